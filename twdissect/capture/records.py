@@ -1,0 +1,46 @@
+"""What a source hands to the dissector."""
+
+from collections import Counter
+from collections.abc import Callable
+from enum import Enum
+
+from msgspec import Struct, field
+
+
+class Datagram(Struct, gc=False):
+    """A UDP payload. Bytes pasted without their IP header have no addresses."""
+
+    frame: int
+    time: float | None
+    src: str | None
+    sport: int | None
+    dst: str | None
+    dport: int | None
+    payload: bytes
+    length: int  # on the wire: more than len(payload) when the snap length cut it
+
+
+class Segment(Datagram, gc=False):
+    """A TCP segment, with or without a payload."""
+
+    sequence: int
+    acknowledgement: int
+    flags: int
+
+
+class Idle(Enum):
+    """A live source has nothing more for now, so whatever is held back should be shown."""
+
+    IDLE = "idle"
+
+
+IDLE = Idle.IDLE
+
+
+class Census(Struct):
+    """What a source saw, game traffic or not."""
+
+    warn: Callable[[str], None] = lambda text: None
+    frames: int = 0
+    bytes_read: int = 0  # of the files as stored, for a progress bar
+    others: Counter[str] = field(default_factory=Counter)  # frames by what they held, such as "ARP"
