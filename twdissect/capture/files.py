@@ -1,0 +1,93 @@
+"""Capture files and pipes, one after the other, as a single run of datagrams.
+
+Compression and format are told by content, never by name. Whatever goes wrong with an input
+becomes one line that names it, after every whole packet before the fault has been handed on.
+"""
+
+import os
+import re
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext
+from pathlib import Path
+from typing import BinaryIO
+
+from twdissect.capture import pcap, pcapng
+from twdissect.capture.compressed import unpacked
+from twdissect.capture.link import Peeler
+from twdissect.capture.records import Census, Datagram, Idle
+from twdissect.capture.stream import BadCapture, Window, read_blocks
+from twdissect.capture.wording import printable, reason
+from twdissect.errors import CaptureError
+
+Source = str | os.PathLike[str] | BinaryIO
+
+STANDARD_INPUT = "-"
+MAGIC_SIZE = 4
+OTHER_ARCHIVES = {
+    b"\xfd7zX": "xz",
+    b"BZh": "bzip2",
+    b"\x04\x22\x4d\x18": "LZ4",
+    b"PK\x03\x04": "zip",
+    b"7z\xbc\xaf": "7-Zip",
+}
+OTHER_CAPTURES = {b"GMBU": "Network Monitor", b"snoo": "snoop"}
+HEX_TEXT = re.compile(rb"(?:(?:0x|\\x)?[0-9a-f]{2}[ ,:-]{0,2}){6}", re.IGNORECASE)
+BINARY = re.compile(rb"[\x01-\x08\x0e-\x1a]")
+
+
+def read_files(sources: Iterable[Source], census: Census) -> Iterator[Datagram | Idle]:
+    """Every UDP datagram and TCP segment, with `IDLE` wherever a pipe has nothing more for now."""
+    peeler = Peeler(census)
+    for source in sources:
+        try:
+            with _open(source) as file:
+                window = Window(read_blocks(file, census))
+                yield from window.slide(0, MAGIC_SIZE)
+                window = unpacked(window)
+                yield from window.slide(0, MAGIC_SIZE)
+                yield from _read_format(window, peeler)
+        except BadCapture as cause:
+            raise CaptureError(f"{_name(source)}: {cause}") from None
+        except OSError as cause:
+            raise CaptureError(f"{_name(source)}: {reason(cause)}") from None
+
+
+def _open(source: Source) -> AbstractContextManager[BinaryIO]:
+    if source == STANDARD_INPUT:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise BadCapture("nothing is piped in; try `tcpdump -U -w - | twdissect read -`")
+        return nullcontext(sys.stdin.buffer)
+    if isinstance(source, str | os.PathLike):
+        return Path(source).open("rb", buffering=0)
+    return nullcontext(source)
+
+
+def _name(source: Source) -> str:
+    if source == STANDARD_INPUT:
+        return "standard input"
+    if isinstance(source, str | os.PathLike):
+        return printable(os.fspath(source))
+    return printable(str(getattr(source, "name", "input")))
+
+
+def _read_format(window: Window, peeler: Peeler) -> Iterator[Datagram | Idle]:
+    magic = window.data[:MAGIC_SIZE]
+    if magic in pcap.VARIANTS:
+        return pcap.read_pcap(window, peeler)
+    if magic == pcapng.MAGIC:
+        return pcapng.read_pcapng(window, peeler)
+    raise BadCapture(_what_it_is_instead(window.data[:1024]))
+
+
+def _what_it_is_instead(start: bytes) -> str:
+    if not start:
+        return "is empty"
+    for magic, name in OTHER_ARCHIVES.items():
+        if start.startswith(magic):
+            return f"is packed with {name}; unpack it first (gzip and zstd are read directly)"
+    if name := OTHER_CAPTURES.get(start[:MAGIC_SIZE], ""):
+        return f"is a {name} capture; convert it with `editcap -F pcapng`"
+    if not BINARY.search(start) and HEX_TEXT.search(start.replace(b"\0", b"")):  # zeros, as in UTF-16
+        return "is not a capture but looks like a hex dump; give it to `twdissect decode` on standard input"
+    return f"is not a pcap or pcapng capture (it starts with {start[:8]!r})"

@@ -1,0 +1,72 @@
+"""IP fragments, put back together.
+
+Each unfinished datagram is one buffer and one bit mask of the 8-byte units that have arrived, so
+any order and any overlap cost the same. A fragment counts as a stray until its datagram is whole.
+"""
+
+from collections.abc import Hashable
+
+from msgspec import Struct, field
+
+from twdissect.capture.records import Census
+
+MAX_DATAGRAM_BYTES = 65_535
+MAX_UNFINISHED_DATAGRAMS = 256
+MAX_WAIT_SECONDS = 30  # as Linux waits; any longer, and the sender may have reused the id
+
+STRAY = "incomplete IP fragment"
+
+
+class _Unfinished(Struct):
+    since: float
+    data: bytearray = field(default_factory=bytearray)
+    units: int = 0
+    frames: int = 0
+    length: int | None = None  # known from the last fragment
+    captured: int = MAX_DATAGRAM_BYTES  # where the snap length first cut it
+
+
+class Defragmenter:
+    def __init__(self, census: Census) -> None:
+        self._others = census.others
+        self._unfinished: dict[Hashable, _Unfinished] = {}
+
+    def add(
+        self, key: Hashable, time: float | None, offset: int, data: bytes, length: int, more: bool
+    ) -> tuple[bytes, int] | None:
+        """Take a fragment. If it completes its datagram, return the bytes and their length on the wire."""
+        self._others[STRAY] += 1
+        end = offset + length
+        if end > MAX_DATAGRAM_BYTES or (more and length % 8):
+            return None
+
+        datagram = self._find(key, time or 0.0)
+        datagram.frames += 1
+        datagram.data += bytes(max(0, end - len(datagram.data)))
+        datagram.data[offset : offset + len(data)] = data
+        datagram.units |= _units_before(end) ^ _units_before(offset)
+        if len(data) < length:
+            datagram.captured = min(datagram.captured, offset + len(data))
+        if not more:
+            datagram.length = end
+        if datagram.length is None or _units_before(datagram.length) & ~datagram.units:
+            return None
+
+        del self._unfinished[key]
+        self._others[STRAY] -= datagram.frames
+        if not self._others[STRAY]:
+            del self._others[STRAY]
+        return bytes(datagram.data[: min(datagram.length, datagram.captured)]), datagram.length
+
+    def _find(self, key: Hashable, now: float) -> _Unfinished:
+        datagram = self._unfinished.pop(key, None)
+        if datagram is None or now - datagram.since > MAX_WAIT_SECONDS:
+            datagram = _Unfinished(now)
+        if len(self._unfinished) == MAX_UNFINISHED_DATAGRAMS:
+            del self._unfinished[next(iter(self._unfinished))]
+        self._unfinished[key] = datagram
+        return datagram
+
+
+def _units_before(position: int) -> int:
+    return (1 << (position + 7) // 8) - 1

@@ -1,0 +1,126 @@
+"""From an IP header to a UDP datagram or a TCP segment.
+
+Payloads are sliced by the headers' own lengths, which drops Ethernet padding and trailers.
+Checksums are not checked: with offloading, most outgoing packets are captured before they have one.
+"""
+
+from functools import lru_cache
+from socket import AF_INET6, inet_ntoa, inet_ntop
+from struct import Struct
+
+from twdissect.capture.fragments import Defragmenter
+from twdissect.capture.records import Census, Datagram, Segment
+
+MAX_CACHED_ADDRESS_PAIRS = 4096
+
+TCP, UDP = 6, 17
+FRAGMENT_HEADER, AUTHENTICATION_HEADER = 44, 51
+EXTENSION_HEADERS = frozenset({0, 43, FRAGMENT_HEADER, AUTHENTICATION_HEADER, 60, 135})
+PROTOCOL_NAMES = {
+    1: "ICMP",
+    2: "IGMP",
+    4: "IPv4 tunnel",
+    41: "IPv6 tunnel",
+    47: "GRE",
+    50: "ESP",
+    58: "ICMPv6",
+    89: "OSPF",
+    112: "VRRP",
+    132: "SCTP",
+}
+
+MORE_FRAGMENTS, FRAGMENT_OFFSET = 0x2000, 0x1FFF
+FRAGMENTED = MORE_FRAGMENTS | FRAGMENT_OFFSET
+
+_unpack_ipv4 = Struct("!BxHHHxB2x8s").unpack_from
+_unpack_ipv6 = Struct("!B3xHBx32s").unpack_from
+_unpack_extension = Struct("!BBHI").unpack_from
+_unpack_udp = Struct("!HHH2x").unpack_from
+_unpack_tcp = Struct("!HHIIBB").unpack_from
+
+
+class BadHeader(Exception):
+    """A header contradicts itself. One that ends early raises `struct.error`."""
+
+
+@lru_cache(MAX_CACHED_ADDRESS_PAIRS)
+def address_pair(packed: bytes) -> tuple[str, str]:
+    """The source and destination that lie side by side in an IPv4 or IPv6 header."""
+    if len(packed) == 8:
+        return inet_ntoa(packed[:4]), inet_ntoa(packed[4:])
+    return inet_ntop(AF_INET6, packed[:16]), inet_ntop(AF_INET6, packed[16:])
+
+
+class IpPeeler:
+    """Reads the packet at `start` in the frame that the census counted last.
+
+    `end` is where the frame ended on the wire, which may be past the bytes that were captured.
+    """
+
+    def __init__(self, census: Census) -> None:
+        self._census = census
+        self._fragments = Defragmenter(census)
+
+    def ipv4(self, frame: bytes, start: int, end: int, time: float | None) -> Datagram | None:
+        first, length, identifier, fragment, protocol, addresses = _unpack_ipv4(frame, start)
+        if length:  # 0 when segmentation is left to the network card
+            end = start + length
+        start += (first & 0x0F) * 4
+        if not 0x45 <= first <= 0x4F or start > end:
+            raise BadHeader
+        if fragment & FRAGMENTED:
+            key = addresses, identifier, protocol
+            offset, more = (fragment & FRAGMENT_OFFSET) * 8, bool(fragment & MORE_FRAGMENTS)
+            whole = self._fragments.add(key, time, offset, frame[start:end], end - start, more)
+            if whole is None:
+                return None
+            start, (frame, end) = 0, whole
+        return self._transport(protocol, addresses, frame, start, end, time)
+
+    def ipv6(self, frame: bytes, start: int, end: int, time: float | None) -> Datagram | None:
+        first, length, protocol, addresses = _unpack_ipv6(frame, start)
+        if first >> 4 != 6:
+            raise BadHeader
+        start += 40
+        if length:  # 0 in a jumbogram, or when segmentation is left to the network card
+            end = start + length
+        while protocol in EXTENSION_HEADERS:
+            header = protocol
+            protocol, size, fragment, identifier = _unpack_extension(frame, start)
+            if header == FRAGMENT_HEADER:
+                start += 8
+            else:
+                start += (size + 2) * 4 if header == AUTHENTICATION_HEADER else (size + 1) * 8
+            if start > end:
+                raise BadHeader
+            offset, more = fragment & ~7, bool(fragment & 1)
+            if header == FRAGMENT_HEADER and (offset or more):
+                key = addresses, identifier, protocol
+                whole = self._fragments.add(key, time, offset, frame[start:end], end - start, more)
+                if whole is None:
+                    return None
+                start, (frame, end) = 0, whole
+        return self._transport(protocol, addresses, frame, start, end, time)
+
+    def _transport(
+        self, protocol: int, addresses: bytes, frame: bytes, start: int, end: int, time: float | None
+    ) -> Datagram | None:
+        number = self._census.frames
+        src, dst = address_pair(addresses)
+        if protocol == UDP:
+            sport, dport, length = _unpack_udp(frame, start)
+            if 0 < length < end - start:
+                end = start + length
+            start += 8
+            if start > end:
+                raise BadHeader
+            return Datagram(number, time, src, sport, dst, dport, frame[start:end], end - start)
+        if protocol == TCP:
+            sport, dport, sequence, ack, size, flags = _unpack_tcp(frame, start)
+            start += (size >> 4) * 4
+            if size >> 4 < 5 or start > end:
+                raise BadHeader
+            payload = frame[start:end]
+            return Segment(number, time, src, sport, dst, dport, payload, end - start, sequence, ack, flags)
+        self._census.others[PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")] += 1
+        return None

@@ -1,0 +1,185 @@
+"""From a captured frame to the datagram or segment in it.
+
+A link type is one small function that finds the frame's EtherType and where its payload starts.
+UDP in plain IPv4 over Ethernet is nearly all of a game's capture, so one `struct` call takes that first.
+"""
+
+import struct
+from collections.abc import Callable
+from enum import IntEnum
+
+from twdissect.capture.ip import FRAGMENTED, UDP, BadHeader, IpPeeler, address_pair
+from twdissect.capture.records import Census, Datagram
+
+Peel = Callable[[bytes, int, float | None], Datagram | None]
+"""Takes a frame, its length on the wire and its time. Counts it, and never raises."""
+
+FindPayload = Callable[[bytes], tuple[int, int]]
+
+
+class Link(IntEnum):
+    """The link types that can be read, numbered as in capture files."""
+
+    NULL = 0
+    ETHERNET = 1
+    PPP = 9
+    RAW_LEGACY = 12
+    RAW_OPENBSD = 14
+    PPP_HDLC = 50
+    RAW = 101
+    LOOP = 108
+    COOKED = 113
+    IPV4 = 228
+    IPV6 = 229
+    COOKED_V2 = 276
+
+
+UNSUPPORTED_LINK_NAMES = {
+    104: "Cisco HDLC",
+    105: "IEEE 802.11",
+    119: "IEEE 802.11 with Prism header",
+    127: "IEEE 802.11 with radiotap",
+    187: "Bluetooth HCI",
+    189: "USB",
+    192: "PPI",
+    201: "Bluetooth HCI",
+    220: "USB",
+    227: "CAN",
+    239: "NFLOG",
+    249: "USB",
+    252: "Wireshark exported PDU",
+    253: "netlink",
+    258: "Apple PKTAP",
+}
+
+IPV4, IPV6, PPPOE_SESSION = 0x0800, 0x86DD, 0x8864
+NOT_IP = -1  # for links that have no EtherType to name their payload by
+VLAN_TAGS = frozenset({0x8100, 0x88A8, 0x9100})
+MAX_IEEE_802_3_LENGTH = 1500
+ETHERTYPE_NAMES = {
+    NOT_IP: "not IP",
+    0x0806: "ARP",
+    0x8847: "MPLS",
+    0x8863: "PPPoE discovery",
+    0x888E: "EAPOL",
+    0x88CC: "LLDP",
+}
+
+BY_IP_VERSION = {4: IPV4, 6: IPV6}
+BY_PPP_PROTOCOL = {0x21: IPV4, 0x57: IPV6}
+BY_ADDRESS_FAMILY = {2: IPV4, 23: IPV6, 24: IPV6, 28: IPV6, 30: IPV6}  # each system has its own AF_INET6
+
+DAMAGED = "cut or damaged headers"
+
+_unpack_short = struct.Struct("!H").unpack_from
+_unpack_common_frame = struct.Struct("!12x3sxH2xHxB2x8sHHH2x").unpack_from
+
+
+def _ethertype_at(position: int, header_size: int) -> FindPayload:
+    def find_payload(frame: bytes) -> tuple[int, int]:
+        (ethertype,), start = _unpack_short(frame, position), header_size
+        while ethertype in VLAN_TAGS:
+            (ethertype,), start = _unpack_short(frame, start + 2), start + 4
+        return _ppp(frame, start + 6) if ethertype == PPPOE_SESSION else (ethertype, start)
+
+    return find_payload
+
+
+def _ppp(frame: bytes, start: int = 0) -> tuple[int, int]:
+    if frame.startswith(b"\xff\x03", start):  # HDLC's address and control bytes
+        start += 2
+    if frame[start] == 0:  # the protocol's high byte, which peers may agree to leave out
+        start += 1
+    return BY_PPP_PROTOCOL.get(frame[start], NOT_IP), start + 1
+
+
+def _loopback(frame: bytes) -> tuple[int, int]:
+    family = frame[0] | frame[3]  # 32 bits in the byte order of the capturing host
+    return BY_ADDRESS_FAMILY.get(family, NOT_IP), 4
+
+
+def _raw(frame: bytes) -> tuple[int, int]:
+    return BY_IP_VERSION.get(frame[0] >> 4, NOT_IP), 0
+
+
+LINKS: dict[int, FindPayload] = {
+    Link.ETHERNET: _ethertype_at(12, header_size=14),
+    Link.COOKED: _ethertype_at(14, header_size=16),
+    Link.COOKED_V2: _ethertype_at(0, header_size=20),
+    **dict.fromkeys([Link.NULL, Link.LOOP], _loopback),
+    **dict.fromkeys([Link.PPP, Link.PPP_HDLC], _ppp),
+    **dict.fromkeys([Link.RAW, Link.RAW_LEGACY, Link.RAW_OPENBSD, Link.IPV4, Link.IPV6], _raw),
+}
+
+
+def link_name(link: int) -> str:
+    name = UNSUPPORTED_LINK_NAMES.get(link)
+    return f"link type {link} ({name})" if name else f"link type {link}"
+
+
+class Peeler:
+    """Numbers and peels the frames of one run. Fragments may span its interfaces and files."""
+
+    def __init__(self, census: Census) -> None:
+        self.census = census
+        self._ip = IpPeeler(census)
+        self._reported: set[int] = set()
+
+    def for_link(self, link: int) -> Peel:
+        if link not in LINKS:
+            label = link_name(link)
+            return lambda frame, wire_length, time: self.skip(label)
+        peel = self._any_frame(LINKS[link])
+        return self._common_frame_or(peel) if link == Link.ETHERNET else peel
+
+    def skip(self, label: str) -> None:
+        """Count a frame that cannot hold a datagram."""
+        self.census.frames += 1
+        self.census.others[label] += 1
+
+    def report_unsupported(self, link: int) -> None:
+        if link not in self._reported:
+            self._reported.add(link)
+            self.census.warn(f"{link_name(link)} is not supported; its frames are skipped")
+
+    def _any_frame(self, find_payload: FindPayload) -> Peel:
+        census, ip = self.census, self._ip
+
+        def peel(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
+            census.frames += 1
+            end = wire_length if wire_length > len(frame) else len(frame)
+            try:
+                ethertype, start = find_payload(frame)
+                if ethertype == IPV4:
+                    return ip.ipv4(frame, start, end, time)
+                if ethertype == IPV6:
+                    return ip.ipv6(frame, start, end, time)
+                census.others[_ethertype_name(ethertype)] += 1
+            except (BadHeader, IndexError, struct.error):
+                census.others[DAMAGED] += 1
+            return None
+
+        return peel
+
+    def _common_frame_or(self, otherwise: Peel) -> Peel:
+        census = self.census
+
+        def peel(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
+            try:
+                kind, total, fragment, protocol, addresses, sport, dport, size = _unpack_common_frame(frame)
+            except struct.error:
+                return otherwise(frame, wire_length, time)
+            plain_ipv4 = kind == b"\x08\x00\x45" and not fragment & FRAGMENTED
+            if plain_ipv4 and protocol == UDP and 8 <= size == total - 20:
+                census.frames = number = census.frames + 1
+                src, dst = address_pair(addresses)
+                return Datagram(number, time, src, sport, dst, dport, frame[42 : 34 + size], size - 8)
+            return otherwise(frame, wire_length, time)
+
+        return peel
+
+
+def _ethertype_name(ethertype: int) -> str:
+    if 0 <= ethertype <= MAX_IEEE_802_3_LENGTH:
+        return "LLC"
+    return ETHERTYPE_NAMES.get(ethertype, f"EtherType {ethertype:#06x}")

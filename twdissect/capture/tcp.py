@@ -1,0 +1,177 @@
+"""One TCP connection's segments, as two ordered runs of bytes.
+
+A segment that comes in order is handed straight on. One that comes early waits in a heap until the
+hole before it is filled, or given up: when too much is waiting, when the connection or the capture
+ends, or when the peer has acknowledged the missing bytes, so that they will never be sent again.
+"""
+
+from heapq import heappop, heappush, merge
+
+from msgspec import Struct, field
+
+from twdissect.capture.records import Segment
+
+MAX_HELD_BYTES = 1024 * 1024  # per direction, as is the next
+MAX_HELD_SEGMENTS = 2048
+PATIENCE = 8  # segments after an acknowledgement within which a capture may still show the bytes
+
+FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
+CONTROL = FIN | SYN | RST
+SEQUENCE_MASK, HALF_SEQUENCE_SPACE = 2**32 - 1, 2**31
+
+
+class Piece(Struct, gc=False):
+    """The next bytes of one direction. `data` is empty only where a hole runs up to the FIN."""
+
+    segment: Segment  # whose arrival made the bytes readable; past a hole, the one that carried them
+    forward: bool
+    missing: int  # bytes lost directly before `data`
+    data: bytes
+
+
+class _Direction(Struct):
+    """One side's bytes. A position is a sequence number that does not wrap."""
+
+    forward: bool
+    start: int | None = None
+    position: int = -1  # of the next byte to hand on
+    missing: int = 0
+    finished: bool = False
+    held: list[tuple[int, int, Segment]] = field(default_factory=list)  # position, arrival, segment
+    held_bytes: int = 0
+    arrivals: int = 0
+    acknowledged: int = -1  # a position past a hole that the peer has confirmed
+    patience: int = 0
+
+    def begin(self, sequence: int) -> None:
+        if self.start is None:
+            self.start = self.position = sequence & SEQUENCE_MASK
+
+    def unwrap(self, sequence: int) -> int:
+        ahead = ((sequence - self.position + HALF_SEQUENCE_SPACE) & SEQUENCE_MASK) - HALF_SEQUENCE_SPACE
+        return self.position + ahead
+
+    def receive(self, segment: Segment, sequence: int) -> list[Piece]:
+        self.begin(sequence)
+        self.arrivals += 1
+        self.held_bytes += len(segment.payload)
+        heappush(self.held, (self.unwrap(sequence), self.arrivals, segment))
+        pieces = self._release(segment)
+        while self.held_bytes > MAX_HELD_BYTES or len(self.held) > MAX_HELD_SEGMENTS:
+            pieces += self.give_up(self.held[0][0])
+        return pieces
+
+    def note_acknowledgement(self, sequence: int) -> None:
+        if self.held and self.acknowledged <= self.position:
+            self.acknowledged, self.patience = self.unwrap(sequence), PATIENCE
+
+    def lose_patience(self) -> list[Piece]:
+        self.patience -= 1
+        return self.give_up(self.acknowledged) if self.patience < 0 else []
+
+    def give_up(self, before: float) -> list[Piece]:
+        """Stop waiting for any byte before a position."""
+        pieces = []
+        while self.held and self.position < before:
+            resume = int(min(self.held[0][0], before))
+            self.missing += resume - self.position
+            self.position = resume
+            pieces += self._release(None)
+        return pieces
+
+    def _release(self, arrival: Segment | None) -> list[Piece]:
+        """Hand on whatever no longer has a hole before it."""
+        pieces: list[Piece] = []
+        while self.held and self.held[0][0] <= self.position:
+            start, _, segment = heappop(self.held)
+            self.held_bytes -= len(segment.payload)
+            data = segment.payload[self.position - start :]
+            self.finished |= bool(segment.flags & FIN)
+            if arrival and pieces and not self.missing:
+                pieces[-1].data += data
+            elif data or (self.missing and segment.flags & FIN):
+                pieces.append(Piece(arrival or segment, self.forward, self.missing, data))
+                self.missing = 0
+            cut_off = max(0, start + segment.length - self.position - len(data))
+            self.missing += cut_off
+            self.position += len(data) + cut_off
+        return pieces
+
+
+class TcpStream:
+    """Both directions of a connection. The caller says which side is `forward`, and keeps to it."""
+
+    __slots__ = ("_directions", "_in_order", "closed", "ending", "opener")
+
+    def __init__(self) -> None:
+        self.opener: bool | None = None  # the side that sent the SYN, if the capture shows it
+        self.ending: tuple[str, bool] | None = None  # the first "FIN" or "RST", and its side
+        self.closed = False
+        self._directions = _Direction(False), _Direction(True)
+        self._in_order = False
+
+    @property
+    def held_bytes(self) -> int:
+        """How much is waiting behind holes, for a caller that bounds many streams together."""
+        return sum(direction.held_bytes for direction in self._directions)
+
+    def feed(self, segment: Segment, forward: bool) -> list[Piece]:
+        """The bytes that this segment makes readable, in either direction."""
+        sender, payload = self._directions[forward], segment.payload
+        if (
+            self._in_order
+            and segment.sequence == sender.position & SEQUENCE_MASK
+            and sender.start is not None
+            and not segment.flags & CONTROL
+            and segment.length == len(payload)
+        ):
+            sender.position += segment.length
+            return [Piece(segment, forward, 0, payload)] if payload else []
+        return self._feed_any(segment, forward)
+
+    def flush(self) -> list[Piece]:
+        """Give up on every hole, and return what waited behind them in the order of capture."""
+        backward, forward = (direction.give_up(float("inf")) for direction in self._directions)
+        self._take_stock()
+        return list(merge(forward, backward, key=lambda piece: piece.segment.frame))
+
+    def restarts(self, segment: Segment, forward: bool) -> bool:
+        """Whether this segment opens a new connection between the same ports."""
+        if not segment.flags & SYN:
+            return False
+        if self.closed:
+            return True
+        sender, receiver = self._directions[forward], self._directions[not forward]
+        if sender.start is not None:
+            return sender.start != (segment.sequence + 1) & SEQUENCE_MASK
+        return self.opener is None and receiver.start is not None
+
+    def _feed_any(self, segment: Segment, forward: bool) -> list[Piece]:
+        sender, receiver = self._directions[forward], self._directions[not forward]
+        flags, sequence = segment.flags, segment.sequence
+        if flags & (FIN | RST) and self.ending is None:
+            self.ending = "RST" if flags & RST else "FIN", forward
+        if flags & RST:
+            self.closed = True
+            return self.flush()
+        if flags & SYN:
+            sequence += 1
+            sender.begin(sequence)
+            if flags & ACK:
+                receiver.begin(segment.acknowledgement)
+            if self.opener is None:
+                self.opener = not forward if flags & ACK else forward
+
+        if flags & ACK:
+            receiver.note_acknowledgement(segment.acknowledgement)
+        pieces = receiver.lose_patience()
+        if segment.length or flags & FIN:  # a bare ACK places nothing: a keep-alive's number is one short
+            pieces += sender.receive(segment, sequence)
+        pieces += sender.lose_patience()
+        self._take_stock()
+        return pieces
+
+    def _take_stock(self) -> None:
+        backward, forward = self._directions
+        self.closed |= forward.finished and backward.finished
+        self._in_order = not (forward.held or backward.held or forward.missing or backward.missing)
