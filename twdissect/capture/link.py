@@ -52,13 +52,13 @@ UNSUPPORTED_LINK_NAMES = {
     258: "Apple PKTAP",
 }
 
-IPV4, IPV6, PPPOE_SESSION = 0x0800, 0x86DD, 0x8864
+IPV4, ARP, IPV6, PPPOE_SESSION = 0x0800, 0x0806, 0x86DD, 0x8864
 NOT_IP = -1  # for links that have no EtherType to name their payload by
 VLAN_TAGS = frozenset({0x8100, 0x88A8, 0x9100})
 MAX_IEEE_802_3_LENGTH = 1500
 ETHERTYPE_NAMES = {
     NOT_IP: "not IP",
-    0x0806: "ARP",
+    ARP: "ARP",
     0x8847: "MPLS",
     0x8863: "PPPoE discovery",
     0x888E: "EAPOL",

@@ -6,7 +6,8 @@ and a clock. Enhanced packet blocks are nearly all of a file, so they are read i
 
 import struct
 from collections.abc import Iterator
-from typing import NamedTuple
+
+import msgspec
 
 from twdissect.capture.link import LINKS, Peel, Peeler, link_name
 from twdissect.capture.records import Datagram, Idle
@@ -30,7 +31,7 @@ class _Damage(Exception):
     """What is wrong with the block at hand."""
 
 
-class _Interface(NamedTuple):
+class _Interface(msgspec.Struct):
     peel: Peel
     ticks_per_second: int
     time_offset: int
@@ -102,17 +103,16 @@ class _Reader:
         self._unpack_packet = struct.Struct(order + "8xIIIII").unpack_from
 
     def packet(self, data: bytes, position: int, end: int) -> Datagram | None:
-        index: int
         index, high, low, captured, wire_length = self._unpack_packet(data, position)
         start = position + PACKET_HEADER_SIZE
         if start + captured + 4 > end:
             raise _Damage("a packet is longer than its block")
         try:
-            peel, ticks_per_second, time_offset, _ = self._interfaces[index]
+            interface: _Interface = self._interfaces[index]
         except IndexError:
             raise _Damage(f"a packet is from interface {index}, which was not described") from None
-        time = (high << 32 | low) / ticks_per_second + time_offset
-        return peel(data[start : start + captured], wire_length, time)
+        time = (high << 32 | low) / interface.ticks_per_second + interface.time_offset
+        return interface.peel(data[start : start + captured], wire_length, time)
 
     def rare_block(self, kind: int, block: bytes) -> Datagram | None:
         if kind == SIMPLE_PACKET:

@@ -1,0 +1,40 @@
+"""Bytes out of a log or a bug report, as datagrams. The text is parsed, never evaluated.
+
+Its look picks one of three notations: a dump with offsets, source-code literals, or plain hex.
+Each packet then loses its link and IP headers if it provably has them, and is a bare payload if not.
+"""
+
+from collections.abc import Iterator
+
+from twdissect.capture.link import Peeler
+from twdissect.capture.pasted.dumps import is_dump, parse_dump
+from twdissect.capture.pasted.headers import find_link
+from twdissect.capture.pasted.literals import has_literals, parse_literals
+from twdissect.capture.pasted.plain import parse_plain
+from twdissect.capture.pasted.text import MAX_PASTED_BYTES, Warn, tidy, without_comments
+from twdissect.capture.records import Census, Datagram
+from twdissect.errors import CaptureError
+
+__all__ = ["MAX_PASTED_BYTES", "read_pasted"]
+
+
+def read_pasted(text: str | bytes, census: Census) -> Iterator[Datagram]:
+    """The packets in the text. One without an IP header has no addresses, and none has a time."""
+    packets = _parse(tidy(text), census.warn)
+    if not packets:
+        raise CaptureError("there are no hex bytes in the text")
+    peeler = Peeler(census)
+    for packet in packets:
+        link = find_link(packet)
+        if link is None:
+            census.frames += 1
+            yield Datagram(census.frames, None, None, None, None, None, packet, len(packet))
+        elif datagram := peeler.for_link(link)(packet, len(packet), None):
+            yield datagram
+
+
+def _parse(text: str, warn: Warn) -> list[bytes]:
+    if is_dump(text):
+        return parse_dump(text, warn)
+    code = without_comments(text)
+    return parse_literals(code, warn) if has_literals(code) else parse_plain(code, warn)

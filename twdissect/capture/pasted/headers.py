@@ -1,0 +1,70 @@
+"""Whether pasted bytes begin with link or IP headers.
+
+Nothing says which link they are from, so each is tried. A look-alike is not enough: the IP length
+must match the bytes at hand or the UDP length, or the header's checksum must be right.
+"""
+
+import struct
+from collections.abc import Iterator
+
+from twdissect.capture.ip import UDP
+from twdissect.capture.link import ARP, IPV4, IPV6, LINKS, Link
+
+CANDIDATES = Link.RAW, Link.ETHERNET, Link.COOKED_V2, Link.COOKED, Link.NULL
+ARP_FOR_IPV4 = bytes.fromhex("0001 0800 06 04")
+ETHERNET_CHECKSUM_SIZE = 4
+MIN_ETHERNET_PAYLOAD = 46  # anything shorter is padded
+
+
+def find_link(packet: bytes) -> Link | None:
+    """The link whose headers the packet has, be it whole or cut short."""
+    return next((link for link, _ in _readings(packet)), None)
+
+
+def is_whole_frame(packet: bytes) -> bool:
+    return any(whole for _, whole in _readings(packet))
+
+
+def _readings(packet: bytes) -> Iterator[tuple[Link, bool]]:
+    """Each link that fits, and whether the packet then ends where its IP header says."""
+    if len(packet) < 20:
+        return
+    for link in CANDIDATES:
+        try:
+            ethertype, start = LINKS[link](packet)
+        except (IndexError, struct.error):
+            continue
+        body = packet[start:]
+        if ethertype == ARP and body.startswith(ARP_FOR_IPV4):
+            yield link, True
+        elif ethertype == IPV4 and len(body) >= 20 and 0x45 <= body[0] <= 0x4F:
+            header_size, length = (body[0] & 0x0F) * 4, _short(body, 2)
+            whole = header_size <= length and _fills(length, len(body))
+            if (
+                whole
+                or _udp_agrees(body, body[9], header_size, length)
+                or _checksum_holds(body[:header_size])
+            ):
+                yield link, whole
+        elif ethertype == IPV6 and len(body) > 40 and body[0] >> 4 == 6:
+            length = 40 + _short(body, 4)
+            whole = length > 40 and _fills(length, len(body))
+            if whole or _udp_agrees(body, body[6], 40, length):
+                yield link, whole
+
+
+def _fills(length: int, available: int) -> bool:
+    padded = max(length, MIN_ETHERNET_PAYLOAD)
+    return available in (length, padded, padded + ETHERNET_CHECKSUM_SIZE)
+
+
+def _udp_agrees(body: bytes, protocol: int, header_size: int, length: int) -> bool:
+    return protocol == UDP and 8 <= _short(body, header_size + 4) == length - header_size
+
+
+def _checksum_holds(header: bytes) -> bool:
+    return int.from_bytes(header) % 0xFFFF == 0  # the one's-complement sum of its 16-bit words
+
+
+def _short(data: bytes, position: int) -> int:
+    return int.from_bytes(data[position : position + 2])

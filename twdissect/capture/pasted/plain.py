@@ -1,0 +1,68 @@
+"""Plain hex, with any usual prefix and separator.
+
+A blank line always ends a packet. A line break may end one too, or only wrap it: headers that add
+up settle that, then a comma or backslash at the line's end, and last the shape of the lines.
+"""
+
+import re
+
+from twdissect.capture.pasted.headers import is_whole_frame
+from twdissect.capture.pasted.text import Warn, bad_line, excerpt
+
+USUAL_BYTES_PER_LINE = frozenset({12, 16, 20, 24, 30, 32, 40, 64})
+
+WORD = re.compile(r"[^\s,;:.|_-]+")
+NUMBER = re.compile(r"(0x|\\x|[$%])?((?:(?!0x)[0-9a-f])++)", re.IGNORECASE)
+HEX_WORD = re.compile(rf"(?:{NUMBER.pattern})++", re.IGNORECASE)
+SWAPPED_DUMP = re.compile(r"0{7} [0-9a-f]{4}")
+
+Paragraph = list[bytes]
+
+
+def parse_hex(text: str, line: int) -> bytes:
+    data = bytearray()
+    for word in WORD.findall(text):
+        if not HEX_WORD.fullmatch(word):
+            raise bad_line(line, f"{excerpt(word)} is not hex; paste only the bytes")
+        for prefix, digits in map(re.Match.groups, NUMBER.finditer(word)):
+            if prefix and len(digits) == 1:
+                digits = "0" + digits
+            if len(digits) % 2:
+                raise bad_line(line, f"{excerpt(word)} has an odd number of hex digits")
+            data += bytes.fromhex(digits)
+    return bytes(data)
+
+
+def parse_plain(text: str, warn: Warn) -> list[bytes]:
+    if SWAPPED_DUMP.match(text):
+        raise bad_line(1, "`hexdump` and `od` swap each pair of bytes; use `hexdump -C` or `xxd`")
+    paragraphs = _paragraphs(text)
+    lines = [line for paragraph in paragraphs for line in paragraph]
+    joined = [b"".join(paragraph) for paragraph in paragraphs]
+    if len(lines) == len(joined) or all(map(is_whole_frame, lines)):
+        return lines
+    if all(map(is_whole_frame, joined)):
+        return joined
+
+    width = max(map(len, lines))
+    if any(len(line) != width for paragraph in paragraphs for line in paragraph[:-1]):
+        return lines
+    has_short_tail = any(len(paragraph) > 2 and len(paragraph[-1]) < width for paragraph in paragraphs)
+    if width in USUAL_BYTES_PER_LINE or has_short_tail:
+        warn(f"lines of {width} bytes were joined as wrapped hex; put blank lines between separate packets")
+        return joined
+    warn("each line was read as a packet; if the hex is only wrapped, put it on one line")
+    return lines
+
+
+def _paragraphs(text: str) -> list[Paragraph]:
+    paragraphs: list[Paragraph] = [[]]
+    continued = bytearray()
+    for number, line in enumerate([*map(str.rstrip, text.split("\n")), ""], 1):
+        continued += parse_hex(line.removesuffix("\\"), number)
+        if continued and not line.endswith((",", "\\")):
+            paragraphs[-1].append(bytes(continued))
+            continued.clear()
+        if paragraphs[-1] and not line:
+            paragraphs.append([])
+    return paragraphs[:-1]
