@@ -91,12 +91,12 @@ def read(data):
     return list(read_files([io.BytesIO(data)], census)), census
 
 
-def run_python(code, *, prefix=(), memory_cap=None):
+def run_python(code, *, memory_cap=None):
     """Run code that may import this module in a process of its own, and return what it printed."""
     setup = f"import resource, sys; sys.path.insert(0, {str(HERE)!r})\n"
     if memory_cap:
         setup += f"resource.setrlimit(resource.RLIMIT_AS, ({memory_cap}, {memory_cap}))\n"
-    command = [*prefix, sys.executable, "-c", setup + textwrap.dedent(code)]
+    command = [sys.executable, "-c", setup + textwrap.dedent(code)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=60)
     assert done.returncode == 0, done.stderr
     return done.stdout

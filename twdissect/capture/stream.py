@@ -14,7 +14,7 @@ from typing import BinaryIO
 from twdissect.capture.records import IDLE, Census, Idle
 
 BLOCK_BYTES = 128 * 1024
-IDLE_MILLISECONDS = 100
+IDLE_SECONDS = 0.1
 
 Blocks = Iterator[bytes | Idle]
 
@@ -49,10 +49,10 @@ def _wait_for(file: BinaryIO) -> Iterator[Idle]:
         return
     poller = select.poll()
     poller.register(file, select.POLLIN)
-    timeout = 0
-    while not poller.poll(timeout):
+    timeout = 0.0
+    while not poller.poll(timeout * 1000):
         yield IDLE
-        timeout = IDLE_MILLISECONDS
+        timeout = IDLE_SECONDS
 
 
 class Window:

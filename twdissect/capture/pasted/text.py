@@ -8,7 +8,7 @@ from twdissect.capture import pcap, pcapng
 from twdissect.capture.compressed import GZIP_MAGIC, ZSTD_MAGICS
 from twdissect.errors import CaptureError
 
-MAX_PASTED_BYTES = 2 * 1024 * 1024  # of the text, and of the bytes that it stands for
+MAX_PASTED_BYTES = 2 * 1024 * 1024  # of the text, and again of the rows that a dump says are repeated
 EXCERPT_LENGTH = 24
 
 Warn = Callable[[str], None]

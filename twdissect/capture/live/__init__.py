@@ -1,0 +1,109 @@
+"""Live capture: a tap on an interface, read as a capture file would be.
+
+Linux has a tuned tap of its own; other systems go through Scapy's sockets. Stopping closes the tap's
+intake and then empties it, so nothing that arrived in time is lost, and a flood cannot keep it running.
+"""
+
+import math
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Self
+
+from twdissect.capture.link import Peeler
+from twdissect.capture.live.tap import Interface, Tap
+from twdissect.capture.live.writer import PcapWriter
+from twdissect.capture.records import IDLE, Census, Datagram, Idle
+from twdissect.capture.stream import IDLE_SECONDS
+from twdissect.capture.wording import printable, reason
+from twdissect.errors import CaptureError
+
+if sys.platform == "linux":
+    from twdissect.capture.live.linux import interfaces, open_tap
+else:
+    from twdissect.capture.live.portable import interfaces, open_tap
+
+__all__ = ["Interface", "Sniffer", "interfaces"]
+
+
+class Sniffer:
+    """Captures from the moment that it is entered."""
+
+    _tap: Tap
+
+    def __init__(
+        self,
+        interface: str,
+        *,
+        bpf: str | None = None,
+        promiscuous: bool = False,
+        save_to: Path | None = None,
+        duration: float | None = None,
+    ) -> None:
+        self.dropped: int | None = None  # by the kernel, if it says; set on exit
+        self._interface, self._bpf, self._promiscuous = interface, bpf, promiscuous
+        self._save_to = save_to
+        self._duration = math.inf if duration is None else duration
+        self._deadline = math.inf
+        self._writer: PcapWriter | None = None
+
+    def __enter__(self) -> Self:
+        with ExitStack() as opened:
+            try:
+                self._tap = open_tap(self._interface, self._bpf, self._promiscuous)
+            except OSError as error:
+                raise self._failure(error) from None
+            opened.callback(self._tap.close)
+            if self._save_to:  # only now, so that a mistyped interface does not empty an older file
+                self._writer = PcapWriter(self._save_to, self._tap.link)
+                opened.callback(self._writer.close)
+            self._opened = opened.pop_all()
+        self._deadline = min(self._deadline, time.monotonic() + self._duration)
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        with self._opened:
+            self.dropped = self._tap.count_drops()
+
+    def stop(self) -> None:
+        """Make `read` end once it has handed on what has arrived. Safe in a signal handler."""
+        self._deadline = -math.inf
+
+    def read(self, census: Census) -> Iterator[Datagram | Idle]:
+        tap, writer = self._tap, self._writer
+        peel = Peeler(census).for_link(tap.link)
+        try:
+            for arrival in self._arrivals():
+                if arrival is IDLE:
+                    self._flush()
+                    yield IDLE
+                    continue
+                frame, arrived_at = arrival
+                if writer:
+                    writer.add(frame, arrived_at)
+                if datagram := peel(frame, len(frame), arrived_at):
+                    yield datagram
+        except OSError as error:
+            raise self._failure(error) from None
+        finally:
+            self._flush()
+
+    def _arrivals(self) -> Iterator[tuple[bytes, float] | Idle]:
+        tap = self._tap
+        while time.monotonic() < self._deadline:
+            if arrival := tap.receive():
+                yield arrival
+            else:
+                yield IDLE
+                tap.wait(max(0, min(IDLE_SECONDS, self._deadline - time.monotonic())))
+        tap.close_intake()
+        yield from iter(tap.receive, None)
+
+    def _flush(self) -> None:
+        if self._writer:
+            self._writer.flush()
+
+    def _failure(self, error: OSError) -> CaptureError:
+        return CaptureError(f"{printable(self._interface)}: {reason(error)}")

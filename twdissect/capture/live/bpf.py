@@ -1,0 +1,114 @@
+"""Capture filters for a Linux packet socket.
+
+libpcap compiles the user's expression. A cooked socket's filter sees no link header, so loads from
+it are turned into questions to the kernel, and all others are moved up by its size.
+"""
+
+import ctypes
+import socket
+import struct
+from typing import NamedTuple
+
+from twdissect.capture.link import Link
+from twdissect.capture.live.tap import SNAP_LENGTH
+from twdissect.capture.wording import printable
+from twdissect.errors import CaptureError
+
+LIBPCAP_NAMES = "libpcap.so.1", "libpcap.so.0.8", "libpcap.so"
+SO_ATTACH_FILTER = 26
+UNKNOWN_NETMASK = 0xFFFFFFFF
+
+
+class Instruction(NamedTuple):
+    code: int
+    skip_if_true: int = 0
+    skip_if_false: int = 0
+    operand: int = 0
+
+
+Program = list[Instruction]
+
+INSTRUCTION = struct.Struct("HBBI")
+LOAD, LOAD_SHORT, JUMP_IF_EQUAL, RETURN = 0x20, 0x28, 0x15, 0x06
+PACKET_LOADS = frozenset({0x20, 0x28, 0x30, 0x40, 0x48, 0x50, 0xB1})  # absolute, indexed, IP header size
+
+# Loads from these addresses are answered by the kernel.
+ETHERTYPE, PACKET_TYPE, HARDWARE_TYPE = 0xFFFFF000, 0xFFFFF004, 0xFFFFF01C
+OUTGOING, LOOPBACK_HARDWARE = 4, 772
+COOKED_HEADER_SIZE = 16
+COOKED_FIELDS = {0: PACKET_TYPE, 2: HARDWARE_TYPE, 14: ETHERTYPE}
+
+ACCEPT = [Instruction(RETURN, operand=SNAP_LENGTH)]
+REJECT = [Instruction(RETURN, operand=0)]
+REJECT_LOOPBACK_ECHO = [  # loopback shows each packet as it leaves, and again as it arrives
+    Instruction(LOAD, operand=HARDWARE_TYPE),
+    Instruction(JUMP_IF_EQUAL, skip_if_false=3, operand=LOOPBACK_HARDWARE),
+    Instruction(LOAD, operand=PACKET_TYPE),
+    Instruction(JUMP_IF_EQUAL, skip_if_false=1, operand=OUTGOING),
+    *REJECT,
+]
+
+
+class _Compiled(ctypes.Structure):
+    _fields_ = [("count", ctypes.c_uint), ("instructions", ctypes.c_void_p)]
+
+
+def program_for(expression: str | None, link: int) -> Program:
+    if not expression:
+        return REJECT_LOOPBACK_ECHO + ACCEPT
+    program = _compile(expression, link)
+    if link == Link.COOKED:
+        program = [_without_cooked_header(instruction, expression) for instruction in program]
+    return REJECT_LOOPBACK_ECHO + program
+
+
+def attach(sock: socket.socket, program: Program) -> None:
+    code = ctypes.create_string_buffer(b"".join(INSTRUCTION.pack(*instruction) for instruction in program))
+    sock.setsockopt(
+        socket.SOL_SOCKET, SO_ATTACH_FILTER, struct.pack("HP", len(program), ctypes.addressof(code))
+    )
+
+
+def _compile(expression: str, link: int) -> Program:
+    libpcap, compiled = _load_libpcap(), _Compiled()
+    libpcap.pcap_open_dead.restype = ctypes.c_void_p
+    libpcap.pcap_geterr.restype = ctypes.c_char_p
+    handle = ctypes.c_void_p(libpcap.pcap_open_dead(link, SNAP_LENGTH))
+    try:
+        text, optimise = expression.encode(errors="replace"), True
+        if libpcap.pcap_compile(
+            handle, ctypes.byref(compiled), text, optimise, ctypes.c_uint(UNKNOWN_NETMASK)
+        ):
+            raise _bad_filter(expression, printable(libpcap.pcap_geterr(handle).decode(errors="replace")))
+        code = ctypes.string_at(compiled.instructions, compiled.count * INSTRUCTION.size)
+        libpcap.pcap_freecode(ctypes.byref(compiled))
+    finally:
+        libpcap.pcap_close(handle)
+    return list(map(Instruction._make, INSTRUCTION.iter_unpack(code)))
+
+
+def _load_libpcap() -> ctypes.CDLL:
+    for name in LIBPCAP_NAMES:
+        try:
+            return ctypes.CDLL(name)
+        except OSError:
+            continue
+    raise CaptureError(
+        "a capture filter needs libpcap; install it (libpcap0.8 on Debian), or use --port or -Y"
+    )
+
+
+def _without_cooked_header(instruction: Instruction, expression: str) -> Instruction:
+    if instruction.code not in PACKET_LOADS:
+        return instruction
+    if instruction.operand >= COOKED_HEADER_SIZE:
+        return instruction._replace(operand=instruction.operand - COOKED_HEADER_SIZE)
+    if instruction.code == LOAD_SHORT and instruction.operand in COOKED_FIELDS:
+        return Instruction(LOAD, operand=COOKED_FIELDS[instruction.operand])
+    raise _bad_filter(expression, "this interface has no link header to look into")
+
+
+def _bad_filter(expression: str, cause: str) -> CaptureError:
+    return CaptureError(
+        f"capture filter {expression!r}: {cause}; -f takes tcpdump's syntax, as in 'udp port 8303'"
+    )

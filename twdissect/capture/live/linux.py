@@ -1,0 +1,157 @@
+"""Linux's packet sockets.
+
+Ethernet and loopback are captured with their own headers. Every other interface, and `any`, is
+captured without, and gets a cooked header made from what the kernel says about the frame.
+"""
+
+import fcntl
+import os
+import select
+import socket
+import struct
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+from twdissect.capture.link import Link
+from twdissect.capture.live import bpf
+from twdissect.capture.live.tap import SNAP_LENGTH, Interface, Tap, no_such_interface
+from twdissect.capture.wording import printable
+from twdissect.errors import CaptureError
+
+RECEIVE_BUFFER_BYTES = 16 * 1024 * 1024
+GATHER_SECONDS = 0.002  # waking once for a few packets costs far less than once for each
+
+ANY = "any"
+ALL_PROTOCOLS = 3
+HARDWARE_WITH_ETHERNET_HEADERS = 1, bpf.LOOPBACK_HARDWARE
+
+SO_TIMESTAMP, SO_RCVBUFFORCE = 29, 33
+SOL_PACKET, PACKET_ADD_MEMBERSHIP, PACKET_STATISTICS, PACKET_MR_PROMISC = 263, 1, 6, 1
+SIOCGIFFLAGS, SIOCGIFADDR, SIOCGIFHWADDR, IFF_UP = 0x8913, 0x8915, 0x8927, 1
+
+TIMEVAL = struct.Struct("ll")
+TIMESTAMP_SPACE = socket.CMSG_SPACE(TIMEVAL.size)
+COOKED_HEADER = struct.Struct("!HHH8sH")
+
+
+def interfaces() -> list[Interface]:
+    named = [
+        Interface(name, tuple(_addresses(name, index)), up=_is_up(name))
+        for index, name in socket.if_nameindex()
+    ]
+    return [*named, Interface(ANY, description="all interfaces")]
+
+
+def open_tap(name: str, expression: str | None, promiscuous: bool) -> Tap:
+    if name == ANY and promiscuous:
+        raise CaptureError("any: promiscuous mode works on one interface only; name it")
+    link = _link_of(name)
+    program = bpf.program_for(expression, link)
+    try:
+        tap = _PacketTap(link)
+    except PermissionError:
+        raise CaptureError(
+            f"{printable(name)}: no permission to capture; run as root or with CAP_NET_RAW, "
+            f"or use `sudo tcpdump -U -w - -i {printable(name)} | twdissect read -`"
+        ) from None
+    try:
+        tap.begin(name, program, promiscuous)
+    except OSError:
+        tap.close()
+        raise
+    return tap
+
+
+class _PacketTap:
+    def __init__(self, link: int) -> None:
+        self.link = link
+        self._cooked = link == Link.COOKED
+        kind = socket.SOCK_DGRAM if self._cooked else socket.SOCK_RAW
+        self._socket = socket.socket(
+            socket.AF_PACKET, kind | socket.SOCK_NONBLOCK, socket.htons(ALL_PROTOCOLS)
+        )
+        self._buffer = memoryview(bytearray(SNAP_LENGTH))
+        self._poller = select.poll()
+        self._poller.register(self._socket, select.POLLIN)
+
+    def begin(self, name: str, program: bpf.Program, promiscuous: bool) -> None:
+        sock = self._socket
+        self.close_intake()  # a new socket hears everything, so what it has by now is thrown away
+        if name != ANY:
+            sock.bind((name, ALL_PROTOCOLS))
+        with suppress(BlockingIOError):
+            while True:
+                sock.recv(1)
+        self.count_drops()  # which resets the count
+
+        sock.setsockopt(socket.SOL_SOCKET, SO_TIMESTAMP, True)
+        try:
+            sock.setsockopt(socket.SOL_SOCKET, SO_RCVBUFFORCE, RECEIVE_BUFFER_BYTES)
+        except PermissionError:  # without CAP_NET_ADMIN, net.core.rmem_max is the most
+            sock.setsockopt(socket.SOL_SOCKET, socket.SO_RCVBUF, RECEIVE_BUFFER_BYTES)
+        if promiscuous:
+            membership = struct.pack("iH10x", socket.if_nametoindex(name), PACKET_MR_PROMISC)
+            sock.setsockopt(SOL_PACKET, PACKET_ADD_MEMBERSHIP, membership)
+        try:
+            bpf.attach(sock, program)
+        except OSError as error:
+            raise OSError(error.errno, "the kernel refuses this capture filter; try a shorter one") from None
+
+    def receive(self) -> tuple[bytes, float] | None:
+        try:
+            size, ancillary, _, sender = self._socket.recvmsg_into([self._buffer], TIMESTAMP_SPACE)
+        except BlockingIOError:
+            return None
+        [(_, _, timestamp)] = ancillary
+        seconds, microseconds = TIMEVAL.unpack(timestamp)
+        header = b""
+        if self._cooked:
+            _, ethertype, packet_type, hardware, address = sender
+            header = COOKED_HEADER.pack(packet_type, hardware, len(address), address, ethertype)
+        return header + self._buffer[:size], seconds + microseconds / 1e6
+
+    def wait(self, seconds: float) -> None:
+        if self._poller.poll(seconds * 1000):
+            time.sleep(GATHER_SECONDS)
+
+    def close_intake(self) -> None:
+        bpf.attach(self._socket, bpf.REJECT)
+
+    def count_drops(self) -> int:
+        _, dropped = struct.unpack("II", self._socket.getsockopt(SOL_PACKET, PACKET_STATISTICS, 8))
+        return int(dropped)
+
+    def close(self) -> None:
+        self._socket.close()
+
+
+def _link_of(name: str) -> Link:
+    if name == ANY:
+        return Link.COOKED
+    if name not in (known for _, known in socket.if_nameindex()):
+        raise no_such_interface(name)
+    if not _is_up(name):
+        raise CaptureError(f"{printable(name)}: the interface is down; bring it up with `ip link set`")
+    (hardware,) = struct.unpack_from("H", _ask(name, SIOCGIFHWADDR))
+    return Link.ETHERNET if hardware in HARDWARE_WITH_ETHERNET_HEADERS else Link.COOKED
+
+
+def _is_up(name: str) -> bool:
+    return bool(struct.unpack_from("H", _ask(name, SIOCGIFFLAGS))[0] & IFF_UP)
+
+
+def _addresses(name: str, index: int) -> Iterator[str]:
+    with suppress(OSError):  # it has no IPv4 address
+        yield socket.inet_ntoa(_ask(name, SIOCGIFADDR)[4:8])
+    with suppress(OSError):  # the system has no IPv6
+        for address, owner, *_ in map(bytes.split, Path("/proc/net/if_inet6").read_bytes().splitlines()):
+            if int(owner, 16) == index:
+                yield socket.inet_ntop(socket.AF_INET6, bytes.fromhex(address.decode()))
+
+
+def _ask(name: str, request: int) -> bytes:
+    """The kernel's answer to a question about an interface: a `struct ifreq`, less the name."""
+    with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sock:
+        return fcntl.ioctl(sock, request, struct.pack("16s24x", os.fsencode(name)))[16:]

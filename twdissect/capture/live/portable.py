@@ -1,0 +1,76 @@
+"""Capture through Scapy's own sockets: /dev/bpf on macOS and the BSDs, Npcap on Windows.
+
+Only raw frames are taken from Scapy, and it is imported only when it is needed.
+"""
+
+import math
+import time
+from typing import Any
+
+from twdissect.capture.link import LINKS, link_name
+from twdissect.capture.live.tap import Interface, Tap, no_such_interface
+from twdissect.capture.wording import printable
+from twdissect.errors import CaptureError
+
+
+def interfaces() -> list[Interface]:
+    return [
+        Interface(found.name, (*found.ips[4], *found.ips[6]), found.description, found.is_valid())
+        for found in _scapy_settings().ifaces.values()
+    ]
+
+
+def open_tap(name: str, expression: str | None, promiscuous: bool) -> Tap:
+    from scapy.error import Scapy_Exception
+
+    settings = _scapy_settings()
+    if name not in (interface.name for interface in interfaces()):
+        raise no_such_interface(name)
+    try:
+        sock = settings.L2listen(iface=name, filter=expression, promisc=promiscuous)
+    except (Scapy_Exception, OSError, RuntimeError) as error:
+        advice = "capturing needs administrator rights, and Npcap on Windows"
+        raise CaptureError(f"{printable(name)}: {printable(str(error))} ({advice})") from None
+
+    # Each kind of socket has its own name for its link layer.
+    layer = getattr(sock, "guessed_cls", None) or getattr(sock, "cls", None) or getattr(sock, "LL", None)
+    link = settings.l2types.layer2num.get(layer)
+    if link not in LINKS:
+        sock.close()
+        raise CaptureError(
+            f"{printable(name)}: {link_name(link) if link else 'its link type'} is not supported"
+        )
+    return _ScapyTap(sock, link)
+
+
+def _scapy_settings() -> Any:
+    import scapy.layers.inet6  # noqa: F401  (registers the interfaces, sockets and link layers)
+    from scapy.config import conf
+
+    return conf
+
+
+class _ScapyTap:
+    def __init__(self, sock: Any, link: int) -> None:
+        self.link = link
+        self._socket = sock
+        self._closed_at = math.inf
+
+    def receive(self) -> tuple[bytes, float] | None:
+        if not self._socket.select([self._socket], 0):
+            return None
+        _, frame, stamp = self._socket.recv_raw()
+        arrived_at = float(stamp or time.time())
+        return (frame, arrived_at) if frame and arrived_at <= self._closed_at else None
+
+    def wait(self, seconds: float) -> None:
+        self._socket.select([self._socket], seconds)
+
+    def close_intake(self) -> None:
+        self._closed_at = time.time()
+
+    def count_drops(self) -> None:
+        return None
+
+    def close(self) -> None:
+        self._socket.close()

@@ -1,0 +1,38 @@
+"""What each system's way of capturing has to offer, and the refusals that they share."""
+
+from typing import Protocol
+
+from msgspec import Struct
+
+from twdissect.capture.wording import printable
+from twdissect.errors import CaptureError
+
+SNAP_LENGTH = 256 * 1024
+
+
+class Interface(Struct, frozen=True):
+    name: str
+    addresses: tuple[str, ...] = ()
+    description: str = ""
+    up: bool = True
+
+
+class Tap(Protocol):
+    link: int
+
+    def receive(self) -> tuple[bytes, float] | None:
+        """The next frame and its time, or None at once if there is none."""
+
+    def wait(self, seconds: float) -> None:
+        """Return when a frame may have arrived, or after this long."""
+
+    def close_intake(self) -> None:
+        """Accept no new frames, but keep those that have arrived."""
+
+    def count_drops(self) -> int | None: ...
+
+    def close(self) -> None: ...
+
+
+def no_such_interface(name: str) -> CaptureError:
+    return CaptureError(f"{printable(name)}: no such interface; `twdissect sniff -D` lists them")

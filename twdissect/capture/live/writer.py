@@ -1,0 +1,62 @@
+"""A pcap file that is whole at every moment.
+
+Records are gathered and written in batches that end where a record does. If a write fails halfway,
+as on a full disk, the file is cut back to the last record that fitted.
+"""
+
+from contextlib import suppress
+from itertools import accumulate
+from pathlib import Path
+from struct import Struct
+
+from twdissect.capture import pcap
+from twdissect.capture.live.tap import SNAP_LENGTH
+from twdissect.capture.stream import BLOCK_BYTES
+from twdissect.capture.wording import printable, reason
+from twdissect.errors import CaptureError
+
+FILE_HEADER = Struct("<" + pcap.FILE_HEADER)
+RECORD_HEADER = Struct("<" + pcap.RECORD_HEADER)
+
+
+class PcapWriter:
+    def __init__(self, path: Path, link: int) -> None:
+        self._name = printable(str(path))
+        try:
+            self._file = path.open("wb", buffering=0)
+        except OSError as error:
+            raise CaptureError(f"{self._name}: {reason(error)}") from None
+        self._saved_bytes = 0
+        self._pending = [FILE_HEADER.pack(pcap.MICROSECOND_MAGIC, 2, 4, SNAP_LENGTH, link)]
+        self._pending_bytes = 0
+        self.flush()
+
+    def add(self, frame: bytes, time: float) -> None:
+        seconds, microseconds = divmod(round(time * 1e6), 10**6)
+        kept = frame[:SNAP_LENGTH]
+        self._pending.append(RECORD_HEADER.pack(seconds, microseconds, len(kept), len(frame)) + kept)
+        self._pending_bytes += RECORD_HEADER.size + len(kept)
+        if self._pending_bytes >= BLOCK_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        # Taken off first, so that Ctrl-C in between cannot have them written twice.
+        records, self._pending, self._pending_bytes = self._pending, [], 0
+        batch, written = b"".join(records), 0
+        try:
+            while written < len(batch):
+                written += self._file.write(batch[written:])
+        except OSError as error:
+            self._abandon(records, written)
+            kept = "; the packets saved so far are whole" if self._saved_bytes else ""
+            raise CaptureError(f"{self._name}: {reason(error)}{kept}") from None
+        self._saved_bytes += written
+
+    def close(self) -> None:
+        self.flush()  # which closes the file itself if it fails
+        self._file.close()
+
+    def _abandon(self, records: list[bytes], written: int) -> None:
+        whole = max(end for end in accumulate(map(len, records), initial=0) if end <= written)
+        with self._file, suppress(OSError):  # a pipe or device cannot be cut
+            self._file.truncate(self._saved_bytes + whole)
