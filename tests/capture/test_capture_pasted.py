@@ -128,6 +128,7 @@ def test_python_literals_round_trip():
         ("char a[] = {0x01};\nchar b[] = {0x02};", ["01", "02"], None),
         ("{10, 20}", ["0a14"], "decimal"),
         ("0000 0000 0800", ["000000000800"], None),
+        ("0000 01 02", ["0102"], "read as an offset"),
         ("0010  01 02   ..", ["0102"], "starts at offset 0x10"),
         ("0000  01 02   ab", ["0102"], "does not match"),
         ("Frame (1 byte):\n0000  01   .\nReassembled TCP (1 byte):\n0000  02   .", ["01"], None),

@@ -30,6 +30,8 @@ def is_dump(text: str) -> bool:
 
 
 def parse_dump(text: str, warn: Warn) -> list[bytes]:
+    if (only_row := ROW.fullmatch(text.strip())) and only_row["gap"] == " ":
+        warn(f"{only_row['offset']} was read as an offset; if it is data, take out the space after it")
     dump, skipping = _Dump(warn), False
     for number, line in enumerate(text.split("\n"), 1):
         dump.line, stripped = number, line.strip()
