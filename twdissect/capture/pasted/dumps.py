@@ -55,7 +55,7 @@ class _Dump:
         self.line = 0
         self.repeats = False  # a "*" stands for the last row again, up to the next offset
         self._warn = warn
-        self._offset = 0
+        self._offset = self._indent = 0
         self._last_row = b""
         self._repeated_bytes = 0
         self._has_warned = False
@@ -64,9 +64,7 @@ class _Dump:
         offset = int(row["offset"], 16)
         if not self.packets and offset:
             self._doubt(f"the dump starts at offset {offset:#x}, so the packet's first bytes may be missing")
-        # Wireshark's "Follow Stream" counts on from one packet to the next.
-        after_last_row = FOLLOWED_STREAM.match(row[0]) and len(self._last_row) < FULL_ROW_BYTES
-        if offset == 0 or after_last_row or not self.packets:
+        if offset == 0 or not self.packets or self._is_next_in_followed_stream(row, offset):
             self._end_packet()
             self.packets.append(bytearray())
             self._offset = offset
@@ -74,6 +72,15 @@ class _Dump:
         self._last_row = self._row_bytes(row["columns"].rstrip())
         self.packets[-1] += self._last_row
         self._offset += len(self._last_row)
+        self._indent = row.start("offset")
+
+    def _is_next_in_followed_stream(self, row: re.Match[str], offset: int) -> bool:
+        """Wireshark's "Follow Stream" counts on from packet to packet, and indents one direction."""
+        turned = row.start("offset") != self._indent and offset != self._offset
+        if not FOLLOWED_STREAM.match(row[0]) or not (turned or len(self._last_row) < FULL_ROW_BYTES):
+            return False
+        self._doubt("in a followed stream, a packet that ends on a full row may be joined to the next")
+        return True
 
     def advance_to(self, offset: int) -> None:
         count, remainder = divmod(offset - self._offset, len(self._last_row) or 1)
