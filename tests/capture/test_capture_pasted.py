@@ -133,7 +133,7 @@ def test_python_literals_round_trip():
         ("0000  01 02   ab", ["0102"], "does not match"),
         ("Frame (1 byte):\n0000  01   .\nReassembled TCP (1 byte):\n0000  02   .", ["01"], None),
         ("00000000  01   .\n    00000000  02   .\n00000001  03   .", ["01", "02", "03"], "followed"),
-        (f"00000000  01\n    00000000  {'02 ' * 16}\n00000001  03", ["01", "02" * 16, "03"], "followed"),
+        (f"00000000  01\n\t00000000  {'02 ' * 16}\n00000001  03", ["01", "02" * 16, "03"], "followed"),
     ],
 )
 def test_judgement_calls(text, expected, warning):

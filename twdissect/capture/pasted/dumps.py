@@ -19,7 +19,7 @@ LONE_OFFSET = re.compile(r"[0-9a-f]{4,16}", re.IGNORECASE)
 BROKEN_ROW = re.compile(
     r"\S++\s++(?:(?:[0-9a-f]{2}){1,2} ){3}(?!.*=)|(?:0x)?0[0-9a-f]{3,15}(?::|  )", re.IGNORECASE
 )
-FOLLOWED_STREAM = re.compile(r" *[0-9A-F]{8}  \w")
+FOLLOWED_STREAM = re.compile(r"\s*[0-9A-F]{8}  \w")
 DERIVED_BYTES = re.compile(r"(?!Frame |Packet )\w.* \(\d+ bytes?\):")  # such as "Reassembled TCP (9 bytes):"
 
 AS_TEXT = bytes(byte if 0x20 <= byte < 0x7F else ord(".") for byte in range(256))
