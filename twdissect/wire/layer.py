@@ -1,0 +1,69 @@
+"""The base of every layer, and the class keywords by which a layer enters the registry."""
+
+import re
+from typing import Any, ClassVar, Self
+
+from scapy.base_classes import Packet_metaclass
+from scapy.packet import Packet
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+
+
+class LayerType(Packet_metaclass):
+    """Lets a layer take class keywords, which Scapy's own metaclass refuses."""
+
+    def __new__(mcs, name: str, bases: tuple[Any, ...], body: dict[str, Any], /, **keywords: Any) -> Any:
+        body["wire_name"] = keywords.pop("name", None) or _snake_case(name)
+        if keywords:
+            bases[0].prepare(body, **keywords)
+        layer: Any = super().__new__(mcs, name, bases, body)
+        if keywords:
+            layer.register(**keywords)
+        return layer
+
+
+class Layer(Packet, metaclass=LayerType):
+    """A Scapy layer whose `fields_desc` is the one statement of its wire format."""
+
+    wire_name: ClassVar[str]  # in every view, in filters and in `explain`
+    wire_kind: ClassVar[str] = ""
+    gist: ClassVar[tuple[str, ...]] = ()  # the fields that --brief shows
+    fields_desc: ClassVar[list[Any]] = []
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        """Only tells type checkers about class keywords; `LayerType` has taken them already."""
+
+    @classmethod
+    def prepare(cls, body: dict[str, Any], /, *args: Any, **keywords: Any) -> None:
+        """Adjust the body of a subclass that was declared with keywords, before it is made."""
+
+    @classmethod
+    def register(cls, *args: Any, **keywords: Any) -> None:
+        raise TypeError(f"{cls.__name__} is not a message, so it takes no {', '.join(keywords)}")
+
+    @classmethod
+    def parse(cls, data: bytes) -> Self:
+        """Like `cls(data)`, which gives the defaults when `data` is empty."""
+        layer = cls()
+        layer.dissect(data)
+        return layer
+
+    def _is_namesake(self, other: Any) -> bool:
+        if not (isinstance(other, LayerType) and self.wire_kind):
+            return False
+        return bool((other.wire_name, other.wire_kind) == (self.wire_name, self.wire_kind))
+
+    # `ClSay in packet` and `packet[ClSay]` find the message whichever dialect's class it has.
+
+    def haslayer(self, cls: Any, _subclass: bool | None = None) -> int:
+        return self._is_namesake(cls) or super().haslayer(cls, _subclass)
+
+    def getlayer(self, cls: Any, nb: int = 1, *args: Any, **kwargs: Any) -> Packet | None:
+        return super().getlayer(type(self) if self._is_namesake(cls) else cls, nb, *args, **kwargs)
+
+    def mysummary(self) -> str:
+        shown = (name for name in self.fieldtype if name.rstrip("_") in self.gist)
+        values = (self.get_field(name).i2repr(self, self.getfieldval(name)) for name in shown)
+        return " ".join([self.wire_name, *values])

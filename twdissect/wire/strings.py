@@ -1,0 +1,97 @@
+"""Fields that hold text or bytes."""
+
+import ipaddress
+from typing import Any
+
+from twdissect.wire.field import EndsEarly, Reading, Seen, WireField
+
+
+class Bytes(WireField):
+    """`size` bytes: a number, the name of an earlier field, or None for all that remain."""
+
+    value_type = str
+
+    def __init__(self, name: str, size: int | str | None = None, default: bytes | None = None) -> None:
+        self.width = size if isinstance(size, int) else None
+        self.needs = (size,) if isinstance(size, str) else ()
+        self.wire_type = f"{size} bytes" if size else "bytes"
+        super().__init__(name, bytes(self.width or 0) if default is None else default)
+
+    def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
+        size = seen[self.needs[0]] if self.needs else self.width
+        if size is None:
+            return data[position:], len(data)
+        if not 0 <= size <= len(data) - position:
+            raise EndsEarly
+        return data[position : position + size], position + size
+
+    def write(self, value: bytes) -> bytes:
+        if self.width not in (None, len(value)):
+            raise ValueError(f"{len(value)} bytes given, {self.width} wanted")
+        return value
+
+    def present(self, value: bytes, reading: Reading) -> str:
+        return value.hex()
+
+    def describe(self, value: bytes, reading: Reading) -> str:
+        return self.present(value, reading) if self.width and self.width <= 32 else f"{len(value)} bytes"
+
+    def accept(self, value: Any) -> bytes:
+        if isinstance(value, int) and self.width:
+            return value.to_bytes(self.width)
+        return bytes.fromhex(value) if isinstance(value, str) else bytes(value)
+
+
+class Address(Bytes):
+    """An IPv4 address in 4 bytes, or in 16 an IPv6 address, which may be a mapped IPv4 one."""
+
+    def __init__(self, name: str, size: int = 4) -> None:
+        super().__init__(name, size)
+        self.wire_type = "IPv4 address" if size == 4 else "IP address"
+
+    def present(self, value: bytes, reading: Reading) -> str:
+        address = ipaddress.ip_address(value)
+        return str(getattr(address, "ipv4_mapped", None) or address)
+
+    def accept(self, value: Any) -> bytes:
+        packed = ipaddress.ip_address(value).packed
+        return packed if len(packed) == self.width else bytes(10) + b"\xff\xff" + packed
+
+
+class Text(WireField):
+    """UTF-8 text that ends at a NUL."""
+
+    wire_type = "text"
+    value_type = str
+
+    def __init__(self, name: str, default: str | None = "") -> None:
+        super().__init__(name, default)
+
+    def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
+        end = data.find(0, position)
+        if end < 0:
+            raise EndsEarly(data[position:] or None)
+        return data[position:end], end + 1
+
+    def write(self, value: bytes) -> bytes:
+        return value + b"\0"
+
+    def present(self, value: bytes, reading: Reading) -> Any:
+        return value.decode("utf-8", reading.errors)
+
+    def describe(self, value: bytes, reading: Reading) -> str:
+        return quoted(self.present(value, reading))
+
+    def accept(self, value: Any) -> bytes:
+        return value.encode() if isinstance(value, str) else bytes(value)
+
+
+def printable(text: str) -> str:
+    """The text with every character that a terminal could obey, or hide, spelled as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def quoted(text: str) -> str:
+    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
