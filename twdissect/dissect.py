@@ -1,0 +1,155 @@
+"""Hands each datagram or segment to its flow, keeps packets in frame order, and forgets idle flows."""
+
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from operator import attrgetter
+from typing import Any
+
+from twdissect.capture.records import IDLE, Census, Datagram, Idle, Segment
+from twdissect.flows import Context, Flow, Settings
+from twdissect.games import GAMES
+from twdissect.model import Packet
+
+MAX_GAME_FLOWS = 2048
+MAX_OTHER_FLOWS = 4096
+SWEEP_FRAMES = 1024  # between two checks of those limits
+IDLE_SECONDS = 1200.0  # DDNet keeps a timed-out player's slot for 1,000
+LONGEST_HOLD_FRAMES = 2000
+LONGEST_HOLD_SECONDS = 0.25  # on the clock, and only while a live source is idle
+
+Key = tuple[Any, ...]
+
+
+class _Entry:
+    """A flow in the table, under the keys of both its directions."""
+
+    __slots__ = ("flow", "keys", "latest")
+
+    def __init__(self, flow: Flow, keys: tuple[Key, Key], latest: Datagram) -> None:
+        self.flow, self.keys, self.latest = flow, keys, latest
+
+
+def dissect(source: Iterable[Datagram | Idle], settings: Settings, census: Census) -> Iterator[Packet | Idle]:
+    """The game packets of `source`. If it fails, all that was whole comes out before its error."""
+    table = _FlowTable(Context(settings, census.others), census)
+    try:
+        yield from table.run(source)
+    except Exception:
+        yield from table.finish()
+        raise
+    yield from table.finish()
+
+
+class _FlowTable:
+    def __init__(self, context: Context, census: Census) -> None:
+        self.context, self.census = context, census
+        self.ends: dict[Key, tuple[_Entry, bool]] = {}
+        self.holding: dict[Flow, float] = {}  # since when, by the clock
+        self.waiting: list[Packet] = []  # behind a frame that is held back
+        self.has_warned = False
+
+    def run(self, source: Iterable[Datagram | Idle]) -> Iterator[Packet | Idle]:
+        ends, holding = self.ends, self.holding
+        next_sweep = SWEEP_FRAMES
+        for datagram in source:
+            if datagram is IDLE:
+                yield from self._release_overdue()
+                yield IDLE
+                continue
+            key = (datagram.sport, datagram.dport, datagram.src, datagram.dst, type(datagram))
+            end = ends.get(key) or self._open(key, datagram)
+            if end is None:
+                continue
+            entry, forward = end
+            entry.latest = datagram
+            flow = entry.flow
+            packets = flow.feed(datagram, forward)
+            if datagram.src is None:  # pasted without addresses: nothing ties it to the next one
+                packets = [*packets, *self._close(entry)]
+            if holding or flow.held:
+                packets = self._in_order(flow, packets, datagram.frame)
+            yield from packets
+            if datagram.frame >= next_sweep:
+                next_sweep = datagram.frame + SWEEP_FRAMES
+                yield from self._sweep(datagram)
+
+    def finish(self) -> list[Packet]:
+        for entry in self._entries():
+            self.waiting += self._close(entry)
+        return self._ready()
+
+    def _open(self, key: Key, datagram: Datagram) -> tuple[_Entry, bool] | None:
+        settings = self.context.settings
+        transport = "TCP" if isinstance(datagram, Segment) else "UDP"
+        is_wanted = not settings.ports or datagram.src is None or not settings.ports.isdisjoint(key[:2])
+        for game in GAMES if is_wanted else ():
+            if settings.dialect in (None, *game.dialects) and transport == game.transport:
+                flow = game.module("flow").GameFlow(self.context)
+                reverse = (datagram.dport, datagram.sport, datagram.dst, datagram.src, type(datagram))
+                entry = _Entry(flow, (key, reverse), datagram)
+                self.ends[reverse] = entry, False
+                self.ends[key] = entry, True
+                return entry, True
+        self.context.not_a_game(datagram, transport)
+        return None
+
+    def _entries(self) -> list[_Entry]:
+        return [entry for entry, forward in self.ends.values() if forward]
+
+    def _close(self, entry: _Entry) -> Sequence[Packet]:
+        for key in entry.keys:
+            self.ends.pop(key, None)
+        self.holding.pop(entry.flow, None)
+        return entry.flow.finish()
+
+    def _in_order(self, flow: Flow, packets: Sequence[Packet], frame: int) -> list[Packet]:
+        self.waiting += packets
+        if not flow.held:
+            self.holding.pop(flow, None)
+        elif flow not in self.holding:
+            self.holding[flow] = time.monotonic()
+        while self.holding and frame - ((oldest := next(iter(self.holding))).held or 0) > LONGEST_HOLD_FRAMES:
+            self._release(oldest)
+        return self._ready()
+
+    def _release(self, flow: Flow) -> None:
+        self.waiting += flow.release()
+        del self.holding[flow]
+
+    def _release_overdue(self) -> list[Packet]:
+        for flow, since in list(self.holding.items()):
+            if time.monotonic() - since > LONGEST_HOLD_SECONDS:
+                self._release(flow)
+        return self._ready()
+
+    def _ready(self) -> list[Packet]:
+        """Takes from the waiting packets those that no held frame precedes."""
+        if self.holding:
+            first_held = next(iter(self.holding)).held or 0
+            if not self.waiting or self.waiting[0].frame >= first_held:
+                return []
+        self.waiting.sort(key=attrgetter("frame"))
+        ready = [packet for packet in self.waiting if not self.holding or packet.frame < first_held]
+        del self.waiting[: len(ready)]
+        return ready
+
+    def _sweep(self, now: Datagram) -> list[Packet]:
+        """Games and other flows have a limit each, so that a flood of the one never pushes out the other."""
+        entries = sorted(self._entries(), key=lambda entry: entry.latest.frame, reverse=True)
+        games = [entry for entry in entries if entry.flow.is_game]
+        others = [entry for entry in entries if not entry.flow.is_game]
+        if len(games) > MAX_GAME_FLOWS and not self.has_warned:
+            self.has_warned = True
+            self.census.warn(
+                f"more than {MAX_GAME_FLOWS} games are open at once; the idlest lose their state"
+            )
+        idle = [
+            entry for entry in games[:MAX_GAME_FLOWS] if _seconds_between(entry.latest, now) > IDLE_SECONDS
+        ]
+        for entry in games[MAX_GAME_FLOWS:] + others[MAX_OTHER_FLOWS:] + idle:
+            self.waiting += self._close(entry)
+        return self._ready()
+
+
+def _seconds_between(earlier: Datagram, later: Datagram) -> float:
+    return later.time - earlier.time if later.time and earlier.time else 0.0

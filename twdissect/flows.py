@@ -1,0 +1,83 @@
+"""What the dissector asks of a game, and what it tells one."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import count
+from typing import Any, NamedTuple, Protocol
+
+from msgspec import Struct, field
+
+from twdissect.capture.records import Datagram
+from twdissect.model import Packet
+
+Endpoint = tuple[str | None, int | None]
+
+MAX_KNOWN_SERVERS = 1024
+
+
+class Settings(NamedTuple):
+    """The user's choices."""
+
+    dialect: str | None = None  # overrules detection
+    ports: frozenset[int] = frozenset()  # empty for all
+    encoding: str = "cp1252"
+    key: bytes | None = None
+    show_secrets: bool = False
+    full_snapshots: bool = False
+
+
+class Context(Struct):
+    """What the flows of one run share."""
+
+    settings: Settings
+    others: Counter[str]
+    numbers: Iterator[int] = field(default_factory=lambda: count(1))
+    shared: dict[str, Any] = field(default_factory=dict)  # what a game makes once per run, by its name
+    servers: dict[Endpoint, set[str]] = field(default_factory=dict)  # and the dialects that each spoke
+
+    def saw_server(self, server: Endpoint, dialect: str) -> None:
+        self.servers[server] = self.servers.pop(server, set()) | {dialect}
+        if len(self.servers) > MAX_KNOWN_SERVERS:
+            del self.servers[next(iter(self.servers))]
+
+    def not_a_game(self, datagram: Datagram, transport: str) -> None:
+        service = _SERVICES.get(datagram.dport) or _SERVICES.get(datagram.sport)
+        self.others[f"{transport} port {service}" if service else transport] += 1
+
+    def is_sent_to_server(self, datagram: Datagram, usual_ports: Sequence[int]) -> bool:
+        """The best guess when no byte tells: a known server, a port that was named or is usual, the lower port."""
+
+        def rank(address: str | None, port: int | None) -> tuple[bool, bool, bool, int]:
+            return (
+                (address, port) in self.servers,
+                port in self.settings.ports,
+                port in usual_ports,
+                -(port or 0),
+            )
+
+        return rank(datagram.dst, datagram.dport) >= rank(datagram.src, datagram.sport)
+
+
+_SERVICES: dict[int | None, str] = {
+    22: "22 (SSH)",
+    53: "53 (DNS)",
+    80: "80 (HTTP)",
+    123: "123 (NTP)",
+    443: "443 (TLS or QUIC)",
+    5353: "5353 (mDNS)",
+}
+
+
+class Flow(Protocol):
+    """The traffic between two endpoints. `forward` is the way that its first datagram went."""
+
+    held: int | None  # the earliest frame for which a packet may still come
+    is_game: bool  # a running game, which no flood of other flows may push out
+
+    def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]: ...
+
+    def release(self) -> Sequence[Packet]:
+        """Stop holding back: decide now, or accept that the packets will come late."""
+
+    def finish(self) -> Sequence[Packet]:
+        """Nothing more will come."""

@@ -1,0 +1,152 @@
+"""Which dialect a datagram is in, and which way it goes, told from its bytes alone.
+
+Each dialect parses the datagram, and is scored by how exactly it fits.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+from twdissect.capture.records import Datagram
+from twdissect.model import Conversation, Direction, Message, Packet
+from twdissect.teeworlds import huffman
+from twdissect.teeworlds.headers import HEADERS
+from twdissect.teeworlds.kinds import V065, Registered
+from twdissect.teeworlds.messages.control import ConnectDDNet
+from twdissect.teeworlds.parser import GAME, MAX_PAYLOAD, Parser
+from twdissect.wire.field import Reading
+
+NO_TOKEN = "ffffffff"
+USUAL_PORTS = range(8303, 8311)
+
+_TKEN = ConnectDDNet.magic.default.hex()
+_NO_CONVERSATION = Conversation(GAME)
+
+
+class Fit(IntEnum):
+    NONE = 0
+    HEADER = 1  # the header could be this dialect's, and nothing after it is
+    FRAMING = 2  # the chunks add up but none is known, or some are known and the rest is damaged
+    LOOSE = 3  # the chunks add up, but some are unknown or longer than their layer
+    EXACT = 4
+
+
+class Parsers(dict[str, Parser]):
+    """One parser per dialect, made when it is first needed."""
+
+    def __init__(self, reading: Reading) -> None:
+        self.reading = reading
+
+    def __missing__(self, dialect: str) -> Parser:
+        self[dialect] = Parser(dialect, self.reading)
+        return self[dialect]
+
+
+class Candidate(NamedTuple):
+    fit: Fit
+    packet: Packet
+
+
+def candidates(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[str, Candidate]:
+    """The dialects that fit at all. Unless `thorough`, broken compression rules one out unparsed."""
+    found = {}
+    for dialect in HEADERS if datagram.length <= MAX_PAYLOAD else ():
+        parser = parsers[dialect]
+        header, _, broken = parser.decode_header(datagram.payload, 0)
+        if broken or "unused" in header or "connless" in header["flags"]:
+            continue
+        flags = header["flags"]
+        if "control" in flags and header["num_chunks"]:
+            continue
+        is_whole = len(datagram.payload) == datagram.length
+        if (
+            "compression" in flags
+            and is_whole
+            and not (thorough or huffman.ends_with_end_mark(datagram.payload))
+        ):
+            continue
+        packet = parser.parse(datagram, _NO_CONVERSATION)
+        if fit := fit_of(packet):
+            found[dialect] = Candidate(fit, packet)
+    return found
+
+
+def fit_of(packet: Packet) -> Fit:
+    flags, messages = packet.header["flags"], packet.messages
+    is_connect = bool(messages) and messages[0].name == "connect"
+    if packet.dialect == V065 and "token" not in flags and not (is_connect and messages[0].fields):
+        return Fit.NONE
+    faults = {each.code for each in packet.notes}
+    if "control" in flags:
+        return (
+            Fit.EXACT
+            if faults <= {"truncated"} and messages and _is_plausible_control(messages[0])
+            else Fit.HEADER
+        )
+    known = [message for message in messages if message.name != "unknown" and not message.ignored]
+    if faults & {"malformed", "truncated"}:
+        return Fit.FRAMING if any("extra" not in message.fields for message in known) else Fit.HEADER
+    if not known or len({direction_of(message, packet) for message in known} - {None}) > 1:
+        return Fit.FRAMING
+    is_exact = len(known) == len(messages) and not any("extra" in message.fields for message in known)
+    return Fit.EXACT if is_exact else Fit.LOOSE
+
+
+def _is_plausible_control(message: Message) -> bool:
+    fields = message.fields
+    if "extra" in fields or fields.get("magic", _TKEN) != _TKEN or "reason_hex" in fields:
+        return False
+    is_zero_padded = not (fields.get("padding", "") + fields.get("reserved", "")).strip("0")
+    return is_zero_padded and bool(fields.get("reason", "").replace("\n", "").isprintable())
+
+
+def direction_of(message: Message, packet: Packet) -> Direction | None:
+    if message.name == "token":
+        is_request = "padding" in message.fields or packet.header.get("token") == NO_TOKEN
+        return "to_server" if is_request else "to_client"
+    return message.layer.wire_direction if message.layer and issubclass(message.layer, Registered) else None
+
+
+def direction(packet: Packet) -> Direction | None:
+    """The way that the packet goes, if one of its messages only ever goes one way."""
+    return next(filter(None, (direction_of(message, packet) for message in packet.messages)), None)
+
+
+def is_opening(packet: Packet) -> bool:
+    """Whether a client starts a handshake with this packet."""
+    message = packet.messages[0] if packet.messages else None
+    return message is not None and message.name in ("connect", "token") and direction(packet) == "to_server"
+
+
+class Verdict(NamedTuple):
+    dialect: str
+    rivals: list[str]  # those that fit as well
+    best_fit: Fit
+    client_is_forward: bool | None
+
+
+class Tally:
+    """The evidence of a flow's first datagrams."""
+
+    def __init__(self) -> None:
+        self.datagrams: list[tuple[Datagram, bool]] = []
+        self.evidence: dict[str, list[tuple[Candidate, bool]]] = {}
+
+    def add(self, datagram: Datagram, forward: bool, found: dict[str, Candidate]) -> None:
+        self.datagrams.append((datagram, forward))
+        for dialect, candidate in found.items():
+            self.evidence.setdefault(dialect, []).append((candidate, forward))
+
+    def verdict(self, server_dialects: set[str]) -> Verdict:
+        scores = {dialect: sum(each.fit**2 for each, _ in found) for dialect, found in self.evidence.items()}
+        leaders = [dialect for dialect in scores if scores[dialect] == max(scores.values())]
+
+        def unlikeliness(dialect: str) -> tuple[bool, int]:
+            # 0.6.5's token flag is 0.7's resend flag, which real traffic seldom has.
+            resends = sum("resend" in each.packet.header["flags"] for each, _ in self.evidence[dialect])
+            return dialect not in server_dialects, resends
+
+        leaders.sort(key=unlikeliness)
+        found = self.evidence[leaders[0]]
+        ways = ((direction(each.packet), forward) for each, forward in found if each.fit > Fit.HEADER)
+        client_is_forward = next(((way == "to_server") == forward for way, forward in ways if way), None)
+        return Verdict(leaders[0], leaders[1:], max(each.fit for each, _ in found), client_is_forward)

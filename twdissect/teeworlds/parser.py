@@ -1,0 +1,248 @@
+"""One datagram to one packet, in a given dialect and knowing nothing of its connection.
+
+Damage never raises: the packet is filled in as far as it goes, and a note says where it stopped.
+"""
+
+from typing import Any, NamedTuple
+
+from twdissect.capture.records import Datagram
+from twdissect.model import Conversation, Message, Packet, Part, note
+from twdissect.teeworlds import huffman, items, messages  # noqa: F401  (they fill the registry)
+from twdissect.teeworlds.envelopes import (
+    KINDS_BY_SYSTEM_BIT,
+    TAG_PREFIX,
+    Control,
+    MessageId,
+    Tag,
+    TrailingToken,
+)
+from twdissect.teeworlds.fields import uuid_text
+from twdissect.teeworlds.headers import HEADERS, TRAILER_SIZE, ConnlessHeader
+from twdissect.teeworlds.kinds import Unknown, understood
+from twdissect.wire.compiler import SURPRISES, Decoder, decoder, picker
+from twdissect.wire.field import Reading
+from twdissect.wire.layer import Layer
+from twdissect.wire.registry import Id
+
+MAX_PAYLOAD = 1400
+GAME = "teeworlds"
+DROPS_PACKET = "the receiver drops the packet"
+
+
+class _Type(NamedTuple):
+    """A message as an envelope announces it."""
+
+    kind: str
+    id: int | str | None
+    name: str
+    layer: type[Layer]
+    decode: Decoder
+
+
+class Parser:
+    def __init__(self, dialect: str, reading: Reading) -> None:
+        self.dialect, self.reading = dialect, reading
+        self.header = HEADERS[dialect]
+        self.chunk = self.header.chunk
+        self.decode_header = decoder(self.header, reading)
+        self.pick_chunk = picker(self.header.chunk_header, "resend", "vital", "size", "sequence")
+        self.tables = {
+            kind: understood(dialect, kind) for kind in ("control", "connless", *KINDS_BY_SYSTEM_BIT)
+        }
+        self.types_by_id_byte: dict[int, _Type] = {}  # the numbered messages met so far
+
+    def parse(self, datagram: Datagram, conversation: Conversation) -> Packet:
+        wire = datagram.payload
+        header, start, broken = self.decode_header(wire, 0)
+        packet = self._packet(datagram, conversation, header, (self.header, wire[:start]))
+        if broken:
+            return self._cut_header(packet, self.header)
+        flags = header["flags"]
+        data = self._decompress(packet, wire[start:]) if "compression" in flags else wire[start:]
+        if self.header.has_trailing_token:
+            data = self._take_trailing_token(packet, data)
+        if "control" in flags:
+            self._parse_control(packet, data)
+        else:
+            self._parse_chunks(packet, data, header["num_chunks"])
+        if len(wire) != datagram.length or len(wire) > MAX_PAYLOAD:
+            _explain_length(packet)
+        return packet
+
+    def parse_connless(
+        self, datagram: Datagram, conversation: Conversation, layer: type[ConnlessHeader]
+    ) -> Packet:
+        wire = datagram.payload
+        header, start, broken = decoder(layer, self.reading)(wire, 0)
+        packet = self._packet(
+            datagram, conversation, {"flags": ["connless"], **header}, (layer, wire[:start])
+        )
+        if broken:
+            return self._cut_header(packet, layer)
+        try:
+            tag, end = picker(Tag, "tag")(wire, start)
+        except SURPRISES:
+            _leave_over(packet, wire[start:], f"the packet ends inside its tag; {DROPS_PACKET}")
+        else:
+            tag = tag.removeprefix(TAG_PREFIX)
+            message_type = self._type("connless", tag, tag.decode() if tag.isascii() else tag.hex())
+            self._add(packet, message_type, (Tag, wire[start:end]), wire[end:])
+        _explain_length(packet)
+        return packet
+
+    def _packet(
+        self, datagram: Datagram, conversation: Conversation, header: dict[str, Any], head: Part
+    ) -> Packet:
+        return Packet(
+            datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
+            datagram.length, GAME, self.dialect, header, [], [], conversation, datagram.payload, b"", (head,),
+        )  # fmt: skip
+
+    def _cut_header(self, packet: Packet, layer: type[Layer]) -> Packet:
+        packet.head = ((layer, packet.wire),)
+        packet.header.setdefault("flags", [])
+        packet.header["extra"] = packet.wire.hex()
+        packet.notes.append(
+            note("malformed", f"{len(packet.wire)} bytes are too few for the header; {DROPS_PACKET}")
+        )
+        _explain_length(packet)
+        return packet
+
+    def _decompress(self, packet: Packet, code: bytes) -> bytes:
+        plain, rest = huffman.decompress(code)
+        fault = ""
+        if len(plain) > MAX_PAYLOAD:
+            plain, fault = plain[:MAX_PAYLOAD], f"unpacks to more than {MAX_PAYLOAD} bytes; {DROPS_PACKET}"
+        elif rest is None:
+            fault = f"has no end mark; {DROPS_PACKET}"
+        elif rest not in (b"", b"\0"):
+            fault = f"is followed by {len(rest)} bytes ({rest[:32].hex(' ')}); the receiver ignores them"
+        if fault:
+            packet.notes.append(note("malformed", f"the compressed payload {fault}", field="compression"))
+        packet.plain = plain
+        return plain
+
+    def _take_trailing_token(self, packet: Packet, data: bytes) -> bytes:
+        if len(packet.wire) < packet.length:
+            return data
+        if len(data) < TRAILER_SIZE:
+            packet.notes.append(note("malformed", f"there is no room for the trailing token; {DROPS_PACKET}"))
+            return data
+        token = data[-TRAILER_SIZE:]
+        packet.header["token"] = token.hex()
+        packet.tail = ((TrailingToken, token),)
+        return data[:-TRAILER_SIZE]
+
+    def _parse_control(self, packet: Packet, data: bytes) -> None:
+        if not data:
+            packet.notes.append(
+                note("malformed", f"the control flag is set, but no message follows; {DROPS_PACKET}")
+            )
+            return
+        number, start = picker(Control, "id")(data, 0)
+        self._add(packet, self._type("control", number, number), (Control, data[:start]), data[start:])
+
+    def _parse_chunks(self, packet: Packet, data: bytes, count: int) -> None:
+        position, end = 0, len(data)
+        for index in range(count):
+            try:
+                resend, vital, size, sequence, start = self.pick_chunk(data, position)
+            except SURPRISES:
+                text = f"the header counts {count} chunks, but the payload holds {index}; the receiver keeps those"
+                _leave_over(packet, data[position:], text, "num_chunks")
+                return
+            stop = start + size
+            message_type = self.types_by_id_byte.get(data[start]) if start < stop <= end else None
+            if message_type:
+                body_start = start + 1
+            else:
+                message_type, body_start = self._read_id(data[:stop], start)
+            kind, message_id, name, layer, decode = message_type
+            body = data[body_start:stop]
+            fields, used, broken = decode(body, 0)
+            parts = ((self.chunk, data[position:body_start]), (layer, body))
+            message = Message(
+                kind, message_id, name, size, fields, vital == 1, resend == 1, sequence, layer, parts
+            )
+            packet.messages.append(message)
+            if stop > end:
+                _judge(packet, message, body[used:], f"claims {size} bytes, but only {end - start} are left")
+                return
+            if broken or used < len(body) or layer is Unknown:
+                _judge(
+                    packet,
+                    message,
+                    body[used:],
+                    broken and f"ends inside {broken.label}",
+                    broken and broken.label,
+                )
+            position = stop
+        if position < end:
+            text = f"{end - position} bytes follow the {count} chunks that the header counts; the receiver ignores them"
+            _leave_over(packet, data[position:], text, "num_chunks")
+
+    def _read_id(self, data: bytes, start: int) -> tuple[_Type, int]:
+        try:
+            number, uuid, end = picker(MessageId, "id", "uuid")(data, start)
+        except SURPRISES:
+            return self._type(
+                KINDS_BY_SYSTEM_BIT[any(data[start : start + 1]) and data[start] & 1], b"", None
+            ), start
+        kind = KINDS_BY_SYSTEM_BIT[number & 1]
+        if uuid:
+            return self._type(kind, uuid, uuid_text(uuid)), end
+        message_type = self._type(kind, number >> 1, number >> 1)
+        if end == start + 1:
+            self.types_by_id_byte[data[start]] = message_type
+        return message_type, end
+
+    def _type(self, kind: str, key: Id, shown_id: int | str | None) -> _Type:
+        layer = self.tables[kind].get(key, Unknown)
+        return _Type(kind, shown_id, layer.wire_name, layer, decoder(layer, self.reading))
+
+    def _add(self, packet: Packet, message_type: _Type, envelope: Part, body: bytes) -> None:
+        """Add the one message of a control or connectionless packet."""
+        kind, message_id, name, layer, decode = message_type
+        fields, used, broken = decode(body, 0)
+        message = Message(kind, message_id, name, len(envelope[1]) + len(body), fields)
+        message.layer, message.parts = layer, (envelope, (layer, body))
+        packet.messages.append(message)
+        _judge(
+            packet, message, body[used:], broken and f"ends inside {broken.label}", broken and broken.label
+        )
+
+
+def _judge(
+    packet: Packet, message: Message, rest: bytes, fault: str | None, field: str | None = "size"
+) -> None:
+    """Note what is wrong with a message, and keep the bytes after its last field."""
+    if rest:
+        message.fields["extra"] = rest.hex()
+    if message.id is None and not fault:
+        fault = "ends before its id does"
+    if fault:
+        message.ignored = message.kind != "control"  # the games take what there is of those
+        outcome = "drops it" if message.ignored else "takes what there is"
+        subject = "the chunk" if message.layer is Unknown else message.name
+        packet.notes.append(
+            note("malformed", f"{subject} {fault}; the receiver {outcome}", message, field or "size")
+        )
+    elif message.layer is Unknown:
+        text = f"no layer has {message.kind} id {message.id!r}; a peer that does not know it skips it"
+        packet.notes.append(note("unknown-message", f"{text}, and --load adds a mod's", message, "data"))
+
+
+def _leave_over(packet: Packet, rest: bytes, text: str, field: str = "") -> None:
+    packet.extra = rest
+    packet.notes.append(note("malformed", text, field=field))
+
+
+def _explain_length(packet: Packet) -> None:
+    if len(packet.wire) < packet.length:  # then what looks malformed is the capture's doing
+        text = f"the capture kept {len(packet.wire)} of {packet.length} bytes; the receiver got them all"
+        packet.notes = [each for each in packet.notes if each.code != "malformed"]
+        packet.notes.append(note("truncated", f"{text}, so capture with a larger snap length"))
+    elif packet.length > MAX_PAYLOAD:
+        packet.notes.append(
+            note("malformed", f"the packet is longer than {MAX_PAYLOAD} bytes; {DROPS_PACKET}")
+        )
