@@ -7,6 +7,7 @@ from twdissect.flows import Context
 from twdissect.model import Conversation, Direction, Message, Packet, note
 from twdissect.teeworlds.detection import NO_TOKEN, Parsers
 from twdissect.teeworlds.handshake import Handshake
+from twdissect.teeworlds.headers import ack_as_064_reads_it
 from twdissect.teeworlds.kinds import DDNET, V07
 from twdissect.teeworlds.packing import unpack_ints
 from twdissect.teeworlds.parser import GAME
@@ -199,9 +200,13 @@ _HANDLERS: dict[str, Callable[[Connection, Packet, Message], None]] = {
 
 
 def _note_unused_bits(packet: Packet) -> None:
-    old_ack = int.from_bytes(packet.wire[:2]) & 0xFFF
-    text = (
-        f"unused header bits are set; 0.6.4 takes 12 bits for the ack, so it would read {old_ack} "
-        f"where {packet.dialect} means {packet.header.get('ack')}, and it drops a packet with an impossible ack"
-    )
+    ack = packet.header.get("ack")
+    if ack is None:  # the header is cut short, and has its own note
+        return
+    old_ack = ack_as_064_reads_it(packet.wire)
+    text = f"unused header bits are set; 0.6.4 would read the ack as {old_ack}"
+    if old_ack != ack:
+        text += f", not {ack}, and drop the packet for it"
+    if packet.dialect == V07:
+        text += "; a 0.7 peer ignores them"
     packet.notes.append(note("unused-bits", text, field="unused"))

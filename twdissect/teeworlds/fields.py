@@ -6,7 +6,7 @@ import struct
 from typing import Any
 
 from twdissect.teeworlds.packing import BY_FIRST_BYTE, pack_int, pack_ints, read_int
-from twdissect.wire.field import Reading, Seen, WireField
+from twdissect.wire.field import Fields, Reading, Seen, WireField
 from twdissect.wire.numbers import Integer
 from twdissect.wire.strings import Bytes, Text, quoted
 
@@ -35,7 +35,7 @@ class PackedInt(Integer):
     write = staticmethod(pack_int)
 
 
-def packed_ints(names: str) -> list[WireField]:
+def packed_ints(names: str) -> Fields:
     """Plain packed ints, one for each of the names."""
     return [PackedInt(name) for name in names.split()]
 

@@ -55,13 +55,13 @@ class GameFlow:
         connection = self.connection
         if connection and connection.is_settled:
             packet = connection.parser.parse(datagram, connection.conversation)
-            if packet.messages and not packet.notes and packet.messages[0].vital is not None:
-                if "connless" not in packet.header["flags"]:
-                    self.misfits = 0
-                    return (connection.follow(packet, forward),)
-        if layer := connless_header(datagram.payload):
-            if packets := self._connless(datagram, forward, layer):
-                return packets
+            has_chunks = packet.messages and packet.messages[0].vital is not None
+            if has_chunks and not packet.notes and "connless" not in packet.header["flags"]:
+                self.misfits = 0
+                return (connection.follow(packet, forward),)
+        layer = connless_header(datagram.payload)
+        if layer and (packets := self._connless(datagram, forward, layer)):
+            return packets
         if connection and not (connection.conversation.is_browsing and connection.parser.dialect != V07):
             return self._unusual(connection, datagram, forward)
         return self._detect(datagram, forward)
@@ -138,7 +138,7 @@ class GameFlow:
         return (connection.dissect(datagram, forward),)
 
     def _reopen(self, connection: Connection, dialect: str, forward: bool) -> Connection:
-        """The connection that a handshake's request belongs to. A running game goes on until it is accepted."""
+        """The connection that a handshake's request belongs to. A running game lasts until it is accepted."""
         if connection.played and not connection.is_closed:
             if not (self.attempt and _is_same_family(dialect, self.attempt.dialect)):
                 self.attempt = self._connect(dialect, forward)

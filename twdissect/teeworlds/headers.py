@@ -192,6 +192,11 @@ HEADERS: dict[str, type[Header]] = {
 }
 
 
+def ack_as_064_reads_it(payload: bytes) -> int:
+    unused, ack, _ = picker(Header064, "unused", "ack")(payload.ljust(fixed_size(Header064) or 0), 0)
+    return int(unused << _ACK.picture.count("x") | ack)
+
+
 def connless_header(payload: bytes) -> type[ConnlessHeader] | None:
     """The connectionless header that `payload` begins with, if any."""
     return next((header for start, header in _CONNLESS_STARTS if payload.startswith(start)), None)

@@ -10,7 +10,7 @@ def wrap(number: int) -> int:
     return (number + 0x80000000 & 0xFFFFFFFF) - 0x80000000
 
 
-def read_int(data: bytes, position: int, _seen: object = None) -> tuple[int, int]:
+def read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]:
     """The value and the next position. Unrolled, since every other field of a game is one of these."""
     try:
         first = data[position]

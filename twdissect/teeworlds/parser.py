@@ -20,7 +20,7 @@ from twdissect.teeworlds.fields import uuid_text
 from twdissect.teeworlds.headers import HEADERS, TRAILER_SIZE, ConnlessHeader
 from twdissect.teeworlds.kinds import Unknown, understood
 from twdissect.wire.compiler import SURPRISES, Decoder, decoder, picker
-from twdissect.wire.field import Reading
+from twdissect.wire.field import Reading, WireField
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import Id
 
@@ -148,8 +148,8 @@ class Parser:
             try:
                 resend, vital, size, sequence, start = self.pick_chunk(data, position)
             except SURPRISES:
-                text = f"the header counts {count} chunks, but the payload holds {index}; the receiver keeps those"
-                _leave_over(packet, data[position:], text, "num_chunks")
+                text = f"the header counts {count} chunks, but the payload holds {index}"
+                _leave_over(packet, data[position:], f"{text}; the receiver keeps those", "num_chunks")
                 return
             stop = start + size
             message_type = self.types_by_id_byte.get(data[start]) if start < stop <= end else None
@@ -166,28 +166,22 @@ class Parser:
             )
             packet.messages.append(message)
             if stop > end:
-                _judge(packet, message, body[used:], f"claims {size} bytes, but only {end - start} are left")
+                _keep_extra(message, body[used:])
+                _note_damage(packet, message, f"claims {size} bytes, but only {end - start} are left")
                 return
             if broken or used < len(body) or layer is Unknown:
-                _judge(
-                    packet,
-                    message,
-                    body[used:],
-                    broken and f"ends inside {broken.label}",
-                    broken and broken.label,
-                )
+                _judge(packet, message, body[used:], broken)
             position = stop
         if position < end:
-            text = f"{end - position} bytes follow the {count} chunks that the header counts; the receiver ignores them"
-            _leave_over(packet, data[position:], text, "num_chunks")
+            text = f"{end - position} bytes follow the {count} chunks that the header counts"
+            _leave_over(packet, data[position:], f"{text}; the receiver ignores them", "num_chunks")
 
     def _read_id(self, data: bytes, start: int) -> tuple[_Type, int]:
         try:
             number, uuid, end = picker(MessageId, "id", "uuid")(data, start)
         except SURPRISES:
-            return self._type(
-                KINDS_BY_SYSTEM_BIT[any(data[start : start + 1]) and data[start] & 1], b"", None
-            ), start
+            kind = KINDS_BY_SYSTEM_BIT[data[start] & 1 if start < len(data) else 0]
+            return self._type(kind, b"", None), start
         kind = KINDS_BY_SYSTEM_BIT[number & 1]
         if uuid:
             return self._type(kind, uuid, uuid_text(uuid)), end
@@ -207,29 +201,31 @@ class Parser:
         message = Message(kind, message_id, name, len(envelope[1]) + len(body), fields)
         message.layer, message.parts = layer, (envelope, (layer, body))
         packet.messages.append(message)
-        _judge(
-            packet, message, body[used:], broken and f"ends inside {broken.label}", broken and broken.label
-        )
+        _judge(packet, message, body[used:], broken)
 
 
-def _judge(
-    packet: Packet, message: Message, rest: bytes, fault: str | None, field: str | None = "size"
-) -> None:
+def _judge(packet: Packet, message: Message, rest: bytes, broken: WireField | None) -> None:
     """Note what is wrong with a message, and keep the bytes after its last field."""
-    if rest:
-        message.fields["extra"] = rest.hex()
-    if message.id is None and not fault:
-        fault = "ends before its id does"
-    if fault:
-        message.ignored = message.kind != "control"  # the games take what there is of those
-        outcome = "drops it" if message.ignored else "takes what there is"
-        subject = "the chunk" if message.layer is Unknown else message.name
-        packet.notes.append(
-            note("malformed", f"{subject} {fault}; the receiver {outcome}", message, field or "size")
-        )
+    _keep_extra(message, rest)
+    if broken:
+        _note_damage(packet, message, f"ends inside {broken.label}", broken.label)
+    elif message.id is None:
+        _note_damage(packet, message, "ends before its id does")
     elif message.layer is Unknown:
         text = f"no layer has {message.kind} id {message.id!r}; a peer that does not know it skips it"
         packet.notes.append(note("unknown-message", f"{text}, and --load adds a mod's", message, "data"))
+
+
+def _keep_extra(message: Message, rest: bytes) -> None:
+    if rest:
+        message.fields["extra"] = rest.hex()
+
+
+def _note_damage(packet: Packet, message: Message, fault: str, field: str = "size") -> None:
+    message.ignored = message.kind != "control"  # the games take what there is of those
+    outcome = "drops it" if message.ignored else "takes what there is"
+    subject = "the chunk" if message.layer is Unknown else message.name
+    packet.notes.append(note("malformed", f"{subject} {fault}; the receiver {outcome}", message, field))
 
 
 def _leave_over(packet: Packet, rest: bytes, text: str, field: str = "") -> None:

@@ -43,11 +43,7 @@ class Side:
         step = (sequence - self.newest + _HALF_RANGE) % SEQUENCE_RANGE - _HALF_RANGE
         number = message.order = self.newest + step
         if step > 1:
-            skipped = f"{(self.newest + 1) % SEQUENCE_RANGE}" + f" to {(number - 1) % SEQUENCE_RANGE}" * (
-                step > 2
-            )
-            text = f"vital chunk {skipped} is missing; unless only the capture lost it, the receiver asks for a resend"
-            packet.notes.append(note("sequence-gap", text, message, "sequence"))
+            packet.notes.append(note("sequence-gap", _gap(self.newest + 1, number - 1), message, "sequence"))
             conversation.lost += step - 1
             conversation.reliable += step - 1
         if step > 0:
@@ -72,3 +68,9 @@ class Side:
         self.timed = None  # an ack could now answer either copy
         conversation.resends += 1
         packet.notes.append(note("resend", text, message, "resend"))
+
+
+def _gap(first: int, last: int) -> str:
+    first, last = first % SEQUENCE_RANGE, last % SEQUENCE_RANGE
+    missing = f"chunk {first} is" if first == last else f"chunks {first} to {last} are"
+    return f"vital {missing} missing; unless the loss is only the capture's, the receiver asks for a resend"

@@ -71,13 +71,12 @@ class Snapshot(Struct, gc=False):
 
     def select(self, keys: Sequence[int] | Items) -> list[Item]:
         world, found = self.world, []
-        last_type, name, present = -1, "", None
+        last_type = -1
         for key in keys:
             if key >> 16 != last_type:
                 last_type = key >> 16
                 layer = self._layer(last_type, world)
                 name, present = layer.wire_name, self._presenter(layer, last_type)
-            assert present
             if self.base is None:
                 found.append(Item(name, key & 0xFFFF, None, present(world[key])))
             else:
@@ -153,9 +152,8 @@ class Snapshot(Struct, gc=False):
                 if any(value) if isinstance(value, list) else value:
                     yield Change(field.label, "?", f"{value:+}" if isinstance(value, int) else str(value))
             elif value != was or self.lists_all:
-                is_number = isinstance(field, PackedInt)
-                delta = f"{wrap(value - was):+}" if is_number and was not in (None, value) else ""
-                player = value if is_number and field.meaning is PLAYER else None
+                delta = f"{wrap(value - was):+}" if isinstance(was, int) and was != value else ""
+                player = value if isinstance(field, PackedInt) and field.meaning is PLAYER else None
                 yield Change(field.label, field.describe(value, _LOSSY), delta, field.remark(value), player)
         if rest:
             yield Change("extra" if layer.fields_desc else "data", " ".join(map(str, unpack_ints(rest))))

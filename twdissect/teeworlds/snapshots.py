@@ -130,12 +130,15 @@ class Snapshots:
                         self.name_player(item.id, fields["name"])
                     elif fields.get("sound_id") in SOUNDS_MOVED_IN_07:
                         _note_moved_sound(packet, message, fields["sound_id"])
-            elif type_id not in self.noted_types and len(self.noted_types) < MAX_UNKNOWN_TYPES:
-                if self.types.layer(type_id, snapshot.world) is UnknownItem:
-                    self.noted_types.add(type_id)
-                    which = "the UUID of item type" if type_id >= FIRST_UUID_TYPE else "item type"
-                    text = f"no layer has {which} {type_id}; a client that does not know it skips it"
-                    packet.notes.append(note("unknown-message", text, message, "data"))
+            elif self.types.layer(type_id, snapshot.world) is UnknownItem:
+                self._note_unknown_type(packet, message, type_id)
+
+    def _note_unknown_type(self, packet: Packet, message: Message, type_id: int) -> None:
+        if type_id not in self.noted_types and len(self.noted_types) < MAX_UNKNOWN_TYPES:
+            self.noted_types.add(type_id)
+            which = "the UUID of item type" if type_id >= FIRST_UUID_TYPE else "item type"
+            text = f"no layer has {which} {type_id}; a client that does not know it skips it"
+            packet.notes.append(note("unknown-message", text, message, "data"))
 
 
 def _note_crc(packet: Packet, message: Message, total: int) -> None:
@@ -149,7 +152,7 @@ def _note_crc(packet: Packet, message: Message, total: int) -> None:
 
 def _note_moved_sound(packet: Packet, message: Message, sound: str) -> None:
     text = (
-        f"sound_world carries {sound}, for which 0.7 has the bit {SOUNDS_MOVED_IN_07[sound]} in a character's "
-        "triggered_events; a 0.7 client still plays it, and so may play it twice"
+        f"sound_world carries {sound}, for which 0.7 has the bit {SOUNDS_MOVED_IN_07[sound]} in a "
+        "character's triggered_events; a 0.7 client still plays it, and so may play it twice"
     )
     packet.notes.append(note("removed-in-0.7", text, message, "data"))

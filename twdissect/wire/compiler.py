@@ -150,9 +150,8 @@ class _Source:
             with self.only_if(field, variables):
                 shown = self.value(field, variables)
                 if not field.is_framing:
-                    self.add(
-                        f"if {not field.is_quiet or variables[field.name]}: {result}[{field.label!r}] = {shown}"
-                    )
+                    guard = f"if {variables[field.name]}: " if field.is_quiet else ""
+                    self.add(f"{guard}{result}[{field.label!r}] = {shown}")
         return result
 
     def value(self, field: WireField, variables: dict[str, str]) -> str:

@@ -13,6 +13,7 @@ from scapy.packet import Packet
 MASK = "***"
 
 Seen = Mapping[str, Any]  # the values of a layer's earlier fields
+Fields = list[Any]  # a `fields_desc` or a stretch of one: our fields, Scapy's, and layers to take theirs from
 
 
 class Reading(NamedTuple):
@@ -178,6 +179,6 @@ def value_to_build(layer: Packet, name: str) -> Any:
     return field.any2i(layer, field.fill(layer)) if value is None and field.fill else value
 
 
-def optional(*fields: WireField) -> list[WireField]:
+def optional(*fields: WireField) -> Fields:
     """The fields at a message's end that older peers leave out."""
     return [field.optional() for field in fields]

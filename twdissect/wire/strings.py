@@ -62,7 +62,7 @@ class Text(WireField):
     """UTF-8 text that ends at a NUL."""
 
     wire_type = "text"
-    value_type = str
+    value_type: type = str
 
     def __init__(self, name: str, default: str | None = "") -> None:
         super().__init__(name, default)

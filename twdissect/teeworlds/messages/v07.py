@@ -207,7 +207,7 @@ class SvSkinChange(GameMessage, v07=33):
 class ClSkinChange(GameMessage, v07=34):
     """The player's new looks."""
 
-    fields_desc = _SKIN
+    fields_desc = [*_SKIN]
 
 
 class SvRaceFinish(GameMessage, v07=35, uuid="racefinish@netmsg.ddnet.org"):
