@@ -1,0 +1,234 @@
+"""The types of value that a filter can ask about, and how each reads the words that it is compared with.
+
+A test is given a value as the JSON has it. That need not be of the field's own type: a password
+is masked, and an enum's unknown value is a number. Such a value fails the test and never raises.
+"""
+
+import ipaddress
+import operator
+import re
+import warnings
+from collections.abc import Callable, Collection, Mapping
+from functools import lru_cache
+from typing import Any
+
+from twdissect.filter.errors import FilterError, cite
+from twdissect.filter.syntax import Word
+
+Test = Callable[[Any], Any]
+
+_RELATIONS = {"==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+_NUMBER = re.compile(
+    r"[-+]?(?:0x[\da-f]{1,32}|0b[01]{1,64}|\d{1,32}(\.\d*)?(e[-+]?\d+)?|(\.\d+))", re.I | re.A
+)
+_HEX = re.compile(r"(?:0x)?(?:[\da-f]{2}[:. -]?)*", re.I | re.A)
+
+
+class Mismatch(Exception):
+    """The word is no value of this shape, or (without a word) the shape has no such comparison."""
+
+    def __init__(self, word: Word | None = None) -> None:
+        self.word = word
+
+
+class Shape:
+    """Something that can only be there or not, such as a message. Subclasses can be compared."""
+
+    noun = "a group of fields"
+    words: Collection[str] = ()  # the values that it knows by name
+
+    def presence(self) -> Test:
+        return lambda value: True
+
+    def test(self, relation: str, word: Word) -> Test:
+        raise Mismatch
+
+
+class Number(Shape):
+    noun = "a number"
+
+    def test(self, relation: str, word: Word) -> Test:
+        if relation not in _RELATIONS:
+            raise Mismatch
+        holds, wanted, number_of = _RELATIONS[relation], self.read(word), self.number_of
+
+        def test(value: Any) -> bool:
+            number = value if type(value) is int else number_of(value)
+            return number is not None and holds(number, wanted)
+
+        return test
+
+    def read(self, word: Word) -> float:
+        number = None if word.is_quoted else _number(word.text)
+        if number is None:
+            raise Mismatch(word)
+        return number
+
+    def number_of(self, value: Any) -> float | None:
+        if isinstance(value, str):  # JSON has numbers above 2**53 as text
+            return int(value) if re.fullmatch(r"-?\d{16,20}", value) else None
+        return value if isinstance(value, int | float) else None
+
+
+class Truth(Number):
+    noun = "true or false"
+    _NUMBERS = {"true": 1, "false": 0, "yes": 1, "no": 0}
+
+    def presence(self) -> Test:
+        return bool
+
+    def read(self, word: Word) -> float:
+        number = self._NUMBERS.get(word.text.lower())
+        return super().read(word) if number is None else number
+
+
+class Text(Shape):
+    noun = "text in quotes"
+
+    def test(self, relation: str, word: Word) -> Test:
+        wanted = word.text
+        if relation == "matches":
+            search = _pattern(word).search
+            return lambda value: isinstance(value, str) and search(value)
+        if relation != "contains" and not word.is_quoted and _number(wanted) is not None:
+            raise Mismatch(word)
+        holds = _RELATIONS.get(relation, operator.contains)
+        return lambda value: isinstance(value, str) and holds(value, wanted)
+
+
+class Choice(Text):
+    """One of a few words, so that any other is a slip."""
+
+    noun = "a name"
+
+    def __init__(self, words: Collection[str]) -> None:
+        self.words = words
+
+    def test(self, relation: str, word: Word) -> Test:
+        if relation not in _RELATIONS:
+            return super().test(relation, word)
+        if relation != "==":
+            raise Mismatch
+        if word.text not in self.words:
+            raise Mismatch(word)
+        wanted = word.text
+        return lambda value: value == wanted
+
+
+class Enum(Number):
+    noun = "a name or a number"
+
+    def __init__(self, names: Mapping[int, str]) -> None:
+        self.words = self.numbers = {name: number for number, name in names.items()}
+
+    def test(self, relation: str, word: Word) -> Test:
+        return super().test(relation, word) if relation in _RELATIONS else TEXT.test(relation, word)
+
+    def read(self, word: Word) -> float:
+        return self.numbers[word.text] if word.text in self.numbers else super().read(word)
+
+    def number_of(self, value: Any) -> float | None:
+        return self.numbers.get(value) if isinstance(value, str) else None
+
+
+class FlagSet(Enum):
+    """A name asks for one flag, and a number for the whole set."""
+
+    noun = "a flag's name or a number"
+
+    def presence(self) -> Test:
+        return bool
+
+    def test(self, relation: str, word: Word) -> Test:
+        wanted = word.text
+        if relation == "matches":
+            matches = TEXT.test(relation, word)
+            return lambda flags: isinstance(flags, list) and any(map(matches, flags))
+        if relation in ("==", "contains") and wanted in self.numbers:
+            return lambda flags: isinstance(flags, list) and wanted in flags
+        if relation == "contains":
+            raise Mismatch(word)
+        return super().test(relation, word)
+
+    def number_of(self, value: Any) -> float | None:
+        if not isinstance(value, list):
+            return None
+        return sum(self.numbers.get(flag) or _number(flag) or 0 for flag in value)  # unnamed bits are in hex
+
+
+class Hex(Shape):
+    noun = "bytes in hex"
+
+    def test(self, relation: str, word: Word) -> Test:
+        if relation == "matches":
+            return TEXT.test(relation, word)
+        if relation not in ("==", "contains"):
+            raise Mismatch
+        if _HEX.fullmatch(word.text):
+            wanted = re.sub(r"^0x|\W", "", word.text.lower())
+        elif word.is_quoted and relation == "contains":
+            wanted = word.text.encode(errors="replace").hex()
+        else:
+            raise Mismatch(word)
+        if relation == "==":
+            return lambda value: value == wanted
+        on_a_byte = re.compile(f"(?:..)*?{wanted}").match
+        return lambda value: isinstance(value, str) and wanted in value and on_a_byte(value)
+
+
+class IpAddress(Shape):
+    noun = "an IP address or network"
+
+    def test(self, relation: str, word: Word) -> Test:
+        if relation not in _RELATIONS:
+            return TEXT.test(relation, word)
+        try:
+            network = ipaddress.ip_network(word.text, strict=False)
+        except ValueError:
+            raise Mismatch(word) from None
+
+        @lru_cache(maxsize=1024)
+        def test(value: str) -> bool:
+            try:
+                address = ipaddress.ip_address(value)
+            except ValueError:
+                return False
+            if relation == "==" or address.version != network.version:
+                return address in network
+            edge = network[0 if relation in ("<", ">=") else -1]
+            return bool(_RELATIONS[relation](int(address), int(edge)))
+
+        return lambda value: isinstance(value, str) and test(value)
+
+
+class Ends(Shape):
+    """What the two ends of a packet have, as a pair."""
+
+    def __init__(self, shape: Shape) -> None:
+        self.shape, self.noun = shape, shape.noun
+
+    def presence(self) -> Test:
+        return lambda ends: ends[0] is not None
+
+    def test(self, relation: str, word: Word) -> Test:
+        test = self.shape.test(relation, word)
+        return lambda ends: test(ends[0]) or test(ends[1])
+
+
+def _number(text: str) -> float | None:
+    found = _NUMBER.fullmatch(text)
+    if not found:
+        return None
+    return float(text) if any(found.groups()) else int(text, 10 if text.lstrip("+-").isdigit() else 0)
+
+
+def _pattern(word: Word) -> re.Pattern[str]:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return re.compile(word.text, re.IGNORECASE)  # as in Wireshark
+    except (re.error, ValueError, OverflowError, RecursionError) as error:
+        reason = error.msg if isinstance(error, re.error) else "it is too large or too deep"
+        raise FilterError(f"{cite(word.text)} is no regular expression: {reason}", word.column) from None
+
+
+GROUP, NUMBER, TRUTH, TEXT, HEX, ADDRESS = Shape(), Number(), Truth(), Text(), Hex(), IpAddress()

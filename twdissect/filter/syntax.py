@@ -1,0 +1,174 @@
+"""The text of a filter to a tree. What a word means is settled later, by the name before it."""
+
+import re
+from functools import cache
+from typing import Any, NamedTuple
+
+from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
+
+from twdissect.filter.errors import FilterError, cite
+
+MAX_LENGTH = 65536
+MAX_DEPTH = 64
+
+_GRAMMAR = r"""
+?any_of: one_of (("||" | "or"i) one_of)*
+?one_of: all_of (("^^" | "xor"i) all_of)*
+?all_of: term (("&&" | "and"i) term)*
+?term: ("!" | "not"i) term              -> negation
+     | "(" any_of ")"                   -> group
+     | WORD                             -> presence
+     | WORD operator value              -> comparison
+     | WORD "in"i members               -> member
+     | WORD "not"i "in"i members        -> no_member
+!operator: "==" | "!=" | "<" | "<=" | ">" | ">=" | "~"
+     | "eq"i | "ne"i | "lt"i | "le"i | "gt"i | "ge"i | "contains"i | "matches"i
+members: "{" element (","? element)* "}"
+?element: value | value ".." value      -> interval
+value: WORD | STRING
+
+WORD: /(?:[\w:\/@+?-]|\.(?!\.))+/
+STRING.2: /r?"(?:[^"\\]|\\.)*"|r?'(?:[^'\\]|\\.)*'/s
+%ignore /\s+/
+"""
+_SPELLINGS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "~": "matches"}
+_ESCAPE = re.compile(r"""\\(?:[\\"'nrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5})""")
+_SLIPS = {
+    "=": "write == to compare",
+    "&": "write && or 'and'",
+    "|": "write || or 'or'",
+    '"': "this quote is never closed",
+    "'": "this quote is never closed",
+}
+
+
+class Word(NamedTuple):
+    """A name, an operator or a value, and where it stands."""
+
+    text: str
+    column: int
+    is_quoted: bool = False
+
+
+class Interval(NamedTuple):
+    low: Word
+    high: Word
+
+
+class Term(NamedTuple):
+    """A name alone, or compared. `in` is `==` with several values."""
+
+    name: Word
+    operator: Word | None = None
+    values: tuple[Word | Interval, ...] = ()
+    depth: int = 0
+
+
+class Logic(NamedTuple):
+    operator: str  # and, or, xor, not
+    operands: "tuple[Logic | Term, ...]"
+    depth: int
+
+
+Node = Logic | Term
+
+
+def parse(expression: str) -> Node:
+    if len(expression) > MAX_LENGTH:
+        raise FilterError(f"the filter is longer than {MAX_LENGTH} characters")
+    if not expression.strip():
+        raise FilterError("the filter is empty")
+    try:
+        tree: Any = _parser().parse(expression)
+    except UnexpectedCharacters as error:
+        slip = _SLIPS.get(error.char, f"{cite(error.char)} has no meaning here; text goes in quotes")
+        raise FilterError(slip, (error.pos_in_stream or 0) + 1) from None
+    except UnexpectedToken as error:
+        wanted = _wanted(set(error.accepts or error.expected))
+        if error.token.type == "$END":
+            raise FilterError(f"the filter ends before {wanted}", len(expression.rstrip()) + 1) from None
+        raise FilterError(f"expected {wanted}, not {cite(error.token)}", _word(error.token).column) from None
+    assert isinstance(tree, Logic | Term)
+    return tree
+
+
+def _wanted(terminals: set[str]) -> str:
+    """What could have come next, from the terminals that the parser would accept."""
+    if "$END" in terminals:
+        return "a comparison, && or ||" if "CONTAINS" in terminals else "&& or ||"
+    phrases = {
+        "RPAR": "a closing )",
+        "RBRACE": "a value or a closing }",
+        "STRING": "a value",
+        "WORD": "a name",
+        "LBRACE": "a set such as {1, 2}",
+    }
+    return next((phrase for terminal, phrase in phrases.items() if terminal in terminals), "'in'")
+
+
+def _word(token: Token) -> Word:
+    return Word(str(token), (token.start_pos or 0) + 1)
+
+
+def _unescape(text: str) -> str:
+    """Any other backslash stays, so that a regular expression's `\\d` needs only one."""
+    return _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text)
+
+
+def _depth(*operands: Node) -> int:
+    depth = 1 + max(operand.depth for operand in operands)
+    if depth > MAX_DEPTH:
+        raise FilterError(f"the filter is nested more than {MAX_DEPTH} deep")
+    return depth
+
+
+@v_args(inline=True)
+class _Builder(Transformer[Token, Node]):
+    """Called as each rule is reduced, so that no recursion follows the filter's depth."""
+
+    def any_of(self, *operands: Node) -> Logic:
+        return Logic("or", operands, _depth(*operands))
+
+    def one_of(self, *operands: Node) -> Logic:
+        return Logic("xor", operands, _depth(*operands))
+
+    def all_of(self, *operands: Node) -> Logic:
+        return Logic("and", operands, _depth(*operands))
+
+    def negation(self, operand: Node) -> Logic:
+        return Logic("not", (operand,), _depth(operand))
+
+    def group(self, inner: Node) -> Node:
+        return inner._replace(depth=_depth(inner))
+
+    def presence(self, name: Token) -> Term:
+        return Term(_word(name))
+
+    def comparison(self, name: Token, operator: Word, value: Word) -> Term:
+        return Term(_word(name), operator, (value,))
+
+    def member(self, name: Token, members: tuple[Word | Interval, ...]) -> Term:
+        return Term(_word(name), _word(name)._replace(text="=="), members)
+
+    def no_member(self, name: Token, members: tuple[Word | Interval, ...]) -> Term:
+        return Term(_word(name), _word(name)._replace(text="!="), members)
+
+    def operator(self, token: Token) -> Word:
+        return _word(token)._replace(text=_SPELLINGS.get(token.lower(), token.lower()))
+
+    def members(self, *elements: Word | Interval) -> tuple[Word | Interval, ...]:
+        return elements
+
+    def interval(self, low: Word, high: Word) -> Interval:
+        return Interval(low, high)
+
+    def value(self, token: Token) -> Word:
+        if token.type == "WORD":
+            return _word(token)
+        text = token[2:-1] if token.startswith("r") else _unescape(token[1:-1])
+        return Word(text, _word(token).column, is_quoted=True)
+
+
+@cache
+def _parser() -> Lark:
+    return Lark(_GRAMMAR, start="any_of", parser="lalr", transformer=_Builder())

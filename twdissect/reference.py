@@ -1,0 +1,78 @@
+"""What each game tells filters and `explain` beyond its registered layers."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
+from difflib import get_close_matches
+from typing import NamedTuple
+
+from twdissect.games import GAMES, Game
+from twdissect.model import NOTHING, Item, Snapshot
+from twdissect.wire import registry
+from twdissect.wire.field import WireField
+from twdissect.wire.layer import Layer
+from twdissect.wire.registry import Entry
+
+ITEM = "item"  # the kind of the layers that lie in snapshots; all others are messages
+MAX_SUGGESTIONS = 4
+MAX_LISTED = 12
+LONGEST_NAME = 100  # that is held against the known ones
+
+
+class Frame(NamedTuple):
+    """Packaging, such as a header. It has a layer per dialect, and no id."""
+
+    summary: str
+    layers: Mapping[str, type[Layer]]
+    remark: str = ""
+
+
+class Difference(NamedTuple):
+    """What dialects do differently, where their layers alone do not say it."""
+
+    title: str
+    by_dialect: Mapping[str, str]
+    remark: str = ""
+    concerns: tuple[str, ...] = ()  # the names under which `explain` shows it too
+
+
+class Reference(NamedTuple):
+    dialects: tuple[str, ...]
+    kinds: Mapping[str, str]  # and their titles
+    way_of: Callable[[Entry], str]  # who sends it to whom
+    has_opcodes: bool = False  # ids are one byte, and known in hex too
+    frames: Mapping[str, Frame] = NOTHING
+    differences: Sequence[Difference] = ()
+    header_fields: Mapping[str, Sequence[WireField]] = NOTHING  # by dialect
+    header_words: Mapping[str, Sequence[str]] = NOTHING  # header keys that are on no wire, and their values
+    items_without_layer: tuple[str, ...] = ()
+    listed_items: Callable[[Snapshot, str], Iterable[Item]] = lambda snapshot, name: ()
+    aliases: Callable[[Entry], Iterable[str]] = lambda entry: ()  # other spellings of its id
+
+    def entries(self) -> list[Entry]:
+        """In the order of `kinds`, then of `dialects`."""
+        kinds = list(self.kinds)
+        own = (entry for entry in registry.entries() if entry.dialect in self.dialects)
+        return sorted(own, key=lambda entry: (kinds.index(entry.kind), self.dialects.index(entry.dialect)))
+
+
+def references() -> dict[Game, Reference]:
+    found = {}
+    for game in GAMES:
+        with suppress(ModuleNotFoundError):
+            found[game] = game.module("reference").REFERENCE
+    return found
+
+
+def did_you_mean(word: str, known: Iterable[str], likely: Sequence[str] = (), or_list: bool = False) -> str:
+    """Offers the known names nearest to `word`; with `or_list`, the first few if none is near."""
+    by_lower_case = {each.lower(): each for each in known}
+    word = word[:LONGEST_NAME].lower()
+    close = get_close_matches(word, by_lower_case, MAX_SUGGESTIONS, cutoff=0.7)
+    wider = sorted((each for each in by_lower_case if len(word) > 2 and word in each), key=len)
+    names = list(dict.fromkeys([*likely, *map(by_lower_case.__getitem__, [*close, *wider])]))[
+        :MAX_SUGGESTIONS
+    ]
+    if names:
+        return f"did you mean {' or '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}?"
+    names = list(by_lower_case.values())
+    return f"choose from {', '.join(names[:MAX_LISTED])}{', ...' * (len(names) > MAX_LISTED)}" * or_list

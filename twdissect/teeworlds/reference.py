@@ -1,0 +1,184 @@
+"""What filters and `explain` cannot read from the registered Teeworlds layers."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from twdissect.games import GAME_OF_DIALECT
+from twdissect.model import Item
+from twdissect.reference import ITEM, Difference, Frame, Reference
+from twdissect.teeworlds import items, messages  # noqa: F401  (they fill the registry)
+from twdissect.teeworlds.enums import SOUND, SOUNDS_MOVED_IN_07
+from twdissect.teeworlds.envelopes import MessageId, TrailingToken
+from twdissect.teeworlds.fields import uuid_of, uuid_text
+from twdissect.teeworlds.headers import HEADERS, Connless06, Connless07, ConnlessDDNet
+from twdissect.teeworlds.kinds import DDNET, V064, V065, V07
+from twdissect.teeworlds.messages.control import PADDED_SIZE
+from twdissect.teeworlds.snapshot import UnknownItem, Unmapped
+from twdissect.wire.field import WireField
+from twdissect.wire.foreign import fields_of
+from twdissect.wire.registry import Entry
+
+_DIALECTS = GAME_OF_DIALECT[V07].dialects
+_WAYS = {"to_server": "client → server", "to_client": "server → client", None: "either way"}
+_CONNLESS = {V064: Connless06, V065: Connless06, V07: Connless07, DDNET: ConnlessDDNet}
+
+_FRAMES = {
+    "header": Frame(
+        "Opens every packet of a connection.", {dialect: HEADERS[dialect] for dialect in _DIALECTS}
+    ),
+    "chunk_header": Frame(
+        "Comes before each system or game message.",
+        {dialect: HEADERS[dialect].chunk_header for dialect in _DIALECTS},
+        "Only a vital chunk has the third byte. Sequence and ack wrap at 1024.",
+    ),
+    "message_id": Frame(
+        "Follows the chunk header, and names the message.",
+        dict.fromkeys(_DIALECTS, MessageId),
+        "A packed int's first byte holds an extend bit, a sign bit and the lowest 6 bits. Each further byte "
+        "holds an extend bit and 7 more. The sign flips all bits.",
+    ),
+    "trailing_token": Frame("Ends every packet between two DDNet peers.", {DDNET: TrailingToken}),
+    "connless_header": Frame(
+        "Opens a packet outside any connection.",
+        _CONNLESS,
+        "Four 0xff and the message's four-letter tag follow. DDNet uses 0.6's header too.",
+    ),
+}
+
+
+def _since_07(before: str, after: str) -> dict[str, str]:
+    return {dialect: after if dialect == V07 else before for dialect in _DIALECTS}
+
+
+def _flag_order(dialect: str) -> str:
+    flags: Any = HEADERS[dialect].flags
+    highest = 7 - flags.picture.index("x")
+    return f"From bit {highest} down: {', '.join(flags.meaning.names.values())}."
+
+
+_MOVED = {f"{SOUND.number(sound)} {sound}": bit for sound, bit in SOUNDS_MOVED_IN_07.items()}
+
+_DIFFERENCES = (
+    Difference(
+        "Reflection padding",
+        {
+            V064: "None.",
+            V065: f"connect is padded with zeros to {PADDED_SIZE} bytes. A server takes a shorter one "
+            "for an old client's, and gives it no token.",
+            V07: f"The token request and connect are padded with zeros to {PADDED_SIZE} bytes. A server "
+            "does not answer a shorter token request.",
+            DDNET: "None.",
+        },
+        "A request that is larger than its answer is of no use to an attacker who forges a victim's address.",
+        ("connect", "token"),
+    ),
+    Difference(
+        "Security token",
+        {
+            V064: "None, so the header is always 3 bytes.",
+            V065: "4 bytes at the end of the header, if the token flag is set. Both ways use the same.",
+            V07: "4 bytes at the end of every header, with no flag. Each packet has its receiver's.",
+            DDNET: "4 bytes at the end of the payload, added before compression, with no flag.",
+        },
+        concerns=("header", "trailing_token"),
+    ),
+    Difference(
+        "Flag order",
+        {dialect: _flag_order(dialect) for dialect in _DIALECTS},
+        "So the first byte does not tell the dialect: 0x10 is control in 0.6 and compression in 0.7, "
+        "and 0x08 is token in 0.6.5 and resend in 0.7.",
+        ("header",),
+    ),
+    Difference(
+        "Unused bits",
+        {
+            V064: "Bits 3 and 2 of the first byte. 0.6.4 wrongly reads them as the top of the ack.",
+            V065: "Bit 2 of the first byte; bit 3 became the token flag.",
+            V07: "Bits 7 and 6 of the first byte.",
+            DDNET: "Bits 3 and 2 of the first byte.",
+        },
+        "Send them as zero. To a 0.6.4 peer, bit 2 adds 1024 to the ack and bit 3 adds 2048, which is how "
+        "0.6.5's token flag breaks a connection with one.",
+        ("header",),
+    ),
+    Difference(
+        "Chunk header",
+        _since_07(
+            "The size has 10 bits. The sequence is sent as bits 9-6, then 7-0: bits 7 and 6 overlap, "
+            "and the receiver ors them.",
+            "The size has 12 bits. The sequence is sent as bits 9-8, then 7-0, with no overlap.",
+        ),
+        concerns=("chunk_header",),
+    ),
+    Difference(
+        "laser_damage",
+        _since_07(
+            "A tuning value, before player_collision and player_hooking.",
+            "Removed, so player_collision and player_hooking each come one place sooner.",
+        ),
+        "A DDNet server sends a 0.7 client its first list with laser_damage still in it.",
+        ("sv_tune_params",),
+    ),
+    Difference(
+        "sound_global",
+        _since_07(
+            "The event sound_global and the message sv_sound_global play a sound for everyone.",
+            "Both are removed.",
+        ),
+        concerns=("sound_global", "sv_sound_global"),
+    ),
+    Difference(
+        "Jump and hook sounds",
+        _since_07(
+            "\n".join(["sound_world events:", *(f"  {sound}" for sound in _MOVED)]),
+            "\n".join(["character.triggered_events bits:", *(f"  {bit}" for bit in _MOVED.values())]),
+        ),
+        "A 0.7 client plays its own tee's sounds as it predicts them; a spectator hears them only through "
+        "the bits. DDNet servers still send the events to 0.7 clients.",
+        ("sound_world", "character"),
+    ),
+)
+
+
+def _way_of(entry: Entry) -> str:
+    return _WAYS["to_client" if entry.kind == ITEM else getattr(entry.layer, "wire_direction", None)]
+
+
+def _header_fields(dialect: str) -> list[WireField]:
+    layers = (HEADERS[dialect], TrailingToken, _CONNLESS[dialect])
+    return [field for layer in layers for field in fields_of(layer)]
+
+
+def _listed_items(snapshot: Any, name: str) -> list[Item]:
+    """The items of one type among `snapshot.items`, without working out the others."""
+    keys = snapshot.world if snapshot.lists_all else snapshot.changed
+    known = {} if snapshot.base is None else snapshot.world
+    wanted = {
+        each for each in {key >> 16 for key in keys} if snapshot.types.layer(each, known).wire_name == name
+    }
+    return snapshot.select([key for key in keys if key >> 16 in wanted]) if wanted else []
+
+
+def _aliases(entry: Entry) -> Iterator[str]:
+    if isinstance(entry.id, str):
+        yield uuid_text(uuid_of(entry.id))
+        yield uuid_of(entry.id).hex()
+
+
+REFERENCE = Reference(
+    _DIALECTS,
+    {
+        "control": "control message",
+        "connless": "connectionless message",
+        "system": "system message",
+        "game": "game message",
+        ITEM: "snapshot item",
+    },
+    _way_of,
+    frames=_FRAMES,
+    differences=_DIFFERENCES,
+    header_fields={dialect: _header_fields(dialect) for dialect in _DIALECTS},
+    items_without_layer=(UnknownItem.wire_name, Unmapped.wire_name),
+    listed_items=_listed_items,
+    aliases=_aliases,
+)
