@@ -6,9 +6,10 @@ from operator import attrgetter
 from typing import Any
 
 from twdissect.capture.records import IDLE, Census, Datagram, Idle, Segment
-from twdissect.flows import Context, Flow, Settings
-from twdissect.games import GAMES
+from twdissect.flows import Context, Flow
+from twdissect.games import GAME_OF_DIALECT, GAMES, Game
 from twdissect.model import Packet
+from twdissect.settings import Settings
 
 MAX_GAME_FLOWS = 2048
 MAX_OTHER_FLOWS = 4096
@@ -79,19 +80,16 @@ class _FlowTable:
         return self._ready()
 
     def _open(self, key: Key, datagram: Datagram) -> tuple[_Entry, bool] | None:
-        settings = self.context.settings
         transport = "TCP" if isinstance(datagram, Segment) else "UDP"
-        is_wanted = not settings.ports or datagram.src is None or not settings.ports.isdisjoint(key[:2])
-        for game in GAMES if is_wanted else ():
-            if settings.dialect in (None, *game.dialects) and transport == game.transport:
-                flow = game.module("flow").GameFlow(self.context)
-                reverse = (datagram.dport, datagram.sport, datagram.dst, datagram.src, type(datagram))
-                entry = _Entry(flow, (key, reverse), datagram)
-                self.ends[reverse] = entry, False
-                self.ends[key] = entry, True
-                return entry, True
-        self.context.not_a_game(datagram, transport)
-        return None
+        game = _game_for(datagram, transport, self.context.settings)
+        if game is None:
+            self.context.not_a_game(datagram, transport)
+            return None
+        reverse = (datagram.dport, datagram.sport, datagram.dst, datagram.src, type(datagram))
+        entry = _Entry(game.module("flow").GameFlow(self.context), (key, reverse), datagram)
+        self.ends[reverse] = entry, False
+        self.ends[key] = entry, True
+        return entry, True
 
     def _entries(self) -> list[_Entry]:
         return [entry for entry, forward in self.ends.values() if forward]
@@ -149,6 +147,16 @@ class _FlowTable:
         for entry in games[MAX_GAME_FLOWS:] + others[MAX_OTHER_FLOWS:] + idle:
             self.waiting += self._close(entry)
         return self._ready()
+
+
+def _game_for(datagram: Datagram, transport: str, settings: Settings) -> Game | None:
+    games = (GAME_OF_DIALECT[settings.dialect],) if settings.dialect else GAMES
+    if datagram.src is None:  # pasted bare, so only a greeting tells a stream's bytes from a datagram
+        streams = (game for game in games if game.transport == "TCP")
+        return next((game for game in streams if game.module("flow").is_greeting(datagram.payload)), games[0])
+    if settings.ports and settings.ports.isdisjoint((datagram.sport, datagram.dport)):
+        return None
+    return next((game for game in games if game.transport == transport), None)
 
 
 def _seconds_between(earlier: Datagram, later: Datagram) -> float:

@@ -3,27 +3,17 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
 
 from msgspec import Struct, field
 
 from twdissect.capture.records import Datagram
 from twdissect.model import Packet
+from twdissect.settings import Settings
 
 Endpoint = tuple[str | None, int | None]
 
 MAX_KNOWN_SERVERS = 1024
-
-
-class Settings(NamedTuple):
-    """The user's choices."""
-
-    dialect: str | None = None  # overrules detection
-    ports: frozenset[int] = frozenset()  # empty for all
-    encoding: str = "cp1252"
-    key: bytes | None = None
-    show_secrets: bool = False
-    full_snapshots: bool = False
 
 
 class Context(Struct):

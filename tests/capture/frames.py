@@ -1,30 +1,20 @@
 """Frames and capture files, built byte by byte."""
 
 import io
-import shutil
 import socket
 import struct
 import subprocess
 import sys
 import textwrap
-from pathlib import Path
 
-import pytest
-
+from tests.support import ROOT
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census
 
-HERE = Path(__file__).parent
-SHARED = HERE.parents[2] / "shared"
 CLOSE = bytes.fromhex("040a00cf2ede1d04")
 TCP, UDP = 6, 17
 IPV4, IPV6 = 0x0800, 0x86DD
 MEMORY_CAP = 256 * 1024 * 1024
-
-
-def needs(*tools):
-    absent = [tool for tool in tools if not shutil.which(tool)]
-    return pytest.mark.skipif(bool(absent), reason=f"needs {', '.join(absent)}")
 
 
 def udp(payload=CLOSE):
@@ -93,7 +83,7 @@ def read(data):
 
 def run_python(code, *, memory_cap=None):
     """Run code that may import this module in a process of its own, and return what it printed."""
-    setup = f"import resource, sys; sys.path.insert(0, {str(HERE)!r})\n"
+    setup = f"import resource, sys; sys.path.insert(0, {str(ROOT)!r})\n"
     if memory_cap:
         setup += f"resource.setrlimit(resource.RLIMIT_AS, ({memory_cap}, {memory_cap}))\n"
     command = [sys.executable, "-c", setup + textwrap.dedent(code)]

@@ -10,14 +10,12 @@ import sys
 import zlib
 
 import pytest
-from frames import (
+
+from tests.capture.frames import (
     CLOSE,
-    HERE,
-    SHARED,
     block,
     frame,
     interface,
-    needs,
     packet,
     pcap,
     pcapng,
@@ -25,7 +23,7 @@ from frames import (
     record,
     section,
 )
-
+from tests.support import ROOT, SHARED, needs
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, Census, Datagram
 from twdissect.errors import CaptureError
@@ -90,7 +88,7 @@ def test_frames_are_numbered_as_in_tshark(tmp_path):
     ],
 )
 def test_unusual_containers(name, expected):
-    datagrams = list(read_files([HERE.parent / "data" / "containers" / name], Census()))
+    datagrams = list(read_files([ROOT / "tests" / "data" / "containers" / name], Census()))
     assert [(d.time, d.src) for d in datagrams] == expected
     assert {(d.sport, d.dport, d.payload) for d in datagrams} == {(50000, 8303, CLOSE)}
 

@@ -3,13 +3,14 @@
 import sys
 
 import pytest
-from frames import MEMORY_CAP, run_python
+
+from tests.capture.frames import MEMORY_CAP, run_python
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs a working RLIMIT_AS")
 
 SETUP = """
 import gzip, io, struct
-from frames import *
+from tests.capture.frames import *
 from twdissect.capture.link import Peeler
 from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
 from twdissect.capture.records import Segment

@@ -4,7 +4,8 @@ import struct
 import subprocess
 
 import pytest
-from frames import (
+
+from tests.capture.frames import (
     CLOSE,
     IPV4,
     IPV6,
@@ -15,7 +16,6 @@ from frames import (
     interface,
     ipv4,
     ipv6,
-    needs,
     packet,
     pcap,
     read,
@@ -24,7 +24,7 @@ from frames import (
     tcp,
     udp,
 )
-
+from tests.support import needs
 from twdissect.capture.link import LINKS, Peeler
 from twdissect.capture.records import Census, Segment
 

@@ -12,8 +12,9 @@ import time
 from pathlib import Path
 
 import pytest
-from frames import ipv4, needs, run_python, udp
 
+from tests.capture.frames import ipv4, run_python, udp
+from tests.support import needs
 from twdissect.capture import live
 from twdissect.capture.files import read_files
 from twdissect.capture.live import Interface, Sniffer, bpf, interfaces, linux, portable

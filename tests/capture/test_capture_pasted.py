@@ -3,8 +3,9 @@ import random
 import subprocess
 
 import pytest
-from frames import CLOSE, IPV4, IPV6, TCP, ethernet, frame, ipv4, ipv6, needs, pcap, tcp, udp
 
+from tests.capture.frames import CLOSE, IPV4, IPV6, TCP, ethernet, frame, ipv4, ipv6, pcap, tcp, udp
+from tests.support import needs
 from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
 from twdissect.capture.records import Census, Datagram
 from twdissect.errors import CaptureError

@@ -1,13 +1,18 @@
 """JSON Lines: one object per packet. docs/json.md describes the keys."""
 
+import re
 from typing import Any
 
 import msgspec
 
-from twdissect.model import Message, Packet
+from twdissect.model import Message, Note, Packet
+
+# msgspec escapes only what JSON forbids. These are controls, line breaks and changes of direction.
+_OBEYED_BY_TERMINALS = "[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
+_DELETE = 0x7F
 
 
-def packet_object(packet: Packet) -> dict[str, Any]:
+def _packet_object(packet: Packet) -> dict[str, Any]:
     shown = {
         "frame": packet.frame,
         "time": packet.time,
@@ -22,12 +27,15 @@ def packet_object(packet: Packet) -> dict[str, Any]:
         "direction": packet.direction,
         "header": packet.header,
         "messages": [*map(_message_object, packet.messages)],
-        "notes": packet.notes
-        and [{"severity": each.severity, "code": each.code, "text": each.text} for each in packet.notes],
+        "notes": [*map(_note_object, packet.notes)] if packet.notes else (),
     }
     if packet.extra:
         shown["extra"] = packet.extra.hex()
     return shown
+
+
+def _note_object(note: Note) -> dict[str, Any]:
+    return {"severity": note.severity, "code": note.code, "text": note.text}
 
 
 def _message_object(message: Message) -> dict[str, Any]:
@@ -53,5 +61,24 @@ def _message_object(message: Message) -> dict[str, Any]:
     return shown
 
 
-def json_line(packet: Packet) -> bytes:
-    return msgspec.json.encode(packet_object(packet)) + b"\n"
+class JsonLines:
+    def __init__(self, adds_hex: bool = False, only_ascii: bool = False) -> None:
+        self.adds_hex = adds_hex
+        self.encode = msgspec.json.Encoder().encode
+        self.escaped = re.compile("[^\0-~]" if only_ascii else _OBEYED_BY_TERMINALS)
+
+    def line(self, packet: Packet) -> bytes:
+        shown = _packet_object(packet)
+        if self.adds_hex:
+            shown["wire"] = packet.wire.hex()
+            if packet.plain:
+                shown["plain"] = packet.plain.hex()
+        line = self.encode(shown) + b"\n"
+        if line.isascii() and _DELETE not in line:
+            return line
+        return self.escaped.sub(_escape, line.decode()).encode()
+
+
+def _escape(match: re.Match[str]) -> str:
+    units = match[0].encode("utf-16-be").hex(" ", 2).split()
+    return "".join(f"\\u{unit}" for unit in units)

@@ -1,8 +1,9 @@
-"""Which bytes of a packet belong to which field. Only the views that show bits pay for this."""
+"""Which bits of a packet belong to which field. Only the views that show bits pay for this."""
 
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any
 
+from msgspec import Struct
 from scapy.packet import Packet
 
 from twdissect.wire.composites import Array, Nested
@@ -13,7 +14,7 @@ from twdissect.wire.numbers import Bits
 SHORTEST_FOLDED_RUN = 3
 
 
-class Span(NamedTuple):
+class Span(Struct, gc=False):
     """A field's bytes; those of a `Bits` field are shared, and its picture says which bits it has."""
 
     field: WireField | None  # None for bytes that no field explains

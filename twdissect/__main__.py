@@ -1,0 +1,3 @@
+from twdissect.cli import main
+
+main(prog_name="twdissect")

@@ -1,0 +1,59 @@
+"""What the command line shows, for Python programs. Nothing is printed."""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import BinaryIO, TypedDict, Unpack
+
+from twdissect.capture.files import read_files
+from twdissect.capture.records import IDLE, Census, Datagram
+from twdissect.dissect import dissect
+from twdissect.errors import CaptureError
+from twdissect.games import GAME_OF_DIALECT
+from twdissect.model import Packet
+from twdissect.settings import Settings, checked_encoding, checked_key
+
+
+class Options(TypedDict, total=False):
+    dialect: str | None  # --as
+    ports: Iterable[int]
+    encoding: str
+    key: str | bytes | None
+    show_secrets: bool
+    full_snapshots: bool
+
+
+def read(source: str | os.PathLike[str] | BinaryIO, **options: Unpack[Options]) -> Iterator[Packet]:
+    """The game packets of a capture, given by its path or as an open binary file.
+
+    A file that cannot be read, or is cut short, raises `CaptureError` after its last whole packet.
+    """
+    census = Census()
+    packets = dissect(read_files([source], census), _settings(options), census)
+    return (packet for packet in packets if packet is not IDLE)
+
+
+def decode(data: bytes, **options: Unpack[Options]) -> Packet:
+    """One UDP or TCP payload. It raises `CaptureError` if no game fits the bytes."""
+    if not isinstance(data, bytes | bytearray | memoryview):
+        raise TypeError(f"decode takes bytes, not {type(data).__name__}; for hex, use bytes.fromhex")
+    datagram = Datagram(1, None, None, None, None, None, bytes(data), len(data))
+    for packet in dissect([datagram], _settings(options), Census()):
+        if packet is not IDLE:
+            return packet
+    raise CaptureError(f"no game fits these {len(data)} bytes; `dialect` names one")
+
+
+def _settings(options: Options) -> Settings:
+    if unknown := options.keys() - Options.__optional_keys__:
+        raise TypeError(f"there is no option {min(unknown)!r}, only {', '.join(Settings._fields)}")
+    dialect, key = options.get("dialect"), options.get("key")
+    if dialect not in (None, *GAME_OF_DIALECT):
+        raise ValueError(f"{dialect!r} is none of {', '.join(GAME_OF_DIALECT)}")
+    return Settings(
+        dialect,
+        frozenset(options.get("ports", ())),
+        checked_encoding(options.get("encoding", Settings().encoding)),
+        None if key is None else checked_key(key),
+        options.get("show_secrets", False),
+        options.get("full_snapshots", False),
+    )

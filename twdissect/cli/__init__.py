@@ -1,0 +1,66 @@
+"""The commands. They import Scapy and rich only when they run, so that `--help` is quick."""
+
+import sys
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any, NoReturn
+
+import click
+
+from twdissect import __version__
+from twdissect.capture.wording import reason
+from twdissect.cli.command import WIDTH, write_examples
+from twdissect.cli.decode import decode
+from twdissect.cli.read import read
+from twdissect.cli.sniff import sniff
+from twdissect.errors import CaptureError
+
+UNREADABLE_INPUT, INTERRUPTED = 1, 130
+
+EXAMPLES = """
+    twdissect read game.pcap
+    sudo twdissect sniff -i any --brief
+    twdissect read game.pcap --json | jq '.messages[].name'
+"""
+
+
+class _Commands(click.Group):
+    def main(self, *args: Any, **kwargs: Any) -> NoReturn:
+        """Every failure is one line, without click's usage text before it."""
+        try:
+            sys.exit(super().main(*args, **{**kwargs, "standalone_mode": False}) or 0)
+        except click.exceptions.NoArgsIsHelpError as error:
+            error.show()
+            sys.exit(error.exit_code)
+        except click.ClickException as error:
+            _fail(error.format_message(), error.exit_code)
+        except CaptureError as error:
+            _fail(str(error), UNREADABLE_INPUT)
+        except OSError as error:
+            _fail(f"{error.filename or 'standard output'}: {reason(error)}", UNREADABLE_INPUT)
+        except click.Abort:
+            sys.exit(INTERRUPTED)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self.commands)
+
+    def format_epilog(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        write_examples(EXAMPLES, formatter)
+
+
+def _fail(text: str, exit_code: int) -> NoReturn:
+    click.echo(f"twdissect: {text}", err=True)
+    sys.exit(exit_code)
+
+
+@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "terminal_width": WIDTH})
+@click.version_option(__version__, message="twdissect %(version)s")
+def main() -> None:
+    """Dissect Teeworlds, DDNet and Metin2 traffic, bit by bit."""
+
+
+for command in (read, sniff, decode):
+    main.add_command(command)
+for name in ("stats", "export", "explain"):
+    if find_spec(f"twdissect.cli.{name}"):
+        main.add_command(getattr(import_module(f"twdissect.cli.{name}"), name))

@@ -1,0 +1,38 @@
+import sys
+
+import click
+
+from twdissect.cli.command import Command
+from twdissect.cli.display import Display, display_options
+
+EXAMPLES = """
+    twdissect decode 04 0a 00 cf 2e de 1d 04
+    twdissect decode 040a00cf2ede1d04 10000004 --brief
+    twdissect decode --as metin2 '{0x06, 0x00, 0xaf}'
+    tcpdump -r game.pcap -x | twdissect decode
+"""
+LONGEST_GROUP = 6  # characters, as in "0x040a"; longer arguments are packets of their own
+
+
+@click.command(cls=Command, epilog=EXAMPLES, short_help="Dissect bytes pasted from a log.")
+@click.argument("words", metavar="[HEX]...", nargs=-1)
+@display_options
+def decode(words: tuple[str, ...], display: Display) -> None:
+    """Dissect bytes from a log or a bug report, given here or on standard input.
+
+    They may be plain hex, a C array, a Python literal, or a dump of tcpdump, xxd, hexdump -C or
+    Wireshark; with or without link and IP headers; one packet or several.
+    """
+    from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
+
+    text: str | bytes
+    if words and words != ("-",):
+        text = ("\n\n" if min(map(len, words)) > LONGEST_GROUP else " ").join(words)
+    elif sys.stdin is None or sys.stdin.isatty():
+        display.terminal.warn("paste the bytes, then press Ctrl-D")
+        text = sys.stdin.read() if sys.stdin else ""
+    else:
+        text = sys.stdin.buffer.read(MAX_PASTED_BYTES + 1)
+    if display.show(display.dissect(read_pasted(text, display.census)), pages=True):
+        display.report()
+    display.finish()

@@ -1,0 +1,134 @@
+"""What `read`, `sniff` and `decode` share: the choice of view, the filter, and the loop that prints."""
+
+import math
+from collections.abc import Callable, Iterable
+from functools import wraps
+from typing import TYPE_CHECKING, Any, TextIO
+
+import click
+
+from twdissect.capture.records import IDLE, Idle
+from twdissect.cli.options import Callback, dissection_options, shared, terminal_options, with_options
+from twdissect.cli.run import Run
+from twdissect.cli.terminal import Terminal
+from twdissect.model import Packet
+from twdissect.settings import Settings
+
+if TYPE_CHECKING:
+    from twdissect.filter import Filter
+
+NOTE_WAS_RAISED = 3
+_FAILING_SEVERITIES = {None: (), "warning": ("warning", "error"), "error": ("error",)}
+
+
+class Display(Run):
+    def __init__(
+        self,
+        settings: Settings,
+        terminal: Terminal,
+        verbose: bool,
+        brief: bool,
+        json: bool,
+        hex_dump: bool,
+        expression: str | None,
+        fail_on: str | None,
+    ) -> None:
+        super().__init__(settings, terminal)
+        if brief and (json or verbose):
+            raise click.UsageError(f"--brief and {'--json' if json else '-V'} are two views; choose one")
+        self.lists_items = verbose or settings.full_snapshots
+        self.is_brief, self.is_json, self.dumps_hex = brief, json, hex_dump
+        self.filter = None if expression is None else _compile(expression)
+        self.failing_severities = _FAILING_SEVERITIES[fail_on]
+        self.has_failed = False
+        self.shown = 0
+
+    def show(self, packets: Iterable[Packet | Idle], pages: bool, most: float = math.inf) -> bool:
+        """Print the packets. False if that was cut short: by the reader, or at `most`."""
+        matches = self.filter and self.filter.matches
+        failing = self.failing_severities
+        is_watched = self.terminal.is_interactive
+        with self.terminal.output(pages) as stream:
+            write = None
+            for packet in packets:
+                if packet is IDLE:
+                    stream.flush()
+                    continue
+                write = write or self._writer(stream, packet.time)
+                if failing and any(note.severity in failing for note in packet.notes):
+                    self.has_failed = True
+                if matches and not matches(packet):
+                    continue
+                write(packet)
+                if is_watched:
+                    stream.flush()
+                self.shown += 1
+                if self.shown >= most:
+                    return False
+            return True
+        return False
+
+    def finish(self) -> None:
+        if self.has_failed:
+            raise click.exceptions.Exit(NOTE_WAS_RAISED)
+
+    def _writer(self, stream: TextIO, start: float | None) -> Callable[[Packet], object]:
+        """Imports only the view that is asked for."""
+        if self.is_json:
+            from twdissect.views.json import JsonLines
+
+            is_legible = not self.terminal.is_interactive or stream.encoding.lower() == "utf-8"
+            line, write_bytes = JsonLines(self.dumps_hex, only_ascii=not is_legible).line, stream.buffer.write
+            return lambda packet: write_bytes(line(packet))
+        from twdissect.views.look import Look
+
+        look = Look(self.terminal.width, self.terminal.has_color, self.settings, start, self.dumps_hex)
+        if self.is_brief:
+            from twdissect.views.brief import Brief
+
+            render = Brief(look).render
+        else:
+            from twdissect.views.breakdown import Breakdown
+
+            render = Breakdown(look, self.lists_items, self.filter and self.filter.highlights).render
+        return lambda packet: stream.write(render(packet))
+
+
+def _compile(expression: str) -> "Filter":
+    from twdissect.filter import FilterError, compile_filter
+
+    try:
+        return compile_filter(expression)
+    except FilterError as error:
+        is_drawable = error.column and expression.isprintable()
+        pointer = f"\n  {expression}\n  {'^':>{error.column}}" if is_drawable else ""
+        raise click.UsageError(f"-Y: {error}{pointer}") from None
+
+
+def display_options(command: Callback) -> Callback:
+    """Passes `display`."""
+    own = ("settings", "terminal", "verbose", "brief", "json", "hex_dump", "expression", "fail_on")
+
+    @wraps(command)
+    def callback(**given: Any) -> None:
+        command(display=Display(**{name: given.pop(name) for name in own}), **given)
+
+    severity = click.Choice(["warning", "error"])
+    return with_options(
+        callback,
+        shared("-V", "verbose", is_flag=True, help="List each snapshot's changed items too."),
+        shared("-b", "--brief", is_flag=True, help="One line per packet."),
+        shared("--json", is_flag=True, help="One JSON object per packet."),
+        shared("-x", "hex_dump", is_flag=True, help="Add a hex dump."),
+        shared("-Y", "expression", metavar="EXPR", help="Display filter, as in Wireshark."),
+        shared("--full-snapshots", is_flag=True, help="List every item of a snapshot, changed or not."),
+        shared("--show-secrets", is_flag=True, help="Do not mask passwords."),
+        shared(
+            "--fail-on",
+            metavar="LEVEL",
+            type=severity,
+            help="Exit 3 after a note of `warning` or `error` level.",
+        ),
+        dissection_options,
+        terminal_options,
+    )

@@ -1,0 +1,117 @@
+"""The options that commands share. Each group reaches a command as one argument."""
+
+from collections.abc import Callable
+from functools import wraps
+from pathlib import Path
+from typing import Any
+
+import click
+
+from twdissect.cli.terminal import Terminal
+from twdissect.games import GAME_OF_DIALECT
+from twdissect.settings import Settings, checked_encoding, checked_key
+
+Callback = Callable[..., None]
+Decorator = Callable[[Callback], Callback]
+
+
+class SharedOption(click.Option):
+    """`read --help` describes it; the other commands only name it, so that their help fits a screen."""
+
+
+def shared(*names: str, **details: Any) -> Decorator:
+    return click.option(*names, cls=SharedOption, **details)
+
+
+def with_options(callback: Callback, *options: Decorator) -> Callback:
+    for option in reversed(options):
+        callback = option(callback)
+    return callback
+
+
+def _checked_by(check: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, str | None], Any]:
+    def callback(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
+        try:
+            return None if value is None else check(value)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
+
+
+def _load(context: click.Context, parameter: click.Parameter, paths: tuple[Path, ...]) -> None:
+    if paths and not context.resilient_parsing:  # completing a command line must run nobody's code
+        from twdissect.loading import LoadError, load_layers
+
+        try:
+            for path in paths:
+                load_layers(path)
+        except LoadError as error:
+            raise click.UsageError(str(error)) from None
+
+
+files_argument = click.argument(
+    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False)
+)
+load_option = shared(
+    "--load",
+    metavar="FILE.py",
+    multiple=True,
+    type=click.Path(path_type=Path, readable=False),
+    callback=_load,
+    expose_value=False,
+    help="Add or replace layers, for a mod or a private server.",
+)
+_DISSECTION_OPTIONS = (
+    shared(
+        "--as",
+        "dialect",
+        metavar="NAME",
+        type=click.Choice(list(GAME_OF_DIALECT), case_sensitive=False),
+        help="Skip detection: 0.6.4 0.6.5 0.7 ddnet metin2[-gg|-db].",
+    ),
+    shared(
+        "--port", "ports", metavar="N", multiple=True, type=click.IntRange(0, 65535), help="Keep to a port."
+    ),
+    shared(
+        "--encoding",
+        metavar="NAME",
+        default=Settings().encoding,
+        callback=_checked_by(checked_encoding),
+        help=f"Metin2: the server's code page ({Settings().encoding}).",
+    ),
+    shared(
+        "--key",
+        metavar="KEY",
+        callback=_checked_by(checked_key),
+        help="Metin2: the XTEA key, as text or hex.",
+    ),
+    load_option,
+)
+
+
+def dissection_options(command: Callback) -> Callback:
+    """Passes `settings`, with --show-secrets and --full-snapshots where the command has them."""
+
+    @wraps(command)
+    def callback(**given: Any) -> None:
+        given["ports"] = frozenset(given["ports"])
+        settings = Settings(**{name: given.pop(name) for name in Settings._fields if name in given})
+        command(settings=settings, **given)
+
+    return with_options(callback, *_DISSECTION_OPTIONS)
+
+
+def terminal_options(command: Callback) -> Callback:
+    """Passes `terminal`."""
+
+    @wraps(command)
+    def callback(color: str, no_pager: bool, **given: Any) -> None:
+        command(terminal=Terminal(color, may_page=not no_pager), **given)
+
+    when = click.Choice(["auto", "always", "never"])
+    return with_options(
+        callback,
+        shared("--color", metavar="WHEN", type=when, default="auto", help="auto, always or never."),
+        shared("--no-pager", is_flag=True, help="Print straight to the terminal."),
+    )

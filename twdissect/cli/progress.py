@@ -1,0 +1,55 @@
+"""A progress bar on standard error, for a read that takes long and does not use the terminal itself."""
+
+import os
+import stat
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from twdissect.capture.records import Census
+
+SECONDS_BEFORE_SHOWN = 1.0
+SECONDS_BETWEEN_UPDATES = 0.2
+
+
+def is_output_redirected() -> bool:
+    """To a file, that is: what reads from a pipe may well write to the terminal."""
+    try:
+        return not sys.stdout.isatty() and not stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
+    except OSError:
+        return False
+
+
+@contextmanager
+def progress_bar(files: Sequence[str], census: Census) -> Iterator[None]:
+    if not sys.stderr.isatty():
+        yield
+        return
+    done = threading.Event()
+    painter = threading.Thread(target=_paint, args=(files, census, done), daemon=True)
+    painter.start()
+    try:
+        yield
+    finally:
+        done.set()
+        painter.join()
+
+
+def _paint(files: Sequence[str], census: Census, done: threading.Event) -> None:
+    if done.wait(SECONDS_BEFORE_SHOWN):
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, DownloadColumn, Progress, TimeRemainingColumn
+
+    paths = [*map(Path, files)]
+    total = sum(path.stat().st_size for path in paths) if all(map(Path.is_file, paths)) else None
+    columns = "{task.fields[frames]:,} frames", BarColumn(), DownloadColumn(), TimeRemainingColumn()
+    console = Console(stderr=True)
+    with Progress(
+        *columns, console=console, transient=True, auto_refresh=False, redirect_stdout=False
+    ) as bar:
+        task = bar.add_task("", total=total, frames=0)
+        while not done.wait(SECONDS_BETWEEN_UPDATES):
+            bar.update(task, completed=census.bytes_read, frames=census.frames, refresh=True)

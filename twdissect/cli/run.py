@@ -1,0 +1,54 @@
+"""One pass over a source, and what standard error says of it."""
+
+import gc
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+
+from twdissect.capture.files import read_files
+from twdissect.capture.records import IDLE, Census, Datagram, Idle
+from twdissect.cli.progress import is_output_redirected, progress_bar
+from twdissect.cli.terminal import Terminal
+from twdissect.dissect import dissect
+from twdissect.model import Packet
+from twdissect.settings import Settings
+
+MOST_KINDS_NAMED = 5
+ALLOCATIONS_PER_COLLECTION = 50_000  # packets hold no cycles, so Python's 700 would only cost time
+
+
+class Run:
+    def __init__(self, settings: Settings, terminal: Terminal) -> None:
+        self.settings, self.terminal = settings, terminal
+        self.census = Census(terminal.warn)
+        self.found = 0  # game packets
+
+    def dissect(self, source: Iterable[Datagram | Idle]) -> Iterator[Packet | Idle]:
+        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+        for packet in dissect(source, self.settings, self.census):
+            self.found += packet is not IDLE
+            yield packet
+
+    @contextmanager
+    def reading(
+        self, files: Sequence[str], prints_meanwhile: bool = True
+    ) -> Iterator[Iterator[Packet | Idle]]:
+        """The files' packets, under a progress bar where that disturbs no output."""
+        has_room = not prints_meanwhile or is_output_redirected()
+        with progress_bar(files, self.census) if has_room else nullcontext():
+            yield self.dissect(read_files(files, self.census))
+
+    def report(self) -> None:
+        """Say what was not game traffic."""
+        others, frames = self.census.others, self.census.frames
+        kinds = [f"{count:,} {kind}" for kind, count in others.most_common(MOST_KINDS_NAMED)]
+        listed = ", ".join(kinds + ["and more"] * (len(others) > MOST_KINDS_NAMED))
+        if self.found:
+            if others:
+                self.terminal.warn(f"{others.total():,} of {frames:,} frames were not game traffic: {listed}")
+        elif frames:
+            held = f"no game traffic in {frames:,} frame{'s' * (frames != 1)}{f' ({listed})' * bool(listed)}"
+            is_narrowed = self.settings.dialect or self.settings.ports
+            advice = "check --as and --port" if is_narrowed else "if there is some, --as and --port name it"
+            self.terminal.warn(f"{held}; {advice}")
+        else:
+            self.terminal.warn("there were no frames")

@@ -1,0 +1,121 @@
+"""Where output goes: its width, its colours, its encoding and the pager."""
+
+import codecs
+import io
+import os
+import shutil
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, TextIO
+
+from twdissect.views.theme import STYLES
+
+if TYPE_CHECKING:
+    from rich.console import Console
+
+WIDTH_IN_A_PIPE = 100
+NARROWEST = 60
+
+_LOOKALIKES = dict(zip("├└│─┌┐┘┬┴┼┤━→←×·…▁▂▃▄▅▆▇█▏▎▍▌▋▊▉", "|`|-+++++++=><x.~_.,:;=*#::::###", strict=True))
+
+
+def _stand_in(error: UnicodeError) -> tuple[str, int]:
+    """For what a terminal cannot show: a lookalike of our own glyphs, an escape for the rest."""
+    if not isinstance(error, UnicodeEncodeError):
+        raise error
+    lacking = error.object[error.start : error.end]
+    return "".join(_LOOKALIKES.get(char) or ascii(char)[1:-1] for char in lacking), error.end
+
+
+codecs.register_error("twdissect", _stand_in)
+
+
+class Terminal:
+    def __init__(self, color: str = "auto", may_page: bool = True) -> None:
+        self.is_interactive = sys.stdout.isatty()
+        self.is_capable = self.is_interactive and os.environ.get("TERM") != "dumb"
+        self.has_color = color == "always" or (
+            color == "auto" and self.is_capable and not os.environ.get("NO_COLOR")
+        )
+        self.width = max(NARROWEST, shutil.get_terminal_size((WIDTH_IN_A_PIPE, 0)).columns)
+        self.may_page = may_page
+        self._held_warnings: list[str] | None = None
+
+    def warn(self, text: str) -> None:
+        """A line on standard error. While a pager has the screen, it waits."""
+        if self._held_warnings is None:
+            print(f"twdissect: {text}", file=sys.stderr)
+        else:
+            self._held_warnings.append(text)
+
+    @contextmanager
+    def output(self, pages: bool = True) -> Iterator[TextIO]:
+        """Standard output, or a pager. A reader that leaves early, as `head` does, ends the block quietly."""
+        pager = _pager() if pages and self.may_page and self.is_capable else None
+        with self._paged(pager) if pager else _direct() as stream, suppress(BrokenPipeError):
+            try:
+                yield stream
+            finally:
+                stream.flush()
+
+    @contextmanager
+    def console(self) -> Iterator["Console"]:
+        """A rich console on `output`, with the theme's roles as styles. It takes no text for markup."""
+        from rich.console import Console
+        from rich.theme import Theme
+
+        class QuietConsole(Console):
+            def on_broken_pipe(self) -> None:  # rich would exit with 1
+                raise BrokenPipeError
+
+        with self.output() as stream:
+            yield QuietConsole(
+                file=stream,
+                width=self.width,
+                theme=Theme(STYLES),
+                color_system="256" if self.has_color else None,
+                force_terminal=self.has_color,
+                no_color=False,
+                markup=False,
+                emoji=False,
+                highlight=False,
+            )
+
+    @contextmanager
+    def _paged(self, command: str) -> Iterator[TextIO]:
+        import subprocess
+
+        environment = {"LESS": "FRX", "LV": "-c", **os.environ}
+        pager = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, env=environment)
+        stream = io.TextIOWrapper(pager.stdin, sys.stdout.encoding, "twdissect")  # type: ignore[arg-type]
+        self._held_warnings = []
+        try:
+            yield stream
+        finally:
+            with suppress(BrokenPipeError, KeyboardInterrupt):
+                stream.close()
+            while pager.returncode is None:
+                with suppress(KeyboardInterrupt):  # Ctrl-C belongs to the pager
+                    pager.wait()
+            held, self._held_warnings = self._held_warnings, None
+            for text in held:
+                self.warn(text)
+
+
+def _pager() -> str | None:
+    command = os.environ.get("TWDISSECT_PAGER", os.environ.get("PAGER", "less")).strip()
+    return command if command not in ("", "cat") and shutil.which(command.split()[0]) else None
+
+
+@contextmanager
+def _direct() -> Iterator[TextIO]:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="twdissect")
+    try:
+        yield sys.stdout
+    finally:
+        try:
+            sys.stdout.flush()
+        except OSError:  # or Python would try again at exit, and complain
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,70 @@
+"""Runs a user's file of layers. A mistake in it becomes one line: the file, its line and the cause."""
+
+import inspect
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+
+from twdissect.capture.wording import printable, reason
+from twdissect.games import GAMES
+from twdissect.wire.compiler import decoder
+from twdissect.wire.field import Reading
+from twdissect.wire.layer import Layer
+from twdissect.wire.registry import entries
+
+
+class LoadError(Exception):
+    def __init__(self, path: Path, line: int | None, cause: str) -> None:
+        super().__init__(f"{printable(str(path))}{f':{line}' if line else ''}: {printable(cause)}")
+
+
+def load_layers(path: Path) -> None:
+    try:
+        source = path.read_bytes()
+    except OSError as error:
+        raise LoadError(path, None, reason(error)) from None
+    for game in GAMES:  # ours first, so that the user's replace them
+        game.module("reference")
+    module = ModuleType(f"twdissect_layers_{len(sys.modules)}")
+    module.__file__ = str(path)
+    sys.modules[module.__name__] = module
+    try:
+        exec(compile(_as_python_reads_it(source), path, "exec"), vars(module))
+    except SyntaxError as error:
+        raise LoadError(path, error.lineno, error.msg) from None
+    except (Exception, SystemExit) as error:
+        lines = [
+            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
+        ]
+        raise LoadError(path, lines[-1] if lines else None, _cause(error)) from None
+    layers = dict.fromkeys(entry.layer for entry in entries() if entry.layer.__module__ == module.__name__)
+    if not layers:
+        raise LoadError(path, None, "declares no layer with an id, as in `class Hello(GameMessage, id=50)`")
+    for layer in layers:
+        _try_out(layer, path)
+
+
+def _as_python_reads_it(source: bytes) -> str | bytes:
+    """PowerShell saves text as UTF-16, which `compile` refuses."""
+    return source.decode("utf-16") if source.startswith((b"\xff\xfe", b"\xfe\xff")) else source
+
+
+def _try_out(layer: type[Layer], path: Path) -> None:
+    """Meet a layer's mistakes now, and not at its first packet."""
+    try:
+        decoder(layer, Reading())(bytes(64), 0)
+    except Exception as error:
+        cause = f"no earlier field is named {error}" if isinstance(error, KeyError) else _cause(error)
+        raise LoadError(path, _line_of(layer), f"{layer.__name__}: {cause}") from None
+
+
+def _line_of(layer: type[Layer]) -> int | None:
+    try:
+        return inspect.getsourcelines(layer)[1]
+    except (OSError, SyntaxError, UnicodeError):
+        return None
+
+
+def _cause(error: BaseException) -> str:
+    return f"{type(error).__name__}: {' '.join(str(error).split())}"

@@ -1,0 +1,45 @@
+"""The left column of a row: a field's bits where they fit, and otherwise its bytes."""
+
+from twdissect.wire.field import WireField
+from twdissect.wire.meanings import Flags
+from twdissect.wire.numbers import Bits, Fixed, Integer
+
+HIDDEN = "** ** **"
+SHORTEST_REPEAT = 8
+
+_BINARY = [f"{byte >> 4:04b} {byte & 15:04b}" for byte in range(256)]
+
+
+def draw(field: WireField | None, data: bytes, width: int, most_lines: int = 1) -> list[str]:
+    if isinstance(field, Bits) and len(data) == field.word_size:
+        return [picture(field.picture, data)]
+    if 10 * len(data) - 1 <= width and _reads_best_as_bits(field, len(data)):
+        return [" ".join([_BINARY[byte] for byte in data])]
+    per_line = (width + 1) // 3
+    if len(data) <= per_line:
+        return [data.hex(" ")]
+    if len(data) >= SHORTEST_REPEAT and data.count(data[0]) == len(data):
+        return [f"{data[0]:02x} × {len(data)}"]
+    lines = [data[start : start + per_line].hex(" ") for start in range(0, len(data), per_line)[:most_lines]]
+    if len(data) > per_line * most_lines:
+        kept = per_line - 3
+        lines[-1] = f"{lines[-1][: 3 * kept]}… +{len(data) - per_line * (most_lines - 1) - kept}"
+    return lines
+
+
+def picture(marks: str, data: bytes) -> str:
+    """The bits marked `x`, and dots for their neighbours. Bytes without any are left out."""
+    groups = []
+    for index, byte in enumerate(data):
+        own = marks[8 * index : 8 * index + 8]
+        if "x" in own:
+            shown = "".join(bit if mark == "x" else "." for bit, mark in zip(f"{byte:08b}", own, strict=True))
+            groups += shown[:4], shown[4:]
+    return " ".join(groups)
+
+
+def _reads_best_as_bits(field: WireField | None, size: int) -> bool:
+    """A number of several whole bytes is easier to follow in hex, unless its bits are flags."""
+    if isinstance(field, Fixed):
+        return size == 1 or isinstance(field.meaning, Flags)
+    return isinstance(field, Integer)

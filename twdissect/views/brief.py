@@ -1,0 +1,84 @@
+"""One line per packet: each message's name, with the fields that its layer calls its gist."""
+
+from collections.abc import Mapping
+from functools import cache
+from itertools import groupby
+from typing import Any
+
+from twdissect.model import Message, Note, Packet
+from twdissect.views.hexdump import dumps
+from twdissect.views.look import Look, count_bytes, route
+from twdissect.wire.foreign import fields_of
+from twdissect.wire.layer import Layer
+from twdissect.wire.meanings import PLAYER
+from twdissect.wire.strings import printable, quoted
+
+
+class Brief:
+    def __init__(self, look: Look) -> None:
+        self.look, self.pens = look, look.pens
+        self.faint = look.pens["faint"]
+
+    def render(self, packet: Packet) -> str:
+        messages = packet.messages
+        said = [self._message(message, packet.names) for message in messages]
+        if len(said) > 2:
+            runs = ((text, len(list(run))) for text, run in groupby(said))
+            said = [f"{text} ×{count}" if count > 1 else text for text, count in runs]
+        line = (
+            f"{self.faint(f'{packet.frame:4} {self.look.seconds(packet):>7}')}  "
+            f"{self.pens[packet.direction](route(packet))}  {self.faint(packet.dialect)}  "
+            f"{', '.join(said) or self._without_messages(packet)}"
+        )
+        if packet.notes:
+            line += self._notes(packet.notes)
+        if self.look.dumps_hex:
+            for title, size, rows in dumps(packet, self.look):
+                line += "\n      ".join(["", self.faint(f"{title}, {count_bytes(size)}"), *rows])
+        return line + "\n"
+
+    def _message(self, message: Message, names: Mapping[int, str]) -> str:
+        layer = message.layer
+        if layer is None or not layer.gist:
+            return f"unknown {printable(str(message.id))}" if message.name == "unknown" else message.name
+        words = [self.pens["title"](message.name)]
+        for label, is_player, is_text in _gist(layer):
+            value = message.fields.get(label)
+            if is_player and value in names:
+                words.append(f"<{printable(names[value])}>")
+            elif value is not None and not (is_player and isinstance(value, int) and value < 0):
+                words.append(quoted(value) if is_text and isinstance(value, str) else _plain(value))
+        return " ".join(words)
+
+    def _without_messages(self, packet: Packet) -> str:
+        flags = packet.header.get("flags")
+        return self.faint(f"no messages{f''' (flags: {', '.join(flags)})''' if flags else ''}")
+
+    def _notes(self, notes: list[Note]) -> str:
+        """Each code once. Information is only named; a warning or an error says what is wrong."""
+        first_by_code = {note.code: note for note in reversed(notes)}
+        return "".join(
+            "  " + self.pens[note.severity](f"[{code}]" if note.severity == "info" else f"[{_finding(note)}]")
+            for code, note in reversed(first_by_code.items())
+        )
+
+
+def _finding(note: Note) -> str:
+    return f"{note.severity} {note.code}: {printable(note.text.partition('; ')[0])}"
+
+
+def _plain(value: Any) -> str:
+    if isinstance(value, dict | list):
+        return "/".join(map(_plain, value.values() if isinstance(value, dict) else value))
+    return printable(str(value))
+
+
+@cache
+def _gist(layer: type[Layer]) -> list[tuple[str, bool, bool]]:
+    """Each gist field's label, whether it is a player's id, and whether it is text."""
+    fields = {field.label: field for field in fields_of(layer)}
+    return [
+        (label, getattr(fields[label], "meaning", None) is PLAYER, fields[label].value_type in (str, object))
+        for label in layer.gist
+        if label in fields
+    ]

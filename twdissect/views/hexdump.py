@@ -1,0 +1,28 @@
+"""The hex dump that -x adds. It is always raw: nothing in it is masked."""
+
+from collections.abc import Iterator
+
+from twdissect.model import Packet
+from twdissect.views.look import Look
+
+BYTES_PER_ROW = 16
+
+_AS_TEXT = bytes(byte if 0x20 <= byte < 0x7F else ord(".") for byte in range(256))
+
+
+def as_text(data: bytes) -> str:
+    return data.translate(_AS_TEXT).decode()
+
+
+def dumps(packet: Packet, look: Look) -> list[tuple[str, int, list[str]]]:
+    """The title, the size and the rows of each dump."""
+    wanted = [("wire", packet.wire)] + [("plain", packet.plain)] * bool(packet.plain)
+    return [(title, len(data), list(_rows(data, look))) for title, data in wanted]
+
+
+def _rows(data: bytes, look: Look) -> Iterator[str]:
+    faint, half = look.pens["faint"], BYTES_PER_ROW // 2
+    for offset in range(0, len(data), BYTES_PER_ROW):
+        row = data[offset : offset + BYTES_PER_ROW]
+        digits = f"{row[:half].hex(' ')}  {row[half:].hex(' ')}"
+        yield f"{faint(f'{offset:04x}')}  {digits:{3 * BYTES_PER_ROW}}  {faint(as_text(row))}"

@@ -1,0 +1,55 @@
+"""What the views of single packets share: the terminal's limits, and how a packet is introduced."""
+
+import textwrap
+
+from twdissect.model import Packet
+from twdissect.settings import Settings
+from twdissect.views.theme import Pens
+from twdissect.wire.field import Reading
+
+
+class Look:
+    def __init__(
+        self, width: int, has_color: bool, settings: Settings, start: float | None, dumps_hex: bool
+    ) -> None:
+        self.width, self.dumps_hex = width, dumps_hex
+        self.pens = Pens(has_color)
+        self.reading = Reading(settings.encoding, settings.show_secrets, errors="replace")
+        self.start = start or 0.0  # the time of the first game packet
+
+    def seconds(self, packet: Packet) -> str:
+        return "" if packet.time is None else f"{packet.time - self.start:.3f}"
+
+
+def route(packet: Packet) -> str:
+    """The client is always on the left, so that the arrow alone shows who speaks."""
+    if packet.src is None or packet.dst is None:
+        return "client → server" if packet.direction == "to_server" else "client ← server"
+    if ":" in packet.src:
+        src, dst = f"[{packet.src}]:{packet.sport}", f"[{packet.dst}]:{packet.dport}"
+    else:
+        src, dst = f"{packet.src}:{packet.sport}", f"{packet.dst}:{packet.dport}"
+    return f"{src} → {dst}" if packet.direction == "to_server" else f"{dst} ← {src}"
+
+
+def count_bytes(count: int) -> str:
+    return "1 byte" if count == 1 else f"{count} bytes"
+
+
+def cells(text: str) -> int:
+    """The columns that the text takes in a terminal."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def wrap(text: str, width: int, keeps_spaces: bool = False) -> list[str]:
+    if cells(text) <= width:
+        return [text]
+    if cells(text) == len(text):
+        return textwrap.wrap(text, width, drop_whitespace=not keeps_spaces, break_on_hyphens=False)
+    from rich.cells import chop_cells
+
+    return chop_cells(text, width)
