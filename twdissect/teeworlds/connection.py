@@ -66,9 +66,10 @@ class Connection:
         packet = self.parsers[dialect or self.dialect].parse(datagram, self.conversation)
         side = self._place(packet, forward)
         if not self.first_damage and any(each.code == "malformed" for each in packet.notes):
-            self.first_damage = (
-                f"the {'client' if side is self.to_server else 'server'} in frame {packet.frame}"
-            )
+            sender = "client" if side is self.to_server else "server"
+            self.first_damage = f"The {sender} sent a malformed packet in frame {packet.frame}"
+        if "connless" in packet.header["flags"] and "extra" not in packet.header:
+            return _note_stray_connless_flag(packet)
         if "control" not in packet.header["flags"] or not packet.messages:
             return self.follow(packet, forward)
         message = packet.messages[0]
@@ -103,7 +104,7 @@ class Connection:
         if "unused" in header:
             _note_unused_bits(packet)
         token = header.get("token")
-        if token != side.token and token and not side.accepts(packet, token):
+        if token != side.token and not side.accepts(packet, token):
             for message in packet.messages:
                 message.ignored = True
             return packet
@@ -197,6 +198,14 @@ _HANDLERS: dict[str, Callable[[Connection, Packet, Message], None]] = {
     "sv_client_info": Connection._client_info,
     "sv_tune_params": Connection._tune_params,
 }
+
+
+def _note_stray_connless_flag(packet: Packet) -> Packet:
+    text = "the connless flag is set on a connection's header; the receiver does not act on what follows"
+    packet.notes.append(note("malformed", text, field="connless"))
+    for message in packet.messages:
+        message.ignored = True
+    return packet
 
 
 def _note_unused_bits(packet: Packet) -> None:

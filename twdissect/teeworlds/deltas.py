@@ -12,7 +12,8 @@ from twdissect.teeworlds.packing import unpack_ints
 from twdissect.wire.field import EndsEarly
 
 MAX_ITEMS = 4096  # the games stop at 1,024
-MAX_ITEM_VALUES = 16384  # the 64 KiB that a whole snapshot may have
+MAX_ITEM_VALUES = 16384  # the 64 KiB that the games allow a whole snapshot
+MAX_VALUES = 65536  # in all items together
 
 # By `type << 16 | id`. Values are right modulo 2**32, and are shared between ticks while unchanged.
 Items = dict[int, list[int]]
@@ -34,7 +35,7 @@ class Applied(NamedTuple):
     world: World
     changed: list[int]
     removed: list[int]
-    watched: list[int]  # the changed keys whose type is watched, or has no agreed size and is new
+    watched: list[int]  # the changed keys whose type is watched, or that bring a size of their own
 
 
 def apply_delta(data: bytes, base: World, sizes: Mapping[int, int], watched_types: Container[int]) -> Applied:
@@ -65,7 +66,7 @@ def apply_delta(data: bytes, base: World, sizes: Mapping[int, int], watched_type
                 total -= size
                 if not (0 <= size <= MAX_ITEM_VALUES and 0 <= type_id <= 0xFFFF):
                     raise BadDelta(f"has an item of type {type_id} and size {size}")
-                if old is None or type_id in watched_types:
+                if old is None or len(old) != size or type_id in watched_types:
                     watched.append(key)
                 if old is not None and len(old) != size:
                     total -= sum(old[size:])
@@ -87,4 +88,6 @@ def apply_delta(data: bytes, base: World, sizes: Mapping[int, int], watched_type
         raise BadDelta(f"has {len(numbers) - position} numbers after its {count} items")
     if len(items) > MAX_ITEMS:
         raise BadDelta(f"has more than {MAX_ITEMS} items")
+    if watched and sum(map(len, items.values())) > MAX_VALUES:
+        raise BadDelta(f"has more than {MAX_VALUES} values")
     return Applied(World(items, total), changed, removed, watched)

@@ -19,6 +19,7 @@ NO_TOKEN = "ffffffff"
 USUAL_PORTS = range(8303, 8311)
 
 _TKEN = ConnectDDNet.magic.default.hex()
+_BYTES_FROM_A_CUT_MARK = 8
 _NO_CONVERSATION = Conversation(GAME)
 
 
@@ -84,11 +85,24 @@ def fit_of(packet: Packet) -> Fit:
         )
     known = [message for message in messages if message.name != "unknown" and not message.ignored]
     if faults & {"malformed", "truncated"}:
-        return Fit.FRAMING if any("extra" not in message.fields for message in known) else Fit.HEADER
+        return Fit.FRAMING if _is_damaged_in_one_place(packet, known) else Fit.HEADER
     if not known or len({direction_of(message, packet) for message in known} - {None}) > 1:
         return Fit.FRAMING
     is_exact = len(known) == len(messages) and not any("extra" in message.fields for message in known)
     return Fit.EXACT if is_exact else Fit.LOOSE
+
+
+def _is_damaged_in_one_place(packet: Packet, known: list[Message]) -> bool:
+    """Any bytes decompress to something, and one chunk of them in a few hundred reads as a message."""
+    messages = packet.messages
+    whole = sum("extra" not in message.fields for message in known)
+    is_counted = 0 < len(messages) == packet.header["num_chunks"]
+    if "compression" in packet.header["flags"] and not huffman.ends_with_end_mark(packet.wire):
+        return is_counted and 2 * whole >= len(messages) and len(packet.extra) <= _BYTES_FROM_A_CUT_MARK
+    is_named = all(message.name != "unknown" for message in messages)
+    return 0 < min(2, len(messages)) <= whole or (
+        is_counted and (whole > 0 or (is_named and not packet.extra))
+    )
 
 
 def _is_plausible_control(message: Message) -> bool:
@@ -113,14 +127,23 @@ def direction(packet: Packet) -> Direction | None:
 
 def is_opening(packet: Packet) -> bool:
     """Whether a client starts a handshake with this packet."""
-    message = packet.messages[0] if packet.messages else None
-    return message is not None and message.name in ("connect", "token") and direction(packet) == "to_server"
+    return _control_name(packet) in ("connect", "token") and direction(packet) == "to_server"
+
+
+def is_answer(packet: Packet) -> bool:
+    """Whether a server answers a handshake's request with this packet."""
+    return _control_name(packet) in ("connect_accept", "token") and direction(packet) == "to_client"
+
+
+def _control_name(packet: Packet) -> str | None:
+    return next((message.name for message in packet.messages if message.kind == "control"), None)
 
 
 class Verdict(NamedTuple):
     dialect: str
     rivals: list[str]  # those that fit as well
     best_fit: Fit
+    is_mostly_framed: bool  # at least half of the datagrams fit beyond their header
     client_is_forward: bool | None
 
 
@@ -149,4 +172,6 @@ class Tally:
         found = self.evidence[leaders[0]]
         ways = ((direction(each.packet), forward) for each, forward in found if each.fit > Fit.HEADER)
         client_is_forward = next(((way == "to_server") == forward for way, forward in ways if way), None)
-        return Verdict(leaders[0], leaders[1:], max(each.fit for each, _ in found), client_is_forward)
+        fits = [each.fit for each, _ in found]
+        is_mostly_framed = 2 * sum(fit >= Fit.FRAMING for fit in fits) >= len(self.datagrams)
+        return Verdict(leaders[0], leaders[1:], max(fits), is_mostly_framed, client_is_forward)

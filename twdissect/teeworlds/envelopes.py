@@ -104,7 +104,7 @@ def _chunk_size(chunk: "Chunk") -> int:
 
 
 _RESEND = Bits("resend", "x.......", BOOLEAN)
-_VITAL = Bits("vital", ".x......", BOOLEAN)
+_VITAL = Bits("vital", ".x......", BOOLEAN).filled_by(lambda chunk: chunk.fields.get("sequence") is not None)
 
 
 class ChunkHeader06(Layer, name="chunk_header"):

@@ -3,6 +3,7 @@
 import hashlib
 import re
 import struct
+from functools import cache
 from typing import Any
 
 from twdissect.teeworlds.packing import BY_FIRST_BYTE, pack_int, pack_ints, read_int
@@ -14,6 +15,7 @@ _DDNET_NAMESPACE = bytes.fromhex("e05ddaaac4e64cfbb6425d48e80c0029")
 _names_by_uuid: dict[bytes, str] = {}
 
 
+@cache
 def uuid_of(name: str) -> bytes:
     """The version 3 UUID by which DDNet sends a name such as `clientver@ddnet.tw`."""
     digest = bytearray(hashlib.md5(_DDNET_NAMESPACE + name.encode(), usedforsecurity=False).digest())

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from twdissect.capture.records import Datagram
 from twdissect.flows import Context
 from twdissect.model import Packet, note
+from twdissect.teeworlds import browsing
 from twdissect.teeworlds.connection import Connection
 from twdissect.teeworlds.detection import (
     USUAL_PORTS,
@@ -19,11 +20,11 @@ from twdissect.teeworlds.detection import (
     candidates,
     direction,
     fit_of,
+    is_answer,
     is_opening,
 )
-from twdissect.teeworlds.envelopes import TAG_PREFIX
 from twdissect.teeworlds.headers import ConnlessHeader, connless_header
-from twdissect.teeworlds.kinds import DDNET, V064, V065, V07
+from twdissect.teeworlds.kinds import V07
 from twdissect.teeworlds.parser import GAME
 from twdissect.wire.field import Reading
 
@@ -72,7 +73,9 @@ class GameFlow:
             return ()
         first, first_is_forward = tally.datagrams[0]
         verdict = tally.verdict(self._server_dialects(first))
-        if verdict.best_fit < self._fit_needed(first):
+        needed = self._fit_needed(first)
+        is_chance = needed > Fit.HEADER and verdict.best_fit < Fit.EXACT and not verdict.is_mostly_framed
+        if verdict.best_fit < needed or is_chance:
             for datagram, _ in tally.datagrams:
                 self.context.not_a_game(datagram, "UDP")
             return ()
@@ -119,15 +122,12 @@ class GameFlow:
             return (connection.dissect(datagram, forward, opening),)
         joining = self.attempt or connection
         answers = [
-            dialect
-            for dialect, packet in exact.items()
-            if packet.messages[0].name in ("connect_accept", "token")
-            and _is_same_family(dialect, joining.dialect)
+            name for name, each in exact.items() if is_answer(each) and _is_same_family(name, joining.dialect)
         ]
         if answers and forward != joining.client_is_forward:
             joining.speak(answers[0])
             packet = joining.dissect(datagram, forward)
-            if packet.messages[0].name == "connect_accept":
+            if joining.is_accepted:
                 self.connection, self.attempt = joining, None
             return (packet,)
         if exact and connection.dialect not in exact:
@@ -168,28 +168,25 @@ class GameFlow:
         return connection.dissect(datagram, forward)
 
     def _connless(self, datagram: Datagram, forward: bool, layer: type[ConnlessHeader]) -> Sequence[Packet]:
-        connection = self.connection
-        dialect = layer.dialect_name
-        spoken = {connection.dialect} if connection else self._server_dialects(datagram)
-        if dialect == V064:  # 0.6.5 and DDNet have the same header
-            dialect = next(
-                (each for each in (self.context.settings.dialect, *sorted(spoken)) if each in _06), V064
-            )
-        is_new = connection is None
-        scratch = connection or self._connect(dialect, forward, "its connectionless header")
-        packet = self.parsers[dialect].parse_connless(datagram, scratch.conversation, layer)
-        if is_new:
-            is_tagged = bool(packet.messages) and packet.messages[0].parts[0][1].startswith(TAG_PREFIX)
-            if not is_tagged and self._fit_needed(datagram) > Fit.HEADER:
+        forced = self.context.settings.dialect
+        spoken = (
+            {self.connection.conversation.dialect} if self.connection else self._server_dialects(datagram)
+        )
+        known = browsing.known_dialect(layer, forced, spoken)
+        dialect = known or layer.dialect_name
+        connection = self.connection or self._connect(dialect, forward, browsing.evidence(layer, known))
+        packet = self.parsers[dialect].parse_connless(datagram, connection.conversation, layer)
+        if connection is not self.connection:
+            if not browsing.is_tagged(packet) and self._fit_needed(datagram) > Fit.HEADER:
                 return ()
             way = direction(packet)
             is_request = way == "to_server" if way else self.context.is_sent_to_server(datagram, USUAL_PORTS)
-            scratch.client_is_forward = is_request == forward
+            connection.client_is_forward = is_request == forward
             if self.tally is None:
-                self.connection = scratch
-        if scratch.conversation.is_browsing and not self.context.settings.dialect:
-            packet.dialect = scratch.conversation.dialect = _browsed_dialect(packet)
-        return (scratch.follow_connless(packet, forward),)
+                self.connection = connection
+        if connection.conversation.is_browsing and not forced:
+            browsing.refine_dialect(packet, is_open=known is None)
+        return (connection.follow_connless(packet, forward),)
 
     def _candidates(self, datagram: Datagram, thorough: bool) -> dict[str, Candidate]:
         forced = self.context.settings.dialect
@@ -199,7 +196,7 @@ class GameFlow:
         return {forced: Candidate(max(Fit.HEADER, fit_of(packet)), packet)}
 
     def _connect(
-        self, dialect: str, client_is_forward: bool, evidence: str = "the client's request"
+        self, dialect: str, client_is_forward: bool, evidence: str = "the layout of the client's request"
     ) -> Connection:
         evidence = "--as" if self.context.settings.dialect else evidence
         return Connection(self.context, self.parsers, dialect, client_is_forward, evidence)
@@ -221,9 +218,6 @@ class GameFlow:
         return Fit.FRAMING if is_likely or self._server_dialects(datagram) else Fit.LOOSE
 
 
-_06 = (V064, V065, DDNET)
-
-
 def _is_same_family(one: str, other: str) -> bool:
     return (one == V07) == (other == V07)
 
@@ -232,14 +226,3 @@ def _opening(found: dict[str, Candidate]) -> str | None:
     return next(
         (name for name, each in found.items() if each.fit is Fit.EXACT and is_opening(each.packet)), None
     )
-
-
-def _browsed_dialect(packet: Packet) -> str:
-    """0.6's dialects browse alike, but DDNet has messages of its own and a server info names its version."""
-    for message in packet.messages if packet.dialect != V07 else ():
-        version = message.fields.get("version", "")
-        if message.id in ("iext", "iex+", "fstd", "dtsf", "chal") or ", " in version:
-            return DDNET
-        if version.startswith(V065):
-            return V065
-    return packet.dialect

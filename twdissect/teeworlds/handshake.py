@@ -22,13 +22,14 @@ _ACCEPTED_AS = {
 
 
 class Handshake:
-    __slots__ = ("connection", "first_try", "last_try", "tries")
+    __slots__ = ("connection", "first_try", "last_try", "tries", "unpadded")
 
     def __init__(self, connection: "Connection") -> None:
         self.connection = connection
         self.tries = 0  # since the server last sent anything
         self.first_try: float | None = None
         self.last_try: float | None = None
+        self.unpadded: int | None = None  # the frame of the first of those tries that lacked its padding
 
     @property
     def is_waiting(self) -> bool:
@@ -79,6 +80,7 @@ class Handshake:
         text = f"the request has {size} of its {PADDED_SIZE} bytes of token and padding; {outcome}"
         packet.notes.append(note("missing-padding", text, message, "padding"))
         self.connection.conversation.is_browsing = False
+        self.unpadded = self.unpadded or packet.frame
 
     def _no_reply(self, packet: Packet, message: Message) -> None:
         self.connection.conversation.is_browsing = False
@@ -92,17 +94,31 @@ class Handshake:
             self.version_mismatch(packet, f"the server's other packets are {' and '.join(sorted(spoken))}")
 
     def _silence(self) -> str:
-        if self.tries == 1:
-            return "The client asked to connect, and the capture holds no answer"
-        span = f" in {self.last_try - self.first_try:.1f} s" if self.last_try and self.first_try else ""
-        return f"The client asked to connect {self.tries} times{span}, and the capture holds no answer"
+        how = f" {self.tries} times" * (self.tries > 1)
+        if how and self.last_try and self.first_try:
+            how += f" in {self.last_try - self.first_try:.1f} s"
+        if self.unpadded:
+            how += f", in frame {self.unpadded} without the full padding"
+        return f"The client asked to connect{how}, and the capture holds no answer"
+
+    def _token_without_connect(self, frame: int) -> str:
+        """How things stand once a token is given. It says nothing of a browser, which wants no more."""
+        if not self.unpadded:
+            return ""
+        when = "all the same" if self.tries == 1 else f"only after {self.tries} requests"
+        return (
+            f"The token request in frame {self.unpadded} lacked its padding; the server answered {when}, "
+            f"in frame {frame}, and no connect followed."
+        )
 
     def _answer(self, packet: Packet, message: Message) -> None:
         connection = self.connection
         if self.tries == 1:
             connection.measure_reply("to_server", self.last_try, packet.time)
-        self.tries = 0
-        connection.conversation.ending = ""
+        if not connection.is_closed:
+            is_token = message.name == "token"
+            connection.conversation.ending = self._token_without_connect(packet.frame) if is_token else ""
+        self.tries, self.unpadded = 0, None
         connection.context.saw_server((packet.src, packet.sport), packet.dialect)
         if message.name == "token":
             connection.to_server.expect(message.fields.get("response_token"), "the server's", packet.frame)
@@ -123,12 +139,17 @@ class Handshake:
             ending = f"{self._silence()}; then it gave up{why if reason else ''}."
         else:
             who = "client" if packet.direction == "to_server" else "server"
-            when = " before the player had entered the game" * (
-                connection.is_accepted and not connection.has_entered
+            # The players' names tell as well, should the capture have lost `enter_game`.
+            is_early = connection.is_accepted and not (
+                connection.has_entered or connection.conversation.names
             )
-            ending = f"The {who} closed the connection{when}{why}."
-        if connection.first_damage and not connection.has_entered:
-            ending = f"{ending[:-1]}, after a malformed packet from {connection.first_damage}."
+            closing = (
+                f"{who} closed the connection{' before the player had entered the game' * is_early}{why}"
+            )
+            is_after_damage = is_early and connection.first_damage
+            ending = (
+                f"{connection.first_damage}; later the {closing}." if is_after_damage else f"The {closing}."
+            )
         if packet.direction == "to_client" and reason.startswith("Wrong version"):
             packet.notes.append(
                 note("version-mismatch", "the server refuses the client's network version", message, "reason")

@@ -191,6 +191,8 @@ HEADERS: dict[str, type[Header]] = {
     header.dialect_name: header for header in (Header064, Header07, HeaderDDNet, Header065)
 }
 
+CONNLESS_HEADERS: tuple[type[ConnlessHeader], ...] = (Connless06, ConnlessDDNet, Connless07)
+
 
 def ack_as_064_reads_it(payload: bytes) -> int:
     unused, ack, _ = picker(Header064, "unused", "ack")(payload.ljust(fixed_size(Header064) or 0), 0)

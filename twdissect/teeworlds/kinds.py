@@ -9,10 +9,11 @@ from twdissect.wire.registry import Id, Table, table
 from twdissect.wire.strings import Bytes
 
 V064, V065, DDNET, V07 = "0.6.4", "0.6.5", "ddnet", "0.7"
+FAMILY_06 = (V064, V065, DDNET)
 
 _DIALECTS_BY_KEYWORD = {
     "id": (V064, V065, DDNET, V07),
-    "v06": (V064, V065, DDNET),
+    "v06": FAMILY_06,
     "v064": (V064,),
     "v065": (V065,),
     "ddnet": (DDNET,),

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 
 from twdissect.model import NOTHING, Conversation, Direction, Message, Packet, note
+from twdissect.teeworlds.kinds import V065
 
 SEQUENCE_RANGE = 1024
 _HALF_RANGE = SEQUENCE_RANGE // 2
@@ -26,13 +27,16 @@ class Side:
             self.token, self.is_agreed = token, token is not None
             self.remarks = {"token": f"{whose}, from #{frame}"} if token else NOTHING
 
-    def accepts(self, packet: Packet, token: str) -> bool:
+    def accepts(self, packet: Packet, token: str | None) -> bool:
         """Whether the receiver takes a packet whose token is not the one expected."""
+        if token is None and not (self.is_agreed and packet.dialect == V065 and not packet.notes):
+            return True  # cut off, which has its own note; only 0.6.5 can leave a token out
         if not self.is_agreed and (self.token is None or token == self.stray):
             self.token, self.remarks = token, {"token": f"first seen in #{packet.frame}"}
             return True
         self.stray = token
-        text = f"the token should be {self.token} ({self.remarks['token']}); the receiver drops the packet"
+        fault = "the token should be" if token else "the packet lacks the token"
+        text = f"{fault} {self.token} ({self.remarks['token']}); the receiver drops the packet"
         packet.notes.append(note("token-mismatch", text, field="token"))
         return False
 

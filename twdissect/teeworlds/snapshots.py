@@ -27,7 +27,7 @@ class Snapshots:
         self.name_player = name_player
         self.watched_types = {
             TYPE_NAMING_TYPES,
-            self.types.numbers["sound_world" if dialect == V07 else "client_info"],
+            self.types.numbers.get("sound_world" if dialect == V07 else "client_info", TYPE_NAMING_TYPES),
         }
         self.kept: dict[int, tuple[World, int]] = {}  # by tick, oldest first, each with its frame
         self.unfinished: dict[tuple[int, int, int, int], dict[int, str]] = {}
@@ -70,7 +70,8 @@ class Snapshots:
         if base is None:
             self._note_missing_base(packet, message, base_tick)
             return
-        self.has_noted_missing_base = False
+        if base is EMPTY:
+            self.has_noted_missing_base = False
         if "crc" in fields:
             snapshot.crc_ok = not (world.total - fields["crc"]) & 0xFFFFFFFF
             if not snapshot.crc_ok:

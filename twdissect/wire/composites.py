@@ -36,6 +36,9 @@ class Nested(WireField):
             raise EndsEarly(values if end == len(data) > position else None)
         return values, end
 
+    def holds_secret(self) -> bool:
+        return self.is_secret or any(field.holds_secret() for field in fields_of(self.layer))
+
     def write(self, value: Packet | None) -> bytes:
         return bytes(self.layer() if value is None else value)
 
@@ -57,7 +60,7 @@ class Array(WireField):
 
     def __init__(self, element: WireField, count: int | str | None = None, index: Meaning = PLAIN) -> None:
         self.element, self.count, self.index = element, count, index
-        self.holds_packets = element.holds_packets
+        self.holds_packets, self.is_secret = element.holds_packets, element.is_secret
         self.needs = (count,) if isinstance(count, str) else ()
         self.wire_type = f"{element.wire_type} × {count or 'any'}"
         if isinstance(count, int) and element.width:
@@ -86,6 +89,9 @@ class Array(WireField):
             values.append(value)
             position = end
         return values, position
+
+    def holds_secret(self) -> bool:
+        return self.is_secret or self.element.holds_secret()
 
     def write(self, value: list[Any]) -> bytes:
         return b"".join(map(self.element.write, value))

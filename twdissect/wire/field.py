@@ -92,6 +92,9 @@ class WireField(Field[Any, Any]):
         """An empty password is left as it is: it hides nothing, and may be why a login failed."""
         return self.is_secret and not reading.show_secrets and bool(value)
 
+    def holds_secret(self) -> bool:
+        return self.is_secret
+
     def applies(self, seen: Seen) -> bool:
         return self.condition is None or seen[self.condition.field] in self.condition.values
 

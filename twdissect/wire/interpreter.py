@@ -51,4 +51,6 @@ def interpret(
     shown = present_layer(layer, values, reading)
     if broken and isinstance(cut := values[broken.name], bytes) and not broken.is_masked(cut, reading):
         shown[f"{broken.label}_hex"] = cut.hex()
+    if broken and end < len(data) and broken.holds_secret() and not reading.show_secrets:
+        shown[broken.label], end = MASK, len(data)  # or the caller would show these bytes as left over
     return shown, end, broken

@@ -64,6 +64,8 @@ class Layer(Packet, metaclass=LayerType):
         return super().getlayer(type(self) if self._is_namesake(cls) else cls, nb, *args, **kwargs)
 
     def mysummary(self) -> str:
+        if not self.wire_kind:  # Scapy then sums up the message below
+            return ""
         shown = (name for name in self.fieldtype if name.rstrip("_") in self.gist)
         values = (self.get_field(name).i2repr(self, self.getfieldval(name)) for name in shown)
         return " ".join([self.wire_name, *values])
