@@ -1,0 +1,106 @@
+import io
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path
+from typing import TextIO
+
+import click
+
+from twdissect.capture.records import IDLE, Idle
+from twdissect.cli.command import Command
+from twdissect.cli.options import dissection_options, files_argument, terminal_options
+from twdissect.cli.run import Run
+from twdissect.cli.terminal import Terminal
+from twdissect.model import Packet
+from twdissect.settings import Settings
+
+EXAMPLES = {
+    "maps": "twdissect export maps game.pcap -o maps",
+    "chat": "twdissect export chat game.pcap > chat.csv",
+    "positions": "twdissect export positions game.pcap > tracks.csv",
+}
+
+
+class _Exports(Command, click.Group):
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        self.format_commands(ctx, formatter)
+
+
+@click.group(cls=_Exports, epilog="\n".join(EXAMPLES.values()), short_help="Save maps, chat or positions.")
+def export() -> None:
+    """Save the maps, the chat or the players' positions that a capture holds."""
+
+
+@export.command(cls=Command, epilog=EXAMPLES["maps"], short_help="Write each downloaded map to a file.")
+@files_argument
+@click.option(
+    "-o",
+    "--output",
+    "folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    help="The folder, made if need be (the current one).",
+)
+@dissection_options
+@terminal_options
+def maps(files: tuple[str, ...], folder: Path, settings: Settings, terminal: Terminal) -> None:
+    """Write each downloaded map that its CRC or SHA-256 proves right, and report the others.
+
+    No file is overwritten: a second map with the same name gets its CRC appended.
+    """
+    from twdissect.views.export.maps import write_maps
+
+    _export(files, Run(settings, terminal), lambda packets: write_maps(packets, folder, terminal.warn))
+
+
+@export.command(cls=Command, epilog=EXAMPLES["chat"], short_help="Print the chat as CSV.")
+@files_argument
+@dissection_options
+@terminal_options
+def chat(files: tuple[str, ...], settings: Settings, terminal: Terminal) -> None:
+    """Print the chat as CSV: time, player, channel, message.
+
+    Each line stands once, however many clients were sent it and however often it was resent.
+    """
+    from twdissect.views.export.chat import HEADER, chat_rows
+
+    _export(files, Run(settings, terminal), chat_rows, HEADER)
+
+
+@export.command(cls=Command, epilog=EXAMPLES["positions"], short_help="Print each player's track as CSV.")
+@files_argument
+@dissection_options
+@terminal_options
+def positions(files: tuple[str, ...], settings: Settings, terminal: Terminal) -> None:
+    """Print positions as CSV: time, tick, connection, id, player, x, y.
+
+    There is a row for each character in each Teeworlds snapshot, and for each Metin2 move.
+    """
+    from twdissect.views.export.positions import HEADER, position_rows
+
+    _export(files, Run(settings, terminal), lambda packets: position_rows(packets, terminal.warn), HEADER)
+
+
+def _export(
+    files: tuple[str, ...], run: Run, view: Callable[[Iterable[Packet]], Iterable[str]], header: str = ""
+) -> None:
+    """A view without a header writes files, which a reader that leaves the pager must not stop."""
+    pages = bool(header) and all(Path(file).is_file() for file in files)
+    with run.reading(files) as packets, run.terminal.output(pages) as stream:
+        if isinstance(stream, io.TextIOWrapper) and not run.terminal.is_interactive:
+            stream.reconfigure(encoding="utf-8", errors=stream.errors)
+        stream.writelines(view(_after_header(packets, header, stream)))
+        run.report()
+
+
+def _after_header(packets: Iterable[Packet | Idle], header: str, stream: TextIO) -> Iterator[Packet]:
+    """The header waits for the input, so that one that cannot be read prints only its error."""
+    for packet in packets:
+        if packet is IDLE:
+            stream.flush()
+            continue
+        if header:
+            stream.write(header)
+            header = ""
+        yield packet
+    stream.write(header)

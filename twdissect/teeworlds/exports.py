@@ -1,0 +1,140 @@
+"""Which of Teeworlds' messages are chat, positions and maps.
+
+A damaged message lacks its last fields, and a user's layer may have others, hence `get` and `match`.
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+
+from twdissect.extracts import (
+    COMMAND,
+    WHISPER,
+    ChatLine,
+    Extractor,
+    MapOffer,
+    MapPiece,
+    Position,
+    Unreadable,
+    server_of,
+)
+from twdissect.model import Message, Packet, Snapshot
+from twdissect.teeworlds.kinds import DDNET
+
+_WHISPER_SENT, _WHISPER_RECEIVED = 2, 3  # DDNet's further values of `team`
+_WHISPER_COMMAND = re.compile(r"/(?:(?P<named>w|whisper)|c|converse) +(?P<rest>.+)", re.IGNORECASE)
+_ADDRESSEE = re.compile(r'(?:"(?P<quoted>(?:\\.|[^"\\])*)"|(?P<word>\S+)) (?P<text>.+)')
+
+
+class GameExtractor(Extractor):
+    def __init__(self) -> None:
+        self.own_id: int | None = None  # 0.7 says it in a message, and 0.6 in its snapshots
+        self.snapshot: Snapshot | None = None
+        self.details: Mapping[str, object] = {}
+
+    def chat(self, packet: Packet) -> Iterator[ChatLine]:
+        for message in packet.messages:
+            if message.ignored:
+                continue
+            self.snapshot = message.snapshot or self.snapshot
+            match message.name, message.fields:
+                case "sv_client_info", {"local": True, "client_id": int(own_id)}:
+                    self.own_id = own_id
+                case "sv_chat", {"client_id": int(speaker), "message": str(text)}:
+                    yield self._received(packet, message, speaker, text)
+                case "cl_say", {"message": str(text)}:
+                    yield self._sent(packet, message, text)
+                case "cl_command", {"name": str(name), "arguments": str(arguments)}:
+                    yield self._sent(packet, message, f"/{name} {arguments}".rstrip())
+
+    def positions(self, packet: Packet) -> Iterator[Position | Unreadable]:
+        for message in packet.messages:
+            snapshot = message.snapshot
+            if snapshot is None or (self.snapshot and snapshot.tick == self.snapshot.tick):
+                continue
+            if snapshot.crc_ok is False:
+                yield Unreadable("snapshots that fail their CRC")
+                continue
+            self.snapshot = snapshot
+            for item in snapshot.named("character"):
+                if item.fields is None:
+                    yield Unreadable("snapshots whose base is not in the capture")
+                    break
+                if "x" in item.fields and "y" in item.fields:
+                    name = packet.names.get(item.id, "")
+                    yield Position(snapshot.tick, item.id, name, item.fields["x"], item.fields["y"])
+
+    def maps(self, packet: Packet) -> Iterator[MapOffer | MapPiece]:
+        for message in packet.messages:
+            if message.ignored:
+                continue
+            match message.name, message.fields:
+                case "map_details", details:
+                    self.details = details
+                case "map_change", {"name": str(name), "crc": int(crc), "size": int(size)}:
+                    is_detailed = (self.details.get("name"), self.details.get("crc")) == (name, crc)
+                    sha256 = message.fields.get("sha256", self.details.get("sha256") if is_detailed else None)
+                    self.details = {}
+                    yield MapOffer(message.order, name, size, crc & 0xFFFFFFFF, sha256)
+                case "map_data", {"data": str(data)}:
+                    index, claimed = message.fields.get("chunk", message.order), message.fields.get("crc")
+                    yield MapPiece(
+                        message.order, index, bytes.fromhex(data), claimed and claimed & 0xFFFFFFFF
+                    )
+
+    def _sent(self, packet: Packet, message: Message, text: str) -> ChatLine:
+        line = _line(packet, message, text)
+        line.player_id, line.player = self._own_player(packet)
+        if line.channel == WHISPER:
+            line.to = _name(packet, message.fields.get("target"))
+        elif packet.dialect == DDNET and (whisper := _typed_whisper(text, packet.names)):
+            line.channel, (line.to, line.text) = WHISPER, whisper
+        elif text.startswith("/"):
+            line.channel = COMMAND
+        return line
+
+    def _received(self, packet: Packet, message: Message, speaker: int, text: str) -> ChatLine:
+        line = _line(packet, message, text)
+        if speaker < 0:
+            line.channel = "server"
+            return line
+        line.player_id, line.player = speaker, _name(packet, speaker)
+        team = message.fields.get("team")
+        if line.channel == WHISPER:
+            line.to = _name(packet, message.fields.get("target_id"))
+        elif team == _WHISPER_RECEIVED:
+            line.channel, line.to = WHISPER, self._own_player(packet)[1]
+        elif team == _WHISPER_SENT:  # its id is the receiver's
+            line.channel, line.to = WHISPER, line.player
+            line.player_id, line.player = self._own_player(packet)
+        return line
+
+    def _own_player(self, packet: Packet) -> tuple[int | None, str]:
+        """The server's name for the player comes first: it may have changed the one asked for."""
+        players = self.snapshot.named("player_info") if self.snapshot else ()
+        own_id = next((item.id for item in players if item.fields and item.fields.get("local")), self.own_id)
+        return own_id, _name(packet, own_id) or packet.conversation.player or ""
+
+
+def _line(packet: Packet, message: Message, text: str) -> ChatLine:
+    channel = message.fields.get("mode", "team" if message.fields.get("team") else "all")
+    return ChatLine(str(channel), text, server_of(packet), is_resent=bool(message.resend))
+
+
+def _name(packet: Packet, client_id: int | None) -> str:
+    return "" if client_id is None else packet.names.get(client_id, "")
+
+
+def _typed_whisper(text: str, names: Mapping[int, str]) -> tuple[str, str] | None:
+    """The receiver and the text of DDNet's `/w NAME TEXT`, or of `/c TEXT`, which goes on with the last."""
+    command = _WHISPER_COMMAND.fullmatch(text)
+    if command is None:
+        return None
+    rest = command["rest"]
+    if not command["named"]:
+        return "", rest
+    for name in sorted(names.values(), key=len):  # a name may hold spaces
+        if rest.startswith(f"{name} "):
+            return name, rest[len(name) + 1 :]
+    if addressed := _ADDRESSEE.fullmatch(rest):
+        return addressed["word"] or re.sub(r"\\(.)", r"\1", addressed["quoted"]), addressed["text"]
+    return None

@@ -1,0 +1,1 @@
+"""`twdissect export`: chat and positions as CSV, and downloaded maps as files."""

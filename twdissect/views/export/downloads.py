@@ -1,0 +1,154 @@
+"""Joins the pieces of each map download, in whatever order they come, and verifies the file."""
+
+import hashlib
+import zlib
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from twdissect.extracts import MapOffer, MapPiece
+from twdissect.model import Packet
+from twdissect.views.export.readers import with_readers
+from twdissect.wire.strings import quoted
+
+MAX_MAP_BYTES = 128 << 20
+MAX_HELD_BYTES = 512 << 20  # in all unfinished downloads
+PIECE_OVERHEAD = 160  # what holding one costs beyond its data
+MAX_CONNECTIONS = 4096
+MAX_OFFERS = 4  # per connection; a piece may be resent after the next map is named
+MAX_REMEMBERED = 1024  # maps that were named, to tell which of them never came
+
+
+class MapFile(NamedTuple):
+    name: str
+    data: bytes
+    crc: int
+    proof: str
+
+
+class _Download:
+    """The pieces that follow one offer, or that come before any."""
+
+    def __init__(self, connection: int, offer: MapOffer | None) -> None:
+        self.connection, self.offer = connection, offer
+        self.pieces: dict[int, MapPiece] = {}  # by order
+        self.by_index: dict[int, bytes] = {}
+        self.size = self.cost = 0
+        self.is_whole = self.is_refused = False
+
+    def add(self, piece: MapPiece) -> None:
+        is_spare = self.is_whole and self.offer and piece.crc == self.offer.crc
+        if not (piece.order in self.pieces or self.is_refused or is_spare):
+            self.pieces[piece.order] = piece
+            self.cost += len(piece.data) + PIECE_OVERHEAD
+            self.size += len(piece.data) - len(self.by_index.get(piece.index, b""))
+            self.by_index[piece.index] = piece.data
+
+    def take_pieces(self) -> list[MapPiece]:
+        pieces = list(self.pieces.values())
+        self.pieces, self.by_index, self.size, self.cost = {}, {}, 0, 0
+        return pieces
+
+    def __str__(self) -> str:
+        return (
+            f"{f'map {quoted(self.offer.name)}' if self.offer else 'a map'} on connection {self.connection}"
+        )
+
+
+def downloaded_maps(packets: Iterable[Packet], warn: Callable[[str], None]) -> Iterator[MapFile]:
+    """Each file as soon as it is whole and right. `warn` is told of all the others."""
+    downloads = _Downloads(warn)
+    try:
+        for packet, reader in with_readers(packets):
+            for found in reader.extractor.maps(packet):
+                yield from downloads.add(packet.connection, found)
+    except Exception:
+        downloads.finish()
+        raise
+    downloads.finish()
+
+
+class _Downloads:
+    def __init__(self, warn: Callable[[str], None]) -> None:
+        self.warn = warn
+        self.connections: dict[int, list[_Download]] = {}  # each list by order; the idlest first
+        self.held = 0
+        self.was_sent: dict[tuple[str, int], bool] = {}  # by name and CRC
+
+    def add(self, connection: int, found: MapOffer | MapPiece) -> Iterator[MapFile]:
+        own = self.connections.pop(connection, None) or [_Download(connection, None)]
+        self.connections[connection] = own
+        place = sum(each.offer is not None and each.offer.order <= found.order for each in own)
+        if isinstance(found, MapOffer):
+            own.insert(place + 1, self._open(connection, found))
+            for piece in self._release(own[place]):  # some may have overtaken their offer
+                self._hold(own[place + (piece.order > found.order)], piece)
+        else:
+            self._hold(own[place], found)
+        yield from filter(None, map(self._verified, own[place:]))
+        if len(own) > 1 + MAX_OFFERS:
+            self._abandon(own.pop(1))
+        while self.held > MAX_HELD_BYTES or len(self.connections) > MAX_CONNECTIONS:
+            for download in self.connections.pop(next(iter(self.connections))):
+                self._abandon(download, ", when too many were under way at once")
+
+    def finish(self) -> None:
+        for own in self.connections.values():
+            for download in own:
+                self._abandon(download)
+        for (name, crc), was_sent in self.was_sent.items():
+            if not was_sent:
+                self.warn(
+                    f"map {quoted(name)} (CRC {crc:08x}) is named, but the capture has no download of it"
+                )
+
+    def _open(self, connection: int, offer: MapOffer) -> _Download:
+        download = _Download(connection, offer)
+        if not 0 <= offer.size <= MAX_MAP_BYTES:
+            self._refuse(download, f"claims {offer.size:,} bytes, and the limit is {MAX_MAP_BYTES:,}")
+        elif len(self.was_sent) < MAX_REMEMBERED:
+            self.was_sent.setdefault((offer.name, offer.crc), False)
+        return download
+
+    def _hold(self, download: _Download, piece: MapPiece) -> None:
+        """Pieces past a finished file are kept too: they may belong to an offer that is still to come."""
+        self.held -= download.cost
+        download.add(piece)
+        self.held += download.cost
+        if (offer := download.offer) and (offer.name, offer.crc) in self.was_sent:
+            self.was_sent[offer.name, offer.crc] = True
+
+    def _release(self, download: _Download) -> list[MapPiece]:
+        self.held -= download.cost
+        return download.take_pieces()
+
+    def _verified(self, download: _Download) -> MapFile | None:
+        offer = download.offer
+        if offer is None or download.is_whole or not download.size or download.size != offer.size:
+            return None
+        data = b"".join(piece for _, piece in sorted(download.by_index.items()))
+        if (crc := zlib.crc32(data)) != offer.crc:
+            self._refuse(download, f"has CRC {crc:08x}, and the server said {offer.crc:08x}")
+        elif offer.sha256 and (sha256 := hashlib.sha256(data).hexdigest()) != offer.sha256:
+            self._refuse(download, f"has SHA-256 {sha256}, and the server said {offer.sha256}")
+        else:
+            self._release(download)
+            download.is_whole = True
+            return MapFile(offer.name, data, crc, "SHA-256" if offer.sha256 else "CRC")
+        return None
+
+    def _abandon(self, download: _Download, why: str = "") -> None:
+        size, offer = download.size, download.offer
+        if not size:
+            self._release(download)
+        elif offer is None or download.is_whole:
+            download.offer = None
+            self._refuse(download, f"has {size:,} bytes here, but not the message that names it{why}")
+        elif size > offer.size:
+            self._refuse(download, f"has {size:,} bytes, and the server said {offer.size:,}{why}")
+        else:
+            self._refuse(download, f"is incomplete, with {size:,} of {offer.size:,} bytes{why}")
+
+    def _refuse(self, download: _Download, fault: str) -> None:
+        self.warn(f"not written: {download} {fault}")
+        self._release(download)
+        download.is_refused = True

@@ -1,0 +1,27 @@
+"""Each player's track, as CSV."""
+
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+
+from twdissect.extracts import Unreadable
+from twdissect.model import Packet
+from twdissect.views.export.cells import number_cell, text_cell, time_cell
+from twdissect.views.export.readers import with_readers
+
+HEADER = "time,tick,connection,id,player,x,y\n"
+
+
+def position_rows(packets: Iterable[Packet], warn: Callable[[str], None]) -> Iterator[str]:
+    left_out: Counter[str] = Counter()
+    for packet, reader in with_readers(packets):
+        time = time_cell(packet.time)
+        for found in reader.extractor.positions(packet):
+            if isinstance(found, Unreadable):
+                left_out[found.what] += 1
+            else:
+                yield (
+                    f"{time},{number_cell(found.tick)},{packet.connection},{number_cell(found.id)},"
+                    f"{text_cell(found.player)},{found.x:d},{found.y:d}\n"
+                )
+    for what, count in left_out.items():
+        warn(f"no positions from {what}: {count:,}")

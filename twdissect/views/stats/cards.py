@@ -1,0 +1,148 @@
+"""The connections: a table to compare them, a card for each, and browsing folded by server."""
+
+from collections.abc import Iterator, Sequence
+
+from rich.console import RenderableType
+from rich.text import Text
+
+from twdissect.games import GAME_OF_DIALECT
+from twdissect.views.stats.connections import QUIET_SECONDS, seconds_between
+from twdissect.views.stats.figures import counted, size, span
+from twdissect.views.stats.layout import Labelled, heading, more, table, wire_text
+from twdissect.views.stats.report import Connection, Report, Traffic
+from twdissect.wire.strings import printable
+
+FEWEST_COMPARED = 3
+MOST_ROWS = 64
+MOST_CARDS = 8
+MOST_SERVERS = 5
+LONGEST_NAME = 24  # of a player in the table; the games allow no more
+
+_LABEL_WIDTH = len("to server")
+
+
+def connection_sections(report: Report, shows_all: bool) -> Iterator[RenderableType]:
+    games = [each for each in report.connections if not each.browsing]
+    if len(games) >= FEWEST_COMPARED:
+        yield heading("Connections")
+        rows = games if shows_all else _most_telling(games, MOST_ROWS)
+        yield _comparison(rows)
+        yield from more(len(games) - len(rows), "connection")
+    cards = games if shows_all else _most_telling(games, MOST_CARDS)
+    for connection in cards:
+        yield from _card(connection, report.start)
+    if len(cards) < len(games):
+        yield ""
+        yield from more(len(games) - len(cards), "connection")
+    if browsing := [each for each in report.connections if each.browsing]:
+        yield from _browsing(browsing, shows_all)
+    if (unlisted := report.unlisted).connections:
+        total = f"{counted(unlisted.packets, 'packet')}, {size(unlisted.bytes)}"
+        yield Text(f"\n  Too many to list: {counted(unlisted.connections, 'small connection')} ({total})")
+
+
+def _most_telling(connections: Sequence[Connection], most: int) -> list[Connection]:
+    """Those with warnings or errors, then the largest, in their own order."""
+    ranked = sorted(connections, key=lambda each: (each.faults > 0, each.bytes), reverse=True)
+    return sorted(ranked[:most], key=lambda each: each.connection)
+
+
+def _comparison(connections: Sequence[Connection]) -> RenderableType:
+    rows = [
+        (
+            str(each.connection),
+            wire_text(each.player or "", LONGEST_NAME),
+            each.dialect,
+            "" if each.duration is None else span(each.duration),
+            f"{each.packets:,}",
+            size(each.bytes),
+            f"{each.resends:,}" if each.reliable else "",
+            "" if each.loss is None else f"{each.loss:.1%}",
+            "" if each.round_trip is None else span(each.round_trip),
+        )
+        for each in connections
+    ]
+    return table(
+        ">#", "player", "dialect", ">time", ">packets", ">bytes", ">resends", ">lost", ">RTT", rows=rows
+    )
+
+
+def _card(connection: Connection, origin: float | None) -> Iterator[RenderableType]:
+    ends = f"{connection.client} → {connection.server}" if connection.client else ""
+    yield heading(f"Connection {connection.connection}", ends)
+    end = max(connection.to_server.last_time or 0, connection.to_client.last_time or 0)
+    title = GAME_OF_DIALECT[connection.dialect].title
+    dialect = connection.dialect if title.lower() in connection.dialect else f"{title} {connection.dialect}"
+    facts = {
+        "player": wire_text(connection.player or ""),
+        "map": wire_text(connection.map or ""),
+        "dialect": Text.assemble(
+            dialect, (f", by {connection.evidence}" * bool(connection.evidence), "faint")
+        ),
+        "time": _time(connection, origin),
+        "to server": _traffic(connection.to_server, end, "to_server"),
+        "to client": _traffic(connection.to_client, end, "to_client"),
+        "loss": _loss(connection),
+        "latency": _latency(connection),
+        "ending": Text(printable(connection.ending), "title"),
+    }
+    for label, fact in facts.items():
+        if fact:
+            yield Labelled(Text(label.ljust(_LABEL_WIDTH), "faint"), fact)
+
+
+def _time(connection: Connection, origin: float | None) -> Text:
+    first, last = connection.first_frame, connection.last_frame
+    frames = f"frame {first}" if first == last else f"frames {first} to {last}"
+    if connection.duration is None:
+        return Text(frames)
+    offset = seconds_between(origin, connection.start)
+    return Text.assemble(span(connection.duration), (f", from {offset:.3f} s, {frames}", "faint"))
+
+
+def _traffic(traffic: Traffic, end: float, style: str) -> Text:
+    if not traffic.packets:
+        return Text("nothing", style)
+    text = Text.assemble((f"{counted(traffic.packets, 'packet')}, {size(traffic.bytes)}", style))
+    if (quiet := seconds_between(traffic.last_time, end) or 0) >= QUIET_SECONDS:
+        text.append(f", then nothing for the last {span(quiet)}", "warning")
+    return text
+
+
+def _loss(connection: Connection) -> Text:
+    if connection.loss is None:
+        return Text()
+    share = f" ({connection.loss:.1%})" if connection.lost else ""
+    reliable = counted(connection.reliable, "reliable message")
+    return Text(f"{connection.lost:,} of {reliable} missed{share}, {counted(connection.resends, 'resend')}")
+
+
+def _latency(connection: Connection) -> Text:
+    if connection.round_trip is not None:
+        return Text(f"{span(connection.round_trip)} round trip, at best")
+    for who, way in (("server", connection.to_server), ("client", connection.to_client)):
+        if way.quickest_reply is not None:
+            return Text(f"the {who} answered in {span(way.quickest_reply)}, at best")
+    return Text()
+
+
+def _browsing(connections: Sequence[Connection], shows_all: bool) -> Iterator[RenderableType]:
+    by_server: dict[str, list[Connection]] = {}
+    for each in connections:
+        by_server.setdefault(each.server or "?", []).append(each)
+    ranked = sorted(by_server.items(), key=lambda entry: -sum(each.bytes for each in entry[1]))
+    shown = ranked if shows_all else ranked[:MOST_SERVERS]
+    yield heading("Browsing", f"{counted(len(connections), 'flow')} that did not join")
+    rows = [
+        (
+            server,
+            f"{len(flows):,}",
+            f"{sum(each.to_client.packets > 0 for each in flows):,}",
+            f"{sum(each.packets for each in flows):,}",
+            size(sum(each.bytes for each in flows)),
+            wire_text(next((each.map for each in flows if each.map), ""), LONGEST_NAME),
+        )
+        for server, flows in shown
+    ]
+    yield table("server", ">flows", ">answered", ">packets", ">bytes", "map", rows=rows)
+    yield from more(len(ranked) - len(shown), "server")

@@ -1,0 +1,122 @@
+"""A report as text: connections first, then faults, then where the bytes went."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+
+from rich.console import Console, Group, RenderableType
+from rich.text import Text
+
+from twdissect.views.stats.cards import connection_sections
+from twdissect.views.stats.figures import bar, counted, size, span, sparkline
+from twdissect.views.stats.layout import GAP, INDENT, Labelled, heading, more, table
+from twdissect.views.stats.report import Leftover, NoteGroup, Report, Share, Timeline, Undecoded
+from twdissect.views.stats.tally import FIRST_FRAMES
+from twdissect.wire.strings import printable
+
+MOST_SHARES = 12
+MOST_LEFTOVERS = 6
+WIDEST = 120  # bars and sparklines gain nothing from more
+
+_PEAK_WIDTH = len("999.9 kB/s")
+
+
+def sparkline_width(terminal_width: int) -> int:
+    return min(terminal_width, WIDEST) - INDENT - len("to server") - GAP - _PEAK_WIDTH - GAP
+
+
+def print_report(report: Report, console: Console, shows_all: bool) -> None:
+    width = min(console.width, WIDEST)
+    sections = Group(
+        _summary(report),
+        *connection_sections(report, shows_all),
+        *_notes(report.notes),
+        *(_timeline(report.timeline) if report.timeline else ()),
+        *_shares("Messages", "message", report.messages, width, shows_all),
+        *_shares("Snapshot items", "item", report.items, width, shows_all),
+        *_undecoded(report.undecoded, shows_all),
+    )
+    console.print(sections, crop=False)
+
+
+def _summary(report: Report) -> Text:
+    text = Text.assemble((f"{counted(report.packets, 'game packet')}, {size(report.bytes)}", "title"))
+    if report.start is not None and report.duration is not None:
+        text.append(f" in {span(report.duration)}")
+        with suppress(OverflowError, ValueError, OSError):  # a file may claim any time
+            text.append(f", from {datetime.fromtimestamp(report.start, UTC):%Y-%m-%d %H:%M:%S} UTC", "faint")
+    return text
+
+
+def _notes(groups: Sequence[NoteGroup]) -> Iterator[RenderableType]:
+    if groups:
+        yield heading("Notes")
+    for group in groups:
+        frames = ", ".join(map(str, group.frames))
+        frames += ", …" * (group.count > len(group.frames) >= FIRST_FRAMES)
+        where = f"  {group.count:,} in frame{'s' * (len(group.frames) > 1)} {frames}"
+        label = Text(group.severity.ljust(len("warning")), group.severity)
+        yield Labelled(label, Text.assemble((group.code, "title"), where))
+        yield Labelled(Text(" " * len(label)), Text(printable(group.text), "faint"))
+
+
+def _timeline(timeline: Timeline) -> Iterator[RenderableType]:
+    if len(timeline.to_server.bytes) == 1:
+        return
+    is_timed = timeline.unit == "seconds"
+    step = span(timeline.step) if is_timed else counted(int(timeline.step), "frame")
+    yield heading("Traffic", f"bytes per {step}, each way scaled to its peak")
+    for way, series in (("to_server", timeline.to_server), ("to_client", timeline.to_client)):
+        if peak := max(series.bytes):
+            rate = f"{size(peak / timeline.step)}/s" if is_timed else size(peak)
+            line = Text.assemble((sparkline(series.bytes), way), " " * GAP, rate, no_wrap=True)
+            yield Text.assemble(" " * INDENT, (way.replace("_", " "), "faint"), " " * GAP, line)
+
+
+def _shares(
+    title: str, noun: str, shares: Sequence[Share], width: int, shows_all: bool
+) -> Iterator[RenderableType]:
+    if not shares:
+        return
+    total = sum(each.bytes for each in shares)
+    yield heading(title, f"{sum(each.count for each in shares):,}, {size(total)} unpacked")
+    shown = shares if shows_all else shares[:MOST_SHARES]
+    rows = [
+        [
+            each.name,
+            "" if each.kind == noun else each.kind,
+            f"{each.count:,}",
+            size(each.bytes),
+            f"{each.bytes / (total or 1):.1%}",
+        ]
+        for each in shown
+    ]
+    titles = ("name", "kind", ">count", ">bytes", ">share")
+    taken = sum(max(map(len, column)) + GAP for column in zip(titles, *rows, strict=True) if any(column[1:]))
+    room = max(1, width - INDENT - taken)
+    bars = [Text(bar(each.bytes, shares[0].bytes, room), "info") for each in shown]
+    yield table(*titles, "", rows=[(*row, drawn) for row, drawn in zip(rows, bars, strict=True)])
+    yield from more(len(shares) - len(shown), "name")
+
+
+def _undecoded(undecoded: Undecoded, shows_all: bool) -> Iterator[RenderableType]:
+    kinds = [
+        [["not a game", what, f"{count:,}", "", ""] for what, count in undecoded.other_frames.items()],
+        [_leftover("no layer", each) for each in undecoded.unknown_messages],
+        [_leftover("extra bytes", each) for each in undecoded.extra_bytes],
+    ]
+    rows = [row for kind in kinds for row in kind[: None if shows_all else MOST_LEFTOVERS]]
+    yield heading("Not decoded", "" if rows else "nothing")
+    if rows:
+        yield table("why", "what", ">count", ">bytes", ">first frame", rows=rows)
+        yield from more(sum(map(len, kinds)) - len(rows), "kind")
+
+
+def _leftover(why: str, leftover: Leftover) -> list[str]:
+    return [
+        why,
+        printable(leftover.what),
+        f"{leftover.count:,}",
+        size(leftover.bytes),
+        str(leftover.first_frame),
+    ]
