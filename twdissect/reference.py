@@ -39,6 +39,9 @@ class Reference(NamedTuple):
     dialects: tuple[str, ...]
     kinds: Mapping[str, str]  # and their titles
     way_of: Callable[[Entry], str]  # who sends it to whom
+    spelled: Callable[[Entry], str]  # its id as the wire has it
+    pictures: Mapping[str, str] = NOTHING  # the bits of a field type, by its `wire_type`
+    legends: Mapping[str, str] = NOTHING  # and what their letters mean
     has_opcodes: bool = False  # ids are one byte, and known in hex too
     frames: Mapping[str, Frame] = NOTHING
     differences: Sequence[Difference] = ()

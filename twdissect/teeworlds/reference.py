@@ -8,15 +8,17 @@ from twdissect.model import Item
 from twdissect.reference import ITEM, Difference, Frame, Reference
 from twdissect.teeworlds import items, messages  # noqa: F401  (they fill the registry)
 from twdissect.teeworlds.enums import SOUND, SOUNDS_MOVED_IN_07
-from twdissect.teeworlds.envelopes import MessageId, TrailingToken
-from twdissect.teeworlds.fields import uuid_of, uuid_text
+from twdissect.teeworlds.envelopes import KINDS_BY_SYSTEM_BIT, TAG_PREFIX, MessageId, TrailingToken
+from twdissect.teeworlds.fields import Decimal, PackedInt, uuid_of, uuid_text
 from twdissect.teeworlds.headers import HEADERS, Connless06, Connless07, ConnlessDDNet
 from twdissect.teeworlds.kinds import DDNET, V064, V065, V07
 from twdissect.teeworlds.messages.control import PADDED_SIZE
+from twdissect.teeworlds.packing import pack_int
 from twdissect.teeworlds.snapshot import UnknownItem, Unmapped
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.registry import Entry
+from twdissect.wire.strings import Text
 
 _DIALECTS = GAME_OF_DIALECT[V07].dialects
 _WAYS = {"to_server": "client → server", "to_client": "server → client", None: "either way"}
@@ -34,8 +36,6 @@ _FRAMES = {
     "message_id": Frame(
         "Follows the chunk header, and names the message.",
         dict.fromkeys(_DIALECTS, MessageId),
-        "A packed int's first byte holds an extend bit, a sign bit and the lowest 6 bits. Each further byte "
-        "holds an extend bit and 7 more. The sign flips all bits.",
     ),
     "trailing_token": Frame("Ends every packet between two DDNet peers.", {DDNET: TrailingToken}),
     "connless_header": Frame(
@@ -144,6 +144,19 @@ def _way_of(entry: Entry) -> str:
     return _WAYS["to_client" if entry.kind == ITEM else getattr(entry.layer, "wire_direction", None)]
 
 
+def _spelled(entry: Entry) -> str:
+    if isinstance(entry.id, bytes):
+        return f"sent as {(TAG_PREFIX + entry.id).hex(' ')}"
+    if isinstance(entry.id, str):
+        return uuid_text(uuid_of(entry.id))
+    if entry.kind == ITEM:
+        return ""
+    if entry.kind not in KINDS_BY_SYSTEM_BIT:
+        return f"sent as {entry.id:09_b}".replace("_", " ")
+    sent = pack_int(entry.id << 1 | KINDS_BY_SYSTEM_BIT.index(entry.kind))
+    return "sent as " + " ".join(f"{byte:09_b}" for byte in sent).replace("_", " ")
+
+
 def _header_fields(dialect: str) -> list[WireField]:
     layers = (HEADERS[dialect], TrailingToken, _CONNLESS[dialect])
     return [field for layer in layers for field in fields_of(layer)]
@@ -175,6 +188,16 @@ REFERENCE = Reference(
         ITEM: "snapshot item",
     },
     _way_of,
+    _spelled,
+    pictures={
+        PackedInt.wire_type: "esvv vvvv …",
+        Text.wire_type: "UTF-8 … 00",
+        Decimal.wire_type: "digits … 00",
+    },
+    legends={
+        PackedInt.wire_type: "A packed int takes 1 to 5 bytes. e: another byte follows, with its own e and 7 "
+        "more bits; s: flip all bits; v: the value, low bits first."
+    },
     frames=_FRAMES,
     differences=_DIFFERENCES,
     header_fields={dialect: _header_fields(dialect) for dialect in _DIALECTS},

@@ -1,0 +1,86 @@
+"""The page of one message, item or header."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypeVar
+
+from rich.text import Text
+
+from twdissect.reference import Frame, Reference
+from twdissect.views.explain.catalogue import Subject, id_text, summary
+from twdissect.views.explain.diagram import diagram
+from twdissect.views.explain.fields import field_table, placed, signature
+from twdissect.views.explain.page import BLANK, INDENT, Blocks, faint, heading, indented, table, title
+from twdissect.wire.composites import fixed_size
+from twdissect.wire.layer import Layer
+
+Value = TypeVar("Value")
+
+
+def subject_page(subject: Subject, width: int) -> Blocks:
+    reference, entries = subject.reference, subject.entries
+    ways = " or ".join(dict.fromkeys(map(reference.way_of, entries)))
+    yield title(subject.name, reference.kinds[subject.kind], ways)
+    summaries = {summary(entry.layer) for entry in entries}
+    if len(summaries) == 1 and any(summaries):
+        yield Text(*summaries)
+    yield BLANK
+    ids = _grouped((entry.dialect, (entry.id, reference.spelled(entry))) for entry in entries)
+    rows = [[Text(dialects), Text(id_text(key), "title"), faint(sent)] for dialects, (key, sent) in ids]
+    yield indented(table(rows, ("dialect", "opcode" if reference.has_opcodes else "id", "")))
+    layouts = [(entry.dialect, entry.layer) for entry in entries]
+    yield from _layouts(layouts, reference, width, has_summaries=len(summaries) > 1)
+    yield from _differences(subject.name, reference, dict(layouts))
+
+
+def frame_page(name: str, frame: Frame, reference: Reference, dialect: str | None, width: int) -> Blocks:
+    layers = {each: layer for each, layer in frame.layers.items() if dialect in (None, each)}
+    yield title(name)
+    yield Text(f"{frame.summary} {frame.remark}")
+    yield from _layouts(list(layers.items()), reference, width, has_summaries=True)
+    yield from _differences(name, reference, layers)
+
+
+def _layouts(
+    layouts: list[tuple[str, type[Layer]]], reference: Reference, width: int, has_summaries: bool
+) -> Blocks:
+    for dialects, fields in _grouped((dialect, signature(layer)) for dialect, layer in layouts):
+        layers = [layer for _, layer in layouts if signature(layer) == fields]
+        size = fixed_size(layers[0])
+        yield BLANK
+        yield heading(dialects + (f" · {size} byte{'s' * (size > 1)}" if size else ""))
+        for text in dict.fromkeys(filter(None, map(summary, layers))) if has_summaries else ():
+            yield indented(Text(text))
+        if not fields:
+            yield indented(faint("No fields."))
+            continue
+        room = width - INDENT
+        yield indented(diagram(layers[0], reference.pictures, room), field_table(layers[0], room))
+    types = {each.field.wire_type for _, layer in layouts for each in placed(layer)}
+    for legend in (text for wire_type, text in reference.legends.items() if wire_type in types):
+        yield BLANK
+        yield indented(faint(legend))
+
+
+def _differences(name: str, reference: Reference, dialects: Mapping[str, object]) -> Blocks:
+    for difference in reference.differences:
+        if name in difference.concerns:
+            shown = difference.by_dialect if len(dialects) > 1 else dialects
+            groups = _grouped((dialect, difference.by_dialect[dialect]) for dialect in shown)
+            yield BLANK
+            yield heading(difference.title)
+            yield indented(table([[Text(dialects, "title"), Text(text)] for dialects, text in groups]))
+            if difference.remark:
+                yield indented(faint(difference.remark))
+
+
+def _grouped(pairs: Iterable[tuple[str, Value]]) -> list[tuple[str, Value]]:
+    """Each value once, with the dialects that have it."""
+    groups: list[tuple[dict[str, None], Value]] = []
+    for dialect, value in pairs:
+        for dialects, known in groups:
+            if known == value:
+                dialects[dialect] = None
+                break
+        else:
+            groups.append(({dialect: None}, value))
+    return [(", ".join(dialects), value) for dialects, value in groups]

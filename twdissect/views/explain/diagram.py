@@ -1,0 +1,126 @@
+"""A layer as a strip of boxes, in the order of the wire. The numbers on top are byte offsets."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import groupby
+from typing import NamedTuple
+
+from rich.text import Text
+
+from twdissect.views.explain.fields import Placed, has_bits, marks, nibbles, placed, whole_bytes
+from twdissect.views.explain.page import faint
+from twdissect.wire.composites import Array
+from twdissect.wire.layer import Layer
+from twdissect.wire.numbers import Bits, Integer
+
+LONGEST_RUN = 8  # of fields of one type; a longer one shows only its ends
+WIDEST_IN_BITS = 8  # bytes
+
+_FRAME = 3  # what a box adds to its content: a border and two spaces
+
+
+class Box(NamedTuple):
+    offset: int | None
+    lines: tuple[Text, ...]
+
+    @property
+    def width(self) -> int:
+        return max(len(str(self.offset or 0)), *(line.cell_len for line in self.lines))
+
+
+def diagram(layer: type[Layer], pictures: Mapping[str, str], width: int) -> Text:
+    fields = placed(layer)
+    if not has_bits(fields):
+        return _strip(list(_field_boxes(fields, pictures)), width)
+    choices = [
+        each.field.condition for each in fields if isinstance(each.field, Bits) and each.field.condition
+    ]
+    strips = []
+    for choice in choices or [None]:
+        chosen = [
+            each for each in fields if each.field.condition not in choices or each.field.condition == choice
+        ]
+        strips += [faint(f"if {choice.text}")] if choice else []
+        strips.append(_strip(list(_bit_boxes(chosen)), width))
+    return Text("\n").join(strips)
+
+
+def _bit_boxes(fields: Sequence[Placed]) -> Iterator[Box]:
+    """One box per byte where fields share bytes, with a letter for each bit."""
+    word: dict[int, Text] = {}
+    for each in fields:
+        if not isinstance(each.field, Bits):
+            yield Box(each.offset, (Text(whole_bytes(each), each.style),))
+            continue
+        word |= {bit: Text(mark, each.style) for bit, mark in enumerate(marks(each)) if mark != "."}
+        for byte in range(each.field.width or 0):
+            bits = [word.pop(byte * 8 + bit, faint("-")) for bit in range(8)]
+            line = Text.assemble(*bits[:4], " ", *bits[4:])
+            yield Box(None if each.offset is None else each.offset + byte, (line,))
+
+
+def _field_boxes(fields: Sequence[Placed], pictures: Mapping[str, str]) -> Iterator[Box]:
+    def box(each: Placed) -> Box:
+        return Box(each.offset, (Text(each.field.label, each.style), faint(_picture(each, pictures))))
+
+    for _, group in groupby(fields, lambda each: each.field.wire_type):
+        run = list(group)
+        if len(run) <= LONGEST_RUN:
+            yield from map(box, run)
+        else:
+            yield from map(box, run[:2])
+            yield Box(run[2].offset, (faint(f"{len(run) - 3} more"), faint("…")))
+            yield box(run[-1])
+
+
+def _picture(each: Placed, pictures: Mapping[str, str]) -> str:
+    field = each.field
+    if field.wire_type in pictures:
+        return pictures[field.wire_type]
+    if field.width == 1:
+        is_opcode = each.offset == 0 and field.is_framing and isinstance(field.default, int) and field.default
+        return nibbles(f"{field.default:08b}" if is_opcode else "x" * 8)
+    if field.width:
+        is_number = isinstance(field, Integer) and not isinstance(field, Array)
+        return f"{field.width * 8} bits" if is_number else f"{field.width} bytes"
+    return field.wire_type
+
+
+def _strip(boxes: Sequence[Box], width: int) -> Text:
+    rows: list[list[Box]] = [[]]
+    for box in boxes:
+        if rows[-1] and sum(each.width + _FRAME for each in [*rows[-1], box]) + 1 > width:
+            rows.append([])
+        rows[-1].append(box)
+    has_offsets = sum(box.offset is not None for box in boxes) > 1
+    lines = []
+    for above, row in zip([[], *rows], [*rows, []], strict=True):
+        lines.append(_border(above, row, has_offsets))
+        for index in range(len(row[0].lines) if row else 0):
+            cells = (
+                Text.assemble(
+                    " ", box.lines[index], " " * (box.width - box.lines[index].cell_len + 1), faint("│")
+                )
+                for box in row
+            )
+            lines.append(Text.assemble(faint("│"), *cells))
+    return Text("\n", no_wrap=True).join(lines)
+
+
+def _edges(row: Sequence[Box]) -> list[int]:
+    edges = [0] if row else []
+    for box in row:
+        edges.append(edges[-1] + box.width + _FRAME)
+    return edges
+
+
+def _border(above: Sequence[Box], below: Sequence[Box], has_offsets: bool) -> Text:
+    up, down = _edges(above), _edges(below)
+    end = max(up + down)
+    line = [
+        ("───", "└┴┘", "┌┬┐", "├┼┤")[(column in up) + 2 * (column in down)][(column > 0) + (column == end)]
+        for column in range(end + 1)
+    ]
+    for box, edge in zip(below if has_offsets else (), down, strict=False):
+        if box.offset is not None:
+            line[edge + 1 : edge + 1 + len(str(box.offset))] = str(box.offset)
+    return faint("".join(line))

@@ -1,0 +1,122 @@
+"""Two dialects side by side."""
+
+from collections.abc import Iterator
+
+from rich.console import Group, RenderableType
+from rich.text import Text
+
+from twdissect.games import GAME_OF_DIALECT
+from twdissect.reference import Reference, references
+from twdissect.views.explain.catalogue import Subject, subjects
+from twdissect.views.explain.diagram import diagram
+from twdissect.views.explain.fields import field_table, signature
+from twdissect.views.explain.index import plural_title, short_id
+from twdissect.views.explain.page import (
+    BLANK,
+    NO_BREAK,
+    Blocks,
+    faint,
+    half_of,
+    heading,
+    indented,
+    side_by_side,
+    table,
+    title,
+)
+from twdissect.wire.layer import Layer
+
+MAX_MOVES = 3  # fields that are named with their places; more are counted
+
+_ADDED, _REMOVED, _CHANGED = Text("+", "good"), Text("-", "error"), Text("~", "warning")
+
+
+def diff_page(old: str, new: str, width: int) -> Blocks:
+    involved = [references()[game] for game in dict.fromkeys(GAME_OF_DIALECT[each] for each in (old, new))]
+    yield Text.assemble(
+        title(f"{old} → {new}"), _ADDED, " added  ", _REMOVED, " removed  ", _CHANGED, " changed"
+    )
+    for reference in involved:
+        yield from _frames(reference, old, new, width)
+    for reference in involved:
+        yield from _differences(reference, old, new, width)
+    for reference in involved:
+        yield from _kinds(reference, old, new)
+
+
+def _frames(reference: Reference, old: str, new: str, width: int) -> Blocks:
+    def side(dialect: str, layer: type[Layer] | None) -> RenderableType:
+        if layer is None:
+            return Group(Text(dialect, "title"), faint("None."))
+        room = half_of(width)
+        return Group(
+            Text(dialect, "title"),
+            diagram(layer, reference.pictures, room),
+            field_table(layer, room, is_compact=True),
+        )
+
+    for name, frame in reference.frames.items():
+        before, after = frame.layers.get(old), frame.layers.get(new)
+        is_same = before is after or (before and after and signature(before) == signature(after))
+        if not is_same or (before and name in ("header", "chunk_header")):
+            yield BLANK
+            yield heading(name + " · the same in both" * bool(is_same))
+            yield side_by_side(side(old, before), side(new, after), width)
+
+
+def _differences(reference: Reference, old: str, new: str, width: int) -> Blocks:
+    for difference in reference.differences:
+        before, after = (difference.by_dialect.get(dialect) for dialect in (old, new))
+        if before and after and before != after:
+            yield BLANK
+            yield heading(difference.title)
+            left, right = (
+                Text.assemble((each, "title"), "\n", difference.by_dialect[each]) for each in (old, new)
+            )
+            yield side_by_side(left, right, width)
+            if difference.remark:
+                yield indented(faint(difference.remark))
+
+
+def _kinds(reference: Reference, old: str, new: str) -> Blocks:
+    before, after = ({each[1:3]: each for each in subjects(reference, dialect)} for dialect in (old, new))
+    for kind, noun in reference.kinds.items():
+        keys = [key for key in before | after if key[0] == kind]
+        rows = [row for key in keys if (row := _row(key[1], before.get(key), after.get(key)))]
+        if keys:
+            yield BLANK
+            yield heading(
+                plural_title(noun) + (f" · {len(keys) - len(rows)} the same" * (len(keys) > len(rows)))
+            )
+        if rows:
+            yield indented(table(rows, ("", old, new, "name", ""), numbers=3))
+
+
+def _row(name: str, before: Subject | None, after: Subject | None) -> list[Text]:
+    ids = [" ".join(map(short_id, each.entries)) if each else "" for each in (before, after)]
+    if before and after:
+        changes = list(_field_changes(before.entries[0].layer, after.entries[0].layer))
+        if not changes and ids[0] == ids[1]:
+            return []
+        mark, about = _CHANGED, faint(", ").join([faint("renumbered")] * (ids[0] != ids[1]) + changes)
+    else:
+        mark, about = _ADDED if after else _REMOVED, faint("added" if after else "removed")
+    return [mark, *(Text(each) if each else faint("·") for each in ids), Text(name, "title"), about]
+
+
+def _field_changes(old: type[Layer], new: type[Layer]) -> Iterator[Text]:
+    before, after = ({name: rest for name, *rest in signature(layer)} for layer in (old, new))
+    yield from (Text.assemble(_REMOVED, name) for name in before if name not in after)
+    yield from (Text.assemble(_ADDED, name) for name in after if name not in before)
+    moves = []
+    for name in (name for name in before if name in after):
+        (old_type, old_details), (new_type, new_details) = before[name], after[name]
+        if old_type != new_type:
+            yield Text.assemble(_CHANGED, name, faint(f" ({old_type} → {new_type})"))
+        elif old_details != new_details:
+            yield Text.assemble(_CHANGED, name, faint(f"{NO_BREAK}(values)"))
+        old_place, new_place = (list(fields).index(name) + 1 for fields in (before, after))
+        if old_place != new_place:
+            moves.append(
+                Text.assemble(name, faint(f" field {old_place} → {new_place}".replace(" ", NO_BREAK)))
+            )
+    yield from moves if len(moves) <= MAX_MOVES else [faint(f"{len(moves)} fields move")]

@@ -1,0 +1,109 @@
+"""The list of everything, and the list of what one number names."""
+
+from collections.abc import Sequence
+from os.path import commonprefix
+
+from rich.text import Text
+
+from twdissect.games import Game
+from twdissect.model import SEVERITIES
+from twdissect.reference import Reference
+from twdissect.views.explain.catalogue import Subject, id_text, subjects, summary
+from twdissect.views.explain.page import BLANK, GAP, INDENT, Blocks, faint, heading, indented, table, title
+from twdissect.wire.composites import fixed_size
+from twdissect.wire.registry import Entry
+
+NARROWEST_SUMMARY = 28
+
+
+def game_index(game: Game, reference: Reference, dialect: str | None, width: int) -> Blocks:
+    yield title(game.title, game.transport, ", ".join([dialect] if dialect else game.dialects))
+    frames = {name: frame for name, frame in reference.frames.items() if dialect in (None, *frame.layers)}
+    if frames:
+        yield BLANK
+        yield heading("Headers")
+        yield indented(table([[Text(name, "title"), faint(frame.summary)] for name, frame in frames.items()]))
+    listed = subjects(reference, dialect)
+    for kind, noun in reference.kinds.items():
+        if of_kind := [subject for subject in listed if subject.kind == kind]:
+            yield BLANK
+            yield heading(plural_title(noun) + (f" · {_way(of_kind[0])}" if _is_one_way(of_kind) else ""))
+            yield from (_opcode_table if reference.has_opcodes else _id_table)(of_kind, width)
+
+
+def note_index() -> Blocks:
+    yield title("Notes", "what twdissect points out")
+    yield BLANK
+    codes = {
+        severity: [code for code in SEVERITIES if SEVERITIES[code] == severity]
+        for severity in SEVERITIES.values()
+    }
+    yield indented(
+        table([[Text(severity, severity), Text(", ".join(each))] for severity, each in codes.items()])
+    )
+
+
+def matches(name: str, found: Sequence[Subject]) -> Blocks:
+    yield title(name, f"names {len(found)} things", "--as keeps to one dialect")
+    rows = [[Text(each.name, "title"), faint(each.reference.kinds[each.kind])] for each in found]
+    yield indented(table(rows))
+
+
+def plural_title(noun: str) -> str:
+    return f"{noun[0].upper()}{noun[1:]}s"
+
+
+def short_id(entry: Entry) -> str:
+    return "UUID" if isinstance(entry.id, str) else id_text(entry.id)
+
+
+def _way(subject: Subject) -> str:
+    return subject.reference.way_of(subject.entries[0])
+
+
+def _is_one_way(listed: Sequence[Subject]) -> bool:
+    return len({*map(_way, listed)}) == 1
+
+
+def _opcode_table(listed: Sequence[Subject], width: int) -> Blocks:
+    entries = sorted((entry for subject in listed for entry in subject.entries), key=lambda entry: entry.id)
+    rows = [
+        [
+            Text(str(entry.id)),
+            faint(f"{entry.id:#04x}" if isinstance(entry.id, int) else ""),
+            Text(str(fixed_size(entry.layer) or "varies")),
+            Text(entry.layer.wire_name, "title"),
+            faint(summary(entry.layer)),
+        ]
+        for entry in entries
+    ]
+    yield from _fitted(rows, ["opcode", "hex", "bytes", "name", ""], 3, width)
+
+
+def _id_table(listed: Sequence[Subject], width: int) -> Blocks:
+    """Dialects that number all alike share a column."""
+    columns: dict[tuple[str, ...], list[str]] = {}
+    for dialect in listed[0].reference.dialects:
+        ids = [
+            " ".join(short_id(each) for each in subject.entries if each.dialect == dialect)
+            for subject in listed
+        ]
+        if any(ids):
+            columns.setdefault(tuple(ids), []).append(dialect)
+    titles = [commonprefix(dialects).rstrip(".") or "/".join(dialects) for dialects in columns.values()]
+    rows = []
+    for subject, *ids in zip(listed, *columns, strict=True):
+        receiver = "" if _is_one_way(listed) else _way(subject).partition("→ ")[2] or "both"
+        to = Text(receiver, {"server": "to_server", "client": "to_client"}.get(receiver, ""))
+        numbers = (Text(each) if each else faint("·") for each in ids)
+        rows.append([*numbers, Text(subject.name, "title"), to, faint(summary(subject.entries[0].layer))])
+    yield from _fitted(rows, [*titles, "name", "to", ""], len(titles), width)
+
+
+def _fitted(rows: list[list[Text]], titles: list[str], numbers: int, width: int) -> Blocks:
+    """The last column is left out where it would be too narrow to read."""
+    taken = sum(
+        max(len(each) for each in column) + GAP for column in list(zip(titles, *rows, strict=True))[:-1]
+    )
+    has_room = width - INDENT - taken >= NARROWEST_SUMMARY
+    yield indented(table(rows if has_room else [row[:-1] for row in rows], titles, numbers))
