@@ -1,7 +1,6 @@
 """What each game tells filters and `explain` beyond its registered layers."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import suppress
 from difflib import get_close_matches
 from typing import NamedTuple
 
@@ -10,6 +9,7 @@ from twdissect.model import NOTHING, Item, Snapshot
 from twdissect.wire import registry
 from twdissect.wire.field import WireField
 from twdissect.wire.layer import Layer
+from twdissect.wire.meanings import Names
 from twdissect.wire.registry import Entry
 
 ITEM = "item"  # the kind of the layers that lie in snapshots; all others are messages
@@ -46,7 +46,7 @@ class Reference(NamedTuple):
     frames: Mapping[str, Frame] = NOTHING
     differences: Sequence[Difference] = ()
     header_fields: Mapping[str, Sequence[WireField]] = NOTHING  # by dialect
-    header_words: Mapping[str, Sequence[str]] = NOTHING  # header keys that are on no wire, and their values
+    header_enums: Mapping[str, Names] = NOTHING  # header keys that are on no wire
     items_without_layer: tuple[str, ...] = ()
     listed_items: Callable[[Snapshot, str], Iterable[Item]] = lambda snapshot, name: ()
     aliases: Callable[[Entry], Iterable[str]] = lambda entry: ()  # other spellings of its id
@@ -59,11 +59,7 @@ class Reference(NamedTuple):
 
 
 def references() -> dict[Game, Reference]:
-    found = {}
-    for game in GAMES:
-        with suppress(ModuleNotFoundError):
-            found[game] = game.module("reference").REFERENCE
-    return found
+    return {game: game.module("reference").REFERENCE for game in GAMES}
 
 
 def did_you_mean(word: str, known: Iterable[str], likely: Sequence[str] = (), or_list: bool = False) -> str:

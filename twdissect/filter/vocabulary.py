@@ -143,7 +143,9 @@ class Vocabulary:
         for reference in self.references:
             for dialect, fields in reference.header_fields.items():
                 found += ((dialect, slot) for slot in slots(fields))
-            found += ((None, Slot((key,), (Choice(words),))) for key, words in reference.header_words.items())
+            found += (
+                (None, Slot((key,), (Enum(each.names),))) for key, each in reference.header_enums.items()
+            )
         return _by_name("header", found)
 
 

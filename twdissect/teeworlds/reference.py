@@ -63,7 +63,7 @@ _DIFFERENCES = (
         "Reflection padding",
         {
             V064: "None.",
-            V065: f"connect is padded with zeros to {PADDED_SIZE} bytes. A server takes a shorter one "
+            V065: f"The connect request is padded with zeros to {PADDED_SIZE} bytes. A server takes a shorter one "
             "for an old client's, and gives it no token.",
             V07: f"The token request and connect are padded with zeros to {PADDED_SIZE} bytes. A server "
             "does not answer a shorter token request.",
@@ -78,9 +78,10 @@ _DIFFERENCES = (
             V064: "None, so the header is always 3 bytes.",
             V065: "4 bytes at the end of the header, if the token flag is set. Both ways use the same.",
             V07: "4 bytes at the end of every header, with no flag. Each packet has its receiver's.",
-            DDNET: "4 bytes at the end of the payload, added before compression, with no flag.",
+            DDNET: "4 bytes at the end of the payload, added before compression, with no flag. "
+            "connect and connect_accept offer it with the letters TKEN.",
         },
-        concerns=("header", "trailing_token"),
+        concerns=("header", "trailing_token", "connect_accept"),
     ),
     Difference(
         "Flag order",
@@ -102,13 +103,12 @@ _DIFFERENCES = (
         ("header",),
     ),
     Difference(
-        "Chunk header",
+        "Chunk size and sequence",
         _since_07(
             "The size has 10 bits. The sequence is sent as bits 9-6, then 7-0: bits 7 and 6 overlap, "
             "and the receiver ors them.",
             "The size has 12 bits. The sequence is sent as bits 9-8, then 7-0, with no overlap.",
         ),
-        concerns=("chunk_header",),
     ),
     Difference(
         "laser_damage",

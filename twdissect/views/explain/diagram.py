@@ -8,12 +8,10 @@ from rich.text import Text
 
 from twdissect.views.explain.fields import Placed, has_bits, marks, nibbles, placed, whole_bytes
 from twdissect.views.explain.page import faint
-from twdissect.wire.composites import Array
 from twdissect.wire.layer import Layer
 from twdissect.wire.numbers import Bits, Integer
 
 LONGEST_RUN = 8  # of fields of one type; a longer one shows only its ends
-WIDEST_IN_BITS = 8  # bytes
 
 _FRAME = 3  # what a box adds to its content: a border and two spaces
 
@@ -31,15 +29,13 @@ def diagram(layer: type[Layer], pictures: Mapping[str, str], width: int) -> Text
     fields = placed(layer)
     if not has_bits(fields):
         return _strip(list(_field_boxes(fields, pictures)), width)
-    choices = [
-        each.field.condition for each in fields if isinstance(each.field, Bits) and each.field.condition
-    ]
+    choices = dict.fromkeys(
+        each.condition for each in fields if isinstance(each.field, Bits) and each.condition
+    )
     strips = []
-    for choice in choices or [None]:
-        chosen = [
-            each for each in fields if each.field.condition not in choices or each.field.condition == choice
-        ]
-        strips += [faint(f"if {choice.text}")] if choice else []
+    for choice in choices or [""]:
+        chosen = [each for each in fields if each.condition not in choices or each.condition == choice]
+        strips += [faint(f"if {choice}")] if choice else []
         strips.append(_strip(list(_bit_boxes(chosen)), width))
     return Text("\n").join(strips)
 
@@ -60,7 +56,8 @@ def _bit_boxes(fields: Sequence[Placed]) -> Iterator[Box]:
 
 def _field_boxes(fields: Sequence[Placed], pictures: Mapping[str, str]) -> Iterator[Box]:
     def box(each: Placed) -> Box:
-        return Box(each.offset, (Text(each.field.label, each.style), faint(_picture(each, pictures))))
+        label = f"[{each.field.label}]" if each.condition or each.field.is_optional else each.field.label
+        return Box(each.offset, (Text(label, each.style), faint(_picture(each, pictures))))
 
     for _, group in groupby(fields, lambda each: each.field.wire_type):
         run = list(group)
@@ -80,7 +77,7 @@ def _picture(each: Placed, pictures: Mapping[str, str]) -> str:
         is_opcode = each.offset == 0 and field.is_framing and isinstance(field.default, int) and field.default
         return nibbles(f"{field.default:08b}" if is_opcode else "x" * 8)
     if field.width:
-        is_number = isinstance(field, Integer) and not isinstance(field, Array)
+        is_number = isinstance(field, Integer)
         return f"{field.width * 8} bits" if is_number else f"{field.width} bytes"
     return field.wire_type
 

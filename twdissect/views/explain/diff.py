@@ -1,5 +1,6 @@
 """Two dialects side by side."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
@@ -13,7 +14,6 @@ from twdissect.views.explain.fields import field_table, signature
 from twdissect.views.explain.index import plural_title, short_id
 from twdissect.views.explain.page import (
     BLANK,
-    NO_BREAK,
     Blocks,
     faint,
     half_of,
@@ -97,26 +97,30 @@ def _row(name: str, before: Subject | None, after: Subject | None) -> list[Text]
         changes = list(_field_changes(before.entries[0].layer, after.entries[0].layer))
         if not changes and ids[0] == ids[1]:
             return []
-        mark, about = _CHANGED, faint(", ").join([faint("renumbered")] * (ids[0] != ids[1]) + changes)
+        mark, about = _CHANGED, Text("\n").join([faint("renumbered")] * (ids[0] != ids[1]) + changes)
     else:
         mark, about = _ADDED if after else _REMOVED, faint("added" if after else "removed")
     return [mark, *(Text(each) if each else faint("·") for each in ids), Text(name, "title"), about]
 
 
 def _field_changes(old: type[Layer], new: type[Layer]) -> Iterator[Text]:
-    before, after = ({name: rest for name, *rest in signature(layer)} for layer in (old, new))
-    yield from (Text.assemble(_REMOVED, name) for name in before if name not in after)
-    yield from (Text.assemble(_ADDED, name) for name in after if name not in before)
-    moves = []
-    for name in (name for name in before if name in after):
-        (old_type, old_details), (new_type, new_details) = before[name], after[name]
-        if old_type != new_type:
-            yield Text.assemble(_CHANGED, name, faint(f" ({old_type} → {new_type})"))
-        elif old_details != new_details:
-            yield Text.assemble(_CHANGED, name, faint(f"{NO_BREAK}(values)"))
-        old_place, new_place = (list(fields).index(name) + 1 for fields in (before, after))
-        if old_place != new_place:
-            moves.append(
-                Text.assemble(name, faint(f" field {old_place} → {new_place}".replace(" ", NO_BREAK)))
-            )
-    yield from moves if len(moves) <= MAX_MOVES else [faint(f"{len(moves)} fields move")]
+    """One line for each way in which fields changed."""
+    before, after = dict(signature(old)), dict(signature(new))
+    for mark, own, other in ((_REMOVED, before, after), (_ADDED, after, before)):
+        if names := [name for name in own if name not in other]:
+            yield Text.assemble(mark, " ", ", ".join(names))
+    kept = [name for name in before if name in after]
+    changes: defaultdict[str, list[str]] = defaultdict(list)
+    for name in kept:
+        if before[name].wire_type != after[name].wire_type:
+            changes[f"{before[name].wire_type} → {after[name].wire_type}"].append(name)
+        elif before[name].names != after[name].names:
+            changes["other values"].append(name)
+    for how, names in changes.items():
+        yield Text.assemble(_CHANGED, " ", ", ".join(names), faint(f": {how}"))
+    places = {name: (list(before).index(name) + 1, list(after).index(name) + 1) for name in kept}
+    moves = {name: f": field {was} → {now}" for name, (was, now) in places.items() if was != now}
+    if len(moves) > MAX_MOVES:
+        yield Text.assemble(_CHANGED, faint(f" {len(moves)} fields move"))
+    else:
+        yield from (Text.assemble(_CHANGED, " ", name, faint(how)) for name, how in moves.items())

@@ -1,6 +1,7 @@
 """A layer's fields as a table: where each lies, its type, and what its values mean."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import NamedTuple
 
 from rich.table import Table
@@ -16,7 +17,12 @@ from twdissect.wire.numbers import Bits
 
 UNUSED = "unused"
 
-_MEANINGS = {BOOLEAN: "0 or 1", HUNDREDTHS: "in hundredths", CHECKSUM: "a checksum", PLAYER: "a player's id"}
+_MEANINGS = {
+    BOOLEAN: "0 or 1",
+    HUNDREDTHS: "in hundredths",
+    CHECKSUM: "a checksum",
+    PLAYER: "a player or character",
+}
 
 
 class Placed(NamedTuple):
@@ -26,6 +32,7 @@ class Placed(NamedTuple):
     offset: int | None  # in bytes, while all before it have a fixed width
     style: str
     letter: str
+    condition: str
 
 
 def placed(layer: type[Layer], offset: int | None = 0) -> list[Placed]:
@@ -35,13 +42,31 @@ def placed(layer: type[Layer], offset: int | None = 0) -> list[Placed]:
         letters = [field.label[0], *(each for each in field.label if each not in "aeiou_")]
         taken = {each.letter for each in found}
         letter = "-" if field.label == UNUSED else next((each for each in letters if each not in taken), "x")
-        found.append(Placed(field, offset, "faint" if letter == "-" else field_style(index), letter))
+        style = "faint" if letter == "-" else field_style(index)
+        found.append(Placed(field, offset, style, letter, _condition(field, fields)))
         is_one_choice = isinstance(field, Bits) and field.condition and index + 1 < len(fields)
         if not is_one_choice:  # of several ways to close a word, which all start at its first byte
             offset = (
                 None if offset is None or field.width is None or field.condition else offset + field.width
             )
     return found
+
+
+def _condition(field: WireField, others: Sequence[WireField]) -> str:
+    """In the names of the values that it asks for, where they have names."""
+    if not field.condition:
+        return ""
+    name, values, text = field.condition
+    meaning = next((getattr(each, "meaning", None) for each in others if each.name == name), None)
+    if isinstance(meaning, Flags):
+        return (
+            f"the {' or '.join(flag for mask, flag in meaning.names.items() if mask in values)} flag is set"
+        )
+    if meaning is BOOLEAN:
+        return f"{name.rstrip('_')} is {'set' if 1 in values else 'not set'}"
+    if isinstance(meaning, Names) and isinstance(values, tuple):
+        return f"{name.rstrip('_')} is {' or '.join(str(meaning.present(each)) for each in values)}"
+    return text.replace("_ ", " ")
 
 
 def has_bits(fields: Sequence[Placed]) -> bool:
@@ -75,6 +100,8 @@ def field_table(layer: type[Layer], width: int, is_compact: bool = False) -> Tab
     fields = placed(layer)
     if has_bits(fields):
         rows = [row for each in fields for row in _bit_rows(each)]
+        for above, row in reversed(list(pairwise(rows))):
+            row[0] = Text() if row[0] == above[0] else row[0]
         return table([row[:3] for row in rows] if is_compact else rows, numbers=1)
     rows = list(_rows(fields, 0))
     if any(each.offset is None for each in fields[:2]) or fields[0].field.width is None:
@@ -97,17 +124,17 @@ def _bit_rows(each: Placed) -> Iterator[list[Text]]:
         return [faint(offset), bits, Text(label, each.style), about]
 
     if not isinstance(field, Bits):
-        yield row(whole_bytes(each), field.label, details(field))
+        yield row(whole_bytes(each), field.label, details(each))
         return
     picture = marks(each)
     if isinstance(field.meaning, Flags):
         masks = iter(sorted(field.meaning.names, reverse=True))
         for index in (index for index, mark in enumerate(picture) if mark != "."):
             alone = ("." * index + picture[index]).ljust(len(picture), ".")
-            yield row(nibbles(alone), field.meaning.names.get(next(masks, 0), ""), faint(f"in {field.label}"))
+            yield row(nibbles(alone), field.meaning.names.get(next(masks, 0), ""), Text())
         return
     skipped = (len(picture) - len(picture.lstrip("."))) // 8
-    yield row(nibbles(picture[skipped * 8 :]), field.label, details(field), skipped)
+    yield row(nibbles(picture[skipped * 8 :]), field.label, details(each), skipped)
 
 
 def _rows(fields: Sequence[Placed], depth: int, style: str = "") -> Iterator[list[Text]]:
@@ -115,7 +142,7 @@ def _rows(fields: Sequence[Placed], depth: int, style: str = "") -> Iterator[lis
         field = each.field
         offset = "" if each.offset is None else str(each.offset)
         name = Text("  " * depth + field.label, style or each.style)
-        yield [faint(offset), name, Text(field.wire_type), details(field)]
+        yield [faint(offset), name, Text(field.wire_type), details(each)]
         if isinstance(inner := innermost(field), Nested):
             yield from _rows(placed(inner.layer, each.offset), depth + 1, style or each.style)
 
@@ -124,9 +151,10 @@ def innermost(field: WireField) -> WireField:
     return innermost(field.element) if isinstance(field, Array) else field
 
 
-def details(field: WireField) -> Text:
+def details(each: Placed) -> Text:
+    field = each.field
     remarks = [
-        f"only if {_condition(field)}" if field.condition else "",
+        each.condition and f"only if {each.condition}",
         "optional" * field.is_optional,
         "masked unless --show-secrets" * field.is_secret,
         field.annotation,
@@ -136,11 +164,6 @@ def details(field: WireField) -> Text:
     meaning = getattr(innermost(field), "meaning", None)
     said = faint("; ".join(filter(None, [_MEANINGS.get(meaning or Meaning(), ""), *remarks])))
     return Text("\n").join(filter(None, [said, *_values(meaning)]))
-
-
-def _condition(field: WireField) -> str:
-    assert field.condition
-    return field.condition.text.replace("_ ", " ")
 
 
 def _values(meaning: Meaning | None) -> list[Text]:
@@ -158,12 +181,23 @@ def _values(meaning: Meaning | None) -> list[Text]:
     return [plain, *remarked]
 
 
-def signature(layer: type[Layer]) -> list[tuple[str, str, str]]:
-    """Equal for two layers that `explain` would draw alike. Nested fields have their path as a name."""
+class Signature(NamedTuple):
+    """What `explain` says of a field."""
+
+    wire_type: str
+    names: Mapping[int, str]
+    details: str
+
+
+def signature(layer: type[Layer]) -> list[tuple[str, Signature]]:
+    """Equal for two layers that would be drawn alike. A nested field has its path for a name."""
     found = []
     for each in placed(layer):
-        field = each.field
-        found.append((field.label, getattr(field, "picture", field.wire_type), details(field).plain))
-        if isinstance(inner := innermost(field), Nested):
-            found += ((f"{field.label}.{name}", *rest) for name, *rest in signature(inner.layer))
+        field, inner = each.field, innermost(each.field)
+        names = getattr(getattr(inner, "meaning", None), "names", {})
+        found.append(
+            (field.label, Signature(getattr(field, "picture", field.wire_type), names, details(each).plain))
+        )
+        if isinstance(inner, Nested):
+            found += ((f"{field.label}.{name}", rest) for name, rest in signature(inner.layer))
     return found

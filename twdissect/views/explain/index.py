@@ -1,7 +1,7 @@
 """The list of everything, and the list of what one number names."""
 
 from collections.abc import Sequence
-from os.path import commonprefix
+from textwrap import shorten
 
 from rich.text import Text
 
@@ -13,7 +13,7 @@ from twdissect.views.explain.page import BLANK, GAP, INDENT, Blocks, faint, head
 from twdissect.wire.composites import fixed_size
 from twdissect.wire.registry import Entry
 
-NARROWEST_SUMMARY = 28
+NARROWEST_SUMMARY = 20
 
 
 def game_index(game: Game, reference: Reference, dialect: str | None, width: int) -> Blocks:
@@ -81,29 +81,32 @@ def _opcode_table(listed: Sequence[Subject], width: int) -> Blocks:
 
 
 def _id_table(listed: Sequence[Subject], width: int) -> Blocks:
-    """Dialects that number all alike share a column."""
-    columns: dict[tuple[str, ...], list[str]] = {}
+    """The dialects of one series, such as 0.6, share a column if they number all alike."""
+    columns: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for dialect in listed[0].reference.dialects:
         ids = [
             " ".join(short_id(each) for each in subject.entries if each.dialect == dialect)
             for subject in listed
         ]
         if any(ids):
-            columns.setdefault(tuple(ids), []).append(dialect)
-    titles = [commonprefix(dialects).rstrip(".") or "/".join(dialects) for dialects in columns.values()]
+            columns.setdefault((".".join(dialect.split(".")[:2]), tuple(ids)), []).append(dialect)
+    titles = [series if len(dialects) > 1 else dialects[0] for (series, _), dialects in columns.items()]
     rows = []
-    for subject, *ids in zip(listed, *columns, strict=True):
+    for index, subject in enumerate(listed):
         receiver = "" if _is_one_way(listed) else _way(subject).partition("→ ")[2] or "both"
         to = Text(receiver, {"server": "to_server", "client": "to_client"}.get(receiver, ""))
-        numbers = (Text(each) if each else faint("·") for each in ids)
+        numbers = (Text(ids[index]) if ids[index] else faint("·") for _, ids in columns)
         rows.append([*numbers, Text(subject.name, "title"), to, faint(summary(subject.entries[0].layer))])
     yield from _fitted(rows, [*titles, "name", "to", ""], len(titles), width)
 
 
 def _fitted(rows: list[list[Text]], titles: list[str], numbers: int, width: int) -> Blocks:
-    """The last column is left out where it would be too narrow to read."""
+    """One line per row: the summary in the last column is cut to fit, or left out."""
     taken = sum(
         max(len(each) for each in column) + GAP for column in list(zip(titles, *rows, strict=True))[:-1]
     )
-    has_room = width - INDENT - taken >= NARROWEST_SUMMARY
-    yield indented(table(rows if has_room else [row[:-1] for row in rows], titles, numbers))
+    room = width - INDENT - taken
+    for row in rows:
+        sentence = row[-1].plain.partition(". ")[0].removesuffix(".")
+        row[-1] = faint(shorten(sentence, room, placeholder="…") if room >= NARROWEST_SUMMARY else "")
+    yield indented(table(rows, titles, numbers))

@@ -1,0 +1,42 @@
+"""What filters and `explain` cannot read from the registered Metin2 layers."""
+
+from twdissect.metin2 import tables  # noqa: F401  (it fills the registry)
+from twdissect.metin2.enums import PHASE
+from twdissect.metin2.kinds import BETWEEN_CORES, DATABASE, GAME
+from twdissect.reference import Difference, Reference
+from twdissect.wire.registry import Entry
+
+_WAYS = {
+    "CG": "client → server",
+    "GC": "server → client",
+    "GG": "game core → game core",
+    "GD": "game core → database core",
+    "DG": "database core → game core",
+}
+
+_FRAMING = Difference(
+    "Framing",
+    {
+        GAME: "A 1-byte opcode. A dynamic packet then has a u16 length, which counts from the opcode. "
+        "Most CG packets are followed by a sequence byte.",
+        BETWEEN_CORES: "A 1-byte opcode, and no sequence byte.",
+        DATABASE: "A 1-byte opcode, a u32 handle and the payload's u32 length.",
+    },
+    "Numbers are little-endian. Where a packet carries no length, an unknown opcode loses the frame.",
+)
+
+
+def _spelled(entry: Entry) -> str:
+    is_sequenced = getattr(entry.layer, "is_sequenced", False)
+    return format(entry.id, "#04x") + "; a sequence byte follows the packet" * is_sequenced
+
+
+REFERENCE = Reference(
+    (GAME, BETWEEN_CORES, DATABASE),
+    {kind: f"{kind} packet" for kind in _WAYS},
+    lambda entry: _WAYS[entry.kind],
+    _spelled,
+    has_opcodes=True,
+    differences=(_FRAMING,),
+    header_enums={"phase": PHASE},
+)
