@@ -106,6 +106,8 @@ def _is_copy(line: ChatLine, said: _Said, now: float, joined: float) -> bool:
         is_from_server = not line.player and line.player_id is None and line.channel != earlier.channel
         if is_from_server or (line.channel == WHISPER) != (earlier.channel == WHISPER):
             return False
+        if line.player_id is not None and line.player_id == earlier.player_id:  # even if renamed meanwhile
+            return True
     elif (
         line.channel != earlier.channel
         or said.first_heard < joined - JOIN_SECONDS

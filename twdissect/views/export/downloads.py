@@ -34,18 +34,20 @@ class _Download:
         self.by_index: dict[int, bytes] = {}
         self.size = self.cost = 0
         self.is_whole = self.is_refused = False
+        self.mismatch = ""  # not final: some of the pieces may turn out to be a later offer's
 
     def add(self, piece: MapPiece) -> None:
         is_spare = self.is_whole and self.offer and piece.crc == self.offer.crc
         if not (piece.order in self.pieces or self.is_refused or is_spare):
             self.pieces[piece.order] = piece
             self.cost += len(piece.data) + PIECE_OVERHEAD
-            self.size += len(piece.data) - len(self.by_index.get(piece.index, b""))
-            self.by_index[piece.index] = piece.data
+            if piece.data and piece.index not in self.by_index:
+                self.by_index[piece.index] = piece.data
+                self.size, self.mismatch = self.size + len(piece.data), ""
 
     def take_pieces(self) -> list[MapPiece]:
         pieces = list(self.pieces.values())
-        self.pieces, self.by_index, self.size, self.cost = {}, {}, 0, 0
+        self.pieces, self.by_index, self.size, self.cost, self.mismatch = {}, {}, 0, 0, ""
         return pieces
 
     def __str__(self) -> str:
@@ -123,13 +125,13 @@ class _Downloads:
 
     def _verified(self, download: _Download) -> MapFile | None:
         offer = download.offer
-        if offer is None or download.is_whole or not download.size or download.size != offer.size:
+        if offer is None or download.is_whole or download.mismatch or not 0 < download.size == offer.size:
             return None
         data = b"".join(piece for _, piece in sorted(download.by_index.items()))
         if (crc := zlib.crc32(data)) != offer.crc:
-            self._refuse(download, f"has CRC {crc:08x}, and the server said {offer.crc:08x}")
+            download.mismatch = f"has CRC {crc:08x}, and the server said {offer.crc:08x}"
         elif offer.sha256 and (sha256 := hashlib.sha256(data).hexdigest()) != offer.sha256:
-            self._refuse(download, f"has SHA-256 {sha256}, and the server said {offer.sha256}")
+            download.mismatch = f"has SHA-256 {sha256}, and the server said {offer.sha256}"
         else:
             self._release(download)
             download.is_whole = True
@@ -143,6 +145,8 @@ class _Downloads:
         elif offer is None or download.is_whole:
             download.offer = None
             self._refuse(download, f"has {size:,} bytes here, but not the message that names it{why}")
+        elif download.mismatch:
+            self._refuse(download, download.mismatch)
         elif size > offer.size:
             self._refuse(download, f"has {size:,} bytes, and the server said {offer.size:,}{why}")
         else:

@@ -40,7 +40,8 @@ def print_report(report: Report, console: Console, shows_all: bool) -> None:
 
 
 def _summary(report: Report) -> Text:
-    text = Text.assemble((f"{counted(report.packets, 'game packet')}, {size(report.bytes)}", "title"))
+    text = Text(no_wrap=True, overflow="ignore")
+    text.append(f"{counted(report.packets, 'game packet')}, {size(report.bytes)}", "title")
     if report.start is not None and report.duration is not None:
         text.append(f" in {span(report.duration)}")
         with suppress(OverflowError, ValueError, OSError):  # a file may claim any time
@@ -54,7 +55,8 @@ def _notes(groups: Sequence[NoteGroup]) -> Iterator[RenderableType]:
     for group in groups:
         frames = ", ".join(map(str, group.frames))
         frames += ", …" * (group.count > len(group.frames) >= FIRST_FRAMES)
-        where = f"  {group.count:,} in frame{'s' * (len(group.frames) > 1)} {frames}"
+        times = "once" if group.count == 1 else f"{group.count:,} times"
+        where = f"  {times}, in frame{'s' * (len(group.frames) > 1)} {frames}"
         label = Text(group.severity.ljust(len("warning")), group.severity)
         yield Labelled(label, Text.assemble((group.code, "title"), where))
         yield Labelled(Text(" " * len(label)), Text(printable(group.text), "faint"))
