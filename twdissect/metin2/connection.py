@@ -1,0 +1,188 @@
+"""One connection's two readers, and what each direction's bytes settle for the other."""
+
+from collections.abc import Callable
+from operator import attrgetter
+
+from twdissect.capture.records import Datagram
+from twdissect.flows import Context
+from twdissect.metin2 import faults
+from twdissect.metin2.cipher import Unreadable
+from twdissect.metin2.framing import Framing, Pressure
+from twdissect.metin2.kinds import BETWEEN_CORES, CG, DATABASE, DG, GAME, GC, GD, GG, GamePacket
+from twdissect.metin2.outbox import Outbox
+from twdissect.metin2.reader import Reader
+from twdissect.metin2.session import LOGIN_PHASES, NEWER_FRAMING, Session
+from twdissect.model import Conversation, Packet, note
+from twdissect.wire.field import Reading
+
+KINDS: dict[str, tuple[type[GamePacket], type[GamePacket]]] = {
+    GAME: (CG, GC),
+    BETWEEN_CORES: (GG, GG),
+    DATABASE: (GD, DG),
+}
+EVERYTHING = float("inf")
+
+
+def _framing(context: Context, kind: type[GamePacket]) -> Framing:
+    name = f"{GAME} {kind.wire_kind}"
+    if name not in context.shared:
+        context.shared[name] = Framing(
+            kind, Reading(context.settings.encoding, context.settings.show_secrets)
+        )
+    framing: Framing = context.shared[name]
+    return framing
+
+
+class Connection:
+    def __init__(self, context: Context, dialect: str, evidence: str, numbers: Callable[[], int]) -> None:
+        conversation = self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence)
+        session = self.session = Session(conversation, context.settings.key)
+        self.has_phases = dialect == GAME
+        hooks = (session.client_hooks(), session.server_hooks()) if self.has_phases else ({}, {})
+        asking, answering = (_framing(context, kind) for kind in KINDS[dialect])
+        self.client = session.client = Reader(asking, Outbox(conversation, "to_server"), hooks[0])
+        self.server = session.server = Reader(answering, Outbox(conversation, "to_client"), hooks[1])
+        self._numbers = numbers
+        self._unannounced: set[Reader] = set()  # whose first packet has to say that it starts mid-stream
+        self._hurried = 0  # no frame up to this one is held back any more
+
+    def start_with_greeting(self, is_newer_framing: bool = False) -> None:
+        self.session.enter_phase("handshake")
+        if is_newer_framing:
+            self.session.seal(NEWER_FRAMING, self.client, self.server)
+
+    def start_midstream(self) -> None:
+        self._unannounced = {self.client, self.server}
+        for reader in self._unannounced:
+            reader.seek()
+            if self.has_phases:
+                reader.next_choice, reader.cipher.is_midstream = self.session.opening_choice(True), True
+
+    @property
+    def held_bytes(self) -> int:
+        return self.client.held_bytes + self.server.held_bytes
+
+    @property
+    def held_frame(self) -> int | None:
+        if not (self.client.outbox.open or self.server.outbox.open):
+            return None
+        fronts = (
+            reader.outbox.open[0][1].frame for reader in (self.client, self.server) if reader.outbox.open
+        )
+        frame = min(fronts)
+        return frame if frame > self._hurried else None
+
+    def feed(self, segment: Datagram, is_from_client: bool, data: bytes, missing: int = 0) -> list[Packet]:
+        reader, other = (self.client, self.server) if is_from_client else (self.server, self.client)
+        if missing:
+            gap = faults.gap(missing, reader.received)
+            self._skip_gap(reader, missing)
+        packet = reader.receive(segment, data, {"phase": self.session.phase} if self.has_phases else {})
+        if missing and not _is_sealed(reader):
+            packet.notes.append(note("stream-gap", gap))
+        elif reader in self._unannounced:
+            packet.notes.append(note("stream-gap", faults.MIDSTREAM))
+        self._unannounced.discard(reader)
+        if len(segment.payload) < segment.length:
+            packet.notes.append(note("truncated", faults.truncated(len(segment.payload), segment.length)))
+        if not (other.is_in_doubt or other.outbox.open):
+            self._drain(reader)
+            return self._collect(reader)
+        latest = reader.recent[-1] if reader.recent else None
+        self._drain(reader)
+        is_reply = not is_from_client and bool(reader.recent) and reader.recent[-1] is not latest
+        self._drain(other, Pressure.REPLY if is_reply and self._has_answered() else Pressure.NONE)
+        if reader.next_choice:
+            self._drain(reader)
+        return _by_frame(self._collect(other) + self._collect(reader))
+
+    def release(self) -> list[Packet]:
+        packets = []
+        for reader in self.client, self.server:
+            self._drain(reader, Pressure.TIME)
+            packets += self._collect(reader)
+            if reader.outbox.open:
+                self._hurried = max(self._hurried, reader.outbox.open[-1][1].frame)
+                packets += self._stamp(reader.outbox.hurry(bool(reader.cipher.key.value)))
+        return _by_frame(packets)
+
+    def shed(self) -> list[Packet]:
+        """Give up the packets that are not whole yet, to free their memory."""
+        for reader in self.client, self.server:
+            if reader.held_bytes:
+                text = faults.shed(reader.held_bytes, reader.offset)
+                _, packet = reader.outbox.reaching(reader.received)
+                self._skip_gap(reader, 0)
+                packet.notes.append(note("stream-gap", text))
+        return self._collect(self.client) + self._collect(self.server)
+
+    def finish(self, ending: tuple[str, bool] | None) -> list[Packet]:
+        """`ending` is the first FIN or RST, and whether the client sent it."""
+        packets = []
+        for reader in self.client, self.server:
+            self._drain(reader, Pressure.END)
+        for reader in self.client, self.server:
+            reader.end(is_closed=ending is not None)
+            packets += self._collect(reader)
+        self.conversation.ending = self._ending(ending)
+        return _by_frame(packets)
+
+    def _has_answered(self) -> bool:
+        """Whether the server's latest packet is one that it does not send unasked."""
+        name = self.server.recent[-1][1].name
+        is_invitation = name == "phase" and self.session.phase in ("handshake", *LOGIN_PHASES)
+        return name not in ("ping", "handshake") and not is_invitation
+
+    def _skip_gap(self, reader: Reader, missing: int) -> None:
+        self._drain(reader, Pressure.NONE if reader.cipher.choice else Pressure.END)
+        reader.skip_gap(missing)
+        if self.session.phase == "handshake" and reader is self.server and not _is_sealed(reader):
+            self.session.enter_phase("unknown")  # the gap may hold the packet after which XTEA starts
+            reader.next_choice, reader.cipher.is_midstream = self.session.opening_choice(True), True
+
+    def _drain(self, reader: Reader, pressure: Pressure = Pressure.NONE) -> None:
+        try:
+            reader.drain(pressure)
+        except Unreadable as reason:
+            excuse, waiting = str(reason), reader.cipher.waiting
+            start = reader.received - len(waiting)
+            end, packet = reader.outbox.reaching(start + 1)
+            if self.session.note_encryption(excuse, packet):
+                packet.extra = bytes(waiting[: end - start])
+            self.session.seal(excuse, reader)
+            if reader is self.client and self.server.cipher.choice:
+                self.session.seal(excuse, self.server)
+            waiting.clear()
+            reader.data, reader.is_in_doubt = b"", False
+
+    def _collect(self, reader: Reader) -> list[Packet]:
+        before = reader.offset if reader.is_in_doubt else EVERYTHING
+        return self._stamp(reader.outbox.collect(before, bool(reader.cipher.key.value)))
+
+    def _stamp(self, packets: list[Packet]) -> list[Packet]:
+        conversation = self.conversation
+        for packet in packets:
+            number = conversation.number = conversation.number or self._numbers()
+            packet.connection, packet.names = number, conversation.names
+        return packets
+
+    def _ending(self, ending: tuple[str, bool] | None) -> str:
+        last = "the capture ends with the connection open"
+        if ending:
+            sides = ("server", "client") if self.has_phases else ("listening core", "connecting core")
+            last = f"the {sides[ending[1]]} {'reset' if ending[0] == 'RST' else 'closed'} the connection"
+        first = self.session.outcome
+        for reader in (self.server, self.client) if not first else ():
+            if reader.lost_at is not None:
+                first = f"the {reader.framing.kind} stream lost its frame at offset {reader.lost_at}"
+        sentence = f"{first}, and {last}." if first else f"{last}."
+        return sentence[0].upper() + sentence[1:]
+
+
+def _is_sealed(reader: Reader) -> bool:
+    choice = reader.next_choice or reader.cipher.choice
+    return choice is not None and not choice.keys
+
+
+def _by_frame(packets: list[Packet]) -> list[Packet]:
+    return sorted(packets, key=attrgetter("frame"))

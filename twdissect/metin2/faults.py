@@ -1,0 +1,77 @@
+"""The wording of the notes on a stream whose frame was lost."""
+
+from collections.abc import Iterable
+
+from twdissect.metin2.framing import Shape
+from twdissect.model import Message
+
+Recent = Iterable[tuple[int, Message]]  # with their stream offsets, the latest last
+
+_RECEIVERS = {"CG": "the server", "GC": "the client"}
+
+
+def _disconnects(kind: str) -> str:
+    return f"{_RECEIVERS.get(kind, 'the receiver')} disconnects"
+
+
+def _suspects(recent: Recent) -> str:
+    listed = [f"{each.name} ({each.id}, {_bytes(each.size)} at offset {offset})" for offset, each in recent]
+    if not listed:
+        return "no packet came before it"
+    return f"a packet just before it may have the wrong size: {', '.join(listed)}"
+
+
+def _bytes(count: int) -> str:
+    return f"{count} byte{'s' * (count != 1)}"
+
+
+def _byte_at(opcode: int, offset: int) -> str:
+    return f"byte 0x{opcode:02x} ({opcode}) at stream offset {offset}"
+
+
+def unknown_opcode(kind: str, opcode: int, offset: int, recent: Recent) -> str:
+    return (
+        f"{_byte_at(opcode, offset)} is no {kind} opcode; {_suspects(recent)}; "
+        f"unless it is a fork's own, which --load adds, {_disconnects(kind)} with an unknown header"
+    )
+
+
+def impossible_size(shape: Shape, data: bytes, offset: int, recent: Recent) -> str:
+    size = shape.layer.announced_size(data, 0)
+    claim = "a count that no packet can hold" if size is None else f"an impossible size of {_bytes(size)}"
+    return (
+        f"{_byte_at(data[0], offset)} starts {shape.name} with {claim}; {_suspects(recent)}; "
+        f"{_disconnects(shape.layer.wire_kind)} or loses the frame too"
+    )
+
+
+def unfinished(name: str, size: int, data: bytes, offset: int, recent: Recent, is_closed: bool) -> str:
+    amount = f"{len(data)} of its {size} bytes" if size > 0 else _bytes(len(data))
+    where = f"inside {name} at stream offset {offset}, after {amount}"
+    if is_closed:
+        return f"the connection ends {where}, so the receiver never handles it; {_suspects(recent)}"
+    return f"the capture ends {where}"
+
+
+def gap(missing: int, offset: int) -> str:
+    return (
+        f"the capture lacks {_bytes(missing)} from stream offset {offset}; "
+        "decoding resumes at the next place from which the stream parses"
+    )
+
+
+MIDSTREAM = "the capture starts inside this stream; decoding starts at the first place from which it parses"
+
+
+def shed(count: int, offset: int) -> str:
+    return (
+        f"too many bytes are waiting in all streams together, so the {_bytes(count)} of the unfinished "
+        f"packet at stream offset {offset} are given up"
+    )
+
+
+def truncated(kept: int, length: int) -> str:
+    return (
+        f"the capture kept {kept} of {length} bytes; the receiver got them all, "
+        "so capture with a larger snap length"
+    )
