@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from difflib import get_close_matches
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from twdissect.games import GAMES, Game
-from twdissect.model import NOTHING, Item, Snapshot
+from twdissect.model import NOTHING
 from twdissect.wire import registry
 from twdissect.wire.field import WireField
 from twdissect.wire.layer import Layer
@@ -16,6 +16,9 @@ ITEM = "item"  # the kind of the layers that lie in snapshots; all others are me
 MAX_SUGGESTIONS = 4
 MAX_LISTED = 12
 LONGEST_NAME = 100  # that is held against the known ones
+
+# From a snapshot, an item's name and a field's label to the items' fields; for no label, to their ids.
+Picker = Callable[[Any, str, str | None], Iterable[Any]]
 
 
 class Frame(NamedTuple):
@@ -48,7 +51,7 @@ class Reference(NamedTuple):
     header_fields: Mapping[str, Sequence[WireField]] = NOTHING  # by dialect
     header_enums: Mapping[str, Names] = NOTHING  # header keys that are on no wire
     items_without_layer: tuple[str, ...] = ()
-    listed_items: Callable[[Snapshot, str], Iterable[Item]] = lambda snapshot, name: ()
+    pick_items: Picker = lambda snapshot, name, label: ()
     aliases: Callable[[Entry], Iterable[str]] = lambda entry: ()  # other spellings of its id
 
     def entries(self) -> list[Entry]:

@@ -207,9 +207,6 @@ class Ends(Shape):
     def __init__(self, shape: Shape) -> None:
         self.shape, self.noun = shape, shape.noun
 
-    def presence(self) -> Test:
-        return lambda ends: ends[0] is not None
-
     def test(self, relation: str, word: Word) -> Test:
         test = self.shape.test(relation, word)
         return lambda ends: test(ends[0]) or test(ends[1])

@@ -4,13 +4,14 @@ Each source turns a test of one value into a search of a packet. These run once 
 they do their looking-up beforehand.
 """
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
 from twdissect.filter.shapes import Shape, Test
 from twdissect.filter.slots import Slot
-from twdissect.model import Item, Packet, Snapshot
+from twdissect.model import Packet
+from twdissect.reference import Picker
 
 Hit = tuple[str, str]  # a message's or item's name, "header" or "" for the packet; and a field's label
 Search = Callable[[Packet], Sequence[Hit]]
@@ -132,23 +133,23 @@ class MessageField(NamedTuple):
 
 
 class ItemField(NamedTuple):
-    """`part` is the item's "fields" or its "id". Only the items of this one type are worked out."""
+    """A slot with no path stands for the item's id."""
 
     owner: str
     slots: Mapping[Any, Slot]
-    listed: Callable[[Snapshot, str], Iterable[Item]]
-    part: str = "fields"
+    pick: Picker
+    label: str = ""
 
     def search(self, test_of: TestOf) -> Search:
-        (tests, usual), owner, listed = _tests(self.slots, test_of), self.owner, self.listed
-        get = attrgetter(self.part)
-        hits = [(owner, "id")] if self.part == "id" else _hit(owner, self.slots)
+        (tests, usual), owner, pick = _tests(self.slots, test_of), self.owner, self.pick
+        hits = [(owner, self.label)] if self.label else _hit(owner, self.slots)
+        field = next(iter(next(iter(self.slots.values())).path), None)
 
         def search(packet: Packet) -> Sequence[Hit]:
             for message in packet.messages:
                 if message.snapshot:
                     test = tests.get(packet.dialect, usual)
-                    if any(map(test, map(get, listed(message.snapshot, owner)))):
+                    if any(map(test, pick(message.snapshot, owner, field))):
                         return hits
             return ()
 

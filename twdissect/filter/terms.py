@@ -6,7 +6,7 @@ A name can have several shapes, by dialect or by game. A value needs to fit only
 from collections.abc import Sequence
 
 from twdissect.filter.errors import FilterError, cite
-from twdissect.filter.shapes import GROUP, Mismatch, Shape, Test
+from twdissect.filter.shapes import GROUP, NUMBER, TRUTH, Mismatch, Shape, Test
 from twdissect.filter.slots import Slot
 from twdissect.filter.sources import Search
 from twdissect.filter.syntax import Interval, Term, Word
@@ -21,6 +21,9 @@ def compile_term(term: Term, vocabulary: Vocabulary) -> Search:
         tests = {shape: [shape.presence()] for shape in shapes}
     else:
         tests = _comparisons(term, term.operator, shapes, vocabulary)
+
+    if TRUTH in tests and NUMBER in tests:  # one dialect's layer says so, and another's is a bare 0 or 1
+        tests[NUMBER] = tests[TRUTH]
 
     def test_of(slot: Slot) -> Test:
         test = _any_of([test for shape in slot.shapes for test in tests[shape]])

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from operator import attrgetter
 from typing import Any, get_args
 
 from twdissect.filter.errors import FilterError, cite
@@ -89,8 +88,8 @@ class Vocabulary:
         keys: dict[str, Source] = {
             **{key: PacketKey(key, NUMBER) for key in numbers},
             **{key: PacketKey(key, ADDRESS) for key in ("src", "dst")},
-            "port": PacketKey(attrgetter("sport", "dport"), Ends(NUMBER)),
-            "addr": PacketKey(attrgetter("src", "dst"), Ends(ADDRESS)),
+            "port": PacketKey(lambda packet: packet.src and (packet.sport, packet.dport), Ends(NUMBER)),
+            "addr": PacketKey(lambda packet: packet.src and (packet.src, packet.dst), Ends(ADDRESS)),
             "game": PacketKey("game", Choice([game.name for game in GAMES])),
             "dialect": PacketKey("dialect", Choice(GAME_OF_DIALECT)),
             "direction": PacketKey("direction", Choice(get_args(Direction))),
@@ -126,16 +125,16 @@ class Vocabulary:
                 names[name].append(MessageField(owner, variants))
         if owner in self.items:
             reference, entries = self.items[owner]
-            listed = reference.listed_items
+            pick = reference.pick_items
             by_dialect = [(entry.dialect, slot) for entry in entries for slot in _slots(entry)]
             for name, variants in _by_name(
                 owner, by_dialect or [("", each) for each in _UNKNOWN_ITEM]
             ).items():
-                names[name].append(ItemField(owner, variants, listed))
+                names[name].append(ItemField(owner, variants, pick))
         for key, shapes in self.message_keys.items() if owner in self.messages else ():
             names.setdefault(f"{owner}.{key}", [MessageKey(key, *shapes, owner=owner)])
         if owner in self.items:
-            names[f"{owner}.id"].append(ItemField(owner, {None: Slot((), (NUMBER,))}, listed, "id"))
+            names[f"{owner}.id"].append(ItemField(owner, {None: Slot((), (NUMBER,))}, pick, "id"))
         return names
 
     def _header_slots(self) -> dict[str, dict[Any, Slot]]:

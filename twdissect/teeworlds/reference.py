@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from twdissect.games import GAME_OF_DIALECT
-from twdissect.model import Item
 from twdissect.reference import ITEM, Difference, Frame, Reference
 from twdissect.teeworlds import items, messages  # noqa: F401  (they fill the registry)
 from twdissect.teeworlds.enums import SOUND, SOUNDS_MOVED_IN_07
@@ -14,6 +13,7 @@ from twdissect.teeworlds.headers import HEADERS, Connless06, Connless07, Connles
 from twdissect.teeworlds.kinds import DDNET, V064, V065, V07
 from twdissect.teeworlds.messages.control import PADDED_SIZE
 from twdissect.teeworlds.packing import pack_int
+from twdissect.teeworlds.picking import pick
 from twdissect.teeworlds.snapshot import UnknownItem, Unmapped
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
@@ -63,8 +63,8 @@ _DIFFERENCES = (
         "Reflection padding",
         {
             V064: "None.",
-            V065: f"The connect request is padded with zeros to {PADDED_SIZE} bytes. A server takes a shorter one "
-            "for an old client's, and gives it no token.",
+            V065: f"The connect request is padded with zeros to {PADDED_SIZE} bytes. A server takes a "
+            "shorter one for an old client's, and gives it no token.",
             V07: f"The token request and connect are padded with zeros to {PADDED_SIZE} bytes. A server "
             "does not answer a shorter token request.",
             DDNET: "None.",
@@ -137,6 +137,13 @@ _DIFFERENCES = (
         "the bits. DDNet servers still send the events to 0.7 clients.",
         ("sound_world", "character"),
     ),
+    Difference(
+        "Extensions",
+        dict.fromkeys(_DIALECTS, "Messages and items have only numbers.")
+        | {DDNET: "Message id 0 is followed by a UUID, and item types from 0x4000 up stand for UUIDs."},
+        "DDNet sends these on 0.6 and 0.7 connections too, and twdissect reads them there.",
+        ("message_id", "ex"),
+    ),
 )
 
 
@@ -160,16 +167,6 @@ def _spelled(entry: Entry) -> str:
 def _header_fields(dialect: str) -> list[WireField]:
     layers = (HEADERS[dialect], TrailingToken, _CONNLESS[dialect])
     return [field for layer in layers for field in fields_of(layer)]
-
-
-def _listed_items(snapshot: Any, name: str) -> list[Item]:
-    """The items of one type among `snapshot.items`, without working out the others."""
-    keys = snapshot.world if snapshot.lists_all else snapshot.changed
-    known = {} if snapshot.base is None else snapshot.world
-    wanted = {
-        each for each in {key >> 16 for key in keys} if snapshot.types.layer(each, known).wire_name == name
-    }
-    return snapshot.select([key for key in keys if key >> 16 in wanted]) if wanted else []
 
 
 def _aliases(entry: Entry) -> Iterator[str]:
@@ -202,6 +199,6 @@ REFERENCE = Reference(
     differences=_DIFFERENCES,
     header_fields={dialect: _header_fields(dialect) for dialect in _DIALECTS},
     items_without_layer=(UnknownItem.wire_name, Unmapped.wire_name),
-    listed_items=_listed_items,
+    pick_items=pick,
     aliases=_aliases,
 )

@@ -16,10 +16,10 @@ from twdissect.views.explain.page import (
     BLANK,
     Blocks,
     faint,
-    half_of,
     heading,
     indented,
     side_by_side,
+    side_width,
     table,
     title,
 )
@@ -47,7 +47,7 @@ def _frames(reference: Reference, old: str, new: str, width: int) -> Blocks:
     def side(dialect: str, layer: type[Layer] | None) -> RenderableType:
         if layer is None:
             return Group(Text(dialect, "title"), faint("None."))
-        room = half_of(width)
+        room = side_width(width)
         return Group(
             Text(dialect, "title"),
             diagram(layer, reference.pictures, room),

@@ -42,7 +42,7 @@ def placed(layer: type[Layer], offset: int | None = 0) -> list[Placed]:
         letters = [field.label[0], *(each for each in field.label if each not in "aeiou_")]
         taken = {each.letter for each in found}
         letter = "-" if field.label == UNUSED else next((each for each in letters if each not in taken), "x")
-        style = "faint" if letter == "-" else field_style(index)
+        style = "faint" if letter == "-" else field_style(sum(each.letter != "-" for each in found))
         found.append(Placed(field, offset, style, letter, _condition(field, fields)))
         is_one_choice = isinstance(field, Bits) and field.condition and index + 1 < len(fields)
         if not is_one_choice:  # of several ways to close a word, which all start at its first byte

@@ -13,6 +13,7 @@ from twdissect.views.theme import FIELD_STYLES
 
 INDENT = 2
 GAP = 2
+NARROWEST_SIDE = 37  # three bytes of a diagram
 BLANK = Text()
 NO_BREAK = "\N{BLANK SYMBOL}"  # printed as a space; rich would wrap at a real no-break space
 
@@ -68,13 +69,17 @@ def table(rows: Sequence[Sequence[Text]], titles: Sequence[str] = (), numbers: i
     return grid
 
 
-def half_of(width: int) -> int:
-    return (width - INDENT - GAP) // 2
+def side_width(width: int) -> int:
+    """Half of the page; all of it where the sides must go one under the other."""
+    half = (width - INDENT - GAP) // 2
+    return half if half >= NARROWEST_SIDE else width - INDENT
 
 
 def side_by_side(left: RenderableType, right: RenderableType, width: int) -> Padding:
+    if side_width(width) == width - INDENT:
+        return indented(left, right)
     grid = Table.grid()
-    for each in (half_of(width), GAP, half_of(width)):
+    for each in (side_width(width), GAP, side_width(width)):
         grid.add_column(width=each, overflow="fold")
     grid.add_row(left, BLANK, right)
     return indented(grid)
