@@ -1,5 +1,6 @@
 """Real captures as datagrams, and made-up connections built from the layers."""
 
+from collections import Counter
 from functools import cache, reduce
 from operator import truediv
 
@@ -10,8 +11,9 @@ from twdissect import layers
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census, Datagram
 from twdissect.dissect import dissect
-from twdissect.flows import Settings
+from twdissect.flows import Context, Settings
 from twdissect.layers import Chunk06, Chunk07, Control, TrailingToken, ddnet, v06, v07
+from twdissect.teeworlds.flow import GameFlow
 
 DATA = ROOT / "tests" / "data" / "teeworlds"
 SAMPLES = [
@@ -58,7 +60,11 @@ def renumbered(source):
 def bare(payload, **settings):
     """A packet as `decode` gets it, with no addresses."""
     payload = bytes(payload)
-    (packet,) = dissected([Datagram(1, None, None, None, None, None, payload, len(payload))], **settings)
+    flow = GameFlow(Context(Settings(**settings), Counter()))
+    (packet,) = (
+        *flow.feed(Datagram(1, None, None, None, None, None, payload, len(payload)), True),
+        *flow.finish(),
+    )
     return packet
 
 

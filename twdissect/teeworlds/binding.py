@@ -10,6 +10,7 @@ from scapy.packet import Packet, Raw, bind_bottom_up, bind_top_down
 from twdissect.capture.records import Datagram
 from twdissect.teeworlds.detection import USUAL_PORTS, Fit, Parsers, Tally, candidates
 from twdissect.teeworlds.headers import CONNLESS_HEADERS, HEADERS, connless_header
+from twdissect.wire.composites import fixed_size
 from twdissect.wire.field import Reading
 from twdissect.wire.registry import entries
 
@@ -25,7 +26,7 @@ class Teeworlds(Packet):
     @classmethod
     def dispatch_hook(cls, _pkt: bytes = b"", *args: Any, **kwargs: Any) -> type[Packet]:
         if header := connless_header(_pkt):
-            return header
+            return header if len(_pkt) >= (fixed_size(header) or 0) else Raw
         datagram = Datagram(0, None, None, None, None, None, _pkt, len(_pkt))
         tally = Tally()
         tally.add(datagram, True, candidates(datagram, _PARSERS, thorough=True))

@@ -75,8 +75,10 @@ class Connection:
         message = packet.messages[0]
         token = packet.header.get("token")
         is_agreed_here = packet.dialect == DDNET and message.name == "connect_accept"
-        is_unset = token == NO_TOKEN and (not self.is_accepted or message.name in ("connect", "token"))
-        if token in (None, side.token) or is_agreed_here or is_unset or side.accepts(packet, token):
+        is_unset = token in (None, NO_TOKEN) and (
+            not self.is_accepted or message.name in ("connect", "token")
+        )
+        if token == side.token or is_agreed_here or is_unset or side.accepts(packet, token):
             packet.remarks = side.remarks if token == side.token else packet.remarks
             self.handshake.follow(packet, message)
         if "unused" in packet.header:
@@ -179,7 +181,9 @@ class Connection:
             spilled = unpack_ints(bytes.fromhex(message.fields["extra"]))
         except EndsEarly:
             return
-        if len(spilled) == 1 or spilled[0] in (0, 100):
+        # A 0 there may also be DDNet's jetpack_strength; then the place of laser_damage holds a switch.
+        has_damage = message.fields.get("player_collision") not in (0, 1)
+        if len(spilled) == 1 or spilled[0] == 100 or (spilled[0] == 0 and has_damage):
             text = (
                 "the list still has 0.6's laser_damage; a 0.7 client reads that as player_collision, "
                 "and player_collision as player_hooking"

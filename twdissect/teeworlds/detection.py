@@ -48,25 +48,25 @@ class Candidate(NamedTuple):
 
 
 def candidates(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[str, Candidate]:
-    """The dialects that fit at all. Unless `thorough`, broken compression rules one out unparsed."""
+    """The dialects that fit. Unless `thorough`, unused bits or broken compression rule one out."""
     found = {}
     for dialect in HEADERS if datagram.length <= MAX_PAYLOAD else ():
         parser = parsers[dialect]
         header, _, broken = parser.decode_header(datagram.payload, 0)
-        if broken or "unused" in header or "connless" in header["flags"]:
+        if broken or "connless" in header["flags"] or ("unused" in header and not thorough):
             continue
         flags = header["flags"]
         if "control" in flags and header["num_chunks"]:
             continue
         is_whole = len(datagram.payload) == datagram.length
-        if (
-            "compression" in flags
-            and is_whole
-            and not (thorough or huffman.ends_with_end_mark(datagram.payload))
-        ):
+        may_lack_end_mark = not is_whole or (thorough and "unused" not in header)
+        if "compression" in flags and not (may_lack_end_mark or huffman.ends_with_end_mark(datagram.payload)):
             continue
         packet = parser.parse(datagram, _NO_CONVERSATION)
-        if fit := fit_of(packet):
+        fit = fit_of(packet)
+        if "unused" in header:  # most often another dialect's flags, so all else must be right
+            fit = Fit.LOOSE if fit is Fit.EXACT else Fit.NONE
+        if fit:
             found[dialect] = Candidate(fit, packet)
     return found
 

@@ -31,6 +31,8 @@ class Registered(Layer):
 
     @classmethod
     def register(cls, to: str | None = None, **ids: Id) -> None:
+        if to not in (None, "server", "client"):
+            raise TypeError(f'to= of {cls.__name__} must be "server" or "client", not {to!r}')
         if to is not None:
             cls.wire_direction = "to_server" if to == "server" else "to_client"
         else:

@@ -19,11 +19,11 @@ from twdissect.teeworlds.envelopes import (
 from twdissect.teeworlds.fields import uuid_text
 from twdissect.teeworlds.headers import HEADERS, TRAILER_SIZE, ConnlessHeader
 from twdissect.teeworlds.kinds import Unknown, understood
+from twdissect.teeworlds.masking import mask_spilled_secret
 from twdissect.wire.compiler import SURPRISES, Decoder, decoder, picker
 from twdissect.wire.field import Reading, WireField
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import Id
-from twdissect.wire.strings import Bytes
 
 MAX_PAYLOAD = 1400
 GAME = "teeworlds"
@@ -38,10 +38,6 @@ class _Type(NamedTuple):
     name: str
     layer: type[Layer]
     decode: Decoder
-
-
-class _MaskedRest(Layer):
-    fields_desc = [Bytes("rest").secret()]
 
 
 class Parser:
@@ -70,6 +66,8 @@ class Parser:
             self._parse_control(packet, data)
         else:
             self._parse_chunks(packet, data, header["num_chunks"])
+            if packet.notes and not self.reading.show_secrets:
+                mask_spilled_secret(packet)
         if len(wire) != datagram.length or len(wire) > MAX_PAYLOAD:
             _explain_length(packet)
         return packet
@@ -175,25 +173,10 @@ class Parser:
                 return
             if broken or used < len(body) or layer is Unknown:
                 _judge(packet, message, body[used:], broken)
-                if broken and self._cuts_secret(broken, data, stop, count - index - 1):
-                    _mask_rest(packet, message, data[stop:], broken.label)
-                    return
             position = stop
         if position < end:
             text = f"{end - position} bytes follow the {count} chunks that the header counts"
             _leave_over(packet, data[position:], f"{text}; the receiver ignores them", "num_chunks")
-
-    def _cuts_secret(self, broken: WireField, data: bytes, position: int, chunks_left: int) -> bool:
-        """Whether what follows a chunk may be the rest of its password, and not the chunks that are due."""
-        if self.reading.show_secrets or not broken.holds_secret():
-            return False
-        try:
-            for _ in range(chunks_left):
-                _, _, size, _, start = self.pick_chunk(data, position)
-                position = start + size
-        except SURPRISES:
-            return True
-        return position != len(data)
 
     def _read_id(self, data: bytes, start: int) -> tuple[_Type, int]:
         try:
@@ -233,12 +216,6 @@ def _judge(packet: Packet, message: Message, rest: bytes, broken: WireField | No
     elif message.layer is Unknown:
         text = f"no layer has {message.kind} id {message.id!r}; a peer that does not know it skips it"
         packet.notes.append(note("unknown-message", f"{text}, and --load adds a mod's", message, "data"))
-
-
-def _mask_rest(packet: Packet, message: Message, rest: bytes, label: str) -> None:
-    message.parts += ((_MaskedRest, rest),)
-    text = f"the {len(rest)} bytes after this chunk may be the rest of {label}; --show-secrets shows them"
-    packet.notes.append(note("malformed", text, message, label))
 
 
 def _keep_extra(message: Message, rest: bytes) -> None:

@@ -179,7 +179,9 @@ def value_to_build(layer: Packet, name: str) -> Any:
         return value
     if field.condition and value_to_build(layer, field.condition.field) not in field.condition.values:
         return None
-    return field.any2i(layer, field.fill(layer)) if value is None and field.fill else value
+    if value is not None or not field.fill or (field.is_optional and name in layer.fields):
+        return value  # an optional field that was dissected as absent stays so
+    return field.any2i(layer, field.fill(layer))
 
 
 def optional(*fields: WireField) -> Fields:
