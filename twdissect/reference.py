@@ -9,7 +9,6 @@ from twdissect.model import NOTHING
 from twdissect.wire import registry
 from twdissect.wire.field import WireField
 from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import Names
 from twdissect.wire.registry import Entry
 
 ITEM = "item"  # the kind of the layers that lie in snapshots; all others are messages
@@ -49,7 +48,7 @@ class Reference(NamedTuple):
     frames: Mapping[str, Frame] = NOTHING
     differences: Sequence[Difference] = ()
     header_fields: Mapping[str, Sequence[WireField]] = NOTHING  # by dialect
-    header_enums: Mapping[str, Names] = NOTHING  # header keys that are on no wire
+    header_words: Mapping[str, Sequence[str]] = NOTHING  # header keys that are on no wire, and their values
     items_without_layer: tuple[str, ...] = ()
     pick_items: Picker = lambda snapshot, name, label: ()
     aliases: Callable[[Entry], Iterable[str]] = lambda entry: ()  # other spellings of its id

@@ -217,7 +217,8 @@ def assert_every_value_finds_its_packet(paths):
             found += leaves("snapshot", snapshot) + leaves("", message)
         for name, value in found + leaves("", shown):
             if value != MASK:
-                examples[name, type(value), packet.dialect] = value, packet
+                is_word = isinstance(value, str) and value.isidentifier() and len(value) < 8
+                examples[name, value if is_word else type(value), packet.dialect] = value, packet
     for (name, *_), (value, packet) in examples.items():
         expression = f"{name} == {json.dumps(value, ensure_ascii=False)}"
         assert compile_filter(expression).matches(packet), expression

@@ -27,7 +27,7 @@ from twdissect.wire.registry import Entry
 Names = dict[str, list[Source]]
 
 _EXTRA = Slot(("extra",), (HEX,), is_listed=False)
-_UNKNOWN_DATA = Slot(("data",), (HEX,))
+_UNKNOWN_MESSAGE = [Slot(("data",), (HEX,)), Slot(("handle",), (NUMBER,), is_listed=False)]
 _UNKNOWN_ITEM = [Slot(("type",), (NUMBER,)), Slot(("uuid",), (TEXT,)), Slot(("data", EACH), (NUMBER,))]
 
 
@@ -120,7 +120,7 @@ class Vocabulary:
             found: list[tuple[Any, Slot]] = [
                 (entry.layer, slot) for entry in self.messages[owner] for slot in _slots(entry)
             ]
-            found += [(None, _UNKNOWN_DATA)] * (owner == "unknown")
+            found += [(None, slot) for slot in _UNKNOWN_MESSAGE if owner == "unknown"]
             for name, variants in _by_name(owner, found).items():
                 names[name].append(MessageField(owner, variants))
         if owner in self.items:
@@ -142,9 +142,7 @@ class Vocabulary:
         for reference in self.references:
             for dialect, fields in reference.header_fields.items():
                 found += ((dialect, slot) for slot in slots(fields))
-            found += (
-                (None, Slot((key,), (Enum(each.names),))) for key, each in reference.header_enums.items()
-            )
+            found += ((None, Slot((key,), (Choice(words),))) for key, words in reference.header_words.items())
         return _by_name("header", found)
 
 

@@ -38,5 +38,5 @@ REFERENCE = Reference(
     _spelled,
     has_opcodes=True,
     differences=(_FRAMING,),
-    header_enums={"phase": PHASE},
+    header_words={"phase": [*PHASE.names.values(), "unknown"]},
 )
