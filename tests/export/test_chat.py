@@ -34,7 +34,7 @@ def test_what_was_typed_stands_once_in_order_with_its_speaker(capture, truth):
 def test_metin2_talk_and_whispers(capture, truth):
     assert lines_of(run("export", "chat", capture)) == [
         ("Aldric", "talk", "hello from the open set"),
-        ("Brynja", "talk", "anyone selling potions?"),
+        ("Brynja", "shout", "anyone selling potions?"),
         ("Aldric", "whisper to Brynja", "meet me at the bridge"),
         ("Brynja", "whisper to Aldric", "on my way"),
     ]

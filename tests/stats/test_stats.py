@@ -106,6 +106,18 @@ def test_loss_and_round_trip_only_where_they_show():
     assert found["round_trip"] == pytest.approx(0.041, abs=1e-5)
 
 
+def test_a_short_snap_length_does_not_pass_for_loss():
+    capture = Capture()
+    client = Client(capture)
+    client.say("x" * 100)
+    capture.frames[-1] = capture.now, capture.frames[-1][1][:36]
+    client.say("next")
+    data = bytearray(capture.pcap())
+    struct.pack_into("<I", data, data.index(struct.pack("<II", 36, 36)) + 4, 142)
+    assert stats("-", input=bytes(data))["connections"][0]["lost"] is None
+    assert "what the notes name: truncated" in run("stats", "-", input=bytes(data)).stdout
+
+
 def test_endings_without_a_close():
     capture = Capture()
     Client(capture, 50000).say("bye")

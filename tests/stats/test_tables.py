@@ -62,6 +62,13 @@ def test_many_connections_are_compared_and_only_some_get_a_card():
     assert capture.run("stats", "--all").stdout.count("\nConnection ") == 12
 
 
+def test_the_server_that_answered_leads_the_browsing():
+    lines = run("stats", CAPTURES / "serverinfo_ddnet.pcap").stdout.splitlines()
+    heading = next(index for index, line in enumerate(lines) if line.startswith("Browsing"))
+    assert lines[heading + 2].split()[0] == "10.77.0.1:8303"
+    assert "other addresses" in lines[heading + 4]
+
+
 def test_figures():
     assert [*map(size, (0, 999, 1000, 999_960, 5e9))] == ["0 B", "999 B", "1.0 kB", "1.0 MB", "5.0 GB"]
     spans = [*map(span, (0.00016, 0.9996, 150, 7260, 90000))]

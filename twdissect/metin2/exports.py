@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from twdissect.extracts import COMMAND, WHISPER, ChatLine, Extractor, Position, server_of
 from twdissect.model import Packet
 
-_SPOKEN = ("talk", "party", "guild", "shout")  # the server puts "Name : " before these
-_AFTER_SPEAKER = " : "
+_FROM_THE_SERVER = ("info", "notice", "big_notice", "command")  # their vid, if any, is the reader's
+_AFTER_SPEAKER = " : "  # the server puts the speaker's name before a line
 _LONGEST_NAME = 24
 
 
@@ -26,10 +26,10 @@ class GameExtractor(Extractor):
                     yield ChatLine(COMMAND if text.startswith("/") else str(channel), text, server, own_name)
                 case "CG", "whisper", {"to": str(to), "message": str(text)}:
                     yield ChatLine(WHISPER, text, server, own_name, to=to)
+                case "GC", "chat", {"type": channel, "message": str(text)} if channel in _FROM_THE_SERVER:
+                    yield ChatLine(channel, text, server)
                 case "GC", "chat", {"type": channel, "vid": int(vid), "message": str(text)}:
-                    name = packet.names.get(vid, "")
-                    if channel in _SPOKEN:
-                        name, text = _split_speaker(name, text)
+                    name, text = _split_speaker(packet.names.get(vid, ""), text)
                     yield ChatLine(str(channel), text, server, name, vid or None)
                 case "GC", "whisper", {"sender": str(sender), "message": str(text)} if text:  # not a refusal
                     yield ChatLine(WHISPER, text, server, sender, to=own_name)

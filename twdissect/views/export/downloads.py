@@ -99,9 +99,7 @@ class _Downloads:
                 self._abandon(download)
         for (name, crc), was_sent in self.was_sent.items():
             if not was_sent:
-                self.warn(
-                    f"map {quoted(name)} (CRC {crc:08x}) is named, but the capture has no download of it"
-                )
+                self.warn(f"map {quoted(name)} (CRC {crc:08x}) is named, but no download of it could be read")
 
     def _open(self, connection: int, offer: MapOffer) -> _Download:
         download = _Download(connection, offer)

@@ -130,19 +130,28 @@ def _browsing(connections: Sequence[Connection], shows_all: bool) -> Iterator[Re
     by_server: dict[str, list[Connection]] = {}
     for each in connections:
         by_server.setdefault(each.server or "?", []).append(each)
-    ranked = sorted(by_server.items(), key=lambda entry: -sum(each.bytes for each in entry[1]))
-    shown = ranked if shows_all else ranked[:MOST_SERVERS]
-    yield heading("Browsing", f"{counted(len(connections), 'flow')} that did not join")
+    ranked = sorted(by_server.items(), key=lambda entry: (_answered(entry[1]), len(entry[1])), reverse=True)
+    # A search of the local network asks dozens of addresses, and most stay silent.
+    most = min(MOST_SERVERS, sum(_answered(flows) > 0 for _, flows in ranked))
+    if not shows_all and len(ranked) > most + 1:
+        label = f"{len(ranked) - most:,} {'other ' * bool(most)}addresses"
+        ranked[most:] = [(f"{label} (--all)", [each for _, flows in ranked[most:] for each in flows])]
     rows = [
         (
             server,
             f"{len(flows):,}",
-            f"{sum(each.to_client.packets > 0 for each in flows):,}",
+            f"{_answered(flows):,}",
             f"{sum(each.packets for each in flows):,}",
             size(sum(each.bytes for each in flows)),
-            wire_text(next((each.map for each in flows if each.map), ""), LONGEST_NAME),
+            wire_text(
+                next((each.map for each in flows if each.map and each.server == server), ""), LONGEST_NAME
+            ),
         )
-        for server, flows in shown
+        for server, flows in ranked
     ]
+    yield heading("Browsing", f"{counted(len(connections), 'flow')} that did not join")
     yield table("server", ">flows", ">answered", ">packets", ">bytes", "map", rows=rows)
-    yield from more(len(ranked) - len(shown), "server")
+
+
+def _answered(flows: Sequence[Connection]) -> int:
+    return sum(each.to_client.packets > 0 for each in flows)

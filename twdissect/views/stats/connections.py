@@ -17,6 +17,7 @@ class ConnectionTally:
         self.first_frame = self.last_frame = first.frame
         self.start = first.time
         self.faults = 0  # warnings and errors
+        self.is_cut = False  # by the snap length, whose gaps would pass for loss
 
     def add(self, packet: Packet) -> None:
         is_forward = packet.sport == self.sport and packet.src == self.src
@@ -49,6 +50,7 @@ class ConnectionTally:
         )
         # Each reply time covers the path from the capture to one end, so it takes both for the whole.
         replies = conversation.reply_times.values()
+        shows_loss = conversation.reliable and not self.is_cut
         return Connection(
             connection=conversation.number,
             game=conversation.game,
@@ -69,8 +71,8 @@ class ConnectionTally:
             to_client=to_client,
             reliable=conversation.reliable,
             resends=conversation.resends,
-            lost=conversation.lost if conversation.reliable else None,
-            loss=round(conversation.lost / conversation.reliable, 6) if conversation.reliable else None,
+            lost=conversation.lost if shows_loss else None,
+            loss=round(conversation.lost / conversation.reliable, 6) if shows_loss else None,
             round_trip=round(sum(replies), 6) if len(replies) == 2 else None,
             faults=self.faults,
             ending=conversation.ending

@@ -10,7 +10,7 @@ from rich.text import Text
 from twdissect.views.stats.cards import connection_sections
 from twdissect.views.stats.figures import bar, counted, size, span, sparkline
 from twdissect.views.stats.layout import GAP, INDENT, Labelled, heading, more, table
-from twdissect.views.stats.report import Leftover, NoteGroup, Report, Share, Timeline, Undecoded
+from twdissect.views.stats.report import Leftover, NoteGroup, Report, Share, Timeline
 from twdissect.views.stats.tally import FIRST_FRAMES
 from twdissect.wire.strings import printable
 
@@ -18,6 +18,7 @@ MOST_SHARES = 12
 MOST_LEFTOVERS = 6
 WIDEST = 120  # bars and sparklines gain nothing from more
 
+_HIDING_BYTES = ("malformed", "truncated", "stream-gap", "encrypted", "unknown-message")
 _PEAK_WIDTH = len("999.9 kB/s")
 
 
@@ -34,7 +35,7 @@ def print_report(report: Report, console: Console, shows_all: bool) -> None:
         *(_timeline(report.timeline) if report.timeline else ()),
         *_shares("Messages", "message", report.messages, width, shows_all),
         *_shares("Snapshot items", "item", report.items, width, shows_all),
-        *_undecoded(report.undecoded, shows_all),
+        *_undecoded(report, shows_all),
     )
     console.print(sections, crop=False)
 
@@ -101,14 +102,18 @@ def _shares(
     yield from more(len(shares) - len(shown), "name")
 
 
-def _undecoded(undecoded: Undecoded, shows_all: bool) -> Iterator[RenderableType]:
+def _undecoded(report: Report, shows_all: bool) -> Iterator[RenderableType]:
+    undecoded = report.undecoded
     kinds = [
         [["not a game", what, f"{count:,}", "", ""] for what, count in undecoded.other_frames.items()],
         [_leftover("no layer", each) for each in undecoded.unknown_messages],
         [_leftover("extra bytes", each) for each in undecoded.extra_bytes],
     ]
     rows = [row for kind in kinds for row in kind[: None if shows_all else MOST_LEFTOVERS]]
-    yield heading("Not decoded", "" if rows else "nothing")
+    if codes := [group.code for group in report.notes if group.code in _HIDING_BYTES]:
+        yield heading("Not decoded", f"{'also ' * bool(rows)}what the notes name: {', '.join(codes)}")
+    else:
+        yield heading("Not decoded", "" if rows else "nothing")
     if rows:
         yield table("why", "what", ">count", ">bytes", ">first frame", rows=rows)
         yield from more(sum(map(len, kinds)) - len(rows), "kind")

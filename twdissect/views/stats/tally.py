@@ -121,5 +121,6 @@ class Tally:
             group = self.notes.setdefault(note.code, NoteGroup(note.code, note.severity, note.text, 0, []))
             group.count += 1
             connection.faults += note.severity != "info"
+            connection.is_cut |= note.code == "truncated"
             if len(group.frames) < FIRST_FRAMES and packet.frame not in group.frames:
                 group.frames.append(packet.frame)
