@@ -35,7 +35,7 @@ class Context(Struct):
         self.others[f"{transport} port {service}" if service else transport] += 1
 
     def is_sent_to_server(self, datagram: Datagram, usual_ports: Sequence[int]) -> bool:
-        """The best guess when no byte tells: a known server, a port that was named or is usual, the lower port."""
+        """The best guess when no byte tells: a known server, a named or usual port, the lower port."""
 
         def rank(address: str | None, port: int | None) -> tuple[bool, bool, bool, int]:
             return (

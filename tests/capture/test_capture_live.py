@@ -1,13 +1,11 @@
 """Each test runs in a network namespace of its own, and so sees no traffic but its own."""
 
-import ctypes
 import fcntl
 import os
 import signal
 import socket
 import struct
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -21,26 +19,10 @@ from twdissect.capture.live import Interface, Sniffer, bpf, interfaces, linux, p
 from twdissect.capture.records import IDLE, Census
 from twdissect.errors import CaptureError
 
-CLONE_NEWNET = 0x40000000
 TUNSETIFF, TUN_WITHOUT_HEADER = 0x400454CA, 0x1001
 
-pytestmark = needs("ip")
+pytestmark = pytest.mark.usefixtures("namespace")
 needs_libpcap = needs("tcpdump")
-
-
-@pytest.fixture(autouse=True)
-def namespace():
-    if sys.platform != "linux":
-        pytest.skip("needs Linux's network namespaces")
-    libc = ctypes.CDLL(None)
-    with Path("/proc/thread-self/ns/net").open() as original:
-        if libc.unshare(CLONE_NEWNET):
-            pytest.skip("needs root to make a network namespace")
-        try:
-            ip("link set lo up")
-            yield
-        finally:
-            assert libc.setns(original.fileno(), CLONE_NEWNET) == 0
 
 
 @pytest.fixture
@@ -182,7 +164,7 @@ def test_the_saved_file_is_whole_after_ctrl_c(tmp_path):
 
 def test_a_full_disk_is_reported_and_leaves_whole_records(tmp_path):
     code = f"""
-        from test_capture_live import *
+        from tests.capture.test_capture_live import *
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
         with pytest.raises(CaptureError) as error, Sniffer("lo", save_to=Path("{tmp_path}/saved")) as sniffer:
             send(*[bytes(100)] * 10)

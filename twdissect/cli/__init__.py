@@ -1,8 +1,6 @@
 """The commands. They import Scapy and rich only when they run, so that `--help` is quick."""
 
 import sys
-from importlib import import_module
-from importlib.util import find_spec
 from typing import Any, NoReturn
 
 import click
@@ -11,8 +9,11 @@ from twdissect import __version__
 from twdissect.capture.wording import reason
 from twdissect.cli.command import WIDTH, write_examples
 from twdissect.cli.decode import decode
+from twdissect.cli.explain import explain
+from twdissect.cli.export import export
 from twdissect.cli.read import read
 from twdissect.cli.sniff import sniff
+from twdissect.cli.stats import stats
 from twdissect.errors import CaptureError
 
 UNREADABLE_INPUT, INTERRUPTED = 1, 130
@@ -59,8 +60,5 @@ def main() -> None:
     """Dissect Teeworlds, DDNet and Metin2 traffic, bit by bit."""
 
 
-for command in (read, sniff, decode):
+for command in (read, sniff, decode, stats, export, explain):
     main.add_command(command)
-for name in ("stats", "export", "explain"):
-    if find_spec(f"twdissect.cli.{name}"):
-        main.add_command(getattr(import_module(f"twdissect.cli.{name}"), name))

@@ -7,11 +7,11 @@ from twdissect.cli.display import Display, display_options
 
 EXAMPLES = """
     twdissect decode 04 0a 00 cf 2e de 1d 04
-    twdissect decode 040a00cf2ede1d04 10000004 --brief
+    twdissect decode 040a00cf2ede1d04 040000cf2ede1d00 --brief
     twdissect decode --as metin2 '{0x06, 0x00, 0xaf}'
     tcpdump -r game.pcap -x | twdissect decode
 """
-LONGEST_GROUP = 6  # characters, as in "0x040a"; longer arguments are packets of their own
+LONGEST_GROUP = 8  # characters: longer arguments are packets of their own
 
 
 @click.command(cls=Command, epilog=EXAMPLES, short_help="Dissect bytes pasted from a log.")

@@ -45,7 +45,7 @@ class Display(Run):
 
     def show(self, packets: Iterable[Packet | Idle], pages: bool, most: float = math.inf) -> bool:
         """Print the packets. False if that was cut short: by the reader, or at `most`."""
-        matches = self.filter and self.filter.matches
+        matches = self.filter.matches if self.filter else None
         failing = self.failing_severities
         is_watched = self.terminal.is_interactive
         with self.terminal.output(pages) as stream:
@@ -90,7 +90,8 @@ class Display(Run):
         else:
             from twdissect.views.breakdown import Breakdown
 
-            render = Breakdown(look, self.lists_items, self.filter and self.filter.highlights).render
+            highlights = self.filter.highlights if self.filter else None
+            render = Breakdown(look, self.lists_items, highlights).render
         return lambda packet: stream.write(render(packet))
 
 

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 WIDTH_IN_A_PIPE = 100
 NARROWEST = 60
+BUFFER_BYTES = 64 * 1024
 
 _LOOKALIKES = dict(zip("├└│─┌┐┘┬┴┼┤━→←×·…▁▂▃▄▅▆▇█▏▎▍▌▋▊▉", "|`|-+++++++=><x.~_.,:;=*#::::###", strict=True))
 
@@ -88,7 +89,7 @@ class Terminal:
 
         environment = {"LESS": "FRX", "LV": "-c", **os.environ}
         pager = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, env=environment)
-        stream = io.TextIOWrapper(pager.stdin, sys.stdout.encoding, "twdissect")  # type: ignore[arg-type]
+        stream = io.TextIOWrapper(pager.stdin, sys.stdout.encoding, "twdissect")  # type: ignore[type-var]
         self._held_warnings = []
         try:
             yield stream
@@ -110,12 +111,16 @@ def _pager() -> str | None:
 
 @contextmanager
 def _direct() -> Iterator[TextIO]:
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="twdissect")
+    """Standard output with a buffer of our own, which PYTHONUNBUFFERED does not take away."""
+    sys.stdout.flush()
     try:
+        binary = io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False), BUFFER_BYTES)
+    except io.UnsupportedOperation:  # replaced by a program that embeds us
         yield sys.stdout
+        return
+    stream = io.TextIOWrapper(binary, sys.stdout.encoding, "twdissect")
+    try:
+        yield stream
     finally:
-        try:
-            sys.stdout.flush()
-        except OSError:  # or Python would try again at exit, and complain
-            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        with suppress(OSError):  # the flush before this has raised it already
+            stream.close()

@@ -43,11 +43,13 @@ class Brief:
             return f"unknown {printable(str(message.id))}" if message.name == "unknown" else message.name
         words = [self.pens["title"](message.name)]
         for label, is_player, is_text in _gist(layer):
-            value = message.fields.get(label)
-            if is_player and value in names:
-                words.append(f"<{printable(names[value])}>")
-            elif value is not None and not (is_player and isinstance(value, int) and value < 0):
-                words.append(quoted(value) if is_text and isinstance(value, str) else _plain(value))
+            value: Any = message.fields.get(label)
+            if is_player and isinstance(value, int):
+                words += [f"<{printable(names.get(value) or str(value))}>"] * (value >= 0)
+            elif isinstance(value, str):
+                words.append(quoted(value) if is_text else printable(value))
+            elif value is not None:
+                words.append(f"{label}={_plain(value)}")
         return " ".join(words)
 
     def _without_messages(self, packet: Packet) -> str:

@@ -19,7 +19,7 @@ Pen = Callable[[str], str]
 
 
 def pen(style: str, has_color: bool) -> Pen:
-    """What puts text in a role or a rich style. Rich renders it once; its layout engine costs 100 µs a line."""
+    """What puts text in a role or a style. Rich renders it once: its layout engine costs 100 µs a line."""
     if not has_color:
         return str
     from rich.color import ColorSystem

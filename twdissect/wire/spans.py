@@ -1,6 +1,8 @@
 """Which bits of a packet belong to which field. Only the views that show bits pay for this."""
 
 from collections.abc import Iterator
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
 from msgspec import Struct
@@ -9,12 +11,12 @@ from scapy.packet import Packet
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import EndsEarly, Seen, WireField
 from twdissect.wire.foreign import fields_of
-from twdissect.wire.numbers import Bits
+from twdissect.wire.numbers import Bits, Integer
 
 SHORTEST_FOLDED_RUN = 3
 
 
-class Span(Struct, gc=False):
+class Span(Struct, gc=False, eq=False):
     """A field's bytes; those of a `Bits` field are shared, and its picture says which bits it has."""
 
     field: WireField | None  # None for bytes that no field explains
@@ -22,6 +24,7 @@ class Span(Struct, gc=False):
     data: bytes
     value: Any  # as Scapy keeps it; None for a heading, or a folded run of zero elements
     depth: int = 0
+    is_shared: bool = False  # the same object stands for this byte in every packet
 
 
 def spans(layer: type[Packet], data: bytes) -> list[Span]:
@@ -43,24 +46,50 @@ class _Stop(Exception):
         self.position = position
 
 
+class _SpansByByte(dict[int, Span | None]):
+    """A field's span by its first byte, where that byte is all of it. Most fields of a game are such."""
+
+    def __init__(self, field: WireField, depth: int) -> None:
+        self.field, self.depth = field, depth
+
+    def __missing__(self, byte: int) -> Span | None:
+        field, data = self.field, bytes([byte])
+        self[byte] = None
+        if isinstance(field, Integer) and not (field.condition or isinstance(field, Bits)):
+            with suppress(EndsEarly):
+                self[byte] = Span(field, field.label, data, field.read(data, 0, {})[0], self.depth, True)
+        return self[byte]
+
+
+@cache
+def _plan(layer: type[Packet], depth: int) -> list[tuple[WireField, str, _SpansByByte]]:
+    return [(field, field.name, _SpansByByte(field, depth)) for field in fields_of(layer)]
+
+
 def _layer(layer: type[Packet], data: bytes, position: int, depth: int, found: list[Span]) -> int:
     seen: dict[str, Any] = {}
-    for field in fields_of(layer):
-        if field.applies(seen) and not (field.is_optional and position == len(data)):
-            seen[field.name], position = _field(field, field.label, data, position, seen, depth, found)
+    size = len(data)
+    for field, name, by_byte in _plan(layer, depth):
+        if position < size and (span := by_byte[data[position]]):
+            found.append(span)
+            seen[name] = span.value
+            position += 1
+        elif (field.condition and not field.applies(seen)) or (position == size and field.is_optional):
+            seen[name] = None
         else:
-            seen[field.name] = None
+            seen[name], position = _field(field, field.label, data, position, seen, depth, found)
     return position
 
 
 def _field(
     field: WireField, label: str, data: bytes, position: int, seen: Seen, depth: int, found: list[Span]
 ) -> tuple[Any, int]:
-    if isinstance(field, Nested) and not field.is_secret:
-        found.append(Span(field, label, b"", None, depth))
-        return None, _layer(field.layer, data, position, depth + 1, found)
-    if isinstance(field, Array) and not field.is_secret:
-        return None, _array(field, label, data, position, seen, depth, found)
+    if field.value_type is not int and not field.is_secret:
+        if isinstance(field, Nested):
+            found.append(Span(field, label, b"", None, depth))
+            return None, _layer(field.layer, data, position, depth + 1, found)
+        if isinstance(field, Array):
+            return None, _array(field, label, data, position, seen, depth, found)
     try:
         value, end = field.read(data, position, seen)
     except EndsEarly as short:

@@ -13,8 +13,8 @@ _BINARY = [f"{byte >> 4:04b} {byte & 15:04b}" for byte in range(256)]
 def draw(field: WireField | None, data: bytes, width: int, most_lines: int = 1) -> list[str]:
     if isinstance(field, Bits) and len(data) == field.word_size:
         return [picture(field.picture, data)]
-    if 10 * len(data) - 1 <= width and _reads_best_as_bits(field, len(data)):
-        return [" ".join([_BINARY[byte] for byte in data])]
+    if isinstance(field, Integer) and 0 < 3 * len(data) - 1 <= width:
+        return [of_number(field, data, width)]
     per_line = (width + 1) // 3
     if len(data) <= per_line:
         return [data.hex(" ")]
@@ -29,7 +29,7 @@ def draw(field: WireField | None, data: bytes, width: int, most_lines: int = 1) 
 
 def picture(marks: str, data: bytes) -> str:
     """The bits marked `x`, and dots for their neighbours. Bytes without any are left out."""
-    groups = []
+    groups: list[str] = []
     for index, byte in enumerate(data):
         own = marks[8 * index : 8 * index + 8]
         if "x" in own:
@@ -38,8 +38,11 @@ def picture(marks: str, data: bytes) -> str:
     return " ".join(groups)
 
 
-def _reads_best_as_bits(field: WireField | None, size: int) -> bool:
+def of_number(field: WireField | None, data: bytes, width: int) -> str:
     """A number of several whole bytes is easier to follow in hex, unless its bits are flags."""
-    if isinstance(field, Fixed):
-        return size == 1 or isinstance(field.meaning, Flags)
-    return isinstance(field, Integer)
+    size = len(data)
+    if 10 * size - 1 > width or (
+        size > 1 and isinstance(field, Fixed) and not isinstance(field.meaning, Flags)
+    ):
+        return data.hex(" ")
+    return " ".join(map(_BINARY.__getitem__, data))

@@ -3,48 +3,47 @@
 from collections.abc import Iterator, Mapping, Set
 
 from twdissect.model import Change, Snapshot
-from twdissect.views.breakdown.rows import INDENT
-from twdissect.views.look import Look, cells, wrap
+from twdissect.views.breakdown.row import RowPainter
+from twdissect.views.look import wrap
 from twdissect.wire.strings import printable, quoted
 
-NARROWEST_LABEL, NARROWEST_VALUE = 14, 8
+NARROWEST_LABEL, VALUE_COLUMN = 14, 8
+_VERDICT_STYLES = {True: "good", False: "error", None: "faint"}
 
 
-def snapshot_rows(
-    snapshot: Snapshot, look: Look, names: Mapping[int, str], lists_items: bool, matched: Set[tuple[str, str]]
-) -> list[str]:
-    """Items that the filter matched are listed in any case, or nothing would show why the packet is."""
-    pens = look.pens
-    verdict = pens[{True: "good", False: "error", None: "faint"}[snapshot.crc_ok]]
-    first, *rest = wrap(snapshot.summary(), look.width - INDENT - 10)
-    lines = [f"{pens['title']('snapshot')}  {verdict(first)}", *(f"{'':10}{verdict(line)}" for line in rest)]
-    if not (lists_items or matched):
-        return lines
-    owners = {owner for owner, _ in matched}
-    for name, number, is_per_player, changes in snapshot.changes():
-        if lists_items or name in owners:
-            player = f"  {pens['faint'](quoted(names[number]))}" if is_per_player and number in names else ""
-            lines.append(f"  {pens['match' if name in owners else 'to_client'](name)} {number}{player}")
-            lines += _fields(changes, look, names, {label for owner, label in matched if owner == name})
-    if lists_items:
-        lines += (f"  {pens['faint'](f'{item.name} {item.id}')}  removed" for item in snapshot.removed)
-    return lines
+class SnapshotRows:
+    def __init__(self, painter: RowPainter, lists_items: bool) -> None:
+        self.painter, self.pens, self.lists_items = painter, painter.look.pens, lists_items
+        self.opening = f"{self.pens['title']('snapshot')}  "
+        self.room = painter.width - len("snapshot  ")
 
+    def summary(self, snapshot: Snapshot) -> str:
+        text, pen = snapshot.summary(), self.pens[_VERDICT_STYLES[snapshot.crc_ok]]
+        if len(text) <= self.room:
+            return self.opening + pen(text)
+        return self.opening + "\n  ".join(map(pen, wrap(text, self.room)))
 
-def _fields(changes: list[Change], look: Look, names: Mapping[int, str], marked: Set[str]) -> Iterator[str]:
-    faint = look.pens["faint"]
-    label_width = max([NARROWEST_LABEL, *(len(change.label) for change in changes)]) + 2
-    room = look.width - INDENT - 4 - label_width
-    for label, value, delta, remark, player in changes:
-        aside = "  ".join(filter(None, [delta, quoted(names[player]) if player in names else remark]))
-        lines = wrap(printable(value), room)
-        used = cells(lines[-1])
-        if label in marked:
-            lines = [*map(look.pens["match"], lines)]
-        if aside and max(used, NARROWEST_VALUE) + 2 + cells(aside) <= room:
-            lines[-1] += " " * (max(0, NARROWEST_VALUE - used) + 2) + faint(aside)
-        elif aside:
-            lines += map(faint, wrap(aside, room))
-        for line in lines:
-            yield f"    {label:{label_width}}{line}"
-            label = ""
+    def items(
+        self, snapshot: Snapshot, names: Mapping[int, str], matched: Set[tuple[str, str]]
+    ) -> Iterator[str]:
+        """Those that the filter matched are listed even without -V, to show why the packet is there."""
+        pens, faint = self.pens, self.pens["faint"]
+        owners = {owner for owner, _ in matched}
+        for name, number, is_per_player, changes in snapshot.changes():
+            if self.lists_items or name in owners:
+                player = f"  {faint(quoted(names[number]))}" if is_per_player and number in names else ""
+                yield f"  {pens['match' if name in owners else 'to_client'](name)} {number}{player}"
+                yield from self._fields(changes, names, {label for owner, label in matched if owner == name})
+        for item in snapshot.removed if self.lists_items else ():
+            yield f"  {faint(f'{item.name} {item.id}')}  removed"
+
+    def _fields(self, changes: list[Change], names: Mapping[int, str], marked: Set[str]) -> Iterator[str]:
+        label_width = max([NARROWEST_LABEL, *(len(change.label) for change in changes)]) + 2
+        room = self.painter.width - 4 - label_width
+        for label, value, delta, remark, player in changes:
+            if player is not None and player in names:
+                remark = quoted(names[player])
+            aside = f"{delta}  {remark}".strip()
+            for line in self.painter.beside(printable(value), aside, room, label in marked, VALUE_COLUMN):
+                yield f"    {label:{label_width}}{line}"
+                label = ""

@@ -1,157 +1,139 @@
-"""The rows of one branch: each field's bits, its name, its value, and what there is to say of it."""
+"""The rows of a branch, in one column layout, each note under its field.
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+Most rows are a small number that has been drawn before, or a plain number with nothing to remark.
+Those skip the painter, which is what makes the breakdown quick.
+"""
+
+from collections.abc import Iterable
 from functools import cache
-from itertools import cycle, zip_longest
 from typing import Any
 
-from msgspec import Struct
-
-from twdissect.model import Note, Part
+from twdissect.model import Part
 from twdissect.views.breakdown import bits
-from twdissect.views.hexdump import as_text
-from twdissect.views.look import Look, cells, count_bytes, wrap
-from twdissect.views.theme import FIELD_STYLES, Pen
+from twdissect.views.breakdown.row import Flag, Margin, RowPainter, is_player, key_of
 from twdissect.wire.composites import Array, Nested
-from twdissect.wire.field import MASK, WireField
+from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import BOOLEAN, PLAYER, Flags
-from twdissect.wire.numbers import Bits
+from twdissect.wire.meanings import BOOLEAN, PLAIN, Flags
+from twdissect.wire.numbers import Bits, Integer
 from twdissect.wire.spans import Span, spans
-from twdissect.wire.strings import printable, quoted
 
-INDENT = 5
-NARROWEST_LABEL, NARROWEST_VALUE = 14, 24
-VALUE_COLUMN = 5  # short values are padded to this, so that the remarks after them line up
-MOST_LINES_OF_BYTES = 8  # for those that nothing explains; -x has them all
-
-
-class Margin(Struct, gc=False):
-    """What stands beside a branch's fields, each by its label."""
-
-    remarks: Mapping[str, str]
-    names: Mapping[int, str]  # of the players
-    notes: Sequence[Note]
-    marked: Sequence[str]  # by the filter
+NARROWEST_LABEL = 17
+MOST_FRAMINGS_KEPT, MOST_ROWS_KEPT = 1024, 16384
 
 
 class Rows:
-    def __init__(self, look: Look) -> None:
-        self.look, self.faint = look, look.pens["faint"]
-        self.width = look.width - INDENT
-        self.bits_width = 20 if look.width < 100 else 29  # two or three bytes as bits
-        self.widest_label = self.width - self.bits_width - 2 - NARROWEST_VALUE
-        self.next_pen = cycle(look.pens[style] for style in FIELD_STYLES)
-        self.pens: dict[WireField | None, Pen] = {None: look.pens["warning"]}
+    def __init__(self, painter: RowPainter, label_width: int) -> None:
+        self.painter, self.label_width = painter, label_width
+        self.drawn: dict[
+            object, str
+        ] = {}  # by a shared span, a heading's field, or a run of bits and its value
+        self.templates: dict[tuple[str, int, WireField | None], str] = {}  # for plain numbers
+        self.framings: dict[tuple[Any, ...], str] = {}
 
-    def of(self, parts: Sequence[Part], margin: Margin) -> list[str]:
-        label_width = min(self.widest_label, max(_label_width(layer) for layer, _ in parts)) if parts else 0
+    def framing(self, part: Part, connection: int, margin: Margin) -> str:
+        """The rows of a header, which a connection sends much the same again and again."""
+        key = (connection, part, *margin.remarks.values())
+        if key not in self.framings:
+            if len(self.framings) >= MOST_FRAMINGS_KEPT:
+                self.framings.clear()
+            self.framings[key] = self.plain(part, margin)
+        return self.framings[key]
+
+    def plain(self, part: Part, margin: Margin) -> str:
+        """The rows of a part that has neither notes nor marks."""
+        found = spans(*part)
+        if margin.remarks:
+            return "\n".join([self._remarked(span, margin) for span in found])
+        drawn = self.drawn
+        return "\n".join([drawn.get(span) or self._row(span, margin) for span in found])
+
+    def annotated(self, parts: Iterable[Part], margin: Margin) -> list[str]:
+        rows: list[str] = []
         waiting = list(margin.notes)
-        lines: list[str] = []
-        for layer, data in parts:
-            for span in _with_a_row_per_flag(spans(layer, data)):
-                own_notes = waiting and [note for note in waiting if note.field == span.label]
-                lines += self._row(span, label_width, margin, bool(own_notes))
-                if own_notes:
-                    lines += self.notes(own_notes)
-                    waiting = [note for note in waiting if note.field != span.label]
-        return lines + self.notes(waiting)
+        for part in parts:
+            labels = [field.label for field in fields_of(part[0])]  # a flag may have a field's name
+            for span in (each for whole in spans(*part) for each in _by_flag(whole)):
+                label = None if span.label in labels and isinstance(span.field, Flag) else span.label
+                own = [note for note in waiting if note.field == label]
+                waiting = [note for note in waiting if note.field != label]
+                rows += (
+                    self.painter.row(span, self.label_width, margin, bool(own)),
+                    *map(self.painter.note, own),
+                )
+        return [*rows, *map(self.painter.note, waiting)]
 
-    def notes(self, notes: Iterable[Note]) -> list[str]:
-        lines = []
-        for note in notes:
-            opening = f"^ {note.severity} {note.code}:"
-            first, *rest = wrap(f"{opening} {printable(note.text)}", self.width - 2)
-            lines += [
-                self.look.pens[note.severity](opening) + first.removeprefix(opening),
-                *(f"  {x}" for x in rest),
-            ]
-        return lines
+    def _remarked(self, whole: Span, margin: Margin) -> str:
+        paint, remarks = self.painter.row, margin.remarks
+        return "\n".join(
+            paint(span, self.label_width, margin) if key_of(span) in remarks else self._row(span, margin)
+            for span in _by_flag(whole)
+        )
 
-    def unexplained(self, data: bytes) -> list[str]:
-        return self._row(Span(None, "extra", data, data), NARROWEST_LABEL, Margin({}, {}, (), ()), True)
-
-    def _row(self, span: Span, label_width: int, margin: Margin, is_noted: bool) -> list[str]:
-        field, data = span.field, span.data
-        if field not in self.pens:
-            self.pens[field] = next(self.next_pen)
-        pen = self.pens[field]
-        label = "  " * span.depth + printable(span.label)
-        gap = " " * max(1, label_width - len(label))
-        room = max(NARROWEST_VALUE // 2, self.width - self.bits_width - 2 - len(label) - len(gap))
-        value, remark = self._value(span, margin)
-        right = self._beside(value, remark, room, span.label.partition("[")[0] in margin.marked)
-        if value == MASK:
-            left = [bits.HIDDEN]
-        elif field is None or (is_noted and isinstance(span.value, bytes)):
-            left = bits.draw(field, data, self.bits_width, MOST_LINES_OF_BYTES)
-        else:
-            left = bits.draw(field, data, self.bits_width, len(right)) if data else [""]
-        lines = []
-        name = f"{pen(label)}{gap}"
-        for digits, words in zip_longest(left, right, fillvalue=""):
-            lines.append(
-                f"{pen(digits) if digits else ''}{' ' * (self.bits_width + 2 - len(digits))}{name}{words}".rstrip()
-            )
-            name = " " * (len(label) + len(gap))
-        return lines
-
-    def _value(self, span: Span, margin: Margin) -> tuple[str, str]:
-        field, value = span.field, span.value
-        if field is None:
-            text = as_text(value)
-            return count_bytes(len(value)), quoted(text) if text.count(".") <= len(text) // 4 else ""
-        if value is None:
-            return "all zero" if span.data else "", ""
-        if field.is_masked(value, self.look.reading):
-            return MASK, ""
-        remark = margin.remarks.get(span.label) or field.remark(value)
-        if getattr(field, "meaning", None) is PLAYER and value in margin.names:
-            remark = quoted(margin.names[value])
-        return printable(field.describe(value, self.look.reading)), printable(remark)
-
-    def _beside(self, value: str, remark: str, room: int, is_marked: bool) -> list[str]:
-        """The value and then the remark, on as many lines as they need."""
-        lines = wrap(value, room, keeps_spaces=True)
-        used = cells(lines[-1])
-        if is_marked:
-            lines = [*map(self.look.pens["match"], lines)]
-        if remark and max(used, VALUE_COLUMN) + 2 + cells(remark) <= room:
-            lines[-1] += " " * (max(0, VALUE_COLUMN - used) + 2) + self.faint(remark)
-        elif remark:
-            lines += map(self.faint, wrap(remark, room))
-        return lines
-
-
-def _with_a_row_per_flag(found: list[Span]) -> Iterator[Span]:
-    for span in found:
+    def _row(self, span: Span, margin: Margin) -> str:
         field = span.field
-        if isinstance(field, Bits) and isinstance(field.meaning, Flags):
-            for mask, flag in _flags_of(field):
-                yield Span(flag, flag.label, span.data, int(bool(span.value & mask)), span.depth)
-        else:
-            yield span
+        if span.is_shared or isinstance(field, Bits) or not span.data:
+            key = span if span.is_shared else (field, span.label, span.depth, span.value, len(span.data))
+            row = self.drawn.get(key)
+            if row is None:
+                unremarked = Margin(names=margin.names)
+                row = "\n".join(
+                    self.painter.row(each, self.label_width, unremarked) for each in _by_flag(span)
+                )
+                if not is_player(field) and (span.is_shared or len(self.drawn) < MOST_ROWS_KEPT):
+                    self.drawn[key] = row
+            return row
+        template = self.templates.get((span.label, span.depth, field))
+        if template is None:
+            if not _is_plain_number(span):
+                return self.painter.row(span, self.label_width, margin)
+            template = self.templates[span.label, span.depth, field] = self.painter.template(
+                span, self.label_width
+            )[0]
+        return template % (bits.of_number(field, span.data, self.painter.bits_width), span.value)
+
+
+def _is_plain_number(span: Span) -> bool:
+    field = span.field
+    return (
+        isinstance(field, Integer)
+        and field.meaning is PLAIN
+        and type(span.value) is int
+        and not (field.annotation or field.is_secret or "[" in span.label or len(span.data) > 5)
+    )
+
+
+def _by_flag(span: Span) -> list[Span]:
+    """A set of flags in a run of bits gets a row for each."""
+    field = span.field
+    if not (isinstance(field, Bits) and isinstance(field.meaning, Flags) and isinstance(span.value, int)):
+        return [span]
+    return [
+        Span(flag, flag.label, span.data, int(bool(span.value & mask)), span.depth)
+        for mask, flag in _flags(field)
+    ]
 
 
 @cache
-def _flags_of(field: Any) -> list[tuple[int, Bits]]:
-    """A field for each bit of a set of flags, from the highest, with that bit's mask."""
+def _flags(field: Any) -> list[tuple[int, Flag]]:
+    """A field for each bit, from the highest, with that bit's mask."""
     places = [place for place, mark in enumerate(field.picture) if mark == "x"]
     flags = []
     for bit, place in enumerate(reversed(places)):
         picture = ("." * place + "x").ljust(len(field.picture), ".")
-        flags.append((1 << bit, Bits(field.meaning.names.get(1 << bit, "unused"), picture, BOOLEAN)))
+        flags.append((1 << bit, Flag(field.meaning.names.get(1 << bit, "unused"), picture, BOOLEAN)))
     return flags[::-1]
 
 
-@cache
-def _label_width(layer: type[Layer]) -> int:
+def label_width_of(layer: type[Layer]) -> int:
     return max([NARROWEST_LABEL, *map(_label_width_of_field, fields_of(layer))])
 
 
 def _label_width_of_field(field: WireField) -> int:
     if isinstance(field, Array):
-        longest_index = max((len(str(field.index.present(index))) for index in range(16)), default=0)
+        longest_index = max(len("0..3"), *(len(str(field.index.present(index))) for index in range(16)))
         return max(len(field.label) + longest_index + 4, _label_width_of_field(field.element))
-    return max(len(field.label), _label_width(field.layer) if isinstance(field, Nested) else 0) + 2
+    if isinstance(field, Nested):
+        return max(map(_label_width_of_field, (*fields_of(field.layer), Integer(field.label)))) + 2
+    return len(field.label) + 2

@@ -1,0 +1,45 @@
+"""python -m benchmarks: builds its inputs, and prints the tables of docs/performance.md."""
+
+import compileall
+import shutil
+import tempfile
+from pathlib import Path
+
+import click
+
+import twdissect
+from benchmarks import live, memory, speed
+from benchmarks.inputs import Inputs
+
+PARTS = ("tshark", "peers", "memory", "live")
+
+
+@click.command()
+@click.argument("parts", nargs=-1, type=click.Choice(PARTS))
+@click.option("--runs", default=3, show_default=True, help="Of each command; the median counts.")
+@click.option(
+    "--busy",
+    type=click.Path(path_type=Path),
+    default="../shared/captures/teeworlds",
+    show_default=True,
+    help="The folder with busy_075.pcap and busy_ddnet.pcap. Without them their rows are left out.",
+)
+def main(parts: tuple[str, ...], runs: int, busy: Path) -> None:
+    parts = parts or PARTS
+    if "tshark" in parts and not shutil.which("tshark"):
+        raise click.ClickException("tshark is not installed")
+    compileall.compile_dir(Path(twdissect.__file__).parent, quiet=1)  # as installing does
+    with tempfile.TemporaryDirectory() as folder:
+        inputs = Inputs(Path(folder), busy)
+        if "tshark" in parts:
+            speed.against_tshark(inputs, runs)
+        if "peers" in parts:
+            speed.against_peers(inputs, runs)
+            speed.between_games(inputs, runs)
+        if "memory" in parts:
+            memory.growth(inputs)
+        if "live" in parts:
+            live.replay(inputs)
+
+
+main()

@@ -1,0 +1,25 @@
+import ctypes
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+CLONE_NEWNET = 0x40000000
+
+
+@pytest.fixture
+def namespace():
+    """A network namespace of the test's own, with only loopback, for it and the processes that it starts."""
+    if sys.platform != "linux" or not shutil.which("ip"):
+        pytest.skip("needs Linux's network namespaces, and ip")
+    libc = ctypes.CDLL(None)
+    with Path("/proc/thread-self/ns/net").open() as original:
+        if libc.unshare(CLONE_NEWNET):
+            pytest.skip("needs root to make a network namespace")
+        try:
+            subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+            yield
+        finally:
+            assert libc.setns(original.fileno(), CLONE_NEWNET) == 0

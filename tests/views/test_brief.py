@@ -1,0 +1,38 @@
+from tests.support import CAPTURES, run
+from twdissect.layers import Chunk07, Header07, v07
+
+
+def brief(capture, *options):
+    return run("read", CAPTURES / capture, "--brief", *options).stdout.splitlines()
+
+
+def test_one_line_per_packet_with_the_client_on_the_left():
+    assert brief("wrongpw_065.pcap") == [
+        "   1   0.000  10.77.0.2:58247 → 10.77.0.1:8303  0.6.5  connect",
+        "   2   0.000  10.77.0.2:58247 ← 10.77.0.1:8303  0.6.5  connect_accept",
+        '   3   0.096  10.77.0.2:58247 → 10.77.0.1:8303  0.6.5  info "0.6 626fce9a778df4d4"',
+        '   4   0.096  10.77.0.2:58247 ← 10.77.0.1:8303  0.6.5  close "Wrong password"',
+    ]
+
+
+def test_chat_has_its_speaker():
+    assert any('sv_chat <alice> "nice shot!"' in line for line in brief("full_ddnet.pcap"))
+
+
+def test_a_filter_leaves_the_times_as_they_were():
+    assert brief("wrongpw_065.pcap", "-Y", "close") == brief("wrongpw_065.pcap")[3:]
+
+
+def test_notes_are_named():
+    assert "[error missing-padding: the request has 4 of its 512" in brief("token_padding_075.pcap")[0]
+    assert any(line.endswith("[resend]") for line in brief("loss_ddnet.pcap"))
+
+
+def test_repeats_are_counted():
+    packet = Header07(token=1) / Chunk07() / v07.Ping() / Chunk07() / v07.Ping() / Chunk07() / v07.Ping()
+    assert run("decode", bytes(packet).hex(), "-b", "--as", "0.7").stdout.endswith("ping ×3\n")
+
+
+def test_a_packet_without_messages_says_what_it_asks():
+    packet = Header07(flags=["resend"], token=1)
+    assert "no messages (flags: resend)" in run("decode", bytes(packet).hex(), "-b", "--as", "0.7").stdout

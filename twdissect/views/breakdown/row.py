@@ -1,0 +1,121 @@
+"""One row: a field's bits, its name, its value, and what there is to say of it."""
+
+from collections.abc import Mapping, Sequence
+from itertools import cycle, zip_longest
+
+from msgspec import Struct
+
+from twdissect.model import NOTHING, Note
+from twdissect.views.breakdown import bits
+from twdissect.views.hexdump import as_text
+from twdissect.views.look import Look, cells, count_bytes, wrap
+from twdissect.views.theme import FIELD_STYLES, Pen
+from twdissect.wire.field import MASK, WireField
+from twdissect.wire.meanings import PLAYER
+from twdissect.wire.numbers import Bits
+from twdissect.wire.spans import Span
+from twdissect.wire.strings import printable, quoted
+
+INDENT = 5
+NARROWEST_VALUE = 12
+VALUE_COLUMN = 5  # short values are padded to this, so that the remarks after them line up
+MOST_LINES_OF_BYTES = 8  # for those that nothing explains; -x has them all
+
+
+class Margin(Struct, gc=False):
+    """What stands beside a branch's fields, each by its label."""
+
+    remarks: Mapping[str, str] = NOTHING
+    names: Mapping[int, str] = NOTHING  # of the players
+    notes: Sequence[Note] = ()
+    marked: Sequence[str] = ()  # by the filter
+
+
+class Flag(Bits):
+    """One bit of a set of flags, which has a row of its own."""
+
+
+def key_of(span: Span) -> str:
+    """What a remark calls the row. A flag may have the name of a field, as `token` does."""
+    return f"flags.{span.label}" if isinstance(span.field, Flag) else span.label
+
+
+def is_player(field: WireField | None) -> bool:
+    return getattr(field, "meaning", None) is PLAYER
+
+
+def _is_marked(span: Span, margin: Margin) -> bool:
+    if isinstance(span.field, Flag):
+        return bool(span.value) and "flags" in margin.marked
+    return span.label.partition("[")[0] in margin.marked
+
+
+class RowPainter:
+    def __init__(self, look: Look) -> None:
+        self.look, self.faint = look, look.pens["faint"]
+        self.width = look.width - INDENT
+        self.bits_width = 20 if look.width < 100 else 29  # two or three bytes as bits
+        self.next_pen = cycle(look.pens[style] for style in FIELD_STYLES)
+        self.pens: dict[WireField | None, Pen] = {None: look.pens["warning"]}
+
+    def row(self, span: Span, label_width: int, margin: Margin, is_noted: bool = False) -> str:
+        field, data = span.field, span.data
+        template, room = self.template(span, label_width)
+        value, remark = self._value(span, margin)
+        right = self.beside(value, remark, room, _is_marked(span, margin))
+        if value == MASK:
+            left = [bits.HIDDEN]
+        elif field is None or (is_noted and isinstance(span.value, bytes)):
+            left = bits.draw(field, data, self.bits_width, MOST_LINES_OF_BYTES)
+        else:
+            left = bits.draw(field, data, self.bits_width, len(right))
+        first = (template % (left[0], right[0])).rstrip()
+        if len(left) == len(right) == 1:
+            return first
+        further = (
+            f"{self.pens[field](f'%-{self.bits_width}s')}{' ' * (self.width - room - self.bits_width)}%s"
+        )
+        rest = zip_longest(left[1:], right[1:], fillvalue="")
+        return "\n".join([first, *((further % pair).rstrip() for pair in rest)])
+
+    def template(self, span: Span, label_width: int) -> tuple[str, int]:
+        """The row with gaps for its bits and its value, and the room that the value has."""
+        pen = self.pens.get(span.field) or self.pens.setdefault(span.field, next(self.next_pen))
+        label = "  " * span.depth + printable(span.label)
+        gap = " " * max(1, label_width - len(label))
+        room = max(NARROWEST_VALUE, self.width - self.bits_width - 2 - len(label) - len(gap))
+        return pen(f"%-{self.bits_width}s  {label.replace('%', '%%')}") + f"{gap}%s", room
+
+    def beside(
+        self, value: str, remark: str, room: int, is_marked: bool, column: int = VALUE_COLUMN
+    ) -> list[str]:
+        """The value and then the remark, on as many lines as they need."""
+        lines = wrap(value, room, keeps_spaces=True)
+        used = cells(lines[-1])
+        if is_marked:
+            lines = [*map(self.look.pens["match"], lines)]
+        if remark and max(used, column) + 2 + cells(remark) <= room:
+            lines[-1] += " " * (max(0, column - used) + 2) + self.faint(remark)
+        elif remark:
+            lines += map(self.faint, wrap(remark, room))
+        return lines
+
+    def note(self, note: Note) -> str:
+        opening = f"^ {note.severity} {note.code}:"
+        text = "\n  ".join(wrap(f"{opening} {printable(note.text)}", self.width - 2))
+        return self.look.pens[note.severity](opening) + text.removeprefix(opening)
+
+    def _value(self, span: Span, margin: Margin) -> tuple[str, str]:
+        field, value = span.field, span.value
+        if field is None:
+            text = as_text(value)
+            is_legible = len(text) > 3 and text.count(".") <= len(text) // 4
+            return count_bytes(len(value)), quoted(text) if is_legible else ""
+        if value is None:
+            return "all zero" if span.data else "", ""
+        if field.is_masked(value, self.look.reading):
+            return MASK, ""
+        remark = margin.remarks.get(key_of(span)) or field.remark(value)
+        if is_player(field) and value in margin.names:
+            remark = quoted(margin.names[value])
+        return printable(field.describe(value, self.look.reading)), printable(remark)
