@@ -150,7 +150,7 @@ class Parser:
             try:
                 resend, vital, size, sequence, start = self.pick_chunk(data, position)
             except SURPRISES:
-                text = f"the header counts {count} chunks, but the payload holds {index}"
+                text = f"num_chunks is {count}, but the payload holds {index}"
                 _leave_over(packet, data[position:], f"{text}; the receiver keeps those", "num_chunks")
                 return
             stop = start + size
@@ -175,7 +175,7 @@ class Parser:
                 _judge(packet, message, body[used:], broken)
             position = stop
         if position < end:
-            text = f"{end - position} bytes follow the {count} chunks that the header counts"
+            text = f"num_chunks is {count}, but {end - position} more bytes follow"
             _leave_over(packet, data[position:], f"{text}; the receiver ignores them", "num_chunks")
 
     def _read_id(self, data: bytes, start: int) -> tuple[_Type, int]:
