@@ -42,6 +42,7 @@ class Choice(NamedTuple):
     keys: tuple[Key, ...]
     excuse: str = ""
     fallback: Key | None = None
+    plain_opcodes: bytes = b""  # that need no proof
 
 
 class Unreadable(Exception):
@@ -88,6 +89,8 @@ class Cipher:
             return None
         if not choice.keys:
             raise Unreadable(choice.excuse)
+        if self.waiting[0] in choice.plain_opcodes:
+            return PLAIN
         window = MIDSTREAM_WINDOW if self.is_midstream else OPENING_WINDOW
         sample = bytes(self.waiting[: lead + window])
         blocks = sample[lead : len(sample) - (len(sample) - lead) % BLOCK]
@@ -101,7 +104,7 @@ class Cipher:
             is_short = len(sample) < shortest and (self.is_midstream or len(sample) % BLOCK)
             if is_short and PLAIN in texts and pressure >= Pressure.REPLY + self.is_midstream:
                 return PLAIN
-            if pressure is not Pressure.END or not blocks:
+            if pressure is not Pressure.END or not (blocks or choice.fallback is PLAIN):
                 return None
         if choice.fallback is None:
             raise Unreadable(choice.excuse)

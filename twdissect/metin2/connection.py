@@ -138,7 +138,8 @@ class Connection:
         reader.skip_gap(missing)
         if self.session.phase == "handshake" and reader is self.server and not _is_sealed(reader):
             self.session.enter_phase("unknown")  # the gap may hold the packet after which XTEA starts
-            reader.next_choice, reader.cipher.is_midstream = self.session.opening_choice(True), True
+            reader.next_choice = reader.cipher.choice or self.session.opening_choice(True)
+            reader.cipher.is_midstream = True
 
     def _drain(self, reader: Reader, pressure: Pressure = Pressure.NONE) -> None:
         try:

@@ -1,9 +1,9 @@
-"""The wording of the notes on a stream whose frame was lost."""
+"""The wording of the notes on a damaged stream."""
 
 from collections.abc import Iterable
 
 from twdissect.metin2.framing import Shape
-from twdissect.model import Message
+from twdissect.model import Message, Packet, note
 
 Recent = Iterable[tuple[int, Message]]  # with their stream offsets, the latest last
 
@@ -38,7 +38,9 @@ def unknown_opcode(kind: str, opcode: int, offset: int, recent: Recent) -> str:
 
 def impossible_size(shape: Shape, data: bytes, offset: int, recent: Recent) -> str:
     size = shape.layer.announced_size(data, 0)
-    claim = "a count that no packet can hold" if size is None else f"an impossible size of {_bytes(size)}"
+    claim = (
+        "fields that give it no possible size" if size is None else f"an impossible size of {_bytes(size)}"
+    )
     return (
         f"{_byte_at(data[0], offset)} starts {shape.name} with {claim}; {_suspects(recent)}; "
         f"{_disconnects(shape.layer.wire_kind)} or loses the frame too"
@@ -75,3 +77,23 @@ def truncated(kept: int, length: int) -> str:
         f"the capture kept {kept} of {length} bytes; the receiver got them all, "
         "so capture with a larger snap length"
     )
+
+
+def wrong_sequence(name: str, value: int, expected: int) -> str:
+    return (
+        f"the sequence byte after {name} is 0x{value:02x} ({value}), where the classic series has "
+        f"0x{expected:02x} ({expected}); a classic server disconnects"
+    )
+
+
+def judge(message: Message, packet: Packet, rest: bytes, broken: str) -> None:
+    """Note what is wrong inside a packet whose length has kept the frame."""
+    if rest:
+        message.fields["extra"] = rest.hex()
+    if broken:
+        message.ignored = True
+        text = f"the length of {message.name} ends it inside {broken}; the receiver reads on past its end"
+        packet.notes.append(note("malformed", text, message, "length"))
+    elif message.name == "unknown":
+        text = f"no layer has {message.kind} opcode {message.id}; its length lets the receiver skip it"
+        packet.notes.append(note("unknown-message", f"{text}, and --load adds a fork's", message, "opcode"))

@@ -77,15 +77,19 @@ class RestText(CodePageText):
 
 
 class Line(CodePageText):
-    """ASCII text up to a newline. It also ends before a byte that no such line has."""
+    """ASCII text up to a newline."""
 
     wire_type = "line of text"
-    _PATTERN = re.compile(rb"[ -~\t\r]*+(?:\n|(?=.))", re.DOTALL)
+    _TEXT = re.compile(rb"[ -~\t\r]*+\n?")
 
     def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
-        if not (line := self._PATTERN.match(data, position)):
-            raise EndsEarly(data[position:] or None)
+        line = self._TEXT.match(data, position)
+        if not (line and line[0].endswith(b"\n")):
+            raise EndsEarly
         return line[0], line.end()
+
+    def may_start_with(self, data: bytes) -> bool:
+        return bool(self._TEXT.fullmatch(data))
 
     def significant(self, value: bytes) -> bytes:
         return value.rstrip(b"\r\n")

@@ -5,6 +5,7 @@ from enum import IntEnum
 from msgspec import Struct
 
 from twdissect.metin2 import tables  # noqa: F401  (it fills the registry)
+from twdissect.metin2.fields import Line
 from twdissect.metin2.kinds import DatabasePacket, GamePacket, UnknownDatabasePacket
 from twdissect.wire.compiler import Decoder, decoder
 from twdissect.wire.composites import fixed_size
@@ -33,7 +34,6 @@ class Shape(Struct, gc=False):
 
     layer: type[GamePacket]
     name: str
-    roles: tuple[str, str]  # its name, and that of the layer that it replaced
     size: int  # NOT_YET unless it is constant
     shortest: int
     is_sequenced: bool
@@ -54,6 +54,8 @@ class Shape(Struct, gc=False):
         values, end, broken = read_layer(self.layer, present + b"\0")
         counts = [values[need] for field in fields_of(self.layer) for need in field.needs if need in values]
         if any(count and not 0 <= count <= MAX_COUNTED_BYTES for count in counts):
+            return IMPOSSIBLE
+        if isinstance(broken, Line) and not broken.may_start_with(present[end:]):
             return IMPOSSIBLE
         if broken or end > len(present):
             return NOT_YET if len(present) < MAX_COUNTED_BYTES else IMPOSSIBLE
@@ -76,14 +78,12 @@ class Framing(dict[int, Shape | None]):
 
     def _shape(self, layer: type[GamePacket]) -> Shape:
         fields = fields_of(layer)
-        roles = layer.wire_name, layer.replaces
         return Shape(
             layer,
             layer.wire_name,
-            roles,
             size=NOT_YET if layer.length_type else fixed_size(layer) or NOT_YET,
             shortest=sum(field.width or 0 for field in fields if not (field.condition or field.is_optional)),
             is_sequenced=layer.is_sequenced,
-            is_pong=layer.wire_name == "pong",
+            is_pong=layer.wire_name == "pong" or (layer.replaces == "pong" and fixed_size(layer) == 1),
             decode=decoder(layer, self.reading),
         )

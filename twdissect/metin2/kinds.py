@@ -50,7 +50,10 @@ class GamePacket(Layer):
         header = cls._header(opcode)
         if length_type:
             header.append(length_type("length").filled_by(lambda _: 0).framing())
-        body["fields_desc"] = header + cls._without_headers(body.get("fields_desc", [cls]))
+        fields = cls._without_headers(body.get("fields_desc", [cls]))
+        if twice := {field.name for field in header} & {getattr(field, "name", None) for field in fields}:
+            raise TypeError(f"the packet would have {twice.pop()} twice: its header is added for you")
+        body["fields_desc"] = header + fields
         body["wire_id"], body["length_type"] = opcode, length_type
         body["is_sequenced"] = cls.wire_kind == "CG" and bool(keywords.get("sequenced", cls.is_sequenced))
 
@@ -72,9 +75,6 @@ class GamePacket(Layer):
 
     @classmethod
     def register(cls, *args: Any, **keywords: Any) -> None:
-        names = [field.name for field in cls.fields_desc]
-        if twice := next((name for name in names if names.count(name) > 1), None):
-            raise TypeError(f"{cls.__name__} has {twice} twice; the opcode and the length are added for you")
         is_users = not cls.__module__.startswith(f"{__package__}.")
         if is_users and not cls.length_type and read_layer(cls, _ENDLESS).end == len(_ENDLESS):
             raise TypeError(f"{cls.__name__} has a field without an end, so it needs dynamic=True")

@@ -15,6 +15,7 @@ class Outbox:
     def __init__(self, conversation: Conversation, direction: Direction) -> None:
         self.conversation, self.direction = conversation, direction
         self.open: deque[tuple[int, Packet]] = deque()  # each with the stream offset at which it ends
+        self.has_padded = False
         self._latest: Packet | None = None
         self._padding = b""  # from segments that completed no message
 
@@ -39,6 +40,7 @@ class Outbox:
         return self.open[-1]
 
     def pad(self, packet: Packet, count: int) -> None:
+        self.has_padded = True
         if packet.messages:
             packet.messages[-1].parts += ((Padding, bytes(count)),)
         else:

@@ -45,7 +45,7 @@ def look(shape: Shape, data: bytes) -> Look:
         return Look.RIGHT
     if found is Look.RIGHT and not any(data[1:]):
         return Look.WRONG
-    return Look.OPAQUE if found is Look.BLAND and "data" in values else found
+    return Look.OPAQUE if found is Look.BLAND and values.get("data") else found
 
 
 def _of_layer(layer: type[Packet], values: dict[str, Any]) -> Look:

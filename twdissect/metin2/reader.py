@@ -12,6 +12,7 @@ from twdissect.metin2.kinds import SequenceByte, Unknown, UnknownSecret
 from twdissect.metin2.outbox import Outbox
 from twdissect.metin2.resync import Hunt, Marking
 from twdissect.metin2.sequence import Sequence
+from twdissect.metin2.xtea import BLOCK
 from twdissect.model import Message, Note, Packet, note
 from twdissect.wire.compiler import decoder
 from twdissect.wire.foreign import fields_of
@@ -67,15 +68,19 @@ class Reader:
                 self.is_in_doubt |= bool(cipher.choice and cipher.waiting)
                 return
 
-    def seek(self, first: int = 0) -> None:
+    def seek(self, first: int = 0, is_after_gap: bool = True) -> None:
         """The bytes that follow may begin inside a packet."""
-        self._hunt = Hunt(self.framing, self.sequence.markings, first)
+        self._hunt = Hunt(self.framing, self.sequence.markings, first, self.outbox.has_padded)
+        self._hunt.is_after_gap = is_after_gap
         self.sequence.lose_place()
 
     def skip_gap(self, missing: int) -> None:
         """Show what came before the gap, and go on after it."""
+        rest = 0  # of the packet that the gap has cut, where that is known
         if self.data:
             shape = self.framing[self.data[0]]
+            if shape and missing and not self.cipher.key.value:
+                rest = shape.measure(self.data, 0) - len(self.data) - missing
             holds_secret = bool(shape and any(field.holds_secret() for field in fields_of(shape.layer)))
             self._skip(len(self.data), None, holds_secret)
         self.cipher.waiting.clear()
@@ -83,7 +88,7 @@ class Reader:
         self.received += missing
         self.wanted, self._cause = 0, None
         self.recent.clear()
-        self.seek()
+        self.seek(max(0, rest))
 
     def end(self, is_closed: bool) -> None:
         """Show the packet in which the stream ends, as far as it goes."""
@@ -104,7 +109,7 @@ class Reader:
             text = faults.unfinished(shape.name, shape.measure(data, 0), data, offset, self.recent, is_closed)
             packet.notes.append(note(code, text, message, broken.label if broken else "opcode"))
         else:
-            text = faults.unfinished("a cipher block", 8, rest, offset, self.recent, is_closed)
+            text = faults.unfinished("a cipher block", BLOCK, rest, offset, self.recent, is_closed)
             packet.notes.append(note(code, text))
         self.data = b""
         self.skip_gap(0)
@@ -159,10 +164,10 @@ class Reader:
             if has_byte:
                 self._count(message, packet, data[end - 1 : end])
             if broken or used < size or shape is framing.unknown:
-                _judge(message, packet, body[used:], broken.label if broken else "")
+                faults.judge(message, packet, body[used:], broken.label if broken else "")
             remember((offset + position, message))
             position = end
-            if (hook := hooks.get(shape.name) or hooks.get(shape.roles[1])) and not broken:
+            if (hook := hooks.get(shape.name) or hooks.get(layer.replaces)) and not broken:
                 hook(message, packet)
                 if self.next_choice:
                     break
@@ -175,16 +180,13 @@ class Reader:
             end, packet = self.outbox.reaching(offset + position)
             return end - offset, packet
         end, packet = self.outbox.reaching(self.cipher.block_end(offset + position))
-        return self.cipher.block_end(end + 1) - 8 - offset, packet
+        return self.cipher.block_end(end + 1) - BLOCK - offset, packet
 
     def _count(self, message: Message, packet: Packet, byte: bytes) -> None:
         message.sequence = byte[0]
         message.parts += ((SequenceByte, byte),)
         if (expected := self.sequence.check(byte[0])) is not None:
-            text = (
-                f"the sequence byte after {message.name} is 0x{byte[0]:02x}, where the classic series has "
-                f"0x{expected:02x} ({expected}); a classic server disconnects"
-            )
+            text = faults.wrong_sequence(message.name, byte[0], expected)
             packet.notes.append(note("sequence-mismatch", text, message, "sequence"))
 
     def _lose_frame(self, position: int, shape: Shape | None) -> bool:
@@ -195,19 +197,20 @@ class Reader:
         else:
             text = faults.unknown_opcode(self.framing.kind, self.data[0], offset, self.recent)
             self._cause = note("unknown-message", text)
-        self.seek(1)
+        self.seek(1, is_after_gap=False)
         return True
 
     def _search(self, hunt: Hunt, pressure: Pressure) -> bool:
+        hunt.is_padded |= bool(self.cipher.key.value)
         count = hunt.advance(self.data, pressure is Pressure.END) if self.data else None
         if count is None:
             self.is_in_doubt = bool(self.data)
             return False
         if hunt.marking is None:
-            self.seek()
+            self.seek(0, hunt.is_after_gap)
         else:
             self._hunt = None
-            if self.sequence.has_byte is None and self.framing.kind == "CG":
+            if self.sequence.has_byte is not False:
                 self.sequence.has_byte = hunt.marking is not Marking.NOTHING
         if any(self.data[:count]) or (count and not (hunt.marking and self.framing.has_padding)):
             self._skip(count, self.data[0] if self._cause else None)
@@ -233,16 +236,3 @@ class Reader:
             packet.notes.append(cause)
         self.recent.append((offset, message))
         self.data, self._cause = self.data[count:], None
-
-
-def _judge(message: Message, packet: Packet, rest: bytes, broken: str) -> None:
-    """Note what is wrong inside a packet whose length has kept the frame."""
-    if rest:
-        message.fields["extra"] = rest.hex()
-    if broken:
-        message.ignored = True
-        text = f"the length of {message.name} ends it inside {broken}; the receiver reads on past its end"
-        packet.notes.append(note("malformed", text, message, "length"))
-    elif message.name == "unknown":
-        text = f"no layer has {message.kind} opcode {message.id}; its length lets the receiver skip it"
-        packet.notes.append(note("unknown-message", f"{text}, and --load adds a fork's", message, "opcode"))

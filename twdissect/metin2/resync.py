@@ -6,7 +6,9 @@ depends on the stream's bytes alone: where they run out it is put off, and never
 
 from enum import Enum, IntEnum
 
-from twdissect.metin2.framing import IMPOSSIBLE, Framing
+from msgspec import Struct
+
+from twdissect.metin2.framing import IMPOSSIBLE, Framing, Shape
 from twdissect.metin2.plausible import Look, look
 from twdissect.metin2.series import TELLING_RUN, index_after
 
@@ -15,6 +17,7 @@ LONGEST_TRIAL = 12  # packets; so many are convincing whatever they look like
 MAX_TRIAL_PACKET_BYTES = 8192
 MAX_TRIAL_PADDING = 4096
 MAX_SKIPPED = 4096  # bytes in one `unknown` message; more make several
+MAX_EFFORT = 64 * MAX_SKIPPED  # bytes framed on trial; the rest of such a message is then not searched
 RIVAL_REACH = 256
 
 
@@ -34,116 +37,156 @@ class Fit(IntEnum):
     OPEN = 4  # more bytes will tell
 
 
-def trial(
-    framing: Framing, data: bytes, position: int, marking: Marking, is_final: bool, is_strict: bool = True
-) -> tuple[Fit, int, int]:
-    """How well packets follow from `position`, how many did, and where the first right-looking one starts.
+class Trial(Struct):
+    """An attempt to frame packets from one position."""
 
-    Where none looks right, that is the end of those that framed.
-    """
-    right = count = 0
-    first_right = -1
-    run = b""
-    while right < CONVINCING_PACKETS and count < LONGEST_TRIAL and len(run) < TELLING_RUN:
-        if count and framing.has_padding and data[position : position + 1] == b"\0":
-            stretch = data[position : position + MAX_TRIAL_PADDING]
-            position += len(stretch) - len(stretch.lstrip(b"\0"))
+    framing: Framing
+    marking: Marking
+    position: int
+    is_strict: bool = True  # the packets have to look right, too
+    is_padded: bool = True  # zeros between packets are no surprise
+    fit: Fit = Fit.NO
+    count: int = 0
+    right: int = 0
+    effort: int = 0
+    first_end: int = 0
+    proof: int | None = None  # where the first packet that looks right starts
+    run: bytes = b""  # of classic sequence bytes
+
+    def on(self, data: bytes, is_final: bool) -> "Trial":
+        fit = None
+        while fit is None:
+            fit = self._step(data, is_final)
+        self.fit = fit
+        return self
+
+    def _step(self, data: bytes, is_final: bool) -> Fit | None:
+        if self.right >= CONVINCING_PACKETS or self.count >= LONGEST_TRIAL or len(self.run) >= TELLING_RUN:
+            return Fit.SURE
+        if self.count and not self._skip_padding(data):
+            return Fit.NO
+        position = self.position
         if position == len(data):
-            return Fit.EXACT if is_final else Fit.OPEN, count, position if first_right < 0 else first_right
-        shape = framing[data[position]]
+            return Fit.EXACT if is_final else Fit.OPEN
+        shape = self.framing[data[position]] or self.framing.unknown
         size = shape.measure(data, position) if shape else IMPOSSIBLE
-        is_too_long = (size or len(data) - position) > MAX_TRIAL_PACKET_BYTES
-        if shape is None or size == IMPOSSIBLE or is_too_long:
-            return Fit.NO, count, first_right
+        if shape is None or size == IMPOSSIBLE or (size or len(data) - position) > MAX_TRIAL_PACKET_BYTES:
+            return Fit.NO
         end = position + size
-        is_marked = shape.is_sequenced and marking is not Marking.NOTHING
+        is_marked = shape.is_sequenced and self.marking is not Marking.NOTHING
         if not size or end + (is_marked and not (shape.is_pong and is_final)) > len(data):
-            return Fit.OPEN if not is_final else Fit.CUT if right > 1 else Fit.NO, count, first_right
-        seen = look(shape, data[position:end]) if is_strict else Look.BLAND
-        if seen < Look.BLAND and not count:
-            return Fit.NO, count, first_right
-        if seen is Look.WRONG and marking is not Marking.CLASSIC:
-            if not right:
-                return Fit.NO, count, first_right
-            right -= 1
-        elif seen is Look.RIGHT:
-            right, first_right = right + 1, position if first_right < 0 else first_right
-        if is_marked and end < len(data):
-            longer = run + data[end : end + 1]
-            is_in_series = marking is Marking.CLASSIC and index_after(longer) is not None
-            if shape.is_pong and framing[data[end]] and not (is_in_series and len(run) > 1):
-                pass  # a pong in plain text has none
-            elif is_in_series or marking is Marking.FOREIGN:
-                run, end = longer if is_in_series else run, end + 1
-            else:
-                return Fit.NO, count, first_right
-        position, count = end, count + 1
-    return Fit.SURE, count, position if first_right < 0 else first_right
+            return Fit.OPEN if not is_final else Fit.CUT if self.right > 1 else Fit.NO
+        self.effort += size
+        is_judged = self.is_strict and shape is not self.framing.unknown
+        if is_judged and not self._weigh(look(shape, data[position:end])):
+            return Fit.NO
+        self.position, self.first_end, self.count = end, self.first_end or end, self.count + 1
+        return None if not is_marked or end == len(data) or self._take_mark(shape, data[end]) else Fit.NO
+
+    def _skip_padding(self, data: bytes) -> bool:
+        """Most false packets end in some run of zeros, and so find their way to the next true one."""
+        if not (self.framing.has_padding and data.startswith(b"\0", self.position)):
+            return True
+        stretch = data[self.position : self.position + MAX_TRIAL_PADDING]
+        self.position += len(stretch) - len(stretch.lstrip(b"\0"))
+        if self.count == 1 and not self.is_padded:
+            self.proof = None
+        return self.is_padded or self.right > 0
+
+    def _weigh(self, seen: Look) -> bool:
+        if seen is Look.RIGHT:
+            self.right, self.proof = self.right + 1, self.position if self.proof is None else self.proof
+        elif seen < Look.BLAND and not (self.count and self.marking is Marking.CLASSIC):
+            if not self.right:
+                return False
+            self.right -= seen is Look.WRONG
+        return True
+
+    def _take_mark(self, shape: Shape, byte: int) -> bool:
+        run = self.run + bytes([byte])
+        is_in_series = self.marking is Marking.CLASSIC and index_after(run) is not None
+        if shape.is_pong and self.framing[byte] and not (is_in_series and len(self.run) > 1):
+            return True  # a pong in plain text has none
+        self.position += 1
+        self.run = run if is_in_series else self.run
+        return is_in_series or self.marking is Marking.FOREIGN
 
 
 class Hunt:
     """A search through the bytes after the frame was lost. Positions count from the first of them."""
 
-    def __init__(self, framing: Framing, markings: tuple[Marking, ...], first: int) -> None:
-        self.framing, self.markings = framing, markings
-        self.first = self.position = first
+    def __init__(self, framing: Framing, markings: tuple[Marking, ...], first: int, is_padded: bool) -> None:
+        self.framing, self.markings, self.is_padded = framing, markings, is_padded
+        self.position = self.lenient_position = first
         self.marking: Marking | None = None  # set once the place is found
-        self._verdicts: dict[int, tuple[Fit, Marking, int]] = {}
+        self.is_after_gap = True  # so that the first bytes are likely the end of a packet
+        self._effort = 0
+        self._trials: dict[int, Trial] = {}
 
     def advance(self, data: bytes, is_final: bool) -> int | None:
         """How many bytes to skip, or None to wait for more. Without a `marking` the search goes on."""
         limit = min(len(data), MAX_SKIPPED)
-        while self.position < limit:
-            fit, marking, first_right = self._judge(data, self.position, is_final)
-            if fit is Fit.OPEN:
-                return None
-            if fit:
-                rival = self._has_rival(data, first_right, is_final)
-                if rival is None:
+        while self.position < limit and self._effort < MAX_EFFORT:
+            trial = self._best(data, self.position, is_final)
+            if trial and trial.fit:
+                is_beaten = None if trial.fit is Fit.OPEN else self._is_beaten(trial, data, is_final)
+                if is_beaten is None:
                     return None
-                if not rival:
-                    self.marking = marking
+                if not is_beaten:
+                    self.marking = trial.marking
                     return self.position
             self.position += 1
         if limit < MAX_SKIPPED and not is_final:
             return None
-        return self._by_framing_alone(data, limit, is_final)
+        return self._by_framing_alone(data, limit, is_final) if self._effort < MAX_EFFORT else limit
 
-    def _judge(self, data: bytes, position: int, is_final: bool) -> tuple[Fit, Marking, int]:
-        best = self._verdicts.get(position)
-        if best is None:
-            best = Fit.NO, Marking.NOTHING, -1
-            for marking in self.markings if self.framing[data[position]] else ():
-                fit, _, first_right = trial(self.framing, data, position, marking, is_final)
-                if fit is Fit.OPEN:
-                    return fit, marking, first_right
-                if fit > best[0]:
-                    best = fit, marking, first_right
-                if fit is Fit.SURE:
-                    break
-            self._verdicts[position] = best
+    def _best(self, data: bytes, position: int, is_final: bool) -> Trial | None:
+        best = self._trials.get(position)
+        if best or not self.framing[data[position]]:
+            return best
+        is_padded = self.is_padded or position == 0  # a segment mostly starts with a packet
+        trials = []
+        for marking in self.markings:
+            trials.append(Trial(self.framing, marking, position, is_padded=is_padded).on(data, is_final))
+            if trials[-1].fit >= Fit.SURE:
+                break
+        best = max(trials, key=lambda trial: trial.fit)
+        if best.fit is not Fit.OPEN:
+            self._trials[position] = best
+            self._effort += sum(trial.effort for trial in trials)
         return best
 
-    def _has_rival(self, data: bytes, first_right: int, is_final: bool) -> bool | None:
-        """Whether the packets that prove nothing, at the front, have swallowed some that look right."""
-        reach = self.position + RIVAL_REACH
-        for position in range(self.position + 1, min(first_right, reach)):
-            fit, _, rival_right = self._judge(data, position, is_final)
-            if fit is Fit.OPEN:
+    def _is_beaten(self, trial: Trial, data: bytes, is_final: bool) -> bool | None:
+        """Whether the packets at its front, which prove little, have swallowed some that prove more."""
+        body = data[self.position + 1 : trial.first_end]
+        if self.is_after_gap and self.position and body and not any(body):
+            return True  # a byte with zeros after it is most often the high end of a number
+        is_classic = trial.marking is Marking.CLASSIC and len(trial.run) > 1
+        unproven = trial.position if trial.proof is None else trial.proof
+        stop = min(trial.first_end if is_classic else unproven, self.position + RIVAL_REACH)
+        for position in range(self.position + 1, stop):
+            rival = self._best(data, position, is_final)
+            if rival is None or not rival.fit:
+                continue
+            if rival.fit is Fit.OPEN:
                 return None
-            if fit is Fit.SURE and rival_right == position:
+            if is_classic:
+                if len(rival.run) >= len(trial.run) and rival.first_end < trial.first_end:
+                    return True
+            elif rival.fit is Fit.SURE and rival.proof == position:
                 return True
         return False
 
     def _by_framing_alone(self, data: bytes, limit: int, is_final: bool) -> int | None:
         """The last resort, for a server whose packets hold numbers that no classic one would."""
-        for position in range(self.first, limit):
+        for position in range(self.lenient_position, limit):
             for marking in self.markings if self.framing[data[position]] else ():
-                fit, count, _ = trial(self.framing, data, position, marking, is_final, is_strict=False)
-                if fit is Fit.OPEN:
-                    self.first = position
+                trial = Trial(self.framing, marking, position, is_strict=False).on(data, is_final)
+                if trial.fit is Fit.OPEN:
+                    self.lenient_position = position
                     return None
-                if fit is Fit.SURE or (fit is Fit.EXACT and (count > CONVINCING_PACKETS or position == 0)):
+                is_enough = trial.count > CONVINCING_PACKETS or position == 0
+                if trial.fit is Fit.SURE or (trial.fit is Fit.EXACT and is_enough):
                     self.marking = marking
                     return position
         return limit

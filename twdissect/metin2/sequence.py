@@ -1,7 +1,7 @@
 """Whether a client's packets are followed by a sequence byte, and whether it is the right one."""
 
 from twdissect.metin2.framing import Framing, Pressure, Shape
-from twdissect.metin2.resync import Fit, Marking, trial
+from twdissect.metin2.resync import Fit, Marking, Trial
 from twdissect.metin2.series import FIRST, LENGTH, TELLING_RUN, index_after, series
 
 VALUES_TO_PLACE = 8  # if so many do not fall in the classic series, they are a fork's
@@ -22,11 +22,9 @@ class Sequence:
     @property
     def markings(self) -> tuple[Marking, ...]:
         """Those worth a trial, the most telling first."""
-        if self.has_byte is None:
-            return tuple(Marking)
         if self.is_classic:
             return (Marking.CLASSIC,)
-        return (Marking.CLASSIC, Marking.FOREIGN) if self.has_byte else (Marking.NOTHING,)
+        return (Marking.NOTHING,) if self.has_byte is False else tuple(Marking)
 
     def lose_place(self) -> None:
         self.index, self.is_at_start, self._run = None, False, b""
@@ -45,10 +43,18 @@ class Sequence:
         elif not self.framing[data[end]]:
             self.has_byte = data[end] != 0  # a constant zero is skipped as padding is
         else:  # a fork's own series, or a client that has not waited for the reply
-            fit, _, _ = trial(self.framing, data, end, Marking.NOTHING, is_final)
-            is_classic = self.is_at_start and data[end] == FIRST
-            self.has_byte = is_classic or (None if fit is Fit.OPEN else fit is Fit.NO)
+            self.has_byte = (self.is_at_start and data[end] == FIRST) or self._is_foreign(data, end, is_final)
         return self.has_byte
+
+    def _is_foreign(self, data: bytes, end: int, is_final: bool) -> bool | None:
+        """Parse on both ways, and keep the one that stays in frame longer."""
+        without = Trial(self.framing, Marking.NOTHING, end).on(data, is_final)
+        if without.fit is not Fit.NO or not without.count:
+            return None if without.fit is Fit.OPEN else without.fit is Fit.NO
+        with_byte = Trial(self.framing, Marking.FOREIGN, end + 1).on(data, is_final)
+        if with_byte.fit is Fit.OPEN:
+            return None
+        return with_byte.fit is not Fit.NO or with_byte.count >= without.count
 
     def _follows_pong(self, data: bytes, end: int, is_encrypted: bool, pressure: Pressure) -> bool | None:
         """A client adds the byte to a pong only when it encrypts, so it is taken only if it is expected."""

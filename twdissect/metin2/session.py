@@ -1,6 +1,6 @@
 """What a client and a server have told each other: the phase, the keys, the names, how it ended."""
 
-from twdissect.metin2 import xtea
+from twdissect.metin2 import cg, xtea
 from twdissect.metin2.cipher import MIXING_KEYS, PLAIN, STATIC_KEYS, Choice, Key
 from twdissect.metin2.reader import Hook, Reader
 from twdissect.model import Conversation, Message, Packet, note
@@ -104,17 +104,26 @@ class Session:
 
     def _handshake_reply(self, message: Message, packet: Packet) -> None:
         """One that crossed the announcement of the phase is still plain, and says nothing of the login."""
-        if self._expects_login and self.client.cipher.key is PLAIN:
+        if self.client.cipher.key is not PLAIN:
+            return
+        if self._expects_login:
             self.client.next_choice = self.opening_choice()
+        elif self.phase == "handshake":  # the capture may lack the announcement
+            opcodes = bytes(
+                each.wire_id for each in (cg.Handshake, cg.Pong, cg.KeyAgreement, cg.StateChecker)
+            )
+            self.client.next_choice = self.opening_choice()._replace(fallback=PLAIN, plain_opcodes=opcodes)
 
     def _login(self, message: Message, packet: Packet) -> None:
         if self._has_logged_in:
             return
         self._has_logged_in, self._expects_login = True, False
+        self.client.sequence.is_pong_bare = False
         static = self.client.cipher.key
         if static is PLAIN:
             self.server.next_choice = Choice((PLAIN,))
             return
+        self.server.cipher.is_midstream = False
         message.remarks = {"opcode": f"XTEA under {static.name}"}
         self.conversation.evidence += f"; XTEA under {static.name}"
         assert message.layer is not None
@@ -139,7 +148,7 @@ class Session:
             self.server.next_choice = choice
 
     def _server_keys(self, message: Message, packet: Packet) -> None:
-        self._is_agreeing = self.phase == "handshake" or self.phase == "unknown"
+        self._is_agreeing = self.phase in ("handshake", "unknown")
 
     def _client_keys(self, message: Message, packet: Packet) -> None:
         if self._is_agreeing or self.phase == "handshake":
