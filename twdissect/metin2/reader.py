@@ -145,12 +145,13 @@ class Reader:
             if not size or end > length:
                 self.wanted = size
                 break
-            has_byte: bool | None = False
+            has_byte = False
             if shape.is_sequenced and sequence.has_byte is not False:
-                has_byte = sequence.follows(shape, data, end, bool(self.cipher.key.value), pressure)
-                if has_byte is None:
+                follows = sequence.follows(shape, data, end, bool(self.cipher.key.value), pressure)
+                if follows is None:
                     self.is_in_doubt = shape.is_pong or not sequence.has_byte
                     break
+                has_byte = follows
             body = data[position:end]
             fields, used, broken = shape.decode(body, 0)
             layer = shape.layer
