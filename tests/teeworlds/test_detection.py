@@ -163,7 +163,7 @@ def test_other_protocols_are_not_a_game_even_on_its_port(protocol):
 def test_a_flood_neither_grows_state_nor_evicts_a_game(monkeypatch):
     monkeypatch.setattr(table, "MAX_OTHER_FLOWS", 100)
     monkeypatch.setattr(table, "MAX_GAME_FLOWS", 2)
-    monkeypatch.setattr(table, "SWEEP_FRAMES", 100)
+    monkeypatch.setattr(table, "SWEEP_FLOWS", 100)
     game = game_of("full_075")
     stolen = [game[0].payload, game[150].payload, game[151].payload]  # a request and packets of a game
 

@@ -49,6 +49,7 @@ DIFFERENCES = {
     "teeworlds-0.7.5": {
         "game sv_vote_option_list_add: more fields num_options description": "packed by hand in the game",
         "game sv_game_msg: more fields game_msg_id parameters": "packed by hand in the game",
+        "system input: more fields ping_correction": "the 0.7.5 client packs it, and its server reads it",
         "item ex: only ours": "DDNet's servers send it to 0.7 clients",
     },
     "ddnet-19.6": {

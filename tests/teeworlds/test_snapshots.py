@@ -53,7 +53,7 @@ def test_a_ddnet_item_is_unmapped_until_its_type_is_named():
     by_frame = {each.frame: each for each in packets("full_ddnet")}
     assert "unmapped" in [item.name for item in by_frame[25].messages[-1].snapshot.items]
     final = messages(packets("full_ddnet"), "snap_single")[-1].snapshot
-    assert {"ddnet_character", "game_info_ex"} <= {item.name for item in final.select(final.world)}
+    assert {"ddnet_character", "game_info_ex"} <= {item.name for item in final.select(final.world.items)}
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -133,7 +133,7 @@ def test_a_world_cannot_grow_without_limit(monkeypatch):
 def test_old_snapshots_and_parts_are_forgotten(monkeypatch):
     monkeypatch.setattr(snapshots, "MAX_KEPT", 4)
     game = started()
-    for tick in range(11, 16):
+    for tick in range(11, 12 + snapshots.SNAPSHOTS_BETWEEN_TIDYING):
         snap(game, tick, 10, delta(), 14)
     assert codes(game.read()) == ["snapshot-base-missing"]
     data, game = delta([FLAG, 0, 1, 2, 3]), Game("0.7")

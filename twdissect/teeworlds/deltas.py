@@ -6,11 +6,11 @@ per item its type, its id, its size unless that is agreed, and what to add to ea
 
 from collections.abc import Container, Mapping
 from operator import add
-from typing import NamedTuple
 
 from twdissect.teeworlds.packing import unpack_ints
 from twdissect.wire.field import EndsEarly
 
+COUNTS = 3  # the ints before the removed keys
 MAX_ITEMS = 4096  # the games stop at 1,024
 MAX_ITEM_VALUES = 16384  # the 64 KiB that the games allow a whole snapshot
 MAX_VALUES = 65536  # in all items together
@@ -19,37 +19,29 @@ MAX_VALUES = 65536  # in all items together
 Items = dict[int, list[int]]
 
 
-class World(NamedTuple):
-    items: Items
-    total: int  # of all values: the CRC, before it wraps
-
-
-EMPTY = World({}, 0)
-
-
 class BadDelta(ValueError):
     """Its text says what the delta claims that cannot be."""
 
 
-class Applied(NamedTuple):
-    world: World
-    changed: list[int]
-    removed: list[int]
-    watched: list[int]  # the changed keys whose type is watched, or that bring a size of their own
+# The items; the sum of their values, which is the CRC before it wraps; the changed and the removed
+# keys; and those changed keys whose type is watched, or that bring a size of their own.
+Applied = tuple[Items, int, list[int], list[int], list[int]]
 
 
-def apply_delta(data: bytes, base: World, sizes: Mapping[int, int], watched_types: Container[int]) -> Applied:
+def apply_delta(
+    data: bytes, base: Items, total: int, sizes: Mapping[int, int], watched_types: Container[int]
+) -> Applied:
     try:
         numbers = unpack_ints(data)
-        removed_count, count, _ = numbers[:3]
+        removed_count, count, _ = numbers[:COUNTS]
     except (EndsEarly, ValueError):
         raise BadDelta("ends inside a number, or before its counts") from None
-    position = 3 + removed_count
+    position = COUNTS + removed_count
     if removed_count < 0 or count < 0 or position + 2 * count > len(numbers):
         raise BadDelta(f"claims {removed_count} removed and {count} changed items in {len(data)} bytes")
-    items = base.items.copy()
-    removed = numbers[3:position]
-    total = base.total + sum(numbers[position:])  # the items' headers come off again below
+    items = base.copy()
+    removed = numbers[COUNTS:position]
+    total += sum(numbers[position:])  # the items' headers come off again below
     for key in removed:
         total -= sum(items.pop(key & 0xFFFFFFFF, ()))
     changed, watched = [], []
@@ -77,7 +69,7 @@ def apply_delta(data: bytes, base: World, sizes: Mapping[int, int], watched_type
                 raise BadDelta(f"has an item with id {item_id}")
             values = numbers[position : position + size]
             position += size
-            items[key] = values if old is None else list(map(add, old, values))
+            items[key] = values if old is None else [*map(add, old, values)]
             total -= type_id + item_id
             changed.append(key)
     except IndexError:
@@ -90,4 +82,4 @@ def apply_delta(data: bytes, base: World, sizes: Mapping[int, int], watched_type
         raise BadDelta(f"has more than {MAX_ITEMS} items")
     if watched and sum(map(len, items.values())) > MAX_VALUES:
         raise BadDelta(f"has more than {MAX_VALUES} values")
-    return Applied(World(items, total), changed, removed, watched)
+    return items, total, changed, removed, watched

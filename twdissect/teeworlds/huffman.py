@@ -59,11 +59,17 @@ _CHILDREN = _build_tree()
 _ROOT = max(_CHILDREN)
 _CODES = _build_codes()
 
+# A row's last entry is for a byte that we append to the input. Its output tells how the code ended.
+_AFTER_INPUT = 256
+_NO_END_MARK, _AT_END_MARK, _ONE_BYTE_AFTER, _MORE_BYTES_AFTER = b"0", b"1", b"2", b"3"
+
 _Row = list[tuple[bytes, Any]]
-_BEYOND_END: _Row = []  # two or more bytes after the one with the end mark
-_BEYOND_END += [(b"", _BEYOND_END)] * 256
-_SPARE_BYTE: _Row = [(b"", _BEYOND_END)] * 256
-_ROWS: dict[int, _Row] = {node: [] for node in _CHILDREN} | {END_MARK: [(b"", _SPARE_BYTE)] * 256}
+_BEYOND_END: _Row = []
+_BEYOND_END += [(b"", _BEYOND_END)] * 256 + [(_MORE_BYTES_AFTER, None)]
+_SPARE_BYTE: _Row = [(b"", _BEYOND_END)] * 256 + [(_ONE_BYTE_AFTER, None)]
+_ROWS: dict[int, _Row] = {node: [] for node in _CHILDREN}
+_ROWS[END_MARK] = [(b"", _SPARE_BYTE)] * 256 + [(_AT_END_MARK, None)]
+_FIRST_ROW = (_ROWS[_ROOT],)
 _NODE_OF_ROW = {id(row): node for node, row in _ROWS.items()}
 
 
@@ -85,27 +91,29 @@ def _walk(node: int, bits: int) -> list[tuple[bytes, int]]:
 _FROM_ROOT: dict[int, list[tuple[bytes, int]]] = {}
 
 
+def _fill_rows_for(data: bytes) -> None:
+    row = _ROWS[_ROOT]
+    for byte in (*data, _AFTER_INPUT):
+        if not row:
+            steps = [(output, _ROWS[node]) for output, node in _walk(_NODE_OF_ROW[id(row)], 8)]
+            row[:] = [*steps, (_NO_END_MARK, None)]
+        _, row = row[byte]
+
+
 def decompress(data: bytes) -> tuple[bytes, bytes | None]:
     """The plain bytes, and the input that follows the code; None there if it has no end mark."""
-    pieces = []
-    row = _ROWS[_ROOT]
-    remaining = iter(data)
-    while True:
-        try:
-            for byte in remaining:
-                piece, row = row[byte]
-                pieces.append(piece)
-            break
-        except IndexError:
-            row += [(output, _ROWS[node]) for output, node in _walk(_NODE_OF_ROW[id(row)], 8)]
-            piece, row = row[byte]
-            pieces.append(piece)
+    try:  # The inner `for` only assigns; as a comprehension, this is a third faster than as a loop.
+        pieces = [piece for row in _FIRST_ROW for byte in (*data, _AFTER_INPUT) for piece, row in [row[byte]]]
+    except IndexError:
+        _fill_rows_for(data)
+        return decompress(data)
+    ending = pieces.pop()
     plain = b"".join(pieces)
-    if row is _ROWS[END_MARK]:
+    if ending is _AT_END_MARK:
         return plain, b""
-    if row is _SPARE_BYTE:
+    if ending is _ONE_BYTE_AFTER:
         return plain, data[-1:]
-    return plain, data[len(compress(plain, spare_byte=False)) :] if row is _BEYOND_END else None
+    return plain, None if ending is _NO_END_MARK else data[len(compress(plain, spare_byte=False)) :]
 
 
 def compress(plain: bytes, spare_byte: bool = True) -> bytes:

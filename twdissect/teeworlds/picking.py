@@ -14,11 +14,9 @@ from twdissect.wire.layer import Layer
 
 def pick(snapshot: Snapshot, name: str, label: str | None) -> Iterator[Any]:
     """Of such items in `snapshot.items`: fields with each value of `label`; without a label, the ids."""
-    world = snapshot.world
-    keys = world if snapshot.lists_all else snapshot.changed
-    naming = {} if snapshot.base is None else world  # without the base, an `ex` item names nothing
+    world, keys = snapshot.world.items, snapshot.listed
     for type_id in {key >> 16 for key in keys}:
-        layer = snapshot.types.layer(type_id, naming)
+        layer = snapshot.world.naming.layer(type_id)
         if layer.wire_name != name:
             continue
         of_type = [key for key in keys if key >> 16 == type_id]

@@ -12,9 +12,9 @@ from twdissect.teeworlds.fields import Decimal, PackedInt, uuid_of, uuid_text
 from twdissect.teeworlds.headers import HEADERS, Connless06, Connless07, ConnlessDDNet
 from twdissect.teeworlds.kinds import DDNET, V064, V065, V07
 from twdissect.teeworlds.messages.control import PADDED_SIZE
+from twdissect.teeworlds.naming import UnknownItem, Unmapped
 from twdissect.teeworlds.packing import pack_int
 from twdissect.teeworlds.picking import pick
-from twdissect.teeworlds.snapshot import UnknownItem, Unmapped
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.registry import Entry

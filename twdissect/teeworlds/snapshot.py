@@ -1,149 +1,114 @@
 """A rebuilt snapshot as the views see it: its numbers under the names of the item layers."""
 
-from array import array
-from collections.abc import Callable, Iterator, Sequence
-from typing import Any
+import struct
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
 
 from msgspec import Struct
 
 from twdissect.model import Change, Item
-from twdissect.teeworlds.deltas import Items
-from twdissect.teeworlds.fields import PackedInt, uuid_text
-from twdissect.teeworlds.items.ddnet import TYPE_NAMING_TYPES, Ex
-from twdissect.teeworlds.kinds import V07, SnapshotItem, understood
-from twdissect.teeworlds.packing import pack_ints, unpack_ints, wrap
-from twdissect.wire.compiler import presenter
+from twdissect.teeworlds.deltas import COUNTS, Items
+from twdissect.teeworlds.fields import PackedInt
+from twdissect.teeworlds.kinds import SnapshotItem
+from twdissect.teeworlds.naming import Naming, read_item
+from twdissect.teeworlds.packing import int_ends, unpack_ints, wrap
 from twdissect.wire.field import Reading
 from twdissect.wire.foreign import fields_of
-from twdissect.wire.interpreter import present_layer, read_layer
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import PLAYER
 
-FIRST_UUID_TYPE = 0x4000
-_LAST_TYPE_WITH_AGREED_SIZE = {False: 20, True: 22}  # by whether it is 0.7; later types carry theirs
-_READING = Reading()
+_TYPE, _ID = 0xFFFF0000, 0xFFFF  # the halves of a key
 _LOSSY = Reading(errors="replace")
+_VERDICTS = {True: ", CRC ok", False: ", CRC wrong", None: ""}
 
 
-class Unmapped(Layer):
-    """A DDNet item whose type no `ex` item names yet."""
+class World(Struct, gc=False):
+    """The game at one tick."""
 
-
-class UnknownItem(Layer, name="unknown"):
-    """An item that has no layer."""
-
-
-class ItemTypes:
-    """The item layers of a dialect."""
-
-    def __init__(self, dialect: str) -> None:
-        self.layers = understood(dialect, "item")
-        last = _LAST_TYPE_WITH_AGREED_SIZE[dialect == V07]
-        self.sizes = {number: len(unpack_ints(bytes(self.layers[number]()))) for number in range(1, last + 1)}
-        self.numbers = {layer.wire_name: key for key, layer in self.layers.items() if isinstance(key, int)}
-
-    def uuid(self, type_id: int, items: Items) -> bytes | None:
-        words = items.get(TYPE_NAMING_TYPES << 16 | type_id, ())
-        return Ex.uuid.raw_bytes([*map(wrap, words)]) if len(words) == Ex.uuid.count else None
-
-    def layer(self, type_id: int, items: Items) -> type[Layer]:
-        if type_id < FIRST_UUID_TYPE:
-            return self.layers.get(type_id, UnknownItem)
-        uuid = self.uuid(type_id, items)
-        return self.layers.get(uuid, UnknownItem) if uuid else Unmapped
+    tick: int
+    frame: int | None
+    items: Items
+    total: int  # of all values: the CRC, before it wraps
+    naming: Naming
 
 
 class Snapshot(Struct, gc=False):
     tick: int
     crc_ok: bool | None
-    types: ItemTypes
-    world: Items  # deltas, if the base is missing
-    base: Items | None
-    changed: Sequence[int]
-    removed_keys: Sequence[int]
+    world: World  # of deltas, if the base is missing
+    base: World | None
     base_tick: int
-    base_frame: int | None
     lists_all: bool
+    delta: bytes = b""
+    changed: Sequence[int] = ()
+    removed_keys: Sequence[int] = ()
+
+    @property
+    def listed(self) -> Iterable[int]:
+        return self.world.items if self.lists_all else self.changed
 
     @property
     def items(self) -> list[Item]:
-        return self.select(self.world if self.lists_all else self.changed)
+        return self.select(keys) if (keys := self.listed) else []
 
-    def select(self, keys: Sequence[int] | Items) -> list[Item]:
-        world, found = self.world, []
-        last_type = -1
+    def select(self, keys: Iterable[int]) -> list[Item]:
+        items, naming, found = self.world.items, self.world.naming, []
         for key in keys:
-            if key >> 16 != last_type:
-                last_type = key >> 16
-                layer = self._layer(last_type, world)
-                name, present = layer.wire_name, self._presenter(layer, last_type)
-            if self.base is None:
-                found.append(Item(name, key & 0xFFFF, None, present(world[key])))
-            else:
-                found.append(Item(name, key & 0xFFFF, present(_wrapped(world[key]))))
-        return found
+            values = items[key]
+            name, present = naming[key & _TYPE | len(values)]
+            try:
+                _fit_in_32_bits(len(values))(*values)
+            except struct.error:
+                values = [*map(wrap, values)]
+            found.append(Item(name, key & _ID, present(values)))
+        return found if self.base else [Item(item.name, item.id, delta=item.fields) for item in found]
 
     def named(self, name: str) -> list[Item]:
         """All items of one numbered type, changed or not."""
-        type_id = self.types.numbers.get(name)
-        return self.select([key for key in self.world if key >> 16 == type_id])
+        type_id = self.world.naming.types.numbers.get(name)
+        return self.select([key for key in self.world.items if key >> 16 == type_id])
 
     @property
     def removed(self) -> list[Item]:
-        base = self.base or {}
-        return [
-            Item(self._layer(key >> 16 & 0xFFFF, base).wire_name, key & 0xFFFF) for key in self.removed_keys
-        ]
+        if not self.removed_keys:
+            return []
+        naming = (self.base or self.world).naming
+        return [Item(naming[key & _TYPE][0], key & _ID) for key in self.removed_keys]
 
     def summary(self) -> str:
         if self.base is None:
             base = f"base {self.base_tick} not captured"
         else:
-            base = f"base {self.base_tick} in #{self.base_frame}" if self.base_frame else "no base"
-        counts = f"{len(self.changed)} changed" + f", {len(self.removed_keys)} removed" * bool(
-            self.removed_keys
-        )
-        verdict = {True: ", CRC ok", False: ", CRC wrong", None: ""}[self.crc_ok]
-        return f"tick {self.tick}, {base}, {counts}{verdict}"
+            base = f"base {self.base_tick} in #{self.base.frame}" if self.base.frame else "no base"
+        removed = f", {len(self.removed_keys)} removed" if self.removed_keys else ""
+        return f"tick {self.tick}, {base}, {len(self.changed)} changed{removed}{_VERDICTS[self.crc_ok]}"
 
     def changes(self) -> list[tuple[str, int, bool, list[Change]]]:
         listed = []
-        for key in self.world if self.lists_all else self.changed:
-            layer = self._layer(key >> 16, self.world)
+        for key in self.listed:
+            layer = self.world.naming.layer(key >> 16)
             is_per_player = issubclass(layer, SnapshotItem) and layer.is_per_player
-            listed.append((layer.wire_name, key & 0xFFFF, is_per_player, list(self._changes(layer, key))))
+            listed.append((layer.wire_name, key & _ID, is_per_player, list(self._changes(layer, key))))
         return listed
 
     def sizes(self) -> list[tuple[str, int]]:
-        return [(self._layer(key >> 16, self.world).wire_name, len(self._sent(key))) for key in self.changed]
-
-    def _sent(self, key: int) -> bytes:
-        values, old = self.world[key], (self.base or {}).get(key)
-        delta = [wrap(new - was) for new, was in zip(values, old, strict=False)] if old else values
-        size = [] if key >> 16 in self.types.sizes else [len(values)]
-        return pack_ints([key >> 16, key & 0xFFFF, *size, *delta])
-
-    def _layer(self, type_id: int, items: Items) -> type[Layer]:
-        # Without the base, an `ex` item is a delta too, and names nothing.
-        return self.types.layer(type_id, {} if self.base is None else items)
-
-    def _presenter(self, layer: type[Layer], type_id: int) -> Callable[[list[int]], dict[str, Any]]:
-        if layer in (Unmapped, UnknownItem):
-            uuid = self.types.uuid(type_id, self.world) if layer is UnknownItem else None
-            identity = {"uuid": uuid_text(uuid)} if uuid else {"type": type_id}
-            return lambda values: {**identity, "data": list(values)}
-        if self.base is None:
-            return lambda values: _by_field(layer, values, as_numbers=True)
-        compiled, count = presenter(layer), len(layer.fields_desc)
-        return lambda values: (
-            compiled(values) if compiled and len(values) == count else _by_field(layer, values)
-        )
+        if not self.changed:
+            return []
+        items, naming = self.world.items, self.world.naming
+        ends, agreed, found = int_ends(self.delta), naming.types.sizes, []
+        last = COUNTS + len(self.removed_keys) - 1  # the index of the int before the item
+        with suppress(IndexError):  # only a delta that no game would write has its ints elsewhere
+            for key in self.changed:
+                start = ends[last]
+                last += len(items[key]) + (2 if key >> 16 in agreed else 3)
+                found.append((naming[key & _TYPE][0], ends[last] - start))
+        return found
 
     def _changes(self, layer: type[Layer], key: int) -> Iterator[Change]:
-        values = _wrapped(self.world[key])
-        old_values = (self.base or {}).get(key)
-        new, rest = _read(layer, values)
-        old = _read(layer, _wrapped(old_values))[0] if old_values else {}
+        old_values = self.base.items.get(key) if self.base else None
+        new, rest = read_item(layer, self.world.items[key])
+        old = read_item(layer, old_values)[0] if old_values else {}
         for field in fields_of(layer):
             value, was = new.get(field.name), old.get(field.name)
             if value is None:
@@ -159,25 +124,7 @@ class Snapshot(Struct, gc=False):
             yield Change("extra" if layer.fields_desc else "data", " ".join(map(str, unpack_ints(rest))))
 
 
-def _wrapped(values: list[int]) -> list[int]:
-    try:
-        array("i", values)
-    except OverflowError:
-        return [*map(wrap, values)]
-    return values
-
-
-def _read(layer: type[Layer], values: list[int]) -> tuple[dict[str, Any], bytes]:
-    """Reads an item as its layer lies on the wire: for names and arrays, and sizes of other versions."""
-    data = pack_ints(values)
-    found, end, _ = read_layer(layer, data)
-    return found, data[end:]
-
-
-def _by_field(layer: type[Layer], values: list[int], as_numbers: bool = False) -> dict[str, Any]:
-    found, rest = _read(layer, values)
-    if as_numbers:
-        fields = {name.rstrip("_"): value for name, value in found.items() if value is not None}
-    else:
-        fields = present_layer(layer, found, _READING)
-    return fields | {"extra": rest.hex()} if rest else fields
+@lru_cache(maxsize=256)
+def _fit_in_32_bits(count: int) -> Callable[..., object]:
+    """It raises if one of so many numbers does not, and is quicker than `min` and `max`."""
+    return struct.Struct(f"{count}i").pack

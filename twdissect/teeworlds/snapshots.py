@@ -4,17 +4,19 @@ from collections.abc import Callable
 
 from twdissect.flows import Context
 from twdissect.model import Message, Packet, note
-from twdissect.teeworlds.deltas import EMPTY, Applied, BadDelta, World, apply_delta
+from twdissect.teeworlds.deltas import BadDelta, apply_delta
 from twdissect.teeworlds.enums import SOUNDS_MOVED_IN_07
 from twdissect.teeworlds.items.ddnet import TYPE_NAMING_TYPES
 from twdissect.teeworlds.kinds import V07
+from twdissect.teeworlds.naming import FIRST_UUID_TYPE, ItemTypes, Naming, UnknownItem
 from twdissect.teeworlds.packing import wrap
-from twdissect.teeworlds.snapshot import FIRST_UUID_TYPE, ItemTypes, Snapshot, UnknownItem
+from twdissect.teeworlds.snapshot import Snapshot, World
 
 MAX_PARTS = 64  # as in the games
 MAX_UNFINISHED = 4  # snapshots of which parts are missing
 MAX_KEPT = 160  # a server takes bases from its last three seconds
 TICKS_KEPT_BEFORE_BASE = 12  # reordered acks make the base step back a little
+SNAPSHOTS_BETWEEN_TIDYING = 8
 MAX_UNKNOWN_TYPES = 256  # noted once each
 
 
@@ -29,8 +31,11 @@ class Snapshots:
             TYPE_NAMING_TYPES,
             self.types.numbers.get("sound_world" if dialect == V07 else "client_info", TYPE_NAMING_TYPES),
         }
-        self.kept: dict[int, tuple[World, int]] = {}  # by tick, oldest first, each with its frame
+        self.kept: dict[int, World] = {}  # by tick, oldest first
+        self.empty = World(-1, None, {}, 0, self.types.without_uuids)
+        self.unknown = World(-1, None, {}, 0, self.types.of_deltas)  # stands in for a missing base
         self.unfinished: dict[tuple[int, int, int, int], dict[int, str]] = {}
+        self.next_tidying = SNAPSHOTS_BETWEEN_TIDYING
         self.has_noted_missing_base = False
         self.noted_types: set[int] = set()
 
@@ -49,28 +54,21 @@ class Snapshots:
         if data is None:
             return
         base_tick = tick - delta_tick
-        base, base_frame = (EMPTY, None) if base_tick < 0 else self.kept.get(base_tick) or (None, None)
-        if data:
-            try:
-                applied = apply_delta(
-                    bytes.fromhex(data), base or EMPTY, self.types.sizes, self.watched_types
-                )
-            except BadDelta as fault:
-                packet.notes.append(
-                    note("malformed", f"the snapshot {fault}; the client drops it", message, "data")
-                )
-                return
-        else:
-            applied = Applied(base or EMPTY, [], [], [])
-        world, changed, removed, watched = applied
-        snapshot = message.snapshot = Snapshot(
-            tick, None, self.types, world.items, base and base.items, changed, removed, base_tick, base_frame,
-            self.lists_all,
-        )  # fmt: skip
+        base = self.kept.get(base_tick) if base_tick >= 0 else self.empty
+        start = base or self.unknown
+        world = World(tick, packet.frame, start.items, start.total, start.naming)
+        snapshot = Snapshot(tick, None, world, base, base_tick, self.lists_all)
+        try:
+            watched = self._apply(snapshot, bytes.fromhex(data)) if data else ()
+        except BadDelta as fault:
+            text = f"the snapshot {fault}; the client drops it"
+            packet.notes.append(note("malformed", text, message, "data"))
+            return
+        message.snapshot = snapshot
         if base is None:
             self._note_missing_base(packet, message, base_tick)
             return
-        if base is EMPTY:
+        if base is self.empty:
             self.has_noted_missing_base = False
         if "crc" in fields:
             snapshot.crc_ok = not (world.total - fields["crc"]) & 0xFFFFFFFF
@@ -78,20 +76,29 @@ class Snapshots:
                 _note_crc(packet, message, world.total)
         if watched:
             self._inspect(packet, message, snapshot, watched)
-        self._keep(tick, base_tick, world, packet.frame)
-
-    def _keep(self, tick: int, base_tick: int, world: World, frame: int) -> None:
         kept = self.kept
-        kept.pop(tick, None)
-        kept[tick] = world, frame
-        while True:
-            oldest = next(iter(kept))
-            # Ticks start again with each map, so one far ahead is old as well.
-            if len(kept) <= MAX_KEPT and base_tick - TICKS_KEPT_BEFORE_BASE <= oldest <= tick + MAX_KEPT:
-                return
-            if oldest == tick:
-                return
-            del kept[oldest]
+        if tick in kept or len(kept) >= self.next_tidying:
+            self._forget_old(tick, base_tick)
+        kept[tick] = world
+
+    def _apply(self, snapshot: Snapshot, delta: bytes) -> list[int]:
+        world = snapshot.world
+        world.items, world.total, snapshot.changed, removed, watched = apply_delta(
+            delta, world.items, world.total, self.types.sizes, self.watched_types
+        )
+        snapshot.delta, snapshot.removed_keys = delta, removed
+        if snapshot.base and (watched or removed) and min(watched + removed) >> 16 <= TYPE_NAMING_TYPES:
+            world.naming = Naming(self.types, world.items)
+        return watched
+
+    def _forget_old(self, tick: int, base_tick: int) -> None:
+        """Ticks start again with each map, so one far ahead is old as well."""
+        kept, oldest = self.kept, base_tick - TICKS_KEPT_BEFORE_BASE
+        for each in [each for each in kept if not oldest <= each <= tick + MAX_KEPT or each == tick]:
+            del kept[each]
+        for each in list(kept)[:-MAX_KEPT]:
+            del kept[each]
+        self.next_tidying = len(kept) + SNAPSHOTS_BETWEEN_TIDYING
 
     def _join(self, packet: Packet, message: Message) -> str | None:
         """The whole data once every part has come, in whatever order."""
@@ -131,7 +138,7 @@ class Snapshots:
                         self.name_player(item.id, fields["name"])
                     elif fields.get("sound_id") in SOUNDS_MOVED_IN_07:
                         _note_moved_sound(packet, message, fields["sound_id"])
-            elif self.types.layer(type_id, snapshot.world) is UnknownItem:
+            elif snapshot.world.naming.layer(type_id) is UnknownItem:
                 self._note_unknown_type(packet, message, type_id)
 
     def _note_unknown_type(self, packet: Packet, message: Message, type_id: int) -> None:

@@ -17,8 +17,9 @@ from twdissect.wire.field import MASK, Reading, WireField
 from twdissect.wire.foreign import Foreign, fields_of
 from twdissect.wire.interpreter import interpret
 from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import Meaning, Names
-from twdissect.wire.numbers import Bits, Fixed, Integer
+from twdissect.wire.meanings import BOOLEAN, Flags, Meaning, Names
+from twdissect.wire.numbers import U8, Bits, Fixed, Integer
+from twdissect.wire.strings import Bytes
 
 Decoder = Callable[[bytes, int], tuple[dict[str, Any], int, WireField | None]]
 
@@ -62,10 +63,10 @@ def picker(layer: type[Layer], *names: str) -> Callable[[bytes, int], tuple[Any,
 
 
 @cache
-def presenter(layer: type[Layer]) -> Callable[[Sequence[int]], dict[str, Any]] | None:
-    """One number per field to the fields as JSON, if the layer holds nothing but numbers."""
-    fields = fields_of(layer)
-    if not fields or not all(isinstance(field, Integer) for field in fields):
+def presenter(layer: type[Layer], count: int) -> Callable[[Sequence[int]], dict[str, Any]] | None:
+    """`count` numbers to the layer's first fields as JSON, if each of those is just one number."""
+    fields = fields_of(layer)[:count]
+    if not 0 < count == len(fields) or not all(isinstance(field, Integer) for field in fields):
         return None
     source = _Source(Reading())
     variables = [source.variable() for _ in fields]
@@ -131,7 +132,7 @@ class _Source:
 
     def layer(self, layer: type[Layer]) -> str:
         """One dict display for the fields that are always there, then a statement for each other."""
-        fields = list(fields_of(layer))
+        fields = [field for field in fields_of(layer) if not _leaves_no_trace(field)]
         variables: dict[str, str] = {}
         pairs = []
         hidden_if_zero = []
@@ -180,6 +181,8 @@ class _Source:
         )
         if isinstance(field, Bits):
             self.add(f"{name} = {_bits_expression(field)}")
+        elif isinstance(field, U8):
+            self.add(f"{name} = data[position]")
         elif isinstance(field, Fixed):
             self.add(f"{name}, = {self.bind(field.layout.unpack_from)}(data, position)")
         elif isinstance(field, Integer) and field.by_first_byte:
@@ -193,17 +196,27 @@ class _Source:
         return name
 
     def show(self, field: WireField, name: str) -> str:
-        if not isinstance(field, Integer) or type(field).present is not Integer.present:
+        if type(field).present is Bytes.present:
+            shown = f"{name}.hex()"
+        elif not isinstance(field, Integer) or type(field).present is not Integer.present:
             shown = f"{self.bind(field.present)}({name}, reading)"
         elif type(field.meaning).present is Meaning.present:
             shown = name
         elif type(field.meaning) is Names:
             shown = f"{self.bind(field.meaning.names)}.get({name}, {name})"
+        elif type(field.meaning) is Flags:
+            shown = f"[*{self.bind(field.meaning.sets)}[{name}]]"
+        elif field.meaning is BOOLEAN:
+            shown = f"({name} == 1 if 0 <= {name} <= 1 else {name})"
         else:
             shown = f"{self.bind(field.meaning.present)}({name})"
         if field.is_secret:
             return f"({MASK!r} if {self.bind(field.is_masked)}({name}, reading) else {shown})"
         return shown
+
+
+def _leaves_no_trace(field: WireField) -> bool:
+    return field.is_framing and field.width == 0 and not isinstance(field, Bits)
 
 
 def _is_often_absent(field: WireField) -> bool:

@@ -10,6 +10,7 @@ from scapy.packet import Packet
 from twdissect.wire.field import EndsEarly, Reading, Seen, WireField
 from twdissect.wire.meanings import PLAIN, Flags, Meaning, Names
 from twdissect.wire.numbers import Bits
+from twdissect.wire.strings import quoted
 
 
 class Foreign(WireField):
@@ -34,6 +35,14 @@ class Foreign(WireField):
     def present(self, value: Any, reading: Reading) -> Any:
         return _plain(self.field, value, reading)
 
+    def describe(self, value: Any, reading: Reading) -> str:
+        shown = self.present(value, reading)
+        return quoted(shown) if _is_text(self.field) and isinstance(shown, str) else str(shown)
+
+
+def _is_text(field: Any) -> bool:
+    return isinstance(field, StrField) and not isinstance(field, XStrField)
+
 
 def _plain(field: Any, value: Any, reading: Reading) -> Any:
     if isinstance(value, list):
@@ -46,8 +55,7 @@ def _plain(field: Any, value: Any, reading: Reading) -> Any:
     if isinstance(value, FlagValue):
         return list(value)
     if isinstance(value, bytes):
-        is_text = isinstance(field, StrField) and not isinstance(field, XStrField)
-        return value.rstrip(b"\0").decode("utf-8", reading.errors) if is_text else value.hex()
+        return value.rstrip(b"\0").decode("utf-8", reading.errors) if _is_text(field) else value.hex()
     if isinstance(value, int):
         return (getattr(field, "i2s", None) or {}).get(value, value if abs(value) <= 2**53 else str(value))
     return value if value is None or isinstance(value, float | str) else str(value)

@@ -45,6 +45,23 @@ class Names(Meaning):
         return _number_named(value, self.names) if isinstance(value, str) else int(value)
 
 
+class _FlagSets(dict[int, tuple[str, ...]]):
+    """The names of a number's bits. A game uses few combinations, so the first ones are remembered."""
+
+    MOST_REMEMBERED = 256
+
+    def __init__(self, names: Mapping[int, str]) -> None:
+        self.names = names
+
+    def __missing__(self, number: int) -> tuple[str, ...]:
+        found = tuple(name for mask, name in self.names.items() if number & mask)
+        if unnamed := number & 0xFFFFFFFF & ~sum(self.names):
+            found += (hex(unnamed),)
+        if len(self) < self.MOST_REMEMBERED:
+            self[number] = found
+        return found
+
+
 class Flags(Meaning):
     """One name per bit, from the lowest; or from the highest, as a header's diagram reads."""
 
@@ -55,17 +72,10 @@ class Flags(Meaning):
         bits = range(len(listed))[:: -1 if highest_first else 1]
         self.names = {1 << bit: name for bit, name in zip(bits, listed, strict=True)}
         self.remarks = dict(remarks or {})
-        self._small_sets: dict[int, list[str]] = {}
+        self.sets = _FlagSets(self.names)
 
     def present(self, number: int) -> list[str]:
-        if number in self._small_sets:
-            return self._small_sets[number].copy()
-        names = [name for mask, name in self.names.items() if number & mask]
-        if unnamed := number & 0xFFFFFFFF & ~sum(self.names):
-            names.append(hex(unnamed))
-        if 0 <= number < 256:
-            self._small_sets[number] = names.copy()
-        return names
+        return [*self.sets[number]]
 
     def describe(self, number: int) -> str:
         return ", ".join(self.present(number)) or "none"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 from msgspec import Struct
@@ -86,7 +86,7 @@ def _field(
 ) -> tuple[Any, int]:
     if field.value_type is not int and not field.is_secret:
         if isinstance(field, Nested):
-            found.append(Span(field, label, b"", None, depth))
+            found.append(_heading(field, label, depth))
             return None, _layer(field.layer, data, position, depth + 1, found)
         if isinstance(field, Array):
             return None, _array(field, label, data, position, seen, depth, found)
@@ -103,6 +103,11 @@ def _field(
     if covered:
         found.append(Span(field, label, covered, value, depth))
     return value, end
+
+
+@lru_cache(maxsize=1024)
+def _heading(field: Nested, label: str, depth: int) -> Span:
+    return Span(field, label, b"", None, depth, is_shared="[" not in label)
 
 
 def _array(

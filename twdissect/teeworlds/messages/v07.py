@@ -65,7 +65,7 @@ class RconCmdRem(v06.RconCmdRemove, v07=15):
 class Input(SystemMessage, v07=20, to="server"):
     """The player's keys and aim, and the newest snapshot that the client has."""
 
-    fields_desc = [*v06.INPUT_TIMING, Nested("input", PlayerInput)]
+    fields_desc = [*v06.INPUT_TIMING, Nested("input", PlayerInput), PackedInt("ping_correction").optional()]
 
 
 class RconAuth(SystemMessage, v07=22, to="server"):
