@@ -7,6 +7,9 @@ from pathlib import Path
 
 import twdissect
 from benchmarks.records import Record, rounds, write
+from twdissect.metin2 import xtea
+from twdissect.metin2.cipher import STATIC_KEYS
+from twdissect.metin2.kinds import Padding, SequenceByte
 
 SAMPLES = Path(__file__).parents[1] / "captures"
 METIN2_SAMPLE = SAMPLES / "metin2_xtea_session.pcap"
@@ -30,24 +33,25 @@ class Inputs:
             SAMPLES / REPEATED.get(name, METIN2_SAMPLE.name),
         )
         if not target.exists():
-            write(target, sample, islice(rounds(sample) if name in REPEATED else _metin2_stream(), packets))
+            frames = rounds(sample) if name in REPEATED else _metin2_stream(is_encrypted="XTEA" in name)
+            write(target, sample, islice(frames, packets))
         return target
 
 
-def _metin2_stream() -> Iterator[Record]:
-    """One plain-text connection that plays the sample's game phase for ever, in the sample's segments."""
-    packets = list(twdissect.read(METIN2_SAMPLE))
-    segments = [
-        (
-            packet.direction == "to_server",
-            packet.header["phase"] == "game",
-            b"".join(
-                data for message in packet.messages for layer, data in message.parts if layer is message.layer
-            ),
-        )
-        for packet in packets
-        if packet.connection == 2
-    ]
+def _metin2_stream(is_encrypted: bool) -> Iterator[Record]:
+    """One connection that plays the sample's game phase for ever, in the sample's segments.
+
+    Sequence bytes are left out: repeated, they would be the wrong ones.
+    """
+    segments = []
+    for packet in twdissect.read(METIN2_SAMPLE):
+        if packet.connection == 2:
+            is_to_server = packet.direction == "to_server"
+            parts = (part for message in packet.messages for part in message.parts)
+            payload = b"".join(data for layer, data in parts if layer not in (Padding, SequenceByte))
+            if is_encrypted and packet.plain:
+                payload = xtea.encrypt(payload + bytes(-len(payload) % xtea.BLOCK), STATIC_KEYS[0].value)
+            segments.append((is_to_server, packet.header["phase"] == "game", payload))
     opening = [segment for segment in segments if not segment[1]]
     playing = cycle(segment for segment in segments if segment[1])
     sent = [1, 1]

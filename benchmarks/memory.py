@@ -6,7 +6,7 @@ from benchmarks.processes import TWDISSECT, cost, print_row, print_table
 CASES = [
     ("quiet", "read --json"),
     ("quiet", "stats"),
-    ("Metin2 stream", "read --json"),
+    ("Metin2 XTEA stream", "read --json"),
     ("Metin2 sessions", "read --json"),
 ]
 

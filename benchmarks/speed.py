@@ -13,19 +13,11 @@ START_UP_RUNS = 5  # times as many, since these are short
 
 def against_tshark(inputs: Inputs, runs: int) -> None:
     print_table("input | ours | tshark | our time | tshark's | speed")
-    for name in (
-        "quiet",
-        "busy",
-        "one packet",
-        "full_ddnet",
-        "busy_ddnet",
-        "Metin2 sessions",
-        "Metin2 stream",
-    ):
+    for name in ("quiet", "busy", "one packet", "full_ddnet", "busy_ddnet", "Metin2 XTEA stream"):
         capture = inputs.get(name)
         for view, (ours, theirs) in VIEWS.items() if capture else ():
             if name != "one packet" or view == "breakdown":
-                commands = [
+                commands: list[Command] = [
                     [*TWDISSECT, "read", str(capture), *ours],
                     ["tshark", "-r", str(capture), *theirs],
                 ]
@@ -52,7 +44,7 @@ def against_peers(inputs: Inputs, runs: int) -> None:
 
 
 def between_games(inputs: Inputs, runs: int) -> None:
-    names = ("quiet", "Metin2 stream", "Metin2 sessions")
+    names = ("quiet", "Metin2 stream", "Metin2 XTEA stream", "Metin2 sessions")
     captures = [Path(str(inputs.get(name))) for name in names]
     times = side_by_side([[*TWDISSECT, "read", capture, "--json"] for capture in captures], runs)
     counts = [sum(len(packet.messages) for packet in twdissect.read(capture)) for capture in captures]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain, islice
 from operator import attrgetter
 from typing import Any
 
@@ -11,10 +12,12 @@ from twdissect.games import GAME_OF_DIALECT, GAMES, Game
 from twdissect.model import Packet
 from twdissect.settings import Settings
 
+BATCH = 256  # datagrams read ahead
 MAX_GAME_FLOWS = 2048
 MAX_OTHER_FLOWS = 4096
-SWEEP_FRAMES = 1024  # between two checks of those limits
-IDLE_SECONDS = 1200.0  # DDNet keeps a timed-out player's slot for 1,000
+SWEEP_FLOWS, SWEEP_FRAMES = 256, 32768  # new ones between two checks of those limits, whichever comes first
+IDLE_GAME_SECONDS = 1200.0  # DDNet keeps a timed-out player's slot for 1,000
+IDLE_OTHER_SECONDS = 120.0  # for closed connections too
 LONGEST_HOLD_FRAMES = 2000
 LONGEST_HOLD_SECONDS = 0.25  # on the clock, and only while a live source is idle
 
@@ -47,12 +50,12 @@ class _FlowTable:
         self.ends: dict[Key, tuple[_Entry, bool]] = {}
         self.holding: dict[Flow, float] = {}  # since when, by the clock
         self.waiting: list[Packet] = []  # behind a frame that is held back
+        self.next_sweep, self.opened = SWEEP_FRAMES, 0
         self.has_warned = False
 
     def run(self, source: Iterable[Datagram | Idle]) -> Iterator[Packet | Idle]:
         ends, holding = self.ends, self.holding
-        next_sweep = SWEEP_FRAMES
-        for datagram in source:
+        for datagram in chain.from_iterable(self._batches(iter(source))):
             if datagram is IDLE:
                 yield from self._release_overdue()
                 yield IDLE
@@ -70,9 +73,25 @@ class _FlowTable:
             if holding or flow.held:
                 packets = self._in_order(flow, packets, datagram.frame)
             yield from packets
-            if datagram.frame >= next_sweep:
-                next_sweep = datagram.frame + SWEEP_FRAMES
+            if datagram.frame >= self.next_sweep:
                 yield from self._sweep(datagram)
+
+    def _batches(self, source: Iterator[Datagram | Idle]) -> Iterator[list[Datagram | Idle]]:
+        """Reads ahead, but never waits for a live source to do so."""
+        while True:
+            batch: list[Datagram | Idle] = []
+            self.context.batch = batch
+            try:
+                for datagram in islice(source, BATCH):
+                    batch.append(datagram)
+                    if datagram is IDLE:
+                        break
+            except Exception:
+                yield batch
+                raise
+            if not batch:
+                return
+            yield batch
 
     def finish(self) -> list[Packet]:
         for entry in self._entries():
@@ -89,6 +108,9 @@ class _FlowTable:
         entry = _Entry(game.module("flow").GameFlow(self.context), (key, reverse), datagram)
         self.ends[reverse] = entry, False
         self.ends[key] = entry, True
+        self.opened += 1
+        if self.opened % SWEEP_FLOWS == 0:
+            self.next_sweep = datagram.frame
         return entry, True
 
     def _entries(self) -> list[_Entry]:
@@ -141,11 +163,12 @@ class _FlowTable:
             self.census.warn(
                 f"more than {MAX_GAME_FLOWS} games are open at once; the idlest lose their state"
             )
-        idle = [
-            entry for entry in games[:MAX_GAME_FLOWS] if _seconds_between(entry.latest, now) > IDLE_SECONDS
-        ]
-        for entry in games[MAX_GAME_FLOWS:] + others[MAX_OTHER_FLOWS:] + idle:
-            self.waiting += self._close(entry)
+        limits = (games, MAX_GAME_FLOWS, IDLE_GAME_SECONDS), (others, MAX_OTHER_FLOWS, IDLE_OTHER_SECONDS)
+        for newest_first, most, seconds in limits:
+            for rank, entry in enumerate(newest_first):
+                if rank >= most or _seconds_between(entry.latest, now) > seconds:
+                    self.waiting += self._close(entry)
+        self.next_sweep = now.frame + SWEEP_FRAMES
         return self._ready()
 
 

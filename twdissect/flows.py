@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct, field
 
-from twdissect.capture.records import Datagram
+from twdissect.capture.records import Datagram, Idle
 from twdissect.model import Packet
 from twdissect.settings import Settings
 
@@ -24,6 +24,7 @@ class Context(Struct):
     numbers: Iterator[int] = field(default_factory=lambda: count(1))
     shared: dict[str, Any] = field(default_factory=dict)  # what a game makes once per run, by its name
     servers: dict[Endpoint, set[str]] = field(default_factory=dict)  # and the dialects that each spoke
+    batch: Sequence[Datagram | Idle] = ()  # those being dissected, for work that is quicker in bulk
 
     def saw_server(self, server: Endpoint, dialect: str) -> None:
         self.servers[server] = self.servers.pop(server, set()) | {dialect}

@@ -8,6 +8,7 @@ import re
 from typing import NamedTuple
 
 from twdissect.metin2 import xtea
+from twdissect.metin2.foresight import Foresight
 from twdissect.metin2.framing import Pressure
 from twdissect.metin2.xtea import BLOCK
 
@@ -54,6 +55,7 @@ class Cipher:
         self.key = PLAIN
         self.choice: Choice | None = None
         self.waiting = bytearray()
+        self.foresight = Foresight()
         self.start = 0  # a stream offset at which a block begins
         self.is_midstream = False  # the waiting bytes may begin inside a packet
 
@@ -80,7 +82,7 @@ class Cipher:
         end = lead + max(0, len(self.waiting) - lead) // BLOCK * BLOCK
         blocks = bytes(self.waiting[lead:end])
         del self.waiting[:end]
-        return blocks and xtea.decrypt(blocks, self.key.value)
+        return blocks and self.foresight.decrypt(blocks, self.key.value)
 
     def _choose(self, choice: Choice, lead: int, pressure: Pressure) -> Key | None:
         if len(choice.keys) == 1:

@@ -42,7 +42,7 @@ class Connection:
         asking, answering = (_framing(context, kind) for kind in KINDS[dialect])
         self.client = session.client = Reader(asking, Outbox(conversation, "to_server"), hooks[0])
         self.server = session.server = Reader(answering, Outbox(conversation, "to_client"), hooks[1])
-        self._numbers = numbers
+        self._context, self._numbers = context, numbers
         self._unannounced: set[Reader] = set()  # whose first packet has to say that it starts mid-stream
         self._hurried = 0  # no frame up to this one is held back any more
 
@@ -77,6 +77,9 @@ class Connection:
         if missing:
             gap = faults.gap(missing, reader.received)
             self._skip_gap(reader, missing)
+        cipher = reader.cipher
+        if cipher.key.value and segment.frame > cipher.foresight.until and not cipher.choice:
+            cipher.foresight.look(self._context, segment, cipher.key.value, bytes(cipher.waiting))
         packet = reader.receive(segment, data, {"phase": self.session.phase} if self.has_phases else {})
         if missing and not _is_sealed(reader):
             packet.notes.append(note("stream-gap", gap))
