@@ -31,10 +31,10 @@ def test_a_real_packet_bit_by_bit():
     capture = SHARED / "public/traffic-dumps/075_tw_dm1_join_chat_walk_disconnect.pcap"
     assert squeezed(run("read", capture, "-Y", "frame == 77").stdout)[:19] == [
         "#77 2.320 127.0.0.1:65116 → 127.0.0.1:8303 Teeworlds 0.7 33 bytes",
-        "├─ header 7 bytes",
+        "├─ header 7 bytes; the 26 after it unpack to 31",
         "00.. .... unused 0",
         "..0. .... connless no",
-        "...1 .... compression yes 26 bytes unpack to 31",
+        "...1 .... compression yes",
         ".... 0... resend no",
         ".... .0.. control no",
         ".... ..00 0000 1010 ack 10",

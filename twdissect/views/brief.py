@@ -7,7 +7,7 @@ from typing import Any
 
 from twdissect.model import Message, Note, Packet
 from twdissect.views.hexdump import dumps
-from twdissect.views.look import Look, count_bytes, route
+from twdissect.views.look import ByConnection, Look, count_bytes, route
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import PLAYER
@@ -18,17 +18,20 @@ class Brief:
     def __init__(self, look: Look) -> None:
         self.look, self.pens = look, look.pens
         self.faint = look.pens["faint"]
+        self.templates = ByConnection(self._template)
 
     def render(self, packet: Packet) -> str:
-        messages = packet.messages
-        said = [self._message(message, packet.names) for message in messages]
+        said = []
+        for message in packet.messages:
+            is_just_a_name = not (message.layer and message.layer.gist) and message.name != "unknown"
+            said.append(message.name if is_just_a_name else self._message(message, packet.names))
         if len(said) > 2:
             runs = ((text, len(list(run))) for text, run in groupby(said))
             said = [f"{text} ×{count}" if count > 1 else text for text, count in runs]
-        line = (
-            f"{self.faint(f'{packet.frame:4} {self.look.seconds(packet):>7}')}  "
-            f"{self.pens[packet.direction](route(packet))}  {self.faint(packet.dialect)}  "
-            f"{', '.join(said) or self._without_messages(packet)}"
+        line = self.templates.of(packet) % (
+            packet.frame,
+            self.look.seconds(packet),
+            ", ".join(said) or self._without_messages(packet),
         )
         if packet.notes:
             line += self._notes(packet.notes)
@@ -37,10 +40,14 @@ class Brief:
                 line += "\n      ".join(["", self.faint(f"{title}, {count_bytes(size)}"), *rows])
         return line + "\n"
 
+    def _template(self, packet: Packet) -> str:
+        way = self.pens[packet.direction](route(packet))
+        return f"{self.faint('%4d %7s')}  {way}  {self.faint(packet.dialect)}  %s"
+
     def _message(self, message: Message, names: Mapping[int, str]) -> str:
         layer = message.layer
-        if layer is None or not layer.gist:
-            return f"unknown {printable(str(message.id))}" if message.name == "unknown" else message.name
+        if layer is None or message.name == "unknown":
+            return "unknown" if message.id is None else f"unknown {printable(str(message.id))}"
         words = [self.pens["title"](message.name)]
         for label, is_player, is_text in _gist(layer):
             value: Any = message.fields.get(label)

@@ -1,11 +1,15 @@
 """What the views of single packets share: the terminal's limits, and how a packet is introduced."""
 
 import textwrap
+from collections.abc import Callable
+from typing import TypeVar
 
 from twdissect.model import Packet
 from twdissect.settings import Settings
 from twdissect.views.theme import Pens
 from twdissect.wire.field import Reading
+
+T = TypeVar("T")
 
 
 class Look:
@@ -19,6 +23,24 @@ class Look:
 
     def seconds(self, packet: Packet) -> str:
         return "" if packet.time is None else f"{packet.time - self.start:.3f}"
+
+
+class ByConnection(dict[tuple[int, str, str], T]):
+    """What `make` says of a packet, worked out once for each way and dialect of its connection."""
+
+    MOST_KEPT = 4096
+
+    def __init__(self, make: Callable[[Packet], T]) -> None:
+        self.make = make
+
+    def of(self, packet: Packet) -> T:
+        key = packet.connection, packet.direction, packet.dialect
+        try:
+            return self[key]
+        except KeyError:
+            if len(self) >= self.MOST_KEPT:
+                self.clear()
+            return self.setdefault(key, self.make(packet))
 
 
 def route(packet: Packet) -> str:

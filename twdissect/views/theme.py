@@ -25,8 +25,8 @@ def pen(style: str, has_color: bool) -> Pen:
     from rich.color import ColorSystem
     from rich.style import Style
 
-    template = Style.parse(STYLES.get(style, style)).render("{}", color_system=ColorSystem.EIGHT_BIT)
-    return template.format
+    template = Style.parse(STYLES.get(style, style)).render("%s", color_system=ColorSystem.EIGHT_BIT)
+    return template.__mod__
 
 
 class Pens(dict[str, Pen]):

@@ -1,6 +1,7 @@
 """The annotated bit-level breakdown: a tree with a branch for the header and for each message."""
 
-from collections.abc import Callable, Mapping, Sequence, Set
+from collections.abc import Callable, Sequence, Set
+from functools import lru_cache
 
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import NOTHING, Message, Note, Packet, Part
@@ -8,7 +9,7 @@ from twdissect.views.breakdown.items import SnapshotRows
 from twdissect.views.breakdown.row import INDENT, Margin, RowPainter
 from twdissect.views.breakdown.rows import NARROWEST_LABEL, Rows, label_width_of
 from twdissect.views.hexdump import dumps
-from twdissect.views.look import Look, count_bytes, route, wrap
+from twdissect.views.look import ByConnection, Look, count_bytes, route, wrap
 from twdissect.wire.layer import Layer
 from twdissect.wire.spans import Span
 from twdissect.wire.strings import printable
@@ -34,42 +35,46 @@ class Breakdown:
         self.snapshots = SnapshotRows(self.painter, lists_items)
         self.rows_by_width: dict[int, Rows] = {}
         self.rows_by_layer: dict[type[Layer] | None, Rows] = {}
+        self.routes, self.message_heading = ByConnection(route), lru_cache(1024)(self._message_heading)
         self.title, self.faint = look.pens["title"], look.pens["faint"]
         self.fork, self.last_fork = f"\n{self.faint('├─')} ", f"\n{self.faint('└─')} "
         self.stem, self.no_stem = f"\n{self.faint('│')}{' ' * (INDENT - 1)}", f"\n{' ' * INDENT}"
 
     def render(self, packet: Packet) -> str:
         matched = self.highlights(packet) if self.highlights else _NO_HIGHLIGHTS
-        messages = packet.messages
-        notes = packet.notes and [
-            note for note in packet.notes if not any(note.message is m for m in messages)
-        ]
+        messages, notes = packet.messages, packet.notes
+        if notes:
+            notes = [note for note in notes if not any(note.message is message for message in messages)]
         branches = []  # each a heading, then its rows
-        if packet.head:
-            branches.append(self._framing("header", packet.head, packet, notes, matched))
-        elif notes:
+        has_header = bool(packet.head) and packet.head[0][0].wire_name.endswith("header")
+        for part in packet.head:
+            branches.append(
+                self._framing("header" if has_header else part[0].wire_name, part, packet, notes, matched)
+            )
+        if notes and not packet.head:
             branches.append("\n".join([self.title("stream"), *map(self.painter.note, notes)]))
         for message in messages:
             branches.append(self._message(packet, message, matched))
         if packet.extra:
             row = self.painter.row(Span(None, "extra", packet.extra, packet.extra), NARROWEST_LABEL, Margin())
             branches.append(f"{self.title('left over')}\n{row}")
-        if packet.tail:
-            branches.append(self._framing("trailer", packet.tail, packet, (), matched))
+        for part in packet.tail:
+            branches.append(self._framing("trailer", part, packet, (), matched))
         if self.look.dumps_hex:
             for title, size, rows in dumps(packet, self.look):
                 branches.append("\n".join([self._heading(title, count_bytes(size)), *rows]))
-        text = self._title(packet)
-        last = branches.pop().replace("\n", self.no_stem) if branches else ""
-        for branch in branches:
-            text += self.fork + branch.replace("\n", self.stem)
-        return f"{text}{last and self.last_fork}{last}\n\n"
+        pieces = [self._title(packet, has_header)]
+        for branch in branches[:-1]:
+            pieces += self.fork, branch.replace("\n", self.stem)
+        if branches:
+            pieces += self.last_fork, branches[-1].replace("\n", self.no_stem)
+        return "".join([*pieces, "\n\n"])
 
-    def _title(self, packet: Packet) -> str:
+    def _title(self, packet: Packet, has_header: bool) -> str:
         when = f"#{packet.frame}  {self.look.seconds(packet)}".rstrip()
-        way = route(packet)
+        way = self.routes.of(packet)
         what = f"{_GAME_TITLES[packet.dialect]}  {count_bytes(packet.length)}"
-        if not packet.head:  # then the header is what the connection's state says
+        if not has_header:  # then `header` is what the connection's state says
             what += "".join(f"  {name} {value}" for name, value in packet.header.items() if value is not None)
         width, pen = self.look.width, self.look.pens[packet.direction]
         if len(when) + len(way) + len(what) + 4 <= width:
@@ -81,58 +86,50 @@ class Breakdown:
         return f"{self.title(name)}  {self.faint(details)}"
 
     def _framing(
-        self, name: str, parts: Sequence[Part], packet: Packet, notes: Sequence[Note], matched: Highlights
+        self, name: str, part: Part, packet: Packet, notes: Sequence[Note], matched: Highlights
     ) -> str:
-        size, remarks = sum([len(data) for _, data in parts]), packet.remarks
-        if packet.plain and parts is packet.head:
-            unpacked = f"{len(packet.wire) - size} bytes unpack to {len(packet.plain)}"
-            remarks = {"flags.compression": unpacked, **remarks}
-        rows, margin = self._rows(parts[0][0]), _margin("header", remarks, NOTHING, notes, matched)
+        size = len(part[1])
+        details = count_bytes(size)
+        if packet.plain and name == "header":
+            details = f"{details}; the {len(packet.wire) - size} after it unpack to {len(packet.plain)}"
+        rows = self.rows_by_layer.get(part[0]) or self._rows(part[0])
+        margin = Margin(packet.remarks, NOTHING, notes, _marked(matched, "header") if matched else ())
         if notes or margin.marked:
-            lines = rows.annotated(parts, margin)
-        else:
-            lines = [rows.framing(part, packet.connection, margin) for part in parts]
-        return "\n".join([self._heading(name, count_bytes(size)), *lines])
+            return "\n".join([self._heading(name, details), *rows.annotated([part], margin)])
+        return f"{self._heading(name, details)}\n{rows.framing(part, packet.connection, margin)}"
 
     def _message(self, packet: Packet, message: Message, matched: Highlights) -> str:
+        layer = message.layer
+        rows = self.rows_by_layer.get(layer) or self._rows(layer)
         notes = packet.notes and [note for note in packet.notes if note.message is message]
-        rows = self._rows(message.layer)
-        margin = _margin(message.name, message.remarks or NOTHING, packet.names, notes, matched)
-        number = "" if message.id is None else printable(f" {message.id}")
-        name = self.look.pens["match"](message.name) if margin.marked else message.name
-        lines = [
-            self._heading(name, f"{message.kind} message{number * (len(number) <= LONGEST_ID_IN_HEADING)}")
-        ]
-        if notes or margin.marked:
+        marked = _marked(matched, message.name) if matched else ()
+        margin = Margin(message.remarks or NOTHING, packet.names, notes, marked)
+        lines = [self.message_heading(message.name, message.kind, message.id, bool(marked))]
+        if notes or marked:
             lines += rows.annotated(message.parts, margin)
         else:
             for part in message.parts:
-                is_body = part[0] is message.layer
-                lines.append(
-                    rows.plain(part, margin) if is_body else rows.framing(part, packet.connection, margin)
-                )
+                if part[0] is not layer:
+                    lines.append(rows.framing(part, packet.connection, margin))
+                elif body := rows.plain(part, margin):
+                    lines.append(body)
         if message.snapshot:
             lines.append(self.snapshots.summary(message.snapshot))
             if self.lists_items or matched:
                 lines += self.snapshots.items(message.snapshot, packet.names, matched)
-        return "\n".join(filter(None, lines))
+        return "\n".join(lines)
+
+    def _message_heading(self, name: str, kind: str, key: int | str | None, is_marked: bool) -> str:
+        number = "" if key is None or len(str(key)) > LONGEST_ID_IN_HEADING else printable(f" {key}")
+        return self._heading(self.look.pens["match"](name) if is_marked else name, f"{kind} message{number}")
 
     def _rows(self, layer: type[Layer] | None) -> Rows:
         """The layout that has room for the layer's names."""
-        if layer not in self.rows_by_layer:
-            widest = self.painter.width - self.painter.bits_width - 2 - ROOM_FOR_VALUES
-            width = min(widest, label_width_of(layer) if layer else NARROWEST_LABEL)
-            self.rows_by_layer[layer] = self.rows_by_width.setdefault(width, Rows(self.painter, width))
+        widest = self.painter.width - self.painter.bits_width - 2 - ROOM_FOR_VALUES
+        width = min(widest, label_width_of(layer) if layer else NARROWEST_LABEL)
+        self.rows_by_layer[layer] = self.rows_by_width.setdefault(width, Rows(self.painter, width))
         return self.rows_by_layer[layer]
 
 
-def _margin(
-    owner: str,
-    remarks: Mapping[str, str],
-    names: Mapping[int, str],
-    notes: Sequence[Note],
-    matched: Highlights,
-) -> Margin:
-    return Margin(
-        remarks, names, notes, [label for name, label in matched if name == owner] if matched else ()
-    )
+def _marked(matched: Highlights, owner: str) -> Sequence[str]:
+    return [label for name, label in matched if name == owner]

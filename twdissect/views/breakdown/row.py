@@ -1,6 +1,7 @@
 """One row: a field's bits, its name, its value, and what there is to say of it."""
 
 from collections.abc import Mapping, Sequence
+from functools import lru_cache
 from itertools import cycle, zip_longest
 
 from msgspec import Struct
@@ -19,6 +20,7 @@ from twdissect.wire.strings import printable, quoted
 INDENT = 5
 NARROWEST_VALUE = 12
 VALUE_COLUMN = 5  # short values are padded to this, so that the remarks after them line up
+MOST_TEMPLATES_KEPT = 4096
 MOST_LINES_OF_BYTES = 8  # for those that nothing explains; -x has them all
 
 
@@ -33,11 +35,6 @@ class Margin(Struct, gc=False):
 
 class Flag(Bits):
     """One bit of a set of flags, which has a row of its own."""
-
-
-def key_of(span: Span) -> str:
-    """What a remark calls the row. A flag may have the name of a field, as `token` does."""
-    return f"flags.{span.label}" if isinstance(span.field, Flag) else span.label
 
 
 def is_player(field: WireField | None) -> bool:
@@ -57,12 +54,13 @@ class RowPainter:
         self.bits_width = 20 if look.width < 100 else 29  # two or three bytes as bits
         self.next_pen = cycle(look.pens[style] for style in FIELD_STYLES)
         self.pens: dict[WireField | None, Pen] = {None: look.pens["warning"]}
+        self._template = lru_cache(MOST_TEMPLATES_KEPT)(self._make_template)
 
     def row(self, span: Span, label_width: int, margin: Margin, is_noted: bool = False) -> str:
         field, data = span.field, span.data
         template, room = self.template(span, label_width)
         value, remark = self._value(span, margin)
-        right = self.beside(value, remark, room, _is_marked(span, margin))
+        right = self.beside(value, remark, room, bool(margin.marked) and _is_marked(span, margin))
         if value == MASK:
             left = [bits.HIDDEN]
         elif field is None or (is_noted and isinstance(span.value, bytes)):
@@ -80,16 +78,20 @@ class RowPainter:
 
     def template(self, span: Span, label_width: int) -> tuple[str, int]:
         """The row with gaps for its bits and its value, and the room that the value has."""
-        pen = self.pens.get(span.field) or self.pens.setdefault(span.field, next(self.next_pen))
-        label = "  " * span.depth + printable(span.label)
-        gap = " " * max(1, label_width - len(label))
-        room = max(NARROWEST_VALUE, self.width - self.bits_width - 2 - len(label) - len(gap))
-        return pen(f"%-{self.bits_width}s  {label.replace('%', '%%')}") + f"{gap}%s", room
+        return self._template(span.field, span.label, span.depth, label_width)
+
+    def _make_template(self, field: WireField | None, label: str, depth: int, width: int) -> tuple[str, int]:
+        pen = self.pens.get(field) or self.pens.setdefault(field, next(self.next_pen))
+        label = f"{'  ' * depth}{printable(label)} ".ljust(width)
+        room = max(NARROWEST_VALUE, self.width - self.bits_width - 2 - len(label))
+        return pen(f"%-{self.bits_width}s  {label.replace('%', '%%')}") + "%s", room
 
     def beside(
         self, value: str, remark: str, room: int, is_marked: bool, column: int = VALUE_COLUMN
     ) -> list[str]:
         """The value and then the remark, on as many lines as they need."""
+        if not is_marked and max(len(value), column) + 2 + len(remark) <= room and (value + remark).isascii():
+            return [f"{value:{column}}  {self.faint(remark)}" if remark else value]
         lines = wrap(value, room, keeps_spaces=True)
         used = cells(lines[-1])
         if is_marked:
@@ -115,7 +117,7 @@ class RowPainter:
             return "all zero" if span.data else "", ""
         if field.is_masked(value, self.look.reading):
             return MASK, ""
-        remark = margin.remarks.get(key_of(span)) or field.remark(value)
+        remark = "" if isinstance(field, Flag) else margin.remarks.get(span.label) or field.remark(value)
         if is_player(field) and value in margin.names:
             remark = quoted(margin.names[value])
         return printable(field.describe(value, self.look.reading)), printable(remark)

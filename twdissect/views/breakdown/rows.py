@@ -10,7 +10,7 @@ from typing import Any
 
 from twdissect.model import Part
 from twdissect.views.breakdown import bits
-from twdissect.views.breakdown.row import Flag, Margin, RowPainter, is_player, key_of
+from twdissect.views.breakdown.row import Flag, Margin, RowPainter, is_player
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
@@ -26,28 +26,30 @@ MOST_FRAMINGS_KEPT, MOST_ROWS_KEPT = 1024, 16384
 class Rows:
     def __init__(self, painter: RowPainter, label_width: int) -> None:
         self.painter, self.label_width = painter, label_width
-        self.drawn: dict[
-            object, str
-        ] = {}  # by a shared span, a heading's field, or a run of bits and its value
-        self.templates: dict[tuple[str, int, WireField | None], str] = {}  # for plain numbers
+        self.drawn: dict[object, str] = {}  # by a shared span, or a run of bits and its value
+        self.templates: dict[tuple[WireField | None, int], str] = {}  # for plain numbers
         self.framings: dict[tuple[Any, ...], str] = {}
 
     def framing(self, part: Part, connection: int, margin: Margin) -> str:
         """The rows of a header, which a connection sends much the same again and again."""
-        key = (connection, part, *margin.remarks.values())
-        if key not in self.framings:
+        key = (connection, part, *margin.remarks.values()) if margin.remarks else (connection, part)
+        rows = self.framings.get(key)
+        if rows is None:
             if len(self.framings) >= MOST_FRAMINGS_KEPT:
                 self.framings.clear()
-            self.framings[key] = self.plain(part, margin)
-        return self.framings[key]
+            rows = self.framings[key] = self.plain(part, margin)
+        return rows
 
     def plain(self, part: Part, margin: Margin) -> str:
         """The rows of a part that has neither notes nor marks."""
-        found = spans(*part)
-        if margin.remarks:
-            return "\n".join([self._remarked(span, margin) for span in found])
-        drawn = self.drawn
-        return "\n".join([drawn.get(span) or self._row(span, margin) for span in found])
+        drawn, remarks = self.drawn, margin.remarks
+        if not remarks:
+            return "\n".join([drawn.get(span) or self._row(span, margin) for span in spans(*part)])
+        paint = self.painter.row
+        return "\n".join(
+            paint(span, self.label_width, margin) if span.label in remarks else self._row(span, margin)
+            for span in spans(*part)
+        )
 
     def annotated(self, parts: Iterable[Part], margin: Margin) -> list[str]:
         rows: list[str] = []
@@ -64,40 +66,30 @@ class Rows:
                 )
         return [*rows, *map(self.painter.note, waiting)]
 
-    def _remarked(self, whole: Span, margin: Margin) -> str:
-        paint, remarks = self.painter.row, margin.remarks
-        return "\n".join(
-            paint(span, self.label_width, margin) if key_of(span) in remarks else self._row(span, margin)
-            for span in _by_flag(whole)
-        )
-
     def _row(self, span: Span, margin: Margin) -> str:
         field = span.field
-        if span.is_shared or isinstance(field, Bits) or not span.data:
-            key = span if span.is_shared else (field, span.label, span.depth, span.value, len(span.data))
-            row = self.drawn.get(key)
-            if row is None:
-                unremarked = Margin(names=margin.names)
-                row = "\n".join(
-                    self.painter.row(each, self.label_width, unremarked) for each in _by_flag(span)
-                )
-                if not is_player(field) and (span.is_shared or len(self.drawn) < MOST_ROWS_KEPT):
-                    self.drawn[key] = row
-            return row
-        template = self.templates.get((span.label, span.depth, field))
-        if template is None:
-            if not _is_plain_number(span):
-                return self.painter.row(span, self.label_width, margin)
-            template = self.templates[span.label, span.depth, field] = self.painter.template(
-                span, self.label_width
-            )[0]
-        return template % (bits.of_number(field, span.data, self.painter.bits_width), span.value)
+        if template := self.templates.get((field, span.depth)):
+            if not span.is_shared:
+                return template % (bits.of_number(field, span.data, self.painter.bits_width), span.value)
+        elif _is_plain_number(span):
+            self.templates[field, span.depth] = self.painter.template(span, self.label_width)[0]
+        if not (span.is_shared or isinstance(field, Bits)):
+            return self.painter.row(span, self.label_width, margin)
+        key = span if span.is_shared else (field, span.depth, span.value)
+        row = self.drawn.get(key)
+        if row is None:
+            unremarked = Margin(names=margin.names)
+            row = "\n".join(self.painter.row(each, self.label_width, unremarked) for each in _by_flag(span))
+            if not is_player(field) and (span.is_shared or len(self.drawn) < MOST_ROWS_KEPT):
+                self.drawn[key] = row
+        return row
 
 
 def _is_plain_number(span: Span) -> bool:
     field = span.field
     return (
         isinstance(field, Integer)
+        and not isinstance(field, Bits)
         and field.meaning is PLAIN
         and type(span.value) is int
         and not (field.annotation or field.is_secret or "[" in span.label or len(span.data) > 5)
