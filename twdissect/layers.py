@@ -1,15 +1,21 @@
 """The games' Scapy layers, and what it takes to declare your own.
 
-Importing this makes Scapy dissect Teeworlds on UDP ports 8303 to 8310:
+Importing this makes Scapy dissect Teeworlds on UDP ports 8303 to 8310, and plain-text Metin2
+on TCP ports 11002 and 13001:
 
     packet = Header07(token=0x536CC8C2) / Chunk07(sequence=5) / ClSay(message="hello")
     Teeworlds(bytes(packet))[ClSay].message
 
-A bare message name is 0.7's. `v06`, `v07` and `ddnet` hold each dialect's messages and items.
+A bare message name is 0.7's. `v06`, `v07` and `ddnet` hold each dialect's messages and items,
+and `cg`, `gc`, `gg`, `gd` and `dg` Metin2's packets of each direction.
 """
 
 from typing import Any
 
+from twdissect.metin2 import cg, dg, gc, gd, gg
+from twdissect.metin2.fields import FixedText, RestText
+from twdissect.metin2.kinds import CG, DG, GC, GD, GG
+from twdissect.metin2.streams import CGStream, DGStream, GCStream, GDStream, GGStream
 from twdissect.teeworlds.binding import Teeworlds, namespace
 from twdissect.teeworlds.envelopes import Chunk06, Chunk07, Control, Tag, TrailingToken
 from twdissect.teeworlds.fields import PackedInt, PackedName, Uuid, packed_ints
@@ -47,10 +53,13 @@ __all__ = [  # noqa: RUF022  (by purpose)
     "Teeworlds", "Header064", "Header065", "HeaderDDNet", "Header07",
     "Connless06", "ConnlessDDNet", "Connless07",
     "Chunk06", "Chunk07", "Control", "Tag", "TrailingToken", "v06", "v07", "ddnet",
+    # Metin2 packets
+    "cg", "gc", "gg", "gd", "dg", "CGStream", "GCStream", "GGStream", "GDStream", "DGStream",
     # What a new layer derives from
-    "GameMessage", "SystemMessage", "ConnlessMessage", "SnapshotItem", "Layer",
+    "GameMessage", "SystemMessage", "ConnlessMessage", "SnapshotItem", "CG", "GC", "GG", "GD", "DG", "Layer",
     # Its fields, and what their numbers mean
-    "PackedInt", "packed_ints", "PackedName", "Text", "Bytes", "Uuid", "Array", "Nested",
+    "PackedInt", "packed_ints", "PackedName", "Text", "FixedText", "RestText", "Bytes", "Uuid",
+    "Array", "Nested",
     "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "F32",
     "Names", "Flags", "BOOLEAN", "PLAYER",
 ]  # fmt: skip

@@ -1,9 +1,6 @@
 """A private server's own packets: twdissect read game.pcap --load metin2_server.py"""
 
-from twdissect.metin2 import gc
-from twdissect.metin2.fields import RestText
-from twdissect.metin2.kinds import CG, GC
-from twdissect.wire.numbers import U8, U32
+from twdissect.layers import CG, GC, U8, U32, RestText, gc
 
 
 class Target(GC, id=63):
