@@ -63,9 +63,13 @@ class Connection:
 
     def dissect(self, datagram: Datagram, forward: bool, dialect: str | None = None) -> Packet:
         """Parse and follow any packet but a connectionless one."""
-        packet = self.parsers[dialect or self.dialect].parse(datagram, self.conversation)
+        return self.take(self.parsers[dialect or self.dialect].parse(datagram, self.conversation), forward)
+
+    def take(self, packet: Packet, forward: bool) -> Packet:
+        """Follow a packet that detection has parsed already."""
+        packet.conversation = self.conversation
         side = self._place(packet, forward)
-        if not self.first_damage and any(each.code == "malformed" for each in packet.notes):
+        if packet.notes and not self.first_damage and any(each.code == "malformed" for each in packet.notes):
             sender = "client" if side is self.to_server else "server"
             self.first_damage = f"The {sender} sent a malformed packet in frame {packet.frame}"
         if "connless" in packet.header["flags"] and "extra" not in packet.header:

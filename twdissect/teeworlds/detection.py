@@ -52,7 +52,7 @@ def candidates(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[str
     found = {}
     for dialect in HEADERS if datagram.length <= MAX_PAYLOAD else ():
         parser = parsers[dialect]
-        header, _, broken = parser.decode_header(datagram.payload, 0)
+        header, _, broken, _ = parser.read_header(datagram.payload[: parser.longest_header])
         if broken or "connless" in header["flags"] or ("unused" in header and not thorough):
             continue
         flags = header["flags"]
@@ -109,8 +109,8 @@ def _is_plausible_control(message: Message) -> bool:
     fields = message.fields
     if "extra" in fields or fields.get("magic", _TKEN) != _TKEN or "reason_hex" in fields:
         return False
-    is_zero_padded = not (fields.get("padding", "") + fields.get("reserved", "")).strip("0")
-    return is_zero_padded and bool(fields.get("reason", "").replace("\n", "").isprintable())
+    filler = fields.get("padding", "") + fields.get("reserved", "")
+    return filler == "0" * len(filler) and bool(fields.get("reason", "").replace("\n", "").isprintable())
 
 
 def direction_of(message: Message, packet: Packet) -> Direction | None:
@@ -136,7 +136,8 @@ def is_answer(packet: Packet) -> bool:
 
 
 def _control_name(packet: Packet) -> str | None:
-    return next((message.name for message in packet.messages if message.kind == "control"), None)
+    messages = packet.messages
+    return messages[0].name if messages and messages[0].kind == "control" else None
 
 
 class Verdict(NamedTuple):

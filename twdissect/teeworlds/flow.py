@@ -96,11 +96,13 @@ class GameFlow:
     finish = release
 
     def _detect(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
-        found = self._candidates(datagram, thorough=self._fit_needed(datagram) < Fit.LOOSE)
+        found = self._candidates(datagram, thorough=False)
         if opening := _opening(found):
             earlier = self.release()
-            self.connection = self._connect(opening, forward)
-            return [*earlier, self.connection.dissect(datagram, forward)]
+            self.connection = self._connect(opening.dialect, forward)
+            return [*earlier, self.connection.take(opening, forward)]
+        if self._fit_needed(datagram) < Fit.LOOSE:
+            found = self._candidates(datagram, thorough=True)
         if self.tally is None:
             if not any(each.fit >= min(Fit.FRAMING, self._fit_needed(datagram)) for each in found.values()):
                 self.context.not_a_game(datagram, "UDP")
@@ -116,10 +118,9 @@ class GameFlow:
     def _unusual(self, connection: Connection, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         """Control messages, damage, and whatever comes before the dialect and the direction are sure."""
         found = self._candidates(datagram, thorough=False)
-        exact = {dialect: each.packet for dialect, each in found.items() if each.fit is Fit.EXACT}
         if opening := _opening(found):
-            connection = self._reopen(connection, opening, forward)
-            return (connection.dissect(datagram, forward, opening),)
+            return (self._reopen(connection, opening.dialect, forward).take(opening, forward),)
+        exact = {dialect: each.packet for dialect, each in found.items() if each.fit is Fit.EXACT}
         joining = self.attempt or connection
         answers = [
             name for name, each in exact.items() if is_answer(each) and _is_same_family(name, joining.dialect)
@@ -222,7 +223,8 @@ def _is_same_family(one: str, other: str) -> bool:
     return (one == V07) == (other == V07)
 
 
-def _opening(found: dict[str, Candidate]) -> str | None:
-    return next(
-        (name for name, each in found.items() if each.fit is Fit.EXACT and is_opening(each.packet)), None
-    )
+def _opening(found: dict[str, Candidate]) -> Packet | None:
+    for fit, packet in found.values():
+        if fit is Fit.EXACT and is_opening(packet):
+            return packet
+    return None

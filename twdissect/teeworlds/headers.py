@@ -201,7 +201,10 @@ def ack_as_064_reads_it(payload: bytes) -> int:
 
 def connless_header(payload: bytes) -> type[ConnlessHeader] | None:
     """The connectionless header that `payload` begins with, if any."""
-    return next((header for start, header in _CONNLESS_STARTS if payload.startswith(start)), None)
+    for start, header in _CONNLESS_STARTS:
+        if payload.startswith(start):
+            return header
+    return None
 
 
 _CONNLESS_STARTS: list[tuple[bytes, type[ConnlessHeader]]] = [

@@ -3,6 +3,7 @@
 Damage never raises: the packet is filled in as far as it goes, and a note says where it stopped.
 """
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from twdissect.capture.records import Datagram
@@ -22,12 +23,17 @@ from twdissect.teeworlds.kinds import Unknown, understood
 from twdissect.teeworlds.masking import mask_spilled_secret
 from twdissect.wire.compiler import SURPRISES, Decoder, decoder, picker
 from twdissect.wire.field import Reading, WireField
+from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import Id
 
 MAX_PAYLOAD = 1400
 GAME = "teeworlds"
 DROPS_PACKET = "the receiver drops the packet"
+
+# A header changes only with a vital chunk, and a game's other chunks open in few ways.
+MOST_HEADERS_KEPT, MOST_ENVELOPES_KEPT = 256, 2048
+KEPT_ENVELOPE_SIZE = 3
 
 
 class _Type(NamedTuple):
@@ -40,26 +46,41 @@ class _Type(NamedTuple):
     decode: Decoder
 
 
+# A chunk's type, size, vital, resend and sequence; its bytes before the body, and their number; its length.
+_Envelope = tuple[_Type, int, bool, bool, int | None, Part, int, int]
+
+
 class Parser:
     def __init__(self, dialect: str, reading: Reading) -> None:
         self.dialect, self.reading = dialect, reading
         self.header = HEADERS[dialect]
         self.chunk = self.header.chunk
-        self.decode_header = decoder(self.header, reading)
+        self.longest_header = sum(field.width or 0 for field in fields_of(self.header))
+        self.read_header = lru_cache(MOST_HEADERS_KEPT)(self._read_header)
         self.pick_chunk = picker(self.header.chunk_header, "resend", "vital", "size", "sequence")
         self.tables = {
             kind: understood(dialect, kind) for kind in ("control", "connless", *KINDS_BY_SYSTEM_BIT)
         }
         self.types_by_id_byte: dict[int, _Type] = {}  # the numbered messages met so far
+        self.envelopes: dict[bytes, _Envelope] = {}
 
     def parse(self, datagram: Datagram, conversation: Conversation) -> Packet:
         wire = datagram.payload
-        header, start, broken = self.decode_header(wire, 0)
-        packet = self._packet(datagram, conversation, header, (self.header, wire[:start]))
+        header, start, broken, head = self.read_header(wire[: self.longest_header])
+        packet = Packet(
+            datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
+            datagram.length, GAME, self.dialect, header.copy(), [], [], conversation, wire, b"", head,
+        )  # fmt: skip
         if broken:
             return self._cut_header(packet, self.header)
         flags = header["flags"]
-        data = self._decompress(packet, wire[start:]) if "compression" in flags else wire[start:]
+        data = wire[start:]
+        if "compression" in flags:
+            data, rest = huffman.decompress(data)
+            if rest not in (b"", b"\0") or len(data) > MAX_PAYLOAD:
+                _note_bad_compression(packet, len(data), rest)
+                data = data[:MAX_PAYLOAD]
+            packet.plain = data
         if self.header.has_trailing_token:
             data = self._take_trailing_token(packet, data)
         if "control" in flags:
@@ -78,7 +99,11 @@ class Parser:
         wire = datagram.payload
         header, start, broken = decoder(layer, self.reading)(wire, 0)
         header.setdefault("flags", ["connless"])  # 0.6's marker stands for the flag
-        packet = self._packet(datagram, conversation, header, (layer, wire[:start]))
+        packet = Packet(
+            datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
+            datagram.length, GAME, self.dialect, header, [], [], conversation, wire,
+            head=((layer, wire[:start]),),
+        )  # fmt: skip
         if broken:
             return self._cut_header(packet, layer)
         try:
@@ -92,13 +117,9 @@ class Parser:
         _explain_length(packet)
         return packet
 
-    def _packet(
-        self, datagram: Datagram, conversation: Conversation, header: dict[str, Any], head: Part
-    ) -> Packet:
-        return Packet(
-            datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
-            datagram.length, GAME, self.dialect, header, [], [], conversation, datagram.payload, b"", (head,),
-        )  # fmt: skip
+    def _read_header(self, data: bytes) -> tuple[dict[str, Any], int, WireField | None, tuple[Part]]:
+        header, end, broken = decoder(self.header, self.reading)(data, 0)
+        return header, end, broken, ((self.header, data[:end]),)
 
     def _cut_header(self, packet: Packet, layer: type[Layer]) -> Packet:
         packet.head = ((layer, packet.wire),)
@@ -109,20 +130,6 @@ class Parser:
         )
         _explain_length(packet)
         return packet
-
-    def _decompress(self, packet: Packet, code: bytes) -> bytes:
-        plain, rest = huffman.decompress(code)
-        fault = ""
-        if len(plain) > MAX_PAYLOAD:
-            plain, fault = plain[:MAX_PAYLOAD], f"unpacks to more than {MAX_PAYLOAD} bytes; {DROPS_PACKET}"
-        elif rest is None:
-            fault = f"has no end mark; {DROPS_PACKET}"
-        elif rest not in (b"", b"\0"):
-            fault = f"is followed by {len(rest)} bytes ({rest[:32].hex(' ')}); the receiver ignores them"
-        if fault:
-            packet.notes.append(note("malformed", f"the compressed payload {fault}", field="compression"))
-        packet.plain = plain
-        return plain
 
     def _take_trailing_token(self, packet: Packet, data: bytes) -> bytes:
         if len(packet.wire) < packet.length:
@@ -147,29 +154,25 @@ class Parser:
     def _parse_chunks(self, packet: Packet, data: bytes, count: int) -> None:
         position, end = 0, len(data)
         for index in range(count):
+            envelope = self.envelopes.get(data[position : position + KEPT_ENVELOPE_SIZE])
             try:
-                resend, vital, size, sequence, start = self.pick_chunk(data, position)
+                message_type, size, vital, resend, sequence, opening, body_offset, length = (
+                    envelope or self._read_envelope(data, position)
+                )
             except SURPRISES:
                 text = f"num_chunks is {count}, but the payload holds {index}"
                 _leave_over(packet, data[position:], f"{text}; the receiver keeps those", "num_chunks")
                 return
-            stop = start + size
-            message_type = self.types_by_id_byte.get(data[start]) if start < stop <= end else None
-            if message_type:
-                body_start = start + 1
-            else:
-                message_type, body_start = self._read_id(data[:stop], start)
             kind, message_id, name, layer, decode = message_type
-            body = data[body_start:stop]
+            stop = position + length
+            body = data[position + body_offset : stop]
             fields, used, broken = decode(body, 0)
-            parts = ((self.chunk, data[position:body_start]), (layer, body))
-            message = Message(
-                kind, message_id, name, size, fields, vital == 1, resend == 1, sequence, layer, parts
-            )
+            parts = (opening, (layer, body))
+            message = Message(kind, message_id, name, size, fields, vital, resend, sequence, layer, parts)
             packet.messages.append(message)
             if stop > end:
                 _keep_extra(message, body[used:])
-                _note_damage(packet, message, f"claims {size} bytes, but only {end - start} are left")
+                _note_damage(packet, message, f"claims {size} bytes, but only {size - (stop - end)} are left")
                 return
             if broken or used < len(body) or layer is Unknown:
                 _judge(packet, message, body[used:], broken)
@@ -177,6 +180,19 @@ class Parser:
         if position < end:
             text = f"num_chunks is {count}, but {end - position} more bytes follow"
             _leave_over(packet, data[position:], f"{text}; the receiver ignores them", "num_chunks")
+
+    def _read_envelope(self, data: bytes, position: int) -> _Envelope:
+        resend, vital, size, sequence, start = self.pick_chunk(data, position)
+        message_type = self.types_by_id_byte.get(data[start]) if size and start < len(data) else None
+        message_type, end = (
+            (message_type, start + 1) if message_type else self._read_id(data[: start + size], start)
+        )
+        opening = data[position:end]
+        part, length = (self.chunk, opening), start + size - position
+        envelope = message_type, size, vital == 1, resend == 1, sequence, part, len(opening), length
+        if len(opening) == KEPT_ENVELOPE_SIZE and end > start and len(self.envelopes) < MOST_ENVELOPES_KEPT:
+            self.envelopes[opening] = envelope
+        return envelope
 
     def _read_id(self, data: bytes, start: int) -> tuple[_Type, int]:
         try:
@@ -204,6 +220,16 @@ class Parser:
         message.layer, message.parts = layer, (envelope, (layer, body))
         packet.messages.append(message)
         _judge(packet, message, body[used:], broken)
+
+
+def _note_bad_compression(packet: Packet, size: int, rest: bytes | None) -> None:
+    if size > MAX_PAYLOAD:
+        fault = f"unpacks to more than {MAX_PAYLOAD} bytes; {DROPS_PACKET}"
+    elif rest is None:
+        fault = f"has no end mark; {DROPS_PACKET}"
+    else:
+        fault = f"is followed by {len(rest)} bytes ({rest[:32].hex(' ')}); the receiver ignores them"
+    packet.notes.append(note("malformed", f"the compressed payload {fault}", field="compression"))
 
 
 def _judge(packet: Packet, message: Message, rest: bytes, broken: WireField | None) -> None:
