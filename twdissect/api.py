@@ -36,8 +36,7 @@ def decode(data: bytes, **options: Unpack[Options]) -> Packet:
     """One UDP or TCP payload. It raises `CaptureError` if no game fits the bytes."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise TypeError(f"decode takes bytes, not {type(data).__name__}; for hex, use bytes.fromhex")
-    datagram = Datagram(1, None, None, None, None, None, bytes(data), len(data))
-    for packet in dissect([datagram], _settings(options), Census()):
+    for packet in dissect([Datagram.bare(bytes(data))], _settings(options), Census()):
         if packet is not IDLE:
             return packet
     raise CaptureError(f"no game fits these {len(data)} bytes; `dialect` names one")

@@ -23,3 +23,9 @@ GAMES = (
     Game("metin2", "Metin2", "TCP", ("metin2", "metin2-gg", "metin2-db")),
 )
 GAME_OF_DIALECT = {dialect: game for game in GAMES for dialect in game.dialects}
+
+
+def title_of(dialect: str) -> str:
+    """Such as "Teeworlds 0.7", "Teeworlds DDNet" or "Metin2-gg"."""
+    game = GAME_OF_DIALECT[dialect]
+    return game.title + f" {dialect}".removeprefix(f" {game.name}").replace("ddnet", "DDNet")

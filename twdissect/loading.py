@@ -6,8 +6,8 @@ import traceback
 from pathlib import Path
 from types import ModuleType
 
-from twdissect.capture.wording import printable, reason
 from twdissect.games import GAMES
+from twdissect.text import reason, shown_name
 from twdissect.wire.compiler import decoder
 from twdissect.wire.field import Reading
 from twdissect.wire.layer import Layer
@@ -16,7 +16,7 @@ from twdissect.wire.registry import entries
 
 class LoadError(Exception):
     def __init__(self, path: Path, line: int | None, cause: str) -> None:
-        super().__init__(f"{printable(str(path))}{f':{line}' if line else ''}: {printable(cause)}")
+        super().__init__(f"{shown_name(str(path))}{f':{line}' if line else ''}: {shown_name(cause)}")
 
 
 def load_layers(path: Path) -> None:

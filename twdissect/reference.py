@@ -1,7 +1,6 @@
 """What each game tells filters and `explain` beyond its registered layers."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from difflib import get_close_matches
 from typing import Any, NamedTuple
 
 from twdissect.games import GAMES, Game
@@ -12,9 +11,6 @@ from twdissect.wire.layer import Layer
 from twdissect.wire.registry import Entry
 
 ITEM = "item"  # the kind of the layers that lie in snapshots; all others are messages
-MAX_SUGGESTIONS = 4
-MAX_LISTED = 12
-LONGEST_NAME = 100  # that is held against the known ones
 
 # From a snapshot, an item's name and a field's label to the items' fields; for no label, to their ids.
 Picker = Callable[[Any, str, str | None], Iterable[Any]]
@@ -62,18 +58,3 @@ class Reference(NamedTuple):
 
 def references() -> dict[Game, Reference]:
     return {game: game.module("reference").REFERENCE for game in GAMES}
-
-
-def did_you_mean(word: str, known: Iterable[str], likely: Sequence[str] = (), or_list: bool = False) -> str:
-    """Offers the known names nearest to `word`; with `or_list`, the first few if none is near."""
-    by_lower_case = {each.lower(): each for each in known}
-    word = word[:LONGEST_NAME].lower()
-    close = get_close_matches(word, by_lower_case, MAX_SUGGESTIONS, cutoff=0.7)
-    wider = sorted((each for each in by_lower_case if len(word) > 2 and word in each), key=len)
-    names = list(dict.fromkeys([*likely, *map(by_lower_case.__getitem__, [*close, *wider])]))[
-        :MAX_SUGGESTIONS
-    ]
-    if names:
-        return f"did you mean {' or '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}?"
-    names = list(by_lower_case.values())
-    return f"choose from {', '.join(names[:MAX_LISTED])}{', ...' * (len(names) > MAX_LISTED)}" * or_list

@@ -3,6 +3,8 @@
 import re
 from typing import NamedTuple
 
+from twdissect.model import Direction
+
 KEY_SIZE = 16
 
 
@@ -13,6 +15,7 @@ class Settings(NamedTuple):
     key: bytes | None = None
     show_secrets: bool = False
     full_snapshots: bool = False
+    direction: Direction | None = None  # of bytes that were pasted without addresses
 
 
 def checked_key(key: str | bytes) -> bytes:

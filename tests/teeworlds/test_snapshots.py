@@ -7,7 +7,7 @@ import pytest
 from tests.teeworlds.traffic import DIALECTS, FULL, Game, codes, dissected, faults, game_of, messages, packets
 from twdissect.layers import v06
 from twdissect.model import Item
-from twdissect.teeworlds import deltas, snapshots
+from twdissect.teeworlds import deltas, history
 from twdissect.teeworlds.packing import pack_ints
 
 FLAG, UNSIZED = 5, 50  # item types: x, y and team in every dialect; and one that nobody knows
@@ -133,11 +133,11 @@ def test_a_world_cannot_grow_without_limit(monkeypatch):
 def test_old_snapshots_and_parts_are_forgotten(monkeypatch):
     monkeypatch.setattr(snapshots, "MAX_KEPT", 4)
     game = started()
-    for tick in range(11, 12 + snapshots.SNAPSHOTS_BETWEEN_TIDYING):
+    for tick in range(11, 12 + history.SNAPSHOTS_BETWEEN_TIDYING):
         snap(game, tick, 10, delta(), 14)
     assert codes(game.read()) == ["snapshot-base-missing"]
     data, game = delta([FLAG, 0, 1, 2, 3]), Game("0.7")
-    for tick in range(snapshots.MAX_UNFINISHED + 1):
+    for tick in range(history.MAX_UNFINISHED + 1):
         part(game, 0, 2, data[:4], tick)
     assert last_snapshot(part(game, 1, 2, data[4:], 1)).crc_ok
     assert last_snapshot(part(game, 1, 2, data[4:], 0)) is None

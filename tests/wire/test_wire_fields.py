@@ -7,13 +7,14 @@ import pytest
 from scapy import fields as scapy
 
 from tests.wire.agreement import OPEN, check_agreement, random_bytes
+from twdissect.text import printable, quoted
 from twdissect.wire.compiler import decoder
 from twdissect.wire.composites import Array, Nested, fixed_size
 from twdissect.wire.field import Reading
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import BOOLEAN, HUNDREDTHS, Flags, Names
 from twdissect.wire.numbers import F32, I8, I16, I32, I64, U8, U16, U16BE, U32, U64, Bits
-from twdissect.wire.strings import Address, Bytes, Text, printable, quoted
+from twdissect.wire.strings import Address, Bytes, Text
 
 
 def layer_of(*fields):

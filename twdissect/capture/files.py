@@ -17,8 +17,8 @@ from twdissect.capture.compressed import unpacked
 from twdissect.capture.link import Peeler
 from twdissect.capture.records import Census, Datagram, Idle
 from twdissect.capture.stream import BadCapture, Window, read_blocks
-from twdissect.capture.wording import printable, reason
 from twdissect.errors import CaptureError
+from twdissect.text import reason, shown_name
 
 Source = str | os.PathLike[str] | BinaryIO
 
@@ -67,8 +67,8 @@ def _name(source: Source) -> str:
     if source == STANDARD_INPUT:
         return "standard input"
     if isinstance(source, str | os.PathLike):
-        return printable(os.fspath(source))
-    return printable(str(getattr(source, "name", "input")))
+        return shown_name(os.fspath(source))
+    return shown_name(str(getattr(source, "name", "input")))
 
 
 def _read_format(window: Window, peeler: Peeler) -> Iterator[Datagram | Idle]:

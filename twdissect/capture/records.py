@@ -19,6 +19,10 @@ class Datagram(Struct, gc=False):
     payload: bytes
     length: int  # on the wire: more than len(payload) when the snap length cut it
 
+    @staticmethod
+    def bare(payload: bytes, frame: int = 1) -> "Datagram":
+        return Datagram(frame, None, None, None, None, None, payload, len(payload))
+
 
 class Segment(Datagram, gc=False):
     """A TCP segment, with or without a payload."""

@@ -6,7 +6,6 @@ from typing import Any, NoReturn
 import click
 
 from twdissect import __version__
-from twdissect.capture.wording import reason
 from twdissect.cli.command import WIDTH, write_examples
 from twdissect.cli.decode import decode
 from twdissect.cli.explain import explain
@@ -15,6 +14,7 @@ from twdissect.cli.read import read
 from twdissect.cli.sniff import sniff
 from twdissect.cli.stats import stats
 from twdissect.errors import CaptureError
+from twdissect.text import reason
 
 UNREADABLE_INPUT, INTERRUPTED = 1, 130
 

@@ -1,6 +1,6 @@
 """What is wrong with a filter, said in one line."""
 
-from twdissect.wire.strings import printable
+from twdissect.text import printable
 
 LONGEST_QUOTE = 40
 

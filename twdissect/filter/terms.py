@@ -11,7 +11,7 @@ from twdissect.filter.slots import Slot
 from twdissect.filter.sources import Search
 from twdissect.filter.syntax import Interval, Term, Word
 from twdissect.filter.vocabulary import Vocabulary
-from twdissect.reference import did_you_mean
+from twdissect.suggestions import did_you_mean
 
 
 def compile_term(term: Term, vocabulary: Vocabulary) -> Search:

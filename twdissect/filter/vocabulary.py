@@ -20,7 +20,8 @@ from twdissect.filter.sources import (
 from twdissect.filter.syntax import Word
 from twdissect.games import GAME_OF_DIALECT, GAMES
 from twdissect.model import SEVERITIES, Direction, Severity
-from twdissect.reference import ITEM, Reference, did_you_mean, references
+from twdissect.reference import ITEM, Reference, references
+from twdissect.suggestions import did_you_mean
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.registry import Entry
 

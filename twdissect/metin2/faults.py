@@ -4,6 +4,7 @@ from collections.abc import Iterable
 
 from twdissect.metin2.framing import Shape
 from twdissect.model import Message, Packet, note
+from twdissect.text import count_bytes
 
 Recent = Iterable[tuple[int, Message]]  # with their stream offsets, the latest last
 
@@ -15,14 +16,12 @@ def _disconnects(kind: str) -> str:
 
 
 def _suspects(recent: Recent) -> str:
-    listed = [f"{each.name} ({each.id}, {_bytes(each.size)} at offset {offset})" for offset, each in recent]
+    listed = [
+        f"{each.name} ({each.id}, {count_bytes(each.size)} at offset {offset})" for offset, each in recent
+    ]
     if not listed:
         return "no packet came before it"
     return f"a packet just before it may have the wrong size: {', '.join(listed)}"
-
-
-def _bytes(count: int) -> str:
-    return f"{count} byte{'s' * (count != 1)}"
 
 
 def _byte_at(opcode: int, offset: int) -> str:
@@ -39,7 +38,9 @@ def unknown_opcode(kind: str, opcode: int, offset: int, recent: Recent) -> str:
 def impossible_size(shape: Shape, data: bytes, offset: int, recent: Recent) -> str:
     size = shape.layer.announced_size(data, 0)
     claim = (
-        "fields that give it no possible size" if size is None else f"an impossible size of {_bytes(size)}"
+        "fields that give it no possible size"
+        if size is None
+        else f"an impossible size of {count_bytes(size)}"
     )
     return (
         f"{_byte_at(data[0], offset)} starts {shape.name} with {claim}; {_suspects(recent)}; "
@@ -48,7 +49,7 @@ def impossible_size(shape: Shape, data: bytes, offset: int, recent: Recent) -> s
 
 
 def unfinished(name: str, size: int, data: bytes, offset: int, recent: Recent, is_closed: bool) -> str:
-    amount = f"{len(data)} of its {size} bytes" if size > 0 else _bytes(len(data))
+    amount = f"{len(data)} of its {size} bytes" if size > 0 else count_bytes(len(data))
     where = f"inside {name} at stream offset {offset}, after {amount}"
     if is_closed:
         return f"the connection ends {where}, so the receiver never handles it; {_suspects(recent)}"
@@ -57,7 +58,7 @@ def unfinished(name: str, size: int, data: bytes, offset: int, recent: Recent, i
 
 def gap(missing: int, offset: int) -> str:
     return (
-        f"the capture lacks {_bytes(missing)} from stream offset {offset}; "
+        f"the capture lacks {count_bytes(missing)} from stream offset {offset}; "
         "decoding resumes at the next place from which the stream parses"
     )
 
@@ -67,7 +68,7 @@ MIDSTREAM = "the capture starts inside this stream; decoding starts at the first
 
 def shed(count: int, offset: int) -> str:
     return (
-        f"too many bytes are waiting in all streams together, so the {_bytes(count)} of the unfinished "
+        f"too many bytes are waiting in all streams together, so the {count_bytes(count)} of the unfinished "
         f"packet at stream offset {offset} are given up"
     )
 

@@ -4,8 +4,8 @@ from twdissect.metin2 import cg, xtea
 from twdissect.metin2.cipher import MIXING_KEYS, PLAIN, STATIC_KEYS, Choice, Key
 from twdissect.metin2.reader import Hook, Reader
 from twdissect.model import Conversation, Message, Packet, note
+from twdissect.text import quoted
 from twdissect.wire.interpreter import read_layer
-from twdissect.wire.strings import quoted
 
 MAX_NAMES = 512
 PINGS_ACROSS_KEY_SWITCH = 2  # that may have been on their way under the old key

@@ -27,7 +27,7 @@ class Teeworlds(Packet):
     def dispatch_hook(cls, _pkt: bytes = b"", *args: Any, **kwargs: Any) -> type[Packet]:
         if header := connless_header(_pkt):
             return header if len(_pkt) >= (fixed_size(header) or 0) else Raw
-        datagram = Datagram(0, None, None, None, None, None, _pkt, len(_pkt))
+        datagram = Datagram.bare(_pkt)
         tally = Tally()
         tally.add(datagram, True, candidates(datagram, _PARSERS, thorough=True))
         verdict = tally.verdict(set()) if tally.evidence else None

@@ -8,11 +8,11 @@ from twdissect.model import Conversation, Direction, Message, Packet, note
 from twdissect.teeworlds.detection import NO_TOKEN, Parsers
 from twdissect.teeworlds.handshake import Handshake
 from twdissect.teeworlds.headers import ack_as_064_reads_it
+from twdissect.teeworlds.history import SnapshotHistory
 from twdissect.teeworlds.kinds import DDNET, V07
 from twdissect.teeworlds.packing import unpack_ints
 from twdissect.teeworlds.parser import GAME
 from twdissect.teeworlds.side import SEQUENCE_RANGE, Side
-from twdissect.teeworlds.snapshots import Snapshots
 from twdissect.wire.field import EndsEarly
 
 PACKETS_AS_PROOF = 16  # that fit, in place of a handshake
@@ -29,7 +29,7 @@ class Connection:
         self.client_is_forward = client_is_forward
         self.to_server, self.to_client = Side("to_server"), Side("to_client")
         self.handshake = Handshake(self)
-        self.snapshots: Snapshots | None = None
+        self.snapshots: SnapshotHistory | None = None
         self.played = 0  # packets with chunks
         self.first_damage = ""  # who sent the first malformed packet, and where
         self.is_settled = False  # the dialect and the direction are known
@@ -159,7 +159,7 @@ class Connection:
 
     def _snapshot(self, packet: Packet, message: Message) -> None:
         if self.snapshots is None:
-            self.snapshots = Snapshots(self.dialect, self.context, self.name_player)
+            self.snapshots = SnapshotHistory(self.dialect, self.context, self.name_player)
         self.snapshots.add(packet, message)
 
     def _enter_game(self, packet: Packet, message: Message) -> None:

@@ -7,9 +7,10 @@ from functools import cache
 from typing import Any
 
 from twdissect.teeworlds.packing import BY_FIRST_BYTE, pack_int, pack_ints, read_int
+from twdissect.text import quoted
 from twdissect.wire.field import Fields, Reading, Seen, WireField
 from twdissect.wire.numbers import Integer
-from twdissect.wire.strings import Bytes, Text, quoted
+from twdissect.wire.strings import Bytes, Text
 
 _DDNET_NAMESPACE = bytes.fromhex("e05ddaaac4e64cfbb6425d48e80c0029")
 _names_by_uuid: dict[bytes, str] = {}

@@ -6,7 +6,7 @@ from twdissect.model import Message, Packet, note
 from twdissect.teeworlds.detection import NO_TOKEN
 from twdissect.teeworlds.kinds import DDNET, V064, V065, V07
 from twdissect.teeworlds.messages.control import PADDED_SIZE
-from twdissect.wire.strings import quoted
+from twdissect.text import quoted
 
 if TYPE_CHECKING:
     from twdissect.teeworlds.connection import Connection

@@ -8,7 +8,7 @@ from twdissect.teeworlds.deltas import Items
 from twdissect.teeworlds.fields import uuid_text
 from twdissect.teeworlds.items.ddnet import TYPE_NAMING_TYPES, Ex
 from twdissect.teeworlds.kinds import V07, understood
-from twdissect.teeworlds.packing import pack_ints, unpack_ints, wrap
+from twdissect.teeworlds.packing import as_int32, pack_ints, unpack_ints
 from twdissect.wire.compiler import presenter
 from twdissect.wire.field import Reading
 from twdissect.wire.interpreter import present_layer, read_layer
@@ -49,7 +49,7 @@ class Naming(dict[int, tuple[str, Presenter]]):
     def __init__(self, types: ItemTypes, items: Items, are_deltas: bool = False) -> None:
         self.types, self.are_deltas = types, are_deltas
         self.uuids = {
-            key & 0xFFFF: Ex.uuid.raw_bytes([*map(wrap, words)])
+            key & 0xFFFF: Ex.uuid.raw_bytes([*map(as_int32, words)])
             for key, words in items.items()
             if key >> 16 == TYPE_NAMING_TYPES and key >= FIRST_UUID_TYPE and len(words) == Ex.uuid.count
         }
@@ -80,7 +80,7 @@ class Naming(dict[int, tuple[str, Presenter]]):
 
 def read_item(layer: type[Layer], values: list[int]) -> tuple[dict[str, Any], bytes]:
     """Reads an item as its layer lies on the wire: for names and arrays, and sizes of other versions."""
-    data = pack_ints(map(wrap, values))
+    data = pack_ints(map(as_int32, values))
     found, end, _ = read_layer(layer, data)
     return found, data[end:]
 

@@ -6,7 +6,7 @@ from itertools import compress, count
 from twdissect.wire.field import EndsEarly
 
 
-def wrap(number: int) -> int:
+def as_int32(number: int) -> int:
     """The number as a signed 32-bit int holds it."""
     return (number + 0x80000000 & 0xFFFFFFFF) - 0x80000000
 
@@ -67,7 +67,7 @@ def int_ends(data: bytes) -> list[int]:
 def pack_int(value: int) -> bytes:
     if not -(2**31) <= value < 2**32:
         raise ValueError(f"{value} does not fit in 32 bits")
-    value = wrap(value)
+    value = as_int32(value)
     sign, value = (0x40, ~value) if value < 0 else (0, value)
     packed = bytearray([sign | value & 0x3F])
     value >>= 6

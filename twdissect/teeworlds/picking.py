@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from twdissect.teeworlds.fields import PackedInt
-from twdissect.teeworlds.packing import wrap
+from twdissect.teeworlds.packing import as_int32
 from twdissect.teeworlds.snapshot import Snapshot
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
@@ -25,7 +25,7 @@ def pick(snapshot: Snapshot, name: str, label: str | None) -> Iterator[Any]:
         elif snapshot.base is not None and (place := _places(layer).get(label)):
             index, present = place
             numbers = {world[key][index] for key in of_type if index < len(world[key])}
-            yield from ({label: present(wrap(number))} for number in numbers)
+            yield from ({label: present(as_int32(number))} for number in numbers)
         else:
             yield from (item.fields for item in snapshot.select(of_type))
 

@@ -12,7 +12,7 @@ from twdissect.teeworlds.deltas import COUNTS, Items
 from twdissect.teeworlds.fields import PackedInt
 from twdissect.teeworlds.kinds import SnapshotItem
 from twdissect.teeworlds.naming import Naming, read_item
-from twdissect.teeworlds.packing import int_ends, unpack_ints, wrap
+from twdissect.teeworlds.packing import as_int32, int_ends, unpack_ints
 from twdissect.wire.field import Reading
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
@@ -60,7 +60,7 @@ class Snapshot(Struct, gc=False):
             try:
                 _fit_in_32_bits(len(values))(*values)
             except struct.error:
-                values = [*map(wrap, values)]
+                values = [*map(as_int32, values)]
             found.append(Item(name, key & _ID, present(values)))
         return found if self.base else [Item(item.name, item.id, delta=item.fields) for item in found]
 
@@ -117,7 +117,7 @@ class Snapshot(Struct, gc=False):
                 if any(value) if isinstance(value, list) else value:
                     yield Change(field.label, "?", f"{value:+}" if isinstance(value, int) else str(value))
             elif value != was or self.lists_all:
-                delta = f"{wrap(value - was):+}" if isinstance(was, int) and was != value else ""
+                delta = f"{as_int32(value - was):+}" if isinstance(was, int) and was != value else ""
                 player = value if isinstance(field, PackedInt) and field.meaning is PLAYER else None
                 yield Change(field.label, field.describe(value, _LOSSY), delta, field.remark(value), player)
         if rest:

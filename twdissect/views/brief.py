@@ -6,12 +6,12 @@ from itertools import groupby
 from typing import Any
 
 from twdissect.model import Message, Note, Packet
+from twdissect.text import count_bytes, printable, quoted
 from twdissect.views.hexdump import dumps
-from twdissect.views.look import ByConnection, Look, count_bytes, route
+from twdissect.views.look import ByConnection, Look, route
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import PLAYER
-from twdissect.wire.strings import printable, quoted
 
 
 class Brief:

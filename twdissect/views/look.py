@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from twdissect.model import Packet
 from twdissect.settings import Settings
+from twdissect.text import endpoint
 from twdissect.views.theme import Pens
 from twdissect.wire.field import Reading
 
@@ -47,15 +48,8 @@ def route(packet: Packet) -> str:
     """The client is always on the left, so that the arrow alone shows who speaks."""
     if packet.src is None or packet.dst is None:
         return "client → server" if packet.direction == "to_server" else "client ← server"
-    if ":" in packet.src:
-        src, dst = f"[{packet.src}]:{packet.sport}", f"[{packet.dst}]:{packet.dport}"
-    else:
-        src, dst = f"{packet.src}:{packet.sport}", f"{packet.dst}:{packet.dport}"
+    src, dst = endpoint(packet.src, packet.sport), endpoint(packet.dst, packet.dport)
     return f"{src} → {dst}" if packet.direction == "to_server" else f"{dst} ← {src}"
-
-
-def count_bytes(count: int) -> str:
-    return "1 byte" if count == 1 else f"{count} bytes"
 
 
 def cells(text: str) -> int:

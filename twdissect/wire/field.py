@@ -10,6 +10,8 @@ from typing import Any, NamedTuple, Self
 from scapy.fields import Field
 from scapy.packet import Packet
 
+from twdissect.settings import Settings
+
 MASK = "***"
 
 Seen = Mapping[str, Any]  # the values of a layer's earlier fields
@@ -19,7 +21,7 @@ Fields = list[Any]  # a `fields_desc` or a stretch of one: our fields, Scapy's, 
 class Reading(NamedTuple):
     """The user's choices that change how values are shown."""
 
-    encoding: str = "cp1252"
+    encoding: str = Settings().encoding
     show_secrets: bool = False
     errors: str = "strict"
 

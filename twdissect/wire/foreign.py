@@ -7,10 +7,10 @@ from typing import Any
 from scapy.fields import FlagValue, StrField, XStrField, _BitField
 from scapy.packet import Packet
 
+from twdissect.text import quoted
 from twdissect.wire.field import EndsEarly, Reading, Seen, WireField
 from twdissect.wire.meanings import PLAIN, Flags, Meaning, Names
 from twdissect.wire.numbers import Bits
-from twdissect.wire.strings import quoted
 
 
 class Foreign(WireField):

@@ -3,6 +3,7 @@
 import ipaddress
 from typing import Any
 
+from twdissect.text import quoted
 from twdissect.wire.field import EndsEarly, Reading, Seen, WireField
 
 
@@ -84,14 +85,3 @@ class Text(WireField):
 
     def accept(self, value: Any) -> bytes:
         return value.encode() if isinstance(value, str) else bytes(value)
-
-
-def printable(text: str) -> str:
-    """The text with every character that a terminal could obey, or hide, spelled as an escape."""
-    if text.isprintable():
-        return text
-    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
-
-
-def quoted(text: str) -> str:
-    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'

@@ -17,8 +17,8 @@ from twdissect.capture.live.tap import Interface, Tap
 from twdissect.capture.live.writer import PcapWriter
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
 from twdissect.capture.stream import IDLE_SECONDS
-from twdissect.capture.wording import printable, reason
 from twdissect.errors import CaptureError
+from twdissect.text import reason, shown_name
 
 if sys.platform == "linux":
     from twdissect.capture.live.linux import interfaces, open_tap
@@ -106,4 +106,4 @@ class Sniffer:
             self._writer.flush()
 
     def _failure(self, error: OSError) -> CaptureError:
-        return CaptureError(f"{printable(self._interface)}: {reason(error)}")
+        return CaptureError(f"{shown_name(self._interface)}: {reason(error)}")

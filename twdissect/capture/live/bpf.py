@@ -11,8 +11,8 @@ from typing import NamedTuple
 
 from twdissect.capture.link import Link
 from twdissect.capture.live.tap import SNAP_LENGTH
-from twdissect.capture.wording import printable
 from twdissect.errors import CaptureError
+from twdissect.text import shown_name
 
 LIBPCAP_NAMES = "libpcap.so.1", "libpcap.so.0.8", "libpcap.so"
 SO_ATTACH_FILTER = 26
@@ -79,7 +79,7 @@ def _compile(expression: str, link: int) -> Program:
         if libpcap.pcap_compile(
             handle, ctypes.byref(compiled), text, optimise, ctypes.c_uint(UNKNOWN_NETMASK)
         ):
-            raise _bad_filter(expression, printable(libpcap.pcap_geterr(handle).decode(errors="replace")))
+            raise _bad_filter(expression, shown_name(libpcap.pcap_geterr(handle).decode(errors="replace")))
         code = ctypes.string_at(compiled.instructions, compiled.count * INSTRUCTION.size)
         libpcap.pcap_freecode(ctypes.byref(compiled))
     finally:

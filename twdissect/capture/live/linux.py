@@ -17,8 +17,8 @@ from pathlib import Path
 from twdissect.capture.link import Link
 from twdissect.capture.live import bpf
 from twdissect.capture.live.tap import SNAP_LENGTH, Interface, Tap, no_such_interface
-from twdissect.capture.wording import printable
 from twdissect.errors import CaptureError
+from twdissect.text import shown_name
 
 RECEIVE_BUFFER_BYTES = 16 * 1024 * 1024
 GATHER_SECONDS = 0.002  # waking once for a few packets costs far less than once for each
@@ -53,8 +53,8 @@ def open_tap(name: str, expression: str | None, promiscuous: bool) -> Tap:
         tap = _PacketTap(link)
     except PermissionError:
         raise CaptureError(
-            f"{printable(name)}: no permission to capture; run as root or with CAP_NET_RAW, "
-            f"or use `sudo tcpdump -U -w - -i {printable(name)} | twdissect read -`"
+            f"{shown_name(name)}: no permission to capture; run as root or with CAP_NET_RAW, "
+            f"or use `sudo tcpdump -U -w - -i {shown_name(name)} | twdissect read -`"
         ) from None
     try:
         tap.begin(name, program, promiscuous)
@@ -133,7 +133,7 @@ def _link_of(name: str) -> Link:
     if name not in (known for _, known in socket.if_nameindex()):
         raise no_such_interface(name)
     if not _is_up(name):
-        raise CaptureError(f"{printable(name)}: the interface is down; bring it up with `ip link set`")
+        raise CaptureError(f"{shown_name(name)}: the interface is down; bring it up with `ip link set`")
     (hardware,) = struct.unpack_from("H", _ask(name, SIOCGIFHWADDR))
     return Link.ETHERNET if hardware in HARDWARE_WITH_ETHERNET_HEADERS else Link.COOKED
 

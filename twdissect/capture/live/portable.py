@@ -9,8 +9,8 @@ from typing import Any
 
 from twdissect.capture.link import LINKS, link_name
 from twdissect.capture.live.tap import Interface, Tap, no_such_interface
-from twdissect.capture.wording import printable
 from twdissect.errors import CaptureError
+from twdissect.text import shown_name
 
 
 def interfaces() -> list[Interface]:
@@ -30,7 +30,7 @@ def open_tap(name: str, expression: str | None, promiscuous: bool) -> Tap:
         sock = settings.L2listen(iface=name, filter=expression, promisc=promiscuous)
     except (Scapy_Exception, OSError, RuntimeError) as error:
         advice = "capturing needs administrator rights, and Npcap on Windows"
-        raise CaptureError(f"{printable(name)}: {printable(str(error))} ({advice})") from None
+        raise CaptureError(f"{shown_name(name)}: {shown_name(str(error))} ({advice})") from None
 
     # Each kind of socket has its own name for its link layer.
     layer = getattr(sock, "guessed_cls", None) or getattr(sock, "cls", None) or getattr(sock, "LL", None)
@@ -38,7 +38,7 @@ def open_tap(name: str, expression: str | None, promiscuous: bool) -> Tap:
     if link not in LINKS:
         sock.close()
         raise CaptureError(
-            f"{printable(name)}: {link_name(link) if link else 'its link type'} is not supported"
+            f"{shown_name(name)}: {link_name(link) if link else 'its link type'} is not supported"
         )
     return _ScapyTap(sock, link)
 

@@ -4,8 +4,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from twdissect.capture.wording import printable
 from twdissect.errors import CaptureError
+from twdissect.text import shown_name
 
 SNAP_LENGTH = 256 * 1024
 
@@ -35,4 +35,4 @@ class Tap(Protocol):
 
 
 def no_such_interface(name: str) -> CaptureError:
-    return CaptureError(f"{printable(name)}: no such interface; `twdissect sniff -D` lists them")
+    return CaptureError(f"{shown_name(name)}: no such interface; `twdissect sniff -D` lists them")

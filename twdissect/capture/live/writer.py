@@ -12,8 +12,8 @@ from struct import Struct
 from twdissect.capture import pcap
 from twdissect.capture.live.tap import SNAP_LENGTH
 from twdissect.capture.stream import BLOCK_BYTES
-from twdissect.capture.wording import printable, reason
 from twdissect.errors import CaptureError
+from twdissect.text import reason, shown_name
 
 FILE_HEADER = Struct("<" + pcap.FILE_HEADER)
 RECORD_HEADER = Struct("<" + pcap.RECORD_HEADER)
@@ -21,7 +21,7 @@ RECORD_HEADER = Struct("<" + pcap.RECORD_HEADER)
 
 class PcapWriter:
     def __init__(self, path: Path, link: int) -> None:
-        self._name = printable(str(path))
+        self._name = shown_name(str(path))
         try:
             self._file = path.open("wb", buffering=0)
         except OSError as error:

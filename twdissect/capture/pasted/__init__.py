@@ -28,7 +28,7 @@ def read_pasted(text: str | bytes, census: Census) -> Iterator[Datagram]:
         link = find_link(packet)
         if link is None:
             census.frames += 1
-            yield Datagram(census.frames, None, None, None, None, None, packet, len(packet))
+            yield Datagram.bare(packet, census.frames)
         elif datagram := peeler.for_link(link)(packet, len(packet), None):
             yield datagram
 

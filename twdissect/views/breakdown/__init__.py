@@ -3,16 +3,16 @@
 from collections.abc import Callable, Sequence, Set
 from functools import lru_cache
 
-from twdissect.games import GAME_OF_DIALECT
+from twdissect.games import GAME_OF_DIALECT, title_of
 from twdissect.model import NOTHING, Message, Note, Packet, Part
+from twdissect.text import count_bytes, printable
 from twdissect.views.breakdown.items import SnapshotRows
-from twdissect.views.breakdown.row import INDENT, Margin, RowPainter
+from twdissect.views.breakdown.painter import INDENT, Margin, RowPainter
 from twdissect.views.breakdown.rows import NARROWEST_LABEL, Rows, label_width_of
 from twdissect.views.hexdump import dumps
-from twdissect.views.look import ByConnection, Look, count_bytes, route, wrap
+from twdissect.views.look import ByConnection, Look, route, wrap
 from twdissect.wire.layer import Layer
 from twdissect.wire.spans import Span
-from twdissect.wire.strings import printable
 
 Highlights = Set[tuple[str, str]]  # of a message, an item or "header": a field, or "" for all of it
 
@@ -20,10 +20,7 @@ LONGEST_ID_IN_HEADING = 12  # a UUID is left to its row
 ROOM_FOR_VALUES = 24  # at the least, where long names would take it
 
 _NO_HIGHLIGHTS: Highlights = frozenset()
-_GAME_TITLES = {
-    dialect: game.title + f" {dialect}".removeprefix(f" {game.name}")
-    for dialect, game in GAME_OF_DIALECT.items()
-}
+_GAME_TITLES = {dialect: title_of(dialect) for dialect in GAME_OF_DIALECT}
 
 
 class Breakdown:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator, Mapping, Set
 
 from twdissect.model import Change, Snapshot
-from twdissect.views.breakdown.row import RowPainter
+from twdissect.text import printable, quoted
+from twdissect.views.breakdown.painter import RowPainter
 from twdissect.views.look import wrap
-from twdissect.wire.strings import printable, quoted
 
 NARROWEST_LABEL, VALUE_COLUMN = 14, 8
 _VERDICT_STYLES = {True: "good", False: "error", None: "faint"}

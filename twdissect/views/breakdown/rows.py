@@ -10,7 +10,7 @@ from typing import Any
 
 from twdissect.model import Part
 from twdissect.views.breakdown import bits
-from twdissect.views.breakdown.row import Flag, Margin, RowPainter, is_player
+from twdissect.views.breakdown.painter import Flag, Margin, RowPainter, is_player
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of

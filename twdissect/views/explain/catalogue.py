@@ -6,10 +6,11 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from twdissect.model import SEVERITIES
-from twdissect.reference import Reference, did_you_mean, references
+from twdissect.reference import Reference, references
+from twdissect.suggestions import did_you_mean
+from twdissect.text import printable, quoted
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import Entry, Id
-from twdissect.wire.strings import printable, quoted
 
 
 class NotFound(LookupError):

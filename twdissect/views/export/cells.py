@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from twdissect.wire.strings import printable
+from twdissect.text import printable
 
 _FORMULA = re.compile(r" *[=+\-@＝＋－＠]")  # Excel takes the wide forms too, in East Asian locales
 # Many spreadsheets split at semicolons as well, which the csv module would leave unquoted.

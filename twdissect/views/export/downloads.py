@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 from twdissect.extracts import MapOffer, MapPiece
 from twdissect.model import Packet
+from twdissect.text import quoted
 from twdissect.views.export.readers import with_readers
-from twdissect.wire.strings import quoted
 
 MAX_MAP_BYTES = 128 << 20
 MAX_HELD_BYTES = 512 << 20  # in all unfinished downloads

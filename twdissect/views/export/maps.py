@@ -7,8 +7,8 @@ from itertools import count
 from pathlib import Path
 
 from twdissect.model import Packet
+from twdissect.text import printable
 from twdissect.views.export.downloads import MapFile, downloaded_maps
-from twdissect.wire.strings import printable
 
 MAX_STEM_BYTES = 128
 MAX_LISTED = 4096  # files remembered, so as to list each once

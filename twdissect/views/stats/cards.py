@@ -5,12 +5,12 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from twdissect.games import GAME_OF_DIALECT
+from twdissect.games import title_of
+from twdissect.text import printable
 from twdissect.views.stats.connections import QUIET_SECONDS, seconds_between
 from twdissect.views.stats.figures import counted, size, span
 from twdissect.views.stats.layout import Labelled, heading, more, table, wire_text
 from twdissect.views.stats.report import Connection, Report, Traffic
-from twdissect.wire.strings import printable
 
 FEWEST_COMPARED = 3
 MOST_ROWS = 64
@@ -71,8 +71,7 @@ def _card(connection: Connection, origin: float | None) -> Iterator[RenderableTy
     ends = f"{connection.client} → {connection.server}" if connection.client else ""
     yield heading(f"Connection {connection.connection}", ends)
     end = max(connection.to_server.last_time or 0, connection.to_client.last_time or 0)
-    title = GAME_OF_DIALECT[connection.dialect].title
-    dialect = connection.dialect if title.lower() in connection.dialect else f"{title} {connection.dialect}"
+    dialect = title_of(connection.dialect)
     facts = {
         "player": wire_text(connection.player or ""),
         "map": wire_text(connection.map or ""),

@@ -1,6 +1,7 @@
 """One connection's counts, and what they say of it at the end."""
 
 from twdissect.model import Direction, Packet
+from twdissect.text import endpoint
 from twdissect.views.stats.report import Connection, Traffic
 
 QUIET_SECONDS = 5.0  # a running Teeworlds connection is never silent for more than one
@@ -102,6 +103,4 @@ def seconds_between(earlier: float | None, later: float | None) -> float | None:
 
 
 def _address(host: str | None, port: int | None) -> str | None:
-    if host is None:
-        return None
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    return None if host is None else endpoint(host, port)

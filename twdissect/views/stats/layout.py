@@ -7,8 +7,8 @@ from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Column, Table
 from rich.text import Text
 
+from twdissect.text import printable
 from twdissect.views.stats.figures import counted
-from twdissect.wire.strings import printable
 
 INDENT = 2
 GAP = 2

@@ -7,12 +7,12 @@ from datetime import UTC, datetime
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
+from twdissect.text import printable
 from twdissect.views.stats.cards import connection_sections
 from twdissect.views.stats.figures import bar, counted, size, span, sparkline
 from twdissect.views.stats.layout import GAP, INDENT, Labelled, heading, more, table
 from twdissect.views.stats.report import Leftover, NoteGroup, Report, Share, Timeline
 from twdissect.views.stats.tally import FIRST_FRAMES
-from twdissect.wire.strings import printable
 
 MOST_SHARES = 12
 MOST_LEFTOVERS = 6

@@ -7,15 +7,15 @@ from itertools import cycle, zip_longest
 from msgspec import Struct
 
 from twdissect.model import NOTHING, Note
+from twdissect.text import count_bytes, printable, quoted
 from twdissect.views.breakdown import bits
 from twdissect.views.hexdump import as_text
-from twdissect.views.look import Look, cells, count_bytes, wrap
+from twdissect.views.look import Look, cells, wrap
 from twdissect.views.theme import FIELD_STYLES, Pen
 from twdissect.wire.field import MASK, WireField
 from twdissect.wire.meanings import PLAYER
 from twdissect.wire.numbers import Bits
 from twdissect.wire.spans import Span
-from twdissect.wire.strings import printable, quoted
 
 INDENT = 5
 NARROWEST_VALUE = 12

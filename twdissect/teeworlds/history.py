@@ -9,7 +9,7 @@ from twdissect.teeworlds.enums import SOUNDS_MOVED_IN_07
 from twdissect.teeworlds.items.ddnet import TYPE_NAMING_TYPES
 from twdissect.teeworlds.kinds import V07
 from twdissect.teeworlds.naming import FIRST_UUID_TYPE, ItemTypes, Naming, UnknownItem
-from twdissect.teeworlds.packing import wrap
+from twdissect.teeworlds.packing import as_int32
 from twdissect.teeworlds.snapshot import Snapshot, World
 
 MAX_PARTS = 64  # as in the games
@@ -20,7 +20,7 @@ SNAPSHOTS_BETWEEN_TIDYING = 8
 MAX_UNKNOWN_TYPES = 256  # noted once each
 
 
-class Snapshots:
+class SnapshotHistory:
     def __init__(self, dialect: str, context: Context, name_player: Callable[[int, str], None]) -> None:
         if (key := f"items {dialect}") not in context.shared:
             context.shared[key] = ItemTypes(dialect)
@@ -152,7 +152,7 @@ class Snapshots:
 def _note_crc(packet: Packet, message: Message, total: int) -> None:
     claimed = message.fields["crc"]
     text = (
-        f"the rebuilt snapshot sums to {wrap(total)}, and its CRC is {claimed}; "
+        f"the rebuilt snapshot sums to {as_int32(total)}, and its CRC is {claimed}; "
         "the client drops it, and after ten such asks for a whole one"
     )
     packet.notes.append(note("snapshot-crc", text, message, "crc"))

@@ -1,0 +1,31 @@
+"""Outside text made safe to show, and the wording that several stages share."""
+
+
+def printable(text: str) -> str:
+    """The text with every character that a terminal could obey, or hide, spelled as an escape."""
+    if text.isprintable():
+        return text
+    return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in text)
+
+
+def quoted(text: str) -> str:
+    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def shown_name(name: str) -> str:
+    """The name as it is, or quoted and escaped if a terminal could mistake part of it."""
+    return name if name and name.isprintable() else repr(name)
+
+
+def reason(error: OSError) -> str:
+    """What the system says, without Python's "[Errno 2]"."""
+    text = error.strerror or str(error)
+    return shown_name(text[:1].lower() + text[1:])
+
+
+def count_bytes(count: int) -> str:
+    return "1 byte" if count == 1 else f"{count} bytes"
+
+
+def endpoint(host: str, port: int | None) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
