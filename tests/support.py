@@ -16,7 +16,9 @@ CAPTURES = ROOT / "captures"
 SHARED = ROOT.parent / "shared"
 COMMAND = [sys.executable, "-m", "twdissect"]
 
-needs_shared = pytest.mark.skipif(not SHARED.is_dir(), reason="needs the reference data in ../shared")
+needs_shared = pytest.mark.skipif(
+    not (SHARED / "check-captures").is_file(), reason="needs the reference data in ../shared"
+)
 
 
 def needs(*tools):

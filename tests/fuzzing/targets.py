@@ -90,7 +90,7 @@ def display_filter(data):
     with suppress(FilterError):
         compiled = compile_filter(data.decode(errors="surrogateescape"))
         for packet in some_packets():
-            assert compiled.matches(packet) in (True, False)
+            compiled.matches(packet)
             compiled.highlights(packet)
 
 

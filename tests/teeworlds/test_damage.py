@@ -155,6 +155,20 @@ def test_a_password_stays_masked_wherever_it_is_cut(dialect, name):
     )
 
 
+@each_dialect
+@pytest.mark.parametrize("damage", ["count", "size", "flag"])
+def test_a_password_stays_masked_in_a_chunk_that_is_left_unread(dialect, damage):
+    game = Game(dialect)
+    login = game.chunk(game.layers.RconAuth(password="hunter2hunter2"))
+    size = {"size": 1 + len(login)} if damage == "size" else {}
+    stack = [login] if damage == "flag" else [game.chunk(game.layers.Ping(), **size), login]
+    flags = ["token"] * (dialect == "0.6.5") + ["control"] * (damage == "flag")
+    game.client(*stack, flags=flags, num_chunks=1 + (damage == "size"))
+    assert b"hunt".hex().encode() not in JsonLines().line(game.last())
+    assert b"hunt".hex().encode() in JsonLines().line(game.last(show_secrets=True))
+    check_parts(game.last())
+
+
 def mutated(payload, random):
     data = bytearray(payload)
     for _ in range(random.randint(1, 3)):

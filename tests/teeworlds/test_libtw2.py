@@ -37,7 +37,9 @@ def test_the_traffic_dumps_have_the_messages_that_libtw2_lists():
 
 
 def test_every_snapshot_in_the_traffic_dumps_meets_its_crc():
-    for capture in (SHARED / "public/traffic-dumps").glob("*.pcap"):
+    captures = list((SHARED / "public/traffic-dumps").glob("*.pcap"))
+    assert len(captures) == 6
+    for capture in captures:
         snapshots = [message.snapshot for message in messages(packets(capture), "snap_single")]
         assert {snapshot.crc_ok for snapshot in snapshots} == {True}, capture
         assert "unknown" not in {item.name for snapshot in snapshots for item in snapshot.items}

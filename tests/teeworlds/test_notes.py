@@ -17,6 +17,7 @@ from tests.teeworlds.traffic import (
     faults,
     messages,
     packets,
+    renumbered,
 )
 from twdissect.layers import Control, Header064, ddnet, v06, v07
 
@@ -260,8 +261,8 @@ def test_laser_damage_in_a_07_tuning_list():
         ),
         (
             "token_padding_075",
-            "The token request in frame 1 lacked its padding; the server answered only after 2 requests, "
-            "in frame 3, and no connect followed.",
+            "The token request in frame 1 lacked its padding; the server answered only after the padded one "
+            "in frame 2, and no connect followed.",
         ),
     ],
 )
@@ -275,3 +276,15 @@ def test_how_a_game_ended(dialect):
     assert game.last().conversation.ending == ""
     game.server(Control() / v06.Close(reason="Kicked\x1b")).client(Control() / v06.Close())
     assert game.last().conversation.ending == 'The server closed the connection: "Kicked\\x1b".'
+
+
+@each_dialect
+def test_a_network_that_doubles_every_packet_raises_no_warning(dialect):
+    doubled = renumbered(each for each in datagrams(FULL[dialect]) for _ in range(2))
+    assert faults(dissected(doubled)) == []
+
+
+@pytest.mark.parametrize(("address", "expected"), [("10.0.1.255", ["no-reply"]), ("255.255.255.255", [])])
+def test_only_a_broadcast_may_go_unanswered(address, expected):
+    requests = renumbered([replace(Game("0.7").sent[0], dst=address)] * 5)
+    assert codes(dissected(requests)) == expected

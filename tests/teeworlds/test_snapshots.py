@@ -131,7 +131,7 @@ def test_a_world_cannot_grow_without_limit(monkeypatch):
 
 
 def test_old_snapshots_and_parts_are_forgotten(monkeypatch):
-    monkeypatch.setattr(snapshots, "MAX_KEPT", 4)
+    monkeypatch.setattr(history, "MAX_KEPT", 4)
     game = started()
     for tick in range(11, 12 + history.SNAPSHOTS_BETWEEN_TIDYING):
         snap(game, tick, 10, delta(), 14)
@@ -156,3 +156,10 @@ def test_an_item_without_a_layer_is_noted_once():
 def test_sounds_that_07_moved_into_the_character(dialect, sound, is_noted):
     event = [v06.SoundWorld.wire_ids[dialect], 0, 0, 0, sound]
     assert codes(snap(Game(dialect), 10, -1, delta(event), sound).read()) == ["removed-in-0.7"] * is_noted
+
+
+def test_a_snapshot_of_the_last_map_is_no_base():
+    game = started()
+    game.server(game.layers.MapChange(name_="next"))
+    packet = snap(game, 12, 10, delta([FLAG, 0, 1, 0, 0]), 99).last()
+    assert (codes([packet]), packet.messages[0].snapshot.crc_ok) == (["snapshot-base-missing"], None)

@@ -78,7 +78,9 @@ class Connection:
             return self.follow(packet, forward)
         message = packet.messages[0]
         token = packet.header.get("token")
-        is_agreed_here = packet.dialect == DDNET and message.name == "connect_accept"
+        is_agreed_here = message.name == "connect_accept" and (
+            packet.dialect == DDNET or token == self.handshake.offered
+        )
         is_unset = token in (None, NO_TOKEN) and (
             not self.is_accepted or message.name in ("connect", "token")
         )
@@ -99,12 +101,12 @@ class Connection:
     def follow(self, packet: Packet, forward: bool) -> Packet:
         """Take in a packet with chunks. Every packet of a running game comes through here."""
         conversation, header = self.conversation, packet.header
+        if not self.played:
+            self._start_playing(packet, forward)
         if forward == self.client_is_forward:
             side, other = self.to_server, self.to_client
         else:
             side, other = self.to_client, self.to_server
-        if not self.played:
-            self._start_playing(packet, forward)
         self.played += 1
         packet.connection, packet.direction = conversation.number, side.direction
         if "unused" in header:
@@ -134,6 +136,8 @@ class Connection:
     def _place(self, packet: Packet, forward: bool) -> Side:
         conversation = self.conversation
         conversation.number = conversation.number or next(self.context.numbers)
+        if packet.src is None and (direction := self.context.settings.direction):
+            self.client_is_forward = (direction == "to_server") == forward
         side = self.to_server if forward == self.client_is_forward else self.to_client
         packet.connection, packet.direction = conversation.number, side.direction
         return side
@@ -167,6 +171,7 @@ class Connection:
 
     def _map_change(self, packet: Packet, message: Message) -> None:
         self.conversation.map = message.fields.get("name")
+        self.snapshots = None  # ticks start again, so an old one could pass for a missing base
 
     def _own_info(self, packet: Packet, message: Message) -> None:
         self.conversation.player = message.fields.get("name")

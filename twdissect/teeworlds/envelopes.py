@@ -117,7 +117,7 @@ class ChunkHeader06(Layer, name="chunk_header"):
         Bits("unused", "........ xxxx....", closes=True).when("vital", 0),
         Bits("sequence", "........ xxxx.... xxxxxxxx", closes=True, overlap=2)
         .when("vital", 1)
-        .annotated("bits 9-6, then 7-0: they overlap"),
+        .annotated("0.6 overlaps bits 9-6 and 7-0"),
     ]
 
 

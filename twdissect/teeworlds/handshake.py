@@ -22,14 +22,16 @@ _ACCEPTED_AS = {
 
 
 class Handshake:
-    __slots__ = ("connection", "first_try", "last_try", "tries", "unpadded")
+    __slots__ = ("connection", "first_try", "last_try", "offered", "padded", "tries", "unpadded")
 
     def __init__(self, connection: "Connection") -> None:
         self.connection = connection
         self.tries = 0  # since the server last sent anything
         self.first_try: float | None = None
         self.last_try: float | None = None
+        self.offered: str | None = NO_TOKEN  # the client's token, which every copy of the answer carries
         self.unpadded: int | None = None  # the frame of the first of those tries that lacked its padding
+        self.padded: int | None = None  # the frame of the last try, if that had it
 
     @property
     def is_waiting(self) -> bool:
@@ -55,6 +57,7 @@ class Handshake:
             if packet.dialect == V07:
                 connection.to_server.expect(packet.header.get("token"), "the server's", packet.frame)
         offered = message.fields.get("response_token") or message.fields.get("token")
+        self.offered = offered or NO_TOKEN
         connection.to_client.expect(offered, "the client's", packet.frame)
         self._check_padding(packet, message)
         if _is_broadcast(packet.dst):
@@ -76,11 +79,13 @@ class Handshake:
         elif packet.dialect == V065 and 0 < size < PADDED_SIZE:
             outcome = "a 0.6.5 server takes it for an old client's, and gives no token"
         else:
+            self.padded = packet.frame
             return
         text = f"the request has {size} of its {PADDED_SIZE} bytes of token and padding; {outcome}"
         packet.notes.append(note("missing-padding", text, message, "padding"))
         self.connection.conversation.is_browsing = False
         self.unpadded = self.unpadded or packet.frame
+        self.padded = None
 
     def _no_reply(self, packet: Packet, message: Message) -> None:
         self.connection.conversation.is_browsing = False
@@ -101,14 +106,14 @@ class Handshake:
             how += f", in frame {self.unpadded} without the full padding"
         return f"The client asked to connect{how}, and the capture holds no answer"
 
-    def _token_without_connect(self, frame: int) -> str:
+    def _token_without_connect(self) -> str:
         """How things stand once a token is given. It says nothing of a browser, which wants no more."""
         if not self.unpadded:
             return ""
-        when = "all the same" if self.tries == 1 else f"only after {self.tries} requests"
+        when = f"only after the padded one in frame {self.padded}" if self.padded else "all the same"
         return (
             f"The token request in frame {self.unpadded} lacked its padding; the server answered {when}, "
-            f"in frame {frame}, and no connect followed."
+            "and no connect followed."
         )
 
     def _answer(self, packet: Packet, message: Message) -> None:
@@ -117,7 +122,7 @@ class Handshake:
             connection.measure_reply("to_server", self.last_try, packet.time)
         if not connection.is_closed:
             is_token = message.name == "token"
-            connection.conversation.ending = self._token_without_connect(packet.frame) if is_token else ""
+            connection.conversation.ending = self._token_without_connect() if is_token else ""
         self.tries, self.unpadded = 0, None
         connection.context.saw_server((packet.src, packet.sport), packet.dialect)
         if message.name == "token":
@@ -159,4 +164,4 @@ class Handshake:
 
 def _is_broadcast(address: str | None) -> bool:
     """Clients look for servers on the local network this way; silence is then no fault."""
-    return address is not None and (address.endswith(".255") or address.startswith("ff0"))
+    return address is not None and (address == "255.255.255.255" or address.startswith("ff0"))

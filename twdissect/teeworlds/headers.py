@@ -46,6 +46,7 @@ class _SpareByte(WireField):
 
 
 class Header(Layer):
+    is_header = True
     dialect_name: ClassVar[str]
     chunk_header: ClassVar[type[Layer]] = ChunkHeader06
     chunk: ClassVar[type[Chunk]] = Chunk06
@@ -154,6 +155,7 @@ class Header07(Header, name="header"):
 
 
 class ConnlessHeader(Layer):
+    is_header = True
     dialect_name: ClassVar[str]
 
     def guess_payload_class(self, payload: bytes) -> type[Packet]:

@@ -1,6 +1,9 @@
-"""Keeps a password masked when its chunk claims too few bytes, so that the rest of it spills out."""
+"""Keeps a password masked when damage leaves it, or the rest of it, outside its message."""
+
+from collections.abc import Callable
 
 from twdissect.model import Message, Packet, note
+from twdissect.wire.field import MASK
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.strings import Bytes
@@ -24,6 +27,28 @@ def mask_spilled_secret(packet: Packet) -> None:
             text = f"the {len(rest)} bytes after this chunk may be its {label}; --show-secrets shows them"
             packet.notes.append(note("malformed", text, message, "size"))
             return
+
+
+def mask_unread_secret(packet: Packet, as_chunks: Callable[[bytes], list[Message]]) -> None:
+    """Masks the bytes that were left unread, if read as chunks they hold a secret."""
+
+    def holds_secret(data: bytes) -> bool:
+        if found := next((each for each in as_chunks(data) if MASK in each.fields.values()), None):
+            text = f"the unread bytes hold a secret of {found.name}; --show-secrets shows them"
+            packet.notes.append(note("malformed", text))
+        return found is not None
+
+    if packet.extra and holds_secret(packet.extra):
+        packet.tail, packet.extra = ((Spilled, packet.extra), *packet.tail), b""
+    for message in packet.messages:
+        if len(message.parts) != 2:
+            continue
+        envelope, (layer, body) = message.parts
+        if message.kind == "control" and holds_secret(envelope[1] + body):  # chunks, under a stray flag
+            message.fields, message.parts = {"data": MASK}, (envelope, (Spilled, body))
+        elif (size := len(message.fields.get("extra", "")) // 2) and holds_secret(body[-size:]):
+            message.fields["extra"] = MASK
+            message.parts = (envelope, (layer, body[:-size]), (Spilled, body[-size:]))
 
 
 def _unfinished_secret(message: Message) -> str | None:

@@ -3,8 +3,10 @@
 Damage never raises: the packet is filled in as far as it goes, and a note says where it stopped.
 """
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
+
+from msgspec.structs import replace
 
 from twdissect.capture.records import Datagram
 from twdissect.model import Conversation, Message, Packet, Part, note
@@ -20,7 +22,7 @@ from twdissect.teeworlds.envelopes import (
 from twdissect.teeworlds.fields import uuid_text
 from twdissect.teeworlds.headers import HEADERS, TRAILER_SIZE, ConnlessHeader
 from twdissect.teeworlds.kinds import Unknown, understood
-from twdissect.teeworlds.masking import mask_spilled_secret
+from twdissect.teeworlds.masking import mask_spilled_secret, mask_unread_secret
 from twdissect.wire.compiler import SURPRISES, Decoder, decoder, picker
 from twdissect.wire.field import Reading, WireField
 from twdissect.wire.foreign import fields_of
@@ -34,6 +36,7 @@ DROPS_PACKET = "the receiver drops the packet"
 # A header changes only with a vital chunk, and a game's other chunks open in few ways.
 MOST_HEADERS_KEPT, MOST_ENVELOPES_KEPT = 256, 2048
 KEPT_ENVELOPE_SIZE = 3
+MOST_CHUNKS_TRIED = 8  # in unread bytes, for a secret
 
 
 class _Type(NamedTuple):
@@ -85,10 +88,13 @@ class Parser:
             data = self._take_trailing_token(packet, data)
         if "control" in flags:
             self._parse_control(packet, data)
+            is_odd = packet.notes or header["num_chunks"]
         else:
             self._parse_chunks(packet, data, header["num_chunks"])
-            if packet.notes and not self.reading.show_secrets:
-                mask_spilled_secret(packet)
+            is_odd = packet.notes
+        if is_odd and not self.reading.show_secrets:
+            mask_spilled_secret(packet)
+            mask_unread_secret(packet, partial(self._as_chunks, packet))
         if len(wire) != datagram.length or len(wire) > MAX_PAYLOAD:
             _explain_length(packet)
         return packet
@@ -180,6 +186,12 @@ class Parser:
         if position < end:
             text = f"num_chunks is {count}, but {end - position} more bytes follow"
             _leave_over(packet, data[position:], f"{text}; the receiver ignores them", "num_chunks")
+
+    def _as_chunks(self, packet: Packet, data: bytes) -> list[Message]:
+        """The whole messages that unread bytes would be."""
+        trial = replace(packet, messages=[], notes=[])
+        self._parse_chunks(trial, data, MOST_CHUNKS_TRIED)
+        return [message for message in trial.messages if not (message.ignored or "extra" in message.fields)]
 
     def _read_envelope(self, data: bytes, position: int) -> _Envelope:
         resend, vital, size, sequence, start = self.pick_chunk(data, position)

@@ -11,7 +11,7 @@ from twdissect.model import Change, Item
 from twdissect.teeworlds.deltas import COUNTS, Items
 from twdissect.teeworlds.fields import PackedInt
 from twdissect.teeworlds.kinds import SnapshotItem
-from twdissect.teeworlds.naming import Naming, read_item
+from twdissect.teeworlds.naming import Naming, Unmapped, read_item
 from twdissect.teeworlds.packing import as_int32, int_ends, unpack_ints
 from twdissect.wire.field import Reading
 from twdissect.wire.foreign import fields_of
@@ -109,6 +109,9 @@ class Snapshot(Struct, gc=False):
         old_values = self.base.items.get(key) if self.base else None
         new, rest = read_item(layer, self.world.items[key])
         old = read_item(layer, old_values)[0] if old_values else {}
+        if not layer.wire_kind:
+            remark = "no ex item gives its UUID yet" if layer is Unmapped else "no layer has it"
+            yield Change("type", str(key >> 16), remark=remark)
         for field in fields_of(layer):
             value, was = new.get(field.name), old.get(field.name)
             if value is None:

@@ -4,6 +4,7 @@ import re
 from typing import Any, ClassVar, Self
 
 from scapy.base_classes import Packet_metaclass
+from scapy.fields import Field
 from scapy.packet import Packet
 
 
@@ -16,6 +17,9 @@ class LayerType(Packet_metaclass):
 
     def __new__(mcs, name: str, bases: tuple[Any, ...], body: dict[str, Any], /, **keywords: Any) -> Any:
         body["wire_name"] = keywords.pop("name", None) or _snake_case(name)
+        for entry in body.get("fields_desc", ()):
+            if isinstance(entry, type) and issubclass(entry, Field):
+                raise TypeError(f'a field of {name} lacks its name, as in {entry.__name__}("count")')
         if keywords:
             bases[0].prepare(body, **keywords)
         layer: Any = super().__new__(mcs, name, bases, body)
@@ -29,6 +33,7 @@ class Layer(Packet, metaclass=LayerType):
 
     wire_name: ClassVar[str]  # in every view, in filters and in `explain`
     wire_kind: ClassVar[str] = ""
+    is_header: ClassVar[bool] = False  # its fields are a packet's `header`
     gist: ClassVar[tuple[str, ...]] = ()  # the fields that --brief shows
     fields_desc: ClassVar[list[Any]] = []
 

@@ -11,6 +11,7 @@ from twdissect.views.breakdown.painter import INDENT, Margin, RowPainter
 from twdissect.views.breakdown.rows import NARROWEST_LABEL, Rows, label_width_of
 from twdissect.views.hexdump import dumps
 from twdissect.views.look import ByConnection, Look, route, wrap
+from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.spans import Span
 
@@ -43,7 +44,7 @@ class Breakdown:
         if notes:
             notes = [note for note in notes if not any(note.message is message for message in messages)]
         branches = []  # each a heading, then its rows
-        has_header = bool(packet.head) and packet.head[0][0].wire_name.endswith("header")
+        has_header = bool(packet.head) and packet.head[0][0].is_header
         for part in packet.head:
             branches.append(
                 self._framing("header" if has_header else part[0].wire_name, part, packet, notes, matched)
@@ -56,7 +57,7 @@ class Breakdown:
             row = self.painter.row(Span(None, "extra", packet.extra, packet.extra), NARROWEST_LABEL, Margin())
             branches.append(f"{self.title('left over')}\n{row}")
         for part in packet.tail:
-            branches.append(self._framing("trailer", part, packet, (), matched))
+            branches.append(self._framing(_tail_name(part[0]), part, packet, (), matched))
         if self.look.dumps_hex:
             for title, size, rows in dumps(packet, self.look):
                 branches.append("\n".join([self._heading(title, count_bytes(size)), *rows]))
@@ -126,6 +127,10 @@ class Breakdown:
         width = min(widest, label_width_of(layer) if layer else NARROWEST_LABEL)
         self.rows_by_layer[layer] = self.rows_by_width.setdefault(width, Rows(self.painter, width))
         return self.rows_by_layer[layer]
+
+
+def _tail_name(layer: type[Layer]) -> str:
+    return "left over" if any(field.is_secret for field in fields_of(layer)) else "trailer"
 
 
 def _marked(matched: Highlights, owner: str) -> Sequence[str]:

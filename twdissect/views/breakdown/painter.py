@@ -61,6 +61,8 @@ class RowPainter:
         template, room = self.template(span, label_width)
         value, remark = self._value(span, margin)
         right = self.beside(value, remark, room, bool(margin.marked) and _is_marked(span, margin))
+        if value == "yes":  # a flag that is set stands out among those that are not
+            right[0] = right[0].replace(value, self.look.pens["title"](value), 1)
         if value == MASK:
             left = [bits.HIDDEN]
         elif field is None or (is_noted and isinstance(span.value, bytes)):
