@@ -3,13 +3,17 @@
 import inspect
 import sys
 import traceback
+from collections.abc import Iterator
+from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 
 from twdissect.games import GAMES
+from twdissect.reference import ITEM
 from twdissect.text import reason, shown_name
 from twdissect.wire.compiler import decoder
 from twdissect.wire.field import Reading
+from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import entries
 
@@ -53,10 +57,30 @@ def _as_python_reads_it(source: bytes) -> str | bytes:
 def _try_out(layer: type[Layer], path: Path) -> None:
     """Meet a layer's mistakes now, and not at its first packet."""
     try:
+        cause = next(_mistakes(layer), None)
         decoder(layer, Reading())(bytes(64), 0)
     except Exception as error:
-        cause = f"no earlier field is named {error}" if isinstance(error, KeyError) else _cause(error)
-        raise LoadError(path, _line_of(layer), f"{layer.__name__}: {cause}") from None
+        cause = _cause(error)
+    if cause:
+        raise LoadError(path, _line_of(layer), f"{layer.__name__}: {cause}")
+
+
+def _mistakes(layer: type[Layer]) -> Iterator[str]:
+    """Those that Python lets pass."""
+    for name in get_close_matches("fields_desc", vars(layer), cutoff=0.8):
+        if name != "fields_desc":
+            yield f"{name} should be fields_desc"
+    fields = fields_of(layer)
+    labels = [field.label for field in fields]
+    if "extra" in labels:
+        yield "a field cannot be named extra, which stands for the bytes after the last one"
+    if isinstance(layer.gist, str):
+        yield f'gist must be a tuple, as in ("{layer.gist}",)'
+    for label in vars(layer).get("gist", ()):
+        if label not in labels:
+            yield f"gist names {label!r}, which is none of its fields"
+    if layer.wire_kind == ITEM and any(field.holds_secret() for field in fields):
+        yield "a snapshot item's fields cannot be secret"
 
 
 def _line_of(layer: type[Layer]) -> int | None:
@@ -67,4 +91,7 @@ def _line_of(layer: type[Layer]) -> int | None:
 
 
 def _cause(error: BaseException) -> str:
+    *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+    if isinstance(error, KeyError) and frame.f_globals["__name__"].startswith("twdissect."):
+        return f"no earlier field is named {error}"
     return f"{type(error).__name__}: {' '.join(str(error).split())}"

@@ -46,6 +46,19 @@ class SvHello(GameMessage, id=50):
             HELLO.replace('Text("to")', 'Bytes("to", "size")'),
             "mod.py:3: SvHello: no earlier field is named 'size'",
         ),
+        (HELLO.replace("fields_desc", "field_desc"), "mod.py:3: SvHello: field_desc should be fields_desc"),
+        (HELLO.replace('Text("to")', "Text"), "mod.py:3: TypeError: a field of SvHello lacks its name"),
+        (HELLO.replace('"to"', '"extra"'), "mod.py:3: SvHello: a field cannot be named extra"),
+        (HELLO + '    gist = ("to")', "mod.py:3: SvHello: gist must be a tuple"),
+        (HELLO + '    gist = ("too",)', "mod.py:3: SvHello: gist names 'too', which is none of its fields"),
+        (
+            "class Pin(SnapshotItem, id=50):\n    fields_desc = [PackedInt('pin').secret()]",
+            "mod.py:3: Pin: a snapshot item's fields cannot be secret",
+        ),
+        (
+            "class Pins(CG, id=220):\n    fields_desc = [Array(U8('pin'), 'count')]",
+            "mod.py:3: no earlier field is named 'count'",
+        ),
         (HELLO.replace(", id=50", ""), "mod.py: declares no layer with an id"),
     ],
 )

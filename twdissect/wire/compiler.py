@@ -148,11 +148,14 @@ class _Source:
         for field, shown in hidden_if_zero:
             self.add(f"if {variables[field.name]}: {result}[{field.label!r}] = {shown}")
         for field in fields:
+            start = len(self.lines)
             with self.only_if(field, variables):
                 shown = self.value(field, variables)
                 if not field.is_framing:
                     guard = f"if {variables[field.name]}: " if field.is_quiet else ""
                     self.add(f"{guard}{result}[{field.label!r}] = {shown}")
+            if field.name in variables and any(field.name in later.looks_at() for later in fields):
+                self.lines.insert(start, "    " * self.depth + f"{variables[field.name]} = None")
         return result
 
     def value(self, field: WireField, variables: dict[str, str]) -> str:
@@ -167,7 +170,7 @@ class _Source:
     def array(self, field: Array, variables: dict[str, str]) -> str:
         result = self.variable()
         self.add(f"{result} = []")
-        count = variables[field.count] if isinstance(field.count, str) else field.count
+        count = f"{variables[field.count]} or 0" if isinstance(field.count, str) else field.count
         with self.block("while position < len(data):" if count is None else f"for _ in range({count}):"):
             self.add(f"{result}.append({self.value(field.element, dict(variables))})")
         return result

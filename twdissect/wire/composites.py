@@ -72,7 +72,7 @@ class Array(WireField):
             self.default = []
 
     def length(self, seen: Seen) -> int | None:
-        return seen[self.count] if isinstance(self.count, str) else self.count
+        return (seen[self.count] or 0) if isinstance(self.count, str) else self.count
 
     def read(self, data: bytes, position: int, seen: Seen) -> tuple[list[Any], int]:
         count = self.length(seen)

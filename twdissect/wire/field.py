@@ -97,6 +97,9 @@ class WireField(Field[Any, Any]):
     def holds_secret(self) -> bool:
         return self.is_secret
 
+    def looks_at(self) -> tuple[str, ...]:
+        return (*self.needs, self.condition.field) if self.condition else self.needs
+
     def applies(self, seen: Seen) -> bool:
         return self.condition is None or seen[self.condition.field] in self.condition.values
 

@@ -69,8 +69,9 @@ class U32(Fixed):
 class U64(Fixed):
     layout = struct.Struct("<Q")
 
-    def present(self, value: int, reading: Reading) -> int | str:
-        return value if abs(value) <= 2**53 else str(value)  # jq would round it
+    def present(self, value: int, reading: Reading) -> Any:
+        shown = self.meaning.present(value)
+        return str(shown) if isinstance(shown, int) and abs(shown) > 2**53 else shown  # jq would round it
 
 
 class I8(Fixed):

@@ -3,7 +3,7 @@
 import ipaddress
 from typing import Any
 
-from twdissect.text import quoted
+from twdissect.text import count_bytes, quoted
 from twdissect.wire.field import EndsEarly, Reading, Seen, WireField
 
 
@@ -19,7 +19,7 @@ class Bytes(WireField):
         super().__init__(name, bytes(self.width or 0) if default is None else default)
 
     def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
-        size = seen[self.needs[0]] if self.needs else self.width
+        size = (seen[self.needs[0]] or 0) if self.needs else self.width
         if size is None:
             return data[position:], len(data)
         if not 0 <= size <= len(data) - position:
@@ -35,7 +35,7 @@ class Bytes(WireField):
         return value.hex()
 
     def describe(self, value: bytes, reading: Reading) -> str:
-        return self.present(value, reading) if self.width and self.width <= 32 else f"{len(value)} bytes"
+        return self.present(value, reading) if self.width and self.width <= 32 else count_bytes(len(value))
 
     def accept(self, value: Any) -> bytes:
         if isinstance(value, int) and self.width:
