@@ -1,9 +1,11 @@
 import io
+import tomllib
 
 import pytest
 
 import twdissect
-from tests.support import CAPTURES, run_json
+from tests.support import CAPTURES, ROOT, run_json
+from twdissect import layers
 
 JSON_KEYS = "frame time src sport dst dport length connection game dialect direction header".split()  # noqa: SIM905
 
@@ -12,6 +14,7 @@ JSON_KEYS = "frame time src sport dst dport length connection game dialect direc
 def test_records_have_the_jsons_names_and_values(name):
     for packet, shown in zip(twdissect.read(CAPTURES / name), run_json("read", CAPTURES / name), strict=True):
         assert {key: getattr(packet, key) for key in JSON_KEYS} == {key: shown[key] for key in JSON_KEYS}
+        assert twdissect.as_dict(packet) == shown
         for record, expected in zip(
             packet.messages + packet.notes, shown["messages"] + shown["notes"], strict=True
         ):
@@ -53,6 +56,9 @@ def test_options():
         ({"dialect": "0.8"}, ValueError),
         ({"key": "x"}, ValueError),
         ({"encoding": "x"}, ValueError),
+        ({"key": 5}, ValueError),
+        ({"ports": "8303"}, ValueError),
+        ({"ports": [99999]}, ValueError),
         ({"a": 1}, TypeError),
     ],
 )
@@ -79,3 +85,21 @@ def test_decode_one_payload_of_either_game():
 def test_decode_refuses_what_is_no_packet(data, error):
     with pytest.raises(error):
         twdissect.decode(data)
+
+
+@pytest.mark.parametrize("source", [io.StringIO(), ["one.pcap", "two.pcap"]])
+def test_read_refuses_what_is_no_source(source):
+    with pytest.raises(TypeError, match="read takes a path"):
+        twdissect.read(source)
+
+
+def test_every_promised_name_is_there():
+    """Names may be added to the list, and never taken from it."""
+    spaces = {"twdissect": twdissect.__all__, "layers": layers.__all__}
+    spaces |= {
+        name: vars(getattr(layers, name)) for name in ("v06", "v07", "ddnet", "cg", "gc", "gg", "gd", "dg")
+    }
+    promised = tomllib.loads((ROOT / "tests" / "data" / "public_names.toml").read_text())
+    assert {name: set(names) for name, names in spaces.items()} == {
+        name: set(names.split()) for name, names in promised.items()
+    }

@@ -1,8 +1,8 @@
 """A bit-level dissector for Teeworlds, DDNet and Metin2 traffic. docs/python.md is the manual."""
 
-from twdissect.api import decode, read
+from twdissect.api import as_dict, decode, read
 from twdissect.errors import CaptureError
 from twdissect.model import Item, Message, Note, Packet, Snapshot
 
 __version__ = "0.1.0"
-__all__ = ["CaptureError", "Item", "Message", "Note", "Packet", "Snapshot", "decode", "read"]
+__all__ = ["CaptureError", "Item", "Message", "Note", "Packet", "Snapshot", "as_dict", "decode", "read"]

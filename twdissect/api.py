@@ -1,8 +1,11 @@
 """What the command line shows, for Python programs. Nothing is printed."""
 
+import io
 import os
 from collections.abc import Iterable, Iterator
-from typing import BinaryIO, TypedDict, Unpack
+from typing import Any, BinaryIO, TypedDict, Unpack
+
+import msgspec
 
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, Census, Datagram
@@ -10,12 +13,13 @@ from twdissect.dissect import dissect
 from twdissect.errors import CaptureError
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Packet
-from twdissect.settings import Settings, checked_encoding, checked_key
+from twdissect.settings import Settings, checked_encoding, checked_key, checked_ports
+from twdissect.views.json import packet_object
 
 
 class Options(TypedDict, total=False):
     dialect: str | None  # --as
-    ports: Iterable[int]
+    ports: int | Iterable[int]
     encoding: str
     key: str | bytes | None
     show_secrets: bool
@@ -27,6 +31,10 @@ def read(source: str | os.PathLike[str] | BinaryIO, **options: Unpack[Options]) 
 
     A file that cannot be read, or is cut short, raises `CaptureError` after its last whole packet.
     """
+    if isinstance(source, io.TextIOBase) or not (
+        isinstance(source, str | os.PathLike) or hasattr(source, "read")
+    ):
+        raise TypeError(f'read takes a path or a file opened with "rb", not {type(source).__name__}')
     census = Census()
     packets = dissect(read_files([source], census), _settings(options), census)
     return (packet for packet in packets if packet is not IDLE)
@@ -42,15 +50,21 @@ def decode(data: bytes, **options: Unpack[Options]) -> Packet:
     raise CaptureError(f"no game fits these {len(data)} bytes; `dialect` names one")
 
 
+def as_dict(packet: Packet) -> dict[str, Any]:
+    """The packet as `--json` prints it."""
+    shown: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(packet_object(packet)))
+    return shown
+
+
 def _settings(options: Options) -> Settings:
     if unknown := options.keys() - Options.__optional_keys__:
-        raise TypeError(f"there is no option {min(unknown)!r}, only {', '.join(Settings._fields)}")
+        raise TypeError(f"there is no option {min(unknown)!r}, only {', '.join(Options.__annotations__)}")
     dialect, key = options.get("dialect"), options.get("key")
     if dialect not in (None, *GAME_OF_DIALECT):
         raise ValueError(f"{dialect!r} is none of {', '.join(GAME_OF_DIALECT)}")
     return Settings(
         dialect,
-        frozenset(options.get("ports", ())),
+        checked_ports(options.get("ports", ())),
         checked_encoding(options.get("encoding", Settings().encoding)),
         None if key is None else checked_key(key),
         options.get("show_secrets", False),

@@ -6,15 +6,16 @@ on TCP ports 11002 and 13001:
     packet = Header07(token=0x536CC8C2) / Chunk07(sequence=5) / ClSay(message="hello")
     Teeworlds(bytes(packet))[ClSay].message
 
-A bare message name is 0.7's. `v06`, `v07` and `ddnet` hold each dialect's messages and items,
+A bare name is one of 0.7's game messages. `v06`, `v07` and `ddnet` hold each dialect's messages and items,
 and `cg`, `gc`, `gg`, `gd` and `dg` Metin2's packets of each direction.
 """
 
+from importlib import import_module
+from types import SimpleNamespace
 from typing import Any
 
-from twdissect.metin2 import cg, dg, gc, gd, gg
 from twdissect.metin2.fields import FixedText, RestText
-from twdissect.metin2.kinds import CG, DG, GC, GD, GG
+from twdissect.metin2.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
 from twdissect.metin2.streams import CGStream, DGStream, GCStream, GDStream, GGStream
 from twdissect.teeworlds.binding import Teeworlds, namespace
 from twdissect.teeworlds.envelopes import Chunk06, Chunk07, Control, Tag, TrailingToken
@@ -41,12 +42,20 @@ from twdissect.teeworlds.kinds import (
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import BOOLEAN, PLAYER, Flags, Names
-from twdissect.wire.numbers import F32, I8, I16, I32, I64, U8, U16, U32, U64
-from twdissect.wire.strings import Bytes, Text
+from twdissect.wire.numbers import F32, I8, I16, I32, I64, U8, U16, U16BE, U32, U64
+from twdissect.wire.strings import Address, Bytes, Text
+
+
+def _packets(direction: str) -> SimpleNamespace:
+    found = vars(import_module(f"twdissect.metin2.{direction}")).items()
+    layers = {name: each for name, each in found if isinstance(each, type) and issubclass(each, GamePacket)}
+    return SimpleNamespace(**{name: layer for name, layer in layers.items() if hasattr(layer, "wire_id")})
+
 
 v06, v07, ddnet = namespace(V064, V065), namespace(V07), namespace(DDNET)
+cg, gc, gg, gd, dg = map(_packets, ("cg", "gc", "gg", "gd", "dg"))
 
-_BARE_NAMES = {name: layer for name, layer in vars(v07).items() if not issubclass(layer, SnapshotItem)}
+_BARE_NAMES = {name: layer for name, layer in vars(v07).items() if issubclass(layer, GameMessage)}
 
 __all__ = [  # noqa: RUF022  (by purpose)
     # Teeworlds packets
@@ -55,12 +64,13 @@ __all__ = [  # noqa: RUF022  (by purpose)
     "Chunk06", "Chunk07", "Control", "Tag", "TrailingToken", "v06", "v07", "ddnet",
     # Metin2 packets
     "cg", "gc", "gg", "gd", "dg", "CGStream", "GCStream", "GGStream", "GDStream", "DGStream",
+    "SequenceByte", "Padding",
     # What a new layer derives from
     "GameMessage", "SystemMessage", "ConnlessMessage", "SnapshotItem", "CG", "GC", "GG", "GD", "DG", "Layer",
     # Its fields, and what their numbers mean
     "PackedInt", "packed_ints", "PackedName", "Text", "FixedText", "RestText", "Bytes", "Uuid",
-    "Array", "Nested",
-    "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "F32",
+    "Address", "Array", "Nested",
+    "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "U16BE", "F32",
     "Names", "Flags", "BOOLEAN", "PLAYER",
 ]  # fmt: skip
 __all__ += _BARE_NAMES

@@ -5,7 +5,7 @@ Attributes with the name of a JSON key are public (docs/python.md); the others s
 
 from collections.abc import Mapping
 from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
 
 import msgspec
 from msgspec import Struct
@@ -61,6 +61,7 @@ class Change(NamedTuple):
     player: int | None = None  # whose name belongs beside it
 
 
+@runtime_checkable
 class Snapshot(Protocol):
     """The state of the game at one tick. Its items are worked out when they are asked for."""
 

@@ -1,6 +1,7 @@
 """The user's choices, and the checks that the command line and the Python API share."""
 
 import re
+from collections.abc import Iterable
 from typing import NamedTuple
 
 from twdissect.model import Direction
@@ -18,12 +19,21 @@ class Settings(NamedTuple):
     direction: Direction | None = None  # of bytes that were pasted without addresses
 
 
+def checked_ports(ports: int | Iterable[int]) -> frozenset[int]:
+    listed = list(ports) if isinstance(ports, Iterable) else [ports]
+    if not all(isinstance(port, int) and 0 <= port <= 65535 for port in listed):
+        raise ValueError(f"ports are numbers from 0 to 65535, not {ports!r}")
+    return frozenset(listed)
+
+
 def checked_key(key: str | bytes) -> bytes:
     """An XTEA key, from its text, its hex or its bytes."""
     if isinstance(key, str):
         digits = re.sub(r"^0x|[\s:]", "", key)
         is_hex = re.fullmatch(f"[0-9a-fA-F]{{{2 * KEY_SIZE}}}", digits)
         key = bytes.fromhex(digits) if is_hex else key.encode(errors="surrogateescape")
+    if not isinstance(key, bytes):
+        raise ValueError(f"a key is text or bytes, not {type(key).__name__}")
     if len(key) != KEY_SIZE:
         raise ValueError(f"a key is {KEY_SIZE} characters or {2 * KEY_SIZE} hex digits, not {len(key)} bytes")
     return key

@@ -12,7 +12,7 @@ _OBEYED_BY_TERMINALS = "[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
 _DELETE = 0x7F
 
 
-def _packet_object(packet: Packet) -> dict[str, Any]:
+def packet_object(packet: Packet) -> dict[str, Any]:
     shown = {
         "frame": packet.frame,
         "time": packet.time,
@@ -68,7 +68,7 @@ class JsonLines:
         self.escaped = re.compile("[^\0-~]" if only_ascii else _OBEYED_BY_TERMINALS)
 
     def line(self, packet: Packet) -> bytes:
-        shown = _packet_object(packet)
+        shown = packet_object(packet)
         if self.adds_hex:
             shown["wire"] = packet.wire.hex()
             if packet.plain:
