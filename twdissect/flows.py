@@ -7,7 +7,7 @@ from typing import Any, Protocol
 
 from msgspec import Struct, field
 
-from twdissect.capture.records import Datagram, Idle
+from twdissect.capture.records import Datagram, Idle, traffic_name
 from twdissect.model import Packet
 from twdissect.settings import Settings
 
@@ -32,8 +32,7 @@ class Context(Struct):
             del self.servers[next(iter(self.servers))]
 
     def not_a_game(self, datagram: Datagram, transport: str) -> None:
-        service = _SERVICES.get(datagram.dport) or _SERVICES.get(datagram.sport)
-        self.others[f"{transport} port {service}" if service else transport] += 1
+        self.others[traffic_name(datagram, transport)] += 1
 
     def is_sent_to_server(self, datagram: Datagram, usual_ports: Sequence[int]) -> bool:
         """The best guess when no byte tells: a known server, a named or usual port, the lower port."""
@@ -47,16 +46,6 @@ class Context(Struct):
             )
 
         return rank(datagram.dst, datagram.dport) >= rank(datagram.src, datagram.sport)
-
-
-_SERVICES: dict[int | None, str] = {
-    22: "22 (SSH)",
-    53: "53 (DNS)",
-    80: "80 (HTTP)",
-    123: "123 (NTP)",
-    443: "443 (TLS or QUIC)",
-    5353: "5353 (mDNS)",
-}
 
 
 class Flow(Protocol):

@@ -152,3 +152,29 @@ def test_completion(line, offered):
     request = {"_TWDISSECT_COMPLETE": "bash_complete", "COMP_WORDS": line, "COMP_CWORD": str(line.count(" "))}
     done = subprocess.run(COMMAND, env=os.environ | request, capture_output=True, text=True)
     assert offered in done.stdout
+
+
+def test_a_filter_that_matches_nothing_says_so():
+    done = run("read", CAPTURES / "wrongpw_065.pcap", "-Y", "chat")
+    assert (done.stdout, done.stderr) == ("", "twdissect: -Y matched none of 4 packets\n")
+
+
+@pytest.mark.parametrize(
+    ("arguments", "advice"),
+    [
+        ([CAPTURES / "wrongpw_065.pcap"], "try `twdissect read "),
+        (["raed"], "did you mean read?"),
+        (["decode", CAPTURES / "wrongpw_065.pcap"], "give a capture to `read`"),
+        (["sniff", "--duration", "1s"], "'1s' is not a number from 0 up"),
+        (["read", "x", "--port", "70000"], "'70000' is not a whole number from 0 to 65535"),
+    ],
+)
+def test_a_likely_slip_gets_advice(arguments, advice):
+    assert advice in run(*arguments, exit_code=2).stderr
+
+
+@pytest.mark.parametrize("whom", ["server", "client"])
+@pytest.mark.parametrize("packet", ["040a00cf2ede1d04", "000001 00000001 0001 35"])
+def test_decode_is_told_the_direction(packet, whom):
+    (shown,) = run_json("decode", "--to", whom, input=packet)
+    assert shown["direction"] == f"to_{whom}"

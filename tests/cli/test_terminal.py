@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import threading
@@ -106,3 +107,14 @@ def test_a_long_read_gets_a_progress_bar(monkeypatch):
                 shown += os.read(ours, 4096)
     os.close(ours)
     assert b"66.3 kB" in shown and threading.active_count() == threads
+
+
+def test_brief_runs_on_under_its_messages_on_a_narrow_terminal():
+    shown = on_a_terminal(
+        "read", CAPTURES / "token_padding_075.pcap", "-b", "--no-pager", COLUMNS="80"
+    ).decode()
+    assert shown.splitlines()[1].lstrip().startswith("\x1b["), "the note keeps its colour"
+    assert re.sub("\x1b.*?m", "", shown).splitlines()[:2] == [
+        "   1   0.000  :38443 → :8303  0.7  token  [error missing-padding: the request",
+        "                                   has 4 of its 512 bytes of token and padding]",
+    ]

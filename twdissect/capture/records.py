@@ -48,3 +48,21 @@ class Census(Struct):
     frames: int = 0
     bytes_read: int = 0  # of the files as stored, for a progress bar
     others: Counter[str] = field(default_factory=Counter)  # frames by what they held, such as "ARP"
+
+
+_SERVICES: dict[int | None, str] = {
+    22: "22 (SSH)",
+    53: "53 (DNS)",
+    80: "80 (HTTP)",
+    123: "123 (NTP)",
+    443: "443 (TLS or QUIC)",
+    5353: "5353 (mDNS)",
+}
+
+
+def traffic_name(datagram: Datagram, transport: str) -> str:
+    """What the census counts it as, if it is no game's."""
+    if datagram.src is None:
+        return "without addresses"
+    service = _SERVICES.get(datagram.dport) or _SERVICES.get(datagram.sport)
+    return f"{transport} port {service}" if service else transport

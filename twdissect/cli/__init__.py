@@ -1,5 +1,6 @@
 """The commands. They import Scapy and rich only when they run, so that `--help` is quick."""
 
+import os
 import sys
 from typing import Any, NoReturn
 
@@ -14,7 +15,7 @@ from twdissect.cli.read import read
 from twdissect.cli.sniff import sniff
 from twdissect.cli.stats import stats
 from twdissect.errors import CaptureError
-from twdissect.text import reason
+from twdissect.text import reason, shown_name
 
 UNREADABLE_INPUT, INTERRUPTED = 1, 130
 
@@ -41,6 +42,18 @@ class _Commands(click.Group):
             _fail(f"{error.filename or 'standard output'}: {reason(error)}", UNREADABLE_INPUT)
         except click.Abort:
             sys.exit(INTERRUPTED)
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.commands and not ctx.resilient_parsing:
+            from twdissect.suggestions import did_you_mean
+
+            hint = did_you_mean(args[0], self.commands, or_list=True)
+            if os.path.isfile(args[0]):  # noqa: PTH113  (Path's raises on a long name)
+                hint = f"try `twdissect read {shown_name(args[0])}`"
+            raise click.UsageError(f"{shown_name(args[0])} is no command; {hint}")
+        return super().resolve_command(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

@@ -1,9 +1,12 @@
+import os
+import string
 import sys
 
 import click
 
 from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
+from twdissect.text import shown_name
 
 EXAMPLES = """
     twdissect decode 04 0a 00 cf 2e de 1d 04
@@ -16,8 +19,11 @@ LONGEST_GROUP = 8  # characters: longer arguments are packets of their own
 
 @click.command(cls=Command, epilog=EXAMPLES, short_help="Dissect bytes pasted from a log.")
 @click.argument("words", metavar="[HEX]...", nargs=-1)
+@click.option(
+    "--to", type=click.Choice(["server", "client"]), help="Whom bytes without addresses were sent to."
+)
 @display_options
-def decode(words: tuple[str, ...], display: Display) -> None:
+def decode(words: tuple[str, ...], to: str | None, display: Display) -> None:
     """Dissect bytes from a log or a bug report, given here or on standard input.
 
     They may be plain hex, a C array, a Python literal, or a dump of tcpdump, xxd, hexdump -C or
@@ -25,6 +31,11 @@ def decode(words: tuple[str, ...], display: Display) -> None:
     """
     from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
 
+    if words and os.path.isfile(words[0]) and not set(words[0]) <= set(string.hexdigits):  # noqa: PTH113
+        advice = "give a capture to `read`, and hex to `decode < FILE`"
+        raise click.UsageError(f"{shown_name(words[0])} is a file; {advice}")
+    if to:
+        display.settings = display.settings._replace(direction="to_server" if to == "server" else "to_client")
     text: str | bytes
     if words and words != ("-",):
         text = ("\n\n" if min(map(len, words)) > LONGEST_GROUP else " ").join(words)

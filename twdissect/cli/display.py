@@ -68,6 +68,11 @@ class Display(Run):
             return True
         return False
 
+    def report(self) -> None:
+        if self.found and not self.shown:
+            self.terminal.warn(f"-Y matched none of {self.found:,} packet{'s' * (self.found != 1)}")
+        super().report()
+
     def finish(self) -> None:
         if self.has_failed:
             raise click.exceptions.Exit(NOTE_WAS_RAISED)
@@ -86,7 +91,7 @@ class Display(Run):
         if self.is_brief:
             from twdissect.views.brief import Brief
 
-            render = Brief(look).render
+            render = Brief(look, fits_width=self.terminal.is_interactive).render
         else:
             from twdissect.views.breakdown import Breakdown
 
@@ -120,7 +125,7 @@ def display_options(command: Callback) -> Callback:
         shared("-V", "verbose", is_flag=True, help="List each snapshot's changed items too."),
         shared("-b", "--brief", is_flag=True, help="One line per packet."),
         shared("--json", is_flag=True, help="One JSON object per packet."),
-        shared("-x", "hex_dump", is_flag=True, help="Add a hex dump."),
+        shared("-x", "hex_dump", is_flag=True, help="Add a hex dump, in which nothing is masked."),
         shared("-Y", "expression", metavar="EXPR", help="Display filter, as in Wireshark."),
         shared("--full-snapshots", is_flag=True, help="List every item of a snapshot, changed or not."),
         shared("--show-secrets", is_flag=True, help="Do not mask passwords."),

@@ -1,6 +1,8 @@
 """The options that commands share. Each group reaches a command as one argument."""
 
+import math
 from collections.abc import Callable
+from contextlib import suppress
 from functools import wraps
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,21 @@ Decorator = Callable[[Callback], Callback]
 
 class SharedOption(click.Option):
     """`read --help` describes it; the other commands only name it, so that their help fits a screen."""
+
+
+def number_from(
+    kind: type[int] | type[float], lowest: int, highest: float = math.inf
+) -> Callable[[str], float]:
+    """An option's type: as click's ranges, with a plainer complaint."""
+
+    def convert(text: str) -> float:
+        with suppress(ValueError):
+            if lowest <= kind(text) <= highest:
+                return kind(text)
+        limit = "up" if highest == math.inf else f"to {highest}"
+        raise click.BadParameter(f"{text!r} is not a {'whole ' * (kind is int)}number from {lowest} {limit}")
+
+    return convert
 
 
 def shared(*names: str, **details: Any) -> Decorator:
@@ -68,10 +85,10 @@ _DISSECTION_OPTIONS = (
         "dialect",
         metavar="NAME",
         type=click.Choice(list(GAME_OF_DIALECT), case_sensitive=False),
-        help="Skip detection: 0.6.4 0.6.5 0.7 ddnet metin2[-gg|-db].",
+        help=f"Force {' '.join(GAME_OF_DIALECT)}.",
     ),
     shared(
-        "--port", "ports", metavar="N", multiple=True, type=click.IntRange(0, 65535), help="Keep to a port."
+        "--port", "ports", metavar="N", multiple=True, type=number_from(int, 0, 65535), help="Keep to a port."
     ),
     shared(
         "--encoding",

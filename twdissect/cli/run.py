@@ -48,7 +48,7 @@ class Run:
         elif frames:
             held = f"no game traffic in {frames:,} frame{'s' * (frames != 1)}{f' ({listed})' * bool(listed)}"
             is_narrowed = self.settings.dialect or self.settings.ports
-            advice = "check --as and --port" if is_narrowed else "if there is some, --as and --port name it"
+            advice = "check --as and --port" if is_narrowed else "if there is some, --as names its dialect"
             self.terminal.warn(f"{held}; {advice}")
         else:
             self.terminal.warn("there were no frames")

@@ -8,6 +8,7 @@ import click
 
 from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
+from twdissect.cli.options import number_from
 
 EXAMPLES = """
     sudo twdissect sniff -i any --brief
@@ -53,9 +54,9 @@ def _complete_interface(context: click.Context, parameter: click.Parameter, star
     "-w", "save_to", metavar="FILE", type=click.Path(path_type=Path), help="Also save every frame as pcap."
 )
 @click.option(
-    "-c", "count", metavar="COUNT", type=click.IntRange(1), help="Stop after showing so many packets."
+    "-c", "count", metavar="COUNT", type=number_from(int, 1), help="Stop after showing so many packets."
 )
-@click.option("--duration", metavar="SECONDS", type=click.FloatRange(0), help="Stop after so long.")
+@click.option("--duration", metavar="SECONDS", type=number_from(float, 0), help="Stop after so long.")
 @click.option("--promiscuous", is_flag=True, help="Also take frames meant for other hosts.")
 @display_options
 def sniff(

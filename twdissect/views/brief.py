@@ -7,16 +7,20 @@ from typing import Any
 
 from twdissect.model import Message, Note, Packet
 from twdissect.text import count_bytes, printable, quoted
+from twdissect.views.folding import fold
 from twdissect.views.hexdump import dumps
 from twdissect.views.look import ByConnection, Look, route
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import PLAYER
 
+NARROWEST_WITH_HOSTS = 110
+
 
 class Brief:
-    def __init__(self, look: Look) -> None:
-        self.look, self.pens = look, look.pens
+    def __init__(self, look: Look, fits_width: bool = False) -> None:
+        """With `fits_width`, as on a terminal, a long line runs on under its messages."""
+        self.look, self.pens, self.fits_width = look, look.pens, fits_width
         self.faint = look.pens["faint"]
         self.templates = ByConnection(self._template)
 
@@ -35,13 +39,17 @@ class Brief:
         )
         if packet.notes:
             line += self._notes(packet.notes)
+        if self.fits_width and len(line) > self.look.width // 2:
+            opening = self.templates.of(packet) % (packet.frame, self.look.seconds(packet), "")
+            line = fold(line, opening, self.look.width)
         if self.look.dumps_hex:
             for title, size, rows in dumps(packet, self.look):
                 line += "\n      ".join(["", self.faint(f"{title}, {count_bytes(size)}"), *rows])
         return line + "\n"
 
     def _template(self, packet: Packet) -> str:
-        way = self.pens[packet.direction](route(packet))
+        has_hosts = not self.fits_width or self.look.width >= NARROWEST_WITH_HOSTS
+        way = self.pens[packet.direction](route(packet, has_hosts))
         return f"{self.faint('%4d %7s')}  {way}  {self.faint(packet.dialect)}  %s"
 
     def _message(self, message: Message, names: Mapping[int, str]) -> str:

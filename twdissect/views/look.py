@@ -44,11 +44,11 @@ class ByConnection(dict[tuple[int, str, str], T]):
             return self.setdefault(key, self.make(packet))
 
 
-def route(packet: Packet) -> str:
+def route(packet: Packet, has_hosts: bool = True) -> str:
     """The client is always on the left, so that the arrow alone shows who speaks."""
     if packet.src is None or packet.dst is None:
         return "client → server" if packet.direction == "to_server" else "client ← server"
-    src, dst = endpoint(packet.src, packet.sport), endpoint(packet.dst, packet.dport)
+    src, dst = endpoint(packet.src * has_hosts, packet.sport), endpoint(packet.dst * has_hosts, packet.dport)
     return f"{src} → {dst}" if packet.direction == "to_server" else f"{dst} ← {src}"
 
 

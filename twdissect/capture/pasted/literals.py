@@ -46,7 +46,7 @@ def _find(pattern: re.Pattern[str], code: str) -> Iterator[tuple[str, re.Match[s
 def _refuse_stray_hex(code: str, line: int) -> None:
     if stray := STRAY_HEX.search(code):
         line += code.count("\n", 0, stray.start())
-        cause = "is outside any closed array or string; paste only the bytes"
+        cause = "is outside any closed array or string; paste only the bytes, without a log's prefix"
         raise bad_line(line, f"{excerpt(code[stray.start() :].splitlines()[0])} {cause}")
 
 

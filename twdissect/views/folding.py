@@ -1,0 +1,33 @@
+"""Breaks a line that already has its colours."""
+
+import re
+
+from twdissect.views.look import cells
+
+NARROWEST_ROOM = 30
+
+_COLOR = re.compile("(\x1b\\[[0-9;]*m)")
+_RESET = "\x1b[0m"
+
+
+def fold(line: str, opening: str, width: int) -> str:
+    """What follows `opening` is broken at its spaces, and runs on in its own column."""
+    used = _cells(opening)
+    indent = max(0, min(used, width - NARROWEST_ROOM))
+    rows, color = [opening], ""
+    for index, word in enumerate(line[len(opening) :].split(" ")):
+        size = _cells(word)
+        if index and used + 1 + size > width:
+            rows[-1] += _RESET * bool(color)  # a pager forgets the colour at a line's end
+            rows.append(" " * indent + color + word)
+            used = indent + size
+        else:
+            rows[-1] += " " * bool(index) + word
+            used += bool(index) + size
+        for change in _COLOR.findall(word):
+            color = "" if change == _RESET else change
+    return "\n".join(rows)
+
+
+def _cells(text: str) -> int:
+    return cells(_COLOR.sub("", text))
