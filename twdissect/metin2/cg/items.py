@@ -15,20 +15,21 @@ class ItemUse(CG, id=11):
     """Uses or equips an item."""
 
     fields_desc = [Nested("item", ItemPosition)]
+    gist = ("item",)
 
 
 class ItemDrop(CG, id=12):
     """Drops an item, or gold."""
 
     fields_desc = [Nested("item", ItemPosition), U32("gold")]
-    gist = ("gold",)
+    gist = ("item", "gold")
 
 
 class ItemMove(CG, id=13):
     """Moves some of a stack to another cell."""
 
     fields_desc = [Nested("from_", ItemPosition), Nested("to", ItemPosition), U8("count")]
-    gist = ("count",)
+    gist = ("from", "to", "count")
 
 
 class Pickup(CG, id=15):
@@ -63,7 +64,7 @@ class ItemDrop2(CG, id=20, name="item_drop_2"):
     """Drops some of a stack, or gold."""
 
     fields_desc = [Nested("item", ItemPosition), U32("gold"), U8("count")]
-    gist = ("gold", "count")
+    gist = ("item", "gold", "count")
 
 
 class Exchange(CG, id=27):
@@ -82,7 +83,7 @@ class Shop(CG, id=50):
         U8("count").when("sub", 1, 3),
         U8("slot").when("sub", 1),
     ]
-    gist = ("sub",)
+    gist = ("sub", "cell", "slot", "count")
 
 
 class MyShop(CG, id=55):
@@ -100,40 +101,42 @@ class ItemUseToItem(CG, id=60):
     """Uses one item on another."""
 
     fields_desc = [Nested("item", ItemPosition), Nested("target", ItemPosition)]
+    gist = ("item", "target")
 
 
 class MallCheckout(CG, id=69):
     """Takes an item from the item mall's storage."""
 
     fields_desc = [U8("slot"), Nested("item", ItemPosition)]
-    gist = ("slot",)
+    gist = ("slot", "item")
 
 
 class SafeboxCheckin(CG, id=70):
     """Puts an item in the safebox."""
 
     fields_desc = [U8("slot"), Nested("item", ItemPosition)]
-    gist = ("slot",)
+    gist = ("item", "slot")
 
 
 class SafeboxCheckout(CG, id=71):
     """Takes an item from the safebox."""
 
     fields_desc = [U8("slot"), Nested("item", ItemPosition)]
-    gist = ("slot",)
+    gist = ("slot", "item")
 
 
 class SafeboxItemMove(CG, id=77):
     """Moves an item within the safebox."""
 
     fields_desc = [Nested("from_", ItemPosition), Nested("to", ItemPosition), U8("count")]
+    gist = ("from", "to", "count")
 
 
 class GiveItem(CG, id=83):
     """Gives an item to an entity."""
 
     fields_desc = [vid(), Nested("item", ItemPosition), U8("count")]
-    gist = ("vid",)
+    gist = ("vid", "item", "count")
 
 
 class Refine(CG, id=96):

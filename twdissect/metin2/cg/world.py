@@ -28,7 +28,7 @@ class PlayerMove(CG, id=7):
         I32("y"),
         U32("time_"),
     ]
-    gist = ("func", "x", "y")
+    gist = ("x", "y")
 
 
 class SyncPosition(CG, id=8, dynamic=True):
