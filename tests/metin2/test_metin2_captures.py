@@ -14,14 +14,18 @@ from tests.metin2.wires import (
     conversations,
     essence,
     messages,
+    phase,
     recut,
     talk,
     truth,
 )
 from tests.support import needs_shared, run, run_json
 from twdissect import read
+from twdissect.metin2 import xtea
+from twdissect.metin2.cipher import MIXING_KEYS, STATIC_KEYS
 
-PAGE = {
+# The 24 client packets of everyday play, which are held against the recordings field by field.
+CORE = {
     1: "login", 2: "attack", 3: "chat", 4: "player_create", 5: "player_destroy", 6: "player_select",
     7: "player_move", 8: "sync_position", 9: "direct_enter", 10: "enter_game", 11: "item_use",
     12: "item_drop", 13: "item_move", 15: "pickup", 16: "quickslot_add", 17: "quickslot_delete",
@@ -36,7 +40,7 @@ def _item(window, cell):
 
 
 # Our fields, from those of the code that wrote the packet.
-PAGE_FIELDS = {
+CORE_FIELDS = {
     "login": lambda f: f,
     "attack": lambda f: {
         "skill": f["SkillMotion"],
@@ -153,8 +157,8 @@ def test_every_packet_has_its_bytes_its_sequence_byte_and_its_frame(name):
 
 
 @needs_shared
-@pytest.mark.parametrize(("opcode", "name"), PAGE.items())
-def test_the_pages_packets_by_name(opcode, name):
+@pytest.mark.parametrize(("opcode", "name"), CORE.items())
+def test_the_clients_core_packets_by_name(opcode, name):
     found = [
         (entry, message)
         for capture in NAMES
@@ -163,7 +167,7 @@ def test_the_pages_packets_by_name(opcode, name):
     ]
     assert found
     for entry, message in found:
-        assert (message.name, message.fields) == (name, PAGE_FIELDS[name](entry["fields"]))
+        assert (message.name, message.fields) == (name, CORE_FIELDS[name](entry["fields"]))
 
 
 @needs_shared
@@ -191,6 +195,17 @@ def test_cutting_a_recording_anew_changes_nothing(name):
             assert essence(talk(recut(turns, chance, longest))) == whole
 
 
+def decrypted(sent, is_from_client, packets):
+    """One direction of the sample's game connection, opened without the reader's choice of keys."""
+    client_key = next(each for each in messages(packets) if each.name == "login2").parts[0][1][-16:]
+    if not is_from_client:
+        start = sent.index(phase("login")) + 2
+        return sent[:start] + xtea.decrypt(sent[start:], xtea.encrypt(client_key, MIXING_KEYS[0].value))
+    start = sum(each.size for each in messages(packets, "CG") if each.name == "handshake")
+    login, rest = sent[start : start + 56], sent[start + 56 :]
+    return sent[:start] + xtea.decrypt(login, STATIC_KEYS[0].value) + xtea.decrypt(rest, client_key)
+
+
 @pytest.mark.parametrize("longest", [1, 5, 64, 100_000])
 def test_the_parts_cover_the_decrypted_stream_once(longest):
     turns = conversations(SAMPLE)[1]
@@ -198,8 +213,14 @@ def test_the_parts_cover_the_decrypted_stream_once(longest):
     assert essence(packets) == essence(talk(turns))
     for side, way in (True, "to_server"), (False, "to_client"):
         own = [packet for packet in packets if packet.direction == way]
-        parts = [part for packet in own for part in packet.head] + [p for m in messages(own) for p in m.parts]
-        assert sum(len(data) for _, data in parts) == sum(len(data) for who, data in turns if who == side)
+        parts = [
+            part
+            for packet in own
+            for each in (packet.head, *(m.parts for m in packet.messages))
+            for part in each
+        ]
+        sent = b"".join(data for who, data in turns if who == side)
+        assert b"".join(data for _, data in parts) == decrypted(sent, side, packets)
 
 
 def test_the_sample_opens_without_options():

@@ -1,4 +1,4 @@
-"""The layers: against the sheet, against Scapy, and as users craft and extend them."""
+"""The layers: against the protocol's description, against Scapy, and as users craft and extend them."""
 
 import hashlib
 import json
@@ -30,7 +30,7 @@ from tests.metin2.wires import (
     truth,
 )
 from tests.support import ROOT, SHARED, needs_shared, run_apart
-from twdissect.metin2 import cg, dg, gc, gd, xtea
+from twdissect.metin2 import cg, dg, gc, gd, greeting, plausible, xtea
 from twdissect.metin2.fields import RestText
 from twdissect.metin2.framing import Framing
 from twdissect.metin2.kinds import CG, DG, GC, GD, GG, GamePacket, SequenceByte
@@ -40,6 +40,7 @@ from twdissect.wire.compiler import decoder
 from twdissect.wire.composites import fixed_size
 from twdissect.wire.field import Reading
 from twdissect.wire.interpreter import present_layer
+from twdissect.wire.layer import Layer
 from twdissect.wire.numbers import U8
 from twdissect.wire.registry import table
 
@@ -60,16 +61,17 @@ def own_layers():
         layers(kind).update(saved)
 
 
-def sheet(first, last):
+def description(first, last):
+    """A stretch of the protocol's description, which is part of the reference data."""
     text = (SHARED / "protocol" / "metin2.md").read_text(encoding="utf-8")
     return text[text.index(first) : text.index(last)]
 
 
 @needs_shared
 @pytest.mark.parametrize(("kind", "section", "count"), [("CG", 3, 66), ("GC", 4, 71), ("GG", 9, 17)])
-def test_sizes_and_sequence_bytes_are_the_sheets(kind, section, count):
+def test_sizes_and_sequence_bytes_are_as_described(kind, section, count):
     rows = re.findall(
-        r"^(\d+) \w+ (\w+)(\+seq)?(?: †)?:", sheet(f"## {section}.", f"## {section + 1}."), re.M
+        r"^(\d+) \w+ (\w+)(\+seq)?(?: †)?:", description(f"## {section}.", f"## {section + 1}."), re.M
     )
     assert len(rows) >= count
     for opcode, size, sequence in rows:
@@ -81,14 +83,14 @@ def test_sizes_and_sequence_bytes_are_the_sheets(kind, section, count):
 
 
 @needs_shared
-def test_the_packets_of_which_the_sheet_has_only_a_size_or_a_name():
-    text = sheet("Other GC opcodes", "### Where")
+def test_the_packets_of_which_only_a_size_or_a_name_is_known():
+    text = description("Other GC opcodes", "### Where")
     wanted = {int(opcode): int(size) for opcode, size in re.findall(r"(\d+) \w+ \((\d+)\)", text)}
     for size, row in re.findall(r"^\| (\d+)[^|]*\| (.*) \|$", text, re.M):
         wanted |= {int(opcode): int(size) for opcode in re.findall(r"(\d+) [A-Z]", row)}
     assert len(wanted) == 34
     assert {opcode: fixed_size(layers("GC")[opcode]) for opcode in wanted} == wanted
-    for kind, row in re.findall(r"^\| (GD|DG) \| (.*) \|$", sheet("## 9.", "## 10."), re.M):
+    for kind, row in re.findall(r"^\| (GD|DG) \| (.*) \|$", description("## 9.", "## 10."), re.M):
         named = {int(opcode): name for opcode, name in re.findall(r"(\d+) (\w+)", row)}
         assert {opcode: layer.__name__ for opcode, layer in layers(kind).items()} == named
 
@@ -296,6 +298,25 @@ def test_scapys_own_fields_in_a_users_layer(own_layers):
         wanted = {"gold": 7, "size": 2, "subject": "hi", "body": "there", "sender": "Ann"}
         assert [each.fields for each in messages(packets)[-3:-1]] == [wanted, wanted]
         assert not codes(packets)
+
+
+def test_text_whose_optional_size_was_not_sent(own_layers):
+    class Motto(GC, id=222, dynamic=True):
+        fields_desc = [U8("rank"), U8("size").optional(), RestText("text", "size")]
+
+    packets = talk([*in_game(), (S, bytes.fromhex("de 0400 07"))])
+    assert (messages(packets)[-1].fields, codes(packets)) == ({"rank": 7, "text": ""}, [])
+    assert Motto(bytes.fromhex("de 0400 07")).text == b""
+
+
+def test_what_is_stated_apart_from_the_layers_agrees_with_them():
+    openings = [bytes(gc.Phase(phase=phase) / gc.Handshake())[:3] for phase in ("handshake", "close")]
+    assert list(greeting.GREETINGS) == openings
+    assert list(greeting.EARLY_CLIENT_OPCODES) == [cg.StateChecker.wire_id, cg.Handshake.wire_id]
+    every = [*(layer for kind in KINDS for layer in layers(kind).values()), *Layer.__subclasses__()]
+    assert {
+        field.name.rstrip("_") for layer in every for field in layer.fields_desc
+    } >= plausible.MAY_BE_ANYTHING
 
 
 def test_a_replaced_or_renumbered_packet_keeps_its_effect(own_layers):

@@ -233,8 +233,10 @@ def test_endless_garbage_is_shown_in_bounded_pieces_with_one_note():
 
 
 def test_the_search_gives_up_on_a_stretch_that_is_costly_to_try(monkeypatch):
-    tried, look = [], resync.look
-    monkeypatch.setattr(resync, "look", lambda shape, data: tried.append(len(data)) or look(shape, data))
+    tried, judge = [], resync.plausibility
+    monkeypatch.setattr(
+        resync, "plausibility", lambda shape, data: tried.append(len(data)) or judge(shape, data)
+    )
     packets = talk([*in_game(), (S, b"\xde" + b"\x4c\x4c\xde" * 1000), (S, b"\xde" * 3000 + MOVED)])
     assert names(packets)[-5:] == ["move"] * 5
     assert sum(tried) < 2 * resync.MAX_EFFORT

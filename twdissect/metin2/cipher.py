@@ -7,7 +7,7 @@ padding and fixed-width text put in nearly every packet, and which ciphertext do
 import re
 from typing import NamedTuple
 
-from twdissect.metin2 import xtea
+from twdissect.metin2 import cg, xtea
 from twdissect.metin2.foresight import Foresight
 from twdissect.metin2.framing import Pressure
 from twdissect.metin2.xtea import BLOCK
@@ -17,7 +17,8 @@ MIDSTREAM_WINDOW = 128
 SHORTEST_CIPHERTEXT = 2 * BLOCK  # that is told from a short plain packet when the stream ends
 ZEROS_OF_PLAIN_TEXT = 4  # in the mid-stream window, where ciphertext has half of one
 
-_PLAIN_OPENING = re.compile(rb"\0\0\0|^[\x01\x09\x6d\x6f][ -~]{2,30}\0")  # or a login with its name
+_LOGINS = bytes(each.wire_id for each in (cg.Login, cg.DirectEnter, cg.Login2, cg.Login3))
+_PLAIN_OPENING = re.compile(rb"\0\0\0|^[%b][ -~]{2,30}\0" % re.escape(_LOGINS))  # or a login with its name
 _PLAIN_MIDSTREAM = re.compile(rb"\0\0\0|[ -~]{14}")
 
 
@@ -46,7 +47,7 @@ class Choice(NamedTuple):
     plain_opcodes: bytes = b""  # that need no proof
 
 
-class Unreadable(Exception):
+class Undecryptable(Exception):
     """No key opens the bytes; the argument says what would."""
 
 
@@ -90,7 +91,7 @@ class Cipher:
         if not self.waiting:
             return None
         if not choice.keys:
-            raise Unreadable(choice.excuse)
+            raise Undecryptable(choice.excuse)
         if self.waiting[0] in choice.plain_opcodes:
             return PLAIN
         window = MIDSTREAM_WINDOW if self.is_midstream else OPENING_WINDOW
@@ -109,7 +110,7 @@ class Cipher:
             if pressure is not Pressure.END or not (blocks or choice.fallback is PLAIN):
                 return None
         if choice.fallback is None:
-            raise Unreadable(choice.excuse)
+            raise Undecryptable(choice.excuse)
         return choice.fallback
 
     def _looks_plain(self, text: bytes, key: Key) -> bool:

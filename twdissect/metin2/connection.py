@@ -5,10 +5,10 @@ from operator import attrgetter
 
 from twdissect.capture.records import Datagram
 from twdissect.flows import Context
-from twdissect.metin2 import faults
-from twdissect.metin2.cipher import Unreadable
+from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, faults
+from twdissect.metin2.cipher import Undecryptable
 from twdissect.metin2.framing import Framing, Pressure
-from twdissect.metin2.kinds import BETWEEN_CORES, CG, DATABASE, DG, GAME, GC, GD, GG, GamePacket
+from twdissect.metin2.kinds import CG, DG, GC, GD, GG, GamePacket
 from twdissect.metin2.outbox import Outbox
 from twdissect.metin2.reader import Reader
 from twdissect.metin2.session import LOGIN_PHASES, NEWER_FRAMING, Session
@@ -147,7 +147,7 @@ class Connection:
     def _drain(self, reader: Reader, pressure: Pressure = Pressure.NONE) -> None:
         try:
             reader.drain(pressure)
-        except Unreadable as reason:
+        except Undecryptable as reason:
             excuse, waiting = str(reason), reader.cipher.waiting
             start = reader.received - len(waiting)
             end, packet = reader.outbox.reaching(start + 1)

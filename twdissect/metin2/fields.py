@@ -56,7 +56,8 @@ class FixedText(CodePageText):
 class RestText(CodePageText):
     """Text in the rest of the packet, or in as many bytes as the earlier field `size` says.
 
-    A final NUL is optional on the wire. A `str` is sent with one, and bytes as they are.
+    A `size` that was not sent counts as zero. A final NUL is optional on the wire. A `str` is sent
+    with one, and bytes as they are.
     """
 
     wire_type = "text to the end"
@@ -67,7 +68,7 @@ class RestText(CodePageText):
         super().__init__(name)
 
     def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
-        end = position + seen[self.needs[0]] if self.needs else len(data)
+        end = position + (seen[self.needs[0]] or 0) if self.needs else len(data)
         if not position <= end <= len(data):
             raise EndsEarly
         return data[position:end], end

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from twdissect.capture.records import Datagram, Segment
 from twdissect.capture.tcp import SYN, Piece, TcpStream
 from twdissect.flows import Context
+from twdissect.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT
 from twdissect.metin2.greeting import (
     NEWER_GREETING,
     is_greeting,
@@ -24,8 +25,7 @@ if TYPE_CHECKING:
 
 __all__ = ["GameFlow", "is_greeting"]
 
-GAME = "metin2"
-USUAL_PORTS = (11002, 13001, 15000)  # auth, game, database
+USUAL_PORTS = (AUTH_PORT, GAME_PORT, DATABASE_PORT)
 MAX_BYTES_BEFORE_GREETING = 8192  # that wait behind a hole
 MAX_HELD_BYTES = 64 * 1024 * 1024  # by all connections together, behind holes and in unfinished packets
 HELD_BYTES_ALWAYS_ALLOWED = 8192  # to each, so that a flood costs an ordinary connection nothing

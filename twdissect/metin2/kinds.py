@@ -8,6 +8,7 @@ The opcode and the length are put before `fields_desc`, and filled in when the p
 
 from typing import Any, ClassVar
 
+from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME
 from twdissect.model import Direction
 from twdissect.wire.interpreter import read_layer
 from twdissect.wire.layer import Layer
@@ -15,8 +16,7 @@ from twdissect.wire.numbers import U8, U16, U32, Fixed
 from twdissect.wire.registry import table
 from twdissect.wire.strings import Bytes
 
-GAME, BETWEEN_CORES, DATABASE = "metin2", "metin2-gg", "metin2-db"
-
+_HANDLE = U32("handle")  # it ties a reply to a client, so JSON has it
 _ENDLESS = bytes(65536)  # only a field that takes all there is reads to the end of this
 
 
@@ -33,7 +33,7 @@ class GamePacket(Layer):
     replaces: ClassVar[str] = ""  # the name of the layer that had this opcode first
     is_sequenced: ClassVar[bool] = False
     length_type: ClassVar[type[Fixed] | None] = None
-    length_at: ClassVar[int] = 1
+    length_at: ClassVar[int] = U8.layout.size
     uncounted: ClassVar[int] = 0  # bytes that the length leaves out
 
     @classmethod
@@ -130,12 +130,12 @@ class DatabasePacket(GamePacket):
 
     wire_dialect = DATABASE
     length_type = U32
-    length_at = 5
-    uncounted = 9
+    length_at = GamePacket.length_at + _HANDLE.layout.size
+    uncounted = length_at + length_type.layout.size
 
     @classmethod
     def _header(cls, opcode: int) -> list[Any]:
-        return [*super()._header(opcode), U32("handle")]  # it ties a reply to a client, so JSON has it
+        return [*super()._header(opcode), _HANDLE]
 
 
 class GD(DatabasePacket):

@@ -2,10 +2,10 @@
 
 from twdissect.capture.records import Datagram
 from twdissect.flows import Context
+from twdissect.metin2 import GAME
 from twdissect.metin2.connection import Connection
 from twdissect.metin2.greeting import NEWER_GREETING, is_greeting
-from twdissect.metin2.kinds import GAME
-from twdissect.metin2.plausible import Look, look
+from twdissect.metin2.plausible import Plausibility, plausibility
 from twdissect.model import Packet
 
 
@@ -43,7 +43,7 @@ def _merit(packets: list[Packet], connection: Connection) -> tuple[int, ...]:
         reader = connection.client if packet.direction == "to_server" else connection.server
         for message in packet.messages:
             shape = None if message.ignored else reader.framing[message.parts[0][1][0]]
-            seen = look(shape, message.parts[0][1]) if shape else Look.WRONG
-            right += message.size * (seen >= Look.BLAND) + (message.sequence is not None)
+            seen = plausibility(shape, message.parts[0][1]) if shape else Plausibility.WRONG
+            right += message.size * (seen >= Plausibility.BLAND) + (message.sequence is not None)
             doubtful += message.size * (message.name == "unknown")
     return -sum(len(packet.notes) for packet in packets), right, -doubtful

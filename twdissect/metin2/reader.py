@@ -54,7 +54,7 @@ class Reader:
         return self.outbox.begin(segment, self.received, header)
 
     def drain(self, pressure: Pressure = Pressure.NONE) -> None:
-        """Make messages of all that can be framed. Raises `Unreadable` if no key opens the bytes."""
+        """Make messages of all that can be framed. Raises `Undecryptable` if no key opens the bytes."""
         cipher = self.cipher
         if self.wanted and self.held_bytes < self.wanted and not (pressure or self.next_choice):
             return

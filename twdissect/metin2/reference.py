@@ -1,8 +1,7 @@
 """What filters and `explain` cannot read from the registered Metin2 layers."""
 
-from twdissect.metin2 import tables  # noqa: F401  (it fills the registry)
+from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, tables  # noqa: F401  (it fills the registry)
 from twdissect.metin2.enums import PHASE
-from twdissect.metin2.kinds import BETWEEN_CORES, DATABASE, GAME
 from twdissect.reference import Difference, Reference
 from twdissect.wire.registry import Entry
 

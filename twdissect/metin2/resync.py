@@ -9,7 +9,7 @@ from enum import Enum, IntEnum
 from msgspec import Struct
 
 from twdissect.metin2.framing import IMPOSSIBLE, Framing, Shape
-from twdissect.metin2.plausible import Look, look
+from twdissect.metin2.plausible import Plausibility, plausibility
 from twdissect.metin2.series import TELLING_RUN, index_after
 
 CONVINCING_PACKETS = 3  # that look right
@@ -78,7 +78,7 @@ class Trial(Struct):
             return Fit.OPEN if not is_final else Fit.CUT if self.right > 1 else Fit.NO
         self.effort += size
         is_judged = self.is_strict and shape is not self.framing.unknown
-        if is_judged and not self._weigh(look(shape, data[position:end])):
+        if is_judged and not self._weigh(plausibility(shape, data[position:end])):
             return Fit.NO
         self.position, self.first_end, self.count = end, self.first_end or end, self.count + 1
         return None if not is_marked or end == len(data) or self._take_mark(shape, data[end]) else Fit.NO
@@ -93,13 +93,13 @@ class Trial(Struct):
             self.proof = None
         return self.is_padded or self.right > 0
 
-    def _weigh(self, seen: Look) -> bool:
-        if seen is Look.RIGHT:
+    def _weigh(self, seen: Plausibility) -> bool:
+        if seen is Plausibility.RIGHT:
             self.right, self.proof = self.right + 1, self.position if self.proof is None else self.proof
-        elif seen < Look.BLAND and not (self.count and self.marking is Marking.CLASSIC):
+        elif seen < Plausibility.BLAND and not (self.count and self.marking is Marking.CLASSIC):
             if not self.right:
                 return False
-            self.right -= seen is Look.WRONG
+            self.right -= seen is Plausibility.WRONG
         return True
 
     def _take_mark(self, shape: Shape, byte: int) -> bool:

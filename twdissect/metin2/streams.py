@@ -11,12 +11,11 @@ from scapy.fields import PacketListField
 from scapy.layers.inet import TCP
 from scapy.packet import Packet, Raw, bind_bottom_up, bind_layers
 
+from twdissect.metin2 import AUTH_PORT, GAME_PORT
 from twdissect.metin2.framing import IMPOSSIBLE, Framing, Pressure, Shape
 from twdissect.metin2.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
 from twdissect.metin2.sequence import Sequence
 from twdissect.wire.field import Reading
-
-AUTH_PORT, GAME_PORT = 11002, 13001
 
 
 class _Splitter:
@@ -108,12 +107,7 @@ class DGStream(Stream):
     kind = DG
 
 
-def bind_port(port: int, asking: type[Stream] = CGStream, answering: type[Stream] = GCStream) -> None:
-    """Have Scapy dissect the connections to one more server port."""
-    bind_bottom_up(TCP, asking, dport=port)
-    bind_bottom_up(TCP, answering, sport=port)
-
-
-bind_port(AUTH_PORT)
+bind_bottom_up(TCP, CGStream, dport=AUTH_PORT)
+bind_bottom_up(TCP, GCStream, sport=AUTH_PORT)
 bind_layers(TCP, CGStream, dport=GAME_PORT)  # the port of a packet that is built without one
 bind_layers(TCP, GCStream, sport=GAME_PORT)
