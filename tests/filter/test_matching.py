@@ -64,6 +64,9 @@ TRUE = r"""
     dialect == 0.7 && dialect != 0.6.5 && game == teeworlds
     src == 10.1.2.3 && src == 10.0.0.0/8 && dst == FE80:0::1 && addr == fe80::/10
     src in {10.1.2.0..10.1.2.9} && port == 8303 && port == 50000 && port != 1
+    frame.number == 77 && frame.time_epoch == 1.5 && time_relative == 0
+    udp && udp.port == 50000 && udp.srcport == 8303 && udp.dstport == 50000
+    ip && ip.addr == 10.0.0.0/8 && ip.src == 10.1.2.3
 """
 FALSE = r"""
     cl_say
@@ -91,6 +94,8 @@ FALSE = r"""
     addr != 10.1.2.3
     src == fe80::/10
     src < 10.1.0.0/16
+    tcp || tcp.port == 8303 || tcp.port != 1 || udp.dstport == 8303
+    ipv6 || ipv6.addr || ip.dst == 10.1.2.3
     note || extra || unknown || snapshot
     time
 """
@@ -138,6 +143,28 @@ def test_pasted_bytes_have_no_address():
     packet = twdissect.decode(bytes(CHAT), dialect="0.7")
     for expression in ("addr", "port > 0", "src == 0.0.0.0/0", "time > 0", "sport != 1", "port != 1"):
         assert not compile_filter(expression).matches(packet), expression
+    assert not compile_filter("time_relative || ip || ipv6 || udp.port != 1").matches(packet)
+
+
+@pytest.mark.parametrize("name", ["frame", "cl_say"])
+def test_time_relative_is_the_time_that_the_views_show(name):
+    """Also where && keeps the first packet from the term."""
+
+    def brief(expression):
+        shown = run("read", CAPTURES / "full_075.pcap", "-b", "-Y", expression, columns=300).stdout
+        return shown.splitlines()
+
+    every = brief(name)
+    limit = float(every[len(every) // 2].split()[1]) + 0.0005
+    early = brief(f"{name} && time_relative < {limit}")
+    assert early == [line for line in every if float(line.split()[1]) < limit] != every
+
+
+def test_wiresharks_names_keep_to_their_protocol():
+    packet = next(iter(twdissect.read(CAPTURES / "metin2_xtea_session.pcap")))
+    assert compile_filter("tcp.port == 11032 && !udp.port && !udp").matches(packet)
+    packet = msgspec.structs.replace(packet, src="::1", dst="fe80::1")
+    assert compile_filter("ipv6.src == ::1 && ipv6.addr == fe80::/10 && !ip && !ip.addr").matches(packet)
 
 
 def test_unknown_messages_and_extra_bytes():

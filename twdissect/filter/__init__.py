@@ -27,6 +27,7 @@ class Filter:
     def __init__(self, node: Node, vocabulary: Vocabulary) -> None:
         self._check: _Check
         self._search, self._operands = None, []
+        self._stopwatch = vocabulary.stopwatch
         if isinstance(node, Term):
             self._check = self._search = compile_term(node, vocabulary)
         else:
@@ -34,6 +35,9 @@ class Filter:
             self._check = _combine(node.operator, [operand._check for operand in self._operands])
 
     def matches(self, packet: Packet) -> bool:
+        """Call it for every packet in order: `time_relative` counts from the first."""
+        if self._stopwatch.start is None:  # here, since && and || may skip the term that reads it
+            self._stopwatch.start = packet.time or 0.0
         return bool(self._check(packet))
 
     def highlights(self, packet: Packet) -> set[Hit]:

@@ -47,6 +47,22 @@ class PacketKey(Key):
         get, test, hits = self.get, test_of(self.slots[None]), [("", self.label)]
         return lambda packet: hits if (value := get(packet)) is not None and test(value) else ()
 
+    def only_where(self, holds: Callable[[Packet], bool]) -> "PacketKey":
+        get = self.get
+        return PacketKey(lambda packet: get(packet) if holds(packet) else None, *self.slots[None].shapes)
+
+
+class Stopwatch:
+    """Gives the seconds that the views show. It starts at the first packet that its filter sees."""
+
+    def __init__(self) -> None:
+        self.start: float | None = None
+
+    def read(self, packet: Packet) -> float | None:
+        if packet.time is None:
+            return None
+        return round(packet.time - (self.start or 0.0), 6)  # a float of today's date holds no more
+
 
 class MessageKey(Key):
     """Of every message, or of those named `owner`."""

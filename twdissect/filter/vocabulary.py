@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, get_args
 
+from twdissect.filter import wireshark
 from twdissect.filter.errors import FilterError, cite
 from twdissect.filter.shapes import ADDRESS, GROUP, HEX, NUMBER, TEXT, TRUTH, Choice, Ends, Enum, Shape
 from twdissect.filter.slots import EACH, Slot, slots
@@ -16,6 +17,7 @@ from twdissect.filter.sources import (
     PacketKey,
     SnapshotKey,
     Source,
+    Stopwatch,
 )
 from twdissect.filter.syntax import Word
 from twdissect.games import GAME_OF_DIALECT, GAMES
@@ -52,6 +54,7 @@ class Vocabulary:
             **dict.fromkeys(("size", "sequence"), (NUMBER,)),
             **dict.fromkeys(("vital", "resend"), (TRUTH,)),
         }
+        self.stopwatch = Stopwatch()
         self.keys = self._keys()
 
     def look_up(self, name: Word, is_compared: bool) -> list[Source]:
@@ -68,6 +71,8 @@ class Vocabulary:
 
     def _advice(self, name: str) -> str:
         unknown = f"nothing is named {cite(name)}"
+        if name in wireshark.HINTS:
+            return f"{name} is Wireshark's; {wireshark.HINTS[name]}"
         if not name[0].isalpha():
             return f"{unknown}; a comparison starts with the name, as in frame > 100"
         owner, _, rest = name.partition(".")
@@ -83,17 +88,24 @@ class Vocabulary:
         advice = did_you_mean(name, [*owners, *known] if rest else owners, with_that_field)
         return f"{unknown}; {advice or 'twdissect explain lists the messages and items'}"
 
-    def _keys(self) -> Names:
+    def _packet_keys(self) -> dict[str, PacketKey]:
         numbers = ("frame", "time", "sport", "dport", "length", "connection")
-        codes, severities = Choice(SEVERITIES), Enum(dict(enumerate(get_args(Severity))))
-        keys: dict[str, Source] = {
+        own = {
             **{key: PacketKey(key, NUMBER) for key in numbers},
+            "time_relative": PacketKey(self.stopwatch.read, NUMBER),
             **{key: PacketKey(key, ADDRESS) for key in ("src", "dst")},
             "port": PacketKey(lambda packet: packet.src and (packet.sport, packet.dport), Ends(NUMBER)),
             "addr": PacketKey(lambda packet: packet.src and (packet.src, packet.dst), Ends(ADDRESS)),
             "game": PacketKey("game", Choice([game.name for game in GAMES])),
             "dialect": PacketKey("dialect", Choice(GAME_OF_DIALECT)),
             "direction": PacketKey("direction", Choice(get_args(Direction))),
+        }
+        return own | wireshark.aliases(own)
+
+    def _keys(self) -> Names:
+        codes, severities = Choice(SEVERITIES), Enum(dict(enumerate(get_args(Severity))))
+        keys: dict[str, Source] = {
+            **self._packet_keys(),
             **{key: MessageKey(key, *shapes) for key, shapes in self.message_keys.items()},
             "note": NoteKey("code", codes),
             "note.code": NoteKey("code", codes),
