@@ -42,10 +42,11 @@ def test_repeated_wrong_and_baseless_snapshots_give_no_rows():
     client.snapshot(10, [character(0, 1, 1)])
     client.snapshot(12, [character(0, 2, 2)], crc_error=1)
     client.snapshot(14, [character(0, 3, 3)], base=8)
+    client.snapshot(16, [], base=8)
     result = capture.run("export", "positions")
     assert [row["tick"] for row in rows_of(result)] == ["10"]
     assert "fail their CRC: 1" in result.stderr
-    assert "base is not in the capture: 1" in result.stderr
+    assert "base is not in the capture: 2" in result.stderr
 
 
 @recordings("xtea_session", "openmt2_session", game="metin2")

@@ -7,7 +7,7 @@ import click
 
 from twdissect.capture.records import IDLE, Idle
 from twdissect.cli.command import Command
-from twdissect.cli.options import dissection_options, files_argument, terminal_options
+from twdissect.cli.options import dissection_options, files_argument, shared
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
 from twdissect.model import Packet
@@ -19,8 +19,17 @@ EXAMPLES = {
     "positions": "twdissect export positions game.pcap > tracks.csv",
 }
 
+_no_pager_option = shared("--no-pager", is_flag=True)
+
 
 class _Exports(Command, click.Group):
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        if args[0] not in self.commands and not ctx.resilient_parsing:
+            raise click.UsageError("say what to export first: twdissect export maps|chat|positions FILE...")
+        return super().resolve_command(ctx, args)
+
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         self.format_commands(ctx, formatter)
 
@@ -42,50 +51,50 @@ def export() -> None:
     help="The folder, made if need be (the current one).",
 )
 @dissection_options
-@terminal_options
-def maps(files: tuple[str, ...], folder: Path, settings: Settings, terminal: Terminal) -> None:
+def maps(files: tuple[str, ...], folder: Path, settings: Settings) -> None:
     """Write each downloaded map that its CRC or SHA-256 proves right, and report the others.
 
     No file is overwritten: a second map with the same name gets its CRC appended.
     """
     from twdissect.views.export.maps import write_maps
 
+    terminal = Terminal(may_page=False)  # a reader that leaves the pager must not stop the writing
     _export(files, Run(settings, terminal), lambda packets: write_maps(packets, folder, terminal.warn))
 
 
 @export.command(cls=Command, epilog=EXAMPLES["chat"], short_help="Print the chat as CSV.")
 @files_argument
 @dissection_options
-@terminal_options
-def chat(files: tuple[str, ...], settings: Settings, terminal: Terminal) -> None:
-    """Print the chat as CSV: time, player, channel, message.
+@_no_pager_option
+def chat(files: tuple[str, ...], settings: Settings, no_pager: bool) -> None:
+    """Print the chat as CSV: time, player, channel, message, to.
 
     Each line stands once, however many clients were sent it and however often it was resent.
     """
     from twdissect.views.export.chat import HEADER, chat_rows
 
-    _export(files, Run(settings, terminal), chat_rows, HEADER)
+    _export(files, Run(settings, Terminal(may_page=not no_pager)), chat_rows, HEADER)
 
 
 @export.command(cls=Command, epilog=EXAMPLES["positions"], short_help="Print each player's track as CSV.")
 @files_argument
 @dissection_options
-@terminal_options
-def positions(files: tuple[str, ...], settings: Settings, terminal: Terminal) -> None:
+@_no_pager_option
+def positions(files: tuple[str, ...], settings: Settings, no_pager: bool) -> None:
     """Print positions as CSV: time, tick, connection, id, player, x, y.
 
     There is a row for each character in each Teeworlds snapshot, and for each Metin2 move.
     """
     from twdissect.views.export.positions import HEADER, position_rows
 
+    terminal = Terminal(may_page=not no_pager)
     _export(files, Run(settings, terminal), lambda packets: position_rows(packets, terminal.warn), HEADER)
 
 
 def _export(
     files: tuple[str, ...], run: Run, view: Callable[[Iterable[Packet]], Iterable[str]], header: str = ""
 ) -> None:
-    """A view without a header writes files, which a reader that leaves the pager must not stop."""
-    pages = bool(header) and all(Path(file).is_file() for file in files)
+    pages = all(Path(file).is_file() for file in files)
     with run.reading(files) as packets, run.terminal.output(pages) as stream:
         if isinstance(stream, io.TextIOWrapper) and not run.terminal.is_interactive:
             stream.reconfigure(encoding="utf-8", errors=stream.errors)

@@ -17,8 +17,9 @@ from twdissect.extracts import (
     Unreadable,
     server_of,
 )
-from twdissect.model import Message, Packet, Snapshot
+from twdissect.model import Message, Packet
 from twdissect.teeworlds.kinds import DDNET
+from twdissect.teeworlds.snapshot import Snapshot
 
 _WHISPER_SENT, _WHISPER_RECEIVED = 2, 3  # DDNet's further values of `team`
 _WHISPER_COMMAND = re.compile(r"/(?:(?P<named>w|whisper)|c|converse) +(?P<rest>.+)", re.IGNORECASE)
@@ -35,7 +36,8 @@ class GameExtractor(Extractor):
         for message in packet.messages:
             if message.ignored:
                 continue
-            self.snapshot = message.snapshot or self.snapshot
+            if isinstance(message.snapshot, Snapshot):
+                self.snapshot = message.snapshot
             match message.name, message.fields:
                 case "sv_client_info", {"local": True, "client_id": int(own_id)}:
                     self.own_id = own_id
@@ -49,17 +51,17 @@ class GameExtractor(Extractor):
     def positions(self, packet: Packet) -> Iterator[Position | Unreadable]:
         for message in packet.messages:
             snapshot = message.snapshot
-            if snapshot is None or (self.snapshot and snapshot.tick == self.snapshot.tick):
+            if not isinstance(snapshot, Snapshot) or (self.snapshot and snapshot.tick == self.snapshot.tick):
                 continue
             if snapshot.crc_ok is False:
                 yield Unreadable("snapshots that fail their CRC")
                 continue
             self.snapshot = snapshot
+            if snapshot.base is None:
+                yield Unreadable("snapshots whose base is not in the capture")
+                continue
             for item in snapshot.named("character"):
-                if item.fields is None:
-                    yield Unreadable("snapshots whose base is not in the capture")
-                    break
-                if "x" in item.fields and "y" in item.fields:
+                if item.fields and "x" in item.fields and "y" in item.fields:
                     name = packet.names.get(item.id, "")
                     yield Position(snapshot.tick, item.id, name, item.fields["x"], item.fields["y"])
 
