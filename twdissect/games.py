@@ -13,14 +13,16 @@ class Game(NamedTuple):
     title: str
     transport: str
     dialects: tuple[str, ...]
+    quiet_seconds: float  # a silence that is too long for a running connection
 
     def module(self, name: str) -> Any:
         return import_module(f"twdissect.{self.name}.{name}")
 
 
 GAMES = (
-    Game("teeworlds", "Teeworlds", "UDP", ("0.6.4", "0.6.5", "0.7", "ddnet")),
-    Game("metin2", "Metin2", "TCP", ("metin2", "metin2-gg", "metin2-db")),
+    # Teeworlds sends a keep-alive after a second; a Metin2 server may ping only every few minutes.
+    Game("teeworlds", "Teeworlds", "UDP", ("0.6.4", "0.6.5", "0.7", "ddnet"), quiet_seconds=5),
+    Game("metin2", "Metin2", "TCP", ("metin2", "metin2-gg", "metin2-db"), quiet_seconds=300),
 )
 GAME_OF_DIALECT = {dialect: game for game in GAMES for dialect in game.dialects}
 

@@ -1,11 +1,16 @@
 import json
+import re
 import struct
+from collections import Counter
 
+import msgspec
 import pytest
 from jsonschema import Draft202012Validator
 
+import twdissect
 from tests.export.play import Capture, Client, game, recordings
 from tests.support import CAPTURES, ROOT, run, run_json
+from twdissect.capture.records import Census
 from twdissect.views.stats import tally
 
 SCHEMA = Draft202012Validator(json.loads((ROOT / "docs" / "stats.schema.json").read_text()))
@@ -58,7 +63,7 @@ def test_one_sentence_says_what_happened(capture, truth):
         assert "malformed" in ending and "client closed" in ending and truth["disconnect_reason"] in ending
     else:  # silence does not show why
         assert "no answer" in ending and "version" not in ending
-    assert ending in run("stats", capture, columns=80).stdout
+    assert ending in " ".join(run("stats", capture, columns=80).stdout.split())
 
 
 @recordings("xtea_session", "openmt2_session", game="metin2")
@@ -90,7 +95,7 @@ def test_totals_agree_with_read():
 
 def test_loss_and_round_trip_only_where_they_show():
     (unanswered,) = stats(CAPTURES / "fail_064_to_075.pcap")["connections"]
-    assert (unanswered["lost"], unanswered["loss"], unanswered["round_trip"]) == (None, None, None)
+    assert (unanswered["lost"], unanswered["loss_ratio"], unanswered["round_trip"]) == (None, None, None)
     capture = Capture()
     client = Client(capture)
     client.hear(-1, "one")
@@ -102,7 +107,7 @@ def test_loss_and_round_trip_only_where_they_show():
     client.hear(-1, "four")
     resend()
     (found,) = stats(capture)["connections"]
-    assert (found["lost"], found["loss"], found["resends"]) == (1, 0.25, 1)
+    assert (found["lost"], found["loss_ratio"], found["resends"]) == (1, 0.25, 1)
     assert found["round_trip"] == pytest.approx(0.041, abs=1e-5)
 
 
@@ -115,7 +120,7 @@ def test_a_short_snap_length_does_not_pass_for_loss():
     data = bytearray(capture.pcap())
     struct.pack_into("<I", data, data.index(struct.pack("<II", 36, 36)) + 4, 142)
     assert stats("-", input=bytes(data))["connections"][0]["lost"] is None
-    assert "what the notes name: truncated" in run("stats", "-", input=bytes(data)).stdout
+    assert re.search("see Notes +truncated", run("stats", "-", input=bytes(data)).stdout)
 
 
 def test_endings_without_a_close():
@@ -133,6 +138,38 @@ def test_endings_without_a_close():
     assert "then nothing for the last 30.0 s" in capture.run("stats").stdout
 
 
+@pytest.mark.parametrize(("seconds", "is_named"), [(180, False), (310, True)])
+def test_metin2_may_be_silent_until_its_next_ping(seconds, is_named):
+    *_, last = twdissect.read(CAPTURES / "metin2_xtea_session.pcap")
+    counts = tally.Tally()
+    for number, delay in ((1, 0), (2, seconds)):
+        still_open = msgspec.structs.replace(last.conversation, number=number, ending="")
+        changes = {"connection": number, "conversation": still_open, "time": last.time + delay}
+        counts.add(msgspec.structs.replace(last, **changes))
+    assert ("No close was captured" in counts.report(Census()).connections[0].ending) == is_named
+
+
+@pytest.mark.parametrize("name", ["loss_ddnet", "token_padding_075"])
+def test_the_peak_is_the_busiest_second(name):
+    file = CAPTURES / f"{name}.pcap"
+    packets, timeline = run_json("read", file), stats(file)["timeline"]
+    for way in ("to_server", "to_client"):
+        seconds = Counter()
+        for each in packets:
+            seconds[int(each["time"] - packets[0]["time"])] += each["length"] * (each["direction"] == way)
+        assert timeline[way]["peak_bytes_per_second"] == max(seconds.values())
+
+
+def test_unmapped_items_count_as_not_decoded():
+    file = CAPTURES / "loss_ddnet.pcap"
+    report = stats(file)
+    (listed,) = [each for each in report["items"] if each["name"] == "unmapped"]
+    (left,) = report["undecoded"]["unmapped_items"]
+    assert (left["count"], left["bytes"]) == (listed["count"], listed["bytes"])
+    assert "unmapped" in run("stats", file).stdout.partition("Not decoded")[2]
+    assert run("stats", CAPTURES / "full_075.pcap").stdout.endswith("\nEverything was decoded.\n")
+
+
 def test_what_was_not_decoded(monkeypatch):
     monkeypatch.setattr(tally, "MAX_LEFTOVERS", 2)
     capture = Capture()
@@ -142,7 +179,7 @@ def test_what_was_not_decoded(monkeypatch):
     client.chunk(True, game(24, 1, -1, "hi", b"tail"))
     capture.add(("10.0.0.2", 40000), ("10.0.0.3", 53), b"\xab" * 40)
     undecoded = stats(capture)["undecoded"]
-    assert undecoded["other_frames"] == {"UDP port 53 (DNS)": 1}
+    assert undecoded["other_frames"] == [{"what": "UDP port 53 (DNS)", "count": 1}]
     unknown = {each["what"]: each["count"] for each in undecoded["unknown_messages"]}
     assert unknown == {"0.7 game 900": 2, "0.7 game 901": 1, "others": 2}
     assert undecoded["extra_bytes"] == [{"what": "after cl_say", "first_frame": 10, "count": 1, "bytes": 4}]
@@ -188,8 +225,9 @@ def test_a_capture_without_times_counts_in_frames():
     report = stats("-", input=data)
     assert (report["duration"], report["timeline"]["unit"]) == (None, "frames")
     assert report["timeline"]["to_client"]["packets"] == [0, 1, 0, 1, 1]
+    assert report["timeline"]["to_client"]["peak_bytes_per_second"] is None
     assert "bytes per 1 frame" in run("stats", "-", input=data).stdout
-    assert run("export", "chat", "-", input=data).stdout.endswith("\n,,server,hi\n")
+    assert run("export", "chat", "-", input=data).stdout.endswith("\n,,server,hi,\n")
 
 
 def test_a_cut_file_gives_its_stats_and_then_the_error():

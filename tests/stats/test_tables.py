@@ -1,15 +1,11 @@
-import io
 import re
 
 import pytest
 from rich.cells import cell_len
-from rich.console import Console
-from rich.text import Text
 
 from tests.export.play import Capture, Client
-from tests.support import CAPTURES, run
+from tests.support import CAPTURES, run, run_json
 from twdissect.views.stats.figures import bar, size, span, sparkline
-from twdissect.views.stats.layout import Labelled
 
 HOSTILE = "[/x]:100:\x1b[2J\u202e"
 
@@ -36,14 +32,34 @@ def test_colour_changes_no_text():
     assert re.sub(r"\x1b\[[\d;]*m", "", coloured) == run("stats", file).stdout
 
 
-def test_sentences_wrap_beside_their_label_on_a_terminal():
-    class Screen(io.StringIO):
-        def isatty(self):
-            return True
+@pytest.mark.parametrize("columns", [60, 80, 100])
+@pytest.mark.parametrize(
+    "name", ["loss_ddnet", "token_padding_075", "fail_064_to_075", "metin2_xtea_session"]
+)
+def test_sentences_wrap_between_words(name, columns):
+    file = CAPTURES / f"{name}.pcap"
+    shown, (report,) = run("stats", file, columns=columns).stdout, run_json("stats", file)
+    assert max(map(cell_len, shown.splitlines())) <= columns and " \n" not in shown
+    endings = [each["ending"] for each in report["connections"] if not each["browsing"]]
+    for sentence in endings + [each["text"] for each in report["notes"]]:
+        assert sentence in " ".join(shown.split())
 
-    screen = Screen()
-    Console(file=screen, width=20, color_system=None).print(Labelled(Text("end"), Text("one two three four")))
-    assert screen.getvalue() == "  end  one two three\n       four\n"
+
+def test_the_peak_does_not_follow_the_width():
+    shown = [run("stats", CAPTURES / "loss_ddnet.pcap", columns=columns).stdout for columns in (60, 120)]
+    narrow, wide = (re.findall(r"  peak .+ in 1 s$", each, re.MULTILINE) for each in shown)
+    assert narrow == wide and len(wide) == 2
+
+
+def test_a_search_without_answers_takes_a_line_and_explains_the_games_number():
+    capture = Capture()
+    for port in range(8304, 8308):
+        capture.add(("10.0.0.2", 40000), ("10.0.0.255", port), b"\xff" * 10 + b"gie3\1")
+    Client(capture).meet(0, ["ann"])
+    shown = capture.run("stats").stdout
+    assert "5 connections, 4 of them only browsing\n\nConnection 5 " in shown
+    assert "did not join\n  no answer  from any of 4 addresses (--all)\n\n" in shown
+    assert capture.run("stats", "--all").stdout.count("10.0.0.255:") == 4
 
 
 def test_names_from_the_wire_stay_text():

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import RenderableType
 from rich.text import Text
 
-from twdissect.games import title_of
+from twdissect.games import GAME_OF_DIALECT, title_of
 from twdissect.text import printable
-from twdissect.views.stats.connections import QUIET_SECONDS, seconds_between
+from twdissect.views.stats.connections import seconds_between
 from twdissect.views.stats.figures import counted, size, span
 from twdissect.views.stats.layout import Labelled, heading, more, table, wire_text
 from twdissect.views.stats.report import Connection, Report, Traffic
@@ -57,7 +57,7 @@ def _comparison(connections: Sequence[Connection]) -> RenderableType:
             f"{each.packets:,}",
             size(each.bytes),
             f"{each.resends:,}" if each.reliable else "",
-            "" if each.loss is None else f"{each.loss:.1%}",
+            "" if each.loss_ratio is None else f"{each.loss_ratio:.1%}",
             "" if each.round_trip is None else span(each.round_trip),
         )
         for each in connections
@@ -70,7 +70,6 @@ def _comparison(connections: Sequence[Connection]) -> RenderableType:
 def _card(connection: Connection, origin: float | None) -> Iterator[RenderableType]:
     ends = f"{connection.client} → {connection.server}" if connection.client else ""
     yield heading(f"Connection {connection.connection}", ends)
-    end = max(connection.to_server.last_time or 0, connection.to_client.last_time or 0)
     dialect = title_of(connection.dialect)
     facts = {
         "player": wire_text(connection.player or ""),
@@ -79,8 +78,8 @@ def _card(connection: Connection, origin: float | None) -> Iterator[RenderableTy
             dialect, (f", by {connection.evidence}" * bool(connection.evidence), "faint")
         ),
         "time": _time(connection, origin),
-        "to server": _traffic(connection.to_server, end, "to_server"),
-        "to client": _traffic(connection.to_client, end, "to_client"),
+        "to server": _traffic(connection, connection.to_server, "to_server"),
+        "to client": _traffic(connection, connection.to_client, "to_client"),
         "loss": _loss(connection),
         "latency": _latency(connection),
         "ending": Text(printable(connection.ending), "title"),
@@ -99,19 +98,21 @@ def _time(connection: Connection, origin: float | None) -> Text:
     return Text.assemble(span(connection.duration), (f", from {offset:.3f} s, {frames}", "faint"))
 
 
-def _traffic(traffic: Traffic, end: float, style: str) -> Text:
+def _traffic(connection: Connection, traffic: Traffic, style: str) -> Text:
     if not traffic.packets:
         return Text("nothing", style)
     text = Text.assemble((f"{counted(traffic.packets, 'packet')}, {size(traffic.bytes)}", style))
-    if (quiet := seconds_between(traffic.last_time, end) or 0) >= QUIET_SECONDS:
+    end = max(connection.to_server.last_time or 0, connection.to_client.last_time or 0)
+    quiet = seconds_between(traffic.last_time, end) or 0
+    if quiet >= GAME_OF_DIALECT[connection.dialect].quiet_seconds:
         text.append(f", then nothing for the last {span(quiet)}", "warning")
     return text
 
 
 def _loss(connection: Connection) -> Text:
-    if connection.loss is None:
+    if connection.loss_ratio is None:
         return Text()
-    share = f" ({connection.loss:.1%})" if connection.lost else ""
+    share = f" ({connection.loss_ratio:.1%})" if connection.lost else ""
     reliable = counted(connection.reliable, "reliable message")
     return Text(f"{connection.lost:,} of {reliable} missed{share}, {counted(connection.resends, 'resend')}")
 
@@ -132,9 +133,13 @@ def _browsing(connections: Sequence[Connection], shows_all: bool) -> Iterator[Re
     ranked = sorted(by_server.items(), key=lambda entry: (_answered(entry[1]), len(entry[1])), reverse=True)
     # A search of the local network asks dozens of addresses, and most stay silent.
     most = min(MOST_SERVERS, sum(_answered(flows) > 0 for _, flows in ranked))
+    yield heading("Browsing", f"{counted(len(connections), 'connection')} that did not join")
     if not shows_all and len(ranked) > most + 1:
-        label = f"{len(ranked) - most:,} {'other ' * bool(most)}addresses"
-        ranked[most:] = [(f"{label} (--all)", [each for _, flows in ranked[most:] for each in flows])]
+        if not most:
+            yield Labelled(Text("no answer", "faint"), Text(f"from any of {len(ranked):,} addresses (--all)"))
+            return
+        others = [each for _, flows in ranked[most:] for each in flows]
+        ranked[most:] = [(f"{len(ranked) - most:,} other addresses (--all)", others)]
     rows = [
         (
             server,
@@ -148,8 +153,7 @@ def _browsing(connections: Sequence[Connection], shows_all: bool) -> Iterator[Re
         )
         for server, flows in ranked
     ]
-    yield heading("Browsing", f"{counted(len(connections), 'flow')} that did not join")
-    yield table("server", ">flows", ">answered", ">packets", ">bytes", "map", rows=rows)
+    yield table("server", ">asked", ">answered", ">packets", ">bytes", "map", rows=rows)
 
 
 def _answered(flows: Sequence[Connection]) -> int:

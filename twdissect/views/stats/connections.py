@@ -1,10 +1,9 @@
 """One connection's counts, and what they say of it at the end."""
 
+from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Direction, Packet
 from twdissect.text import endpoint
 from twdissect.views.stats.report import Connection, Traffic
-
-QUIET_SECONDS = 5.0  # a running Teeworlds connection is never silent for more than one
 
 
 class ConnectionTally:
@@ -73,7 +72,7 @@ class ConnectionTally:
             reliable=conversation.reliable,
             resends=conversation.resends,
             lost=conversation.lost if shows_loss else None,
-            loss=round(conversation.lost / conversation.reliable, 6) if shows_loss else None,
+            loss_ratio=round(conversation.lost / conversation.reliable, 6) if shows_loss else None,
             round_trip=round(sum(replies), 6) if len(replies) == 2 else None,
             faults=self.faults,
             ending=conversation.ending
@@ -91,7 +90,7 @@ class ConnectionTally:
                 return "Only browsing: the server answered, and the capture holds no question."
             outcome = "the server answered" if to_client.packets else "the capture holds no answer"
             return f"Only browsing: the client asked, and {outcome}."
-        if quiet >= QUIET_SECONDS:
+        if quiet >= GAME_OF_DIALECT[conversation.dialect].quiet_seconds:
             return f"No close was captured; its last packet is {quiet:,.1f} s before the capture's last."
         if conversation.player or conversation.reliable or conversation.names:
             return "Still open at the end of the capture."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rich.console import Console, ConsoleOptions, RenderResult
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Column, Table
 from rich.text import Text
 
@@ -14,8 +14,8 @@ INDENT = 2
 GAP = 2
 
 
-def heading(title: str, remark: str = "") -> Text:
-    return Text.assemble("\n", (title, "title"), (f"  {remark}" if remark else "", "faint"))
+def heading(title: str, remark: str = "") -> "Indented":
+    return Indented(Text.assemble("\n", (title, "title"), (f"  {remark}" if remark else "", "faint")), by=0)
 
 
 def wire_text(text: str, longest: int | None = None) -> Text:
@@ -47,20 +47,21 @@ def more(count: int, noun: str) -> Iterator[Text]:
 
 @dataclass
 class Indented:
-    """Rich's own padding, and its tables, fill each line with spaces."""
+    """Rich's own padding, its tables and its wrapping leave spaces at the ends of lines."""
 
-    grid: Table
+    block: RenderableType
+    by: int = INDENT
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for segments in console.render_lines(self.grid, options.update_width(options.max_width - INDENT)):
-            line = Text.assemble(" " * INDENT, *((each.text, each.style or "") for each in segments))
+        for segments in console.render_lines(self.block, options.update_width(options.max_width - self.by)):
+            line = Text.assemble(" " * self.by, *((each.text, each.style or "") for each in segments))
             line.rstrip()
             yield from line.render(console, end="\n")
 
 
 @dataclass
 class Labelled:
-    """A label, and a text that wraps beside it. In a pipe it stays on one line, for grep."""
+    """A label, and a text that wraps beside it."""
 
     label: Text
     text: Text
@@ -68,7 +69,7 @@ class Labelled:
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         margin = Text.assemble(" " * INDENT, self.label, " " * GAP)
         room = options.max_width - margin.cell_len
-        for line in self.text.wrap(console, room) if console.file.isatty() else [self.text]:
+        for line in self.text.wrap(console, room):
             line.rstrip()
             yield from Text.assemble(margin, line).render(console, end="\n")
             margin = Text(" " * margin.cell_len)

@@ -38,7 +38,7 @@ class Connection(Struct):
     reliable: int
     resends: int
     lost: int | None
-    loss: float | None
+    loss_ratio: float | None
     round_trip: float | None
     faults: int
     ending: str
@@ -63,6 +63,7 @@ class Share(Struct):
 class Series(Struct):
     packets: list[int]
     bytes: list[int]
+    peak_bytes_per_second: int | None
 
 
 class Timeline(Struct):
@@ -90,9 +91,17 @@ class Leftover(Struct):
     bytes: int = 0
 
 
+class OtherFrames(Struct):
+    """Frames that held the same thing, which was no game traffic."""
+
+    what: str
+    count: int
+
+
 class Undecoded(Struct):
-    other_frames: dict[str, int]
+    other_frames: list[OtherFrames]
     unknown_messages: list[Leftover]
+    unmapped_items: list[Leftover]
     extra_bytes: list[Leftover]
 
 

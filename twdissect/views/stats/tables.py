@@ -10,7 +10,7 @@ from rich.text import Text
 from twdissect.text import printable
 from twdissect.views.stats.cards import connection_sections
 from twdissect.views.stats.figures import bar, counted, size, span, sparkline
-from twdissect.views.stats.layout import GAP, INDENT, Labelled, heading, more, table
+from twdissect.views.stats.layout import GAP, INDENT, Indented, Labelled, heading, more, table
 from twdissect.views.stats.report import Leftover, NoteGroup, Report, Share, Timeline
 from twdissect.views.stats.tally import FIRST_FRAMES
 
@@ -18,8 +18,13 @@ MOST_SHARES = 12
 MOST_LEFTOVERS = 6
 WIDEST = 120  # bars and sparklines gain nothing from more
 
-_HIDING_BYTES = ("malformed", "truncated", "stream-gap", "encrypted", "unknown-message")
-_PEAK_WIDTH = len("999.9 kB/s")
+_HIDING_BYTES = (
+    "malformed",
+    "truncated",
+    "stream-gap",
+    "encrypted",
+)  # notes on bytes that nothing else counts
+_PEAK_WIDTH = len("peak 999.9 kB in 1 s")
 
 
 def sparkline_width(terminal_width: int) -> int:
@@ -29,7 +34,7 @@ def sparkline_width(terminal_width: int) -> int:
 def print_report(report: Report, console: Console, shows_all: bool) -> None:
     width = min(console.width, WIDEST)
     sections = Group(
-        _summary(report),
+        Indented(_summary(report), by=0),
         *connection_sections(report, shows_all),
         *_notes(report.notes),
         *(_timeline(report.timeline) if report.timeline else ()),
@@ -41,12 +46,15 @@ def print_report(report: Report, console: Console, shows_all: bool) -> None:
 
 
 def _summary(report: Report) -> Text:
-    text = Text(no_wrap=True, overflow="ignore")
+    text = Text()
     text.append(f"{counted(report.packets, 'game packet')}, {size(report.bytes)}", "title")
     if report.start is not None and report.duration is not None:
         text.append(f" in {span(report.duration)}")
         with suppress(OverflowError, ValueError, OSError):  # a file may claim any time
             text.append(f", from {datetime.fromtimestamp(report.start, UTC):%Y-%m-%d %H:%M:%S} UTC", "faint")
+    browsing = sum(each.browsing for each in report.connections)
+    if 0 < browsing < len(report.connections):  # or the games' numbers would seem to have gaps
+        text.append(f"\n{len(report.connections):,} connections, {browsing:,} of them only browsing", "faint")
     return text
 
 
@@ -66,14 +74,14 @@ def _notes(groups: Sequence[NoteGroup]) -> Iterator[RenderableType]:
 def _timeline(timeline: Timeline) -> Iterator[RenderableType]:
     if len(timeline.to_server.bytes) == 1:
         return
-    is_timed = timeline.unit == "seconds"
-    step = span(timeline.step) if is_timed else counted(int(timeline.step), "frame")
-    yield heading("Traffic", f"bytes per {step}, each way scaled to its peak")
+    step = span(timeline.step) if timeline.unit == "seconds" else counted(int(timeline.step), "frame")
+    yield heading("Traffic", f"bytes per {step}, each way to its own scale")
     for way, series in (("to_server", timeline.to_server), ("to_client", timeline.to_client)):
-        if peak := max(series.bytes):
-            rate = f"{size(peak / timeline.step)}/s" if is_timed else size(peak)
-            line = Text.assemble((sparkline(series.bytes), way), " " * GAP, rate, no_wrap=True)
-            yield Text.assemble(" " * INDENT, (way.replace("_", " "), "faint"), " " * GAP, line)
+        if any(series.bytes):
+            line = Text(sparkline(series.bytes), way)
+            if peak := series.peak_bytes_per_second:
+                line = Text.assemble(line, " " * GAP, ("peak ", "faint"), size(peak), (" in 1 s", "faint"))
+            yield Labelled(Text(way.replace("_", " "), "faint"), line)
 
 
 def _shares(
@@ -82,7 +90,7 @@ def _shares(
     if not shares:
         return
     total = sum(each.bytes for each in shares)
-    yield heading(title, f"{sum(each.count for each in shares):,}, {size(total)} unpacked")
+    yield heading(title, f"{sum(each.count for each in shares):,} in all, {size(total)} unpacked")
     shown = shares if shows_all else shares[:MOST_SHARES]
     rows = [
         [
@@ -105,18 +113,23 @@ def _shares(
 def _undecoded(report: Report, shows_all: bool) -> Iterator[RenderableType]:
     undecoded = report.undecoded
     kinds = [
-        [["not a game", what, f"{count:,}", "", ""] for what, count in undecoded.other_frames.items()],
+        [["not a game", each.what, f"{each.count:,}", "", ""] for each in undecoded.other_frames],
         [_leftover("no layer", each) for each in undecoded.unknown_messages],
+        [_leftover("unmapped", each) for each in undecoded.unmapped_items],
         [_leftover("extra bytes", each) for each in undecoded.extra_bytes],
+        [
+            ["see Notes", each.code, f"{each.count:,}", "", str(each.frames[0])]
+            for each in report.notes
+            if each.code in _HIDING_BYTES
+        ],
     ]
     rows = [row for kind in kinds for row in kind[: None if shows_all else MOST_LEFTOVERS]]
-    if codes := [group.code for group in report.notes if group.code in _HIDING_BYTES]:
-        yield heading("Not decoded", f"{'also ' * bool(rows)}what the notes name: {', '.join(codes)}")
-    else:
-        yield heading("Not decoded", "" if rows else "nothing")
     if rows:
+        yield heading("Not decoded")
         yield table("why", "what", ">count", ">bytes", ">first frame", rows=rows)
         yield from more(sum(map(len, kinds)) - len(rows), "kind")
+    else:
+        yield Text("\nEverything was decoded.", "faint")
 
 
 def _leftover(why: str, leftover: Leftover) -> list[str]:

@@ -5,7 +5,7 @@ from operator import attrgetter
 from twdissect.capture.records import Census
 from twdissect.model import Message, Packet
 from twdissect.views.stats.connections import ConnectionTally, seconds_between
-from twdissect.views.stats.report import Leftover, NoteGroup, Report, Share, Undecoded, Unlisted
+from twdissect.views.stats.report import Leftover, NoteGroup, OtherFrames, Report, Share, Undecoded, Unlisted
 from twdissect.views.stats.timeline import Buckets
 
 MAX_CONNECTIONS = 20_000  # past that, the least telling quarter goes into `unlisted`
@@ -38,7 +38,8 @@ class Tally:
         self.connections: dict[int, ConnectionTally] = {}
         self.unlisted = Unlisted()
         self.messages, self.items = _Shares(), _Shares()
-        self.unknown, self.extra = _Leftovers(), _Leftovers()
+        self.unknown, self.unmapped, self.extra = _Leftovers(), _Leftovers(), _Leftovers()
+        self.without_layer = {"unknown": self.unknown, "unmapped": self.unmapped}  # by the item's name
         self.notes: dict[str, NoteGroup] = {}
         self.buckets: Buckets | None = None
         self.start: float | None = None
@@ -78,8 +79,9 @@ class Tally:
             timeline=self.buckets.timeline(most_buckets) if self.buckets else None,
             notes=sorted(self.notes.values(), key=lambda group: _SEVERITY_ORDER.index(group.severity)),
             undecoded=Undecoded(
-                dict(census.others.most_common()),
+                [OtherFrames(*each) for each in census.others.most_common()],
                 sorted(self.unknown.values(), key=by_size, reverse=True),
+                sorted(self.unmapped.values(), key=by_size, reverse=True),
                 sorted(self.extra.values(), key=by_size, reverse=True),
             ),
         )
@@ -113,8 +115,8 @@ class Tally:
                 share = self.items[packet.game, "item", name]
                 share.count += 1
                 share.bytes += size
-                if name == "unknown":
-                    self.unknown.count(f"{packet.dialect} item", size, packet.frame)
+                if name in self.without_layer:
+                    self.without_layer[name].count(f"{packet.dialect} item", size, packet.frame)
 
     def _count_notes(self, packet: Packet, connection: ConnectionTally) -> None:
         for note in packet.notes:
