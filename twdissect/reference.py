@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from twdissect.games import GAMES, Game
-from twdissect.model import NOTHING
+from twdissect.model import NOTHING, Direction
 from twdissect.wire import registry
 from twdissect.wire.field import WireField
 from twdissect.wire.layer import Layer
@@ -22,6 +22,7 @@ class Frame(NamedTuple):
     summary: str
     layers: Mapping[str, type[Layer]]
     remark: str = ""
+    is_always_compared: bool = False  # `explain --diff` draws it even where both dialects have the same
 
 
 class Difference(NamedTuple):
@@ -30,7 +31,7 @@ class Difference(NamedTuple):
     title: str
     by_dialect: Mapping[str, str]
     remark: str = ""
-    concerns: tuple[str, ...] = ()  # the names under which `explain` shows it too
+    concerns: tuple[str, ...] = ()  # the layers and fields under which `explain` shows it too
 
 
 class Reference(NamedTuple):
@@ -48,6 +49,9 @@ class Reference(NamedTuple):
     items_without_layer: tuple[str, ...] = ()
     pick_items: Picker = lambda snapshot, name, label: ()
     aliases: Callable[[Entry], Iterable[str]] = lambda entry: ()  # other spellings of its id
+    direction_of: Callable[[Entry], Direction | None] = lambda entry: None  # None for either way
+    # What the game's source puts before the names of one kind, as in HEADER_CG_LOGIN3.
+    constant_prefixes: Callable[[str], Iterable[str]] = lambda kind: (f"HEADER_{kind}_",)
 
     def entries(self) -> list[Entry]:
         """In the order of `kinds`, then of `dialects`."""

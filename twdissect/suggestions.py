@@ -14,10 +14,8 @@ def did_you_mean(word: str, known: Iterable[str], likely: Sequence[str] = (), or
     word = word[:LONGEST_NAME].lower()
     close = get_close_matches(word, by_lower_case, MAX_SUGGESTIONS, cutoff=0.7)
     wider = sorted((each for each in by_lower_case if len(word) > 2 and word in each), key=len)
-    names = list(dict.fromkeys([*likely, *map(by_lower_case.__getitem__, [*close, *wider])]))[
-        :MAX_SUGGESTIONS
-    ]
-    if names:
+    near = dict.fromkeys([*likely, *(by_lower_case[each] for each in close + wider)])
+    if names := list(near)[:MAX_SUGGESTIONS]:
         return f"did you mean {' or '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}?"
     names = list(by_lower_case.values())
     return f"choose from {', '.join(names[:MAX_LISTED])}{', ...' * (len(names) > MAX_LISTED)}" * or_list

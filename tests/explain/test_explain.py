@@ -17,7 +17,7 @@ from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import SEVERITIES
 from twdissect.reference import references
 from twdissect.views.explain.article import subject_page
-from twdissect.views.explain.catalogue import subjects
+from twdissect.views.explain.catalogue import EVERY_DIALECT, subjects
 from twdissect.views.explain.notes import MEANINGS
 from twdissect.views.explain.page import Page
 from twdissect.views.theme import STYLES
@@ -62,6 +62,44 @@ def test_a_page_says(name, dialect, bits):
     assert bits in squeezed(explain(name, "--as", dialect))
 
 
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("laser_damage", "sv_tune_params.laser_damage game message 0.6.4, 0.6.5, ddnet\n"),
+        ("laser_damage", "Removed, so player_collision"),
+        ("gravity", "sv_tune_params.gravity game message all of Teeworlds\n"),
+        ("triggered_events", "character.triggered_events snapshot item 0.7\n"),
+        ("sv_chat.mode", "sv_chat.mode game message 0.7\n"),
+        ("jump", "input.input.jump system message"),
+        ("num_chunks", "header.num_chunks header all of Teeworlds\n"),
+        ("chunk", "See also: chunk_header"),
+        ("vid", "move.vid GC packet metin2\n"),
+    ],
+)
+def test_a_field_leads_to_the_layers_that_have_it(name, words):
+    text = explain(name, columns=80)
+    assert words in squeezed(text)
+    assert_tidy(text, 80)
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("cl_say", "~ 17 24 cl_say renumbered\n - team\n + mode, target"),
+        ("cl_say", "0 none, 1 all, 2 team, 3 whisper"),
+        ("sv_motd", "The same id and fields in both."),
+        ("sound_global", "- 18 · sound_global removed"),
+        ("chunk_header", "rvss ssss qqQQ ssss QQqq qqqq"),
+        ("laser_damage", "game message 0.6.4\n"),
+    ],
+)
+def test_one_name_in_two_dialects(name, words):
+    text = explain(name, "--diff", "0.6.4", "0.7", columns=80)
+    assert words in squeezed(text)
+    assert "ddnet" not in text and "0.6.5" not in text
+    assert_tidy(text, 80)
+
+
 def test_dialects_with_one_layout_are_drawn_once():
     text = explain("sv_kill_msg")
     assert text.count("┌") == 1
@@ -81,6 +119,18 @@ def test_dialects_with_one_layout_are_drawn_once():
         ("gie3", ["request_info"]),
         ("SV_CHAT", ["sv_chat"]),
         ("no-reply", ["no-reply"]),
+        ("NETMSG_INFO", ["info"]),
+        ("NETMSG_SNAPSINGLE", ["snap_single"]),
+        ("NETMSGTYPE_SV_KILLMSG", ["sv_kill_msg"]),
+        ("CNetMsg_Sv_Chat", ["sv_chat"]),
+        ("NETOBJTYPE_CHARACTER", ["character"]),
+        ("NETEVENTTYPE_SOUNDWORLD", ["sound_world"]),
+        ("NET_CTRLMSG_CONNECTACCEPT", ["connect_accept"]),
+        ("HEADER_CG_LOGIN3", ["login3"]),
+        ("HEADER_GC_CHAT", ["chat"]),
+        ("unmapped", ["unmapped"]),
+        ("unknown", ["unknown"]),
+        ("extra", ["extra"]),
     ],
 )
 def test_the_ways_to_name_something(arguments, names):
@@ -91,7 +141,13 @@ def test_the_ways_to_name_something(arguments, names):
     ("arguments", "advice"),
     [
         (["sv_caht"], "did you mean sv_chat?"),
-        (["chunk"], "chunk_header"),
+        (["chunk_h"], "chunk_header"),
+        (["sv_chat.mod"], "did you mean sv_chat.mode"),
+        (["gravty"], "did you mean gravity?"),
+        (["HEADER_CG_MOVE"], "player_move"),
+        (["NETMSG_CLIENTVER"], "client_version"),
+        (["laser_damage", "--as", "0.7"], "it is in 0.6.4, 0.6.5, ddnet"),
+        (["login3", "--diff", "0.6.4", "0.7"], 'neither 0.6.4 nor 0.7 has "login3"; it is in metin2'),
         (["999"], "lists all"),
         ([""], "lists all"),
         (["\x1b[2J[/b]"], r"\x1b"),
@@ -99,7 +155,7 @@ def test_the_ways_to_name_something(arguments, names):
         (["sound_global", "--as", "0.7"], "it is in 0.6.4, 0.6.5, ddnet"),
         (["trailing_token", "--as", "0.7"], "it is in ddnet"),
         (["--diff", "0.7", "0.8"], "0.8"),
-        (["sv_chat", "--diff", "0.7", "ddnet"], "takes no NAME"),
+        (["--as", "0.7", "--diff", "0.7", "ddnet"], "takes no --as"),
     ],
 )
 def test_a_miss_gets_one_line(arguments, advice):
@@ -121,7 +177,7 @@ def test_the_index_lists_every_layer(columns):
 def test_every_page_fits_80_columns_and_names_every_field():
     for subject in (each for reference in references().values() for each in subjects(reference)):
         console = Console(file=io.StringIO(), width=80, theme=Theme(STYLES), color_system=None)
-        console.print(Page(subject_page(subject, 80)))
+        console.print(Page(subject_page(subject, EVERY_DIALECT, 80)))
         text = console.file.getvalue()
         assert_tidy(text, 80)
         for field in (field for entry in subject.entries for field in fields_of(entry.layer)):
@@ -154,6 +210,7 @@ def test_the_diff_has_each_known_difference():
 def test_the_diff_leaves_out_what_both_share():
     text = explain("--diff", "0.6.4", "ddnet")
     assert "Security token" in text
+    assert "chunk_header · the same in both" in text and "message_id" not in text
     assert "jetpack_strength" in text
     assert not any(each in text for each in ("laser_damage", "Reflection", "Flag order", " sound_global"))
 

@@ -13,47 +13,47 @@ EXAMPLES = """
     twdissect explain chunk_header
     twdissect explain 0x07 --as metin2
     twdissect explain --diff 0.6.4 0.7
+    twdissect explain cl_say --diff 0.6.4 0.7
 """
 
 _DIALECT = click.Choice(list(GAME_OF_DIALECT), case_sensitive=False)
 
 
 def shell_complete(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    from twdissect.views.explain.catalogue import names
+    from twdissect.views.explain.catalogue import kept_to, names
 
-    known = sorted(names(context.params.get("dialect")).items())
+    known = sorted(names(kept_to(context.params.get("dialect"))).items())
     return [CompletionItem(name, help=about) for name, about in known if name.startswith(start)]
 
 
 @click.command(cls=Command, epilog=EXAMPLES)
 @click.argument("name", required=False, shell_complete=shell_complete)
-@click.option("--diff", "pair", metavar="A B", nargs=2, type=_DIALECT, help="Set two dialects side by side.")
 @click.option(
-    "--as",
-    "dialect",
-    metavar="NAME",
-    type=_DIALECT,
-    help="Keep to one: 0.6.4 0.6.5 0.7 ddnet metin2[-gg|-db].",
+    "--diff", "pair", metavar="A B", nargs=2, type=_DIALECT, help="Compare two dialects: all, or just NAME."
+)
+@click.option(
+    "--as", "dialect", metavar="NAME", type=_DIALECT, help=f"Keep to one: {' '.join(GAME_OF_DIALECT)}."
 )
 @load_option
 @terminal_options
 def explain(name: str | None, pair: tuple[str, str] | None, dialect: str | None, terminal: Terminal) -> None:
-    """Look up a message, item or header.
+    """Look up a message, item, header or field.
 
-    NAME is a name, an id or opcode (24, 0x18), a UUID or its name, a connectionless tag or a
-    note's code. Without it, everything is listed.
+    NAME is a name, the game's own constant (NETMSG_INFO), an id or opcode (24, 0x18), a UUID or its
+    name, a connectionless tag or a note's code. Without it, everything is listed.
     """
     from twdissect.views import explain as pages
 
-    if pair and (name is not None or dialect):
-        raise click.UsageError("--diff compares two whole dialects, so it takes no NAME and no --as")
+    if pair and dialect:
+        raise click.UsageError("--diff names its two dialects, so it takes no --as")
+    width = terminal.width
     try:
         if pair:
-            page = pages.diff(*pair, terminal.width)
+            page = pages.diff(*pair, width) if name is None else pages.comparison(name, *pair, width)
         elif name is None:
-            page = pages.index(dialect, terminal.width)
+            page = pages.index(dialect, width)
         else:
-            page = pages.article(name, dialect, terminal.width)
+            page = pages.article(name, dialect, width)
     except pages.NotFound as error:
         raise click.UsageError(str(error)) from None
     with terminal.console() as console:

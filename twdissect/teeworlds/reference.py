@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from twdissect.games import GAME_OF_DIALECT
+from twdissect.model import Direction
 from twdissect.reference import ITEM, Difference, Frame, Reference
 from twdissect.teeworlds import items, messages  # noqa: F401  (they fill the registry)
 from twdissect.teeworlds.enums import SOUND, SOUNDS_MOVED_IN_07
@@ -23,15 +24,25 @@ from twdissect.wire.strings import Text
 _DIALECTS = GAME_OF_DIALECT[V07].dialects
 _WAYS = {"to_server": "client → server", "to_client": "server → client", None: "either way"}
 _CONNLESS = {V064: Connless06, V065: Connless06, V07: Connless07, DDNET: ConnlessDDNet}
+_CONSTANT_PREFIXES = {
+    "control": ("NET_CTRLMSG_",),
+    "connless": ("SERVERBROWSE_",),
+    "system": ("NETMSG_",),
+    "game": ("NETMSGTYPE_", "CNetMsg_"),
+    ITEM: ("NETOBJTYPE_", "NETEVENTTYPE_", "CNetObj_", "CNetEvent_"),
+}
 
 _FRAMES = {
     "header": Frame(
-        "Opens every packet of a connection.", {dialect: HEADERS[dialect] for dialect in _DIALECTS}
+        "Opens every packet of a connection.",
+        {dialect: HEADERS[dialect] for dialect in _DIALECTS},
+        is_always_compared=True,
     ),
     "chunk_header": Frame(
         "Comes before each system or game message.",
         {dialect: HEADERS[dialect].chunk_header for dialect in _DIALECTS},
         "Only a vital chunk has the third byte. Sequence and ack wrap at 1024.",
+        is_always_compared=True,
     ),
     "message_id": Frame(
         "Follows the chunk header, and names the message.",
@@ -117,7 +128,7 @@ _DIFFERENCES = (
             "Removed, so player_collision and player_hooking each come one place sooner.",
         ),
         "A DDNet server sends a 0.7 client its first list with laser_damage still in it.",
-        ("sv_tune_params",),
+        ("sv_tune_params", "laser_damage"),
     ),
     Difference(
         "sound_global",
@@ -135,7 +146,7 @@ _DIFFERENCES = (
         ),
         "A 0.7 client plays its own tee's sounds as it predicts them; a spectator hears them only through "
         "the bits. DDNet servers still send the events to 0.7 clients.",
-        ("sound_world", "character"),
+        ("sound_world", "character", "triggered_events"),
     ),
     Difference(
         "Extensions",
@@ -147,8 +158,8 @@ _DIFFERENCES = (
 )
 
 
-def _way_of(entry: Entry) -> str:
-    return _WAYS["to_client" if entry.kind == ITEM else getattr(entry.layer, "wire_direction", None)]
+def _direction_of(entry: Entry) -> Direction | None:
+    return "to_client" if entry.kind == ITEM else getattr(entry.layer, "wire_direction", None)
 
 
 def _spelled(entry: Entry) -> str:
@@ -184,7 +195,7 @@ REFERENCE = Reference(
         "game": "game message",
         ITEM: "snapshot item",
     },
-    _way_of,
+    lambda entry: _WAYS[_direction_of(entry)],
     _spelled,
     pictures={
         PackedInt.wire_type: "esvv vvvv …",
@@ -201,4 +212,6 @@ REFERENCE = Reference(
     items_without_layer=(UnknownItem.wire_name, Unmapped.wire_name),
     pick_items=pick,
     aliases=_aliases,
+    direction_of=_direction_of,
+    constant_prefixes=_CONSTANT_PREFIXES.__getitem__,
 )

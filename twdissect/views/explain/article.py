@@ -1,12 +1,12 @@
 """The page of one message, item or header."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import TypeVar
 
 from rich.text import Text
 
 from twdissect.reference import Frame, Reference
-from twdissect.views.explain.catalogue import Subject, id_text, summary
+from twdissect.views.explain.catalogue import Dialects, Subject, id_text, summary
 from twdissect.views.explain.diagram import diagram
 from twdissect.views.explain.fields import field_table, placed, signature
 from twdissect.views.explain.page import BLANK, INDENT, Blocks, faint, heading, indented, table, title
@@ -16,7 +16,7 @@ from twdissect.wire.layer import Layer
 Value = TypeVar("Value")
 
 
-def subject_page(subject: Subject, width: int) -> Blocks:
+def subject_page(subject: Subject, dialects: Dialects, width: int) -> Blocks:
     reference, entries = subject.reference, subject.entries
     ways = " or ".join(dict.fromkeys(map(reference.way_of, entries)))
     yield title(subject.name, reference.kinds[subject.kind], ways)
@@ -25,19 +25,18 @@ def subject_page(subject: Subject, width: int) -> Blocks:
         yield Text(*summaries)
     yield BLANK
     ids = _grouped((entry.dialect, (entry.id, reference.spelled(entry))) for entry in entries)
-    rows = [[Text(dialects), Text(id_text(key), "title"), faint(sent)] for dialects, (key, sent) in ids]
+    rows = [[Text(having), Text(id_text(key), "title"), faint(sent)] for having, (key, sent) in ids]
     yield indented(table(rows, ("dialect", "opcode" if reference.has_opcodes else "id", "")))
     layouts = [(entry.dialect, entry.layer) for entry in entries]
     yield from _layouts(layouts, reference, width, has_summaries=len(summaries) > 1)
-    yield from _differences(subject.name, reference, dict(layouts))
+    yield from differences(subject.name, reference, dialects)
 
 
-def frame_page(name: str, frame: Frame, reference: Reference, dialect: str | None, width: int) -> Blocks:
-    layers = {each: layer for each, layer in frame.layers.items() if dialect in (None, each)}
+def frame_page(name: str, frame: Frame, reference: Reference, dialects: Dialects, width: int) -> Blocks:
     yield title(name)
     yield Text(f"{frame.summary} {frame.remark}")
-    yield from _layouts(list(layers.items()), reference, width, has_summaries=True)
-    yield from _differences(name, reference, layers)
+    yield from _layouts(list(frame.layers.items()), reference, width, has_summaries=True)
+    yield from differences(name, reference, dialects)
 
 
 def _layouts(
@@ -61,14 +60,13 @@ def _layouts(
         yield indented(faint(legend))
 
 
-def _differences(name: str, reference: Reference, dialects: Mapping[str, object]) -> Blocks:
+def differences(name: str, reference: Reference, dialects: Dialects) -> Blocks:
     for difference in reference.differences:
         if name in difference.concerns:
-            shown = difference.by_dialect if len(dialects) > 1 else dialects
-            groups = _grouped((dialect, difference.by_dialect[dialect]) for dialect in shown)
+            groups = _grouped(each for each in difference.by_dialect.items() if each[0] in dialects)
             yield BLANK
             yield heading(difference.title)
-            yield indented(table([[Text(dialects, "title"), Text(text)] for dialects, text in groups]))
+            yield indented(table([[Text(having, "title"), Text(text)] for having, text in groups]))
             if difference.remark:
                 yield indented(faint(difference.remark))
 

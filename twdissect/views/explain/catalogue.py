@@ -2,19 +2,19 @@
 
 import inspect
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import SEVERITIES
-from twdissect.reference import Reference, references
-from twdissect.suggestions import did_you_mean
-from twdissect.text import printable, quoted
+from twdissect.reference import Frame, Reference, references
+from twdissect.text import printable
+from twdissect.views.explain import leftovers
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import Entry, Id
 
-
-class NotFound(LookupError):
-    """Its text says what there is in its place."""
+Dialects = Sequence[str]  # those that were asked about
+EVERY_DIALECT = tuple(GAME_OF_DIALECT)
 
 
 class Subject(NamedTuple):
@@ -26,53 +26,58 @@ class Subject(NamedTuple):
     entries: list[Entry]
 
     def spellings(self) -> Iterator[str]:
-        yield self.name
+        for prefix in ("", *self.reference.constant_prefixes(self.kind)):
+            yield prefix + self.name
         for entry in self.entries:
-            yield id_text(entry.id).lower()
+            yield id_text(entry.id)
             yield from self.reference.aliases(entry)
 
 
-def subjects(reference: Reference, dialect: str | None = None) -> list[Subject]:
+def kept_to(dialect: str | None) -> Dialects:
+    return (dialect,) if dialect else EVERY_DIALECT
+
+
+def frames(reference: Reference, dialects: Dialects) -> dict[str, Frame]:
+    return {
+        name: frame._replace(layers=layers)
+        for name, frame in reference.frames.items()
+        if (layers := {dialect: layer for dialect, layer in frame.layers.items() if dialect in dialects})
+    }
+
+
+def subjects(reference: Reference, dialects: Dialects = EVERY_DIALECT) -> list[Subject]:
     found: dict[tuple[str, str], Subject] = {}
     for entry in reference.entries():
-        if dialect in (None, entry.dialect):
+        if entry.dialect in dialects:
             key = entry.kind, entry.layer.wire_name
             found.setdefault(key, Subject(reference, *key, [])).entries.append(entry)
     return list(found.values())
 
 
-def find(name: str, dialect: str | None = None) -> list[Subject]:
-    wanted = name.lower()
+def find(name: str, dialects: Dialects = EVERY_DIALECT) -> list[Subject]:
+    wanted = _letters(name)
     if re.fullmatch(r"0x[\da-f]{1,8}|\d{1,10}", wanted, re.ASCII):
         wanted = str(int(wanted, 16 if "x" in wanted else 10))
-    every = (subject for reference in references().values() for subject in subjects(reference, dialect))
-    return [subject for subject in every if wanted in subject.spellings()]
+    every = (subject for reference in references().values() for subject in subjects(reference, dialects))
+    return [subject for subject in every if wanted in map(_letters, subject.spellings())]
 
 
-def names(dialect: str | None = None) -> dict[str, str]:
-    """Every name but the numbers, each with a few words on what it is."""
-    found = dict.fromkeys(SEVERITIES, "note")
+def _letters(name: str) -> str:
+    """The games part their words elsewhere than we do: NETMSGTYPE_SV_KILLMSG is sv_kill_msg."""
+    return name.lower().replace("_", "")
+
+
+def names(dialects: Dialects) -> dict[str, str]:
+    """Every name but those of fields, each with a few words on what it is."""
+    found = dict.fromkeys(SEVERITIES, "note") | dict.fromkeys(leftovers.LEFTOVERS, leftovers.ABOUT)
     for reference in references().values():
-        for subject in subjects(reference, dialect):
+        for subject in subjects(reference, dialects):
             found[subject.name] = reference.kinds[subject.kind]
             found |= {
                 id_text(each.id): subject.name for each in subject.entries if not isinstance(each.id, int)
             }
-        for name, frame in reference.frames.items():
-            if dialect in (None, *frame.layers):
-                found[name] = frame.summary
+        found |= {name: frame.summary for name, frame in frames(reference, dialects).items()}
     return found
-
-
-def not_found(name: str, dialect: str | None) -> NotFound:
-    shown = quoted(name[:60])
-    having = {entry.dialect: None for subject in find(name) for entry in subject.entries}
-    for reference in references().values():
-        having |= dict.fromkeys(reference.frames[name].layers if name in reference.frames else ())
-    if having:
-        return NotFound(f"{dialect} has no {shown}; it is in {', '.join(having)}")
-    advice = did_you_mean(name, names(dialect)) or "`twdissect explain` lists all there is"
-    return NotFound(f"nothing has the name or id {shown}; {advice}")
 
 
 def id_text(key: Id) -> str:

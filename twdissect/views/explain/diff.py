@@ -1,7 +1,7 @@
 """Two dialects side by side."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -32,15 +32,36 @@ _ADDED, _REMOVED, _CHANGED = Text("+", "good"), Text("-", "error"), Text("~", "w
 
 def diff_page(old: str, new: str, width: int) -> Blocks:
     involved = [references()[game] for game in dict.fromkeys(GAME_OF_DIALECT[each] for each in (old, new))]
-    yield Text.assemble(
-        title(f"{old} → {new}"), _ADDED, " added  ", _REMOVED, " removed  ", _CHANGED, " changed"
-    )
+    yield _title(old, new)
     for reference in involved:
         yield from _frames(reference, old, new, width)
     for reference in involved:
         yield from _differences(reference, old, new, width)
     for reference in involved:
         yield from _kinds(reference, old, new)
+
+
+def changes_page(found: Sequence[Subject], old: str, new: str) -> Blocks:
+    """The rows that the whole diff has for these."""
+    yield _title(old, new)
+    yield BLANK
+    rows = [row for each in found if (row := _row(each.name, _within(each, old), _within(each, new)))]
+    yield indented(_table(rows, old, new) if rows else Text("The same id and fields in both."))
+
+
+def _title(old: str, new: str) -> Text:
+    return Text.assemble(
+        title(f"{old} → {new}"), _ADDED, " added  ", _REMOVED, " removed  ", _CHANGED, " changed"
+    )
+
+
+def _table(rows: list[list[Text]], old: str, new: str) -> RenderableType:
+    return table(rows, ("", old, new, "name", ""), numbers=3)
+
+
+def _within(subject: Subject, dialect: str) -> Subject | None:
+    entries = [entry for entry in subject.entries if entry.dialect == dialect]
+    return subject._replace(entries=entries) if entries else None
 
 
 def _frames(reference: Reference, old: str, new: str, width: int) -> Blocks:
@@ -57,7 +78,7 @@ def _frames(reference: Reference, old: str, new: str, width: int) -> Blocks:
     for name, frame in reference.frames.items():
         before, after = frame.layers.get(old), frame.layers.get(new)
         is_same = before is after or (before and after and signature(before) == signature(after))
-        if not is_same or (before and name in ("header", "chunk_header")):
+        if not is_same or (before and frame.is_always_compared):
             yield BLANK
             yield heading(name + " · the same in both" * bool(is_same))
             yield side_by_side(side(old, before), side(new, after), width)
@@ -78,7 +99,7 @@ def _differences(reference: Reference, old: str, new: str, width: int) -> Blocks
 
 
 def _kinds(reference: Reference, old: str, new: str) -> Blocks:
-    before, after = ({each[1:3]: each for each in subjects(reference, dialect)} for dialect in (old, new))
+    before, after = ({each[1:3]: each for each in subjects(reference, [dialect])} for dialect in (old, new))
     for kind, noun in reference.kinds.items():
         keys = [key for key in before | after if key[0] == kind]
         rows = [row for key in keys if (row := _row(key[1], before.get(key), after.get(key)))]
@@ -88,7 +109,7 @@ def _kinds(reference: Reference, old: str, new: str) -> Blocks:
                 plural_title(noun) + (f" · {len(keys) - len(rows)} the same" * (len(keys) > len(rows)))
             )
         if rows:
-            yield indented(table(rows, ("", old, new, "name", ""), numbers=3))
+            yield indented(_table(rows, old, new))
 
 
 def _row(name: str, before: Subject | None, after: Subject | None) -> list[Text]:

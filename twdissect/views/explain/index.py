@@ -6,29 +6,37 @@ from textwrap import shorten
 from rich.text import Text
 
 from twdissect.games import Game
-from twdissect.model import SEVERITIES
+from twdissect.model import SEVERITIES, Direction
 from twdissect.reference import Reference
-from twdissect.views.explain.catalogue import Subject, id_text, subjects, summary
+from twdissect.views.explain.catalogue import Dialects, Subject, frames, id_text, subjects, summary
+from twdissect.views.explain.leftovers import ABOUT, LEFTOVERS
 from twdissect.views.explain.page import BLANK, GAP, INDENT, Blocks, faint, heading, indented, table, title
 from twdissect.wire.composites import fixed_size
 from twdissect.wire.registry import Entry
 
 NARROWEST_SUMMARY = 20
 
+_RECEIVERS: dict[Direction | None, str] = {"to_server": "server", "to_client": "client", None: "both"}
 
-def game_index(game: Game, reference: Reference, dialect: str | None, width: int) -> Blocks:
-    yield title(game.title, game.transport, ", ".join([dialect] if dialect else game.dialects))
-    frames = {name: frame for name, frame in reference.frames.items() if dialect in (None, *frame.layers)}
-    if frames:
+
+def game_index(game: Game, reference: Reference, dialects: Dialects, width: int) -> Blocks:
+    yield title(game.title, game.transport, ", ".join(each for each in game.dialects if each in dialects))
+    if headers := frames(reference, dialects):
         yield BLANK
         yield heading("Headers")
-        yield indented(table([[Text(name, "title"), faint(frame.summary)] for name, frame in frames.items()]))
-    listed = subjects(reference, dialect)
+        yield indented(table([[Text(name, "title"), faint(each.summary)] for name, each in headers.items()]))
+    listed = subjects(reference, dialects)
     for kind, noun in reference.kinds.items():
         if of_kind := [subject for subject in listed if subject.kind == kind]:
             yield BLANK
             yield heading(plural_title(noun) + (f" · {_way(of_kind[0])}" if _is_one_way(of_kind) else ""))
             yield from (_opcode_table if reference.has_opcodes else _id_table)(of_kind, width)
+
+
+def leftover_index() -> Blocks:
+    yield title("Leftovers", ABOUT)
+    yield BLANK
+    yield indented(Text(", ".join(LEFTOVERS)))
 
 
 def note_index() -> Blocks:
@@ -91,10 +99,10 @@ def _id_table(listed: Sequence[Subject], width: int) -> Blocks:
         if any(ids):
             columns.setdefault((".".join(dialect.split(".")[:2]), tuple(ids)), []).append(dialect)
     titles = [series if len(dialects) > 1 else dialects[0] for (series, _), dialects in columns.items()]
-    rows = []
+    rows, is_one_way = [], _is_one_way(listed)
     for index, subject in enumerate(listed):
-        receiver = "" if _is_one_way(listed) else _way(subject).partition("→ ")[2] or "both"
-        to = Text(receiver, {"server": "to_server", "client": "to_client"}.get(receiver, ""))
+        direction = subject.reference.direction_of(subject.entries[0])
+        to = Text("" if is_one_way else _RECEIVERS[direction], direction or "")
         numbers = (Text(ids[index]) if ids[index] else faint("·") for _, ids in columns)
         rows.append([*numbers, Text(subject.name, "title"), to, faint(summary(subject.entries[0].layer))])
     yield from _fitted(rows, [*titles, "name", "to", ""], len(titles), width)

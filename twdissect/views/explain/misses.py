@@ -1,0 +1,48 @@
+"""What to say of a name that nothing has."""
+
+from twdissect.reference import references
+from twdissect.suggestions import did_you_mean
+from twdissect.text import quoted
+from twdissect.views.explain.catalogue import EVERY_DIALECT, Dialects, find, names, subjects
+from twdissect.views.explain.owners import every_field
+
+
+class NotFound(LookupError):
+    """Its text says what there is in its place."""
+
+
+def not_found(name: str, dialects: Dialects) -> NotFound:
+    shown = quoted(name[:60])
+    if having := _dialects_with(name):
+        lack = f"{dialects[0]} has no" if len(dialects) == 1 else f"neither {' nor '.join(dialects)} has"
+        return NotFound(f"{lack} {shown}; it is in {', '.join(having)}")
+    paths = [f"{each.owner}.{each.path}" for each in every_field(dialects)]
+    advice = (
+        _near_constant(name, dialects)
+        or did_you_mean(name, [*names(dialects), *paths] if "." in name else names(dialects))
+        or did_you_mean(name, (path.rpartition(".")[2] for path in paths))
+        or "`twdissect explain` lists all there is"
+    )
+    return NotFound(f"nothing has the name or id {shown}; {advice}")
+
+
+def _dialects_with(name: str) -> list[str]:
+    word = name.lower()
+    having = {entry.dialect for subject in find(name) for entry in subject.entries}
+    for reference in references().values():
+        having.update(reference.frames[word].layers if word in reference.frames else ())
+    having = having or {
+        dialect for each in every_field(EVERY_DIALECT) if each.is_named(word) for dialect in each.dialects
+    }
+    return [dialect for dialect in EVERY_DIALECT if dialect in having]
+
+
+def _near_constant(name: str, dialects: Dialects) -> str:
+    """Our names are not always the games', but a constant's prefix still tells the kind."""
+    for reference in references().values():
+        for kind in reference.kinds:
+            for prefix in reference.constant_prefixes(kind):
+                if name.lower().startswith(prefix.lower()):
+                    of_kind = (each.name for each in subjects(reference, dialects) if each.kind == kind)
+                    return did_you_mean(name[len(prefix) :], of_kind)
+    return ""

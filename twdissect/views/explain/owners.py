@@ -1,0 +1,75 @@
+"""The page of a field's name: the messages, items and headers that have it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from rich.text import Text
+
+from twdissect.games import GAME_OF_DIALECT
+from twdissect.reference import Reference, references
+from twdissect.suggestions import MAX_SUGGESTIONS
+from twdissect.views.explain.article import differences
+from twdissect.views.explain.catalogue import Dialects, frames, names, subjects
+from twdissect.views.explain.fields import signature
+from twdissect.views.explain.page import BLANK, Blocks, faint, indented, table, title
+from twdissect.wire.layer import Layer
+
+Layouts = list[tuple[str, type[Layer]]]  # by dialect
+
+
+class Owned(NamedTuple):
+    """A field of one layer, in the dialects that have it."""
+
+    reference: Reference
+    owner: str
+    about: str  # what the owner is
+    path: str  # as a filter has it, after the owner's name
+    dialects: Collection[str]
+
+    def is_named(self, name: str) -> bool:
+        return f".{self.owner}.{self.path}".endswith(f".{name}")
+
+
+def every_field(dialects: Dialects) -> Iterator[Owned]:
+    for reference in references().values():
+        for owner, about, layouts in _owners(reference, dialects):
+            having: defaultdict[str, dict[str, None]] = defaultdict(dict)
+            for dialect, layer in layouts:
+                for path, _ in signature(layer):
+                    having[path][dialect] = None
+            yield from (Owned(reference, owner, about, *each) for each in having.items())
+
+
+def _owners(reference: Reference, dialects: Dialects) -> Iterator[tuple[str, str, Layouts]]:
+    for name, frame in frames(reference, dialects).items():
+        yield name, "header", list(frame.layers.items())
+    for subject in subjects(reference, dialects):
+        layouts = [(entry.dialect, entry.layer) for entry in subject.entries]
+        yield subject.name, reference.kinds[subject.kind], layouts
+
+
+def _where(field: Owned) -> str:
+    game = GAME_OF_DIALECT[field.reference.dialects[0]]
+    return f"all of {game.title}" if len(field.dialects) == len(game.dialects) else ", ".join(field.dialects)
+
+
+def owners_page(name: str, found: Sequence[Owned], dialects: Dialects) -> Blocks:
+    yield title(name, "field")
+    yield BLANK
+    rows = [
+        [
+            Text.assemble((each.owner, "title"), f".{each.path}"),
+            faint(each.about),
+            Text(_where(each)),
+        ]
+        for each in found
+    ]
+    yield indented(table(rows))
+    yield BLANK
+    yield indented(Text.assemble(faint("For its type and values:  "), f"twdissect explain {found[0].owner}"))
+    if wider := [each for each in names(dialects) if name in each.split("_")]:
+        yield indented(Text.assemble(faint("See also:  "), ", ".join(wider[:MAX_SUGGESTIONS])))
+    for reference in references().values():
+        if any(each.reference is reference for each in found):
+            yield from differences(name.rpartition(".")[2], reference, dialects)
