@@ -11,49 +11,46 @@ def as_int32(number: int) -> int:
     return (number + 0x80000000 & 0xFFFFFFFF) - 0x80000000
 
 
+# What a first byte stands for. The sign flips all bits, so the later bytes' bits go in by xor.
+_LOW_BITS = tuple(~(byte & 0x3F) if byte & 0x40 else byte & 0x3F for byte in range(256))
+_ENDS_AN_INT = bytes(byte < 0x80 for byte in range(256))
+BY_FIRST_BYTE = tuple(value if byte < 0x80 else None for byte, value in enumerate(_LOW_BITS))
+
+
 def read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]:
     """The value and the next position. Unrolled, since every other field of a game is one of these."""
     try:
-        first = data[position]
-        if first < 0x80:
-            value, position = first & 0x3F, position + 1
-        elif (second := data[position + 1]) < 0x80:
-            value, position = first & 0x3F | second << 6, position + 2
-        else:
-            value = first & 0x3F | (second & 0x7F) << 6 | ((byte := data[position + 2]) & 0x7F) << 13
-            position += 3
-            if byte > 0x7F:
-                value |= ((byte := data[position]) & 0x7F) << 20
-                position += 1
-                if byte > 0x7F:
-                    value |= (data[position] & 0x0F) << 27
-                    position += 1
+        if (first := data[position]) < 0x80:
+            return _LOW_BITS[first], position + 1
+        if (second := data[position + 1]) < 0x80:
+            return _LOW_BITS[first] ^ second << 6, position + 2
+        value = _LOW_BITS[first] ^ (second & 0x7F) << 6
+        if (third := data[position + 2]) < 0x80:
+            return value ^ third << 13, position + 3
+        value ^= (third & 0x7F) << 13
+        if (fourth := data[position + 3]) < 0x80:
+            return value ^ fourth << 20, position + 4
+        return value ^ (fourth & 0x7F) << 20 ^ (data[position + 4] & 0x0F) << 27, position + 5
     except IndexError:
         raise EndsEarly from None
-    return ~value if first & 0x40 else value, position
-
-
-BY_FIRST_BYTE = tuple(read_int(bytes([byte]), 0)[0] if byte < 0x80 else None for byte in range(256))
-_SMALL: tuple[int, ...] = tuple(value for value in BY_FIRST_BYTE if value is not None)
-_ENDS_AN_INT = bytes(byte < 0x80 for byte in range(256))
 
 
 def unpack_ints(data: bytes) -> list[int]:
     """As `read_int` over and over, but without positions: this loop sees every byte of every snapshot."""
     values = []
-    remaining = iter(data)
+    low_bits, remaining = _LOW_BITS, iter(data)
     try:
         for first in remaining:
             if first < 0x80:
-                values.append(_SMALL[first])
-                continue
-            byte = next(remaining)
-            value, shift = first & 0x3F, 6
-            while byte > 0x7F and shift < 27:
-                value |= (byte & 0x7F) << shift
-                byte, shift = next(remaining), shift + 7
-            value |= (byte if shift < 27 else byte & 0x0F) << shift
-            values.append(~value if first & 0x40 else value)
+                values.append(low_bits[first])
+            elif (byte := next(remaining)) < 0x80:
+                values.append(low_bits[first] ^ byte << 6)
+            else:
+                value, shift = low_bits[first], 6
+                while byte > 0x7F and shift < 27:
+                    value ^= (byte & 0x7F) << shift
+                    byte, shift = next(remaining), shift + 7
+                values.append(value ^ (byte if shift < 27 else byte & 0x0F) << shift)
     except StopIteration:
         raise EndsEarly from None
     return values

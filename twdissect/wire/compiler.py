@@ -25,6 +25,7 @@ Decoder = Callable[[bytes, int], tuple[dict[str, Any], int, WireField | None]]
 
 # What generated code raises on bytes that end early, or on text that is not valid.
 SURPRISES = (IndexError, ValueError, struct.error)
+LONGEST_DICT_DISPLAY = 15  # a longer one grows as it is filled, and a copy of its keys does not
 
 
 @cache
@@ -71,10 +72,8 @@ def presenter(layer: type[Layer], count: int) -> Callable[[Sequence[int]], dict[
     source = _Source(Reading())
     variables = [source.variable() for _ in fields]
     source.add(f"{', '.join(variables)}, = numbers")
-    pairs = (
-        f"{field.label!r}: {source.show(field, name)}" for field, name in zip(fields, variables, strict=True)
-    )
-    source.add(f"return {{{', '.join(pairs)}}}")
+    pairs = {field.label: source.show(field, name) for field, name in zip(fields, variables, strict=True)}
+    source.add(f"return {source.dictionary(pairs)}")
     return source.function(f"present_{layer.__name__}", "numbers")
 
 
@@ -130,11 +129,21 @@ class _Source:
         function: Callable[..., Any] = self.namespace["function"]
         return function
 
+    def dictionary(self, pairs: dict[str, str]) -> str:
+        result = self.variable()
+        if len(pairs) <= LONGEST_DICT_DISPLAY:
+            self.add(f"{result} = {{{', '.join(f'{key!r}: {value}' for key, value in pairs.items())}}}")
+        else:
+            self.add(f"{result} = {self.bind(dict.fromkeys(pairs))}.copy()")
+            for key, value in pairs.items():
+                self.add(f"{result}[{key!r}] = {value}")
+        return result
+
     def layer(self, layer: type[Layer]) -> str:
-        """One dict display for the fields that are always there, then a statement for each other."""
+        """One dict for the fields that are always there, then a statement for each other."""
         fields = [field for field in fields_of(layer) if not _leaves_no_trace(field)]
         variables: dict[str, str] = {}
-        pairs = []
+        pairs = {}
         hidden_if_zero = []
         while fields and not (fields[0].condition or _is_often_absent(fields[0])):
             field = fields.pop(0)
@@ -142,9 +151,8 @@ class _Source:
             if field.is_quiet:
                 hidden_if_zero.append((field, shown))
             elif not field.is_framing:
-                pairs.append(f"{field.label!r}: {shown}")
-        result = self.variable()
-        self.add(f"{result} = {{{', '.join(pairs)}}}")
+                pairs[field.label] = shown
+        result = self.dictionary(pairs)
         for field, shown in hidden_if_zero:
             self.add(f"if {variables[field.name]}: {result}[{field.label!r}] = {shown}")
         for field in fields:
