@@ -1,5 +1,6 @@
 """One pass over a source, and what standard error says of it."""
 
+import atexit
 import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
@@ -21,9 +22,10 @@ class Run:
         self.settings, self.terminal = settings, terminal
         self.census = Census(terminal.warn)
         self.found = 0  # game packets
+        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+        atexit.register(gc.freeze)  # a last collection would take a tenth of a short run
 
     def dissect(self, source: Iterable[Datagram | Idle]) -> Iterator[Packet | Idle]:
-        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
         for packet in dissect(source, self.settings, self.census):
             self.found += packet is not IDLE
             yield packet
