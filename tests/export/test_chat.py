@@ -8,9 +8,7 @@ NAMES = ["ann", "bob", "far away"]
 
 
 def lines_of(result):
-    """With `to` only where it is filled."""
-    rows = rows_of(result)
-    return [(row["player"], row["channel"], row["message"], *filter(None, [row["to"]])) for row in rows]
+    return [(row["player"], row["channel"], row["message"]) for row in rows_of(result)]
 
 
 def transcript(capture):
@@ -26,8 +24,8 @@ def table(kind=Client):
 def test_what_was_typed_stands_once_in_order_with_its_speaker(capture, truth):
     players = {each.get("name_on_server", each["player_name"]) for each in truth["connections"]}
     spoken = [line for line in lines_of(run("export", "chat", capture)) if line[0] in players]
-    assert [text for _, channel, text, *_ in spoken if channel != "command"] == truth["chat"]
-    assert sorted(text for _, channel, text, *_ in spoken if channel == "command") == sorted(
+    assert [text for _, channel, text in spoken if channel != "command"] == truth["chat"]
+    assert sorted(text for _, channel, text in spoken if channel == "command") == sorted(
         truth.get("auto_chat", [])
     )
 
@@ -37,15 +35,15 @@ def test_metin2_talk_and_whispers(capture, truth):
     assert lines_of(run("export", "chat", capture)) == [
         ("Aldric", "talk", "hello from the open set"),
         ("Brynja", "shout", "anyone selling potions?"),
-        ("Aldric", "whisper", "meet me at the bridge", "Brynja"),
-        ("Brynja", "whisper", "on my way", "Aldric"),
+        ("Aldric", "whisper to Brynja", "meet me at the bridge"),
+        ("Brynja", "whisper to Aldric", "on my way"),
     ]
 
 
 @recordings("openmt2_session", game="metin2")
 def test_metin2_with_two_clients(capture, truth):
     typed = [(each["conn"], each["text"]) for each in truth["chat"] if each["dir"] == "CG"]
-    spoken = [(player, text) for player, _, text, *_ in lines_of(run("export", "chat", capture)) if player]
+    spoken = [(player, text) for player, _, text in lines_of(run("export", "chat", capture)) if player]
     assert spoken == [({2: "Aldric", 4: "Brynja"}[connection], text) for connection, text in typed]
 
 
@@ -132,7 +130,7 @@ def test_whispers_in_07():
     ann.say("psst", WHISPER, 2)
     bob.hear(0, "psst", WHISPER, 1)
     ann.hear(0, "psst", WHISPER, 1)
-    assert transcript(capture) == [("ann", "whisper", "psst", "bob"), ("ann", "whisper", "psst", "far away")]
+    assert transcript(capture) == [("ann", "whisper to bob", "psst"), ("ann", "whisper to far away", "psst")]
 
 
 def test_whispers_in_ddnet_are_typed_as_commands():
@@ -143,8 +141,8 @@ def test_whispers_in_ddnet_are_typed_as_commands():
         bob.hear(0, text, team=3)
     ann.say("/w far away four")
     assert transcript(capture) == [
-        *(("ann", "whisper", text, "bob") for text in ("one", "two", "three")),
-        ("ann", "whisper", "four", "far away"),
+        *(("ann", "whisper to bob", text) for text in ("one", "two", "three")),
+        ("ann", "whisper to far away", "four"),
     ]
 
 
@@ -170,14 +168,14 @@ def test_without_names_a_speaker_has_a_number():
 )
 def test_cells_from_the_wire_stay_text(text, cell):
     capture = Capture()
-    Client(capture).meet(0, [text]).hear(0, text, WHISPER, 0)
-    assert transcript(capture) == [(cell, "whisper", cell, cell)]
+    Client(capture).meet(0, [text]).hear(0, text)
+    assert transcript(capture) == [(cell, "all", cell)]
 
 
 def test_a_semicolon_is_quoted():
     capture = Capture()
     Client(capture).hear(-1, "x;=1")
-    assert capture.run("export", "chat").stdout.endswith(',"x;=1",\n')
+    assert capture.run("export", "chat").stdout.endswith(',"x;=1"\n')
 
 
 def test_no_line_is_lost_when_few_can_be_remembered(monkeypatch):
@@ -198,5 +196,5 @@ def test_a_cut_file_gives_its_waiting_lines_and_then_the_error():
 
 
 def test_no_chat_is_a_header_and_no_file_is_nothing(tmp_path):
-    assert run("export", "chat", CAPTURES / "wrongpw_065.pcap").stdout == "time,player,channel,message,to\n"
+    assert run("export", "chat", CAPTURES / "wrongpw_065.pcap").stdout == "time,player,channel,message\n"
     assert run("export", "chat", tmp_path / "absent", exit_code=1).stdout == ""

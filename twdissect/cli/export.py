@@ -67,7 +67,7 @@ def maps(files: tuple[str, ...], folder: Path, settings: Settings) -> None:
 @dissection_options
 @_no_pager_option
 def chat(files: tuple[str, ...], settings: Settings, no_pager: bool) -> None:
-    """Print the chat as CSV: time, player, channel, message, to.
+    """Print the chat as CSV: time, player, channel, message.
 
     Each line stands once, however many clients were sent it and however often it was resent.
     """

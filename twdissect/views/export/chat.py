@@ -15,7 +15,7 @@ from twdissect.model import Packet
 from twdissect.views.export.cells import text_cell, time_cell
 from twdissect.views.export.readers import clock, with_readers
 
-HEADER = "time,player,channel,message,to\n"
+HEADER = "time,player,channel,message\n"
 
 COPY_SECONDS = 10.0  # between the copies of a line, and how long a row waits for its echo
 RESEND_SECONDS = 120.0  # the same for a copy that was lost at first; DDNet resends for 100
@@ -133,5 +133,5 @@ def _differ(one: str, other: str) -> bool:
 def _row(said: _Said) -> str:
     line = said.line
     player = line.player or ("" if line.player_id is None else f"#{line.player_id}")
-    texts = map(text_cell, (player, line.channel, line.text, line.to))
-    return f"{time_cell(said.time)},{','.join(texts)}\n"
+    channel = f"{line.channel} to {line.to}" if line.to else line.channel
+    return f"{time_cell(said.time)},{text_cell(player)},{text_cell(channel)},{text_cell(line.text)}\n"
