@@ -66,6 +66,7 @@ def test_with_losses_every_byte_keeps_its_place(seed):
     for piece in pieces:
         position += piece.missing + len(piece.data)
         assert data[:position].endswith(piece.data)
+        position += piece.cut
     assert (position, sum(len(piece.data) for piece in pieces)) == (1000, kept)
 
 
@@ -155,3 +156,19 @@ def test_only_a_new_syn_restarts():
     assert stream.restarts(segment(7000, flags=SYN), CLIENT)
     stream.feed(segment(100, flags=RST), CLIENT)
     assert stream.restarts(segment(99, flags=SYN), CLIENT)
+
+
+def test_a_snap_length_is_told_with_the_segment_that_it_cut():
+    stream = opened()
+    (cut,) = stream.feed(segment(100, b"ab", length=5), CLIENT)
+    assert (cut.missing, cut.data, cut.cut) == (0, b"ab", 3)
+    assert runs(stream.feed(segment(105, b"f"), CLIENT)) == [(0, b"f")]
+
+
+def test_an_answer_does_not_overtake_the_question_behind_a_hole():
+    stream = opened()
+    pieces = stream.feed(segment(503, b"who?", ack=100), SERVER)
+    pieces += stream.feed(segment(100, b"me", ack=507), CLIENT)
+    for _ in range(PATIENCE + 1):
+        pieces += stream.feed(segment(507, ack=102), SERVER)
+    assert runs(pieces) == [(3, b"who?"), (0, b"me")]

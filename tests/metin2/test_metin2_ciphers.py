@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from tests.metin2.test_metin2_streams import MOVES, PONG, any_cut
+from tests.metin2.test_metin2_streams import MOVES, PONG
 from tests.metin2.wires import (
     CLIENT_KEY,
     HANDSHAKE,
@@ -12,14 +12,19 @@ from tests.metin2.wires import (
     LOGIN3,
     C,
     S,
+    any_cut,
     codes,
+    dissected,
     encrypted,
+    in_game,
     marked,
     messages,
     moved,
     names,
     notes,
     phase,
+    segments,
+    snapped,
     talk,
 )
 from twdissect.metin2 import cg, gc, xtea
@@ -157,3 +162,79 @@ def test_the_newer_framing():
     packets = any_cut([(S, bytes.fromhex("0800050001 0b004800") + noise(68)), (C, noise(68)), (S, noise(76))])
     assert (messages(packets), codes(packets)) == ([], ["encrypted"])
     assert "XChaCha20" in notes(packets)[0].text
+
+
+def key_agreement():
+    noise = random.Random(2).randbytes
+    keys = {"agreed_length": 256, "data_length": 256, "data": noise(256)}
+    turns = [(S, gc.KeyAgreement(**keys)), (C, cg.KeyAgreement(**keys)), (S, gc.KeyAgreementCompleted())]
+    return [*HANDSHAKE, *turns, (S, noise(20) + moved() * 4), (C, noise(20) + marked(MOVES))]
+
+
+@pytest.mark.parametrize("lost", [2, 3, 4])
+def test_key_agreement_of_which_a_packet_is_lost(lost):
+    turns = key_agreement()
+    turns[lost] = turns[lost][0], len(bytes(turns[lost][1]))
+    packets = any_cut(turns)
+    assert all(name.startswith("key_agreement") for name in names(packets)[3:])
+    assert ["Diffie-Hellman" in each.text for each in notes(packets) if each.code == "encrypted"] == [True]
+
+
+@pytest.mark.parametrize("opens", [True, False])
+def test_key_agreement_of_which_only_the_clients_side_is_captured(opens):
+    packets = any_cut([turn for turn in key_agreement() if turn[0] == C], opens=opens, dialect="metin2")
+    assert (names(packets), codes(packets)[-1]) == (["handshake", "key_agreement"], "encrypted")
+
+
+@pytest.mark.parametrize("side", [C, S])
+def test_a_lost_round_of_the_handshake_does_not_hide_the_cipher(side):
+    again = [(S, gc.Handshake(token=0xC196C5C2)), HANDSHAKE[1]]
+    packets = any_cut(
+        [*HANDSHAKE, *((who, 13 if who == side else data) for who, data in again), *session()[2:]]
+    )
+    assert (names(packets, "GC")[-8:], len(names(packets, "CG")), codes(packets)) == (
+        OPENED,
+        13 + (side == S),
+        ["stream-gap"],
+    )
+
+
+def test_a_missing_login_is_not_blamed_on_the_keys():
+    for source in segments([turn for turn in session() if turn[0] == S]), snapped(session(), 40):
+        (fault,) = (each for each in notes(dissected(source)) if each.code == "encrypted")
+        assert "lacks the client's login" in fault.text
+
+
+def test_the_auth_servers_side_alone_opens():
+    packets = any_cut(
+        [
+            HANDSHAKE[0],
+            (S, phase("auth")),
+            (S, encrypted(EUROPE, gc.AuthSuccess(login_key=0x3F134BDE, result=1))),
+        ]
+    )
+    assert (names(packets)[-1], codes(packets)) == ("auth_success", [])
+
+
+def test_a_snap_length_under_xtea():
+    turns = [
+        *session()[:4],
+        *((S, encrypted(xtea.encrypt(CLIENT_KEY, CLASSIC), each)) for each in (gc.Points(), gc.Ping())),
+    ]
+    packets = dissected(snapped(turns, 60))
+    assert (names(packets)[-2:], codes(packets)) == (["points", "ping"], ["truncated"])
+
+
+@pytest.mark.parametrize(
+    ("turns", "key", "wanted"),
+    [
+        (session(), None, "1234abcd5678efgh"),
+        (session(OWN), OWN, "--key"),
+        (session(), OWN, "1234abcd5678efgh, not --key"),
+        (in_game(), OWN, "none, not --key"),
+    ],
+)
+def test_the_login_says_which_key_opened_it(turns, key, wanted):
+    packets = talk(turns, key=key)
+    assert [packet.header["xtea_key"] for packet in packets if "xtea_key" in packet.header] == [wanted]
+    assert ("--key is not" in packets[0].conversation.evidence, codes(packets)) == ("not" in wanted, [])

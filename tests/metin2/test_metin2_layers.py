@@ -30,7 +30,7 @@ from tests.metin2.wires import (
     truth,
 )
 from tests.support import ROOT, SHARED, needs_shared, run_apart
-from twdissect.metin2 import cg, dg, gc, gd, greeting, plausible, xtea
+from twdissect.metin2 import cg, dg, gc, gd, greeting, phases, plausible, xtea
 from twdissect.metin2.fields import RestText
 from twdissect.metin2.framing import Framing
 from twdissect.metin2.kinds import CG, DG, GC, GD, GG, GamePacket, SequenceByte
@@ -313,6 +313,15 @@ def test_what_is_stated_apart_from_the_layers_agrees_with_them():
     openings = [bytes(gc.Phase(phase=phase) / gc.Handshake())[:3] for phase in ("handshake", "close")]
     assert list(greeting.GREETINGS) == openings
     assert list(greeting.EARLY_CLIENT_OPCODES) == [cg.StateChecker.wire_id, cg.Handshake.wire_id]
+    assert bytes(cg.Handshake(token=0x01010101, time_=0x02020202)) == (
+        greeting.HANDSHAKE.ljust(greeting.TIME_AT, b"\1")
+        .ljust(greeting.DELTA_AT, b"\2")
+        .ljust(greeting.HANDSHAKE_BYTES, b"\0")
+    )
+    assert list(greeting.LOGIN_OPENINGS) == [bytes(gc.Phase(phase=each)) for each in phases.LOGIN_PHASES]
+    assert bytes(gc.KeyAgreement(agreed_length=256)).startswith(greeting.KEYS_OPENING)
+    named = {layer.wire_name for kind in ("CG", "GC") for layer in layers(kind).values()}
+    assert named >= phases.BEFORE_LOGIN | phases.IN_THE_WORLD
     every = [*(layer for kind in KINDS for layer in layers(kind).values()), *Layer.__subclasses__()]
     assert {
         field.name.rstrip("_") for layer in every for field in layer.fields_desc

@@ -13,9 +13,9 @@ from tests.metin2.wires import (
     LOGIN3,
     C,
     S,
+    any_cut,
     codes,
     dissected,
-    essence,
     in_game,
     marked,
     messages,
@@ -24,7 +24,6 @@ from tests.metin2.wires import (
     names,
     notes,
     phase,
-    recut,
     segments,
     talk,
 )
@@ -32,7 +31,7 @@ from tests.support import run_json
 from twdissect.capture.records import IDLE, Census
 from twdissect.capture.tcp import FIN, RST
 from twdissect.dissect import dissect
-from twdissect.metin2 import cg, dg, flow, gc, gd, gg, resync, session
+from twdissect.metin2 import cg, dg, flow, gc, gd, gg, resync, story, trial
 from twdissect.metin2.series import series
 from twdissect.settings import Settings
 from twdissect.wire.spans import spans
@@ -40,14 +39,6 @@ from twdissect.wire.spans import spans
 MOVES = [move(step) for step in range(8)]
 MOVED = b"".join(moved(step) for step in range(5))
 PONG = bytes(cg.Pong())
-
-
-def any_cut(turns, **details):
-    """The packets of a connection, which has been seen to read the same however it is cut."""
-    packets = talk(turns, **details)
-    for seed, longest in enumerate([1, 4, 30, 100_000]):
-        assert essence(talk(recut(turns, random.Random(seed), longest), **details)) == essence(packets)
-    return packets
 
 
 def sequences(packets):
@@ -125,9 +116,7 @@ def test_thirty_chats_in_one_segment_and_one_packet_over_four():
 
 
 def test_zeros_between_packets_are_padding():
-    packets = any_cut(
-        [*in_game(), (S, bytes(3) + moved() + bytes(9000) + moved()), (C, b"\0" + marked(MOVES))]
-    )
+    packets = any_cut([*in_game(), (S, bytes(3) + moved() + bytes(31) + moved()), (C, b"\0" + marked(MOVES))])
     assert (names(packets, "GC")[-3:], codes(packets)) == (["phase", "move", "move"], [])
 
 
@@ -233,9 +222,9 @@ def test_endless_garbage_is_shown_in_bounded_pieces_with_one_note():
 
 
 def test_the_search_gives_up_on_a_stretch_that_is_costly_to_try(monkeypatch):
-    tried, judge = [], resync.plausibility
+    tried, judge = [], trial.plausibility
     monkeypatch.setattr(
-        resync, "plausibility", lambda shape, data: tried.append(len(data)) or judge(shape, data)
+        trial, "plausibility", lambda shape, data: tried.append(len(data)) or judge(shape, data)
     )
     packets = talk([*in_game(), (S, b"\xde" + b"\x4c\x4c\xde" * 1000), (S, b"\xde" * 3000 + MOVED)])
     assert names(packets)[-5:] == ["move"] * 5
@@ -252,7 +241,7 @@ def test_a_stream_that_ends_inside_a_packet(closes, code):
 def test_a_gap():
     sent = marked(MOVES * 2)
     packets = any_cut([*in_game(), (C, sent[:25]), (C, 30), (C, sent[55:])])
-    assert names(packets, "CG")[2:] == ["player_move", "unknown", "unknown"] + ["player_move"] * 12
+    assert names(packets, "CG")[2:] == ["player_move", "player_move", "unknown"] + ["player_move"] * 12
     assert codes(packets) == ["stream-gap"]
     assert "30 bytes from stream offset 91" in notes(packets)[0].text
 
@@ -260,7 +249,7 @@ def test_a_gap():
 def test_a_gap_inside_a_packet_of_known_size_costs_only_that_packet():
     chat = bytes(gc.Chat(message=b"a" * 9 + moved()))
     packets = any_cut([*in_game(), (S, chat[:12]), (S, 4), (S, chat[16:] + MOVED)])
-    assert names(packets, "GC")[4:] == ["unknown"] * 2 + ["move"] * 5
+    assert names(packets, "GC")[4:] == ["chat", "unknown"] + ["move"] * 5
 
 
 def test_an_admin_line_is_masked_and_a_stray_at_sign_is_not_one():
@@ -274,7 +263,7 @@ def test_a_snap_length():
     source = segments([*in_game(), (S, MOVED), (S, MOVED)])
     source[7].payload = MOVED[:30]
     packets = dissected(source)
-    assert (codes(packets), names(packets).count("move")) == (["truncated", "stream-gap"], 6)
+    assert (codes(packets), names(packets).count("move")) == (["truncated"], 7)
 
 
 @pytest.mark.parametrize("sent", [marked(MOVES, 500), b"".join(MOVES)], ids=["marked", "bare"])
@@ -309,7 +298,7 @@ def test_names_are_bounded_and_keep_the_players_own():
     others = b"".join(bytes(gc.CharacterInfo(vid=vid, name_=f"n{vid}")) for vid in range(2, 700))
     packets = talk([*in_game(), (S, gc.MainCharacter2(vid=1, name_="Ann")), (S, others)])
     assert packets[-2].names == {1: "Ann"}
-    assert len(packets[-1].names) <= session.MAX_NAMES
+    assert len(packets[-1].names) <= story.MAX_NAMES
     assert (packets[-1].names[1], packets[-1].names[699], packets[0].conversation.player) == (
         "Ann",
         "n699",
@@ -350,7 +339,9 @@ def test_held_bytes_are_bounded_over_all_connections(monkeypatch):
     turns = [*in_game(), (S, large[:30_000]), (S, large[30_000:])]
     both = zip(segments(turns), segments(turns, ports=(50001, 13001)), strict=True)
     packets = dissected([segment for pair in both for segment in pair])
-    assert [packet.dport for packet in packets if "mark_block" in names([packet])] == [50000]
+    assert [packet.dport for packet in packets for each in packet.messages if each.size == len(large)] == [
+        50000
+    ]
     assert any("too many bytes are waiting" in each.text for each in notes(packets))
     assert not codes(talk(turns))
 

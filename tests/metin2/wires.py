@@ -1,7 +1,10 @@
 """Made-up TCP connections, and the streams of real ones cut anew."""
 
 import json
+import random
 from itertools import groupby
+
+from msgspec.structs import replace
 
 from tests.support import CAPTURES, SHARED
 from twdissect.capture.files import read_files
@@ -124,7 +127,7 @@ def conversations(path):
     return [turns for _, turns in found.values()]
 
 
-def recut(turns, random, longest):
+def recut(turns, chance, longest):
     """The same bytes in the same order, merged and split anew."""
     cut = []
     for (side, is_gap), group in groupby(turns, lambda turn: (turn[0], isinstance(turn[1], int))):
@@ -133,7 +136,7 @@ def recut(turns, random, longest):
             continue
         data = b"".join(bytes(each) for _, each in group)
         while data:
-            size = random.randint(1, longest)
+            size = chance.randint(1, longest)
             cut.append((side, data[:size]))
             data = data[size:]
     return cut
@@ -149,3 +152,25 @@ def essence(packets):
         for way in ("to_server", "to_client")
         for own in [[packet for packet in packets if packet.direction == way]]
     ]
+
+
+def any_cut(turns, **details):
+    """The packets of a connection, which has been seen to read the same however it is cut."""
+    packets = talk(turns, **details)
+    for seed, longest in enumerate([1, 4, 30, 100_000]):
+        assert essence(talk(recut(turns, random.Random(seed), longest), **details)) == essence(packets)
+    return packets
+
+
+def snapped(turns, kept, **details):
+    """The segments as a capture with a short snap length has them."""
+    return [replace(each, payload=each.payload[:kept]) for each in segments(turns, **details)]
+
+
+def whole(packets, kind=None):
+    return [each.name for each in messages(packets, kind) if not each.ignored]
+
+
+def assert_in_order(packets):
+    frames = [packet.frame for packet in packets]
+    assert frames == sorted(set(frames))

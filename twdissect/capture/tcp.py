@@ -3,13 +3,14 @@
 A segment that comes in order is handed straight on. One that comes early waits in a heap until the
 hole before it is filled, or given up: when too much is waiting, when the connection or the capture
 ends, or when the peer has acknowledged the missing bytes, so that they will never be sent again.
+In that last case the peer's own segments wait too, since they may answer those behind the hole.
 """
 
 from heapq import heappop, heappush, merge
 
 from msgspec import Struct, field
 
-from twdissect.capture.records import Segment
+from twdissect.capture.records import Datagram, Segment
 
 MAX_HELD_BYTES = 1024 * 1024  # per direction, as is the next
 MAX_HELD_SEGMENTS = 2048
@@ -21,12 +22,13 @@ SEQUENCE_MASK, HALF_SEQUENCE_SPACE = 2**32 - 1, 2**31
 
 
 class Piece(Struct, gc=False):
-    """The next bytes of one direction. `data` is empty only where a hole runs up to the FIN."""
+    """The next bytes of one direction. `data` is empty only beside bytes that are lost."""
 
-    segment: Segment  # whose arrival made the bytes readable; past a hole, the one that carried them
+    segment: Datagram  # whose arrival made the bytes readable; past a hole, the one that carried them
     forward: bool
     missing: int  # bytes lost directly before `data`
     data: bytes
+    cut: int = 0  # bytes directly after `data` that the snap length took
 
 
 class _Direction(Struct):
@@ -42,6 +44,11 @@ class _Direction(Struct):
     arrivals: int = 0
     acknowledged: int = -1  # a position past a hole that the peer has confirmed
     patience: int = 0
+
+    @property
+    def is_overtaken(self) -> bool:
+        """Whether the peer has seen past a hole behind which segments wait."""
+        return bool(self.held) and self.acknowledged > self.position
 
     def begin(self, sequence: int) -> None:
         if self.start is None:
@@ -87,33 +94,40 @@ class _Direction(Struct):
             self.held_bytes -= len(segment.payload)
             data = segment.payload[self.position - start :]
             self.finished |= bool(segment.flags & FIN)
-            if arrival and pieces and not self.missing:
+            cut = max(0, start + segment.length - self.position - len(data))
+            if arrival and pieces and not (cut or pieces[-1].cut):
                 pieces[-1].data += data
-            elif data or (self.missing and segment.flags & FIN):
-                pieces.append(Piece(arrival or segment, self.forward, self.missing, data))
+            elif data or cut or (self.missing and segment.flags & FIN):
+                owner = segment if pieces or cut else arrival or segment
+                pieces.append(Piece(owner, self.forward, self.missing, data, cut))
                 self.missing = 0
-            cut_off = max(0, start + segment.length - self.position - len(data))
-            self.missing += cut_off
-            self.position += len(data) + cut_off
+            self.position += len(data) + cut
         return pieces
 
 
 class TcpStream:
     """Both directions of a connection. The caller says which side is `forward`, and keeps to it."""
 
-    __slots__ = ("_directions", "_in_order", "closed", "ending", "opener")
+    __slots__ = ("_directions", "_in_order", "_postponed", "closed", "ending", "opener")
 
     def __init__(self) -> None:
         self.opener: bool | None = None  # the side that sent the SYN, if the capture shows it
         self.ending: tuple[str, bool] | None = None  # the first "FIN" or "RST", and its side
         self.closed = False
         self._directions = _Direction(False), _Direction(True)
-        self._in_order = False
+        self._in_order = True
+        self._postponed: list[Piece] = []  # while a direction is overtaken
 
     @property
     def held_bytes(self) -> int:
         """How much is waiting behind holes, for a caller that bounds many streams together."""
-        return sum(direction.held_bytes for direction in self._directions)
+        backward, forward = self._directions
+        postponed = sum(len(piece.data) for piece in self._postponed) if self._postponed else 0
+        return backward.held_bytes + forward.held_bytes + postponed
+
+    @property
+    def has_hole(self) -> bool:
+        return not self._in_order
 
     def feed(self, segment: Segment, forward: bool) -> list[Piece]:
         """The bytes that this segment makes readable, in either direction."""
@@ -131,9 +145,9 @@ class TcpStream:
 
     def flush(self) -> list[Piece]:
         """Give up on every hole, and return what waited behind them in the order of capture."""
-        backward, forward = (direction.give_up(float("inf")) for direction in self._directions)
+        pieces = [piece for direction in self._directions for piece in direction.give_up(float("inf"))]
         self._take_stock()
-        return list(merge(forward, backward, key=lambda piece: piece.segment.frame))
+        return self._with_postponed(pieces)
 
     def restarts(self, segment: Segment, forward: bool) -> bool:
         """Whether this segment opens a new connection between the same ports."""
@@ -169,7 +183,16 @@ class TcpStream:
             pieces += sender.receive(segment, sequence)
         pieces += sender.lose_patience()
         self._take_stock()
-        return pieces
+        if receiver.is_overtaken and all(piece.forward == forward for piece in pieces) and not self.closed:
+            self._postponed += pieces
+            return []
+        return self._with_postponed(pieces) if pieces or not sender.is_overtaken else []
+
+    def _with_postponed(self, pieces: list[Piece]) -> list[Piece]:
+        """Each direction in the order of its bytes, and the two in the order of capture."""
+        pieces, self._postponed = self._postponed + pieces, []
+        sides = ([piece for piece in pieces if piece.forward == side] for side in (True, False))
+        return list(merge(*sides, key=lambda piece: piece.segment.frame))
 
     def _take_stock(self) -> None:
         backward, forward = self._directions

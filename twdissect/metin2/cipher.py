@@ -7,9 +7,10 @@ padding and fixed-width text put in nearly every packet, and which ciphertext do
 import re
 from typing import NamedTuple
 
-from twdissect.metin2 import cg, xtea
+from twdissect.metin2 import cg, gc, xtea
 from twdissect.metin2.foresight import Foresight
 from twdissect.metin2.framing import Pressure
+from twdissect.metin2.greeting import opens_with
 from twdissect.metin2.xtea import BLOCK
 
 OPENING_WINDOW = 48  # bytes from a packet's start within which a key has to prove itself
@@ -18,7 +19,9 @@ SHORTEST_CIPHERTEXT = 2 * BLOCK  # that is told from a short plain packet when t
 ZEROS_OF_PLAIN_TEXT = 4  # in the mid-stream window, where ciphertext has half of one
 
 _LOGINS = bytes(each.wire_id for each in (cg.Login, cg.DirectEnter, cg.Login2, cg.Login3))
-_PLAIN_OPENING = re.compile(rb"\0\0\0|^[%b][ -~]{2,30}\0" % re.escape(_LOGINS))  # or a login with its name
+_NAMED_LOGIN = rb"[%b][ -~]{2,30}\0" % re.escape(_LOGINS)
+_PADDED_VERDICT = re.escape(bytes([gc.AuthSuccess.wire_id])) + rb".{4}\x01\0\0"  # it has only two zeros
+_PLAIN_OPENING = re.compile(rb"\0\0\0|^%b|^%b" % (_NAMED_LOGIN, _PADDED_VERDICT), re.DOTALL)
 _PLAIN_MIDSTREAM = re.compile(rb"\0\0\0|[ -~]{14}")
 
 
@@ -38,13 +41,18 @@ MIXING_KEYS = (
 )
 
 
+def key_word(key: Key, is_other_given: bool) -> str:
+    """A well-known key as `header.xtea_key` has it."""
+    return (key.value.decode() or "none") + ", not --key" * is_other_given
+
+
 class Choice(NamedTuple):
     """The keys that the coming bytes may have, and what to say if it is none of them."""
 
     keys: tuple[Key, ...]
     excuse: str = ""
     fallback: Key | None = None
-    plain_opcodes: bytes = b""  # that need no proof
+    plain_openings: tuple[bytes, ...] = ()  # of packets that need no proof
 
 
 class Undecryptable(Exception):
@@ -59,6 +67,7 @@ class Cipher:
         self.foresight = Foresight()
         self.start = 0  # a stream offset at which a block begins
         self.is_midstream = False  # the waiting bytes may begin inside a packet
+        self.is_gapped = False  # bytes were lost while the key was in question
 
     def block_end(self, offset: int) -> int:
         return offset + (self.start - offset) % BLOCK if self.key.value else offset
@@ -75,7 +84,8 @@ class Cipher:
             key = self._choose(self.choice, lead, pressure)
             if key is None:
                 return b""
-            self.key, self.choice, self.is_midstream = key, None, False
+            self.key, self.choice = key, None
+            self.is_midstream = self.is_gapped = False
         if not self.key.value:
             plain = bytes(self.waiting)
             self.waiting.clear()
@@ -86,14 +96,15 @@ class Cipher:
         return blocks and self.foresight.decrypt(blocks, self.key.value)
 
     def _choose(self, choice: Choice, lead: int, pressure: Pressure) -> Key | None:
-        if len(choice.keys) == 1:
+        if len(choice.keys) == 1 and not choice.excuse:
             return choice.keys[0]
         if not self.waiting:
             return None
+        is_plain = opens_with(bytes(self.waiting[:BLOCK]), choice.plain_openings)
+        if is_plain or (is_plain is None and pressure is not Pressure.END):
+            return PLAIN if is_plain else None
         if not choice.keys:
             raise Undecryptable(choice.excuse)
-        if self.waiting[0] in choice.plain_opcodes:
-            return PLAIN
         window = MIDSTREAM_WINDOW if self.is_midstream else OPENING_WINDOW
         sample = bytes(self.waiting[: lead + window])
         blocks = sample[lead : len(sample) - (len(sample) - lead) % BLOCK]

@@ -3,16 +3,19 @@
 from collections.abc import Callable
 from operator import attrgetter
 
-from twdissect.capture.records import Datagram
+from twdissect.capture.tcp import Piece
 from twdissect.flows import Context
 from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, faults
 from twdissect.metin2.cipher import Undecryptable
+from twdissect.metin2.excuses import LOST_LOGIN, NEWER_FRAMING
 from twdissect.metin2.framing import Framing, Pressure
+from twdissect.metin2.greeting import LOGIN_OPENINGS
 from twdissect.metin2.kinds import CG, DG, GC, GD, GG, GamePacket
 from twdissect.metin2.outbox import Outbox
+from twdissect.metin2.phases import LOGIN_PHASES
 from twdissect.metin2.reader import Reader
-from twdissect.metin2.session import LOGIN_PHASES, NEWER_FRAMING, Session
-from twdissect.model import Conversation, Packet, note
+from twdissect.metin2.session import Session
+from twdissect.model import Conversation, Message, Packet, note
 from twdissect.wire.field import Reading
 
 KINDS: dict[str, tuple[type[GamePacket], type[GamePacket]]] = {
@@ -20,7 +23,6 @@ KINDS: dict[str, tuple[type[GamePacket], type[GamePacket]]] = {
     BETWEEN_CORES: (GG, GG),
     DATABASE: (GD, DG),
 }
-EVERYTHING = float("inf")
 
 
 def _framing(context: Context, kind: type[GamePacket]) -> Framing:
@@ -47,6 +49,7 @@ class Connection:
         self._hurried = 0  # no frame up to this one is held back any more
 
     def start_with_greeting(self, is_newer_framing: bool = False) -> None:
+        self.session.is_greeted = True
         self.session.enter_phase("handshake")
         if is_newer_framing:
             self.session.seal(NEWER_FRAMING, self.client, self.server)
@@ -54,9 +57,11 @@ class Connection:
     def start_midstream(self) -> None:
         self._unannounced = {self.client, self.server}
         for reader in self._unannounced:
-            reader.seek()
+            openings = LOGIN_OPENINGS if self.has_phases and reader is self.server else ()
+            reader.seek(openings)
             if self.has_phases:
-                reader.next_choice, reader.cipher.is_midstream = self.session.opening_choice(True), True
+                reader.next_choice = self.session.opening_choice(True)._replace(plain_openings=openings)
+                reader.cipher.is_midstream = True
 
     @property
     def held_bytes(self) -> int:
@@ -72,23 +77,23 @@ class Connection:
         frame = min(fronts)
         return frame if frame > self._hurried else None
 
-    def feed(self, segment: Datagram, is_from_client: bool, data: bytes, missing: int = 0) -> list[Packet]:
+    def feed(self, piece: Piece, is_from_client: bool) -> list[Packet]:
         reader, other = (self.client, self.server) if is_from_client else (self.server, self.client)
+        segment, data, missing = piece.segment, piece.data, piece.missing
         if missing:
-            gap = faults.gap(missing, reader.received)
-            self._skip_gap(reader, missing)
+            self._approach_gap(reader, missing)
+        header = {"phase": self.session.phase} if self.has_phases else {}
+        packet = reader.outbox.begin(segment, reader.received + missing + len(data), header)
+        if missing:
+            self._note_hole(reader, missing, packet)
+        elif self._unannounced and reader in self._unannounced:
+            packet.notes.append(note("stream-gap", faults.MIDSTREAM))
+        self._unannounced.discard(reader)
         cipher = reader.cipher
         if cipher.key.value and segment.frame > cipher.foresight.until and not cipher.choice:
             cipher.foresight.look(self._context, segment, cipher.key.value, bytes(cipher.waiting))
-        packet = reader.receive(segment, data, {"phase": self.session.phase} if self.has_phases else {})
-        if missing and not _is_sealed(reader):
-            packet.notes.append(note("stream-gap", gap))
-        elif reader in self._unannounced:
-            packet.notes.append(note("stream-gap", faults.MIDSTREAM))
-        self._unannounced.discard(reader)
-        if len(segment.payload) < segment.length:
-            packet.notes.append(note("truncated", faults.truncated(len(segment.payload), segment.length)))
-        if not (other.is_in_doubt or other.outbox.open):
+        reader.receive(data)
+        if not (other.is_in_doubt or other.outbox.open or piece.cut):
             self._drain(reader)
             return self._collect(reader)
         latest = reader.recent[-1] if reader.recent else None
@@ -97,6 +102,10 @@ class Connection:
         self._drain(other, Pressure.REPLY if is_reply and self._has_answered() else Pressure.NONE)
         if reader.next_choice:
             self._drain(reader)
+        if piece.cut:
+            self._approach_gap(reader, piece.cut)
+            text = faults.truncated(len(segment.payload), segment.length)
+            packet.notes.append(note("truncated", text, *self._skip_gap(reader, piece.cut, packet)))
         return _by_frame(self._collect(other) + self._collect(reader))
 
     def release(self) -> list[Packet]:
@@ -115,7 +124,7 @@ class Connection:
             if reader.held_bytes:
                 text = faults.shed(reader.held_bytes, reader.offset)
                 _, packet = reader.outbox.reaching(reader.received)
-                self._skip_gap(reader, 0)
+                self._skip_gap(reader, 0, packet)
                 packet.notes.append(note("stream-gap", text))
         return self._collect(self.client) + self._collect(self.server)
 
@@ -126,29 +135,45 @@ class Connection:
             self._drain(reader, Pressure.END)
         for reader in self.client, self.server:
             reader.end(is_closed=ending is not None)
+            reader.is_in_doubt = False
             packets += self._collect(reader)
         self.conversation.ending = self._ending(ending)
         return _by_frame(packets)
 
     def _has_answered(self) -> bool:
         """Whether the server's latest packet is one that it does not send unasked."""
+        if self.server.cipher.key.value and self.client.cipher.choice:
+            return False  # under XTEA, too few bytes for a login are no plain packet, but part of one
         name = self.server.recent[-1][1].name
         is_invitation = name == "phase" and self.session.phase in ("handshake", *LOGIN_PHASES)
         return name not in ("ping", "handshake") and not is_invitation
 
-    def _skip_gap(self, reader: Reader, missing: int) -> None:
-        self._drain(reader, Pressure.NONE if reader.cipher.choice else Pressure.END)
-        reader.skip_gap(missing)
-        if self.session.phase == "handshake" and reader is self.server and not _is_sealed(reader):
-            self.session.enter_phase("unknown")  # the gap may hold the packet after which XTEA starts
-            reader.next_choice = reader.cipher.choice or self.session.opening_choice(True)
-            reader.cipher.is_midstream = True
+    def _approach_gap(self, reader: Reader, missing: int) -> None:
+        """Settle what the bytes before a gap can still settle."""
+        reader.gap_ahead, has_byte = missing, reader.sequence.has_byte
+        choice = reader.cipher.choice  # a key may still prove itself after the gap, unless it is likely lost
+        self._drain(reader, Pressure.NONE if choice and choice.excuse != LOST_LOGIN else Pressure.END)
+        if has_byte is None and not reader.sequence.has_byte:  # the gap may have taken it
+            reader.sequence.has_byte = None
+
+    def _note_hole(self, reader: Reader, missing: int, packet: Packet) -> None:
+        offset, was_sealed = reader.received, reader.is_sealed
+        message, field = self._skip_gap(reader, missing, packet)
+        if not was_sealed:
+            text = faults.gap(missing, offset, message, bool(reader.rest))
+            packet.notes.append(note("stream-gap", text, message, field))
+
+    def _skip_gap(self, reader: Reader, missing: int, packet: Packet) -> tuple[Message | None, str]:
+        message, field = reader.skip_gap(missing, packet)
+        if self.has_phases and not reader.is_sealed:
+            self.session.bridge_gap(reader, message, packet)
+        return message, field
 
     def _drain(self, reader: Reader, pressure: Pressure = Pressure.NONE) -> None:
         try:
             reader.drain(pressure)
         except Undecryptable as reason:
-            excuse, waiting = str(reason), reader.cipher.waiting
+            excuse, waiting = self.session.cause(reader, str(reason)), reader.cipher.waiting
             start = reader.received - len(waiting)
             end, packet = reader.outbox.reaching(start + 1)
             if self.session.note_encryption(excuse, packet):
@@ -160,7 +185,9 @@ class Connection:
             reader.data, reader.is_in_doubt = b"", False
 
     def _collect(self, reader: Reader) -> list[Packet]:
-        before = reader.offset if reader.is_in_doubt else EVERYTHING
+        """A segment that ends inside a packet waits for the next, as the stream may end with it."""
+        is_unfinished = bool(reader.data or reader.cipher.waiting)
+        before = reader.offset if reader.is_in_doubt else reader.received - is_unfinished
         return self._stamp(reader.outbox.collect(before, bool(reader.cipher.key.value)))
 
     def _stamp(self, packets: list[Packet]) -> list[Packet]:
@@ -175,17 +202,12 @@ class Connection:
         if ending:
             sides = ("server", "client") if self.has_phases else ("listening core", "connecting core")
             last = f"the {sides[ending[1]]} {'reset' if ending[0] == 'RST' else 'closed'} the connection"
-        first = self.session.outcome
+        first = self.session.story.outcome
         for reader in (self.server, self.client) if not first else ():
             if reader.lost_at is not None:
                 first = f"the {reader.framing.kind} stream lost its frame at offset {reader.lost_at}"
         sentence = f"{first}, and {last}." if first else f"{last}."
         return sentence[0].upper() + sentence[1:]
-
-
-def _is_sealed(reader: Reader) -> bool:
-    choice = reader.next_choice or reader.cipher.choice
-    return choice is not None and not choice.keys
 
 
 def _by_frame(packets: list[Packet]) -> list[Packet]:

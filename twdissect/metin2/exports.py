@@ -1,12 +1,12 @@
 """Which of Metin2's packets are chat and positions. Its maps never cross the wire.
 
-A damaged packet lacks its last fields, and a user's layer may have others, hence `match`.
+A user's layer may have other fields, hence `match`.
 """
 
 from collections.abc import Iterator
 
 from twdissect.extracts import COMMAND, WHISPER, ChatLine, Extractor, Position, server_of
-from twdissect.model import Packet
+from twdissect.model import Message, Packet
 
 _FROM_THE_SERVER = ("info", "notice", "big_notice", "command")  # their vid, if any, is the reader's
 _AFTER_SPEAKER = " : "  # the server puts the speaker's name before a line
@@ -20,7 +20,7 @@ class GameExtractor(Extractor):
     def chat(self, packet: Packet) -> Iterator[ChatLine]:
         server = (server_of(packet)[0], None)  # a shout or a whisper reaches the server's other cores
         own_name = packet.conversation.player or ""
-        for message in packet.messages:
+        for message in _whole(packet):
             match message.kind, message.name, message.fields:
                 case "CG", "chat", {"type": channel, "message": str(text)}:
                     yield ChatLine(COMMAND if text.startswith("/") else str(channel), text, server, own_name)
@@ -35,7 +35,7 @@ class GameExtractor(Extractor):
                     yield ChatLine(WHISPER, text, server, sender, to=own_name)
 
     def positions(self, packet: Packet) -> Iterator[Position]:
-        for message in packet.messages:
+        for message in _whole(packet):
             time = message.fields.get("time")
             match message.kind, message.name, message.fields:
                 case "GC", name, {"vid": int(vid)} if name.startswith("main_character"):
@@ -44,6 +44,11 @@ class GameExtractor(Extractor):
                     yield Position(time, self.own_vid, packet.conversation.player or "", x, y)
                 case "GC", "move", {"vid": int(vid), "x": int(x), "y": int(y)}:
                     yield Position(time, vid, packet.names.get(vid, ""), x, y)
+
+
+def _whole(packet: Packet) -> Iterator[Message]:
+    """A row has no way to say that its line is cut short."""
+    return (message for message in packet.messages if not message.ignored)
 
 
 def _split_speaker(known_name: str, text: str) -> tuple[str, str]:

@@ -15,10 +15,12 @@ def _disconnects(kind: str) -> str:
     return f"{_RECEIVERS.get(kind, 'the receiver')} disconnects"
 
 
+def _named(offset: int, message: Message) -> str:
+    return f"{message.name} ({message.id}, {count_bytes(message.size)} at offset {offset})"
+
+
 def _suspects(recent: Recent) -> str:
-    listed = [
-        f"{each.name} ({each.id}, {count_bytes(each.size)} at offset {offset})" for offset, each in recent
-    ]
+    listed = [_named(*each) for each in recent]
     if not listed:
         return "no packet came before it"
     return f"a packet just before it may have the wrong size: {', '.join(listed)}"
@@ -48,6 +50,36 @@ def impossible_size(shape: Shape, data: bytes, offset: int, recent: Recent) -> s
     )
 
 
+def false_packet(shape: Shape, oddity: str, count: int, offset: int, recent: Recent) -> str:
+    kind = shape.layer.wire_kind
+    return (
+        f"{_byte_at(shape.layer.wire_id, offset)} would start {shape.name}{oddity}, but the "
+        f"stream parses from {count_bytes(count)} later; {_suspects(recent)}; "
+        f"{_RECEIVERS.get(kind, 'the receiver')} loses the frame"
+    )
+
+
+def with_surplus(text: str, message: Message, count: int) -> str:
+    """A note's text, once the same surplus has been seen after two packets of one opcode."""
+    measure = "length" if getattr(message.layer, "length_type", None) else "layer"
+    finding, _, rest = text.partition("; ")
+    return f"{finding}: {message.name} seems {count_bytes(count)} longer than its {measure} says; {rest}"
+
+
+def many_zeros(most: int, before: tuple[int, Message]) -> str:
+    return (
+        f"more than {most} zeros follow {_named(*before)}, too many for padding, so it may be longer than "
+        "its layer says; the receiver skips them, and --load declares a longer packet"
+    )
+
+
+def long_login(login: Message, count: int, offset: int) -> str:
+    return (
+        f"the {count_bytes(count)} after {login.name}, from stream offset {offset}, make no packets, so it "
+        "seems longer than its layer says; they may hold the password, and --load declares a longer login"
+    )
+
+
 def unfinished(name: str, size: int, data: bytes, offset: int, recent: Recent, is_closed: bool) -> str:
     amount = f"{len(data)} of its {size} bytes" if size > 0 else count_bytes(len(data))
     where = f"inside {name} at stream offset {offset}, after {amount}"
@@ -56,13 +88,14 @@ def unfinished(name: str, size: int, data: bytes, offset: int, recent: Recent, i
     return f"the capture ends {where}"
 
 
-def gap(missing: int, offset: int) -> str:
-    return (
-        f"the capture lacks {count_bytes(missing)} from stream offset {offset}; "
-        "decoding resumes at the next place from which the stream parses"
-    )
+def gap(missing: int, offset: int, cut: Message | None, is_frame_kept: bool) -> str:
+    inside = f", which cuts {cut.name} short" if cut else ""
+    resumption = "after that packet" if is_frame_kept else "at the next place from which the stream parses"
+    finding = f"the capture lacks {count_bytes(missing)} from stream offset {offset}{inside}"
+    return f"{finding}; decoding resumes {resumption}"
 
 
+RESUMED = "decoding resumes here, so this packet is a guess"
 MIDSTREAM = "the capture starts inside this stream; decoding starts at the first place from which it parses"
 
 

@@ -11,13 +11,7 @@ from twdissect.capture.records import Datagram, Segment
 from twdissect.capture.tcp import SYN, Piece, TcpStream
 from twdissect.flows import Context
 from twdissect.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT
-from twdissect.metin2.greeting import (
-    NEWER_GREETING,
-    is_greeting,
-    may_become_greeting,
-    may_precede_greeting,
-    opening,
-)
+from twdissect.metin2.greeting import Greeting, greeting_of, is_greeting
 from twdissect.model import Packet
 
 if TYPE_CHECKING:
@@ -27,6 +21,8 @@ __all__ = ["GameFlow", "is_greeting"]
 
 USUAL_PORTS = (AUTH_PORT, GAME_PORT, DATABASE_PORT)
 MAX_BYTES_BEFORE_GREETING = 8192  # that wait behind a hole
+ORIENTING_BYTES = 8192  # by which the client is told from the server, in a connection without its start
+MAX_PIECES = 512  # that are held back for the verdict
 MAX_HELD_BYTES = 64 * 1024 * 1024  # by all connections together, behind holes and in unfinished packets
 HELD_BYTES_ALWAYS_ALLOWED = 8192  # to each, so that a flood costs an ordinary connection nothing
 
@@ -35,8 +31,8 @@ _HELD = f"{GAME} held bytes"
 
 class GameFlow:
     __slots__ = (
-        "client_is_forward", "connection", "context", "held", "held_bytes", "hole_frame", "is_game", "latest",
-        "pieces", "segments", "stream",
+        "client_is_forward", "connection", "context", "held", "held_bytes", "hole_frame", "is_game",
+        "is_orienting", "latest", "pieces", "segments", "stream",
     )  # fmt: skip
 
     def __init__(self, context: Context) -> None:
@@ -54,6 +50,7 @@ class GameFlow:
         self.held: int | None = None
         self.hole_frame: int | None = None
         self.is_game = False
+        self.is_orienting = False  # it is forced to be Metin2, but which side is the client is still open
 
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         if not isinstance(datagram, Segment):
@@ -80,17 +77,18 @@ class GameFlow:
         packets = self._read(connection, pieces)
         if stream.closed:
             return packets + self._close(connection, stream)
-        held_bytes = stream.held_bytes
-        self.hole_frame = (self.hole_frame or datagram.frame) if held_bytes else None
-        if held_bytes or self.held_bytes or connection.held_bytes:
+        has_hole = stream.has_hole
+        self.hole_frame = (self.hole_frame or datagram.frame) if has_hole else None
+        if has_hole or self.held_bytes or connection.held_bytes:
             packets += self._keep_within_bounds(connection, stream)
         held = connection.held_frame
         self.held = held if self.hole_frame is None else min(held or self.hole_frame, self.hole_frame)
         return packets
 
     def release(self) -> Sequence[Packet]:
+        pieces = self._detect(self.stream, is_final=True) if self.stream and self.is_orienting else []
         self.held = self.hole_frame = None
-        return self.connection.release() if self.connection else ()
+        return self._read(self.connection, pieces) + self.connection.release() if self.connection else ()
 
     def finish(self) -> Sequence[Packet]:
         stream = self.stream
@@ -107,8 +105,7 @@ class GameFlow:
     def _read(self, connection: "Connection", pieces: list[Piece]) -> list[Packet]:
         packets = []
         for piece in pieces:
-            is_from_client = piece.forward == self.client_is_forward
-            packets += connection.feed(piece.segment, is_from_client, piece.data, piece.missing)
+            packets += connection.feed(piece, piece.forward == self.client_is_forward)
         return packets
 
     def _close(self, connection: "Connection", stream: TcpStream) -> list[Packet]:
@@ -141,39 +138,46 @@ class GameFlow:
             if is_final:
                 self._reject()
             return []
-        starts = {forward: opening(pieces, forward) for forward in (True, False)}
-        servers = [forward for forward in starts if forward != stream.opener and forced in (None, GAME)]
-        greeter = next((forward for forward in servers if is_greeting(starts[forward])), None)
-        has_gap = any(piece.missing for piece in pieces)
-        if greeter is not None:
-            connection = self._connect(GAME, "the server's greeting", not greeter)
-            connection.start_with_greeting(starts[greeter].startswith(NEWER_GREETING))
-        elif not (is_final or has_gap) and any(
-            may_become_greeting(starts[forward]) and may_precede_greeting(starts[not forward])
-            for forward in servers
-        ):
+        servers = [side for side in (True, False) if side != stream.opener and forced in (None, GAME)]
+        greeting, greeter = max(
+            ((greeting_of(pieces, side), side) for side in servers), default=(Greeting.NONE, True)
+        )
+        if greeting >= Greeting.DAMAGED:
+            evidence = "the server's greeting" + ", of which part is lost" * (greeting is Greeting.DAMAGED)
+            self._connect(GAME, evidence, not greeter).start_with_greeting(greeting is Greeting.NEWER)
+            return pieces
+        is_known = self._has_known_server(pieces[0].segment)
+        self.is_orienting = bool(forced) and stream.opener is None and not is_known
+        is_short = len(pieces) < MAX_PIECES and sum(len(piece.data) for piece in pieces) < ORIENTING_BYTES
+        if not is_final and is_short and (greeting is Greeting.NOT_YET or self.is_orienting):
             self.held = self.held or pieces[0].segment.frame
             return []
-        elif forced or ((has_gap or stream.opener is None) and self._has_known_server(pieces[0].segment)):
-            self._connect_without_greeting(stream, pieces[0], forced)
-        else:
-            self._reject()
-            return []
-        return pieces
+        lacks_start = stream.opener is None or any(piece.missing or piece.cut for piece in pieces)
+        if forced or (lacks_start and is_known):
+            self._connect_without_greeting(stream, forced)
+            return pieces
+        self._reject()
+        return []
 
-    def _has_known_server(self, segment: Segment) -> bool:
+    def _has_known_server(self, segment: Datagram) -> bool:
         ends = (segment.src, segment.sport), (segment.dst, segment.dport)
         return any(GAME in self.context.servers.get(end, ()) for end in ends)
 
-    def _connect_without_greeting(self, stream: TcpStream, first: Piece, forced: str | None) -> None:
-        client_is_forward = stream.opener
+    def _connect_without_greeting(self, stream: TcpStream, forced: str | None) -> None:
+        evidence = "--as" if forced else "its server's greeting on another connection"
+        client_is_forward, first = stream.opener, self.pieces[0]
+        if forced and self.is_orienting:
+            from twdissect.metin2.orientation import is_client_forward
+
+            client_is_forward = is_client_forward(self.context, forced, self.pieces, ORIENTING_BYTES)
+            basis = "their ports alone" if client_is_forward is None else "how they parse"
+            evidence += f"; the sides by {basis}"
         if client_is_forward is None:
             client_is_forward = self.context.is_sent_to_server(first.segment, USUAL_PORTS) == first.forward
-        evidence = "--as" if forced else "its server's greeting on another connection"
         connection = self._connect(forced or GAME, evidence, client_is_forward)
         if stream.opener is None:
             connection.start_midstream()
-        elif not forced:
+        elif forced in (None, GAME):
             connection.start_with_greeting()
 
     def _connect(self, dialect: str, evidence: str, client_is_forward: bool) -> "Connection":
@@ -185,7 +189,7 @@ class GameFlow:
         self.context.saw_server(server, dialect)
         self.connection = Connection(self.context, dialect, evidence, self.context.numbers.__next__)
         self.client_is_forward, self.is_game = client_is_forward, True
-        self.pieces, self.latest = [], None
+        self.pieces, self.latest, self.is_orienting = [], None, False
         return self.connection
 
     def _reject(self) -> None:

@@ -1,5 +1,6 @@
 """How long the packet is that an opcode starts, as its layer says."""
 
+from collections.abc import Callable, Container
 from enum import IntEnum
 
 from msgspec import Struct
@@ -7,6 +8,7 @@ from msgspec import Struct
 from twdissect.metin2 import tables  # noqa: F401  (it fills the registry)
 from twdissect.metin2.fields import Line
 from twdissect.metin2.kinds import DatabasePacket, GamePacket, UnknownDatabasePacket
+from twdissect.metin2.plausible import usual_front
 from twdissect.wire.compiler import Decoder, decoder
 from twdissect.wire.composites import fixed_size
 from twdissect.wire.field import Reading
@@ -14,7 +16,6 @@ from twdissect.wire.foreign import fields_of
 from twdissect.wire.interpreter import read_layer
 from twdissect.wire.registry import table
 
-MAX_PACKET_BYTES = 16 * 1024 * 1024  # by a u32 length; the database core's boot packet has a few MB
 MAX_COUNTED_BYTES = 65535  # of a packet that only its fields give a size
 
 NOT_YET, IMPOSSIBLE = 0, -1  # in place of a size
@@ -39,6 +40,8 @@ class Shape(Struct, gc=False):
     is_sequenced: bool
     is_pong: bool
     decode: Decoder
+    front: int  # so many bytes are what `starts_as_usual` looks at
+    starts_as_usual: Callable[[bytes, int], object]
 
     def measure(self, data: bytes, position: int) -> int:
         """The size of the packet at `position`, which may reach past `data`; NOT_YET; or IMPOSSIBLE."""
@@ -48,7 +51,7 @@ class Shape(Struct, gc=False):
             size = self.layer.announced_size(data, position)
             if size is None:
                 return NOT_YET
-            return size if self.shortest <= size <= MAX_PACKET_BYTES else IMPOSSIBLE
+            return size if self.shortest <= size <= self.layer.longest else IMPOSSIBLE
         present = data[position : position + MAX_COUNTED_BYTES]
         # Scapy's own fields accept bytes that end early, but then they take the byte added here too.
         values, end, broken = read_layer(self.layer, present + b"\0")
@@ -67,17 +70,22 @@ class Framing(dict[int, Shape | None]):
 
     def __init__(self, kind: type[GamePacket], reading: Reading) -> None:
         self.kind, self.reading = kind.wire_kind, reading
-        self.layers = dict(table(kind.wire_dialect, kind.wire_kind))
+        layers = table(kind.wire_dialect, kind.wire_kind).values()
+        self.layers = {layer.wire_id: layer for layer in layers if issubclass(layer, GamePacket)}
         self.has_padding = not issubclass(kind, DatabasePacket)
         self.unknown = None if self.has_padding else self._shape(UnknownDatabasePacket)
 
     def __missing__(self, opcode: int) -> Shape | None:
         layer = self.layers.get(opcode)
-        shape = self[opcode] = self._shape(layer) if layer and issubclass(layer, GamePacket) else None
+        shape = self[opcode] = self._shape(layer) if layer else None
         return shape
+
+    def opcodes(self, names: Container[str]) -> frozenset[int]:
+        return frozenset(opcode for opcode, layer in self.layers.items() if layer.wire_name in names)
 
     def _shape(self, layer: type[GamePacket]) -> Shape:
         fields = fields_of(layer)
+        front, pattern = usual_front(layer)
         return Shape(
             layer,
             layer.wire_name,
@@ -86,4 +94,6 @@ class Framing(dict[int, Shape | None]):
             is_sequenced=layer.is_sequenced,
             is_pong=layer.wire_name == "pong" or (layer.replaces == "pong" and fixed_size(layer) == 1),
             decode=decoder(layer, self.reading),
+            front=front,
+            starts_as_usual=pattern.match,
         )

@@ -35,6 +35,7 @@ class GamePacket(Layer):
     length_type: ClassVar[type[Fixed] | None] = None
     length_at: ClassVar[int] = U8.layout.size
     uncounted: ClassVar[int] = 0  # bytes that the length leaves out
+    longest: ClassVar[int] = 16 * 1024 * 1024  # by its length; the database core's boot packet has a few MB
 
     @classmethod
     def prepare(cls, body: dict[str, Any], /, *args: Any, **keywords: Any) -> None:

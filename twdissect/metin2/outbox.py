@@ -34,7 +34,7 @@ class Outbox:
         for entry in self.open:
             if entry[0] >= offset:
                 return entry
-        if not self.open:  # the stream has ended, and what was left of it has to be shown
+        if not self.open:  # the stream has ended after a `hurry`, and what was left has to be shown
             assert self._latest is not None
             self.open.append((offset, _sequel(self._latest)))
         return self.open[-1]
@@ -46,7 +46,7 @@ class Outbox:
         else:
             packet.head += ((Padding, bytes(count)),)
 
-    def collect(self, before: float, is_encrypted: bool) -> list[Packet]:
+    def collect(self, before: int, is_encrypted: bool) -> list[Packet]:
         """The packets whose segments end at or before an offset, if they have anything to show."""
         ready = []
         while self.open and self.open[0][0] <= before:
@@ -63,10 +63,10 @@ class Outbox:
         return ready
 
     def hurry(self, is_encrypted: bool) -> list[Packet]:
-        """All that there is to show. What the same segments complete later makes further packets."""
-        entries = list(self.open)
-        ready = self.collect(float("inf"), is_encrypted)
-        self.open.extend((end, _sequel(packet)) for end, packet in entries)
+        """All that there is to show. What a shown segment completes later goes to the next one."""
+        silent = [(end, packet) for end, packet in self.open if not (packet.messages or packet.notes)]
+        ready = self.collect(self.open[-1][0], is_encrypted)
+        self.open.extend((end, _sequel(packet)) for end, packet in silent)
         return ready
 
 

@@ -3,23 +3,27 @@
 Nearly half of all byte values are opcodes, so framing alone finds packets in any garbage.
 """
 
+import re
+from collections.abc import Iterator
 from enum import IntEnum
+from functools import cache
 from typing import Any
 
 from scapy.packet import Packet
 
 from twdissect.metin2.fields import CodePageText, OpenNames
-from twdissect.metin2.framing import Shape
+from twdissect.metin2.kinds import GamePacket
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.interpreter import read_layer
-from twdissect.wire.meanings import BOOLEAN, PLAYER, Names
-from twdissect.wire.numbers import F32, Integer
+from twdissect.wire.meanings import BOOLEAN, PLAYER, Meaning, Names
+from twdissect.wire.numbers import F32, Fixed, Integer
 
 LARGEST_USUAL_NUMBER = 2**25  # of ids, coordinates and counts
 LARGEST_USUAL_FLOAT = 1000.0  # an angle or a volume
 ELEMENTS_LOOKED_AT = 8
+FRONT_BYTES = 24
 
 # By name, and not marked in the layers, so that a fork's own layers have the same leeway.
 _CLOCKS_AND_HASHES = {"time", "unix_time", "next_read", "duration", "token", "crc", "crcs", "handle"}
@@ -34,19 +38,67 @@ class Plausibility(IntEnum):
     RIGHT = 3
 
 
-def plausibility(shape: Shape, data: bytes) -> Plausibility:
-    values, end, broken = read_layer(shape.layer, data)
-    if broken or end < len(data):
+def plausibility(layer: type[GamePacket], data: bytes, is_whole: bool = True) -> Plausibility:
+    values, end, broken = read_layer(layer, data)
+    if is_whole and (broken or end < len(data)):
         return Plausibility.WRONG
-    is_dynamic = shape.layer.length_type is not None
-    found = _of_layer(shape.layer, values)
-    if found is Plausibility.WRONG or (values.get("vid") == 0 and not is_dynamic):
+    found = _of_layer(layer, values)
+    if found is Plausibility.WRONG or (values.get("vid") == 0 and not layer.length_type):
         return Plausibility.WRONG
-    if shape.layer.uncounted:  # a u32 length that is small says much
+    if layer.uncounted:  # a u32 length that is small says much
         return Plausibility.RIGHT
     if found is Plausibility.RIGHT and not any(data[1:]):
         return Plausibility.WRONG
     return Plausibility.OPAQUE if found is Plausibility.BLAND and values.get("data") else found
+
+
+def usual_front(layer: type[GamePacket]) -> tuple[int, re.Pattern[bytes]]:
+    """The same rules for the numbers at a packet's front, quick enough for every packet; and their extent."""
+    position = extent = 0
+    pattern = b""
+    for field in _leading_fields(layer):
+        width = field.width or 0
+        if position + width > FRONT_BYTES:
+            break
+        if usual := _usual_number(field):
+            pattern += b".{%d}%b" % (position - extent, usual)
+            extent = position + width
+        position += width
+    return extent, re.compile(pattern, re.DOTALL)
+
+
+def _leading_fields(layer: type[Packet]) -> Iterator[WireField]:
+    """Those that are always at the same place."""
+    for field in fields_of(layer):
+        if not field.width or field.condition or field.is_optional:
+            return
+        yield from _leading_fields(field.layer) if isinstance(field, Nested) else [field]
+
+
+def _usual_number(field: WireField) -> bytes:
+    """A pattern that goes by a number's high byte, or nothing if that may be any."""
+    if not isinstance(field, Fixed) or field.width not in (1, 4) or _may_be_anything(field):
+        return b""
+    return _pattern_of(type(field), field.meaning)
+
+
+@cache
+def _pattern_of(kind: type[Fixed], meaning: Meaning) -> bytes:
+    field = kind("number", meaning)
+    low = b"\1".ljust(kind.layout.size, b"\0")[:-1]
+    numbers = {byte: field.read(low + bytes([byte]), 0, {})[0] for byte in range(1, 256)}
+    usual = bytes(byte for byte in numbers if _of_field(field, numbers[byte]) is not Plausibility.WRONG)
+    if len(usual) == len(numbers):
+        return b""
+    if issubclass(kind, F32):  # a high byte of zero makes it zero, or else absurdly small
+        return b"(?:...[%b]|\0{4})" % re.escape(usual)
+    return b".{%d}[\0%b]" % (len(low), re.escape(usual))
+
+
+def _may_be_anything(field: WireField) -> bool:
+    return (
+        field.is_framing or field.label in MAY_BE_ANYTHING or (field.is_secret and isinstance(field, Integer))
+    )
 
 
 def _of_layer(layer: type[Packet], values: dict[str, Any]) -> Plausibility:
@@ -58,7 +110,7 @@ def _combined(verdicts: list[Plausibility]) -> Plausibility:
 
 
 def _of_field(field: WireField, value: Any) -> Plausibility:
-    if not value or field.is_framing or field.label in MAY_BE_ANYTHING:
+    if not value or _may_be_anything(field):
         return Plausibility.BLAND
     if isinstance(field, Nested):
         return _of_layer(field.layer, value)
@@ -72,9 +124,7 @@ def _of_field(field: WireField, value: Any) -> Plausibility:
             if 1 / LARGEST_USUAL_FLOAT < abs(value) < LARGEST_USUAL_FLOAT
             else Plausibility.WRONG
         )
-    return (
-        _of_number(field, value) if isinstance(field, Integer) and not field.is_secret else Plausibility.BLAND
-    )
+    return _of_number(field, value) if isinstance(field, Integer) else Plausibility.BLAND
 
 
 def _of_text(field: CodePageText, value: bytes) -> Plausibility:

@@ -1,57 +1,59 @@
 """Frames one direction's bytes into messages, whatever the segments that they came in."""
 
 import re
-from collections import deque
 from collections.abc import Callable, Mapping
+from typing import NamedTuple
 
-from twdissect.capture.records import Datagram
-from twdissect.metin2 import faults
-from twdissect.metin2.cipher import Choice, Cipher
+from msgspec.structs import replace
+
+from twdissect.metin2 import faults, remnants
+from twdissect.metin2.backlog import Backlog
+from twdissect.metin2.doubts import (
+    LONGEST_USUAL_PACKET,
+    MAX_LOGIN_SURPLUS,
+    Doubts,
+    Overruling,
+    Verdict,
+    is_more_login,
+)
 from twdissect.metin2.framing import IMPOSSIBLE, Framing, Pressure, Shape
-from twdissect.metin2.kinds import SequenceByte, Unknown, UnknownSecret
+from twdissect.metin2.kinds import SequenceByte
 from twdissect.metin2.outbox import Outbox
-from twdissect.metin2.resync import Hunt, Marking
+from twdissect.metin2.resync import MAX_SKIPPED, Clues, Hunt
 from twdissect.metin2.sequence import Sequence
+from twdissect.metin2.trial import Fit, Marking, Terms, Trial
 from twdissect.metin2.xtea import BLOCK
-from twdissect.model import Message, Note, Packet, note
-from twdissect.wire.compiler import decoder
-from twdissect.wire.foreign import fields_of
+from twdissect.model import Message, Packet, note
 
-SUSPECTS = 3  # packets named when the frame is lost
+MOST_ZEROS = 31  # between two packets; XTEA adds up to 7, and one emulator 16
 
 Hook = Callable[[Message, Packet], None]
 
 _ZEROS = re.compile(rb"\0+")
-_PADDED_TEXT = re.compile(rb"[ -~]{2}\0\0")
 
 
-class Reader:
+class Rest(NamedTuple):
+    """What is still to come of a packet that a gap has cut."""
+
+    shape: Shape
+    end: int  # a stream offset
+
+
+class Reader(Backlog):
     def __init__(self, framing: Framing, outbox: Outbox, hooks: Mapping[str, Hook]) -> None:
-        self.framing, self.outbox, self.hooks = framing, outbox, hooks
-        self.cipher, self.sequence = Cipher(), Sequence(framing)
-        self.received = 0  # the stream offset after all that has come
-        self.data = b""  # plain text that is not framed yet; the cipher's waiting bytes follow it
+        super().__init__(framing, outbox)
+        self.hooks = {
+            opcode: hook
+            for opcode, layer in framing.layers.items()
+            if (hook := hooks.get(layer.wire_name) or hooks.get(layer.replaces))
+        }
+        self.sequence, self.doubts = Sequence(framing), Doubts(framing)
         self.wanted = 0  # so many bytes make the next packet
-        self.recent: deque[tuple[int, Message]] = deque(maxlen=SUSPECTS)
-        self.next_choice: Choice | None = None  # for the bytes after the latest packet
         self.is_in_doubt = False  # bytes that have come may yet complete a message
-        self.may_log_in = framing.kind in ("CG", "GD")
+        self.unanswered_login: Message | None = None
         self.lost_at: int | None = None
+        self.rest: Rest | None = None
         self._hunt: Hunt | None = None
-        self._cause: Note | None = None
-
-    @property
-    def held_bytes(self) -> int:
-        return len(self.data) + len(self.cipher.waiting)
-
-    @property
-    def offset(self) -> int:
-        return self.received - len(self.data) - len(self.cipher.waiting)
-
-    def receive(self, segment: Datagram, data: bytes, header: dict[str, str]) -> Packet:
-        self.received += len(data)
-        self.cipher.waiting += data
-        return self.outbox.begin(segment, self.received, header)
 
     def drain(self, pressure: Pressure = Pressure.NONE) -> None:
         """Make messages of all that can be framed. Raises `Undecryptable` if no key opens the bytes."""
@@ -63,32 +65,46 @@ class Reader:
                 self._change_key(self.next_choice)
             self.data += cipher.take(self.received, pressure)
             self.wanted, self.is_in_doubt = 0, False
-            is_interrupted = self._search(self._hunt, pressure) if self._hunt else self._frame(pressure)
+            if self._hunt:
+                is_interrupted = self._search(self._hunt, pressure)
+            elif self.rest:
+                is_interrupted = self._pass_rest(self.rest, pressure)
+            elif self.unanswered_login:
+                is_interrupted = self._follow_login(self.unanswered_login, pressure)
+            else:
+                is_interrupted = self._frame(pressure)
             if not is_interrupted:
                 self.is_in_doubt |= bool(cipher.choice and cipher.waiting)
                 return
 
-    def seek(self, first: int = 0, is_after_gap: bool = True) -> None:
-        """The bytes that follow may begin inside a packet."""
-        self._hunt = Hunt(self.framing, self.sequence.markings, first, self.outbox.has_padded)
-        self._hunt.is_after_gap = is_after_gap
+    def seek(self, openings: tuple[bytes, ...] = ()) -> None:
+        """The bytes that follow may begin inside a packet, unless they have one of these `openings`."""
+        self.recent.clear()
+        self._hunt = Hunt(self._clues(self.offset), is_after_gap=True)
+        self._hunt.openings = openings
         self.sequence.lose_place()
 
-    def skip_gap(self, missing: int) -> None:
-        """Show what came before the gap, and go on after it."""
-        rest = 0  # of the packet that the gap has cut, where that is known
-        if self.data:
-            shape = self.framing[self.data[0]]
-            if shape and missing and not self.cipher.key.value:
-                rest = shape.measure(self.data, 0) - len(self.data) - missing
-            holds_secret = bool(shape and any(field.holds_secret() for field in fields_of(shape.layer)))
-            self._skip(len(self.data), None, holds_secret)
+    def skip_gap(self, missing: int, packet: Packet) -> tuple[Message | None, str]:
+        """Go on after a gap. The message that it cuts goes in `packet`; the result is where a note goes."""
+        cut: tuple[Message | None, str] = None, ""
+        if shape := self._unfinished():
+            size = shape.measure(self.data, 0)
+            if size > 0 and missing:
+                has_byte = shape.is_sequenced and bool(self.sequence.has_byte)
+                self.rest = Rest(shape, self.offset + size + has_byte)
+            cut = self._show_front(shape, packet)
+        elif self.data:
+            self._skip(len(self.data))
         self.cipher.waiting.clear()
-        self.cipher.is_midstream = self.cipher.choice is not None
+        self.cipher.is_midstream = self.cipher.is_gapped = bool(self.cipher.choice or self.next_choice)
         self.received += missing
-        self.wanted, self._cause = 0, None
+        self.wanted, self.gap_ahead, self._cause, self.unanswered_login = 0, 0, None, None
         self.recent.clear()
-        self.seek(max(0, rest))
+        if not (self.rest and missing and self.received <= self.cipher.block_end(self.rest.end)):
+            self.rest = None
+            self.doubts.doubt_phase()
+            self.seek()
+        return cut
 
     def end(self, is_closed: bool) -> None:
         """Show the packet in which the stream ends, as far as it goes."""
@@ -98,34 +114,20 @@ class Reader:
         _, packet = self.outbox.reaching(self.received)
         code = "malformed" if is_closed else "stream-gap"
         packet.extra = rest
-        if data and (shape := self.framing[data[0]] or self.framing.unknown):
-            fields, used, broken = shape.decode(data, 0)
-            if used < len(data):
-                fields["extra"] = data[used:].hex()
-            parts = ((shape.layer, data),)
-            message = Message(self.framing.kind, data[0], shape.name, len(data), fields, ignored=True)
-            message.layer, message.parts = shape.layer, parts
-            packet.messages.append(message)
+        if shape := self._unfinished():
             text = faults.unfinished(shape.name, shape.measure(data, 0), data, offset, self.recent, is_closed)
-            packet.notes.append(note(code, text, message, broken.label if broken else "opcode"))
-        else:
+            packet.notes.append(note(code, text, *self._show_front(shape, packet)))
+        elif not self.rest:
             text = faults.unfinished("a cipher block", BLOCK, rest, offset, self.recent, is_closed)
             packet.notes.append(note(code, text))
-        self.data = b""
-        self.skip_gap(0)
-
-    def _change_key(self, choice: Choice) -> None:
-        """The rest of the block that the latest packet ends in is padding under the old key."""
-        offset = self.offset
-        kept = min(self.cipher.block_end(offset) - offset, len(self.data))
-        self.cipher.reconsider(choice, self.data[kept:], offset + kept)
-        self.data, self.next_choice = self.data[:kept], None
+        self.skip_gap(0, packet)
 
     def _frame(self, pressure: Pressure) -> bool:
         """The hot loop. True if it stopped before the bytes ran out."""
         data, offset = self.data, self.offset
         framing, sequence, hooks, remember = self.framing, self.sequence, self.hooks, self.recent.append
-        kind, length = framing.kind, len(data)
+        kind, length, doubts = framing.kind, len(data), self.doubts
+        resumption = self._resumed_at - offset
         position, reach = 0, -1  # `packet` takes the messages that end up to `reach`
         while position < length:
             opcode = data[position]
@@ -133,17 +135,28 @@ class Reader:
             if shape is None:
                 if not (zeros := _ZEROS.match(data, position)):
                     return self._lose_frame(position, None)
-                if zeros.end() > reach:
-                    reach, packet = self._packet_reaching(offset, zeros.end())
-                self.outbox.pad(packet, zeros.end() - position)
-                position = zeros.end()
+                end = zeros.end()
+                if end > reach:
+                    reach, packet = self._packet_reaching(offset, end)
+                self.outbox.pad(packet, end - position)
+                if end == length or end - position > MOST_ZEROS or not position:
+                    self._count_zeros(offset + position, offset + end, packet)
+                position = end
                 continue
             size = shape.size or shape.measure(data, position)
             if size == IMPOSSIBLE:
                 return self._lose_frame(position, shape)
+            if (
+                opcode in doubts.watched
+                or size > LONGEST_USUAL_PACKET
+                or not shape.starts_as_usual(data, position)
+            ):
+                verdict = self._question(shape, size, position, pressure)
+                if verdict is not Verdict.STANDS:
+                    return self._defer_to(verdict, shape, position)
             end = position + size
             if not size or end > length:
-                self.wanted = size
+                self.wanted = size if length - position >= shape.front else 0
                 break
             has_byte = False
             if shape.is_sequenced and sequence.has_byte is not False:
@@ -166,22 +179,17 @@ class Reader:
                 self._count(message, packet, data[end - 1 : end])
             if broken or used < size or shape is framing.unknown:
                 faults.judge(message, packet, body[used:], broken.label if broken else "")
+            if position == resumption:
+                message.remarks = {"opcode": faults.RESUMED}
             remember((offset + position, message))
             position = end
-            if (hook := hooks.get(shape.name) or hooks.get(layer.replaces)) and not broken:
-                hook(message, packet)
-                if self.next_choice:
-                    break
+            if opcode in hooks and not broken:
+                hooks[opcode](message, packet)
+                if self.next_choice or self.unanswered_login:
+                    self.data = data[position:]
+                    return True
         self.data = data[position:]
-        return self.next_choice is not None
-
-    def _packet_reaching(self, offset: int, position: int) -> tuple[int, Packet]:
-        """An encrypted byte is there once its whole block is."""
-        if not self.cipher.key.value:
-            end, packet = self.outbox.reaching(offset + position)
-            return end - offset, packet
-        end, packet = self.outbox.reaching(self.cipher.block_end(offset + position))
-        return self.cipher.block_end(end + 1) - BLOCK - offset, packet
+        return False
 
     def _count(self, message: Message, packet: Packet, byte: bytes) -> None:
         message.sequence = byte[0]
@@ -189,6 +197,42 @@ class Reader:
         if (expected := self.sequence.check(byte[0])) is not None:
             text = faults.wrong_sequence(message.name, byte[0], expected)
             packet.notes.append(note("sequence-mismatch", text, message, "sequence"))
+
+    def _count_zeros(self, start: int, end: int, packet: Packet) -> None:
+        """A run of zeros may come in parts. The one that makes it too long has the note."""
+        message, first = self._latest()
+        if message and start <= first + MOST_ZEROS < end:
+            text = faults.many_zeros(MOST_ZEROS, self.recent[-1])
+            packet.notes.append(note("unknown-message", text, message, "padding"))
+
+    def _clues(self, offset: int) -> Clues:
+        suspect, end = self._latest()
+        terms = Terms(is_padded=self._is_padded, barred=self.doubts.past, gap=self._gap)
+        return Clues(self.framing, self.sequence.markings, terms, self.doubts.surplus, suspect, offset - end)
+
+    def _question(self, shape: Shape, size: int, position: int, pressure: Pressure) -> Verdict | Overruling:
+        offset = self.offset + position
+        is_last = pressure is Pressure.END and not self.gap_ahead and position + size > len(self.data)
+        verdict: Verdict | Overruling = Verdict.STANDS
+        if not self.doubts.is_settled(self.data[position], offset):
+            data, clues = self.data[position:], self._clues(offset)
+            verdict = self.doubts.question(shape, size, data, offset, clues, pressure)
+        if verdict is Verdict.STANDS and is_last:
+            return self.doubts.question_last(shape, size, self.data[position:], self._clues(offset))
+        return verdict
+
+    def _defer_to(self, verdict: Verdict | Overruling, shape: Shape, position: int) -> bool:
+        """Wait for a verdict on the packet at `position`, or carry out the one against it."""
+        self.data = self.data[position:]
+        if not isinstance(verdict, Overruling):
+            self.is_in_doubt = True
+            return False
+        offset = self.lost_at = self.offset
+        text = faults.false_packet(shape, verdict.oddity, verdict.position, offset, self.recent)
+        self._cause = note("malformed", text)
+        self.sequence.lose_place()
+        self._resume(verdict.position, verdict.trial, self._clues(offset))
+        return True
 
     def _lose_frame(self, position: int, shape: Shape | None) -> bool:
         self.data = self.data[position:]
@@ -198,42 +242,80 @@ class Reader:
         else:
             text = faults.unknown_opcode(self.framing.kind, self.data[0], offset, self.recent)
             self._cause = note("unknown-message", text)
-        self.seek(1, is_after_gap=False)
+        self._hunt = Hunt(self._clues(offset), is_after_gap=False, first=1)
+        self.sequence.lose_place()
         return True
 
     def _search(self, hunt: Hunt, pressure: Pressure) -> bool:
-        hunt.is_padded |= bool(self.cipher.key.value)
+        hunt.clues.terms = replace(hunt.clues.terms, is_padded=self._is_padded, gap=self._gap)
         count = hunt.advance(self.data, pressure is Pressure.END) if self.data else None
         if count is None:
             self.is_in_doubt = bool(self.data)
             return False
-        if hunt.marking is None:
-            self.seek(0, hunt.is_after_gap)
-        else:
+        if hunt.is_over:
             self._hunt = None
-            if self.sequence.has_byte is not False:
-                self.sequence.has_byte = hunt.marking is not Marking.NOTHING
-        if any(self.data[:count]) or (count and not (hunt.marking and self.framing.has_padding)):
-            self._skip(count, self.data[0] if self._cause else None)
+            self._resume(count, hunt.found, hunt.clues)
+        else:
+            self._give_up(count)
+            self._hunt = Hunt(self._clues(self.offset), hunt.is_after_gap)
         return True
 
-    def _skip(self, count: int, opcode: int | None, is_secret: bool = False) -> None:
-        """Show bytes that could not be framed as one message."""
-        skipped, offset = self.data[:count], self.offset
-        is_secret |= self.may_log_in and bool(_PADDED_TEXT.search(skipped))
-        layer = UnknownSecret if is_secret else Unknown
-        fields, _, _ = decoder(layer, self.framing.reading)(skipped, 0)
-        message = Message(
-            self.framing.kind, opcode, layer.wire_name, count, fields, layer=layer, ignored=True
-        )
-        message.parts, message.remarks = (
-            ((layer, skipped),),
-            {"data": f"skipped, from stream offset {offset}"},
-        )
-        _, packet = self._packet_reaching(offset, count)
-        packet.messages.append(message)
-        if cause := self._cause:
-            cause.message, cause.field = message, "data"
-            packet.notes.append(cause)
-        self.recent.append((offset, message))
-        self.data, self._cause = self.data[count:], None
+    def _resume(self, count: int, trial: Trial | None, clues: Clues) -> None:
+        """Go on from the place that a trial has found, `count` bytes ahead."""
+        if trial and trial.has_sequenced and trial.fit > Fit.CUT and self.sequence.has_byte is not False:
+            self.sequence.has_byte = trial.marking is not Marking.NOTHING
+        surplus = clues.surplus_at(count)
+        for opcode, size in surplus.items():
+            is_repeated = self.doubts.surplus.get(opcode) == size or (trial and opcode in trial.overlong)
+            if is_repeated and self._cause and clues.suspect:
+                self._cause.text = faults.with_surplus(self._cause.text, clues.suspect, size)
+        self.doubts.expect(surplus)
+        if count:
+            self._give_up(count)
+        if trial:
+            self._resumed_at = self.offset
+
+    def _pass_rest(self, rest: Rest, pressure: Pressure) -> bool:
+        """Show what follows a gap of the packet that it cut. The next packet starts just after that."""
+        if not self.data:
+            return False
+        count = min(rest.end - self.offset, MAX_SKIPPED)
+        if count > len(self.data) and pressure is not Pressure.END:
+            self.wanted = count
+            return False
+        if count > 0:
+            self._skip(
+                min(count, len(self.data)),
+                f"the rest of {rest.shape.name}",
+                remnants.holds_secret(rest.shape),
+            )
+        if self.offset >= rest.end:
+            self.rest = None
+            # A client may have put another packet in a block that is lost, or a sequence byte may be left.
+            if rest.shape.is_sequenced and (count < 0 or self.sequence.has_byte is None):
+                self.seek()
+            elif rest.shape.is_sequenced and self.sequence.has_byte:
+                self.sequence.pass_over()
+        return True
+
+    def _follow_login(self, login: Message, pressure: Pressure) -> bool:
+        """Keep the end of a login that is longer than its layer, and so its password, out of messages."""
+        is_more = is_more_login(self.data, self._clues(self.offset), pressure)
+        if is_more is None:
+            self.is_in_doubt = True
+            return False
+        self.unanswered_login = None
+        if is_more:
+            count, self.lost_at = min(len(self.data), MAX_LOGIN_SURPLUS), self.offset
+            self._cause = note("malformed", faults.long_login(login, count, self.offset))
+            self._skip(count, is_secret=True)
+            self.sequence.forget()
+            if count == MAX_LOGIN_SURPLUS:
+                self.seek()
+        return True
+
+    def _unfinished(self) -> Shape | None:
+        """The shape of the packet that the unframed bytes begin, if they are known to begin one."""
+        if self._hunt or self.rest or not self.data:
+            return None
+        return self.framing[self.data[0]] or self.framing.unknown

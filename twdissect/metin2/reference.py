@@ -1,6 +1,7 @@
 """What filters and `explain` cannot read from the registered Metin2 layers."""
 
 from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, tables  # noqa: F401  (it fills the registry)
+from twdissect.metin2.cipher import PLAIN, STATIC_KEYS, key_word
 from twdissect.metin2.enums import PHASE
 from twdissect.reference import Difference, Reference
 from twdissect.wire.registry import Entry
@@ -12,6 +13,12 @@ _WAYS = {
     "GD": "game core → database core",
     "DG": "database core → game core",
 }
+
+_KEY_WORDS = [
+    "--key",
+    key_word(PLAIN, True),
+    *(key_word(key, other) for key in STATIC_KEYS for other in (False, True)),
+]
 
 _FRAMING = Difference(
     "Framing",
@@ -37,5 +44,5 @@ REFERENCE = Reference(
     _spelled,
     has_opcodes=True,
     differences=(_FRAMING,),
-    header_words={"phase": [*PHASE.names.values(), "unknown"]},
+    header_words={"phase": [*PHASE.names.values(), "unknown"], "xtea_key": _KEY_WORDS},
 )

@@ -1,8 +1,8 @@
 """Whether a client's packets are followed by a sequence byte, and whether it is the right one."""
 
 from twdissect.metin2.framing import Framing, Pressure, Shape
-from twdissect.metin2.resync import Fit, Marking, Trial
 from twdissect.metin2.series import FIRST, LENGTH, TELLING_RUN, index_after, series
+from twdissect.metin2.trial import Fit, Marking, Trial
 
 VALUES_TO_PLACE = 8  # if so many do not fall in the classic series, they are a fork's
 NEARBY = 64  # entries; within so many, two values find the place again after a mismatch
@@ -28,6 +28,15 @@ class Sequence:
 
     def lose_place(self) -> None:
         self.index, self.is_at_start, self._run = None, False, b""
+
+    def forget(self) -> None:
+        """What was taken for the first sequence byte, or for its absence, was none."""
+        self.lose_place()
+        self.has_byte, self.is_classic = None, False
+
+    def pass_over(self) -> None:
+        """Count a byte that was not seen."""
+        self.index, self._run = None if self.index is None else (self.index + 1) % LENGTH, b""
 
     def follows(
         self, shape: Shape, data: bytes, end: int, is_encrypted: bool, pressure: Pressure

@@ -8,6 +8,8 @@ from twdissect.wire.meanings import BOOLEAN
 from twdissect.wire.numbers import I16, I32, U8, U16, U32
 from twdissect.wire.strings import Address, Bytes
 
+LONGEST_CHAT = 4096  # bytes in the packet; a line of the classic game has some hundreds
+
 
 class ItemPosition(Layer):
     """A cell in one of the windows that hold items."""

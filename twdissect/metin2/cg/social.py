@@ -3,6 +3,7 @@
 from twdissect.metin2.enums import CHAT_TYPE
 from twdissect.metin2.fields import BytesBySub, FixedText, RestText, vid
 from twdissect.metin2.kinds import CG
+from twdissect.metin2.structs import LONGEST_CHAT
 from twdissect.wire.composites import Array
 from twdissect.wire.meanings import BOOLEAN, CHECKSUM
 from twdissect.wire.numbers import U8, U32
@@ -14,6 +15,7 @@ class Chat(CG, id=3, dynamic=True):
 
     fields_desc = [U8("type", CHAT_TYPE), RestText("message")]
     gist = ("message",)
+    longest = LONGEST_CHAT
 
 
 class Whisper(CG, id=19, dynamic=True):
@@ -21,6 +23,7 @@ class Whisper(CG, id=19, dynamic=True):
 
     fields_desc = [FixedText("to", 25), RestText("message")]
     gist = ("to", "message")
+    longest = LONGEST_CHAT
 
 
 class Messenger(CG, id=67):

@@ -3,6 +3,7 @@
 from twdissect.metin2.enums import CHAT_TYPE, EMPIRE, WHISPER_TYPE
 from twdissect.metin2.fields import FixedText, RestText, vid
 from twdissect.metin2.kinds import GC
+from twdissect.metin2.structs import LONGEST_CHAT
 from twdissect.wire.composites import Array
 from twdissect.wire.numbers import I16, U8, U32
 from twdissect.wire.strings import Bytes
@@ -13,6 +14,7 @@ class Chat(GC, id=4, dynamic=True):
 
     fields_desc = [U8("type", CHAT_TYPE), vid(), U8("empire", EMPIRE), RestText("message")]
     gist = ("message",)
+    longest = LONGEST_CHAT
 
 
 class Whisper(GC, id=34, dynamic=True):
@@ -20,6 +22,7 @@ class Whisper(GC, id=34, dynamic=True):
 
     fields_desc = [U8("type", WHISPER_TYPE), FixedText("sender", 25), RestText("message")]
     gist = ("sender", "message")
+    longest = LONGEST_CHAT
 
 
 class Messenger(GC, id=74, dynamic=True):
@@ -90,12 +93,14 @@ class MarkBlock(GC, id=100, dynamic=U32):
     """Blocks of the image that holds the guilds' emblems."""
 
     fields_desc = [Bytes("data")]
+    longest = 2 * 1024 * 1024
 
 
 class MarkIndexList(GC, id=102, dynamic=U32):
     """Which emblem each guild has."""
 
     fields_desc = [Bytes("data")]
+    longest = 512 * 1024
 
 
 class LoverInfo(GC, id=131):
