@@ -140,3 +140,15 @@ def test_pasted_bytes_go_the_way_that_the_user_says(direction, wanted):
         [Datagram.bare(bytes(cg.PlayerSelect(slot=1)))], dialect="metin2", direction=direction
     )
     assert (packet.direction, names([packet])) == (direction, [wanted])
+
+
+def test_the_end_of_a_password_is_not_taken_for_a_cut_login():
+    login = bytes(cg.Login3(login="ann", password="not-Tempo", client_key=b"k" * 16))
+    start = login.index(b"ot-Tempo")  # "o" is the opcode of login3
+    source = snapped([*HANDSHAKE, (S, phase("auth")), (C, start), (C, login[start:])], 25)
+    assert [each.fields for each in messages(dissected(source), "CG")[1:]] == [{"data": "***"}]
+
+
+def test_a_damaged_login_stays_masked_though_the_server_has_moved_on():
+    turns = [*HANDSHAKE, (S, phase("login")), (C, b"\xde" + LOGIN3[1:]), (S, phase("select") + MOVED)]
+    assert messages(talk(turns), "CG")[1].fields == {"data": "***"}

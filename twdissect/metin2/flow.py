@@ -5,6 +5,7 @@ traffic is only counted from then on, and never causes the opcode tables to be i
 """
 
 from collections.abc import Sequence
+from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from twdissect.capture.records import Datagram, Segment
@@ -66,6 +67,8 @@ class GameFlow:
             self.context.not_a_game(datagram, "TCP")
             return ()
         pieces = stream.feed(datagram, forward)
+        has_hole = stream.has_hole
+        self.hole_frame = (self.hole_frame or datagram.frame) if has_hole else None
         if connection is None:
             self.segments, self.latest = self.segments + 1, datagram
             self.pieces += pieces
@@ -77,8 +80,6 @@ class GameFlow:
         packets = self._read(connection, pieces)
         if stream.closed:
             return packets + self._close(connection, stream)
-        has_hole = stream.has_hole
-        self.hole_frame = (self.hole_frame or datagram.frame) if has_hole else None
         if has_hole or self.held_bytes or connection.held_bytes:
             packets += self._keep_within_bounds(connection, stream)
         held = connection.held_frame
@@ -106,7 +107,7 @@ class GameFlow:
         packets = []
         for piece in pieces:
             packets += connection.feed(piece, piece.forward == self.client_is_forward)
-        return packets
+        return packets if len(pieces) < 2 else sorted(packets, key=attrgetter("frame"))
 
     def _close(self, connection: "Connection", stream: TcpStream) -> list[Packet]:
         ending = stream.ending and (stream.ending[0], stream.ending[1] == self.client_is_forward)

@@ -207,7 +207,9 @@ class Reader(Backlog):
 
     def _clues(self, offset: int) -> Clues:
         suspect, end = self._latest()
-        terms = Terms(is_padded=self._is_padded, barred=self.doubts.past, gap=self._gap)
+        terms = Terms(
+            is_padded=self._is_padded, may_be_password=self.may_log_in, barred=self.doubts.past, gap=self._gap
+        )
         return Clues(self.framing, self.sequence.markings, terms, self.doubts.surplus, suspect, offset - end)
 
     def _question(self, shape: Shape, size: int, position: int, pressure: Pressure) -> Verdict | Overruling:

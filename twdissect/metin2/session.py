@@ -123,7 +123,8 @@ class Session:
 
     def _phase(self, message: Message, packet: Packet) -> None:
         self.enter_phase(str(message.fields.get("phase", self.phase)))
-        self.client.may_log_in &= self.phase not in LOGGED_IN_PHASES
+        if self.phase in LOGGED_IN_PHASES and not self.client.held_bytes:  # those may be a damaged login
+            self.client.may_log_in = False
         if self.phase in LOGIN_PHASES and not (self._expects_login or self._has_logged_in):
             self._expects_login = True
             self.client.next_choice = self.server.next_choice = self.opening_choice()

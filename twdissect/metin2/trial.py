@@ -45,6 +45,7 @@ class Terms(Struct, frozen=True):
     is_flawless: bool = False  # and none of them wrong
     is_padded: bool = True  # zeros between them are no surprise
     is_at_border: bool = False  # the first starts a segment, which speaks for it
+    may_be_password: bool = False  # so that text is no reason to show a cut packet
     barred: frozenset[int] = frozenset()  # opcodes whose phase is over
     surplus: Mapping[int, int] = NOTHING  # bytes after a packet, by its opcode
     gap: int = 0  # bytes that the capture lacks after the last one
@@ -119,7 +120,8 @@ class Trial(Struct):
             return Fit.NO
         seen = plausibility(shape.layer, front[: size or None], is_whole=False)
         ends_with_gap = size > 0 and 0 <= len(front) + self.terms.gap - size < BLOCK  # but for padding
-        is_supported = seen is Plausibility.RIGHT or self.right > 0 or ends_with_gap
+        looks_right = seen is Plausibility.RIGHT and not self.terms.may_be_password
+        is_supported = looks_right or self.right > 0 or ends_with_gap
         return Fit.CUT if seen is not Plausibility.WRONG and is_supported else Fit.NO
 
     def _skip_padding(self, data: bytes) -> bool:
