@@ -2,10 +2,11 @@
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from operator import attrgetter
 from typing import Any
 
+from twdissect.batches import batches
 from twdissect.capture.records import IDLE, Census, Datagram, Idle, Segment
 from twdissect.flows import Context, Flow
 from twdissect.games import GAME_OF_DIALECT, GAMES, Game
@@ -55,7 +56,7 @@ class _FlowTable:
 
     def run(self, source: Iterable[Datagram | Idle]) -> Iterator[Packet | Idle]:
         ends, holding = self.ends, self.holding
-        for datagram in chain.from_iterable(self._batches(iter(source))):
+        for datagram in chain.from_iterable(map(self._announce, batches(source, BATCH))):
             if datagram is IDLE:
                 yield from self._release_overdue()
                 yield IDLE
@@ -76,22 +77,9 @@ class _FlowTable:
             if datagram.frame >= self.next_sweep:
                 yield from self._sweep(datagram)
 
-    def _batches(self, source: Iterator[Datagram | Idle]) -> Iterator[list[Datagram | Idle]]:
-        """Reads ahead, but never waits for a live source to do so."""
-        while True:
-            batch: list[Datagram | Idle] = []
-            self.context.batch = batch
-            try:
-                for datagram in islice(source, BATCH):
-                    batch.append(datagram)
-                    if datagram is IDLE:
-                        break
-            except Exception:
-                yield batch
-                raise
-            if not batch:
-                return
-            yield batch
+    def _announce(self, batch: list[Datagram | Idle]) -> list[Datagram | Idle]:
+        self.context.batch = batch
+        return batch
 
     def finish(self) -> list[Packet]:
         for entry in self._entries():

@@ -105,7 +105,7 @@ def through_every_view(source, census, chosen=Settings()):  # noqa: B008
     views = Breakdown(look, True, choice.highlights).render, Brief(look).render
     tally, printed = Tally(), io.StringIO()
     for packet in packets:
-        assert json.loads(JsonLines().line(packet))["frame"] == packet.frame
+        assert json.loads(JsonLines().lines([packet]))["frame"] == packet.frame
         choice.matches(packet)
         tally.add(packet)
         printed.writelines(render(packet) for render in views)

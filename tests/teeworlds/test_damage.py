@@ -145,13 +145,14 @@ def test_a_password_stays_masked_wherever_it_is_cut(dialect, name):
     for cut in cuts:
         game.send(cut)
     for packet in game.read()[-len(cuts) :]:
-        shown = json.loads(JsonLines().line(packet))
+        shown = json.loads(JsonLines().lines([packet]))
         shown["header"].pop("token", None)  # DDNet's is whatever the last four bytes are
         for piece in ("hunt", "ter2", b"hunt".hex(), b"ter2".hex()):
             assert piece not in json.dumps(shown), packet.wire
         check_parts(packet)
     assert (
-        b"hunter2".hex() in b"".join(JsonLines().line(each) for each in game.read(show_secrets=True)).decode()
+        b"hunter2".hex()
+        in b"".join(JsonLines().lines([each]) for each in game.read(show_secrets=True)).decode()
     )
 
 
@@ -164,8 +165,8 @@ def test_a_password_stays_masked_in_a_chunk_that_is_left_unread(dialect, damage)
     stack = [login] if damage == "flag" else [game.chunk(game.layers.Ping(), **size), login]
     flags = ["token"] * (dialect == "0.6.5") + ["control"] * (damage == "flag")
     game.client(*stack, flags=flags, num_chunks=1 + (damage == "size"))
-    assert b"hunt".hex().encode() not in JsonLines().line(game.last())
-    assert b"hunt".hex().encode() in JsonLines().line(game.last(show_secrets=True))
+    assert b"hunt".hex().encode() not in JsonLines().lines([game.last()])
+    assert b"hunt".hex().encode() in JsonLines().lines([game.last(show_secrets=True)])
     check_parts(game.last())
 
 
@@ -189,7 +190,7 @@ def test_mutated_packets_never_raise_and_lose_no_byte(capture):
     found = dissected(source, full_snapshots=True)
     assert "malformed" in codes(found)
     for packet in found:
-        json.loads(JsonLines().line(packet))
+        json.loads(JsonLines().lines([packet]))
         for snapshot in filter(None, (message.snapshot for message in packet.messages)):
             assert len(snapshot.changes()) == len(snapshot.items) >= len(snapshot.sizes())
         if packet.notes:

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
+from twdissect.batches import batches
 from twdissect.capture.records import IDLE, Idle
 from twdissect.cli.options import Callback, dissection_options, shared, terminal_options, with_options
 from twdissect.cli.run import Run
@@ -17,6 +18,7 @@ from twdissect.settings import Settings
 if TYPE_CHECKING:
     from twdissect.filter import Filter
 
+BATCH = 32  # packets rendered in a row; many more would not stay in the processor's cache
 NOTE_WAS_RAISED = 3
 _FAILING_SEVERITIES = {None: (), "warning": ("warning", "error"), "error": ("error",)}
 
@@ -45,28 +47,30 @@ class Display(Run):
 
     def show(self, packets: Iterable[Packet | Idle], pages: bool, most: float = math.inf) -> bool:
         """Print the packets. False if that was cut short: by the reader, or at `most`."""
-        matches = self.filter.matches if self.filter else None
-        failing = self.failing_severities
-        is_watched = self.terminal.is_interactive
         with self.terminal.output(pages) as stream:
             write = None
-            for packet in packets:
-                if packet is IDLE:
+            for batch in batches(packets, BATCH):
+                found = [each for each in batch if each is not IDLE]
+                if found:
+                    write = write or self._writer(stream, found[0].time)
+                    write(self._chosen(found, most))
+                if self.terminal.is_interactive or len(found) < len(batch):
                     stream.flush()
-                    continue
-                write = write or self._writer(stream, packet.time)
-                if failing and any(note.severity in failing for note in packet.notes):
-                    self.has_failed = True
-                if matches and not matches(packet):
-                    continue
-                write(packet)
-                if is_watched:
-                    stream.flush()
-                self.shown += 1
                 if self.shown >= most:
                     return False
             return True
         return False
+
+    def _chosen(self, packets: list[Packet], most: float) -> list[Packet]:
+        chosen = [*filter(self.filter.matches, packets)] if self.filter else packets
+        if self.shown + len(chosen) >= most:
+            chosen = chosen[: int(most) - self.shown]
+            packets = [each for each in packets if each.frame <= chosen[-1].frame]
+        if self.failing_severities:
+            severities = {note.severity for packet in packets for note in packet.notes}
+            self.has_failed |= not severities.isdisjoint(self.failing_severities)
+        self.shown += len(chosen)
+        return chosen
 
     def report(self) -> None:
         if self.found and not self.shown:
@@ -77,14 +81,14 @@ class Display(Run):
         if self.has_failed:
             raise click.exceptions.Exit(NOTE_WAS_RAISED)
 
-    def _writer(self, stream: TextIO, start: float | None) -> Callable[[Packet], object]:
+    def _writer(self, stream: TextIO, start: float | None) -> Callable[[list[Packet]], object]:
         """Imports only the view that is asked for."""
         if self.is_json:
             from twdissect.views.json import JsonLines
 
             is_legible = not self.terminal.is_interactive or stream.encoding.lower() == "utf-8"
-            line, write_bytes = JsonLines(self.dumps_hex, only_ascii=not is_legible).line, stream.buffer.write
-            return lambda packet: write_bytes(line(packet))
+            lines = JsonLines(self.dumps_hex, only_ascii=not is_legible).lines
+            return lambda packets: stream.buffer.write(lines(packets))
         from twdissect.views.look import Look
 
         look = Look(self.terminal.width, self.terminal.has_color, self.settings, start, self.dumps_hex)
@@ -97,7 +101,7 @@ class Display(Run):
 
             highlights = self.filter.highlights if self.filter else None
             render = Breakdown(look, self.lists_items, highlights).render
-        return lambda packet: stream.write(render(packet))
+        return lambda packets: stream.write("".join(map(render, packets)))
 
 
 def _compile(expression: str) -> "Filter":

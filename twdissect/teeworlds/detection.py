@@ -52,7 +52,7 @@ def candidates(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[str
     found = {}
     for dialect in HEADERS if datagram.length <= MAX_PAYLOAD else ():
         parser = parsers[dialect]
-        header, _, broken, _ = parser.read_header(datagram.payload[: parser.longest_header])
+        header, _, broken, _ = parser.read_header(datagram.payload)
         if broken or "connless" in header["flags"] or ("unused" in header and not thorough):
             continue
         flags = header["flags"]

@@ -3,8 +3,8 @@
 Damage never raises: the packet is filled in as far as it goes, and a note says where it stopped.
 """
 
-from functools import lru_cache, partial
-from typing import Any, NamedTuple
+from functools import partial
+from typing import Any
 
 from msgspec.structs import replace
 
@@ -39,16 +39,11 @@ KEPT_ENVELOPE_SIZE = 3
 MOST_CHUNKS_TRIED = 8  # in unread bytes, for a secret
 
 
-class _Type(NamedTuple):
-    """A message as an envelope announces it."""
-
-    kind: str
-    id: int | str | None
-    name: str
-    layer: type[Layer]
-    decode: Decoder
-
-
+# Plain tuples, which unpack several times faster than named ones.
+# A header's fields, its length, the field that broke, and its part.
+_Header = tuple[dict[str, Any], int, WireField | None, tuple[Part]]
+# A message's kind, id, name, layer and decoder.
+_Type = tuple[str, int | str | None, str, type[Layer], Decoder]
 # A chunk's type, size, vital, resend and sequence; its bytes before the body, and their number; its length.
 _Envelope = tuple[_Type, int, bool, bool, int | None, Part, int, int]
 
@@ -59,7 +54,8 @@ class Parser:
         self.header = HEADERS[dialect]
         self.chunk = self.header.chunk
         self.longest_header = sum(field.width or 0 for field in fields_of(self.header))
-        self.read_header = lru_cache(MOST_HEADERS_KEPT)(self._read_header)
+        self.has_trailing_token = self.header.has_trailing_token
+        self.headers: dict[bytes, _Header] = {}
         self.pick_chunk = picker(self.header.chunk_header, "resend", "vital", "size", "sequence")
         self.tables = {
             kind: understood(dialect, kind) for kind in ("control", "connless", *KINDS_BY_SYSTEM_BIT)
@@ -69,7 +65,7 @@ class Parser:
 
     def parse(self, datagram: Datagram, conversation: Conversation) -> Packet:
         wire = datagram.payload
-        header, start, broken, head = self.read_header(wire[: self.longest_header])
+        header, start, broken, head = self.headers.get(wire[: self.longest_header]) or self.read_header(wire)
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
             datagram.length, GAME, self.dialect, header.copy(), [], [], conversation, wire, b"", head,
@@ -84,7 +80,7 @@ class Parser:
                 _note_bad_compression(packet, len(data), rest)
                 data = data[:MAX_PAYLOAD]
             packet.plain = data
-        if self.header.has_trailing_token:
+        if self.has_trailing_token:
             data = self._take_trailing_token(packet, data)
         if "control" in flags:
             self._parse_control(packet, data)
@@ -123,9 +119,14 @@ class Parser:
         _explain_length(packet)
         return packet
 
-    def _read_header(self, data: bytes) -> tuple[dict[str, Any], int, WireField | None, tuple[Part]]:
-        header, end, broken = decoder(self.header, self.reading)(data, 0)
-        return header, end, broken, ((self.header, data[:end]),)
+    def read_header(self, wire: bytes) -> _Header:
+        opening = wire[: self.longest_header]
+        if opening not in self.headers:
+            if len(self.headers) >= MOST_HEADERS_KEPT:
+                self.headers.clear()
+            fields, end, broken = decoder(self.header, self.reading)(opening, 0)
+            self.headers[opening] = fields, end, broken, ((self.header, opening[:end]),)
+        return self.headers[opening]
 
     def _cut_header(self, packet: Packet, layer: type[Layer]) -> Packet:
         packet.head = ((layer, packet.wire),)
@@ -222,7 +223,7 @@ class Parser:
 
     def _type(self, kind: str, key: Id, shown_id: int | str | None) -> _Type:
         layer = self.tables[kind].get(key, Unknown)
-        return _Type(kind, shown_id, layer.wire_name, layer, decoder(layer, self.reading))
+        return kind, shown_id, layer.wire_name, layer, decoder(layer, self.reading)
 
     def _add(self, packet: Packet, message_type: _Type, envelope: Part, body: bytes) -> None:
         """Add the one message of a control or connectionless packet."""

@@ -22,40 +22,49 @@ class Brief:
         """With `fits_width`, as on a terminal, a long line runs on under its messages."""
         self.look, self.pens, self.fits_width = look, look.pens, fits_width
         self.faint = look.pens["faint"]
-        self.templates = ByConnection(self._template)
+        self.without_gist: set[type[Layer] | None] = set()
+        self.templates = ByConnection(self._templates)
 
     def render(self, packet: Packet) -> str:
         said = []
         for message in packet.messages:
-            is_just_a_name = not (message.layer and message.layer.gist) and message.name != "unknown"
+            is_just_a_name = message.layer in self.without_gist
             said.append(message.name if is_just_a_name else self._message(message, packet.names))
         if len(said) > 2:
             runs = ((text, len(list(run))) for text, run in groupby(said))
             said = [f"{text} ×{count}" if count > 1 else text for text, count in runs]
-        line = self.templates.of(packet) % (
-            packet.frame,
-            self.look.seconds(packet),
-            ", ".join(said) or self._without_messages(packet),
-        )
+        timed, timeless = self.templates.of(packet)
+        text = ", ".join(said) or self._without_messages(packet)
         if packet.notes:
-            line += self._notes(packet.notes)
-        if self.fits_width and len(line) > self.look.width // 2:
-            opening = self.templates.of(packet) % (packet.frame, self.look.seconds(packet), "")
-            line = fold(line, opening, self.look.width)
+            text += self._notes(packet.notes)
+        if packet.time is None:
+            line = timeless % (packet.frame, text)
+        else:
+            line = timed % (packet.frame, packet.time - self.look.start, text)
+        if self.fits_width:
+            line = fold(line.removesuffix(f"{text}\n"), text, self.look.width) + "\n"
         if self.look.dumps_hex:
             for title, size, rows in dumps(packet, self.look):
-                line += "\n      ".join(["", self.faint(f"{title}, {count_bytes(size)}"), *rows])
-        return line + "\n"
+                line += "".join(
+                    f"      {row}\n" for row in [self.faint(f"{title}, {count_bytes(size)}"), *rows]
+                )
+        return line
 
-    def _template(self, packet: Packet) -> str:
+    def _templates(self, packet: Packet) -> tuple[str, str]:
+        """The line for a packet with a time, and for one without."""
         has_hosts = not self.fits_width or self.look.width >= NARROWEST_WITH_HOSTS
-        way = self.pens[packet.direction](route(packet, has_hosts))
-        return f"{self.faint('%4d %7s')}  {way}  {self.faint(packet.dialect)}  %s"
+        rest = (
+            f"  {self.pens[packet.direction](route(packet, has_hosts))}  {self.faint(packet.dialect)}  %s\n"
+        )
+        return self.faint("%4d %7.3f") + rest, self.faint("%4d        ") + rest
 
     def _message(self, message: Message, names: Mapping[int, str]) -> str:
         layer = message.layer
-        if layer is None or message.name == "unknown":
+        if message.name == "unknown":
             return "unknown" if message.id is None else f"unknown {printable(str(message.id))}"
+        if not (layer and layer.gist):
+            self.without_gist.add(layer)
+            return message.name
         words = [self.pens["title"](message.name)]
         for label, is_player, is_text in _gist(layer):
             value: Any = message.fields.get(label)
@@ -64,7 +73,7 @@ class Brief:
             elif isinstance(value, str):
                 words.append(quoted(value) if is_text else printable(value))
             elif value is not None:
-                words.append(f"{label}={_plain(value)}")
+                words.append(_plain(value) if label == message.name else f"{label}={_plain(value)}")
         return " ".join(words)
 
     def _without_messages(self, packet: Packet) -> str:

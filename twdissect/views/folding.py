@@ -10,12 +10,14 @@ _COLOR = re.compile("(\x1b\\[[0-9;]*m)")
 _RESET = "\x1b[0m"
 
 
-def fold(line: str, opening: str, width: int) -> str:
-    """What follows `opening` is broken at its spaces, and runs on in its own column."""
+def fold(opening: str, text: str, width: int) -> str:
+    """Both, with `text` broken at its spaces so that it runs on in its own column."""
     used = _cells(opening)
+    if used + _cells(text) <= width:
+        return opening + text
     indent = max(0, min(used, width - NARROWEST_ROOM))
     rows, color = [opening], ""
-    for index, word in enumerate(line[len(opening) :].split(" ")):
+    for index, word in enumerate(text.split(" ")):
         size = _cells(word)
         if index and used + 1 + size > width:
             rows[-1] += _RESET * bool(color)  # a pager forgets the colour at a line's end

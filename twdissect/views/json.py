@@ -1,6 +1,7 @@
 """JSON Lines: one object per packet. docs/json.md describes the keys."""
 
 import re
+from collections.abc import Iterable
 from typing import Any
 
 import msgspec
@@ -34,6 +35,13 @@ def packet_object(packet: Packet) -> dict[str, Any]:
     return shown
 
 
+def _object_with_hex(packet: Packet) -> dict[str, Any]:
+    shown = packet_object(packet) | {"wire": packet.wire.hex()}
+    if packet.plain:
+        shown["plain"] = packet.plain.hex()
+    return shown
+
+
 def _note_object(note: Note) -> dict[str, Any]:
     return {"severity": note.severity, "code": note.code, "text": note.text}
 
@@ -64,16 +72,16 @@ def _message_object(message: Message) -> dict[str, Any]:
 class JsonLines:
     def __init__(self, adds_hex: bool = False, only_ascii: bool = False) -> None:
         self.adds_hex = adds_hex
-        self.encode = msgspec.json.Encoder().encode
+        self.encode_lines = msgspec.json.Encoder().encode_lines
         self.escaped = re.compile("[^\0-~]" if only_ascii else _OBEYED_BY_TERMINALS)
 
-    def line(self, packet: Packet) -> bytes:
-        shown = packet_object(packet)
-        if self.adds_hex:
-            shown["wire"] = packet.wire.hex()
-            if packet.plain:
-                shown["plain"] = packet.plain.hex()
-        line = self.encode(shown) + b"\n"
+    def lines(self, packets: Iterable[Packet]) -> bytes:
+        text = self.encode_lines(map(_object_with_hex if self.adds_hex else packet_object, packets))
+        if text.isascii() and _DELETE not in text:
+            return text
+        return b"\n".join(map(self._made_safe, text.split(b"\n")))
+
+    def _made_safe(self, line: bytes) -> bytes:
         if line.isascii() and _DELETE not in line:
             return line
         return self.escaped.sub(_escape, line.decode()).encode()

@@ -1,0 +1,27 @@
+"""Stages take turns by the batch, since a processor is quicker at one of them than at all in rotation."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+from twdissect.capture.records import IDLE, Idle
+
+T = TypeVar("T")
+
+
+def batches(source: Iterable[T | Idle], size: int) -> Iterator[list[T | Idle]]:
+    """Reads ahead, but never waits for a live source to do so. What came before an error comes first."""
+    remaining = iter(source)
+    while True:
+        batch: list[T | Idle] = []
+        try:
+            for each in islice(remaining, size):
+                batch.append(each)
+                if each is IDLE:
+                    break
+        except Exception:
+            yield batch
+            raise
+        if not batch:
+            return
+        yield batch
