@@ -1,6 +1,6 @@
 """How long the packet is that an opcode starts, as its layer says."""
 
-from collections.abc import Callable, Container
+from collections.abc import Callable, Iterable
 from enum import IntEnum
 
 from msgspec import Struct
@@ -72,6 +72,9 @@ class Framing(dict[int, Shape | None]):
         self.kind, self.reading = kind.wire_kind, reading
         layers = table(kind.wire_dialect, kind.wire_kind).values()
         self.layers = {layer.wire_id: layer for layer in layers if issubclass(layer, GamePacket)}
+        self._opcodes_by_name: dict[str, list[int]] = {}
+        for opcode, layer in self.layers.items():
+            self._opcodes_by_name.setdefault(layer.wire_name, []).append(opcode)
         self.has_padding = not issubclass(kind, DatabasePacket)
         self.unknown = None if self.has_padding else self._shape(UnknownDatabasePacket)
 
@@ -80,8 +83,8 @@ class Framing(dict[int, Shape | None]):
         shape = self[opcode] = self._shape(layer) if layer else None
         return shape
 
-    def opcodes(self, names: Container[str]) -> frozenset[int]:
-        return frozenset(opcode for opcode, layer in self.layers.items() if layer.wire_name in names)
+    def opcodes(self, names: Iterable[str]) -> frozenset[int]:
+        return frozenset(opcode for name in names for opcode in self._opcodes_by_name.get(name, ()))
 
     def _shape(self, layer: type[GamePacket]) -> Shape:
         fields = fields_of(layer)

@@ -10,6 +10,7 @@ import struct
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache, partial
+from itertools import takewhile
 from typing import Any
 
 from twdissect.wire.composites import Array, Nested
@@ -25,6 +26,7 @@ Decoder = Callable[[bytes, int], tuple[dict[str, Any], int, WireField | None]]
 
 # What generated code raises on bytes that end early, or on text that is not valid.
 SURPRISES = (IndexError, ValueError, struct.error)
+LONGEST_UNROLLED = 256  # elements of an array
 LONGEST_DICT_DISPLAY = 15  # a longer one grows as it is filled, and a copy of its keys does not
 
 
@@ -95,6 +97,7 @@ class _Source:
         self.namespace: dict[str, Any] = {"reading": reading}
         self.depth = 1
         self.variables = 0
+        self.read_ahead: list[str] = []  # the variables of the next fields, where those are read already
 
     def add(self, line: str) -> None:
         self.lines.append("    " * self.depth + line)
@@ -146,6 +149,8 @@ class _Source:
         pairs = {}
         hidden_if_zero = []
         while fields and not (fields[0].condition or _is_often_absent(fields[0])):
+            if not self.read_ahead:
+                self.read_together([*takewhile(_is_mergeable, fields)])
             field = fields.pop(0)
             shown = self.value(field, variables)
             if field.is_quiet:
@@ -176,15 +181,28 @@ class _Source:
         return self.show(field, variables[field.name])
 
     def array(self, field: Array, variables: dict[str, str]) -> str:
-        result = self.variable()
+        result, element = self.variable(), field.element
+        if isinstance(field.count, int) and 1 < field.count <= LONGEST_UNROLLED and _is_mergeable(element):
+            self.read_together([element] * field.count)
+            self.add(f"{result} = [{', '.join(self.value(element, {}) for _ in range(field.count))}]")
+            return result
         self.add(f"{result} = []")
         count = f"{variables[field.count]} or 0" if isinstance(field.count, str) else field.count
         with self.block("while position < len(data):" if count is None else f"for _ in range({count}):"):
-            self.add(f"{result}.append({self.value(field.element, dict(variables))})")
+            self.add(f"{result}.append({self.value(element, dict(variables))})")
         return result
+
+    def read_together(self, fields: list[Any]) -> None:
+        if len(fields) > 1:
+            layout = struct.Struct("<" + "".join(field.layout.format[1:] for field in fields))
+            self.read_ahead = [self.variable() for _ in fields]
+            self.add(f"{', '.join(self.read_ahead)} = {self.bind(layout.unpack_from)}(data, position)")
+            self.add(f"position += {layout.size}")
 
     def read(self, field: WireField, variables: dict[str, str]) -> str:
         """Read the field into a variable, as Scapy would keep it."""
+        if self.read_ahead:
+            return self.read_ahead.pop(0)
         name = self.variable()
         seen = ", ".join(f"{need!r}: {variables[need]}" for need in field.needs)
         call = (
@@ -224,6 +242,11 @@ class _Source:
         if field.is_secret:
             return f"({MASK!r} if {self.bind(field.is_masked)}({name}, reading) else {shown})"
         return shown
+
+
+def _is_mergeable(field: WireField) -> bool:
+    """Whether one `struct` can read it along with its neighbours."""
+    return isinstance(field, Fixed) and field.layout.format[0] == "<" and not field.condition
 
 
 def _leaves_no_trace(field: WireField) -> bool:
