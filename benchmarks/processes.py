@@ -1,10 +1,8 @@
 """Runs whole processes, with their output to the null device."""
 
-import os
 import statistics
 import subprocess
 import sys
-import time
 from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -14,19 +12,28 @@ Command = Sequence[str | Path]
 TWDISSECT: Command = (sys.executable, "-m", "twdissect")
 
 
+# A child's peak counts the memory of the process that started it, so a small one does that.
+_LAUNCHER = """
+import os, sys, time
+start = time.perf_counter()
+quiet = [(os.POSIX_SPAWN_OPEN, stream, os.devnull, os.O_WRONLY, 0) for stream in (1, 2)]
+_, status, usage = os.wait4(os.posix_spawnp(sys.argv[1], sys.argv[1:], os.environ, file_actions=quiet), 0)
+print(os.waitstatus_to_exitcode(status), time.perf_counter() - start, usage.ru_maxrss / 1024)
+"""
+
+
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
 
 
 def cost(command: Command) -> Cost:
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
-        sys.exit(f"{' '.join(map(str, command))} ended with {process.returncode}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+    exit_code, seconds, megabytes = subprocess.check_output(
+        [sys.executable, "-Sc", _LAUNCHER, *command]
+    ).split()
+    if int(exit_code):
+        sys.exit(f"{' '.join(map(str, command))} ended with {int(exit_code)}")
+    return Cost(float(seconds), float(megabytes))
 
 
 def side_by_side(commands: Sequence[Command], runs: int) -> list[float]:

@@ -75,6 +75,9 @@ class Snapshot(Protocol):
     @property
     def removed(self) -> list[Item]: ...
 
+    def items_to_encode(self) -> list[Item]:
+        """`items`, with `fields` in whatever form msgspec encodes quickest."""
+
     def named(self, name: str) -> list[Item]:
         """All items of one type, changed or not."""
 

@@ -14,7 +14,8 @@ from twdissect.model import Packet
 from twdissect.settings import Settings
 
 MOST_KINDS_NAMED = 5
-ALLOCATIONS_PER_COLLECTION = 50_000  # packets hold no cycles, so Python's 700 would only cost time
+# Packets hold no cycles, so Python's 700 allocations would only cost time; connections do, and die old.
+COLLECTION_THRESHOLDS = (20_000, 2, 2)
 
 
 class Run:
@@ -22,7 +23,7 @@ class Run:
         self.settings, self.terminal = settings, terminal
         self.census = Census(terminal.warn)
         self.found = 0  # game packets
-        gc.set_threshold(ALLOCATIONS_PER_COLLECTION)
+        gc.set_threshold(*COLLECTION_THRESHOLDS)
         atexit.register(gc.freeze)  # a last collection would take a tenth of a short run
 
     def dissect(self, source: Iterable[Datagram | Idle]) -> Iterator[Packet | Idle]:

@@ -137,6 +137,7 @@ class Connection:
             reader.end(is_closed=ending is not None)
             reader.is_in_doubt = False
             packets += self._collect(reader)
+            reader.recent.clear()  # the connection stays for late segments, but its messages need not
         self.conversation.ending = self._ending(ending)
         return _by_frame(packets)
 

@@ -63,14 +63,24 @@ _CODES = _build_codes()
 _AFTER_INPUT = 256
 _NO_END_MARK, _AT_END_MARK, _ONE_BYTE_AFTER, _MORE_BYTES_AFTER = b"0", b"1", b"2", b"3"
 
-_Row = list[tuple[bytes, Any]]
-_BEYOND_END: _Row = []
-_BEYOND_END += [(b"", _BEYOND_END)] * 256 + [(_MORE_BYTES_AFTER, None)]
-_SPARE_BYTE: _Row = [(b"", _BEYOND_END)] * 256 + [(_ONE_BYTE_AFTER, None)]
-_ROWS: dict[int, _Row] = {node: [] for node in _CHILDREN}
-_ROWS[END_MARK] = [(b"", _SPARE_BYTE)] * 256 + [(_AT_END_MARK, None)]
+# By the next byte: the output, and the next row. The table is too large for a processor's cache,
+# so it has no tuple for each entry, and equal outputs are one object.
+_Row = tuple[list[bytes], list[Any]]
+
+
+def _row_after_end(ending: bytes, then: _Row | None = None) -> _Row:
+    row: _Row = [b""] * 256 + [ending], []
+    row[1].extend([then or row] * 257)
+    return row
+
+
+_ROWS: dict[int, _Row] = {node: ([], []) for node in _CHILDREN}
+_ROWS[END_MARK] = _row_after_end(
+    _AT_END_MARK, _row_after_end(_ONE_BYTE_AFTER, _row_after_end(_MORE_BYTES_AFTER))
+)
 _FIRST_ROW = (_ROWS[_ROOT],)
 _NODE_OF_ROW = {id(row): node for node, row in _ROWS.items()}
+_OUTPUTS: dict[bytes, bytes] = {}
 
 
 def _walk(node: int, bits: int) -> list[tuple[bytes, int]]:
@@ -94,16 +104,24 @@ _FROM_ROOT: dict[int, list[tuple[bytes, int]]] = {}
 def _fill_rows_for(data: bytes) -> None:
     row = _ROWS[_ROOT]
     for byte in (*data, _AFTER_INPUT):
-        if not row:
-            steps = [(output, _ROWS[node]) for output, node in _walk(_NODE_OF_ROW[id(row)], 8)]
-            row[:] = [*steps, (_NO_END_MARK, None)]
-        _, row = row[byte]
+        outputs, rows = row
+        if not outputs:
+            steps = _walk(_NODE_OF_ROW[id(row)], 8)
+            rows[:] = [*(_ROWS[node] for _, node in steps), row]
+            outputs[:] = [*(_OUTPUTS.setdefault(output, output) for output, _ in steps), _NO_END_MARK]
+        row = rows[byte]
 
 
 def decompress(data: bytes) -> tuple[bytes, bytes | None]:
     """The plain bytes, and the input that follows the code; None there if it has no end mark."""
-    try:  # The inner `for` only assigns; as a comprehension, this is a third faster than as a loop.
-        pieces = [piece for row in _FIRST_ROW for byte in (*data, _AFTER_INPUT) for piece, row in [row[byte]]]
+    try:  # Only the second `for` loops; as a comprehension, this is a third faster than as statements.
+        pieces = [
+            piece
+            for outputs, rows in _FIRST_ROW
+            for byte in (*data, _AFTER_INPUT)
+            for piece in [outputs[byte]]
+            for outputs, rows in [rows[byte]]
+        ]
     except IndexError:
         _fill_rows_for(data)
         return decompress(data)

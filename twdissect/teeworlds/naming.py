@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from struct import Struct
 from typing import Any
 
 from twdissect.teeworlds.deltas import Items
@@ -18,7 +19,9 @@ FIRST_UUID_TYPE = 0x4000
 MAX_REMEMBERED = 1024  # pairs of a type and a size
 _LAST_TYPE_WITH_AGREED_SIZE = {False: 20, True: 22}  # by whether it is 0.7; later types carry theirs
 
-Presenter = Callable[[list[int]], dict[str, Any]]
+Presenter = Callable[[list[int]], Any]
+# An item's name; what raises if a value is past 32 bits; and its presenters, to a dict and for encoding.
+Named = tuple[str, Callable[..., object], tuple[Presenter, Presenter]]
 
 
 class Unmapped(Layer):
@@ -43,8 +46,8 @@ class ItemTypes:
         )  # an `ex` item is then a delta too, and names nothing
 
 
-class Naming(dict[int, tuple[str, Presenter]]):
-    """An item's name and presenter, by `type << 16 | size`. It holds until an `ex` item changes."""
+class Naming(dict[int, Named]):
+    """How to show an item, by `type << 16 | size`. It holds until an `ex` item changes."""
 
     def __init__(self, types: ItemTypes, items: Items, are_deltas: bool = False) -> None:
         self.types, self.are_deltas = types, are_deltas
@@ -59,10 +62,11 @@ class Naming(dict[int, tuple[str, Presenter]]):
             return Unmapped
         return self.types.layers.get(self.uuids.get(type_id, type_id), UnknownItem)
 
-    def __missing__(self, key: int) -> tuple[str, Presenter]:
+    def __missing__(self, key: int) -> Named:
         type_id, size = divmod(key, 1 << 16)
         layer = self.layer(type_id)
         present: Presenter
+        for_encoding = None
         if layer in (Unmapped, UnknownItem):
             identity = (
                 {"uuid": uuid_text(self.uuids[type_id])} if type_id in self.uuids else {"type": type_id}
@@ -71,10 +75,12 @@ class Naming(dict[int, tuple[str, Presenter]]):
         elif self.are_deltas:
             present = partial(_by_field, layer, as_numbers=True)
         else:
-            present = presenter(layer, min(size, len(layer.fields_desc) + 1)) or partial(_by_field, layer)
+            count = min(size, len(layer.fields_desc) + 1)
+            present = presenter(layer, count, False) or partial(_by_field, layer)
+            for_encoding = presenter(layer, count, True)
         if len(self) >= MAX_REMEMBERED:
             self.clear()
-        self[key] = layer.wire_name, present
+        self[key] = layer.wire_name, Struct(f"{size}i").pack, (present, for_encoding or present)
         return self[key]
 
 

@@ -1,9 +1,8 @@
 """A rebuilt snapshot as the views see it: its numbers under the names of the item layers."""
 
 import struct
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
-from functools import lru_cache
 
 from msgspec import Struct
 
@@ -52,16 +51,19 @@ class Snapshot(Struct, gc=False):
     def items(self) -> list[Item]:
         return self.select(keys) if (keys := self.listed) else []
 
-    def select(self, keys: Iterable[int]) -> list[Item]:
+    def items_to_encode(self) -> list[Item]:
+        return self.select(keys, to_encode=True) if (keys := self.listed) else []
+
+    def select(self, keys: Iterable[int], to_encode: bool = False) -> list[Item]:
         items, naming, found = self.world.items, self.world.naming, []
         for key in keys:
             values = items[key]
-            name, present = naming[key & _TYPE | len(values)]
+            name, check_range, presenters = naming[key & _TYPE | len(values)]
             try:
-                _fit_in_32_bits(len(values))(*values)
+                check_range(*values)  # quicker than `min` and `max`
             except struct.error:
                 values = [*map(as_int32, values)]
-            found.append(Item(name, key & _ID, present(values)))
+            found.append(Item(name, key & _ID, presenters[to_encode](values)))
         return found if self.base else [Item(item.name, item.id, delta=item.fields) for item in found]
 
     def named(self, name: str) -> list[Item]:
@@ -125,9 +127,3 @@ class Snapshot(Struct, gc=False):
                 yield Change(field.label, field.describe(value, _LOSSY), delta, field.remark(value), player)
         if rest:
             yield Change("extra" if layer.fields_desc else "data", " ".join(map(str, unpack_ints(rest))))
-
-
-@lru_cache(maxsize=256)
-def _fit_in_32_bits(count: int) -> Callable[..., object]:
-    """It raises if one of so many numbers does not, and is quicker than `min` and `max`."""
-    return struct.Struct(f"{count}i").pack
