@@ -8,7 +8,7 @@ from twdissect.views.stats.connections import ConnectionTally, seconds_between
 from twdissect.views.stats.report import Leftover, NoteGroup, OtherFrames, Report, Share, Undecoded, Unlisted
 from twdissect.views.stats.timeline import Buckets
 
-MAX_CONNECTIONS = 20_000  # past that, the least telling quarter goes into `unlisted`
+MAX_CONNECTIONS = 10_000  # past that, the least telling quarter goes into `unlisted`
 MAX_LEFTOVERS = 256  # kinds of unknown message, and of extra bytes
 FIRST_FRAMES = 5  # for each note code
 JSON_BUCKETS = 120
