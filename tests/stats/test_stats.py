@@ -227,7 +227,7 @@ def test_a_capture_without_times_counts_in_frames():
     assert report["timeline"]["to_client"]["packets"] == [0, 1, 0, 1, 1]
     assert report["timeline"]["to_client"]["peak_bytes_per_second"] is None
     assert "bytes per 1 frame" in run("stats", "-", input=data).stdout
-    assert run("export", "chat", "-", input=data).stdout.endswith("\n,,server,hi,\n")
+    assert run("export", "chat", "-", input=data).stdout.endswith("\n,,server,hi\n")
 
 
 def test_a_cut_file_gives_its_stats_and_then_the_error():
