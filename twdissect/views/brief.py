@@ -12,7 +12,7 @@ from twdissect.views.hexdump import dumps
 from twdissect.views.look import ByConnection, Look, route
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import PLAYER
+from twdissect.wire.meanings import is_player
 
 NARROWEST_WITH_HOSTS = 110
 
@@ -66,9 +66,9 @@ class Brief:
             self.without_gist.add(layer)
             return message.name
         words = [self.pens["title"](message.name)]
-        for label, is_player, is_text in _gist(layer):
+        for label, is_player_id, is_text in _gist(layer):
             value: Any = message.fields.get(label)
-            if is_player and isinstance(value, int):
+            if is_player_id and isinstance(value, int):
                 words += [f"<{printable(names.get(value) or str(value))}>"] * (value >= 0)
             elif isinstance(value, str):
                 words.append(quoted(value) if is_text else printable(value))
@@ -104,7 +104,7 @@ def _gist(layer: type[Layer]) -> list[tuple[str, bool, bool]]:
     """Each gist field's label, whether it is a player's id, and whether it is text."""
     fields = {field.label: field for field in fields_of(layer)}
     return [
-        (label, getattr(fields[label], "meaning", None) is PLAYER, fields[label].value_type in (str, object))
+        (label, is_player(fields[label]), fields[label].value_type in (str, object))
         for label in layer.gist
         if label in fields
     ]

@@ -77,14 +77,14 @@ class JsonLines:
 
     def lines(self, packets: Iterable[Packet]) -> bytes:
         text = self.encode_lines(map(_object_with_hex if self.adds_hex else packet_object, packets))
-        if text.isascii() and _DELETE not in text:
-            return text
-        return b"\n".join(map(self._made_safe, text.split(b"\n")))
+        return text if _is_safe(text) else b"\n".join(map(self._made_safe, text.split(b"\n")))
 
     def _made_safe(self, line: bytes) -> bytes:
-        if line.isascii() and _DELETE not in line:
-            return line
-        return self.escaped.sub(_escape, line.decode()).encode()
+        return line if _is_safe(line) else self.escaped.sub(_escape, line.decode()).encode()
+
+
+def _is_safe(text: bytes) -> bool:
+    return text.isascii() and _DELETE not in text
 
 
 def _escape(match: re.Match[str]) -> str:

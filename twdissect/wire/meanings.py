@@ -121,6 +121,10 @@ class PlayerId(Meaning):
     """The number by which the server knows a player; the breakdown puts the name beside it."""
 
 
+def is_player(field: object) -> bool:
+    return getattr(field, "meaning", None) is PLAYER
+
+
 def _number_named(name: str, names: Mapping[int, str]) -> int:
     for number, known in names.items():
         if known == name:

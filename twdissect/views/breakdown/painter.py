@@ -13,7 +13,7 @@ from twdissect.views.hexdump import as_text
 from twdissect.views.look import Look, cells, wrap
 from twdissect.views.theme import FIELD_STYLES, Pen
 from twdissect.wire.field import MASK, WireField
-from twdissect.wire.meanings import PLAYER
+from twdissect.wire.meanings import is_player
 from twdissect.wire.numbers import Bits
 from twdissect.wire.spans import Span
 
@@ -35,10 +35,6 @@ class Margin(Struct, gc=False):
 
 class Flag(Bits):
     """One bit of a set of flags, which has a row of its own."""
-
-
-def is_player(field: WireField | None) -> bool:
-    return getattr(field, "meaning", None) is PLAYER
 
 
 def _is_marked(span: Span, margin: Margin) -> bool:

@@ -10,12 +10,12 @@ from typing import Any
 
 from twdissect.model import Part
 from twdissect.views.breakdown import bits
-from twdissect.views.breakdown.painter import Flag, Margin, RowPainter, is_player
+from twdissect.views.breakdown.painter import Flag, Margin, RowPainter
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import BOOLEAN, PLAIN, Flags
+from twdissect.wire.meanings import BOOLEAN, PLAIN, Flags, is_player
 from twdissect.wire.numbers import Bits, Integer
 from twdissect.wire.spans import Span, spans
 
