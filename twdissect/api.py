@@ -9,7 +9,7 @@ import msgspec
 
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, Census, Datagram
-from twdissect.dissect import dissect
+from twdissect.dissector.table import dissect
 from twdissect.errors import CaptureError
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Packet

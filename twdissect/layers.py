@@ -14,13 +14,12 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
-from twdissect.metin2.fields import FixedText, RestText
-from twdissect.metin2.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
-from twdissect.metin2.streams import CGStream, DGStream, GCStream, GDStream, GGStream
-from twdissect.teeworlds.binding import Teeworlds, namespace
-from twdissect.teeworlds.envelopes import Chunk06, Chunk07, Control, Tag, TrailingToken
-from twdissect.teeworlds.fields import PackedInt, PackedName, Uuid, packed_ints
-from twdissect.teeworlds.headers import (
+from twdissect.metin2.layers.fields import FixedText, RestText
+from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
+from twdissect.metin2.scapy_binding import CGStream, DGStream, GCStream, GDStream, GGStream
+from twdissect.teeworlds.layers.chunks import Chunk06, Chunk07, Control, Tag, TrailingToken
+from twdissect.teeworlds.layers.fields import PackedInt, PackedName, Uuid, packed_ints
+from twdissect.teeworlds.layers.headers import (
     Connless06,
     Connless07,
     ConnlessDDNet,
@@ -29,7 +28,7 @@ from twdissect.teeworlds.headers import (
     Header07,
     HeaderDDNet,
 )
-from twdissect.teeworlds.kinds import (
+from twdissect.teeworlds.layers.kinds import (
     DDNET,
     V064,
     V065,
@@ -39,6 +38,7 @@ from twdissect.teeworlds.kinds import (
     SnapshotItem,
     SystemMessage,
 )
+from twdissect.teeworlds.scapy_binding import Teeworlds, namespace
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import BOOLEAN, PLAYER, Flags, Names
@@ -47,7 +47,7 @@ from twdissect.wire.strings import Address, Bytes, Text
 
 
 def _packets(direction: str) -> SimpleNamespace:
-    found = vars(import_module(f"twdissect.metin2.{direction}")).items()
+    found = vars(import_module(f"twdissect.metin2.layers.{direction}")).items()
     layers = {name: each for name, each in found if isinstance(each, type) and issubclass(each, GamePacket)}
     return SimpleNamespace(**{name: layer for name, layer in layers.items() if hasattr(layer, "wire_id")})
 

@@ -8,8 +8,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 
+from twdissect.dissector.reference import ITEM
 from twdissect.games import GAMES
-from twdissect.reference import ITEM
 from twdissect.text import reason, shown_name
 from twdissect.wire.compiler import decoder
 from twdissect.wire.field import Reading

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
-from tests.capture.frames import frame, pcap
 from tests.support import CAPTURES, COMMAND, run, run_json
+from tests.support.frames import frame, pcap
 from twdissect import __version__
 from twdissect.cli import main
 

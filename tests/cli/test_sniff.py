@@ -12,8 +12,8 @@ from subprocess import DEVNULL, PIPE
 import pytest
 
 import twdissect
-from tests.capture.frames import CLOSE
 from tests.support import CAPTURES, COMMAND, needs, run, run_json
+from tests.support.frames import CLOSE
 from twdissect.layers import Chunk07, Control, Header07, v07
 
 pytestmark = pytest.mark.usefixtures("namespace")

@@ -13,16 +13,15 @@ from rich.console import Console
 from rich.theme import Theme
 
 import twdissect
-from tests.capture import frames
-from tests.support import CAPTURES, ROOT
+from tests.support import CAPTURES, ROOT, frames
 from twdissect.capture.files import read_files
 from twdissect.capture.link import LINKS
 from twdissect.capture.pasted import read_pasted
 from twdissect.capture.records import IDLE, Census, Datagram, Segment
-from twdissect.dissect import dissect
+from twdissect.dissector.table import dissect
 from twdissect.filter import FilterError, compile_filter
 from twdissect.settings import Settings
-from twdissect.teeworlds import huffman
+from twdissect.teeworlds.codec import huffman
 from twdissect.views.breakdown import Breakdown
 from twdissect.views.brief import Brief
 from twdissect.views.export.chat import chat_rows

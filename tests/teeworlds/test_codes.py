@@ -5,8 +5,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import SHARED, needs_shared
-from twdissect.teeworlds import huffman
-from twdissect.teeworlds.packing import pack_int, pack_ints, read_int, unpack_ints
+from twdissect.teeworlds.codec import huffman
+from twdissect.teeworlds.codec.packing import pack_int, pack_ints, read_int, unpack_ints
 from twdissect.wire.field import EndsEarly
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)

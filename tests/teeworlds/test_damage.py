@@ -8,10 +8,10 @@ from msgspec.structs import replace
 from scapy.packet import Raw
 
 from tests.support import run
+from tests.support.teeworlds import DIALECTS, FULL, Game, bare, codes, datagrams, dissected, messages, packets
 from tests.teeworlds.test_layers import check_parts
-from tests.teeworlds.traffic import DIALECTS, FULL, Game, bare, codes, datagrams, dissected, messages, packets
 from twdissect.layers import Chunk07, Control, Header07, Teeworlds, ddnet, v07
-from twdissect.teeworlds import huffman
+from twdissect.teeworlds.codec import huffman
 from twdissect.views.json import JsonLines
 
 each_dialect = pytest.mark.parametrize("dialect", DIALECTS)

@@ -8,8 +8,8 @@ from random import Random
 import pytest
 from msgspec.structs import replace
 
-from tests.teeworlds.noise import PROTOCOLS, flows, random_bytes
-from tests.teeworlds.traffic import (
+from tests.support.noise import PROTOCOLS, flows, random_bytes
+from tests.support.teeworlds import (
     DIALECTS,
     FULL,
     Game,
@@ -22,9 +22,9 @@ from tests.teeworlds.traffic import (
     packets,
     renumbered,
 )
-from twdissect import dissect as table
 from twdissect.capture.records import Census
-from twdissect.flows import Settings
+from twdissect.dissector import table as table
+from twdissect.dissector.flow import Settings
 from twdissect.layers import Control
 from twdissect.teeworlds.flow import GameFlow
 

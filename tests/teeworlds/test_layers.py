@@ -11,9 +11,9 @@ from scapy.packet import Packet, Raw
 from scapy.utils import rdpcap, wrpcap
 
 from tests.support import ROOT, run_apart
-from tests.teeworlds.noise import quic
-from tests.teeworlds.traffic import DIALECTS, FULL, PATHS, Game, bare, packets
-from tests.wire.agreement import check_agreement, check_spans, random_bytes
+from tests.support.agreement import check_agreement, check_spans, random_bytes
+from tests.support.noise import quic
+from tests.support.teeworlds import DIALECTS, FULL, PATHS, Game, bare, packets
 from twdissect import layers
 from twdissect.layers import (
     Chunk06,
@@ -31,8 +31,8 @@ from twdissect.layers import (
     v06,
     v07,
 )
-from twdissect.teeworlds.envelopes import Chunk
-from twdissect.teeworlds.kinds import Registered
+from twdissect.teeworlds.layers.chunks import Chunk
+from twdissect.teeworlds.layers.kinds import Registered
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import entries
 

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from tests.support import SHARED, needs_shared
-from tests.teeworlds.traffic import faults, messages, packets
+from tests.support.teeworlds import faults, messages, packets
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.meanings import BOOLEAN
 from twdissect.wire.registry import table

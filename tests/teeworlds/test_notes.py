@@ -4,7 +4,7 @@ import pytest
 from msgspec.structs import replace
 from scapy.packet import Raw
 
-from tests.teeworlds.traffic import (
+from tests.support.teeworlds import (
     CLIENT_TOKEN,
     DIALECTS,
     FULL,

@@ -4,11 +4,12 @@ from itertools import permutations
 
 import pytest
 
-from tests.teeworlds.traffic import DIALECTS, FULL, Game, codes, dissected, faults, game_of, messages, packets
+from tests.support.teeworlds import DIALECTS, FULL, Game, codes, dissected, faults, game_of, messages, packets
 from twdissect.layers import v06
 from twdissect.model import Item
-from twdissect.teeworlds import deltas, history
-from twdissect.teeworlds.packing import pack_ints
+from twdissect.teeworlds.codec import deltas
+from twdissect.teeworlds.codec.packing import pack_ints
+from twdissect.teeworlds.snapshots import history
 
 FLAG, UNSIZED = 5, 50  # item types: x, y and team in every dialect; and one that nobody knows
 

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import click
 
-from twdissect.batches import batches
 from twdissect.capture.records import IDLE, Idle
 from twdissect.cli.options import Callback, dissection_options, shared, terminal_options, with_options
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
+from twdissect.dissector.batches import batches
 from twdissect.model import Packet
 from twdissect.settings import Settings
 

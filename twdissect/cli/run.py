@@ -9,7 +9,7 @@ from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
 from twdissect.cli.progress import is_output_redirected, progress_bar
 from twdissect.cli.terminal import Terminal
-from twdissect.dissect import dissect
+from twdissect.dissector.table import dissect
 from twdissect.model import Packet
 from twdissect.settings import Settings
 

@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
+from twdissect.dissector.reference import Picker
 from twdissect.filter.shapes import Shape, Test
 from twdissect.filter.slots import Slot
 from twdissect.model import Packet
-from twdissect.reference import Picker
 
 Hit = tuple[str, str]  # a message's or item's name, "header" or "" for the packet; and a field's label
 Search = Callable[[Packet], Sequence[Hit]]

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, get_args
 
+from twdissect.dissector.reference import ITEM, Reference, references
 from twdissect.filter import wireshark
 from twdissect.filter.errors import FilterError, cite
 from twdissect.filter.shapes import ADDRESS, GROUP, HEX, NUMBER, TEXT, TRUTH, Choice, Ends, Enum, Shape
@@ -22,7 +23,6 @@ from twdissect.filter.sources import (
 from twdissect.filter.syntax import Word
 from twdissect.games import GAME_OF_DIALECT, GAMES
 from twdissect.model import SEVERITIES, Direction, Severity
-from twdissect.reference import ITEM, Reference, references
 from twdissect.suggestions import did_you_mean
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.registry import Entry

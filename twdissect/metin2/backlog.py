@@ -2,11 +2,12 @@
 
 from collections import deque
 
-from twdissect.metin2 import faults, remnants
-from twdissect.metin2.cipher import Choice, Cipher
-from twdissect.metin2.framing import Framing, Shape
-from twdissect.metin2.outbox import Outbox
-from twdissect.metin2.xtea import BLOCK
+from twdissect.metin2 import faults
+from twdissect.metin2.crypto.cipher import Choice, Cipher
+from twdissect.metin2.crypto.xtea import BLOCK
+from twdissect.metin2.stream import partial_packets as remnants
+from twdissect.metin2.stream.framing import Framing, Shape
+from twdissect.metin2.stream.outbox import Outbox
 from twdissect.model import Message, Note, Packet
 
 SUSPECTS = 3  # packets named when the frame is lost

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from operator import attrgetter
 
 from twdissect.capture.tcp import Piece
-from twdissect.flows import Context
+from twdissect.dissector.flow import Context
 from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, faults
-from twdissect.metin2.cipher import Undecryptable
+from twdissect.metin2.crypto.cipher import Undecryptable
 from twdissect.metin2.excuses import LOST_LOGIN, NEWER_FRAMING
-from twdissect.metin2.framing import Framing, Pressure
 from twdissect.metin2.greeting import LOGIN_OPENINGS
-from twdissect.metin2.kinds import CG, DG, GC, GD, GG, GamePacket
-from twdissect.metin2.outbox import Outbox
+from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket
 from twdissect.metin2.phases import LOGIN_PHASES
-from twdissect.metin2.reader import Reader
 from twdissect.metin2.session import Session
+from twdissect.metin2.stream.framing import Framing, Pressure
+from twdissect.metin2.stream.outbox import Outbox
+from twdissect.metin2.stream.reader import Reader
 from twdissect.model import Conversation, Message, Packet, note
 from twdissect.wire.field import Reading
 

@@ -5,7 +5,7 @@ A user's layer may have other fields, hence `match`.
 
 from collections.abc import Iterator
 
-from twdissect.extracts import COMMAND, WHISPER, ChatLine, Extractor, Position, server_of
+from twdissect.dissector.extractor import COMMAND, WHISPER, ChatLine, Extractor, Position, server_of
 from twdissect.model import Message, Packet
 
 _FROM_THE_SERVER = ("info", "notice", "big_notice", "command")  # their vid, if any, is the reader's

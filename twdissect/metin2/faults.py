@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from twdissect.metin2.framing import Shape
+from twdissect.metin2.stream.framing import Shape
 from twdissect.model import Message, Packet, note
 from twdissect.text import count_bytes
 

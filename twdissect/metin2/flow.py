@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from twdissect.capture.records import Datagram, Segment
 from twdissect.capture.tcp import SYN, Piece, TcpStream
-from twdissect.flows import Context
+from twdissect.dissector.flow import Context
 from twdissect.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT
 from twdissect.metin2.greeting import Greeting, greeting_of, is_greeting
 from twdissect.model import Packet
@@ -168,7 +168,7 @@ class GameFlow:
         evidence = "--as" if forced else "its server's greeting on another connection"
         client_is_forward, first = stream.opener, self.pieces[0]
         if forced and self.is_orienting:
-            from twdissect.metin2.orientation import is_client_forward
+            from twdissect.metin2.recovery.orientation import is_client_forward
 
             client_is_forward = is_client_forward(self.context, forced, self.pieces, ORIENTING_BYTES)
             basis = "their ports alone" if client_is_forward is None else "how they parse"

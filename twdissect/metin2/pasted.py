@@ -2,11 +2,11 @@
 
 from twdissect.capture.records import Datagram
 from twdissect.capture.tcp import Piece
-from twdissect.flows import Context
+from twdissect.dissector.flow import Context
 from twdissect.metin2 import GAME
 from twdissect.metin2.connection import Connection
 from twdissect.metin2.greeting import NEWER_GREETING, is_greeting
-from twdissect.metin2.orientation import merit
+from twdissect.metin2.recovery.orientation import merit
 from twdissect.model import Packet
 
 

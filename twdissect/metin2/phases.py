@@ -1,6 +1,6 @@
 """Which packets have no place in a phase. They are named, so a fork's own never count as such."""
 
-from twdissect.metin2.framing import Framing
+from twdissect.metin2.stream.framing import Framing
 
 LOGIN_PHASES = ("login", "auth")
 LOGGED_IN_PHASES = ("select", "loading", "game", "dead")

@@ -1,9 +1,10 @@
 """What filters and `explain` cannot read from the registered Metin2 layers."""
 
-from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, tables  # noqa: F401  (it fills the registry)
-from twdissect.metin2.cipher import PLAIN, STATIC_KEYS, key_word
-from twdissect.metin2.enums import PHASE
-from twdissect.reference import Difference, Reference
+from twdissect.dissector.reference import Difference, Reference
+from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME
+from twdissect.metin2.crypto.cipher import PLAIN, STATIC_KEYS, key_word
+from twdissect.metin2.layers import tables  # noqa: F401  (it fills the registry)
+from twdissect.metin2.layers.enums import PHASE
 from twdissect.wire.registry import Entry
 
 _WAYS = {

@@ -1,11 +1,13 @@
 """What a client and a server have told each other: the phase, and the keys."""
 
-from twdissect.metin2 import cg, excuses, gc, xtea
-from twdissect.metin2.cipher import MIXING_KEYS, PLAIN, STATIC_KEYS, Choice, Key, key_word
+from twdissect.metin2 import excuses
+from twdissect.metin2.crypto import xtea
+from twdissect.metin2.crypto.cipher import MIXING_KEYS, PLAIN, STATIC_KEYS, Choice, Key, key_word
 from twdissect.metin2.greeting import KEYS_OPENING, LOGIN_OPENINGS
+from twdissect.metin2.layers import cg, gc
 from twdissect.metin2.phases import LOGGED_IN_PHASES, LOGIN_PHASES, LOGINS
-from twdissect.metin2.reader import Hook, Reader
-from twdissect.metin2.story import Story
+from twdissect.metin2.players import Story
+from twdissect.metin2.stream.reader import Hook, Reader
 from twdissect.model import Conversation, Message, Packet, note
 from twdissect.settings import KEY_SIZE
 from twdissect.wire.interpreter import read_layer

@@ -1,9 +1,9 @@
 """The dialect of a connectionless packet. 0.6.4, 0.6.5 and DDNet share a header, so the rest must tell."""
 
 from twdissect.model import Packet, note
-from twdissect.teeworlds.envelopes import TAG_PREFIX
-from twdissect.teeworlds.headers import Connless06, ConnlessHeader
-from twdissect.teeworlds.kinds import DDNET, FAMILY_06, V064, V065, V07, Registered
+from twdissect.teeworlds.layers.chunks import TAG_PREFIX
+from twdissect.teeworlds.layers.headers import Connless06, ConnlessHeader
+from twdissect.teeworlds.layers.kinds import DDNET, FAMILY_06, V064, V065, V07, Registered
 
 
 def known_dialect(layer: type[ConnlessHeader], forced: str | None, spoken: set[str]) -> str | None:

@@ -8,10 +8,10 @@ from typing import NamedTuple
 
 from twdissect.capture.records import Datagram
 from twdissect.model import Conversation, Direction, Message, Packet
-from twdissect.teeworlds import huffman
-from twdissect.teeworlds.headers import HEADERS
-from twdissect.teeworlds.kinds import V065, Registered
-from twdissect.teeworlds.messages.control import ConnectDDNet
+from twdissect.teeworlds.codec import huffman
+from twdissect.teeworlds.layers.headers import HEADERS
+from twdissect.teeworlds.layers.kinds import V065, Registered
+from twdissect.teeworlds.layers.messages.control import ConnectDDNet
 from twdissect.teeworlds.parser import GAME, MAX_PAYLOAD, Parser
 from twdissect.wire.field import Reading
 

@@ -6,7 +6,7 @@ A damaged message lacks its last fields, and a user's layer may have others, hen
 import re
 from collections.abc import Iterator, Mapping
 
-from twdissect.extracts import (
+from twdissect.dissector.extractor import (
     COMMAND,
     WHISPER,
     ChatLine,
@@ -18,8 +18,8 @@ from twdissect.extracts import (
     server_of,
 )
 from twdissect.model import Message, Packet
-from twdissect.teeworlds.kinds import DDNET
-from twdissect.teeworlds.snapshot import Snapshot
+from twdissect.teeworlds.layers.kinds import DDNET
+from twdissect.teeworlds.snapshots.snapshot import Snapshot
 
 _WHISPER_SENT, _WHISPER_RECEIVED = 2, 3  # DDNet's further values of `team`
 _WHISPER_COMMAND = re.compile(r"/(?:(?P<named>w|whisper)|c|converse) +(?P<rest>.+)", re.IGNORECASE)

@@ -7,10 +7,9 @@ them better than the others. Packets that stop fitting reopen the question.
 from collections.abc import Sequence
 
 from twdissect.capture.records import Datagram
-from twdissect.flows import Context
+from twdissect.dissector.flow import Context
 from twdissect.model import Packet, note
 from twdissect.teeworlds import browsing
-from twdissect.teeworlds.connection import Connection
 from twdissect.teeworlds.detection import (
     USUAL_PORTS,
     Candidate,
@@ -23,9 +22,10 @@ from twdissect.teeworlds.detection import (
     is_answer,
     is_opening,
 )
-from twdissect.teeworlds.headers import ConnlessHeader, connless_header
-from twdissect.teeworlds.kinds import V07
+from twdissect.teeworlds.layers.headers import ConnlessHeader, connless_header
+from twdissect.teeworlds.layers.kinds import V07
 from twdissect.teeworlds.parser import GAME
+from twdissect.teeworlds.state.connection import Connection
 from twdissect.wire.field import Reading
 
 MAX_HELD = 8

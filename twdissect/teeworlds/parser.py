@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from twdissect.capture.records import Datagram
 from twdissect.model import Conversation, Message, Packet, Part, note
-from twdissect.teeworlds import huffman, items, messages  # noqa: F401  (they fill the registry)
-from twdissect.teeworlds.envelopes import (
+from twdissect.teeworlds.codec import huffman
+from twdissect.teeworlds.layers import items, messages  # noqa: F401  (they fill the registry)
+from twdissect.teeworlds.layers.chunks import (
     KINDS_BY_SYSTEM_BIT,
     TAG_PREFIX,
     Control,
@@ -19,9 +20,9 @@ from twdissect.teeworlds.envelopes import (
     Tag,
     TrailingToken,
 )
-from twdissect.teeworlds.fields import uuid_text
-from twdissect.teeworlds.headers import HEADERS, TRAILER_SIZE, ConnlessHeader
-from twdissect.teeworlds.kinds import Unknown, understood
+from twdissect.teeworlds.layers.fields import uuid_text
+from twdissect.teeworlds.layers.headers import HEADERS, TRAILER_SIZE, ConnlessHeader
+from twdissect.teeworlds.layers.kinds import Unknown, understood
 from twdissect.teeworlds.masking import mask_spilled_secret, mask_unread_secret
 from twdissect.wire.compiler import SURPRISES, Decoder, decoder, picker
 from twdissect.wire.field import Reading, WireField

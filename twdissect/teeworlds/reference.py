@@ -3,19 +3,19 @@
 from collections.abc import Iterator
 from typing import Any
 
+from twdissect.dissector.reference import ITEM, Difference, Frame, Reference
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Direction
-from twdissect.reference import ITEM, Difference, Frame, Reference
-from twdissect.teeworlds import items, messages  # noqa: F401  (they fill the registry)
-from twdissect.teeworlds.enums import SOUND, SOUNDS_MOVED_IN_07
-from twdissect.teeworlds.envelopes import KINDS_BY_SYSTEM_BIT, TAG_PREFIX, MessageId, TrailingToken
-from twdissect.teeworlds.fields import Decimal, PackedInt, uuid_of, uuid_text
-from twdissect.teeworlds.headers import HEADERS, Connless06, Connless07, ConnlessDDNet
-from twdissect.teeworlds.kinds import DDNET, V064, V065, V07
-from twdissect.teeworlds.messages.control import PADDED_SIZE
-from twdissect.teeworlds.naming import UnknownItem, Unmapped
-from twdissect.teeworlds.packing import pack_int
-from twdissect.teeworlds.picking import pick
+from twdissect.teeworlds.codec.packing import pack_int
+from twdissect.teeworlds.layers import items, messages  # noqa: F401  (they fill the registry)
+from twdissect.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT, TAG_PREFIX, MessageId, TrailingToken
+from twdissect.teeworlds.layers.enums import SOUND, SOUNDS_MOVED_IN_07
+from twdissect.teeworlds.layers.fields import Decimal, PackedInt, uuid_of, uuid_text
+from twdissect.teeworlds.layers.headers import HEADERS, Connless06, Connless07, ConnlessDDNet
+from twdissect.teeworlds.layers.kinds import DDNET, V064, V065, V07
+from twdissect.teeworlds.layers.messages.control import PADDED_SIZE
+from twdissect.teeworlds.snapshots.naming import UnknownItem, Unmapped
+from twdissect.teeworlds.snapshots.picking import pick
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.registry import Entry

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable
 
+from twdissect.dissector.reference import references
 from twdissect.model import SEVERITIES
-from twdissect.reference import references
 from twdissect.views.explain import catalogue
 from twdissect.views.explain.article import frame_page, subject_page
 from twdissect.views.explain.catalogue import EVERY_DIALECT, Dialects

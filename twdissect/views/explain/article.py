@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from rich.text import Text
 
-from twdissect.reference import Frame, Reference
+from twdissect.dissector.reference import Frame, Reference
 from twdissect.views.explain.catalogue import Dialects, Subject, id_text, summary
 from twdissect.views.explain.diagram import diagram
 from twdissect.views.explain.fields import field_table, placed, signature

@@ -5,9 +5,9 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
+from twdissect.dissector.reference import Frame, Reference, references
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import SEVERITIES
-from twdissect.reference import Frame, Reference, references
 from twdissect.text import printable
 from twdissect.views.explain import leftovers
 from twdissect.wire.layer import Layer

@@ -6,8 +6,8 @@ from collections.abc import Iterator, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from twdissect.dissector.reference import Reference, references
 from twdissect.games import GAME_OF_DIALECT
-from twdissect.reference import Reference, references
 from twdissect.views.explain.catalogue import Subject, subjects
 from twdissect.views.explain.diagram import diagram
 from twdissect.views.explain.fields import field_table, signature

@@ -5,9 +5,9 @@ from textwrap import shorten
 
 from rich.text import Text
 
+from twdissect.dissector.reference import Reference
 from twdissect.games import Game
 from twdissect.model import SEVERITIES, Direction
-from twdissect.reference import Reference
 from twdissect.views.explain.catalogue import Dialects, Subject, frames, id_text, subjects, summary
 from twdissect.views.explain.leftovers import ABOUT, LEFTOVERS
 from twdissect.views.explain.page import BLANK, GAP, INDENT, Blocks, faint, heading, indented, table, title

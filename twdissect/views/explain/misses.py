@@ -1,6 +1,6 @@
 """What to say of a name that nothing has."""
 
-from twdissect.reference import references
+from twdissect.dissector.reference import references
 from twdissect.suggestions import did_you_mean
 from twdissect.text import quoted
 from twdissect.views.explain.catalogue import EVERY_DIALECT, Dialects, find, names, subjects

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from rich.text import Text
 
+from twdissect.dissector.reference import Reference, references
 from twdissect.games import GAME_OF_DIALECT
-from twdissect.reference import Reference, references
 from twdissect.suggestions import MAX_SUGGESTIONS
 from twdissect.views.explain.article import differences
 from twdissect.views.explain.catalogue import Dialects, frames, names, subjects

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import Struct, field
 
-from twdissect.extracts import WHISPER, ChatLine
+from twdissect.dissector.extractor import WHISPER, ChatLine
 from twdissect.model import Packet
 from twdissect.views.export.cells import text_cell, time_cell
 from twdissect.views.export.readers import clock, with_readers

@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from twdissect.extracts import MapOffer, MapPiece
+from twdissect.dissector.extractor import MapOffer, MapPiece
 from twdissect.model import Packet
 from twdissect.text import quoted
 from twdissect.views.export.readers import with_readers

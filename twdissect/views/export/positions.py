@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from twdissect.extracts import Unreadable
+from twdissect.dissector.extractor import Unreadable
 from twdissect.model import Packet
 from twdissect.views.export.cells import number_cell, text_cell, time_cell
 from twdissect.views.export.readers import with_readers

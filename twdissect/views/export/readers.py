@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
-from twdissect.extracts import Extractor
+from twdissect.dissector.extractor import Extractor
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Packet
 

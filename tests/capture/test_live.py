@@ -1,0 +1,223 @@
+"""Each test runs in a network namespace of its own, and so sees no traffic but its own."""
+
+import fcntl
+import os
+import signal
+import socket
+import struct
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from tests.support import needs
+from tests.support.frames import ipv4, run_python, udp
+from twdissect.capture import live
+from twdissect.capture.files import read_files
+from twdissect.capture.live import Interface, Sniffer, bpf, interfaces, linux, portable
+from twdissect.capture.records import IDLE, Census
+from twdissect.errors import CaptureError
+
+TUNSETIFF, TUN_WITHOUT_HEADER = 0x400454CA, 0x1001
+
+pytestmark = pytest.mark.usefixtures("namespace")
+needs_libpcap = needs("tcpdump")
+
+
+@pytest.fixture
+def tunnel(namespace):
+    if not Path("/dev/net/tun").exists():
+        pytest.skip("needs /dev/net/tun")
+    with Path("/dev/net/tun").open("r+b", buffering=0) as device:
+        fcntl.ioctl(device, TUNSETIFF, struct.pack("16sH22x", b"tun0", TUN_WITHOUT_HEADER))
+        ip("address add 10.0.0.2/24 dev tun0")
+        ip("link set tun0 up")
+        yield device
+
+
+def ip(arguments):
+    return subprocess.run(["ip", *arguments.split()], capture_output=True, text=True, check=True).stdout
+
+
+def send(*payloads, host="127.0.0.1", port=8303):
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.socket(family, socket.SOCK_DGRAM) as sock:
+        sock.bind((host if host in ("127.0.0.1", "::1") else "", port))  # so that no ICMP comes back
+        for payload in payloads:
+            sock.sendto(payload, (host, port))
+
+
+def finish(sniffer):
+    sniffer.stop()
+    return [item for item in sniffer.read(Census()) if item is not IDLE]
+
+
+def payloads(datagrams):
+    return [datagram.payload for datagram in datagrams]
+
+
+def test_interfaces_are_listed():
+    listed = interfaces()
+    assert listed[0] == Interface("lo", ("127.0.0.1", "::1"))
+    assert listed[-1].name == "any"
+
+
+@pytest.mark.parametrize("name", ["lo", "any"])
+def test_each_packet_comes_once_and_is_saved_as_it_was_seen(name, tmp_path):
+    with Sniffer(name, save_to=tmp_path / "saved") as sniffer:
+        before = time.time()
+        send(b"one", bytes(60_000))
+        send(b"six", host="::1")
+        datagrams = finish(sniffer)
+    assert payloads(datagrams) == [b"one", bytes(60_000), b"six"]
+    assert before - 1 < datagrams[0].time < time.time()
+    assert sniffer.dropped == 0
+    assert list(read_files([tmp_path / "saved"], Census())) == datagrams
+
+
+@needs("tcpdump")
+@pytest.mark.parametrize("name", ["lo", "any"])
+def test_the_saved_file_is_up_to_date_whenever_the_sniffer_waits(name, tmp_path):
+    with Sniffer(name, save_to=tmp_path / "saved") as sniffer:
+        send(b"one")
+        items = sniffer.read(Census())
+        assert next(items).payload == b"one"
+        assert [next(items), next(items)] == [IDLE, IDLE]
+        shown = subprocess.run(
+            ["tcpdump", "-nr-"], input=(tmp_path / "saved").read_bytes(), capture_output=True
+        )
+    assert b"127.0.0.1.8303: UDP, length 3" in shown.stdout
+
+
+@needs_libpcap
+@pytest.mark.parametrize("name", ["lo", "any"])
+def test_a_filter_keeps_only_what_it_names(name):
+    with Sniffer(name, bpf="udp port 8303 and not (ip and udp[8] = 120)") as sniffer:
+        send(b"other", port=9)
+        send(b"four", b"x")
+        send(b"other", host="::1", port=9)
+        send(b"six", host="::1")
+        assert payloads(finish(sniffer)) == [b"four", b"six"]
+
+
+@needs_libpcap
+@pytest.mark.parametrize(
+    ("name", "expression", "expected"),
+    [("tun0", "udp", [b"out", b"in"]), ("any", "udp", [b"lo", b"out", b"in"]), ("any", "outbound", [b"out"])],
+)
+def test_an_interface_without_link_headers(tunnel, name, expression, expected):
+    with Sniffer(name, bpf=expression) as sniffer:
+        send(b"lo")
+        send(b"out", host="10.0.0.1")
+        tunnel.write(ipv4(udp(b"in")))
+        assert payloads(finish(sniffer)) == expected
+
+
+def test_promiscuous_mode_only_when_asked():
+    with Sniffer("lo"):
+        assert "promiscuity 0" in ip("-d link show lo")
+    with Sniffer("lo", promiscuous=True):
+        assert "promiscuity 1" in ip("-d link show lo")
+
+
+def test_a_burst_is_kept():
+    with Sniffer("lo") as sniffer:
+        send(*[bytes(100)] * 10_000)
+        assert len(finish(sniffer)) == 10_000
+
+
+def test_what_the_kernel_drops_is_counted(monkeypatch):
+    monkeypatch.setattr(linux, "RECEIVE_BUFFER_BYTES", 4096)
+    with Sniffer("lo") as sniffer:
+        send(*[b"x"] * 100)
+        kept = len(finish(sniffer))
+    assert 0 < sniffer.dropped == 100 - kept
+
+
+def test_the_duration_ends_a_quiet_capture():
+    with Sniffer("lo", duration=0.05) as sniffer:
+        assert set(sniffer.read(Census())) <= {IDLE}
+
+
+def test_a_signal_handler_stops_it_though_traffic_goes_on():
+    seen = []
+    with Sniffer("lo") as sniffer:
+        previous = signal.signal(signal.SIGUSR1, lambda *_: sniffer.stop())
+        send(b"first", b"queued")
+        for datagram in sniffer.read(Census()):
+            seen.append(datagram.payload)
+            signal.raise_signal(signal.SIGUSR1)
+            send(b"more")
+        signal.signal(signal.SIGUSR1, previous)
+    assert seen == [b"first", b"queued", b"more"]
+
+
+def test_the_saved_file_is_whole_after_ctrl_c(tmp_path):
+    with pytest.raises(KeyboardInterrupt), Sniffer("lo", save_to=tmp_path / "saved") as sniffer:
+        send(b"one", b"two")
+        items = sniffer.read(Census())
+        next(items)
+        raise KeyboardInterrupt
+    assert payloads(read_files([tmp_path / "saved"], Census())) == [b"one"]
+
+
+def test_a_full_disk_is_reported_and_leaves_whole_records(tmp_path):
+    code = f"""
+        from tests.capture.test_capture_live import *
+        resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
+        with pytest.raises(CaptureError) as error, Sniffer("lo", save_to=Path("{tmp_path}/saved")) as sniffer:
+            send(*[bytes(100)] * 10)
+            finish(sniffer)
+        print(error.value)
+    """
+    assert "saved: file too large; the packets saved so far are whole" in run_python(code)
+    assert payloads(read_files([tmp_path / "saved"], Census())) == [bytes(100)] * 3
+
+
+def test_without_rights_it_says_what_to_do():
+    os.seteuid(65534)
+    try:
+        with pytest.raises(CaptureError, match="lo: no permission to capture; run as root"), Sniffer("lo"):
+            pass
+    finally:
+        os.seteuid(0)
+
+
+@pytest.mark.parametrize(
+    ("name", "options", "cause"),
+    [
+        ("eth9\n", {}, r"'eth9\\n': no such interface"),
+        ("any", {"promiscuous": True}, "one interface only"),
+        ("lo", {"save_to": Path("/dev/full")}, "/dev/full: no space left on device$"),
+        ("lo", {"save_to": Path("/")}, "/: is a directory"),
+        pytest.param("lo", {"bpf": "udp prot 1"}, "'udp prot 1': .*syntax error", marks=needs_libpcap),
+        pytest.param("any", {"bpf": "link[7] = 1"}, "no link header", marks=needs_libpcap),
+    ],
+)
+def test_mistakes_are_named(name, options, cause):
+    with pytest.raises(CaptureError, match=cause), Sniffer(name, **options):
+        pass
+
+
+def test_only_a_filter_needs_libpcap(monkeypatch):
+    monkeypatch.setattr(bpf, "LIBPCAP_NAMES", ["libabsent.so"])
+    with Sniffer("lo"), pytest.raises(CaptureError, match="needs libpcap"), Sniffer("lo", bpf="udp"):
+        pass
+
+
+def test_an_interface_that_is_or_goes_down():
+    with Sniffer("lo") as sniffer, pytest.raises(CaptureError, match="lo: network is down"):
+        ip("link set lo down")
+        finish(sniffer)
+    with pytest.raises(CaptureError, match="lo: the interface is down"), Sniffer("lo"):
+        pass
+
+
+def test_scapys_sockets_give_the_same_datagrams(monkeypatch):
+    monkeypatch.setattr(live, "open_tap", portable.open_tap)
+    assert "127.0.0.1" in {found.name: found for found in portable.interfaces()}["lo"].addresses
+    with Sniffer("lo") as sniffer:
+        send(b"one")
+        assert next(item for item in sniffer.read(Census()) if item is not IDLE).payload == b"one"
+    assert sniffer.dropped is None

@@ -1,0 +1,135 @@
+"""Packets that are longer than their layers say."""
+
+import pytest
+
+from tests.support import run, run_json
+from tests.support.metin2 import (
+    HANDSHAKE,
+    LOGIN2,
+    C,
+    S,
+    any_cut,
+    assert_in_order,
+    codes,
+    in_game,
+    marked,
+    messages,
+    move,
+    moved,
+    names,
+    notes,
+    phase,
+    talk,
+    whole,
+)
+from twdissect.metin2.layers import cg, gc
+
+TARGET = bytes(gc.Target(vid=74307, hp_percent=50))
+CHATS = [bytes(gc.Chat(message=f"Ann : line {number}")) for number in range(8)]
+MOVED = b"".join(moved(step) for step in range(8))
+
+
+@pytest.mark.parametrize("surplus", ["eeeeeeee", "01", "64000000", "00f40100"])
+def test_a_packet_that_is_always_too_long_costs_no_other(surplus):
+    extra = bytes.fromhex(surplus)
+    packets = any_cut([*in_game(), *((S, each) for chat in CHATS for each in (TARGET + extra, chat))])
+    assert names(packets, "GC")[4:] == ["target", "unknown", "chat"] * 8
+    assert len(notes(packets)) == 8
+    assert all(
+        f"target seems {len(extra)} byte" in each.text.partition("; ")[0] for each in notes(packets)[1:]
+    )
+    assert_in_order(packets)
+
+
+def test_a_clients_packet_that_is_always_too_long():
+    sent = [bytes(cg.Target(vid=74307)) + b"\xee\xee", move()] * 8
+    assert whole(any_cut([*in_game(), (C, marked(sent))]), "CG")[2:] == ["target", "player_move"] * 8
+
+
+def test_a_surplus_that_does_not_come_again_takes_no_packet():
+    short = bytes(gc.QuickslotAdd(slot=1, type="item"))
+    packets = any_cut([*in_game(), (S, TARGET + b"\xee" * len(short) + MOVED + TARGET + short + MOVED)])
+    assert (names(packets)[-10:-8], len(notes(packets))) == (["target", "quickslot_add"], 1)
+
+
+@pytest.mark.parametrize(
+    ("stray", "clue"),
+    [
+        ("64000000", "impossible size"),
+        ("04ffff", "impossible size"),
+        ("82ff7f", "land_list of an unlikely 32767 bytes"),
+        ("01", "character_add with unlikely values"),
+        ("d2010000", "channel_status"),
+    ],
+)
+def test_a_stray_number_that_starts_with_an_opcode(stray, clue):
+    packets = any_cut([*in_game(), (S, TARGET + bytes.fromhex(stray) + MOVED)])
+    assert names(packets, "GC")[4:] == ["target", "unknown"] + ["move"] * 8
+    (fault,) = notes(packets)
+    for each in clue, f"0x{stray[:2]}", "offset 25", "target (63, 6 bytes at offset 19)":
+        assert each in fault.text
+
+
+def test_a_stream_that_ends_inside_a_very_long_packet_is_searched():
+    packets = any_cut([*in_game(), (S, TARGET + b"\x82\xff\x7f" + b"\xee" * 40 + MOVED)], closes=0)
+    assert (names(packets)[-9:], codes(packets)) == (["unknown"] + ["move"] * 8, ["malformed"])
+
+
+def test_a_packet_that_is_out_of_its_phase():
+    nobody = bytes(gc.CharacterDel(vid=7))
+    refusals = bytes(gc.LoginFailure(status="FULL")) * 6
+    select = [*in_game()[:-1], (S, phase("select"))]
+    assert "no place in the select phase" in notes(any_cut([*select, (S, nobody[:1] + refusals)]))[0].text
+    assert not codes(any_cut([*select, (S, nobody + refusals)]))
+
+
+def test_odd_packets_stand_if_nothing_else_parses():
+    odd = [gc.CharacterAdd(vid=0xDEDEDEDE, angle=-1e9, type=77), gc.LandList(data=b"\xee" * 5000)] * 5
+    packets = any_cut([*in_game(), *((S, each) for each in odd), (S, MOVED)])
+    assert (len(whole(packets, "GC")), codes(packets)) == (22, [])
+
+
+def test_two_lines_of_chat_are_enough_to_resume():
+    packets = any_cut([*in_game(), (S, b"\xee".join(b"".join(CHATS[at : at + 2]) for at in (0, 2, 4)))])
+    assert names(packets).count("chat") == 6
+
+
+@pytest.mark.parametrize(
+    ("count", "wanted"), [(31, []), (32, ["unknown-message"]), (9000, ["unknown-message"])]
+)
+def test_more_zeros_than_padding_explains(count, wanted):
+    packets = any_cut([*in_game(), (S, TARGET + bytes(count) + moved())])
+    assert (names(packets)[-2:], codes(packets)) == (["target", "move"], wanted)
+    assert all("zeros follow target (63, 6 bytes at offset 19)" in each.text for each in notes(packets))
+
+
+@pytest.mark.parametrize("mark", [b"", b"\xaf"])
+@pytest.mark.parametrize("is_answered", [True, False])
+def test_a_forks_longer_login_keeps_its_password_masked(mark, is_answered):
+    login = b"\x6f" + b"bob".ljust(65, b"\0") + b"Maple-4821".ljust(17, b"\0") + bytes(range(1, 17)) + mark
+    turns = [*HANDSHAKE, (S, phase("auth")), (C, login), *[(S, gc.AuthSuccess(result=1))] * is_answered]
+    packets = any_cut(turns)
+    assert (names(packets, "CG")[1:], messages(packets, "CG")[-1].fields) == (
+        ["login3", "unknown"],
+        {"data": "***"},
+    )
+    assert "after login3" in notes(packets)[0].text
+    assert b"Maple".hex() in messages(talk(turns, show_secrets=True), "CG")[-1].fields["data"]
+
+
+def test_a_packet_sent_before_the_logins_answer_is_still_one():
+    version = bytes(cg.ClientVersion2(file="client.exe", timestamp="1215955205"))
+    packets = any_cut([*in_game()[:3], (C, marked([LOGIN2, version], 0)), (S, phase("select"))])
+    assert (names(packets, "CG")[1:], codes(packets)) == (["login2", "client_version2"], [])
+
+
+def test_the_place_where_decoding_resumes_is_marked():
+    first, *others = messages(talk([*in_game(), (S, b"\xee" + MOVED)]))[-8:]
+    assert "resumes here" in first.remarks["opcode"]
+    assert not any(each.remarks for each in others)
+    assert "resumes here" in run("decode", "--as", "metin2", (b"\xee" + MOVED).hex()).stdout
+
+
+def test_a_forks_pasted_packet_with_a_length_is_not_searched():
+    (packet,) = run_json("decode", "--as", "metin2", "dc 08 00 02 6c 61 67 00")
+    assert [(each["name"], each["size"]) for each in packet["messages"]] == [("unknown", 8)]

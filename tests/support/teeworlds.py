@@ -1,0 +1,144 @@
+"""Real captures as datagrams, and made-up connections built from the layers."""
+
+from collections import Counter
+from functools import cache, reduce
+from operator import truediv
+
+from msgspec.structs import replace
+
+from tests.support import CAPTURES, ROOT
+from twdissect import layers
+from twdissect.capture.files import read_files
+from twdissect.capture.records import Census, Datagram
+from twdissect.dissector.flow import Context, Settings
+from twdissect.dissector.table import dissect
+from twdissect.layers import Chunk06, Chunk07, Control, TrailingToken, ddnet, v06, v07
+from twdissect.teeworlds.flow import GameFlow
+
+DATA = ROOT / "tests" / "data" / "teeworlds"
+SAMPLES = [
+    "full_075",
+    "full_ddnet",
+    "loss_ddnet",
+    "wrongpw_065",
+    "token_padding_075",
+    "serverinfo_ddnet",
+    "fail_064_to_075",
+]
+PATHS = {name: CAPTURES / f"{name}.pcap" for name in SAMPLES} | {
+    path.stem: path for path in sorted(DATA.glob("*.pcap*"))
+}
+FULL = {"0.6.4": "full_064", "0.6.5": "full_065", "0.7": "full_075", "ddnet": "full_ddnet"}
+DIALECTS = list(FULL)
+CLIENT_TOKEN, SERVER_TOKEN = "c1c2c3c4", "a1a2a3a4"
+
+
+@cache
+def datagrams(capture):
+    return tuple(read_files([PATHS.get(capture, capture)], Census()))
+
+
+def dissected(source, **settings):
+    return list(dissect(source, Settings(**settings), Census()))
+
+
+@cache
+def packets(capture):
+    return dissected(datagrams(capture))
+
+
+def game_of(capture):
+    """The datagrams of the capture's first connection, without the browsing beside it."""
+    first = datagrams(capture)[0]
+    return [each for each in datagrams(capture) if first.sport in (each.sport, each.dport)]
+
+
+def renumbered(source):
+    return [replace(each, frame=frame) for frame, each in enumerate(source, 1)]
+
+
+def bare(payload, **settings):
+    """A packet as `decode` gets it, with no addresses."""
+    payload = bytes(payload)
+    flow = GameFlow(Context(Settings(**settings), Counter()))
+    (packet,) = (
+        *flow.feed(Datagram(1, None, None, None, None, None, payload, len(payload)), True),
+        *flow.finish(),
+    )
+    return packet
+
+
+def codes(found, *severities):
+    notes = (note for packet in found for note in packet.notes)
+    return [note.code for note in notes if not severities or note.severity in severities]
+
+
+def faults(found):
+    return codes(found, "warning", "error")
+
+
+def messages(found, name=None):
+    return [message for packet in found for message in packet.messages if name in (None, message.name)]
+
+
+class Game:
+    """A connection in the making. Each method adds a datagram; `read` dissects them all."""
+
+    def __init__(self, dialect, joined=True, client_port=50000, server_port=8303):
+        self.dialect, self.sent = dialect, []
+        self.layers = {"0.7": v07, "ddnet": ddnet}.get(dialect, v06)
+        self.ends = ("10.0.0.2", client_port), ("10.0.0.1", server_port)
+        self.sequence = {True: 0, False: 0}
+        if joined:
+            self.join()
+
+    def join(self):
+        if self.dialect == "0.7":
+            self.client(Control() / v07.TokenMessage(response_token=CLIENT_TOKEN), token="ffffffff")
+            self.server(Control() / v07.TokenMessage(response_token=SERVER_TOKEN, padding=b""))
+            self.client(Control() / v07.Connect(response_token=CLIENT_TOKEN))
+            self.server(Control() / v07.ConnectAccept())
+        elif self.dialect == "0.6.5":
+            self.client(Control() / v06.Connect065(token=CLIENT_TOKEN), token=None)
+            self.server(Control() / v06.ConnectAccept065(token=SERVER_TOKEN), token=CLIENT_TOKEN)
+        else:
+            self.client(Control() / self.layers.Connect(), token="ffffffff")
+            self.server(Control() / self.layers.ConnectAccept())
+        self.sequence = {True: 0, False: 0}
+
+    def chunk(self, message, **fields):
+        return (Chunk07 if self.dialect == "0.7" else Chunk06)(**fields) / message
+
+    def client(self, *contents, **header):
+        return self.send(self.build(True, contents, header), True)
+
+    def server(self, *contents, **header):
+        return self.send(self.build(False, contents, header), False)
+
+    def build(self, to_server, contents, header):
+        """A message that is not in a chunk yet gets the next vital one."""
+        stack = []
+        for each in contents:
+            if getattr(each, "wire_kind", "") in ("game", "system"):
+                self.sequence[to_server] = (self.sequence[to_server] + 1) % 1024
+                each = self.chunk(each, sequence=self.sequence[to_server])
+            stack.append(each)
+        token = header.pop("token", CLIENT_TOKEN if self.dialect == "0.7" and not to_server else SERVER_TOKEN)
+        if self.dialect == "ddnet":
+            stack.append(TrailingToken(token=token))
+        elif self.dialect != "0.6.4":
+            header["token"] = token
+        layer = {"0.6.4": "Header064", "0.6.5": "Header065", "0.7": "Header07", "ddnet": "HeaderDDNet"}
+        return reduce(truediv, stack, getattr(layers, layer[self.dialect])(**header))
+
+    def send(self, payload, to_server=True):
+        source, destination = self.ends if to_server else self.ends[::-1]
+        frame, payload = len(self.sent) + 1, bytes(payload)
+        self.sent.append(Datagram(frame, 100 + frame / 2, *source, *destination, payload, len(payload)))
+        return self
+
+    def read(self, **settings):
+        return dissected(self.sent, **settings)
+
+    def last(self, **settings):
+        return self.read(**settings)[-1]

@@ -1,0 +1,1 @@
+"""XTEA, its keys, and the sequence byte."""

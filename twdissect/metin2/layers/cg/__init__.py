@@ -1,0 +1,6 @@
+"""Client to server: every CG packet, under one name."""
+
+from twdissect.metin2.layers.cg.items import *  # noqa: F403
+from twdissect.metin2.layers.cg.login import *  # noqa: F403
+from twdissect.metin2.layers.cg.social import *  # noqa: F403
+from twdissect.metin2.layers.cg.world import *  # noqa: F403

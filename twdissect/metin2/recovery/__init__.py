@@ -1,0 +1,1 @@
+"""Finds the packets again after a stream has lost its framing."""

@@ -1,0 +1,1 @@
+"""Cuts one direction of a TCP stream into packets."""

@@ -1,0 +1,1 @@
+"""The Scapy layers of Teeworlds: packet headers, chunks, messages and snapshot items."""

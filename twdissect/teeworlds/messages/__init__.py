@@ -1,9 +1,0 @@
-"""Every message. Importing a module here enters its layers in the registry.
-
-Game messages follow the games' `datasrc/network.py`; system messages what `server.cpp` and
-`client.cpp` pack and unpack.
-"""
-
-from twdissect.teeworlds.messages import common, connless, control, ddnet, tuning, v06, v07
-
-__all__ = ["common", "connless", "control", "ddnet", "tuning", "v06", "v07"]

@@ -1,0 +1,1 @@
+"""Rebuilds snapshots from their parts and bases, and names their items."""

@@ -1,0 +1,1 @@
+"""What a connection remembers between packets: its handshake, sequence numbers and players."""
