@@ -48,7 +48,7 @@ def _metin2_stream(is_encrypted: bool) -> Iterator[Record]:
         if packet.connection == 2:
             is_to_server = packet.direction == "to_server"
             parts = (part for message in packet.messages for part in message.parts)
-            payload = b"".join(data for layer, data in parts if layer not in (Padding, SequenceByte))
+            payload = b"".join(part.data for part in parts if part.layer not in (Padding, SequenceByte))
             if is_encrypted and packet.plain:
                 payload = xtea.encrypt(payload + bytes(-len(payload) % xtea.BLOCK), STATIC_KEYS[0].value)
             segments.append((is_to_server, packet.header["phase"] == "game", payload))

@@ -1,7 +1,7 @@
-"""The games. Each is a package with the same few modules, imported only when it is needed.
+"""The list of games. Each is a package with the same few modules, imported only when it is needed.
 
 `flow.GameFlow` dissects its traffic, `exports` draws chat, positions and maps from its packets,
-and `reference` says what `explain` cannot read from its layers.
+and `reference` says what filters and `explain` cannot read from its layers.
 """
 
 from importlib import import_module
@@ -11,23 +11,49 @@ from typing import Any, NamedTuple
 class Game(NamedTuple):
     name: str
     title: str
-    transport: str
+    package: str
+    transport: str  # UDP or TCP
     dialects: tuple[str, ...]
     quiet_seconds: float  # a silence that is too long for a running connection
+    plain_buffer: str = "decompressed"  # what a packet's `plain` bytes are called
 
     def module(self, name: str) -> Any:
-        return import_module(f"twdissect.{self.name}.{name}")
+        return import_module(f"{self.package}.{name}")
 
 
-GAMES = (
-    # Teeworlds sends a keep-alive after a second; a Metin2 server may ping only every few minutes.
-    Game("teeworlds", "Teeworlds", "UDP", ("0.6.4", "0.6.5", "0.7", "ddnet"), quiet_seconds=5),
-    Game("metin2", "Metin2", "TCP", ("metin2", "metin2-gg", "metin2-db"), quiet_seconds=300),
-)
-GAME_OF_DIALECT = {dialect: game for game in GAMES for dialect in game.dialects}
+GAMES: list[Game] = []
+GAME_OF_DIALECT: dict[str, Game] = {}
+
+
+def add_game(game: Game) -> None:
+    GAMES.append(game)
+    GAME_OF_DIALECT.update(dict.fromkeys(game.dialects, game))
 
 
 def title_of(dialect: str) -> str:
     """Such as "Teeworlds 0.7", "Teeworlds DDNet" or "Metin2-gg"."""
     game = GAME_OF_DIALECT[dialect]
     return game.title + f" {dialect}".removeprefix(f" {game.name}").replace("ddnet", "DDNet")
+
+
+add_game(
+    Game(
+        "teeworlds",
+        "Teeworlds",
+        "twdissect.teeworlds",
+        "UDP",
+        ("0.6.4", "0.6.5", "0.7", "ddnet"),
+        quiet_seconds=5,  # it sends a keep-alive after one
+    )
+)
+add_game(
+    Game(
+        "metin2",
+        "Metin2",
+        "twdissect.metin2",
+        "TCP",
+        ("metin2", "metin2-gg", "metin2-db"),
+        quiet_seconds=300,  # a server may ping only every few minutes
+        plain_buffer="decrypted",
+    )
+)

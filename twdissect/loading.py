@@ -15,7 +15,7 @@ from twdissect.wire.compiler import decoder
 from twdissect.wire.field import Reading
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
-from twdissect.wire.registry import entries
+from twdissect.wire.registry import Registry
 
 
 class LoadError(Exception):
@@ -23,7 +23,7 @@ class LoadError(Exception):
         super().__init__(f"{shown_name(str(path))}{f':{line}' if line else ''}: {shown_name(cause)}")
 
 
-def load_layers(path: Path) -> None:
+def load_layers(path: Path, registry: Registry) -> None:
     try:
         source = path.read_bytes()
     except OSError as error:
@@ -34,7 +34,8 @@ def load_layers(path: Path) -> None:
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     try:
-        exec(compile(_as_python_reads_it(source), path, "exec"), vars(module))
+        with registry.collecting():
+            exec(compile(_as_python_reads_it(source), path, "exec"), vars(module))
     except SyntaxError as error:
         raise LoadError(path, error.lineno, error.msg) from None
     except (Exception, SystemExit) as error:
@@ -42,7 +43,9 @@ def load_layers(path: Path) -> None:
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
         ]
         raise LoadError(path, lines[-1] if lines else None, _cause(error)) from None
-    layers = dict.fromkeys(entry.layer for entry in entries() if entry.layer.__module__ == module.__name__)
+    layers = dict.fromkeys(
+        entry.layer for entry in registry.entries() if entry.layer.__module__ == module.__name__
+    )
     if not layers:
         raise LoadError(path, None, "declares no layer with an id, as in `class Hello(GameMessage, id=50)`")
     for layer in layers:

@@ -1,13 +1,13 @@
 """The records that the stages pass on.
 
-Attributes with the name of a JSON key are public (docs/python.md); the others serve the views.
+A record is a value: once yielded it never changes, it shares nothing changeable with another, and it can
+be copied and pickled. Attributes with the name of a JSON key are public (docs/python.md); the others
+serve the views.
 """
 
 from collections.abc import Mapping
-from types import MappingProxyType
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Protocol, TypeVar, runtime_checkable
 
-import msgspec
 from msgspec import Struct
 
 if TYPE_CHECKING:  # `import twdissect` and `--help` do without Scapy
@@ -16,30 +16,32 @@ if TYPE_CHECKING:  # `import twdissect` and `--help` do without Scapy
 Direction = Literal["to_server", "to_client"]
 Severity = Literal["info", "warning", "error"]
 
-# Bytes, and the layer that describes them. The parts of a packet cover its decoded bytes once.
-Part = tuple["type[Layer]", bytes]
+K = TypeVar("K")
+V = TypeVar("V")
 
-NOTHING: Mapping[Any, Any] = MappingProxyType({})
 
-SEVERITIES: dict[str, Severity] = {
-    "malformed": "error",
-    "truncated": "warning",
-    "unknown-message": "warning",
-    "ambiguous-dialect": "info",
-    "missing-padding": "error",
-    "unused-bits": "warning",
-    "token-mismatch": "error",
-    "version-mismatch": "error",
-    "no-reply": "warning",
-    "resend": "info",
-    "sequence-gap": "info",
-    "snapshot-crc": "error",
-    "snapshot-base-missing": "info",
-    "removed-in-0.7": "info",
-    "stream-gap": "warning",
-    "sequence-mismatch": "error",
-    "encrypted": "warning",
-}
+class FrozenDict(dict[K, V]):
+    """A mapping that records may share. Unlike a `MappingProxyType`, it can be pickled."""
+
+    __slots__ = ()
+
+    def _refuse(self, *args: Any, **keywords: Any) -> NoReturn:
+        raise TypeError("this mapping is shared between records, so it cannot be changed")
+
+    __setitem__ = __delitem__ = __ior__ = clear = pop = popitem = setdefault = update = _refuse
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return FrozenDict, (dict(self),)
+
+
+NOTHING: Mapping[Any, Any] = FrozenDict()
+
+
+class Part(Struct, frozen=True, gc=False):
+    """Bytes, and the layer that describes them. The parts of a packet cover its decoded bytes once."""
+
+    layer: "type[Layer]"
+    data: bytes
 
 
 class Item(Struct, omit_defaults=True, gc=False):
@@ -116,33 +118,17 @@ class Note(Struct, gc=False):
     text: str
     message: Message | None = None  # where it sits: in the header if None
     field: str = ""
+    finding: str = ""  # the start of `text`: what is wrong, without what follows from it
 
     def __repr__(self) -> str:
         return f"<Note {self.severity} {self.code}: {self.text}>"
 
 
 def note(code: str, text: str, message: Message | None = None, field: str = "") -> Note:
-    return Note(SEVERITIES[code], code, text, message, field)
+    from twdissect import notes
 
-
-class Conversation(Struct, gc=False):
-    """What a game has learned of one connection so far."""
-
-    game: str
-    number: int = 0
-    dialect: str = ""
-    evidence: str = ""
-    player: str | None = None
-    map: str | None = None
-    ending: str = ""  # one plain sentence
-    is_browsing: bool = False  # asks about a server, and does not join it
-    reliable: int = 0  # messages that the protocol resends when they are lost
-    resends: int = 0
-    lost: int = 0
-    reply_times: dict[Direction, float] = msgspec.field(
-        default_factory=dict
-    )  # the quickest, by the question's way
-    names: Mapping[int, str] = NOTHING  # players by id; replaced, never changed
+    finding, _, consequence = text.partition("; ")
+    return notes.note(code, finding, consequence, message, field)
 
 
 class Packet(Struct, gc=False):
@@ -160,7 +146,6 @@ class Packet(Struct, gc=False):
     header: dict[str, Any]
     messages: list[Message]
     notes: list[Note]
-    conversation: Conversation
     wire: bytes
     plain: bytes = b""  # decompressed or decrypted, where that differs from the wire
     head: tuple[Part, ...] = ()
@@ -168,7 +153,10 @@ class Packet(Struct, gc=False):
     extra: bytes = b""  # bytes that belong to no message
     connection: int = 0
     direction: Direction = "to_server"
-    names: Mapping[int, str] = NOTHING  # the conversation's, as they stood at this packet
+    # These three are the connection's, as they stood at this packet.
+    names: Mapping[int, str] = NOTHING  # of the players, by id
+    player: str | None = None
+    is_browsing: bool = False
     remarks: Mapping[str, str] = NOTHING  # cross-references, by the header field that they stand beside
 
     def __repr__(self) -> str:

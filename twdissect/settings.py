@@ -5,6 +5,8 @@ from collections.abc import Iterable
 from typing import NamedTuple
 
 from twdissect.model import Direction
+from twdissect.text import DEFAULT_CODE_PAGE
+from twdissect.wire.registry import DEFAULT, Registry
 
 KEY_SIZE = 16
 
@@ -12,11 +14,12 @@ KEY_SIZE = 16
 class Settings(NamedTuple):
     dialect: str | None = None  # overrules detection
     ports: frozenset[int] = frozenset()  # empty for all
-    encoding: str = "cp1252"
+    encoding: str = DEFAULT_CODE_PAGE
     key: bytes | None = None
     show_secrets: bool = False
     full_snapshots: bool = False
     direction: Direction | None = None  # of bytes that were pasted without addresses
+    registry: Registry = DEFAULT
 
 
 def checked_ports(ports: int | Iterable[int]) -> frozenset[int]:

@@ -1,5 +1,7 @@
 """Outside text made safe to show, and the wording that several stages share."""
 
+DEFAULT_CODE_PAGE = "cp1252"
+
 
 def printable(text: str) -> str:
     """The text with every character that a terminal could obey, or hide, spelled as an escape."""

@@ -1,6 +1,5 @@
 """Real captures as datagrams, and made-up connections built from the layers."""
 
-from collections import Counter
 from functools import cache, reduce
 from operator import truediv
 
@@ -60,7 +59,7 @@ def renumbered(source):
 def bare(payload, **settings):
     """A packet as `decode` gets it, with no addresses."""
     payload = bytes(payload)
-    flow = GameFlow(Context(Settings(**settings), Counter()))
+    flow = GameFlow(Context(Settings(**settings), Census()))
     (packet,) = (
         *flow.feed(Datagram(1, None, None, None, None, None, payload, len(payload)), True),
         *flow.finish(),

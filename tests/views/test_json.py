@@ -5,7 +5,7 @@ import pytest
 
 from tests.support import CAPTURES, ROOT, SHARED, needs_shared, run, run_json
 from twdissect.layers import Chunk07, ClSay, Header07
-from twdissect.model import SEVERITIES
+from twdissect.notes import NOTE_KINDS
 
 SCHEMA = json.loads((ROOT / "docs" / "packet.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
@@ -53,9 +53,9 @@ def test_the_schema_refuses_what_it_does_not_describe():
 
 
 def test_the_schema_and_the_manual_have_every_note():
-    assert SCHEMA["$defs"]["note"]["properties"]["code"]["enum"] == list(SEVERITIES)
+    assert SCHEMA["$defs"]["note"]["properties"]["code"]["enum"] == list(NOTE_KINDS)
     manual = (ROOT / "docs" / "notes.md").read_text()
-    assert [code for code, severity in SEVERITIES.items() if f"| `{code}` | {severity} |" not in manual] == []
+    assert [code for code, severity in NOTE_KINDS.items() if f"| `{code}` | {severity} |" not in manual] == []
 
 
 @needs_shared

@@ -7,6 +7,7 @@ from twdissect.cli.command import Command
 from twdissect.cli.options import load_option, terminal_options
 from twdissect.cli.terminal import Terminal
 from twdissect.games import GAME_OF_DIALECT
+from twdissect.wire.registry import Registry
 
 EXAMPLES = """
     twdissect explain sv_chat
@@ -36,7 +37,13 @@ def shell_complete(context: click.Context, parameter: click.Parameter, start: st
 )
 @load_option
 @terminal_options
-def explain(name: str | None, pair: tuple[str, str] | None, dialect: str | None, terminal: Terminal) -> None:
+def explain(
+    name: str | None,
+    pair: tuple[str, str] | None,
+    dialect: str | None,
+    registry: Registry,
+    terminal: Terminal,
+) -> None:
     """Look up a message, item, header or field.
 
     NAME is a name, the game's own constant (NETMSG_INFO), an id or opcode (24, 0x18), a UUID or its

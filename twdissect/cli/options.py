@@ -12,6 +12,7 @@ import click
 from twdissect.cli.terminal import Terminal
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.settings import Settings, checked_encoding, checked_key
+from twdissect.wire.registry import DEFAULT, Registry
 
 Callback = Callable[..., None]
 Decorator = Callable[[Callback], Callback]
@@ -56,15 +57,17 @@ def _checked_by(check: Callable[[str], Any]) -> Callable[[click.Context, click.P
     return callback
 
 
-def _load(context: click.Context, parameter: click.Parameter, paths: tuple[Path, ...]) -> None:
+def _load(context: click.Context, parameter: click.Parameter, paths: tuple[Path, ...]) -> Registry:
+    registry = Registry(DEFAULT)
     if paths and not context.resilient_parsing:  # completing a command line must run nobody's code
         from twdissect.loading import LoadError, load_layers
 
         try:
             for path in paths:
-                load_layers(path)
+                load_layers(path, registry)
         except LoadError as error:
             raise click.UsageError(str(error)) from None
+    return registry
 
 
 files_argument = click.argument(
@@ -72,11 +75,11 @@ files_argument = click.argument(
 )
 load_option = shared(
     "--load",
+    "registry",
     metavar="FILE.py",
     multiple=True,
     type=click.Path(path_type=Path, readable=False),
     callback=_load,
-    expose_value=False,
     help="Add or replace layers, for a mod or a private server.",
 )
 _DISSECTION_OPTIONS = (

@@ -29,7 +29,8 @@ def stats(
     """
     from twdissect.views.stats.tally import Tally
 
-    run, tally = Run(settings, terminal), Tally()
+    tally = Tally()
+    run = Run(settings, terminal, tally.announce)
 
     def show() -> None:
         if is_json:

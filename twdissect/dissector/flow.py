@@ -1,30 +1,54 @@
 """What the dissector asks of a game, and what it tells one."""
 
-from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import count
-from typing import Any, Protocol
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
 
-from msgspec import Struct, field
-
-from twdissect.capture.records import Datagram, Idle, traffic_name
+from twdissect.capture.records import Census, Datagram, Idle, traffic_name
+from twdissect.dissector.conversation import Conversation
 from twdissect.model import Packet
 from twdissect.settings import Settings
 
+T = TypeVar("T")
 Endpoint = tuple[str | None, int | None]
+OnConnection = Callable[[Conversation], None]
 
 MAX_KNOWN_SERVERS = 1024
 
 
-class Context(Struct):
+class RunConstant:
+    """Marks what follows from the settings alone, such as a table of decoders. No checkpoint copies it."""
+
+    __slots__ = ()
+
+
+class Context:
     """What the flows of one run share."""
 
-    settings: Settings
-    others: Counter[str]
-    numbers: Iterator[int] = field(default_factory=lambda: count(1))
-    shared: dict[str, Any] = field(default_factory=dict)  # what a game makes once per run, by its name
-    servers: dict[Endpoint, set[str]] = field(default_factory=dict)  # and the dialects that each spoke
-    batch: Sequence[Datagram | Idle] = ()  # those being dissected, for work that is quicker in bulk
+    def __init__(self, settings: Settings, census: Census, on_connection: OnConnection | None = None) -> None:
+        self.settings, self.census = settings, census
+        self.on_connection = on_connection  # told of each connection before its first packet
+        self.servers: dict[Endpoint, set[str]] = {}  # and the dialects that each spoke
+        self.batch: Sequence[Datagram | Idle] = ()  # those being dissected, for work that is quicker in bulk
+        self._connections = 0
+        self._shared: dict[Callable[[Settings], Any], Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"on_connection": None}
+
+    def shared(self, make: Callable[[Settings], T]) -> T:
+        """The one result of `make` in this run."""
+        if make not in self._shared:
+            self._shared[make] = make(self.settings)
+        made: T = self._shared[make]
+        return made
+
+    def number(self, conversation: Conversation) -> None:
+        """Gives a connection its number, once it has a packet to show."""
+        if not conversation.number:
+            self._connections += 1
+            conversation.number = self._connections
+            if self.on_connection:
+                self.on_connection(conversation)
 
     def saw_server(self, server: Endpoint, dialect: str) -> None:
         self.servers[server] = self.servers.pop(server, set()) | {dialect}
@@ -32,7 +56,7 @@ class Context(Struct):
             del self.servers[next(iter(self.servers))]
 
     def not_a_game(self, datagram: Datagram, transport: str) -> None:
-        self.others[traffic_name(datagram, transport)] += 1
+        self.census.others[traffic_name(datagram, transport)] += 1
 
     def is_sent_to_server(self, datagram: Datagram, usual_ports: Sequence[int]) -> bool:
         """The best guess when no byte tells: a known server, a named or usual port, the lower port."""
@@ -51,8 +75,13 @@ class Context(Struct):
 class Flow(Protocol):
     """The traffic between two endpoints. `forward` is the way that its first datagram went."""
 
-    held: int | None  # the earliest frame for which a packet may still come
-    is_game: bool  # a running game, which no flood of other flows may push out
+    @property
+    def held(self) -> int | None:
+        """The earliest frame for which a packet may still come."""
+
+    @property
+    def is_game(self) -> bool:
+        """Whether it is a running game, which no flood of other flows may push out."""
 
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]: ...
 

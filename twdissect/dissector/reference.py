@@ -5,10 +5,9 @@ from typing import Any, NamedTuple
 
 from twdissect.games import GAMES, Game
 from twdissect.model import NOTHING, Direction
-from twdissect.wire import registry
 from twdissect.wire.field import WireField
 from twdissect.wire.layer import Layer
-from twdissect.wire.registry import Entry
+from twdissect.wire.registry import DEFAULT, Entry, Registry
 
 ITEM = "item"  # the kind of the layers that lie in snapshots; all others are messages
 
@@ -52,13 +51,14 @@ class Reference(NamedTuple):
     direction_of: Callable[[Entry], Direction | None] = lambda entry: None  # None for either way
     # What the game's source puts before the names of one kind, as in HEADER_CG_LOGIN3.
     constant_prefixes: Callable[[str], Iterable[str]] = lambda kind: (f"HEADER_{kind}_",)
+    registry: Registry = DEFAULT  # the run's
 
     def entries(self) -> list[Entry]:
         """In the order of `kinds`, then of `dialects`."""
         kinds = list(self.kinds)
-        own = (entry for entry in registry.entries() if entry.dialect in self.dialects)
+        own = (entry for entry in self.registry.entries() if entry.dialect in self.dialects)
         return sorted(own, key=lambda entry: (kinds.index(entry.kind), self.dialects.index(entry.dialect)))
 
 
-def references() -> dict[Game, Reference]:
-    return {game: game.module("reference").REFERENCE for game in GAMES}
+def references(registry: Registry = DEFAULT) -> dict[Game, Reference]:
+    return {game: game.module("reference").REFERENCE._replace(registry=registry) for game in GAMES}

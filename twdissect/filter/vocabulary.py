@@ -22,7 +22,8 @@ from twdissect.filter.sources import (
 )
 from twdissect.filter.syntax import Word
 from twdissect.games import GAME_OF_DIALECT, GAMES
-from twdissect.model import SEVERITIES, Direction, Severity
+from twdissect.model import Direction, Severity
+from twdissect.notes import NOTE_KINDS
 from twdissect.suggestions import did_you_mean
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.registry import Entry
@@ -103,7 +104,7 @@ class Vocabulary:
         return own | wireshark.aliases(own)
 
     def _keys(self) -> Names:
-        codes, severities = Choice(SEVERITIES), Enum(dict(enumerate(get_args(Severity))))
+        codes, severities = Choice(NOTE_KINDS), Enum(dict(enumerate(get_args(Severity))))
         keys: dict[str, Source] = {
             **self._packet_keys(),
             **{key: MessageKey(key, *shapes) for key, shapes in self.message_keys.items()},

@@ -1,9 +1,9 @@
 """One connection's two readers, and what each direction's bytes settle for the other."""
 
-from collections.abc import Callable
 from operator import attrgetter
 
 from twdissect.capture.tcp import Piece
+from twdissect.dissector.conversation import Conversation
 from twdissect.dissector.flow import Context
 from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, faults
 from twdissect.metin2.crypto.cipher import Undecryptable
@@ -15,7 +15,8 @@ from twdissect.metin2.session import Session
 from twdissect.metin2.stream.framing import Framing, Pressure
 from twdissect.metin2.stream.outbox import Outbox
 from twdissect.metin2.stream.reader import Reader
-from twdissect.model import Conversation, Message, Packet, note
+from twdissect.model import Message, Packet, note
+from twdissect.settings import Settings
 from twdissect.wire.field import Reading
 
 KINDS: dict[str, tuple[type[GamePacket], type[GamePacket]]] = {
@@ -25,26 +26,25 @@ KINDS: dict[str, tuple[type[GamePacket], type[GamePacket]]] = {
 }
 
 
-def _framing(context: Context, kind: type[GamePacket]) -> Framing:
-    name = f"{GAME} {kind.wire_kind}"
-    if name not in context.shared:
-        context.shared[name] = Framing(
-            kind, Reading(context.settings.encoding, context.settings.show_secrets)
-        )
-    framing: Framing = context.shared[name]
-    return framing
+class Framings(dict[type[GamePacket], Framing]):
+    def __init__(self, settings: Settings) -> None:
+        self.reading, self.registry = Reading(settings.encoding, settings.show_secrets), settings.registry
+
+    def __missing__(self, kind: type[GamePacket]) -> Framing:
+        self[kind] = Framing(kind, self.reading, self.registry)
+        return self[kind]
 
 
 class Connection:
-    def __init__(self, context: Context, dialect: str, evidence: str, numbers: Callable[[], int]) -> None:
+    def __init__(self, context: Context, dialect: str, evidence: str, is_trial: bool = False) -> None:
         conversation = self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence)
         session = self.session = Session(conversation, context.settings.key)
         self.has_phases = dialect == GAME
         hooks = (session.client_hooks(), session.server_hooks()) if self.has_phases else ({}, {})
-        asking, answering = (_framing(context, kind) for kind in KINDS[dialect])
+        asking, answering = (context.shared(Framings)[kind] for kind in KINDS[dialect])
         self.client = session.client = Reader(asking, Outbox(conversation, "to_server"), hooks[0])
         self.server = session.server = Reader(answering, Outbox(conversation, "to_client"), hooks[1])
-        self._context, self._numbers = context, numbers
+        self._context, self._is_trial = context, is_trial
         self._unannounced: set[Reader] = set()  # whose first packet has to say that it starts mid-stream
         self._hurried = 0  # no frame up to this one is held back any more
 
@@ -194,8 +194,9 @@ class Connection:
     def _stamp(self, packets: list[Packet]) -> list[Packet]:
         conversation = self.conversation
         for packet in packets:
-            number = conversation.number = conversation.number or self._numbers()
-            packet.connection, packet.names = number, conversation.names
+            if not self._is_trial:
+                self._context.number(conversation)
+            conversation.stamp(packet)
         return packets
 
     def _ending(self, ending: tuple[str, bool] | None) -> str:

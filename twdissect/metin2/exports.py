@@ -19,7 +19,7 @@ class GameExtractor(Extractor):
 
     def chat(self, packet: Packet) -> Iterator[ChatLine]:
         server = (server_of(packet)[0], None)  # a shout or a whisper reaches the server's other cores
-        own_name = packet.conversation.player or ""
+        own_name = packet.player or ""
         for message in _whole(packet):
             match message.kind, message.name, message.fields:
                 case "CG", "chat", {"type": channel, "message": str(text)}:
@@ -41,7 +41,7 @@ class GameExtractor(Extractor):
                 case "GC", name, {"vid": int(vid)} if name.startswith("main_character"):
                     self.own_vid = vid
                 case "CG", "player_move", {"x": int(x), "y": int(y)}:
-                    yield Position(time, self.own_vid, packet.conversation.player or "", x, y)
+                    yield Position(time, self.own_vid, packet.player or "", x, y)
                 case "GC", "move", {"vid": int(vid), "x": int(x), "y": int(y)}:
                     yield Position(time, vid, packet.names.get(vid, ""), x, y)
 

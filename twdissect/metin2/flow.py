@@ -14,6 +14,7 @@ from twdissect.dissector.flow import Context
 from twdissect.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT
 from twdissect.metin2.greeting import Greeting, greeting_of, is_greeting
 from twdissect.model import Packet
+from twdissect.settings import Settings
 
 if TYPE_CHECKING:
     from twdissect.metin2.connection import Connection
@@ -27,7 +28,10 @@ MAX_PIECES = 512  # that are held back for the verdict
 MAX_HELD_BYTES = 64 * 1024 * 1024  # by all connections together, behind holes and in unfinished packets
 HELD_BYTES_ALWAYS_ALLOWED = 8192  # to each, so that a flood costs an ordinary connection nothing
 
-_HELD = f"{GAME} held bytes"
+
+class HeldBytes:
+    def __init__(self, settings: Settings) -> None:
+        self.total = 0
 
 
 class GameFlow:
@@ -117,9 +121,10 @@ class GameFlow:
         return packets
 
     def _account(self, held_bytes: int) -> int:
-        total: int = self.context.shared.get(_HELD, 0) + held_bytes - self.held_bytes
-        self.context.shared[_HELD], self.held_bytes = total, held_bytes
-        return total
+        held = self.context.shared(HeldBytes)
+        held.total += held_bytes - self.held_bytes
+        self.held_bytes = held_bytes
+        return held.total
 
     def _keep_within_bounds(self, connection: "Connection", stream: TcpStream) -> list[Packet]:
         total = self._account(stream.held_bytes + connection.held_bytes)
@@ -188,7 +193,7 @@ class GameFlow:
         segment, is_to_server = first.segment, first.forward == client_is_forward
         server = (segment.dst, segment.dport) if is_to_server else (segment.src, segment.sport)
         self.context.saw_server(server, dialect)
-        self.connection = Connection(self.context, dialect, evidence, self.context.numbers.__next__)
+        self.connection = Connection(self.context, dialect, evidence)
         self.client_is_forward, self.is_game = client_is_forward, True
         self.pieces, self.latest, self.is_orienting = [], None, False
         return self.connection

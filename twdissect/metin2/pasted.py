@@ -17,14 +17,16 @@ def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
     piece = Piece(datagram, True, 0, datagram.payload)
     readings = []
     for is_from_client in senders:
-        connection = Connection(context, dialect, "the server's greeting" if is_greeted else "--as", int)
+        connection = Connection(
+            context, dialect, "the server's greeting" if is_greeted else "--as", is_trial=True
+        )
         if is_greeted:
             connection.start_with_greeting(datagram.payload.startswith(NEWER_GREETING))
         connection.client.sequence.is_at_start = False
         packets = connection.feed(piece, is_from_client) + connection.finish(("FIN", True))
         connection.conversation.ending = ""
-        readings.append((merit(packets, connection), packets))
-    best = max(readings, key=lambda reading: reading[0])[1]
+        readings.append((merit(packets, connection), packets, connection.conversation))
+    _, best, conversation = max(readings, key=lambda reading: reading[0])
     if not best:  # nothing but zeros
         context.not_a_game(datagram, "TCP")
         return []
@@ -33,5 +35,6 @@ def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
         packet.messages += sequel.messages
         packet.notes += sequel.notes
         packet.extra += sequel.extra
-    packet.connection = packet.conversation.number = next(context.numbers)
+    context.number(conversation)
+    packet.connection = conversation.number
     return [packet]

@@ -1,7 +1,8 @@
 """What the server has told of the players' names, and of how the connection went."""
 
+from twdissect.dissector.conversation import Conversation
 from twdissect.metin2.stream.reader import Hook
-from twdissect.model import Conversation, Message, Packet
+from twdissect.model import FrozenDict, Message, Packet
 from twdissect.text import quoted
 
 MAX_NAMES = 512
@@ -48,10 +49,9 @@ class Story:
         if not (isinstance(vid, int) and isinstance(name, str) and name):
             return
         if self.conversation.names.get(vid) != name:
-            known = self.conversation.names
-            names = known.copy() if isinstance(known, dict) else {}  # earlier packets keep the old one
+            names = dict(self.conversation.names)
             names[vid] = name
             if len(names) > MAX_NAMES:
                 for oldest in [each for each in names if each != self._own_vid][: MAX_NAMES // 4]:
                     del names[oldest]
-            self.conversation.names = names
+            self.conversation.names = FrozenDict(names)

@@ -16,13 +16,14 @@ from twdissect.metin2.crypto.sequence import Sequence
 from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
 from twdissect.metin2.stream.framing import IMPOSSIBLE, Framing, Pressure, Shape
 from twdissect.wire.field import Reading
+from twdissect.wire.registry import current
 
 
 class _Splitter:
     """Cuts one direction into layers, and remembers what it has learned of the sequence byte."""
 
     def __init__(self, kind: type[GamePacket]) -> None:
-        self.framing = Framing(kind, Reading())
+        self.framing = Framing(kind, Reading(), current())
         self.sequence = Sequence(self.framing)
         self.awaiting: Shape | None = None  # the latest packet, if its sequence byte may yet come
 

@@ -1,5 +1,6 @@
 """What a client and a server have told each other: the phase, and the keys."""
 
+from twdissect.dissector.conversation import Conversation
 from twdissect.metin2 import excuses
 from twdissect.metin2.crypto import xtea
 from twdissect.metin2.crypto.cipher import MIXING_KEYS, PLAIN, STATIC_KEYS, Choice, Key, key_word
@@ -8,7 +9,7 @@ from twdissect.metin2.layers import cg, gc
 from twdissect.metin2.phases import LOGGED_IN_PHASES, LOGIN_PHASES, LOGINS
 from twdissect.metin2.players import Story
 from twdissect.metin2.stream.reader import Hook, Reader
-from twdissect.model import Conversation, Message, Packet, note
+from twdissect.model import Message, Packet, note
 from twdissect.settings import KEY_SIZE
 from twdissect.wire.interpreter import read_layer
 
@@ -89,7 +90,7 @@ class Session:
 
     def bridge_gap(self, reader: Reader, cut: Message | None, packet: Packet) -> None:
         """Allow for what a gap may have held. `cut` is the packet that it starts in."""
-        hook = reader.hooks.get(cut.parts[0][1][0]) if cut else None
+        hook = reader.hooks.get(cut.parts[0].data[0]) if cut else None
         if cut and hook and hook in (self._login, self._server_keys, self._client_keys):
             hook(cut, packet)  # its opcode says enough
         if reader.rest or reader.is_sealed:
@@ -156,7 +157,7 @@ class Session:
             return
         self.server.cipher.is_midstream = False
         assert message.layer is not None
-        own = read_layer(message.layer, message.parts[0][1]).values.get("client_key")
+        own = read_layer(message.layer, message.parts[0].data).values.get("client_key")
         keeps_key = self.phase == "auth" or message.name == "login3"
         if own is None and message.ignored and not keeps_key:  # unless the server never switches
             self.client.next_choice = self.server.next_choice = Choice((static,), excuses.LOST_LOGIN)
@@ -196,7 +197,7 @@ class Session:
     def _may_agree(self, keys: Message) -> bool:
         """Where the phase is not known, the packet has to look the part."""
         return self.phase == "handshake" or (
-            self.phase == "unknown" and keys.parts[0][1].startswith(KEYS_OPENING)
+            self.phase == "unknown" and keys.parts[0].data.startswith(KEYS_OPENING)
         )
 
     def _keys_agreed(self, message: Message, packet: Packet) -> None:

@@ -1,5 +1,6 @@
 """The dialect of a connectionless packet. 0.6.4, 0.6.5 and DDNet share a header, so the rest must tell."""
 
+from twdissect.dissector.conversation import Conversation
 from twdissect.model import Packet, note
 from twdissect.teeworlds.layers.chunks import TAG_PREFIX
 from twdissect.teeworlds.layers.headers import Connless06, ConnlessHeader
@@ -20,12 +21,11 @@ def evidence(layer: type[ConnlessHeader], known: str | None) -> str:
 
 
 def is_tagged(packet: Packet) -> bool:
-    return any(message.parts[0][1].startswith(TAG_PREFIX) for message in packet.messages)
+    return any(message.parts[0].data.startswith(TAG_PREFIX) for message in packet.messages)
 
 
-def refine_dialect(packet: Packet, is_open: bool) -> None:
+def refine_dialect(packet: Packet, conversation: Conversation, is_open: bool) -> None:
     """DDNet has messages of its own, and a server info names its version."""
-    conversation = packet.conversation
     if found := _named_dialect(packet):
         packet.dialect, conversation.evidence = found
     elif is_open:

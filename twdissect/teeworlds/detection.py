@@ -7,20 +7,19 @@ from enum import IntEnum
 from typing import NamedTuple
 
 from twdissect.capture.records import Datagram
-from twdissect.model import Conversation, Direction, Message, Packet
+from twdissect.model import Direction, Message, Packet
+from twdissect.settings import Settings
 from twdissect.teeworlds.codec import huffman
 from twdissect.teeworlds.layers.headers import HEADERS
 from twdissect.teeworlds.layers.kinds import V065, Registered
 from twdissect.teeworlds.layers.messages.control import ConnectDDNet
-from twdissect.teeworlds.parser import GAME, MAX_PAYLOAD, Parser
-from twdissect.wire.field import Reading
+from twdissect.teeworlds.parser import MAX_PAYLOAD, Parser
 
 NO_TOKEN = "ffffffff"
 USUAL_PORTS = range(8303, 8311)
 
 _TKEN = ConnectDDNet.magic.default.hex()
 _BYTES_FROM_A_CUT_MARK = 8
-_NO_CONVERSATION = Conversation(GAME)
 
 
 class Fit(IntEnum):
@@ -34,11 +33,11 @@ class Fit(IntEnum):
 class Parsers(dict[str, Parser]):
     """One parser per dialect, made when it is first needed."""
 
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
 
     def __missing__(self, dialect: str) -> Parser:
-        self[dialect] = Parser(dialect, self.reading)
+        self[dialect] = Parser(dialect, self.settings)
         return self[dialect]
 
 
@@ -62,7 +61,7 @@ def candidates(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[str
         may_lack_end_mark = not is_whole or (thorough and "unused" not in header)
         if "compression" in flags and not (may_lack_end_mark or huffman.ends_with_end_mark(datagram.payload)):
             continue
-        packet = parser.parse(datagram, _NO_CONVERSATION)
+        packet = parser.parse(datagram)
         fit = fit_of(packet)
         if "unused" in header:  # most often another dialect's flags, so all else must be right
             fit = Fit.LOOSE if fit is Fit.EXACT else Fit.NONE

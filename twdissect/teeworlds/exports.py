@@ -114,7 +114,7 @@ class GameExtractor(Extractor):
         """The server's name for the player comes first: it may have changed the one asked for."""
         players = self.snapshot.named("player_info") if self.snapshot else ()
         own_id = next((item.id for item in players if item.fields and item.fields.get("local")), self.own_id)
-        return own_id, _name(packet, own_id) or packet.conversation.player or ""
+        return own_id, _name(packet, own_id) or packet.player or ""
 
 
 def _line(packet: Packet, message: Message, text: str) -> ChatLine:

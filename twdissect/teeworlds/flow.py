@@ -24,9 +24,7 @@ from twdissect.teeworlds.detection import (
 )
 from twdissect.teeworlds.layers.headers import ConnlessHeader, connless_header
 from twdissect.teeworlds.layers.kinds import V07
-from twdissect.teeworlds.parser import GAME
 from twdissect.teeworlds.state.connection import Connection
-from twdissect.wire.field import Reading
 
 MAX_HELD = 8
 MISFITS_TO_SWITCH = 4  # in a row, each exact in another dialect, to overturn a handshake
@@ -37,10 +35,8 @@ class GameFlow:
     __slots__ = ("attempt", "connection", "context", "held", "misfits", "parsers", "tally")
 
     def __init__(self, context: Context) -> None:
-        if GAME not in context.shared:
-            context.shared[GAME] = Parsers(Reading(show_secrets=context.settings.show_secrets))
         self.context = context
-        self.parsers: Parsers = context.shared[GAME]
+        self.parsers = context.shared(Parsers)
         self.connection: Connection | None = None
         self.attempt: Connection | None = None  # a new handshake from the same port, not yet accepted
         self.tally: Tally | None = None
@@ -55,7 +51,7 @@ class GameFlow:
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         connection = self.connection
         if connection and connection.is_settled:
-            packet = connection.parser.parse(datagram, connection.conversation)
+            packet = connection.parser.parse(datagram)
             has_chunks = packet.messages and packet.messages[0].vital is not None
             if has_chunks and not packet.notes and "connless" not in packet.header["flags"]:
                 self.misfits = 0
@@ -160,7 +156,7 @@ class GameFlow:
             packet = connection.dissect(datagram, forward, other)
             connection.handshake.version_mismatch(packet, f"the server answers in {other}")
             return packet
-        if fit_of(connection.parser.parse(datagram, connection.conversation)) < Fit.LOOSE:
+        if fit_of(connection.parser.parse(datagram)) < Fit.LOOSE:
             self.misfits += 1
             if self.misfits >= MISFITS_TO_SWITCH or not connection.is_proven:
                 self.misfits = 0
@@ -176,7 +172,7 @@ class GameFlow:
         known = browsing.known_dialect(layer, forced, spoken)
         dialect = known or layer.dialect_name
         connection = self.connection or self._connect(dialect, forward, browsing.evidence(layer, known))
-        packet = self.parsers[dialect].parse_connless(datagram, connection.conversation, layer)
+        packet = self.parsers[dialect].parse_connless(datagram, layer)
         if connection is not self.connection:
             if not browsing.is_tagged(packet) and self._fit_needed(datagram) > Fit.HEADER:
                 return ()
@@ -186,14 +182,14 @@ class GameFlow:
             if self.tally is None:
                 self.connection = connection
         if connection.conversation.is_browsing and not forced:
-            browsing.refine_dialect(packet, is_open=known is None)
+            browsing.refine_dialect(packet, connection.conversation, is_open=known is None)
         return (connection.follow_connless(packet, forward),)
 
     def _candidates(self, datagram: Datagram, thorough: bool) -> dict[str, Candidate]:
         forced = self.context.settings.dialect
         if forced is None:
             return candidates(datagram, self.parsers, thorough)
-        packet = self.parsers[forced].parse(datagram, self._connect(forced, True).conversation)
+        packet = self.parsers[forced].parse(datagram)
         return {forced: Candidate(max(Fit.HEADER, fit_of(packet)), packet)}
 
     def _connect(

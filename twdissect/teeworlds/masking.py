@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from twdissect.model import Message, Packet, note
+from twdissect.model import Message, Packet, Part, note
 from twdissect.wire.field import MASK
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
@@ -19,9 +19,9 @@ def mask_spilled_secret(packet: Packet) -> None:
         return
     for index, message in enumerate(packet.messages, 1):
         label, later = _unfinished_secret(message), packet.messages[index:]
-        rest = b"".join(data for each in later for _, data in each.parts) + packet.extra if label else b""
+        rest = b"".join(part.data for each in later for part in each.parts) + packet.extra if label else b""
         if label and rest:
-            message.parts += ((Spilled, rest),)
+            message.parts += (Part(Spilled, rest),)
             packet.messages, packet.extra = packet.messages[:index], b""
             packet.notes = [each for each in packet.notes if not any(each.message is gone for gone in later)]
             text = f"the {len(rest)} bytes after this chunk may be its {label}; --show-secrets shows them"
@@ -39,16 +39,16 @@ def mask_unread_secret(packet: Packet, as_chunks: Callable[[bytes], list[Message
         return found is not None
 
     if packet.extra and holds_secret(packet.extra):
-        packet.tail, packet.extra = ((Spilled, packet.extra), *packet.tail), b""
+        packet.tail, packet.extra = (Part(Spilled, packet.extra), *packet.tail), b""
     for message in packet.messages:
         if len(message.parts) != 2:
             continue
-        envelope, (layer, body) = message.parts
-        if message.kind == "control" and holds_secret(envelope[1] + body):  # chunks, under a stray flag
-            message.fields, message.parts = {"data": MASK}, (envelope, (Spilled, body))
+        envelope, layer, body = message.parts[0], message.parts[1].layer, message.parts[1].data
+        if message.kind == "control" and holds_secret(envelope.data + body):  # chunks, under a stray flag
+            message.fields, message.parts = {"data": MASK}, (envelope, Part(Spilled, body))
         elif (size := len(message.fields.get("extra", "")) // 2) and holds_secret(body[-size:]):
             message.fields["extra"] = MASK
-            message.parts = (envelope, (layer, body[:-size]), (Spilled, body[-size:]))
+            message.parts = (envelope, Part(layer, body[:-size]), Part(Spilled, body[-size:]))
 
 
 def _unfinished_secret(message: Message) -> str | None:

@@ -9,7 +9,8 @@ from typing import Any
 from msgspec.structs import replace
 
 from twdissect.capture.records import Datagram
-from twdissect.model import Conversation, Message, Packet, Part, note
+from twdissect.model import Message, Packet, Part, note
+from twdissect.settings import Settings
 from twdissect.teeworlds.codec import huffman
 from twdissect.teeworlds.layers import items, messages  # noqa: F401  (they fill the registry)
 from twdissect.teeworlds.layers.chunks import (
@@ -50,8 +51,8 @@ _Envelope = tuple[_Type, int, bool, bool, int | None, Part, int, int]
 
 
 class Parser:
-    def __init__(self, dialect: str, reading: Reading) -> None:
-        self.dialect, self.reading = dialect, reading
+    def __init__(self, dialect: str, settings: Settings) -> None:
+        self.dialect, self.reading = dialect, Reading(show_secrets=settings.show_secrets)
         self.header = HEADERS[dialect]
         self.chunk = self.header.chunk
         self.longest_header = sum(field.width or 0 for field in fields_of(self.header))
@@ -59,17 +60,18 @@ class Parser:
         self.headers: dict[bytes, _Header] = {}
         self.pick_chunk = picker(self.header.chunk_header, "resend", "vital", "size", "sequence")
         self.tables = {
-            kind: understood(dialect, kind) for kind in ("control", "connless", *KINDS_BY_SYSTEM_BIT)
+            kind: understood(settings.registry, dialect, kind)
+            for kind in ("control", "connless", *KINDS_BY_SYSTEM_BIT)
         }
         self.types_by_id_byte: dict[int, _Type] = {}  # the numbered messages met so far
         self.envelopes: dict[bytes, _Envelope] = {}
 
-    def parse(self, datagram: Datagram, conversation: Conversation) -> Packet:
+    def parse(self, datagram: Datagram) -> Packet:
         wire = datagram.payload
         header, start, broken, head = self.headers.get(wire[: self.longest_header]) or self.read_header(wire)
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
-            datagram.length, GAME, self.dialect, header.copy(), [], [], conversation, wire, b"", head,
+            datagram.length, GAME, self.dialect, header.copy(), [], [], wire, b"", head,
         )  # fmt: skip
         if broken:
             return self._cut_header(packet, self.header)
@@ -96,16 +98,14 @@ class Parser:
             _explain_length(packet)
         return packet
 
-    def parse_connless(
-        self, datagram: Datagram, conversation: Conversation, layer: type[ConnlessHeader]
-    ) -> Packet:
+    def parse_connless(self, datagram: Datagram, layer: type[ConnlessHeader]) -> Packet:
         wire = datagram.payload
         header, start, broken = decoder(layer, self.reading)(wire, 0)
         header.setdefault("flags", ["connless"])  # 0.6's marker stands for the flag
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
-            datagram.length, GAME, self.dialect, header, [], [], conversation, wire,
-            head=((layer, wire[:start]),),
+            datagram.length, GAME, self.dialect, header, [], [], wire,
+            head=(Part(layer, wire[:start]),),
         )  # fmt: skip
         if broken:
             return self._cut_header(packet, layer)
@@ -116,7 +116,7 @@ class Parser:
         else:
             tag = tag.removeprefix(TAG_PREFIX)
             message_type = self._type("connless", tag, tag.decode() if tag.isascii() else tag.hex())
-            self._add(packet, message_type, (Tag, wire[start:end]), wire[end:])
+            self._add(packet, message_type, Part(Tag, wire[start:end]), wire[end:])
         _explain_length(packet)
         return packet
 
@@ -126,11 +126,11 @@ class Parser:
             if len(self.headers) >= MOST_HEADERS_KEPT:
                 self.headers.clear()
             fields, end, broken = decoder(self.header, self.reading)(opening, 0)
-            self.headers[opening] = fields, end, broken, ((self.header, opening[:end]),)
+            self.headers[opening] = fields, end, broken, (Part(self.header, opening[:end]),)
         return self.headers[opening]
 
     def _cut_header(self, packet: Packet, layer: type[Layer]) -> Packet:
-        packet.head = ((layer, packet.wire),)
+        packet.head = (Part(layer, packet.wire),)
         packet.header.setdefault("flags", [])
         packet.header["extra"] = packet.wire.hex()
         packet.notes.append(
@@ -147,7 +147,7 @@ class Parser:
             return data
         token = data[-TRAILER_SIZE:]
         packet.header["token"] = token.hex()
-        packet.tail = ((TrailingToken, token),)
+        packet.tail = (Part(TrailingToken, token),)
         return data[:-TRAILER_SIZE]
 
     def _parse_control(self, packet: Packet, data: bytes) -> None:
@@ -157,7 +157,7 @@ class Parser:
             )
             return
         number, start = picker(Control, "id")(data, 0)
-        self._add(packet, self._type("control", number, number), (Control, data[:start]), data[start:])
+        self._add(packet, self._type("control", number, number), Part(Control, data[:start]), data[start:])
 
     def _parse_chunks(self, packet: Packet, data: bytes, count: int) -> None:
         position, end = 0, len(data)
@@ -175,7 +175,7 @@ class Parser:
             stop = position + length
             body = data[position + body_offset : stop]
             fields, used, broken = decode(body, 0)
-            parts = (opening, (layer, body))
+            parts = (opening, Part(layer, body))
             message = Message(kind, message_id, name, size, fields, vital, resend, sequence, layer, parts)
             packet.messages.append(message)
             if stop > end:
@@ -202,7 +202,7 @@ class Parser:
             (message_type, start + 1) if message_type else self._read_id(data[: start + size], start)
         )
         opening = data[position:end]
-        part, length = (self.chunk, opening), start + size - position
+        part, length = Part(self.chunk, opening), start + size - position
         envelope = message_type, size, vital == 1, resend == 1, sequence, part, len(opening), length
         if len(opening) == KEPT_ENVELOPE_SIZE and end > start and len(self.envelopes) < MOST_ENVELOPES_KEPT:
             self.envelopes[opening] = envelope
@@ -230,8 +230,8 @@ class Parser:
         """Add the one message of a control or connectionless packet."""
         kind, message_id, name, layer, decode = message_type
         fields, used, broken = decode(body, 0)
-        message = Message(kind, message_id, name, len(envelope[1]) + len(body), fields)
-        message.layer, message.parts = layer, (envelope, (layer, body))
+        message = Message(kind, message_id, name, len(envelope.data) + len(body), fields)
+        message.layer, message.parts = layer, (envelope, Part(layer, body))
         packet.messages.append(message)
         _judge(packet, message, body[used:], broken)
 

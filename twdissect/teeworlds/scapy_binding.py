@@ -8,13 +8,13 @@ from scapy.layers.inet import UDP
 from scapy.packet import Packet, Raw, bind_bottom_up, bind_top_down
 
 from twdissect.capture.records import Datagram
+from twdissect.settings import Settings
 from twdissect.teeworlds.detection import USUAL_PORTS, Fit, Parsers, Tally, candidates
 from twdissect.teeworlds.layers.headers import CONNLESS_HEADERS, HEADERS, connless_header
 from twdissect.wire.composites import fixed_size
-from twdissect.wire.field import Reading
-from twdissect.wire.registry import entries
+from twdissect.wire.registry import DEFAULT
 
-_PARSERS = Parsers(Reading())
+_PARSERS = Parsers(Settings())
 
 
 class Teeworlds(Packet):
@@ -38,7 +38,7 @@ def namespace(*dialects: str) -> SimpleNamespace:
     """Class names lose their dialect, `Connect064` being `Connect`, unless an earlier one took that name."""
     layers: dict[str, type[Packet]] = {}
     for dialect in dialects:
-        for layer in (entry.layer for entry in entries() if entry.dialect == dialect):
+        for layer in (entry.layer for entry in DEFAULT.entries() if entry.dialect == dialect):
             name = re.sub(r"(06[45]?|DDNet)$", "", layer.__name__)
             if layers.setdefault(name, layer) is not layer:
                 layers[layer.__name__] = layer

@@ -90,7 +90,7 @@ class Brief:
 
 
 def _finding(note: Note) -> str:
-    return f"{note.severity} {note.code}: {printable(note.text.partition('; ')[0])}"
+    return f"{note.severity} {note.code}: {printable(note.finding)}"
 
 
 def _plain(value: Any) -> str:

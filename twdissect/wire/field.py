@@ -10,7 +10,7 @@ from typing import Any, NamedTuple, Self
 from scapy.fields import Field
 from scapy.packet import Packet
 
-from twdissect.settings import Settings
+from twdissect.text import DEFAULT_CODE_PAGE
 
 MASK = "***"
 
@@ -21,7 +21,7 @@ Fields = list[Any]  # a `fields_desc` or a stretch of one: our fields, Scapy's, 
 class Reading(NamedTuple):
     """The user's choices that change how values are shown."""
 
-    encoding: str = Settings().encoding
+    encoding: str = DEFAULT_CODE_PAGE
     show_secrets: bool = False
     errors: str = "strict"
 

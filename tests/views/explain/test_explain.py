@@ -15,7 +15,7 @@ from tests.support import ROOT, run, run_apart
 from twdissect.cli import main
 from twdissect.dissector.reference import references
 from twdissect.games import GAME_OF_DIALECT
-from twdissect.model import SEVERITIES
+from twdissect.notes import NOTE_KINDS
 from twdissect.views.explain.article import subject_page
 from twdissect.views.explain.catalogue import EVERY_DIALECT, subjects
 from twdissect.views.explain.notes import MEANINGS
@@ -168,7 +168,7 @@ def test_a_miss_gets_one_line(arguments, advice):
 @pytest.mark.parametrize("columns", [60, 80, 120])
 def test_the_index_lists_every_layer(columns):
     text = explain(columns=columns)
-    assert {entry.layer.wire_name for entry in entries()} | set(SEVERITIES) <= set(re.split(r"[\s,]+", text))
+    assert {entry.layer.wire_name for entry in entries()} | set(NOTE_KINDS) <= set(re.split(r"[\s,]+", text))
     assert "7 0x07 16 player_move" in squeezed(text)
     assert "17 24 17 cl_say server" in squeezed(text)
     assert_tidy(text, columns)
@@ -234,7 +234,7 @@ def test_colour_adds_nothing_but_colour():
 
 
 def test_every_note_is_explained():
-    assert set(MEANINGS) == set(SEVERITIES)
+    assert set(MEANINGS) == set(NOTE_KINDS)
 
 
 def test_a_loaded_layer_is_explained():

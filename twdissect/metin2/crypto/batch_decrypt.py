@@ -3,8 +3,13 @@
 from twdissect.capture.records import Datagram, Segment
 from twdissect.dissector.flow import Context
 from twdissect.metin2.crypto import xtea
+from twdissect.settings import Settings
 
-_SHARED_NAME = "metin2 batch"
+
+class BatchIndex:
+    def __init__(self, settings: Settings) -> None:
+        self.batch: object = None
+        self.by_way: dict[object, list[Segment]] = {}
 
 
 class Foresight:
@@ -34,12 +39,13 @@ class Foresight:
 
 
 def _same_way(context: Context, segment: Datagram) -> list[Segment]:
-    batch, by_way = context.shared.get(_SHARED_NAME, (None, {}))
+    index = context.shared(BatchIndex)
+    batch, by_way = index.batch, index.by_way
     if batch is not context.batch:
         by_way = {}
         for each in context.batch:
             if isinstance(each, Segment) and each.payload:
                 by_way.setdefault((each.src, each.sport, each.dst, each.dport), []).append(each)
-        context.shared[_SHARED_NAME] = context.batch, by_way
+        index.batch, index.by_way = context.batch, by_way
     found: list[Segment] = by_way.get((segment.src, segment.sport, segment.dst, segment.dport), [])
     return found

@@ -13,7 +13,7 @@ from twdissect.model import Direction
 from twdissect.wire.interpreter import read_layer
 from twdissect.wire.layer import Layer
 from twdissect.wire.numbers import U8, U16, U32, Fixed
-from twdissect.wire.registry import table
+from twdissect.wire.registry import current
 from twdissect.wire.strings import Bytes
 
 _HANDLE = U32("handle")  # it ties a reply to a client, so JSON has it
@@ -79,10 +79,10 @@ class GamePacket(Layer):
         is_users = not cls.__module__.startswith("twdissect.metin2.")
         if is_users and not cls.length_type and read_layer(cls, _ENDLESS).end == len(_ENDLESS):
             raise TypeError(f"{cls.__name__} has a field without an end, so it needs dynamic=True")
-        layers = table(cls.wire_dialect, cls.wire_kind)
+        layers = current().table(cls.wire_dialect, cls.wire_kind)
         if earlier := layers.get(cls.wire_id):
             cls.replaces = getattr(earlier, "replaces", "") or earlier.wire_name
-        layers[cls.wire_id] = cls
+        current().add(cls.wire_dialect, cls.wire_kind, cls.wire_id, cls)
 
     @classmethod
     def announced_size(cls, data: bytes, position: int) -> int | None:

@@ -17,7 +17,7 @@ def is_client_forward(context: Context, dialect: str, pieces: list[Piece], count
     """By the first `count` bytes. None if they parse about as well, or as badly, either way."""
     fits, is_any_right = {}, False
     for client_side in True, False:
-        connection = Connection(context, dialect, "", int)
+        connection = Connection(context, dialect, "", is_trial=True)
         connection.start_midstream()
         packets = []
         for piece in _front(pieces, count):
@@ -53,8 +53,8 @@ def merit(packets: list[Packet], connection: Connection) -> Merit:
     for packet in packets:
         reader = connection.client if packet.direction == "to_server" else connection.server
         for message in packet.messages:
-            shape = None if message.ignored else reader.framing[message.parts[0][1][0]]
-            seen = plausibility(shape.layer, message.parts[0][1]) if shape else Plausibility.WRONG
+            shape = None if message.ignored else reader.framing[message.parts[0].data[0]]
+            seen = plausibility(shape.layer, message.parts[0].data) if shape else Plausibility.WRONG
             right += message.size * (seen >= Plausibility.BLAND) + (message.sequence is not None)
             doubtful += message.size * (message.name == "unknown")
     return Merit(-sum(len(packet.notes) for packet in packets), right, -doubtful)

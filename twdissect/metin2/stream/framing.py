@@ -14,7 +14,7 @@ from twdissect.wire.composites import fixed_size
 from twdissect.wire.field import Reading
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.interpreter import read_layer
-from twdissect.wire.registry import table
+from twdissect.wire.registry import Registry
 
 MAX_COUNTED_BYTES = 65535  # of a packet that only its fields give a size
 
@@ -68,9 +68,9 @@ class Shape(Struct, gc=False):
 class Framing(dict[int, Shape | None]):
     """One direction's shapes by opcode, each worked out when it is first met."""
 
-    def __init__(self, kind: type[GamePacket], reading: Reading) -> None:
+    def __init__(self, kind: type[GamePacket], reading: Reading, registry: Registry) -> None:
         self.kind, self.reading = kind.wire_kind, reading
-        layers = table(kind.wire_dialect, kind.wire_kind).values()
+        layers = registry.table(kind.wire_dialect, kind.wire_kind).values()
         self.layers = {layer.wire_id: layer for layer in layers if issubclass(layer, GamePacket)}
         self._opcodes_by_name: dict[str, list[int]] = {}
         for opcode, layer in self.layers.items():

@@ -5,8 +5,9 @@ from collections import deque
 from msgspec.structs import replace
 
 from twdissect.capture.records import Datagram
+from twdissect.dissector.conversation import Conversation
 from twdissect.metin2.layers.kinds import Padding
-from twdissect.model import Conversation, Direction, Packet
+from twdissect.model import Direction, Packet, Part
 
 MAX_CARRIED_PADDING = 4096
 
@@ -23,7 +24,7 @@ class Outbox:
         conversation = self.conversation
         packet = self._latest = Packet(
             segment.frame, segment.time, segment.src, segment.sport, segment.dst, segment.dport,
-            segment.length, conversation.game, conversation.dialect, header, [], [], conversation,
+            segment.length, conversation.game, conversation.dialect, header, [], [],
             segment.payload, direction=self.direction,
         )  # fmt: skip
         self.open.append((end, packet))
@@ -42,9 +43,9 @@ class Outbox:
     def pad(self, packet: Packet, count: int) -> None:
         self.has_padded = True
         if packet.messages:
-            packet.messages[-1].parts += ((Padding, bytes(count)),)
+            packet.messages[-1].parts += (Part(Padding, bytes(count)),)
         else:
-            packet.head += ((Padding, bytes(count)),)
+            packet.head += (Part(Padding, bytes(count)),)
 
     def collect(self, before: int, is_encrypted: bool) -> list[Packet]:
         """The packets whose segments end at or before an offset, if they have anything to show."""
@@ -52,13 +53,13 @@ class Outbox:
         while self.open and self.open[0][0] <= before:
             packet = self.open.popleft()[1]
             if packet.head or self._padding:
-                self._padding += b"".join(data for _, data in packet.head)
-                packet.head = ((Padding, self._padding),)
+                self._padding += b"".join(part.data for part in packet.head)
+                packet.head = (Part(Padding, self._padding),)
             if packet.messages or packet.notes or len(self._padding) > MAX_CARRIED_PADDING:
                 self._padding = b""
                 if is_encrypted:
                     parts = [*packet.head, *(part for each in packet.messages for part in each.parts)]
-                    packet.plain = b"".join([data for _, data in parts])
+                    packet.plain = b"".join([part.data for part in parts])
                 ready.append(packet)
         return ready
 

@@ -4,7 +4,7 @@ import re
 
 from twdissect.metin2.layers.kinds import Unknown, UnknownSecret
 from twdissect.metin2.stream.framing import Framing, Shape
-from twdissect.model import Message
+from twdissect.model import Message, Part
 from twdissect.wire.compiler import decoder
 from twdissect.wire.foreign import fields_of
 
@@ -23,7 +23,7 @@ def skipped(framing: Framing, data: bytes, opcode: int | None, remark: str, is_s
     layer = UnknownSecret if is_secret else Unknown
     fields, _, _ = decoder(layer, framing.reading)(data, 0)
     message = Message(framing.kind, opcode, layer.wire_name, len(data), fields, layer=layer, ignored=True)
-    message.parts, message.remarks = ((layer, data),), {"data": remark}
+    message.parts, message.remarks = (Part(layer, data),), {"data": remark}
     return message
 
 
@@ -33,5 +33,5 @@ def front(framing: Framing, shape: Shape, data: bytes) -> tuple[Message, str]:
     if used < len(data):
         fields["extra"] = data[used:].hex()
     message = Message(framing.kind, data[0], shape.name, len(data), fields, layer=shape.layer, ignored=True)
-    message.parts = ((shape.layer, data),)
+    message.parts = (Part(shape.layer, data),)
     return message, broken.label if broken else "length"

@@ -24,7 +24,7 @@ from twdissect.metin2.recovery.trial import Fit, Marking, Terms, Trial
 from twdissect.metin2.stream import partial_packets as remnants
 from twdissect.metin2.stream.framing import IMPOSSIBLE, Framing, Pressure, Shape
 from twdissect.metin2.stream.outbox import Outbox
-from twdissect.model import Message, Packet, note
+from twdissect.model import Message, Packet, Part, note
 
 MOST_ZEROS = 31  # between two packets; XTEA adds up to 7, and one emulator 16
 
@@ -170,7 +170,7 @@ class Reader(Backlog):
             fields, used, broken = shape.decode(body, 0)
             layer = shape.layer
             message = Message(
-                kind, opcode, shape.name, size, fields, None, None, None, layer, ((layer, body),)
+                kind, opcode, shape.name, size, fields, None, None, None, layer, (Part(layer, body),)
             )
             end += has_byte
             if end > reach:
@@ -194,7 +194,7 @@ class Reader(Backlog):
 
     def _count(self, message: Message, packet: Packet, byte: bytes) -> None:
         message.sequence = byte[0]
-        message.parts += ((SequenceByte, byte),)
+        message.parts += (Part(SequenceByte, byte),)
         if (expected := self.sequence.check(byte[0])) is not None:
             text = faults.wrong_sequence(message.name, byte[0], expected)
             packet.notes.append(note("sequence-mismatch", text, message, "sequence"))
@@ -272,6 +272,7 @@ class Reader(Backlog):
             is_repeated = self.doubts.surplus.get(opcode) == size or (trial and opcode in trial.overlong)
             if is_repeated and self._cause and clues.suspect:
                 self._cause.text = faults.with_surplus(self._cause.text, clues.suspect, size)
+                self._cause.finding = self._cause.text.partition("; ")[0]
         self.doubts.expect(surplus)
         if count:
             self._give_up(count)

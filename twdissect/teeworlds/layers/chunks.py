@@ -14,7 +14,7 @@ from twdissect.wire.field import value_to_build
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import BOOLEAN, Meaning
 from twdissect.wire.numbers import U8, Bits
-from twdissect.wire.registry import Id
+from twdissect.wire.registry import Id, current
 
 KINDS_BY_SYSTEM_BIT = ("game", "system")
 TAG_PREFIX = b"\xff" * 4
@@ -34,7 +34,7 @@ class Envelope(Layer):
             raise ValueError(f"give {type(self).__name__} an id, or stack a message on it")
         dialect = self.dialect()
         for key in (message.wire_ids.get(dialect), message.wire_ids.get(DDNET)):
-            layer = understood(dialect, message.wire_kind).get(
+            layer = understood(current(), dialect, message.wire_kind).get(
                 uuid_of(key) if isinstance(key, str) else key or 0
             )
             if key is not None and layer and (dialect in message.wire_ids or layer is type(message)):
@@ -47,7 +47,7 @@ class Envelope(Layer):
 
     def do_dissect_payload(self, s: bytes) -> None:
         kind, key = self.enclosed_key()
-        layer = understood(self.dialect(), kind).get(key)
+        layer = understood(current(), self.dialect(), kind).get(key)
         try:
             message = layer.parse(s) if layer else Raw(s)
         except ValueError:

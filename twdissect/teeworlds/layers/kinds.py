@@ -5,7 +5,7 @@ from typing import ClassVar
 from twdissect.model import Direction
 from twdissect.teeworlds.layers.fields import uuid_of
 from twdissect.wire.layer import Layer
-from twdissect.wire.registry import Id, Table, table
+from twdissect.wire.registry import Id, Registry, Table, current
 from twdissect.wire.strings import Bytes
 
 V064, V065, DDNET, V07 = "0.6.4", "0.6.5", "ddnet", "0.7"
@@ -46,7 +46,7 @@ class Registered(Layer):
                 raise TypeError(f"{keyword}= of {cls.__name__} must be {wanted.__name__}, not {key!r}")
             for dialect in _DIALECTS_BY_KEYWORD[keyword]:
                 cls.wire_ids[dialect] = key
-                table(dialect, cls.wire_kind)[key] = cls
+                current().add(dialect, cls.wire_kind, key, cls)
 
 
 class ControlMessage(Registered):
@@ -76,13 +76,13 @@ class Unknown(Layer):
     fields_desc = [Bytes("data")]
 
 
-def understood(dialect: str, kind: str) -> Table:
+def understood(registry: Registry, dialect: str, kind: str) -> Table:
     """The layers that a connection may carry, with a UUID's 16 bytes in place of its name.
 
     DDNet sends its own messages to every peer, and its longer versions of 0.6's to 0.6 peers.
     """
-    layers = dict(table(dialect, kind))
-    for key, extension in table(DDNET, kind).items():
+    layers = registry.table(dialect, kind)
+    for key, extension in registry.table(DDNET, kind).items():
         if isinstance(key, str):
             layers[uuid_of(key)] = extension
             layers.pop(key, None)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from twdissect.dissector.flow import Context
 from twdissect.model import Message, Packet, note
+from twdissect.settings import Settings
 from twdissect.teeworlds.codec.deltas import BadDelta, apply_delta
 from twdissect.teeworlds.codec.packing import as_int32
 from twdissect.teeworlds.layers.enums import SOUNDS_MOVED_IN_07
@@ -20,11 +21,18 @@ SNAPSHOTS_BETWEEN_TIDYING = 8
 MAX_UNKNOWN_TYPES = 256  # noted once each
 
 
+class ItemTypesByDialect(dict[str, ItemTypes]):
+    def __init__(self, settings: Settings) -> None:
+        self.registry = settings.registry
+
+    def __missing__(self, dialect: str) -> ItemTypes:
+        self[dialect] = ItemTypes(self.registry, dialect)
+        return self[dialect]
+
+
 class SnapshotHistory:
     def __init__(self, dialect: str, context: Context, name_player: Callable[[int, str], None]) -> None:
-        if (key := f"items {dialect}") not in context.shared:
-            context.shared[key] = ItemTypes(dialect)
-        self.types: ItemTypes = context.shared[key]
+        self.types = context.shared(ItemTypesByDialect)[dialect]
         self.lists_all = context.settings.full_snapshots
         self.name_player = name_player
         self.watched_types = {

@@ -14,6 +14,7 @@ from twdissect.wire.compiler import presenter
 from twdissect.wire.field import Reading
 from twdissect.wire.interpreter import present_layer, read_layer
 from twdissect.wire.layer import Layer
+from twdissect.wire.registry import Registry
 
 FIRST_UUID_TYPE = 0x4000
 MAX_REMEMBERED = 1024  # pairs of a type and a size
@@ -35,8 +36,8 @@ class UnknownItem(Layer, name="unknown"):
 class ItemTypes:
     """The item layers of a dialect."""
 
-    def __init__(self, dialect: str) -> None:
-        self.layers = understood(dialect, "item")
+    def __init__(self, registry: Registry, dialect: str) -> None:
+        self.layers = understood(registry, dialect, "item")
         last = _LAST_TYPE_WITH_AGREED_SIZE[dialect == V07]
         self.sizes = {number: len(unpack_ints(bytes(self.layers[number]()))) for number in range(1, last + 1)}
         self.numbers = {layer.wire_name: key for key, layer in self.layers.items() if isinstance(key, int)}

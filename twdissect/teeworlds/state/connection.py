@@ -3,8 +3,9 @@
 from collections.abc import Callable
 
 from twdissect.capture.records import Datagram
+from twdissect.dissector.conversation import Conversation
 from twdissect.dissector.flow import Context
-from twdissect.model import Conversation, Direction, Message, Packet, note
+from twdissect.model import Direction, FrozenDict, Message, Packet, note
 from twdissect.teeworlds.codec.packing import unpack_ints
 from twdissect.teeworlds.detection import NO_TOKEN, Parsers
 from twdissect.teeworlds.layers.headers import ack_as_064_reads_it
@@ -63,11 +64,13 @@ class Connection:
 
     def dissect(self, datagram: Datagram, forward: bool, dialect: str | None = None) -> Packet:
         """Parse and follow any packet but a connectionless one."""
-        return self.take(self.parsers[dialect or self.dialect].parse(datagram, self.conversation), forward)
+        return self.take(self.parsers[dialect or self.dialect].parse(datagram), forward)
 
     def take(self, packet: Packet, forward: bool) -> Packet:
         """Follow a packet that detection has parsed already."""
-        packet.conversation = self.conversation
+        return self.conversation.stamp(self._take(packet, forward))
+
+    def _take(self, packet: Packet, forward: bool) -> Packet:
         side = self._place(packet, forward)
         if packet.notes and not self.first_damage and any(each.code == "malformed" for each in packet.notes):
             sender = "client" if side is self.to_server else "server"
@@ -96,7 +99,7 @@ class Connection:
             self.context.saw_server((packet.src, packet.sport), packet.dialect)
         for message in packet.messages:
             self.conversation.map = self.conversation.map or message.fields.get("map")
-        return packet
+        return self.conversation.stamp(packet)
 
     def follow(self, packet: Packet, forward: bool) -> Packet:
         """Take in a packet with chunks. Every packet of a running game comes through here."""
@@ -125,7 +128,7 @@ class Connection:
                 side.track(packet, message, message.sequence, conversation)
             if message.name in _HANDLERS and not message.ignored:
                 _HANDLERS[message.name](self, packet, message)
-        packet.names = conversation.names
+        packet.names, packet.player = conversation.names, conversation.player
         return packet
 
     def measure_reply(self, way: Direction, asked: float | None, answered: float | None) -> None:
@@ -135,7 +138,7 @@ class Connection:
 
     def _place(self, packet: Packet, forward: bool) -> Side:
         conversation = self.conversation
-        conversation.number = conversation.number or next(self.context.numbers)
+        self.context.number(conversation)
         if packet.src is None and (direction := self.context.settings.direction):
             self.client_is_forward = (direction == "to_server") == forward
         side = self.to_server if forward == self.client_is_forward else self.to_client
@@ -157,7 +160,7 @@ class Connection:
     def name_player(self, client_id: int, name: str) -> None:
         names = self.conversation.names
         if names.get(client_id) != name and 0 <= client_id < MAX_NAMES:
-            self.conversation.names = {**names, client_id: name}
+            self.conversation.names = FrozenDict({**names, client_id: name})
 
     # What single messages change. A user's layer may have other fields, hence `get`.
 

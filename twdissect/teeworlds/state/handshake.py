@@ -72,7 +72,7 @@ class Handshake:
             conversation.ending = self._silence() + "."
 
     def _check_padding(self, packet: Packet, message: Message) -> None:
-        size = packet.length - len(packet.head[0][1]) - len(message.parts[0][1])
+        size = packet.length - len(packet.head[0].data) - len(message.parts[0].data)
         # 0.7's server counts the control id among the 512.
         if message.name == "token" and size < PADDED_SIZE - 1:
             outcome = "a 0.7 server does not answer, which guards against reflection attacks"

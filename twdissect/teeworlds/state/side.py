@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from twdissect.model import NOTHING, Conversation, Direction, Message, Packet, note
+from twdissect.dissector.conversation import Conversation
+from twdissect.model import NOTHING, Direction, FrozenDict, Message, Packet, note
 from twdissect.teeworlds.layers.kinds import V065
 
 SEQUENCE_RANGE = 1024
@@ -25,14 +26,14 @@ class Side:
     def expect(self, token: str | None, whose: str, frame: int, anew: bool = False) -> None:
         if anew or token not in (None, self.token):
             self.token, self.is_agreed = token, token is not None
-            self.remarks = {"token": f"{whose}, from #{frame}"} if token else NOTHING
+            self.remarks = FrozenDict({"token": f"{whose}, from #{frame}"}) if token else NOTHING
 
     def accepts(self, packet: Packet, token: str | None) -> bool:
         """Whether the receiver takes a packet whose token is not the one expected."""
         if token is None and not (self.is_agreed and packet.dialect == V065 and not packet.notes):
             return True  # cut off, which has its own note; only 0.6.5 can leave a token out
         if not self.is_agreed and (self.token is None or token == self.stray):
-            self.token, self.remarks = token, {"token": f"first seen in #{packet.frame}"}
+            self.token, self.remarks = token, FrozenDict({"token": f"first seen in #{packet.frame}"})
             return True
         self.stray = token
         fault = "the token should be" if token else "the packet lacks the token"

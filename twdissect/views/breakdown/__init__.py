@@ -44,10 +44,10 @@ class Breakdown:
         if notes:
             notes = [note for note in notes if not any(note.message is message for message in messages)]
         branches = []  # each a heading, then its rows
-        has_header = bool(packet.head) and packet.head[0][0].is_header
+        has_header = bool(packet.head) and packet.head[0].layer.is_header
         for part in packet.head:
             branches.append(
-                self._framing("header" if has_header else part[0].wire_name, part, packet, notes, matched)
+                self._framing("header" if has_header else part.layer.wire_name, part, packet, notes, matched)
             )
         if notes and not packet.head:
             branches.append("\n".join([self.title("stream"), *map(self.painter.note, notes)]))
@@ -57,7 +57,7 @@ class Breakdown:
             row = self.painter.row(Span(None, "extra", packet.extra, packet.extra), NARROWEST_LABEL, Margin())
             branches.append(f"{self.title('left over')}\n{row}")
         for part in packet.tail:
-            branches.append(self._framing(_tail_name(part[0]), part, packet, (), matched))
+            branches.append(self._framing(_tail_name(part.layer), part, packet, (), matched))
         if self.look.dumps_hex:
             for title, size, rows in dumps(packet, self.look):
                 branches.append("\n".join([self._heading(title, count_bytes(size)), *rows]))
@@ -86,11 +86,11 @@ class Breakdown:
     def _framing(
         self, name: str, part: Part, packet: Packet, notes: Sequence[Note], matched: Highlights
     ) -> str:
-        size = len(part[1])
+        size = len(part.data)
         details = count_bytes(size)
         if packet.plain and name == "header":
             details = f"{details}; the {len(packet.wire) - size} after it unpack to {len(packet.plain)}"
-        rows = self.rows_by_layer.get(part[0]) or self._rows(part[0])
+        rows = self.rows_by_layer.get(part.layer) or self._rows(part.layer)
         margin = Margin(packet.remarks, NOTHING, notes, _marked(matched, "header") if matched else ())
         if notes or margin.marked:
             return "\n".join([self._heading(name, details), *rows.annotated([part], margin)])
@@ -107,7 +107,7 @@ class Breakdown:
             lines += rows.annotated(message.parts, margin)
         else:
             for part in message.parts:
-                if part[0] is not layer:
+                if part.layer is not layer:
                     lines.append(rows.framing(part, packet.connection, margin))
                 elif body := rows.plain(part, margin):
                     lines.append(body)

@@ -44,19 +44,21 @@ class Rows:
         """The rows of a part that has neither notes nor marks."""
         drawn, remarks = self.drawn, margin.remarks
         if not remarks:
-            return "\n".join([drawn.get(span) or self._row(span, margin) for span in spans(*part)])
+            return "\n".join(
+                [drawn.get(span) or self._row(span, margin) for span in spans(part.layer, part.data)]
+            )
         paint = self.painter.row
         return "\n".join(
             paint(span, self.label_width, margin) if span.label in remarks else self._row(span, margin)
-            for span in spans(*part)
+            for span in spans(part.layer, part.data)
         )
 
     def annotated(self, parts: Iterable[Part], margin: Margin) -> list[str]:
         rows: list[str] = []
         waiting = list(margin.notes)
         for part in parts:
-            labels = [field.label for field in fields_of(part[0])]  # a flag may have a field's name
-            for span in (each for whole in spans(*part) for each in _by_flag(whole)):
+            labels = [field.label for field in fields_of(part.layer)]  # a flag may have a field's name
+            for span in (each for whole in spans(part.layer, part.data) for each in _by_flag(whole)):
                 label = None if span.label in labels and isinstance(span.field, Flag) else span.label
                 own = [note for note in waiting if note.field == label]
                 waiting = [note for note in waiting if note.field != label]

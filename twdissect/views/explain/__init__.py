@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from twdissect.dissector.reference import references
-from twdissect.model import SEVERITIES
+from twdissect.notes import NOTE_KINDS
 from twdissect.views.explain import catalogue
 from twdissect.views.explain.article import frame_page, subject_page
 from twdissect.views.explain.catalogue import EVERY_DIALECT, Dialects
@@ -46,7 +46,7 @@ def diff(old: str, new: str, width: int) -> Page:
 
 def _pages(name: str, dialects: Dialects, width: int) -> list[Blocks]:
     word = name.lower()
-    pages = [note_page(word)] if word in SEVERITIES else []
+    pages = [note_page(word)] if word in NOTE_KINDS else []
     pages += [leftover_page(word)] if word in LEFTOVERS else []
     for reference in references().values():
         if frame := catalogue.frames(reference, dialects).get(word):

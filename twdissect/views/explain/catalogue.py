@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from twdissect.dissector.reference import Frame, Reference, references
 from twdissect.games import GAME_OF_DIALECT
-from twdissect.model import SEVERITIES
+from twdissect.notes import NOTE_KINDS
 from twdissect.text import printable
 from twdissect.views.explain import leftovers
 from twdissect.wire.layer import Layer
@@ -69,7 +69,7 @@ def _letters(name: str) -> str:
 
 def names(dialects: Dialects) -> dict[str, str]:
     """Every name but those of fields, each with a few words on what it is."""
-    found = dict.fromkeys(SEVERITIES, "note") | dict.fromkeys(leftovers.LEFTOVERS, leftovers.ABOUT)
+    found = dict.fromkeys(NOTE_KINDS, "note") | dict.fromkeys(leftovers.LEFTOVERS, leftovers.ABOUT)
     for reference in references().values():
         for subject in subjects(reference, dialects):
             found[subject.name] = reference.kinds[subject.kind]

@@ -7,7 +7,8 @@ from rich.text import Text
 
 from twdissect.dissector.reference import Reference
 from twdissect.games import Game
-from twdissect.model import SEVERITIES, Direction
+from twdissect.model import Direction
+from twdissect.notes import NOTE_KINDS
 from twdissect.views.explain.catalogue import Dialects, Subject, frames, id_text, subjects, summary
 from twdissect.views.explain.leftovers import ABOUT, LEFTOVERS
 from twdissect.views.explain.page import BLANK, GAP, INDENT, Blocks, faint, heading, indented, table, title
@@ -43,8 +44,8 @@ def note_index() -> Blocks:
     yield title("Notes", "what twdissect points out")
     yield BLANK
     codes = {
-        severity: [code for code in SEVERITIES if SEVERITIES[code] == severity]
-        for severity in SEVERITIES.values()
+        severity: [code for code in NOTE_KINDS if NOTE_KINDS[code].severity == severity]
+        for severity in (kind.severity for kind in NOTE_KINDS.values())
     }
     yield indented(
         table([[Text(severity, severity), Text(", ".join(each))] for severity, each in codes.items()])

@@ -19,7 +19,7 @@ class Reader(NamedTuple):
 def with_readers(packets: Iterable[Packet]) -> Iterator[tuple[Packet, Reader]]:
     readers: dict[int, Reader] = {}  # the idlest first
     for packet in packets:
-        if packet.conversation.is_browsing:
+        if packet.is_browsing:
             continue
         reader = readers.pop(packet.connection, None)
         if reader is None:

@@ -1,5 +1,6 @@
 """One connection's counts, and what they say of it at the end."""
 
+from twdissect.dissector.conversation import Conversation
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Direction, Packet
 from twdissect.text import endpoint
@@ -9,8 +10,8 @@ from twdissect.views.stats.report import Connection, Traffic
 class ConnectionTally:
     """Counts by sender: which of the two is the client may only become clear later."""
 
-    def __init__(self, first: Packet) -> None:
-        self.conversation = first.conversation
+    def __init__(self, first: Packet, conversation: Conversation) -> None:
+        self.conversation = conversation
         self.src, self.sport, self.dst, self.dport = first.src, first.sport, first.dst, first.dport
         self.forward, self.backward = Traffic(), Traffic()
         self.client_is_forward = True

@@ -1,8 +1,10 @@
 """Counts a stream of packets. No table grows with the packets, whatever their bytes."""
 
 from operator import attrgetter
+from weakref import WeakValueDictionary
 
 from twdissect.capture.records import Census
+from twdissect.dissector.conversation import Conversation
 from twdissect.model import Message, Packet
 from twdissect.views.stats.connections import ConnectionTally, seconds_between
 from twdissect.views.stats.report import Leftover, NoteGroup, OtherFrames, Report, Share, Undecoded, Unlisted
@@ -36,6 +38,8 @@ class _Leftovers(dict[str, Leftover]):
 class Tally:
     def __init__(self) -> None:
         self.connections: dict[int, ConnectionTally] = {}
+        self.announced: dict[int, Conversation] = {}  # until their first packet
+        self.dropped: WeakValueDictionary[int, Conversation] = WeakValueDictionary()  # while they go on
         self.unlisted = Unlisted()
         self.messages, self.items = _Shares(), _Shares()
         self.unknown, self.unmapped, self.extra = _Leftovers(), _Leftovers(), _Leftovers()
@@ -44,6 +48,9 @@ class Tally:
         self.buckets: Buckets | None = None
         self.start: float | None = None
         self.end: float | None = None
+
+    def announce(self, conversation: Conversation) -> None:
+        self.announced[conversation.number] = conversation
 
     def add(self, packet: Packet) -> None:
         connection = self.connections.get(packet.connection) or self._open(packet)
@@ -91,10 +98,14 @@ class Tally:
             ranked = sorted(self.connections, key=self._worth)
             for number in ranked[: MAX_CONNECTIONS // 4]:
                 dropped = self.connections.pop(number)
+                self.dropped[number] = dropped.conversation
                 self.unlisted.connections += 1
                 self.unlisted.packets += dropped.packets
                 self.unlisted.bytes += dropped.bytes
-        connection = self.connections[packet.connection] = ConnectionTally(packet)
+        number = packet.connection
+        known = self.announced.pop(number, None) or self.dropped.pop(number, None)
+        conversation = known or Conversation(packet.game, number, packet.dialect)
+        connection = self.connections[number] = ConnectionTally(packet, conversation)
         return connection
 
     def _worth(self, number: int) -> tuple[bool, int]:

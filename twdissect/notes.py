@@ -1,0 +1,111 @@
+"""Each note code once: its severity, what it means, and what to do about it.
+
+The views, `explain` and the table in docs/notes.md all come from here.
+"""
+
+from typing import NamedTuple
+
+from twdissect.model import Message, Note, Severity
+
+
+class NoteKind(NamedTuple):
+    severity: Severity
+    meaning: str
+    advice: str
+
+
+NOTE_KINDS = {
+    "malformed": NoteKind(
+        "error",
+        "The bytes end early, overrun, or do not decompress. All that came before is still shown.",
+        "Compare the field above the note with what the sender meant to write.",
+    ),
+    "truncated": NoteKind(
+        "warning",
+        "The capture's snap length cut the packet. The receiver got all of it.",
+        "Capture again with a larger snap length.",
+    ),
+    "unknown-message": NoteKind(
+        "warning",
+        "No layer has this id, UUID or opcode. --load adds a mod's layers.",
+        "If the id is your own, declare its layer; if not, look at the packet before it.",
+    ),
+    "ambiguous-dialect": NoteKind(
+        "info",
+        "More than one dialect fits. The likeliest is used; --as chooses another.",
+        "Start the capture before the client connects.",
+    ),
+    "missing-padding": NoteKind(
+        "error",
+        "A 0.7 token request lacks its 512 bytes, or a 0.6.5 connect has only some of them.",
+        "Pad the request with zeros.",
+    ),
+    "unused-bits": NoteKind(
+        "warning",
+        "Unused header bits are set. 0.6.4 reads its two as the top of the ack.",
+        "Check that the sender writes this dialect's header.",
+    ),
+    "token-mismatch": NoteKind(
+        "error",
+        "The token is not the one agreed for this connection.",
+        "Send the token of the frame that the note names.",
+    ),
+    "version-mismatch": NoteKind(
+        "error",
+        "The server's own packets show that it speaks another version than the client.",
+        "Use a client of the server's version.",
+    ),
+    "no-reply": NoteKind(
+        "warning",
+        "A client keeps asking to connect, and the capture holds no answer.",
+        "Check the server's address, port, firewall and version.",
+    ),
+    "resend": NoteKind(
+        "info",
+        "A vital chunk came again. It is shown, and counts once.",
+        "Nothing, unless there are many: then packets or their acks are being lost.",
+    ),
+    "sequence-gap": NoteKind(
+        "info",
+        "A vital chunk was skipped, so the receiver will ask for it.",
+        "Look for its resend. Without one, only the capture lost it.",
+    ),
+    "snapshot-crc": NoteKind(
+        "error",
+        "The rebuilt snapshot does not match its CRC.",
+        "Check the delta's base and its items' sizes with -V.",
+    ),
+    "snapshot-base-missing": NoteKind(
+        "info",
+        "A snapshot's base is not in the capture, so its items show as deltas.",
+        "Start the capture before the client joins.",
+    ),
+    "removed-in-0.7": NoteKind(
+        "info",
+        "A 0.7 connection carries what 0.7 dropped: laser_damage, or sound 15, 21, 22 or 23 as sound_world.",
+        "Leave it out when the client speaks 0.7.",
+    ),
+    "stream-gap": NoteKind(
+        "warning",
+        "TCP bytes are missing, or the capture starts inside a stream.",
+        "Capture from before the connection opens, with a larger buffer.",
+    ),
+    "sequence-mismatch": NoteKind(
+        "error",
+        "A Metin2 sequence byte is not the one expected.",
+        "Look for a packet that was sent without its sequence byte, or with two.",
+    ),
+    "encrypted": NoteKind(
+        "warning",
+        "A Metin2 stream is encrypted, and no key that is known opens it.",
+        "Give the static key with --key, and capture the login too.",
+    ),
+}
+
+
+def note(
+    code: str, finding: str, consequence: str = "", message: Message | None = None, field: str = ""
+) -> Note:
+    """`finding` says what is wrong, and `consequence` what the peer does about it, or what would help."""
+    text = f"{finding}; {consequence}" if consequence else finding
+    return Note(NOTE_KINDS[code].severity, code, text, message, field, finding)
