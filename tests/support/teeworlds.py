@@ -3,15 +3,17 @@
 from functools import cache, reduce
 from operator import truediv
 
+import pytest
 from msgspec.structs import replace
 
 from tests.support import CAPTURES, ROOT
 from twdissect import layers
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census, Datagram
-from twdissect.dissector.flow import Context, Settings
+from twdissect.dissector.flow import Context
 from twdissect.dissector.table import dissect
 from twdissect.layers import Chunk06, Chunk07, Control, TrailingToken, ddnet, v06, v07
+from twdissect.settings import Settings
 from twdissect.teeworlds.flow import GameFlow
 
 DATA = ROOT / "tests" / "data" / "teeworlds"
@@ -31,6 +33,8 @@ FULL = {"0.6.4": "full_064", "0.6.5": "full_065", "0.7": "full_075", "ddnet": "f
 DIALECTS = list(FULL)
 CLIENT_TOKEN, SERVER_TOKEN = "c1c2c3c4", "a1a2a3a4"
 
+each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
+
 
 @cache
 def datagrams(capture):
@@ -39,6 +43,13 @@ def datagrams(capture):
 
 def dissected(source, **settings):
     return list(dissect(source, Settings(**settings), Census()))
+
+
+def conversations(source, **settings):
+    """What is known of each connection once all of `source` has been dissected."""
+    found = []
+    list(dissect(source, Settings(**settings), Census(), found.append))
+    return found
 
 
 @cache
@@ -80,6 +91,16 @@ def messages(found, name=None):
     return [message for packet in found for message in packet.messages if name in (None, message.name)]
 
 
+def names(packet):
+    return [message.name for message in packet.messages]
+
+
+def text_of(found, code):
+    """The text of the only note with this code."""
+    (text,) = (note.text for packet in found for note in packet.notes if note.code == code)
+    return text
+
+
 class Game:
     """A connection in the making. Each method adds a datagram; `read` dissects them all."""
 
@@ -114,6 +135,9 @@ class Game:
     def server(self, *contents, **header):
         return self.send(self.build(False, contents, header), False)
 
+    def chat(self, text="hi", **header):
+        return self.client(self.layers.ClSay(message=text), **header)
+
     def build(self, to_server, contents, header):
         """A message that is not in a chunk yet gets the next vital one."""
         stack = []
@@ -141,3 +165,6 @@ class Game:
 
     def last(self, **settings):
         return self.read(**settings)[-1]
+
+    def conversation(self, **settings):
+        return conversations(self.sent, **settings)[0]
