@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs a working
 SETUP = """
 import gzip, io, struct
 from tests.support.frames import *
-from twdissect.capture.link import Peeler
+from twdissect.capture.link import FrameParser
 from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
 from twdissect.capture.records import Segment
 from twdissect.capture.tcp import TcpStream
@@ -61,9 +61,9 @@ print(from_file({packer}.compress(pcapng()) + largest_block * 17 + {packer}.comp
 def test_a_flood_of_fragments_is_forgotten():
     assert capped("""
 census = Census()
-peel = Peeler(census).for_link(101)
+parse = FrameParser(census).for_link(101)
 for identifier in range(10_000):
-    peel(ipv4(bytes(8), fragment=8000, identifier=identifier), 28, None)
+    parse(ipv4(bytes(8), fragment=8000, identifier=identifier), 28, None)
 print(*census.others.values())
 """) == ["10000"]
 

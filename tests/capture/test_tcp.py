@@ -1,10 +1,20 @@
 import itertools
+import pickle
 import random
 
 import pytest
 
 from twdissect.capture.records import Segment
-from twdissect.capture.tcp import ACK, FIN, MAX_HELD_BYTES, MAX_HELD_SEGMENTS, PATIENCE, RST, SYN, TcpStream
+from twdissect.capture.tcp import (
+    ACK,
+    FIN,
+    MAX_HELD_BYTES,
+    MAX_HELD_SEGMENTS,
+    MAX_SEGMENTS_AFTER_ACK,
+    RST,
+    SYN,
+    TcpStream,
+)
 
 CLIENT, SERVER = True, False
 frame_numbers = itertools.count(1)
@@ -91,8 +101,8 @@ def test_bytes_past_a_hole_belong_to_their_own_segments_in_capture_order():
 def test_a_hole_is_given_up_only_once_it_is_acknowledged(ack, expected):
     stream = opened()
     stream.feed(segment(103, b"def"), CLIENT)
-    results = [stream.feed(segment(500, ack=ack), SERVER) for _ in range(PATIENCE + 1)]
-    assert list(map(runs, results)) == [[]] * PATIENCE + [expected]
+    results = [stream.feed(segment(500, ack=ack), SERVER) for _ in range(MAX_SEGMENTS_AFTER_ACK + 1)]
+    assert list(map(runs, results)) == [[]] * MAX_SEGMENTS_AFTER_ACK + [expected]
 
 
 def test_an_acknowledgement_captured_before_its_bytes_loses_nothing():
@@ -169,6 +179,14 @@ def test_an_answer_does_not_overtake_the_question_behind_a_hole():
     stream = opened()
     pieces = stream.feed(segment(503, b"who?", ack=100), SERVER)
     pieces += stream.feed(segment(100, b"me", ack=507), CLIENT)
-    for _ in range(PATIENCE + 1):
+    for _ in range(MAX_SEGMENTS_AFTER_ACK + 1):
         pieces += stream.feed(segment(507, ack=102), SERVER)
     assert runs(pieces) == [(3, b"who?"), (0, b"me")]
+
+
+def test_a_pickled_stream_goes_on_where_it_was():
+    stream = opened()
+    stream.feed(segment(103, b"def"), CLIENT)
+    copy = pickle.loads(pickle.dumps(stream))
+    for each in (stream, copy):
+        assert runs(each.feed(segment(100, b"abc"), CLIENT)) == [(0, b"abcdef")]

@@ -81,6 +81,15 @@ def read(data):
     return list(read_files([io.BytesIO(data)], census)), census
 
 
+def send_udp(*payloads, host="127.0.0.1", port=8303):
+    """For tests that run in a network namespace of their own."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    with socket.socket(family, socket.SOCK_DGRAM) as sock:
+        sock.bind((host if host in ("127.0.0.1", "::1") else "", port))  # so that no ICMP comes back
+        for payload in payloads:
+            sock.sendto(payload, (host, port))
+
+
 def run_python(code, *, memory_cap=None):
     """Run code that may import this module in a process of its own, and return what it printed."""
     setup = f"import resource, sys; sys.path.insert(0, {str(ROOT)!r})\n"

@@ -1,1 +1,1 @@
-"""Bytes in: capture files, live interfaces and pasted hex become datagrams. Nothing here knows a game."""
+"""Turns capture files, live traffic and pasted hex into UDP datagrams and TCP segments. It knows no game."""

@@ -1,4 +1,4 @@
-"""gzip and zstd, told by their first bytes and unpacked as they arrive.
+"""Recognises gzip and zstd by their first bytes, and unpacks them as they arrive.
 
 No step unpacks more than one block, so a small file that expands without end costs time, not memory.
 """
@@ -8,8 +8,8 @@ import zlib
 from collections.abc import Callable
 from typing import Protocol
 
+from twdissect.capture.buffer import BLOCK_BYTES, BadCapture, Blocks, ReadBuffer
 from twdissect.capture.records import IDLE
-from twdissect.capture.stream import BLOCK_BYTES, BadCapture, Blocks, Window
 
 MAX_ZSTD_WINDOW_BITS = 27  # 128 MiB, the most that zstd itself accepts unasked
 
@@ -39,13 +39,13 @@ class _GzipDecompressor:
         return unpacked
 
 
-def unpacked(window: Window) -> Window:
-    """A window on the unpacked bytes, or the same one if they are not compressed."""
-    if window.data.startswith(GZIP_MAGIC):
-        return Window(_unpack(window.rest(), "gzip", _GzipDecompressor, zlib.error))
-    if window.data.startswith(ZSTD_MAGICS):
-        return Window(_unpack_zstd(window.rest()))
-    return window
+def unpacked(buffer: ReadBuffer) -> ReadBuffer:
+    """A buffer of the unpacked bytes, or the same one if they are not compressed."""
+    if buffer.data.startswith(GZIP_MAGIC):
+        return ReadBuffer(_unpack(buffer.rest(), "gzip", _GzipDecompressor, zlib.error))
+    if buffer.data.startswith(ZSTD_MAGICS):
+        return ReadBuffer(_unpack_zstd(buffer.rest()))
+    return buffer
 
 
 def _unpack_zstd(blocks: Blocks) -> Blocks:

@@ -1,4 +1,4 @@
-"""Capture files and pipes, one after the other, as a single run of datagrams.
+"""Opens capture files and pipes one after the other, and picks the reader for the format of each.
 
 Compression and format are told by content, never by name. Whatever goes wrong with an input
 becomes one line that names it, after every whole packet before the fault has been handed on.
@@ -13,10 +13,10 @@ from pathlib import Path
 from typing import BinaryIO
 
 from twdissect.capture import pcap, pcapng
+from twdissect.capture.buffer import BadCapture, ReadBuffer, read_blocks
 from twdissect.capture.compressed import unpacked
-from twdissect.capture.link import Peeler
+from twdissect.capture.link import FrameParser
 from twdissect.capture.records import Census, Datagram, Idle
-from twdissect.capture.stream import BadCapture, Window, read_blocks
 from twdissect.errors import CaptureError
 from twdissect.text import reason, shown_name
 
@@ -38,15 +38,15 @@ BINARY = re.compile(rb"[\x01-\x08\x0e-\x1a]")
 
 def read_files(sources: Iterable[Source], census: Census) -> Iterator[Datagram | Idle]:
     """Every UDP datagram and TCP segment, with `IDLE` wherever a pipe has nothing more for now."""
-    peeler = Peeler(census)
+    parser = FrameParser(census)
     for source in sources:
         try:
             with _open(source) as file:
-                window = Window(read_blocks(file, census))
-                yield from window.slide(0, MAGIC_SIZE)
-                window = unpacked(window)
-                yield from window.slide(0, MAGIC_SIZE)
-                yield from _read_format(window, peeler)
+                buffer = ReadBuffer(read_blocks(file, census))
+                yield from buffer.refill(0, MAGIC_SIZE)
+                buffer = unpacked(buffer)
+                yield from buffer.refill(0, MAGIC_SIZE)
+                yield from _read_format(buffer, parser)
         except BadCapture as cause:
             raise CaptureError(f"{_name(source)}: {cause}") from None
         except OSError as cause:
@@ -71,16 +71,16 @@ def _name(source: Source) -> str:
     return shown_name(str(getattr(source, "name", "input")))
 
 
-def _read_format(window: Window, peeler: Peeler) -> Iterator[Datagram | Idle]:
-    magic = window.data[:MAGIC_SIZE]
+def _read_format(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Idle]:
+    magic = buffer.data[:MAGIC_SIZE]
     if magic in pcap.VARIANTS:
-        return pcap.read_pcap(window, peeler)
+        return pcap.read_pcap(buffer, parser)
     if magic == pcapng.MAGIC:
-        return pcapng.read_pcapng(window, peeler)
-    raise BadCapture(_what_it_is_instead(window.data[:1024]))
+        return pcapng.read_pcapng(buffer, parser)
+    raise BadCapture(_describe_unknown_format(buffer.data[:1024]))
 
 
-def _what_it_is_instead(start: bytes) -> str:
+def _describe_unknown_format(start: bytes) -> str:
     if not start:
         return "is empty"
     for magic, name in OTHER_ARCHIVES.items():

@@ -1,7 +1,7 @@
-"""IP fragments, put back together.
+"""Reassembles IP fragments.
 
 Each unfinished datagram is one buffer and one bit mask of the 8-byte units that have arrived, so
-any order and any overlap cost the same. A fragment counts as a stray until its datagram is whole.
+any order and any overlap cost the same. A fragment counts as incomplete until its datagram is whole.
 """
 
 from collections.abc import Hashable
@@ -14,10 +14,10 @@ MAX_DATAGRAM_BYTES = 65_535
 MAX_UNFINISHED_DATAGRAMS = 256
 MAX_WAIT_SECONDS = 30  # as Linux waits; any longer, and the sender may have reused the id
 
-STRAY = "incomplete IP fragment"
+INCOMPLETE = "incomplete IP fragment"
 
 
-class _Unfinished(Struct):
+class _PartialDatagram(Struct):
     since: float
     data: bytearray = field(default_factory=bytearray)
     units: int = 0
@@ -29,13 +29,13 @@ class _Unfinished(Struct):
 class Defragmenter:
     def __init__(self, census: Census) -> None:
         self._others = census.others
-        self._unfinished: dict[Hashable, _Unfinished] = {}
+        self._unfinished: dict[Hashable, _PartialDatagram] = {}
 
     def add(
         self, key: Hashable, time: float | None, offset: int, data: bytes, length: int, more: bool
     ) -> tuple[bytes, int] | None:
         """Take a fragment. If it completes its datagram, return the bytes and their length on the wire."""
-        self._others[STRAY] += 1
+        self._others[INCOMPLETE] += 1
         end = offset + length
         if end > MAX_DATAGRAM_BYTES or (more and length % 8):
             return None
@@ -53,15 +53,15 @@ class Defragmenter:
             return None
 
         del self._unfinished[key]
-        self._others[STRAY] -= datagram.frames
-        if not self._others[STRAY]:
-            del self._others[STRAY]
+        self._others[INCOMPLETE] -= datagram.frames
+        if not self._others[INCOMPLETE]:
+            del self._others[INCOMPLETE]
         return bytes(datagram.data[: min(datagram.length, datagram.captured)]), datagram.length
 
-    def _find(self, key: Hashable, now: float) -> _Unfinished:
+    def _find(self, key: Hashable, now: float) -> _PartialDatagram:
         datagram = self._unfinished.pop(key, None)
         if datagram is None or now - datagram.since > MAX_WAIT_SECONDS:
-            datagram = _Unfinished(now)
+            datagram = _PartialDatagram(now)
         if len(self._unfinished) == MAX_UNFINISHED_DATAGRAMS:
             del self._unfinished[next(iter(self._unfinished))]
         self._unfinished[key] = datagram

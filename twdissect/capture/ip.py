@@ -1,4 +1,4 @@
-"""From an IP header to a UDP datagram or a TCP segment.
+"""Parses IPv4, IPv6, UDP and TCP headers into a datagram or a segment.
 
 Payloads are sliced by the headers' own lengths, which drops Ethernet padding and trailers.
 Checksums are not checked: with offloading, most outgoing packets are captured before they have one.
@@ -51,7 +51,7 @@ def address_pair(packed: bytes) -> tuple[str, str]:
     return inet_ntop(AF_INET6, packed[:16]), inet_ntop(AF_INET6, packed[16:])
 
 
-class IpPeeler:
+class IpParser:
     """Reads the packet at `start` in the frame that the census counted last.
 
     `end` is where the frame ended on the wire, which may be past the bytes that were captured.

@@ -1,4 +1,4 @@
-"""From a captured frame to the datagram or segment in it.
+"""Parses link-layer headers (Ethernet, Linux cooked, loopback, PPP), and passes the IP packet on.
 
 A link type is one small function that finds the frame's EtherType and where its payload starts.
 UDP in plain IPv4 over Ethernet is nearly all of a game's capture, so one `struct` call takes that first.
@@ -8,10 +8,10 @@ import struct
 from collections.abc import Callable
 from enum import IntEnum
 
-from twdissect.capture.ip import FRAGMENTED, UDP, BadHeader, IpPeeler, address_pair
+from twdissect.capture.ip import FRAGMENTED, UDP, BadHeader, IpParser, address_pair
 from twdissect.capture.records import Census, Datagram
 
-Peel = Callable[[bytes, int, float | None], Datagram | None]
+ParseFrame = Callable[[bytes, int, float | None], Datagram | None]
 """Takes a frame, its length on the wire and its time. Counts it, and never raises."""
 
 FindPayload = Callable[[bytes], tuple[int, int]]
@@ -117,20 +117,20 @@ def link_name(link: int) -> str:
     return f"link type {link} ({name})" if name else f"link type {link}"
 
 
-class Peeler:
-    """Numbers and peels the frames of one run. Fragments may span its interfaces and files."""
+class FrameParser:
+    """Numbers and parses the frames of one run. Fragments may span its interfaces and files."""
 
     def __init__(self, census: Census) -> None:
         self.census = census
-        self._ip = IpPeeler(census)
+        self._ip = IpParser(census)
         self._reported: set[int] = set()
 
-    def for_link(self, link: int) -> Peel:
+    def for_link(self, link: int) -> ParseFrame:
         if link not in LINKS:
             label = link_name(link)
             return lambda frame, wire_length, time: self.skip(label)
-        peel = self._any_frame(LINKS[link])
-        return self._common_frame_or(peel) if link == Link.ETHERNET else peel
+        parse = self._any_frame(LINKS[link])
+        return self._common_frame_or(parse) if link == Link.ETHERNET else parse
 
     def skip(self, label: str) -> None:
         """Count a frame that cannot hold a datagram."""
@@ -142,10 +142,10 @@ class Peeler:
             self._reported.add(link)
             self.census.warn(f"{link_name(link)} is not supported; its frames are skipped")
 
-    def _any_frame(self, find_payload: FindPayload) -> Peel:
+    def _any_frame(self, find_payload: FindPayload) -> ParseFrame:
         census, ip = self.census, self._ip
 
-        def peel(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
+        def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
             census.frames += 1
             end = wire_length if wire_length > len(frame) else len(frame)
             try:
@@ -159,12 +159,12 @@ class Peeler:
                 census.others[DAMAGED] += 1
             return None
 
-        return peel
+        return parse
 
-    def _common_frame_or(self, otherwise: Peel) -> Peel:
+    def _common_frame_or(self, otherwise: ParseFrame) -> ParseFrame:
         census = self.census
 
-        def peel(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
+        def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
             try:
                 kind, total, fragment, protocol, addresses, sport, dport, size = _unpack_common_frame(frame)
             except struct.error:
@@ -176,7 +176,7 @@ class Peeler:
                 return Datagram(number, time, src, sport, dst, dport, frame[42 : 34 + size], size - 8)
             return otherwise(frame, wire_length, time)
 
-        return peel
+        return parse
 
 
 def _ethertype_name(ethertype: int) -> str:

@@ -1,11 +1,11 @@
-"""The classic pcap format: one file header, then a small header before each frame."""
+"""Reads the classic pcap format: one file header, then a small header before each frame."""
 
 from collections.abc import Iterator
 from struct import Struct
 
-from twdissect.capture.link import LINKS, Peeler, link_name
+from twdissect.capture.buffer import BadCapture, ReadBuffer
+from twdissect.capture.link import LINKS, FrameParser, link_name
 from twdissect.capture.records import Datagram, Idle
-from twdissect.capture.stream import BadCapture, Window
 
 MAX_FRAME_BYTES = 1024 * 1024
 
@@ -25,18 +25,18 @@ VARIANTS = {
 }
 
 
-def read_pcap(window: Window, peeler: Peeler) -> Iterator[Datagram | Idle]:
-    file_header, record_header, ticks_per_second = VARIANTS[window.data[:4]]
-    if not (yield from window.slide(0, file_header.size)):
-        raise window.cut_short("the file header")
-    link = file_header.unpack_from(window.data)[-1] & 0xFFFF  # the high bits describe the checksum
+def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Idle]:
+    file_header, record_header, ticks_per_second = VARIANTS[buffer.data[:4]]
+    if not (yield from buffer.refill(0, file_header.size)):
+        raise buffer.cut_short("the file header")
+    link = file_header.unpack_from(buffer.data)[-1] & 0xFFFF  # the high bits describe the checksum
     if link not in LINKS:
         raise BadCapture(f"{link_name(link)} is not supported")
 
-    peel, unpack, header_size = peeler.for_link(link), record_header.unpack_from, record_header.size
+    parse, unpack, header_size = parser.for_link(link), record_header.unpack_from, record_header.size
     position, wanted = file_header.size, header_size
-    while (yield from window.slide(position, wanted)):
-        data, position, wanted = window.data, 0, header_size
+    while (yield from buffer.refill(position, wanted)):
+        data, position, wanted = buffer.data, 0, header_size
         available = len(data)
         while (start := position + header_size) <= available:
             seconds, ticks, captured, wire_length = unpack(data, position)
@@ -44,14 +44,14 @@ def read_pcap(window: Window, peeler: Peeler) -> Iterator[Datagram | Idle]:
             if end > available:
                 if captured > MAX_FRAME_BYTES:
                     raise BadCapture(
-                        f"damaged at byte {window.offset + position:,}: "
+                        f"damaged at byte {buffer.offset + position:,}: "
                         f"a frame of {captured:,} bytes is over the limit of {MAX_FRAME_BYTES:,}"
                     )
                 wanted = end - position
                 break
             position = end
-            datagram = peel(data[start:end], wire_length, seconds + ticks / ticks_per_second)
+            datagram = parse(data[start:end], wire_length, seconds + ticks / ticks_per_second)
             if datagram is not None:
                 yield datagram
-    if window.data:
-        raise window.cut_short(f"frame {peeler.census.frames + 1}")
+    if buffer.data:
+        raise buffer.cut_short(f"frame {parser.census.frames + 1}")

@@ -1,4 +1,4 @@
-"""The pcapng format: a run of typed blocks, each with its length at both ends.
+"""Reads the pcapng format: a run of typed blocks, each with its length at both ends.
 
 A section header sets the byte order and forgets all interfaces; an interface block gives a link type
 and a clock. Enhanced packet blocks are nearly all of a file, so they are read in place.
@@ -9,9 +9,9 @@ from collections.abc import Iterator
 
 import msgspec
 
-from twdissect.capture.link import LINKS, Peel, Peeler, link_name
+from twdissect.capture.buffer import BadCapture, ReadBuffer
+from twdissect.capture.link import LINKS, FrameParser, ParseFrame, link_name
 from twdissect.capture.records import Datagram, Idle
-from twdissect.capture.stream import BadCapture, Window
 
 MAX_BLOCK_BYTES = 16 * 1024 * 1024
 MAX_INTERFACES = 4096
@@ -27,22 +27,22 @@ PACKET_HEADER_SIZE = 28
 NUMBERED_BLOCKS = {0x9: "journal entry", 0xBAD: "custom block", 0x40000BAD: "custom block"}
 
 
-class _Damage(Exception):
-    """What is wrong with the block at hand."""
+class _BadBlock(Exception):
+    """The current block is damaged."""
 
 
-class _Interface(msgspec.Struct):
-    peel: Peel
+class _InterfaceDescription(msgspec.Struct):
+    parse: ParseFrame
     ticks_per_second: int
     time_offset: int
     snap_length: int
 
 
-def read_pcapng(window: Window, peeler: Peeler) -> Iterator[Datagram | Idle]:
-    reader = _Reader(peeler)
+def read_pcapng(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Idle]:
+    reader = _PcapngReader(parser)
     position, wanted = 0, EMPTY_BLOCK_SIZE
-    while (yield from window.slide(position, wanted)):
-        data, position, wanted = window.data, 0, EMPTY_BLOCK_SIZE
+    while (yield from buffer.refill(position, wanted)):
+        data, position, wanted = buffer.data, 0, EMPTY_BLOCK_SIZE
         available = len(data)
         try:
             while position + EMPTY_BLOCK_SIZE <= available:
@@ -51,26 +51,26 @@ def read_pcapng(window: Window, peeler: Peeler) -> Iterator[Datagram | Idle]:
                     reader.begin_section(data[position + 8 : position + 12])
                     kind, size = reader.unpack_header(data, position)
                 if size % 4 or not EMPTY_BLOCK_SIZE <= size <= MAX_BLOCK_BYTES:
-                    raise _Damage(_size_fault(size))
+                    raise _BadBlock(_size_fault(size))
                 end = position + size
                 if end > available:
                     wanted = size
                     break
                 if reader.unpack_trailer(data, end - 4)[0] != size:
-                    raise _Damage("a block's two lengths differ")
+                    raise _BadBlock("a block's two lengths differ")
                 if kind == ENHANCED_PACKET:
                     datagram = reader.packet(data, position, end)
                 else:
-                    datagram = reader.rare_block(kind, data[position:end])
+                    datagram = reader.other_block(kind, data[position:end])
                 position = end
                 if datagram is not None:
                     yield datagram
-        except (_Damage, struct.error) as damage:
-            cause = damage if isinstance(damage, _Damage) else "a block is too short for its fields"
-            raise BadCapture(f"damaged at byte {window.offset + position:,}: {cause}") from None
-    if window.data:
-        frames = peeler.census.frames
-        raise window.cut_short(f"the block after frame {frames}" if frames else "a block before any frame")
+        except (_BadBlock, struct.error) as damage:
+            cause = damage if isinstance(damage, _BadBlock) else "a block is too short for its fields"
+            raise BadCapture(f"damaged at byte {buffer.offset + position:,}: {cause}") from None
+    if buffer.data:
+        frames = parser.census.frames
+        raise buffer.cut_short(f"the block after frame {frames}" if frames else "a block before any frame")
     reader.finish()
 
 
@@ -80,19 +80,19 @@ def _size_fault(size: int) -> str:
     return f"a block cannot be {size:,} bytes long"
 
 
-class _Reader:
-    """What earlier blocks have said about later ones."""
+class _PcapngReader:
+    """Parses single blocks, and keeps the current section's byte order and interfaces."""
 
-    def __init__(self, peeler: Peeler) -> None:
-        self._peeler = peeler
-        self._interfaces: list[_Interface] = []
+    def __init__(self, parser: FrameParser) -> None:
+        self._parser = parser
+        self._interfaces: list[_InterfaceDescription] = []
         self._has_supported_link = False
         self._unreported_links: set[int] = set()
         self._set_byte_order("<")
 
     def begin_section(self, byte_order_mark: bytes) -> None:
         if byte_order_mark not in BYTE_ORDERS:
-            raise _Damage("a section header has no byte-order mark")
+            raise _BadBlock("a section header has no byte-order mark")
         self._set_byte_order(BYTE_ORDERS[byte_order_mark])
         self._interfaces = []
 
@@ -106,15 +106,15 @@ class _Reader:
         index, high, low, captured, wire_length = self._unpack_packet(data, position)
         start = position + PACKET_HEADER_SIZE
         if start + captured + 4 > end:
-            raise _Damage("a packet is longer than its block")
+            raise _BadBlock("a packet is longer than its block")
         try:
-            interface: _Interface = self._interfaces[index]
+            interface: _InterfaceDescription = self._interfaces[index]
         except IndexError:
-            raise _Damage(f"a packet is from interface {index}, which was not described") from None
+            raise _BadBlock(f"a packet is from interface {index}, which was not described") from None
         time = (high << 32 | low) / interface.ticks_per_second + interface.time_offset
-        return interface.peel(data[start : start + captured], wire_length, time)
+        return interface.parse(data[start : start + captured], wire_length, time)
 
-    def rare_block(self, kind: int, block: bytes) -> Datagram | None:
+    def other_block(self, kind: int, block: bytes) -> Datagram | None:
         if kind == SIMPLE_PACKET:
             return self._simple_packet(block)
         if kind == OBSOLETE_PACKET:  # as an enhanced one, but its interface has 16 bits
@@ -127,7 +127,7 @@ class _Reader:
         elif kind == INTERFACE:
             self._add_interface(block)
         elif kind in NUMBERED_BLOCKS:
-            self._peeler.skip(NUMBERED_BLOCKS[kind])
+            self._parser.skip(NUMBERED_BLOCKS[kind])
         return None
 
     def finish(self) -> None:
@@ -136,15 +136,15 @@ class _Reader:
 
     def _simple_packet(self, block: bytes) -> Datagram | None:
         if not self._interfaces:
-            raise _Damage("a packet comes before any interface")
+            raise _BadBlock("a packet comes before any interface")
         interface = self._interfaces[0]
         (wire_length,) = struct.unpack_from(self._order + "I", block, 8)
         captured = min(wire_length, interface.snap_length or wire_length)
-        return interface.peel(block[12:-4][:captured], wire_length, None)
+        return interface.parse(block[12:-4][:captured], wire_length, None)
 
     def _add_interface(self, block: bytes) -> None:
         if len(self._interfaces) == MAX_INTERFACES:
-            raise _Damage(f"a section is over the limit of {MAX_INTERFACES:,} interfaces")
+            raise _BadBlock(f"a section is over the limit of {MAX_INTERFACES:,} interfaces")
         link, snap_length = struct.unpack_from(self._order + "H2xI", block, 8)
         ticks_per_second, time_offset = 10**6, 0
         for code, value in self._options(block[16:-4]):
@@ -152,8 +152,8 @@ class _Reader:
                 ticks_per_second = (2 if value[0] & 0x80 else 10) ** (value[0] & 0x7F)
             elif code == TIME_OFFSET and len(value) == 8:
                 (time_offset,) = struct.unpack(self._order + "q", value)
-        peel = self._peeler.for_link(link)
-        self._interfaces.append(_Interface(peel, ticks_per_second, time_offset, snap_length))
+        parse = self._parser.for_link(link)
+        self._interfaces.append(_InterfaceDescription(parse, ticks_per_second, time_offset, snap_length))
         self._note_link(link)
 
     def _note_link(self, link: int) -> None:
@@ -163,7 +163,7 @@ class _Reader:
         else:
             self._unreported_links.add(link)
         while self._has_supported_link and self._unreported_links:
-            self._peeler.report_unsupported(self._unreported_links.pop())
+            self._parser.report_unsupported(self._unreported_links.pop())
 
     def _options(self, data: bytes) -> Iterator[tuple[int, bytes]]:
         position = 0

@@ -1,4 +1,4 @@
-"""What a source hands to the dissector."""
+"""The records that every input yields: UDP datagrams, TCP segments, and counts of all other frames."""
 
 from collections import Counter
 from collections.abc import Callable
@@ -42,7 +42,7 @@ IDLE = Idle.IDLE
 
 
 class Census(Struct):
-    """What a source saw, game traffic or not."""
+    """Counts of what an input held, game traffic or not, and where its warnings go."""
 
     warn: Callable[[str], None] = lambda text: None
     frames: int = 0

@@ -1,4 +1,4 @@
-"""One TCP connection's segments, as two ordered runs of bytes.
+"""TCP reassembly: turns one connection's segments into two ordered byte streams.
 
 A segment that comes in order is handed straight on. One that comes early waits in a heap until the
 hole before it is filled, or given up: when too much is waiting, when the connection or the capture
@@ -14,7 +14,7 @@ from twdissect.capture.records import Datagram, Segment
 
 MAX_HELD_BYTES = 1024 * 1024  # per direction, as is the next
 MAX_HELD_SEGMENTS = 2048
-PATIENCE = 8  # segments after an acknowledgement within which a capture may still show the bytes
+MAX_SEGMENTS_AFTER_ACK = 8  # a capture may show bytes a little after their acknowledgement
 
 FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
 CONTROL = FIN | SYN | RST
@@ -31,7 +31,7 @@ class Piece(Struct, gc=False):
     cut: int = 0  # bytes directly after `data` that the snap length took
 
 
-class _Direction(Struct):
+class _HalfStream(Struct):
     """One side's bytes. A position is a sequence number that does not wrap."""
 
     forward: bool
@@ -43,11 +43,11 @@ class _Direction(Struct):
     held_bytes: int = 0
     arrivals: int = 0
     acknowledged: int = -1  # a position past a hole that the peer has confirmed
-    patience: int = 0
+    segments_left: int = 0  # until that hole is skipped
 
     @property
-    def is_overtaken(self) -> bool:
-        """Whether the peer has seen past a hole behind which segments wait."""
+    def is_acked_past_hole(self) -> bool:
+        """Whether the peer has acknowledged bytes past a hole behind which segments wait."""
         return bool(self.held) and self.acknowledged > self.position
 
     def begin(self, sequence: int) -> None:
@@ -65,18 +65,19 @@ class _Direction(Struct):
         heappush(self.held, (self.unwrap(sequence), self.arrivals, segment))
         pieces = self._release(segment)
         while self.held_bytes > MAX_HELD_BYTES or len(self.held) > MAX_HELD_SEGMENTS:
-            pieces += self.give_up(self.held[0][0])
+            pieces += self.skip_holes(self.held[0][0])
         return pieces
 
     def note_acknowledgement(self, sequence: int) -> None:
         if self.held and self.acknowledged <= self.position:
-            self.acknowledged, self.patience = self.unwrap(sequence), PATIENCE
+            self.acknowledged, self.segments_left = self.unwrap(sequence), MAX_SEGMENTS_AFTER_ACK
 
-    def lose_patience(self) -> list[Piece]:
-        self.patience -= 1
-        return self.give_up(self.acknowledged) if self.patience < 0 else []
+    def count_segment(self) -> list[Piece]:
+        """Count a segment of either side, and skip an acknowledged hole once enough have passed."""
+        self.segments_left -= 1
+        return self.skip_holes(self.acknowledged) if self.segments_left < 0 else []
 
-    def give_up(self, before: float) -> list[Piece]:
+    def skip_holes(self, before: float) -> list[Piece]:
         """Stop waiting for any byte before a position."""
         pieces = []
         while self.held and self.position < before:
@@ -98,7 +99,7 @@ class _Direction(Struct):
             if arrival and pieces and not (cut or pieces[-1].cut):
                 pieces[-1].data += data
             elif data or cut or (self.missing and segment.flags & FIN):
-                owner = segment if pieces or cut else arrival or segment
+                owner = arrival if arrival and not pieces and not cut else segment
                 pieces.append(Piece(owner, self.forward, self.missing, data, cut))
                 self.missing = 0
             self.position += len(data) + cut
@@ -114,9 +115,9 @@ class TcpStream:
         self.opener: bool | None = None  # the side that sent the SYN, if the capture shows it
         self.ending: tuple[str, bool] | None = None  # the first "FIN" or "RST", and its side
         self.closed = False
-        self._directions = _Direction(False), _Direction(True)
+        self._directions = _HalfStream(False), _HalfStream(True)
         self._in_order = True
-        self._postponed: list[Piece] = []  # while a direction is overtaken
+        self._postponed: list[Piece] = []  # the peer's answers, while an acknowledged hole is waited for
 
     @property
     def held_bytes(self) -> int:
@@ -145,8 +146,8 @@ class TcpStream:
 
     def flush(self) -> list[Piece]:
         """Give up on every hole, and return what waited behind them in the order of capture."""
-        pieces = [piece for direction in self._directions for piece in direction.give_up(float("inf"))]
-        self._take_stock()
+        pieces = [piece for direction in self._directions for piece in direction.skip_holes(float("inf"))]
+        self._update_state()
         return self._with_postponed(pieces)
 
     def restarts(self, segment: Segment, forward: bool) -> bool:
@@ -178,15 +179,19 @@ class TcpStream:
 
         if flags & ACK:
             receiver.note_acknowledgement(segment.acknowledgement)
-        pieces = receiver.lose_patience()
+        pieces = receiver.count_segment()
         if segment.length or flags & FIN:  # a bare ACK places nothing: a keep-alive's number is one short
             pieces += sender.receive(segment, sequence)
-        pieces += sender.lose_patience()
-        self._take_stock()
-        if receiver.is_overtaken and all(piece.forward == forward for piece in pieces) and not self.closed:
+        pieces += sender.count_segment()
+        self._update_state()
+        if (
+            receiver.is_acked_past_hole
+            and all(piece.forward == forward for piece in pieces)
+            and not self.closed
+        ):
             self._postponed += pieces
             return []
-        return self._with_postponed(pieces) if pieces or not sender.is_overtaken else []
+        return self._with_postponed(pieces) if pieces or not sender.is_acked_past_hole else []
 
     def _with_postponed(self, pieces: list[Piece]) -> list[Piece]:
         """Each direction in the order of its bytes, and the two in the order of capture."""
@@ -194,7 +199,7 @@ class TcpStream:
         sides = ([piece for piece in pieces if piece.forward == side] for side in (True, False))
         return list(merge(*sides, key=lambda piece: piece.segment.frame))
 
-    def _take_stock(self) -> None:
+    def _update_state(self) -> None:
         backward, forward = self._directions
         self.closed |= forward.finished and backward.finished
         self._in_order = not (forward.held or backward.held or forward.missing or backward.missing)

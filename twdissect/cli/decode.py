@@ -1,3 +1,5 @@
+"""`twdissect decode`: dissects bytes that are pasted as text."""
+
 import os
 import string
 import sys

@@ -1,3 +1,5 @@
+"""`twdissect sniff`: dissects live traffic from a network interface."""
+
 import math
 import signal
 from collections.abc import Callable, Iterator

@@ -1,7 +1,8 @@
-"""Live capture: a tap on an interface, read as a capture file would be.
+"""Live capture: reads frames from a network interface, and optionally saves them.
 
-Linux has a tuned tap of its own; other systems go through Scapy's sockets. Stopping closes the tap's
-intake and then empties it, so nothing that arrived in time is lost, and a flood cannot keep it running.
+Linux uses a packet socket directly; other systems go through Scapy's sockets. To stop, the socket refuses
+new frames and its queue is drained, so nothing that arrived in time is lost, and a flood cannot
+keep the capture running.
 """
 
 import math
@@ -12,18 +13,18 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Self
 
-from twdissect.capture.link import Peeler
-from twdissect.capture.live.tap import Interface, Tap
+from twdissect.capture.buffer import IDLE_SECONDS
+from twdissect.capture.link import FrameParser
+from twdissect.capture.live.backend import CaptureSocket, Interface
 from twdissect.capture.live.writer import PcapWriter
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
-from twdissect.capture.stream import IDLE_SECONDS
 from twdissect.errors import CaptureError
 from twdissect.text import reason, shown_name
 
 if sys.platform == "linux":
-    from twdissect.capture.live.linux import interfaces, open_tap
+    from twdissect.capture.live.linux import interfaces, open_socket
 else:
-    from twdissect.capture.live.portable import interfaces, open_tap
+    from twdissect.capture.live.portable import interfaces, open_socket
 
 __all__ = ["Interface", "Sniffer", "interfaces"]
 
@@ -31,7 +32,7 @@ __all__ = ["Interface", "Sniffer", "interfaces"]
 class Sniffer:
     """Captures from the moment that it is entered."""
 
-    _tap: Tap
+    _socket: CaptureSocket
 
     def __init__(
         self,
@@ -52,12 +53,12 @@ class Sniffer:
     def __enter__(self) -> Self:
         with ExitStack() as opened:
             try:
-                self._tap = open_tap(self._interface, self._bpf, self._promiscuous)
+                self._socket = open_socket(self._interface, self._bpf, self._promiscuous)
             except OSError as error:
                 raise self._failure(error) from None
-            opened.callback(self._tap.close)
+            opened.callback(self._socket.close)
             if self._save_to:  # only now, so that a mistyped interface does not empty an older file
-                self._writer = PcapWriter(self._save_to, self._tap.link)
+                self._writer = PcapWriter(self._save_to, self._socket.link)
                 opened.callback(self._writer.close)
             self._opened = opened.pop_all()
         self._deadline = min(self._deadline, time.monotonic() + self._duration)
@@ -65,15 +66,15 @@ class Sniffer:
 
     def __exit__(self, *_: object) -> None:
         with self._opened:
-            self.dropped = self._tap.count_drops()
+            self.dropped = self._socket.count_drops()
 
     def stop(self) -> None:
         """Make `read` end once it has handed on what has arrived. Safe in a signal handler."""
         self._deadline = -math.inf
 
     def read(self, census: Census) -> Iterator[Datagram | Idle]:
-        tap, writer = self._tap, self._writer
-        peel = Peeler(census).for_link(tap.link)
+        sock, writer = self._socket, self._writer
+        parse = FrameParser(census).for_link(sock.link)
         try:
             for arrival in self._arrivals():
                 if arrival is IDLE:
@@ -83,7 +84,7 @@ class Sniffer:
                 frame, arrived_at = arrival
                 if writer:
                     writer.add(frame, arrived_at)
-                if datagram := peel(frame, len(frame), arrived_at):
+                if datagram := parse(frame, len(frame), arrived_at):
                     yield datagram
         except OSError as error:
             raise self._failure(error) from None
@@ -91,15 +92,15 @@ class Sniffer:
             self._flush()
 
     def _arrivals(self) -> Iterator[tuple[bytes, float] | Idle]:
-        tap = self._tap
+        sock = self._socket
         while time.monotonic() < self._deadline:
-            if arrival := tap.receive():
+            if arrival := sock.receive():
                 yield arrival
             else:
                 yield IDLE
-                tap.wait(max(0, min(IDLE_SECONDS, self._deadline - time.monotonic())))
-        tap.close_intake()
-        yield from iter(tap.receive, None)
+                sock.wait(max(0, min(IDLE_SECONDS, self._deadline - time.monotonic())))
+        sock.stop_receiving()
+        yield from iter(sock.receive, None)
 
     def _flush(self) -> None:
         if self._writer:

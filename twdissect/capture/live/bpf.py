@@ -1,7 +1,7 @@
-"""Capture filters for a Linux packet socket.
+"""Compiles capture filters (`-f`) to BPF, and attaches them to a Linux packet socket.
 
 libpcap compiles the user's expression. A cooked socket's filter sees no link header, so loads from
-it are turned into questions to the kernel, and all others are moved up by its size.
+it are turned into ancillary loads, and all others are moved up by its size.
 """
 
 import ctypes
@@ -10,7 +10,7 @@ import struct
 from typing import NamedTuple
 
 from twdissect.capture.link import Link
-from twdissect.capture.live.tap import SNAP_LENGTH
+from twdissect.capture.live.backend import SNAP_LENGTH
 from twdissect.errors import CaptureError
 from twdissect.text import shown_name
 
@@ -32,7 +32,7 @@ INSTRUCTION = struct.Struct("HBBI")
 LOAD, LOAD_SHORT, JUMP_IF_EQUAL, RETURN = 0x20, 0x28, 0x15, 0x06
 PACKET_LOADS = frozenset({0x20, 0x28, 0x30, 0x40, 0x48, 0x50, 0xB1})  # absolute, indexed, IP header size
 
-# Loads from these addresses are answered by the kernel.
+# Ancillary loads (SKF_AD_* in linux/filter.h) read the kernel's metadata about a frame.
 ETHERTYPE, PACKET_TYPE, HARDWARE_TYPE = 0xFFFFF000, 0xFFFFF004, 0xFFFFF01C
 OUTGOING, LOOPBACK_HARDWARE = 4, 772
 COOKED_HEADER_SIZE = 16
@@ -49,7 +49,7 @@ REJECT_LOOPBACK_ECHO = [  # loopback shows each packet as it leaves, and again a
 ]
 
 
-class _Compiled(ctypes.Structure):
+class _BpfProgram(ctypes.Structure):
     _fields_ = [("count", ctypes.c_uint), ("instructions", ctypes.c_void_p)]
 
 
@@ -70,7 +70,7 @@ def attach(sock: socket.socket, program: Program) -> None:
 
 
 def _compile(expression: str, link: int) -> Program:
-    libpcap, compiled = _load_libpcap(), _Compiled()
+    libpcap, compiled = _load_libpcap(), _BpfProgram()
     libpcap.pcap_open_dead.restype = ctypes.c_void_p
     libpcap.pcap_geterr.restype = ctypes.c_char_p
     handle = ctypes.c_void_p(libpcap.pcap_open_dead(link, SNAP_LENGTH))

@@ -1,4 +1,4 @@
-"""Linux's packet sockets.
+"""The capture backend for Linux, on a packet socket (see packet(7)).
 
 Ethernet and loopback are captured with their own headers. Every other interface, and `any`, is
 captured without, and gets a cooked header made from what the kernel says about the frame.
@@ -16,7 +16,7 @@ from pathlib import Path
 
 from twdissect.capture.link import Link
 from twdissect.capture.live import bpf
-from twdissect.capture.live.tap import SNAP_LENGTH, Interface, Tap, no_such_interface
+from twdissect.capture.live.backend import SNAP_LENGTH, CaptureSocket, Interface, no_such_interface
 from twdissect.errors import CaptureError
 from twdissect.text import shown_name
 
@@ -44,27 +44,27 @@ def interfaces() -> list[Interface]:
     return [*named, Interface(ANY, description="all interfaces")]
 
 
-def open_tap(name: str, expression: str | None, promiscuous: bool) -> Tap:
+def open_socket(name: str, expression: str | None, promiscuous: bool) -> CaptureSocket:
     if name == ANY and promiscuous:
         raise CaptureError("any: promiscuous mode works on one interface only; name it")
     link = _link_of(name)
     program = bpf.program_for(expression, link)
     try:
-        tap = _PacketTap(link)
+        sock = _PacketSocket(link)
     except PermissionError:
         raise CaptureError(
             f"{shown_name(name)}: no permission to capture; run as root or with CAP_NET_RAW, "
             f"or use `sudo tcpdump -U -w - -i {shown_name(name)} | twdissect read -`"
         ) from None
     try:
-        tap.begin(name, program, promiscuous)
+        sock.begin(name, program, promiscuous)
     except OSError:
-        tap.close()
+        sock.close()
         raise
-    return tap
+    return sock
 
 
-class _PacketTap:
+class _PacketSocket:
     def __init__(self, link: int) -> None:
         self.link = link
         self._cooked = link == Link.COOKED
@@ -78,7 +78,7 @@ class _PacketTap:
 
     def begin(self, name: str, program: bpf.Program, promiscuous: bool) -> None:
         sock = self._socket
-        self.close_intake()  # a new socket hears everything, so what it has by now is thrown away
+        self.stop_receiving()  # a new socket receives from all interfaces, so its queue is discarded
         if name != ANY:
             sock.bind((name, ALL_PROTOCOLS))
         with suppress(BlockingIOError):
@@ -116,7 +116,7 @@ class _PacketTap:
         if self._poller.poll(seconds * 1000):
             time.sleep(GATHER_SECONDS)
 
-    def close_intake(self) -> None:
+    def stop_receiving(self) -> None:
         bpf.attach(self._socket, bpf.REJECT)
 
     def count_drops(self) -> int:
@@ -134,24 +134,24 @@ def _link_of(name: str) -> Link:
         raise no_such_interface(name)
     if not _is_up(name):
         raise CaptureError(f"{shown_name(name)}: the interface is down; bring it up with `ip link set`")
-    (hardware,) = struct.unpack_from("H", _ask(name, SIOCGIFHWADDR))
+    (hardware,) = struct.unpack_from("H", _ioctl(name, SIOCGIFHWADDR))
     return Link.ETHERNET if hardware in HARDWARE_WITH_ETHERNET_HEADERS else Link.COOKED
 
 
 def _is_up(name: str) -> bool:
-    return bool(struct.unpack_from("H", _ask(name, SIOCGIFFLAGS))[0] & IFF_UP)
+    return bool(struct.unpack_from("H", _ioctl(name, SIOCGIFFLAGS))[0] & IFF_UP)
 
 
 def _addresses(name: str, index: int) -> Iterator[str]:
     with suppress(OSError):  # it has no IPv4 address
-        yield socket.inet_ntoa(_ask(name, SIOCGIFADDR)[4:8])
+        yield socket.inet_ntoa(_ioctl(name, SIOCGIFADDR)[4:8])
     with suppress(OSError):  # the system has no IPv6
         for address, owner, *_ in map(bytes.split, Path("/proc/net/if_inet6").read_bytes().splitlines()):
             if int(owner, 16) == index:
                 yield socket.inet_ntop(socket.AF_INET6, bytes.fromhex(address.decode()))
 
 
-def _ask(name: str, request: int) -> bytes:
-    """The kernel's answer to a question about an interface: a `struct ifreq`, less the name."""
+def _ioctl(name: str, request: int) -> bytes:
+    """The `struct ifreq` that the kernel fills in for an interface, less the name."""
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as sock:
         return fcntl.ioctl(sock, request, struct.pack("16s24x", os.fsencode(name)))[16:]

@@ -1,4 +1,4 @@
-"""Capture through Scapy's own sockets: /dev/bpf on macOS and the BSDs, Npcap on Windows.
+"""The capture backend for other systems, on Scapy's sockets: /dev/bpf on macOS and BSD, Npcap on Windows.
 
 Only raw frames are taken from Scapy, and it is imported only when it is needed.
 """
@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from twdissect.capture.link import LINKS, link_name
-from twdissect.capture.live.tap import Interface, Tap, no_such_interface
+from twdissect.capture.live.backend import CaptureSocket, Interface, no_such_interface
 from twdissect.errors import CaptureError
 from twdissect.text import shown_name
 
@@ -20,7 +20,7 @@ def interfaces() -> list[Interface]:
     ]
 
 
-def open_tap(name: str, expression: str | None, promiscuous: bool) -> Tap:
+def open_socket(name: str, expression: str | None, promiscuous: bool) -> CaptureSocket:
     from scapy.error import Scapy_Exception
 
     settings = _scapy_settings()
@@ -40,7 +40,7 @@ def open_tap(name: str, expression: str | None, promiscuous: bool) -> Tap:
         raise CaptureError(
             f"{shown_name(name)}: {link_name(link) if link else 'its link type'} is not supported"
         )
-    return _ScapyTap(sock, link)
+    return _ScapySocket(sock, link)
 
 
 def _scapy_settings() -> Any:
@@ -50,7 +50,7 @@ def _scapy_settings() -> Any:
     return conf
 
 
-class _ScapyTap:
+class _ScapySocket:
     def __init__(self, sock: Any, link: int) -> None:
         self.link = link
         self._socket = sock
@@ -66,7 +66,7 @@ class _ScapyTap:
     def wait(self, seconds: float) -> None:
         self._socket.select([self._socket], seconds)
 
-    def close_intake(self) -> None:
+    def stop_receiving(self) -> None:
         self._closed_at = time.time()
 
     def count_drops(self) -> None:

@@ -1,4 +1,4 @@
-"""A pcap file that is whole at every moment.
+"""Writes sniffed frames to a pcap file that is whole at every moment.
 
 Records are gathered and written in batches that end where a record does. If a write fails halfway,
 as on a full disk, the file is cut back to the last record that fitted.
@@ -10,8 +10,8 @@ from pathlib import Path
 from struct import Struct
 
 from twdissect.capture import pcap
-from twdissect.capture.live.tap import SNAP_LENGTH
-from twdissect.capture.stream import BLOCK_BYTES
+from twdissect.capture.buffer import BLOCK_BYTES
+from twdissect.capture.live.backend import SNAP_LENGTH
 from twdissect.errors import CaptureError
 from twdissect.text import reason, shown_name
 
@@ -47,7 +47,7 @@ class PcapWriter:
             while written < len(batch):
                 written += self._file.write(batch[written:])
         except OSError as error:
-            self._abandon(records, written)
+            self._truncate_to_whole_records(records, written)
             kept = "; the packets saved so far are whole" if self._saved_bytes else ""
             raise CaptureError(f"{self._name}: {reason(error)}{kept}") from None
         self._saved_bytes += written
@@ -56,7 +56,7 @@ class PcapWriter:
         self.flush()  # which closes the file itself if it fails
         self._file.close()
 
-    def _abandon(self, records: list[bytes], written: int) -> None:
+    def _truncate_to_whole_records(self, records: list[bytes], written: int) -> None:
         whole = max(end for end in accumulate(map(len, records), initial=0) if end <= written)
         with self._file, suppress(OSError):  # a pipe or device cannot be cut
             self._file.truncate(self._saved_bytes + whole)

@@ -1,17 +1,17 @@
-"""Bytes out of a log or a bug report, as datagrams. The text is parsed, never evaluated.
+"""Turns bytes pasted from a log or a bug report into datagrams. The text is parsed, never evaluated.
 
-Its look picks one of three notations: a dump with offsets, source-code literals, or plain hex.
+It is in one of three notations: a dump with offsets, source-code literals, or plain hex.
 Each packet then loses its link and IP headers if it provably has them, and is a bare payload if not.
 """
 
 from collections.abc import Iterator
 
-from twdissect.capture.link import Peeler
+from twdissect.capture.link import FrameParser
 from twdissect.capture.pasted.dumps import is_dump, parse_dump
 from twdissect.capture.pasted.headers import find_link
 from twdissect.capture.pasted.literals import has_literals, parse_literals
 from twdissect.capture.pasted.plain import parse_plain
-from twdissect.capture.pasted.text import MAX_PASTED_BYTES, Warn, tidy, without_comments
+from twdissect.capture.pasted.text import MAX_PASTED_BYTES, Warn, clean_text, without_comments
 from twdissect.capture.records import Census, Datagram
 from twdissect.errors import CaptureError
 
@@ -20,16 +20,16 @@ __all__ = ["MAX_PASTED_BYTES", "read_pasted"]
 
 def read_pasted(text: str | bytes, census: Census) -> Iterator[Datagram]:
     """The packets in the text. One without an IP header has no addresses, and none has a time."""
-    packets = _parse(tidy(text), census.warn)
+    packets = _parse(clean_text(text), census.warn)
     if not packets:
         raise CaptureError("there are no hex bytes in the text")
-    peeler = Peeler(census)
+    parser = FrameParser(census)
     for packet in packets:
         link = find_link(packet)
         if link is None:
             census.frames += 1
             yield Datagram.bare(packet, census.frames)
-        elif datagram := peeler.for_link(link)(packet, len(packet), None):
+        elif datagram := parser.for_link(link)(packet, len(packet), None):
             yield datagram
 
 

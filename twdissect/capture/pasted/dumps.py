@@ -1,7 +1,7 @@
-"""Dumps with an offset before each row, as from tcpdump, xxd, hexdump -C and Wireshark.
+"""Parses hex dumps with an offset before each row, as from tcpdump, xxd, hexdump -C and Wireshark.
 
 Offset 0 starts a packet, and every later offset must match the bytes so far. A row's text column may
-itself look like hex, so it is told by what it says: it spells the bytes before it.
+itself look like hex, so it is recognised by comparing it with the bytes before it.
 """
 
 import re
@@ -63,7 +63,9 @@ class _Dump:
     def add_row(self, row: re.Match[str]) -> None:
         offset = int(row["offset"], 16)
         if not self.packets and offset:
-            self._doubt(f"the dump starts at offset {offset:#x}, so the packet's first bytes may be missing")
+            self._warn_once(
+                f"the dump starts at offset {offset:#x}, so the packet's first bytes may be missing"
+            )
         if offset == 0 or not self.packets or self._is_next_in_followed_stream(row, offset):
             self._end_packet()
             self.packets.append(bytearray())
@@ -79,7 +81,7 @@ class _Dump:
         turned = row.start("offset") != self._indent and offset != self._offset
         if not FOLLOWED_STREAM.match(row[0]) or not (turned or len(self._last_row) < FULL_ROW_BYTES):
             return False
-        self._doubt("in a followed stream, a packet that ends on a full row may be joined to the next")
+        self._warn_once("in a followed stream, a packet that ends on a full row may be joined to the next")
         return True
 
     def advance_to(self, offset: int) -> None:
@@ -111,23 +113,23 @@ class _Dump:
         spacing_is_lost = "  " not in columns  # as in text copied from a web page
         while group := GROUP.match(text):
             data, text = data + bytes.fromhex(group["digits"]), text[group.end() :]
-            if not text or ((spacing_is_lost or group["gap"] != " ") and _spells(text, data)):
+            if not text or ((spacing_is_lost or group["gap"] != " ") and _is_text_column(text, data)):
                 return data
             if len(group["gap"]) > 2:
                 break
         set_apart = columns.removesuffix(text).endswith(("  ", "\t"))
         if not set_apart or len(text) > len(data) + 2:
             raise bad_line(self.line, f"{excerpt(text)} is neither hex nor the row's text column")
-        self._doubt("the text column does not match the hex; the hex was used as written")
+        self._warn_once("the text column does not match the hex; the hex was used as written")
         return data
 
-    def _doubt(self, text: str) -> None:
+    def _warn_once(self, text: str) -> None:
         if not self._has_warned:
             self._warn(f"line {self.line}: {text}")
         self._has_warned = True
 
 
-def _spells(text: str, data: bytes) -> bool:
+def _is_text_column(text: str, data: bytes) -> bool:
     text = text.replace(" ", "").replace("·", ".")
     if len(text) > len(data) + 2:
         return False

@@ -1,4 +1,4 @@
-"""Whether pasted bytes begin with link or IP headers.
+"""Detects whether pasted bytes begin with link or IP headers.
 
 Nothing says which link they are from, so each is tried. A look-alike is not enough: the IP length
 must match the bytes at hand or the UDP length, or the header's checksum must be right.
@@ -18,14 +18,14 @@ MIN_ETHERNET_PAYLOAD = 46  # anything shorter is padded
 
 def find_link(packet: bytes) -> Link | None:
     """The link whose headers the packet has, be it whole or cut short."""
-    return next((link for link, _ in _readings(packet)), None)
+    return next((link for link, _ in _fitting_links(packet)), None)
 
 
 def is_whole_frame(packet: bytes) -> bool:
-    return any(whole for _, whole in _readings(packet))
+    return any(whole for _, whole in _fitting_links(packet))
 
 
-def _readings(packet: bytes) -> Iterator[tuple[Link, bool]]:
+def _fitting_links(packet: bytes) -> Iterator[tuple[Link, bool]]:
     """Each link that fits, and whether the packet then ends where its IP header says."""
     if len(packet) < 20:
         return

@@ -1,7 +1,7 @@
-"""Bytes as source code writes them: strings with escapes, and arrays of numbers.
+"""Parses bytes as source code writes them: strings with escapes, and arrays of numbers.
 
 Each literal is a packet, except that strings are joined where C or Python would join them. The code
-around them is skipped, unless it holds more hex: that would be lost without a word.
+around them is skipped, unless it holds more hex: that would be dropped silently.
 """
 
 import re

@@ -1,4 +1,4 @@
-"""Plain hex, with any usual prefix and separator.
+"""Parses plain hex, with any usual prefix and separator.
 
 A blank line always ends a packet. A line break may end one too, or only wrap it: headers that add
 up settle that, then a comma or backslash at the line's end, and last the shape of the lines.

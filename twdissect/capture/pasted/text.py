@@ -1,4 +1,4 @@
-"""Pasted text, rid of what editors, Windows and chat programs add. Line numbers stay as they were."""
+"""Removes from pasted text what editors, Windows and chat programs add. Line numbers stay as they were."""
 
 import codecs
 import re
@@ -37,7 +37,7 @@ def excerpt(text: str) -> str:
     return repr(text[:EXCERPT_LENGTH]) + ("..." if len(text) > EXCERPT_LENGTH else "")
 
 
-def tidy(text: str | bytes) -> str:
+def clean_text(text: str | bytes) -> str:
     if len(text) > MAX_PASTED_BYTES:
         raise CaptureError(
             f"the text is over the limit of {MAX_PASTED_BYTES:,} bytes; "

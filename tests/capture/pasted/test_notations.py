@@ -147,7 +147,7 @@ def test_judgement_calls(text, expected, warning):
     ids=["raw", "Ethernet", "loopback", "cooked", "cooked v2"],
 )
 @pytest.mark.parametrize("kept", [8, 5])
-def test_headers_are_peeled_even_from_a_cut_packet(header, kept):
+def test_headers_are_removed_even_from_a_cut_packet(header, kept):
     datagrams, _ = decode((header + ipv4(udp())[: 28 + kept]).hex())
     assert datagrams == [Datagram(1, None, "10.0.0.1", 50000, "10.0.0.2", 8303, CLOSE[:kept], 8)]
 

@@ -25,7 +25,7 @@ from tests.support.frames import (
     tcp,
     udp,
 )
-from twdissect.capture.link import LINKS, Peeler
+from twdissect.capture.link import LINKS, FrameParser
 from twdissect.capture.records import Census, Segment
 
 V4, V6 = ipv4(udp()), ipv6(udp())
@@ -149,14 +149,14 @@ def test_fragments_of_different_datagrams_stay_apart():
 
 def test_no_frame_raises_and_each_is_counted():
     rng, census = random.Random(3), Census()
-    peeler = Peeler(census)
+    parser = FrameParser(census)
     samples = [*CARRIERS.values(), (1, ethernet(ipv4(tcp(CLOSE), TCP))), (1, next(fragments_v6(udp(LONG))))]
     for number in range(1, 20_001):
         link, original = rng.choice(samples)
         data = bytearray(original)
         for _ in range(rng.randint(1, 3)):
             data[rng.randrange(min(len(data), 70))] = rng.choice([0, 44, 255, rng.randrange(256)])
-        peel = peeler.for_link(link if number % 9 else rng.choice(list(LINKS)))
-        datagram = peel(bytes(data[: rng.randrange(3 * len(data))]), rng.randrange(200), None)
+        parse = parser.for_link(link if number % 9 else rng.choice(list(LINKS)))
+        datagram = parse(bytes(data[: rng.randrange(3 * len(data))]), rng.randrange(200), None)
         assert census.frames == number
         assert datagram is None or len(datagram.payload) <= datagram.length

@@ -1,4 +1,4 @@
-"""What each system's way of capturing has to offer, and the refusals that they share."""
+"""The interface that the two capture backends, `linux` and `portable`, implement."""
 
 from typing import Protocol
 
@@ -17,7 +17,7 @@ class Interface(Struct, frozen=True):
     up: bool = True
 
 
-class Tap(Protocol):
+class CaptureSocket(Protocol):
     link: int
 
     def receive(self) -> tuple[bytes, float] | None:
@@ -26,7 +26,7 @@ class Tap(Protocol):
     def wait(self, seconds: float) -> None:
         """Return when a frame may have arrived, or after this long."""
 
-    def close_intake(self) -> None:
+    def stop_receiving(self) -> None:
         """Accept no new frames, but keep those that have arrived."""
 
     def count_drops(self) -> int | None: ...

@@ -3,7 +3,6 @@
 import fcntl
 import os
 import signal
-import socket
 import struct
 import subprocess
 import time
@@ -12,7 +11,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import needs
-from tests.support.frames import ipv4, run_python, udp
+from tests.support.frames import ipv4, run_python, send_udp, udp
 from twdissect.capture import live
 from twdissect.capture.files import read_files
 from twdissect.capture.live import Interface, Sniffer, bpf, interfaces, linux, portable
@@ -40,14 +39,6 @@ def ip(arguments):
     return subprocess.run(["ip", *arguments.split()], capture_output=True, text=True, check=True).stdout
 
 
-def send(*payloads, host="127.0.0.1", port=8303):
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    with socket.socket(family, socket.SOCK_DGRAM) as sock:
-        sock.bind((host if host in ("127.0.0.1", "::1") else "", port))  # so that no ICMP comes back
-        for payload in payloads:
-            sock.sendto(payload, (host, port))
-
-
 def finish(sniffer):
     sniffer.stop()
     return [item for item in sniffer.read(Census()) if item is not IDLE]
@@ -67,8 +58,8 @@ def test_interfaces_are_listed():
 def test_each_packet_comes_once_and_is_saved_as_it_was_seen(name, tmp_path):
     with Sniffer(name, save_to=tmp_path / "saved") as sniffer:
         before = time.time()
-        send(b"one", bytes(60_000))
-        send(b"six", host="::1")
+        send_udp(b"one", bytes(60_000))
+        send_udp(b"six", host="::1")
         datagrams = finish(sniffer)
     assert payloads(datagrams) == [b"one", bytes(60_000), b"six"]
     assert before - 1 < datagrams[0].time < time.time()
@@ -80,7 +71,7 @@ def test_each_packet_comes_once_and_is_saved_as_it_was_seen(name, tmp_path):
 @pytest.mark.parametrize("name", ["lo", "any"])
 def test_the_saved_file_is_up_to_date_whenever_the_sniffer_waits(name, tmp_path):
     with Sniffer(name, save_to=tmp_path / "saved") as sniffer:
-        send(b"one")
+        send_udp(b"one")
         items = sniffer.read(Census())
         assert next(items).payload == b"one"
         assert [next(items), next(items)] == [IDLE, IDLE]
@@ -94,10 +85,10 @@ def test_the_saved_file_is_up_to_date_whenever_the_sniffer_waits(name, tmp_path)
 @pytest.mark.parametrize("name", ["lo", "any"])
 def test_a_filter_keeps_only_what_it_names(name):
     with Sniffer(name, bpf="udp port 8303 and not (ip and udp[8] = 120)") as sniffer:
-        send(b"other", port=9)
-        send(b"four", b"x")
-        send(b"other", host="::1", port=9)
-        send(b"six", host="::1")
+        send_udp(b"other", port=9)
+        send_udp(b"four", b"x")
+        send_udp(b"other", host="::1", port=9)
+        send_udp(b"six", host="::1")
         assert payloads(finish(sniffer)) == [b"four", b"six"]
 
 
@@ -108,8 +99,8 @@ def test_a_filter_keeps_only_what_it_names(name):
 )
 def test_an_interface_without_link_headers(tunnel, name, expression, expected):
     with Sniffer(name, bpf=expression) as sniffer:
-        send(b"lo")
-        send(b"out", host="10.0.0.1")
+        send_udp(b"lo")
+        send_udp(b"out", host="10.0.0.1")
         tunnel.write(ipv4(udp(b"in")))
         assert payloads(finish(sniffer)) == expected
 
@@ -123,14 +114,14 @@ def test_promiscuous_mode_only_when_asked():
 
 def test_a_burst_is_kept():
     with Sniffer("lo") as sniffer:
-        send(*[bytes(100)] * 10_000)
+        send_udp(*[bytes(100)] * 10_000)
         assert len(finish(sniffer)) == 10_000
 
 
 def test_what_the_kernel_drops_is_counted(monkeypatch):
     monkeypatch.setattr(linux, "RECEIVE_BUFFER_BYTES", 4096)
     with Sniffer("lo") as sniffer:
-        send(*[b"x"] * 100)
+        send_udp(*[b"x"] * 100)
         kept = len(finish(sniffer))
     assert 0 < sniffer.dropped == 100 - kept
 
@@ -144,18 +135,18 @@ def test_a_signal_handler_stops_it_though_traffic_goes_on():
     seen = []
     with Sniffer("lo") as sniffer:
         previous = signal.signal(signal.SIGUSR1, lambda *_: sniffer.stop())
-        send(b"first", b"queued")
+        send_udp(b"first", b"queued")
         for datagram in sniffer.read(Census()):
             seen.append(datagram.payload)
             signal.raise_signal(signal.SIGUSR1)
-            send(b"more")
+            send_udp(b"more")
         signal.signal(signal.SIGUSR1, previous)
     assert seen == [b"first", b"queued", b"more"]
 
 
 def test_the_saved_file_is_whole_after_ctrl_c(tmp_path):
     with pytest.raises(KeyboardInterrupt), Sniffer("lo", save_to=tmp_path / "saved") as sniffer:
-        send(b"one", b"two")
+        send_udp(b"one", b"two")
         items = sniffer.read(Census())
         next(items)
         raise KeyboardInterrupt
@@ -164,11 +155,17 @@ def test_the_saved_file_is_whole_after_ctrl_c(tmp_path):
 
 def test_a_full_disk_is_reported_and_leaves_whole_records(tmp_path):
     code = f"""
-        from tests.capture.test_capture_live import *
+        from pathlib import Path
+        import pytest
+        from tests.support.frames import send_udp
+        from twdissect.capture.live import Sniffer
+        from twdissect.capture.records import Census
+        from twdissect.errors import CaptureError
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
         with pytest.raises(CaptureError) as error, Sniffer("lo", save_to=Path("{tmp_path}/saved")) as sniffer:
-            send(*[bytes(100)] * 10)
-            finish(sniffer)
+            send_udp(*[bytes(100)] * 10)
+            sniffer.stop()
+            list(sniffer.read(Census()))
         print(error.value)
     """
     assert "saved: file too large; the packets saved so far are whole" in run_python(code)
@@ -215,9 +212,9 @@ def test_an_interface_that_is_or_goes_down():
 
 
 def test_scapys_sockets_give_the_same_datagrams(monkeypatch):
-    monkeypatch.setattr(live, "open_tap", portable.open_tap)
+    monkeypatch.setattr(live, "open_socket", portable.open_socket)
     assert "127.0.0.1" in {found.name: found for found in portable.interfaces()}["lo"].addresses
     with Sniffer("lo") as sniffer:
-        send(b"one")
+        send_udp(b"one")
         assert next(item for item in sniffer.read(Census()) if item is not IDLE).payload == b"one"
     assert sniffer.dropped is None

@@ -1,4 +1,4 @@
-"""A file or pipe as blocks of bytes, and a window that slides over them.
+"""Reads a file or pipe in blocks, into a buffer that the format readers refill.
 
 Nothing seeks, so a pipe is as good as a file. Waiting is part of the stream: where a read would
 block, `IDLE` comes in place of a block, and each stage passes it on.
@@ -55,15 +55,15 @@ def _wait_for(file: BinaryIO) -> Iterator[Idle]:
         timeout = IDLE_SECONDS
 
 
-class Window:
-    """The bytes at hand. Readers walk `data` themselves, and call `slide` when it runs out."""
+class ReadBuffer:
+    """Readers parse `data` in place, and call `refill` when it runs out."""
 
     def __init__(self, blocks: Blocks) -> None:
         self.data = b""
         self.offset = 0  # of `data` in the stream
         self._blocks = blocks
 
-    def slide(self, used: int, wanted: int) -> Generator[Idle, None, bool]:
+    def refill(self, used: int, wanted: int) -> Generator[Idle, None, bool]:
         """Drop `used` bytes and read until `wanted` are at hand. False if the stream ends first."""
         gathered = bytearray(self.data[used:])
         self.offset += used
