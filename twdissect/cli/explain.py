@@ -7,7 +7,7 @@ from twdissect.cli.command import Command
 from twdissect.cli.options import load_option, terminal_options
 from twdissect.cli.terminal import Terminal
 from twdissect.games import GAME_OF_DIALECT
-from twdissect.wire.registry import Registry
+from twdissect.wire.registry import DEFAULT, Registry
 
 EXAMPLES = """
     twdissect explain sv_chat
@@ -17,13 +17,22 @@ EXAMPLES = """
     twdissect explain cl_say --diff 0.6.4 0.7
 """
 
-_DIALECT = click.Choice(list(GAME_OF_DIALECT), case_sensitive=False)
+
+class _AnyDialect(click.Choice[str]):
+    """Includes the dialects of games that are added later."""
+
+    def __init__(self) -> None:
+        self.choices = GAME_OF_DIALECT.keys()  # type: ignore[assignment]
+        self.case_sensitive = False
+
+
+_DIALECT = _AnyDialect()
 
 
 def shell_complete(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    from twdissect.views.explain.catalogue import kept_to, names
+    from twdissect.views.explain.catalogue import Catalogue, names
 
-    known = sorted(names(kept_to(context.params.get("dialect"))).items())
+    known = sorted(names(Catalogue.of(DEFAULT, context.params.get("dialect"))).items())
     return [CompletionItem(name, help=about) for name, about in known if name.startswith(start)]
 
 
@@ -53,14 +62,16 @@ def explain(
 
     if pair and dialect:
         raise click.UsageError("--diff names its two dialects, so it takes no --as")
-    width = terminal.width
+    catalogue, width = pages.Catalogue.of(registry, *(pair or [dialect])), terminal.width
     try:
-        if pair:
-            page = pages.diff(*pair, width) if name is None else pages.comparison(name, *pair, width)
+        if pair and name is None:
+            page = pages.diff(*pair, catalogue, width)
+        elif pair and name is not None:
+            page = pages.comparison(name, *pair, catalogue, width)
         elif name is None:
-            page = pages.index(dialect, width)
+            page = pages.index(catalogue, width)
         else:
-            page = pages.article(name, dialect, width)
+            page = pages.article(name, catalogue, width)
     except pages.NotFound as error:
         raise click.UsageError(str(error)) from None
     with terminal.console() as console:

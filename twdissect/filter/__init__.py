@@ -12,15 +12,16 @@ from twdissect.filter.syntax import Node, Term, parse
 from twdissect.filter.terms import compile_term
 from twdissect.filter.vocabulary import Vocabulary
 from twdissect.model import Packet
+from twdissect.wire.registry import DEFAULT, Registry
 
 __all__ = ["Filter", "FilterError", "compile_filter"]
 
 _Check = Callable[[Packet], object]
 
 
-def compile_filter(expression: str) -> "Filter":
+def compile_filter(expression: str, registry: Registry = DEFAULT) -> "Filter":
     """Raises `FilterError`. Layers that are registered later are not known to the filter."""
-    return Filter(parse(expression), Vocabulary())
+    return Filter(parse(expression), Vocabulary(registry))
 
 
 class Filter:

@@ -26,7 +26,7 @@ from twdissect.model import Direction, Severity
 from twdissect.notes import NOTE_KINDS
 from twdissect.suggestions import did_you_mean
 from twdissect.wire.foreign import fields_of
-from twdissect.wire.registry import Entry
+from twdissect.wire.registry import Entry, Registry
 
 Names = dict[str, list[Source]]
 
@@ -36,8 +36,8 @@ _UNKNOWN_ITEM = [Slot(("type",), (NUMBER,)), Slot(("uuid",), (TEXT,)), Slot(("da
 
 
 class Vocabulary:
-    def __init__(self) -> None:
-        self.references = list(references().values())
+    def __init__(self, registry: Registry) -> None:
+        self.references = list(references(registry).values())
         self.messages: defaultdict[str, list[Entry]] = defaultdict(list, unknown=[])
         self.items: dict[str, tuple[Reference, list[Entry]]] = {}
         for reference in self.references:

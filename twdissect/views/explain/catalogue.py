@@ -2,19 +2,18 @@
 
 import inspect
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from twdissect.dissector.reference import Frame, Reference, references
-from twdissect.games import GAME_OF_DIALECT
+from twdissect.games import GAME_OF_DIALECT, Game
 from twdissect.notes import NOTE_KINDS
 from twdissect.text import printable
 from twdissect.views.explain import leftovers
 from twdissect.wire.layer import Layer
-from twdissect.wire.registry import Entry, Id
+from twdissect.wire.registry import Entry, Id, Registry
 
 Dialects = Sequence[str]  # those that were asked about
-EVERY_DIALECT = tuple(GAME_OF_DIALECT)
 
 
 class Subject(NamedTuple):
@@ -33,8 +32,17 @@ class Subject(NamedTuple):
             yield from self.reference.aliases(entry)
 
 
-def kept_to(dialect: str | None) -> Dialects:
-    return (dialect,) if dialect else EVERY_DIALECT
+class Catalogue(NamedTuple):
+    """The layers of one run, narrowed to the dialects that were asked about."""
+
+    references: Mapping[Game, Reference]
+    dialects: Dialects
+
+    @classmethod
+    def of(cls, registry: Registry, *dialects: str | None) -> "Catalogue":
+        """Of every dialect, if none is named."""
+        named = [each for each in GAME_OF_DIALECT if each in dialects]
+        return cls(references(registry), named or list(GAME_OF_DIALECT))
 
 
 def frames(reference: Reference, dialects: Dialects) -> dict[str, Frame]:
@@ -45,7 +53,7 @@ def frames(reference: Reference, dialects: Dialects) -> dict[str, Frame]:
     }
 
 
-def subjects(reference: Reference, dialects: Dialects = EVERY_DIALECT) -> list[Subject]:
+def subjects(reference: Reference, dialects: Dialects) -> list[Subject]:
     found: dict[tuple[str, str], Subject] = {}
     for entry in reference.entries():
         if entry.dialect in dialects:
@@ -54,11 +62,11 @@ def subjects(reference: Reference, dialects: Dialects = EVERY_DIALECT) -> list[S
     return list(found.values())
 
 
-def find(name: str, dialects: Dialects = EVERY_DIALECT) -> list[Subject]:
+def find(name: str, catalogue: Catalogue) -> list[Subject]:
     wanted = _letters(name)
     if re.fullmatch(r"0x[\da-f]{1,8}|\d{1,10}", wanted, re.ASCII):
         wanted = str(int(wanted, 16 if "x" in wanted else 10))
-    every = (subject for reference in references().values() for subject in subjects(reference, dialects))
+    every = (each for game in catalogue.references.values() for each in subjects(game, catalogue.dialects))
     return [subject for subject in every if wanted in map(_letters, subject.spellings())]
 
 
@@ -67,16 +75,16 @@ def _letters(name: str) -> str:
     return name.lower().replace("_", "")
 
 
-def names(dialects: Dialects) -> dict[str, str]:
+def names(catalogue: Catalogue) -> dict[str, str]:
     """Every name but those of fields, each with a few words on what it is."""
     found = dict.fromkeys(NOTE_KINDS, "note") | dict.fromkeys(leftovers.LEFTOVERS, leftovers.ABOUT)
-    for reference in references().values():
-        for subject in subjects(reference, dialects):
+    for reference in catalogue.references.values():
+        for subject in subjects(reference, catalogue.dialects):
             found[subject.name] = reference.kinds[subject.kind]
             found |= {
                 id_text(each.id): subject.name for each in subject.entries if not isinstance(each.id, int)
             }
-        found |= {name: frame.summary for name, frame in frames(reference, dialects).items()}
+        found |= {name: frame.summary for name, frame in frames(reference, catalogue.dialects).items()}
     return found
 
 

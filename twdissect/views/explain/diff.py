@@ -6,9 +6,9 @@ from collections.abc import Iterator, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from twdissect.dissector.reference import Reference, references
+from twdissect.dissector.reference import Reference
 from twdissect.games import GAME_OF_DIALECT
-from twdissect.views.explain.catalogue import Subject, subjects
+from twdissect.views.explain.catalogue import Catalogue, Subject, subjects
 from twdissect.views.explain.diagram import diagram
 from twdissect.views.explain.fields import field_table, signature
 from twdissect.views.explain.index import plural_title, short_id
@@ -30,8 +30,9 @@ MAX_MOVES = 3  # fields that are named with their places; more are counted
 _ADDED, _REMOVED, _CHANGED = Text("+", "good"), Text("-", "error"), Text("~", "warning")
 
 
-def diff_page(old: str, new: str, width: int) -> Blocks:
-    involved = [references()[game] for game in dict.fromkeys(GAME_OF_DIALECT[each] for each in (old, new))]
+def diff_page(old: str, new: str, catalogue: Catalogue, width: int) -> Blocks:
+    games = dict.fromkeys(GAME_OF_DIALECT[each] for each in (old, new))
+    involved = [catalogue.references[game] for game in games]
     yield _title(old, new)
     for reference in involved:
         yield from _frames(reference, old, new, width)

@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from twdissect.dissector.reference import Reference, references
+from twdissect.dissector.reference import Reference
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.suggestions import MAX_SUGGESTIONS
 from twdissect.views.explain.article import differences
-from twdissect.views.explain.catalogue import Dialects, frames, names, subjects
+from twdissect.views.explain.catalogue import Catalogue, Dialects, frames, names, subjects
 from twdissect.views.explain.fields import signature
 from twdissect.views.explain.page import BLANK, Blocks, faint, indented, table, title
 from twdissect.wire.layer import Layer
@@ -31,9 +31,9 @@ class Owned(NamedTuple):
         return f".{self.owner}.{self.path}".endswith(f".{name}")
 
 
-def every_field(dialects: Dialects) -> Iterator[Owned]:
-    for reference in references().values():
-        for owner, about, layouts in _owners(reference, dialects):
+def every_field(catalogue: Catalogue) -> Iterator[Owned]:
+    for reference in catalogue.references.values():
+        for owner, about, layouts in _owners(reference, catalogue.dialects):
             having: defaultdict[str, dict[str, None]] = defaultdict(dict)
             for dialect, layer in layouts:
                 for path, _ in signature(layer):
@@ -54,7 +54,7 @@ def _where(field: Owned) -> str:
     return f"all of {game.title}" if len(field.dialects) == len(game.dialects) else ", ".join(field.dialects)
 
 
-def owners_page(name: str, found: Sequence[Owned], dialects: Dialects) -> Blocks:
+def owners_page(name: str, found: Sequence[Owned], catalogue: Catalogue) -> Blocks:
     yield title(name, "field")
     yield BLANK
     rows = [
@@ -68,8 +68,8 @@ def owners_page(name: str, found: Sequence[Owned], dialects: Dialects) -> Blocks
     yield indented(table(rows))
     yield BLANK
     yield indented(Text.assemble(faint("For its type and values:  "), f"twdissect explain {found[0].owner}"))
-    if wider := [each for each in names(dialects) if name in each.split("_")]:
+    if wider := [each for each in names(catalogue) if name in each.split("_")]:
         yield indented(Text.assemble(faint("See also:  "), ", ".join(wider[:MAX_SUGGESTIONS])))
-    for reference in references().values():
+    for reference in catalogue.references.values():
         if any(each.reference is reference for each in found):
-            yield from differences(name.rpartition(".")[2], reference, dialects)
+            yield from differences(name.rpartition(".")[2], reference, catalogue.dialects)
