@@ -2,6 +2,8 @@
 
 DEFAULT_CODE_PAGE = "cp1252"
 
+_ASCII_OR_DOT = bytes(byte if 0x20 <= byte < 0x7F else ord(".") for byte in range(256))
+
 
 def printable(text: str) -> str:
     """The text with every character that a terminal could obey, or hide, spelled as an escape."""
@@ -12,6 +14,11 @@ def printable(text: str) -> str:
 
 def quoted(text: str) -> str:
     return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+
+
+def as_ascii(data: bytes) -> str:
+    """As beside a hex dump: a dot for each byte that is not printable."""
+    return data.translate(_ASCII_OR_DOT).decode()
 
 
 def shown_name(name: str) -> str:

@@ -1,4 +1,4 @@
-"""Holds a layer's compiled decoder, its interpreter and its spans against Scapy's own dissection."""
+"""Holds a layer's compiled decoder, its interpreter and its nodes against Scapy's own dissection."""
 
 from scapy.packet import Packet
 
@@ -7,8 +7,8 @@ from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import Reading
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.interpreter import interpret, present_layer
-from twdissect.wire.numbers import Bits
-from twdissect.wire.spans import spans
+from twdissect.wire.node import Buffer
+from twdissect.wire.walker import layer_nodes
 
 OPEN = Reading(show_secrets=True)
 
@@ -43,22 +43,25 @@ def check_agreement(layer, data):
     assert (None if broken else (fields, end)) == by_scapy(layer, data), (layer, data)
     for reading in (OPEN, Reading()):
         assert decoder(layer, reading)(data, 0) == interpret(layer, data, 0, reading), (layer, data)
-    check_spans(layer, data)
+    check_nodes(layer, data)
     return not broken
 
 
-def check_spans(layer, data):
-    """Every byte lies in one span, and every bit of a shared byte in one field's picture."""
-    covered, pictures = b"", []
-    for span in spans(layer, data):
-        if isinstance(span.field, Bits):
-            pictures.append(span.field.picture)
-            if not span.field.width:
-                continue
-            owners = [
-                sum(each[bit : bit + 1] == "x" for each in pictures) for bit in range(8 * len(span.data))
-            ]
-            assert set(owners) == {1}, (layer, pictures)
-            pictures = []
-        covered += span.data
-    assert (covered, pictures) == (data, []), layer
+def check_nodes(layer, data):
+    buffer = Buffer("wire", data)
+    check_coverage(layer_nodes(layer, data, buffer, 0), buffer)
+
+
+def check_coverage(nodes, *buffers):
+    """Every bit of each buffer lies in one leaf, and every child within its parent."""
+    covered = dict.fromkeys(buffers, 0)
+    for node in (each for top in nodes for each in top.walk()):
+        size = len(node.buffer.data)
+        assert 0 <= node.start <= node.end <= size, node
+        inside = [child for child in node.children if child.buffer == node.buffer and child.data]
+        assert all(node.start <= child.start and child.end <= node.end for child in inside), node
+        if not inside:
+            bits = (node.mask or (1 << 8 * len(node.data)) - 1) << 8 * (size - node.end)
+            assert not covered.get(node.buffer, 0) & bits, node
+            covered[node.buffer] = covered.get(node.buffer, 0) | bits
+    assert covered == {buffer: (1 << 8 * len(buffer.data)) - 1 for buffer in covered}, nodes

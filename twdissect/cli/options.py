@@ -22,6 +22,14 @@ class SharedOption(click.Option):
     """`read --help` describes it; the other commands only name it, so that their help fits a screen."""
 
 
+class DialectChoice(click.Choice[str]):
+    """Any game's dialect, also of a game that is added after the commands were defined."""
+
+    def __init__(self) -> None:
+        super().__init__((), case_sensitive=False)
+        self.choices = GAME_OF_DIALECT.keys()  # type: ignore[assignment]
+
+
 def number_from(
     kind: type[int] | type[float], lowest: int, highest: float = math.inf
 ) -> Callable[[str], float]:
@@ -31,8 +39,9 @@ def number_from(
         with suppress(ValueError):
             if lowest <= kind(text) <= highest:
                 return kind(text)
+        noun = "whole number" if kind is int else "number"
         limit = "up" if highest == math.inf else f"to {highest}"
-        raise click.BadParameter(f"{text!r} is not a {'whole ' * (kind is int)}number from {lowest} {limit}")
+        raise click.BadParameter(f"{text!r} is not a {noun} from {lowest} {limit}")
 
     return convert
 
@@ -87,7 +96,7 @@ _DISSECTION_OPTIONS = (
         "--as",
         "dialect",
         metavar="NAME",
-        type=click.Choice(list(GAME_OF_DIALECT), case_sensitive=False),
+        type=DialectChoice(),
         help=f"Force {' '.join(GAME_OF_DIALECT)}.",
     ),
     shared(

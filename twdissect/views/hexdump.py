@@ -3,20 +3,17 @@
 from collections.abc import Iterator
 
 from twdissect.model import Packet
+from twdissect.text import as_ascii
 from twdissect.views.look import Look
 
 BYTES_PER_ROW = 16
 
-_AS_TEXT = bytes(byte if 0x20 <= byte < 0x7F else ord(".") for byte in range(256))
-
-
-def as_text(data: bytes) -> str:
-    return data.translate(_AS_TEXT).decode()
-
 
 def dumps(packet: Packet, look: Look) -> list[tuple[str, int, list[str]]]:
     """The title, the size and the rows of each dump."""
-    wanted = [("wire", packet.wire)] + [("plain", packet.plain)] * bool(packet.plain)
+    wanted = [("wire", packet.wire)]
+    if packet.plain:
+        wanted.append(("plain", packet.plain))
     return [(title, len(data), list(_rows(data, look))) for title, data in wanted]
 
 
@@ -25,4 +22,4 @@ def _rows(data: bytes, look: Look) -> Iterator[str]:
     for offset in range(0, len(data), BYTES_PER_ROW):
         row = data[offset : offset + BYTES_PER_ROW]
         digits = f"{row[:half].hex(' ')}  {row[half:].hex(' ')}"
-        yield f"{faint(f'{offset:04x}')}  {digits:{3 * BYTES_PER_ROW}}  {faint(as_text(row))}"
+        yield f"{faint(f'{offset:04x}')}  {digits:{3 * BYTES_PER_ROW}}  {faint(as_ascii(row))}"

@@ -138,10 +138,11 @@ class Bits(Integer):
         super().__init__(name, meaning)
         self.picture = picture.replace(" ", "")
         self.word_size = len(self.picture) // 8
+        self.mask = int(self.picture.replace(".", "0").replace("x", "1"), 2)
         self.width = self.word_size if closes else 0
         self.runs = _runs(self.picture, overlap)
         count = self.picture.count("x")
-        self.wire_type = f"{count} bit{'s' * (count > 1)}"
+        self.wire_type = "1 bit" if count == 1 else f"{count} bits"
 
     def read(self, data: bytes, position: int, seen: Seen) -> tuple[int, int]:
         if position + self.word_size > len(data):
@@ -176,7 +177,7 @@ def _runs(picture: str, overlap: int) -> list[Run]:
     for mark, group in groupby(reversed(picture)):
         length = len(list(group))
         if mark == "x":
-            runs.append(Run(shift, (1 << length) - 1, place - overlap * bool(runs)))
+            runs.append(Run(shift, (1 << length) - 1, place - overlap if runs else place))
             place += length
         shift += length
     return runs

@@ -1,27 +1,26 @@
 """The annotated bit-level breakdown: a tree with a branch for the header and for each message."""
 
 from collections.abc import Callable, Sequence, Set
-from functools import lru_cache
+from functools import cache, lru_cache
 
-from twdissect.games import GAME_OF_DIALECT, title_of
-from twdissect.model import NOTHING, Message, Note, Packet, Part
+from twdissect.games import title_of
+from twdissect.model import NOTHING, Message, Packet, Part
 from twdissect.text import count_bytes, printable
+from twdissect.tree import HEADER, Branch, Unexplained, branches, expand, part_nodes
 from twdissect.views.breakdown.items import SnapshotRows
-from twdissect.views.breakdown.painter import INDENT, Margin, RowPainter
+from twdissect.views.breakdown.painter import INDENT, RowPainter
 from twdissect.views.breakdown.rows import NARROWEST_LABEL, Rows, label_width_of
 from twdissect.views.hexdump import dumps
 from twdissect.views.look import ByConnection, Look, route, wrap
-from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
-from twdissect.wire.spans import Span
 
 Highlights = Set[tuple[str, str]]  # of a message, an item or "header": a field, or "" for all of it
 
 LONGEST_ID_IN_HEADING = 12  # a UUID is left to its row
 ROOM_FOR_VALUES = 24  # at the least, where long names would take it
+MOST_PARTS_KEPT = 2048
 
 _NO_HIGHLIGHTS: Highlights = frozenset()
-_GAME_TITLES = {dialect: title_of(dialect) for dialect in GAME_OF_DIALECT}
 
 
 class Breakdown:
@@ -34,44 +33,36 @@ class Breakdown:
         self.rows_by_width: dict[int, Rows] = {}
         self.rows_by_layer: dict[type[Layer] | None, Rows] = {}
         self.routes, self.message_heading = ByConnection(route), lru_cache(1024)(self._message_heading)
+        self.sized_heading = lru_cache(1024)(lambda name, size: self._heading(name, count_bytes(size)))
+        self.game_title = cache(title_of)
+        self.drawn_parts: dict[tuple[object, ...], str] = {}
         self.title, self.faint = look.pens["title"], look.pens["faint"]
         self.fork, self.last_fork = f"\n{self.faint('├─')} ", f"\n{self.faint('└─')} "
         self.stem, self.no_stem = f"\n{self.faint('│')}{' ' * (INDENT - 1)}", f"\n{' ' * INDENT}"
 
     def render(self, packet: Packet) -> str:
         matched = self.highlights(packet) if self.highlights else _NO_HIGHLIGHTS
-        messages, notes = packet.messages, packet.notes
-        if notes:
-            notes = [note for note in notes if not any(note.message is message for message in messages)]
-        branches = []  # each a heading, then its rows
-        has_header = bool(packet.head) and packet.head[0].layer.is_header
-        for part in packet.head:
-            branches.append(
-                self._framing("header" if has_header else part.layer.wire_name, part, packet, notes, matched)
-            )
-        if notes and not packet.head:
-            branches.append("\n".join([self.title("stream"), *map(self.painter.note, notes)]))
-        for message in messages:
-            branches.append(self._message(packet, message, matched))
-        if packet.extra:
-            row = self.painter.row(Span(None, "extra", packet.extra, packet.extra), NARROWEST_LABEL, Margin())
-            branches.append(f"{self.title('left over')}\n{row}")
-        for part in packet.tail:
-            branches.append(self._framing(_tail_name(part.layer), part, packet, (), matched))
+        tree = branches(packet)
+        drawn = []  # each a heading, then its rows
+        for branch in tree:
+            if branch.message:
+                drawn.append(self._message(branch, branch.message, packet, matched))
+            else:
+                drawn.append(self._framing(branch, packet, matched))
         if self.look.dumps_hex:
             for title, size, rows in dumps(packet, self.look):
-                branches.append("\n".join([self._heading(title, count_bytes(size)), *rows]))
-        pieces = [self._title(packet, has_header)]
-        for branch in branches[:-1]:
-            pieces += self.fork, branch.replace("\n", self.stem)
-        if branches:
-            pieces += self.last_fork, branches[-1].replace("\n", self.no_stem)
+                drawn.append("\n".join([self.sized_heading(title, size), *rows]))
+        pieces = [self._title(packet, has_header=bool(tree) and tree[0].label == HEADER)]
+        for text in drawn[:-1]:
+            pieces += self.fork, text.replace("\n", self.stem)
+        if drawn:
+            pieces += self.last_fork, drawn[-1].replace("\n", self.no_stem)
         return "".join([*pieces, "\n\n"])
 
     def _title(self, packet: Packet, has_header: bool) -> str:
         when = f"#{packet.frame}  {self.look.seconds(packet)}".rstrip()
         way = self.routes.of(packet)
-        what = f"{_GAME_TITLES[packet.dialect]}  {count_bytes(packet.length)}"
+        what = f"{self.game_title(packet.dialect)}  {count_bytes(packet.length)}"
         if not has_header:  # then `header` is what the connection's state says
             what += "".join(f"  {name} {value}" for name, value in packet.header.items() if value is not None)
         width, pen = self.look.width, self.look.pens[packet.direction]
@@ -83,39 +74,56 @@ class Breakdown:
     def _heading(self, name: str, details: str) -> str:
         return f"{self.title(name)}  {self.faint(details)}"
 
-    def _framing(
-        self, name: str, part: Part, packet: Packet, notes: Sequence[Note], matched: Highlights
-    ) -> str:
-        size = len(part.data)
-        details = count_bytes(size)
-        if packet.plain and name == "header":
-            details = f"{details}; the {len(packet.wire) - size} after it unpack to {len(packet.plain)}"
-        rows = self.rows_by_layer.get(part.layer) or self._rows(part.layer)
-        margin = Margin(packet.remarks, NOTHING, notes, _marked(matched, "header") if matched else ())
-        if notes or margin.marked:
-            return "\n".join([self._heading(name, details), *rows.annotated([part], margin)])
-        return f"{self._heading(name, details)}\n{rows.framing(part, packet.connection, margin)}"
+    def _framing(self, branch: Branch, packet: Packet, matched: Highlights) -> str:
+        """A branch that is no message: a header, padding, a trailer, or bytes that are left over."""
+        layer, size = branch.parts[0].layer if branch.parts else None, branch.end - branch.start
+        if layer in (None, Unexplained):
+            heading = self.title(branch.label)
+        elif packet.plain and branch.label == HEADER:
+            unpacking = f"the {len(packet.wire) - size} after it unpack to {len(packet.plain)}"
+            heading = self._heading(HEADER, f"{count_bytes(size)}; {unpacking}")
+        else:
+            heading = self.sized_heading(branch.label, size)
+        rows = self.rows_by_layer.get(layer) or self._rows(layer)
+        marked = _marked(matched, HEADER) if matched else ()
+        if branch.notes or marked:
+            return "\n".join([heading, *self._annotated(rows, branch, packet, marked)])
+        return f"{heading}\n{self._repeated_part(rows, branch.parts[0], branch, branch.start)}"
 
-    def _message(self, packet: Packet, message: Message, matched: Highlights) -> str:
+    def _message(self, branch: Branch, message: Message, packet: Packet, matched: Highlights) -> str:
         layer = message.layer
         rows = self.rows_by_layer.get(layer) or self._rows(layer)
-        notes = packet.notes and [note for note in packet.notes if note.message is message]
         marked = _marked(matched, message.name) if matched else ()
-        margin = Margin(message.remarks or NOTHING, packet.names, notes, marked)
         lines = [self.message_heading(message.name, message.kind, message.id, bool(marked))]
-        if notes or marked:
-            lines += rows.annotated(message.parts, margin)
+        if branch.notes or marked:
+            lines += self._annotated(rows, branch, packet, marked)
         else:
-            for part in message.parts:
+            start = branch.start
+            for part in branch.parts:
                 if part.layer is not layer:
-                    lines.append(rows.framing(part, packet.connection, margin))
-                elif body := rows.plain(part, margin):
-                    lines.append(body)
+                    lines.append(self._repeated_part(rows, part, branch, start))
+                elif part.data:
+                    lines.append(rows.plain(part_nodes(part, branch, start, packet.names)))
+                start += len(part.data)
         if message.snapshot:
             lines.append(self.snapshots.summary(message.snapshot))
             if self.lists_items or matched:
                 lines += self.snapshots.items(message.snapshot, packet.names, matched)
         return "\n".join(lines)
+
+    def _annotated(self, rows: Rows, branch: Branch, packet: Packet, marked: Sequence[str]) -> list[str]:
+        expand(branch, packet.names)
+        return [*rows.annotated(branch.children, marked), *map(self.painter.note, branch.notes)]
+
+    def _repeated_part(self, rows: Rows, part: Part, branch: Branch, start: int) -> str:
+        """The rows of a header or a chunk header, which a connection sends much the same again and again."""
+        key = (rows, part, *branch.remarks.values()) if branch.remarks else (rows, part)
+        text = self.drawn_parts.get(key)
+        if text is None:
+            if len(self.drawn_parts) >= MOST_PARTS_KEPT:
+                self.drawn_parts.clear()
+            text = self.drawn_parts[key] = rows.plain(part_nodes(part, branch, start, NOTHING))
+        return text
 
     def _message_heading(self, name: str, kind: str, key: int | str | None, is_marked: bool) -> str:
         number = "" if key is None or len(str(key)) > LONGEST_ID_IN_HEADING else printable(f" {key}")
@@ -127,10 +135,6 @@ class Breakdown:
         width = min(widest, label_width_of(layer) if layer else NARROWEST_LABEL)
         self.rows_by_layer[layer] = self.rows_by_width.setdefault(width, Rows(self.painter, width))
         return self.rows_by_layer[layer]
-
-
-def _tail_name(layer: type[Layer]) -> str:
-    return "left over" if any(field.is_secret for field in fields_of(layer)) else "trailer"
 
 
 def _marked(matched: Highlights, owner: str) -> Sequence[str]:
