@@ -12,6 +12,7 @@ from msgspec import Struct
 
 if TYPE_CHECKING:  # `import twdissect` and `--help` do without Scapy
     from twdissect.wire.layer import Layer
+    from twdissect.wire.node import Buffer, Node
 
 Direction = Literal["to_server", "to_client"]
 Severity = Literal["info", "warning", "error"]
@@ -67,8 +68,15 @@ class Change(NamedTuple):
 class Snapshot(Protocol):
     """The state of the game at one tick. Its items are worked out when they are asked for."""
 
-    tick: int
-    crc_ok: bool | None
+    @property
+    def tick(self) -> int: ...
+
+    @property
+    def crc_ok(self) -> bool | None: ...
+
+    @property
+    def delta(self) -> bytes:
+        """As it was sent, its parts joined."""
 
     @property
     def items(self) -> list[Item]:
@@ -77,9 +85,6 @@ class Snapshot(Protocol):
     @property
     def removed(self) -> list[Item]: ...
 
-    def items_to_encode(self) -> list[Item]:
-        """`items`, with `fields` in whatever form msgspec encodes quickest."""
-
     def named(self, name: str) -> list[Item]:
         """All items of one type, changed or not."""
 
@@ -87,6 +92,9 @@ class Snapshot(Protocol):
 
     def changes(self) -> list[tuple[str, int, bool, list[Change]]]:
         """For each of `items`: its name, its id, whether that is a player's, and its fields."""
+
+    def nodes(self, buffer: "Buffer", start: int, names: Mapping[int, str]) -> list["Node"]:
+        """The field tree of `delta`, which lies at `start`. `names` are the players'."""
 
     def sizes(self) -> list[tuple[str, int]]:
         """The name of each item that was sent, and the bytes that it took."""
@@ -105,8 +113,11 @@ class Message(Struct, gc=False):
     parts: tuple[Part, ...] = ()
     snapshot: Snapshot | None = None
     remarks: dict[str, str] | None = None  # cross-references, by the field that they stand beside
-    order: int = 0  # the sequence number, not wrapped
+    order: int = 0  # the sequence number, not wrapped; in a stream, TCP's for its first byte
     ignored: bool = False  # a repeat, or dropped by its receiver: it changes no state
+    uncertain: bool | None = None  # true where its place in the stream is a guess
+    broken_snapshot: Snapshot | None = None  # a delta that the client drops, for the field tree
+    cipher: tuple[bytes, int] | None = None  # the key that opened it, and its block's bytes before it
 
     def __repr__(self) -> str:
         return f"<Message {self.kind} {self.name} {self.fields}>"

@@ -57,7 +57,7 @@ def test_the_rows_hold_every_decoded_bit(capture):
     view = Breakdown(Look(120, False, Settings(show_secrets=True), 0, False), False, None)
     for packet in twdissect.read(capture):
         parts = [*packet.head, *(part for message in packet.messages for part in message.parts), *packet.tail]
-        expected = 8 * (sum(len(data) for _, data in parts) + len(packet.extra))
+        expected = 8 * (sum(len(part.data) for part in parts) + len(packet.extra))
         assert sum(bits_in(line[5:34]) for line in view.render(packet).splitlines()[1:]) == expected, packet
 
 

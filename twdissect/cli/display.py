@@ -44,9 +44,18 @@ class Display(Run):
         self.failing_severities = _FAILING_SEVERITIES[fail_on]
         self.has_failed = False
         self.shown = 0
+        self.is_quiet = False  # the packets are chosen, but not printed
+        # Told of each batch of packets, and of those among them that are shown.
+        self.on_chosen: Callable[[list[Packet], list[Packet]], None] | None = None
 
     def show(self, packets: Iterable[Packet | Idle], pages: bool, most: float = math.inf) -> bool:
         """Print the packets. False if that was cut short: by the reader, or at `most`."""
+        if self.is_quiet:
+            for batch in batches(packets, BATCH):
+                self._chosen([each for each in batch if each is not IDLE], most)
+                if self.shown >= most:
+                    return False
+            return True
         with self.terminal.output(pages) as stream:
             write = None
             for batch in batches(packets, BATCH):
@@ -70,6 +79,8 @@ class Display(Run):
             severities = {note.severity for packet in packets for note in packet.notes}
             self.has_failed |= not severities.isdisjoint(self.failing_severities)
         self.shown += len(chosen)
+        if self.on_chosen:
+            self.on_chosen(packets, chosen)
         return chosen
 
     def report(self) -> None:

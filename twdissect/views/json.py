@@ -64,7 +64,7 @@ def _message_object(message: Message) -> dict[str, Any]:
             "tick": snapshot.tick,
             "crc_ok": snapshot.crc_ok,
             "removed": snapshot.removed,
-            "items": snapshot.items_to_encode(),
+            "items": snapshot.items,
         }
     return shown
 

@@ -68,7 +68,7 @@ def picker(layer: type[Layer], *names: str) -> Callable[[bytes, int], tuple[Any,
 
 
 @cache
-def presenter(layer: type[Layer], count: int, as_struct: bool) -> Callable[[Sequence[int]], Any] | None:
+def presenter(layer: type[Layer], count: int, as_struct: bool = False) -> Callable[[Sequence[int]], Any] | None:
     """`count` numbers to the layer's first fields as JSON, if each of those is just one number.
 
     They come as a dict, or as a struct, which is several times cheaper to make and to encode.
