@@ -18,4 +18,8 @@ def did_you_mean(word: str, known: Iterable[str], likely: Sequence[str] = (), or
     if names := list(near)[:MAX_SUGGESTIONS]:
         return f"did you mean {' or '.join(filter(None, [', '.join(names[:-1]), names[-1]]))}?"
     names = list(by_lower_case.values())
-    return f"choose from {', '.join(names[:MAX_LISTED])}{', ...' * (len(names) > MAX_LISTED)}" * or_list
+    if not or_list:
+        return ""
+    if len(names) > MAX_LISTED:
+        names[MAX_LISTED:] = ["..."]
+    return f"choose from {', '.join(names)}"

@@ -36,5 +36,9 @@ def count_bytes(count: int) -> str:
     return "1 byte" if count == 1 else f"{count} bytes"
 
 
+def counted(count: int, noun: str) -> str:
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def endpoint(host: str, port: int | None) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"

@@ -55,7 +55,8 @@ def test_the_schema_refuses_what_it_does_not_describe():
 def test_the_schema_and_the_manual_have_every_note():
     assert SCHEMA["$defs"]["note"]["properties"]["code"]["enum"] == list(NOTE_KINDS)
     manual = (ROOT / "docs" / "notes.md").read_text()
-    assert [code for code, severity in NOTE_KINDS.items() if f"| `{code}` | {severity} |" not in manual] == []
+    for code, kind in NOTE_KINDS.items():
+        assert f"| `{code}` | {kind.severity} | {kind.meaning} | {kind.advice} |" in manual
 
 
 @needs_shared

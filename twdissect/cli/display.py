@@ -14,6 +14,8 @@ from twdissect.cli.terminal import Terminal
 from twdissect.dissector.batches import batches
 from twdissect.model import Packet
 from twdissect.settings import Settings
+from twdissect.text import counted
+from twdissect.wire.registry import Registry
 
 if TYPE_CHECKING:
     from twdissect.filter import Filter
@@ -40,7 +42,7 @@ class Display(Run):
             raise click.UsageError(f"--brief and {'--json' if json else '-V'} are two views; choose one")
         self.lists_items = verbose or settings.full_snapshots
         self.is_brief, self.is_json, self.dumps_hex = brief, json, hex_dump
-        self.filter = None if expression is None else _compile(expression)
+        self.filter = None if expression is None else _compile(expression, settings.registry)
         self.failing_severities = _FAILING_SEVERITIES[fail_on]
         self.has_failed = False
         self.shown = 0
@@ -85,7 +87,7 @@ class Display(Run):
 
     def report(self) -> None:
         if self.found and not self.shown:
-            self.terminal.warn(f"-Y matched none of {self.found:,} packet{'s' * (self.found != 1)}")
+            self.terminal.warn(f"-Y matched none of {counted(self.found, 'packet')}")
         super().report()
 
     def finish(self) -> None:
@@ -115,11 +117,11 @@ class Display(Run):
         return lambda packets: stream.write("".join(map(render, packets)))
 
 
-def _compile(expression: str) -> "Filter":
+def _compile(expression: str, registry: Registry) -> "Filter":
     from twdissect.filter import FilterError, compile_filter
 
     try:
-        return compile_filter(expression)
+        return compile_filter(expression, registry)
     except FilterError as error:
         is_drawable = error.column and expression.isprintable()
         pointer = f"\n  {expression}\n  {'^':>{error.column}}" if is_drawable else ""

@@ -13,6 +13,7 @@ from twdissect.dissector.flow import OnConnection
 from twdissect.dissector.table import dissect
 from twdissect.model import Packet
 from twdissect.settings import Settings
+from twdissect.text import counted
 
 MOST_KINDS_NAMED = 5
 # Packets hold no cycles, so Python's 700 allocations would only cost time; connections do, and die old.
@@ -47,12 +48,16 @@ class Run:
         """Say what was not game traffic."""
         others, frames = self.census.others, self.census.frames
         kinds = [f"{count:,} {kind}" for kind, count in others.most_common(MOST_KINDS_NAMED)]
-        listed = ", ".join(kinds + ["and more"] * (len(others) > MOST_KINDS_NAMED))
+        if len(others) > MOST_KINDS_NAMED:
+            kinds.append("and more")
+        listed = ", ".join(kinds)
         if self.found:
             if others:
                 self.terminal.warn(f"{others.total():,} of {frames:,} frames were not game traffic: {listed}")
         elif frames:
-            held = f"no game traffic in {frames:,} frame{'s' * (frames != 1)}{f' ({listed})' * bool(listed)}"
+            held = f"no game traffic in {counted(frames, 'frame')}"
+            if listed:
+                held += f" ({listed})"
             is_narrowed = self.settings.dialect or self.settings.ports
             advice = "check --as and --port" if is_narrowed else "if there is some, --as names its dialect"
             self.terminal.warn(f"{held}; {advice}")

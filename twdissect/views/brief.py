@@ -69,7 +69,8 @@ class Brief:
         for label, is_player_id, is_text in _gist(layer):
             value: Any = message.fields.get(label)
             if is_player_id and isinstance(value, int):
-                words += [f"<{printable(names.get(value) or str(value))}>"] * (value >= 0)
+                if value >= 0:
+                    words.append(f"<{printable(names.get(value) or str(value))}>")
             elif isinstance(value, str):
                 words.append(quoted(value) if is_text else printable(value))
             elif value is not None:
@@ -78,7 +79,7 @@ class Brief:
 
     def _without_messages(self, packet: Packet) -> str:
         flags = packet.header.get("flags")
-        return self.faint(f"no messages{f''' (flags: {', '.join(flags)})''' if flags else ''}")
+        return self.faint(f"no messages (flags: {', '.join(flags)})" if flags else "no messages")
 
     def _notes(self, notes: list[Note]) -> str:
         """Each code once. Information is only named; a warning or an error says what is wrong."""

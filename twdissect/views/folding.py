@@ -20,12 +20,14 @@ def fold(opening: str, text: str, width: int) -> str:
     for index, word in enumerate(text.split(" ")):
         size = _cells(word)
         if index and used + 1 + size > width:
-            rows[-1] += _RESET * bool(color)  # a pager forgets the colour at a line's end
+            if color:
+                rows[-1] += _RESET  # a pager forgets the colour at a line's end
             rows.append(" " * indent + color + word)
             used = indent + size
         else:
-            rows[-1] += " " * bool(index) + word
-            used += bool(index) + size
+            space = " " if index else ""
+            rows[-1] += space + word
+            used += len(space) + size
         for change in _COLOR.findall(word):
             color = "" if change == _RESET else change
     return "\n".join(rows)

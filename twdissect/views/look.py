@@ -48,7 +48,8 @@ def route(packet: Packet, has_hosts: bool = True) -> str:
     """The client is always on the left, so that the arrow alone shows who speaks."""
     if packet.src is None or packet.dst is None:
         return "client → server" if packet.direction == "to_server" else "client ← server"
-    src, dst = endpoint(packet.src * has_hosts, packet.sport), endpoint(packet.dst * has_hosts, packet.dport)
+    src_host, dst_host = (packet.src, packet.dst) if has_hosts else ("", "")
+    src, dst = endpoint(src_host, packet.sport), endpoint(dst_host, packet.dport)
     return f"{src} → {dst}" if packet.direction == "to_server" else f"{dst} ← {src}"
 
 

@@ -68,7 +68,9 @@ def picker(layer: type[Layer], *names: str) -> Callable[[bytes, int], tuple[Any,
 
 
 @cache
-def presenter(layer: type[Layer], count: int, as_struct: bool = False) -> Callable[[Sequence[int]], Any] | None:
+def presenter(
+    layer: type[Layer], count: int, as_struct: bool = False
+) -> Callable[[Sequence[int]], Any] | None:
     """`count` numbers to the layer's first fields as JSON, if each of those is just one number.
 
     They come as a dict, or as a struct, which is several times cheaper to make and to encode.
@@ -121,7 +123,7 @@ class _Source:
 
     @contextmanager
     def only_if(self, field: WireField, variables: dict[str, str]) -> Iterator[None]:
-        tests = ["position < len(data)"] * field.is_optional
+        tests = ["position < len(data)"] if field.is_optional else []
         if field.condition:
             tests.append(f"{variables[field.condition.field]} in {self.bind(field.condition.values)}")
         with self.block(f"if {' and '.join(tests) or True}:"):
