@@ -118,6 +118,7 @@ class Message(Struct, gc=False):
     uncertain: bool | None = None  # true where its place in the stream is a guess
     broken_snapshot: Snapshot | None = None  # a delta that the client drops, for the field tree
     cipher: tuple[bytes, int] | None = None  # the key that opened it, and its block's bytes before it
+    first_frame: int | None = None  # of a repeat: the frame that first held it
 
     def __repr__(self) -> str:
         return f"<Message {self.kind} {self.name} {self.fields}>"

@@ -12,7 +12,6 @@ from typing import Any
 
 from twdissect.capture.records import Census
 from twdissect.dissector.flow import RunConstant
-from twdissect.dissector.table import FlowTable
 from twdissect.settings import Settings
 
 _REFERRED_TO = (type, FunctionType, RunConstant, Settings)
@@ -22,15 +21,15 @@ class Checkpoints:
     def __init__(self) -> None:
         self._constants: dict[int, object] = {}  # by their `id`
 
-    def save(self, table: FlowTable) -> bytes:
+    def save(self, state: object) -> bytes:
+        """`state` is a `FlowTable`, or anything that holds one."""
         file = io.BytesIO()
-        _Pickler(file, self._constants).dump(table)
+        _Pickler(file, self._constants).dump(state)
         return file.getvalue()
 
-    def restore(self, checkpoint: bytes) -> FlowTable:
-        """A table of its own, which counts into a new census and reports no connections."""
-        table: FlowTable = _Unpickler(io.BytesIO(checkpoint), self._constants).load()
-        return table
+    def restore(self, checkpoint: bytes) -> Any:
+        """A copy, whose table counts into a new census and reports no connections."""
+        return _Unpickler(io.BytesIO(checkpoint), self._constants).load()
 
 
 def _constant(key: int) -> object:

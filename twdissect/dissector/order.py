@@ -4,7 +4,6 @@ A flow may hold a frame back, to see more before it decides. Every later packet,
 here. A flow that holds for too long is told to decide with what it has.
 """
 
-import time
 from collections.abc import Sequence
 from operator import attrgetter
 
@@ -17,7 +16,7 @@ LONGEST_HOLD_SECONDS = 0.25  # on the clock, and only while a live source is idl
 
 class FrameOrder:
     def __init__(self) -> None:
-        self.holding: dict[Flow, float] = {}  # since when, by the clock; the oldest first
+        self.holding: dict[Flow, float | None] = {}  # since when the source has been seen idle; oldest first
         self._waiting: list[Packet] = []
 
     def add(self, flow: Flow, packets: Sequence[Packet], frame: int) -> None:
@@ -26,7 +25,7 @@ class FrameOrder:
         if not flow.held:
             self.holding.pop(flow, None)
         elif flow not in self.holding:
-            self.holding[flow] = time.monotonic()
+            self.holding[flow] = None
         while self.holding and frame - ((oldest := next(iter(self.holding))).held or 0) > LONGEST_HOLD_FRAMES:
             self._release(oldest)
 
@@ -34,9 +33,11 @@ class FrameOrder:
         self.holding.pop(flow, None)
         self._waiting += flow.finish()
 
-    def release_overdue(self) -> None:
+    def release_overdue(self, now: float) -> None:
         for flow, since in list(self.holding.items()):
-            if time.monotonic() - since > LONGEST_HOLD_SECONDS:
+            if since is None:
+                self.holding[flow] = now
+            elif now - since > LONGEST_HOLD_SECONDS:
                 self._release(flow)
 
     def take_ready(self) -> list[Packet]:

@@ -1,6 +1,7 @@
 """The flow table: hands each datagram or segment to its flow, and forgets idle flows."""
 
-from collections.abc import Iterable, Iterator
+import time
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 from msgspec import Struct
@@ -57,13 +58,15 @@ class FlowTable:
         self._next_sweep, self._opened = SWEEP_FRAMES, 0
         self._has_warned = False
 
-    def feed(self, source: Iterable[Datagram | Idle]) -> Iterator[Packet | Idle]:
+    def feed(
+        self, source: Iterable[Datagram | Idle], clock: Callable[[], float] = time.monotonic
+    ) -> Iterator[Packet | Idle]:
         entries, order = self._entries_by_key, self._order
         for batch in batches(source, BATCH):
             self.context.batch = batch
             for datagram in batch:
                 if datagram is IDLE:
-                    order.release_overdue()
+                    order.release_overdue(clock())
                     yield from order.take_ready()
                     yield IDLE
                     continue

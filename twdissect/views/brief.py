@@ -25,7 +25,8 @@ class Brief:
         self.without_gist: set[type[Layer] | None] = set()
         self.templates = ByConnection(self._templates)
 
-    def render(self, packet: Packet) -> str:
+    def summary(self, packet: Packet) -> str:
+        """The messages and the notes."""
         said = []
         for message in packet.messages:
             is_just_a_name = message.layer in self.without_gist
@@ -33,10 +34,12 @@ class Brief:
         if len(said) > 2:
             runs = ((text, len(list(run))) for text, run in groupby(said))
             said = [f"{text} ×{count}" if count > 1 else text for text, count in runs]
-        timed, timeless = self.templates.of(packet)
         text = ", ".join(said) or self._without_messages(packet)
-        if packet.notes:
-            text += self._notes(packet.notes)
+        return text + self._notes(packet.notes) if packet.notes else text
+
+    def render(self, packet: Packet) -> str:
+        text = self.summary(packet)
+        timed, timeless = self.templates.of(packet)
         if packet.time is None:
             line = timeless % (packet.frame, text)
         else:
