@@ -9,11 +9,13 @@ import struct
 import zlib
 
 import pytest
+from jsonschema import Draft202012Validator
 
-from tests.support import SHARED, needs_shared, run
+from tests.support import ROOT, SHARED, needs_shared, run
 
 EPOCH = 1_700_000_000
 ALL, TEAM, WHISPER = 1, 2, 3
+STATS_SCHEMA = Draft202012Validator(json.loads((ROOT / "docs" / "stats.schema.json").read_text()))
 
 
 def recordings(*prefixes, game="teeworlds"):

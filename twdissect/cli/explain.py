@@ -4,7 +4,7 @@ import click
 from click.shell_completion import CompletionItem
 
 from twdissect.cli.command import Command
-from twdissect.cli.options import load_option, terminal_options
+from twdissect.cli.options import DialectChoice, load_option, terminal_options
 from twdissect.cli.terminal import Terminal
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.wire.registry import DEFAULT, Registry
@@ -18,17 +18,6 @@ EXAMPLES = """
 """
 
 
-class _AnyDialect(click.Choice[str]):
-    """Includes the dialects of games that are added later."""
-
-    def __init__(self) -> None:
-        self.choices = GAME_OF_DIALECT.keys()  # type: ignore[assignment]
-        self.case_sensitive = False
-
-
-_DIALECT = _AnyDialect()
-
-
 def shell_complete(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
     from twdissect.views.explain.catalogue import Catalogue, names
 
@@ -39,10 +28,15 @@ def shell_complete(context: click.Context, parameter: click.Parameter, start: st
 @click.command(cls=Command, epilog=EXAMPLES)
 @click.argument("name", required=False, shell_complete=shell_complete)
 @click.option(
-    "--diff", "pair", metavar="A B", nargs=2, type=_DIALECT, help="Compare two dialects: all, or just NAME."
+    "--diff",
+    "pair",
+    metavar="A B",
+    nargs=2,
+    type=DialectChoice(),
+    help="Compare two dialects: all, or just NAME.",
 )
 @click.option(
-    "--as", "dialect", metavar="NAME", type=_DIALECT, help=f"Keep to one: {' '.join(GAME_OF_DIALECT)}."
+    "--as", "dialect", metavar="NAME", type=DialectChoice(), help=f"Keep to one: {' '.join(GAME_OF_DIALECT)}."
 )
 @load_option
 @terminal_options

@@ -1,3 +1,5 @@
+"""`twdissect export`: maps as files, and chat and positions as CSV."""
+
 import io
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path

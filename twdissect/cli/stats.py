@@ -1,3 +1,5 @@
+"""`twdissect stats`: a summary of a capture."""
+
 import click
 
 from twdissect.capture.records import IDLE
@@ -27,26 +29,26 @@ def stats(
 
     `-` is standard input; Ctrl-C then prints what has come so far.
     """
-    from twdissect.views.stats.tally import Tally
+    from twdissect.views.stats.counter import CaptureCounter
 
-    tally = Tally()
-    run = Run(settings, terminal, tally.announce)
+    counter = CaptureCounter()
+    run = Run(settings, terminal, counter.announce)
 
     def show() -> None:
         if is_json:
             with terminal.output(pages=False) as stream:
-                stream.write(tally.report(run.census).json_line())
+                stream.write(counter.report(run.census).json_line())
         elif run.found:
-            from twdissect.views.stats.tables import print_report, sparkline_width
+            from twdissect.views.stats.report_text import print_report, sparkline_width
 
             with terminal.console() as console:
-                print_report(tally.report(run.census, sparkline_width(console.width)), console, shows_all)
+                print_report(counter.report(run.census, sparkline_width(console.width)), console, shows_all)
 
     try:
         with run.reading(files, prints_meanwhile=False) as packets:
             for packet in packets:
                 if packet is not IDLE:
-                    tally.add(packet)
+                    counter.add(packet)
     except (CaptureError, KeyboardInterrupt):
         if run.census.frames:
             show()

@@ -13,6 +13,6 @@ class FilterError(ValueError):
         self.column = column
 
 
-def cite(text: str) -> str:
+def excerpt(text: str) -> str:
     """The user's own words, short enough to quote."""
-    return f"'{text[:LONGEST_QUOTE]}{'...' * (len(text) > LONGEST_QUOTE)}'"
+    return f"'{text[:LONGEST_QUOTE]}...'" if len(text) > LONGEST_QUOTE else f"'{text}'"

@@ -1,4 +1,4 @@
-"""The text of a filter to a tree. What a word means is settled later, by the name before it."""
+"""Parses the text of a filter into a tree. What a word means is settled later, by the name before it."""
 
 import re
 from functools import cache
@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
 
-from twdissect.filter.errors import FilterError, cite
+from twdissect.filter.errors import FilterError, excerpt
 
 MAX_LENGTH = 65536
 MAX_DEPTH = 64
@@ -33,7 +33,7 @@ STRING.2: /r?"(?:[^"\\]|\\.)*"|r?'(?:[^'\\]|\\.)*'/s
 """
 _SPELLINGS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "~": "matches"}
 _ESCAPE = re.compile(r"""\\(?:[\\"'nrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5})""")
-_SLIPS = {
+_COMMON_MISTAKES = {
     "=": "write == to compare",
     "&": "write && or 'and'",
     "|": "write || or 'or'",
@@ -55,7 +55,7 @@ class Interval(NamedTuple):
     high: Word
 
 
-class Term(NamedTuple):
+class Comparison(NamedTuple):
     """A name alone, or compared. `in` is `==` with several values."""
 
     name: Word
@@ -64,16 +64,16 @@ class Term(NamedTuple):
     depth: int = 0
 
 
-class Logic(NamedTuple):
+class LogicalOperation(NamedTuple):
     operator: str  # and, or, xor, not
-    operands: "tuple[Logic | Term, ...]"
+    operands: "tuple[LogicalOperation | Comparison, ...]"
     depth: int
 
 
-Node = Logic | Term
+Expression = LogicalOperation | Comparison
 
 
-def parse(expression: str) -> Node:
+def parse(expression: str) -> Expression:
     if len(expression) > MAX_LENGTH:
         raise FilterError(f"the filter is longer than {MAX_LENGTH} characters")
     if not expression.strip():
@@ -81,14 +81,18 @@ def parse(expression: str) -> Node:
     try:
         tree: Any = _parser().parse(expression)
     except UnexpectedCharacters as error:
-        slip = _SLIPS.get(error.char, f"{cite(error.char)} has no meaning here; text goes in quotes")
-        raise FilterError(slip, (error.pos_in_stream or 0) + 1) from None
+        advice = _COMMON_MISTAKES.get(
+            error.char, f"{excerpt(error.char)} has no meaning here; text goes in quotes"
+        )
+        raise FilterError(advice, (error.pos_in_stream or 0) + 1) from None
     except UnexpectedToken as error:
         wanted = _wanted(set(error.accepts or error.expected))
         if error.token.type == "$END":
             raise FilterError(f"the filter ends before {wanted}", len(expression.rstrip()) + 1) from None
-        raise FilterError(f"expected {wanted}, not {cite(error.token)}", _word(error.token).column) from None
-    assert isinstance(tree, Logic | Term)
+        raise FilterError(
+            f"expected {wanted}, not {excerpt(error.token)}", _word(error.token).column
+        ) from None
+    assert isinstance(tree, LogicalOperation | Comparison)
     return tree
 
 
@@ -115,7 +119,7 @@ def _unescape(text: str) -> str:
     return _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text)
 
 
-def _depth(*operands: Node) -> int:
+def _depth(*operands: Expression) -> int:
     depth = 1 + max(operand.depth for operand in operands)
     if depth > MAX_DEPTH:
         raise FilterError(f"the filter is nested more than {MAX_DEPTH} deep")
@@ -123,35 +127,35 @@ def _depth(*operands: Node) -> int:
 
 
 @v_args(inline=True)
-class _Builder(Transformer[Token, Node]):
+class _Builder(Transformer[Token, Expression]):
     """Called as each rule is reduced, so that no recursion follows the filter's depth."""
 
-    def any_of(self, *operands: Node) -> Logic:
-        return Logic("or", operands, _depth(*operands))
+    def any_of(self, *operands: Expression) -> LogicalOperation:
+        return LogicalOperation("or", operands, _depth(*operands))
 
-    def one_of(self, *operands: Node) -> Logic:
-        return Logic("xor", operands, _depth(*operands))
+    def one_of(self, *operands: Expression) -> LogicalOperation:
+        return LogicalOperation("xor", operands, _depth(*operands))
 
-    def all_of(self, *operands: Node) -> Logic:
-        return Logic("and", operands, _depth(*operands))
+    def all_of(self, *operands: Expression) -> LogicalOperation:
+        return LogicalOperation("and", operands, _depth(*operands))
 
-    def negation(self, operand: Node) -> Logic:
-        return Logic("not", (operand,), _depth(operand))
+    def negation(self, operand: Expression) -> LogicalOperation:
+        return LogicalOperation("not", (operand,), _depth(operand))
 
-    def group(self, inner: Node) -> Node:
+    def group(self, inner: Expression) -> Expression:
         return inner._replace(depth=_depth(inner))
 
-    def presence(self, name: Token) -> Term:
-        return Term(_word(name))
+    def presence(self, name: Token) -> Comparison:
+        return Comparison(_word(name))
 
-    def comparison(self, name: Token, operator: Word, value: Word) -> Term:
-        return Term(_word(name), operator, (value,))
+    def comparison(self, name: Token, operator: Word, value: Word) -> Comparison:
+        return Comparison(_word(name), operator, (value,))
 
-    def member(self, name: Token, members: tuple[Word | Interval, ...]) -> Term:
-        return Term(_word(name), _word(name)._replace(text="=="), members)
+    def member(self, name: Token, members: tuple[Word | Interval, ...]) -> Comparison:
+        return Comparison(_word(name), _word(name)._replace(text="=="), members)
 
-    def no_member(self, name: Token, members: tuple[Word | Interval, ...]) -> Term:
-        return Term(_word(name), _word(name)._replace(text="!="), members)
+    def no_member(self, name: Token, members: tuple[Word | Interval, ...]) -> Comparison:
+        return Comparison(_word(name), _word(name)._replace(text="!="), members)
 
     def operator(self, token: Token) -> Word:
         return _word(token)._replace(text=_SPELLINGS.get(token.lower(), token.lower()))

@@ -6,21 +6,32 @@ from typing import Any, get_args
 
 from twdissect.dissector.reference import ITEM, Reference, references
 from twdissect.filter import wireshark
-from twdissect.filter.errors import FilterError, cite
-from twdissect.filter.shapes import ADDRESS, GROUP, HEX, NUMBER, TEXT, TRUTH, Choice, Ends, Enum, Shape
-from twdissect.filter.slots import EACH, Slot, slots
-from twdissect.filter.sources import (
+from twdissect.filter.errors import FilterError, excerpt
+from twdissect.filter.field_paths import EACH, FieldPath, field_paths
+from twdissect.filter.lookups import (
     HeaderField,
     ItemField,
+    Lookup,
     MessageField,
     MessageKey,
     NoteKey,
     PacketKey,
+    RelativeClock,
     SnapshotKey,
-    Source,
-    Stopwatch,
 )
 from twdissect.filter.syntax import Word
+from twdissect.filter.value_types import (
+    ADDRESS,
+    BOOLEAN,
+    GROUP,
+    HEX,
+    NUMBER,
+    TEXT,
+    EitherEndType,
+    EnumType,
+    KeywordType,
+    ValueType,
+)
 from twdissect.games import GAME_OF_DIALECT, GAMES
 from twdissect.model import Direction, Severity
 from twdissect.notes import NOTE_KINDS
@@ -28,11 +39,15 @@ from twdissect.suggestions import did_you_mean
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.registry import Entry, Registry
 
-Names = dict[str, list[Source]]
+Names = dict[str, list[Lookup]]
 
-_EXTRA = Slot(("extra",), (HEX,), is_listed=False)
-_UNKNOWN_MESSAGE = [Slot(("data",), (HEX,)), Slot(("handle",), (NUMBER,), is_listed=False)]
-_UNKNOWN_ITEM = [Slot(("type",), (NUMBER,)), Slot(("uuid",), (TEXT,)), Slot(("data", EACH), (NUMBER,))]
+_EXTRA = FieldPath(("extra",), (HEX,), is_listed=False)
+_UNKNOWN_MESSAGE = [FieldPath(("data",), (HEX,)), FieldPath(("handle",), (NUMBER,), is_listed=False)]
+_UNKNOWN_ITEM = [
+    FieldPath(("type",), (NUMBER,)),
+    FieldPath(("uuid",), (TEXT,)),
+    FieldPath(("data", EACH), (NUMBER,)),
+]
 
 
 class Vocabulary:
@@ -48,22 +63,22 @@ class Vocabulary:
                 else:
                     self.messages[entry.layer.wire_name].append(entry)
         kinds = [kind for reference in self.references for kind in reference.kinds if kind != ITEM]
-        self.message_keys: dict[str, tuple[Shape, ...]] = {
-            "name": (Choice(list(self.messages)),),
-            "kind": (Choice(kinds),),
+        self.message_keys: dict[str, tuple[ValueType, ...]] = {
+            "name": (KeywordType(list(self.messages)),),
+            "kind": (KeywordType(kinds),),
             "id": (NUMBER, TEXT),
             **dict.fromkeys(("size", "sequence"), (NUMBER,)),
-            **dict.fromkeys(("vital", "resend"), (TRUTH,)),
+            **dict.fromkeys(("vital", "resend"), (BOOLEAN,)),
         }
-        self.stopwatch = Stopwatch()
+        self.clock = RelativeClock()
         self.keys = self._keys()
 
-    def look_up(self, name: Word, is_compared: bool) -> list[Source]:
+    def look_up(self, name: Word, is_compared: bool) -> list[Lookup]:
         """Where a key and a message share a name, the key is compared and the message stands alone."""
         key = self.keys.get(name.text)
-        owned = self._names_under(name.text.partition(".")[0]).get(name.text)
-        if sources := (key or owned) if is_compared else (owned or key):
-            return sources
+        of_layer = self._names_under(name.text.partition(".")[0]).get(name.text)
+        if lookups := (key or of_layer) if is_compared else (of_layer or key):
+            return lookups
         raise FilterError(self._advice(name.text), name.column)
 
     def fields_under(self, name: str) -> list[str]:
@@ -71,116 +86,124 @@ class Vocabulary:
         return [each for each in _listed(names) if each.startswith(f"{name}.")]
 
     def _advice(self, name: str) -> str:
-        unknown = f"nothing is named {cite(name)}"
+        unknown = f"nothing is named {excerpt(name)}"
         if name in wireshark.HINTS:
             return f"{name} is Wireshark's; {wireshark.HINTS[name]}"
         if not name[0].isalpha():
             return f"{unknown}; a comparison starts with the name, as in frame > 100"
-        owner, _, rest = name.partition(".")
-        if fields := [each.partition(".")[2] for each in self.fields_under(owner)]:
+        prefix, _, rest = name.partition(".")
+        if fields := [each.partition(".")[2] for each in self.fields_under(prefix)]:
             deeper = [field for field in fields if field.endswith(f".{rest}")]
             advice = (
-                f"did you mean {owner}.{deeper[0]}?" if deeper else did_you_mean(rest, fields, or_list=True)
+                f"did you mean {prefix}.{deeper[0]}?" if deeper else did_you_mean(rest, fields, or_list=True)
             )
-            return f"{owner} has no field {cite(rest)}; {advice}"
-        owners = [*self.keys, "header", *self.messages, *self.items]
-        known = [each for owner in dict.fromkeys(owners) for each in self.fields_under(owner)]
+            return f"{prefix} has no field {excerpt(rest)}; {advice}"
+        prefixes = [*self.keys, "header", *self.messages, *self.items]
+        known = [each for prefix in dict.fromkeys(prefixes) for each in self.fields_under(prefix)]
         with_that_field = [each for each in known if each.endswith(f".{name}")]
-        advice = did_you_mean(name, [*owners, *known] if rest else owners, with_that_field)
+        advice = did_you_mean(name, [*prefixes, *known] if rest else prefixes, with_that_field)
         return f"{unknown}; {advice or 'twdissect explain lists the messages and items'}"
 
     def _packet_keys(self) -> dict[str, PacketKey]:
         numbers = ("frame", "time", "sport", "dport", "length", "connection")
         own = {
             **{key: PacketKey(key, NUMBER) for key in numbers},
-            "time_relative": PacketKey(self.stopwatch.read, NUMBER),
+            "time_relative": PacketKey(self.clock.read, NUMBER),
             **{key: PacketKey(key, ADDRESS) for key in ("src", "dst")},
-            "port": PacketKey(lambda packet: packet.src and (packet.sport, packet.dport), Ends(NUMBER)),
-            "addr": PacketKey(lambda packet: packet.src and (packet.src, packet.dst), Ends(ADDRESS)),
-            "game": PacketKey("game", Choice([game.name for game in GAMES])),
-            "dialect": PacketKey("dialect", Choice(GAME_OF_DIALECT)),
-            "direction": PacketKey("direction", Choice(get_args(Direction))),
+            "port": PacketKey(
+                lambda packet: packet.src and (packet.sport, packet.dport), EitherEndType(NUMBER)
+            ),
+            "addr": PacketKey(lambda packet: packet.src and (packet.src, packet.dst), EitherEndType(ADDRESS)),
+            "game": PacketKey("game", KeywordType([game.name for game in GAMES])),
+            "dialect": PacketKey("dialect", KeywordType(GAME_OF_DIALECT)),
+            "direction": PacketKey("direction", KeywordType(get_args(Direction))),
         }
         return own | wireshark.aliases(own)
 
     def _keys(self) -> Names:
-        codes, severities = Choice(NOTE_KINDS), Enum(dict(enumerate(get_args(Severity))))
-        keys: dict[str, Source] = {
+        codes, severities = KeywordType(NOTE_KINDS), EnumType(dict(enumerate(get_args(Severity))))
+        keys: dict[str, Lookup] = {
             **self._packet_keys(),
-            **{key: MessageKey(key, *shapes) for key, shapes in self.message_keys.items()},
+            **{key: MessageKey(key, *types) for key, types in self.message_keys.items()},
             "note": NoteKey("code", codes),
             "note.code": NoteKey("code", codes),
             "note.severity": NoteKey("severity", severities),
             "note.text": NoteKey("text", TEXT),
             "snapshot": SnapshotKey(lambda snapshot: [snapshot], GROUP),
             "snapshot.tick": SnapshotKey(lambda snapshot: [snapshot.tick], NUMBER),
-            "snapshot.crc_ok": SnapshotKey(lambda snapshot: [snapshot.crc_ok], TRUTH),
-            "snapshot.items": SnapshotKey(lambda snapshot: _names(snapshot.items), Choice(self.items)),
-            "snapshot.removed": SnapshotKey(lambda snapshot: _names(snapshot.removed), Choice(self.items)),
+            "snapshot.crc_ok": SnapshotKey(lambda snapshot: [snapshot.crc_ok], BOOLEAN),
+            "snapshot.items": SnapshotKey(lambda snapshot: _names(snapshot.items), KeywordType(self.items)),
+            "snapshot.removed": SnapshotKey(
+                lambda snapshot: _names(snapshot.removed), KeywordType(self.items)
+            ),
         }
-        extra: list[Source] = [
+        extra: list[Lookup] = [
             PacketKey(lambda packet: packet.extra.hex() or None, HEX),
             HeaderField({None: _EXTRA}),
             MessageField("", {None: _EXTRA}),
         ]
-        return {key: [source] for key, source in keys.items()} | {"extra": extra}
+        return {key: [lookup] for key, lookup in keys.items()} | {"extra": extra}
 
-    def _names_under(self, owner: str) -> Names:
+    def _names_under(self, prefix: str) -> Names:
         names: Names = defaultdict(list)
-        if owner == "header":
-            for name, variants in self._header_slots().items():
+        if prefix == "header":
+            for name, variants in self._header_paths().items():
                 names[name].append(HeaderField(variants))
-        if owner in self.messages:
-            found: list[tuple[Any, Slot]] = [
-                (entry.layer, slot) for entry in self.messages[owner] for slot in _slots(entry)
+        if prefix in self.messages:
+            found: list[tuple[Any, FieldPath]] = [
+                (entry.layer, path) for entry in self.messages[prefix] for path in _paths_of(entry)
             ]
-            found += [(None, slot) for slot in _UNKNOWN_MESSAGE if owner == "unknown"]
-            for name, variants in _by_name(owner, found).items():
-                names[name].append(MessageField(owner, variants))
-        if owner in self.items:
-            reference, entries = self.items[owner]
+            found += [(None, path) for path in _UNKNOWN_MESSAGE if prefix == "unknown"]
+            for name, variants in _by_name(prefix, found).items():
+                names[name].append(MessageField(prefix, variants))
+        if prefix in self.items:
+            reference, entries = self.items[prefix]
             pick = reference.pick_items
-            by_dialect = [(entry.dialect, slot) for entry in entries for slot in _slots(entry)]
+            by_dialect = [(entry.dialect, path) for entry in entries for path in _paths_of(entry)]
             for name, variants in _by_name(
-                owner, by_dialect or [("", each) for each in _UNKNOWN_ITEM]
+                prefix, by_dialect or [("", each) for each in _UNKNOWN_ITEM]
             ).items():
-                names[name].append(ItemField(owner, variants, pick))
-        for key, shapes in self.message_keys.items() if owner in self.messages else ():
-            names.setdefault(f"{owner}.{key}", [MessageKey(key, *shapes, owner=owner)])
-        if owner in self.items:
-            names[f"{owner}.id"].append(ItemField(owner, {None: Slot((), (NUMBER,))}, pick, "id"))
+                names[name].append(ItemField(prefix, variants, pick))
+        if prefix in self.messages:
+            for key, types in self.message_keys.items():
+                names.setdefault(f"{prefix}.{key}", [MessageKey(key, *types, layer_name=prefix)])
+        if prefix in self.items:
+            names[f"{prefix}.id"].append(ItemField(prefix, {None: FieldPath((), (NUMBER,))}, pick, "id"))
         return names
 
-    def _header_slots(self) -> dict[str, dict[Any, Slot]]:
-        found: list[tuple[Any, Slot]] = []
+    def _header_paths(self) -> dict[str, dict[Any, FieldPath]]:
+        found: list[tuple[Any, FieldPath]] = []
         for reference in self.references:
             for dialect, fields in reference.header_fields.items():
-                found += ((dialect, slot) for slot in slots(fields))
-            found += ((None, Slot((key,), (Choice(words),))) for key, words in reference.header_words.items())
+                found += ((dialect, path) for path in field_paths(fields))
+            found += (
+                (None, FieldPath((key,), (KeywordType(words),)))
+                for key, words in reference.header_words.items()
+            )
         return _by_name("header", found)
 
 
-def _slots(entry: Entry) -> Iterable[Slot]:
-    return slots(fields_of(entry.layer))
+def _paths_of(entry: Entry) -> Iterable[FieldPath]:
+    return field_paths(fields_of(entry.layer))
 
 
-def _by_name(owner: str, found: Iterable[tuple[Any, Slot]]) -> dict[str, dict[Any, Slot]]:
-    names: defaultdict[str, dict[Any, Slot]] = defaultdict(dict)
-    names[owner][None] = Slot((), (GROUP,))
-    for key, slot in [*found, (None, _EXTRA)]:
-        names[f"{owner}.{slot.name}"].setdefault(key, slot)
+def _by_name(prefix: str, found: Iterable[tuple[Any, FieldPath]]) -> dict[str, dict[Any, FieldPath]]:
+    names: defaultdict[str, dict[Any, FieldPath]] = defaultdict(dict)
+    names[prefix][None] = FieldPath((), (GROUP,))
+    for key, path in [*found, (None, _EXTRA)]:
+        names[f"{prefix}.{path.name}"].setdefault(key, path)
     return names
 
 
 def _listed(names: Names) -> list[str]:
-    """Without those that every message has."""
+    """The names worth suggesting, which leaves out those that every message has."""
     return [
         name
-        for name, sources in names.items()
+        for name, lookups in names.items()
         if any(
-            slot.is_listed and not isinstance(source, MessageKey)
-            for source in sources
-            for slot in source.slots.values()
+            path.is_listed and not isinstance(lookup, MessageKey)
+            for lookup in lookups
+            for path in lookup.paths.values()
         )
     ]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Mapping
 
-from twdissect.filter.shapes import GROUP
-from twdissect.filter.sources import PacketKey
+from twdissect.filter.lookups import PacketKey
+from twdissect.filter.value_types import GROUP
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Packet
 

@@ -11,18 +11,17 @@ from click.shell_completion import ShellComplete
 from rich.console import Console
 from rich.theme import Theme
 
-from tests.support import ROOT, run, run_apart
+from tests.support import ROOT, run
 from twdissect.cli import main
 from twdissect.dissector.reference import references
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.notes import NOTE_KINDS
-from twdissect.views.explain.article import subject_page
-from twdissect.views.explain.catalogue import EVERY_DIALECT, subjects
-from twdissect.views.explain.notes import MEANINGS
-from twdissect.views.explain.page import Page
+from twdissect.views.explain.blocks import Page
+from twdissect.views.explain.catalogue import subjects
+from twdissect.views.explain.layer_page import subject_page
 from twdissect.views.theme import STYLES
 from twdissect.wire.foreign import fields_of
-from twdissect.wire.registry import entries
+from twdissect.wire.registry import DEFAULT
 
 
 def explain(*arguments, columns=100):
@@ -168,16 +167,20 @@ def test_a_miss_gets_one_line(arguments, advice):
 @pytest.mark.parametrize("columns", [60, 80, 120])
 def test_the_index_lists_every_layer(columns):
     text = explain(columns=columns)
-    assert {entry.layer.wire_name for entry in entries()} | set(NOTE_KINDS) <= set(re.split(r"[\s,]+", text))
+    assert {entry.layer.wire_name for entry in DEFAULT.entries()} | set(NOTE_KINDS) <= set(
+        re.split(r"[\s,]+", text)
+    )
     assert "7 0x07 16 player_move" in squeezed(text)
     assert "17 24 17 cl_say server" in squeezed(text)
     assert_tidy(text, columns)
 
 
 def test_every_page_fits_80_columns_and_names_every_field():
-    for subject in (each for reference in references().values() for each in subjects(reference)):
+    for subject in (
+        each for reference in references().values() for each in subjects(reference, reference.dialects)
+    ):
         console = Console(file=io.StringIO(), width=80, theme=Theme(STYLES), color_system=None)
-        console.print(Page(subject_page(subject, EVERY_DIALECT, 80)))
+        console.print(Page(subject_page(subject, list(GAME_OF_DIALECT), 80)))
         text = console.file.getvalue()
         assert_tidy(text, 80)
         for field in (field for entry in subject.entries for field in fields_of(entry.layer)):
@@ -233,13 +236,15 @@ def test_colour_adds_nothing_but_colour():
     assert coloured != re.sub(r"\x1b\[[\d;]*m", "", coloured) == explain("chunk_header")
 
 
-def test_every_note_is_explained():
-    assert set(MEANINGS) == set(NOTE_KINDS)
+@pytest.mark.parametrize("code", NOTE_KINDS)
+def test_every_note_is_explained(code):
+    assert NOTE_KINDS[code].meaning in " ".join(explain(code).split())
 
 
 def test_a_loaded_layer_is_explained():
-    result = run_apart("explain", "buy@shop.example.org", "--load", ROOT / "docs/examples/teeworlds_mod.py")
+    result = run("explain", "buy@shop.example.org", "--load", ROOT / "docs/examples/teeworlds_mod.py")
     assert "0 shield, 1 jetpack, 2 hat" in result.stdout
+    assert "nothing has" in run("explain", "buy@shop.example.org", exit_code=2).stderr
 
 
 def test_names_complete():

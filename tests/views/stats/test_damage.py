@@ -4,7 +4,7 @@ import random
 import pytest
 
 from tests.support import CAPTURES, run
-from tests.views.stats.test_stats import SCHEMA
+from tests.support.scripted_games import STATS_SCHEMA
 
 FILE_HEADER, RECORD_HEADER, LINK_TO_UDP = 24, 16, 42
 
@@ -26,7 +26,7 @@ def damaged(name, seed):
 @pytest.mark.parametrize("name", ["full_075", "full_ddnet", "metin2_xtea_session"])
 def test_damage_ends_no_run(name, seed, tmp_path):
     data = damaged(name, seed)
-    SCHEMA.validate(json.loads(run("stats", "-", "--json", input=data).stdout))
+    STATS_SCHEMA.validate(json.loads(run("stats", "-", "--json", input=data).stdout))
     for command in (
         ["stats"],
         ["export", "chat"],

@@ -3,15 +3,15 @@
 from collections.abc import Iterable
 
 from twdissect.notes import NOTE_KINDS
-from twdissect.views.explain.article import frame_page, subject_page
+from twdissect.views.explain.blocks import BLANK, Blocks, Page
 from twdissect.views.explain.catalogue import Catalogue, find, frames
 from twdissect.views.explain.diff import changes_page, diff_page
-from twdissect.views.explain.index import game_index, leftover_index, matches, note_index
-from twdissect.views.explain.leftovers import LEFTOVERS, leftover_page
-from twdissect.views.explain.misses import NotFound, not_found
-from twdissect.views.explain.notes import note_page
-from twdissect.views.explain.owners import every_field, owners_page
-from twdissect.views.explain.page import BLANK, Blocks, Page
+from twdissect.views.explain.field_page import every_field, field_page
+from twdissect.views.explain.index import game_index, matches, note_index, undecoded_index
+from twdissect.views.explain.layer_page import frame_page, subject_page
+from twdissect.views.explain.not_found import NotFound, not_found
+from twdissect.views.explain.note_page import note_page
+from twdissect.views.explain.undecoded import UNDECODED_NAMES, undecoded_page
 
 __all__ = ["Catalogue", "NotFound", "article", "comparison", "diff", "index"]
 
@@ -22,19 +22,19 @@ def index(catalogue: Catalogue, width: int) -> Page:
         for game, reference in catalogue.references.items()
         if not set(game.dialects).isdisjoint(catalogue.dialects)
     ]
-    return Page(_apart([*games, leftover_index(), note_index()]))
+    return Page(_with_gaps([*games, undecoded_index(), note_index()]))
 
 
 def article(name: str, catalogue: Catalogue, width: int) -> Page:
     """All that has this name or id. Raises `NotFound`."""
-    return Page(_apart(_pages(name, catalogue, width)))
+    return Page(_with_gaps(_pages(name, catalogue, width)))
 
 
 def comparison(name: str, old: str, new: str, catalogue: Catalogue, width: int) -> Page:
     """The same in two dialects, after what changed between them. Raises `NotFound`."""
     found = find(name, catalogue)
     changes = [changes_page(found, old, new)] if found else []
-    return Page(_apart(changes + _pages(name, catalogue, width)))
+    return Page(_with_gaps(changes + _pages(name, catalogue, width)))
 
 
 def diff(old: str, new: str, catalogue: Catalogue, width: int) -> Page:
@@ -44,7 +44,7 @@ def diff(old: str, new: str, catalogue: Catalogue, width: int) -> Page:
 def _pages(name: str, catalogue: Catalogue, width: int) -> list[Blocks]:
     word, dialects = name.lower(), catalogue.dialects
     pages = [note_page(word)] if word in NOTE_KINDS else []
-    pages += [leftover_page(word)] if word in LEFTOVERS else []
+    pages += [undecoded_page(word)] if word in UNDECODED_NAMES else []
     for reference in catalogue.references.values():
         if frame := frames(reference, dialects).get(word):
             pages.append(frame_page(word, frame, reference, dialects, width))
@@ -54,12 +54,13 @@ def _pages(name: str, catalogue: Catalogue, width: int) -> list[Blocks]:
     pages += (subject_page(subject, dialects, width) for subject in found)
     if pages:
         return pages
-    if owned := [each for each in every_field(catalogue) if each.is_named(word)]:
-        return [owners_page(word, owned, catalogue)]
+    if uses := [each for each in every_field(catalogue) if each.is_named(word)]:
+        return [field_page(word, uses, catalogue)]
     raise not_found(name, catalogue)
 
 
-def _apart(pages: Iterable[Blocks]) -> Blocks:
+def _with_gaps(pages: Iterable[Blocks]) -> Blocks:
     for number, page in enumerate(pages):
-        yield from [BLANK, BLANK] if number else []
+        if number:
+            yield from (BLANK, BLANK)
         yield from page

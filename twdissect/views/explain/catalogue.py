@@ -1,4 +1,4 @@
-"""Everything that can be explained, and the ways to name it."""
+"""Finds the messages, items and headers that `explain` knows, by name, id or UUID."""
 
 import inspect
 import re
@@ -9,7 +9,7 @@ from twdissect.dissector.reference import Frame, Reference, references
 from twdissect.games import GAME_OF_DIALECT, Game
 from twdissect.notes import NOTE_KINDS
 from twdissect.text import printable
-from twdissect.views.explain import leftovers
+from twdissect.views.explain import undecoded
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import Entry, Id, Registry
 
@@ -71,13 +71,13 @@ def find(name: str, catalogue: Catalogue) -> list[Subject]:
 
 
 def _letters(name: str) -> str:
-    """The games part their words elsewhere than we do: NETMSGTYPE_SV_KILLMSG is sv_kill_msg."""
+    """The games split their words elsewhere than we do: NETMSGTYPE_SV_KILLMSG is sv_kill_msg."""
     return name.lower().replace("_", "")
 
 
 def names(catalogue: Catalogue) -> dict[str, str]:
     """Every name but those of fields, each with a few words on what it is."""
-    found = dict.fromkeys(NOTE_KINDS, "note") | dict.fromkeys(leftovers.LEFTOVERS, leftovers.ABOUT)
+    found = dict.fromkeys(NOTE_KINDS, "note") | dict.fromkeys(undecoded.UNDECODED_NAMES, undecoded.ABOUT)
     for reference in catalogue.references.values():
         for subject in subjects(reference, catalogue.dialects):
             found[subject.name] = reference.kinds[subject.kind]

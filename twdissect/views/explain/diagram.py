@@ -1,4 +1,4 @@
-"""A layer as a strip of boxes, in the order of the wire. The numbers on top are byte offsets."""
+"""Draws a layer as a row of boxes, in the order of the wire. The numbers on top are byte offsets."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import groupby
@@ -6,17 +6,26 @@ from typing import NamedTuple
 
 from rich.text import Text
 
-from twdissect.views.explain.fields import Placed, has_bits, marks, nibbles, placed, whole_bytes
-from twdissect.views.explain.page import faint
+from twdissect.views.explain.blocks import faint
+from twdissect.views.explain.field_table import (
+    PlacedField,
+    bit_letters,
+    has_bits,
+    nibbles,
+    placed_fields,
+    whole_bytes,
+)
 from twdissect.wire.layer import Layer
 from twdissect.wire.numbers import Bits, Integer
 
 LONGEST_RUN = 8  # of fields of one type; a longer one shows only its ends
 
 _FRAME = 3  # what a box adds to its content: a border and two spaces
+# By whether an edge goes up and down from there: at the left end, in between, and at the right end.
+_JUNCTIONS = {(False, False): "───", (True, False): "└┴┘", (False, True): "┌┬┐", (True, True): "├┼┤"}
 
 
-class Box(NamedTuple):
+class DiagramBox(NamedTuple):
     offset: int | None
     lines: tuple[Text, ...]
 
@@ -26,38 +35,39 @@ class Box(NamedTuple):
 
 
 def diagram(layer: type[Layer], pictures: Mapping[str, str], width: int) -> Text:
-    fields = placed(layer)
+    fields = placed_fields(layer)
     if not has_bits(fields):
-        return _strip(list(_field_boxes(fields, pictures)), width)
+        return _box_rows(list(_field_boxes(fields, pictures)), width)
     choices = dict.fromkeys(
         each.condition for each in fields if isinstance(each.field, Bits) and each.condition
     )
-    strips = []
+    drawn = []
     for choice in choices or [""]:
         chosen = [each for each in fields if each.condition not in choices or each.condition == choice]
-        strips += [faint(f"if {choice}")] if choice else []
-        strips.append(_strip(list(_bit_boxes(chosen)), width))
-    return Text("\n").join(strips)
+        if choice:
+            drawn.append(faint(f"if {choice}"))
+        drawn.append(_box_rows(list(_bit_boxes(chosen)), width))
+    return Text("\n").join(drawn)
 
 
-def _bit_boxes(fields: Sequence[Placed]) -> Iterator[Box]:
+def _bit_boxes(fields: Sequence[PlacedField]) -> Iterator[DiagramBox]:
     """One box per byte where fields share bytes, with a letter for each bit."""
     word: dict[int, Text] = {}
     for each in fields:
         if not isinstance(each.field, Bits):
-            yield Box(each.offset, (Text(whole_bytes(each), each.style),))
+            yield DiagramBox(each.offset, (Text(whole_bytes(each), each.style),))
             continue
-        word |= {bit: Text(mark, each.style) for bit, mark in enumerate(marks(each)) if mark != "."}
+        word |= {bit: Text(mark, each.style) for bit, mark in enumerate(bit_letters(each)) if mark != "."}
         for byte in range(each.field.width or 0):
             bits = [word.pop(byte * 8 + bit, faint("-")) for bit in range(8)]
             line = Text.assemble(*bits[:4], " ", *bits[4:])
-            yield Box(None if each.offset is None else each.offset + byte, (line,))
+            yield DiagramBox(None if each.offset is None else each.offset + byte, (line,))
 
 
-def _field_boxes(fields: Sequence[Placed], pictures: Mapping[str, str]) -> Iterator[Box]:
-    def box(each: Placed) -> Box:
+def _field_boxes(fields: Sequence[PlacedField], pictures: Mapping[str, str]) -> Iterator[DiagramBox]:
+    def box(each: PlacedField) -> DiagramBox:
         label = f"[{each.field.label}]" if each.condition or each.field.is_optional else each.field.label
-        return Box(each.offset, (Text(label, each.style), faint(_picture(each, pictures))))
+        return DiagramBox(each.offset, (Text(label, each.style), faint(_picture(each, pictures))))
 
     for _, group in groupby(fields, lambda each: each.field.wire_type):
         run = list(group)
@@ -65,11 +75,11 @@ def _field_boxes(fields: Sequence[Placed], pictures: Mapping[str, str]) -> Itera
             yield from map(box, run)
         else:
             yield from map(box, run[:2])
-            yield Box(run[2].offset, (faint(f"{len(run) - 3} more"), faint("…")))
+            yield DiagramBox(run[2].offset, (faint(f"{len(run) - 3} more"), faint("…")))
             yield box(run[-1])
 
 
-def _picture(each: Placed, pictures: Mapping[str, str]) -> str:
+def _picture(each: PlacedField, pictures: Mapping[str, str]) -> str:
     field = each.field
     if field.wire_type in pictures:
         return pictures[field.wire_type]
@@ -82,8 +92,8 @@ def _picture(each: Placed, pictures: Mapping[str, str]) -> str:
     return field.wire_type
 
 
-def _strip(boxes: Sequence[Box], width: int) -> Text:
-    rows: list[list[Box]] = [[]]
+def _box_rows(boxes: Sequence[DiagramBox], width: int) -> Text:
+    rows: list[list[DiagramBox]] = [[]]
     for box in boxes:
         if rows[-1] and sum(each.width + _FRAME for each in [*rows[-1], box]) + 1 > width:
             rows.append([])
@@ -103,20 +113,20 @@ def _strip(boxes: Sequence[Box], width: int) -> Text:
     return Text("\n", no_wrap=True).join(lines)
 
 
-def _edges(row: Sequence[Box]) -> list[int]:
+def _edges(row: Sequence[DiagramBox]) -> list[int]:
     edges = [0] if row else []
     for box in row:
         edges.append(edges[-1] + box.width + _FRAME)
     return edges
 
 
-def _border(above: Sequence[Box], below: Sequence[Box], has_offsets: bool) -> Text:
+def _border(above: Sequence[DiagramBox], below: Sequence[DiagramBox], has_offsets: bool) -> Text:
     up, down = _edges(above), _edges(below)
     end = max(up + down)
-    line = [
-        ("───", "└┴┘", "┌┬┐", "├┼┤")[(column in up) + 2 * (column in down)][(column > 0) + (column == end)]
-        for column in range(end + 1)
-    ]
+    line = []
+    for column in range(end + 1):
+        left, middle, right = list(_JUNCTIONS[column in up, column in down])
+        line.append(left if column == 0 else right if column == end else middle)
     for box, edge in zip(below if has_offsets else (), down, strict=False):
         if box.offset is not None:
             line[edge + 1 : edge + 1 + len(str(box.offset))] = str(box.offset)

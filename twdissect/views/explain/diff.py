@@ -1,4 +1,4 @@
-"""Two dialects side by side."""
+"""The page of `explain --diff`: two dialects side by side."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -8,11 +8,7 @@ from rich.text import Text
 
 from twdissect.dissector.reference import Reference
 from twdissect.games import GAME_OF_DIALECT
-from twdissect.views.explain.catalogue import Catalogue, Subject, subjects
-from twdissect.views.explain.diagram import diagram
-from twdissect.views.explain.fields import field_table, signature
-from twdissect.views.explain.index import plural_title, short_id
-from twdissect.views.explain.page import (
+from twdissect.views.explain.blocks import (
     BLANK,
     Blocks,
     faint,
@@ -23,6 +19,10 @@ from twdissect.views.explain.page import (
     table,
     title,
 )
+from twdissect.views.explain.catalogue import Catalogue, Subject, subjects
+from twdissect.views.explain.diagram import diagram
+from twdissect.views.explain.field_table import field_table, signature
+from twdissect.views.explain.index import plural_title, short_id
 from twdissect.wire.layer import Layer
 
 MAX_MOVES = 3  # fields that are named with their places; more are counted
@@ -81,7 +81,7 @@ def _frames(reference: Reference, old: str, new: str, width: int) -> Blocks:
         is_same = before is after or (before and after and signature(before) == signature(after))
         if not is_same or (before and frame.is_always_compared):
             yield BLANK
-            yield heading(name + " · the same in both" * bool(is_same))
+            yield heading(f"{name} · the same in both" if is_same else name)
             yield side_by_side(side(old, before), side(new, after), width)
 
 
@@ -100,15 +100,16 @@ def _differences(reference: Reference, old: str, new: str, width: int) -> Blocks
 
 
 def _kinds(reference: Reference, old: str, new: str) -> Blocks:
-    before, after = ({each[1:3]: each for each in subjects(reference, [dialect])} for dialect in (old, new))
+    before, after = (
+        {(each.kind, each.name): each for each in subjects(reference, [dialect])} for dialect in (old, new)
+    )
     for kind, noun in reference.kinds.items():
         keys = [key for key in before | after if key[0] == kind]
         rows = [row for key in keys if (row := _row(key[1], before.get(key), after.get(key)))]
         if keys:
             yield BLANK
-            yield heading(
-                plural_title(noun) + (f" · {len(keys) - len(rows)} the same" * (len(keys) > len(rows)))
-            )
+            same = len(keys) - len(rows)
+            yield heading(f"{plural_title(noun)} · {same} the same" if same else plural_title(noun))
         if rows:
             yield indented(_table(rows, old, new))
 
@@ -117,9 +118,11 @@ def _row(name: str, before: Subject | None, after: Subject | None) -> list[Text]
     ids = [" ".join(map(short_id, each.entries)) if each else "" for each in (before, after)]
     if before and after:
         changes = list(_field_changes(before.entries[0].layer, after.entries[0].layer))
-        if not changes and ids[0] == ids[1]:
+        if ids[0] != ids[1]:
+            changes.insert(0, faint("renumbered"))
+        if not changes:
             return []
-        mark, about = _CHANGED, Text("\n").join([faint("renumbered")] * (ids[0] != ids[1]) + changes)
+        mark, about = _CHANGED, Text("\n").join(changes)
     else:
         mark, about = _ADDED if after else _REMOVED, faint("added" if after else "removed")
     return [mark, *(Text(each) if each else faint("·") for each in ids), Text(name, "title"), about]

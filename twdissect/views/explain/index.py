@@ -9,9 +9,9 @@ from twdissect.dissector.reference import Reference
 from twdissect.games import Game
 from twdissect.model import Direction
 from twdissect.notes import NOTE_KINDS
+from twdissect.views.explain.blocks import BLANK, GAP, INDENT, Blocks, faint, heading, indented, table, title
 from twdissect.views.explain.catalogue import Dialects, Subject, frames, id_text, subjects, summary
-from twdissect.views.explain.leftovers import ABOUT, LEFTOVERS
-from twdissect.views.explain.page import BLANK, GAP, INDENT, Blocks, faint, heading, indented, table, title
+from twdissect.views.explain.undecoded import ABOUT, UNDECODED_NAMES
 from twdissect.wire.composites import fixed_size
 from twdissect.wire.registry import Entry
 
@@ -34,10 +34,10 @@ def game_index(game: Game, reference: Reference, dialects: Dialects, width: int)
             yield from (_opcode_table if reference.has_opcodes else _id_table)(of_kind, width)
 
 
-def leftover_index() -> Blocks:
+def undecoded_index() -> Blocks:
     yield title("Leftovers", ABOUT)
     yield BLANK
-    yield indented(Text(", ".join(LEFTOVERS)))
+    yield indented(Text(", ".join(UNDECODED_NAMES)))
 
 
 def note_index() -> Blocks:

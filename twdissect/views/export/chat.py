@@ -1,4 +1,4 @@
-"""The transcript, as CSV.
+"""`export chat`: the transcript, as CSV.
 
 A line is seen once on its way to the server, and once for each client that is sent it. No client
 is sent a line twice, resends aside, so a second sighting on one connection is a second line.
@@ -12,8 +12,8 @@ from msgspec import Struct, field
 
 from twdissect.dissector.extractor import WHISPER, ChatLine
 from twdissect.model import Packet
-from twdissect.views.export.cells import text_cell, time_cell
-from twdissect.views.export.readers import clock, with_readers
+from twdissect.views.export.csv_cells import text_cell, time_cell
+from twdissect.views.export.extractors import clock, with_extractors
 
 HEADER = "time,player,channel,message\n"
 
@@ -26,58 +26,58 @@ COMPARED_LENGTH = 120  # servers cut long lines, some at 128 characters
 _BLANKS = re.compile(r"[\s\x00-\x1f]+")  # servers trim these, or turn them into spaces
 
 
-class _Said(Struct, eq=False):
+class _Row(Struct, eq=False):
     line: ChatLine
     key: str
     time: float | None
     first_seen: float
-    first_heard: float | None = None  # from the server
-    hearers: set[int] = field(default_factory=set)  # connections
+    first_relayed: float | None = None  # from the server
+    recipients: set[int] = field(default_factory=set)  # connections
 
 
 def chat_rows(packets: Iterable[Packet]) -> Iterator[str]:
     transcript = _Transcript()
     try:
-        for packet, reader in with_readers(packets):
-            for line in reader.extractor.chat(packet):
-                transcript.add(line, packet, reader.since)
+        for packet, connection in with_extractors(packets):
+            for line in connection.extractor.chat(packet):
+                transcript.add(line, packet, connection.since)
             if transcript.unwritten:
                 yield from transcript.take_rows(clock(packet))
     except (Exception, KeyboardInterrupt):
-        yield from map(_row, transcript.unwritten)
+        yield from map(_csv_line, transcript.unwritten)
         raise
-    yield from map(_row, transcript.unwritten)
+    yield from map(_csv_line, transcript.unwritten)
 
 
 class _Transcript:
     def __init__(self) -> None:
-        self.unwritten: deque[_Said] = deque()
-        self.recent: deque[_Said] = deque()
-        self.by_key: dict[str, deque[_Said]] = {}
+        self.unwritten: deque[_Row] = deque()
+        self.recent: deque[_Row] = deque()
+        self.by_key: dict[str, deque[_Row]] = {}
 
     def add(self, line: ChatLine, packet: Packet, joined: float) -> None:
         now = clock(packet)
         self._forget(now)
         key = _BLANKS.sub(" ", line.text).strip()[:COMPARED_LENGTH]
         alike = self.by_key.setdefault(key, deque())
-        is_heard = packet.direction == "to_client"
-        unheard = (each for each in alike if is_heard and packet.connection not in each.hearers)
-        said = next((each for each in unheard if _is_copy(line, each, now, joined)), None)
-        if said is None:
-            said = _Said(line, key, packet.time, now)
+        is_relayed = packet.direction == "to_client"
+        candidates = (each for each in alike if is_relayed and packet.connection not in each.recipients)
+        row = next((each for each in candidates if _is_copy(line, each, now, joined)), None)
+        if row is None:
+            row = _Row(line, key, packet.time, now)
             for queue in (alike, self.recent, self.unwritten):
-                queue.append(said)
-        if is_heard:
-            _hear(said, line, packet.connection, now)
+                queue.append(row)
+        if is_relayed:
+            _merge_copy(row, line, packet.connection, now)
 
     def take_rows(self, now: float) -> Iterator[str]:
         unwritten = self.unwritten
         while unwritten and (
-            unwritten[0].hearers
+            unwritten[0].recipients
             or abs(now - unwritten[0].first_seen) > COPY_SECONDS
             or len(unwritten) > MAX_RECENT
         ):
-            yield _row(unwritten.popleft())
+            yield _csv_line(unwritten.popleft())
 
     def _forget(self, now: float) -> None:
         recent = self.recent
@@ -88,21 +88,21 @@ class _Transcript:
                 del self.by_key[key]
 
 
-def _hear(said: _Said, line: ChatLine, connection: int, now: float) -> None:
+def _merge_copy(row: _Row, line: ChatLine, connection: int, now: float) -> None:
     """The server's wording replaces the client's, and each sighting fills in what the others lack."""
-    better, other = (said.line, line) if said.hearers else (line, said.line)
+    better, other = (row.line, line) if row.recipients else (line, row.line)
     better.player, better.to = better.player or other.player, better.to or other.to
-    said.line = better
-    if not said.hearers:
-        said.first_heard = now
-    said.hearers.add(connection)
+    row.line = better
+    if not row.recipients:
+        row.first_relayed = now
+    row.recipients.add(connection)
 
 
-def _is_copy(line: ChatLine, said: _Said, now: float, joined: float) -> bool:
-    earlier = said.line
+def _is_copy(line: ChatLine, row: _Row, now: float, joined: float) -> bool:
+    earlier = row.line
     if not _is_same_server(line, earlier) or _differ(line.to, earlier.to):
         return False
-    if said.first_heard is None:  # so this would be its echo, for which the server may pick another channel
+    if row.first_relayed is None:  # so this would be its echo, for which the server may pick another channel
         is_from_server = not line.player and line.player_id is None and line.channel != earlier.channel
         if is_from_server or (line.channel == WHISPER) != (earlier.channel == WHISPER):
             return False
@@ -110,8 +110,8 @@ def _is_copy(line: ChatLine, said: _Said, now: float, joined: float) -> bool:
             return True
     elif (
         line.channel != earlier.channel
-        or said.first_heard < joined - JOIN_SECONDS
-        or abs(now - said.first_heard) > (RESEND_SECONDS if line.is_resent else COPY_SECONDS)
+        or row.first_relayed < joined - JOIN_SECONDS
+        or abs(now - row.first_relayed) > (RESEND_SECONDS if line.is_resent else COPY_SECONDS)
     ):
         return False
     if line.player and earlier.player:  # before ids, which a server may number anew for each client
@@ -130,8 +130,8 @@ def _differ(one: str, other: str) -> bool:
     return bool(one and other) and one.casefold() != other.casefold()
 
 
-def _row(said: _Said) -> str:
-    line = said.line
+def _csv_line(row: _Row) -> str:
+    line = row.line
     player = line.player or ("" if line.player_id is None else f"#{line.player_id}")
     channel = f"{line.channel} to {line.to}" if line.to else line.channel
-    return f"{time_cell(said.time)},{text_cell(player)},{text_cell(channel)},{text_cell(line.text)}\n"
+    return f"{time_cell(row.time)},{text_cell(player)},{text_cell(channel)},{text_cell(line.text)}\n"

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from twdissect.dissector.extractor import MapOffer, MapPiece
 from twdissect.model import Packet
 from twdissect.text import quoted
-from twdissect.views.export.readers import with_readers
+from twdissect.views.export.extractors import with_extractors
 
 MAX_MAP_BYTES = 128 << 20
 MAX_HELD_BYTES = 512 << 20  # in all unfinished downloads
@@ -60,8 +60,8 @@ def downloaded_maps(packets: Iterable[Packet], warn: Callable[[str], None]) -> I
     """Each file as soon as it is whole and right. `warn` is told of all the others."""
     downloads = _Downloads(warn)
     try:
-        for packet, reader in with_readers(packets):
-            for found in reader.extractor.maps(packet):
+        for packet, connection in with_extractors(packets):
+            for found in connection.extractor.maps(packet):
                 yield from downloads.add(packet.connection, found)
     except Exception:
         downloads.finish()

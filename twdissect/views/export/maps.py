@@ -1,9 +1,9 @@
-"""Writes maps into a folder, under names that cannot leave it, and over no other file."""
+"""`export maps`: writes maps into a folder, under names that cannot leave it, and over no other file."""
 
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
-from itertools import count
+from itertools import chain, count
 from pathlib import Path
 
 from twdissect.model import Packet
@@ -41,9 +41,11 @@ def safe_stem(name: str) -> str:
 
 def _store(file: MapFile, folder: Path) -> tuple[Path, bool]:
     stem = safe_stem(file.name)
-    for attempt in count():
-        suffix = f"_{file.crc:08x}" * (attempt > 0) + f"_{attempt}" * (attempt > 1)
-        path = folder / f"{stem}{suffix}.map"
+    with_crc = f"{stem}_{file.crc:08x}"
+    for name in chain(
+        [f"{stem}.map", f"{with_crc}.map"], (f"{with_crc}_{number}.map" for number in count(2))
+    ):
+        path = folder / name
         try:
             _create(path, file.data)
         except FileExistsError:

@@ -1,21 +1,21 @@
-"""Each player's track, as CSV."""
+"""`export positions`: each player's track, as CSV."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
 from twdissect.dissector.extractor import Unreadable
 from twdissect.model import Packet
-from twdissect.views.export.cells import number_cell, text_cell, time_cell
-from twdissect.views.export.readers import with_readers
+from twdissect.views.export.csv_cells import number_cell, text_cell, time_cell
+from twdissect.views.export.extractors import with_extractors
 
 HEADER = "time,tick,connection,id,player,x,y\n"
 
 
 def position_rows(packets: Iterable[Packet], warn: Callable[[str], None]) -> Iterator[str]:
     left_out: Counter[str] = Counter()
-    for packet, reader in with_readers(packets):
+    for packet, connection in with_extractors(packets):
         time = time_cell(packet.time)
-        for found in reader.extractor.positions(packet):
+        for found in connection.extractor.positions(packet):
             if isinstance(found, Unreadable):
                 left_out[found.what] += 1
             else:

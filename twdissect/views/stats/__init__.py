@@ -1,1 +1,1 @@
-"""`twdissect stats`: `tally` counts packets into a `report`, which is the JSON, and which `tables` draws."""
+"""`twdissect stats`: `counter` sums packets up into a `report` (the JSON), which `report_text` prints."""

@@ -1,4 +1,4 @@
-"""What `stats` finds, in the shape of its JSON. docs/stats.schema.json describes each key."""
+"""What `stats` finds, laid out as its JSON. docs/stats.schema.json describes each key."""
 
 import json
 from typing import Literal
@@ -17,7 +17,7 @@ class Traffic(Struct):
     quickest_reply: float | None = None
 
 
-class Connection(Struct):
+class ConnectionReport(Struct):
     connection: int
     game: str
     dialect: str
@@ -50,7 +50,7 @@ class Unlisted(Struct):
     bytes: int = 0
 
 
-class Share(Struct):
+class NameTotal(Struct):
     """All messages or items of one name."""
 
     game: str
@@ -82,7 +82,7 @@ class NoteGroup(Struct):
     frames: list[int]
 
 
-class Leftover(Struct):
+class UndecodedTotal(Struct):
     """Bytes in game packets that no layer explains."""
 
     what: str
@@ -100,21 +100,21 @@ class OtherFrames(Struct):
 
 class Undecoded(Struct):
     other_frames: list[OtherFrames]
-    unknown_messages: list[Leftover]
-    unmapped_items: list[Leftover]
-    extra_bytes: list[Leftover]
+    unknown_messages: list[UndecodedTotal]
+    unmapped_items: list[UndecodedTotal]
+    extra_bytes: list[UndecodedTotal]
 
 
-class Report(Struct):
+class CaptureReport(Struct):
     frames: int
     packets: int
     bytes: int
     start: float | None
     duration: float | None
-    connections: list[Connection]
+    connections: list[ConnectionReport]
     unlisted: Unlisted
-    messages: list[Share]
-    items: list[Share]
+    messages: list[NameTotal]
+    items: list[NameTotal]
     timeline: Timeline | None
     notes: list[NoteGroup]
     undecoded: Undecoded

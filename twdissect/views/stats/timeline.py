@@ -12,7 +12,7 @@ LONGEST_STEP_BACK = 0.1  # of a packet that is only out of order, and so does no
 _Counts = list[int]  # packets and bytes to the server, then packets and bytes to the client
 
 
-class Buckets:
+class TimeBuckets:
     def __init__(self, first: Packet) -> None:
         self.unit: Literal["seconds", "frames"] = "frames" if first.time is None else "seconds"
         self.origin = first.frame if first.time is None else first.time

@@ -1,11 +1,11 @@
-"""The names that the views give to what no layer explains."""
+"""The pages of `unknown`, `unmapped` and `extra`: the names for bytes that no layer explains."""
 
 from rich.text import Text
 
-from twdissect.views.explain.page import BLANK, Blocks, faint, indented, title
+from twdissect.views.explain.blocks import BLANK, Blocks, faint, indented, title
 
 ABOUT = "what no layer explains"
-LEFTOVERS = {
+UNDECODED_NAMES = {
     "unknown": "A message or snapshot item whose id, UUID or opcode no layer has. Its content is in data, "
     "and it raises the note unknown-message. --load adds a mod's layers.",
     "unmapped": "A DDNet snapshot item whose type has no UUID yet: the ex item that names it has not come, "
@@ -14,8 +14,8 @@ LEFTOVERS = {
 }
 
 
-def leftover_page(name: str) -> Blocks:
+def undecoded_page(name: str) -> Blocks:
     yield title(name, ABOUT)
-    yield Text(LEFTOVERS[name])
+    yield Text(UNDECODED_NAMES[name])
     yield BLANK
     yield indented(Text.assemble(faint("To find it:  "), f"twdissect read FILE -Y {name}"))

@@ -1,10 +1,10 @@
-"""What to say of a name that nothing has."""
+"""The error for a name that `explain` does not know, with the nearest names that it does."""
 
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.suggestions import did_you_mean
 from twdissect.text import quoted
 from twdissect.views.explain.catalogue import Catalogue, find, names, subjects
-from twdissect.views.explain.owners import every_field
+from twdissect.views.explain.field_page import every_field
 
 
 class NotFound(LookupError):
@@ -16,7 +16,7 @@ def not_found(name: str, catalogue: Catalogue) -> NotFound:
     if having := _dialects_with(name, catalogue._replace(dialects=list(GAME_OF_DIALECT))):
         lack = f"{dialects[0]} has no" if len(dialects) == 1 else f"neither {' nor '.join(dialects)} has"
         return NotFound(f"{lack} {shown}; it is in {', '.join(having)}")
-    paths = [f"{each.owner}.{each.path}" for each in every_field(catalogue)]
+    paths = [f"{each.layer_name}.{each.path}" for each in every_field(catalogue)]
     advice = (
         _near_constant(name, catalogue)
         or did_you_mean(name, [*names(catalogue), *paths] if "." in name else names(catalogue))

@@ -5,15 +5,12 @@ from collections import Counter
 
 import msgspec
 import pytest
-from jsonschema import Draft202012Validator
 
 import twdissect
-from tests.support import CAPTURES, ROOT, run, run_json
-from tests.support.scripted_games import Capture, Client, game, recordings
+from tests.support import CAPTURES, run, run_json
+from tests.support.scripted_games import STATS_SCHEMA, Capture, Client, game, recordings
 from twdissect.capture.records import Census
-from twdissect.views.stats import tally
-
-SCHEMA = Draft202012Validator(json.loads((ROOT / "docs" / "stats.schema.json").read_text()))
+from twdissect.views.stats import counter
 
 
 def stats(source, **details):
@@ -21,7 +18,7 @@ def stats(source, **details):
     is_made = isinstance(source, Capture)
     result = source.run("stats", "--json") if is_made else run("stats", source, "--json", **details)
     report = json.loads(result.stdout)
-    SCHEMA.validate(report)
+    STATS_SCHEMA.validate(report)
     return report
 
 
@@ -34,7 +31,7 @@ def ask_about(capture, port):
 
 
 def test_the_schema_is_one():
-    SCHEMA.check_schema(SCHEMA.schema)
+    STATS_SCHEMA.check_schema(STATS_SCHEMA.schema)
 
 
 @recordings("full_065", "loss_075", "mixed_075", "ipv6_ddnet")
@@ -141,11 +138,9 @@ def test_endings_without_a_close():
 @pytest.mark.parametrize(("seconds", "is_named"), [(180, False), (310, True)])
 def test_metin2_may_be_silent_until_its_next_ping(seconds, is_named):
     *_, last = twdissect.read(CAPTURES / "metin2_xtea_session.pcap")
-    counts = tally.Tally()
+    counts = counter.CaptureCounter()
     for number, delay in ((1, 0), (2, seconds)):
-        still_open = msgspec.structs.replace(last.conversation, number=number, ending="")
-        changes = {"connection": number, "conversation": still_open, "time": last.time + delay}
-        counts.add(msgspec.structs.replace(last, **changes))
+        counts.add(msgspec.structs.replace(last, connection=number, time=last.time + delay))
     assert ("No close was captured" in counts.report(Census()).connections[0].ending) == is_named
 
 
@@ -171,7 +166,7 @@ def test_unmapped_items_count_as_not_decoded():
 
 
 def test_what_was_not_decoded(monkeypatch):
-    monkeypatch.setattr(tally, "MAX_LEFTOVERS", 2)
+    monkeypatch.setattr(counter, "MAX_UNDECODED_KINDS", 2)
     capture = Capture()
     client = Client(capture)
     for number in (900, 901, 900, 902, 903):
@@ -186,7 +181,7 @@ def test_what_was_not_decoded(monkeypatch):
 
 
 def test_a_flood_of_browsing_neither_buries_nor_evicts_the_game(monkeypatch):
-    monkeypatch.setattr(tally, "MAX_CONNECTIONS", 40)
+    monkeypatch.setattr(counter, "MAX_CONNECTIONS", 40)
     capture = Capture()
     Client(capture).meet(0, ["ann"])
     for port in range(40000, 40300):

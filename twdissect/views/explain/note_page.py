@@ -1,9 +1,9 @@
-"""What each note code stands for."""
+"""The page of a note code."""
 
 from rich.text import Text
 
 from twdissect.notes import NOTE_KINDS
-from twdissect.views.explain.page import BLANK, Blocks, faint, indented
+from twdissect.views.explain.blocks import BLANK, Blocks, faint, indented
 
 
 def note_page(code: str) -> Blocks:

@@ -1,4 +1,4 @@
-"""Counts a stream of packets. No table grows with the packets, whatever their bytes."""
+"""Sums up a capture's packets into a report, in memory that does not grow with their number."""
 
 from operator import attrgetter
 from weakref import WeakValueDictionary
@@ -6,46 +6,54 @@ from weakref import WeakValueDictionary
 from twdissect.capture.records import Census
 from twdissect.dissector.conversation import Conversation
 from twdissect.model import Message, Packet
-from twdissect.views.stats.connections import ConnectionTally, seconds_between
-from twdissect.views.stats.report import Leftover, NoteGroup, OtherFrames, Report, Share, Undecoded, Unlisted
-from twdissect.views.stats.timeline import Buckets
+from twdissect.views.stats.connection_counter import ConnectionCounter, seconds_between
+from twdissect.views.stats.report import (
+    CaptureReport,
+    NameTotal,
+    NoteGroup,
+    OtherFrames,
+    Undecoded,
+    UndecodedTotal,
+    Unlisted,
+)
+from twdissect.views.stats.timeline import TimeBuckets
 
-MAX_CONNECTIONS = 10_000  # past that, the least telling quarter goes into `unlisted`
-MAX_LEFTOVERS = 256  # kinds of unknown message, and of extra bytes
+MAX_CONNECTIONS = 10_000  # past that, the least important quarter goes into `unlisted`
+MAX_UNDECODED_KINDS = 256  # kinds of unknown message, and of extra bytes
 FIRST_FRAMES = 5  # for each note code
 JSON_BUCKETS = 120
 
 _SEVERITY_ORDER = ("error", "warning", "info")
 
 
-class _Shares(dict[tuple[str, str, str], Share]):
+class _NameTotals(dict[tuple[str, str, str], NameTotal]):
     """By game, kind and name. Names are those of layers, so there are few."""
 
-    def __missing__(self, key: tuple[str, str, str]) -> Share:
-        self[key] = Share(*key)
+    def __missing__(self, key: tuple[str, str, str]) -> NameTotal:
+        self[key] = NameTotal(*key)
         return self[key]
 
 
-class _Leftovers(dict[str, Leftover]):
+class _UndecodedTotals(dict[str, UndecodedTotal]):
     def count(self, what: str, size: int, frame: int) -> None:
-        if what not in self and len(self) >= MAX_LEFTOVERS:
+        if what not in self and len(self) >= MAX_UNDECODED_KINDS:
             what = "others"
-        leftover = self.setdefault(what, Leftover(what, frame))
-        leftover.count += 1
-        leftover.bytes += size
+        total = self.setdefault(what, UndecodedTotal(what, frame))
+        total.count += 1
+        total.bytes += size
 
 
-class Tally:
+class CaptureCounter:
     def __init__(self) -> None:
-        self.connections: dict[int, ConnectionTally] = {}
+        self.connections: dict[int, ConnectionCounter] = {}
         self.announced: dict[int, Conversation] = {}  # until their first packet
         self.dropped: WeakValueDictionary[int, Conversation] = WeakValueDictionary()  # while they go on
         self.unlisted = Unlisted()
-        self.messages, self.items = _Shares(), _Shares()
-        self.unknown, self.unmapped, self.extra = _Leftovers(), _Leftovers(), _Leftovers()
+        self.messages, self.items = _NameTotals(), _NameTotals()
+        self.unknown, self.unmapped, self.extra = _UndecodedTotals(), _UndecodedTotals(), _UndecodedTotals()
         self.without_layer = {"unknown": self.unknown, "unmapped": self.unmapped}  # by the item's name
         self.notes: dict[str, NoteGroup] = {}
-        self.buckets: Buckets | None = None
+        self.buckets: TimeBuckets | None = None
         self.start: float | None = None
         self.end: float | None = None
 
@@ -56,7 +64,7 @@ class Tally:
         connection = self.connections.get(packet.connection) or self._open(packet)
         connection.add(packet)
         if self.buckets is None:
-            self.buckets = Buckets(packet)
+            self.buckets = TimeBuckets(packet)
         self.buckets.add(packet)
         if (time := packet.time) is not None:
             if self.end is None or time > self.end:
@@ -70,10 +78,10 @@ class Tally:
         if packet.notes:
             self._count_notes(packet, connection)
 
-    def report(self, census: Census, most_buckets: int = JSON_BUCKETS) -> Report:
+    def report(self, census: Census, most_buckets: int = JSON_BUCKETS) -> CaptureReport:
         connections = [each.report(self.end) for _, each in sorted(self.connections.items())]
         by_size = attrgetter("bytes", "count")
-        return Report(
+        return CaptureReport(
             frames=census.frames,
             packets=sum(each.packets for each in connections) + self.unlisted.packets,
             bytes=sum(each.bytes for each in connections) + self.unlisted.bytes,
@@ -93,9 +101,9 @@ class Tally:
             ),
         )
 
-    def _open(self, packet: Packet) -> ConnectionTally:
+    def _open(self, packet: Packet) -> ConnectionCounter:
         if len(self.connections) >= MAX_CONNECTIONS:
-            ranked = sorted(self.connections, key=self._worth)
+            ranked = sorted(self.connections, key=self._importance)
             for number in ranked[: MAX_CONNECTIONS // 4]:
                 dropped = self.connections.pop(number)
                 self.dropped[number] = dropped.conversation
@@ -105,10 +113,10 @@ class Tally:
         number = packet.connection
         known = self.announced.pop(number, None) or self.dropped.pop(number, None)
         conversation = known or Conversation(packet.game, number, packet.dialect)
-        connection = self.connections[number] = ConnectionTally(packet, conversation)
+        connection = self.connections[number] = ConnectionCounter(packet, conversation)
         return connection
 
-    def _worth(self, number: int) -> tuple[bool, int]:
+    def _importance(self, number: int) -> tuple[bool, int]:
         connection = self.connections[number]
         return not connection.conversation.is_browsing, connection.packets
 
@@ -129,7 +137,7 @@ class Tally:
                 if name in self.without_layer:
                     self.without_layer[name].count(f"{packet.dialect} item", size, packet.frame)
 
-    def _count_notes(self, packet: Packet, connection: ConnectionTally) -> None:
+    def _count_notes(self, packet: Packet, connection: ConnectionCounter) -> None:
         for note in packet.notes:
             group = self.notes.setdefault(note.code, NoteGroup(note.code, note.severity, note.text, 0, []))
             group.count += 1

@@ -1,13 +1,13 @@
-"""One connection's counts, and what they say of it at the end."""
+"""Counts one connection's packets, and makes its entry in the report."""
 
 from twdissect.dissector.conversation import Conversation
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Direction, Packet
 from twdissect.text import endpoint
-from twdissect.views.stats.report import Connection, Traffic
+from twdissect.views.stats.report import ConnectionReport, Traffic
 
 
-class ConnectionTally:
+class ConnectionCounter:
     """Counts by sender: which of the two is the client may only become clear later."""
 
     def __init__(self, first: Packet, conversation: Conversation) -> None:
@@ -37,7 +37,7 @@ class ConnectionTally:
     def bytes(self) -> int:
         return self.forward.bytes + self.backward.bytes
 
-    def report(self, capture_end: float | None) -> Connection:
+    def report(self, capture_end: float | None) -> ConnectionReport:
         conversation = self.conversation
         ends = [
             (_address(self.src, self.sport), self.forward),
@@ -52,7 +52,7 @@ class ConnectionTally:
         # Each reply time covers the path from the capture to one end, so it takes both for the whole.
         replies = conversation.reply_times.values()
         shows_loss = conversation.reliable and not self.is_cut
-        return Connection(
+        return ConnectionReport(
             connection=conversation.number,
             game=conversation.game,
             dialect=conversation.dialect,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.table import Table
 from rich.text import Text
 
-from twdissect.views.explain.page import NO_BREAK, faint, field_style, table
+from twdissect.views.explain.blocks import NO_BREAK, faint, field_style, table
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
@@ -25,7 +25,7 @@ _MEANINGS = {
 }
 
 
-class Placed(NamedTuple):
+class PlacedField(NamedTuple):
     """A field, and how the diagram and the table both show it."""
 
     field: WireField
@@ -35,15 +35,15 @@ class Placed(NamedTuple):
     condition: str
 
 
-def placed(layer: type[Layer], offset: int | None = 0) -> list[Placed]:
-    found: list[Placed] = []
+def placed_fields(layer: type[Layer], offset: int | None = 0) -> list[PlacedField]:
+    found: list[PlacedField] = []
     fields = [field for field in fields_of(layer) if field.wire_type or field.width != 0]
     for index, field in enumerate(fields):
         letters = [field.label[0], *(each for each in field.label if each not in "aeiou_")]
         taken = {each.letter for each in found}
         letter = "-" if field.label == UNUSED else next((each for each in letters if each not in taken), "x")
         style = "faint" if letter == "-" else field_style(sum(each.letter != "-" for each in found))
-        found.append(Placed(field, offset, style, letter, _condition(field, fields)))
+        found.append(PlacedField(field, offset, style, letter, _condition(field, fields)))
         is_one_choice = isinstance(field, Bits) and field.condition and index + 1 < len(fields)
         if not is_one_choice:  # of several ways to close a word, which all start at its first byte
             offset = (
@@ -69,11 +69,11 @@ def _condition(field: WireField, others: Sequence[WireField]) -> str:
     return text.replace("_ ", " ")
 
 
-def has_bits(fields: Sequence[Placed]) -> bool:
+def has_bits(fields: Sequence[PlacedField]) -> bool:
     return any(isinstance(each.field, Bits) for each in fields)
 
 
-def marks(each: Placed) -> str:
+def bit_letters(each: PlacedField) -> str:
     """A bit field's picture in its letter. The bits that are sent twice are capitals."""
     assert isinstance(each.field, Bits)
     places = {
@@ -90,14 +90,14 @@ def nibbles(bits: str) -> str:
     return " ".join(bits[start : start + 4] for start in range(0, len(bits), 4))
 
 
-def whole_bytes(each: Placed) -> str:
+def whole_bytes(each: PlacedField) -> str:
     """The picture of a field that shares no byte."""
     width = each.field.width
     return nibbles(each.letter * 8) if width == 1 else f"{each.letter} × {width * 8 if width else 'any'}"
 
 
 def field_table(layer: type[Layer], width: int, is_compact: bool = False) -> Table:
-    fields = placed(layer)
+    fields = placed_fields(layer)
     if has_bits(fields):
         rows = [row for each in fields for row in _bit_rows(each)]
         for above, row in reversed(list(pairwise(rows))):
@@ -111,10 +111,10 @@ def field_table(layer: type[Layer], width: int, is_compact: bool = False) -> Tab
         rows = [row[:-1] for row in rows]
     elif sum(max(len(row[index]) for row in rows) for index in (-3, -2)) > width * 0.6:
         rows = [[*row[:-2], faint("; ").join(filter(None, row[-2:]))] for row in rows]
-    return table(rows, numbers=has_offsets)
+    return table(rows, numbers=1 if has_offsets else 0)
 
 
-def _bit_rows(each: Placed) -> Iterator[list[Text]]:
+def _bit_rows(each: PlacedField) -> Iterator[list[Text]]:
     field = each.field
 
     def row(picture: str, label: str, about: Text, skipped: int = 0) -> list[Text]:
@@ -126,7 +126,7 @@ def _bit_rows(each: Placed) -> Iterator[list[Text]]:
     if not isinstance(field, Bits):
         yield row(whole_bytes(each), field.label, details(each))
         return
-    picture = marks(each)
+    picture = bit_letters(each)
     if isinstance(field.meaning, Flags):
         masks = iter(sorted(field.meaning.names, reverse=True))
         for index in (index for index, mark in enumerate(picture) if mark != "."):
@@ -137,26 +137,26 @@ def _bit_rows(each: Placed) -> Iterator[list[Text]]:
     yield row(nibbles(picture[skipped * 8 :]), field.label, details(each), skipped)
 
 
-def _rows(fields: Sequence[Placed], depth: int, style: str = "") -> Iterator[list[Text]]:
+def _rows(fields: Sequence[PlacedField], depth: int, style: str = "") -> Iterator[list[Text]]:
     for each in fields:
         field = each.field
         offset = "" if each.offset is None else str(each.offset)
         name = Text("  " * depth + field.label, style or each.style)
         yield [faint(offset), name, Text(field.wire_type), details(each)]
         if isinstance(inner := innermost(field), Nested):
-            yield from _rows(placed(inner.layer, each.offset), depth + 1, style or each.style)
+            yield from _rows(placed_fields(inner.layer, each.offset), depth + 1, style or each.style)
 
 
 def innermost(field: WireField) -> WireField:
     return innermost(field.element) if isinstance(field, Array) else field
 
 
-def details(each: Placed) -> Text:
+def details(each: PlacedField) -> Text:
     field = each.field
     remarks = [
         each.condition and f"only if {each.condition}",
-        "optional" * field.is_optional,
-        "masked unless --show-secrets" * field.is_secret,
+        "optional" if field.is_optional else "",
+        "masked unless --show-secrets" if field.is_secret else "",
         field.annotation,
     ]
     if isinstance(field, Array) and isinstance(field.index, Names):
@@ -181,7 +181,7 @@ def _values(meaning: Meaning | None) -> list[Text]:
     return [plain, *remarked]
 
 
-class Signature(NamedTuple):
+class FieldSignature(NamedTuple):
     """What `explain` says of a field."""
 
     wire_type: str
@@ -189,14 +189,17 @@ class Signature(NamedTuple):
     details: str
 
 
-def signature(layer: type[Layer]) -> list[tuple[str, Signature]]:
+def signature(layer: type[Layer]) -> list[tuple[str, FieldSignature]]:
     """Equal for two layers that would be drawn alike. A nested field has its path for a name."""
     found = []
-    for each in placed(layer):
+    for each in placed_fields(layer):
         field, inner = each.field, innermost(each.field)
         names = getattr(getattr(inner, "meaning", None), "names", {})
         found.append(
-            (field.label, Signature(getattr(field, "picture", field.wire_type), names, details(each).plain))
+            (
+                field.label,
+                FieldSignature(getattr(field, "picture", field.wire_type), names, details(each).plain),
+            )
         )
         if isinstance(inner, Nested):
             found += ((f"{field.label}.{name}", rest) for name, rest in signature(inner.layer))

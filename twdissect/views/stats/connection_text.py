@@ -1,4 +1,4 @@
-"""The connections: a table to compare them, a card for each, and browsing folded by server."""
+"""Prints the connections: a table that compares them, the details of each, and browsing by server."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,33 +7,33 @@ from rich.text import Text
 
 from twdissect.games import GAME_OF_DIALECT, title_of
 from twdissect.text import printable
-from twdissect.views.stats.connections import seconds_between
-from twdissect.views.stats.figures import counted, size, span
-from twdissect.views.stats.layout import Labelled, heading, more, table, wire_text
-from twdissect.views.stats.report import Connection, Report, Traffic
+from twdissect.views.stats.blocks import Labelled, heading, more, table, wire_text
+from twdissect.views.stats.connection_counter import seconds_between
+from twdissect.views.stats.report import CaptureReport, ConnectionReport, Traffic
+from twdissect.views.stats.units import counted, duration_text, size
 
 FEWEST_COMPARED = 3
 MOST_ROWS = 64
-MOST_CARDS = 8
+MOST_DETAILED = 8
 MOST_SERVERS = 5
 LONGEST_NAME = 24  # of a player in the table; the games allow no more
 
 _LABEL_WIDTH = len("to server")
 
 
-def connection_sections(report: Report, shows_all: bool) -> Iterator[RenderableType]:
+def connection_sections(report: CaptureReport, shows_all: bool) -> Iterator[RenderableType]:
     games = [each for each in report.connections if not each.browsing]
     if len(games) >= FEWEST_COMPARED:
         yield heading("Connections")
-        rows = games if shows_all else _most_telling(games, MOST_ROWS)
+        rows = games if shows_all else _most_important(games, MOST_ROWS)
         yield _comparison(rows)
         yield from more(len(games) - len(rows), "connection")
-    cards = games if shows_all else _most_telling(games, MOST_CARDS)
-    for connection in cards:
-        yield from _card(connection, report.start)
-    if len(cards) < len(games):
+    detailed = games if shows_all else _most_important(games, MOST_DETAILED)
+    for connection in detailed:
+        yield from _details(connection, report.start)
+    if len(detailed) < len(games):
         yield ""
-        yield from more(len(games) - len(cards), "connection")
+        yield from more(len(games) - len(detailed), "connection")
     if browsing := [each for each in report.connections if each.browsing]:
         yield from _browsing(browsing, shows_all)
     if (unlisted := report.unlisted).connections:
@@ -41,24 +41,24 @@ def connection_sections(report: Report, shows_all: bool) -> Iterator[RenderableT
         yield Text(f"\n  Too many to list: {counted(unlisted.connections, 'small connection')} ({total})")
 
 
-def _most_telling(connections: Sequence[Connection], most: int) -> list[Connection]:
+def _most_important(connections: Sequence[ConnectionReport], most: int) -> list[ConnectionReport]:
     """Those with warnings or errors, then the largest, in their own order."""
     ranked = sorted(connections, key=lambda each: (each.faults > 0, each.bytes), reverse=True)
     return sorted(ranked[:most], key=lambda each: each.connection)
 
 
-def _comparison(connections: Sequence[Connection]) -> RenderableType:
+def _comparison(connections: Sequence[ConnectionReport]) -> RenderableType:
     rows = [
         (
             str(each.connection),
             wire_text(each.player or "", LONGEST_NAME),
             each.dialect,
-            "" if each.duration is None else span(each.duration),
+            "" if each.duration is None else duration_text(each.duration),
             f"{each.packets:,}",
             size(each.bytes),
             f"{each.resends:,}" if each.reliable else "",
             "" if each.loss_ratio is None else f"{each.loss_ratio:.1%}",
-            "" if each.round_trip is None else span(each.round_trip),
+            "" if each.round_trip is None else duration_text(each.round_trip),
         )
         for each in connections
     ]
@@ -67,7 +67,7 @@ def _comparison(connections: Sequence[Connection]) -> RenderableType:
     )
 
 
-def _card(connection: Connection, origin: float | None) -> Iterator[RenderableType]:
+def _details(connection: ConnectionReport, origin: float | None) -> Iterator[RenderableType]:
     ends = f"{connection.client} → {connection.server}" if connection.client else ""
     yield heading(f"Connection {connection.connection}", ends)
     dialect = title_of(connection.dialect)
@@ -75,7 +75,7 @@ def _card(connection: Connection, origin: float | None) -> Iterator[RenderableTy
         "player": wire_text(connection.player or ""),
         "map": wire_text(connection.map or ""),
         "dialect": Text.assemble(
-            dialect, (f", by {connection.evidence}" * bool(connection.evidence), "faint")
+            dialect, (f", by {connection.evidence}" if connection.evidence else "", "faint")
         ),
         "time": _time(connection, origin),
         "to server": _traffic(connection, connection.to_server, "to_server"),
@@ -89,27 +89,27 @@ def _card(connection: Connection, origin: float | None) -> Iterator[RenderableTy
             yield Labelled(Text(label.ljust(_LABEL_WIDTH), "faint"), fact)
 
 
-def _time(connection: Connection, origin: float | None) -> Text:
+def _time(connection: ConnectionReport, origin: float | None) -> Text:
     first, last = connection.first_frame, connection.last_frame
     frames = f"frame {first}" if first == last else f"frames {first} to {last}"
     if connection.duration is None:
         return Text(frames)
     offset = seconds_between(origin, connection.start)
-    return Text.assemble(span(connection.duration), (f", from {offset:.3f} s, {frames}", "faint"))
+    return Text.assemble(duration_text(connection.duration), (f", from {offset:.3f} s, {frames}", "faint"))
 
 
-def _traffic(connection: Connection, traffic: Traffic, style: str) -> Text:
+def _traffic(connection: ConnectionReport, traffic: Traffic, style: str) -> Text:
     if not traffic.packets:
         return Text("nothing", style)
     text = Text.assemble((f"{counted(traffic.packets, 'packet')}, {size(traffic.bytes)}", style))
     end = max(connection.to_server.last_time or 0, connection.to_client.last_time or 0)
     quiet = seconds_between(traffic.last_time, end) or 0
     if quiet >= GAME_OF_DIALECT[connection.dialect].quiet_seconds:
-        text.append(f", then nothing for the last {span(quiet)}", "warning")
+        text.append(f", then nothing for the last {duration_text(quiet)}", "warning")
     return text
 
 
-def _loss(connection: Connection) -> Text:
+def _loss(connection: ConnectionReport) -> Text:
     if connection.loss_ratio is None:
         return Text()
     share = f" ({connection.loss_ratio:.1%})" if connection.lost else ""
@@ -117,17 +117,17 @@ def _loss(connection: Connection) -> Text:
     return Text(f"{connection.lost:,} of {reliable} missed{share}, {counted(connection.resends, 'resend')}")
 
 
-def _latency(connection: Connection) -> Text:
+def _latency(connection: ConnectionReport) -> Text:
     if connection.round_trip is not None:
-        return Text(f"{span(connection.round_trip)} round trip, at best")
+        return Text(f"{duration_text(connection.round_trip)} round trip, at best")
     for who, way in (("server", connection.to_server), ("client", connection.to_client)):
         if way.quickest_reply is not None:
-            return Text(f"the {who} answered in {span(way.quickest_reply)}, at best")
+            return Text(f"the {who} answered in {duration_text(way.quickest_reply)}, at best")
     return Text()
 
 
-def _browsing(connections: Sequence[Connection], shows_all: bool) -> Iterator[RenderableType]:
-    by_server: dict[str, list[Connection]] = {}
+def _browsing(connections: Sequence[ConnectionReport], shows_all: bool) -> Iterator[RenderableType]:
+    by_server: dict[str, list[ConnectionReport]] = {}
     for each in connections:
         by_server.setdefault(each.server or "?", []).append(each)
     ranked = sorted(by_server.items(), key=lambda entry: (_answered(entry[1]), len(entry[1])), reverse=True)
@@ -156,5 +156,5 @@ def _browsing(connections: Sequence[Connection], shows_all: bool) -> Iterator[Re
     yield table("server", ">asked", ">answered", ">packets", ">bytes", "map", rows=rows)
 
 
-def _answered(flows: Sequence[Connection]) -> int:
+def _answered(flows: Sequence[ConnectionReport]) -> int:
     return sum(each.to_client.packets > 0 for each in flows)

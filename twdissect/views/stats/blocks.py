@@ -1,4 +1,4 @@
-"""The few shapes that the sections of `stats` are made of."""
+"""The headings, tables and labelled lines that the text of `stats` is built from."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -8,7 +8,7 @@ from rich.table import Column, Table
 from rich.text import Text
 
 from twdissect.text import printable
-from twdissect.views.stats.figures import counted
+from twdissect.views.stats.units import counted
 
 INDENT = 2
 GAP = 2

@@ -12,7 +12,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
-from twdissect.filter.errors import FilterError, cite
+from twdissect.filter.errors import FilterError, excerpt
 from twdissect.filter.syntax import Word
 
 Test = Callable[[Any], Any]
@@ -24,14 +24,14 @@ _NUMBER = re.compile(
 _HEX = re.compile(r"(?:0x)?(?:[\da-f]{2}[:. -]?)*", re.I | re.A)
 
 
-class Mismatch(Exception):
-    """The word is no value of this shape, or (without a word) the shape has no such comparison."""
+class NotComparable(Exception):
+    """The word is no value of this type, or (without a word) the type has no such comparison."""
 
     def __init__(self, word: Word | None = None) -> None:
         self.word = word
 
 
-class Shape:
+class ValueType:
     """Something that can only be there or not, such as a message. Subclasses can be compared."""
 
     noun = "a group of fields"
@@ -41,15 +41,15 @@ class Shape:
         return lambda value: True
 
     def test(self, relation: str, word: Word) -> Test:
-        raise Mismatch
+        raise NotComparable
 
 
-class Number(Shape):
+class NumberType(ValueType):
     noun = "a number"
 
     def test(self, relation: str, word: Word) -> Test:
         if relation not in _RELATIONS:
-            raise Mismatch
+            raise NotComparable
         holds, wanted, number_of = _RELATIONS[relation], self.read(word), self.number_of
 
         def test(value: Any) -> bool:
@@ -61,7 +61,7 @@ class Number(Shape):
     def read(self, word: Word) -> float:
         number = None if word.is_quoted else _number(word.text)
         if number is None:
-            raise Mismatch(word)
+            raise NotComparable(word)
         return number
 
     def number_of(self, value: Any) -> float | None:
@@ -70,7 +70,7 @@ class Number(Shape):
         return value if isinstance(value, int | float) else None
 
 
-class Truth(Number):
+class BooleanType(NumberType):
     noun = "true or false"
     _NUMBERS = {"true": 1, "false": 0, "yes": 1, "no": 0}
 
@@ -82,7 +82,7 @@ class Truth(Number):
         return super().read(word) if number is None else number
 
 
-class Text(Shape):
+class TextType(ValueType):
     noun = "text in quotes"
 
     def test(self, relation: str, word: Word) -> Test:
@@ -91,13 +91,13 @@ class Text(Shape):
             search = _pattern(word).search
             return lambda value: isinstance(value, str) and search(value)
         if relation != "contains" and not word.is_quoted and _number(wanted) is not None:
-            raise Mismatch(word)
+            raise NotComparable(word)
         holds = _RELATIONS.get(relation, operator.contains)
         return lambda value: isinstance(value, str) and holds(value, wanted)
 
 
-class Choice(Text):
-    """One of a few words, so that any other is a slip."""
+class KeywordType(TextType):
+    """One of a few words, so that any other is reported as a mistake."""
 
     noun = "a name"
 
@@ -108,14 +108,14 @@ class Choice(Text):
         if relation not in _RELATIONS:
             return super().test(relation, word)
         if relation != "==":
-            raise Mismatch
+            raise NotComparable
         if word.text not in self.words:
-            raise Mismatch(word)
+            raise NotComparable(word)
         wanted = word.text
         return lambda value: value == wanted
 
 
-class Enum(Number):
+class EnumType(NumberType):
     noun = "a name or a number"
 
     def __init__(self, names: Mapping[int, str]) -> None:
@@ -131,7 +131,7 @@ class Enum(Number):
         return self.numbers.get(value) if isinstance(value, str) else None
 
 
-class FlagSet(Enum):
+class FlagsType(EnumType):
     """A name asks for one flag, and a number for the whole set."""
 
     noun = "a flag's name or a number"
@@ -147,7 +147,7 @@ class FlagSet(Enum):
         if relation in ("==", "contains") and wanted in self.numbers:
             return lambda flags: isinstance(flags, list) and wanted in flags
         if relation == "contains":
-            raise Mismatch(word)
+            raise NotComparable(word)
         return super().test(relation, word)
 
     def number_of(self, value: Any) -> float | None:
@@ -156,27 +156,27 @@ class FlagSet(Enum):
         return sum(self.numbers.get(flag) or _number(flag) or 0 for flag in value)  # unnamed bits are in hex
 
 
-class Hex(Shape):
+class HexType(ValueType):
     noun = "bytes in hex"
 
     def test(self, relation: str, word: Word) -> Test:
         if relation == "matches":
             return TEXT.test(relation, word)
         if relation not in ("==", "contains"):
-            raise Mismatch
+            raise NotComparable
         if _HEX.fullmatch(word.text):
             wanted = re.sub(r"^0x|\W", "", word.text.lower())
         elif word.is_quoted and relation == "contains":
             wanted = word.text.encode(errors="replace").hex()
         else:
-            raise Mismatch(word)
+            raise NotComparable(word)
         if relation == "==":
             return lambda value: value == wanted
         on_a_byte = re.compile(f"(?:..)*?{wanted}").match
         return lambda value: isinstance(value, str) and wanted in value and on_a_byte(value)
 
 
-class IpAddress(Shape):
+class AddressType(ValueType):
     noun = "an IP address or network"
 
     def test(self, relation: str, word: Word) -> Test:
@@ -185,7 +185,7 @@ class IpAddress(Shape):
         try:
             network = ipaddress.ip_network(word.text, strict=False)
         except ValueError:
-            raise Mismatch(word) from None
+            raise NotComparable(word) from None
 
         @lru_cache(maxsize=1024)
         def test(value: str) -> bool:
@@ -201,14 +201,14 @@ class IpAddress(Shape):
         return lambda value: isinstance(value, str) and test(value)
 
 
-class Ends(Shape):
-    """What the two ends of a packet have, as a pair."""
+class EitherEndType(ValueType):
+    """A pair of source and destination, such as `port`. It matches if either does."""
 
-    def __init__(self, shape: Shape) -> None:
-        self.shape, self.noun = shape, shape.noun
+    def __init__(self, type_: ValueType) -> None:
+        self.type_, self.noun = type_, type_.noun
 
     def test(self, relation: str, word: Word) -> Test:
-        test = self.shape.test(relation, word)
+        test = self.type_.test(relation, word)
         return lambda ends: test(ends[0]) or test(ends[1])
 
 
@@ -225,7 +225,14 @@ def _pattern(word: Word) -> re.Pattern[str]:
             return re.compile(word.text, re.IGNORECASE)  # as in Wireshark
     except (re.error, ValueError, OverflowError, RecursionError) as error:
         reason = error.msg if isinstance(error, re.error) else "it is too large or too deep"
-        raise FilterError(f"{cite(word.text)} is no regular expression: {reason}", word.column) from None
+        raise FilterError(f"{excerpt(word.text)} is no regular expression: {reason}", word.column) from None
 
 
-GROUP, NUMBER, TRUTH, TEXT, HEX, ADDRESS = Shape(), Number(), Truth(), Text(), Hex(), IpAddress()
+GROUP, NUMBER, BOOLEAN, TEXT, HEX, ADDRESS = (
+    ValueType(),
+    NumberType(),
+    BooleanType(),
+    TextType(),
+    HexType(),
+    AddressType(),
+)

@@ -8,22 +8,18 @@ from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
 from twdissect.text import printable
-from twdissect.views.stats.cards import connection_sections
-from twdissect.views.stats.figures import bar, counted, size, span, sparkline
-from twdissect.views.stats.layout import GAP, INDENT, Indented, Labelled, heading, more, table
-from twdissect.views.stats.report import Leftover, NoteGroup, Report, Share, Timeline
-from twdissect.views.stats.tally import FIRST_FRAMES
+from twdissect.views.stats.blocks import GAP, INDENT, Indented, Labelled, heading, more, table
+from twdissect.views.stats.connection_text import connection_sections
+from twdissect.views.stats.counter import FIRST_FRAMES
+from twdissect.views.stats.report import CaptureReport, NameTotal, NoteGroup, Timeline, UndecodedTotal
+from twdissect.views.stats.units import bar, counted, duration_text, size, sparkline
 
 MOST_SHARES = 12
-MOST_LEFTOVERS = 6
+MOST_UNDECODED_ROWS = 6
 WIDEST = 120  # bars and sparklines gain nothing from more
 
-_HIDING_BYTES = (
-    "malformed",
-    "truncated",
-    "stream-gap",
-    "encrypted",
-)  # notes on bytes that nothing else counts
+# Notes on undecoded bytes that nothing else counts.
+_UNDECODED_NOTES = ("malformed", "truncated", "stream-gap", "encrypted")
 _PEAK_WIDTH = len("peak 999.9 kB in 1 s")
 
 
@@ -31,7 +27,7 @@ def sparkline_width(terminal_width: int) -> int:
     return min(terminal_width, WIDEST) - INDENT - len("to server") - GAP - _PEAK_WIDTH - GAP
 
 
-def print_report(report: Report, console: Console, shows_all: bool) -> None:
+def print_report(report: CaptureReport, console: Console, shows_all: bool) -> None:
     width = min(console.width, WIDEST)
     sections = Group(
         Indented(_summary(report), by=0),
@@ -45,11 +41,11 @@ def print_report(report: Report, console: Console, shows_all: bool) -> None:
     console.print(sections, crop=False)
 
 
-def _summary(report: Report) -> Text:
+def _summary(report: CaptureReport) -> Text:
     text = Text()
     text.append(f"{counted(report.packets, 'game packet')}, {size(report.bytes)}", "title")
     if report.start is not None and report.duration is not None:
-        text.append(f" in {span(report.duration)}")
+        text.append(f" in {duration_text(report.duration)}")
         with suppress(OverflowError, ValueError, OSError):  # a file may claim any time
             text.append(f", from {datetime.fromtimestamp(report.start, UTC):%Y-%m-%d %H:%M:%S} UTC", "faint")
     browsing = sum(each.browsing for each in report.connections)
@@ -63,9 +59,10 @@ def _notes(groups: Sequence[NoteGroup]) -> Iterator[RenderableType]:
         yield heading("Notes")
     for group in groups:
         frames = ", ".join(map(str, group.frames))
-        frames += ", …" * (group.count > len(group.frames) >= FIRST_FRAMES)
+        if group.count > len(group.frames) >= FIRST_FRAMES:
+            frames += ", …"
         times = "once" if group.count == 1 else f"{group.count:,} times"
-        where = f"  {times}, in frame{'s' * (len(group.frames) > 1)} {frames}"
+        where = f"  {times}, in {'frames' if len(group.frames) > 1 else 'frame'} {frames}"
         label = Text(group.severity.ljust(len("warning")), group.severity)
         yield Labelled(label, Text.assemble((group.code, "title"), where))
         yield Labelled(Text(" " * len(label)), Text(printable(group.text), "faint"))
@@ -74,7 +71,9 @@ def _notes(groups: Sequence[NoteGroup]) -> Iterator[RenderableType]:
 def _timeline(timeline: Timeline) -> Iterator[RenderableType]:
     if len(timeline.to_server.bytes) == 1:
         return
-    step = span(timeline.step) if timeline.unit == "seconds" else counted(int(timeline.step), "frame")
+    step = (
+        duration_text(timeline.step) if timeline.unit == "seconds" else counted(int(timeline.step), "frame")
+    )
     yield heading("Traffic", f"bytes per {step}, each way to its own scale")
     for way, series in (("to_server", timeline.to_server), ("to_client", timeline.to_client)):
         if any(series.bytes):
@@ -85,7 +84,7 @@ def _timeline(timeline: Timeline) -> Iterator[RenderableType]:
 
 
 def _shares(
-    title: str, noun: str, shares: Sequence[Share], width: int, shows_all: bool
+    title: str, noun: str, shares: Sequence[NameTotal], width: int, shows_all: bool
 ) -> Iterator[RenderableType]:
     if not shares:
         return
@@ -110,20 +109,20 @@ def _shares(
     yield from more(len(shares) - len(shown), "name")
 
 
-def _undecoded(report: Report, shows_all: bool) -> Iterator[RenderableType]:
+def _undecoded(report: CaptureReport, shows_all: bool) -> Iterator[RenderableType]:
     undecoded = report.undecoded
     kinds = [
         [["not a game", each.what, f"{each.count:,}", "", ""] for each in undecoded.other_frames],
-        [_leftover("no layer", each) for each in undecoded.unknown_messages],
-        [_leftover("unmapped", each) for each in undecoded.unmapped_items],
-        [_leftover("extra bytes", each) for each in undecoded.extra_bytes],
+        [_undecoded_row("no layer", each) for each in undecoded.unknown_messages],
+        [_undecoded_row("unmapped", each) for each in undecoded.unmapped_items],
+        [_undecoded_row("extra bytes", each) for each in undecoded.extra_bytes],
         [
             ["see Notes", each.code, f"{each.count:,}", "", str(each.frames[0])]
             for each in report.notes
-            if each.code in _HIDING_BYTES
+            if each.code in _UNDECODED_NOTES
         ],
     ]
-    rows = [row for kind in kinds for row in kind[: None if shows_all else MOST_LEFTOVERS]]
+    rows = [row for kind in kinds for row in kind[: None if shows_all else MOST_UNDECODED_ROWS]]
     if rows:
         yield heading("Not decoded")
         yield table("why", "what", ">count", ">bytes", ">first frame", rows=rows)
@@ -132,11 +131,11 @@ def _undecoded(report: Report, shows_all: bool) -> Iterator[RenderableType]:
         yield Text("\nEverything was decoded.", "faint")
 
 
-def _leftover(why: str, leftover: Leftover) -> list[str]:
+def _undecoded_row(why: str, total: UndecodedTotal) -> list[str]:
     return [
         why,
-        printable(leftover.what),
-        f"{leftover.count:,}",
-        size(leftover.bytes),
-        str(leftover.first_frame),
+        printable(total.what),
+        f"{total.count:,}",
+        size(total.bytes),
+        str(total.first_frame),
     ]

@@ -1,11 +1,22 @@
-"""Where a layer's values lie in its JSON, and the shape of each."""
+"""Lists the values in a layer's JSON: the keys that lead to each, and its type."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from scapy.packet import Packet
 
-from twdissect.filter.shapes import ADDRESS, GROUP, HEX, NUMBER, TEXT, TRUTH, Enum, FlagSet, Shape, Test
+from twdissect.filter.value_types import (
+    ADDRESS,
+    BOOLEAN,
+    GROUP,
+    HEX,
+    NUMBER,
+    TEXT,
+    EnumType,
+    FlagsType,
+    Test,
+    ValueType,
+)
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import Foreign, fields_of
@@ -15,21 +26,23 @@ from twdissect.wire.strings import Address, Bytes
 MAX_NESTING = 8  # a user's layer may hold itself
 
 EACH = None  # the step into every element of a list
-Path = tuple[str | None, ...]
+Steps = tuple[str | None, ...]
 
 
-class Slot(NamedTuple):
-    path: Path
-    shapes: tuple[Shape, ...]
+class FieldPath(NamedTuple):
+    """The keys that lead to a value, such as ("input", "jump"), and the types that it can have."""
+
+    steps: Steps
+    types: tuple[ValueType, ...]
     is_listed: bool = True  # among the names that an error offers
 
     @property
     def name(self) -> str:
-        return ".".join(filter(None, self.path))
+        return ".".join(filter(None, self.steps))
 
-    def reach(self, test: Test) -> Test:
-        """A test of the slot's values, as a test of the fields that hold them."""
-        for step in reversed(self.path):
+    def applied(self, test: Test) -> Test:
+        """Turns a test of one value into a test of the whole dict of fields."""
+        for step in reversed(self.steps):
             test = _any_element(test) if step is EACH else _at_key(step, test)
         return test
 
@@ -42,25 +55,25 @@ def _at_key(key: str, test: Test) -> Test:
     return lambda fields: type(fields) is dict and (value := fields.get(key)) is not None and test(value)
 
 
-def slots(fields: Iterable[WireField], above: Path = ()) -> Iterator[Slot]:
+def field_paths(fields: Iterable[WireField], above: Steps = ()) -> Iterator[FieldPath]:
     for field in fields:
         if field.is_framing:
             continue
-        label, lists = field.label, ()  # type: str, Path
+        label, lists = field.label, ()  # type: str, Steps
         while isinstance(field, Array):
             field, lists = field.element, (*lists, EACH)
         if isinstance(field, Foreign):  # Scapy's own fields do not say whether they give a list
             lists = (*lists, EACH)
-        path = (*above, label, *lists)
+        steps = (*above, label, *lists)
         if inner := _inner_layer(field):
-            yield Slot(path, (GROUP,))
-            if len(path) < MAX_NESTING:
-                yield from slots(fields_of(inner), path)
+            yield FieldPath(steps, (GROUP,))
+            if len(steps) < MAX_NESTING:
+                yield from field_paths(fields_of(inner), steps)
             continue
-        shapes = _shapes(field)
-        yield Slot(path, shapes)
-        if TEXT in shapes:
-            yield Slot((*above, f"{label}_hex", *lists), (HEX,), is_listed=False)
+        types = _value_types(field)
+        yield FieldPath(steps, types)
+        if TEXT in types:
+            yield FieldPath((*above, f"{label}_hex", *lists), (HEX,), is_listed=False)
 
 
 def _inner_layer(field: WireField) -> type[Packet] | None:
@@ -70,16 +83,16 @@ def _inner_layer(field: WireField) -> type[Packet] | None:
     return inner if isinstance(inner, type) and issubclass(inner, Packet) else None
 
 
-def _shapes(field: WireField) -> tuple[Shape, ...]:
+def _value_types(field: WireField) -> tuple[ValueType, ...]:
     meaning: Any = getattr(field, "meaning", None)
     if isinstance(meaning, Flags):
-        return (FlagSet(meaning.names),)
+        return (FlagsType(meaning.names),)
     if isinstance(meaning, Names):
-        return (Enum(meaning.names),)
+        return (EnumType(meaning.names),)
     if isinstance(meaning, Boolean):
-        return (TRUTH,)
+        return (BOOLEAN,)
     if isinstance(field, Foreign) and (names := getattr(field.field, "i2s", None)):
-        return (Enum(names),)
+        return (EnumType(names),)
     if isinstance(field, Address):
         return (ADDRESS,)
     if type(field).present is Bytes.present:

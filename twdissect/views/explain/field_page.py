@@ -9,39 +9,39 @@ from rich.text import Text
 from twdissect.dissector.reference import Reference
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.suggestions import MAX_SUGGESTIONS
-from twdissect.views.explain.article import differences
+from twdissect.views.explain.blocks import BLANK, Blocks, faint, indented, table, title
 from twdissect.views.explain.catalogue import Catalogue, Dialects, frames, names, subjects
-from twdissect.views.explain.fields import signature
-from twdissect.views.explain.page import BLANK, Blocks, faint, indented, table, title
+from twdissect.views.explain.field_table import signature
+from twdissect.views.explain.layer_page import differences
 from twdissect.wire.layer import Layer
 
 Layouts = list[tuple[str, type[Layer]]]  # by dialect
 
 
-class Owned(NamedTuple):
+class FieldUse(NamedTuple):
     """A field of one layer, in the dialects that have it."""
 
     reference: Reference
-    owner: str
-    about: str  # what the owner is
-    path: str  # as a filter has it, after the owner's name
+    layer_name: str
+    about: str  # what kind of layer it is
+    path: str  # as a filter has it, after the layer's name
     dialects: Collection[str]
 
     def is_named(self, name: str) -> bool:
-        return f".{self.owner}.{self.path}".endswith(f".{name}")
+        return f".{self.layer_name}.{self.path}".endswith(f".{name}")
 
 
-def every_field(catalogue: Catalogue) -> Iterator[Owned]:
+def every_field(catalogue: Catalogue) -> Iterator[FieldUse]:
     for reference in catalogue.references.values():
-        for owner, about, layouts in _owners(reference, catalogue.dialects):
+        for layer_name, about, layouts in _named_layers(reference, catalogue.dialects):
             having: defaultdict[str, dict[str, None]] = defaultdict(dict)
             for dialect, layer in layouts:
                 for path, _ in signature(layer):
                     having[path][dialect] = None
-            yield from (Owned(reference, owner, about, *each) for each in having.items())
+            yield from (FieldUse(reference, layer_name, about, *each) for each in having.items())
 
 
-def _owners(reference: Reference, dialects: Dialects) -> Iterator[tuple[str, str, Layouts]]:
+def _named_layers(reference: Reference, dialects: Dialects) -> Iterator[tuple[str, str, Layouts]]:
     for name, frame in frames(reference, dialects).items():
         yield name, "header", list(frame.layers.items())
     for subject in subjects(reference, dialects):
@@ -49,17 +49,17 @@ def _owners(reference: Reference, dialects: Dialects) -> Iterator[tuple[str, str
         yield subject.name, reference.kinds[subject.kind], layouts
 
 
-def _where(field: Owned) -> str:
+def _where(field: FieldUse) -> str:
     game = GAME_OF_DIALECT[field.reference.dialects[0]]
     return f"all of {game.title}" if len(field.dialects) == len(game.dialects) else ", ".join(field.dialects)
 
 
-def owners_page(name: str, found: Sequence[Owned], catalogue: Catalogue) -> Blocks:
+def field_page(name: str, found: Sequence[FieldUse], catalogue: Catalogue) -> Blocks:
     yield title(name, "field")
     yield BLANK
     rows = [
         [
-            Text.assemble((each.owner, "title"), f".{each.path}"),
+            Text.assemble((each.layer_name, "title"), f".{each.path}"),
             faint(each.about),
             Text(_where(each)),
         ]
@@ -67,7 +67,9 @@ def owners_page(name: str, found: Sequence[Owned], catalogue: Catalogue) -> Bloc
     ]
     yield indented(table(rows))
     yield BLANK
-    yield indented(Text.assemble(faint("For its type and values:  "), f"twdissect explain {found[0].owner}"))
+    yield indented(
+        Text.assemble(faint("For its type and values:  "), f"twdissect explain {found[0].layer_name}")
+    )
     if wider := [each for each in names(catalogue) if name in each.split("_")]:
         yield indented(Text.assemble(faint("See also:  "), ", ".join(wider[:MAX_SUGGESTIONS])))
     for reference in catalogue.references.values():

@@ -6,10 +6,11 @@ from typing import TypeVar
 from rich.text import Text
 
 from twdissect.dissector.reference import Frame, Reference
+from twdissect.text import count_bytes
+from twdissect.views.explain.blocks import BLANK, INDENT, Blocks, faint, heading, indented, table, title
 from twdissect.views.explain.catalogue import Dialects, Subject, id_text, summary
 from twdissect.views.explain.diagram import diagram
-from twdissect.views.explain.fields import field_table, placed, signature
-from twdissect.views.explain.page import BLANK, INDENT, Blocks, faint, heading, indented, table, title
+from twdissect.views.explain.field_table import field_table, placed_fields, signature
 from twdissect.wire.composites import fixed_size
 from twdissect.wire.layer import Layer
 
@@ -46,7 +47,7 @@ def _layouts(
         layers = [layer for _, layer in layouts if signature(layer) == fields]
         size = fixed_size(layers[0])
         yield BLANK
-        yield heading(dialects + (f" · {size} byte{'s' * (size > 1)}" if size else ""))
+        yield heading(dialects + (f" · {count_bytes(size)}" if size else ""))
         for text in dict.fromkeys(filter(None, map(summary, layers))) if has_summaries else ():
             yield indented(Text(text))
         if not fields:
@@ -54,7 +55,7 @@ def _layouts(
             continue
         room = width - INDENT
         yield indented(diagram(layers[0], reference.pictures, room), field_table(layers[0], room))
-    types = {each.field.wire_type for _, layer in layouts for each in placed(layer)}
+    types = {each.field.wire_type for _, layer in layouts for each in placed_fields(layer)}
     for legend in (text for wire_type, text in reference.legends.items() if wire_type in types):
         yield BLANK
         yield indented(faint(legend))

@@ -1,4 +1,4 @@
-"""The few kinds of block that every page is made of."""
+"""The titles, headings and tables that the pages of `explain` are built from."""
 
 from collections.abc import Iterable, Iterator, Sequence
 

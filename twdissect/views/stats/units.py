@@ -1,4 +1,4 @@
-"""Numbers as people read them: with a unit, or as a bar."""
+"""Formats sizes, durations and counts for people, and draws bars and sparklines."""
 
 from collections.abc import Sequence
 
@@ -16,7 +16,7 @@ def size(count: float) -> str:
     return f"{count:,.0f} TB"
 
 
-def span(seconds: float) -> str:
+def duration_text(seconds: float) -> str:
     if seconds < 0.9995:
         return f"{seconds * 1000:.{2 if 0 < seconds < 0.01 else 0}f} ms"
     if seconds < 119.95:
@@ -30,7 +30,7 @@ def span(seconds: float) -> str:
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
 
 
 def bar(value: int, largest: int, width: int) -> str:

@@ -5,7 +5,7 @@ from rich.cells import cell_len
 
 from tests.support import CAPTURES, run, run_json
 from tests.support.scripted_games import Capture, Client
-from twdissect.views.stats.figures import bar, size, span, sparkline
+from twdissect.views.stats.units import bar, duration_text, size, sparkline
 
 HOSTILE = "[/x]:100:\x1b[2J\u202e"
 
@@ -87,7 +87,7 @@ def test_the_server_that_answered_leads_the_browsing():
 
 def test_figures():
     assert [*map(size, (0, 999, 1000, 999_960, 5e9))] == ["0 B", "999 B", "1.0 kB", "1.0 MB", "5.0 GB"]
-    spans = [*map(span, (0.00016, 0.9996, 150, 7260, 90000))]
+    spans = [*map(duration_text, (0.00016, 0.9996, 150, 7260, 90000))]
     assert spans == ["0.16 ms", "1.0 s", "2 min 30 s", "2 h 1 min", "1 d 1 h"]
     assert [bar(value, 1000, 2) for value in (0, 1, 750, 1000)] == ["", "▏", "█▌", "██"]
     assert sparkline([0, 1, 500, 1000]) == " ▁▄█"
