@@ -1,6 +1,6 @@
 """Packed ints: `extend, sign, 6 bits`, then up to four times `extend, 7 bits`, low bits first."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from itertools import compress, count
 
 from twdissect.wire.field import EndsEarly
@@ -37,28 +37,31 @@ def read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]
 
 def unpack_ints(data: bytes) -> list[int]:
     """As `read_int` over and over, but without positions: this loop sees every byte of every snapshot."""
-    values = []
     low_bits, remaining = _LOW_BITS, iter(data)
     try:
-        for first in remaining:
-            if first < 0x80:
-                values.append(low_bits[first])
-            elif (byte := next(remaining)) < 0x80:
-                values.append(low_bits[first] ^ byte << 6)
-            else:
-                value, shift = low_bits[first], 6
-                while byte > 0x7F and shift < 27:
-                    value ^= (byte & 0x7F) << shift
-                    byte, shift = next(remaining), shift + 7
-                values.append(value ^ (byte if shift < 27 else byte & 0x0F) << shift)
+        return [
+            low_bits[first]
+            if first < 0x80
+            else low_bits[first] ^ second << 6
+            if (second := next(remaining)) < 0x80
+            else low_bits[first] ^ _high_bits(second, remaining)
+            for first in remaining
+        ]
     except StopIteration:
         raise EndsEarly from None
-    return values
+
+
+def _high_bits(byte: int, remaining: Iterator[int]) -> int:
+    bits, shift = 0, 6
+    while byte > 0x7F and shift < 27:
+        bits |= (byte & 0x7F) << shift
+        byte, shift = next(remaining), shift + 7
+    return bits | (byte if shift < 27 else byte & 0x0F) << shift
 
 
 def int_ends(data: bytes) -> list[int]:
-    """The position after each int."""
-    return list(compress(count(1), data.translate(_ENDS_AN_INT)))
+    """The position after each int. A fifth byte ends its int whatever its extend bit says."""
+    return list(compress(count(1), data.translate(_ENDS_AN_INT).replace(b"\0\0\0\0\0", b"\0\0\0\0\1")))
 
 
 def pack_int(value: int) -> bytes:

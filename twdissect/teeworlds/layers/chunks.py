@@ -1,6 +1,9 @@
 """The layers between a packet's header and a message: they say which message follows.
 
 When a packet is built with `/`, they take their id and size from what is stacked on them.
+
+Source: `CNetChunkHeader` in src/engine/shared/network.cpp and `SendMsg` in src/engine/server/server.cpp,
+of Teeworlds 0.6.5 and 0.7.5 and DDNet 20.1.
 """
 
 from collections.abc import Iterator
@@ -9,7 +12,7 @@ from typing import Any
 from scapy.packet import NoPayload, Packet, Raw
 
 from twdissect.teeworlds.layers.fields import Magic, PackedInt, Token, Uuid, uuid_of
-from twdissect.teeworlds.layers.kinds import DDNET, V07, Registered, understood
+from twdissect.teeworlds.layers.kinds import DDNET, V07, Registered, layers_by_id
 from twdissect.wire.field import value_to_build
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import BOOLEAN, Meaning
@@ -20,34 +23,36 @@ KINDS_BY_SYSTEM_BIT = ("game", "system")
 TAG_PREFIX = b"\xff" * 4
 
 
-class Envelope(Layer):
+class MessagePrefix(Layer):
+    """A layer that says which message follows it."""
+
     def dialect(self) -> str:
-        """That of the header below; without one, the widest dialect that has this envelope."""
+        """That of the header below; without one, the widest dialect that has this layer."""
         below = self.underlayer
         while below is not None and not hasattr(type(below), "dialect_name"):
             below = below.underlayer
         return str(getattr(below, "dialect_name", DDNET if isinstance(self, Chunk06) else V07))
 
-    def enclosed_id(self) -> Any:
+    def message_id(self) -> Any:
         message = self.payload
         if not isinstance(message, Registered):
             raise ValueError(f"give {type(self).__name__} an id, or stack a message on it")
         dialect = self.dialect()
         for key in (message.wire_ids.get(dialect), message.wire_ids.get(DDNET)):
-            layer = understood(current(), dialect, message.wire_kind).get(
+            layer = layers_by_id(current(), dialect, message.wire_kind).get(
                 uuid_of(key) if isinstance(key, str) else key or 0
             )
             if key is not None and layer and (dialect in message.wire_ids or layer is type(message)):
                 return key
         raise ValueError(f"this {type(message).__name__} is not a message of {dialect}")
 
-    def enclosed_key(self) -> tuple[str, Id]:
+    def message_key(self) -> tuple[str, Id]:
         """The kind and the id of the message, as dissected."""
         raise NotImplementedError
 
     def do_dissect_payload(self, s: bytes) -> None:
-        kind, key = self.enclosed_key()
-        layer = understood(current(), self.dialect(), kind).get(key)
+        kind, key = self.message_key()
+        layer = layers_by_id(current(), self.dialect(), kind).get(key)
         try:
             message = layer.parse(s) if layer else Raw(s)
         except ValueError:
@@ -55,21 +60,21 @@ class Envelope(Layer):
         self.add_payload(message)
 
 
-class Control(Envelope):
+class Control(MessagePrefix):
     """Says which control message follows."""
 
-    fields_desc = [U8("id").filled_by(Envelope.enclosed_id)]
+    fields_desc = [U8("id").filled_by(MessagePrefix.message_id)]
 
-    def enclosed_key(self) -> tuple[str, Id]:
+    def message_key(self) -> tuple[str, Id]:
         return "control", self.id
 
 
-class Tag(Envelope):
+class Tag(MessagePrefix):
     """Says which connectionless message follows: four 0xff and four letters."""
 
-    fields_desc = [Magic("tag", 8).filled_by(lambda tag: TAG_PREFIX + tag.enclosed_id())]
+    fields_desc = [Magic("tag", 8).filled_by(lambda tag: TAG_PREFIX + tag.message_id())]
 
-    def enclosed_key(self) -> tuple[str, Id]:
+    def message_key(self) -> tuple[str, Id]:
         return "connless", self.tag.removeprefix(TAG_PREFIX)
 
 
@@ -85,7 +90,7 @@ class _IdAndKind(Meaning):
 
 
 def _id_and_kind(chunk: "Chunk") -> int:
-    key = chunk.enclosed_id()
+    key = chunk.message_id()
     return (key << 1 if isinstance(key, int) else 0) | KINDS_BY_SYSTEM_BIT.index(chunk.payload.wire_kind)
 
 
@@ -94,7 +99,7 @@ class MessageId(Layer):
 
     fields_desc = [
         PackedInt("id", _IdAndKind()).filled_by(_id_and_kind),
-        Uuid("uuid").when("id", 0, 1).filled_by(Envelope.enclosed_id),
+        Uuid("uuid").when("id", 0, 1).filled_by(MessagePrefix.message_id),
     ]
 
 
@@ -133,7 +138,7 @@ class ChunkHeader07(Layer, name="chunk_header"):
     ]
 
 
-class Chunk(Envelope):
+class Chunk(MessagePrefix):
     """A chunk header and a message id. Its message is stacked on it, and the next chunk on that."""
 
     def contents(self) -> Iterator[Packet]:
@@ -142,7 +147,7 @@ class Chunk(Envelope):
             yield layer
             layer = layer.payload
 
-    def enclosed_key(self) -> tuple[str, Id]:
+    def message_key(self) -> tuple[str, Id]:
         return KINDS_BY_SYSTEM_BIT[self.id & 1], self.fields.get("uuid") or self.id >> 1
 
 

@@ -1,4 +1,7 @@
-"""The games' enums and flag sets, under the names that libtw2 gives them."""
+"""The games' enums and flag sets, under the names that libtw2 gives them.
+
+Source: datasrc/network.py of Teeworlds 0.6.5 and 0.7.5 and of DDNet 20.1.
+"""
 
 from twdissect.wire.meanings import Flags, Names
 

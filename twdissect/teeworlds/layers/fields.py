@@ -1,4 +1,8 @@
-"""The field types that only Teeworlds has."""
+"""The field types that only Teeworlds has.
+
+Source: src/engine/shared/packer.cpp and `StrToInts` in src/game/gamecore.h of Teeworlds 0.7.5, and
+src/engine/shared/uuid_manager.cpp of DDNet 20.1.
+"""
 
 import hashlib
 import re

@@ -2,6 +2,9 @@
 
 A header dissects and builds all that is stacked on it: it compresses, counts the chunks, and
 works out its flags unless they are given.
+
+Source: `CNetBase` in src/engine/shared/network.cpp of Teeworlds 0.6.4, 0.6.5 and 0.7.5, and of DDNet
+20.1.
 """
 
 from typing import Any, ClassVar

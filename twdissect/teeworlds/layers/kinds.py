@@ -1,4 +1,8 @@
-"""The kinds of message and item, and the class keywords that give each its id in each dialect."""
+"""The kinds of message and item, and the class keywords that give each its id in each dialect.
+
+Source: the kinds are those of src/engine/shared/network.h, protocol.h and datasrc/datatypes.py in
+Teeworlds 0.6.5 and 0.7.5.
+"""
 
 from typing import ClassVar
 
@@ -76,7 +80,7 @@ class Unknown(Layer):
     fields_desc = [Bytes("data")]
 
 
-def understood(registry: Registry, dialect: str, kind: str) -> Table:
+def layers_by_id(registry: Registry, dialect: str, kind: str) -> Table:
     """The layers that a connection may carry, with a UUID's 16 bytes in place of its name.
 
     DDNet sends its own messages to every peer, and its longer versions of 0.6's to 0.6 peers.
@@ -91,3 +95,6 @@ def understood(registry: Registry, dialect: str, kind: str) -> Table:
         ):
             layers[key] = extension
     return layers
+
+
+understood = layers_by_id

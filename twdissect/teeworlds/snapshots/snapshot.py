@@ -1,82 +1,84 @@
-"""A rebuilt snapshot as the views see it: its numbers under the names of the item layers."""
+"""A rebuilt snapshot as the views see it. Its items get their names and fields only when asked for."""
 
 import struct
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
+from typing import Any
 
 from msgspec import Struct
 
-from twdissect.model import Change, Item
-from twdissect.teeworlds.codec.deltas import COUNTS, Items
-from twdissect.teeworlds.codec.packing import as_int32, int_ends, unpack_ints
-from twdissect.teeworlds.layers.fields import PackedInt
-from twdissect.teeworlds.layers.kinds import SnapshotItem
-from twdissect.teeworlds.snapshots.naming import Naming, Unmapped, read_item
+from twdissect.model import Item
+from twdissect.teeworlds.codec.deltas import HEADER_SIZE
+from twdissect.teeworlds.codec.packing import as_int32, int_ends
+from twdissect.teeworlds.snapshots.game_state import GameState
+from twdissect.teeworlds.snapshots.nodes import DeltaNodes
 from twdissect.wire.field import Reading
-from twdissect.wire.foreign import fields_of
-from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import PLAYER
+from twdissect.wire.node import Buffer, Node
 
-_TYPE, _ID = 0xFFFF0000, 0xFFFF  # the halves of a key
-_LOSSY = Reading(errors="replace")
 _VERDICTS = {True: ", CRC ok", False: ", CRC wrong", None: ""}
+_READING = Reading()
 
 
-class World(Struct, gc=False):
-    """The game at one tick."""
-
-    tick: int
-    frame: int | None
-    items: Items
-    total: int  # of all values: the CRC, before it wraps
-    naming: Naming
-
-
-class Snapshot(Struct, gc=False):
+class Snapshot(Struct, frozen=True, gc=False):
     tick: int
     crc_ok: bool | None
-    world: World  # of deltas, if the base is missing
-    base: World | None
+    state: GameState  # it holds differences, if the base is missing
+    base: GameState | None
     base_tick: int
     lists_all: bool
     delta: bytes = b""
-    changed: Sequence[int] = ()
-    removed_keys: Sequence[int] = ()
-
-    @property
-    def listed(self) -> Iterable[int]:
-        return self.world.items if self.lists_all else self.changed
+    sent_keys: tuple[int, ...] = ()
+    removed_keys: tuple[int, ...] = ()
 
     @property
     def items(self) -> list[Item]:
-        return self.select(keys) if (keys := self.listed) else []
-
-    def items_to_encode(self) -> list[Item]:
-        return self.select(keys, to_encode=True) if (keys := self.listed) else []
-
-    def select(self, keys: Iterable[int], to_encode: bool = False) -> list[Item]:
-        items, naming, found = self.world.items, self.world.naming, []
-        for key in keys:
-            values = items[key]
-            name, check_range, presenters = naming[key & _TYPE | len(values)]
-            try:
-                check_range(*values)  # quicker than `min` and `max`
-            except struct.error:
-                values = [*map(as_int32, values)]
-            found.append(Item(name, key & _ID, presenters[to_encode](values)))
-        return found if self.base else [Item(item.name, item.id, delta=item.fields) for item in found]
-
-    def named(self, name: str) -> list[Item]:
-        """All items of one numbered type, changed or not."""
-        type_id = self.world.naming.types.numbers.get(name)
-        return self.select([key for key in self.world.items if key >> 16 == type_id])
+        return self.select(keys) if (keys := self._listed_keys()) else []
 
     @property
     def removed(self) -> list[Item]:
         if not self.removed_keys:
             return []
-        naming = (self.base or self.world).naming
-        return [Item(naming[key & _TYPE][0], key & _ID) for key in self.removed_keys]
+        types = (self.base or self.state).types
+        return [Item(types.layer(key >> 16 & 0xFFFF).wire_name, key & 0xFFFF) for key in self.removed_keys]
+
+    def named(self, name: str) -> list[Item]:
+        """All items of one numbered type, changed or not."""
+        type_id = self.state.types.number(name)
+        return self.select([key for key in self.state.items if key >> 16 == type_id])
+
+    def select(self, keys: Iterable[int]) -> list[Item]:
+        items, types, found = self.state.items, self.state.types, []
+        cached = types.layouts.get
+        for key in keys:  # JSON spends most of its time here, so `layout` and `wrapped` are rarely called
+            values = items[key]
+            layout = cached(key & 0xFFFF0000 | len(values)) or types.layout(key, len(values))
+            try:
+                layout.check_range(*values)
+            except struct.error:
+                values = layout.wrapped(values)
+            if self.base is None:
+                found.append(Item(layout.name, key & 0xFFFF, delta=layout.differences(values)))
+            else:
+                found.append(Item(layout.name, key & 0xFFFF, layout.fields(values)))
+        return found
+
+    def values_of(self, name: str, label: str | None) -> Iterator[Any]:
+        """For filters, which need one field of one type, and are several times quicker without the rest.
+
+        Of such items in `items`, it gives `fields` with `label` at least; without a label, the ids.
+        """
+        items, types, keys = self.state.items, self.state.types, self._listed_keys()
+        for type_id in {key >> 16 for key in keys}:
+            if types.layer(type_id).wire_name != name:
+                continue
+            for key in [key for key in keys if key >> 16 == type_id]:
+                layout = types.layout(key, len(items[key]))
+                if label is None:
+                    yield key & 0xFFFF
+                elif self.base and (index := layout.indexes.get(label)) is not None:
+                    yield {label: layout.single_fields[index].present(as_int32(items[key][index]), _READING)}
+                else:
+                    yield self.select([key])[0].fields
 
     def summary(self) -> str:
         if self.base is None:
@@ -84,46 +86,26 @@ class Snapshot(Struct, gc=False):
         else:
             base = f"base {self.base_tick} in #{self.base.frame}" if self.base.frame else "no base"
         removed = f", {len(self.removed_keys)} removed" if self.removed_keys else ""
-        return f"tick {self.tick}, {base}, {len(self.changed)} changed{removed}{_VERDICTS[self.crc_ok]}"
-
-    def changes(self) -> list[tuple[str, int, bool, list[Change]]]:
-        listed = []
-        for key in self.listed:
-            layer = self.world.naming.layer(key >> 16)
-            is_per_player = issubclass(layer, SnapshotItem) and layer.is_per_player
-            listed.append((layer.wire_name, key & _ID, is_per_player, list(self._changes(layer, key))))
-        return listed
+        return f"tick {self.tick}, {base}, {len(self.sent_keys)} changed{removed}{_VERDICTS[self.crc_ok]}"
 
     def sizes(self) -> list[tuple[str, int]]:
-        if not self.changed:
+        """The name and the length of each item's node. Making the nodes would take many times longer."""
+        if not self.sent_keys:
             return []
-        items, naming = self.world.items, self.world.naming
-        ends, agreed, found = int_ends(self.delta), naming.types.sizes, []
-        last = COUNTS + len(self.removed_keys) - 1  # the index of the int before the item
-        with suppress(IndexError):  # only a delta that no game would write has its ints elsewhere
-            for key in self.changed:
-                start = ends[last]
-                last += len(items[key]) + (2 if key >> 16 in agreed else 3)
-                found.append((naming[key & _TYPE][0], ends[last] - start))
+        items, types, ends, found = self.state.items, self.state.types, int_ends(self.delta), []
+        cached, agreed = types.layouts.get, types.sizes
+        last = HEADER_SIZE + len(self.removed_keys) - 1  # the index of the number before the item
+        with suppress(IndexError):  # only a delta that no game would write has its numbers elsewhere
+            for key in self.sent_keys:
+                start, size = ends[last], len(items[key])
+                last += size + (2 if key >> 16 in agreed else 3)
+                layout = cached(key & 0xFFFF0000 | size) or types.layout(key, size)
+                found.append((layout.name, ends[last] - start))
         return found
 
-    def _changes(self, layer: type[Layer], key: int) -> Iterator[Change]:
-        old_values = self.base.items.get(key) if self.base else None
-        new, rest = read_item(layer, self.world.items[key])
-        old = read_item(layer, old_values)[0] if old_values else {}
-        if not layer.wire_kind:
-            remark = "no ex item gives its UUID yet" if layer is Unmapped else "no layer has it"
-            yield Change("type", str(key >> 16), remark=remark)
-        for field in fields_of(layer):
-            value, was = new.get(field.name), old.get(field.name)
-            if value is None:
-                continue
-            if self.base is None:
-                if any(value) if isinstance(value, list) else value:
-                    yield Change(field.label, "?", f"{value:+}" if isinstance(value, int) else str(value))
-            elif value != was or self.lists_all:
-                delta = f"{as_int32(value - was):+}" if isinstance(was, int) and was != value else ""
-                player = value if isinstance(field, PackedInt) and field.meaning is PLAYER else None
-                yield Change(field.label, field.describe(value, _LOSSY), delta, field.remark(value), player)
-        if rest:
-            yield Change("extra" if layer.fields_desc else "data", " ".join(map(str, unpack_ints(rest))))
+    def nodes(self, buffer: Buffer, start: int, names: Mapping[int, str]) -> list[Node]:
+        """The nodes of `delta`, which lies in `buffer` from `start` on."""
+        return DeltaNodes(self.state, self.base, self.lists_all, buffer, names).of(self.delta, start)
+
+    def _listed_keys(self) -> Collection[int]:
+        return self.state.items if self.lists_all else self.sent_keys

@@ -1,13 +1,17 @@
 """The rows of a rebuilt snapshot: its one line, and under -V its items."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Sequence, Set
 
-from twdissect.model import Change, Snapshot
-from twdissect.text import printable, quoted
+from twdissect.model import Snapshot
+from twdissect.text import printable
 from twdissect.views.breakdown.painter import RowPainter
 from twdissect.views.look import wrap
+from twdissect.wire.field import Reading
+from twdissect.wire.item_nodes import ItemNode, ListedNode, RemovalNode
+from twdissect.wire.node import Buffer, Node
 
 NARROWEST_LABEL, VALUE_COLUMN = 14, 8
+_READING = Reading(errors="replace")
 _VERDICT_STYLES = {True: "good", False: "error", None: "faint"}
 
 
@@ -26,24 +30,32 @@ class SnapshotRows:
     def items(
         self, snapshot: Snapshot, names: Mapping[int, str], matched: Set[tuple[str, str]]
     ) -> Iterator[str]:
+        return self.item_rows(snapshot, snapshot.nodes(Buffer("delta", snapshot.delta), 0, names), matched)
+
+    def item_rows(
+        self, snapshot: Snapshot, nodes: Sequence[Node], matched: Set[tuple[str, str]]
+    ) -> Iterator[str]:
         """Those that the filter matched are listed even without -V, to show why the packet is there."""
         pens, faint = self.pens, self.pens["faint"]
         owners = {owner for owner, _ in matched}
-        for name, number, is_per_player, changes in snapshot.changes():
-            if self.lists_items or name in owners:
-                player = f"  {faint(quoted(names[number]))}" if is_per_player and number in names else ""
+        for item in nodes:
+            if isinstance(item, ItemNode) and (self.lists_items or item.name in owners):
+                name, _, number = item.label.rpartition(" ")
+                player = f"  {faint(item.remark)}" if item.remark else ""
                 yield f"  {pens['match' if name in owners else 'to_client'](name)} {number}{player}"
-                yield from self._fields(changes, names, {label for owner, label in matched if owner == name})
-        for item in snapshot.removed if self.lists_items else ():
-            yield f"  {faint(f'{item.name} {item.id}')}  removed"
+                yield from self._fields(item, {label for owner, label in matched if owner == name})
+        if self.lists_items:
+            yield from (f"  {faint(node.remark)}  removed" for node in nodes if isinstance(node, RemovalNode))
 
-    def _fields(self, changes: list[Change], names: Mapping[int, str], marked: Set[str]) -> Iterator[str]:
-        label_width = max([NARROWEST_LABEL, *(len(change.label) for change in changes)]) + 2
+    def _fields(self, item: Node, marked: Set[str]) -> Iterator[str]:
+        listed = [node for node in item.children if isinstance(node, ListedNode)]
+        label_width = max([NARROWEST_LABEL, *(len(node.label) for node in listed)]) + 2
         room = self.painter.width - 4 - label_width
-        for label, value, delta, remark, player in changes:
-            if player is not None and player in names:
-                remark = quoted(names[player])
-            aside = f"{delta}  {remark}".strip()
-            for line in self.painter.beside(printable(value), aside, room, label in marked, VALUE_COLUMN):
+        for node in listed:
+            label, value = (
+                node.label,
+                printable(node.field.describe(node.value, _READING)) if node.field else "",
+            )
+            for line in self.painter.beside(value, node.remark, room, label in marked, VALUE_COLUMN):
                 yield f"    {label:{label_width}}{line}"
                 label = ""

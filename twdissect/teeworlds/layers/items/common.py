@@ -1,4 +1,7 @@
-"""The items that 0.6 and 0.7 lay out alike."""
+"""The items that 0.6 and 0.7 lay out alike.
+
+Source: datasrc/network.py of Teeworlds 0.6.5 and 0.7.5.
+"""
 
 from twdissect.teeworlds.layers.enums import WEAPON, WORLD_SOUND
 from twdissect.teeworlds.layers.fields import PackedInt, packed_ints

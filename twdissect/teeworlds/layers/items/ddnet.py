@@ -1,4 +1,7 @@
-"""The items that DDNet adds. They carry their size, so older servers simply send fewer fields."""
+"""The items that DDNet adds. They carry their size, so older servers simply send fewer fields.
+
+Source: datasrc/network.py and src/engine/shared/snapshot.cpp of DDNet 20.1.
+"""
 
 from twdissect.teeworlds.layers import enums
 from twdissect.teeworlds.layers.fields import PackedInt, PackedUuid, packed_ints
@@ -8,10 +11,10 @@ from twdissect.teeworlds.layers.kinds import SnapshotItem
 from twdissect.wire.composites import Array
 from twdissect.wire.meanings import BOOLEAN, PLAYER
 
-TYPE_NAMING_TYPES = 0
+EX_TYPE = 0
 
 
-class Ex(SnapshotItem, ddnet=TYPE_NAMING_TYPES, v07=TYPE_NAMING_TYPES):
+class Ex(SnapshotItem, ddnet=EX_TYPE, v07=EX_TYPE):
     """DDNet's key to its own items: the type that has this item's id stands for this UUID."""
 
     fields_desc = [PackedUuid("uuid")]

@@ -1,4 +1,7 @@
-"""The items that only 0.6 has, or that 0.7 lays out differently."""
+"""The items that only 0.6 has, or that 0.7 lays out differently.
+
+Source: datasrc/network.py of Teeworlds 0.6.5.
+"""
 
 from twdissect.teeworlds.layers.enums import (
     EMOTE,

@@ -1,4 +1,7 @@
-"""The items that only 0.7 has, or that 0.6 lays out differently."""
+"""The items that only 0.7 has, or that 0.6 lays out differently.
+
+Source: datasrc/network.py of Teeworlds 0.7.5.
+"""
 
 from twdissect.teeworlds.layers.enums import (
     GAME_FLAGS,

@@ -1,4 +1,8 @@
-"""The messages that 0.6 and 0.7 lay out alike, though mostly under different ids."""
+"""The messages that 0.6 and 0.7 lay out alike, though mostly under different ids.
+
+Source: datasrc/network.py, src/engine/shared/protocol.h and src/engine/server/server.cpp of Teeworlds
+0.6.5 and 0.7.5.
+"""
 
 from twdissect.teeworlds.layers.enums import EMOTICON, TEAM, WEAPON
 from twdissect.teeworlds.layers.fields import PackedInt, packed_ints

@@ -1,4 +1,8 @@
-"""Connectionless messages: server browsing, and a server's talk with the master server."""
+"""Connectionless messages: server browsing, and a server's talk with the master server.
+
+Source: src/mastersrv/mastersrv.h and src/engine/server/server.cpp of Teeworlds 0.6.5 and 0.7.5, and
+src/engine/shared/masterserver.cpp of DDNet 20.1.
+"""
 
 from twdissect.teeworlds.layers.enums import SERVER_FLAGS
 from twdissect.teeworlds.layers.fields import Decimal, PackedInt, packed_ints

@@ -1,4 +1,8 @@
-"""Control messages, which open and close a connection."""
+"""Control messages, which open and close a connection.
+
+Source: src/engine/shared/network_conn.cpp and network_server.cpp of Teeworlds 0.6.4, 0.6.5 and 0.7.5, and
+of DDNet 20.1.
+"""
 
 from twdissect.teeworlds.layers.fields import Magic, Token
 from twdissect.teeworlds.layers.kinds import ControlMessage

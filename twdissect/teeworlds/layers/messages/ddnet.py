@@ -1,4 +1,8 @@
-"""What DDNet adds to 0.6. It sends the messages that have a UUID on 0.7 connections too."""
+"""What DDNet adds to 0.6. It sends the messages that have a UUID on 0.7 connections too.
+
+Source: datasrc/network.py, src/engine/shared/protocol_ex_msgs.h and src/engine/server/server.cpp of DDNet
+20.1.
+"""
 
 from twdissect.teeworlds.layers.enums import CAPABILITIES, SAVE_STATE
 from twdissect.teeworlds.layers.fields import PackedInt, Uuid, packed_ints

@@ -1,4 +1,7 @@
-"""The physics constants that a server sends its clients."""
+"""The physics constants that a server sends its clients.
+
+Source: src/game/tuning.h of Teeworlds 0.6.5 and 0.7.5 and of DDNet 20.1.
+"""
 
 from twdissect.teeworlds.layers.fields import PackedInt
 from twdissect.teeworlds.layers.kinds import GameMessage

@@ -1,4 +1,8 @@
-"""The messages that only 0.6 has, or that 0.7 lays out differently."""
+"""The messages that only 0.6 has, or that 0.7 lays out differently.
+
+Source: datasrc/network.py, src/engine/shared/protocol.h and src/engine/server/server.cpp of Teeworlds
+0.6.5.
+"""
 
 from twdissect.teeworlds.layers.enums import SOUND
 from twdissect.teeworlds.layers.fields import PackedInt, packed_ints

@@ -1,4 +1,8 @@
-"""The messages that only 0.7 has, or that 0.6 lays out differently."""
+"""The messages that only 0.7 has, or that 0.6 lays out differently.
+
+Source: datasrc/network.py, src/engine/shared/protocol.h and src/engine/server/server.cpp of Teeworlds
+0.7.5.
+"""
 
 from twdissect.teeworlds.layers.enums import CHAT_MODE, GAME_MESSAGE, SKIN_PART, SPECTATOR_MODE, TEAM, VOTE
 from twdissect.teeworlds.layers.fields import PackedInt, packed_ints

@@ -1,0 +1,78 @@
+"""Which layer an item's type number stands for. In DDNet that depends on the snapshot's own `ex` items."""
+
+from collections.abc import Mapping
+from functools import lru_cache
+from typing import Any
+
+from twdissect.dissector.flow import RunConstant
+from twdissect.model import NOTHING, FrozenDict
+from twdissect.settings import Settings
+from twdissect.teeworlds.codec.deltas import Items
+from twdissect.teeworlds.codec.packing import as_int32, unpack_ints
+from twdissect.teeworlds.layers.items.ddnet import EX_TYPE, Ex
+from twdissect.teeworlds.layers.kinds import V07, layers_by_id
+from twdissect.teeworlds.snapshots.layout import ItemLayout, UnknownItem, Unmapped
+from twdissect.wire.layer import Layer
+from twdissect.wire.registry import Id
+
+FIRST_UUID_TYPE = 0x4000
+LAST_AGREED_TYPE_06, LAST_AGREED_TYPE_07 = 20, 22  # later types carry their size
+MAX_CACHED_LAYOUTS = 1024
+
+_layout = lru_cache(MAX_CACHED_LAYOUTS)(ItemLayout)
+
+
+class ItemTypes:
+    """A value, which many snapshots share. Only its cache of layouts grows."""
+
+    def __init__(
+        self, layers: Mapping[Id, type[Layer]], sizes: Mapping[int, int], uuids: Mapping[int, bytes] = NOTHING
+    ) -> None:
+        self.layers, self.uuids = layers, uuids
+        self.sizes = sizes  # of the types whose size is not sent
+        self.layouts: dict[int, ItemLayout] = {}  # by `type << 16 | size`
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return ItemTypes, (self.layers, self.sizes, self.uuids)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ItemTypes) and self.__reduce__() == other.__reduce__()
+
+    def named_by(self, items: Items) -> "ItemTypes":
+        """With the UUIDs that the `ex` items among `items` give."""
+        uuids = FrozenDict(
+            (key & 0xFFFF, Ex.uuid.raw_bytes([*map(as_int32, words)]))
+            for key, words in items.items()
+            if key >> 16 == EX_TYPE and key >= FIRST_UUID_TYPE and len(words) == Ex.uuid.count
+        )
+        return ItemTypes(self.layers, self.sizes, uuids)
+
+    def layer(self, type_id: int) -> type[Layer]:
+        if type_id >= FIRST_UUID_TYPE and type_id not in self.uuids:
+            return Unmapped
+        return self.layers.get(self.uuids.get(type_id, type_id), UnknownItem)
+
+    def number(self, name: str) -> int | None:
+        """The type of the item that has this name, and no UUID."""
+        numbered = (key for key in self.layers if isinstance(key, int))
+        return next((key for key in numbered if self.layers[key].wire_name == name), None)
+
+    def layout(self, key: int, size: int) -> ItemLayout:
+        cache_key, type_id = key & 0xFFFF0000 | size, key >> 16 & 0xFFFF
+        if cache_key not in self.layouts:
+            if len(self.layouts) >= MAX_CACHED_LAYOUTS:
+                self.layouts.clear()
+            self.layouts[cache_key] = _layout(self.layer(type_id), size, type_id, self.uuids.get(type_id))
+        return self.layouts[cache_key]
+
+
+class ItemTypesByDialect(dict[str, ItemTypes], RunConstant):
+    def __init__(self, settings: Settings) -> None:
+        self.registry = settings.registry
+
+    def __missing__(self, dialect: str) -> ItemTypes:
+        layers = FrozenDict(layers_by_id(self.registry, dialect, "item"))
+        last = LAST_AGREED_TYPE_07 if dialect == V07 else LAST_AGREED_TYPE_06
+        sizes = FrozenDict((key, len(unpack_ints(bytes(layers[key]())))) for key in range(1, last + 1))
+        self[dialect] = ItemTypes(layers, sizes)
+        return self[dialect]
