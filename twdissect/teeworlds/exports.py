@@ -19,7 +19,7 @@ from twdissect.dissector.extractor import (
 )
 from twdissect.model import Message, Packet
 from twdissect.teeworlds.layers.kinds import DDNET
-from twdissect.teeworlds.snapshots.snapshot import Snapshot
+from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 
 _WHISPER_SENT, _WHISPER_RECEIVED = 2, 3  # DDNet's further values of `team`
 _WHISPER_COMMAND = re.compile(r"/(?:(?P<named>w|whisper)|c|converse) +(?P<rest>.+)", re.IGNORECASE)
@@ -29,14 +29,14 @@ _ADDRESSEE = re.compile(r'(?:"(?P<quoted>(?:\\.|[^"\\])*)"|(?P<word>\S+)) (?P<te
 class GameExtractor(Extractor):
     def __init__(self) -> None:
         self.own_id: int | None = None  # 0.7 says it in a message, and 0.6 in its snapshots
-        self.snapshot: Snapshot | None = None
+        self.snapshot: RebuiltSnapshot | None = None
         self.details: Mapping[str, object] = {}
 
     def chat(self, packet: Packet) -> Iterator[ChatLine]:
         for message in packet.messages:
             if message.ignored:
                 continue
-            if isinstance(message.snapshot, Snapshot):
+            if isinstance(message.snapshot, RebuiltSnapshot):
                 self.snapshot = message.snapshot
             match message.name, message.fields:
                 case "sv_client_info", {"local": True, "client_id": int(own_id)}:
@@ -51,7 +51,9 @@ class GameExtractor(Extractor):
     def positions(self, packet: Packet) -> Iterator[Position | Unreadable]:
         for message in packet.messages:
             snapshot = message.snapshot
-            if not isinstance(snapshot, Snapshot) or (self.snapshot and snapshot.tick == self.snapshot.tick):
+            if not isinstance(snapshot, RebuiltSnapshot) or (
+                self.snapshot and snapshot.tick == self.snapshot.tick
+            ):
                 continue
             if snapshot.crc_ok is False:
                 yield Unreadable("snapshots that fail their CRC")

@@ -15,7 +15,7 @@ from twdissect.teeworlds.layers.headers import HEADERS, Connless06, Connless07, 
 from twdissect.teeworlds.layers.kinds import DDNET, V064, V065, V07
 from twdissect.teeworlds.layers.messages.control import PADDED_SIZE
 from twdissect.teeworlds.snapshots.layout import UnknownItem, Unmapped
-from twdissect.teeworlds.snapshots.snapshot import Snapshot
+from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.registry import Entry
@@ -210,7 +210,7 @@ REFERENCE = Reference(
     differences=_DIFFERENCES,
     header_fields={dialect: _header_fields(dialect) for dialect in _DIALECTS},
     items_without_layer=(UnknownItem.wire_name, Unmapped.wire_name),
-    pick_items=Snapshot.values_of,
+    pick_items=RebuiltSnapshot.values_of,
     aliases=_aliases,
     direction_of=_direction_of,
     constant_prefixes=_CONSTANT_PREFIXES.__getitem__,

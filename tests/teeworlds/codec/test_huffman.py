@@ -1,13 +1,10 @@
-"""Huffman and packed ints."""
+"""The Huffman code."""
 
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import SHARED, needs_shared
 from twdissect.teeworlds.codec import huffman
-from twdissect.teeworlds.codec.packing import pack_int, pack_ints, read_int, unpack_ints
-from twdissect.wire.field import EndsEarly
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 
@@ -42,30 +39,3 @@ def test_huffman_reports_a_missing_end_mark_and_what_follows_one():
     assert huffman.decompress(b"\xff\xff") == (bytes(16), None)
     assert huffman.decompress(b"") == (b"", None)
     assert huffman.decompress(huffman.compress(b"hi", spare_byte=False) + b"abc") == (b"hi", b"abc")
-
-
-@pytest.mark.parametrize(
-    ("number", "packed"),
-    [
-        (0, "00"), (63, "3f"), (64, "8001"), (-1, "40"), (-64, "7f"), (-65, "c001"), (8191, "bf7f"),
-        (8192, "808001"), (2**31 - 1, "bfffffff0f"), (-(2**31), "ffffffff0f"),
-    ],
-)  # fmt: skip
-def test_packed_int(number, packed):
-    assert pack_int(number).hex() == packed
-    assert read_int(bytes.fromhex(packed), 0) == (number, len(packed) // 2)
-
-
-@seeded
-@given(st.lists(st.integers(-(2**31), 2**31 - 1)))
-def test_packed_ints_round_trip(numbers):
-    assert unpack_ints(pack_ints(numbers)) == numbers
-
-
-def test_a_packed_int_has_five_bytes_at_most_and_32_bits():
-    assert read_int(b"\xbf" + b"\xff" * 9, 0) == (2**31 - 1, 5)
-    assert pack_int(0xFFFFFFFF) == pack_int(-1)
-    with pytest.raises(ValueError, match="32 bits"):
-        pack_int(2**32)
-    with pytest.raises(EndsEarly):
-        unpack_ints(b"\1\x80")

@@ -11,7 +11,7 @@ from scapy.packet import Packet, Raw
 from scapy.utils import rdpcap, wrpcap
 
 from tests.support import ROOT, run_apart
-from tests.support.agreement import check_agreement, check_spans, random_bytes
+from tests.support.agreement import check_agreement, check_nodes, random_bytes
 from tests.support.noise import quic
 from tests.support.teeworlds import DIALECTS, FULL, PATHS, Game, bare, packets
 from twdissect import layers
@@ -34,7 +34,7 @@ from twdissect.layers import (
 from twdissect.teeworlds.layers.chunks import Chunk
 from twdissect.teeworlds.layers.kinds import Registered
 from twdissect.wire.layer import Layer
-from twdissect.wire.registry import entries
+from twdissect.wire.registry import DEFAULT
 
 
 def descendants(layer):
@@ -85,7 +85,7 @@ def is_well_formed(packet):
 @pytest.mark.parametrize("capture", PATHS)
 def test_every_packet_rebuilds_from_its_field_values(capture):
     for packet in {each.wire: each for each in packets(capture) if is_well_formed(each)}.values():
-        dissected = packet.head[0][0](packet.wire)
+        dissected = packet.head[0].layer(packet.wire)
         dissected.clear_cache()
         assert Raw not in map(type, dissected.iterpayloads()) or any(
             "extra" in each.fields for each in packet.messages
@@ -96,7 +96,7 @@ def test_every_packet_rebuilds_from_its_field_values(capture):
 @pytest.mark.parametrize("capture", [*FULL.values(), "serverinfo_ddnet"])
 def test_sizes_counts_and_ids_are_worked_out_as_the_games_do(capture):
     for packet in varied(capture):
-        dissected = packet.head[0][0](packet.wire)
+        dissected = packet.head[0].layer(packet.wire)
         for layer in dissected.iterpayloads():
             for name in (
                 ("size", "id", "uuid") if isinstance(layer, Chunk) else ("num_chunks", "data_size", "tag")
@@ -114,13 +114,13 @@ def test_the_parts_of_a_packet_cover_each_decoded_byte_once(capture):
 
 def check_parts(packet):
     body = [part for message in packet.messages for part in message.parts]
-    joined = b"".join([*(data for _, data in body), packet.extra, *(data for _, data in packet.tail)])
-    head = b"".join(data for _, data in packet.head)
+    joined = b"".join([*(part.data for part in body), packet.extra, *(part.data for part in packet.tail)])
+    head = b"".join(part.data for part in packet.head)
     assert packet.wire.startswith(head)
     is_unpacked = "compression" in packet.header["flags"]
     assert joined == (packet.plain if is_unpacked else packet.wire[len(head) :])
-    for layer, data in (*packet.head, *body, *packet.tail):
-        check_spans(layer, data)
+    for part in (*packet.head, *body, *packet.tail):
+        check_nodes(part.layer, part.data)
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -168,7 +168,7 @@ def test_a_message_of_another_dialect_is_refused():
 
 
 def test_the_namespaces_hold_every_layer():
-    for entry in entries():
+    for entry in DEFAULT.entries():
         space = {"0.6.4": v06, "0.6.5": v06, "0.7": v07, "ddnet": ddnet}.get(entry.dialect)
         assert space is None or entry.layer in vars(space).values()
     assert (v06.Connect.wire_ids, v06.Connect065.wire_ids) == ({"0.6.4": 1}, {"0.6.5": 1})

@@ -9,7 +9,7 @@ from tests.support import SHARED, needs_shared
 from tests.support.teeworlds import faults, messages, packets
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.meanings import BOOLEAN
-from twdissect.wire.registry import table
+from twdissect.wire.registry import DEFAULT
 
 pytestmark = needs_shared
 
@@ -105,7 +105,7 @@ class Spec:
 
     def differences(self, dialect):
         for kind, section in SECTIONS.items():
-            ours = dict(table(dialect, kind))
+            ours = dict(DEFAULT.table(dialect, kind))
             for entry in self.tables[section]:
                 key = (
                     bytes(entry["id"][4:])

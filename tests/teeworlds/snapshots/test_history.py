@@ -4,35 +4,13 @@ from itertools import permutations
 
 import pytest
 
+from tests.support.snapshots import FLAG, UNSIZED, delta, last_snapshot, part, snap, started
 from tests.support.teeworlds import DIALECTS, FULL, Game, codes, dissected, faults, game_of, messages, packets
 from twdissect.layers import v06
 from twdissect.model import Item
 from twdissect.teeworlds.codec import deltas
 from twdissect.teeworlds.codec.packing import pack_ints
-from twdissect.teeworlds.snapshots import history
-
-FLAG, UNSIZED = 5, 50  # item types: x, y and team in every dialect; and one that nobody knows
-
-
-def delta(*items, removed=()):
-    return pack_ints([len(removed), len(items), 0, *removed, *(number for item in items for number in item)])
-
-
-def snap(game, tick, base, data, crc):
-    return game.server(game.chunk(v06.SnapSingle(tick=tick, delta_tick=tick - base, crc=crc, data=data)))
-
-
-def part(game, index, count, data, tick=10, crc=6):
-    message = v06.Snap(tick=tick, delta_tick=tick + 1, num_parts=count, part=index, crc=crc, data=data)
-    return game.server(game.chunk(message))
-
-
-def started(dialect="0.7"):
-    return snap(Game(dialect), 10, -1, delta([FLAG, 0, 1, 2, 0], [FLAG, 1, 5, 5, 1]), 14)
-
-
-def last_snapshot(game, **settings):
-    return game.last(**settings).messages[0].snapshot
+from twdissect.teeworlds.snapshots import history, parts
 
 
 @pytest.mark.parametrize("capture", [*FULL.values(), "loss_ddnet", "mixed_075_and_ddnet_to_ddnet"])
@@ -45,16 +23,16 @@ def test_real_snapshots_meet_their_crc(capture):
 
 @pytest.mark.parametrize("dialect", DIALECTS)
 def test_players_are_known_by_name(dialect):
-    conversation = packets(FULL[dialect])[0].conversation
-    assert list(conversation.names) == [0]
-    assert conversation.names[0][:4] == conversation.player[:4]  # 0.6 servers mangle what is not ASCII
+    last = packets(FULL[dialect])[-1]
+    assert list(last.names) == [0]
+    assert last.names[0][:4] == last.player[:4]  # 0.6 servers mangle what is not ASCII
 
 
 def test_a_ddnet_item_is_unmapped_until_its_type_is_named():
     by_frame = {each.frame: each for each in packets("full_ddnet")}
     assert "unmapped" in [item.name for item in by_frame[25].messages[-1].snapshot.items]
     final = messages(packets("full_ddnet"), "snap_single")[-1].snapshot
-    assert {"ddnet_character", "game_info_ex"} <= {item.name for item in final.select(final.world.items)}
+    assert {"ddnet_character", "game_info_ex"} <= {item.name for item in final.select(final.state.items)}
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)
@@ -62,10 +40,6 @@ def test_a_delta_adds_to_its_base(dialect):
     game = snap(started(dialect), 12, 10, delta([FLAG, 0, 3, -1, 0]), 16)
     assert last_snapshot(game).items == [Item("flag", 0, {"x": 4, "y": 1, "team": 0})]
     assert [item.id for item in last_snapshot(game, full_snapshots=True).items] == [0, 1]
-    assert [change[:3] for change in last_snapshot(game).changes()[0][3]] == [
-        ("x", "4", "+3"),
-        ("y", "1", "-1"),
-    ]
     game.server(game.chunk(v06.SnapEmpty(tick=14, delta_tick=2)))
     final = last_snapshot(snap(game, 16, 14, delta(removed=[FLAG << 16 | 1]), 5))
     assert (final.crc_ok, final.items, final.removed, codes(game.read())) == (True, [], [Item("flag", 1)], [])
@@ -134,11 +108,11 @@ def test_a_world_cannot_grow_without_limit(monkeypatch):
 def test_old_snapshots_and_parts_are_forgotten(monkeypatch):
     monkeypatch.setattr(history, "MAX_KEPT", 4)
     game = started()
-    for tick in range(11, 12 + history.SNAPSHOTS_BETWEEN_TIDYING):
+    for tick in range(11, 12 + history.SNAPSHOTS_BETWEEN_CLEANUPS):
         snap(game, tick, 10, delta(), 14)
     assert codes(game.read()) == ["snapshot-base-missing"]
     data, game = delta([FLAG, 0, 1, 2, 3]), Game("0.7")
-    for tick in range(history.MAX_UNFINISHED + 1):
+    for tick in range(parts.MAX_UNFINISHED + 1):
         part(game, 0, 2, data[:4], tick)
     assert last_snapshot(part(game, 1, 2, data[4:], 1)).crc_ok
     assert last_snapshot(part(game, 1, 2, data[4:], 0)) is None

@@ -18,7 +18,7 @@ from twdissect.teeworlds.snapshots.game_state import GameState
 from twdissect.teeworlds.snapshots.item_types import FIRST_UUID_TYPE, ItemTypesByDialect
 from twdissect.teeworlds.snapshots.layout import UnknownItem
 from twdissect.teeworlds.snapshots.parts import MAX_PARTS, PartJoiner
-from twdissect.teeworlds.snapshots.snapshot import Snapshot
+from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 
 MAX_KEPT = 160  # a server takes bases from its last three seconds
 TICKS_KEPT_BEFORE_BASE = 12  # reordered acks make the base step back a little
@@ -84,8 +84,8 @@ class SnapshotHistory:
         crc = message.fields.get("crc")
         crc_ok = None if crc is None or base is None else not (total - crc) & 0xFFFFFFFF
         state = GameState(packet.frame, items, total, types)
-        snapshot = Snapshot(tick, crc_ok, state, base, base_tick, self.lists_all, delta, sent, removed)
-        message.snapshot = snapshot
+        snapshot = RebuiltSnapshot(tick, crc_ok, state, base, base_tick, self.lists_all, delta, sent, removed)
+        message.snapshot = snapshot  # type: ignore[assignment, unused-ignore]
         if base is None:
             self._note_missing_base(packet, message, base_tick)
             return
@@ -115,7 +115,9 @@ class SnapshotHistory:
             consequence = "items show as deltas until the server sends a whole snapshot"
             packet.notes.append(note("snapshot-base-missing", finding, consequence, message, "delta_tick"))
 
-    def _inspect(self, packet: Packet, message: Message, snapshot: Snapshot, keys: tuple[int, ...]) -> None:
+    def _inspect(
+        self, packet: Packet, message: Message, snapshot: RebuiltSnapshot, keys: tuple[int, ...]
+    ) -> None:
         """Learn names from the watched items, and note those that are unknown or out of place."""
         for key in keys:
             type_id = key & 0xFFFF if key >> 16 == EX_TYPE else key >> 16

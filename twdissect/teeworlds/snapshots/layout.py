@@ -44,7 +44,7 @@ class ItemLayout:
         if not self.has_layer:
             self.fields = partial(_as_data, {"uuid": uuid_text(uuid)} if uuid else {"type": type_id})
         else:
-            self.fields = presenter(layer, min(size, len(layer.fields_desc) + 1), False) or self._decoded
+            self.fields = presenter(layer, min(size, len(layer.fields_desc) + 1)) or self._decoded
 
     def wrapped(self, values: Values) -> Values:
         """The values as the client's 32-bit ints hold them."""

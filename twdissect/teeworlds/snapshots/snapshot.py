@@ -19,7 +19,7 @@ _VERDICTS = {True: ", CRC ok", False: ", CRC wrong", None: ""}
 _READING = Reading()
 
 
-class Snapshot(Struct, frozen=True, gc=False):
+class RebuiltSnapshot(Struct, frozen=True, gc=False):
     tick: int
     crc_ok: bool | None
     state: GameState  # it holds differences, if the base is missing
@@ -40,6 +40,10 @@ class Snapshot(Struct, frozen=True, gc=False):
             return []
         types = (self.base or self.state).types
         return [Item(types.layer(key >> 16 & 0xFFFF).wire_name, key & 0xFFFF) for key in self.removed_keys]
+
+    @property
+    def base_frame(self) -> int | None:
+        return self.base.frame if self.base else None
 
     def named(self, name: str) -> list[Item]:
         """All items of one numbered type, changed or not."""

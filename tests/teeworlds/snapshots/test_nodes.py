@@ -1,0 +1,60 @@
+"""The field tree of a delta, and the snapshot as a value."""
+
+import copy
+import pickle
+
+import pytest
+
+from tests.support.snapshots import FLAG, delta, last_snapshot, snap, started
+from tests.support.teeworlds import FULL, dissected, game_of, messages
+from twdissect.wire.field import Reading
+from twdissect.wire.item_nodes import ItemNode
+from twdissect.wire.node import Buffer
+
+
+def nodes_of(snapshot):
+    return snapshot.nodes(Buffer("wire", b"..." + snapshot.delta), 3, {})
+
+
+def leaves_of(snapshot):
+    return [leaf for node in nodes_of(snapshot) for leaf in node.leaves()]
+
+
+def rows_of(snapshot):
+    return [
+        (leaf.label, leaf.field.describe(leaf.value, Reading()), leaf.remark) for leaf in leaves_of(snapshot)
+    ]
+
+
+def snapshots_of(datagrams, **settings):
+    return [each.snapshot for each in messages(dissected(datagrams, **settings), "snap_single")]
+
+
+def test_each_number_of_a_delta_has_a_leaf():
+    game = snap(started(), 12, 10, delta([FLAG, 0, 300, -1, 0], removed=[FLAG << 16 | 1]), 302)
+    assert rows_of(last_snapshot(game)) == [
+        ("num_removed", "1", ""), ("num_items", "1", ""), ("num_temp", "0", "always 0"),
+        ("removed", "type 5, id 1", "flag 1"), ("type", "5", ""), ("id", "0", ""),
+        ("x", "301", "+300"), ("y", "1", "-1"), ("team", "0", ""),
+    ]  # fmt: skip
+
+
+@pytest.mark.parametrize("capture", FULL.values())
+@pytest.mark.parametrize(("first", "lists_all"), [(0, False), (0, True), (150, False)])
+def test_the_leaves_cover_the_delta_once_and_agree_with_the_items(capture, first, lists_all):
+    for snapshot in snapshots_of(game_of(capture)[first : first + 120], full_snapshots=lists_all):
+        covered = [at for leaf in leaves_of(snapshot) for at in range(leaf.start, leaf.end)]
+        assert sorted(covered) == list(range(3, 3 + len(snapshot.delta)))
+        items = [node for node in nodes_of(snapshot) if isinstance(node, ItemNode)]
+        assert sorted(node.label for node in items) == sorted(
+            f"{each.name} {each.id}" for each in snapshot.items
+        )
+        assert sorted((node.name, len(node.data)) for node in items if node.data) == sorted(snapshot.sizes())
+
+
+def test_a_snapshot_is_a_value():
+    first, second = (snapshots_of(game_of("full_ddnet")[:100]) for _ in range(2))
+    assert first == second == copy.deepcopy(first)
+    assert [each.items for each in pickle.loads(pickle.dumps(first))] == [each.items for each in first]
+    with pytest.raises(TypeError, match="shared"):
+        first[-1].state.items.clear()
