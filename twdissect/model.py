@@ -6,7 +6,7 @@ serve the views.
 """
 
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, NoReturn, Protocol, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, TypeVar, runtime_checkable
 
 from msgspec import Struct
 
@@ -54,16 +54,6 @@ class Item(Struct, omit_defaults=True, gc=False):
     delta: dict[str, Any] | None = None
 
 
-class Change(NamedTuple):
-    """One field of an item, for the breakdown."""
-
-    label: str
-    value: str
-    delta: str = ""
-    remark: str = ""
-    player: int | None = None  # whose name belongs beside it
-
-
 @runtime_checkable
 class Snapshot(Protocol):
     """The state of the game at one tick. Its items are worked out when they are asked for."""
@@ -73,6 +63,10 @@ class Snapshot(Protocol):
 
     @property
     def crc_ok(self) -> bool | None: ...
+
+    @property
+    def base_frame(self) -> int | None:
+        """The frame that held its base."""
 
     @property
     def delta(self) -> bytes:
@@ -89,9 +83,6 @@ class Snapshot(Protocol):
         """All items of one type, changed or not."""
 
     def summary(self) -> str: ...
-
-    def changes(self) -> list[tuple[str, int, bool, list[Change]]]:
-        """For each of `items`: its name, its id, whether that is a player's, and its fields."""
 
     def nodes(self, buffer: "Buffer", start: int, names: Mapping[int, str]) -> list["Node"]:
         """The field tree of `delta`, which lies at `start`. `names` are the players'."""

@@ -10,7 +10,7 @@ from collections.abc import Mapping, Sequence
 from functools import cache
 
 from twdissect.games import GAME_OF_DIALECT
-from twdissect.model import NOTHING, Message, Note, Packet, Part
+from twdissect.model import NOTHING, Message, Note, Packet, Part, Snapshot
 from twdissect.text import as_ascii, count_bytes, printable, quoted
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import MASK, Reading, WireField
@@ -41,6 +41,7 @@ def field_tree(packet: Packet) -> list[Branch]:
     tree = branches(packet)
     for branch in tree:
         expand(branch, packet.names)
+        _add_snapshot(branch, packet.names)
     covered = max((branch.end for branch in tree if branch.buffer.name == WIRE), default=0)
     if covered < len(packet.wire):  # these bytes are explained in another buffer, or in a later packet
         wire = Buffer(WIRE, packet.wire)
@@ -110,6 +111,13 @@ def part_nodes(part: Part, branch: Branch, start: int, names: Mapping[int, str])
     return nodes
 
 
+def snapshot_nodes(holder: Node, snapshot: Snapshot, names: Mapping[int, str]) -> list[Node]:
+    """The nodes of a delta. It lies at the end of `holder`, unless it came in several parts."""
+    if holder.data.endswith(snapshot.delta):
+        return snapshot.nodes(holder.buffer, holder.end - len(snapshot.delta), names)
+    return snapshot.nodes(Buffer(REASSEMBLED, snapshot.delta), 0, names)
+
+
 def describe(node: Node, reading: Reading) -> tuple[str, str]:
     """A node's value and the remark beside it, as text that is safe to show."""
     field, value = node.field, node.value
@@ -129,6 +137,16 @@ def describe(node: Node, reading: Reading) -> tuple[str, str]:
 def is_masked(node: Node, reading: Reading) -> bool:
     """Whether the node's bytes would give a secret away."""
     return node.field is not None and node.field.is_masked(node.value, reading)
+
+
+def _add_snapshot(branch: Branch, names: Mapping[int, str]) -> None:
+    """Below the field that holds the delta, or its last part."""
+    message = branch.message
+    snapshot = message and (message.snapshot or message.broken_snapshot)
+    if snapshot:
+        holder = next((node for node in branch.children if node.label == "data"), branch)
+        holder.children = [*holder.children, *snapshot_nodes(holder, snapshot, names)]
+        holder.remark = snapshot.summary()
 
 
 def _stream_buffer(packet: Packet) -> Buffer:

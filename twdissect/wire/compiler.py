@@ -13,8 +13,6 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import Any
 
-from msgspec import defstruct
-
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import MASK, Reading, WireField
 from twdissect.wire.foreign import Foreign, fields_of
@@ -68,13 +66,8 @@ def picker(layer: type[Layer], *names: str) -> Callable[[bytes, int], tuple[Any,
 
 
 @cache
-def presenter(
-    layer: type[Layer], count: int, as_struct: bool = False
-) -> Callable[[Sequence[int]], Any] | None:
-    """`count` numbers to the layer's first fields as JSON, if each of those is just one number.
-
-    They come as a dict, or as a struct, which is several times cheaper to make and to encode.
-    """
+def presenter(layer: type[Layer], count: int) -> Callable[[Sequence[int]], dict[str, Any]] | None:
+    """`count` numbers to the layer's first fields as JSON, if each of those is just one number."""
     fields = fields_of(layer)[:count]
     if not 0 < count == len(fields) or not all(isinstance(field, Integer) for field in fields):
         return None
@@ -82,12 +75,7 @@ def presenter(
     variables = [source.variable() for _ in fields]
     source.add(f"{', '.join(variables)}, = numbers")
     pairs = {field.label: source.show(field, name) for field, name in zip(fields, variables, strict=True)}
-    if as_struct:
-        names = {f"field_{index}": label for index, label in enumerate(pairs)}
-        record = defstruct(layer.__name__, names, rename=names, gc=False)
-        source.add(f"return {source.bind(record)}({', '.join(pairs.values())})")
-    else:
-        source.add(f"return {source.dictionary(pairs)}")
+    source.add(f"return {source.dictionary(pairs)}")
     return source.function(f"present_{layer.__name__}", "numbers")
 
 

@@ -6,7 +6,7 @@ from functools import cache, lru_cache
 from twdissect.games import title_of
 from twdissect.model import NOTHING, Message, Packet, Part
 from twdissect.text import count_bytes, printable
-from twdissect.tree import HEADER, Branch, Unexplained, branches, expand, part_nodes
+from twdissect.tree import HEADER, Branch, Unexplained, branches, expand, part_nodes, snapshot_nodes
 from twdissect.views.breakdown.items import SnapshotRows
 from twdissect.views.breakdown.painter import INDENT, RowPainter
 from twdissect.views.breakdown.rows import NARROWEST_LABEL, Rows, label_width_of
@@ -105,10 +105,12 @@ class Breakdown:
                 elif part.data:
                     lines.append(rows.plain(part_nodes(part, branch, start, packet.names)))
                 start += len(part.data)
-        if message.snapshot:
-            lines.append(self.snapshots.summary(message.snapshot))
+        if snapshot := message.snapshot or message.broken_snapshot:
+            lines.append(self.snapshots.summary(snapshot))
             if self.lists_items or matched:
-                lines += self.snapshots.items(message.snapshot, packet.names, matched)
+                lines += self.snapshots.item_rows(
+                    snapshot, snapshot_nodes(branch, snapshot, packet.names), matched
+                )
         return "\n".join(lines)
 
     def _annotated(self, rows: Rows, branch: Branch, packet: Packet, marked: Sequence[str]) -> list[str]:
