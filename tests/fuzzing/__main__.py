@@ -12,7 +12,7 @@ import atheris
 
 with atheris.instrument_imports(include=["twdissect"]):
     import twdissect
-    from tests.fuzzing.targets import TARGETS
+    from tests.support.fuzz_targets import TARGETS
 
     for module in pkgutil.walk_packages(twdissect.__path__, "twdissect."):
         if not module.name.endswith("__main__"):

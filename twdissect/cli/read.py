@@ -1,3 +1,5 @@
+"""`twdissect read`: dissects capture files."""
+
 from pathlib import Path
 
 import click

@@ -1,0 +1,10 @@
+"""The command line, with the toy game added."""
+
+from tests.support.toy_game import GAME
+from twdissect.games import add_game
+
+add_game(GAME)
+
+from twdissect.cli import main  # noqa: E402  (a game is added before the commands are made)
+
+main(prog_name="twdissect")

@@ -1,0 +1,13 @@
+"""Tag's chat and positions."""
+
+from twdissect.dissector.extractor import ChatLine, Extractor, Position, server_of
+
+
+class GameExtractor(Extractor):
+    def chat(self, packet):
+        for fields in (each.fields for each in packet.messages if each.name == "taunt"):
+            yield ChatLine("all", fields["words"], server_of(packet), fields["runner"])
+
+    def positions(self, packet):
+        for fields in (each.fields for each in packet.messages if each.name == "dash"):
+            yield Position(None, None, fields["runner"], fields["east"], fields["north"])

@@ -1,0 +1,49 @@
+"""Tells Tag's datagrams by their first bytes, and dissects them."""
+
+from tests.support.toy_game.layers import MAGIC, TagHeader, TagMessage
+from twdissect.dissector.conversation import Conversation
+from twdissect.model import Message, Packet, Part
+from twdissect.wire.field import Reading
+
+
+class GameFlow:
+    held = None
+    is_game = False
+
+    def __init__(self, context):
+        self.context = context
+        self.conversation = Conversation("tag", dialect="tag", evidence="it starts with TAG")
+
+    def feed(self, datagram, forward):
+        magic, data = datagram.payload[: len(MAGIC)], datagram.payload[len(MAGIC) :]
+        layer = self.context.settings.registry.table("tag", TagMessage.wire_kind).get(
+            data[0] if data else None
+        )
+        if magic != MAGIC or layer is None:
+            self.context.not_a_game(datagram, "UDP")
+            return []
+        self.is_game = True
+        self.context.number(self.conversation)
+        values = layer(data).fields
+        fields = {each.label: each.present(values[each.name], Reading()) for each in layer.fields_desc[1:]}
+        message = Message(
+            layer.wire_kind,
+            data[0],
+            layer.wire_name,
+            len(data),
+            fields,
+            layer=layer,
+            parts=(Part(layer, data),),
+        )
+        packet = Packet(
+            datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
+            datagram.length, "tag", "tag", {"magic": magic.hex()}, [message], [], datagram.payload,
+            head=(Part(TagHeader, magic),), direction="to_server" if forward else "to_client",
+        )  # fmt: skip
+        return [self.conversation.stamp(packet)]
+
+    def release(self):
+        return []
+
+    def finish(self):
+        return []
