@@ -29,8 +29,8 @@ from twdissect.views.export.maps import write_maps
 from twdissect.views.export.positions import position_rows
 from twdissect.views.json import JsonLines
 from twdissect.views.look import Look
-from twdissect.views.stats.tables import print_report
-from twdissect.views.stats.tally import Tally
+from twdissect.views.stats.counter import CaptureCounter
+from twdissect.views.stats.report_text import print_report
 from twdissect.views.theme import STYLES
 
 RECORD = struct.Struct("<BH")  # what to do with the bytes that follow, and their number
@@ -102,13 +102,13 @@ def through_every_view(source, census, chosen=Settings()):  # noqa: B008
     look = Look(80, False, chosen, 0, dumps_hex=True)
     choice = filters()[len(packets) % len(FILTERS)]
     views = Breakdown(look, True, choice.highlights).render, Brief(look).render
-    tally, printed = Tally(), io.StringIO()
+    counter, printed = CaptureCounter(), io.StringIO()
     for packet in packets:
         assert json.loads(JsonLines().lines([packet]))["frame"] == packet.frame
         choice.matches(packet)
-        tally.add(packet)
+        counter.add(packet)
         printed.writelines(render(packet) for render in views)
-    report = tally.report(census)
+    report = counter.report(census)
     json.loads(report.json_line())
     if len(packets) % 8 == 1:  # rich's tables take longer than all the rest
         print_report(report, Console(file=printed, width=80, theme=Theme(STYLES)), True)
@@ -164,7 +164,7 @@ def game_seeds(game):
         for packet in twdissect.read(path):
             flags, payload = int(packet.direction == "to_server"), packet.wire
             if packet.plain and packet.head:
-                header = packet.head[0][1]
+                header = packet.head[0].data
                 flags, payload = (
                     flags | (COMPRESS_SHORT if len(header) == 3 else COMPRESS_LONG),
                     header + packet.plain,
@@ -184,7 +184,7 @@ def metin2_seeds():
     ]
     for start in range(0, len(plain), 12):
         stretch = b"".join(
-            record(way, b"".join(data for _, data in parts)) for way, parts in plain[start : start + 12]
+            record(way, b"".join(part.data for part in parts)) for way, parts in plain[start : start + 12]
         )
         yield from (bytes([dialect]) + stretch for dialect in (0, 5, 6, 7))
 
