@@ -18,7 +18,7 @@ class TagMessage(Layer):
 
     @classmethod
     def prepare(cls, body, /, id):
-        body["fields_desc"] = [U8("opcode", id).framing(), *body["fields_desc"]]
+        body["fields_desc"] = [U8("opcode", default=id).framing(), *body["fields_desc"]]
 
     @classmethod
     def register(cls, id):
