@@ -91,7 +91,7 @@ def check_texts(found, truth):
     assert given(*truth["chat"], *truth.get("auto_chat", ())) <= found.texts["cl_say", "message"]
     assert given(*truth["rcon_commands"]) <= found.texts["rcon_cmd", "cmd"]
     assert given(truth["rcon_password"]) <= found.texts["rcon_auth", "password"]
-    if "ddnet" not in truth["client"]:  # its recording has an empty password on the wire
+    if truth["client"] != "ddnet-16.4":  # its recording has an empty password on the wire
         assert given(truth.get("password_sent")) <= found.texts["info", "password"]
     assert given(truth["disconnect_reason"]) <= found.texts["close", "reason"]
     assert (
