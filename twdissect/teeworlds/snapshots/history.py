@@ -31,7 +31,7 @@ class SnapshotHistory:
         types = context.shared(ItemTypesByDialect)[dialect]
         self.lists_all = context.settings.full_snapshots
         self.name_player = name_player
-        self.watched_types = {EX_TYPE, types.number("sound_world" if dialect == V07 else "client_info")}
+        self.watched_types = {EX_TYPE, types.numbers.get("sound_world" if dialect == V07 else "client_info")}
         self.kept: dict[int, GameState] = {}  # by tick, oldest first
         self.empty = GameState(None, NOTHING, 0, types)
         self.parts = PartJoiner()

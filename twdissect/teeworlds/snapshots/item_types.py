@@ -1,7 +1,7 @@
 """Which layer an item's type number stands for. In DDNet that depends on the snapshot's own `ex` items."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Any
 
 from twdissect.dissector.flow import RunConstant
@@ -52,10 +52,12 @@ class ItemTypes:
             return Unmapped
         return self.layers.get(self.uuids.get(type_id, type_id), UnknownItem)
 
-    def number(self, name: str) -> int | None:
-        """The type of the item that has this name, and no UUID."""
-        numbered = (key for key in self.layers if isinstance(key, int))
-        return next((key for key in numbered if self.layers[key].wire_name == name), None)
+    @cached_property
+    def numbers(self) -> Mapping[str, int]:
+        """The types that have no UUID, by name."""
+        return FrozenDict(
+            (layer.wire_name, key) for key, layer in self.layers.items() if isinstance(key, int)
+        )
 
     def layout(self, key: int, size: int) -> ItemLayout:
         cache_key, type_id = key & 0xFFFF0000 | size, key >> 16 & 0xFFFF

@@ -45,9 +45,14 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
     def base_frame(self) -> int | None:
         return self.base.frame if self.base else None
 
+    @property
+    def is_whole(self) -> bool:
+        """False where the base is missing from the capture."""
+        return self.base is not None
+
     def named(self, name: str) -> list[Item]:
         """All items of one numbered type, changed or not."""
-        type_id = self.state.types.number(name)
+        type_id = self.state.types.numbers.get(name)
         return self.select([key for key in self.state.items if key >> 16 == type_id])
 
     def select(self, keys: Iterable[int]) -> list[Item]:
