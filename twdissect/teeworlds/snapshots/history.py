@@ -85,7 +85,7 @@ class SnapshotHistory:
         crc_ok = None if crc is None or base is None else not (total - crc) & 0xFFFFFFFF
         state = GameState(packet.frame, items, total, types)
         snapshot = RebuiltSnapshot(tick, crc_ok, state, base, base_tick, self.lists_all, delta, sent, removed)
-        message.snapshot = snapshot  # type: ignore[assignment, unused-ignore]
+        message.snapshot = snapshot
         if base is None:
             self._note_missing_base(packet, message, base_tick)
             return

@@ -1,6 +1,6 @@
 """The rows of a rebuilt snapshot: its one line, and under -V its items."""
 
-from collections.abc import Iterator, Mapping, Sequence, Set
+from collections.abc import Iterator, Sequence, Set
 
 from twdissect.model import Snapshot
 from twdissect.text import printable
@@ -8,7 +8,7 @@ from twdissect.views.breakdown.painter import RowPainter
 from twdissect.views.look import wrap
 from twdissect.wire.field import Reading
 from twdissect.wire.item_nodes import ItemNode, ListedNode, RemovalNode
-from twdissect.wire.node import Buffer, Node
+from twdissect.wire.node import Node
 
 NARROWEST_LABEL, VALUE_COLUMN = 14, 8
 _READING = Reading(errors="replace")
@@ -26,11 +26,6 @@ class SnapshotRows:
         if len(text) <= self.room:
             return self.opening + pen(text)
         return self.opening + "\n  ".join(map(pen, wrap(text, self.room)))
-
-    def items(
-        self, snapshot: Snapshot, names: Mapping[int, str], matched: Set[tuple[str, str]]
-    ) -> Iterator[str]:
-        return self.item_rows(snapshot, snapshot.nodes(Buffer("delta", snapshot.delta), 0, names), matched)
 
     def item_rows(
         self, snapshot: Snapshot, nodes: Sequence[Node], matched: Set[tuple[str, str]]
