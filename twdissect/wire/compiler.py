@@ -36,7 +36,7 @@ def decoder(layer: type[Layer], reading: Reading) -> Decoder:
     careful = partial(interpret, layer, reading=reading)
     if _has_foreign_field(layer):
         return careful
-    source = _Source(reading)
+    source = _FunctionSource(reading)
     with source.block("try:"):
         source.add(f"return {source.layer(layer)}, position, None")
     with source.block(f"except {source.bind(SURPRISES)}:"):
@@ -50,7 +50,7 @@ def picker(layer: type[Layer], *names: str) -> Callable[[bytes, int], tuple[Any,
 
     For the layers that frame others. It raises one of `SURPRISES` if the bytes end early.
     """
-    source = _Source(Reading())
+    source = _FunctionSource(Reading())
     variables: dict[str, str] = {}
     for field in fields_of(layer):
         if field.condition:
@@ -71,7 +71,7 @@ def presenter(layer: type[Layer], count: int) -> Callable[[Sequence[int]], dict[
     fields = fields_of(layer)[:count]
     if not 0 < count == len(fields) or not all(isinstance(field, Integer) for field in fields):
         return None
-    source = _Source(Reading())
+    source = _FunctionSource(Reading())
     variables = [source.variable() for _ in fields]
     source.add(f"{', '.join(variables)}, = numbers")
     pairs = {field.label: source.show(field, name) for field, name in zip(fields, variables, strict=True)}
@@ -88,7 +88,7 @@ def _has_foreign_field(layer: type[Layer]) -> bool:
     return False
 
 
-class _Source:
+class _FunctionSource:
     """The body of a function being written. Its methods add statements, and return expressions."""
 
     def __init__(self, reading: Reading) -> None:

@@ -109,7 +109,7 @@ class F32(Fixed):
         return float(value)
 
 
-class Run(NamedTuple):
+class BitRun(NamedTuple):
     """Adjacent bits of a field: `word >> shift & mask`, moved up by `place` in the value."""
 
     shift: int
@@ -170,14 +170,14 @@ class Bits(Integer):
 _WORD_BITS = 64  # pictures of different lengths are gathered left-aligned in a word of this size
 
 
-def _runs(picture: str, overlap: int) -> list[Run]:
+def _runs(picture: str, overlap: int) -> list[BitRun]:
     """The runs of a picture, from the lowest."""
-    runs: list[Run] = []
+    runs: list[BitRun] = []
     shift = place = 0
     for mark, group in groupby(reversed(picture)):
         length = len(list(group))
         if mark == "x":
-            runs.append(Run(shift, (1 << length) - 1, place - overlap if runs else place))
+            runs.append(BitRun(shift, (1 << length) - 1, place - overlap if runs else place))
             place += length
         shift += length
     return runs

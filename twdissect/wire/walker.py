@@ -27,7 +27,7 @@ class Flag(Bits):
     """One bit of a set of flags."""
 
 
-class _Source(Struct, gc=False):
+class _PlacedBytes(Struct, gc=False):
     data: bytes
     buffer: Buffer
     offset: int
@@ -37,7 +37,7 @@ def layer_nodes(layer: type[Packet], data: bytes, buffer: Buffer, offset: int) -
     """The nodes of `data`, which lies at `offset` in `buffer`."""
     nodes: list[Node] = []
     try:
-        end = _walk_layer(layer, _Source(data, buffer, offset), 0, nodes)
+        end = _walk_layer(layer, _PlacedBytes(data, buffer, offset), 0, nodes)
     except _Stop as stop:
         end = stop.position
     if end < len(data):
@@ -77,8 +77,8 @@ def _steps(layer: type[Packet]) -> list[tuple[WireField, str, str, _ValuesByByte
     ]
 
 
-def _walk_layer(layer: type[Packet], source: _Source, position: int, nodes: list[Node]) -> int:
-    data, buffer, offset = source.data, source.buffer, source.offset
+def _walk_layer(layer: type[Packet], placed: _PlacedBytes, position: int, nodes: list[Node]) -> int:
+    data, buffer, offset = placed.data, placed.buffer, placed.offset
     seen: dict[str, Any] = {}
     size = len(data)
     for field, name, label, by_byte, is_number in _steps(layer):
@@ -96,25 +96,25 @@ def _walk_layer(layer: type[Packet], source: _Source, position: int, nodes: list
         if (field.condition and not field.applies(seen)) or (position == size and field.is_optional):
             seen[name] = None
         else:
-            seen[name], position = _walk_field(field, label, source, position, seen, nodes)
+            seen[name], position = _walk_field(field, label, placed, position, seen, nodes)
     return position
 
 
 def _walk_field(
-    field: WireField, label: str, source: _Source, position: int, seen: Seen, nodes: list[Node]
+    field: WireField, label: str, placed: _PlacedBytes, position: int, seen: Seen, nodes: list[Node]
 ) -> tuple[Any, int]:
-    data, buffer, offset = source.data, source.buffer, source.offset
+    data, buffer, offset = placed.data, placed.buffer, placed.offset
     start = offset + position
     if field.value_type is not int and not field.is_secret:
         if isinstance(field, Nested):
             children: list[Node] = []
             nodes.append(heading := Node(label, buffer, start, start, None, field, 0, children))
             try:
-                return None, _walk_layer(field.layer, source, position, children)
+                return None, _walk_layer(field.layer, placed, position, children)
             finally:
                 heading.end = children[-1].end if children else start
         if isinstance(field, Array):
-            return None, _walk_array(field, label, source, position, seen, nodes)
+            return None, _walk_array(field, label, placed, position, seen, nodes)
     try:
         value, end = field.read(data, position, seen)
     except EndsEarly as short:
@@ -154,9 +154,9 @@ def _flags(field: Bits, meaning: Flags) -> list[tuple[int, Flag]]:
 
 
 def _walk_array(
-    field: Array, label: str, source: _Source, position: int, seen: Seen, nodes: list[Node]
+    field: Array, label: str, placed: _PlacedBytes, position: int, seen: Seen, nodes: list[Node]
 ) -> int:
-    data, buffer, offset = source.data, source.buffer, source.offset
+    data, buffer, offset = placed.data, placed.buffer, placed.offset
     count = field.length(seen)
     index = 0
     while position < len(data) if count is None else index < count:
@@ -167,7 +167,7 @@ def _walk_array(
             index += len(ends)
         else:
             own_label = f"{label}[{field.index.present(index)}]"
-            _, end = _walk_field(field.element, own_label, source, position, seen, nodes)
+            _, end = _walk_field(field.element, own_label, placed, position, seen, nodes)
             index += 1
         if end == position:
             break
