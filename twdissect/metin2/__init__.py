@@ -1,4 +1,8 @@
-"""Metin2: framing, the opcode tables of its five directions, its ciphers, and a connection's state."""
+"""Metin2: the opcode tables of its five directions, its ciphers, its framing, and a connection's state.
+
+A segment goes from `flow` (which connection?) to `connection` (which side?) to that side's `decoder`. The
+packages import one another in this order only: layers, crypto, stream, recovery.
+"""
 
 GAME, BETWEEN_CORES, DATABASE = "metin2", "metin2-gg", "metin2-db"  # the dialects
 AUTH_PORT, GAME_PORT, DATABASE_PORT = 11002, 13001, 15000  # the usual ones; a server may have any

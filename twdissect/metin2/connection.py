@@ -1,23 +1,22 @@
-"""One connection's two readers, and what each direction's bytes settle for the other."""
+"""One connection: its two decoders, its session, and what each direction's bytes settle for the other."""
 
+from collections.abc import Iterable
 from operator import attrgetter
 
 from twdissect.capture.tcp import Piece
 from twdissect.dissector.conversation import Conversation
 from twdissect.dissector.flow import Context
-from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, faults
-from twdissect.metin2.crypto.cipher import Undecryptable
-from twdissect.metin2.excuses import LOST_LOGIN, NEWER_FRAMING
-from twdissect.metin2.greeting import LOGIN_OPENINGS
+from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, notes
+from twdissect.metin2.commands import DecoderCommand, Resynchronise
+from twdissect.metin2.crypto.batch_decrypt import SegmentIndex
+from twdissect.metin2.crypto.keys import KeyFailure, Undecryptable
+from twdissect.metin2.decoder import StreamDecoder
 from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket
-from twdissect.metin2.phases import LOGIN_PHASES
-from twdissect.metin2.session import Session
-from twdissect.metin2.stream.framing import Framing, Pressure
-from twdissect.metin2.stream.outbox import Outbox
-from twdissect.metin2.stream.reader import Reader
-from twdissect.model import Message, Packet, note
-from twdissect.settings import Settings
-from twdissect.wire.field import Reading
+from twdissect.metin2.session import CLIENT, CLIENT_ROLES, SERVER, SERVER_ROLES, Session, mark_undecryptable
+from twdissect.metin2.stream.buffer import Deadline
+from twdissect.metin2.stream.framer import Framers
+from twdissect.metin2.stream.phases import LOGIN_PHASES, LOGINS
+from twdissect.model import Message, Packet
 
 KINDS: dict[str, tuple[type[GamePacket], type[GamePacket]]] = {
     GAME: (CG, GC),
@@ -26,176 +25,176 @@ KINDS: dict[str, tuple[type[GamePacket], type[GamePacket]]] = {
 }
 
 
-class Framings(dict[type[GamePacket], Framing]):
-    def __init__(self, settings: Settings) -> None:
-        self.reading, self.registry = Reading(settings.encoding, settings.show_secrets), settings.registry
-
-    def __missing__(self, kind: type[GamePacket]) -> Framing:
-        self[kind] = Framing(kind, self.reading, self.registry)
-        return self[kind]
-
-
-class Connection:
+class TcpConnection:
     def __init__(self, context: Context, dialect: str, evidence: str, is_trial: bool = False) -> None:
-        conversation = self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence)
-        session = self.session = Session(conversation, context.settings.key)
+        """A trial is not given a number."""
+        self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence)
         self.has_phases = dialect == GAME
-        hooks = (session.client_hooks(), session.server_hooks()) if self.has_phases else ({}, {})
-        asking, answering = (context.shared(Framings)[kind] for kind in KINDS[dialect])
-        self.client = session.client = Reader(asking, Outbox(conversation, "to_server"), hooks[0])
-        self.server = session.server = Reader(answering, Outbox(conversation, "to_client"), hooks[1])
+        asking, answering = (context.shared(Framers)[kind] for kind in KINDS[dialect])
+        self.client = StreamDecoder(asking, dialect, CLIENT, CLIENT_ROLES if self.has_phases else frozenset())
+        self.server = StreamDecoder(
+            answering, dialect, SERVER, SERVER_ROLES if self.has_phases else frozenset()
+        )
+        self.session = Session(
+            self.conversation, context.settings.key, self.client.buffer, self.server.buffer
+        )
         self._context, self._is_trial = context, is_trial
-        self._unannounced: set[Reader] = set()  # whose first packet has to say that it starts mid-stream
-        self._hurried = 0  # no frame up to this one is held back any more
+        self._unannounced: list[StreamDecoder] = []  # whose first packet has to say that it starts mid-stream
+        self._flushed_frame = 0  # no frame up to this one is held back any more
 
     def start_with_greeting(self, is_newer_framing: bool = False) -> None:
-        self.session.is_greeted = True
-        self.session.enter_phase("handshake")
-        if is_newer_framing:
-            self.session.seal(NEWER_FRAMING, self.client, self.server)
+        self._obey(self.session.start_with_greeting(is_newer_framing))
 
     def start_midstream(self) -> None:
-        self._unannounced = {self.client, self.server}
-        for reader in self._unannounced:
-            openings = LOGIN_OPENINGS if self.has_phases and reader is self.server else ()
-            reader.seek(openings)
-            if self.has_phases:
-                reader.next_choice = self.session.opening_choice(True)._replace(plain_openings=openings)
-                reader.cipher.is_midstream = True
+        self._unannounced = [self.client, self.server]
+        if self.has_phases:
+            self._obey(self.session.start_midstream())
+        else:
+            self._obey([Resynchronise(CLIENT, ()), Resynchronise(SERVER, ())])
 
     @property
     def held_bytes(self) -> int:
-        return self.client.held_bytes + self.server.held_bytes
+        return self.client.buffer.held_bytes + self.server.buffer.held_bytes
 
     @property
     def held_frame(self) -> int | None:
-        if not (self.client.outbox.open or self.server.outbox.open):
+        client, server = self.client.queue.open, self.server.queue.open
+        if not (client or server):
             return None
-        fronts = (
-            reader.outbox.open[0][1].frame for reader in (self.client, self.server) if reader.outbox.open
-        )
-        frame = min(fronts)
-        return frame if frame > self._hurried else None
+        frame = min(queue[0][1].frame for queue in (client, server) if queue)
+        return frame if frame > self._flushed_frame else None
 
     def feed(self, piece: Piece, is_from_client: bool) -> list[Packet]:
-        reader, other = (self.client, self.server) if is_from_client else (self.server, self.client)
-        segment, data, missing = piece.segment, piece.data, piece.missing
+        side, other = (self.client, self.server) if is_from_client else (self.server, self.client)
+        segment, missing, buffer = piece.segment, piece.missing, side.buffer
         if missing:
-            self._approach_gap(reader, missing)
+            self._approach_gap(side, missing)
         header = {"phase": self.session.phase} if self.has_phases else {}
-        packet = reader.outbox.begin(segment, reader.received + missing + len(data), header)
+        packet = side.queue.begin(segment, buffer.received + missing + len(piece.data), header)
         if missing:
-            self._note_hole(reader, missing, packet)
-        elif self._unannounced and reader in self._unannounced:
-            packet.notes.append(note("stream-gap", faults.MIDSTREAM))
-        self._unannounced.discard(reader)
-        cipher = reader.cipher
-        if cipher.key.value and segment.frame > cipher.foresight.until and not cipher.choice:
-            cipher.foresight.look(self._context, segment, cipher.key.value, bytes(cipher.waiting))
-        reader.receive(data)
-        if not (other.is_in_doubt or other.outbox.open or piece.cut):
-            self._drain(reader)
-            return self._collect(reader)
-        latest = reader.recent[-1] if reader.recent else None
-        self._drain(reader)
-        is_reply = not is_from_client and bool(reader.recent) and reader.recent[-1] is not latest
-        self._drain(other, Pressure.REPLY if is_reply and self._has_answered() else Pressure.NONE)
-        if reader.next_choice:
-            self._drain(reader)
+            self._note_gap(side, missing, packet)
+        if side in self._unannounced:
+            self._unannounced.remove(side)
+            if not missing:
+                packet.notes.append(notes.midstream())
+        if buffer.key.value and segment.frame > buffer.decryptor.last_frame and not buffer.candidates:
+            coming = self._context.shared(SegmentIndex).from_segment(self._context.batch, segment)
+            buffer.decryptor.prepare(bytes(buffer.waiting), coming, buffer.key.value)
+        buffer.receive(piece.data)
+        if not (other.is_undecided or other.queue.open or piece.cut):
+            self._decode(side)
+            return self._stamp(side.collect())
+        recent = side.recovery.skipper.recent
+        latest = recent[-1] if recent else None
+        self._decode(side)
+        is_reply = not is_from_client and bool(recent) and recent[-1] is not latest and self._has_answered()
+        self._decode(other, Deadline.REPLY if is_reply else Deadline.NONE)
+        if buffer.next_candidates:
+            self._decode(side)
         if piece.cut:
-            self._approach_gap(reader, piece.cut)
-            text = faults.truncated(len(segment.payload), segment.length)
-            packet.notes.append(note("truncated", text, *self._skip_gap(reader, piece.cut, packet)))
-        return _by_frame(self._collect(other) + self._collect(reader))
+            self._approach_gap(side, piece.cut)
+            cut, field = self._skip_gap(side, piece.cut, packet)
+            packet.notes.append(notes.truncated(len(segment.payload), segment.length, cut, field))
+        return _by_frame(self._stamp(other.collect() + side.collect()))
 
     def release(self) -> list[Packet]:
         packets = []
-        for reader in self.client, self.server:
-            self._drain(reader, Pressure.TIME)
-            packets += self._collect(reader)
-            if reader.outbox.open:
-                self._hurried = max(self._hurried, reader.outbox.open[-1][1].frame)
-                packets += self._stamp(reader.outbox.hurry(bool(reader.cipher.key.value)))
+        for side in self.client, self.server:
+            self._decode(side, Deadline.OUTPUT)
+            packets += self._stamp(side.collect())
+            if side.queue.open:
+                self._flushed_frame = max(self._flushed_frame, side.queue.open[-1][1].frame)
+                packets += self._stamp(side.queue.flush())
         return _by_frame(packets)
 
-    def shed(self) -> list[Packet]:
-        """Give up the packets that are not whole yet, to free their memory."""
-        for reader in self.client, self.server:
-            if reader.held_bytes:
-                text = faults.shed(reader.held_bytes, reader.offset)
-                _, packet = reader.outbox.reaching(reader.received)
-                self._skip_gap(reader, 0, packet)
-                packet.notes.append(note("stream-gap", text))
-        return self._collect(self.client) + self._collect(self.server)
+    def drop_unfinished(self) -> list[Packet]:
+        """Gives up the packets that are not whole yet, to free their memory."""
+        for side in self.client, self.server:
+            if side.buffer.held_bytes:
+                note = notes.over_memory_limit(side.buffer.held_bytes, side.buffer.offset)
+                _, packet = side.queue.reaching(side.buffer.received)
+                self._skip_gap(side, 0, packet)
+                packet.notes.append(note)
+        return self._stamp(self.client.collect() + self.server.collect())
 
     def finish(self, ending: tuple[str, bool] | None) -> list[Packet]:
         """`ending` is the first FIN or RST, and whether the client sent it."""
-        packets = []
-        for reader in self.client, self.server:
-            self._drain(reader, Pressure.END)
-        for reader in self.client, self.server:
-            reader.end(is_closed=ending is not None)
-            reader.is_in_doubt = False
-            packets += self._collect(reader)
-            reader.recent.clear()  # the connection stays for late segments, but its messages need not
+        for side in self.client, self.server:
+            self._decode(side, Deadline.END)
+        for side in self.client, self.server:
+            side.end(is_closed=ending is not None)
+            side.recovery.skipper.recent.clear()
         self.conversation.ending = self._ending(ending)
-        return _by_frame(packets)
+        return _by_frame(self._stamp(self.client.collect() + self.server.collect()))
+
+    def _decode(self, side: StreamDecoder, deadline: Deadline = Deadline.NONE) -> None:
+        try:
+            while stop := side.advance(deadline):
+                self._tell_session(side, stop.role, stop.message, stop.packet)
+        except Undecryptable as error:
+            self._give_up(side, self.session.explain(side.direction, error.args[0]))
+
+    def _tell_session(self, side: StreamDecoder, role: str, message: Message, packet: Packet) -> None:
+        handle = self.session.from_client if side is self.client else self.session.from_server
+        self._obey(handle(role, message, packet))
+
+    def _obey(self, commands: Iterable[DecoderCommand]) -> None:
+        for command in commands:
+            (self.client if command.direction == CLIENT else self.server).obey(command)
+
+    def _give_up(self, side: StreamDecoder, failure: KeyFailure) -> None:
+        """Drops the bytes that no key opens. The first of them go with the note."""
+        buffer = side.buffer
+        start = buffer.received - len(buffer.waiting)
+        end, packet = side.queue.reaching(start + 1)
+        if self.session.note_encryption(failure, packet):
+            packet.extra = bytes(buffer.waiting[: end - start])
+        side.obey(mark_undecryptable(side.direction, failure))
+        if side is self.client and self.server.buffer.candidates:
+            self.server.obey(mark_undecryptable(SERVER, failure))
+        buffer.waiting.clear()
+        buffer.data, side.is_undecided = b"", False
 
     def _has_answered(self) -> bool:
         """Whether the server's latest packet is one that it does not send unasked."""
-        if self.server.cipher.key.value and self.client.cipher.choice:
+        if self.server.buffer.key.value and self.client.buffer.candidates:
             return False  # under XTEA, too few bytes for a login are no plain packet, but part of one
-        name = self.server.recent[-1][1].name
+        found = self.server.recovery.skipper.recent[-1].format
+        name = found.name if found else ""
         is_invitation = name == "phase" and self.session.phase in ("handshake", *LOGIN_PHASES)
         return name not in ("ping", "handshake") and not is_invitation
 
-    def _approach_gap(self, reader: Reader, missing: int) -> None:
-        """Settle what the bytes before a gap can still settle."""
-        reader.gap_ahead, has_byte = missing, reader.sequence.has_byte
-        choice = reader.cipher.choice  # a key may still prove itself after the gap, unless it is likely lost
-        self._drain(reader, Pressure.NONE if choice and choice.excuse != LOST_LOGIN else Pressure.END)
-        if has_byte is None and not reader.sequence.has_byte:  # the gap may have taken it
-            reader.sequence.has_byte = None
+    def _approach_gap(self, side: StreamDecoder, missing: int) -> None:
+        """Settles what the bytes before a gap can still settle."""
+        side.recovery.gap_ahead, has_byte = missing, side.sequence.has_byte
+        candidates = side.buffer.candidates  # a key may still prove itself after the gap, unless it is lost
+        self._decode(
+            side, Deadline.NONE if candidates and candidates.failure != notes.LOST_LOGIN else Deadline.END
+        )
+        if has_byte is None and not side.sequence.has_byte:  # the gap may have taken it
+            side.sequence.has_byte = None
 
-    def _note_hole(self, reader: Reader, missing: int, packet: Packet) -> None:
-        offset, was_sealed = reader.received, reader.is_sealed
-        message, field = self._skip_gap(reader, missing, packet)
-        if not was_sealed:
-            text = faults.gap(missing, offset, message, bool(reader.rest))
-            packet.notes.append(note("stream-gap", text, message, field))
+    def _note_gap(self, side: StreamDecoder, missing: int, packet: Packet) -> None:
+        offset, was_undecryptable = side.buffer.received, side.buffer.is_undecryptable
+        cut, field = self._skip_gap(side, missing, packet)
+        if not was_undecryptable:
+            packet.notes.append(notes.gap(missing, offset, cut, field, bool(side.recovery.cut)))
 
-    def _skip_gap(self, reader: Reader, missing: int, packet: Packet) -> tuple[Message | None, str]:
-        message, field = reader.skip_gap(missing, packet)
-        if self.has_phases and not reader.is_sealed:
-            self.session.bridge_gap(reader, message, packet)
-        return message, field
-
-    def _drain(self, reader: Reader, pressure: Pressure = Pressure.NONE) -> None:
-        try:
-            reader.drain(pressure)
-        except Undecryptable as reason:
-            excuse, waiting = self.session.cause(reader, str(reason)), reader.cipher.waiting
-            start = reader.received - len(waiting)
-            end, packet = reader.outbox.reaching(start + 1)
-            if self.session.note_encryption(excuse, packet):
-                packet.extra = bytes(waiting[: end - start])
-            self.session.seal(excuse, reader)
-            if reader is self.client and self.server.cipher.choice:
-                self.session.seal(excuse, self.server)
-            waiting.clear()
-            reader.data, reader.is_in_doubt = b"", False
-
-    def _collect(self, reader: Reader) -> list[Packet]:
-        """A segment that ends inside a packet waits for the next, as the stream may end with it."""
-        is_unfinished = bool(reader.data or reader.cipher.waiting)
-        before = reader.offset if reader.is_in_doubt else reader.received - is_unfinished
-        return self._stamp(reader.outbox.collect(before, bool(reader.cipher.key.value)))
+    def _skip_gap(self, side: StreamDecoder, missing: int, packet: Packet) -> tuple[Message | None, str]:
+        cut, field = side.skip_gap(missing, packet)
+        if self.has_phases and not side.buffer.is_undecryptable:
+            role = side.roles.get(cut.parts[0].data[0], "") if cut else ""
+            if cut and role in (*LOGINS, "key_agreement"):  # their opcode says enough
+                self._tell_session(side, role, cut, packet)
+            if not (side.recovery.cut or side.buffer.is_undecryptable):
+                self._obey(self.session.after_gap(side.direction))
+        return cut, field
 
     def _stamp(self, packets: list[Packet]) -> list[Packet]:
         conversation = self.conversation
+        if packets and not (conversation.number or self._is_trial):
+            self._context.number(conversation)
         for packet in packets:
-            if not self._is_trial:
-                self._context.number(conversation)
             conversation.stamp(packet)
         return packets
 
@@ -204,10 +203,10 @@ class Connection:
         if ending:
             sides = ("server", "client") if self.has_phases else ("listening core", "connecting core")
             last = f"the {sides[ending[1]]} {'reset' if ending[0] == 'RST' else 'closed'} the connection"
-        first = self.session.story.outcome
-        for reader in (self.server, self.client) if not first else ():
-            if reader.lost_at is not None:
-                first = f"the {reader.framing.kind} stream lost its frame at offset {reader.lost_at}"
+        first = self.session.characters.outcome
+        for side in self.client, self.server:
+            if not first and side.recovery.lost_at is not None:
+                first = f"the {side.framer.kind} stream lost its frame at offset {side.recovery.lost_at}"
         sentence = f"{first}, and {last}." if first else f"{last}."
         return sentence[0].upper() + sentence[1:]
 

@@ -12,24 +12,26 @@ from twdissect.capture.records import Datagram, Segment
 from twdissect.capture.tcp import SYN, Piece, TcpStream
 from twdissect.dissector.flow import Context
 from twdissect.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT
-from twdissect.metin2.greeting import Greeting, greeting_of, is_greeting
+from twdissect.metin2.detection import Greeting, greeting_of, is_greeting
 from twdissect.model import Packet
 from twdissect.settings import Settings
 
 if TYPE_CHECKING:
-    from twdissect.metin2.connection import Connection
+    from twdissect.metin2.connection import TcpConnection
 
 __all__ = ["GameFlow", "is_greeting"]
 
 USUAL_PORTS = (AUTH_PORT, GAME_PORT, DATABASE_PORT)
 MAX_BYTES_BEFORE_GREETING = 8192  # that wait behind a hole
 ORIENTING_BYTES = 8192  # by which the client is told from the server, in a connection without its start
-MAX_PIECES = 512  # that are held back for the verdict
+MAX_PIECES = 512  # that are held back for detection
 MAX_HELD_BYTES = 64 * 1024 * 1024  # by all connections together, behind holes and in unfinished packets
 HELD_BYTES_ALWAYS_ALLOWED = 8192  # to each, so that a flood costs an ordinary connection nothing
 
 
-class HeldBytes:
+class HeldBytesTotal:
+    """What all flows of a run hold together, to be kept under `MAX_HELD_BYTES`."""
+
     def __init__(self, settings: Settings) -> None:
         self.total = 0
 
@@ -47,9 +49,9 @@ class GameFlow:
 
     def _begin(self) -> None:
         self.stream: TcpStream | None = TcpStream()  # None once it is known to be something else
-        self.connection: Connection | None = None
+        self.connection: TcpConnection | None = None
         self.client_is_forward = True
-        self.pieces: list[Piece] = []  # these three only until the verdict
+        self.pieces: list[Piece] = []  # these three only until detection is over
         self.segments = 0
         self.latest: Segment | None = None
         self.held: int | None = None
@@ -107,13 +109,13 @@ class GameFlow:
             return ()
         return self._read(self.connection, pieces) + self._close(self.connection, stream)
 
-    def _read(self, connection: "Connection", pieces: list[Piece]) -> list[Packet]:
+    def _read(self, connection: "TcpConnection", pieces: list[Piece]) -> list[Packet]:
         packets = []
         for piece in pieces:
             packets += connection.feed(piece, piece.forward == self.client_is_forward)
         return packets if len(pieces) < 2 else sorted(packets, key=attrgetter("frame"))
 
-    def _close(self, connection: "Connection", stream: TcpStream) -> list[Packet]:
+    def _close(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
         ending = stream.ending and (stream.ending[0], stream.ending[1] == self.client_is_forward)
         packets = self._read(connection, stream.flush()) + connection.finish(ending)
         self.held, self.is_game = None, False
@@ -121,18 +123,18 @@ class GameFlow:
         return packets
 
     def _account(self, held_bytes: int) -> int:
-        held = self.context.shared(HeldBytes)
+        held = self.context.shared(HeldBytesTotal)
         held.total += held_bytes - self.held_bytes
         self.held_bytes = held_bytes
         return held.total
 
-    def _keep_within_bounds(self, connection: "Connection", stream: TcpStream) -> list[Packet]:
+    def _keep_within_bounds(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
         total = self._account(stream.held_bytes + connection.held_bytes)
         if total <= MAX_HELD_BYTES or self.held_bytes <= HELD_BYTES_ALWAYS_ALLOWED:
             return []
         packets = self._read(connection, stream.flush())
         if connection.held_bytes > HELD_BYTES_ALWAYS_ALLOWED:
-            packets += connection.shed()
+            packets += connection.drop_unfinished()
         self.hole_frame = None
         self._account(connection.held_bytes)
         return packets
@@ -149,7 +151,9 @@ class GameFlow:
             ((greeting_of(pieces, side), side) for side in servers), default=(Greeting.NONE, True)
         )
         if greeting >= Greeting.DAMAGED:
-            evidence = "the server's greeting" + ", of which part is lost" * (greeting is Greeting.DAMAGED)
+            evidence = "the server's greeting"
+            if greeting is Greeting.DAMAGED:
+                evidence += ", of which part is lost"
             self._connect(GAME, evidence, not greeter).start_with_greeting(greeting is Greeting.NEWER)
             return pieces
         is_known = self._has_known_server(pieces[0].segment)
@@ -173,7 +177,7 @@ class GameFlow:
         evidence = "--as" if forced else "its server's greeting on another connection"
         client_is_forward, first = stream.opener, self.pieces[0]
         if forced and self.is_orienting:
-            from twdissect.metin2.recovery.orientation import is_client_forward
+            from twdissect.metin2.orientation import is_client_forward
 
             client_is_forward = is_client_forward(self.context, forced, self.pieces, ORIENTING_BYTES)
             basis = "their ports alone" if client_is_forward is None else "how they parse"
@@ -186,14 +190,14 @@ class GameFlow:
         elif forced in (None, GAME):
             connection.start_with_greeting()
 
-    def _connect(self, dialect: str, evidence: str, client_is_forward: bool) -> "Connection":
-        from twdissect.metin2.connection import Connection
+    def _connect(self, dialect: str, evidence: str, client_is_forward: bool) -> "TcpConnection":
+        from twdissect.metin2.connection import TcpConnection
 
         first = self.pieces[0]
         segment, is_to_server = first.segment, first.forward == client_is_forward
         server = (segment.dst, segment.dport) if is_to_server else (segment.src, segment.sport)
         self.context.saw_server(server, dialect)
-        self.connection = Connection(self.context, dialect, evidence)
+        self.connection = TcpConnection(self.context, dialect, evidence)
         self.client_is_forward, self.is_game = client_is_forward, True
         self.pieces, self.latest, self.is_orienting = [], None, False
         return self.connection

@@ -4,9 +4,9 @@ from twdissect.capture.records import Datagram
 from twdissect.capture.tcp import Piece
 from twdissect.dissector.flow import Context
 from twdissect.metin2 import GAME
-from twdissect.metin2.connection import Connection
-from twdissect.metin2.greeting import NEWER_GREETING, is_greeting
-from twdissect.metin2.recovery.orientation import merit
+from twdissect.metin2.connection import TcpConnection
+from twdissect.metin2.detection import NEWER_GREETING, is_greeting
+from twdissect.metin2.orientation import parse_score
 from twdissect.model import Packet
 
 
@@ -17,7 +17,7 @@ def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
     piece = Piece(datagram, True, 0, datagram.payload)
     readings = []
     for is_from_client in senders:
-        connection = Connection(
+        connection = TcpConnection(
             context, dialect, "the server's greeting" if is_greeted else "--as", is_trial=True
         )
         if is_greeted:
@@ -25,16 +25,16 @@ def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
         connection.client.sequence.is_at_start = False
         packets = connection.feed(piece, is_from_client) + connection.finish(("FIN", True))
         connection.conversation.ending = ""
-        readings.append((merit(packets, connection), packets, connection.conversation))
+        readings.append((parse_score(packets, connection), packets, connection.conversation))
     _, best, conversation = max(readings, key=lambda reading: reading[0])
     if not best:  # nothing but zeros
         context.not_a_game(datagram, "TCP")
         return []
     packet = best[0]
-    for sequel in best[1:]:
-        packet.messages += sequel.messages
-        packet.notes += sequel.notes
-        packet.extra += sequel.extra
+    for further in best[1:]:
+        packet.messages += further.messages
+        packet.notes += further.notes
+        packet.extra += further.extra
     context.number(conversation)
     packet.connection = conversation.number
     return [packet]

@@ -2,7 +2,7 @@
 
 from twdissect.dissector.reference import Difference, Reference
 from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME
-from twdissect.metin2.crypto.cipher import PLAIN, STATIC_KEYS, key_word
+from twdissect.metin2.crypto.keys import PLAIN, STATIC_KEYS, key_word
 from twdissect.metin2.layers import tables  # noqa: F401  (it fills the registry)
 from twdissect.metin2.layers.enums import PHASE
 from twdissect.wire.registry import Entry
@@ -22,7 +22,7 @@ _KEY_WORDS = [
 ]
 
 _FRAMING = Difference(
-    "Framing",
+    "Framer",
     {
         GAME: "A 1-byte opcode. A dynamic packet then has a u16 length, which counts from the opcode. "
         "Most CG packets are followed by a sequence byte.",
@@ -34,8 +34,10 @@ _FRAMING = Difference(
 
 
 def _spelled(entry: Entry) -> str:
-    is_sequenced = getattr(entry.layer, "is_sequenced", False)
-    return format(entry.id, "#04x") + "; a sequence byte follows the packet" * is_sequenced
+    opcode = format(entry.id, "#04x")
+    if getattr(entry.layer, "is_sequenced", False):
+        return f"{opcode}; a sequence byte follows the packet"
+    return opcode
 
 
 REFERENCE = Reference(

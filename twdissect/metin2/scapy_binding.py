@@ -12,9 +12,10 @@ from scapy.layers.inet import TCP
 from scapy.packet import Packet, Raw, bind_bottom_up, bind_layers
 
 from twdissect.metin2 import AUTH_PORT, GAME_PORT
-from twdissect.metin2.crypto.sequence import Sequence
 from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
-from twdissect.metin2.stream.framing import IMPOSSIBLE, Framing, Pressure, Shape
+from twdissect.metin2.stream.buffer import Deadline
+from twdissect.metin2.stream.framer import Framer, LostFraming, PacketFormat, ZeroRun
+from twdissect.metin2.stream.sequence import SequenceTracker
 from twdissect.wire.field import Reading
 from twdissect.wire.registry import current
 
@@ -23,9 +24,9 @@ class _Splitter:
     """Cuts one direction into layers, and remembers what it has learned of the sequence byte."""
 
     def __init__(self, kind: type[GamePacket]) -> None:
-        self.framing = Framing(kind, Reading(), current())
-        self.sequence = Sequence(self.framing)
-        self.awaiting: Shape | None = None  # the latest packet, if its sequence byte may yet come
+        self.framer = Framer(kind, Reading(), current())
+        self.sequence = SequenceTracker(self.framer)
+        self.awaiting: PacketFormat | None = None  # the latest packet, if its sequence byte may yet come
 
     def fork(self) -> "_Splitter":
         other = copy(self)
@@ -46,17 +47,17 @@ class _Splitter:
 
     def _next(self, data: bytes, position: int) -> tuple[type[Packet], int]:
         before, self.awaiting = self.awaiting, None
-        if before and self.sequence.follows(before, data, position, False, Pressure.END):
+        if before and self.sequence.follows(before, data, position, False, Deadline.END):
             self.sequence.check(data[position])
             return SequenceByte, 1
-        shape = self.framing[data[position]] or self.framing.unknown
-        if shape is None and not data[position]:
-            return Padding, len(data) - position - len(data[position:].lstrip(b"\0"))
-        if shape is None or (size := shape.measure(data, position)) == IMPOSSIBLE:
+        event = self.framer.next_event(data, position)
+        if isinstance(event, ZeroRun):
+            return Padding, event.size
+        if isinstance(event, LostFraming):
             return Raw, len(data) - position
-        if shape.is_sequenced and self.sequence.has_byte is not False:
-            self.awaiting = shape
-        return shape.layer, size
+        if event.format.is_sequenced and self.sequence.has_byte is not False:
+            self.awaiting = event.format
+        return event.format.layer, event.size
 
 
 class Stream(Packet):

@@ -1,1 +1,1 @@
-"""XTEA, its keys, and the sequence byte."""
+"""XTEA, its keys, and the series of sequence bytes."""

@@ -1,51 +1,57 @@
 """Decrypts the segments that have been read ahead in one go, since XTEA's cost is mostly per call."""
 
-from twdissect.capture.records import Datagram, Segment
-from twdissect.dissector.flow import Context
+from collections.abc import Sequence
+from typing import Any
+
+from twdissect.capture.records import Datagram, Idle, Segment
 from twdissect.metin2.crypto import xtea
 from twdissect.settings import Settings
 
 
-class BatchIndex:
-    def __init__(self, settings: Settings) -> None:
-        self.batch: object = None
-        self.by_way: dict[object, list[Segment]] = {}
+class SegmentIndex:
+    """The segments of the batch that is being dissected, by their addresses. A run's flows share one."""
+
+    def __init__(self, settings: Settings | None = None) -> None:
+        self._batch: object = None
+        self._by_addresses: dict[object, list[Segment]] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return SegmentIndex, ()  # it is only a cache
+
+    def from_segment(self, batch: Sequence[Datagram | Idle], first: Datagram) -> list[Segment]:
+        """`first`, and the later segments that go the same way."""
+        if batch is not self._batch:
+            self._batch, self._by_addresses = batch, {}
+            for each in batch:
+                if isinstance(each, Segment) and each.payload:
+                    self._by_addresses.setdefault((each.src, each.sport, each.dst, each.dport), []).append(
+                        each
+                    )
+        same_way = self._by_addresses.get((first.src, first.sport, first.dst, first.dport), [])
+        return [each for each in same_way if each.frame >= first.frame]
 
 
-class Foresight:
-    """A guess at one direction's coming ciphertext, with its plain text. A wrong guess only costs time."""
+class BatchDecryptor:
+    """Holds one direction's expected ciphertext with its plain text. Other bytes only cost more time."""
 
     def __init__(self) -> None:
-        self.key = self.ciphertext = self.plain = b""
-        self.position = 0
-        self.until = 0  # the last frame that has been looked at
+        self._key = self._ciphertext = self._plain = b""
+        self._position = 0
+        self.last_frame = 0  # that has been decrypted ahead
 
-    def look(self, context: Context, segment: Datagram, key: bytes, waiting: bytes) -> None:
-        coming = [each for each in _same_way(context, segment) if each.frame >= segment.frame]
+    def prepare(self, waiting: bytes, coming: list[Segment], key: bytes) -> None:
         data = waiting + b"".join([each.payload for each in coming])
-        self.key, self.ciphertext = key, data[: len(data) - len(data) % xtea.BLOCK]
-        self.plain, self.position = xtea.decrypt(self.ciphertext, key), 0
-        self.until = coming[-1].frame if coming else segment.frame
+        self._key, self._ciphertext = key, data[: len(data) - len(data) % xtea.BLOCK]
+        self._plain, self._position = xtea.decrypt(self._ciphertext, key), 0
+        if coming:
+            self.last_frame = coming[-1].frame
 
     def decrypt(self, blocks: bytes, key: bytes) -> bytes:
-        start = self.position
-        if key != self.key or not self.ciphertext.startswith(blocks, start):
+        start = self._position
+        if key != self._key or not self._ciphertext.startswith(blocks, start):
             return xtea.decrypt(blocks, key)
-        self.position += len(blocks)
-        plain = self.plain[start : self.position]
-        if self.position == len(self.plain):
-            self.ciphertext = self.plain = b""
+        self._position += len(blocks)
+        plain = self._plain[start : self._position]
+        if self._position == len(self._plain):
+            self._ciphertext = self._plain = b""
         return plain
-
-
-def _same_way(context: Context, segment: Datagram) -> list[Segment]:
-    index = context.shared(BatchIndex)
-    batch, by_way = index.batch, index.by_way
-    if batch is not context.batch:
-        by_way = {}
-        for each in context.batch:
-            if isinstance(each, Segment) and each.payload:
-                by_way.setdefault((each.src, each.sport, each.dst, each.dport), []).append(each)
-        index.batch, index.by_way = context.batch, by_way
-    found: list[Segment] = by_way.get((segment.src, segment.sport, segment.dst, segment.dport), [])
-    return found

@@ -5,7 +5,7 @@ from functools import cache
 SEED = 1096657517
 LENGTH = 32768
 FIRST = 0xAF
-TELLING_RUN = 4  # so many values in a row practically fix a place in the series
+LOCATING_RUN = 4  # so many values in a row practically fix a place in the series
 
 _DISCARDED = 344  # by `srandom`
 _WRAP = 64

@@ -1,4 +1,7 @@
-"""From the database core to a game core. Payloads depend on the build, so they stay bytes."""
+"""From the database core to a game core. Payloads depend on the build, so they stay bytes.
+
+Source: the classic server (r40250), `common/tables.h`.
+"""
 
 from twdissect.metin2.layers.kinds import DG
 from twdissect.wire.strings import Bytes

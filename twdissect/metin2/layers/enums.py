@@ -1,4 +1,7 @@
-"""The names of Metin2's numbers."""
+"""The names of Metin2's numbers.
+
+Source: the classic server (r40250), `game/src/packet.h` and `common/length.h`.
+"""
 
 from twdissect.metin2.layers.fields import OpenNames
 from twdissect.wire.meanings import Flags, Meaning, Names

@@ -1,4 +1,7 @@
-"""From a game core to the database core. Payloads depend on the build, so they stay bytes."""
+"""From a game core to the database core. Payloads depend on the build, so they stay bytes.
+
+Source: the classic server (r40250), `common/tables.h`.
+"""
 
 from twdissect.metin2.layers.kinds import GD
 from twdissect.wire.strings import Bytes

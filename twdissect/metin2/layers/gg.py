@@ -1,4 +1,7 @@
-"""Between two game cores. The layouts rest on one source."""
+"""Between two game cores. The layouts rest on one source.
+
+Source: the classic server (r40250), `game/src/packet.h`.
+"""
 
 from twdissect.metin2.layers.enums import EMPIRE
 from twdissect.metin2.layers.fields import FixedText, RestText

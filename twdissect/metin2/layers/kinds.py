@@ -4,6 +4,8 @@
         fields_desc = [U8("type"), RestText("message")]
 
 The opcode and the length are put before `fields_desc`, and filled in when the packet is built.
+
+Source: the classic server (r40250), `game/src/input.cpp` and `db/src/Peer.cpp`.
 """
 
 from typing import Any, ClassVar
@@ -159,13 +161,13 @@ class UnknownDatabasePacket(DatabasePacket, name="unknown"):
     fields_desc = [*DatabasePacket._header(0), U32("length").counts("data").framing(), Bytes("data")]
 
 
-class Unknown(Layer):
+class SkippedBytes(Layer, name="unknown"):
     """Bytes that could not be framed."""
 
     fields_desc = [Bytes("data")]
 
 
-class UnknownSecret(Layer, name="unknown"):
+class SkippedSecret(Layer, name="unknown"):
     """Bytes that could not be framed, and that may hold a password or a key."""
 
     fields_desc = [Bytes("data").secret()]

@@ -1,4 +1,7 @@
-"""The groups of fields that several packets hold."""
+"""The groups of fields that several packets hold.
+
+Source: the classic server (r40250), `game/src/packet.h` and `common/tables.h`.
+"""
 
 from twdissect.metin2.layers.enums import CHANNEL_STATUS, ENTITY_TYPE, WINDOW
 from twdissect.metin2.layers.fields import FixedText, vid

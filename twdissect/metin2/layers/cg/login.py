@@ -1,4 +1,7 @@
-"""From the handshake to the first step into the world."""
+"""From the handshake to the first step into the world.
+
+Source: the classic server (r40250), `game/src/packet.h`.
+"""
 
 from twdissect.metin2.layers.enums import EMPIRE
 from twdissect.metin2.layers.fields import FixedText, Line

@@ -1,4 +1,7 @@
-"""Chat, parties, guilds and their emblems."""
+"""Chat, parties, guilds and their emblems.
+
+Source: the classic server (r40250), `game/src/packet.h`.
+"""
 
 from twdissect.metin2.layers.enums import CHAT_TYPE
 from twdissect.metin2.layers.fields import BytesBySub, FixedText, RestText, vid

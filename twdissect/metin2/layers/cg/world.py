@@ -1,4 +1,7 @@
-"""Moving, fighting and quests."""
+"""Moving, fighting and quests.
+
+Source: the classic server (r40250), `game/src/packet.h`.
+"""
 
 from twdissect.metin2.layers.enums import MOVE_FUNCTION, ROTATION
 from twdissect.metin2.layers.fields import FixedText, vid

@@ -1,4 +1,7 @@
-"""Server to client: every GC packet, under one name."""
+"""Server to client: every GC packet, under one name.
+
+Source: the classic server (r40250), `game/src/packet.h`.
+"""
 
 from twdissect.metin2.layers.gc.characters import *  # noqa: F403
 from twdissect.metin2.layers.gc.items import *  # noqa: F403

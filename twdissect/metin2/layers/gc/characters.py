@@ -1,4 +1,7 @@
-"""Who is in sight, and the player's own character."""
+"""Who is in sight, and the player's own character.
+
+Source: the classic server (r40250), `game/src/packet.h`.
+"""
 
 from twdissect.metin2.layers.enums import EMPIRE, ENTITY_TYPE, POINT
 from twdissect.metin2.layers.fields import FixedText, vid

@@ -1,4 +1,7 @@
-"""Items, quickslots, shops and storage."""
+"""Items, quickslots, shops and storage.
+
+Source: the classic server (r40250), `game/src/packet.h`.
+"""
 
 from twdissect.metin2.layers.enums import QUICKSLOT_TYPE, SHOP_REPLY
 from twdissect.metin2.layers.fields import FixedText, vid

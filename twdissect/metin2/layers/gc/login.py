@@ -1,4 +1,7 @@
-"""The handshake, logging in, and the selection screen."""
+"""The handshake, logging in, and the selection screen.
+
+Source: the classic server (r40250), `game/src/packet.h`.
+"""
 
 from twdissect.metin2.layers.enums import EMPIRE, PHASE
 from twdissect.metin2.layers.fields import FixedText

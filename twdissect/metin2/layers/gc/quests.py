@@ -1,4 +1,7 @@
-"""Quests, and markers on the map."""
+"""Quests, and markers on the map.
+
+Source: the classic server (r40250), `game/src/packet.h`.
+"""
 
 from twdissect.metin2.layers.enums import QUEST_FLAGS
 from twdissect.metin2.layers.fields import FixedText, RestText, vid

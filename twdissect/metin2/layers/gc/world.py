@@ -1,4 +1,7 @@
-"""Moving, fighting and effects."""
+"""Moving, fighting and effects.
+
+Source: the classic server (r40250), `game/src/packet.h`.
+"""
 
 from twdissect.metin2.layers.enums import DAMAGE_FLAGS, MOVE_FUNCTION, ROTATION
 from twdissect.metin2.layers.fields import vid

@@ -34,7 +34,7 @@ MAY_BE_ANYTHING = _CLOCKS_AND_HASHES | _BIT_SETS | {"points", "amount", "value",
 class Plausibility(IntEnum):
     WRONG = 0
     OPAQUE = 1  # its layer is nothing but bytes
-    BLAND = 2  # nothing in it could have been wrong, or little
+    NEUTRAL = 2  # nothing in it could have been wrong, or little
     RIGHT = 3
 
 
@@ -49,7 +49,7 @@ def plausibility(layer: type[GamePacket], data: bytes, is_whole: bool = True) ->
         return Plausibility.RIGHT
     if found is Plausibility.RIGHT and not any(data[1:]):
         return Plausibility.WRONG
-    return Plausibility.OPAQUE if found is Plausibility.BLAND and values.get("data") else found
+    return Plausibility.OPAQUE if found is Plausibility.NEUTRAL and values.get("data") else found
 
 
 def usual_front(layer: type[GamePacket]) -> tuple[int, re.Pattern[bytes]]:
@@ -105,13 +105,13 @@ def _of_layer(layer: type[Packet], values: dict[str, Any]) -> Plausibility:
     return _combined([_of_field(field, values.get(field.name)) for field in fields_of(layer)])
 
 
-def _combined(verdicts: list[Plausibility]) -> Plausibility:
-    return Plausibility.WRONG if Plausibility.WRONG in verdicts else max(verdicts, default=Plausibility.BLAND)
+def _combined(results: list[Plausibility]) -> Plausibility:
+    return Plausibility.WRONG if Plausibility.WRONG in results else max(results, default=Plausibility.NEUTRAL)
 
 
 def _of_field(field: WireField, value: Any) -> Plausibility:
     if not value or _may_be_anything(field):
-        return Plausibility.BLAND
+        return Plausibility.NEUTRAL
     if isinstance(field, Nested):
         return _of_layer(field.layer, value)
     if isinstance(field, Array):
@@ -120,11 +120,11 @@ def _of_field(field: WireField, value: Any) -> Plausibility:
         return _of_text(field, value)
     if isinstance(field, F32):
         return (
-            Plausibility.BLAND
+            Plausibility.NEUTRAL
             if 1 / LARGEST_USUAL_FLOAT < abs(value) < LARGEST_USUAL_FLOAT
             else Plausibility.WRONG
         )
-    return _of_number(field, value) if isinstance(field, Integer) else Plausibility.BLAND
+    return _of_number(field, value) if isinstance(field, Integer) else Plausibility.NEUTRAL
 
 
 def _of_text(field: CodePageText, value: bytes) -> Plausibility:
@@ -132,16 +132,16 @@ def _of_text(field: CodePageText, value: bytes) -> Plausibility:
     has_rest = not field.width and len(text) < len(value.rstrip(b"\0\r\n"))
     if has_rest or len(text) == field.width or any(byte < 0x20 and byte not in b"\t\r\n" for byte in text):
         return Plausibility.WRONG
-    return Plausibility.RIGHT if len(text) > 1 and not field.is_secret else Plausibility.BLAND
+    return Plausibility.RIGHT if len(text) > 1 and not field.is_secret else Plausibility.NEUTRAL
 
 
 def _of_number(field: Integer, value: int) -> Plausibility:
     meaning = field.meaning
     if isinstance(meaning, Names) and not isinstance(meaning, OpenNames):
-        return Plausibility.BLAND if value in meaning.names or meaning.remark(value) else Plausibility.WRONG
+        return Plausibility.NEUTRAL if value in meaning.names or meaning.remark(value) else Plausibility.WRONG
     if meaning is BOOLEAN:
-        return Plausibility.BLAND if value == 1 else Plausibility.WRONG
+        return Plausibility.NEUTRAL if value == 1 else Plausibility.WRONG
     if field.width != 4:
-        return Plausibility.BLAND
+        return Plausibility.NEUTRAL
     is_shifted = meaning is PLAYER and not value & 0xFFFF  # a small number, read from the wrong place
     return Plausibility.RIGHT if abs(value) < LARGEST_USUAL_NUMBER and not is_shifted else Plausibility.WRONG

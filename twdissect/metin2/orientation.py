@@ -6,8 +6,8 @@ from msgspec.structs import replace
 
 from twdissect.capture.tcp import Piece
 from twdissect.dissector.flow import Context
-from twdissect.metin2.connection import Connection
-from twdissect.metin2.recovery.plausible import Plausibility, plausibility
+from twdissect.metin2.connection import TcpConnection
+from twdissect.metin2.stream.plausibility import Plausibility, plausibility
 from twdissect.model import Packet
 
 CLEAR_LEAD = 16  # bytes that parse, less those that do not
@@ -17,12 +17,12 @@ def is_client_forward(context: Context, dialect: str, pieces: list[Piece], count
     """By the first `count` bytes. None if they parse about as well, or as badly, either way."""
     fits, is_any_right = {}, False
     for client_side in True, False:
-        connection = Connection(context, dialect, "", is_trial=True)
+        connection = TcpConnection(context, dialect, "", is_trial=True)
         connection.start_midstream()
         packets = []
         for piece in _front(pieces, count):
             packets += connection.feed(piece, piece.forward == client_side)
-        found = merit(packets + connection.finish(None), connection)
+        found = parse_score(packets + connection.finish(None), connection)
         fits[client_side] = found.right + found.explained
         is_any_right |= found.right > 0
     if abs(fits[True] - fits[False]) < CLEAR_LEAD or not is_any_right:
@@ -31,7 +31,7 @@ def is_client_forward(context: Context, dialect: str, pieces: list[Piece], count
 
 
 def _front(pieces: list[Piece], count: int) -> list[Piece]:
-    """The first `count` bytes, so that a verdict on them does not depend on how they were cut."""
+    """The first `count` bytes, so that the result does not depend on how they were cut."""
     front = []
     for piece in pieces:
         if count > 0:
@@ -42,19 +42,23 @@ def _front(pieces: list[Piece], count: int) -> list[Piece]:
     return front
 
 
-class Merit(NamedTuple):
+class ParseScore(NamedTuple):
     quiet: int  # the fewer notes, the more
     right: int  # bytes in packets that look right
     explained: int  # the fewer bytes that explain nothing, the more
 
 
-def merit(packets: list[Packet], connection: Connection) -> Merit:
-    right = doubtful = 0
+def parse_score(packets: list[Packet], connection: TcpConnection) -> ParseScore:
+    right = skipped = 0
     for packet in packets:
-        reader = connection.client if packet.direction == "to_server" else connection.server
+        side = connection.client if packet.direction == "to_server" else connection.server
         for message in packet.messages:
-            shape = None if message.ignored else reader.framing[message.parts[0].data[0]]
-            seen = plausibility(shape.layer, message.parts[0].data) if shape else Plausibility.WRONG
-            right += message.size * (seen >= Plausibility.BLAND) + (message.sequence is not None)
-            doubtful += message.size * (message.name == "unknown")
-    return Merit(-sum(len(packet.notes) for packet in packets), right, -doubtful)
+            found = None if message.ignored else side.framer[message.parts[0].data[0]]
+            seen = plausibility(found.layer, message.parts[0].data) if found else Plausibility.WRONG
+            if seen >= Plausibility.NEUTRAL:
+                right += message.size
+            if message.sequence is not None:
+                right += 1
+            if message.name == "unknown":
+                skipped += message.size
+    return ParseScore(-sum(len(packet.notes) for packet in packets), right, -skipped)

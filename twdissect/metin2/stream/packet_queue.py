@@ -1,33 +1,35 @@
-"""One direction's packets in the making. A message goes to the segment that brought its last byte."""
+"""One direction's packets while they are filled. A message goes to the segment that brought its last byte."""
 
 from collections import deque
 
 from msgspec.structs import replace
 
 from twdissect.capture.records import Datagram
-from twdissect.dissector.conversation import Conversation
+from twdissect.metin2 import GAME
+from twdissect.metin2.crypto.xtea import BLOCK
 from twdissect.metin2.layers.kinds import Padding
+from twdissect.metin2.stream.buffer import StreamBuffer
 from twdissect.model import Direction, Packet, Part
 
 MAX_CARRIED_PADDING = 4096
 
 
-class Outbox:
-    def __init__(self, conversation: Conversation, direction: Direction) -> None:
-        self.conversation, self.direction = conversation, direction
+class PacketQueue:
+    def __init__(self, buffer: StreamBuffer, dialect: str, direction: Direction) -> None:
+        self.dialect, self.direction = dialect, direction
         self.open: deque[tuple[int, Packet]] = deque()  # each with the stream offset at which it ends
         self.has_padded = False
-        self._latest: Packet | None = None
+        self._buffer = buffer
+        self._flushed: Packet | None = None  # an empty copy of the latest packet, if that left early
         self._padding = b""  # from segments that completed no message
 
     def begin(self, segment: Datagram, end: int, header: dict[str, str]) -> Packet:
-        conversation = self.conversation
-        packet = self._latest = Packet(
+        packet = Packet(
             segment.frame, segment.time, segment.src, segment.sport, segment.dst, segment.dport,
-            segment.length, conversation.game, conversation.dialect, header, [], [],
-            segment.payload, direction=self.direction,
+            segment.length, GAME, self.dialect, header, [], [], segment.payload, direction=self.direction,
         )  # fmt: skip
         self.open.append((end, packet))
+        self._flushed = None
         return packet
 
     def reaching(self, offset: int) -> tuple[int, Packet]:
@@ -35,10 +37,18 @@ class Outbox:
         for entry in self.open:
             if entry[0] >= offset:
                 return entry
-        if not self.open:  # the stream has ended after a `hurry`, and what was left has to be shown
-            assert self._latest is not None
-            self.open.append((offset, _sequel(self._latest)))
+        if not self.open:  # the stream has ended after a `flush`, and what was left has to be shown
+            assert self._flushed is not None
+            self.open.append((offset, _empty_copy(self._flushed)))
         return self.open[-1]
+
+    def completing(self, offset: int) -> tuple[int, Packet]:
+        """As `reaching`, but for plain text: an encrypted byte is there once its whole block is."""
+        buffer = self._buffer
+        if not buffer.key.value:
+            return self.reaching(offset)
+        end, packet = self.reaching(buffer.block_end(offset))
+        return buffer.block_end(end + 1) - BLOCK, packet
 
     def pad(self, packet: Packet, count: int) -> None:
         self.has_padded = True
@@ -47,7 +57,7 @@ class Outbox:
         else:
             packet.head += (Part(Padding, bytes(count)),)
 
-    def collect(self, before: int, is_encrypted: bool) -> list[Packet]:
+    def collect(self, before: int) -> list[Packet]:
         """The packets whose segments end at or before an offset, if they have anything to show."""
         ready = []
         while self.open and self.open[0][0] <= before:
@@ -57,21 +67,23 @@ class Outbox:
                 packet.head = (Part(Padding, self._padding),)
             if packet.messages or packet.notes or len(self._padding) > MAX_CARRIED_PADDING:
                 self._padding = b""
-                if is_encrypted:
+                if self._buffer.key.value:
                     parts = [*packet.head, *(part for each in packet.messages for part in each.parts)]
                     packet.plain = b"".join([part.data for part in parts])
                 ready.append(packet)
         return ready
 
-    def hurry(self, is_encrypted: bool) -> list[Packet]:
+    def flush(self) -> list[Packet]:
         """All that there is to show. What a shown segment completes later goes to the next one."""
-        silent = [(end, packet) for end, packet in self.open if not (packet.messages or packet.notes)]
-        ready = self.collect(self.open[-1][0], is_encrypted)
-        self.open.extend((end, _sequel(packet)) for end, packet in silent)
+        empty = [(end, packet) for end, packet in self.open if not (packet.messages or packet.notes)]
+        last_end, last = self.open[-1]
+        self._flushed = self._flushed or _empty_copy(last)
+        ready = self.collect(last_end)
+        self.open.extend((end, _empty_copy(packet)) for end, packet in empty)
         return ready
 
 
-def _sequel(packet: Packet) -> Packet:
-    """An empty packet for the same segment. A segment's bytes count once, with the first that is shown."""
+def _empty_copy(packet: Packet) -> Packet:
+    """A further packet for the same segment. A segment's bytes count once, with the first that is shown."""
     empty = replace(packet, header=dict(packet.header), messages=[], notes=[], head=(), extra=b"", plain=b"")
     return replace(empty, length=0) if packet.messages or packet.notes else empty

@@ -1,8 +1,9 @@
-"""How a Metin2 connection opens. All TCP is held against this, so it does without the opcode tables."""
+"""Recognises Metin2 by the server's greeting. All TCP passes here, so it does without the opcode tables."""
 
 from enum import IntEnum
 
 from twdissect.capture.tcp import Piece
+from twdissect.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS, opens_with
 
 GREETINGS = (b"\xfd\x01\xff", b"\xfd\x00\xff")  # a phase, then a handshake; one emulator announces phase 0
 NEWER_GREETING = b"\x08\x00\x05\x00\x01"  # the same phase, with 16-bit opcodes
@@ -11,10 +12,6 @@ MAX_EARLY_CLIENT_BYTES = 128
 
 # The opcode, a token, the time, and a delta, which is zero in the client's echo.
 HANDSHAKE, TIME_AT, DELTA_AT, HANDSHAKE_BYTES = b"\xff", 5, 9, 13
-
-# What a server sends once the handshake is done: the login phase, the auth phase, or two 128-byte keys.
-LOGIN_OPENINGS = (b"\xfd\x02", b"\xfd\x0a")
-KEYS_OPENING = b"\xfb\x00\x01"
 
 _ALL = (*GREETINGS, NEWER_GREETING)
 
@@ -56,11 +53,6 @@ def _damaged_greeting(pieces: list[Piece], forward: bool, before: bytes, echo: b
 
 def _has_gap(pieces: list[Piece], forward: bool) -> bool:
     return any(piece.missing or piece.cut for piece in pieces if piece.forward == forward)
-
-
-def opens_with(data: bytes, openings: tuple[bytes, ...]) -> bool | None:
-    """None if that takes more bytes to tell."""
-    return data.startswith(openings) or (None if any(each.startswith(data) for each in openings) else False)
 
 
 def opening(pieces: list[Piece], forward: bool) -> bytes:

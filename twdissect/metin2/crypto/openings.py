@@ -1,0 +1,9 @@
+"""The first bytes of the packets that come just before a cipher starts, and so are always plain."""
+
+LOGIN_OPENINGS = (b"\xfd\x02", b"\xfd\x0a")  # the login phase, and the auth phase
+KEYS_OPENING = b"\xfb\x00\x01"  # a key agreement with two 128-byte keys
+
+
+def opens_with(data: bytes, openings: tuple[bytes, ...]) -> bool | None:
+    """None if that takes more bytes to tell."""
+    return data.startswith(openings) or (None if any(each.startswith(data) for each in openings) else False)

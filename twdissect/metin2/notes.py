@@ -1,0 +1,201 @@
+"""The wording of Metin2's notes: on a stream that cannot be decrypted, and on one that is damaged."""
+
+from collections.abc import Iterable
+
+from msgspec import Struct
+
+from twdissect.metin2.crypto.keys import KeyFailure
+from twdissect.metin2.stream.framer import PacketFormat
+from twdissect.model import Message, Note
+from twdissect.notes import note
+from twdissect.text import count_bytes
+
+KEY_AGREEMENT = KeyFailure(
+    "all later bytes are encrypted under keys agreed by Diffie-Hellman, which no capture can reveal",
+    "build the client and the server without improved packet encryption to read them",
+)
+NEWER_FRAMING = KeyFailure(
+    "this server has 16-bit opcodes, and encrypts with XChaCha20 under X25519 keys, which no capture can "
+    "reveal",
+    "only a log from the client or the server can show its packets",
+)
+UNKNOWN_MIXING_KEY = KeyFailure(
+    "after the login the server's XTEA key is made with a mixing key that is neither the classic nor the "
+    "Korean one",
+    "--key also takes a mixing key, and the client's packets are still read",
+)
+LOST_LOGIN = KeyFailure(
+    "the capture lacks the client's login, or part of it, and XTEA's keys are made from that",
+    "capture both directions, from the connection's start and without a snap length",
+)
+LOST_START = KeyFailure(
+    "the bytes look like XTEA, but the capture lacks those at which it starts or changes keys, and no key "
+    "proves itself on the rest",
+    "capture again, without losses or a snap length",
+)
+
+RESUMED = "decoding resumes here, so this packet is a guess"
+
+_RECEIVERS = {"CG": "the server", "GC": "the client"}
+
+
+class EarlierPacket(Struct, gc=False):
+    """What a later note may have to say of a message. The message itself has left with its packet."""
+
+    offset: int
+    opcode: int | None
+    size: int
+    has_sequence_byte: bool = False
+    format: PacketFormat | None = None  # None for skipped bytes
+
+    def __str__(self) -> str:
+        name = self.format.name if self.format else "unknown"
+        return f"{name} ({self.opcode}, {count_bytes(self.size)} at offset {self.offset})"
+
+
+Recent = Iterable[EarlierPacket]  # the latest last
+
+
+def unknown_key(is_key_given: bool, is_midstream: bool) -> KeyFailure:
+    tried = "neither --key nor a well-known key" if is_key_given else "no well-known key"
+    if is_midstream:
+        return KeyFailure(
+            f"the bytes look encrypted, and {tried} opens them",
+            "XTEA's keys change at the login, so capture from the connection's start, and give --key if the "
+            "server has its own static key",
+        )
+    return KeyFailure(
+        f"the bytes after the handshake look like XTEA, but {tried} opens them",
+        '--key takes the server\'s static key (its "pong"), as 16 characters or in hex',
+    )
+
+
+def encrypted(failure: KeyFailure, message: Message | None) -> Note:
+    return note("encrypted", failure.finding, failure.advice, message)
+
+
+def unknown_opcode(kind: str, opcode: int, offset: int, recent: Recent) -> Note:
+    return note(
+        "unknown-message",
+        f"{_byte_at(opcode, offset)} is no {kind} opcode",
+        f"{_suspects(recent)}; unless it is a fork's own, which --load adds, {_receiver(kind)} disconnects "
+        "with an unknown header",
+    )
+
+
+def impossible_size(found: PacketFormat, data: bytes, offset: int, recent: Recent) -> Note:
+    claim = "fields that give it no possible size"
+    if (size := found.layer.announced_size(data, 0)) is not None:
+        claim = f"an impossible size of {count_bytes(size)}"
+    return note(
+        "malformed",
+        f"{_byte_at(data[0], offset)} starts {found.name} with {claim}",
+        f"{_suspects(recent)}; {_receiver(found.layer.wire_kind)} disconnects or loses the frame too",
+    )
+
+
+def false_packet(found: PacketFormat, oddity: str, count: int, offset: int, recent: Recent) -> Note:
+    return note(
+        "malformed",
+        f"{_byte_at(found.layer.wire_id, offset)} would start {found.name}{oddity}, but the stream parses "
+        f"from {count_bytes(count)} later",
+        f"{_suspects(recent)}; {_receiver(found.layer.wire_kind)} loses the frame",
+    )
+
+
+def with_surplus(cause: Note, suspect: PacketFormat, count: int) -> Note:
+    """The same note, once the same surplus has been seen after two packets of one opcode."""
+    measure = "length" if suspect.layer.length_type else "layer"
+    finding = f"{cause.finding}: {suspect.name} seems {count_bytes(count)} longer than its {measure} says"
+    return Note(cause.severity, cause.code, finding + cause.text.removeprefix(cause.finding), finding=finding)
+
+
+def many_zeros(most: int, before: EarlierPacket, message: Message | None) -> Note:
+    return note(
+        "unknown-message",
+        f"more than {most} zeros follow {before}, too many for padding, so it may be longer than its "
+        "layer says",
+        "the receiver skips them, and --load declares a longer packet",
+        message,
+        "padding",
+    )
+
+
+def long_login(name: str, count: int, offset: int) -> Note:
+    return note(
+        "malformed",
+        f"the {count_bytes(count)} after {name}, from stream offset {offset}, make no packets, so it seems "
+        "longer than its layer says",
+        "they may hold the password, and --load declares a longer login",
+    )
+
+
+def unfinished(name: str, size: int, present: int, offset: int, recent: Recent, is_closed: bool) -> Note:
+    amount = f"{present} of its {size} bytes" if size > 0 else count_bytes(present)
+    where = f"inside {name} at stream offset {offset}, after {amount}"
+    if is_closed:
+        return note(
+            "malformed", f"the connection ends {where}, so the receiver never handles it", _suspects(recent)
+        )
+    return note("stream-gap", f"the capture ends {where}")
+
+
+def gap(missing: int, offset: int, cut: Message | None, field: str, is_frame_kept: bool) -> Note:
+    inside = f", which cuts {cut.name} short" if cut else ""
+    resumption = "after that packet" if is_frame_kept else "at the next place from which the stream parses"
+    finding = f"the capture lacks {count_bytes(missing)} from stream offset {offset}{inside}"
+    return note("stream-gap", finding, f"decoding resumes {resumption}", cut, field)
+
+
+def midstream() -> Note:
+    return note(
+        "stream-gap",
+        "the capture starts inside this stream",
+        "decoding starts at the first place from which it parses",
+    )
+
+
+def over_memory_limit(count: int, offset: int) -> Note:
+    return note(
+        "stream-gap",
+        f"too many bytes are waiting in all streams together, so the {count_bytes(count)} of the unfinished "
+        f"packet at stream offset {offset} are given up",
+    )
+
+
+def truncated(kept: int, length: int, cut: Message | None, field: str) -> Note:
+    consequence = "the receiver got them all, so capture with a larger snap length"
+    return note("truncated", f"the capture kept {kept} of {length} bytes", consequence, cut, field)
+
+
+def wrong_sequence(message: Message, value: int, expected: int) -> Note:
+    finding = (
+        f"the sequence byte after {message.name} is 0x{value:02x} ({value}), where the classic series has "
+        f"0x{expected:02x} ({expected})"
+    )
+    return note("sequence-mismatch", finding, "a classic server disconnects", message, "sequence")
+
+
+def short_length(message: Message, field: str) -> Note:
+    finding = f"the length of {message.name} ends it inside {field}"
+    return note("malformed", finding, "the receiver reads on past its end", message, "length")
+
+
+def no_layer(message: Message) -> Note:
+    finding = f"no layer has {message.kind} opcode {message.id}"
+    consequence = "its length lets the receiver skip it, and --load adds a fork's"
+    return note("unknown-message", finding, consequence, message, "opcode")
+
+
+def _receiver(kind: str) -> str:
+    return _RECEIVERS.get(kind, "the receiver")
+
+
+def _suspects(recent: Recent) -> str:
+    if listed := ", ".join(map(str, recent)):
+        return f"a packet just before it may have the wrong size: {listed}"
+    return "no packet came before it"
+
+
+def _byte_at(opcode: int, offset: int) -> str:
+    return f"byte 0x{opcode:02x} ({opcode}) at stream offset {offset}"
