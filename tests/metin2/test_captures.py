@@ -12,17 +12,17 @@ from tests.support.metin2 import (
     RECORDINGS,
     SAMPLE,
     codes,
-    conversations,
     essence,
     messages,
     phase,
+    recorded_turns,
     recut,
     talk,
     truth,
 )
 from twdissect import read
 from twdissect.metin2.crypto import xtea
-from twdissect.metin2.crypto.cipher import MIXING_KEYS, STATIC_KEYS
+from twdissect.metin2.crypto.keys import MIXING_KEYS, STATIC_KEYS
 
 # The 24 client packets of everyday play, which are held against the recordings field by field.
 CORE = {
@@ -147,7 +147,7 @@ def test_every_packet_has_its_bytes_its_sequence_byte_and_its_frame(name):
     packets, pairs = paired(name)
     for entry, packet, message in pairs:
         assert (message.id, message.size) == (entry["opcode"], entry["size"])
-        assert message.parts[0][1].hex() == entry["hex"]
+        assert message.parts[0].data.hex() == entry["hex"]
         assert (message.sequence or None) == (entry["seq"] or None)  # a constant zero reads as padding
         assert packet.frame == entry["frame"] or truth(name)["encryption"] == "xtea"
         assert packet.direction == {"CG": "to_server", "GC": "to_client"}[message.kind]
@@ -189,7 +189,7 @@ def test_the_servers_fields():
 @pytest.mark.parametrize("name", NAMES)
 def test_cutting_a_recording_anew_changes_nothing(name):
     chance = random.Random(name)
-    for turns in conversations(RECORDINGS / f"{name}.pcap"):
+    for turns in recorded_turns(RECORDINGS / f"{name}.pcap"):
         whole = essence(talk(turns))
         for longest in 3, 17, 200, 100_000:
             assert essence(talk(recut(turns, chance, longest))) == whole
@@ -197,7 +197,7 @@ def test_cutting_a_recording_anew_changes_nothing(name):
 
 def decrypted(sent, is_from_client, packets):
     """One direction of the sample's game connection, opened without the reader's choice of keys."""
-    client_key = next(each for each in messages(packets) if each.name == "login2").parts[0][1][-16:]
+    client_key = next(each for each in messages(packets) if each.name == "login2").parts[0].data[-16:]
     if not is_from_client:
         start = sent.index(phase("login")) + 2
         return sent[:start] + xtea.decrypt(sent[start:], xtea.encrypt(client_key, MIXING_KEYS[0].value))
@@ -208,7 +208,7 @@ def decrypted(sent, is_from_client, packets):
 
 @pytest.mark.parametrize("longest", [1, 5, 64, 100_000])
 def test_the_parts_cover_the_decrypted_stream_once(longest):
-    turns = conversations(SAMPLE)[1]
+    turns = recorded_turns(SAMPLE)[1]
     packets = talk(recut(turns, random.Random(1), longest))
     assert essence(packets) == essence(talk(turns))
     for side, way in (True, "to_server"), (False, "to_client"):
@@ -220,7 +220,7 @@ def test_the_parts_cover_the_decrypted_stream_once(longest):
             for part in each
         ]
         sent = b"".join(data for who, data in turns if who == side)
-        assert b"".join(data for _, data in parts) == decrypted(sent, side, packets)
+        assert b"".join(part.data for part in parts) == decrypted(sent, side, packets)
 
 
 def test_the_sample_opens_without_options():

@@ -53,6 +53,11 @@ def moved(step=0):
     return bytes(gc.Move(func="move", vid=74307, x=469200 + step, y=951900, time_=3299153, duration=359))
 
 
+MOVES = [move(step) for step in range(8)]
+MOVED = b"".join(moved(step) for step in range(8))
+PONG = bytes(cg.Pong())
+
+
 def marked(packets, start=1):
     return b"".join(
         bytes(each) + bytes([series()[index % 32768]]) for index, each in enumerate(packets, start)
@@ -96,6 +101,13 @@ def talk(turns, opens=True, closes=FIN, **settings):
     return dissected(segments(turns, opens, closes), **settings)
 
 
+def conversation(source, **settings):
+    """What is known of the first connection once all of `source` has been dissected."""
+    found = []
+    list(dissect(source, Settings(**settings), Census(), found.append))
+    return found[0]
+
+
 def messages(packets, kind=None):
     return [each for packet in packets for each in packet.messages if kind in (None, each.kind)]
 
@@ -116,7 +128,7 @@ def truth(name):
     return json.loads((RECORDINGS / f"{name}.truth.json").read_text(encoding="utf-8"))
 
 
-def conversations(path):
+def recorded_turns(path):
     """The turns of each connection in a capture."""
     found = {}
     for each in read_files([str(path)], Census()):

@@ -22,7 +22,7 @@ _KEY_WORDS = [
 ]
 
 _FRAMING = Difference(
-    "Framer",
+    "Framing",
     {
         GAME: "A 1-byte opcode. A dynamic packet then has a u16 length, which counts from the opcode. "
         "Most CG packets are followed by a sequence byte.",

@@ -1,6 +1,5 @@
 """The layers: against the protocol's description, against Scapy, and as users craft and extend them."""
 
-import hashlib
 import json
 import random
 import re
@@ -9,14 +8,10 @@ import pytest
 from scapy.layers.inet import IP, TCP
 from scapy.layers.l2 import Ether
 from scapy.packet import Packet
-from scapy.sendrecv import sniff
-from scapy.sessions import TCPSession
 from scapy.utils import wrpcap
 
 from tests.support import ROOT, SHARED, needs_shared, run_apart
 from tests.support.metin2 import (
-    LOGIN2,
-    RECORDINGS,
     C,
     S,
     codes,
@@ -30,44 +25,77 @@ from tests.support.metin2 import (
     talk,
     truth,
 )
-from twdissect.metin2 import greeting, phases
-from twdissect.metin2.crypto import xtea
-from twdissect.metin2.crypto.series import series
+from twdissect.metin2 import detection
+from twdissect.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS
 from twdissect.metin2.layers import cg, dg, gc, gd
 from twdissect.metin2.layers.fields import RestText
-from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, SequenceByte
-from twdissect.metin2.recovery import plausible
-from twdissect.metin2.scapy_binding import CGStream, GCStream
-from twdissect.metin2.stream.framing import Framing
+from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG
+from twdissect.metin2.stream import phases, plausibility
+from twdissect.metin2.stream.framer import Framer
 from twdissect.wire.compiler import decoder
 from twdissect.wire.composites import fixed_size
 from twdissect.wire.field import Reading
 from twdissect.wire.interpreter import present_layer
 from twdissect.wire.layer import Layer
 from twdissect.wire.numbers import U8
-from twdissect.wire.registry import table
+from twdissect.wire.registry import DEFAULT, Registry
 
 KINDS = {kind.wire_kind: kind for kind in (CG, GC, GG, GD, DG)}
 READING = Reading(show_secrets=True)
 
 
 def layers(kind):
-    return table(KINDS[kind].wire_dialect, kind)
+    return DEFAULT.table(KINDS[kind].wire_dialect, kind)
 
 
 @pytest.fixture
 def own_layers():
-    before = {kind: dict(layers(kind)) for kind in KINDS}
-    yield
-    for kind, saved in before.items():
-        layers(kind).clear()
-        layers(kind).update(saved)
+    registry = Registry(DEFAULT)
+    with registry.collecting():
+        yield registry
 
 
 def description(first, last):
     """A stretch of the protocol's description, which is part of the reference data."""
     text = (SHARED / "protocol" / "metin2.md").read_text(encoding="utf-8")
     return text[text.index(first) : text.index(last)]
+
+
+def values_of(layer):
+    def plain(value):
+        if isinstance(value, list):
+            return [plain(each) for each in value]
+        return values_of(value) if isinstance(value, Packet) else value
+
+    return {name: plain(value) for name, value in layer.fields.items()}
+
+
+def samples(kind, layer):
+    """The default packet, and some with random bytes and each small value in the first field."""
+    chance = random.Random(layer.wire_id)
+    yield bytes(layer())
+    shape = Framer(KINDS[kind], READING, DEFAULT)[layer.wire_id]
+    for first in range(2 if shape.size else 12):
+        body = bytes([first]) + bytes(chance.choice([0, 0, 0, 1, 65, 66, 200]) for _ in range(1800))
+        if layer.length_type:
+            header = bytes(layer(length=0))[: layer.length_at + layer.length_type.width]
+            size = decoder(layer, READING)(header + body, 0)[1]
+            size = size if size < 1750 else len(header) + (12 * 34 + 2 * ("npcs" in layer().fieldtype))
+            yield bytes(layer(length=size - layer.uncounted))[: len(header)] + body[: size - len(header)]
+        elif 0 < (size := shape.measure(data := bytes([layer.wire_id]) + body, 0)) <= len(data):
+            yield data[:size]
+
+
+def frames(turns):
+    return [
+        Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
+        / IP(src=each.src, dst=each.dst)
+        / TCP(
+            sport=each.sport, dport=each.dport, seq=each.sequence, ack=each.acknowledgement, flags=each.flags
+        )
+        / each.payload
+        for each in segments(turns, server_start=5000)
+    ]
 
 
 @needs_shared
@@ -96,31 +124,6 @@ def test_the_packets_of_which_only_a_size_or_a_name_is_known():
     for kind, row in re.findall(r"^\| (GD|DG) \| (.*) \|$", description("## 9.", "## 10."), re.M):
         named = {int(opcode): name for opcode, name in re.findall(r"(\d+) (\w+)", row)}
         assert {opcode: layer.__name__ for opcode, layer in layers(kind).items()} == named
-
-
-def values_of(layer):
-    def plain(value):
-        if isinstance(value, list):
-            return [plain(each) for each in value]
-        return values_of(value) if isinstance(value, Packet) else value
-
-    return {name: plain(value) for name, value in layer.fields.items()}
-
-
-def samples(kind, layer):
-    """The default packet, and some with random bytes and each small value in the first field."""
-    chance = random.Random(layer.wire_id)
-    yield bytes(layer())
-    shape = Framing(KINDS[kind], READING)[layer.wire_id]
-    for first in range(2 if shape.size else 12):
-        body = bytes([first]) + bytes(chance.choice([0, 0, 0, 1, 65, 66, 200]) for _ in range(1800))
-        if layer.length_type:
-            header = bytes(layer(length=0))[: layer.length_at + layer.length_type.width]
-            size = decoder(layer, READING)(header + body, 0)[1]
-            size = size if size < 1750 else len(header) + (12 * 34 + 2 * ("npcs" in layer().fieldtype))
-            yield bytes(layer(length=size - layer.uncounted))[: len(header)] + body[: size - len(header)]
-        elif 0 < (size := shape.measure(data := bytes([layer.wire_id]) + body, 0)) <= len(data):
-            yield data[:size]
 
 
 @pytest.mark.parametrize("kind", KINDS)
@@ -178,7 +181,7 @@ def test_building_fills_in_the_opcode_lengths_and_counts(layer, wanted):
     data = bytes(layer)
     assert data == bytes.fromhex(wanted)
     if layer.fields.get("length") is None:
-        shape = Framing(KINDS[layer.wire_kind], READING)[data[0]]
+        shape = Framer(KINDS[layer.wire_kind], READING, DEFAULT)[data[0]]
         assert shape.measure(data + b"\x07" * 9, 0) == len(data)
 
 
@@ -187,83 +190,6 @@ def test_a_dynamic_packet_ends_at_its_length_and_text_must_fit():
     assert (chat.message, bytes(chat.payload)) == (b"hi\0", b"\xaf")
     with pytest.raises(ValueError, match="holds 25 bytes"):
         bytes(cg.Whisper(to="x" * 26))
-
-
-@pytest.mark.parametrize(
-    ("key", "plain", "cipher"),
-    [
-        (b"testtesttesttest", "9678563412010000", "3a068bc75a408ff3"),
-        (b"1234abcd5678efgh", "0757524f4e4750574400000000000000", "421d980bf84518841d4833c4c449c4ec"),
-        (
-            bytes.fromhex("c928b68fff5d0c89356b6287eb9cb881"),
-            "000102030405060708090a0b0c0d0e0f",
-            "db4a3a16be49afe5ffbbd213f977b25e",
-        ),
-        (b"JyTxtHljHJlVJHor", "000102030405060708090a0b0c0d0e0f", "b64ad6fc4edf6cd97aaada0cc8f9b2e2"),
-    ],
-)
-def test_xtea_vectors(key, plain, cipher):
-    for repeats in 1, 300:
-        assert xtea.encrypt(bytes.fromhex(plain * repeats), key).hex() == cipher * repeats
-        assert xtea.decrypt(bytes.fromhex(cipher * repeats), key).hex() == plain * repeats
-
-
-def test_no_carry_crosses_from_one_block_into_the_next():
-    chance = random.Random(3)
-    blocks = [chance.choice([b"\xff" * 8, bytes(8), chance.randbytes(8)]) for _ in range(200)]
-    for key in b"\xff" * 16, chance.randbytes(16):
-        for function in xtea.encrypt, xtea.decrypt:
-            assert function(b"".join(blocks), key) == b"".join(function(block, key) for block in blocks)
-
-
-def test_the_series():
-    digest = "3f6f31964896e712f1f54cb813c7b488b656f700f6ca948ece3313419f876279"
-    assert hashlib.sha256(series()).hexdigest() == digest
-
-
-def frames(turns):
-    return [
-        Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
-        / IP(src=each.src, dst=each.dst)
-        / TCP(
-            sport=each.sport, dport=each.dport, seq=each.sequence, ack=each.acknowledgement, flags=each.flags
-        )
-        / each.payload
-        for each in segments(turns, server_start=5000)
-    ]
-
-
-def reassembled(path, stream):
-    packets = sniff(offline=str(path), session=TCPSession)
-    return [layer for packet in packets if stream in packet for layer in packet[stream].packets]
-
-
-@pytest.mark.parametrize("is_marked", [True, False])
-def test_scapys_tcp_session(tmp_path, is_marked):
-    sent = [move(), bytes(cg.Chat(message="hello")), bytes(cg.EnterGame()), move(1), move(2)]
-    turns = [*in_game(b"\xaf" * is_marked), (C, marked(sent) if is_marked else b"".join(sent)), (S, moved())]
-    wrpcap(str(tmp_path / "cut.pcap"), frames(recut(turns, random.Random(2), 9)))
-    found = reassembled(tmp_path / "cut.pcap", CGStream)
-    assert [bytes(each) for each in found if isinstance(each, GamePacket)][1:] == [LOGIN2, *sent]
-    assert (
-        bytes(each.sequence for each in found if isinstance(each, SequenceByte)) == series()[: 6 * is_marked]
-    )
-    assert reassembled(tmp_path / "cut.pcap", GCStream)[-1].x == 469200
-
-
-@needs_shared
-def test_scapys_tcp_session_on_a_recording():
-    found = reassembled(RECORDINGS / "openmt2_login_failure.pcap", CGStream)
-    assert [type(each) for each in found] == [cg.Handshake, cg.Login3, SequenceByte]
-    assert found[1].password == b"not-Tempo"
-
-
-def test_a_stream_is_built_and_dissected():
-    stream = CGStream(packets=[cg.Chat(message="hi"), SequenceByte(sequence=0xAF), cg.Pong()])
-    packet = IP(bytes(IP(src="10.0.0.1", dst="10.0.0.2") / TCP(sport=50000) / stream))
-    assert (packet.dport, packet[cg.Chat].message) == (13001, b"hi\0")
-    assert cg.Pong in packet
-    assert 'chat "hi"' in packet.summary()
 
 
 def test_the_example_of_a_private_server(tmp_path):
@@ -297,7 +223,9 @@ def test_scapys_own_fields_in_a_users_layer(own_layers):
 
     mail = bytes(Mail(gold=7, subject="hi", body="there", sender="Ann"))
     for longest in 1, 4, 100:
-        packets = talk(recut([*in_game(), (S, mail * 2 + moved())], random.Random(1), longest))
+        packets = talk(
+            recut([*in_game(), (S, mail * 2 + moved())], random.Random(1), longest), registry=own_layers
+        )
         wanted = {"gold": 7, "size": 2, "subject": "hi", "body": "there", "sender": "Ann"}
         assert [each.fields for each in messages(packets)[-3:-1]] == [wanted, wanted]
         assert not codes(packets)
@@ -307,28 +235,28 @@ def test_text_whose_optional_size_was_not_sent(own_layers):
     class Motto(GC, id=222, dynamic=True):
         fields_desc = [U8("rank"), U8("size").optional(), RestText("text", "size")]
 
-    packets = talk([*in_game(), (S, bytes.fromhex("de 0400 07"))])
+    packets = talk([*in_game(), (S, bytes.fromhex("de 0400 07"))], registry=own_layers)
     assert (messages(packets)[-1].fields, codes(packets)) == ({"rank": 7, "text": ""}, [])
     assert Motto(bytes.fromhex("de 0400 07")).text == b""
 
 
 def test_what_is_stated_apart_from_the_layers_agrees_with_them():
     openings = [bytes(gc.Phase(phase=phase) / gc.Handshake())[:3] for phase in ("handshake", "close")]
-    assert list(greeting.GREETINGS) == openings
-    assert list(greeting.EARLY_CLIENT_OPCODES) == [cg.StateChecker.wire_id, cg.Handshake.wire_id]
+    assert list(detection.GREETINGS) == openings
+    assert list(detection.EARLY_CLIENT_OPCODES) == [cg.StateChecker.wire_id, cg.Handshake.wire_id]
     assert bytes(cg.Handshake(token=0x01010101, time_=0x02020202)) == (
-        greeting.HANDSHAKE.ljust(greeting.TIME_AT, b"\1")
-        .ljust(greeting.DELTA_AT, b"\2")
-        .ljust(greeting.HANDSHAKE_BYTES, b"\0")
+        detection.HANDSHAKE.ljust(detection.TIME_AT, b"\1")
+        .ljust(detection.DELTA_AT, b"\2")
+        .ljust(detection.HANDSHAKE_BYTES, b"\0")
     )
-    assert list(greeting.LOGIN_OPENINGS) == [bytes(gc.Phase(phase=each)) for each in phases.LOGIN_PHASES]
-    assert bytes(gc.KeyAgreement(agreed_length=256)).startswith(greeting.KEYS_OPENING)
+    assert list(LOGIN_OPENINGS) == [bytes(gc.Phase(phase=each)) for each in phases.LOGIN_PHASES]
+    assert bytes(gc.KeyAgreement(agreed_length=256)).startswith(KEYS_OPENING)
     named = {layer.wire_name for kind in ("CG", "GC") for layer in layers(kind).values()}
     assert named >= phases.BEFORE_LOGIN | phases.IN_THE_WORLD
     every = [*(layer for kind in KINDS for layer in layers(kind).values()), *Layer.__subclasses__()]
     assert {
         field.name.rstrip("_") for layer in every for field in layer.fields_desc
-    } >= plausible.MAY_BE_ANYTHING
+    } >= plausibility.MAY_BE_ANYTHING
 
 
 def test_a_replaced_or_renumbered_packet_keeps_its_effect(own_layers):
@@ -338,7 +266,7 @@ def test_a_replaced_or_renumbered_packet_keeps_its_effect(own_layers):
     class MainCharacter2(gc.MainCharacter2, id=223):
         pass
 
-    packets = talk([*in_game(), (S, MainCharacter2(vid=9, name_="Ann")), (S, moved())])
+    packets = talk([*in_game(), (S, MainCharacter2(vid=9, name_="Ann")), (S, moved())], registry=own_layers)
     assert (packets[-1].header, packets[-1].names) == ({"phase": "game"}, {9: "Ann"})
     assert packets[0].messages[0].name == "stage"
 

@@ -4,16 +4,18 @@ import random
 
 import pytest
 
-from tests.metin2.test_streams import MOVES, PONG
 from tests.support.metin2 import (
     CLIENT_KEY,
     HANDSHAKE,
     LOGIN2,
     LOGIN3,
+    MOVES,
+    PONG,
     C,
     S,
     any_cut,
     codes,
+    conversation,
     dissected,
     encrypted,
     in_game,
@@ -51,6 +53,13 @@ def assert_opened(packets, before=()):
     assert names(packets, "GC")[3:] == [*before, *OPENED]
     assert names(packets, "CG")[-12:] == ["login2", *["player_move"] * 2, "pong", *["player_move"] * 8]
     assert not codes(packets)
+
+
+def key_agreement():
+    noise = random.Random(2).randbytes
+    keys = {"agreed_length": 256, "data_length": 256, "data": noise(256)}
+    turns = [(S, gc.KeyAgreement(**keys)), (C, cg.KeyAgreement(**keys)), (S, gc.KeyAgreementCompleted())]
+    return [*HANDSHAKE, *turns, (S, noise(20) + moved() * 4), (C, noise(20) + marked(MOVES))]
 
 
 @pytest.mark.parametrize("static", [EUROPE, ELSEWHERE])
@@ -98,7 +107,7 @@ def test_a_servers_own_key_needs_the_option():
     packets = any_cut(session(OWN))
     assert (names(packets), codes(packets)) == (["phase", "handshake", "handshake", "phase"], ["encrypted"])
     assert "--key" in notes(packets)[0].text
-    assert "encryption" in packets[0].conversation.ending
+    assert "encryption" in conversation(segments(session(OWN))).ending
 
 
 def test_no_unknown_key_makes_up_a_message():
@@ -163,13 +172,6 @@ def test_the_newer_framing():
     packets = any_cut([(S, bytes.fromhex("0800050001 0b004800") + noise(68)), (C, noise(68)), (S, noise(76))])
     assert (messages(packets), codes(packets)) == ([], ["encrypted"])
     assert "XChaCha20" in notes(packets)[0].text
-
-
-def key_agreement():
-    noise = random.Random(2).randbytes
-    keys = {"agreed_length": 256, "data_length": 256, "data": noise(256)}
-    turns = [(S, gc.KeyAgreement(**keys)), (C, cg.KeyAgreement(**keys)), (S, gc.KeyAgreementCompleted())]
-    return [*HANDSHAKE, *turns, (S, noise(20) + moved() * 4), (C, noise(20) + marked(MOVES))]
 
 
 @pytest.mark.parametrize("lost", [2, 3, 4])
@@ -238,4 +240,7 @@ def test_a_snap_length_under_xtea():
 def test_the_login_says_which_key_opened_it(turns, key, wanted):
     packets = talk(turns, key=key)
     assert [packet.header["xtea_key"] for packet in packets if "xtea_key" in packet.header] == [wanted]
-    assert ("--key is not" in packets[0].conversation.evidence, codes(packets)) == ("not" in wanted, [])
+    assert ("--key is not" in conversation(segments(turns), key=key).evidence, codes(packets)) == (
+        "not" in wanted,
+        [],
+    )

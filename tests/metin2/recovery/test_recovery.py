@@ -1,14 +1,13 @@
-"""Captures that lack part of a connection: a snap length, lost segments, the start, a direction."""
+"""Captures that lack part of a connection: a snap length, lost segments, its start or its end."""
 
 import pytest
 from msgspec.structs import replace
 
 from tests.support import needs_shared
 from tests.support.metin2 import (
-    GREETING,
-    HANDSHAKE,
     LOGIN2,
-    LOGIN3,
+    MOVED,
+    MOVES,
     NAMES,
     RECORDINGS,
     C,
@@ -20,25 +19,63 @@ from tests.support.metin2 import (
     in_game,
     marked,
     messages,
-    move,
     moved,
     names,
     notes,
-    phase,
     segments,
     snapped,
     talk,
 )
 from twdissect.capture.files import read_files
-from twdissect.capture.records import IDLE, Census, Datagram
-from twdissect.dissector.table import dissect
+from twdissect.capture.records import Census
+from twdissect.capture.tcp import FIN
 from twdissect.metin2.exports import GameExtractor
 from twdissect.metin2.layers import cg, gc
-from twdissect.settings import Settings
 
-MOVES = [move(step) for step in range(8)]
-MOVED = b"".join(moved(step) for step in range(8))
 CHAT = bytes(gc.Chat(vid=74307, message="Ann : " + "la" * 30))
+
+
+@pytest.mark.parametrize(("closes", "code"), [(FIN, "malformed"), (0, "stream-gap")])
+def test_a_stream_that_ends_inside_a_packet(closes, code):
+    packets = any_cut([*in_game(), (S, moved()[:10])], closes=closes)
+    assert (codes(packets), messages(packets)[-1].fields["vid"]) == ([code], 74307)
+    assert "ends inside move at stream offset 19, after 10 of its 24 bytes" in notes(packets)[0].finding
+
+
+def test_a_gap():
+    sent = marked(MOVES * 2)
+    packets = any_cut([*in_game(), (C, sent[:25]), (C, 30), (C, sent[55:])])
+    assert names(packets, "CG")[2:] == ["player_move", "player_move", "unknown"] + ["player_move"] * 12
+    assert codes(packets) == ["stream-gap"]
+    assert (
+        notes(packets)[0].finding
+        == "the capture lacks 30 bytes from stream offset 91, which cuts player_move short"
+    )
+
+
+def test_a_gap_inside_a_packet_of_known_size_costs_only_that_packet():
+    chat = bytes(gc.Chat(message=b"a" * 9 + moved()))
+    packets = any_cut([*in_game(), (S, chat[:12]), (S, 4), (S, chat[16:] + MOVED)])
+    assert names(packets, "GC")[4:] == ["chat", "unknown"] + ["move"] * 8
+
+
+def test_a_snap_length():
+    source = segments([*in_game(), (S, MOVED), (S, MOVED)])
+    source[7].payload = MOVED[:30]
+    packets = dissected(source)
+    assert (codes(packets), names(packets, "GC")[4:]) == (["truncated"], ["move"] * 10)
+    assert [each.size for each in messages(packets, "GC")[4:7]] == [24, 6, 24]
+
+
+@pytest.mark.parametrize("sent", [marked(MOVES, 500), b"".join(MOVES)], ids=["marked", "bare"])
+@pytest.mark.parametrize("start", [0, 5])
+def test_a_capture_that_starts_midstream(sent, start):
+    turns = [(S, MOVED[start:]), (C, sent[start:])]
+    assert not talk(turns, opens=False)
+    packets = any_cut(turns, opens=False, dialect="metin2")
+    assert names(packets, "GC") == ["unknown" if start else "move"] + ["move"] * 7
+    assert names(packets, "CG") == ["unknown" if start else "player_move"] + ["player_move"] * 7
+    assert codes(packets) == ["stream-gap"] * 2
 
 
 def test_a_cut_packet_has_its_name_its_first_fields_and_one_note():
@@ -88,67 +125,14 @@ def test_the_segment_in_which_a_stream_ends_is_shown_once(closes):
 @pytest.mark.parametrize("name", NAMES)
 def test_a_recording_with_a_snap_length_or_a_lost_segment(name):
     source = list(read_files([str(RECORDINGS / f"{name}.pcap")], Census()))[:170]
-    sent = [each.parts[0][1] for each in messages(dissected(source))]
+    sent = [each.parts[0].data for each in messages(dissected(source))]
     for kept in 30, 62:
         packets = dissected([replace(each, payload=each.payload[:kept]) for each in source])
         assert_in_order(packets)
         assert set(codes(packets)) <= {"truncated", "encrypted"}
-        found = [each.parts[0][1] for each in messages(packets) if each.name != "unknown"]
+        found = [each.parts[0].data for each in messages(packets) if each.name != "unknown"]
         assert all(any(packet.startswith(front) for packet in sent) for front in found)
     for lost in (each for each in source[:40] if each.payload):
         packets = dissected([each for each in source if each is not lost])
         assert_in_order(packets)
         assert packets and set(codes(packets)) <= {"stream-gap", "encrypted"}
-
-
-@pytest.mark.parametrize(
-    "start", [[2, GREETING[2:]], [GREETING[:2], 13], [15]], ids=["phase", "handshake", "both"]
-)
-def test_a_greeting_of_which_a_segment_is_lost(start):
-    turns = [*((S, each) for each in start), HANDSHAKE[1], (S, phase("auth")), (C, LOGIN3 + b"\xaf")]
-    packets = any_cut([*turns, (S, gc.AuthSuccess(result=1))])
-    assert (names(packets)[-3:], codes(packets)) == (["phase", "login3", "auth_success"], ["stream-gap"])
-
-
-def test_other_traffic_with_a_lost_start_is_not_taken_for_it():
-    assert not talk([(S, 15), (C, b"\xff" + bytes(12)), (S, b"hello, world")])
-    assert not talk([(S, 15), (C, b"\xff\xfb\x01" * 9), (S, phase("auth"))])
-
-
-@pytest.mark.parametrize("ports", [(2000, 53001), (13001, 50000), (50000, 13001)])
-@pytest.mark.parametrize(
-    "turns", [[(C, marked(MOVES, 500)), (S, MOVED)], [(S, MOVED)], [(C, b"".join(MOVES))]]
-)
-def test_the_sides_of_a_connection_without_its_start_go_by_the_bytes(ports, turns):
-    packets = dissected(segments(turns, opens=False, ports=ports), dialect="metin2")
-    assert names(packets) == [name for side, _ in turns for name in ["player_move" if side else "move"] * 8]
-    assert "how they parse" in packets[0].conversation.evidence
-
-
-def test_a_live_view_does_not_wait_long_to_tell_the_sides(monkeypatch):
-    monkeypatch.setattr("twdissect.dissector.table.LONGEST_HOLD_SECONDS", -1)
-    source = segments([(S, MOVED)], opens=False, closes=0, ports=(2000, 53001))
-    shown = dissect([*source, IDLE], Settings(dialect="metin2"), Census())
-    assert names(list(iter(shown.__next__, IDLE))) == ["move"] * 8
-
-
-@pytest.mark.parametrize(
-    ("direction", "wanted"), [("to_server", "player_select"), ("to_client", "login_success3")]
-)
-def test_pasted_bytes_go_the_way_that_the_user_says(direction, wanted):
-    (packet,) = dissected(
-        [Datagram.bare(bytes(cg.PlayerSelect(slot=1)))], dialect="metin2", direction=direction
-    )
-    assert (packet.direction, names([packet])) == (direction, [wanted])
-
-
-def test_the_end_of_a_password_is_not_taken_for_a_cut_login():
-    login = bytes(cg.Login3(login="ann", password="not-Tempo", client_key=b"k" * 16))
-    start = login.index(b"ot-Tempo")  # "o" is the opcode of login3
-    source = snapped([*HANDSHAKE, (S, phase("auth")), (C, start), (C, login[start:])], 25)
-    assert [each.fields for each in messages(dissected(source), "CG")[1:]] == [{"data": "***"}]
-
-
-def test_a_damaged_login_stays_masked_though_the_server_has_moved_on():
-    turns = [*HANDSHAKE, (S, phase("login")), (C, b"\xde" + LOGIN3[1:]), (S, phase("select") + MOVED)]
-    assert messages(talk(turns), "CG")[1].fields == {"data": "***"}

@@ -2,10 +2,10 @@
 
 import pytest
 
-from tests.support import run, run_json
 from tests.support.metin2 import (
     HANDSHAKE,
     LOGIN2,
+    MOVED,
     C,
     S,
     any_cut,
@@ -26,7 +26,6 @@ from twdissect.metin2.layers import cg, gc
 
 TARGET = bytes(gc.Target(vid=74307, hp_percent=50))
 CHATS = [bytes(gc.Chat(message=f"Ann : line {number}")) for number in range(8)]
-MOVED = b"".join(moved(step) for step in range(8))
 
 
 @pytest.mark.parametrize("surplus", ["eeeeeeee", "01", "64000000", "00f40100"])
@@ -89,11 +88,6 @@ def test_odd_packets_stand_if_nothing_else_parses():
     assert (len(whole(packets, "GC")), codes(packets)) == (22, [])
 
 
-def test_two_lines_of_chat_are_enough_to_resume():
-    packets = any_cut([*in_game(), (S, b"\xee".join(b"".join(CHATS[at : at + 2]) for at in (0, 2, 4)))])
-    assert names(packets).count("chat") == 6
-
-
 @pytest.mark.parametrize(
     ("count", "wanted"), [(31, []), (32, ["unknown-message"]), (9000, ["unknown-message"])]
 )
@@ -121,15 +115,3 @@ def test_a_packet_sent_before_the_logins_answer_is_still_one():
     version = bytes(cg.ClientVersion2(file="client.exe", timestamp="1215955205"))
     packets = any_cut([*in_game()[:3], (C, marked([LOGIN2, version], 0)), (S, phase("select"))])
     assert (names(packets, "CG")[1:], codes(packets)) == (["login2", "client_version2"], [])
-
-
-def test_the_place_where_decoding_resumes_is_marked():
-    first, *others = messages(talk([*in_game(), (S, b"\xee" + MOVED)]))[-8:]
-    assert "resumes here" in first.remarks["opcode"]
-    assert not any(each.remarks for each in others)
-    assert "resumes here" in run("decode", "--as", "metin2", (b"\xee" + MOVED).hex()).stdout
-
-
-def test_a_forks_pasted_packet_with_a_length_is_not_searched():
-    (packet,) = run_json("decode", "--as", "metin2", "dc 08 00 02 6c 61 67 00")
-    assert [(each["name"], each["size"]) for each in packet["messages"]] == [("unknown", 8)]

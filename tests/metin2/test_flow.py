@@ -1,0 +1,117 @@
+"""Telling Metin2 from other TCP, and one connection from the next."""
+
+import subprocess
+import sys
+
+import pytest
+
+from tests.support.metin2 import (
+    GREETING,
+    HANDSHAKE,
+    LOGIN3,
+    C,
+    S,
+    any_cut,
+    codes,
+    dissected,
+    in_game,
+    names,
+    notes,
+    phase,
+    segments,
+    talk,
+)
+from twdissect.capture.records import Census
+from twdissect.metin2 import flow
+from twdissect.metin2.layers import cg, gc
+
+
+def test_the_greeting_is_enough_on_any_port_without_a_syn():
+    packets = dissected(segments(in_game(), opens=False, ports=(80, 50001)))
+    assert names(packets, "CG") == ["handshake", "login2"]
+    assert not codes(packets)
+
+
+@pytest.mark.parametrize("opens", [True, False])
+@pytest.mark.parametrize(
+    "turns",
+    [
+        [(C, b"GET / HTTP/1.1\r\n\r\n"), (S, GREETING)],
+        [(C, b"\x16\x03\x01\x02\x00" + bytes(512)), (S, b"\x16\x03\x03")],
+        [(S, b"SSH-2.0-OpenSSH_9.2\r\n")],
+        [(S, b"\xfd\x01")],
+        [(C, b"\xff\xfb\x01"), (S, b"\xff\xfd\x01")],
+        [],
+    ],
+)
+def test_other_traffic_is_counted_once_a_segment(turns, opens):
+    census, source = Census(), segments(turns, opens)
+    assert not dissected(source, census)
+    assert census.others == {"TCP": len(source)}
+
+
+def test_a_games_bare_segments_are_not_other_traffic():
+    census = Census()
+    packets = dissected(segments([*in_game(), (C, b""), (S, b"")]), census)
+    assert [packet.frame for packet in packets] == [3, 4, 5, 6, 7]
+    assert not census.others
+
+
+def test_other_traffic_does_not_load_the_tables():
+    script = """if True:
+        import sys
+        from twdissect.capture.records import Census, Segment
+        from twdissect.dissector.table import dissect
+        from twdissect.settings import Settings
+        list(dissect([Segment(1, 1.0, "a", 1, "b", 80, b"GET /", 5, 0, 0, 16)], Settings(), Census()))
+        assert "twdissect.metin2.flow" in sys.modules and "twdissect.metin2.layers.kinds" not in sys.modules
+    """
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
+
+
+def test_a_status_probe():
+    status = gc.ChannelStatus(channels=[{"port": 13001, "status": "busy"}], success=1)
+    packets = any_cut([(C, cg.StateChecker()), (S, GREETING), (S, status)])
+    assert names(packets) == ["state_checker", "phase", "handshake", "channel_status"]
+    assert packets[-1].messages[0].fields["channels"] == [{"port": 13001, "status": "busy"}]
+    assert packets[0].is_browsing
+
+
+def test_reused_ports_make_a_new_connection():
+    web = segments([(C, b"GET /")], start=7)
+    source = [*web, *segments(in_game(), closes=0), *segments(in_game(), start=9999), *web]
+    for frame, segment in enumerate(source, 1):
+        segment.frame = frame
+    packets = dissected(source)
+    assert [packet.connection for packet in packets] == [1] * 5 + [2] * 5
+    assert not codes(packets)
+
+
+def test_held_bytes_are_bounded_over_all_connections(monkeypatch):
+    monkeypatch.setattr(flow, "MAX_HELD_BYTES", 50_000)
+    large = bytes(gc.MarkBlock(data=b"\xde" * 40_000))
+    turns = [*in_game(), (S, large[:30_000]), (S, large[30_000:])]
+    both = zip(segments(turns), segments(turns, ports=(50001, 13001)), strict=True)
+    packets = dissected([segment for pair in both for segment in pair])
+    assert [packet.dport for packet in packets for each in packet.messages if each.size == len(large)] == [
+        50000
+    ]
+    assert [(packet.dport, each.code) for packet in packets for each in packet.notes] == [
+        (50001, "stream-gap")
+    ]
+    assert "the 30000 bytes of the unfinished packet at stream offset 19" in notes(packets)[0].text
+    assert not codes(talk(turns))
+
+
+@pytest.mark.parametrize(
+    "start", [[2, GREETING[2:]], [GREETING[:2], 13], [15]], ids=["phase", "handshake", "both"]
+)
+def test_a_greeting_of_which_a_segment_is_lost(start):
+    turns = [*((S, each) for each in start), HANDSHAKE[1], (S, phase("auth")), (C, LOGIN3 + b"\xaf")]
+    packets = any_cut([*turns, (S, gc.AuthSuccess(result=1))])
+    assert (names(packets)[-3:], codes(packets)) == (["phase", "login3", "auth_success"], ["stream-gap"])
+
+
+def test_other_traffic_with_a_lost_start_is_not_taken_for_it():
+    assert not talk([(S, 15), (C, b"\xff" + bytes(12)), (S, b"hello, world")])
+    assert not talk([(S, 15), (C, b"\xff\xfb\x01" * 9), (S, phase("auth"))])
