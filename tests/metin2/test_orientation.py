@@ -22,5 +22,6 @@ def test_the_sides_of_a_connection_without_its_start_go_by_the_bytes(ports, turn
 def test_a_live_view_does_not_wait_long_to_tell_the_sides(monkeypatch):
     monkeypatch.setattr("twdissect.dissector.order.LONGEST_HOLD_SECONDS", -1)
     source = segments([(S, MOVED)], opens=False, closes=0, ports=(2000, 53001))
-    shown = dissect([*source, IDLE], Settings(dialect="metin2"), Census())
+    shown = dissect([*source, IDLE, IDLE], Settings(dialect="metin2"), Census())
+    list(iter(shown.__next__, IDLE))  # the hold starts when the source is first idle
     assert names(list(iter(shown.__next__, IDLE))) == ["move"] * 8
