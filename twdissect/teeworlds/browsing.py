@@ -1,7 +1,8 @@
 """The dialect of a connectionless packet. 0.6.4, 0.6.5 and DDNet share a header, so the rest must tell."""
 
 from twdissect.dissector.conversation import Conversation
-from twdissect.model import Packet, note
+from twdissect.model import Packet
+from twdissect.notes import note
 from twdissect.teeworlds.layers.chunks import TAG_PREFIX
 from twdissect.teeworlds.layers.headers import Connless06, ConnlessHeader
 from twdissect.teeworlds.layers.kinds import DDNET, FAMILY_06, V064, V065, V07, Registered
@@ -29,8 +30,8 @@ def refine_dialect(packet: Packet, conversation: Conversation, is_open: bool) ->
     if found := _named_dialect(packet):
         packet.dialect, conversation.evidence = found
     elif is_open:
-        text = f"this fits {V065} and {DDNET} as well as {V064}, for they browse alike; --as chooses"
-        packet.notes.append(note("ambiguous-dialect", text))
+        finding = f"this fits {V065} and {DDNET} as well as {V064}, for they browse alike"
+        packet.notes.append(note("ambiguous-dialect", finding, "--as chooses"))
     conversation.dialect = packet.dialect
 
 

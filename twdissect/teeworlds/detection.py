@@ -1,6 +1,7 @@
-"""Which dialect a datagram is in, and which way it goes, told from its bytes alone.
+"""Tells from a datagram's bytes alone which dialect it is in, and which way it goes.
 
-Each dialect parses the datagram, and is scored by how exactly it fits.
+Each dialect parses the datagram, and is scored by how exactly it fits. The scores of a flow's first
+datagrams are added up, and the highest wins. A message that only ever goes one way gives the direction.
 """
 
 from enum import IntEnum
@@ -8,21 +9,21 @@ from typing import NamedTuple
 
 from twdissect.capture.records import Datagram
 from twdissect.model import Direction, Message, Packet
-from twdissect.settings import Settings
 from twdissect.teeworlds.codec import huffman
+from twdissect.teeworlds.damage import MAX_PAYLOAD
 from twdissect.teeworlds.layers.headers import HEADERS
 from twdissect.teeworlds.layers.kinds import V065, Registered
 from twdissect.teeworlds.layers.messages.control import ConnectDDNet
-from twdissect.teeworlds.parser import MAX_PAYLOAD, Parser
+from twdissect.teeworlds.parser import Parsers
+from twdissect.teeworlds.state.tokens import NO_TOKEN
 
-NO_TOKEN = "ffffffff"
 USUAL_PORTS = range(8303, 8311)
 
 _TKEN = ConnectDDNet.magic.default.hex()
-_BYTES_FROM_A_CUT_MARK = 8
+_BYTES_FROM_A_CUT_MARK = 8  # what the start of Huffman's end mark may decompress to
 
 
-class Fit(IntEnum):
+class DialectFit(IntEnum):
     NONE = 0
     HEADER = 1  # the header could be this dialect's, and nothing after it is
     FRAMING = 2  # the chunks add up but none is known, or some are known and the rest is damaged
@@ -30,28 +31,17 @@ class Fit(IntEnum):
     EXACT = 4
 
 
-class Parsers(dict[str, Parser]):
-    """One parser per dialect, made when it is first needed."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-
-    def __missing__(self, dialect: str) -> Parser:
-        self[dialect] = Parser(dialect, self.settings)
-        return self[dialect]
-
-
-class Candidate(NamedTuple):
-    fit: Fit
+class TrialParse(NamedTuple):
+    fit: DialectFit
     packet: Packet
 
 
-def candidates(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[str, Candidate]:
+def trial_parses(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[str, TrialParse]:
     """The dialects that fit. Unless `thorough`, unused bits or broken compression rule one out."""
     found = {}
     for dialect in HEADERS if datagram.length <= MAX_PAYLOAD else ():
         parser = parsers[dialect]
-        header, _, broken, _ = parser.read_header(datagram.payload)
+        header, _, broken = parser.decode_header(datagram.payload, 0)
         if broken or "connless" in header["flags"] or ("unused" in header and not thorough):
             continue
         flags = header["flags"]
@@ -64,31 +54,31 @@ def candidates(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[str
         packet = parser.parse(datagram)
         fit = fit_of(packet)
         if "unused" in header:  # most often another dialect's flags, so all else must be right
-            fit = Fit.LOOSE if fit is Fit.EXACT else Fit.NONE
+            fit = DialectFit.LOOSE if fit is DialectFit.EXACT else DialectFit.NONE
         if fit:
-            found[dialect] = Candidate(fit, packet)
+            found[dialect] = TrialParse(fit, packet)
     return found
 
 
-def fit_of(packet: Packet) -> Fit:
+def fit_of(packet: Packet) -> DialectFit:
     flags, messages = packet.header["flags"], packet.messages
     is_connect = bool(messages) and messages[0].name == "connect"
     if packet.dialect == V065 and "token" not in flags and not (is_connect and messages[0].fields):
-        return Fit.NONE
+        return DialectFit.NONE
     faults = {each.code for each in packet.notes}
     if "control" in flags:
         return (
-            Fit.EXACT
+            DialectFit.EXACT
             if faults <= {"truncated"} and messages and _is_plausible_control(messages[0])
-            else Fit.HEADER
+            else DialectFit.HEADER
         )
     known = [message for message in messages if message.name != "unknown" and not message.ignored]
     if faults & {"malformed", "truncated"}:
-        return Fit.FRAMING if _is_damaged_in_one_place(packet, known) else Fit.HEADER
+        return DialectFit.FRAMING if _is_damaged_in_one_place(packet, known) else DialectFit.HEADER
     if not known or len({direction_of(message, packet) for message in known} - {None}) > 1:
-        return Fit.FRAMING
+        return DialectFit.FRAMING
     is_exact = len(known) == len(messages) and not any("extra" in message.fields for message in known)
-    return Fit.EXACT if is_exact else Fit.LOOSE
+    return DialectFit.EXACT if is_exact else DialectFit.LOOSE
 
 
 def _is_damaged_in_one_place(packet: Packet, known: list[Message]) -> bool:
@@ -139,39 +129,39 @@ def _control_name(packet: Packet) -> str | None:
     return messages[0].name if messages and messages[0].kind == "control" else None
 
 
-class Verdict(NamedTuple):
+class DialectGuess(NamedTuple):
     dialect: str
     rivals: list[str]  # those that fit as well
-    best_fit: Fit
+    best_fit: DialectFit
     is_mostly_framed: bool  # at least half of the datagrams fit beyond their header
     client_is_forward: bool | None
 
 
-class Tally:
-    """The evidence of a flow's first datagrams."""
+class DialectEvidence:
+    """How a flow's first datagrams fit each dialect."""
 
     def __init__(self) -> None:
         self.datagrams: list[tuple[Datagram, bool]] = []
-        self.evidence: dict[str, list[tuple[Candidate, bool]]] = {}
+        self.trials: dict[str, list[tuple[TrialParse, bool]]] = {}
 
-    def add(self, datagram: Datagram, forward: bool, found: dict[str, Candidate]) -> None:
+    def add(self, datagram: Datagram, forward: bool, found: dict[str, TrialParse]) -> None:
         self.datagrams.append((datagram, forward))
-        for dialect, candidate in found.items():
-            self.evidence.setdefault(dialect, []).append((candidate, forward))
+        for dialect, trial in found.items():
+            self.trials.setdefault(dialect, []).append((trial, forward))
 
-    def verdict(self, server_dialects: set[str]) -> Verdict:
-        scores = {dialect: sum(each.fit**2 for each, _ in found) for dialect, found in self.evidence.items()}
+    def choose(self, server_dialects: set[str]) -> DialectGuess:
+        scores = {dialect: sum(each.fit**2 for each, _ in found) for dialect, found in self.trials.items()}
         leaders = [dialect for dialect in scores if scores[dialect] == max(scores.values())]
 
         def unlikeliness(dialect: str) -> tuple[bool, int]:
             # 0.6.5's token flag is 0.7's resend flag, which real traffic seldom has.
-            resends = sum("resend" in each.packet.header["flags"] for each, _ in self.evidence[dialect])
+            resends = sum("resend" in each.packet.header["flags"] for each, _ in self.trials[dialect])
             return dialect not in server_dialects, resends
 
         leaders.sort(key=unlikeliness)
-        found = self.evidence[leaders[0]]
-        ways = ((direction(each.packet), forward) for each, forward in found if each.fit > Fit.HEADER)
+        found = self.trials[leaders[0]]
+        ways = ((direction(each.packet), forward) for each, forward in found if each.fit > DialectFit.HEADER)
         client_is_forward = next(((way == "to_server") == forward for way, forward in ways if way), None)
         fits = [each.fit for each, _ in found]
-        is_mostly_framed = 2 * sum(fit >= Fit.FRAMING for fit in fits) >= len(self.datagrams)
-        return Verdict(leaders[0], leaders[1:], max(fits), is_mostly_framed, client_is_forward)
+        is_mostly_framed = 2 * sum(fit >= DialectFit.FRAMING for fit in fits) >= len(self.datagrams)
+        return DialectGuess(leaders[0], leaders[1:], max(fits), is_mostly_framed, client_is_forward)

@@ -8,45 +8,53 @@ from collections.abc import Sequence
 
 from twdissect.capture.records import Datagram
 from twdissect.dissector.flow import Context
-from twdissect.model import Packet, note
+from twdissect.model import Packet
+from twdissect.notes import note
 from twdissect.teeworlds import browsing
 from twdissect.teeworlds.detection import (
     USUAL_PORTS,
-    Candidate,
-    Fit,
-    Parsers,
-    Tally,
-    candidates,
+    DialectEvidence,
+    DialectFit,
+    TrialParse,
     direction,
     fit_of,
     is_answer,
     is_opening,
+    trial_parses,
 )
 from twdissect.teeworlds.layers.headers import ConnlessHeader, connless_header
 from twdissect.teeworlds.layers.kinds import V07
-from twdissect.teeworlds.state.connection import Connection
+from twdissect.teeworlds.parser import Parsers
+from twdissect.teeworlds.state.connection import TeeworldsConnection
+from twdissect.teeworlds.state.handshake import note_version_mismatch
 
 MAX_HELD = 8
-MISFITS_TO_SWITCH = 4  # in a row, each exact in another dialect, to overturn a handshake
+OTHER_DIALECT_TO_SWITCH = 4  # in a row, each exact in another dialect, to overturn a handshake
 PACKETS_OF_A_GAME = 4  # with chunks; fewer could be a flood's
 
 
 class GameFlow:
-    __slots__ = ("attempt", "connection", "context", "held", "misfits", "parsers", "tally")
+    __slots__ = ("attempt", "connection", "context", "evidence", "held", "other_dialect_run", "parsers")
 
     def __init__(self, context: Context) -> None:
         self.context = context
         self.parsers = context.shared(Parsers)
-        self.connection: Connection | None = None
-        self.attempt: Connection | None = None  # a new handshake from the same port, not yet accepted
-        self.tally: Tally | None = None
+        self.connection: TeeworldsConnection | None = None
+        self.attempt: TeeworldsConnection | None = (
+            None  # a new handshake from the same port, not yet accepted
+        )
+        self.evidence: DialectEvidence | None = None
         self.held: int | None = None
-        self.misfits = 0
+        self.other_dialect_run = 0  # packets in a row that fit only another dialect
 
     @property
     def is_game(self) -> bool:
         connection = self.connection
-        return connection is not None and connection.played >= PACKETS_OF_A_GAME and not connection.is_closed
+        return (
+            connection is not None
+            and connection.chunk_packets >= PACKETS_OF_A_GAME
+            and not connection.is_closed
+        )
 
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         connection = self.connection
@@ -54,89 +62,95 @@ class GameFlow:
             packet = connection.parser.parse(datagram)
             has_chunks = packet.messages and packet.messages[0].vital is not None
             if has_chunks and not packet.notes and "connless" not in packet.header["flags"]:
-                self.misfits = 0
-                return (connection.follow(packet, forward),)
+                self.other_dialect_run = 0
+                return (connection.add_chunks(packet, forward),)
         layer = connless_header(datagram.payload)
         if layer and (packets := self._connless(datagram, forward, layer)):
             return packets
         if connection and not (connection.conversation.is_browsing and connection.parser.dialect != V07):
-            return self._unusual(connection, datagram, forward)
+            return self._recheck(connection, datagram, forward)
         return self._detect(datagram, forward)
 
     def release(self) -> Sequence[Packet]:
-        tally, self.tally, self.held = self.tally, None, None
-        if tally is None:
+        evidence, self.evidence, self.held = self.evidence, None, None
+        if evidence is None:
             return ()
-        first, first_is_forward = tally.datagrams[0]
-        verdict = tally.verdict(self._server_dialects(first))
+        first, first_is_forward = evidence.datagrams[0]
+        choice = evidence.choose(self._server_dialects(first))
         needed = self._fit_needed(first)
-        is_chance = needed > Fit.HEADER and verdict.best_fit < Fit.EXACT and not verdict.is_mostly_framed
-        if verdict.best_fit < needed or is_chance:
-            for datagram, _ in tally.datagrams:
+        is_chance = (
+            needed > DialectFit.HEADER and choice.best_fit < DialectFit.EXACT and not choice.is_mostly_framed
+        )
+        if choice.best_fit < needed or is_chance:
+            for datagram, _ in evidence.datagrams:
                 self.context.not_a_game(datagram, "UDP")
             return ()
-        client_is_forward = verdict.client_is_forward
+        client_is_forward = choice.client_is_forward
         if client_is_forward is None:
             client_is_forward = self.context.is_sent_to_server(first, USUAL_PORTS) == first_is_forward
-        evidence = "the only dialect in which its first packets parse exactly"
-        if verdict.rivals or verdict.best_fit < Fit.EXACT:
-            evidence = "the best fit for its first packets"
-        connection = self.connection = self._connect(verdict.dialect, client_is_forward, evidence)
-        connection.is_settled = verdict.client_is_forward is not None and not verdict.rivals
-        packets = [connection.dissect(datagram, forward) for datagram, forward in tally.datagrams]
-        if verdict.rivals:
-            text = f"this fits {' and '.join(verdict.rivals)} as well as {verdict.dialect}; --as chooses"
-            packets[0].notes.append(note("ambiguous-dialect", text))
+        reason = "the only dialect in which its first packets parse exactly"
+        if choice.rivals or choice.best_fit < DialectFit.EXACT:
+            reason = "the best fit for its first packets"
+        connection = self.connection = self._connect(choice.dialect, client_is_forward, reason)
+        connection.is_settled = choice.client_is_forward is not None and not choice.rivals
+        packets = [_dissect(connection, datagram, forward) for datagram, forward in evidence.datagrams]
+        if choice.rivals:
+            finding = f"this fits {' and '.join(choice.rivals)} as well as {choice.dialect}"
+            packets[0].notes.append(note("ambiguous-dialect", finding, "--as chooses"))
         return packets
 
     finish = release
 
     def _detect(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
-        found = self._candidates(datagram, thorough=False)
+        found = self._trial_parses(datagram, thorough=False)
         if opening := _opening(found):
             earlier = self.release()
             self.connection = self._connect(opening.dialect, forward)
-            return [*earlier, self.connection.take(opening, forward)]
-        if self._fit_needed(datagram) < Fit.LOOSE:
-            found = self._candidates(datagram, thorough=True)
-        if self.tally is None:
-            if not any(each.fit >= min(Fit.FRAMING, self._fit_needed(datagram)) for each in found.values()):
+            return [*earlier, self.connection.add(opening, forward)]
+        if self._fit_needed(datagram) < DialectFit.LOOSE:
+            found = self._trial_parses(datagram, thorough=True)
+        if self.evidence is None:
+            if not any(
+                each.fit >= min(DialectFit.FRAMING, self._fit_needed(datagram)) for each in found.values()
+            ):
                 self.context.not_a_game(datagram, "UDP")
                 return ()
-            self.tally, self.held = Tally(), datagram.frame
-        self.tally.add(datagram, forward, found)
-        verdict = self.tally.verdict(set())
+            self.evidence, self.held = DialectEvidence(), datagram.frame
+        self.evidence.add(datagram, forward, found)
+        choice = self.evidence.choose(set())
         is_clear = (
-            verdict.best_fit is Fit.EXACT and not verdict.rivals and verdict.client_is_forward is not None
+            choice.best_fit is DialectFit.EXACT and not choice.rivals and choice.client_is_forward is not None
         )
-        return self.release() if is_clear or len(self.tally.datagrams) >= MAX_HELD else ()
+        return self.release() if is_clear or len(self.evidence.datagrams) >= MAX_HELD else ()
 
-    def _unusual(self, connection: Connection, datagram: Datagram, forward: bool) -> Sequence[Packet]:
+    def _recheck(
+        self, connection: TeeworldsConnection, datagram: Datagram, forward: bool
+    ) -> Sequence[Packet]:
         """Control messages, damage, and whatever comes before the dialect and the direction are sure."""
-        found = self._candidates(datagram, thorough=False)
+        found = self._trial_parses(datagram, thorough=False)
         if opening := _opening(found):
-            return (self._reopen(connection, opening.dialect, forward).take(opening, forward),)
-        exact = {dialect: each.packet for dialect, each in found.items() if each.fit is Fit.EXACT}
+            return (self._reopen(connection, opening.dialect, forward).add(opening, forward),)
+        exact = {dialect: each.packet for dialect, each in found.items() if each.fit is DialectFit.EXACT}
         joining = self.attempt or connection
         answers = [
             name for name, each in exact.items() if is_answer(each) and _is_same_family(name, joining.dialect)
         ]
         if answers and forward != joining.client_is_forward:
-            joining.speak(answers[0])
-            packet = joining.dissect(datagram, forward)
-            if joining.is_accepted:
+            joining.switch_dialect(answers[0])
+            packet = _dissect(joining, datagram, forward)
+            if joining.handshake.is_accepted:
                 self.connection, self.attempt = joining, None
             return (packet,)
         if exact and connection.dialect not in exact:
-            return (self._misfit(connection, datagram, forward, next(iter(exact))),)
+            return (self._other_dialect(connection, datagram, forward, next(iter(exact))),)
         if not connection.is_settled and (own := exact.get(connection.dialect)) and (way := direction(own)):
             connection.client_is_forward = (way == "to_server") == forward
             connection.is_settled = len(exact) == 1
-        return (connection.dissect(datagram, forward),)
+        return (_dissect(connection, datagram, forward),)
 
-    def _reopen(self, connection: Connection, dialect: str, forward: bool) -> Connection:
+    def _reopen(self, connection: TeeworldsConnection, dialect: str, forward: bool) -> TeeworldsConnection:
         """The connection that a handshake's request belongs to. A running game lasts until it is accepted."""
-        if connection.played and not connection.is_closed:
+        if connection.chunk_packets and not connection.is_closed:
             if not (self.attempt and _is_same_family(dialect, self.attempt.dialect)):
                 self.attempt = self._connect(dialect, forward)
             return self.attempt
@@ -145,7 +159,9 @@ class GameFlow:
             connection = self.connection = self._connect(dialect, forward)
         return connection
 
-    def _misfit(self, connection: Connection, datagram: Datagram, forward: bool, other: str) -> Packet:
+    def _other_dialect(
+        self, connection: TeeworldsConnection, datagram: Datagram, forward: bool, other: str
+    ) -> Packet:
         """A packet that is exact in another dialect, and not in the connection's."""
         is_from_server = forward != connection.client_is_forward
         if (
@@ -153,16 +169,16 @@ class GameFlow:
             and is_from_server
             and not _is_same_family(other, connection.dialect)
         ):
-            packet = connection.dissect(datagram, forward, other)
-            connection.handshake.version_mismatch(packet, f"the server answers in {other}")
+            packet = connection.add(self.parsers[other].parse(datagram), forward)
+            note_version_mismatch(packet, f"the server answers in {other}", connection.dialect)
             return packet
-        if fit_of(connection.parser.parse(datagram)) < Fit.LOOSE:
-            self.misfits += 1
-            if self.misfits >= MISFITS_TO_SWITCH or not connection.is_proven:
-                self.misfits = 0
-                connection.speak(other)
+        if fit_of(connection.parser.parse(datagram)) < DialectFit.LOOSE:
+            self.other_dialect_run += 1
+            if self.other_dialect_run >= OTHER_DIALECT_TO_SWITCH or not connection.is_proven:
+                self.other_dialect_run = 0
+                connection.switch_dialect(other)
                 connection.conversation.evidence = f"the dialect that fits from frame {datagram.frame} on"
-        return connection.dissect(datagram, forward)
+        return _dissect(connection, datagram, forward)
 
     def _connless(self, datagram: Datagram, forward: bool, layer: type[ConnlessHeader]) -> Sequence[Packet]:
         forced = self.context.settings.dialect
@@ -172,31 +188,31 @@ class GameFlow:
         known = browsing.known_dialect(layer, forced, spoken)
         dialect = known or layer.dialect_name
         connection = self.connection or self._connect(dialect, forward, browsing.evidence(layer, known))
-        packet = self.parsers[dialect].parse_connless(datagram, layer)
+        packet = self.parsers[dialect].parse(datagram, layer)
         if connection is not self.connection:
-            if not browsing.is_tagged(packet) and self._fit_needed(datagram) > Fit.HEADER:
+            if not browsing.is_tagged(packet) and self._fit_needed(datagram) > DialectFit.HEADER:
                 return ()
             way = direction(packet)
             is_request = way == "to_server" if way else self.context.is_sent_to_server(datagram, USUAL_PORTS)
             connection.client_is_forward = is_request == forward
-            if self.tally is None:
+            if self.evidence is None:
                 self.connection = connection
         if connection.conversation.is_browsing and not forced:
             browsing.refine_dialect(packet, connection.conversation, is_open=known is None)
-        return (connection.follow_connless(packet, forward),)
+        return (connection.add_connless(packet, forward),)
 
-    def _candidates(self, datagram: Datagram, thorough: bool) -> dict[str, Candidate]:
+    def _trial_parses(self, datagram: Datagram, thorough: bool) -> dict[str, TrialParse]:
         forced = self.context.settings.dialect
         if forced is None:
-            return candidates(datagram, self.parsers, thorough)
+            return trial_parses(datagram, self.parsers, thorough)
         packet = self.parsers[forced].parse(datagram)
-        return {forced: Candidate(max(Fit.HEADER, fit_of(packet)), packet)}
+        return {forced: TrialParse(max(DialectFit.HEADER, fit_of(packet)), packet)}
 
     def _connect(
         self, dialect: str, client_is_forward: bool, evidence: str = "the layout of the client's request"
-    ) -> Connection:
+    ) -> TeeworldsConnection:
         evidence = "--as" if self.context.settings.dialect else evidence
-        return Connection(self.context, self.parsers, dialect, client_is_forward, evidence)
+        return TeeworldsConnection(self.context, dialect, client_is_forward, evidence)
 
     def _server_dialects(self, datagram: Datagram) -> set[str]:
         servers = self.context.servers
@@ -206,21 +222,25 @@ class GameFlow:
             or set()
         )
 
-    def _fit_needed(self, datagram: Datagram) -> Fit:
+    def _fit_needed(self, datagram: Datagram) -> DialectFit:
         """The more there is to say that this is the game, the less its bytes have to."""
         settings = self.context.settings
         if settings.dialect or datagram.src is None:
-            return Fit.HEADER
+            return DialectFit.HEADER
         is_likely = settings.ports or datagram.sport in USUAL_PORTS or datagram.dport in USUAL_PORTS
-        return Fit.FRAMING if is_likely or self._server_dialects(datagram) else Fit.LOOSE
+        return DialectFit.FRAMING if is_likely or self._server_dialects(datagram) else DialectFit.LOOSE
+
+
+def _dissect(connection: TeeworldsConnection, datagram: Datagram, forward: bool) -> Packet:
+    return connection.add(connection.parser.parse(datagram), forward)
 
 
 def _is_same_family(one: str, other: str) -> bool:
     return (one == V07) == (other == V07)
 
 
-def _opening(found: dict[str, Candidate]) -> Packet | None:
+def _opening(found: dict[str, TrialParse]) -> Packet | None:
     for fit, packet in found.values():
-        if fit is Fit.EXACT and is_opening(packet):
+        if fit is DialectFit.EXACT and is_opening(packet):
             return packet
     return None

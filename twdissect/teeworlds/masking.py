@@ -2,14 +2,19 @@
 
 from collections.abc import Callable
 
-from twdissect.model import Message, Packet, Part, note
+from twdissect.model import Message, Packet, Part
+from twdissect.notes import note
 from twdissect.wire.field import MASK
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.strings import Bytes
 
+_HOW_TO_SEE = "--show-secrets shows them"
+
 
 class Spilled(Layer):
+    """Bytes outside their message that may hold a secret."""
+
     fields_desc = [Bytes("rest").secret()]
 
 
@@ -24,8 +29,8 @@ def mask_spilled_secret(packet: Packet) -> None:
             message.parts += (Part(Spilled, rest),)
             packet.messages, packet.extra = packet.messages[:index], b""
             packet.notes = [each for each in packet.notes if not any(each.message is gone for gone in later)]
-            text = f"the {len(rest)} bytes after this chunk may be its {label}; --show-secrets shows them"
-            packet.notes.append(note("malformed", text, message, "size"))
+            finding = f"the {len(rest)} bytes after this chunk may be its {label}"
+            packet.notes.append(note("malformed", finding, _HOW_TO_SEE, message, "size"))
             return
 
 
@@ -34,8 +39,8 @@ def mask_unread_secret(packet: Packet, as_chunks: Callable[[bytes], list[Message
 
     def holds_secret(data: bytes) -> bool:
         if found := next((each for each in as_chunks(data) if MASK in each.fields.values()), None):
-            text = f"the unread bytes hold a secret of {found.name}; --show-secrets shows them"
-            packet.notes.append(note("malformed", text))
+            finding = f"the unread bytes hold a secret of {found.name}"
+            packet.notes.append(note("malformed", finding, _HOW_TO_SEE))
         return found is not None
 
     if packet.extra and holds_secret(packet.extra):

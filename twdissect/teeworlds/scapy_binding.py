@@ -9,8 +9,9 @@ from scapy.packet import Packet, Raw, bind_bottom_up, bind_top_down
 
 from twdissect.capture.records import Datagram
 from twdissect.settings import Settings
-from twdissect.teeworlds.detection import USUAL_PORTS, Fit, Parsers, Tally, candidates
+from twdissect.teeworlds.detection import USUAL_PORTS, DialectEvidence, DialectFit, trial_parses
 from twdissect.teeworlds.layers.headers import CONNLESS_HEADERS, HEADERS, connless_header
+from twdissect.teeworlds.parser import Parsers
 from twdissect.wire.composites import fixed_size
 from twdissect.wire.registry import DEFAULT
 
@@ -28,10 +29,10 @@ class Teeworlds(Packet):
         if header := connless_header(_pkt):
             return header if len(_pkt) >= (fixed_size(header) or 0) else Raw
         datagram = Datagram.bare(_pkt)
-        tally = Tally()
-        tally.add(datagram, True, candidates(datagram, _PARSERS, thorough=True))
-        verdict = tally.verdict(set()) if tally.evidence else None
-        return HEADERS[verdict.dialect] if verdict and verdict.best_fit >= Fit.FRAMING else Raw
+        evidence = DialectEvidence()
+        evidence.add(datagram, True, trial_parses(datagram, _PARSERS, thorough=True))
+        choice = evidence.choose(set()) if evidence.trials else None
+        return HEADERS[choice.dialect] if choice and choice.best_fit >= DialectFit.FRAMING else Raw
 
 
 def namespace(*dialects: str) -> SimpleNamespace:

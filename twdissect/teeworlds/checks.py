@@ -1,0 +1,43 @@
+"""Notes for well-formed packets whose receiver will read them otherwise than their sender meant."""
+
+from twdissect.model import Message, Packet
+from twdissect.notes import note
+from twdissect.teeworlds.codec.packing import unpack_ints
+from twdissect.teeworlds.layers.headers import ack_as_064_reads_it
+from twdissect.teeworlds.layers.kinds import V07
+from twdissect.wire.field import EndsEarly
+
+
+def note_stray_connless_flag(packet: Packet) -> None:
+    finding = "the connless flag is set on a connection's header"
+    consequence = "the receiver does not act on what follows"
+    packet.notes.append(note("malformed", finding, consequence, field="connless"))
+
+
+def note_unused_bits(packet: Packet) -> None:
+    ack = packet.header.get("ack")
+    if ack is None:  # the header is cut short, and has its own note
+        return
+    old_ack = ack_as_064_reads_it(packet.wire)
+    consequence = f"0.6.4 would read the ack as {old_ack}"
+    if old_ack != ack:
+        consequence += f", not {ack}, and drop the packet for it"
+    if packet.dialect == V07:
+        consequence += "; a 0.7 peer ignores them"
+    packet.notes.append(note("unused-bits", "unused header bits are set", consequence, field="unused"))
+
+
+def check_tuning(packet: Packet, message: Message) -> None:
+    """With laser_damage still in a list, 0.6's last value, a switch, spills past 0.7's."""
+    if packet.dialect != V07 or "extra" not in message.fields:
+        return
+    try:
+        spilled = unpack_ints(bytes.fromhex(message.fields["extra"]))
+    except EndsEarly:
+        return
+    # A 0 there may also be DDNet's jetpack_strength; then the place of laser_damage holds a switch.
+    has_damage = message.fields.get("player_collision") not in (0, 1)
+    if len(spilled) == 1 or spilled[0] == 100 or (spilled[0] == 0 and has_damage):
+        finding = "the list still has 0.6's laser_damage"
+        consequence = "a 0.7 client reads that as player_collision, and player_collision as player_hooking"
+        packet.notes.append(note("removed-in-0.7", finding, consequence, message, "player_collision"))
