@@ -41,8 +41,9 @@ def trial_parses(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[s
     found = {}
     for dialect in HEADERS if datagram.length <= MAX_PAYLOAD else ():
         parser = parsers[dialect]
-        header, _, broken = parser.decode_header(datagram.payload, 0)
-        if broken or "connless" in header["flags"] or ("unused" in header and not thorough):
+        head = parser.read_header(datagram.payload)
+        header = head.fields
+        if head.is_cut or "connless" in header["flags"] or ("unused" in header and not thorough):
             continue
         flags = header["flags"]
         if "control" in flags and header["num_chunks"]:

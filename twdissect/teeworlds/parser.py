@@ -6,6 +6,7 @@ raises: the packet is filled in as far as it goes, and a note from `damage` says
 """
 
 from functools import partial
+from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -28,15 +29,24 @@ from twdissect.teeworlds.layers.chunks import (
 )
 from twdissect.teeworlds.layers.fields import uuid_text
 from twdissect.teeworlds.layers.headers import HEADERS, TRAILER_SIZE, ConnlessHeader
-from twdissect.teeworlds.layers.kinds import Unknown, understood
+from twdissect.teeworlds.layers.kinds import Unknown, layers_by_id
 from twdissect.teeworlds.masking import mask_spilled_secret, mask_unread_secret
 from twdissect.wire.compiler import SURPRISES, Decoder, decoder, picker
 from twdissect.wire.field import Reading
+from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import Id
 
 GAME = "teeworlds"
+MOST_HEADERS_KEPT = 256  # a connection's header changes only when a vital chunk is acknowledged
 MOST_CHUNKS_TRIED = 8  # in unread bytes, for a secret
+
+
+class DecodedHeader(Struct, frozen=True):
+    fields: dict[str, Any]
+    size: int
+    is_cut: bool
+    parts: tuple[Part]
 
 
 class MessageType(Struct, frozen=True):
@@ -53,10 +63,11 @@ class Parser(RunConstant):
         self.header = HEADERS[dialect]
         self.chunk = self.header.chunk
         self.has_trailing_token = self.header.has_trailing_token
-        self.decode_header = decoder(self.header, self.reading)
+        self.longest_header = sum(field.width or 0 for field in fields_of(self.header))
+        self.headers: dict[bytes, DecodedHeader] = {}
         self.pick_chunk = picker(self.header.chunk_header, "resend", "vital", "size", "sequence")
         self.tables = {
-            kind: understood(settings.registry, dialect, kind)
+            kind: layers_by_id(settings.registry, dialect, kind)
             for kind in ("control", "connless", *KINDS_BY_SYSTEM_BIT)
         }
         self.types_by_id_byte: dict[int, MessageType] = {}  # those met so far whose id takes one byte
@@ -64,21 +75,22 @@ class Parser(RunConstant):
     def parse(self, datagram: Datagram, connless: type[ConnlessHeader] | None = None) -> Packet:
         """`connless` is the datagram's header, if it has one of those."""
         wire = datagram.payload
-        decode = decoder(connless, self.reading) if connless else self.decode_header
-        header, start, broken = decode(wire, 0)
-        head = Part(connless or self.header, wire if broken else wire[:start])
+        if connless:
+            head = self._decode_header(connless, wire)
+        else:
+            head = self.headers.get(wire[: self.longest_header]) or self.read_header(wire)
+        header = head.fields.copy()
+        header["flags"] = flags = header["flags"].copy()
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
-            datagram.length, GAME, self.dialect, header, [], [], wire, b"", (head,),
+            datagram.length, GAME, self.dialect, header, [], [], wire, b"", head.parts,
         )  # fmt: skip
-        if connless:
-            header.setdefault("flags", ["connless"])  # 0.6's marker stands for the flag
-        if broken:
+        if head.is_cut:
             damage.note_cut_header(packet)
         elif connless:
-            self._parse_connless(packet, start)
+            self._parse_connless(packet, head.size)
         else:
-            flags, data = header["flags"], wire[start:]
+            data = wire[head.size :]
             if "compression" in flags:
                 data, rest = huffman.decompress(data)
                 if rest not in (b"", b"\0") or len(data) > MAX_PAYLOAD:
@@ -96,6 +108,22 @@ class Parser(RunConstant):
         if not len(wire) == datagram.length <= MAX_PAYLOAD:
             damage.note_length(packet)
         return packet
+
+    def read_header(self, wire: bytes) -> DecodedHeader:
+        opening = wire[: self.longest_header]
+        if opening not in self.headers:
+            if len(self.headers) >= MOST_HEADERS_KEPT:
+                self.headers.clear()
+            self.headers[opening] = self._decode_header(self.header, opening)
+        return self.headers[opening]
+
+    def _decode_header(self, layer: type[Layer], wire: bytes) -> DecodedHeader:
+        fields, size, broken = decoder(layer, self.reading)(wire, 0)
+        # 0.6's connectionless marker stands for the flag.
+        fields.setdefault("flags", ["connless"] if issubclass(layer, ConnlessHeader) else [])
+        return DecodedHeader(
+            fields, size, broken is not None, (Part(layer, wire if broken else wire[:size]),)
+        )
 
     def _parse_connless(self, packet: Packet, start: int) -> None:
         wire = packet.wire

@@ -51,7 +51,7 @@ class SequenceTracker:
             consequence = "the capture has no earlier copy"
             message.remarks = {"resend": "no earlier copy was captured"}
         else:
-            message.ignored = True
+            message.ignored, message.first_frame = True, first
             finding, consequence = f"chunk {sequence} repeats frame {first}", "the receiver acts on it once"
             message.remarks = {"sequence": f"repeats #{first}"}
         self.timed = None  # an ack could now answer either copy
