@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from tests.support import CAPTURES, ROOT
+from tests.support.agreement import check_nodes
 from twdissect import layers
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census, Datagram
@@ -99,6 +100,28 @@ def text_of(found, code):
     """The text of the only note with this code."""
     (text,) = (note.text for packet in found for note in packet.notes if note.code == code)
     return text
+
+
+def check_parts(packet):
+    """The packet's parts hold each of its decoded bytes once, and each part's nodes cover it."""
+    body = [part for message in packet.messages for part in message.parts]
+    head = b"".join(part.data for part in packet.head)
+    joined = b"".join([*(part.data for part in body), packet.extra, *(part.data for part in packet.tail)])
+    assert packet.wire.startswith(head)
+    assert joined == (packet.plain if "compression" in packet.header["flags"] else packet.wire[len(head) :])
+    for part in (*packet.head, *body, *packet.tail):
+        check_nodes(part.layer, part.data)
+
+
+def on_ports(source, client, server):
+    ports = {source[0].sport: client, source[0].dport: server}
+    return [replace(each, sport=ports[each.sport], dport=ports[each.dport]) for each in source]
+
+
+def check_game(found, dialect, client_port):
+    assert {each.dialect for each in found} == {dialect}
+    assert all((each.direction == "to_server") == (each.sport == client_port) for each in found)
+    assert faults(found) == []
 
 
 class Game:

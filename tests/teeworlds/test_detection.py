@@ -1,45 +1,28 @@
 """Dialect and direction from the bytes alone; and what must not be taken for a game."""
 
-import gc
-from collections import Counter
 from itertools import chain
 from random import Random
 
 import pytest
-from msgspec.structs import replace
 
-from tests.support.noise import PROTOCOLS, flows, random_bytes
+from tests.support.noise import PROTOCOLS, flows
 from tests.support.teeworlds import (
-    DIALECTS,
     FULL,
     Game,
+    bare,
+    check_game,
     codes,
+    conversations,
     datagrams,
     dissected,
-    faults,
+    each_dialect,
     game_of,
-    messages,
+    on_ports,
     packets,
     renumbered,
+    text_of,
 )
-from twdissect.capture.records import Census
-from twdissect.dissector import table as table
-from twdissect.dissector.flow import Settings
-from twdissect.layers import Control
-from twdissect.teeworlds.flow import GameFlow
-
-each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
-
-
-def on_ports(source, client, server):
-    ports = {source[0].sport: client, source[0].dport: server}
-    return [replace(each, sport=ports[each.sport], dport=ports[each.dport]) for each in source]
-
-
-def check_game(found, dialect, client_port):
-    assert {each.dialect for each in found} == {dialect}
-    assert all((each.direction == "to_server") == (each.sport == client_port) for each in found)
-    assert faults(found) == []
+from twdissect.layers import Control, v06
 
 
 @each_dialect
@@ -81,40 +64,13 @@ def test_a_capture_may_hold_one_direction_only(dialect, way):
     check_game(found[1:], dialect, 2000)
 
 
-def test_two_dialects_on_one_port():
-    found = [each for each in packets("mixed_075_and_ddnet_to_ddnet") if each.connection <= 2]
-    assert Counter((each.connection, each.dialect) for each in found) == {(1, "0.7"): 507, (2, "ddnet"): 516}
-
-
-def test_a_mixed_pair_goes_on_as_064():
-    found = [each for each in packets("mixed_ddnet_to_064") if each.connection == 1]
-    assert (found[0].dialect, found[0].conversation.dialect) == ("ddnet", "0.6.4")
-    check_game(found[1:], "0.6.4", found[0].sport)
-
-
-@pytest.mark.parametrize("is_closed", [True, False])
-@pytest.mark.parametrize("second", DIALECTS)
-@pytest.mark.parametrize("first", DIALECTS)
-def test_a_client_may_reconnect_from_its_port(first, second, is_closed):
-    old, new = (on_ports(game_of(FULL[each]), 50000, 8303) for each in (first, second))
-    old, new = old[:70] + old[-1:] * is_closed, new[:70]
-    found = dissected(renumbered(old + new))
-    assert [(each.connection, each.dialect) for each in found] == [(1, first)] * len(old) + [
-        (2, second)
-    ] * len(new)
-    assert not {"resend", *faults(found)} & set(codes(found))
-
-
-@each_dialect
-def test_a_stray_request_does_not_end_a_running_game(dialect):
-    source = game_of(FULL[dialect])
-    found = dissected(renumbered([*source[:100], source[0], *source[100:150]]))
-    assert ({each.connection for each in found[101:]}, faults(found)) == ({1}, [])
-
-
 def test_as_overrules_detection():
     found = dissected(game_of("full_065")[:50], dialect="0.7")
-    assert ({each.dialect for each in found}, len(found), found[0].conversation.evidence) == (
+    assert (
+        {each.dialect for each in found},
+        len(found),
+        conversations(game_of("full_065")[:50], dialect="0.7")[0].evidence,
+    ) == (
         {"0.7"},
         50,
         "--as",
@@ -140,18 +96,6 @@ def test_port_keeps_to_a_port_and_tells_the_server():
     )
 
 
-def test_browsing_in_06_says_what_the_wire_leaves_open():
-    found = packets("serverinfo_065")
-    readings = {(each.messages[0].name, each.dialect, *codes([each])) for each in found}
-    assert readings == {
-        ("info", "0.6.5"),
-        ("request_info", "0.6.4"),
-        ("request_info", "0.6.4", "ambiguous-dialect"),
-    }
-    assert all(each.conversation.is_browsing for each in found)
-    assert "ambiguous-dialect" not in codes(packets("full_065"))  # there the game tells
-
-
 @pytest.mark.parametrize("protocol", PROTOCOLS)
 def test_other_protocols_are_not_a_game_even_on_its_port(protocol):
     random = Random(protocol.__name__)
@@ -160,25 +104,17 @@ def test_other_protocols_are_not_a_game_even_on_its_port(protocol):
         assert len(dissected(renumbered(noise))) < len(noise) / 1000
 
 
-def test_a_flood_neither_grows_state_nor_evicts_a_game(monkeypatch):
-    monkeypatch.setattr(table, "MAX_OTHER_FLOWS", 100)
-    monkeypatch.setattr(table, "MAX_GAME_FLOWS", 2)
-    monkeypatch.setattr(table, "SWEEP_FLOWS", 100)
-    game = game_of("full_075")
-    stolen = [game[0].payload, game[150].payload, game[151].payload]  # a request and packets of a game
+def test_a_bare_packet_that_fits_several_dialects_says_so():
+    game = Game("0.6.5")
+    twin = game.client(game.chunk(v06.SvMotd(message="hi"))).sent[-1].payload  # its id is the same in 0.7
+    assert bare(twin).dialect == "0.6.5"
+    assert "0.7" in text_of([bare(twin)], "ambiguous-dialect")
+    assert codes([bare(twin, dialect="0.7"), game.last()]) == []
 
-    def flood(random, index):
-        return random.choice([*stolen, random_bytes(random, index)])
 
-    def open_flows():
-        gc.collect()
-        return sum(type(each) is GameFlow for each in gc.get_objects())
-
-    before, found = open_flows(), []
-    source = renumbered([*game[:100], *flows(flood, Random(1), 1500, 1, 8303), *game[100:]])
-    for packet in table.dissect(source, Settings(), Census()):
-        if packet.frame == 1601:
-            assert open_flows() - before <= 201
-        found += [packet] * (packet.connection == 1)
-    assert len(found) == len(game)
-    assert {each.snapshot.crc_ok for each in messages(found, "snap_single")} == {True}
+@each_dialect
+def test_a_bare_packet_has_its_dialect_or_names_it(dialect):
+    for packet in packets(FULL[dialect])[:150]:
+        alone = bare(packet.wire)
+        assert alone.dialect == dialect or dialect in text_of([alone], "ambiguous-dialect"), packet
+    assert codes([bare(packets(FULL[dialect])[0].wire)]) == []
