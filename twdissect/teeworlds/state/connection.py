@@ -15,7 +15,7 @@ from twdissect.teeworlds.parser import GAME, Parsers
 from twdissect.teeworlds.snapshots.history import SnapshotHistory
 from twdissect.teeworlds.state import players
 from twdissect.teeworlds.state.handshake import DIALECT_EVIDENCE, HandshakeTracker
-from twdissect.teeworlds.state.sequence import SequenceTracker
+from twdissect.teeworlds.state.sequence import VitalChunks
 from twdissect.text import quoted
 
 PACKETS_AS_PROOF = 16  # that fit a dialect, in place of a handshake
@@ -29,7 +29,7 @@ class TeeworldsConnection:
         self.dialect, self.parser = dialect, context.shared(Parsers)[dialect]
         self.client_is_forward = client_is_forward
         self.handshake = HandshakeTracker()
-        self.from_client, self.from_server = SequenceTracker(), SequenceTracker()
+        self.from_client, self.from_server = VitalChunks(), VitalChunks()
         self.snapshots: SnapshotHistory | None = None
         self.chunk_packets = 0
         self.first_damage = ""  # who sent the first malformed packet, and where
@@ -46,7 +46,7 @@ class TeeworldsConnection:
             self.parser, self.snapshots = self.context.shared(Parsers)[dialect], None
             if not self.handshake.is_waiting:
                 self.handshake.forget_tokens()
-                self.from_client, self.from_server = SequenceTracker(), SequenceTracker()
+                self.from_client, self.from_server = VitalChunks(), VitalChunks()
 
     def add(self, packet: Packet, forward: bool) -> Packet:
         """Takes in any packet but a connectionless one."""

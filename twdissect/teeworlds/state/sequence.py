@@ -8,7 +8,7 @@ SEQUENCE_RANGE = 1024  # NET_MAX_SEQUENCE in network.h
 HALF_RANGE = SEQUENCE_RANGE // 2
 
 
-class SequenceTracker:
+class VitalChunks:
     __slots__ = ("frames", "newest", "timed")
 
     def __init__(self) -> None:
