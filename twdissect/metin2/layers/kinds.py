@@ -34,6 +34,7 @@ class GamePacket(Layer):
     wire_id: ClassVar[int]
     replaces: ClassVar[str] = ""  # the name of the layer that had this opcode first
     is_sequenced: ClassVar[bool] = False
+    opcode_type: ClassVar[type[Fixed]] = U8
     length_type: ClassVar[type[Fixed] | None] = None
     length_at: ClassVar[int] = U8.layout.size
     uncounted: ClassVar[int] = 0  # bytes that the length leaves out
@@ -44,8 +45,9 @@ class GamePacket(Layer):
         if strange := keywords.keys() - {"id", "dynamic", "sequenced"}:
             raise TypeError(f"a Metin2 packet takes id=, dynamic= and sequenced=, not {min(strange)}=")
         opcode, lowest = keywords.get("id"), 0 if cls.wire_dialect == DATABASE else 1  # zero is padding
-        if not isinstance(opcode, int) or not lowest <= opcode <= 255:
-            raise TypeError(f"id= must be an opcode from {lowest} to 255, not {opcode!r}")
+        highest = 256**cls.opcode_type.layout.size - 1
+        if not isinstance(opcode, int) or not lowest <= opcode <= highest:
+            raise TypeError(f"id= must be an opcode from {lowest} to {highest}, not {opcode!r}")
         dynamic = keywords.get("dynamic", cls.length_type)
         if dynamic not in (None, False, True, U16, U32):
             raise TypeError(f"dynamic= must be True, False or U32, not {dynamic!r}")
@@ -62,7 +64,7 @@ class GamePacket(Layer):
 
     @classmethod
     def _header(cls, opcode: int) -> list[Any]:
-        return [U8("opcode", default=opcode).framing()]
+        return [cls.opcode_type("opcode", default=opcode).framing()]
 
     @staticmethod
     def _without_headers(declared: list[Any]) -> list[Any]:
