@@ -8,7 +8,7 @@ from pathlib import Path
 import twdissect
 from benchmarks.records import Record, rounds, write
 from twdissect.metin2.crypto import xtea
-from twdissect.metin2.crypto.cipher import STATIC_KEYS
+from twdissect.metin2.crypto.keys import STATIC_KEYS
 from twdissect.metin2.layers.kinds import Padding, SequenceByte
 
 SAMPLES = Path(__file__).parents[1] / "captures"

@@ -127,13 +127,6 @@ class Note(Struct, gc=False):
         return f"<Note {self.severity} {self.code}: {self.text}>"
 
 
-def note(code: str, text: str, message: Message | None = None, field: str = "") -> Note:
-    from twdissect import notes
-
-    finding, _, consequence = text.partition("; ")
-    return notes.note(code, finding, consequence, message, field)
-
-
 class Packet(Struct, gc=False):
     """A UDP datagram, or the TCP segment that completes its messages."""
 
