@@ -17,7 +17,8 @@ class NoteKind(NamedTuple):
 NOTE_KINDS = {
     "malformed": NoteKind(
         "error",
-        "The bytes end early, overrun, or do not decompress. All that came before is still shown.",
+        "The bytes end early, overrun or do not decompress, or a size is impossible. All that came before is "
+        "still shown.",
         "Compare the field above the note with what the sender meant to write.",
     ),
     "truncated": NoteKind(
@@ -27,8 +28,8 @@ NOTE_KINDS = {
     ),
     "unknown-message": NoteKind(
         "warning",
-        "No layer has this id, UUID or opcode. --load adds a mod's layers.",
-        "If the id is your own, declare its layer; if not, look at the packet before it.",
+        "No layer has this id, UUID, opcode or item type.",
+        "If the id is your own, add its layer with --load or --headers. If not, look at the packet before it.",
     ),
     "ambiguous-dialect": NoteKind(
         "info",
@@ -47,7 +48,7 @@ NOTE_KINDS = {
     ),
     "token-mismatch": NoteKind(
         "error",
-        "The token is not the one agreed for this connection.",
+        "The token is not the one agreed for this connection, so the packet changes no state.",
         "Send the token of the frame that the note names.",
     ),
     "version-mismatch": NoteKind(
@@ -57,7 +58,8 @@ NOTE_KINDS = {
     ),
     "no-reply": NoteKind(
         "warning",
-        "A client keeps asking to connect, and the capture holds no answer.",
+        "A client keeps asking to connect, or asks for a server's info, and the capture holds no answer. "
+        "Broadcasts do not count.",
         "Check the server's address, port, firewall and version.",
     ),
     "resend": NoteKind(
@@ -77,7 +79,8 @@ NOTE_KINDS = {
     ),
     "snapshot-base-missing": NoteKind(
         "info",
-        "A snapshot's base is not in the capture, so its items show as deltas.",
+        "A snapshot's base is not in the capture, so its items show as deltas. It is said once, until a "
+        "snapshot can be rebuilt.",
         "Start the capture before the client joins.",
     ),
     "removed-in-0.7": NoteKind(
@@ -98,7 +101,42 @@ NOTE_KINDS = {
     "encrypted": NoteKind(
         "warning",
         "A Metin2 stream is encrypted, and no key that is known opens it.",
-        "Give the static key with --key, and capture the login too.",
+        "For XTEA, give --key and capture the login too. Otherwise have the server print a traffic log.",
+    ),
+    "layout-mismatch": NoteKind(
+        "info",
+        "A Metin2 packet seems longer or shorter than its layer, or has bytes where its layer has none.",
+        "Give the server's or the client's source with --headers.",
+    ),
+    "ignored-by-peer": NoteKind(
+        "warning",
+        "A packet, chunk or message is well-formed, but its receiver will drop it.",
+        "Make the sender follow the rule that the note names.",
+    ),
+    "bad-ack": NoteKind(
+        "error",
+        "A peer acknowledges a chunk that was never sent. Frames that the capture lacks do not raise it.",
+        "Acknowledge the sequence number of the last vital chunk that came in order.",
+    ),
+    "join-stalled": NoteKind(
+        "warning",
+        "A join stops short of the game. A capture that merely ends during a join does not raise it.",
+        "Have the side that the note names send what it owes.",
+    ),
+    "incomplete-info": NoteKind(
+        "warning",
+        "A server's info lacks parts or clients.",
+        "Check that every part is sent, and that the counts match the clients listed.",
+    ),
+    "stall": NoteKind(
+        "info",
+        "One side of a running game was silent for over a second.",
+        "See `stats` for when it happened, and for the ping around it.",
+    ),
+    "duplicate": NoteKind(
+        "info",
+        "The capture holds this frame twice. It is no resend, and changes no state.",
+        "Capture on one interface, not on a bridge, a mirror port or `any`.",
     ),
 }
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from twdissect.model import Direction
 from twdissect.text import DEFAULT_CODE_PAGE
@@ -20,6 +20,8 @@ class Settings(NamedTuple):
     full_snapshots: bool = False
     direction: Direction | None = None  # of bytes that were pasted without addresses
     registry: Registry = DEFAULT
+    together: bool = False  # such bytes are one connection
+    start: Literal["chunk", "message"] | None = None  # where they begin, if not at the packet's header
 
 
 def checked_ports(ports: int | Iterable[int]) -> frozenset[int]:

@@ -77,9 +77,9 @@ def branches(packet: Packet) -> list[Branch]:
         for part in parts:
             end += len(part.data)
         notes = packet.notes and [note for note in packet.notes if note.message is message]
-        remarks = message.remarks or NOTHING
+        remarks, doubt = message.remarks or NOTHING, "uncertain" if message.uncertain else ""
         found.append(
-            Branch(message.name, buffer, start, end, None, None, 0, (), notes, "", parts, message, remarks)
+            Branch(message.name, buffer, start, end, None, None, 0, (), notes, doubt, parts, message, remarks)
         )
     for part in (Part(Unexplained, packet.extra), *packet.tail) if packet.extra else packet.tail:
         start, end = end, end + len(part.data)

@@ -49,6 +49,13 @@ class UndecidedFlow:
     def is_game(self) -> bool:
         return self._chosen is not None and self._chosen.is_game
 
+    @property
+    def state_bytes(self) -> int:
+        return sum(flow.state_bytes for flow in self._rejected)
+
+    def forget(self) -> Sequence[Packet]:
+        return self._ask(lambda flow: flow.forget())
+
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         return self._ask(lambda flow: flow.feed(datagram, forward))
 

@@ -83,6 +83,13 @@ class Flow(Protocol):
     def is_game(self) -> bool:
         """Whether it is a running game, which no flood of other flows may push out."""
 
+    @property
+    def state_bytes(self) -> int:
+        """About how much memory it holds, beyond a flow's least. This is asked often."""
+
+    def forget(self) -> Sequence[Packet]:
+        """Memory is short: drop what is large and can best be spared, and go on."""
+
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]: ...
 
     def release(self) -> Sequence[Packet]:

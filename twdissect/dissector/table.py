@@ -62,6 +62,7 @@ class FlowTable:
         self, source: Iterable[Datagram | Idle], clock: Callable[[], float] = time.monotonic
     ) -> Iterator[Packet | Idle]:
         entries, order = self._entries_by_key, self._order
+        joins_bare = self.context.settings.together
         for batch in batches(source, BATCH):
             self.context.batch = batch
             for datagram in batch:
@@ -80,7 +81,7 @@ class FlowTable:
                 packets = flow.feed(datagram, forward)
                 if order.holding or flow.held or datagram.src is None:
                     order.add(flow, packets, datagram.frame)
-                    if datagram.src is None:  # pasted without addresses: nothing ties it to the next one
+                    if datagram.src is None and not joins_bare:  # pasted without addresses, it stands alone
                         self._close(entry)
                     packets = order.take_ready()
                 yield from packets

@@ -30,7 +30,8 @@ class Brief:
         said = []
         for message in packet.messages:
             is_just_a_name = message.layer in self.without_gist
-            said.append(message.name if is_just_a_name else self._message(message, packet.names))
+            text = message.name if is_just_a_name else self._message(message, packet.names)
+            said.append(f"{text} {self.pens['warning']('(uncertain)')}" if message.uncertain else text)
         if len(said) > 2:
             runs = ((text, len(list(run))) for text, run in groupby(said))
             said = [f"{text} ×{count}" if count > 1 else text for text, count in runs]

@@ -59,6 +59,8 @@ def _message_object(message: Message) -> dict[str, Any]:
     }
     if message.vital is None:
         del shown["vital"], shown["resend"]
+    if message.uncertain:
+        shown["uncertain"] = True
     if snapshot := message.snapshot:
         shown["snapshot"] = {
             "tick": snapshot.tick,

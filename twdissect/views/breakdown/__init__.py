@@ -95,6 +95,8 @@ class Breakdown:
         rows = self.rows_by_layer.get(layer) or self._rows(layer)
         marked = _marked(matched, message.name) if matched else ()
         lines = [self.message_heading(message.name, message.kind, message.id, bool(marked))]
+        if branch.remark:
+            lines[0] += f"  {self.look.pens['warning'](branch.remark)}"
         if branch.notes or marked:
             lines += self._annotated(rows, branch, packet, marked)
         else:
