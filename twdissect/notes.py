@@ -29,7 +29,7 @@ NOTE_KINDS = {
     "unknown-message": NoteKind(
         "warning",
         "No layer has this id, UUID, opcode or item type.",
-        "If the id is your own, add its layer with --load or --headers. If not, look at the packet before it.",
+        "If the id is yours, add its layer with --load or --headers. If not, look at the packet before it.",
     ),
     "ambiguous-dialect": NoteKind(
         "info",

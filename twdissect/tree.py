@@ -21,7 +21,7 @@ from twdissect.wire.node import Buffer, Node
 from twdissect.wire.walker import Flag, layer_nodes
 
 WIRE, REASSEMBLED = "wire", "reassembled"
-HEADER, LEFT_OVER = "header", "left over"
+HEADER, PAYLOAD, LEFT_OVER = "header", "payload", "left over"
 
 
 class Branch(Node, gc=False):

@@ -9,7 +9,7 @@ from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
 from twdissect.cli.progress import is_output_redirected, progress_bar
 from twdissect.cli.terminal import Terminal
-from twdissect.dissector.flow import OnConnection
+from twdissect.dissector.flow import OnConnection, OnJunk
 from twdissect.dissector.table import dissect
 from twdissect.model import Packet
 from twdissect.settings import Settings
@@ -22,16 +22,21 @@ COLLECTION_THRESHOLDS = (20_000, 2, 2)
 
 class Run:
     def __init__(
-        self, settings: Settings, terminal: Terminal, on_connection: OnConnection | None = None
+        self,
+        settings: Settings,
+        terminal: Terminal,
+        on_connection: OnConnection | None = None,
+        on_junk: OnJunk | None = None,
     ) -> None:
-        self.settings, self.terminal, self.on_connection = settings, terminal, on_connection
+        self.settings, self.terminal = settings, terminal
+        self.on_connection, self.on_junk = on_connection, on_junk
         self.census = Census(terminal.warn)
         self.found = 0  # game packets
         gc.set_threshold(*COLLECTION_THRESHOLDS)
         atexit.register(gc.freeze)  # a last collection would take a tenth of a short run
 
     def dissect(self, source: Iterable[Datagram | Idle]) -> Iterator[Packet | Idle]:
-        for packet in dissect(source, self.settings, self.census, self.on_connection):
+        for packet in dissect(source, self.settings, self.census, self.on_connection, self.on_junk):
             self.found += packet is not IDLE
             yield packet
 

@@ -18,7 +18,9 @@ WIDTH_IN_A_PIPE = 100
 NARROWEST = 60
 BUFFER_BYTES = 64 * 1024
 
-_LOOKALIKES = dict(zip("├└│─┌┐┘┬┴┼┤━→←×·…▁▂▃▄▅▆▇█▏▎▍▌▋▊▉", "|`|-+++++++=><x.~_.,:;=*#::::###", strict=True))
+_LOOKALIKES = dict(
+    zip("├└│─┌┐┘┬┴┼┤━→←×·…▁▂▃▄▅▆▇█▏▎▍▌▋▊▉▸▾┃●↑↓", "|`|-+++++++=><x.~_.,:;=*#::::###>v|*^v", strict=True)
+)
 
 
 def _stand_in(error: UnicodeError) -> tuple[str, int]:

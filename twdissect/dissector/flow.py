@@ -11,6 +11,7 @@ from twdissect.settings import Settings
 T = TypeVar("T")
 Endpoint = tuple[str | None, int | None]
 OnConnection = Callable[[Conversation], None]
+OnJunk = Callable[[Datagram], None]
 
 MAX_KNOWN_SERVERS = 1024
 
@@ -24,16 +25,23 @@ class RunConstant:
 class Context:
     """What the flows of one run share."""
 
-    def __init__(self, settings: Settings, census: Census, on_connection: OnConnection | None = None) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        census: Census,
+        on_connection: OnConnection | None = None,
+        on_junk: OnJunk | None = None,
+    ) -> None:
         self.settings, self.census = settings, census
         self.on_connection = on_connection  # told of each connection before its first packet
+        self.on_junk = on_junk  # and of each datagram that is no game's
         self.servers: dict[Endpoint, set[str]] = {}  # and the dialects that each spoke
         self.batch: Sequence[Datagram | Idle] = ()  # those being dissected, for work that is quicker in bulk
         self._connections = 0
         self._shared: dict[Callable[[Settings], Any], Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"on_connection": None}
+        return vars(self) | {"on_connection": None, "on_junk": None}
 
     def shared(self, make: Callable[[Settings], T]) -> T:
         """The one result of `make` in this run."""
@@ -57,6 +65,8 @@ class Context:
 
     def not_a_game(self, datagram: Datagram, transport: str) -> None:
         self.census.others[traffic_name(datagram, transport)] += 1
+        if self.on_junk:
+            self.on_junk(datagram)
 
     def is_sent_to_server(self, datagram: Datagram, usual_ports: Sequence[int]) -> bool:
         """The best guess when no byte tells: a known server, a named or usual port, the lower port."""

@@ -9,7 +9,7 @@ from msgspec import Struct
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
 from twdissect.dissector.batches import batches
 from twdissect.dissector.detection import open_flow
-from twdissect.dissector.flow import Context, Flow, OnConnection
+from twdissect.dissector.flow import Context, Flow, OnConnection, OnJunk
 from twdissect.dissector.order import FrameOrder
 from twdissect.model import Packet
 from twdissect.settings import Settings
@@ -37,9 +37,10 @@ def dissect(
     settings: Settings,
     census: Census,
     on_connection: OnConnection | None = None,
+    on_junk: OnJunk | None = None,
 ) -> Iterator[Packet | Idle]:
     """The game packets of `source`. If it fails, all that was whole comes out before its error."""
-    table = FlowTable(Context(settings, census, on_connection))
+    table = FlowTable(Context(settings, census, on_connection, on_junk))
     try:
         yield from table.feed(source)
     except Exception:
