@@ -14,7 +14,7 @@ from twdissect.cli.export import export
 from twdissect.cli.read import read
 from twdissect.cli.sniff import sniff
 from twdissect.cli.stats import stats
-from twdissect.errors import CaptureError
+from twdissect.errors import CaptureError, PatternTimeout
 from twdissect.text import reason, shown_name
 
 UNREADABLE_INPUT, INTERRUPTED = 1, 130
@@ -38,6 +38,8 @@ class _Commands(click.Group):
             _fail(error.format_message(), error.exit_code)
         except CaptureError as error:
             _fail(str(error), UNREADABLE_INPUT)
+        except PatternTimeout as error:
+            _fail(f"-Y: {error}", click.UsageError.exit_code)
         except OSError as error:
             _fail(f"{error.filename or 'standard output'}: {reason(error)}", UNREADABLE_INPUT)
         except click.Abort:

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -13,6 +13,9 @@ from twdissect.cli.terminal import Terminal
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.settings import Settings, checked_encoding, checked_key
 from twdissect.wire.registry import DEFAULT, Registry
+
+if TYPE_CHECKING:
+    from twdissect.filter import Filter
 
 Callback = Callable[..., None]
 Decorator = Callable[[Callback], Callback]
@@ -79,9 +82,29 @@ def _load(context: click.Context, parameter: click.Parameter, paths: tuple[Path,
     return registry
 
 
+def compiled_filter(expression: str | None, settings: Settings, terminal: Terminal) -> "Filter | None":
+    """What -Y gave. A mistake in it is a usage error, with a pointer to its place."""
+    if expression is None:
+        return None
+    from twdissect.filter import FilterError, compile_filter
+    from twdissect.wire.field import Reading
+
+    reading = Reading(settings.encoding, settings.show_secrets)
+    try:
+        return compile_filter(
+            expression, settings.registry, reading, lambda text: terminal.warn(f"-Y: {text}")
+        )
+    except FilterError as error:
+        is_drawable = error.column and expression.isprintable()
+        pointer = f"\n  {expression}\n  {'^':>{error.column}}" if is_drawable else ""
+        raise click.UsageError(f"-Y: {error}{pointer}") from None
+
+
 files_argument = click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False)
 )
+filter_option = shared("-Y", "expression", metavar="EXPR", help="Display filter, as in Wireshark.")
+show_secrets_option = shared("--show-secrets", is_flag=True, help="Do not mask passwords.")
 load_option = shared(
     "--load",
     "registry",

@@ -5,13 +5,17 @@ closure of each comparison. No part of the text is ever run as code.
 """
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from twdissect.filter.comparisons import compile_comparison
 from twdissect.filter.errors import FilterError
-from twdissect.filter.lookups import Highlight
+from twdissect.filter.lookups import Highlight, Search
 from twdissect.filter.syntax import Comparison, Expression, parse
+from twdissect.filter.times import RelativeClock
 from twdissect.filter.vocabulary import Vocabulary
+from twdissect.filter.warnings import Warn
 from twdissect.model import Packet
+from twdissect.wire.field import Reading
 from twdissect.wire.registry import DEFAULT, Registry
 
 __all__ = ["Filter", "FilterError", "compile_filter"]
@@ -19,26 +23,34 @@ __all__ = ["Filter", "FilterError", "compile_filter"]
 _Check = Callable[[Packet], object]
 
 
-def compile_filter(expression: str, registry: Registry = DEFAULT) -> "Filter":
-    """Raises `FilterError`. Layers that are registered later are not known to the filter."""
-    return Filter(parse(expression), Vocabulary(registry))
+def compile_filter(
+    expression: str,
+    registry: Registry = DEFAULT,
+    reading: Reading | None = None,
+    warn: Warn = lambda text: None,
+) -> "Filter":
+    """Raises `FilterError`. `warn` is told, now or at a packet, where Wireshark would read it otherwise."""
+    vocabulary = Vocabulary(registry)
+    compile_one = partial(compile_comparison, vocabulary=vocabulary, reading=reading or Reading(), warn=warn)
+    return Filter(parse(expression), compile_one, vocabulary.clock)
 
 
 class Filter:
-    def __init__(self, tree: Expression, vocabulary: Vocabulary) -> None:
+    def __init__(
+        self, tree: Expression, compile_one: Callable[[Comparison], Search], clock: RelativeClock
+    ) -> None:
         self._check: _Check
         self._search, self._operands = None, []
-        self._clock = vocabulary.clock
+        self._clock = clock
         if isinstance(tree, Comparison):
-            self._check = self._search = compile_comparison(tree, vocabulary)
+            self._check = self._search = compile_one(tree)
         else:
-            self._operands = [Filter(operand, vocabulary) for operand in tree.operands]
+            self._operands = [Filter(operand, compile_one, clock) for operand in tree.operands]
             self._check = _combine(tree.operator, [operand._check for operand in self._operands])
 
     def matches(self, packet: Packet) -> bool:
-        """Call it for every packet in order: `time_relative` counts from the first."""
-        if self._clock.start is None:  # here, since && and || may skip the part that reads it
-            self._clock.start = packet.time or 0.0
+        """Call it for every packet in order, for the sake of `time_delta`. Raises `PatternTimeout`."""
+        self._clock.advance(packet)  # here, since && and || may skip the part that reads it
         return bool(self._check(packet))
 
     def highlights(self, packet: Packet) -> set[Highlight]:

@@ -26,6 +26,10 @@ class Lookup(Protocol):
     def search(self, test_of: TestOf) -> Search: ...
 
 
+def types_of(lookups: Sequence[Lookup]) -> list[ValueType]:
+    return list({each: None for lookup in lookups for path in lookup.paths.values() for each in path.types})
+
+
 def _tests(paths: Mapping[Any, FieldPath], test_of: TestOf) -> tuple[dict[Any, Test], Test]:
     """A test for each path, and one for the layers and dialects that have none of their own."""
     tests = {key: path.applied(test_of(path)) for key, path in paths.items()}
@@ -50,18 +54,6 @@ class PacketKey(CommonKey):
     def only_where(self, holds: Callable[[Packet], bool]) -> "PacketKey":
         get = self.get
         return PacketKey(lambda packet: get(packet) if holds(packet) else None, *self.paths[None].types)
-
-
-class RelativeClock:
-    """Gives the seconds that the views show. It starts at the first packet that its filter sees."""
-
-    def __init__(self) -> None:
-        self.start: float | None = None
-
-    def read(self, packet: Packet) -> float | None:
-        if packet.time is None:
-            return None
-        return round(packet.time - (self.start or 0.0), 6)  # a float of today's date holds no more
 
 
 class MessageKey(CommonKey):

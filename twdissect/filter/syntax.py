@@ -17,10 +17,13 @@ _GRAMMAR = r"""
 ?all_of: term (("&&" | "and"i) term)*
 ?term: ("!" | "not"i) term              -> negation
      | "(" any_of ")"                   -> group
-     | WORD                             -> presence
-     | WORD operator value              -> comparison
-     | WORD "in"i members               -> member
-     | WORD "not"i "in"i members        -> no_member
+     | subject                          -> presence
+     | subject operator (value | field) -> comparison
+     | subject "in"i members            -> member
+     | subject "not"i "in"i members     -> no_member
+subject: (word | field) (("&" | "bitwise_and"i | "bitand"i) word)?
+word: WORD
+field: FIELD
 !operator: "==" | "!=" | "<" | "<=" | ">" | ">=" | "~"
      | "eq"i | "ne"i | "lt"i | "le"i | "gt"i | "ge"i | "contains"i | "matches"i
 members: "{" element (","? element)* "}"
@@ -29,13 +32,14 @@ value: WORD | STRING
 
 WORD: /(?:[\w:\/@+?-]|\.(?!\.))+/
 STRING.2: /r?"(?:[^"\\]|\\.)*"|r?'(?:[^'\\]|\\.)*'/s
+FIELD: /\$\{[\w.-]+\}/
 %ignore /\s+/
 """
 _SPELLINGS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "~": "matches"}
-_ESCAPE = re.compile(r"""\\(?:[\\"'nrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5})""")
+_ESCAPE = re.compile(r"""(\\(?:[\\"'nrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}))""")
 _COMMON_MISTAKES = {
     "=": "write == to compare",
-    "&": "write && or 'and'",
+    "$": "write a field as ${name}",
     "|": "write || or 'or'",
     '"': "this quote is never closed",
     "'": "this quote is never closed",
@@ -48,6 +52,19 @@ class Word(NamedTuple):
     text: str
     column: int
     is_quoted: bool = False
+    is_field: bool = False  # written as ${name}
+    escaped: str = ""  # quoted text as it was typed, unless it is raw
+
+    @property
+    def data(self) -> bytes:
+        """The text as UTF-8, but each `\\xff` as that byte."""
+        pieces = _ESCAPE.split(self.escaped) if self.escaped else [self.text]
+        for index in range(1, len(pieces), 2):
+            is_high_byte = pieces[index][1] == "x" and int(pieces[index][2:], 16) > 0x7F
+            pieces[index] = (
+                chr(0xDC00 + int(pieces[index][2:], 16)) if is_high_byte else _unescape(pieces[index])
+            )
+        return re.sub("[\ud800-\udc7f\udd00-\udfff]", "?", "".join(pieces)).encode(errors="surrogateescape")
 
 
 class Interval(NamedTuple):
@@ -62,6 +79,7 @@ class Comparison(NamedTuple):
     operator: Word | None = None
     values: tuple[Word | Interval, ...] = ()
     depth: int = 0
+    mask: Word | None = None  # after `&`
 
 
 class LogicalOperation(NamedTuple):
@@ -145,17 +163,26 @@ class _Builder(Transformer[Token, Expression]):
     def group(self, inner: Expression) -> Expression:
         return inner._replace(depth=_depth(inner))
 
-    def presence(self, name: Token) -> Comparison:
-        return Comparison(_word(name))
+    def subject(self, name: Word, mask: Word | None = None) -> Comparison:
+        return Comparison(name, mask=mask)
 
-    def comparison(self, name: Token, operator: Word, value: Word) -> Comparison:
-        return Comparison(_word(name), operator, (value,))
+    def word(self, token: Token) -> Word:
+        return _word(token)
 
-    def member(self, name: Token, members: tuple[Word | Interval, ...]) -> Comparison:
-        return Comparison(_word(name), _word(name)._replace(text="=="), members)
+    def field(self, token: Token) -> Word:
+        return _word(token)._replace(text=token[2:-1], is_field=True)
 
-    def no_member(self, name: Token, members: tuple[Word | Interval, ...]) -> Comparison:
-        return Comparison(_word(name), _word(name)._replace(text="!="), members)
+    def presence(self, subject: Comparison) -> Comparison:
+        return subject
+
+    def comparison(self, subject: Comparison, operator: Word, value: Word) -> Comparison:
+        return subject._replace(operator=operator, values=(value,))
+
+    def member(self, subject: Comparison, members: tuple[Word | Interval, ...]) -> Comparison:
+        return subject._replace(operator=Word("==", subject.name.column), values=members)
+
+    def no_member(self, subject: Comparison, members: tuple[Word | Interval, ...]) -> Comparison:
+        return subject._replace(operator=Word("!=", subject.name.column), values=members)
 
     def operator(self, token: Token) -> Word:
         return _word(token)._replace(text=_SPELLINGS.get(token.lower(), token.lower()))
@@ -169,8 +196,9 @@ class _Builder(Transformer[Token, Expression]):
     def value(self, token: Token) -> Word:
         if token.type == "WORD":
             return _word(token)
-        text = token[2:-1] if token.startswith("r") else _unescape(token[1:-1])
-        return Word(text, _word(token).column, is_quoted=True)
+        if token.startswith("r"):
+            return Word(token[2:-1], _word(token).column, is_quoted=True)
+        return Word(_unescape(token[1:-1]), _word(token).column, is_quoted=True, escaped=token[1:-1])
 
 
 @cache

@@ -7,17 +7,17 @@ is masked, and an enum's unknown value is a number. Such a value fails the test 
 import ipaddress
 import operator
 import re
-import warnings
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
-from twdissect.filter.errors import FilterError, excerpt
+from twdissect.filter.patterns import compile_pattern
 from twdissect.filter.syntax import Word
+from twdissect.wire.field import MASK
 
 Test = Callable[[Any], Any]
 
-_RELATIONS = {"==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
+RELATIONS = {"==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _NUMBER = re.compile(
     r"[-+]?(?:0x[\da-f]{1,32}|0b[01]{1,64}|\d{1,32}(\.\d*)?(e[-+]?\d+)?|(\.\d+))", re.I | re.A
 )
@@ -36,6 +36,11 @@ class ValueType:
 
     noun = "a group of fields"
     words: Collection[str] = ()  # the values that it knows by name
+    compared_as: str | None = None  # two fields can be compared if this is the same for both
+
+    def comparable(self, value: Any) -> Iterable[Any]:
+        """The value in the form in which it is held against another field's, if it has one."""
+        return (value,) if isinstance(value, str) else ()
 
     def presence(self) -> Test:
         return lambda value: True
@@ -46,11 +51,16 @@ class ValueType:
 
 class NumberType(ValueType):
     noun = "a number"
+    compared_as = "number"
+
+    def comparable(self, value: Any) -> Iterable[Any]:
+        number = value if type(value) is int else self.number_of(value)
+        return () if number is None else (number,)
 
     def test(self, relation: str, word: Word) -> Test:
-        if relation not in _RELATIONS:
+        if relation not in RELATIONS:
             raise NotComparable
-        holds, wanted, number_of = _RELATIONS[relation], self.read(word), self.number_of
+        holds, wanted, number_of = RELATIONS[relation], self.read(word), self.number_of
 
         def test(value: Any) -> bool:
             number = value if type(value) is int else number_of(value)
@@ -84,15 +94,16 @@ class BooleanType(NumberType):
 
 class TextType(ValueType):
     noun = "text in quotes"
+    compared_as = "text"
 
     def test(self, relation: str, word: Word) -> Test:
         wanted = word.text
         if relation == "matches":
-            search = _pattern(word).search
+            search = compile_pattern(word)
             return lambda value: isinstance(value, str) and search(value)
         if relation != "contains" and not word.is_quoted and _number(wanted) is not None:
             raise NotComparable(word)
-        holds = _RELATIONS.get(relation, operator.contains)
+        holds = RELATIONS.get(relation, operator.contains)
         return lambda value: isinstance(value, str) and holds(value, wanted)
 
 
@@ -105,7 +116,7 @@ class KeywordType(TextType):
         self.words = words
 
     def test(self, relation: str, word: Word) -> Test:
-        if relation not in _RELATIONS:
+        if relation not in RELATIONS:
             return super().test(relation, word)
         if relation != "==":
             raise NotComparable
@@ -122,7 +133,7 @@ class EnumType(NumberType):
         self.words = self.numbers = {name: number for number, name in names.items()}
 
     def test(self, relation: str, word: Word) -> Test:
-        return super().test(relation, word) if relation in _RELATIONS else TEXT.test(relation, word)
+        return super().test(relation, word) if relation in RELATIONS else TEXT.test(relation, word)
 
     def read(self, word: Word) -> float:
         return self.numbers[word.text] if word.text in self.numbers else super().read(word)
@@ -158,29 +169,42 @@ class FlagsType(EnumType):
 
 class HexType(ValueType):
     noun = "bytes in hex"
+    compared_as = "bytes"
+
+    def comparable(self, value: Any) -> Iterable[Any]:
+        data = hex_bytes(value) if isinstance(value, str) else None
+        return () if data is None else (data,)
 
     def test(self, relation: str, word: Word) -> Test:
         if relation == "matches":
-            return TEXT.test(relation, word)
+            in_bytes, in_digits = self.matches_bytes(word), TEXT.test(relation, word)
+            return lambda value: in_bytes(value) or in_digits(value)
         if relation not in ("==", "contains"):
             raise NotComparable
-        if _HEX.fullmatch(word.text):
-            wanted = re.sub(r"^0x|\W", "", word.text.lower())
-        elif word.is_quoted and relation == "contains":
-            wanted = word.text.encode(errors="replace").hex()
-        else:
-            raise NotComparable(word)
+        wanted = hex_bytes(word.text)
+        if wanted is None:
+            if not (word.is_quoted and relation == "contains"):
+                raise NotComparable(word)
+            wanted = word.data
+        digits = wanted.hex()
         if relation == "==":
-            return lambda value: value == wanted
-        on_a_byte = re.compile(f"(?:..)*?{wanted}").match
-        return lambda value: isinstance(value, str) and wanted in value and on_a_byte(value)
+            return lambda value: value == digits
+        return lambda value: any(wanted in data for data in self.comparable(value))
+
+    def matches_bytes(self, word: Word) -> Test:
+        search = bytes_pattern(word)
+        return lambda value: any(map(search, self.comparable(value)))
 
 
 class AddressType(ValueType):
     noun = "an IP address or network"
+    compared_as = "address"
+
+    def comparable(self, value: Any) -> Iterable[Any]:
+        return (ipaddress.ip_address(value).packed,) if isinstance(value, str) and value != MASK else ()
 
     def test(self, relation: str, word: Word) -> Test:
-        if relation not in _RELATIONS:
+        if relation not in RELATIONS:
             return TEXT.test(relation, word)
         try:
             network = ipaddress.ip_network(word.text, strict=False)
@@ -196,7 +220,7 @@ class AddressType(ValueType):
             if relation == "==" or address.version != network.version:
                 return address in network
             edge = network[0 if relation in ("<", ">=") else -1]
-            return bool(_RELATIONS[relation](int(address), int(edge)))
+            return bool(RELATIONS[relation](int(address), int(edge)))
 
         return lambda value: isinstance(value, str) and test(value)
 
@@ -206,10 +230,34 @@ class EitherEndType(ValueType):
 
     def __init__(self, type_: ValueType) -> None:
         self.type_, self.noun = type_, type_.noun
+        self.compared_as = self.type_.compared_as
+
+    def comparable(self, value: Any) -> Iterable[Any]:
+        return [each for end in value for each in self.type_.comparable(end)]
 
     def test(self, relation: str, word: Word) -> Test:
         test = self.type_.test(relation, word)
         return lambda ends: test(ends[0]) or test(ends[1])
+
+
+class MaskedType(NumberType):
+    """Some bits of a number, as `&` picks them."""
+
+    def __init__(self, whole: NumberType, mask: int) -> None:
+        self.whole, self.mask = whole, mask
+
+    def presence(self) -> Test:
+        return self.number_of
+
+    def read(self, word: Word) -> float:
+        return self.whole.read(word)
+
+    def test(self, relation: str, word: Word) -> Test:
+        test = NUMBER.test(relation, Word(str(self.read(word)), word.column))
+        return lambda value: test(self.number_of(value))
+
+    def number_of(self, value: Any) -> float | None:
+        return next((int(number) & self.mask for number in self.whole.comparable(value)), None)
 
 
 def _number(text: str) -> float | None:
@@ -219,13 +267,13 @@ def _number(text: str) -> float | None:
     return float(text) if any(found.groups()) else int(text, 10 if text.lstrip("+-").isdigit() else 0)
 
 
-def _pattern(word: Word) -> re.Pattern[str]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            return re.compile(word.text, re.IGNORECASE)  # as in Wireshark
-    except (re.error, ValueError, OverflowError, RecursionError) as error:
-        reason = error.msg if isinstance(error, re.error) else "it is too large or too deep"
-        raise FilterError(f"{excerpt(word.text)} is no regular expression: {reason}", word.column) from None
+def hex_bytes(text: str) -> bytes | None:
+    return bytes.fromhex(re.sub(r"^0x|\W", "", text.lower())) if _HEX.fullmatch(text) else None
+
+
+def bytes_pattern(word: Word) -> Test:
+    search = compile_pattern(word, word.data.decode("latin-1"))
+    return lambda data: search(data.decode("latin-1"))
 
 
 GROUP, NUMBER, BOOLEAN, TEXT, HEX, ADDRESS = (

@@ -16,10 +16,10 @@ from twdissect.filter.lookups import (
     MessageKey,
     NoteKey,
     PacketKey,
-    RelativeClock,
     SnapshotKey,
 )
 from twdissect.filter.syntax import Word
+from twdissect.filter.times import TIME, RelativeClock
 from twdissect.filter.value_types import (
     ADDRESS,
     BOOLEAN,
@@ -81,6 +81,9 @@ class Vocabulary:
             return lookups
         raise FilterError(self._advice(name.text), name.column)
 
+    def knows(self, name: str) -> bool:
+        return name in self.keys or name in self._names_under(name.partition(".")[0])
+
     def fields_under(self, name: str) -> list[str]:
         names = self.keys | self._names_under(name.partition(".")[0])
         return [each for each in _listed(names) if each.startswith(f"{name}.")]
@@ -105,10 +108,13 @@ class Vocabulary:
         return f"{unknown}; {advice or 'twdissect explain lists the messages and items'}"
 
     def _packet_keys(self) -> dict[str, PacketKey]:
-        numbers = ("frame", "time", "sport", "dport", "length", "connection")
+        numbers = ("frame", "sport", "dport", "length", "connection")
         own = {
             **{key: PacketKey(key, NUMBER) for key in numbers},
-            "time_relative": PacketKey(self.clock.read, NUMBER),
+            "time": PacketKey("time", TIME),
+            "time_relative": PacketKey(self.clock.since_start, NUMBER),
+            "time_delta": PacketKey(self.clock.since_previous, NUMBER),
+            "player": PacketKey("player", TEXT),
             **{key: PacketKey(key, ADDRESS) for key in ("src", "dst")},
             "port": PacketKey(
                 lambda packet: packet.src and (packet.sport, packet.dport), EitherEndType(NUMBER)
@@ -125,6 +131,7 @@ class Vocabulary:
         keys: dict[str, Lookup] = {
             **self._packet_keys(),
             **{key: MessageKey(key, *types) for key, types in self.message_keys.items()},
+            "uncertain": MessageKey("uncertain", BOOLEAN),
             "note": NoteKey("code", codes),
             "note.code": NoteKey("code", codes),
             "note.severity": NoteKey("severity", severities),

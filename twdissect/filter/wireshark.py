@@ -11,7 +11,7 @@ _LENGTH = "write length, which is the UDP or TCP payload's"
 _CONNECTION = "write connection, which counts game traffic only, from 1"
 HINTS = {
     "frame.time_relative": "write time_relative, which counts from the first game packet",
-    "frame.time": "write time for seconds since 1970, or time_relative for those that the views show",
+    "frame.time_delta": "write time_delta, which counts from the game packet before",
     **dict.fromkeys(("frame.len", "ip.len", "udp.length", "tcp.len"), _LENGTH),
     **dict.fromkeys(("udp.stream", "tcp.stream"), _CONNECTION),
 }
@@ -27,7 +27,7 @@ _PROTOCOLS: dict[str, tuple[Callable[[Packet], bool], Mapping[str, str]]] = {
 
 
 def aliases(own: Mapping[str, PacketKey]) -> dict[str, PacketKey]:
-    found = {"frame.number": own["frame"], "frame.time_epoch": own["time"]}
+    found = {"frame.number": own["frame"], "frame.time": own["time"], "frame.time_epoch": own["time"]}
     for protocol, (is_carried, fields) in _PROTOCOLS.items():
         found[protocol] = PacketKey("frame", GROUP).only_where(is_carried)
         found |= {f"{protocol}.{field}": own[key].only_where(is_carried) for field, key in fields.items()}

@@ -1,0 +1,50 @@
+"""`frame contains` and `frame matches`, which search a packet's decoded bytes."""
+
+from contextlib import suppress
+
+from twdissect.filter.errors import FilterError
+from twdissect.filter.lookups import Search
+from twdissect.filter.syntax import Word
+from twdissect.filter.value_types import Test, bytes_pattern, hex_bytes
+from twdissect.model import Packet
+from twdissect.tree import field_tree, is_masked
+from twdissect.wire.field import Reading
+
+
+def search_frame(relation: str, word: Word, reading: Reading) -> Search:
+    test = bytes_pattern(word) if relation == "matches" else _contains(word, reading.encoding)
+
+    def search(packet: Packet) -> list[tuple[str, str]]:
+        if not test(_decoded(packet)):
+            return []
+        return [("", "")] if reading.show_secrets or test(_without_secrets(packet, reading)) else []
+
+    return search
+
+
+def _contains(word: Word, code_page: str) -> Test:
+    data = word.data if word.is_quoted else hex_bytes(word.text)
+    if data is None:
+        raise FilterError("frame contains takes text in quotes, or bytes in hex", word.column)
+    in_code_page = data  # as Metin2 sends text
+    if word.is_quoted and data == word.text.encode(errors="replace"):
+        with suppress(UnicodeError):
+            in_code_page = word.text.encode(code_page)
+    return lambda decoded: data in decoded or in_code_page in decoded
+
+
+def _decoded(packet: Packet) -> bytes:
+    parts = [*packet.head, *(part for message in packet.messages for part in message.parts)]
+    return b"".join([*(part.data for part in parts), packet.extra, *(part.data for part in packet.tail)])
+
+
+def _without_secrets(packet: Packet, reading: Reading) -> bytes:
+    """What is masked in the views is not found either."""
+    pieces = []
+    for branch in field_tree(packet):
+        data = bytearray(branch.data if branch.parts else b"")
+        for node in branch.walk():
+            if is_masked(node, reading):
+                data[node.start - branch.start : node.end - branch.start] = bytes(node.end - node.start)
+        pieces.append(data)
+    return b"".join(pieces)
