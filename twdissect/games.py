@@ -1,10 +1,12 @@
 """The list of games. Each is a package with the same few modules, imported only when it is needed.
 
 `flow.GameFlow` dissects its traffic, `exports` draws chat, positions and maps from its packets,
-and `reference` says what filters and `explain` cannot read from its layers.
+and `reference` says what filters and `explain` cannot read from its layers. A game may also have
+`brief`, with its own phrases for that view.
 """
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import Any, NamedTuple
 
 
@@ -19,6 +21,9 @@ class Game(NamedTuple):
 
     def module(self, name: str) -> Any:
         return import_module(f"{self.package}.{name}")
+
+    def has_module(self, name: str) -> bool:
+        return find_spec(f"{self.package}.{name}") is not None
 
 
 GAMES: list[Game] = []

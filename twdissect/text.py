@@ -1,5 +1,7 @@
 """Outside text made safe to show, and the wording that several stages share."""
 
+from collections.abc import Mapping
+
 DEFAULT_CODE_PAGE = "cp1252"
 
 _ASCII_OR_DOT = bytes(byte if 0x20 <= byte < 0x7F else ord(".") for byte in range(256))
@@ -38,6 +40,10 @@ def count_bytes(count: int) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def player_tag(number: int, names: Mapping[int, str]) -> str:
+    return f"<{printable(names.get(number) or str(number))}>"
 
 
 def endpoint(host: str, port: int | None) -> str:

@@ -1,4 +1,8 @@
-from tests.support import CAPTURES, run
+import subprocess
+
+import pytest
+
+from tests.support import CAPTURES, needs, run
 from twdissect.layers import Chunk07, Header07, v07
 
 
@@ -36,3 +40,36 @@ def test_repeats_are_counted():
 def test_a_packet_without_messages_says_what_it_asks():
     packet = Header07(flags=["resend"], token=1)
     assert "no messages (flags: resend)" in run("decode", bytes(packet).hex(), "-b", "--as", "0.7").stdout
+
+
+@pytest.mark.parametrize(
+    ("message", "said"),
+    [
+        (v07.Input(input={"direction": -1, "jump": True, "fire": 3}), "input left+jump+fire"),
+        (v07.Input(input={"fire": 2}), "input"),
+        (v07.SnapEmpty(tick=248, delta_tick=249), "snap_empty tick=248"),
+        (v07.SvKillMsg(killer=1, victim=2, weapon=3), "sv_kill_msg <1> killed <2> with grenade"),
+        (v07.SvKillMsg(killer=2, victim=2, weapon=-1), "sv_kill_msg <2> died"),
+    ],
+)
+def test_it_tells_what_happened(message, said):
+    packet = Header07(token=1) / Chunk07(vital=1, sequence=1) / message
+    assert run("decode", bytes(packet).hex(), "-b", "--as", "0.7").stdout.endswith(f"0.7  {said}\n")
+
+
+def test_a_player_has_a_name_in_place_of_a_number():
+    text = "\n".join(brief("full_075.pcap"))
+    assert "sv_kill_msg <cora_7> chose to die" in text
+    assert "sv_emoticon <cora_7> sorry" in text
+
+
+@needs("tshark")
+@pytest.mark.parametrize("time_format", ["a", "ad", "u", "ud", "d", "dd", "e"])
+def test_times_are_as_tshark_prints_them(time_format):
+    capture = CAPTURES / "wrongpw_065.pcap"
+    command = ["tshark", "-r", capture, "-t", time_format, "-Y", "frame.number != 3"]
+    theirs = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
+    ours = brief(capture.name, "-t", time_format, "-Y", "frame != 3")
+    assert [line.partition("10.77.")[0].split() for line in ours] == [
+        line.partition("10.77.")[0].split() for line in theirs
+    ]

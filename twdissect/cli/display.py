@@ -3,22 +3,28 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import TYPE_CHECKING, Any, TextIO
+from typing import Any, TextIO
 
 import click
 
 from twdissect.capture.records import IDLE, Idle
-from twdissect.cli.options import Callback, dissection_options, shared, terminal_options, with_options
+from twdissect.cli.options import (
+    Callback,
+    compiled_filter,
+    dissection_options,
+    filter_option,
+    shared,
+    show_secrets_option,
+    terminal_options,
+    with_options,
+)
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
 from twdissect.dissector.batches import batches
 from twdissect.model import Packet
 from twdissect.settings import Settings
 from twdissect.text import counted
-from twdissect.wire.registry import Registry
-
-if TYPE_CHECKING:
-    from twdissect.filter import Filter
+from twdissect.views.time_column import TIME_FORMATS, TimeColumn
 
 BATCH = 32  # packets rendered in a row; many more would not stay in the processor's cache
 NOTE_WAS_RAISED = 3
@@ -36,14 +42,17 @@ class Display(Run):
         hex_dump: bool,
         expression: str | None,
         fail_on: str | None,
+        time_format: str,
     ) -> None:
         super().__init__(settings, terminal)
         if brief and (json or verbose):
             raise click.UsageError(f"--brief and {'--json' if json else '-V'} are two views; choose one")
         self.lists_items = verbose or settings.full_snapshots
         self.is_brief, self.is_json, self.dumps_hex = brief, json, hex_dump
-        self.filter = None if expression is None else _compile(expression, settings.registry)
+        self.filter = compiled_filter(expression, settings, terminal)
         self.failing_severities = _FAILING_SEVERITIES[fail_on]
+        self.time_format = time_format
+        self.times: TimeColumn | None = None  # of a text view
         self.has_failed = False
         self.shown = 0
         self.is_quiet = False  # the packets are chosen, but not printed
@@ -81,6 +90,8 @@ class Display(Run):
             severities = {note.severity for packet in packets for note in packet.notes}
             self.has_failed |= not severities.isdisjoint(self.failing_severities)
         self.shown += len(chosen)
+        if self.times:
+            self.times.see(packets)
         if self.on_chosen:
             self.on_chosen(packets, chosen)
         return chosen
@@ -104,7 +115,15 @@ class Display(Run):
             return lambda packets: stream.buffer.write(lines(packets))
         from twdissect.views.look import Look
 
-        look = Look(self.terminal.width, self.terminal.has_color, self.settings, start, self.dumps_hex)
+        look = Look(
+            self.terminal.width,
+            self.terminal.has_color,
+            self.settings,
+            start,
+            self.dumps_hex,
+            self.time_format,
+        )
+        self.times = look.times
         if self.is_brief:
             from twdissect.views.brief import Brief
 
@@ -117,20 +136,19 @@ class Display(Run):
         return lambda packets: stream.write("".join(map(render, packets)))
 
 
-def _compile(expression: str, registry: Registry) -> "Filter":
-    from twdissect.filter import FilterError, compile_filter
-
-    try:
-        return compile_filter(expression, registry)
-    except FilterError as error:
-        is_drawable = error.column and expression.isprintable()
-        pointer = f"\n  {expression}\n  {'^':>{error.column}}" if is_drawable else ""
-        raise click.UsageError(f"-Y: {error}{pointer}") from None
-
-
 def display_options(command: Callback) -> Callback:
     """Passes `display`."""
-    own = ("settings", "terminal", "verbose", "brief", "json", "hex_dump", "expression", "fail_on")
+    own = (
+        "settings",
+        "terminal",
+        "verbose",
+        "brief",
+        "json",
+        "hex_dump",
+        "expression",
+        "fail_on",
+        "time_format",
+    )
 
     @wraps(command)
     def callback(**given: Any) -> None:
@@ -143,9 +161,17 @@ def display_options(command: Callback) -> Callback:
         shared("-b", "--brief", is_flag=True, help="One line per packet."),
         shared("--json", is_flag=True, help="One JSON object per packet."),
         shared("-x", "hex_dump", is_flag=True, help="Add a hex dump, in which nothing is masked."),
-        shared("-Y", "expression", metavar="EXPR", help="Display filter, as in Wireshark."),
+        filter_option,
+        shared(
+            "-t",
+            "time_format",
+            metavar="FORMAT",
+            type=click.Choice(TIME_FORMATS),
+            default="r",
+            help="Time, as in tshark: r, a, ad, u, ud, d, dd or e.",
+        ),
         shared("--full-snapshots", is_flag=True, help="List every item of a snapshot, changed or not."),
-        shared("--show-secrets", is_flag=True, help="Do not mask passwords."),
+        show_secrets_option,
         shared(
             "--fail-on",
             metavar="LEVEL",

@@ -1,12 +1,16 @@
-"""One line per packet: each message's name, with the fields that its layer calls its gist."""
+"""One line per packet: each message's name, the players that it names, and its layer's gist.
 
-from collections.abc import Mapping
+A game's `brief` module may have a phrase of its own for a message.
+"""
+
+from collections.abc import Callable, Mapping
 from functools import cache
 from itertools import groupby
 from typing import Any
 
+from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Message, Note, Packet
-from twdissect.text import count_bytes, printable, quoted
+from twdissect.text import count_bytes, player_tag, printable, quoted
 from twdissect.views.folding import fold
 from twdissect.views.hexdump import dumps
 from twdissect.views.look import ByConnection, Look, route
@@ -16,21 +20,25 @@ from twdissect.wire.meanings import is_player
 
 NARROWEST_WITH_HOSTS = 110
 
+Phrase = Callable[[Message, Mapping[int, str]], str]
+
 
 class Brief:
     def __init__(self, look: Look, fits_width: bool = False) -> None:
         """With `fits_width`, as on a terminal, a long line runs on under its messages."""
         self.look, self.pens, self.fits_width = look, look.pens, fits_width
         self.faint = look.pens["faint"]
-        self.without_gist: set[type[Layer] | None] = set()
-        self.templates = ByConnection(self._templates)
+        self.phrases: dict[type[Layer] | None, Phrase | None] = {}  # None where the name says it all
+        self.templates = ByConnection(self._template)
 
     def summary(self, packet: Packet) -> str:
         """The messages and the notes."""
         said = []
         for message in packet.messages:
-            is_just_a_name = message.layer in self.without_gist
-            text = message.name if is_just_a_name else self._message(message, packet.names)
+            if message.layer not in self.phrases:
+                self.phrases[message.layer] = self._phrase_for(message, packet.dialect)
+            phrase = self.phrases[message.layer]
+            text = phrase(message, packet.names) if phrase else message.name
             said.append(f"{text} {self.pens['warning']('(uncertain)')}" if message.uncertain else text)
         if len(said) > 2:
             runs = ((text, len(list(run))) for text, run in groupby(said))
@@ -40,11 +48,7 @@ class Brief:
 
     def render(self, packet: Packet) -> str:
         text = self.summary(packet)
-        timed, timeless = self.templates.of(packet)
-        if packet.time is None:
-            line = timeless % (packet.frame, text)
-        else:
-            line = timed % (packet.frame, packet.time - self.look.start, text)
+        line = self.templates.of(packet) % (packet.frame, self.look.seconds(packet), text)
         if self.fits_width:
             line = fold(line.removesuffix(f"{text}\n"), text, self.look.width) + "\n"
         if self.look.dumps_hex:
@@ -54,27 +58,33 @@ class Brief:
                 )
         return line
 
-    def _templates(self, packet: Packet) -> tuple[str, str]:
-        """The line for a packet with a time, and for one without."""
+    def _template(self, packet: Packet) -> str:
         has_hosts = not self.fits_width or self.look.width >= NARROWEST_WITH_HOSTS
         rest = (
             f"  {self.pens[packet.direction](route(packet, has_hosts))}  {self.faint(packet.dialect)}  %s\n"
         )
-        return self.faint("%4d %7.3f") + rest, self.faint("%4d        ") + rest
+        return self.faint("%4d %7s") + rest
 
-    def _message(self, message: Message, names: Mapping[int, str]) -> str:
+    def _phrase_for(self, message: Message, dialect: str) -> Phrase | None:
+        game, name = GAME_OF_DIALECT[dialect], message.name
+        if name == "unknown":
+            return _unknown
+        if game.has_module("brief") and (own := game.module("brief").PHRASES.get(name)):
+            return lambda message, names: f"{name} {said}" if (said := own(message, names)) else name
         layer = message.layer
-        if message.name == "unknown":
-            return "unknown" if message.id is None else f"unknown {printable(str(message.id))}"
-        if not (layer and layer.gist):
-            self.without_gist.add(layer)
-            return message.name
-        words = [self.pens["title"](message.name)]
-        for label, is_player_id, is_text in _gist(layer):
+        return self._gist if layer and (layer.gist or _other_players(layer)) else None
+
+    def _gist(self, message: Message, names: Mapping[int, str]) -> str:
+        layer = message.layer or Layer
+        words = [self.pens["title"](message.name) if layer.gist else message.name]
+        for label in _other_players(layer):
+            if isinstance(number := message.fields.get(label), int) and number in names:
+                words.append(player_tag(number, names))
+        for label, is_player_id, is_text in _gist_fields(layer):
             value: Any = message.fields.get(label)
             if is_player_id and isinstance(value, int):
                 if value >= 0:
-                    words.append(f"<{printable(names.get(value) or str(value))}>")
+                    words.append(player_tag(value, names))
             elif isinstance(value, str):
                 words.append(quoted(value) if is_text else printable(value))
             elif value is not None:
@@ -94,6 +104,17 @@ class Brief:
         )
 
 
+def _unknown(message: Message, names: Mapping[int, str]) -> str:
+    return "unknown" if message.id is None else f"unknown {printable(str(message.id))}"
+
+
+@cache
+def _other_players(layer: type[Layer]) -> list[str]:
+    """The fields that hold a player's id, unless the gist has a player or a name already."""
+    players = [field.label for field in fields_of(layer) if is_player(field)]
+    return [] if {*players, "name"} & {*layer.gist} else players
+
+
 def _finding(note: Note) -> str:
     return f"{note.severity} {note.code}: {printable(note.finding)}"
 
@@ -105,7 +126,7 @@ def _plain(value: Any) -> str:
 
 
 @cache
-def _gist(layer: type[Layer]) -> list[tuple[str, bool, bool]]:
+def _gist_fields(layer: type[Layer]) -> list[tuple[str, bool, bool]]:
     """Each gist field's label, whether it is a player's id, and whether it is text."""
     fields = {field.label: field for field in fields_of(layer)}
     return [

@@ -8,6 +8,7 @@ from twdissect.model import Packet
 from twdissect.settings import Settings
 from twdissect.text import endpoint
 from twdissect.views.theme import Pens
+from twdissect.views.time_column import TimeColumn
 from twdissect.wire.field import Reading
 
 T = TypeVar("T")
@@ -15,15 +16,19 @@ T = TypeVar("T")
 
 class Look:
     def __init__(
-        self, width: int, has_color: bool, settings: Settings, start: float | None, dumps_hex: bool
+        self,
+        width: int,
+        has_color: bool,
+        settings: Settings,
+        start: float | None,
+        dumps_hex: bool,
+        time_format: str = "r",
     ) -> None:
         self.width, self.dumps_hex = width, dumps_hex
         self.pens = Pens(has_color)
         self.reading = Reading(settings.encoding, settings.show_secrets, errors="replace")
-        self.start = start or 0.0  # the time of the first game packet
-
-    def seconds(self, packet: Packet) -> str:
-        return "" if packet.time is None else f"{packet.time - self.start:.3f}"
+        self.times = TimeColumn(time_format, start or 0.0)  # `start` is the first game packet's
+        self.seconds = self.times.text
 
 
 class ByConnection(dict[tuple[int, str, str], T]):

@@ -1,0 +1,47 @@
+"""What --brief says of the messages whose fields only make sense together: inputs, snapshots and kills."""
+
+from collections.abc import Mapping
+
+from twdissect.model import Message
+from twdissect.teeworlds.layers.enums import WEAPON
+from twdissect.text import player_tag
+
+_DIRECTIONS = {-1: "left", 1: "right"}
+_DEATHS_WITHOUT_WEAPON = {-1: "died", -2: "chose to die", -3: "was taken out of the game"}  # `gamecontext.h`
+
+
+def _keys(message: Message, names: Mapping[int, str]) -> str:
+    keys = message.fields.get("input")
+    if not isinstance(keys, dict):
+        return ""
+    pressed = [_DIRECTIONS[keys["direction"]]] if keys.get("direction") in (-1, 1) else []
+    if keys.get("jump"):
+        pressed.append("jump")
+    if isinstance(fire := keys.get("fire"), int) and fire & 1:  # it counts presses and releases
+        pressed.append("fire")
+    if keys.get("hook"):
+        pressed.append("hook")
+    return "+".join(pressed)
+
+
+def _tick(message: Message, names: Mapping[int, str]) -> str:
+    fields = message.fields
+    if not isinstance(tick := fields.get("tick"), int):
+        return ""
+    if isinstance(part := fields.get("part"), int) and isinstance(count := fields.get("num_parts"), int):
+        return f"tick={tick} part {part + 1}/{count}"
+    return f"tick={tick}"
+
+
+def _kill(message: Message, names: Mapping[int, str]) -> str:
+    killer, victim, weapon = (message.fields.get(label) for label in ("killer", "victim", "weapon"))
+    if not (isinstance(killer, int) and isinstance(victim, int) and isinstance(weapon, int)):
+        return ""
+    how = "" if weapon in _DEATHS_WITHOUT_WEAPON else f" with {WEAPON.names.get(weapon, f'weapon {weapon}')}"
+    if killer != victim and killer >= 0:
+        return f"{player_tag(killer, names)} killed {player_tag(victim, names)}{how}"
+    return f"{player_tag(victim, names)} {_DEATHS_WITHOUT_WEAPON.get(weapon, 'died')}{how}"
+
+
+# By the message's name. A user's layer of that name may have other fields, hence the checks above.
+PHRASES = {"input": _keys, "snap": _tick, "snap_single": _tick, "snap_empty": _tick, "sv_kill_msg": _kill}
