@@ -46,7 +46,7 @@ def field_tree(packet: Packet) -> list[Branch]:
     if covered < len(packet.wire):  # these bytes are explained in another buffer, or in a later packet
         wire = Buffer(WIRE, packet.wire)
         payload = Branch(
-            "payload",
+            PAYLOAD,
             wire,
             covered,
             len(wire.data),

@@ -45,7 +45,7 @@ def test_a_packet_without_messages_says_what_it_asks():
 @pytest.mark.parametrize(
     ("message", "said"),
     [
-        (v07.Input(input={"direction": -1, "jump": True, "fire": 3}), "input left+jump+fire"),
+        (v07.Input(input={"direction_": -1, "jump": True, "fire": 3}), "input left+jump+fire"),
         (v07.Input(input={"fire": 2}), "input"),
         (v07.SnapEmpty(tick=248, delta_tick=249), "snap_empty tick=248"),
         (v07.SvKillMsg(killer=1, victim=2, weapon=3), "sv_kill_msg <1> killed <2> with grenade"),
