@@ -7,6 +7,7 @@ import random
 import struct
 import subprocess
 import sys
+import tarfile
 import zlib
 
 import pytest
@@ -40,6 +41,15 @@ THREE = [frame(b"one"), frame(b"two"), frame(b"three")]
 class Trickle(io.BytesIO):
     def read1(self, size):
         return self.read(3)
+
+
+def tar(variant):
+    archive, member = io.BytesIO(), tarfile.TarInfo("game.log")
+    line = b"1.5 udp 10.0.0.1:1 > 10.0.0.2:2 00\n"
+    member.size = len(line)
+    with tarfile.open(fileobj=archive, mode="w", format=variant) as file:
+        file.addfile(member, io.BytesIO(line))
+    return archive.getvalue()
 
 
 def read_until_error(data):
@@ -128,6 +138,24 @@ def test_packing_and_block_edges_change_nothing(container, pack):
     assert list(read_files([Trickle(stored)], Census())) == datagrams
 
 
+def test_frames_are_reported_with_their_bytes_and_exact_times():
+    nanoseconds = interface(options=struct.pack("<HHB3x", 9, 1, 9))
+    files = [
+        pcap([frame(), b"junk"], magic=0xA1B23C4D),
+        pcap([frame()[14:]], link=101),
+        section() + nanoseconds + packet(frame(), ticks=1700000000_123456789),
+    ]
+    reported = []
+    datagrams = list(read_files(map(io.BytesIO, files), Census(on_frame=reported.append)))
+    assert [(each.number, each.link, each.data, each.nanoseconds) for each in reported] == [
+        (1, 1, frame(), 1700000000_000000250),
+        (2, 1, b"junk", 1700000000_000000250),
+        (3, 101, frame()[14:], 1700000000_000250000),
+        (4, 1, frame(), 1700000000_123456789),
+    ]
+    assert [each.datagram for each in reported if each.datagram] == datagrams
+
+
 def test_frames_count_on_across_files_and_standard_input(tmp_path, monkeypatch):
     path = tmp_path / "first"
     path.write_bytes(pcap(THREE))
@@ -175,10 +203,17 @@ def test_a_cut_file_gives_its_whole_packets_and_says_where_it_ends(container, wr
     [
         (b"", 0, "is empty"),
         (gzip.compress(b""), 0, "is empty"),
-        (b"\x1b[2Jhello", 0, r"not a pcap or pcapng capture (it starts with b'\x1b[2Jhell')"),
+        (
+            b"\x1b[2Jhello",
+            0,
+            r"not a pcap or pcapng capture, nor a traffic log (it starts with b'\x1b[2Jhell')",
+        ),
         (b"0000  04 0a 00 cf 2e de 1d 04\n", 0, "twdissect decode"),
         (CLOSE.hex().encode("utf-16"), 0, "twdissect decode"),
         (b"\xfd7zXZ\0", 0, "packed with xz"),
+        (b"PK\3\4" + bytes(30), 0, "packed with zip"),
+        (tar(tarfile.GNU_FORMAT), 0, "is a tar archive"),
+        (gzip.compress(tar(tarfile.PAX_FORMAT)), 0, "is a tar archive"),
         (pcap()[:10], 0, "inside the file header"),
         (pcap(THREE, link=105), 0, "link type 105 (IEEE 802.11) is not supported"),
         (section() + interface(127) + packet(b"x"), 0, "link type 127"),

@@ -1,3 +1,4 @@
+import io
 import itertools
 import random
 import struct
@@ -5,9 +6,10 @@ import subprocess
 
 import pytest
 
-from tests.support import needs
+from tests.support import needs, run_json
 from tests.support.frames import (
     CLOSE,
+    DATA,
     IPV4,
     IPV6,
     TCP,
@@ -25,8 +27,9 @@ from tests.support.frames import (
     tcp,
     udp,
 )
+from twdissect.capture.files import read_files
 from twdissect.capture.link import LINKS, FrameParser
-from twdissect.capture.records import Census, Segment
+from twdissect.capture.records import Census, Segment, traffic_name
 
 V4, V6 = ipv4(udp()), ipv6(udp())
 EXTENSIONS = bytes([60, 0, 1, 4, 0, 0, 0, 0, 51, 1, 1, 12]) + bytes(12) + bytes([UDP, 2]) + bytes(14)
@@ -56,6 +59,8 @@ CARRIERS = {
     "loopback": (0, b"\2\0\0\0" + V4),
     "OpenBSD loopback": (108, b"\0\0\0\x18" + V6),
     "PPP": (9, b"\xff\x03\x00\x21" + V4),
+    "NFLOG": (239, b"\2\0\0\1" + struct.pack("<HHB3xHH", 5, 10, 0, len(V4) + 4, 9) + V4),
+    "NFLOG, big-endian": (239, b"\x0a\0\0\1" + struct.pack(">HHB3xHH", 5, 10, 0, len(V6) + 4, 9) + V6),
     "raw IPv4": (101, V4),
     "raw IPv6": (229, V6),
 }
@@ -87,7 +92,7 @@ def test_every_carrier_gives_the_same_datagram(name):
 @needs("tshark")
 def test_tshark_finds_the_same_payloads_in_the_same_frames():
     frames = [
-        *CARRIERS.values(),
+        *(carrier for name, carrier in CARRIERS.items() if "big-endian" not in name),  # as the file is not
         *((1, data) for data in [*fragments_v4(udp(LONG)), *fragments_v6(udp(LONG))]),
     ]
     data = section() + b"".join(interface(link) + packet(data, n) for n, (link, data) in enumerate(frames))
@@ -138,6 +143,32 @@ def test_a_datagram_belongs_to_the_fragment_that_completes_it(split):
         datagrams, census = read(pcap([first, first, *rest]))
         assert [(d.frame, d.payload) for d in datagrams] == [(4, LONG)]
         assert not census.others
+
+
+def test_a_reassembled_datagram_names_its_earlier_frames():
+    first, middle, last = fragments_v4(udp(LONG))
+    reported = []
+    data = pcap([last, frame(), first, first, middle, frame()])
+    list(read_files([io.BytesIO(data)], Census(on_frame=reported.append)))
+    assert [each.fragments for each in reported] == [(), (), (), (), (1, 3), ()]
+
+
+def test_a_copy_of_the_last_fragment_is_not_called_incomplete():
+    datagrams, census = read(pcap([each for each in fragments_v4(udp(LONG)) for _ in range(2)]))
+    assert (len(datagrams), census.others) == (1, {"repeated IP fragment": 1})
+
+
+def test_a_firewalls_log_is_dissected():
+    packets = run_json("read", DATA / "nflog.pcap")
+    assert [packet["messages"][0]["name"] for packet in packets] == ["connect", "connect_accept", "accept"]
+
+
+def test_websocket_is_named():
+    segments = [each for each in read_files([DATA / "websocket.pcap"], Census()) if each.payload]
+    assert [traffic_name(each, "TCP") for each in segments] == ["WebSocket"] * 5
+    for payload in b"GET / HTTP/1.1\r\n\r\n", b"\x82\x05abc":
+        [other], _ = read(pcap([ethernet(ipv4(tcp(payload), TCP))]))
+        assert traffic_name(other, "TCP") == "TCP"
 
 
 def test_fragments_of_different_datagrams_stay_apart():

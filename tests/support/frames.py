@@ -11,6 +11,7 @@ from tests.support import ROOT
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census
 
+DATA = ROOT / "tests" / "data" / "capture"
 CLOSE = bytes.fromhex("040a00cf2ede1d04")
 TCP, UDP = 6, 17
 IPV4, IPV6 = 0x0800, 0x86DD
@@ -26,10 +27,10 @@ def tcp(payload=b"", options=b""):
     return struct.pack("!HHIIBBHHH", 50000, 13000, 1000, 2000, size, 0x18, 512, 0, 0) + options + payload
 
 
-def ipv4(body, protocol=UDP, *, fragment=0, identifier=1, options=b"", length=None, src="10.0.0.1"):
+def ipv4(body, protocol=UDP, *, fragment=0, identifier=1, options=b"", length=None, src="10.0.0.1", ttl=64):
     size = 20 + len(options)
     length = size + len(body) if length is None else length
-    header = struct.pack("!BxHHHBBH", 0x40 | size // 4, length, identifier, fragment, 64, protocol, 0)
+    header = struct.pack("!BxHHHBBH", 0x40 | size // 4, length, identifier, fragment, ttl, protocol, 0)
     return header + socket.inet_aton(src) + socket.inet_aton("10.0.0.2") + options + body
 
 

@@ -1,4 +1,4 @@
-"""Opens capture files and pipes one after the other, and picks the reader for the format of each.
+"""Opens capture files, logs and pipes one after the other, and picks the reader for the format of each.
 
 Compression and format are told by content, never by name. Whatever goes wrong with an input
 becomes one line that names it, after every whole packet before the fault has been handed on.
@@ -24,29 +24,33 @@ Source = str | os.PathLike[str] | BinaryIO
 
 STANDARD_INPUT = "-"
 MAGIC_SIZE = 4
+MAX_BYTES_BEFORE_LOG = 64 * 1024  # of a title, comments or other output
+TAR_MAGICS, TAR_MAGIC_OFFSET, TAR_HEADER_SIZE = (b"ustar\0", b"ustar  \0"), 257, 512
 OTHER_ARCHIVES = {
     b"\xfd7zX": "xz",
     b"BZh": "bzip2",
     b"\x04\x22\x4d\x18": "LZ4",
     b"PK\x03\x04": "zip",
     b"7z\xbc\xaf": "7-Zip",
+    b"Rar!": "RAR",
 }
 OTHER_CAPTURES = {b"GMBU": "Network Monitor", b"snoo": "snoop"}
-HEX_TEXT = re.compile(rb"(?:(?:0x|\\x)?[0-9a-f]{2}[ ,:-]{0,2}){6}", re.IGNORECASE)
-BINARY = re.compile(rb"[\x01-\x08\x0e-\x1a]")
+HEX_TEXT = re.compile(r"(?:(?:0x|\\x)?[0-9a-f]{2}[ ,:-]{0,2}){6}", re.IGNORECASE)
+BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
 def read_files(sources: Iterable[Source], census: Census) -> Iterator[Datagram | Idle]:
     """Every UDP datagram and TCP segment, with `IDLE` wherever a pipe has nothing more for now."""
     parser = FrameParser(census)
     for source in sources:
+        parser.begin_file()
         try:
             with _open(source) as file:
                 buffer = ReadBuffer(read_blocks(file, census))
                 yield from buffer.refill(0, MAGIC_SIZE)
                 buffer = unpacked(buffer)
                 yield from buffer.refill(0, MAGIC_SIZE)
-                yield from _read_format(buffer, parser)
+                yield from _read_format(buffer, parser, _name(source))
         except BadCapture as cause:
             raise CaptureError(f"{_name(source)}: {cause}") from None
         except OSError as cause:
@@ -71,23 +75,50 @@ def _name(source: Source) -> str:
     return shown_name(str(getattr(source, "name", "input")))
 
 
-def _read_format(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Idle]:
+def _read_format(buffer: ReadBuffer, parser: FrameParser, name: str) -> Iterator[Datagram | Idle]:
     magic = buffer.data[:MAGIC_SIZE]
     if magic in pcap.VARIANTS:
         return pcap.read_pcap(buffer, parser)
     if magic == pcapng.MAGIC:
         return pcapng.read_pcapng(buffer, parser)
-    raise BadCapture(_describe_unknown_format(buffer.data[:1024]))
+    return _read_text(buffer, parser.census, name)
 
 
-def _describe_unknown_format(start: bytes) -> str:
-    if not start:
-        return "is empty"
+def _read_text(buffer: ReadBuffer, census: Census, name: str) -> Iterator[Datagram | Idle]:
+    """A traffic log, if a line of one comes soon. A pipe is read only until that line has come."""
+    from twdissect.capture.lines import encoding_of, read_lines
+    from twdissect.capture.traffic_log import SIGNATURE, read_traffic_log
+
+    encoding, has_ended = encoding_of(buffer.data), False
+    while True:
+        _refuse_known_format(buffer.data)
+        text = buffer.data[:MAX_BYTES_BEFORE_LOG].decode(encoding, "replace")
+        is_binary = BINARY.search(text)
+        if SIGNATURE.search(text, 0, is_binary.start() if is_binary else len(text)):
+            yield from read_traffic_log(read_lines(buffer.rest(), encoding), census, name)
+            return
+        if has_ended or len(buffer.data) >= (TAR_HEADER_SIZE if is_binary else MAX_BYTES_BEFORE_LOG):
+            break
+        has_ended = not (yield from buffer.refill(0, len(buffer.data) + 1))
+
+    if not buffer.data:
+        raise BadCapture("is empty")
+    if not is_binary and HEX_TEXT.search(text):
+        raise BadCapture(
+            "is not a capture but looks like a hex dump; give it to `twdissect decode` on standard input"
+        )
+    raise BadCapture(
+        f"is not a pcap or pcapng capture, nor a traffic log (it starts with {buffer.data[:8]!r})"
+    )
+
+
+def _refuse_known_format(start: bytes) -> None:
     for magic, name in OTHER_ARCHIVES.items():
         if start.startswith(magic):
-            return f"is packed with {name}; unpack it first (gzip and zstd are read directly)"
+            raise BadCapture(f"is packed with {name}; unpack it first (gzip and zstd are read directly)")
+    if start.startswith(TAR_MAGICS, TAR_MAGIC_OFFSET):
+        raise BadCapture(
+            "is a tar archive; unpack it first, or use `tar -xOf ARCHIVE FILE | twdissect read -`"
+        )
     if name := OTHER_CAPTURES.get(start[:MAGIC_SIZE], ""):
-        return f"is a {name} capture; convert it with `editcap -F pcapng`"
-    if not BINARY.search(start) and HEX_TEXT.search(start.replace(b"\0", b"")):  # zeros, as in UTF-16
-        return "is not a capture but looks like a hex dump; give it to `twdissect decode` on standard input"
-    return f"is not a pcap or pcapng capture (it starts with {start[:8]!r})"
+        raise BadCapture(f"is a {name} capture; convert it with `editcap -F pcapng`")

@@ -4,6 +4,7 @@ Each unfinished datagram is one buffer and one bit mask of the 8-byte units that
 any order and any overlap cost the same. A fragment counts as incomplete until its datagram is whole.
 """
 
+from array import array
 from collections.abc import Hashable
 
 from msgspec import Struct, field
@@ -14,7 +15,7 @@ MAX_DATAGRAM_BYTES = 65_535
 MAX_UNFINISHED_DATAGRAMS = 256
 MAX_WAIT_SECONDS = 30  # as Linux waits; any longer, and the sender may have reused the id
 
-INCOMPLETE = "incomplete IP fragment"
+INCOMPLETE, REPEATED = "incomplete IP fragment", "repeated IP fragment"
 
 
 class _PartialDatagram(Struct):
@@ -22,29 +23,43 @@ class _PartialDatagram(Struct):
     data: bytearray = field(default_factory=bytearray)
     units: int = 0
     frames: int = 0
+    repeats: int = 0  # of those frames, the ones that only repeat the last finished datagram
+    numbers: "array[int]" = field(default_factory=lambda: array("Q"))  # of the frames that added units
     length: int | None = None  # known from the last fragment
     captured: int = MAX_DATAGRAM_BYTES  # where the snap length first cut it
 
 
 class Defragmenter:
     def __init__(self, census: Census) -> None:
-        self._others = census.others
+        self._census, self._others = census, census.others
+        self._finished: tuple[Hashable, bytes] = None, b""
+        self._sources = array("Q")
         self._unfinished: dict[Hashable, _PartialDatagram] = {}
+
+    def earlier_frames(self) -> tuple[int, ...]:
+        """Those that were joined to the current frame, if it has completed a datagram."""
+        is_current = self._sources and self._sources[-1] == self._census.frames
+        return tuple(self._sources[:-1]) if is_current else ()
 
     def add(
         self, key: Hashable, time: float | None, offset: int, data: bytes, length: int, more: bool
     ) -> tuple[bytes, int] | None:
         """Take a fragment. If it completes its datagram, return the bytes and their length on the wire."""
-        self._others[INCOMPLETE] += 1
         end = offset + length
+        is_repeat = key == self._finished[0] and self._finished[1].startswith(data, offset)
+        self._others[REPEATED if is_repeat else INCOMPLETE] += 1
         if end > MAX_DATAGRAM_BYTES or (more and length % 8):
             return None
 
         datagram = self._find(key, time or 0.0)
         datagram.frames += 1
+        datagram.repeats += is_repeat
         datagram.data += bytes(max(0, end - len(datagram.data)))
         datagram.data[offset : offset + len(data)] = data
-        datagram.units |= _units_before(end) ^ _units_before(offset)
+        units = _units_before(end) ^ _units_before(offset)
+        if units & ~datagram.units or (not more and datagram.length is None):
+            datagram.numbers.append(self._census.frames)
+        datagram.units |= units
         if len(data) < length:
             datagram.captured = min(datagram.captured, offset + len(data))
         if not more:
@@ -53,10 +68,13 @@ class Defragmenter:
             return None
 
         del self._unfinished[key]
-        self._others[INCOMPLETE] -= datagram.frames
-        if not self._others[INCOMPLETE]:
-            del self._others[INCOMPLETE]
-        return bytes(datagram.data[: min(datagram.length, datagram.captured)]), datagram.length
+        for label, count in (INCOMPLETE, datagram.frames - datagram.repeats), (REPEATED, datagram.repeats):
+            self._others[label] -= count
+            if not self._others[label]:
+                del self._others[label]
+        whole = bytes(datagram.data[: min(datagram.length, datagram.captured)])
+        self._finished, self._sources = (key, whole), datagram.numbers
+        return whole, datagram.length
 
     def _find(self, key: Hashable, now: float) -> _PartialDatagram:
         datagram = self._unfinished.pop(key, None)

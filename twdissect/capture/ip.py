@@ -4,10 +4,12 @@ Payloads are sliced by the headers' own lengths, which drops Ethernet padding an
 Checksums are not checked: with offloading, most outgoing packets are captured before they have one.
 """
 
+from collections.abc import Hashable
 from functools import lru_cache
 from socket import AF_INET6, inet_ntoa, inet_ntop
 from struct import Struct
 
+from twdissect.capture.duplicates import DuplicateFinder
 from twdissect.capture.fragments import Defragmenter
 from twdissect.capture.records import Census, Datagram, Segment
 
@@ -32,8 +34,8 @@ PROTOCOL_NAMES = {
 MORE_FRAGMENTS, FRAGMENT_OFFSET = 0x2000, 0x1FFF
 FRAGMENTED = MORE_FRAGMENTS | FRAGMENT_OFFSET
 
-_unpack_ipv4 = Struct("!BxHHHxB2x8s").unpack_from
-_unpack_ipv6 = Struct("!B3xHBx32s").unpack_from
+_unpack_ipv4 = Struct("!BxHHHBB2x8s").unpack_from
+_unpack_ipv6 = Struct("!B3xHBB32s").unpack_from
 _unpack_extension = Struct("!BBHI").unpack_from
 _unpack_udp = Struct("!HHH2x").unpack_from
 _unpack_tcp = Struct("!HHIIBB").unpack_from
@@ -55,14 +57,16 @@ class IpParser:
     """Reads the packet at `start` in the frame that the census counted last.
 
     `end` is where the frame ended on the wire, which may be past the bytes that were captured.
+    `via` stands for the interface and the link header, by which copies of a frame are told from resends.
     """
 
     def __init__(self, census: Census) -> None:
         self._census = census
-        self._fragments = Defragmenter(census)
+        self.fragments = Defragmenter(census)
+        self.duplicates = DuplicateFinder()
 
-    def ipv4(self, frame: bytes, start: int, end: int, time: float | None) -> Datagram | None:
-        first, length, identifier, fragment, protocol, addresses = _unpack_ipv4(frame, start)
+    def ipv4(self, frame: bytes, start: int, end: int, time: float | None, via: Hashable) -> Datagram | None:
+        first, length, identifier, fragment, ttl, protocol, addresses = _unpack_ipv4(frame, start)
         if length:  # 0 when segmentation is left to the network card
             end = start + length
         start += (first & 0x0F) * 4
@@ -71,22 +75,22 @@ class IpParser:
         if fragment & FRAGMENTED:
             key = addresses, identifier, protocol
             offset, more = (fragment & FRAGMENT_OFFSET) * 8, bool(fragment & MORE_FRAGMENTS)
-            whole = self._fragments.add(key, time, offset, frame[start:end], end - start, more)
+            whole = self.fragments.add(key, time, offset, frame[start:end], end - start, more)
             if whole is None:
                 return None
             start, (frame, end) = 0, whole
-        return self._transport(protocol, addresses, frame, start, end, time)
+        return self._transport(protocol, addresses, frame, start, end, time, identifier, (via, ttl))
 
-    def ipv6(self, frame: bytes, start: int, end: int, time: float | None) -> Datagram | None:
-        first, length, protocol, addresses = _unpack_ipv6(frame, start)
+    def ipv6(self, frame: bytes, start: int, end: int, time: float | None, via: Hashable) -> Datagram | None:
+        first, length, protocol, ttl, addresses = _unpack_ipv6(frame, start)
         if first >> 4 != 6:
             raise BadHeader
-        start += 40
+        start, identifier = start + 40, 0
         if length:  # 0 in a jumbogram, or when segmentation is left to the network card
             end = start + length
         while protocol in EXTENSION_HEADERS:
             header = protocol
-            protocol, size, fragment, identifier = _unpack_extension(frame, start)
+            protocol, size, fragment, fragment_id = _unpack_extension(frame, start)
             if header == FRAGMENT_HEADER:
                 start += 8
             else:
@@ -95,15 +99,24 @@ class IpParser:
                 raise BadHeader
             offset, more = fragment & ~7, bool(fragment & 1)
             if header == FRAGMENT_HEADER and (offset or more):
+                identifier = fragment_id
                 key = addresses, identifier, protocol
-                whole = self._fragments.add(key, time, offset, frame[start:end], end - start, more)
+                whole = self.fragments.add(key, time, offset, frame[start:end], end - start, more)
                 if whole is None:
                     return None
                 start, (frame, end) = 0, whole
-        return self._transport(protocol, addresses, frame, start, end, time)
+        return self._transport(protocol, addresses, frame, start, end, time, identifier, (via, ttl))
 
     def _transport(
-        self, protocol: int, addresses: bytes, frame: bytes, start: int, end: int, time: float | None
+        self,
+        protocol: int,
+        addresses: bytes,
+        frame: bytes,
+        start: int,
+        end: int,
+        time: float | None,
+        identifier: int,
+        path: Hashable,
     ) -> Datagram | None:
         number = self._census.frames
         src, dst = address_pair(addresses)
@@ -114,13 +127,19 @@ class IpParser:
             start += 8
             if start > end:
                 raise BadHeader
-            return Datagram(number, time, src, sport, dst, dport, frame[start:end], end - start)
+            datagram = Datagram(number, time, src, sport, dst, dport, frame[start:end], end - start)
+            key = hash((datagram.payload, identifier, addresses, sport, dport))
+            return self.duplicates.mark(datagram, identifier, key, path)
         if protocol == TCP:
             sport, dport, sequence, ack, size, flags = _unpack_tcp(frame, start)
             start += (size >> 4) * 4
             if size >> 4 < 5 or start > end:
                 raise BadHeader
             payload = frame[start:end]
-            return Segment(number, time, src, sport, dst, dport, payload, end - start, sequence, ack, flags)
+            segment = Segment(
+                number, time, src, sport, dst, dport, payload, end - start, sequence, ack, flags
+            )
+            key = hash((payload, identifier, addresses, sport, dport, sequence, ack, flags))
+            return self.duplicates.mark(segment, identifier, key, path)
         self._census.others[PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")] += 1
         return None

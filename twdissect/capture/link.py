@@ -1,4 +1,4 @@
-"""Parses link-layer headers (Ethernet, Linux cooked, loopback, PPP), and passes the IP packet on.
+"""Parses link-layer headers (Ethernet, Linux cooked, loopback, PPP, NFLOG) to find the IP packet.
 
 A link type is one small function that finds the frame's EtherType and where its payload starts.
 UDP in plain IPv4 over Ethernet is nearly all of a game's capture, so one `struct` call takes that first.
@@ -7,9 +7,10 @@ UDP in plain IPv4 over Ethernet is nearly all of a game's capture, so one `struc
 import struct
 from collections.abc import Callable
 from enum import IntEnum
+from typing import Literal
 
 from twdissect.capture.ip import FRAGMENTED, UDP, BadHeader, IpParser, address_pair
-from twdissect.capture.records import Census, Datagram
+from twdissect.capture.records import CapturedFrame, Census, Datagram
 
 ParseFrame = Callable[[bytes, int, float | None], Datagram | None]
 """Takes a frame, its length on the wire and its time. Counts it, and never raises."""
@@ -31,6 +32,7 @@ class Link(IntEnum):
     COOKED = 113
     IPV4 = 228
     IPV6 = 229
+    NFLOG = 239
     COOKED_V2 = 276
 
 
@@ -45,7 +47,6 @@ UNSUPPORTED_LINK_NAMES = {
     201: "Bluetooth HCI",
     220: "USB",
     227: "CAN",
-    239: "NFLOG",
     249: "USB",
     252: "Wireshark exported PDU",
     253: "netlink",
@@ -56,6 +57,7 @@ IPV4, ARP, IPV6, PPPOE_SESSION = 0x0800, 0x0806, 0x86DD, 0x8864
 NOT_IP = -1  # for links that have no EtherType to name their payload by
 VLAN_TAGS = frozenset({0x8100, 0x88A8, 0x9100})
 MAX_IEEE_802_3_LENGTH = 1500
+NFLOG_PAYLOAD = 9
 ETHERTYPE_NAMES = {
     NOT_IP: "not IP",
     ARP: "ARP",
@@ -72,7 +74,7 @@ BY_ADDRESS_FAMILY = {2: IPV4, 23: IPV6, 24: IPV6, 28: IPV6, 30: IPV6}  # each sy
 DAMAGED = "cut or damaged headers"
 
 _unpack_short = struct.Struct("!H").unpack_from
-_unpack_common_frame = struct.Struct("!12x3sxH2xHxB2x8sHHH2x").unpack_from
+_unpack_common_frame = struct.Struct("!12s3sxHHHBB2x8sHHH2x").unpack_from
 
 
 def _ethertype_at(position: int, header_size: int) -> FindPayload:
@@ -98,6 +100,20 @@ def _loopback(frame: bytes) -> tuple[int, int]:
     return BY_ADDRESS_FAMILY.get(family, NOT_IP), 4
 
 
+def _nflog(frame: bytes) -> tuple[int, int]:
+    """Linux's netfilter log: four bytes, then attributes, of which one is the IP packet."""
+    start = 4
+    order: Literal["little", "big"] = "little" if frame[start + 2] else "big"  # the host's; types are small
+    while start + 4 < len(frame):
+        size, kind = (int.from_bytes(frame[at : at + 2], order) for at in (start, start + 2))
+        if kind == NFLOG_PAYLOAD:
+            return BY_IP_VERSION.get(frame[start + 4] >> 4, NOT_IP), start + 4
+        if size < 4:
+            raise BadHeader
+        start += size + -size % 4
+    return NOT_IP, start
+
+
 def _raw(frame: bytes) -> tuple[int, int]:
     return BY_IP_VERSION.get(frame[0] >> 4, NOT_IP), 0
 
@@ -106,10 +122,14 @@ LINKS: dict[int, FindPayload] = {
     Link.ETHERNET: _ethertype_at(12, header_size=14),
     Link.COOKED: _ethertype_at(14, header_size=16),
     Link.COOKED_V2: _ethertype_at(0, header_size=20),
+    Link.NFLOG: _nflog,
     **dict.fromkeys([Link.NULL, Link.LOOP], _loopback),
     **dict.fromkeys([Link.PPP, Link.PPP_HDLC], _ppp),
     **dict.fromkeys([Link.RAW, Link.RAW_LEGACY, Link.RAW_OPENBSD, Link.IPV4, Link.IPV6], _raw),
 }
+
+# How much of a link's header says which way the frame came. A cooked header's address may end in junk.
+PATH_BYTES: dict[int, int] = {Link.ETHERNET: 22, Link.COOKED: 4, Link.COOKED_V2: 11}
 
 
 def link_name(link: int) -> str:
@@ -125,12 +145,26 @@ class FrameParser:
         self._ip = IpParser(census)
         self._reported: set[int] = set()
 
-    def for_link(self, link: int) -> ParseFrame:
+    def begin_file(self) -> None:
+        """A frame is never the copy of one in another file, so that a file may be read twice."""
+        self._ip.duplicates.clear()
+
+    def for_link(self, link: int, interface: int = 0) -> ParseFrame:
         if link not in LINKS:
             label = link_name(link)
             return lambda frame, wire_length, time: self.skip(label)
-        parse = self._any_frame(LINKS[link])
-        return self._common_frame_or(parse) if link == Link.ETHERNET else parse
+        parse = self._any_frame(link, interface)
+        return self._common_frame_or(parse, interface) if link == Link.ETHERNET else parse
+
+    def report_frame(
+        self, link: int, frame: bytes, wire_length: int, nanoseconds: int | None, datagram: Datagram | None
+    ) -> None:
+        """Pass the frame that was parsed last to `Census.on_frame`."""
+        census, fragments = self.census, self._ip.fragments.earlier_frames()
+        if census.on_frame:
+            census.on_frame(
+                CapturedFrame(census.frames, link, frame, wire_length, nanoseconds, datagram, fragments)
+            )
 
     def skip(self, label: str) -> None:
         """Count a frame that cannot hold a datagram."""
@@ -142,18 +176,20 @@ class FrameParser:
             self._reported.add(link)
             self.census.warn(f"{link_name(link)} is not supported; its frames are skipped")
 
-    def _any_frame(self, find_payload: FindPayload) -> ParseFrame:
-        census, ip = self.census, self._ip
+    def _any_frame(self, link: int, interface: int) -> ParseFrame:
+        census, ip, find_payload = self.census, self._ip, LINKS[link]
+        path_bytes = PATH_BYTES.get(link, 0)
 
         def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
             census.frames += 1
             end = wire_length if wire_length > len(frame) else len(frame)
             try:
                 ethertype, start = find_payload(frame)
+                via = interface, start if path_bytes else 0, frame[: min(start, path_bytes)]
                 if ethertype == IPV4:
-                    return ip.ipv4(frame, start, end, time)
+                    return ip.ipv4(frame, start, end, time, via)
                 if ethertype == IPV6:
-                    return ip.ipv6(frame, start, end, time)
+                    return ip.ipv6(frame, start, end, time, via)
                 census.others[_ethertype_name(ethertype)] += 1
             except (BadHeader, IndexError, struct.error):
                 census.others[DAMAGED] += 1
@@ -161,19 +197,23 @@ class FrameParser:
 
         return parse
 
-    def _common_frame_or(self, otherwise: ParseFrame) -> ParseFrame:
-        census = self.census
+    def _common_frame_or(self, otherwise: ParseFrame, interface: int) -> ParseFrame:
+        census, mark_duplicate = self.census, self._ip.duplicates.mark
 
         def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
             try:
-                kind, total, fragment, protocol, addresses, sport, dport, size = _unpack_common_frame(frame)
+                fields = _unpack_common_frame(frame)
             except struct.error:
                 return otherwise(frame, wire_length, time)
+            macs, kind, total, identifier, fragment, ttl, protocol, addresses, sport, dport, size = fields
             plain_ipv4 = kind == b"\x08\x00\x45" and not fragment & FRAGMENTED
             if plain_ipv4 and protocol == UDP and 8 <= size == total - 20:
                 census.frames = number = census.frames + 1
                 src, dst = address_pair(addresses)
-                return Datagram(number, time, src, sport, dst, dport, frame[42 : 34 + size], size - 8)
+                payload = frame[42 : 34 + size]
+                datagram = Datagram(number, time, src, sport, dst, dport, payload, size - 8)
+                key = hash((payload, identifier, addresses, sport, dport))
+                return mark_duplicate(datagram, identifier, key, (interface, macs, ttl))
             return otherwise(frame, wire_length, time)
 
         return parse

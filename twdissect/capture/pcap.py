@@ -34,6 +34,7 @@ def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Id
         raise BadCapture(f"{link_name(link)} is not supported")
 
     parse, unpack, header_size = parser.for_link(link), record_header.unpack_from, record_header.size
+    reports_frames = parser.census.on_frame is not None
     position, wanted = file_header.size, header_size
     while (yield from buffer.refill(position, wanted)):
         data, position, wanted = buffer.data, 0, header_size
@@ -51,6 +52,9 @@ def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Id
                 break
             position = end
             datagram = parse(data[start:end], wire_length, seconds + ticks / ticks_per_second)
+            if reports_frames:
+                nanoseconds = seconds * 10**9 + ticks * int(1e9 / ticks_per_second)
+                parser.report_frame(link, data[start:end], wire_length, nanoseconds, datagram)
             if datagram is not None:
                 yield datagram
     if buffer.data:

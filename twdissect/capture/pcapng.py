@@ -32,6 +32,7 @@ class _BadBlock(Exception):
 
 
 class _InterfaceDescription(msgspec.Struct):
+    link: int
     parse: ParseFrame
     ticks_per_second: int
     time_offset: int
@@ -85,6 +86,7 @@ class _PcapngReader:
 
     def __init__(self, parser: FrameParser) -> None:
         self._parser = parser
+        self._reports_frames = parser.census.on_frame is not None
         self._interfaces: list[_InterfaceDescription] = []
         self._has_supported_link = False
         self._unreported_links: set[int] = set()
@@ -111,8 +113,14 @@ class _PcapngReader:
             interface: _InterfaceDescription = self._interfaces[index]
         except IndexError:
             raise _BadBlock(f"a packet is from interface {index}, which was not described") from None
-        time = (high << 32 | low) / interface.ticks_per_second + interface.time_offset
-        return interface.parse(data[start : start + captured], wire_length, time)
+        frame, ticks = data[start : start + captured], high << 32 | low
+        datagram = interface.parse(
+            frame, wire_length, ticks / interface.ticks_per_second + interface.time_offset
+        )
+        if self._reports_frames:
+            nanoseconds = ticks * 10**9 // interface.ticks_per_second + interface.time_offset * 10**9
+            self._parser.report_frame(interface.link, frame, wire_length, nanoseconds, datagram)
+        return datagram
 
     def other_block(self, kind: int, block: bytes) -> Datagram | None:
         if kind == SIMPLE_PACKET:
@@ -140,7 +148,10 @@ class _PcapngReader:
         interface = self._interfaces[0]
         (wire_length,) = struct.unpack_from(self._order + "I", block, 8)
         captured = min(wire_length, interface.snap_length or wire_length)
-        return interface.parse(block[12:-4][:captured], wire_length, None)
+        frame = block[12:-4][:captured]
+        datagram = interface.parse(frame, wire_length, None)
+        self._parser.report_frame(interface.link, frame, wire_length, None, datagram)
+        return datagram
 
     def _add_interface(self, block: bytes) -> None:
         if len(self._interfaces) == MAX_INTERFACES:
@@ -152,8 +163,10 @@ class _PcapngReader:
                 ticks_per_second = (2 if value[0] & 0x80 else 10) ** (value[0] & 0x7F)
             elif code == TIME_OFFSET and len(value) == 8:
                 (time_offset,) = struct.unpack(self._order + "q", value)
-        parse = self._parser.for_link(link)
-        self._interfaces.append(_InterfaceDescription(parse, ticks_per_second, time_offset, snap_length))
+        parse = self._parser.for_link(link, len(self._interfaces))
+        self._interfaces.append(
+            _InterfaceDescription(link, parse, ticks_per_second, time_offset, snap_length)
+        )
         self._note_link(link)
 
     def _note_link(self, link: int) -> None:

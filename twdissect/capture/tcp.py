@@ -16,7 +16,7 @@ MAX_HELD_BYTES = 1024 * 1024  # per direction, as is the next
 MAX_HELD_SEGMENTS = 2048
 MAX_SEGMENTS_AFTER_ACK = 8  # a capture may show bytes a little after their acknowledgement
 
-FIN, SYN, RST, ACK = 0x01, 0x02, 0x04, 0x10
+FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
 CONTROL = FIN | SYN | RST
 SEQUENCE_MASK, HALF_SEQUENCE_SPACE = 2**32 - 1, 2**31
 
@@ -152,11 +152,12 @@ class TcpStream:
 
     def restarts(self, segment: Segment, forward: bool) -> bool:
         """Whether this segment opens a new connection between the same ports."""
-        if not segment.flags & SYN:
-            return False
+        sender, receiver = self._directions[forward], self._directions[not forward]
+        if not segment.flags & SYN:  # it was missed, or this is a traffic log: no data can lie past a FIN
+            is_past_end = sender.finished and sender.unwrap(segment.sequence) > sender.position
+            return self.closed and is_past_end and segment.length > 0
         if self.closed:
             return True
-        sender, receiver = self._directions[forward], self._directions[not forward]
         if sender.start is not None:
             return sender.start != (segment.sequence + 1) & SEQUENCE_MASK
         return self.opener is None and receiver.start is not None

@@ -1,0 +1,75 @@
+"""Finds frames that were captured twice, as on a bridge, with `-i any` or on a mirror port.
+
+A copy has the same addresses, ports, IP id and payload as a recent frame. So may a real resend or a
+keep-alive, since IPv6 has no id and some senders never change theirs. One of three things must therefore
+also hold:
+
+- The id is one that changes from packet to packet.
+- The two have the same time, on a clock that is fine enough to tell packets apart.
+- The second comes at once and by another path: another interface, link header or TTL. When a path shows
+  the packet again, it was sent again.
+
+Only hashes are kept, in two generations; the older one is dropped when the newer is full.
+"""
+
+from collections.abc import Hashable
+
+from twdissect.capture.records import Datagram
+
+FRAMES_PER_GENERATION = 4096
+MAX_SECONDS_WITH_ID = 2.0
+MAX_SECONDS_WITHOUT_ID = 0.05
+MAX_PATHS = 16
+
+FIXED_IDS = frozenset({0, 1, 0x1234})  # as kernels, Scapy and text2pcap write when they count nothing
+
+Sighting = tuple[int, float, Hashable]  # frame, time, path
+
+
+class DuplicateFinder:
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._newer: dict[int, Sighting] = {}
+        self._older: dict[int, Sighting] = {}
+        self._paths: dict[int, list[Hashable]] = {}  # of the copies, by the frame that they repeat
+        self._last_id = self._shared_id = 0  # "shared": two different packets in a row had it
+        self._last_time: float | None = None
+        self._shared_time: float | None = None
+
+    def mark(self, datagram: Datagram, identifier: int, key: int, path: Hashable) -> Datagram:
+        """Set `duplicate_of` if it is a copy. `key` is the hash of all that copies have in common."""
+        time, newer = datagram.time, self._newer
+        if time is None:
+            return datagram
+        first = newer.get(key) or self._older.get(key)
+        if first is None:
+            if identifier == self._last_id:
+                self._shared_id = identifier
+            if time == self._last_time or (self._last_time is None and time % 1 == 0):
+                self._shared_time = time  # the clock is coarse, or stands still
+            self._last_id, self._last_time = identifier, time
+        elif self._is_copy(first, identifier, time, path):
+            datagram.duplicate_of = first[0]
+            return datagram
+        newer[key] = datagram.frame, time, path
+        if len(newer) == FRAMES_PER_GENERATION:
+            self._newer, self._older = {}, newer
+            oldest = min(frame for frame, _, _ in newer.values()) if self._paths else 0
+            self._paths = {frame: paths for frame, paths in self._paths.items() if frame >= oldest}
+        return datagram
+
+    def _is_copy(self, first: Sighting, identifier: int, time: float, path: Hashable) -> bool:
+        frame, first_time, first_path = first
+        seconds = abs(time - first_time)
+        if identifier not in FIXED_IDS and identifier != self._shared_id:
+            return seconds <= MAX_SECONDS_WITH_ID
+        if seconds == 0 and time != self._shared_time:
+            return True
+        paths = self._paths.get(frame, [first_path])
+        if seconds > MAX_SECONDS_WITHOUT_ID or path in paths or len(paths) == MAX_PATHS:
+            self._paths.pop(frame, None)
+            return False
+        self._paths[frame] = [*paths, path]
+        return True
