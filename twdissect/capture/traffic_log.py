@@ -28,6 +28,7 @@ MAX_SECONDS = 2**32  # as in a pcap file
 FORM = "TIME tcp|udp ADDRESS:PORT > ADDRESS:PORT HEX"
 # Looser than a line must be, so that a log with a mistake in every line is told what the mistake is.
 SIGNATURE = re.compile(r"\b(?:tcp|udp)\s++\S{1,80}\s*-?>\s*[\[\w]", re.IGNORECASE)
+LINE_START = re.compile(r"^[ \t]*+[\d.,]++\s++(?:tcp|udp)\s++\S+:\d+\s*+-?>", re.IGNORECASE | re.MULTILINE)
 LINE = re.compile(r"(\S++)\s++(tcp|udp)\s++([^\s>-]++)\s*+-?>\s*+(\S++)\s*+", re.IGNORECASE)
 TIME = re.compile(r"([0-9]{1,10})(?:[.,]([0-9]*))?")  # printf writes a comma in many locales
 ENDPOINT = re.compile(r"\[?([^\[\]]+)\]?:([0-9]{1,5})")

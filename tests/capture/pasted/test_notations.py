@@ -4,8 +4,8 @@ import subprocess
 
 import pytest
 
-from tests.support import needs
-from tests.support.frames import CLOSE, IPV4, IPV6, TCP, ethernet, frame, ipv4, ipv6, pcap, tcp, udp
+from tests.support import needs, run_json
+from tests.support.frames import CLOSE, DATA, IPV4, IPV6, TCP, ethernet, frame, ipv4, ipv6, pcap, tcp, udp
 from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
 from twdissect.capture.records import Census, Datagram
 from twdissect.errors import CaptureError
@@ -64,6 +64,19 @@ def tool(command):
         "let data: [u8; 8] = [4, 10, 0, 207, 46, 222, 29, 4];",
         "[04 0a 00 cf 2e de 1d 04]",
         repr(CLOSE),
+        repr((CLOSE, ("10.10.10.10", 8303))),
+        f"[2026-03-04 05:06:07,123] [INFO] [77] packet #3, bytes(8): {CLOSE!r}",
+        ">>> data.hex()\n'040a00cf2ede1d04'",
+        "bytes([4, 10]) + b'\\0' + bytes.fromhex('cf2e') + \\\n bytearray(b'\\xde\\x1d\\x04')",
+        "p = b'\\x04\\n'\np += bytes(1)\np += b'\\xcf.\\xde\\x1d\\x04'",
+        "[net] got <Buffer 04 0a 00 cf 2e de 1d 04>",
+        "{ data: <Buffer 04 0a 00 cf 2e de 1d 04>, port: 8303 }",
+        "Buffer.from('040a00cf2ede1d04', 'hex')",
+        '{"type":"Buffer","data":[4,10,0,207,46,222,29,4]}',
+        "Uint8Array(8) [\n   4,  10,  0, 207,\n  46, 222, 29,   4\n]",
+        "(gdb) x/8xb buf\n0x4040 <buf>:\t0x04\t0x0a\t0x00\t0xcf\n0x4044 <buf+4>:\t0x2e\t0xde\t0x1d\t0x04",
+        '$1 = "\\004\\n\\000\\317.\\336\\035\\004"',
+        "# token: a1b2c3d4\n040a00cf2ede1d04  # token: cf2ede1d",
         repr(bytearray(CLOSE)),
         "data = (b'\\x04\\n\\0\\317'  # it's split\n    b\".\\xde\\x1d\\x04\")",
         '"\\x04\\x0a\\x00\\xcf" \\\n"\\x2e\\xde\\x1d\\x04"',
@@ -74,6 +87,50 @@ def tool(command):
 )
 def test_every_notation_gives_the_same_bare_payload(text):
     assert decode(text) == ([Datagram(1, None, None, None, None, None, CLOSE, 8)], [])
+
+
+@pytest.mark.parametrize(
+    "prefix",
+    [
+        "2026-03-04 05:06:07 D network: ",
+        "2026-03-04 05:06:07 ",
+        "2026-03-04T05:06:07.123Z | ",
+        "05:06:07.123 ",
+        "1798211715.383505 ",
+        "12: ",
+        "[12:30:45] ",
+        "[5f3a9c01][network]: ",
+        "Mar 04 05:06:07 host game[12]: recv 16 bytes from 10.10.10.10:8303 ",
+        "packet #3 from udp://host -> ",
+        "send len=16 ",
+    ],
+)
+def test_a_logs_prefix_is_skipped_with_a_warning(prefix):
+    for digits in CLOSE.hex(" "), CLOSE.hex(), CLOSE.hex(" ", 2), "0000  " + CLOSE.hex(" ") + "  ........":
+        assert payloads(prefix + digits, "log's prefix") == [CLOSE]
+    assert payloads(f"{prefix}{CLOSE.hex(' ')}\n{prefix}04 00 00", "on 1 more") == [CLOSE, b"\4\0\0"]
+
+
+def test_logged_lines_are_joined_only_if_they_are_wrapped():
+    row = "net: " + "ab " * 16 + "\n"
+    assert [len(each.payload) for each in decode(row * 2)[0]] == [16, 16]
+    assert [len(each.payload) for each in decode(row * 2 + "net: ab")[0]] == [33]
+
+
+@pytest.mark.parametrize(
+    ("name", "size", "message"),
+    [
+        ("padding_expression", 520, "token"),
+        ("gdb", 8, "keep_alive"),
+        ("game_log", 16, "close"),
+        ("node_buffer", 16, "close"),
+    ],
+)
+def test_pastes_from_bug_reports(name, size, message):
+    [packet] = run_json("decode", input=(DATA / f"{name}.txt").read_bytes())
+    assert (packet["length"], [each["name"] for each in packet["messages"]]) == (size, [message])
+    assert packet["messages"][0]["fields"].get("reason", "no room") == "no room"
+    assert not packet["notes"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"])
@@ -128,6 +185,16 @@ def test_python_literals_round_trip():
         ("0102\n0304", ["0102", "0304"], "each line"),
         ("char a[] = {0x01};\nchar b[] = {0x02};", ["01", "02"], None),
         ("{10, 20}", ["0a14"], "decimal"),
+        ("b'\\x04' + b'\\0' * 2 + bytes([7] * 2)", ["0400000707"], None),
+        ("char a[4] = {0x01, 0x02};", ["0102"], "size is 4"),
+        (
+            "0x1000:\t0x01\n0x1001:\t0x02\n0x1000:\t0x03\n(gdb) x/1xb p\n0x2000:\t0x04",
+            ["0102", "03", "04"],
+            None,
+        ),
+        ("\n".join(["00" * 16, "01", "00" * 16, "02"]), ["00" * 16, "01", "00" * 16, "02"], "each line"),
+        (ipv4(udp()).hex() * 2, [CLOSE.hex()], "36 bytes past its IP length"),
+        ("1.5 udp 10.0.0.1:1 > 10.0.0.2:2 0102", ["0102"], None),
         ("0000 0000 0800", ["000000000800"], None),
         ("0000 01 02", ["0102"], "read as an offset"),
         ("0010  01 02   ..", ["0102"], "starts at offset 0x10"),
@@ -165,7 +232,37 @@ def test_a_payload_that_only_starts_like_a_header_stays_whole():
         ("04 0a\n00 cg", "line 2: 'cg' is not hex"),
         ("040a0", "line 1: '040a0' has an odd number"),
         ("04 \x1b]0", r"'\x1b]0' is not hex"),
-        ("[12:30:45] 04 0a 00 cf", "outside any closed array"),
+        ("04 0a 00 cg 12 34", "'cg' is not hex"),
+        ("header: 10 00 00 payload: 04 6e", "'header' is not hex"),
+        ("port: 8303 10 00 00", "'port' is not hex"),
+        ("net: 04 0a 00\nnet: connection closed", "line 2: 'net' is not hex"),
+        ("net: 04 0a 00\nb'\\x04'", "in one notation"),
+        ("04 0a ... 1d 04", "'...' stands for bytes that were left out"),
+        ("04 0a\n...\n1d 04", "line 2: '...' stands for"),
+        ("<Buffer 10 00 ... 470 more bytes>", "toString('hex')"),
+        ("Uint8Array(520) [\n 4, 0,\n ... 420 more items\n]", "line 3: '... 420 more items'"),
+        ("$1 = \"\\004\", '\\000' <repeats 508 times>", "x/NNxb"),
+        ("0x7ffc11223340:\t0x5a000704\t0x005d5c5b", "x/NNxb"),
+        ("0x7ffc11223340:\t16\t10\t20", "x/NNxb"),
+        ("0x7ffc11223340:\t0x04\t0x07\n0x7ffc11223344:\t0x00", "line 2: address 0x7ffc11223344 should be"),
+        ("0x7ffc11223340:\t0x04\n0x7ffc11223341:\tCannot access memory", "line 2"),
+        ("p = b'\\x04' + token", "'+ token' changes the bytes"),
+        ("p = header + b'\\x04'", "'p = header +' changes the bytes"),
+        ("p = header + bytes([4, 0])", "changes the bytes"),
+        ("p = (b'\\x04'\n     + token)", "line 2: '+ token)' changes"),
+        ("p = b'\\x04'\np += token\np += b'a'", "line 2: 'p += token' changes"),
+        ("p = b'\\x04'\np.append(5)", "line 2: 'p.append(5)' changes"),
+        ("b'\\x04'.ljust(520)", "changes the bytes"),
+        ("b'\\x04\\x00'[1:]", "changes the bytes"),
+        ("(b'a' + b'b') * 2", "changes the bytes"),
+        ("b'a' + 8 * b'b'", "changes the bytes"),
+        ("b'a' + b'b' * (520 - 12)", "changes the bytes"),
+        ("b'a' + b'b' * 520 - 12", "changes the bytes"),
+        ("b'a' * 999999999", "over the limit"),
+        ("b'a' + bytes(999999999)", "over the limit"),
+        (ROWS + CLOSE.hex() * 2, "line 3"),
+        (ROWS + repr(CLOSE), "line 3"),
+        (b"04\xa00a", "not UTF-8 or UTF-16"),
         ("x = {\n0x04, 0x0a,", "line 2: '0x04, 0x0a,' is outside"),
         ("{1,\n256}", "line 2: 256 does not fit"),
         ("b'\\x04", "never closed"),

@@ -6,7 +6,8 @@ itself look like hex, so it is recognised by comparing it with the bytes before 
 
 import re
 
-from twdissect.capture.pasted.text import MAX_PASTED_BYTES, Warn, bad_line, excerpt
+from twdissect.capture.lines import excerpt
+from twdissect.capture.pasted.text import MAX_PASTED_BYTES, Warn, bad_line
 
 MAX_ROW_LENGTH = 1100  # xxd's widest, of 256 bytes
 FULL_ROW_BYTES = 16
@@ -18,6 +19,10 @@ GROUP = re.compile(r"(?P<digits>(?:[0-9a-f]{2})++)(?P<gap>\s+|$)", re.IGNORECASE
 LONE_OFFSET = re.compile(r"[0-9a-f]{4,16}", re.IGNORECASE)
 BROKEN_ROW = re.compile(
     r"\S++\s++(?:(?:[0-9a-f]{2}){1,2} ){3}(?!.*=)|(?:0x)?0[0-9a-f]{3,15}(?::|  )", re.IGNORECASE
+)
+OTHER_NOTATION = re.compile(
+    r"(?:[0-9a-f]{2}[ ,:-]{0,2})++$|[^:]*?(?:\\x[0-9a-f]{2}|0x[0-9a-f]{2}, ?0x|<Buffer )|(?:\.\.\.|…)$",
+    re.IGNORECASE,
 )
 FOLLOWED_STREAM = re.compile(r"\s*[0-9A-F]{8}  \w")
 DERIVED_BYTES = re.compile(r"(?!Frame |Packet )\w.* \(\d+ bytes?\):")  # such as "Reassembled TCP (9 bytes):"
@@ -42,7 +47,7 @@ def parse_dump(text: str, warn: Warn) -> list[bytes]:
             dump.repeats = True
         elif dump.packets and LONE_OFFSET.fullmatch(stripped):
             dump.advance_to(int(stripped, 16))
-        elif BROKEN_ROW.match(stripped):
+        elif BROKEN_ROW.match(stripped) or OTHER_NOTATION.match(stripped):
             raise bad_line(number, f"{excerpt(stripped)} is not a row of this dump")
         else:  # a summary of the next packet, or a heading
             skipping = bool(DERIVED_BYTES.fullmatch(stripped))

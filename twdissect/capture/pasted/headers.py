@@ -16,17 +16,18 @@ ETHERNET_CHECKSUM_SIZE = 4
 MIN_ETHERNET_PAYLOAD = 46  # anything shorter is padded
 
 
-def find_link(packet: bytes) -> Link | None:
-    """The link whose headers the packet has, be it whole or cut short."""
-    return next((link for link, _ in _fitting_links(packet)), None)
+def find_link(packet: bytes) -> tuple[Link | None, int]:
+    """The link whose headers the packet has, be it whole or cut short, and how many bytes follow its end."""
+    link, surplus = next(_fitting_links(packet), (None, 0))
+    return link, max(0, surplus)
 
 
 def is_whole_frame(packet: bytes) -> bool:
-    return any(whole for _, whole in _fitting_links(packet))
+    return any(surplus == 0 for _, surplus in _fitting_links(packet))
 
 
-def _fitting_links(packet: bytes) -> Iterator[tuple[Link, bool]]:
-    """Each link that fits, and whether the packet then ends where its IP header says."""
+def _fitting_links(packet: bytes) -> Iterator[tuple[Link, int]]:
+    """Each link that fits, and how much longer the packet then is than its IP header says, padding aside."""
     if len(packet) < 20:
         return
     for link in CANDIDATES:
@@ -36,7 +37,7 @@ def _fitting_links(packet: bytes) -> Iterator[tuple[Link, bool]]:
             continue
         body = packet[start:]
         if ethertype == ARP and body.startswith(ARP_FOR_IPV4):
-            yield link, True
+            yield link, 0
         elif ethertype == IPV4 and len(body) >= 20 and 0x45 <= body[0] <= 0x4F:
             header_size, length = (body[0] & 0x0F) * 4, _short(body, 2)
             whole = header_size <= length and _fills(length, len(body))
@@ -45,12 +46,12 @@ def _fitting_links(packet: bytes) -> Iterator[tuple[Link, bool]]:
                 or _udp_agrees(body, body[9], header_size, length)
                 or _checksum_holds(body[:header_size])
             ):
-                yield link, whole
+                yield link, 0 if whole else len(body) - (length or 0xFFFF)  # offloading leaves it 0
         elif ethertype == IPV6 and len(body) > 40 and body[0] >> 4 == 6:
             length = 40 + _short(body, 4)
             whole = length > 40 and _fills(length, len(body))
             if whole or _udp_agrees(body, body[6], 40, length):
-                yield link, whole
+                yield link, 0 if whole else len(body) - length
 
 
 def _fills(length: int, available: int) -> bool:

@@ -6,8 +6,9 @@ up settle that, then a comma or backslash at the line's end, and last the shape 
 
 import re
 
+from twdissect.capture.lines import excerpt
 from twdissect.capture.pasted.headers import is_whole_frame
-from twdissect.capture.pasted.text import Warn, bad_line, excerpt
+from twdissect.capture.pasted.text import Warn, bad_line
 
 USUAL_BYTES_PER_LINE = frozenset({12, 16, 20, 24, 30, 32, 40, 64})
 
@@ -22,6 +23,8 @@ Paragraph = list[bytes]
 def parse_hex(text: str, line: int) -> bytes:
     data = bytearray()
     for word in WORD.findall(text):
+        if "\ufffd" in word:
+            raise bad_line(line, "the text is not UTF-8 or UTF-16; save it as one of them")
         if not HEX_WORD.fullmatch(word):
             raise bad_line(line, f"{excerpt(word)} is not hex; paste only the bytes")
         for prefix, digits in map(re.Match.groups, NUMBER.finditer(word)):
@@ -33,7 +36,7 @@ def parse_hex(text: str, line: int) -> bytes:
     return bytes(data)
 
 
-def parse_plain(text: str, warn: Warn) -> list[bytes]:
+def parse_plain(text: str, warn: Warn, is_logged: bool) -> list[bytes]:
     if SWAPPED_DUMP.match(text):
         raise bad_line(1, "`hexdump` and `od` swap each pair of bytes; use `hexdump -C` or `xxd`")
     paragraphs = _paragraphs(text)
@@ -45,10 +48,13 @@ def parse_plain(text: str, warn: Warn) -> list[bytes]:
         return joined
 
     width = max(map(len, lines))
-    if any(len(line) != width for paragraph in paragraphs for line in paragraph[:-1]):
+    is_usual = width in USUAL_BYTES_PER_LINE
+    is_even = all(len(line) == width for paragraph in paragraphs for line in paragraph[:-1])
+    may_be_wrapped = is_usual and sum(len(line) == width for line in lines) > 1
+    if (is_logged or not is_even) and not may_be_wrapped:  # a log mostly gives each packet a line
         return lines
     has_short_tail = any(len(paragraph) > 2 and len(paragraph[-1]) < width for paragraph in paragraphs)
-    if width in USUAL_BYTES_PER_LINE or has_short_tail:
+    if is_even and (has_short_tail or (is_usual and not is_logged)):
         warn(f"lines of {width} bytes were joined as wrapped hex; put blank lines between separate packets")
         return joined
     warn("each line was read as a packet; if the hex is only wrapped, put it on one line")
