@@ -24,12 +24,18 @@ LONGEST_GROUP = 8  # characters: longer arguments are packets of their own
 @click.option(
     "--to", type=click.Choice(["server", "client"]), help="Whom bytes without addresses were sent to."
 )
+@click.option("--together", is_flag=True, help="Packets without addresses are one connection.")
+@click.option(
+    "--start",
+    type=click.Choice(["chunk", "message"]),
+    help="The bytes begin there, without what goes before.",
+)
 @display_options
 def decode(words: tuple[str, ...], to: str | None, display: Display) -> None:
     """Dissect bytes from a log or a bug report, given here or on standard input.
 
-    They may be plain hex, a C array, a Python literal, or a dump of tcpdump, xxd, hexdump -C or
-    Wireshark; with or without link and IP headers; one packet or several.
+    They may be plain hex, a log's lines, a C array, Python's or Node's output, or a dump of tcpdump,
+    xxd, hexdump -C, gdb or Wireshark; with or without link and IP headers; one packet or several.
     """
     from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
 
@@ -42,7 +48,8 @@ def decode(words: tuple[str, ...], to: str | None, display: Display) -> None:
     if words and words != ("-",):
         text = ("\n\n" if min(map(len, words)) > LONGEST_GROUP else " ").join(words)
     elif sys.stdin is None or sys.stdin.isatty():
-        display.terminal.warn("paste the bytes, then press Ctrl-D")
+        end_of_input = "Ctrl-Z and Enter on a new line" if sys.platform == "win32" else "Ctrl-D"
+        display.terminal.warn(f"paste the bytes, then press {end_of_input}")
         text = sys.stdin.read() if sys.stdin else ""
     else:
         text = sys.stdin.buffer.read(MAX_PASTED_BYTES + 1)
