@@ -6,6 +6,7 @@ import shutil
 import signal
 import socket
 import subprocess
+import time
 from contextlib import contextmanager
 from subprocess import DEVNULL, PIPE
 
@@ -14,6 +15,8 @@ import pytest
 import twdissect
 from tests.support import CAPTURES, COMMAND, needs, run, run_json
 from tests.support.frames import CLOSE
+from twdissect.capture.files import read_files
+from twdissect.capture.records import Census
 from twdissect.layers import Chunk07, Control, Header07, v07
 
 pytestmark = pytest.mark.usefixtures("namespace")
@@ -160,8 +163,60 @@ def test_interfaces_are_listed():
     )
 
 
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
+def test_quiet_rotation_loses_no_packet(tmp_path, number):
+    sent = [b"%100d" % count for count in range(1000)]
+    with sniffing("-i", "lo", "-q", "-w", tmp_path / "saved", "-C", "0.02") as sniffer:
+        send(*sent)
+        sniffer.send_signal(number)
+        assert sniffer.communicate() == (
+            "",
+            "twdissect: 1,000 packets seen, 0 shown, 0 dropped by the kernel\n",
+        )
+    files = sorted(tmp_path.iterdir())
+    assert [file.name for file in files] == ["saved", *(f"saved{count}" for count in range(1, 8))]
+    assert [each.payload for each in read_files(files, Census())] == sent
+
+
+def test_so_many_periods_end_the_capture(tmp_path):
+    run("sniff", "-i", "lo", "-q", "-w", tmp_path / "%Y.pcap", "-G", 1, "-W", 1)
+    assert [file.name for file in tmp_path.iterdir()] == [time.strftime("%Y.pcap")]
+
+
+def test_standard_output_carries_pcap_to_a_reader_until_it_leaves():
+    with (
+        sniffing("-i", "lo", "-w", "-") as sniffer,
+        started([*COMMAND, "read", "-", "--brief"], stdin=sniffer.stdout, stdout=PIPE, text=True) as reader,
+    ):
+        sniffer.stdout.close()
+        send(CLOSE)
+        assert "close" in reader.stdout.readline()
+        reader.kill()
+        reader.wait()
+        send(CLOSE)
+        assert sniffer.stderr.read() == "twdissect: 2 packets seen, 0 shown, 0 dropped by the kernel\n"
+        assert sniffer.wait() == 0
+
+
+def test_quiet_counts_frames(tmp_path):
+    with sniffing("-i", "lo", "-q", "-c", "2", "-w", tmp_path / "saved") as sniffer:
+        send(b"one", b"two", b"three")
+        assert sniffer.wait() == 0
+    assert [each.payload for each in read_files([tmp_path / "saved"], Census())] == [b"one", b"two"]
+
+
 @pytest.mark.parametrize(
-    ("options", "exit_code"), [([], 2), (["-i", "eth9"], 1), (["-i", "lo", "-f", "udp prot"], 1)]
+    ("options", "exit_code"),
+    [
+        ([], 2),
+        (["-i", "eth9"], 1),
+        (["-i", "lo", "-f", "udp prot"], 1),
+        (["-i", "lo", "-C", "1"], 2),
+        (["-i", "lo", "-w", "-", "-G", "1"], 2),
+        (["-i", "lo", "-w", "/", "-C", "0"], 2),
+        (["-i", "lo", "-w", "/", "-W", "2"], 2),
+        (["-i", "lo", "-q", "-Y", "close"], 2),
+    ],
 )
 def test_a_mistake_gets_one_line(options, exit_code):
     assert run("sniff", *options, exit_code=exit_code).stderr.count("\n") == 1

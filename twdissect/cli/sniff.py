@@ -1,20 +1,29 @@
 """`twdissect sniff`: dissects live traffic from a network interface."""
 
+import io
 import math
 import signal
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
 
 import click
 
 from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
-from twdissect.cli.options import number_from
+from twdissect.cli.options import Callback, number_from, with_options
+
+if TYPE_CHECKING:
+    from twdissect.capture.live import Rotation
+
+LONGEST_PERIOD, MOST_FILES = 10**9, 10**6
 
 EXAMPLES = """
     sudo twdissect sniff -i any --brief
     sudo twdissect sniff -i eth0 -f 'udp port 8303' -w game.pcap --duration 60
+    sudo twdissect sniff -i eth0 -q -w 'game-%F-%H.pcap' -G 3600
     sudo twdissect sniff -i lo --json -Y sv_chat | jq -r '.messages[].fields'
 """
 
@@ -35,39 +44,73 @@ def _complete_interface(context: click.Context, parameter: click.Parameter, star
     return [each.name for each in interfaces() if each.name.startswith(start)]
 
 
+def capture_options(command: Callback) -> Callback:
+    """Passes `interface`, `bpf` and `promiscuous`."""
+    return with_options(
+        command,
+        click.option(
+            "-i",
+            "--interface",
+            metavar="IFACE",
+            shell_complete=_complete_interface,
+            help="Where to listen, or `any`.",
+        ),
+        click.option(
+            "-D",
+            is_flag=True,
+            is_eager=True,
+            expose_value=False,
+            callback=_list_interfaces,
+            help="List the interfaces.",
+        ),
+        click.option("-f", "bpf", metavar="BPF", help="Capture filter, as in tcpdump."),
+        click.option("--promiscuous", is_flag=True, help="Also take frames meant for other hosts."),
+    )
+
+
 @click.command(cls=Command, epilog=EXAMPLES, short_help="Dissect live traffic.")
+@capture_options
 @click.option(
-    "-i",
-    "--interface",
-    metavar="IFACE",
-    shell_complete=_complete_interface,
-    help="Where to listen, or `any`.",
+    "-w",
+    "save_to",
+    metavar="FILE",
+    type=click.Path(allow_dash=True, readable=False),
+    help="Also save every frame as pcap; `-` is standard output.",
+)
+@click.option("-q", "is_quiet", is_flag=True, help="Show no packets.")
+@click.option(
+    "-C", "megabytes", metavar="MB", type=number_from(float, 0), help="Start a new file at this size."
 )
 @click.option(
-    "-D",
-    is_flag=True,
-    is_eager=True,
-    expose_value=False,
-    callback=_list_interfaces,
-    help="List the interfaces.",
+    "-G",
+    "seconds",
+    metavar="SECONDS",
+    type=number_from(int, 1, LONGEST_PERIOD),
+    help="Start one so often; FILE may hold %F, %H and so on.",
 )
-@click.option("-f", "bpf", metavar="BPF", help="Capture filter, as in tcpdump.")
 @click.option(
-    "-w", "save_to", metavar="FILE", type=click.Path(path_type=Path), help="Also save every frame as pcap."
+    "-W",
+    "files",
+    metavar="COUNT",
+    type=number_from(int, 1, MOST_FILES),
+    help="Reuse so many files (-C), or stop after them (-G).",
 )
 @click.option(
     "-c", "count", metavar="COUNT", type=number_from(int, 1), help="Stop after showing so many packets."
 )
 @click.option("--duration", metavar="SECONDS", type=number_from(float, 0), help="Stop after so long.")
-@click.option("--promiscuous", is_flag=True, help="Also take frames meant for other hosts.")
 @display_options
 def sniff(
     interface: str | None,
     bpf: str | None,
-    save_to: Path | None,
+    promiscuous: bool,
+    save_to: str | None,
+    is_quiet: bool,
+    megabytes: float | None,
+    seconds: int | None,
+    files: int | None,
     count: int | None,
     duration: float | None,
-    promiscuous: bool,
     display: Display,
 ) -> None:
     """Dissect live traffic, until Ctrl-C. It needs root or CAP_NET_RAW."""
@@ -75,17 +118,57 @@ def sniff(
 
     if interface is None:
         raise click.UsageError("name an interface, as in `-i any`; -D lists them")
-    if save_to == Path("-"):
-        raise click.UsageError("-w needs a file, since the packets are shown on standard output")
-    sniffer = Sniffer(interface, bpf=bpf, promiscuous=promiscuous, save_to=save_to, duration=duration)
+    rotation = _checked_rotation(save_to, megabytes, seconds, files)
+    is_quiet = is_quiet or save_to == "-"
+    if is_quiet and (display.filter or display.settings.ports or display.failing_severities):
+        raise click.UsageError(
+            "-q and `-w -` dissect nothing, so -Y, --port and --fail-on do not apply; use -f"
+        )
+    sniffer = Sniffer(
+        interface,
+        bpf=bpf,
+        promiscuous=promiscuous,
+        save_to=_target(save_to),
+        rotation=rotation,
+        duration=duration,
+    )
     with _stopped_by_signals(sniffer.stop), sniffer:
         display.terminal.warn(f"listening on {interface}")
-        display.show(display.dissect(sniffer.read(display.census)), pages=False, most=count or math.inf)
-    if display.census.frames:
+        if is_quiet:
+            sniffer.record(display.census, most=count or math.inf)
+        else:
+            display.show(display.dissect(sniffer.read(display.census)), pages=False, most=count or math.inf)
+    if display.census.frames and not is_quiet:
         display.report()
     dropped = "" if sniffer.dropped is None else f", {sniffer.dropped:,} dropped by the kernel"
     display.terminal.warn(f"{display.census.frames:,} packets seen, {display.shown:,} shown{dropped}")
     display.finish()
+
+
+def _checked_rotation(
+    save_to: str | None, megabytes: float | None, seconds: int | None, files: int | None
+) -> "Rotation | None":
+    from twdissect.capture.live import Rotation
+
+    if megabytes == 0:
+        raise click.UsageError("-C needs a size above 0, in millions of bytes")
+    if not (megabytes or seconds):
+        if files:
+            raise click.UsageError("-W counts the files that -C or -G starts; give one of them")
+        return None
+    if save_to in (None, "-"):
+        raise click.UsageError("-C and -G need a file to save to, as in `-w game.pcap`")
+    return Rotation(megabytes, seconds, files)
+
+
+def _target(save_to: str | None) -> Path | BinaryIO | None:
+    if save_to != "-":
+        return None if save_to is None else Path(save_to)
+    if sys.stdout is None or sys.stdout.isatty():
+        raise click.UsageError("`-w -` writes binary pcap; send it to a pipe or a file")
+    output = io.FileIO(sys.stdout.fileno(), "w", closefd=False)  # unbuffered, so that records stay whole
+    output.name = "standard output"
+    return output
 
 
 @contextmanager

@@ -1,8 +1,10 @@
 """Each test runs in a network namespace of its own, and so sees no traffic but its own."""
 
 import fcntl
+import io
 import os
 import signal
+import socket
 import struct
 import subprocess
 import time
@@ -11,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from tests.support import needs
-from tests.support.frames import ipv4, run_python, send_udp, udp
+from tests.support.frames import IPV4, IPV6, ethernet, frame, ipv4, ipv6, read, run_python, send_udp, udp
 from twdissect.capture import live
 from twdissect.capture.files import read_files
 from twdissect.capture.live import Interface, Sniffer, bpf, interfaces, linux, portable
@@ -37,6 +39,19 @@ def tunnel(namespace):
 
 def ip(arguments):
     return subprocess.run(["ip", *arguments.split()], capture_output=True, text=True, check=True).stdout
+
+
+def veth_pair():
+    ip("link add left type veth peer name right")
+    ip("link set left up")
+    ip("link set right up")
+
+
+def inject(interface, *frames):
+    with socket.socket(socket.AF_PACKET, socket.SOCK_RAW) as sock:
+        sock.bind((interface, 0))
+        for each in frames:
+            sock.send(each)
 
 
 def finish(sniffer):
@@ -136,7 +151,7 @@ def test_a_signal_handler_stops_it_though_traffic_goes_on():
     with Sniffer("lo") as sniffer:
         previous = signal.signal(signal.SIGUSR1, lambda *_: sniffer.stop())
         send_udp(b"first", b"queued")
-        for datagram in sniffer.read(Census()):
+        for datagram in (item for item in sniffer.read(Census()) if item is not IDLE):
             seen.append(datagram.payload)
             signal.raise_signal(signal.SIGUSR1)
             send_udp(b"more")
@@ -190,6 +205,7 @@ def test_without_rights_it_says_what_to_do():
         ("lo", {"save_to": Path("/")}, "/: is a directory"),
         pytest.param("lo", {"bpf": "udp prot 1"}, "'udp prot 1': .*syntax error", marks=needs_libpcap),
         pytest.param("any", {"bpf": "link[7] = 1"}, "no link header", marks=needs_libpcap),
+        pytest.param("any", {"bpf": "vlan 7"}, "needs -i to name an Ethernet", marks=needs_libpcap),
     ],
 )
 def test_mistakes_are_named(name, options, cause):
@@ -203,10 +219,89 @@ def test_only_a_filter_needs_libpcap(monkeypatch):
         pass
 
 
-def test_an_interface_that_is_or_goes_down():
-    with Sniffer("lo") as sniffer, pytest.raises(CaptureError, match="lo: network is down"):
+def next_payload(items):
+    return next(item for item in items if item is not IDLE).payload
+
+
+def test_an_interface_that_goes_down_keeps_its_queue_and_is_waited_for():
+    warnings = []
+    with Sniffer("lo", duration=20) as sniffer:
+        items = sniffer.read(Census(warnings.append))
+        send_udp(b"queued")
         ip("link set lo down")
-        finish(sniffer)
+        assert [next(items).payload, next(items), next(items)] == [b"queued", IDLE, IDLE]
+        ip("link set lo up")
+        assert next(items) is IDLE
+        send_udp(b"later")
+        assert next_payload(items) == b"later"
+    assert warnings == ["lo went down; waiting for it", "lo is up again"]
+
+
+def test_an_interface_that_is_removed_and_made_again():
+    veth_pair()
+    with Sniffer("left", promiscuous=True, duration=20) as sniffer:
+        items = sniffer.read(Census())
+        inject("right", frame(b"before"))
+        ip("link delete left")
+        assert [next_payload(items), next(items), next(items)] == [b"before", IDLE, IDLE]
+        veth_pair()
+        next(items)
+        inject("right", frame(b"after"))
+        assert next_payload(items) == b"after"
+        assert "promiscuity 1" in ip("-d link show left")
+
+
+@needs_libpcap
+def test_a_filter_on_the_interfaces_index():
+    veth_pair()
+    for name, expected in ("lo", b"loopback"), ("left", b"veth"):
+        with Sniffer("any", bpf=f"ifindex {socket.if_nametoindex(name)} and udp") as sniffer:
+            send_udp(b"loopback")
+            inject("right", frame(b"veth"))
+            assert payloads(finish(sniffer)) == [expected]
+
+
+@needs_libpcap
+@pytest.mark.parametrize(
+    ("expression", "expected"),
+    [("vlan and udp", [b"7", b"8"]), ("vlan 7", [b"7"]), ("udp and not vlan", [b"none"])],
+)
+def test_a_filter_on_vlan_tags(expression, expected):
+    veth_pair()
+    with Sniffer("left", bpf=expression) as sniffer:
+        inject("right", frame(b"none"))
+        for tag in 7, 8:
+            inject("right", ethernet(struct.pack("!HH", tag, IPV4) + ipv4(udp(b"%d" % tag)), 0x8100))
+        assert payloads(finish(sniffer)) == expected
+
+
+def test_any_marks_what_it_sees_on_two_interfaces(tmp_path):
+    veth_pair()
+    with Sniffer("any", save_to=tmp_path / "saved") as sniffer:
+        inject("right", *[ethernet(ipv6(udp()), IPV6)] * 2)
+        datagrams = finish(sniffer)
+    assert [each.duplicate_of for each in datagrams] == [None, datagrams[0].frame, None, datagrams[2].frame]
+    assert list(read_files([tmp_path / "saved"], Census())) == datagrams
+
+
+def test_steady_traffic_is_still_interrupted_by_idle(monkeypatch):
+    monkeypatch.setattr(live, "IDLE_SECONDS", 0)
+    with Sniffer("lo") as sniffer:
+        send_udp(b"one", b"two")
+        items = sniffer.read(Census())
+        assert [next(items).payload, next(items), next(items).payload] == [b"one", IDLE, b"two"]
+
+
+def test_an_open_file_is_written_to_and_left_open():
+    saved = io.BytesIO()
+    with Sniffer("lo", save_to=saved) as sniffer:
+        send_udp(b"one")
+        datagrams = finish(sniffer)
+    assert read(saved.getvalue())[0] == datagrams != []
+
+
+def test_an_interface_that_is_down_from_the_start():
+    ip("link set lo down")
     with pytest.raises(CaptureError, match="lo: the interface is down"), Sniffer("lo"):
         pass
 
@@ -216,5 +311,31 @@ def test_scapys_sockets_give_the_same_datagrams(monkeypatch):
     assert "127.0.0.1" in {found.name: found for found in portable.interfaces()}["lo"].addresses
     with Sniffer("lo") as sniffer:
         send_udp(b"one")
-        assert next(item for item in sniffer.read(Census()) if item is not IDLE).payload == b"one"
+        assert next_payload(sniffer.read(Census())) == b"one"
     assert sniffer.dropped is None
+
+
+@needs_libpcap
+def test_libpcaps_sockets_never_block_and_blame_the_filter():
+    """These are the sockets that Scapy uses with Npcap."""
+    code = """
+        import ctypes, pytest
+        from scapy.config import conf
+        conf.use_pcap = True
+        from scapy.libs.winpcapy import pcap_getnonblock
+        from tests.support.frames import send_udp
+        from twdissect.capture.live import portable
+        from twdissect.errors import CaptureError
+
+        sock = portable.open_socket("lo", "udp", False)
+        print(pcap_getnonblock(sock._socket.pcap_fd.pcap, ctypes.create_string_buffer(256)))
+        send_udp(b"one")
+        sock.wait(10)
+        print(sock.receive()[0][-3:])
+        with pytest.raises(CaptureError) as error:
+            portable.open_socket("lo", "udp prot 1", False)
+        print(error.value)
+    """
+    is_nonblocking, payload, error = run_python(code).splitlines()
+    assert (is_nonblocking, payload) == ("1", "b'one'")
+    assert error.startswith("capture filter 'udp prot 1': ") and "rights" not in error

@@ -11,11 +11,12 @@ import time
 from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Self
+from typing import BinaryIO, Self
 
 from twdissect.capture.buffer import IDLE_SECONDS
 from twdissect.capture.link import FrameParser
 from twdissect.capture.live.backend import CaptureSocket, Interface
+from twdissect.capture.live.rotation import RotatingWriter, Rotation
 from twdissect.capture.live.writer import PcapWriter
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
 from twdissect.errors import CaptureError
@@ -26,11 +27,13 @@ if sys.platform == "linux":
 else:
     from twdissect.capture.live.portable import interfaces, open_socket
 
-__all__ = ["Interface", "Sniffer", "interfaces"]
+__all__ = ["Interface", "Rotation", "Sniffer", "interfaces"]
+
+Arrival = tuple[bytes, float]  # a frame and its time
 
 
 class Sniffer:
-    """Captures from the moment that it is entered."""
+    """Captures from the moment that it is entered. An open file in `save_to` is left open."""
 
     _socket: CaptureSocket
 
@@ -40,15 +43,18 @@ class Sniffer:
         *,
         bpf: str | None = None,
         promiscuous: bool = False,
-        save_to: Path | None = None,
+        save_to: Path | BinaryIO | None = None,
+        rotation: Rotation | None = None,
         duration: float | None = None,
     ) -> None:
         self.dropped: int | None = None  # by the kernel, if it says; set on exit
         self._interface, self._bpf, self._promiscuous = interface, bpf, promiscuous
-        self._save_to = save_to
+        self._save_to, self._rotation = save_to, rotation
         self._duration = math.inf if duration is None else duration
+        if rotation:
+            self._duration = min(self._duration, rotation.duration)
         self._deadline = math.inf
-        self._writer: PcapWriter | None = None
+        self._writer: PcapWriter | RotatingWriter | None = None
 
     def __enter__(self) -> Self:
         with ExitStack() as opened:
@@ -58,7 +64,10 @@ class Sniffer:
                 raise self._failure(error) from None
             opened.callback(self._socket.close)
             if self._save_to:  # only now, so that a mistyped interface does not empty an older file
-                self._writer = PcapWriter(self._save_to, self._socket.link)
+                if self._rotation and isinstance(self._save_to, Path):
+                    self._writer = RotatingWriter(self._save_to, self._socket.link, self._rotation)
+                else:
+                    self._writer = PcapWriter(self._save_to, self._socket.link)
                 opened.callback(self._writer.close)
             self._opened = opened.pop_all()
         self._deadline = min(self._deadline, time.monotonic() + self._duration)
@@ -73,38 +82,64 @@ class Sniffer:
         self._deadline = -math.inf
 
     def read(self, census: Census) -> Iterator[Datagram | Idle]:
-        sock, writer = self._socket, self._writer
-        parse = FrameParser(census).for_link(sock.link)
+        link, writer, parser = self._socket.link, self._writer, FrameParser(census)
+        parse = parser.for_link(link)
         try:
-            for arrival in self._arrivals():
+            for arrival in self._arrivals(census):
                 if arrival is IDLE:
-                    self._flush()
                     yield IDLE
                     continue
                 frame, arrived_at = arrival
                 if writer:
                     writer.add(frame, arrived_at)
-                if datagram := parse(frame, len(frame), arrived_at):
+                datagram = parse(frame, len(frame), arrived_at)
+                if census.on_frame:
+                    parser.report_frame(link, frame, len(frame), round(arrived_at * 1e6) * 1000, datagram)
+                if datagram:
                     yield datagram
-        except OSError as error:
-            raise self._failure(error) from None
         finally:
             self._flush()
 
-    def _arrivals(self) -> Iterator[tuple[bytes, float] | Idle]:
-        sock = self._socket
-        while time.monotonic() < self._deadline:
-            if arrival := sock.receive():
-                yield arrival
-            else:
+    def record(self, census: Census, most: float = math.inf) -> None:
+        """Only count and save the frames, which is several times as fast as dissecting them."""
+        writer = self._writer
+        for arrival in self._arrivals(census):
+            if arrival is not IDLE:
+                if writer:
+                    writer.add(*arrival)
+                census.frames += 1
+                if census.frames >= most:
+                    break
+
+    def _arrivals(self, census: Census) -> Iterator[Arrival | Idle]:
+        """`IDLE` comes at least every `IDLE_SECONDS`, so that steady traffic is not shown or saved late."""
+        sock, was_down = self._socket, False
+        next_idle = time.monotonic() + IDLE_SECONDS
+        try:
+            while (now := time.monotonic()) < self._deadline:
+                if arrival := sock.receive():
+                    yield arrival
+                    if now < next_idle:
+                        continue
+                if sock.is_down != was_down:
+                    was_down = sock.is_down
+                    news = "went down; waiting for it" if was_down else "is up again"
+                    census.warn(f"{shown_name(self._interface)} {news}")
+                self._flush()
                 yield IDLE
-                sock.wait(max(0, min(IDLE_SECONDS, self._deadline - time.monotonic())))
-        sock.stop_receiving()
-        yield from iter(sock.receive, None)
+                if arrival is None:
+                    sock.wait(max(0, min(IDLE_SECONDS, self._deadline - time.monotonic())))
+                next_idle = time.monotonic() + IDLE_SECONDS
+            sock.stop_receiving()
+            yield from iter(sock.receive, None)
+        except OSError as error:
+            raise self._failure(error) from None
 
     def _flush(self) -> None:
         if self._writer:
             self._writer.flush()
+            if self._writer.has_lost_reader:
+                self.stop()
 
     def _failure(self, error: OSError) -> CaptureError:
         return CaptureError(f"{shown_name(self._interface)}: {reason(error)}")

@@ -19,6 +19,7 @@ class Interface(Struct, frozen=True):
 
 class CaptureSocket(Protocol):
     link: int
+    is_down: bool  # the interface is, and `wait` watches for its return
 
     def receive(self) -> tuple[bytes, float] | None:
         """The next frame and its time, or None at once if there is none."""
@@ -36,3 +37,9 @@ class CaptureSocket(Protocol):
 
 def no_such_interface(name: str) -> CaptureError:
     return CaptureError(f"{shown_name(name)}: no such interface; `twdissect sniff -D` lists them")
+
+
+def bad_filter(expression: str, cause: str) -> CaptureError:
+    return CaptureError(
+        f"capture filter {expression!r}: {cause}; -f takes tcpdump's syntax, as in 'udp port 8303'"
+    )

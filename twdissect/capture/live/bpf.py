@@ -5,18 +5,20 @@ it are turned into ancillary loads, and all others are moved up by its size.
 """
 
 import ctypes
+import os
 import socket
 import struct
 from typing import NamedTuple
 
 from twdissect.capture.link import Link
-from twdissect.capture.live.backend import SNAP_LENGTH
+from twdissect.capture.live.backend import SNAP_LENGTH, bad_filter
 from twdissect.errors import CaptureError
 from twdissect.text import shown_name
 
 LIBPCAP_NAMES = "libpcap.so.1", "libpcap.so.0.8", "libpcap.so"
 SO_ATTACH_FILTER = 26
 UNKNOWN_NETMASK = 0xFFFFFFFF
+ERROR_BUFFER_SIZE = 256
 
 
 class Instruction(NamedTuple):
@@ -33,7 +35,8 @@ LOAD, LOAD_SHORT, JUMP_IF_EQUAL, RETURN = 0x20, 0x28, 0x15, 0x06
 PACKET_LOADS = frozenset({0x20, 0x28, 0x30, 0x40, 0x48, 0x50, 0xB1})  # absolute, indexed, IP header size
 
 # Ancillary loads (SKF_AD_* in linux/filter.h) read the kernel's metadata about a frame.
-ETHERTYPE, PACKET_TYPE, HARDWARE_TYPE = 0xFFFFF000, 0xFFFFF004, 0xFFFFF01C
+ANCILLARY = 0xFFFFF000
+ETHERTYPE, PACKET_TYPE, HARDWARE_TYPE = ANCILLARY, ANCILLARY + 4, ANCILLARY + 28
 OUTGOING, LOOPBACK_HARDWARE = 4, 772
 COOKED_HEADER_SIZE = 16
 COOKED_FIELDS = {0: PACKET_TYPE, 2: HARDWARE_TYPE, 14: ETHERTYPE}
@@ -53,13 +56,14 @@ class _BpfProgram(ctypes.Structure):
     _fields_ = [("count", ctypes.c_uint), ("instructions", ctypes.c_void_p)]
 
 
-def program_for(expression: str | None, link: int) -> Program:
+def program_for(expression: str | None, interface: str, link: int) -> Program:
     if not expression:
         return REJECT_LOOPBACK_ECHO + ACCEPT
-    program = _compile(expression, link)
-    if link == Link.COOKED:
-        program = [_without_cooked_header(instruction, expression) for instruction in program]
-    return REJECT_LOOPBACK_ECHO + program
+    if link == Link.ETHERNET:
+        # The kernel takes off VLAN tags, and libpcap asks it for them only on an open interface.
+        return REJECT_LOOPBACK_ECHO + _compile(expression, link, interface if "vlan" in expression else None)
+    program = _compile(expression, Link.COOKED)
+    return REJECT_LOOPBACK_ECHO + [_without_cooked_header(each, expression) for each in program]
 
 
 def attach(sock: socket.socket, program: Program) -> None:
@@ -69,17 +73,28 @@ def attach(sock: socket.socket, program: Program) -> None:
     )
 
 
-def _compile(expression: str, link: int) -> Program:
+def _compile(expression: str, link: int, interface: str | None = None) -> Program:
     libpcap, compiled = _load_libpcap(), _BpfProgram()
-    libpcap.pcap_open_dead.restype = ctypes.c_void_p
+    libpcap.pcap_open_dead.restype = libpcap.pcap_open_live.restype = ctypes.c_void_p
     libpcap.pcap_geterr.restype = ctypes.c_char_p
-    handle = ctypes.c_void_p(libpcap.pcap_open_dead(link, SNAP_LENGTH))
+    if interface is None:
+        handle = ctypes.c_void_p(libpcap.pcap_open_dead(link, SNAP_LENGTH))
+    else:
+        error = ctypes.create_string_buffer(ERROR_BUFFER_SIZE)
+        handle = ctypes.c_void_p(libpcap.pcap_open_live(os.fsencode(interface), SNAP_LENGTH, 0, 1, error))
+        if not handle:
+            raise CaptureError(shown_name(error.value.decode(errors="replace")))
     try:
         text, optimise = expression.encode(errors="replace"), True
         if libpcap.pcap_compile(
             handle, ctypes.byref(compiled), text, optimise, ctypes.c_uint(UNKNOWN_NETMASK)
         ):
-            raise _bad_filter(expression, shown_name(libpcap.pcap_geterr(handle).decode(errors="replace")))
+            cause = libpcap.pcap_geterr(handle).decode(errors="replace")
+            if cause.startswith("no VLAN support"):
+                raise CaptureError(
+                    f"capture filter {expression!r}: `vlan` needs -i to name an Ethernet interface"
+                )
+            raise bad_filter(expression, shown_name(cause))
         code = ctypes.string_at(compiled.instructions, compiled.count * INSTRUCTION.size)
         libpcap.pcap_freecode(ctypes.byref(compiled))
     finally:
@@ -99,16 +114,10 @@ def _load_libpcap() -> ctypes.CDLL:
 
 
 def _without_cooked_header(instruction: Instruction, expression: str) -> Instruction:
-    if instruction.code not in PACKET_LOADS:
+    if instruction.code not in PACKET_LOADS or instruction.operand >= ANCILLARY:
         return instruction
     if instruction.operand >= COOKED_HEADER_SIZE:
         return instruction._replace(operand=instruction.operand - COOKED_HEADER_SIZE)
     if instruction.code == LOAD_SHORT and instruction.operand in COOKED_FIELDS:
         return Instruction(LOAD, operand=COOKED_FIELDS[instruction.operand])
-    raise _bad_filter(expression, "this interface has no link header to look into")
-
-
-def _bad_filter(expression: str, cause: str) -> CaptureError:
-    return CaptureError(
-        f"capture filter {expression!r}: {cause}; -f takes tcpdump's syntax, as in 'udp port 8303'"
-    )
+    raise bad_filter(expression, "this interface has no link header to look into")

@@ -8,7 +8,7 @@ import time
 from typing import Any
 
 from twdissect.capture.link import LINKS, link_name
-from twdissect.capture.live.backend import CaptureSocket, Interface, no_such_interface
+from twdissect.capture.live.backend import CaptureSocket, Interface, bad_filter, no_such_interface
 from twdissect.errors import CaptureError
 from twdissect.text import shown_name
 
@@ -29,8 +29,11 @@ def open_socket(name: str, expression: str | None, promiscuous: bool) -> Capture
     try:
         sock = settings.L2listen(iface=name, filter=expression, promisc=promiscuous)
     except (Scapy_Exception, OSError, RuntimeError) as error:
+        cause = shown_name(str(error))
+        if expression and "filter" in cause.lower():  # Scapy has one exception for all that fails
+            raise bad_filter(expression, cause.removeprefix("Cannot set filter: ")) from None
         advice = "capturing needs administrator rights, and Npcap on Windows"
-        raise CaptureError(f"{shown_name(name)}: {shown_name(str(error))} ({advice})") from None
+        raise CaptureError(f"{shown_name(name)}: {cause} ({advice})") from None
 
     # Each kind of socket has its own name for its link layer.
     layer = getattr(sock, "guessed_cls", None) or getattr(sock, "cls", None) or getattr(sock, "LL", None)
@@ -52,9 +55,11 @@ def _scapy_settings() -> Any:
 
 class _ScapySocket:
     def __init__(self, sock: Any, link: int) -> None:
-        self.link = link
+        self.link, self.is_down = link, False
         self._socket = sock
         self._closed_at = math.inf
+        if hasattr(sock, "pcap_fd"):  # on Windows, Scapy calls it ready until a read has waited in vain
+            sock.pcap_fd.setnonblock(True)
 
     def receive(self) -> tuple[bytes, float] | None:
         if not self._socket.select([self._socket], 0):
