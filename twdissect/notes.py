@@ -79,8 +79,8 @@ NOTE_KINDS = {
     ),
     "snapshot-base-missing": NoteKind(
         "info",
-        "A snapshot's base is not in the capture, so its items show as deltas. It is said once, until a "
-        "snapshot can be rebuilt.",
+        "A snapshot's base is not in the capture. Items show as deltas, and with their values once they have "
+        "been removed and sent again. It is said once, until a snapshot can be rebuilt.",
         "Start the capture before the client joins.",
     ),
     "removed-in-0.7": NoteKind(
