@@ -9,6 +9,7 @@ from twdissect.wire.field import Reading
 class GameFlow:
     held = None
     is_game = False
+    state_bytes = 0
 
     def __init__(self, context):
         self.context = context
@@ -46,4 +47,7 @@ class GameFlow:
         return []
 
     def finish(self):
+        return []
+
+    def forget(self):
         return []
