@@ -9,6 +9,7 @@ from tests.support.metin2 import (
     GREETING,
     HANDSHAKE,
     LOGIN3,
+    MOVED,
     C,
     S,
     any_cut,
@@ -22,8 +23,10 @@ from tests.support.metin2 import (
     talk,
 )
 from twdissect.capture.records import Census
+from twdissect.dissector.flow import Context
 from twdissect.metin2 import flow
 from twdissect.metin2.layers import cg, gc
+from twdissect.settings import Settings
 
 
 def test_the_greeting_is_enough_on_any_port_without_a_syn():
@@ -87,20 +90,17 @@ def test_reused_ports_make_a_new_connection():
     assert not codes(packets)
 
 
-def test_held_bytes_are_bounded_over_all_connections(monkeypatch):
-    monkeypatch.setattr(flow, "MAX_HELD_BYTES", 50_000)
+def test_a_flow_reports_what_it_holds_and_can_forget_it():
     large = bytes(gc.MarkBlock(data=b"\xde" * 40_000))
-    turns = [*in_game(), (S, large[:30_000]), (S, large[30_000:])]
-    both = zip(segments(turns), segments(turns, ports=(50001, 13001)), strict=True)
-    packets = dissected([segment for pair in both for segment in pair])
-    assert [packet.dport for packet in packets for each in packet.messages if each.size == len(large)] == [
-        50000
-    ]
-    assert [(packet.dport, each.code) for packet in packets for each in packet.notes] == [
-        (50001, "stream-gap")
-    ]
-    assert "the 30000 bytes of the unfinished packet at stream offset 19" in notes(packets)[0].text
-    assert not codes(talk(turns))
+    *before, after = segments([*in_game(), (S, large[:30_000]), (S, large[30_000:] + MOVED)], closes=0)
+    game = flow.GameFlow(Context(Settings(), Census()))
+    for segment in before:
+        game.feed(segment, segment.sport == 50000)
+    assert 30_000 < game.state_bytes < 32_000
+    (fault,) = notes(game.forget())
+    assert "the 30000 bytes of the unfinished packet at stream offset 19" in fault.text
+    assert (game.state_bytes, game.held) == (0, None)
+    assert names([*game.feed(after, False), *game.finish()])[-8:] == ["move"] * 8
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
-from twdissect.capture.tcp import Piece
+from twdissect.capture.records import Segment
+from twdissect.capture.tcp import SYN, Piece
 from twdissect.dissector.conversation import Conversation
 from twdissect.dissector.flow import Context
 from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, notes
@@ -16,13 +17,14 @@ from twdissect.metin2.session import CLIENT, CLIENT_ROLES, SERVER, SERVER_ROLES,
 from twdissect.metin2.stream.buffer import Deadline
 from twdissect.metin2.stream.framer import Framers
 from twdissect.metin2.stream.phases import LOGIN_PHASES, LOGINS
-from twdissect.model import Message, Packet
+from twdissect.model import NOTHING, Message, Packet
 
 KINDS: dict[str, tuple[type[GamePacket], type[GamePacket]]] = {
     GAME: (CG, GC),
     BETWEEN_CORES: (GG, GG),
     DATABASE: (GD, DG),
 }
+BYTES_PER_NAME = 150
 
 
 class TcpConnection:
@@ -31,9 +33,11 @@ class TcpConnection:
         self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence)
         self.has_phases = dialect == GAME
         asking, answering = (context.shared(Framers)[kind] for kind in KINDS[dialect])
-        self.client = StreamDecoder(asking, dialect, CLIENT, CLIENT_ROLES if self.has_phases else frozenset())
+        self.client = StreamDecoder(
+            asking, self.conversation, CLIENT, CLIENT_ROLES if self.has_phases else frozenset()
+        )
         self.server = StreamDecoder(
-            answering, dialect, SERVER, SERVER_ROLES if self.has_phases else frozenset()
+            answering, self.conversation, SERVER, SERVER_ROLES if self.has_phases else frozenset()
         )
         self.session = Session(
             self.conversation, context.settings.key, self.client.buffer, self.server.buffer
@@ -53,8 +57,10 @@ class TcpConnection:
             self._obey([Resynchronise(CLIENT, ()), Resynchronise(SERVER, ())])
 
     @property
-    def held_bytes(self) -> int:
-        return self.client.buffer.held_bytes + self.server.buffer.held_bytes
+    def state_bytes(self) -> int:
+        return (
+            self.client.state_bytes + self.server.state_bytes + BYTES_PER_NAME * len(self.conversation.names)
+        )
 
     @property
     def held_frame(self) -> int | None:
@@ -67,6 +73,9 @@ class TcpConnection:
     def feed(self, piece: Piece, is_from_client: bool) -> list[Packet]:
         side, other = (self.client, self.server) if is_from_client else (self.server, self.client)
         segment, missing, buffer = piece.segment, piece.missing, side.buffer
+        self.conversation.last_time = segment.time
+        if not buffer.received:
+            buffer.first_sequence = _first_sequence(piece)
         if missing:
             self._approach_gap(side, missing)
         header = {"phase": self.session.phase} if self.has_phases else {}
@@ -107,15 +116,17 @@ class TcpConnection:
                 packets += self._stamp(side.queue.flush())
         return _by_frame(packets)
 
-    def drop_unfinished(self) -> list[Packet]:
-        """Gives up the packets that are not whole yet, to free their memory."""
+    def forget(self) -> list[Packet]:
+        """Gives up the packets that are not whole yet, and the names, to free their memory."""
         for side in self.client, self.server:
             if side.buffer.held_bytes:
                 note = notes.over_memory_limit(side.buffer.held_bytes, side.buffer.offset)
                 _, packet = side.queue.reaching(side.buffer.received)
                 self._skip_gap(side, 0, packet)
                 packet.notes.append(note)
-        return self._stamp(self.client.collect() + self.server.collect())
+            side.forget()
+        self.conversation.names = NOTHING
+        return _by_frame(self._stamp(self.client.collect() + self.server.collect()))
 
     def finish(self, ending: tuple[str, bool] | None) -> list[Packet]:
         """`ending` is the first FIN or RST, and whether the client sent it."""
@@ -209,6 +220,14 @@ class TcpConnection:
                 first = f"the {side.framer.kind} stream lost its frame at offset {side.recovery.lost_at}"
         sentence = f"{first}, and {last}." if first else f"{last}."
         return sentence[0].upper() + sentence[1:]
+
+
+def _first_sequence(piece: Piece) -> int:
+    """The TCP sequence number of stream offset 0, by a direction's first piece."""
+    segment = piece.segment
+    if not isinstance(segment, Segment):
+        return 0
+    return segment.sequence + (1 if segment.flags & SYN else 0) - piece.missing
 
 
 def _by_frame(packets: list[Packet]) -> list[Packet]:

@@ -7,6 +7,7 @@ pauses after each message that may change the session, since the very next byte 
 
 from msgspec import Struct
 
+from twdissect.dissector.conversation import Conversation
 from twdissect.metin2 import commands, notes
 from twdissect.metin2.layers.kinds import SequenceByte
 from twdissect.metin2.notes import EarlierPacket
@@ -29,14 +30,20 @@ class SessionMessage(Struct, gc=False):
 
 
 class StreamDecoder:
-    def __init__(self, framer: Framer, dialect: str, direction: Direction, roles: frozenset[str]) -> None:
+    def __init__(
+        self, framer: Framer, conversation: Conversation, direction: Direction, roles: frozenset[str]
+    ) -> None:
         """`roles` names the packets at which `advance` pauses."""
         self.framer, self.direction, self.roles = framer, direction, framer.roles(roles)
         self.buffer, self.sequence = StreamBuffer(), SequenceTracker(framer)
-        self.queue = PacketQueue(self.buffer, dialect, direction)
+        self.queue = PacketQueue(self.buffer, conversation, direction)
         self.recovery = Recovery(framer, self.buffer, self.queue, self.sequence)
         self.is_undecided = False  # bytes that have come may yet turn out to complete a message
         self._wanted = 0  # so many bytes make the next packet
+
+    @property
+    def state_bytes(self) -> int:
+        return self.buffer.held_bytes + self.buffer.decryptor.held_bytes + self.queue.state_bytes
 
     def advance(self, deadline: Deadline) -> SessionMessage | None:
         """Decodes up to the next message for the session. Raises `Undecryptable` if no key fits."""
@@ -78,6 +85,10 @@ class StreamDecoder:
     def skip_gap(self, missing: int, packet: Packet) -> tuple[Message | None, str]:
         self._wanted = 0
         return self.recovery.skip_gap(missing, packet)
+
+    def forget(self) -> None:
+        self.buffer.decryptor.clear()
+        self.is_undecided = False
 
     def end(self, is_closed: bool) -> None:
         self.recovery.end(is_closed)
@@ -137,7 +148,7 @@ class StreamDecoder:
             position = end + has_byte
             if offset + position > reach:
                 reach, packet = self.queue.completing(offset + position)
-            packet.messages.append(message)
+            packet.messages.append(buffer.locate(message, start))
             if has_byte:
                 self._add_sequence_byte(message, packet, data[end:position])
             if broken or used < size or found is framer.unknown:

@@ -9,12 +9,11 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from twdissect.capture.records import Datagram, Segment
-from twdissect.capture.tcp import SYN, Piece, TcpStream
+from twdissect.capture.tcp import FIN, SYN, Piece, TcpStream
 from twdissect.dissector.flow import Context
 from twdissect.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT
 from twdissect.metin2.detection import Greeting, greeting_of, is_greeting
 from twdissect.model import Packet
-from twdissect.settings import Settings
 
 if TYPE_CHECKING:
     from twdissect.metin2.connection import TcpConnection
@@ -25,26 +24,17 @@ USUAL_PORTS = (AUTH_PORT, GAME_PORT, DATABASE_PORT)
 MAX_BYTES_BEFORE_GREETING = 8192  # that wait behind a hole
 ORIENTING_BYTES = 8192  # by which the client is told from the server, in a connection without its start
 MAX_PIECES = 512  # that are held back for detection
-MAX_HELD_BYTES = 64 * 1024 * 1024  # by all connections together, behind holes and in unfinished packets
-HELD_BYTES_ALWAYS_ALLOWED = 8192  # to each, so that a flood costs an ordinary connection nothing
-
-
-class HeldBytesTotal:
-    """What all flows of a run hold together, to be kept under `MAX_HELD_BYTES`."""
-
-    def __init__(self, settings: Settings) -> None:
-        self.total = 0
+BYTES_PER_PIECE = 300  # that a held segment takes beside its payload
 
 
 class GameFlow:
     __slots__ = (
-        "client_is_forward", "connection", "context", "held", "held_bytes", "hole_frame", "is_game",
-        "is_orienting", "latest", "pieces", "segments", "stream",
+        "client_is_forward", "connection", "context", "held", "hole_frame", "is_game", "is_orienting",
+        "lacks_start", "latest", "pieces", "segments", "stream",
     )  # fmt: skip
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self.held_bytes = 0
         self._begin()
 
     def _begin(self) -> None:
@@ -58,6 +48,14 @@ class GameFlow:
         self.hole_frame: int | None = None
         self.is_game = False
         self.is_orienting = False  # it is forced to be Metin2, but which side is the client is still open
+        self.lacks_start = False  # and was rejected, so its server may still become known
+
+    @property
+    def state_bytes(self) -> int:
+        size = sum(len(piece.data) + BYTES_PER_PIECE for piece in self.pieces)
+        if self.stream:
+            size += self.stream.held_bytes
+        return size + self.connection.state_bytes if self.connection else size
 
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         if not isinstance(datagram, Segment):
@@ -65,12 +63,20 @@ class GameFlow:
 
             return dissect_bare(datagram, self.context)
         stream, connection = self.stream, self.connection
-        if datagram.flags & SYN and (stream is None or stream.restarts(datagram, forward)):
+        if stream is None:
+            starts_anew = bool(datagram.flags & SYN) or (
+                self.lacks_start and self._has_known_server(datagram)
+            )
+        else:
+            starts_anew = bool(datagram.flags & SYN or stream.closed) and stream.restarts(datagram, forward)
+        if starts_anew:
             earlier = self.finish()
             self._begin()
             return [*earlier, *self.feed(datagram, forward)]
         if stream is None:
             self.context.not_a_game(datagram, "TCP")
+            if datagram.flags & FIN:  # in a traffic log no SYN announces the next stream
+                self._begin()
             return ()
         pieces = stream.feed(datagram, forward)
         has_hole = stream.has_hole
@@ -86,8 +92,6 @@ class GameFlow:
         packets = self._read(connection, pieces)
         if stream.closed:
             return packets + self._close(connection, stream)
-        if has_hole or self.held_bytes or connection.held_bytes:
-            packets += self._keep_within_bounds(connection, stream)
         held = connection.held_frame
         self.held = held if self.hole_frame is None else min(held or self.hole_frame, self.hole_frame)
         return packets
@@ -97,17 +101,27 @@ class GameFlow:
         self.held = self.hole_frame = None
         return self._read(self.connection, pieces) + self.connection.release() if self.connection else ()
 
+    def forget(self) -> Sequence[Packet]:
+        """Gives up the holes, and then the packets that are not whole."""
+        if self.stream is None:
+            return ()
+        packets = self._flush(self.stream)
+        self.held = self.hole_frame = None
+        return packets + self.connection.forget() if self.connection else ()
+
     def finish(self) -> Sequence[Packet]:
         stream = self.stream
         if stream is None:
             return ()
+        packets = self._flush(stream)
+        return packets + self._close(self.connection, stream) if self.connection else ()
+
+    def _flush(self, stream: TcpStream) -> list[Packet]:
         pieces = stream.flush()
         if self.connection is None:
             self.pieces += pieces
             pieces = self._detect(stream, is_final=True)
-        if self.connection is None:
-            return ()
-        return self._read(self.connection, pieces) + self._close(self.connection, stream)
+        return self._read(self.connection, pieces) if self.connection else []
 
     def _read(self, connection: "TcpConnection", pieces: list[Piece]) -> list[Packet]:
         packets = []
@@ -119,24 +133,6 @@ class GameFlow:
         ending = stream.ending and (stream.ending[0], stream.ending[1] == self.client_is_forward)
         packets = self._read(connection, stream.flush()) + connection.finish(ending)
         self.held, self.is_game = None, False
-        self._account(0)
-        return packets
-
-    def _account(self, held_bytes: int) -> int:
-        held = self.context.shared(HeldBytesTotal)
-        held.total += held_bytes - self.held_bytes
-        self.held_bytes = held_bytes
-        return held.total
-
-    def _keep_within_bounds(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
-        total = self._account(stream.held_bytes + connection.held_bytes)
-        if total <= MAX_HELD_BYTES or self.held_bytes <= HELD_BYTES_ALWAYS_ALLOWED:
-            return []
-        packets = self._read(connection, stream.flush())
-        if connection.held_bytes > HELD_BYTES_ALWAYS_ALLOWED:
-            packets += connection.drop_unfinished()
-        self.hole_frame = None
-        self._account(connection.held_bytes)
         return packets
 
     def _detect(self, stream: TcpStream, is_final: bool) -> list[Piece]:
@@ -162,8 +158,8 @@ class GameFlow:
         if not is_final and is_short and (greeting is Greeting.NOT_YET or self.is_orienting):
             self.held = self.held or pieces[0].segment.frame
             return []
-        lacks_start = stream.opener is None or any(piece.missing or piece.cut for piece in pieces)
-        if forced or (lacks_start and is_known):
+        self.lacks_start = stream.opener is None or any(piece.missing or piece.cut for piece in pieces)
+        if forced or (self.lacks_start and is_known):
             self._connect_without_greeting(stream, forced)
             return pieces
         self._reject()

@@ -18,7 +18,6 @@ from twdissect.metin2.commands import (
     EnterPhase,
     Resynchronise,
 )
-from twdissect.metin2.crypto import xtea
 from twdissect.metin2.crypto.keys import (
     MIXING_KEYS,
     PLAIN,
@@ -27,6 +26,7 @@ from twdissect.metin2.crypto.keys import (
     KeyFailure,
     NamedKey,
     key_word,
+    server_key,
 )
 from twdissect.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS
 from twdissect.metin2.layers import cg, gc
@@ -216,7 +216,7 @@ class Session:
             client_key = NamedKey("the client's key", own)
             yield ChangeKey(CLIENT, KeyCandidates((client_key, static), fallback=client_key))
             mixed = [
-                NamedKey(each.name, xtea.encrypt(own, each.value)) for each in (*MIXING_KEYS, *self._given)
+                NamedKey(each.name, server_key(own, each.value)) for each in (*MIXING_KEYS, *self._given)
             ]
             candidates = self._server_candidates = KeyCandidates((*mixed, static), notes.UNKNOWN_MIXING_KEY)
         yield ChangeKey(SERVER, candidates, is_midstream=False)

@@ -39,6 +39,13 @@ class BatchDecryptor:
         self._position = 0
         self.last_frame = 0  # that has been decrypted ahead
 
+    @property
+    def held_bytes(self) -> int:
+        return len(self._ciphertext) + len(self._plain)
+
+    def clear(self) -> None:
+        self._ciphertext = self._plain = b""
+
     def prepare(self, waiting: bytes, coming: list[Segment], key: bytes) -> None:
         data = waiting + b"".join([each.payload for each in coming])
         self._key, self._ciphertext = key, data[: len(data) - len(data) % xtea.BLOCK]
@@ -53,5 +60,5 @@ class BatchDecryptor:
         self._position += len(blocks)
         plain = self._plain[start : self._position]
         if self._position == len(self._plain):
-            self._ciphertext = self._plain = b""
+            self.clear()
         return plain

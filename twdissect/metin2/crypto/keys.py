@@ -40,6 +40,11 @@ MIXING_KEYS = (
 )
 
 
+def server_key(client_key: bytes, mixing_key: bytes) -> bytes:
+    """The server's key after a login. The client's is `client_key` itself."""
+    return xtea.encrypt(client_key, mixing_key)
+
+
 def key_word(key: NamedKey, is_other_given: bool) -> str:
     """A well-known key as `header.xtea_key` has it."""
     word = key.value.decode() or "none"

@@ -44,7 +44,7 @@ class Skipper:
         message.parts, message.ignored = (Part(found.layer, data),), True
         if self._buffer.offset == self.resumed_at:
             message.remarks = {"opcode": notes.RESUMED}
-        packet.messages.append(message)
+        packet.messages.append(self._buffer.locate(message, self._buffer.offset))
         self._buffer.data = b""
         return message, broken.label if broken else "length"
 
@@ -68,7 +68,7 @@ class Skipper:
         message.parts, message.ignored = (Part(layer, data),), True
         message.remarks = {"data": f"{what}, from stream offset {offset}"}
         _, packet = self._queue.completing(offset + count)
-        packet.messages.append(message)
+        packet.messages.append(buffer.locate(message, offset))
         if cause:
             cause.message, cause.field = message, "data"
             packet.notes.append(cause)

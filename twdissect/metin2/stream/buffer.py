@@ -6,6 +6,7 @@ from twdissect.metin2.crypto import xtea
 from twdissect.metin2.crypto.batch_decrypt import BatchDecryptor
 from twdissect.metin2.crypto.keys import PLAIN, KeyCandidates
 from twdissect.metin2.crypto.xtea import BLOCK
+from twdissect.model import Message
 
 
 class Deadline(IntEnum):
@@ -20,6 +21,7 @@ class Deadline(IntEnum):
 class StreamBuffer:
     def __init__(self) -> None:
         self.received = 0  # the stream offset after all that has come
+        self.first_sequence = 0  # the TCP sequence number of stream offset 0
         self.data = b""  # plain text that is not framed yet
         self.waiting = bytearray()  # follows `data`: part of a block, or bytes whose key is not chosen
         self.key = PLAIN
@@ -47,6 +49,13 @@ class StreamBuffer:
 
     def block_end(self, offset: int) -> int:
         return offset + (self._block_start - offset) % BLOCK if self.key.value else offset
+
+    def locate(self, message: Message, offset: int) -> Message:
+        """Tells a message where it lies, so that it can be put back into its segments and encrypted again."""
+        message.order = self.first_sequence + offset
+        if self.key.value:
+            message.cipher = self.key.value, (offset - self._block_start) % BLOCK
+        return message
 
     def receive(self, data: bytes) -> None:
         self.received += len(data)

@@ -5,6 +5,7 @@ from collections import deque
 from msgspec.structs import replace
 
 from twdissect.capture.records import Datagram
+from twdissect.dissector.conversation import Conversation
 from twdissect.metin2 import GAME
 from twdissect.metin2.crypto.xtea import BLOCK
 from twdissect.metin2.layers.kinds import Padding
@@ -12,21 +13,31 @@ from twdissect.metin2.stream.buffer import StreamBuffer
 from twdissect.model import Direction, Packet, Part
 
 MAX_CARRIED_PADDING = 4096
+BYTES_PER_PACKET = 700  # that an open one takes beside its payload
 
 
 class PacketQueue:
-    def __init__(self, buffer: StreamBuffer, dialect: str, direction: Direction) -> None:
-        self.dialect, self.direction = dialect, direction
+    def __init__(self, buffer: StreamBuffer, conversation: Conversation, direction: Direction) -> None:
+        self._conversation, self.direction = conversation, direction
         self.open: deque[tuple[int, Packet]] = deque()  # each with the stream offset at which it ends
         self.has_padded = False
         self._buffer = buffer
         self._flushed: Packet | None = None  # an empty copy of the latest packet, if that left early
         self._padding = b""  # from segments that completed no message
 
+    @property
+    def state_bytes(self) -> int:
+        if not self.open:
+            return 0
+        return len(self.open) * BYTES_PER_PACKET + min(
+            self.open[-1][0] - self.open[0][0], self._buffer.held_bytes
+        )
+
     def begin(self, segment: Datagram, end: int, header: dict[str, str]) -> Packet:
         packet = Packet(
             segment.frame, segment.time, segment.src, segment.sport, segment.dst, segment.dport,
-            segment.length, GAME, self.dialect, header, [], [], segment.payload, direction=self.direction,
+            segment.length, GAME, self._conversation.dialect, header, [], [], segment.payload,
+            direction=self.direction,
         )  # fmt: skip
         self.open.append((end, packet))
         self._flushed = None
@@ -71,6 +82,9 @@ class PacketQueue:
                     parts = [*packet.head, *(part for each in packet.messages for part in each.parts)]
                     packet.plain = b"".join([part.data for part in parts])
                 ready.append(packet)
+            elif self._buffer.is_undecryptable:
+                unread = self._conversation.unread
+                unread[self.direction] = unread.get(self.direction, 0) + packet.length
         return ready
 
     def flush(self) -> list[Packet]:
