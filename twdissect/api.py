@@ -2,6 +2,7 @@
 
 import io
 import os
+import warnings
 from collections.abc import Iterable, Iterator
 from typing import Any, BinaryIO, TypedDict, Unpack
 
@@ -30,12 +31,13 @@ def read(source: str | os.PathLike[str] | BinaryIO, **options: Unpack[Options]) 
     """The game packets of a capture, given by its path or as an open binary file.
 
     A file that cannot be read, or is cut short, raises `CaptureError` after its last whole packet.
+    What the command line warns of, such as a traffic log's bad line, goes to Python's `warnings`.
     """
     if isinstance(source, io.TextIOBase) or not (
         isinstance(source, str | os.PathLike) or hasattr(source, "read")
     ):
         raise TypeError(f'read takes a path or a file opened with "rb", not {type(source).__name__}')
-    census = Census()
+    census = Census(warnings.warn)
     packets = dissect(read_files([source], census), _settings(options), census)
     return (packet for packet in packets if packet is not IDLE)
 

@@ -108,6 +108,11 @@ NOTE_KINDS = {
         "A Metin2 packet seems longer or shorter than its layer, or has bytes where its layer has none.",
         "Give the server's or the client's source with --headers.",
     ),
+    "text-encoding": NoteKind(
+        "info",
+        "Metin2 text does not fit the code page. It is said once for a connection.",
+        "Give the server's code page with --encoding.",
+    ),
     "ignored-by-peer": NoteKind(
         "warning",
         "A packet, chunk or message is well-formed, but its receiver will drop it.",

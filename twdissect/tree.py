@@ -136,7 +136,9 @@ def describe(node: Node, reading: Reading) -> tuple[str, str]:
 
 def is_masked(node: Node, reading: Reading) -> bool:
     """Whether the node's bytes would give a secret away."""
-    return node.field is not None and node.field.is_masked(node.value, reading)
+    return (
+        node.field is not None and node.value is not None and node.field.reveals_secret(node.value, reading)
+    )
 
 
 def _add_snapshot(branch: Branch, names: Mapping[int, str]) -> None:

@@ -86,7 +86,7 @@ def compiled_filter(expression: str | None, settings: Settings, terminal: Termin
     """What -Y gave. A mistake in it is a usage error, with a pointer to its place."""
     if expression is None:
         return None
-    from twdissect.filter import FilterError, compile_filter
+    from twdissect.filter import FilterError, compile_filter, starred
     from twdissect.wire.field import Reading
 
     reading = Reading(settings.encoding, settings.show_secrets)
@@ -96,7 +96,7 @@ def compiled_filter(expression: str | None, settings: Settings, terminal: Termin
         )
     except FilterError as error:
         is_drawable = error.column and expression.isprintable()
-        pointer = f"\n  {expression}\n  {'^':>{error.column}}" if is_drawable else ""
+        pointer = f"\n  {starred(expression)}\n  {'^':>{error.column}}" if is_drawable else ""
         raise click.UsageError(f"-Y: {error}{pointer}") from None
 
 

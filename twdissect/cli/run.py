@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 from twdissect.capture.files import read_files
-from twdissect.capture.records import IDLE, Census, Datagram, Idle
+from twdissect.capture.records import IDLE, OTHER_PORTS, WEBSOCKET, Census, Datagram, Idle
 from twdissect.cli.progress import is_output_redirected, progress_bar
 from twdissect.cli.terminal import Terminal
 from twdissect.dissector.flow import OnConnection, OnJunk
@@ -51,7 +51,12 @@ class Run:
 
     def report(self) -> None:
         """Say what was not game traffic."""
-        others, frames = self.census.others, self.census.frames
+        others, frames = self.census.others.copy(), self.census.frames
+        if left_out := others.pop(OTHER_PORTS, 0):
+            self.terminal.warn(f"--port left out {left_out:,} of {counted(frames, 'frame')}")
+            frames -= left_out
+            if not frames:
+                return
         kinds = [f"{count:,} {kind}" for kind, count in others.most_common(MOST_KINDS_NAMED)]
         if len(others) > MOST_KINDS_NAMED:
             kinds.append("and more")
@@ -59,6 +64,10 @@ class Run:
         if self.found:
             if others:
                 self.terminal.warn(f"{others.total():,} of {frames:,} frames were not game traffic: {listed}")
+        elif others[WEBSOCKET]:
+            self.terminal.warn(
+                "the capture holds WebSocket, as DDNet in a browser speaks it; only UDP is read"
+            )
         elif frames:
             held = f"no game traffic in {counted(frames, 'frame')}"
             if listed:

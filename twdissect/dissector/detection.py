@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from twdissect.capture.records import Datagram, Segment
+from twdissect.capture.records import OTHER_PORTS, Datagram, Segment
 from twdissect.dissector.flow import Context, Flow
 from twdissect.games import GAME_OF_DIALECT, GAMES, Game
 from twdissect.model import Packet
@@ -12,6 +12,10 @@ from twdissect.settings import Settings
 
 def open_flow(datagram: Datagram, context: Context) -> Flow | None:
     """None, and counted as other traffic, if no game can have it."""
+    ports = context.settings.ports
+    if ports and datagram.src is not None and ports.isdisjoint((datagram.sport, datagram.dport)):
+        context.census.others[OTHER_PORTS] += 1
+        return None
     transport = "TCP" if isinstance(datagram, Segment) else "UDP"
     games = _possible_games(datagram, transport, context.settings)
     flows: list[Flow] = [game.module("flow").GameFlow(context) for game in games]
@@ -28,8 +32,6 @@ def _possible_games(datagram: Datagram, transport: str, settings: Settings) -> l
         streams = (game for game in games if game.transport == "TCP")
         greeted = [game for game in streams if game.module("flow").is_greeting(datagram.payload)]
         return greeted or [game for game in games if game.transport == "UDP"] or games
-    if settings.ports and settings.ports.isdisjoint((datagram.sport, datagram.dport)):
-        return []
     return [game for game in games if game.transport == transport]
 
 

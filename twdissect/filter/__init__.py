@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 
 from twdissect.filter.comparisons import compile_comparison
-from twdissect.filter.errors import FilterError
+from twdissect.filter.errors import FilterError, starred, without_secret
 from twdissect.filter.lookups import Highlight, Search
 from twdissect.filter.syntax import Comparison, Expression, parse
 from twdissect.filter.times import RelativeClock
@@ -18,7 +18,7 @@ from twdissect.model import Packet
 from twdissect.wire.field import Reading
 from twdissect.wire.registry import DEFAULT, Registry
 
-__all__ = ["Filter", "FilterError", "compile_filter"]
+__all__ = ["Filter", "FilterError", "compile_filter", "starred"]
 
 _Check = Callable[[Packet], object]
 
@@ -32,7 +32,10 @@ def compile_filter(
     """Raises `FilterError`. `warn` is told, now or at a packet, where Wireshark would read it otherwise."""
     vocabulary = Vocabulary(registry)
     compile_one = partial(compile_comparison, vocabulary=vocabulary, reading=reading or Reading(), warn=warn)
-    return Filter(parse(expression), compile_one, vocabulary.clock)
+    try:
+        return Filter(parse(expression), compile_one, vocabulary.clock)
+    except FilterError as error:
+        raise without_secret(error, expression) from None
 
 
 class Filter:

@@ -1,8 +1,15 @@
 """What is wrong with a filter, said in one line."""
 
+import re
+
 from twdissect.text import printable
+from twdissect.wire.secrets import is_secret_command, secret_spans
 
 LONGEST_QUOTE = 40
+
+_COMPARED = re.compile(
+    r"""(?<!note)(?<!header)\.(\w+)\s*(?:[=!<>~]+|contains|matches|eq|ne)\s*("[^"]*"?|'[^']*'?|\S+)"""
+)
 
 
 class FilterError(ValueError):
@@ -11,6 +18,27 @@ class FilterError(ValueError):
     def __init__(self, reason: str, column: int | None = None) -> None:
         super().__init__(printable(reason) if column is None else f"column {column}: {printable(reason)}")
         self.column = column
+
+
+def starred(expression: str) -> str:
+    """The filter with a star for each character of a password, so that it can be shown with a pointer."""
+    spans = [found.span(2) for found in _COMPARED.finditer(expression) if is_secret_command(found[1])]
+    masked = list(expression)
+    for start, end in [*spans, *secret_spans(expression)]:
+        masked[start:end] = "*" * (end - start)
+    return "".join(masked)
+
+
+def without_secret(error: FilterError, expression: str) -> FilterError:
+    """An error quotes the word at its column, which may be a password, or hold one."""
+    if error.column is None:
+        return error
+    masked = starred(expression)
+    word = slice(error.column - 1, error.column + LONGEST_QUOTE)
+    if masked[word] == expression[word]:
+        return error
+    reason = str(error).removeprefix(f"column {error.column}: ")
+    return FilterError(re.sub(r"'.*'", "'***'", reason), error.column)
 
 
 def excerpt(text: str) -> str:

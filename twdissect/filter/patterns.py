@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 
 from twdissect.errors import PatternTimeout
-from twdissect.filter.errors import FilterError, excerpt
+from twdissect.filter.errors import FilterError
 from twdissect.filter.syntax import Word
 
 LONGEST_SEARCH_SECONDS = 0.25  # in one value
@@ -31,7 +31,7 @@ def compile_pattern(word: Word, text: str | None = None) -> Callable[[str], obje
             return pattern.search(value, timeout=LONGEST_SEARCH_SECONDS)
         except TimeoutError:
             raise PatternTimeout(
-                f"the regular expression {excerpt(word.text)} backtracks for over {LONGEST_SEARCH_SECONDS} s "
+                f"column {word.column}: this expression backtracks for over {LONGEST_SEARCH_SECONDS} s "
                 "in one value; avoid a repeat inside a repeat, such as (a+)+"
             ) from None
 

@@ -2,10 +2,14 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-
-from twdissect.model import Packet
+from typing import Protocol
 
 TIME_FORMATS = ("r", "a", "ad", "u", "ud", "d", "dd", "e")
+
+
+class Timed(Protocol):
+    @property
+    def time(self) -> float | None: ...
 
 
 class TimeColumn:
@@ -17,13 +21,13 @@ class TimeColumn:
         self._latest: float | None = None
         self._before: dict[int, float | None] = {}  # by a packet's `id`
 
-    def see(self, packets: Sequence[Packet]) -> None:
+    def see(self, packets: Sequence[Timed]) -> None:
         """The next packets, with those that a filter hides, from which `d` counts too."""
         if self.format == "d" and packets:
             times = [self._latest, *(packet.time for packet in packets)]
             self._before, self._latest = dict(zip(map(id, packets), times, strict=False)), times[-1]
 
-    def text(self, packet: Packet) -> str:
+    def text(self, packet: Timed) -> str:
         time = packet.time
         if time is None:
             return ""

@@ -1,6 +1,6 @@
 """The base of every field type.
 
-A field parses in one place, `read`. Scapy's `getfield`, the compiled decoders and the bit spans
+A field parses in one place, `read`. Scapy's `getfield`, the compiled decoders and the walker
 all go through it. `read` gives the value as Scapy keeps it, and `present` makes that JSON.
 """
 
@@ -93,6 +93,10 @@ class WireField(Field[Any, Any]):
     def is_masked(self, value: Any, reading: Reading) -> bool:
         """An empty password is left as it is: it hides nothing, and may be why a login failed."""
         return self.is_secret and not reading.show_secrets and bool(value)
+
+    def reveals_secret(self, value: Any, reading: Reading) -> bool:
+        """Whether its bytes must be hidden: it is masked, or some of it is."""
+        return self.is_masked(value, reading)
 
     def holds_secret(self) -> bool:
         return self.is_secret

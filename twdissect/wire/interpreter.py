@@ -39,7 +39,8 @@ def present_layer(layer: type[Packet], values: Seen, reading: Reading) -> dict[s
             shown[field.label] = MASK if field.is_masked(value, reading) else field.present(value, reading)
         except UnicodeDecodeError:
             shown[field.label] = field.present(value, reading._replace(errors="replace"))
-            shown[f"{field.label}_hex"] = field.as_hex(value)
+            if not field.reveals_secret(value, reading):
+                shown[f"{field.label}_hex"] = field.as_hex(value)
     return shown
 
 
@@ -49,7 +50,7 @@ def interpret(
     """What a decoder returns: the fields as JSON, where they end, and the field that broke, if any."""
     values, end, broken = read_layer(layer, data, position)
     shown = present_layer(layer, values, reading)
-    if broken and isinstance(cut := values[broken.name], bytes) and not broken.is_masked(cut, reading):
+    if broken and isinstance(cut := values[broken.name], bytes) and not broken.reveals_secret(cut, reading):
         shown[f"{broken.label}_hex"] = cut.hex()
     if broken and end < len(data) and broken.holds_secret() and not reading.show_secrets:
         shown[broken.label], end = MASK, len(data)  # or the caller would show these bytes as left over

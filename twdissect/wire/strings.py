@@ -4,7 +4,8 @@ import ipaddress
 from typing import Any
 
 from twdissect.text import count_bytes, quoted
-from twdissect.wire.field import EndsEarly, Reading, Seen, WireField
+from twdissect.wire.field import MASK, EndsEarly, Reading, Seen, WireField
+from twdissect.wire.secrets import is_secret_command, without_secrets
 
 
 class Bytes(WireField):
@@ -60,10 +61,11 @@ class Address(Bytes):
 
 
 class Text(WireField):
-    """UTF-8 text that ends at a NUL."""
+    """UTF-8 text that ends at a NUL. A password inside it, as in `/login bob hunter2`, is masked."""
 
     wire_type = "text"
     value_type: type = str
+    is_console_command = False
 
     def __init__(self, name: str, default: str | None = "") -> None:
         super().__init__(name, default)
@@ -77,11 +79,52 @@ class Text(WireField):
     def write(self, value: bytes) -> bytes:
         return value + b"\0"
 
-    def present(self, value: bytes, reading: Reading) -> Any:
+    def decode(self, value: bytes, reading: Reading) -> str:
         return value.decode("utf-8", reading.errors)
+
+    def present(self, value: bytes, reading: Reading) -> Any:
+        text = self.decode(value, reading)
+        return text if reading.show_secrets else without_secrets(text, self.is_console_command)
+
+    def reveals_secret(self, value: bytes, reading: Reading) -> bool:
+        if self.is_secret or reading.show_secrets:
+            return self.is_masked(value, reading)
+        lossy = reading._replace(errors="replace")
+        return isinstance(shown := self.present(value, lossy), str) and shown != self.decode(value, lossy)
 
     def describe(self, value: bytes, reading: Reading) -> str:
         return quoted(self.present(value, reading))
 
     def accept(self, value: Any) -> bytes:
         return value.encode() if isinstance(value, str) else bytes(value)
+
+
+class ConsoleCommand(Text):
+    """Text for a server's console, where `password x` needs no slash to be a command."""
+
+    is_console_command = True
+
+
+class _SecretArguments(bytes):
+    pass
+
+
+class CommandArguments(Text):
+    """Those of the command that the earlier field `command` names. They are masked if it takes a secret."""
+
+    def __init__(self, name: str, command: str) -> None:
+        self.needs = (command,)
+        super().__init__(name)
+
+    def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
+        kind = _SecretArguments if is_secret_command(seen[self.needs[0]].decode(errors="replace")) else bytes
+        try:
+            value, end = super().read(data, position, seen)
+        except EndsEarly as short:
+            raise EndsEarly(short.partial and kind(short.partial)) from None
+        return kind(value), end
+
+    def present(self, value: bytes, reading: Reading) -> Any:
+        if isinstance(value, _SecretArguments) and value and not reading.show_secrets:
+            return MASK
+        return super().present(value, reading)

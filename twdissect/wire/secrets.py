@@ -1,0 +1,68 @@
+"""Finds passwords and codes inside chat lines and console commands.
+
+A secret is whatever follows the name of a command that takes one, up to the end of the line. Mods name
+their commands freely, so a name counts if it has a word such as `login` or `password` in it. A command is
+looked for where a player types it, and where a log or a reply quotes it:
+
+    /login bob hunter2                  ->  /login ***
+    ClientID=0 rcon='sv_password x'     ->  ClientID=0 rcon='sv_password ***'
+"""
+
+import re
+from collections.abc import Iterator
+
+from twdissect.wire.field import MASK
+
+_PASSWORD = r"pass(?:wo?r?d|wort|phrase)?|pwd?|secret|token"
+_COMMAND = (
+    rf"(?:[a-z0-9]+_){{0,4}}(?:acc|change|ch|set|new|reset|re)?(?:{_PASSWORD}|pin|code|log_?[io]n|sign_?(?:in|up)"
+    r"|reg(?:ister)?|auth|timeout)(?:_[a-z0-9]+){0,4}|save|load"
+)
+_SETTING = (
+    rf"(?:[a-z0-9]+_){{1,6}}(?:{_PASSWORD}|key)|cl_timeout_(?:code|seed)|sv_register_extra"
+    r"|auth_(?:add|change)(?:_p)?|add_sqlserver|rcon_(?:auth|login)"
+)
+_QUOTED_BY = r"(?:(?<=['\"(;>\]\0])|(?<=[:;>=\]] )|(?<=used ))"  # in a log's line, or after another command
+_BY_CONSOLE = r"(?:(?<=;)|(?<=; )|(?<=rcon=')|(?<=cmd='))"
+_PLACEHOLDERS = r"(?: ?(?:<[\w ]+>|\??[a-z]?\[[\w ]+\]))+"  # as in a usage message
+_BEFORE_SECRET = re.compile(
+    rf"^\s*[/\\!.](?:{_COMMAND})\s+"
+    rf"|{_QUOTED_BY}/(?:{_COMMAND})\s+(?!{_PLACEHOLDERS})"
+    rf"|{_BY_CONSOLE}(?:password|login|timeout)\s+"
+    rf"|\b(?:{_SETTING})(?:\s+|\s*[:=]\s*)"
+    r"|\b(?:password|passwd|pass(?=: '))\s?[:=](?!=)\s*",
+    re.IGNORECASE,
+)
+_IN_CONSOLE = re.compile(r"\s*(?:password|login|timeout)\s+", re.IGNORECASE)
+_SECRET_COMMAND = re.compile(f"/?(?:{_COMMAND}|{_SETTING})", re.IGNORECASE)
+_HINT = re.compile(r"pass|pw|secret|token|pin|code|log|sign|reg|auth|timeout|save|load|key|sqls")
+
+
+def is_secret_command(name: str) -> bool:
+    return bool(_SECRET_COMMAND.fullmatch(name.strip()))
+
+
+def secret_spans(text: str, is_console_command: bool = False) -> Iterator[tuple[int, int]]:
+    """The start and the end of each secret."""
+    if not _HINT.search(text.lower()):  # nearly all text, and far quicker to tell
+        return
+    found = (is_console_command and _IN_CONSOLE.match(text)) or _BEFORE_SECRET.search(text)
+    while found:
+        start = found.end()
+        end = text.find("\n", start)
+        if end < 0:
+            end = len(text)
+        quote = text[found.start() - 1 : found.start()]
+        if quote in ("'", '"') and quote in text[start:end]:
+            end = text.rindex(quote, start, end)
+        if start < end:
+            yield start, end
+        found = _BEFORE_SECRET.search(text, end)
+
+
+def without_secrets(text: str, is_console_command: bool = False) -> str:
+    pieces, position = [], 0
+    for start, end in secret_spans(text, is_console_command):
+        pieces += text[position:start], MASK
+        position = end
+    return "".join([*pieces, text[position:]]) if pieces else text
