@@ -71,6 +71,8 @@ def test_a_log_gives_the_messages_of_its_capture(name):
         UDP_LINE,
         UDP_LINE.rstrip(),
         UDP_LINE.upper(),
+        UDP_LINE.replace(" ", ",", 5),
+        '"' + UDP_LINE.replace(" ", '";"', 5).replace("\n", '"\n'),
         "  " + UDP_LINE.replace(" ", "\t"),
         UDP_LINE.replace(" ", "\xa0 "),
         UDP_LINE.replace(" > ", "->"),

@@ -26,10 +26,13 @@ MAX_UDP_PAYLOAD = 65_527
 MAX_SECONDS = 2**32  # as in a pcap file
 
 FORM = "TIME tcp|udp ADDRESS:PORT > ADDRESS:PORT HEX"
+GAP = r'[\s,;"]'  # a log may have been through a spreadsheet
 # Looser than a line must be, so that a log with a mistake in every line is told what the mistake is.
-SIGNATURE = re.compile(r"\b(?:tcp|udp)\s++\S{1,80}\s*-?>\s*[\[\w]", re.IGNORECASE)
-LINE_START = re.compile(r"^[ \t]*+[\d.,]++\s++(?:tcp|udp)\s++\S+:\d+\s*+-?>", re.IGNORECASE | re.MULTILINE)
-LINE = re.compile(r"(\S++)\s++(tcp|udp)\s++([^\s>-]++)\s*+-?>\s*+(\S++)\s*+", re.IGNORECASE)
+SIGNATURE = re.compile(rf"\b(?:tcp|udp){GAP}++\S{{1,80}}?{GAP}*+-?>{GAP}*+[\[\w]", re.IGNORECASE)
+LINE = re.compile(
+    rf'"?(\S{{1,40}}?){GAP}++(tcp|udp){GAP}++([^\s,;">-]++){GAP}*+-?>{GAP}*+([^\s,;"]++){GAP}*+',
+    re.IGNORECASE,
+)
 TIME = re.compile(r"([0-9]{1,10})(?:[.,]([0-9]*))?")  # printf writes a comma in many locales
 ENDPOINT = re.compile(r"\[?([^\[\]]+)\]?:([0-9]{1,5})")
 BYTE_PREFIX_OR_SEPARATOR = re.compile(r"\b0x|\\x|[:,-]", re.IGNORECASE)
@@ -39,6 +42,10 @@ Endpoint = tuple[str, int]
 
 class _BadLine(Exception):
     """Why a line is skipped."""
+
+
+def has_log_line(text: str) -> bool:
+    return any((found := LINE.match(line.strip())) and TIME.fullmatch(found[1]) for line in text.split("\n"))
 
 
 def read_traffic_log(lines: Lines, census: Census, name: str) -> Iterator[Datagram | Idle]:
@@ -85,7 +92,7 @@ class _LogReader:
         if found is None:
             raise _BadLine(f"{excerpt(line)} is not `{FORM}`")
         source, destination = _endpoint(found[3]), _endpoint(found[4])
-        is_tcp, digits = found[2].lower() == "tcp", line[found.end() :].partition("#")[0].rstrip()
+        is_tcp, digits = found[2].lower() == "tcp", line[found.end() :].partition("#")[0].rstrip(' \t,;"')
         is_close = digits.lower() == "close"
         try:
             time, nanoseconds = _time(found[1])

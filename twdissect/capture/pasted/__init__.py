@@ -32,7 +32,7 @@ __all__ = ["MAX_PASTED_BYTES", "read_pasted"]
 def read_pasted(text: str | bytes, census: Census) -> Iterator[Datagram | Idle]:
     """The packets in the text. One without an IP header has no addresses; only a traffic log has times."""
     text = clean_text(text)
-    if traffic_log.LINE_START.search(text):
+    if traffic_log.has_log_line(text):
         try:
             yield from traffic_log.read_traffic_log(io.StringIO(text), census, "the text")
         except BadCapture as cause:

@@ -10,7 +10,7 @@ from twdissect.capture.pasted.text import bad_line
 
 ROW = re.compile(
     r"^[ \t]*+(?P<address>0x[0-9a-f]{4,16})(?: <.{1,300}>)?:"
-    r"(?P<values>(?:[ \t]++0x\w++)++|(?:\t-?\d++){2,}+)[ \t]*+$",
+    r"(?P<values>(?:[ \t]++0x\w++)++|(?:\t-?\d++(?: '.{1,4}')?){2,}+)[ \t]*+$",
     re.IGNORECASE | re.MULTILINE,
 )
 BYTE = re.compile(r"0x[0-9a-f]{2}", re.IGNORECASE)

@@ -28,11 +28,16 @@ TEXT_FOLLOWS = re.compile(r"[ \t:]*+[\w\[<{'\"]")
 
 CONVERSION = r"(?:\b(?:bytes|bytearray|(?:bytes|bytearray)\.fromhex|(?:binascii\.)?unhexlify)\()?"
 CONCATENATION = re.compile(rf"[\s)\\]*+(?:\+|\w++\s*+\+=)[\s\\]*+{CONVERSION}\s*+")
-OPERATOR_AFTER = re.compile(r"[ \t)]*+[-.\[]|[\s)\\]*+[+*%]")
-OPERATOR_BEFORE = re.compile(r"[+*%][\s\\(]*+(?:[\w.]{1,40}\(\s*+)?\Z|\+=|\.(?:append|extend|concat)\(")
+OPERATOR_AFTER = re.compile(r"[ \t)]*+(?:[.\[]|-(?!>))|[\s)\\]*+[+*%]")
+OPERATOR_BEFORE = re.compile(
+    r"[+*%][\s\\(]*+(?:[\w.]{1,40}\(\s*+)?\Z|\bf\Z"
+    r"|\+=| \+ |\b(\w++) = \1\b|\.(?:append|extend|insert|concat|[lr]just)\("  # on a variable
+)
 DECLARED_SIZE = re.compile(r"\[(\d{1,9})\]\s*+=\s*+\Z")
 STRAY_HEX = re.compile(
-    r"\b0x[0-9a-f]+,|\\x[0-9a-f]|\b(?:[0-9a-f]{2}[ ,]+){2}[0-9a-f]{2}\b|\b[0-9a-f]{12}", re.I
+    r"\b0x[0-9a-f]+,|\\x[0-9a-f]|\b(?:[0-9a-f]{2}[ ,]+){2}[0-9a-f]{2}\b|\b[0-9a-f]{12}"
+    r"|(?<=: )(?:[0-9a-f]{2} [0-9a-f]{2}|(?=\d*+[a-f])[0-9a-f]{4,})(?=\n|\Z)",
+    re.IGNORECASE,
 )
 
 ESCAPE = re.compile(r"\\(?:x(?P<hex>[0-9a-fA-F]{2})|(?P<octal>[0-3][0-7]{2}|[0-7]{1,2})|(?P<letter>.))")

@@ -17,7 +17,7 @@ CLOCK = r"\d\d?:\d\d:\d\d(?:[.,]\d+)?(?:Z|[+-]\d\d:?\d\d)?"
 NUMERIC_WORD = rf"(?:(?:{DATE})[T_])?{CLOCK}|{DATE}|\d+\.\d+|\d+(?:\.\d+){{3}}:\d+"
 PLAIN_WORD = r"(?![a-f]++\s)[a-z_]{3,}(?:=\S++)?"
 PREFIX_END = re.compile(
-    rf"(?<!\S)(?:(?:{NUMERIC_WORD}|{PLAIN_WORD})(?:\s++[-|])?|\S*[:=>\])])\s++"
+    rf"(?<!\S)(?:(?:{NUMERIC_WORD}|{PLAIN_WORD})(?:\s++[-|])?|\S*[:=>\])]|<-*)\s++"
     r"|(?<!\S)\w+[:=](?=[0-9a-f]{8,}+$)",
     re.IGNORECASE,
 )

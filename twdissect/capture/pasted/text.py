@@ -18,7 +18,9 @@ MARKDOWN = re.compile(r"^(?:> ?)*+(?:(?:```|~~~)\w*+ *+$|`([^`\n]*+)` *+$)?", re
 STRING = r"""(?:"(?:[^"\\\n]|\\.)*+"|'(?:[^'\\\n]|\\.)*+')"""
 UNCLOSED_STRING = r"""["'].*"""
 # In "packet #3" and "udp://", which a log may print before the bytes, no comment starts.
-COMMENT = r"/\*(?s:.*?)(?:\*/|\Z)|(?:(?<!:)//|(?<!\S)#(?!\d)|(?<=[^\w\s])#|(?<=\b[0-9a-fA-F]{2})#).*"
+COMMENT = (
+    r"/\*(?s:.*?)(?:\*/|(?P<unclosed>\Z))|(?:(?<!:)//|(?<!\S)#(?!\d)|(?<=[^\w\s])#|(?<=\b[0-9a-fA-F]{2})#).*"
+)
 CODE_OR_COMMENT = re.compile(rf"({STRING}|{UNCLOSED_STRING})|{COMMENT}")
 OMISSION = re.compile(
     rf"{STRING}|(?P<sign>\.\.\. \d++ more \w++|<repeats \d++ times>|…|(?<![.\n])\.\.\.(?!\.)|^\.\.\.$)",
@@ -44,7 +46,7 @@ def clean_text(text: str | bytes) -> str:
 
 
 def without_comments(text: str) -> str:
-    return CODE_OR_COMMENT.sub(lambda found: found[1] or _blank(found[0]), text)
+    return CODE_OR_COMMENT.sub(lambda found: found[1] or _blank(found), text)
 
 
 def refuse_omissions(code: str) -> None:
@@ -60,5 +62,7 @@ def refuse_omissions(code: str) -> None:
             raise bad_line(line, f"{excerpt(sign)} stands for bytes that were left out; {advice}")
 
 
-def _blank(comment: str) -> str:
-    return " " + "\n" * comment.count("\n")
+def _blank(comment: re.Match[str]) -> str:
+    if comment["unclosed"] is not None:
+        raise bad_line(comment.string.count("\n", 0, comment.start()) + 1, "a comment is never closed")
+    return " " + "\n" * comment[0].count("\n")
