@@ -198,6 +198,15 @@ def test_standard_output_carries_pcap_to_a_reader_until_it_leaves():
         assert sniffer.wait() == 0
 
 
+def test_quiet_stops_at_a_packet_that_the_filter_matches():
+    with sniffing("-i", "lo", "-q", "-c", "1", "-Y", "close") as sniffer:
+        send(CLOSE[:-1] + b"\0", CLOSE)
+        assert sniffer.communicate() == (
+            "",
+            "twdissect: 2 packets seen, 1 matched, 0 dropped by the kernel\n",
+        )
+
+
 def test_quiet_counts_frames(tmp_path):
     with sniffing("-i", "lo", "-q", "-c", "2", "-w", tmp_path / "saved") as sniffer:
         send(b"one", b"two", b"three")
@@ -215,7 +224,6 @@ def test_quiet_counts_frames(tmp_path):
         (["-i", "lo", "-w", "-", "-G", "1"], 2),
         (["-i", "lo", "-w", "/", "-C", "0"], 2),
         (["-i", "lo", "-w", "/", "-W", "2"], 2),
-        (["-i", "lo", "-q", "-Y", "close"], 2),
     ],
 )
 def test_a_mistake_gets_one_line(options, exit_code):

@@ -119,11 +119,10 @@ def sniff(
     if interface is None:
         raise click.UsageError("name an interface, as in `-i any`; -D lists them")
     rotation = _checked_rotation(save_to, megabytes, seconds, files)
-    is_quiet = is_quiet or save_to == "-"
-    if is_quiet and (display.filter or display.settings.ports or display.failing_severities):
-        raise click.UsageError(
-            "-q and `-w -` dissect nothing, so -Y, --port and --fail-on do not apply; use -f"
-        )
+    display.is_quiet = is_quiet or save_to == "-"
+    needs_packets = (
+        not display.is_quiet or display.filter or display.failing_severities or display.settings.ports
+    )
     sniffer = Sniffer(
         interface,
         bpf=bpf,
@@ -134,14 +133,15 @@ def sniff(
     )
     with _stopped_by_signals(sniffer.stop), sniffer:
         display.terminal.warn(f"listening on {interface}")
-        if is_quiet:
-            sniffer.record(display.census, most=count or math.inf)
-        else:
+        if needs_packets:
             display.show(display.dissect(sniffer.read(display.census)), pages=False, most=count or math.inf)
-    if display.census.frames and not is_quiet:
+        else:
+            sniffer.record(display.census, most=count or math.inf)
+    if display.census.frames and needs_packets:
         display.report()
     dropped = "" if sniffer.dropped is None else f", {sniffer.dropped:,} dropped by the kernel"
-    display.terminal.warn(f"{display.census.frames:,} packets seen, {display.shown:,} shown{dropped}")
+    shown = "matched" if display.is_quiet and needs_packets else "shown"
+    display.terminal.warn(f"{display.census.frames:,} packets seen, {display.shown:,} {shown}{dropped}")
     display.finish()
 
 

@@ -55,7 +55,7 @@ def parse_literals(code: str, warn: Warn) -> list[bytes]:
     is_decimal = _is_decimal([found["array"] for _, found, _ in literals if found["array"]], warn)
     packets: list[bytearray] = []
     in_expression = False  # strings on lines of their own, as `print` leaves them, stay apart
-    follows_string, room = False, 2 * MAX_PASTED_BYTES
+    follows_string, room = False, len(code) + MAX_PASTED_BYTES
     for before, found, line in literals:
         glue = before.strip()
         is_adjacent = glue == "\\" or (not glue and (in_expression or "\n" not in before))

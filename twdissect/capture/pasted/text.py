@@ -23,7 +23,8 @@ COMMENT = (
 )
 CODE_OR_COMMENT = re.compile(rf"({STRING}|{UNCLOSED_STRING})|{COMMENT}")
 OMISSION = re.compile(
-    rf"{STRING}|(?P<sign>\.\.\. \d++ more \w++|<repeats \d++ times>|…|(?<![.\n])\.\.\.(?!\.)|^\.\.\.$)",
+    rf"{STRING}|{UNCLOSED_STRING}|(?P<sign>\.\.\. \d++ more \w++|<repeats \d++ times>"
+    r"|…|(?<![.\n])\.\.\.(?!\.)|^\.\.\.$)",
     re.MULTILINE,
 )
 
