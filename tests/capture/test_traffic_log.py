@@ -180,3 +180,12 @@ def test_damage_anywhere_is_at_worst_a_capture_error():
             text[rng.randrange(len(text))] = rng.choice([*"09af x\n\t[]>:.,-%#é٣\0", ""])
         with contextlib.suppress(CaptureError):
             assert all(len(each.payload) == each.length for each in read_log("".join(text))[0])
+
+
+def test_a_closed_streams_ports_carry_a_new_connection():
+    greeting = DOWN + "fd01 ff f8cc737b f395d905 00000000\n"
+    packets = run_json("read", "-", input=greeting + UP + "close\n" + greeting)
+    assert [(each["frame"], each["connection"], each["notes"]) for each in packets] == [
+        (1, 1, []),
+        (3, 2, []),
+    ]
