@@ -35,7 +35,7 @@ def game_index(game: Game, reference: Reference, dialects: Dialects, width: int)
 
 
 def undecoded_index() -> Blocks:
-    yield title("Leftovers", ABOUT)
+    yield title("Undecoded", ABOUT)
     yield BLANK
     yield indented(Text(", ".join(UNDECODED_NAMES)))
 

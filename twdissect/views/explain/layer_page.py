@@ -11,6 +11,7 @@ from twdissect.views.explain.blocks import BLANK, INDENT, Blocks, faint, heading
 from twdissect.views.explain.catalogue import Dialects, Subject, id_text, summary
 from twdissect.views.explain.diagram import diagram
 from twdissect.views.explain.field_table import field_table, placed_fields, signature
+from twdissect.views.explain.python_class import python_classes
 from twdissect.wire.composites import fixed_size
 from twdissect.wire.layer import Layer
 
@@ -59,6 +60,8 @@ def _layouts(
     for legend in (text for wire_type, text in reference.legends.items() if wire_type in types):
         yield BLANK
         yield indented(faint(legend))
+    yield BLANK
+    yield indented(table([[faint("In Python:"), python_classes(layouts)]]))
 
 
 def differences(name: str, reference: Reference, dialects: Dialects) -> Blocks:

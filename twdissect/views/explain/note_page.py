@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from twdissect.notes import NOTE_KINDS
-from twdissect.views.explain.blocks import BLANK, Blocks, faint, indented
+from twdissect.views.explain.blocks import BLANK, Blocks, faint, indented, table
 
 
 def note_page(code: str) -> Blocks:
@@ -11,4 +11,5 @@ def note_page(code: str) -> Blocks:
     yield Text.assemble((code, "title"), faint("  note · "), (kind.severity, kind.severity))
     yield Text(kind.meaning)
     yield BLANK
-    yield indented(Text.assemble(faint("To find it:  "), f"twdissect read FILE -Y 'note == {code}'"))
+    command = f"twdissect read FILE -Y 'note == {code}'"
+    yield indented(table([[faint("What to do:"), Text(kind.advice)], [faint("To find it:"), Text(command)]]))
