@@ -9,7 +9,14 @@ import click
 
 from twdissect.capture.records import IDLE, Idle
 from twdissect.cli.command import Command
-from twdissect.cli.options import dissection_options, files_argument, shared
+from twdissect.cli.options import (
+    compiled_filter,
+    dissection_options,
+    files_argument,
+    filter_option,
+    shared,
+    show_secrets_option,
+)
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
 from twdissect.model import Packet
@@ -20,6 +27,9 @@ EXAMPLES = {
     "chat": "twdissect export chat game.pcap > chat.csv",
     "positions": "twdissect export positions game.pcap > tracks.csv",
 }
+
+# From the packets, where warnings go, and the test of -Y, to lines of output.
+View = Callable[[Iterable[Packet], Callable[[str], None], Callable[[Packet], bool] | None], Iterable[str]]
 
 _no_pager_option = shared("--no-pager", is_flag=True)
 
@@ -52,8 +62,9 @@ def export() -> None:
     default=".",
     help="The folder, made if need be (the current one).",
 )
+@filter_option
 @dissection_options
-def maps(files: tuple[str, ...], folder: Path, settings: Settings) -> None:
+def maps(files: tuple[str, ...], folder: Path, expression: str | None, settings: Settings) -> None:
     """Write each downloaded map that its CRC or SHA-256 proves right, and report the others.
 
     No file is overwritten: a second map with the same name gets its CRC appended.
@@ -61,46 +72,56 @@ def maps(files: tuple[str, ...], folder: Path, settings: Settings) -> None:
     from twdissect.views.export.maps import write_maps
 
     terminal = Terminal(may_page=False)  # a reader that leaves the pager must not stop the writing
-    _export(files, Run(settings, terminal), lambda packets: write_maps(packets, folder, terminal.warn))
+    _export(
+        files,
+        expression,
+        Run(settings, terminal),
+        lambda packets, warn, matches: write_maps(packets, folder, warn, matches),
+    )
 
 
 @export.command(cls=Command, epilog=EXAMPLES["chat"], short_help="Print the chat as CSV.")
 @files_argument
+@filter_option
 @dissection_options
+@show_secrets_option
 @_no_pager_option
-def chat(files: tuple[str, ...], settings: Settings, no_pager: bool) -> None:
+def chat(files: tuple[str, ...], expression: str | None, settings: Settings, no_pager: bool) -> None:
     """Print the chat as CSV: time, player, channel, message.
 
     Each line stands once, however many clients were sent it and however often it was resent.
     """
     from twdissect.views.export.chat import HEADER, chat_rows
 
-    _export(files, Run(settings, Terminal(may_page=not no_pager)), chat_rows, HEADER)
+    _export(files, expression, Run(settings, Terminal(may_page=not no_pager)), chat_rows, HEADER)
 
 
 @export.command(cls=Command, epilog=EXAMPLES["positions"], short_help="Print each player's track as CSV.")
 @files_argument
+@filter_option
 @dissection_options
 @_no_pager_option
-def positions(files: tuple[str, ...], settings: Settings, no_pager: bool) -> None:
+def positions(files: tuple[str, ...], expression: str | None, settings: Settings, no_pager: bool) -> None:
     """Print positions as CSV: time, tick, connection, id, player, x, y.
 
     There is a row for each character in each Teeworlds snapshot, and for each Metin2 move.
     """
     from twdissect.views.export.positions import HEADER, position_rows
 
-    terminal = Terminal(may_page=not no_pager)
-    _export(files, Run(settings, terminal), lambda packets: position_rows(packets, terminal.warn), HEADER)
+    _export(files, expression, Run(settings, Terminal(may_page=not no_pager)), position_rows, HEADER)
 
 
-def _export(
-    files: tuple[str, ...], run: Run, view: Callable[[Iterable[Packet]], Iterable[str]], header: str = ""
-) -> None:
+def _export(files: tuple[str, ...], expression: str | None, run: Run, view: View, header: str = "") -> None:
+    chosen = compiled_filter(expression, run.settings, run.terminal)
     pages = all(Path(file).is_file() for file in files)
     with run.reading(files) as packets, run.terminal.output(pages) as stream:
         if isinstance(stream, io.TextIOWrapper) and not run.terminal.is_interactive:
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
-        stream.writelines(view(_after_header(packets, header, stream)))
+        stream.writelines(
+            view(
+                _after_header(packets, header, stream), run.terminal.warn, chosen.matches if chosen else None
+            )
+        )
         run.report()
 
 

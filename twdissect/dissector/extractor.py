@@ -1,9 +1,11 @@
-"""What `export` asks of a game: its packets as lines of chat, positions and pieces of maps."""
+"""What `export` and `stats` ask of a game: its packets as chat, positions, pieces of maps and pings."""
 
 from collections.abc import Iterable
+from typing import Protocol
 
 from msgspec import Struct
 
+from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Packet
 
 WHISPER = "whisper"
@@ -53,6 +55,16 @@ class MapPiece(Struct, gc=False):
     crc: int | None = None  # its map's, where each piece repeats it
 
 
+class LagMeter(Protocol):
+    """Measures one connection's lag from its packets. Only `stats` runs one."""
+
+    def add(self, packet: Packet) -> float | None:
+        """The round trip in seconds, if this packet completes a measurement."""
+
+    def missed_snapshots(self) -> float | None:
+        """The share so far that did not reach the client in time, if the packets show it."""
+
+
 class Extractor:
     """Reads one connection. A game's `exports.GameExtractor` overrides what that game has."""
 
@@ -64,6 +76,19 @@ class Extractor:
 
     def maps(self, packet: Packet) -> Iterable[MapOffer | MapPiece]:
         return ()
+
+    def lag_meter(self) -> LagMeter | None:
+        return None
+
+
+def new_extractor(dialect: str) -> Extractor:
+    extractor: Extractor = GAME_OF_DIALECT[dialect].module("exports").GameExtractor()
+    return extractor
+
+
+def is_duplicate(packet: Packet) -> bool:
+    """Whether the capture holds this frame a second time."""
+    return any(note.code == "duplicate" for note in packet.notes)
 
 
 def server_of(packet: Packet) -> tuple[str | None, int | None]:

@@ -5,22 +5,27 @@ is sent a line twice, resends aside, so a second sighting on one connection is a
 """
 
 import re
+from bisect import bisect_left
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from operator import attrgetter
 
 from msgspec import Struct, field
 
 from twdissect.dissector.extractor import WHISPER, ChatLine
 from twdissect.model import Packet
 from twdissect.views.export.csv_cells import text_cell, time_cell
-from twdissect.views.export.extractors import clock, with_extractors
+from twdissect.views.export.extractors import PacketTest, clock, with_extractors
 
 HEADER = "time,player,channel,message\n"
 
 COPY_SECONDS = 10.0  # between the copies of a line, and how long a row waits for its echo
 RESEND_SECONDS = 120.0  # the same for a copy that was lost at first; DDNet resends for 100
 JOIN_SECONDS = 0.25  # a capture that starts mid-game meets its connections one after the other
+ECHO_SECONDS = 1.0  # a line that was sent so long before a client joined may still reach it
 MAX_RECENT = 4096
+MAX_LOOK_BACK = 128  # among lines of one text, behind where a connection's last search ended
 COMPARED_LENGTH = 120  # servers cut long lines, some at 128 characters
 
 _BLANKS = re.compile(r"[\s\x00-\x1f]+")  # servers trim these, or turn them into spaces
@@ -28,19 +33,24 @@ _BLANKS = re.compile(r"[\s\x00-\x1f]+")  # servers trim these, or turn them into
 
 class _Row(Struct, eq=False):
     line: ChatLine
-    key: str
+    key: str  # the text, as it is compared
     time: float | None
     first_seen: float
     first_relayed: float | None = None  # from the server
     recipients: set[int] = field(default_factory=set)  # connections
 
 
-def chat_rows(packets: Iterable[Packet]) -> Iterator[str]:
+def chat_rows(
+    packets: Iterable[Packet],
+    warn: Callable[[str], None] = lambda text: None,
+    matches: PacketTest | None = None,
+) -> Iterator[str]:
     transcript = _Transcript()
     try:
-        for packet, connection in with_extractors(packets):
+        for packet, connection, is_chosen in with_extractors(packets, warn, matches):
             for line in connection.extractor.chat(packet):
-                transcript.add(line, packet, connection.since)
+                if is_chosen:
+                    transcript.add(line, packet, connection.since)
             if transcript.unwritten:
                 yield from transcript.take_rows(clock(packet))
     except (Exception, KeyboardInterrupt):
@@ -49,23 +59,49 @@ def chat_rows(packets: Iterable[Packet]) -> Iterator[str]:
     yield from map(_csv_line, transcript.unwritten)
 
 
+class _SameText:
+    """The recent rows with one text. Each connection's search goes on near where its last one ended."""
+
+    def __init__(self) -> None:
+        self.rows: deque[_Row] = deque()
+        self.forgotten = 0  # rows before those
+        self.searched: dict[int, int] = {}  # how many rows, by connection
+
+    def original_of(self, line: ChatLine, connection: int, now: float, joined: float) -> _Row | None:
+        """The first row of which this line from the server is a copy."""
+        searched = self.searched.pop(connection, 0)
+        before_join = bisect_left(self.rows, joined - ECHO_SECONDS, key=attrgetter("first_seen"))
+        position = max(before_join, searched - MAX_LOOK_BACK - self.forgotten)
+        found = None
+        for row in islice(self.rows, position, None):
+            position += 1
+            if connection not in row.recipients and _is_copy(line, row, now, joined):
+                found = row
+                break
+        searched = max(searched, self.forgotten + position)
+        if searched > MAX_LOOK_BACK:
+            self.searched[connection] = searched
+            if len(self.searched) > MAX_RECENT:
+                del self.searched[next(iter(self.searched))]
+        return found
+
+
 class _Transcript:
     def __init__(self) -> None:
         self.unwritten: deque[_Row] = deque()
         self.recent: deque[_Row] = deque()
-        self.by_key: dict[str, deque[_Row]] = {}
+        self.by_key: dict[str, _SameText] = {}
 
     def add(self, line: ChatLine, packet: Packet, joined: float) -> None:
         now = clock(packet)
         self._forget(now)
         key = _BLANKS.sub(" ", line.text).strip()[:COMPARED_LENGTH]
-        alike = self.by_key.setdefault(key, deque())
+        alike = self.by_key.setdefault(key, _SameText())
         is_relayed = packet.direction == "to_client"
-        candidates = (each for each in alike if is_relayed and packet.connection not in each.recipients)
-        row = next((each for each in candidates if _is_copy(line, each, now, joined)), None)
+        row = alike.original_of(line, packet.connection, now, joined) if is_relayed else None
         if row is None:
             row = _Row(line, key, packet.time, now)
-            for queue in (alike, self.recent, self.unwritten):
+            for queue in (alike.rows, self.recent, self.unwritten):
                 queue.append(row)
         if is_relayed:
             _merge_copy(row, line, packet.connection, now)
@@ -83,8 +119,10 @@ class _Transcript:
         recent = self.recent
         while recent and (len(recent) >= MAX_RECENT or abs(now - recent[0].first_seen) > RESEND_SECONDS):
             key = recent.popleft().key
-            self.by_key[key].popleft()
-            if not self.by_key[key]:
+            alike = self.by_key[key]
+            alike.rows.popleft()
+            alike.forgotten += 1
+            if not alike.rows:
                 del self.by_key[key]
 
 

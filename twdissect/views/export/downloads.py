@@ -3,12 +3,12 @@
 import hashlib
 import zlib
 from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple
 
 from twdissect.dissector.extractor import MapOffer, MapPiece
 from twdissect.model import Packet
 from twdissect.text import quoted
-from twdissect.views.export.extractors import with_extractors
+from twdissect.views.export.extractors import PacketTest, with_extractors
+from twdissect.views.export.wanted_maps import MapFile, WantedMaps
 
 MAX_MAP_BYTES = 128 << 20
 MAX_HELD_BYTES = 512 << 20  # in all unfinished downloads
@@ -16,13 +16,6 @@ PIECE_OVERHEAD = 160  # what holding one costs beyond its data
 MAX_CONNECTIONS = 4096
 MAX_OFFERS = 4  # per connection; a piece may be resent after the next map is named
 MAX_REMEMBERED = 1024  # maps that were named, to tell which of them never came
-
-
-class MapFile(NamedTuple):
-    name: str
-    data: bytes
-    crc: int
-    proof: str
 
 
 class _Download:
@@ -56,13 +49,18 @@ class _Download:
         )
 
 
-def downloaded_maps(packets: Iterable[Packet], warn: Callable[[str], None]) -> Iterator[MapFile]:
-    """Each file as soon as it is whole and right. `warn` is told of all the others."""
-    downloads = _Downloads(warn)
+def downloaded_maps(
+    packets: Iterable[Packet], warn: Callable[[str], None], matches: PacketTest | None = None
+) -> Iterator[MapFile]:
+    """Each file as soon as it is whole, right and wanted. `warn` is told of the downloads that fail."""
+    downloads, wanted = _Downloads(warn), WantedMaps(warn)
     try:
-        for packet, connection in with_extractors(packets):
+        for packet, connection, is_chosen in with_extractors(packets, warn, matches):
             for found in connection.extractor.maps(packet):
-                yield from downloads.add(packet.connection, found)
+                files = downloads.add(packet.connection, found)
+                yield from wanted.among(files) if matches else files
+            if matches and is_chosen and (offer := downloads.latest_offer(packet.connection)):
+                yield from wanted.add(offer)
     except Exception:
         downloads.finish()
         raise
@@ -92,6 +90,10 @@ class _Downloads:
         while self.held > MAX_HELD_BYTES or len(self.connections) > MAX_CONNECTIONS:
             for download in self.connections.pop(next(iter(self.connections))):
                 self._abandon(download, ", when too many were under way at once")
+
+    def latest_offer(self, connection: int) -> MapOffer | None:
+        own = self.connections.get(connection)
+        return own[-1].offer if own else None
 
     def finish(self) -> None:
         for own in self.connections.values():

@@ -1,14 +1,18 @@
-"""Gives each connection its game's extractor."""
+"""Pairs each packet with its connection's extractor, and keeps out what no export may hold."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from twdissect.dissector.extractor import Extractor
-from twdissect.games import GAME_OF_DIALECT
+from msgspec.structs import replace
+
+from twdissect.dissector.extractor import Extractor, is_duplicate, new_extractor
 from twdissect.model import Packet
+from twdissect.text import counted
 
 MAX_CONNECTIONS = 4096  # twice the games that the dissector follows at once
 SECONDS_PER_FRAME = 0.02  # stands in for the clock in a capture without times
+
+PacketTest = Callable[[Packet], bool]
 
 
 class ConnectionExtractor(NamedTuple):
@@ -16,20 +20,30 @@ class ConnectionExtractor(NamedTuple):
     since: float  # the clock at the connection's first packet
 
 
-def with_extractors(packets: Iterable[Packet]) -> Iterator[tuple[Packet, ConnectionExtractor]]:
+def with_extractors(
+    packets: Iterable[Packet], warn: Callable[[str], None], matches: PacketTest | None = None
+) -> Iterator[tuple[Packet, ConnectionExtractor, bool]]:
+    """The last of the three says whether the packet matches. An extractor needs the others for its state."""
     connections: dict[int, ConnectionExtractor] = {}  # the idlest first
+    uncertain = 0
     for packet in packets:
-        if packet.is_browsing:
+        is_chosen = matches is None or matches(packet)
+        if packet.is_browsing or (packet.notes and is_duplicate(packet)):
             continue
         connection = connections.pop(packet.connection, None)
         if connection is None:
-            connection = ConnectionExtractor(
-                GAME_OF_DIALECT[packet.dialect].module("exports").GameExtractor(), clock(packet)
-            )
+            connection = ConnectionExtractor(new_extractor(packet.dialect), clock(packet))
             if len(connections) >= MAX_CONNECTIONS:
                 del connections[next(iter(connections))]
         connections[packet.connection] = connection
-        yield packet, connection
+        certain = [message for message in packet.messages if not message.uncertain]
+        if len(certain) == len(packet.messages):
+            yield packet, connection, is_chosen
+        else:
+            uncertain += len(packet.messages) - len(certain)
+            yield replace(packet, messages=certain), connection, is_chosen
+    if uncertain:
+        warn(f"left out {counted(uncertain, 'uncertain message')}, whose place in the stream is a guess")
 
 
 def clock(packet: Packet) -> float:

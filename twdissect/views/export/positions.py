@@ -6,16 +6,20 @@ from collections.abc import Callable, Iterable, Iterator
 from twdissect.dissector.extractor import Unreadable
 from twdissect.model import Packet
 from twdissect.views.export.csv_cells import number_cell, text_cell, time_cell
-from twdissect.views.export.extractors import with_extractors
+from twdissect.views.export.extractors import PacketTest, with_extractors
 
 HEADER = "time,tick,connection,id,player,x,y\n"
 
 
-def position_rows(packets: Iterable[Packet], warn: Callable[[str], None]) -> Iterator[str]:
+def position_rows(
+    packets: Iterable[Packet], warn: Callable[[str], None], matches: PacketTest | None = None
+) -> Iterator[str]:
     left_out: Counter[str] = Counter()
-    for packet, connection in with_extractors(packets):
+    for packet, connection, is_chosen in with_extractors(packets, warn, matches):
         time = time_cell(packet.time)
         for found in connection.extractor.positions(packet):
+            if not is_chosen:
+                continue
             if isinstance(found, Unreadable):
                 left_out[found.what] += 1
             else:
