@@ -4,26 +4,40 @@ import click
 
 from twdissect.capture.records import IDLE
 from twdissect.cli.command import Command
-from twdissect.cli.options import dissection_options, files_argument, terminal_options
+from twdissect.cli.options import (
+    compiled_filter,
+    dissection_options,
+    files_argument,
+    filter_option,
+    terminal_options,
+)
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
 from twdissect.errors import CaptureError
 from twdissect.settings import Settings
+from twdissect.text import counted
 
 EXAMPLES = """
     twdissect stats game.pcap
+    twdissect stats game.pcap -Y 'time_relative > 60 && time_relative < 120'
     twdissect stats game.pcap --json | jq -r '.connections[].ending'
 """
 
 
-@click.command(cls=Command, epilog=EXAMPLES, short_help="Sum up a capture: connections, bytes, loss, notes.")
+@click.command(cls=Command, epilog=EXAMPLES, short_help="Sum up a capture: connections, lag, bytes, notes.")
 @files_argument
 @click.option("--json", "is_json", is_flag=True, help="One JSON object.")
 @click.option("-a", "--all", "shows_all", is_flag=True, help="Cut no table short.")
+@filter_option
 @dissection_options
 @terminal_options
 def stats(
-    files: tuple[str, ...], is_json: bool, shows_all: bool, settings: Settings, terminal: Terminal
+    files: tuple[str, ...],
+    is_json: bool,
+    shows_all: bool,
+    expression: str | None,
+    settings: Settings,
+    terminal: Terminal,
 ) -> None:
     """Sum up a capture: who played, how each connection ended, what took the bytes, and what went wrong.
 
@@ -31,14 +45,15 @@ def stats(
     """
     from twdissect.views.stats.counter import CaptureCounter
 
-    counter = CaptureCounter()
-    run = Run(settings, terminal, counter.announce)
+    chosen = compiled_filter(expression, settings, terminal)
+    counter = CaptureCounter(expression)
+    run = Run(settings, terminal, counter.announce, None if chosen else counter.sources.add_junk)
 
     def show() -> None:
         if is_json:
             with terminal.output(pages=False) as stream:
                 stream.write(counter.report(run.census).json_line())
-        elif run.found:
+        elif counter.buckets:
             from twdissect.views.stats.report_text import print_report, sparkline_width
 
             with terminal.console() as console:
@@ -48,7 +63,7 @@ def stats(
         with run.reading(files, prints_meanwhile=False) as packets:
             for packet in packets:
                 if packet is not IDLE:
-                    counter.add(packet)
+                    counter.add(packet, chosen is None or chosen.matches(packet))
     except (CaptureError, KeyboardInterrupt):
         if run.census.frames:
             show()
@@ -56,3 +71,5 @@ def stats(
     show()
     if not run.found:
         run.report()
+    elif chosen and not counter.buckets:
+        terminal.warn(f"-Y matched none of {counted(run.found, 'packet')}")

@@ -7,8 +7,7 @@ from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
 from rich.table import Column, Table
 from rich.text import Text
 
-from twdissect.text import printable
-from twdissect.views.stats.units import counted
+from twdissect.text import counted, printable
 
 INDENT = 2
 GAP = 2

@@ -6,11 +6,13 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from twdissect.games import GAME_OF_DIALECT, title_of
-from twdissect.text import printable
+from twdissect.text import counted, printable
 from twdissect.views.stats.blocks import Labelled, heading, more, table, wire_text
 from twdissect.views.stats.connection_counter import seconds_between
+from twdissect.views.stats.lag_text import lag_facts
 from twdissect.views.stats.report import CaptureReport, ConnectionReport, Traffic
-from twdissect.views.stats.units import counted, duration_text, size
+from twdissect.views.stats.source_text import MANY_HALF_OPEN
+from twdissect.views.stats.units import duration_text, ping_text, size
 
 FEWEST_COMPARED = 3
 MOST_ROWS = 64
@@ -18,19 +20,40 @@ MOST_DETAILED = 8
 MOST_SERVERS = 5
 LONGEST_NAME = 24  # of a player in the table; the games allow no more
 
+COMPARED_TITLES = (
+    ">#",
+    "player",
+    "dialect",
+    "entered",
+    ">time",
+    ">packets",
+    ">bytes",
+    ">resends",
+    ">lost",
+    ">ping",
+    ">p95",
+    ">missed",
+    ">stalls",
+)
+WIDE = 110  # from here on the table has room for all of them
+
+_ONLY_IF_WIDE = (">packets", ">resends", ">lost")
+_ENTERED = {True: "yes", False: "no", None: ""}
 _LABEL_WIDTH = len("to server")
 
 
-def connection_sections(report: CaptureReport, shows_all: bool) -> Iterator[RenderableType]:
+def connection_sections(report: CaptureReport, shows_all: bool, width: int) -> Iterator[RenderableType]:
     games = [each for each in report.connections if not each.browsing]
+    if not shows_all and sum(each.half_open for each in games) > MANY_HALF_OPEN:  # Sources has them
+        games = [each for each in games if not each.half_open]
     if len(games) >= FEWEST_COMPARED:
         yield heading("Connections")
         rows = games if shows_all else _most_important(games, MOST_ROWS)
-        yield _comparison(rows)
+        yield _comparison(rows, width)
         yield from more(len(games) - len(rows), "connection")
     detailed = games if shows_all else _most_important(games, MOST_DETAILED)
     for connection in detailed:
-        yield from _details(connection, report.start)
+        yield from connection_details(connection, report.start)
     if len(detailed) < len(games):
         yield ""
         yield from more(len(games) - len(detailed), "connection")
@@ -42,49 +65,65 @@ def connection_sections(report: CaptureReport, shows_all: bool) -> Iterator[Rend
 
 
 def _most_important(connections: Sequence[ConnectionReport], most: int) -> list[ConnectionReport]:
-    """Those with warnings or errors, then the largest, in their own order."""
-    ranked = sorted(connections, key=lambda each: (each.faults > 0, each.bytes), reverse=True)
+    """Those with warnings or errors, then those that lagged, then the largest, in their own order."""
+    ranked = sorted(connections, key=lambda each: (each.faults > 0, each.troubled, each.bytes), reverse=True)
     return sorted(ranked[:most], key=lambda each: each.connection)
 
 
-def _comparison(connections: Sequence[ConnectionReport]) -> RenderableType:
-    rows = [
-        (
-            str(each.connection),
-            wire_text(each.player or "", LONGEST_NAME),
-            each.dialect,
-            "" if each.duration is None else duration_text(each.duration),
-            f"{each.packets:,}",
-            size(each.bytes),
-            f"{each.resends:,}" if each.reliable else "",
-            "" if each.loss_ratio is None else f"{each.loss_ratio:.1%}",
-            "" if each.round_trip is None else duration_text(each.round_trip),
-        )
-        for each in connections
-    ]
-    return table(
-        ">#", "player", "dialect", ">time", ">packets", ">bytes", ">resends", ">lost", ">RTT", rows=rows
+def compared_cells(connection: ConnectionReport) -> Sequence[str | Text]:
+    """A row under `COMPARED_TITLES`."""
+    ping, missed = connection.ping, connection.missed_snapshots
+    return (
+        Text(str(connection.connection), "warning" if connection.troubled else ""),
+        wire_text(connection.player or "", LONGEST_NAME),
+        connection.dialect,
+        _ENTERED[connection.entered],
+        "" if connection.duration is None else duration_text(connection.duration),
+        f"{connection.packets:,}",
+        size(connection.bytes),
+        f"{connection.resends:,}" if connection.reliable else "",
+        "" if connection.loss_ratio is None else f"{connection.loss_ratio:.1%}",
+        ping_text(ping.median) if ping else "",
+        ping_text(ping.p95) if ping else "",
+        "" if missed is None else f"{missed:.1%}",
+        f"{len(connection.stalls):,}" if connection.stalls else "",
     )
 
 
-def _details(connection: ConnectionReport, origin: float | None) -> Iterator[RenderableType]:
+def _comparison(connections: Sequence[ConnectionReport], width: int) -> RenderableType:
+    hidden = set() if width >= WIDE else set(_ONLY_IF_WIDE)
+    if all(each.entered is not False for each in connections):
+        hidden.add("entered")
+    if width < WIDE and len({each.dialect for each in connections}) == 1:
+        hidden.add("dialect")
+    rows = [
+        [
+            "" if title in hidden else cell
+            for title, cell in zip(COMPARED_TITLES, compared_cells(each), strict=True)
+        ]
+        for each in connections
+    ]
+    return table(*COMPARED_TITLES, rows=rows)
+
+
+def connection_details(connection: ConnectionReport, origin: float | None) -> Iterator[RenderableType]:
     ends = f"{connection.client} → {connection.server}" if connection.client else ""
     yield heading(f"Connection {connection.connection}", ends)
     dialect = title_of(connection.dialect)
-    facts = {
-        "player": wire_text(connection.player or ""),
-        "map": wire_text(connection.map or ""),
-        "dialect": Text.assemble(
-            dialect, (f", by {connection.evidence}" if connection.evidence else "", "faint")
-        ),
-        "time": _time(connection, origin),
-        "to server": _traffic(connection, connection.to_server, "to_server"),
-        "to client": _traffic(connection, connection.to_client, "to_client"),
-        "loss": _loss(connection),
-        "latency": _latency(connection),
-        "ending": Text(printable(connection.ending), "title"),
-    }
-    for label, fact in facts.items():
+    evidence = f", by {connection.evidence}" if connection.evidence else ""
+    facts = [
+        ("player", wire_text(connection.player or "")),
+        ("map", wire_text(connection.map or "")),
+        ("dialect", Text.assemble(dialect, (evidence, "faint"))),
+        ("entered", Text(_ENTERED[connection.entered], "" if connection.entered else "warning")),
+        ("time", _time(connection, origin)),
+        ("to server", _traffic(connection, connection.to_server, "to_server")),
+        ("to client", _traffic(connection, connection.to_client, "to_client")),
+        ("reliable", _loss(connection)),
+        *lag_facts(connection, origin or 0),
+        ("ending", Text(printable(connection.ending), "title")),
+    ]
+    for label, fact in facts:
         if fact:
             yield Labelled(Text(label.ljust(_LABEL_WIDTH), "faint"), fact)
 
@@ -99,12 +138,13 @@ def _time(connection: ConnectionReport, origin: float | None) -> Text:
 
 
 def _traffic(connection: ConnectionReport, traffic: Traffic, style: str) -> Text:
-    if not traffic.packets:
+    if not traffic.packets and not traffic.bytes:
         return Text("nothing", style)
     text = Text.assemble((f"{counted(traffic.packets, 'packet')}, {size(traffic.bytes)}", style))
-    end = max(connection.to_server.last_time or 0, connection.to_client.last_time or 0)
-    quiet = seconds_between(traffic.last_time, end) or 0
-    if quiet >= GAME_OF_DIALECT[connection.dialect].quiet_seconds:
+    if traffic.unread_bytes:
+        text.append(f", of which {size(traffic.unread_bytes)} could not be read", "warning")
+    quiet = traffic.silent_for or 0
+    if quiet >= GAME_OF_DIALECT[connection.dialect].quiet_seconds and not connection.stalls:
         text.append(f", then nothing for the last {duration_text(quiet)}", "warning")
     return text
 
@@ -112,18 +152,11 @@ def _traffic(connection: ConnectionReport, traffic: Traffic, style: str) -> Text
 def _loss(connection: ConnectionReport) -> Text:
     if connection.loss_ratio is None:
         return Text()
-    share = f" ({connection.loss_ratio:.1%})" if connection.lost else ""
-    reliable = counted(connection.reliable, "reliable message")
-    return Text(f"{connection.lost:,} of {reliable} missed{share}, {counted(connection.resends, 'resend')}")
-
-
-def _latency(connection: ConnectionReport) -> Text:
-    if connection.round_trip is not None:
-        return Text(f"{duration_text(connection.round_trip)} round trip, at best")
-    for who, way in (("server", connection.to_server), ("client", connection.to_client)):
-        if way.quickest_reply is not None:
-            return Text(f"the {who} answered in {duration_text(way.quickest_reply)}, at best")
-    return Text()
+    share = f"{connection.loss_ratio:.1%}"
+    skipped = f", {connection.lost:,} missed ({share})" if connection.lost else ""
+    return Text(
+        f"{counted(connection.reliable, 'message')}, {counted(connection.resends, 'resend')}{skipped}"
+    )
 
 
 def _browsing(connections: Sequence[ConnectionReport], shows_all: bool) -> Iterator[RenderableType]:

@@ -5,16 +5,31 @@ from typing import Literal
 
 from msgspec import Struct, to_builtins
 
+from twdissect.dissector.conversation import LayoutMismatch, Stall
 from twdissect.model import Severity
 
 
 class Traffic(Struct):
     """One direction of a connection."""
 
-    packets: int = 0
-    bytes: int = 0
-    last_time: float | None = None
-    quickest_reply: float | None = None
+    packets: int
+    bytes: int
+    unread_bytes: int
+    last_time: float | None
+    silent_for: float | None
+    quickest_reply: float | None
+
+
+class PingSummary(Struct):
+    median: float
+    p95: float
+    max: float
+
+
+class PingTimeline(Struct):
+    start: float
+    step: float
+    max: list[float | None]
 
 
 class ConnectionReport(Struct):
@@ -27,6 +42,8 @@ class ConnectionReport(Struct):
     player: str | None
     map: str | None
     browsing: bool
+    half_open: bool
+    entered: bool | None
     first_frame: int
     last_frame: int
     start: float | None
@@ -40,8 +57,24 @@ class ConnectionReport(Struct):
     lost: int | None
     loss_ratio: float | None
     round_trip: float | None
+    ping: PingSummary | None
+    ping_timeline: PingTimeline | None
+    stalls: list[Stall]
+    missed_snapshots: float | None
+    troubled: bool
     faults: int
     ending: str
+
+
+class Source(Struct, gc=False):
+    """What one address, or a group of them, sent to a game's port."""
+
+    address: str
+    packets: int = 0
+    bytes: int = 0
+    connections: int = 0
+    half_open: int = 0
+    junk: int = 0
 
 
 class Unlisted(Struct):
@@ -58,6 +91,7 @@ class NameTotal(Struct):
     name: str
     count: int = 0
     bytes: int = 0
+    uncertain: int = 0
 
 
 class Series(Struct):
@@ -103,21 +137,28 @@ class Undecoded(Struct):
     unknown_messages: list[UndecodedTotal]
     unmapped_items: list[UndecodedTotal]
     extra_bytes: list[UndecodedTotal]
+    uncertain_messages: list[UndecodedTotal]
 
 
 class CaptureReport(Struct):
+    filter: str | None
     frames: int
+    duplicates: int
     packets: int
     bytes: int
     start: float | None
     duration: float | None
     connections: list[ConnectionReport]
     unlisted: Unlisted
+    sources: list[Source]
+    source_networks: list[Source]
+    other_sources: Source
     messages: list[NameTotal]
     items: list[NameTotal]
     timeline: Timeline | None
     notes: list[NoteGroup]
     undecoded: Undecoded
+    layouts: list[LayoutMismatch]
 
     def json_line(self) -> str:
         """In ASCII, so that no name from the wire can steer a terminal."""

@@ -7,15 +7,18 @@ from datetime import UTC, datetime
 from rich.console import Console, Group, RenderableType
 from rich.text import Text
 
-from twdissect.text import printable
+from twdissect.dissector.conversation import LayoutMismatch
+from twdissect.text import count_bytes, counted, printable
 from twdissect.views.stats.blocks import GAP, INDENT, Indented, Labelled, heading, more, table
 from twdissect.views.stats.connection_text import connection_sections
 from twdissect.views.stats.counter import FIRST_FRAMES
 from twdissect.views.stats.report import CaptureReport, NameTotal, NoteGroup, Timeline, UndecodedTotal
-from twdissect.views.stats.units import bar, counted, duration_text, size, sparkline
+from twdissect.views.stats.source_text import source_section
+from twdissect.views.stats.units import bar, duration_text, size, sparkline
 
 MOST_SHARES = 12
 MOST_UNDECODED_ROWS = 6
+MOST_LAYOUTS = 6
 WIDEST = 120  # bars and sparklines gain nothing from more
 
 # Notes on undecoded bytes that nothing else counts.
@@ -31,12 +34,14 @@ def print_report(report: CaptureReport, console: Console, shows_all: bool) -> No
     width = min(console.width, WIDEST)
     sections = Group(
         Indented(_summary(report), by=0),
-        *connection_sections(report, shows_all),
+        *connection_sections(report, shows_all, console.width),
+        *source_section(report, shows_all),
         *_notes(report.notes),
         *(_timeline(report.timeline) if report.timeline else ()),
         *_shares("Messages", "message", report.messages, width, shows_all),
         *_shares("Snapshot items", "item", report.items, width, shows_all),
         *_undecoded(report, shows_all),
+        *_verdict(report.layouts, shows_all),
     )
     console.print(sections, crop=False)
 
@@ -48,6 +53,12 @@ def _summary(report: CaptureReport) -> Text:
         text.append(f" in {duration_text(report.duration)}")
         with suppress(OverflowError, ValueError, OSError):  # a file may claim any time
             text.append(f", from {datetime.fromtimestamp(report.start, UTC):%Y-%m-%d %H:%M:%S} UTC", "faint")
+    if report.filter:
+        text.append(f"\nOnly packets that match {printable(report.filter)}", "faint")
+    if report.duplicates:
+        text.append(
+            f"\nLeft out: {counted(report.duplicates, 'packet')} that the capture holds twice", "faint"
+        )
     browsing = sum(each.browsing for each in report.connections)
     if 0 < browsing < len(report.connections):  # or the games' numbers would seem to have gaps
         text.append(f"\n{len(report.connections):,} connections, {browsing:,} of them only browsing", "faint")
@@ -96,12 +107,13 @@ def _shares(
             each.name,
             "" if each.kind == noun else each.kind,
             f"{each.count:,}",
+            f"{each.uncertain:,}" if each.uncertain else "",
             size(each.bytes),
             f"{each.bytes / (total or 1):.1%}",
         ]
         for each in shown
     ]
-    titles = ("name", "kind", ">count", ">bytes", ">share")
+    titles = ("name", "kind", ">count", ">uncertain", ">bytes", ">share")
     taken = sum(max(map(len, column)) + GAP for column in zip(titles, *rows, strict=True) if any(column[1:]))
     room = max(1, width - INDENT - taken)
     bars = [Text(bar(each.bytes, shares[0].bytes, room), "info") for each in shown]
@@ -116,6 +128,12 @@ def _undecoded(report: CaptureReport, shows_all: bool) -> Iterator[RenderableTyp
         [_undecoded_row("no layer", each) for each in undecoded.unknown_messages],
         [_undecoded_row("unmapped", each) for each in undecoded.unmapped_items],
         [_undecoded_row("extra bytes", each) for each in undecoded.extra_bytes],
+        [_undecoded_row("uncertain", each) for each in undecoded.uncertain_messages],
+        [
+            ["unread", f"connection {each.connection}", "", size(unread), ""]
+            for each in report.connections
+            if (unread := each.to_server.unread_bytes + each.to_client.unread_bytes)
+        ],
         [
             ["see Notes", each.code, f"{each.count:,}", "", str(each.frames[0])]
             for each in report.notes
@@ -127,8 +145,27 @@ def _undecoded(report: CaptureReport, shows_all: bool) -> Iterator[RenderableTyp
         yield heading("Not decoded")
         yield table("why", "what", ">count", ">bytes", ">first frame", rows=rows)
         yield from more(sum(map(len, kinds)) - len(rows), "kind")
-    else:
+    elif not report.layouts:
         yield Text("\nEverything was decoded.", "faint")
+
+
+def _verdict(layouts: Sequence[LayoutMismatch], shows_all: bool) -> Iterator[RenderableType]:
+    if not layouts:
+        return
+    shown = layouts if shows_all else layouts[:MOST_LAYOUTS]
+    differences = [_difference(each) for each in shown]
+    if len(shown) < len(layouts):
+        differences.append(f"and {len(layouts) - len(shown)} more (--all)")
+    yield heading("Verdict")
+    advice = "try --headers with the folder of its source"
+    yield Indented(Text(f"This server is not classic: {', '.join(differences)}; {advice}.", "warning"))
+
+
+def _difference(layout: LayoutMismatch) -> str:
+    name, change = printable(layout.name), layout.observed - layout.expected
+    if not change:
+        return f"{name} seems to have other fields"
+    return f"{name} seems {count_bytes(abs(change))} {'longer' if change > 0 else 'shorter'}"
 
 
 def _undecoded_row(why: str, total: UndecodedTotal) -> list[str]:

@@ -1,4 +1,4 @@
-"""Formats sizes, durations and counts for people, and draws bars and sparklines."""
+"""Formats sizes and durations for people, and draws bars and sparklines."""
 
 from collections.abc import Sequence
 
@@ -29,14 +29,21 @@ def duration_text(seconds: float) -> str:
     return f"{hours} h {minutes} min" if hours else f"{minutes} min {seconds} s"
 
 
-def counted(count: int, noun: str) -> str:
-    return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
+def ping_text(seconds: float) -> str:
+    """A ping is known to a millisecond at best."""
+    return "<1 ms" if seconds < 0.0005 else f"{seconds * 1000:,.0f} ms"
 
 
 def bar(value: int, largest: int, width: int) -> str:
     """Anything above zero shows."""
     whole, eighths = divmod(max(1, round(8 * width * value / largest)) if value else 0, 8)
     return ("█" * whole + _EIGHTHS[eighths]).rstrip()
+
+
+def column(share: float | None, height: int) -> list[str]:
+    """A bar that stands upright, from its top. Zero shows, and None is blank."""
+    eighths = 0 if share is None else max(1, round(share * 8 * height))
+    return [f" {_LEVELS}"[min(8, max(0, eighths - 8 * row))] for row in reversed(range(height))]
 
 
 def sparkline(values: Sequence[int]) -> str:
