@@ -65,6 +65,14 @@ class LagMeter(Protocol):
         """The share so far that did not reach the client in time, if the packets show it."""
 
 
+class PlayerFinder(Protocol):
+    """Finds the id of a connection's own player, where the capture lacks the join."""
+
+    def add(self, packet: Packet) -> None: ...
+
+    def own_id(self) -> int | None: ...
+
+
 class Extractor:
     """Reads one connection. A game's `exports.GameExtractor` overrides what that game has."""
 
@@ -78,6 +86,10 @@ class Extractor:
         return ()
 
     def lag_meter(self) -> LagMeter | None:
+        return None
+
+    def player_finder(self) -> PlayerFinder | None:
+        """Only for a game in which all clients of a server know a player by one id."""
         return None
 
 

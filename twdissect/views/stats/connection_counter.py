@@ -3,11 +3,12 @@
 from operator import attrgetter
 
 from twdissect.dissector.conversation import Conversation
-from twdissect.dissector.extractor import LagMeter, new_extractor
-from twdissect.model import Direction, Packet
+from twdissect.dissector.extractor import LagMeter, PlayerFinder, new_extractor
+from twdissect.model import NOTHING, Direction, Packet
 from twdissect.text import endpoint
 from twdissect.views.stats.endings import ending, last_stall
 from twdissect.views.stats.pings import PingCounter
+from twdissect.views.stats.players import PlayerNames
 from twdissect.views.stats.report import ConnectionReport, Source, Traffic
 from twdissect.views.stats.sources import Server
 
@@ -37,7 +38,9 @@ class _Sender:
 class ConnectionCounter:
     """Counts by sender: which of the two is the client may only become clear later."""
 
-    def __init__(self, first: Packet, conversation: Conversation, counts_unread: bool) -> None:
+    def __init__(
+        self, first: Packet, conversation: Conversation, players: PlayerNames, counts_unread: bool
+    ) -> None:
         self.conversation = conversation
         self.forward, self.backward = _Sender(first.src, first.sport), _Sender(first.dst, first.dport)
         self.client_is_forward = True
@@ -48,7 +51,11 @@ class ConnectionCounter:
         self.counts_unread = counts_unread  # no filter can match bytes that gave no packet
         self.meter: LagMeter | None = None
         self.pings: PingCounter | None = None
-        self._may_have_meter = True
+        self.players = players
+        self.finder: PlayerFinder | None = None
+        self.names = NOTHING
+        self.found_name: str | None = None
+        self.is_game = False
 
     def add(self, packet: Packet, is_chosen: bool) -> None:
         sender = self.forward
@@ -56,8 +63,11 @@ class ConnectionCounter:
             sender = self.backward
         self.client_is_forward = (sender is self.forward) == (packet.direction == "to_server")
         sender.has_sent, sender.last_time = True, packet.time
-        meter = self.meter or self._new_meter(packet)
-        ping = meter.add(packet) if meter else None
+        if not self.is_game and not packet.is_browsing and self.backward.has_sent:
+            self._start_game(packet)
+        ping = self.meter.add(packet) if self.meter else None
+        if self.finder and (packet.names is not self.names or not packet.player):
+            self._find_player(packet, self.finder)
         if not is_chosen:
             return
         if not self.first_frame:
@@ -69,12 +79,18 @@ class ConnectionCounter:
             self.pings = self.pings or PingCounter(self.start or packet.time)
             self.pings.add(packet.time, ping)
 
-    def _new_meter(self, packet: Packet) -> LagMeter | None:
-        """Not before there is a game, so that a flood costs none."""
-        if self._may_have_meter and not packet.is_browsing and self.backward.has_sent:
-            self._may_have_meter = False
-            self.meter = new_extractor(packet.dialect).lag_meter()
-        return self.meter
+    def _start_game(self, packet: Packet) -> None:
+        extractor = new_extractor(packet.dialect)
+        self.is_game, self.meter, self.finder = True, extractor.lag_meter(), extractor.player_finder()
+
+    def _find_player(self, packet: Packet, finder: PlayerFinder) -> None:
+        if packet.names is not self.names:
+            self.players.learn(self.server, packet.names, self.names)
+            self.names = packet.names
+        if not packet.player:
+            finder.add(packet)
+            if (own_id := finder.own_id()) is not None:
+                self.found_name = packet.names.get(own_id) or self.players.current.get((self.server, own_id))
 
     @property
     def ends(self) -> tuple[_Sender, _Sender]:
@@ -126,7 +142,8 @@ class ConnectionCounter:
             evidence=conversation.evidence,
             client=client.endpoint,
             server=server.endpoint,
-            player=conversation.player,
+            player=conversation.player or self.found_name,
+            player_id=self.finder.own_id() if self.finder and not conversation.player else None,
             map=conversation.map,
             browsing=conversation.is_browsing,
             half_open=conversation.is_half_open,

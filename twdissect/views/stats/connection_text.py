@@ -7,10 +7,10 @@ from rich.text import Text
 
 from twdissect.games import GAME_OF_DIALECT, title_of
 from twdissect.text import counted, printable
-from twdissect.views.stats.blocks import Labelled, heading, more, table, wire_text
+from twdissect.views.stats.blocks import Indented, Labelled, heading, more, table, wire_text
 from twdissect.views.stats.connection_counter import seconds_between
 from twdissect.views.stats.lag_text import lag_facts
-from twdissect.views.stats.report import CaptureReport, ConnectionReport, Traffic
+from twdissect.views.stats.report import CaptureReport, ConnectionReport, NamedPlayer, Traffic
 from twdissect.views.stats.source_text import MANY_HALF_OPEN
 from twdissect.views.stats.units import duration_text, ping_text, size
 
@@ -57,6 +57,8 @@ def connection_sections(report: CaptureReport, shows_all: bool, width: int) -> I
     if len(detailed) < len(games):
         yield ""
         yield from more(len(games) - len(detailed), "connection")
+    if report.players and (shows_all or any(each.player is None and each.ping for each in games)):
+        yield from _named_players(report.players, shows_all)
     if browsing := [each for each in report.connections if each.browsing]:
         yield from _browsing(browsing, shows_all)
     if (unlisted := report.unlisted).connections:
@@ -75,7 +77,7 @@ def compared_cells(connection: ConnectionReport) -> Sequence[str | Text]:
     ping, missed = connection.ping, connection.missed_snapshots
     return (
         Text(str(connection.connection), "warning" if connection.troubled else ""),
-        wire_text(connection.player or "", LONGEST_NAME),
+        wire_text(_player(connection), LONGEST_NAME),
         connection.dialect,
         _ENTERED[connection.entered],
         "" if connection.duration is None else duration_text(connection.duration),
@@ -112,7 +114,7 @@ def connection_details(connection: ConnectionReport, origin: float | None) -> It
     dialect = title_of(connection.dialect)
     evidence = f", by {connection.evidence}" if connection.evidence else ""
     facts = [
-        ("player", wire_text(connection.player or "")),
+        ("player", wire_text(_player(connection))),
         ("map", wire_text(connection.map or "")),
         ("dialect", Text.assemble(dialect, (evidence, "faint"))),
         ("entered", Text(_ENTERED[connection.entered], "" if connection.entered else "warning")),
@@ -126,6 +128,21 @@ def connection_details(connection: ConnectionReport, origin: float | None) -> It
     for label, fact in facts:
         if fact:
             yield Labelled(Text(label.ljust(_LABEL_WIDTH), "faint"), fact)
+
+
+def _player(connection: ConnectionReport) -> str:
+    return connection.player or ("" if connection.player_id is None else f"#{connection.player_id}")
+
+
+def _named_players(players: Sequence[NamedPlayer], shows_all: bool) -> Iterator[RenderableType]:
+    yield heading("Players", "all that a message names")
+    shown = players if shows_all else players[:MOST_ROWS]
+    by_server: dict[str, list[str]] = {}
+    for each in sorted(shown, key=lambda player: player.id):
+        by_server.setdefault(each.server or "?", []).append(f"#{each.id} {printable(each.name)}")
+    for server, names in by_server.items():
+        yield Indented(Text.assemble((server, "faint"), "  ", ", ".join(names)))
+    yield from more(len(players) - len(shown), "player")
 
 
 def _time(connection: ConnectionReport, origin: float | None) -> Text:

@@ -11,6 +11,7 @@ from twdissect.dissector.conversation import Conversation, LayoutMismatch
 from twdissect.dissector.extractor import is_duplicate
 from twdissect.model import Message, Note, Packet
 from twdissect.views.stats.connection_counter import ConnectionCounter, latest, seconds_between
+from twdissect.views.stats.players import PlayerNames
 from twdissect.views.stats.report import (
     CaptureReport,
     NameTotal,
@@ -60,6 +61,7 @@ class CaptureCounter:
         self.unlisted = Unlisted()
         self.unlisted_layouts: dict[tuple[str, int], LayoutMismatch] = {}
         self.sources = SourceCounter()  # of junk, and of unlisted connections
+        self.players = PlayerNames()
         self.duplicates = 0
         self.uncertain = _UndecodedTotals()
         self.messages, self.items = _NameTotals(), _NameTotals()
@@ -128,6 +130,7 @@ class CaptureCounter:
             duration=seconds_between(self.start, self.end if self.expression else capture_end),
             connections=connections,
             unlisted=copy(self.unlisted),
+            players=self.players.report(),
             sources=sources,
             source_networks=networks,
             other_sources=others,
@@ -153,7 +156,9 @@ class CaptureCounter:
         number = packet.connection
         known = self.announced.pop(number, None) or self.dropped.pop(number, None)
         conversation = known or Conversation(packet.game, number, packet.dialect)
-        connection = self.connections[number] = ConnectionCounter(packet, conversation, not self.expression)
+        connection = self.connections[number] = ConnectionCounter(
+            packet, conversation, self.players, not self.expression
+        )
         return connection
 
     def _unlist(self, number: int) -> None:

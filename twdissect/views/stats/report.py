@@ -40,6 +40,7 @@ class ConnectionReport(Struct):
     client: str | None
     server: str | None
     player: str | None
+    player_id: int | None
     map: str | None
     browsing: bool
     half_open: bool
@@ -64,6 +65,12 @@ class ConnectionReport(Struct):
     troubled: bool
     faults: int
     ending: str
+
+
+class NamedPlayer(Struct):
+    server: str | None
+    id: int
+    name: str
 
 
 class Source(Struct, gc=False):
@@ -150,6 +157,7 @@ class CaptureReport(Struct):
     duration: float | None
     connections: list[ConnectionReport]
     unlisted: Unlisted
+    players: list[NamedPlayer]
     sources: list[Source]
     source_networks: list[Source]
     other_sources: Source
