@@ -55,13 +55,12 @@ class GameExtractor(Extractor):
                 self.snapshot and snapshot.tick == self.snapshot.tick
             ):
                 continue
-            if snapshot.crc_ok is False:
+            if snapshot.state.has_wrong_crc:
                 yield Unreadable("snapshots that fail their CRC")
                 continue
             self.snapshot = snapshot
-            if snapshot.base is None:
-                yield Unreadable("snapshots whose base is not in the capture")
-                continue
+            if not snapshot.is_whole:
+                yield Unreadable("some characters in snapshots whose base is not in the capture")
             for item in snapshot.named("character"):
                 if item.fields and "x" in item.fields and "y" in item.fields:
                     name = packet.names.get(item.id, "")

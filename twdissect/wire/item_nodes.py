@@ -11,9 +11,9 @@ class ItemNode(Node):
         return self.label.rpartition(" ")[0]
 
 
-class ListedNode(Node):
-    """A leaf that a short listing of its item shows: a field that changed, or any with `full_snapshots`."""
+class FieldNode(Node):
+    """One of an item's values. Unless it is a `ListedNode`, the delta adds nothing to it."""
 
 
-class RemovalNode(Node):
-    """The key of a removed item. Its remark is the item's name and id."""
+class ListedNode(FieldNode):
+    """What a short listing of an item shows: a field that is new or changed; any with `full_snapshots`."""

@@ -1,11 +1,19 @@
-"""Applies a snapshot's delta to its base. Items here are plain numbers; `snapshots/` names them.
+"""Applies a snapshot's delta to its base, as the client does. Items here are plain numbers.
 
-A delta is packed ints: the number of removed keys, the number of items, a zero, the keys, and
-per item its type, its id, its size unless that is agreed, and what to add to each of its values.
+A delta is packed ints: the number of removed keys, the number of items, a zero, the keys, and per item
+its type, its id, its size unless that is agreed, and what to add to each of its values in the base.
+
+The client is lenient in two ways. It never looks at numbers after the last item. And it adds each item to
+the base's, so of a key that comes twice the later one counts, even if the same delta removes that key.
+
+Source: `CSnapshotDelta::UnpackDelta` in src/engine/shared/snapshot.cpp of Teeworlds 0.6.5 and 0.7.5,
+and of DDNet 20.1.
 """
 
-from collections.abc import Container, Mapping
-from operator import add
+from collections.abc import Container, Iterator, Mapping, Sequence
+from operator import add, sub
+
+from msgspec import Struct
 
 from twdissect.teeworlds.codec.packing import unpack_ints
 from twdissect.wire.field import EndsEarly
@@ -17,69 +25,127 @@ MAX_VALUES = 65536  # in all items together
 
 Values = tuple[int, ...]  # right modulo 2**32, and shared between ticks while unchanged
 Items = Mapping[int, Values]  # by `type << 16 | id`
+Keys = tuple[int, ...]
 
 
 class BadDelta(ValueError):
     """Its text says what the delta claims that cannot be."""
 
 
-# The items; the sum of their values, which is the CRC before it wraps; the changed and the removed
-# keys; and those changed keys whose type is watched, or that bring a size of their own.
-Applied = tuple[Items, int, tuple[int, ...], tuple[int, ...], tuple[int, ...]]
+class DeltaRules(Struct, frozen=True):
+    sizes: Mapping[int, int]  # of the types whose size is not sent
+    watched_types: Container[int | None] = ()
+    refuses_resizing: bool = False  # as DDNet does
 
 
-def apply_delta(
-    data: bytes, base: Items, total: int, sizes: Mapping[int, int], watched_types: Container[int | None]
-) -> Applied:
+class AppliedDelta(Struct, gc=False):
+    items: Items
+    total: int  # of all values: the CRC, before it wraps
+    sent: Keys = ()
+    removed: Keys = ()
+    watched: Keys = ()  # of those sent: the watched types, and new items that bring their size
+    surplus: int = 0  # numbers after the last item
+    resized: Keys = ()
+    repeats_key: bool = False
+
+
+def delta_numbers(delta: bytes) -> Values:
     try:
-        numbers = tuple(unpack_ints(data))
-        removed_count, count, _ = numbers[:HEADER_SIZE]
-    except (EndsEarly, ValueError):
-        raise BadDelta("ends inside a number, or before its counts") from None
-    position = HEADER_SIZE + removed_count
-    if removed_count < 0 or count < 0 or position + 2 * count > len(numbers):
-        raise BadDelta(f"claims {removed_count} removed and {count} changed items in {len(data)} bytes")
-    items = dict(base)
+        return tuple(unpack_ints(delta))
+    except EndsEarly:
+        raise BadDelta("ends inside a number") from None
+
+
+def apply_delta(numbers: Values, base: Items, total: int, rules: DeltaRules) -> AppliedDelta:
+    """`total` is the base's. This loop sees every item of every snapshot, hence no `item_extents`."""
+    if len(numbers) < HEADER_SIZE:
+        raise BadDelta("ends before its counts")
+    position, count = HEADER_SIZE + numbers[0], numbers[1]
+    if position < HEADER_SIZE or count < 0 or position + 2 * count > len(numbers):
+        raise BadDelta(f"claims {numbers[0]} removed and {count} changed items in {len(numbers)} numbers")
+    items, sizes, watched_types = dict(base), rules.sizes, rules.watched_types
     removed = numbers[HEADER_SIZE:position]
     total += sum(numbers[position:])  # the items' headers come off again below
     for key in removed:
         total -= sum(items.pop(key & 0xFFFFFFFF, ()))
-    changed, watched = [], []
+    sent, watched, resized = [], [], []
     try:
         for _ in range(count):
             type_id, item_id = numbers[position], numbers[position + 1]
             key = type_id << 16 | item_id
-            old = items.get(key)
+            old = base.get(key)
             size = sizes.get(type_id)
             position += 2
+            if not 0 <= item_id <= 0xFFFF:
+                raise BadDelta(f"has an item with id {item_id}")
             if size is None:
                 size = numbers[position]
                 position += 1
                 total -= size
                 if not (0 <= size <= MAX_ITEM_VALUES and 0 <= type_id <= 0xFFFF):
                     raise BadDelta(f"has an item of type {type_id} and size {size}")
-                if old is None or len(old) != size or type_id in watched_types:
+                if old is None or type_id in watched_types:
                     watched.append(key)
                 if old is not None and len(old) != size:
-                    total -= sum(old[size:])
-                    old = (old + (0,) * size)[:size]
+                    resized.append((key, numbers[position : position + size]))
             elif type_id in watched_types:
                 watched.append(key)
-            if not 0 <= item_id <= 0xFFFF:
-                raise BadDelta(f"has an item with id {item_id}")
             values = numbers[position : position + size]
             position += size
             items[key] = values if old is None else tuple(map(add, old, values))
             total -= type_id + item_id
-            changed.append(key)
+            sent.append(key)
     except IndexError:
         position = len(numbers) + 1
     if position > len(numbers):
         raise BadDelta(f"ends inside its {count} items")
-    if position < len(numbers):
-        raise BadDelta(f"has {len(numbers) - position} numbers after its {count} items")
+    surplus = len(numbers) - position
+    applied = AppliedDelta(items, total, tuple(sent), removed, tuple(watched), surplus)
+    if surplus or resized or len({*sent, *removed}) != count + len(removed) or (removed and min(removed) < 0):
+        gone = {key & 0xFFFFFFFF for key in removed}
+        for key, values in resized:
+            items[key] += _kept_by_resizing(key, base[key], values, key in gone, rules)[len(items[key]) :]
+        applied.total, applied.resized = sum(map(sum, items.values())), tuple(key for key, _ in resized)
+        applied.repeats_key = len(set(sent)) < count
     if len(items) > MAX_ITEMS:
         raise BadDelta(f"has more than {MAX_ITEMS} items")
     if watched and sum(map(len, items.values())) > MAX_VALUES:
         raise BadDelta(f"has more than {MAX_VALUES} values")
-    return items, total, tuple(changed), removed, tuple(watched)
+    return applied
+
+
+def _kept_by_resizing(key: int, old: Values, sent: Values, is_removed: bool, rules: DeltaRules) -> Values:
+    """Teeworlds writes into the base's item, which keeps its size. Further numbers hit the next item."""
+    if rules.refuses_resizing or any(sent[len(old) :]) or (is_removed and len(sent) > len(old)):
+        item = f"type {key >> 16}, id {key & 0xFFFF}"
+        raise BadDelta(f"gives the item of {item} the size {len(sent)}, and its base has {len(old)}")
+    return () if is_removed else old
+
+
+def item_extents(numbers: Sequence[int], sizes: Mapping[int, int]) -> Iterator[tuple[int, int, int]]:
+    """For each item, whatever their count says: the index of its type, of its values and of their end.
+
+    It stops at a header that is cut or cannot be. The last item's end may lie past the last number.
+    """
+    start = HEADER_SIZE + numbers[0] if numbers and numbers[0] >= 0 else len(numbers)
+    while start + 2 <= len(numbers) and 0 <= numbers[start] <= 0xFFFF and 0 <= numbers[start + 1] <= 0xFFFF:
+        first, size = start + 2, sizes.get(numbers[start])
+        if size is None:
+            if first == len(numbers) or not 0 <= numbers[first] <= MAX_ITEM_VALUES:
+                return
+            first, size = first + 1, numbers[first]
+        yield start, first, first + size
+        start = first + size
+
+
+def make_delta(base: Items, items: Items, sizes: Mapping[int, int]) -> list[int]:
+    """The numbers that turn `base` into `items`; none if the two are equal. No item may change its size."""
+    removed = [key for key in base if key not in items]
+    changed = [key for key, values in items.items() if base.get(key) != values]
+    numbers = [len(removed), len(changed), 0, *removed]
+    for key in changed:
+        numbers += divmod(key, 1 << 16)
+        if key >> 16 not in sizes:
+            numbers.append(len(items[key]))
+        numbers += map(sub, items[key], base[key]) if key in base else items[key]
+    return numbers if removed or changed else []

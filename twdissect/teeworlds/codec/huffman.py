@@ -58,6 +58,7 @@ def _build_codes() -> dict[int, tuple[int, int]]:
 _CHILDREN = _build_tree()
 _ROOT = max(_CHILDREN)
 _CODES = _build_codes()
+_BIT_STRINGS = [f"{_CODES[symbol][0]:0{_CODES[symbol][1]}b}" for symbol in range(END_MARK + 1)]
 
 # A row's last entry is for a byte that we append to the input. Its output tells how the code ended.
 _AFTER_INPUT = 256
@@ -136,12 +137,8 @@ def decompress(data: bytes) -> tuple[bytes, bytes | None]:
 
 def compress(plain: bytes, spare_byte: bool = True) -> bytes:
     """When the code ends on a byte border, Teeworlds adds a spare byte and current DDNet does not."""
-    code = length = 0
-    for symbol in (*plain, END_MARK):
-        bits, count = _CODES[symbol]
-        code |= bits << length
-        length += count
-    return code.to_bytes((length + 7 + spare_byte) // 8, "little")
+    bits = _BIT_STRINGS[END_MARK] + plain[::-1].decode("latin-1").translate(_BIT_STRINGS)
+    return int(bits, 2).to_bytes((len(bits) + 7 + spare_byte) // 8, "little")
 
 
 def ends_with_end_mark(data: bytes) -> bool:

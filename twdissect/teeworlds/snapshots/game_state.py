@@ -1,13 +1,69 @@
-"""All items of the game at one tick: what a delta is applied to, and what comes of it."""
+"""All items of the game at one tick: what a delta is applied to, and what comes of it.
+
+A capture that starts mid-game lacks the first base, so its states are partial. A delta does not say whether
+an item is new or changed. But once a delta has removed a key, that item is known to be absent, and when
+it is sent again its numbers are its values. From then on it is followed like any other.
+"""
+
+from operator import add
 
 from msgspec import Struct
 
-from twdissect.teeworlds.codec.deltas import Items
+from twdissect.model import NOTHING, FrozenDict
+from twdissect.teeworlds.codec.deltas import MAX_ITEMS, MAX_VALUES, AppliedDelta, Items
 from twdissect.teeworlds.snapshots.item_types import ItemTypes
+
+MAX_ABSENT = 1024
+
+# About what CPython takes, in bytes: a place in a dict or set; an item's key and tuple; one of its values.
+_ENTRY_BYTES, _ITEM_BYTES, _VALUE_BYTES = 40, 72, 28
 
 
 class GameState(Struct, frozen=True, gc=False):
     frame: int | None  # the one that completed it
-    items: Items
+    items: Items  # in a partial state, those that are known
     total: int  # of all values: the CRC, before it wraps
     types: ItemTypes
+    absent: frozenset[int] | None = None  # only in a partial state: keys that it is known to lack
+    has_wrong_crc: bool = False  # its own, or its base's if it came without one
+    delta_size: int = 0  # in bytes
+
+    @property
+    def own_bytes(self) -> int:
+        """An estimate of the memory that it does not share with its base."""
+        return (len(self.items) + len(self.absent or ()) + 8) * _ENTRY_BYTES + self.delta_size * _VALUE_BYTES
+
+    @property
+    def whole_bytes(self) -> int:
+        entries = (len(self.items) + len(self.absent or ()) + 8) * _ENTRY_BYTES
+        return entries + len(self.items) * _ITEM_BYTES + sum(map(len, self.items.values())) * _VALUE_BYTES
+
+    def knows(self, key: int) -> bool:
+        """Whether a delta's numbers for this key lead to the item's true values."""
+        return self.absent is None or key in self.items or key in self.absent
+
+
+def unknown_state(types: ItemTypes) -> GameState:
+    """Stands in for a base that is not in the capture."""
+    return GameState(None, NOTHING, 0, types, frozenset())
+
+
+def next_partial_state(base: GameState, differences: AppliedDelta, frame: int, delta_size: int) -> GameState:
+    """`differences` is the delta applied to nothing."""
+    items, absent = dict(base.items), set(base.absent or ())
+    for key in differences.removed:
+        items.pop(key & 0xFFFFFFFF, None)
+        absent.add(key & 0xFFFFFFFF)
+    for key, numbers in differences.items.items():
+        absent.discard(key)
+        items.pop(key, None)
+        if key in base.items:
+            if len(base.items[key]) == len(numbers):
+                items[key] = tuple(map(add, base.items[key], numbers))
+        elif base.knows(key):
+            items[key] = numbers
+    if len(absent) > MAX_ABSENT:  # projectiles run through all ids; players have the lowest
+        absent = set(sorted(absent, key=lambda key: key & 0xFFFF)[: MAX_ABSENT // 2])
+    if len(items) > MAX_ITEMS or (differences.watched and sum(map(len, items.values())) > MAX_VALUES):
+        items.clear()
+    return GameState(frame, FrozenDict(items), 0, base.types, frozenset(absent), False, delta_size)

@@ -1,48 +1,37 @@
-"""A connection's recent snapshots: finds each delta's base, applies it, checks the CRC and forgets old ones.
+"""Rebuilds a connection's snapshots: finds each delta's base, applies the delta and checks the CRC.
 
-A server sends each snapshot as its difference from the newest one that the client has acknowledged. So the
-history keeps the state at every tick since about the latest base, and drops what lies before it.
+A capture may hold a delta before its base. Such a delta waits here, and its message gets its snapshot and
+its notes later. The flow yields no packet from `held` on until then. A delta whose base never comes is
+applied to what is known of it, which at first is nothing.
 """
 
 from collections.abc import Callable
 
 from twdissect.dissector.flow import Context
-from twdissect.model import NOTHING, FrozenDict, Message, Packet
+from twdissect.model import Message, Packet
 from twdissect.notes import note
-from twdissect.teeworlds.codec.deltas import BadDelta, apply_delta
-from twdissect.teeworlds.codec.packing import as_int32
-from twdissect.teeworlds.layers.enums import SOUNDS_MOVED_IN_07
-from twdissect.teeworlds.layers.items.ddnet import EX_TYPE
-from twdissect.teeworlds.layers.kinds import V07
-from twdissect.teeworlds.snapshots.game_state import GameState
-from twdissect.teeworlds.snapshots.item_types import FIRST_UUID_TYPE, ItemTypesByDialect
-from twdissect.teeworlds.snapshots.layout import UnknownItem
 from twdissect.teeworlds.snapshots.parts import MAX_PARTS, PartJoiner
-from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
+from twdissect.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
+from twdissect.teeworlds.snapshots.store import StateStore
 
-MAX_KEPT = 160  # a server takes bases from its last three seconds
-TICKS_KEPT_BEFORE_BASE = 12  # reordered acks make the base step back a little
-SNAPSHOTS_BETWEEN_CLEANUPS = 8
-MAX_UNKNOWN_TYPES = 256  # noted once each
+MAX_WAITING = 1024
+KEPT_AFTER_CLOSE = 16  # a few packets may still be under way
 
 
 class SnapshotHistory:
-    def __init__(self, dialect: str, context: Context, name_player: Callable[[int, str], None]) -> None:
-        types = context.shared(ItemTypesByDialect)[dialect]
-        self.lists_all = context.settings.full_snapshots
-        self.name_player = name_player
-        self.watched_types = {EX_TYPE, types.numbers.get("sound_world" if dialect == V07 else "client_info")}
-        self.kept: dict[int, GameState] = {}  # by tick, oldest first
-        self.empty = GameState(None, NOTHING, 0, types)
-        self.parts = PartJoiner()
-        self.next_cleanup = SNAPSHOTS_BETWEEN_CLEANUPS
-        self.has_noted_missing_base = False
-        self.noted_types: set[int] = set()
+    def __init__(
+        self, dialect: str, context: Context, name_player: Callable[[int, str], None], may_wait: bool = False
+    ) -> None:
+        self.may_wait = may_wait  # only for a caller that heeds `held`
+        self.rebuilder, self.parts = Rebuilder(dialect, context, name_player), PartJoiner()
+        self.waiting: dict[int, list[ReceivedDelta]] = {}  # by their base's tick
+        self.waiting_count = 0
+        self.held: int | None = None  # the frame from which on a packet may still change
+        self.is_closed = False
 
-    def forget_all_but_the_newest(self) -> None:
-        """A few packets may still be under way when a connection closes."""
-        self.kept = dict(list(self.kept.items())[-4:])
-        self.parts = PartJoiner()
+    @property
+    def state_bytes(self) -> int:
+        return self.rebuilder.store.size + self.parts.size
 
     def add(self, packet: Packet, message: Message) -> None:
         fields = message.fields
@@ -51,13 +40,46 @@ class SnapshotHistory:
             delta = self._join(packet, message) if "part" in fields else bytes.fromhex(fields.get("data", ""))
         except KeyError:  # a user's layer with other fields
             return
-        if delta is not None:
-            try:
-                self._apply(packet, message, tick, base_tick, delta)
-            except BadDelta as fault:
-                packet.notes.append(
-                    note("malformed", f"the snapshot {fault}", "the client drops it", message, "data")
-                )
+        if delta is None:
+            return
+        received = ReceivedDelta(packet, message, tick, base_tick, delta, fields.get("crc"))
+        if base := self.rebuilder.state_at(base_tick):
+            self.rebuilder.rebuild(received, base)
+            if self.waiting:
+                self._rebuild_waiting_for(tick)
+            return
+        self.waiting.setdefault(base_tick, []).append(received)
+        self.waiting_count += 1
+        self.held, self.rebuilder.store.may_forget = self.held or packet.frame, False
+        if self.is_closed:
+            self.rebuilder.notes_missing_base = False
+        if not self.may_wait or self.waiting_count > MAX_WAITING:
+            self.release()
+
+    def release(self) -> None:
+        """Stop waiting for the bases that have not come."""
+        while self.waiting:
+            for received in self.waiting.pop(min(self.waiting)):
+                self.rebuilder.rebuild(received, self.rebuilder.unknown)
+                self._rebuild_waiting_for(received.tick)
+
+    def restart(self) -> None:
+        """With a new map ticks start again, so an old state could pass for a missing base."""
+        self.release()
+        self.rebuilder.store, self.parts = StateStore(), PartJoiner()
+        self.rebuilder.notes_missing_base, self.rebuilder.has_forgotten = True, False
+
+    def close(self) -> None:
+        self.release()
+        self.rebuilder.store.keep_newest(KEPT_AFTER_CLOSE)
+        self.parts, self.is_closed, self.may_wait = PartJoiner(), True, False
+
+    forget_all_but_the_newest = close
+
+    def forget(self) -> None:
+        """Frees all memory. What follows is read as if the capture began here."""
+        self.restart()
+        self.rebuilder.has_forgotten = True
 
     def _join(self, packet: Packet, message: Message) -> bytes | None:
         count, part = message.fields["num_parts"], message.fields["part"]
@@ -67,91 +89,14 @@ class SnapshotHistory:
         packet.notes.append(note("malformed", finding, "the client drops it", message, "num_parts"))
         return None
 
-    def _apply(self, packet: Packet, message: Message, tick: int, base_tick: int, delta: bytes) -> None:
-        kept = self.kept
-        base = kept.get(base_tick) if base_tick >= 0 else self.empty
-        start = base or self.empty
-        items, total, types = start.items, start.total, start.types
-        sent: tuple[int, ...] = ()
-        removed = watched = sent
-        if delta:
-            items, total, sent, removed, watched = apply_delta(
-                delta, items, total, types.sizes, self.watched_types
-            )
-            items = FrozenDict(items)
-            if base and (watched or removed) and min(watched + removed) >> 16 <= EX_TYPE:
-                types = types.named_by(items)
-        crc = message.fields.get("crc")
-        crc_ok = None if crc is None or base is None else not (total - crc) & 0xFFFFFFFF
-        state = GameState(packet.frame, items, total, types)
-        snapshot = RebuiltSnapshot(tick, crc_ok, state, base, base_tick, self.lists_all, delta, sent, removed)
-        message.snapshot = snapshot
-        if base is None:
-            self._note_missing_base(packet, message, base_tick)
-            return
-        if base is self.empty:
-            self.has_noted_missing_base = False
-        if crc_ok is False:
-            _note_crc(packet, message, total)
-        if watched:
-            self._inspect(packet, message, snapshot, watched)
-        if tick in kept or len(kept) >= self.next_cleanup:
-            self._forget_old(tick, base_tick)
-        kept[tick] = state
-
-    def _forget_old(self, tick: int, base_tick: int) -> None:
-        """Ticks start again with each map, so one far ahead is old as well."""
-        kept, oldest = self.kept, base_tick - TICKS_KEPT_BEFORE_BASE
-        for each in [each for each in kept if not oldest <= each <= tick + MAX_KEPT or each == tick]:
-            del kept[each]
-        for each in list(kept)[:-MAX_KEPT]:
-            del kept[each]
-        self.next_cleanup = len(kept) + SNAPSHOTS_BETWEEN_CLEANUPS
-
-    def _note_missing_base(self, packet: Packet, message: Message, base_tick: int) -> None:
-        if not self.has_noted_missing_base:
-            self.has_noted_missing_base = True
-            finding = f"the base, tick {base_tick}, is not in the capture, though the client will have it"
-            consequence = "items show as deltas until the server sends a whole snapshot"
-            packet.notes.append(note("snapshot-base-missing", finding, consequence, message, "delta_tick"))
-
-    def _inspect(
-        self, packet: Packet, message: Message, snapshot: RebuiltSnapshot, keys: tuple[int, ...]
-    ) -> None:
-        """Learn names from the watched items, and note those that are unknown or out of place."""
-        for key in keys:
-            type_id = key & 0xFFFF if key >> 16 == EX_TYPE else key >> 16
-            if type_id in self.watched_types:
-                for item in snapshot.select([key]):
-                    fields = item.fields or {}
-                    if "name" in fields:
-                        self.name_player(item.id, fields["name"])
-                    elif fields.get("sound_id") in SOUNDS_MOVED_IN_07:
-                        _note_moved_sound(packet, message, fields["sound_id"])
-            elif snapshot.state.types.layer(type_id) is UnknownItem:
-                self._note_unknown_type(packet, message, type_id)
-
-    def _note_unknown_type(self, packet: Packet, message: Message, type_id: int) -> None:
-        if type_id not in self.noted_types and len(self.noted_types) < MAX_UNKNOWN_TYPES:
-            self.noted_types.add(type_id)
-            which = "the UUID of item type" if type_id >= FIRST_UUID_TYPE else "item type"
-            finding, consequence = (
-                f"no layer has {which} {type_id}",
-                "a client that does not know it skips it",
-            )
-            packet.notes.append(note("unknown-message", finding, consequence, message, "data"))
-
-
-def _note_crc(packet: Packet, message: Message, total: int) -> None:
-    finding = f"the rebuilt snapshot sums to {as_int32(total)}, and its CRC is {message.fields['crc']}"
-    consequence = "the client drops it, and after ten such asks for a whole one"
-    packet.notes.append(note("snapshot-crc", finding, consequence, message, "crc"))
-
-
-def _note_moved_sound(packet: Packet, message: Message, sound: str) -> None:
-    finding = (
-        f"sound_world carries {sound}, for which 0.7 has the bit {SOUNDS_MOVED_IN_07[sound]} in a "
-        "character's triggered_events"
-    )
-    consequence = "a 0.7 client still plays it, and so may play it twice"
-    packet.notes.append(note("removed-in-0.7", finding, consequence, message, "data"))
+    def _rebuild_waiting_for(self, tick: int) -> None:
+        ticks = [tick]
+        while ticks:
+            tick = ticks.pop()
+            if tick in self.waiting and (base := self.rebuilder.state_at(tick)):
+                for received in self.waiting.pop(tick):
+                    self.rebuilder.store.may_forget = not self.waiting
+                    self.rebuilder.rebuild(received, base)
+                    ticks.append(received.tick)
+        if not self.waiting:
+            self.held, self.waiting_count, self.rebuilder.store.may_forget = None, 0, True

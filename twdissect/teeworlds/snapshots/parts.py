@@ -10,6 +10,10 @@ class PartJoiner:
     def __init__(self) -> None:
         self.unfinished: dict[tuple[int, int, int, int], dict[int, bytes]] = {}
 
+    @property
+    def size(self) -> int:
+        return sum(len(part) for parts in self.unfinished.values() for part in parts.values())
+
     def add(self, fields: dict[str, Any]) -> bytes | None:
         """Takes a `snap` message. Returns the whole delta once every part has come."""
         count = fields["num_parts"]

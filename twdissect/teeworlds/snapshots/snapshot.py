@@ -7,12 +7,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from twdissect.model import Item
-from twdissect.teeworlds.codec.deltas import HEADER_SIZE
+from twdissect.model import NOTHING, Item
+from twdissect.teeworlds.codec.deltas import HEADER_SIZE, Items
 from twdissect.teeworlds.codec.packing import as_int32, int_ends
 from twdissect.teeworlds.snapshots.game_state import GameState
 from twdissect.teeworlds.snapshots.nodes import DeltaNodes
 from twdissect.wire.field import Reading
+from twdissect.wire.item_nodes import ItemNode
 from twdissect.wire.node import Buffer, Node
 
 _VERDICTS = {True: ", CRC ok", False: ", CRC wrong", None: ""}
@@ -22,13 +23,16 @@ _READING = Reading()
 class RebuiltSnapshot(Struct, frozen=True, gc=False):
     tick: int
     crc_ok: bool | None
-    state: GameState  # it holds differences, if the base is missing
-    base: GameState | None
+    state: GameState
+    base: GameState
     base_tick: int
     lists_all: bool
     delta: bytes = b""
     sent_keys: tuple[int, ...] = ()
     removed_keys: tuple[int, ...] = ()
+    differences: Items = NOTHING  # the items as they were sent, if the base is not whole
+    repeats_key: bool = False
+    is_broken: bool = False  # then it has only its nodes and its summary
 
     @property
     def items(self) -> list[Item]:
@@ -38,24 +42,30 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
     def removed(self) -> list[Item]:
         if not self.removed_keys:
             return []
-        types = (self.base or self.state).types
+        types = self.base.types
         return [Item(types.layer(key >> 16 & 0xFFFF).wire_name, key & 0xFFFF) for key in self.removed_keys]
 
     @property
     def base_frame(self) -> int | None:
-        return self.base.frame if self.base else None
+        return self.base.frame
 
     @property
     def is_whole(self) -> bool:
-        """False where the base is missing from the capture."""
-        return self.base is not None
+        """False where this base, or an earlier one, is missing from the capture."""
+        return self.base.absent is None
+
+    @property
+    def state_bytes(self) -> int:
+        return self.state.own_bytes
 
     def named(self, name: str) -> list[Item]:
-        """All items of one numbered type, changed or not."""
+        """All known items of one numbered type, changed or not."""
         type_id = self.state.types.numbers.get(name)
         return self.select([key for key in self.state.items if key >> 16 == type_id])
 
     def select(self, keys: Iterable[int]) -> list[Item]:
+        if self.base.absent is not None:
+            return [*map(self._partly_known, keys)]
         items, types, found = self.state.items, self.state.types, []
         cached = types.layouts.get
         for key in keys:  # JSON spends most of its time here, so `layout` and `wrapped` are rarely called
@@ -65,10 +75,7 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
                 layout.check_range(*values)
             except struct.error:
                 values = layout.wrapped(values)
-            if self.base is None:
-                found.append(Item(layout.name, key & 0xFFFF, delta=layout.differences(values)))
-            else:
-                found.append(Item(layout.name, key & 0xFFFF, layout.fields(values)))
+            found.append(Item(layout.name, key & 0xFFFF, layout.fields(values)))
         return found
 
     def values_of(self, name: str, label: str | None) -> Iterator[Any]:
@@ -81,40 +88,58 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
             if types.layer(type_id).wire_name != name:
                 continue
             for key in [key for key in keys if key >> 16 == type_id]:
-                layout = types.layout(key, len(items[key]))
                 if label is None:
                     yield key & 0xFFFF
-                elif self.base and (index := layout.indexes.get(label)) is not None:
+                elif key not in items:
+                    yield None
+                elif (index := (layout := types.layout(key, len(items[key]))).indexes.get(label)) is not None:
                     yield {label: layout.single_fields[index].present(as_int32(items[key][index]), _READING)}
                 else:
                     yield self.select([key])[0].fields
 
     def summary(self) -> str:
-        if self.base is None:
-            base = f"base {self.base_tick} not captured"
+        if self.base.frame:
+            base = f"base {self.base_tick} in #{self.base.frame}{'' if self.is_whole else ' partly known'}"
         else:
-            base = f"base {self.base_tick} in #{self.base.frame}" if self.base.frame else "no base"
+            base = "no base" if self.is_whole else f"base {self.base_tick} not captured"
+        if self.is_broken:
+            return f"tick {self.tick}, {base}, broken"
         removed = f", {len(self.removed_keys)} removed" if self.removed_keys else ""
         return f"tick {self.tick}, {base}, {len(self.sent_keys)} changed{removed}{_VERDICTS[self.crc_ok]}"
 
     def sizes(self) -> list[tuple[str, int]]:
-        """The name and the length of each item's node. Making the nodes would take many times longer."""
+        """The name and the length of each item's node. Making the nodes takes many times longer."""
         if not self.sent_keys:
             return []
-        items, types, ends, found = self.state.items, self.state.types, int_ends(self.delta), []
-        cached, agreed = types.layouts.get, types.sizes
+        items, types, ends = self.differences or self.state.items, self.state.types, int_ends(self.delta)
+        cached, agreed, found = types.layouts.get, types.sizes, []
         last = HEADER_SIZE + len(self.removed_keys) - 1  # the index of the number before the item
-        with suppress(IndexError):  # only a delta that no game would write has its numbers elsewhere
+        with suppress(IndexError):
             for key in self.sent_keys:
                 start, size = ends[last], len(items[key])
                 last += size + (2 if key >> 16 in agreed else 3)
                 layout = cached(key & 0xFFFF0000 | size) or types.layout(key, size)
                 found.append((layout.name, ends[last] - start))
-        return found
+        if last == len(ends) - 1:
+            return found
+        nodes = self.nodes(
+            Buffer("", self.delta), 0, NOTHING
+        )  # an item was resized, or numbers are left over
+        return [(node.name, len(node.data)) for node in nodes if isinstance(node, ItemNode) and node.data]
 
     def nodes(self, buffer: Buffer, start: int, names: Mapping[int, str]) -> list[Node]:
         """The nodes of `delta`, which lies in `buffer` from `start` on."""
         return DeltaNodes(self.state, self.base, self.lists_all, buffer, names).of(self.delta, start)
 
     def _listed_keys(self) -> Collection[int]:
-        return self.state.items if self.lists_all else self.sent_keys
+        if not self.lists_all:
+            return dict.fromkeys(self.sent_keys) if self.repeats_key else self.sent_keys
+        return {**self.differences, **self.state.items} if self.differences else self.state.items
+
+    def _partly_known(self, key: int) -> Item:
+        values, numbers = self.state.items.get(key), self.differences.get(key)
+        layout = self.state.types.layout(key, len(values or numbers or ()))
+        fields = None if values is None else layout.fields(layout.wrapped(values))
+        return Item(
+            layout.name, key & 0xFFFF, fields, None if numbers is None else layout.differences(numbers)
+        )

@@ -1,0 +1,53 @@
+"""Learns players' names from a snapshot's items, and notes items that are unknown or out of place."""
+
+from collections.abc import Callable
+
+from twdissect.model import Message, Packet
+from twdissect.notes import note
+from twdissect.teeworlds.codec.deltas import Keys
+from twdissect.teeworlds.layers.enums import SOUNDS_MOVED_IN_07
+from twdissect.teeworlds.layers.items.ddnet import EX_TYPE
+from twdissect.teeworlds.layers.kinds import V07
+from twdissect.teeworlds.snapshots.item_types import FIRST_UUID_TYPE, ItemTypes
+from twdissect.teeworlds.snapshots.layout import UnknownItem
+from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
+
+MAX_UNKNOWN_TYPES = 256  # noted once each
+
+
+class ItemInspector:
+    def __init__(self, dialect: str, types: ItemTypes, name_player: Callable[[int, str], None]) -> None:
+        self.name_player = name_player
+        self.watched_types = {EX_TYPE, types.numbers.get("sound_world" if dialect == V07 else "client_info")}
+        self.noted_types: set[int] = set()
+
+    def inspect(self, packet: Packet, message: Message, snapshot: RebuiltSnapshot, keys: Keys) -> None:
+        for key in keys:
+            type_id = key & 0xFFFF if key >> 16 == EX_TYPE else key >> 16
+            if type_id in self.watched_types:
+                fields = snapshot.select([key])[0].fields or {}
+                if "name" in fields:
+                    self.name_player(key & 0xFFFF, fields["name"])
+                elif fields.get("sound_id") in SOUNDS_MOVED_IN_07:
+                    _note_moved_sound(packet, message, fields["sound_id"])
+            elif snapshot.is_whole and snapshot.state.types.layer(type_id) is UnknownItem:
+                self._note_unknown_type(packet, message, type_id)
+
+    def _note_unknown_type(self, packet: Packet, message: Message, type_id: int) -> None:
+        if type_id not in self.noted_types and len(self.noted_types) < MAX_UNKNOWN_TYPES:
+            self.noted_types.add(type_id)
+            which = "the UUID of item type" if type_id >= FIRST_UUID_TYPE else "item type"
+            finding, consequence = (
+                f"no layer has {which} {type_id}",
+                "a client that does not know it skips it",
+            )
+            packet.notes.append(note("unknown-message", finding, consequence, message, "data"))
+
+
+def _note_moved_sound(packet: Packet, message: Message, sound: str) -> None:
+    finding = (
+        f"sound_world carries {sound}, for which 0.7 has the bit {SOUNDS_MOVED_IN_07[sound]} in a "
+        "character's triggered_events"
+    )
+    consequence = "a 0.7 client still plays it, and so may play it twice"
+    packet.notes.append(note("removed-in-0.7", finding, consequence, message, "data"))

@@ -1,0 +1,155 @@
+"""Applies one delta to its base, gives its message the snapshot, and notes what is wrong with it."""
+
+from collections.abc import Callable
+from contextlib import suppress
+
+from msgspec import Struct
+
+from twdissect.dissector.flow import Context
+from twdissect.model import NOTHING, FrozenDict, Message, Packet
+from twdissect.notes import note
+from twdissect.teeworlds.codec.deltas import AppliedDelta, BadDelta, DeltaRules, apply_delta, delta_numbers
+from twdissect.teeworlds.codec.packing import as_int32
+from twdissect.teeworlds.layers.items.ddnet import EX_TYPE
+from twdissect.teeworlds.layers.kinds import DDNET
+from twdissect.teeworlds.snapshots import mistakes
+from twdissect.teeworlds.snapshots.game_state import GameState, next_partial_state, unknown_state
+from twdissect.teeworlds.snapshots.inspection import ItemInspector
+from twdissect.teeworlds.snapshots.item_types import ItemTypesByDialect
+from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
+from twdissect.teeworlds.snapshots.store import StateStore, UnbuiltState
+
+BYTES_TO_DIAGNOSE = 65536  # of a connection's bad deltas: each is read dozens of times
+_DROPPED = "the client drops it"
+
+
+class ReceivedDelta(Struct, gc=False):
+    """A whole delta, and the message that completed it."""
+
+    packet: Packet
+    message: Message
+    tick: int
+    base_tick: int
+    delta: bytes
+    crc: int | None
+
+
+class Rebuilder:
+    def __init__(self, dialect: str, context: Context, name_player: Callable[[int, str], None]) -> None:
+        types = context.shared(ItemTypesByDialect)[dialect]
+        self.lists_all = context.settings.full_snapshots
+        self.inspector = ItemInspector(dialect, types, name_player)
+        self.rules = DeltaRules(types.sizes, self.inspector.watched_types, refuses_resizing=dialect == DDNET)
+        self.empty, self.unknown = GameState(None, NOTHING, 0, types), unknown_state(types)
+        self.store = StateStore()
+        self.bytes_to_diagnose = BYTES_TO_DIAGNOSE
+        self.notes_missing_base = True  # once, until a whole snapshot comes
+        self.has_forgotten = False
+
+    def state_at(self, tick: int) -> GameState | None:
+        state = self.store.states.get(tick) if tick >= 0 else self.empty
+        if isinstance(state, UnbuiltState):
+            state = self.store.states[tick] = self._build(state.base, state.delta, state.crc, state.frame)[0]
+        return state
+
+    def rebuild(self, received: ReceivedDelta, base: GameState) -> None:
+        packet, message = received.packet, received.message
+        tick, base_tick, delta, crc = received.tick, received.base_tick, received.delta, received.crc
+        try:
+            state, applied = self._build(base, delta, crc, packet.frame)
+        except BadDelta as fault:
+            message.broken_snapshot = RebuiltSnapshot(
+                tick, None, base, base, base_tick, False, delta, is_broken=True
+            )
+            self._note_fault(received, base, "malformed", f"the snapshot {fault}", None)
+            return
+        is_whole = base.absent is None
+        crc_ok = not state.has_wrong_crc if is_whole and crc is not None else None
+        differences = NOTHING if is_whole else FrozenDict(applied.items)
+        message.snapshot = snapshot = RebuiltSnapshot(
+            tick,
+            crc_ok,
+            state,
+            base,
+            base_tick,
+            self.lists_all,
+            delta,
+            applied.sent,
+            applied.removed,
+            differences,
+            applied.repeats_key,
+        )
+        if base is self.unknown:
+            if self._is_based_wrongly(received):
+                return
+            self._note_missing_base(received)
+        elif crc_ok is False:
+            finding = f"the rebuilt snapshot sums to {as_int32(state.total)}, and its CRC is {crc}"
+            self._note_fault(received, base, "snapshot-crc", finding, applied)
+        elif base is self.empty:
+            self.notes_missing_base, self.has_forgotten = True, False
+        if applied.watched and not state.has_wrong_crc:
+            self.inspector.inspect(packet, message, snapshot, applied.watched)
+        self.store.add(tick, state, base_tick, base, delta, crc)
+
+    def _build(
+        self, base: GameState, delta: bytes, crc: int | None, frame: int
+    ) -> tuple[GameState, AppliedDelta]:
+        items, total, types = base.items, base.total, base.types
+        if base.absent is not None:
+            applied = apply_delta(delta_numbers(delta) or (0, 0, 0), NOTHING, 0, self.rules)
+            return next_partial_state(base, applied, frame, len(delta)), applied
+        if delta:
+            applied = apply_delta(delta_numbers(delta), items, total, self.rules)
+            items, total = FrozenDict(applied.items), applied.total
+            if (keys := applied.watched + applied.removed) and min(keys) >> 16 <= EX_TYPE:
+                types = types.named_by(items)
+        else:
+            applied = AppliedDelta(items, total)
+        has_wrong_crc = base.has_wrong_crc if crc is None else not mistakes.meets(crc, total)
+        return GameState(frame, items, total, types, None, has_wrong_crc, len(delta)), applied
+
+    def _note_fault(
+        self, received: ReceivedDelta, base: GameState, code: str, finding: str, applied: AppliedDelta | None
+    ) -> None:
+        crc, cause = received.crc or 0, ""
+        if applied:
+            cause = mistakes.evident_mistake(applied, base, crc)
+        if not cause and self.bytes_to_diagnose > 0:
+            self.bytes_to_diagnose -= max(len(received.delta), 64)
+            near = (received.base_tick - 1, received.base_tick + 1, received.tick - received.base_tick, -1)
+            others = {tick: state for tick in near if (state := self.state_at(max(tick, -1)))}
+            with suppress(BadDelta):
+                cause = mistakes.likely_mistake(delta_numbers(received.delta), base, crc, self.rules, others)
+        if cause:
+            finding += f": likely {cause}"
+        consequence = f"{_DROPPED}, and after ten such asks for a whole one" if applied else _DROPPED
+        received.packet.notes.append(
+            note(code, finding, consequence, received.message, "crc" if applied else "data")
+        )
+
+    def _is_based_wrongly(self, received: ReceivedDelta) -> bool:
+        """Notes a base that was never sent. A gap in the capture must not pass for that, so this takes only
+        what no stock server does: a base at tick 0, or a `delta_tick` of 0 or less."""
+        if not received.crc or 0 < received.base_tick < received.tick:
+            return False
+        cause = mistakes.wrong_base(delta_numbers(received.delta), received.crc, self.rules, {-1: self.empty})
+        if cause:
+            finding = f"no snapshot was sent for the base, tick {received.base_tick}: {cause}"
+            consequence = f"{_DROPPED}, and asks for a whole one"
+            received.packet.notes.append(
+                note("ignored-by-peer", finding, consequence, received.message, "delta_tick")
+            )
+        return bool(cause)
+
+    def _note_missing_base(self, received: ReceivedDelta) -> None:
+        if self.notes_missing_base:
+            self.notes_missing_base = False
+            fate = "was forgotten to save memory" if self.has_forgotten else "is not in the capture"
+            finding = f"the base, tick {received.base_tick}, {fate}, though the client will have it"
+            consequence = (
+                "an item shows as a delta until it is removed and sent again, or a whole snapshot comes"
+            )
+            received.packet.notes.append(
+                note("snapshot-base-missing", finding, consequence, received.message, "delta_tick")
+            )
