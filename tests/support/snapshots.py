@@ -1,9 +1,11 @@
 """Snapshot deltas written out by hand, and games that send them."""
 
+from tests.support import ROOT
 from tests.support.teeworlds import Game
 from twdissect.layers import v06
 from twdissect.teeworlds.codec.packing import pack_ints
 
+DATA = ROOT / "tests/data/snapshots"
 FLAG, UNSIZED = 5, 50  # item types: x, y and team in every dialect; and one that nobody knows
 
 

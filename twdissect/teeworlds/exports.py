@@ -20,6 +20,7 @@ from twdissect.dissector.extractor import (
 from twdissect.model import Message, Packet
 from twdissect.teeworlds.layers.kinds import DDNET
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
+from twdissect.teeworlds.state.lag import TeeworldsLagMeter
 
 _WHISPER_SENT, _WHISPER_RECEIVED = 2, 3  # DDNet's further values of `team`
 _WHISPER_COMMAND = re.compile(r"/(?:(?P<named>w|whisper)|c|converse) +(?P<rest>.+)", re.IGNORECASE)
@@ -31,6 +32,9 @@ class GameExtractor(Extractor):
         self.own_id: int | None = None  # 0.7 says it in a message, and 0.6 in its snapshots
         self.snapshot: RebuiltSnapshot | None = None
         self.details: Mapping[str, object] = {}
+
+    def lag_meter(self) -> TeeworldsLagMeter:
+        return TeeworldsLagMeter()
 
     def chat(self, packet: Packet) -> Iterator[ChatLine]:
         for message in packet.messages:

@@ -17,3 +17,7 @@ class FieldNode(Node):
 
 class ListedNode(FieldNode):
     """What a short listing of an item shows: a field that is new or changed; any with `full_snapshots`."""
+
+
+class RemovalNode(Node):
+    """The key of a removed item. Its remark is the item's name and id."""

@@ -7,6 +7,7 @@ import pytest
 
 from tests.support import SHARED, needs_shared
 from tests.support.teeworlds import faults, messages, packets
+from twdissect.layers import v06
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.meanings import BOOLEAN
 from twdissect.wire.registry import DEFAULT
@@ -52,6 +53,7 @@ DIFFERENCES = {
         "game sv_vote_option_list_add: more fields num_options description": "packed by hand in the game",
         "game sv_game_msg: more fields game_msg_id parameters": "packed by hand in the game",
         "system input: more fields ping_correction": "the 0.7.5 client packs it, and its server reads it",
+        "connless challenge: only ours": "the check by DDNet's master server",
         "item ex: only ours": "DDNet's servers send it to 0.7 clients",
     },
     "ddnet-19.6": {
@@ -73,6 +75,8 @@ DIFFERENCES = {
         "item ex: only ours": "libtw2 keeps it out of its tables",
     },
 }
+WRONG_IN_LIBTW2 = {("system", "ping"), ("system", "ping_reply")}  # by two, in 0.6 and DDNet
+NOT_IN_LIBTW2 = (".v05", ".version_server")
 SECTIONS = {
     "game": "game_messages",
     "system": "system_messages",
@@ -112,13 +116,21 @@ class Spec:
                     if kind == "connless"
                     else entry.get("id_from", {}).get("name", entry["id"])
                 )
+                if (kind, name_of(entry)) in WRONG_IN_LIBTW2 and dialect != "0.7":
+                    key += 2
                 yield from (f"{kind} {name_of(entry)}: {each}" for each in self.compare(entry, ours.pop(key)))
-            yield from (f"{kind} {layer.wire_name}: only ours" for layer in ours.values())
+            yield from (
+                f"{kind} {layer.wire_name}: only ours"
+                for layer in ours.values()
+                if not layer.__module__.endswith(NOT_IN_LIBTW2)
+            )
 
     def compare(self, entry, layer):
         if layer.wire_name != name_of(entry):
             yield f"named {layer.wire_name}"
         members, fields = self.members(entry), [field for field in fields_of(layer) if not field.is_framing]
+        if layer is v06.RconAuth:  # libtw2 has the name under its former label
+            del fields[0]
         assert [field.label for field in fields[: len(members)]] == list(members)
         if more := [field.label for field in fields[len(members) :]]:
             yield f"more fields {' '.join(more)}"
@@ -136,7 +148,9 @@ class Spec:
             if type(field).__name__ != "PackedName":  # to libtw2's older tables, a name is an array of ints
                 yield from self.compare_type(wanted["member_type"], field.element)
         else:
-            assert type(field).__name__ == FIELD_TYPES.get(kind, "PackedInt"), field
+            assert FIELD_TYPES.get(kind, "PackedInt") in [base.__name__ for base in type(field).__mro__], (
+                field
+            )
             assert (kind == "boolean") == (getattr(field, "meaning", None) is BOOLEAN), field
             names = self.enums["_".join(wanted[kind])] if kind in ("enum", "flags") else {}
             if lacking := [name for number, name in names.items() if field.meaning.names.get(number) != name]:

@@ -10,7 +10,7 @@ from twdissect.layers import v06
 from twdissect.model import Item
 from twdissect.teeworlds.codec import deltas
 from twdissect.teeworlds.codec.packing import pack_ints
-from twdissect.teeworlds.snapshots import history, parts
+from twdissect.teeworlds.snapshots import parts, store
 
 
 @pytest.mark.parametrize("capture", [*FULL.values(), "loss_ddnet", "mixed_075_and_ddnet_to_ddnet"])
@@ -84,7 +84,7 @@ def test_parts_join_in_any_order(order):
     [
         [2**31 - 1, 0, 0], [0, 2**31 - 1, 0], [-1, 0, 0], [0, -1, 0], [0, 0], [0, 1, 0, FLAG, 0, 1],
         [0, 1, 0, UNSIZED, 0, 2**31 - 1], [0, 1, 0, UNSIZED, 0, -1], [0, 1, 0, UNSIZED, 0, 16000],
-        [0, 1, 0, -1, 0, 0], [0, 1, 0, FLAG, 2**20, 1, 1, 1], [0, 0, 0, 7],
+        [0, 1, 0, -1, 0, 0], [0, 1, 0, FLAG, 2**20, 1, 1, 1],
     ],
 )  # fmt: skip
 def test_an_absurd_delta_is_malformed_and_later_ones_still_decode(numbers):
@@ -106,9 +106,9 @@ def test_a_world_cannot_grow_without_limit(monkeypatch):
 
 
 def test_old_snapshots_and_parts_are_forgotten(monkeypatch):
-    monkeypatch.setattr(history, "MAX_KEPT", 4)
+    monkeypatch.setattr(store, "MAX_KEPT", 4)
     game = started()
-    for tick in range(11, 12 + history.SNAPSHOTS_BETWEEN_CLEANUPS):
+    for tick in range(11, 20):
         snap(game, tick, 10, delta(), 14)
     assert codes(game.read()) == ["snapshot-base-missing"]
     data, game = delta([FLAG, 0, 1, 2, 3]), Game("0.7")

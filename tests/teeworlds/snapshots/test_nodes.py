@@ -4,9 +4,14 @@ import copy
 import pickle
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
-from tests.support.snapshots import FLAG, delta, last_snapshot, snap, started
+from tests.support import run
+from tests.support.snapshots import DATA, FLAG, delta, last_snapshot, snap, started
 from tests.support.teeworlds import FULL, dissected, game_of, messages
+from twdissect.teeworlds.codec.packing import pack_ints
+from twdissect.tree import describe
 from twdissect.wire.field import Reading
 from twdissect.wire.item_nodes import ItemNode
 from twdissect.wire.node import Buffer
@@ -58,3 +63,25 @@ def test_a_snapshot_is_a_value():
     assert [each.items for each in pickle.loads(pickle.dumps(first))] == [each.items for each in first]
     with pytest.raises(TypeError, match="shared"):
         first[-1].state.items.clear()
+
+
+@settings(derandomize=True, max_examples=150, deadline=None, database=None)
+@given(
+    st.lists(st.integers(-1, 6) | st.sampled_from([50, 70000]), max_size=20),
+    st.binary(max_size=7),
+    st.booleans(),
+)
+def test_the_leaves_cover_any_delta_once(numbers, tail, has_base):
+    data = pack_ints(numbers) + tail
+    message = snap(started(), 12, 10 if has_base else 8, data, 1).last().messages[0]
+    snapshot = message.snapshot or message.broken_snapshot
+    covered = [at for leaf in leaves_of(snapshot) for at in range(leaf.start, leaf.end)]
+    assert covered == list(range(3, 3 + len(data)))
+    assert all(describe(leaf, Reading())[0] for leaf in leaves_of(snapshot))
+
+
+def test_a_broken_delta_has_its_rows_up_to_the_fault():
+    output = run("read", "-V", "-Y", "frame == 2", DATA / "delta_mistakes_075.pcap").stdout
+    rows = [" ".join(line.split()) for line in output.partition("broken\n")[2].splitlines()]
+    assert rows[3:7] == ["pickup 1", "0000 0100 type 4", "0000 0001 id 1", "0000 0011 x 3"]
+    assert "player_input 4 ends after 5 of its 10 numbers" in rows

@@ -1,12 +1,30 @@
-"""The numbers of a snapshot's delta that are no item's fields.
+"""The numbers of a snapshot's delta that are no item's fields, and the delta of a message being built.
+
+`SnapSingle() / Pickup() / Pickup()` is a whole snapshot. The items of each type get the ids 0, 1 and so on.
 
 Source: `CSnapshotDelta::CreateDelta` in src/engine/shared/snapshot.cpp, alike in Teeworlds 0.6.5,
 Teeworlds 0.7.5 and DDNet 20.1.
 """
 
+from collections import Counter
+from itertools import takewhile
+
+from scapy.packet import Packet
+
+from twdissect.teeworlds.codec.deltas import Values, make_delta
+from twdissect.teeworlds.codec.packing import as_int32, pack_ints, unpack_ints
+from twdissect.teeworlds.layers.chunks import MessagePrefix
 from twdissect.teeworlds.layers.fields import PackedInt, packed_ints
+from twdissect.teeworlds.layers.items.ddnet import EX_TYPE, Ex
+from twdissect.teeworlds.layers.kinds import DDNET, V07, SnapshotItem, layers_by_id
+from twdissect.wire.field import value_to_build
 from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import Meaning
+from twdissect.wire.meanings import CHECKSUM, Meaning
+from twdissect.wire.registry import Registry, current
+from twdissect.wire.strings import Bytes
+
+LAST_AGREED_TYPE_06, LAST_AGREED_TYPE_07 = 20, 22  # later types carry their size
+FIRST_UUID_TYPE, LAST_UUID_TYPE = 0x4000, 0x7FFF
 
 
 class _TypeAndId(Meaning):
@@ -28,3 +46,53 @@ class ItemHeader(Layer):
     """Opens an item. `size` counts its numbers, and is left out for a type whose size both sides know."""
 
     fields_desc = [*packed_ints("type id"), PackedInt("size").optional()]
+
+
+def agreed_sizes(registry: Registry, dialect: str) -> dict[int, int]:
+    """The item types whose size is not sent, and how many numbers each has."""
+    layers = layers_by_id(registry, dialect, SnapshotItem.wire_kind)
+    last = LAST_AGREED_TYPE_07 if dialect == V07 else LAST_AGREED_TYPE_06
+    return {type_id: len(values_of(layers[type_id]())) for type_id in range(1, last + 1)}
+
+
+def values_of(item: Packet) -> Values:
+    return tuple(unpack_ints(Packet.self_build(item)))
+
+
+def _stacked_items(message: Packet) -> tuple[str, dict[int, Values]]:
+    """The dialect, and the items by their keys."""
+    above = list(message.iterpayloads())[1:]
+    stacked = list(takewhile(lambda layer: isinstance(layer, SnapshotItem), above))
+    if isinstance(message.underlayer, MessagePrefix):
+        dialect = message.underlayer.dialect()
+    else:
+        dialect = V07 if all(V07 in item.wire_ids for item in stacked) else DDNET
+    items: dict[int, Values] = {}
+    uuid_types: dict[str, int] = {}
+    counts: Counter[int] = Counter()
+    for item in stacked:
+        type_id = item.wire_ids.get(dialect)
+        if isinstance(uuid := item.wire_ids.get(DDNET), str):
+            type_id = uuid_types.setdefault(uuid, LAST_UUID_TYPE - len(uuid_types))
+            items[EX_TYPE << 16 | type_id] = values_of(Ex(uuid=uuid))
+        if type_id is None:
+            raise ValueError(f"this {type(item).__name__} is not an item of {dialect}")
+        items[type_id << 16 | counts[type_id]] = values_of(item)
+        counts[type_id] += 1
+    return dialect, items
+
+
+def _stacked_delta(message: Packet) -> bytes:
+    dialect, items = _stacked_items(message)
+    return pack_ints(make_delta({}, items, agreed_sizes(current(), dialect))) if items else b""
+
+
+def _stacked_crc(message: Packet) -> int:
+    return as_int32(sum(map(sum, _stacked_items(message)[1].values())))
+
+
+DELTA_DATA = [
+    PackedInt("crc", CHECKSUM).filled_by(_stacked_crc),
+    PackedInt("data_size").filled_by(lambda message: len(value_to_build(message, "data"))).framing(),
+    Bytes("data", "data_size").filled_by(_stacked_delta),
+]

@@ -54,7 +54,7 @@ GAME_STATE_06 = Flags("gameover suddendeath paused racetime")
 POWERUP = Names("health armor weapon ninja armor_shotgun armor_grenade armor_ninja armor_laser")
 
 # 0.7
-PLAYER_FLAGS_07 = Flags("admin chatting scoreboard ready dead watching bot")
+PLAYER_FLAGS_07 = Flags("admin chatting scoreboard ready dead watching bot aim")  # aim is DDNet's
 GAME_STATE_07 = Flags("warmup suddendeath roundover gameover paused startcountdown")
 PICKUP = Names("health armor grenade shotgun laser ninja gun hammer")
 CHAT_MODE = Names("none all team whisper")

@@ -12,8 +12,8 @@ from typing import Any
 
 from twdissect.teeworlds.codec.packing import BY_FIRST_BYTE, pack_int, pack_ints, read_int
 from twdissect.text import quoted
-from twdissect.wire.field import Fields, Reading, Seen, WireField
-from twdissect.wire.numbers import Integer
+from twdissect.wire.field import EndsEarly, Fields, Reading, Seen, WireField
+from twdissect.wire.numbers import Fixed, Integer
 from twdissect.wire.strings import Bytes, Text
 
 _DDNET_NAMESPACE = bytes.fromhex("e05ddaaac4e64cfbb6425d48e80c0029")
@@ -65,6 +65,49 @@ class Decimal(Text):
 
     def accept(self, value: Any) -> bytes:
         return super().accept(str(value) if isinstance(value, int) else value)
+
+
+class U32BE(Fixed):
+    layout = struct.Struct(">I")
+
+
+class PaddedText(Text):
+    """Text in so many bytes, which NULs fill up."""
+
+    width: int
+
+    def __init__(self, name: str, width: int) -> None:
+        super().__init__(name)
+        self.width, self.wire_type = width, f"text in {width} bytes"
+
+    def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
+        if position + self.width > len(data):
+            raise EndsEarly
+        return data[position : position + self.width], position + self.width
+
+    def write(self, value: bytes) -> bytes:
+        if len(value) > self.width:
+            raise ValueError(f"{value!r} is longer than {self.width} bytes")
+        return value.ljust(self.width, b"\0")
+
+    def present(self, value: bytes, reading: Reading) -> Any:
+        return super().present(value.partition(b"\0")[0], reading)
+
+
+class FormerName(Text):
+    """Takes no bytes. It repeats an earlier text under the name that programs know it by."""
+
+    width = 0
+
+    def __init__(self, name: str, of: str) -> None:
+        super().__init__(name)
+        self.needs, self.wire_type = (of,), f"{of.rstrip('_')} again, not sent"
+
+    def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
+        return seen[self.needs[0]], position
+
+    def write(self, value: bytes) -> bytes:
+        return b""
 
 
 class Token(Bytes):

@@ -7,6 +7,7 @@ Source: `CNetBase` in src/engine/shared/network.cpp of Teeworlds 0.6.4, 0.6.5 an
 20.1.
 """
 
+import re
 from typing import Any, ClassVar
 
 from scapy.packet import Packet, Raw
@@ -166,7 +167,7 @@ class ConnlessHeader(Layer):
 
 
 class Connless06(ConnlessHeader, name="connless_header"):
-    """0.6: six bytes with every bit set, the connless flag among them."""
+    """0.6: six bytes, of which only the connless flag counts. The games set every bit."""
 
     dialect_name = V064
     fields_desc = [Bytes("marker", 6, b"\xff" * 6)]
@@ -209,9 +210,11 @@ def connless_header(payload: bytes) -> type[ConnlessHeader] | None:
     for start, header in _CONNLESS_STARTS:
         if payload.startswith(start):
             return header
-    return None
+    return Connless06 if _FLAG_AND_TAG_06.match(payload) else None
 
 
+# A 0.6 receiver looks only at the connless flag, 0x20, and skips the other bits of the six bytes.
+_FLAG_AND_TAG_06 = re.compile(rb"[\x20-\x3f\x60-\x7f\xa0-\xbf\xe0-\xff].{5}\xff{4}[!-~]{4}", re.DOTALL)
 _CONNLESS_STARTS: list[tuple[bytes, type[ConnlessHeader]]] = [
     (Connless06.marker.default, Connless06),
     (ConnlessDDNet.marker.default, ConnlessDDNet),

@@ -73,6 +73,13 @@ class SnapshotItem(Registered):
     wire_kind = "item"
     is_per_player: ClassVar[bool] = False  # its id is a client id
 
+    def self_build(self) -> bytes:
+        """An item that is stacked on a snapshot message goes into that message's `data`."""
+        below = self.underlayer
+        while isinstance(below, SnapshotItem):
+            below = below.underlayer
+        return b"" if getattr(type(below), "holds_items", False) else super().self_build()
+
 
 class Unknown(Layer):
     """A message that has no layer."""
@@ -95,6 +102,3 @@ def layers_by_id(registry: Registry, dialect: str, kind: str) -> Table:
         ):
             layers[key] = extension
     return layers
-
-
-understood = layers_by_id

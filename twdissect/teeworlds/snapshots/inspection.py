@@ -5,10 +5,11 @@ from collections.abc import Callable
 from twdissect.model import Message, Packet
 from twdissect.notes import note
 from twdissect.teeworlds.codec.deltas import Keys
+from twdissect.teeworlds.layers.deltas import FIRST_UUID_TYPE
 from twdissect.teeworlds.layers.enums import SOUNDS_MOVED_IN_07
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE
 from twdissect.teeworlds.layers.kinds import V07
-from twdissect.teeworlds.snapshots.item_types import FIRST_UUID_TYPE, ItemTypes
+from twdissect.teeworlds.snapshots.item_types import ItemTypes
 from twdissect.teeworlds.snapshots.layout import UnknownItem
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 

@@ -8,15 +8,14 @@ from twdissect.dissector.flow import RunConstant
 from twdissect.model import NOTHING, FrozenDict
 from twdissect.settings import Settings
 from twdissect.teeworlds.codec.deltas import Items
-from twdissect.teeworlds.codec.packing import as_int32, unpack_ints
+from twdissect.teeworlds.codec.packing import as_int32
+from twdissect.teeworlds.layers.deltas import FIRST_UUID_TYPE, agreed_sizes
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE, Ex
-from twdissect.teeworlds.layers.kinds import V07, layers_by_id
+from twdissect.teeworlds.layers.kinds import layers_by_id
 from twdissect.teeworlds.snapshots.layout import ItemLayout, UnknownItem, Unmapped
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import Id
 
-FIRST_UUID_TYPE = 0x4000
-LAST_AGREED_TYPE_06, LAST_AGREED_TYPE_07 = 20, 22  # later types carry their size
 MAX_CACHED_LAYOUTS = 1024
 
 _layout = lru_cache(MAX_CACHED_LAYOUTS)(ItemLayout)
@@ -74,7 +73,5 @@ class ItemTypesByDialect(dict[str, ItemTypes], RunConstant):
 
     def __missing__(self, dialect: str) -> ItemTypes:
         layers = FrozenDict(layers_by_id(self.registry, dialect, "item"))
-        last = LAST_AGREED_TYPE_07 if dialect == V07 else LAST_AGREED_TYPE_06
-        sizes = FrozenDict((key, len(unpack_ints(bytes(layers[key]())))) for key in range(1, last + 1))
-        self[dialect] = ItemTypes(layers, sizes)
+        self[dialect] = ItemTypes(layers, FrozenDict(agreed_sizes(self.registry, dialect)))
         return self[dialect]

@@ -94,17 +94,17 @@ def _readings(
     if len(extents) != numbers[1]:
         mistake = f"its count of items is {numbers[1]}, and it holds {len(extents)}"
         yield mistake, (numbers[0], len(extents), *numbers[2:]), sizes
-    yield "it sends a size for item types whose size is agreed, and must be left out", numbers, NOTHING
     for type_id in list(dict.fromkeys(numbers[start] for start, _, _ in extents))[:MOST_TYPES_TRIED]:
         name = types.layer(type_id).wire_name
         if size := sizes.get(type_id):
             without = {key: each for key, each in sizes.items() if key != type_id}
-            yield f"it sends a size for {name}, whose size is agreed, and must be left out", numbers, without
+            yield f"it sends a size for {name}, whose size is agreed and not sent", numbers, without
             for other in (size + error for error in SIZE_ERRORS if size + error > 0):
-                mistake = f"{name} is sent with {other} numbers, as in another version, and must have {size}"
+                mistake = f"{name} is sent with {other} numbers, and has {size} in this version"
                 yield mistake, numbers, {**sizes, type_id: other}
         elif size := len(fields_of(types.layer(type_id))):
             yield f"it leaves out the size of {name}, which is not agreed", numbers, {**sizes, type_id: size}
+    yield "it sends the size of every item, though most types have an agreed size", numbers, NOTHING
 
 
 def _try(numbers: Values, base: GameState, rules: DeltaRules) -> AppliedDelta | None:

@@ -17,7 +17,7 @@ from twdissect.teeworlds.snapshots.game_state import GameState
 from twdissect.teeworlds.snapshots.layout import ItemLayout, Unmapped
 from twdissect.text import quoted
 from twdissect.wire.field import Reading, WireField
-from twdissect.wire.item_nodes import FieldNode, ItemNode, ListedNode
+from twdissect.wire.item_nodes import FieldNode, ItemNode, ListedNode, RemovalNode
 from twdissect.wire.meanings import is_player
 from twdissect.wire.node import Buffer, Node
 
@@ -103,7 +103,7 @@ class DeltaNodes:
 
     def _removal(self, key: int, start: int, end: int) -> Node:
         name, field = self.base.types.layer(key >> 16 & 0xFFFF).wire_name, RemovedKey.removed
-        return Node(field.label, self.buffer, start, end, key, field, remark=f"{name} {key & 0xFFFF}")
+        return RemovalNode(field.label, self.buffer, start, end, key, field, remark=f"{name} {key & 0xFFFF}")
 
     def _item(self, key: int, children: list[Node], numbers: Values, offsets: list[int]) -> Node:
         """`children` are those of its header, and `offsets` those of its numbers and their end."""

@@ -78,6 +78,7 @@ class Rebuilder:
             applied.removed,
             differences,
             applied.repeats_key,
+            applied.surplus,
         )
         if base is self.unknown:
             if self._is_based_wrongly(received):
@@ -122,7 +123,7 @@ class Rebuilder:
             with suppress(BadDelta):
                 cause = mistakes.likely_mistake(delta_numbers(received.delta), base, crc, self.rules, others)
         if cause:
-            finding += f": likely {cause}"
+            finding += f", probably because {cause}"
         consequence = f"{_DROPPED}, and after ten such asks for a whole one" if applied else _DROPPED
         received.packet.notes.append(
             note(code, finding, consequence, received.message, "crc" if applied else "data")

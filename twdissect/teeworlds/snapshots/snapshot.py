@@ -32,6 +32,7 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
     removed_keys: tuple[int, ...] = ()
     differences: Items = NOTHING  # the items as they were sent, if the base is not whole
     repeats_key: bool = False
+    surplus: int = 0  # numbers after the last item
     is_broken: bool = False  # then it has only its nodes and its summary
 
     @property

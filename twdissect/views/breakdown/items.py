@@ -63,7 +63,7 @@ class SnapshotRows:
             if run:
                 yield self._zeros(run)
                 run = []
-            yield self._row(node, node.label in marked)
+            yield self._row(node, node.label in marked and (is_field or node.label == "id"))
         if run:
             yield self._zeros(run)
 

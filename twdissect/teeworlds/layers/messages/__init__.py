@@ -4,6 +4,16 @@ Game messages follow the games' `datasrc/network.py`; system messages what `serv
 `client.cpp` pack and unpack.
 """
 
-from twdissect.teeworlds.layers.messages import common, connless, control, ddnet, tuning, v06, v07
+from twdissect.teeworlds.layers.messages import (
+    common,
+    connless,
+    control,
+    ddnet,
+    tuning,
+    v05,
+    v06,
+    v07,
+    version_server,
+)
 
-__all__ = ["common", "connless", "control", "ddnet", "tuning", "v06", "v07"]
+__all__ = ["common", "connless", "control", "ddnet", "tuning", "v05", "v06", "v07", "version_server"]

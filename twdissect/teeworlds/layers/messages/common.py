@@ -4,13 +4,14 @@ Source: datasrc/network.py, src/engine/shared/protocol.h and src/engine/server/s
 0.6.5 and 0.7.5.
 """
 
+from twdissect.teeworlds.layers.deltas import DELTA_DATA
 from twdissect.teeworlds.layers.enums import EMOTICON, TEAM, WEAPON
 from twdissect.teeworlds.layers.fields import PackedInt, packed_ints
 from twdissect.teeworlds.layers.items.common import Projectile
 from twdissect.teeworlds.layers.kinds import GameMessage, SystemMessage
 from twdissect.wire.composites import Nested
 from twdissect.wire.meanings import CHECKSUM, PLAYER
-from twdissect.wire.strings import Bytes, Text
+from twdissect.wire.strings import Bytes, ConsoleCommand, Text
 
 SIZED_DATA = [PackedInt("data_size").counts("data").framing(), Bytes("data", "data_size")]
 CRC = PackedInt("crc", CHECKSUM)
@@ -23,19 +24,21 @@ class ConReady(SystemMessage, v06=4, v07=5, to="client"):
 class SnapEmpty(SystemMessage, v06=6, v07=7, to="client"):
     """The game at `tick` is the same as at `tick - delta_tick`."""
 
-    fields_desc = packed_ints("tick delta_tick")
+    fields_desc = [PackedInt("tick"), PackedInt("delta_tick").filled_by(lambda snap: snap.tick + 1)]
 
 
 class SnapSingle(SystemMessage, v06=7, v07=8, to="client"):
     """The game at `tick`, as a delta from `tick - delta_tick`."""
 
-    fields_desc = [SnapEmpty, CRC, *SIZED_DATA]
+    fields_desc = [SnapEmpty, *DELTA_DATA]
+    holds_items = True
 
 
 class Snap(SystemMessage, v06=5, v07=6, to="client"):
     """One part of a snapshot that is too large for a packet."""
 
-    fields_desc = [SnapEmpty, *packed_ints("num_parts part"), CRC, *SIZED_DATA]
+    fields_desc = [SnapEmpty, PackedInt("num_parts", default=1), PackedInt("part"), *DELTA_DATA]
+    holds_items = True
 
 
 class InputTiming(SystemMessage, v06=9, v07=10, to="client"):
@@ -62,15 +65,15 @@ class EnterGame(SystemMessage, v06=15, v07=19, to="server"):
 class RconCmd(SystemMessage, v06=17, v07=21, to="server"):
     """A command for the remote console."""
 
-    fields_desc = [Text("cmd")]
+    fields_desc = [ConsoleCommand("cmd")]
     gist = ("cmd",)
 
 
-class Ping(SystemMessage, v06=20, v07=26):
+class Ping(SystemMessage, v06=22, v07=26):
     """Asks for a `ping_reply`."""
 
 
-class PingReply(SystemMessage, v06=21, v07=27):
+class PingReply(SystemMessage, v06=23, v07=27):
     """Answers a `ping`."""
 
 

@@ -112,7 +112,7 @@ class InfoExtendedMore(ConnlessMessage, ddnet=b"iex+", to="client"):
     ]
 
 
-class Challenge(ConnlessMessage, ddnet=b"chal", to="client"):
+class Challenge(ConnlessMessage, ddnet=b"chal", v07=b"chal", to="client"):
     """DDNet's master server checks that a registering server can be reached."""
 
     fields_desc = [Text("secret").secret(), Text("token")]

@@ -5,7 +5,7 @@ Source: datasrc/network.py, src/engine/shared/protocol.h and src/engine/server/s
 """
 
 from twdissect.teeworlds.layers.enums import SOUND
-from twdissect.teeworlds.layers.fields import PackedInt, packed_ints
+from twdissect.teeworlds.layers.fields import FormerName, PackedInt, packed_ints
 from twdissect.teeworlds.layers.items.v06 import PlayerInput
 from twdissect.teeworlds.layers.kinds import GameMessage, SystemMessage
 from twdissect.teeworlds.layers.messages.common import CRC, SIZED_DATA
@@ -51,9 +51,14 @@ class Input(SystemMessage, v06=16, to="server"):
 
 
 class RconAuth(SystemMessage, v06=18, to="server"):
-    """A login to the remote console. DDNet sends a user name in the first field."""
+    """A login to the remote console. Only DDNet has user names; Teeworlds sends an empty one."""
 
-    fields_desc = [Text("_unused"), Text("password").secret(), PackedInt("request_commands").optional()]
+    fields_desc = [
+        Text("name_").filled_by(lambda login: login.getfieldval("_unused")),
+        FormerName("_unused", of="name_"),
+        Text("password").secret(),
+        PackedInt("request_commands").optional(),
+    ]
 
 
 class RequestMapData(SystemMessage, v06=19, to="server"):

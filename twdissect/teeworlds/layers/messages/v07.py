@@ -12,7 +12,7 @@ from twdissect.teeworlds.layers.messages import v06
 from twdissect.teeworlds.layers.messages.connless import ServerDescription07
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.meanings import BOOLEAN, PLAYER
-from twdissect.wire.strings import Bytes, Text
+from twdissect.wire.strings import Bytes, CommandArguments, Text
 
 _CLIENT_ID = PackedInt("client_id", PLAYER)
 _SILENT = PackedInt("silent", BOOLEAN)
@@ -247,5 +247,5 @@ class SvCommandInfoRemove(GameMessage, v07=38, uuid="commandinfo-remove@netmsg.d
 class ClCommand(GameMessage, v07=39):
     """A chat command that the player typed."""
 
-    fields_desc = [Text("name_"), Text("arguments")]
+    fields_desc = [Text("name_"), CommandArguments("arguments", "name_")]
     gist = ("name",)
