@@ -1,5 +1,6 @@
 """Whole processes, on pipes and terminals."""
 
+import errno
 import json
 import os
 import re
@@ -14,7 +15,7 @@ import pytest
 
 from tests.support import CAPTURES, COMMAND, run_apart
 from twdissect.capture.records import Census
-from twdissect.cli import progress
+from twdissect.cli import progress, terminal
 
 pty = pytest.importorskip("pty", reason="needs a Unix terminal")
 
@@ -84,6 +85,31 @@ def test_output_survives_an_ascii_terminal(arguments):
     assert shown.isascii() and b"\\u25" not in shown
 
 
+@pytest.mark.parametrize(
+    "arguments", [["read", SHORT], ["stats", SHORT], ["explain"], ["export", "chat", SHORT]]
+)
+def test_a_closed_standard_output_gets_one_line(arguments):
+    done = subprocess.run([*COMMAND, *arguments], stderr=PIPE, preexec_fn=lambda: os.close(1))
+    assert (done.returncode, done.stderr) == (1, b"twdissect: standard output: is closed\n")
+
+
+def test_with_standard_error_closed_warnings_stay_out_of_the_output():
+    command = [*COMMAND, "read", SHORT, "--json", "-Y", "ping"]
+    done = subprocess.run(command, stdout=PIPE, preexec_fn=lambda: os.close(2))
+    assert (done.returncode, done.stdout) == (0, b"")
+
+
+def test_on_windows_a_closed_pipe_is_an_invalid_argument(monkeypatch):
+    def write():
+        with terminal.Terminal().output():
+            raise OSError(errno.EINVAL, "Invalid argument")
+
+    with pytest.raises(OSError, match="Invalid"):
+        write()
+    monkeypatch.setattr("sys.platform", "win32")
+    write()
+
+
 def test_what_a_terminal_lacks_is_spelled_out():
     shown = run_apart("read", LONG, "-Y", "cl_say", env=os.environ | {"PYTHONIOENCODING": "ascii"}).stdout
     assert "|- header" in shown and "gr\\xfc\\xdfe aus K\\xf6ln \\u2713" in shown
@@ -99,8 +125,8 @@ def test_a_long_read_gets_a_progress_bar(monkeypatch):
     monkeypatch.setenv("TERM", "xterm")
     monkeypatch.setattr(progress, "SECONDS_BEFORE_SHOWN", 0)
     threads = threading.active_count()
-    with open(theirs, "w") as terminal:  # noqa: PTH123
-        monkeypatch.setattr("sys.stderr", terminal)
+    with open(theirs, "w") as screen:  # noqa: PTH123
+        monkeypatch.setattr("sys.stderr", screen)
         with progress.progress_bar([str(LONG)], Census(frames=1234, bytes_read=33000)):
             shown = b""
             while b"1,234 frames" not in shown:

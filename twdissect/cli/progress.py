@@ -18,13 +18,13 @@ def is_output_redirected() -> bool:
     """To a file, that is: what reads from a pipe may well write to the terminal."""
     try:
         return not sys.stdout.isatty() and not stat.S_ISFIFO(os.fstat(sys.stdout.fileno()).st_mode)
-    except OSError:
+    except (OSError, AttributeError):  # it may be closed
         return False
 
 
 @contextmanager
 def progress_bar(files: Sequence[str], census: Census) -> Iterator[None]:
-    if not sys.stderr.isatty():
+    if not (sys.stderr and sys.stderr.isatty()):
         yield
         return
     done = threading.Event()

@@ -1,6 +1,7 @@
 """Where output goes: its width, its colours, its encoding and the pager."""
 
 import codecs
+import errno
 import io
 import os
 import shutil
@@ -8,6 +9,8 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import TYPE_CHECKING, TextIO
+
+import click
 
 from twdissect.views.theme import STYLES
 
@@ -36,8 +39,8 @@ codecs.register_error("twdissect", _stand_in)
 
 class Terminal:
     def __init__(self, color: str = "auto", may_page: bool = True) -> None:
-        self.is_interactive = sys.stdout.isatty()
-        self.is_capable = self.is_interactive and os.environ.get("TERM") != "dumb"
+        self.is_interactive = sys.stdout is not None and sys.stdout.isatty()
+        self.is_capable = self.is_interactive and os.environ.get("TERM") != "dumb" and _obeys_escapes()
         self.has_color = color == "always" or (
             color == "auto" and self.is_capable and not os.environ.get("NO_COLOR")
         )
@@ -48,7 +51,7 @@ class Terminal:
     def warn(self, text: str) -> None:
         """A line on standard error. While a pager has the screen, it waits."""
         if self._held_warnings is None:
-            print(f"twdissect: {text}", file=sys.stderr)
+            click.echo(f"twdissect: {text}", err=True)
         else:
             self._held_warnings.append(text)
 
@@ -56,7 +59,7 @@ class Terminal:
     def output(self, pages: bool = True) -> Iterator[TextIO]:
         """Standard output, or a pager. A reader that leaves early, as `head` does, ends the block quietly."""
         pager = _pager() if pages and self.may_page and self.is_capable else None
-        with self._paged(pager) if pager else _direct() as stream, suppress(BrokenPipeError):
+        with self._paged(pager) if pager else _direct() as stream, _until_the_reader_leaves():
             try:
                 yield stream
             finally:
@@ -96,7 +99,7 @@ class Terminal:
         try:
             yield stream
         finally:
-            with suppress(BrokenPipeError, KeyboardInterrupt):
+            with _until_the_reader_leaves(), suppress(KeyboardInterrupt):
                 stream.close()
             while pager.returncode is None:
                 with suppress(KeyboardInterrupt):  # Ctrl-C belongs to the pager
@@ -104,6 +107,26 @@ class Terminal:
             held, self._held_warnings = self._held_warnings, None
             for text in held:
                 self.warn(text)
+
+
+def _obeys_escapes() -> bool:
+    if sys.platform == "win32":  # where they have to be switched on, and an old console has none
+        import colorama
+        from rich.console import detect_legacy_windows
+
+        colorama.just_fix_windows_console()
+        return not detect_legacy_windows()
+    return True
+
+
+@contextmanager
+def _until_the_reader_leaves() -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        is_closed_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
+        if not (isinstance(error, BrokenPipeError) or is_closed_on_windows):
+            raise
 
 
 def _pager() -> str | None:
@@ -114,9 +137,12 @@ def _pager() -> str | None:
 @contextmanager
 def _direct() -> Iterator[TextIO]:
     """Standard output with a buffer of our own, which PYTHONUNBUFFERED does not take away."""
+    if sys.stdout is None:
+        raise OSError(errno.EBADF, "is closed")
     sys.stdout.flush()
     try:
-        binary = io.BufferedWriter(io.FileIO(sys.stdout.fileno(), "w", closefd=False), BUFFER_BYTES)
+        # Unlike a raw file, `open` knows how to write to Windows' console.
+        binary = open(sys.stdout.fileno(), "wb", BUFFER_BYTES, closefd=False)  # noqa: SIM115
     except io.UnsupportedOperation:  # replaced by a program that embeds us
         yield sys.stdout
         return
