@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 
 import twdissect
-from benchmarks import live, memory, speed
+from benchmarks import live, memory, recording, speed
 from benchmarks.inputs import Inputs
 
 PARTS = ("tshark", "peers", "memory", "live")
@@ -40,6 +40,7 @@ def main(parts: tuple[str, ...], runs: int, busy: Path) -> None:
             memory.growth(inputs)
         if "live" in parts:
             live.replay(inputs)
+            recording.record()
 
 
 main()
