@@ -14,7 +14,9 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
-from twdissect.metin2.layers.fields import FixedText, RestText
+from twdissect.metin2.layers import enums, structs
+from twdissect.metin2.layers.changes import change_fields, define, replace_layer
+from twdissect.metin2.layers.fields import BytesBySub, FixedText, Line, OpenNames, RestText
 from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
 from twdissect.metin2.scapy_binding import CGStream, DGStream, GCStream, GDStream, GGStream
 from twdissect.teeworlds.layers.chunks import Chunk06, Chunk07, Control, Tag, TrailingToken
@@ -42,7 +44,7 @@ from twdissect.teeworlds.scapy_binding import Teeworlds, namespace
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import BOOLEAN, PLAYER, Flags, Names
-from twdissect.wire.numbers import F32, I8, I16, I32, I64, U8, U16, U16BE, U32, U64
+from twdissect.wire.numbers import F32, F64, I8, I16, I32, I64, U8, U16, U16BE, U32, U64
 from twdissect.wire.strings import Address, Bytes, Text
 
 
@@ -65,13 +67,15 @@ __all__ = [  # noqa: RUF022  (by purpose)
     # Metin2 packets
     "cg", "gc", "gg", "gd", "dg", "CGStream", "GCStream", "GGStream", "GDStream", "DGStream",
     "SequenceByte", "Padding",
+    # What Metin2's packets share, and how to change it for all of them
+    "structs", "enums", "define", "change_fields", "replace_layer",
     # What a new layer derives from
     "GameMessage", "SystemMessage", "ConnlessMessage", "SnapshotItem", "CG", "GC", "GG", "GD", "DG", "Layer",
     # Its fields, and what their numbers mean
     "PackedInt", "packed_ints", "PackedName", "Text", "FixedText", "RestText", "Bytes", "Uuid",
-    "Address", "Array", "Nested",
-    "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "U16BE", "F32",
-    "Names", "Flags", "BOOLEAN", "PLAYER",
+    "Line", "BytesBySub", "Address", "Array", "Nested",
+    "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "U16BE", "F32", "F64",
+    "Names", "OpenNames", "Flags", "BOOLEAN", "PLAYER",
 ]  # fmt: skip
 __all__ += _BARE_NAMES
 

@@ -1,36 +1,84 @@
-"""Runs a user's file of layers. A mistake in it becomes one line: the file, its line and the cause."""
+"""Brings a user's layers into a run, from a Python file or from a Metin2 fork's C++ source.
+
+A mistake in either becomes one line: the file, its line and the cause.
+"""
 
 import inspect
 import sys
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 
 from twdissect.dissector.reference import ITEM
 from twdissect.games import GAMES
+from twdissect.metin2.layers.changes import apply_changes
 from twdissect.text import reason, shown_name
 from twdissect.wire.compiler import decoder
 from twdissect.wire.field import Reading
 from twdissect.wire.foreign import fields_of
+from twdissect.wire.inherited_secrets import keep_secrets
 from twdissect.wire.layer import Layer
+from twdissect.wire.mistakes import mistakes_in
 from twdissect.wire.registry import Registry
 
+_MODULE_PREFIX = "twdissect_layers_"
 
-class LoadError(Exception):
-    def __init__(self, path: Path, line: int | None, cause: str) -> None:
+
+class LoadError(ValueError):
+    def __init__(self, path: Path | str, line: int | None, cause: str) -> None:
         super().__init__(f"{shown_name(str(path))}{f':{line}' if line else ''}: {shown_name(cause)}")
 
 
+def load_headers(folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
+    """Returns a line for each packet that could not be sized."""
+    from twdissect.metin2.headers.cpp.problems import HeaderError
+    from twdissect.metin2.headers.fork import Fork
+
+    try:
+        fork = Fork(folders, defines)
+    except HeaderError as error:
+        raise LoadError(*error.place, error.cause) from None
+    fork.register(registry)
+    return [f"{place}: {cause}" for place, cause in fork.problems]
+
+
 def load_layers(path: Path, registry: Registry) -> None:
+    for game in GAMES:  # ours first, so that the user's replace them
+        game.module("reference")
+    before = list(registry.entries())
+    _run(path, registry)
+    if not apply_changes(registry) and list(registry.entries()) == before:
+        raise LoadError(path, None, "declares no layer with an id, as in `class Hello(GameMessage, id=50)`")
+    known = {entry.layer for entry in before}
+    for layer in dict.fromkeys(entry.layer for entry in registry.entries() if entry.layer not in known):
+        _try_out(layer, path)
+    keep_secrets(before, registry)
+
+
+def blame(error: Exception) -> LoadError | None:
+    """For a failure in the middle of a run: the user's code or layer that was at work, if any was."""
+    frames = list(traceback.walk_tb(error.__traceback__))[::-1]
+    for frame, line in frames:
+        if frame.f_globals.get("__name__", "").startswith(_MODULE_PREFIX):
+            return LoadError(frame.f_code.co_filename, line, _cause(error))
+    for value in (value for frame, _ in frames for value in frame.f_locals.values()):
+        layer = value if isinstance(value, type) else inspect.getattr_static(value, "layer", None)
+        if inspect.ismemberdescriptor(layer):
+            layer = getattr(value, "layer", None)
+        if isinstance(layer, type) and (own := _users_class(layer)):
+            path = sys.modules[own.__module__].__file__ or ""
+            return LoadError(path, _line_of(own), f"{own.__name__}: {_cause(error)}")
+    return None
+
+
+def _run(path: Path, registry: Registry) -> None:
     try:
         source = path.read_bytes()
     except OSError as error:
         raise LoadError(path, None, reason(error)) from None
-    for game in GAMES:  # ours first, so that the user's replace them
-        game.module("reference")
-    module = ModuleType(f"twdissect_layers_{len(sys.modules)}")
+    module = ModuleType(f"{_MODULE_PREFIX}{len(sys.modules)}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     try:
@@ -43,13 +91,6 @@ def load_layers(path: Path, registry: Registry) -> None:
             frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
         ]
         raise LoadError(path, lines[-1] if lines else None, _cause(error)) from None
-    layers = dict.fromkeys(
-        entry.layer for entry in registry.entries() if entry.layer.__module__ == module.__name__
-    )
-    if not layers:
-        raise LoadError(path, None, "declares no layer with an id, as in `class Hello(GameMessage, id=50)`")
-    for layer in layers:
-        _try_out(layer, path)
 
 
 def _as_python_reads_it(source: bytes) -> str | bytes:
@@ -60,33 +101,39 @@ def _as_python_reads_it(source: bytes) -> str | bytes:
 def _try_out(layer: type[Layer], path: Path) -> None:
     """Meet a layer's mistakes now, and not at its first packet."""
     try:
-        cause = next(_mistakes(layer), None)
-        decoder(layer, Reading())(bytes(64), 0)
+        if not (cause := next(_mistakes(layer), None)):
+            decoder(layer, Reading())(bytes(64), 0)
     except Exception as error:
         cause = _cause(error)
     if cause:
-        raise LoadError(path, _line_of(layer), f"{layer.__name__}: {cause}")
+        own = _users_class(layer)
+        raise LoadError(path, _line_of(own) if own else None, f"{layer.__name__}: {cause}")
 
 
 def _mistakes(layer: type[Layer]) -> Iterator[str]:
     """Those that Python lets pass."""
-    for name in get_close_matches("fields_desc", vars(layer), cutoff=0.8):
+    declared = vars(_users_class(layer) or layer)
+    for name in get_close_matches("fields_desc", declared, cutoff=0.8):
         if name != "fields_desc":
             yield f"{name} should be fields_desc"
+    yield from mistakes_in(layer)
     fields = fields_of(layer)
-    labels = [field.label for field in fields]
-    if "extra" in labels:
-        yield "a field cannot be named extra, which stands for the bytes after the last one"
-    if isinstance(layer.gist, str):
+    if not isinstance(layer.gist, tuple | list | set):
         yield f'gist must be a tuple, as in ("{layer.gist}",)'
-    for label in vars(layer).get("gist", ()):
-        if label not in labels:
+    for label in declared.get("gist", ()):
+        if label not in [field.label for field in fields]:
             yield f"gist names {label!r}, which is none of its fields"
+    if not isinstance(getattr(layer, "longest", 0), int):
+        yield "longest must be a whole number"
     if layer.wire_kind == ITEM and any(field.holds_secret() for field in fields):
         yield "a snapshot item's fields cannot be secret"
 
 
-def _line_of(layer: type[Layer]) -> int | None:
+def _users_class(layer: type) -> type | None:
+    return next((each for each in layer.__mro__ if each.__module__.startswith(_MODULE_PREFIX)), None)
+
+
+def _line_of(layer: type) -> int | None:
     try:
         return inspect.getsourcelines(layer)[1]
     except (OSError, SyntaxError, UnicodeError):
@@ -95,6 +142,6 @@ def _line_of(layer: type[Layer]) -> int | None:
 
 def _cause(error: BaseException) -> str:
     *_, (frame, _) = traceback.walk_tb(error.__traceback__)
-    if isinstance(error, KeyError) and frame.f_globals["__name__"].startswith("twdissect."):
+    if isinstance(error, KeyError) and frame.f_globals.get("__name__", "").startswith("twdissect."):
         return f"no earlier field is named {error}"
     return f"{type(error).__name__}: {' '.join(str(error).split())}"

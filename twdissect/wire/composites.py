@@ -8,7 +8,9 @@ from twdissect.wire.field import EndsEarly, Reading, Seen, WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.interpreter import present_layer, read_layer
 from twdissect.wire.layer import Layer
+from twdissect.wire.lengths import Length
 from twdissect.wire.meanings import PLAIN, Meaning
+from twdissect.wire.strings import Text
 
 
 def fixed_size(layer: type[Packet]) -> int | None:
@@ -58,7 +60,11 @@ class Array(WireField):
     islist = 1
     value_type = list
 
-    def __init__(self, element: WireField, count: int | str | None = None, index: Meaning = PLAIN) -> None:
+    def __init__(
+        self, element: WireField, count: int | Length | str | None = None, index: Meaning = PLAIN
+    ) -> None:
+        self.size = count if isinstance(count, Length) else None
+        count = count.value() if isinstance(count, Length) else count
         self.element, self.count, self.index = element, count, index
         self.holds_packets, self.is_secret = element.holds_packets, element.is_secret
         self.needs = (count,) if isinstance(count, str) else ()
@@ -89,6 +95,12 @@ class Array(WireField):
             values.append(value)
             position = end
         return values, position
+
+    def reveals_secret(self, value: Any, reading: Reading) -> bool:
+        if self.is_masked(value, reading):
+            return True
+        has_text = isinstance(self.element, Text | Array) and isinstance(value, list)
+        return has_text and any(self.element.reveals_secret(each, reading) for each in value)
 
     def holds_secret(self) -> bool:
         return self.is_secret or self.element.holds_secret()

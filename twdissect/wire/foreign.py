@@ -1,5 +1,6 @@
 """Scapy's own field types, as a user's layer may have them, behind our field interface."""
 
+from copy import copy
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -11,6 +12,7 @@ from twdissect.text import quoted
 from twdissect.wire.field import EndsEarly, Reading, Seen, WireField
 from twdissect.wire.meanings import PLAIN, Flags, Meaning, Names
 from twdissect.wire.numbers import Bits
+from twdissect.wire.secrets import without_secrets
 
 
 class Foreign(WireField):
@@ -35,6 +37,11 @@ class Foreign(WireField):
     def present(self, value: Any, reading: Reading) -> Any:
         return _plain(self.field, value, reading)
 
+    def reveals_secret(self, value: Any, reading: Reading) -> bool:
+        lossy = reading._replace(errors="replace")
+        in_full = self.present(value, lossy._replace(show_secrets=True))
+        return self.is_masked(value, reading) or self.present(value, lossy) != in_full
+
     def describe(self, value: Any, reading: Reading) -> str:
         shown = self.present(value, reading)
         return quoted(shown) if _is_text(self.field) and isinstance(shown, str) else str(shown)
@@ -54,8 +61,11 @@ def _plain(field: Any, value: Any, reading: Reading) -> Any:
         }
     if isinstance(value, FlagValue):
         return list(value)
+    if isinstance(value, bytes) and _is_text(field):
+        text = value.rstrip(b"\0").decode("utf-8", reading.errors)
+        return text if reading.show_secrets else without_secrets(text)
     if isinstance(value, bytes):
-        return value.rstrip(b"\0").decode("utf-8", reading.errors) if _is_text(field) else value.hex()
+        return value.hex()
     if isinstance(value, int):
         return (getattr(field, "i2s", None) or {}).get(value, value if abs(value) <= 2**53 else str(value))
     return value if value is None or isinstance(value, float | str) else str(value)
@@ -93,4 +103,5 @@ def fields_of(layer: type[Packet]) -> tuple[WireField, ...]:
             fields += _as_bits(list(group))
         else:
             fields += (field if isinstance(field, WireField) else Foreign(field, layer) for field in group)
-    return tuple(fields)
+    masked = getattr(layer, "masked_labels", ())
+    return tuple(copy(field).secret() if field.label in masked else field for field in fields)

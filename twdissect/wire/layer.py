@@ -1,14 +1,17 @@
 """The base of every layer, and the class keywords by which a layer enters the registry."""
 
 import re
-from typing import Any, ClassVar, Self
+from itertools import count
+from typing import Any, ClassVar, Self, TypeVar
 
 from scapy.base_classes import Packet_metaclass
 from scapy.fields import Field
 from scapy.packet import Packet
 
+_NUMBERS = count(1)
 
-def _snake_case(name: str) -> str:
+
+def default_name(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
 
 
@@ -16,7 +19,7 @@ class LayerType(Packet_metaclass):
     """Lets a layer take class keywords, which Scapy's own metaclass refuses."""
 
     def __new__(mcs, name: str, bases: tuple[Any, ...], body: dict[str, Any], /, **keywords: Any) -> Any:
-        body["wire_name"] = keywords.pop("name", None) or _snake_case(name)
+        body["wire_name"] = keywords.pop("name", None) or default_name(name)
         for entry in body.get("fields_desc", ()):
             if isinstance(entry, type) and issubclass(entry, Field):
                 raise TypeError(f'a field of {name} lacks its name, as in {entry.__name__}("count")')
@@ -35,6 +38,7 @@ class Layer(Packet, metaclass=LayerType):
     wire_kind: ClassVar[str] = ""
     is_header: ClassVar[bool] = False  # its fields are a packet's `header`
     gist: ClassVar[tuple[str, ...]] = ()  # the fields that --brief shows
+    masked_labels: ClassVar[frozenset[str]] = frozenset()  # secret, though not declared so
     fields_desc: ClassVar[list[Any]] = []
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -47,6 +51,11 @@ class Layer(Packet, metaclass=LayerType):
     @classmethod
     def register(cls, *args: Any, **keywords: Any) -> None:
         raise TypeError(f"{cls.__name__} is not a message, so it takes no {', '.join(keywords)}")
+
+    @classmethod
+    def is_delimited(cls) -> bool:
+        """Whether something other than its fields says where it ends."""
+        return True
 
     @classmethod
     def parse(cls, data: bytes) -> Self:
@@ -74,3 +83,20 @@ class Layer(Packet, metaclass=LayerType):
         shown = (name for name in self.fieldtype if name.rstrip("_") in self.gist)
         values = (self.get_field(name).i2repr(self, self.getfieldval(name)) for name in shown)
         return " ".join([self.wire_name, *values])
+
+
+AnyLayer = TypeVar("AnyLayer", bound=Layer)
+
+
+def made_layer(title: str, base: type[AnyLayer], body: dict[str, Any], /, **keywords: Any) -> type[AnyLayer]:
+    """A layer that no `class` statement declares. It is named in this module, where pickle looks for it."""
+    unique = f"{title}_{next(_NUMBERS)}"
+    layer: type[AnyLayer] = LayerType(title, (base,), {**body, "__module__": __name__}, **keywords)
+    layer.__qualname__ = unique
+    globals()[unique] = layer
+    return layer
+
+
+def derived_layer(layer: type[AnyLayer], **attributes: Any) -> type[AnyLayer]:
+    """A subclass with the same names, which is not registered."""
+    return made_layer(layer.__name__, layer, {"__doc__": layer.__doc__, **attributes}, name=layer.wire_name)

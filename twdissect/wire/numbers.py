@@ -109,6 +109,16 @@ class F32(Fixed):
         return float(value)
 
 
+class F64(F32):
+    layout = struct.Struct("<d")
+
+    def present(self, value: float, reading: Reading) -> float | str:
+        return value if math.isfinite(value) else str(value)
+
+    def describe(self, value: float, reading: Reading) -> str:
+        return str(value)
+
+
 class BitRun(NamedTuple):
     """Adjacent bits of a field: `word >> shift & mask`, moved up by `place` in the value."""
 

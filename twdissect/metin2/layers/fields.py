@@ -3,6 +3,7 @@
 import re
 
 from twdissect.wire.field import EndsEarly, Reading, Seen
+from twdissect.wire.lengths import Length
 from twdissect.wire.meanings import PLAYER, Names
 from twdissect.wire.numbers import U32
 from twdissect.wire.strings import Bytes, Text
@@ -14,7 +15,7 @@ class CodePageText(Text):
     def significant(self, value: bytes) -> bytes:
         return value.partition(b"\0")[0]
 
-    def present(self, value: bytes, reading: Reading) -> str:
+    def decode(self, value: bytes, reading: Reading) -> str:
         return self.significant(value).decode(reading.encoding, reading.errors)
 
     def as_hex(self, value: bytes) -> str:
@@ -33,9 +34,10 @@ class FixedText(CodePageText):
 
     width: int
 
-    def __init__(self, name: str, size: int, longest: int | None = None) -> None:
-        self.width, self.longest = size, longest
-        self.wire_type = f"text in {size} bytes"
+    def __init__(self, name: str, size: int | Length, longest: int | None = None) -> None:
+        self.size = size if isinstance(size, Length) else None
+        self.width, self.longest = size.value() if isinstance(size, Length) else size, longest
+        self.wire_type = f"text in {self.width} bytes"
         super().__init__(name)
 
     def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
@@ -73,6 +75,10 @@ class RestText(CodePageText):
             raise EndsEarly
         return data[position:end], end
 
+    def significant(self, value: bytes) -> bytes:
+        """What follows an inner NUL is kept: a fork's fields before the text may hold zeros."""
+        return value.rstrip(b"\0")
+
     def accept(self, value: str | bytes) -> bytes:
         return super().accept(value + "\0" if isinstance(value, str) else value)
 
@@ -97,6 +103,14 @@ class Line(CodePageText):
 
     def accept(self, value: str | bytes) -> bytes:
         return super().accept(value + "\n" if isinstance(value, str) else value)
+
+
+class Opaque(Bytes):
+    """Bytes that we do not take apart, and whose number follows from constants."""
+
+    def __init__(self, name: str, size: int | Length) -> None:
+        self.size = size if isinstance(size, Length) else None
+        super().__init__(name, size.value() if isinstance(size, Length) else size)
 
 
 class BytesBySub(Bytes):

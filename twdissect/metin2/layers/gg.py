@@ -3,6 +3,7 @@
 Source: the classic server (r40250), `game/src/packet.h`.
 """
 
+from twdissect.metin2.layers.constants import CHAT_SIZE, LOGIN_SIZE, NAME_SIZE
 from twdissect.metin2.layers.enums import EMPIRE
 from twdissect.metin2.layers.fields import FixedText, RestText
 from twdissect.metin2.layers.kinds import GG
@@ -13,21 +14,21 @@ from twdissect.wire.strings import Bytes
 class Login(GG, id=1):
     """A player is on the sending core."""
 
-    fields_desc = [FixedText("name_", 25), U32("pid"), U8("empire", EMPIRE), I32("map"), U8("channel")]
+    fields_desc = [FixedText("name_", NAME_SIZE), U32("pid"), U8("empire", EMPIRE), I32("map"), U8("channel")]
     gist = ("name",)
 
 
 class Logout(GG, id=2):
     """A player has left the sending core."""
 
-    fields_desc = [FixedText("name_", 25)]
+    fields_desc = [FixedText("name_", NAME_SIZE)]
     gist = ("name",)
 
 
 class Relay(GG, id=3):
     """A GC packet to pass on to a player."""
 
-    fields_desc = [FixedText("name_", 25), I32("size").counts("data"), Bytes("data", "size")]
+    fields_desc = [FixedText("name_", NAME_SIZE), I32("size").counts("data"), Bytes("data", "size")]
     gist = ("name",)
 
 
@@ -49,7 +50,7 @@ class Guild(GG, id=6):
         U8("sub"),
         U32("guild"),
         Bytes("repeated_header", 6).when("sub", 0),
-        FixedText("text", 513).when("sub", 0),
+        FixedText("text", CHAT_SIZE).when("sub", 0),
         I32("value").when("sub", 1),
     ]
     gist = ("guild", "text")
@@ -58,14 +59,14 @@ class Guild(GG, id=6):
 class Disconnect(GG, id=7):
     """Tells the core to disconnect an account."""
 
-    fields_desc = [FixedText("login", 31)]
+    fields_desc = [FixedText("login", LOGIN_SIZE)]
     gist = ("login",)
 
 
 class Shout(GG, id=8):
     """A shout for an empire."""
 
-    fields_desc = [U8("empire", EMPIRE), FixedText("text", 513)]
+    fields_desc = [U8("empire", EMPIRE), FixedText("text", CHAT_SIZE)]
     gist = ("text",)
 
 
@@ -79,14 +80,14 @@ class Setup(GG, id=9):
 class MessengerAdd(GG, id=10):
     """A player has added a friend."""
 
-    fields_desc = [FixedText("name_", 25), FixedText("friend", 25)]
+    fields_desc = [FixedText("name_", NAME_SIZE), FixedText("friend", NAME_SIZE)]
     gist = ("name", "friend")
 
 
 class MessengerRemove(GG, id=11):
     """A player has removed a friend."""
 
-    fields_desc = [FixedText("name_", 25), FixedText("friend", 25)]
+    fields_desc = [FixedText("name_", NAME_SIZE), FixedText("friend", NAME_SIZE)]
     gist = ("name", "friend")
 
 
@@ -114,7 +115,7 @@ class GuildWarMap(GG, id=15):
 class Transfer(GG, id=16):
     """Summons a player."""
 
-    fields_desc = [FixedText("name_", 25), I32("x"), I32("y")]
+    fields_desc = [FixedText("name_", NAME_SIZE), I32("x"), I32("y")]
     gist = ("name",)
 
 
@@ -125,7 +126,7 @@ class Opcode19(GG, id=19):
 class LoginPing(GG, id=20):
     """An account is still logged in."""
 
-    fields_desc = [FixedText("login", 31)]
+    fields_desc = [FixedText("login", LOGIN_SIZE)]
     gist = ("login",)
 
 
@@ -136,7 +137,7 @@ class Opcode21(GG, id=21):
 class BlockChat(GG, id=22):
     """Mutes a player."""
 
-    fields_desc = [FixedText("name_", 25), I32("seconds")]
+    fields_desc = [FixedText("name_", NAME_SIZE), I32("seconds")]
     gist = ("name", "seconds")
 
 

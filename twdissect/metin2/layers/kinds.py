@@ -79,10 +79,23 @@ class GamePacket(Layer):
         return fields
 
     @classmethod
+    def is_delimited(cls) -> bool:
+        return cls.length_type is not None
+
+    @classmethod
+    def own_fields(cls) -> list[Any]:
+        """Those after the header."""
+        return cls._without_headers([cls])
+
+    @classmethod
     def register(cls, *args: Any, **keywords: Any) -> None:
         is_users = not cls.__module__.startswith("twdissect.metin2.")
         if is_users and not cls.length_type and read_layer(cls, _ENDLESS).end == len(_ENDLESS):
             raise TypeError(f"{cls.__name__} has a field without an end, so it needs dynamic=True")
+        if is_users and cls.wire_name == "login2":
+            key = read_layer(cls, _ENDLESS).values.get("client_key", b"")
+            if not isinstance(key, bytes):
+                raise TypeError(f'XTEA needs the key of {cls.__name__} as Bytes("client_key", 16)')
         layers = current().table(cls.wire_dialect, cls.wire_kind)
         if earlier := layers.get(cls.wire_id):
             cls.replaces = getattr(earlier, "replaces", "") or earlier.wire_name

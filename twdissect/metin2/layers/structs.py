@@ -3,6 +3,7 @@
 Source: the classic server (r40250), `game/src/packet.h` and `common/tables.h`.
 """
 
+from twdissect.metin2.layers.constants import ITEM_ATTRIBUTE_MAX_NUM, ITEM_SOCKET_MAX_NUM, NAME_SIZE
 from twdissect.metin2.layers.enums import CHANNEL_STATUS, ENTITY_TYPE, WINDOW
 from twdissect.metin2.layers.fields import FixedText, vid
 from twdissect.wire.composites import Array, Nested
@@ -29,7 +30,10 @@ class Attribute(Layer):
 class Extras(Layer):
     """An item's sockets and bonuses."""
 
-    fields_desc = [Array(I32("sockets"), 3), Array(Nested("attrs", Attribute), 7)]
+    fields_desc = [
+        Array(I32("sockets"), ITEM_SOCKET_MAX_NUM),
+        Array(Nested("attrs", Attribute), ITEM_ATTRIBUTE_MAX_NUM),
+    ]
 
 
 class Point(Layer):
@@ -59,7 +63,7 @@ class Offer(Layer):
 class Npc(Layer):
     """A marker on the map."""
 
-    fields_desc = [U8("type", ENTITY_TYPE), FixedText("name_", 25), I32("x"), I32("y")]
+    fields_desc = [U8("type", ENTITY_TYPE), FixedText("name_", NAME_SIZE), I32("x"), I32("y")]
 
 
 class Player(Layer):
@@ -67,7 +71,7 @@ class Player(Layer):
 
     fields_desc = [
         U32("id"),
-        FixedText("name_", 25),
+        FixedText("name_", NAME_SIZE),
         U8("job"),
         U8("level"),
         U32("minutes"),

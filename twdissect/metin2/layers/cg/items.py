@@ -3,6 +3,7 @@
 Source: the classic server (r40250), `game/src/packet.h`.
 """
 
+from twdissect.metin2.layers.constants import DRAGON_SOUL_REFINE_GRID_SIZE, SIGN_SIZE
 from twdissect.metin2.layers.enums import QUICKSLOT_TYPE, SHOP_REQUEST
 from twdissect.metin2.layers.fields import FixedText, vid
 from twdissect.metin2.layers.kinds import CG
@@ -93,7 +94,7 @@ class MyShop(CG, id=55):
     """Opens the player's own shop."""
 
     fields_desc = [
-        FixedText("sign", 33),
+        FixedText("sign", SIGN_SIZE),
         U8("count").counts("offers"),
         Array(Nested("offers", Offer), "count"),
     ]
@@ -152,5 +153,5 @@ class Refine(CG, id=96):
 class DragonSoulRefine(CG, id=205, sequenced=False):
     """Refines the dragon soul stones in a grid."""
 
-    fields_desc = [U8("sub"), Array(Nested("grid", ItemPosition), 15)]
+    fields_desc = [U8("sub"), Array(Nested("grid", ItemPosition), DRAGON_SOUL_REFINE_GRID_SIZE)]
     gist = ("sub",)

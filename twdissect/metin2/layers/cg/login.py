@@ -3,6 +3,7 @@
 Source: the classic server (r40250), `game/src/packet.h`.
 """
 
+from twdissect.metin2.layers.constants import LOGIN_SIZE, NAME_SIZE, PASSWORD_SIZE
 from twdissect.metin2.layers.enums import EMPIRE
 from twdissect.metin2.layers.fields import FixedText, Line
 from twdissect.metin2.layers.kinds import CG
@@ -13,7 +14,7 @@ from twdissect.wire.strings import Bytes
 class Login(CG, id=1):
     """Logs in on a game server with a password, where there is no auth server."""
 
-    fields_desc = [FixedText("login", 31), FixedText("password", 17).secret()]
+    fields_desc = [FixedText("login", LOGIN_SIZE), FixedText("password", PASSWORD_SIZE).secret()]
     gist = ("login",)
 
 
@@ -22,7 +23,7 @@ class PlayerCreate(CG, id=4):
 
     fields_desc = [
         U8("slot"),
-        FixedText("name_", 25),
+        FixedText("name_", NAME_SIZE),
         U16("job"),
         U8("shape"),
         U8("con"),
@@ -50,7 +51,7 @@ class PlayerSelect(CG, id=6):
 class DirectEnter(CG, id=9):
     """Logs in and chooses a character at once; the classic server does not accept it."""
 
-    fields_desc = [FixedText("login", 31), FixedText("password", 17).secret(), U8("slot")]
+    fields_desc = [FixedText("login", LOGIN_SIZE), FixedText("password", PASSWORD_SIZE).secret(), U8("slot")]
     gist = ("login",)
 
 
@@ -81,14 +82,18 @@ class Hack(CG, id=105):
 class ChangeName(CG, id=106):
     """Renames a character."""
 
-    fields_desc = [U8("slot"), FixedText("name_", 25)]
+    fields_desc = [U8("slot"), FixedText("name_", NAME_SIZE)]
     gist = ("name",)
 
 
 class Login2(CG, id=109):
     """Logs in on a game server with the key from `auth_success`; XTEA changes keys after it."""
 
-    fields_desc = [FixedText("login", 31), U32("login_key").secret(), Bytes("client_key", 16).secret()]
+    fields_desc = [
+        FixedText("login", LOGIN_SIZE),
+        U32("login_key").secret(),
+        Bytes("client_key", 16).secret(),
+    ]
     gist = ("login",)
 
 
@@ -96,8 +101,8 @@ class Login3(CG, id=111):
     """Logs in on the auth server."""
 
     fields_desc = [
-        FixedText("login", 31),
-        FixedText("password", 17).secret(),
+        FixedText("login", LOGIN_SIZE),
+        FixedText("password", PASSWORD_SIZE).secret(),
         Bytes("client_key", 16).secret(),
     ]
     gist = ("login",)

@@ -3,6 +3,7 @@
 Source: the classic server (r40250), `game/src/packet.h`.
 """
 
+from twdissect.metin2.layers.constants import CHARACTER_NAME_MAX_LEN, GUILD_NAME_SIZE, NAME_SIZE
 from twdissect.metin2.layers.enums import CHAT_TYPE
 from twdissect.metin2.layers.fields import BytesBySub, FixedText, RestText, vid
 from twdissect.metin2.layers.kinds import CG
@@ -24,7 +25,7 @@ class Chat(CG, id=3, dynamic=True):
 class Whisper(CG, id=19, dynamic=True):
     """A private line to another player."""
 
-    fields_desc = [FixedText("to", 25), RestText("message")]
+    fields_desc = [FixedText("to", NAME_SIZE), RestText("message")]
     gist = ("to", "message")
     longest = LONGEST_CHAT
 
@@ -32,7 +33,11 @@ class Whisper(CG, id=19, dynamic=True):
 class Messenger(CG, id=67):
     """Adds or removes a friend."""
 
-    fields_desc = [U8("sub"), vid().when("sub", 0), FixedText("name_", 24).when("sub", 1, 2)]
+    fields_desc = [
+        U8("sub"),
+        vid().when("sub", 0),
+        FixedText("name_", CHARACTER_NAME_MAX_LEN).when("sub", 1, 2),
+    ]
     gist = ("sub",)
 
 
@@ -95,7 +100,7 @@ class Guild(CG, id=80):
 class AnswerMakeGuild(CG, id=81):
     """Names a new guild."""
 
-    fields_desc = [FixedText("name_", 13)]
+    fields_desc = [FixedText("name_", GUILD_NAME_SIZE)]
     gist = ("name",)
 
 

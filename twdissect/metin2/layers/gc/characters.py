@@ -3,8 +3,9 @@
 Source: the classic server (r40250), `game/src/packet.h`.
 """
 
+from twdissect.metin2.layers.constants import CHR_EQUIPPART_NUM, NAME_SIZE, POINT_MAX_NUM, SKILL_MAX_NUM
 from twdissect.metin2.layers.enums import EMPIRE, ENTITY_TYPE, POINT
-from twdissect.metin2.layers.fields import FixedText, vid
+from twdissect.metin2.layers.fields import FixedText, Opaque, vid
 from twdissect.metin2.layers.kinds import GC
 from twdissect.metin2.layers.structs import Skill
 from twdissect.wire.composites import Array, Nested
@@ -44,7 +45,7 @@ class MainCharacter(GC, id=15):
     fields_desc = [
         vid(),
         U16("race"),
-        FixedText("name_", 25),
+        FixedText("name_", NAME_SIZE),
         I32("x"),
         I32("y"),
         I32("z"),
@@ -56,7 +57,7 @@ class MainCharacter(GC, id=15):
 class Points(GC, id=16):
     """All of the character's values, such as level, health and gold."""
 
-    fields_desc = [Array(I32("points"), 255, index=POINT)]
+    fields_desc = [Array(I32("points"), POINT_MAX_NUM, index=POINT)]
 
 
 class PointChange(GC, id=17):
@@ -78,7 +79,7 @@ class CharacterUpdate(GC, id=19):
 
     fields_desc = [
         vid(),
-        Array(U16("parts"), 4),
+        Array(U16("parts"), CHR_EQUIPPART_NUM),
         U8("move_speed"),
         U8("attack_speed"),
         U8("state"),
@@ -100,7 +101,7 @@ class Mount(GC, id=61):
 class OldSkillLevels(GC, id=72):
     """The character's skills, in the older form."""
 
-    fields_desc = [Bytes("data", 255)]
+    fields_desc = [Opaque("data", SKILL_MAX_NUM)]
 
 
 class SkillCooldownEnd(GC, id=73):
@@ -112,7 +113,7 @@ class SkillCooldownEnd(GC, id=73):
 class SkillLevels(GC, id=76):
     """The level of each of the character's skills."""
 
-    fields_desc = [Array(Nested("skills", Skill), 255)]
+    fields_desc = [Array(Nested("skills", Skill), SKILL_MAX_NUM)]
 
 
 class SkillGroup(GC, id=112):
@@ -128,7 +129,7 @@ class MainCharacter2(GC, id=113):
     fields_desc = [
         vid(),
         U16("race"),
-        FixedText("name_", 25),
+        FixedText("name_", NAME_SIZE),
         I32("x"),
         I32("y"),
         I32("z"),
@@ -147,7 +148,7 @@ class CharacterUpdate2(GC, id=117):
 class CharacterAdd2(GC, id=120):
     """Another form of `character_add`."""
 
-    fields_desc = [Bytes("data", 79)]
+    fields_desc = [Opaque("data", NAME_SIZE + 54)]
 
 
 class AffectAdd(GC, id=126):
@@ -176,8 +177,8 @@ class CharacterInfo(GC, id=136):
 
     fields_desc = [
         vid(),
-        FixedText("name_", 25),
-        Array(U16("parts"), 4),
+        FixedText("name_", NAME_SIZE),
+        Array(U16("parts"), CHR_EQUIPPART_NUM),
         U8("empire", EMPIRE),
         U32("guild"),
         U32("level"),
@@ -194,7 +195,7 @@ class MainCharacter3(GC, id=137):
     fields_desc = [
         vid(),
         U16("race"),
-        FixedText("name_", 25),
+        FixedText("name_", NAME_SIZE),
         FixedText("music", 25),
         I32("x"),
         I32("y"),
@@ -211,7 +212,7 @@ class MainCharacter4(GC, id=138):
     fields_desc = [
         vid(),
         U16("race"),
-        FixedText("name_", 25),
+        FixedText("name_", NAME_SIZE),
         FixedText("music", 25),
         F32("volume"),
         I32("x"),

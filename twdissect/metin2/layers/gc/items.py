@@ -3,8 +3,15 @@
 Source: the classic server (r40250), `game/src/packet.h`.
 """
 
+from twdissect.metin2.layers.constants import (
+    ITEM_ATTRIBUTE_MAX_NUM,
+    ITEM_SOCKET_MAX_NUM,
+    NAME_SIZE,
+    SHOP_HOST_ITEM_MAX_NUM,
+    SIGN_SIZE,
+)
 from twdissect.metin2.layers.enums import QUICKSLOT_TYPE, SHOP_REPLY
-from twdissect.metin2.layers.fields import FixedText, vid
+from twdissect.metin2.layers.fields import FixedText, Opaque, vid
 from twdissect.metin2.layers.kinds import GC
 from twdissect.metin2.layers.structs import Extras, ItemPosition, Ware
 from twdissect.wire.composites import Array, Nested
@@ -87,7 +94,7 @@ class QuickslotSwap(GC, id=30):
 class ItemOwnership(GC, id=31):
     """Who may pick up an item on the ground."""
 
-    fields_desc = [U32("vid"), FixedText("name_", 25)]
+    fields_desc = [U32("vid"), FixedText("name_", NAME_SIZE)]
     gist = ("name",)
 
 
@@ -97,7 +104,7 @@ class Shop(GC, id=38, dynamic=True):
     fields_desc = [
         U8("sub", SHOP_REPLY),
         vid("owner").when("sub", 0),
-        Array(Nested("wares", Ware), 40).when("sub", 0),
+        Array(Nested("wares", Ware), SHOP_HOST_ITEM_MAX_NUM).when("sub", 0),
         U8("slot").when("sub", 2),
         Nested("ware", Ware).when("sub", 2),
         I32("price").when("sub", 3),
@@ -109,7 +116,7 @@ class Shop(GC, id=38, dynamic=True):
 class ShopSign(GC, id=39):
     """The sign over a player's shop."""
 
-    fields_desc = [vid(), FixedText("sign", 33)]
+    fields_desc = [vid(), FixedText("sign", SIGN_SIZE)]
     gist = ("sign",)
 
 
@@ -165,7 +172,7 @@ class Refine(GC, id=95):
 class ViewEquip(GC, id=99):
     """Another character's equipment."""
 
-    fields_desc = [Bytes("data", 422)]
+    fields_desc = [Opaque("data", (ITEM_SOCKET_MAX_NUM * 4 + ITEM_ATTRIBUTE_MAX_NUM * 3 + 5) * 11 + 4)]
 
 
 class Refine2(GC, id=119):

@@ -3,8 +3,9 @@
 Source: the classic server (r40250), `game/src/packet.h`.
 """
 
+from twdissect.metin2.layers.constants import GUILD_NAME_SIZE, NAME_SIZE, PLAYER_PER_ACCOUNT
 from twdissect.metin2.layers.enums import EMPIRE, PHASE
-from twdissect.metin2.layers.fields import FixedText
+from twdissect.metin2.layers.fields import FixedText, Opaque
 from twdissect.metin2.layers.kinds import GC
 from twdissect.metin2.layers.structs import ChannelState, Player
 from twdissect.wire.composites import Array, Nested
@@ -19,7 +20,7 @@ class LoginSuccess3(GC, id=6):
     fields_desc = [
         Array(Nested("players", Player), 3),
         Array(U32("guild_ids"), 3),
-        Array(FixedText("guild_names", 13), 3),
+        Array(FixedText("guild_names", GUILD_NAME_SIZE), 3),
         U32("handle"),
         U32("random_key").secret(),
     ]
@@ -61,9 +62,9 @@ class LoginSuccess4(GC, id=32):
     """The account's four characters."""
 
     fields_desc = [
-        Array(Nested("players", Player), 4),
-        Array(U32("guild_ids"), 4),
-        Array(FixedText("guild_names", 13), 4),
+        Array(Nested("players", Player), PLAYER_PER_ACCOUNT),
+        Array(U32("guild_ids"), PLAYER_PER_ACCOUNT),
+        Array(FixedText("guild_names", GUILD_NAME_SIZE), PLAYER_PER_ACCOUNT),
         U32("handle"),
         U32("random_key").secret(),
     ]
@@ -97,7 +98,7 @@ class Time(GC, id=106):
 class ChangeName(GC, id=107):
     """A character was renamed."""
 
-    fields_desc = [Bytes("data", 29)]
+    fields_desc = [Opaque("data", NAME_SIZE + 4)]
 
 
 class LoginKey(GC, id=118):

@@ -3,8 +3,9 @@
 Source: the classic server (r40250), `game/src/packet.h`.
 """
 
+from twdissect.metin2.layers.constants import NAME_SIZE
 from twdissect.metin2.layers.enums import CHAT_TYPE, EMPIRE, WHISPER_TYPE
-from twdissect.metin2.layers.fields import FixedText, RestText, vid
+from twdissect.metin2.layers.fields import FixedText, Opaque, RestText, vid
 from twdissect.metin2.layers.kinds import GC
 from twdissect.metin2.layers.structs import LONGEST_CHAT
 from twdissect.wire.composites import Array
@@ -23,7 +24,7 @@ class Chat(GC, id=4, dynamic=True):
 class Whisper(GC, id=34, dynamic=True):
     """A private line from another player, or why one was not delivered."""
 
-    fields_desc = [U8("type", WHISPER_TYPE), FixedText("sender", 25), RestText("message")]
+    fields_desc = [U8("type", WHISPER_TYPE), FixedText("sender", NAME_SIZE), RestText("message")]
     gist = ("sender", "message")
     longest = LONGEST_CHAT
 
@@ -52,7 +53,7 @@ class PartyInvite(GC, id=77):
 class PartyAdd(GC, id=78):
     """A member joins the party."""
 
-    fields_desc = [U32("pid"), FixedText("name_", 25)]
+    fields_desc = [U32("pid"), FixedText("name_", NAME_SIZE)]
     gist = ("name",)
 
 
@@ -109,7 +110,7 @@ class MarkIndexList(GC, id=102, dynamic=U32):
 class LoverInfo(GC, id=131):
     """The character's spouse."""
 
-    fields_desc = [Bytes("data", 26)]
+    fields_desc = [Opaque("data", NAME_SIZE + 1)]
 
 
 class LovePoint(GC, id=132):

@@ -1,0 +1,67 @@
+"""What --headers, --define and --load do: together they make the registry of a run."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import click
+
+from twdissect.errors import CaptureError
+from twdissect.wire.registry import DEFAULT, Registry
+
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def keep_folders(context: click.Context, parameter: click.Parameter, folders: tuple[Path, ...]) -> None:
+    context.meta["folders"] = folders
+
+
+def keep_defines(
+    context: click.Context, parameter: click.Parameter, defines: tuple[str, ...]
+) -> tuple[str, ...]:
+    for define in defines:
+        if not re.fullmatch(r"[A-Za-z_]\w*(=.*)?", define, re.ASCII):
+            raise click.BadParameter(f"{define!r} is not NAME or NAME=VALUE")
+    context.meta["defines"] = defines
+    return defines
+
+
+def make_registry(context: click.Context, parameter: click.Parameter, files: tuple[Path, ...]) -> Registry:
+    """The headers come first, so that a file of layers can correct them."""
+    registry = Registry(DEFAULT)
+    if context.resilient_parsing:  # completing a command line must run nobody's code
+        return registry
+    folders, defines = context.meta.get("folders", ()), context.meta.get("defines", ())
+    if defines and not folders:
+        raise click.UsageError("--define is for the C++ source that --headers names")
+    if folders or files:
+        from twdissect.loading import LoadError, load_headers, load_layers
+
+        try:
+            unsized = load_headers(folders, defines, registry) if folders else []
+            for file in files:
+                load_layers(file, registry)
+        except LoadError as error:
+            raise click.UsageError(str(error)) from None
+        if unsized:
+            more = f", and {len(unsized) - 1} more that `twdissect headers` lists" if len(unsized) > 1 else ""
+            click.echo(f"twdissect: could not be sized: {unsized[0]}{more}", err=True)
+    if files:
+        context.with_resource(_blaming_loaded_files())
+    return registry
+
+
+@contextmanager
+def _blaming_loaded_files() -> Iterator[None]:
+    """Some mistakes show only at a packet."""
+    from twdissect.loading import blame
+
+    try:
+        yield
+    except (click.ClickException, click.exceptions.Exit, click.Abort, CaptureError, BrokenPipeError):
+        raise
+    except Exception as error:
+        if mistake := blame(error):
+            raise click.UsageError(str(mistake)) from None
+        raise

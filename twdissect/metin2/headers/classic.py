@@ -1,0 +1,185 @@
+"""What the game's source calls the packets and values that we know, where its names are not ours.
+
+By game/src/packet.h and UserInterface/Packet.h of the classic server and client (r40250), which often name
+one thing differently. Each list is in order of preference.
+"""
+
+# After HEADER_CG_ and the like. Our own name, in upper case, is tried last. Where two packets may have
+# the same constant, the one that stands first here has the first pick.
+CONSTANTS = {
+    "CG": {
+        "player_create": "CHARACTER_CREATE",
+        "player_destroy": "CHARACTER_DELETE",
+        "player_select": "CHARACTER_SELECT",
+        "player_move": "MOVE CHARACTER_MOVE",
+        "enter_game": "ENTERGAME",
+        "pickup": "ITEM_PICKUP",
+        "quickslot_delete": "QUICKSLOT_DEL",
+        "item_drop_2": "ITEM_DROP2",
+        "my_shop": "MYSHOP",
+        "admin_command": "TEXT",
+        "give_item": "ITEM_GIVE",
+        "mark_crc_list": "MARK_CRCLIST",
+        "mark_index_list": "MARK_IDXLIST",
+        "symbol_upload": "GUILD_SYMBOL_UPLOAD",
+        "symbol_crc": "GUILD_SYMBOL_CRC",
+    },
+    "GC": {
+        "move": "CHARACTER_MOVE",
+        "login_success4": "LOGIN_SUCCESS_NEWSLOT LOGIN_SUCCESS4 LOGIN_SUCCESS",
+        "login_success3": "LOGIN_SUCCESS3 LOGIN_SUCCESS",
+        "create_success": "CHARACTER_CREATE_SUCCESS PLAYER_CREATE_SUCCESS",
+        "create_failure": "CHARACTER_CREATE_FAILURE PLAYER_CREATE_FAILURE",
+        "delete_success": "CHARACTER_DELETE_SUCCESS PLAYER_DELETE_SUCCESS",
+        "delete_failure": "CHARACTER_DELETE_WRONG_SOCIAL_ID PLAYER_DELETE_WRONG_SOCIAL_ID",
+        "main_character2": "MAIN_CHARACTER2_EMPIRE MAIN_CHARACTER",
+        "main_character": "MAIN_CHARACTER_OLD",
+        "main_character3": "MAIN_CHARACTER3_BGM",
+        "main_character4": "MAIN_CHARACTER4_BGM_VOL",
+        "points": "CHARACTER_POINTS PLAYER_POINTS",
+        "point_change": "CHARACTER_POINT_CHANGE PLAYER_POINT_CHANGE",
+        "item_set": "ITEM_SET2",
+        "item_clear": "ITEM_DEL ITEM_SET",
+        "ground_add": "ITEM_GROUND_ADD",
+        "ground_del": "ITEM_GROUND_DEL",
+        "skill_levels": "SKILL_LEVEL_NEW SKILL_LEVEL",
+        "old_skill_levels": "SKILL_LEVEL_OLD SKILL_LEVEL",
+        "skill_cooldown_end": "SKILL_COOLTIME_END",
+        "safebox_money": "SAFEBOX_MONEY_CHANGE",
+        "refine2": "REFINE_INFORMATION_NEW REFINE_INFORMATION",
+        "refine": "REFINE_INFORMATION_OLD REFINE_INFORMATION",
+        "mark_index_list": "MARK_IDXLIST",
+        "skill_group": "CHANGE_SKILL_GROUP",
+        "special_effect": "SEPCIAL_EFFECT",
+        "npc_positions": "NPC_POSITION",
+        "target_create": "TARGET_CREATE_NEW",
+        "love_point": "LOVE_POINT_UPDATE",
+        "symbol_data": "GUILD_SYMBOL_DATA",
+        "character_info": "CHAR_ADDITIONAL_INFO",
+        "pack_iv": "PANAMA_PACK",
+        "pack_keys": "HYBRIDCRYPT_KEYS",
+        "pack_sdb": "HYBRIDCRYPT_SDB",
+        "channel_status": "RESPOND_CHANNELSTATUS",
+        "time_sync_ok": "TIME_SYNC HANDSHAKE_OK",
+        "bind_udp": "BINDUDP",
+    },
+    "GG": {
+        "guild_war_map": "GUILD_WAR_ZONE_MAP_INDEX",
+        "opcode19": "RELOAD_CRC_LIST",
+        "opcode21": "CHECK_CLIENT_VERSION",
+        "opcode29": "CHECK_AWAKENESS",
+    },
+}
+
+# The structs that are not named after their constant, as TPacketGCStun is after HEADER_GC_STUN.
+STRUCTS = {
+    "CG": {
+        "player_create": "TPacketCGPlayerCreate TPacketCGCreateCharacter",
+        "player_destroy": "TPacketCGPlayerDelete TPacketCGDestroyCharacter",
+        "player_select": "TPacketCGPlayerSelect TPacketCGSelectCharacter",
+        "player_move": "TPacketCGMove",
+        "enter_game": "TPacketCGEnterGame TPacketCGEnterFrontGame",
+        "character_position": "TPacketCGPosition",
+        "add_fly_targeting": "TPacketCGFlyTargeting",
+        "safebox_item_move": "TPacketCGItemMove",
+        "mall_checkout": "TPacketCGMallCheckout TPacketCGSafeboxCheckout",
+        "symbol_upload": "TPacketCGGuildSymbolUpload TPacketCGSymbolUpload",
+        "symbol_crc": "TPacketCGSymbolCRC",
+        "give_item": "TPacketCGGiveItem",
+        "key_agreement": "TPacketKeyAgreement",
+        "handshake": "TPacketCGHandshake TPacketGCHandshake",
+        "time_sync": "TPacketCGHandshake TPacketGCHandshake",
+    },
+    "GC": {
+        "character_del": "TPacketGCCharacterDelete",
+        "move": "TPacketGCMove",
+        "login_success4": "TPacketGCLoginSuccess4 TPacketGCLoginSuccess",
+        "create_success": "TPacketGCPlayerCreateSuccess",
+        "create_failure": "TPacketGCCreateFailure",
+        "delete_success": "TPacketGCDestroyCharacterSuccess",
+        "main_character2": "TPacketGCMainCharacter2_EMPIRE TPacketGCMainCharacter",
+        "points": "TPacketGCPoints",
+        "point_change": "TPacketGCPointChange",
+        "item_set": "TPacketGCItemSet2 TPacketGCItemSet",
+        "item_clear": "TPacketGCItemDelDeprecated TPacketGCItemDel",
+        "safebox_set": "TPacketGCItemSet2 TPacketGCItemSet",
+        "mall_set": "TPacketGCItemSet2 TPacketGCItemSet",
+        "safebox_del": "TPacketGCItemDel",
+        "mall_del": "TPacketGCItemDel",
+        "safebox_size": "TPacketGCSafeboxSize TPacketCGSafeboxSize",
+        "mall_open": "TPacketGCMallOpen TPacketCGSafeboxSize",
+        "safebox_wrong_password": "TPacketGCSafeboxWrongPassword TPacketCGSafeboxWrongPassword",
+        "character_position": "TPacketGCPosition packet_position",
+        "add_fly_targeting": "TPacketGCFlyTargeting",
+        "skill_levels": "TPacketGCSkillLevelNew TPacketGCSkillLevel",
+        "refine2": "TPacketGCRefineInformationNew TPacketGCRefineInformation",
+        "skill_group": "TPacketGCChangeSkillGroup",
+        "special_effect": "TPacketGCSpecialEffect",
+        "symbol_data": "TPacketGCGuildSymbolData",
+        "character_info": "TPacketGCCharacterAdditionalInfo",
+        "pack_sdb": "TPacketGCPackageSDB TPacketGCHybridSDB",
+        "key_agreement": "TPacketKeyAgreement",
+        "key_agreement_completed": "TPacketKeyAgreementCompleted",
+    },
+}
+
+# The client's table names a shorter struct for these than its handler reads.
+UNDERSTATED = ("delete_success", "safebox_set", "mall_set")
+
+# The structs of the elements that follow a packet's own struct, by our nested layer.
+ELEMENTS = {
+    "point": "TPacketGCSyncPositionElement TPacketCGSyncPositionElement",
+    "ware": "packet_shop_item TShopItemData",
+    "offer": "TShopItemTable",
+    "npc": "TNPCPosition",
+}
+
+# Our nested layers, where a new packet holds their struct.
+NESTED = {"TItemPos": "ItemPosition", "TPlayerItemAttribute": "Attribute"}
+
+# The members of these structs are fields of the packet itself in our layers.
+INLINED = ("TQuickslot", "TQuickSlot", "TPacketAffectElement")
+
+# For our enums that forks change: one of their enumerators, and the prefix of all.
+ENUMS = {
+    "PHASE": ("PHASE_GAME", "PHASE_"),
+    "CHAT_TYPE": ("CHAT_TYPE_TALKING", "CHAT_TYPE_"),
+    "ENTITY_TYPE": ("CHAR_TYPE_MONSTER", "CHAR_TYPE_"),
+    "POINT": ("POINT_LEVEL", "POINT_"),
+    "WINDOW": ("INVENTORY", ""),
+    "SHOP_REPLY": ("SHOP_SUBHEADER_GC_START", "SHOP_SUBHEADER_GC_"),
+}
+# Our names for enumerators, where they differ.
+ENUMERATORS = {
+    "talking": "talk",
+    "pc": "player",
+    "polymorph_pc": "polymorph",
+    "att_speed": "attack_speed",
+    "mov_speed": "move_speed",
+    "reserved_window": "none",
+    "dragon_soul_inventory": "dragon_soul",
+    "belt_inventory": "belt",
+    "update_item": "update",
+    "update_price": "price",
+    "not_enough_money": "no_money",
+    "soldout": "sold_out",
+    "invalid_pos": "bad_slot",
+    "sold_out": "sold_out_2",
+    "start_ex": "tabbed_start",
+    "not_enough_money_ex": "no_money_2",
+}
+# Classic enumerators that our enums leave out, as no client is sent them.
+UNNAMED = (
+    "client_connecting", "dbclient_connecting", "dbclient", "p2p", "teen", "passpod", "ground",
+    "monarch_notice",
+)  # fmt: skip
+
+# Opcodes that the classic source still names, though no player's traffic has them.
+LEFTOVERS = (
+    "REQUEST_PASSPOD", "REQUEST_PASSPOD_FAILED", "PASSPOD_ANSWER", "NEWCIBN_PASSPOD_REQUEST",
+    "NEWCIBN_PASSPOD_FAILURE", "NEWCIBN_PASSPOD_ANSWER", "MATRIX_CARD", "CHINA_MATRIX_CARD",
+    "RUNUP_MATRIX_QUIZ", "RUNUP_MATRIX_ANSWER", "HS_REQUEST", "HS_ACK", "XTRAP_CS1_REQUEST", "XTRAP_ACK",
+    "SMS", "LOGIN5_OPENID", "AUTH_SUCCESS_OPENID", "UNK_213", "DUNGEON", "ATTACK", "ITEM_DROP",
+    "CHARACTER_UPDATE_NEW", "PARTS", "ROULETTE", "BLOCK_EXCEPTION", "PVP", "LOGIN4", "ITEM_UNBIND_TIME",
+    "ALERT", "MARK_DIFF_DATA", "CRC_REPORT",
+)  # fmt: skip

@@ -1,0 +1,44 @@
+"""Keeps a secret masked when a user's layer takes the place of the layer that declared it."""
+
+from collections.abc import Sequence
+
+from twdissect.wire.field import WireField
+from twdissect.wire.foreign import fields_of
+from twdissect.wire.layer import Layer, derived_layer
+from twdissect.wire.registry import Entry, Registry
+from twdissect.wire.strings import Bytes
+
+
+def inherited_secrets(replaced: Sequence[WireField], fields: Sequence[WireField]) -> set[str]:
+    """The labels of `fields` to mask. A secret that is not there by name may be in any field that is new."""
+    secrets = {field.label for field in replaced if field.holds_secret()}
+    unmasked = {field.label for field in fields if not (field.is_framing or field.holds_secret())}
+    if secrets <= {field.label for field in fields}:
+        return secrets & unmasked
+    return unmasked - {field.label for field in replaced if not field.holds_secret()}
+
+
+def keep_secrets(before: Sequence[Entry], registry: Registry) -> None:
+    """For each layer that has come into the registry since, under the id or the name of one with a secret."""
+    known = {entry.layer for entry in before}
+    with_secrets = [
+        entry for entry in before if any(field.holds_secret() for field in fields_of(entry.layer))
+    ]
+    for dialect, kind, key, layer in list(registry.entries()):
+        if layer not in known:
+            for old in with_secrets:
+                is_replaced = old.id == key or old.layer.wire_name == layer.wire_name
+                if is_replaced and (old.dialect, old.kind) == (dialect, kind):
+                    layer = _with_secrets_of(old.layer, layer)
+            registry.add(dialect, kind, key, layer)
+
+
+def _with_secrets_of(replaced: type[Layer], layer: type[Layer]) -> type[Layer]:
+    old, fields = fields_of(replaced), fields_of(layer)
+    labels = inherited_secrets(old, fields)
+    declared = {(field.label, field.wire_type) for field in fields}
+    may_spill = any(field.holds_secret() and (field.label, field.wire_type) not in declared for field in old)
+    if may_spill and layer.is_delimited() and "rest" not in [field.label for field in fields]:
+        fields_desc = [*layer.fields_desc, Bytes("rest").optional().secret()]
+        return derived_layer(layer, masked_labels=layer.masked_labels | labels, fields_desc=fields_desc)
+    return derived_layer(layer, masked_labels=layer.masked_labels | labels) if labels else layer
