@@ -7,6 +7,8 @@ from twdissect.teeworlds.layers.headers import ack_as_064_reads_it
 from twdissect.teeworlds.layers.kinds import V07
 from twdissect.wire.field import EndsEarly
 
+TUNINGS_IN_07 = 32
+
 
 def note_stray_connless_flag(packet: Packet) -> None:
     finding = "the connless flag is set on a connection's header"
@@ -29,11 +31,13 @@ def note_unused_bits(packet: Packet) -> None:
 
 def check_tuning(packet: Packet, message: Message) -> None:
     """With laser_damage still in a list, 0.6's last value, a switch, spills past 0.7's."""
-    if packet.dialect != V07 or "extra" not in message.fields:
+    if packet.dialect != V07:
         return
     try:
-        spilled = unpack_ints(bytes.fromhex(message.fields["extra"]))
+        spilled = unpack_ints(message.parts[-1].data)[TUNINGS_IN_07:]
     except EndsEarly:
+        return
+    if not spilled:
         return
     # A 0 there may also be DDNet's jetpack_strength; then the place of laser_damage holds a switch.
     has_damage = message.fields.get("player_collision") not in (0, 1)

@@ -56,6 +56,16 @@ class GameFlow:
             and not connection.is_closed
         )
 
+    @property
+    def state_bytes(self) -> int:
+        snapshots = self.connection and self.connection.snapshots
+        return snapshots.state_bytes if snapshots else 0
+
+    def forget(self) -> Sequence[Packet]:
+        if self.connection and self.connection.snapshots:
+            self.connection.snapshots.forget()
+        return self.release()
+
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         connection = self.connection
         if connection and connection.is_settled:

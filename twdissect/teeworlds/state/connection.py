@@ -165,7 +165,7 @@ class TeeworldsConnection:
         self.conversation.ending = self._ending(packet, reason)
         self.conversation.is_browsing = False
         if self.snapshots:
-            self.snapshots.forget_all_but_the_newest()
+            self.snapshots.close()
 
     def _ending(self, close: Packet, reason: str) -> str:
         why = f": {quoted(reason)}" if reason else " without a reason"
