@@ -21,6 +21,7 @@ from twdissect.model import Message, Packet
 from twdissect.teeworlds.layers.kinds import DDNET
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.teeworlds.state.lag import TeeworldsLagMeter
+from twdissect.teeworlds.state.own_player import OwnIdFinder
 
 _WHISPER_SENT, _WHISPER_RECEIVED = 2, 3  # DDNet's further values of `team`
 _WHISPER_COMMAND = re.compile(r"/(?:(?P<named>w|whisper)|c|converse) +(?P<rest>.+)", re.IGNORECASE)
@@ -35,6 +36,9 @@ class GameExtractor(Extractor):
 
     def lag_meter(self) -> TeeworldsLagMeter:
         return TeeworldsLagMeter()
+
+    def player_finder(self) -> OwnIdFinder:
+        return OwnIdFinder()
 
     def chat(self, packet: Packet) -> Iterator[ChatLine]:
         for message in packet.messages:
