@@ -7,7 +7,7 @@ from collections import Counter, defaultdict
 
 import twdissect
 from tests.support import run
-from tests.support.truth import each_of, recordings, shipped
+from tests.support.truth import each_of, recordings, shipped, texts_in
 
 HEALTHY = ("full_", "ipv6_", "debian_", "mapchange_", "kick_")
 TEEWORLDS = recordings("teeworlds")
@@ -45,14 +45,6 @@ class Findings:
 
     def all_texts(self):
         return set().union(*self.texts.values())
-
-
-def texts_in(value):
-    if isinstance(value, str):
-        yield value
-    elif isinstance(value, list | dict):
-        for each in value.values() if isinstance(value, dict) else value:
-            yield from texts_in(each)
 
 
 def given(*values):

@@ -41,3 +41,11 @@ def _recordings(folder, *other_folders):
         paths = (path for each in (folder, *other_folders) for word in patterns for path in each.glob(word))
         found.append(Recording(name, next(paths), json.loads(file.read_text("utf-8"))))
     return found
+
+
+def texts_in(value):
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, list | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from texts_in(each)

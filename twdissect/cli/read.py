@@ -1,15 +1,19 @@
-"""`twdissect read`: dissects capture files."""
+"""`twdissect read`: dissects capture files, and prints or saves their packets."""
 
+import math
 from pathlib import Path
 
 import click
 
 from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
-from twdissect.cli.options import files_argument
+from twdissect.cli.options import Callback, files_argument, number_from, with_options
+from twdissect.errors import CaptureError
+from twdissect.text import counted
 
 EXAMPLES = """
     twdissect read game.pcap -b -Y 'sv_chat || note'
+    twdissect read game.pcap -Y note --with-context --scrub -w report.pcap
     ssh host tcpdump -U -w - udp | twdissect read - --json
 """
 
@@ -18,14 +22,84 @@ class _Read(Command):
     describes_shared_options = True
 
 
+def saving_options(command: Callback) -> Callback:
+    """Passes `target`, `with_context` and `scrub`."""
+    return with_options(
+        command,
+        click.option(
+            "-w", "target", metavar="FILE", help="Save the shown packets' frames; `-` is standard output."
+        ),
+        click.option("--with-context", is_flag=True, help="With -w: also what they need to be read."),
+        click.option("--scrub", is_flag=True, help="With -w: without addresses, names, chat or secrets."),
+    )
+
+
 @click.command(cls=_Read, epilog=EXAMPLES, short_help="Dissect capture files.")
 @files_argument
+@click.option(
+    "-c", "count", metavar="COUNT", type=number_from(int, 1), help="Stop after so many packets shown."
+)
+@saving_options
 @display_options
-def read(files: tuple[str, ...], display: Display) -> None:
+def read(
+    files: tuple[str, ...],
+    count: int | None,
+    target: str | None,
+    with_context: bool,
+    scrub: bool,
+    display: Display,
+) -> None:
     """Dissect capture files, bit by bit. `-` is standard input."""
+    most = count or math.inf
     is_live = not all(Path(file).is_file() for file in files)
-    with display.reading(files) as packets:
-        is_whole = display.show(packets, pages=not is_live)
+    if target is not None:
+        is_whole = _save(files, target, with_context, scrub, display, most, is_live)
+    elif scrub or with_context:
+        raise click.UsageError(f"{'--scrub' if scrub else '--with-context'} needs -w FILE")
+    else:
+        with display.reading(files) as packets:
+            is_whole = display.show(packets, not is_live, most)
     if is_whole:
         display.report()
     display.finish()
+
+
+def _save(
+    files: tuple[str, ...],
+    target: str,
+    with_context: bool,
+    scrub: bool,
+    display: Display,
+    most: float,
+    is_live: bool,
+) -> bool:
+    """As tshark does, it prints no packets unless a view is named. False if -c ended the reading."""
+    from twdissect.save import Saver
+    from twdissect.save.spool import SpoolError
+
+    prints = display.is_json or display.is_brief or display.lists_items or display.dumps_hex
+    if prints and target == "-":
+        raise click.UsageError("-w - takes standard output, so no view can be printed beside it")
+    with Saver(target, files, display.settings, scrub, with_context) as saver:
+        display.census.on_frame, display.on_chosen = saver.add_frame, saver.add_packets
+
+        def finish() -> None:
+            written = saver.finish(display.terminal.warn, is_cut_short=display.shown >= most)
+            display.terminal.warn(f"saved {counted(written, 'frame')} to {saver.target.name}")
+
+        try:
+            with display.reading(files, prints) as packets:
+                is_whole = prints and display.show(packets, False, most)
+                if not is_whole and display.shown < most:  # also once a reader of the view has left
+                    display.is_quiet = True
+                    is_whole = display.show(packets, False, most)
+        except CaptureError as error:  # a file that is cut short still gives its whole packets
+            if display.shown and not isinstance(error, SpoolError):
+                finish()
+            raise
+        except KeyboardInterrupt:  # the usual end of a live source
+            if is_live:
+                finish()
+            raise
+        finish()
+    return is_whole

@@ -1,0 +1,248 @@
+"""`--scrub`: nothing private is left, on the wire or decoded, and the rest reads as before."""
+
+import io
+import ipaddress
+import json
+import random
+import re
+
+import pytest
+
+import twdissect
+from tests.support import CAPTURES, SHARED, frames, needs, needs_shared, run
+from tests.support.saving import frames_of, save, tshark
+from tests.support.scripted_games import Capture, Client, DDNetClient, game, packed, signed, system
+from tests.support.truth import DATA, each_of, recordings, texts_in
+
+GAME, XTEA = CAPTURES / "full_ddnet.pcap", CAPTURES / "metin2_xtea_session.pcap"
+FAULTS = sorted(path for path in (SHARED / "faults").glob("*/*.pcap") if path.stem != "websocket")
+RECORDINGS = [
+    each for name in ("teeworlds", "metin2") for each in recordings(name) if "busy" not in each.name
+]
+
+
+def packets_of(data, **options):
+    return list(twdissect.read(io.BytesIO(data), show_secrets=True, **options))
+
+
+def all_bytes(data, **options):
+    """The file, every packet decompressed or decrypted, and every value that can be read from it."""
+    packets = packets_of(data, **options)
+    messages = [message for packet in packets for message in packet.messages]
+    items = [item for message in messages if message.snapshot for item in message.snapshot.items]
+    fields = [each.fields for each in messages + items] + [[each.src, each.dst] for each in packets]
+    values = "\0".join(texts_in(fields)).encode()
+    parts = (part.data for message in messages for part in message.parts)
+    return b"\0".join([data, *(packet.plain for packet in packets), *parts, values])
+
+
+def outline(data, **options):
+    return [
+        (
+            (packet.time, packet.sport, packet.dialect, packet.direction, packet.connection),
+            [(m.name, m.sequence, m.snapshot and m.snapshot.crc_ok) for m in packet.messages],
+            [note.code for note in packet.notes],
+        )
+        for packet in packets_of(data, **options)
+    ]
+
+
+def private_texts(truth):
+    info = truth.get("server_info") or {}
+    texts = [
+        truth.get(key) for key in ("rcon_password", "password_sent", "login", "password", "kicked_player")
+    ]
+    texts += [text for key in ("rcon_commands", "broadcasts", "auto_chat") for text in truth.get(key, ())]
+    texts += [line if isinstance(line, str) else line["text"] for line in truth["chat"]]
+    texts += [line.get("peer") for line in truth["chat"] if isinstance(line, dict)]
+    texts += [each.get(key) for each in truth["connections"] for key in ("player_name", "name_on_server")]
+    texts += [vote[key] for vote in truth.get("votes", ()) for key in ("value", "reason")]
+    texts += [text for pair in truth.get("other_logins", ()) for text in pair]
+    texts += [info.get("name"), *info.get("players", ())]
+    return {text for text in texts if isinstance(text, str) and len(text) > 3}
+
+
+def private_bytes(recording, original):
+    truth = recording.truth
+    found = {
+        text.encode(code, "ignore")
+        for text in private_texts(truth)
+        for code in ("utf-8", truth.get("text_encoding", "utf-8"))
+    }
+    keys = [key for name, key in truth.get("keys", {}).items() if "_to_" in name]
+    found |= {form for key in keys for form in (bytes.fromhex(key), key.encode())}
+    for frame in frames_of(original):
+        hosts = (
+            [ipaddress.ip_address(each) for each in (frame.datagram.src, frame.datagram.dst)]
+            if frame.datagram
+            else []
+        )
+        found |= {
+            form
+            for host in hosts
+            if not host.is_multicast and "255" not in str(host)
+            for form in (host.packed, str(host).encode())
+        }
+        if frame.link == 1 and any(frame.data[6:12]):
+            found.add(frame.data[6:12])
+    return found
+
+
+@each_of(RECORDINGS)
+def test_nothing_of_a_truth_file_is_left_and_the_rest_reads_the_same(recording):
+    original = recording.capture.read_bytes()
+    data, _ = save(original, "--scrub")
+    private, left = private_bytes(recording, original), all_bytes(data)
+    assert any(each in original for each in private)
+    assert [each for each in private if each in left] == []
+    assert outline(data) == outline(original)
+
+
+@needs_shared
+@pytest.mark.parametrize("path", FAULTS, ids=lambda path: path.stem)
+def test_sick_traffic_stays_as_sick_and_loses_its_secrets(path):
+    original = path.read_bytes()
+    data, _ = save(original, "--scrub")
+    assert (
+        re.findall(
+            rb"SEKRET|hunter2pw|rconsecret9|topsecret77|Laggy|Smooth|/timeout|selling sword", all_bytes(data)
+        )
+        == []
+    )
+    assert outline(data) == outline(original)
+
+
+@pytest.mark.parametrize("dialect", ["0.6.4", "0.6.5", "0.7", "ddnet"])
+@pytest.mark.parametrize("path", [GAME, CAPTURES / "full_075.pcap"], ids=lambda path: path.stem)
+def test_a_wrong_dialect_leaks_nothing(path, dialect):
+    data, _ = save(path, "--scrub", "--as", dialect)
+    assert (
+        re.findall(
+            rb"opensesame|nice shot|alice|Round two", all_bytes(data) + all_bytes(data, dialect=dialect)
+        )
+        == []
+    )
+
+
+@pytest.mark.parametrize(
+    "path", [GAME, XTEA, DATA / "truth" / "metin2" / "openmt2_session.pcap"], ids=lambda path: path.stem
+)
+@pytest.mark.parametrize("snap", [None, 90])
+def test_lost_and_cut_frames_leak_nothing(path, snap):
+    chance = random.Random(path.name)
+    kept = [frame.data for frame in frames_of(path) if chance.random() > 0.1]
+    data, _ = save(frames.pcap(kept, snap=snap), "--scrub")
+    assert packets_of(data)
+    assert re.findall(rb"opensesame|nice shot|alice|Maple|aldertest|Aldric|Brynja", all_bytes(data)) == []
+
+
+def test_numbers_stay_and_each_player_keeps_one_pseudonym():
+    def tracks(data):
+        rows = run("export", "positions", "-", input=data).stdout.splitlines()[1:]
+        return [row.split(",")[:4] + row.split(",")[5:] for row in rows], {row.split(",")[4] for row in rows}
+
+    data, _ = save(GAME, "--scrub")
+    assert tracks(data)[0] == tracks(GAME.read_bytes())[0]
+    (own,) = {packet.player for packet in packets_of(data)} - {None}
+    assert re.fullmatch(r"x+\d+", own)
+    assert own in tracks(data)[1]
+
+
+def test_a_cut_without_its_base_holds_no_name():
+    data, _ = save(GAME, "--scrub", "-Y", "frame > 60")
+    mid_game = frames.pcap([frame.data for frame in frames_of(GAME)[1::2]])
+    name = packed(signed(int.from_bytes(bytes(byte ^ 0x80 for byte in b"alic"))))
+    assert name in all_bytes(GAME.read_bytes())
+    assert name not in all_bytes(data) + all_bytes(save(mid_game, "--scrub")[0])
+
+
+def name_words(name):
+    data = bytes(byte ^ 0x80 for byte in name.encode().ljust(15, b"\0")) + b"\0"
+    return [signed(int.from_bytes(data[at : at + 4])) for at in range(0, 16, 4)]
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (0, 2)])
+def test_a_snapshot_in_parts_is_scrubbed_in_each_of_them(order):
+    names = [f"player {chr(97 + number)}z" for number in range(26)]
+    items = [[*name_words(name), *name_words("clan")[:3], *range(10)] for name in names]
+    delta = packed(
+        0, len(items), 0, *(each for index, item in enumerate(items) for each in (11, index, *item))
+    )
+    capture, size = Capture(), len(delta) // 3 + 1
+    client = DDNetClient(capture)
+    for part in order:
+        piece = delta[part * size :][:size]
+        client.chunk(False, system(5, 2, 3, 3, part, signed(sum(map(sum, items))), len(piece), piece))
+    data, _ = save(capture.pcap(), "--scrub")
+    assert outline(data) == outline(capture.pcap())
+    assert packed(name_words(names[0])[0]) not in data
+    assert len(set(packets_of(data)[-1].names.values()) - set(names)) == (26 if len(order) == 3 else 0)
+
+
+def test_a_crc_that_needs_more_bytes_makes_its_chunk_grow():
+    capture, words = Capture(), name_words("alice")
+    DDNetClient(capture).snapshot(2, [(11, 0, [*words, *[0] * 12, signed(-sum(words))])])
+    before, after = (
+        packets_of(data)[-1].messages[0] for data in (capture.pcap(), save(capture.pcap(), "--scrub")[0])
+    )
+    assert (before.fields["crc"], after.snapshot.crc_ok) == (0, True)
+    assert after.size > before.size
+
+
+def test_unexplained_bytes_are_blanked_and_counted():
+    capture = Capture()
+    client = Client(capture)
+    client.chunk(True, game(99, b"mod's pin"))
+    client.chunk(True, game(24, 1, -1, "hi", b"more"))
+    data, said = save(capture.pcap(), "--scrub")
+    assert re.findall(rb"pin|more", data) == []
+    assert "blanked 13 bytes that no field explains" in said
+    assert outline(data) == outline(capture.pcap())
+
+
+def test_a_users_layer_is_scrubbed_too(tmp_path):
+    (tmp_path / "mod.py").write_text(
+        "from scapy.fields import StrNullField\n"
+        "from twdissect.layers import Address, GameMessage, PackedInt, Text\n"
+        "class ClAccount(GameMessage, v07=99):\n"
+        "    fields_desc = [PackedInt('level'), PackedInt('pin').secret(), Text('mail'), Address('home'),\n"
+        "                   StrNullField('motto', '')]\n"
+    )
+    capture = Capture()
+    Client(capture).chunk(True, game(99, 7, 4711, "a@b.example", bytes([10, 0, 0, 2]), "carpe diem"))
+    data, _ = save(capture.pcap(), "--scrub", "--load", tmp_path / "mod.py")
+    packet = json.loads(
+        run(
+            "read", "-", "--json", "--show-secrets", "--load", tmp_path / "mod.py", input=data
+        ).stdout.splitlines()[-1]
+    )
+    assert packet["messages"][0]["fields"] == {
+        "level": 7, "pin": 65, "mail": "xxxxxxxxxx1", "home": packet["src"], "motto": "x" * 10,
+    }  # fmt: skip
+    assert packet["src"] != "10.0.0.2"
+
+
+def test_the_report_names_what_was_changed_and_kept():
+    lines = save(GAME, "--scrub")[1].splitlines()
+    assert "twdissect: overwrote 1 secret: rcon_auth.password" in lines
+    assert any(line.startswith("twdissect: kept") and "map_change.name" in line for line in lines)
+    assert "overwrote 0 secrets" in save(GAME, "--scrub", "-c", "3")[1]
+
+
+def test_comments_of_a_pcapng_go():
+    comment = b"\1\0\x08\0hostname"
+    data, _ = save(frames.section() + frames.interface(1, comment) + frames.packet(frames.frame()), "--scrub")
+    assert b"hostname" not in data
+    assert len(packets_of(data)) == 1
+
+
+@needs("tshark")
+@pytest.mark.parametrize(
+    "path", [GAME, XTEA, DATA / "teeworlds" / "ipv6_065.pcapng"], ids=lambda path: path.stem
+)
+def test_tshark_finds_every_checksum_right(path):
+    rows = tshark(
+        save(path, "--scrub")[0], "udp.checksum.status", "tcp.checksum.status", "ip.checksum.status"
+    )
+    assert len(rows) == sum(bool(frame.datagram) for frame in frames_of(path))
+    assert {"".join(row) for row in rows} <= {"1", "11"}
