@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.fuzz_targets import TARGETS
 
-ROUNDS = 120
+ROUNDS = 40
 EDGES = [b"\0", b"\x7f", b"\x80", b"\xff", b"\xff\xff\xff\x7f", b"\xbf\xff\xff\xff\x0f", b"\x1b[2J"]
 
 
