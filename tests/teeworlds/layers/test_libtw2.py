@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import SHARED, needs_shared
 from tests.support.teeworlds import faults, messages, packets
-from twdissect.layers import v06
+from twdissect.layers import v06, v07
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.meanings import BOOLEAN
 from twdissect.wire.registry import DEFAULT
@@ -52,6 +52,8 @@ DIFFERENCES = {
     "teeworlds-0.7.5": {
         "game sv_vote_option_list_add: more fields num_options description": "packed by hand in the game",
         "game sv_game_msg: more fields game_msg_id parameters": "packed by hand in the game",
+        "game sv_tune_params: more fields "
+        + " ".join(field.name for field in v07.SvTuneParams.fields_desc[32:]): "DDNet's",
         "system input: more fields ping_correction": "the 0.7.5 client packs it, and its server reads it",
         "connless challenge: only ours": "the check by DDNet's master server",
         "item ex: only ours": "DDNet's servers send it to 0.7 clients",

@@ -4,7 +4,7 @@ import pytest
 from scapy.packet import Raw
 
 from tests.support.snapshots import DATA
-from tests.support.teeworlds import DIALECTS, Game, bare, faults, packets
+from tests.support.teeworlds import DIALECTS, Game, bare, faults, messages, packets
 from twdissect.layers import Connless06, Connless07, Tag, ddnet, v06, v07
 from twdissect.teeworlds.codec.packing import pack_ints
 from twdissect.wire.registry import DEFAULT
@@ -105,3 +105,10 @@ def test_every_message_built_with_no_arguments_is_valid(dialect):
         assert packet.messages[0].name == layer.wire_name
         found += [note for note in packet.notes if note.code not in ("no-reply", "ambiguous-dialect")]
     assert found == []
+
+
+def test_the_tunings_that_ddnet_sends_a_07_client():
+    sent = messages(packets("mixed_075_and_ddnet_to_ddnet"), "sv_tune_params")
+    fields = [each.fields for each in sent if "laser_damage" not in each.fields][-1]
+    assert (len(fields), fields["player_hooking"], fields["explosion_strength"]) == (44, 1, 6)
+    assert len(v07.SvTuneParams()) == 32

@@ -74,8 +74,6 @@ class SnapshotHistory:
         self.rebuilder.store.keep_newest(KEPT_AFTER_CLOSE)
         self.parts, self.is_closed, self.may_wait = PartJoiner(), True, False
 
-    forget_all_but_the_newest = close
-
     def forget(self) -> None:
         """Frees all memory. What follows is read as if the capture began here."""
         self.restart()

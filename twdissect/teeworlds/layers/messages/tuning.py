@@ -22,6 +22,9 @@ _PHYSICS = _tunings(
 )
 _LASER_DAMAGE = PackedInt("laser_damage", HUNDREDTHS).optional().annotated("gone in 0.7")
 _CONTACT = _tunings("player_collision player_hooking")
+_OF_DDNET = """jetpack_strength shotgun_strength explosion_strength hammer_strength hook_duration
+    hammer_fire_delay gun_fire_delay shotgun_fire_delay grenade_fire_delay laser_fire_delay
+    ninja_fire_delay hammer_hit_fire_delay ground_elasticity_x ground_elasticity_y"""
 
 
 class SvTuneParams06(GameMessage, v06=6, name="sv_tune_params"):
@@ -33,17 +36,14 @@ class SvTuneParams06(GameMessage, v06=6, name="sv_tune_params"):
 class SvTuneParamsDDNet(SvTuneParams06, ddnet=6, name="sv_tune_params"):
     """The server's physics, in hundredths."""
 
-    fields_desc = [
-        SvTuneParams06,
-        *_tunings(
-            """jetpack_strength shotgun_strength explosion_strength hammer_strength hook_duration
-            hammer_fire_delay gun_fire_delay shotgun_fire_delay grenade_fire_delay laser_fire_delay
-            ninja_fire_delay hammer_hit_fire_delay ground_elasticity_x ground_elasticity_y"""
-        ),
-    ]
+    fields_desc = [SvTuneParams06, *_tunings(_OF_DDNET)]
 
 
 class SvTuneParams(GameMessage, v07=6):
     """The server's physics, in hundredths. 0.6's laser_damage is gone, so the last two moved up."""
 
-    fields_desc = [*_PHYSICS, *_CONTACT]
+    fields_desc = [
+        *_PHYSICS,
+        *_CONTACT,
+        *(field.unset().annotated("DDNet's") for field in _tunings(_OF_DDNET)),
+    ]
