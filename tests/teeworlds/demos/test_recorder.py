@@ -1,0 +1,146 @@
+"""`export demo`, held against the demos that the real clients recorded during the same sessions."""
+
+import struct
+import zlib
+from itertools import pairwise
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from click.testing import CliRunner
+
+from tests.support import CAPTURES
+from tests.support.snapshots import DATA, FLAG, delta, snap
+from tests.support.teeworlds import FULL, PATHS, Game, dissected, game_of
+from twdissect.cli.export_demo import demo
+from twdissect.errors import CaptureError
+from twdissect.layers import ddnet, v07
+from twdissect.teeworlds.codec.huffman import decompress
+from twdissect.teeworlds.codec.packing import as_int32, unpack_ints
+from twdissect.views.export.demos import write_demos
+
+# From the games' datasrc/network.py, by type from 1 on.
+SIZES = {
+    b"0.6": [10, 6, 5, 4, 3, 8, 4, 15, 22, 5, 17, 3, 2, 2, 2, 2, 3, 3, 3, 3],
+    b"0.7": [10, 6, 5, 3, 3, 3, 2, 4, 15, 22, 3, 4, 58, 5, 32, 2, 2, 2, 2, 3, 3, 7],
+}
+CLIENT_INFO = 13
+
+
+def played(path):
+    """A reader of its own, as the game's player goes through a file."""
+    data = Path(path).read_bytes()
+    version, network, name, size, crc = struct.unpack_from(">7xB64s64sII", data)
+    at = 436 + (48 if version >= 6 else 0)
+    demo = SimpleNamespace(name=name.rstrip(b"\0"), crc=crc, map=data[at : at + size], ticks={}, messages=[])
+    at, tick, items, sizes = at + size, 0, {}, dict(enumerate(SIZES[network[:3]], 1))
+    while at < len(data):
+        first, at = data[at], at + 1
+        if first & 0x80:
+            step = first & 0x3F if version < 5 else first & 0x1F if first & 0x20 else 0
+            tick, at = (tick + step, at) if step else (int.from_bytes(data[at : at + 4]), at + 4)
+        else:
+            width = max(0, (first & 31) - 29)
+            size, at = int.from_bytes(data[at : at + width], "little") if width else first & 31, at + width
+            numbers, at = unpack_ints(decompress(data[at : at + size])[0]), at + size
+            if first >> 5 == 2:
+                demo.messages.append(struct.pack(f"<{len(numbers)}i", *numbers))
+            else:
+                items = whole(numbers) if first >> 5 == 1 else changed(items, numbers, sizes)
+        demo.ticks[tick] = items
+    return demo
+
+
+def whole(numbers):
+    size, count, *rest = numbers
+    starts, values = [offset // 4 for offset in (*rest[:count], size)], rest[count:]
+    return {values[start]: values[start + 1 : end] for start, end in pairwise(starts)}
+
+
+def changed(base, numbers, sizes):
+    items = {key: values for key, values in base.items() if key not in numbers[3 : 3 + numbers[0]]}
+    rest = iter(numbers[3 + numbers[0] :])
+    for _ in range(numbers[1]):
+        type_id, item_id = next(rest), next(rest)
+        key, size = type_id << 16 | item_id, sizes.get(type_id) or next(rest)
+        items[key] = [as_int32(old + next(rest)) for old in base.get(key, [0] * size)]
+    return items
+
+
+def exported(*arguments):
+    return CliRunner().invoke(demo, [*map(str, arguments)], catch_exceptions=False)
+
+
+def written(datagrams, folder, **options):
+    warnings = []
+    paths = [line.rstrip() for line in write_demos(dissected(datagrams), folder, warnings.append, **options)]
+    return [*map(played, paths)], warnings
+
+
+def on_map(dialect, name="dm1"):
+    game = Game(dialect)
+    return snap(game.server(game.layers.MapChange(name_=name, crc=7)), 10, -1, delta([FLAG, 0, 1, 2, 0]), 3)
+
+
+@pytest.mark.parametrize(("game", "count"), [("ddnet", 318), ("teeworlds_075", 300)])
+def test_a_demo_equals_the_clients_own(game, count, tmp_path):
+    own = played(DATA / f"demo_{game}.demo")
+    (tmp_path / "any name.map").write_bytes(own.map)
+    result = exported(DATA / f"demo_{game}.pcap", "-o", tmp_path, "--map", tmp_path / "any name.map")
+    (ours,) = map(played, result.stdout.splitlines())
+    assert (ours.name, ours.crc, ours.map, len(own.ticks)) == (own.name, own.crc, own.map, count)
+    assert {tick: ours.ticks[tick] for tick in own.ticks} == own.ticks
+    assert set(own.messages) <= set(ours.messages)  # the client starts later, and repeats the tuning
+
+
+@pytest.mark.parametrize("capture", FULL.values())
+def test_a_map_that_was_downloaded_is_in_the_demo(capture, tmp_path):
+    (ours,) = map(played, exported(PATHS[capture], "-o", tmp_path).stdout.splitlines())
+    assert zlib.crc32(ours.map) == ours.crc
+
+
+def test_each_map_has_a_demo_and_no_name_leaves_the_folder(tmp_path):
+    game = on_map("ddnet", "../../x")
+    snap(game.server(ddnet.MapChange(name_="next", crc=8)), 2, -1, delta([FLAG, 0, 4, 0, 0]), 4)
+    demos, warnings = written(game.sent, tmp_path / "in")
+    assert [(each.name, list(each.ticks)) for each in demos] == [(b".._.._x", [10]), (b"next", [2])]
+    assert {path.parent for path in tmp_path.rglob("*.demo")} == {tmp_path / "in"}
+    assert 'map "next" (CRC 00000008) is not in the capture' in " ".join(warnings)
+
+
+def test_no_file_is_overwritten(tmp_path):
+    first = Path(exported(CAPTURES / "full_075.pcap", "-o", tmp_path).stdout.strip())
+    first.write_bytes(b"mine")
+    second = Path(exported(CAPTURES / "full_075.pcap", "-o", tmp_path).stdout.strip())
+    assert (first.read_bytes(), second.stem) == (b"mine", f"{first.stem}_2")
+
+
+def test_a_capture_that_starts_mid_game_gets_the_reason(tmp_path):
+    with pytest.raises(CaptureError, match=r"whose base is not in the capture\. Start the capture before"):
+        written(game_of("full_075")[150:], tmp_path)
+    assert not list(tmp_path.iterdir())
+
+
+def test_bad_snapshots_are_left_out_and_long_steps_are_kept(tmp_path):
+    game = snap(on_map("0.6.5"), 12, 10, delta([FLAG, 0, 1, 0, 0]), 99)
+    snap(snap(game, 90, 10, delta([FLAG, 0, 2, 0, 0]), 5), 14, 10, delta(), 3)
+    (ours,), warnings = written(game.sent, tmp_path)
+    assert ours.ticks == {10: {FLAG << 16: [1, 2, 0]}, 90: {FLAG << 16: [3, 2, 0]}}
+    assert "left out snapshots that fail their CRC: 1" in warnings
+
+
+def test_07_gets_its_players_as_items_and_its_own_messages(tmp_path):
+    game = on_map("0.7")
+    game.server(
+        v07.SvClientInfo(client_id=0, local=True, name_="me"), v07.SvClientInfo(client_id=1, name_="ü" * 9)
+    )
+    snap(game, 12, 10, delta(), 3).server(v07.SvClientDrop(client_id=1, reason="bye"))
+    (ours,), _ = written(snap(game, 14, 10, delta(), 3).sent, tmp_path)
+    players = [[key & 0xFFFF for key in items if key >> 16 == CLIENT_INFO] for items in ours.ticks.values()]
+    assert (players, [each[0] >> 1 for each in ours.messages]) == ([[], [0, 1], [0]], [22, 23])
+
+
+def test_a_demo_holds_no_secret(tmp_path):
+    game = on_map("ddnet").server(ddnet.SvSaveCode(code="SEKRET", team_members="us"))
+    (ours,), _ = written(game.server(ddnet.SvChat(message="/login me SEKRET")).sent, tmp_path)
+    assert [(b"SEKRET" in each, b"***" in each) for each in ours.messages] == [(False, True)] * 2
