@@ -69,6 +69,10 @@ class Snapshot(Protocol):
         """The frame that held its base."""
 
     @property
+    def state_bytes(self) -> int:
+        """About how much memory keeping it takes, beyond its base."""
+
+    @property
     def delta(self) -> bytes:
         """As it was sent, its parts joined."""
 

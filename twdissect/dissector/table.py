@@ -1,35 +1,21 @@
-"""The flow table: hands each datagram or segment to its flow, and forgets idle flows."""
+"""The flow table: hands each datagram or segment to its flow, and closes the flows that `limits` names."""
 
 import time
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any
-
-from msgspec import Struct
 
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
+from twdissect.dissector import limits
 from twdissect.dissector.batches import batches
 from twdissect.dissector.detection import open_flow
-from twdissect.dissector.flow import Context, Flow, OnConnection, OnJunk
+from twdissect.dissector.flow import Context, OnConnection, OnJunk
+from twdissect.dissector.limits import FlowEntry, FlowKey
 from twdissect.dissector.order import FrameOrder
 from twdissect.model import Packet
 from twdissect.settings import Settings
 
 BATCH = 256  # datagrams read ahead
-MAX_GAME_FLOWS = 2048
-MAX_OTHER_FLOWS = 4096
-SWEEP_FLOWS, SWEEP_FRAMES = 256, 32768  # new ones between two checks of those limits, whichever comes first
-IDLE_GAME_SECONDS = 1200.0  # DDNet keeps a timed-out player's slot for 1,000
-IDLE_OTHER_SECONDS = 120.0  # for closed connections too
-
-FlowKey = tuple[Any, ...]
-
-
-class _TableEntry(Struct):
-    """A flow in the table, under the keys of both its directions."""
-
-    flow: Flow
-    keys: tuple[FlowKey, FlowKey]
-    latest: Datagram
+MEASURING_FRAMES = 64  # between two looks at the memory of the flows that were fed
+SWEEP_FLOWS, SWEEP_FRAMES = 2048, 32768  # new ones between two looks at all flows, whichever comes first
 
 
 def dissect(
@@ -54,15 +40,17 @@ class FlowTable:
 
     def __init__(self, context: Context) -> None:
         self.context = context
-        self._entries_by_key: dict[FlowKey, tuple[_TableEntry, bool]] = {}  # and whether that way is forward
+        self._entries_by_key: dict[FlowKey, tuple[FlowEntry, bool]] = {}  # and whether that way is forward
         self._order = FrameOrder()
         self._next_sweep, self._opened = SWEEP_FRAMES, 0
-        self._has_warned = False
+        self._fed: dict[FlowEntry, None] = {}  # since they were last measured
+        self._next_measuring = self._state_bytes = 0
+        self._warnings: set[str] = set()
 
     def feed(
         self, source: Iterable[Datagram | Idle], clock: Callable[[], float] = time.monotonic
     ) -> Iterator[Packet | Idle]:
-        entries, order = self._entries_by_key, self._order
+        entries, order, fed = self._entries_by_key, self._order, self._fed
         joins_bare = self.context.settings.together
         for batch in batches(source, BATCH):
             self.context.batch = batch
@@ -77,17 +65,18 @@ class FlowTable:
                 if found is None:
                     continue
                 entry, forward = found
-                entry.latest = datagram
+                entry.latest, fed[entry] = datagram, None
+                entry.datagrams += 1
                 flow = entry.flow
                 packets = flow.feed(datagram, forward)
                 if order.holding or flow.held or datagram.src is None:
-                    order.add(flow, packets, datagram.frame)
+                    order.add(flow, packets)
                     if datagram.src is None and not joins_bare:  # pasted without addresses, it stands alone
                         self._close(entry)
                     packets = order.take_ready()
                 yield from packets
-                if datagram.frame >= self._next_sweep:
-                    self._sweep(datagram)
+                if datagram.frame >= self._next_measuring:
+                    self._keep_within_limits(datagram)
                     yield from order.take_ready()
         self.context.batch = ()
 
@@ -96,12 +85,12 @@ class FlowTable:
             self._close(entry)
         return self._order.take_ready()
 
-    def _open(self, key: FlowKey, datagram: Datagram) -> tuple[_TableEntry, bool] | None:
+    def _open(self, key: FlowKey, datagram: Datagram) -> tuple[FlowEntry, bool] | None:
         flow = open_flow(datagram, self.context)
         if flow is None:
             return None
         reverse = (datagram.dport, datagram.sport, datagram.dst, datagram.src, type(datagram))
-        entry = _TableEntry(flow, (key, reverse), datagram)
+        entry = FlowEntry(flow, (key, reverse), datagram)
         self._entries_by_key[reverse] = entry, False
         self._entries_by_key[key] = entry, True
         self._opened += 1
@@ -109,31 +98,36 @@ class FlowTable:
             self._next_sweep = datagram.frame
         return entry, True
 
-    def _entries(self) -> list[_TableEntry]:
+    def _entries(self) -> list[FlowEntry]:
         return [entry for entry, forward in self._entries_by_key.values() if forward]
 
-    def _close(self, entry: _TableEntry) -> None:
+    def _close(self, entry: FlowEntry) -> None:
         for key in entry.keys:
             self._entries_by_key.pop(key, None)
+        self._fed.pop(entry, None)
+        self._state_bytes -= entry.size
         self._order.finish(entry.flow)
 
-    def _sweep(self, now: Datagram) -> None:
-        """Games and other flows have a limit each, so that a flood of the one never pushes out the other."""
-        entries = sorted(self._entries(), key=lambda entry: entry.latest.frame, reverse=True)
-        games = [entry for entry in entries if entry.flow.is_game]
-        others = [entry for entry in entries if not entry.flow.is_game]
-        if len(games) > MAX_GAME_FLOWS and not self._has_warned:
-            self._has_warned = True
-            self.context.census.warn(
-                f"more than {MAX_GAME_FLOWS} games are open at once; the idlest lose their state"
-            )
-        limits = (games, MAX_GAME_FLOWS, IDLE_GAME_SECONDS), (others, MAX_OTHER_FLOWS, IDLE_OTHER_SECONDS)
-        for newest_first, most, seconds in limits:
-            for rank, entry in enumerate(newest_first):
-                if rank >= most or _seconds_between(entry.latest, now) > seconds:
-                    self._close(entry)
-        self._next_sweep = now.frame + SWEEP_FRAMES
+    def _keep_within_limits(self, now: Datagram) -> None:
+        for entry in self._fed:
+            self._measure(entry)
+        self._fed.clear()
+        self._next_measuring = now.frame + MEASURING_FRAMES
+        if now.frame >= self._next_sweep or self._state_bytes > limits.MAX_STATE_BYTES:
+            for entry in limits.flows_to_close(self._entries(), now, self._forget, self._warn_once):
+                self._close(entry)
+            self._next_sweep = now.frame + SWEEP_FRAMES
 
+    def _measure(self, entry: FlowEntry) -> None:
+        size = limits.FLOW_BYTES + entry.flow.state_bytes
+        self._state_bytes += size - entry.size
+        entry.size = size
 
-def _seconds_between(earlier: Datagram, later: Datagram) -> float:
-    return later.time - earlier.time if later.time and earlier.time else 0.0
+    def _forget(self, entry: FlowEntry) -> None:
+        self._order.add(entry.flow, entry.flow.forget())
+        self._measure(entry)
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.add(text)
+            self.context.census.warn(text)
