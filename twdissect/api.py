@@ -4,6 +4,7 @@ import io
 import os
 import warnings
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any, BinaryIO, TypedDict, Unpack
 
 import msgspec
@@ -16,6 +17,7 @@ from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Packet
 from twdissect.settings import Settings, checked_encoding, checked_key, checked_ports
 from twdissect.views.json import packet_object
+from twdissect.wire.registry import DEFAULT, Registry
 
 
 class Options(TypedDict, total=False):
@@ -25,6 +27,8 @@ class Options(TypedDict, total=False):
     key: str | bytes | None
     show_secrets: bool
     full_snapshots: bool
+    headers: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+    defines: Iterable[str]
 
 
 def read(source: str | os.PathLike[str] | BinaryIO, **options: Unpack[Options]) -> Iterator[Packet]:
@@ -71,4 +75,18 @@ def _settings(options: Options) -> Settings:
         None if key is None else checked_key(key),
         options.get("show_secrets", False),
         options.get("full_snapshots", False),
+        registry=_registry(options),
     )
+
+
+def _registry(options: Options) -> Registry:
+    folders = options.get("headers")
+    if not folders:
+        return DEFAULT
+    from twdissect.loading import load_headers
+
+    registry = Registry(DEFAULT)
+    listed = [folders] if isinstance(folders, str | os.PathLike) else folders
+    for problem in load_headers([*map(Path, listed)], [*options.get("defines", ())], registry):
+        warnings.warn(f"could not be sized: {problem}", stacklevel=4)
+    return registry

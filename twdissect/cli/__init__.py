@@ -11,6 +11,7 @@ from twdissect.cli.command import WIDTH, write_examples
 from twdissect.cli.decode import decode
 from twdissect.cli.explain import explain
 from twdissect.cli.export import export
+from twdissect.cli.headers import headers
 from twdissect.cli.read import read
 from twdissect.cli.sniff import sniff
 from twdissect.cli.stats import stats
@@ -75,5 +76,5 @@ def main() -> None:
     """Dissect Teeworlds, DDNet and Metin2 traffic, bit by bit."""
 
 
-for command in (read, sniff, decode, stats, export, explain):
+for command in (read, sniff, decode, stats, export, explain, headers):
     main.add_command(command)

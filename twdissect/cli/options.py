@@ -4,15 +4,14 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from twdissect.cli.layer_options import PATH, keep_defines, keep_folders, make_registry
 from twdissect.cli.terminal import Terminal
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.settings import Settings, checked_encoding, checked_key
-from twdissect.wire.registry import DEFAULT, Registry
 
 if TYPE_CHECKING:
     from twdissect.filter import Filter
@@ -69,19 +68,6 @@ def _checked_by(check: Callable[[str], Any]) -> Callable[[click.Context, click.P
     return callback
 
 
-def _load(context: click.Context, parameter: click.Parameter, paths: tuple[Path, ...]) -> Registry:
-    registry = Registry(DEFAULT)
-    if paths and not context.resilient_parsing:  # completing a command line must run nobody's code
-        from twdissect.loading import LoadError, load_layers
-
-        try:
-            for path in paths:
-                load_layers(path, registry)
-        except LoadError as error:
-            raise click.UsageError(str(error)) from None
-    return registry
-
-
 def compiled_filter(expression: str | None, settings: Settings, terminal: Terminal) -> "Filter | None":
     """What -Y gave. A mistake in it is a usage error, with a pointer to its place."""
     if expression is None:
@@ -105,15 +91,36 @@ files_argument = click.argument(
 )
 filter_option = shared("-Y", "expression", metavar="EXPR", help="Display filter, as in Wireshark.")
 show_secrets_option = shared("--show-secrets", is_flag=True, help="Do not mask passwords.")
-load_option = shared(
-    "--load",
-    "registry",
-    metavar="FILE.py",
-    multiple=True,
-    type=click.Path(path_type=Path, readable=False),
-    callback=_load,
-    help="Add or replace layers, for a mod or a private server.",
-)
+
+
+def load_option(command: Callback) -> Callback:
+    """Passes `registry`."""
+    early: dict[str, Any] = {"multiple": True, "is_eager": True, "expose_value": False}
+    return with_options(
+        command,
+        shared(
+            "--headers",
+            metavar="DIR",
+            type=PATH,
+            callback=keep_folders,
+            help="Metin2: take the packets from a fork's C++ source.",
+            **early,
+        ),
+        shared(
+            "--define", metavar="NAME[=VALUE]", callback=keep_defines, help="A macro for --headers.", **early
+        ),
+        shared(
+            "--load",
+            "registry",
+            metavar="FILE.py",
+            multiple=True,
+            type=PATH,
+            callback=make_registry,
+            help="Add or replace layers, for a mod or a private server.",
+        ),
+    )
+
+
 _DISSECTION_OPTIONS = (
     shared(
         "--as",
