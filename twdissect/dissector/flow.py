@@ -37,6 +37,7 @@ class Context:
         self.on_junk = on_junk  # and of each datagram that is no game's
         self.servers: dict[Endpoint, set[str]] = {}  # and the dialects that each spoke
         self.batch: Sequence[Datagram | Idle] = ()  # those being dissected, for work that is quicker in bulk
+        self.now: float | None = None  # the capture's time, for a flow that is released or finished
         self._connections = 0
         self._shared: dict[Callable[[Settings], Any], Any] = {}
 

@@ -70,6 +70,7 @@ class FlowTable:
                 flow = entry.flow
                 packets = flow.feed(datagram, forward)
                 if order.holding or flow.held or datagram.src is None:
+                    self.context.now = datagram.time
                     order.add(flow, packets)
                     if datagram.src is None and not joins_bare:  # pasted without addresses, it stands alone
                         self._close(entry)
@@ -78,6 +79,9 @@ class FlowTable:
                 if datagram.frame >= self._next_measuring:
                     self._keep_within_limits(datagram)
                     yield from order.take_ready()
+            self.context.now = next(
+                (each.time for each in reversed(batch) if each is not IDLE), self.context.now
+            )
         self.context.batch = ()
 
     def finish(self) -> list[Packet]:
@@ -112,6 +116,7 @@ class FlowTable:
         for entry in self._fed:
             self._measure(entry)
         self._fed.clear()
+        self.context.now = now.time
         self._next_measuring = now.frame + MEASURING_FRAMES
         if now.frame >= self._next_sweep or self._state_bytes > limits.MAX_STATE_BYTES:
             for entry in limits.flows_to_close(self._entries(), now, self._forget, self._warn_once):
