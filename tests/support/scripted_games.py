@@ -13,6 +13,8 @@ from jsonschema import Draft202012Validator
 
 from tests.support import ROOT, SHARED, needs_shared, run
 
+STATS_DATA = ROOT / "tests" / "data" / "stats"
+LAGGY_GAME = STATS_DATA / "lag_ddnet.pcap.zst"
 EPOCH = 1_700_000_000
 ALL, TEAM, WHISPER = 1, 2, 3
 STATS_SCHEMA = Draft202012Validator(json.loads((ROOT / "docs" / "stats.schema.json").read_text()))
@@ -27,6 +29,23 @@ def recordings(*prefixes, game="teeworlds"):
             truth = json.loads(file.read_text(encoding="utf-8"))
             cases.append(pytest.param(next(file.parent.glob(f"{name}.pcap*")), truth, id=name))
     return lambda test: needs_shared(pytest.mark.parametrize(("capture", "truth"), cases)(test))
+
+
+def stats(source, *options, **details):
+    """The JSON, once it has passed the schema."""
+    is_made = isinstance(source, Capture)
+    result = (
+        source.run("stats", "--json", *options)
+        if is_made
+        else run("stats", source, "--json", *options, **details)
+    )
+    report = json.loads(result.stdout)
+    STATS_SCHEMA.validate(report)
+    return report
+
+
+def ask_about(capture, port):
+    capture.add(("10.0.0.2", port), ("10.0.0.1", 8303), b"\xff" * 10 + b"gie3\1")
 
 
 def rows_of(result):

@@ -1,6 +1,7 @@
 """The pages of `explain`. Expected bits and numbers come from the games' sources, not from the layers."""
 
 import io
+import pkgutil
 import re
 import subprocess
 import sys
@@ -238,7 +239,8 @@ def test_colour_adds_nothing_but_colour():
 
 @pytest.mark.parametrize("code", NOTE_KINDS)
 def test_every_note_is_explained(code):
-    assert NOTE_KINDS[code].meaning in " ".join(explain(code).split())
+    page = " ".join(explain(code).split())
+    assert NOTE_KINDS[code].meaning in page and NOTE_KINDS[code].advice in page
 
 
 def test_a_loaded_layer_is_explained():
@@ -278,3 +280,11 @@ def test_the_manuals_diagrams_are_those_that_explain_draws():
     assert len(blocks) == manual.count("```") // 2 > 5
     for arguments, block in blocks:
         assert re.sub(r"(?m)^", "  ", block) + "\n\n" in explain(*arguments.split()) + "\n", arguments
+
+
+@pytest.mark.parametrize(
+    ("name", "dialect"), [("sv_chat", "0.7"), ("pickup", "0.6.4"), ("header", "ddnet"), ("login3", "metin2")]
+)
+def test_the_python_class_can_be_imported_as_it_is_given(name, dialect):
+    path = re.search(r"In Python:  (twdissect\.layers\.\S+)", explain(name, "--as", dialect))[1]
+    assert pkgutil.resolve_name(path).wire_name.startswith(name)

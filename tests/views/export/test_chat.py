@@ -32,7 +32,9 @@ def table(kind=Client):
 @recordings("full_", "loss_", "kick_", "mixed_075", "mapchange_ddnet")
 def test_what_was_typed_stands_once_in_order_with_its_speaker(capture, truth):
     players = {each.get("name_on_server", each["player_name"]) for each in truth["connections"]}
-    spoken = [line for line in lines_of(run("export", "chat", capture)) if line[0] in players]
+    spoken = [
+        line for line in lines_of(run("export", "chat", capture, "--show-secrets")) if line[0] in players
+    ]
     assert [text for _, channel, text in spoken if channel != "command"] == truth["chat"]
     assert sorted(text for _, channel, text in spoken if channel == "command") == sorted(
         truth.get("auto_chat", [])
@@ -207,3 +209,24 @@ def test_a_cut_file_gives_its_waiting_lines_and_then_the_error():
 def test_no_chat_is_a_header_and_no_file_is_nothing(tmp_path):
     assert run("export", "chat", CAPTURES / "wrongpw_065.pcap").stdout == "time,player,channel,message\n"
     assert run("export", "chat", tmp_path / "absent", exit_code=1).stdout == ""
+
+
+def test_repeated_text_takes_few_comparisons_per_line(monkeypatch):
+    monkeypatch.setattr(chat, "MAX_LOOK_BACK", 4)
+    compared, is_copy = [], chat._is_copy
+    monkeypatch.setattr(chat, "_is_copy", lambda *given: compared.append(1) or is_copy(*given))
+    capture = Capture()
+    clients = [Client(capture, 50000 + own).meet(own, NAMES) for own in range(3)]
+    for client, speaker in zip(clients, (0, 0, 1), strict=True):
+        for _ in range(300):
+            client.hear(speaker, "spam")
+    rows = lines_of(capture.run("export", "chat"))
+    assert rows == [("ann", "all", "spam")] * 300 + [("bob", "all", "spam")] * 300
+    assert len(compared) < 900 * 4
+
+
+def test_a_password_is_masked_unless_asked_for():
+    capture = Capture()
+    DDNetClient(capture).meet(0, NAMES).say("/login ann hunter2")
+    assert "hunter2" not in capture.run("export", "chat").stdout
+    assert "/login ann hunter2" in capture.run("export", "chat", "--show-secrets").stdout

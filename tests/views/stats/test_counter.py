@@ -1,4 +1,3 @@
-import json
 import re
 import struct
 from collections import Counter
@@ -8,26 +7,22 @@ import pytest
 
 import twdissect
 from tests.support import CAPTURES, run, run_json
-from tests.support.scripted_games import STATS_SCHEMA, Capture, Client, game, recordings
+from tests.support.scripted_games import (
+    LAGGY_GAME,
+    STATS_SCHEMA,
+    Capture,
+    Client,
+    ask_about,
+    game,
+    recordings,
+    stats,
+)
 from twdissect.capture.records import Census
 from twdissect.views.stats import counter
 
 
-def stats(source, **details):
-    """The JSON, once it has passed the schema."""
-    is_made = isinstance(source, Capture)
-    result = source.run("stats", "--json") if is_made else run("stats", source, "--json", **details)
-    report = json.loads(result.stdout)
-    STATS_SCHEMA.validate(report)
-    return report
-
-
 def games(report):
     return [each for each in report["connections"] if not each["browsing"]]
-
-
-def ask_about(capture, port):
-    capture.add(("10.0.0.2", port), ("10.0.0.1", 8303), b"\xff" * 10 + b"gie3\1")
 
 
 def test_the_schema_is_one():
@@ -238,3 +233,43 @@ def test_no_game_and_no_file(tmp_path):
     assert stats(capture)["connections"] == []
     assert "--as" in capture.run("stats").stderr
     assert run("stats", tmp_path / "absent", "--json", exit_code=1).stdout == ""
+
+
+def test_a_filter_chooses_what_is_counted_and_not_what_is_known():
+    chosen = "connection == 2 && time_relative > 10 && time_relative < 19"
+    report, packets = stats(LAGGY_GAME, "-Y", chosen), run_json("read", LAGGY_GAME, "-Y", chosen)
+    [connection] = report["connections"]
+    assert (report["packets"], report["bytes"]) == (len(packets), sum(each["length"] for each in packets))
+    assert sum(each["count"] for each in report["messages"]) == sum(len(each["messages"]) for each in packets)
+    assert (connection["player"], connection["map"], round(connection["duration"])) == ("Laggy", "ctf1", 9)
+    assert connection["ping"]["median"] > 0.18
+    assert connection["ending"] == stats(LAGGY_GAME)["connections"][1]["ending"]
+
+
+def test_a_filter_that_matches_nothing_says_so():
+    result = run("stats", CAPTURES / "full_075.pcap", "-Y", "frame == 0")
+    assert result.stdout == "" and "-Y matched none" in result.stderr
+    assert stats(CAPTURES / "full_075.pcap", "-Y", "frame == 0")["connections"] == []
+
+
+def test_a_report_changes_nothing_and_is_not_changed_later():
+    packets = list(twdissect.read(CAPTURES / "loss_ddnet.pcap"))
+    asked, unasked = counter.CaptureCounter(), counter.CaptureCounter()
+    reports = []
+    for index, packet in enumerate(packets):
+        if index % 200 == 0:
+            reports.append((report := asked.report(Census()), report.json_line()))
+        asked.add(packet)
+        unasked.add(packet)
+    assert asked.report(Census()) == unasked.report(Census())
+    assert all(report.json_line() == then for report, then in reports)
+
+
+def test_uncertain_messages_are_counted_as_such():
+    *_, last = twdissect.read(CAPTURES / "metin2_xtea_session.pcap")
+    message = msgspec.structs.replace(last.messages[0], uncertain=True)
+    counts = counter.CaptureCounter()
+    counts.add(msgspec.structs.replace(last, messages=[message, last.messages[0]]))
+    report = counts.report(Census())
+    assert [(each.count, each.uncertain) for each in report.messages] == [(2, 1)]
+    assert [each.bytes for each in report.undecoded.uncertain_messages] == [message.size]

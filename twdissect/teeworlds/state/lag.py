@@ -29,12 +29,19 @@ _SNAPSHOTS = frozenset({"snap", "snap_single", "snap_empty"})
 class _Peer:
     """The client or the server, and what it has yet to acknowledge."""
 
-    __slots__ = ("chunk", "reply", "ticks")
+    __slots__ = ("chunk", "chunk_delay", "reply", "ticks")
 
     def __init__(self) -> None:
         self.reply = ReplyTime()
         self.chunk: tuple[int, float] | None = None  # a vital one's sequence number, and when it passed
+        self.chunk_delay: float | None = None  # until the ack of the one before
         self.ticks: dict[int, float] = {}  # of snapshots or inputs, and when they passed
+
+    def acknowledge_chunk(self, delay: float) -> None:
+        """A peer may set one chunk aside, as 0.6.5 does while it tests a client, so it takes two."""
+        if self.chunk_delay is not None:
+            self.reply.add_ack(min(delay, self.chunk_delay))
+        self.chunk, self.chunk_delay = None, delay
 
     def await_tick(self, tick: int, now: float) -> None:
         self.ticks[tick] = now
@@ -74,8 +81,8 @@ class TeeworldsLagMeter:
             sender.ticks.clear()
             self.snapshots.skip_stall()
         if sender.chunk and (ack - sender.chunk[0]) % SEQUENCE_RANGE < SEQUENCE_RANGE // 2:
-            sender.reply.add_ack(now - sender.chunk[1])
-            sender.chunk, self.has_news = None, True
+            sender.acknowledge_chunk(now - sender.chunk[1])
+            self.has_news = True
         timing = tick = None
         for message in packet.messages:
             if message.sequence is not None:

@@ -35,12 +35,13 @@ class ReplyTime:
 
     def add_ack(self, delay: float, at_least: float = 0.0) -> None:
         """The peer's last packet acknowledged what had passed `delay` seconds earlier."""
-        at_least = max(at_least, delay - self.gap)
-        likeliest = max(at_least, delay - USUAL_WAIT) if delay - at_least <= WIDEST_BOUNDS else None
+        delay = max(0.0, delay)  # the capture's clock may step back
+        at_least = max(0.0, at_least, delay - self.gap)
+        is_narrow, likeliest = delay - at_least <= WIDEST_BOUNDS, max(at_least, delay - USUAL_WAIT)
         if at_least > self.seconds + FRAME_SECONDS:  # the path has become slower
-            self.seconds = likeliest or at_least
-        elif delay < self.seconds - FRAME_SECONDS and self.is_measured:  # or quicker
-            self.seconds = likeliest or delay
+            self.seconds = likeliest if is_narrow else at_least
+        elif delay < self.seconds - FRAME_SECONDS and self.is_measured and is_narrow:  # or quicker
+            self.seconds = likeliest
         else:
             self.seconds = min(self.seconds, delay)
         self.is_measured |= self.seconds - at_least <= WIDEST_BOUNDS

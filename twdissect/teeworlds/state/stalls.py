@@ -25,18 +25,23 @@ def track_silence(packet: Packet, conversation: Conversation) -> None:
     other = last_heard.get(_OPPOSITE[way], now)
     last_heard[way] = now
     if now - before > STALL_SECONDS:
-        _end_stall(packet, conversation, Stall(before, round(now - before, 6), SENDER[way]), now - other)
+        _end_stall(packet, conversation, Stall(before, round(now - before, 6), SENDER[way]), other)
     elif now - other > LONG_SILENCE >= before - other:
         finding = f"the {SENDER[_OPPOSITE[way]]} has been silent for {now - other:.1f} s"
         packet.notes.append(note("stall", finding, f"if that goes on, the {SENDER[way]} times out"))
 
 
-def _end_stall(packet: Packet, conversation: Conversation, stall: Stall, other_silence: float) -> None:
+def _end_stall(packet: Packet, conversation: Conversation, stall: Stall, other_last_heard: float) -> None:
     stalls = conversation.stalls
+    # The other side may have resumed just before this one.
+    other_silent = [each.time for each in stalls[-1:] if each.side != stall.side]
+    is_mutual = any(
+        abs(since - stall.time) < stall.seconds / 4 for since in (other_last_heard, *other_silent)
+    )
     stalls.append(stall)
     if len(stalls) > MAX_STALLS:
         stalls.remove(min(stalls, key=attrgetter("seconds")))
-    if other_silence > STALL_SECONDS:
+    if is_mutual:
         cause = "so was the other side, so the network or the capture may have paused"
     else:
         cause = "it was frozen, or its packets were lost"

@@ -7,7 +7,7 @@ from rich.text import Text
 
 from twdissect.games import GAME_OF_DIALECT, title_of
 from twdissect.text import counted, printable
-from twdissect.views.stats.blocks import Indented, Labelled, heading, more, table, wire_text
+from twdissect.views.stats.blocks import GAP, INDENT, Indented, Labelled, heading, more, table, wire_text
 from twdissect.views.stats.connection_counter import seconds_between
 from twdissect.views.stats.lag_text import lag_facts
 from twdissect.views.stats.report import CaptureReport, ConnectionReport, NamedPlayer, Traffic
@@ -53,7 +53,7 @@ def connection_sections(report: CaptureReport, shows_all: bool, width: int) -> I
         yield from more(len(games) - len(rows), "connection")
     detailed = games if shows_all else _most_important(games, MOST_DETAILED)
     for connection in detailed:
-        yield from connection_details(connection, report.start)
+        yield from connection_details(connection, report.start, width)
     if len(detailed) < len(games):
         yield ""
         yield from more(len(games) - len(detailed), "connection")
@@ -92,12 +92,18 @@ def compared_cells(connection: ConnectionReport) -> Sequence[str | Text]:
     )
 
 
-def _comparison(connections: Sequence[ConnectionReport], width: int) -> RenderableType:
+def hidden_titles(connections: Sequence[ConnectionReport], width: int) -> set[str]:
+    """The columns that have no room, or would say nothing."""
     hidden = set() if width >= WIDE else set(_ONLY_IF_WIDE)
     if all(each.entered is not False for each in connections):
         hidden.add("entered")
     if width < WIDE and len({each.dialect for each in connections}) == 1:
         hidden.add("dialect")
+    return hidden
+
+
+def _comparison(connections: Sequence[ConnectionReport], width: int) -> RenderableType:
+    hidden = hidden_titles(connections, width)
     rows = [
         [
             "" if title in hidden else cell
@@ -108,7 +114,9 @@ def _comparison(connections: Sequence[ConnectionReport], width: int) -> Renderab
     return table(*COMPARED_TITLES, rows=rows)
 
 
-def connection_details(connection: ConnectionReport, origin: float | None) -> Iterator[RenderableType]:
+def connection_details(
+    connection: ConnectionReport, origin: float | None, width: int = 80
+) -> Iterator[RenderableType]:
     ends = f"{connection.client} → {connection.server}" if connection.client else ""
     yield heading(f"Connection {connection.connection}", ends)
     dialect = title_of(connection.dialect)
@@ -122,7 +130,7 @@ def connection_details(connection: ConnectionReport, origin: float | None) -> It
         ("to server", _traffic(connection, connection.to_server, "to_server")),
         ("to client", _traffic(connection, connection.to_client, "to_client")),
         ("reliable", _loss(connection)),
-        *lag_facts(connection, origin or 0),
+        *lag_facts(connection, origin or 0, width - INDENT - _LABEL_WIDTH - GAP),
         ("ending", Text(printable(connection.ending), "title")),
     ]
     for label, fact in facts:

@@ -8,7 +8,8 @@ from rich.text import Text
 from twdissect.views.stats.report import ConnectionReport, PingTimeline
 from twdissect.views.stats.units import column, duration_text, ping_text
 
-CHART_WIDTH = 58  # with its scale, it fits 80 columns
+WIDEST_CHART = 80
+SCALE_WIDTH = len("9,999 ms ┤")
 CHART_HEIGHT = 3
 RISE = 0.1  # seconds above the connection's best, from which a ping is called high
 MOST_NAMED = 3  # stalls, and periods of high ping
@@ -16,8 +17,8 @@ MOST_NAMED = 3  # stalls, and periods of high ping
 _STALL_MARK = "╳"
 
 
-def lag_facts(connection: ConnectionReport, origin: float) -> Iterator[tuple[str, Text]]:
-    """Labels and lines. Times count from `origin`."""
+def lag_facts(connection: ConnectionReport, origin: float, room: int) -> Iterator[tuple[str, Text]]:
+    """Labels and lines. Times count from `origin`, and a line has `room` columns."""
     if ping := connection.ping:
         median, p95, highest = map(ping_text, (ping.median, ping.p95, ping.max))
         yield "ping", Text(f"{median} median, {p95} at the 95th percentile, {highest} at most")
@@ -27,7 +28,7 @@ def lag_facts(connection: ConnectionReport, origin: float) -> Iterator[tuple[str
         if periods := _high_periods(timeline, origin):
             yield "", Text(periods, "warning")
         if periods or connection.stalls or (ping and ping.p95 >= RISE):  # else the line would be flat
-            yield from (("", line) for line in _chart(connection, timeline, origin))
+            yield from (("", line) for line in _chart(connection, timeline, origin, room))
     stalls = connection.stalls
     for index, stall in enumerate(sorted(stalls[:MOST_NAMED], key=lambda stall: stall.time)):
         when = f"for {duration_text(stall.seconds)}, from {stall.time - origin:,.1f} s"
@@ -68,13 +69,14 @@ def _high_periods(timeline: PingTimeline, origin: float) -> str:
     return f"peaks over {ping_text(limit)} {', '.join(named)}"
 
 
-def _chart(connection: ConnectionReport, timeline: PingTimeline, origin: float) -> Iterator[Text]:
+def _chart(connection: ConnectionReport, timeline: PingTimeline, origin: float, room: int) -> Iterator[Text]:
     """Each column is the highest ping of its time, or a mark where there was a stall instead."""
     seconds = max(connection.duration or 0, timeline.step)
     top = max(each or 0 for each in timeline.max) or 0.001
+    width = max(1, min(WIDEST_CHART, room - SCALE_WIDTH))
     columns = []
-    for index in range(CHART_WIDTH):
-        begin, end = (seconds * edge / CHART_WIDTH for edge in (index, index + 1))
+    for index in range(width):
+        begin, end = (seconds * edge / width for edge in (index, index + 1))
         buckets = timeline.max[int(begin / timeline.step) : int(end / timeline.step) + 1]
         peak = max((each for each in buckets if each is not None), default=None)
         middle = timeline.start + (begin + end) / 2
@@ -90,5 +92,5 @@ def _chart(connection: ConnectionReport, timeline: PingTimeline, origin: float) 
         yield Text.assemble((str(label).rjust(margin), "faint"), *cells)
     first, last = (f"{timeline.start - origin + each:,.1f} s" for each in (0, seconds))
     has_marks = any(cells[-1].plain == _STALL_MARK for cells in columns)
-    legend = (f"{_STALL_MARK} stall" if has_marks else "").center(CHART_WIDTH - len(first) - len(last))
+    legend = (f"{_STALL_MARK} stall" if has_marks else "").center(width - len(first) - len(last))
     yield Text(f"{'':{margin}}{first}{legend}{last}", "faint")
