@@ -9,16 +9,15 @@ text, and no field counts as harmless.
 """
 
 import re
-from collections import Counter
 from collections.abc import Container, Iterable, Mapping
-from functools import cache
+from functools import cache, lru_cache
 from typing import Literal, Protocol
 
 from msgspec import Struct
 
 from twdissect.model import NOTHING, Message, Packet, Part
 from twdissect.settings import Settings
-from twdissect.wire.composites import Array, Nested
+from twdissect.wire.composites import Array, Nested, fixed_size
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
@@ -28,6 +27,7 @@ from twdissect.wire.strings import Address, Text
 from twdissect.wire.walker import layer_nodes
 
 FILLER = b"x"
+MAX_CACHED_PARTS, LONGEST_CACHED_PART = 4096, 1024  # a server sends each client the same lines and lists
 EVERYTHING = re.compile(rb"(.+)", re.DOTALL)
 
 _PUNCTUATION = re.compile(rb"(^/|[\r\n]+$)")  # what marks a command, or ends a line
@@ -37,7 +37,19 @@ _ADDRESS_LABEL = re.compile(r"(^|_)(ip|addr|address)$")
 _DOUBTING_NOTES = ("malformed", "layout-mismatch")
 
 Treatment = Literal["secret", "text", "address", "unexplained", "kept"]
-Changes = Counter[tuple[Treatment, str]]  # fields by their name; for "unexplained", bytes
+
+
+class Changes(dict[tuple[Treatment, str], int]):
+    """Counts fields by their name, and unexplained bytes. A `Counter` takes ten times as long to make."""
+
+    __slots__ = ()
+
+    def __missing__(self, key: object) -> int:
+        return 0
+
+    def add(self, other: Mapping[tuple[Treatment, str], int]) -> None:
+        for key, count in other.items():
+            self[key] += count
 
 
 class Pseudonyms(Protocol):
@@ -78,6 +90,7 @@ class Scrubber:
 
     def __init__(self, settings: Settings, pseudonyms: Pseudonyms) -> None:
         self.settings, self.pseudonyms = settings, pseudonyms
+        self._scrub_short_part = lru_cache(MAX_CACHED_PARTS)(self._scrub_any_part)
 
     def scrub(self, packet: Packet) -> Iterable[ScrubbedPayload | ScrubbedStretch]:
         """Bytes of the game for which it gives nothing are never saved as they were."""
@@ -115,20 +128,31 @@ class Scrubber:
         return b"".join(pieces) + nul + blank(rest, changes)
 
     def _scrub_part(self, part: Part, message_name: str, is_doubtful: bool, changes: Changes) -> bytes:
-        data = bytearray(part.data)
-        numbers = bytearray(len(data))  # those bytes alone that were read as numbers
-        for top in layer_nodes(part.layer, part.data, Buffer("", part.data), 0):
-            for node in top.leaves():
-                if not _is_plain_number(node.field, node.value):
-                    data[node.start : node.end] = self._scrub_node(node, message_name, is_doubtful, changes)
-                elif is_doubtful and node.field and not node.field.is_framing:
-                    numbers[node.start : node.end] = node.data
+        scrub = self._scrub_short_part if len(part.data) <= LONGEST_CACHED_PART else self._scrub_any_part
+        data, own_changes = scrub(part, message_name, is_doubtful)
+        changes.add(own_changes)
+        return data
+
+    def _scrub_any_part(self, part: Part, message_name: str, is_doubtful: bool) -> tuple[bytes, Changes]:
+        data, changes = bytearray(part.data), Changes()
+        numbers = bytearray(len(data) if is_doubtful else 0)  # those bytes alone that were read as numbers
+        places = None if is_doubtful else _fixed_places(part.layer, len(data))
+        for node in _leaves(part) if places is None else places:
+            start, end = node.start, node.end
+            if not _is_plain_number(node.field, node.value):
+                data[start:end] = self._scrub_field(
+                    node, part.data[start:end], message_name, is_doubtful, changes
+                )
+            elif is_doubtful and node.field and not node.field.is_framing:
+                numbers[start:end] = node.data
         for found in _LIKE_TEXT.finditer(numbers):
             data[found.start() : found.end()] = blank(found[0], changes)
-        return bytes(data)
+        return bytes(data), changes
 
-    def _scrub_node(self, node: Node, message_name: str, is_doubtful: bool, changes: Changes) -> bytes:
-        field, data = node.field, node.data
+    def _scrub_field(
+        self, node: Node, data: bytes, message_name: str, is_doubtful: bool, changes: Changes
+    ) -> bytes:
+        field = node.field
         if field is None and message_name in self.number_lists:
             changes["kept", f"{message_name}.{node.label}"] += 1
             return blank_what_looks_like_text(data, changes)
@@ -167,11 +191,26 @@ def blank(data: bytes, changes: Changes, filler: bytes = FILLER) -> bytes:
     """Overwrites, and counts, the bytes that are not zero."""
     if count := len(data) - data.count(0):
         changes["unexplained", ""] += count
-    return data.translate(b"\0" + filler * 255)
+    return data.translate(b"\0" + filler * 255) if count else data
 
 
 def blank_what_looks_like_text(data: bytes, changes: Changes) -> bytes:
     return _LIKE_TEXT.sub(lambda found: blank(found[0], changes), data)
+
+
+def _leaves(part: Part) -> list[Node]:
+    nodes = layer_nodes(part.layer, part.data, Buffer("", part.data), 0)
+    return [leaf for node in nodes for leaf in node.leaves()]
+
+
+@lru_cache(MAX_CACHED_PARTS)
+def _fixed_places(layer: type[Layer], size: int) -> list[Node] | None:
+    """The fields that are no plain numbers, if the layer always has this size: they need no walk then."""
+    if fixed_size(layer) != size:
+        return None
+    return [
+        node for node in _leaves(Part(layer, b"\1" * size)) if not _is_plain_number(node.field, node.value)
+    ]
 
 
 @cache

@@ -5,7 +5,6 @@ bytes are encrypted with the keys that follow from the overwritten one. Static k
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterator
 from functools import cache
 
@@ -64,10 +63,10 @@ class GameScrubber(Scrubber):
             if stretch is None:  # padding may come before the first message
                 padding = sum(len(part.data) for part in packet.head)
                 start, block_offset = message.order - padding, (block_offset - padding) % xtea.BLOCK
-                stretch = ScrubbedStretch(packet, start, bytes(padding), Counter(), key, block_offset)
+                stretch = ScrubbedStretch(packet, start, bytes(padding), Changes(), key, block_offset)
             elif (key, message.order) != (stretch.key, stretch.sequence + len(stretch.data)):
                 yield stretch
-                stretch = ScrubbedStretch(packet, message.order, b"", Counter(), key, block_offset)
+                stretch = ScrubbedStretch(packet, message.order, b"", Changes(), key, block_offset)
             stretch.data += self._scrub_message(packet, message, stretch.changes)
             if message.layer and _has_client_key(message.layer):
                 new_keys = self._keys_after(message.layer, message.parts[0].data)

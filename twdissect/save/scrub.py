@@ -3,7 +3,6 @@
 No payload reaches the file unless a game gave it. Addresses are replaced, and the headers are made anew.
 """
 
-from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
 
@@ -35,19 +34,20 @@ class Scrub:
         self._streams = StreamFiller(spool, self._scrubber)
         self._addresses = lru_cache(MAX_CACHED)(self._new_addresses)
         self._link_header = lru_cache(MAX_CACHED)(self._new_link_header)
-        self._changes: Changes = Counter()
+        self._changes = Changes()
         self._left_out = 0  # datagrams that no game scrubbed
 
     def add(self, packet: Packet, way: int) -> None:
         scrubber, rows = self._scrubber(packet.game), self._spool.rows
         for each in scrubber.scrub(packet) if scrubber else ():
-            changes = msgpack.encode(dict(each.changes)) if each.changes else None
+            changes = msgpack.encode(each.changes) if each.changes else None
             if isinstance(each, ScrubbedPayload):
                 rows["payloads"].append((each.frame, each.data, changes))
             else:
                 rows["stretches"] += stretch_rows(each, way, changes)
 
     def frames(self) -> Iterator[SavedFrame]:
+        self._spool.query("CREATE INDEX stretches_by_place ON stretches (way, sequence, end)")
         rows = self._spool.query(
             "SELECT number, way, nanoseconds, frames.data, payloads.data, changes FROM frames "
             "LEFT JOIN payloads ON frame = number WHERE +number IN wanted ORDER BY frames.rowid"
@@ -71,7 +71,7 @@ class Scrub:
                     self._left_out += 1
                     continue
                 if changes:
-                    self._changes.update(_decode_changes(changes))
+                    self._changes.add(_decode_changes(changes))
                 header = self._link_header(envelope.link, envelope.link_header)
                 for own, data in split_segment(envelope, payload):
                     frame = header + ip_packet(own, self._addresses(own.src, own.dst), data)
@@ -83,7 +83,7 @@ class Scrub:
         for (data,) in self._spool.query(
             "SELECT changes FROM stretches WHERE changes NOT NULL AND frame IN wanted"
         ):
-            changes.update(_decode_changes(data))
+            changes.add(_decode_changes(data))
         yield f"replaced every IP and MAC address{_fields(changes, 'address', ', also inside')}"
         yield f"overwrote {counted(_total(changes, 'secret'), 'secret')}{_fields(changes, 'secret')}"
         yield f"overwrote {counted(_total(changes, 'text'), 'text')}{_fields(changes, 'text')}"
@@ -123,7 +123,9 @@ def _total(changes: Changes, treatment: Treatment) -> int:
 
 
 def _fields(changes: Changes, treatment: Treatment, opening: str = ":") -> str:
-    names = [name for (each, name), _ in changes.most_common() if each == treatment]
+    names = [
+        name for each, name in sorted(changes, key=changes.__getitem__, reverse=True) if each == treatment
+    ]
     if treatment != "kept" and len(names) > MOST_FIELDS_NAMED:  # what stays is always told in full
         names[MOST_FIELDS_NAMED:] = [f"and {len(names) - MOST_FIELDS_NAMED} more"]
     return f"{opening} {', '.join(names)}" if names else ""

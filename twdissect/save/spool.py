@@ -25,7 +25,6 @@ CREATE TABLE packets (
 CREATE TABLE wanted (number INTEGER PRIMARY KEY);
 CREATE TABLE payloads (frame INTEGER PRIMARY KEY, data, changes);
 CREATE TABLE stretches (way, sequence, end, frame, game, key, block_offset, data, changes);
-CREATE INDEX stretches_by_place ON stretches (way, sequence, end);
 CREATE TABLE pseudonyms (kind, original, number, PRIMARY KEY (kind, original)) WITHOUT ROWID;
 BEGIN;
 """

@@ -8,7 +8,6 @@ of Teeworlds 0.6.5 and 0.7.5 and DDNet 16.4.
 """
 
 import re
-from collections import Counter
 from functools import lru_cache
 from typing import Any
 
@@ -50,7 +49,7 @@ _STOCK_SKIN = re.compile(
     rb"|saddo|toptri|twinbop|twintri|warpaint|x_ninja)$)"
 )
 _UUID_LIKE_TEXT = re.compile(rb"[ -~]{7,}")  # by chance, one UUID in a hundred and fifty has such a run
-_NO_CHANGES: Changes = Counter()
+_NO_CHANGES = Changes()
 
 
 class _Draft(Struct, gc=False):
@@ -92,7 +91,7 @@ class GameScrubber(Scrubber):
         draft = _Draft(packet, [], [])
         drafts = {packet.frame: draft}
         for index, message in enumerate(packet.messages):
-            changes: Changes = Counter()
+            changes = Changes()
             draft.changes.append(changes)
             draft.messages.append(b"")
             if message.name in ("snap", "snap_single") and _is_whole(message):
@@ -138,7 +137,7 @@ class GameScrubber(Scrubber):
         for each, at in carriers:
             carrier = each.packet.messages[at]
             if (piece := pieces.get(carrier.fields.get("part", 0))) is None:
-                piece = blank(bytes.fromhex(carrier.fields["data"]), Counter())
+                piece = blank(bytes.fromhex(carrier.fields["data"]), Changes())
             elif carrier is not message:
                 each.changes[at].clear()
             each.messages[at] = _with_snapshot(each.packet, carrier, piece, shift)
@@ -203,9 +202,9 @@ def _resized(prefix: Part, growth: int) -> bytes:
 
 def _payload(draft: _Draft) -> ScrubbedPayload:
     packet, header = draft.packet, draft.packet.head[0]
-    changes: Changes = Counter()
+    changes = Changes()
     for each in filter(None, draft.changes):
-        changes.update(each)
+        changes.add(each)
     tail = (part.data if part.layer is TrailingToken else blank(part.data, changes) for part in packet.tail)
     plain = b"".join([*draft.messages, blank(packet.extra, changes), *tail])
     if "compression" not in packet.header["flags"] or len(header.data) == len(packet.wire):

@@ -7,7 +7,6 @@ wrong thus stays wrong. Without a base no value is known, and the differences of
 """
 
 import re
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
 
@@ -76,7 +75,7 @@ class DeltaScrubber:
         return sum(
             value - state.items[key][index]
             for key in _keys_to_scrub(state, state.items)
-            for index, value in self._new_values(state, key, Counter()).items()
+            for index, value in self._new_values(state, key, Changes()).items()
         )
 
     def _scrub_items(self, snapshot: RebuiltSnapshot, changes: Changes) -> bytes:
@@ -107,7 +106,7 @@ class DeltaScrubber:
         return b"".join(pieces) + delta[position:]
 
     def _differences(self, snapshot: RebuiltSnapshot, key: int, changes: Changes) -> dict[int, int]:
-        old = self._new_values(snapshot.base, key, Counter()) if key in snapshot.base.items else {}
+        old = self._new_values(snapshot.base, key, Changes()) if key in snapshot.base.items else {}
         new = self._new_values(snapshot.state, key, changes)
         return {index: value - old.get(index, 0) for index, value in new.items()}
 
