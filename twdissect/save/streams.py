@@ -77,6 +77,11 @@ class StreamFiller:
             scrubber = self._scrubber_of(game)
             block = scrubber.block_size if key and scrubber else 1
             first = start - block_offset % block
+            low, high = first % block - block if first % block else 0, size + (first - size) % block
+            if start < low:  # only the blocks that reach into the segment are wanted
+                data, start, first = data[low - start :], low, low
+            if not (data := data[: max(0, high - start)]):
+                continue
             cipher, run_start, plain = runs[-1] if runs else (None, 0, bytearray())
             if (
                 cipher != (game, key)
