@@ -8,10 +8,10 @@ from pathlib import Path
 import click
 
 import twdissect
-from benchmarks import live, memory, recording, speed
+from benchmarks import browse, live, memory, recording, speed
 from benchmarks.inputs import Inputs
 
-PARTS = ("tshark", "peers", "memory", "live")
+PARTS = ("tshark", "peers", "memory", "live", "browse")
 
 
 @click.command()
@@ -41,6 +41,8 @@ def main(parts: tuple[str, ...], runs: int, busy: Path) -> None:
         if "live" in parts:
             live.replay(inputs)
             recording.record()
+        if "browse" in parts:
+            browse.measure(inputs)
 
 
 main()

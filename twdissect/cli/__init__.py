@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import click
 
 from twdissect import __version__
+from twdissect.cli.browse import browse
 from twdissect.cli.command import WIDTH, write_examples
 from twdissect.cli.decode import decode
 from twdissect.cli.explain import explain
@@ -76,5 +77,5 @@ def main() -> None:
     """Dissect Teeworlds, DDNet and Metin2 traffic, bit by bit."""
 
 
-for command in (read, sniff, decode, stats, export, explain, headers):
+for command in (read, browse, sniff, decode, stats, export, explain, headers):
     main.add_command(command)

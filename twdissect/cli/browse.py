@@ -1,0 +1,150 @@
+"""`twdissect browse`: the terminal browser. Only this command imports Textual."""
+
+import gc
+import math
+import os
+import sys
+from contextlib import ExitStack
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, cast
+
+import click
+
+from twdissect.cli.command import Command
+from twdissect.cli.display import Display, display_options
+from twdissect.cli.keyboard import NO_TERMINAL, whole_terminal
+from twdissect.cli.options import number_from, shared
+from twdissect.cli.read import saving_options
+from twdissect.cli.sniff import capture_options
+
+if TYPE_CHECKING:
+    from twdissect.views.browser.session import BrowserSession
+
+EXAMPLES = """
+    twdissect browse game.pcap
+    sudo twdissect browse -i any -f udp
+    ssh host tcpdump -U -w - udp | twdissect browse - -Y 'sv_chat || note'
+"""
+
+# Waiting for the first step lets an input that is no capture be refused before the screen is taken.
+FILE_WAIT_SECONDS, LIVE_WAIT_SECONDS = 2.0, 0.2
+STOPPING_SECONDS = 1.0
+THREAD_TURN_SECONDS = 0.001  # with Python's 5 ms, a key would wait for the loader at every system call
+
+
+@click.command(cls=Command, epilog=EXAMPLES, short_help="Explore a capture or live traffic in the terminal.")
+@click.argument("files", metavar="[FILE...]", nargs=-1, type=click.Path(allow_dash=True, readable=False))
+@capture_options
+@shared("-c", "count", metavar="COUNT", type=number_from(int, 1))
+@saving_options
+@display_options
+def browse(
+    files: tuple[str, ...],
+    interface: str | None,
+    bpf: str | None,
+    promiscuous: bool,
+    count: int | None,
+    target: str | None,
+    scrub: bool,
+    with_context: bool,
+    display: Display,
+) -> None:
+    """Explore capture files or live traffic: packets, fields, bytes, and the players.
+
+    `-` is standard input. Inside, ? lists the keys and q quits.
+    """
+    if bool(files) == bool(interface):
+        raise click.UsageError("give either capture files or an interface, as in `-i any`")
+    if files and (bpf or promiscuous):
+        raise click.UsageError("-f and --promiscuous go with -i; a file is filtered with -Y")
+    if not display.terminal.is_capable:
+        raise click.UsageError(NO_TERMINAL)
+    if target == "-":
+        raise click.UsageError("-w needs a file, since the browser is on standard output")
+
+    from twdissect.views.browser.inputs import Files, InputSaver
+    from twdissect.views.browser.session import BrowserSession
+    from twdissect.views.browser.store.loader import Capture
+    from twdissect.views.browser.store.recording import InputRecording
+
+    warnings: list[str] = []
+    census, settings = display.census, display.settings
+    census.warn = warnings.append
+    with ExitStack() as running:
+        sniffer = None
+        if interface:
+            from twdissect.capture.live import Sniffer
+
+            recording = InputRecording(interface)
+            sniffer = Sniffer(interface, bpf=bpf, promiscuous=promiscuous, save_to=cast(BinaryIO, recording))
+            capture = Capture(interface, running.enter_context(sniffer).read(census), census, settings)
+            originals: list[str | InputRecording] = [recording]
+        else:
+            stored = Files(files)
+            capture = Capture(stored.name, stored.read(census), census, settings, stored.size)
+            originals = stored.originals
+        saver = InputSaver(originals, settings, scrub, with_context)
+        capture = capture._replace(time_format=display.time_format, most=count or math.inf)
+        history_file = Path(click.get_app_dir("twdissect"), "filter_history")
+        expression = click.get_current_context().params["expression"]
+        session = BrowserSession(capture, saver.save, expression or "", warnings, history_file)
+        _run(session, display)
+    for text in dict.fromkeys(warnings):
+        display.terminal.warn(text)
+    if sniffer and sniffer.dropped:
+        display.terminal.warn(f"{sniffer.dropped:,} packets were dropped by the kernel")
+    _print_and_save(session, display, target)
+    _finish(session, display)
+
+
+def _run(session: "BrowserSession", display: Display) -> None:
+    sys.setswitchinterval(THREAD_TURN_SECONDS)
+    if display.terminal.has_color:
+        os.environ.pop("NO_COLOR", None)
+    else:
+        os.environ["NO_COLOR"] = "1"  # Textual has no other switch
+    for name in ("COLUMNS", "LINES"):  # Textual would keep to them, and not to the window
+        os.environ.pop(name, None)
+    if display.dumps_hex:
+        session.reading = session.reading._replace(show_secrets=True)
+
+    from twdissect.views.browser.app import Browser
+
+    loader = session.loader.start()
+    try:
+        loader.has_begun.wait(LIVE_WAIT_SECONDS if session.capture.size is None else FILE_WAIT_SECONDS)
+        if loader.is_done and loader.error and not session.rows:
+            raise loader.error
+        browser = Browser(session, opens_items=display.lists_items, is_brief=display.is_brief)
+        gc.freeze()  # or each full collection would walk Scapy and Textual, for as long as a key may take
+        with whole_terminal():
+            browser.run()
+    finally:
+        session.close(STOPPING_SECONDS)
+    if browser.crash:
+        raise browser.crash
+    if browser.return_code:
+        raise click.exceptions.Exit(browser.return_code)
+
+
+def _print_and_save(session: "BrowserSession", display: Display, target: str | None) -> None:
+    """What --json and -w ask for: the marked packets, or without marks those in the list."""
+    chosen = session.chosen()
+    if (target or display.is_json) and not session.marks and not session.is_complete:
+        display.terminal.warn("the list was not complete yet; these are its packets so far")
+    if target:
+        session.saved.append(session.save({session.rows.frames[index] for index in chosen}, Path(target)))
+    for line in "\n".join(session.saved).splitlines():
+        display.terminal.warn(line)
+    if display.is_json:
+        display.filter = None
+        display.show(map(session.replay.packet, chosen), pages=True)
+
+
+def _finish(session: "BrowserSession", display: Display) -> None:
+    if session.loader.error:
+        raise session.loader.error
+    if not session.rows and session.loader.is_complete:
+        display.report()
+    display.has_failed = not session.rows.severities.isdisjoint(display.failing_severities)
+    display.finish()

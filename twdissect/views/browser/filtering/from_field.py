@@ -1,0 +1,69 @@
+"""Makes a filter of a node of the field tree.
+
+The tree follows the wire and filters follow the JSON, so a node may go by several names or by none. The
+likely expressions are tried from the narrowest, and the first that matches the packet itself is taken.
+"""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+from twdissect.filter import Filter, FilterError
+from twdissect.text import quoted
+from twdissect.tree import is_masked
+from twdissect.views.browser.details import Details, FramingNode, Path, message_of
+from twdissect.wire.item_nodes import ItemNode, RemovalNode
+from twdissect.wire.node import Node
+from twdissect.wire.walker import Flag
+
+LONGEST_VALUE = 200  # characters
+
+
+def filter_for(path: Path, details: Details, compile_filter: Callable[[str], Filter]) -> str | None:
+    for expression in _expressions(path, details):
+        with suppress(FilterError):
+            if compile_filter(expression).matches(details.packet):
+                return expression
+    return None
+
+
+def _expressions(path: Path, details: Details) -> Iterator[str]:
+    node, names = path[-1], _names(path)
+    name = ".".join(names)
+    if isinstance(node, RemovalNode):
+        yield f"snapshot.removed == {node.remark.rpartition(' ')[0]}"
+    elif isinstance(node, ItemNode):
+        yield f"{name}.id == {node.label.rpartition(' ')[2]}"
+    elif isinstance(node.field, Flag):
+        yield f"{'.'.join(names[:-1])} {'==' if node.value else '!='} {node.label}"
+        yield f"{names[0]}.{node.label} == {_literal(bool(node.value))}"
+    elif node.field and node.value is not None and not is_masked(node, details.reading):
+        presented = node.field.present(node.value, details.reading)
+        literals = [
+            _literal(value) for value in (presented, node.value) if isinstance(value, str | int | float)
+        ]
+        yield from (f"{name} == {literal}" for literal in literals if len(literal) <= LONGEST_VALUE)
+    yield name
+    if message_of(path) and len(path) == 1:
+        yield f"name == {name}"
+
+
+def _names(path: Path) -> list[str]:
+    """An item stands by itself in a filter, and an array's elements share their name."""
+    names: list[str] = []
+    for node in path:
+        if isinstance(node, ItemNode):
+            names = [node.name]
+        elif not isinstance(node, FramingNode):
+            names.append(_without_index(node))
+    return names
+
+
+def _without_index(node: Node) -> str:
+    return node.label.partition("[")[0]
+
+
+def _literal(value: Any) -> str:
+    if isinstance(value, bool):
+        return "true" if value else "false"
+    return quoted(value) if isinstance(value, str) else str(value)

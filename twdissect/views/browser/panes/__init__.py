@@ -1,0 +1,1 @@
+"""The parts of the window. Each draws only the lines that are on the screen."""
