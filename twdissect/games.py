@@ -57,7 +57,7 @@ add_game(
         "Metin2",
         "twdissect.metin2",
         "TCP",
-        ("metin2", "metin2-gg", "metin2-db"),
+        ("metin2", "metin2-gg", "metin2-db", "metin2-16"),
         quiet_seconds=300,  # a server may ping only every few minutes
         plain_buffer="decrypted",
     )

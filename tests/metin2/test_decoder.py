@@ -14,6 +14,7 @@ from tests.support.metin2 import (
     messages,
     moved,
     names,
+    notes,
     talk,
 )
 from twdissect.metin2.layers import cg, dg, gc, gd, gg
@@ -36,7 +37,10 @@ def test_zeros_between_packets_are_padding():
 
 def test_a_length_that_disagrees_with_the_fields_keeps_the_frame():
     packets = any_cut([*in_game(), (S, bytes.fromhex("26 0500 00 00" + "26 0500 04 09") + moved())])
-    assert (names(packets)[-3:], codes(packets)) == (["shop", "shop", "move"], ["malformed"])
+    assert (names(packets)[-3:], codes(packets)) == (
+        ["shop", "shop", "move"],
+        ["malformed", "layout-mismatch"],
+    )
     assert messages(packets)[-2].fields == {"sub": "ok", "extra": "09"}
 
 
@@ -96,3 +100,17 @@ def test_to_and_from_the_database(opens):
     assert codes(packets) == (
         ["unknown-message"] if opens else ["stream-gap", "unknown-message", "stream-gap"]
     )
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("żółw".encode(), "try --encoding utf-8"),
+        ("Ťuk".encode("cp1250"), "such as cp1250"),
+        (b"Gr\xfc\xdfe", None),
+    ],
+)
+def test_text_that_does_not_fit_the_code_page_has_one_note(text, advice):
+    found = notes(talk([*in_game(), *[(S, gc.Chat(message=text))] * 3]))
+    assert [(each.code, each.field) for each in found] == ([("text-encoding", "message")] if advice else [])
+    assert all(advice in each.text for each in found)

@@ -1,25 +1,34 @@
 """Telling Metin2 from other TCP, and one connection from the next."""
 
+import random
 import subprocess
 import sys
 
 import pytest
 
+from tests.support import run_json
 from tests.support.metin2 import (
     GREETING,
     HANDSHAKE,
     LOGIN3,
     MOVED,
+    MOVES,
     C,
     S,
     any_cut,
+    assert_in_order,
     codes,
     dissected,
     in_game,
+    made_up,
+    marked,
+    messages,
     names,
     notes,
     phase,
+    recut,
     segments,
+    segments_of,
     talk,
 )
 from twdissect.capture.records import Census
@@ -115,3 +124,40 @@ def test_a_greeting_of_which_a_segment_is_lost(start):
 def test_other_traffic_with_a_lost_start_is_not_taken_for_it():
     assert not talk([(S, 15), (C, b"\xff" + bytes(12)), (S, b"hello, world")])
     assert not talk([(S, 15), (C, b"\xff\xfb\x01" * 9), (S, phase("auth"))])
+
+
+def test_a_stream_without_its_greeting_is_read_once_its_server_greets_another():
+    source = segments_of(made_up("greeted_later"))
+    later = [each for each in source if each.frame > 41 and 40640 in (each.sport, each.dport)]
+    found = messages([packet for packet in dissected(source) if 40640 in (packet.sport, packet.dport)])
+    assert (
+        sum(len(part.data) for each in found for part in each.parts) == sum(each.length for each in later) > 0
+    )
+    assert "unknown" not in [each.name for each in found]
+
+
+def test_every_byte_and_the_true_duration_count_where_no_key_opens_a_connection():
+    (report,) = run_json("stats", made_up("xtea_without_login"))
+    second = report["connections"][1]
+    assert (second["to_server"]["bytes"], second["to_client"]["bytes"]) == (
+        450,
+        5686,
+    )  # by tshark, less one resend
+    assert second["duration"] == pytest.approx(2.73, abs=0.01)
+
+
+def test_packets_keep_their_order_in_one_byte_segments_among_thousands_of_frames():
+    turns = [*in_game(), (S, b"\xde" * 2500 + MOVED), (C, marked(MOVES))]
+    slow = segments(recut(turns, random.Random(1), 1))
+    quick = segments([*in_game(), *[(S, MOVED[:24])] * len(slow)], ports=(50001, 13001))
+    source = [each for pair in zip(slow, quick, strict=False) for each in pair]
+    for frame, segment in enumerate(source, 1):
+        segment.frame = frame
+    packets = dissected(source)
+    assert_in_order(packets)
+    assert names([each for each in packets if each.dport == 50000])[4:] == ["unknown"] + ["move"] * 8
+
+
+def test_each_message_knows_its_place_in_tcp():
+    source = segments([*in_game(), (S, MOVED[:30]), (S, 18), (S, MOVED[48:])], server_start=5000)
+    assert [each.order - 5001 for each in messages(dissected(source), "GC")[4:8]] == [19, 43, 67, 91]

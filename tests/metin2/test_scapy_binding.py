@@ -4,29 +4,27 @@ import random
 
 import pytest
 from scapy.layers.inet import IP, TCP
-from scapy.layers.l2 import Ether
 from scapy.sendrecv import sniff
 from scapy.sessions import TCPSession
 from scapy.utils import wrpcap
 
 from tests.support import needs_shared
-from tests.support.metin2 import LOGIN2, RECORDINGS, C, S, in_game, marked, move, moved, recut, segments
+from tests.support.metin2 import (
+    LOGIN2,
+    RECORDINGS,
+    C,
+    S,
+    frames,
+    in_game,
+    marked,
+    move,
+    moved,
+    recut,
+)
 from twdissect.metin2.crypto.series import series
 from twdissect.metin2.layers import cg
 from twdissect.metin2.layers.kinds import GamePacket, SequenceByte
 from twdissect.metin2.scapy_binding import CGStream, GCStream
-
-
-def frames(turns):
-    return [
-        Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
-        / IP(src=each.src, dst=each.dst)
-        / TCP(
-            sport=each.sport, dport=each.dport, seq=each.sequence, ack=each.acknowledgement, flags=each.flags
-        )
-        / each.payload
-        for each in segments(turns, server_start=5000)
-    ]
 
 
 def reassembled(path, stream):

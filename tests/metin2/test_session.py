@@ -9,6 +9,7 @@ from tests.support.metin2 import (
     HANDSHAKE,
     LOGIN2,
     LOGIN3,
+    MOVED,
     MOVES,
     PONG,
     C,
@@ -19,6 +20,7 @@ from tests.support.metin2 import (
     dissected,
     encrypted,
     in_game,
+    made_up,
     marked,
     messages,
     moved,
@@ -26,6 +28,7 @@ from tests.support.metin2 import (
     notes,
     phase,
     segments,
+    segments_of,
     snapped,
     talk,
 )
@@ -167,13 +170,6 @@ def test_key_agreement():
     assert "Diffie-Hellman" in notes(packets)[0].text
 
 
-def test_the_newer_framing():
-    noise = random.Random(2).randbytes
-    packets = any_cut([(S, bytes.fromhex("0800050001 0b004800") + noise(68)), (C, noise(68)), (S, noise(76))])
-    assert (messages(packets), codes(packets)) == ([], ["encrypted"])
-    assert "XChaCha20" in notes(packets)[0].text
-
-
 @pytest.mark.parametrize("lost", [2, 3, 4])
 def test_key_agreement_of_which_a_packet_is_lost(lost):
     turns = key_agreement()
@@ -244,3 +240,26 @@ def test_the_login_says_which_key_opened_it(turns, key, wanted):
         "not" in wanted,
         [],
     )
+
+
+def test_plain_text_after_a_key_agreement_is_read():
+    packets = dissected(segments_of(made_up("key_agreement_decrypted")))
+    assert (names(packets)[6:], codes(packets)) == (
+        ["phase", "login2", "empire", "phase", "phase", "chat", "move"],
+        [],
+    )
+    rest = [(S, phase("login")), (C, LOGIN2 + b"\xaf"), (S, phase("game") + MOVED), (C, marked(MOVES))]
+    packets = any_cut([*key_agreement()[:5], *rest])
+    assert (names(packets)[-16:], codes(packets)) == (["move"] * 8 + ["player_move"] * 8, [])
+
+
+def test_the_note_on_a_key_agreement_tells_the_way_to_the_plain_text():
+    (fault,) = notes(talk(key_agreement()))
+    assert fault.message.name == "key_agreement_completed"
+    for step in "desc.cpp", "log", "--headers", "_IMPROVED_PACKET_ENCRYPTION_":
+        assert step in fault.text
+
+
+def test_each_message_knows_the_key_that_opened_it():
+    login, first, second = messages(talk(session()), "CG")[1:4]
+    assert (login.cipher, first.cipher, second.cipher) == ((EUROPE, 0), (CLIENT_KEY, 0), (CLIENT_KEY, 1))

@@ -5,8 +5,10 @@ import random
 from itertools import groupby
 
 from msgspec.structs import replace
+from scapy.layers.inet import IP, TCP
+from scapy.layers.l2 import Ether
 
-from tests.support import CAPTURES, SHARED
+from tests.support import CAPTURES, ROOT, SHARED
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census, Segment
 from twdissect.capture.tcp import ACK, FIN, SYN, TcpStream
@@ -93,6 +95,18 @@ def segments(turns, opens=True, closes=FIN, ports=(50000, 13001), start=1000, se
     return made
 
 
+def frames(turns):
+    return [
+        Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
+        / IP(src=each.src, dst=each.dst)
+        / TCP(
+            sport=each.sport, dport=each.dport, seq=each.sequence, ack=each.acknowledgement, flags=each.flags
+        )
+        / each.payload
+        for each in segments(turns, server_start=5000)
+    ]
+
+
 def dissected(source, census=None, **settings):
     return list(dissect(source, Settings(**settings), census or Census()))
 
@@ -101,11 +115,11 @@ def talk(turns, opens=True, closes=FIN, **settings):
     return dissected(segments(turns, opens, closes), **settings)
 
 
-def conversation(source, **settings):
-    """What is known of the first connection once all of `source` has been dissected."""
+def conversation(source, index=0, **settings):
+    """What is known of a connection once all of `source` has been dissected."""
     found = []
     list(dissect(source, Settings(**settings), Census(), found.append))
-    return found[0]
+    return found[index]
 
 
 def messages(packets, kind=None):
@@ -122,6 +136,14 @@ def notes(packets):
 
 def codes(packets):
     return [each.code for each in notes(packets)]
+
+
+def made_up(name):
+    return ROOT / "tests" / "data" / "metin2" / f"{name}.pcap.gz"
+
+
+def segments_of(path):
+    return list(read_files([str(path)], Census()))
 
 
 def truth(name):

@@ -28,6 +28,10 @@ class Resynchronise(DecoderCommand):
     has_lost_key_start: bool = False  # XTEA may have started in the gap, so its blocks count from here
 
 
+class ExpectLogin(DecoderCommand):
+    """A login is due, or the key that answers it."""
+
+
 class BeginLogin(DecoderCommand):
     """The client has sent its login."""
 

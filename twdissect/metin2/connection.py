@@ -7,12 +7,13 @@ from twdissect.capture.records import Segment
 from twdissect.capture.tcp import SYN, Piece
 from twdissect.dissector.conversation import Conversation
 from twdissect.dissector.flow import Context
-from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, notes
+from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE, notes
 from twdissect.metin2.commands import DecoderCommand, Resynchronise
 from twdissect.metin2.crypto.batch_decrypt import SegmentIndex
 from twdissect.metin2.crypto.keys import KeyFailure, Undecryptable
 from twdissect.metin2.decoder import StreamDecoder
 from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket
+from twdissect.metin2.layers.wide.kinds import CG16, GC16
 from twdissect.metin2.session import CLIENT, CLIENT_ROLES, SERVER, SERVER_ROLES, Session, mark_undecryptable
 from twdissect.metin2.stream.buffer import Deadline
 from twdissect.metin2.stream.framer import Framers
@@ -21,6 +22,7 @@ from twdissect.model import NOTHING, Message, Packet
 
 KINDS: dict[str, tuple[type[GamePacket], type[GamePacket]]] = {
     GAME: (CG, GC),
+    WIDE: (CG16, GC16),
     BETWEEN_CORES: (GG, GG),
     DATABASE: (GD, DG),
 }
@@ -31,7 +33,7 @@ class TcpConnection:
     def __init__(self, context: Context, dialect: str, evidence: str, is_trial: bool = False) -> None:
         """A trial is not given a number."""
         self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence)
-        self.has_phases = dialect == GAME
+        self.has_phases = dialect in (GAME, WIDE)
         asking, answering = (context.shared(Framers)[kind] for kind in KINDS[dialect])
         self.client = StreamDecoder(
             asking, self.conversation, CLIENT, CLIENT_ROLES if self.has_phases else frozenset()
@@ -44,10 +46,12 @@ class TcpConnection:
         )
         self._context, self._is_trial = context, is_trial
         self._unannounced: list[StreamDecoder] = []  # whose first packet has to say that it starts mid-stream
+        self._may_be_misread = context.settings.dialect is not None  # as no greeting bears out --as
         self._flushed_frame = 0  # no frame up to this one is held back any more
 
-    def start_with_greeting(self, is_newer_framing: bool = False) -> None:
-        self._obey(self.session.start_with_greeting(is_newer_framing))
+    def start_with_greeting(self, is_seen: bool = True) -> None:
+        self._may_be_misread = self._may_be_misread and not is_seen
+        self._obey(self.session.start_with_greeting())
 
     def start_midstream(self) -> None:
         self._unannounced = [self.client, self.server]
@@ -90,6 +94,8 @@ class TcpConnection:
             coming = self._context.shared(SegmentIndex).from_segment(self._context.batch, segment)
             buffer.decryptor.prepare(bytes(buffer.waiting), coming, buffer.key.value)
         buffer.receive(piece.data)
+        if self._may_be_misread:
+            side.secrets.scan(piece.data, buffer.received, buffer.offset)
         if not (other.is_undecided or other.queue.open or piece.cut):
             self._decode(side)
             return self._stamp(side.collect())
@@ -110,6 +116,7 @@ class TcpConnection:
         packets = []
         for side in self.client, self.server:
             self._decode(side, Deadline.OUTPUT)
+            self.session.keys_agreed = side.kept_offset = None
             packets += self._stamp(side.collect())
             if side.queue.open:
                 self._flushed_frame = max(self._flushed_frame, side.queue.open[-1][1].frame)
@@ -125,6 +132,7 @@ class TcpConnection:
                 self._skip_gap(side, 0, packet)
                 packet.notes.append(note)
             side.forget()
+            self.session.keys_agreed = side.kept_offset = None
         self.conversation.names = NOTHING
         return _by_frame(self._stamp(self.client.collect() + self.server.collect()))
 
@@ -132,6 +140,8 @@ class TcpConnection:
         """`ending` is the first FIN or RST, and whether the client sent it."""
         for side in self.client, self.server:
             self._decode(side, Deadline.END)
+        self.session.finish()
+        self.server.kept_offset = None
         for side in self.client, self.server:
             side.end(is_closed=ending is not None)
             side.recovery.skipper.recent.clear()
@@ -148,6 +158,8 @@ class TcpConnection:
     def _tell_session(self, side: StreamDecoder, role: str, message: Message, packet: Packet) -> None:
         handle = self.session.from_client if side is self.client else self.session.from_server
         self._obey(handle(role, message, packet))
+        if side is self.server:
+            side.kept_offset = side.buffer.offset - 1 if self.session.keys_agreed else None
 
     def _obey(self, commands: Iterable[DecoderCommand]) -> None:
         for command in commands:
@@ -160,6 +172,7 @@ class TcpConnection:
         end, packet = side.queue.reaching(start + 1)
         if self.session.note_encryption(failure, packet):
             packet.extra = bytes(buffer.waiting[: end - start])
+        self.server.kept_offset = None
         side.obey(mark_undecryptable(side.direction, failure))
         if side is self.client and self.server.buffer.candidates:
             self.server.obey(mark_undecryptable(SERVER, failure))
@@ -194,8 +207,13 @@ class TcpConnection:
     def _skip_gap(self, side: StreamDecoder, missing: int, packet: Packet) -> tuple[Message | None, str]:
         cut, field = side.skip_gap(missing, packet)
         if self.has_phases and not side.buffer.is_undecryptable:
-            role = side.roles.get(cut.parts[0].data[0], "") if cut else ""
-            if cut and role in (*LOGINS, "key_agreement"):  # their opcode says enough
+            role = side.roles.get(cut.id, "") if cut and isinstance(cut.id, int) else ""
+            if cut and role in (
+                *LOGINS,
+                "key_agreement",
+                "key_challenge",
+                "key_response",
+            ):  # their opcode says enough
                 self._tell_session(side, role, cut, packet)
             if not (side.recovery.cut or side.buffer.is_undecryptable):
                 self._obey(self.session.after_gap(side.direction))

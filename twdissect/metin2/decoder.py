@@ -9,12 +9,15 @@ from msgspec import Struct
 
 from twdissect.dissector.conversation import Conversation
 from twdissect.metin2 import commands, notes
+from twdissect.metin2.contents import ContentCheck
+from twdissect.metin2.crypto.xtea import BLOCK
 from twdissect.metin2.layers.kinds import SequenceByte
 from twdissect.metin2.notes import EarlierPacket
 from twdissect.metin2.recovery.recovery import Recovery
-from twdissect.metin2.recovery.stray_bytes import LONGEST_USUAL_PACKET, PacketCheck, StrayBytes
+from twdissect.metin2.recovery.resync import MAX_SKIPPED
+from twdissect.metin2.recovery.stray_bytes import PacketCheck, StrayBytes
 from twdissect.metin2.stream.buffer import Deadline, StreamBuffer
-from twdissect.metin2.stream.framer import FramedPacket, Framer, LostFraming
+from twdissect.metin2.stream.framer import FramedPacket, Framer, LostFraming, ZeroRun
 from twdissect.metin2.stream.packet_queue import PacketQueue
 from twdissect.metin2.stream.phases import PLAYING
 from twdissect.metin2.stream.sequence import SequenceTracker
@@ -37,8 +40,12 @@ class StreamDecoder:
         self.framer, self.direction, self.roles = framer, direction, framer.roles(roles)
         self.buffer, self.sequence = StreamBuffer(), SequenceTracker(framer)
         self.queue = PacketQueue(self.buffer, conversation, direction)
-        self.recovery = Recovery(framer, self.buffer, self.queue, self.sequence)
+        self.recovery = Recovery(framer, self.buffer, self.queue, self.sequence, conversation.layouts)
+        self.secrets = self.recovery.skipper.secrets
+        self._contents = ContentCheck(framer, self.recovery.evidence)
+        self._is_clients = framer.kind == "CG"
         self.is_undecided = False  # bytes that have come may yet turn out to complete a message
+        self.kept_offset: int | None = None  # the packet that has this byte stays, as it may get a note
         self._wanted = 0  # so many bytes make the next packet
 
     @property
@@ -53,6 +60,8 @@ class StreamDecoder:
         while True:
             buffer.decrypt(deadline)
             self._wanted, self.is_undecided = 0, False
+            if self._is_clients and (self.secrets.is_selecting or b"/" in buffer.data):
+                self.secrets.scan_plain(buffer.data, buffer.offset)
             if recovery.search or recovery.cut or recovery.unanswered_login:
                 if recovery.advance(deadline):
                     continue
@@ -69,7 +78,11 @@ class StreamDecoder:
         buffer, recovery = self.buffer, self.recovery
         if isinstance(command, commands.EnterPhase):
             self.sequence.is_pong_bare = command.phase == "handshake"
-            recovery.detector.enter_phase(command.phase)
+            self.secrets.is_selecting = command.phase == "select"
+            start = buffer.received if self.direction == "to_server" else buffer.offset
+            recovery.detector.enter_phase(command.phase, start)
+        elif isinstance(command, commands.ExpectLogin):
+            self.secrets.expect_login()
         elif isinstance(command, commands.ChangeKey):
             buffer.next_candidates = command.candidates
             if command.is_midstream is not None:
@@ -79,8 +92,11 @@ class StreamDecoder:
             recovery.resynchronise(command.openings)
         elif isinstance(command, commands.BeginLogin):
             self.sequence.is_pong_bare, recovery.unanswered_login = False, command.unanswered
+            self.secrets.end_login(buffer.offset)
         elif isinstance(command, commands.EndLogin):
-            recovery.skipper.may_log_in = False
+            self.secrets.end_login(buffer.received)
+            if not buffer.held_bytes:  # those may be a damaged login
+                self.secrets.may_log_in = False
 
     def skip_gap(self, missing: int, packet: Packet) -> tuple[Message | None, str]:
         self._wanted = 0
@@ -97,72 +113,112 @@ class StreamDecoder:
     def collect(self) -> list[Packet]:
         """A segment that ends inside a packet waits for the next, as the stream may end with it."""
         buffer = self.buffer
+        if self.kept_offset is not None:
+            return self.queue.collect(self.kept_offset)
         if self.is_undecided:
             return self.queue.collect(buffer.offset)
         return self.queue.collect(buffer.received - 1 if buffer.data or buffer.waiting else buffer.received)
 
     def _decode(self, deadline: Deadline) -> SessionMessage | bool:
         """The hot loop. False when the bytes have run out, and True when `Recovery` has stepped in."""
-        buffer, framer, sequence, recovery = self.buffer, self.framer, self.sequence, self.recovery
-        data, offset, skipper, detector = buffer.data, buffer.offset, recovery.skipper, recovery.detector
+        buffer, framer, sequence, secrets = self.buffer, self.framer, self.sequence, self.secrets
+        data, offset, skipper, detector = (
+            buffer.data,
+            buffer.offset,
+            self.recovery.skipper,
+            self.recovery.detector,
+        )
+        suspected = self.recovery.evidence.sightings
         position, reach = 0, -1  # `packet` takes the messages that end up to the stream offset `reach`
         while position < len(data):
             event = framer.next_event(data, position)
-            if not isinstance(event, FramedPacket):
-                if isinstance(event, LostFraming):
-                    buffer.data = data[position:]
-                    recovery.lose_framing(event.format)
-                    return True
-                self._pad(offset + position, event.size)
-                position += event.size
-                continue
-            found, size, opcode = event.format, event.size, data[position]
             if (
-                opcode in detector.watched
-                or size > LONGEST_USUAL_PACKET
-                or not found.starts_as_usual(data, position)
+                not isinstance(event, FramedPacket)
+                or event.opcode in detector.watched
+                or event.size > event.format.longest_usual
+                or not event.format.starts_as_usual(data, position)
             ):
-                result = recovery.check(event, position, deadline)
-                if isinstance(result, StrayBytes):
-                    buffer.data = data[position:]
-                    recovery.skip_stray_bytes(found, result)
+                has_stepped_in = self._handle_unusual(event, position, deadline)
+                if has_stepped_in:
                     return True
-                if result is PacketCheck.UNDECIDED:
+                if has_stepped_in is None:
                     self.is_undecided = True
                     break
+                if not isinstance(event, FramedPacket):
+                    position += event.size if isinstance(event, ZeroRun) else 0
+                    continue
+            found, opcode, size = event.format, event.opcode, event.size
             if not event.is_whole:
                 self._wanted = size if len(data) - position >= found.front else 0
                 break
-            end, has_byte = position + size, False
+            end, byte = position + size, b""
             if found.is_sequenced and sequence.has_byte is not False:
                 follows = sequence.follows(found, data, end, bool(buffer.key.value), deadline)
                 if follows is None:
                     self.is_undecided = found.is_pong or not sequence.has_byte
                     break
-                has_byte = follows
+                if follows:
+                    byte = data[end : end + 1]
             body, layer, start = data[position:end], found.layer, offset + position
+            position = end + len(byte)
+            if offset + position > reach:
+                reach, packet = self.queue.completing(offset + position)
+            seen = EarlierPacket(start, opcode, body, byte, found)
+            if start < secrets.until and secrets.must_mask(found, body, start):
+                self._mask(seen, found.name, packet)
+                continue
             fields, used, broken = found.decode(body, 0)
             message = Message(
                 framer.kind, opcode, found.name, size, fields, None, None, None, layer, (Part(layer, body),)
             )
-            position = end + has_byte
-            if offset + position > reach:
-                reach, packet = self.queue.completing(offset + position)
             packet.messages.append(buffer.locate(message, start))
-            if has_byte:
-                self._add_sequence_byte(message, packet, data[end:position])
-            if broken or used < size or found is framer.unknown:
-                _note_faults(message, packet, body[used:], broken.label if broken else "")
+            skipper.recent.append(seen)
+            if byte:
+                self._add_sequence_byte(message, packet, byte)
             if start == skipper.resumed_at:
                 message.remarks = {"opcode": notes.RESUMED}
-            skipper.recent.append(EarlierPacket(start, opcode, size, has_byte, found))
+            if opcode in suspected:
+                self.recovery.evidence.count(framer.kind, opcode)
+            if skipper.unconfirmed:
+                skipper.confirm(message, found)
+            if broken or used < size or found is framer.unknown:
+                self._contents.check_length(seen, message, packet, used, broken.label if broken else "")
+            for label in found.texts:
+                if (text := fields.get(label)) and ("\0" in text or not text.isascii()):
+                    self._contents.check_text(seen, message, packet, label)
             if opcode in self.roles and not broken:
                 if (role := self.roles[opcode]) not in PLAYING:
                     buffer.data = data[position:]
                     return SessionMessage(role, message, packet)
-                skipper.may_log_in = False
+                secrets.may_log_in = False
         buffer.data = data[position:]
         return False
+
+    def _handle_unusual(
+        self, event: FramedPacket | ZeroRun | LostFraming, position: int, deadline: Deadline
+    ) -> bool | None:
+        """Whether `Recovery` has stepped in, and changed the buffer. None if that takes more bytes."""
+        buffer, recovery = self.buffer, self.recovery
+        if isinstance(event, ZeroRun):
+            is_expected = self.queue.has_padded or bool(buffer.key.value)
+        else:
+            is_expected = isinstance(event, FramedPacket) and not recovery.is_odd(event, position)
+        if not is_expected or recovery.detector.surplus:
+            was_short = recovery.check_previous(position, deadline, is_known_only=is_expected)
+            if was_short is not False:
+                return was_short
+        if isinstance(event, ZeroRun):
+            return False if self._pad(buffer.offset + position, event.size, deadline) else None
+        if isinstance(event, LostFraming):
+            buffer.data = buffer.data[position:]
+            recovery.lose_framing(event.format)
+            return True
+        result = recovery.check(event, position, deadline)
+        if isinstance(result, StrayBytes):
+            buffer.data = buffer.data[position:]
+            recovery.skip_stray_bytes(event.format, result)
+            return True
+        return None if result is PacketCheck.UNDECIDED else False
 
     def _add_sequence_byte(self, message: Message, packet: Packet, byte: bytes) -> None:
         message.sequence = byte[0]
@@ -170,22 +226,30 @@ class StreamDecoder:
         if (expected := self.sequence.check(byte[0])) is not None:
             packet.notes.append(notes.wrong_sequence(message, byte[0], expected))
 
-    def _pad(self, start: int, count: int) -> None:
-        """A run of zeros may come in parts. The one that makes it too long has the note."""
-        _, packet = self.queue.completing(start + count)
-        self.queue.pad(packet, count)
+    def _mask(self, seen: EarlierPacket, name: str, packet: Packet) -> None:
+        data, skipper = seen.data + seen.sequence_byte, self.recovery.skipper
+        message = skipper.unknown_message(data, seen.offset, "masked", is_secret=True)
+        packet.messages.append(message)
+        packet.notes.append(notes.unexpected_at_login(name, message))
+        skipper.recent.append(EarlierPacket(seen.offset, None, data))
+        if seen.sequence_byte:
+            self.sequence.check(seen.sequence_byte[0])
+
+    def _pad(self, start: int, count: int, deadline: Deadline) -> bool:
+        """False if the run of zeros is long enough for a note, and its end has not come yet."""
+        buffer, end = self.buffer, start + count
         before, first = self.recovery.skipper.previous()
-        if before and start <= first + MOST_ZEROS < start + count:
+        total = end - first
+        is_evidence = before is not None and BLOCK <= total < MAX_SKIPPED and not self.framer.unknown
+        if is_evidence and end == buffer.offset + len(buffer.data) and deadline is not Deadline.END:
+            if deadline is not Deadline.OUTPUT:
+                return False
+            is_evidence = False
+        _, packet = self.queue.completing(end)
+        self.queue.pad(packet, count)
+        if before and is_evidence:
+            self.recovery.evidence.weigh_zeros(before, total, is_too_many=total > MOST_ZEROS)
+        if before and start <= first + MOST_ZEROS < end:
             message = packet.messages[-1] if packet.messages else None
             packet.notes.append(notes.many_zeros(MOST_ZEROS, before, message))
-
-
-def _note_faults(message: Message, packet: Packet, rest: bytes, broken_field: str) -> None:
-    """What is wrong inside a packet whose length has kept the framing."""
-    if rest:
-        message.fields["extra"] = rest.hex()
-    if broken_field:
-        message.ignored = True
-        packet.notes.append(notes.short_length(message, broken_field))
-    elif message.name == "unknown":
-        packet.notes.append(notes.no_layer(message))
+        return True

@@ -6,14 +6,14 @@ from twdissect.capture.tcp import Piece
 from twdissect.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS, opens_with
 
 GREETINGS = (b"\xfd\x01\xff", b"\xfd\x00\xff")  # a phase, then a handshake; one emulator announces phase 0
-NEWER_GREETING = b"\x08\x00\x05\x00\x01"  # the same phase, with 16-bit opcodes
+WIDE_GREETING = b"\x08\x00\x05\x00\x01"  # the same phase, with 16-bit opcodes
 EARLY_CLIENT_OPCODES = b"\xce\xff"  # a status probe does not wait, and a capture may swap two segments
 MAX_EARLY_CLIENT_BYTES = 128
 
 # The opcode, a token, the time, and a delta, which is zero in the client's echo.
 HANDSHAKE, TIME_AT, DELTA_AT, HANDSHAKE_BYTES = b"\xff", 5, 9, 13
 
-_ALL = (*GREETINGS, NEWER_GREETING)
+_ALL = (*GREETINGS, WIDE_GREETING)
 
 
 class Greeting(IntEnum):
@@ -21,7 +21,7 @@ class Greeting(IntEnum):
     NOT_YET = 1
     DAMAGED = 2  # by a gap
     WHOLE = 3
-    NEWER = 4
+    WIDE = 4
 
 
 def is_greeting(payload: bytes) -> bool:
@@ -32,7 +32,7 @@ def greeting_of(pieces: list[Piece], forward: bool) -> Greeting:
     """Whether one side has opened as a server does."""
     own, other = opening(pieces, forward), opening(pieces, not forward)
     if is_greeting(own):
-        return Greeting.NEWER if own.startswith(NEWER_GREETING) else Greeting.WHOLE
+        return Greeting.WIDE if own.startswith(WIDE_GREETING) else Greeting.WHOLE
     if opens_with(own, _ALL) is False or other[:1] not in EARLY_CLIENT_OPCODES:
         return Greeting.NONE
     if _has_gap(pieces, forward):

@@ -9,9 +9,9 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from twdissect.capture.records import Datagram, Segment
-from twdissect.capture.tcp import FIN, SYN, Piece, TcpStream
+from twdissect.capture.tcp import FIN, RST, SYN, Piece, TcpStream
 from twdissect.dissector.flow import Context
-from twdissect.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT
+from twdissect.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT, WIDE
 from twdissect.metin2.detection import Greeting, greeting_of, is_greeting
 from twdissect.model import Packet
 
@@ -65,7 +65,7 @@ class GameFlow:
         stream, connection = self.stream, self.connection
         if stream is None:
             starts_anew = bool(datagram.flags & SYN) or (
-                self.lacks_start and self._has_known_server(datagram)
+                self.lacks_start and bool(self._known_dialect(datagram))
             )
         else:
             starts_anew = bool(datagram.flags & SYN or stream.closed) and stream.restarts(datagram, forward)
@@ -90,6 +90,8 @@ class GameFlow:
             if (connection := self.connection) is None:
                 return ()
         packets = self._read(connection, pieces)
+        if datagram.flags & (FIN | RST):
+            connection.conversation.last_time = datagram.time
         if stream.closed:
             return packets + self._close(connection, stream)
         held = connection.held_frame
@@ -142,7 +144,7 @@ class GameFlow:
             if is_final:
                 self._reject()
             return []
-        servers = [side for side in (True, False) if side != stream.opener and forced in (None, GAME)]
+        servers = [side for side in (True, False) if side != stream.opener and forced in (None, GAME, WIDE)]
         greeting, greeter = max(
             ((greeting_of(pieces, side), side) for side in servers), default=(Greeting.NONE, True)
         )
@@ -150,26 +152,31 @@ class GameFlow:
             evidence = "the server's greeting"
             if greeting is Greeting.DAMAGED:
                 evidence += ", of which part is lost"
-            self._connect(GAME, evidence, not greeter).start_with_greeting(greeting is Greeting.NEWER)
+            self._connect(
+                WIDE if greeting is Greeting.WIDE else GAME, evidence, not greeter
+            ).start_with_greeting()
             return pieces
-        is_known = self._has_known_server(pieces[0].segment)
-        self.is_orienting = bool(forced) and stream.opener is None and not is_known
+        known = self._known_dialect(pieces[0].segment)
+        self.is_orienting = bool(forced) and stream.opener is None and not known
         is_short = len(pieces) < MAX_PIECES and sum(len(piece.data) for piece in pieces) < ORIENTING_BYTES
         if not is_final and is_short and (greeting is Greeting.NOT_YET or self.is_orienting):
             self.held = self.held or pieces[0].segment.frame
             return []
         self.lacks_start = stream.opener is None or any(piece.missing or piece.cut for piece in pieces)
-        if forced or (self.lacks_start and is_known):
-            self._connect_without_greeting(stream, forced)
+        if dialect := forced or (known if self.lacks_start else None):
+            self._connect_without_greeting(stream, dialect)
             return pieces
         self._reject()
         return []
 
-    def _has_known_server(self, segment: Datagram) -> bool:
-        ends = (segment.src, segment.sport), (segment.dst, segment.dport)
-        return any(GAME in self.context.servers.get(end, ()) for end in ends)
+    def _known_dialect(self, segment: Datagram) -> str | None:
+        """What a server at either end has spoken on another connection."""
+        servers = self.context.servers
+        spoken = servers.get((segment.src, segment.sport)) or servers.get((segment.dst, segment.dport))
+        return next((each for each in (GAME, WIDE) if each in spoken), None) if spoken else None
 
-    def _connect_without_greeting(self, stream: TcpStream, forced: str | None) -> None:
+    def _connect_without_greeting(self, stream: TcpStream, dialect: str) -> None:
+        forced = self.context.settings.dialect
         evidence = "--as" if forced else "its server's greeting on another connection"
         client_is_forward, first = stream.opener, self.pieces[0]
         if forced and self.is_orienting:
@@ -180,11 +187,11 @@ class GameFlow:
             evidence += f"; the sides by {basis}"
         if client_is_forward is None:
             client_is_forward = self.context.is_sent_to_server(first.segment, USUAL_PORTS) == first.forward
-        connection = self._connect(forced or GAME, evidence, client_is_forward)
+        connection = self._connect(dialect, evidence, client_is_forward)
         if stream.opener is None:
             connection.start_midstream()
-        elif forced in (None, GAME):
-            connection.start_with_greeting()
+        elif dialect in (GAME, WIDE):
+            connection.start_with_greeting(is_seen=False)
 
     def _connect(self, dialect: str, evidence: str, client_is_forward: bool) -> "TcpConnection":
         from twdissect.metin2.connection import TcpConnection

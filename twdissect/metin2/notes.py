@@ -10,14 +10,19 @@ from twdissect.model import Message, Note
 from twdissect.notes import note
 from twdissect.text import count_bytes
 
+_TRAFFIC_LOG = (
+    "to read them, (1) add the few lines in docs/forks.md to the server's desc.cpp, so that it logs what it "
+    "decrypts and encrypts, (2) rebuild the server, and (3) run twdissect read on that log, with --headers "
+    "and the server's source"
+)
 KEY_AGREEMENT = KeyFailure(
     "all later bytes are encrypted under keys agreed by Diffie-Hellman, which no capture can reveal",
-    "build the client and the server without improved packet encryption to read them",
+    f"{_TRAFFIC_LOG}; or rebuild the client and the server without _IMPROVED_PACKET_ENCRYPTION_",
 )
-NEWER_FRAMING = KeyFailure(
+WIDE_KEY_EXCHANGE = KeyFailure(
     "this server has 16-bit opcodes, and encrypts with XChaCha20 under X25519 keys, which no capture can "
     "reveal",
-    "only a log from the client or the server can show its packets",
+    _TRAFFIC_LOG,
 )
 UNKNOWN_MIXING_KEY = KeyFailure(
     "after the login the server's XTEA key is made with a mixing key that is neither the classic nor the "
@@ -34,6 +39,7 @@ LOST_START = KeyFailure(
     "capture again, without losses or a snap length",
 )
 
+SUSPECTS = 3  # packets that a note names when the framing is lost
 RESUMED = "decoding resumes here, so this packet is a guess"
 
 _RECEIVERS = {"CG": "the server", "GC": "the client"}
@@ -44,13 +50,19 @@ class EarlierPacket(Struct, gc=False):
 
     offset: int
     opcode: int | None
-    size: int
-    has_sequence_byte: bool = False
+    data: bytes
+    sequence_byte: bytes = b""
     format: PacketFormat | None = None  # None for skipped bytes
+    is_checked: bool = False  # for being too short
+    is_blamed: bool = False
+
+    @property
+    def end(self) -> int:
+        return self.offset + len(self.data) + len(self.sequence_byte)
 
     def __str__(self) -> str:
         name = self.format.name if self.format else "unknown"
-        return f"{name} ({self.opcode}, {count_bytes(self.size)} at offset {self.offset})"
+        return f"{name} ({self.opcode}, {count_bytes(len(self.data))} at offset {self.offset})"
 
 
 Recent = Iterable[EarlierPacket]  # the latest last
@@ -78,18 +90,18 @@ def unknown_opcode(kind: str, opcode: int, offset: int, recent: Recent) -> Note:
     return note(
         "unknown-message",
         f"{_byte_at(opcode, offset)} is no {kind} opcode",
-        f"{_suspects(recent)}; unless it is a fork's own, which --load adds, {_receiver(kind)} disconnects "
-        "with an unknown header",
+        f"{_suspects(recent)}; unless it is a fork's own, which --headers or --load adds, "
+        f"{_receiver(kind)} disconnects with an unknown header",
     )
 
 
-def impossible_size(found: PacketFormat, data: bytes, offset: int, recent: Recent) -> Note:
+def impossible_size(found: PacketFormat, opcode: int, size: int | None, offset: int, recent: Recent) -> Note:
     claim = "fields that give it no possible size"
-    if (size := found.layer.announced_size(data, 0)) is not None:
+    if size is not None:
         claim = f"an impossible size of {count_bytes(size)}"
     return note(
         "malformed",
-        f"{_byte_at(data[0], offset)} starts {found.name} with {claim}",
+        f"{_byte_at(opcode, offset)} starts {found.name} with {claim}",
         f"{_suspects(recent)}; {_receiver(found.layer.wire_kind)} disconnects or loses the frame too",
     )
 
@@ -181,10 +193,45 @@ def short_length(message: Message, field: str) -> Note:
     return note("malformed", finding, "the receiver reads on past its end", message, "length")
 
 
+def long_length(message: Message, count: int) -> Note:
+    finding = f"the length of {message.name} covers {count_bytes(count)} after its last field"
+    return note(
+        "malformed", finding, "the packet may be false, and these bytes other packets", message, "extra"
+    )
+
+
 def no_layer(message: Message) -> Note:
     finding = f"no layer has {message.kind} opcode {message.id}"
     consequence = "its length lets the receiver skip it, and --load adds a fork's"
     return note("unknown-message", finding, consequence, message, "opcode")
+
+
+def layout_mismatch(name: str, difference: int, evidence: str, is_exact: bool = True) -> Note:
+    amount = count_bytes(abs(difference)) if is_exact else f"up to {count_bytes(difference)}"
+    return note(
+        "layout-mismatch",
+        f"{name} seems {amount} {'longer' if difference > 0 else 'shorter'} than its layer: {evidence}",
+        "its values may be wrong; --headers reads a fork's layouts from its source",
+    )
+
+
+def text_encoding(message: Message, field: str, encoding: str, is_utf8: bool) -> Note:
+    if is_utf8:
+        finding, advice = f"reads as UTF-8, and is shown as {encoding}", "try --encoding utf-8"
+    else:
+        finding = f"is not valid {encoding}"
+        advice = "give the server's code page with --encoding, such as cp1250, cp1254, cp949 or utf-8"
+    return note("text-encoding", f"the text in {message.name} {finding}", advice, message, field)
+
+
+def unexpected_at_login(name: str, message: Message) -> Note:
+    return note(
+        "malformed",
+        f"these bytes would make {name}, but stand where a login or its key does",
+        "they are masked, since they may hold a secret",
+        message,
+        "data",
+    )
 
 
 def _receiver(kind: str) -> str:
@@ -192,7 +239,7 @@ def _receiver(kind: str) -> str:
 
 
 def _suspects(recent: Recent) -> str:
-    if listed := ", ".join(map(str, recent)):
+    if listed := ", ".join(map(str, list(recent)[-SUSPECTS:])):
         return f"a packet just before it may have the wrong size: {listed}"
     return "no packet came before it"
 

@@ -53,7 +53,7 @@ def parse_score(packets: list[Packet], connection: TcpConnection) -> ParseScore:
     for packet in packets:
         side = connection.client if packet.direction == "to_server" else connection.server
         for message in packet.messages:
-            found = None if message.ignored else side.framer[message.parts[0].data[0]]
+            found = None if message.ignored else side.framer.format_at(message.parts[0].data, 0)
             seen = plausibility(found.layer, message.parts[0].data) if found else Plausibility.WRONG
             if seen >= Plausibility.NEUTRAL:
                 right += message.size
@@ -61,4 +61,6 @@ def parse_score(packets: list[Packet], connection: TcpConnection) -> ParseScore:
                 right += 1
             if message.name == "unknown":
                 skipped += message.size
-    return ParseScore(-sum(len(packet.notes) for packet in packets), right, -skipped)
+    return ParseScore(
+        -sum(note.severity != "info" for packet in packets for note in packet.notes), right, -skipped
+    )

@@ -1,27 +1,35 @@
 """Bytes that were pasted without addresses, so that they, or the user, have to tell who sent them."""
 
+from itertools import product
+
 from twdissect.capture.records import Datagram
 from twdissect.capture.tcp import Piece
 from twdissect.dissector.flow import Context
-from twdissect.metin2 import GAME
+from twdissect.metin2 import GAME, WIDE
 from twdissect.metin2.connection import TcpConnection
-from twdissect.metin2.detection import NEWER_GREETING, is_greeting
+from twdissect.metin2.detection import WIDE_GREETING, is_greeting
+from twdissect.metin2.layers.wide.kinds import WidePacket
 from twdissect.metin2.orientation import parse_score
 from twdissect.model import Packet
 
 
 def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
-    dialect, direction = context.settings.dialect or GAME, context.settings.direction
-    is_greeted = dialect == GAME and direction != "to_server" and is_greeting(datagram.payload)
+    dialect, direction, data = context.settings.dialect or GAME, context.settings.direction, datagram.payload
+    is_greeted = dialect in (GAME, WIDE) and direction != "to_server" and is_greeting(data)
+    dialects = [dialect]
+    if is_greeted:
+        dialects = [WIDE if data.startswith(WIDE_GREETING) else GAME]
+    elif dialect == GAME and _has_wide_lengths(data):
+        dialects = [WIDE, GAME]
     senders = (direction == "to_server",) if direction or is_greeted else (True, False)
-    piece = Piece(datagram, True, 0, datagram.payload)
+    piece = Piece(datagram, True, 0, data)
     readings = []
-    for is_from_client in senders:
+    for each, is_from_client in product(dialects, senders):
         connection = TcpConnection(
-            context, dialect, "the server's greeting" if is_greeted else "--as", is_trial=True
+            context, each, "the server's greeting" if is_greeted else "--as", is_trial=True
         )
         if is_greeted:
-            connection.start_with_greeting(datagram.payload.startswith(NEWER_GREETING))
+            connection.start_with_greeting()
         connection.client.sequence.is_at_start = False
         packets = connection.feed(piece, is_from_client) + connection.finish(("FIN", True))
         connection.conversation.ending = ""
@@ -38,3 +46,11 @@ def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
     context.number(conversation)
     packet.connection = conversation.number
     return [packet]
+
+
+def _has_wide_lengths(data: bytes) -> bool:
+    """Whether the lengths of the 16-bit framing would cover these bytes exactly."""
+    position = 0
+    while (size := WidePacket.announced_size(data, position) or 0) > WidePacket.length_at:
+        position += size
+    return position == len(data)

@@ -1,10 +1,11 @@
 """What filters and `explain` cannot read from the registered Metin2 layers."""
 
 from twdissect.dissector.reference import Difference, Reference
-from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME
+from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE
 from twdissect.metin2.crypto.keys import PLAIN, STATIC_KEYS, key_word
 from twdissect.metin2.layers import tables  # noqa: F401  (it fills the registry)
 from twdissect.metin2.layers.enums import PHASE
+from twdissect.metin2.layers.wide import tables as wide_tables  # noqa: F401
 from twdissect.wire.registry import Entry
 
 _WAYS = {
@@ -26,6 +27,7 @@ _FRAMING = Difference(
     {
         GAME: "A 1-byte opcode. A dynamic packet then has a u16 length, which counts from the opcode. "
         "Most CG packets are followed by a sequence byte.",
+        WIDE: "A u16 opcode and a u16 length, which counts from the opcode. No sequence byte.",
         BETWEEN_CORES: "A 1-byte opcode, and no sequence byte.",
         DATABASE: "A 1-byte opcode, a u32 handle and the payload's u32 length.",
     },
@@ -34,14 +36,14 @@ _FRAMING = Difference(
 
 
 def _spelled(entry: Entry) -> str:
-    opcode = format(entry.id, "#04x")
+    opcode = format(entry.id, "#06x" if entry.dialect == WIDE else "#04x")
     if getattr(entry.layer, "is_sequenced", False):
         return f"{opcode}; a sequence byte follows the packet"
     return opcode
 
 
 REFERENCE = Reference(
-    (GAME, BETWEEN_CORES, DATABASE),
+    (GAME, BETWEEN_CORES, DATABASE, WIDE),
     {kind: f"{kind} packet" for kind in _WAYS},
     lambda entry: _WAYS[entry.kind],
     _spelled,

@@ -9,13 +9,14 @@ candidates, among which the bytes decide.
 from collections.abc import Iterator
 
 from twdissect.dissector.conversation import Conversation
-from twdissect.metin2 import notes
+from twdissect.metin2 import WIDE, notes
 from twdissect.metin2.commands import (
     BeginLogin,
     ChangeKey,
     DecoderCommand,
     EndLogin,
     EnterPhase,
+    ExpectLogin,
     Resynchronise,
 )
 from twdissect.metin2.crypto.keys import (
@@ -28,7 +29,7 @@ from twdissect.metin2.crypto.keys import (
     key_word,
     server_key,
 )
-from twdissect.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS
+from twdissect.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS, WIDE_PHASE_OPENING
 from twdissect.metin2.layers import cg, gc
 from twdissect.metin2.players import PLAYER_ROLES, CharacterTracker
 from twdissect.metin2.stream.buffer import StreamBuffer
@@ -39,8 +40,9 @@ from twdissect.wire.interpreter import read_layer
 
 CLIENT: Direction = "to_server"
 SERVER: Direction = "to_client"
-CLIENT_ROLES = frozenset({*LOGINS, *PLAYING, "handshake", "key_agreement", "state_checker"})
-SERVER_ROLES = frozenset({*PLAYER_ROLES, "phase", "ping", "key_agreement", "key_agreement_completed"})
+_KEY_OFFERS, _KEYS_AGREED = ("key_agreement", "key_challenge"), ("key_agreement_completed", "key_complete")
+CLIENT_ROLES = frozenset({*LOGINS, *PLAYING, "handshake", "key_agreement", "key_response", "state_checker"})
+SERVER_ROLES = frozenset({*PLAYER_ROLES, "phase", "ping", *_KEY_OFFERS, *_KEYS_AGREED})
 
 PINGS_ACROSS_KEY_SWITCH = 2  # that may have been on their way under the old key
 
@@ -67,7 +69,11 @@ class Session:
     ) -> None:
         self.conversation, self.characters = conversation, CharacterTracker(conversation)
         self.phase = "unknown"
+        self.keys_agreed: tuple[Message, Packet] | None = None  # until the next bytes show if a cipher starts
         self._client, self._server = client, server
+        self._is_wide = conversation.dialect == WIDE
+        self._agreed_cipher = notes.WIDE_KEY_EXCHANGE if self._is_wide else notes.KEY_AGREEMENT
+        self._phase_openings = (WIDE_PHASE_OPENING,) if self._is_wide else LOGIN_OPENINGS
         self._given = (NamedKey("the key from --key", key),) if key else ()
         self._is_greeted = self._is_noted = self._is_agreeing = False
         self._expects_login = self._has_logged_in = False
@@ -75,15 +81,12 @@ class Session:
         self._pings = 0
         self._is_aligned = False  # the server's blocks, after a gap that held the phase
 
-    def start_with_greeting(self, is_newer_framing: bool) -> Commands:
+    def start_with_greeting(self) -> Commands:
         self._is_greeted = True
         yield from self._enter_phase("handshake")
-        if is_newer_framing:
-            yield mark_undecryptable(CLIENT, notes.NEWER_FRAMING)
-            yield mark_undecryptable(SERVER, notes.NEWER_FRAMING)
 
     def start_midstream(self) -> Commands:
-        for direction, openings in (CLIENT, ()), (SERVER, LOGIN_OPENINGS):
+        for direction, openings in (CLIENT, ()), (SERVER, self._phase_openings):
             yield Resynchronise(direction, openings)
             yield ChangeKey(direction, self._static_keys(True)._replace(plain_openings=openings), True)
 
@@ -97,9 +100,9 @@ class Session:
             elif self._is_opening:  # the capture may lack the announcement
                 candidates = self._static_keys()._replace(fallback=PLAIN, plain_openings=_CLIENT_OPENINGS)
                 yield ChangeKey(CLIENT, candidates)
-        elif role == "key_agreement" and self._may_agree(message):
+        elif role in ("key_agreement", "key_response") and self._may_agree(message):
             self._is_agreeing = True
-            yield mark_undecryptable(CLIENT, notes.KEY_AGREEMENT)
+            yield mark_undecryptable(CLIENT, self._agreed_cipher)
         elif (
             role == "state_checker" and not self._has_logged_in and self.phase in ("handshake", *LOGIN_PHASES)
         ):
@@ -118,21 +121,25 @@ class Session:
             ):
                 self._pings += 1
                 yield ChangeKey(SERVER, candidates)
-        elif role == "key_agreement":
+        elif role in _KEY_OFFERS:
             self._is_agreeing |= self._may_agree(message)
-        elif role != "key_agreement_completed":
+        elif role not in _KEYS_AGREED:
             self.characters.handle(role, message)
         elif self._is_agreeing or self.phase == "handshake":
-            yield mark_undecryptable(SERVER, notes.KEY_AGREEMENT)
-            self.note_encryption(notes.KEY_AGREEMENT, packet, message)
+            # In a traffic log, or if the cipher is switched off, a phase follows in plain text.
+            self._is_agreeing, self.keys_agreed = True, (message, packet)
+            yield ChangeKey(
+                SERVER, KeyCandidates((), self._agreed_cipher, plain_openings=self._phase_openings)
+            )
 
     def after_gap(self, direction: Direction) -> Commands:
         """Allows for what a gap of unknown content may have held."""
         if self._is_agreeing:
-            yield ChangeKey(
-                direction, KeyCandidates((), notes.KEY_AGREEMENT, plain_openings=_AGREEING_OPENINGS)
-            )
-            yield Resynchronise(direction, _AGREEING_OPENINGS)
+            openings = (*_AGREEING_OPENINGS, *self._phase_openings)
+            yield ChangeKey(direction, KeyCandidates((), self._agreed_cipher, plain_openings=openings))
+            yield Resynchronise(direction, openings)
+        elif self._is_wide:
+            return
         elif direction == CLIENT and (self._is_opening or self._expects_login) and not self._has_logged_in:
             yield from self._choose_anew(
                 CLIENT, self._static_keys(), _CLIENT_OPENINGS if self._is_opening else ()
@@ -148,20 +155,25 @@ class Session:
         if buffer.is_undecryptable or failure == notes.LOST_LOGIN:
             return failure
         if self._is_agreeing:
-            return notes.KEY_AGREEMENT
+            return self._agreed_cipher
         is_unasked = direction == SERVER and not self._client.held_bytes
         if self.phase == "login" and not self._has_logged_in and (is_unasked or self._client.is_gapped):
             return notes.LOST_LOGIN
         return notes.LOST_START if buffer.is_gapped and self._is_greeted else failure
 
-    def note_encryption(self, failure: KeyFailure, packet: Packet, message: Message | None = None) -> bool:
-        """A connection has one such note. False if it has had it."""
+    def note_encryption(self, failure: KeyFailure, packet: Packet) -> bool:
+        """A connection has one such note. True if it has gone to `packet`, and not to the key agreement."""
+        (message, noted), self.keys_agreed = self.keys_agreed or (None, packet), None
         if self._is_noted:
             return False
         self._is_noted = True
         self.characters.outcome = "the stream went on under encryption that could not be opened"
-        packet.notes.append(notes.encrypted(failure, message))
-        return True
+        noted.notes.append(notes.encrypted(failure, message))
+        return message is None
+
+    def finish(self) -> None:
+        if self.keys_agreed:
+            self.note_encryption(self._agreed_cipher, self.keys_agreed[1])
 
     @property
     def _is_opening(self) -> bool:
@@ -169,6 +181,8 @@ class Session:
         return self._is_greeted and self.phase in ("handshake", "close", "unknown")
 
     def _static_keys(self, is_midstream: bool = False) -> KeyCandidates:
+        if self._is_wide:  # which has no XTEA
+            return KeyCandidates((PLAIN,), self._agreed_cipher if is_midstream else None)
         return KeyCandidates(
             (PLAIN, *self._given, *STATIC_KEYS), notes.unknown_key(bool(self._given), is_midstream)
         )
@@ -179,10 +193,18 @@ class Session:
 
     def _phase(self, phase: str) -> Commands:
         yield from self._enter_phase(phase)
-        if phase in LOGGED_IN_PHASES and not self._client.held_bytes:  # those may be a damaged login
+        if self._is_agreeing and phase != "handshake":
+            self._is_agreeing, self.keys_agreed = False, None
+            self.conversation.evidence += "; plain text after its key agreement"
+            yield ChangeKey(CLIENT, KeyCandidates((PLAIN,)))
+        if phase == "auth":
+            yield ExpectLogin(SERVER)
+        if phase in LOGGED_IN_PHASES:
+            yield EndLogin(SERVER)
             yield EndLogin(CLIENT)
         if phase in LOGIN_PHASES and not (self._expects_login or self._has_logged_in):
             self._expects_login = True
+            yield ExpectLogin(CLIENT)
             yield ChangeKey(CLIENT, self._static_keys())
             yield ChangeKey(SERVER, self._static_keys())
 

@@ -5,8 +5,6 @@ import random
 import re
 
 import pytest
-from scapy.layers.inet import IP, TCP
-from scapy.layers.l2 import Ether
 from scapy.packet import Packet
 from scapy.utils import wrpcap
 
@@ -15,13 +13,13 @@ from tests.support.metin2 import (
     C,
     S,
     codes,
+    frames,
     in_game,
     marked,
     messages,
     move,
     moved,
     recut,
-    segments,
     talk,
     truth,
 )
@@ -84,18 +82,6 @@ def samples(kind, layer):
             yield bytes(layer(length=size - layer.uncounted))[: len(header)] + body[: size - len(header)]
         elif 0 < (size := shape.measure(data := bytes([layer.wire_id]) + body, 0)) <= len(data):
             yield data[:size]
-
-
-def frames(turns):
-    return [
-        Ether(src="02:00:00:00:00:01", dst="02:00:00:00:00:02")
-        / IP(src=each.src, dst=each.dst)
-        / TCP(
-            sport=each.sport, dport=each.dport, seq=each.sequence, ack=each.acknowledgement, flags=each.flags
-        )
-        / each.payload
-        for each in segments(turns, server_start=5000)
-    ]
 
 
 @needs_shared
@@ -252,7 +238,7 @@ def test_what_is_stated_apart_from_the_layers_agrees_with_them():
     assert list(LOGIN_OPENINGS) == [bytes(gc.Phase(phase=each)) for each in phases.LOGIN_PHASES]
     assert bytes(gc.KeyAgreement(agreed_length=256)).startswith(KEYS_OPENING)
     named = {layer.wire_name for kind in ("CG", "GC") for layer in layers(kind).values()}
-    assert named >= phases.BEFORE_LOGIN | phases.IN_THE_WORLD
+    assert named | {"login_secure"} >= phases.AROUND_LOGIN | phases.IN_THE_WORLD
     every = [*(layer for kind in KINDS for layer in layers(kind).values()), *Layer.__subclasses__()]
     assert {
         field.name.rstrip("_") for layer in every for field in layer.fields_desc

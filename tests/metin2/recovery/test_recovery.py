@@ -1,5 +1,7 @@
 """Captures that lack part of a connection: a snap length, lost segments, its start or its end."""
 
+import random
+
 import pytest
 from msgspec.structs import replace
 
@@ -10,6 +12,7 @@ from tests.support.metin2 import (
     MOVES,
     NAMES,
     RECORDINGS,
+    SAMPLE,
     C,
     S,
     any_cut,
@@ -17,12 +20,14 @@ from tests.support.metin2 import (
     codes,
     dissected,
     in_game,
+    made_up,
     marked,
     messages,
     moved,
     names,
     notes,
     segments,
+    segments_of,
     snapped,
     talk,
 )
@@ -136,3 +141,23 @@ def test_a_recording_with_a_snap_length_or_a_lost_segment(name):
         packets = dissected([each for each in source if each is not lost])
         assert_in_order(packets)
         assert packets and set(codes(packets)) <= {"stream-gap", "encrypted"}
+
+
+@pytest.mark.parametrize("path", [SAMPLE, made_up("greeted_later")], ids=["xtea", "plain"])
+@pytest.mark.parametrize("seed", range(15))
+def test_what_is_shown_after_frames_are_dropped_doubled_or_swapped_is_what_was_sent(path, seed):
+    source, chance = segments_of(path), random.Random(seed)
+    sent = {(p.sport, p.dport, m.order): m for p in dissected(source, dialect="metin2") for m in p.messages}
+    for _ in range(chance.randint(1, 12)):
+        at = chance.randrange(len(source) - 1)
+        first, second = source[at : at + 2]
+        source[at : at + 2] = chance.choice([[second], [first, first, second], [second, first]])
+    packets = dissected(
+        [replace(each, frame=frame) for frame, each in enumerate(source, 1)], dialect="metin2"
+    )
+    shown = [(p, m) for p in packets for m in p.messages if m.name != "unknown" and not m.uncertain]
+    for packet, message in shown:
+        original = sent[packet.sport, packet.dport, message.order]
+        assert message.name == original.name
+        assert message.fields == original.fields or message.ignored
+    assert len(shown) == len(sent) or {"stream-gap", "encrypted"} & set(codes(packets))

@@ -3,8 +3,9 @@
 import random
 
 import pytest
+from scapy.utils import wrpcap
 
-from tests.support import run
+from tests.support import run, run_json
 from tests.support.metin2 import (
     MOVED,
     MOVES,
@@ -14,6 +15,7 @@ from tests.support.metin2 import (
     any_cut,
     codes,
     conversation,
+    frames,
     in_game,
     marked,
     messages,
@@ -71,17 +73,46 @@ def test_endless_garbage_is_shown_in_bounded_pieces_with_one_note():
     assert (sum(sizes), max(sizes), codes(packets)) == (10_000, resync.MAX_SKIPPED, ["unknown-message"])
 
 
-def test_the_search_gives_up_on_a_stretch_that_is_costly_to_try(monkeypatch):
+@pytest.mark.parametrize(
+    "garbage", [random.Random(1).randbytes(3000), b"\x4c\x4c\xde" * 1000], ids=["noise", "long"]
+)
+def test_the_search_backs_off_in_long_garbage_and_still_finds_its_end(monkeypatch, garbage):
     tried, judge = [], trial.plausibility
     monkeypatch.setattr(
-        trial, "plausibility", lambda shape, data: tried.append(len(data)) or judge(shape, data)
+        trial, "plausibility", lambda layer, data, **rest: tried.append(1) or judge(layer, data, **rest)
     )
-    packets = talk([*in_game(), (S, b"\xde" + b"\x4c\x4c\xde" * 1000), (S, b"\xde" * 3000 + MOVED)])
-    assert names(packets)[-8:] == ["move"] * 8
-    assert sum(tried) < 2 * resync.MAX_EFFORT
+    packets = talk([*in_game(), (S, b"\xde"), *[(S, garbage)] * 100, (S, MOVED * 100)])
+    assert names(packets)[-400:] == ["move"] * 400
+    assert len(tried) < resync.EFFORT_IN_ADVANCE + 300_000 // resync.BYTES_PER_EFFORT
 
 
-@pytest.mark.parametrize("dialect", ["metin2", "metin2-gg", "metin2-db"])
+def test_a_stream_that_loses_its_framing_all_the_time_is_searched_in_full():
+    lost = b"\xde" + bytes(range(1, 60))
+    assert names(talk([*in_game(), *[(S, lost + MOVED)] * 150])).count("move") == 8 * 150
+
+
+def test_packets_are_uncertain_until_one_bears_their_place_out():
+    small = [bytes(gc.Channel(channel=1)), bytes(gc.Ping())]
+    found = messages(any_cut([*in_game(), (S, 40), (S, b"".join(small) + MOVED)]), "GC")[4:8]
+    assert [(each.name, each.uncertain) for each in found] == [
+        ("channel", True), ("ping", True), ("move", None), ("move", None),
+    ]  # fmt: skip
+
+
+def test_an_uncertain_line_of_chat_is_not_exported(tmp_path):
+    lines = [
+        gc.Chat(message=b"!"),
+        gc.Ping(),
+        *(gc.Chat(message=f"Ann : line {n}") for n in range(3)),
+    ]
+    wrpcap(str(tmp_path / "gap.pcap"), frames([*in_game(), (S, 40), (S, b"".join(map(bytes, lines)))]))
+    shown = [m for p in run_json("read", tmp_path / "gap.pcap") for m in p["messages"] if m["name"] == "chat"]
+    assert [each.get("uncertain") for each in shown] == [True, None, None, None]
+    exported = run("export", "chat", tmp_path / "gap.pcap").stdout
+    assert (exported.count("line "), "!" in exported) == (3, False)
+
+
+@pytest.mark.parametrize("dialect", ["metin2", "metin2-gg", "metin2-db", "metin2-16"])
 @pytest.mark.parametrize("opens", [True, False])
 def test_damage_never_raises_loses_no_byte_and_reads_the_same_however_it_is_cut(dialect, opens):
     chance = random.Random(f"{dialect}{opens}")

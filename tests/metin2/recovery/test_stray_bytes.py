@@ -11,7 +11,9 @@ from tests.support.metin2 import (
     any_cut,
     assert_in_order,
     codes,
+    dissected,
     in_game,
+    made_up,
     marked,
     messages,
     move,
@@ -19,6 +21,7 @@ from tests.support.metin2 import (
     names,
     notes,
     phase,
+    segments_of,
     talk,
     whole,
 )
@@ -33,10 +36,11 @@ def test_a_packet_that_is_always_too_long_costs_no_other(surplus):
     extra = bytes.fromhex(surplus)
     packets = any_cut([*in_game(), *((S, each) for chat in CHATS for each in (TARGET + extra, chat))])
     assert names(packets, "GC")[4:] == ["target", "unknown", "chat"] * 8
-    assert len(notes(packets)) == 8
-    assert all(
-        f"target seems {len(extra)} byte" in each.text.partition("; ")[0] for each in notes(packets)[1:]
-    )
+    blamed = [each for each in notes(packets) if each.code == "layout-mismatch"]
+    assert (len(notes(packets)), len(blamed)) == (15, 7)  # the first surplus might be a packet of its own
+    assert all(each.message.name == "target" for each in blamed)
+    assert all(each.finding.startswith(f"target seems {len(extra)} byte") for each in blamed)
+    assert not any(each.uncertain for each in messages(packets))
     assert_in_order(packets)
 
 
@@ -89,12 +93,12 @@ def test_odd_packets_stand_if_nothing_else_parses():
 
 
 @pytest.mark.parametrize(
-    ("count", "wanted"), [(31, []), (32, ["unknown-message"]), (9000, ["unknown-message"])]
+    ("count", "wanted"), [(31, []), (32, ["layout-mismatch", "unknown-message"]), (9000, ["unknown-message"])]
 )
 def test_more_zeros_than_padding_explains(count, wanted):
     packets = any_cut([*in_game(), (S, TARGET + bytes(count) + moved())])
     assert (names(packets)[-2:], codes(packets)) == (["target", "move"], wanted)
-    assert all("zeros follow target (63, 6 bytes at offset 19)" in each.text for each in notes(packets))
+    assert all("zeros follow target (63, 6 bytes at offset 19)" in each.text for each in notes(packets)[-1:])
 
 
 @pytest.mark.parametrize("mark", [b"", b"\xaf"])
@@ -115,3 +119,21 @@ def test_a_packet_sent_before_the_logins_answer_is_still_one():
     version = bytes(cg.ClientVersion2(file="client.exe", timestamp="1215955205"))
     packets = any_cut([*in_game()[:3], (C, marked([LOGIN2, version], 0)), (S, phase("select"))])
     assert (names(packets, "CG")[1:], codes(packets)) == (["login2", "client_version2"], [])
+
+
+def test_a_stray_byte_that_starts_a_packet_of_nothing_but_bytes():
+    packets = dissected(segments_of(made_up("stray_byte")))
+    (fault,) = notes(packets)
+    assert (fault.message.fields, "would start messenger" in fault.finding) == ({"data": "4a"}, True)
+    assert {"phase": "game"} in [each.fields for each in messages(packets)]
+
+
+def test_a_long_packet_of_nothing_but_bytes_stands():
+    packets = any_cut([*in_game(), (S, gc.Messenger(sub=0, data=b"\x01\x03Ann" * 40)), (S, MOVED)])
+    assert (names(packets)[-9], codes(packets)) == ("messenger", [])
+
+
+def test_a_clients_bytes_are_not_judged_by_a_phase_that_came_after_them():
+    login = bytes(cg.Login2(login="\x0a\x0a"))
+    packets = talk([*HANDSHAKE, (S, phase("login")), (C, login), (S, phase("game")), (C, move() * 8)])
+    assert (names(packets, "CG")[1:], codes(packets)) == (["login2"] + ["player_move"] * 8, [])

@@ -1,6 +1,7 @@
 """The first bytes of the packets that come just before a cipher starts, and so are always plain."""
 
 LOGIN_OPENINGS = (b"\xfd\x02", b"\xfd\x0a")  # the login phase, and the auth phase
+WIDE_PHASE_OPENING = b"\x08\x00\x05\x00"  # any phase, in the 16-bit framing
 KEYS_OPENING = b"\xfb\x00\x01"  # a key agreement with two 128-byte keys
 
 

@@ -11,7 +11,9 @@ from msgspec.structs import replace
 
 from twdissect.metin2 import notes
 from twdissect.metin2.crypto.xtea import BLOCK
-from twdissect.metin2.recovery.resync import MAX_SKIPPED, ResyncSearch, StreamFacts
+from twdissect.metin2.recovery.layouts import LayoutEvidence, Layouts
+from twdissect.metin2.recovery.resync import MAX_SKIPPED, ResyncSearch, SearchBudget, StreamFacts
+from twdissect.metin2.recovery.short_packets import find_shortfall
 from twdissect.metin2.recovery.skipping import Skipper
 from twdissect.metin2.recovery.stray_bytes import (
     MAX_LOGIN_SURPLUS,
@@ -26,7 +28,6 @@ from twdissect.metin2.stream.packet_queue import PacketQueue
 from twdissect.metin2.stream.sequence import SequenceTracker
 from twdissect.metin2.stream.trial import SequenceMode, Trial, TrialResult, TrialRules
 from twdissect.model import Message, Packet
-from twdissect.wire.foreign import fields_of
 
 
 class CutPacket(NamedTuple):
@@ -38,11 +39,18 @@ class CutPacket(NamedTuple):
 
 class Recovery:
     def __init__(
-        self, framer: Framer, buffer: StreamBuffer, queue: PacketQueue, sequence: SequenceTracker
+        self,
+        framer: Framer,
+        buffer: StreamBuffer,
+        queue: PacketQueue,
+        sequence: SequenceTracker,
+        layouts: Layouts,
     ) -> None:
         self._framer, self._buffer, self._queue, self._sequence = framer, buffer, queue, sequence
         self.skipper, self.detector = Skipper(framer, buffer, queue), StrayByteDetector(framer)
+        self.evidence = LayoutEvidence(layouts, buffer, queue, self.skipper, self.detector)
         self.search: ResyncSearch | None = None
+        self._budget = SearchBudget()
         self.cut: CutPacket | None = None
         self.unanswered_login = ""  # its name
         self.gap_ahead = 0  # bytes that the capture is known to lack after the buffered ones
@@ -59,7 +67,9 @@ class Recovery:
     def resynchronise(self, openings: tuple[bytes, ...] = ()) -> None:
         """The bytes that follow may begin inside a packet, unless they have one of these `openings`."""
         self.skipper.recent.clear()
-        self.search = ResyncSearch(self._facts(), is_after_gap=True, openings=openings)
+        self.search = ResyncSearch(
+            self._facts(), self._budget, self._buffer.offset, is_after_gap=True, openings=openings
+        )
         self._sequence.lose_place()
 
     def lose_framing(self, found: PacketFormat | None) -> None:
@@ -67,17 +77,51 @@ class Recovery:
         data, skipper = self._buffer.data, self.skipper
         offset = self.lost_at = self._buffer.offset
         if found:
-            skipper.cause = notes.impossible_size(found, data, offset, skipper.recent)
+            size = None if skipper.secrets.is_near(offset) else found.layer.announced_size(data, 0)
+            skipper.cause = notes.impossible_size(found, data[0], size, offset, skipper.recent)
         else:
             skipper.cause = notes.unknown_opcode(self._framer.kind, data[0], offset, skipper.recent)
-        self.search = ResyncSearch(self._facts(), is_after_gap=False, first=1)
+        self.search = ResyncSearch(
+            self._facts(), self._budget, self._buffer.offset, is_after_gap=False, first=1
+        )
         self._sequence.lose_place()
+
+    def is_odd(self, event: FramedPacket, position: int) -> bool:
+        data = self._buffer.data[position : position + event.format.front + 1]
+        return bool(self.detector.oddity(event.format, event.size, data, self._buffer.offset + position))
+
+    def check_previous(self, position: int, deadline: Deadline, is_known_only: bool = False) -> bool | None:
+        """Whether the packet that ends at `position` was too short. None if that cannot be told yet.
+
+        If it was, the buffer then starts with the next packet.
+        """
+        buffer = self._buffer
+        before, end = self.skipper.previous()
+        if not before or before.opcode is None or before.is_checked or end != buffer.offset + position:
+            return False
+        known = -min(self.detector.surplus.get(before.opcode, 0), 0)
+        if is_known_only and not known:
+            return False
+        found = find_shortfall(before, known, buffer.data[position:], self._facts(position), deadline)
+        if found is None:
+            return None
+        before.is_checked = True
+        if not found.missing:
+            if known:
+                self.detector.retract(before.opcode)
+            return False
+        buffer.data, self.lost_at = buffer.data[position:], end
+        self.detector.expect({before.opcode: -found.missing})
+        self._sequence.lose_place()
+        if not self.evidence.shorten(before, found.missing):
+            self.skipper.skip(found.next_size - found.missing, "the rest of the packet after a short one")
+        return True
 
     def check(self, event: FramedPacket, position: int, deadline: Deadline) -> PacketCheck | StrayBytes:
         """Whether the unusual packet at `position` is one at all."""
         data, offset = self._buffer.data, self._buffer.offset + position
         result: PacketCheck | StrayBytes = PacketCheck.PASSED
-        if not self.detector.is_settled(data[position], offset):
+        if not self.detector.is_settled(event.opcode, offset):
             result = self.detector.check(event, data[position:], offset, self._facts(position), deadline)
         is_last = deadline is Deadline.END and not self.gap_ahead and position + event.size > len(data)
         if result is PacketCheck.PASSED and is_last:
@@ -103,6 +147,7 @@ class Recovery:
         elif buffer.data:
             skipper.skip(len(buffer.data))
         buffer.skip_gap(missing)
+        skipper.secrets.end_login(buffer.received)  # the gap may have held it
         self.gap_ahead, self.unanswered_login, skipper.cause = 0, "", None
         skipper.recent.clear()
         if not (self.cut and missing and buffer.received <= buffer.block_end(self.cut.end)):
@@ -120,7 +165,8 @@ class Recovery:
         _, packet = self._queue.reaching(buffer.received)
         packet.extra = bytes(buffer.waiting)
         if found := self._unfinished():
-            note = notes.unfinished(found.name, found.measure(data, 0), len(data), offset, recent, is_closed)
+            size = found.size if self.skipper.secrets.is_near(offset) else found.measure(data, 0)
+            note = notes.unfinished(found.name, size, len(data), offset, recent, is_closed)
             note.message, note.field = self.skipper.show_partial(found, packet)
             packet.notes.append(note)
         elif not self.cut:
@@ -132,7 +178,7 @@ class Recovery:
         """The packet that the buffered bytes begin, if they are known to begin one."""
         if self.search or self.cut or not self._buffer.data:
             return None
-        return self._framer[self._buffer.data[0]] or self._framer.unknown
+        return self._framer.format_at(self._buffer.data, 0) or self._framer.unknown
 
     def _updated(self, rules: TrialRules) -> TrialRules:
         gap = self.gap_ahead + len(self._buffer.waiting) if self.gap_ahead else 0  # a cut block is lost too
@@ -140,7 +186,12 @@ class Recovery:
 
     def _facts(self, position: int = 0) -> StreamFacts:
         suspect, end = self.skipper.previous()
-        rules = self._updated(TrialRules(may_be_password=self.skipper.may_log_in, barred=self.detector.past))
+        rules = self._updated(
+            TrialRules(
+                may_be_password=self.skipper.secrets.may_log_in,
+                barred=self.detector.past_at(self._buffer.offset + position),
+            )
+        )
         lead = self._buffer.offset + position - end
         return StreamFacts(self._framer, self._sequence.modes, rules, self.detector.surplus, suspect, lead)
 
@@ -155,7 +206,7 @@ class Recovery:
             self._resume(count, search.found, search.facts)
         else:
             self.skipper.skip_or_pad(count)
-            self.search = ResyncSearch(self._facts(), search.is_after_gap)
+            self.search = ResyncSearch(self._facts(), self._budget, self._buffer.offset, search.is_after_gap)
         return True
 
     def _resume(self, count: int, trial: Trial | None, facts: StreamFacts) -> None:
@@ -174,10 +225,12 @@ class Recovery:
             if is_repeated and skipper.cause and facts.suspect and facts.suspect.format:
                 skipper.cause = notes.with_surplus(skipper.cause, facts.suspect.format, size)
         self.detector.expect(surplus)
+        if count and trial and skipper.cause and trial.result > TrialResult.CUT:
+            self.evidence.weigh_surplus(self._buffer.offset + count)
         if count:
             skipper.skip_or_pad(count)
         if trial:
-            skipper.resumed_at = self._buffer.offset
+            skipper.resume(is_certain=not count and trial.result is TrialResult.SURE and trial.proof == 0)
 
     def _skip_rest(self, cut: CutPacket, deadline: Deadline) -> bool:
         buffer, sequence = self._buffer, self._sequence
@@ -185,7 +238,7 @@ class Recovery:
         if not buffer.data or (count > len(buffer.data) and deadline is not Deadline.END):
             return False
         if count > 0:
-            is_secret = any(field.holds_secret() for field in fields_of(cut.format.layer))
+            is_secret = cut.format.holds_secret
             self.skipper.skip(min(count, len(buffer.data)), f"the rest of {cut.format.name}", is_secret)
         if buffer.offset >= cut.end:
             self.cut = None

@@ -3,6 +3,9 @@
 Each byte that is an opcode starts a trial, in order. The first trial that succeeds wins, unless its first
 packets prove little and a better trial starts inside them. If none succeeds, a second pass asks only that
 the packets frame, and not that their values are plausible.
+
+Trials are costly, so a stream has a budget for them, which grows with its length. In long garbage the budget
+runs out, and the search then tries only about one place in a hundred bytes.
 """
 
 from collections.abc import Mapping
@@ -18,7 +21,10 @@ from twdissect.model import NOTHING
 from twdissect.wire.numbers import U16
 
 MAX_SKIPPED = 4096  # bytes in one `unknown` message; more make several
-MAX_EFFORT = 64 * MAX_SKIPPED  # bytes framed on trial; the rest of such a message is then not searched
+BYTES_PER_EFFORT = 64  # of the stream, that pay for one packet framed on trial
+EFFORT_IN_ADVANCE = 3000
+MAX_REFUND = 512
+SHORT_SECOND_PASS = 48  # bytes
 ALTERNATIVE_REACH = 256
 MAX_SURPLUS = 64  # bytes by which the packet before is suspected to be too long
 
@@ -56,11 +62,30 @@ def best_of(trials: list[Trial]) -> Trial:
     return max(trials, key=lambda trial: trial.result)
 
 
+class SearchBudget:
+    def __init__(self) -> None:
+        self.allowed_from = -EFFORT_IN_ADVANCE * BYTES_PER_EFFORT  # the stream offset of the next trial
+
+    def spend(self, effort: int, offset: int) -> None:
+        earliest = offset - EFFORT_IN_ADVANCE * BYTES_PER_EFFORT
+        self.allowed_from = max(self.allowed_from, earliest) + effort * BYTES_PER_EFFORT
+
+    def refund(self, effort: int) -> None:
+        """A fork may lose the framing at every other packet, and those searches succeed."""
+        self.allowed_from -= min(effort, MAX_REFUND) * BYTES_PER_EFFORT
+
+
 class ResyncSearch:
     """A search through the bytes after the framing was lost. Positions count from the first of them."""
 
     def __init__(
-        self, facts: StreamFacts, is_after_gap: bool, first: int = 0, openings: tuple[bytes, ...] = ()
+        self,
+        facts: StreamFacts,
+        budget: SearchBudget,
+        offset: int,
+        is_after_gap: bool,
+        first: int = 0,
+        openings: tuple[bytes, ...] = (),
     ) -> None:
         self.facts, self.framer = facts, facts.framer
         self.is_after_gap = is_after_gap  # so that the first bytes are likely the end of a packet
@@ -68,7 +93,9 @@ class ResyncSearch:
         self.openings = openings  # of packets that need no trial if they come first
         self.is_over = False
         self.found: Trial | None = None
-        self._effort = 0
+        self._budget, self._offset = budget, offset
+        self._effort, self._has_run_out = 0, False
+        self._wanted = 0  # bytes, for the trial that it waits for
         self._trials: dict[int, Trial] = {}
 
     def advance(self, data: bytes, is_final: bool) -> int | None:
@@ -79,10 +106,12 @@ class ResyncSearch:
         if is_expected:
             self.is_over = True
             return 0
+        if len(data) < self._wanted and not is_final:
+            return None
         limit = min(len(data), MAX_SKIPPED)
         if is_final and not self.is_after_gap and self._is_one_dynamic_packet(data):
             return limit
-        while self.position < limit and self._effort < MAX_EFFORT:
+        while self.position < limit:
             trial = self._best(data, self.position, is_final)
             if trial and trial.result:
                 has_better_start = (
@@ -94,11 +123,14 @@ class ResyncSearch:
                     return None
                 if not has_better_start:
                     self.found, self.is_over = trial, True
+                    self._budget.refund(self._effort)
                     return self.position
             self.position += 1
+            if (allowed := self._budget.allowed_from - self._offset) > self.position:
+                self.position, self._has_run_out = allowed, True
         if limit < MAX_SKIPPED and not is_final:
             return None
-        return self._by_framing_alone(data, limit, is_final) if self._effort < MAX_EFFORT else limit
+        return self._by_framing_alone(data, limit, is_final)
 
     def _is_one_dynamic_packet(self, data: bytes) -> bool:
         """Whether a length follows the first byte, and covers the rest but for a sequence byte."""
@@ -109,7 +141,7 @@ class ResyncSearch:
 
     def _best(self, data: bytes, position: int, is_final: bool) -> Trial | None:
         best = self._trials.get(position)
-        if best or not self.framer[data[position]]:
+        if best or not self.framer.format_at(data, position):
             return best
         rules = self.facts.rules
         if position == 0:  # a segment mostly starts with a packet
@@ -118,7 +150,11 @@ class ResyncSearch:
         best = best_of(trials)
         if best.result is not TrialResult.UNDECIDED:
             self._trials[position] = best
-            self._effort += sum(trial.effort for trial in trials)
+            effort = sum(1 + trial.effort for trial in trials)
+            self._effort += effort
+            self._budget.spend(effort, self._offset + position)
+        else:
+            self._wanted = best.wanted
         return best
 
     def _has_better_start(self, trial: Trial, data: bytes, is_final: bool) -> bool | None:
@@ -147,8 +183,10 @@ class ResyncSearch:
     def _by_framing_alone(self, data: bytes, limit: int, is_final: bool) -> int | None:
         """The last resort, for a server whose packets hold numbers that no classic one would."""
         rules = replace(self.facts.rules, is_strict=False, is_padded=True)
-        for position in range(self.lenient_position, limit):
-            for mode in self.facts.modes if self.framer[data[position]] else ():
+        for position in range(
+            self.lenient_position, min(limit, SHORT_SECOND_PASS) if self._has_run_out else limit
+        ):
+            for mode in self.facts.modes if self.framer.format_at(data, position) else ():
                 trial = Trial(self.framer, mode, position, rules).run_on(data, is_final)
                 if trial.result is TrialResult.UNDECIDED:
                     self.lenient_position = position

@@ -1,20 +1,20 @@
 """Shows the bytes that make no whole packet: as a partial packet, or as an `unknown` message."""
 
-import re
 from collections import deque
 
 from twdissect.metin2 import notes
 from twdissect.metin2.layers.kinds import SkippedBytes, SkippedSecret
 from twdissect.metin2.notes import EarlierPacket
+from twdissect.metin2.recovery.secrets import SecretGuard
 from twdissect.metin2.stream.buffer import StreamBuffer
 from twdissect.metin2.stream.framer import Framer, PacketFormat
 from twdissect.metin2.stream.packet_queue import PacketQueue
+from twdissect.metin2.stream.plausibility import SHORTEST_TELLING_PACKET, Plausibility, plausibility
 from twdissect.model import Message, Note, Packet, Part
 from twdissect.wire.compiler import decoder
 
-SUSPECTS = 3  # packets that a note names when the framing is lost
-
-_PADDED_TEXT = re.compile(rb"[ -~]{2}\0\0")  # as a login's name and password are
+REMEMBERED_PACKETS = 6
+LONGEST_UNCERTAIN_RUN = 12  # so many packets in a row bear a place out, whatever they look like
 
 
 class Skipper:
@@ -22,35 +22,68 @@ class Skipper:
 
     def __init__(self, framer: Framer, buffer: StreamBuffer, queue: PacketQueue) -> None:
         self._framer, self._buffer, self._queue = framer, buffer, queue
-        self.recent: deque[EarlierPacket] = deque(maxlen=SUSPECTS)
-        self.may_log_in = framer.kind in ("CG", "GD")
+        self.recent: deque[EarlierPacket] = deque(maxlen=REMEMBERED_PACKETS)
+        self.secrets = SecretGuard(framer)
         self.cause: Note | None = None  # of the skipping that is under way; it goes with the skipped bytes
         self.resumed_at = -1  # the stream offset from which the latest search found the stream to parse
+        self.unconfirmed = 0  # so many more packets are `uncertain`, unless one bears that place out
+        self._has_right_packet = False
 
     def previous(self) -> tuple[EarlierPacket | None, int]:
         """The packet before, unless bytes were skipped since; and the stream offset after it."""
         latest = self.recent[-1] if self.recent else None
         if latest is None or latest.format is None or latest.format is self._framer.unknown:
             return None, 0
-        return latest, latest.offset + latest.size + latest.has_sequence_byte
+        return latest, latest.end
+
+    def resume(self, is_certain: bool) -> None:
+        self.resumed_at = self._buffer.offset
+        self.unconfirmed, self._has_right_packet = 0 if is_certain else LONGEST_UNCERTAIN_RUN, False
+
+    def confirm(self, message: Message, found: PacketFormat) -> None:
+        """A guessed place is borne out by a long packet that looks right, or by the second short one."""
+        data = message.parts[0].data
+        is_right = plausibility(found.layer, data) is Plausibility.RIGHT
+        if is_right and (self._has_right_packet or len(data) >= SHORTEST_TELLING_PACKET):
+            self.unconfirmed = 0
+        else:
+            message.uncertain = True
+            self.unconfirmed -= 1
+            self._has_right_packet |= is_right
 
     def show_partial(self, found: PacketFormat, packet: Packet) -> tuple[Message, str]:
         """All buffered bytes as the start of a packet; and the field that a note on that belongs under."""
-        data = self._buffer.data
+        message, field = self.partial_message(found, self._buffer.data, self._buffer.offset)
+        if self._buffer.offset == self.resumed_at:
+            message.remarks = {"opcode": notes.RESUMED}
+        if self.unconfirmed:
+            message.uncertain = True
+        packet.messages.append(message)
+        self._buffer.data = b""
+        return message, field
+
+    def partial_message(self, found: PacketFormat, data: bytes, offset: int) -> tuple[Message, str]:
+        if self.secrets.must_mask(found, data, offset, is_whole=False):
+            return self.unknown_message(data, offset, f"the start of {found.name}", is_secret=True), "data"
         fields, used, broken = found.decode(data, 0)
         if used < len(data):
             fields["extra"] = data[used:].hex()
-        message = Message(self._framer.kind, data[0], found.name, len(data), fields, layer=found.layer)
+        opcode = self._framer.opcode_at(data, 0)
+        message = Message(self._framer.kind, opcode, found.name, len(data), fields, layer=found.layer)
         message.parts, message.ignored = (Part(found.layer, data),), True
-        if self._buffer.offset == self.resumed_at:
-            message.remarks = {"opcode": notes.RESUMED}
-        packet.messages.append(self._buffer.locate(message, self._buffer.offset))
-        self._buffer.data = b""
-        return message, broken.label if broken else "length"
+        return self._buffer.locate(message, offset), broken.label if broken else "length"
+
+    def unknown_message(self, data: bytes, offset: int, what: str, is_secret: bool) -> Message:
+        layer = SkippedSecret if is_secret or self.secrets.may_be_secret(data, offset) else SkippedBytes
+        fields, _, _ = decoder(layer, self._framer.reading)(data, 0)
+        message = Message(self._framer.kind, None, layer.wire_name, len(data), fields, layer=layer)
+        message.parts, message.ignored = (Part(layer, data),), True
+        message.remarks = {"data": f"{what}, from stream offset {offset}"}
+        return self._buffer.locate(message, offset)
 
     def skip_or_pad(self, count: int) -> None:
         buffer = self._buffer
-        if any(buffer.data[:count]) or not self._framer.has_padding:
+        if any(buffer.data[:count]) or self._framer.unknown:
             self.skip(count)
         else:
             self._queue.pad(self._queue.completing(buffer.offset + count)[1], count)
@@ -59,18 +92,12 @@ class Skipper:
     def skip(self, count: int, what: str = "skipped", is_secret: bool = False) -> None:
         buffer, cause = self._buffer, self.cause
         data, offset = buffer.data[:count], buffer.offset
-        opcode = data[0] if cause and not is_secret else None
-        layer = (
-            SkippedSecret if is_secret or (self.may_log_in and _PADDED_TEXT.search(data)) else SkippedBytes
-        )
-        fields, _, _ = decoder(layer, self._framer.reading)(data, 0)
-        message = Message(self._framer.kind, opcode, layer.wire_name, len(data), fields, layer=layer)
-        message.parts, message.ignored = (Part(layer, data),), True
-        message.remarks = {"data": f"{what}, from stream offset {offset}"}
+        message = self.unknown_message(data, offset, what, is_secret)
+        opcode = message.id = data[0] if cause and not is_secret else None
         _, packet = self._queue.completing(offset + count)
-        packet.messages.append(buffer.locate(message, offset))
+        packet.messages.append(message)
         if cause:
             cause.message, cause.field = message, "data"
             packet.notes.append(cause)
-        self.recent.append(EarlierPacket(offset, opcode, len(data)))
+        self.recent.append(EarlierPacket(offset, opcode, data))
         buffer.data, self.cause = buffer.data[count:], None

@@ -13,10 +13,9 @@ from msgspec.structs import replace
 from twdissect.metin2.recovery.resync import ALTERNATIVE_REACH, StreamFacts, best_of
 from twdissect.metin2.stream import phases
 from twdissect.metin2.stream.buffer import Deadline
-from twdissect.metin2.stream.framer import FramedPacket, Framer, PacketFormat
+from twdissect.metin2.stream.framer import LONGEST_USUAL_PACKET, FramedPacket, Framer, PacketFormat
 from twdissect.metin2.stream.trial import CONVINCING_PACKETS, Trial, TrialResult
 
-LONGEST_USUAL_PACKET = 2048
 SURPLUS_REACH = 8  # bytes; a number or two
 MAX_LOGIN_SURPLUS = 512
 PACKETS_TO_REJECT = 2 * CONVINCING_PACKETS
@@ -40,31 +39,39 @@ class StrayByteDetector:
     def __init__(self, framer: Framer) -> None:
         self.framer = framer
         self.phase = "unknown"
-        self.past: frozenset[int] = frozenset()
+        self._past: frozenset[int] = frozenset()
         self.watched: frozenset[int] = frozenset()  # the opcodes to `check`, whatever their packets hold
-        self.surplus: dict[int, int] = {}  # that the latest packet of an opcode had
+        self.surplus: dict[int, int] = {}  # that the latest packet of an opcode had; negative if it was short
         self._misplaced: frozenset[int] = frozenset()
         self._passed: Counter[int] = Counter()
-        self._passed_at = -1
+        self._passed_at, self._phase_start = -1, 0
 
-    def enter_phase(self, phase: str) -> None:
-        self.phase = phase
-        self.past = phases.past(self.framer, phase)
-        self._misplaced = self.past | phases.premature(self.framer, phase)
+    def enter_phase(self, phase: str, offset: int) -> None:
+        """Bytes before the stream offset were sent earlier, so this phase says nothing of them."""
+        self.phase, self._phase_start = phase, offset
+        self._past = phases.past(self.framer, phase)
+        self._misplaced = self._past | phases.premature(self.framer, phase)
         self._watch()
+
+    def past_at(self, offset: int) -> frozenset[int]:
+        return self._past if offset >= self._phase_start else frozenset()
 
     def allow_next_phase(self) -> None:
         """After a gap, which may have held the next one."""
-        self._misplaced = self.past
+        self._misplaced = self._past
         self._watch()
 
     def expect(self, surplus: dict[int, int]) -> None:
         self.surplus |= surplus
         self._watch()
 
+    def retract(self, opcode: int) -> None:
+        self.surplus.pop(opcode, None)
+        self._watch()
+
     def is_settled(self, opcode: int, offset: int) -> bool:
         is_trusted = self._passed[opcode] >= TRUSTED_AFTER and not self.surplus
-        return is_trusted or offset == self._passed_at or not self.framer.has_padding
+        return is_trusted or offset == self._passed_at or self.framer.unknown is not None
 
     def check(
         self, event: FramedPacket, data: bytes, offset: int, facts: StreamFacts, deadline: Deadline
@@ -78,7 +85,7 @@ class StrayByteDetector:
             result is PacketCheck.UNDECIDED and deadline is not Deadline.OUTPUT
         ):
             return result
-        if self._passed[data[0]] >= TRUSTED_AFTER or not (oddity := self._oddity(found, size, data)):
+        if self._passed[data[0]] >= TRUSTED_AFTER or not (oddity := self.oddity(found, size, data, offset)):
             return PacketCheck.PASSED
         result = _find_later_start(
             oddity, range(1, SURPLUS_REACH + 1), data, facts, is_final, PACKETS_TO_REJECT
@@ -91,7 +98,7 @@ class StrayByteDetector:
 
     def check_last(self, event: FramedPacket, data: bytes, facts: StreamFacts) -> PacketCheck | StrayBytes:
         """A packet inside which the stream ends. If it is very long, it may cover true packets."""
-        if not (self.framer.has_padding and _is_very_long(event.format, event.size)):
+        if self.framer.unknown or not _is_very_long(event.format, event.size):
             return PacketCheck.PASSED
         return _find_later_start(
             _too_long(event.size), range(1, ALTERNATIVE_REACH), data, facts, True, PACKETS_TO_REJECT
@@ -106,14 +113,13 @@ class StrayByteDetector:
             "", range(position, position + 1), data, facts, is_final, CONVINCING_PACKETS
         )
         if result is PacketCheck.PASSED:
-            del self.surplus[suspect]
-            self._watch()
+            self.retract(suspect)
         return result
 
-    def _oddity(self, found: PacketFormat, size: int, data: bytes) -> str:
-        if data[0] in self._misplaced:
+    def oddity(self, found: PacketFormat, size: int, data: bytes, offset: int) -> str:
+        if data[0] in self._misplaced and offset >= self._phase_start:
             return f", which has no place in the {self.phase} phase"
-        if _is_very_long(found, size):
+        if found.layer.length_type and size > found.longest_usual:
             return _too_long(size)
         if len(data) >= found.front and not found.starts_as_usual(data, 0):
             return " with unlikely values"
@@ -133,13 +139,13 @@ def is_more_login(data: bytes, facts: StreamFacts, deadline: Deadline) -> bool |
     if start >= min(len(data), MAX_LOGIN_SURPLUS):
         return False if is_final or is_full else None
     facts = replace(facts, suspect=None, rules=replace(facts.rules, is_padded=True, is_at_border=True))
-    result = _flawless_trial(data, start, facts, is_final).result
+    result = flawless_trial(data, start, facts, is_final).result
     if result is TrialResult.UNDECIDED or (result is TrialResult.FAILED and not (is_final or is_full)):
         return None
     return result is TrialResult.FAILED
 
 
-def _flawless_trial(
+def flawless_trial(
     data: bytes, position: int, facts: StreamFacts, is_final: bool, needed: int = CONVINCING_PACKETS
 ) -> Trial:
     rules = replace(facts.rules, needed=needed, is_flawless=True)
@@ -160,16 +166,16 @@ def _find_later_start(
     for position in positions:
         if position >= len(data):
             return PacketCheck.PASSED if is_final else PacketCheck.UNDECIDED
-        if not facts.framer[data[position]]:
+        if not facts.framer.format_at(data, position):
             continue
-        trial = _flawless_trial(data, position, facts, is_final, needed)
+        trial = flawless_trial(data, position, facts, is_final, needed)
         if trial.result is TrialResult.UNDECIDED:
             return PacketCheck.UNDECIDED
         # One short packet may well end with the stream by chance.
         is_exact = trial.result is TrialResult.EXACT and trial.right >= needed // CONVINCING_PACKETS
         is_cut = trial.result is TrialResult.CUT and trial.right >= CONVINCING_PACKETS
         if trial.result is TrialResult.SURE or is_exact or is_cut:
-            own = _flawless_trial(data, 0, facts, is_final).result
+            own = flawless_trial(data, 0, facts, is_final).result
             if own is TrialResult.FAILED:
                 return StrayBytes(oddity, position, trial)
             return PacketCheck.UNDECIDED if own is TrialResult.UNDECIDED else PacketCheck.PASSED

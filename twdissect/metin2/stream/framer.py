@@ -8,13 +8,15 @@ left to them.
 
 import re
 from collections.abc import Callable
+from importlib import import_module
 
 from msgspec import Struct
 
 from twdissect.dissector.flow import RunConstant
 from twdissect.metin2.layers import tables  # noqa: F401  (it fills the registry)
-from twdissect.metin2.layers.fields import Line
+from twdissect.metin2.layers.fields import CodePageText, Line
 from twdissect.metin2.layers.kinds import DatabasePacket, GamePacket, UnknownDatabasePacket
+from twdissect.metin2.layers.wide.kinds import UnknownWidePacket, WidePacket
 from twdissect.metin2.stream.plausibility import usual_front
 from twdissect.settings import Settings
 from twdissect.wire.compiler import Decoder, decoder
@@ -22,9 +24,13 @@ from twdissect.wire.composites import fixed_size
 from twdissect.wire.field import Reading
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.interpreter import read_layer
+from twdissect.wire.numbers import U16
 from twdissect.wire.registry import Registry
+from twdissect.wire.strings import Bytes
 
 MAX_COUNTED_BYTES = 65535  # of a packet that only its fields give a size
+LONGEST_USUAL_PACKET = 2048
+LONGEST_USUAL_OPAQUE_PACKET = 64  # no value in it can show that it is false
 
 NOT_YET, IMPOSSIBLE = 0, -1  # in place of a size
 
@@ -43,6 +49,9 @@ class PacketFormat(Struct, RunConstant, gc=False):
     decode: Decoder
     front: int  # so many bytes are what `starts_as_usual` looks at
     starts_as_usual: Callable[[bytes, int], object]
+    longest_usual: int
+    texts: tuple[str, ...]  # the labels of its fields of text, but for secret ones
+    holds_secret: bool
 
     def measure(self, data: bytes, position: int) -> int:
         """The size of the packet at `position`, which may reach past `data`; NOT_YET; or IMPOSSIBLE."""
@@ -68,6 +77,7 @@ class PacketFormat(Struct, RunConstant, gc=False):
 
 class FramedPacket(Struct, gc=False):
     format: PacketFormat
+    opcode: int
     size: int  # NOT_YET if the bytes end before they tell it
     is_whole: bool
 
@@ -89,8 +99,11 @@ class Framer(dict[int, PacketFormat | None], RunConstant):
         self.kind, self.reading = kind.wire_kind, reading
         layers = registry.table(kind.wire_dialect, kind.wire_kind).values()
         self.layers = {layer.wire_id: layer for layer in layers if issubclass(layer, GamePacket)}
-        self.has_padding = not issubclass(kind, DatabasePacket)
-        self.unknown = None if self.has_padding else self._format(UnknownDatabasePacket)
+        self.unknown: PacketFormat | None = None  # where every packet has a length, that of any opcode
+        if kind.length_type:
+            self.unknown = self._format(
+                UnknownDatabasePacket if issubclass(kind, DatabasePacket) else UnknownWidePacket
+            )
         self._opcodes: dict[frozenset[str], frozenset[int]] = {}
         self._roles: dict[frozenset[str], dict[int, str]] = {}
 
@@ -99,15 +112,23 @@ class Framer(dict[int, PacketFormat | None], RunConstant):
         found = self[opcode] = self._format(layer) if layer else None
         return found
 
+    def opcode_at(self, data: bytes, position: int) -> int:
+        return data[position]
+
+    def format_at(self, data: bytes, position: int) -> PacketFormat | None:
+        """That of the layer which has the opcode at `position`."""
+        return self[data[position]]
+
     def next_event(self, data: bytes, position: int) -> FramedPacket | ZeroRun | LostFraming:
-        found = self[data[position]] or self.unknown
+        opcode = data[position]
+        found = self[opcode] or self.unknown
         if found is None:
             zeros = _ZEROS.match(data, position)
             return ZeroRun(zeros.end() - position) if zeros else LostFraming(None)
         size = found.size or found.measure(data, position)
         if size == IMPOSSIBLE:
             return LostFraming(found)
-        return FramedPacket(found, size, 0 < size <= len(data) - position)
+        return FramedPacket(found, opcode, size, 0 < size <= len(data) - position)
 
     def opcodes(self, names: frozenset[str]) -> frozenset[int]:
         """Those of the layers that have one of these names."""
@@ -130,17 +151,54 @@ class Framer(dict[int, PacketFormat | None], RunConstant):
     def _format(self, layer: type[GamePacket]) -> PacketFormat:
         fields = fields_of(layer)
         front, pattern = usual_front(layer)
+        shortest = sum(field.width or 0 for field in fields if not (field.condition or field.is_optional))
+        if issubclass(layer, WidePacket):  # a length that is too short for the layer still frames it
+            shortest = layer.length_at + U16.layout.size
+        is_opaque = layer.length_type and type(fields[-1]) is Bytes and not fields[-1].condition
         return PacketFormat(
             layer,
             layer.wire_name,
             size=NOT_YET if layer.length_type else fixed_size(layer) or NOT_YET,
-            shortest=sum(field.width or 0 for field in fields if not (field.condition or field.is_optional)),
+            shortest=shortest,
             is_sequenced=layer.is_sequenced,
             is_pong=layer.wire_name == "pong" or (layer.replaces == "pong" and fixed_size(layer) == 1),
             decode=decoder(layer, self.reading),
             front=front,
             starts_as_usual=pattern.match,
+            longest_usual=LONGEST_USUAL_OPAQUE_PACKET if is_opaque else LONGEST_USUAL_PACKET,
+            texts=tuple(
+                field.label for field in fields if isinstance(field, CodePageText) and not field.is_secret
+            ),
+            holds_secret=any(field.holds_secret() for field in fields),
         )
+
+
+class WideFramer(Framer):
+    """The 16-bit framing. A single byte cannot be told from the start of any packet."""
+
+    unknown: PacketFormat
+
+    def __init__(self, kind: type[GamePacket], reading: Reading, registry: Registry) -> None:
+        import_module("twdissect.metin2.layers.wide.tables")
+        super().__init__(kind, reading, registry)
+
+    def __missing__(self, opcode: int) -> PacketFormat | None:
+        return super().__missing__(opcode) if opcode in self.layers else None
+
+    def opcode_at(self, data: bytes, position: int) -> int:
+        return int.from_bytes(data[position : position + 2], "little")
+
+    def format_at(self, data: bytes, position: int) -> PacketFormat | None:
+        return self[self.opcode_at(data, position)] if position + 1 < len(data) else self.unknown
+
+    def next_event(self, data: bytes, position: int) -> FramedPacket | ZeroRun | LostFraming:
+        if data.startswith(b"\0\0", position):
+            return ZeroRun(2)
+        found = self.format_at(data, position) or self.unknown
+        size = found.measure(data, position)
+        if size == IMPOSSIBLE:
+            return LostFraming(found)
+        return FramedPacket(found, self.opcode_at(data, position), size, 0 < size <= len(data) - position)
 
 
 class Framers(dict[type[GamePacket], Framer], RunConstant):
@@ -150,5 +208,7 @@ class Framers(dict[type[GamePacket], Framer], RunConstant):
         self.reading, self.registry = Reading(settings.encoding, settings.show_secrets), settings.registry
 
     def __missing__(self, kind: type[GamePacket]) -> Framer:
-        self[kind] = Framer(kind, self.reading, self.registry)
+        self[kind] = (WideFramer if issubclass(kind, WidePacket) else Framer)(
+            kind, self.reading, self.registry
+        )
         return self[kind]

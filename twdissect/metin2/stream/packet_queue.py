@@ -10,7 +10,7 @@ from twdissect.metin2 import GAME
 from twdissect.metin2.crypto.xtea import BLOCK
 from twdissect.metin2.layers.kinds import Padding
 from twdissect.metin2.stream.buffer import StreamBuffer
-from twdissect.model import Direction, Packet, Part
+from twdissect.model import Direction, Message, Packet, Part
 
 MAX_CARRIED_PADDING = 4096
 BYTES_PER_PACKET = 700  # that an open one takes beside its payload
@@ -60,6 +60,15 @@ class PacketQueue:
             return self.reaching(offset)
         end, packet = self.reaching(buffer.block_end(offset))
         return buffer.block_end(end + 1) - BLOCK, packet
+
+    def find(self, offset: int) -> tuple[Packet, Message] | None:
+        """The message that starts at a stream offset, unless it has left."""
+        order = self._buffer.first_sequence + offset
+        for _, packet in reversed(self.open):
+            for message in reversed(packet.messages):
+                if message.order <= order:
+                    return (packet, message) if message.order == order else None
+        return None
 
     def pad(self, packet: Packet, count: int) -> None:
         self.has_padded = True

@@ -4,14 +4,21 @@ from twdissect.metin2.stream.framer import Framer
 
 LOGIN_PHASES = ("login", "auth")
 LOGGED_IN_PHASES = ("select", "loading", "game", "dead")
-LOGINS = ("login", "direct_enter", "login2", "login3", "mark_login")
+LOGINS = ("login", "direct_enter", "login2", "login3", "login_secure", "mark_login")
 PLAYING = ("enter_game", "player_move")  # a client that sends these has logged in
+SAID = ("chat", "whisper")
+TYPED = frozenset({*SAID, "player_destroy"})  # their layers mask a secret that a player has typed
 
 # Guild emblems and the channels' status have connections of their own, on which nobody logs in.
 BEFORE_LOGIN = frozenset({
     *LOGINS, "auth_success", "key_agreement", "key_agreement_completed", "state_checker", "channel_status",
     "mark_crc_list", "mark_upload", "mark_index_list", "mark_block",
 })  # fmt: skip
+AROUND_LOGIN = BEFORE_LOGIN | {
+    "handshake", "time_sync", "time_sync_ok", "ping", "pong", "phase", "client_version", "client_version2",
+    "admin_command", "login_failure", "login_key", "pack_iv", "pack_keys", "pack_sdb",
+    "symbol_upload", "symbol_crc",
+}  # fmt: skip
 IN_THE_WORLD = frozenset({
     "character_add", "character_del", "character_update", "move", "sync_position", "stun", "dead", "points",
     "point_change", "change_speed", "item_clear", "item_set", "item_use", "item_update", "ground_add",

@@ -18,12 +18,13 @@ from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.interpreter import read_layer
 from twdissect.wire.meanings import BOOLEAN, PLAYER, Meaning, Names
-from twdissect.wire.numbers import F32, Fixed, Integer
+from twdissect.wire.numbers import F32, U16, Fixed, Integer
 
 LARGEST_USUAL_NUMBER = 2**25  # of ids, coordinates and counts
 LARGEST_USUAL_FLOAT = 1000.0  # an angle or a volume
 ELEMENTS_LOOKED_AT = 8
 FRONT_BYTES = 24
+SHORTEST_TELLING_PACKET = 12
 
 # By name, and not marked in the layers, so that a fork's own layers have the same leeway.
 _CLOCKS_AND_HASHES = {"time", "unix_time", "next_read", "duration", "token", "crc", "crcs", "handle"}
@@ -45,11 +46,16 @@ def plausibility(layer: type[GamePacket], data: bytes, is_whole: bool = True) ->
     found = _of_layer(layer, values)
     if found is Plausibility.WRONG or (values.get("vid") == 0 and not layer.length_type):
         return Plausibility.WRONG
-    if layer.uncounted:  # a u32 length that is small says much
+    if layer.uncounted or layer.opcode_type is U16:  # so many bytes of header seldom fit by chance
         return Plausibility.RIGHT
     if found is Plausibility.RIGHT and not any(data[1:]):
         return Plausibility.WRONG
     return Plausibility.OPAQUE if found is Plausibility.NEUTRAL and values.get("data") else found
+
+
+def is_telling(layer: type[GamePacket], data: bytes) -> bool:
+    """Whether a packet looks right, and is too long to do so by chance."""
+    return len(data) >= SHORTEST_TELLING_PACKET and plausibility(layer, data) is Plausibility.RIGHT
 
 
 def usual_front(layer: type[GamePacket]) -> tuple[int, re.Pattern[bytes]]:
@@ -129,7 +135,7 @@ def _of_field(field: WireField, value: Any) -> Plausibility:
 
 def _of_text(field: CodePageText, value: bytes) -> Plausibility:
     text = field.significant(value)
-    has_rest = not field.width and len(text) < len(value.rstrip(b"\0\r\n"))
+    has_rest = not field.width and b"\0" in value.rstrip(b"\0")
     if has_rest or len(text) == field.width or any(byte < 0x20 and byte not in b"\t\r\n" for byte in text):
         return Plausibility.WRONG
     return Plausibility.RIGHT if len(text) > 1 and not field.is_secret else Plausibility.NEUTRAL

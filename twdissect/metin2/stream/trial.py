@@ -48,7 +48,7 @@ class TrialRules(Struct, frozen=True):
     is_at_border: bool = False  # the first starts a segment, which makes it likelier
     may_be_password: bool = False  # so that text is no reason to show a cut packet
     barred: frozenset[int] = frozenset()  # opcodes whose phase is over
-    surplus: Mapping[int, int] = NOTHING  # bytes after a packet, by its opcode
+    surplus: Mapping[int, int] = NOTHING  # bytes that a packet has beyond its layer, by its opcode
     gap: int = 0  # bytes that the capture lacks after the last one
 
 
@@ -60,7 +60,8 @@ class Trial(Struct):
     result: TrialResult = TrialResult.FAILED
     count: int = 0
     right: int = 0
-    effort: int = 0
+    effort: int = 0  # one for each packet framed, and more for a long one
+    wanted: int = 0  # with fewer bytes it stays undecided
     first_end: int = 0
     proof: int | None = None  # where the first packet that looks right starts
     run: bytes = b""  # of classic sequence bytes
@@ -85,19 +86,21 @@ class Trial(Struct):
         position = self.position
         if position == len(data):
             return self._ending_between_packets() if is_final else TrialResult.UNDECIDED
-        opcode, event = data[position], self.framer.next_event(data, position)
+        event = self.framer.next_event(data, position)
         if isinstance(event, ZeroRun) and self.count and event.size <= MAX_TRIAL_PADDING:
             return None if self._skip_padding(event.size) else TrialResult.FAILED
-        if not isinstance(event, FramedPacket) or opcode in rules.barred:
+        if not isinstance(event, FramedPacket) or event.opcode in rules.barred:
             return TrialResult.FAILED
-        found, size = event.format, event.size
+        found, opcode, size = event.format, event.opcode, event.size
         if (size or len(data) - position) > MAX_TRIAL_PACKET_BYTES:
             return TrialResult.FAILED
         end = position + size + rules.surplus.get(opcode, 0)
         has_byte = found.is_sequenced and self.mode is not SequenceMode.NONE
         if not size or end + (has_byte and not (found.is_pong and is_final)) > len(data):
+            self.wanted = end if size else 0
             return self._ending_inside(found, data[position:], size) if is_final else TrialResult.UNDECIDED
-        self.effort += size
+        self.effort += 1 + size // 64
+        size = min(size, end - position)  # a surplus is negative for a packet that is too short
         is_judged = rules.is_strict and found is not self.framer.unknown
         if is_judged and not self._score(found, data[position : position + size]):
             return TrialResult.FAILED
@@ -138,7 +141,7 @@ class Trial(Struct):
         return self.rules.is_padded or self.right > 0
 
     def _score(self, found: PacketFormat, packet: bytes) -> bool:
-        seen = plausibility(found.layer, packet)
+        seen = plausibility(found.layer, packet, is_whole=len(packet) >= found.size)
         if seen is Plausibility.RIGHT:
             self.right += 2 if _ends_with_its_text(found, packet) else 1
             self.proof = self.position if self.proof is None else self.proof

@@ -1,0 +1,84 @@
+"""Secrets stay masked where no layer marks them: under a damaged opcode, or a wrong --as."""
+
+import pytest
+
+from tests.support import run
+from tests.support.metin2 import (
+    HANDSHAKE,
+    LOGIN3,
+    MOVES,
+    C,
+    S,
+    dissected,
+    in_game,
+    marked,
+    messages,
+    notes,
+    phase,
+    talk,
+)
+from twdissect.capture.records import Datagram
+from twdissect.metin2.layers import cg, gc, gd
+from twdissect.metin2.layers.wide import cg as cg16
+
+AUTH = [*HANDSHAKE, (S, phase("auth"))]
+DIALECTS = ["metin2", "metin2-gg", "metin2-db", "metin2-16"]
+LOGINS = {
+    "classic": LOGIN3 + b"\xaf",
+    "wide": bytes(cg16.Login3(login="aldertest", password="Maple-4821")),
+    "database": bytes(gd.Login(data=LOGIN3[1:49])),
+}
+
+
+def leaks(packets, secret=b"Maple-4821"):
+    """Whether any four bytes of it are in a part that its layer does not mask."""
+    shown = repr([each.fields for each in messages(packets)]) + repr(notes(packets))
+    pieces = [secret[at : at + 4] for at in range(len(secret) - 3)]
+    return any(
+        form in shown
+        for piece in pieces
+        for form in (piece.decode("latin-1"), piece.hex(), str(int.from_bytes(piece, "little")))
+    )
+
+
+def test_a_login_under_every_damaged_opcode():
+    assert leaks(talk([*AUTH, (C, b"\xde" + LOGIN3[1:])], show_secrets=True))
+    for opcode in range(256):
+        turns = [*AUTH, (C, bytes([opcode]) + LOGIN3[1:] + b"\xaf"), (S, gc.LoginFailure(status="NOID"))]
+        assert not leaks(talk(turns)), opcode
+
+
+def test_a_login_key_under_every_damaged_opcode():
+    key = b"KEY!"
+    for opcode in range(256):
+        turns = [*AUTH, (C, LOGIN3 + b"\xaf"), (S, bytes([opcode]) + key + b"\x01")]
+        assert not leaks(talk(turns), key), opcode
+
+
+@pytest.mark.parametrize(
+    "secret", [cg.PlayerDestroy(code="7654321"), cg.Chat(message="/safebox_password 7654321")]
+)
+def test_a_code_or_a_command_under_every_damaged_opcode(secret):
+    for opcode in range(256):
+        sent = marked([bytes([opcode]) + bytes(secret)[1:], *MOVES])
+        assert not leaks(talk([*in_game()[:-1], (S, phase("select")), (C, sent)]), b"7654321"), opcode
+
+
+@pytest.mark.parametrize("dialect", DIALECTS)
+@pytest.mark.parametrize("login", LOGINS.values(), ids=LOGINS)
+def test_a_login_under_any_as(dialect, login):
+    for opens in True, False:
+        assert not leaks(talk([(C, login)], opens=opens, dialect=dialect))
+        assert not leaks(talk([*AUTH, (C, login)], opens=opens, dialect=dialect))
+    for direction in None, "to_server", "to_client":
+        assert not leaks(dissected([Datagram.bare(login)], dialect=dialect, direction=direction))
+
+
+def test_the_breakdown_masks_what_a_longer_login_adds():
+    login = bytes(cg16.Login3(login="ann", password="x" * 17, length=62)) + b"Maple-4821"
+    shown = run("decode", "--as", "metin2-16", login.hex(), "-V").stdout
+    assert ("login3 seems 10 bytes longer" in shown, "Maple" in shown, "4d61" in shown) == (
+        True,
+        False,
+        False,
+    )
