@@ -109,7 +109,8 @@ def test_a_file_is_filtered_resized_and_left(tmux):
 @needs("tmux")
 def test_a_cut_pipe_shows_what_is_whole_without_colours(tmux):
     tmux.start(f"head -c 3000 {SAMPLE} | NO_COLOR=1 {BROWSE} - 2> errors")
-    assert "map_change" in tmux.wait_for("cut short")
+    tmux.wait_for("cut short")
+    assert "map_data" in tmux.wait_for("frame 9 ")
     drawn = tmux("capture-pane", "-pe")
     assert "38;5;" not in drawn
     assert re.search(r"\x1b\[(0;)?7m", drawn)  # the cursor, in reverse
