@@ -119,6 +119,8 @@ class Fork:
         return not (is_used or listing.struct), not is_sender, not is_used, not listing.struct
 
     def _give_layer(self, packet: ForkPacket) -> None:
+        if packet.is_leftover and not any(each.is_in_table for each in packet.listings):
+            return
         self._borrow_struct_name(packet)
         try:
             if not 0 < packet.opcode <= self.framing.largest_opcode:
