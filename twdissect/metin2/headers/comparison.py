@@ -10,9 +10,10 @@ from itertools import groupby
 from typing import NamedTuple
 
 from twdissect.metin2.headers.cpp.layouts import Member, Record, Repeated, Scalar, Type, is_pointer
-from twdissect.metin2.headers.fork import Fork, ForkPacket
+from twdissect.metin2.headers.fork import Fork
 from twdissect.metin2.headers.listings import Listing
 from twdissect.metin2.headers.naming import label_of
+from twdissect.metin2.headers.packets import ForkPacket
 from twdissect.metin2.headers.side import CLIENT, SERVER
 from twdissect.text import count_bytes
 

@@ -7,7 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from twdissect.metin2.headers.cpp.layouts import Record
+from twdissect.metin2.headers.cpp.layouts import Record, Scalar
 from twdissect.metin2.headers.cpp.problems import Place, Unsized
 
 CONSTANT = re.compile(r"(?:\w+::)*?(?:HEADER_(CG|GC|GG)_|(CG|GC|GG)::)(\w+)")
@@ -56,6 +56,12 @@ def name_known(listings: list[Listing], ours: Mapping[int, str], aliases: Mappin
             names.remove(name)
 
 
-def is_same(one: Listing, other: Listing) -> bool:
-    """Whether two sides mean the same packet by one opcode. They often name a new one differently."""
-    return one.known == other.known or one.short_name == other.short_name
+def has_length(struct: Record) -> bool:
+    """Whether a length follows the opcode, as far as a name tells."""
+    if len(struct.members) < 2 or not isinstance(second := struct.members[1].type, Scalar):
+        return False
+    is_named_so = re.fullmatch(
+        r"(m_)?(w|dw|u|us|s|i)?_?(buf|packet|dynamicpacket)?_?(size|len|length)",
+        struct.members[1].name.lower(),
+    )
+    return bool(is_named_so) and second.size > 1

@@ -7,7 +7,8 @@ from rich.table import Table
 from rich.text import Text
 
 from twdissect.metin2.headers.comparison import Disagreement
-from twdissect.metin2.headers.fork import Fork, ForkPacket
+from twdissect.metin2.headers.fork import Fork
+from twdissect.metin2.headers.packets import ForkPacket
 from twdissect.metin2.layers.kinds import GamePacket
 from twdissect.text import counted
 from twdissect.wire.composites import Array, Nested, fixed_size

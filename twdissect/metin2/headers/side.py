@@ -108,11 +108,12 @@ class Side:
 
 def packet_files(folder: Folder) -> dict[str, str]:
     """By role. A copy of the file that has no table beside it gives way to one that has."""
-    found: dict[str, dict[str, int]] = {}
+    found: dict[str, dict[str, tuple[bool, int]]] = {}
     for file in (file for name in _PACKET_FILES for file in folder.named(name)):
         if _SIGN_OF_PACKETS.search(folder.text(file)):
             role, distance = _role(folder, file)
-            found.setdefault(role, {})[file] = distance
+            is_excerpt = "phase" not in folder.text(file).lower()  # as the guide to a feature has
+            found.setdefault(role, {})[file] = is_excerpt, distance
     if not found:
         cause = "holds no Metin2 source: no server's game/src/packet.h, no client's UserInterface/Packet.h"
         raise HeaderError(folder.place(""), cause)

@@ -13,14 +13,15 @@ from functools import cached_property
 
 from twdissect.metin2.headers import classic
 from twdissect.metin2.headers.cpp.constants import Site
-from twdissect.metin2.headers.cpp.layouts import Member, Record, Scalar, Type
+from twdissect.metin2.headers.cpp.layouts import Member, Record, Type
 from twdissect.metin2.headers.cpp.problems import Place, Unsized
 from twdissect.metin2.headers.cpp.scopes import Symbol, text_of
-from twdissect.metin2.headers.listings import CONSTANT, Listing, name_known
+from twdissect.metin2.headers.listings import CONSTANT, Listing, has_length, name_known
 from twdissect.metin2.headers.side import CLIENT, SERVER, Side
 from twdissect.metin2.headers.usage import Usage
 
 _TABLE_CLASS = re.compile(rb"CPacketInfo(\w+)::CPacketInfo")
+_HANDLER = re.compile(rb"\[\s*(GC::\w+)\s*\]\s*=\s*\{[^;{}]{0,200}?(sizeof\s*\([\w: ]+\))")
 _SET = re.compile(rb"\bSet\s*\(")
 
 
@@ -96,8 +97,22 @@ class Tables:
             kind = found[1] or found[2]
         return Listing(self.side.role, kind, opcode, constant, place)
 
+    def _handler_entries(self, whole: Site) -> Iterator[Listing]:
+        """The 16-bit client's `handlers[opcode] = {&Handler, sizeof(T), ...}`."""
+        for found in _HANDLER.finditer(whole.unit.text):
+            listing = self._listing(found[1].decode(), 0, whole.unit.place(found.start()))
+            sizeof = whole.node.named_descendant_for_byte_range(*found.span(2))
+            if symbol := self.types.lookup(listing.constant, whole.scope):
+                try:
+                    listing.opcode, listing.is_in_table = self.types.value(symbol, {}), True
+                    listing.struct = _as_record(self.types.measured(whole.at(sizeof)), listing.place)
+                except Unsized as problem:
+                    listing.problem = problem
+                yield listing
+
     def _table_entries(self) -> Iterator[Listing]:
         for whole in self.side.table:
+            yield from self._handler_entries(whole)
             classes = [(found.start(), found[1].decode()) for found in _TABLE_CLASS.finditer(whole.unit.text)]
             for found in _SET.finditer(whole.unit.text):
                 name = whole.node.descendant_for_byte_range(found.start(), found.start() + len("Set"))
@@ -147,6 +162,7 @@ class Tables:
             read = self.usage.received_structs(listing.constant)
             if not read and listing.known in classic.UNDERSTATED:
                 read = classic_structs
+            listing.has_tail = self.usage.reads_by_size(listing.constant)
             with suppress(Unsized):
                 struct = self.struct(*read)
                 if (
@@ -191,18 +207,8 @@ class Tables:
             "TPacket",
         )
         by_rule = (prefix + listing.short_name for prefix in prefixes)
-        return self.struct(*classic_structs) or self.unclaimed_struct(listing, *by_rule)
-
-
-def has_length(struct: Record) -> bool:
-    """Whether a length follows the opcode, as far as a name tells."""
-    if len(struct.members) < 2 or not isinstance(second := struct.members[1].type, Scalar):
-        return False
-    is_named_so = re.fullmatch(
-        r"(m_)?(w|dw|u|us|s|i)?_?(buf|packet|dynamicpacket)?_?(size|len|length)",
-        struct.members[1].name.lower(),
-    )
-    return bool(is_named_so) and second.size in (2, 4)
+        by_default = self.usage.structs_with_default(listing.constant)
+        return self.struct(*classic_structs, *by_default) or self.unclaimed_struct(listing, *by_rule)
 
 
 def _has_header(struct: Record) -> bool:

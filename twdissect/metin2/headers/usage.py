@@ -17,12 +17,17 @@ LOOK_BACK = 30_000  # characters, from an assignment to its variable's declarati
 LOOK_AHEAD = 3_000
 MOST_MENTIONS = 20_000
 
-_OPCODES = (re.compile(r"HEADER_[CG][GC]_\w+"), re.compile(r"::(?<=\b[CG][GC]::)\w+"))
-_ASSIGNMENT = re.compile(r"(\w{1,64})(?:\.|->)\w*eader\s*=(?!=)[^;=]{0,200}(?:==[^;=]{0,200})?\Z")
+_OPCODES = (re.compile(r"HEADER_[CG][GC]_\w+"), re.compile(r"::(?<=[^\w:][CG][GC]::)\w+"))
+_ASSIGNMENT = re.compile(
+    r"(\w{1,64})(?:\.|->)(?!\w*[sS]ub)\w*eader\s*=(?!=)[^;=]{0,200}(?:==[^;=]{0,200})?\Z"
+)
+_CONSTRUCTION = re.compile(r"(?<![\w:])([\w:]{1,64})[ \t]+\w+\s*(?:\(|=?\s*\{)\s*\Z")
+_DEFAULT = re.compile(r"\bstruct\s+(\w+)[^;{]{0,200}\{|eader\s*[({=]\s*(HEADER_\w+|[CG][GC]::\w+)")
 _TYPE_BEFORE = re.compile(r"([A-Za-z_][\w:]{0,99})(?:\s{1,40}|\s{0,40}[*&]\s{0,40})\Z")
 _CASE = re.compile(r"\s*:(?!:)(.*?)\b(?:break|return)\b([^;]*)", re.DOTALL)
 _HANDLER = re.compile(r"::(\w*Recv\w*)\([^()]*\)\s*\{")
 _GREATER_SIZE = re.compile(r"\.\w{0,8}[sS]ize\s*(\+=|=[^;+]{0,200}\+)")
+_REST_BY_SIZE = re.compile(r"\.\w{0,8}[sS]ize\s*-=?\s*sizeof")
 _RECEIVE = re.compile(r"\bRecv\(\s*sizeof\s*\(([\w:]+)\)\s*,\s*&\s*(\w+)")
 
 
@@ -65,17 +70,24 @@ class Usage:
         for mention in self._mentions.get(constant, ()):
             if assignment := _ASSIGNMENT.search(mention.text, max(0, mention.start - 200), mention.start):
                 found += _types_of(assignment[1], mention.text, assignment.start())
+            elif made := _CONSTRUCTION.search(mention.text, max(0, mention.start - 120), mention.start):
+                found.append(made[1])
         return list(dict.fromkeys(found))
 
     def received_structs(self, constant: str) -> list[str]:
         """The first struct that the client's handler takes from the stream, if there is no doubt of it."""
         found = []
-        for mention in self._mentions.get(constant, ()):
-            for name in re.findall(r"\b(\w*Recv\w*)\(", mention.case_body())[:1]:
-                for body in self._handlers.get(name, ()):
-                    if read := _RECEIVE.search(body):
-                        found += _types_of(read[2], body, read.start())
+        for body in self._handler_bodies(constant):
+            if read := _RECEIVE.search(body):
+                found += _types_of(read[2], body, read.start())
         return found[:1] if len(set(found)) == 1 else []
+
+    def structs_with_default(self, constant: str) -> list[str]:
+        """Those whose constructor sets the header to this opcode."""
+        return self._defaults.get(constant, [])
+
+    def reads_by_size(self, constant: str) -> bool:
+        return any(map(_REST_BY_SIZE.search, self._handler_bodies(constant)))
 
     def adds_to_size(self, constant: str) -> bool:
         return any(_GREATER_SIZE.search(each.rest_of_function()) for each in self._mentions.get(constant, ()))
@@ -89,6 +101,21 @@ class Usage:
         """Whether the client's function that sends the packet adds a sequence byte."""
         bodies = [each.rest_of_function() for each in self._mentions.get(constant, ())]
         return any("SendSequence" in body for body in bodies) if bodies else None
+
+    def _handler_bodies(self, constant: str) -> Iterator[str]:
+        for mention in self._mentions.get(constant, ()):
+            if called := re.search(r"\b(\w{0,9}Recv\w*)\(", mention.case_body()):
+                yield from self._handlers.get(called[1], ())
+
+    @cached_property
+    def _defaults(self) -> dict[str, list[str]]:
+        structs: dict[str, list[str]] = {}
+        latest = ""
+        for struct, constant in _DEFAULT.findall(self.side.folder.code(self.side.packet_file)):
+            latest = struct or latest
+            if constant:
+                structs.setdefault(constant, []).append(latest)
+        return structs
 
     @cached_property
     def _handlers(self) -> dict[str, list[str]]:

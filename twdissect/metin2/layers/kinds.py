@@ -12,6 +12,7 @@ from typing import Any, ClassVar
 
 from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME
 from twdissect.model import Direction
+from twdissect.wire.composites import fixed_size
 from twdissect.wire.interpreter import read_layer
 from twdissect.wire.layer import Layer
 from twdissect.wire.numbers import U8, U16, U32, Fixed
@@ -90,7 +91,8 @@ class GamePacket(Layer):
     @classmethod
     def register(cls, *args: Any, **keywords: Any) -> None:
         is_users = not cls.__module__.startswith("twdissect.metin2.")
-        if is_users and not cls.length_type and read_layer(cls, _ENDLESS).end == len(_ENDLESS):
+        is_open = is_users and not cls.length_type and fixed_size(cls) is None
+        if is_open and read_layer(cls, _ENDLESS).end == len(_ENDLESS):
             raise TypeError(f"{cls.__name__} has a field without an end, so it needs dynamic=True")
         if is_users and cls.wire_name == "login2":
             key = read_layer(cls, _ENDLESS).values.get("client_key", b"")

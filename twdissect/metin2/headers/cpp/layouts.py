@@ -15,6 +15,7 @@ class Scalar:
     kind: Kind
     size: int
     names: Mapping[str, int] = field(default_factory=dict)  # of an enum
+    depends_on_build: bool = False  # as `long` and `time_t` do
 
 
 @dataclass(frozen=True)
@@ -84,12 +85,12 @@ def built_in(spelling: str, long_size: int) -> Scalar | None:
     if "short" in words:
         size = 2
     elif "long" in words:
-        size = 8 if words.count("long") > 1 else long_size
+        size = 8 if words.count("long") > 1 else None
     if "unsigned" in words:
         kind = "unsigned"
     elif "signed" in words:
         kind = "signed"
-    return Scalar(kind, size or long_size)
+    return Scalar(kind, size or long_size, depends_on_build=size is None)
 
 
 def innermost(type_: Type) -> Scalar | Record:
@@ -104,6 +105,11 @@ def members_within(type_: Type) -> Iterator[Member]:
         for member in inner.members:
             yield member
             yield from members_within(member.type)
+
+
+def depends_on_build(type_: Type) -> bool:
+    inner = [innermost(type_), *(innermost(member.type) for member in members_within(type_))]
+    return any(isinstance(each, Scalar) and each.depends_on_build for each in inner)
 
 
 def is_pointer(type_: Type) -> bool:
