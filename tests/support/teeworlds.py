@@ -84,6 +84,11 @@ def codes(found, *severities):
     return [note.code for note in notes if not severities or note.severity in severities]
 
 
+def wire_codes(found):
+    """Without the notes on a made-up message's place in its connection."""
+    return [code for code in codes(found) if code not in ("ignored-by-peer", "join-stalled")]
+
+
 def faults(found):
     return codes(found, "warning", "error")
 
@@ -131,7 +136,7 @@ class Game:
         self.dialect, self.sent = dialect, []
         self.layers = {"0.7": v07, "ddnet": ddnet}.get(dialect, v06)
         self.ends = ("10.0.0.2", client_port), ("10.0.0.1", server_port)
-        self.sequence = {True: 0, False: 0}
+        self.sequence, self.acks = {True: 0, False: 0}, {True: 0, False: 0}
         if joined:
             self.join()
 
@@ -149,6 +154,17 @@ class Game:
             self.server(Control() / self.layers.ConnectAccept())
         self.sequence = {True: 0, False: 0}
 
+    def enter(self):
+        """The four requests of a join, and their answers."""
+        new = self.layers
+        if self.dialect == "ddnet":
+            self.client(Control() / new.Accept())
+        self.client(new.Info()).server(new.MapChange(), ack=1).client(new.Ready(), ack=1)
+        self.server(new.ConReady(), ack=2).client(new.ClStartInfo(name_="tee"), ack=2)
+        self.server(new.SvReadyToEnter(), ack=3).client(new.EnterGame(), ack=3)
+        self.acks = {True: 3, False: 4}
+        return self.server(self.chunk(new.SnapEmpty(tick=100, delta_tick=101)))
+
     def chunk(self, message, **fields):
         return (Chunk07 if self.dialect == "0.7" else Chunk06)(**fields) / message
 
@@ -164,6 +180,7 @@ class Game:
     def build(self, to_server, contents, header):
         """A message that is not in a chunk yet gets the next vital one."""
         stack = []
+        header.setdefault("ack", self.acks[to_server])
         for each in contents:
             if getattr(each, "wire_kind", "") in ("game", "system"):
                 self.sequence[to_server] = (self.sequence[to_server] + 1) % 1024

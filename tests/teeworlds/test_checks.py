@@ -43,7 +43,7 @@ def test_laser_damage_in_a_07_tuning_list():
     found = packets("mixed_075_and_ddnet_to_ddnet")
     flagged = [each.frame for each in found if any("laser_damage" in note.text for note in each.notes)]
     assert flagged == [18]
-    old_list = Game("0.7").chunk(Raw(bytes(v06.SvTuneParams())), id=6 << 1)
+    old_list = Game("0.7").chunk(Raw(bytes(v06.SvTuneParams())), id=6 << 1, sequence=1)
     assert codes(Game("0.7").server(old_list).read()) == ["removed-in-0.7"]
     assert codes(Game("0.7").server(v07.SvTuneParams()).read()) == []
     assert codes(Game("ddnet").server(ddnet.SvTuneParams()).read()) == []

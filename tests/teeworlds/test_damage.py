@@ -19,6 +19,7 @@ from tests.support.teeworlds import (
     faults,
     names,
     packets,
+    wire_codes,
 )
 from twdissect.layers import Chunk07, Header07, Teeworlds, v07
 from twdissect.teeworlds.codec import huffman
@@ -55,7 +56,7 @@ def test_one_bad_chunk_among_good_ones(dialect):
 def test_a_wrong_chunk_count_is_noted_and_the_bytes_are_kept(dialect, count, extra):
     game = Game(dialect)
     packet = game.client(game.layers.Ready(), game.layers.EnterGame(), num_chunks=count).last()
-    assert (codes([packet]), len(packet.extra), names(packet)[0]) == (["malformed"], extra, "ready")
+    assert (wire_codes([packet]), len(packet.extra), names(packet)[0]) == (["malformed"], extra, "ready")
 
 
 @pytest.mark.parametrize(
@@ -65,7 +66,7 @@ def test_a_wrong_chunk_count_is_noted_and_the_bytes_are_kept(dialect, count, ext
 def test_text_that_ends_early_or_inside_a_character(body, expected, notes):
     packet = Game("0.7").client(Chunk07(id=24 << 1) / Raw(b"\1\x40" + body)).last()
     fields = packet.messages[0].fields
-    assert (fields["message"], fields["message_hex"], codes([packet])) == (
+    assert (fields["message"], fields["message_hex"], wire_codes([packet])) == (
         expected,
         body.rstrip(b"\0").hex(),
         notes,

@@ -106,7 +106,7 @@ def test_other_protocols_are_not_a_game_even_on_its_port(protocol):
 
 def test_a_bare_packet_that_fits_several_dialects_says_so():
     game = Game("0.6.5")
-    twin = game.client(game.chunk(v06.SvMotd(message="hi"))).sent[-1].payload  # its id is the same in 0.7
+    twin = game.server(v06.SvMotd(message="hi")).sent[-1].payload  # its id is the same in 0.7
     assert bare(twin).dialect == "0.6.5"
     assert "0.7" in text_of([bare(twin)], "ambiguous-dialect")
     assert codes([bare(twin, dialect="0.7"), game.last()]) == []

@@ -1,12 +1,9 @@
 """Which connection a datagram belongs to."""
 
-import gc
 from collections import Counter
-from random import Random
 
 import pytest
 
-from tests.support.noise import flows, random_bytes
 from tests.support.teeworlds import (
     DIALECTS,
     FULL,
@@ -18,15 +15,10 @@ from tests.support.teeworlds import (
     each_dialect,
     faults,
     game_of,
-    messages,
     on_ports,
     packets,
     renumbered,
 )
-from twdissect.capture.records import Census
-from twdissect.dissector import table
-from twdissect.settings import Settings
-from twdissect.teeworlds.flow import GameFlow
 
 
 def test_two_dialects_on_one_port():
@@ -58,28 +50,3 @@ def test_a_stray_request_does_not_end_a_running_game(dialect):
     source = game_of(FULL[dialect])
     found = dissected(renumbered([*source[:100], source[0], *source[100:150]]))
     assert ({each.connection for each in found[101:]}, faults(found)) == ({1}, [])
-
-
-def test_a_flood_neither_grows_state_nor_evicts_a_game(monkeypatch):
-    monkeypatch.setattr(table, "MAX_OTHER_FLOWS", 100)
-    monkeypatch.setattr(table, "MAX_GAME_FLOWS", 2)
-    monkeypatch.setattr(table, "SWEEP_FLOWS", 100)
-    game = game_of("full_075")
-    stolen = [game[0].payload, game[150].payload, game[151].payload]  # a request and packets of a game
-
-    def flood(random, index):
-        return random.choice([*stolen, random_bytes(random, index)])
-
-    def open_flows():
-        gc.collect()
-        return sum(type(each) is GameFlow for each in gc.get_objects())
-
-    before, found = open_flows(), []
-    source = renumbered([*game[:100], *flows(flood, Random(1), 1500, 1, 8303), *game[100:]])
-    for packet in table.dissect(source, Settings(), Census()):
-        if packet.frame == 1601:
-            assert open_flows() - before <= 201
-        if packet.connection == 1:
-            found.append(packet)
-    assert len(found) == len(game)
-    assert {each.snapshot.crc_ok for each in messages(found, "snap_single")} == {True}

@@ -41,6 +41,7 @@ class Conversation(Struct, weakref=True):
     is_browsing: bool = False  # asks about a server, and does not join it
     is_half_open: bool = False  # the client asked to connect, and has sent nothing of a game
     entered: bool | None = None  # whether the player got into the game; None if the join was not captured
+    owed: str = ""  # while a join is under way: its next step, and who owes it
     reliable: int = 0  # messages that the protocol resends when they are lost
     resends: int = 0
     lost: int = 0
@@ -51,6 +52,10 @@ class Conversation(Struct, weakref=True):
     layouts: dict[tuple[str, int], LayoutMismatch] = field(default_factory=dict)  # by kind and id
     unread: dict[Direction, int] = field(default_factory=dict)  # payload bytes that reached no packet
     last_time: float | None = None  # of its last frame, if that may have given no packet
+
+    def record_reply(self, way: Direction, asked: float | None, answered: float | None) -> None:
+        if asked is not None and answered is not None and answered >= asked:
+            self.reply_times[way] = min(answered - asked, self.reply_times.get(way, answered - asked))
 
     def stamp(self, packet: Packet) -> Packet:
         """Copies into the packet what it keeps of its connection."""

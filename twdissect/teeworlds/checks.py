@@ -16,10 +16,32 @@ def note_stray_connless_flag(packet: Packet) -> None:
     packet.notes.append(note("malformed", finding, consequence, field="connless"))
 
 
-def note_unused_bits(packet: Packet) -> None:
-    ack = packet.header.get("ack")
-    if ack is None:  # the header is cut short, and has its own note
+def check_header(packet: Packet, has_ddnet_receiver: bool) -> None:
+    """For a connection's packet that is no ordinary one with chunks."""
+    if "ack" not in packet.header:  # it is cut short, and has its own note
         return
+    if "unused" in packet.header:
+        _note_unused_bits(packet)
+    if has_ddnet_receiver and not packet.notes:
+        _check_flags_as_ddnet(packet)
+
+
+def _check_flags_as_ddnet(packet: Packet) -> None:
+    """The rules of `CNetBase::IsValidConnectionOrientedPacket` in DDNet's network.cpp."""
+    flags, count = packet.header["flags"], packet.header["num_chunks"]
+    if "control" in flags and count:
+        finding, field = f"a control packet has num_chunks {count}, not 0", "num_chunks"
+    elif "control" in flags and "compression" in flags:
+        finding, field = "a control packet is compressed", "compression"
+    elif not count and "control" not in flags and "resend" not in flags:
+        finding, field = "the packet has no chunks, and asks for no resend", "num_chunks"
+    else:
+        return
+    packet.notes.append(note("ignored-by-peer", finding, "DDNet drops it, since version 19.4", field=field))
+
+
+def _note_unused_bits(packet: Packet) -> None:
+    ack = packet.header["ack"]
     old_ack = ack_as_064_reads_it(packet.wire)
     consequence = f"0.6.4 would read the ack as {old_ack}"
     if old_ack != ack:

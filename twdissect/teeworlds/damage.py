@@ -9,6 +9,11 @@ MAX_PAYLOAD = 1400  # NET_MAX_PACKETSIZE in network.h
 DROPS_PACKET = "the receiver drops the packet"
 
 
+def is_garbled(packet: Packet) -> bool:
+    """Whether the chunks are out of step, so that even those that parse are no real messages."""
+    return {"malformed", "unknown-message"} <= {each.code for each in packet.notes}
+
+
 def note_dropped(packet: Packet, finding: str, field: str = "") -> None:
     packet.notes.append(note("malformed", finding, DROPS_PACKET, field=field))
 

@@ -12,7 +12,7 @@ from twdissect.model import Direction, Message, Packet
 from twdissect.teeworlds.codec import huffman
 from twdissect.teeworlds.damage import MAX_PAYLOAD
 from twdissect.teeworlds.layers.headers import HEADERS
-from twdissect.teeworlds.layers.kinds import V065, Registered
+from twdissect.teeworlds.layers.kinds import V065, V07, Registered
 from twdissect.teeworlds.layers.messages.control import ConnectDDNet
 from twdissect.teeworlds.parser import Parsers
 from twdissect.teeworlds.state.tokens import NO_TOKEN
@@ -125,6 +125,12 @@ def is_answer(packet: Packet) -> bool:
     return _control_name(packet) in ("connect_accept", "token") and direction(packet) == "to_client"
 
 
+def is_ban(packet: Packet) -> bool:
+    """DDNet checks for a ban before it parses a packet, so it tells a 0.7 client of one in 0.6's form."""
+    reason = packet.messages[0].fields.get("reason", "") if _control_name(packet) == "close" else ""
+    return packet.dialect != V07 and "banned" in reason
+
+
 def _control_name(packet: Packet) -> str | None:
     messages = packet.messages
     return messages[0].name if messages and messages[0].kind == "control" else None
@@ -143,6 +149,7 @@ class DialectEvidence:
 
     def __init__(self) -> None:
         self.datagrams: list[tuple[Datagram, bool]] = []
+        self.duplicates: list[tuple[Datagram, bool]] = []  # which are no evidence
         self.trials: dict[str, list[tuple[TrialParse, bool]]] = {}
 
     def add(self, datagram: Datagram, forward: bool, found: dict[str, TrialParse]) -> None:

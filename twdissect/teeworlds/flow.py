@@ -2,6 +2,9 @@
 
 A handshake settles it at once. Without one, a few datagrams are held back until one dialect fits
 them better than the others. Packets that stop fitting reopen the question.
+
+A packet that has been given out may still gain a snapshot or a note: a delta waits for its base, and a
+request for the server's info for its answer. `held` keeps it from being shown until then.
 """
 
 from collections.abc import Sequence
@@ -19,6 +22,7 @@ from twdissect.teeworlds.detection import (
     direction,
     fit_of,
     is_answer,
+    is_ban,
     is_opening,
     trial_parses,
 )
@@ -27,14 +31,25 @@ from twdissect.teeworlds.layers.kinds import V07
 from twdissect.teeworlds.parser import Parsers
 from twdissect.teeworlds.state.connection import TeeworldsConnection
 from twdissect.teeworlds.state.handshake import note_version_mismatch
+from twdissect.teeworlds.state.queries import InfoQueries
 
 MAX_HELD = 8
+MAX_HELD_DUPLICATES = 64
 OTHER_DIALECT_TO_SWITCH = 4  # in a row, each exact in another dialect, to overturn a handshake
 PACKETS_OF_A_GAME = 4  # with chunks; fewer could be a flood's
 
 
 class GameFlow:
-    __slots__ = ("attempt", "connection", "context", "evidence", "held", "other_dialect_run", "parsers")
+    __slots__ = (
+        "attempt",
+        "connection",
+        "context",
+        "evidence",
+        "held",
+        "other_dialect_run",
+        "parsers",
+        "queries",
+    )
 
     def __init__(self, context: Context) -> None:
         self.context = context
@@ -44,6 +59,7 @@ class GameFlow:
             None  # a new handshake from the same port, not yet accepted
         )
         self.evidence: DialectEvidence | None = None
+        self.queries: InfoQueries | None = None
         self.held: int | None = None
         self.other_dialect_run = 0  # packets in a row that fit only another dialect
 
@@ -58,22 +74,62 @@ class GameFlow:
 
     @property
     def state_bytes(self) -> int:
-        snapshots = self.connection and self.connection.snapshots
-        return snapshots.state_bytes if snapshots else 0
+        game = self.connection and self.connection.game
+        return game.state_bytes if game else 0
 
     def forget(self) -> Sequence[Packet]:
-        if self.connection and self.connection.snapshots:
-            self.connection.snapshots.forget()
+        game = self.connection and self.connection.game
+        if game and game.snapshots:
+            game.snapshots.forget()
         return self.release()
 
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         connection = self.connection
-        if connection and connection.is_settled:
+        if connection and connection.is_settled and datagram.src and datagram.duplicate_of is None:
             packet = connection.parser.parse(datagram)
-            has_chunks = packet.messages and packet.messages[0].vital is not None
-            if has_chunks and not packet.notes and "connless" not in packet.header["flags"]:
+            header, has_chunks = packet.header, packet.messages and packet.messages[0].vital is not None
+            if (
+                has_chunks
+                and not packet.notes
+                and "connless" not in header["flags"]
+                and "unused" not in header
+            ):
                 self.other_dialect_run = 0
-                return (connection.add_chunks(packet, forward),)
+                snapshots = connection.add_chunks(packet, forward).snapshots
+                if self.held or (snapshots and snapshots.held):
+                    self._update_held()
+                return (packet,)
+        packets = self._feed_unusual(datagram, forward)
+        if connection and connection is not self.connection:
+            connection.release()
+        self._update_held()
+        return packets
+
+    def release(self, is_end: bool = False) -> Sequence[Packet]:
+        packets = self._decide()
+        if self.connection:
+            self.connection.release()
+        if self.queries:
+            self.queries.release(self.context, is_end)
+        self.held = None
+        return packets
+
+    def finish(self) -> Sequence[Packet]:
+        return self.release(is_end=True)
+
+    def _update_held(self) -> None:
+        game = self.connection and self.connection.game
+        frames = (
+            self.evidence.datagrams[0][0].frame if self.evidence else None,
+            self.queries.held if self.queries else None,
+            game.snapshots.held if game and game.snapshots else None,
+        )
+        self.held = min(filter(None, frames), default=None)
+
+    def _feed_unusual(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
+        connection = self.connection
+        if datagram.duplicate_of is not None:
+            return self._duplicate(datagram, forward)
         layer = connless_header(datagram.payload)
         if layer and (packets := self._connless(datagram, forward, layer)):
             return packets
@@ -81,8 +137,27 @@ class GameFlow:
             return self._recheck(connection, datagram, forward)
         return self._detect(datagram, forward)
 
-    def release(self) -> Sequence[Packet]:
-        evidence, self.evidence, self.held = self.evidence, None, None
+    def _duplicate(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
+        """It is shown as its first copy was, and so has to wait if that does."""
+        connection = self.connection
+        if self.evidence:
+            self.evidence.duplicates.append((datagram, forward))
+            return self._decide() if len(self.evidence.duplicates) > MAX_HELD_DUPLICATES else ()
+        if connection is None:
+            self.context.not_a_game(datagram, "UDP")
+            return ()
+        if layer := connless_header(datagram.payload):
+            packet = self.parsers[self._connless_dialect(datagram, layer)[0]].parse(datagram, layer)
+        else:
+            packet = connection.parser.parse(datagram)
+            if fit_of(packet) < DialectFit.LOOSE:  # a request, say, that was answered in another dialect
+                trials = self._trial_parses(datagram, thorough=False).values()
+                packet = next((each.packet for each in trials if each.fit is DialectFit.EXACT), packet)
+        return (connection.add_duplicate(packet, forward, datagram.duplicate_of),)
+
+    def _decide(self) -> Sequence[Packet]:
+        """Settles the dialect with the datagrams that were held back for it."""
+        evidence, self.evidence = self.evidence, None
         if evidence is None:
             return ()
         first, first_is_forward = evidence.datagrams[0]
@@ -92,7 +167,7 @@ class GameFlow:
             needed > DialectFit.HEADER and choice.best_fit < DialectFit.EXACT and not choice.is_mostly_framed
         )
         if choice.best_fit < needed or is_chance:
-            for datagram, _ in evidence.datagrams:
+            for datagram, _ in evidence.datagrams + evidence.duplicates:
                 self.context.not_a_game(datagram, "UDP")
             return ()
         client_is_forward = choice.client_is_forward
@@ -107,14 +182,14 @@ class GameFlow:
         if choice.rivals:
             finding = f"this fits {' and '.join(choice.rivals)} as well as {choice.dialect}"
             packets[0].notes.append(note("ambiguous-dialect", finding, "--as chooses"))
+        for datagram, forward in evidence.duplicates:
+            packets += self._duplicate(datagram, forward)
         return packets
-
-    finish = release
 
     def _detect(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         found = self._trial_parses(datagram, thorough=False)
         if opening := _opening(found):
-            earlier = self.release()
+            earlier = self._decide()
             self.connection = self._connect(opening.dialect, forward)
             return [*earlier, self.connection.add(opening, forward)]
         if self._fit_needed(datagram) < DialectFit.LOOSE:
@@ -125,13 +200,13 @@ class GameFlow:
             ):
                 self.context.not_a_game(datagram, "UDP")
                 return ()
-            self.evidence, self.held = DialectEvidence(), datagram.frame
+            self.evidence = DialectEvidence()
         self.evidence.add(datagram, forward, found)
         choice = self.evidence.choose(set())
         is_clear = (
             choice.best_fit is DialectFit.EXACT and not choice.rivals and choice.client_is_forward is not None
         )
-        return self.release() if is_clear or len(self.evidence.datagrams) >= MAX_HELD else ()
+        return self._decide() if is_clear or len(self.evidence.datagrams) >= MAX_HELD else ()
 
     def _recheck(
         self, connection: TeeworldsConnection, datagram: Datagram, forward: bool
@@ -145,7 +220,7 @@ class GameFlow:
         answers = [
             name for name, each in exact.items() if is_answer(each) and _is_same_family(name, joining.dialect)
         ]
-        if answers and forward != joining.client_is_forward:
+        if answers and (forward != joining.client_is_forward or datagram.src is None):
             joining.switch_dialect(answers[0])
             packet = _dissect(joining, datagram, forward)
             if joining.handshake.is_accepted:
@@ -180,7 +255,8 @@ class GameFlow:
             and not _is_same_family(other, connection.dialect)
         ):
             packet = connection.add(self.parsers[other].parse(datagram), forward)
-            note_version_mismatch(packet, f"the server answers in {other}", connection.dialect)
+            if not is_ban(packet):
+                note_version_mismatch(packet, f"the server answers in {other}", connection.dialect)
             return packet
         if fit_of(connection.parser.parse(datagram)) < DialectFit.LOOSE:
             self.other_dialect_run += 1
@@ -191,12 +267,7 @@ class GameFlow:
         return _dissect(connection, datagram, forward)
 
     def _connless(self, datagram: Datagram, forward: bool, layer: type[ConnlessHeader]) -> Sequence[Packet]:
-        forced = self.context.settings.dialect
-        spoken = (
-            {self.connection.conversation.dialect} if self.connection else self._server_dialects(datagram)
-        )
-        known = browsing.known_dialect(layer, forced, spoken)
-        dialect = known or layer.dialect_name
+        dialect, known = self._connless_dialect(datagram, layer)
         connection = self.connection or self._connect(dialect, forward, browsing.evidence(layer, known))
         packet = self.parsers[dialect].parse(datagram, layer)
         if connection is not self.connection:
@@ -207,9 +278,22 @@ class GameFlow:
             connection.client_is_forward = is_request == forward
             if self.evidence is None:
                 self.connection = connection
-        if connection.conversation.is_browsing and not forced:
+        if connection.conversation.is_browsing and not self.context.settings.dialect:
             browsing.refine_dialect(packet, connection.conversation, is_open=known is None)
-        return (connection.add_connless(packet, forward),)
+        connection.add_connless(packet, forward)
+        for message in packet.messages:
+            self.queries = self.queries or InfoQueries()
+            self.queries.add(packet, message)
+            browsing.check_counts(packet, message)
+        return (packet,)
+
+    def _connless_dialect(self, datagram: Datagram, layer: type[ConnlessHeader]) -> tuple[str, str | None]:
+        """The one to parse with, and the same again if that is no guess."""
+        spoken = (
+            {self.connection.conversation.dialect} if self.connection else self._server_dialects(datagram)
+        )
+        known = browsing.known_dialect(layer, self.context.settings.dialect, spoken)
+        return known or layer.dialect_name, known
 
     def _trial_parses(self, datagram: Datagram, thorough: bool) -> dict[str, TrialParse]:
         forced = self.context.settings.dialect

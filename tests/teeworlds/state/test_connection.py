@@ -43,8 +43,9 @@ def test_nor_do_loss_mixed_versions_or_browsing(capture):
         ),
         (
             "fail_064_to_ddnet_antispoof",
-            "The server sent a malformed packet in frame 3; later the client closed the connection "
-            'before the player had entered the game: "Timeout".',
+            'The client closed the connection before the player had entered the game: "Timeout". '
+            "The server owes map_change, in answer to info, which it has not acknowledged. "
+            "The likely cause: in frame 3, the server sent a malformed packet.",
         ),
         (
             "token_padding_075",
@@ -59,7 +60,7 @@ def test_how_a_failed_connection_ended(capture, ending):
 
 @each_dialect
 def test_how_a_game_ended(dialect):
-    game = Game(dialect).client(v06.EnterGame())
+    game = Game(dialect).enter()
     assert game.conversation().ending == ""
     game.server(Control() / v06.Close(reason="Kicked\x1b")).client(Control() / v06.Close())
     assert game.conversation().ending == 'The server closed the connection: "Kicked\\x1b".'

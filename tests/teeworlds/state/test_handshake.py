@@ -51,7 +51,10 @@ def test_version_mismatch_when_the_server_answers_in_another_version():
     ("reason", "expected"), [("Wrong version. Server is running '0.6'", ["version-mismatch"]), ("Full", [])]
 )
 def test_version_mismatch_when_the_server_says_so(reason, expected):
-    assert codes(Game("0.6.4").server(Control() / v06.Close(reason=reason)).read()) == expected
+    assert codes(Game("0.6.4").server(Control() / v06.Close(reason=reason)).read()) == [
+        *expected,
+        "join-stalled",
+    ]
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,7 @@ from tests.support.scripted_games import (
     game,
     recordings,
     stats,
+    system,
 )
 from twdissect.capture.records import Census
 from twdissect.views.stats import counter
@@ -117,11 +118,11 @@ def test_a_short_snap_length_does_not_pass_for_loss():
 
 def test_endings_without_a_close():
     capture = Capture()
-    Client(capture, 50000).say("bye")
+    Client(capture, 50000).chunk(False, system(7, 100, 101))
     ask_about(capture, 40000)
     last = Client(capture, 50001)
     capture.now += 30
-    last.say("hello?")
+    last.chunk(False, system(7, 100, 101))
     assert [each["ending"] for each in stats(capture)["connections"]] == [
         "No close was captured; its last packet is 30.0 s before the capture's last.",
         "Only browsing: the client asked, and the capture holds no answer.",

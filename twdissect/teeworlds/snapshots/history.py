@@ -1,7 +1,7 @@
 """Rebuilds a connection's snapshots: finds each delta's base, applies the delta and checks the CRC.
 
 A capture may hold a delta before its base. Such a delta waits here, and its message gets its snapshot and
-its notes later. The flow yields no packet from `held` on until then. A delta whose base never comes is
+its notes later. No packet from frame `held` on is shown until then. A delta whose base never comes is
 applied to what is known of it, which at first is nothing.
 """
 
@@ -14,7 +14,7 @@ from twdissect.teeworlds.snapshots.parts import MAX_PARTS, PartJoiner
 from twdissect.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
 from twdissect.teeworlds.snapshots.store import StateStore
 
-MAX_WAITING = 1024
+MAX_WAITING = 256  # ten seconds of them
 KEPT_AFTER_CLOSE = 16  # a few packets may still be under way
 
 
@@ -31,7 +31,10 @@ class SnapshotHistory:
 
     @property
     def state_bytes(self) -> int:
-        return self.rebuilder.store.size + self.parts.size
+        store = self.rebuilder.store
+        size = store.size + self.parts.size
+        # Each waiting delta will become a state, and all of them at once.
+        return size + self.waiting_count * size // (len(store.states) or 1)
 
     def add(self, packet: Packet, message: Message) -> None:
         fields = message.fields

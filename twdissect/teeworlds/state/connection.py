@@ -1,40 +1,45 @@
-"""One connection: hands each packet to the trackers beside this module, and records what they find.
+"""One connection, from its first request to its close.
 
-A packet's token is checked first, then its ack and its chunks' sequence numbers. Each message that the
-receiver will act on may then change the map, the names or the snapshots.
+It gives each packet its direction and checks its token. Control messages go to the handshake's tracker,
+and chunks to a `GameState`, which is only made once the client has sent more than a request: a flood of
+spoofed requests then costs little memory.
 """
 
-from functools import partial
-
-from twdissect.dissector.conversation import Conversation
+from twdissect.dissector.conversation import SENDER, Conversation
 from twdissect.dissector.flow import Context
-from twdissect.model import Direction, Message, Packet
+from twdissect.model import Message, Packet
 from twdissect.notes import note
 from twdissect.teeworlds import checks
+from twdissect.teeworlds.detection import direction
+from twdissect.teeworlds.layers.kinds import DDNET, V064, V07
 from twdissect.teeworlds.parser import GAME, Parsers
-from twdissect.teeworlds.snapshots.history import SnapshotHistory
-from twdissect.teeworlds.state import players
+from twdissect.teeworlds.state.game import PACKETS_AS_PROOF, GameState
 from twdissect.teeworlds.state.handshake import DIALECT_EVIDENCE, HandshakeTracker
-from twdissect.teeworlds.state.sequence import VitalChunks
+from twdissect.teeworlds.state.receiver import is_misdirected
 from twdissect.text import quoted
 
-PACKETS_AS_PROOF = 16  # that fit a dialect, in place of a handshake
-SNAPSHOT_MESSAGES = frozenset({"snap", "snap_single", "snap_empty"})
+_TIMEOUTS = ("Timeout", "Too weak connection")  # how the games word one
 
 
 class TeeworldsConnection:
+    __slots__ = (
+        "client_is_forward", "context", "conversation", "dialect", "game", "handshake", "is_closed",
+        "is_settled", "parser",
+    )  # fmt: skip
+
     def __init__(self, context: Context, dialect: str, client_is_forward: bool, evidence: str) -> None:
         self.context = context
         self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence, is_browsing=True)
         self.dialect, self.parser = dialect, context.shared(Parsers)[dialect]
         self.client_is_forward = client_is_forward
         self.handshake = HandshakeTracker()
-        self.from_client, self.from_server = VitalChunks(), VitalChunks()
-        self.snapshots: SnapshotHistory | None = None
-        self.chunk_packets = 0
-        self.first_damage = ""  # who sent the first malformed packet, and where
+        self.game: GameState | None = None
         self.is_settled = False  # the dialect and the direction are known
-        self.has_entered = self.is_closed = False
+        self.is_closed = False
+
+    @property
+    def chunk_packets(self) -> int:
+        return self.game.packets if self.game else 0
 
     @property
     def is_proven(self) -> bool:
@@ -43,25 +48,55 @@ class TeeworldsConnection:
     def switch_dialect(self, dialect: str) -> None:
         if dialect != self.dialect:
             self.dialect = self.conversation.dialect = dialect
-            self.parser, self.snapshots = self.context.shared(Parsers)[dialect], None
+            self.parser = self.context.shared(Parsers)[dialect]
             if not self.handshake.is_waiting:
                 self.handshake.forget_tokens()
-                self.from_client, self.from_server = VitalChunks(), VitalChunks()
+            self.release()
+            self.game = None
+
+    def release(self) -> None:
+        """No delta waits any longer for its base."""
+        if self.game and self.game.snapshots:
+            self.game.snapshots.release()
 
     def add(self, packet: Packet, forward: bool) -> Packet:
         """Takes in any packet but a connectionless one."""
         self._set_direction(packet, forward)
         header = packet.header
-        if not self.first_damage and any(each.code == "malformed" for each in packet.notes):
-            self.first_damage = f"The {_sender(packet)} sent a malformed packet in frame {packet.frame}"
         if "connless" in header["flags"] and "extra" not in header:
             checks.note_stray_connless_flag(packet)
-            _ignore(packet)
+            self._drop(packet)
         elif "control" in header["flags"] and packet.messages:
             self._add_control(packet, packet.messages[0])
+        elif "extra" in header:  # cut short
+            self._drop(packet)
         else:
+            checks.check_header(packet, self._has_ddnet_receiver(packet))
             self.add_chunks(packet, forward)
         return self.conversation.stamp(packet)
+
+    def add_chunks(self, packet: Packet, forward: bool) -> GameState:
+        """Every packet of a running game comes straight here."""
+        conversation, header, game = self.conversation, packet.header, self.game
+        if game is None or not game.packets:
+            game = self._start_chunks(packet, forward)
+        game.packets += 1
+        is_from_client = forward == self.client_is_forward
+        if is_from_client:
+            packet.direction, expected = "to_server", self.handshake.to_server
+        else:
+            packet.direction, expected = "to_client", self.handshake.to_client
+        token = header.get("token")
+        if token == expected.value or expected.accepts_other(packet, token):
+            packet.remarks = expected.remarks
+            game.add(packet, is_from_client)
+            if is_from_client or packet.dialect != V064:  # DDNet answers any old client's connect with chunks
+                conversation.is_half_open = False
+        else:
+            game.add_dropped(packet)
+        packet.connection = conversation.number
+        packet.names, packet.player = conversation.names, conversation.player
+        return game
 
     def add_connless(self, packet: Packet, forward: bool) -> Packet:
         self._set_direction(packet, forward)
@@ -71,119 +106,91 @@ class TeeworldsConnection:
             self.conversation.map = self.conversation.map or message.fields.get("map")
         return self.conversation.stamp(packet)
 
-    def add_chunks(self, packet: Packet, forward: bool) -> Packet:
-        """Every packet of a running game comes straight here."""
-        conversation, header = self.conversation, packet.header
-        if not self.chunk_packets:
-            self._start_game(packet, forward)
-        self.chunk_packets += 1
-        packet.connection = conversation.number
-        if forward == self.client_is_forward:
-            packet.direction = "to_server"
-            expected, own, other = self.handshake.to_server, self.from_client, self.from_server
-        else:
-            packet.direction = "to_client"
-            expected, own, other = self.handshake.to_client, self.from_server, self.from_client
-        if "unused" in header:
-            checks.note_unused_bits(packet)
-        token = header.get("token")
-        if token != expected.value and not expected.accepts_other(packet, token):
-            _ignore(packet)
-            return packet
-        packet.remarks = expected.remarks
-        if other.timed:
-            way: Direction = "to_client" if packet.direction == "to_server" else "to_server"
-            self._record_reply(way, other.acknowledge(header.get("ack", 0)), packet.time)
+    def add_duplicate(self, packet: Packet, forward: bool, first_frame: int | None) -> Packet:
+        """A frame that the capture holds twice changes no state. Its first copy has the notes."""
+        self._set_direction(packet, forward)
+        finding = f"the capture holds this frame twice, first as frame {first_frame}"
+        consequence = "it is no resend. A bridge, a mirror port or -i any shows a frame at each interface"
+        packet.notes = [note("duplicate", finding, consequence)]
         for message in packet.messages:
-            if message.sequence is not None:
-                own.track(packet, message, message.sequence, conversation)
-            if message.ignored:
-                continue
-            if message.name in SNAPSHOT_MESSAGES:
-                (self.snapshots or self._start_snapshots()).add(packet, message)
-            elif message.name != "input":
-                self._add_message(packet, message)
-        packet.names, packet.player = conversation.names, conversation.player
-        return packet
+            message.ignored, message.first_frame = True, first_frame
+            if self.game:
+                self.game.mask(message)
+        return self.conversation.stamp(packet)
 
-    def _add_message(self, packet: Packet, message: Message) -> None:
-        if message.name in players.NAMING_MESSAGES:
-            players.learn_names(self.conversation, message)
-        elif message.name == "enter_game":
-            self.has_entered = True
-        elif message.name == "map_change":
-            self.conversation.map = message.fields.get("name")
-            self.snapshots = None  # ticks start again, so an old one could pass for a missing base
-        elif message.name == "sv_tune_params":
-            checks.check_tuning(packet, message)
+    def _has_ddnet_receiver(self, packet: Packet) -> bool:
+        if self.dialect == DDNET or self.game is None:
+            return self.dialect == DDNET
+        return packet.direction == "to_server" and self.game.rules.has_ddnet_server
+
+    def _drop(self, packet: Packet) -> None:
+        for message in packet.messages:
+            message.ignored = True
+        if self.game:
+            self.game.add_dropped(packet)
 
     def _add_control(self, packet: Packet, message: Message) -> None:
-        if self.handshake.accepts_token(packet, message):
-            if message.name in ("connect", "token") and packet.direction == "to_server":
-                self._add_request(packet, message)
-            elif message.name in ("connect_accept", "token"):
-                self._add_answer(packet, message)
-            elif message.name == "close" and not self.is_closed:
-                self._close(packet, message)
-        if "unused" in packet.header:
-            checks.note_unused_bits(packet)
-
-    def _add_request(self, packet: Packet, message: Message) -> None:
-        self.handshake.request(packet, message, self.context.servers.get((packet.dst, packet.dport), set()))
-        self._record_handshake()
+        is_from_client = packet.direction == "to_server"
+        is_accepted = self.handshake.accepts_token(packet, message)
+        checks.check_header(packet, self._has_ddnet_receiver(packet))
+        if not is_accepted or (self.handshake.is_joining and is_misdirected(packet, message, self.parser)):
+            if self.game:
+                self.game.watch_join(packet)
+        elif message.name in ("connect", "token") and is_from_client:
+            servers = self.context.servers
+            self.handshake.request(packet, message, servers.get((packet.dst, packet.dport), set()))
+            self._record_handshake()
+        elif message.name in ("connect_accept", "token"):
+            self._add_answer(packet, message)
+        elif message.name == "close":
+            self._close(packet, message)
+        elif self.game or (self.handshake.is_accepted and is_from_client):
+            game = self.game or self._start_game()
+            if game.join and message.name == "accept":
+                game.join.handshake_step, self.conversation.is_half_open = "", False
+            game.add_carefully(packet)
 
     def _add_answer(self, packet: Packet, message: Message) -> None:
         if self.handshake.tries == 1:
-            self._record_reply("to_server", self.handshake.last_try, packet.time)
+            self.conversation.record_reply("to_server", self.handshake.last_try, packet.time)
         self.handshake.answer(packet, message)
-        self._record_handshake()
         self.context.saw_server((packet.src, packet.sport), packet.dialect)
         if message.name == "connect_accept":
             self.is_settled = True
             if not self.context.settings.dialect:
                 self.conversation.evidence = DIALECT_EVIDENCE[packet.dialect]
-            self.from_client.start()
-            self.from_server.start()
+            # 0.7's server repeats this twice a second until it has taken a packet.
+            if self.game is None and self.handshake.accepts > 2 and packet.dialect == V07:
+                self._start_game()
+        self._record_handshake()
+        if self.game:
+            self.game.watch_join(packet)
 
     def _record_handshake(self) -> None:
-        if self.handshake.is_joining:
-            self.conversation.is_browsing = False
-        if not self.is_closed:
-            self.conversation.ending = self.handshake.status
+        conversation, handshake = self.conversation, self.handshake
+        if handshake.is_joining:
+            conversation.is_browsing = False
+        if not self.is_closed and not self.game:
+            conversation.ending = handshake.status
+            if handshake.is_joining:
+                conversation.is_half_open, conversation.entered = True, False
+            if handshake.is_accepted:
+                step = "the handshake's accept" if self.dialect == DDNET else "info"
+                conversation.owed = f"the client owes {step}, which follows connect_accept"
 
-    def _record_reply(self, way: Direction, asked: float | None, answered: float | None) -> None:
-        if asked is not None and answered is not None and answered >= asked:
-            times = self.conversation.reply_times
-            times[way] = min(answered - asked, times.get(way, answered - asked))
+    def _start_game(self) -> GameState:
+        handshake = self.handshake
+        game = self.game = GameState(self.context, self.conversation, self.parser)
+        game.is_direction_known = self.context.settings.direction is not None
+        if self.is_closed:
+            game.close()
+        elif handshake.is_accepted:
+            game.start_join(True, "accept" if self.dialect == DDNET else "", handshake.answer_time)
+        elif handshake.is_joining or handshake.answer_time is not None:
+            game.start_join(False, "" if handshake.has_connected else "connect", handshake.answer_time)
+        return game
 
-    def _close(self, packet: Packet, message: Message) -> None:
-        reason = message.fields.get("reason", "")
-        if packet.direction == "to_client" and reason.startswith("Wrong version"):
-            finding = "the server refuses the client's network version"
-            packet.notes.append(note("version-mismatch", finding, "", message, "reason"))
-        self.is_closed = True
-        self.conversation.ending = self._ending(packet, reason)
-        self.conversation.is_browsing = False
-        if self.snapshots:
-            self.snapshots.close()
-
-    def _ending(self, close: Packet, reason: str) -> str:
-        why = f": {quoted(reason)}" if reason else " without a reason"
-        if close.direction == "to_server" and self.handshake.is_waiting:
-            return f"{self.handshake.unanswered()}; then it gave up{why if reason else ''}."
-        # The players' names tell as well, should the capture have lost `enter_game`.
-        if not self.handshake.is_accepted or self.has_entered or self.conversation.names:
-            return f"The {_sender(close)} closed the connection{why}."
-        closing = f"{_sender(close)} closed the connection before the player had entered the game{why}"
-        return f"{self.first_damage}; later the {closing}." if self.first_damage else f"The {closing}."
-
-    def _set_direction(self, packet: Packet, forward: bool) -> None:
-        self.context.number(self.conversation)
-        if packet.src is None and (direction := self.context.settings.direction):
-            self.client_is_forward = (direction == "to_server") == forward
-        packet.direction = "to_server" if forward == self.client_is_forward else "to_client"
-
-    def _start_game(self, packet: Packet, forward: bool) -> None:
+    def _start_chunks(self, packet: Packet, forward: bool) -> GameState:
         self._set_direction(packet, forward)
         is_request = packet.direction == "to_server"
         server = (packet.dst, packet.dport) if is_request else (packet.src, packet.sport)
@@ -192,17 +199,36 @@ class TeeworldsConnection:
         if self.handshake.is_waiting:
             self.handshake.assume_answered()
             self.conversation.ending = ""
+        return self.game or self._start_game()
 
-    def _start_snapshots(self) -> SnapshotHistory:
-        name_player = partial(players.set_name, self.conversation)
-        self.snapshots = SnapshotHistory(self.dialect, self.context, name_player)
-        return self.snapshots
+    def _close(self, packet: Packet, message: Message) -> None:
+        if self.is_closed:
+            return
+        reason = message.fields.get("reason", "")
+        why = f": {quoted(reason)}" if reason else ""
+        is_from_client = packet.direction == "to_server"
+        if not is_from_client and reason.startswith("Wrong version"):
+            finding = "the server refuses the client's network version"
+            packet.notes.append(note("version-mismatch", finding, "", message, "reason"))
+        if is_from_client and self.handshake.is_waiting:
+            ending = f"{self.handshake.unanswered()}; then it gave up{why}."
+        else:
+            is_refusal = not is_from_client and bool(reason) and not reason.startswith(_TIMEOUTS)
+            is_joining = self.handshake.is_accepted or self.handshake.has_connected
+            game = self.game or (self._start_game() if is_joining else None)
+            stuck = game.end_join(packet, quoted(reason) if is_refusal else "") if game else None
+            ending = f"The {SENDER[packet.direction]} closed the connection"
+            if stuck is None:
+                ending += f"{why or ' without a reason'}."
+            else:
+                ending += f" before the player had entered the game{why}. {stuck}".rstrip()
+        self.is_closed, self.conversation.owed = True, ""
+        self.conversation.ending, self.conversation.is_browsing = ending, False
+        if self.game:
+            self.game.close()
 
-
-def _sender(packet: Packet) -> str:
-    return "client" if packet.direction == "to_server" else "server"
-
-
-def _ignore(packet: Packet) -> None:
-    for message in packet.messages:
-        message.ignored = True
+    def _set_direction(self, packet: Packet, forward: bool) -> None:
+        self.context.number(self.conversation)
+        if packet.src is None and (way := self.context.settings.direction or direction(packet)):
+            self.client_is_forward = (way == "to_server") == forward  # pasted, so each packet has to tell
+        packet.direction = "to_server" if forward == self.client_is_forward else "to_client"

@@ -25,6 +25,9 @@ class HandshakeTracker:
     def __init__(self) -> None:
         self.to_server, self.to_client = ExpectedToken(), ExpectedToken()
         self.is_accepted = False
+        self.accepts = 0  # how often the server has sent connect_accept
+        self.answer_time: float | None = None
+        self.has_connected = False  # the client has sent connect
         self.is_joining = False  # the client wants more than the server's info
         self.status = ""  # a sentence, if the handshake is stuck
         self.tries = 0  # since the server last answered
@@ -58,7 +61,7 @@ class HandshakeTracker:
 
     def request(self, packet: Packet, message: Message, server_dialects: set[str]) -> None:
         if message.name == "connect":
-            self.is_joining = True
+            self.is_joining = self.has_connected = True
             if packet.dialect == V07:
                 self.to_server.offer(packet.header.get("token"), "the server's", packet.frame)
         offered = message.fields.get("response_token") or message.fields.get("token")
@@ -78,7 +81,7 @@ class HandshakeTracker:
             self.status = f"{self.unanswered()}."
 
     def answer(self, packet: Packet, message: Message) -> None:
-        self.status = ""
+        self.status, self.answer_time = "", packet.time or 0.0
         if message.name == "token":
             if self._unpadded:
                 when = (
@@ -91,6 +94,7 @@ class HandshakeTracker:
             self.to_server.offer(message.fields.get("response_token"), "the server's", packet.frame)
         else:
             self.is_accepted = self.is_joining = True
+            self.accepts += 1
             if packet.dialect != V07:
                 token = message.fields.get("token") or packet.header.get("token")
                 for expected in (self.to_server, self.to_client):

@@ -1,4 +1,14 @@
-"""Follows the sequence numbers of one direction's vital chunks, to tell new ones from repeats and gaps."""
+"""Follows the sequence numbers of one sender's vital chunks: new ones, repeats, gaps, and numbers misused.
+
+The receiver takes only the number after the last one that it took. It drops an older one silently, and a
+newer one with a request for a resend (`CNetRecvUnpacker::FetchChunk` in network.cpp of 0.6.5, 0.7.5 and
+DDNet 16.4). A gap alone is no fault, since the network or the capture may have lost the chunk. It is one
+when the receiver has asked for that chunk, and the sender leaves the request unanswered.
+"""
+
+from zlib import crc32
+
+from msgspec import Struct
 
 from twdissect.dissector.conversation import Conversation
 from twdissect.model import Message, Packet
@@ -6,61 +16,162 @@ from twdissect.notes import note
 
 SEQUENCE_RANGE = 1024  # NET_MAX_SEQUENCE in network.h
 HALF_RANGE = SEQUENCE_RANGE // 2
+BYTES_PER_CHUNK_KEPT = 200
+
+# A sender resends when it is asked, and again each second.
+SECONDS_TO_RESEND, SECONDS_TO_RESEND_UNDER_LOSS, SECONDS_TO_RESEND_BEFORE_CLOSE = 2.2, 5.2, 0.2
+
+
+def distance(number: int, reference: int) -> int:
+    """How far a sequence number lies after another, from -512 to 511."""
+    return (number - reference + HALF_RANGE) % SEQUENCE_RANGE - HALF_RANGE
+
+
+class OpenGap(Struct):
+    """The first missing chunk that the receiver has not acknowledged."""
+
+    number: int
+    asked: float | None = None  # when the receiver first asked for a resend
+    sender_heard: float = 0.0
 
 
 class VitalChunks:
-    __slots__ = ("frames", "newest", "timed")
+    __slots__ = ("floor", "gap", "has_gaps", "is_from_start", "newest", "seen", "timed")
 
     def __init__(self) -> None:
         self.newest: int | None = None  # the highest sequence number so far, not wrapped
-        self.frames: dict[int, int] = {}  # where each recent sequence number first came
+        self.is_from_start = False  # so the numbers count from the handshake
+        self.floor: int | None = None  # the receiver had this number before the capture began
+        self.seen: dict[int, tuple[int, int]] = {}  # by recent number: its first frame, and a checksum
         self.timed: tuple[int, float | None] | None = None  # a chunk whose ack is awaited, and when it left
+        self.gap: OpenGap | None = None
+        self.has_gaps = False
 
     def start(self) -> None:
         """The handshake is done, so the first chunk is number 1."""
-        self.newest = self.newest or 0
+        if self.newest is None:
+            self.newest, self.is_from_start = 0, True
 
     def acknowledge(self, ack: int) -> float | None:
         """When the timed chunk was sent, if this ack covers it."""
-        if self.timed is None or (ack - self.timed[0]) % SEQUENCE_RANGE >= HALF_RANGE:
+        if self.timed is None or distance(ack, self.timed[0]) < 0:
             return None
         sent, self.timed = self.timed[1], None
         return sent
 
     def track(self, packet: Packet, message: Message, sequence: int, conversation: Conversation) -> None:
-        """Marks a repeat as ignored, so that it does not change state again."""
+        """Marks as ignored what the receiver will not act on, so that it changes no state."""
         if self.newest is None:
             self.newest = sequence - 1
-        step = (sequence - self.newest + HALF_RANGE) % SEQUENCE_RANGE - HALF_RANGE
+        step = distance(sequence, self.newest)
         number = message.order = self.newest + step
         if step > 1:
-            _note_gap(packet, message, self.newest + 1, number - 1)
+            self._open_gap(packet, message, self.newest + 1)
             conversation.lost += step - 1
         if step > 0:
             self.newest = number
             conversation.reliable += step
-        first = self.frames.get(number)
-        if first is None:
-            self.frames[number] = packet.frame
-            if len(self.frames) > HALF_RANGE:
-                del self.frames[next(iter(self.frames))]
+        # A damaged copy has no checksum, and so matches any other.
+        checksum = 0 if message.ignored else crc32(message.parts[-1].data, crc32(message.name.encode()))
+        if number in self.seen:
+            first, first_checksum = self.seen[number]
+            message.ignored = True
+            if checksum and first_checksum and checksum != first_checksum:
+                _note_old(packet, message, f"sequence {sequence} was another chunk's in frame {first}")
+                return
+            message.first_frame, message.remarks = first, {"sequence": f"repeats #{first}"}
+            finding, consequence = f"chunk {sequence} repeats frame {first}", "the receiver acts on it once"
+        elif reason := self._why_too_old(message, number):
+            message.ignored = True
+            _note_old(packet, message, reason)
+            return
+        else:
+            self.seen[number] = packet.frame, checksum
+            if len(self.seen) > HALF_RANGE:
+                del self.seen[next(iter(self.seen))]
+                self.floor = None
+            if self.gap and self.gap.number == number:
+                self.gap = None
             if not message.resend:
                 self.timed = self.timed or (sequence, packet.time)
                 return
+            message.remarks = {"resend": "no earlier copy was captured"}
             finding = f"chunk {sequence} was not acknowledged, so it is sent again"
             consequence = "the capture has no earlier copy"
-            message.remarks = {"resend": "no earlier copy was captured"}
-        else:
-            message.ignored, message.first_frame = True, first
-            finding, consequence = f"chunk {sequence} repeats frame {first}", "the receiver acts on it once"
-            message.remarks = {"sequence": f"repeats #{first}"}
         self.timed = None  # an ack could now answer either copy
         conversation.resends += 1
         packet.notes.append(note("resend", finding, consequence, message, "resend"))
 
+    def watch_sender(self, packet: Packet, is_lossy: bool) -> None:
+        """Takes the sender's packets while a gap is open."""
+        if self.gap and packet.time is not None:
+            self.gap.sender_heard = packet.time
+            if not is_lossy and any(message.name == "close" for message in packet.messages):
+                self._judge_gap(packet, self.gap, SECONDS_TO_RESEND_BEFORE_CLOSE)
 
-def _note_gap(packet: Packet, message: Message, first: int, last: int) -> None:
-    first, last = first % SEQUENCE_RANGE, last % SEQUENCE_RANGE
-    missing = f"chunk {first} is" if first == last else f"chunks {first} to {last} are"
-    consequence = "unless the loss is only the capture's, the receiver asks for a resend"
-    packet.notes.append(note("sequence-gap", f"vital {missing} missing", consequence, message, "sequence"))
+    def watch_receiver(self, packet: Packet, ack: int, is_lossy: bool) -> None:
+        """Takes the receiver's packets while a gap is open."""
+        gap = self.gap
+        if gap is None or distance(ack, gap.number) >= 0:
+            self.gap = None
+        elif packet.time is not None and distance(ack, gap.number) == -1:
+            if gap.asked is None and "resend" in packet.header["flags"]:
+                gap.asked = packet.time
+            if not is_lossy:
+                self._judge_gap(packet, gap, SECONDS_TO_RESEND)
+            elif packet.time - gap.sender_heard < SECONDS_TO_RESEND:
+                self._judge_gap(packet, gap, SECONDS_TO_RESEND_UNDER_LOSS)
+
+    def _why_too_old(self, message: Message, number: int) -> str:
+        if self.is_from_start and number <= 0:
+            return f"sequence {message.sequence} comes before the first, which is 1"
+        if (
+            self.floor is not None
+            and not message.resend
+            and -HALF_RANGE // 2 < distance(number, self.floor) <= 0
+        ):
+            return f"sequence {message.sequence} is no resend, yet has been acknowledged"
+        return ""
+
+    def _open_gap(self, packet: Packet, message: Message, first: int) -> None:
+        self.has_gaps = True
+        numbers = [number % SEQUENCE_RANGE for number in (first, message.order - 1)]
+        missing = (
+            f"chunk {numbers[0]} is" if first == message.order - 1 else "chunks {} to {} are".format(*numbers)
+        )
+        if not message.resend and any(
+            each.order == first - 1 and _is_new(each, message) for each in packet.messages
+        ):
+            finding = f"vital {missing} skipped between two chunks of one packet"
+            packet.notes.append(note("ignored-by-peer", finding, _DROPS_LATER, message, "sequence"))
+            return
+        self.gap = self.gap or OpenGap(first)
+        consequence = "unless the loss is only the capture's, the receiver asks for a resend"
+        packet.notes.append(
+            note("sequence-gap", f"vital {missing} missing", consequence, message, "sequence")
+        )
+
+    def _judge_gap(self, packet: Packet, gap: OpenGap, seconds: float) -> None:
+        if gap.asked is not None and packet.time is not None and packet.time - gap.asked > seconds:
+            self.gap = None
+            finding = (
+                f"vital chunk {gap.number % SEQUENCE_RANGE} was asked for {packet.time - gap.asked:.1f} s "
+                "ago and has not come, so its sequence number seems to have been skipped"
+            )
+            packet.notes.append(note("ignored-by-peer", finding, _DROPS_LATER, field="ack"))
+
+
+_DROPS_LATER = "the receiver takes vital chunks only in sequence, and so drops every later one"
+
+
+def _is_new(chunk: Message, current: Message) -> bool:
+    """Whether `track` has taken the chunk as a first copy. It has not yet given later ones their order."""
+    return chunk is not current and chunk.order > 0 and not (chunk.resend or chunk.ignored)
+
+
+def _note_old(packet: Packet, message: Message, finding: str) -> None:
+    consequence = (
+        "the receiver takes the chunk for a repeat, and drops it. "
+        f"Each vital chunk has the next number, and they wrap at {SEQUENCE_RANGE}"
+    )
+    packet.notes.append(note("ignored-by-peer", finding, consequence, message, "sequence"))

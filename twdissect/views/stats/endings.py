@@ -3,6 +3,8 @@
 from twdissect.dissector.conversation import SENDER, STALL_SECONDS, Conversation, Stall
 from twdissect.games import GAME_OF_DIALECT
 
+SECONDS_OF_A_STALLED_JOIN = 3.0  # without a packet, though a keep-alive is due each second
+
 
 def last_stall(conversation: Conversation) -> Stall | None:
     """The silence of one side that lasted until the other's last packet."""
@@ -20,6 +22,10 @@ def ending(conversation: Conversation, senders: set[str], quiet: float) -> str:
     if conversation.ending:
         silence = f" By then the {stall.side} had been silent for {stall.seconds:,.1f} s." if stall else ""
         return conversation.ending + silence
+    if conversation.owed:
+        if quiet > SECONDS_OF_A_STALLED_JOIN:
+            return f"The join stalled: {conversation.owed}. Nothing came in the last {quiet:,.1f} s."
+        return f"The capture ends during the join: {conversation.owed}."
     if stall:
         other = "server" if stall.side == "client" else "client"
         silence = f"The {stall.side} was silent for the last {stall.seconds + quiet:,.1f} s of the capture"

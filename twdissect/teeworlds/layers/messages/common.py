@@ -174,5 +174,5 @@ class ClEmoticon(GameMessage, v06=23, v07=30):
 class ClVote(GameMessage, v06=24, v07=31):
     """The player votes: 1 for yes, -1 for no."""
 
-    fields_desc = [PackedInt("vote")]
+    fields_desc = [PackedInt("vote", default=1)]
     gist = ("vote",)

@@ -91,7 +91,7 @@ class SvSoundGlobal(GameMessage, v06=5):
 class SvVoteOptionListAdd(GameMessage, v06=12):
     """Adds up to 15 things to vote on."""
 
-    fields_desc = [PackedInt("num_options"), Array(Text("description"), 15)]
+    fields_desc = [PackedInt("num_options", default=1), Array(Text("description"), 15)]
 
 
 class SvVoteSet(GameMessage, v06=15):
@@ -135,5 +135,5 @@ class ClChangeInfo(ClStartInfo, v06=21):
 class ClCallVote(GameMessage, v06=25):
     """The player starts a vote."""
 
-    fields_desc = [Text("type"), Text("value"), Text("reason")]
+    fields_desc = [Text("type", "option"), Text("value"), Text("reason")]
     gist = ("type", "value")
