@@ -1,13 +1,17 @@
-"""Notes for well-formed packets whose receiver will read them otherwise than their sender meant."""
+"""Notes for packets whose receiver will read them otherwise than their sender meant."""
 
 from twdissect.model import Message, Packet
 from twdissect.notes import note
 from twdissect.teeworlds.codec.packing import unpack_ints
-from twdissect.teeworlds.layers.headers import ack_as_064_reads_it
+from twdissect.teeworlds.damage import MAX_PAYLOAD
+from twdissect.teeworlds.layers.headers import HEADERS, TRAILER_SIZE, Header, ack_as_064_reads_it
 from twdissect.teeworlds.layers.kinds import V07
+from twdissect.wire.compiler import SURPRISES, picker
 from twdissect.wire.field import EndsEarly
 
 TUNINGS_IN_07 = 32
+COUNT_RANGE, SIZE_RANGE_06 = 1 << 8, 1 << 10
+MOST_CHUNKS_TRIED = 16
 
 
 def note_stray_connless_flag(packet: Packet) -> None:
@@ -49,6 +53,41 @@ def _note_unused_bits(packet: Packet) -> None:
     if packet.dialect == V07:
         consequence += "; a 0.7 peer ignores them"
     packet.notes.append(note("unused-bits", "unused header bits are set", consequence, field="unused"))
+
+
+def name_overflow(packet: Packet) -> None:
+    """Says so if the chunks add up once a size or their count has its lost high bit back."""
+    fault = next((each for each in packet.notes if each.code == "malformed"), None)
+    count, layer = packet.header.get("num_chunks"), HEADERS[packet.dialect]
+    if fault is None or count is None or len(packet.wire) > MAX_PAYLOAD:
+        return
+    data = packet.plain or packet.wire[len(packet.head[0].data) :]
+    data = data[: len(data) - TRAILER_SIZE * layer.has_trailing_token]
+    cause = ""
+    sizes = _chunk_sizes(data, layer, 0) if len(data) > COUNT_RANGE else []
+    if len(sizes) == count + COUNT_RANGE and 0 not in sizes:
+        cause = f"{len(sizes)} chunks overflowed the 8-bit num_chunks, which says {count}"
+    if len(data) > SIZE_RANGE_06 and packet.dialect != V07:
+        for number in range(1, min(count, MOST_CHUNKS_TRIED) + 1):
+            if len(sizes := _chunk_sizes(data, layer, number)) == count:
+                size = sizes[number - 1]
+                cause = f"{size:,} bytes overflowed the 10-bit size, which says {size - SIZE_RANGE_06}"
+                break
+    if cause:
+        fault.text, fault.finding = f"{cause}, so {fault.text}", f"{cause}, so {fault.finding}"
+
+
+def _chunk_sizes(data: bytes, layer: type[Header], wrapped: int) -> list[int]:
+    """Empty unless the chunks fill `data`. The size of chunk number `wrapped` has overflowed."""
+    pick, sizes, position = picker(layer.chunk_header, "size"), list[int](), 0
+    while position < len(data):
+        try:
+            size, position = pick(data, position)
+        except SURPRISES:
+            return []
+        sizes.append(size + SIZE_RANGE_06 * (len(sizes) + 1 == wrapped))
+        position += sizes[-1]
+    return sizes if position == len(data) else []
 
 
 def check_tuning(packet: Packet, message: Message) -> None:

@@ -11,11 +11,10 @@ from twdissect.capture.records import Datagram
 from twdissect.model import Direction, Message, Packet
 from twdissect.teeworlds.codec import huffman
 from twdissect.teeworlds.damage import MAX_PAYLOAD
-from twdissect.teeworlds.layers.headers import HEADERS
+from twdissect.teeworlds.layers.headers import HEADERS, NO_TOKEN
 from twdissect.teeworlds.layers.kinds import V065, V07, Registered
 from twdissect.teeworlds.layers.messages.control import ConnectDDNet
 from twdissect.teeworlds.parser import Parsers
-from twdissect.teeworlds.state.tokens import NO_TOKEN
 
 USUAL_PORTS = range(8303, 8311)
 
@@ -64,7 +63,11 @@ def trial_parses(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[s
 def fit_of(packet: Packet) -> DialectFit:
     flags, messages = packet.header["flags"], packet.messages
     is_connect = bool(messages) and messages[0].name == "connect"
-    if packet.dialect == V065 and "token" not in flags and not (is_connect and messages[0].fields):
+    if (
+        packet.dialect == V065
+        and {"token", "connless"}.isdisjoint(flags)
+        and not (is_connect and messages[0].fields)
+    ):
         return DialectFit.NONE
     faults = {each.code for each in packet.notes}
     if "control" in flags:

@@ -13,7 +13,7 @@ from twdissect.capture.records import Datagram
 from twdissect.dissector.flow import Context
 from twdissect.model import Packet
 from twdissect.notes import note
-from twdissect.teeworlds import browsing
+from twdissect.teeworlds import browsing, starts
 from twdissect.teeworlds.detection import (
     USUAL_PORTS,
     DialectEvidence,
@@ -130,12 +130,36 @@ class GameFlow:
         connection = self.connection
         if datagram.duplicate_of is not None:
             return self._duplicate(datagram, forward)
+        if datagram.src is None and (start := self.context.settings.start):
+            return (self._from_start(datagram, forward, start),)
         layer = connless_header(datagram.payload)
         if layer and (packets := self._connless(datagram, forward, layer)):
             return packets
         if connection and not (connection.conversation.is_browsing and connection.parser.dialect != V07):
             return self._recheck(connection, datagram, forward)
         return self._detect(datagram, forward)
+
+    def _from_start(self, datagram: Datagram, forward: bool, start: str) -> Packet:
+        known = self.connection.dialect if self.connection else self.context.settings.dialect
+        found = starts.trial_starts(datagram, start, self.parsers, known)
+        dialect, *rivals = found
+        packet = found[dialect].packet
+        self.connection = self.connection or self._connect(dialect, forward, f"the best fit for its {start}")
+        add = self.connection.add_connless if "connless" in packet.header["flags"] else self.connection.add
+        starts.cut_to_start(add(packet, forward), datagram)
+        _note_rivals(packet, rivals)
+        return packet
+
+    def _suggest_start(self, datagram: Datagram, packet: Packet | None) -> None:
+        """Pasted bytes that are no good packet may lack only their headers."""
+        if datagram.src is not None or (packet and fit_of(packet) >= DialectFit.LOOSE):
+            return
+        if advice := starts.suggest_start(datagram, self.parsers, self.context.settings.dialect):
+            fault = next((each for each in packet.notes if each.severity != "info"), None) if packet else None
+            if fault:
+                fault.text, fault.finding = (f"{text}. {advice}" for text in (fault.text, fault.finding))
+            else:
+                self.context.census.warn(f"packet {datagram.frame} has no known header. {advice}")
 
     def _duplicate(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         """It is shown as its first copy was, and so has to wait if that does."""
@@ -179,9 +203,8 @@ class GameFlow:
         connection = self.connection = self._connect(choice.dialect, client_is_forward, reason)
         connection.is_settled = choice.client_is_forward is not None and not choice.rivals
         packets = [_dissect(connection, datagram, forward) for datagram, forward in evidence.datagrams]
-        if choice.rivals:
-            finding = f"this fits {' and '.join(choice.rivals)} as well as {choice.dialect}"
-            packets[0].notes.append(note("ambiguous-dialect", finding, "--as chooses"))
+        _note_rivals(packets[0], choice.rivals)
+        self._suggest_start(first, packets[0])
         for datagram, forward in evidence.duplicates:
             packets += self._duplicate(datagram, forward)
         return packets
@@ -199,6 +222,7 @@ class GameFlow:
                 each.fit >= min(DialectFit.FRAMING, self._fit_needed(datagram)) for each in found.values()
             ):
                 self.context.not_a_game(datagram, "UDP")
+                self._suggest_start(datagram, None)
                 return ()
             self.evidence = DialectEvidence()
         self.evidence.add(datagram, forward, found)
@@ -327,6 +351,12 @@ class GameFlow:
 
 def _dissect(connection: TeeworldsConnection, datagram: Datagram, forward: bool) -> Packet:
     return connection.add(connection.parser.parse(datagram), forward)
+
+
+def _note_rivals(packet: Packet, rivals: list[str]) -> None:
+    if rivals:
+        finding = f"this fits {' and '.join(rivals)} as well as {packet.dialect}"
+        packet.notes.append(note("ambiguous-dialect", finding, "--as chooses"))
 
 
 def _is_same_family(one: str, other: str) -> bool:

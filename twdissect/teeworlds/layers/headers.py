@@ -33,6 +33,7 @@ from twdissect.wire.meanings import Flags
 from twdissect.wire.numbers import U8, Bits
 from twdissect.wire.strings import Bytes
 
+NO_TOKEN = "ffffffff"
 TRAILER_SIZE = fixed_size(TrailingToken) or 0
 
 

@@ -28,6 +28,7 @@ class SnapshotHistory:
         self.waiting_count = 0
         self.held: int | None = None  # the frame from which on a packet may still change
         self.is_closed = False
+        self.joins_pasted = context.settings.together
 
     @property
     def state_bytes(self) -> int:
@@ -65,6 +66,8 @@ class SnapshotHistory:
             for received in self.waiting.pop(min(self.waiting)):
                 self.rebuilder.rebuild(received, self.rebuilder.unknown)
                 self._rebuild_waiting_for(received.tick)
+                if received.packet.src is None and not self.joins_pasted:
+                    _suggest_together(received.packet)
 
     def restart(self) -> None:
         """With a new map ticks start again, so an old state could pass for a missing base."""
@@ -101,3 +104,10 @@ class SnapshotHistory:
                     ticks.append(received.tick)
         if not self.waiting:
             self.held, self.waiting_count, self.rebuilder.store.may_forget = None, 0, True
+
+
+def _suggest_together(packet: Packet) -> None:
+    for each in packet.notes:
+        if each.code == "snapshot-base-missing":
+            each.finding = "the base is not in this packet, and --together looks for it in the others"
+            each.text = f"{each.finding}; without it, items show as deltas"

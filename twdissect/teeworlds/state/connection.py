@@ -1,7 +1,7 @@
 """One connection, from its first request to its close.
 
 It gives each packet its direction and checks its token. Control messages go to the handshake's tracker,
-and chunks to a `GameState`, which is only made once the client has sent more than a request: a flood of
+and chunks to a `GameTracker`, which is only made once the client has sent more than a request: a flood of
 spoofed requests then costs little memory.
 """
 
@@ -13,7 +13,7 @@ from twdissect.teeworlds import checks
 from twdissect.teeworlds.detection import direction
 from twdissect.teeworlds.layers.kinds import DDNET, V064, V07
 from twdissect.teeworlds.parser import GAME, Parsers
-from twdissect.teeworlds.state.game import PACKETS_AS_PROOF, GameState
+from twdissect.teeworlds.state.game import PACKETS_AS_PROOF, GameTracker
 from twdissect.teeworlds.state.handshake import DIALECT_EVIDENCE, HandshakeTracker
 from twdissect.teeworlds.state.receiver import is_misdirected
 from twdissect.text import quoted
@@ -33,7 +33,7 @@ class TeeworldsConnection:
         self.dialect, self.parser = dialect, context.shared(Parsers)[dialect]
         self.client_is_forward = client_is_forward
         self.handshake = HandshakeTracker()
-        self.game: GameState | None = None
+        self.game: GameTracker | None = None
         self.is_settled = False  # the dialect and the direction are known
         self.is_closed = False
 
@@ -72,10 +72,11 @@ class TeeworldsConnection:
             self._drop(packet)
         else:
             checks.check_header(packet, self._has_ddnet_receiver(packet))
+            checks.name_overflow(packet)
             self.add_chunks(packet, forward)
         return self.conversation.stamp(packet)
 
-    def add_chunks(self, packet: Packet, forward: bool) -> GameState:
+    def add_chunks(self, packet: Packet, forward: bool) -> GameTracker:
         """Every packet of a running game comes straight here."""
         conversation, header, game = self.conversation, packet.header, self.game
         if game is None or not game.packets:
@@ -178,9 +179,9 @@ class TeeworldsConnection:
                 step = "the handshake's accept" if self.dialect == DDNET else "info"
                 conversation.owed = f"the client owes {step}, which follows connect_accept"
 
-    def _start_game(self) -> GameState:
+    def _start_game(self) -> GameTracker:
         handshake = self.handshake
-        game = self.game = GameState(self.context, self.conversation, self.parser)
+        game = self.game = GameTracker(self.context, self.conversation, self.parser)
         game.is_direction_known = self.context.settings.direction is not None
         if self.is_closed:
             game.close()
@@ -190,7 +191,7 @@ class TeeworldsConnection:
             game.start_join(False, "" if handshake.has_connected else "connect", handshake.answer_time)
         return game
 
-    def _start_chunks(self, packet: Packet, forward: bool) -> GameState:
+    def _start_chunks(self, packet: Packet, forward: bool) -> GameTracker:
         self._set_direction(packet, forward)
         is_request = packet.direction == "to_server"
         server = (packet.dst, packet.dport) if is_request else (packet.src, packet.sport)

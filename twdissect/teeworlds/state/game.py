@@ -24,17 +24,17 @@ from twdissect.teeworlds.state.stalls import track_silence
 PACKETS_AS_PROOF = 16  # that fit a dialect and a direction, in place of a handshake
 
 
-class Sender:
+class ChunkSender:
     __slots__ = ("acks", "chunks")
 
     def __init__(self) -> None:
         self.chunks, self.acks = VitalChunks(), AckChecker()
 
 
-class GameState:
+class GameTracker:
     def __init__(self, context: Context, conversation: Conversation, parser: Parser) -> None:
         self.context, self.conversation, self.parser = context, conversation, parser
-        self.client, self.server = Sender(), Sender()
+        self.client, self.server = ChunkSender(), ChunkSender()
         self.rules = ReceiverRules()
         self.join: JoinTracker | None = None
         self.snapshots: SnapshotHistory | None = None
@@ -102,7 +102,7 @@ class GameState:
             self.conversation.ending = self.conversation.owed = ""
             self.conversation.entered = self.conversation.entered or None
         for message in packet.messages:
-            if message.vital is not None:
+            if message.kind != "control":
                 self._add_message(packet, message, sender)
         if not self.is_closed:
             sender.chunks.watch_sender(packet, self._is_lossy())
@@ -157,7 +157,7 @@ class GameState:
         if self.snapshots:
             self.snapshots.close()
 
-    def _check_ack(self, packet: Packet, ack: int, sender: Sender, receiver: Sender) -> bool:
+    def _check_ack(self, packet: Packet, ack: int, sender: ChunkSender, receiver: ChunkSender) -> bool:
         acked = receiver.chunks
         if packet.src is None or self.is_closed or "unused" in packet.header:
             return True  # pasted packets come in any order, and stray bits have their own note
@@ -177,7 +177,7 @@ class GameState:
             self.join.is_complete = False
         return True
 
-    def _add_message(self, packet: Packet, message: Message, sender: Sender) -> None:
+    def _add_message(self, packet: Packet, message: Message, sender: ChunkSender) -> None:
         is_damaged = message.ignored
         if message.sequence is not None:
             sender.chunks.track(packet, message, message.sequence, self.conversation)

@@ -7,9 +7,10 @@ network_server.cpp, network_conn.cpp and 0.7's network_token.cpp.
 
 from twdissect.model import Message, Packet
 from twdissect.notes import note
+from twdissect.teeworlds.layers.headers import NO_TOKEN
 from twdissect.teeworlds.layers.kinds import DDNET, V064, V065, V07
 from twdissect.teeworlds.layers.messages.control import PADDED_SIZE
-from twdissect.teeworlds.state.tokens import NO_TOKEN, ExpectedToken
+from twdissect.teeworlds.state.tokens import ExpectedToken
 
 TRIES_BEFORE_NO_REPLY = 4  # two seconds of them; a few lost packets should not raise it
 

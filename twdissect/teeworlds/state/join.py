@@ -130,8 +130,9 @@ class JoinTracker:
             return False
         if refusal and not self.entered:
             step = REQUESTS[self._requested - 1] if self._requested else "connect"
-            finding = f"the server refuses the client after its {step}: {refusal}"
-            close.notes.append(note("join-stalled", finding, "the player does not enter the game"))
+            owed = ANSWERS[self._requested - 1] if self._requested else "taking the client in"
+            consequence = f"in place of {owed}, the server closes with {refusal}"
+            close.notes.append(note("join-stalled", f"refused after {step}", consequence))
         elif not self.entered:
             self._stall(close, "the connection is closed during the join")
         return True

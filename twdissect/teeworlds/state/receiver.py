@@ -68,7 +68,7 @@ class ReceiverRules:
 
     def _not_vital(self, packet: Packet, message: Message) -> tuple[str, str, str] | None:
         name = message.name
-        if message.vital or not (message.kind == "game" or name in _VITAL_ONLY):
+        if message.vital is not False or not (message.kind == "game" or name in _VITAL_ONLY):
             return None
         # Newer DDNet clients take these, and a DDNet client's greeting is not meant to be run.
         may_be_ddnet = self.has_ddnet_client or packet.dialect == DDNET

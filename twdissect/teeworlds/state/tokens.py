@@ -7,8 +7,6 @@ from twdissect.notes import note
 from twdissect.teeworlds.damage import DROPS_PACKET
 from twdissect.teeworlds.layers.kinds import V065
 
-NO_TOKEN = "ffffffff"
-
 
 class ExpectedToken:
     __slots__ = ("is_agreed", "last_other", "remarks", "value")
