@@ -86,6 +86,9 @@ class Snapshot(Protocol):
     def named(self, name: str) -> list[Item]:
         """All items of one type, changed or not."""
 
+    def items_json(self) -> bytes:
+        """`items`, encoded."""
+
     def summary(self) -> str: ...
 
     def nodes(self, buffer: "Buffer", start: int, names: Mapping[int, str]) -> list["Node"]:

@@ -7,6 +7,7 @@ from typing import Any, NoReturn
 import click
 
 from twdissect import __version__
+from twdissect.accelerator import running_path
 from twdissect.cli.browse import browse
 from twdissect.cli.command import WIDTH, write_examples
 from twdissect.cli.decode import decode
@@ -72,7 +73,7 @@ def _fail(text: str, exit_code: int) -> NoReturn:
 
 
 @click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "terminal_width": WIDTH})
-@click.version_option(__version__, message="twdissect %(version)s")
+@click.version_option(__version__, message=f"twdissect %(version)s ({running_path()})")
 def main() -> None:
     """Dissect Teeworlds, DDNet and Metin2 traffic, bit by bit."""
 

@@ -1,7 +1,6 @@
 """Keeps a password masked when damage or a wrong dialect leaves it, or the rest of it, outside its field."""
 
 import re
-from collections.abc import Callable
 
 from twdissect.model import Message, Packet, Part
 from twdissect.notes import note
@@ -50,7 +49,7 @@ class ConsoleReplies:
 
 def mask_stray_secrets(packet: Packet, search: SecretSearch) -> None:
     """For a packet that has notes, or bytes that no field explains."""
-    mask_spilled_secret(packet)
+    _mask_spilled_secret(packet)
     read = packet.plain or packet.wire
     found = search.find(read)
     if not found and search.is_under_other_compression(packet.wire, read):
@@ -101,7 +100,7 @@ def _mask_message(message: Message, data: bytes, first_exposed: int) -> None:
         message.parts = (Part(Spilled, data),)
 
 
-def mask_spilled_secret(packet: Packet) -> None:
+def _mask_spilled_secret(packet: Packet) -> None:
     """If the chunks do not add up, all that follows an unfinished secret counts as part of it."""
     if not any(each.code == "malformed" and each.field in ("num_chunks", "size") for each in packet.notes):
         return
@@ -115,28 +114,6 @@ def mask_spilled_secret(packet: Packet) -> None:
             finding = f"the {len(rest)} bytes after this chunk may be its {label}"
             packet.notes.append(note("malformed", finding, _HOW_TO_SEE, message, "size"))
             return
-
-
-def mask_unread_secret(packet: Packet, as_chunks: Callable[[bytes], list[Message]]) -> None:
-    """Masks the bytes that were left unread, if read as chunks they hold a secret."""
-
-    def holds_secret(data: bytes) -> bool:
-        if found := next((each for each in as_chunks(data) if MASK in each.fields.values()), None):
-            finding = f"the unread bytes hold a secret of {found.name}"
-            packet.notes.append(note("malformed", finding, _HOW_TO_SEE))
-        return found is not None
-
-    if packet.extra and holds_secret(packet.extra):
-        packet.tail, packet.extra = (Part(Spilled, packet.extra), *packet.tail), b""
-    for message in packet.messages:
-        if len(message.parts) != 2:
-            continue
-        envelope, layer, body = message.parts[0], message.parts[1].layer, message.parts[1].data
-        if message.kind == "control" and holds_secret(envelope.data + body):  # chunks, under a stray flag
-            message.fields, message.parts = {"data": MASK}, (envelope, Part(Spilled, body))
-        elif (size := len(message.fields.get("extra", "")) // 2) and holds_secret(body[-size:]):
-            message.fields["extra"] = MASK
-            message.parts = (envelope, Part(layer, body[:-size]), Part(Spilled, body[-size:]))
 
 
 def _unfinished_secret(message: Message) -> str | None:

@@ -66,7 +66,7 @@ def _message_object(message: Message) -> dict[str, Any]:
             "tick": snapshot.tick,
             "crc_ok": snapshot.crc_ok,
             "removed": snapshot.removed,
-            "items": snapshot.items,
+            "items": msgspec.Raw(snapshot.items_json()),
         }
     return shown
 

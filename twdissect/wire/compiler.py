@@ -13,7 +13,9 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import Any
 
+from twdissect.accelerator import accelerated
 from twdissect.wire.composites import Array, Nested
+from twdissect.wire.decoder_table import decoder_table
 from twdissect.wire.field import MASK, Reading, WireField
 from twdissect.wire.foreign import Foreign, fields_of
 from twdissect.wire.interpreter import interpret
@@ -41,7 +43,9 @@ def decoder(layer: type[Layer], reading: Reading) -> Decoder:
         source.add(f"return {source.layer(layer)}, position, None")
     with source.block(f"except {source.bind(SURPRISES)}:"):
         source.add(f"return {source.bind(careful)}(data, start)")
-    return source.function(f"decode_{layer.__name__}", "data, start", "position = start")
+    generated = source.function(f"decode_{layer.__name__}", "data, start", "position = start")
+    table = decoder_table(layer)
+    return generated if table is None else accelerated(generated, "decode", table)
 
 
 @cache

@@ -44,8 +44,6 @@ def is_secret_command(name: str) -> bool:
 
 def secret_spans(text: str, is_console_command: bool = False) -> Iterator[tuple[int, int]]:
     """The start and the end of each secret."""
-    if not _HINT.search(text.lower()):  # nearly all text, and far quicker to tell
-        return
     found = (is_console_command and _IN_CONSOLE.match(text)) or _BEFORE_SECRET.search(text)
     while found:
         start = found.end()
@@ -61,7 +59,10 @@ def secret_spans(text: str, is_console_command: bool = False) -> Iterator[tuple[
 
 
 def without_secrets(text: str, is_console_command: bool = False) -> str:
-    pieces, position = [], 0
+    if not _HINT.search(text.lower()):  # nearly all text, and far quicker to tell
+        return text
+    pieces: list[str] = []
+    position = 0
     for start, end in secret_spans(text, is_console_command):
         pieces += text[position:start], MASK
         position = end

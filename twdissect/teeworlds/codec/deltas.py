@@ -12,9 +12,12 @@ and of DDNet 20.1.
 
 from collections.abc import Container, Iterator, Mapping, Sequence
 from operator import add, sub
+from typing import NamedTuple
 
 from msgspec import Struct
 
+from twdissect.accelerator import accelerated
+from twdissect.model import FrozenDict
 from twdissect.teeworlds.codec.packing import unpack_ints
 from twdissect.wire.field import EndsEarly
 
@@ -32,7 +35,7 @@ class BadDelta(ValueError):
     """Its text says what the delta claims that cannot be."""
 
 
-class DeltaRules(Struct, frozen=True):
+class DeltaRules(NamedTuple):
     sizes: Mapping[int, int]  # of the types whose size is not sent
     watched_types: Container[int | None] = ()
     refuses_resizing: bool = False  # as DDNet does
@@ -112,6 +115,18 @@ def apply_delta(numbers: Values, base: Items, total: int, rules: DeltaRules) -> 
     if watched and sum(map(len, items.values())) > MAX_VALUES:
         raise BadDelta(f"has more than {MAX_VALUES} values")
     return applied
+
+
+def _apply_packed_delta(delta: bytes, base: Items, total: int, rules: DeltaRules) -> AppliedDelta:
+    """As it was sent. The items can be shared between records."""
+    applied = apply_delta(delta_numbers(delta), base, total, rules)
+    applied.items = FrozenDict(applied.items)
+    return applied
+
+
+apply_packed_delta = accelerated(
+    _apply_packed_delta, "apply_delta", (AppliedDelta, FrozenDict, MAX_ITEMS, MAX_ITEM_VALUES, MAX_VALUES)
+)
 
 
 def _kept_by_resizing(key: int, old: Values, sent: Values, is_removed: bool, rules: DeltaRules) -> Values:

@@ -5,10 +5,14 @@ inner node of the tree has a row that gives, for the next byte, the output and t
 Rows are filled in as they are first needed, which keeps start-up short.
 """
 
+from array import array
 from heapq import heapify, heappop, heappush
 from typing import Any
 
+from twdissect.accelerator import accelerated
+
 END_MARK = 256
+_SHORTCUT_BITS = 10  # as in accelerator/huffman.c
 
 # How often the games expect each byte. The end mark counts once.
 # fmt: off
@@ -113,7 +117,7 @@ def _fill_rows_for(data: bytes) -> None:
         row = rows[byte]
 
 
-def decompress(data: bytes) -> tuple[bytes, bytes | None]:
+def _decompress(data: bytes) -> tuple[bytes, bytes | None]:
     """The plain bytes, and the input that follows the code; None there if it has no end mark."""
     try:  # Only the second `for` loops; as a comprehension, this is a third faster than as statements.
         pieces = [
@@ -125,7 +129,7 @@ def decompress(data: bytes) -> tuple[bytes, bytes | None]:
         ]
     except IndexError:
         _fill_rows_for(data)
-        return decompress(data)
+        return _decompress(data)
     ending = pieces.pop()
     plain = b"".join(pieces)
     if ending is _AT_END_MARK:
@@ -133,6 +137,19 @@ def decompress(data: bytes) -> tuple[bytes, bytes | None]:
     if ending is _ONE_BYTE_AFTER:
         return plain, data[-1:]
     return plain, None if ending is _NO_END_MARK else data[len(compress(plain, spare_byte=False)) :]
+
+
+def _table() -> bytes:
+    """For the accelerator: the node and the bits used for each value of the next bits; then the children."""
+    patterns = 1 << _SHORTCUT_BITS
+    shortcuts = [(0, 0)] * patterns
+    for node, (bits, length) in _CODES.items():
+        if length == _SHORTCUT_BITS or (length < _SHORTCUT_BITS and node <= END_MARK):
+            shortcuts[bits :: 1 << length] = [(node, length)] * (patterns >> length)
+    return array("H", [number for pair in (*shortcuts, *_CHILDREN.values()) for number in pair]).tobytes()
+
+
+decompress = accelerated(_decompress, "decompress", _table())
 
 
 def compress(plain: bytes, spare_byte: bool = True) -> bytes:

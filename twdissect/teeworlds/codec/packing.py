@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from itertools import compress, count
 
+from twdissect.accelerator import accelerated
 from twdissect.wire.field import EndsEarly
 
 
@@ -17,7 +18,7 @@ _ENDS_AN_INT = bytes(byte < 0x80 for byte in range(256))
 BY_FIRST_BYTE = tuple(value if byte < 0x80 else None for byte, value in enumerate(_LOW_BITS))
 
 
-def read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]:
+def _read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]:
     """The value and the next position. Unrolled, since every other field of a game is one of these."""
     try:
         if (first := data[position]) < 0x80:
@@ -35,7 +36,7 @@ def read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]
         raise EndsEarly from None
 
 
-def unpack_ints(data: bytes) -> list[int]:
+def _unpack_ints(data: bytes) -> list[int]:
     """As `read_int` over and over, but without positions: this loop sees every byte of every snapshot."""
     low_bits, remaining = _LOW_BITS, iter(data)
     try:
@@ -57,6 +58,10 @@ def _high_bits(byte: int, remaining: Iterator[int]) -> int:
         bits |= (byte & 0x7F) << shift
         byte, shift = next(remaining), shift + 7
     return bits | (byte if shift < 27 else byte & 0x0F) << shift
+
+
+read_int = accelerated(_read_int, "read_int")
+unpack_ints = accelerated(_unpack_ints, "unpack_ints")
 
 
 def int_ends(data: bytes) -> list[int]:

@@ -12,6 +12,7 @@ from twdissect.teeworlds.codec.packing import as_int32
 from twdissect.teeworlds.layers.deltas import FIRST_UUID_TYPE, agreed_sizes
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE, Ex
 from twdissect.teeworlds.layers.kinds import layers_by_id
+from twdissect.teeworlds.snapshots.item_json import ItemTemplate, item_template
 from twdissect.teeworlds.snapshots.layout import ItemLayout, UnknownItem, Unmapped
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import Id
@@ -19,10 +20,11 @@ from twdissect.wire.registry import Id
 MAX_CACHED_LAYOUTS = 1024
 
 _layout = lru_cache(MAX_CACHED_LAYOUTS)(ItemLayout)
+_template = lru_cache(MAX_CACHED_LAYOUTS)(item_template)
 
 
 class ItemTypes:
-    """A value, which many snapshots share. Only its cache of layouts grows."""
+    """A value, which many snapshots share. Only its caches grow."""
 
     def __init__(
         self, layers: Mapping[Id, type[Layer]], sizes: Mapping[int, int], uuids: Mapping[int, bytes] = NOTHING
@@ -30,6 +32,7 @@ class ItemTypes:
         self.layers, self.uuids = layers, uuids
         self.sizes = sizes  # of the types whose size is not sent
         self.layouts: dict[int, ItemLayout] = {}  # by `type << 16 | size`
+        self.templates = _Templates(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ItemTypes, (self.layers, self.sizes, self.uuids)
@@ -65,6 +68,19 @@ class ItemTypes:
                 self.layouts.clear()
             self.layouts[cache_key] = _layout(self.layer(type_id), size, type_id, self.uuids.get(type_id))
         return self.layouts[cache_key]
+
+
+class _Templates(dict[int, ItemTemplate | None]):
+    """For JSON, by `type << 16 | size`."""
+
+    def __init__(self, types: ItemTypes) -> None:
+        self.types = types
+
+    def __missing__(self, kind: int) -> ItemTemplate | None:
+        if len(self) >= MAX_CACHED_LAYOUTS:
+            self.clear()
+        self[kind] = _template(self.types.layout(kind, kind & 0xFFFF))
+        return self[kind]
 
 
 class ItemTypesByDialect(dict[str, ItemTypes], RunConstant):

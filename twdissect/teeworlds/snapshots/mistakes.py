@@ -8,8 +8,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
-from msgspec.structs import replace
-
 from twdissect.model import NOTHING
 from twdissect.teeworlds.codec.deltas import (
     HEADER_SIZE,
@@ -56,7 +54,7 @@ def likely_mistake(
     if len(numbers) < HEADER_SIZE - 1:
         return ""
     for mistake, mended, sizes in _readings(numbers, base.types, rules.sizes):
-        applied = _try(mended, base, replace(rules, sizes=sizes))
+        applied = _try(mended, base, rules._replace(sizes=sizes))
         if applied and base.absent is None and meets(crc, applied.total):
             return mistake
     if base.absent is not None:

@@ -6,9 +6,16 @@ from contextlib import suppress
 from msgspec import Struct
 
 from twdissect.dissector.flow import Context
-from twdissect.model import NOTHING, FrozenDict, Message, Packet
+from twdissect.model import NOTHING, Message, Packet
 from twdissect.notes import note
-from twdissect.teeworlds.codec.deltas import AppliedDelta, BadDelta, DeltaRules, apply_delta, delta_numbers
+from twdissect.teeworlds.codec.deltas import (
+    HEADER_SIZE,
+    AppliedDelta,
+    BadDelta,
+    DeltaRules,
+    apply_packed_delta,
+    delta_numbers,
+)
 from twdissect.teeworlds.codec.packing import as_int32
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE
 from twdissect.teeworlds.layers.kinds import DDNET
@@ -65,7 +72,7 @@ class Rebuilder:
             return
         is_whole = base.absent is None
         crc_ok = not state.has_wrong_crc if is_whole and crc is not None else None
-        differences = NOTHING if is_whole else FrozenDict(applied.items)
+        differences = NOTHING if is_whole else applied.items
         message.snapshot = snapshot = RebuiltSnapshot(
             tick,
             crc_ok,
@@ -98,11 +105,11 @@ class Rebuilder:
     ) -> tuple[GameState, AppliedDelta]:
         items, total, types = base.items, base.total, base.types
         if base.absent is not None:
-            applied = apply_delta(delta_numbers(delta) or (0, 0, 0), NOTHING, 0, self.rules)
+            applied = apply_packed_delta(delta or bytes(HEADER_SIZE), NOTHING, 0, self.rules)
             return next_partial_state(base, applied, frame, len(delta)), applied
         if delta:
-            applied = apply_delta(delta_numbers(delta), items, total, self.rules)
-            items, total = FrozenDict(applied.items), applied.total
+            applied = apply_packed_delta(delta, items, total, self.rules)
+            items, total = applied.items, applied.total
             if (keys := applied.watched + applied.removed) and min(keys) >> 16 <= EX_TYPE:
                 types = types.named_by(items)
         else:

@@ -6,11 +6,13 @@ from contextlib import suppress
 from typing import Any
 
 from msgspec import Struct
+from msgspec.json import encode
 
 from twdissect.model import NOTHING, Item
 from twdissect.teeworlds.codec.deltas import HEADER_SIZE, Items
 from twdissect.teeworlds.codec.packing import as_int32, int_ends
 from twdissect.teeworlds.snapshots.game_state import GameState
+from twdissect.teeworlds.snapshots.item_json import fill_templates
 from twdissect.teeworlds.snapshots.nodes import DeltaNodes
 from twdissect.wire.field import Reading
 from twdissect.wire.item_nodes import ItemNode
@@ -38,6 +40,12 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
     @property
     def items(self) -> list[Item]:
         return self.select(keys) if (keys := self._listed_keys()) else []
+
+    def items_json(self) -> bytes:
+        keys = self._listed_keys()
+        if not keys or self.base.absent is not None:
+            return encode(self.items)
+        return fill_templates(self.state.types.templates, self.state.items, tuple(keys), self._item_json)
 
     @property
     def removed(self) -> list[Item]:
@@ -69,7 +77,7 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
             return [*map(self._partly_known, keys)]
         items, types, found = self.state.items, self.state.types, []
         cached = types.layouts.get
-        for key in keys:  # JSON spends most of its time here, so `layout` and `wrapped` are rarely called
+        for key in keys:  # there are many, so `layout` and `wrapped` are rarely called
             values = items[key]
             layout = cached(key & 0xFFFF0000 | len(values)) or types.layout(key, len(values))
             try:
@@ -136,6 +144,9 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
         if not self.lists_all:
             return dict.fromkeys(self.sent_keys) if self.repeats_key else self.sent_keys
         return {**self.differences, **self.state.items} if self.differences else self.state.items
+
+    def _item_json(self, key: int) -> bytes:
+        return encode(self.select([key])[0])
 
     def _partly_known(self, key: int) -> Item:
         values, numbers = self.state.items.get(key), self.differences.get(key)

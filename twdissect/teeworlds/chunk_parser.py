@@ -1,0 +1,94 @@
+"""Splits a payload into its chunks, and decodes the message of each.
+
+Source: `CNetRecvUnpacker::FetchChunk` in src/engine/shared/network.cpp.
+"""
+
+from collections.abc import Callable
+from functools import cache
+
+from twdissect.accelerator import accelerated
+from twdissect.dissector.flow import RunConstant
+from twdissect.model import Message, Packet, Part
+from twdissect.teeworlds import damage
+from twdissect.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT, MessageId
+from twdissect.teeworlds.layers.fields import uuid_text
+from twdissect.teeworlds.layers.headers import Header
+from twdissect.teeworlds.layers.kinds import Unknown
+from twdissect.teeworlds.message_types import MessageType, MessageTypes
+from twdissect.wire.compiler import SURPRISES, picker
+from twdissect.wire.decoder_table import bits_step
+from twdissect.wire.layer import Layer
+
+_PICKED = ("size", "vital", "resend", "sequence")  # in the order of `Message`
+
+
+class ChunkParser(RunConstant):
+    def __init__(self, header: type[Header], types: MessageTypes, on_extra: Callable[[Packet], None]) -> None:
+        """`on_extra` is told of a packet whose only fault is a message that goes on after its last field."""
+        self.chunk, self.types, self.on_extra = header.chunk, types, on_extra
+        self.pick_header = picker(header.chunk_header, *_PICKED)
+        self.types_by_id_byte: list[MessageType | None] = [None] * 256  # those met so far whose id takes one
+        table = (
+            Message,
+            Part,
+            self.chunk,
+            _lengths_by_first_byte(header.chunk_header),
+            tuple(bits_step(getattr(header.chunk_header, name)) for name in _PICKED),
+            self.types_by_id_byte,
+        )
+        self.parse = accelerated(self._parse, "parse_chunks", table)
+
+    def _parse(self, packet: Packet, data: bytes, count: int) -> list[Message]:
+        """The packet's messages. What is wrong with them goes into its notes."""
+        messages, position, end, has_extra = packet.messages, 0, len(data), False
+        while count:
+            count -= 1
+            try:
+                size, vital, resend, sequence, start = self.pick_header(data, position)
+            except SURPRISES:
+                damage.note_missing_chunks(packet, data[position:])
+                return messages
+            stop, body_start = start + size, start + 1
+            message_type = self.types_by_id_byte[data[start]] if size and start < end else None
+            if message_type is None:
+                message_type, body_start = self.read_id(data[:stop], start)
+            kind, shown_id, name, layer, decode = message_type
+            body = data[body_start:stop]
+            fields, used, broken = decode(body, 0)
+            parts = Part(self.chunk, data[position:body_start]), Part(layer, body)
+            message = Message(
+                kind, shown_id, name, size, fields, vital == 1, resend == 1, sequence, layer, parts
+            )
+            messages.append(message)
+            if stop > end:
+                damage.note_overlong_chunk(packet, message, body[used:], end - start)
+                return messages
+            if broken or used < len(body) or layer is Unknown:
+                damage.check_message(packet, message, body[used:], broken)
+                has_extra = True
+            position = stop
+        if position < end:
+            damage.note_uncounted_bytes(packet, data[position:])
+        elif has_extra and not packet.notes:
+            self.on_extra(packet)
+        return packet.messages
+
+    def read_id(self, data: bytes, start: int) -> tuple[MessageType, int]:
+        try:
+            number, uuid, end = picker(MessageId, "id", "uuid")(data, start)
+        except SURPRISES:
+            kind = KINDS_BY_SYSTEM_BIT[data[start] & 1 if start < len(data) else 0]
+            return self.types.find(kind, b"", None), start
+        kind = KINDS_BY_SYSTEM_BIT[number & 1]
+        if uuid:
+            return self.types.find(kind, uuid, uuid_text(uuid)), end
+        message_type = self.types.find(kind, number >> 1, number >> 1)
+        if end == start + 1 and message_type.layer is not Unknown:
+            self.types_by_id_byte[data[start]] = message_type
+        return message_type, end
+
+
+@cache
+def _lengths_by_first_byte(chunk_header: type[Layer]) -> bytes:
+    pick = picker(chunk_header, *_PICKED)
+    return bytes(pick(bytes([byte]) + bytes(8), 0)[-1] for byte in range(256))

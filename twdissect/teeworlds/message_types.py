@@ -1,0 +1,34 @@
+"""Finds a message's layer and decoder by its kind and id, in one dialect."""
+
+from typing import NamedTuple
+
+from twdissect.dissector.flow import RunConstant
+from twdissect.settings import Settings
+from twdissect.teeworlds.layers import items, messages  # noqa: F401  (they fill the registry)
+from twdissect.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT
+from twdissect.teeworlds.layers.kinds import Unknown, layers_by_id
+from twdissect.wire.compiler import Decoder, decoder
+from twdissect.wire.field import Reading
+from twdissect.wire.layer import Layer
+from twdissect.wire.registry import Id
+
+
+class MessageType(NamedTuple):
+    kind: str
+    id: int | str | None
+    name: str
+    layer: type[Layer]
+    decode: Decoder
+
+
+class MessageTypes(RunConstant):
+    def __init__(self, dialect: str, settings: Settings) -> None:
+        self.reading = Reading(show_secrets=settings.show_secrets)
+        self.layers = {
+            kind: layers_by_id(settings.registry, dialect, kind)
+            for kind in ("control", "connless", *KINDS_BY_SYSTEM_BIT)
+        }
+
+    def find(self, kind: str, key: Id, shown_id: int | str | None) -> MessageType:
+        layer = self.layers[kind].get(key, Unknown)
+        return MessageType(kind, shown_id, layer.wire_name, layer, decoder(layer, self.reading))

@@ -1,0 +1,74 @@
+"""Describes a layer to the accelerator's decoder, if it is made of packed ints and of bytes that they count.
+
+Those are the layers that a game sends many times a second. For text and for fixed-width numbers, the
+generated decoders already spend their time inside `bytes.find` and `struct`.
+"""
+
+from enum import IntEnum
+from typing import Any, NamedTuple
+
+from twdissect.wire.composites import Nested
+from twdissect.wire.field import WireField
+from twdissect.wire.foreign import fields_of
+from twdissect.wire.layer import Layer
+from twdissect.wire.meanings import BOOLEAN, Meaning, Names
+from twdissect.wire.numbers import Bits, Integer
+from twdissect.wire.strings import Bytes
+
+
+class StepKind(IntEnum):
+    PACKED_INT = 0
+    COUNTED_BYTES = 1  # by the number just before them
+    NESTED = 2
+
+
+class Step(NamedTuple):
+    kind: StepKind
+    label: str | None  # None leaves the value out
+    steps: "tuple[Step, ...] | None"  # of a nested layer
+    shown: Any  # None for the value itself, a dict of names, or a function
+
+
+def decoder_table(layer: type[Layer]) -> tuple[Step, ...] | None:
+    fields = fields_of(layer)
+    steps = []
+    for field, previous in zip(fields, [None, *fields], strict=False):
+        if (step := _step(field, previous)) is None:
+            return None
+        steps.append(step)
+    return tuple(steps)
+
+
+def bits_step(field: Bits) -> tuple[int, bytes, Any]:
+    """The bytes of its word; each run's shift, length and place; and how it is shown."""
+    runs = bytes(each for shift, mask, place in field.runs for each in (shift, mask.bit_length(), place))
+    return field.word_size, runs, _shown(field.meaning)
+
+
+def _step(field: WireField, previous: WireField | None) -> Step | None:
+    label = None if field.is_framing else field.label
+    if field.condition or field.is_secret or field.is_quiet:
+        return None
+    if isinstance(field, Integer) and _is_packed(field) and type(field).present is Integer.present:
+        return Step(StepKind.PACKED_INT, label, None, _shown(field.meaning))
+    if field.is_optional:  # unlike a number, it may read as empty where it is absent
+        return None
+    if type(field) is Bytes and previous and _is_packed(previous) and field.needs == (previous.name,):
+        return Step(StepKind.COUNTED_BYTES, label, None, bytes.hex)
+    if type(field) is Nested and (steps := decoder_table(field.layer)):
+        return Step(StepKind.NESTED, label, steps, None)
+    return None
+
+
+def _is_packed(field: WireField) -> bool:
+    """A subclass that reads in a way of its own is not."""
+    reader = next(kind for kind in type(field).__mro__ if "read" in vars(kind))
+    return bool(vars(reader).get("is_packed_int"))
+
+
+def _shown(meaning: Meaning) -> Any:
+    if type(meaning).present is Meaning.present:
+        return None
+    if type(meaning) is Names:
+        return meaning.names
+    return {0: False, 1: True} if meaning is BOOLEAN else meaning.present
