@@ -134,7 +134,7 @@ def test_help_imports_neither_scapy_nor_rich():
 
 
 def test_version():
-    assert run("--version").stdout == f"twdissect {__version__}\n"
+    assert run("--version").stdout.startswith(f"twdissect {__version__} (")
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,7 @@ def test_ddnets_reversed_token_in_connect_accept_is_no_fault():
 
 
 def test_a_ddnet_close_without_a_reason_does_not_show_its_token_as_one():
-    packet = Game("ddnet").client(Control() / ddnet.Close()).last()
+    packet = Game("ddnet").enter().client(Control() / ddnet.Close()).last()
     assert (packet.messages[0].fields, packet.header["token"], packet.notes) == ({}, "a1a2a3a4", [])
 
 

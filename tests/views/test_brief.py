@@ -15,7 +15,8 @@ def test_one_line_per_packet_with_the_client_on_the_left():
         "   1   0.000  10.77.0.2:58247 → 10.77.0.1:8303  0.6.5  connect",
         "   2   0.000  10.77.0.2:58247 ← 10.77.0.1:8303  0.6.5  connect_accept",
         '   3   0.096  10.77.0.2:58247 → 10.77.0.1:8303  0.6.5  info "0.6 626fce9a778df4d4"',
-        '   4   0.096  10.77.0.2:58247 ← 10.77.0.1:8303  0.6.5  close "Wrong password"',
+        '   4   0.096  10.77.0.2:58247 ← 10.77.0.1:8303  0.6.5  close "Wrong password"'
+        "  [warning join-stalled: refused after info]",
     ]
 
 

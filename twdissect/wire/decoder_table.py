@@ -22,14 +22,14 @@ class StepKind(IntEnum):
     NESTED = 2
 
 
-class Step(NamedTuple):
+class FieldStep(NamedTuple):
     kind: StepKind
     label: str | None  # None leaves the value out
-    steps: "tuple[Step, ...] | None"  # of a nested layer
+    steps: "tuple[FieldStep, ...] | None"  # of a nested layer
     shown: Any  # None for the value itself, a dict of names, or a function
 
 
-def decoder_table(layer: type[Layer]) -> tuple[Step, ...] | None:
+def decoder_table(layer: type[Layer]) -> tuple[FieldStep, ...] | None:
     fields = fields_of(layer)
     steps = []
     for field, previous in zip(fields, [None, *fields], strict=False):
@@ -45,18 +45,18 @@ def bits_step(field: Bits) -> tuple[int, bytes, Any]:
     return field.word_size, runs, _shown(field.meaning)
 
 
-def _step(field: WireField, previous: WireField | None) -> Step | None:
+def _step(field: WireField, previous: WireField | None) -> FieldStep | None:
     label = None if field.is_framing else field.label
     if field.condition or field.is_secret or field.is_quiet:
         return None
     if isinstance(field, Integer) and _is_packed(field) and type(field).present is Integer.present:
-        return Step(StepKind.PACKED_INT, label, None, _shown(field.meaning))
+        return FieldStep(StepKind.PACKED_INT, label, None, _shown(field.meaning))
     if field.is_optional:  # unlike a number, it may read as empty where it is absent
         return None
     if type(field) is Bytes and previous and _is_packed(previous) and field.needs == (previous.name,):
-        return Step(StepKind.COUNTED_BYTES, label, None, bytes.hex)
+        return FieldStep(StepKind.COUNTED_BYTES, label, None, bytes.hex)
     if type(field) is Nested and (steps := decoder_table(field.layer)):
-        return Step(StepKind.NESTED, label, steps, None)
+        return FieldStep(StepKind.NESTED, label, steps, None)
     return None
 
 

@@ -98,11 +98,14 @@ def test_absurd_parts_are_malformed(index, count):
     assert codes(part(Game("0.7"), index, count, b"\0").read()) == ["malformed"]
 
 
-def test_a_world_cannot_grow_without_limit(monkeypatch):
-    monkeypatch.setattr(deltas, "MAX_ITEMS", 3)
-    monkeypatch.setattr(deltas, "MAX_VALUES", 20)
-    for items in ([[FLAG, 2, 0, 0, 0], [FLAG, 3, 0, 0, 0]], [[UNSIZED, 0, 15, *[0] * 15]]):
-        assert codes(snap(started(), 12, 10, delta(*items), 14).read()) == ["malformed"]
+def test_a_world_cannot_grow_without_limit():
+    rules = deltas.DeltaRules({FLAG: 3})
+    many = {FLAG << 16 | number: (0, 0, 0) for number in range(1, deltas.MAX_ITEMS + 1)}
+    with pytest.raises(deltas.BadDelta, match="more than 4096 items"):
+        deltas.apply_packed_delta(delta([FLAG, 0, 0, 0, 0]), many, 0, rules)
+    large = {UNSIZED << 16 | number: (0,) * deltas.MAX_ITEM_VALUES for number in range(1, 5)}
+    with pytest.raises(deltas.BadDelta, match="more than 65536 values"):
+        deltas.apply_packed_delta(delta([UNSIZED, 0, 1, 0]), large, 0, rules)
 
 
 def test_old_snapshots_and_parts_are_forgotten(monkeypatch):

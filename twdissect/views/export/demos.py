@@ -28,7 +28,7 @@ BUFFER_BYTES = 1 << 14
 LONGEST_MAP_NAME = 24  # characters, in the name of a file
 
 
-class _Spool:
+class _ChunkFile:
     """A temporary file that is open only while it is written to, as there may be many."""
 
     def __init__(self, path: Path) -> None:
@@ -50,7 +50,7 @@ class _Spool:
 
 
 class _Recording:
-    def __init__(self, connection: int, recorder: Recorder, spool: _Spool) -> None:
+    def __init__(self, connection: int, recorder: Recorder, spool: _ChunkFile) -> None:
         self.connection, self.recorder, self.spool = connection, recorder, spool
         self.player = ""
 
@@ -100,9 +100,9 @@ class _Recordings:
         spool = self._new_spool()
         return _Recording(recording.connection, recording.recorder.successor(spool.write), spool)
 
-    def _new_spool(self) -> _Spool:
+    def _new_spool(self) -> _ChunkFile:
         self.spools += 1
-        return _Spool(self.scratch / str(self.spools))
+        return _ChunkFile(self.scratch / str(self.spools))
 
 
 @cache
@@ -135,7 +135,7 @@ def write_demos(
         recordings = _Recordings(scratch)
         try:
             for file in downloaded_maps(recordings.passing(packets, matches), lambda text: None):
-                spool = _Spool(scratch / f"{file.crc}.map")
+                spool = _ChunkFile(scratch / f"{file.crc}.map")
                 if not spool.path.exists():
                     spool.write(file.data)
                     spool.flush()
