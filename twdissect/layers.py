@@ -7,7 +7,8 @@ on TCP ports 11002 and 13001:
     Teeworlds(bytes(packet))[ClSay].message
 
 A bare name is one of 0.7's game messages. `v06`, `v07` and `ddnet` hold each dialect's messages and items,
-and `cg`, `gc`, `gg`, `gd` and `dg` Metin2's packets of each direction.
+and `cg`, `gc`, `gg`, `gd` and `dg` Metin2's packets of each direction. `cg16` and `gc16` are those of
+its 16-bit framing.
 """
 
 from importlib import import_module
@@ -18,6 +19,7 @@ from twdissect.metin2.layers import enums, structs
 from twdissect.metin2.layers.changes import change_fields, define, replace_layer
 from twdissect.metin2.layers.fields import BytesBySub, FixedText, Line, OpenNames, RestText
 from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
+from twdissect.metin2.layers.wide.kinds import CG16, GC16
 from twdissect.metin2.scapy_binding import CGStream, DGStream, GCStream, GDStream, GGStream
 from twdissect.teeworlds.layers.chunks import Chunk06, Chunk07, Control, Tag, TrailingToken
 from twdissect.teeworlds.layers.fields import PackedInt, PackedName, Uuid, packed_ints
@@ -45,6 +47,7 @@ from twdissect.wire.composites import Array, Nested
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import BOOLEAN, PLAYER, Flags, Names
 from twdissect.wire.numbers import F32, F64, I8, I16, I32, I64, U8, U16, U16BE, U32, U64
+from twdissect.wire.registry import DEFAULT
 from twdissect.wire.strings import Address, Bytes, Text
 
 
@@ -54,8 +57,15 @@ def _packets(direction: str) -> SimpleNamespace:
     return SimpleNamespace(**{name: layer for name, layer in layers.items() if hasattr(layer, "wire_id")})
 
 
+def _wide_packets(kind: type[GamePacket]) -> SimpleNamespace:
+    import_module("twdissect.metin2.layers.wide.tables")
+    layers = DEFAULT.table(kind.wire_dialect, kind.wire_kind).values()
+    return SimpleNamespace(**{layer.__name__: layer for layer in layers})
+
+
 v06, v07, ddnet = namespace(V064, V065), namespace(V07), namespace(DDNET)
 cg, gc, gg, gd, dg = map(_packets, ("cg", "gc", "gg", "gd", "dg"))
+cg16, gc16 = _wide_packets(CG16), _wide_packets(GC16)
 
 _BARE_NAMES = {name: layer for name, layer in vars(v07).items() if issubclass(layer, GameMessage)}
 
@@ -66,11 +76,12 @@ __all__ = [  # noqa: RUF022  (by purpose)
     "Chunk06", "Chunk07", "Control", "Tag", "TrailingToken", "v06", "v07", "ddnet",
     # Metin2 packets
     "cg", "gc", "gg", "gd", "dg", "CGStream", "GCStream", "GGStream", "GDStream", "DGStream",
-    "SequenceByte", "Padding",
+    "cg16", "gc16", "SequenceByte", "Padding",
     # What Metin2's packets share, and how to change it for all of them
     "structs", "enums", "define", "change_fields", "replace_layer",
     # What a new layer derives from
     "GameMessage", "SystemMessage", "ConnlessMessage", "SnapshotItem", "CG", "GC", "GG", "GD", "DG", "Layer",
+    "CG16", "GC16",
     # Its fields, and what their numbers mean
     "PackedInt", "packed_ints", "PackedName", "Text", "FixedText", "RestText", "Bytes", "Uuid",
     "Line", "BytesBySub", "Address", "Array", "Nested",

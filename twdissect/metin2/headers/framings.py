@@ -1,11 +1,14 @@
 """The two framings that a fork may have, and our layers for each."""
 
+from importlib import import_module
 from typing import Any
 
+from twdissect.metin2.headers.cpp.layouts import Scalar, members_within
 from twdissect.metin2.headers.cpp.problems import HeaderError
 from twdissect.metin2.headers.tables import Tables
 from twdissect.metin2.layers import tables  # noqa: F401  (it fills the registry)
 from twdissect.metin2.layers.kinds import CG, GC, GG, GamePacket
+from twdissect.metin2.layers.wide.kinds import CG16, GC16
 from twdissect.wire.numbers import U16, Fixed
 from twdissect.wire.registry import DEFAULT
 
@@ -39,6 +42,11 @@ class Framing:
 def framing_of(sides: list[Tables]) -> Framing:
     """By the phase packet, which every fork has."""
     phase = next(filter(None, (side.struct("TPacketGCPhase") for side in sides)), None)
-    if phase and phase.members[0].type.size == U16.layout.size:
-        raise HeaderError(phase.place, "opcodes of 16 bits are not read")
-    return Framing(1, CG, GC, GG)
+    sizes = [each.type.size for each in members_within(phase) if isinstance(each.type, Scalar)] if phase else []
+    if not phase or sizes[:1] == [1]:
+        return Framing(1, CG, GC, GG)
+    if sizes[:2] != [2, 2]:
+        cause = "only two framings are read: an opcode of 8 bits, or one of 16 bits and a length of 16"
+        raise HeaderError(phase.place, cause)
+    import_module("twdissect.metin2.layers.wide.tables")
+    return Framing(2, CG16, GC16)

@@ -76,7 +76,8 @@ class ForkPacket:
             members = list(takewhile(lambda member: not is_pointer(member.type), members))
         if framing.has_lengths:  # such forks are built for 32 bits or for 64
             certain = list(takewhile(lambda member: not depends_on_build(member.type), members))
-            if ours and len(certain) < len(members):
+            is_bare = not members and ours and any(field.looks_at() for field in ours.own_fields())
+            if ours and (is_bare or len(certain) < len(members)):  # a bare header's rest is written apart
                 return ours.own_fields(), length_type
             members = certain
         is_open = bool(length_type) and not (ours and ours.length_type)

@@ -21,6 +21,7 @@ SERVER, CLIENT = "server", "client"
 
 _PACKET_FILES = ("packet.h", "packet_structs.h", "packets.h")
 _TABLE_FILE = {SERVER: "packet_info.cpp", CLIENT: "PythonNetworkStream.cpp"}
+_SENDING_FILE = {SERVER: "char.cpp", CLIENT: "PythonNetworkStreamPhaseGame.cpp"}  # a fork may have subfolders
 _FIRST_FILES = {
     SERVER: "service.h CommonDefines.h stdafx.h length.h item_length.h tables.h packet_headers.h",
     CLIENT: "ServiceDefs.h Locale_inc.h StdAfx.h GameType.h",
@@ -53,7 +54,8 @@ class Side:
     def programs(self) -> list[str]:
         """The .cpp files that send and receive."""
         table_file = self.nearest(_TABLE_FILE[self.role]) or self.packet_file
-        within = posixpath.join(posixpath.dirname(table_file), "")
+        depth = shared_depth(table_file, self.nearest(_SENDING_FILE[self.role]) or table_file)
+        within = "".join(f"{name}/" for name in table_file.split("/")[:depth])
         files = (
             file for file in self._own_files if file.startswith(within) and file.lower().endswith(".cpp")
         )

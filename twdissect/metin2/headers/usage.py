@@ -27,7 +27,7 @@ _TYPE_BEFORE = re.compile(r"([A-Za-z_][\w:]{0,99})(?:\s{1,40}|\s{0,40}[*&]\s{0,4
 _CASE = re.compile(r"\s*:(?!:)(.*?)\b(?:break|return)\b([^;]*)", re.DOTALL)
 _HANDLER = re.compile(r"::(\w*Recv\w*)\([^()]*\)\s*\{")
 _GREATER_SIZE = re.compile(r"\.\w{0,8}[sS]ize\s*(\+=|=[^;+]{0,200}\+)")
-_REST_BY_SIZE = re.compile(r"\.\w{0,8}[sS]ize\s*-=?\s*sizeof")
+_REST_BY_SIZE = re.compile(r"\.\w{0,8}[sS]ize\)?\s*-=?\s*sizeof")
 _RECEIVE = re.compile(r"\bRecv\(\s*sizeof\s*\(([\w:]+)\)\s*,\s*&\s*(\w+)")
 
 

@@ -15,7 +15,7 @@ class Scalar:
     kind: Kind
     size: int
     names: Mapping[str, int] = field(default_factory=dict)  # of an enum
-    depends_on_build: bool = False  # as `long` and `time_t` do
+    depends_on_build: bool = False  # as `long` and `time_t` do, unless `__LP64__` settles it
 
 
 @dataclass(frozen=True)
@@ -90,7 +90,7 @@ def built_in(spelling: str, long_size: int) -> Scalar | None:
         kind = "unsigned"
     elif "signed" in words:
         kind = "signed"
-    return Scalar(kind, size or long_size, depends_on_build=size is None)
+    return Scalar(kind, size or long_size, depends_on_build=size is None and long_size == 4)
 
 
 def innermost(type_: Type) -> Scalar | Record:
