@@ -3,6 +3,7 @@
 A mistake in either becomes one line: the file, its line and the cause.
 """
 
+import gc
 import inspect
 import sys
 import traceback
@@ -17,13 +18,11 @@ from twdissect.metin2.layers.changes import apply_changes
 from twdissect.text import reason, shown_name
 from twdissect.wire.compiler import decoder
 from twdissect.wire.field import Reading
-from twdissect.wire.foreign import fields_of
+from twdissect.wire.foreign import LOADED_PREFIX, fields_of
 from twdissect.wire.inherited_secrets import keep_secrets
 from twdissect.wire.layer import Layer
 from twdissect.wire.mistakes import mistakes_in
 from twdissect.wire.registry import Registry
-
-_MODULE_PREFIX = "twdissect_layers_"
 
 
 class LoadError(ValueError):
@@ -36,10 +35,15 @@ def load_headers(folders: Sequence[Path], defines: Sequence[str], registry: Regi
     from twdissect.metin2.headers.cpp.problems import HeaderError
     from twdissect.metin2.headers.fork import Fork
 
+    was_collecting = gc.isenabled()
+    gc.disable()  # nearly all that is made here stays in use
     try:
         fork = Fork(folders, defines)
     except HeaderError as error:
         raise LoadError(*error.place, error.cause) from None
+    finally:
+        if was_collecting:
+            gc.enable()
     fork.register(registry)
     return [f"{place}: {cause}" for place, cause in fork.problems]
 
@@ -61,7 +65,7 @@ def blame(error: Exception) -> LoadError | None:
     """For a failure in the middle of a run: the user's code or layer that was at work, if any was."""
     frames = list(traceback.walk_tb(error.__traceback__))[::-1]
     for frame, line in frames:
-        if frame.f_globals.get("__name__", "").startswith(_MODULE_PREFIX):
+        if frame.f_globals.get("__name__", "").startswith(LOADED_PREFIX):
             return LoadError(frame.f_code.co_filename, line, _cause(error))
     for value in (value for frame, _ in frames for value in frame.f_locals.values()):
         layer = value if isinstance(value, type) else inspect.getattr_static(value, "layer", None)
@@ -78,7 +82,7 @@ def _run(path: Path, registry: Registry) -> None:
         source = path.read_bytes()
     except OSError as error:
         raise LoadError(path, None, reason(error)) from None
-    module = ModuleType(f"{_MODULE_PREFIX}{len(sys.modules)}")
+    module = ModuleType(f"{LOADED_PREFIX}{len(sys.modules)}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     try:
@@ -130,7 +134,7 @@ def _mistakes(layer: type[Layer]) -> Iterator[str]:
 
 
 def _users_class(layer: type) -> type | None:
-    return next((each for each in layer.__mro__ if each.__module__.startswith(_MODULE_PREFIX)), None)
+    return next((each for each in layer.__mro__ if each.__module__.startswith(LOADED_PREFIX)), None)
 
 
 def _line_of(layer: type) -> int | None:

@@ -31,6 +31,7 @@ from twdissect.metin2.crypto.keys import (
 )
 from twdissect.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS, WIDE_PHASE_OPENING
 from twdissect.metin2.layers import cg, gc
+from twdissect.metin2.layers.enums import PHASE
 from twdissect.metin2.players import PLAYER_ROLES, CharacterTracker
 from twdissect.metin2.stream.buffer import StreamBuffer
 from twdissect.metin2.stream.phases import LOGGED_IN_PHASES, LOGIN_PHASES, LOGINS, PLAYING
@@ -111,7 +112,8 @@ class Session:
 
     def from_server(self, role: str, message: Message, packet: Packet) -> Commands:
         if role == "phase":
-            yield from self._phase(str(message.fields.get("phase", self.phase)))
+            phase = message.fields.get("phase", self.phase)  # a user's layer may lack the names
+            yield from self._phase(str(PHASE.names.get(phase, phase) if isinstance(phase, int) else phase))
         elif role == "ping":
             candidates = self._server_candidates
             if (

@@ -1,8 +1,10 @@
 """Scapy's own field types, as a user's layer may have them, behind our field interface."""
 
+import struct
 from copy import copy
 from functools import cache
 from itertools import groupby
+from traceback import walk_tb
 from typing import Any
 
 from scapy.fields import FlagValue, StrField, XStrField, _BitField
@@ -13,6 +15,8 @@ from twdissect.wire.field import EndsEarly, Reading, Seen, WireField
 from twdissect.wire.meanings import PLAIN, Flags, Meaning, Names
 from twdissect.wire.numbers import Bits
 from twdissect.wire.secrets import without_secrets
+
+LOADED_PREFIX = "twdissect_layers_"  # of the names of the modules that --load makes
 
 
 class Foreign(WireField):
@@ -31,6 +35,8 @@ class Foreign(WireField):
         try:
             rest, value = self.field.getfield(packet, data[position:])
         except Exception as error:  # someone else's code, on bytes from the wire
+            if _is_mistake(error):
+                raise
             raise EndsEarly from error
         return value, len(data) - len(rest)
 
@@ -45,6 +51,13 @@ class Foreign(WireField):
     def describe(self, value: Any, reading: Reading) -> str:
         shown = self.present(value, reading)
         return quoted(shown) if _is_text(self.field) and isinstance(shown, str) else str(shown)
+
+
+def _is_mistake(error: Exception) -> bool:
+    """Whether code from a --load file has failed, and not in a way that bad bytes explain."""
+    modules = (frame.f_globals.get("__name__", "") for frame, _ in walk_tb(error.__traceback__))
+    is_of_bytes = isinstance(error, struct.error | IndexError | ValueError | EOFError)
+    return not is_of_bytes and any(name.startswith(LOADED_PREFIX) for name in modules)
 
 
 def _is_text(field: Any) -> bool:
