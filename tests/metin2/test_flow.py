@@ -3,8 +3,10 @@
 import random
 import subprocess
 import sys
+from operator import itemgetter
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support import run_json
 from tests.support.metin2 import (
@@ -13,12 +15,14 @@ from tests.support.metin2 import (
     LOGIN3,
     MOVED,
     MOVES,
+    SAMPLE,
     C,
     S,
     any_cut,
     assert_in_order,
     codes,
     dissected,
+    essence,
     in_game,
     made_up,
     marked,
@@ -161,3 +165,15 @@ def test_packets_keep_their_order_in_one_byte_segments_among_thousands_of_frames
 def test_each_message_knows_its_place_in_tcp():
     source = segments([*in_game(), (S, MOVED[:30]), (S, 18), (S, MOVED[48:])], server_start=5000)
     assert [each.order - 5001 for each in messages(dissected(source), "GC")[4:8]] == [19, 43, 67, 91]
+
+
+@pytest.mark.parametrize("lag", [0, 3, 8])
+def test_frames_that_were_captured_twice_change_nothing(lag):
+    source = segments_of(SAMPLE)
+    places = [(at + late, each) for at, each in enumerate(source) for late in (0, lag + 0.5)]
+    twice = [
+        replace(each, frame=frame) for frame, (_, each) in enumerate(sorted(places, key=itemgetter(0)), 1)
+    ]
+    packets = dissected(twice)
+    assert essence(packets) == essence(dissected(source))
+    assert {each.connection for each in packets} == {1, 2}

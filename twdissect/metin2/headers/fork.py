@@ -14,11 +14,14 @@ from twdissect.metin2.headers.packets import ForkPacket
 from twdissect.metin2.headers.side import SERVER, Side, read_sides
 from twdissect.metin2.headers.spelling import fingerprint
 from twdissect.metin2.headers.tables import Tables
+from twdissect.metin2.layers.fields import FixedText
 from twdissect.metin2.layers.kinds import GamePacket
 from twdissect.wire.field import WireField
 from twdissect.wire.layer import made_layer
 from twdissect.wire.numbers import Fixed
 from twdissect.wire.registry import DEFAULT, Registry
+
+FIELDS_IN_BRIEF = 3  # of a new packet
 
 
 class Fork:
@@ -136,6 +139,8 @@ class Fork:
                 naming.snake_case(source.short_name), taken | {*self.framing.layers[packet.kind], "unknown"}
             )
             body["__doc__"] = f"This fork's own {naming.snake_case(source.constant).upper()}."
+            telling = (each for each in fields if isinstance(each, Fixed | FixedText) and not each.is_secret)
+            body["gist"] = tuple(field.label for field in telling)[:FIELDS_IN_BRIEF]
         keywords = self.framing.keywords(packet.kind, *framing)
         return made_layer(
             naming.class_name(name), self.framing.bases[packet.kind], body, name=name, **keywords

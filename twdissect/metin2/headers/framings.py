@@ -42,7 +42,9 @@ class Framing:
 def framing_of(sides: list[Tables]) -> Framing:
     """By the phase packet, which every fork has."""
     phase = next(filter(None, (side.struct("TPacketGCPhase") for side in sides)), None)
-    sizes = [each.type.size for each in members_within(phase) if isinstance(each.type, Scalar)] if phase else []
+    sizes = (
+        [each.type.size for each in members_within(phase) if isinstance(each.type, Scalar)] if phase else []
+    )
     if not phase or sizes[:1] == [1]:
         return Framing(1, CG, GC, GG)
     if sizes[:2] != [2, 2]:

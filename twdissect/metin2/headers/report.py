@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from twdissect.metin2.headers.comparison import Disagreement
+from twdissect.metin2.headers.comparison import Disagreement, disagreements
 from twdissect.metin2.headers.fork import Fork
 from twdissect.metin2.headers.packets import ForkPacket
 from twdissect.metin2.layers.kinds import GamePacket
@@ -25,7 +25,10 @@ def differences(fork: Fork) -> list[RenderableType]:
         packets = [each for each in fork.packets if each.kind == kind and each.layer]
         if packets:
             parts += [Text(), *_of_kind(kind, packets)]
-    return [*parts, *_problems(fork)]
+    parts += _problems(fork)
+    if len(fork.tables) == 2 and (found := disagreements(fork)):
+        parts += [Text(), _verdict(found) + Text(" Give the folder twice to see which.")]
+    return parts
 
 
 def comparison(fork: Fork, found: list[Disagreement]) -> list[RenderableType]:
@@ -34,11 +37,13 @@ def comparison(fork: Fork, found: list[Disagreement]) -> list[RenderableType]:
         name = packet.layer.wire_name if packet.layer else packet.source.constant
         parts += [Text(), Text.assemble((f"{packet.kind} {packet.opcode} {name}", "title"), f": {finding}")]
         parts += (Text(f"  {cause}") for cause in causes)
+    return [*parts, *_problems(fork), Text(), _verdict(found)]
+
+
+def _verdict(found: list[Disagreement]) -> Text:
     if found:
-        verdict = Text(f"The server and the client disagree on {counted(len(found), 'packet')}.", "error")
-    else:
-        verdict = Text("The server and the client agree on every packet that both have a struct for.", "good")
-    return [*parts, *_problems(fork), Text(), verdict]
+        return Text(f"The server and the client disagree on {counted(len(found), 'packet')}.", "error")
+    return Text("The server and the client agree on every packet that both have a struct for.", "good")
 
 
 def _sources(fork: Fork) -> Iterator[Text]:

@@ -98,14 +98,14 @@ class Side:
             re.MULTILINE,
         )
         for file in self._unread_headers:
-            if name in self.folder.text(file) and definition.search(self.folder.code(file)):
+            text = self.folder.text(file) if self.folder.is_readable(file) else ""
+            if name in text and definition.search(self.folder.code(file)):
                 yield file
 
     @cached_property
     def _unread_headers(self) -> list[str]:
         files = (file for file in self._own_files if file.lower().endswith(HEADER_SUFFIXES))
-        readable = filter(self.folder.is_readable, files)
-        return sorted(readable, key=lambda file: -shared_depth(file, self.packet_file))
+        return sorted(files, key=lambda file: -shared_depth(file, self.packet_file))
 
 
 def packet_files(folder: Folder) -> dict[str, str]:

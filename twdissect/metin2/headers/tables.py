@@ -13,7 +13,7 @@ from functools import cached_property
 
 from twdissect.metin2.headers import classic
 from twdissect.metin2.headers.cpp.constants import Site
-from twdissect.metin2.headers.cpp.layouts import Member, Record, Type
+from twdissect.metin2.headers.cpp.layouts import Member, Record, Type, built_in
 from twdissect.metin2.headers.cpp.problems import Place, Unsized
 from twdissect.metin2.headers.cpp.scopes import Symbol, text_of
 from twdissect.metin2.headers.listings import CONSTANT, Listing, has_length, name_known
@@ -183,8 +183,9 @@ class Tables:
 
     def _sent_struct(self, listing: Listing, classic_structs: list[str]) -> Record | None:
         names = self.usage.sent_structs(listing.constant)
+        structs = (name for name in names if name != "struct" and not built_in(name, long_size=4))
         defined = [
-            name for name in names if self._is_defined(name) or self.types.search(name, self.types.top)
+            name for name in structs if self._is_defined(name) or self.types.search(name, self.types.top)
         ]
         sent = [found for name in defined if (found := self.struct(name))]
         if len({each.size for each in sent}) == 1:

@@ -1,5 +1,7 @@
 """The C++ files under a folder. Nothing outside it is ever opened, through a symbolic link or otherwise."""
 
+# ruff: noqa: PTH113, PTH114, PTH118, PTH123  (with thousands of files, pathlib takes a tenth of the time)
+
 import os
 import posixpath
 import re
@@ -25,15 +27,19 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._real_path = os.path.realpath(path)
+        self._real_path = os.path.join(os.path.realpath(path), "")
         self._by_name: dict[str, list[str]] = {}  # in lower case, as the source is written on Windows
         self._texts: dict[str, str] = {}
+        self._paths: dict[str, str] = {}
+        self._real_folders: dict[str, str] = {}
         self.files = sorted(self._walk())
         for file in self.files:
             self._by_name.setdefault(posixpath.basename(file).lower(), []).append(file)
 
     def place(self, file: str, line: int = 0) -> Place:
-        return Place(str(self.path / file), line)
+        if file not in self._paths:
+            self._paths[file] = str(self.path / file)
+        return Place(self._paths[file], line)
 
     def named(self, ending: str, near: str = "") -> list[str]:
         """The files whose path ends like this, in any letter case; the nearest to the file `near` first."""
@@ -43,7 +49,13 @@ class Folder:
         return sorted(matching, key=lambda file: (-shared_depth(file, near), file.count("/")))
 
     def is_outside(self, file: str) -> bool:
-        return not Path(os.path.realpath(self.path / file)).is_relative_to(self._real_path)
+        folder, name = os.path.split(os.path.join(self._real_path, file))
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder)
+        real = os.path.join(self._real_folders[folder], name)
+        if name == os.pardir or os.path.islink(real):
+            real = os.path.realpath(real)
+        return not os.path.join(real, "").startswith(self._real_path)
 
     def text(self, file: str) -> str:
         """Comments are in cp949 or worse, so each byte is one character."""
@@ -61,9 +73,9 @@ class Folder:
         if self.is_outside(file):
             raise HeaderError(self.place(file), "is a link to a file outside the folder, which is not read")
         try:
-            if not (self.path / file).is_file():
+            if not os.path.isfile(path := os.path.join(self._real_path, file)):
                 raise HeaderError(self.place(file), "is not a regular file")
-            with (self.path / file).open("rb") as opened:
+            with open(path, "rb") as opened:
                 data = opened.read(LARGEST_FILE + 1)
         except OSError as error:
             raise HeaderError(self.place(file), reason(error)) from None
