@@ -110,7 +110,7 @@ class GameFlow:
         if self.connection:
             self.connection.release()
         if self.queries:
-            self.queries.release(self.context, is_end)
+            self.queries.release(is_end)
         self.held = None
         return packets
 
@@ -306,8 +306,9 @@ class GameFlow:
             browsing.refine_dialect(packet, connection.conversation, is_open=known is None)
         connection.add_connless(packet, forward)
         for message in packet.messages:
-            self.queries = self.queries or InfoQueries()
-            self.queries.add(packet, message)
+            self.queries = self.queries or InfoQueries(self.context)
+            token = connection.handshake.to_server.value if dialect == V07 else None
+            self.queries.add(packet, message, token)
             browsing.check_counts(packet, message)
         return (packet,)
 

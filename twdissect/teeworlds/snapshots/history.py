@@ -15,6 +15,7 @@ from twdissect.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
 from twdissect.teeworlds.snapshots.store import StateStore
 
 MAX_WAITING = 256  # ten seconds of them
+TICKS_REORDERED = 25  # a longer step back is a new map
 KEPT_AFTER_CLOSE = 16  # a few packets may still be under way
 
 
@@ -28,6 +29,8 @@ class SnapshotHistory:
         self.waiting_count = 0
         self.held: int | None = None  # the frame from which on a packet may still change
         self.is_closed = False
+        self.may_lack_map_change = False  # the capture lacks vital chunks
+        self.last_tick, self.last_time = 0, 0.0  # kept only then
         self.joins_pasted = context.settings.together
 
     @property
@@ -46,6 +49,8 @@ class SnapshotHistory:
             return
         if delta is None:
             return
+        if self.may_lack_map_change:
+            self._watch_ticks(tick, packet.time or 0.0)
         received = ReceivedDelta(packet, message, tick, base_tick, delta, fields.get("crc"))
         if base := self.rebuilder.state_at(base_tick):
             self.rebuilder.rebuild(received, base)
@@ -84,6 +89,11 @@ class SnapshotHistory:
         """Frees all memory. What follows is read as if the capture began here."""
         self.restart()
         self.rebuilder.has_forgotten = True
+
+    def _watch_ticks(self, tick: int, now: float) -> None:
+        if tick < self.last_tick - TICKS_REORDERED and now > self.last_time:
+            self.restart()
+        self.last_tick, self.last_time = tick, now
 
     def _join(self, packet: Packet, message: Message) -> bytes | None:
         count, part = message.fields["num_parts"], message.fields["part"]

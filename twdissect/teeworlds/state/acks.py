@@ -18,9 +18,10 @@ from twdissect.teeworlds.damage import DROPS_PACKET
 from twdissect.teeworlds.layers.kinds import V064
 from twdissect.teeworlds.state.sequence import HALF_RANGE, SEQUENCE_RANGE, VitalChunks, distance
 
-CAPTURE_REORDER_SECONDS = 0.1  # between the two directions
+CAPTURE_REORDER_SECONDS = 0.5  # between the two directions
 NETWORK_REORDER_SECONDS = 1.0
 MOST_CHUNKS_REORDERED = 64
+LATE_PACKETS = 3  # fewer may be stragglers
 CHUNKS_BEFORE_FIRST_ANSWER = 8  # the most that a client sends unasked, or a server's anti-spoofing handshake
 IGNORED_SECONDS, IGNORED_CHUNKS, IGNORED_INPUTS = 1.5, 3, 10  # more than loss explains
 
@@ -37,13 +38,25 @@ class DoubtfulAck(Struct):
 
 
 class AckChecker:
-    __slots__ = ("doubt", "highest", "highest_chunk", "highest_time", "is_refuted", "trusted", "was_doubted")
+    __slots__ = (
+        "doubt",
+        "highest",
+        "highest_time",
+        "is_refuted",
+        "last_chunk",
+        "late_packets",
+        "trusted",
+        "was_doubted",
+    )
 
     def __init__(self) -> None:
         self.trusted: int | None = None  # a packet with this ack needs no check
         self.highest: int | None = None
         self.highest_time = 0.0  # when it first came
-        self.highest_chunk: int | None = None  # the sequence number of a new chunk that came with it
+        self.late_packets = 0  # with a lower ack, long after it
+        self.last_chunk: tuple[int, int] | None = (
+            None  # the newest one's sequence number, and its packet's ack
+        )
         self.doubt: DoubtfulAck | None = None
         self.is_refuted = False  # an ack was proven bad, and no good one has followed
         self.was_doubted = False  # so the capture may lack chunks
@@ -64,7 +77,7 @@ class AckChecker:
             return not self._note_if_stale(packet, ack, self.highest, now)
         self.is_refuted = False
         if ack != self.highest:
-            self.highest, self.highest_time, self.highest_chunk = ack, now, _first_new_chunk(packet)
+            self.highest, self.highest_time, self.late_packets = ack, now, 0
         doubt = self.doubt
         if doubt is None:
             self.trusted = ack
@@ -84,7 +97,7 @@ class AckChecker:
             self._refute(packet, doubt, f"chunk {first} is only sent now")
         elif not ahead:
             self.doubt = None
-        elif _stays_ignored(doubt, packet, own, now):
+        elif not (acked.has_gaps or own.has_gaps) and _stays_ignored(doubt, packet, own, now):
             self._refute(packet, doubt, f"{_last_sent(acked)}, and it has acted on no packet since")
 
     def _add_doubt(self, packet: Packet, ack: int, now: float) -> None:
@@ -104,11 +117,12 @@ class AckChecker:
         packet.notes.append(note("bad-ack", finding, consequence, field="ack"))
 
     def _note_if_stale(self, packet: Packet, ack: int, highest: int, now: float) -> bool:
-        chunk = _first_new_chunk(packet)
+        chunk, last = _first_new_chunk(packet), self.last_chunk
         is_sent_later = (
-            chunk is not None and self.highest_chunk is not None and distance(chunk, self.highest_chunk) > 0
+            chunk is not None and last is not None and distance(chunk, last[0]) > 0 > distance(ack, last[1])
         )
-        if not is_sent_later and now - self.highest_time <= NETWORK_REORDER_SECONDS:
+        self.late_packets += now - self.highest_time > NETWORK_REORDER_SECONDS
+        if not is_sent_later and self.late_packets < LATE_PACKETS:
             return False
         finding = f"the ack is {ack}, though the {SENDER[packet.direction]} has acknowledged {highest}"
         consequence = "the receiver drops a packet whose ack goes back"
@@ -151,7 +165,7 @@ def _stays_ignored(doubt: DoubtfulAck, packet: Packet, own: VitalChunks, now: fl
     """Whether the receiver, which sent `packet`, has for long acted on nothing with the doubtful ack."""
     ack, before = packet.header.get("ack", 0), doubt.receivers_ack
     doubt.receivers_ack = ack
-    if (ack != before and before is not None) or any(each.name == "input_timing" for each in packet.messages):
+    if ack != before or any(each.name == "input_timing" for each in packet.messages):
         doubt.ignored_since, doubt.ignored_chunks, doubt.ignored_inputs = None, 0, 0
         return False
     if any(each.resend and distance(doubt.ack, each.sequence or 0) >= 0 for each in packet.messages):

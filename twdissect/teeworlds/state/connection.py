@@ -15,6 +15,7 @@ from twdissect.teeworlds.layers.kinds import DDNET, V064, V07
 from twdissect.teeworlds.parser import GAME, Parsers
 from twdissect.teeworlds.state.game import PACKETS_AS_PROOF, GameTracker
 from twdissect.teeworlds.state.handshake import DIALECT_EVIDENCE, HandshakeTracker
+from twdissect.teeworlds.state.join import FIRST_STEP, cause_in
 from twdissect.teeworlds.state.receiver import is_misdirected
 from twdissect.text import quoted
 
@@ -150,6 +151,8 @@ class TeeworldsConnection:
             if game.join and message.name == "accept":
                 game.join.handshake_step, self.conversation.is_half_open = "", False
             game.add_carefully(packet)
+        if packet.notes and not self.game:
+            self.handshake.fault = self.handshake.fault or cause_in(packet)
 
     def _add_answer(self, packet: Packet, message: Message) -> None:
         if self.handshake.tries == 1:
@@ -165,6 +168,8 @@ class TeeworldsConnection:
                 self._start_game()
         self._record_handshake()
         if self.game:
+            if self.game.join and self.game.join.handshake_step:
+                self.game.join.handshake_step = self.handshake.missing(self.dialect)
             self.game.watch_join(packet)
 
     def _record_handshake(self) -> None:
@@ -176,8 +181,7 @@ class TeeworldsConnection:
             if handshake.is_joining:
                 conversation.is_half_open, conversation.entered = True, False
             if handshake.is_accepted:
-                step = "the handshake's accept" if self.dialect == DDNET else "info"
-                conversation.owed = f"the client owes {step}, which follows connect_accept"
+                conversation.owed = handshake.missing(self.dialect) or FIRST_STEP
 
     def _start_game(self) -> GameTracker:
         handshake = self.handshake
@@ -185,10 +189,9 @@ class TeeworldsConnection:
         game.is_direction_known = self.context.settings.direction is not None
         if self.is_closed:
             game.close()
-        elif handshake.is_accepted:
-            game.start_join(True, "accept" if self.dialect == DDNET else "", handshake.answer_time)
         elif handshake.is_joining or handshake.answer_time is not None:
-            game.start_join(False, "" if handshake.has_connected else "connect", handshake.answer_time)
+            join = game.start_join(handshake.is_accepted, handshake.answer_time)
+            join.handshake_step, join.cause = handshake.missing(self.dialect), handshake.fault
         return game
 
     def _start_chunks(self, packet: Packet, forward: bool) -> GameTracker:
@@ -197,10 +200,11 @@ class TeeworldsConnection:
         server = (packet.dst, packet.dport) if is_request else (packet.src, packet.sport)
         self.context.saw_server(server, self.dialect)
         self.conversation.is_browsing = False
+        game = self.game or self._start_game()
         if self.handshake.is_waiting:
             self.handshake.assume_answered()
             self.conversation.ending = ""
-        return self.game or self._start_game()
+        return game
 
     def _close(self, packet: Packet, message: Message) -> None:
         if self.is_closed:

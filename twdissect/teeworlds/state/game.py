@@ -45,6 +45,7 @@ class GameTracker:
         self.is_direction_known = False
         self.is_running = False  # snapshots flow
         self.is_closed = False
+        self.may_lack_chunks = False
         self.is_cut = False  # by the snap length
         self.is_routine = False  # nothing is being watched, so snapshots and inputs need no checks
 
@@ -53,10 +54,8 @@ class GameTracker:
         size = (len(self.client.chunks.seen) + len(self.server.chunks.seen)) * BYTES_PER_CHUNK_KEPT
         return size + (self.snapshots.state_bytes if self.snapshots else 0)
 
-    def start_join(self, is_accepted: bool, left_out: str, server_heard: float | None) -> None:
-        """`left_out` is a step of the handshake that the capture lacks."""
+    def start_join(self, is_accepted: bool, server_heard: float | None) -> JoinTracker:
         self.join = JoinTracker(is_complete=is_accepted)
-        self.join.handshake_step = left_out
         if self.snapshots:  # the capture began mid-game, and this is a new map
             self.join.entered, self.join.is_first_map = True, False
         if server_heard is not None:
@@ -65,6 +64,7 @@ class GameTracker:
             self.is_direction_known = True
             self.client.chunks.start()
             self.server.chunks.start()
+        return self.join
 
     def add(self, packet: Packet, is_from_client: bool) -> None:
         """Takes a packet with the right token. Nearly all of a game are inputs and snapshots alone."""
@@ -93,6 +93,9 @@ class GameTracker:
         sender, receiver = (self.client, self.server) if is_from_client else (self.server, self.client)
         ack = packet.header.get("ack")
         if ack is not None and not self._check_ack(packet, ack, sender, receiver):
+            for message in packet.messages:  # the user still wants to see what is in them
+                if not (message.ignored or message.resend):
+                    self._record(packet, message)
             self.add_dropped(packet)
             return
         if self.is_running:
@@ -105,7 +108,7 @@ class GameTracker:
             if message.kind != "control":
                 self._add_message(packet, message, sender)
         if not self.is_closed:
-            sender.chunks.watch_sender(packet, self._is_lossy())
+            sender.chunks.watch_sender(packet)
             receiver.acks.watch_receiver(packet, sender.chunks, receiver.chunks)
         self.watch_join(packet)
 
@@ -131,6 +134,7 @@ class GameTracker:
         None if the player had entered the game, or may have. Else what the reason leaves to be said.
         """
         join = self.join
+        (self.client if close.direction == "to_server" else self.server).chunks.watch_sender(close)
         if join is None or not join.is_under_way:
             return None
         if not join.give_up(close, refusal):
@@ -161,28 +165,28 @@ class GameTracker:
         acked = receiver.chunks
         if packet.src is None or self.is_closed or "unused" in packet.header:
             return True  # pasted packets come in any order, and stray bits have their own note
-        if sender.acks.highest is None and acked.newest is None:
-            acked.floor = ack
         if not sender.acks.accepts(packet, ack, acked):
             return False
         if acked.timed:
             way: Direction = "to_client" if sender is self.client else "to_server"
             self.conversation.record_reply(way, acked.acknowledge(ack), packet.time)
         if acked.gap:
-            acked.watch_receiver(packet, ack, self._is_lossy())
+            acked.watch_receiver(packet, ack)
         login = self.rules.login_order
         if login is not None and sender is self.server and distance(ack, login) >= 0:
             self.rules.login_order = None
-        if self.join and sender.acks.was_doubted:
-            self.join.is_complete = False
+        if sender.acks.was_doubted:
+            self._lacks_chunks()
         return True
 
     def _add_message(self, packet: Packet, message: Message, sender: ChunkSender) -> None:
         is_damaged = message.ignored
         if message.sequence is not None:
             sender.chunks.track(packet, message, message.sequence, self.conversation)
-            if sender.chunks.has_gaps and self.join:
-                self.join.is_complete = False
+            if message.order == sender.chunks.newest and not (message.ignored or message.resend):
+                sender.acks.last_chunk = message.sequence, packet.header["ack"]
+            if sender.chunks.has_gaps:
+                self._lacks_chunks()
         self.mask(message)
         if message.ignored and not is_damaged:
             return
@@ -201,7 +205,7 @@ class GameTracker:
         if self.join is None:
             if packet.notes or not (message.name in REQUESTS or message.name in ANSWERS):
                 return
-            self.start_join(is_accepted=False, left_out="", server_heard=None)
+            self.start_join(is_accepted=False, server_heard=None)
         if self.join and packet.direction == "to_server":
             self.join.has_ddnet_client = self.rules.has_ddnet_client
             self.join.add_from_client(packet, message)
@@ -217,6 +221,7 @@ class GameTracker:
                 self.snapshots = SnapshotHistory(
                     self.parser.dialect, self.context, name_player, may_wait=True
                 )
+            self.snapshots.may_lack_map_change = self.may_lack_chunks
             self.snapshots.add(packet, message)
             self.is_running = not self.is_closed and not (self.join and self.join.is_under_way)
         elif name in players.NAMING_MESSAGES:
@@ -232,6 +237,13 @@ class GameTracker:
     def _track_silence(self, packet: Packet) -> None:
         track_silence(packet, self.conversation)
         self.calm_until = min(self.conversation.last_heard.values(), default=-STALL_SECONDS) + STALL_SECONDS
+
+    def _lacks_chunks(self) -> None:
+        self.may_lack_chunks = True
+        if self.join:
+            self.join.is_complete = False
+        if self.snapshots:
+            self.snapshots.may_lack_map_change = True
 
     def _is_lossy(self) -> bool:
         return self.conversation.resends > 0

@@ -31,6 +31,7 @@ class HandshakeTracker:
         self.has_connected = False  # the client has sent connect
         self.is_joining = False  # the client wants more than the server's info
         self.status = ""  # a sentence, if the handshake is stuck
+        self.fault = ""  # the first since the server last answered, as a cause
         self.tries = 0  # since the server last answered
         self.first_try: float | None = None
         self.last_try: float | None = None
@@ -42,13 +43,29 @@ class HandshakeTracker:
     def is_waiting(self) -> bool:
         return self.tries > 0
 
+    def missing(self, dialect: str) -> str:
+        """The step that the capture lacks, and who owes it."""
+        if self.is_accepted:
+            return "the client owes the handshake's accept" if dialect == DDNET else ""
+        if self.is_waiting:
+            request = "connect" if self.has_connected else "token request"
+            return f"the server owes an answer to the client's {request}"
+        return "the client owes the handshake's connect"
+
     def accepts_token(self, packet: Packet, message: Message) -> bool:
         """Whether the receiver takes this control message, which may come before a token is agreed."""
         token = packet.header.get("token")
         expected = self.to_server if packet.direction == "to_server" else self.to_client
         is_agreed_here = message.name == "connect_accept" and (
-            packet.dialect == DDNET or token == self._offered
+            packet.dialect == DDNET
+            or token == self._offered
+            or not (self.has_connected or expected.is_agreed)
         )
+        if packet.dialect == V07 and message.name == "connect" and token == NO_TOKEN and packet.src:
+            self.is_joining = True
+            consequence = "a 0.7 server takes it only with the token that it gave for a token request"
+            packet.notes.append(note("token-mismatch", "connect has no token", consequence, field="token"))
+            return False
         may_lack_token = not self.is_accepted or message.name in ("connect", "token")
         is_accepted = (
             token == expected.value
@@ -82,7 +99,7 @@ class HandshakeTracker:
             self.status = f"{self.unanswered()}."
 
     def answer(self, packet: Packet, message: Message) -> None:
-        self.status, self.answer_time = "", packet.time or 0.0
+        self.status, self.fault, self.answer_time = "", "", packet.time or 0.0
         if message.name == "token":
             if self._unpadded:
                 when = (

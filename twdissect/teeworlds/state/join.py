@@ -19,6 +19,7 @@ from twdissect.teeworlds.layers.kinds import V064
 REQUESTS = ("info", "ready", "cl_start_info", "enter_game")
 ANSWERS = ("map_change", "con_ready", "sv_ready_to_enter", "a first snapshot")
 ALL_STEPS = len(REQUESTS)
+FIRST_STEP = "the client owes info, which follows the handshake"
 SNAPSHOT_MESSAGES = frozenset({"snap", "snap_single", "snap_empty"})
 IN_GAME_MESSAGES = frozenset(
     """cl_say cl_set_team cl_set_spectator_mode cl_change_info cl_kill cl_emoticon cl_vote cl_call_vote
@@ -30,14 +31,13 @@ SECONDS_PER_STEP_UNDER_LOSS = 6.0
 SECONDS_TO_LOAD_MAP = 6.0
 SECONDS_TO_FETCH_MAP = 20.0  # a DDNet client may download it over HTTPS, unseen
 LONGEST_SILENCE = 1.5  # a keep-alive is due after a second, so a longer one is a hole in the capture
-RESENDS_TO_SILENT_SERVER = 3
 INPUTS_WITHOUT_ACK, SNAPSHOTS_WATCHED, TICKS_KEPT_BY_SERVER = 3, 100, 500
 
 
 class JoinTracker:
     def __init__(self, is_complete: bool) -> None:
         self.is_complete = is_complete  # the capture has every vital chunk since the handshake
-        self.handshake_step = ""  # one that the client left out, if the server then stays silent
+        self.handshake_step = ""  # one that the capture lacks, while nothing shows that it was made
         self.has_ddnet_client = False
         self.entered = False
         self.is_stalled = False
@@ -50,7 +50,8 @@ class JoinTracker:
         self._waited = 0.0
         self._last_time: float | None = None
         self._server_heard: float | None = None
-        self._server_ack = self._resends = 0
+        self._server_ack = 0
+        self._has_client_acked = self._is_clients_fault = False
         self._snapshots = self._inputs_without_ack = self._tick = 0
 
     @property
@@ -88,6 +89,8 @@ class JoinTracker:
             self._snapshots, self._tick = self._snapshots + 1, message.fields.get("tick", 0)
         elif name == "map_data":
             self._download, self._waited = name, 0.0
+        elif name == "con_ready" and self.is_complete and self._requested < 2:
+            return  # DDNet answers even a ready that it has not taken
         elif name in ANSWERS and message.order > self._answer_order:  # else a late copy fills a gap
             self._answer_order = message.order
             if name == "map_change" and self._answered:
@@ -97,41 +100,40 @@ class JoinTracker:
 
     def watch(self, packet: Packet, is_lossy: bool) -> None:
         """Takes every packet of the join, also those that its receiver drops, after their messages."""
-        fault = next((each for each in packet.notes if each.severity != "info"), None)
-        if fault and not self.cause:
-            finding = (
-                f"the {SENDER[packet.direction]} sent a malformed packet"
-                if is_garbled(packet)
-                else fault.finding
-            )
-            self.cause = f"in frame {packet.frame}, {finding}"
-        now = packet.time or 0.0
+        self._learn_cause(packet)
+        now, ack = packet.time or 0.0, packet.header.get("ack", 0)
         if self._last_time is not None and 0 < now - self._last_time <= LONGEST_SILENCE:
             self._waited += now - self._last_time
         self._last_time = now
         if packet.direction == "to_client":
             self.hear_server(now)
-            self._server_ack, self.handshake_step = packet.header.get("ack", 0), ""
-        elif any(message.resend for message in packet.messages):
-            self._resends += 1
-        is_watched = self._server_heard is not None or (
-            self._resends >= RESENDS_TO_SILENT_SERVER and self._requested <= 1
+            self._server_ack = ack
+            self.handshake_step = self.handshake_step if _is_handshake(packet) else ""
+        elif ack and not self.cause:
+            self._has_client_acked, self.handshake_step = True, ""
+        # In a capture of one direction, only an ack shows that the server answers.
+        is_watched = self._server_heard is not None or not self._has_client_acked
+        is_entry_refused = any(
+            each.message and each.message.name == "enter_game"
+            for each in packet.notes
+            if each.severity != "info"
         )
         if is_watched and self._waited > self._patience(is_lossy):
             self._stall(packet, f"the join has made no step for {self._waited:.1f} s")
-        elif fault and fault.message and fault.message.name == "enter_game" and self._requested < ALL_STEPS:
+        elif is_entry_refused and self._requested < ALL_STEPS:
             self._stall(packet, "the client takes itself to be in the game, and is not")
 
     def give_up(self, close: Packet, refusal: str) -> bool:
         """Takes the close that ends the join. False if the capture may have missed the rest of it."""
+        self._learn_cause(close)
         heard = self._server_heard
         is_server_heard = heard is not None and (close.time or 0.0) - heard <= LONGEST_SILENCE
-        if not (self.is_complete or self.is_stalled or self.cause or is_server_heard):
+        is_unanswered = not (self._has_client_acked or self._answered or close.header.get("ack"))
+        if not (self.is_complete or self.is_stalled or self.cause or is_server_heard or is_unanswered):
             return False
         if refusal and not self.entered:
             step = REQUESTS[self._requested - 1] if self._requested else "connect"
-            owed = ANSWERS[self._requested - 1] if self._requested else "taking the client in"
-            consequence = f"in place of {owed}, the server closes with {refusal}"
+            consequence = f"the server does not let the player in, and closes with {refusal}"
             close.notes.append(note("join-stalled", f"refused after {step}", consequence))
         elif not self.entered:
             self._stall(close, "the connection is closed during the join")
@@ -146,18 +148,26 @@ class JoinTracker:
     def missing(self) -> str:
         """The step at which the join stands, and who owes it."""
         if self.handshake_step:
-            return f"the client owes the handshake's {self.handshake_step}"
+            return self.handshake_step
         if self._answered < self._requested:
             request = REQUESTS[self._answered]
-            if self._sent.get(request, 0) > self._server_ack:
+            is_taken = request in self._sent and self._sent[request] <= self._server_ack
+            if not is_taken and self.cause and self._is_clients_fault:
+                return f"the client owes {request}, in a form that the server takes"
+            if not is_taken and request in self._sent:
                 request += ", which it has not acknowledged"
             return f"the server owes {ANSWERS[self._answered]}, in answer to {request}"
         if self._answered == 1 and self._download == "request_map_data":
             return "the server owes map_data, in answer to request_map_data"
         if self._answered == 1 and self._download:
             return "the client owes ready, or a request_map_data for the rest of the map"
-        before = ANSWERS[self._answered - 1] if self._answered else "the handshake"
-        return f"the client owes {REQUESTS[self._answered]}, which follows {before}"
+        if not self._answered:
+            return FIRST_STEP
+        return f"the client owes {REQUESTS[self._answered]}, which follows {ANSWERS[self._answered - 1]}"
+
+    def _learn_cause(self, packet: Packet) -> None:
+        if packet.notes and not self.cause:
+            self.cause, self._is_clients_fault = cause_in(packet), packet.direction == "to_server"
 
     def _is_exact(self) -> bool:
         """What was sent before a new map arrived is dropped too, and that is no fault."""
@@ -175,15 +185,17 @@ class JoinTracker:
         elif index >= self._requested:
             self._sent[message.name] = message.sequence or 0
             self._requested = index + 1
-            self._step()
+            self._step(is_progress=index <= self._answered)
 
     def _answer(self, count: int) -> None:
         if count > self._answered:
             self._answered, self._requested = count, max(count, self._requested)
             self._step()
 
-    def _step(self) -> None:
-        self._waited, self.is_stalled = 0.0, False
+    def _step(self, is_progress: bool = True) -> None:
+        """A request that runs ahead of the server's answers is no progress."""
+        if is_progress:
+            self._waited, self.is_stalled = 0.0, False
         if self._answered >= self._requested:
             self.cause = ""
         # The server logs the entry at `enter_game`, a moment before its first snapshot.
@@ -222,6 +234,21 @@ class JoinTracker:
                 finding = f"the client acknowledges no snapshot: ack_snapshot is {tick}, at tick {self._tick}"
                 consequence = "the server has no such base, and sends only whole snapshots, five a second"
                 packet.notes.append(note("ignored-by-peer", finding, consequence, message, "ack_snapshot"))
+
+
+def cause_in(packet: Packet) -> str:
+    """The packet's first fault, worded as the cause of what follows. Empty if it has none."""
+    fault = next((each for each in packet.notes if each.severity != "info" and each.code != "no-reply"), None)
+    if fault is None:
+        return ""
+    finding = (
+        f"the {SENDER[packet.direction]} sent a malformed packet" if is_garbled(packet) else fault.finding
+    )
+    return f"in frame {packet.frame}, {finding}"
+
+
+def _is_handshake(packet: Packet) -> bool:
+    return any(message.name in ("token", "connect_accept") for message in packet.messages)
 
 
 def _note_early(packet: Packet, message: Message, needed: str) -> None:

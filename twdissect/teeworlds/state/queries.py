@@ -32,9 +32,12 @@ class OpenAnswer(Struct):
 
 
 class InfoQueries:
-    __slots__ = ("answers", "request", "tries")
+    __slots__ = ("answers", "context", "finished", "has_wrong_token", "request", "tries")
 
-    def __init__(self) -> None:
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self.has_wrong_token = False
+        self.finished: tuple[bool, object] | None = None  # the last answer, whose parts may come twice
         self.request: Packet | None = None  # the first that is unanswered, while it is held back
         self.tries = 0
         self.answers: dict[tuple[bool, object], OpenAnswer] = {}  # by their form and token
@@ -44,22 +47,21 @@ class InfoQueries:
         frames = [answer.first.frame for answer in self.answers.values()]
         return min([*frames, self.request.frame] if self.request else frames, default=None)
 
-    def add(self, packet: Packet, message: Message) -> None:
+    def add(self, packet: Packet, message: Message, servers_token: str | None) -> None:
+        """`servers_token` is the one that a 0.7 server gave this client."""
         if message.name in _REQUESTS and packet.direction == "to_server":
+            self.has_wrong_token = servers_token not in (None, packet.header.get("token"))
             self._add_request(packet)
         elif packet.direction == "to_client":
             self.request, self.tries = None, 0
             if message.name in _ANSWERS and not any(each.severity != "info" for each in packet.notes):
                 self._add_answer(packet, message)
 
-    def release(self, context: Context, is_end: bool) -> None:
-        request, self.request, now = self.request, None, context.now
-        if request and request.time is not None and now is not None:
-            # The capture may lack the answer of a server that has answered others.
-            spoken = context.servers.get((request.dst, request.dport), ())
-            is_alive = any((dialect == V07) == (request.dialect == V07) for dialect in spoken)
-            if now - request.time > SECONDS_TO_ANSWER and not is_alive and not _may_be_broadcast(request):
-                _note_no_reply(request, "the request for the server's info has no answer")
+    def release(self, is_end: bool) -> None:
+        request, self.request, now = self.request, None, self.context.now
+        is_overdue = request and (now or 0) - (request.time or 0) > SECONDS_TO_ANSWER
+        if request and is_overdue and self._is_worth_a_note(request):
+            _note_no_reply(request, "the request for the server's info has no answer")
         for answer in self.answers.values():
             last = answer.last
             is_last_frame = is_end and (now or 0) - (last.time or 0) < SECONDS_BETWEEN_PARTS
@@ -72,19 +74,28 @@ class InfoQueries:
     def _add_request(self, packet: Packet) -> None:
         if is_broadcast(packet.dst):
             return
-        self.tries += 1
+        self.tries, self.finished = self.tries + 1, None
         if self.tries == TRIES_BEFORE_NO_REPLY:
             self.request = None
             _note_no_reply(packet, f"{self.tries} requests for the server's info and no answer")
-        elif self.tries < TRIES_BEFORE_NO_REPLY:
+        elif self.tries < TRIES_BEFORE_NO_REPLY and self._is_worth_a_note(packet):
             self.request = self.request or packet
+
+    def _is_worth_a_note(self, request: Packet) -> bool:
+        """One request alone is not if the server has spoken this version: the capture may lack the answer."""
+        if request.dst is None or request.dst.endswith(".255"):  # pasted, or perhaps a subnet's broadcast
+            return False
+        spoken = self.context.servers.get((request.dst, request.dport), ())
+        return self.has_wrong_token or not any((each == V07) == (request.dialect == V07) for each in spoken)
 
     def _add_answer(self, packet: Packet, message: Message) -> None:
         fields = message.fields
         token, announced = fields.get("token"), fields.get("num_clients")
-        if token == UNASKED or "clients" not in fields:
+        if token == UNASKED or "clients" not in fields or (packet.src is None and message.name != "info"):
             return
         key = message.name == "info_64", token
+        if key == self.finished:
+            return
         answer = self.answers.pop(key, None) if message.name != "info" else None
         answer = answer or OpenAnswer(packet, packet, {})
         answer.last = packet
@@ -92,15 +103,12 @@ class InfoQueries:
         if isinstance(announced, int):
             answer.announced = announced
         if answer.announced is not None and sum(answer.clients.values()) >= answer.announced:
+            self.finished = key
             return
         if message.name == "info":
             _note_incomplete(answer)
         elif len(self.answers) < MAX_OPEN_ANSWERS:
             self.answers[key] = answer
-
-
-def _may_be_broadcast(packet: Packet) -> bool:
-    return packet.dst is not None and packet.dst.endswith(".255")
 
 
 def _note_no_reply(packet: Packet, finding: str) -> None:

@@ -10,7 +10,7 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from twdissect.dissector.conversation import Conversation
+from twdissect.dissector.conversation import STALL_SECONDS, Conversation
 from twdissect.model import Message, Packet
 from twdissect.notes import note
 
@@ -31,17 +31,18 @@ class OpenGap(Struct):
     """The first missing chunk that the receiver has not acknowledged."""
 
     number: int
+    is_lossy: bool  # it is not the connection's first
+    sender_heard: float
     asked: float | None = None  # when the receiver first asked for a resend
-    sender_heard: float = 0.0
+    is_confirmed: bool = False  # a later packet of the receiver still lacks it
 
 
 class VitalChunks:
-    __slots__ = ("floor", "gap", "has_gaps", "is_from_start", "newest", "seen", "timed")
+    __slots__ = ("gap", "has_gaps", "is_from_start", "newest", "seen", "timed")
 
     def __init__(self) -> None:
         self.newest: int | None = None  # the highest sequence number so far, not wrapped
         self.is_from_start = False  # so the numbers count from the handshake
-        self.floor: int | None = None  # the receiver had this number before the capture began
         self.seen: dict[int, tuple[int, int]] = {}  # by recent number: its first frame, and a checksum
         self.timed: tuple[int, float | None] | None = None  # a chunk whose ack is awaited, and when it left
         self.gap: OpenGap | None = None
@@ -66,7 +67,7 @@ class VitalChunks:
         step = distance(sequence, self.newest)
         number = message.order = self.newest + step
         if step > 1:
-            self._open_gap(packet, message, self.newest + 1)
+            self._open_gap(packet, message, self.newest + 1, conversation.lost > 0)
             conversation.lost += step - 1
         if step > 0:
             self.newest = number
@@ -81,15 +82,14 @@ class VitalChunks:
                 return
             message.first_frame, message.remarks = first, {"sequence": f"repeats #{first}"}
             finding, consequence = f"chunk {sequence} repeats frame {first}", "the receiver acts on it once"
-        elif reason := self._why_too_old(message, number):
+        elif self.is_from_start and number <= 0:
             message.ignored = True
-            _note_old(packet, message, reason)
+            _note_old(packet, message, f"sequence {sequence} comes before the first, which is 1")
             return
         else:
             self.seen[number] = packet.frame, checksum
             if len(self.seen) > HALF_RANGE:
                 del self.seen[next(iter(self.seen))]
-                self.floor = None
             if self.gap and self.gap.number == number:
                 self.gap = None
             if not message.resend:
@@ -102,38 +102,37 @@ class VitalChunks:
         conversation.resends += 1
         packet.notes.append(note("resend", finding, consequence, message, "resend"))
 
-    def watch_sender(self, packet: Packet, is_lossy: bool) -> None:
-        """Takes the sender's packets while a gap is open."""
-        if self.gap and packet.time is not None:
-            self.gap.sender_heard = packet.time
-            if not is_lossy and any(message.name == "close" for message in packet.messages):
-                self._judge_gap(packet, self.gap, SECONDS_TO_RESEND_BEFORE_CLOSE)
+    def watch_sender(self, packet: Packet) -> None:
+        """Takes the sender's packets while a gap is open, after their chunks have been tracked."""
+        gap, now = self.gap, packet.time
+        if gap is None or now is None:
+            return
+        if now - gap.sender_heard > STALL_SECONDS:  # the sender was frozen, or the path was down
+            gap.asked = None
+        gap.sender_heard = now
+        patience = SECONDS_TO_RESEND_UNDER_LOSS if gap.is_lossy else SECONDS_TO_RESEND
+        if not gap.is_lossy and any(message.name == "close" for message in packet.messages):
+            patience = SECONDS_TO_RESEND_BEFORE_CLOSE
+        if gap.asked is not None and gap.is_confirmed and now - gap.asked > patience:
+            self.gap = None
+            finding = (
+                f"vital chunk {gap.number % SEQUENCE_RANGE} was asked for {now - gap.asked:.1f} s ago "
+                "and has not come, so its sequence number seems to have been skipped"
+            )
+            packet.notes.append(note("ignored-by-peer", finding, _DROPS_LATER, field="num_chunks"))
 
-    def watch_receiver(self, packet: Packet, ack: int, is_lossy: bool) -> None:
+    def watch_receiver(self, packet: Packet, ack: int) -> None:
         """Takes the receiver's packets while a gap is open."""
-        gap = self.gap
+        gap, now = self.gap, packet.time
         if gap is None or distance(ack, gap.number) >= 0:
             self.gap = None
-        elif packet.time is not None and distance(ack, gap.number) == -1:
+        elif now is not None and distance(ack, gap.number) == -1:
             if gap.asked is None and "resend" in packet.header["flags"]:
-                gap.asked = packet.time
-            if not is_lossy:
-                self._judge_gap(packet, gap, SECONDS_TO_RESEND)
-            elif packet.time - gap.sender_heard < SECONDS_TO_RESEND:
-                self._judge_gap(packet, gap, SECONDS_TO_RESEND_UNDER_LOSS)
+                gap.asked, gap.is_confirmed = now, False
+            elif gap.asked is not None and now - gap.asked > SECONDS_TO_RESEND_BEFORE_CLOSE:
+                gap.is_confirmed = True
 
-    def _why_too_old(self, message: Message, number: int) -> str:
-        if self.is_from_start and number <= 0:
-            return f"sequence {message.sequence} comes before the first, which is 1"
-        if (
-            self.floor is not None
-            and not message.resend
-            and -HALF_RANGE // 2 < distance(number, self.floor) <= 0
-        ):
-            return f"sequence {message.sequence} is no resend, yet has been acknowledged"
-        return ""
-
-    def _open_gap(self, packet: Packet, message: Message, first: int) -> None:
+    def _open_gap(self, packet: Packet, message: Message, first: int, is_lossy: bool) -> None:
         self.has_gaps = True
         numbers = [number % SEQUENCE_RANGE for number in (first, message.order - 1)]
         missing = (
@@ -145,20 +144,11 @@ class VitalChunks:
             finding = f"vital {missing} skipped between two chunks of one packet"
             packet.notes.append(note("ignored-by-peer", finding, _DROPS_LATER, message, "sequence"))
             return
-        self.gap = self.gap or OpenGap(first)
+        self.gap = self.gap or OpenGap(first, is_lossy, packet.time or 0.0)
         consequence = "unless the loss is only the capture's, the receiver asks for a resend"
         packet.notes.append(
             note("sequence-gap", f"vital {missing} missing", consequence, message, "sequence")
         )
-
-    def _judge_gap(self, packet: Packet, gap: OpenGap, seconds: float) -> None:
-        if gap.asked is not None and packet.time is not None and packet.time - gap.asked > seconds:
-            self.gap = None
-            finding = (
-                f"vital chunk {gap.number % SEQUENCE_RANGE} was asked for {packet.time - gap.asked:.1f} s "
-                "ago and has not come, so its sequence number seems to have been skipped"
-            )
-            packet.notes.append(note("ignored-by-peer", finding, _DROPS_LATER, field="ack"))
 
 
 _DROPS_LATER = "the receiver takes vital chunks only in sequence, and so drops every later one"
