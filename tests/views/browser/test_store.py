@@ -5,6 +5,7 @@ import random
 import time
 
 import pytest
+from msgspec.structs import replace
 
 from tests.support import CAPTURES
 from tests.support.browser import PATIENCE, loaded, session_of
@@ -40,6 +41,20 @@ def test_any_packet_is_replayed_as_it_was_first_dissected(name, skipped):
     assert session.loader.journal.block_of(len(expected) - 1) > 0
     for index in random.Random(1).sample(range(len(expected)), min(60, len(expected))):
         assert as_json([session.replay.packet(index)]) == as_json([expected[index]])
+
+
+def test_a_flow_that_rested_is_shelved_once_a_rest_and_goes_on_alike():
+    games = [
+        datagrams(CAPTURES / f"{name}.pcap")[:150]
+        for name in ("full_075", "metin2_xtea_session", "loss_ddnet")
+    ]
+    in_turns = [each for start in (0, 50, 100) for game in games for each in game[start : start + 50]]
+    source = [replace(each, frame=at, time=at / 100) for at, each in enumerate(in_turns, 1)]
+    expected, session = dissected(source), loaded(source)
+    journal = session.loader.journal
+    flows = {frozenset([(each.src, each.sport), (each.dst, each.dport)]) for each in source}
+    assert 6 <= len(journal._checkpoints.shelf) <= 3 * len(flows)
+    assert as_json([*map(session.replay.packet, range(len(expected)))]) == as_json(expected)
 
 
 def test_packets_that_an_idle_source_released_are_replayed_alike(monkeypatch):

@@ -4,14 +4,14 @@ The table is fed in steps. The steps from one checkpoint to the next are a block
 those that come out during its steps. They need not be those of its frames, since flows hold packets back.
 """
 
-import pickle
 import threading
 from array import array
 from bisect import bisect_right
+from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
-from twdissect.capture.records import IDLE, Datagram, Idle
+from twdissect.capture.records import IDLE, Datagram, Idle, Segment
 from twdissect.dissector.checkpoints import Checkpoints
 from twdissect.dissector.scene import Observer
 from twdissect.dissector.table import FlowTable
@@ -33,7 +33,7 @@ class Journal:
     """One thread writes, and any may read."""
 
     def __init__(self) -> None:
-        self._checkpoints = Checkpoints()
+        self._checkpoints, self._observer_checkpoints = Checkpoints(Spill()), Checkpoints()
         self._steps, self._tables, self._observers = Spill(), Spill(), Spill()
         self._first_steps, self._first_packets = array("Q"), array("Q")  # of each block
         self._open_observers: dict[int, Observer] = {}
@@ -42,14 +42,14 @@ class Journal:
     def open_block(self, table: FlowTable, first_packet: int) -> None:
         if self._tables:
             with self._lock:
-                self._observers.append(self._checkpoints.save(self._open_observers))
+                self._observers.append(self._observer_checkpoints.save(self._open_observers))
                 self._open_observers = {}
         self._tables.append(self._checkpoints.save(table))
         self._first_steps.append(len(self._steps))
         self._first_packets.append(first_packet)
 
     def add_step(self, step: Step) -> None:
-        self._steps.append(pickle.dumps(step, pickle.HIGHEST_PROTOCOL))
+        self._steps.append(msgpack.encode((step.datagrams, step.clock, step.is_last)))  # pickling is slower
 
     def add_observer(self, connection: int, observer: Observer) -> None:
         """Keeps it as it stands before its connection's first packet of the open block."""
@@ -65,8 +65,8 @@ class Journal:
         return self._first_packets[block]
 
     def step(self, number: int) -> Step:
-        step: Step = pickle.loads(self._steps[number])
-        return step
+        datagrams, clock, is_last = msgpack.decode(self._steps[number])
+        return Step([*map(_datagram, datagrams)], clock, is_last)
 
     def table(self, block: int) -> FlowTable:
         """A table of its own, as it stood before the block."""
@@ -79,5 +79,11 @@ class Journal:
             is_open = block == len(self._observers)
             observers = self._open_observers
         if not is_open:
-            observers = self._checkpoints.restore(self._observers[block])
+            observers = self._observer_checkpoints.restore(self._observers[block])
         return observers[connection].copy() if connection in observers else None
+
+
+def _datagram(fields: dict[str, Any] | str) -> Datagram | Idle:
+    if isinstance(fields, str):
+        return IDLE
+    return Segment(**fields) if "sequence" in fields else Datagram(**fields)

@@ -29,7 +29,8 @@ from twdissect.views.look import ByConnection, Look, route
 
 STEP = 128  # datagrams
 BLOCK_SECONDS = 0.045
-WORK_PER_CHECKPOINT = 3  # times what the last checkpoint took
+WORK_PER_CHECKPOINT = 5  # times what the last checkpoint took
+LONG_BLOCK_SECONDS = 0.1  # past that, half as much work will do
 MOST_BLOCK_PACKETS = 2048  # bounds the memory of a replayed block, unless checkpoints are slow
 MOST_IDLE_OBSERVERS = 2048  # past that, the world of the idlest connection is forgotten
 SILENCE_SECONDS = 2.0  # after which no flow holds a packet back, so that idling need not be recorded
@@ -115,7 +116,8 @@ class Loader(Task):
 
     def _is_block_full(self) -> bool:
         seconds = time.thread_time() - self._block_start
-        if seconds < WORK_PER_CHECKPOINT * self._checkpoint_seconds:
+        work = WORK_PER_CHECKPOINT * self._checkpoint_seconds
+        if seconds < min(work, max(LONG_BLOCK_SECONDS, work / 2)):
             return False
         return seconds >= BLOCK_SECONDS or len(self.rows) - self._block_first >= MOST_BLOCK_PACKETS
 
