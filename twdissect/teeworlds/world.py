@@ -43,7 +43,7 @@ class GameObserver(Observer):
         snapshot = self.snapshot
         if snapshot is None:
             return Scene(
-                f"The latest snapshot {self.caveat}." if self.caveat else "No snapshot has come yet."
+                f"The latest snapshot {self.caveat}." if self.caveat else "No usable snapshot has come yet."
             )
         tees, infos = _by_id(snapshot, "character"), _by_id(snapshot, "player_info")
         actors = [

@@ -84,7 +84,7 @@ async def test_stepping_plays_the_game():
     leftmost, rightmost = (choose(tees, key=lambda frame: tees[frame]["x"]) for choose in (min, max))
     async with browsing(path) as user:
         await user.press("p")
-        assert "No snapshot has come yet" in user.screen
+        assert "No usable snapshot" in user.screen
         columns = []
         for frame in (leftmost, rightmost, leftmost):
             await user.answer(":", str(frame))

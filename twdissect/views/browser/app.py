@@ -28,6 +28,8 @@ from twdissect.views.theme import STYLES
 KILLED_BY = 128  # and the signal's number make the exit code
 UPDATE_SECONDS = 0.1
 DETAILS_SECONDS_WHILE_FOLLOWING = 0.4
+SLOW_SECONDS = 0.5  # after which the user is told that the lower panes are behind
+REPLAY_SECONDS = 0.015  # at a stretch, and then the keys have their turn
 
 
 class Browser(App[None]):
@@ -42,7 +44,8 @@ class Browser(App[None]):
     Prompt > Input:ansi > .input--cursor, Prompt > Input:ansi > .input--selection {
         background: ansi_default; color: ansi_default; text-style: reverse;
     }
-    PacketList, ConnectionTable, TextPage, #world { height: 3fr; }
+    PacketList, TextPage, #world { height: 3fr; }
+    ConnectionTable { height: 2; max-height: 50%; }
     #details { height: 4fr; }
     FieldTree, Plot { width: 1fr; }
     """
@@ -53,7 +56,8 @@ class Browser(App[None]):
         self.console.push_theme(Theme(STYLES))
         self.session, self.window = session, Window(session, opens_items, is_brief)
         self._rows_drawn, self._warnings_said = (0, ""), 0
-        self._next_details = 0.0
+        self._next_details = self._last_key = 0.0
+        self._is_replaying = False
         self.crash: Exception | None = None  # to be raised once the terminal is restored
 
     def compose(self) -> ComposeResult:
@@ -79,7 +83,7 @@ class Browser(App[None]):
             await window.prompt.press(question, event)
         else:
             self._press(event.character if event.character and event.is_printable else event.key)
-        self._next_details = 0
+        self._next_details, self._last_key = 0, time.monotonic()
         self.update()
 
     def on_click(self, event: events.Click) -> None:
@@ -118,7 +122,13 @@ class Browser(App[None]):
         window.prompt.show_filter(
             session.expression if session.reading.show_secrets else starred(session.expression)
         )
-        window.status.show(status_line(session, window.message, self.size.width), wraps=True)
+        is_slow = (
+            self._is_replaying
+            and not session.is_following
+            and time.monotonic() - self._last_key > SLOW_SECONDS
+        )
+        message = window.message or Text("The details are on their way…" if is_slow else "", "info")
+        window.status.show(status_line(session, message, self.size.width), wraps=True)
         window.key_bar.show_keys(footer_keys(window))
         if window.is_behind and time.monotonic() >= self._next_details:
             self.call_after_refresh(self._show_details)
@@ -126,10 +136,20 @@ class Browser(App[None]):
             self.call_after_refresh(session.loader.right_of_way.release)
 
     def _show_details(self) -> None:
+        selected = self.window.selected
+        if selected is not None and not self.session.replay.prepare(selected, REPLAY_SECONDS):
+            if not self._is_replaying:
+                self._is_replaying = True
+                asyncio.get_running_loop().call_soon(self.call_later, self._replay_on)
+            return
         if self.session.is_following:
             self._next_details = time.monotonic() + DETAILS_SECONDS_WHILE_FOLLOWING
         self.window.details()
         self.call_after_refresh(self.session.loader.right_of_way.release)
+
+    def _replay_on(self) -> None:
+        self._is_replaying = False
+        self._show_details()
 
     def _take_results(self) -> None:
         window, session = self.window, self.session

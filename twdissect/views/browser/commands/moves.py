@@ -13,6 +13,7 @@ from twdissect.views.browser.store.search import Query, Search
 from twdissect.views.browser.window import Window
 
 SEARCH_HINT = "Text of a row, a field or a note; or bytes in hex, such as 0x04 or 04 0a."
+NEAR_HIT_SECONDS = 0.03  # a hit that comes so soon is shown before the next key is taken
 LONGEST_FRAME = 18  # digits
 
 
@@ -84,6 +85,8 @@ def search(window: Window, by: int) -> None:
         session.search = Search(
             session.loader, session.query, session.shown, window.packets.cursor, by
         ).start()
+        session.loader.right_of_way.release()
+        session.search.wait(NEAR_HIT_SECONDS)
 
 
 def show_found(window: Window, ended: Search) -> None:

@@ -37,6 +37,7 @@ class ConnectionTable(Pane):
         self._columns.widths = [
             0 if title in hidden else width for title, width in zip(TITLES, self._columns.widths, strict=True)
         ]
+        self.styles.height = 2 + len(self._connections)  # the rest is for the details
         numbers = [each.connection for each in self._connections]
         index = numbers.index(self.wanted) if self.wanted in numbers else 0
         if index != self.cursor:

@@ -1,5 +1,8 @@
 """Dissects a block again, as far as the packet that is asked for."""
 
+import math
+import time
+
 from twdissect.dissector.scene import Observer, Scene
 from twdissect.model import Packet
 from twdissect.views.browser.store.journal import Journal
@@ -26,6 +29,11 @@ class Replay:
         block = self._block_with(index)
         return block.packets[index - block.first]
 
+    def prepare(self, index: int, seconds: float) -> bool:
+        """Works towards a packet for about that long. Whether it is at hand now."""
+        block = self._block_with(index, time.monotonic() + seconds)
+        return index < block.first + len(block.packets)
+
     def scene(self, index: int) -> Scene | None:
         """The world of the packet's connection, as the packet leaves it. None if its game shows none."""
         block = self._block_with(index)
@@ -42,7 +50,7 @@ class Replay:
                 observer.see(packet)
         return observer.scene(packets[-1])
 
-    def _block_with(self, index: int) -> _Block:
+    def _block_with(self, index: int, deadline: float = math.inf) -> _Block:
         number = self._journal.block_of(index)
         block = self._blocks.pop(number, None) or _Block(self._journal, number)
         if len(self._blocks) >= self._blocks_kept:
@@ -51,4 +59,6 @@ class Replay:
         while block.first + len(block.packets) <= index:
             block.packets += self._journal.step(block.next_step).play(block.table)
             block.next_step += 1
+            if time.monotonic() > deadline:
+                break
         return block
