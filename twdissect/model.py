@@ -91,8 +91,13 @@ class Snapshot(Protocol):
 
     def summary(self) -> str: ...
 
-    def nodes(self, buffer: "Buffer", start: int, names: Mapping[int, str]) -> list["Node"]:
-        """The field tree of `delta`, which lies at `start`. `names` are the players'."""
+    def nodes(
+        self, buffer: "Buffer", start: int, names: Mapping[int, str], may_fold: bool = False
+    ) -> list["Node"]:
+        """The field tree of `delta`, which lies at `start`. `names` are the players'.
+
+        With `may_fold`, an item may be a `FoldedItem`, which is many times quicker to make.
+        """
 
     def sizes(self) -> list[tuple[str, int]]:
         """The name of each item that was sent, and the bytes that it took."""

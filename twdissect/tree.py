@@ -45,12 +45,7 @@ def field_tree(packet: Packet) -> list[Branch]:
     covered = max((branch.end for branch in tree if branch.buffer.name == WIRE), default=0)
     if covered < len(packet.wire):  # these bytes are explained in another buffer, or in a later packet
         wire = Buffer(WIRE, packet.wire)
-        payload = Branch(
-            PAYLOAD,
-            wire,
-            covered,
-            len(wire.data),
-        )
+        payload = Branch(PAYLOAD, wire, covered, len(wire.data))
         tree.insert(sum(branch.buffer.name == WIRE for branch in tree), payload)
     return tree
 
@@ -84,7 +79,7 @@ def branches(packet: Packet) -> list[Branch]:
     for part in (Part(Unexplained, packet.extra), *packet.tail) if packet.extra else packet.tail:
         start, end = end, end + len(part.data)
         found.append(
-            Branch(_tail_label(part.layer), buffer, start, end, parts=(part,), remarks=packet.remarks)
+            Branch(tail_label(part.layer), buffer, start, end, parts=(part,), remarks=packet.remarks)
         )
     return found
 
@@ -95,7 +90,7 @@ def expand(branch: Branch, names: Mapping[int, str]) -> None:
     waiting: Sequence[Note] = branch.notes  # type: ignore[assignment]
     start = branch.start
     for part in branch.parts:
-        nodes = part_nodes(part, branch, start, names)
+        nodes = part_nodes(part, branch.remarks, names, branch.buffer, start)
         if waiting:
             waiting = _place_notes(waiting, nodes, part.layer)
         children += nodes
@@ -103,11 +98,17 @@ def expand(branch: Branch, names: Mapping[int, str]) -> None:
     branch.children, branch.notes = children, waiting
 
 
-def part_nodes(part: Part, branch: Branch, start: int, names: Mapping[int, str]) -> list[Node]:
-    """The nodes of the branch's part that begins at `start`, with their cross-references."""
-    nodes = layer_nodes(part.layer, part.data, branch.buffer, start)
-    if branch.remarks or (names and _has_player(part.layer)):
-        _add_remarks(nodes, branch.remarks, names)
+def part_nodes(
+    part: Part,
+    remarks: Mapping[str, str],
+    names: Mapping[int, str],
+    buffer: Buffer | None = None,
+    start: int = 0,
+) -> list[Node]:
+    """A part's nodes, with their cross-references. It lies at `start` in `buffer`, or else by itself."""
+    nodes = layer_nodes(part.layer, part.data, buffer or Buffer("", part.data), start)
+    if remarks or (names and has_player(part.layer)):
+        _add_remarks(nodes, remarks, names)
     return nodes
 
 
@@ -161,20 +162,20 @@ def _stream_buffer(packet: Packet) -> Buffer:
 
 
 @cache
-def _tail_label(layer: type[Layer]) -> str:
+def tail_label(layer: type[Layer]) -> str:
     is_unexplained = all(field.is_secret for field in fields_of(layer))
     return LEFT_OVER if is_unexplained else "trailer"
 
 
 @cache
-def _has_player(layer: type[Layer]) -> bool:
+def has_player(layer: type[Layer]) -> bool:
     return any(map(_holds_player, fields_of(layer)))
 
 
 def _holds_player(field: WireField) -> bool:
     if isinstance(field, Array):
         return _holds_player(field.element)
-    return _has_player(field.layer) if isinstance(field, Nested) else is_player(field)
+    return has_player(field.layer) if isinstance(field, Nested) else is_player(field)
 
 
 def _add_remarks(nodes: Sequence[Node], remarks: Mapping[str, str], names: Mapping[int, str]) -> None:

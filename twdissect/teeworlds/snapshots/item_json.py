@@ -44,7 +44,7 @@ class ItemTemplate(NamedTuple):
 def item_template(layout: ItemLayout) -> ItemTemplate | None:
     """None unless each of the item's numbers is one field."""
     fields = layout.single_fields
-    if not layout.has_layer or not 0 < len(layout.indexes) == layout.size:
+    if not layout.is_plain or any(field.is_secret for field in fields):
         return None
     blank = encode(Item(layout.name, _GAP, {field.label: _GAP for field in fields}))  # type: ignore[arg-type]
     pieces = tuple(blank.split(encode(_GAP)))
@@ -60,7 +60,7 @@ def item_template(layout: ItemLayout) -> ItemTemplate | None:
             shown[index] = lookup[values[index - 1]]
         return text % tuple(shown)
 
-    return None if any(field.is_secret for field in fields) else ItemTemplate(pieces, lookups, fill)
+    return ItemTemplate(pieces, lookups, fill)
 
 
 def _is_shown_as_number(field: WireField) -> bool:

@@ -40,6 +40,7 @@ class ItemLayout:
         self.size = size
         self.single_fields = [*takewhile(_is_one_number, fields_of(layer)[:size])]
         self.indexes = {field.label: index for index, field in enumerate(self.single_fields)}
+        self.is_plain = self.has_layer and 0 < len(self.indexes) == size  # each number is one field
         self.fields: Callable[[Values], dict[str, Any]]  # as JSON
         if not self.has_layer:
             self.fields = partial(_as_data, {"uuid": uuid_text(uuid)} if uuid else {"type": type_id})

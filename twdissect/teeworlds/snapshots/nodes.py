@@ -5,6 +5,7 @@ itself stands in its remark. A broken delta is followed as far as the client fol
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 from itertools import islice
 from operator import add
 from typing import Any
@@ -17,8 +18,7 @@ from twdissect.teeworlds.snapshots.game_state import GameState
 from twdissect.teeworlds.snapshots.layout import ItemLayout, Unmapped
 from twdissect.text import quoted
 from twdissect.wire.field import Reading, WireField
-from twdissect.wire.item_nodes import FieldNode, ItemNode, ListedNode, RemovalNode
-from twdissect.wire.meanings import is_player
+from twdissect.wire.item_nodes import FieldNode, FoldedItem, ItemNode, ListedNode, RemovalNode, value_remark
 from twdissect.wire.node import Buffer, Node
 
 
@@ -36,10 +36,11 @@ class DeltaNodes:
     ) -> None:
         self.state, self.base, self.lists_all, self.buffer, self.names = state, base, lists_all, buffer, names
 
-    def of(self, delta: bytes, start: int) -> list[Node]:
+    def of(self, delta: bytes, start: int, may_fold: bool = False) -> list[Node]:
+        may_fold = may_fold and not self.lists_all and self.base.absent is None
         ends = int_ends(delta)
         numbers = tuple(unpack_ints(delta[: ends[-1]])) if ends else ()
-        offsets = [start, *(start + end for end in ends)]  # of each number, and of the last one's end
+        offsets = [start, *map(start.__add__, ends)]  # of each number, and of the last one's end
         nodes = self._leaves(DeltaHeader.fields_desc, numbers, offsets)
         index, sent = len(nodes), set()
         if index == HEADER_SIZE and 0 <= numbers[0] <= len(numbers) - index:
@@ -48,6 +49,13 @@ class DeltaNodes:
             index = len(nodes)
             for at, first, end in islice(item_extents(numbers, self.state.types.sizes), max(0, numbers[1])):
                 key, index = numbers[at] << 16 | numbers[at + 1], min(end, len(numbers))
+                is_whole = may_fold and index == end and key not in sent
+                if is_whole and (
+                    folded := self._folded(key, numbers[at:end], first - at, offsets[at : end + 1])
+                ):
+                    nodes.append(folded)
+                    sent.add(key)
+                    continue
                 header = self._leaves(ItemHeader.fields_desc, numbers[at:first], offsets[at : first + 1])
                 if key in sent:
                     header[1].remark = "repeated: replaces the one above"
@@ -117,9 +125,35 @@ class DeltaNodes:
             children += self._values(layout, self.base.items.get(key), numbers, offsets)
         else:
             children += self._differences(layout, numbers, offsets)
-        player = quoted(self.names[item_id]) if layout.is_per_player and item_id in self.names else ""
-        label = f"{layout.name} {item_id}"
+        label, player = f"{layout.name} {item_id}", self._player(layout, item_id)
         return ItemNode(label, self.buffer, start, offsets[-1], children=children, remark=player)
+
+    def _folded(self, key: int, numbers: Values, header_size: int, offsets: list[int]) -> FoldedItem | None:
+        """`numbers` and `offsets` begin with its header's."""
+        size, item_id, old = len(numbers) - header_size, key & 0xFFFF, self.base.items.get(key)
+        layout = self.state.types.layout(key, size)
+        if not layout.is_plain or (old is not None and len(old) != size):
+            return None
+        values = numbers
+        if old is not None:
+            values = numbers[:header_size] + layout.wrapped(tuple(map(add, old, numbers[header_size:])))
+        return FoldedItem(
+            f"{layout.name} {item_id}",
+            self.buffer,
+            offsets[0],
+            offsets[-1],
+            remark=self._player(layout, item_id),
+            fields=_with_header(layout, header_size),
+            header_size=header_size,
+            numbers=numbers,
+            values=values,
+            offsets=offsets,
+            is_new=old is None,
+            names=self.names,
+        )
+
+    def _player(self, layout: ItemLayout, item_id: int) -> str:
+        return quoted(self.names[item_id]) if layout.is_per_player and item_id in self.names else ""
 
     def _values(
         self, layout: ItemLayout, old: Values | None, numbers: Values, offsets: list[int]
@@ -129,11 +163,8 @@ class DeltaNodes:
         index, lists_all = 0, old is None or self.lists_all
         for field, value, end in layout.split(values):
             is_changed = any(numbers[index:end])
-            remark = (
-                quoted(self.names[value]) if is_player(field) and value in self.names else field.remark(value)
-            )
-            if is_changed and old is not None and isinstance(value, int):
-                remark = f"{numbers[index]:+}  {remark}".rstrip()
+            difference = numbers[index] if is_changed and old is not None and isinstance(value, int) else 0
+            remark = value_remark(field, value, difference, self.names)
             kind = ListedNode if is_changed or lists_all else FieldNode
             nodes.append(
                 kind(field.label, self.buffer, offsets[index], offsets[end], value, field, remark=remark)
@@ -161,6 +192,11 @@ class DeltaNodes:
             )
             index = end
         return nodes
+
+
+@lru_cache(1024)
+def _with_header(layout: ItemLayout, header_size: int) -> tuple[WireField, ...]:
+    return (*ItemHeader.fields_desc[:header_size], *layout.single_fields)
 
 
 def _label_of_rest(layout: ItemLayout) -> str:

@@ -136,9 +136,13 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
         )  # an item was resized, or numbers are left over
         return [(node.name, len(node.data)) for node in nodes if isinstance(node, ItemNode) and node.data]
 
-    def nodes(self, buffer: Buffer, start: int, names: Mapping[int, str]) -> list[Node]:
+    def nodes(
+        self, buffer: Buffer, start: int, names: Mapping[int, str], may_fold: bool = False
+    ) -> list[Node]:
         """The nodes of `delta`, which lies in `buffer` from `start` on."""
-        return DeltaNodes(self.state, self.base, self.lists_all, buffer, names).of(self.delta, start)
+        return DeltaNodes(self.state, self.base, self.lists_all, buffer, names).of(
+            self.delta, start, may_fold
+        )
 
     def _listed_keys(self) -> Collection[int]:
         if not self.lists_all:

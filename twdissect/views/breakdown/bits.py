@@ -38,11 +38,29 @@ def picture(marks: str, data: bytes) -> str:
     return " ".join(groups)
 
 
-def of_number(field: WireField | None, data: bytes, width: int) -> str:
+class NumberPictures(dict[bytes, str]):
+    """`of_number` by a number's bytes, for all fields that are drawn as `field` is."""
+
+    LONGEST_KEPT = 2  # bytes
+    MOST_KEPT = 20_000  # a packed int of two bytes has 16,384 values
+
+    def __init__(self, field: WireField, width: int) -> None:
+        self.field, self.width = field, width
+
+    def __missing__(self, data: bytes) -> str:
+        text = of_number(self.field, data, self.width)
+        if len(data) <= self.LONGEST_KEPT and len(self) < self.MOST_KEPT:
+            self[data] = text
+        return text
+
+
+def prefers_hex(field: WireField | None) -> bool:
     """A number of several whole bytes is easier to follow in hex, unless its bits are flags."""
+    return isinstance(field, Fixed) and not isinstance(field.meaning, Flags)
+
+
+def of_number(field: WireField | None, data: bytes, width: int) -> str:
     size = len(data)
-    if 10 * size - 1 > width or (
-        size > 1 and isinstance(field, Fixed) and not isinstance(field.meaning, Flags)
-    ):
+    if 10 * size - 1 > width or (size > 1 and prefers_hex(field)):
         return data.hex(" ")
     return " ".join(map(_BINARY.__getitem__, data))

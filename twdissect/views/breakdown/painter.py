@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 from itertools import cycle, zip_longest
+from typing import Any
 
 from twdissect.text import printable
 from twdissect.tree import describe, is_masked
@@ -10,11 +11,14 @@ from twdissect.views.look import Look, cells, wrap
 from twdissect.views.theme import FIELD_STYLES, Pen
 from twdissect.wire.composites import Nested
 from twdissect.wire.field import WireField
-from twdissect.wire.node import Node, NodeNote
+from twdissect.wire.meanings import PLAIN
+from twdissect.wire.node import Buffer, Node, NodeNote
+from twdissect.wire.numbers import Bits, Integer
 
 INDENT = 5
 NARROWEST_VALUE = 12
 VALUE_COLUMN = 5  # short values are padded to this, so that the remarks after them line up
+LONGEST_NUMBER = 11  # characters of one that has 32 bits
 MOST_TEMPLATES_KEPT = 4096
 MOST_LINES_OF_BYTES = 8  # for those that nothing explains; -x has them all
 
@@ -27,6 +31,7 @@ class RowPainter:
         self.next_pen = cycle(look.pens[style] for style in FIELD_STYLES)
         self.pens: dict[WireField | None, Pen] = {None: look.pens["warning"]}
         self.template = lru_cache(MOST_TEMPLATES_KEPT)(self._make_template)
+        self._pictures: dict[bool, bits.NumberPictures] = {}
 
     def row(self, node: Node, depth: int, label_width: int, is_marked: bool = False) -> str:
         field = node.field
@@ -50,6 +55,37 @@ class RowPainter:
         )
         rest = zip_longest(left[1:], right[1:], fillvalue="")
         return "\n".join([first, *((further % pair).rstrip() for pair in rest)])
+
+    def field_row(self, field: WireField, value: Any, data: bytes, depth: int, label_width: int) -> str:
+        """As `row` for a field without notes or cross-references; most fit on one line."""
+        template, room = self.template(field, field.label, depth, label_width)
+        reading = self.look.reading
+        if not field.reveals_secret(value, reading):
+            text, remark = field.describe(value, reading), field.remark(value)
+            if text != "yes" and (text + remark).isprintable():
+                right = self.beside(text, remark, room, is_marked=False)
+                if len(right) == 1:
+                    return (template % (bits.draw(field, data, self.bits_width)[0], right[0])).rstrip()
+        return self.row(Node(field.label, Buffer("", data), 0, len(data), value, field), depth, label_width)
+
+    def number_template(
+        self, field: WireField | None, depth: int, label_width: int, has_difference: bool = False
+    ) -> str | None:
+        """The row of a plain number, with gaps for its picture, its value and perhaps a difference."""
+        if field is None or not _is_plain_number(field):
+            return None
+        template, room = self.template(field, field.label, depth, label_width)
+        if not has_difference:
+            return template
+        if room < 2 * LONGEST_NUMBER + 2:
+            return None
+        return f"{template.removesuffix('%s')}%-{VALUE_COLUMN}d  {self.faint('%+d')}"
+
+    def pictures(self, field: WireField) -> bits.NumberPictures:
+        kind = bits.prefers_hex(field)
+        if kind not in self._pictures:
+            self._pictures[kind] = bits.NumberPictures(field, self.bits_width)
+        return self._pictures[kind]
 
     def _make_template(self, field: WireField | None, label: str, depth: int, width: int) -> tuple[str, int]:
         """The row with gaps for its bits and its value, and the room that the value has."""
@@ -78,3 +114,15 @@ class RowPainter:
         opening = f"^ {note.severity} {note.code}:"
         text = "\n  ".join(wrap(f"{opening} {printable(note.text)}", self.width - 2))
         return self.look.pens[note.severity](opening) + text.removeprefix(opening)
+
+
+def _is_plain_number(field: WireField) -> bool:
+    """Whether it is shown as its digits, with nothing to remark, and has at most 32 bits."""
+    return (
+        isinstance(field, Integer)
+        and not isinstance(field, Bits)
+        and field.meaning is PLAIN
+        and type(field).describe is Integer.describe
+        and type(field).remark is Integer.remark
+        and not (field.annotation or field.is_secret or (field.width or 0) > 4)
+    )

@@ -13,21 +13,19 @@ from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import PLAIN
 from twdissect.wire.node import Node
-from twdissect.wire.numbers import Bits, Integer
+from twdissect.wire.numbers import Integer
 from twdissect.wire.walker import Flag
 
 NARROWEST_LABEL = 17
 MOST_ROWS_KEPT = 1024  # of one field
-LONGEST_PLAIN_NUMBER = 5  # bytes
 
 
 class Rows:
     def __init__(self, painter: RowPainter, label_width: int, depth: int = 0) -> None:
         self.painter, self.label_width, self.depth = painter, label_width, depth
         self._drawn: defaultdict[WireField | None, dict[int, str]] = defaultdict(dict)  # by their value
-        self._templates: dict[WireField | None, str] = {}  # for plain numbers
+        self._templates: dict[WireField | None, str | None] = {}  # for plain numbers
         self._headings: dict[tuple[WireField | None, str], str] = {}  # of nested layers
         self._deeper: Rows | None = None
 
@@ -57,7 +55,7 @@ class Rows:
                 yield self.painter.row(node, self.depth, self.label_width, _is_marked(node, marked))
             yield from map(self.painter.note, node.notes)
             if node.children and not node.mask:
-                yield from self._one_deeper().annotated(node.children, marked)
+                yield from self.one_deeper().annotated(node.children, marked)
 
     def _paint(self, node: Node) -> str:
         if node.mask and node.children:
@@ -69,7 +67,7 @@ class Rows:
             if len(self._headings) >= MOST_ROWS_KEPT:
                 self._headings.clear()
             self._headings[key] = self.painter.row(node, self.depth, self.label_width)
-        return f"{self._headings[key]}\n{self._one_deeper().plain(node.children)}"
+        return f"{self._headings[key]}\n{self.one_deeper().plain(node.children)}"
 
     def _paint_and_keep(self, node: Node) -> str:
         row, field = self._paint(node), node.field
@@ -78,11 +76,11 @@ class Rows:
         if node.end - node.start == 1 or node.mask:
             if len(self._drawn[field]) < MOST_ROWS_KEPT:
                 self._drawn[field][node.value] = row
-        elif _is_plain_number(field):
-            self._templates[field], _ = self.painter.template(field, node.label, self.depth, self.label_width)
+        else:
+            self._templates[field] = self.painter.number_template(field, self.depth, self.label_width)
         return row
 
-    def _one_deeper(self) -> "Rows":
+    def one_deeper(self) -> "Rows":
         self._deeper = self._deeper or Rows(self.painter, self.label_width, self.depth + 1)
         return self._deeper
 
@@ -91,15 +89,6 @@ def _is_marked(node: Node, marked: Sequence[str]) -> bool:
     if isinstance(node.field, Flag):
         return bool(node.value) and "flags" in marked
     return node.label.partition("[")[0] in marked
-
-
-def _is_plain_number(field: WireField | None) -> bool:
-    return (
-        isinstance(field, Integer)
-        and not isinstance(field, Bits)
-        and field.meaning is PLAIN
-        and not (field.annotation or field.is_secret or (field.width or 0) > LONGEST_PLAIN_NUMBER)
-    )
 
 
 def label_width_of(layer: type[Layer]) -> int:
