@@ -13,15 +13,17 @@ import atheris
 with atheris.instrument_imports(include=["twdissect"]):
     import twdissect
     from tests.support.fuzz_targets import TARGETS
+    from tests.support.twin_targets import TWIN_TARGETS
 
     for module in pkgutil.walk_packages(twdissect.__path__, "twdissect."):
         if not module.name.endswith("__main__"):
             import_module(module.name)
 
-if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
-    sys.exit(f"name one of {', '.join(TARGETS)}")
+targets = TARGETS | TWIN_TARGETS
+if len(sys.argv) < 2 or sys.argv[1] not in targets:
+    sys.exit(f"name one of {', '.join(targets)}")
 name, *options = sys.argv[1:]
-target, seeds = TARGETS[name]
+target, seeds = targets[name]
 corpus = Path("build", "fuzzing", name)
 corpus.mkdir(parents=True, exist_ok=True)
 for number, seed in enumerate(seeds()):

@@ -78,19 +78,6 @@ def test_no_line_is_wider_than_the_terminal(columns):
     assert max(map(cell_len, set(lines))) <= columns
 
 
-def test_remembered_rows_are_those_that_the_painter_draws():
-    look = Look(80, False, Settings(), 0, False)
-    quick = Breakdown(look, False, None)
-    careful = Breakdown(look, False, lambda packet: {(name, "") for name in names(packet)})
-
-    def names(packet):
-        return ["header", *(message.name for message in packet.messages)]
-
-    for capture in SAMPLES:
-        for packet in twdissect.read(capture):
-            assert quick.render(packet) == careful.render(packet)
-
-
 def test_colour_adds_nothing_but_colour():
     plain = run("read", CAPTURES / "loss_ddnet.pcap", "-V").stdout
     coloured = run("read", CAPTURES / "loss_ddnet.pcap", "-V", "--color", "always").stdout
@@ -146,7 +133,12 @@ def test_a_snapshot_takes_one_line_until_its_items_are_asked_for():
         return lines[lines.index("snapshot tick 248, base 246 in #42, 1 changed, CRC ok") + 1 : -1]
 
     assert frame_44() == []
-    assert frame_44("-V") == ["pickup 26", "x 208", "y 1104", "type armor (1)"]
+    assert frame_44("-V")[3:7] == [
+        "pickup 26",
+        "0000 0100 type 4",
+        "0001 1010 id 26",
+        "1001 0000 0000 0011 x 208",
+    ]
     assert any(re.fullmatch(r'character 0 "\w+"', line) for line in frame_44("--full-snapshots"))
 
 

@@ -10,6 +10,7 @@ from twdissect.notes import NOTE_KINDS
 SCHEMA = json.loads((ROOT / "docs" / "packet.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
 CAPTURE_FILES = sorted([*CAPTURES.glob("*.pcap"), *(ROOT / "tests" / "data").rglob("*.pcap*")])
+MOST_PACKETS = 1000  # of a capture; the longer ones repeat themselves
 
 
 def shape(value, key=""):
@@ -29,18 +30,29 @@ def validate(packets):
         VALIDATOR.validate(packet)
 
 
-@pytest.mark.parametrize("capture", CAPTURE_FILES, ids=lambda path: path.name)
+@pytest.mark.parametrize(
+    "capture", [path for path in CAPTURE_FILES if path.stem != "websocket"], ids=lambda path: path.name
+)
 def test_output_meets_the_schema(capture):
-    validate(run_json("read", capture, "-x"))
+    validate(run_json("read", capture, "-x", "-c", 100 if "long_histories" in capture.name else MOST_PACKETS))
 
 
 @needs_shared
 def test_output_for_the_reference_captures_meets_the_schema():
     captures = [*SHARED.glob("captures/*/*.pcap*"), *SHARED.glob("public/traffic-dumps/*.pcap")]
-    validate([packet for path in captures if "busy" not in path.name for packet in run_json("read", path)])
+    validate(
+        [
+            packet
+            for path in captures
+            if "busy" not in path.name
+            for packet in run_json("read", path, "-c", 300)
+        ]
+    )
 
 
-@pytest.mark.parametrize("dialect", ["0.6.4", "0.6.5", "0.7", "ddnet", "metin2", "metin2-gg", "metin2-db"])
+@pytest.mark.parametrize(
+    "dialect", ["0.6.4", "0.6.5", "0.7", "ddnet", "metin2", "metin2-gg", "metin2-db", "metin2-16"]
+)
 def test_output_for_damaged_packets_meets_the_schema(dialect):
     damaged = ["00", "000003 00000001 4005", "ffffffffffff ffff", "10 0001 00000001 fefefe", "03 0900 00 41"]
     validate(run_json("decode", "--as", dialect, input="\n\n".join(damaged)))

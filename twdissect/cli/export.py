@@ -1,4 +1,4 @@
-"""`twdissect export`: maps as files, and chat and positions as CSV."""
+"""`twdissect export`: maps and demos as files, and chat and positions as CSV."""
 
 import io
 from collections.abc import Callable, Iterable, Iterator
@@ -9,6 +9,7 @@ import click
 
 from twdissect.capture.records import IDLE, Idle
 from twdissect.cli.command import Command
+from twdissect.cli.export_demo import DEMO_EXAMPLE, demo
 from twdissect.cli.options import (
     compiled_filter,
     dissection_options,
@@ -26,6 +27,7 @@ EXAMPLES = {
     "maps": "twdissect export maps game.pcap -o maps",
     "chat": "twdissect export chat game.pcap > chat.csv",
     "positions": "twdissect export positions game.pcap > tracks.csv",
+    "demo": DEMO_EXAMPLE,
 }
 
 # From the packets, where warnings go, and the test of -Y, to lines of output.
@@ -39,16 +41,20 @@ class _Exports(Command, click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in self.commands and not ctx.resilient_parsing:
-            raise click.UsageError("say what to export first: twdissect export maps|chat|positions FILE...")
+            raise click.UsageError(
+                "say what to export first: twdissect export maps|chat|positions|demo FILE..."
+            )
         return super().resolve_command(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         self.format_commands(ctx, formatter)
 
 
-@click.group(cls=_Exports, epilog="\n".join(EXAMPLES.values()), short_help="Save maps, chat or positions.")
+@click.group(
+    cls=_Exports, epilog="\n".join(EXAMPLES.values()), short_help="Save maps, chat, positions or demos."
+)
 def export() -> None:
-    """Save the maps, the chat or the players' positions that a capture holds."""
+    """Save the maps, the chat or the players' positions that a capture holds, or its games as demos."""
 
 
 @export.command(cls=Command, epilog=EXAMPLES["maps"], short_help="Write each downloaded map to a file.")
@@ -109,6 +115,9 @@ def positions(files: tuple[str, ...], expression: str | None, settings: Settings
     from twdissect.views.export.positions import HEADER, position_rows
 
     _export(files, expression, Run(settings, Terminal(may_page=not no_pager)), position_rows, HEADER)
+
+
+export.add_command(demo)
 
 
 def _export(files: tuple[str, ...], expression: str | None, run: Run, view: View, header: str = "") -> None:

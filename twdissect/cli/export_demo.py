@@ -11,10 +11,10 @@ from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
 from twdissect.settings import Settings
 
-EXAMPLE = "twdissect export demo game.pcap -o demos --map dm1.map"
+DEMO_EXAMPLE = "twdissect export demo game.pcap -o demos --map dm1.map"
 
 
-@click.command(cls=Command, epilog=EXAMPLE, short_help="Write demos that Teeworlds or DDNet plays.")
+@click.command(cls=Command, epilog=DEMO_EXAMPLE, short_help="Write demos that Teeworlds or DDNet plays.")
 @files_argument
 @click.option(
     "-o",

@@ -23,6 +23,7 @@ from twdissect.views.explain.catalogue import Catalogue, Subject, subjects
 from twdissect.views.explain.diagram import diagram
 from twdissect.views.explain.field_table import field_table, signature
 from twdissect.views.explain.index import plural_title, short_id
+from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 
 MAX_MOVES = 3  # fields that are named with their places; more are counted
@@ -131,9 +132,11 @@ def _row(name: str, before: Subject | None, after: Subject | None) -> list[Text]
 def _field_changes(old: type[Layer], new: type[Layer]) -> Iterator[Text]:
     """One line for each way in which fields changed."""
     before, after = dict(signature(old)), dict(signature(new))
-    for mark, own, other in ((_REMOVED, before, after), (_ADDED, after, before)):
+    for mark, layer, own, other in ((_REMOVED, old, before, after), (_ADDED, new, after, before)):
         if names := [name for name in own if name not in other]:
-            yield Text.assemble(mark, " ", ", ".join(names))
+            annotations = {field.annotation for field in fields_of(layer) if field.label in names}
+            shared = annotations.pop() if len(annotations) == 1 and len(names) > 1 else ""
+            yield Text.assemble(mark, " ", ", ".join(names), faint(f" ({shared})") if shared else "")
     kept = [name for name in before if name in after]
     changes: defaultdict[str, list[str]] = defaultdict(list)
     for name in kept:

@@ -1,0 +1,76 @@
+"""Each C function against its twin, on seeded damage. `.ci/sanitizers` runs this under ASan and UBSan."""
+
+import gc
+import os
+import random
+import sys
+from importlib import import_module
+
+import pytest
+
+from tests.support.noise import damaged
+from tests.support.twin_targets import IS_ACCELERATED, TWIN_TARGETS
+from twdissect.teeworlds.codec import huffman
+from twdissect.teeworlds.codec.deltas import DeltaRules, apply_packed_delta
+
+ROUNDS = int(os.environ.get("TWIN_ROUNDS", "500"))
+
+pytestmark = pytest.mark.skipif(
+    not IS_ACCELERATED, reason="the accelerator is not built, or TWDISSECT_PURE is set"
+)
+
+
+def inputs(name, rounds):
+    seeds, chance = list(TWIN_TARGETS[name][1]()), random.Random(name)
+    yield from seeds
+    for _ in range(rounds):
+        data = damaged(chance.choice(seeds), chance)
+        yield data if chance.random() < 0.8 else data[: chance.randrange(len(data) + 1)]
+
+
+def test_every_c_function_has_a_target():
+    functions = {name for name in dir(import_module("twdissect.accelerator._native")) if name[0] != "_"}
+    assert {f"c-{name}" for name in functions} == set(TWIN_TARGETS)
+
+
+@pytest.mark.parametrize("name", TWIN_TARGETS)
+def test_c_gives_what_its_twin_gives(name):
+    for data in inputs(name, ROUNDS):
+        TWIN_TARGETS[name][0](data)
+
+
+@pytest.mark.skipif(not sys.getallocatedblocks(), reason="Python's allocator is switched off")
+@pytest.mark.parametrize("name", TWIN_TARGETS)
+def test_nothing_leaks(name):
+    samples, blocks = list(inputs(name, 100))[-130:], []
+    for _ in range(4):
+        for data in samples:
+            TWIN_TARGETS[name][0](data)
+        gc.collect()
+        blocks.append(sys.getallocatedblocks())
+    assert min(blocks[2] - blocks[1], blocks[3] - blocks[2]) < 10
+
+
+@pytest.mark.parametrize("value", [2**31, 2**40, 2**40 + 1, 2**63, -(2**70)])
+def test_no_sum_overflows(value):
+    rules, base = DeltaRules({1: 1}), {1 << 16: (value,)}
+    changed = apply_packed_delta(bytes([0, 1, 0, 1, 0, 5]), base, value, rules)
+    assert (changed.items, changed.total) == ({1 << 16: (value + 5,)}, value + 5)
+    assert apply_packed_delta(bytes([1, 0, 0, 0x80, 0x80, 8]), base, value, rules).total == 0
+
+
+def test_what_is_not_bytes_goes_to_the_twin():
+    assert huffman.decompress(bytearray(huffman.compress(b"abc")))[0] == b"abc"
+    with pytest.raises(TypeError):
+        huffman.decompress()
+
+
+def test_ordinary_input_does_not_go_to_the_twin():
+    def refuse(*arguments):
+        raise AssertionError
+
+    rules = DeltaRules({1: 1})
+    assert apply_packed_delta.func(
+        refuse, apply_packed_delta.args[1], bytes([0, 1, 0, 1, 0, 5]), {}, 0, rules
+    )
+    assert huffman.decompress.func(refuse, huffman.decompress.args[1], huffman.compress(b"abc"))[0] == b"abc"

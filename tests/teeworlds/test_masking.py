@@ -1,0 +1,96 @@
+"""A secret stays masked wherever it lands: in a command, under a wrong dialect, or in a damaged packet."""
+
+import json
+
+import pytest
+
+from tests.support import CAPTURES, ROOT, run
+from tests.support.teeworlds import DIALECTS, Game, bare, each_dialect
+from twdissect.layers import Chunk07, Header07, v07
+from twdissect.settings import Settings
+from twdissect.views.breakdown import Breakdown
+from twdissect.views.brief import Brief
+from twdissect.views.json import JsonLines
+from twdissect.views.look import Look
+
+SECRET = "SEKRETword"
+IN_COMMANDS = ROOT / "tests" / "data" / "secrets" / "secrets_in_commands.pcap"
+
+
+def shown(packet):
+    look = Look(300, False, Settings(), 0, False)
+    views = Breakdown(look, True, None).render, Brief(look).render
+    return "".join(render(packet) for render in views) + JsonLines().lines([packet]).decode()
+
+
+def leaks(text):
+    word = SECRET[:5].encode()
+    return any(form in text for form in (word.decode(), word.hex(), word.hex(" ")))
+
+
+def with_secrets(dialect, **header):
+    game = Game(dialect)
+    version = "0.7 802f1be60a05665f" if dialect == "0.7" else "0.6 626fce9a778df4d4"
+    for message in (
+        game.layers.Info(version=version, password=SECRET),
+        game.layers.RconAuth(password=SECRET),
+        game.layers.RconCmd(cmd=f"sv_rcon_password {SECRET}"),
+        game.layers.ClSay(message=f"/login bob {SECRET}"),
+    ):
+        yield bytes(game.build(True, [message], dict(header)))
+
+
+@pytest.mark.parametrize(
+    "command", ["read -V", "read -b", "read --json", "stats", "stats --json", "export chat"]
+)
+def test_no_view_shows_a_secret_inside_a_command(command):
+    assert "SEKRET" not in run(*command.split(), IN_COMMANDS).output
+
+
+def test_secrets_are_shown_when_asked_for():
+    assert "SEKRET" in run("read", "--json", "--show-secrets", IN_COMMANDS).stdout
+    assert "SEKRET" in run("export", "chat", "--show-secrets", IN_COMMANDS).stdout
+
+
+@each_dialect
+@pytest.mark.parametrize("read_as", DIALECTS)
+@pytest.mark.parametrize("is_compressed", [False, True])
+def test_a_secret_stays_masked_under_any_dialect(dialect, read_as, is_compressed):
+    flags = ["compression"] * is_compressed + ["token"] * (dialect == "0.6.5")
+    for payload in with_secrets(dialect, flags=flags):
+        assert not leaks(shown(bare(payload, dialect=read_as)))
+
+
+@pytest.mark.parametrize("read_as", [*DIALECTS, "metin2"])
+@pytest.mark.parametrize("name", ["full_075", "full_ddnet", "wrongpw_065"])
+def test_a_recordings_passwords_stay_masked_under_any_dialect(name, read_as):
+    capture = CAPTURES / f"{name}.pcap"
+    logins = run("read", capture, "--json", "--show-secrets", "-Y", "info || rcon_auth").stdout.splitlines()
+    passwords = {each["fields"].get("password") for line in logins for each in json.loads(line)["messages"]}
+    text = run("read", capture, "--json", "--as", read_as).stdout
+    for password in passwords - {None, ""}:
+        assert password not in text and password.encode().hex() not in text
+    assert passwords - {None, ""}
+
+
+@each_dialect
+def test_a_secret_stays_masked_after_a_wrong_bit_in_the_framing(dialect):
+    flags = ["token"] * (dialect == "0.6.5")
+    framing = 7 + 3 if dialect in ("0.6.5", "0.7") else 3 + 3
+    for payload in with_secrets(dialect, flags=flags):
+        for bit in range(8 * framing + 1):  # the last is the system bit
+            damaged = bytearray(payload)
+            damaged[bit // 8] ^= 1 << bit % 8
+            assert not leaks(shown(bare(damaged, dialect=dialect))), damaged.hex()
+
+
+@each_dialect
+def test_a_secret_stays_masked_in_a_packet_that_is_cut(dialect):
+    for payload in with_secrets(dialect, flags=["token"] * (dialect == "0.6.5")):
+        for size in range(len(payload) - 9, len(payload)):
+            assert not leaks(shown(bare(payload[:size], dialect=dialect))), payload[:size].hex()
+
+
+def test_damage_without_a_secret_hides_nothing():
+    payload = bytes(Header07(flags=[], num_chunks=0) / Chunk07(vital=0) / v07.ClSay(message="hello there"))
+    assert b"hello there".hex() in shown(bare(payload, dialect="0.7"))
