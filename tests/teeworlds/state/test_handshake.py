@@ -1,5 +1,7 @@
 """Requests, their padding, and answers that refuse or never come."""
 
+import re
+
 import pytest
 from msgspec.structs import replace
 
@@ -37,8 +39,8 @@ def test_a_server_may_refuse_a_request_in_064s_way(dialect):
     game = Game(dialect)
     del game.sent[1:]
     found = game.send(Header064() / Control() / v06.Close(reason="Banned"), to_server=False).read()
-    assert game.conversation().ending == 'The server closed the connection: "Banned".'
-    assert codes(found) == ["version-mismatch"] * (dialect == "0.7")
+    assert re.fullmatch('The server closed the connection.*: "Banned".', game.conversation().ending)
+    assert codes(found) == ["version-mismatch" if dialect == "0.7" else "join-stalled"]
 
 
 def test_version_mismatch_when_the_server_answers_in_another_version():

@@ -93,3 +93,10 @@ def test_only_a_ddnet_client_may_enter_twice(is_ddnet, expected):
     if is_ddnet:
         game.client(game.layers.RconCmd(cmd="crashmeplx"))
     assert faults(game.client(v06.EnterGame()).read()) == expected
+
+
+def test_a_client_that_keeps_asking_although_it_is_answered():
+    game = Game("ddnet")
+    for _ in range(7):
+        game.join()
+    assert text_of(game.read(), "join-stalled").startswith("the client owes the handshake's accept")

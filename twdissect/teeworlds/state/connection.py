@@ -11,7 +11,7 @@ from twdissect.model import Message, Packet
 from twdissect.notes import note
 from twdissect.teeworlds import checks
 from twdissect.teeworlds.detection import direction
-from twdissect.teeworlds.layers.kinds import DDNET, V064, V07
+from twdissect.teeworlds.layers.kinds import DDNET, V064
 from twdissect.teeworlds.parser import GAME, Parsers
 from twdissect.teeworlds.state.game import PACKETS_AS_PROOF, GameTracker
 from twdissect.teeworlds.state.handshake import DIALECT_EVIDENCE, HandshakeTracker
@@ -163,8 +163,8 @@ class TeeworldsConnection:
             self.is_settled = True
             if not self.context.settings.dialect:
                 self.conversation.evidence = DIALECT_EVIDENCE[packet.dialect]
-            # 0.7's server repeats this twice a second until it has taken a packet.
-            if self.game is None and self.handshake.accepts > 2 and packet.dialect == V07:
+            # A server repeats this until it has taken a packet, or for as long as the client asks.
+            if self.game is None and self.handshake.accepts > 2:
                 self._start_game()
         self._record_handshake()
         if self.game:

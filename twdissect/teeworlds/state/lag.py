@@ -160,5 +160,5 @@ class TeeworldsLagMeter:
 
 
 def _is_dropped(packet: Packet) -> bool:
-    """Such a packet may be anyone's, so its ack proves nothing."""
-    return bool(packet.notes) and any(note.code == "token-mismatch" for note in packet.notes)
+    """Such a packet's ack proves nothing."""
+    return bool(packet.notes) and any(note.code in ("token-mismatch", "bad-ack") for note in packet.notes)
