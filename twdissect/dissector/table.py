@@ -15,6 +15,7 @@ from twdissect.settings import Settings
 
 BATCH = 256  # datagrams read ahead
 MEASURING_FRAMES = 64  # between two looks at the memory of the flows that were fed
+MEASURING_FRAMES_WITH_ROOM = 256  # so many cannot fill the other three quarters of the budget
 SWEEP_FLOWS, SWEEP_FRAMES = 2048, 32768  # new ones between two looks at all flows, whichever comes first
 
 
@@ -117,7 +118,8 @@ class FlowTable:
             self._measure(entry)
         self._fed.clear()
         self.context.now = now.time
-        self._next_measuring = now.frame + MEASURING_FRAMES
+        has_room = self._state_bytes < limits.MAX_STATE_BYTES // 4
+        self._next_measuring = now.frame + (MEASURING_FRAMES_WITH_ROOM if has_room else MEASURING_FRAMES)
         if now.frame >= self._next_sweep or self._state_bytes > limits.MAX_STATE_BYTES:
             for entry in limits.flows_to_close(self._entries(), now, self._forget, self._warn_once):
                 self._close(entry)

@@ -58,7 +58,9 @@ def mask_stray_secrets(packet: Packet, search: SecretSearch) -> None:
             each.text, each.finding = (
                 re.sub(r" \([0-9a-f ]+\)", "", text) for text in (each.text, each.finding)
             )
-    if found and sum([_mask_branch(packet, branch, found) for branch in branches(packet)[1:]]):
+    has_masked = found and sum([_mask_branch(packet, branch, found) for branch in branches(packet)[1:]])
+    # Bytes after a message's last field are no fault, whatever they look like.
+    if has_masked and (packet.notes or any(message.ignored for message in packet.messages)):
         packet.notes.append(note("malformed", "bytes that were not read as a password hold one", _HOW_TO_SEE))
 
 
