@@ -51,7 +51,7 @@ def test_a_filter_matches_what_it_did(expression, count):
     ("file", "dialect", "packet", "name"),
     [
         ("metin2_server.py", "metin2", "dc 08 00 02 6c 61 67 00", "bug_report"),
-        ("teeworlds_mod.py", "0.7", "000001 00000001 0004 b801 03 05", "sv_bounty"),
+        ("teeworlds_mod.py", "0.7", "000001 00000001 400401 b801 03 05", "sv_bounty"),
     ],
 )
 def test_its_load_files_work(file, dialect, packet, name):

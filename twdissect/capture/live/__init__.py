@@ -47,7 +47,7 @@ class Sniffer:
         rotation: Rotation | None = None,
         duration: float | None = None,
     ) -> None:
-        self.dropped: int | None = None  # by the kernel, if it says; set on exit
+        self.dropped: int | None = None  # by the kernel so far, if it says
         self._interface, self._bpf, self._promiscuous = interface, bpf, promiscuous
         self._save_to, self._rotation = save_to, rotation
         self._duration = math.inf if duration is None else duration
@@ -75,7 +75,7 @@ class Sniffer:
 
     def __exit__(self, *_: object) -> None:
         with self._opened:
-            self.dropped = self._socket.count_drops()
+            self._count_drops()
 
     def stop(self) -> None:
         """Make `read` end once it has handed on what has arrived. Safe in a signal handler."""
@@ -125,6 +125,7 @@ class Sniffer:
                     was_down = sock.is_down
                     news = "went down; waiting for it" if was_down else "is up again"
                     census.warn(f"{shown_name(self._interface)} {news}")
+                self._count_drops()
                 self._flush()
                 yield IDLE
                 if arrival is None:
@@ -134,6 +135,11 @@ class Sniffer:
             yield from iter(sock.receive, None)
         except OSError as error:
             raise self._failure(error) from None
+
+    def _count_drops(self) -> None:
+        """Asking the kernel resets its count."""
+        if (new := self._socket.count_drops()) is not None:
+            self.dropped = (self.dropped or 0) + new
 
     def _flush(self) -> None:
         if self._writer:
