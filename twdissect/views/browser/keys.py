@@ -102,7 +102,7 @@ _COMMANDS = {
     for entry in entries
     for key, command in entry.commands.items()
 }
-_IN_EVERY_VIEW = ("escape", "q", "?", "c", "/")
+_IN_EVERY_VIEW = ("escape", "q", "?", "c", "/", "tab", "shift+tab")
 
 
 def command_for(key: str, window: Window) -> Command | None:
@@ -117,7 +117,8 @@ def footer_keys(window: Window) -> list[tuple[str, str]]:
     if window.view is View.PAGE:
         return [("↑↓", "scroll"), ("?", "keys"), ("Esc", "back")]
     if window.view is View.CONNECTIONS:
-        return [("Enter", "its packets"), ("?", "keys"), ("Esc", "back")]
+        own = [("Enter", "its packets")] if window.active is window.connections else [("↑↓", "scroll")]
+        return [*own, ("Tab", "pane"), ("?", "keys"), ("Esc", "back")]
     if window.pane in (window.fields, window.bytes):
         own = [("f", "filter on it"), ("e", "explain"), ("y", "copy"), ("J", "next packet"), ("z", "zoom")]
     else:

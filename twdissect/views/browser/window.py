@@ -50,6 +50,7 @@ class Window(Vertical):
         self._world_band = Horizontal(self.actors, self.plot, id="world")
         self.views = [View.PACKETS]  # the last is in sight
         self.pane: Pane = self.packets  # the active one of the packets' view
+        self.connection_pane: Pane = self.connections  # and of the connections' view
         self.is_zoomed = is_brief
         self.wants_world: bool | None = None  # None leaves it to the height
         self.message = Text()
@@ -73,7 +74,14 @@ class Window(Vertical):
         self.fields.when_moved = self._light_field
         self.bytes.when_chosen = self.fields.select
         self.actors.when_moved = self.plot.show
-        for pane in (self.packets, self.fields, self.bytes, self.actors):
+        for pane in (
+            self.packets,
+            self.fields,
+            self.bytes,
+            self.actors,
+            self.connections,
+            self.connection_page,
+        ):
             pane.when_clicked = self.activate
         self.rearrange()
 
@@ -88,7 +96,9 @@ class Window(Vertical):
 
     @property
     def active(self) -> Pane:
-        return {View.PACKETS: self.pane, View.CONNECTIONS: self.connections, View.PAGE: self.page}[self.view]
+        if self.view is View.PAGE:
+            return self.page
+        return self.pane if self.view is View.PACKETS else self.connection_pane
 
     @property
     def has_world(self) -> bool:
@@ -104,7 +114,10 @@ class Window(Vertical):
         return [self.packets, self.fields, self.bytes, self.actors]
 
     def activate(self, pane: Pane) -> None:
-        self.pane = pane
+        if pane in (self.connections, self.connection_page):
+            self.connection_pane = pane
+        else:
+            self.pane = pane
         self.rearrange()
 
     def open_view(self, view: View) -> None:

@@ -17,8 +17,11 @@ from twdissect.wire.item_nodes import ItemNode
 
 
 def next_pane(window: Window, by: int) -> None:
-    panes = window.panes()
-    window.activate(panes[(panes.index(window.pane) + by) % len(panes)])
+    if window.view is not View.PAGE:
+        panes = (
+            window.panes() if window.view is View.PACKETS else [window.connections, window.connection_page]
+        )
+        window.activate(panes[(panes.index(window.active) + by) % len(panes)])
 
 
 def toggle_zoom(window: Window) -> None:
@@ -71,10 +74,15 @@ def toggle_connections(window: Window) -> None:
         return
     session.connections_pass = session.connections_pass or ConnectionsPass(session.loader).start()
     table.when_moved = partial(_describe_connection, window)
-    table.when_entered = lambda connection: show_connection(window, connection.connection)
+    table.when_entered = lambda connection: _enter_connection(window, connection.connection)
     table.wanted = None if window.selected is None else session.rows[window.selected].connection
-    table.report = None
+    table.report, window.connection_pane = None, table
     window.open_view(View.CONNECTIONS)
+
+
+def _enter_connection(window: Window, number: int) -> None:
+    window.pane = window.packets
+    show_connection(window, number)
 
 
 def update_connections(window: Window) -> None:

@@ -92,8 +92,11 @@ class FieldTree(Pane):
 
     def _return_to(self, path: Path, note: NodeNote | None = None) -> None:
         lines = enumerate(self._lines)
-        own = (index for index, line in lines if path and line.path[-1] is path[-1] and line.note is note)
-        self.place(next(own, 0), is_far=True)
+        own = [
+            index for index, line in lines if path and line.path[-1] is path[-1] and line.note is note
+        ] or [0]
+        self.reveal(own[-1], is_far=True)  # all of it, if it runs over several lines
+        self.place(own[0])
 
     def _is_open(self, path: Path) -> bool:
         labels, node = _labels(path), path[-1]

@@ -15,6 +15,7 @@ from twdissect.wire.node import Node, NodeNote
 
 INDENT = 2
 WIDEST_LABEL = 18  # to which the others are padded
+NARROWEST_NOTE = 36  # with less room, a note is indented less than its field
 NARROWEST_VALUE = 16  # with less room beside its label, a value runs on under it
 
 
@@ -44,7 +45,8 @@ class Outline:
                 yield from (OutlineLine(path, text) for text in self._leaf(path, margin + "  ", label_width))
             for note in node.notes if is_open else [note for each in node.walk() for note in each.notes]:
                 text = Text(f"{note.severity} {note.code}: {printable(note.text)}", note.severity)
-                yield from (OutlineLine(path, line, note) for line in self._wrapped(text, margin + "    "))
+                indent = " " * min(len(margin) + 2 * INDENT, max(1 + INDENT, self.width - NARROWEST_NOTE))
+                yield from (OutlineLine(path, line, note) for line in self._wrapped(text, indent))
             if is_open:
                 yield from self.lines(node.children, path)
 
