@@ -5,6 +5,7 @@ import math
 import os
 import sys
 from contextlib import ExitStack
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
 
@@ -78,6 +79,7 @@ def browse(
             recording = InputRecording(interface)
             sniffer = Sniffer(interface, bpf=bpf, promiscuous=promiscuous, save_to=cast(BinaryIO, recording))
             capture = Capture(interface, running.enter_context(sniffer).read(census), census, settings)
+            capture = capture._replace(count_drops=partial(getattr, sniffer, "dropped"))
             originals: list[str | InputRecording] = [recording]
         else:
             stored = Files(files)
@@ -110,6 +112,7 @@ def _run(session: "BrowserSession", display: Display) -> None:
 
     from twdissect.views.browser.app import Browser
 
+    session.loader.right_of_way.claim()  # until the first rows are drawn
     loader = session.loader.start()
     try:
         loader.has_begun.wait(LIVE_WAIT_SECONDS if session.capture.size is None else FILE_WAIT_SECONDS)
@@ -119,6 +122,8 @@ def _run(session: "BrowserSession", display: Display) -> None:
         gc.freeze()  # or each full collection would walk Scapy and Textual, for as long as a key may take
         with whole_terminal():
             browser.run()
+        if session.saving and not session.saving.is_done:
+            display.terminal.warn("still saving; Ctrl-C gives that up")
     finally:
         session.close(STOPPING_SECONDS)
     if browser.crash:

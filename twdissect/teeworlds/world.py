@@ -14,6 +14,7 @@ from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 
 COLUMNS = (">health", ">armor", "weapon", ">score")
 SMALLEST_SPAN = 50 * 32  # in units, of which a tile has 32
+MOST_TICKS_LATE = 150  # a snapshot from further back is of a game that has started again
 
 _SYMBOLS = {"pickup": "·", "flag": "F"}
 
@@ -54,6 +55,8 @@ class GameObserver(Observer):
         return Scene(f"tick {snapshot.tick}", COLUMNS, actors, [*_landmarks(snapshot)], SMALLEST_SPAN, caveat)
 
     def _take(self, snapshot: RebuiltSnapshot) -> None:
+        if self.snapshot and 0 < self.snapshot.tick - snapshot.tick <= MOST_TICKS_LATE:
+            return  # overtaken on its way
         if not snapshot.is_whole:
             self.caveat = "has its base outside the capture"
         elif snapshot.crc_ok is False:

@@ -98,6 +98,16 @@ async def test_one_key_filters_on_a_field_hides_it_or_follows_the_connection():
 
 
 @asynchronous
+async def test_a_field_without_a_name_filters_on_what_holds_it():
+    async with browsing("metin2_xtea_session.pcap") as user:
+        await user.answer(":", "98")
+        await user.click(user.window.fields, "opcode")
+        await user.press("f")
+        assert user.app.session.expression == "pong"
+        assert "no name for opcode" in user.screen
+
+
+@asynchronous
 async def test_matches_show_as_they_come_and_escape_stops_the_filter(monkeypatch):
     may_go_on, step = threading.Event(), Journal.step
 

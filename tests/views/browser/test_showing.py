@@ -2,12 +2,14 @@
 
 import pytest
 from msgspec.structs import replace
+from textual import events
 
 from tests.support import CAPTURES, run_json
 from tests.support.browser import asynchronous, browsing, loaded
-from tests.support.teeworlds import Game, datagrams
+from tests.support.teeworlds import Game, datagrams, dissected, game_of
 from twdissect.views.browser.details import Details
 from twdissect.views.browser.panes.viewport import Viewport
+from twdissect.views.browser.store.replay import Replay
 
 HOSTILE = "[/oops] [bold red]x[/] :100: \x1b[2J \u202e"
 
@@ -95,6 +97,32 @@ async def test_stepping_plays_the_game():
         assert 0 < columns[2] < columns[1]
 
 
+def test_a_snapshot_that_was_overtaken_does_not_turn_the_world_back():
+    game = game_of("full_075")[:200]
+    first, second = [at for at, each in enumerate(dissected(game)) if each.messages[-1].snapshot][-2:]
+    game[first], game[second] = (
+        replace(game[at], payload=game[other].payload, length=game[other].length)
+        for at, other in ((first, second), (second, first))
+    )
+    session = loaded(game)
+    newer, older = (session.replay.packet(at).messages[-1].snapshot.tick for at in (first, second))
+    assert older < newer
+    assert session.replay.scene(second).caption == f"tick {newer}"
+
+
+@asynchronous
+async def test_keys_are_answered_during_a_long_replay(monkeypatch):
+    async with browsing("full_075.pcap", count_drops=lambda: 1234) as user:
+        assert "1,234 dropped" in user.screen
+        with monkeypatch.context() as patch:
+            patch.setattr(Replay, "prepare", lambda *arguments: False)
+            for key in "Gkk":
+                user.app.post_message(events.Key(key, key))
+            await user.until(lambda: "on their way" in user.screen)
+            assert (user.frame, "frame 503" in user.screen) == (503, False)
+        await user.until(lambda: "frame 503" in user.screen)
+
+
 def test_metin2_has_the_characters_in_view():
     session = loaded("metin2_xtea_session.pcap")
     before, after = (session.replay.scene(session.rows.index_of(frame)) for frame in (102, 103))
@@ -127,7 +155,7 @@ async def test_the_connections_are_those_of_stats_and_enter_leads_to_their_packe
         await user.press("j")
         assert f"{second['client']} → {second['server']}" in user.screen
         assert second["ending"][:40] in user.screen
-        await user.press("enter")
+        await user.press("tab", "down", "tab", "enter")
         assert (len(user.frames), user.frames[0]) == (second["packets"], second["first_frame"])
 
 

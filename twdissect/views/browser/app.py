@@ -5,6 +5,7 @@ one that moves the focus. Here all are taken in their order, before any widget s
 """
 
 import asyncio
+import math
 import os
 import signal
 import time
@@ -122,11 +123,7 @@ class Browser(App[None]):
         window.prompt.show_filter(
             session.expression if session.reading.show_secrets else starred(session.expression)
         )
-        is_slow = (
-            self._is_replaying
-            and not session.is_following
-            and time.monotonic() - self._last_key > SLOW_SECONDS
-        )
+        is_slow = self._is_replaying and time.monotonic() - self._last_key > SLOW_SECONDS
         message = window.message or Text("The details are on their way…" if is_slow else "", "info")
         window.status.show(status_line(session, message, self.size.width), wraps=True)
         window.key_bar.show_keys(footer_keys(window))
@@ -137,7 +134,10 @@ class Browser(App[None]):
 
     def _show_details(self) -> None:
         selected = self.window.selected
-        if selected is not None and not self.session.replay.prepare(selected, REPLAY_SECONDS):
+        seconds = (
+            math.inf if self.session.is_following else REPLAY_SECONDS
+        )  # or it could chase the end for ever
+        if selected is not None and not self.session.replay.prepare(selected, seconds):
             if not self._is_replaying:
                 self._is_replaying = True
                 asyncio.get_running_loop().call_soon(self.call_later, self._replay_on)

@@ -32,6 +32,8 @@ def _counts(session: BrowserSession, room: int) -> Text:
         counts.append(Text(f"{len(session.marks):,} marked"))
     if faults:
         counts.append(Text(f"{faults:,} with faults", "warning"))
+    if dropped := session.capture.count_drops():
+        counts.append(Text(f"{dropped:,} dropped by the kernel", "error"))
     if session.reading.show_secrets:
         counts.append(Text("secrets shown", "warning"))
     separator = Text.assemble((" · ", "faint"))

@@ -71,10 +71,14 @@ def _field_filter(window: Window) -> str | None:
     if note := window.fields.note:
         return f"note == {note.code}"
     path = window.subject()
-    expression = filter_for(path, details, window.session.compile)
-    if expression is None:
-        window.say(f"Filters have no name for {path[-1].label}.", "warning")
-    return expression
+    nameless = f"Filters have no name for {path[-1].label}"
+    for depth in range(len(path), 0, -1):
+        if expression := filter_for(path[:depth], details, window.session.compile):
+            if depth < len(path):
+                window.say(f"{nameless}, so this is for its {path[depth - 1].label}.")
+            return expression
+    window.say(f"{nameless}.", "warning")
+    return None
 
 
 def _refusal(error: FilterError) -> Refusal:

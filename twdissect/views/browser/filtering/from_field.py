@@ -10,7 +10,7 @@ from typing import Any
 
 from twdissect.filter import Filter, FilterError
 from twdissect.text import quoted
-from twdissect.tree import is_masked
+from twdissect.tree import HEADER, is_masked
 from twdissect.views.browser.details import Details, FramingNode, Path, message_of
 from twdissect.wire.item_nodes import ItemNode, RemovalNode
 from twdissect.wire.node import Node
@@ -42,7 +42,9 @@ def _expressions(path: Path, details: Details) -> Iterator[str]:
         literals = [
             _literal(value) for value in (presented, node.value) if isinstance(value, str | int | float)
         ]
-        yield from (f"{name} == {literal}" for literal in literals if len(literal) <= LONGEST_VALUE)
+        # Filters count a trailer's fields among the header's.
+        for each in [name] if message_of(path) else [name, f"{HEADER}.{names[-1]}"]:
+            yield from (f"{each} == {literal}" for literal in literals if len(literal) <= LONGEST_VALUE)
     yield name
     if message_of(path) and len(path) == 1:
         yield f"name == {name}"

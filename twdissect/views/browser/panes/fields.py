@@ -104,7 +104,8 @@ class FieldTree(Pane):
             return True
         if labels in self._opened:
             return self._opened[labels]
-        if any(each.notes for child in node.children for each in child.walk()):
+        has_notes = self.details and self.details.packet.notes
+        if has_notes and any(each.notes for child in node.children for each in child.walk()):
             return True
         if isinstance(node, ItemNode):
             return self._opens_items

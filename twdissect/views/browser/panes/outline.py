@@ -43,7 +43,8 @@ class Outline:
                 yield OutlineLine(path, self._heading(path, margin, is_open))
             else:
                 yield from (OutlineLine(path, text) for text in self._leaf(path, margin + "  ", label_width))
-            for note in node.notes if is_open else [note for each in node.walk() for note in each.notes]:
+            hides_notes = not is_open and self.details.packet.notes
+            for note in [note for each in node.walk() for note in each.notes] if hides_notes else node.notes:
                 text = Text(f"{note.severity} {note.code}: {printable(note.text)}", note.severity)
                 indent = " " * min(len(margin) + 2 * INDENT, max(1 + INDENT, self.width - NARROWEST_NOTE))
                 yield from (OutlineLine(path, line, note) for line in self._wrapped(text, indent))

@@ -6,6 +6,7 @@ which here is at nearly every key.
 
 import re
 from collections.abc import Callable
+from functools import cache
 
 from rich.console import Console
 from rich.segment import Segment
@@ -31,6 +32,11 @@ def as_strip(text: Text, width: int, console: Console) -> Strip:
         text.truncate(width, overflow="ellipsis")
     base = _RESET + console.get_style(text.style or "none")
     return Strip(Segment.apply_style(text.render(console), base)).adjust_cell_length(width, base)
+
+
+@cache
+def _edge(sign: str) -> Strip:
+    return Strip([Segment(sign, _RESET + Style.parse(STYLES["faint"]))])
 
 
 class Pane(Widget):
@@ -176,7 +182,7 @@ class Pane(Widget):
             text = Text(self.line(index).plain, self._cursor_style())
         else:
             text = self.line(index)
-        return Strip.join([as_strip(text, self.line_width, console), as_strip(self._bar(y - 1), 1, console)])
+        return Strip.join([as_strip(text, self.line_width, console), _edge(self._bar(y - 1))])
 
     def _cursor_style(self) -> str:
         if self.is_active:
@@ -190,13 +196,13 @@ class Pane(Widget):
         heading.style = style
         return heading
 
-    def _bar(self, y: int) -> Text:
+    def _bar(self, y: int) -> str:
         count, room = self.count(), self.room
         if count <= room:
-            return Text("│" if self.has_divider else "", "faint")
+            return "│" if self.has_divider else " "
         length = max(1, room * room // count)
         start = round(self.top / (count - room) * (room - length))
-        return Text("┃" if start <= y < start + length else "│", "faint")
+        return "┃" if start <= y < start + length else "│"
 
 
 def titled(title: str, remark: str = "") -> Text:

@@ -108,9 +108,10 @@ class Plot(Pane):
         width, height = max(1, self.line_width - 1), max(1, self.room)
         cells = self._viewport.cells([place for place, _ in marks], width, height, scene.smallest_span)
         grid = {cell: symbol for cell, (_, symbol) in zip(cells, marks, strict=True)}
-        self._lines = [
-            Text.assemble(" ", *(grid.get((x, y), " ") for x in range(width))) for y in range(height)
-        ]
+        self._lines = [Text(" ") for _ in range(height)]
+        for (x, y), symbol in sorted(grid.items()):
+            line = self._lines[y]
+            line.append(" " * (1 + x - len(line))).append_text(symbol)
         self.refresh()
 
     def on_resize(self) -> None:

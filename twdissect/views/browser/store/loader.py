@@ -8,7 +8,7 @@ spends more than a fixed share of its time on them.
 import math
 import threading
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, get_args
 
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
@@ -28,6 +28,7 @@ from twdissect.views.browser.store.tasks import RightOfWay, Task
 from twdissect.views.look import ByConnection, Look, route
 
 STEP = 128  # datagrams
+STEP_BYTES = 12_000  # large datagrams make shorter steps, since a key may have to wait for one
 BLOCK_SECONDS = 0.045
 WORK_PER_CHECKPOINT = 5  # times what the last checkpoint took
 LONG_BLOCK_SECONDS = 0.1  # past that, half as much work will do
@@ -48,6 +49,7 @@ class Capture(NamedTuple):
     size: int | None = None  # in bytes; None for a source that is live
     time_format: str = "r"
     most: float = math.inf  # packets, or matches
+    count_drops: Callable[[], int | None] = lambda: None  # the frames that the kernel had no room for
 
 
 class Loader(Task):
@@ -79,9 +81,7 @@ class Loader(Task):
     def _load(self) -> None:
         last_datagram = -math.inf
         try:
-            for batch in batches(self.capture.datagrams, STEP):
-                if not batch:  # before an error
-                    continue
+            for batch in _steps(self.capture.datagrams):
                 now = time.monotonic()
                 if batch != [IDLE]:
                     last_datagram = now
@@ -158,6 +158,13 @@ class Loader(Task):
             self.journal.add_observer(packet.connection, observer)
             self._observers[packet.connection] = observer
         return observer
+
+
+def _steps(datagrams: Iterable[Datagram | Idle]) -> Iterator[list[Datagram | Idle]]:
+    for batch in filter(None, batches(datagrams, STEP)):
+        parts = 1 + sum([len(each.payload) for each in batch if each is not IDLE]) // STEP_BYTES
+        size = math.ceil(len(batch) / parts)
+        yield from (batch[at : at + size] for at in range(0, len(batch), size))
 
 
 def _worst(packet: Packet) -> Severity:
