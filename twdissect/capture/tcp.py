@@ -197,6 +197,8 @@ class TcpStream:
     def _with_postponed(self, pieces: list[Piece]) -> list[Piece]:
         """Each direction in the order of its bytes, and the two in the order of capture."""
         pieces, self._postponed = self._postponed + pieces, []
+        if len(pieces) < 2:
+            return pieces
         sides = ([piece for piece in pieces if piece.forward == side] for side in (True, False))
         return list(merge(*sides, key=lambda piece: piece.segment.frame))
 

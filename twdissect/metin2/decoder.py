@@ -5,6 +5,8 @@ framer finds no packet, or an unlikely one, `Recovery` takes over until the stre
 pauses after each message that may change the session, since the very next byte may have another key.
 """
 
+import re
+
 from msgspec import Struct
 
 from twdissect.dissector.conversation import Conversation
@@ -24,6 +26,8 @@ from twdissect.metin2.stream.sequence import SequenceTracker
 from twdissect.model import Direction, Message, Packet, Part
 
 MOST_ZEROS = 31  # between two packets; XTEA adds up to 7, and one emulator 16
+
+_BLOCK_PADDING = re.compile(rb"\0{1,7}(?!\0)")
 
 
 class SessionMessage(Struct, gc=False):
@@ -58,7 +62,8 @@ class StreamDecoder:
         if self._wanted and buffer.held_bytes < self._wanted and not (deadline or buffer.next_candidates):
             return None
         while True:
-            buffer.decrypt(deadline)
+            if buffer.waiting or buffer.next_candidates or buffer.candidates:
+                buffer.decrypt(deadline)
             self._wanted, self.is_undecided = 0, False
             if self._is_clients and (self.secrets.is_selecting or b"/" in buffer.data):
                 self.secrets.scan_plain(buffer.data, buffer.offset)
@@ -66,7 +71,7 @@ class StreamDecoder:
                 if recovery.advance(deadline):
                     continue
                 self.is_undecided = bool(buffer.data) if recovery.search else not recovery.cut
-            elif (stop := self._decode(deadline)) is True:
+            elif (stop := bool(buffer.data) and self._decode(deadline)) is True:
                 continue
             elif stop:
                 return stop
@@ -113,6 +118,8 @@ class StreamDecoder:
     def collect(self) -> list[Packet]:
         """A segment that ends inside a packet waits for the next, as the stream may end with it."""
         buffer = self.buffer
+        if not self.queue.open:
+            return []
         if self.kept_offset is not None:
             return self.queue.collect(self.kept_offset)
         if self.is_undecided:
@@ -122,35 +129,36 @@ class StreamDecoder:
     def _decode(self, deadline: Deadline) -> SessionMessage | bool:
         """The hot loop. False when the bytes have run out, and True when `Recovery` has stepped in."""
         buffer, framer, sequence, secrets = self.buffer, self.framer, self.sequence, self.secrets
-        data, offset, skipper, detector = (
-            buffer.data,
-            buffer.offset,
-            self.recovery.skipper,
-            self.recovery.detector,
-        )
-        suspected = self.recovery.evidence.sightings
+        data, offset, recovery = buffer.data, buffer.offset, self.recovery
+        skipper, detector, suspected = recovery.skipper, recovery.detector, recovery.evidence.sightings
         position, reach = 0, -1  # `packet` takes the messages that end up to the stream offset `reach`
-        while position < len(data):
-            event = framer.next_event(data, position)
+        message_end, length = -1, len(data)
+        while position < length:
+            # Two short cuts past `_next_packet`: a usual packet, and XTEA's padding.
+            opcode = data[position]
+            found = None if framer.unknown else framer[opcode]
             if (
-                not isinstance(event, FramedPacket)
-                or event.opcode in detector.watched
-                or event.size > event.format.longest_usual
-                or not event.format.starts_as_usual(data, position)
+                not found
+                or not 0 < (size := found.size or found.measure(data, position)) <= length - position
+                or size > found.longest_usual
+                or opcode in detector.watched
+                or not found.starts_as_usual(data, position)
             ):
-                has_stepped_in = self._handle_unusual(event, position, deadline)
-                if has_stepped_in:
+                if not opcode and position == message_end and buffer.key.value and not detector.surplus:
+                    zeros = _BLOCK_PADDING.match(data, position)
+                    if zeros and offset + zeros.end() <= reach and not framer.unknown:
+                        position = zeros.end()
+                        self.queue.pad(packet, position - message_end)
+                        continue
+                event = self._next_packet(position, deadline)
+                if event is True:
                     return True
-                if has_stepped_in is None:
-                    self.is_undecided = True
+                if event is False:
                     break
-                if not isinstance(event, FramedPacket):
-                    position += event.size if isinstance(event, ZeroRun) else 0
+                if isinstance(event, ZeroRun):
+                    position += event.size
                     continue
-            found, opcode, size = event.format, event.opcode, event.size
-            if not event.is_whole:
-                self._wanted = size if len(data) - position >= found.front else 0
-                break
+                found, opcode, size = event.format, event.opcode, event.size
             end, byte = position + size, b""
             if found.is_sequenced and sequence.has_byte is not False:
                 follows = sequence.follows(found, data, end, bool(buffer.key.value), deadline)
@@ -173,12 +181,13 @@ class StreamDecoder:
             )
             packet.messages.append(buffer.locate(message, start))
             skipper.recent.append(seen)
+            message_end = position
             if byte:
                 self._add_sequence_byte(message, packet, byte)
             if start == skipper.resumed_at:
                 message.remarks = {"opcode": notes.RESUMED}
             if opcode in suspected:
-                self.recovery.evidence.count(framer.kind, opcode)
+                recovery.evidence.count(framer.kind, opcode)
             if skipper.unconfirmed:
                 skipper.confirm(message, found)
             if broken or used < size or found is framer.unknown:
@@ -193,6 +202,27 @@ class StreamDecoder:
                 secrets.may_log_in = False
         buffer.data = data[position:]
         return False
+
+    def _next_packet(self, position: int, deadline: Deadline) -> FramedPacket | ZeroRun | bool:
+        """A whole packet, or zeros that have been dealt with. Else what `_decode` has to return."""
+        data = self.buffer.data
+        event = self.framer.next_event(data, position)
+        if (
+            not isinstance(event, FramedPacket)
+            or event.opcode in self.recovery.detector.watched
+            or event.size > event.format.longest_usual
+            or not event.format.starts_as_usual(data, position)
+        ):
+            has_stepped_in = self._handle_unusual(event, position, deadline)
+            if has_stepped_in is None:
+                self.is_undecided = True
+                return False
+            if has_stepped_in or isinstance(event, LostFraming):
+                return True
+        if isinstance(event, FramedPacket) and not event.is_whole:
+            self._wanted = event.size if len(data) - position >= event.format.front else 0
+            return False
+        return event
 
     def _handle_unusual(
         self, event: FramedPacket | ZeroRun | LostFraming, position: int, deadline: Deadline

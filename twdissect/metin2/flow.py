@@ -80,6 +80,8 @@ class GameFlow:
             return ()
         pieces = stream.feed(datagram, forward)
         has_hole = stream.has_hole
+        if connection and not (pieces or has_hole or self.hole_frame or stream.ending):
+            return ()  # a bare acknowledgement
         self.hole_frame = (self.hole_frame or datagram.frame) if has_hole else None
         if connection is None:
             self.segments, self.latest = self.segments + 1, datagram
@@ -89,7 +91,10 @@ class GameFlow:
             pieces = self._detect(stream, is_final=stream.closed)
             if (connection := self.connection) is None:
                 return ()
-        packets = self._read(connection, pieces)
+        if len(pieces) == 1:
+            packets = connection.feed(pieces[0], pieces[0].forward == self.client_is_forward)
+        else:
+            packets = self._read(connection, pieces)
         if datagram.flags & (FIN | RST):
             connection.conversation.last_time = datagram.time
         if stream.closed:
@@ -129,7 +134,7 @@ class GameFlow:
         packets = []
         for piece in pieces:
             packets += connection.feed(piece, piece.forward == self.client_is_forward)
-        return packets if len(pieces) < 2 else sorted(packets, key=attrgetter("frame"))
+        return sorted(packets, key=attrgetter("frame"))
 
     def _close(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
         ending = stream.ending and (stream.ending[0], stream.ending[1] == self.client_is_forward)

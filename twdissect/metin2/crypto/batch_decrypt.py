@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from twdissect.capture.records import Datagram, Idle, Segment
+from twdissect.capture.tcp import SEQUENCE_MASK
 from twdissect.metin2.crypto import xtea
 from twdissect.settings import Settings
 
@@ -47,7 +48,12 @@ class BatchDecryptor:
         self._ciphertext = self._plain = b""
 
     def prepare(self, waiting: bytes, coming: list[Segment], key: bytes) -> None:
-        data = waiting + b"".join([each.payload for each in coming])
+        payloads, due = [waiting], coming[0].sequence if coming else 0
+        for each in coming:
+            if each.sequence == due:  # a resend would shift all later blocks
+                payloads.append(each.payload)
+                due = (due + len(each.payload)) & SEQUENCE_MASK
+        data = b"".join(payloads)
         self._key, self._ciphertext = key, data[: len(data) - len(data) % xtea.BLOCK]
         self._plain, self._position = xtea.decrypt(self._ciphertext, key), 0
         if coming:

@@ -86,17 +86,22 @@ class KeyCandidates(NamedTuple):
         window = MIDSTREAM_WINDOW if is_midstream else OPENING_WINDOW
         sample = bytes(data[: lead + window])
         blocks = sample[lead : len(sample) - (len(sample) - lead) % BLOCK]
-        texts = {key: xtea.decrypt(blocks, key.value) if key.value else sample for key in self.keys}
-        for length in range(BLOCK, window + 1, BLOCK):  # the earliest proof counts: the key may change again
-            for key, text in texts.items():
-                if _looks_plain(text[:length], is_midstream and key == PLAIN):
-                    return key
+        proven = None
+        for key in self.keys:  # the earliest proof counts: the key may change again
+            text = xtea.decrypt(blocks[:window], key.value) if key.value else sample[:window]
+            may_be_any_part = is_midstream and key == PLAIN
+            while window and _looks_plain(text[:window], may_be_any_part):
+                proven, window = key, window - BLOCK
+            if not window:
+                break
+        if proven:
+            return proven
         if len(sample) < lead + window:
             if is_midstream:
                 is_short_packet = is_final and len(sample) < OPENING_WINDOW
             else:
                 is_short_packet = is_answered and len(sample) < SHORTEST_CIPHERTEXT and len(sample) != BLOCK
-            if is_short_packet and PLAIN in texts:
+            if is_short_packet and PLAIN in self.keys:
                 return PLAIN
             if not is_final or not (blocks or self.fallback == PLAIN):
                 return None

@@ -1,7 +1,8 @@
 """XTEA in ECB mode, with little-endian words.
 
-A loop over blocks would take 20 µs for each. Instead all blocks go through a round together, as
-the 64-bit lanes of one big integer: a word sits in the low half, and the high half takes carries.
+A loop over blocks would take 20 µs for each. Instead all blocks go through a round together. Their left
+words are the 5-byte lanes of one big integer, and their right words those of another. A lane's fifth byte
+takes the carries.
 """
 
 import struct
@@ -12,43 +13,58 @@ BLOCK = 8
 CYCLES = 32
 DELTA = 0x9E3779B9
 WORD = 0xFFFFFFFF
-BATCH = 1024  # bytes; longer integers are no faster, and their round keys are costly to keep
+WORD_BYTES, LANE = 4, 5
+BATCH = 2048  # bytes; longer integers are no faster, and their round keys are costly to keep
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=128)
 def _schedule(key: bytes, size: int) -> tuple[list[tuple[int, int]], int, int]:
-    """For so many bytes: each cycle's round keys in every lane, the lanes' low halves, and the next bits."""
+    """For so many bytes: each cycle's round keys in every lane, the lanes' words, and a bit above those."""
     if size % BLOCK:
         raise ValueError(f"XTEA takes whole blocks of {BLOCK} bytes, not {size} bytes")
-    ones = int.from_bytes(b"\1\0\0\0\0\0\0\0" * (size // BLOCK), "little")
+    ones = int.from_bytes(b"\1".ljust(LANE, b"\0") * (size // BLOCK), "little")
     words = struct.unpack("<4I", key)
     sums = [cycle * DELTA & WORD for cycle in range(CYCLES + 1)]
     cycles = [
         ((before + words[before & 3] & WORD) * ones, (after + words[after >> 11 & 3] & WORD) * ones)
         for before, after in pairwise(sums)
     ]
-    return cycles, ones * WORD, ones << 32
+    return cycles, ones * WORD, ones << 33
 
 
 def decrypt(data: bytes, key: bytes) -> bytes:
     if len(data) > BATCH:
         return b"".join(decrypt(data[at : at + BATCH], key) for at in range(0, len(data), BATCH))
     cycles, mask, borrow = _schedule(key, len(data))  # `borrow` keeps a subtraction within its lane
-    number = int.from_bytes(data, "little")
-    left, right = number & mask, number >> 32 & mask
+    left, right = _lanes(data, 0), _lanes(data, WORD_BYTES)
     for first, second in reversed(cycles):
-        right = (right | borrow) - (((left << 4 ^ left >> 5) + left ^ second) & mask) & mask
-        left = (left | borrow) - (((right << 4 ^ right >> 5) + right ^ first) & mask) & mask
-    return (left | right << 32).to_bytes(len(data), "little")
+        right = (right | borrow) - (((left << 4 ^ left >> 5) & mask) + left ^ second) & mask
+        left = (left | borrow) - (((right << 4 ^ right >> 5) & mask) + right ^ first) & mask
+    return _blocks(left, right, len(data))
 
 
 def encrypt(data: bytes, key: bytes) -> bytes:
     if len(data) > BATCH:
         return b"".join(encrypt(data[at : at + BATCH], key) for at in range(0, len(data), BATCH))
     cycles, mask, _ = _schedule(key, len(data))
-    number = int.from_bytes(data, "little")
-    left, right = number & mask, number >> 32 & mask
+    left, right = _lanes(data, 0), _lanes(data, WORD_BYTES)
     for first, second in cycles:
-        left = left + (((right << 4 ^ right >> 5) + right ^ first) & mask) & mask
-        right = right + (((left << 4 ^ left >> 5) + left ^ second) & mask) & mask
-    return (left | right << 32).to_bytes(len(data), "little")
+        left = left + (((right << 4 ^ right >> 5) & mask) + right ^ first) & mask
+        right = right + (((left << 4 ^ left >> 5) & mask) + left ^ second) & mask
+    return _blocks(left, right, len(data))
+
+
+def _lanes(data: bytes, start: int) -> int:
+    lanes = bytearray(len(data) // BLOCK * LANE)
+    for at in range(WORD_BYTES):
+        lanes[at::LANE] = data[start + at :: BLOCK]
+    return int.from_bytes(lanes, "little")
+
+
+def _blocks(left: int, right: int, size: int) -> bytes:
+    data = bytearray(size)
+    for start, words in (0, left), (WORD_BYTES, right):
+        lanes = words.to_bytes(size // BLOCK * LANE, "little")
+        for at in range(WORD_BYTES):
+            data[start + at :: BLOCK] = lanes[at::LANE]
+    return bytes(data)

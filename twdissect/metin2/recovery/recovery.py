@@ -252,7 +252,7 @@ class Recovery:
     def _check_after_login(self, deadline: Deadline) -> bool:
         """Keeps the end of a login that is longer than its layer, and so its password, out of messages."""
         buffer = self._buffer
-        is_more = is_more_login(buffer.data, self._facts(), deadline)
+        is_more = is_more_login(buffer.data, self._facts, deadline)
         if is_more is None:
             return False
         if is_more:

@@ -5,6 +5,7 @@ stream parses without a flaw from a few bytes further on, and does not from the 
 """
 
 from collections import Counter
+from collections.abc import Callable
 from enum import Enum
 
 from msgspec import Struct
@@ -129,7 +130,7 @@ class StrayByteDetector:
         self.watched = _EVERY_OPCODE if self.surplus else self._misplaced
 
 
-def is_more_login(data: bytes, facts: StreamFacts, deadline: Deadline) -> bool | None:
+def is_more_login(data: bytes, get_facts: Callable[[], StreamFacts], deadline: Deadline) -> bool | None:
     """Whether what follows a login is more of it, as in a fork's. None if that cannot be told yet.
 
     A client waits for the answer, so the bytes before that are either packets or belong to the login.
@@ -138,6 +139,7 @@ def is_more_login(data: bytes, facts: StreamFacts, deadline: Deadline) -> bool |
     start = len(data) - len(data.lstrip(b"\0"))
     if start >= min(len(data), MAX_LOGIN_SURPLUS):
         return False if is_final or is_full else None
+    facts = get_facts()
     facts = replace(facts, suspect=None, rules=replace(facts.rules, is_padded=True, is_at_border=True))
     result = flawless_trial(data, start, facts, is_final).result
     if result is TrialResult.UNDECIDED or (result is TrialResult.FAILED and not (is_final or is_full)):

@@ -58,8 +58,17 @@ class StreamBuffer:
         return message
 
     def receive(self, data: bytes) -> None:
+        """Plain text and whole blocks, which most segments hold, need not wait for `decrypt`."""
+        key, start = self.key.value, self.received
         self.received += len(data)
-        self.waiting += data
+        if self.candidates or self.next_candidates or self.waiting:
+            self.waiting += data
+        elif not key:
+            self.data += data
+        elif data and not (len(data) % BLOCK or (start - self._block_start) % BLOCK):
+            self.data += self.decryptor.decrypt(data, key)
+        else:
+            self.waiting += data
 
     def skip_gap(self, missing: int) -> None:
         self.waiting.clear()

@@ -56,6 +56,8 @@ class PacketQueue:
     def completing(self, offset: int) -> tuple[int, Packet]:
         """As `reaching`, but for plain text: an encrypted byte is there once its whole block is."""
         buffer = self._buffer
+        if len(self.open) == 1:  # so it takes all that has come
+            return buffer.received, self.open[0][1]
         if not buffer.key.value:
             return self.reaching(offset)
         end, packet = self.reaching(buffer.block_end(offset))
@@ -88,8 +90,8 @@ class PacketQueue:
             if packet.messages or packet.notes or len(self._padding) > MAX_CARRIED_PADDING:
                 self._padding = b""
                 if self._buffer.key.value:
-                    parts = [*packet.head, *(part for each in packet.messages for part in each.parts)]
-                    packet.plain = b"".join([part.data for part in parts])
+                    plain = [part.data for each in packet.messages for part in each.parts]
+                    packet.plain = b"".join([packet.head[0].data, *plain] if packet.head else plain)
                 ready.append(packet)
             elif self._buffer.is_undecryptable:
                 unread = self._conversation.unread
