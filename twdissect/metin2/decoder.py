@@ -146,9 +146,9 @@ class StreamDecoder:
             ):
                 if not opcode and position == message_end and buffer.key.value and not detector.surplus:
                     zeros = _BLOCK_PADDING.match(data, position)
-                    if zeros and offset + zeros.end() <= reach and not framer.unknown:
+                    if zeros and len(self.queue.open) == 1 and not framer.unknown:
                         position = zeros.end()
-                        self.queue.pad(packet, position - message_end)
+                        self.queue.pad(self.queue.open[0][1], position - message_end)
                         continue
                 event = self._next_packet(position, deadline)
                 if event is True:

@@ -95,6 +95,11 @@ def unknown_opcode(kind: str, opcode: int, offset: int, recent: Recent) -> Note:
     )
 
 
+def still_skipping(message: Message, offset: int) -> Note:
+    finding = f"{count_bytes(message.size)} more are skipped, from stream offset {offset}"
+    return note("unknown-message", finding, "the framing has not been found again yet", message, "data")
+
+
 def impossible_size(found: PacketFormat, opcode: int, size: int | None, offset: int, recent: Recent) -> Note:
     claim = "fields that give it no possible size"
     if size is not None:

@@ -67,10 +67,10 @@ def test_decoding_resumes_on_packets_with_unusual_numbers():
     assert names(any_cut([*in_game(), (S, b"\xde" + odd * 20)]))[-21:] == ["unknown"] + ["character_del"] * 20
 
 
-def test_endless_garbage_is_shown_in_bounded_pieces_with_one_note():
+def test_endless_garbage_is_shown_in_bounded_pieces_each_with_a_note():
     packets = talk([*in_game(), *[(S, b"\xde" * 1000)] * 10, (S, MOVED)])
     sizes = [each.size for each in messages(packets) if each.name == "unknown"]
-    assert (sum(sizes), max(sizes), codes(packets)) == (10_000, resync.MAX_SKIPPED, ["unknown-message"])
+    assert (sum(sizes), max(sizes), codes(packets)) == (10_000, resync.MAX_SKIPPED, ["unknown-message"] * 3)
 
 
 @pytest.mark.parametrize(

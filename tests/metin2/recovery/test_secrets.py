@@ -17,6 +17,7 @@ from tests.support.metin2 import (
     phase,
     talk,
 )
+from tests.support.metin2_source import traffic_log
 from twdissect.capture.records import Datagram
 from twdissect.metin2.layers import cg, gc, gd
 from twdissect.metin2.layers.wide import cg as cg16
@@ -82,3 +83,18 @@ def test_the_breakdown_masks_what_a_longer_login_adds():
         False,
         False,
     )
+
+
+@pytest.mark.parametrize("command", [["read"], ["read", "--brief"], ["read", "--json"], ["export", "chat"]])
+def test_a_safeboxs_password_is_masked_in_chat(tmp_path, command):
+    lines = "/safebox_password 765432", "/safebox_change_password 765432 765432", "/mall_password 765432"
+    log = traffic_log(tmp_path / "log", [*in_game(), (C, marked(cg.Chat(message=each) for each in lines))])
+    shown = run(*command, log).stdout
+    assert ("765432" in shown, "37 36 35" in shown) == (False, False)
+    if command[0] == "read":
+        assert "/mall_password ***" in shown and "765432" in run(*command, log, "--show-secrets").stdout
+
+
+def test_a_name_of_seven_digits_is_not_taken_for_a_code():
+    sent = marked([cg.PlayerCreate(name_="7654321")])
+    assert messages(talk([*in_game()[:-1], (S, phase("select")), (C, sent)]))[-1].fields["name"] == "7654321"

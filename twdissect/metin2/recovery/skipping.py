@@ -5,6 +5,7 @@ from collections import deque
 from twdissect.metin2 import notes
 from twdissect.metin2.layers.kinds import SkippedBytes, SkippedSecret
 from twdissect.metin2.notes import EarlierPacket
+from twdissect.metin2.recovery.resync import MAX_SKIPPED
 from twdissect.metin2.recovery.secrets import SecretGuard
 from twdissect.metin2.stream.buffer import StreamBuffer
 from twdissect.metin2.stream.framer import Framer, PacketFormat
@@ -99,5 +100,7 @@ class Skipper:
         if cause:
             cause.message, cause.field = message, "data"
             packet.notes.append(cause)
+        elif self.recent and not self.recent[-1].format and len(self.recent[-1].data) >= MAX_SKIPPED:
+            packet.notes.append(notes.still_skipping(message, offset))
         self.recent.append(EarlierPacket(offset, opcode, data))
         buffer.data, self.cause = buffer.data[count:], None
