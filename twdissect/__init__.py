@@ -4,5 +4,5 @@ from twdissect.api import as_dict, decode, read
 from twdissect.errors import CaptureError
 from twdissect.model import Item, Message, Note, Packet, Snapshot
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["CaptureError", "Item", "Message", "Note", "Packet", "Snapshot", "as_dict", "decode", "read"]

@@ -6,6 +6,7 @@ which is quick enough for millions of runs.
 
 import io
 import json
+import shutil
 import tempfile
 from contextlib import suppress
 from functools import cache, partial
@@ -15,7 +16,7 @@ from rich.console import Console
 from rich.theme import Theme
 
 import twdissect
-from tests.support import CAPTURES
+from tests.support import CAPTURES, ROOT, run
 from tests.support.fuzz_inputs import WAYS_IN
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, CapturedFrame, Census
@@ -33,6 +34,8 @@ from twdissect.views.stats.counter import CaptureCounter
 from twdissect.views.stats.report_text import print_report
 from twdissect.views.theme import STYLES
 
+FORK = ROOT / "docs" / "examples" / "fork"
+FORK_FILES = sorted(path.relative_to(FORK) for path in FORK.rglob("*.*"))
 FILTERS = [
     'character.x > 5 or cl_say.message contains "a" or note == malformed or header.ack in {1 2}',
     'chat.message matches "^h" xor not (player_move.x >= 0 && port == 8303)',
@@ -48,6 +51,22 @@ def display_filter(data):
         for packet in some_packets():
             compiled.matches(packet)
             compiled.highlights(packet)
+
+
+def fork_source(data):
+    """The first byte chooses the file of the example fork that the others replace."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(FORK, folder, dirs_exist_ok=True)
+        Path(folder, FORK_FILES[data[0] % len(FORK_FILES) if data else 0]).write_bytes(data[1:])
+        sides = [Path(folder, "server"), Path(folder, "client")]
+        for arguments in (sides, [sides[0], "--python"]):
+            result = run("headers", *arguments, exit_code=None)
+            assert result.exit_code in (0, 3) or (result.exit_code, result.stderr.count("\n")) == (2, 1)
+            assert "\x1b" not in result.output
+
+
+def fork_seeds():
+    return [bytes([index]) + (FORK / name).read_bytes() for index, name in enumerate(FORK_FILES)]
 
 
 def through_every_view(source, census, chosen):
@@ -127,4 +146,5 @@ TARGETS = {
     for ending, consume in (("", through_every_view), ("-parser", only_dissect), ("-save", save_and_scrub))
     if name + ending != "pasted-save"
 }
+TARGETS["headers"] = fork_source, fork_seeds
 TARGETS["filter"] = display_filter, lambda: map(str.encode, FILTERS)

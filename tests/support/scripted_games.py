@@ -11,10 +11,9 @@ import zlib
 import pytest
 from jsonschema import Draft202012Validator
 
-from tests.support import ROOT, SHARED, needs_shared, run
+from tests.support import CAPTURES, ROOT, SHARED, needs_shared, run
 
-STATS_DATA = ROOT / "tests" / "data" / "stats"
-LAGGY_GAME = STATS_DATA / "lag_ddnet.pcap.zst"
+LAGGY_GAME = CAPTURES / "lag_ddnet.pcap.zst"
 EPOCH = 1_700_000_000
 ALL, TEAM, WHISPER = 1, 2, 3
 STATS_SCHEMA = Draft202012Validator(json.loads((ROOT / "docs" / "stats.schema.json").read_text()))

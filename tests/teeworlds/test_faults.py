@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support import SHARED, needs_shared, run, run_json
+from tests.support import CAPTURES, SHARED, needs_shared, run, run_json
 from tests.support.scripted_games import stats
 from tests.support.teeworlds import DATA, codes, conversations, datagrams, faults, packets, text_of
 
@@ -60,15 +60,15 @@ def test_a_ban_in_06s_form_is_no_version_mismatch():
     ],
 )
 def test_a_stalled_join_has_its_step_and_its_cause(port, player, owed, cause):
-    found = [each for each in packets(FAULTS / "join_bugs_075.pcap") if port in (each.sport, each.dport)]
-    conversation = conversations(datagrams(FAULTS / "join_bugs_075.pcap"))[found[0].connection - 1]
+    found = [each for each in packets(CAPTURES / "join_bugs_075.pcap") if port in (each.sport, each.dport)]
+    conversation = conversations(datagrams(CAPTURES / "join_bugs_075.pcap"))[found[0].connection - 1]
     assert (conversation.entered, conversation.player) == (False, player)
     for text in (text_of(found, "join-stalled"), conversation.ending):
         assert f"client owes {owed}" in text and cause in text
 
 
 def test_of_those_that_entered_one_acknowledges_no_snapshot():
-    capture = FAULTS / "join_bugs_075.pcap"
+    capture = CAPTURES / "join_bugs_075.pcap"
     entered = [each["client"][-5:] for each in stats(capture)["connections"] if each["entered"]]
     assert entered == ["40001", "40020"]
     assert faults(each for each in packets(capture) if each.connection == 1) == []

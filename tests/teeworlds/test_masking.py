@@ -94,3 +94,9 @@ def test_a_secret_stays_masked_in_a_packet_that_is_cut(dialect):
 def test_damage_without_a_secret_hides_nothing():
     payload = bytes(Header07(flags=[], num_chunks=0) / Chunk07(vital=0) / v07.ClSay(message="hello there"))
     assert b"hello there".hex() in shown(bare(payload, dialect="0.7"))
+
+
+def test_a_secret_stays_masked_under_the_id_of_a_message_that_goes_the_other_way():
+    info = bytes(v07.Info(password=SECRET))
+    game = Game("0.7").client(v07.MapData(data=info))
+    assert not leaks(shown(game.last()))

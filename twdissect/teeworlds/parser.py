@@ -42,7 +42,7 @@ class Parser(RunConstant):
         self.dialect, self.secret_search = dialect, secret_search
         self.header = HEADERS[dialect]
         self.types = MessageTypes(dialect, settings)
-        self.chunks = ChunkParser(self.header, self.types, on_extra=self._mask_stray_secrets)
+        self.chunks = ChunkParser(self.header, self.types, on_extra=self.mask_stray_secrets)
         self.chunk, self.has_trailing_token = self.header.chunk, self.header.has_trailing_token
         self.tables = self.types.layers
         self.longest_header = sum(field.width or 0 for field in fields_of(self.header))
@@ -78,11 +78,11 @@ class Parser(RunConstant):
             if "control" in flags:
                 self._parse_control(packet, data)
                 if packet.notes or header["num_chunks"] or "extra" in packet.messages[0].fields:
-                    self._mask_stray_secrets(packet)
+                    self.mask_stray_secrets(packet)
             else:
                 packet.messages = self.chunks.parse(packet, data, header["num_chunks"])
                 if packet.notes:
-                    self._mask_stray_secrets(packet)
+                    self.mask_stray_secrets(packet)
         if not len(wire) == datagram.length <= MAX_PAYLOAD:
             damage.note_length(packet)
         return packet
@@ -123,7 +123,7 @@ class Parser(RunConstant):
         message_type = self.types.find("control", number, number)
         _add_only_message(packet, message_type, Part(Control, data[:start]), data[start:])
 
-    def _mask_stray_secrets(self, packet: Packet) -> None:
+    def mask_stray_secrets(self, packet: Packet) -> None:
         if self.secret_search:
             mask_stray_secrets(packet, self.secret_search)
 

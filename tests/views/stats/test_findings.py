@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support import CAPTURES, ROOT, run
-from tests.support.scripted_games import STATS_DATA, stats
+from tests.support.scripted_games import stats
 
 ONCE, TWICE = CAPTURES / "full_ddnet.pcap", ROOT / "tests" / "data" / "capture" / "frames_twice.pcap.zst"
 
@@ -27,7 +27,7 @@ def test_duplicates_double_no_row(kind):
 
 
 def test_a_connection_that_cannot_be_opened_has_its_true_size_and_duration():
-    report = stats(STATS_DATA / "xtea_without_login.pcap.zst")
+    report = stats(ROOT / "tests" / "data" / "metin2" / "xtea_without_login.pcap.gz")
     connection = report["connections"][1]
     assert connection["duration"] == pytest.approx(2.73, abs=0.005)
     assert connection["bytes"] == 6149  # the sum of its TCP payloads
@@ -36,7 +36,7 @@ def test_a_connection_that_cannot_be_opened_has_its_true_size_and_duration():
 
 
 def test_a_changed_layout_is_the_verdict():
-    file = STATS_DATA / "fields_inserted.pcap"
+    file = CAPTURES / "metin2_fork.pcap"
     [layout] = stats(file)["layouts"]
     assert (layout["kind"], layout["name"], layout["observed"] - layout["expected"]) == (
         "GC",
