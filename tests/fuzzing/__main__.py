@@ -16,7 +16,7 @@ with atheris.instrument_imports(include=["twdissect"]):
     from tests.support.twin_targets import TWIN_TARGETS
 
     for module in pkgutil.walk_packages(twdissect.__path__, "twdissect."):
-        if not module.name.endswith("__main__"):
+        if not (module.name.endswith("__main__") or ".browser" in module.name):
             import_module(module.name)
 
 targets = TARGETS | TWIN_TARGETS

@@ -29,6 +29,7 @@ Decoder = Callable[[bytes, int], tuple[dict[str, Any], int, WireField | None]]
 # What generated code raises on bytes that end early, or on text that is not valid.
 SURPRISES = (IndexError, ValueError, struct.error)
 LONGEST_UNROLLED = 256  # elements of an array
+LONGEST_UNROLLED_STRUCTS = 16
 LONGEST_DICT_DISPLAY = 15  # a longer one grows as it is filled, and a copy of its keys does not
 
 
@@ -188,6 +189,12 @@ class _FunctionSource:
         result, element = self.variable(), field.element
         if isinstance(field.count, int) and 1 < field.count <= LONGEST_UNROLLED and _is_mergeable(element):
             self.read_together([element] * field.count)
+            self.add(f"{result} = [{', '.join(self.value(element, {}) for _ in range(field.count))}]")
+            return result
+        inner = fields_of(element.layer) if isinstance(element, Nested) and not element.is_secret else ()
+        is_flat = bool(inner) and all(map(_is_mergeable, inner))
+        if is_flat and isinstance(field.count, int) and 1 < field.count <= LONGEST_UNROLLED_STRUCTS:
+            self.read_together([*inner] * field.count)
             self.add(f"{result} = [{', '.join(self.value(element, {}) for _ in range(field.count))}]")
             return result
         self.add(f"{result} = []")

@@ -30,7 +30,7 @@ def test_a_connection_that_cannot_be_opened_has_its_true_size_and_duration():
     report = stats(ROOT / "tests" / "data" / "metin2" / "xtea_without_login.pcap.gz")
     connection = report["connections"][1]
     assert connection["duration"] == pytest.approx(2.73, abs=0.005)
-    assert connection["bytes"] == 6149  # the sum of its TCP payloads
+    assert connection["bytes"] == 6149 - 13  # its TCP payloads by tshark, less one retransmission
     assert connection["to_client"]["unread_bytes"] > 0
     assert report["bytes"] == sum(each["bytes"] for each in report["connections"])
 

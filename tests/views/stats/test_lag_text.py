@@ -16,3 +16,7 @@ def test_the_text_says_who_lagged_when_and_which_side_went_quiet(columns):
     assert all(cell_len(line) <= columns and line == line.rstrip() for line in text.splitlines())
     bottom = next(line for line in laggy.splitlines() if " 0 ┤" in line)
     assert bottom.endswith("╳"), "the chart must not wrap"
+
+
+def test_a_filter_leaves_the_times_as_read_shows_them():
+    assert "silent for 3.0 s, from 22.0 s" in run("stats", LAGGY_GAME, "-Y", "frame > 1000").stdout

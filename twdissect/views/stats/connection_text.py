@@ -53,7 +53,7 @@ def connection_sections(report: CaptureReport, shows_all: bool, width: int) -> I
         yield from more(len(games) - len(rows), "connection")
     detailed = games if shows_all else _most_important(games, MOST_DETAILED)
     for connection in detailed:
-        yield from connection_details(connection, report.start, width)
+        yield from connection_details(connection, report.origin, width)
     if len(detailed) < len(games):
         yield ""
         yield from more(len(games) - len(detailed), "connection")

@@ -69,6 +69,7 @@ class CaptureCounter:
         self.without_layer = {"unknown": self.unknown, "unmapped": self.unmapped}  # by the item's name
         self.notes: dict[str, NoteGroup] = {}
         self.buckets: TimeBuckets | None = None
+        self.origin: float | None = None
         self.start: float | None = None
         self.end: float | None = None
         self.capture_end: float | None = None  # of the packets that were not chosen
@@ -78,6 +79,8 @@ class CaptureCounter:
 
     def add(self, packet: Packet, is_chosen: bool = True) -> None:
         """Takes every packet. Those that are not chosen only add to what is known of their connection."""
+        if self.origin is None:
+            self.origin = packet.time
         if packet.notes and is_duplicate(packet):
             if is_chosen:
                 self.duplicates += 1
@@ -126,6 +129,7 @@ class CaptureCounter:
             duplicates=self.duplicates,
             packets=sum(each.packets for each in connections) + self.unlisted.packets,
             bytes=sum(each.bytes for each in connections) + self.unlisted.bytes,
+            origin=self.origin,
             start=self.start,
             duration=seconds_between(self.start, self.end if self.expression else capture_end),
             connections=connections,

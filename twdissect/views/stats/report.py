@@ -153,6 +153,7 @@ class CaptureReport(Struct):
     duplicates: int
     packets: int
     bytes: int
+    origin: float | None  # from which the text views count, whatever -Y chooses
     start: float | None
     duration: float | None
     connections: list[ConnectionReport]
