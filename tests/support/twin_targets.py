@@ -8,6 +8,7 @@ from msgspec.json import encode
 
 import twdissect
 from tests.support import CAPTURES
+from twdissect.metin2.crypto import xtea
 from twdissect.model import NOTHING, FrozenDict, Packet
 from twdissect.settings import Settings
 from twdissect.teeworlds.codec import huffman, packing
@@ -45,6 +46,10 @@ def decompress(data):
 def read_int(data):
     for position in (-1, 0, 1, len(data) - 3, len(data) - 1, len(data), len(data) + 1, 2**70):
         check(packing.read_int, data, position)
+
+
+def decrypt(data):
+    check(xtea.decrypt, data[16:], data[:16].ljust(16))
 
 
 def unpack_ints(data):
@@ -166,6 +171,7 @@ TWIN_TARGETS = {
     "c-read_int": (read_int, int_seeds),
     "c-unpack_ints": (unpack_ints, int_seeds),
     "c-apply_delta": (apply_delta, delta_seeds),
+    "c-decrypt": (decrypt, lambda: [bytes(range(size)) for size in (16, 24, 80, 248)]),
     "c-decode": (decode, decoder_seeds),
     "c-parse_chunks": (parse_chunks, chunk_seeds),
     "c-fill_templates": (fill_item_templates, delta_seeds),

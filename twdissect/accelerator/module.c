@@ -12,6 +12,7 @@ static PyMethodDef functions[] = {
     ENTRY(decode),
     ENTRY(parse_chunks),
     ENTRY(fill_templates),
+    ENTRY(decrypt),
     {NULL},
 };
 

@@ -21,6 +21,7 @@ FUNCTION(apply_delta);
 FUNCTION(decode);
 FUNCTION(parse_chunks);
 FUNCTION(fill_templates);
+FUNCTION(decrypt);
 
 /* The bytes that are left to read. */
 typedef struct {

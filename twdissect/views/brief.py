@@ -35,12 +35,13 @@ class Brief:
         """The messages and the notes."""
         said = []
         for message in packet.messages:
-            if message.layer not in self.phrases:
-                self.phrases[message.layer] = self._phrase_for(message, packet.dialect)
-            phrase = self.phrases[message.layer]
+            try:
+                phrase = self.phrases[message.layer]
+            except KeyError:
+                phrase = self.phrases[message.layer] = self._phrase_for(message, packet.dialect)
             text = phrase(message, packet.names) if phrase else message.name
             said.append(f"{text} {self.pens['warning']('(uncertain)')}" if message.uncertain else text)
-        if len(said) > 2:
+        if len(said) > 2 and len(set(said)) < len(said):
             runs = ((text, len(list(run))) for text, run in groupby(said))
             said = [f"{text} ×{count}" if count > 1 else text for text, count in runs]
         text = ", ".join(said) or self._without_messages(packet)
@@ -69,8 +70,9 @@ class Brief:
         game, name = GAME_OF_DIALECT[dialect], message.name
         if name == "unknown":
             return _unknown
-        if game.has_module("brief") and (own := game.module("brief").PHRASES.get(name)):
-            return lambda message, names: f"{name} {said}" if (said := own(message, names)) else name
+        own: Phrase | None = game.module("brief").PHRASES.get(name) if game.has_module("brief") else None
+        if own:
+            return own
         layer = message.layer
         return self._gist if layer and (layer.gist or _other_players(layer)) else None
 

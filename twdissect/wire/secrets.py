@@ -35,6 +35,8 @@ _BEFORE_SECRET = re.compile(
 )
 _IN_CONSOLE = re.compile(r"\s*(?:password|login|timeout)\s+", re.IGNORECASE)
 _SECRET_COMMAND = re.compile(f"/?(?:{_COMMAND}|{_SETTING})", re.IGNORECASE)
+# Nearly all text lacks one of these two, which is far quicker to tell.
+_MARK = re.compile(r"[/\\!.;=:_]")
 _HINT = re.compile(r"pass|pw|secret|token|pin|code|log|sign|reg|auth|timeout|save|load|key|sqls")
 
 
@@ -59,7 +61,7 @@ def secret_spans(text: str, is_console_command: bool = False) -> Iterator[tuple[
 
 
 def without_secrets(text: str, is_console_command: bool = False) -> str:
-    if not _HINT.search(text.lower()):  # nearly all text, and far quicker to tell
+    if not ((is_console_command or _MARK.search(text)) and _HINT.search(text.lower())):
         return text
     pieces: list[str] = []
     position = 0

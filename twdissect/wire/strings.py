@@ -89,7 +89,7 @@ class Text(WireField):
     def reveals_secret(self, value: bytes, reading: Reading) -> bool:
         if self.is_secret or reading.show_secrets:
             return self.is_masked(value, reading)
-        lossy = reading._replace(errors="replace")
+        lossy = reading if reading.errors == "replace" else reading._replace(errors="replace")
         return isinstance(shown := self.present(value, lossy), str) and shown != self.decode(value, lossy)
 
     def describe(self, value: bytes, reading: Reading) -> str:

@@ -1,5 +1,7 @@
 """The left column of a row: a field's bits where they fit, and otherwise its bytes."""
 
+from functools import cache
+
 from twdissect.wire.field import WireField
 from twdissect.wire.meanings import Flags
 from twdissect.wire.numbers import Bits, Fixed, Integer
@@ -14,16 +16,18 @@ def draw(field: WireField | None, data: bytes, width: int, most_lines: int = 1) 
     if isinstance(field, Bits) and len(data) == field.word_size:
         return [picture(field.picture, data)]
     if isinstance(field, Integer) and 0 < 3 * len(data) - 1 <= width:
-        return [of_number(field, data, width)]
+        return [pictures(prefers_hex(field), width)[data]]
     per_line = (width + 1) // 3
     if len(data) <= per_line:
         return [data.hex(" ")]
-    if len(data) >= SHORTEST_REPEAT and data.count(data[0]) == len(data):
+    if len(data) >= SHORTEST_REPEAT and not data.lstrip(data[:1]):
         return [f"{data[0]:02x} × {len(data)}"]
-    lines = [data[start : start + per_line].hex(" ") for start in range(0, len(data), per_line)[:most_lines]]
-    if len(data) > per_line * most_lines:
-        kept = per_line - 3
-        lines[-1] = f"{lines[-1][: 3 * kept]}… +{len(data) - per_line * (most_lines - 1) - kept}"
+    lines = []
+    while len(data) > per_line and len(lines) + 1 < most_lines:
+        lines.append(data[:per_line].hex(" "))
+        data = data[per_line:]
+    kept = per_line - 3
+    lines.append(data.hex(" ") if len(data) <= per_line else f"{data[:kept].hex(' ')} … +{len(data) - kept}")
     return lines
 
 
@@ -39,28 +43,30 @@ def picture(marks: str, data: bytes) -> str:
 
 
 class NumberPictures(dict[bytes, str]):
-    """`of_number` by a number's bytes, for all fields that are drawn as `field` is."""
+    """A number's bits or its hex, by its bytes."""
 
     LONGEST_KEPT = 2  # bytes
     MOST_KEPT = 20_000  # a packed int of two bytes has 16,384 values
 
-    def __init__(self, field: WireField, width: int) -> None:
-        self.field, self.width = field, width
+    def __init__(self, is_hex_preferred: bool, width: int) -> None:
+        self.longest_as_bits = 1 if is_hex_preferred else (width + 1) // 10
 
     def __missing__(self, data: bytes) -> str:
-        text = of_number(self.field, data, self.width)
-        if len(data) <= self.LONGEST_KEPT and len(self) < self.MOST_KEPT:
+        size = len(data)
+        if size > self.longest_as_bits:
+            text = data.hex(" ")
+        elif size == 3:  # as a tick or a CRC has
+            text = f"{_BINARY[data[0]]} {_BINARY[data[1]]} {_BINARY[data[2]]}"
+        else:
+            text = " ".join(map(_BINARY.__getitem__, data))
+        if size <= self.LONGEST_KEPT and len(self) < self.MOST_KEPT:
             self[data] = text
         return text
+
+
+pictures = cache(NumberPictures)
 
 
 def prefers_hex(field: WireField | None) -> bool:
     """A number of several whole bytes is easier to follow in hex, unless its bits are flags."""
     return isinstance(field, Fixed) and not isinstance(field.meaning, Flags)
-
-
-def of_number(field: WireField | None, data: bytes, width: int) -> str:
-    size = len(data)
-    if 10 * size - 1 > width or (size > 1 and prefers_hex(field)):
-        return data.hex(" ")
-    return " ".join(map(_BINARY.__getitem__, data))

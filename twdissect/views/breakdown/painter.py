@@ -31,7 +31,6 @@ class RowPainter:
         self.next_pen = cycle(look.pens[style] for style in FIELD_STYLES)
         self.pens: dict[WireField | None, Pen] = {None: look.pens["warning"]}
         self.template = lru_cache(MOST_TEMPLATES_KEPT)(self._make_template)
-        self._pictures: dict[bool, bits.NumberPictures] = {}
 
     def row(self, node: Node, depth: int, label_width: int, is_marked: bool = False) -> str:
         field = node.field
@@ -81,11 +80,8 @@ class RowPainter:
             return None
         return f"{template.removesuffix('%s')}%-{VALUE_COLUMN}d  {self.faint('%+d')}"
 
-    def pictures(self, field: WireField) -> bits.NumberPictures:
-        kind = bits.prefers_hex(field)
-        if kind not in self._pictures:
-            self._pictures[kind] = bits.NumberPictures(field, self.bits_width)
-        return self._pictures[kind]
+    def pictures(self, field: WireField | None) -> bits.NumberPictures:
+        return bits.pictures(bits.prefers_hex(field), self.bits_width)
 
     def _make_template(self, field: WireField | None, label: str, depth: int, width: int) -> tuple[str, int]:
         """The row with gaps for its bits and its value, and the room that the value has."""

@@ -7,7 +7,6 @@ Those skip the painter, which is what makes the breakdown quick.
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from twdissect.views.breakdown import bits
 from twdissect.views.breakdown.painter import RowPainter
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import WireField
@@ -31,7 +30,7 @@ class Rows:
 
     def plain(self, nodes: Sequence[Node]) -> str:
         """The rows of nodes that have neither notes nor marks."""
-        drawn, templates, bits_width = self._drawn, self._templates, self.painter.bits_width
+        drawn, templates = self._drawn, self._templates
         rows = []
         for node in nodes:
             value = node.value
@@ -41,7 +40,7 @@ class Rows:
                 rows.append(drawn[node.field].get(value) or self._paint_and_keep(node))
             elif template := templates.get(node.field):
                 data = node.buffer.data[node.start : node.end]
-                rows.append(template % (bits.of_number(node.field, data, bits_width), value))
+                rows.append(template % (self.painter.pictures(node.field)[data], value))
             else:
                 rows.append(self._paint_and_keep(node))
         return "\n".join(rows)

@@ -24,15 +24,17 @@ class _FieldRows:
         self.field, self.rows, self.above = field, rows, above
         self.by_byte: list[str | None] = [None] * 256  # the row, where that byte is the whole field
         self.is_looked_at = False  # by a later field, which needs its value
+        self.pictures = rows.painter.pictures(field)
         self.number_template: str | None = None
 
     def draw(self, data: bytes, position: int, seen: dict[str, Any]) -> tuple[str, int]:
-        field, painter = self.field, self.rows.painter
+        field = self.field
         value, end = field.read(data, position, seen)
         seen[field.name], own = value, data[position:end]
         if self.number_template:
-            row = self.number_template % (painter.pictures(field)[own], value)
+            row = self.number_template % (self.pictures[own], value)
         elif own:
+            painter = self.rows.painter
             row = self.above + painter.field_row(field, value, own, self.rows.depth, self.rows.label_width)
             if template := painter.number_template(field, self.rows.depth, self.rows.label_width):
                 self.number_template = self.above.replace("%", "%%") + template
