@@ -22,7 +22,7 @@ def draw(field: WireField | None, data: bytes, width: int, most_lines: int = 1) 
         return [data.hex(" ")]
     if len(data) >= SHORTEST_REPEAT and not data.lstrip(data[:1]):
         return [f"{data[0]:02x} × {len(data)}"]
-    lines = []
+    lines: list[str] = []
     while len(data) > per_line and len(lines) + 1 < most_lines:
         lines.append(data[:per_line].hex(" "))
         data = data[per_line:]
