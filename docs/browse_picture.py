@@ -1,4 +1,7 @@
-"""Remakes the browser's picture: python docs/browse_picture.py CAPTURE FRAME docs/browse.svg"""
+"""Remakes the browser's picture: python docs/browse_picture.py CAPTURE FRAME docs/browse.svg
+
+It shows the first packet after that frame in which a tee has moved.
+"""
 
 import asyncio
 import io
@@ -19,6 +22,7 @@ from twdissect.views.browser.session import BrowserSession
 from twdissect.views.browser.store.loader import Capture
 
 SIZE = 100, 38
+FILTER = "character || sv_chat || sv_kill_msg || sv_emoticon"
 KEYS = ["s", *"vel_y", "enter"]
 THEME = TerminalTheme(background=(22, 24, 28), foreground=(222, 222, 222), normal=[(0, 0, 0)] * 8)
 
@@ -26,10 +30,10 @@ THEME = TerminalTheme(background=(22, 24, 28), foreground=(222, 222, 222), norma
 async def screen(path: str, frame: int) -> list[Segment]:
     files, census = Files([path]), Census()
     capture = Capture(files.name, files.read(census), census, Settings(), files.size)
-    session = BrowserSession(capture, lambda frames, target: "", "", [], None)
+    session = BrowserSession(capture, lambda frames, target: "", FILTER, [], None)
     session.loader.start().wait()
     async with Browser(session).run_test(size=SIZE) as pilot:
-        await pilot.press(":", *str(frame - 1), "enter", *KEYS)
+        await pilot.press(":", *str(frame), "enter", *KEYS)
         await pilot.pause(1)
         strips = pilot.app.screen._compositor.render_strips()
     return [segment for strip in strips for segment in (*strip, Segment.line())]

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import select
 import shlex
 import signal
 import subprocess
@@ -146,6 +147,16 @@ def test_a_traffic_log_is_followed_and_a_signal_restores_the_terminal(tmux):
         assert "live, following" in tmux.wait_for("frame 6 ")
         os.kill(int((tmux.folder / "pid").read_text()), signal.SIGTERM)
         tmux.wait_for_the_end(128 + signal.SIGTERM)
+
+
+@needs("tmux")
+def test_it_keeps_its_columns_in_ascii_and_ends_when_the_terminal_is_closed(tmux):
+    os.mkfifo(tmux.folder / "alive")
+    tmux.start(f"PYTHONIOENCODING=ascii {BROWSE} {SAMPLE} -Y sv_chat 3> alive")
+    with (tmux.folder / "alive").open() as alive:
+        tmux.wait_for("gr??e aus K?ln")
+        tmux("kill-server")
+        assert select.select([alive], [], [], PATIENCE)[0]  # at the end of the pipe
 
 
 @needs("tmux")

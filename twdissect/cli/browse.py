@@ -15,7 +15,6 @@ from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
 from twdissect.cli.keyboard import NO_TERMINAL, whole_terminal
 from twdissect.cli.options import number_from, shared
-from twdissect.cli.read import saving_options
 from twdissect.cli.sniff import capture_options
 
 if TYPE_CHECKING:
@@ -37,7 +36,9 @@ THREAD_TURN_SECONDS = 0.001  # with Python's 5 ms, a key would wait for the load
 @click.argument("files", metavar="[FILE...]", nargs=-1, type=click.Path(allow_dash=True, readable=False))
 @capture_options
 @shared("-c", "count", metavar="COUNT", type=number_from(int, 1))
-@saving_options
+@click.option("-w", "target", metavar="FILE", help="On quitting, save the marked or shown packets.")
+@shared("--with-context", is_flag=True)
+@shared("--scrub", is_flag=True)
 @display_options
 def browse(
     files: tuple[str, ...],
@@ -120,7 +121,7 @@ def _run(session: "BrowserSession", display: Display) -> None:
             raise loader.error
         browser = Browser(session, opens_items=display.lists_items, is_brief=display.is_brief)
         gc.freeze()  # or each full collection would walk Scapy and Textual, for as long as a key may take
-        with whole_terminal():
+        with whole_terminal(when_gone=partial(session.close, STOPPING_SECONDS)):
             browser.run()
         if session.saving and not session.saving.is_done:
             display.terminal.warn("still saving; Ctrl-C gives that up")

@@ -60,7 +60,9 @@ async def test_the_line_completes_and_shows_a_mistake_in_its_place():
     async with browsing("full_075.pcap") as user:
         await user.press("/", *"sv_chat.mes")
         assert ".message" in user.screen.splitlines()[1]
-        await user.press("tab", *' contains "coffee" && frme > 1', "enter")
+        await user.press("tab", *' contains "coffee" && frme > 1')
+        await user.until(lambda: "^" in user.screen.splitlines()[1])
+        await user.press("enter")
         line, pointer, *_ = user.screen.splitlines()
         assert pointer.index("^") == line.index("frme")
         assert (len(user.frames), "frame" in user.window.prompt.hint.text.plain) == (505, True)

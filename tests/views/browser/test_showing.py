@@ -123,6 +123,13 @@ async def test_keys_are_answered_during_a_long_replay(monkeypatch):
         await user.until(lambda: "frame 503" in user.screen)
 
 
+@asynchronous
+async def test_the_heading_names_what_has_scrolled_out_of_sight():
+    async with browsing("full_075.pcap") as user:
+        await user.answer("s", "hook_tick")
+        assert "snap_single: character 0" in user.lines(user.window.fields)[0]
+
+
 def test_metin2_has_the_characters_in_view():
     session = loaded("metin2_xtea_session.pcap")
     before, after = (session.replay.scene(session.rows.index_of(frame)) for frame in (102, 103))

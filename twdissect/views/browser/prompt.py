@@ -1,6 +1,7 @@
 """The top line. It shows the filter, and asks for a filter, a search, a frame or a file."""
 
 from collections.abc import Callable
+from functools import partial
 from os.path import commonprefix
 from typing import NamedTuple
 
@@ -9,11 +10,14 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 from textual.containers import Horizontal
+from textual.timer import Timer
 from textual.widgets import Input
 
 from twdissect.text import printable
 from twdissect.views.browser.filtering.history import History
 from twdissect.views.browser.panes.bars import KEY_STYLE, Bar
+
+CHECK_AFTER_SECONDS = 0.2  # of no typing, since wording a mistake takes longer than a key may
 
 _EDITING_ACTIONS = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
 
@@ -32,7 +36,7 @@ class Question(NamedTuple):
     hint: str = ""  # while the line is empty
     history: History | None = None
     complete: Callable[[str], tuple[str, list[str]]] = lambda before_cursor: ("", [])
-    check: Callable[[str], None] = lambda text: None  # at each key; may raise `Refusal`
+    check: Callable[[str], None] = lambda text: None  # when the typing pauses; may raise `Refusal`
 
 
 class Prompt(Horizontal):
@@ -44,6 +48,8 @@ class Prompt(Horizontal):
         self.input.display = self.hint.display = self.input.cursor_blink = False
         self._choices: list[str] = []  # that Tab goes through
         self._chosen: int | None = None
+        self._next_check: Timer | None = None
+        self._shows_mistake = False
 
     def show_filter(self, expression: str) -> None:
         if self.question is None:
@@ -62,7 +68,8 @@ class Prompt(Horizontal):
         self._advise(question)
 
     def close(self) -> None:
-        self.question = None
+        self._drop_check()
+        self.question, self._shows_mistake = None, False
         self.screen.set_focus(None)
         self.input.display = self.hint.display = False
         self.label.styles.width = "1fr"
@@ -95,6 +102,7 @@ class Prompt(Horizontal):
         self.input.cursor_position = len(text)
 
     def _submit(self, question: Question) -> None:
+        self._drop_check()
         try:
             question.take(self.input.value)
         except Refusal as refusal:
@@ -103,18 +111,29 @@ class Prompt(Horizontal):
             self.close()
 
     def _advise(self, question: Question) -> None:
+        self._drop_check()
         text = self.input.value
         word, self._choices = question.complete(text[: self.input.cursor_position])
         self._chosen = None
         if self._choices and self._choices != [word]:
             self._list_choices()
             return
+        if not (text and self._shows_mistake):
+            self._show_hint(Text("" if text else question.hint, "faint"))
+        if text:
+            self._next_check = self.set_timer(CHECK_AFTER_SECONDS, partial(self._check, question))
+
+    def _check(self, question: Question) -> None:
         try:
-            question.check(text)
+            question.check(self.input.value)
         except Refusal as refusal:
             self._point_out(refusal)
         else:
-            self._show_hint(Text("" if text else question.hint, "faint"))
+            self._show_hint(Text())
+
+    def _drop_check(self) -> None:
+        if self._next_check:
+            self._next_check.stop()
 
     def _complete(self, question: Question, step: int) -> None:
         """As far as all choices agree; then to each of them in turn."""
@@ -132,6 +151,7 @@ class Prompt(Horizontal):
         else:
             word = self._choices[self._chosen]
             self._chosen = (self._chosen + step) % len(self._choices)
+        self._drop_check()
         self.input.replace(self._choices[self._chosen], end - len(word), end)
         self._list_choices()
 
@@ -152,11 +172,11 @@ class Prompt(Horizontal):
             pointer = " " * (cell_len(self.question.label) + 2 + max(0, before)) + "^"
             is_short = len(pointer) + len(reason) + 2 < self.app.size.width
             reason = f"{pointer} {reason}" if is_short else f"{pointer}\n{reason}"
-        self._show_hint(Text(reason, "error"), wraps=True)
+        self._show_hint(Text(reason, "error"), is_mistake=True)
 
-    def _show_hint(self, text: Text, wraps: bool = False) -> None:
-        self.hint.display = bool(text)
-        self.hint.show(text, wraps)
+    def _show_hint(self, text: Text, is_mistake: bool = False) -> None:
+        self.hint.display, self._shows_mistake = bool(text), is_mistake
+        self.hint.show(text, wraps=is_mistake)
 
 
 def _shared_start(words: list[str]) -> str:

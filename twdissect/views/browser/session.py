@@ -1,6 +1,7 @@
 """What the user has chosen of a capture: the filter, the marks, and the places jumped from."""
 
 from bisect import bisect_left
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import NamedTuple
@@ -16,6 +17,8 @@ from twdissect.views.browser.store.saving import Save, Saving
 from twdissect.views.browser.store.search import Query, Search
 from twdissect.views.browser.store.tasks import Task
 from twdissect.wire.field import Reading
+
+MOST_KINDS_NAMED = 4
 
 
 class JumpStart(NamedTuple):
@@ -110,7 +113,10 @@ class BrowserSession:
                 if self.is_complete
                 else "No packet has matched the filter yet."
             )
-        return "There is no game traffic." if self.loader.is_done else "Waiting for game traffic…"
+        others = Counter(dict(self.capture.census.others))  # the loader goes on counting
+        seen = ", ".join(f"{count:,} {kind}" for kind, count in others.most_common(MOST_KINDS_NAMED))
+        state = "There is no game traffic." if self.loader.is_done else "Waiting for game traffic…"
+        return f"{state} Other frames: {seen}." if seen else state
 
     def tasks(self) -> list[Task]:
         tasks = self.loader, self.filter_pass, self.connections_pass, self.search, self.saving

@@ -29,6 +29,7 @@ def edit_filter(window: Window) -> None:
     window.open_view(View.PACKETS)
     history, complete = session.filter_history, session.completer.complete
     window.prompt.ask(Question("filter", take, session.expression, HINT, history, complete, check))
+    window.call_after_refresh(check, "frame")  # the first check is slow, so it comes before the typing
 
 
 def apply_filter(window: Window, expression: str) -> None:

@@ -3,6 +3,7 @@
 from rich.text import Text
 
 from twdissect.games import title_of
+from twdissect.text import printable
 from twdissect.tree import HEADER, Branch
 from twdissect.views.browser.details import Details, FramingNode, Path
 from twdissect.views.browser.panes.outline import INDENT, Outline, OutlineLine
@@ -43,7 +44,10 @@ class FieldTree(Pane):
         if self.details is None:
             return titled("fields")
         packet = self.details.packet
-        return titled(f"frame {packet.frame}", title_of(packet.dialect))
+        # Once the headings of the first line are out of sight, they take the dialect's place.
+        above = self._lines[self.top].path[:-1] if self.top < len(self._lines) else ()
+        named = [node.label for node in above if isinstance(node, Branch | ItemNode)]
+        return titled(f"frame {packet.frame}", printable(": ".join(named)) or title_of(packet.dialect))
 
     def show(self, details: Details | None) -> None:
         self.details, self._revealed, self.top = details, set(), 0
