@@ -45,7 +45,7 @@ from twdissect.teeworlds.layers.kinds import (
 from twdissect.teeworlds.scapy_binding import Teeworlds, namespace
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import BOOLEAN, PLAYER, Flags, Names
+from twdissect.wire.meanings import BOOLEAN, CHECKSUM, PLAYER, Flags, Names
 from twdissect.wire.numbers import F32, F64, I8, I16, I32, I64, U8, U16, U16BE, U32, U64
 from twdissect.wire.registry import DEFAULT
 from twdissect.wire.strings import Address, Bytes, Text
@@ -86,7 +86,7 @@ __all__ = [  # noqa: RUF022  (by purpose)
     "PackedInt", "packed_ints", "PackedName", "Text", "FixedText", "RestText", "Bytes", "Uuid",
     "Line", "BytesBySub", "Address", "Array", "Nested",
     "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "U16BE", "F32", "F64",
-    "Names", "OpenNames", "Flags", "BOOLEAN", "PLAYER",
+    "Names", "OpenNames", "Flags", "BOOLEAN", "CHECKSUM", "PLAYER",
 ]  # fmt: skip
 __all__ += _BARE_NAMES
 

@@ -44,7 +44,9 @@ def load_headers(folders: Sequence[Path], defines: Sequence[str], registry: Regi
     finally:
         if was_collecting:
             gc.enable()
+    before = list(registry.entries())
     fork.register(registry)
+    keep_secrets(before, registry)
     return [f"{place}: {cause}" for place, cause in fork.problems]
 
 

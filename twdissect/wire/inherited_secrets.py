@@ -19,18 +19,28 @@ def inherited_secrets(replaced: Sequence[WireField], fields: Sequence[WireField]
 
 
 def keep_secrets(before: Sequence[Entry], registry: Registry) -> None:
-    """For each layer that has come into the registry since, under the id or the name of one with a secret."""
+    """For each layer that has come into the registry since, under the id or the name of one with a secret.
+
+    An id says nothing where either layer has only been given another number.
+    """
     known = {entry.layer for entry in before}
     with_secrets = [
         entry for entry in before if any(field.holds_secret() for field in fields_of(entry.layer))
     ]
-    for dialect, kind, key, layer in list(registry.entries()):
-        if layer not in known:
-            for old in with_secrets:
-                is_replaced = old.id == key or old.layer.wire_name == layer.wire_name
-                if is_replaced and (old.dialect, old.kind) == (dialect, kind):
-                    layer = _with_secrets_of(old.layer, layer)
-            registry.add(dialect, kind, key, layer)
+    new = [entry for entry in registry.entries() if entry.layer not in known]
+    moved = set(map(_name, before)) & set(map(_name, new))
+    for entry in new:
+        dialect, kind, key, layer = entry
+        for old in with_secrets:
+            is_renumbering = _name(old) in moved or _name(entry) in moved
+            takes_its_id = (old.dialect, old.kind, old.id) == (dialect, kind, key) and not is_renumbering
+            if takes_its_id or _name(old) == _name(entry):
+                layer = _with_secrets_of(old.layer, layer)
+        registry.add(dialect, kind, key, layer)
+
+
+def _name(entry: Entry) -> tuple[str, str, str]:
+    return entry.dialect, entry.kind, entry.layer.wire_name
 
 
 def _with_secrets_of(replaced: type[Layer], layer: type[Layer]) -> type[Layer]:

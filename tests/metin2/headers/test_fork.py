@@ -6,7 +6,7 @@ import json
 import pytest
 
 from tests.support import run, run_json
-from tests.support.metin2 import HANDSHAKE, C, S, in_game, made_up, marked, phase
+from tests.support.metin2 import HANDSHAKE, MOVED, C, S, in_game, made_up, marked, phase
 from tests.support.metin2_source import CLIENT, SERVER, server_with, sizes, traffic_log, write
 from twdissect.layers import cg16, gc16
 
@@ -125,3 +125,21 @@ def test_the_16_bit_framing(tmp_path):
 def test_another_framing_is_refused(tmp_path):
     files = {name: text.replace("header, length", "header") for name, text in WIDE.items()}
     assert "only two framings" in run("headers", write(tmp_path, files), exit_code=2).stderr
+
+
+@pytest.mark.parametrize(("constant", "is_masked"), [("CG_SIGN_IN", True), ("CG_TARGET", False)])
+def test_a_packet_at_a_logins_opcode_is_masked_unless_it_is_a_known_one(tmp_path, constant, is_masked):
+    struct = f"TPacket{constant.replace('_', '')}"
+    before = f"enum {{ HEADER_{constant} = 64 }}; struct {struct} {{ BYTE header; DWORD vid; }};"
+    folder = server_with(tmp_path, before=before)
+    log = traffic_log(tmp_path / "log", [*in_game(), (C, marked([b"\x40\x07\0\0\0"]))])
+    for option in ("--headers", folder), ("--load", as_python(folder, tmp_path)):
+        assert messages_of(log, *option)[-1]["fields"] == {"vid": "***" if is_masked else 7}
+
+
+def test_values_that_no_classic_server_sends_lose_no_packet(tmp_path):
+    log = traffic_log(tmp_path / "log", [*in_game(), (S, b"\x02\xf1\xf2\xf3\xf4" + MOVED)])
+    assert [each["name"] for each in messages_of(log, "--headers", SERVER)[-9:-7]] == [
+        "character_del",
+        "move",
+    ]

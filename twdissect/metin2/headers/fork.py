@@ -1,6 +1,7 @@
 """A fork's packets as layers, from its server's source, its client's or both."""
 
 from collections.abc import Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -45,7 +46,7 @@ class Fork:
             side = next(iter(self.tables.values())).side
             raise HeaderError(*next(iter(self.problems), _no_packets(side)))
 
-    @property
+    @cached_property
     def changed(self) -> list[type[GamePacket]]:
         """The layers that are not ours as they are."""
         return [each.layer for each in self.packets if each.layer and each.layer is not each.ours]

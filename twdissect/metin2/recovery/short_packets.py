@@ -10,7 +10,12 @@ from msgspec.structs import replace
 
 from twdissect.metin2.notes import EarlierPacket
 from twdissect.metin2.recovery.resync import StreamFacts
-from twdissect.metin2.recovery.stray_bytes import PACKETS_TO_REJECT, SURPLUS_REACH, flawless_trial
+from twdissect.metin2.recovery.stray_bytes import (
+    PACKETS_TO_REJECT,
+    SURPLUS_REACH,
+    flawless_trial,
+    trial_as_framed,
+)
 from twdissect.metin2.stream.buffer import Deadline
 from twdissect.metin2.stream.plausibility import SHORTEST_TELLING_PACKET
 from twdissect.metin2.stream.trial import CONVINCING_PACKETS, TrialResult
@@ -47,7 +52,7 @@ def find_shortfall(
             return None if may_wait else Shortfall(0)
         if not trial.count or (trial.result is not TrialResult.SURE and not known and trial.right < 2):
             continue
-        own = flawless_trial(data, 0, facts, is_final).result
+        own = trial_as_framed(data, 0, facts, is_final).result
         if own is TrialResult.UNDECIDED and may_wait and not known:
             return None
         return Shortfall(count, trial.first_end) if known or own is TrialResult.FAILED else Shortfall(0)

@@ -23,6 +23,7 @@ PACKETS_TO_REJECT = 2 * CONVINCING_PACKETS
 TRUSTED_AFTER = 3  # checks of one opcode that passed; this server just sends such packets
 
 _EVERY_OPCODE = frozenset(range(256))
+_UNLIKELY_VALUES = " with unlikely values"
 
 
 class PacketCheck(Enum):
@@ -123,7 +124,7 @@ class StrayByteDetector:
         if found.layer.length_type and size > found.longest_usual:
             return _too_long(size)
         if len(data) >= found.front and not found.starts_as_usual(data, 0):
-            return " with unlikely values"
+            return _UNLIKELY_VALUES
         return ""
 
     def _watch(self) -> None:
@@ -154,6 +155,13 @@ def flawless_trial(
     return best_of(facts.trials(data, position, is_final, rules))
 
 
+def trial_as_framed(data: bytes, position: int, facts: StreamFacts, is_final: bool) -> Trial:
+    """Layers that were made for the server count for more than what a classic one's values are like."""
+    if not facts.framer.is_tailored:
+        return flawless_trial(data, position, facts, is_final)
+    return best_of(facts.trials(data, position, is_final, replace(facts.rules, is_strict=False)))
+
+
 def _is_very_long(found: PacketFormat, size: int) -> bool:
     return size > LONGEST_USUAL_PACKET and found.layer.length_type is not None
 
@@ -177,7 +185,8 @@ def _find_later_start(
         is_exact = trial.result is TrialResult.EXACT and trial.right >= needed // CONVINCING_PACKETS
         is_cut = trial.result is TrialResult.CUT and trial.right >= CONVINCING_PACKETS
         if trial.result is TrialResult.SURE or is_exact or is_cut:
-            own = flawless_trial(data, 0, facts, is_final).result
+            own_trial = trial_as_framed if oddity == _UNLIKELY_VALUES else flawless_trial
+            own = own_trial(data, 0, facts, is_final).result
             if own is TrialResult.FAILED:
                 return StrayBytes(oddity, position, trial)
             return PacketCheck.UNDECIDED if own is TrialResult.UNDECIDED else PacketCheck.PASSED

@@ -25,7 +25,7 @@ from twdissect.wire.field import Reading
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.interpreter import read_layer
 from twdissect.wire.numbers import U16
-from twdissect.wire.registry import Registry
+from twdissect.wire.registry import DEFAULT, Registry
 from twdissect.wire.strings import Bytes
 
 MAX_COUNTED_BYTES = 65535  # of a packet that only its fields give a size
@@ -99,6 +99,10 @@ class Framer(dict[int, PacketFormat | None], RunConstant):
         self.kind, self.reading = kind.wire_kind, reading
         layers = registry.table(kind.wire_dialect, kind.wire_kind).values()
         self.layers = {layer.wire_id: layer for layer in layers if issubclass(layer, GamePacket)}
+        self.is_tailored = any(  # by --headers or --load, to the server at hand
+            DEFAULT.table(kind.wire_dialect, each) != registry.table(kind.wire_dialect, each)
+            for each in ("CG", "GC", kind.wire_kind)
+        )
         self.unknown: PacketFormat | None = None  # where every packet has a length, that of any opcode
         if kind.length_type:
             self.unknown = self._format(
@@ -140,11 +144,12 @@ class Framer(dict[int, PacketFormat | None], RunConstant):
     def roles(self, names: frozenset[str]) -> dict[int, str]:
         """By opcode, which of these packets a layer is, or has replaced."""
         if names not in self._roles:
+            present = {layer.wire_name for layer in self.layers.values()}  # if so, it has only moved
             self._roles[names] = {
                 opcode: name
                 for opcode, layer in self.layers.items()
                 for name in (layer.replaces, layer.wire_name)
-                if name in names
+                if name in names and (name == layer.wire_name or name not in present)
             }
         return self._roles[names]
 
