@@ -56,6 +56,10 @@ class FrameOrder:
             elif now - hold.idle_since > LONGEST_HOLD_SECONDS:
                 self._release(flow)
 
+    def release_all(self) -> None:
+        for flow in list(self.holding):
+            self._release(flow)
+
     def take_ready(self) -> list[Packet]:
         """The waiting packets that no held frame precedes."""
         ready, waiting = [], self._waiting

@@ -30,6 +30,12 @@ class Recorder(Protocol):
     def add(self, packet: Packet, is_chosen: bool) -> Packet | None:
         """If the recording ends here, returns what is left of the packet for the next one."""
 
+    @property
+    def state_bytes(self) -> int: ...
+
+    def forget(self) -> None:
+        """Frees that memory, at the price of a larger file."""
+
     def successor(self, write: Callable[[bytes], None]) -> "Recorder":
         """Ends this recording, and returns the one for the connection's next map."""
 

@@ -131,6 +131,7 @@ class FlowTable:
         entry.size = size
 
     def _forget(self, entry: FlowEntry) -> None:
+        self._order.release_all()  # a packet that waits would keep what its flow forgets
         self._order.add(entry.flow, entry.flow.forget())
         self._measure(entry)
 

@@ -17,8 +17,8 @@ from twdissect.dissector.extractor import (
     Unreadable,
     server_of,
 )
-from twdissect.model import Message, Packet
-from twdissect.teeworlds.layers.kinds import DDNET
+from twdissect.model import Message, Packet, Snapshot
+from twdissect.teeworlds.layers.kinds import DDNET, V07
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.teeworlds.state.lag import TeeworldsLagMeter
 from twdissect.teeworlds.state.own_player import OwnIdFinder
@@ -31,7 +31,7 @@ _ADDRESSEE = re.compile(r'(?:"(?P<quoted>(?:\\.|[^"\\])*)"|(?P<word>\S+)) (?P<te
 class GameExtractor(Extractor):
     def __init__(self) -> None:
         self.own_id: int | None = None  # 0.7 says it in a message, and 0.6 in its snapshots
-        self.snapshot: RebuiltSnapshot | None = None
+        self.tick: int | None = None  # of the last positions; a snapshot would be too much to keep
         self.details: Mapping[str, object] = {}
 
     def lag_meter(self) -> TeeworldsLagMeter:
@@ -44,11 +44,13 @@ class GameExtractor(Extractor):
         for message in packet.messages:
             if message.ignored:
                 continue
-            if isinstance(message.snapshot, RebuiltSnapshot):
-                self.snapshot = message.snapshot
+            if message.snapshot and packet.dialect != V07:
+                self._find_own_id(message.snapshot)
             match message.name, message.fields:
                 case "sv_client_info", {"local": True, "client_id": int(own_id)}:
                     self.own_id = own_id
+                case "map_change", _ if packet.dialect != V07:
+                    self.own_id = None
                 case "sv_chat", {"client_id": int(speaker), "message": str(text)}:
                     yield self._received(packet, message, speaker, text)
                 case "cl_say", {"message": str(text)}:
@@ -59,14 +61,12 @@ class GameExtractor(Extractor):
     def positions(self, packet: Packet) -> Iterator[Position | Unreadable]:
         for message in packet.messages:
             snapshot = message.snapshot
-            if not isinstance(snapshot, RebuiltSnapshot) or (
-                self.snapshot and snapshot.tick == self.snapshot.tick
-            ):
+            if not isinstance(snapshot, RebuiltSnapshot) or snapshot.tick == self.tick:
                 continue
             if snapshot.state.has_wrong_crc:
                 yield Unreadable("snapshots that fail their CRC")
                 continue
-            self.snapshot = snapshot
+            self.tick = snapshot.tick
             if not snapshot.is_whole:
                 yield Unreadable("some characters in snapshots whose base is not in the capture")
             for item in snapshot.named("character"):
@@ -119,11 +119,14 @@ class GameExtractor(Extractor):
             line.player_id, line.player = self._own_player(packet)
         return line
 
+    def _find_own_id(self, snapshot: Snapshot) -> None:
+        for item in snapshot.named("player_info") if self.own_id is None else ():
+            if item.fields and item.fields.get("local"):
+                self.own_id = item.id
+
     def _own_player(self, packet: Packet) -> tuple[int | None, str]:
         """The server's name for the player comes first: it may have changed the one asked for."""
-        players = self.snapshot.named("player_info") if self.snapshot else ()
-        own_id = next((item.id for item in players if item.fields and item.fields.get("local")), self.own_id)
-        return own_id, _name(packet, own_id) or packet.player or ""
+        return self.own_id, _name(packet, self.own_id) or packet.player or ""
 
 
 def _line(packet: Packet, message: Message, text: str) -> ChatLine:

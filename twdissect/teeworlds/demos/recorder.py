@@ -14,6 +14,7 @@ from twdissect.teeworlds.demos.items_07 import DemoItems07
 from twdissect.teeworlds.layers.chunks import ChunkHeader06
 from twdissect.teeworlds.layers.kinds import V07
 from twdissect.teeworlds.layers.messages import v06, v07
+from twdissect.teeworlds.snapshots.game_state import bytes_of
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.wire.field import MASK
 
@@ -57,8 +58,15 @@ class DemoRecorder:
                 self.left_out["snapshots that are malformed"] += 1
         return None
 
-    def successor(self, write: Callable[[bytes], None]) -> "DemoRecorder":
+    @property
+    def state_bytes(self) -> int:
+        return bytes_of(self.items)
+
+    def forget(self) -> None:
         self.items = NOTHING
+
+    def successor(self, write: Callable[[bytes], None]) -> "DemoRecorder":
+        self.forget()
         recorder = DemoRecorder(self.dialect, write)
         recorder.version = self.version
         return recorder
@@ -114,7 +122,7 @@ class DemoRecorder:
         tick, last = snapshot.tick, self.items
         if not file_format.fits_client(items):
             return b""
-        is_due = not self.snapshots or tick - self.keyframe_tick > TICKS_BETWEEN_KEYFRAMES
+        is_due = last is NOTHING or tick - self.keyframe_tick > TICKS_BETWEEN_KEYFRAMES
         try:
             if is_due or any(len(last.get(key, values)) != len(values) for key, values in items.items()):
                 chunks = file_format.tick_chunk(tick, None) + file_format.snapshot_chunk(items) + self.tuning

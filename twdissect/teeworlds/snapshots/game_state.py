@@ -35,12 +35,16 @@ class GameState(Struct, frozen=True, gc=False):
 
     @property
     def whole_bytes(self) -> int:
-        entries = (len(self.items) + len(self.absent or ()) + 8) * _ENTRY_BYTES
-        return entries + len(self.items) * _ITEM_BYTES + sum(map(len, self.items.values())) * _VALUE_BYTES
+        return bytes_of(self.items) + (len(self.absent or ()) + 8) * _ENTRY_BYTES
 
     def knows(self, key: int) -> bool:
         """Whether a delta's numbers for this key lead to the item's true values."""
         return self.absent is None or key in self.items or key in self.absent
+
+
+def bytes_of(items: Items) -> int:
+    """An estimate of their memory."""
+    return len(items) * (_ENTRY_BYTES + _ITEM_BYTES) + sum(map(len, items.values())) * _VALUE_BYTES
 
 
 def unknown_state(types: ItemTypes) -> GameState:

@@ -24,7 +24,9 @@ from twdissect.views.export.extractors import PacketTest
 from twdissect.views.export.files import numbered, safe_stem, store
 
 MAX_RECORDINGS = 1024  # at once; the idlest ends
-BUFFER_BYTES = 1 << 14
+MAX_RECORDED_STATE_BYTES = 12_000_000  # past it, the idlest write their next snapshot whole
+PACKETS_BETWEEN_MEASURING = 128
+BUFFER_BYTES = 1 << 12
 LONGEST_MAP_NAME = 24  # characters, in the name of a file
 
 
@@ -64,7 +66,9 @@ class _Recordings:
 
     def passing(self, packets: Iterable[Packet], matches: PacketTest | None) -> Iterator[Packet]:
         """Records the packets, and hands them on."""
-        for packet in packets:
+        for count, packet in enumerate(packets):
+            if count % PACKETS_BETWEEN_MEASURING == 0:
+                self._keep_within_limit()
             is_chosen = matches is None or matches(packet)
             if not (packet.is_browsing or is_duplicate(packet)):
                 self._add(packet, is_chosen)
@@ -90,6 +94,13 @@ class _Recordings:
         if len(self.running) > MAX_RECORDINGS:  # a flood of connections that never play ends no game
             idle = next((key for key, each in self.running.items() if not each.recorder.snapshots), None)
             self._end(self.running.pop(idle or next(iter(self.running))))
+
+    def _keep_within_limit(self) -> None:
+        room = MAX_RECORDED_STATE_BYTES
+        for recording in reversed(self.running.values()):
+            room -= recording.recorder.state_bytes
+            if room < 0:
+                recording.recorder.forget()
 
     def _end(self, recording: _Recording) -> _Recording:
         """Returns the connection's next one."""
