@@ -62,7 +62,7 @@ from twdissect.filter.syntax import MAX_DEPTH, MAX_LENGTH
         pytest.param("!" * (MAX_DEPTH + 1) + "vital", None, "nested", id="negations"),
         pytest.param("x" * (MAX_LENGTH + 1), None, "longer", id="length"),
         pytest.param("frame == " + "9" * 5000, 10, "takes a number", id="digits"),
-        ('__import__("os")', 11, "expected"),
+        ('__import__("os")', 11, "no functions"),
         ("vital \x1b[2J", 7, r"\x1b"),
     ],
 )

@@ -6,7 +6,7 @@ import pytest
 
 from tests.support import CAPTURES, ROOT, run
 from tests.support.teeworlds import DIALECTS, Game, bare, each_dialect
-from twdissect.layers import Chunk07, Header07, v07
+from twdissect.layers import Chunk07, Control, Header07, v07
 from twdissect.settings import Settings
 from twdissect.views.breakdown import Breakdown
 from twdissect.views.brief import Brief
@@ -100,3 +100,26 @@ def test_a_secret_stays_masked_under_the_id_of_a_message_that_goes_the_other_way
     info = bytes(v07.Info(password=SECRET))
     game = Game("0.7").client(v07.MapData(data=info))
     assert not leaks(shown(game.last()))
+
+
+def test_a_password_that_runs_into_the_version_is_masked_and_so_is_its_echo():
+    version = f"0.7 802f1be60a05665f{SECRET}"
+    game = Game("0.7").client(v07.Info(version=version))
+    game.server(
+        Control()
+        / v07.Close(reason=f"Wrong version. Server is running '0.7 802f1be60a05665f' and client '{version}'")
+    )
+    assert not leaks("".join(map(shown, game.read())))
+    assert (
+        game.last()
+        .messages[0]
+        .fields["reason"]
+        .endswith("'0.7 802f1be60a05665f' and client '0.7 802f1be60a05665f***'")
+    )
+
+
+def test_masking_raises_no_note_of_its_own():
+    payload = bytes(Header07(flags=[], num_chunks=0) / Chunk07(vital=0) / v07.RconAuth(password=SECRET))
+    masked, raw = (bare(payload, dialect="0.7", show_secrets=shows) for shows in (False, True))
+    assert [each.finding for each in masked.notes] == [each.finding for each in raw.notes] != []
+    assert "--show-secrets" in masked.notes[0].text

@@ -35,7 +35,7 @@ OTHER_ARCHIVES = {
     b"Rar!": "RAR",
 }
 OTHER_CAPTURES = {b"GMBU": "Network Monitor", b"snoo": "snoop"}
-HEX_TEXT = re.compile(r"(?:(?:0x|\\x)?[0-9a-f]{2}[ ,:-]{0,2}){6}", re.IGNORECASE)
+HEX_TEXT = re.compile(r"(?!\d{4}-\d\d-)\b(?:(?:0x|\\x)?[0-9a-f]{2}[ ,:-]{0,2}){8}", re.IGNORECASE)
 BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 

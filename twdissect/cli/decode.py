@@ -47,6 +47,15 @@ def decode(words: tuple[str, ...], to: str | None, display: Display) -> None:
     text: str | bytes
     if words and words != ("-",):
         text = ("\n\n" if min(map(len, words)) > LONGEST_GROUP else " ").join(words)
+        if (
+            "\n\n" in text
+            and len(words) > 2
+            and len({*map(len, words[:-1])}) == 1
+            and len(words[0]) in (16, 32)
+        ):
+            display.terminal.warn(
+                f"read as {len(words)} packets; if they are one, put quotes around them all"
+            )
     elif sys.stdin is None or sys.stdin.isatty():
         end_of_input = "Ctrl-Z and Enter on a new line" if sys.platform == "win32" else "Ctrl-D"
         display.terminal.warn(f"paste the bytes, then press {end_of_input}")

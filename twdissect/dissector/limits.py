@@ -15,7 +15,7 @@ from msgspec import Struct
 from twdissect.capture.records import Datagram
 from twdissect.dissector.flow import Flow
 
-MAX_STATE_BYTES = 56_000_000
+MAX_STATE_BYTES = 44_000_000
 FLOW_BYTES = 3000  # about the least that a flow takes
 MAX_GAME_FLOWS = 2048
 MAX_OTHER_FLOWS = 4096

@@ -12,7 +12,7 @@ from msgspec import Struct
 from twdissect.dissector.flow import Flow
 from twdissect.model import Packet
 
-MAX_WAITING_BYTES = 20_000_000
+MAX_WAITING_BYTES = 16_000_000
 MAX_WAITING_FOR_DETECTION = 2000  # packets, behind a flow that is no running game
 LONGEST_HOLD_SECONDS = 0.25  # on the clock, and only while a live source is idle
 PACKET_BYTES, MESSAGE_BYTES = 600, 600  # about what the records take, beside their payload

@@ -40,6 +40,7 @@ _ESCAPE = re.compile(r"""(\\(?:[\\"'nrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-
 _COMMON_MISTAKES = {
     "=": "write == to compare",
     "$": "write a field as ${name}",
+    "[": "there are no slices here; frame contains 04:0a finds bytes",
     "|": "write || or 'or'",
     '"': "this quote is never closed",
     "'": "this quote is never closed",
@@ -105,6 +106,10 @@ def parse(expression: str) -> Expression:
         raise FilterError(advice, (error.pos_in_stream or 0) + 1) from None
     except UnexpectedToken as error:
         wanted = _wanted(set(error.accepts or error.expected))
+        if error.token == "(" and "CONTAINS" in (error.accepts or error.expected):
+            raise FilterError(
+                "there are no functions here, such as len()", _word(error.token).column
+            ) from None
         if error.token.type == "$END":
             raise FilterError(f"the filter ends before {wanted}", len(expression.rstrip()) + 1) from None
         raise FilterError(

@@ -14,6 +14,9 @@ HINTS = {
     "frame.time_delta": "write time_delta, which counts from the game packet before",
     **dict.fromkeys(("frame.len", "ip.len", "udp.length", "tcp.len"), _LENGTH),
     **dict.fromkeys(("udp.stream", "tcp.stream"), _CONNECTION),
+    **dict.fromkeys(("data", "data.data", "udp.payload", "tcp.payload"), 'write frame contains "text"'),
+    **dict.fromkeys(("_ws.expert", "_ws.malformed"), "write note"),
+    "_ws.expert.severity": "write note.severity",
 }
 
 _PORTS = {"port": "port", "srcport": "sport", "dstport": "dport"}

@@ -25,6 +25,8 @@ class Target:
         self._path = None if path == STANDARD_OUTPUT else Path(path)
         self.name = shown_name(os.fspath(path)) if self._path else "standard output"
         self.wants_pcapng = self._path is not None and self._path.suffix.lower() == ".pcapng"
+        if self._path and self._path.suffix.lower() in (".gz", ".zst"):
+            raise CaptureError(f"{self.name}: -w does not compress; pipe `-w -` to gzip or zstd")
         with self._errors():
             own = _identity(self._path or sys.stdout)
             if own and any(

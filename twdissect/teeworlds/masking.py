@@ -13,6 +13,7 @@ from twdissect.wire.secrets import is_secret_command
 from twdissect.wire.strings import Bytes
 
 _HOW_TO_SEE = "--show-secrets shows them"
+_MASKED = "bytes that may hold a password are masked"
 _VALUE = re.compile(r".*?(?:[Cc]onsole|config)\]?: Value: ")
 _ECHO = re.compile(r"rcon='(.*)'")
 
@@ -59,9 +60,12 @@ def mask_stray_secrets(packet: Packet, search: SecretSearch) -> None:
                 re.sub(r" \([0-9a-f ]+\)", "", text) for text in (each.text, each.finding)
             )
     has_masked = found and sum([_mask_branch(packet, branch, found) for branch in branches(packet)[1:]])
-    # Bytes after a message's last field are no fault, whatever they look like.
-    if has_masked and (packet.notes or any(message.ignored for message in packet.messages)):
-        packet.notes.append(note("malformed", "bytes that were not read as a password hold one", _HOW_TO_SEE))
+    if has_masked and packet.notes:
+        packet.notes[0].text += f". {_MASKED.capitalize()}; {_HOW_TO_SEE}"
+    elif has_masked and any(message.ignored for message in packet.messages):
+        packet.notes.append(
+            note("malformed", f"this seems to be another message, and {_MASKED}", _HOW_TO_SEE)
+        )
 
 
 def _mask_branch(packet: Packet, branch: Branch, found: list[FoundSecret]) -> bool:

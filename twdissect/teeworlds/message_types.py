@@ -23,6 +23,7 @@ class MessageType(NamedTuple):
 
 class MessageTypes(RunConstant):
     def __init__(self, dialect: str, settings: Settings) -> None:
+        self.registry = settings.registry
         self.reading = Reading(show_secrets=settings.show_secrets)
         self.layers = {
             kind: layers_by_id(settings.registry, dialect, kind)

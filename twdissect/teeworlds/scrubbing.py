@@ -31,6 +31,7 @@ from twdissect.teeworlds.layers.fields import Magic, Token, Uuid
 from twdissect.teeworlds.layers.kinds import V07, Unknown
 from twdissect.teeworlds.snapshots.scrubbing import DeltaScrubber, padded_int, scrub_broken_delta
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
+from twdissect.teeworlds.state.receiver import DDNET_GREETING
 from twdissect.wire.node import Buffer, Node
 from twdissect.wire.walker import layer_nodes
 
@@ -65,6 +66,7 @@ class GameScrubber(Scrubber):
         "version": _VERSION,
         "ddnet_version_string": re.compile(rb"(^DDNet [\d.]+)"),
         "close.reason": _STOCK_REASON,
+        "rcon_cmd.cmd": re.compile(f"(^{DDNET_GREETING}$)".encode()),
         "skin": _STOCK_SKIN,
         "cl_call_vote.type": re.compile(rb"(^(?:option|kick|spectate)$)"),
         "it_is.name": re.compile(rb"(^[\w.-]+@ddnet\.(?:tw|org)$)"),

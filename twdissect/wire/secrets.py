@@ -30,14 +30,15 @@ _BEFORE_SECRET = re.compile(
     rf"|{_QUOTED_BY}/(?:{_COMMAND})\s+(?!{_PLACEHOLDERS})"
     rf"|{_BY_CONSOLE}(?:password|login|timeout)\s+"
     rf"|\b(?:{_SETTING})(?:\s+|\s*[:=]\s*)"
-    r"|\b(?:password|passwd|pass(?=: '))\s?[:=](?!=)\s*",
+    r"|\b(?:password|passwd|pass(?=: '))\s?[:=](?!=)\s*"
+    r"|\b0\.[67] [0-9a-f]{16}(?=[^\s'\"\0])",  # a game's version without its NUL runs into the password
     re.IGNORECASE,
 )
 _IN_CONSOLE = re.compile(r"\s*(?:password|login|timeout)\s+", re.IGNORECASE)
 _SECRET_COMMAND = re.compile(f"/?(?:{_COMMAND}|{_SETTING})", re.IGNORECASE)
 # Nearly all text lacks one of these two, which is far quicker to tell.
 _MARK = re.compile(r"[/\\!.;=:_]")
-_HINT = re.compile(r"pass|pw|secret|token|pin|code|log|sign|reg|auth|timeout|save|load|key|sqls")
+_HINT = re.compile(r"pass|pw|secret|token|pin|code|log|sign|reg|auth|timeout|save|load|key|sqls|0\.[67] ")
 
 
 def is_secret_command(name: str) -> bool:

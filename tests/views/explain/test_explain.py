@@ -73,7 +73,7 @@ def test_a_page_says(name, dialect, bits):
         ("jump", "input.input.jump system message"),
         ("num_chunks", "header.num_chunks header all of Teeworlds\n"),
         ("chunk", "See also: chunk_header"),
-        ("vid", "move.vid GC packet metin2\n"),
+        ("vid", "move.vid GC packet metin2, metin2-16\n"),
     ],
 )
 def test_a_field_leads_to_the_layers_that_have_it(name, words):

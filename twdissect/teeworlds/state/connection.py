@@ -19,7 +19,8 @@ from twdissect.teeworlds.state.join import FIRST_STEP, cause_in
 from twdissect.teeworlds.state.receiver import is_misdirected
 from twdissect.text import quoted
 
-_TIMEOUTS = ("Timeout", "Too weak connection")  # how the games word one
+_UNACKNOWLEDGED = "Too weak connection"
+_TIMEOUTS = ("Timeout", _UNACKNOWLEDGED)  # how the games word one
 
 
 class TeeworldsConnection:
@@ -227,6 +228,8 @@ class TeeworldsConnection:
                 ending += f"{why or ' without a reason'}."
             else:
                 ending += f" before the player had entered the game{why}. {stuck}".rstrip()
+            if game and reason.startswith(_UNACKNOWLEDGED):
+                ending += game.unacknowledged(by_client=not is_from_client)
         self.is_closed, self.conversation.owed = True, ""
         self.conversation.ending, self.conversation.is_browsing = ending, False
         if self.game:

@@ -17,7 +17,13 @@ from twdissect.teeworlds.snapshots.history import SnapshotHistory
 from twdissect.teeworlds.state import players
 from twdissect.teeworlds.state.acks import AckChecker
 from twdissect.teeworlds.state.join import ANSWERS, REQUESTS, SNAPSHOT_MESSAGES, JoinTracker
-from twdissect.teeworlds.state.receiver import INPUT_SIZE, MAX_SNAPSHOT_PART, ReceiverRules, is_misdirected
+from twdissect.teeworlds.state.receiver import (
+    INPUT_SIZE,
+    MAX_SNAPSHOT_PART,
+    TIMELY_INPUT,
+    ReceiverRules,
+    is_misdirected,
+)
 from twdissect.teeworlds.state.sequence import BYTES_PER_CHUNK_KEPT, VitalChunks, distance
 from twdissect.teeworlds.state.stalls import track_silence
 
@@ -83,7 +89,7 @@ class GameTracker:
                         self._add_message(packet, message, sender)
                 elif name in SNAPSHOT_MESSAGES and message.size <= MAX_SNAPSHOT_PART and self.snapshots:
                     self.snapshots.add(packet, message)
-                elif name != "input_timing":
+                elif name != "input_timing" or message.fields.get("time_left") not in TIMELY_INPUT:
                     self._add_message(packet, message, sender)
         else:
             self.add_carefully(packet)
@@ -127,6 +133,15 @@ class GameTracker:
             conversation.owed = join.missing() if join.is_under_way else ""
             conversation.ending = f"The join stalled. {join.summary()}" if join.is_stalled else ""
         self._update_routine()
+
+    def unacknowledged(self, by_client: bool) -> str:
+        """A sentence for the ending, if that side's ack is behind the other's vital chunks."""
+        acker, sender = (self.client, self.server) if by_client else (self.server, self.client)
+        ack, newest = acker.acks.highest, sender.chunks.newest
+        if ack is None or newest is None or distance(newest, ack) <= 0:
+            return ""
+        side = "client" if by_client else "server"
+        return f" The {side}'s ack stayed at {ack % 1024}, and the vital chunks had reached {newest % 1024}."
 
     def end_join(self, close: Packet, refusal: str) -> str | None:
         """Takes the close, and the server's reason if it refuses the client.
@@ -194,7 +209,9 @@ class GameTracker:
         if (is_direction_known and is_misdirected(packet, message, self.parser)) or is_damaged:
             return
         is_complete = self.join is not None and self.join.is_complete
-        if message.name == "unknown" or self.rules.accepts(packet, message, is_complete):
+        # After a change of map, an input that is still under way has a tick of the old one.
+        is_exempt = message.name == "unknown" or (message.name == "input_timing" and not self.is_running)
+        if is_exempt or self.rules.accepts(packet, message, is_complete):
             self._advance_join(packet, message)
         self._record(packet, message)
         self._update_routine()

@@ -11,12 +11,14 @@ from twdissect.notes import note
 from twdissect.teeworlds.damage import is_garbled
 from twdissect.teeworlds.detection import direction_of
 from twdissect.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT
-from twdissect.teeworlds.layers.kinds import DDNET, V064, V07
+from twdissect.teeworlds.layers.kinds import DDNET, V064, V07, layers_by_id
 from twdissect.teeworlds.parser import Parser
 from twdissect.teeworlds.ranges import MAX_INT, ranges
 
 MAX_SNAPSHOT_PART = 900  # MAX_SNAPSHOT_PACKSIZE in protocol.h
 INPUT_SIZE, MAX_INPUT_SIZE = 40, 4 * 128 + 3  # in bytes
+EARLIEST_INPUT = 10_000  # milliseconds; a stock client aims for tens of them
+TIMELY_INPUT = frozenset(range(-200, 200))  # these need no check
 DDNET_WITH_128_PLAYERS = 19000
 DDNET_GREETING = "crashmeplx"  # a console command by which a DDNet client tells old servers what it is
 
@@ -127,6 +129,13 @@ class ReceiverRules:
                 f"it counts bytes, and the server {effect}",
                 "input_size",
             )
+        if (
+            name == "input_timing"
+            and type(early := fields.get("time_left")) is int
+            and early > EARLIEST_INPUT
+        ):
+            rule = "the server sets it aside until then, so intended_tick must be just ahead of the snapshots"
+            return f"the client's input is for a tick that is {early // 1000} s away", rule, "time_left"
         if name == "cl_say" and packet.src and not str(fields.get("message", "?")).strip():
             return "cl_say has no text", "the server drops an empty line", "message"
         if name == "cl_say" and fields.get("mode") == "none" and is_complete and not is_ddnet_server:
@@ -154,12 +163,29 @@ def is_misdirected(packet: Packet, message: Message, parser: Parser) -> bool:
         if getattr(meant, "wire_direction", None) == packet.direction and meant:
             bit = "set" if other_kind == "system" else "cleared"
             finding += f": with the system bit {bit}, id {message.id} would be {meant.wire_name}"
+        elif former := _id_in_other_version(packet, message, parser):
+            finding += f": {former}"
     # It comes first, for it explains any damage too.
     packet.notes.insert(
         0, note("ignored-by-peer", finding, f"the {_receiver(packet)} drops it", message, "id")
     )
     parser.mask_stray_secrets(packet)  # it may be another message, with a wrong id
     return True
+
+
+def _id_in_other_version(packet: Packet, message: Message, parser: Parser) -> str:
+    other = V064 if packet.dialect == V07 else V07
+    meant = layers_by_id(parser.types.registry, other, message.kind).get(message.id or 0)
+    if meant is None or getattr(meant, "wire_direction", None) != packet.direction:
+        return ""
+    own_ids = [
+        key for key, layer in parser.tables[message.kind].items() if layer.wire_name == meant.wire_name
+    ]
+    return (
+        f"id {message.id} is {meant.wire_name} in {other[:3]}, which is {own_ids[0]!r} here"
+        if own_ids
+        else ""
+    )
 
 
 def _receiver(packet: Packet) -> str:

@@ -6,6 +6,7 @@ from types import ModuleType, SimpleNamespace
 from rich.text import Text
 
 from twdissect.views.explain.blocks import faint
+from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 
 
@@ -19,6 +20,11 @@ def python_classes(layouts: Iterable[tuple[str, type[Layer]]]) -> Text:
         lines.append(
             Text.assemble(_name(layer), faint(f"  {', '.join(having)}" if len(dialects) > 1 else ""))
         )
+    renamed = {
+        field.name: None for layer in dialects for field in fields_of(layer) if field.name.endswith("_")
+    }
+    if renamed:
+        lines.append(faint(f"with {', '.join(renamed)}, since Scapy uses the plain name itself"))
     return Text("\n").join(lines)
 
 

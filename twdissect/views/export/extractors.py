@@ -25,7 +25,7 @@ def with_extractors(
 ) -> Iterator[tuple[Packet, ConnectionExtractor, bool]]:
     """The last of the three says whether the packet matches. An extractor needs the others for its state."""
     connections: dict[int, ConnectionExtractor] = {}  # the idlest first
-    uncertain = 0
+    uncertain = dropped = 0
     for packet in packets:
         is_chosen = matches is None or matches(packet)
         if packet.is_browsing or (packet.notes and is_duplicate(packet)):
@@ -37,13 +37,19 @@ def with_extractors(
                 del connections[next(iter(connections))]
         connections[packet.connection] = connection
         certain = [message for message in packet.messages if not message.uncertain]
+        uncertain += len(packet.messages) - len(certain)
+        if packet.notes and packet.direction == "to_server":
+            refused = [note.message for note in packet.notes if note.code == "ignored-by-peer"]
+            taken = [message for message in certain if not any(message is each for each in refused)]
+            dropped, certain = dropped + len(certain) - len(taken), taken
         if len(certain) == len(packet.messages):
             yield packet, connection, is_chosen
         else:
-            uncertain += len(packet.messages) - len(certain)
             yield replace(packet, messages=certain), connection, is_chosen
     if uncertain:
         warn(f"left out {counted(uncertain, 'uncertain message')}, whose place in the stream is a guess")
+    if dropped:
+        warn(f"left out {counted(dropped, 'message')} that the server drops; `read -Y note` says why")
 
 
 def clock(packet: Packet) -> float:
