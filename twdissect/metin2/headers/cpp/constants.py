@@ -2,8 +2,10 @@
 
 import operator
 import re
+from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import attrgetter
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -141,7 +143,7 @@ class Evaluator:
         """An enumerator without a value counts on from the last one that has one."""
         site = Site(symbol.parent, symbol.scope, symbol.unit)
         siblings = site.part("body").node.named_children
-        end = start = siblings.index(symbol.node)
+        end = start = bisect_left(siblings, symbol.node.start_byte, key=attrgetter("start_byte"))
         while start and siblings[start].id not in self._values and not part(siblings[start], "value"):
             start -= 1
         value, behind = -1, dict[str, int]()
