@@ -35,7 +35,7 @@ OTHER_ARCHIVES = {
     b"Rar!": "RAR",
 }
 OTHER_CAPTURES = {b"GMBU": "Network Monitor", b"snoo": "snoop"}
-HEX_TEXT = re.compile(r"(?!\d{4}-\d\d-)\b(?:(?:0x|\\x)?[0-9a-f]{2}[ ,:-]{0,2}){8}", re.IGNORECASE)
+HEX_TEXT = re.compile(r"(?:(?:0x|\\x)?[0-9a-f]{2}[ ,:-]{0,2}){6}", re.IGNORECASE)
 BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
@@ -105,7 +105,7 @@ def _read_text(buffer: ReadBuffer, census: Census, name: str) -> Iterator[Datagr
         raise BadCapture("is empty")
     if not is_binary and HEX_TEXT.search(text):
         raise BadCapture(
-            "is not a capture but looks like a hex dump; give it to `twdissect decode` on standard input"
+            "is neither a capture nor a traffic log; give a hex dump to `twdissect decode` on standard input"
         )
     raise BadCapture(
         f"is not a pcap or pcapng capture, nor a traffic log (it starts with {buffer.data[:8]!r})"
