@@ -10,8 +10,9 @@ import click
 import twdissect
 from benchmarks import browse, live, memory, recording, speed
 from benchmarks.inputs import Inputs
+from twdissect.accelerator import running_path
 
-PARTS = ("tshark", "peers", "memory", "live", "browse")
+PARTS = ("tshark", "metin2", "peers", "memory", "live", "browse")
 
 
 @click.command()
@@ -26,16 +27,19 @@ PARTS = ("tshark", "peers", "memory", "live", "browse")
 )
 def main(parts: tuple[str, ...], runs: int, busy: Path) -> None:
     parts = parts or PARTS
-    if "tshark" in parts and not shutil.which("tshark"):
+    if {"tshark", "metin2"} & {*parts} and not shutil.which("tshark"):
         raise click.ClickException("tshark is not installed")
     compileall.compile_dir(Path(twdissect.__file__).parent, quiet=1)  # as installing does
+    print(f"twdissect {twdissect.__version__} ({running_path()})")
     with tempfile.TemporaryDirectory() as folder:
         inputs = Inputs(Path(folder), busy)
         if "tshark" in parts:
-            speed.against_tshark(inputs, runs)
+            speed.against_tshark(inputs, runs, speed.TEEWORLDS_CASES)
+        if "metin2" in parts:
+            speed.against_tshark(inputs, runs, speed.METIN2_CASES)
+            speed.between_games(inputs, runs)
         if "peers" in parts:
             speed.against_peers(inputs, runs)
-            speed.between_games(inputs, runs)
         if "memory" in parts:
             memory.growth(inputs)
         if "live" in parts:

@@ -14,8 +14,8 @@ from benchmarks.inputs import Inputs
 from benchmarks.processes import TWDISSECT, print_row, print_table
 from benchmarks.records import rounds
 
-RATE, SECONDS = 10_000, 30
-BURST = 10
+RATE, SECONDS = 20_000, 20
+BURST = 20
 CLONE_NEWNET = 0x40000000
 
 

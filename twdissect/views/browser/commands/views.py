@@ -97,7 +97,7 @@ def update_connections(window: Window) -> None:
 def _describe_connection(window: Window) -> None:
     report, connection = window.connections.report, window.connections.selected
     if report and connection:
-        _heading, *blocks = connection_details(connection, report.start)
+        _heading, *blocks = connection_details(connection, report.origin)
         ends = f"  {connection.client} → {connection.server}" if connection.client else ""
         window.connection_page.show(f"connection {connection.connection}{ends}", lambda width: Group(*blocks))
 
