@@ -2,7 +2,7 @@
 
 `flow.GameFlow` dissects its traffic, `exports` draws chat, positions and maps from its packets,
 and `reference` says what filters and `explain` cannot read from its layers. A game may also have
-`brief`, with its own phrases for that view.
+`brief` with its own phrases for that view, `scrubbing`, `demos`, and `world` for the browser.
 """
 
 from importlib import import_module

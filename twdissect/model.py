@@ -104,6 +104,7 @@ class Snapshot(Protocol):
 
 
 class Message(Struct, gc=False):
+    # accelerator/chunks.c fills in the fields up to `parts` by their order.
     kind: str
     id: int | str | None  # None where the bytes end before it
     name: str

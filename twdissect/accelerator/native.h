@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#define FUNCTION(name) PyObject *name(PyObject *module, PyObject *const *args, Py_ssize_t count)
+#define FUNCTION(name) Py_LOCAL_SYMBOL PyObject *name(PyObject *module, PyObject *const *args, Py_ssize_t count)
 #define TABLE args[1]
 #define ARGUMENT(index) args[2 + (index)]
 #define ARGUMENT_COUNT (count - 2)

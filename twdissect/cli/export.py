@@ -15,6 +15,7 @@ from twdissect.cli.options import (
     dissection_options,
     files_argument,
     filter_option,
+    folder_option,
     shared,
     show_secrets_option,
 )
@@ -59,15 +60,7 @@ def export() -> None:
 
 @export.command(cls=Command, epilog=EXAMPLES["maps"], short_help="Write each downloaded map to a file.")
 @files_argument
-@click.option(
-    "-o",
-    "--output",
-    "folder",
-    metavar="DIR",
-    type=click.Path(file_okay=False, path_type=Path),
-    default=".",
-    help="The folder, made if need be (the current one).",
-)
+@folder_option
 @filter_option
 @dissection_options
 def maps(files: tuple[str, ...], folder: Path, expression: str | None, settings: Settings) -> None:

@@ -6,7 +6,13 @@ import click
 
 from twdissect.capture.records import IDLE
 from twdissect.cli.command import Command
-from twdissect.cli.options import compiled_filter, dissection_options, files_argument, filter_option
+from twdissect.cli.options import (
+    compiled_filter,
+    dissection_options,
+    files_argument,
+    filter_option,
+    folder_option,
+)
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
 from twdissect.settings import Settings
@@ -16,15 +22,7 @@ DEMO_EXAMPLE = "twdissect export demo game.pcap -o demos --map dm1.map"
 
 @click.command(cls=Command, epilog=DEMO_EXAMPLE, short_help="Write demos that Teeworlds or DDNet plays.")
 @files_argument
-@click.option(
-    "-o",
-    "--output",
-    "folder",
-    metavar="DIR",
-    type=click.Path(file_okay=False, path_type=Path),
-    default=".",
-    help="The folder, made if need be (the current one).",
-)
+@folder_option
 @click.option(
     "--map",
     "map_files",

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from functools import wraps
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -88,6 +89,15 @@ def compiled_filter(expression: str | None, settings: Settings, terminal: Termin
 
 files_argument = click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False)
+)
+folder_option = click.option(
+    "-o",
+    "--output",
+    "folder",
+    metavar="DIR",
+    type=click.Path(file_okay=False, path_type=Path),
+    default=".",
+    help="The folder, made if need be (the current one).",
 )
 filter_option = shared("-Y", "expression", metavar="EXPR", help="Display filter, as in Wireshark.")
 show_secrets_option = shared("--show-secrets", is_flag=True, help="Do not mask passwords.")

@@ -1,4 +1,4 @@
-"""Stages take turns by the batch, since a processor is quicker at one of them than at all in rotation."""
+"""Groups an iterator into batches. A stage that takes many at a time stays in the processor's cache."""
 
 from collections.abc import Iterable, Iterator
 from itertools import islice

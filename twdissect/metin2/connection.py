@@ -8,10 +8,10 @@ from twdissect.capture.tcp import SYN, Piece
 from twdissect.dissector.conversation import Conversation
 from twdissect.dissector.flow import Context
 from twdissect.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE, notes
-from twdissect.metin2.commands import DecoderCommand, Resynchronise
 from twdissect.metin2.crypto.batch_decrypt import SegmentIndex
 from twdissect.metin2.crypto.keys import KeyFailure, Undecryptable
 from twdissect.metin2.decoder import StreamDecoder
+from twdissect.metin2.decoder_commands import DecoderCommand, Resynchronise
 from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket
 from twdissect.metin2.layers.wide.kinds import CG16, GC16
 from twdissect.metin2.session import CLIENT, CLIENT_ROLES, SERVER, SERVER_ROLES, Session, mark_undecryptable

@@ -10,7 +10,7 @@ import re
 from msgspec import Struct
 
 from twdissect.dissector.conversation import Conversation
-from twdissect.metin2 import commands, notes
+from twdissect.metin2 import decoder_commands, notes
 from twdissect.metin2.contents import ContentCheck
 from twdissect.metin2.crypto.xtea import BLOCK
 from twdissect.metin2.layers.kinds import SequenceByte
@@ -79,26 +79,26 @@ class StreamDecoder:
                 self.is_undecided = True
             return None
 
-    def obey(self, command: commands.DecoderCommand) -> None:
+    def obey(self, command: decoder_commands.DecoderCommand) -> None:
         buffer, recovery = self.buffer, self.recovery
-        if isinstance(command, commands.EnterPhase):
+        if isinstance(command, decoder_commands.EnterPhase):
             self.sequence.is_pong_bare = command.phase == "handshake"
             self.secrets.is_selecting = command.phase == "select"
             start = buffer.received if self.direction == "to_server" else buffer.offset
             recovery.detector.enter_phase(command.phase, start)
-        elif isinstance(command, commands.ExpectLogin):
+        elif isinstance(command, decoder_commands.ExpectLogin):
             self.secrets.expect_login()
-        elif isinstance(command, commands.ChangeKey):
+        elif isinstance(command, decoder_commands.ChangeKey):
             buffer.next_candidates = command.candidates
             if command.is_midstream is not None:
                 buffer.is_midstream = command.is_midstream
-        elif isinstance(command, commands.Resynchronise):
+        elif isinstance(command, decoder_commands.Resynchronise):
             buffer.is_gapped |= command.has_lost_key_start
             recovery.resynchronise(command.openings)
-        elif isinstance(command, commands.BeginLogin):
+        elif isinstance(command, decoder_commands.BeginLogin):
             self.sequence.is_pong_bare, recovery.unanswered_login = False, command.unanswered
             self.secrets.end_login(buffer.offset)
-        elif isinstance(command, commands.EndLogin):
+        elif isinstance(command, decoder_commands.EndLogin):
             self.secrets.end_login(buffer.received)
             if not buffer.held_bytes:  # those may be a damaged login
                 self.secrets.may_log_in = False

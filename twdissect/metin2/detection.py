@@ -3,10 +3,10 @@
 from enum import IntEnum
 
 from twdissect.capture.tcp import Piece
-from twdissect.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS, opens_with
+from twdissect.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS, WIDE_PHASE_OPENING, opens_with
 
 GREETINGS = (b"\xfd\x01\xff", b"\xfd\x00\xff")  # a phase, then a handshake; one emulator announces phase 0
-WIDE_GREETING = b"\x08\x00\x05\x00\x01"  # the same phase, with 16-bit opcodes
+WIDE_GREETING = WIDE_PHASE_OPENING + b"\x01"  # the same phase, with 16-bit opcodes
 EARLY_CLIENT_OPCODES = b"\xce\xff"  # a status probe does not wait, and a capture may swap two segments
 MAX_EARLY_CLIENT_BYTES = 128
 

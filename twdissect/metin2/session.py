@@ -1,4 +1,4 @@
-"""What a client and a server have told each other: the phase, and the keys.
+"""Follows the phase and the key switch, by what a client and a server tell each other.
 
 Messages come in, and commands for the two decoders go out. XTEA starts under the server's static key once
 the login phase is announced. At a game server's login the client changes to the key that it has sent, and
@@ -10,15 +10,6 @@ from collections.abc import Iterator
 
 from twdissect.dissector.conversation import Conversation
 from twdissect.metin2 import WIDE, notes
-from twdissect.metin2.commands import (
-    BeginLogin,
-    ChangeKey,
-    DecoderCommand,
-    EndLogin,
-    EnterPhase,
-    ExpectLogin,
-    Resynchronise,
-)
 from twdissect.metin2.crypto.keys import (
     MIXING_KEYS,
     PLAIN,
@@ -30,6 +21,15 @@ from twdissect.metin2.crypto.keys import (
     server_key,
 )
 from twdissect.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS, WIDE_PHASE_OPENING
+from twdissect.metin2.decoder_commands import (
+    BeginLogin,
+    ChangeKey,
+    DecoderCommand,
+    EndLogin,
+    EnterPhase,
+    ExpectLogin,
+    Resynchronise,
+)
 from twdissect.metin2.layers import cg, gc
 from twdissect.metin2.layers.enums import PHASE
 from twdissect.metin2.players import PLAYER_ROLES, CharacterTracker

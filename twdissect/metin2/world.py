@@ -8,7 +8,7 @@ A user's layer may have other fields, hence `match`.
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
-from twdissect.dissector.scene import Actor, Observer, Scene
+from twdissect.dissector.world import Actor, Observer, Scene
 from twdissect.metin2.layers.enums import POINT
 from twdissect.model import Message, Packet
 

@@ -1,10 +1,11 @@
 """Splits a payload into its chunks, and decodes the message of each.
 
-Source: `CNetRecvUnpacker::FetchChunk` in src/engine/shared/network.cpp.
+Source: `CNetRecvUnpacker::FetchChunk` in src/engine/shared/network.cpp, of Teeworlds 0.6.5 and 0.7.5.
 """
 
 from collections.abc import Callable
 from functools import cache
+from typing import Any, NamedTuple
 
 from twdissect.accelerator import accelerated
 from twdissect.dissector.flow import RunConstant
@@ -22,13 +23,24 @@ from twdissect.wire.layer import Layer
 _PICKED = ("size", "vital", "resend", "sequence")  # in the order of `Message`
 
 
+class _ChunkTable(NamedTuple):
+    """What the accelerator needs to do the same."""
+
+    record: type[Message]
+    part: type[Part]
+    layer: type[Layer]  # of the header and the id
+    lengths: bytes  # of the header, by its first byte
+    fields: tuple[tuple[int, bytes, Any], ...]
+    types: list[MessageType | None]
+
+
 class ChunkParser(RunConstant):
     def __init__(self, header: type[Header], types: MessageTypes, on_extra: Callable[[Packet], None]) -> None:
         """`on_extra` is told of a packet whose only fault is a message that goes on after its last field."""
         self.chunk, self.types, self.on_extra = header.chunk, types, on_extra
         self.pick_header = picker(header.chunk_header, *_PICKED)
         self.types_by_id_byte: list[MessageType | None] = [None] * 256  # those met so far whose id takes one
-        table = (
+        table = _ChunkTable(
             Message,
             Part,
             self.chunk,
@@ -39,7 +51,7 @@ class ChunkParser(RunConstant):
         self.parse = accelerated(self._parse, "parse_chunks", table)
 
     def _parse(self, packet: Packet, data: bytes, count: int) -> list[Message]:
-        """The packet's messages. What is wrong with them goes into its notes."""
+        """The messages for a packet that has none yet; the caller assigns them. Faults go into its notes."""
         messages, position, end, has_extra = packet.messages, 0, len(data), False
         while count:
             count -= 1

@@ -13,7 +13,7 @@ from twdissect.capture.records import Datagram
 from twdissect.dissector.flow import Context
 from twdissect.model import Packet
 from twdissect.notes import note
-from twdissect.teeworlds import browsing, starts
+from twdissect.teeworlds import pasted, server_browsing
 from twdissect.teeworlds.detection import (
     USUAL_PORTS,
     DialectEvidence,
@@ -141,12 +141,12 @@ class GameFlow:
 
     def _from_start(self, datagram: Datagram, forward: bool, start: str) -> Packet:
         known = self.connection.dialect if self.connection else self.context.settings.dialect
-        found = starts.trial_starts(datagram, start, self.parsers, known)
+        found = pasted.trial_starts(datagram, start, self.parsers, known)
         dialect, *rivals = found
         packet = found[dialect].packet
         self.connection = self.connection or self._connect(dialect, forward, f"the best fit for its {start}")
         add = self.connection.add_connless if "connless" in packet.header["flags"] else self.connection.add
-        starts.cut_to_start(add(packet, forward), datagram)
+        pasted.cut_to_start(add(packet, forward), datagram)
         _note_rivals(packet, rivals)
         return packet
 
@@ -154,7 +154,7 @@ class GameFlow:
         """Pasted bytes that are no good packet may lack only their headers."""
         if datagram.src is not None or (packet and fit_of(packet) >= DialectFit.LOOSE):
             return
-        if advice := starts.suggest_start(datagram, self.parsers, self.context.settings.dialect):
+        if advice := pasted.suggest_start(datagram, self.parsers, self.context.settings.dialect):
             fault = next((each for each in packet.notes if each.severity != "info"), None) if packet else None
             if fault:
                 fault.text, fault.finding = (f"{text}. {advice}" for text in (fault.text, fault.finding))
@@ -292,10 +292,12 @@ class GameFlow:
 
     def _connless(self, datagram: Datagram, forward: bool, layer: type[ConnlessHeader]) -> Sequence[Packet]:
         dialect, known = self._connless_dialect(datagram, layer)
-        connection = self.connection or self._connect(dialect, forward, browsing.evidence(layer, known))
+        connection = self.connection or self._connect(
+            dialect, forward, server_browsing.evidence(layer, known)
+        )
         packet = self.parsers[dialect].parse(datagram, layer)
         if connection is not self.connection:
-            if not browsing.is_tagged(packet) and self._fit_needed(datagram) > DialectFit.HEADER:
+            if not server_browsing.is_tagged(packet) and self._fit_needed(datagram) > DialectFit.HEADER:
                 return ()
             way = direction(packet)
             is_request = way == "to_server" if way else self.context.is_sent_to_server(datagram, USUAL_PORTS)
@@ -303,13 +305,13 @@ class GameFlow:
             if self.evidence is None:
                 self.connection = connection
         if connection.conversation.is_browsing and not self.context.settings.dialect:
-            browsing.refine_dialect(packet, connection.conversation, is_open=known is None)
+            server_browsing.refine_dialect(packet, connection.conversation, is_open=known is None)
         connection.add_connless(packet, forward)
         for message in packet.messages:
             self.queries = self.queries or InfoQueries(self.context)
             token = connection.handshake.to_server.value if dialect == V07 else None
             self.queries.add(packet, message, token)
-            browsing.check_counts(packet, message)
+            server_browsing.check_counts(packet, message)
         return (packet,)
 
     def _connless_dialect(self, datagram: Datagram, layer: type[ConnlessHeader]) -> tuple[str, str | None]:
@@ -317,7 +319,7 @@ class GameFlow:
         spoken = (
             {self.connection.conversation.dialect} if self.connection else self._server_dialects(datagram)
         )
-        known = browsing.known_dialect(layer, self.context.settings.dialect, spoken)
+        known = server_browsing.known_dialect(layer, self.context.settings.dialect, spoken)
         return known or layer.dialect_name, known
 
     def _trial_parses(self, datagram: Datagram, thorough: bool) -> dict[str, TrialParse]:

@@ -29,9 +29,9 @@ from twdissect.wire.strings import CommandArguments, ConsoleCommand
 from twdissect.wire.walker import layer_nodes
 
 SIZE_TOLERANCE = 8  # bytes by which a chunk header may be wrong, after the first
-LONGEST_CHUNK_HEADER = 3
+LONGEST_CHUNK_HEADER = max(len(each.chunk_header(size=0, sequence=0)) for each in HEADERS.values())
 ONE_BYTE_IDS = 32  # a packed int has six bits in its first byte, and one marks system messages
-HEADER_SIZES = (3, 7)  # without a token, and with one
+HEADER_SIZES = sorted({len(each(flags=[])) for each in HEADERS.values()})  # without a token, and with one
 
 _LEGIBLE = re.compile(rb"[ -~\x80-\xff]{3,}")
 _ASCII_WORD = re.compile(rb"[!-~]{3}")

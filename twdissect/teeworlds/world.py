@@ -8,7 +8,7 @@ A user's layer may have other fields, hence `get`.
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from twdissect.dissector.scene import Actor, Landmark, Observer, Scene
+from twdissect.dissector.world import Actor, Landmark, Observer, Scene
 from twdissect.model import Packet
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 

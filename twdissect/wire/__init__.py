@@ -1,1 +1,1 @@
-"""What both games' layers stand on: field types, the registry, the decoder compiler and bit spans."""
+"""What both games' layers stand on: field types, the registry, the decoder compiler and the walker."""

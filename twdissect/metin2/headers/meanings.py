@@ -37,16 +37,6 @@ class Meanings:
         prefix = "_".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns))
         return self._interned(OpenNames, title, _names(enumerators, prefix)) if enumerators else PLAIN
 
-    def of_subheader(self, packet: str, kind: str, side: Side) -> Meaning:
-        """By the game's habit: SHOP_SUBHEADER_GC_START, or SUBHEADER_GC_SHOP_START."""
-        for prefix in (f"{packet}_SUBHEADER_{kind}_", f"SUBHEADER_{kind}_{packet}_"):
-            if member := next((name for name in side.types.top.symbols if name.startswith(prefix)), None):
-                own = {
-                    name: value for name, value in _enum_with(member, side).items() if name.startswith(prefix)
-                }
-                return self._interned(OpenNames, f"{packet}_{kind}", _names(own, prefix))
-        return PLAIN
-
     def _extended(self, ours: Names, title: str, enumerators: Mapping[str, int], prefix: str) -> Meaning:
         own = _names({name: value for name, value in enumerators.items() if name.startswith(prefix)}, prefix)
         names = {value: classic.ENUMERATORS.get(name, name) for value, name in own.items()}

@@ -1,4 +1,4 @@
-"""Between two game cores. The layouts rest on one source.
+"""Between two game cores. No capture or second implementation confirms these layouts.
 
 Source: the classic server (r40250), `game/src/packet.h`.
 """

@@ -42,6 +42,7 @@ class DeltaRules(NamedTuple):
 
 
 class AppliedDelta(Struct, gc=False):
+    # accelerator/deltas.c fills in the fields up to `watched` by their order.
     items: Items
     total: int  # of all values: the CRC, before it wraps
     sent: Keys = ()

@@ -15,13 +15,13 @@ from twdissect.teeworlds.codec.deltas import HEADER_SIZE, delta_numbers, item_ex
 from twdissect.teeworlds.codec.packing import as_int32, int_ends, pack_int
 from twdissect.teeworlds.layers.fields import PackedInt, PackedName, PackedUuid
 from twdissect.teeworlds.snapshots.game_state import GameState
+from twdissect.teeworlds.snapshots.item_types import MAX_CACHED_LAYOUTS
 from twdissect.teeworlds.snapshots.layout import ItemLayout
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.wire.composites import Array
 from twdissect.wire.field import WireField
 
 MAX_KEPT_SHIFTS = 65536
-MAX_CACHED_LAYOUTS = 1024
 
 _LONG_NUMBER = re.compile(rb"[\x80-\xff]{3,}[\0-\x7f]?")  # every four letters of a name make one
 _NAME_WORD = re.compile(rb"[ -~]{2}[ -~\0]{2}")

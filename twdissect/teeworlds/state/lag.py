@@ -15,9 +15,9 @@ The rules are those of `CServer::ProcessClientPacket` and `CClient::SendInput` i
 from twdissect.model import Message, Packet
 from twdissect.teeworlds.state.missed_snapshots import MissedSnapshots
 from twdissect.teeworlds.state.reply_time import ReplyTime
+from twdissect.teeworlds.state.sequence import SEQUENCE_RANGE
 
 TICK_SECONDS = 0.02
-SEQUENCE_RANGE = 1024
 LONGEST_HOLD = 0.06  # of a snapshot by a client that gets them all: until the next one, and a frame
 MAX_AWAITED = 128  # snapshots, and inputs; five seconds of them
 INPUTS_UNDER_WAY = 8  # at most, when a capture ends

@@ -45,7 +45,7 @@ class ReceiverRules:
 
     def accepts(self, packet: Packet, message: Message, is_complete: bool) -> bool:
         """If not, the message gets a note. `is_complete`: no vital chunk is missing since the handshake."""
-        self._learn(packet, message)
+        self._learn(message)
         fault = (
             self._not_vital(packet, message)
             or self._out_of_range(packet, message, is_complete)
@@ -56,7 +56,7 @@ class ReceiverRules:
             packet.notes.append(note("ignored-by-peer", finding, rule, message, field))
         return not fault
 
-    def _learn(self, packet: Packet, message: Message) -> None:
+    def _learn(self, message: Message) -> None:
         name, fields = message.name, message.fields
         if name == "rcon_auth":
             self.login_order = message.order

@@ -1,4 +1,4 @@
-"""Finds the silences of one side in a running game.
+"""Finds the silences of one side in a running game. A join that stalls is in `join.py`.
 
 A peer with nothing to say sends a keep-alive after a second (`CNetConnection::Update` in network_conn.cpp
 of 0.6.5, 0.7.5 and DDNet), so a longer silence means that it is frozen, or that its packets are lost.

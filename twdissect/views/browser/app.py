@@ -18,7 +18,7 @@ from textual.app import App, ComposeResult
 from twdissect.errors import CaptureError
 from twdissect.filter import starred
 from twdissect.views.browser.commands.filters import edit_filter
-from twdissect.views.browser.commands.moves import show_found
+from twdissect.views.browser.commands.navigation import show_found
 from twdissect.views.browser.commands.views import update_connections
 from twdissect.views.browser.keys import SYNONYMS, command_for, footer_keys
 from twdissect.views.browser.session import BrowserSession

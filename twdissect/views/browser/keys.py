@@ -8,7 +8,7 @@ from rich.console import Group, RenderableType
 from rich.table import Table
 from rich.text import Text
 
-from twdissect.views.browser.commands import filters, moves, taking, views
+from twdissect.views.browser.commands import filters, marks_and_copies, navigation, views
 from twdissect.views.browser.panes.bars import KEY_STYLE
 from twdissect.views.browser.window import View, Window
 
@@ -60,14 +60,14 @@ SECTIONS = {
         KeyEntry("← →  h l", "fold, unfold; a byte"),
         KeyEntry("g G", "first, last; also Home End"),
         KeyEntry("Tab", "next pane", _pair("tab", "shift+tab", views.next_pane)),
-        KeyEntry("J K", "next packet, from any pane", _pair("J", "K", moves.step)),
-        _key(":", "go to a frame", moves.ask_frame),
-        _key("s", "search for text or hex", moves.ask_search),
-        KeyEntry("n N", "next, previous hit", _pair("n", "N", moves.search)),
-        KeyEntry("] [", "next, previous warning", _pair("]", "[", moves.go_to_fault)),
-        KeyEntry("} {", "next, previous note", _pair("}", "{", moves.go_to_note)),
-        _key("o", "original, or delta's base", moves.go_to_origin),
-        KeyEntry("Backspace", "back from a jump", {"backspace": moves.go_back}),
+        KeyEntry("J K", "next packet, from any pane", _pair("J", "K", navigation.step)),
+        _key(":", "go to a frame", navigation.ask_frame),
+        _key("s", "search for text or hex", navigation.ask_search),
+        KeyEntry("n N", "next, previous hit", _pair("n", "N", navigation.search)),
+        KeyEntry("] [", "next, previous warning", _pair("]", "[", navigation.go_to_fault)),
+        KeyEntry("} {", "next, previous note", _pair("}", "{", navigation.go_to_note)),
+        _key("o", "original, or delta's base", navigation.go_to_origin),
+        KeyEntry("Backspace", "back from a jump", {"backspace": navigation.go_back}),
     ],
     "Filter": [
         _key("/", "type a filter", filters.edit_filter),
@@ -86,13 +86,13 @@ SECTIONS = {
         _key("q", "close the page, or quit", views.quit_or_leave),
     ],
     "Take out": [
-        _key("m", "mark or unmark the packet", taking.toggle_mark),
-        KeyEntry("' \"", "next, previous mark", _pair("'", '"', moves.go_to_mark)),
-        _key("M", "clear all marks", taking.clear_marks),
-        _key("w", "save marked or shown packets", taking.ask_file),
-        _key("y", "copy the value or the row", taking.copy_selected),
-        _key("Y", "copy the packet's row", taking.copy_row),
-        _key("x", "copy the hex", taking.copy_hex),
+        _key("m", "mark or unmark the packet", marks_and_copies.toggle_mark),
+        KeyEntry("' \"", "next, previous mark", _pair("'", '"', navigation.go_to_mark)),
+        _key("M", "clear all marks", marks_and_copies.clear_marks),
+        _key("w", "save marked or shown packets", marks_and_copies.ask_file),
+        _key("y", "copy the value or the row", marks_and_copies.copy_selected),
+        _key("Y", "copy the packet's row", marks_and_copies.copy_row),
+        _key("x", "copy the hex", marks_and_copies.copy_hex),
         KeyEntry("Shift", "and drag: select any text"),
     ],
 }

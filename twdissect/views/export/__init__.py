@@ -1,1 +1,1 @@
-"""`twdissect export`: chat and positions as CSV, and downloaded maps as files."""
+"""`twdissect export`: chat and positions as CSV, and maps and demos as files."""

@@ -84,15 +84,7 @@ class BytesPane(Pane):
             return False
         buffer, offset = self._byte or (self._lines[0].buffer, 0)
         line, column = self._line_of(buffer, offset), offset % self.per_line
-        page = max(1, self.room)
-        steps = {
-            "down": 1,
-            "up": -1,
-            "pagedown": page,
-            "pageup": -page,
-            "ctrl+d": page // 2,
-            "ctrl+u": -page // 2,
-        }
+        steps = self.line_steps()
         if key in steps:
             self._choose_near(line + steps[key], column, is_upwards=steps[key] < 0)
         elif key in ("left", "right"):

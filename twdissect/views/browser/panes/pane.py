@@ -75,19 +75,21 @@ class Pane(Widget):
     def cursor_color(self) -> str:
         return ACCENT
 
-    def press(self, key: str) -> bool:
-        """Whether the pane had a use for the key."""
+    def line_steps(self) -> dict[str, int]:
+        """How far each key moves."""
         page = max(1, self.room)
-        steps = {
+        return {
             "down": 1,
             "up": -1,
             "pagedown": page,
             "pageup": -page,
             "ctrl+d": page // 2,
             "ctrl+u": -(page // 2),
-            "end": self.count(),
-            "home": -self.count(),
         }
+
+    def press(self, key: str) -> bool:
+        """Whether the pane had a use for the key."""
+        steps = self.line_steps() | {"end": self.count(), "home": -self.count()}
         if key not in steps:
             return False
         if not self.has_cursor or key not in ("down", "up"):

@@ -6,7 +6,7 @@ from string import ascii_letters, digits
 
 from rich.text import Text
 
-from twdissect.dissector.scene import Actor, Scene
+from twdissect.dissector.world import Actor, Scene
 from twdissect.text import printable
 from twdissect.views.browser.panes.columns import Cell, Columns
 from twdissect.views.browser.panes.pane import Pane, titled

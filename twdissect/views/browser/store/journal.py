@@ -13,8 +13,8 @@ from msgspec import Struct, msgpack
 
 from twdissect.capture.records import IDLE, Datagram, Idle, Segment
 from twdissect.dissector.checkpoints import Checkpoints
-from twdissect.dissector.scene import Observer
 from twdissect.dissector.table import FlowTable
+from twdissect.dissector.world import Observer
 from twdissect.model import Packet
 from twdissect.views.browser.store.spill import Spill
 

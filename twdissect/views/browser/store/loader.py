@@ -14,8 +14,8 @@ from typing import NamedTuple, get_args
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
 from twdissect.dissector.batches import batches
 from twdissect.dissector.flow import Context
-from twdissect.dissector.scene import Observer, observer_class
 from twdissect.dissector.table import FlowTable
+from twdissect.dissector.world import Observer, observer_class
 from twdissect.errors import CaptureError
 from twdissect.model import Packet, Severity
 from twdissect.settings import Settings

@@ -3,7 +3,7 @@
 import math
 import time
 
-from twdissect.dissector.scene import Observer, Scene
+from twdissect.dissector.world import Observer, Scene
 from twdissect.model import Packet
 from twdissect.views.browser.store.journal import Journal
 
