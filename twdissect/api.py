@@ -87,6 +87,6 @@ def _registry(options: Options) -> Registry:
 
     registry = Registry(DEFAULT)
     listed = [folders] if isinstance(folders, str | os.PathLike) else folders
-    for problem in load_headers([*map(Path, listed)], [*options.get("defines", ())], registry):
-        warnings.warn(f"could not be sized: {problem}", stacklevel=4)
+    for warning in load_headers([*map(Path, listed)], [*options.get("defines", ())], registry):
+        warnings.warn(warning, stacklevel=4)
     return registry

@@ -15,7 +15,7 @@ from types import ModuleType
 from twdissect.dissector.reference import ITEM
 from twdissect.games import GAMES
 from twdissect.metin2.layers.changes import apply_changes
-from twdissect.text import reason, shown_name
+from twdissect.text import counted, reason, shown_name
 from twdissect.wire.compiler import decoder
 from twdissect.wire.field import Reading
 from twdissect.wire.foreign import LOADED_PREFIX, fields_of
@@ -31,7 +31,8 @@ class LoadError(ValueError):
 
 
 def load_headers(folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
-    """Returns a line for each packet that could not be sized."""
+    """Returns the warnings: of packets that could not be sized, and of sides that disagree."""
+    from twdissect.metin2.headers.comparison import disagreements
     from twdissect.metin2.headers.cpp.problems import HeaderError
     from twdissect.metin2.headers.fork import Fork
 
@@ -47,7 +48,14 @@ def load_headers(folders: Sequence[Path], defines: Sequence[str], registry: Regi
     before = list(registry.entries())
     fork.register(registry)
     keep_secrets(before, registry)
-    return [f"{place}: {cause}" for place, cause in fork.problems]
+    warnings = []
+    if unsized := [f"{place}: {cause}" for place, cause in fork.problems]:
+        more = f", and {len(unsized) - 1} more that `twdissect headers` lists" if len(unsized) > 1 else ""
+        warnings.append(f"could not be sized: {unsized[0]}{more}")
+    if len(fork.tables) > 1 and (count := len(disagreements(fork))):
+        advice = "each is read as its sender has it, and `twdissect headers SERVER CLIENT` lists them"
+        warnings.append(f"the server and the client disagree on {counted(count, 'packet')}; {advice}")
+    return warnings
 
 
 def load_layers(path: Path, registry: Registry) -> None:

@@ -79,3 +79,19 @@ def test_a_bad_folder_gets_one_line(tmp_path, command, files, cause):
 )
 def test_a_bad_option_gets_one_line(arguments, cause):
     assert cause in run(*arguments, exit_code=2).stderr
+
+
+def test_reading_with_sides_that_disagree_says_so():
+    assert (
+        "disagree on 1 packet" in run("read", SAMPLE, "--headers", SERVER, "--headers", CLIENT, "-b").stderr
+    )
+
+
+def test_the_constant_that_shifts_later_opcodes_is_named(tmp_path):
+    client = copy_of(CLIENT, tmp_path)
+    changed(
+        client / "UserInterface" / "Packet.h",
+        "HEADER_CG_LOTTERY = 220",
+        "HEADER_CG_RAFFLE = 220, HEADER_CG_LOTTERY",
+    )
+    assert "only the client has HEADER_CG_RAFFLE before it" in " ".join(lines(SERVER, client, exit_code=3))

@@ -39,14 +39,13 @@ def make_registry(context: click.Context, parameter: click.Parameter, files: tup
         from twdissect.loading import LoadError, load_headers, load_layers
 
         try:
-            unsized = load_headers(folders, defines, registry) if folders else []
+            warnings = load_headers(folders, defines, registry) if folders else []
             for file in files:
                 load_layers(file, registry)
         except LoadError as error:
             raise click.UsageError(str(error)) from None
-        if unsized:
-            more = f", and {len(unsized) - 1} more that `twdissect headers` lists" if len(unsized) > 1 else ""
-            click.echo(f"twdissect: could not be sized: {unsized[0]}{more}", err=True)
+        for warning in warnings:
+            click.echo(f"twdissect: {warning}", err=True)
     if files:
         context.with_resource(_blaming_loaded_files())
     return registry

@@ -62,7 +62,8 @@ class EarlierPacket(Struct, gc=False):
 
     def __str__(self) -> str:
         name = self.format.name if self.format else "unknown"
-        return f"{name} ({self.opcode}, {count_bytes(len(self.data))} at offset {self.offset})"
+        opcode = "" if self.opcode is None else f"{self.opcode}, "
+        return f"{name} ({opcode}{count_bytes(len(self.data))} at offset {self.offset})"
 
 
 Recent = Iterable[EarlierPacket]  # the latest last

@@ -143,3 +143,12 @@ def test_values_that_no_classic_server_sends_lose_no_packet(tmp_path):
         "character_del",
         "move",
     ]
+
+
+def test_a_packet_that_holds_other_packets_is_one_packet(tmp_path):
+    holder = b"\xe6" + (3 + len(MOVED)).to_bytes(2, "little") + MOVED
+    log = traffic_log(tmp_path / "log", [*in_game(), (S, holder), (S, MOVED)])
+    packets = run_json("read", log, "--headers", server_with(tmp_path, "WORD wSize;"))
+    assert [each["name"] for each in packets[-2]["messages"]] == ["news"]
+    assert [note for packet in packets for note in packet["notes"]] == []
+    assert "try --headers" in " ".join(run("stats", log).stdout.split())

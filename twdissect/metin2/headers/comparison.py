@@ -46,9 +46,8 @@ def _of_opcode(packet: ForkPacket, fork: Fork) -> Disagreement | None:
         is_same = other.known == sender.known if sender.known else other.short_name == sender.short_name
         if is_same and other.opcode != sender.opcode:
             finding = f"the opcode is {sender.opcode} on the {sender.role} and {other.opcode} on the {role}"
-            return Disagreement(
-                packet, finding, [f"{each.constant}, {each.place}" for each in (sender, other)]
-            )
+            places = [f"{each.constant}, {each.place}" for each in (sender, other)]
+            return Disagreement(packet, finding, [*_shifted_by(sender, other, fork), *places])
     if packet.ours or not sender.struct or not any(each.is_in_table for each in theirs):
         return None  # the classic side connections and dead opcodes are in no table
     taken = next((each for each in theirs if each.opcode == packet.opcode and each.is_in_table), None)
@@ -56,6 +55,21 @@ def _of_opcode(packet: ForkPacket, fork: Fork) -> Disagreement | None:
     return Disagreement(
         packet, f"the {sender.role} sends it, but {finding}", [f"{sender.constant}, {sender.place}"]
     )
+
+
+def _shifted_by(one: Listing, other: Listing, fork: Fork) -> list[str]:
+    """An enum counts on by itself, so a constant that one side lacks moves all after it."""
+    lower, higher = sorted((one, other), key=lambda each: each.opcode)
+    opcodes = {
+        each.short_name: each.opcode for each in fork.tables[lower.role].listings if each.kind == one.kind
+    }
+    by_opcode = {each.opcode: each for each in fork.tables[higher.role].listings if each.kind == one.kind}
+    opcode, shift = higher.opcode - 1, higher.opcode - lower.opcode
+    while (before := by_opcode.get(opcode)) and opcodes.get(before.short_name) == opcode - shift:
+        opcode -= 1
+    if before is None or before.short_name in opcodes:
+        return []
+    return [f"only the {higher.role} has {before.constant} before it, {before.place}"]
 
 
 def _of_layout(packet: ForkPacket, fork: Fork) -> Disagreement | None:

@@ -23,7 +23,7 @@ PACKETS_TO_REJECT = 2 * CONVINCING_PACKETS
 TRUSTED_AFTER = 3  # checks of one opcode that passed; this server just sends such packets
 
 _EVERY_OPCODE = frozenset(range(256))
-_UNLIKELY_VALUES = " with unlikely values"
+_UNLIKELY_VALUES, _UNLIKELY_SIZE = " with unlikely values", " of an unlikely"
 
 
 class PacketCheck(Enum):
@@ -167,7 +167,7 @@ def _is_very_long(found: PacketFormat, size: int) -> bool:
 
 
 def _too_long(size: int) -> str:
-    return f" of an unlikely {size} bytes"
+    return f"{_UNLIKELY_SIZE} {size} bytes"
 
 
 def _find_later_start(
@@ -185,7 +185,9 @@ def _find_later_start(
         is_exact = trial.result is TrialResult.EXACT and trial.right >= needed // CONVINCING_PACKETS
         is_cut = trial.result is TrialResult.CUT and trial.right >= CONVINCING_PACKETS
         if trial.result is TrialResult.SURE or is_exact or is_cut:
-            own_trial = trial_as_framed if oddity == _UNLIKELY_VALUES else flawless_trial
+            own_trial = (
+                trial_as_framed if oddity.startswith((_UNLIKELY_VALUES, _UNLIKELY_SIZE)) else flawless_trial
+            )
             own = own_trial(data, 0, facts, is_final).result
             if own is TrialResult.FAILED:
                 return StrayBytes(oddity, position, trial)

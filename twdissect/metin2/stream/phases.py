@@ -4,7 +4,7 @@ from twdissect.metin2.stream.framer import Framer
 
 LOGIN_PHASES = ("login", "auth")
 LOGGED_IN_PHASES = ("select", "loading", "game", "dead")
-LOGINS = ("login", "direct_enter", "login2", "login3", "login_secure", "mark_login")
+LOGINS = ("login", "direct_enter", "login2", "login3", "login5_openid", "login_secure", "mark_login")
 PLAYING = ("enter_game", "player_move")  # a client that sends these has logged in
 SAID = ("chat", "whisper")
 TYPED = frozenset({*SAID, "player_destroy"})  # their layers mask a secret that a player has typed

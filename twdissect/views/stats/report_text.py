@@ -42,6 +42,7 @@ def print_report(report: CaptureReport, console: Console, shows_all: bool) -> No
         *_shares("Snapshot items", "item", report.items, width, shows_all),
         *_undecoded(report, shows_all),
         *_verdict(report.layouts, shows_all),
+        *_advice(report),
     )
     console.print(sections, crop=False)
 
@@ -147,6 +148,15 @@ def _undecoded(report: CaptureReport, shows_all: bool) -> Iterator[RenderableTyp
         yield from more(sum(map(len, kinds)) - len(rows), "kind")
     elif not report.layouts:
         yield Text("\nEverything was decoded.", "faint")
+
+
+def _advice(report: CaptureReport) -> Iterator[RenderableType]:
+    if report.undecoded.unknown_messages and not report.layouts:
+        yield heading("Verdict")
+        advice = (
+            "If they are a mod's, --load adds its layers; for a Metin2 fork, try --headers with its source."
+        )
+        yield Indented(Text(f"Some messages have no layer. {advice}", "warning"))
 
 
 def _verdict(layouts: Sequence[LayoutMismatch], shows_all: bool) -> Iterator[RenderableType]:
