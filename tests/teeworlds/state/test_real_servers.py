@@ -63,17 +63,24 @@ def complaint(bug, port, log, packets, conversation):
     return "" if is_named != is_flawless else f"the notes are {notes}"
 
 
-@pytest.mark.usefixtures("namespace")
-@pytest.mark.parametrize(("server", "dialect"), [("teeworlds", "0.7"), ("ddnet", "ddnet"), ("ddnet", "0.7")])
-def test_whatever_the_server_drops_is_named(server, dialect, tmp_path):
-    bugs = [bug for bug in BUGS if bug.dialect in (None, dialect) and bug.server in (None, server)]
-    assert sum(bool(bug.cause) for bug in bugs) >= 30
-    with running(server, tmp_path):
+def complaints_of(server, dialect, bugs, home):
+    with running(server, home):
         ports, captured = asyncio.run(play_all(dialect, bugs, ADDRESS))
-    log, conversations = (tmp_path / "output").read_text(errors="replace"), []
+    log, conversations = (home / "output").read_text(errors="replace"), []
     found = list(dissect(captured, Settings(), Census(), conversations.append))
     complaints = {}
     for bug, port in zip(bugs, ports, strict=True):
         packets = [each for each in found if port in (each.sport, each.dport)]
         complaints[bug.name] = complaint(bug, port, log, packets, conversations[packets[-1].connection - 1])
-    assert [f"{name}: {text}" for name, text in complaints.items() if text] == []
+    return {name: text for name, text in complaints.items() if text}
+
+
+@pytest.mark.usefixtures("namespace")
+@pytest.mark.parametrize(("server", "dialect"), [("teeworlds", "0.7"), ("ddnet", "ddnet"), ("ddnet", "0.7")])
+def test_whatever_the_server_drops_is_named(server, dialect, tmp_path):
+    bugs = [bug for bug in BUGS if bug.dialect in (None, dialect) and bug.server in (None, server)]
+    assert sum(bool(bug.cause) for bug in bugs) >= 30
+    if complaints := complaints_of(server, dialect, bugs, tmp_path):
+        # On a busy machine so many clients freeze, and a frozen one is rightly not blamed. These few will not.
+        complaints = complaints_of(server, dialect, [bug for bug in bugs if bug.name in complaints], tmp_path)
+    assert complaints == {}

@@ -193,7 +193,8 @@ async def test_the_time_has_the_format_that_was_asked_for(time_format, shown):
 
 @pytest.mark.parametrize("source", ["metin2_xtea_session.pcap", []], ids=["packets", "none"])
 @asynchronous
-async def test_every_key_survives_every_size(source):
+async def test_every_key_survives_every_size(source, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)  # one key saves a file
     keys = [key for entries in SECTIONS.values() for entry in entries for key in entry.commands if key != "q"]
     async with browsing(source) as user:
         await user.press("G")
