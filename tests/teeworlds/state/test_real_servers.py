@@ -81,6 +81,6 @@ def test_whatever_the_server_drops_is_named(server, dialect, tmp_path):
     bugs = [bug for bug in BUGS if bug.dialect in (None, dialect) and bug.server in (None, server)]
     assert sum(bool(bug.cause) for bug in bugs) >= 30
     if complaints := complaints_of(server, dialect, bugs, tmp_path):
-        # On a busy machine so many clients freeze, and a frozen one is rightly not blamed. These few will not.
+        # On a busy machine so many clients freeze, and a frozen one is rightly not blamed. A few will not.
         complaints = complaints_of(server, dialect, [bug for bug in bugs if bug.name in complaints], tmp_path)
     assert complaints == {}
