@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable
 from functools import wraps
-from typing import Any, TextIO
+from typing import Any, TextIO, cast
 
 import click
 
@@ -70,7 +70,7 @@ class Display(Run):
         with self.terminal.output(pages) as stream:
             write = None
             for batch in batches(packets, BATCH):
-                found = [each for each in batch if each is not IDLE]
+                found = cast(list[Packet], batch[:-1] if batch and batch[-1] is IDLE else batch)
                 if found:
                     write = write or self._writer(stream, found[0].time)
                     write(self._chosen(found, most))

@@ -12,7 +12,7 @@ from twdissect.model import Direction, Message, Packet
 from twdissect.teeworlds.codec import huffman
 from twdissect.teeworlds.damage import MAX_PAYLOAD
 from twdissect.teeworlds.layers.headers import HEADERS, NO_TOKEN
-from twdissect.teeworlds.layers.kinds import V065, V07, Registered
+from twdissect.teeworlds.layers.kinds import V065, V07
 from twdissect.teeworlds.layers.messages.control import ConnectDDNet
 from twdissect.teeworlds.parser import Parsers
 
@@ -110,7 +110,8 @@ def direction_of(message: Message, packet: Packet) -> Direction | None:
     if message.name == "token":
         is_request = "padding" in message.fields or packet.header.get("token") == NO_TOKEN
         return "to_server" if is_request else "to_client"
-    return message.layer.wire_direction if message.layer and issubclass(message.layer, Registered) else None
+    way: Direction | None = getattr(message.layer, "wire_direction", None)
+    return way
 
 
 def direction(packet: Packet) -> Direction | None:

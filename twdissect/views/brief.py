@@ -49,7 +49,8 @@ class Brief:
 
     def render(self, packet: Packet) -> str:
         text = self.summary(packet)
-        line = self.templates.of(packet) % (packet.frame, self.look.seconds(packet), text)
+        template = self.templates.get((packet.connection, packet.direction, packet.dialect))
+        line = (template or self.templates.of(packet)) % (packet.frame, self.look.seconds(packet), text)
         if self.fits_width:
             line = fold(line.removesuffix(f"{text}\n"), text, self.look.width) + "\n"
         if self.look.dumps_hex:

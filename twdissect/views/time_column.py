@@ -32,7 +32,7 @@ class TimeColumn:
         if time is None:
             return ""
         if self.format == "r":
-            return f"{time - self.start:.3f}"
+            return "%.3f" % (time - self.start)
         if self.format in ("d", "dd"):
             before, self._shown = self._before.get(id(packet), self._shown), time
             return f"{time - (before or time):.6f}"

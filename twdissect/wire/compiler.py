@@ -22,7 +22,8 @@ from twdissect.wire.interpreter import interpret
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import BOOLEAN, Flags, Meaning, Names
 from twdissect.wire.numbers import U8, Bits, Fixed, Integer
-from twdissect.wire.strings import Bytes
+from twdissect.wire.secrets import without_secrets
+from twdissect.wire.strings import Bytes, Text
 
 Decoder = Callable[[bytes, int], tuple[dict[str, Any], int, WireField | None]]
 
@@ -229,6 +230,9 @@ class _FunctionSource:
             self.add(f"{name} = {self.bind(field.by_first_byte)}[data[position]]")
             self.add(f"if {name} is None: {call}")
             self.add("else: position += 1")
+        elif type(field) is Text:
+            self.add(f"{name} = data[position : data.index(0, position)]")
+            self.add(f"position += len({name}) + 1")
         else:
             self.add(call)
         if isinstance(field, Bits | Fixed) and field.width:
@@ -238,6 +242,9 @@ class _FunctionSource:
     def show(self, field: WireField, name: str) -> str:
         if type(field).present is Bytes.present:
             shown = f"{name}.hex()"
+        elif type(field) is Text and self.reading.errors == "strict":
+            text = f"{name}.decode()"
+            shown = text if self.reading.show_secrets else f"{self.bind(without_secrets)}({text})"
         elif not isinstance(field, Integer) or type(field).present is not Integer.present:
             shown = f"{self.bind(field.present)}({name}, reading)"
         elif type(field.meaning).present is Meaning.present:

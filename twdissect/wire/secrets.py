@@ -10,6 +10,7 @@ looked for where a player types it, and where a log or a reply quotes it:
 
 import re
 from collections.abc import Iterator
+from functools import cache
 
 from twdissect.wire.field import MASK
 
@@ -25,29 +26,35 @@ _SETTING = (
 _QUOTED_BY = r"(?:(?<=['\"(;>\]\0])|(?<=[:;>=\]] )|(?<=used ))"  # in a log's line, or after another command
 _BY_CONSOLE = r"(?:(?<=;)|(?<=; )|(?<=rcon=')|(?<=cmd='))"
 _PLACEHOLDERS = r"(?: ?(?:<[\w ]+>|\??[a-z]?\[[\w ]+\]))+"  # as in a usage message
-_BEFORE_SECRET = re.compile(
+# These are compiled when they are first needed, which spares start-up.
+_BEFORE_SECRET = (
     rf"^\s*[/\\!.](?:{_COMMAND})\s+"
     rf"|{_QUOTED_BY}/(?:{_COMMAND})\s+(?!{_PLACEHOLDERS})"
     rf"|{_BY_CONSOLE}(?:password|login|timeout)\s+"
     rf"|\b(?:{_SETTING})(?:\s+|\s*[:=]\s*)"
     r"|\b(?:password|passwd|pass(?=: '))\s?[:=](?!=)\s*"
-    r"|\b0\.[67] [0-9a-f]{16}(?=[^\s'\"\0])",  # a game's version without its NUL runs into the password
-    re.IGNORECASE,
+    r"|\b0\.[67] [0-9a-f]{16}(?=[^\s'\"\0])"  # a game's version without its NUL runs into the password
 )
-_IN_CONSOLE = re.compile(r"\s*(?:password|login|timeout)\s+", re.IGNORECASE)
-_SECRET_COMMAND = re.compile(f"/?(?:{_COMMAND}|{_SETTING})", re.IGNORECASE)
+_IN_CONSOLE = r"\s*(?:password|login|timeout)\s+"
+_SECRET_COMMAND = f"/?(?:{_COMMAND}|{_SETTING})"
 # Nearly all text lacks one of these two, which is far quicker to tell.
 _MARK = re.compile(r"[/\\!.;=:_]")
 _HINT = re.compile(r"pass|pw|secret|token|pin|code|log|sign|reg|auth|timeout|save|load|key|sqls|0\.[67] ")
 
 
+@cache
+def _compiled(pattern: str) -> re.Pattern[str]:
+    return re.compile(pattern, re.IGNORECASE)
+
+
 def is_secret_command(name: str) -> bool:
-    return bool(_SECRET_COMMAND.fullmatch(name.strip()))
+    return bool(_compiled(_SECRET_COMMAND).fullmatch(name.strip()))
 
 
 def secret_spans(text: str, is_console_command: bool = False) -> Iterator[tuple[int, int]]:
     """The start and the end of each secret."""
-    found = (is_console_command and _IN_CONSOLE.match(text)) or _BEFORE_SECRET.search(text)
+    search = _compiled(_BEFORE_SECRET).search
+    found = (is_console_command and _compiled(_IN_CONSOLE).match(text)) or search(text)
     while found:
         start = found.end()
         end = text.find("\n", start)
@@ -58,7 +65,7 @@ def secret_spans(text: str, is_console_command: bool = False) -> Iterator[tuple[
             end = text.rindex(quote, start, end)
         if start < end:
             yield start, end
-        found = _BEFORE_SECRET.search(text, end)
+        found = search(text, end)
 
 
 def without_secrets(text: str, is_console_command: bool = False) -> str:

@@ -1,7 +1,6 @@
 """The annotated bit-level breakdown: a tree with a branch for the header and for each message."""
 
 from collections.abc import Callable
-from functools import cache
 
 from twdissect.games import title_of
 from twdissect.model import Packet
@@ -22,7 +21,7 @@ class Breakdown:
         self.look, self.highlights = look, highlights
         self.branches = BranchPainter(look, lists_items)
         self.plain_packets = PlainPackets(self.branches)
-        self.routes, self.game_title = ByConnection(route), cache(title_of)
+        self.routes = ByConnection(lambda packet: (route(packet), title_of(packet.dialect)))
         self.title, self.faint = look.pens["title"], look.pens["faint"]
         self.fork, self.last_fork = f"\n{self.faint('├─')} ", f"\n{self.faint('└─')} "
         self.stem, self.no_stem = f"\n{self.faint('│')}{' ' * (INDENT - 1)}", f"\n{' ' * INDENT}"
@@ -36,18 +35,16 @@ class Breakdown:
         if self.look.dumps_hex:
             for title, size, rows in dumps(packet, self.look):
                 drawn.append("\n".join([self.branches.sized_heading(title, size), *rows]))
-        pieces = [self._title(packet)]
-        for text in drawn[:-1]:
-            pieces += self.fork, text.replace("\n", self.stem)
-        if drawn:
-            pieces += self.last_fork, drawn[-1].replace("\n", self.no_stem)
-        pieces.append("\n\n")
-        return "".join(pieces)
+        if not drawn:
+            return f"{self._title(packet)}\n\n"
+        last = drawn.pop().replace("\n", self.no_stem)
+        others = "".join([self.fork + text.replace("\n", self.stem) for text in drawn])
+        return f"{self._title(packet)}{others}{self.last_fork}{last}\n\n"
 
     def _title(self, packet: Packet) -> str:
         when = f"#{packet.frame}  {self.look.seconds(packet)}".rstrip()
-        way = self.routes.of(packet)
-        what = f"{self.game_title(packet.dialect)}  {count_bytes(packet.length)}"
+        way, game = self.routes.of(packet)
+        what = f"{game}  {count_bytes(packet.length)}"
         if not (packet.head and packet.head[0].layer.is_header):  # then `header` is the connection's state
             what += "".join(f"  {name} {value}" for name, value in packet.header.items() if value is not None)
         width, pen = self.look.width, self.look.pens[packet.direction]

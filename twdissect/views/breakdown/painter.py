@@ -61,10 +61,15 @@ class RowPainter:
         reading = self.look.reading
         if not field.reveals_secret(value, reading):
             text, remark = field.describe(value, reading), field.remark(value)
-            if text != "yes" and (text + remark).isprintable():
-                right = self.beside(text, remark, room, is_marked=False)
-                if len(right) == 1:
-                    return (template % (bits.draw(field, data, self.bits_width)[0], right[0])).rstrip()
+            both = text + remark
+            if (
+                text != "yes"
+                and len(both) + VALUE_COLUMN + 2 <= room
+                and both.isascii()
+                and both.isprintable()
+            ):
+                right = f"{text:{VALUE_COLUMN}}  {self.faint(remark)}" if remark else text
+                return (template % (bits.draw(field, data, self.bits_width)[0], right)).rstrip()
         return self.row(Node(field.label, Buffer("", data), 0, len(data), value, field), depth, label_width)
 
     def number_template(

@@ -16,6 +16,7 @@ from twdissect.wire.node import Buffer, Node
 from twdissect.wire.numbers import Bits, Integer
 
 _NO_BYTES = Buffer("", b"")
+_GAP = "\0"
 
 
 class _FieldRows:
@@ -24,43 +25,60 @@ class _FieldRows:
         self.field, self.rows, self.above = field, rows, above
         self.by_byte: list[str | None] = [None] * 256  # the row, where that byte is the whole field
         self.is_looked_at = False  # by a later field, which needs its value
-        self.pictures = rows.painter.pictures(field)
-        self.number_template: str | None = None
 
-    def draw(self, data: bytes, position: int, seen: dict[str, Any]) -> tuple[str, int]:
-        field = self.field
-        value, end = field.read(data, position, seen)
-        seen[field.name], own = value, data[position:end]
-        if self.number_template:
-            row = self.number_template % (self.pictures[own], value)
-        elif own:
-            painter = self.rows.painter
-            row = self.above + painter.field_row(field, value, own, self.rows.depth, self.rows.label_width)
-            if template := painter.number_template(field, self.rows.depth, self.rows.label_width):
-                self.number_template = self.above.replace("%", "%%") + template
-        else:
-            raise EndsEarly  # it has no row
-        if end == position + 1 and isinstance(field, Integer) and not self.is_looked_at:
-            self.by_byte[data[position]] = row
-        return row, end
+    def draw(self, value: Any, data: bytes) -> str:
+        row = self.above + self.rows.painter.field_row(
+            self.field, value, data, self.rows.depth, self.rows.label_width
+        )
+        if len(data) == 1 and isinstance(self.field, Integer) and not self.is_looked_at:
+            self.by_byte[data[0]] = row
+        return row
+
+    def around_number(self) -> tuple[str, str] | None:
+        """What stands before a plain number's picture, and between that and its value."""
+        template = self.rows.painter.number_template(self.field, self.rows.depth, self.rows.label_width)
+        if template is None:
+            return None
+        before, _, between = (template % (_GAP * self.rows.painter.bits_width, "")).rpartition(_GAP)
+        return self.above + before.rstrip(_GAP), between
 
 
 class PartTemplate:
+    """Make it once its fields have been drawn, since a field gets its colour with its first row."""
+
     def __init__(self, fields: list[_FieldRows]) -> None:
         self.has_player = any(is_player(each.field) for each in fields)
-        self.steps = [(each.by_byte, each.draw) for each in fields]
+        self.steps = [
+            (
+                each.by_byte,
+                (each, each.field.read, each.around_number(), each.rows.painter.pictures(each.field)),
+            )
+            for each in fields
+        ]
+        self.bits_width = fields[0].rows.painter.bits_width
 
     def fill(self, data: bytes) -> str | None:
         """None unless the bytes are just those of all its fields."""
         rows, position = [], 0
         seen: dict[str, Any] = {}
         try:
-            for by_byte, draw in self.steps:
+            for by_byte, details in self.steps:
                 if row := by_byte[data[position]]:
+                    rows.append(row)
                     position += 1
+                    continue
+                each, read, around, pictures = details
+                value, end = read(data, position, seen)
+                if each.is_looked_at:
+                    seen[each.field.name] = value
+                if around and (end > position + 1 or each.is_looked_at):
+                    picture = pictures[data[position:end]].ljust(self.bits_width)
+                    rows.append(f"{around[0]}{picture}{around[1]}{value}")
+                elif end > position:
+                    rows.append(each.draw(value, data[position:end]))
                 else:
-                    row, position = draw(data, position, seen)
-                rows.append(row)
+                    return None  # it has no row
+                position = end
         except (IndexError, EndsEarly):
             return None
         return "\n".join(rows) if position == len(data) else None
