@@ -20,7 +20,8 @@ from tests.support import CAPTURES, ROOT, run
 from tests.support.fuzz_inputs import WAYS_IN
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, CapturedFrame, Census
-from twdissect.dissector.table import dissect
+from twdissect.dissector.flow import Context, RunConstant
+from twdissect.dissector.table import FlowTable, dissect
 from twdissect.filter import FilterError, compile_filter
 from twdissect.save import Saver
 from twdissect.views.breakdown import Breakdown
@@ -94,10 +95,26 @@ def through_every_view(source, census, chosen):
     assert "\x1b" not in "".join([*chat_rows(packets), *position_rows(packets, printed.write)])
 
 
+@cache
+def run_constant(make, settings):
+    return make(settings)
+
+
+class QuickContext(Context):
+    """Shares its parsers with earlier runs, since they take longer to make than a run does."""
+
+    def shared(self, make):
+        if isinstance(make, type) and issubclass(make, RunConstant):
+            return run_constant(make, self.settings)
+        return super().shared(make)
+
+
 def only_dissect(source, census, chosen):
+    table = FlowTable(QuickContext(chosen, census))
     with suppress(twdissect.CaptureError):
-        for _ in dissect(source, chosen, census):
+        for _ in table.feed(source):
             pass
+    table.finish()
 
 
 def save_and_scrub(source, census, chosen):

@@ -9,6 +9,8 @@ password, and a password after the game's version, are found by their text alone
 import math
 import re
 from collections.abc import Iterator
+from functools import cached_property
+from itertools import product
 
 from msgspec import Struct
 
@@ -47,17 +49,20 @@ class FoundSecret(Struct, frozen=True):
 
 class SecretSearch(RunConstant):
     def __init__(self, settings: Settings) -> None:
-        self._layers: dict[int, dict[type[Layer], bool]] = {}  # by id byte; and whether that is its own
-        for dialect in HEADERS:
-            for system_bit, kind in enumerate(KINDS_BY_SYSTEM_BIT):
-                for key, layer in layers_by_id(settings.registry, dialect, kind).items():
-                    if isinstance(key, int) and key < ONE_BYTE_IDS and _may_hold_secret(layer):
-                        self._add(key << 1 | system_bit, layer)
+        self._registry = settings.registry
 
-    def _add(self, id_byte: int, layer: type[Layer]) -> None:
-        self._layers.setdefault(id_byte, {})[layer] = True
-        for bit in range(7):
-            self._layers.setdefault(id_byte ^ 1 << bit, {}).setdefault(layer, False)
+    @cached_property
+    def _layers(self) -> dict[int, dict[type[Layer], bool]]:
+        """By id byte; and whether that is the layer's own."""
+        found: dict[int, dict[type[Layer], bool]] = {}
+        for dialect, (system_bit, kind) in product(HEADERS, enumerate(KINDS_BY_SYSTEM_BIT)):
+            for key, layer in layers_by_id(self._registry, dialect, kind).items():
+                if isinstance(key, int) and key < ONE_BYTE_IDS and _may_hold_secret(layer):
+                    id_byte = key << 1 | system_bit
+                    found.setdefault(id_byte, {})[layer] = True
+                    for bit in range(7):
+                        found.setdefault(id_byte ^ 1 << bit, {}).setdefault(layer, False)
+        return found
 
     def find(self, data: bytes) -> list[FoundSecret]:
         if not _ASCII_WORD.search(data):
