@@ -238,7 +238,7 @@ def test_what_is_stated_apart_from_the_layers_agrees_with_them():
     assert list(LOGIN_OPENINGS) == [bytes(gc.Phase(phase=each)) for each in phases.LOGIN_PHASES]
     assert bytes(gc.KeyAgreement(agreed_length=256)).startswith(KEYS_OPENING)
     named = {layer.wire_name for kind in ("CG", "GC") for layer in layers(kind).values()}
-    assert named | {"login_secure"} >= phases.AROUND_LOGIN | phases.IN_THE_WORLD
+    assert named | {"login_secure", "login5_openid"} >= phases.AROUND_LOGIN | phases.IN_THE_WORLD
     every = [*(layer for kind in KINDS for layer in layers(kind).values()), *Layer.__subclasses__()]
     assert {
         field.name.rstrip("_") for layer in every for field in layer.fields_desc

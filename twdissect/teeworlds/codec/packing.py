@@ -83,5 +83,8 @@ def pack_int(value: int) -> bytes:
     return bytes(packed)
 
 
+_ONE_BYTE = {value: bytes([byte]) for byte, value in enumerate(BY_FIRST_BYTE) if value is not None}
+
+
 def pack_ints(values: Iterable[int]) -> bytes:
-    return b"".join(map(pack_int, values))
+    return b"".join([_ONE_BYTE.get(value) or pack_int(value) for value in values])
