@@ -96,7 +96,10 @@ class ItemsOnly:
 @cache
 def table_decoders():
     layers = {
-        layer for name in DIALECTS for table in PARSERS[name].tables.values() for layer in table.values()
+        layer
+        for name in DIALECTS
+        for table in PARSERS[name].types.layers.values()
+        for layer in table.values()
     }
     layers |= {layer for name in DIALECTS for layer in ITEM_TYPES[name].layers.values()}
     ordered = sorted(layers, key=lambda layer: (layer.__module__, layer.__name__))

@@ -43,8 +43,7 @@ class Parser(RunConstant):
         self.header = HEADERS[dialect]
         self.types = MessageTypes(dialect, settings)
         self.chunks = ChunkParser(self.header, self.types, on_extra=self.mask_stray_secrets)
-        self.chunk, self.has_trailing_token = self.header.chunk, self.header.has_trailing_token
-        self.tables = self.types.layers
+        self.has_trailing_token = self.header.has_trailing_token
         self.longest_header = sum(field.width or 0 for field in fields_of(self.header))
         self.headers: dict[bytes, DecodedHeader] = {}
 

@@ -68,7 +68,7 @@ def _parse_message(datagram: Datagram, parser: Parser) -> Packet:
     packet = _parse_behind_header(datagram, parser, chunk_header + data, 1)
     for message in packet.messages:
         opening, *rest = message.parts
-        layer_of_id = MessageId if opening.layer is parser.chunk else opening.layer
+        layer_of_id = MessageId if opening.layer is parser.header.chunk else opening.layer
         message.parts = (Part(layer_of_id, opening.data[len(chunk_header) :]), *rest)
         message.vital = message.resend = None
     return packet

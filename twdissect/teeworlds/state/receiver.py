@@ -159,7 +159,7 @@ def is_misdirected(packet: Packet, message: Message, parser: Parser) -> bool:
     finding = f"the {SENDER[packet.direction]} sends {message.name}, which only a {_receiver(packet)} does"
     if message.kind in KINDS_BY_SYSTEM_BIT and isinstance(message.id, int):
         other_kind = "game" if message.kind == "system" else "system"
-        meant = parser.tables[other_kind].get(message.id)
+        meant = parser.types.layers[other_kind].get(message.id)
         if getattr(meant, "wire_direction", None) == packet.direction and meant:
             bit = "set" if other_kind == "system" else "cleared"
             finding += f": with the system bit {bit}, id {message.id} would be {meant.wire_name}"
@@ -179,7 +179,7 @@ def _id_in_other_version(packet: Packet, message: Message, parser: Parser) -> st
     if meant is None or getattr(meant, "wire_direction", None) != packet.direction:
         return ""
     own_ids = [
-        key for key, layer in parser.tables[message.kind].items() if layer.wire_name == meant.wire_name
+        key for key, layer in parser.types.layers[message.kind].items() if layer.wire_name == meant.wire_name
     ]
     return (
         f"id {message.id} is {meant.wire_name} in {other[:3]}, which is {own_ids[0]!r} here"
