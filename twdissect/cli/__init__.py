@@ -2,31 +2,42 @@
 
 import os
 import sys
+from collections.abc import Iterator, Mapping
+from importlib import import_module
 from typing import Any, NoReturn
 
 import click
 
 from twdissect import __version__
 from twdissect.accelerator import running_path
-from twdissect.cli.browse import browse
 from twdissect.cli.command import WIDTH, write_examples
-from twdissect.cli.decode import decode
-from twdissect.cli.explain import explain
-from twdissect.cli.export import export
-from twdissect.cli.headers import headers
-from twdissect.cli.read import read
-from twdissect.cli.sniff import sniff
-from twdissect.cli.stats import stats
 from twdissect.errors import CaptureError, PatternTimeout
 from twdissect.text import reason, shown_name
 
 UNREADABLE_INPUT, INTERRUPTED = 1, 130
+COMMANDS = ("read", "browse", "sniff", "decode", "stats", "export", "explain", "headers")
 
 EXAMPLES = """
     twdissect read game.pcap
     sudo twdissect sniff -i any --brief
     twdissect read game.pcap --json | jq '.messages[].name'
 """
+
+
+class _CommandsByName(Mapping[str, click.Command]):
+    """Each is in the module of its name, which is imported only for that command."""
+
+    def __getitem__(self, name: str) -> click.Command:
+        if name not in COMMANDS:
+            raise KeyError(name)
+        command: click.Command = getattr(import_module(f"twdissect.cli.{name}"), name)
+        return command
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(COMMANDS)
+
+    def __len__(self) -> int:
+        return len(COMMANDS)
 
 
 class _Commands(click.Group):
@@ -72,11 +83,11 @@ def _fail(text: str, exit_code: int) -> NoReturn:
     sys.exit(exit_code)
 
 
-@click.group(cls=_Commands, context_settings={"help_option_names": ["-h", "--help"], "terminal_width": WIDTH})
+@click.group(
+    cls=_Commands,
+    commands=_CommandsByName(),
+    context_settings={"help_option_names": ["-h", "--help"], "terminal_width": WIDTH},
+)
 @click.version_option(__version__, message=f"twdissect %(version)s ({running_path()})")
 def main() -> None:
     """Dissect Teeworlds, DDNet and Metin2 traffic, bit by bit."""
-
-
-for command in (read, browse, sniff, decode, stats, export, explain, headers):
-    main.add_command(command)

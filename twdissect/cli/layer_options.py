@@ -32,6 +32,8 @@ def make_registry(context: click.Context, parameter: click.Parameter, files: tup
     registry = Registry(DEFAULT)
     if context.resilient_parsing:  # completing a command line must run nobody's code
         return registry
+    if before_dissecting := context.obj:  # see `__main__`; a program that embeds the commands has none
+        before_dissecting()
     folders, defines = context.meta.get("folders", ()), context.meta.get("defines", ())
     if defines and not folders:
         raise click.UsageError("--define is for the C++ source that --headers names")
