@@ -12,6 +12,8 @@ from tests.support.noise import damaged
 from tests.support.twin_targets import IS_ACCELERATED, TWIN_TARGETS
 from twdissect.teeworlds.codec import huffman
 from twdissect.teeworlds.codec.deltas import DeltaRules, apply_packed_delta
+from twdissect.teeworlds.codec.packed_items import pack_items, pick_items
+from twdissect.teeworlds.codec.packing import as_int32
 
 ROUNDS = int(os.environ.get("TWIN_ROUNDS", "500"))
 
@@ -51,12 +53,19 @@ def test_nothing_leaks(name):
     assert min(blocks[2] - blocks[1], blocks[3] - blocks[2]) < 10
 
 
-@pytest.mark.parametrize("value", [2**31, 2**40, 2**40 + 1, 2**63, -(2**70)])
-def test_no_sum_overflows(value):
+@pytest.mark.parametrize("value", [2**31 - 1, 2**31, 2**32 - 3, 2**63, -(2**70)])
+def test_sums_wrap_as_in_the_games(value):
     rules, base = DeltaRules({1: 1}), {1 << 16: (value,)}
     changed = apply_packed_delta(bytes([0, 1, 0, 1, 0, 5]), base, value, rules)
-    assert (changed.items, changed.total) == ({1 << 16: (value + 5,)}, value + 5)
+    assert (changed.items, changed.total) == ({1 << 16: (as_int32(value + 5),)}, (value + 5) % 2**32)
     assert apply_packed_delta(bytes([1, 0, 0, 0x80, 0x80, 8]), base, value, rules).total == 0
+
+
+def test_packed_items_that_are_cut_are_refused():
+    packed = pack_items({1: (2, 3), 4: (5,)})
+    for size in range(len(packed)):
+        assert pick_items.func(lambda *_: "the twin", pick_items.args[1], packed[:size], (4,)) == "the twin"
+    assert pick_items(packed, (4,)) == {4: (5,)}
 
 
 def test_what_is_not_bytes_goes_to_the_twin():

@@ -1,20 +1,27 @@
 """Fuzz targets that hold each C function equal to its twin, in results and in errors; and their seeds."""
 
+import struct
 from copy import deepcopy
 from functools import cache, partial
 from itertools import islice
 
 from msgspec.json import encode
+from msgspec.structs import replace
 
 import twdissect
 from tests.support import CAPTURES
+from twdissect.capture.link import ETHERTYPE_LINKS, FrameParser
+from twdissect.capture.plain_records import PlainRecords
+from twdissect.capture.records import Census
 from twdissect.metin2.crypto import xtea
 from twdissect.model import NOTHING, FrozenDict, Packet
 from twdissect.settings import Settings
 from twdissect.teeworlds.codec import huffman, packing
 from twdissect.teeworlds.codec.deltas import BadDelta, DeltaRules, apply_packed_delta
+from twdissect.teeworlds.codec.packed_items import as_mapping, pack_items, pick_items
 from twdissect.teeworlds.layers.headers import HEADERS
 from twdissect.teeworlds.parser import Parsers
+from twdissect.teeworlds.snapshots.game_state import GameState
 from twdissect.teeworlds.snapshots.item_json import fill_templates
 from twdissect.teeworlds.snapshots.item_types import ItemTypesByDialect
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
@@ -60,37 +67,69 @@ def states(data):
     """Each delta is applied to what the one before it gave."""
     types = ITEM_TYPES[DIALECTS[data[0] % len(DIALECTS)] if data else "0.7"]
     rules = DeltaRules(types.sizes, {0, 11, 20}, refuses_resizing=data[:1] > b"\x7f")
-    items, total = NOTHING, 0
+    stored, total = NOTHING, 0
     for delta in data[1:].split(BETWEEN_DELTAS)[:8]:
-        yield types, (delta, items, total, rules)
+        yield types, (delta, stored, total, rules)
         try:
-            applied = apply_packed_delta(delta, items, total, rules)
+            applied = apply_packed_delta(delta, stored, total, rules)
         except BadDelta:
             continue
-        assert type(applied.items) is FrozenDict
-        items, total = applied.items, applied.total
-    yield types, (b"", items, total, rules)
+        assert type(applied.stored) in (bytes, FrozenDict)
+        stored, total = applied.stored, applied.total
+    yield types, (b"", stored, total, rules)
+
+
+def in_packed_form(apply, *arguments):
+    applied = apply(*arguments)
+    return replace(applied, stored=pack_items(applied.items), total=applied.total & 0xFFFFFFFF)
 
 
 def apply_delta(data):
     for _, arguments in states(data):
-        check(apply_packed_delta, *arguments)
+        in_c, in_python = apply_packed_delta, apply_packed_delta.args[0]
+        assert outcome(in_packed_form, in_c, *arguments) == outcome(in_packed_form, in_python, *arguments)
+
+
+def last_state(data):
+    *_, (types, (_, stored, total, _)) = states(data)
+    items = as_mapping(stored)
+    return GameState(None, pack_items(items), total, types.named_by(items))
+
+
+def pick_some_items(data):
+    state = last_state(data)
+    keys = tuple(state.items)
+    check(pick_items, state.stored, (*keys[::-2], *keys[:2], *data[:4], -1, 2**32, 2**70))
 
 
 def fill_item_templates(data):
     """The twin is held to the items' records as well."""
-    *_, (types, (_, items, _, _)) = states(data)
-    state = ItemsOnly(items, types.named_by(items))
+    state = last_state(data)
     snapshot = RebuiltSnapshot(0, None, state, state, 0, True)
-    check(fill_templates, state.types.templates, items, tuple(items), lambda key: b"%d" % key)
+    check(fill_templates, state.types.templates, state.stored, tuple(state.items), lambda key: b"%d" % key)
     assert snapshot.items_json() == encode(snapshot.items)
 
 
-class ItemsOnly:
-    absent = None
+def peel_records(data):
+    """A run is held to the records one by one as well."""
+    if len(data) < 2:
+        return
+    link = sorted(ETHERTYPE_LINKS)[data[0] % len(ETHERTYPE_LINKS)]
+    peel, one_by_one = PlainRecords(FrameParser(Census()), link, 10**6).peel, FrameParser(Census())
+    older = dict.fromkeys(list(_peeled(peel.args[0], data, {})[1])[3:4] if data[1] % 2 else ())
+    (datagrams, end, _), keys = in_c = _peeled(peel, data, older)
+    assert repr(in_c) == repr(_peeled(peel.args[0], data, older))
+    parse, position = one_by_one.for_link(link), 2
+    for datagram in datagrams:
+        seconds, ticks, size, wire_length = struct.unpack_from("<IIII", data, position)
+        position += 16 + size
+        assert parse(data[position - size : position], wire_length, seconds + ticks / 1e6) == datagram
+    assert (position, one_by_one.duplicates.newer) == (end, keys)
 
-    def __init__(self, items, types):
-        self.items, self.types = items, types
+
+def _peeled(peel, data, older):
+    newer = {}
+    return peel(data, 2, 0, data[1], newer, older, 0, 0.0), newer
 
 
 @cache
@@ -169,7 +208,24 @@ def chunk_seeds():
             yield bytes([DIALECTS.index(packet.dialect), len(packet.messages)]) + chunks
 
 
+def record_seeds():
+    """Runs of a sample's records, under each link's header."""
+    capture, records, position = (CAPTURES / "full_075.pcap").read_bytes(), [], 24
+    while len(records) < 80:
+        seconds, ticks, size, _ = struct.unpack_from("<IIII", capture, position)
+        position += 16 + size
+        records.append((seconds, ticks, capture[position - size + 14 : position]))
+    for index, link in enumerate(sorted(ETHERTYPE_LINKS)):
+        at, size, _ = ETHERTYPE_LINKS[link]
+        header = (bytes(range(at)) + b"\x08\x00").ljust(size, b"\x01")
+        packed = [struct.pack("<IIII", *time, *[size + len(ip)] * 2) + header + ip for *time, ip in records]
+        for start in range(40, 75, 5):
+            yield bytes([index, start]) + b"".join(packed[start : start + 5] + packed[start + 1 : start + 2])
+
+
 TWIN_TARGETS = {
+    "c-peel_records": (peel_records, record_seeds),
+    "c-pick_items": (pick_some_items, delta_seeds),
     "c-decompress": (decompress, compressed_seeds),
     "c-read_int": (read_int, int_seeds),
     "c-unpack_ints": (unpack_ints, int_seeds),

@@ -5,37 +5,48 @@
 
 #include "native.h"
 
+enum { BLANK, STEPS, TABLE_SIZE };              /* the table's members */
 enum { PACKED_INT, COUNTED_BYTES, NESTED };     /* a step's kind */
 enum { KIND, LABEL, DETAIL, SHOWN, STEP_SIZE }; /* a step's members */
 enum { MAX_DEPTH = 16 };
 
-static PyObject *decode_layer(PyObject *steps, Reader *reader, int depth);
+static PyObject *decode_layer(PyObject *table, Reader *reader, int depth);
+
+static uint8_t hex_digit(uint8_t value) {
+    return value + (value < 10 ? '0' : 'a' - 10);
+}
 
 /* `last` is the number that was read last. NULL without an error leaves the bytes to the twin. */
 static PyObject *next_value(PyObject *step, Reader *reader, int32_t *last, int depth) {
     int64_t kind;
-    if (!as_number(PyTuple_GET_ITEM(step, KIND), PACKED_INT, NESTED, &kind))
+    if (!as_number(MEMBER(step, KIND), PACKED_INT, NESTED, &kind))
         return NULL;
     if (kind == NESTED)
-        return decode_layer(PyTuple_GET_ITEM(step, DETAIL), reader, depth + 1);
+        return decode_layer(MEMBER(step, DETAIL), reader, depth + 1);
     if (kind == PACKED_INT)
         return next_int(reader, last) ? PyLong_FromLong(*last) : NULL;
     if (*last < 0 || *last > reader->end - reader->next)
         return NULL;
-    reader->next += *last;
-    return PyBytes_FromStringAndSize((const char *)reader->next - *last, *last);
+    PyObject *text = PyUnicode_New(2 * *last, 127);
+    Py_UCS1 *digit = text ? PyUnicode_1BYTE_DATA(text) : NULL;
+    const uint8_t *bytes = reader->next, *end = reader->next += *last;
+    for (; digit && bytes < end; bytes++) {
+        *digit++ = hex_digit(*bytes >> 4);
+        *digit++ = hex_digit(*bytes & 15);
+    }
+    return text;
 }
 
-static PyObject *decode_layer(PyObject *steps, Reader *reader, int depth) {
-    if (!PyTuple_Check(steps) || depth > MAX_DEPTH)
+static PyObject *decode_layer(PyObject *table, Reader *reader, int depth) {
+    if (!is_tuple_of(table, TABLE_SIZE) || !PyTuple_Check(MEMBER(table, STEPS)) || depth > MAX_DEPTH)
         return NULL;
-    PyObject *fields = PyDict_New();
+    PyObject *fields = PyDict_Copy(MEMBER(table, BLANK)), *steps = MEMBER(table, STEPS);
     int32_t last = -1;
     for (Py_ssize_t index = 0; fields && index < PyTuple_GET_SIZE(steps); index++) {
-        PyObject *step = PyTuple_GET_ITEM(steps, index), *value = NULL;
+        PyObject *step = MEMBER(steps, index), *value = NULL;
         if (is_tuple_of(step, STEP_SIZE))
-            value = present(PyTuple_GET_ITEM(step, SHOWN), next_value(step, reader, &last, depth));
-        PyObject *label = value ? PyTuple_GET_ITEM(step, LABEL) : NULL;
+            value = present(MEMBER(step, SHOWN), next_value(step, reader, &last, depth));
+        PyObject *label = value ? MEMBER(step, LABEL) : NULL;
         if (!value || (label != Py_None && PyDict_SetItem(fields, label, value) < 0))
             Py_CLEAR(fields);
         Py_XDECREF(value);

@@ -1,163 +1,137 @@
-/* Applies a snapshot's delta to its base, and sums the result for the CRC.
+/* Applies a snapshot's delta to its base, and sums the result for the CRC. All sums wrap, as the games' do.
  *
  * The twin is in teeworlds/codec/deltas.py, which describes the format. It gets every delta that a stock
  * server would not send: one that is cut or too long, repeats a key or resizes an item.
  */
 
-#include "native.h"
+#include "items.h"
 
-/* Within these bounds no sum overflows. */
-#define MAX_DELTA_BYTES (1 << 20)
-#define MAX_VALUE ((int64_t)1 << 40)
-#define MAX_TOTAL ((int64_t)1 << 60)
+enum { RECORD, PACK, MULTIPLIER, MAX_ITEMS, MAX_ITEM_VALUES, MAX_VALUES, TABLE_SIZE }; /* the table's members */
+enum { SIZES, WATCHED_TYPES, RULES_SIZE = 3 };                                         /* the rules' */
+enum { REMOVED_COUNT, SENT_COUNT, HEADER_SIZE = 3 };                                   /* a delta's first numbers */
 
 typedef struct {
-    Reader reader;
-    PyObject *base, *sizes, *watched_types; /* borrowed */
-    PyObject *items, *sent, *removed, *watched;
-    int64_t total, max_items, max_item_values, max_values;
+    const uint32_t *next, *end; /* the numbers that are left */
+    Items items;
+    PyObject *rules, *sent, *removed, *watched;
+    int64_t limits[TABLE_SIZE];
 } Delta;
 
-/* The functions below return false for a delta that is the twin's, and when an error is set. */
+/* The functions below fail for a delta that is the twin's, and when an error is set. */
 
-static bool remove_item(Delta *delta, Py_ssize_t index) {
-    int32_t number;
-    PyObject *key = next_int(&delta->reader, &number) && number >= 0 ? PyLong_FromLong(number) : NULL;
-    if (!key)
-        return false;
-    PyTuple_SET_ITEM(delta->removed, index, key);
-    PyObject *values = PyDict_GetItemWithError(delta->items, key);
-    if (!values)
-        return !PyErr_Occurred();
-    if (!PyTuple_Check(values))
-        return false;
-    for (Py_ssize_t at = 0; at < PyTuple_GET_SIZE(values); at++) {
-        int64_t value;
-        if (!as_number(PyTuple_GET_ITEM(values, at), -MAX_VALUE, MAX_VALUE, &value)
-            || llabs(delta->total -= value) > MAX_TOTAL)
+static PyObject *remove_item(Delta *delta) {
+    uint32_t key = *delta->next++;
+    Item *item = find_item(&delta->items, key);
+    if (item)
+        item->values = NULL;
+    else
+        append_item(&delta->items, (Item){key}); /* so that `change_item` can tell */
+    return key <= INT32_MAX ? PyLong_FromLong(key) : NULL;
+}
+
+static PyObject *change_item(Delta *delta) {
+    if (delta->end - delta->next < 3 || (delta->next[0] | delta->next[1]) > 0xFFFF)
+        return NULL;
+    uint32_t key = delta->next[0] << 16 | delta->next[1];
+    PyObject *type = PyLong_FromLong(key >> 16);
+    PyObject *agreed = type ? PyDict_GetItemWithError(MEMBER(delta->rules, SIZES), type) : NULL;
+    int64_t size = delta->next[2];
+    bool has_size = type && (!agreed || as_number(agreed, 0, INT32_MAX, &size));
+    int is_watched = has_size ? PySet_Contains(MEMBER(delta->rules, WATCHED_TYPES), type) : -1;
+    Py_XDECREF(type);
+    delta->next += agreed ? 2 : 3;
+    if (is_watched < 0 || size > delta->limits[MAX_ITEM_VALUES] || size > delta->end - delta->next)
+        return NULL;
+    Item *old = find_item(&delta->items, key);
+    if (old && (!old->values || old->added || old->size != size))
+        return NULL;
+    (old ? old : append_item(&delta->items, (Item){key, size, delta->next}))->added = delta->next;
+    delta->next += size;
+    PyObject *number = PyLong_FromUnsignedLong(key);
+    if (number && (is_watched || !(agreed || old)) && PyList_Append(delta->watched, number) < 0)
+        Py_CLEAR(number);
+    return number;
+}
+
+static PyObject *keys_from(Delta *delta, PyObject *(*next_key)(Delta *), uint32_t count) {
+    PyObject *keys = PyTuple_New(count);
+    for (uint32_t index = 0; keys && index < count; index++) {
+        PyTuple_SET_ITEM(keys, index, next_key(delta));
+        if (!MEMBER(keys, index))
+            Py_CLEAR(keys);
+    }
+    return keys;
+}
+
+static PyObject *make_record(PyObject *record, const Delta *delta) {
+    const Item *first = delta->items.list, *last = first + delta->items.count;
+    int64_t count = 0, size = 0;
+    for (const Item *item = first; item < last; item++) {
+        count += item->values != NULL;
+        size += item->values ? item->size : 0;
+    }
+    if (count > delta->limits[MAX_ITEMS] || size > delta->limits[MAX_VALUES])
+        return NULL;
+    PyObject *packed = PyBytes_FromStringAndSize(NULL, (1 + 2 * count + size) * sizeof(uint32_t));
+    if (!packed)
+        return NULL;
+    uint32_t *keys = (uint32_t *)PyBytes_AS_STRING(packed), end = 0, total = 0;
+    *keys++ = count;
+    uint32_t *ends = keys + count, *values = ends + count;
+    for (const Item *item = first; item < last; item++) {
+        if (!item->values)
+            continue;
+        memcpy(values + end, item->values, item->size * sizeof(uint32_t));
+        uint32_t changed = item->added && item->added != item->values ? item->size : 0; /* else it is new */
+        for (size_t index = 0; index < changed; index++)
+            values[end + index] += item->added[index];
+        *keys++ = item->key;
+        *ends++ = end += item->size;
+    }
+    for (int64_t index = 0; index < size; index++)
+        total += values[index];
+    PyObject *members[] = {
+        packed, PyLong_FromUnsignedLong(total), PyLong_FromLongLong(count), PyLong_FromLongLong(size),
+        Py_NewRef(delta->sent), Py_NewRef(delta->removed), PyList_AsTuple(delta->watched),
+    };
+    return call_with(record, members, Py_ARRAY_LENGTH(members));
+}
+
+static bool apply(Delta *delta, Reader reader, uint32_t *numbers, PyObject *base, PyObject *multiplier) {
+    int64_t count = 0;
+    while (reader.next < reader.end) {
+        if (!next_int(&reader, (int32_t *)&numbers[count++]))
             return false;
     }
-    return PyDict_DelItem(delta->items, key) == 0;
+    if (count < HEADER_SIZE || (int64_t)numbers[REMOVED_COUNT] + numbers[SENT_COUNT] > count - HEADER_SIZE)
+        return false;
+    delta->next = numbers + HEADER_SIZE;
+    delta->end = numbers + count;
+    return open_items(&delta->items, base, multiplier, numbers[REMOVED_COUNT] + numbers[SENT_COUNT])
+           && (delta->watched = PyList_New(0))
+           && (delta->removed = keys_from(delta, remove_item, numbers[REMOVED_COUNT]))
+           && (delta->sent = keys_from(delta, change_item, numbers[SENT_COUNT])) && delta->next == delta->end;
 }
 
-/* The next `size` numbers, each added to its place in `old` if there is an old item. */
-static PyObject *next_values(Delta *delta, PyObject *old, Py_ssize_t size) {
-    PyObject *values = PyTuple_New(size);
-    for (Py_ssize_t at = 0; values && at < size; at++) {
-        int32_t difference = 0;
-        int64_t before = 0;
-        PyObject *value = NULL;
-        if (next_int(&delta->reader, &difference)) {
-            if (old && difference == 0)
-                value = Py_NewRef(PyTuple_GET_ITEM(old, at));
-            else if (!old || as_number(PyTuple_GET_ITEM(old, at), -MAX_VALUE, MAX_VALUE, &before))
-                value = PyLong_FromLongLong(before + difference);
-        }
-        delta->total += difference;
-        if (value)
-            PyTuple_SET_ITEM(values, at, value);
-        else
-            Py_CLEAR(values);
-    }
-    if (values)
-        PyObject_GC_UnTrack(values); /* numbers form no cycle, and the collector would only find that out */
-    return values;
-}
-
-static bool add_item(Delta *delta, PyObject *key, PyObject *type) {
-    PyObject *old = PyDict_GetItem(delta->base, key), *agreed = PyDict_GetItem(delta->sizes, type);
-    if (PyDict_GetItem(delta->items, key) != old) /* this delta has sent or removed it already */
-        return false;
-    int32_t sent_size = 0;
-    int64_t size;
-    if (agreed ? !as_number(agreed, 0, INT32_MAX, &size) : !next_int(&delta->reader, &sent_size))
-        return false;
-    if (!agreed)
-        size = sent_size;
-    /* All empty items are one object, so the test above would miss a repeat of one. */
-    if (size < 1 || size > delta->max_item_values || (old && !is_tuple_of(old, size)))
-        return false;
-    int is_watched = !agreed && !old ? 1 : PySequence_Contains(delta->watched_types, type);
-    if (is_watched < 0 || (is_watched && PyList_Append(delta->watched, key) < 0))
-        return false;
-    PyObject *values = next_values(delta, old, size);
-    bool is_added = values && PyDict_SetItem(delta->items, key, values) == 0;
-    Py_XDECREF(values);
-    return is_added;
-}
-
-static bool next_item(Delta *delta, Py_ssize_t index) {
-    int32_t type, id;
-    if (!next_int(&delta->reader, &type) || !next_int(&delta->reader, &id) || (uint32_t)(type | id) > 0xFFFF)
-        return false;
-    PyObject *key = PyLong_FromLongLong((int64_t)type << 16 | id);
-    if (!key)
-        return false;
-    PyTuple_SET_ITEM(delta->sent, index, key);
-    PyObject *type_object = PyLong_FromLong(type);
-    bool is_added = type_object && add_item(delta, key, type_object);
-    Py_XDECREF(type_object);
-    return is_added;
-}
-
-static bool is_within_limits(const Delta *delta) {
-    Py_ssize_t position = 0, values = 0;
-    PyObject *item;
-    while (PyList_GET_SIZE(delta->watched) && PyDict_Next(delta->items, &position, NULL, &item)) {
-        if (!PyTuple_Check(item) || (values += PyTuple_GET_SIZE(item)) > delta->max_values)
-            return false;
-    }
-    return PyDict_GET_SIZE(delta->items) <= delta->max_items;
-}
-
-static bool apply(Delta *delta, PyObject *mapping_type) {
-    int32_t removed, sent, unused;
-    Reader *reader = &delta->reader;
-    if (!next_int(reader, &removed) || !next_int(reader, &sent) || !next_int(reader, &unused))
-        return false;
-    if (removed < 0 || sent < 0 || (int64_t)removed + sent > reader->end - reader->next)
-        return false;
-    if (!(delta->items = PyObject_CallOneArg(mapping_type, delta->base)) || !PyDict_Check(delta->items)
-        || !(delta->removed = PyTuple_New(removed)) || !(delta->sent = PyTuple_New(sent))
-        || !(delta->watched = PyList_New(0)))
-        return false;
-    for (int32_t index = 0; index < removed; index++) {
-        if (!remove_item(delta, index))
-            return false;
-    }
-    for (int32_t index = 0; index < sent; index++) {
-        if (!next_item(delta, index))
-            return false;
-    }
-    return reader->next == reader->end && is_within_limits(delta);
-}
-
-/* (delta, base, total, rules) -> the table's record of: items, total, sent, removed and watched keys
- *
- * The table: that record's type, the items' type, and the three limits of `Delta`.
- */
+/* (delta, base, total, rules) -> the table's record. A base that is not packed yet goes through `PACK`. */
 FUNCTION(apply_delta) {
-    Delta delta = {0};
-    if (ARGUMENT_COUNT != 4 || !is_tuple_of(TABLE, 5)
-        || !as_number(PyTuple_GET_ITEM(TABLE, 2), 0, INT32_MAX, &delta.max_items)
-        || !as_number(PyTuple_GET_ITEM(TABLE, 3), 0, INT32_MAX, &delta.max_item_values)
-        || !as_number(PyTuple_GET_ITEM(TABLE, 4), 0, INT32_MAX, &delta.max_values)
-        || !open_reader(ARGUMENT(0), NULL, &delta.reader) || PyBytes_GET_SIZE(ARGUMENT(0)) > MAX_DELTA_BYTES
-        || !PyDict_Check(ARGUMENT(1)) || !as_number(ARGUMENT(2), -MAX_TOTAL, MAX_TOTAL, &delta.total)
-        || !is_tuple_of(ARGUMENT(3), 3) || !PyDict_Check(PyTuple_GET_ITEM(ARGUMENT(3), 0)))
+    Reader reader;
+    Delta delta = {.rules = ARGUMENT_COUNT == 4 ? ARGUMENT(3) : Py_None};
+    bool is_ours = is_tuple_of(delta.rules, RULES_SIZE) && PyDict_Check(MEMBER(delta.rules, SIZES))
+                   && is_tuple_of(TABLE, TABLE_SIZE) && open_reader(ARGUMENT(0), NULL, &reader);
+    for (int index = MAX_ITEMS; is_ours && index < TABLE_SIZE; index++)
+        is_ours = as_number(MEMBER(TABLE, index), 0, MAX_BYTES, &delta.limits[index]);
+    if (!is_ours)
         return ask_twin(args, count);
-    delta.base = ARGUMENT(1);
-    delta.sizes = PyTuple_GET_ITEM(ARGUMENT(3), 0);
-    delta.watched_types = PyTuple_GET_ITEM(ARGUMENT(3), 1);
-    PyObject *applied = NULL;
-    if (apply(&delta, PyTuple_GET_ITEM(TABLE, 1))) {
-        PyObject *members[] = {
-            Py_NewRef(delta.items),   PyLong_FromLongLong(delta.total), Py_NewRef(delta.sent),
-            Py_NewRef(delta.removed), PyList_AsTuple(delta.watched),
-        };
-        applied = call_with(PyTuple_GET_ITEM(TABLE, 0), members, 5);
-    }
-    Py_XDECREF(delta.items);
+    PyObject *applied = NULL, *base = Py_NewRef(ARGUMENT(1));
+    if (!PyBytes_CheckExact(base))
+        base = call_with(MEMBER(TABLE, PACK), &base, 1);
+    uint32_t *numbers = PyMem_New(uint32_t, reader.end - reader.next);
+    if (base && numbers && apply(&delta, reader, numbers, base, MEMBER(TABLE, MULTIPLIER)))
+        applied = make_record(MEMBER(TABLE, RECORD), &delta);
+    PyMem_Free(numbers);
+    PyMem_Free(delta.items.list);
+    Py_XDECREF(base);
     Py_XDECREF(delta.sent);
     Py_XDECREF(delta.removed);
     Py_XDECREF(delta.watched);

@@ -2,20 +2,15 @@
 
 #include "native.h"
 
-#define ENTRY(name) {#name, (PyCFunction)(void (*)(void))name, METH_FASTCALL, NULL}
+#define EACH_FUNCTION(DO)                                                                    \
+    DO(peel_records) DO(decompress) DO(read_int) DO(unpack_ints) DO(decode) DO(parse_chunks) \
+    DO(apply_delta) DO(pick_items) DO(fill_templates) DO(decrypt)
+#define DECLARE(name) FUNCTION(name);
+#define LIST(name) {#name, (PyCFunction)(void (*)(void))name, METH_FASTCALL, NULL},
 
-static PyMethodDef functions[] = {
-    ENTRY(decompress),
-    ENTRY(read_int),
-    ENTRY(unpack_ints),
-    ENTRY(apply_delta),
-    ENTRY(decode),
-    ENTRY(parse_chunks),
-    ENTRY(fill_templates),
-    ENTRY(decrypt),
-    {NULL},
-};
+EACH_FUNCTION(DECLARE)
 
+static PyMethodDef functions[] = {EACH_FUNCTION(LIST){NULL}};
 static PyModuleDef definition = {PyModuleDef_HEAD_INIT, .m_name = "_native", .m_methods = functions};
 
 PyMODINIT_FUNC PyInit__native(void) {

@@ -13,15 +13,9 @@
 #define TABLE args[1]
 #define ARGUMENT(index) args[2 + (index)]
 #define ARGUMENT_COUNT (count - 2)
+#define MEMBER PyTuple_GET_ITEM
 
-FUNCTION(decompress);
-FUNCTION(read_int);
-FUNCTION(unpack_ints);
-FUNCTION(apply_delta);
-FUNCTION(decode);
-FUNCTION(parse_chunks);
-FUNCTION(fill_templates);
-FUNCTION(decrypt);
+enum { MAX_BYTES = 1 << 24 }; /* of any input; the twins get more. Below it, no size can overflow. */
 
 /* The bytes that are left to read. */
 typedef struct {
@@ -53,7 +47,8 @@ static inline bool as_number(PyObject *object, int64_t least, int64_t most, int6
 /* False unless `data` is bytes, and `position` lies in them. NULL stands for their start. */
 static inline bool open_reader(PyObject *data, PyObject *position, Reader *reader) {
     int64_t start = 0;
-    if (!PyBytes_CheckExact(data) || (position && !as_number(position, 0, PyBytes_GET_SIZE(data), &start)))
+    if (!PyBytes_CheckExact(data) || PyBytes_GET_SIZE(data) > MAX_BYTES
+        || (position && !as_number(position, 0, PyBytes_GET_SIZE(data), &start)))
         return false;
     reader->next = (const uint8_t *)PyBytes_AS_STRING(data) + start;
     reader->end = (const uint8_t *)PyBytes_AS_STRING(data) + PyBytes_GET_SIZE(data);
@@ -62,6 +57,10 @@ static inline bool open_reader(PyObject *data, PyObject *position, Reader *reade
 
 static inline PyObject *position_in(PyObject *data, const Reader *reader) {
     return PyLong_FromSsize_t((const char *)reader->next - PyBytes_AS_STRING(data));
+}
+
+static inline uint32_t load_word(const uint8_t *bytes) {
+    return bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24;
 }
 
 /* A packed int, as codec/packing.py describes it. False if the bytes end first. */

@@ -5,10 +5,6 @@
 enum { BLOCK = 8, KEY_SIZE = 16, CYCLES = 32 };
 static const uint32_t DELTA = 0x9E3779B9;
 
-static uint32_t load_word(const uint8_t *bytes) {
-    return bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24;
-}
-
 static void store_word(char *bytes, uint32_t word) {
     for (int index = 0; index < 4; index++)
         bytes[index] = (char)(word >> 8 * index);

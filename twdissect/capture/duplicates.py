@@ -23,7 +23,8 @@ MAX_PATHS = 16
 
 FIXED_IDS = frozenset({0, 1, 0x1234})  # as kernels, Scapy and text2pcap write when they count nothing
 
-Sighting = tuple[int, float, Hashable]  # frame, time, path
+Path = tuple[Hashable, bytes, int]  # the interface and the link header's size; that header's start; the TTL
+Sighting = tuple[int, float, Hashable, bytes, int]  # the frame, its time and its path
 
 
 class DuplicateFinder:
@@ -31,37 +32,42 @@ class DuplicateFinder:
         self.clear()
 
     def clear(self) -> None:
-        self._newer: dict[int, Sighting] = {}
-        self._older: dict[int, Sighting] = {}
-        self._paths: dict[int, list[Hashable]] = {}  # of the copies, by the frame that they repeat
-        self._last_id = self._shared_id = 0  # "shared": two different packets in a row had it
-        self._last_time: float | None = None
+        self.newer: dict[int, Sighting] = {}
+        self.older: dict[int, Sighting] = {}
+        self._paths: dict[int, list[Path]] = {}  # of the copies, by the frame that they repeat
+        self.last_id = self._shared_id = 0  # "shared": two different packets in a row had it
+        self.last_time: float | None = None
         self._shared_time: float | None = None
 
-    def mark(self, datagram: Datagram, identifier: int, key: int, path: Hashable) -> Datagram:
+    @property
+    def room(self) -> int:
+        """How many keys `newer` can take before the one that fills it."""
+        return FRAMES_PER_GENERATION - 1 - len(self.newer)
+
+    def mark(self, datagram: Datagram, identifier: int, key: int, path: Path) -> Datagram:
         """Set `duplicate_of` if it is a copy. `key` is the hash of all that copies have in common."""
-        time, newer = datagram.time, self._newer
+        time, newer = datagram.time, self.newer
         if time is None:
             return datagram
-        first = newer.get(key) or self._older.get(key)
+        first = newer.get(key) or self.older.get(key)
         if first is None:
-            if identifier == self._last_id:
+            if identifier == self.last_id:
                 self._shared_id = identifier
-            if time == self._last_time or (self._last_time is None and time % 1 == 0):
+            if time == self.last_time or (self.last_time is None and time % 1 == 0):
                 self._shared_time = time  # the clock is coarse, or stands still
-            self._last_id, self._last_time = identifier, time
+            self.last_id, self.last_time = identifier, time
         elif self._is_copy(first, identifier, time, path):
             datagram.duplicate_of = first[0]
             return datagram
-        newer[key] = datagram.frame, time, path
+        newer[key] = datagram.frame, time, *path
         if len(newer) == FRAMES_PER_GENERATION:
-            self._newer, self._older = {}, newer
-            oldest = min(frame for frame, _, _ in newer.values()) if self._paths else 0
+            self.newer, self.older = {}, newer
+            oldest = min(sighting[0] for sighting in newer.values()) if self._paths else 0
             self._paths = {frame: paths for frame, paths in self._paths.items() if frame >= oldest}
         return datagram
 
-    def _is_copy(self, first: Sighting, identifier: int, time: float, path: Hashable) -> bool:
-        frame, first_time, first_path = first
+    def _is_copy(self, first: Sighting, identifier: int, time: float, path: Path) -> bool:
+        frame, first_time, first_path = first[0], first[1], first[2:]
         seconds = abs(time - first_time)
         if identifier not in FIXED_IDS and identifier != self._shared_id:
             return seconds <= MAX_SECONDS_WITH_ID

@@ -9,7 +9,7 @@ from functools import lru_cache
 from socket import AF_INET6, inet_ntoa, inet_ntop
 from struct import Struct
 
-from twdissect.capture.duplicates import DuplicateFinder
+from twdissect.capture.duplicates import DuplicateFinder, Path
 from twdissect.capture.fragments import Defragmenter
 from twdissect.capture.records import Census, Datagram, Segment
 
@@ -33,6 +33,8 @@ PROTOCOL_NAMES = {
 
 MORE_FRAGMENTS, FRAGMENT_OFFSET = 0x2000, 0x1FFF
 FRAGMENTED = MORE_FRAGMENTS | FRAGMENT_OFFSET
+
+Via = tuple[Hashable, bytes]  # a `Path` without its TTL
 
 _unpack_ipv4 = Struct("!BxHHHBB2x8s").unpack_from
 _unpack_ipv6 = Struct("!B3xHBB32s").unpack_from
@@ -65,7 +67,7 @@ class IpParser:
         self.fragments = Defragmenter(census)
         self.duplicates = DuplicateFinder()
 
-    def ipv4(self, frame: bytes, start: int, end: int, time: float | None, via: Hashable) -> Datagram | None:
+    def ipv4(self, frame: bytes, start: int, end: int, time: float | None, via: Via) -> Datagram | None:
         first, length, identifier, fragment, ttl, protocol, addresses = _unpack_ipv4(frame, start)
         if length:  # 0 when segmentation is left to the network card
             end = start + length
@@ -79,9 +81,9 @@ class IpParser:
             if whole is None:
                 return None
             start, (frame, end) = 0, whole
-        return self._transport(protocol, addresses, frame, start, end, time, identifier, (via, ttl))
+        return self._transport(protocol, addresses, frame, start, end, time, identifier, (*via, ttl))
 
-    def ipv6(self, frame: bytes, start: int, end: int, time: float | None, via: Hashable) -> Datagram | None:
+    def ipv6(self, frame: bytes, start: int, end: int, time: float | None, via: Via) -> Datagram | None:
         first, length, protocol, ttl, addresses = _unpack_ipv6(frame, start)
         if first >> 4 != 6:
             raise BadHeader
@@ -105,7 +107,7 @@ class IpParser:
                 if whole is None:
                     return None
                 start, (frame, end) = 0, whole
-        return self._transport(protocol, addresses, frame, start, end, time, identifier, (via, ttl))
+        return self._transport(protocol, addresses, frame, start, end, time, identifier, (*via, ttl))
 
     def _transport(
         self,
@@ -116,7 +118,7 @@ class IpParser:
         end: int,
         time: float | None,
         identifier: int,
-        path: Hashable,
+        path: Path,
     ) -> Datagram | None:
         number = self._census.frames
         src, dst = address_pair(addresses)

@@ -7,7 +7,7 @@ UDP in plain IPv4 over Ethernet is nearly all of a game's capture, so one `struc
 import struct
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from twdissect.capture.ip import FRAGMENTED, UDP, BadHeader, IpParser, address_pair
 from twdissect.capture.records import CapturedFrame, Census, Datagram
@@ -74,7 +74,7 @@ BY_ADDRESS_FAMILY = {2: IPV4, 23: IPV6, 24: IPV6, 28: IPV6, 30: IPV6}  # each sy
 DAMAGED = "cut or damaged headers"
 
 _unpack_short = struct.Struct("!H").unpack_from
-_unpack_common_frame = struct.Struct("!12s3sxHHHBB2x8sHHH2x").unpack_from
+_unpack_common_frame = struct.Struct("!12x3sxHHHBB2x8sHHH2x").unpack_from
 
 
 def _ethertype_at(position: int, header_size: int) -> FindPayload:
@@ -118,18 +118,24 @@ def _raw(frame: bytes) -> tuple[int, int]:
     return BY_IP_VERSION.get(frame[0] >> 4, NOT_IP), 0
 
 
+class LinkHeader(NamedTuple):
+    ethertype_at: int
+    size: int  # without VLAN tags
+    path_size: int  # how much says which way the frame came; a cooked header's address may end in junk
+
+
+ETHERTYPE_LINKS: dict[int, LinkHeader] = {
+    Link.ETHERNET: LinkHeader(12, size=14, path_size=22),
+    Link.COOKED: LinkHeader(14, size=16, path_size=4),
+    Link.COOKED_V2: LinkHeader(0, size=20, path_size=11),
+}
 LINKS: dict[int, FindPayload] = {
-    Link.ETHERNET: _ethertype_at(12, header_size=14),
-    Link.COOKED: _ethertype_at(14, header_size=16),
-    Link.COOKED_V2: _ethertype_at(0, header_size=20),
+    **{link: _ethertype_at(header.ethertype_at, header.size) for link, header in ETHERTYPE_LINKS.items()},
     Link.NFLOG: _nflog,
     **dict.fromkeys([Link.NULL, Link.LOOP], _loopback),
     **dict.fromkeys([Link.PPP, Link.PPP_HDLC], _ppp),
     **dict.fromkeys([Link.RAW, Link.RAW_LEGACY, Link.RAW_OPENBSD, Link.IPV4, Link.IPV6], _raw),
 }
-
-# How much of a link's header says which way the frame came. A cooked header's address may end in junk.
-PATH_BYTES: dict[int, int] = {Link.ETHERNET: 22, Link.COOKED: 4, Link.COOKED_V2: 11}
 
 
 def link_name(link: int) -> str:
@@ -143,11 +149,12 @@ class FrameParser:
     def __init__(self, census: Census) -> None:
         self.census = census
         self._ip = IpParser(census)
+        self.duplicates = self._ip.duplicates
         self._reported: set[int] = set()
 
     def begin_file(self) -> None:
         """A frame is never the copy of one in another file, so that a file may be read twice."""
-        self._ip.duplicates.clear()
+        self.duplicates.clear()
 
     def for_link(self, link: int, interface: int = 0) -> ParseFrame:
         if link not in LINKS:
@@ -178,14 +185,14 @@ class FrameParser:
 
     def _any_frame(self, link: int, interface: int) -> ParseFrame:
         census, ip, find_payload = self.census, self._ip, LINKS[link]
-        path_bytes = PATH_BYTES.get(link, 0)
+        path_bytes = ETHERTYPE_LINKS[link].path_size if link in ETHERTYPE_LINKS else 0
 
         def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
             census.frames += 1
             end = wire_length if wire_length > len(frame) else len(frame)
             try:
                 ethertype, start = find_payload(frame)
-                via = interface, start if path_bytes else 0, frame[: min(start, path_bytes)]
+                via = (interface, start if path_bytes else 0), frame[: min(start, path_bytes)]
                 if ethertype == IPV4:
                     return ip.ipv4(frame, start, end, time, via)
                 if ethertype == IPV6:
@@ -198,14 +205,14 @@ class FrameParser:
         return parse
 
     def _common_frame_or(self, otherwise: ParseFrame, interface: int) -> ParseFrame:
-        census, mark_duplicate = self.census, self._ip.duplicates.mark
+        census, mark_duplicate, origin = self.census, self.duplicates.mark, (interface, 14)
 
         def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
             try:
                 fields = _unpack_common_frame(frame)
             except struct.error:
                 return otherwise(frame, wire_length, time)
-            macs, kind, total, identifier, fragment, ttl, protocol, addresses, sport, dport, size = fields
+            kind, total, identifier, fragment, ttl, protocol, addresses, sport, dport, size = fields
             plain_ipv4 = kind == b"\x08\x00\x45" and not fragment & FRAGMENTED
             if plain_ipv4 and protocol == UDP and 8 <= size == total - 20:
                 census.frames = number = census.frames + 1
@@ -213,7 +220,7 @@ class FrameParser:
                 payload = frame[42 : 34 + size]
                 datagram = Datagram(number, time, src, sport, dst, dport, payload, size - 8)
                 key = hash((payload, identifier, addresses, sport, dport))
-                return mark_duplicate(datagram, identifier, key, (interface, macs, ttl))
+                return mark_duplicate(datagram, identifier, key, (origin, frame[:14], ttl))
             return otherwise(frame, wire_length, time)
 
         return parse

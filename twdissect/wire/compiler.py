@@ -20,7 +20,7 @@ from twdissect.wire.field import MASK, Reading, WireField
 from twdissect.wire.foreign import Foreign, fields_of
 from twdissect.wire.interpreter import interpret
 from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import BOOLEAN, Flags, Meaning, Names
+from twdissect.wire.meanings import BOOLEAN, Flags, Names
 from twdissect.wire.numbers import U8, Bits, Fixed, Integer
 from twdissect.wire.secrets import without_secrets
 from twdissect.wire.strings import Bytes, Text
@@ -247,7 +247,7 @@ class _FunctionSource:
             shown = text if self.reading.show_secrets else f"{self.bind(without_secrets)}({text})"
         elif not isinstance(field, Integer) or type(field).present is not Integer.present:
             shown = f"{self.bind(field.present)}({name}, reading)"
-        elif type(field.meaning).present is Meaning.present:
+        elif field.meaning.is_number:
             shown = name
         elif type(field.meaning) is Names:
             shown = f"{self.bind(field.meaning.names)}.get({name}, {name})"

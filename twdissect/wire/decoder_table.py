@@ -18,25 +18,30 @@ from twdissect.wire.strings import Bytes
 
 class StepKind(IntEnum):
     PACKED_INT = 0
-    COUNTED_BYTES = 1  # by the number just before them
+    COUNTED_BYTES = 1  # by the number just before them; shown as hex
     NESTED = 2
 
 
 class FieldStep(NamedTuple):
     kind: StepKind
     label: str | None  # None leaves the value out
-    steps: "tuple[FieldStep, ...] | None"  # of a nested layer
+    nested: "DecoderTable | None"
     shown: Any  # None for the value itself, a dict of names, or a function
 
 
-def decoder_table(layer: type[Layer]) -> tuple[FieldStep, ...] | None:
+class DecoderTable(NamedTuple):
+    blank: dict[str, None]  # a copy of it need not grow as it is filled
+    steps: tuple[FieldStep, ...]
+
+
+def decoder_table(layer: type[Layer]) -> DecoderTable | None:
     fields = fields_of(layer)
     steps = []
     for field, previous in zip(fields, [None, *fields], strict=False):
         if (step := _step(field, previous)) is None:
             return None
         steps.append(step)
-    return tuple(steps)
+    return DecoderTable({step.label: None for step in steps if step.label is not None}, tuple(steps))
 
 
 def bits_step(field: Bits) -> tuple[int, bytes, Any]:
@@ -54,9 +59,9 @@ def _step(field: WireField, previous: WireField | None) -> FieldStep | None:
     if field.is_optional:  # unlike a number, it may read as empty where it is absent
         return None
     if type(field) is Bytes and previous and _is_packed(previous) and field.needs == (previous.name,):
-        return FieldStep(StepKind.COUNTED_BYTES, label, None, bytes.hex)
-    if type(field) is Nested and (steps := decoder_table(field.layer)):
-        return FieldStep(StepKind.NESTED, label, steps, None)
+        return FieldStep(StepKind.COUNTED_BYTES, label, None, None)
+    if type(field) is Nested and (nested := decoder_table(field.layer)):
+        return FieldStep(StepKind.NESTED, label, nested, None)
     return None
 
 
@@ -67,7 +72,7 @@ def _is_packed(field: WireField) -> bool:
 
 
 def _shown(meaning: Meaning) -> Any:
-    if type(meaning).present is Meaning.present:
+    if meaning.is_number:
         return None
     if type(meaning) is Names:
         return meaning.names

@@ -7,6 +7,11 @@ from typing import Any
 class Meaning:
     """The number itself. Subclasses translate in both directions."""
 
+    @property
+    def is_number(self) -> bool:
+        """Whether `present` leaves a number as it is."""
+        return type(self).present is Meaning.present
+
     def present(self, number: int) -> Any:
         """The value as JSON and filters see it."""
         return number

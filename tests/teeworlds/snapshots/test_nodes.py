@@ -61,8 +61,8 @@ def test_a_snapshot_is_a_value():
     first, second = (snapshots_of(game_of("full_ddnet")[:100]) for _ in range(2))
     assert first == second == copy.deepcopy(first)
     assert [each.items for each in pickle.loads(pickle.dumps(first))] == [each.items for each in first]
-    with pytest.raises(TypeError, match="shared"):
-        first[-1].state.items.clear()
+    with pytest.raises(TypeError):
+        first[-1].state.items[0] = ()
 
 
 @settings(derandomize=True, max_examples=150, deadline=None, database=None)

@@ -10,7 +10,7 @@ Source: `CSnapshotDelta::UnpackDelta` in src/engine/shared/snapshot.cpp of Teewo
 and of DDNet 20.1.
 """
 
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from operator import add, sub
 from typing import NamedTuple
 
@@ -18,6 +18,16 @@ from msgspec import Struct
 
 from twdissect.accelerator import accelerated
 from twdissect.model import FrozenDict
+from twdissect.teeworlds.codec.packed_items import (
+    HASH_MULTIPLIER,
+    StoredItems,
+    as_dict,
+    as_mapping,
+    pack_items,
+)
+from twdissect.teeworlds.codec.packed_items import Items as Items
+from twdissect.teeworlds.codec.packed_items import Keys as Keys
+from twdissect.teeworlds.codec.packed_items import Values as Values
 from twdissect.teeworlds.codec.packing import unpack_ints
 from twdissect.wire.field import EndsEarly
 
@@ -26,10 +36,6 @@ MAX_ITEMS = 4096  # the games stop at 1,024
 MAX_ITEM_VALUES = 16384  # the 64 KiB that the games allow a whole snapshot
 MAX_VALUES = 65536  # in all items together
 
-Values = tuple[int, ...]  # right modulo 2**32, and shared between ticks while unchanged
-Items = Mapping[int, Values]  # by `type << 16 | id`
-Keys = tuple[int, ...]
-
 
 class BadDelta(ValueError):
     """Its text says what the delta claims that cannot be."""
@@ -37,20 +43,26 @@ class BadDelta(ValueError):
 
 class DeltaRules(NamedTuple):
     sizes: Mapping[int, int]  # of the types whose size is not sent
-    watched_types: Container[int | None] = ()
+    watched_types: Set[int | None] = frozenset()
     refuses_resizing: bool = False  # as DDNet does
 
 
 class AppliedDelta(Struct, gc=False):
     # accelerator/deltas.c fills in the fields up to `watched` by their order.
-    items: Items
-    total: int  # of all values: the CRC, before it wraps
+    stored: StoredItems
+    total: int  # of all values, right modulo 2**32: the CRC
+    item_count: int = 0
+    value_count: int = 0
     sent: Keys = ()
     removed: Keys = ()
     watched: Keys = ()  # of those sent: the watched types, and new items that bring their size
     surplus: int = 0  # numbers after the last item
     resized: Keys = ()
     repeats_key: bool = False
+
+    @property
+    def items(self) -> Items:
+        return as_mapping(self.stored)
 
 
 def delta_numbers(delta: bytes) -> Values:
@@ -60,13 +72,14 @@ def delta_numbers(delta: bytes) -> Values:
         raise BadDelta("ends inside a number") from None
 
 
-def apply_delta(numbers: Values, base: Items, total: int, rules: DeltaRules) -> AppliedDelta:
+def apply_delta(numbers: Values, stored: StoredItems, total: int, rules: DeltaRules) -> AppliedDelta:
     """`total` is the base's. This loop sees every item of every snapshot, hence no `item_extents`."""
     if len(numbers) < HEADER_SIZE:
         raise BadDelta("ends before its counts")
     position, count = HEADER_SIZE + numbers[0], numbers[1]
     if position < HEADER_SIZE or count < 0 or position + 2 * count > len(numbers):
         raise BadDelta(f"claims {numbers[0]} removed and {count} changed items in {len(numbers)} numbers")
+    base = as_dict(stored)
     items, sizes, watched_types = dict(base), rules.sizes, rules.watched_types
     removed = numbers[HEADER_SIZE:position]
     total += sum(numbers[position:])  # the items' headers come off again below
@@ -104,7 +117,7 @@ def apply_delta(numbers: Values, base: Items, total: int, rules: DeltaRules) -> 
     if position > len(numbers):
         raise BadDelta(f"ends inside its {count} items")
     surplus = len(numbers) - position
-    applied = AppliedDelta(items, total, tuple(sent), removed, tuple(watched), surplus)
+    applied = AppliedDelta(items, total, len(items), 0, tuple(sent), removed, tuple(watched), surplus)
     if surplus or resized or len({*sent, *removed}) != count + len(removed) or (removed and min(removed) < 0):
         gone = {key & 0xFFFFFFFF for key in removed}
         for key, values in resized:
@@ -113,20 +126,23 @@ def apply_delta(numbers: Values, base: Items, total: int, rules: DeltaRules) -> 
         applied.repeats_key = len(set(sent)) < count
     if len(items) > MAX_ITEMS:
         raise BadDelta(f"has more than {MAX_ITEMS} items")
-    if watched and sum(map(len, items.values())) > MAX_VALUES:
+    applied.value_count = sum(map(len, items.values()))
+    if watched and applied.value_count > MAX_VALUES:
         raise BadDelta(f"has more than {MAX_VALUES} values")
     return applied
 
 
-def _apply_packed_delta(delta: bytes, base: Items, total: int, rules: DeltaRules) -> AppliedDelta:
+def _apply_packed_delta(delta: bytes, base: StoredItems, total: int, rules: DeltaRules) -> AppliedDelta:
     """As it was sent. The items can be shared between records."""
     applied = apply_delta(delta_numbers(delta), base, total, rules)
-    applied.items = FrozenDict(applied.items)
+    applied.stored = FrozenDict(applied.items)
     return applied
 
 
 apply_packed_delta = accelerated(
-    _apply_packed_delta, "apply_delta", (AppliedDelta, FrozenDict, MAX_ITEMS, MAX_ITEM_VALUES, MAX_VALUES)
+    _apply_packed_delta,
+    "apply_delta",
+    (AppliedDelta, pack_items, HASH_MULTIPLIER, MAX_ITEMS, MAX_ITEM_VALUES, MAX_VALUES),
 )
 
 

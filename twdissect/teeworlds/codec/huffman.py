@@ -7,12 +7,13 @@ Rows are filled in as they are first needed, which keeps start-up short.
 
 from array import array
 from heapq import heapify, heappop, heappush
+from struct import Struct
 from typing import Any
 
 from twdissect.accelerator import accelerated
 
 END_MARK = 256
-_SHORTCUT_BITS = 10  # as in accelerator/huffman.c
+_SHORTCUT_BITS = 12  # as in accelerator/huffman.c
 
 # How often the games expect each byte. The end mark counts once.
 # fmt: off
@@ -140,13 +141,20 @@ def _decompress(data: bytes) -> tuple[bytes, bytes | None]:
 
 
 def _table() -> bytes:
-    """For the accelerator: the node and the bits used for each value of the next bits; then the children."""
-    patterns = 1 << _SHORTCUT_BITS
-    shortcuts = [(0, 0)] * patterns
+    """For the accelerator: the shortcuts, as accelerator/huffman.c describes them, and then the children."""
+    patterns, pack = 1 << _SHORTCUT_BITS, Struct("=HBB").pack
+    shortcuts = [pack(0, _SHORTCUT_BITS - 1, _SHORTCUT_BITS)] * patterns  # for a run that fills the pattern
     for node, (bits, length) in _CODES.items():
-        if length == _SHORTCUT_BITS or (length < _SHORTCUT_BITS and node <= END_MARK):
-            shortcuts[bits :: 1 << length] = [(node, length)] * (patterns >> length)
-    return array("H", [number for pair in (*shortcuts, *_CHILDREN.values()) for number in pair]).tobytes()
+        if node in (0, _ROOT) or length > _SHORTCUT_BITS:
+            continue
+        most_zeros = _SHORTCUT_BITS - length
+        for zeros in range(0 if node <= END_MARK else most_zeros, most_zeros + 1):
+            used = zeros + length
+            first = bits << zeros | (1 << zeros) - 1  # the code of a zero byte is a 1
+            shortcuts[first :: 1 << used] = [pack(node, zeros, used)] * (patterns >> used)
+    return (
+        b"".join(shortcuts) + array("H", [child for pair in _CHILDREN.values() for child in pair]).tobytes()
+    )
 
 
 decompress = accelerated(_decompress, "decompress", _table())

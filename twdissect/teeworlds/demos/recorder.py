@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from twdissect.dissector.recorder import DemoMap
 from twdissect.model import NOTHING, Message, Packet
 from twdissect.teeworlds.codec.deltas import Items, make_delta
+from twdissect.teeworlds.codec.packed_items import as_dict
 from twdissect.teeworlds.demos import file_format
 from twdissect.teeworlds.demos.items_07 import DemoItems07
 from twdissect.teeworlds.layers.chunks import ChunkHeader06
@@ -60,7 +61,7 @@ class DemoRecorder:
 
     @property
     def state_bytes(self) -> int:
-        return bytes_of(self.items)
+        return bytes_of(len(self.items), sum(map(len, self.items.values())))
 
     def forget(self) -> None:
         self.items = NOTHING
@@ -101,7 +102,9 @@ class DemoRecorder:
             self.early += chunk
 
     def _add_snapshot(self, packet: Packet, snapshot: RebuiltSnapshot) -> None:
-        items = {**snapshot.state.items, **self.additions.items} if self.additions else snapshot.state.items
+        items = as_dict(snapshot.state.stored)
+        if self.additions:
+            items = {**items, **self.additions.items}
         if not snapshot.is_whole:
             self.left_out["snapshots whose base is not in the capture"] += 1
         elif snapshot.state.has_wrong_crc:

@@ -10,7 +10,16 @@ from operator import add
 from msgspec import Struct
 
 from twdissect.model import NOTHING, FrozenDict
-from twdissect.teeworlds.codec.deltas import MAX_ITEMS, MAX_VALUES, AppliedDelta, Items
+from twdissect.teeworlds.codec.deltas import MAX_ITEMS, MAX_VALUES, AppliedDelta
+from twdissect.teeworlds.codec.packed_items import (
+    WORD,
+    Items,
+    Keys,
+    StoredItems,
+    Values,
+    as_mapping,
+    pick_items,
+)
 from twdissect.teeworlds.snapshots.item_types import ItemTypes
 
 MAX_ABSENT = 1024
@@ -21,30 +30,43 @@ _ENTRY_BYTES, _ITEM_BYTES, _VALUE_BYTES = 40, 72, 28
 
 class GameState(Struct, frozen=True, gc=False):
     frame: int | None  # the one that completed it
-    items: Items  # in a partial state, those that are known
-    total: int  # of all values: the CRC, before it wraps
+    stored: StoredItems  # in a partial state, those that are known
+    total: int  # of all values, right modulo 2**32: the CRC
     types: ItemTypes
     absent: frozenset[int] | None = None  # only in a partial state: keys that it is known to lack
     has_wrong_crc: bool = False  # its own, or its base's if it came without one
     delta_size: int = 0  # in bytes
+    item_count: int = 0
+    value_count: int = 0
+
+    @property
+    def items(self) -> Items:
+        return as_mapping(self.stored)
+
+    def pick(self, keys: Keys) -> dict[int, Values]:
+        """The values of those of the keys that it has, as the client's 32-bit ints hold them."""
+        return pick_items(self.stored, keys)
 
     @property
     def own_bytes(self) -> int:
-        """An estimate of the memory that it does not share with its base."""
-        return (len(self.items) + len(self.absent or ()) + 8) * _ENTRY_BYTES + self.delta_size * _VALUE_BYTES
+        """An estimate of the memory that it does not share with its base, in whichever form it is stored."""
+        in_dict = (
+            self.item_count + len(self.absent or ()) + 8
+        ) * _ENTRY_BYTES + self.delta_size * _VALUE_BYTES
+        return max(in_dict, (2 * self.item_count + self.value_count) * WORD)
 
     @property
     def whole_bytes(self) -> int:
-        return bytes_of(self.items) + (len(self.absent or ()) + 8) * _ENTRY_BYTES
+        return bytes_of(self.item_count, self.value_count) + (len(self.absent or ()) + 8) * _ENTRY_BYTES
 
     def knows(self, key: int) -> bool:
         """Whether a delta's numbers for this key lead to the item's true values."""
         return self.absent is None or key in self.items or key in self.absent
 
 
-def bytes_of(items: Items) -> int:
-    """An estimate of their memory."""
-    return len(items) * (_ENTRY_BYTES + _ITEM_BYTES) + sum(map(len, items.values())) * _VALUE_BYTES
+def bytes_of(item_count: int, value_count: int) -> int:
+    """An estimate of the memory of so many items."""
+    return item_count * (_ENTRY_BYTES + _ITEM_BYTES) + value_count * _VALUE_BYTES
 
 
 def unknown_state(types: ItemTypes) -> GameState:
@@ -54,20 +76,22 @@ def unknown_state(types: ItemTypes) -> GameState:
 
 def next_partial_state(base: GameState, differences: AppliedDelta, frame: int, delta_size: int) -> GameState:
     """`differences` is the delta applied to nothing."""
-    items, absent = dict(base.items), set(base.absent or ())
+    known = base.items
+    items, absent = dict(known), set(base.absent or ())
     for key in differences.removed:
         items.pop(key & 0xFFFFFFFF, None)
         absent.add(key & 0xFFFFFFFF)
     for key, numbers in differences.items.items():
         absent.discard(key)
         items.pop(key, None)
-        if key in base.items:
-            if len(base.items[key]) == len(numbers):
-                items[key] = tuple(map(add, base.items[key], numbers))
-        elif base.knows(key):
+        if key in known:
+            if len(known[key]) == len(numbers):
+                items[key] = tuple(map(add, known[key], numbers))
+        elif base.absent is None or key in base.absent:
             items[key] = numbers
     if len(absent) > MAX_ABSENT:  # projectiles run through all ids; players have the lowest
         absent = set(sorted(absent, key=lambda key: key & 0xFFFF)[: MAX_ABSENT // 2])
     if len(items) > MAX_ITEMS or (differences.watched and sum(map(len, items.values())) > MAX_VALUES):
         items.clear()
-    return GameState(frame, FrozenDict(items), 0, base.types, frozenset(absent), False, delta_size)
+    counts = len(items), sum(map(len, items.values()))
+    return GameState(frame, FrozenDict(items), 0, base.types, frozenset(absent), False, delta_size, *counts)

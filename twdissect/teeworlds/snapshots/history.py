@@ -10,7 +10,7 @@ from collections.abc import Callable
 from twdissect.dissector.flow import Context
 from twdissect.model import Message, Packet
 from twdissect.notes import note
-from twdissect.teeworlds.snapshots.parts import MAX_PARTS, PartJoiner
+from twdissect.teeworlds.snapshots.parts import MAX_PARTS, PartJoiner, data_of
 from twdissect.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
 from twdissect.teeworlds.snapshots.store import StateStore
 
@@ -43,20 +43,25 @@ class SnapshotHistory:
     def add(self, packet: Packet, message: Message) -> None:
         fields = message.fields
         try:
-            tick, base_tick = fields["tick"], fields["tick"] - fields["delta_tick"]
-            delta = self._join(packet, message) if "part" in fields else bytes.fromhex(fields.get("data", ""))
+            tick = fields["tick"]
+            base_tick = tick - fields["delta_tick"]
+            if "part" in fields:
+                delta = self._join(packet, message)
+            else:
+                delta = data_of(message) if "data" in fields else b""
         except KeyError:  # a user's layer with other fields
             return
         if delta is None:
             return
         if self.may_lack_map_change:
             self._watch_ticks(tick, packet.time or 0.0)
-        received = ReceivedDelta(packet, message, tick, base_tick, delta, fields.get("crc"))
-        if base := self.rebuilder.state_at(base_tick):
-            self.rebuilder.rebuild(received, base)
+        base = self.rebuilder.state_at(base_tick)
+        if base is not None:
+            self.rebuilder.rebuild(packet, message, tick, base_tick, delta, fields.get("crc"), base)
             if self.waiting:
                 self._rebuild_waiting_for(tick)
             return
+        received = ReceivedDelta(packet, message, tick, base_tick, delta, fields.get("crc"))
         self.waiting.setdefault(base_tick, []).append(received)
         self.waiting_count += 1
         self.held, self.rebuilder.store.may_forget = self.held or packet.frame, False
@@ -69,7 +74,7 @@ class SnapshotHistory:
         """Stop waiting for the bases that have not come."""
         while self.waiting:
             for received in self.waiting.pop(min(self.waiting)):
-                self.rebuilder.rebuild(received, self.rebuilder.unknown)
+                self.rebuilder.rebuild(*received, self.rebuilder.unknown)
                 self._rebuild_waiting_for(received.tick)
                 if received.packet.src is None and not self.joins_pasted:
                     _suggest_together(received.packet)
@@ -98,7 +103,7 @@ class SnapshotHistory:
     def _join(self, packet: Packet, message: Message) -> bytes | None:
         count, part = message.fields["num_parts"], message.fields["part"]
         if 0 <= part < count <= MAX_PARTS:
-            return self.parts.add(message.fields)
+            return self.parts.add(message)
         finding = f"there is no part {part} of {count}, with {MAX_PARTS} at most"
         packet.notes.append(note("malformed", finding, "the client drops it", message, "num_parts"))
         return None
@@ -110,7 +115,7 @@ class SnapshotHistory:
             if tick in self.waiting and (base := self.rebuilder.state_at(tick)):
                 for received in self.waiting.pop(tick):
                     self.rebuilder.store.may_forget = not self.waiting
-                    self.rebuilder.rebuild(received, base)
+                    self.rebuilder.rebuild(*received, base)
                     ticks.append(received.tick)
         if not self.waiting:
             self.held, self.waiting_count, self.rebuilder.store.may_forget = None, 0, True

@@ -6,7 +6,7 @@ from twdissect.model import Message, Packet
 from twdissect.notes import note
 from twdissect.teeworlds.codec.deltas import Keys
 from twdissect.teeworlds.layers.deltas import FIRST_UUID_TYPE
-from twdissect.teeworlds.layers.enums import SOUNDS_MOVED_IN_07
+from twdissect.teeworlds.layers.enums import SOUND, SOUNDS_MOVED_IN_07
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE
 from twdissect.teeworlds.layers.kinds import V07
 from twdissect.teeworlds.snapshots.item_types import ItemTypes
@@ -14,24 +14,32 @@ from twdissect.teeworlds.snapshots.layout import UnknownItem
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 
 MAX_UNKNOWN_TYPES = 256  # noted once each
+_MOVED_SOUND_IDS = frozenset(map(SOUND.number, SOUNDS_MOVED_IN_07))
 
 
 class ItemInspector:
     def __init__(self, dialect: str, types: ItemTypes, name_player: Callable[[int, str], None]) -> None:
         self.name_player = name_player
-        self.watched_types = {EX_TYPE, types.numbers.get("sound_world" if dialect == V07 else "client_info")}
+        self.sound_type = types.numbers.get("sound_world") if dialect == V07 else None
+        self.watched_types = {
+            EX_TYPE,
+            self.sound_type if dialect == V07 else types.numbers.get("client_info"),
+        }
         self.noted_types: set[int] = set()
 
     def inspect(self, packet: Packet, message: Message, snapshot: RebuiltSnapshot, keys: Keys) -> None:
-        for key in keys:
+        types = snapshot.state.types
+        for key, values in snapshot.state.pick(keys).items():
             type_id = key & 0xFFFF if key >> 16 == EX_TYPE else key >> 16
+            if type_id == self.sound_type and _MOVED_SOUND_IDS.isdisjoint(values):
+                continue  # most sounds, without the cost of their fields
             if type_id in self.watched_types:
-                fields = snapshot.select([key])[0].fields or {}
+                fields = types.layout(key, len(values)).fields(values)
                 if "name" in fields:
                     self.name_player(key & 0xFFFF, fields["name"])
                 elif fields.get("sound_id") in SOUNDS_MOVED_IN_07:
                     _note_moved_sound(packet, message, fields["sound_id"])
-            elif snapshot.is_whole and snapshot.state.types.layer(type_id) is UnknownItem:
+            elif snapshot.is_whole and types.layer(type_id) is UnknownItem:
                 self._note_unknown_type(packet, message, type_id)
 
     def _note_unknown_type(self, packet: Packet, message: Message, type_id: int) -> None:

@@ -11,10 +11,9 @@ from msgspec.json import encode
 
 from twdissect.accelerator import accelerated
 from twdissect.model import Item
-from twdissect.teeworlds.codec.deltas import Items, Keys
+from twdissect.teeworlds.codec.packed_items import HASH_MULTIPLIER, Keys, StoredItems, as_dict
 from twdissect.teeworlds.snapshots.layout import ItemLayout
 from twdissect.wire.field import Reading, WireField
-from twdissect.wire.meanings import Meaning
 from twdissect.wire.numbers import Integer
 
 _GAP = "\0"  # stands for a value while a template is made
@@ -48,7 +47,10 @@ def item_template(layout: ItemLayout) -> ItemTemplate | None:
         return None
     blank = encode(Item(layout.name, _GAP, {field.label: _GAP for field in fields}))  # type: ignore[arg-type]
     pieces = tuple(blank.split(encode(_GAP)))
-    lookups = tuple(None if _is_shown_as_number(field) else _ShownValues(field) for field in fields)
+    lookups = tuple(
+        None if isinstance(field, Integer) and field.meaning.is_number else _ShownValues(field)
+        for field in fields
+    )
     gaps = [b"%d", *(b"%d" if lookup is None else b"%b" for lookup in lookups), b""]
     text = b"".join(piece.replace(b"%", b"%%") + gap for piece, gap in zip(pieces, gaps, strict=True))
     named = [(index, lookup) for index, lookup in enumerate(lookups, 1) if lookup is not None]
@@ -63,15 +65,14 @@ def item_template(layout: ItemLayout) -> ItemTemplate | None:
     return ItemTemplate(pieces, lookups, fill)
 
 
-def _is_shown_as_number(field: WireField) -> bool:
-    return isinstance(field, Integer) and type(field.meaning).present is Meaning.present
-
-
 def _fill_templates(
-    templates: Mapping[int, ItemTemplate | None], items: Items, keys: Keys, otherwise: Callable[[int], bytes]
+    templates: Mapping[int, ItemTemplate | None],
+    stored: StoredItems,
+    keys: Keys,
+    otherwise: Callable[[int], bytes],
 ) -> bytes:
     """A JSON array. `templates` are by `type << 16 | size`, and `otherwise` writes an item without one."""
-    written = []
+    items, written = as_dict(stored), []
     for key in keys:
         values = items[key]
         template = templates[key & 0xFFFF0000 | len(values)]
@@ -82,4 +83,4 @@ def _fill_templates(
     return b"[%b]" % b",".join(written)
 
 
-fill_templates = accelerated(_fill_templates, "fill_templates")
+fill_templates = accelerated(_fill_templates, "fill_templates", HASH_MULTIPLIER)

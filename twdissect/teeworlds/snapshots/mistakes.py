@@ -59,7 +59,7 @@ def likely_mistake(
             return mistake
     if base.absent is not None:
         return ""
-    if base.items and (applied := _try(numbers, base, rules)):
+    if base.item_count and (applied := _try(numbers, base, rules)):
         sent = apply_delta(numbers, NOTHING, 0, rules)
         if meets(crc, sum(map(sum, {**applied.items, **sent.items}.values()))):
             return "the items carry their values, where the client expects differences from the base"
@@ -107,7 +107,7 @@ def _readings(
 
 def _try(numbers: Values, base: GameState, rules: DeltaRules) -> AppliedDelta | None:
     with suppress(BadDelta):
-        applied = apply_delta(numbers, base.items, base.total, rules)
+        applied = apply_delta(numbers, base.stored, base.total, rules)
         return None if applied.surplus else applied
     return None
 

@@ -1,6 +1,11 @@
 """Joins the parts of a snapshot that is too large for one packet, in whatever order they come."""
 
-from typing import Any
+from functools import cache
+
+from twdissect.model import Message
+from twdissect.wire.foreign import fields_of
+from twdissect.wire.layer import Layer
+from twdissect.wire.strings import Bytes
 
 MAX_PARTS = 64  # as in the games
 MAX_UNFINISHED = 4  # snapshots of which parts are missing
@@ -14,15 +19,29 @@ class PartJoiner:
     def size(self) -> int:
         return sum(len(part) for parts in self.unfinished.values() for part in parts.values())
 
-    def add(self, fields: dict[str, Any]) -> bytes | None:
+    def add(self, message: Message) -> bytes | None:
         """Takes a `snap` message. Returns the whole delta once every part has come."""
+        fields = message.fields
         count = fields["num_parts"]
         key = (fields["tick"], fields["delta_tick"], fields["crc"], count)
         parts = self.unfinished.setdefault(key, {})
-        parts[fields["part"]] = bytes.fromhex(fields["data"])
+        parts[fields["part"]] = data_of(message)
         if len(parts) == count:
             del self.unfinished[key]
-            return b"".join(parts[index] for index in range(count))
+            return b"".join(map(parts.__getitem__, range(count)))
         if len(self.unfinished) > MAX_UNFINISHED:
             del self.unfinished[next(iter(self.unfinished))]
         return None
+
+
+def data_of(message: Message) -> bytes:
+    """Its field `data`. Cutting that from the message's end is much quicker than reading its hex."""
+    digits, body = message.fields["data"], message.parts[-1]
+    if digits and "extra" not in message.fields and _ends_with_data(body.layer):
+        return body.data[-len(digits) // 2 :]
+    return bytes.fromhex(digits)
+
+
+@cache
+def _ends_with_data(layer: type[Layer]) -> bool:
+    return any(type(last) is Bytes and last.label == "data" for last in fields_of(layer)[-1:])

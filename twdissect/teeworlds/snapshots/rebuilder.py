@@ -2,11 +2,10 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-
-from msgspec import Struct
+from typing import NamedTuple
 
 from twdissect.dissector.flow import Context
-from twdissect.model import NOTHING, Message, Packet
+from twdissect.model import NOTHING, FrozenDict, Message, Packet
 from twdissect.notes import note
 from twdissect.teeworlds.codec.deltas import (
     HEADER_SIZE,
@@ -16,6 +15,7 @@ from twdissect.teeworlds.codec.deltas import (
     apply_packed_delta,
     delta_numbers,
 )
+from twdissect.teeworlds.codec.packed_items import as_dict
 from twdissect.teeworlds.codec.packing import as_int32
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE
 from twdissect.teeworlds.layers.kinds import DDNET
@@ -28,9 +28,10 @@ from twdissect.teeworlds.snapshots.store import StateStore, UnbuiltState
 
 BYTES_TO_DIAGNOSE = 65536  # of a connection's bad deltas: each is read dozens of times
 _DROPPED = "the client drops it"
+_NO_CHANGE = AppliedDelta(NOTHING, 0)
 
 
-class ReceivedDelta(Struct, gc=False):
+class ReceivedDelta(NamedTuple):
     """A whole delta, and the message that completed it."""
 
     packet: Packet
@@ -59,39 +60,41 @@ class Rebuilder:
             state = self.store.states[tick] = self._build(state.base, state.delta, state.crc, state.frame)[0]
         return state
 
-    def rebuild(self, received: ReceivedDelta, base: GameState) -> None:
-        packet, message = received.packet, received.message
-        tick, base_tick, delta, crc = received.tick, received.base_tick, received.delta, received.crc
+    def rebuild(
+        self,
+        packet: Packet,
+        message: Message,
+        tick: int,
+        base_tick: int,
+        delta: bytes,
+        crc: int | None,
+        base: GameState,
+    ) -> None:
+        """Takes the members of a `ReceivedDelta`, which is only made where something is amiss."""
         try:
             state, applied = self._build(base, delta, crc, packet.frame)
         except BadDelta as fault:
             message.broken_snapshot = RebuiltSnapshot(
                 tick, None, base, base, base_tick, False, delta, is_broken=True
             )
+            received = ReceivedDelta(packet, message, tick, base_tick, delta, crc)
             self._note_fault(received, base, "malformed", f"the snapshot {fault}", None)
             return
-        is_whole = base.absent is None
-        crc_ok = not state.has_wrong_crc if is_whole and crc is not None else None
-        differences = NOTHING if is_whole else applied.items
+        if base.absent is None:
+            crc_ok, differences = None if crc is None else not state.has_wrong_crc, NOTHING
+        else:
+            crc_ok, differences = None, applied.items
         message.snapshot = snapshot = RebuiltSnapshot(
-            tick,
-            crc_ok,
-            state,
-            base,
-            base_tick,
-            self.lists_all,
-            delta,
-            applied.sent,
-            applied.removed,
-            differences,
-            applied.repeats_key,
-            applied.surplus,
-        )
+            tick, crc_ok, state, base, base_tick, self.lists_all, delta,
+            applied.sent, applied.removed, differences, applied.repeats_key, applied.surplus,
+        )  # fmt: skip
         if base is self.unknown:
+            received = ReceivedDelta(packet, message, tick, base_tick, delta, crc)
             if self._is_based_wrongly(received):
                 return
             self._note_missing_base(received)
         elif crc_ok is False:
+            received = ReceivedDelta(packet, message, tick, base_tick, delta, crc)
             finding = f"the rebuilt snapshot sums to {as_int32(state.total)}, and its CRC is {crc}"
             self._note_fault(received, base, "snapshot-crc", finding, applied)
         elif base is self.empty:
@@ -103,19 +106,29 @@ class Rebuilder:
     def _build(
         self, base: GameState, delta: bytes, crc: int | None, frame: int
     ) -> tuple[GameState, AppliedDelta]:
-        items, total, types = base.items, base.total, base.types
         if base.absent is not None:
             applied = apply_packed_delta(delta or bytes(HEADER_SIZE), NOTHING, 0, self.rules)
+            applied.stored = FrozenDict(as_dict(applied.stored))
             return next_partial_state(base, applied, frame, len(delta)), applied
+        new: GameState | AppliedDelta = base
+        types, applied = base.types, _NO_CHANGE
         if delta:
-            applied = apply_packed_delta(delta, items, total, self.rules)
-            items, total = applied.items, applied.total
+            new = applied = apply_packed_delta(delta, base.stored, base.total, self.rules)
             if (keys := applied.watched + applied.removed) and min(keys) >> 16 <= EX_TYPE:
-                types = types.named_by(items)
-        else:
-            applied = AppliedDelta(items, total)
-        has_wrong_crc = base.has_wrong_crc if crc is None else not mistakes.meets(crc, total)
-        return GameState(frame, items, total, types, None, has_wrong_crc, len(delta)), applied
+                types = types.named_by(applied.items)
+        has_wrong_crc = base.has_wrong_crc if crc is None else not mistakes.meets(crc, new.total)
+        state = GameState(
+            frame,
+            new.stored,
+            new.total,
+            types,
+            None,
+            has_wrong_crc,
+            len(delta),
+            new.item_count,
+            new.value_count,
+        )
+        return state, applied
 
     def _note_fault(
         self, received: ReceivedDelta, base: GameState, code: str, finding: str, applied: AppliedDelta | None

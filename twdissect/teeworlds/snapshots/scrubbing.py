@@ -138,8 +138,8 @@ def _spells_text(number: int) -> bool:
 
 
 def _keys_to_scrub(state: GameState, keys: Iterable[int]) -> list[int]:
-    items, layout = state.items, state.types.layout
-    return [key for key in keys if key in items and _indexes_to_scrub(layout(key, len(items[key])))]
+    items, layout = state.pick(tuple(keys)), state.types.layout
+    return [key for key, values in items.items() if _indexes_to_scrub(layout(key, len(values)))]
 
 
 @lru_cache(MAX_CACHED_LAYOUTS)

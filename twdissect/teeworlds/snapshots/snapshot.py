@@ -1,6 +1,5 @@
 """A rebuilt snapshot as the views see it. Its items get their names and fields only when asked for."""
 
-import struct
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import Any
@@ -10,7 +9,7 @@ from msgspec.json import encode
 
 from twdissect.model import NOTHING, Item
 from twdissect.teeworlds.codec.deltas import HEADER_SIZE, Items
-from twdissect.teeworlds.codec.packing import as_int32, int_ends
+from twdissect.teeworlds.codec.packing import int_ends, read_int
 from twdissect.teeworlds.snapshots.game_state import GameState
 from twdissect.teeworlds.snapshots.item_json import fill_templates
 from twdissect.teeworlds.snapshots.nodes import DeltaNodes
@@ -45,7 +44,7 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
         keys = self._listed_keys()
         if not keys or self.base.absent is not None:
             return encode(self.items)
-        return fill_templates(self.state.types.templates, self.state.items, tuple(keys), self._item_json)
+        return fill_templates(self.state.types.templates, self.state.stored, tuple(keys), self._item_json)
 
     @property
     def removed(self) -> list[Item]:
@@ -75,15 +74,12 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
     def select(self, keys: Iterable[int]) -> list[Item]:
         if self.base.absent is not None:
             return [*map(self._partly_known, keys)]
-        items, types, found = self.state.items, self.state.types, []
+        types, found = self.state.types, []
         cached = types.layouts.get
-        for key in keys:  # there are many, so `layout` and `wrapped` are rarely called
-            values = items[key]
+        for key, values in self.state.pick(
+            tuple(keys)
+        ).items():  # there are many, so `layout` is rarely called
             layout = cached(key & 0xFFFF0000 | len(values)) or types.layout(key, len(values))
-            try:
-                layout.check_range(*values)
-            except struct.error:
-                values = layout.wrapped(values)
             found.append(Item(layout.name, key & 0xFFFF, layout.fields(values)))
         return found
 
@@ -92,17 +88,19 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
 
         Of such items in `items`, it gives `fields` with `label` at least; without a label, the ids.
         """
-        items, types, keys = self.state.items, self.state.types, self._listed_keys()
+        types, keys = self.state.types, self._listed_keys()
         for type_id in {key >> 16 for key in keys}:
             if types.layer(type_id).wire_name != name:
                 continue
-            for key in [key for key in keys if key >> 16 == type_id]:
+            wanted = tuple([key for key in keys if key >> 16 == type_id])
+            items = NOTHING if label is None else self.state.pick(wanted)
+            for key in wanted:
                 if label is None:
                     yield key & 0xFFFF
                 elif key not in items:
                     yield None
                 elif (index := (layout := types.layout(key, len(items[key]))).indexes.get(label)) is not None:
-                    yield {label: layout.single_fields[index].present(as_int32(items[key][index]), _READING)}
+                    yield {label: layout.single_fields[index].present(items[key][index], _READING)}
                 else:
                     yield self.select([key])[0].fields
 
@@ -120,20 +118,22 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
         """The name and the length of each item's node. Making the nodes takes many times longer."""
         if not self.sent_keys:
             return []
-        items, types, ends = self.differences or self.state.items, self.state.types, int_ends(self.delta)
+        types, ends = self.state.types, int_ends(self.delta)
         cached, agreed, found = types.layouts.get, types.sizes, []
         last = HEADER_SIZE + len(self.removed_keys) - 1  # the index of the number before the item
         with suppress(IndexError):
             for key in self.sent_keys:
-                start, size = ends[last], len(items[key])
-                last += size + (2 if key >> 16 in agreed else 3)
+                start, size = ends[last], agreed.get(key >> 16)
+                last += 2
+                if size is None:
+                    size, _ = read_int(self.delta, ends[last])
+                    last += 1
+                last += size
                 layout = cached(key & 0xFFFF0000 | size) or types.layout(key, size)
                 found.append((layout.name, ends[last] - start))
         if last == len(ends) - 1:
             return found
-        nodes = self.nodes(
-            Buffer("", self.delta), 0, NOTHING
-        )  # an item was resized, or numbers are left over
+        nodes = self.nodes(Buffer("", self.delta), 0, NOTHING)  # numbers are left over
         return [(node.name, len(node.data)) for node in nodes if isinstance(node, ItemNode) and node.data]
 
     def nodes(

@@ -5,6 +5,8 @@ store keeps every state since about the latest base. While a client acknowledges
 one base, and few of them will ever be needed. Those are kept as their delta, and rebuilt if they are.
 """
 
+from operator import attrgetter
+
 from msgspec import Struct
 
 from twdissect.teeworlds.snapshots.game_state import GameState
@@ -40,9 +42,9 @@ class StateStore:
             if isinstance(state, UnbuiltState):
                 size += len(state.delta) + UNBUILT_BYTES
                 state = state.base
-            built.setdefault(id(state.items), state)
+            built.setdefault(id(state.stored), state)
         if built:
-            largest = max(built.values(), key=lambda state: len(state.items))
+            largest = max(built.values(), key=attrgetter("item_count"))
             size += largest.whole_bytes + sum(
                 each.own_bytes for each in built.values() if each is not largest
             )
@@ -56,7 +58,7 @@ class StateStore:
             if state.has_wrong_crc or state.absent is not None:
                 return
             del states[tick]
-        self._items_since_cleanup += len(state.items) + 32
+        self._items_since_cleanup += state.item_count + 32
         if self._items_since_cleanup > ITEMS_BETWEEN_CLEANUPS or len(states) >= MAX_KEPT:
             self._forget_old(tick, base_tick, base.frame or 0)
         if base_tick != self._base_tick:

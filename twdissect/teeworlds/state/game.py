@@ -22,6 +22,7 @@ from twdissect.teeworlds.state.receiver import (
     MAX_SNAPSHOT_PART,
     TIMELY_INPUT,
     ReceiverRules,
+    data_size,
     is_misdirected,
 )
 from twdissect.teeworlds.state.sequence import BYTES_PER_CHUNK_KEPT, VitalChunks, distance
@@ -87,7 +88,11 @@ class GameTracker:
                 elif is_from_client:
                     if name != "input" or message.fields.get("input_size") != INPUT_SIZE:
                         self._add_message(packet, message, sender)
-                elif name in SNAPSHOT_MESSAGES and message.size <= MAX_SNAPSHOT_PART and self.snapshots:
+                elif (
+                    name in SNAPSHOT_MESSAGES
+                    and self.snapshots
+                    and (message.size <= MAX_SNAPSHOT_PART or data_size(message) <= MAX_SNAPSHOT_PART)
+                ):
                     self.snapshots.add(packet, message)
                 elif name != "input_timing" or message.fields.get("time_left") not in TIMELY_INPUT:
                     self._add_message(packet, message, sender)

@@ -114,7 +114,7 @@ class ReceiverRules:
         if is_ddnet_server and name in _CHECKED_FOR_UTF8:
             for field in (key.removesuffix("_hex") for key in fields if key.endswith("_hex")):
                 return f"{field} of {name} is not valid UTF-8", "a DDNet server drops the message", field
-        if name in ("snap", "snap_single") and (size := len(fields.get("data", "")) // 2) > MAX_SNAPSHOT_PART:
+        if name in ("snap", "snap_single") and (size := data_size(message)) > MAX_SNAPSHOT_PART:
             rule = f"the client drops a part of more than {MAX_SNAPSHOT_PART}, so split it into snap messages"
             return f"{name} has {size} bytes of data", rule, "data"
         if (
@@ -148,6 +148,10 @@ class ReceiverRules:
         if name == "rcon_cmd" and not may_be_logged_in and fields.get("cmd") != DDNET_GREETING:
             return "rcon_cmd comes without a login", "the server drops it until rcon_auth has succeeded", "id"
         return None
+
+
+def data_size(message: Message) -> int:
+    return len(message.fields.get("data", "")) // 2
 
 
 def is_misdirected(packet: Packet, message: Message, parser: Parser) -> bool:
