@@ -96,7 +96,7 @@ class Snapshot(Protocol):
     ) -> list["Node"]:
         """The field tree of `delta`, which lies at `start`. `names` are the players'.
 
-        With `may_fold`, an item may be a `FoldedItem`, which is many times quicker to make.
+        With `may_fold`, it may be one `FoldedDelta`, which is many times quicker to make.
         """
 
     def sizes(self) -> list[tuple[str, int]]:

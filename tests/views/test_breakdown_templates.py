@@ -5,7 +5,7 @@ import pytest
 import twdissect
 from tests.support import CAPTURES, ROOT, SHARED, needs_shared
 from twdissect.settings import Settings
-from twdissect.views.breakdown.branch_text import BranchPainter
+from twdissect.views.breakdown import Breakdown
 from twdissect.views.breakdown.plain_packets import PlainPackets
 from twdissect.views.breakdown.rows import Rows
 from twdissect.views.look import Look
@@ -15,14 +15,16 @@ SAMPLES = [*sorted(CAPTURES.glob("*.pcap")), *(ROOT / "tests" / "data").rglob("o
 
 def check(packets, width, has_color, monkeypatch):
     by_tree, by_template = (
-        BranchPainter(Look(width, has_color, Settings(), 0, False), True) for _ in range(2)
+        Breakdown(Look(width, has_color, Settings(), 0, False), True, None) for _ in range(2)
     )
     plain = [packet for packet in packets if not (packet.notes or packet.extra)]
-    drawn = [*map(PlainPackets(by_template).draw, plain)]
+    drawn = [*map(by_template.render, plain)]
     monkeypatch.setattr(Rows, "plain", lambda rows, nodes: "\n".join(rows.annotated(nodes, ())))
+    by_tree.highlights = lambda packet: {("no such message", "")}  # a filter's match is drawn from the tree
+    monkeypatch.delattr(PlainPackets, "draw")
     assert len(plain) > 300
     for packet, text in zip(plain, drawn, strict=True):
-        assert text == by_tree.draw(packet, frozenset())
+        assert text == by_tree.render(packet)
 
 
 @pytest.mark.parametrize(("width", "has_color"), [(50, False), (80, True), (120, False)])

@@ -1,6 +1,7 @@
 """What `read`, `sniff` and `decode` share: the choice of view, the filter, and the loop that prints."""
 
 import math
+import os
 from collections.abc import Callable, Iterable
 from functools import wraps
 from typing import Any, TextIO, cast
@@ -70,7 +71,7 @@ class Display(Run):
         with self.terminal.output(pages) as stream:
             write = None
             for batch in batches(packets, BATCH):
-                found = cast(list[Packet], batch[:-1] if batch and batch[-1] is IDLE else batch)
+                found = cast("list[Packet]", batch[:-1] if batch and batch[-1] is IDLE else batch)
                 if found:
                     write = write or self._writer(stream, found[0].time)
                     write(self._chosen(found, most))
@@ -107,10 +108,11 @@ class Display(Run):
 
     def _writer(self, stream: TextIO, start: float | None) -> Callable[[list[Packet]], object]:
         """Imports only the view that is asked for."""
+        is_utf8 = (stream.encoding or "").lower() == "utf-8"
         if self.is_json:
             from twdissect.views.json import JsonLines
 
-            is_legible = not self.terminal.is_interactive or stream.encoding.lower() == "utf-8"
+            is_legible = is_utf8 or not self.terminal.is_interactive
             lines = JsonLines(self.dumps_hex, only_ascii=not is_legible).lines
             return lambda packets: stream.buffer.write(lines(packets))
         from twdissect.views.look import Look
@@ -127,13 +129,14 @@ class Display(Run):
         if self.is_brief:
             from twdissect.views.brief import Brief
 
-            render = Brief(look, fits_width=self.terminal.is_interactive).render
+            lines = Brief(look, fits_width=self.terminal.is_interactive).lines
         else:
             from twdissect.views.breakdown import Breakdown
 
-            highlights = self.filter.highlights if self.filter else None
-            render = Breakdown(look, self.lists_items, highlights).render
-        return lambda packets: stream.write("".join(map(render, packets)))
+            lines = Breakdown(look, self.lists_items, self.filter.highlights if self.filter else None).lines
+        if is_utf8 and os.linesep == "\n" and hasattr(stream, "buffer"):  # the stream would change nothing
+            return lambda packets: stream.buffer.write(lines(packets))
+        return lambda packets: stream.write(lines(packets).decode())
 
 
 def display_options(command: Callback) -> Callback:

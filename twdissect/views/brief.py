@@ -3,7 +3,7 @@
 A game's `brief` module may have a phrase of its own for a message.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from itertools import groupby
 from typing import Any
@@ -46,6 +46,9 @@ class Brief:
             said = [f"{text} ×{count}" if count > 1 else text for text, count in runs]
         text = ", ".join(said) or self._without_messages(packet)
         return text + self._notes(packet.notes) if packet.notes else text
+
+    def lines(self, packets: Iterable[Packet]) -> bytes:
+        return "".join(map(self.render, packets)).encode()
 
     def render(self, packet: Packet) -> str:
         text = self.summary(packet)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from msgspec import Struct
+
 from twdissect.text import quoted
 from twdissect.wire.field import WireField
 from twdissect.wire.meanings import is_player
@@ -17,18 +19,6 @@ class ItemNode(Node):
         return self.label.rpartition(" ")[0]
 
 
-class FoldedItem(ItemNode, kw_only=True):
-    """An item whose numbers are each a packed field. It has these lists in place of its children."""
-
-    fields: tuple[WireField, ...]  # those of its header, and then its own
-    header_size: int
-    numbers: Sequence[int]  # as they were sent
-    values: Sequence[int]  # with the base's added
-    offsets: Sequence[int]  # of each number, and of the last one's end
-    is_new: bool
-    names: Mapping[int, str]  # of the players
-
-
 class FieldNode(Node):
     """One of an item's values. Unless it is a `ListedNode`, the delta adds nothing to it."""
 
@@ -39,6 +29,37 @@ class ListedNode(FieldNode):
 
 class RemovalNode(Node):
     """The key of a removed item. Its remark is the item's name and id."""
+
+
+class ItemForm(Struct, eq=False):
+    """What the items of one type and size share, where each of their numbers is a field."""
+
+    name: str
+    is_per_player: bool  # then its id is the player's
+    header_fields: Sequence[WireField]
+    fields: Sequence[WireField]
+
+
+class FoldedItem(Struct, gc=False):
+    """An item's numbers, in place of its nodes."""
+
+    form: ItemForm
+    header: tuple[int, ...]  # its type, its id and, where that is sent, its size
+    numbers: tuple[int, ...]  # as they were sent
+    changes: bytes  # for each of them, 0 if it is zero, and else 1
+    old: tuple[int, ...] | None  # the base's values, to which they are added; None for a new item
+
+
+class FoldedDelta(Node, kw_only=True):
+    """Stands for all nodes of a well-formed delta whose numbers have the bytes that their fields write."""
+
+    opening: Sequence[tuple[WireField, int, str]]  # the counts and the removed keys, each with its remark
+    items: Sequence[FoldedItem | Node]
+
+
+def wrapped_sum(value: int) -> int:
+    """An old value and its difference, as an item's 32 bits hold them."""
+    return (value + 2**31) % 2**32 - 2**31
 
 
 def value_remark(field: WireField, value: Any, difference: int, names: Mapping[int, str]) -> str:

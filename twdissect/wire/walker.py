@@ -125,13 +125,13 @@ def _walk_field(
         nodes.append(Node(label, buffer, start, offset + len(data), short.partial or data[position:], field))
         raise _Stop(len(data)) from None
     if isinstance(field, Bits):
-        nodes.append(_bits_node(field, label, buffer, start, value))
+        nodes.append(bits_node(field, label, buffer, start, value))
     elif end > position:
         nodes.append(Node(label, buffer, start, offset + end, value, field))
     return value, end
 
 
-def _bits_node(field: Bits, label: str, buffer: Buffer, start: int, value: int) -> Node:
+def bits_node(field: Bits, label: str, buffer: Buffer, start: int, value: int) -> Node:
     end = start + field.word_size
     node = Node(label, buffer, start, end, value, field, field.mask)
     if isinstance(field.meaning, Flags):
@@ -160,7 +160,7 @@ def _walk_array(
     count = field.length(seen)
     index = 0
     while position < len(data) if count is None else index < count:
-        ends = list(_zero_elements(field, data, position, None if count is None else count - index))
+        ends = list(zero_elements(field, data, position, None if count is None else count - index))
         if len(ends) >= SHORTEST_FOLDED_RUN:
             end, run_label = ends[-1], f"{label}[{index}..{index + len(ends) - 1}]"
             nodes.append(Node(run_label, buffer, offset + position, offset + end, None, field))
@@ -175,7 +175,7 @@ def _walk_array(
     return position
 
 
-def _zero_elements(field: Array, data: bytes, position: int, most: int | None) -> Iterator[int]:
+def zero_elements(field: Array, data: bytes, position: int, most: int | None) -> Iterator[int]:
     """The ends of the elements from `position` on that are nothing but zero bytes."""
     for _ in range(len(data) if most is None else most):
         if data[position : position + 1] != b"\0":

@@ -4,13 +4,13 @@ A field's leaf has the bytes of the difference that was sent, and the value that
 itself stands in its remark. A broken delta is followed as far as the client follows it.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from functools import lru_cache
 from itertools import islice
 from operator import add
 from typing import Any
 
-from twdissect.teeworlds.codec.deltas import HEADER_SIZE, Values, item_extents
+from twdissect.teeworlds.codec.deltas import HEADER_SIZE, Keys, Values, item_extents
 from twdissect.teeworlds.codec.packing import as_int32, int_ends, unpack_ints
 from twdissect.teeworlds.layers.deltas import DeltaHeader, ItemHeader, RemovedKey
 from twdissect.teeworlds.layers.fields import PackedInt
@@ -18,7 +18,16 @@ from twdissect.teeworlds.snapshots.game_state import GameState
 from twdissect.teeworlds.snapshots.layout import ItemLayout, Unmapped
 from twdissect.text import quoted
 from twdissect.wire.field import Reading, WireField
-from twdissect.wire.item_nodes import FieldNode, FoldedItem, ItemNode, ListedNode, RemovalNode, value_remark
+from twdissect.wire.item_nodes import (
+    FieldNode,
+    FoldedDelta,
+    FoldedItem,
+    ItemForm,
+    ItemNode,
+    ListedNode,
+    RemovalNode,
+    value_remark,
+)
 from twdissect.wire.node import Buffer, Node
 
 
@@ -28,6 +37,9 @@ class _UnknownValue(PackedInt):
 
 
 _BARE_NUMBER, _UNKNOWN_VALUE = PackedInt("data"), _UnknownValue("difference")
+# A byte of a packed int is zero, low enough to be a fifth one, higher, or followed by another.
+_KIND_OF_BYTE = b"0" + b"l" * 15 + b"h" * 112 + b"+" * 128
+_MARK_OF_KIND = bytes.maketrans(b"0lh", b"\0\1\1")
 
 
 class DeltaNodes:
@@ -37,7 +49,8 @@ class DeltaNodes:
         self.state, self.base, self.lists_all, self.buffer, self.names = state, base, lists_all, buffer, names
 
     def of(self, delta: bytes, start: int, may_fold: bool = False) -> list[Node]:
-        may_fold = may_fold and not self.lists_all and self.base.absent is None
+        if may_fold and (folded := self._folded(delta, start)):
+            return [folded]
         ends = int_ends(delta)
         numbers = tuple(unpack_ints(delta[: ends[-1]])) if ends else ()
         offsets = [start, *map(start.__add__, ends)]  # of each number, and of the last one's end
@@ -47,20 +60,18 @@ class DeltaNodes:
             for at in range(index, index + numbers[0]):
                 nodes.append(self._removal(numbers[at], offsets[at], offsets[at + 1]))
             index = len(nodes)
-            for at, first, end in islice(item_extents(numbers, self.state.types.sizes), max(0, numbers[1])):
-                key, index = numbers[at] << 16 | numbers[at + 1], min(end, len(numbers))
-                is_whole = may_fold and index == end and key not in sent
-                if is_whole and (
-                    folded := self._folded(key, numbers[at:end], first - at, offsets[at : end + 1])
-                ):
-                    nodes.append(folded)
-                    sent.add(key)
-                    continue
+            extents = [*islice(item_extents(numbers, self.state.types.sizes), max(0, numbers[1]))]
+            keys = _keys(numbers, extents)
+            olds = self.base.pick(keys)
+            for key, (at, first, end) in zip(keys, extents, strict=True):
+                index = min(end, len(numbers))
                 header = self._leaves(ItemHeader.fields_desc, numbers[at:first], offsets[at : first + 1])
                 if key in sent:
                     header[1].remark = "repeated: replaces the one above"
                 sent.add(key)
-                nodes.append(self._item(key, header, numbers[first:end], offsets[first : index + 1]))
+                nodes.append(
+                    self._item(key, olds.get(key), header, numbers[first:end], offsets[first : index + 1])
+                )
                 if end > index:
                     nodes[-1].remark = f"ends after {index - first} of its {end - first} numbers"
             nodes += self._left_over(
@@ -72,12 +83,44 @@ class DeltaNodes:
             nodes.append(
                 Node("cut number", self.buffer, offsets[-1], start + len(delta), delta[offsets[-1] - start :])
             )
-        for key, values in self.state.items.items() if self.lists_all else ():
-            if key not in sent:
-                nodes.append(
-                    self._item(key, [], (0,) * len(values), [start + len(delta)] * (len(values) + 1))
-                )
+        if self.lists_all:
+            nodes += self._unsent_items(sent, start + len(delta))
         return nodes
+
+    def _unsent_items(self, sent: Set[int], end: int) -> list[Node]:
+        sizes = {key: len(values) for key, values in self.state.items.items() if key not in sent}
+        olds = self.base.pick(tuple(sizes))
+        return [
+            self._item(key, olds.get(key), [], (0,) * size, [end] * (size + 1)) for key, size in sizes.items()
+        ]
+
+    def _folded(self, delta: bytes, start: int) -> FoldedDelta | None:
+        """None unless the base is whole, and the delta is just as a server writes one."""
+        changes = _nonzero_marks(delta)
+        if self.lists_all or self.base.absent is not None or changes is None or len(changes) < HEADER_SIZE:
+            return None
+        numbers, types = tuple(unpack_ints(delta)), self.state.types
+        items_start, extents = HEADER_SIZE + numbers[0], [*item_extents(numbers, types.sizes)]
+        keys = _keys(numbers, extents)
+        last_end = extents[-1][2] if extents else items_start
+        if last_end != len(numbers) or not numbers[1] == len(keys) == len(set(keys)):
+            return None
+        opening = [*zip(DeltaHeader.fields_desc, numbers, ("", "", ""), strict=False)]
+        for key in numbers[HEADER_SIZE:items_start]:
+            opening.append((RemovedKey.removed, key, self._removed_item(key)))
+        items: list[FoldedItem | Node] = []
+        offsets: list[int] = []
+        olds, cached = self.base.pick(keys), types.layouts.get
+        for key, (at, first, end) in zip(keys, extents, strict=True):
+            size, old = end - first, olds.get(key)
+            form = _form(cached(key & 0xFFFF0000 | size) or types.layout(key, size))
+            if form is not None and (old is None or len(old) == size):
+                items.append(FoldedItem(form, numbers[at:first], numbers[first:end], changes[first:end], old))
+            else:
+                offsets = offsets or [start, *map(start.__add__, int_ends(delta))]
+                header = self._leaves(ItemHeader.fields_desc, numbers[at:first], offsets[at : first + 1])
+                items.append(self._item(key, old, header, numbers[first:end], offsets[first : end + 1]))
+        return FoldedDelta("delta", self.buffer, start, start + len(delta), opening=opening, items=items)
 
     def _leaves(self, fields: list[WireField], numbers: Values, offsets: list[int]) -> list[Node]:
         return [
@@ -110,10 +153,15 @@ class DeltaNodes:
         ]
 
     def _removal(self, key: int, start: int, end: int) -> Node:
-        name, field = self.base.types.layer(key >> 16 & 0xFFFF).wire_name, RemovedKey.removed
-        return RemovalNode(field.label, self.buffer, start, end, key, field, remark=f"{name} {key & 0xFFFF}")
+        field = RemovedKey.removed
+        return RemovalNode(field.label, self.buffer, start, end, key, field, remark=self._removed_item(key))
 
-    def _item(self, key: int, children: list[Node], numbers: Values, offsets: list[int]) -> Node:
+    def _removed_item(self, key: int) -> str:
+        return f"{self.base.types.layer(key >> 16 & 0xFFFF).wire_name} {key & 0xFFFF}"
+
+    def _item(
+        self, key: int, old: Values | None, children: list[Node], numbers: Values, offsets: list[int]
+    ) -> Node:
         """`children` are those of its header, and `offsets` those of its numbers and their end."""
         item_id, layout = key & 0xFFFF, self.state.types.layout(key, len(numbers))
         start = children[0].start if children else offsets[0]
@@ -122,35 +170,11 @@ class DeltaNodes:
             field, end = ItemHeader.type, children[0].end if children else start
             children[:1] = [ListedNode(field.label, self.buffer, start, end, key >> 16, field, remark=why)]
         if self.base.knows(key):
-            children += self._values(layout, self.base.items.get(key), numbers, offsets)
+            children += self._values(layout, old, numbers, offsets)
         else:
             children += self._differences(layout, numbers, offsets)
         label, player = f"{layout.name} {item_id}", self._player(layout, item_id)
         return ItemNode(label, self.buffer, start, offsets[-1], children=children, remark=player)
-
-    def _folded(self, key: int, numbers: Values, header_size: int, offsets: list[int]) -> FoldedItem | None:
-        """`numbers` and `offsets` begin with its header's."""
-        size, item_id, old = len(numbers) - header_size, key & 0xFFFF, self.base.items.get(key)
-        layout = self.state.types.layout(key, size)
-        if not layout.is_plain or (old is not None and len(old) != size):
-            return None
-        values = numbers
-        if old is not None:
-            values = numbers[:header_size] + layout.wrapped(tuple(map(add, old, numbers[header_size:])))
-        return FoldedItem(
-            f"{layout.name} {item_id}",
-            self.buffer,
-            offsets[0],
-            offsets[-1],
-            remark=self._player(layout, item_id),
-            fields=_with_header(layout, header_size),
-            header_size=header_size,
-            numbers=numbers,
-            values=values,
-            offsets=offsets,
-            is_new=old is None,
-            names=self.names,
-        )
 
     def _player(self, layout: ItemLayout, item_id: int) -> str:
         return quoted(self.names[item_id]) if layout.is_per_player and item_id in self.names else ""
@@ -195,8 +219,26 @@ class DeltaNodes:
 
 
 @lru_cache(1024)
-def _with_header(layout: ItemLayout, header_size: int) -> tuple[WireField, ...]:
-    return (*ItemHeader.fields_desc[:header_size], *layout.single_fields)
+def _form(layout: ItemLayout) -> ItemForm | None:
+    if not layout.is_plain:
+        return None
+    return ItemForm(layout.name, layout.is_per_player, ItemHeader.fields_desc, layout.single_fields)
+
+
+def _keys(numbers: Values, extents: list[tuple[int, int, int]]) -> Keys:
+    return tuple([numbers[at] << 16 | numbers[at + 1] for at, _, _ in extents])
+
+
+def _nonzero_marks(delta: bytes) -> bytes | None:
+    """For each packed int, 0 if it is zero and else 1. None if one is cut, or not packed as the games do."""
+    kinds = delta.translate(_KIND_OF_BYTE)
+    if (
+        kinds.endswith(b"+")
+        or b"+0" in kinds
+        or (b"++++" in kinds and (b"+++++" in kinds or b"++++h" in kinds))
+    ):
+        return None
+    return kinds.translate(_MARK_OF_KIND, b"+")
 
 
 def _label_of_rest(layout: ItemLayout) -> str:

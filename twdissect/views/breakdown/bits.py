@@ -18,28 +18,42 @@ def draw(field: WireField | None, data: bytes, width: int, most_lines: int = 1) 
     if isinstance(field, Integer) and 0 < 3 * len(data) - 1 <= width:
         return [pictures(prefers_hex(field), width)[data]]
     per_line = (width + 1) // 3
-    if len(data) <= per_line:
-        return [data.hex(" ")]
-    if len(data) >= SHORTEST_REPEAT and not data.lstrip(data[:1]):
-        return [f"{data[0]:02x} × {len(data)}"]
+    if _is_one_byte_repeated(data):
+        return [hex_line(data, width)]
     lines: list[str] = []
     while len(data) > per_line and len(lines) + 1 < most_lines:
         lines.append(data[:per_line].hex(" "))
         data = data[per_line:]
+    return [*lines, _first_bytes(data, per_line)]
+
+
+def hex_line(data: bytes, width: int) -> str:
+    """As much of the bytes as one line can tell."""
+    per_line = (width + 1) // 3
+    if len(data) > per_line and _is_one_byte_repeated(data):
+        return f"{data[0]:02x} × {len(data)}"
+    return _first_bytes(data, per_line)
+
+
+def _is_one_byte_repeated(data: bytes) -> bool:
+    return len(data) >= SHORTEST_REPEAT and data[0] == data[1] and not data.lstrip(data[:1])
+
+
+def _first_bytes(data: bytes, per_line: int) -> str:
     kept = per_line - 3
-    lines.append(data.hex(" ") if len(data) <= per_line else f"{data[:kept].hex(' ')} … +{len(data) - kept}")
-    return lines
+    return data.hex(" ") if len(data) <= per_line else f"{data[:kept].hex(' ')} … +{len(data) - kept}"
 
 
 def picture(marks: str, data: bytes) -> str:
     """The bits marked `x`, and dots for their neighbours. Bytes without any are left out."""
-    groups: list[str] = []
-    for index, byte in enumerate(data):
-        own = marks[8 * index : 8 * index + 8]
-        if "x" in own:
-            shown = "".join(bit if mark == "x" else "." for bit, mark in zip(f"{byte:08b}", own, strict=True))
-            groups += shown[:4], shown[4:]
-    return " ".join(groups)
+    owns = [marks[start : start + 8] for start in range(0, len(marks), 8)]
+    return " ".join([_byte_picture(own, byte) for own, byte in zip(owns, data, strict=True) if "x" in own])
+
+
+@cache
+def _byte_picture(marks: str, byte: int) -> str:
+    shown = "".join(bit if mark == "x" else "." for bit, mark in zip(f"{byte:08b}", marks, strict=True))
+    return f"{shown[:4]} {shown[4:]}"
 
 
 class NumberPictures(dict[bytes, str]):

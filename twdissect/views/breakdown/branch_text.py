@@ -27,7 +27,7 @@ class BranchPainter:
         self.message_heading = lru_cache(1024)(self._message_heading)
         self.sized_heading = lru_cache(1024)(lambda name, size: self._heading(name, count_bytes(size)))
         self.rows = lru_cache(4096)(self._rows)
-        self._compressed_heading = self._heading(HEADER, "%d bytes; the %d after it unpack to %d")
+        self.compressed_heading = self._heading(HEADER, "%d bytes; the %d after it unpack to %d")
         self._rows_by_width: dict[int, Rows] = {}
 
     def draw(self, packet: Packet, matched: Highlights) -> list[str]:
@@ -38,9 +38,9 @@ class BranchPainter:
             for branch in branches(packet)
         ]
 
-    def header_heading(self, size: int, wire_size: int, plain_size: int) -> str:
+    def _header_heading(self, size: int, wire_size: int, plain_size: int) -> str:
         if plain_size:
-            return self._compressed_heading % (size, wire_size - size, plain_size)
+            return self.compressed_heading % (size, wire_size - size, plain_size)
         return self.sized_heading(HEADER, size)
 
     def _heading(self, name: str, details: str) -> str:
@@ -52,7 +52,7 @@ class BranchPainter:
         if layer in (None, Unexplained):
             heading = self.title(branch.label)
         elif branch.label == HEADER:
-            heading = self.header_heading(branch.end, len(packet.wire), len(packet.plain))
+            heading = self._header_heading(branch.end, len(packet.wire), len(packet.plain))
         else:
             heading = self.sized_heading(branch.label, branch.end - branch.start)
         return "\n".join([heading, *self._branch_rows(layer, branch, packet, _marked(matched, HEADER))])

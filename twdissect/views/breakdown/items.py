@@ -1,31 +1,30 @@
 """The rows of a rebuilt snapshot: its one line, and under -V every number of its delta."""
 
 from collections.abc import Iterator, Sequence, Set
-from functools import lru_cache, partial
 
 from twdissect.model import Snapshot
 from twdissect.tree import describe
-from twdissect.views.breakdown.item_templates import LABEL_WIDTH, ItemRowTemplate, zeros_row
 from twdissect.views.breakdown.painter import RowPainter
 from twdissect.views.look import wrap
-from twdissect.wire.item_nodes import FieldNode, FoldedItem, ItemNode, ListedNode
-from twdissect.wire.node import Node
+from twdissect.wire.field import WireField
+from twdissect.wire.item_nodes import FieldNode, ItemNode, ListedNode
+from twdissect.wire.node import Buffer, Node
 
 NARROWEST_LABEL, VALUE_COLUMN = 14, 8
-MOST_TEMPLATES_KEPT = 64
-_VERDICT_STYLES = {True: "good", False: "error", None: "faint"}
+LABEL_WIDTH = 24  # under -V
+VERDICT_STYLES = {True: "good", False: "error", None: "faint"}
+_ZEROS = WireField("zeros", None)
 
 
 class SnapshotRows:
     def __init__(self, painter: RowPainter, lists_items: bool) -> None:
         self.painter, self.pens, self.lists_items = painter, painter.look.pens, lists_items
         self.opening = f"{self.pens['title']('snapshot')}  "
-        self.templates = lru_cache(MOST_TEMPLATES_KEPT)(partial(ItemRowTemplate, painter=painter))
-        self.item_indent = " " * (painter.bits_width + 2)
+        self.item_indent = " " * (painter.bits_width + 2 if lists_items else 2)
         self.room = painter.width - len("snapshot  ")
 
     def summary(self, snapshot: Snapshot) -> str:
-        text, pen = snapshot.summary(), self.pens[_VERDICT_STYLES[snapshot.crc_ok]]
+        text, pen = snapshot.summary(), self.pens[VERDICT_STYLES[snapshot.crc_ok]]
         if len(text) <= self.room:
             return self.opening + pen(text)
         return self.opening + "\n  ".join(map(pen, wrap(text, self.room)))
@@ -40,16 +39,20 @@ class SnapshotRows:
                     rows.append(self.painter.row(node, 0, LABEL_WIDTH))
             elif self.lists_items or node.name in owners:
                 name, _, number = node.label.rpartition(" ")
-                heading = f"{self.pens['match' if name in owners else 'to_client'](name)} {number}"
-                if node.remark:
-                    heading += f"  {self.pens['faint'](node.remark)}"
-                rows.append(self.item_indent + heading if self.lists_items else f"  {heading}")
-                if isinstance(node, FoldedItem):
-                    self.templates(node.fields).fill(node, rows)
-                else:
-                    marked = {label for owner, label in matched if owner == name}
-                    rows += (self._every_number if self.lists_items else self._changed_fields)(node, marked)
+                rows.append(self.heading(name, number, node.remark, name in owners))
+                marked = {label for owner, label in matched if owner == name}
+                rows += (self._every_number if self.lists_items else self._changed_fields)(node, marked)
         return rows
+
+    def heading(self, name: str, number: str, remark: str, is_marked: bool) -> str:
+        heading = f"{self.item_indent}{self.pens['match' if is_marked else 'to_client'](name)} {number}"
+        return f"{heading}  {self.pens['faint'](remark)}" if remark else heading
+
+    def zeros(self, labels: Sequence[str], data: bytes) -> str:
+        """A run of fields to which the delta adds zero shares one row."""
+        zeros = Node(f"{len(labels)} fields", Buffer("", data), 0, len(data), "+0", _ZEROS)
+        zeros.remark = f"{labels[0]} to {labels[-1]}"
+        return self.painter.row(zeros, 1, LABEL_WIDTH)
 
     def _every_number(self, item: Node, marked: Set[str]) -> Iterator[str]:
         run: list[Node] = []
@@ -59,20 +62,18 @@ class SnapshotRows:
                 run.append(node)
                 continue
             if run:
-                yield self._zeros(run)
+                yield self._unchanged(run)
                 run = []
             is_marked = node.label in marked and (is_field or node.label == "id")
             yield self.painter.row(node, 1, LABEL_WIDTH, is_marked)
         if run:
-            yield self._zeros(run)
+            yield self._unchanged(run)
 
-    def _zeros(self, run: list[Node]) -> str:
+    def _unchanged(self, run: list[Node]) -> str:
         first, last = run[0], run[-1]
         if first is last:
             return self.painter.row(first, 1, LABEL_WIDTH)
-        return zeros_row(
-            self.painter, [node.label for node in run], first.buffer.data[first.start : last.end]
-        )
+        return self.zeros([node.label for node in run], first.buffer.data[first.start : last.end])
 
     def _changed_fields(self, item: Node, marked: Set[str]) -> Iterator[str]:
         listed = [node for node in item.children if isinstance(node, ListedNode)]

@@ -2,20 +2,19 @@
 
 from functools import lru_cache
 from itertools import cycle, zip_longest
-from typing import Any
 
 from twdissect.text import printable
 from twdissect.tree import describe, is_masked
 from twdissect.views.breakdown import bits
+from twdissect.views.breakdown.margin import INDENT
 from twdissect.views.look import Look, cells, wrap
 from twdissect.views.theme import FIELD_STYLES, Pen
 from twdissect.wire.composites import Nested
 from twdissect.wire.field import WireField
-from twdissect.wire.meanings import PLAIN
-from twdissect.wire.node import Buffer, Node, NodeNote
+from twdissect.wire.meanings import PLAIN, Meaning
+from twdissect.wire.node import Node, NodeNote
 from twdissect.wire.numbers import Bits, Integer
 
-INDENT = 5
 NARROWEST_VALUE = 12
 VALUE_COLUMN = 5  # short values are padded to this, so that the remarks after them line up
 LONGEST_NUMBER = 11  # characters of one that has 32 bits
@@ -55,35 +54,17 @@ class RowPainter:
         rest = zip_longest(left[1:], right[1:], fillvalue="")
         return "\n".join([first, *((further % pair).rstrip() for pair in rest)])
 
-    def field_row(self, field: WireField, value: Any, data: bytes, depth: int, label_width: int) -> str:
-        """As `row` for a field without notes or cross-references; most fit on one line."""
-        template, room = self.template(field, field.label, depth, label_width)
-        reading = self.look.reading
-        if not field.reveals_secret(value, reading):
-            text, remark = field.describe(value, reading), field.remark(value)
-            both = text + remark
-            if (
-                text != "yes"
-                and len(both) + VALUE_COLUMN + 2 <= room
-                and both.isascii()
-                and both.isprintable()
-            ):
-                right = f"{text:{VALUE_COLUMN}}  {self.faint(remark)}" if remark else text
-                return (template % (bits.draw(field, data, self.bits_width)[0], right)).rstrip()
-        return self.row(Node(field.label, Buffer("", data), 0, len(data), value, field), depth, label_width)
+    def number_template(self, field: WireField | None, depth: int, label_width: int) -> str | None:
+        """The row of a plain number, with gaps for its picture and its value."""
+        if field is None or not is_plain_number(field):
+            return None
+        return self.template(field, field.label, depth, label_width)[0]
 
-    def number_template(
-        self, field: WireField | None, depth: int, label_width: int, has_difference: bool = False
-    ) -> str | None:
-        """The row of a plain number, with gaps for its picture, its value and perhaps a difference."""
-        if field is None or not _is_plain_number(field):
-            return None
-        template, room = self.template(field, field.label, depth, label_width)
-        if not has_difference:
-            return template
-        if room < 2 * LONGEST_NUMBER + 2:
-            return None
-        return f"{template.removesuffix('%s')}%-{VALUE_COLUMN}d  {self.faint('%+d')}"
+    def around_bits(self, field: WireField, label: str, depth: int, label_width: int) -> tuple[str, str, int]:
+        """What stands before a row's padded bits, and between them and its value; and the value's room."""
+        template, room = self.template(field, label, depth, label_width)
+        before, _, between = template.partition(f"%-{self.bits_width}s")
+        return before, between % "", room
 
     def pictures(self, field: WireField | None) -> bits.NumberPictures:
         return bits.pictures(bits.prefers_hex(field), self.bits_width)
@@ -117,13 +98,22 @@ class RowPainter:
         return self.look.pens[note.severity](opening) + text.removeprefix(opening)
 
 
-def _is_plain_number(field: WireField) -> bool:
-    """Whether it is shown as its digits, with nothing to remark, and has at most 32 bits."""
+def is_plain_number(field: WireField) -> bool:
+    """Whether it is shown as its digits, with nothing to remark."""
     return (
         isinstance(field, Integer)
-        and not isinstance(field, Bits)
+        and is_shown_as_digits(field)
         and field.meaning is PLAIN
-        and type(field).describe is Integer.describe
         and type(field).remark is Integer.remark
-        and not (field.annotation or field.is_secret or (field.width or 0) > 4)
+        and not field.annotation
+    )
+
+
+def is_shown_as_digits(field: Integer) -> bool:
+    """Whether its value is the number itself, of whole bytes and at most 32 bits."""
+    return (
+        type(field).describe is Integer.describe
+        and field.meaning.is_number
+        and type(field.meaning).describe is Meaning.describe
+        and not (isinstance(field, Bits) or field.is_secret or (field.width or 0) > 4)
     )

@@ -4,109 +4,125 @@ Nearly all packets are such. The text is what `BranchPainter` draws, which a tes
 """
 
 from collections.abc import Mapping
+from functools import lru_cache
 
 from twdissect.model import NOTHING, Message, Packet, Part
-from twdissect.tree import part_nodes, tail_label
+from twdissect.tree import HEADER, part_nodes, tail_label
 from twdissect.views.breakdown.branch_text import BranchPainter
-from twdissect.views.breakdown.templates import PartTemplate, part_template
+from twdissect.views.breakdown.item_templates import SnapshotTemplates
+from twdissect.views.breakdown.margin import Margin
+from twdissect.views.breakdown.row_steps import Pieces, Placement
+from twdissect.views.breakdown.templates import PartTemplate
+from twdissect.wire.field import EndsEarly
 from twdissect.wire.layer import Layer
-from twdissect.wire.node import Buffer
 
-MOST_PARTS_KEPT = 4096  # of each kind
-
-
-class _MessageLayout:
-    """What the messages of one layer share."""
-
-    def __init__(self, template: PartTemplate | None) -> None:
-        self.template = template
-        self.openings: dict[tuple[type[Layer], bytes], str] = {}  # a chunk's heading and header
+MOST_KEPT = 4096  # of headings, of templates, and of the rows of headers
 
 
 class PlainPackets:
-    def __init__(self, painter: BranchPainter) -> None:
-        self.painter = painter
-        self.layouts: dict[type[Layer] | None, _MessageLayout] = {}
-        self.drawn_parts: dict[tuple[object, ...], str] = {}
-        self.openings_kept = 0
+    def __init__(self, painter: BranchPainter, inner: Margin, last: Margin) -> None:
+        self.inner = _PlainBranches(painter, inner)
+        self.last = self.inner if last is inner else _PlainBranches(painter, last)
 
-    def draw(self, packet: Packet) -> list[str]:
-        painter, names, drawn = self.painter, packet.names, []
+    def draw(self, packet: Packet, pieces: Pieces) -> None:
+        inner, last, messages, tail = self.inner, self.last, packet.messages, packet.tail
         if packet.head:
-            part = packet.head[0]
-            if part.layer.is_header:
-                heading = painter.header_heading(len(part.data), len(packet.wire), len(packet.plain))
-            else:
-                heading = painter.sized_heading(part.layer.wire_name, len(part.data))
-            drawn.append(f"{heading}\n{self._repeated(part, part.layer, packet.remarks)}")
-        for message in packet.messages:
-            text = self._chunk(message, names) or self._message(message, names)
-            if snapshot := message.snapshot or message.broken_snapshot:
-                text = f"{text}\n{painter.snapshots.summary(snapshot)}"
-                if painter.lists_items:
-                    nodes = snapshot.nodes(Buffer("", snapshot.delta), 0, names, may_fold=True)
-                    text = "\n".join([text, *painter.snapshots.item_rows(nodes, frozenset())])
-            drawn.append(text)
-        for part in packet.tail:
-            heading = painter.sized_heading(tail_label(part.layer), len(part.data))
-            drawn.append(f"{heading}\n{self._repeated(part, part.layer, packet.remarks)}")
-        return drawn
+            (inner if messages or tail else last).head(packet, pieces)
+        for message in messages:
+            (inner if tail or message is not messages[-1] else last).message(message, packet, pieces)
+        for part in tail:
+            (last if part is tail[-1] else inner).tail(part, packet, pieces)
 
-    def _chunk(self, message: Message, names: Mapping[int, str]) -> str | None:
-        """The commonest message: a chunk header, and then a body that has a template."""
-        layout = self.layouts.get(message.layer)
-        if layout is None or message.vital is None or message.remarks or len(message.parts) != 2:
-            return None
-        template, (first, body) = layout.template, message.parts
-        if template is None or (names and template.has_player) or body.layer is not message.layer:
-            return None
-        opening = layout.openings.get((first.layer, first.data)) or self._open_chunk(message, layout)
-        rows = template.fill(body.data)
-        return rows and f"{opening}\n{rows}"
 
-    def _open_chunk(self, message: Message, layout: _MessageLayout) -> str:
-        first = message.parts[0]
-        rows = self.painter.rows(message.layer).plain(part_nodes(first, NOTHING, NOTHING))
-        self.openings_kept += 1
-        if self.openings_kept > MOST_PARTS_KEPT:
-            self.openings_kept = 0
-            for each in self.layouts.values():
-                each.openings.clear()
-        opening = layout.openings[first.layer, first.data] = f"{self._heading(message)}\n{rows}"
-        return opening
+class _PlainBranches:
+    """Those that have one margin."""
 
-    def _heading(self, message: Message) -> str:
-        heading = self.painter.message_heading(message.name, message.kind, message.id, False)
-        return (
-            f"{heading}  {self.painter.look.pens['warning']('uncertain')}" if message.uncertain else heading
-        )
+    def __init__(self, painter: BranchPainter, margin: Margin) -> None:
+        self.painter, self.margin = painter, margin
+        self.template = lru_cache(MOST_KEPT)(self._template)
+        self.message_heading = lru_cache(MOST_KEPT)(self._message_heading)
+        self.sized_heading = lru_cache(MOST_KEPT)(lambda *key: margin.branch(painter.sized_heading(*key)))
+        self.compressed_heading = margin.branch(painter.compressed_heading)
+        self.repeated: dict[tuple[object, ...], bytes] = {}
+        self.snapshots = SnapshotTemplates(painter.snapshots, margin)
 
-    def _message(self, message: Message, names: Mapping[int, str]) -> str:
-        lines, remarks = [self._heading(message)], message.remarks or NOTHING
+    def head(self, packet: Packet, pieces: Pieces) -> None:
+        part = packet.head[0]
+        layer, size = part.layer, len(part.data)
+        if not layer.is_header:
+            pieces.append(self.sized_heading(layer.wire_name, size))
+        elif packet.plain:
+            pieces.append(self.compressed_heading % (size, len(packet.wire) - size, len(packet.plain)))
+        else:
+            pieces.append(self.sized_heading(HEADER, size))
+        key = layer, part.data, *packet.remarks.values()
+        pieces.append(self.repeated.get(key) or self._keep(key, part, layer, packet.remarks, packet))
+
+    def tail(self, part: Part, packet: Packet, pieces: Pieces) -> None:
+        pieces.append(self.sized_heading(tail_label(part.layer), len(part.data)))
+        key = part.layer, part.data, *packet.remarks.values()
+        pieces.append(self.repeated.get(key) or self._keep(key, part, part.layer, packet.remarks, packet))
+
+    def message(self, message: Message, packet: Packet, pieces: Pieces) -> None:
+        layer = message.layer
+        pieces.append(self.message_heading(message.name, message.kind, message.id, message.uncertain))
         for part in message.parts:
-            if part.layer is not message.layer:
-                lines.append(self._repeated(part, message.layer, remarks))
+            if message.remarks:
+                if part.data or part.layer is not layer:
+                    pieces.append(self._by_nodes(part, layer, message.remarks, packet))
+            elif part.layer is not layer:
+                key = layer, part.layer, part.data
+                pieces.append(self.repeated.get(key) or self._keep(key, part, layer, NOTHING, packet))
             elif part.data:
-                lines.append(self._body(part, remarks, names))
-        return "\n".join(lines)
+                self._draw(self.template(layer, layer), part, layer, NOTHING, packet, pieces)
+        if (snapshot := message.snapshot or message.broken_snapshot) is not None:
+            self.snapshots.draw(snapshot, packet.names, pieces)
 
-    def _body(self, part: Part, remarks: Mapping[str, str], names: Mapping[int, str]) -> str:
-        layout = self.layouts.get(part.layer)
-        template = layout.template if layout and not remarks else None
-        if template and not (names and template.has_player) and (text := template.fill(part.data)):
-            return text
-        rows = self.painter.rows(part.layer)
-        text = rows.plain(part_nodes(part, remarks, names))
-        if layout is None:
-            self.layouts[part.layer] = _MessageLayout(part_template(part.layer, rows))
-        return text
-
-    def _repeated(self, part: Part, beside: type[Layer] | None, remarks: Mapping[str, str]) -> str:
+    def _keep(
+        self,
+        key: tuple[object, ...],
+        part: Part,
+        beside: type[Layer] | None,
+        remarks: Mapping[str, str],
+        packet: Packet,
+    ) -> bytes:
         """The rows of a header or a trailer, which a connection sends much the same again and again."""
-        key = (beside, part.layer, part.data, *remarks.values())
-        text = self.drawn_parts.get(key)
-        if text is None:
-            if len(self.drawn_parts) >= MOST_PARTS_KEPT:
-                self.drawn_parts.clear()
-            text = self.drawn_parts[key] = self.painter.rows(beside).plain(part_nodes(part, remarks, NOTHING))
-        return text
+        pieces: Pieces = []
+        self._draw(self.template(part.layer, beside, *remarks), part, beside, remarks, packet, pieces)
+        if len(self.repeated) >= MOST_KEPT:
+            self.repeated.clear()
+        rows = self.repeated[key] = b"".join(pieces)
+        return rows
+
+    def _draw(
+        self,
+        template: PartTemplate,
+        part: Part,
+        beside: type[Layer] | None,
+        remarks: Mapping[str, str],
+        packet: Packet,
+        pieces: Pieces,
+    ) -> None:
+        count = len(pieces)
+        try:
+            if template.draw(part.data, 0, packet, pieces) == len(part.data) > 0:
+                return
+        except EndsEarly:
+            pass
+        pieces[count:] = [self._by_nodes(part, beside, remarks, packet)]
+
+    def _by_nodes(
+        self, part: Part, beside: type[Layer] | None, remarks: Mapping[str, str], packet: Packet
+    ) -> bytes:
+        return self.margin.rows(self.painter.rows(beside).plain(part_nodes(part, remarks, packet.names)))
+
+    def _template(self, layer: type[Layer], beside: type[Layer] | None, *remarked: str) -> PartTemplate:
+        return PartTemplate(layer, Placement(self.painter.rows(beside), self.margin, remarked))
+
+    def _message_heading(
+        self, name: str, kind: str, key: int | str | None, is_uncertain: bool | None
+    ) -> bytes:
+        heading = self.painter.message_heading(name, kind, key, False)
+        if is_uncertain:
+            heading += f"  {self.painter.look.pens['warning']('uncertain')}"
+        return self.margin.branch(heading)

@@ -1,111 +1,97 @@
 """Draws a part's rows straight from its bytes, by a template made from its layer.
 
-Nodes take longer to make than their rows do. So a well-formed part that has no notes and no cross-references
-gets none. Its rows are those that its nodes would give, which a test holds.
+Nodes take longer to make than their rows do, so a well-formed part without notes gets none. A template has
+a step for each field. Its rows are those that the nodes would give, which a test holds.
 """
 
-from typing import Any
+from functools import lru_cache
 
-from twdissect.views.breakdown.rows import Rows
+from twdissect.model import Packet
+from twdissect.views.breakdown.kept import kept
+from twdissect.views.breakdown.row_steps import Earlier, Pieces, Placement, RowStep, row_step
 from twdissect.wire.composites import Array, Nested
-from twdissect.wire.field import EndsEarly, WireField
+from twdissect.wire.field import WireField
 from twdissect.wire.foreign import Foreign, fields_of
 from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import is_player
-from twdissect.wire.node import Buffer, Node
-from twdissect.wire.numbers import Bits, Integer
+from twdissect.wire.walker import SHORTEST_FOLDED_RUN, zero_elements
 
-_NO_BYTES = Buffer("", b"")
-_GAP = "\0"
-
-
-class _FieldRows:
-    def __init__(self, field: WireField, rows: Rows, above: str) -> None:
-        """`above` are the headings of the nested layers that begin with this field."""
-        self.field, self.rows, self.above = field, rows, above
-        self.by_byte: list[str | None] = [None] * 256  # the row, where that byte is the whole field
-        self.is_looked_at = False  # by a later field, which needs its value
-
-    def draw(self, value: Any, data: bytes) -> str:
-        row = self.above + self.rows.painter.field_row(
-            self.field, value, data, self.rows.depth, self.rows.label_width
-        )
-        if len(data) == 1 and isinstance(self.field, Integer) and not self.is_looked_at:
-            self.by_byte[data[0]] = row
-        return row
-
-    def around_number(self) -> tuple[str, str] | None:
-        """What stands before a plain number's picture, and between that and its value."""
-        template = self.rows.painter.number_template(self.field, self.rows.depth, self.rows.label_width)
-        if template is None:
-            return None
-        before, _, between = (template % (_GAP * self.rows.painter.bits_width, "")).rpartition(_GAP)
-        return self.above + before.rstrip(_GAP), between
+MOST_ELEMENTS_KEPT = 256  # of one array
+_NO_ROWS: list[bytes | None] = [None] * 256
 
 
 class PartTemplate:
-    """Make it once its fields have been drawn, since a field gets its colour with its first row."""
+    def __init__(self, layer: type[Layer], place: Placement) -> None:
+        fields = fields_of(layer)
+        looked_at = {name for field in fields for name in field.looks_at()}
+        has_foreign = any(isinstance(field, Foreign) for field in fields)  # which may look at any other
+        self.steps = []
+        for field in fields:
+            step = _step(field, field.label, place)
+            must_be_read = has_foreign or field.name in looked_at or field.condition
+            draw = step.draw_if_sent if field.condition or field.is_optional else step.draw
+            self.steps.append((_NO_ROWS if must_be_read else step.by_byte, draw))
 
-    def __init__(self, fields: list[_FieldRows]) -> None:
-        self.has_player = any(is_player(each.field) for each in fields)
-        self.steps = [
-            (
-                each.by_byte,
-                (each, each.field.read, each.around_number(), each.rows.painter.pictures(each.field)),
-            )
-            for each in fields
-        ]
-        self.bits_width = fields[0].rows.painter.bits_width
-
-    def fill(self, data: bytes) -> str | None:
-        """None unless the bytes are just those of all its fields."""
-        rows, position = [], 0
-        seen: dict[str, Any] = {}
-        try:
-            for by_byte, details in self.steps:
-                if row := by_byte[data[position]]:
-                    rows.append(row)
-                    position += 1
-                    continue
-                each, read, around, pictures = details
-                value, end = read(data, position, seen)
-                if each.is_looked_at:
-                    seen[each.field.name] = value
-                if around and (end > position + 1 or each.is_looked_at):
-                    picture = pictures[data[position:end]].ljust(self.bits_width)
-                    rows.append(f"{around[0]}{picture}{around[1]}{value}")
-                elif end > position:
-                    rows.append(each.draw(value, data[position:end]))
-                else:
-                    return None  # it has no row
-                position = end
-        except (IndexError, EndsEarly):
-            return None
-        return "\n".join(rows) if position == len(data) else None
+    def draw(self, data: bytes, position: int, packet: Packet, pieces: Pieces) -> int:
+        """Adds the rows, and returns the layer's end. It raises `EndsEarly` if the bytes end in a field."""
+        earlier: Earlier = {}
+        size = len(data)
+        for by_byte, draw in self.steps:
+            if position < size and (row := by_byte[data[position]]) is not None:
+                pieces.append(row)
+                position += 1
+            else:
+                position = draw(data, position, earlier, packet, pieces)
+        return position
 
 
-def part_template(layer: type[Layer], rows: Rows) -> PartTemplate | None:
-    """None for a layer whose rows depend on its bytes, as with arrays and conditions."""
-    fields = _flattened(layer, rows, "")
-    return PartTemplate(fields) if fields else None
+class _NestedStep(RowStep):
+    def __init__(self, field: Nested, label: str, place: Placement) -> None:
+        super().__init__(field, label, place)
+        self.inner = PartTemplate(field.layer, place.one_deeper())
+        self.heading = b""
+
+    def draw(self, data: bytes, position: int, earlier: Earlier, packet: Packet, pieces: Pieces) -> int:
+        self.heading = self.heading or self.painted(None, b"")
+        pieces.append(self.heading)
+        earlier[self.name] = None
+        return self.inner.draw(data, position, packet, pieces)
 
 
-def _flattened(layer: type[Layer], rows: Rows, above: str) -> list[_FieldRows] | None:
-    found: list[_FieldRows] = []
-    needed = {name for field in fields_of(layer) for name in field.needs}
-    for field in fields_of(layer):
-        if field.condition or isinstance(field, Array | Bits | Foreign):
-            return None
-        if isinstance(field, Nested):
-            heading = rows.painter.row(
-                Node(field.label, _NO_BYTES, 0, 0, None, field), rows.depth, rows.label_width
-            )
-            inner = _flattened(field.layer, rows.one_deeper(), f"{above}{heading}\n")
-            if not inner or needed or field.is_secret:
-                return None
-            found += inner
-        else:
-            found.append(_FieldRows(field, rows, above))
-            found[-1].is_looked_at = field.name in needed
-        above = ""
-    return found
+class _ArrayStep(RowStep):
+    def __init__(self, field: Array, label: str, place: Placement) -> None:
+        super().__init__(field, label, place)
+        self.array = field
+        self.element = kept(self._element, MOST_ELEMENTS_KEPT)
+        self.zero_run = lru_cache(MOST_ELEMENTS_KEPT)(self._zero_run)
+
+    def draw(self, data: bytes, position: int, earlier: Earlier, packet: Packet, pieces: Pieces) -> int:
+        index, count = 0, self.array.length(earlier)
+        while position < len(data) if count is None else index < count:
+            ends = [*zero_elements(self.array, data, position, None if count is None else count - index)]
+            if len(ends) >= SHORTEST_FOLDED_RUN:
+                end = ends[-1]
+                pieces.append(self.zero_run(index, len(ends), end - position))
+                index += len(ends)
+            else:
+                end = self.element(index).draw(data, position, earlier, packet, pieces)
+                index += 1
+            if end == position:
+                break
+            position = end
+        earlier[self.name] = None
+        return position
+
+    def _element(self, index: int) -> RowStep:
+        return _step(self.array.element, f"{self.label}[{self.array.index.present(index)}]", self.place)
+
+    def _zero_run(self, first: int, count: int, size: int) -> bytes:
+        label = f"{self.label}[{first}..{first + count - 1}]"
+        return RowStep(self.array, label, self.place).painted(None, bytes(size))
+
+
+def _step(field: WireField, label: str, place: Placement) -> RowStep:
+    if isinstance(field, Nested) and not field.is_secret:
+        return _NestedStep(field, label, place)
+    if isinstance(field, Array) and not field.is_secret:
+        return _ArrayStep(field, label, place)
+    return row_step(field, label, place)
