@@ -4,6 +4,7 @@ import copy
 import pickle
 import random
 from functools import cache
+from itertools import chain
 
 import pytest
 from msgspec.structs import replace
@@ -136,7 +137,7 @@ def test_a_restored_run_goes_on_as_if_never_stopped(datagrams):
     stops = sorted(random.Random(len(datagrams)).sample(range(1, len(datagrams)), 12))
     checkpoints, table, found = Checkpoints(), FlowTable(Context(SETTINGS, Census())), []
     for start, end in zip([0, *stops], [*stops, None], strict=True):
-        found += map(picture, table.feed(datagrams[start:end]))
+        found += map(picture, chain.from_iterable(table.feed(datagrams[start:end])))
         saved = checkpoints.save(table)
         list(table.feed(datagrams[end:][:20]))  # what the first run does afterwards must not matter
         table = checkpoints.restore(saved)

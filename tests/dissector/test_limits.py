@@ -16,7 +16,8 @@ def run_table(source):
     warnings, found, most = [], [], (0, 0)
     flows = table.FlowTable(Context(Settings(), Census(warnings.append)))
     for start in range(0, len(source), 128):
-        found += flows.feed(source[start : start + 128])
+        for batch in flows.feed(source[start : start + 128]):
+            found += batch
         entries = flows._entries()
         most = max(most[0], len(entries)), max(most[1], sum(each.flow.state_bytes for each in entries))
     return [*found, *flows.finish()], warnings, most

@@ -4,13 +4,14 @@ import atexit
 import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
+from itertools import chain
 
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, OTHER_PORTS, WEBSOCKET, Census, Datagram, Idle
 from twdissect.cli.progress import is_output_redirected, progress_bar
 from twdissect.cli.terminal import Terminal
-from twdissect.dissector.flow import OnConnection, OnJunk
-from twdissect.dissector.table import dissect
+from twdissect.dissector.flow import Context, OnConnection, OnJunk
+from twdissect.dissector.table import Batch, dissect_in_batches
 from twdissect.model import Packet
 from twdissect.settings import Settings
 from twdissect.text import counted
@@ -36,9 +37,12 @@ class Run:
         atexit.register(gc.freeze)  # a last collection would take a tenth of a short run
 
     def dissect(self, source: Iterable[Datagram | Idle]) -> Iterator[Packet | Idle]:
-        for packet in dissect(source, self.settings, self.census, self.on_connection, self.on_junk):
-            self.found += packet is not IDLE
-            yield packet
+        context = Context(self.settings, self.census, self.on_connection, self.on_junk)
+        return chain.from_iterable(map(self._count, dissect_in_batches(source, context)))
+
+    def _count(self, batch: Batch) -> Batch:
+        self.found += len(batch) - 1 if batch and batch[-1] is IDLE else len(batch)
+        return batch
 
     @contextmanager
     def reading(

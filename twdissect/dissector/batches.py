@@ -1,27 +1,31 @@
 """Groups an iterator into batches. A stage that takes many at a time stays in the processor's cache."""
 
 from collections.abc import Iterable, Iterator
-from itertools import islice
-from typing import TypeVar
+from functools import partial
+from itertools import chain, islice, takewhile
+from operator import is_not
+from typing import Any, TypeVar
 
 from twdissect.capture.records import IDLE, Idle
 
 T = TypeVar("T")
 
+_END: Any = object()
+_is_not_idle = partial(is_not, IDLE)
+
 
 def batches(source: Iterable[T | Idle], size: int) -> Iterator[list[T | Idle]]:
     """Reads ahead, but never waits for a live source to do so. What came before an error comes first."""
-    remaining = iter(source)
+    remaining = chain(source, [_END])
     while True:
         batch: list[T | Idle] = []
         try:
-            for each in islice(remaining, size):
-                batch.append(each)
-                if each is IDLE:
-                    break
+            batch += islice(takewhile(_is_not_idle, remaining), size)
         except Exception:
             yield batch
             raise
-        if not batch:
-            return
-        yield batch
+        if batch and batch[-1] is _END:
+            break
+        yield batch if len(batch) == size else [*batch, IDLE]
+    if len(batch) > 1:
+        yield batch[:-1]

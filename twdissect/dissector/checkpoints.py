@@ -8,6 +8,7 @@ more, alone, onto a shelf. Later checkpoints only name its place there, and a re
 when it needs it. So a flow may share nothing that changes with another, except through their `Context`.
 """
 
+import dataclasses
 import io
 import pickle
 from collections.abc import Callable
@@ -140,7 +141,8 @@ class _TablePickler(_Pickler):
         pickler.dump(entry.flow)
         shelf.append(file.getvalue())
         # The table only asks when the latest datagram came.
-        outline = pickle.dumps(replace(entry, flow=None, latest=replace(entry.latest, payload=b"")))
+        latest = replace(entry.latest, payload=b"")
+        outline = pickle.dumps(dataclasses.replace(entry, flow=None, latest=latest))  # type: ignore[arg-type]
         return _resting_entry, (
             outline,
             self.checkpoints,

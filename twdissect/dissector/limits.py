@@ -7,10 +7,9 @@ largest flows are asked to drop what they can spare, and only if that is not eno
 """
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
-
-from msgspec import Struct
 
 from twdissect.capture.records import Datagram
 from twdissect.dissector.flow import Flow
@@ -27,7 +26,8 @@ IDLE_OTHER_SECONDS = 120.0  # for closed connections too
 FlowKey = tuple[Any, ...]
 
 
-class FlowEntry(Struct, eq=False):
+@dataclass(eq=False, slots=True)
+class FlowEntry:
     """A flow in the table, under the keys of both its directions."""
 
     flow: Flow

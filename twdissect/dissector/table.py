@@ -1,7 +1,9 @@
 """The flow table: hands each datagram or segment to its flow, and closes the flows that `limits` names."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain
+from typing import cast
 
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
 from twdissect.dissector import limits
@@ -13,10 +15,13 @@ from twdissect.dissector.order import FrameOrder
 from twdissect.model import Packet
 from twdissect.settings import Settings
 
-BATCH = 256  # datagrams read ahead
+READ_AHEAD = 256  # datagrams
+IN_A_ROW = 32  # dissected before they are passed on; many more would not stay in the processor's cache
 MEASURING_FRAMES = 64  # between two looks at the memory of the flows that were fed
 MEASURING_FRAMES_WITH_ROOM = 256  # so many cannot fill the other three quarters of the budget
 SWEEP_FLOWS, SWEEP_FRAMES = 2048, 32768  # new ones between two looks at all flows, whichever comes first
+
+Batch = Sequence[Packet | Idle]  # `IDLE` can only be its last
 
 
 def dissect(
@@ -27,13 +32,17 @@ def dissect(
     on_junk: OnJunk | None = None,
 ) -> Iterator[Packet | Idle]:
     """The game packets of `source`. If it fails, all that was whole comes out before its error."""
-    table = FlowTable(Context(settings, census, on_connection, on_junk))
+    return chain.from_iterable(dissect_in_batches(source, Context(settings, census, on_connection, on_junk)))
+
+
+def dissect_in_batches(source: Iterable[Datagram | Idle], context: Context) -> Iterator[Batch]:
+    table = FlowTable(context)
     try:
         yield from table.feed(source)
     except Exception:
-        yield from table.finish()
+        yield table.finish()
         raise
-    yield from table.finish()
+    yield table.finish()
 
 
 class FlowTable:
@@ -50,40 +59,45 @@ class FlowTable:
 
     def feed(
         self, source: Iterable[Datagram | Idle], clock: Callable[[], float] = time.monotonic
-    ) -> Iterator[Packet | Idle]:
-        entries, order, fed = self._entries_by_key, self._order, self._fed
-        joins_bare = self.context.settings.together
-        for batch in batches(source, BATCH):
+    ) -> Iterator[Batch]:
+        for batch in batches(source, READ_AHEAD):
             self.context.batch = batch
-            for datagram in batch:
-                if datagram is IDLE:
-                    order.release_overdue(clock())
-                    yield from order.take_ready()
-                    yield IDLE
-                    continue
-                key = (datagram.sport, datagram.dport, datagram.src, datagram.dst, type(datagram))
-                found = entries.get(key) or self._open(key, datagram)
-                if found is None:
-                    continue
-                entry, forward = found
-                entry.latest, fed[entry] = datagram, None
-                entry.datagrams += 1
-                flow = entry.flow
-                packets = flow.feed(datagram, forward)
-                if order.holding or flow.held or datagram.src is None:
-                    self.context.now = datagram.time
-                    order.add(flow, packets)
-                    if datagram.src is None and not joins_bare:  # pasted without addresses, it stands alone
-                        self._close(entry)
-                    packets = order.take_ready()
-                yield from packets
-                if datagram.frame >= self._next_measuring:
-                    self._keep_within_limits(datagram)
-                    yield from order.take_ready()
-            self.context.now = next(
-                (each.time for each in reversed(batch) if each is not IDLE), self.context.now
-            )
+            is_idle = bool(batch) and batch[-1] is IDLE
+            datagrams = cast("list[Datagram]", batch[:-1] if is_idle else batch)
+            for start in range(0, len(datagrams), IN_A_ROW):
+                yield self._dissect(datagrams[start : start + IN_A_ROW])
+            if is_idle:
+                self._order.release_overdue(clock())
+                yield [*self._order.take_ready(), IDLE]
+            if datagrams:
+                self.context.now = datagrams[-1].time
         self.context.batch = ()
+
+    def _dissect(self, datagrams: list[Datagram]) -> list[Packet]:
+        """The packets that are ready after these."""
+        find, order, fed = self._entries_by_key.get, self._order, self._fed
+        ready: list[Packet] = []
+        for datagram in datagrams:
+            key = (datagram.sport, datagram.dport, datagram.src, datagram.dst, type(datagram))
+            found = find(key) or self._open(key, datagram)
+            if found is None:
+                continue
+            entry, forward = found
+            entry.latest, fed[entry] = datagram, None
+            entry.datagrams += 1
+            flow = entry.flow
+            packets = flow.feed(datagram, forward)
+            if order.holding or flow.held is not None or datagram.src is None:
+                self.context.now = datagram.time
+                order.add(flow, packets)
+                if datagram.src is None and not self.context.settings.together:  # pasted, it stands alone
+                    self._close(entry)
+                packets = order.take_ready()
+            ready += packets
+            if datagram.frame >= self._next_measuring:
+                self._keep_within_limits(datagram)
+                ready += order.take_ready()
+        return ready
 
     def finish(self) -> list[Packet]:
         for entry in self._entries():

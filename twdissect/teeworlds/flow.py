@@ -85,18 +85,17 @@ class GameFlow:
 
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         connection = self.connection
-        if connection and connection.is_settled and datagram.src and datagram.duplicate_of is None:
-            packet = connection.parser.parse(datagram)
-            header, has_chunks = packet.header, packet.messages and packet.messages[0].vital is not None
-            if (
-                has_chunks
-                and not packet.notes
-                and "connless" not in header["flags"]
-                and "unused" not in header
-            ):
+        if (
+            connection is not None
+            and connection.is_settled
+            and datagram.src is not None
+            and datagram.duplicate_of is None
+        ):
+            packet = connection.parser.parse_ordinary(datagram)
+            if packet is not None:
                 self.other_dialect_run = 0
                 snapshots = connection.add_chunks(packet, forward).snapshots
-                if self.held or (snapshots and snapshots.held):
+                if self.held is not None or (snapshots is not None and snapshots.held is not None):
                     self._update_held()
                 return (packet,)
         packets = self._feed_unusual(datagram, forward)

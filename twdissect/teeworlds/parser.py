@@ -27,7 +27,8 @@ from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 
 GAME = "teeworlds"
-MOST_HEADERS_KEPT = 256  # a connection's header changes only when a vital chunk is acknowledged
+MOST_HEADERS_KEPT = 1024  # a connection's header changes only when a vital chunk is acknowledged
+_AFTER_END_MARK = (b"", b"\0")  # Teeworlds adds a spare byte where the code ends on a byte's border
 
 
 class DecodedHeader(Struct, frozen=True):
@@ -35,6 +36,8 @@ class DecodedHeader(Struct, frozen=True):
     size: int
     is_cut: bool
     parts: tuple[Part]
+    is_ordinary: bool  # it announces chunks, and has nothing amiss
+    is_compressed: bool
 
 
 class Parser(RunConstant):
@@ -46,6 +49,29 @@ class Parser(RunConstant):
         self.has_trailing_token = self.header.has_trailing_token
         self.longest_header = sum(field.width or 0 for field in fields_of(self.header))
         self.headers: dict[bytes, DecodedHeader] = {}
+
+    def parse_ordinary(self, datagram: Datagram) -> Packet | None:
+        """As `parse`, for nearly all of a game: whole packets of chunks that need no note. Else None."""
+        wire = datagram.payload
+        head = self.headers.get(wire[: self.longest_header]) or self.read_header(wire)
+        if not head.is_ordinary or not len(wire) == datagram.length <= MAX_PAYLOAD:
+            return None
+        data, plain = wire[head.size :], b""
+        if head.is_compressed:
+            data, rest = huffman.decompress(data)
+            if rest not in _AFTER_END_MARK or len(data) > MAX_PAYLOAD:
+                return None
+            plain = data
+        header = head.fields.copy()
+        header["flags"] = header["flags"].copy()
+        packet = Packet(
+            datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
+            datagram.length, GAME, self.dialect, header, [], [], wire, plain, head.parts,
+        )  # fmt: skip
+        if self.has_trailing_token:
+            data = _take_trailing_token(packet, data)
+        packet.messages = self.chunks.parse(packet, data, header["num_chunks"])
+        return None if packet.notes else packet
 
     def parse(self, datagram: Datagram, connless: type[ConnlessHeader] | None = None) -> Packet:
         """`connless` is the datagram's header, if it has one of those."""
@@ -66,9 +92,9 @@ class Parser(RunConstant):
             self._parse_connless(packet, head.size)
         else:
             data = wire[head.size :]
-            if "compression" in flags:
+            if head.is_compressed:
                 data, rest = huffman.decompress(data)
-                if rest not in (b"", b"\0") or len(data) > MAX_PAYLOAD:
+                if rest not in _AFTER_END_MARK or len(data) > MAX_PAYLOAD:
                     damage.note_bad_compression(packet, len(data), rest)
                     data = data[:MAX_PAYLOAD]
                 packet.plain = data
@@ -97,10 +123,11 @@ class Parser(RunConstant):
     def _decode_header(self, layer: type[Layer], wire: bytes) -> DecodedHeader:
         fields, size, broken = decoder(layer, self.types.reading)(wire, 0)
         # 0.6's connectionless marker stands for the flag.
-        fields.setdefault("flags", ["connless"] if issubclass(layer, ConnlessHeader) else [])
-        return DecodedHeader(
-            fields, size, broken is not None, (Part(layer, wire if broken else wire[:size]),)
-        )
+        flags = fields.setdefault("flags", ["connless"] if issubclass(layer, ConnlessHeader) else [])
+        is_special = "control" in flags or "connless" in flags or "unused" in fields
+        is_ordinary = not (broken or is_special) and fields["num_chunks"] > 0
+        parts = (Part(layer, wire if broken else wire[:size]),)
+        return DecodedHeader(fields, size, broken is not None, parts, is_ordinary, "compression" in flags)
 
     def _parse_connless(self, packet: Packet, start: int) -> None:
         wire = packet.wire

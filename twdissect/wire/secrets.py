@@ -69,6 +69,8 @@ def secret_spans(text: str, is_console_command: bool = False) -> Iterator[tuple[
 
 
 def without_secrets(text: str, is_console_command: bool = False) -> str:
+    if text.isidentifier():  # one word, so nothing follows a command
+        return text
     if not ((is_console_command or _MARK.search(text)) and _HINT.search(text.lower())):
         return text
     pieces: list[str] = []

@@ -80,7 +80,7 @@ class TeeworldsConnection:
 
     def add_chunks(self, packet: Packet, forward: bool) -> GameTracker:
         """Every packet of a running game comes straight here."""
-        conversation, header, game = self.conversation, packet.header, self.game
+        conversation, game = self.conversation, self.game
         if game is None or not game.packets:
             game = self._start_chunks(packet, forward)
         game.packets += 1
@@ -89,11 +89,12 @@ class TeeworldsConnection:
             packet.direction, expected = "to_server", self.handshake.to_server
         else:
             packet.direction, expected = "to_client", self.handshake.to_client
-        token = header.get("token")
+        token = packet.header.get("token")
         if token == expected.value or expected.accepts_other(packet, token):
             packet.remarks = expected.remarks
             game.add(packet, is_from_client)
-            if is_from_client or packet.dialect != V064:  # DDNet answers any old client's connect with chunks
+            # DDNet answers any old client's connect with chunks.
+            if conversation.is_half_open and (is_from_client or packet.dialect != V064):
                 conversation.is_half_open = False
         else:
             game.add_dropped(packet)

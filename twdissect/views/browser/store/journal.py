@@ -25,7 +25,8 @@ class Step(Struct):
     is_last: bool = False
 
     def play(self, table: FlowTable) -> list[Packet]:
-        packets = [each for each in table.feed(self.datagrams, lambda: self.clock) if each is not IDLE]
+        batches = table.feed(self.datagrams, lambda: self.clock)
+        packets = [each for batch in batches for each in batch if each is not IDLE]
         return packets + table.finish() if self.is_last else packets
 
 
