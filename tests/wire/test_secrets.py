@@ -1,10 +1,12 @@
 """Passwords and codes inside chat lines and console commands."""
 
+import itertools
+
 import pytest
 
 from tests.support import CAPTURES, run
 from twdissect.layers import Chunk07, Header07, v07
-from twdissect.wire.secrets import without_secrets
+from twdissect.wire.secrets import secret_spans, without_secrets
 
 
 @pytest.mark.parametrize(
@@ -56,6 +58,18 @@ def test_a_secret_is_replaced_where_it_stands(text, shown):
 )
 def test_other_text_is_left_alone(text):
     assert without_secrets(text) == text
+
+
+def test_the_quick_checks_let_no_secret_through():
+    openings = ["", "/", " .", "!", "\\", "a; ", "cmd='", "used /", "sv_", "add_", "cl_", "x."]
+    names = """password passwd pass PWD secret token pin code log_in logon signup reg register_extra auth_add
+        timeout_seed timeout save load key sqlserver login_2""".split()  # noqa: SIM905
+    ends = [" x", "\tx", "=x", " : x", ": 'x'", "ed x", " 0.7 802f1be60a05665fx"]
+    texts = [*map("".join, itertools.product(openings, names, ends))]
+    for is_console_command in (False, True):
+        masked = [text for text in texts if without_secrets(text, is_console_command) != text]
+        assert len(masked) > 500
+        assert masked == [text for text in texts if any(secret_spans(text, is_console_command))]
 
 
 @pytest.mark.parametrize("view", [[], ["--brief"], ["--json"]])

@@ -113,8 +113,8 @@ class Display(Run):
             from twdissect.views.json import JsonLines
 
             is_legible = is_utf8 or not self.terminal.is_interactive
-            lines = JsonLines(self.dumps_hex, only_ascii=not is_legible).lines
-            return lambda packets: stream.buffer.write(lines(packets))
+            json = JsonLines(self.dumps_hex, only_ascii=not is_legible)
+            return lambda packets: stream.buffer.write(json.lines(packets))
         from twdissect.views.look import Look
 
         look = Look(

@@ -3,9 +3,9 @@
 A game's `brief` module may have a phrase of its own for a message.
 """
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
-from itertools import groupby
+from itertools import groupby, starmap
 from typing import Any
 
 from twdissect.games import GAME_OF_DIALECT
@@ -39,36 +39,40 @@ class Brief:
                 phrase = self.phrases[message.layer]
             except KeyError:
                 phrase = self.phrases[message.layer] = self._phrase_for(message, packet.dialect)
-            text = phrase(message, packet.names) if phrase else message.name
+            text = message.name if phrase is None else phrase(message, packet.names)
             said.append(f"{text} {self.pens['warning']('(uncertain)')}" if message.uncertain else text)
         if len(said) > 2 and len(set(said)) < len(said):
-            runs = ((text, len(list(run))) for text, run in groupby(said))
-            said = [f"{text} ×{count}" if count > 1 else text for text, count in runs]
+            said = _with_counts(said)
         text = ", ".join(said) or self._without_messages(packet)
         return text + self._notes(packet.notes) if packet.notes else text
 
-    def lines(self, packets: Iterable[Packet]) -> bytes:
-        return "".join(map(self.render, packets)).encode()
+    def lines(self, packets: Sequence[Packet]) -> bytes:
+        """In UTF-8."""
+        columns = zip(packets, self.templates.of(packets), self.look.times.texts(packets), strict=True)
+        if self.fits_width or self.look.dumps_hex:
+            return "".join(starmap(self._folded_with_dumps, columns)).encode()
+        return b"".join(
+            [
+                template % (packet.frame, seconds, self.summary(packet).encode())
+                for packet, template, seconds in columns
+            ]
+        )
 
     def render(self, packet: Packet) -> str:
-        text = self.summary(packet)
-        template = self.templates.get((packet.connection, packet.direction, packet.dialect))
-        line = (template or self.templates.of(packet)) % (packet.frame, self.look.seconds(packet), text)
-        if self.fits_width:
-            line = fold(line.removesuffix(f"{text}\n"), text, self.look.width) + "\n"
-        if self.look.dumps_hex:
-            for title, size, rows in dumps(packet, self.look):
-                line += "".join(
-                    f"      {row}\n" for row in [self.faint(f"{title}, {count_bytes(size)}"), *rows]
-                )
-        return line
+        return self.lines([packet]).decode()
 
-    def _template(self, packet: Packet) -> str:
+    def _folded_with_dumps(self, packet: Packet, template: bytes, seconds: bytes) -> str:
+        opening = (template % (packet.frame, seconds, b"")).decode().removesuffix("\n")
+        text = self.summary(packet)
+        lines = [fold(opening, text, self.look.width) if self.fits_width else opening + text]
+        for title, size, rows in dumps(packet, self.look) if self.look.dumps_hex else ():
+            lines += (f"      {row}" for row in [self.faint(f"{title}, {count_bytes(size)}"), *rows])
+        return "\n".join(lines) + "\n"
+
+    def _template(self, packet: Packet) -> bytes:
         has_hosts = not self.fits_width or self.look.width >= NARROWEST_WITH_HOSTS
-        rest = (
-            f"  {self.pens[packet.direction](route(packet, has_hosts))}  {self.faint(packet.dialect)}  %s\n"
-        )
-        return self.faint("%4d %7s") + rest
+        way = self.pens[packet.direction](route(packet, has_hosts).replace("%", "%%"))
+        return f"{self.faint('%4d %7s')}  {way}  {self.faint(packet.dialect)}  %s\n".encode()
 
     def _phrase_for(self, message: Message, dialect: str) -> Phrase | None:
         game, name = GAME_OF_DIALECT[dialect], message.name
@@ -108,6 +112,11 @@ class Brief:
             "  " + self.pens[note.severity](f"[{code}]" if note.severity == "info" else f"[{_finding(note)}]")
             for code, note in reversed(first_by_code.items())
         )
+
+
+def _with_counts(said: list[str]) -> list[str]:
+    runs = [(text, len(list(run))) for text, run in groupby(said)]
+    return [f"{text} ×{count}" if count > 1 else text for text, count in runs]
 
 
 def _unknown(message: Message, names: Mapping[int, str]) -> str:

@@ -1,8 +1,8 @@
 """What the views of single packets share: the terminal's limits, and how a packet is introduced."""
 
 import textwrap
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
 
 from twdissect.model import Packet
 from twdissect.settings import Settings
@@ -28,25 +28,28 @@ class Look:
         self.pens = Pens(has_color)
         self.reading = Reading(settings.encoding, settings.show_secrets, errors="replace")
         self.times = TimeColumn(time_format, start or 0.0)  # `start` is the first game packet's
-        self.seconds = self.times.text
 
 
-class ByConnection(dict[tuple[int, str, str], T]):
+class ByConnection(Generic[T]):
     """What `make` says of a packet, worked out once for each way and dialect of its connection."""
 
     MOST_KEPT = 4096
 
     def __init__(self, make: Callable[[Packet], T]) -> None:
         self.make = make
+        self._known: dict[tuple[int, str, str], T] = {}
 
-    def of(self, packet: Packet) -> T:
-        key = packet.connection, packet.direction, packet.dialect
-        try:
-            return self[key]
-        except KeyError:
-            if len(self) >= self.MOST_KEPT:
-                self.clear()
-            return self.setdefault(key, self.make(packet))
+    def of(self, packets: Sequence[Packet]) -> list[T]:
+        known = self._known
+        return [
+            known.get((each.connection, each.direction, each.dialect)) or self._keep(each) for each in packets
+        ]
+
+    def _keep(self, packet: Packet) -> T:
+        if len(self._known) >= self.MOST_KEPT:
+            self._known.clear()
+        made = self._known[packet.connection, packet.direction, packet.dialect] = self.make(packet)
+        return made
 
 
 def route(packet: Packet, has_hosts: bool = True) -> str:

@@ -27,12 +27,18 @@ class TimeColumn:
             times = [self._latest, *(packet.time for packet in packets)]
             self._before, self._latest = dict(zip(map(id, packets), times, strict=False)), times[-1]
 
+    def texts(self, packets: Sequence[Timed]) -> list[bytes]:
+        if self.format != "r":
+            return [self.text(packet).encode() for packet in packets]
+        start = self.start
+        return [b"" if (time := packet.time) is None else b"%.3f" % (time - start) for packet in packets]
+
     def text(self, packet: Timed) -> str:
         time = packet.time
         if time is None:
             return ""
         if self.format == "r":
-            return "%.3f" % (time - self.start)
+            return self.texts([packet])[0].decode()
         if self.format in ("d", "dd"):
             before, self._shown = self._before.get(id(packet), self._shown), time
             return f"{time - (before or time):.6f}"

@@ -15,9 +15,9 @@ from functools import cache
 from twdissect.wire.field import MASK
 
 _PASSWORD = r"pass(?:wo?r?d|wort|phrase)?|pwd?|secret|token"
+_WORD = rf"{_PASSWORD}|pin|code|log_?[io]n|sign_?(?:in|up)|reg(?:ister)?|auth|timeout"
 _COMMAND = (
-    rf"(?:[a-z0-9]+_){{0,4}}(?:acc|change|ch|set|new|reset|re)?(?:{_PASSWORD}|pin|code|log_?[io]n|sign_?(?:in|up)"
-    r"|reg(?:ister)?|auth|timeout)(?:_[a-z0-9]+){0,4}|save|load"
+    rf"(?:[a-z0-9]+_){{0,4}}(?:acc|change|ch|set|new|reset|re)?(?:{_WORD})(?:_[a-z0-9]+){{0,4}}|save|load"
 )
 _SETTING = (
     rf"(?:[a-z0-9]+_){{1,6}}(?:{_PASSWORD}|key)|cl_timeout_(?:code|seed)|sv_register_extra"
@@ -38,8 +38,8 @@ _BEFORE_SECRET = (
 _IN_CONSOLE = r"\s*(?:password|login|timeout)\s+"
 _SECRET_COMMAND = f"/?(?:{_COMMAND}|{_SETTING})"
 # Nearly all text lacks one of these two, which is far quicker to tell.
-_MARK = re.compile(r"[/\\!.;=:_]")
-_HINT = re.compile(r"pass|pw|secret|token|pin|code|log|sign|reg|auth|timeout|save|load|key|sqls|0\.[67] ")
+_MARK = re.compile(r"[/\\!.;=:_](?<![^0\s]\.)")  # a sentence's full stop is none
+_HINT = re.compile(rf"(?:{_WORD}|save|load|key|sqlserver)[\s_:=]|0\.[67] ")
 
 
 @cache

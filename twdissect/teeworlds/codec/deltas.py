@@ -20,14 +20,14 @@ from twdissect.accelerator import accelerated
 from twdissect.model import FrozenDict
 from twdissect.teeworlds.codec.packed_items import (
     HASH_MULTIPLIER,
+    Items,
+    Keys,
     StoredItems,
+    Values,
     as_dict,
     as_mapping,
     pack_items,
 )
-from twdissect.teeworlds.codec.packed_items import Items as Items
-from twdissect.teeworlds.codec.packed_items import Keys as Keys
-from twdissect.teeworlds.codec.packed_items import Values as Values
 from twdissect.teeworlds.codec.packing import unpack_ints
 from twdissect.wire.field import EndsEarly
 

@@ -13,7 +13,7 @@ from itertools import accumulate
 
 from twdissect.dissector.recorder import DemoMap
 from twdissect.teeworlds.codec import huffman
-from twdissect.teeworlds.codec.deltas import Items
+from twdissect.teeworlds.codec.packed_items import Items
 from twdissect.teeworlds.codec.packing import as_int32, pack_int
 
 SNAPSHOT, MESSAGE, DELTA = 1, 2, 3

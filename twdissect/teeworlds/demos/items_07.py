@@ -9,7 +9,7 @@ Source: `OnDemoRecSnap` and `OnMessage` in src/game/client/gameclient.cpp of Tee
 from typing import Any
 
 from twdissect.model import Message
-from twdissect.teeworlds.codec.deltas import Values
+from twdissect.teeworlds.codec.packed_items import Values
 from twdissect.teeworlds.codec.packing import pack_int, unpack_ints
 from twdissect.teeworlds.demos.file_format import clipped
 from twdissect.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT

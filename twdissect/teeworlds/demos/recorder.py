@@ -8,8 +8,8 @@ from msgspec.structs import replace
 
 from twdissect.dissector.recorder import DemoMap
 from twdissect.model import NOTHING, Message, Packet
-from twdissect.teeworlds.codec.deltas import Items, make_delta
-from twdissect.teeworlds.codec.packed_items import as_dict
+from twdissect.teeworlds.codec.deltas import make_delta
+from twdissect.teeworlds.codec.packed_items import Items, as_dict
 from twdissect.teeworlds.demos import file_format
 from twdissect.teeworlds.demos.items_07 import DemoItems07
 from twdissect.teeworlds.layers.chunks import ChunkHeader06

@@ -11,7 +11,8 @@ from itertools import takewhile
 
 from scapy.packet import Packet
 
-from twdissect.teeworlds.codec.deltas import Values, make_delta
+from twdissect.teeworlds.codec.deltas import make_delta
+from twdissect.teeworlds.codec.packed_items import Values
 from twdissect.teeworlds.codec.packing import as_int32, pack_ints, unpack_ints
 from twdissect.teeworlds.layers.chunks import MessagePrefix
 from twdissect.teeworlds.layers.fields import PackedInt, packed_ints

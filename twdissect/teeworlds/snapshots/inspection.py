@@ -4,7 +4,7 @@ from collections.abc import Callable
 
 from twdissect.model import Message, Packet
 from twdissect.notes import note
-from twdissect.teeworlds.codec.deltas import Keys
+from twdissect.teeworlds.codec.packed_items import Keys
 from twdissect.teeworlds.layers.deltas import FIRST_UUID_TYPE
 from twdissect.teeworlds.layers.enums import SOUND, SOUNDS_MOVED_IN_07
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE

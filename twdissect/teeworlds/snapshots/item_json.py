@@ -54,9 +54,10 @@ def item_template(layout: ItemLayout) -> ItemTemplate | None:
     gaps = [b"%d", *(b"%d" if lookup is None else b"%b" for lookup in lookups), b""]
     text = b"".join(piece.replace(b"%", b"%%") + gap for piece, gap in zip(pieces, gaps, strict=True))
     named = [(index, lookup) for index, lookup in enumerate(lookups, 1) if lookup is not None]
+    check_range = struct.Struct(f"{layout.size}i").pack  # raises past 32 bits; quicker than `min` and `max`
 
     def fill(item_id: int, values: tuple[int, ...]) -> bytes:
-        layout.check_range(*values)
+        check_range(*values)
         shown: list[int | bytes] = [item_id, *values]
         for index, lookup in named:
             shown[index] = lookup[values[index - 1]]

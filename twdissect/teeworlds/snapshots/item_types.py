@@ -7,7 +7,7 @@ from typing import Any
 from twdissect.dissector.flow import RunConstant
 from twdissect.model import NOTHING, FrozenDict
 from twdissect.settings import Settings
-from twdissect.teeworlds.codec.deltas import Items
+from twdissect.teeworlds.codec.packed_items import Items
 from twdissect.teeworlds.codec.packing import as_int32
 from twdissect.teeworlds.layers.deltas import FIRST_UUID_TYPE, agreed_sizes
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE, Ex
@@ -32,7 +32,7 @@ class ItemTypes:
         self.layers, self.uuids = layers, uuids
         self.sizes = sizes  # of the types whose size is not sent
         self.layouts: dict[int, ItemLayout] = {}  # by `type << 16 | size`
-        self.templates = _Templates(self)
+        self.templates, self.names = _Templates(self), _TypeNames(self)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ItemTypes, (self.layers, self.sizes, self.uuids)
@@ -81,6 +81,17 @@ class _Templates(dict[int, ItemTemplate | None]):
             self.clear()
         self[kind] = _template(self.types.layout(kind, kind & 0xFFFF))
         return self[kind]
+
+
+class _TypeNames(dict[int, str]):
+    def __init__(self, types: ItemTypes) -> None:
+        self.types = types
+
+    def __missing__(self, type_id: int) -> str:
+        name = self.types.layer(type_id).wire_name
+        if len(self) < MAX_CACHED_LAYOUTS:
+            self[type_id] = name
+        return name
 
 
 class ItemTypesByDialect(dict[str, ItemTypes], RunConstant):

@@ -4,15 +4,14 @@ Nearly every field is one number, so a layout begins with those fields and takes
 Whatever comes after, such as a name or an array, is read from the numbers packed as on the wire.
 """
 
-import struct
 from bisect import bisect_right
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import takewhile
 from typing import Any
 
-from twdissect.teeworlds.codec.deltas import Values
-from twdissect.teeworlds.codec.packing import as_int32, int_ends, pack_ints
+from twdissect.teeworlds.codec.packed_items import Values, wrapped
+from twdissect.teeworlds.codec.packing import int_ends, pack_ints
 from twdissect.teeworlds.layers.fields import PackedInt, uuid_text
 from twdissect.teeworlds.layers.kinds import SnapshotItem
 from twdissect.wire.compiler import decoder, presenter
@@ -36,7 +35,6 @@ class ItemLayout:
         self.layer, self.name = layer, layer.wire_name
         self.has_layer = layer not in (Unmapped, UnknownItem)
         self.is_per_player = issubclass(layer, SnapshotItem) and layer.is_per_player
-        self.check_range = struct.Struct(f"{size}i").pack  # raises past 32 bits; quicker than `min` and `max`
         self.size = size
         self.single_fields = [*takewhile(_is_one_number, fields_of(layer)[:size])]
         self.indexes = {field.label: index for index, field in enumerate(self.single_fields)}
@@ -47,17 +45,9 @@ class ItemLayout:
         else:
             self.fields = presenter(layer, min(size, len(layer.fields_desc) + 1)) or self._decoded
 
-    def wrapped(self, values: Values) -> Values:
-        """The values as the client's 32-bit ints hold them."""
-        try:
-            self.check_range(*values)
-        except struct.error:
-            return tuple(map(as_int32, values))
-        return values
-
     def split(self, values: Values) -> list[tuple[WireField, Any, int]]:
         """Each field that is there, its value as Scapy keeps it, and the index after its last number."""
-        values = self.wrapped(values)
+        values = wrapped(values)
         count = len(self.single_fields)
         found: list[Any] = [*zip(self.single_fields, values, range(1, count + 1), strict=False)]
         if count < self.size:

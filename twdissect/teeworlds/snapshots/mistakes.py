@@ -14,10 +14,10 @@ from twdissect.teeworlds.codec.deltas import (
     AppliedDelta,
     BadDelta,
     DeltaRules,
-    Values,
     apply_delta,
     item_extents,
 )
+from twdissect.teeworlds.codec.packed_items import Values
 from twdissect.teeworlds.snapshots.game_state import GameState
 from twdissect.teeworlds.snapshots.item_types import ItemTypes
 from twdissect.wire.foreign import fields_of

@@ -24,7 +24,7 @@ from twdissect.teeworlds.snapshots.game_state import GameState, next_partial_sta
 from twdissect.teeworlds.snapshots.inspection import ItemInspector
 from twdissect.teeworlds.snapshots.item_types import ItemTypesByDialect
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.teeworlds.snapshots.store import StateStore, UnbuiltState
+from twdissect.teeworlds.snapshots.store import StateStore
 
 BYTES_TO_DIAGNOSE = 65536  # of a connection's bad deltas: each is read dozens of times
 _DROPPED = "the client drops it"
@@ -56,9 +56,10 @@ class Rebuilder:
 
     def state_at(self, tick: int) -> GameState | None:
         state = self.store.states.get(tick) if tick >= 0 else self.empty
-        if isinstance(state, UnbuiltState):
-            state = self.store.states[tick] = self._build(state.base, state.delta, state.crc, state.frame)[0]
-        return state
+        if isinstance(state, GameState) or state is None:
+            return state
+        built = self.store.states[tick] = self._build(state.base, state.delta, state.crc, state.frame)[0]
+        return built
 
     def rebuild(
         self,

@@ -8,7 +8,8 @@ from msgspec import Struct
 from msgspec.json import encode
 
 from twdissect.model import NOTHING, Item
-from twdissect.teeworlds.codec.deltas import HEADER_SIZE, Items
+from twdissect.teeworlds.codec.deltas import HEADER_SIZE
+from twdissect.teeworlds.codec.packed_items import Items, wrapped
 from twdissect.teeworlds.codec.packing import int_ends, read_int
 from twdissect.teeworlds.snapshots.game_state import GameState
 from twdissect.teeworlds.snapshots.item_json import fill_templates
@@ -50,8 +51,8 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
     def removed(self) -> list[Item]:
         if not self.removed_keys:
             return []
-        types = self.base.types
-        return [Item(types.layer(key >> 16 & 0xFFFF).wire_name, key & 0xFFFF) for key in self.removed_keys]
+        names = self.base.types.names
+        return [Item(names[key >> 16 & 0xFFFF], key & 0xFFFF) for key in self.removed_keys]
 
     @property
     def base_frame(self) -> int | None:
@@ -75,10 +76,8 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
         if self.base.absent is not None:
             return [*map(self._partly_known, keys)]
         types, found = self.state.types, []
-        cached = types.layouts.get
-        for key, values in self.state.pick(
-            tuple(keys)
-        ).items():  # there are many, so `layout` is rarely called
+        cached = types.layouts.get  # there are many, so `layout` is rarely called
+        for key, values in self.state.pick(tuple(keys)).items():
             layout = cached(key & 0xFFFF0000 | len(values)) or types.layout(key, len(values))
             found.append(Item(layout.name, key & 0xFFFF, layout.fields(values)))
         return found
@@ -155,7 +154,7 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
     def _partly_known(self, key: int) -> Item:
         values, numbers = self.state.items.get(key), self.differences.get(key)
         layout = self.state.types.layout(key, len(values or numbers or ()))
-        fields = None if values is None else layout.fields(layout.wrapped(values))
+        fields = None if values is None else layout.fields(wrapped(values))
         return Item(
             layout.name, key & 0xFFFF, fields, None if numbers is None else layout.differences(numbers)
         )

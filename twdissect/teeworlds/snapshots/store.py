@@ -39,7 +39,7 @@ class StateStore:
         size = 0
         built: dict[int, GameState] = {}
         for state in self.states.values():
-            if isinstance(state, UnbuiltState):
+            if not isinstance(state, GameState):
                 size += len(state.delta) + UNBUILT_BYTES
                 state = state.base
             built.setdefault(id(state.stored), state)

@@ -21,6 +21,7 @@ from twdissect.teeworlds.state.receiver import (
     INPUT_SIZE,
     MAX_SNAPSHOT_PART,
     TIMELY_INPUT,
+    UNCHECKED_LISTINGS,
     ReceiverRules,
     data_size,
     is_misdirected,
@@ -207,6 +208,9 @@ class GameTracker:
                 sender.acks.last_chunk = message.sequence, packet.header["ack"]
             if sender.chunks.has_gaps:
                 self._lacks_chunks()
+            if message.name in UNCHECKED_LISTINGS and packet.direction == "to_client" and self.is_routine:
+                self.is_routine = sender.chunks.gap is None
+                return
         self.mask(message)
         if message.ignored and not is_damaged:
             return

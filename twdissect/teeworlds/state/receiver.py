@@ -19,6 +19,8 @@ MAX_SNAPSHOT_PART = 900  # MAX_SNAPSHOT_PACKSIZE in protocol.h
 INPUT_SIZE, MAX_INPUT_SIZE = 40, 4 * 128 + 3  # in bytes
 EARLIEST_INPUT = 10_000  # milliseconds; a stock client aims for tens of them
 TIMELY_INPUT = frozenset(range(-200, 200))  # these need no check
+# A console's login brings hundreds of these. If they are vital, no rule applies to them.
+UNCHECKED_LISTINGS = frozenset({"rcon_cmd_add", "maplist_entry_add"})
 DDNET_WITH_128_PLAYERS = 19000
 DDNET_GREETING = "crashmeplx"  # a console command by which a DDNet client tells old servers what it is
 

@@ -1,6 +1,6 @@
 """The annotated bit-level breakdown: a tree with a branch for the header and for each message."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 
 from twdissect.model import Packet
 from twdissect.views.breakdown.branch_text import BranchPainter, Highlights
@@ -25,17 +25,16 @@ class Breakdown:
             self.branches, self.inner, self.inner if look.dumps_hex else self.last
         )
 
-    def lines(self, packets: Iterable[Packet]) -> bytes:
+    def lines(self, packets: Sequence[Packet]) -> bytes:
         """In UTF-8."""
         pieces: list[bytes] = []
-        title, plain_packets = self.titles.of, self.plain_packets
-        for packet in packets:
-            pieces.append(title(packet))
+        for packet, title in zip(packets, self.titles.of(packets), strict=True):
+            pieces.append(title)
             matched = self.highlights(packet) if self.highlights else _NO_HIGHLIGHTS
             if matched or packet.notes or packet.extra:
                 pieces += self._with_margins(self.branches.draw(packet, matched) + self._dumps(packet))
             else:
-                plain_packets.draw(packet, pieces)
+                self.plain_packets.draw(packet, pieces)
                 if self.look.dumps_hex:
                     pieces += self._with_margins(self._dumps(packet))
             pieces.append(b"\n\n")

@@ -1,5 +1,7 @@
 """A packet's first line: its frame, its time, who speaks, the game and the size."""
 
+from collections.abc import Sequence
+
 from twdissect.games import title_of
 from twdissect.model import Packet
 from twdissect.text import count_bytes
@@ -13,20 +15,18 @@ class Titles:
         self.title, self.faint = look.pens["title"], look.pens["faint"]
         self.formats = ByConnection(self._format)
 
-    def of(self, packet: Packet) -> bytes:
-        seconds, state = self.look.seconds(packet), ""
-        if not (packet.head and packet.head[0].layer.is_header):  # then `header` is the connection's state
-            state = "".join(
-                [f"  {name} {value}" for name, value in packet.header.items() if value is not None]
-            )
-        template, most_bytes = self.formats.of(packet)
-        title = template % (packet.frame, seconds.encode(), packet.length, state.encode())
-        if seconds and packet.length != 1 and len(title) <= most_bytes:
-            return title
-        when = f"#{packet.frame}  {seconds}".rstrip()
-        return self._fitted(
-            packet, when, f"{title_of(packet.dialect)}  {count_bytes(packet.length)}{state}"
-        ).encode()
+    def of(self, packets: Sequence[Packet]) -> list[bytes]:
+        titles = []
+        columns = zip(packets, self.formats.of(packets), self.look.times.texts(packets), strict=True)
+        for packet, (template, most_bytes), seconds in columns:
+            state = b"" if packet.head and packet.head[0].layer.is_header else _state(packet)
+            title = template % (packet.frame, seconds, packet.length, state)
+            if not seconds or packet.length == 1 or len(title) > most_bytes:
+                when = f"#{packet.frame}  {seconds.decode()}".rstrip()
+                what = f"{title_of(packet.dialect)}  {count_bytes(packet.length)}{state.decode()}"
+                title = self._fitted(packet, when, what).encode()
+            titles.append(title)
+        return titles
 
     def _format(self, packet: Packet) -> tuple[bytes, int]:
         """That of the usual title, and the most bytes with which it is sure to fit in one line."""
@@ -44,3 +44,9 @@ class Titles:
             return self._one_line(packet, when, way, what)
         route_lines = stem.join(map(self.look.pens[packet.direction], wrap(way, width - INDENT)))
         return f"{self.title(when)}  {self.faint(what)}{stem}{route_lines}"
+
+
+def _state(packet: Packet) -> bytes:
+    """In a packet that has no header on the wire, `header` is the connection's state."""
+    known = [f"  {name} {value}" for name, value in packet.header.items() if value is not None]
+    return "".join(known).encode()

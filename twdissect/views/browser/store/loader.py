@@ -131,8 +131,8 @@ class Loader(Task):
         self._checkpoint_seconds = self._block_start - start
 
     def _rows(self, packets: list[Packet]) -> Iterator[PacketRow]:
-        summary, route_of, observed = self._brief.summary, self._routes.of, self._observed
-        for packet in packets:
+        summary, observed = self._brief.summary, self._observed
+        for packet, way in zip(packets, self._routes.of(packets), strict=True):
             connection = packet.connection
             observer = observed[connection] if connection in observed else self._observer(packet)
             if observer:
@@ -142,7 +142,7 @@ class Loader(Task):
                 packet.time,
                 connection,
                 packet.direction,
-                route_of(packet),
+                way,
                 packet.dialect,
                 packet.length,
                 summary(packet),
