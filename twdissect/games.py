@@ -5,6 +5,7 @@ and `reference` says what filters and `explain` cannot read from its layers. A g
 `brief` with its own phrases for that view, `scrubbing`, `demos`, and `world` for the browser.
 """
 
+from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
 from typing import Any, NamedTuple
@@ -20,10 +21,16 @@ class Game(NamedTuple):
     plain_buffer: str = "decompressed"  # what a packet's `plain` bytes are called
 
     def module(self, name: str) -> Any:
-        return import_module(f"{self.package}.{name}")
+        return _module(self.package, name)
 
     def has_module(self, name: str) -> bool:
         return find_spec(f"{self.package}.{name}") is not None
+
+
+@cache
+def _module(package: str, name: str) -> Any:
+    """Each new flow asks, and `import_module` takes long even for one that is loaded."""
+    return import_module(f"{package}.{name}")
 
 
 GAMES: list[Game] = []

@@ -106,10 +106,8 @@ FUNCTION(parse_chunks) {
         return ask_twin(args, count);
     PyObject *records = PyList_New(0);
     for (; records && left; left--) {
-        PyObject *record = next_chunk(TABLE, &reader);
-        if (!record || PyList_Append(records, record) < 0)
+        if (!append_new(records, next_chunk(TABLE, &reader)))
             Py_CLEAR(records);
-        Py_XDECREF(record);
     }
     if (reader.next != reader.end)
         Py_CLEAR(records);

@@ -7,7 +7,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <stdbool.h>
-#include <stdint.h>
+#include <stddef.h>
 
 #define FUNCTION(name) Py_LOCAL_SYMBOL PyObject *name(PyObject *module, PyObject *const *args, Py_ssize_t count)
 #define TABLE args[1]
@@ -59,6 +59,10 @@ static inline PyObject *position_in(PyObject *data, const Reader *reader) {
     return PyLong_FromSsize_t((const char *)reader->next - PyBytes_AS_STRING(data));
 }
 
+static inline PyObject *slice(const void *bytes, Py_ssize_t size) {
+    return PyBytes_FromStringAndSize(bytes, size);
+}
+
 static inline uint32_t load_word(const uint8_t *bytes) {
     return bytes[0] | bytes[1] << 8 | bytes[2] << 16 | (uint32_t)bytes[3] << 24;
 }
@@ -79,7 +83,13 @@ static inline bool next_int(Reader *reader, int32_t *number) {
     return true;
 }
 
-/* These two take over their references. A NULL among those, from a call that failed, gives NULL. */
+/* The next three take over their references. A NULL among those, from a call that failed, fails them. */
+
+static inline bool append_new(PyObject *list, PyObject *member) {
+    bool is_appended = member && PyList_Append(list, member) == 0;
+    Py_XDECREF(member);
+    return is_appended;
+}
 
 static inline PyObject *tuple_from(PyObject **members, Py_ssize_t size) {
     PyObject *tuple = PyErr_Occurred() ? NULL : PyTuple_New(size);

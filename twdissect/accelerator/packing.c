@@ -20,10 +20,8 @@ FUNCTION(unpack_ints) {
     PyObject *numbers = PyList_New(0);
     while (numbers && reader.next < reader.end) {
         int32_t number;
-        PyObject *value = next_int(&reader, &number) ? PyLong_FromLong(number) : NULL;
-        if (!value || PyList_Append(numbers, value) < 0)
+        if (!next_int(&reader, &number) || !append_new(numbers, PyLong_FromLong(number)))
             Py_CLEAR(numbers);
-        Py_XDECREF(value);
     }
     return numbers ? numbers : ask_twin(args, count);
 }

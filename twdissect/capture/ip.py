@@ -4,14 +4,13 @@ Payloads are sliced by the headers' own lengths, which drops Ethernet padding an
 Checksums are not checked: with offloading, most outgoing packets are captured before they have one.
 """
 
-from collections.abc import Hashable
-from functools import lru_cache
 from socket import AF_INET6, inet_ntoa, inet_ntop
 from struct import Struct
 
-from twdissect.capture.duplicates import DuplicateFinder, Path
+from twdissect.capture.duplicates import DuplicateFinder, Via
 from twdissect.capture.fragments import Defragmenter
 from twdissect.capture.records import Census, Datagram, Segment
+from twdissect.kept import kept
 
 MAX_CACHED_ADDRESS_PAIRS = 4096
 
@@ -34,8 +33,6 @@ PROTOCOL_NAMES = {
 MORE_FRAGMENTS, FRAGMENT_OFFSET = 0x2000, 0x1FFF
 FRAGMENTED = MORE_FRAGMENTS | FRAGMENT_OFFSET
 
-Via = tuple[Hashable, bytes]  # a `Path` without its TTL
-
 _unpack_ipv4 = Struct("!BxHHHBB2x8s").unpack_from
 _unpack_ipv6 = Struct("!B3xHBB32s").unpack_from
 _unpack_extension = Struct("!BBHI").unpack_from
@@ -47,12 +44,14 @@ class BadHeader(Exception):
     """A header contradicts itself. One that ends early raises `struct.error`."""
 
 
-@lru_cache(MAX_CACHED_ADDRESS_PAIRS)
-def address_pair(packed: bytes) -> tuple[str, str]:
+def _address_pair(packed: bytes) -> tuple[str, str]:
     """The source and destination that lie side by side in an IPv4 or IPv6 header."""
     if len(packed) == 8:
         return inet_ntoa(packed[:4]), inet_ntoa(packed[4:])
     return inet_ntop(AF_INET6, packed[:16]), inet_ntop(AF_INET6, packed[16:])
+
+
+address_pair = kept(_address_pair, MAX_CACHED_ADDRESS_PAIRS)
 
 
 class IpParser:
@@ -81,7 +80,7 @@ class IpParser:
             if whole is None:
                 return None
             start, (frame, end) = 0, whole
-        return self._transport(protocol, addresses, frame, start, end, time, identifier, (*via, ttl))
+        return self._transport(protocol, addresses, frame, start, end, time, identifier, ttl, via)
 
     def ipv6(self, frame: bytes, start: int, end: int, time: float | None, via: Via) -> Datagram | None:
         first, length, protocol, ttl, addresses = _unpack_ipv6(frame, start)
@@ -107,7 +106,7 @@ class IpParser:
                 if whole is None:
                     return None
                 start, (frame, end) = 0, whole
-        return self._transport(protocol, addresses, frame, start, end, time, identifier, (*via, ttl))
+        return self._transport(protocol, addresses, frame, start, end, time, identifier, ttl, via)
 
     def _transport(
         self,
@@ -118,7 +117,8 @@ class IpParser:
         end: int,
         time: float | None,
         identifier: int,
-        path: Path,
+        ttl: int,
+        via: Via,
     ) -> Datagram | None:
         number = self._census.frames
         src, dst = address_pair(addresses)
@@ -131,7 +131,7 @@ class IpParser:
                 raise BadHeader
             datagram = Datagram(number, time, src, sport, dst, dport, frame[start:end], end - start)
             key = hash((datagram.payload, identifier, addresses, sport, dport))
-            return self.duplicates.mark(datagram, identifier, key, path)
+            return self.duplicates.mark(datagram, identifier, key, ttl, via)
         if protocol == TCP:
             sport, dport, sequence, ack, size, flags = _unpack_tcp(frame, start)
             start += (size >> 4) * 4
@@ -142,6 +142,6 @@ class IpParser:
                 number, time, src, sport, dst, dport, payload, end - start, sequence, ack, flags
             )
             key = hash((payload, identifier, addresses, sport, dport, sequence, ack, flags))
-            return self.duplicates.mark(segment, identifier, key, path)
+            return self.duplicates.mark(segment, identifier, key, ttl, via)
         self._census.others[PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")] += 1
         return None

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from enum import IntEnum
 from typing import Literal, NamedTuple
 
+from twdissect.capture.duplicates import origin
 from twdissect.capture.ip import FRAGMENTED, UDP, BadHeader, IpParser, address_pair
 from twdissect.capture.records import CapturedFrame, Census, Datagram
 
@@ -192,7 +193,7 @@ class FrameParser:
             end = wire_length if wire_length > len(frame) else len(frame)
             try:
                 ethertype, start = find_payload(frame)
-                via = (interface, start if path_bytes else 0), frame[: min(start, path_bytes)]
+                via = origin(interface, start if path_bytes else 0), frame[: min(start, path_bytes)]
                 if ethertype == IPV4:
                     return ip.ipv4(frame, start, end, time, via)
                 if ethertype == IPV6:
@@ -205,7 +206,7 @@ class FrameParser:
         return parse
 
     def _common_frame_or(self, otherwise: ParseFrame, interface: int) -> ParseFrame:
-        census, mark_duplicate, origin = self.census, self.duplicates.mark, (interface, 14)
+        census, mark_duplicate, ethernet = self.census, self.duplicates.mark, origin(interface, 14)
 
         def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
             try:
@@ -220,7 +221,7 @@ class FrameParser:
                 payload = frame[42 : 34 + size]
                 datagram = Datagram(number, time, src, sport, dst, dport, payload, size - 8)
                 key = hash((payload, identifier, addresses, sport, dport))
-                return mark_duplicate(datagram, identifier, key, (origin, frame[:14], ttl))
+                return mark_duplicate(datagram, identifier, key, ttl, (ethernet, frame[:14]))
             return otherwise(frame, wire_length, time)
 
         return parse

@@ -11,7 +11,7 @@ from struct import Struct
 from typing import NamedTuple
 
 from twdissect.accelerator import accelerated
-from twdissect.capture.duplicates import Sighting
+from twdissect.capture.duplicates import SIGHTING, Sighting, origin
 from twdissect.capture.ip import FRAGMENTED, UDP, address_pair
 from twdissect.capture.link import ETHERTYPE_LINKS, IPV4, FrameParser
 from twdissect.capture.records import Datagram
@@ -26,7 +26,7 @@ _IP_HEADER_SIZE, _UDP_HEADER_SIZE, _PLAIN_IPV4 = 20, 8, 0x45
 class _RecordTable(NamedTuple):
     record: type[Datagram]
     address_pair: Callable[[bytes], tuple[str, str]]
-    origin: tuple[int, int]  # what the frames' paths have in common
+    origin: int  # what the frames' paths have in common
     ethertype_at: int
     link_size: int
     path_size: int
@@ -45,7 +45,7 @@ def _peel_records(
     last_time: float,
 ) -> tuple[list[Datagram], int, int]:
     """The run's datagrams, the position after them, and the last one's IP id. `newer` gains their keys."""
-    _, _, origin, ethertype_at, link_size, path_size, ticks_per_second = table
+    _, _, _, ethertype_at, link_size, path_size, ticks_per_second = table
     datagrams, ipv4, headers_size = [], IPV4.to_bytes(2), link_size + _IP_AND_UDP.size
     for number in range(frame + 1, frame + 1 + most):
         link = position + _RECORD_HEADER.size
@@ -70,7 +70,7 @@ def _peel_records(
         key = hash((payload, identifier, addresses, sport, dport))
         if key in newer or key in older:
             break
-        newer[key] = number, time, origin, data[link : link + path_size], ttl
+        newer[key] = SIGHTING.pack(number, time, ttl, table.origin) + data[link : link + path_size]
         src, dst = address_pair(addresses)
         datagrams.append(Datagram(number, time, src, sport, dst, dport, payload, len(payload)))
         position, last_id, last_time = link + size, identifier, time
@@ -83,7 +83,13 @@ class PlainRecords:
         self._census, self._duplicates = parser.census, parser.duplicates
         ethertype_at, size, path_size = ETHERTYPE_LINKS[link]
         table = _RecordTable(
-            Datagram, address_pair, (0, size), ethertype_at, size, min(size, path_size), ticks_per_second
+            Datagram,
+            address_pair,
+            origin(0, size),
+            ethertype_at,
+            size,
+            min(size, path_size),
+            ticks_per_second,
         )
         self.peel = accelerated(partial(_peel_records, table), "peel_records", table)
 

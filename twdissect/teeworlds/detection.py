@@ -7,6 +7,8 @@ datagrams are added up, and the highest wins. A message that only ever goes one 
 from enum import IntEnum
 from typing import NamedTuple
 
+from msgspec import Struct
+
 from twdissect.capture.records import Datagram
 from twdissect.model import Direction, Message, Packet
 from twdissect.teeworlds.codec import huffman
@@ -30,7 +32,7 @@ class DialectFit(IntEnum):
     EXACT = 4
 
 
-class TrialParse(NamedTuple):
+class TrialParse(Struct, gc=False):
     fit: DialectFit
     packet: Packet
 
@@ -116,7 +118,10 @@ def direction_of(message: Message, packet: Packet) -> Direction | None:
 
 def direction(packet: Packet) -> Direction | None:
     """The way that the packet goes, if one of its messages only ever goes one way."""
-    return next(filter(None, (direction_of(message, packet) for message in packet.messages)), None)
+    for message in packet.messages:
+        if way := direction_of(message, packet):
+            return way
+    return None
 
 
 def is_opening(packet: Packet) -> bool:

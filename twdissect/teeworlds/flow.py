@@ -366,7 +366,7 @@ def _is_same_family(one: str, other: str) -> bool:
 
 
 def _opening(found: dict[str, TrialParse]) -> Packet | None:
-    for fit, packet in found.values():
-        if fit is DialectFit.EXACT and is_opening(packet):
-            return packet
+    for each in found.values():
+        if each.fit is DialectFit.EXACT and is_opening(each.packet):
+            return each.packet
     return None

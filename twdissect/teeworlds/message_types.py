@@ -29,7 +29,13 @@ class MessageTypes(RunConstant):
             kind: layers_by_id(settings.registry, dialect, kind)
             for kind in ("control", "connless", *KINDS_BY_SYSTEM_BIT)
         }
+        self._found: dict[tuple[str, Id], MessageType] = {}
 
     def find(self, kind: str, key: Id, shown_id: int | str | None) -> MessageType:
-        layer = self.layers[kind].get(key, Unknown)
-        return MessageType(kind, shown_id, layer.wire_name, layer, decoder(layer, self.reading))
+        found = self._found.get((kind, key))
+        if found is None:
+            layer = self.layers[kind].get(key, Unknown)
+            found = MessageType(kind, shown_id, layer.wire_name, layer, decoder(layer, self.reading))
+            if layer is not Unknown:
+                self._found[kind, key] = found
+        return found

@@ -76,10 +76,7 @@ class Parser(RunConstant):
     def parse(self, datagram: Datagram, connless: type[ConnlessHeader] | None = None) -> Packet:
         """`connless` is the datagram's header, if it has one of those."""
         wire = datagram.payload
-        if connless:
-            head = self._decode_header(connless, wire)
-        else:
-            head = self.headers.get(wire[: self.longest_header]) or self.read_header(wire)
+        head = self._decode_header(connless, wire) if connless else self.read_header(wire)
         header = head.fields.copy()
         header["flags"] = flags = header["flags"].copy()
         packet = Packet(
@@ -114,11 +111,12 @@ class Parser(RunConstant):
 
     def read_header(self, wire: bytes) -> DecodedHeader:
         opening = wire[: self.longest_header]
-        if opening not in self.headers:
+        head = self.headers.get(opening)
+        if head is None:
             if len(self.headers) >= MOST_HEADERS_KEPT:
                 self.headers.clear()
-            self.headers[opening] = self._decode_header(self.header, opening)
-        return self.headers[opening]
+            head = self.headers[opening] = self._decode_header(self.header, opening)
+        return head
 
     def _decode_header(self, layer: type[Layer], wire: bytes) -> DecodedHeader:
         fields, size, broken = decoder(layer, self.types.reading)(wire, 0)
@@ -178,9 +176,9 @@ def _take_trailing_token(packet: Packet, data: bytes) -> bytes:
 
 def _add_only_message(packet: Packet, message_type: MessageType, envelope: Part, body: bytes) -> None:
     """A control or connectionless packet has one message, and no chunk around it."""
-    fields, used, broken = message_type.decode(body, 0)
-    size, layer = len(envelope.data) + len(body), message_type.layer
-    message = Message(message_type.kind, message_type.id, message_type.name, size, fields, layer=layer)
-    message.parts = (envelope, Part(layer, body))
+    kind, shown_id, name, layer, decode = message_type
+    fields, used, broken = decode(body, 0)
+    parts = envelope, Part(layer, body)
+    message = Message(kind, shown_id, name, len(envelope.data) + len(body), fields, layer=layer, parts=parts)
     packet.messages.append(message)
     damage.check_message(packet, message, body[used:], broken)

@@ -46,9 +46,10 @@ def cut_to_start(packet: Packet, datagram: Datagram) -> None:
 def suggest_start(datagram: Datagram, parsers: Parsers, forced: str | None) -> str:
     """For bytes that are no good packet: the option with which they are read exactly, if there is one."""
     for start in ("chunk", "message"):
-        fit, packet = next(iter(trial_starts(datagram, start, parsers, forced).values()))
-        if fit is DialectFit.EXACT:
-            return f"With --start {start}, these bytes are {', '.join(each.name for each in packet.messages)}"
+        best = next(iter(trial_starts(datagram, start, parsers, forced).values()))
+        if best.fit is DialectFit.EXACT:
+            names = ", ".join(each.name for each in best.packet.messages)
+            return f"With --start {start}, these bytes are {names}"
     return ""
 
 

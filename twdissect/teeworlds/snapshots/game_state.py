@@ -47,6 +47,13 @@ class GameState(Struct, frozen=True, gc=False):
         """The values of those of the keys that it has, as the client's 32-bit ints hold them."""
         return pick_items(self.stored, keys)
 
+    def unchanged_in(self, frame: int) -> "GameState":
+        """What an empty delta makes of it."""
+        return GameState(
+            frame, self.stored, self.total, self.types, self.absent, self.has_wrong_crc,
+            0, self.item_count, self.value_count,
+        )  # fmt: skip
+
     @property
     def own_bytes(self) -> int:
         """An estimate of the memory that it does not share with its base, in whichever form it is stored."""

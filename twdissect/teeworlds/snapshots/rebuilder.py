@@ -72,6 +72,11 @@ class Rebuilder:
         base: GameState,
     ) -> None:
         """Takes the members of a `ReceivedDelta`, which is only made where something is amiss."""
+        if not delta and crc is None and base.frame and base.absent is None:  # most of a quiet server's
+            state = base.unchanged_in(packet.frame)
+            message.snapshot = RebuiltSnapshot(tick, None, state, base, base_tick, self.lists_all)
+            self.store.add(tick, state, base_tick, base, delta, crc)
+            return
         try:
             state, applied = self._build(base, delta, crc, packet.frame)
         except BadDelta as fault:

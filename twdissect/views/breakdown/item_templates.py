@@ -8,11 +8,11 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from itertools import groupby
 
+from twdissect.kept import kept
 from twdissect.model import Snapshot
 from twdissect.text import quoted
 from twdissect.views.breakdown import bits
 from twdissect.views.breakdown.items import LABEL_WIDTH, VERDICT_STYLES, SnapshotRows
-from twdissect.views.breakdown.kept import kept
 from twdissect.views.breakdown.line import MOST_NUMBERS_KEPT, RowLine, digits
 from twdissect.views.breakdown.margin import Margin
 from twdissect.views.breakdown.painter import LONGEST_NUMBER, VALUE_COLUMN, RowPainter, is_plain_number

@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from functools import cache
 
+from twdissect.kept import kept
 from twdissect.views.breakdown import bits
-from twdissect.views.breakdown.kept import kept
 from twdissect.views.breakdown.margin import Margin
 from twdissect.views.breakdown.painter import VALUE_COLUMN, RowPainter
 from twdissect.wire.field import WireField

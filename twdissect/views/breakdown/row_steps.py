@@ -5,10 +5,10 @@ from collections.abc import Collection, Hashable
 from functools import lru_cache
 from typing import Any, NamedTuple
 
+from twdissect.kept import kept
 from twdissect.model import Packet
 from twdissect.text import count_bytes, quoted
 from twdissect.views.breakdown import bits
-from twdissect.views.breakdown.kept import kept
 from twdissect.views.breakdown.line import RowLine, digits, padded_pictures
 from twdissect.views.breakdown.margin import Margin
 from twdissect.views.breakdown.painter import is_plain_number, is_shown_as_digits

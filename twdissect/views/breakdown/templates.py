@@ -6,8 +6,8 @@ a step for each field. Its rows are those that the nodes would give, which a tes
 
 from functools import lru_cache
 
+from twdissect.kept import kept
 from twdissect.model import Packet
-from twdissect.views.breakdown.kept import kept
 from twdissect.views.breakdown.row_steps import Earlier, Pieces, Placement, RowStep, row_step
 from twdissect.wire.composites import Array, Nested
 from twdissect.wire.field import WireField
