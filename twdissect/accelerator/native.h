@@ -83,7 +83,7 @@ static inline bool next_int(Reader *reader, int32_t *number) {
     return true;
 }
 
-/* The next three take over their references. A NULL among those, from a call that failed, fails them. */
+/* The next four take over their references. A NULL among those, from a call that failed, fails them. */
 
 static inline bool append_new(PyObject *list, PyObject *member) {
     bool is_appended = member && PyList_Append(list, member) == 0;
@@ -109,15 +109,13 @@ static inline PyObject *call_with(PyObject *callable, PyObject **arguments, Py_s
     return result;
 }
 
-/* A value as it is shown: `how` is None, a dict that may have a name for it, or a function. Takes `value`. */
-static inline PyObject *present(PyObject *how, PyObject *value) {
-    if (!value || how == Py_None)
-        return value;
-    if (!PyDict_CheckExact(how))
-        return call_with(how, &value, 1);
-    PyObject *name = PyDict_GetItemWithError(how, value);
-    if (!name && !PyErr_Occurred())
-        return value;
-    Py_DECREF(value);
-    return Py_XNewRef(name);
+/* As `mapping[key]`, which is slow for a dict that has a class of its own. */
+static inline PyObject *look_up(PyObject *mapping, PyObject *key) {
+    PyObject *found = key && PyDict_Check(mapping) ? Py_XNewRef(PyDict_GetItemWithError(mapping, key)) : NULL;
+    if (!found && !PyErr_Occurred())
+        found = PyObject_GetItem(mapping, key);
+    Py_XDECREF(key);
+    return found;
 }
+
+Py_LOCAL_SYMBOL PyObject *decode_layer(PyObject *table, Reader *reader, int depth); /* in decoder.c */

@@ -19,7 +19,7 @@ static inline bool append(Text *text, const char *bytes, Py_ssize_t size) {
     if (size > text->capacity - text->size) {
         if (size > MAX_TEXT - text->size)
             return false;
-        Py_ssize_t capacity = 2 * (text->size + size) + 4096;
+        Py_ssize_t capacity = 4 * (text->size + size) + 4096;
         char *larger = PyMem_Realloc(text->bytes, capacity);
         if (!larger)
             return false;
@@ -47,18 +47,11 @@ static bool append_number(Text *text, int64_t number) {
     return append(text, first, end - first);
 }
 
-static PyObject *look_up(PyObject *mapping, int64_t number) {
-    PyObject *key = PyLong_FromLongLong(number);
-    PyObject *found = key ? PyObject_GetItem(mapping, key) : NULL;
-    Py_XDECREF(key);
-    return found;
-}
-
 /* `lookup` is None, or gives the text for the number. */
 static bool append_value(Text *text, PyObject *lookup, int32_t number) {
     if (lookup == Py_None)
         return append_number(text, number);
-    PyObject *found = look_up(lookup, number);
+    PyObject *found = look_up(lookup, PyLong_FromLong(number));
     bool is_appended = append_bytes(text, found);
     Py_XDECREF(found);
     return is_appended;
@@ -82,7 +75,9 @@ static bool fill(Text *text, PyObject *template, const Item *item) {
 static bool write_item(Text *text, PyObject *templates, const Items *items, PyObject *key, PyObject *otherwise) {
     int64_t number;
     const Item *item = as_number(key, 0, UINT32_MAX, &number) ? find_item(items, number) : NULL;
-    PyObject *found = item && item->size <= 0xFFFF ? look_up(templates, (number & 0xFFFF0000) | item->size) : NULL;
+    if (!item || item->size > 0xFFFF)
+        return false;
+    PyObject *found = look_up(templates, PyLong_FromUnsignedLong((item->key & 0xFFFF0000) | item->size));
     if (found == Py_None)
         Py_SETREF(found, PyObject_CallOneArg(otherwise, key));
     bool is_written = found && is_tuple_of(found, TEMPLATE_SIZE) ? fill(text, found, item) : append_bytes(text, found);

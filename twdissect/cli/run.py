@@ -18,7 +18,7 @@ from twdissect.text import counted
 
 MOST_KINDS_NAMED = 5
 # Packets hold no cycles, so Python's 700 allocations would only cost time; connections do, and die old.
-COLLECTION_THRESHOLDS = (20_000, 2, 2)
+COLLECTION_THRESHOLDS = (50_000, 2, 2)
 
 
 class Run:

@@ -5,7 +5,7 @@ Source: `CNetRecvUnpacker::FetchChunk` in src/engine/shared/network.cpp, of Teew
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from twdissect.accelerator import accelerated
 from twdissect.dissector.flow import RunConstant
@@ -16,11 +16,18 @@ from twdissect.teeworlds.layers.fields import uuid_text
 from twdissect.teeworlds.layers.headers import Header
 from twdissect.teeworlds.layers.kinds import Unknown
 from twdissect.teeworlds.message_types import MessageType, MessageTypes
-from twdissect.wire.compiler import SURPRISES, picker
-from twdissect.wire.decoder_table import bits_step
+from twdissect.wire.compiler import SURPRISES, Decoder, picker
+from twdissect.wire.decoder_table import DecoderTable, decoder_table
 from twdissect.wire.layer import Layer
 
-_PICKED = ("size", "vital", "resend", "sequence")  # in the order of `Message`
+MOST_OPENINGS_KEPT = 4096
+_PICKED = ("size", "vital", "resend", "sequence")
+
+# What a chunk's header and the first byte of its id tell. First come the members of its `Message`, without
+# its fields and with only the first of its parts. Then come its layer's decoder and that decoder's table.
+_Opening = tuple[
+    str, int | str | None, str, int, None, bool, bool, int | None, type[Layer], Part, Decoder, DecoderTable | None
+]  # fmt: skip
 
 
 class _ChunkTable(NamedTuple):
@@ -28,10 +35,8 @@ class _ChunkTable(NamedTuple):
 
     record: type[Message]
     part: type[Part]
-    layer: type[Layer]  # of the header and the id
     lengths: bytes  # of the header, by its first byte
-    fields: tuple[tuple[int, bytes, Any], ...]
-    types: list[MessageType | None]
+    openings: "_Openings"
 
 
 class ChunkParser(RunConstant):
@@ -40,14 +45,7 @@ class ChunkParser(RunConstant):
         self.chunk, self.types, self.on_extra = header.chunk, types, on_extra
         self.pick_header = picker(header.chunk_header, *_PICKED)
         self.types_by_id_byte: list[MessageType | None] = [None] * 256  # those met so far whose id takes one
-        table = _ChunkTable(
-            Message,
-            Part,
-            self.chunk,
-            _lengths_by_first_byte(header.chunk_header),
-            tuple(bits_step(getattr(header.chunk_header, name)) for name in _PICKED),
-            self.types_by_id_byte,
-        )
+        table = _ChunkTable(Message, Part, _lengths_by_first_byte(header.chunk_header), _Openings(self))
         self.parse = accelerated(self._parse, "parse_chunks", table)
 
     def _parse(self, packet: Packet, data: bytes, count: int) -> list[Message]:
@@ -98,6 +96,31 @@ class ChunkParser(RunConstant):
         if end == start + 1 and message_type.layer is not Unknown:
             self.types_by_id_byte[data[start]] = message_type
         return message_type, end
+
+
+class _Openings(dict[bytes, _Opening | None]):
+    """By their bytes. None where those begin a longer id, or one that has no layer."""
+
+    def __init__(self, parser: ChunkParser) -> None:
+        self.parser = parser
+
+    def __missing__(self, data: bytes) -> _Opening | None:
+        parser = self.parser
+        size, vital, resend, sequence, start = parser.pick_header(data, 0)
+        kind, shown_id, name, layer, decode = (
+            parser.types_by_id_byte[data[start]] or parser.read_id(data, start)[0]
+        )
+        if layer is Unknown:
+            return None
+        opening = (
+            kind, shown_id, name, size, None, vital == 1, resend == 1, sequence, layer,
+            Part(parser.chunk, data), decode, decoder_table(layer),
+        )  # fmt: skip
+        if sequence is None:  # a vital chunk's does not come again
+            if len(self) >= MOST_OPENINGS_KEPT:
+                self.clear()
+            self[data] = opening
+        return opening
 
 
 @cache

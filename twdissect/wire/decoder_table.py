@@ -5,6 +5,7 @@ generated decoders already spend their time inside `bytes.find` and `struct`.
 """
 
 from enum import IntEnum
+from functools import cache
 from typing import Any, NamedTuple
 
 from twdissect.wire.composites import Nested
@@ -12,14 +13,15 @@ from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import BOOLEAN, Meaning, Names
-from twdissect.wire.numbers import Bits, Integer
+from twdissect.wire.numbers import Integer
 from twdissect.wire.strings import Bytes
 
 
 class StepKind(IntEnum):
     PACKED_INT = 0
-    COUNTED_BYTES = 1  # by the number just before them; shown as hex
-    NESTED = 2
+    OPTIONAL_INT = 1  # left out where the bytes end before it
+    COUNTED_BYTES = 2  # by the number just before them; shown as hex
+    NESTED = 3
 
 
 class FieldStep(NamedTuple):
@@ -30,10 +32,12 @@ class FieldStep(NamedTuple):
 
 
 class DecoderTable(NamedTuple):
-    blank: dict[str, None]  # a copy of it need not grow as it is filled
+    blank: dict[str, int]  # a copy of it need not grow as it is filled
+    filler: int  # what it has for each field, so that the commonest value need not be put in
     steps: tuple[FieldStep, ...]
 
 
+@cache
 def decoder_table(layer: type[Layer]) -> DecoderTable | None:
     fields = fields_of(layer)
     steps = []
@@ -41,13 +45,10 @@ def decoder_table(layer: type[Layer]) -> DecoderTable | None:
         if (step := _step(field, previous)) is None:
             return None
         steps.append(step)
-    return DecoderTable({step.label: None for step in steps if step.label is not None}, tuple(steps))
-
-
-def bits_step(field: Bits) -> tuple[int, bytes, Any]:
-    """The bytes of its word; each run's shift, length and place; and how it is shown."""
-    runs = bytes(each for shift, mask, place in field.runs for each in (shift, mask.bit_length(), place))
-    return field.word_size, runs, _shown(field.meaning)
+    labels = [step.label for step in steps if step.label is not None]
+    return (
+        DecoderTable(dict.fromkeys(labels, 0), 0, tuple(steps)) if len(set(labels)) == len(labels) else None
+    )
 
 
 def _step(field: WireField, previous: WireField | None) -> FieldStep | None:
@@ -55,7 +56,8 @@ def _step(field: WireField, previous: WireField | None) -> FieldStep | None:
     if field.condition or field.is_secret or field.is_quiet:
         return None
     if isinstance(field, Integer) and _is_packed(field) and type(field).present is Integer.present:
-        return FieldStep(StepKind.PACKED_INT, label, None, _shown(field.meaning))
+        kind = StepKind.OPTIONAL_INT if field.is_optional else StepKind.PACKED_INT
+        return FieldStep(kind, label, None, _shown(field.meaning))
     if field.is_optional:  # unlike a number, it may read as empty where it is absent
         return None
     if type(field) is Bytes and previous and _is_packed(previous) and field.needs == (previous.name,):

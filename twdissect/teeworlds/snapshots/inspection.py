@@ -33,12 +33,13 @@ class ItemInspector:
             type_id = key & 0xFFFF if key >> 16 == EX_TYPE else key >> 16
             if type_id == self.sound_type and _MOVED_SOUND_IDS.isdisjoint(values):
                 continue  # most sounds, without the cost of their fields
-            if type_id in self.watched_types:
-                fields = types.layout(key, len(values)).fields(values)
-                if "name" in fields:
-                    self.name_player(key & 0xFFFF, fields["name"])
-                elif fields.get("sound_id") in SOUNDS_MOVED_IN_07:
-                    _note_moved_sound(packet, message, fields["sound_id"])
+            if type_id == self.sound_type:
+                sound = types.layout(key, len(values)).fields(values).get("sound_id")
+                if sound in SOUNDS_MOVED_IN_07:
+                    _note_moved_sound(packet, message, sound)
+            elif type_id in self.watched_types:
+                if (name := types.layout(key, len(values)).player_name(values)) is not None:
+                    self.name_player(key & 0xFFFF, name)
             elif snapshot.is_whole and types.layer(type_id) is UnknownItem:
                 self._note_unknown_type(packet, message, type_id)
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from twdissect.teeworlds.codec.packed_items import Values, wrapped
 from twdissect.teeworlds.codec.packing import int_ends, pack_ints
-from twdissect.teeworlds.layers.fields import PackedInt, uuid_text
+from twdissect.teeworlds.layers.fields import PackedInt, PackedName, uuid_text
 from twdissect.teeworlds.layers.kinds import SnapshotItem
 from twdissect.wire.compiler import decoder, presenter
 from twdissect.wire.field import EndsEarly, Reading, WireField
@@ -53,6 +53,13 @@ class ItemLayout:
         if count < self.size:
             found += self._read_rest(values)
         return found
+
+    def player_name(self, values: Values) -> Any:
+        """The field `name`, if it has one. Where that comes first, the others are not decoded."""
+        first = next(iter(fields_of(self.layer)), None)
+        if type(first) is PackedName and first.label == "name" and first.count <= self.size:
+            return first.present([*values[: first.count]], Reading(errors="replace"))
+        return self.fields(values).get("name")
 
     def differences(self, numbers: Values) -> dict[str, Any]:
         """What a delta adds to each field, as JSON."""

@@ -6,8 +6,6 @@ DDNet 16.4). A gap alone is no fault, since the network or the capture may have 
 when the receiver has asked for that chunk, and the sender leaves the request unanswered.
 """
 
-from zlib import crc32
-
 from msgspec import Struct
 
 from twdissect.dissector.conversation import STALL_SECONDS, Conversation
@@ -73,7 +71,7 @@ class VitalChunks:
             self.newest = number
             conversation.reliable += step
         # A damaged copy has no checksum, and so matches any other.
-        checksum = 0 if message.ignored else crc32(message.parts[-1].data, crc32(message.name.encode()))
+        checksum = 0 if message.ignored else hash((message.name, message.parts[-1].data))
         if number in self.seen:
             first, first_checksum = self.seen[number]
             message.ignored = True
