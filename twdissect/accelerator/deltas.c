@@ -15,6 +15,7 @@ typedef struct {
     Items items;
     PyObject *rules, *sent, *removed, *watched;
     int64_t limits[TABLE_SIZE];
+    int64_t type, agreed_size, is_watched; /* of the last item, since most have the type of the one before */
 } Delta;
 
 /* The functions below fail for a delta that is the twin's, and when an error is set. */
@@ -29,18 +30,25 @@ static PyObject *remove_item(Delta *delta) {
     return key <= INT32_MAX ? PyLong_FromLong(key) : NULL;
 }
 
+static bool look_up_type(Delta *delta, uint32_t type) {
+    PyObject *number = PyLong_FromLong(delta->type = type);
+    PyObject *size = number ? PyDict_GetItem(MEMBER(delta->rules, SIZES), number) : NULL;
+    delta->is_watched = number ? PySet_Contains(MEMBER(delta->rules, WATCHED_TYPES), number) : -1;
+    delta->agreed_size = -1;
+    Py_XDECREF(number);
+    return delta->is_watched >= 0 && (!size || as_number(size, 0, INT32_MAX, &delta->agreed_size));
+}
+
 static PyObject *change_item(Delta *delta) {
     if (delta->end - delta->next < 3 || (delta->next[0] | delta->next[1]) > 0xFFFF)
         return NULL;
     uint32_t key = delta->next[0] << 16 | delta->next[1];
-    PyObject *type = PyLong_FromLong(key >> 16);
-    PyObject *agreed = type ? PyDict_GetItemWithError(MEMBER(delta->rules, SIZES), type) : NULL;
-    int64_t size = delta->next[2];
-    bool has_size = type && (!agreed || as_number(agreed, 0, INT32_MAX, &size));
-    int is_watched = has_size ? PySet_Contains(MEMBER(delta->rules, WATCHED_TYPES), type) : -1;
-    Py_XDECREF(type);
-    delta->next += agreed ? 2 : 3;
-    if (is_watched < 0 || size > delta->limits[MAX_ITEM_VALUES] || size > delta->end - delta->next)
+    if (key >> 16 != delta->type && !look_up_type(delta, key >> 16))
+        return NULL;
+    bool is_agreed = delta->agreed_size >= 0;
+    int64_t size = is_agreed ? delta->agreed_size : delta->next[2];
+    delta->next += is_agreed ? 2 : 3;
+    if (size > delta->limits[MAX_ITEM_VALUES] || size > delta->end - delta->next)
         return NULL;
     Item *old = find_item(&delta->items, key);
     if (old && (!old->values || old->added || old->size != size))
@@ -48,7 +56,7 @@ static PyObject *change_item(Delta *delta) {
     (old ? old : append_item(&delta->items, (Item){key, size, delta->next}))->added = delta->next;
     delta->next += size;
     PyObject *number = PyLong_FromUnsignedLong(key);
-    if (number && (is_watched || !(agreed || old)) && PyList_Append(delta->watched, number) < 0)
+    if (number && (delta->is_watched || !(is_agreed || old)) && PyList_Append(delta->watched, number) < 0)
         Py_CLEAR(number);
     return number;
 }
@@ -116,7 +124,7 @@ static bool apply(Delta *delta, Reader reader, uint32_t *numbers, PyObject *base
 /* (delta, base, total, rules) -> the table's record. A base that is not packed yet goes through `PACK`. */
 FUNCTION(apply_delta) {
     Reader reader;
-    Delta delta = {.rules = ARGUMENT_COUNT == 4 ? ARGUMENT(3) : Py_None};
+    Delta delta = {.type = -1, .rules = ARGUMENT_COUNT == 4 ? ARGUMENT(3) : Py_None};
     bool is_ours = is_tuple_of(delta.rules, RULES_SIZE) && PyDict_Check(MEMBER(delta.rules, SIZES))
                    && is_tuple_of(TABLE, TABLE_SIZE) && open_reader(ARGUMENT(0), NULL, &reader);
     for (int index = MAX_ITEMS; is_ours && index < TABLE_SIZE; index++)

@@ -15,36 +15,41 @@ typedef struct {
 
 /* The functions below return false for items that are the twin's, and when an error is set. */
 
-static inline bool append(Text *text, const char *bytes, Py_ssize_t size) {
-    if (size > text->capacity - text->size) {
-        if (size > MAX_TEXT - text->size)
-            return false;
-        Py_ssize_t capacity = 4 * (text->size + size) + 4096;
-        char *larger = PyMem_Realloc(text->bytes, capacity);
+/* Where the next `size` bytes go, or NULL. */
+static inline char *extend(Text *text, Py_ssize_t size) {
+    if (size >= text->capacity - text->size) {
+        Py_ssize_t capacity = size > MAX_TEXT - text->size ? 0 : 4 * (text->size + size) + 4096;
+        char *larger = capacity ? PyMem_Realloc(text->bytes, capacity) : NULL;
         if (!larger)
-            return false;
+            return NULL;
         text->bytes = larger;
         text->capacity = capacity;
     }
-    if (size)
-        memcpy(text->bytes + text->size, bytes, size);
     text->size += size;
-    return true;
+    return text->bytes + text->size - size;
 }
 
-static bool append_bytes(Text *text, PyObject *bytes) {
-    return bytes && PyBytes_CheckExact(bytes) && append(text, PyBytes_AS_STRING(bytes), PyBytes_GET_SIZE(bytes));
+static inline bool append(Text *text, const char *bytes, Py_ssize_t size) {
+    char *place = extend(text, size);
+    return place && memcpy(place, bytes, size);
 }
 
-static bool append_number(Text *text, int64_t number) {
-    char digits[16], *end = digits + sizeof digits, *first = end; /* it has 32 bits at most */
-    uint32_t rest = (uint32_t)llabs(number);
+static inline bool append_bytes(Text *text, PyObject *bytes) {
+    return bytes && PyBytes_CheckExact(bytes) && append(text, PyBytes_AS_STRING(bytes), Py_SIZE(bytes));
+}
+
+static inline bool append_number(Text *text, int32_t number) {
+    uint32_t rest = (uint32_t)llabs(number), size = number < 0 ? 2 : 1;
+    for (uint64_t power = 10; power <= rest; power *= 10)
+        size++;
+    char *place = extend(text, size);
+    if (!place)
+        return false;
+    *place = '-';
     do {
-        *--first = (char)('0' + rest % 10);
+        place[--size] = (char)('0' + rest % 10);
     } while (rest /= 10);
-    if (number < 0)
-        *--first = '-';
-    return append(text, first, end - first);
+    return true;
 }
 
 /* `lookup` is None, or gives the text for the number. */

@@ -16,8 +16,8 @@ from twdissect.teeworlds.layers.fields import uuid_text
 from twdissect.teeworlds.layers.headers import Header
 from twdissect.teeworlds.layers.kinds import Unknown
 from twdissect.teeworlds.message_types import MessageType, MessageTypes
-from twdissect.wire.compiler import SURPRISES, Decoder, picker
-from twdissect.wire.decoder_table import DecoderTable, decoder_table
+from twdissect.wire.compiler import SURPRISES, picker
+from twdissect.wire.decoder_table import decoder_table
 from twdissect.wire.layer import Layer
 
 MOST_OPENINGS_KEPT = 4096
@@ -25,9 +25,7 @@ _PICKED = ("size", "vital", "resend", "sequence")
 
 # What a chunk's header and the first byte of its id tell. First come the members of its `Message`, without
 # its fields and with only the first of its parts. Then come its layer's decoder and that decoder's table.
-_Opening = tuple[
-    str, int | str | None, str, int, None, bool, bool, int | None, type[Layer], Part, Decoder, DecoderTable | None
-]  # fmt: skip
+_Opening = tuple[object, ...]
 
 
 class _ChunkTable(NamedTuple):

@@ -5,6 +5,7 @@ an item is new or changed. But once a delta has removed a key, that item is know
 it is sent again its numbers are its values. From then on it is followed like any other.
 """
 
+from collections.abc import Iterable
 from operator import add
 
 from msgspec import Struct
@@ -54,21 +55,24 @@ class GameState(Struct, frozen=True, gc=False):
             0, self.item_count, self.value_count,
         )  # fmt: skip
 
-    @property
-    def own_bytes(self) -> int:
-        """An estimate of the memory that it does not share with its base, in whichever form it is stored."""
-        in_dict = (
-            self.item_count + len(self.absent or ()) + 8
-        ) * _ENTRY_BYTES + self.delta_size * _VALUE_BYTES
-        return max(in_dict, (2 * self.item_count + self.value_count) * WORD)
-
-    @property
-    def whole_bytes(self) -> int:
-        return bytes_of(self.item_count, self.value_count) + (len(self.absent or ()) + 8) * _ENTRY_BYTES
-
     def knows(self, key: int) -> bool:
         """Whether a delta's numbers for this key lead to the item's true values."""
         return self.absent is None or key in self.items or key in self.absent
+
+
+def own_bytes(states: Iterable[GameState]) -> int:
+    """An estimate of the memory that they do not share with their bases, however they are stored."""
+    size = 0
+    for state in states:
+        entries = state.item_count + 8 + (len(state.absent) if state.absent else 0)
+        in_dict = entries * _ENTRY_BYTES + state.delta_size * _VALUE_BYTES
+        packed = (2 * state.item_count + state.value_count) * WORD
+        size += in_dict if in_dict > packed else packed
+    return size
+
+
+def whole_bytes(state: GameState) -> int:
+    return bytes_of(state.item_count, state.value_count) + (len(state.absent or ()) + 8) * _ENTRY_BYTES
 
 
 def bytes_of(item_count: int, value_count: int) -> int:

@@ -31,9 +31,9 @@ class ItemInspector:
         types = snapshot.state.types
         for key, values in snapshot.state.pick(keys).items():
             type_id = key & 0xFFFF if key >> 16 == EX_TYPE else key >> 16
-            if type_id == self.sound_type and _MOVED_SOUND_IDS.isdisjoint(values):
-                continue  # most sounds, without the cost of their fields
             if type_id == self.sound_type:
+                if _MOVED_SOUND_IDS.isdisjoint(values):
+                    continue  # most sounds, without the cost of their fields
                 sound = types.layout(key, len(values)).fields(values).get("sound_id")
                 if sound in SOUNDS_MOVED_IN_07:
                     _note_moved_sound(packet, message, sound)

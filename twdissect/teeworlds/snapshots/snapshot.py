@@ -11,7 +11,7 @@ from twdissect.model import NOTHING, Item
 from twdissect.teeworlds.codec.deltas import HEADER_SIZE
 from twdissect.teeworlds.codec.packed_items import Items, wrapped
 from twdissect.teeworlds.codec.packing import int_ends, read_int
-from twdissect.teeworlds.snapshots.game_state import GameState
+from twdissect.teeworlds.snapshots.game_state import GameState, own_bytes
 from twdissect.teeworlds.snapshots.item_json import fill_templates
 from twdissect.teeworlds.snapshots.nodes import DeltaNodes
 from twdissect.wire.field import Reading
@@ -65,7 +65,7 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
 
     @property
     def state_bytes(self) -> int:
-        return self.state.own_bytes
+        return own_bytes([self.state])
 
     def named(self, name: str) -> list[Item]:
         """All known items of one numbered type, changed or not."""

@@ -9,7 +9,7 @@ from operator import attrgetter
 
 from msgspec import Struct
 
-from twdissect.teeworlds.snapshots.game_state import GameState
+from twdissect.teeworlds.snapshots.game_state import GameState, own_bytes, whole_bytes
 
 MAX_KEPT = 160  # a server takes bases from its last three seconds
 TICKS_KEPT_BEFORE_BASE = 12  # reordered acks make the base step back a little
@@ -45,9 +45,8 @@ class StateStore:
             built.setdefault(id(state.stored), state)
         if built:
             largest = max(built.values(), key=attrgetter("item_count"))
-            size += largest.whole_bytes + sum(
-                each.own_bytes for each in built.values() if each is not largest
-            )
+            del built[id(largest.stored)]
+            size += whole_bytes(largest) + own_bytes(built.values())
         return size
 
     def add(
