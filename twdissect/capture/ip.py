@@ -80,7 +80,7 @@ class IpParser:
             if whole is None:
                 return None
             start, (frame, end) = 0, whole
-        return self._transport(protocol, addresses, frame, start, end, time, identifier, ttl, via)
+        return self.transport(protocol, addresses, frame, start, end, time, identifier, ttl, via)
 
     def ipv6(self, frame: bytes, start: int, end: int, time: float | None, via: Via) -> Datagram | None:
         first, length, protocol, ttl, addresses = _unpack_ipv6(frame, start)
@@ -106,9 +106,9 @@ class IpParser:
                 if whole is None:
                     return None
                 start, (frame, end) = 0, whole
-        return self._transport(protocol, addresses, frame, start, end, time, identifier, ttl, via)
+        return self.transport(protocol, addresses, frame, start, end, time, identifier, ttl, via)
 
-    def _transport(
+    def transport(
         self,
         protocol: int,
         addresses: bytes,

@@ -1,7 +1,7 @@
 """Parses link-layer headers (Ethernet, Linux cooked, loopback, PPP, NFLOG) to find the IP packet.
 
 A link type is one small function that finds the frame's EtherType and where its payload starts.
-UDP in plain IPv4 over Ethernet is nearly all of a game's capture, so one `struct` call takes that first.
+Plain IPv4 over Ethernet is nearly all of a game's capture, so one `struct` call takes that first.
 """
 
 import struct
@@ -207,6 +207,7 @@ class FrameParser:
 
     def _common_frame_or(self, otherwise: ParseFrame, interface: int) -> ParseFrame:
         census, mark_duplicate, ethernet = self.census, self.duplicates.mark, origin(interface, 14)
+        transport = self._ip.transport
 
         def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
             try:
@@ -214,15 +215,21 @@ class FrameParser:
             except struct.error:
                 return otherwise(frame, wire_length, time)
             kind, total, identifier, fragment, ttl, protocol, addresses, sport, dport, size = fields
-            plain_ipv4 = kind == b"\x08\x00\x45" and not fragment & FRAGMENTED
-            if plain_ipv4 and protocol == UDP and 8 <= size == total - 20:
-                census.frames = number = census.frames + 1
+            if kind != b"\x08\x00\x45" or fragment & FRAGMENTED or total < 20:
+                return otherwise(frame, wire_length, time)
+            census.frames = number = census.frames + 1
+            via = ethernet, frame[:14]
+            if protocol == UDP and 8 <= size == total - 20:
                 src, dst = address_pair(addresses)
                 payload = frame[42 : 34 + size]
                 datagram = Datagram(number, time, src, sport, dst, dport, payload, size - 8)
                 key = hash((payload, identifier, addresses, sport, dport))
-                return mark_duplicate(datagram, identifier, key, ttl, (ethernet, frame[:14]))
-            return otherwise(frame, wire_length, time)
+                return mark_duplicate(datagram, identifier, key, ttl, via)
+            try:
+                return transport(protocol, addresses, frame, 34, 14 + total, time, identifier, ttl, via)
+            except (BadHeader, struct.error):
+                census.others[DAMAGED] += 1
+                return None
 
         return parse
 

@@ -1,80 +1,114 @@
 """JSON Lines: one object per packet. docs/json.md describes the keys."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any
 
-import msgspec
+from msgspec import UNSET, Raw, Struct, UnsetType
+from msgspec.json import Encoder
 
-from twdissect.model import Message, Note, Packet
+from twdissect.model import Item, Message, Note, Packet
 
 # msgspec escapes only what JSON forbids. These are controls, line breaks and changes of direction.
 _OBEYED_BY_TERMINALS = "[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
 _DELETE = 0x7F
 
 
-def packet_object(packet: Packet) -> dict[str, Any]:
-    shown = {
-        "frame": packet.frame,
-        "time": packet.time,
-        "src": packet.src,
-        "sport": packet.sport,
-        "dst": packet.dst,
-        "dport": packet.dport,
-        "length": packet.length,
-        "connection": packet.connection,
-        "game": packet.game,
-        "dialect": packet.dialect,
-        "direction": packet.direction,
-        "header": packet.header,
-        "messages": [*map(_message_object, packet.messages)],
-        "notes": [*map(_note_object, packet.notes)] if packet.notes else (),
-    }
-    if packet.extra:
-        shown["extra"] = packet.extra.hex()
+# The objects are structs, which are quicker than dicts to make and to encode. `UNSET` leaves a key out.
+
+
+class _SnapshotObject(Struct, gc=False):
+    tick: int
+    crc_ok: bool | None
+    removed: list[Item]
+    items: Raw
+
+
+class _MessageObject(Struct, gc=False):
+    kind: str
+    id: int | str | None
+    name: str
+    size: int
+    vital: bool | UnsetType | None
+    resend: bool | UnsetType | None
+    sequence: int | None
+    fields: dict[str, Any]
+    uncertain: bool | UnsetType = UNSET
+    snapshot: _SnapshotObject | UnsetType = UNSET
+
+
+class PacketObject(Struct, gc=False):
+    frame: int
+    time: float | None
+    src: str | None
+    sport: int | None
+    dst: str | None
+    dport: int | None
+    length: int
+    connection: int
+    game: str
+    dialect: str
+    direction: str
+    header: dict[str, Any]
+    messages: list[_MessageObject]
+    notes: Sequence[dict[str, str]]
+    extra: str | UnsetType = UNSET
+    wire: str | UnsetType = UNSET
+    plain: str | UnsetType = UNSET
+
+
+def packet_object(packet: Packet) -> PacketObject:
+    return PacketObject(
+        packet.frame,
+        packet.time,
+        packet.src,
+        packet.sport,
+        packet.dst,
+        packet.dport,
+        packet.length,
+        packet.connection,
+        packet.game,
+        packet.dialect,
+        packet.direction,
+        packet.header,
+        [*map(_message_object, packet.messages)],
+        [*map(_note_object, packet.notes)] if packet.notes else (),
+        packet.extra.hex() if packet.extra else UNSET,
+    )
+
+
+def _object_with_hex(packet: Packet) -> PacketObject:
+    shown = packet_object(packet)
+    shown.wire, shown.plain = packet.wire.hex(), packet.plain.hex() or UNSET
     return shown
 
 
-def _object_with_hex(packet: Packet) -> dict[str, Any]:
-    shown = packet_object(packet) | {"wire": packet.wire.hex()}
-    if packet.plain:
-        shown["plain"] = packet.plain.hex()
-    return shown
-
-
-def _note_object(note: Note) -> dict[str, Any]:
+def _note_object(note: Note) -> dict[str, str]:
     return {"severity": note.severity, "code": note.code, "text": note.text}
 
 
-def _message_object(message: Message) -> dict[str, Any]:
-    shown = {
-        "kind": message.kind,
-        "id": message.id,
-        "name": message.name,
-        "size": message.size,
-        "vital": message.vital,
-        "resend": message.resend,
-        "sequence": message.sequence,
-        "fields": message.fields,
-    }
-    if message.vital is None:
-        del shown["vital"], shown["resend"]
-    if message.uncertain:
-        shown["uncertain"] = True
-    if snapshot := message.snapshot:
-        shown["snapshot"] = {
-            "tick": snapshot.tick,
-            "crc_ok": snapshot.crc_ok,
-            "removed": snapshot.removed,
-            "items": msgspec.Raw(snapshot.items_json()),
-        }
-    return shown
+def _message_object(message: Message) -> _MessageObject:
+    is_chunk, snapshot = message.vital is not None, message.snapshot
+    return _MessageObject(
+        message.kind,
+        message.id,
+        message.name,
+        message.size,
+        message.vital if is_chunk else UNSET,
+        message.resend if is_chunk else UNSET,
+        message.sequence,
+        message.fields,
+        True if message.uncertain else UNSET,
+        UNSET
+        if snapshot is None
+        else _SnapshotObject(snapshot.tick, snapshot.crc_ok, snapshot.removed, Raw(snapshot.items_json())),
+    )
 
 
 class JsonLines:
     def __init__(self, adds_hex: bool = False, only_ascii: bool = False) -> None:
         self.adds_hex = adds_hex
-        self.encode_lines = msgspec.json.Encoder().encode_lines
+        self.encode_lines = Encoder().encode_lines
         self.escaped = re.compile("[^\0-~]" if only_ascii else _OBEYED_BY_TERMINALS)
 
     def lines(self, packets: Iterable[Packet]) -> bytes:

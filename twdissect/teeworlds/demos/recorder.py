@@ -37,6 +37,7 @@ class DemoRecorder:
         self.left_out: Counter[str] = Counter()
         self.first_tick = self.tick = self.keyframe_tick = -1
         self.items: Items = NOTHING  # of the last snapshot
+        self.state_bytes = 0  # of those
         self.early = bytearray()
         self.tuning = b""  # 0.6's last, which is repeated wherever a player can seek to
 
@@ -59,12 +60,8 @@ class DemoRecorder:
                 self.left_out["snapshots that are malformed"] += 1
         return None
 
-    @property
-    def state_bytes(self) -> int:
-        return bytes_of(len(self.items), sum(map(len, self.items.values())))
-
     def forget(self) -> None:
-        self.items = NOTHING
+        self.items, self.state_bytes = NOTHING, 0
 
     def successor(self, write: Callable[[bytes], None]) -> "DemoRecorder":
         self.forget()
@@ -116,6 +113,7 @@ class DemoRecorder:
                 self.first_tick, self.started = snapshot.tick, packet.time
             self.write(chunks + self.early)
             self.early.clear()
+            self.state_bytes = bytes_of(len(items), sum(map(len, items.values())))
             self.snapshots, self.tick, self.items = self.snapshots + 1, snapshot.tick, items
         else:
             self.left_out["snapshots that are too large for the client"] += 1
@@ -123,10 +121,12 @@ class DemoRecorder:
     def _chunks(self, snapshot: RebuiltSnapshot, items: Items) -> bytes:
         """Empty for a snapshot that the client could not hold."""
         tick, last = snapshot.tick, self.items
-        if not file_format.fits_client(items):
-            return b""
         is_due = last is NOTHING or tick - self.keyframe_tick > TICKS_BETWEEN_KEYFRAMES
         try:
+            if not is_due and items == last:
+                return file_format.tick_chunk(tick, self.tick)
+            if not file_format.fits_client(items):
+                return b""
             if is_due or any(len(last.get(key, values)) != len(values) for key, values in items.items()):
                 chunks = file_format.tick_chunk(tick, None) + file_format.snapshot_chunk(items) + self.tuning
                 self.keyframe_tick = tick

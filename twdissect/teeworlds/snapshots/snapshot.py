@@ -43,7 +43,9 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
 
     def items_json(self) -> bytes:
         keys = self._listed_keys()
-        if not keys or self.base.absent is not None:
+        if not keys:
+            return b"[]"
+        if self.base.absent is not None:
             return encode(self.items)
         return fill_templates(self.state.types.templates, self.state.stored, tuple(keys), self._item_json)
 
