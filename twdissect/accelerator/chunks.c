@@ -13,12 +13,15 @@ enum { SIZE = 3, FIELDS, BODY_LAYER = 8, PARTS, RECORD_SIZE, DECODER = RECORD_SI
 /* The fields, if they take the whole body and nothing breaks. */
 static PyObject *decode_body(PyObject *opening, PyObject *body) {
     Reader reader;
-    PyObject *fields = open_reader(body, NULL, &reader) ? decode_layer(MEMBER(opening, STEPS), &reader, 0) : NULL;
-    if (fields && reader.next != reader.end)
-        Py_CLEAR(fields);
-    if (MEMBER(opening, STEPS) != Py_None)
+    PyObject *fields = NULL;
+    if (MEMBER(opening, STEPS) != Py_None && open_reader(body, NULL, &reader)) {
+        fields = decode_layer(MEMBER(opening, STEPS), &reader, 0);
+        if (reader.next != reader.end)
+            Py_CLEAR(fields);
         return fields;
-    PyObject *result = call_with(MEMBER(opening, DECODER), (PyObject *[]){Py_NewRef(body), PyLong_FromLong(0)}, 2);
+    }
+    PyObject *arguments[] = {Py_NewRef(body), PyLong_FromLong(0)};
+    PyObject *result = call_with(MEMBER(opening, DECODER), arguments, 2);
     int64_t used, size = PyBytes_GET_SIZE(body);
     if (result && is_tuple_of(result, 3) && as_number(MEMBER(result, 1), size, size, &used)
         && MEMBER(result, 2) == Py_None)
@@ -32,11 +35,11 @@ static PyObject *make_record(PyObject *table, PyObject *opening, PyObject *body)
     memcpy(members, &MEMBER(opening, 0), sizeof members);
     if (!(members[FIELDS] = decode_body(opening, body)))
         return NULL;
-    PyObject *second = PyObject_Vectorcall(MEMBER(table, PART), (PyObject *[]){members[BODY_LAYER], body}, 2, NULL);
+    PyObject *described[] = {members[BODY_LAYER], body};
+    PyObject *second = PyObject_Vectorcall(MEMBER(table, PART), described, 2, NULL);
     if ((members[PARTS] = tuple_from((PyObject *[]){Py_NewRef(MEMBER(opening, PARTS)), second}, 2)))
         record = PyObject_Vectorcall(MEMBER(table, RECORD), members, RECORD_SIZE, NULL);
-    Py_XDECREF(members[PARTS]);
-    Py_DECREF(members[FIELDS]);
+    release((PyObject *[]){members[PARTS], members[FIELDS]}, 2);
     return record;
 }
 
@@ -44,15 +47,16 @@ static PyObject *make_record(PyObject *table, PyObject *opening, PyObject *body)
 static PyObject *next_chunk(PyObject *table, Reader *reader) {
     int64_t size, left = reader->end - reader->next;
     int length = left ? (uint8_t)PyBytes_AS_STRING(MEMBER(table, LENGTHS))[*reader->next] : 0;
-    PyObject *opening = length < left ? look_up(MEMBER(table, OPENINGS), slice(reader->next, length + 1)) : NULL;
-    PyObject *body = NULL;
-    if (opening && is_tuple_of(opening, OPENING_SIZE) && as_number(MEMBER(opening, SIZE), 1, left - length, &size)) {
+    if (length >= left)
+        return NULL;
+    PyObject *opening = look_up(MEMBER(table, OPENINGS), slice(reader->next, length + 1)), *body = NULL;
+    if (opening && is_tuple_of(opening, OPENING_SIZE)
+        && as_number(MEMBER(opening, SIZE), 1, left - length, &size)) {
         body = slice(reader->next + length + 1, size - 1);
         reader->next += length + size;
     }
     PyObject *record = body ? make_record(table, opening, body) : NULL;
-    Py_XDECREF(body);
-    Py_XDECREF(opening);
+    release((PyObject *[]){body, opening}, 2);
     return record;
 }
 

@@ -40,7 +40,8 @@ static PyObject *present(PyObject *how, int32_t number) {
 }
 
 /* `last` is the number that was read last. False without an error leaves the bytes to the twin. */
-static bool take_step(PyObject *table, PyObject *step, Reader *reader, PyObject *fields, int32_t *last, int depth) {
+static bool take_step(PyObject *table, PyObject *step, Reader *reader, PyObject *fields, int32_t *last,
+                      int depth) {
     int64_t kind;
     if (!is_tuple_of(step, STEP_SIZE) || !as_number(MEMBER(step, KIND), PACKED_INT, NESTED, &kind))
         return false;

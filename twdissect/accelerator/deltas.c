@@ -6,9 +6,9 @@
 
 #include "items.h"
 
-enum { RECORD, PACK, MULTIPLIER, MAX_ITEMS, MAX_ITEM_VALUES, MAX_VALUES, TABLE_SIZE }; /* the table's members */
-enum { SIZES, WATCHED_TYPES, RULES_SIZE = 3 };                                         /* the rules' */
-enum { REMOVED_COUNT, SENT_COUNT, HEADER_SIZE = 3 };                                   /* a delta's first numbers */
+enum { RECORD, PACK, MULTIPLIER, MAX_ITEMS, MAX_ITEM_VALUES, MAX_VALUES, TABLE_SIZE }; /* its members */
+enum { SIZES, WATCHED_TYPES, RULES_SIZE = 3 };       /* the rules' */
+enum { REMOVED_COUNT, SENT_COUNT, HEADER_SIZE = 3 }; /* a delta's first numbers */
 
 typedef struct {
     const uint32_t *next, *end; /* the numbers that are left */
@@ -139,9 +139,6 @@ FUNCTION(apply_delta) {
         applied = make_record(MEMBER(TABLE, RECORD), &delta);
     PyMem_Free(numbers);
     PyMem_Free(delta.items.list);
-    Py_XDECREF(base);
-    Py_XDECREF(delta.sent);
-    Py_XDECREF(delta.removed);
-    Py_XDECREF(delta.watched);
+    release((PyObject *[]){base, delta.sent, delta.removed, delta.watched}, 4);
     return applied ? applied : ask_twin(args, count);
 }

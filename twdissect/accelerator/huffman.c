@@ -23,7 +23,7 @@ FUNCTION(decompress) {
         || !open_reader(ARGUMENT(0), NULL, &reader))
         return ask_twin(args, count);
     const Tree *tree = (const Tree *)PyBytes_AS_STRING(TABLE);
-    char *plain = PyMem_Malloc(8 * (reader.end - reader.next) + 16), *next = plain; /* a byte takes a bit or more */
+    char *plain = PyMem_Malloc(8 * (reader.end - reader.next) + 16), *next = plain; /* codes have 1+ bits */
     if (!plain)
         return PyErr_NoMemory();
     uint64_t bits = 0; /* those that wait, lowest first */
@@ -47,10 +47,8 @@ FUNCTION(decompress) {
         }
     }
     const uint8_t *rest = reader.next - waiting / 8;
-    PyObject *result[] = {
-        PyBytes_FromStringAndSize(plain, next - plain),
-        node == END_MARK ? PyBytes_FromStringAndSize((const char *)rest, reader.end - rest) : Py_NewRef(Py_None),
-    };
+    PyObject *result[] = {slice(plain, next - plain),
+                          node == END_MARK ? slice(rest, reader.end - rest) : Py_NewRef(Py_None)};
     PyMem_Free(plain);
     return tuple_from(result, 2);
 }

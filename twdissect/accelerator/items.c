@@ -17,8 +17,8 @@ static bool add_values(PyObject *picked, PyObject *key, const Item *item) {
 /* (items, keys) -> a dict of the values of those keys that are there */
 FUNCTION(pick_items) {
     Items items = {0};
-    bool is_ours = ARGUMENT_COUNT == 2 && PyTuple_Check(ARGUMENT(1)) && open_items(&items, ARGUMENT(0), TABLE, 0);
-    PyObject *picked = is_ours ? PyDict_New() : NULL;
+    bool is_ours = ARGUMENT_COUNT == 2 && PyTuple_Check(ARGUMENT(1));
+    PyObject *picked = is_ours && open_items(&items, ARGUMENT(0), TABLE, 0) ? PyDict_New() : NULL;
     for (Py_ssize_t index = 0; picked && index < PyTuple_GET_SIZE(ARGUMENT(1)); index++) {
         int64_t number;
         PyObject *key = MEMBER(ARGUMENT(1), index);

@@ -4,7 +4,7 @@
 
 typedef struct {
     uint32_t key, size;
-    const uint32_t *values, *added; /* the second is what a delta adds, or NULL; the first is NULL once removed */
+    const uint32_t *values, *added; /* NULL once it is removed; what a delta adds to it, or NULL */
 } Item;
 
 /* `slots` is a hash table of places in `list`, counted from 1. It is never more than half full. */

@@ -9,7 +9,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#define FUNCTION(name) Py_LOCAL_SYMBOL PyObject *name(PyObject *module, PyObject *const *args, Py_ssize_t count)
+#define FUNCTION(name) Py_LOCAL_SYMBOL PyObject *name(PyObject *self, PyObject *const *args, Py_ssize_t count)
 #define TABLE args[1]
 #define ARGUMENT(index) args[2 + (index)]
 #define ARGUMENT_COUNT (count - 2)
@@ -83,6 +83,11 @@ static inline bool next_int(Reader *reader, int32_t *number) {
     return true;
 }
 
+static inline void release(PyObject **objects, Py_ssize_t size) {
+    for (Py_ssize_t index = 0; index < size; index++)
+        Py_XDECREF(objects[index]);
+}
+
 /* The next four take over their references. A NULL among those, from a call that failed, fails them. */
 
 static inline bool append_new(PyObject *list, PyObject *member) {
@@ -93,19 +98,15 @@ static inline bool append_new(PyObject *list, PyObject *member) {
 
 static inline PyObject *tuple_from(PyObject **members, Py_ssize_t size) {
     PyObject *tuple = PyErr_Occurred() ? NULL : PyTuple_New(size);
-    for (Py_ssize_t index = 0; index < size; index++) {
-        if (tuple)
-            PyTuple_SET_ITEM(tuple, index, members[index]);
-        else
-            Py_XDECREF(members[index]);
-    }
+    for (Py_ssize_t index = 0; tuple && index < size; index++)
+        PyTuple_SET_ITEM(tuple, index, members[index]);
+    release(members, tuple ? 0 : size);
     return tuple;
 }
 
 static inline PyObject *call_with(PyObject *callable, PyObject **arguments, Py_ssize_t size) {
     PyObject *result = PyErr_Occurred() ? NULL : PyObject_Vectorcall(callable, arguments, size, NULL);
-    for (Py_ssize_t index = 0; index < size; index++)
-        Py_XDECREF(arguments[index]);
+    release(arguments, size);
     return result;
 }
 

@@ -5,15 +5,16 @@
 
 #include "native.h"
 
-enum { RECORD, ADDRESS_PAIR, ORIGIN, ETHERTYPE_AT, LINK_SIZE, PATH_SIZE, TICKS, TABLE_SIZE }; /* its members */
+enum { RECORD, ENDPOINTS, ORIGIN, ETHERTYPE_AT, LINK_SIZE, PATH_SIZE, TICKS, TABLE_SIZE }; /* its members */
 enum { DATA, POSITION, FRAME, MOST, NEWER, OLDER, LAST_ID, LAST_TIME, ARGUMENTS };
-enum { RECORD_HEADER = 16, IP_HEADER = 20, UDP_HEADER = 8, UDP = 17, FRAGMENTED = 0x3FFF, MAX_PATH_SIZE = 32 };
+enum { RECORD_HEADER = 16, IP_HEADER = 20, UDP_HEADER = 8, UDP = 17, FRAGMENTED = 0x3FFF };
+enum { LONGEST_PATH = 32 };
 
 /* As capture/duplicates.py packs it. */
 typedef struct {
     int64_t frame;
     double time;
-    uint8_t ttl, origin[8], link[MAX_PATH_SIZE];
+    uint8_t ttl, origin[8], link[LONGEST_PATH];
 } Sighting;
 
 static int short_at(const uint8_t *bytes) {
@@ -21,26 +22,23 @@ static int short_at(const uint8_t *bytes) {
 }
 
 /* NULL for a frame whose key has been seen, and when an error is set. */
-static PyObject *make_datagram(PyObject *const *args, const uint8_t *ip, const Sighting *seen, int path_size) {
-    const uint8_t *udp = ip + IP_HEADER;
-    int size = short_at(udp + 4) - UDP_HEADER;
-    PyObject *common[] = {slice(udp + UDP_HEADER, size), PyLong_FromLong(short_at(ip + 4)), slice(ip + 12, 8),
-                          PyLong_FromLong(short_at(udp)), PyLong_FromLong(short_at(udp + 2))};
-    PyObject *hashed = tuple_from(common, 5), *key = hashed ? PyLong_FromSsize_t(PyObject_Hash(hashed)) : NULL;
-    PyObject *sighting = slice(seen, offsetof(Sighting, link) + path_size), *pair = NULL, *datagram = NULL;
-    if (key && sighting && !PyDict_Contains(ARGUMENT(OLDER), key)
+static PyObject *make_datagram(PyObject *const *args, const uint8_t *ip, const Sighting *seen, int path) {
+    int size = short_at(ip + IP_HEADER + 4) - UDP_HEADER;
+    PyObject *payload = slice(ip + IP_HEADER + UDP_HEADER, size), *packed = slice(ip + 12, 12), *key = NULL;
+    PyObject *sighting = slice(seen, offsetof(Sighting, link) + path), *ends = NULL, *datagram = NULL;
+    if (payload && packed && sighting)
+        key = PyLong_FromSsize_t(PyObject_Hash(payload) ^ PyObject_Hash(packed) ^ short_at(ip + 4));
+    if (key && !PyDict_Contains(ARGUMENT(OLDER), key)
         && PyDict_SetDefault(ARGUMENT(NEWER), key, sighting) == sighting)
-        pair = PyObject_CallOneArg(MEMBER(TABLE, ADDRESS_PAIR), common[2]);
-    if (pair && is_tuple_of(pair, 2)) {
-        PyObject *members[] = {PyLong_FromLongLong(seen->frame), PyFloat_FromDouble(seen->time),
-                               Py_NewRef(MEMBER(pair, 0)), Py_NewRef(common[3]), Py_NewRef(MEMBER(pair, 1)),
-                               Py_NewRef(common[4]), Py_NewRef(common[0]), PyLong_FromLong(size)};
+        ends = PyObject_CallOneArg(MEMBER(TABLE, ENDPOINTS), packed);
+    if (ends && is_tuple_of(ends, 4)) {
+        PyObject *members[8] = {PyLong_FromLongLong(seen->frame), PyFloat_FromDouble(seen->time),
+                                [6] = Py_NewRef(payload), PyLong_FromLong(size)};
+        for (int index = 0; index < 4; index++)
+            members[2 + index] = Py_NewRef(MEMBER(ends, index));
         datagram = call_with(MEMBER(TABLE, RECORD), members, Py_ARRAY_LENGTH(members));
     }
-    Py_XDECREF(pair);
-    Py_XDECREF(sighting);
-    Py_XDECREF(key);
-    Py_XDECREF(hashed);
+    release((PyObject *[]){payload, packed, sighting, key, ends}, 5);
     return datagram;
 }
 
@@ -49,7 +47,7 @@ static bool read_layout(PyObject *table, int64_t *layout) {
     for (int index = ORIGIN; is_read && index < TABLE_SIZE; index++)
         is_read = as_number(MEMBER(table, index), 0, index == ORIGIN ? INT64_MAX : INT32_MAX, &layout[index]);
     return is_read && layout[ETHERTYPE_AT] <= layout[LINK_SIZE]
-           && layout[PATH_SIZE] <= Py_MIN(layout[LINK_SIZE], MAX_PATH_SIZE);
+           && layout[PATH_SIZE] <= Py_MIN(layout[LINK_SIZE], LONGEST_PATH);
 }
 
 /* The arguments above -> the run's datagrams, the position after them, and the last one's IP id */
@@ -57,10 +55,11 @@ FUNCTION(peel_records) {
     Reader reader;
     Sighting seen;
     int64_t layout[TABLE_SIZE], most, last_id;
-    if (ARGUMENT_COUNT != ARGUMENTS || !read_layout(TABLE, layout) || !PyFloat_Check(ARGUMENT(LAST_TIME))
-        || !open_reader(ARGUMENT(DATA), ARGUMENT(POSITION), &reader) || !PyDict_Check(ARGUMENT(NEWER))
+    if (ARGUMENT_COUNT != ARGUMENTS || !as_number(ARGUMENT(MOST), 0, MAX_BYTES, &most)
+        || !open_reader(ARGUMENT(DATA), ARGUMENT(POSITION), &reader) || !read_layout(TABLE, layout)
         || !as_number(ARGUMENT(FRAME), 0, INT64_MAX / 2, &seen.frame) || !PyDict_Check(ARGUMENT(OLDER))
-        || !as_number(ARGUMENT(MOST), 0, MAX_BYTES, &most) || !as_number(ARGUMENT(LAST_ID), 0, UINT32_MAX, &last_id))
+        || !as_number(ARGUMENT(LAST_ID), 0, UINT32_MAX, &last_id) || !PyDict_Check(ARGUMENT(NEWER))
+        || !PyFloat_Check(ARGUMENT(LAST_TIME)))
         return ask_twin(args, count);
     seen.time = PyFloat_AS_DOUBLE(ARGUMENT(LAST_TIME));
     memcpy(seen.origin, &layout[ORIGIN], sizeof seen.origin);

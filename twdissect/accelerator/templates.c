@@ -76,16 +76,17 @@ static bool fill(Text *text, PyObject *template, const Item *item) {
     return append_bytes(text, MEMBER(pieces, item->size + 1));
 }
 
-/* An item without a template is written by `otherwise`. */
-static bool write_item(Text *text, PyObject *templates, const Items *items, PyObject *key, PyObject *otherwise) {
+/* An item without a template is written by `writer`. */
+static bool write_item(Text *text, PyObject *templates, const Items *items, PyObject *key, PyObject *writer) {
     int64_t number;
     const Item *item = as_number(key, 0, UINT32_MAX, &number) ? find_item(items, number) : NULL;
     if (!item || item->size > 0xFFFF)
         return false;
     PyObject *found = look_up(templates, PyLong_FromUnsignedLong((item->key & 0xFFFF0000) | item->size));
     if (found == Py_None)
-        Py_SETREF(found, PyObject_CallOneArg(otherwise, key));
-    bool is_written = found && is_tuple_of(found, TEMPLATE_SIZE) ? fill(text, found, item) : append_bytes(text, found);
+        Py_SETREF(found, PyObject_CallOneArg(writer, key));
+    bool is_template = found && is_tuple_of(found, TEMPLATE_SIZE);
+    bool is_written = is_template ? fill(text, found, item) : append_bytes(text, found);
     Py_XDECREF(found);
     return is_written;
 }
@@ -94,13 +95,12 @@ static bool write_item(Text *text, PyObject *templates, const Items *items, PyOb
 FUNCTION(fill_templates) {
     Text text = {0};
     Items items = {0};
-    bool is_whole = ARGUMENT_COUNT == 4 && PyTuple_Check(ARGUMENT(2)) && open_items(&items, ARGUMENT(1), TABLE, 0)
-                    && append(&text, "[", 1);
-    for (Py_ssize_t index = 0; is_whole && index < PyTuple_GET_SIZE(ARGUMENT(2)); index++) {
-        PyObject *key = MEMBER(ARGUMENT(2), index);
-        is_whole = (index == 0 || append(&text, ",", 1)) && write_item(&text, ARGUMENT(0), &items, key, ARGUMENT(3));
-    }
-    PyObject *filled = is_whole && append(&text, "]", 1) ? PyBytes_FromStringAndSize(text.bytes, text.size) : NULL;
+    bool is_whole = ARGUMENT_COUNT == 4 && PyTuple_Check(ARGUMENT(2))
+                    && open_items(&items, ARGUMENT(1), TABLE, 0) && append(&text, "[", 1);
+    for (Py_ssize_t index = 0; is_whole && index < PyTuple_GET_SIZE(ARGUMENT(2)); index++)
+        is_whole = (index == 0 || append(&text, ",", 1))
+                   && write_item(&text, ARGUMENT(0), &items, MEMBER(ARGUMENT(2), index), ARGUMENT(3));
+    PyObject *filled = is_whole && append(&text, "]", 1) ? slice(text.bytes, text.size) : NULL;
     PyMem_Free(text.bytes);
     PyMem_Free(items.list);
     return filled ? filled : ask_twin(args, count);

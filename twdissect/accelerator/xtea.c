@@ -18,8 +18,8 @@ FUNCTION(decrypt) {
         return ask_twin(args, count);
     PyObject *plain = PyBytes_FromStringAndSize(NULL, data.end - data.next);
     for (Py_ssize_t at = 0; plain && at < data.end - data.next; at += BLOCK) {
-        uint32_t left = load_word(data.next + at), right = load_word(data.next + at + 4), sum = DELTA * CYCLES;
-        for (int cycle = 0; cycle < CYCLES; cycle++) {
+        uint32_t left = load_word(data.next + at), right = load_word(data.next + at + 4);
+        for (uint32_t cycle = 0, sum = DELTA * CYCLES; cycle < CYCLES; cycle++) {
             right -= ((left << 4 ^ left >> 5) + left) ^ (sum + load_word(key.next + 4 * (sum >> 11 & 3)));
             sum -= DELTA;
             left -= ((right << 4 ^ right >> 5) + right) ^ (sum + load_word(key.next + 4 * (sum & 3)));

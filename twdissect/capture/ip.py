@@ -51,7 +51,14 @@ def _address_pair(packed: bytes) -> tuple[str, str]:
     return inet_ntop(AF_INET6, packed[:16]), inet_ntop(AF_INET6, packed[16:])
 
 
+def _endpoints(packed: bytes) -> tuple[str, int, str, int]:
+    """In a datagram's order, from the two addresses and then the two ports."""
+    src, dst = address_pair(packed[:-4])
+    return src, int.from_bytes(packed[-4:-2]), dst, int.from_bytes(packed[-2:])
+
+
 address_pair = kept(_address_pair, MAX_CACHED_ADDRESS_PAIRS)
+endpoints = kept(_endpoints, MAX_CACHED_ADDRESS_PAIRS)
 
 
 class IpParser:
@@ -124,13 +131,14 @@ class IpParser:
         src, dst = address_pair(addresses)
         if protocol == UDP:
             sport, dport, length = _unpack_udp(frame, start)
+            ports = frame[start : start + 4]
             if 0 < length < end - start:
                 end = start + length
             start += 8
             if start > end:
                 raise BadHeader
             datagram = Datagram(number, time, src, sport, dst, dport, frame[start:end], end - start)
-            key = hash((datagram.payload, identifier, addresses, sport, dport))
+            key = hash(datagram.payload) ^ hash(addresses + ports) ^ identifier
             return self.duplicates.mark(datagram, identifier, key, ttl, via)
         if protocol == TCP:
             sport, dport, sequence, ack, size, flags = _unpack_tcp(frame, start)

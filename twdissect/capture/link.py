@@ -10,7 +10,7 @@ from enum import IntEnum
 from typing import Literal, NamedTuple
 
 from twdissect.capture.duplicates import origin
-from twdissect.capture.ip import FRAGMENTED, UDP, BadHeader, IpParser, address_pair
+from twdissect.capture.ip import FRAGMENTED, UDP, BadHeader, IpParser, endpoints
 from twdissect.capture.records import CapturedFrame, Census, Datagram
 
 ParseFrame = Callable[[bytes, int, float | None], Datagram | None]
@@ -75,7 +75,7 @@ BY_ADDRESS_FAMILY = {2: IPV4, 23: IPV6, 24: IPV6, 28: IPV6, 30: IPV6}  # each sy
 DAMAGED = "cut or damaged headers"
 
 _unpack_short = struct.Struct("!H").unpack_from
-_unpack_common_frame = struct.Struct("!12x3sxHHHBB2x8sHHH2x").unpack_from
+_unpack_common_frame = struct.Struct("!12x3sxHHHBB2x12sH2x").unpack_from
 
 
 def _ethertype_at(position: int, header_size: int) -> FindPayload:
@@ -214,19 +214,19 @@ class FrameParser:
                 fields = _unpack_common_frame(frame)
             except struct.error:
                 return otherwise(frame, wire_length, time)
-            kind, total, identifier, fragment, ttl, protocol, addresses, sport, dport, size = fields
+            kind, total, identifier, fragment, ttl, protocol, packed, size = fields
             if kind != b"\x08\x00\x45" or fragment & FRAGMENTED or total < 20:
                 return otherwise(frame, wire_length, time)
             census.frames = number = census.frames + 1
             via = ethernet, frame[:14]
             if protocol == UDP and 8 <= size == total - 20:
-                src, dst = address_pair(addresses)
+                src, sport, dst, dport = endpoints(packed)
                 payload = frame[42 : 34 + size]
                 datagram = Datagram(number, time, src, sport, dst, dport, payload, size - 8)
-                key = hash((payload, identifier, addresses, sport, dport))
+                key = hash(payload) ^ hash(packed) ^ identifier
                 return mark_duplicate(datagram, identifier, key, ttl, via)
             try:
-                return transport(protocol, addresses, frame, 34, 14 + total, time, identifier, ttl, via)
+                return transport(protocol, packed[:8], frame, 34, 14 + total, time, identifier, ttl, via)
             except (BadHeader, struct.error):
                 census.others[DAMAGED] += 1
                 return None

@@ -12,20 +12,20 @@ from typing import NamedTuple
 
 from twdissect.accelerator import accelerated
 from twdissect.capture.duplicates import SIGHTING, Sighting, origin
-from twdissect.capture.ip import FRAGMENTED, UDP, address_pair
+from twdissect.capture.ip import FRAGMENTED, UDP, endpoints
 from twdissect.capture.link import ETHERTYPE_LINKS, IPV4, FrameParser
 from twdissect.capture.records import Datagram
 
 LONGEST_RUN = 256  # so that it stays in the processor's cache
 
 _RECORD_HEADER = Struct("<IIII")
-_IP_AND_UDP = Struct("!BxHHHBB2x8sHHH2x")
+_IP_AND_UDP = Struct("!BxHHHBB2x12sH2x")
 _IP_HEADER_SIZE, _UDP_HEADER_SIZE, _PLAIN_IPV4 = 20, 8, 0x45
 
 
 class _RecordTable(NamedTuple):
     record: type[Datagram]
-    address_pair: Callable[[bytes], tuple[str, str]]
+    endpoints: Callable[[bytes], tuple[str, int, str, int]]
     origin: int  # what the frames' paths have in common
     ethertype_at: int
     link_size: int
@@ -54,7 +54,7 @@ def _peel_records(
         seconds, ticks, size, _ = _RECORD_HEADER.unpack_from(data, position)
         ip, time = link + link_size, seconds + ticks / ticks_per_second
         fields = _IP_AND_UDP.unpack_from(data, ip)
-        first, total, identifier, fragment, ttl, protocol, addresses, sport, dport, length = fields
+        first, total, identifier, fragment, ttl, protocol, packed, length = fields
         if not (
             data.startswith(ipv4, link + ethertype_at)
             and first == _PLAIN_IPV4
@@ -67,11 +67,11 @@ def _peel_records(
         ):
             break
         payload = data[link + headers_size : ip + total]
-        key = hash((payload, identifier, addresses, sport, dport))
+        key = hash(payload) ^ hash(packed) ^ identifier
         if key in newer or key in older:
             break
         newer[key] = SIGHTING.pack(number, time, ttl, table.origin) + data[link : link + path_size]
-        src, dst = address_pair(addresses)
+        src, sport, dst, dport = endpoints(packed)
         datagrams.append(Datagram(number, time, src, sport, dst, dport, payload, len(payload)))
         position, last_id, last_time = link + size, identifier, time
     return datagrams, position, last_id
@@ -84,7 +84,7 @@ class PlainRecords:
         ethertype_at, size, path_size = ETHERTYPE_LINKS[link]
         table = _RecordTable(
             Datagram,
-            address_pair,
+            endpoints,
             origin(0, size),
             ethertype_at,
             size,

@@ -17,7 +17,6 @@ from twdissect.teeworlds.layers.headers import Header
 from twdissect.teeworlds.layers.kinds import Unknown
 from twdissect.teeworlds.message_types import MessageType, MessageTypes
 from twdissect.wire.compiler import SURPRISES, picker
-from twdissect.wire.decoder_table import decoder_table
 from twdissect.wire.layer import Layer
 
 MOST_OPENINGS_KEPT = 4096
@@ -60,7 +59,7 @@ class ChunkParser(RunConstant):
             message_type = self.types_by_id_byte[data[start]] if size and start < end else None
             if message_type is None:
                 message_type, body_start = self.read_id(data[:stop], start)
-            kind, shown_id, name, layer, decode = message_type
+            kind, shown_id, name, layer, decode, _ = message_type
             body = data[body_start:stop]
             fields, used, broken = decode(body, 0)
             parts = Part(self.chunk, data[position:body_start]), Part(layer, body)
@@ -105,14 +104,13 @@ class _Openings(dict[bytes, _Opening | None]):
     def __missing__(self, data: bytes) -> _Opening | None:
         parser = self.parser
         size, vital, resend, sequence, start = parser.pick_header(data, 0)
-        kind, shown_id, name, layer, decode = (
-            parser.types_by_id_byte[data[start]] or parser.read_id(data, start)[0]
-        )
+        message_type = parser.types_by_id_byte[data[start]] or parser.read_id(data, start)[0]
+        kind, shown_id, name, layer, decode, table = message_type
         if layer is Unknown:
             return None
         opening = (
             kind, shown_id, name, size, None, vital == 1, resend == 1, sequence, layer,
-            Part(parser.chunk, data), decode, decoder_table(layer),
+            Part(parser.chunk, data), decode, table,
         )  # fmt: skip
         if sequence is None:  # a vital chunk's does not come again
             if len(self) >= MOST_OPENINGS_KEPT:

@@ -8,6 +8,7 @@ from twdissect.teeworlds.layers import items, messages  # noqa: F401  (they fill
 from twdissect.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT
 from twdissect.teeworlds.layers.kinds import Unknown, layers_by_id
 from twdissect.wire.compiler import Decoder, decoder
+from twdissect.wire.decoder_table import DecoderTable, decoder_table
 from twdissect.wire.field import Reading
 from twdissect.wire.layer import Layer
 from twdissect.wire.registry import Id
@@ -19,6 +20,7 @@ class MessageType(NamedTuple):
     name: str
     layer: type[Layer]
     decode: Decoder
+    table: DecoderTable | None  # with which the accelerator does the same
 
 
 class MessageTypes(RunConstant):
@@ -35,7 +37,8 @@ class MessageTypes(RunConstant):
         found = self._found.get((kind, key))
         if found is None:
             layer = self.layers[kind].get(key, Unknown)
-            found = MessageType(kind, shown_id, layer.wire_name, layer, decoder(layer, self.reading))
+            decode = decoder(layer, self.reading)
+            found = MessageType(kind, shown_id, layer.wire_name, layer, decode, decoder_table(layer))
             if layer is not Unknown:
                 self._found[kind, key] = found
         return found

@@ -176,7 +176,7 @@ def _take_trailing_token(packet: Packet, data: bytes) -> bytes:
 
 def _add_only_message(packet: Packet, message_type: MessageType, envelope: Part, body: bytes) -> None:
     """A control or connectionless packet has one message, and no chunk around it."""
-    kind, shown_id, name, layer, decode = message_type
+    kind, shown_id, name, layer, decode, _ = message_type
     fields, used, broken = decode(body, 0)
     parts = envelope, Part(layer, body)
     message = Message(kind, shown_id, name, len(envelope.data) + len(body), fields, layer=layer, parts=parts)

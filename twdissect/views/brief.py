@@ -39,8 +39,9 @@ class Brief:
                 phrase = self.phrases[message.layer]
             except KeyError:
                 phrase = self.phrases[message.layer] = self._phrase_for(message, packet.dialect)
-            text = message.name if phrase is None else phrase(message, packet.names)
-            said.append(f"{text} {self.pens['warning']('(uncertain)')}" if message.uncertain else text)
+            said.append(message.name if phrase is None else phrase(message, packet.names))
+            if message.uncertain:
+                said[-1] += f" {self.pens['warning']('(uncertain)')}"
         if len(said) > 2 and len(set(said)) < len(said):
             said = _with_counts(said)
         text = ", ".join(said) or self._without_messages(packet)
