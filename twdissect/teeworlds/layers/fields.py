@@ -4,6 +4,7 @@ Source: src/engine/shared/packer.cpp and `StrToInts` in src/game/gamecore.h of T
 src/engine/shared/uuid_manager.cpp of DDNet 20.1.
 """
 
+import hashlib
 import re
 import struct
 from functools import cache
@@ -15,11 +16,6 @@ from twdissect.wire.field import EndsEarly, Fields, Reading, Seen, WireField
 from twdissect.wire.numbers import Fixed, Integer
 from twdissect.wire.strings import Bytes, Text
 
-try:  # as `random` does it: hashlib would load all of OpenSSL
-    from _md5 import md5  # type: ignore[import-not-found]
-except ImportError:
-    from hashlib import md5
-
 _DDNET_NAMESPACE = bytes.fromhex("e05ddaaac4e64cfbb6425d48e80c0029")
 _names_by_uuid: dict[bytes, str] = {}
 
@@ -27,7 +23,7 @@ _names_by_uuid: dict[bytes, str] = {}
 @cache
 def uuid_of(name: str) -> bytes:
     """The version 3 UUID by which DDNet sends a name such as `clientver@ddnet.tw`."""
-    digest = bytearray(md5(_DDNET_NAMESPACE + name.encode(), usedforsecurity=False).digest())
+    digest = bytearray(hashlib.md5(_DDNET_NAMESPACE + name.encode(), usedforsecurity=False).digest())
     digest[6] = digest[6] & 0x0F | 0x30
     digest[8] = digest[8] & 0x3F | 0x80
     _names_by_uuid[bytes(digest)] = name
