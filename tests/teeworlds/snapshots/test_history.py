@@ -108,6 +108,18 @@ def test_a_world_cannot_grow_without_limit():
         deltas.apply_packed_delta(delta([UNSIZED, 0, 1, 0]), large, 0, rules)
 
 
+def test_one_packet_cannot_copy_a_large_world_a_hundred_times():
+    game, ticks = started(), range(20, 80)
+    for tick in range(11, 20):
+        snap(game, tick, tick - 1, delta(*([FLAG, tick * 100 + each, 0, 0, 0] for each in range(100))), 14)
+    repeats = [v06.SnapSingle(tick=tick, delta_tick=tick - 19, crc=14, data=delta()) for tick in ticks]
+    last = game.server(*map(game.chunk, repeats)).last()
+    rebuilt = [message.snapshot for message in last.messages if message.snapshot]
+    assert {each.crc_ok for each in rebuilt} == {True}
+    assert 10 < len(rebuilt) < 30  # of some 50 kB each
+    assert [each.code for each in last.notes] == ["malformed"] * (len(ticks) - len(rebuilt))
+
+
 def test_old_snapshots_and_parts_are_forgotten(monkeypatch):
     monkeypatch.setattr(store, "MAX_KEPT", 4)
     game = started()

@@ -20,13 +20,16 @@ from twdissect.teeworlds.codec.packing import as_int32
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE
 from twdissect.teeworlds.layers.kinds import DDNET
 from twdissect.teeworlds.snapshots import mistakes
-from twdissect.teeworlds.snapshots.game_state import GameState, next_partial_state, unknown_state
+from twdissect.teeworlds.snapshots.game_state import GameState, next_partial_state, own_bytes, unknown_state
 from twdissect.teeworlds.snapshots.inspection import ItemInspector
 from twdissect.teeworlds.snapshots.item_types import ItemTypesByDialect
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.teeworlds.snapshots.store import StateStore
 
 BYTES_TO_DIAGNOSE = 65536  # of a connection's bad deltas: each is read dozens of times
+# A server sends one snapshot in a packet. A forged packet can hold a hundred, each a copy of a large base.
+MAX_BYTES_PER_PACKET = 1_000_000
+MESSAGES_UNCOUNTED = 4  # so few cannot take much more
 _DROPPED = "the client drops it"
 _NO_CHANGE = AppliedDelta(NOTHING, 0)
 
@@ -53,6 +56,7 @@ class Rebuilder:
         self.bytes_to_diagnose = BYTES_TO_DIAGNOSE
         self.notes_missing_base = True  # once, until a whole snapshot comes
         self.has_forgotten = False
+        self.counted_frame = self.bytes_in_frame = 0
 
     def state_at(self, tick: int) -> GameState | None:
         state = self.store.states.get(tick) if tick >= 0 else self.empty
@@ -76,6 +80,8 @@ class Rebuilder:
             state = base.unchanged_in(packet.frame)
             message.snapshot = RebuiltSnapshot(tick, None, state, base, base_tick, self.lists_all)
             self.store.add(tick, state, base_tick, base, delta, crc)
+            return
+        if len(packet.messages) > MESSAGES_UNCOUNTED and not self._has_room(packet, message, base):
             return
         try:
             state, applied = self._build(base, delta, crc, packet.frame)
@@ -108,6 +114,17 @@ class Rebuilder:
         if applied.watched and not state.has_wrong_crc:
             self.inspector.inspect(packet, message, snapshot, applied.watched)
         self.store.add(tick, state, base_tick, base, delta, crc)
+
+    def _has_room(self, packet: Packet, message: Message, base: GameState) -> bool:
+        """For one more snapshot of this packet. If not, the message gets a note."""
+        if packet.frame != self.counted_frame:
+            self.counted_frame, self.bytes_in_frame = packet.frame, 0
+        if self.bytes_in_frame > MAX_BYTES_PER_PACKET:
+            finding = f"the packet's snapshots take more than {MAX_BYTES_PER_PACKET // 1_000_000} MB"
+            packet.notes.append(note("malformed", finding, "this one is not rebuilt", message, "data"))
+            return False
+        self.bytes_in_frame += own_bytes([base])
+        return True
 
     def _build(
         self, base: GameState, delta: bytes, crc: int | None, frame: int
