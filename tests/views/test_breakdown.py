@@ -61,6 +61,16 @@ def test_the_rows_hold_every_decoded_bit(capture):
         assert sum(bits_in(line[5:34]) for line in view.render(packet).splitlines()[1:]) == expected, packet
 
 
+@pytest.mark.parametrize("second_id", ["1f", "3f"], ids=["from a template", "from the tree"])
+def test_each_chunk_shows_its_own_overlapping_bits(second_id):
+    packets = [f"000002 40 11 {low} 1f 40 11 62 {second_id}" for low in ("61", "21")]
+    shown = run("decode", "--as", "0.6.4", input="\n".join(packets)).stdout
+    assert [line.partition(" 0.6")[0] for line in squeezed(shown) if " sequence 97" in line] == [
+        "0001 .... 0110 0001 sequence 97",
+        "0001 .... 0010 0001 sequence 97",
+    ]
+
+
 def bits_in(cell):
     cell = cell.strip()
     if re.fullmatch(r"[01.]{4}( [01.]{4})+", cell):

@@ -151,7 +151,7 @@ class Bits(Integer):
         self.word_size = len(self.picture) // 8
         self.mask = int(self.picture.replace(".", "0").replace("x", "1"), 2)
         self.width = self.word_size if closes else 0
-        self.runs = _runs(self.picture, overlap)
+        self.overlap, self.runs = overlap, _runs(self.picture, overlap)
         count = self.picture.count("x")
         self.wire_type = "1 bit" if count == 1 else f"{count} bits"
 

@@ -13,7 +13,7 @@ from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.node import Node
-from twdissect.wire.numbers import Integer
+from twdissect.wire.numbers import Bits, Integer
 from twdissect.wire.walker import Flag
 
 NARROWEST_LABEL = 17
@@ -71,6 +71,8 @@ class Rows:
     def _paint_and_keep(self, node: Node) -> str:
         row, field = self._paint(node), node.field
         if "[" in node.label:  # an array's elements share their field
+            return row
+        if isinstance(field, Bits) and field.overlap:  # several patterns of bits have one value
             return row
         if node.end - node.start == 1 or node.mask:
             if len(self._drawn[field]) < MOST_ROWS_KEPT:
