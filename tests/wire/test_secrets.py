@@ -14,6 +14,8 @@ from twdissect.wire.secrets import secret_spans, without_secrets
     [
         ("/login bob hunter2", "/login ***"),
         (" /LOGIN  bob it's secret", " /LOGIN  ***"),
+        ("/logın bob x", "/logın ***"),
+        ("/LOGİN bob x", "/LOGİN ***"),
         ("!register bob a a", "!register ***"),
         ("/login <bob> <hunter2>", "/login ***"),
         ("/changepassword old new", "/changepassword ***"),
@@ -63,7 +65,7 @@ def test_other_text_is_left_alone(text):
 def test_the_quick_checks_let_no_secret_through():
     openings = ["", "/", " .", "!", "\\", "a; ", "cmd='", "used /", "sv_", "add_", "cl_", "x."]
     names = """password passwd pass PWD secret token pin code log_in logon signup reg register_extra auth_add
-        timeout_seed timeout save load key sqlserver login_2""".split()  # noqa: SIM905
+        timeout_seed timeout save load key sqlserver login_2 pın regıster SİGNUP""".split()  # noqa: SIM905
     ends = [" x", "\tx", "=x", " : x", ": 'x'", "ed x", " 0.7 802f1be60a05665fx"]
     texts = [*map("".join, itertools.product(openings, names, ends))]
     for is_console_command in (False, True):

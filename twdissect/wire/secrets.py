@@ -68,10 +68,16 @@ def secret_spans(text: str, is_console_command: bool = False) -> Iterator[tuple[
         found = search(text, end)
 
 
+def _has_hint(text: str) -> bool:
+    if text.isascii():
+        return bool(_HINT.search(text.lower()))  # much quicker than ignoring the case
+    return bool(_compiled(_HINT.pattern).search(text))  # which takes both Turkish forms of i for an i
+
+
 def without_secrets(text: str, is_console_command: bool = False) -> str:
     if text.isidentifier():  # one word, so nothing follows a command
         return text
-    if not ((is_console_command or _MARK.search(text)) and _HINT.search(text.lower())):
+    if not ((is_console_command or _MARK.search(text)) and _has_hint(text)):
         return text
     pieces: list[str] = []
     position = 0
