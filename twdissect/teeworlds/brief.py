@@ -6,22 +6,22 @@ from twdissect.model import Message
 from twdissect.teeworlds.layers.enums import WEAPON
 from twdissect.text import player_tag
 
-_DIRECTIONS = {-1: "+left", 1: "+right"}
+_DIRECTIONS = {-1: "left", 1: "right"}
 _DEATHS_WITHOUT_WEAPON = {-1: "died", -2: "chose to die", -3: "was taken out of the game"}  # `gamecontext.h`
 
 
 def _keys(message: Message, names: Mapping[int, str]) -> str:
     keys = message.fields.get("input")
-    if type(keys) is not dict:
+    if not isinstance(keys, dict):
         return message.name
-    pressed = _DIRECTIONS[direction] if (direction := keys.get("direction")) in (-1, 1) else ""
+    pressed = [_DIRECTIONS[direction]] if (direction := keys.get("direction")) in (-1, 1) else []
     if keys.get("jump"):
-        pressed += "+jump"
-    if type(fire := keys.get("fire")) is int and fire & 1:  # it counts presses and releases
-        pressed += "+fire"
+        pressed.append("jump")
+    if isinstance(fire := keys.get("fire"), int) and fire & 1:  # it counts presses and releases
+        pressed.append("fire")
     if keys.get("hook"):
-        pressed += "+hook"
-    return f"{message.name} {pressed[1:]}" if pressed else message.name
+        pressed.append("hook")
+    return f"{message.name} {'+'.join(pressed)}" if pressed else message.name
 
 
 def _tick(message: Message, names: Mapping[int, str]) -> str:
