@@ -13,7 +13,7 @@ from twdissect.wire.field import WireField
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.node import Node
-from twdissect.wire.numbers import Bits, Integer
+from twdissect.wire.numbers import Integer
 from twdissect.wire.walker import Flag
 
 NARROWEST_LABEL = 17
@@ -23,7 +23,7 @@ MOST_ROWS_KEPT = 1024  # of one field
 class Rows:
     def __init__(self, painter: RowPainter, label_width: int, depth: int = 0) -> None:
         self.painter, self.label_width, self.depth = painter, label_width, depth
-        self._drawn: defaultdict[WireField | None, dict[int, str]] = defaultdict(dict)  # by their value
+        self._drawn: defaultdict[WireField | None, dict[int, str]] = defaultdict(dict)  # by their bits
         self._templates: dict[WireField | None, str | None] = {}  # for plain numbers
         self._headings: dict[tuple[WireField | None, str], str] = {}  # of nested layers
         self._deeper: Rows | None = None
@@ -37,7 +37,7 @@ class Rows:
             if node.remark or type(value) is not int:
                 rows.append(self._paint(node))
             elif node.end - node.start == 1 or node.mask:
-                rows.append(drawn[node.field].get(value) or self._paint_and_keep(node))
+                rows.append(drawn[node.field].get(_own_bits(node)) or self._paint_and_keep(node))
             elif template := templates.get(node.field):
                 data = node.buffer.data[node.start : node.end]
                 rows.append(template % (self.painter.pictures(node.field)[data], value))
@@ -72,11 +72,9 @@ class Rows:
         row, field = self._paint(node), node.field
         if "[" in node.label:  # an array's elements share their field
             return row
-        if isinstance(field, Bits) and field.overlap:  # several patterns of bits have one value
-            return row
         if node.end - node.start == 1 or node.mask:
             if len(self._drawn[field]) < MOST_ROWS_KEPT:
-                self._drawn[field][node.value] = row
+                self._drawn[field][_own_bits(node)] = row
         else:
             self._templates[field] = self.painter.number_template(field, self.depth, self.label_width)
         return row
@@ -84,6 +82,12 @@ class Rows:
     def one_deeper(self) -> "Rows":
         self._deeper = self._deeper or Rows(self.painter, self.label_width, self.depth + 1)
         return self._deeper
+
+
+def _own_bits(node: Node) -> int:
+    """Unlike its value, they tell its row: several patterns of bits may have one value."""
+    word = int.from_bytes(node.data)
+    return word & node.mask if node.mask else word
 
 
 def _is_marked(node: Node, marked: Sequence[str]) -> bool:
