@@ -13,7 +13,7 @@ from tests.support.twin_targets import IS_ACCELERATED, TWIN_TARGETS
 from twdissect.teeworlds.codec import huffman
 from twdissect.teeworlds.codec.deltas import DeltaRules, apply_packed_delta
 from twdissect.teeworlds.codec.packed_items import pack_items, pick_items
-from twdissect.teeworlds.codec.packing import as_int32
+from twdissect.wire.numbers import as_int32
 
 ROUNDS = int(os.environ.get("TWIN_ROUNDS", "500"))
 

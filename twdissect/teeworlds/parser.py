@@ -5,12 +5,14 @@ the header, decompression, DDNet's trailing token, then one control message or t
 raises: the packet is filled in as far as it goes, and a note from `damage` says where it stopped.
 """
 
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from twdissect.capture.records import Datagram
 from twdissect.dissector.flow import RunConstant
+from twdissect.kept import kept
 from twdissect.model import Message, Packet, Part
 from twdissect.settings import Settings
 from twdissect.teeworlds import damage
@@ -48,12 +50,12 @@ class Parser(RunConstant):
         self.chunks = ChunkParser(self.header, self.types, on_extra=self.mask_stray_secrets)
         self.has_trailing_token = self.header.has_trailing_token
         self.longest_header = sum(field.width or 0 for field in fields_of(self.header))
-        self.headers: dict[bytes, DecodedHeader] = {}
+        self._header_by_opening = kept(partial(self._decode_header, self.header), MOST_HEADERS_KEPT)
 
     def parse_ordinary(self, datagram: Datagram) -> Packet | None:
         """As `parse`, for nearly all of a game: whole packets of chunks that need no note. Else None."""
         wire = datagram.payload
-        head = self.headers.get(wire[: self.longest_header]) or self.read_header(wire)
+        head = self._header_by_opening(wire[: self.longest_header])
         if not head.is_ordinary or not len(wire) == datagram.length <= MAX_PAYLOAD:
             return None
         data, plain = wire[head.size :], b""
@@ -110,13 +112,7 @@ class Parser(RunConstant):
         return packet
 
     def read_header(self, wire: bytes) -> DecodedHeader:
-        opening = wire[: self.longest_header]
-        head = self.headers.get(opening)
-        if head is None:
-            if len(self.headers) >= MOST_HEADERS_KEPT:
-                self.headers.clear()
-            head = self.headers[opening] = self._decode_header(self.header, opening)
-        return head
+        return self._header_by_opening(wire[: self.longest_header])
 
     def _decode_header(self, layer: type[Layer], wire: bytes) -> DecodedHeader:
         fields, size, broken = decoder(layer, self.types.reading)(wire, 0)

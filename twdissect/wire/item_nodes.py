@@ -57,11 +57,6 @@ class FoldedDelta(Node, kw_only=True):
     items: Sequence[FoldedItem | Node]
 
 
-def wrapped_sum(value: int) -> int:
-    """An old value and its difference, as an item's 32 bits hold them."""
-    return (value + 2**31) % 2**32 - 2**31
-
-
 def value_remark(field: WireField, value: Any, difference: int, names: Mapping[int, str]) -> str:
     """What the delta added to the value, if anything, and what the value means."""
     remark = quoted(names[value]) if is_player(field) and value in names else field.remark(value)

@@ -12,6 +12,11 @@ from twdissect.wire.field import EndsEarly, Reading, Seen, WireField, value_to_b
 from twdissect.wire.meanings import PLAIN, Meaning, Names
 
 
+def as_int32(number: int) -> int:
+    """The number as a signed 32-bit int holds it."""
+    return (number + 0x80000000 & 0xFFFFFFFF) - 0x80000000
+
+
 class Integer(WireField):
     """A whole number and what it means. Subclasses say how it is laid out."""
 
@@ -151,7 +156,7 @@ class Bits(Integer):
         self.word_size = len(self.picture) // 8
         self.mask = int(self.picture.replace(".", "0").replace("x", "1"), 2)
         self.width = self.word_size if closes else 0
-        self.overlap, self.runs = overlap, _runs(self.picture, overlap)
+        self.runs = _runs(self.picture, overlap)
         count = self.picture.count("x")
         self.wire_type = "1 bit" if count == 1 else f"{count} bits"
 

@@ -16,8 +16,9 @@ from twdissect.cli.export_demo import demo
 from twdissect.errors import CaptureError
 from twdissect.layers import ddnet, v07
 from twdissect.teeworlds.codec.huffman import decompress
-from twdissect.teeworlds.codec.packing import as_int32, unpack_ints
+from twdissect.teeworlds.codec.packing import unpack_ints
 from twdissect.views.export.demos import write_demos
+from twdissect.wire.numbers import as_int32
 
 # From the games' datasrc/network.py, by type from 1 on.
 SIZES = {

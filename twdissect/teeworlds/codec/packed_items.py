@@ -11,7 +11,7 @@ from collections.abc import ItemsView, Iterator, Mapping, ValuesView
 from itertools import accumulate
 
 from twdissect.accelerator import accelerated
-from twdissect.teeworlds.codec.packing import as_int32
+from twdissect.wire.numbers import as_int32
 
 Values = tuple[int, ...]  # right modulo 2**32
 Items = Mapping[int, Values]  # by `type << 16 | id`

@@ -5,12 +5,7 @@ from itertools import compress, count
 
 from twdissect.accelerator import accelerated
 from twdissect.wire.field import EndsEarly
-
-
-def as_int32(number: int) -> int:
-    """The number as a signed 32-bit int holds it."""
-    return (number + 0x80000000 & 0xFFFFFFFF) - 0x80000000
-
+from twdissect.wire.numbers import as_int32
 
 # What a first byte stands for. The sign flips all bits, so the later bytes' bits go in by xor.
 _LOW_BITS = tuple(~(byte & 0x3F) if byte & 0x40 else byte & 0x3F for byte in range(256))

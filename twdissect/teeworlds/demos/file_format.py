@@ -14,7 +14,8 @@ from itertools import accumulate
 from twdissect.dissector.recorder import DemoMap
 from twdissect.teeworlds.codec import huffman
 from twdissect.teeworlds.codec.packed_items import Items
-from twdissect.teeworlds.codec.packing import as_int32, pack_int
+from twdissect.teeworlds.codec.packing import pack_int
+from twdissect.wire.numbers import as_int32
 
 SNAPSHOT, MESSAGE, DELTA = 1, 2, 3
 MAX_ITEMS, MAX_BYTES = 1023, 65535  # of a snapshot in the client's memory

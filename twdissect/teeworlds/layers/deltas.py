@@ -13,7 +13,7 @@ from scapy.packet import Packet
 
 from twdissect.teeworlds.codec.deltas import make_delta
 from twdissect.teeworlds.codec.packed_items import Values
-from twdissect.teeworlds.codec.packing import as_int32, pack_ints, unpack_ints
+from twdissect.teeworlds.codec.packing import pack_ints, unpack_ints
 from twdissect.teeworlds.layers.chunks import MessagePrefix
 from twdissect.teeworlds.layers.fields import PackedInt, packed_ints
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE, Ex
@@ -21,6 +21,7 @@ from twdissect.teeworlds.layers.kinds import DDNET, V07, SnapshotItem, layers_by
 from twdissect.wire.field import value_to_build
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import CHECKSUM, Meaning
+from twdissect.wire.numbers import as_int32
 from twdissect.wire.registry import Registry, current
 from twdissect.wire.strings import Bytes
 

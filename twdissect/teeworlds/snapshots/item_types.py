@@ -5,16 +5,17 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from twdissect.dissector.flow import RunConstant
+from twdissect.kept import kept
 from twdissect.model import NOTHING, FrozenDict
 from twdissect.settings import Settings
 from twdissect.teeworlds.codec.packed_items import Items
-from twdissect.teeworlds.codec.packing import as_int32
 from twdissect.teeworlds.layers.deltas import FIRST_UUID_TYPE, agreed_sizes
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE, Ex
 from twdissect.teeworlds.layers.kinds import layers_by_id
 from twdissect.teeworlds.snapshots.item_json import ItemTemplate, item_template
 from twdissect.teeworlds.snapshots.layout import ItemLayout, UnknownItem, Unmapped
 from twdissect.wire.layer import Layer
+from twdissect.wire.numbers import as_int32
 from twdissect.wire.registry import Id
 
 MAX_CACHED_LAYOUTS = 1024
@@ -32,7 +33,8 @@ class ItemTypes:
         self.layers, self.uuids = layers, uuids
         self.sizes = sizes  # of the types whose size is not sent
         self.layouts: dict[int, ItemLayout] = {}  # by `type << 16 | size`
-        self.templates, self.names = _Templates(self), _TypeNames(self)
+        self.templates = _Templates(self)
+        self.name_of = kept(self._name_of, MAX_CACHED_LAYOUTS)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ItemTypes, (self.layers, self.sizes, self.uuids)
@@ -53,6 +55,9 @@ class ItemTypes:
         if type_id >= FIRST_UUID_TYPE and type_id not in self.uuids:
             return Unmapped
         return self.layers.get(self.uuids.get(type_id, type_id), UnknownItem)
+
+    def _name_of(self, type_id: int) -> str:
+        return self.layer(type_id).wire_name
 
     @cached_property
     def numbers(self) -> Mapping[str, int]:
@@ -81,17 +86,6 @@ class _Templates(dict[int, ItemTemplate | None]):
             self.clear()
         self[kind] = _template(self.types.layout(kind, kind & 0xFFFF))
         return self[kind]
-
-
-class _TypeNames(dict[int, str]):
-    def __init__(self, types: ItemTypes) -> None:
-        self.types = types
-
-    def __missing__(self, type_id: int) -> str:
-        name = self.types.layer(type_id).wire_name
-        if len(self) < MAX_CACHED_LAYOUTS:
-            self[type_id] = name
-        return name
 
 
 class ItemTypesByDialect(dict[str, ItemTypes], RunConstant):

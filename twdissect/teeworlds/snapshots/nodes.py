@@ -12,7 +12,7 @@ from typing import Any
 
 from twdissect.teeworlds.codec.deltas import HEADER_SIZE, item_extents
 from twdissect.teeworlds.codec.packed_items import Keys, Values
-from twdissect.teeworlds.codec.packing import as_int32, int_ends, unpack_ints
+from twdissect.teeworlds.codec.packing import int_ends, unpack_ints
 from twdissect.teeworlds.layers.deltas import DeltaHeader, ItemHeader, RemovedKey
 from twdissect.teeworlds.layers.fields import PackedInt
 from twdissect.teeworlds.snapshots.game_state import GameState
@@ -30,6 +30,7 @@ from twdissect.wire.item_nodes import (
     value_remark,
 )
 from twdissect.wire.node import Buffer, Node
+from twdissect.wire.numbers import as_int32
 
 
 class _UnknownValue(PackedInt):
@@ -158,7 +159,7 @@ class DeltaNodes:
         return RemovalNode(field.label, self.buffer, start, end, key, field, remark=self._removed_item(key))
 
     def _removed_item(self, key: int) -> str:
-        return f"{self.base.types.names[key >> 16 & 0xFFFF]} {key & 0xFFFF}"
+        return f"{self.base.types.name_of(key >> 16 & 0xFFFF)} {key & 0xFFFF}"
 
     def _item(
         self, key: int, old: Values | None, children: list[Node], numbers: Values, offsets: list[int]

@@ -4,6 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from twdissect.dissector.flow import Context
 from twdissect.model import NOTHING, FrozenDict, Message, Packet
 from twdissect.notes import note
@@ -16,7 +18,6 @@ from twdissect.teeworlds.codec.deltas import (
     delta_numbers,
 )
 from twdissect.teeworlds.codec.packed_items import as_dict
-from twdissect.teeworlds.codec.packing import as_int32
 from twdissect.teeworlds.layers.items.ddnet import EX_TYPE
 from twdissect.teeworlds.layers.kinds import DDNET
 from twdissect.teeworlds.snapshots import mistakes
@@ -25,6 +26,7 @@ from twdissect.teeworlds.snapshots.inspection import ItemInspector
 from twdissect.teeworlds.snapshots.item_types import ItemTypesByDialect
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.teeworlds.snapshots.store import StateStore
+from twdissect.wire.numbers import as_int32
 
 BYTES_TO_DIAGNOSE = 65536  # of a connection's bad deltas: each is read dozens of times
 # A server sends one snapshot in a packet. A forged packet can hold a hundred, each a copy of a large base.
@@ -133,24 +135,19 @@ class Rebuilder:
             applied = apply_packed_delta(delta or bytes(HEADER_SIZE), NOTHING, 0, self.rules)
             applied.stored = FrozenDict(as_dict(applied.stored))
             return next_partial_state(base, applied, frame, len(delta)), applied
-        new: GameState | AppliedDelta = base
-        types, applied = base.types, _NO_CHANGE
-        if delta:
-            new = applied = apply_packed_delta(delta, base.stored, base.total, self.rules)
-            if (keys := applied.watched + applied.removed) and min(keys) >> 16 <= EX_TYPE:
-                types = types.named_by(applied.items)
-        has_wrong_crc = base.has_wrong_crc if crc is None else not mistakes.meets(crc, new.total)
+        if not delta:
+            state = base.unchanged_in(frame)
+            if crc is not None:
+                state = replace(state, has_wrong_crc=not mistakes.meets(crc, state.total))
+            return state, _NO_CHANGE
+        types, applied = base.types, apply_packed_delta(delta, base.stored, base.total, self.rules)
+        if (keys := applied.watched + applied.removed) and min(keys) >> 16 <= EX_TYPE:
+            types = types.named_by(applied.items)
+        has_wrong_crc = base.has_wrong_crc if crc is None else not mistakes.meets(crc, applied.total)
         state = GameState(
-            frame,
-            new.stored,
-            new.total,
-            types,
-            None,
-            has_wrong_crc,
-            len(delta),
-            new.item_count,
-            new.value_count,
-        )
+            frame, applied.stored, applied.total, types, None, has_wrong_crc,
+            len(delta), applied.item_count, applied.value_count,
+        )  # fmt: skip
         return state, applied
 
     def _note_fault(

@@ -12,7 +12,7 @@ from functools import lru_cache
 
 from twdissect.dissector.scrubbing import Changes, Scrubber, blank, blank_what_looks_like_text
 from twdissect.teeworlds.codec.deltas import HEADER_SIZE, delta_numbers, item_extents
-from twdissect.teeworlds.codec.packing import as_int32, int_ends, pack_int
+from twdissect.teeworlds.codec.packing import int_ends, pack_int
 from twdissect.teeworlds.layers.fields import PackedInt, PackedName, PackedUuid
 from twdissect.teeworlds.snapshots.game_state import GameState
 from twdissect.teeworlds.snapshots.item_types import MAX_CACHED_LAYOUTS
@@ -20,6 +20,7 @@ from twdissect.teeworlds.snapshots.layout import ItemLayout
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.wire.composites import Array
 from twdissect.wire.field import WireField
+from twdissect.wire.numbers import as_int32
 
 MAX_KEPT_SHIFTS = 65536
 

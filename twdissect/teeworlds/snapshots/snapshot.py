@@ -53,8 +53,8 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
     def removed(self) -> list[Item]:
         if not self.removed_keys:
             return []
-        names = self.base.types.names
-        return [Item(names[key >> 16 & 0xFFFF], key & 0xFFFF) for key in self.removed_keys]
+        name_of = self.base.types.name_of
+        return [Item(name_of(key >> 16 & 0xFFFF), key & 0xFFFF) for key in self.removed_keys]
 
     @property
     def base_frame(self) -> int | None:

@@ -18,9 +18,10 @@ from twdissect.views.breakdown.margin import Margin
 from twdissect.views.breakdown.painter import LONGEST_NUMBER, VALUE_COLUMN, RowPainter, is_plain_number
 from twdissect.views.breakdown.row_steps import Pieces
 from twdissect.wire.field import WireField
-from twdissect.wire.item_nodes import FoldedDelta, FoldedItem, ItemForm, value_remark, wrapped_sum
+from twdissect.wire.item_nodes import FoldedDelta, FoldedItem, ItemForm, value_remark
 from twdissect.wire.meanings import is_player
 from twdissect.wire.node import Buffer, Node
+from twdissect.wire.numbers import as_int32
 
 MOST_FORMS_KEPT = 64
 MOST_PLANS_KEPT = 1024  # of one form
@@ -31,7 +32,7 @@ NumberText = Callable[[int], bytes]
 # text of its value. That is None for a field that is more than a plain number.
 _Step = tuple[int, bytes, bytes, NumberText | None]
 
-_bare_value: NumberText = kept(lambda value: b"%d" % wrapped_sum(value), MOST_NUMBERS_KEPT)
+_bare_value: NumberText = kept(lambda value: b"%d" % as_int32(value), MOST_NUMBERS_KEPT)
 _padded_value: NumberText = kept(lambda value: _bare_value(value).ljust(VALUE_COLUMN), MOST_NUMBERS_KEPT)
 
 
@@ -84,7 +85,7 @@ class SnapshotTemplates:
         return self.margin.rows(self.painter.row(node, depth, LABEL_WIDTH))
 
     def _described_row(self, field: WireField, number: int, old: int | None, name: str | None) -> bytes:
-        value, difference = (number, 0) if old is None else (wrapped_sum(old + number), number)
+        value, difference = (number, 0) if old is None else (as_int32(old + number), number)
         remark = value_remark(field, value, difference, {} if name is None else {value: name})
         return self.painted(field, number, remark, value)
 
@@ -135,7 +136,7 @@ class _ItemRows:
         pieces.append(closing)
 
     def _described(self, index: int, number: int, old: int | None, names: Mapping[int, str]) -> bytes:
-        name = names.get(wrapped_sum(number + (old or 0))) if self.players[index] else None
+        name = names.get(as_int32(number + (old or 0))) if self.players[index] else None
         return self.templates.described_row(self.fields[index], number, old, name)
 
     def _opening(self, header: Sequence[int], player: str | None) -> bytes:
