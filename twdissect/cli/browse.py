@@ -144,7 +144,7 @@ def _print_and_save(session: "BrowserSession", display: Display, target: str | N
         display.terminal.warn(line)
     if display.is_json:
         display.filter = None
-        display.show(map(session.replay.packet, chosen), pages=True)
+        display.show(([session.replay.packet(index)] for index in chosen), pages=True)
 
 
 def _finish(session: "BrowserSession", display: Display) -> None:

@@ -8,7 +8,7 @@ from typing import Any, TextIO, cast
 
 import click
 
-from twdissect.capture.records import IDLE, Idle
+from twdissect.capture.records import IDLE
 from twdissect.cli.options import (
     Callback,
     compiled_filter,
@@ -21,13 +21,13 @@ from twdissect.cli.options import (
 )
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
-from twdissect.dissector.batches import batches
+from twdissect.dissector.batches import Batch
 from twdissect.model import Packet
 from twdissect.settings import Settings
 from twdissect.text import counted
 from twdissect.views.time_column import TIME_FORMATS, TimeColumn
 
-BATCH = 32  # packets rendered in a row; many more would not stay in the processor's cache
+MOST_RENDERED = 64  # at once; a batch has thousands of packets when a flow has held them up
 NOTE_WAS_RAISED = 3
 _FAILING_SEVERITIES = {None: (), "warning": ("warning", "error"), "error": ("error",)}
 
@@ -60,25 +60,27 @@ class Display(Run):
         # Told of each batch of packets, and of those among them that are shown.
         self.on_chosen: Callable[[list[Packet], list[Packet]], None] | None = None
 
-    def show(self, packets: Iterable[Packet | Idle], pages: bool, most: float = math.inf) -> bool:
+    def show(self, batches: Iterable[Batch], pages: bool, most: float = math.inf) -> bool:
         """Print the packets. False if that was cut short: by the reader, or at `most`."""
         if self.is_quiet:
-            for batch in batches(packets, BATCH):
+            for batch in batches:
                 self._chosen([each for each in batch if each is not IDLE], most)
                 if self.shown >= most:
                     return False
             return True
         with self.terminal.output(pages) as stream:
             write = None
-            for batch in batches(packets, BATCH):
-                found = cast("list[Packet]", batch[:-1] if batch and batch[-1] is IDLE else batch)
-                if found:
+            for batch in batches:
+                is_idle = bool(batch) and batch[-1] is IDLE
+                found = cast("list[Packet]", batch[:-1] if is_idle else batch)
+                for start in range(0, len(found), MOST_RENDERED):
                     write = write or self._writer(stream, found[0].time)
-                    write(self._chosen(found, most))
-                if self.terminal.is_interactive or len(found) < len(batch):
+                    write(self._chosen(found[start : start + MOST_RENDERED], most))
+                    if self.shown >= most:
+                        return False
+                if self.terminal.is_interactive or is_idle:
                     stream.flush()
-                if self.shown >= most:
-                    return False
+                del batch, found  # the next ones then take the same memory, which is in the processor's cache
             return True
         return False
 

@@ -2,12 +2,13 @@
 
 import io
 from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
 import click
 
-from twdissect.capture.records import IDLE, Idle
+from twdissect.capture.records import IDLE
 from twdissect.cli.command import Command
 from twdissect.cli.export_demo import DEMO_EXAMPLE, demo
 from twdissect.cli.options import (
@@ -21,6 +22,7 @@ from twdissect.cli.options import (
 )
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
+from twdissect.dissector.batches import Batch
 from twdissect.model import Packet
 from twdissect.settings import Settings
 
@@ -116,20 +118,20 @@ export.add_command(demo)
 def _export(files: tuple[str, ...], expression: str | None, run: Run, view: View, header: str = "") -> None:
     chosen = compiled_filter(expression, run.settings, run.terminal)
     pages = all(Path(file).is_file() for file in files)
-    with run.reading(files) as packets, run.terminal.output(pages) as stream:
+    with run.reading(files) as batches, run.terminal.output(pages) as stream:
         if isinstance(stream, io.TextIOWrapper) and not run.terminal.is_interactive:
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
         stream.writelines(
             view(
-                _after_header(packets, header, stream), run.terminal.warn, chosen.matches if chosen else None
+                _after_header(batches, header, stream), run.terminal.warn, chosen.matches if chosen else None
             )
         )
         run.report()
 
 
-def _after_header(packets: Iterable[Packet | Idle], header: str, stream: TextIO) -> Iterator[Packet]:
+def _after_header(batches: Iterable[Batch], header: str, stream: TextIO) -> Iterator[Packet]:
     """The header waits for the input, so that one that cannot be read prints only its error."""
-    for packet in packets:
+    for packet in chain.from_iterable(batches):
         if packet is IDLE:
             stream.flush()
             continue

@@ -48,9 +48,9 @@ def demo(
 
     terminal = Terminal(may_page=False)  # a reader that leaves the pager must not stop the writing
     run, chosen = Run(settings, terminal), compiled_filter(expression, settings, terminal)
-    with run.reading(files) as found, terminal.output(False) as stream:
+    with run.reading(files) as batches, terminal.output(False) as stream:
         maps = [*map(read_map, map_files)]
-        packets = (packet for packet in found if packet is not IDLE)
+        packets = (packet for batch in batches for packet in batch if packet is not IDLE)
         stream.writelines(
             write_demos(packets, folder, terminal.warn, chosen.matches if chosen else None, maps)
         )

@@ -57,8 +57,8 @@ def read(
     elif scrub or with_context:
         raise click.UsageError(f"{'--scrub' if scrub else '--with-context'} needs -w FILE")
     else:
-        with display.reading(files) as packets:
-            is_whole = display.show(packets, not is_live, most)
+        with display.reading(files) as batches:
+            is_whole = display.show(batches, not is_live, most)
     if is_whole:
         display.report()
     display.finish()
@@ -88,11 +88,11 @@ def _save(
             display.terminal.warn(f"saved {counted(written, 'frame')} to {saver.target.name}")
 
         try:
-            with display.reading(files, prints) as packets:
-                is_whole = prints and display.show(packets, False, most)
+            with display.reading(files, prints) as batches:
+                is_whole = prints and display.show(batches, False, most)
                 if not is_whole and display.shown < most:  # also once a reader of the view has left
                     display.is_quiet = True
-                    is_whole = display.show(packets, False, most)
+                    is_whole = display.show(batches, False, most)
         except CaptureError as error:  # a file that is cut short still gives its whole packets
             if display.shown and not isinstance(error, SpoolError):
                 finish()

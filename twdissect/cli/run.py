@@ -4,15 +4,14 @@ import atexit
 import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
-from itertools import chain
 
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, OTHER_PORTS, WEBSOCKET, Census, Datagram, Idle
 from twdissect.cli.progress import is_output_redirected, progress_bar
 from twdissect.cli.terminal import Terminal
+from twdissect.dissector.batches import Batch
 from twdissect.dissector.flow import Context, OnConnection, OnJunk
-from twdissect.dissector.table import Batch, dissect_in_batches
-from twdissect.model import Packet
+from twdissect.dissector.table import dissect_in_batches
 from twdissect.settings import Settings
 from twdissect.text import counted
 
@@ -36,18 +35,16 @@ class Run:
         gc.set_threshold(*COLLECTION_THRESHOLDS)
         atexit.register(gc.freeze)  # a last collection would take a tenth of a short run
 
-    def dissect(self, source: Iterable[Datagram | Idle]) -> Iterator[Packet | Idle]:
+    def dissect(self, source: Iterable[Datagram | Idle]) -> Iterator[Batch]:
         context = Context(self.settings, self.census, self.on_connection, self.on_junk)
-        return chain.from_iterable(map(self._count, dissect_in_batches(source, context)))
+        return map(self._count, dissect_in_batches(source, context))
 
     def _count(self, batch: Batch) -> Batch:
         self.found += len(batch) - 1 if batch and batch[-1] is IDLE else len(batch)
         return batch
 
     @contextmanager
-    def reading(
-        self, files: Sequence[str], prints_meanwhile: bool = True
-    ) -> Iterator[Iterator[Packet | Idle]]:
+    def reading(self, files: Sequence[str], prints_meanwhile: bool = True) -> Iterator[Iterator[Batch]]:
         """The files' packets, under a progress bar where that disturbs no output."""
         has_room = not prints_meanwhile or is_output_redirected()
         with progress_bar(files, self.census) if has_room else nullcontext():

@@ -1,5 +1,7 @@
 """`twdissect stats`: a summary of a capture."""
 
+from itertools import chain
+
 import click
 
 from twdissect.capture.records import IDLE
@@ -60,8 +62,8 @@ def stats(
                 print_report(counter.report(run.census, sparkline_width(console.width)), console, shows_all)
 
     try:
-        with run.reading(files, prints_meanwhile=False) as packets:
-            for packet in packets:
+        with run.reading(files, prints_meanwhile=False) as batches:
+            for packet in chain.from_iterable(batches):
                 if packet is not IDLE:
                     counter.add(packet, chosen is None or chosen.matches(packet))
     except (CaptureError, KeyboardInterrupt):

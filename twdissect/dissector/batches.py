@@ -1,14 +1,16 @@
 """Groups an iterator into batches. A stage that takes many at a time stays in the processor's cache."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import chain, islice, takewhile
 from operator import is_not
 from typing import Any, TypeVar
 
 from twdissect.capture.records import IDLE, Idle
+from twdissect.model import Packet
 
 T = TypeVar("T")
+Batch = Sequence[Packet | Idle]  # `IDLE` can only be its last
 
 _END: Any = object()
 _is_not_idle = partial(is_not, IDLE)

@@ -1,13 +1,13 @@
 """The flow table: hands each datagram or segment to its flow, and closes the flows that `limits` names."""
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import cast
 
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
 from twdissect.dissector import limits
-from twdissect.dissector.batches import batches
+from twdissect.dissector.batches import Batch, batches
 from twdissect.dissector.detection import open_flow
 from twdissect.dissector.flow import Context, OnConnection, OnJunk
 from twdissect.dissector.limits import FlowEntry, FlowKey
@@ -20,8 +20,6 @@ IN_A_ROW = 32  # dissected before they are passed on; many more would not stay i
 MEASURING_FRAMES = 64  # between two looks at the memory of the flows that were fed
 MEASURING_FRAMES_WITH_ROOM = 256  # so many cannot fill the other three quarters of the budget
 SWEEP_FLOWS, SWEEP_FRAMES = 2048, 32768  # new ones between two looks at all flows, whichever comes first
-
-Batch = Sequence[Packet | Idle]  # `IDLE` can only be its last
 
 
 def dissect(
