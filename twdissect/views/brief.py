@@ -4,8 +4,9 @@ A game's `brief` module may have a phrase of its own for a message.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache
-from itertools import groupby, starmap
+from functools import cache, partial
+from itertools import groupby
+from operator import attrgetter, mod
 from typing import Any
 
 from twdissect.games import GAME_OF_DIALECT
@@ -14,11 +15,14 @@ from twdissect.text import count_bytes, player_tag, printable, quoted
 from twdissect.views.folding import fold
 from twdissect.views.hexdump import dumps
 from twdissect.views.look import ByConnection, Look, route
+from twdissect.views.time_column import DECIMALS
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import is_player
 
 NARROWEST_WITH_HOSTS = 110
+
+_FRAME = attrgetter("frame")
 
 Phrase = Callable[[Message, Mapping[int, str]], str]
 
@@ -29,51 +33,54 @@ class Brief:
         self.look, self.pens, self.fits_width = look, look.pens, fits_width
         self.faint = look.pens["faint"]
         self.phrases: dict[type[Layer] | None, Phrase | None] = {}  # None where the name says it all
-        self.templates = ByConnection(self._template)
+        self.templates = ByConnection(partial(self._template, "%7s"))
+        self.templates_for_seconds = ByConnection(partial(self._template, f"%7.{DECIMALS}f"))
 
-    def summary(self, packet: Packet) -> str:
-        """The messages and the notes."""
-        said = []
-        for message in packet.messages:
-            try:
-                phrase = self.phrases[message.layer]
-            except KeyError:
-                phrase = self.phrases[message.layer] = self._phrase_for(message, packet.dialect)
-            said.append(message.name if phrase is None else phrase(message, packet.names))
-            if message.uncertain:
-                said[-1] += f" {self.pens['warning']('(uncertain)')}"
-        if len(said) > 2 and len(set(said)) < len(said):
-            said = _with_counts(said)
-        text = ", ".join(said) or self._without_messages(packet)
-        return text + self._notes(packet.notes) if packet.notes else text
+    def summaries(self, packets: Sequence[Packet]) -> list[str]:
+        """Each packet's messages and notes."""
+        texts, phrases = [], self.phrases
+        for packet in packets:
+            said = []
+            for message in packet.messages:
+                try:
+                    phrase = phrases[message.layer]
+                except KeyError:
+                    phrase = phrases[message.layer] = self._phrase_for(message, packet.dialect)
+                said.append(message.name if phrase is None else phrase(message, packet.names))
+                if message.uncertain:
+                    said[-1] += f" {self.pens['warning']('(uncertain)')}"
+            if len(said) > 2 and len(set(said)) < len(said):
+                said = _with_counts(said)
+            text = ", ".join(said) or self._without_messages(packet)
+            texts.append(text + self._notes(packet.notes) if packet.notes else text)
+        return texts
 
     def lines(self, packets: Sequence[Packet]) -> bytes:
         """In UTF-8."""
-        columns = zip(packets, self.templates.of(packets), self.look.times.texts(packets), strict=True)
+        summaries, clock = self.summaries(packets), self.look.times
         if self.fits_width or self.look.dumps_hex:
-            return "".join(starmap(self._folded_with_dumps, columns)).encode()
-        return b"".join(
-            [
-                template % (packet.frame, seconds, self.summary(packet).encode())
-                for packet, template, seconds in columns
-            ]
-        )
+            columns = packets, self.templates.of(packets), clock.texts(packets), summaries
+            return "".join(map(self._folded_with_dumps, *columns)).encode()
+        seconds = clock.seconds(packets)  # one formatting less than their texts
+        templates = self.templates_for_seconds if seconds else self.templates
+        times: Sequence[float | bytes] = seconds or clock.texts(packets)
+        gaps = zip(map(_FRAME, packets), times, map(str.encode, summaries), strict=True)
+        return b"".join(map(mod, templates.of(packets), gaps))
 
     def render(self, packet: Packet) -> str:
         return self.lines([packet]).decode()
 
-    def _folded_with_dumps(self, packet: Packet, template: bytes, seconds: bytes) -> str:
+    def _folded_with_dumps(self, packet: Packet, template: bytes, seconds: bytes, text: str) -> str:
         opening = (template % (packet.frame, seconds, b"")).decode().removesuffix("\n")
-        text = self.summary(packet)
         lines = [fold(opening, text, self.look.width) if self.fits_width else opening + text]
         for title, size, rows in dumps(packet, self.look) if self.look.dumps_hex else ():
             lines += (f"      {row}" for row in [self.faint(f"{title}, {count_bytes(size)}"), *rows])
         return "\n".join(lines) + "\n"
 
-    def _template(self, packet: Packet) -> bytes:
+    def _template(self, time_gap: str, packet: Packet) -> bytes:
         has_hosts = not self.fits_width or self.look.width >= NARROWEST_WITH_HOSTS
         way = self.pens[packet.direction](route(packet, has_hosts).replace("%", "%%"))
-        return f"{self.faint('%4d %7s')}  {way}  {self.faint(packet.dialect)}  %s\n".encode()
+        return f"{self.faint(f'%4d {time_gap}')}  {way}  {self.faint(packet.dialect)}  %s\n".encode()
 
     def _phrase_for(self, message: Message, dialect: str) -> Phrase | None:
         game, name = GAME_OF_DIALECT[dialect], message.name

@@ -5,6 +5,8 @@ from datetime import UTC, datetime
 from typing import Protocol
 
 TIME_FORMATS = ("r", "a", "ad", "u", "ud", "d", "dd", "e")
+DECIMALS = 3  # of the seconds since the start
+_SECONDS = f"%.{DECIMALS}f".encode()
 
 
 class Timed(Protocol):
@@ -27,11 +29,19 @@ class TimeColumn:
             times = [self._latest, *(packet.time for packet in packets)]
             self._before, self._latest = dict(zip(map(id, packets), times, strict=False)), times[-1]
 
+    def seconds(self, packets: Sequence[Timed]) -> list[float] | None:
+        """The numbers that `texts` would give, if it gives one with `DECIMALS` for each packet."""
+        if self.format != "r":
+            return None
+        start = self.start
+        seconds = [packet.time - start for packet in packets if packet.time is not None]
+        return seconds if len(seconds) == len(packets) else None
+
     def texts(self, packets: Sequence[Timed]) -> list[bytes]:
         if self.format != "r":
             return [self.text(packet).encode() for packet in packets]
         start = self.start
-        return [b"" if (time := packet.time) is None else b"%.3f" % (time - start) for packet in packets]
+        return [b"" if (time := packet.time) is None else _SECONDS % (time - start) for packet in packets]
 
     def text(self, packet: Timed) -> str:
         time = packet.time

@@ -131,8 +131,8 @@ class Loader(Task):
         self._checkpoint_seconds = self._block_start - start
 
     def _rows(self, packets: list[Packet]) -> Iterator[PacketRow]:
-        summary, observed = self._brief.summary, self._observed
-        for packet, way in zip(packets, self._routes.of(packets), strict=True):
+        observed, summaries = self._observed, self._brief.summaries(packets)
+        for packet, way, summary in zip(packets, self._routes.of(packets), summaries, strict=True):
             connection = packet.connection
             observer = observed[connection] if connection in observed else self._observer(packet)
             if observer:
@@ -145,7 +145,7 @@ class Loader(Task):
                 way,
                 packet.dialect,
                 packet.length,
-                summary(packet),
+                summary,
                 _worst(packet) if packet.notes else None,
             )
 
