@@ -1,8 +1,8 @@
 """The records that the stages pass on.
 
-A record is a value: once yielded it never changes, it shares nothing changeable with another, and it can
-be copied and pickled. Attributes with the name of a JSON key are public (docs/python.md); the others
-serve the views.
+A record is a value: once yielded it never changes, and it can be copied and pickled. As `table.dissect`
+gives it to a program, it shares nothing changeable with another. Attributes with the name of a JSON key
+are public (docs/python.md); the others serve the views.
 """
 
 from collections.abc import Mapping

@@ -30,10 +30,17 @@ def dissect(
     on_junk: OnJunk | None = None,
 ) -> Iterator[Packet | Idle]:
     """The game packets of `source`. If it fails, all that was whole comes out before its error."""
-    return chain.from_iterable(dissect_in_batches(source, Context(settings, census, on_connection, on_junk)))
+    context = Context(settings, census, on_connection, on_junk)
+    for packet in chain.from_iterable(dissect_in_batches(source, context)):
+        if packet is not IDLE:
+            header = packet.header = packet.header.copy()
+            if "flags" in header:
+                header["flags"] = header["flags"].copy()
+        yield packet
 
 
 def dissect_in_batches(source: Iterable[Datagram | Idle], context: Context) -> Iterator[Batch]:
+    """As `dissect`, for those who change no packet: here, those with the same header may share it."""
     table = FlowTable(context)
     try:
         yield from table.feed(source)

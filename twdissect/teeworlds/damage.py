@@ -19,7 +19,7 @@ def note_dropped(packet: Packet, finding: str, field: str = "") -> None:
 
 
 def note_cut_header(packet: Packet) -> None:
-    packet.header["extra"] = packet.wire.hex()
+    packet.header = {**packet.header, "extra": packet.wire.hex()}
     note_dropped(packet, f"{len(packet.wire)} bytes are too few for the header")
 
 

@@ -88,7 +88,7 @@ def _mask_branch(packet: Packet, branch: Branch, found: list[FoundSecret]) -> bo
         packet.tail, packet.extra = (Part(Spilled, packet.extra), *packet.tail), b""
     else:
         packet.tail = (*packet.tail[:-1], Part(Spilled, branch.data))
-        packet.header["token"] = MASK
+        packet.header = {**packet.header, "token": MASK}
     return True
 
 

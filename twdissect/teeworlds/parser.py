@@ -34,7 +34,7 @@ _AFTER_END_MARK = (b"", b"\0")  # Teeworlds adds a spare byte where the code end
 
 
 class DecodedHeader(Struct, frozen=True):
-    fields: dict[str, Any]
+    fields: dict[str, Any]  # packets share it, so whoever adds to a packet's header makes a new one
     size: int
     is_cut: bool
     parts: tuple[Part]
@@ -64,8 +64,7 @@ class Parser(RunConstant):
             if rest not in _AFTER_END_MARK or len(data) > MAX_PAYLOAD:
                 return None
             plain = data
-        header = head.fields.copy()
-        header["flags"] = header["flags"].copy()
+        header = head.fields
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
             datagram.length, GAME, self.dialect, header, [], [], wire, plain, head.parts,
@@ -79,8 +78,7 @@ class Parser(RunConstant):
         """`connless` is the datagram's header, if it has one of those."""
         wire = datagram.payload
         head = self._decode_header(connless, wire) if connless else self.read_header(wire)
-        header = head.fields.copy()
-        header["flags"] = flags = header["flags"].copy()
+        header = head.fields
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
             datagram.length, GAME, self.dialect, header, [], [], wire, b"", head.parts,
@@ -99,7 +97,7 @@ class Parser(RunConstant):
                 packet.plain = data
             if self.has_trailing_token and len(wire) >= datagram.length:
                 data = _take_trailing_token(packet, data)
-            if "control" in flags:
+            if "control" in header["flags"]:
                 self._parse_control(packet, data)
                 if packet.notes or header["num_chunks"] or "extra" in packet.messages[0].fields:
                     self.mask_stray_secrets(packet)
@@ -165,7 +163,7 @@ def _take_trailing_token(packet: Packet, data: bytes) -> bytes:
         damage.note_dropped(packet, "there is no room for the trailing token")
         return data
     token = data[-TRAILER_SIZE:]
-    packet.header["token"] = token.hex()
+    packet.header = {**packet.header, "token": token.hex()}
     packet.tail = (Part(TrailingToken, token),)
     return data[:-TRAILER_SIZE]
 
