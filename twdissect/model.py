@@ -104,7 +104,7 @@ class Snapshot(Protocol):
 
 
 class Message(Struct, gc=False):
-    # accelerator/chunks.c fills in the fields up to `parts` by their order.
+    # accelerator/chunks.c fills in the fields up to `body` by their order.
     kind: str
     id: int | str | None  # None where the bytes end before it
     name: str
@@ -114,7 +114,8 @@ class Message(Struct, gc=False):
     resend: bool | None = None
     sequence: int | None = None
     layer: "type[Layer] | None" = None
-    parts: tuple[Part, ...] = ()
+    first_parts: tuple[Part, ...] = ()  # all but `body`; messages with the same may share them
+    body: bytes | None = None  # the bytes of `layer`, if they come last. Their part is made on demand.
     snapshot: Snapshot | None = None
     remarks: dict[str, str] | None = None  # cross-references, by the field that they stand beside
     order: int = 0  # the sequence number, not wrapped; in a stream, TCP's for its first byte
@@ -123,6 +124,16 @@ class Message(Struct, gc=False):
     broken_snapshot: Snapshot | None = None  # a delta that the client drops, for the field tree
     cipher: tuple[bytes, int] | None = None  # the key that opened it, and its block's bytes before it
     first_frame: int | None = None  # of a repeat: the frame that first held it
+
+    @property
+    def parts(self) -> tuple[Part, ...]:
+        if self.body is None or self.layer is None:
+            return self.first_parts
+        return (*self.first_parts, Part(self.layer, self.body))
+
+    @parts.setter
+    def parts(self, parts: tuple[Part, ...]) -> None:
+        self.first_parts, self.body = parts, None
 
     def __repr__(self) -> str:
         return f"<Message {self.kind} {self.name} {self.fields}>"

@@ -6,9 +6,9 @@
 
 #include "native.h"
 
-enum { RECORD, PART, LENGTHS, OPENINGS, TABLE_SIZE }; /* the table's members */
-/* An opening's. It begins with the record's members, of which the fields and the parts are still to come. */
-enum { SIZE = 3, FIELDS, BODY_LAYER = 8, PARTS, RECORD_SIZE, DECODER = RECORD_SIZE, STEPS, OPENING_SIZE };
+enum { RECORD, LENGTHS, OPENINGS, TABLE_SIZE }; /* the table's members */
+/* An opening's. It begins with the record's members, of which the fields and the body are still to come. */
+enum { SIZE = 3, FIELDS, BODY = 10, RECORD_SIZE, DECODER = RECORD_SIZE, STEPS, OPENING_SIZE };
 
 /* The fields, if they take the whole body and nothing breaks. */
 static PyObject *decode_body(PyObject *opening, PyObject *body) {
@@ -31,15 +31,13 @@ static PyObject *decode_body(PyObject *opening, PyObject *body) {
 }
 
 static PyObject *make_record(PyObject *table, PyObject *opening, PyObject *body) {
-    PyObject *members[RECORD_SIZE], *record = NULL;
+    PyObject *members[RECORD_SIZE];
     memcpy(members, &MEMBER(opening, 0), sizeof members);
+    members[BODY] = body;
     if (!(members[FIELDS] = decode_body(opening, body)))
         return NULL;
-    PyObject *described[] = {members[BODY_LAYER], body};
-    PyObject *second = PyObject_Vectorcall(MEMBER(table, PART), described, 2, NULL);
-    if ((members[PARTS] = tuple_from((PyObject *[]){Py_NewRef(MEMBER(opening, PARTS)), second}, 2)))
-        record = PyObject_Vectorcall(MEMBER(table, RECORD), members, RECORD_SIZE, NULL);
-    release((PyObject *[]){members[PARTS], members[FIELDS]}, 2);
+    PyObject *record = PyObject_Vectorcall(MEMBER(table, RECORD), members, RECORD_SIZE, NULL);
+    Py_DECREF(members[FIELDS]);
     return record;
 }
 

@@ -23,7 +23,7 @@ MOST_OPENINGS_KEPT = 4096
 _PICKED = ("size", "vital", "resend", "sequence")
 
 # What a chunk's header and the first byte of its id tell. First come the members of its `Message`, without
-# its fields and with only the first of its parts. Then come its layer's decoder and that decoder's table.
+# its fields and its body. Then come its layer's decoder and that decoder's table.
 _Opening = tuple[object, ...]
 
 
@@ -31,7 +31,6 @@ class _ChunkTable(NamedTuple):
     """What the accelerator needs to do the same."""
 
     record: type[Message]
-    part: type[Part]
     lengths: bytes  # of the header, by its first byte
     openings: "_Openings"
 
@@ -42,7 +41,7 @@ class ChunkParser(RunConstant):
         self.chunk, self.types, self.on_extra = header.chunk, types, on_extra
         self.pick_header = picker(header.chunk_header, *_PICKED)
         self.types_by_id_byte: list[MessageType | None] = [None] * 256  # those met so far whose id takes one
-        table = _ChunkTable(Message, Part, _lengths_by_first_byte(header.chunk_header), _Openings(self))
+        table = _ChunkTable(Message, _lengths_by_first_byte(header.chunk_header), _Openings(self))
         self.parse = accelerated(self._parse, "parse_chunks", table)
 
     def _parse(self, packet: Packet, data: bytes, count: int) -> list[Message]:
@@ -62,9 +61,9 @@ class ChunkParser(RunConstant):
             kind, shown_id, name, layer, decode, _ = message_type
             body = data[body_start:stop]
             fields, used, broken = decode(body, 0)
-            parts = Part(self.chunk, data[position:body_start]), Part(layer, body)
+            parts = (Part(self.chunk, data[position:body_start]),)
             message = Message(
-                kind, shown_id, name, size, fields, vital == 1, resend == 1, sequence, layer, parts
+                kind, shown_id, name, size, fields, vital == 1, resend == 1, sequence, layer, parts, body
             )
             messages.append(message)
             if stop > end:
@@ -110,7 +109,7 @@ class _Openings(dict[bytes, _Opening | None]):
             return None
         opening = (
             kind, shown_id, name, size, None, vital == 1, resend == 1, sequence, layer,
-            Part(parser.chunk, data), decode, table,
+            (Part(parser.chunk, data),), None, decode, table,
         )  # fmt: skip
         if sequence is None:  # a vital chunk's does not come again
             if len(self) >= MOST_OPENINGS_KEPT:

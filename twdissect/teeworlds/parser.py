@@ -172,7 +172,7 @@ def _add_only_message(packet: Packet, message_type: MessageType, envelope: Part,
     """A control or connectionless packet has one message, and no chunk around it."""
     kind, shown_id, name, layer, decode, _ = message_type
     fields, used, broken = decode(body, 0)
-    parts = envelope, Part(layer, body)
-    message = Message(kind, shown_id, name, len(envelope.data) + len(body), fields, layer=layer, parts=parts)
+    size = len(envelope.data) + len(body)
+    message = Message(kind, shown_id, name, size, fields, None, None, None, layer, (envelope,), body)
     packet.messages.append(message)
     damage.check_message(packet, message, body[used:], broken)

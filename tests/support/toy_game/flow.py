@@ -34,7 +34,7 @@ class GameFlow:
             len(data),
             fields,
             layer=layer,
-            parts=(Part(layer, data),),
+            body=data,
         )
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,

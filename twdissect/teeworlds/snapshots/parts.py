@@ -36,9 +36,9 @@ class PartJoiner:
 
 def data_of(message: Message) -> bytes:
     """Its field `data`. Cutting that from the message's end is much quicker than reading its hex."""
-    digits, body = message.fields["data"], message.parts[-1]
-    if digits and "extra" not in message.fields and _ends_with_data(body.layer):
-        return body.data[-len(digits) // 2 :]
+    digits, body = message.fields["data"], message.body
+    if digits and body and "extra" not in message.fields and _ends_with_data(message.layer):
+        return body[-len(digits) // 2 :]
     return bytes.fromhex(digits)
 
 

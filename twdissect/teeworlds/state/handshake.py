@@ -138,7 +138,7 @@ class HandshakeTracker:
         return f"The client asked to connect{how}, and the capture holds no answer"
 
     def _check_padding(self, packet: Packet, message: Message) -> None:
-        size = packet.length - len(packet.head[0].data) - len(message.parts[0].data)
+        size = packet.length - len(packet.head[0].data) - len(message.first_parts[0].data)
         # 0.7's server counts the control id among the 512.
         if message.name == "token" and size < PADDED_SIZE - 1:
             consequence = "a 0.7 server does not answer, which guards against reflection attacks"

@@ -71,7 +71,7 @@ class VitalChunks:
             self.newest = number
             conversation.reliable += step
         # A damaged copy has no checksum, and so matches any other.
-        checksum = 0 if message.ignored else hash((message.name, message.parts[-1].data))
+        checksum = 0 if message.ignored else hash((message.name, message.body or message.parts[-1].data))
         if number in self.seen:
             first, first_checksum = self.seen[number]
             message.ignored = True

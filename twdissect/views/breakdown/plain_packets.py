@@ -66,15 +66,20 @@ class _PlainBranches:
     def message(self, message: Message, packet: Packet, pieces: Pieces) -> None:
         layer = message.layer
         pieces.append(self.message_heading(message.name, message.kind, message.id, message.uncertain))
-        for part in message.parts:
-            if message.remarks:
+        if message.remarks:
+            for part in message.parts:
                 if part.data or part.layer is not layer:
                     pieces.append(self._by_nodes(part, layer, message.remarks, packet))
-            elif part.layer is not layer:
-                key = layer, part.layer, part.data
-                pieces.append(self.repeated.get(key) or self._keep(key, part, layer, NOTHING, packet))
-            elif part.data:
-                self._draw(self.template(layer, layer), part, layer, NOTHING, packet, pieces)
+        else:
+            for part in message.first_parts:
+                if part.layer is not layer:
+                    key = layer, part.layer, part.data
+                    pieces.append(self.repeated.get(key) or self._keep(key, part, layer, NOTHING, packet))
+                elif part.data:
+                    self._draw(self.template(layer, layer), part, layer, NOTHING, packet, pieces)
+            if message.body and layer:
+                body = Part(layer, message.body)
+                self._draw(self.template(layer, layer), body, layer, NOTHING, packet, pieces)
         if (snapshot := message.snapshot or message.broken_snapshot) is not None:
             self.snapshots.draw(snapshot, packet.names, pieces)
 
