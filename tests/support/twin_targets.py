@@ -158,8 +158,8 @@ def parse_chunks(data):
         1, None, None, None, None, None, len(data), "", "0.7", {"num_chunks": data[1]}, [], [], data[2:]
     )
     in_python, in_c = deepcopy(blank), deepcopy(blank)
-    in_python.messages = parse.args[0](in_python, data[2:], data[1])  # first, since it learns the ids
-    in_c.messages = parse(in_c, data[2:], data[1])
+    parse.args[0](in_python, in_python.messages, data[2:], data[1])  # first, since it learns the ids
+    parse(in_c, in_c.messages, data[2:], data[1])
     assert in_c == in_python and repr(in_c.messages) == repr(in_python.messages)
 
 

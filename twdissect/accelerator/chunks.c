@@ -58,20 +58,18 @@ static PyObject *next_chunk(PyObject *table, Reader *reader) {
     return record;
 }
 
-/* (packet, data, count) -> a list of the records. Only the twin needs the packet, for its notes. */
+/* (packet, records, data, count) fills the empty list `records`. Only the twin needs the packet. */
 FUNCTION(parse_chunks) {
     Reader reader;
     int64_t left;
-    if (ARGUMENT_COUNT != 3 || !is_tuple_of(TABLE, TABLE_SIZE) || !PyBytes_CheckExact(MEMBER(TABLE, LENGTHS))
-        || PyBytes_GET_SIZE(MEMBER(TABLE, LENGTHS)) != 256 || !open_reader(ARGUMENT(1), NULL, &reader)
-        || !as_number(ARGUMENT(2), 0, INT32_MAX, &left))
+    if (ARGUMENT_COUNT != 4 || !is_tuple_of(TABLE, TABLE_SIZE) || !PyBytes_CheckExact(MEMBER(TABLE, LENGTHS))
+        || PyBytes_GET_SIZE(MEMBER(TABLE, LENGTHS)) != 256 || !PyList_CheckExact(ARGUMENT(1))
+        || !open_reader(ARGUMENT(2), NULL, &reader) || !as_number(ARGUMENT(3), 0, INT32_MAX, &left))
         return ask_twin(args, count);
-    PyObject *records = PyList_New(0);
-    for (; records && left; left--) {
-        if (!append_new(records, next_chunk(TABLE, &reader)))
-            Py_CLEAR(records);
-    }
-    if (reader.next != reader.end)
-        Py_CLEAR(records);
-    return records ? records : ask_twin(args, count);
+    while (left && append_new(ARGUMENT(1), next_chunk(TABLE, &reader)))
+        left--;
+    if (!left && reader.next == reader.end)
+        Py_RETURN_NONE;
+    PyList_SetSlice(ARGUMENT(1), 0, PY_SSIZE_T_MAX, NULL); /* the twin starts over */
+    return ask_twin(args, count);
 }

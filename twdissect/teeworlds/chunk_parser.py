@@ -44,16 +44,16 @@ class ChunkParser(RunConstant):
         table = _ChunkTable(Message, _lengths_by_first_byte(header.chunk_header), _Openings(self))
         self.parse = accelerated(self._parse, "parse_chunks", table)
 
-    def _parse(self, packet: Packet, data: bytes, count: int) -> list[Message]:
-        """The messages for a packet that has none yet; the caller assigns them. Faults go into its notes."""
-        messages, position, end, has_extra = packet.messages, 0, len(data), False
+    def _parse(self, packet: Packet, messages: list[Message], data: bytes, count: int) -> None:
+        """Fills `messages`, which is the packet's list and still empty. Faults go into its notes."""
+        position, end, has_extra = 0, len(data), False
         while count:
             count -= 1
             try:
                 size, vital, resend, sequence, start = self.pick_header(data, position)
             except SURPRISES:
                 damage.note_missing_chunks(packet, data[position:])
-                return messages
+                return
             stop, body_start = start + size, start + 1
             message_type = self.types_by_id_byte[data[start]] if size and start < end else None
             if message_type is None:
@@ -68,7 +68,7 @@ class ChunkParser(RunConstant):
             messages.append(message)
             if stop > end:
                 damage.note_overlong_chunk(packet, message, body[used:], end - start)
-                return messages
+                return
             if broken or used < len(body) or layer is Unknown:
                 damage.check_message(packet, message, body[used:], broken)
                 has_extra = True
@@ -77,7 +77,6 @@ class ChunkParser(RunConstant):
             damage.note_uncounted_bytes(packet, data[position:])
         elif has_extra and not packet.notes:
             self.on_extra(packet)
-        return packet.messages
 
     def read_id(self, data: bytes, start: int) -> tuple[MessageType, int]:
         try:

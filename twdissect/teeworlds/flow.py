@@ -91,10 +91,10 @@ class GameFlow:
             and datagram.src is not None
             and datagram.duplicate_of is None
         ):
-            packet = connection.parser.parse_ordinary(datagram)
+            packet = connection.add_ordinary(datagram, forward)
             if packet is not None:
                 self.other_dialect_run = 0
-                snapshots = connection.add_chunks(packet, forward).snapshots
+                snapshots = connection.game.snapshots if connection.game is not None else None
                 if self.held is not None or (snapshots is not None and snapshots.held is not None):
                     self._update_held()
                 return (packet,)

@@ -5,15 +5,17 @@ the header, decompression, DDNet's trailing token, then one control message or t
 raises: the packet is filled in as far as it goes, and a note from `damage` says where it stopped.
 """
 
+from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 from msgspec import Struct
 
 from twdissect.capture.records import Datagram
+from twdissect.dissector.conversation import Conversation
 from twdissect.dissector.flow import RunConstant
 from twdissect.kept import kept
-from twdissect.model import Message, Packet, Part
+from twdissect.model import Direction, Message, Packet, Part
 from twdissect.settings import Settings
 from twdissect.teeworlds import damage
 from twdissect.teeworlds.chunk_parser import ChunkParser
@@ -52,8 +54,13 @@ class Parser(RunConstant):
         self.longest_header = sum(field.width or 0 for field in fields_of(self.header))
         self._header_by_opening = kept(partial(self._decode_header, self.header), MOST_HEADERS_KEPT)
 
-    def parse_ordinary(self, datagram: Datagram) -> Packet | None:
-        """As `parse`, for nearly all of a game: whole packets of chunks that need no note. Else None."""
+    def parse_ordinary(
+        self, datagram: Datagram, known: Conversation, direction: Direction, remarks: Mapping[str, str]
+    ) -> Packet | None:
+        """As `parse`, for nearly all of a game: whole packets of chunks that need no note. Else None.
+
+        The packet is made with what is known of its connection, since setting that later is slow.
+        """
         wire = datagram.payload
         head = self._header_by_opening(wire[: self.longest_header])
         if not head.is_ordinary or not len(wire) == datagram.length <= MAX_PAYLOAD:
@@ -64,14 +71,14 @@ class Parser(RunConstant):
             if rest not in _AFTER_END_MARK or len(data) > MAX_PAYLOAD:
                 return None
             plain = data
-        header = head.fields
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
-            datagram.length, GAME, self.dialect, header, [], [], wire, plain, head.parts,
+            datagram.length, GAME, self.dialect, head.fields, [], [], wire, plain, head.parts, (), b"",
+            known.number, direction, known.names, known.player, False, remarks,
         )  # fmt: skip
         if self.has_trailing_token:
             data = _take_trailing_token(packet, data)
-        packet.messages = self.chunks.parse(packet, data, header["num_chunks"])
+        self.chunks.parse(packet, packet.messages, data, head.fields["num_chunks"])
         return None if packet.notes else packet
 
     def parse(self, datagram: Datagram, connless: type[ConnlessHeader] | None = None) -> Packet:
@@ -102,7 +109,7 @@ class Parser(RunConstant):
                 if packet.notes or header["num_chunks"] or "extra" in packet.messages[0].fields:
                     self.mask_stray_secrets(packet)
             else:
-                packet.messages = self.chunks.parse(packet, data, header["num_chunks"])
+                self.chunks.parse(packet, packet.messages, data, header["num_chunks"])
                 if packet.notes:
                     self.mask_stray_secrets(packet)
         if not len(wire) == datagram.length <= MAX_PAYLOAD:

@@ -5,9 +5,10 @@ and chunks to a `GameTracker`, which is only made once the client has sent more 
 spoofed requests then costs little memory.
 """
 
+from twdissect.capture.records import Datagram
 from twdissect.dissector.conversation import SENDER, Conversation
 from twdissect.dissector.flow import Context
-from twdissect.model import Message, Packet
+from twdissect.model import NOTHING, Message, Packet
 from twdissect.notes import note
 from twdissect.teeworlds import checks
 from twdissect.teeworlds.detection import direction
@@ -75,32 +76,30 @@ class TeeworldsConnection:
         else:
             checks.check_header(packet, self._has_ddnet_receiver(packet))
             checks.name_overflow(packet)
-            self.add_chunks(packet, forward)
+            self._add_chunks(packet)
         return self.conversation.stamp(packet)
 
-    def add_chunks(self, packet: Packet, forward: bool) -> GameTracker:
-        """Every packet of a running game comes straight here."""
+    def add_ordinary(self, datagram: Datagram, forward: bool) -> Packet | None:
+        """Parses and takes in a packet of chunks that needs no note, as nearly all do. Else None."""
         conversation, game = self.conversation, self.game
-        if game is None or not game.packets:
-            game = self._start_chunks(packet, forward)
-        game.packets += 1
         is_from_client = forward == self.client_is_forward
         if is_from_client:
-            packet.direction, expected = "to_server", self.handshake.to_server
+            expected = self.handshake.to_server
+            packet = self.parser.parse_ordinary(datagram, conversation, "to_server", expected.remarks)
         else:
-            packet.direction, expected = "to_client", self.handshake.to_client
+            expected = self.handshake.to_client
+            packet = self.parser.parse_ordinary(datagram, conversation, "to_client", expected.remarks)
+        if packet is None:
+            return None
         token = packet.header.get("token")
-        if token == expected.value or expected.accepts_other(packet, token):
-            packet.remarks = expected.remarks
-            game.add(packet, is_from_client)
-            # DDNet answers any old client's connect with chunks.
-            if conversation.is_half_open and (is_from_client or packet.dialect != V064):
-                conversation.is_half_open = False
-        else:
-            game.add_dropped(packet)
-        packet.connection = conversation.number
-        packet.names, packet.player = conversation.names, conversation.player
-        return game
+        if game is None or not game.packets or conversation.is_half_open or token != expected.value:
+            packet.remarks = NOTHING
+            return self.add(packet, forward)
+        game.packets += 1
+        game.add(packet, is_from_client)
+        if packet.names is not conversation.names or packet.player is not conversation.player:
+            conversation.stamp(packet)
+        return packet
 
     def add_connless(self, packet: Packet, forward: bool) -> Packet:
         self._set_direction(packet, forward)
@@ -121,6 +120,22 @@ class TeeworldsConnection:
             if self.game:
                 self.game.mask(message)
         return self.conversation.stamp(packet)
+
+    def _add_chunks(self, packet: Packet) -> None:
+        game = self.game
+        if game is None or not game.packets:
+            game = self._start_chunks(packet)
+        game.packets += 1
+        is_from_client = packet.direction == "to_server"
+        expected = self.handshake.to_server if is_from_client else self.handshake.to_client
+        token = packet.header.get("token")
+        if token == expected.value or expected.accepts_other(packet, token):
+            packet.remarks = expected.remarks
+            game.add(packet, is_from_client)
+            if is_from_client or packet.dialect != V064:  # DDNet answers any old client's connect with chunks
+                self.conversation.is_half_open = False
+        else:
+            game.add_dropped(packet)
 
     def _has_ddnet_receiver(self, packet: Packet) -> bool:
         if self.dialect == DDNET or self.game is None:
@@ -196,8 +211,7 @@ class TeeworldsConnection:
             join.handshake_step, join.cause = handshake.missing(self.dialect), handshake.fault
         return game
 
-    def _start_chunks(self, packet: Packet, forward: bool) -> GameTracker:
-        self._set_direction(packet, forward)
+    def _start_chunks(self, packet: Packet) -> GameTracker:
         is_request = packet.direction == "to_server"
         server = (packet.dst, packet.dport) if is_request else (packet.src, packet.sport)
         self.context.saw_server(server, self.dialect)
