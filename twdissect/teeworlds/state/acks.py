@@ -61,6 +61,10 @@ class AckChecker:
         self.is_refuted = False  # an ack was proven bad, and no good one has followed
         self.was_doubted = False  # so the capture may lack chunks
 
+    def is_sound(self, ack: int, acked: VitalChunks) -> bool:
+        """Whether the ack is for a captured chunk, and does not go back."""
+        return not _ahead(ack, acked) and (self.highest is None or distance(ack, self.highest) >= 0)
+
     def accepts(self, packet: Packet, ack: int, acked: VitalChunks) -> bool:
         """Whether the receiver, whose chunks are `acked`, takes the packet. If not, it gets a note."""
         now = packet.time or 0.0

@@ -77,7 +77,9 @@ class GameTracker:
     def add(self, packet: Packet, is_from_client: bool) -> None:
         """Takes a packet with the right token. Nearly all of a game are inputs and snapshots alone."""
         sender = self.client if is_from_client else self.server
-        if self.is_routine and packet.header["ack"] == sender.acks.trusted:
+        if self.is_routine and (
+            packet.header["ack"] == sender.acks.trusted or self._takes_mere_ack(packet, sender)
+        ):
             if (now := packet.time or 0.0) < self.calm_until:
                 self.conversation.last_heard[packet.direction] = now
             else:
@@ -181,6 +183,17 @@ class GameTracker:
         self.is_closed, self.is_running, self.is_routine = True, False, False
         if self.snapshots:
             self.snapshots.close()
+
+    def _takes_mere_ack(self, packet: Packet, sender: ChunkSender) -> bool:
+        """Takes in the packet's ack if that is sound, and if no vital chunk or note comes with it."""
+        receiver = self.server if sender is self.client else self.client
+        ack = packet.header["ack"]
+        if packet.notes or packet.src is None or not sender.acks.is_sound(ack, receiver.chunks):
+            return False
+        for message in packet.messages:
+            if message.vital:
+                return False
+        return self._check_ack(packet, ack, sender, receiver)
 
     def _check_ack(self, packet: Packet, ack: int, sender: ChunkSender, receiver: ChunkSender) -> bool:
         acked = receiver.chunks
