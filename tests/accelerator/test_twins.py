@@ -9,7 +9,7 @@ from importlib import import_module
 import pytest
 
 from tests.support.noise import damaged
-from tests.support.twin_targets import IS_ACCELERATED, TWIN_TARGETS
+from tests.support.twin_targets import IS_ACCELERATED, PARSERS, TWIN_TARGETS
 from twdissect.teeworlds.codec import huffman
 from twdissect.teeworlds.codec.deltas import DeltaRules, apply_packed_delta
 from twdissect.teeworlds.codec.packed_items import pack_items, pick_items
@@ -74,10 +74,28 @@ def test_what_is_not_bytes_goes_to_the_twin():
         huffman.decompress()
 
 
-def test_ordinary_input_does_not_go_to_the_twin():
-    def refuse(*arguments):
-        raise AssertionError
+def refuse(*arguments):
+    raise AssertionError("the twin was asked")
 
+
+@pytest.mark.parametrize("dialect", ["0.6.4", "0.7"])
+def test_the_c_itself_reads_every_size_and_sequence_of_a_vital_chunk(dialect):
+    parser = PARSERS[dialect]
+    parse, (line_id,) = (
+        parser.chunks.parse,
+        [key for key, layer in parser.types.layers["system"].items() if layer.wire_name == "rcon_line"],
+    )
+    for sequence in range(1024):
+        size = 2 + sequence * 5 % (1022 if dialect == "0.6.4" else 4094)
+        header = parser.header.chunk_header(size=size, sequence=sequence, resend=sequence % 3 == 0)
+        prefix, messages = bytes(header) + bytes([line_id << 1 | 1]), []
+        parse.func(refuse, parse.args[1], None, messages, prefix + b"x" * (size - 2) + b"\0", 1)
+        (line,) = messages
+        assert (line.size, line.sequence, line.resend) == (size, sequence, sequence % 3 == 0)
+        assert line.parts[0].data == prefix and line.fields == {"line": "x" * (size - 2)}
+
+
+def test_ordinary_input_does_not_go_to_the_twin():
     rules = DeltaRules({1: 1})
     assert apply_packed_delta.func(
         refuse, apply_packed_delta.args[1], bytes([0, 1, 0, 1, 0, 5]), {}, 0, rules

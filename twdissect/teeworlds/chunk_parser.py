@@ -3,6 +3,7 @@
 Source: `CNetRecvUnpacker::FetchChunk` in src/engine/shared/network.cpp, of Teeworlds 0.6.5 and 0.7.5.
 """
 
+from array import array
 from collections.abc import Callable
 from functools import cache
 from typing import NamedTuple
@@ -31,7 +32,9 @@ class _ChunkTable(NamedTuple):
     """What the accelerator needs to do the same."""
 
     record: type[Message]
-    lengths: bytes  # of the header, by its first byte
+    part: type[Part]
+    chunk: type[Layer]
+    layout: bytes
     openings: "_Openings"
 
 
@@ -41,7 +44,7 @@ class ChunkParser(RunConstant):
         self.chunk, self.types, self.on_extra = header.chunk, types, on_extra
         self.pick_header = picker(header.chunk_header, *_PICKED)
         self.types_by_id_byte: list[MessageType | None] = [None] * 256  # those met so far whose id takes one
-        table = _ChunkTable(Message, _lengths_by_first_byte(header.chunk_header), _Openings(self))
+        table = _ChunkTable(Message, Part, self.chunk, _layout(header.chunk_header), _Openings(self))
         self.parse = accelerated(self._parse, "parse_chunks", table)
 
     def _parse(self, packet: Packet, messages: list[Message], data: bytes, count: int) -> None:
@@ -94,7 +97,10 @@ class ChunkParser(RunConstant):
 
 
 class _Openings(dict[bytes, _Opening | None]):
-    """By their bytes. None where those begin a longer id, or one that has no layer."""
+    """By their bytes. None where those begin a longer id, or one that has no layer.
+
+    A vital chunk's would not come again, so the accelerator asks for it with a size and a sequence of 0.
+    """
 
     def __init__(self, parser: ChunkParser) -> None:
         self.parser = parser
@@ -110,14 +116,19 @@ class _Openings(dict[bytes, _Opening | None]):
             kind, shown_id, name, size, None, vital == 1, resend == 1, sequence, layer,
             (Part(parser.chunk, data),), None, decode, table,
         )  # fmt: skip
-        if sequence is None:  # a vital chunk's does not come again
-            if len(self) >= MOST_OPENINGS_KEPT:
-                self.clear()
-            self[data] = opening
+        if len(self) >= MOST_OPENINGS_KEPT:
+            self.clear()
+        self[data] = opening
         return opening
 
 
 @cache
-def _lengths_by_first_byte(chunk_header: type[Layer]) -> bytes:
+def _layout(chunk_header: type[Layer]) -> bytes:
+    """The header's length by its first byte; then what each bit of a vital one adds to size and sequence."""
     pick = picker(chunk_header, *_PICKED)
-    return bytes(pick(bytes([byte]) + bytes(8), 0)[-1] for byte in range(256))
+    lengths = bytes(pick(bytes([byte]) + bytes(8), 0)[-1] for byte in range(256))
+    longest = max(lengths)
+    vital = lengths.index(longest)
+    headers = [pick((vital | 1 << bit).to_bytes(longest, "little"), 0) for bit in range(8 * longest)]
+    sizes, _, _, sequences, _ = zip(*headers, strict=True)
+    return lengths + array("H", sizes + sequences).tobytes()
