@@ -13,6 +13,7 @@ from tests.support.twin_targets import IS_ACCELERATED, PARSERS, TWIN_TARGETS
 from twdissect.teeworlds.codec import huffman
 from twdissect.teeworlds.codec.deltas import DeltaRules, apply_packed_delta
 from twdissect.teeworlds.codec.packed_items import pack_items, pick_items
+from twdissect.views.brief_lines import LineTemplate, fill_lines
 from twdissect.wire.numbers import as_int32
 
 ROUNDS = int(os.environ.get("TWIN_ROUNDS", "500"))
@@ -101,3 +102,5 @@ def test_ordinary_input_does_not_go_to_the_twin():
         refuse, apply_packed_delta.args[1], bytes([0, 1, 0, 1, 0, 5]), {}, 0, rules
     )
     assert huffman.decompress.func(refuse, huffman.decompress.args[1], huffman.compress(b"abc"))[0] == b"abc"
+    line = fill_lines.func(refuse, fill_lines.args[1], [LineTemplate(b"<", b">")], [12], [9.9996], ["né"])
+    assert line.decode() == "<  12  10.000>né\n"

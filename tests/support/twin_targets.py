@@ -1,5 +1,6 @@
 """Fuzz targets that hold each C function equal to its twin, in results and in errors; and their seeds."""
 
+import math
 import struct
 from copy import deepcopy
 from functools import cache, partial
@@ -25,6 +26,7 @@ from twdissect.teeworlds.snapshots.game_state import GameState
 from twdissect.teeworlds.snapshots.item_json import fill_templates
 from twdissect.teeworlds.snapshots.item_types import ItemTypesByDialect
 from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
+from twdissect.views.brief_lines import LineTemplate, fill_lines
 from twdissect.wire.compiler import decoder
 from twdissect.wire.field import Reading
 
@@ -32,6 +34,7 @@ IS_ACCELERATED = isinstance(huffman.decompress, partial)
 DIALECTS = sorted(HEADERS)
 PARSERS, ITEM_TYPES = Parsers(Settings()), ItemTypesByDialect(Settings())
 BETWEEN_DELTAS = b"\xfe\xfe\xfe"
+LINE = struct.Struct("<IdIB7s")
 
 
 def outcome(function, *arguments):
@@ -108,6 +111,21 @@ def fill_item_templates(data):
     snapshot = RebuiltSnapshot(0, None, state, state, 0, True)
     check(fill_templates, state.types.templates, state.stored, tuple(state.items), lambda key: b"%d" % key)
     assert snapshot.items_json() == encode(snapshot.items)
+
+
+def fill_brief_lines(data):
+    """Each line takes a frame, a time as any float or in ticks, and a text, which may hold surrogates."""
+    lines = []
+    for frame, raw, ticks, unit, text in LINE.iter_unpack(data[: len(data) - len(data) % LINE.size]):
+        seconds = ticks / 10 ** (unit % 10) if unit else raw
+        lines.append(
+            (LineTemplate(text[:2], text[2:5]), frame, seconds, text.decode(errors="surrogateescape"))
+        )
+    columns = [[line[index] for line in lines] for index in range(4)]
+    check(fill_lines, *columns)
+    check(fill_lines, *columns[:3], columns[3][1:])
+    for line in lines:  # one that is the twin's takes the others with it
+        check(fill_lines, *([value] for value in line))
 
 
 def peel_records(data):
@@ -208,6 +226,27 @@ def chunk_seeds():
             yield bytes([DIALECTS.index(packet.dialect), len(packet.messages)]) + chunks
 
 
+def line_seeds():
+    edges = (
+        0.0,
+        -0.0,
+        -1.5,
+        0.0005,
+        0.0625,
+        0.9995,
+        0.99951,
+        1.0005,
+        999_999_999.9999,
+        1e300,
+        math.inf,
+        math.nan,
+    )
+    for frame, seconds in enumerate(edges):
+        yield LINE.pack(7**frame, seconds, 0, 0, "né ☃".encode())
+    for start in range(0, 10**7, 999_500):
+        yield b"".join(LINE.pack(start, 0, start + step, 6, b"snap_ok") for step in (0, 1, 499, 501))
+
+
 def record_seeds():
     """Runs of a sample's records, under each link's header."""
     capture, records, position = (CAPTURES / "full_075.pcap").read_bytes(), [], 24
@@ -234,4 +273,5 @@ TWIN_TARGETS = {
     "c-decode": (decode, decoder_seeds),
     "c-parse_chunks": (parse_chunks, chunk_seeds),
     "c-fill_templates": (fill_item_templates, delta_seeds),
+    "c-fill_lines": (fill_brief_lines, line_seeds),
 }

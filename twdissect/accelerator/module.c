@@ -4,7 +4,7 @@
 
 #define EACH_FUNCTION(DO)                                                                    \
     DO(peel_records) DO(decompress) DO(read_int) DO(unpack_ints) DO(decode) DO(parse_chunks) \
-    DO(apply_delta) DO(pick_items) DO(fill_templates) DO(decrypt)
+    DO(apply_delta) DO(pick_items) DO(fill_templates) DO(fill_lines) DO(decrypt)
 #define DECLARE(name) FUNCTION(name);
 #define LIST(name) {#name, (PyCFunction)(void (*)(void))name, METH_FASTCALL, NULL},
 

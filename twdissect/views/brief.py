@@ -4,25 +4,22 @@ A game's `brief` module may have a phrase of its own for a message.
 """
 
 from collections.abc import Callable, Mapping, Sequence
-from functools import cache, partial
+from functools import cache
 from itertools import groupby
-from operator import attrgetter, mod
 from typing import Any
 
 from twdissect.games import GAME_OF_DIALECT
 from twdissect.model import Message, Note, Packet
 from twdissect.text import count_bytes, player_tag, printable, quoted
+from twdissect.views.brief_lines import LineTemplate, fill_lines, line_opening
 from twdissect.views.folding import fold
 from twdissect.views.hexdump import dumps
 from twdissect.views.look import ByConnection, Look, route
-from twdissect.views.time_column import DECIMALS
 from twdissect.wire.foreign import fields_of
 from twdissect.wire.layer import Layer
 from twdissect.wire.meanings import is_player
 
 NARROWEST_WITH_HOSTS = 110
-
-_FRAME = attrgetter("frame")
 
 Phrase = Callable[[Message, Mapping[int, str]], str]
 
@@ -33,8 +30,7 @@ class Brief:
         self.look, self.pens, self.fits_width = look, look.pens, fits_width
         self.faint = look.pens["faint"]
         self.phrases: dict[type[Layer] | None, Phrase | None] = {}  # None where the name says it all
-        self.templates = ByConnection(partial(self._template, "%7s"))
-        self.templates_for_seconds = ByConnection(partial(self._template, f"%7.{DECIMALS}f"))
+        self.templates = ByConnection(self._template)
 
     def summaries(self, packets: Sequence[Packet]) -> list[str]:
         """Each packet's messages and notes."""
@@ -57,30 +53,28 @@ class Brief:
 
     def lines(self, packets: Sequence[Packet]) -> bytes:
         """In UTF-8."""
-        summaries, clock = self.summaries(packets), self.look.times
-        if self.fits_width or self.look.dumps_hex:
-            columns = packets, self.templates.of(packets), clock.texts(packets), summaries
-            return "".join(map(self._folded_with_dumps, *columns)).encode()
-        seconds = clock.seconds(packets)  # one formatting less than their texts
-        templates = self.templates_for_seconds if seconds else self.templates
-        times: Sequence[float | bytes] = seconds or clock.texts(packets)
-        gaps = zip(map(_FRAME, packets), times, map(str.encode, summaries), strict=True)
-        return b"".join(map(mod, templates.of(packets), gaps))
+        templates, summaries, times = self.templates.of(packets), self.summaries(packets), self.look.times
+        frames = [packet.frame for packet in packets]
+        is_plain = not (self.fits_width or self.look.dumps_hex)
+        if is_plain and (seconds := times.seconds(packets)):
+            return fill_lines(templates, frames, seconds, summaries)
+        openings = map(bytes.decode, map(line_opening, templates, frames, times.texts(packets)))
+        return "".join(map(self._folded_with_dumps, packets, openings, summaries)).encode()
 
     def render(self, packet: Packet) -> str:
         return self.lines([packet]).decode()
 
-    def _folded_with_dumps(self, packet: Packet, template: bytes, seconds: bytes, text: str) -> str:
-        opening = (template % (packet.frame, seconds, b"")).decode().removesuffix("\n")
+    def _folded_with_dumps(self, packet: Packet, opening: str, text: str) -> str:
         lines = [fold(opening, text, self.look.width) if self.fits_width else opening + text]
         for title, size, rows in dumps(packet, self.look) if self.look.dumps_hex else ():
             lines += (f"      {row}" for row in [self.faint(f"{title}, {count_bytes(size)}"), *rows])
         return "\n".join(lines) + "\n"
 
-    def _template(self, time_gap: str, packet: Packet) -> bytes:
+    def _template(self, packet: Packet) -> LineTemplate:
         has_hosts = not self.fits_width or self.look.width >= NARROWEST_WITH_HOSTS
-        way = self.pens[packet.direction](route(packet, has_hosts).replace("%", "%%"))
-        return f"{self.faint(f'%4d {time_gap}')}  {way}  {self.faint(packet.dialect)}  %s\n".encode()
+        way = self.pens[packet.direction](route(packet, has_hosts))
+        faint_on, faint_off = self.faint("|").split("|")
+        return LineTemplate(faint_on.encode(), f"{faint_off}  {way}  {self.faint(packet.dialect)}  ".encode())
 
     def _phrase_for(self, message: Message, dialect: str) -> Phrase | None:
         game, name = GAME_OF_DIALECT[dialect], message.name

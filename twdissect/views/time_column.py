@@ -5,8 +5,6 @@ from datetime import UTC, datetime
 from typing import Protocol
 
 TIME_FORMATS = ("r", "a", "ad", "u", "ud", "d", "dd", "e")
-DECIMALS = 3  # of the seconds since the start
-_SECONDS = f"%.{DECIMALS}f".encode()
 
 
 class Timed(Protocol):
@@ -30,7 +28,7 @@ class TimeColumn:
             self._before, self._latest = dict(zip(map(id, packets), times, strict=False)), times[-1]
 
     def seconds(self, packets: Sequence[Timed]) -> list[float] | None:
-        """The numbers that `texts` would give, if it gives one with `DECIMALS` for each packet."""
+        """What `texts` gives, as numbers. None in another format than `r`, or if a packet has no time."""
         if self.format != "r":
             return None
         start = self.start
@@ -41,7 +39,7 @@ class TimeColumn:
         if self.format != "r":
             return [self.text(packet).encode() for packet in packets]
         start = self.start
-        return [b"" if (time := packet.time) is None else _SECONDS % (time - start) for packet in packets]
+        return [b"" if (time := packet.time) is None else b"%.3f" % (time - start) for packet in packets]
 
     def text(self, packet: Timed) -> str:
         time = packet.time
