@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from tests.support import CAPTURES, COMMAND, run, run_json
+from tests.support import CAPTURES, COMMAND, ROOT, run, run_json
 from tests.support.frames import frame, pcap
 from twdissect import __version__
 from twdissect.cli import main
@@ -77,6 +77,13 @@ def test_a_filters_mistake_is_pointed_at():
 def test_fail_on_counts_hidden_packets_too(capture, level, exit_code):
     result = run("read", CAPTURES / capture, "--fail-on", level, "-Y", "frame == 0", exit_code=None)
     assert (result.exit_code, result.stdout) == (exit_code, "")
+
+
+@pytest.mark.parametrize("count", [1, 64, 65, 200])
+def test_the_count_holds_among_packets_that_were_held_up(count):
+    held_up = ROOT / "tests" / "data" / "metin2" / "fork_session.pcap.gz"  # 440 packets come at once
+    lines = run("read", held_up, "-b", "-c", count).stdout.splitlines()
+    assert len(lines) == count and lines == run("read", held_up, "-b").stdout.splitlines()[:count]
 
 
 def test_other_traffic_is_counted_on_standard_error():
