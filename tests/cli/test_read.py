@@ -7,8 +7,9 @@ import sys
 
 import pytest
 
-from tests.support import CAPTURES, COMMAND, ROOT, run, run_json
+from tests.support import CAPTURES, COMMAND, run, run_json
 from tests.support.frames import frame, pcap
+from tests.support.metin2 import made_up
 from twdissect import __version__
 from twdissect.cli import main
 
@@ -81,7 +82,7 @@ def test_fail_on_counts_hidden_packets_too(capture, level, exit_code):
 
 @pytest.mark.parametrize("count", [1, 64, 65, 200])
 def test_the_count_holds_among_packets_that_were_held_up(count):
-    held_up = ROOT / "tests" / "data" / "metin2" / "fork_session.pcap.gz"  # 440 packets come at once
+    held_up = made_up("fork_session")  # 440 packets come at once
     lines = run("read", held_up, "-b", "-c", count).stdout.splitlines()
     assert len(lines) == count and lines == run("read", held_up, "-b").stdout.splitlines()[:count]
 
