@@ -9,7 +9,7 @@ from twdissect.teeworlds.state.connection import TeeworldsConnection
 from twdissect.teeworlds.state.game import GameTracker
 
 LARGEST = 300_000  # bytes
-FOLDERS = CAPTURES, DATA / "faults", SHARED / "captures" / "teeworlds"
+FOLDERS = CAPTURES, DATA, DATA / "faults", SHARED / "captures" / "teeworlds"
 GAMES = [
     path
     for folder in FOLDERS
