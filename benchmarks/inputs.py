@@ -7,9 +7,9 @@ from pathlib import Path
 
 import twdissect
 from benchmarks.records import Record, rounds, write
-from twdissect.metin2.crypto import xtea
-from twdissect.metin2.crypto.keys import STATIC_KEYS
-from twdissect.metin2.layers.kinds import Padding, SequenceByte
+from twdissect.games.metin2.crypto import xtea
+from twdissect.games.metin2.crypto.keys import STATIC_KEYS
+from twdissect.games.metin2.layers.kinds import Padding, SequenceByte
 
 SAMPLES = Path(__file__).parents[1] / "captures"
 METIN2_SAMPLE = SAMPLES / "metin2_xtea_session.pcap"

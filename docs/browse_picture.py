@@ -14,12 +14,12 @@ from rich.segment import Segment, Segments
 from rich.style import Style
 from rich.terminal_theme import TerminalTheme
 
+from twdissect.browser.app import Browser
+from twdissect.browser.inputs import Files
+from twdissect.browser.session import BrowserSession
+from twdissect.browser.store.loader import Capture
 from twdissect.capture.records import Census
-from twdissect.settings import Settings
-from twdissect.views.browser.app import Browser
-from twdissect.views.browser.inputs import Files
-from twdissect.views.browser.session import BrowserSession
-from twdissect.views.browser.store.loader import Capture
+from twdissect.model.settings import Settings
 
 SIZE = 100, 38
 FILTER = "character || sv_chat || sv_kill_msg || sv_emoticon"

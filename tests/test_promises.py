@@ -8,7 +8,7 @@ import pytest
 
 from tests.support import CAPTURES, ROOT, run, run_apart, run_json
 from tests.support.surface import SAMPLES, surface
-from twdissect.notes import NOTE_KINDS
+from twdissect.model.notes import NOTE_KINDS
 
 RELEASE = ROOT / "tests" / "data" / "release_0_1_0"
 PROMISED = json.loads((RELEASE / "surface.json").read_text("utf-8"))

@@ -11,17 +11,17 @@ from tests.support import ROOT
 GAMES = {"teeworlds", "metin2"}
 # A part of the package imports only from its own line, and from the lines above it.
 ORDER = [
-    {"text", "errors", "suggestions", "kept", "accelerator"},
-    {"wire"},
+    {"common", "accelerator"},
+    {"fields"},
     {"model"},
-    {"notes", "settings", "games", "tree"},
     {"capture"},
-    {"dissector"},
-    GAMES,
-    {"layers", "loading"},
+    {"redact"},
+    {"engine", "cpp"},
+    {"games"} | GAMES,
+    {"layers", "mods"},
     {"filter"},
-    {"save"},
-    {"views"},
+    {"outputs"},
+    {"browser"},
     {"api"},
     {"__init__"},
     {"cli"},
@@ -63,7 +63,9 @@ def imports(package):
 
 
 def part_of(module):
-    return module.split(".")[1]
+    """The folder at the top, but each game counts as a part of its own."""
+    _, part, *below = module.split(".")
+    return below[0] if part == "games" and below[0] in GAMES else part
 
 
 def circle_in(edges):
@@ -92,7 +94,7 @@ def test_imports_run_one_way():
 
 
 def test_only_a_game_and_the_users_ways_to_its_layers_import_it():
-    allowed = {"layers", "loading", "cli"}
+    allowed = {"layers", "mods", "cli"}
     into_games = [(a, b) for a, b in imports("twdissect") if part_of(b) in GAMES]
     assert into_games
     assert [(a, b) for a, b in into_games if part_of(a) not in allowed | {part_of(b)}] == []

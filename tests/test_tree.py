@@ -10,11 +10,11 @@ from tests.support.agreement import check_coverage
 from twdissect import decode
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census
-from twdissect.dissector.table import dissect
-from twdissect.settings import Settings
-from twdissect.tree import describe, field_tree
-from twdissect.wire.field import Reading
-from twdissect.wire.node import Buffer
+from twdissect.engine.table import dissect
+from twdissect.fields.field import Reading
+from twdissect.fields.node import Buffer
+from twdissect.model.settings import Settings
+from twdissect.model.tree import describe, field_tree
 
 FILES = [
     *(CAPTURES / f"{name}.pcap" for name in ("full_075", "full_ddnet", "serverinfo_ddnet")),

@@ -14,11 +14,11 @@ from tests.support import CAPTURES
 from tests.support.truth import DATA
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census
-from twdissect.dissector.checkpoints import Checkpoints
-from twdissect.dissector.flow import Context
-from twdissect.dissector.table import FlowTable, dissect
-from twdissect.model import FrozenDict
-from twdissect.settings import Settings
+from twdissect.engine.checkpoints import Checkpoints
+from twdissect.engine.flow import Context
+from twdissect.engine.table import FlowTable, dissect
+from twdissect.model.records import FrozenDict
+from twdissect.model.settings import Settings
 
 PATHS = [
     CAPTURES / "full_075.pcap",

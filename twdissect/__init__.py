@@ -1,8 +1,8 @@
 """A bit-level dissector for Teeworlds, DDNet and Metin2 traffic. docs/python.md is the manual."""
 
 from twdissect.api import as_dict, decode, read
-from twdissect.errors import CaptureError
-from twdissect.model import Item, Message, Note, Packet, Snapshot
+from twdissect.common.errors import CaptureError
+from twdissect.model.records import Item, Message, Note, Packet, Snapshot
 
 __version__ = "0.2.0"
 __all__ = ["CaptureError", "Item", "Message", "Note", "Packet", "Snapshot", "as_dict", "decode", "read"]

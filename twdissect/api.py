@@ -11,13 +11,13 @@ import msgspec
 
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, Census, Datagram
-from twdissect.dissector.table import dissect
-from twdissect.errors import CaptureError
-from twdissect.games import GAME_OF_DIALECT
-from twdissect.model import Packet
-from twdissect.settings import Settings, checked_encoding, checked_key, checked_ports
-from twdissect.views.json import packet_object
-from twdissect.wire.registry import DEFAULT, Registry
+from twdissect.common.errors import CaptureError
+from twdissect.engine.table import dissect
+from twdissect.fields.registry import DEFAULT, Registry
+from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings, checked_encoding, checked_key, checked_ports
+from twdissect.outputs.json import packet_object
 
 
 class Options(TypedDict, total=False):
@@ -83,7 +83,7 @@ def _registry(options: Options) -> Registry:
     folders = options.get("headers")
     if not folders:
         return DEFAULT
-    from twdissect.loading import load_headers
+    from twdissect.mods.loading import load_headers
 
     registry = Registry(DEFAULT)
     listed = [folders] if isinstance(folders, str | os.PathLike) else folders

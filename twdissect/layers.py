@@ -15,15 +15,21 @@ from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
-from twdissect.metin2.layers import enums, structs
-from twdissect.metin2.layers.changes import change_fields, define, replace_layer
-from twdissect.metin2.layers.fields import BytesBySub, FixedText, Line, OpenNames, RestText
-from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
-from twdissect.metin2.layers.wide.kinds import CG16, GC16
-from twdissect.metin2.scapy_binding import CGStream, DGStream, GCStream, GDStream, GGStream
-from twdissect.teeworlds.layers.chunks import Chunk06, Chunk07, Control, Tag, TrailingToken
-from twdissect.teeworlds.layers.fields import PackedInt, PackedName, Uuid, packed_ints
-from twdissect.teeworlds.layers.headers import (
+from twdissect.fields.composites import Array, Nested
+from twdissect.fields.layer import Layer
+from twdissect.fields.meanings import BOOLEAN, CHECKSUM, PLAYER, Flags, Names
+from twdissect.fields.numbers import F32, F64, I8, I16, I32, I64, U8, U16, U16BE, U32, U64
+from twdissect.fields.registry import DEFAULT
+from twdissect.fields.strings import Address, Bytes, Text
+from twdissect.games.metin2.layers import enums, structs
+from twdissect.games.metin2.layers.changes import change_fields, define, replace_layer
+from twdissect.games.metin2.layers.fields import BytesBySub, FixedText, Line, OpenNames, RestText
+from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
+from twdissect.games.metin2.layers.wide.kinds import CG16, GC16
+from twdissect.games.metin2.scapy_binding import CGStream, DGStream, GCStream, GDStream, GGStream
+from twdissect.games.teeworlds.layers.chunks import Chunk06, Chunk07, Control, Tag, TrailingToken
+from twdissect.games.teeworlds.layers.fields import PackedInt, PackedName, Uuid, packed_ints
+from twdissect.games.teeworlds.layers.headers import (
     Connless06,
     Connless07,
     ConnlessDDNet,
@@ -32,7 +38,7 @@ from twdissect.teeworlds.layers.headers import (
     Header07,
     HeaderDDNet,
 )
-from twdissect.teeworlds.layers.kinds import (
+from twdissect.games.teeworlds.layers.kinds import (
     DDNET,
     V064,
     V065,
@@ -42,23 +48,17 @@ from twdissect.teeworlds.layers.kinds import (
     SnapshotItem,
     SystemMessage,
 )
-from twdissect.teeworlds.scapy_binding import Teeworlds, namespace
-from twdissect.wire.composites import Array, Nested
-from twdissect.wire.layer import Layer
-from twdissect.wire.meanings import BOOLEAN, CHECKSUM, PLAYER, Flags, Names
-from twdissect.wire.numbers import F32, F64, I8, I16, I32, I64, U8, U16, U16BE, U32, U64
-from twdissect.wire.registry import DEFAULT
-from twdissect.wire.strings import Address, Bytes, Text
+from twdissect.games.teeworlds.scapy_binding import Teeworlds, namespace
 
 
 def _packets(direction: str) -> SimpleNamespace:
-    found = vars(import_module(f"twdissect.metin2.layers.{direction}")).items()
+    found = vars(import_module(f"twdissect.games.metin2.layers.{direction}")).items()
     layers = {name: each for name, each in found if isinstance(each, type) and issubclass(each, GamePacket)}
     return SimpleNamespace(**{name: layer for name, layer in layers.items() if hasattr(layer, "wire_id")})
 
 
 def _wide_packets(kind: type[GamePacket]) -> SimpleNamespace:
-    import_module("twdissect.metin2.layers.wide.tables")
+    import_module("twdissect.games.metin2.layers.wide.tables")
     layers = DEFAULT.table(kind.wire_dialect, kind.wire_kind).values()
     return SimpleNamespace(**{layer.__name__: layer for layer in layers})
 

@@ -10,11 +10,11 @@ import pytest
 
 from tests.support.noise import damaged
 from tests.support.twin_targets import IS_ACCELERATED, PARSERS, TWIN_TARGETS
-from twdissect.teeworlds.codec import huffman
-from twdissect.teeworlds.codec.deltas import DeltaRules, apply_packed_delta
-from twdissect.teeworlds.codec.packed_items import pack_items, pick_items
-from twdissect.views.brief_lines import LineTemplate, fill_lines
-from twdissect.wire.numbers import as_int32
+from twdissect.fields.numbers import as_int32
+from twdissect.games.teeworlds.codec import huffman
+from twdissect.games.teeworlds.codec.deltas import DeltaRules, apply_packed_delta
+from twdissect.games.teeworlds.codec.packed_items import pack_items, pick_items
+from twdissect.outputs.brief_lines import LineTemplate, fill_lines
 
 ROUNDS = int(os.environ.get("TWIN_ROUNDS", "500"))
 

@@ -21,8 +21,8 @@ from tests.support.frames import (
     tcp,
     udp,
 )
-from twdissect.capture.duplicates import FRAMES_PER_GENERATION
 from twdissect.capture.files import read_files
+from twdissect.capture.net.duplicates import FRAMES_PER_GENERATION
 from twdissect.capture.records import Census
 
 

@@ -27,7 +27,7 @@ from tests.support.frames import (
 )
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, Census, Datagram
-from twdissect.errors import CaptureError
+from twdissect.common.errors import CaptureError
 
 if sys.version_info >= (3, 14):
     from compression import zstd

@@ -11,11 +11,11 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs a working
 SETUP = """
 import gzip, io, struct
 from tests.support.frames import *
-from twdissect.capture.link import FrameParser
+from twdissect.capture.net.link import FrameParser
 from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
 from twdissect.capture.records import Segment
-from twdissect.capture.tcp import TcpStream
-from twdissect.errors import CaptureError
+from twdissect.capture.net.tcp import TcpStream
+from twdissect.common.errors import CaptureError
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:

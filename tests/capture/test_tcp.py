@@ -4,8 +4,7 @@ import random
 
 import pytest
 
-from twdissect.capture.records import Segment
-from twdissect.capture.tcp import (
+from twdissect.capture.net.tcp import (
     ACK,
     FIN,
     MAX_HELD_BYTES,
@@ -15,6 +14,7 @@ from twdissect.capture.tcp import (
     SYN,
     TcpStream,
 )
+from twdissect.capture.records import Segment
 
 CLIENT, SERVER = True, False
 frame_numbers = itertools.count(1)

@@ -9,12 +9,12 @@ import pytest
 from tests.support import CAPTURES, run, run_json
 from tests.support.frames import CLOSE
 from twdissect.capture.files import read_files
+from twdissect.capture.formats.traffic_log import MAX_NAMED_LINES
 from twdissect.capture.lines import MAX_LINE_LENGTH
+from twdissect.capture.net.tcp import TcpStream
 from twdissect.capture.records import IDLE, Census, Datagram, Segment
-from twdissect.capture.tcp import TcpStream
-from twdissect.capture.traffic_log import MAX_NAMED_LINES
-from twdissect.errors import CaptureError
-from twdissect.text import endpoint
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import endpoint
 
 UDP_LINE = "1798211715.5 udp [2001:db8::1]:8303 > [2001:db8::7]:40000 04 0a 00 cf 2e de 1d 04\n"
 DATAGRAM = Datagram(1, 1798211715.5, "2001:db8::1", 8303, "2001:db8::7", 40000, CLOSE, 8)

@@ -8,9 +8,9 @@ import pytest
 
 import twdissect
 from tests.support import CAPTURES, run
+from twdissect.fields.field import Reading
 from twdissect.filter import compile_filter
 from twdissect.layers import Chunk07, Header07, v07
-from twdissect.wire.field import Reading
 
 WIRE = Header07(flags=["compression"], ack=10, token="536cc8c2") / Chunk07(vital=1, sequence=5)
 WIRE /= v07.SvChat(mode="team", client_id=2, target_id=2, message="Grüße 42 frame")

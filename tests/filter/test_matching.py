@@ -8,11 +8,11 @@ import pytest
 
 import twdissect
 from tests.support import CAPTURES, ROOT, SHARED, needs_shared, run, run_apart, run_json
+from twdissect.fields.field import MASK
 from twdissect.filter import compile_filter
-from twdissect.teeworlds.layers.chunks import Chunk06, Chunk07
-from twdissect.teeworlds.layers.headers import Header064, Header07, HeaderDDNet
-from twdissect.teeworlds.layers.messages import v06, v07
-from twdissect.wire.field import MASK
+from twdissect.games.teeworlds.layers.chunks import Chunk06, Chunk07
+from twdissect.games.teeworlds.layers.headers import Header064, Header07, HeaderDDNet
+from twdissect.games.teeworlds.layers.messages import v06, v07
 
 CHAT = Header07(flags=["compression"], ack=10, token="536cc8c2") / Chunk07(vital=1, sequence=5)
 CHAT /= v07.SvChat(mode="team", client_id=2, target_id=-1, message='Grüße "gg" \\o/\t1')

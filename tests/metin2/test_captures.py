@@ -21,8 +21,8 @@ from tests.support.metin2 import (
     truth,
 )
 from twdissect import read
-from twdissect.metin2.crypto import xtea
-from twdissect.metin2.crypto.keys import MIXING_KEYS, STATIC_KEYS
+from twdissect.games.metin2.crypto import xtea
+from twdissect.games.metin2.crypto.keys import MIXING_KEYS, STATIC_KEYS
 
 # The 24 client packets of everyday play, which are held against the recordings field by field.
 CORE = {

@@ -17,7 +17,7 @@ from tests.support.metin2 import (
     notes,
     talk,
 )
-from twdissect.metin2.layers import cg, dg, gc, gd, gg
+from twdissect.games.metin2.layers import cg, dg, gc, gd, gg
 
 
 def test_thirty_chats_in_one_segment_and_one_packet_over_four():

@@ -36,10 +36,10 @@ from tests.support.metin2 import (
     talk,
 )
 from twdissect.capture.records import Census
-from twdissect.dissector.flow import Context
-from twdissect.metin2 import flow
-from twdissect.metin2.layers import cg, gc
-from twdissect.settings import Settings
+from twdissect.engine.flow import Context
+from twdissect.games.metin2 import flow
+from twdissect.games.metin2.layers import cg, gc
+from twdissect.model.settings import Settings
 
 
 def test_the_greeting_is_enough_on_any_port_without_a_syn():
@@ -77,10 +77,11 @@ def test_other_traffic_does_not_load_the_tables():
     script = """if True:
         import sys
         from twdissect.capture.records import Census, Segment
-        from twdissect.dissector.table import dissect
-        from twdissect.settings import Settings
+        from twdissect.engine.table import dissect
+        from twdissect.model.settings import Settings
         list(dissect([Segment(1, 1.0, "a", 1, "b", 80, b"GET /", 5, 0, 0, 16)], Settings(), Census()))
-        assert "twdissect.metin2.flow" in sys.modules and "twdissect.metin2.layers.kinds" not in sys.modules
+        assert "twdissect.games.metin2.flow" in sys.modules
+        assert "twdissect.games.metin2.layers.kinds" not in sys.modules
     """
     subprocess.run([sys.executable, "-c", script], check=True, timeout=60)
 

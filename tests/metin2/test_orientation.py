@@ -4,8 +4,8 @@ import pytest
 
 from tests.support.metin2 import MOVED, MOVES, C, S, conversation, dissected, marked, names, segments
 from twdissect.capture.records import IDLE, Census
-from twdissect.dissector.table import dissect
-from twdissect.settings import Settings
+from twdissect.engine.table import dissect
+from twdissect.model.settings import Settings
 
 
 @pytest.mark.parametrize("ports", [(2000, 53001), (13001, 50000), (50000, 13001)])
@@ -20,7 +20,7 @@ def test_the_sides_of_a_connection_without_its_start_go_by_the_bytes(ports, turn
 
 
 def test_a_live_view_does_not_wait_long_to_tell_the_sides(monkeypatch):
-    monkeypatch.setattr("twdissect.dissector.order.LONGEST_HOLD_SECONDS", -1)
+    monkeypatch.setattr("twdissect.engine.order.LONGEST_HOLD_SECONDS", -1)
     source = segments([(S, MOVED)], opens=False, closes=0, ports=(2000, 53001))
     shown = dissect([*source, IDLE, IDLE], Settings(dialect="metin2"), Census())
     list(iter(shown.__next__, IDLE))  # the hold starts when the source is first idle

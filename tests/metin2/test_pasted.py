@@ -5,7 +5,7 @@ import pytest
 from tests.support import run_json
 from tests.support.metin2 import GREETING, LOGIN2, MOVES, dissected, marked, move, moved, names, phase
 from twdissect.capture.records import Datagram
-from twdissect.metin2.layers import cg, dg, gc
+from twdissect.games.metin2.layers import cg, dg, gc
 
 
 @pytest.mark.parametrize(

@@ -3,9 +3,9 @@
 import pytest
 
 from tests.support.metin2 import S, conversation, in_game, segments, talk
-from twdissect.capture.tcp import FIN, RST
-from twdissect.metin2 import players
-from twdissect.metin2.layers import gc
+from twdissect.capture.net.tcp import FIN, RST
+from twdissect.games.metin2 import players
+from twdissect.games.metin2.layers import gc
 
 
 @pytest.mark.parametrize(

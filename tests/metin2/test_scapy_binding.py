@@ -21,10 +21,10 @@ from tests.support.metin2 import (
     moved,
     recut,
 )
-from twdissect.metin2.crypto.series import series
-from twdissect.metin2.layers import cg
-from twdissect.metin2.layers.kinds import GamePacket, SequenceByte
-from twdissect.metin2.scapy_binding import CGStream, GCStream
+from twdissect.games.metin2.crypto.series import series
+from twdissect.games.metin2.layers import cg
+from twdissect.games.metin2.layers.kinds import GamePacket, SequenceByte
+from twdissect.games.metin2.scapy_binding import CGStream, GCStream
 
 
 def reassembled(path, stream):

@@ -32,8 +32,8 @@ from tests.support.metin2 import (
     snapped,
     talk,
 )
-from twdissect.metin2.crypto import xtea
-from twdissect.metin2.layers import cg, gc
+from twdissect.games.metin2.crypto import xtea
+from twdissect.games.metin2.layers import cg, gc
 
 EUROPE, ELSEWHERE, OWN = b"1234abcd5678efgh", b"testtesttesttest", b"our secret pong!"
 CLASSIC, KOREAN = bytes.fromhex("c928b68fff5d0c89356b6287eb9cb881"), b"JyTxtHljHJlVJHor"

@@ -2,13 +2,13 @@
 
 from scapy.packet import Packet
 
-from twdissect.wire.compiler import decoder
-from twdissect.wire.composites import Array, Nested
-from twdissect.wire.field import Reading
-from twdissect.wire.foreign import fields_of
-from twdissect.wire.interpreter import interpret, present_layer
-from twdissect.wire.node import Buffer
-from twdissect.wire.walker import layer_nodes
+from twdissect.fields.compiler import decoder
+from twdissect.fields.composites import Array, Nested
+from twdissect.fields.field import Reading
+from twdissect.fields.foreign import fields_of
+from twdissect.fields.interpreter import interpret, present_layer
+from twdissect.fields.node import Buffer
+from twdissect.fields.walker import layer_nodes
 
 OPEN = Reading(show_secrets=True)
 

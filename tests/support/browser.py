@@ -7,12 +7,12 @@ from functools import wraps
 from textual import events
 
 from tests.support import CAPTURES
+from twdissect.browser.app import Browser
+from twdissect.browser.inputs import Files, InputSaver
+from twdissect.browser.session import BrowserSession
+from twdissect.browser.store.loader import Capture
 from twdissect.capture.records import Census
-from twdissect.settings import Settings
-from twdissect.views.browser.app import Browser
-from twdissect.views.browser.inputs import Files, InputSaver
-from twdissect.views.browser.session import BrowserSession
-from twdissect.views.browser.store.loader import Capture
+from twdissect.model.settings import Settings
 
 PATIENCE = 30  # seconds
 

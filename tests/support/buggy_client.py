@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 from twdissect import layers
 from twdissect.capture.records import Datagram
-from twdissect.settings import Settings
-from twdissect.teeworlds.parser import Parsers
+from twdissect.games.teeworlds.parse.parser import Parsers
+from twdissect.model.settings import Settings
 
 PASSWORD, RCON_PASSWORD, OWN_TOKEN = "open sesame", "let me in", "0badcafe"
 JOIN = {

@@ -8,11 +8,11 @@ from pathlib import Path
 import twdissect
 from tests.support import CAPTURES, ROOT, frames
 from twdissect.capture.files import read_files
-from twdissect.capture.link import LINKS
+from twdissect.capture.net.link import LINKS
 from twdissect.capture.pasted import read_pasted
 from twdissect.capture.records import Census, Datagram, Segment
-from twdissect.settings import Settings
-from twdissect.teeworlds.codec import huffman
+from twdissect.games.teeworlds.codec import huffman
+from twdissect.model.settings import Settings
 
 RECORD = struct.Struct("<BH")  # what to do with the bytes that follow, and their number
 TO_SERVER, COMPRESS_SHORT, COMPRESS_LONG, CUT, LOSE, REPEAT = 1, 2, 4, 8, 16, 32

@@ -20,20 +20,20 @@ from tests.support import CAPTURES, ROOT, run
 from tests.support.fuzz_inputs import WAYS_IN
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, CapturedFrame, Census
-from twdissect.dissector.flow import Context, RunConstant
-from twdissect.dissector.table import FlowTable, dissect
+from twdissect.engine.flow import Context, RunConstant
+from twdissect.engine.table import FlowTable, dissect
 from twdissect.filter import FilterError, compile_filter
-from twdissect.save import Saver
-from twdissect.views.breakdown import Breakdown
-from twdissect.views.brief import Brief
-from twdissect.views.export.chat import chat_rows
-from twdissect.views.export.maps import write_maps
-from twdissect.views.export.positions import position_rows
-from twdissect.views.json import JsonLines
-from twdissect.views.look import Look
-from twdissect.views.stats.counter import CaptureCounter
-from twdissect.views.stats.report_text import print_report
-from twdissect.views.theme import STYLES
+from twdissect.outputs.breakdown import Breakdown
+from twdissect.outputs.brief import Brief
+from twdissect.outputs.export.chat import chat_rows
+from twdissect.outputs.export.maps import write_maps
+from twdissect.outputs.export.positions import position_rows
+from twdissect.outputs.json import JsonLines
+from twdissect.outputs.look import Look
+from twdissect.outputs.pcap import Saver
+from twdissect.outputs.stats.counter import CaptureCounter
+from twdissect.outputs.stats.report_text import print_report
+from twdissect.outputs.theme import STYLES
 
 FORK = ROOT / "docs" / "examples" / "fork"
 FORK_FILES = sorted(path.relative_to(FORK) for path in FORK.rglob("*.*"))

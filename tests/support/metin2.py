@@ -10,13 +10,13 @@ from scapy.layers.l2 import Ether
 
 from tests.support import CAPTURES, ROOT, SHARED
 from twdissect.capture.files import read_files
+from twdissect.capture.net.tcp import ACK, FIN, SYN, TcpStream
 from twdissect.capture.records import Census, Segment
-from twdissect.capture.tcp import ACK, FIN, SYN, TcpStream
-from twdissect.dissector.table import dissect
-from twdissect.metin2.crypto import xtea
-from twdissect.metin2.crypto.series import series
-from twdissect.metin2.layers import cg, gc
-from twdissect.settings import Settings
+from twdissect.engine.table import dissect
+from twdissect.games.metin2.crypto import xtea
+from twdissect.games.metin2.crypto.series import series
+from twdissect.games.metin2.layers import cg, gc
+from twdissect.model.settings import Settings
 
 SAMPLE = CAPTURES / "metin2_xtea_session.pcap"
 RECORDINGS = SHARED / "captures" / "metin2"

@@ -4,8 +4,8 @@ import shutil
 
 from tests.support import ROOT
 from tests.support.metin2 import C, S
-from twdissect.metin2.headers.fork import Fork
-from twdissect.wire.composites import fixed_size
+from twdissect.fields.composites import fixed_size
+from twdissect.games.metin2.source.fork import Fork
 
 EXAMPLE = ROOT / "docs" / "examples" / "fork"
 SERVER, CLIENT = EXAMPLE / "server", EXAMPLE / "client"

@@ -2,8 +2,8 @@
 
 from tests.support import ROOT
 from tests.support.teeworlds import Game
+from twdissect.games.teeworlds.codec.packing import pack_ints
 from twdissect.layers import v06
-from twdissect.teeworlds.codec.packing import pack_ints
 
 DATA = ROOT / "tests/data/snapshots"
 FLAG, UNSIZED = 5, 50  # item types: x, y and team in every dialect; and one that nobody knows

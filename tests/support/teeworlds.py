@@ -11,11 +11,11 @@ from tests.support.agreement import check_nodes
 from twdissect import layers
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census, Datagram
-from twdissect.dissector.flow import Context
-from twdissect.dissector.table import dissect
+from twdissect.engine.flow import Context
+from twdissect.engine.table import dissect
+from twdissect.games.teeworlds.flow import GameFlow
 from twdissect.layers import Chunk06, Chunk07, Control, TrailingToken, ddnet, v06, v07
-from twdissect.settings import Settings
-from twdissect.teeworlds.flow import GameFlow
+from twdissect.model.settings import Settings
 
 DATA = ROOT / "tests" / "data" / "teeworlds"
 SAMPLES = [

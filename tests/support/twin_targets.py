@@ -11,24 +11,24 @@ from msgspec.structs import replace
 
 import twdissect
 from tests.support import CAPTURES
-from twdissect.capture.link import ETHERTYPE_LINKS, FrameParser
-from twdissect.capture.plain_records import PlainRecords
+from twdissect.capture.formats.plain_records import PlainRecords
+from twdissect.capture.net.link import ETHERTYPE_LINKS, FrameParser
 from twdissect.capture.records import Census
-from twdissect.metin2.crypto import xtea
-from twdissect.model import NOTHING, FrozenDict, Packet
-from twdissect.settings import Settings
-from twdissect.teeworlds.codec import huffman, packing
-from twdissect.teeworlds.codec.deltas import BadDelta, DeltaRules, apply_packed_delta
-from twdissect.teeworlds.codec.packed_items import as_mapping, pack_items, pick_items
-from twdissect.teeworlds.layers.headers import HEADERS
-from twdissect.teeworlds.parser import Parsers
-from twdissect.teeworlds.snapshots.game_state import GameState
-from twdissect.teeworlds.snapshots.item_json import fill_templates
-from twdissect.teeworlds.snapshots.item_types import ItemTypesByDialect
-from twdissect.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.views.brief_lines import LineTemplate, fill_lines
-from twdissect.wire.compiler import decoder
-from twdissect.wire.field import Reading
+from twdissect.fields.compiler import decoder
+from twdissect.fields.field import Reading
+from twdissect.games.metin2.crypto import xtea
+from twdissect.games.teeworlds.codec import huffman, packing
+from twdissect.games.teeworlds.codec.deltas import BadDelta, DeltaRules, apply_packed_delta
+from twdissect.games.teeworlds.codec.packed_items import as_mapping, pack_items, pick_items
+from twdissect.games.teeworlds.layers.headers import HEADERS
+from twdissect.games.teeworlds.parse.parser import Parsers
+from twdissect.games.teeworlds.snapshots.game_state import GameState
+from twdissect.games.teeworlds.snapshots.item_json import fill_templates
+from twdissect.games.teeworlds.snapshots.item_types import ItemTypesByDialect
+from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
+from twdissect.model.records import NOTHING, FrozenDict, Packet
+from twdissect.model.settings import Settings
+from twdissect.outputs.brief_lines import LineTemplate, fill_lines
 
 IS_ACCELERATED = isinstance(huffman.decompress, partial)
 DIALECTS = sorted(HEADERS)

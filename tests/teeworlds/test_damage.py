@@ -21,10 +21,10 @@ from tests.support.teeworlds import (
     packets,
     wire_codes,
 )
+from twdissect.games.teeworlds.codec import huffman
 from twdissect.layers import Chunk07, Header07, Teeworlds, v07
-from twdissect.teeworlds.codec import huffman
-from twdissect.tree import field_tree
-from twdissect.views.json import JsonLines
+from twdissect.model.tree import field_tree
+from twdissect.outputs.json import JsonLines
 
 
 def test_a_payload_without_an_end_mark_shows_what_was_unpacked():

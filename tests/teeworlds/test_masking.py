@@ -7,11 +7,11 @@ import pytest
 from tests.support import CAPTURES, ROOT, run
 from tests.support.teeworlds import DIALECTS, Game, bare, each_dialect
 from twdissect.layers import Chunk07, Control, Header07, v07
-from twdissect.settings import Settings
-from twdissect.views.breakdown import Breakdown
-from twdissect.views.brief import Brief
-from twdissect.views.json import JsonLines
-from twdissect.views.look import Look
+from twdissect.model.settings import Settings
+from twdissect.outputs.breakdown import Breakdown
+from twdissect.outputs.brief import Brief
+from twdissect.outputs.json import JsonLines
+from twdissect.outputs.look import Look
 
 SECRET = "SEKRETword"
 IN_COMMANDS = ROOT / "tests" / "data" / "secrets" / "secrets_in_commands.pcap"

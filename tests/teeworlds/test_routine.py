@@ -4,9 +4,9 @@ import pytest
 
 from tests.support import CAPTURES, SHARED, run
 from tests.support.teeworlds import DATA, Game
+from twdissect.games.teeworlds.session.connection import TeeworldsConnection
+from twdissect.games.teeworlds.session.game import GameTracker
 from twdissect.layers import Control, v07
-from twdissect.teeworlds.state.connection import TeeworldsConnection
-from twdissect.teeworlds.state.game import GameTracker
 
 LARGEST = 300_000  # bytes
 FOLDERS = CAPTURES, DATA, DATA / "faults", SHARED / "captures" / "teeworlds"

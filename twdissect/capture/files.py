@@ -12,13 +12,13 @@ from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 from typing import BinaryIO
 
-from twdissect.capture import pcap, pcapng
 from twdissect.capture.buffer import BadCapture, ReadBuffer, read_blocks
-from twdissect.capture.compressed import unpacked
-from twdissect.capture.link import FrameParser
+from twdissect.capture.formats import pcap, pcapng
+from twdissect.capture.formats.compressed import unpacked
+from twdissect.capture.net.link import FrameParser
 from twdissect.capture.records import Census, Datagram, Idle
-from twdissect.errors import CaptureError
-from twdissect.text import reason, shown_name
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import reason, shown_name
 
 Source = str | os.PathLike[str] | BinaryIO
 
@@ -86,8 +86,8 @@ def _read_format(buffer: ReadBuffer, parser: FrameParser, name: str) -> Iterator
 
 def _read_text(buffer: ReadBuffer, census: Census, name: str) -> Iterator[Datagram | Idle]:
     """A traffic log, if a line of one comes soon. A pipe is read only until that line has come."""
+    from twdissect.capture.formats.traffic_log import SIGNATURE, read_traffic_log
     from twdissect.capture.lines import encoding_of, read_lines
-    from twdissect.capture.traffic_log import SIGNATURE, read_traffic_log
 
     encoding, has_ended = encoding_of(buffer.data), False
     while True:

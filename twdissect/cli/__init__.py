@@ -11,8 +11,8 @@ import click
 from twdissect import __version__
 from twdissect.accelerator import running_path
 from twdissect.cli.command import WIDTH, write_examples
-from twdissect.errors import CaptureError, PatternTimeout
-from twdissect.text import reason, shown_name
+from twdissect.common.errors import CaptureError, PatternTimeout
+from twdissect.common.text import reason, shown_name
 
 UNREADABLE_INPUT, INTERRUPTED = 1, 130
 COMMANDS = ("read", "browse", "sniff", "decode", "stats", "export", "explain", "headers")
@@ -63,7 +63,7 @@ class _Commands(click.Group):
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
         if args[0] not in self.commands and not ctx.resilient_parsing:
-            from twdissect.suggestions import did_you_mean
+            from twdissect.common.suggestions import did_you_mean
 
             hint = did_you_mean(args[0], self.commands, or_list=True)
             if os.path.isfile(args[0]):  # noqa: PTH113  (Path's raises on a long name)

@@ -18,7 +18,7 @@ from twdissect.cli.options import number_from, shared
 from twdissect.cli.sniff import capture_options
 
 if TYPE_CHECKING:
-    from twdissect.views.browser.session import BrowserSession
+    from twdissect.browser.session import BrowserSession
 
 EXAMPLES = """
     twdissect browse game.pcap
@@ -64,10 +64,10 @@ def browse(
     if target == "-":
         raise click.UsageError("-w needs a file, since the browser is on standard output")
 
-    from twdissect.views.browser.inputs import Files, InputSaver
-    from twdissect.views.browser.session import BrowserSession
-    from twdissect.views.browser.store.loader import Capture
-    from twdissect.views.browser.store.recording import InputRecording
+    from twdissect.browser.inputs import Files, InputSaver
+    from twdissect.browser.session import BrowserSession
+    from twdissect.browser.store.loader import Capture
+    from twdissect.browser.store.recording import InputRecording
 
     warnings: list[str] = []
     census, settings = display.census, display.settings
@@ -111,7 +111,7 @@ def _run(session: "BrowserSession", display: Display) -> None:
     if display.dumps_hex:
         session.reading = session.reading._replace(show_secrets=True)
 
-    from twdissect.views.browser.app import Browser
+    from twdissect.browser.app import Browser
 
     session.loader.right_of_way.claim()  # until the first rows are drawn
     loader = session.loader.start()

@@ -8,7 +8,7 @@ import click
 
 from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
-from twdissect.text import shown_name
+from twdissect.common.text import shown_name
 
 EXAMPLES = """
     twdissect decode 04 0a 00 cf 2e de 1d 04

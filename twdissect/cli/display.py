@@ -21,11 +21,11 @@ from twdissect.cli.options import (
 )
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
-from twdissect.dissector.batches import Batch
-from twdissect.model import Packet
-from twdissect.settings import Settings
-from twdissect.text import counted
-from twdissect.views.time_column import TIME_FORMATS, TimeColumn
+from twdissect.common.text import counted
+from twdissect.engine.batches import Batch
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
+from twdissect.outputs.time_column import TIME_FORMATS, TimeColumn
 
 MOST_RENDERED = 64  # at once; a batch has thousands of packets when a flow has held them up
 NOTE_WAS_RAISED = 3
@@ -112,12 +112,12 @@ class Display(Run):
         """Imports only the view that is asked for."""
         is_utf8 = (stream.encoding or "").lower() == "utf-8"
         if self.is_json:
-            from twdissect.views.json import JsonLines
+            from twdissect.outputs.json import JsonLines
 
             is_legible = is_utf8 or not self.terminal.is_interactive
             json = JsonLines(self.dumps_hex, only_ascii=not is_legible)
             return lambda packets: stream.buffer.write(json.lines(packets))
-        from twdissect.views.look import Look
+        from twdissect.outputs.look import Look
 
         look = Look(
             self.terminal.width,
@@ -129,11 +129,11 @@ class Display(Run):
         )
         self.times = look.times
         if self.is_brief:
-            from twdissect.views.brief import Brief
+            from twdissect.outputs.brief import Brief
 
             lines = Brief(look, fits_width=self.terminal.is_interactive).lines
         else:
-            from twdissect.views.breakdown import Breakdown
+            from twdissect.outputs.breakdown import Breakdown
 
             lines = Breakdown(look, self.lists_items, self.filter.highlights if self.filter else None).lines
         if is_utf8 and os.linesep == "\n" and hasattr(stream, "buffer"):  # the stream would change nothing

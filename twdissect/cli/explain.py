@@ -6,8 +6,8 @@ from click.shell_completion import CompletionItem
 from twdissect.cli.command import Command
 from twdissect.cli.options import DialectChoice, load_option, terminal_options
 from twdissect.cli.terminal import Terminal
-from twdissect.games import GAME_OF_DIALECT
-from twdissect.wire.registry import DEFAULT, Registry
+from twdissect.fields.registry import DEFAULT, Registry
+from twdissect.model.games import GAME_OF_DIALECT
 
 EXAMPLES = """
     twdissect explain sv_chat
@@ -19,7 +19,7 @@ EXAMPLES = """
 
 
 def shell_complete(context: click.Context, parameter: click.Parameter, start: str) -> list[CompletionItem]:
-    from twdissect.views.explain.catalogue import Catalogue, names
+    from twdissect.outputs.explain.catalogue import Catalogue, names
 
     known = sorted(names(Catalogue.of(DEFAULT, context.params.get("dialect"))).items())
     return [CompletionItem(name, help=about) for name, about in known if name.startswith(start)]
@@ -52,7 +52,7 @@ def explain(
     NAME is a name, the game's own constant (NETMSG_INFO), an id or opcode (24, 0x18), a UUID or its
     name, a connectionless tag or a note's code. Without it, everything is listed.
     """
-    from twdissect.views import explain as pages
+    from twdissect.outputs import explain as pages
 
     if pair and dialect:
         raise click.UsageError("--diff names its two dialects, so it takes no --as")

@@ -22,9 +22,9 @@ from twdissect.cli.options import (
 )
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
-from twdissect.dissector.batches import Batch
-from twdissect.model import Packet
-from twdissect.settings import Settings
+from twdissect.engine.batches import Batch
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
 
 EXAMPLES = {
     "maps": "twdissect export maps game.pcap -o maps",
@@ -70,7 +70,7 @@ def maps(files: tuple[str, ...], folder: Path, expression: str | None, settings:
 
     No file is overwritten: a second map with the same name gets its CRC appended.
     """
-    from twdissect.views.export.maps import write_maps
+    from twdissect.outputs.export.maps import write_maps
 
     terminal = Terminal(may_page=False)  # a reader that leaves the pager must not stop the writing
     _export(
@@ -92,7 +92,7 @@ def chat(files: tuple[str, ...], expression: str | None, settings: Settings, no_
 
     Each line stands once, however many clients were sent it and however often it was resent.
     """
-    from twdissect.views.export.chat import HEADER, chat_rows
+    from twdissect.outputs.export.chat import HEADER, chat_rows
 
     _export(files, expression, Run(settings, Terminal(may_page=not no_pager)), chat_rows, HEADER)
 
@@ -107,7 +107,7 @@ def positions(files: tuple[str, ...], expression: str | None, settings: Settings
 
     There is a row for each character in each Teeworlds snapshot, and for each Metin2 move.
     """
-    from twdissect.views.export.positions import HEADER, position_rows
+    from twdissect.outputs.export.positions import HEADER, position_rows
 
     _export(files, expression, Run(settings, Terminal(may_page=not no_pager)), position_rows, HEADER)
 

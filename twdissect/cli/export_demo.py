@@ -15,7 +15,7 @@ from twdissect.cli.options import (
 )
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
-from twdissect.settings import Settings
+from twdissect.model.settings import Settings
 
 DEMO_EXAMPLE = "twdissect export demo game.pcap -o demos --map dm1.map"
 
@@ -44,7 +44,7 @@ def demo(
 
     The capture must start before the player joins, or before a change of map. No file is overwritten.
     """
-    from twdissect.views.export.demos import read_map, write_demos
+    from twdissect.outputs.export.demos import read_map, write_demos
 
     terminal = Terminal(may_page=False)  # a reader that leaves the pager must not stop the writing
     run, chosen = Run(settings, terminal), compiled_filter(expression, settings, terminal)

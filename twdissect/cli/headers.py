@@ -41,10 +41,10 @@ def headers(
     """
     from rich.text import Text
 
-    from twdissect.metin2.headers import report
-    from twdissect.metin2.headers.comparison import disagreements
-    from twdissect.metin2.headers.cpp.problems import HeaderError
-    from twdissect.metin2.headers.fork import Fork
+    from twdissect.cpp.problems import HeaderError
+    from twdissect.games.metin2.source import report
+    from twdissect.games.metin2.source.comparison import disagreements
+    from twdissect.games.metin2.source.fork import Fork
 
     try:
         fork = Fork([folder, other_folder] if other_folder else [folder], defines)
@@ -52,7 +52,7 @@ def headers(
         raise click.UsageError(str(error)) from None
     if as_python:
         from twdissect import layers
-        from twdissect.metin2.headers.python_file import PythonFile
+        from twdissect.games.metin2.source.python_file import PythonFile
 
         for place, cause in fork.problems:
             terminal.warn(f"{place}: {cause}")

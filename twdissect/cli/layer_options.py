@@ -7,8 +7,8 @@ from pathlib import Path
 
 import click
 
-from twdissect.errors import CaptureError
-from twdissect.wire.registry import DEFAULT, Registry
+from twdissect.common.errors import CaptureError
+from twdissect.fields.registry import DEFAULT, Registry
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -38,7 +38,7 @@ def make_registry(context: click.Context, parameter: click.Parameter, files: tup
     if defines and not folders:
         raise click.UsageError("--define is for the C++ source that --headers names")
     if folders or files:
-        from twdissect.loading import LoadError, load_headers, load_layers
+        from twdissect.mods.loading import LoadError, load_headers, load_layers
 
         try:
             warnings = load_headers(folders, defines, registry) if folders else []
@@ -56,7 +56,7 @@ def make_registry(context: click.Context, parameter: click.Parameter, files: tup
 @contextmanager
 def _blaming_loaded_files() -> Iterator[None]:
     """Some mistakes show only at a packet."""
-    from twdissect.loading import blame
+    from twdissect.mods.loading import blame
 
     try:
         yield

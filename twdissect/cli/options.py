@@ -11,8 +11,8 @@ import click
 
 from twdissect.cli.layer_options import PATH, keep_defines, keep_folders, make_registry
 from twdissect.cli.terminal import Terminal
-from twdissect.games import GAME_OF_DIALECT
-from twdissect.settings import Settings, checked_encoding, checked_key
+from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.model.settings import Settings, checked_encoding, checked_key
 
 if TYPE_CHECKING:
     from twdissect.filter import Filter
@@ -73,8 +73,8 @@ def compiled_filter(expression: str | None, settings: Settings, terminal: Termin
     """What -Y gave. A mistake in it is a usage error, with a pointer to its place."""
     if expression is None:
         return None
+    from twdissect.fields.field import Reading
     from twdissect.filter import FilterError, compile_filter, starred
-    from twdissect.wire.field import Reading
 
     reading = Reading(settings.encoding, settings.show_secrets)
     try:

@@ -8,8 +8,8 @@ import click
 from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
 from twdissect.cli.options import Callback, files_argument, number_from, with_options
-from twdissect.errors import CaptureError
-from twdissect.text import counted
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import counted
 
 EXAMPLES = """
     twdissect read game.pcap -b -Y 'sv_chat || note'
@@ -74,8 +74,8 @@ def _save(
     is_live: bool,
 ) -> bool:
     """As tshark does, it prints no packets unless a view is named. False if -c ended the reading."""
-    from twdissect.save import Saver
-    from twdissect.save.spool import SpoolError
+    from twdissect.outputs.pcap import Saver
+    from twdissect.outputs.pcap.spool import SpoolError
 
     prints = display.is_json or display.is_brief or display.lists_items or display.dumps_hex
     if prints and target == "-":

@@ -9,11 +9,11 @@ from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, OTHER_PORTS, WEBSOCKET, Census, Datagram, Idle
 from twdissect.cli.progress import is_output_redirected, progress_bar
 from twdissect.cli.terminal import Terminal
-from twdissect.dissector.batches import Batch
-from twdissect.dissector.flow import Context, OnConnection, OnJunk
-from twdissect.dissector.table import dissect_in_batches
-from twdissect.settings import Settings
-from twdissect.text import counted
+from twdissect.common.text import counted
+from twdissect.engine.batches import Batch
+from twdissect.engine.flow import Context, OnConnection, OnJunk
+from twdissect.engine.table import dissect_in_batches
+from twdissect.model.settings import Settings
 
 MOST_KINDS_NAMED = 5
 # Packets hold no cycles, so Python's 700 allocations would only cost time; connections do, and die old.

@@ -15,9 +15,9 @@ from twdissect.cli.options import (
 )
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
-from twdissect.errors import CaptureError
-from twdissect.settings import Settings
-from twdissect.text import counted
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import counted
+from twdissect.model.settings import Settings
 
 EXAMPLES = """
     twdissect stats game.pcap
@@ -45,7 +45,7 @@ def stats(
 
     `-` is standard input; Ctrl-C then prints what has come so far.
     """
-    from twdissect.views.stats.counter import CaptureCounter
+    from twdissect.outputs.stats.counter import CaptureCounter
 
     chosen = compiled_filter(expression, settings, terminal)
     counter = CaptureCounter(expression)
@@ -56,7 +56,7 @@ def stats(
             with terminal.output(pages=False) as stream:
                 stream.write(counter.report(run.census).json_line())
         elif counter.buckets:
-            from twdissect.views.stats.report_text import print_report, sparkline_width
+            from twdissect.outputs.stats.report_text import print_report, sparkline_width
 
             with terminal.console() as console:
                 print_report(counter.report(run.census, sparkline_width(console.width)), console, shows_all)

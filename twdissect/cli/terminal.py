@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, TextIO
 
 import click
 
-from twdissect.views.theme import STYLES
+from twdissect.outputs.theme import STYLES
 
 if TYPE_CHECKING:
     from rich.console import Console

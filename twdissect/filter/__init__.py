@@ -7,6 +7,8 @@ closure of each comparison. No part of the text is ever run as code.
 from collections.abc import Callable, Iterator
 from functools import partial
 
+from twdissect.fields.field import Reading
+from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.filter.comparisons import compile_comparison
 from twdissect.filter.errors import FilterError, starred, without_secret
 from twdissect.filter.lookups import Highlight, Search
@@ -14,9 +16,7 @@ from twdissect.filter.syntax import Comparison, Expression, parse
 from twdissect.filter.times import RelativeClock
 from twdissect.filter.vocabulary import Vocabulary
 from twdissect.filter.warnings import Warn
-from twdissect.model import Packet
-from twdissect.wire.field import Reading
-from twdissect.wire.registry import DEFAULT, Registry
+from twdissect.model.records import Packet
 
 __all__ = ["Filter", "FilterError", "compile_filter", "starred"]
 

@@ -6,6 +6,8 @@ A name can have several types, by dialect or by game. A value needs to fit only 
 from collections.abc import Sequence
 from contextlib import suppress
 
+from twdissect.common.suggestions import did_you_mean
+from twdissect.fields.field import Reading
 from twdissect.filter import warnings
 from twdissect.filter.errors import FilterError, excerpt
 from twdissect.filter.field_paths import FieldPath
@@ -25,8 +27,6 @@ from twdissect.filter.value_types import (
     ValueType,
 )
 from twdissect.filter.vocabulary import Vocabulary
-from twdissect.suggestions import did_you_mean
-from twdissect.wire.field import Reading
 
 TestsByType = dict[ValueType, list[Test]]
 

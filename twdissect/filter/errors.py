@@ -2,8 +2,8 @@
 
 import re
 
-from twdissect.text import printable
-from twdissect.wire.secrets import is_secret_command, secret_spans
+from twdissect.common.text import printable
+from twdissect.fields.secrets import is_secret_command, secret_spans
 
 LONGEST_QUOTE = 40
 

@@ -5,6 +5,11 @@ from typing import Any, NamedTuple
 
 from scapy.packet import Packet
 
+from twdissect.fields.composites import Array, Nested
+from twdissect.fields.field import WireField
+from twdissect.fields.foreign import Foreign, fields_of
+from twdissect.fields.meanings import Boolean, Flags, Names
+from twdissect.fields.strings import Address, Bytes
 from twdissect.filter.value_types import (
     ADDRESS,
     BOOLEAN,
@@ -17,11 +22,6 @@ from twdissect.filter.value_types import (
     Test,
     ValueType,
 )
-from twdissect.wire.composites import Array, Nested
-from twdissect.wire.field import WireField
-from twdissect.wire.foreign import Foreign, fields_of
-from twdissect.wire.meanings import Boolean, Flags, Names
-from twdissect.wire.strings import Address, Bytes
 
 MAX_NESTING = 8  # a user's layer may hold itself
 

@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
+from twdissect.fields.field import Reading
 from twdissect.filter.errors import FilterError
 from twdissect.filter.lookups import Search
 from twdissect.filter.syntax import Word
 from twdissect.filter.value_types import Test, bytes_pattern, hex_bytes
-from twdissect.model import Packet
-from twdissect.tree import field_tree, is_masked
-from twdissect.wire.field import Reading
+from twdissect.model.records import Packet
+from twdissect.model.tree import field_tree, is_masked
 
 
 def search_frame(relation: str, word: Word, reading: Reading) -> Search:

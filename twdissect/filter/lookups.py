@@ -8,10 +8,10 @@ from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 from typing import Any, NamedTuple, Protocol
 
-from twdissect.dissector.reference import Picker
+from twdissect.engine.reference import Picker
 from twdissect.filter.field_paths import FieldPath
 from twdissect.filter.value_types import Test, ValueType
-from twdissect.model import Packet
+from twdissect.model.records import Packet
 
 Highlight = tuple[str, str]  # a message's or item's name, "header" or "" for the packet; and a field's label
 Search = Callable[[Packet], Sequence[Highlight]]

@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable
 
-from twdissect.errors import PatternTimeout
+from twdissect.common.errors import PatternTimeout
 from twdissect.filter.errors import FilterError
 from twdissect.filter.syntax import Word
 

@@ -6,7 +6,7 @@ from datetime import UTC, datetime, time
 
 from twdissect.filter.syntax import Word
 from twdissect.filter.value_types import RELATIONS, NotComparable, NumberType, Test
-from twdissect.model import Packet
+from twdissect.model.records import Packet
 
 _CLOCK_TIME = re.compile(r"\d?\d:\d\d.*")
 _WIRESHARK_DATES = ("%b %d, %Y %H:%M:%S.%f", "%b %d, %Y %H:%M:%S", "%b %d, %Y %H:%M", "%b %d, %Y")

@@ -9,7 +9,7 @@ from twdissect.filter.field_paths import FieldPath
 from twdissect.filter.lookups import Highlight, Lookup, Search, types_of
 from twdissect.filter.syntax import Word
 from twdissect.filter.value_types import RELATIONS, Test
-from twdissect.model import Packet
+from twdissect.model.records import Packet
 
 _RELATIONS = RELATIONS | {"!=": operator.ne, "contains": operator.contains}
 

@@ -11,9 +11,9 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import lru_cache
 from typing import Any
 
+from twdissect.fields.field import MASK
 from twdissect.filter.patterns import compile_pattern
 from twdissect.filter.syntax import Word
-from twdissect.wire.field import MASK
 
 Test = Callable[[Any], Any]
 

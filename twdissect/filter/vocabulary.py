@@ -4,7 +4,10 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Any, get_args
 
-from twdissect.dissector.reference import ITEM, Reference, references
+from twdissect.common.suggestions import did_you_mean
+from twdissect.engine.reference import ITEM, Reference, references
+from twdissect.fields.foreign import fields_of
+from twdissect.fields.registry import Entry, Registry
 from twdissect.filter import wireshark
 from twdissect.filter.errors import FilterError, excerpt
 from twdissect.filter.field_paths import EACH, FieldPath, field_paths
@@ -32,12 +35,9 @@ from twdissect.filter.value_types import (
     KeywordType,
     ValueType,
 )
-from twdissect.games import GAME_OF_DIALECT, GAMES
-from twdissect.model import Direction, Severity
-from twdissect.notes import NOTE_KINDS
-from twdissect.suggestions import did_you_mean
-from twdissect.wire.foreign import fields_of
-from twdissect.wire.registry import Entry, Registry
+from twdissect.model.games import GAME_OF_DIALECT, GAMES
+from twdissect.model.notes import NOTE_KINDS
+from twdissect.model.records import Direction, Severity
 
 Names = dict[str, list[Lookup]]
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Sequence
 from twdissect.filter.lookups import Highlight, Search
 from twdissect.filter.syntax import Word
 from twdissect.filter.value_types import HEX, TEXT, NumberType, ValueType, hex_bytes
-from twdissect.model import Packet
+from twdissect.model.records import Packet
 
 Warn = Callable[[str], None]
 

@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 
 from twdissect.filter.lookups import PacketKey
 from twdissect.filter.value_types import GROUP
-from twdissect.games import GAME_OF_DIALECT
-from twdissect.model import Packet
+from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.model.records import Packet
 
 _LENGTH = "write length, which is the UDP or TCP payload's"
 _CONNECTION = "write connection, which counts game traffic only, from 1"

@@ -6,7 +6,7 @@ from tests.support.frames import frame
 from twdissect.capture.files import read_files
 from twdissect.capture.live.rotation import RotatingWriter, Rotation
 from twdissect.capture.records import Census
-from twdissect.errors import CaptureError
+from twdissect.common.errors import CaptureError
 
 START = 1_700_000_040  # on a full minute
 TWO_FRAMES = 100 / 1e6

@@ -18,7 +18,7 @@ from twdissect.capture import live
 from twdissect.capture.files import read_files
 from twdissect.capture.live import Interface, Sniffer, bpf, interfaces, linux, portable
 from twdissect.capture.records import IDLE, Census
-from twdissect.errors import CaptureError
+from twdissect.common.errors import CaptureError
 
 TUNSETIFF, TUN_WITHOUT_HEADER = 0x400454CA, 0x1001
 
@@ -175,7 +175,7 @@ def test_a_full_disk_is_reported_and_leaves_whole_records(tmp_path):
         from tests.support.frames import send_udp
         from twdissect.capture.live import Sniffer
         from twdissect.capture.records import Census
-        from twdissect.errors import CaptureError
+        from twdissect.common.errors import CaptureError
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
         with pytest.raises(CaptureError) as error, Sniffer("lo", save_to=Path("{tmp_path}/saved")) as sniffer:
             send_udp(*[bytes(100)] * 10)
@@ -325,7 +325,7 @@ def test_libpcaps_sockets_never_block_and_blame_the_filter():
         from scapy.libs.winpcapy import pcap_getnonblock
         from tests.support.frames import send_udp
         from twdissect.capture.live import portable
-        from twdissect.errors import CaptureError
+        from twdissect.common.errors import CaptureError
 
         sock = portable.open_socket("lo", "udp", False)
         print(pcap_getnonblock(sock._socket.pcap_fd.pcap, ctypes.create_string_buffer(256)))

@@ -8,7 +8,7 @@ from tests.support import needs, run_json
 from tests.support.frames import CLOSE, DATA, IPV4, IPV6, TCP, ethernet, frame, ipv4, ipv6, pcap, tcp, udp
 from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
 from twdissect.capture.records import Census, Datagram
-from twdissect.errors import CaptureError
+from twdissect.common.errors import CaptureError
 
 # Text columns that look like hex, spaces and bars at a row's edges, repeated rows, every byte.
 AWKWARD = [

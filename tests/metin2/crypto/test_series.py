@@ -2,7 +2,7 @@
 
 import hashlib
 
-from twdissect.metin2.crypto.series import series
+from twdissect.games.metin2.crypto.series import series
 
 
 def test_the_series():

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from twdissect.metin2.crypto import xtea
+from twdissect.games.metin2.crypto import xtea
 
 
 @pytest.mark.parametrize(

@@ -23,20 +23,20 @@ from tests.support.metin2 import (
     talk,
     truth,
 )
-from twdissect.metin2 import detection
-from twdissect.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS
-from twdissect.metin2.layers import cg, dg, gc, gd
-from twdissect.metin2.layers.fields import RestText
-from twdissect.metin2.layers.kinds import CG, DG, GC, GD, GG
-from twdissect.metin2.stream import phases, plausibility
-from twdissect.metin2.stream.framer import Framer
-from twdissect.wire.compiler import decoder
-from twdissect.wire.composites import fixed_size
-from twdissect.wire.field import Reading
-from twdissect.wire.interpreter import present_layer
-from twdissect.wire.layer import Layer
-from twdissect.wire.numbers import U8
-from twdissect.wire.registry import DEFAULT, Registry
+from twdissect.fields.compiler import decoder
+from twdissect.fields.composites import fixed_size
+from twdissect.fields.field import Reading
+from twdissect.fields.interpreter import present_layer
+from twdissect.fields.layer import Layer
+from twdissect.fields.numbers import U8
+from twdissect.fields.registry import DEFAULT, Registry
+from twdissect.games.metin2 import detection
+from twdissect.games.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS
+from twdissect.games.metin2.layers import cg, dg, gc, gd
+from twdissect.games.metin2.layers.fields import RestText
+from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG
+from twdissect.games.metin2.stream import phases, plausibility
+from twdissect.games.metin2.stream.framer import Framer
 
 KINDS = {kind.wire_kind: kind for kind in (CG, GC, GG, GD, DG)}
 READING = Reading(show_secrets=True)

@@ -18,9 +18,9 @@ from tests.support.metin2 import (
     segments,
     whole,
 )
-from twdissect.metin2.layers.wide import tables  # noqa: F401
-from twdissect.wire.composites import fixed_size
-from twdissect.wire.registry import DEFAULT
+from twdissect.fields.composites import fixed_size
+from twdissect.fields.registry import DEFAULT
+from twdissect.games.metin2.layers.wide import tables  # noqa: F401  (registers the layers)
 
 NOISE = random.Random(2).randbytes(500)
 

@@ -21,7 +21,7 @@ from tests.support.metin2 import (
     segments_of,
     talk,
 )
-from twdissect.metin2.layers import cg, gc
+from twdissect.games.metin2.layers import cg, gc
 
 DAMAGE = bytes(gc.DamageInfo(vid=20000, flags=["normal"], damage=300))
 

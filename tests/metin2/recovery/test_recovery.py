@@ -32,10 +32,10 @@ from tests.support.metin2 import (
     talk,
 )
 from twdissect.capture.files import read_files
+from twdissect.capture.net.tcp import FIN
 from twdissect.capture.records import Census
-from twdissect.capture.tcp import FIN
-from twdissect.metin2.exports import GameExtractor
-from twdissect.metin2.layers import cg, gc
+from twdissect.games.metin2.exports import GameExtractor
+from twdissect.games.metin2.layers import cg, gc
 
 CHAT = bytes(gc.Chat(vid=74307, message="Ann : " + "la" * 30))
 

@@ -26,9 +26,9 @@ from tests.support.metin2 import (
     segments,
     talk,
 )
-from twdissect.metin2.layers import gc
-from twdissect.metin2.recovery import resync
-from twdissect.metin2.stream import trial
+from twdissect.games.metin2.layers import gc
+from twdissect.games.metin2.recovery import resync
+from twdissect.games.metin2.stream import trial
 
 CHATS = [bytes(gc.Chat(message=f"Ann : line {number}")) for number in range(8)]
 

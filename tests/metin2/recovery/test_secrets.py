@@ -19,8 +19,8 @@ from tests.support.metin2 import (
 )
 from tests.support.metin2_source import traffic_log
 from twdissect.capture.records import Datagram
-from twdissect.metin2.layers import cg, gc, gd
-from twdissect.metin2.layers.wide import cg as cg16
+from twdissect.games.metin2.layers import cg, gc, gd
+from twdissect.games.metin2.layers.wide import cg as cg16
 
 AUTH = [*HANDSHAKE, (S, phase("auth"))]
 DIALECTS = ["metin2", "metin2-gg", "metin2-db", "metin2-16"]

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.metin2 import HANDSHAKE, LOGIN3, MOVED, C, S, dissected, messages, phase, snapped, talk
-from twdissect.metin2.layers import cg
+from twdissect.games.metin2.layers import cg
 
 
 @pytest.mark.parametrize(

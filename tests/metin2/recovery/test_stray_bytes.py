@@ -25,7 +25,7 @@ from tests.support.metin2 import (
     talk,
     whole,
 )
-from twdissect.metin2.layers import cg, gc
+from twdissect.games.metin2.layers import cg, gc
 
 TARGET = bytes(gc.Target(vid=74307, hp_percent=50))
 CHATS = [bytes(gc.Chat(message=f"Ann : line {number}")) for number in range(8)]

@@ -20,9 +20,9 @@ from tests.support.metin2 import (
     talk,
 )
 from twdissect.capture.records import IDLE, Census
-from twdissect.dissector.table import dissect
-from twdissect.metin2.crypto.series import series
-from twdissect.settings import Settings
+from twdissect.engine.table import dissect
+from twdissect.games.metin2.crypto.series import series
+from twdissect.model.settings import Settings
 
 
 def sequences(packets):
@@ -81,7 +81,7 @@ def test_an_opcode_after_a_pong_that_equals_the_expected_entry():
 
 
 def test_a_live_view_does_not_wait_for_what_follows_a_pong(monkeypatch):
-    monkeypatch.setattr("twdissect.dissector.order.LONGEST_HOLD_SECONDS", -1)
+    monkeypatch.setattr("twdissect.engine.order.LONGEST_HOLD_SECONDS", -1)
     shown = dissect([*segments([*in_game(), (C, PONG)], closes=0), IDLE, IDLE], Settings(), Census())
     list(iter(shown.__next__, IDLE))  # the hold starts when the source is first idle
     assert names(list(iter(shown.__next__, IDLE)))[-1] == "pong"

@@ -5,6 +5,6 @@ A datagram is the three letters TAG, an opcode, and one message. This runs twdis
     python -m tests.support.toy_game read game.pcap
 """
 
-from twdissect.games import Game
+from twdissect.model.games import Game
 
 GAME = Game("tag", "Tag", __name__, "UDP", ("tag",), quiet_seconds=5)

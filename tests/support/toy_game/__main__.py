@@ -1,7 +1,7 @@
 """The command line, with the toy game added."""
 
 from tests.support.toy_game import GAME
-from twdissect.games import add_game
+from twdissect.model.games import add_game
 
 add_game(GAME)
 

@@ -1,6 +1,6 @@
 """Tag's chat and positions."""
 
-from twdissect.dissector.extractor import ChatLine, Extractor, Position, server_of
+from twdissect.engine.extractor import ChatLine, Extractor, Position, server_of
 
 
 class GameExtractor(Extractor):

@@ -1,9 +1,9 @@
 """Tells Tag's datagrams by their first bytes, and dissects them."""
 
 from tests.support.toy_game.layers import MAGIC, TagHeader, TagMessage
-from twdissect.dissector.conversation import Conversation
-from twdissect.model import Message, Packet, Part
-from twdissect.wire.field import Reading
+from twdissect.engine.conversation import Conversation
+from twdissect.fields.field import Reading
+from twdissect.model.records import Message, Packet, Part
 
 
 class GameFlow:

@@ -1,9 +1,9 @@
 """Tag's wire format."""
 
-from twdissect.wire import registry
-from twdissect.wire.layer import Layer
-from twdissect.wire.numbers import I16, U8
-from twdissect.wire.strings import Bytes, Text
+from twdissect.fields import registry
+from twdissect.fields.layer import Layer
+from twdissect.fields.numbers import I16, U8
+from twdissect.fields.strings import Bytes, Text
 
 MAGIC = b"TAG"
 

@@ -4,7 +4,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tests.support import SHARED, needs_shared
-from twdissect.teeworlds.codec import huffman
+from twdissect.games.teeworlds.codec import huffman
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 

@@ -1,6 +1,6 @@
 import pytest
 
-from twdissect.teeworlds.codec.packed_items import PackedItems, as_dict, pack_items, pick_items
+from twdissect.games.teeworlds.codec.packed_items import PackedItems, as_dict, pack_items, pick_items
 
 # In either byte order, the bytes of the last key also lie across the first two.
 ITEMS = {0x01010101: (1, -2), 0x02020202: (), 7: (2**31 - 1, -(2**31)), 0x02020101: (3,), 0x01010202: (4,)}

@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from twdissect.teeworlds.codec.packing import int_ends, pack_int, pack_ints, read_int, unpack_ints
-from twdissect.wire.field import EndsEarly
+from twdissect.fields.field import EndsEarly
+from twdissect.games.teeworlds.codec.packing import int_ends, pack_int, pack_ints, read_int, unpack_ints
 
 seeded = settings(derandomize=True, max_examples=100, deadline=None, database=None)
 

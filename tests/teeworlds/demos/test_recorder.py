@@ -13,12 +13,12 @@ from tests.support import CAPTURES
 from tests.support.snapshots import DATA, FLAG, delta, snap
 from tests.support.teeworlds import FULL, PATHS, Game, dissected, game_of
 from twdissect.cli.export_demo import demo
-from twdissect.errors import CaptureError
+from twdissect.common.errors import CaptureError
+from twdissect.fields.numbers import as_int32
+from twdissect.games.teeworlds.codec.huffman import decompress
+from twdissect.games.teeworlds.codec.packing import unpack_ints
 from twdissect.layers import ddnet, v07
-from twdissect.teeworlds.codec.huffman import decompress
-from twdissect.teeworlds.codec.packing import unpack_ints
-from twdissect.views.export.demos import write_demos
-from twdissect.wire.numbers import as_int32
+from twdissect.outputs.export.demos import write_demos
 
 # From the games' datasrc/network.py, by type from 1 on.
 SIZES = {

@@ -15,6 +15,10 @@ from tests.support.agreement import check_agreement, check_nodes, random_bytes
 from tests.support.noise import quic
 from tests.support.teeworlds import DIALECTS, FULL, PATHS, Game, bare, packets
 from twdissect import layers
+from twdissect.fields.layer import Layer
+from twdissect.fields.registry import DEFAULT
+from twdissect.games.teeworlds.layers.chunks import Chunk
+from twdissect.games.teeworlds.layers.kinds import Registered
 from twdissect.layers import (
     Chunk06,
     Chunk07,
@@ -31,10 +35,6 @@ from twdissect.layers import (
     v06,
     v07,
 )
-from twdissect.teeworlds.layers.chunks import Chunk
-from twdissect.teeworlds.layers.kinds import Registered
-from twdissect.wire.layer import Layer
-from twdissect.wire.registry import DEFAULT
 
 
 def descendants(layer):
@@ -42,7 +42,7 @@ def descendants(layer):
 
 
 LAYERS = sorted(
-    (each for each in descendants(Layer) if each.__module__.startswith("twdissect.teeworlds")),
+    (each for each in descendants(Layer) if each.__module__.startswith("twdissect.games.teeworlds")),
     key=lambda layer: (layer.__module__, layer.__name__),
 )
 

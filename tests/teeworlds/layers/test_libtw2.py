@@ -7,10 +7,10 @@ import pytest
 
 from tests.support import SHARED, needs_shared
 from tests.support.teeworlds import faults, messages, packets
+from twdissect.fields.foreign import fields_of
+from twdissect.fields.meanings import BOOLEAN
+from twdissect.fields.registry import DEFAULT
 from twdissect.layers import v06, v07
-from twdissect.wire.foreign import fields_of
-from twdissect.wire.meanings import BOOLEAN
-from twdissect.wire.registry import DEFAULT
 
 pytestmark = needs_shared
 

@@ -5,9 +5,9 @@ from scapy.packet import Raw
 
 from tests.support.snapshots import DATA
 from tests.support.teeworlds import DIALECTS, Game, bare, faults, messages, packets
+from twdissect.fields.registry import DEFAULT
+from twdissect.games.teeworlds.codec.packing import pack_ints
 from twdissect.layers import Connless06, Connless07, Tag, ddnet, v06, v07
-from twdissect.teeworlds.codec.packing import pack_ints
-from twdissect.wire.registry import DEFAULT
 
 
 @pytest.mark.parametrize(

@@ -6,11 +6,11 @@ import pytest
 
 from tests.support.snapshots import FLAG, UNSIZED, delta, last_snapshot, part, snap, started
 from tests.support.teeworlds import DIALECTS, FULL, Game, codes, dissected, faults, game_of, messages, packets
+from twdissect.games.teeworlds.codec import deltas
+from twdissect.games.teeworlds.codec.packing import pack_ints
+from twdissect.games.teeworlds.snapshots import parts, store
 from twdissect.layers import v06
-from twdissect.model import Item
-from twdissect.teeworlds.codec import deltas
-from twdissect.teeworlds.codec.packing import pack_ints
-from twdissect.teeworlds.snapshots import parts, store
+from twdissect.model.records import Item
 
 
 @pytest.mark.parametrize("capture", [*FULL.values(), "loss_ddnet", "mixed_075_and_ddnet_to_ddnet"])

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from tests.support import run
 from tests.support.snapshots import DATA, FLAG, delta, last_snapshot, snap, started
 from tests.support.teeworlds import FULL, dissected, game_of, messages
-from twdissect.teeworlds.codec.packing import pack_ints
-from twdissect.tree import describe
-from twdissect.wire.field import Reading
-from twdissect.wire.item_nodes import ItemNode
-from twdissect.wire.node import Buffer
+from twdissect.fields.field import Reading
+from twdissect.fields.item_nodes import ItemNode
+from twdissect.fields.node import Buffer
+from twdissect.games.teeworlds.codec.packing import pack_ints
+from twdissect.model.tree import describe
 
 
 def nodes_of(snapshot):

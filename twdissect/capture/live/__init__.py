@@ -14,13 +14,13 @@ from pathlib import Path
 from typing import BinaryIO, Self
 
 from twdissect.capture.buffer import IDLE_SECONDS
-from twdissect.capture.link import FrameParser
 from twdissect.capture.live.backend import CaptureSocket, Interface
 from twdissect.capture.live.rotation import RotatingWriter, Rotation
 from twdissect.capture.live.writer import PcapWriter
+from twdissect.capture.net.link import FrameParser
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
-from twdissect.errors import CaptureError
-from twdissect.text import reason, shown_name
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import reason, shown_name
 
 if sys.platform == "linux":
     from twdissect.capture.live.linux import interfaces, open_socket

@@ -4,8 +4,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from twdissect.errors import CaptureError
-from twdissect.text import shown_name
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import shown_name
 
 SNAP_LENGTH = 256 * 1024
 

@@ -10,10 +10,10 @@ import socket
 import struct
 from typing import NamedTuple
 
-from twdissect.capture.link import Link
 from twdissect.capture.live.backend import SNAP_LENGTH, bad_filter
-from twdissect.errors import CaptureError
-from twdissect.text import shown_name
+from twdissect.capture.net.link import Link
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import shown_name
 
 LIBPCAP_NAMES = "libpcap.so.1", "libpcap.so.0.8", "libpcap.so"
 SO_ATTACH_FILTER = 26

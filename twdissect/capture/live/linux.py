@@ -17,11 +17,11 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
-from twdissect.capture.link import Link
 from twdissect.capture.live import bpf
 from twdissect.capture.live.backend import SNAP_LENGTH, CaptureSocket, Interface, no_such_interface
-from twdissect.errors import CaptureError
-from twdissect.text import shown_name
+from twdissect.capture.net.link import Link
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import shown_name
 
 RECEIVE_BUFFER_BYTES = 16 * 1024 * 1024
 GATHER_SECONDS = 0.002  # waking once for a few packets costs far less than once for each

@@ -7,10 +7,10 @@ import math
 import time
 from typing import Any
 
-from twdissect.capture.link import LINKS, link_name
 from twdissect.capture.live.backend import CaptureSocket, Interface, bad_filter, no_such_interface
-from twdissect.errors import CaptureError
-from twdissect.text import shown_name
+from twdissect.capture.net.link import LINKS, link_name
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import shown_name
 
 
 def interfaces() -> list[Interface]:

@@ -12,11 +12,11 @@ from pathlib import Path
 from struct import Struct
 from typing import BinaryIO
 
-from twdissect.capture import pcap
 from twdissect.capture.buffer import BLOCK_BYTES
+from twdissect.capture.formats import pcap
 from twdissect.capture.live.backend import SNAP_LENGTH
-from twdissect.errors import CaptureError
-from twdissect.text import reason, shown_name
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import reason, shown_name
 
 FILE_HEADER = Struct("<" + pcap.FILE_HEADER)
 RECORD_HEADER = Struct("<" + pcap.RECORD_HEADER)

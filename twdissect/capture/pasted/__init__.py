@@ -7,9 +7,9 @@ hex. Each packet then loses its link and IP headers if it provably has them, and
 import io
 from collections.abc import Iterator
 
-from twdissect.capture import traffic_log
 from twdissect.capture.buffer import BadCapture
-from twdissect.capture.link import FrameParser
+from twdissect.capture.formats import traffic_log
+from twdissect.capture.net.link import FrameParser
 from twdissect.capture.pasted.debugger import is_memory_dump, parse_memory_dump
 from twdissect.capture.pasted.dumps import is_dump, parse_dump
 from twdissect.capture.pasted.headers import find_link
@@ -24,7 +24,7 @@ from twdissect.capture.pasted.text import (
     without_comments,
 )
 from twdissect.capture.records import Census, Datagram, Idle
-from twdissect.errors import CaptureError
+from twdissect.common.errors import CaptureError
 
 __all__ = ["MAX_PASTED_BYTES", "read_pasted"]
 

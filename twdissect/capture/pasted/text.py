@@ -3,10 +3,10 @@
 import re
 from collections.abc import Callable
 
-from twdissect.capture import pcap, pcapng
-from twdissect.capture.compressed import GZIP_MAGIC, ZSTD_MAGICS
+from twdissect.capture.formats import pcap, pcapng
+from twdissect.capture.formats.compressed import GZIP_MAGIC, ZSTD_MAGICS
 from twdissect.capture.lines import encoding_of, excerpt, without_decoration
-from twdissect.errors import CaptureError
+from twdissect.common.errors import CaptureError
 
 MAX_PASTED_BYTES = 2 * 1024 * 1024  # of the text, and again of what it says is repeated
 

@@ -1,0 +1,136 @@
+"""Whatever the store gives back is what one pass over the capture gives."""
+
+import errno
+import random
+import time
+
+import pytest
+from msgspec.structs import replace
+
+from tests.support import CAPTURES
+from tests.support.browser import PATIENCE, loaded, session_of
+from tests.support.teeworlds import datagrams, dissected, game_of
+from twdissect.browser.store import loader, spill
+from twdissect.browser.store.passes import ConnectionsPass
+from twdissect.browser.store.rows import PacketRow, RowStore
+from twdissect.capture.records import IDLE
+from twdissect.engine import order
+from twdissect.outputs.json import JsonLines
+
+
+@pytest.fixture(autouse=True)
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(loader, "STEP", 7)
+    monkeypatch.setattr(loader, "MOST_BLOCK_PACKETS", 12)
+    monkeypatch.setattr(loader, "WORK_PER_CHECKPOINT", 0)
+
+
+def as_json(packets):
+    return JsonLines(adds_hex=True).lines(packets)
+
+
+@pytest.mark.parametrize(
+    ("name", "skipped"),
+    [("full_075", 0), ("loss_ddnet", 30), ("metin2_xtea_session", 0), ("metin2_xtea_session", 20)],
+)
+def test_any_packet_is_replayed_as_it_was_first_dissected(name, skipped):
+    """A capture that starts in mid-game makes its flows hold packets back."""
+    source = datagrams(CAPTURES / f"{name}.pcap")[skipped:]
+    expected, session = dissected(source), loaded(source)
+    assert list(session.rows.frames) == [packet.frame for packet in expected]
+    assert session.loader.journal.block_of(len(expected) - 1) > 0
+    for index in random.Random(1).sample(range(len(expected)), min(60, len(expected))):
+        assert as_json([session.replay.packet(index)]) == as_json([expected[index]])
+
+
+def test_a_flow_that_rested_is_shelved_once_a_rest_and_goes_on_alike():
+    games = [
+        datagrams(CAPTURES / f"{name}.pcap")[:150]
+        for name in ("full_075", "metin2_xtea_session", "loss_ddnet")
+    ]
+    in_turns = [each for start in (0, 50, 100) for game in games for each in game[start : start + 50]]
+    source = [replace(each, frame=at, time=at / 100) for at, each in enumerate(in_turns, 1)]
+    expected, session = dissected(source), loaded(source)
+    journal = session.loader.journal
+    flows = {frozenset([(each.src, each.sport), (each.dst, each.dport)]) for each in source}
+    assert 6 <= len(journal._checkpoints.shelf) <= 3 * len(flows)
+    assert as_json([*map(session.replay.packet, range(len(expected)))]) == as_json(expected)
+
+
+def test_packets_that_an_idle_source_released_are_replayed_alike(monkeypatch):
+    monkeypatch.setattr(order, "LONGEST_HOLD_SECONDS", 0.01)
+    counts = []
+
+    def source():
+        for datagram in game_of("full_ddnet")[200:206]:
+            yield from (datagram, IDLE)
+            time.sleep(0.02)
+            yield IDLE
+            counts.append(len(session.rows))
+
+    session = session_of(source(), size=None)
+    assert session.loader.start().wait(PATIENCE)
+    assert counts == [1, 2, 3, 4, 5, 6]
+    table, journal = session.loader.journal.table(0), session.loader.journal
+    released = [len(journal.step(number).play(table)) for number in range(session.loader.steps)]
+    assert [sum(released[at : at + 2]) for at in range(0, 12, 2)] == [1] * 6
+
+
+def test_the_world_is_the_same_wherever_the_checkpoints_fall(monkeypatch):
+    for name in ("full_075.pcap", "metin2_xtea_session.pcap"):
+        in_blocks = loaded(name)
+        with monkeypatch.context() as patch:
+            patch.setattr(loader, "MOST_BLOCK_PACKETS", 10**6)
+            patch.setattr(loader, "BLOCK_SECONDS", 10**6)
+            whole = loaded(name)
+        indexes = range(0, len(whole.rows), len(whole.rows) // 40)
+        scenes = [whole.replay.scene(index) for index in indexes]
+        assert [in_blocks.replay.scene(index) for index in indexes] == scenes
+        assert any(actor.is_own for scene in scenes for actor in scene.actors)
+
+
+def test_a_filter_finds_the_same_from_the_start_and_later():
+    from_the_start, later = loaded("full_075.pcap", expression="sv_chat"), loaded("full_075.pcap")
+    later.filter("sv_chat")
+    assert later.filter_pass.wait(PATIENCE)
+    for session in (from_the_start, later):
+        assert [session.rows[index].frame for index in session.shown] == [153, 189, 211, 301]
+        assert session.is_complete
+
+
+def test_a_count_ends_the_loading_at_that_match_for_every_later_pass():
+    session = loaded("full_075.pcap", expression="sv_chat", most=2)
+    assert (len(session.shown), len(session.rows)) == (2, 189)
+    counting = ConnectionsPass(session.loader).start()
+    assert counting.wait(PATIENCE)
+    assert counting.report.packets == 189
+
+
+def test_a_cut_file_keeps_what_is_whole(tmp_path):
+    (tmp_path / "cut.pcap").write_bytes((CAPTURES / "full_075.pcap").read_bytes()[:3000])
+    session = loaded(tmp_path / "cut.pcap")
+    assert "cut short at byte 3,000" in str(session.loader.error)
+    assert session.replay.packet(len(session.rows) - 1).frame == len(session.rows) > 5
+
+
+def test_a_full_disk_ends_the_loading_with_its_reason(monkeypatch):
+    append = spill.Spill.append
+
+    def append_until_full(self, record):
+        if len(self) == 10:
+            raise OSError(errno.ENOSPC, "No space left on device")
+        append(self, record)
+
+    monkeypatch.setattr(spill.Spill, "append", append_until_full)
+    session = loaded("full_075.pcap")
+    assert "temporary file: no space left on device" in str(session.loader.error)
+    assert session.replay.packet(69).frame == len(session.rows) == 70
+    assert not session.is_complete
+
+
+def test_a_frame_is_found_although_it_came_late():
+    rows = RowStore()
+    rows.extend(
+        [PacketRow(frame, 0.0, 1, "to_server", "", "0.7", 1, "", None) for frame in (1, 5, 5, 7, 2, 9)]
+    )
+    assert [rows.index_of(frame) for frame in (5, 2, 9, 10)] == [1, 4, 5, 6]

@@ -1,0 +1,126 @@
+"""Reading C++: the sizes of structs, what cannot be sized, and what is refused."""
+
+import re
+import subprocess
+
+import pytest
+
+from tests.support import needs
+from tests.support.metin2_source import SERVER, copy_of, server_with, sizes, write
+from twdissect.cpp.problems import HeaderError
+from twdissect.games.metin2.source.fork import Fork
+
+LAYOUTS = [
+    ("", "long a; time_t b; long long c; bool d; float e; double f;", 30),
+    ("enum { A = 2, B, C = (B << 2) + 1 };", "WORD a[C], b;", 29),
+    ("#define TWICE(x) (2 * (x))", "char a[TWICE(3)][2];", 13),
+    ("const int N = 3; constexpr int M = N * 2;", "BYTE a[M];", 7),
+    ("namespace Pet { enum { N = 5 }; }", "BYTE a[Pet::N];", 6),
+    ("struct Data { enum { N = 4 }; };", "BYTE a[Data::N];", 5),
+    ("enum class Mood : WORD { SAD }; enum Plain { ONE };", "Mood a; Plain b;", 7),
+    ("typedef struct S { WORD a; BYTE b; } T; using Id = DWORD;", "T a[2]; Id b; char c[sizeof(T)];", 14),
+    ("", "union { DWORD a; BYTE b[6]; } u;", 7),
+    ("", "WORD a; TPacketGCNews() : header(1) {} int f() const { return 1; } static int n;", 3),
+    ("struct Base { WORD a; }; struct More : Base { BYTE b; };", "More a;", 4),
+    ("#pragma pack()", "DWORD a; BYTE b; long long c; BYTE d;", 24),
+    ("#pragma pack(push, 2)", "DWORD a; BYTE b;", 8),
+    ("#define LEVEL 3", "\n#if LEVEL > 2 && !defined(OLD)\nDWORD a;\n#else\nBYTE a;\n#endif\n", 5),
+]
+C_TYPES = (
+    "typedef unsigned char BYTE; typedef unsigned short WORD; typedef unsigned DWORD; typedef long time_t;"
+)
+
+
+@pytest.mark.parametrize(("before", "members", "size"), LAYOUTS)
+def test_a_structs_size(tmp_path, before, members, size):
+    assert sizes(server_with(tmp_path, members, before))["news"] == size
+
+
+@needs("g++")
+def test_a_compiler_gives_those_sizes(tmp_path):
+    def compiled(source):
+        command = ["g++", "-m32", "-fsyntax-only", "-xc++", "-"]
+        return subprocess.run(command, input=source, text=True, capture_output=True)
+
+    if compiled("").returncode:
+        pytest.skip("needs a g++ that takes -m32")
+    source = C_TYPES
+    for number, (before, members, size) in enumerate(LAYOUTS):
+        text = (server_with(tmp_path, members, before) / "game" / "packet.h").read_text()
+        source += f"namespace n{number} {{\n{text}static_assert(sizeof(TPacketGCNews) == {size});\n}}\n"
+    done = compiled(source)
+    assert done.returncode == 0, done.stderr
+
+
+def test_a_build_for_64_bits_and_a_defined_value(tmp_path):
+    assert sizes(server_with(tmp_path, "long a[N];"), defines=["__LP64__", "N=3"])["news"] == 25
+
+
+@pytest.mark.parametrize(
+    ("members", "cause"),
+    [
+        ("TMissing a;", "the type TMissing is not defined"),
+        ("char a[MISSING];", "MISSING is not defined"),
+        ("std::vector<int> a;", "has no fixed layout"),
+        ("int a : 3;", "bit-fields"),
+        ("char * a;", "is a pointer"),
+        ("virtual void f();", "virtual functions"),
+        ("char a[-1];", "has -1 elements"),
+        ("char a[1 / 0];", ""),
+        ("TPacketGCNews a;", ""),
+    ],
+)
+def test_what_cannot_be_sized_has_its_file_line_and_cause(tmp_path, members, cause):
+    fork = Fork([server_with(tmp_path, members)])
+    ((place, said),) = fork.problems
+    assert (str(place), cause in said, fork.changed) == (f"{tmp_path}/server/game/packet.h:5", True, [])
+
+
+DOUBLING = "#define M0 x\n" + "".join(f"#define M{n + 1} M{n} M{n}\n" for n in range(40))
+NESTING = "struct S0 { BYTE a; };" + "".join(f"struct S{n + 1} {{ S{n} a, b; }};" for n in range(14))
+
+
+@pytest.mark.parametrize(
+    ("members", "before", "others", "cause"),
+    [
+        ("", '#include "a.h"', {"a": '#include "b.h"', "b": '#include "a.h"'}, "includes loop"),
+        ("M40", DOUBLING, {}, "expand to over"),
+        ("F(F(F(F(F(F(F(F(x))))))))", "#define F(x) x x x x x x x x x x", {}, "expand to over"),
+        ("char a[2000000000];", "", {}, "over 1 MB"),
+        ("char a[60000][60000];", "", {}, "over 1 MB"),
+        ("S14 a;", NESTING, {}, "a struct has over"),
+        ("", "#if 1 << 99999999999\n#endif", {}, "cannot be worked out"),
+        ("", "#ifdef X", {}, "Unterminated"),
+        ("{", "", {}, "braces do not balance"),
+        ("", "#error no locale", {}, "#error no locale"),
+        ("", '#include "../../outside.h"', {}, "outside the folder"),
+    ],
+)
+def test_what_is_refused(tmp_path, members, before, others, cause):
+    write(tmp_path, {"outside.h": "#error was read"})
+    with pytest.raises(HeaderError, match=cause):
+        Fork([server_with(tmp_path, members, before, **others)])
+
+
+def test_no_link_and_no_absolute_path_leads_outside(tmp_path):
+    write(tmp_path, {"outside.h": "enum { N = 3 };"})
+    with pytest.raises(HeaderError, match="outside the folder"):
+        Fork([server_with(tmp_path, "char a[N];", f'#include "{tmp_path}/outside.h"')])
+    folder = server_with(tmp_path, "char a[N];", f"#include <{tmp_path}/outside.h>")
+    (folder / "game" / "link.h").symlink_to(tmp_path / "outside.h")
+    assert "N is not defined" in Fork([folder]).problems[0][1]
+
+
+def test_guarded_includes_may_form_a_circle(tmp_path):
+    a, b = '#pragma once\n#include "b.h"\n', '#ifndef B\n#define B\n#include "a.h"\nenum { N = 3 };\n#endif'
+    assert sizes(server_with(tmp_path, "char a[N];", '#include "a.h"', a=a, b=b))["news"] == 4
+
+
+@pytest.mark.parametrize("encoding", ["cp949", "utf-8-sig", "utf-16"])
+def test_source_as_windows_saves_it(tmp_path, encoding):
+    folder = copy_of(SERVER, tmp_path)
+    for file in [each for each in folder.rglob("*") if each.is_file()]:
+        text = re.sub(r";\n", "; // 똠방 패킷\n", file.read_text()).replace("../common/", "..\\Common\\")
+        file.unlink()
+        file.with_name(file.name.upper()).write_bytes(text.replace("\n", "\r\n").encode(encoding))
+    assert sizes(folder) == sizes(SERVER)

@@ -1,0 +1,15 @@
+import errno
+
+import pytest
+
+from twdissect.outputs.export.files import create
+
+
+def test_a_failed_write_names_its_file_and_leaves_none(tmp_path):
+    def blocks():
+        yield b"half"
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    with pytest.raises(OSError, match=r"dm1\.map"):
+        create(tmp_path / "dm1.map", blocks())
+    assert list(tmp_path.iterdir()) == []

@@ -1,0 +1,86 @@
+"""The connections as `stats` compares them, a line for each. Those that only browse come last."""
+
+from collections.abc import Callable
+
+from rich.text import Text
+
+from twdissect.browser.panes.columns import Cell, Columns
+from twdissect.browser.panes.pane import Pane
+from twdissect.common.text import printable
+from twdissect.outputs.stats.connection_text import COMPARED_TITLES, compared_cells, hidden_titles
+from twdissect.outputs.stats.report import CaptureReport, ConnectionReport
+
+TITLES = (*COMPARED_TITLES, ">faults", "ending")
+MOST_MEASURED = 500  # connections whose cells decide the widths of the columns
+
+
+class ConnectionTable(Pane):
+    def __init__(self) -> None:
+        super().__init__()
+        self.report: CaptureReport | None = None
+        self.wanted: int | None = None  # the number of the connection that the cursor keeps to
+        self.when_entered: Callable[[ConnectionReport], None] = lambda connection: None
+        self._connections: list[ConnectionReport] = []
+        self._columns = Columns.fitting(TITLES, [])
+
+    @property
+    def selected(self) -> ConnectionReport | None:
+        return self._connections[self.cursor] if self._connections else None
+
+    def show(self, report: CaptureReport) -> None:
+        self.report = report
+        self._connections = sorted(report.connections, key=lambda each: each.browsing)
+        largest = sorted(report.connections, key=lambda each: each.bytes)[-MOST_MEASURED:]
+        self._columns = Columns.fitting(TITLES, map(_cells, [*largest, *report.connections[-1:]]))
+        playing = [each for each in report.connections if not each.browsing]
+        hidden = hidden_titles(playing, self.app.size.width)
+        self._columns.widths = [
+            0 if title in hidden else width for title, width in zip(TITLES, self._columns.widths, strict=True)
+        ]
+        self.styles.height = 2 + len(self._connections)  # the rest is for the details
+        numbers = [each.connection for each in self._connections]
+        index = numbers.index(self.wanted) if self.wanted in numbers else 0
+        if index != self.cursor:
+            self.place(index, is_far=True)
+        self.refresh()
+
+    def on_resize(self) -> None:
+        if self.report:
+            self.show(self.report)
+        super().on_resize()
+
+    def move(self, index: int) -> None:
+        super().move(index)
+        self.wanted = self.selected.connection if self.selected else None
+
+    def press(self, key: str) -> bool:
+        if key == "enter" and self.selected:
+            self.when_entered(self.selected)
+            return True
+        return super().press(key)
+
+    def click_line(self, index: int, column: int, is_double: bool) -> None:
+        self.move(index)
+        if is_double:
+            self.press("enter")
+
+    def count(self) -> int:
+        return len(self._connections)
+
+    def heading(self) -> Text:
+        return self._columns.heading()
+
+    def placeholder(self) -> str:
+        return "There are no connections." if self.report else "Counting…"
+
+    def line(self, index: int) -> Text:
+        connection = self._connections[index]
+        line = self._columns.line(_cells(connection))
+        if connection.browsing:
+            line.stylize_before("faint")
+        return line
+
+
+def _cells(connection: ConnectionReport) -> list[Cell]:
+    faults = Text(f"{connection.faults:,}" if connection.faults else "", "warning")
+    return [*compared_cells(connection), faults, Text(printable(connection.ending), "faint")]

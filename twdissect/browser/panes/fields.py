@@ -1,0 +1,132 @@
+"""The field tree. What is folded, and the field that is selected, carry over from one packet to the next."""
+
+from rich.text import Text
+
+from twdissect.browser.details import Details, FramingNode, Path
+from twdissect.browser.panes.outline import INDENT, Outline, OutlineLine
+from twdissect.browser.panes.pane import Pane, titled
+from twdissect.common.text import printable
+from twdissect.fields.item_nodes import ItemNode
+from twdissect.fields.node import NodeNote
+from twdissect.model.games import title_of
+from twdissect.model.tree import HEADER, Branch
+
+Labels = tuple[str, ...]
+
+
+class FieldTree(Pane):
+    has_divider = True
+
+    def __init__(self, opens_items: bool) -> None:
+        super().__init__()
+        self.details: Details | None = None
+        self._opens_items = opens_items
+        self._lines: list[OutlineLine] = []
+        self._opened: dict[Labels, bool] = {}  # by the user
+        self._revealed: set[Labels] = set()  # opened in this packet only, to show a field
+        self._wanted: Labels = ()
+
+    @property
+    def path(self) -> Path:
+        return self._lines[self.cursor].path if self._lines else ()
+
+    @property
+    def note(self) -> NodeNote | None:
+        return self._lines[self.cursor].note if self._lines else None
+
+    def count(self) -> int:
+        return len(self._lines)
+
+    def line(self, index: int) -> Text:
+        return self._lines[index].text
+
+    def heading(self) -> Text:
+        if self.details is None:
+            return titled("fields")
+        packet = self.details.packet
+        # Once the headings of the first line are out of sight, they take the dialect's place.
+        above = self._lines[self.top].path[:-1] if self.top < len(self._lines) else ()
+        named = [node.label for node in above if isinstance(node, Branch | ItemNode)]
+        return titled(f"frame {packet.frame}", printable(": ".join(named)) or title_of(packet.dialect))
+
+    def show(self, details: Details | None) -> None:
+        self.details, self._revealed, self.top = details, set(), 0
+        self._lay_out()
+        lines = enumerate(self._lines)
+        alike = [(len(line.path), -index) for index, line in lines if _starts(self._wanted, line.path)]
+        self.place(-max(alike)[1] if alike else 0, is_far=True)
+
+    def select(self, path: Path, note: NodeNote | None = None) -> None:
+        """Unfolds what hides the node."""
+        self._revealed = {_labels(path[:depth]) for depth in range(1, len(path))}
+        self._lay_out()
+        self._return_to(path, note)
+        self._wanted = _labels(path)
+
+    def move(self, index: int) -> None:
+        super().move(index)
+        self._wanted = _labels(self.path)
+
+    def press(self, key: str) -> bool:
+        path = self.path
+        if not path or key not in ("left", "right", "enter", "space"):
+            return super().press(key)
+        is_open = bool(path[-1].children) and self._is_open(path)
+        if key == "left" and not is_open:
+            self._return_to(path[:-1] or path)
+        elif key == "right" and is_open:
+            self.place(self.cursor + 1)
+        elif path[-1].children:
+            self._opened[_labels(path)] = not is_open
+            self._revealed.discard(_labels(path))
+            self._lay_out()
+            self._return_to(path)
+        self.move(self.cursor)
+        return True
+
+    def click_line(self, index: int, column: int, is_double: bool) -> None:
+        self.move(index)
+        if is_double or 0 <= column - INDENT * (len(self.path) - 1) <= INDENT:
+            self.press("enter")
+
+    def on_resize(self) -> None:
+        path, note = self.path, self.note
+        self._lay_out()
+        self._return_to(path, note)
+
+    def _return_to(self, path: Path, note: NodeNote | None = None) -> None:
+        lines = enumerate(self._lines)
+        own = [
+            index for index, line in lines if path and line.path[-1] is path[-1] and line.note is note
+        ] or [0]
+        self.reveal(own[-1], is_far=True)  # all of it, if it runs over several lines
+        self.place(own[0])
+
+    def _is_open(self, path: Path) -> bool:
+        labels, node = _labels(path), path[-1]
+        if labels in self._revealed:
+            return True
+        if labels in self._opened:
+            return self._opened[labels]
+        has_notes = self.details and self.details.packet.notes
+        if has_notes and any(each.notes for child in node.children for each in child.walk()):
+            return True
+        if isinstance(node, ItemNode):
+            return self._opens_items
+        return not isinstance(node, FramingNode) and not (isinstance(node, Branch) and node.label == HEADER)
+
+    def _lay_out(self) -> None:
+        details, self.cursor = self.details, 0
+        if details is None:
+            self._lines = []
+        else:
+            outline = Outline(details, self._is_open, self.line_width, self.app.console)
+            self._lines = list(outline.lines(details.tree))
+
+
+def _labels(path: Path) -> Labels:
+    return tuple(node.label for node in path)
+
+
+def _starts(labels: Labels, path: Path) -> bool:
+    return labels[: len(path)] == _labels(path)

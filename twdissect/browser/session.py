@@ -1,0 +1,133 @@
+"""What the user has chosen of a capture: the filter, the marks, and the places jumped from."""
+
+from bisect import bisect_left
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from twdissect.browser.filtering.completion import Completer
+from twdissect.browser.filtering.history import History
+from twdissect.browser.store.loader import Capture, Loader
+from twdissect.browser.store.matches import Matches
+from twdissect.browser.store.passes import ConnectionsPass, FilterPass
+from twdissect.browser.store.replay import Replay
+from twdissect.browser.store.saving import Save, Saving
+from twdissect.browser.store.search import Query, Search
+from twdissect.browser.store.tasks import Task
+from twdissect.fields.field import Reading
+from twdissect.filter import Filter, compile_filter
+
+MOST_KINDS_NAMED = 4
+
+
+class JumpStart(NamedTuple):
+    packet_index: int
+    matches: Matches | None
+
+
+class BrowserSession:
+    def __init__(
+        self, capture: Capture, save: Save, expression: str, warnings: list[str], history_file: Path | None
+    ) -> None:
+        """`warnings` is where the source and the filters leave theirs."""
+        self.capture, self.save, self.warnings = capture, save, warnings
+        settings = capture.settings
+        self.reading = Reading(settings.encoding, settings.show_secrets, errors="replace")
+        self.matches = self.matches_for(expression)
+        self.loader = Loader(capture, self.matches)
+        self.rows, self.replay = self.loader.rows, Replay(self.loader.journal)
+        self.filter_pass: FilterPass | None = None
+        self.connections_pass: ConnectionsPass | None = None
+        self.search: Search | None = None
+        self.saving: Saving | None = None
+        self.saved: list[str] = []  # what was said of each file
+        self.query: Query | None = None  # of the last search
+        self.marks: set[int] = set()  # packets' indexes
+        self.jump_starts: list[JumpStart] = []
+        self.is_following = capture.size is None
+        self.completer = Completer(settings.registry)
+        self.filter_history, self.search_history = History(history_file), History()
+
+    @property
+    def expression(self) -> str:
+        return self.matches.expression if self.matches else ""
+
+    @property
+    def shown(self) -> Sequence[int]:
+        """The indexes of the packets in the list."""
+        return self.matches.indexes if self.matches else range(len(self.rows))
+
+    @property
+    def is_filtering(self) -> bool:
+        """Whether a filter is still at work on packets that are loaded."""
+        running = self.filter_pass
+        if running is None or running.matches is not self.matches or running.is_cancelled or running.is_done:
+            return False
+        # It is always a little behind a source that is live.
+        return running.examined < len(self.rows) and not running.has_caught_up
+
+    def position_of(self, packet_index: int) -> int:
+        """In the list: the packet's own, or else that of the next one."""
+        return bisect_left(self.shown, packet_index)
+
+    def is_shown(self, packet_index: int) -> bool:
+        shown, position = self.shown, self.position_of(packet_index)
+        return position < len(shown) and shown[position] == packet_index
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the list has all that it will ever have."""
+        return self.loader.is_complete and (self.matches is None or self.matches.examined == len(self.rows))
+
+    def chosen(self) -> Sequence[int]:
+        """The marked packets, or without marks those in the list."""
+        return sorted(self.marks) or self.shown[:]
+
+    def compile(self, expression: str, warn: Callable[[str], None] = lambda text: None) -> Filter:
+        """Raises `FilterError`. Its packets are masked as the run's settings say, whatever the panes show."""
+        settings = self.capture.settings
+        return compile_filter(
+            expression, settings.registry, Reading(settings.encoding, settings.show_secrets), warn
+        )
+
+    def matches_for(self, expression: str) -> Matches | None:
+        if not expression.strip():
+            return None
+        return Matches(expression, self.compile(expression, self.warnings.append).matches)
+
+    def filter(self, expression: str) -> None:
+        """An empty one shows all. Raises `FilterError`."""
+        matches = self.matches_for(expression)
+        for task in (self.filter_pass, self.search):
+            if task:
+                task.cancel()
+        self.matches, self.search = matches, None
+        self.filter_pass = FilterPass(self.loader, matches).start() if matches else None
+        self.jump_starts = [JumpStart(index, matches) for index, _ in self.jump_starts]
+
+    def why_empty(self) -> str:
+        if self.rows and self.matches:
+            return (
+                "No packet matches the filter."
+                if self.is_complete
+                else "No packet has matched the filter yet."
+            )
+        others = Counter(dict(self.capture.census.others))  # the loader goes on counting
+        seen = ", ".join(f"{count:,} {kind}" for kind, count in others.most_common(MOST_KINDS_NAMED))
+        state = "There is no game traffic." if self.loader.is_done else "Waiting for game traffic…"
+        return f"{state} Other frames: {seen}." if seen else state
+
+    def tasks(self) -> list[Task]:
+        tasks = self.loader, self.filter_pass, self.connections_pass, self.search, self.saving
+        return [task for task in tasks if task]
+
+    def close(self, seconds: float) -> None:
+        """Stops the tasks, but lets a file be written to its end."""
+        for task in self.tasks():
+            if not task.is_done:
+                task.cancel()
+        for task in self.tasks():
+            task.wait(None if task is self.saving else seconds)
+        if self.saving:
+            self.saved.append(self.saving.outcome)

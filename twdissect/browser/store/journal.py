@@ -1,0 +1,90 @@
+"""All that the flow table was fed, with its checkpoints: what it takes to dissect any stretch again.
+
+The table is fed in steps. The steps from one checkpoint to the next are a block, and a block's packets are
+those that come out during its steps. They need not be those of its frames, since flows hold packets back.
+"""
+
+import threading
+from array import array
+from bisect import bisect_right
+from typing import Any
+
+from msgspec import Struct, msgpack
+
+from twdissect.browser.store.spill import Spill
+from twdissect.capture.records import IDLE, Datagram, Idle, Segment
+from twdissect.engine.checkpoints import Checkpoints
+from twdissect.engine.table import FlowTable
+from twdissect.engine.world import Observer
+from twdissect.model.records import Packet
+
+
+class Step(Struct):
+    datagrams: list[Datagram | Idle]
+    clock: float  # recorded, since an idle source makes flows release by the clock what they hold
+    is_last: bool = False
+
+    def play(self, table: FlowTable) -> list[Packet]:
+        batches = table.feed(self.datagrams, lambda: self.clock)
+        packets = [each for batch in batches for each in batch if each is not IDLE]
+        return packets + table.finish() if self.is_last else packets
+
+
+class Journal:
+    """One thread writes, and any may read."""
+
+    def __init__(self) -> None:
+        self._checkpoints, self._observer_checkpoints = Checkpoints(Spill()), Checkpoints()
+        self._steps, self._tables, self._observers = Spill(), Spill(), Spill()
+        self._first_steps, self._first_packets = array("Q"), array("Q")  # of each block
+        self._open_observers: dict[int, Observer] = {}
+        self._lock = threading.Lock()
+
+    def open_block(self, table: FlowTable, first_packet: int) -> None:
+        if self._tables:
+            with self._lock:
+                self._observers.append(self._observer_checkpoints.save(self._open_observers))
+                self._open_observers = {}
+        self._tables.append(self._checkpoints.save(table))
+        self._first_steps.append(len(self._steps))
+        self._first_packets.append(first_packet)
+
+    def add_step(self, step: Step) -> None:
+        self._steps.append(msgpack.encode((step.datagrams, step.clock, step.is_last)))  # pickling is slower
+
+    def add_observer(self, connection: int, observer: Observer) -> None:
+        """Keeps it as it stands before its connection's first packet of the open block."""
+        self._open_observers[connection] = observer.copy()
+
+    def block_of(self, packet_index: int) -> int:
+        return bisect_right(self._first_packets, packet_index) - 1
+
+    def first_step(self, block: int) -> int:
+        return self._first_steps[block]
+
+    def first_packet(self, block: int) -> int:
+        return self._first_packets[block]
+
+    def step(self, number: int) -> Step:
+        datagrams, clock, is_last = msgpack.decode(self._steps[number])
+        return Step([*map(_datagram, datagrams)], clock, is_last)
+
+    def table(self, block: int) -> FlowTable:
+        """A table of its own, as it stood before the block."""
+        table: FlowTable = self._checkpoints.restore(self._tables[block])
+        return table
+
+    def observer(self, block: int, connection: int) -> Observer | None:
+        """One of its own, as it stood before the block."""
+        with self._lock:
+            is_open = block == len(self._observers)
+            observers = self._open_observers
+        if not is_open:
+            observers = self._observer_checkpoints.restore(self._observers[block])
+        return observers[connection].copy() if connection in observers else None
+
+
+def _datagram(fields: dict[str, Any] | str) -> Datagram | Idle:
+    if isinstance(fields, str):
+        return IDLE
+    return Segment(**fields) if "sequence" in fields else Datagram(**fields)

@@ -1,0 +1,83 @@
+"""Looks for text or bytes, from one packet on and around the end of the list.
+
+Text is found in a packet's row, its notes, and the names and values of its field tree. A tree takes long to
+build, so it is built only for a packet whose JSON has the text somewhere.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+import msgspec
+
+from twdissect.browser.store.loader import Loader
+from twdissect.browser.store.replay import Replay
+from twdissect.browser.store.tasks import Task
+from twdissect.fields.field import Reading
+from twdissect.fields.node import Node
+from twdissect.model.records import Packet
+from twdissect.model.tree import describe, field_tree
+from twdissect.outputs.json import packet_object
+
+FEWEST_BYTES = 2  # without a leading 0x: a single one would be found nearly everywhere
+PACKETS_BETWEEN_PAUSES = 64
+
+_HEX_SEPARATORS = re.compile(r"^0x|[ :]")
+_COLORS = re.compile("\x1b\\[[0-9;]*m")
+
+
+class Query:
+    """Text, whatever its case. Where it can be read as hex, it stands for those bytes too."""
+
+    def __init__(self, text: str, reading: Reading) -> None:
+        self.text, self._reading = text, reading
+        self._folded = text.casefold()
+        self._in_json = msgspec.json.encode(self._folded).decode()[1:-1]
+        self._data = b""
+        with suppress(ValueError):
+            data = bytes.fromhex(_HEX_SEPARATORS.sub("", self._folded))
+            if len(data) >= FEWEST_BYTES or self._folded.startswith("0x"):
+                self._data = data
+
+    def is_in(self, packet: Packet, summary: str) -> bool:
+        if self._data and (self._data in packet.wire or self._data in packet.plain):
+            return True
+        if self._folded in _COLORS.sub("", summary).casefold():
+            return True
+        if self._in_json not in msgspec.json.encode(packet_object(packet)).decode().casefold():
+            return False
+        return any(self.is_at(node) for branch in field_tree(packet) for node in branch.walk())
+
+    def is_at(self, node: Node) -> bool:
+        texts = [node.label, describe(node, self._reading)[0]]
+        texts += (f"{note.code}: {note.text}" for note in node.notes)
+        if any(self._folded in text.casefold() for text in texts):
+            return True
+        if not self._data or node.children:
+            return False
+        return node.buffer.data.find(self._data, node.start, node.end + len(self._data) - 1) >= 0
+
+
+class Search(Task):
+    def __init__(self, loader: Loader, query: Query, shown: Sequence[int], start: int, step: int) -> None:
+        """`start` is a place in `shown`, and is looked at last. `step` is 1 or -1."""
+        super().__init__()
+        self.query = query
+        self.found: int | None = None  # a packet's index
+        self.examined, self.total = 0, len(shown)
+        self._loader, self._shown, self._start, self._step = loader, shown, start, step
+
+    def run(self) -> None:
+        loader = self._loader
+        replay = Replay(loader.journal, blocks_kept=1)
+        for index in self._indexes():
+            if self.query.is_in(replay.packet(index), loader.rows[index].summary):
+                self.found = index
+                return
+
+    def _indexes(self) -> Iterator[int]:
+        while self.examined < self.total and not self.is_cancelled:
+            self.examined += 1
+            yield self._shown[(self._start + self._step * self.examined) % self.total]
+            if self.examined % PACKETS_BETWEEN_PAUSES == 0:
+                self._loader.right_of_way.give_way()

@@ -1,0 +1,1 @@
+"""The file formats of captures: pcap, pcapng and traffic logs, plain or compressed."""

@@ -1,0 +1,67 @@
+"""Reads the classic pcap format: one file header, then a small header before each frame."""
+
+from collections.abc import Iterator
+from struct import Struct
+
+from twdissect.capture.buffer import BadCapture, ReadBuffer
+from twdissect.capture.formats.plain_records import PlainRecords
+from twdissect.capture.net.link import ETHERTYPE_LINKS, LINKS, FrameParser, link_name
+from twdissect.capture.records import Datagram, Idle
+
+MAX_FRAME_BYTES = 1024 * 1024
+
+MICROSECOND_MAGIC, NANOSECOND_MAGIC, KUZNETZOV_MAGIC = 0xA1B2C3D4, 0xA1B23C4D, 0xA1B2CD34
+FILE_HEADER = "IHH8xII"  # magic, major and minor version, snap length, link type
+RECORD_HEADER = "IIII"  # seconds, their fraction, bytes captured, bytes on the wire
+
+# By a file's first four bytes: its header, its record header and its clock's ticks per second.
+VARIANTS = {
+    Struct(order + "I").pack(magic): (Struct(order + FILE_HEADER), Struct(order + record), ticks)
+    for order in "<>"
+    for magic, record, ticks in [
+        (MICROSECOND_MAGIC, RECORD_HEADER, 1e6),
+        (NANOSECOND_MAGIC, RECORD_HEADER, 1e9),
+        (KUZNETZOV_MAGIC, RECORD_HEADER + "8x", 1e6),
+    ]
+}
+
+
+def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Idle]:
+    file_header, record_header, ticks_per_second = VARIANTS[buffer.data[:4]]
+    if not (yield from buffer.refill(0, file_header.size)):
+        raise buffer.cut_short("the file header")
+    link = file_header.unpack_from(buffer.data)[-1] & 0xFFFF  # the high bits describe the checksum
+    if link not in LINKS:
+        raise BadCapture(f"{link_name(link)} is not supported")
+
+    parse, unpack, header_size = parser.for_link(link), record_header.unpack_from, record_header.size
+    reports_frames = parser.census.on_frame is not None
+    has_runs = record_header.format == f"<{RECORD_HEADER}" and link in ETHERTYPE_LINKS and not reports_frames
+    plain_records = PlainRecords(parser, link, int(ticks_per_second)) if has_runs else None
+    position, wanted = file_header.size, header_size
+    while (yield from buffer.refill(position, wanted)):
+        data, position, wanted = buffer.data, 0, header_size
+        available = len(data)
+        while (start := position + header_size) <= available:
+            seconds, ticks, captured, wire_length = unpack(data, position)
+            end = start + captured
+            if end > available:
+                if captured > MAX_FRAME_BYTES:
+                    raise BadCapture(
+                        f"damaged at byte {buffer.offset + position:,}: "
+                        f"a frame of {captured:,} bytes is over the limit of {MAX_FRAME_BYTES:,}"
+                    )
+                wanted = end - position
+                break
+            position = end
+            datagram = parse(data[start:end], wire_length, seconds + ticks / ticks_per_second)
+            if reports_frames:
+                nanoseconds = seconds * 10**9 + ticks * int(1e9 / ticks_per_second)
+                parser.report_frame(link, data[start:end], wire_length, nanoseconds, datagram)
+            if datagram is not None:
+                yield datagram
+                if plain_records and type(datagram) is Datagram:  # UDP, so more is likely
+                    run, position = plain_records.take_run(data, position)
+                    yield from run
+    if buffer.data:
+        raise buffer.cut_short(f"frame {parser.census.frames + 1}")

@@ -1,0 +1,188 @@
+"""Reads the pcapng format: a run of typed blocks, each with its length at both ends.
+
+A section header sets the byte order and forgets all interfaces; an interface block gives a link type
+and a clock. Enhanced packet blocks are nearly all of a file, so they are read in place.
+"""
+
+import struct
+from collections.abc import Iterator
+
+import msgspec
+
+from twdissect.capture.buffer import BadCapture, ReadBuffer
+from twdissect.capture.net.link import LINKS, FrameParser, ParseFrame, link_name
+from twdissect.capture.records import Datagram, Idle
+
+MAX_BLOCK_BYTES = 16 * 1024 * 1024
+MAX_INTERFACES = 4096
+
+MAGIC = b"\n\r\r\n"
+BYTE_ORDERS = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}
+SECTION, INTERFACE, OBSOLETE_PACKET, SIMPLE_PACKET, ENHANCED_PACKET = 0x0A0D0D0A, 1, 2, 3, 6
+END_OF_OPTIONS, TIME_RESOLUTION, TIME_OFFSET = 0, 9, 14
+EMPTY_BLOCK_SIZE = 12
+PACKET_HEADER_SIZE = 28
+
+# Wireshark gives these a frame number, though they hold no packet.
+NUMBERED_BLOCKS = {0x9: "journal entry", 0xBAD: "custom block", 0x40000BAD: "custom block"}
+
+
+class _BadBlock(Exception):
+    """The current block is damaged."""
+
+
+class _InterfaceDescription(msgspec.Struct):
+    link: int
+    parse: ParseFrame
+    ticks_per_second: int
+    time_offset: int
+    snap_length: int
+
+
+def read_pcapng(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Idle]:
+    reader = _PcapngReader(parser)
+    position, wanted = 0, EMPTY_BLOCK_SIZE
+    while (yield from buffer.refill(position, wanted)):
+        data, position, wanted = buffer.data, 0, EMPTY_BLOCK_SIZE
+        available = len(data)
+        try:
+            while position + EMPTY_BLOCK_SIZE <= available:
+                kind, size = reader.unpack_header(data, position)
+                if kind == SECTION:
+                    reader.begin_section(data[position + 8 : position + 12])
+                    kind, size = reader.unpack_header(data, position)
+                if size % 4 or not EMPTY_BLOCK_SIZE <= size <= MAX_BLOCK_BYTES:
+                    raise _BadBlock(_size_fault(size))
+                end = position + size
+                if end > available:
+                    wanted = size
+                    break
+                if reader.unpack_trailer(data, end - 4)[0] != size:
+                    raise _BadBlock("a block's two lengths differ")
+                if kind == ENHANCED_PACKET:
+                    datagram = reader.packet(data, position, end)
+                else:
+                    datagram = reader.other_block(kind, data[position:end])
+                position = end
+                if datagram is not None:
+                    yield datagram
+        except (_BadBlock, struct.error) as damage:
+            cause = damage if isinstance(damage, _BadBlock) else "a block is too short for its fields"
+            raise BadCapture(f"damaged at byte {buffer.offset + position:,}: {cause}") from None
+    if buffer.data:
+        frames = parser.census.frames
+        raise buffer.cut_short(f"the block after frame {frames}" if frames else "a block before any frame")
+    reader.finish()
+
+
+def _size_fault(size: int) -> str:
+    if size > MAX_BLOCK_BYTES:
+        return f"a block of {size:,} bytes is over the limit of {MAX_BLOCK_BYTES:,}"
+    return f"a block cannot be {size:,} bytes long"
+
+
+class _PcapngReader:
+    """Parses single blocks, and keeps the current section's byte order and interfaces."""
+
+    def __init__(self, parser: FrameParser) -> None:
+        self._parser = parser
+        self._reports_frames = parser.census.on_frame is not None
+        self._interfaces: list[_InterfaceDescription] = []
+        self._has_supported_link = False
+        self._unreported_links: set[int] = set()
+        self._set_byte_order("<")
+
+    def begin_section(self, byte_order_mark: bytes) -> None:
+        if byte_order_mark not in BYTE_ORDERS:
+            raise _BadBlock("a section header has no byte-order mark")
+        self._set_byte_order(BYTE_ORDERS[byte_order_mark])
+        self._interfaces = []
+
+    def _set_byte_order(self, order: str) -> None:
+        self._order = order
+        self.unpack_header = struct.Struct(order + "II").unpack_from
+        self.unpack_trailer = struct.Struct(order + "I").unpack_from
+        self._unpack_packet = struct.Struct(order + "8xIIIII").unpack_from
+
+    def packet(self, data: bytes, position: int, end: int) -> Datagram | None:
+        index, high, low, captured, wire_length = self._unpack_packet(data, position)
+        start = position + PACKET_HEADER_SIZE
+        if start + captured + 4 > end:
+            raise _BadBlock("a packet is longer than its block")
+        try:
+            interface: _InterfaceDescription = self._interfaces[index]
+        except IndexError:
+            raise _BadBlock(f"a packet is from interface {index}, which was not described") from None
+        frame, ticks = data[start : start + captured], high << 32 | low
+        datagram = interface.parse(
+            frame, wire_length, ticks / interface.ticks_per_second + interface.time_offset
+        )
+        if self._reports_frames:
+            nanoseconds = ticks * 10**9 // interface.ticks_per_second + interface.time_offset * 10**9
+            self._parser.report_frame(interface.link, frame, wire_length, nanoseconds, datagram)
+        return datagram
+
+    def other_block(self, kind: int, block: bytes) -> Datagram | None:
+        if kind == SIMPLE_PACKET:
+            return self._simple_packet(block)
+        if kind == OBSOLETE_PACKET:  # as an enhanced one, but its interface has 16 bits
+            (index,) = struct.unpack_from(self._order + "H", block, 8)
+            return self.packet(block[:8] + struct.pack(self._order + "I", index) + block[12:], 0, len(block))
+        if kind == SECTION:
+            major, minor = struct.unpack_from(self._order + "HH", block, 12)
+            if major != 1:
+                raise BadCapture(f"pcapng version {major}.{minor} is not supported")
+        elif kind == INTERFACE:
+            self._add_interface(block)
+        elif kind in NUMBERED_BLOCKS:
+            self._parser.skip(NUMBERED_BLOCKS[kind])
+        return None
+
+    def finish(self) -> None:
+        if self._unreported_links:
+            raise BadCapture(f"{link_name(min(self._unreported_links))} is not supported")
+
+    def _simple_packet(self, block: bytes) -> Datagram | None:
+        if not self._interfaces:
+            raise _BadBlock("a packet comes before any interface")
+        interface = self._interfaces[0]
+        (wire_length,) = struct.unpack_from(self._order + "I", block, 8)
+        captured = min(wire_length, interface.snap_length or wire_length)
+        frame = block[12:-4][:captured]
+        datagram = interface.parse(frame, wire_length, None)
+        self._parser.report_frame(interface.link, frame, wire_length, None, datagram)
+        return datagram
+
+    def _add_interface(self, block: bytes) -> None:
+        if len(self._interfaces) == MAX_INTERFACES:
+            raise _BadBlock(f"a section is over the limit of {MAX_INTERFACES:,} interfaces")
+        link, snap_length = struct.unpack_from(self._order + "H2xI", block, 8)
+        ticks_per_second, time_offset = 10**6, 0
+        for code, value in self._options(block[16:-4]):
+            if code == TIME_RESOLUTION and len(value) == 1:
+                ticks_per_second = (2 if value[0] & 0x80 else 10) ** (value[0] & 0x7F)
+            elif code == TIME_OFFSET and len(value) == 8:
+                (time_offset,) = struct.unpack(self._order + "q", value)
+        parse = self._parser.for_link(link, len(self._interfaces))
+        self._interfaces.append(
+            _InterfaceDescription(link, parse, ticks_per_second, time_offset, snap_length)
+        )
+        self._note_link(link)
+
+    def _note_link(self, link: int) -> None:
+        """An unsupported link is a warning beside a supported one, and otherwise an error in the end."""
+        if link in LINKS:
+            self._has_supported_link = True
+        else:
+            self._unreported_links.add(link)
+        while self._has_supported_link and self._unreported_links:
+            self._parser.report_unsupported(self._unreported_links.pop())
+
+    def _options(self, data: bytes) -> Iterator[tuple[int, bytes]]:
+        position = 0
+        while position + 4 <= len(data):
+            code, size = struct.unpack_from(self._order + "HH", data, position)
+            if code == END_OF_OPTIONS:
+                return
+            yield code, data[position + 4 : position + 4 + size]
+            position += 4 + size + -size % 4

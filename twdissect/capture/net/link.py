@@ -1,0 +1,240 @@
+"""Parses link-layer headers (Ethernet, Linux cooked, loopback, PPP, NFLOG) to find the IP packet.
+
+A link type is one small function that finds the frame's EtherType and where its payload starts.
+Plain IPv4 over Ethernet is nearly all of a game's capture, so one `struct` call takes that first.
+"""
+
+import struct
+from collections.abc import Callable
+from enum import IntEnum
+from typing import Literal, NamedTuple
+
+from twdissect.capture.net.duplicates import origin
+from twdissect.capture.net.ip import FRAGMENTED, UDP, BadHeader, IpParser, endpoints
+from twdissect.capture.records import CapturedFrame, Census, Datagram
+
+ParseFrame = Callable[[bytes, int, float | None], Datagram | None]
+"""Takes a frame, its length on the wire and its time. Counts it, and never raises."""
+
+FindPayload = Callable[[bytes], tuple[int, int]]
+
+
+class Link(IntEnum):
+    """The link types that can be read, numbered as in capture files."""
+
+    NULL = 0
+    ETHERNET = 1
+    PPP = 9
+    RAW_LEGACY = 12
+    RAW_OPENBSD = 14
+    PPP_HDLC = 50
+    RAW = 101
+    LOOP = 108
+    COOKED = 113
+    IPV4 = 228
+    IPV6 = 229
+    NFLOG = 239
+    COOKED_V2 = 276
+
+
+UNSUPPORTED_LINK_NAMES = {
+    104: "Cisco HDLC",
+    105: "IEEE 802.11",
+    119: "IEEE 802.11 with Prism header",
+    127: "IEEE 802.11 with radiotap",
+    187: "Bluetooth HCI",
+    189: "USB",
+    192: "PPI",
+    201: "Bluetooth HCI",
+    220: "USB",
+    227: "CAN",
+    249: "USB",
+    252: "Wireshark exported PDU",
+    253: "netlink",
+    258: "Apple PKTAP",
+}
+
+IPV4, ARP, IPV6, PPPOE_SESSION = 0x0800, 0x0806, 0x86DD, 0x8864
+NOT_IP = -1  # for links that have no EtherType to name their payload by
+VLAN_TAGS = frozenset({0x8100, 0x88A8, 0x9100})
+MAX_IEEE_802_3_LENGTH = 1500
+NFLOG_PAYLOAD = 9
+ETHERTYPE_NAMES = {
+    NOT_IP: "not IP",
+    ARP: "ARP",
+    0x8847: "MPLS",
+    0x8863: "PPPoE discovery",
+    0x888E: "EAPOL",
+    0x88CC: "LLDP",
+}
+
+BY_IP_VERSION = {4: IPV4, 6: IPV6}
+BY_PPP_PROTOCOL = {0x21: IPV4, 0x57: IPV6}
+BY_ADDRESS_FAMILY = {2: IPV4, 23: IPV6, 24: IPV6, 28: IPV6, 30: IPV6}  # each system has its own AF_INET6
+
+DAMAGED = "cut or damaged headers"
+
+_unpack_short = struct.Struct("!H").unpack_from
+_unpack_common_frame = struct.Struct("!12x3sxHHHBB2x12sH2x").unpack_from
+
+
+def _ethertype_at(position: int, header_size: int) -> FindPayload:
+    def find_payload(frame: bytes) -> tuple[int, int]:
+        (ethertype,), start = _unpack_short(frame, position), header_size
+        while ethertype in VLAN_TAGS:
+            (ethertype,), start = _unpack_short(frame, start + 2), start + 4
+        return _ppp(frame, start + 6) if ethertype == PPPOE_SESSION else (ethertype, start)
+
+    return find_payload
+
+
+def _ppp(frame: bytes, start: int = 0) -> tuple[int, int]:
+    if frame.startswith(b"\xff\x03", start):  # HDLC's address and control bytes
+        start += 2
+    if frame[start] == 0:  # the protocol's high byte, which peers may agree to leave out
+        start += 1
+    return BY_PPP_PROTOCOL.get(frame[start], NOT_IP), start + 1
+
+
+def _loopback(frame: bytes) -> tuple[int, int]:
+    family = frame[0] | frame[3]  # 32 bits in the byte order of the capturing host
+    return BY_ADDRESS_FAMILY.get(family, NOT_IP), 4
+
+
+def _nflog(frame: bytes) -> tuple[int, int]:
+    """Linux's netfilter log: four bytes, then attributes, of which one is the IP packet."""
+    start = 4
+    order: Literal["little", "big"] = "little" if frame[start + 2] else "big"  # the host's; types are small
+    while start + 4 < len(frame):
+        size, kind = (int.from_bytes(frame[at : at + 2], order) for at in (start, start + 2))
+        if kind == NFLOG_PAYLOAD:
+            return BY_IP_VERSION.get(frame[start + 4] >> 4, NOT_IP), start + 4
+        if size < 4:
+            raise BadHeader
+        start += size + -size % 4
+    return NOT_IP, start
+
+
+def _raw(frame: bytes) -> tuple[int, int]:
+    return BY_IP_VERSION.get(frame[0] >> 4, NOT_IP), 0
+
+
+class LinkHeader(NamedTuple):
+    ethertype_at: int
+    size: int  # without VLAN tags
+    path_size: int  # how much says which way the frame came; a cooked header's address may end in junk
+
+
+ETHERTYPE_LINKS: dict[int, LinkHeader] = {
+    Link.ETHERNET: LinkHeader(12, size=14, path_size=22),
+    Link.COOKED: LinkHeader(14, size=16, path_size=4),
+    Link.COOKED_V2: LinkHeader(0, size=20, path_size=11),
+}
+LINKS: dict[int, FindPayload] = {
+    **{link: _ethertype_at(header.ethertype_at, header.size) for link, header in ETHERTYPE_LINKS.items()},
+    Link.NFLOG: _nflog,
+    **dict.fromkeys([Link.NULL, Link.LOOP], _loopback),
+    **dict.fromkeys([Link.PPP, Link.PPP_HDLC], _ppp),
+    **dict.fromkeys([Link.RAW, Link.RAW_LEGACY, Link.RAW_OPENBSD, Link.IPV4, Link.IPV6], _raw),
+}
+
+
+def link_name(link: int) -> str:
+    name = UNSUPPORTED_LINK_NAMES.get(link)
+    return f"link type {link} ({name})" if name else f"link type {link}"
+
+
+class FrameParser:
+    """Numbers and parses the frames of one run. Fragments may span its interfaces and files."""
+
+    def __init__(self, census: Census) -> None:
+        self.census = census
+        self._ip = IpParser(census)
+        self.duplicates = self._ip.duplicates
+        self._reported: set[int] = set()
+
+    def begin_file(self) -> None:
+        """A frame is never the copy of one in another file, so that a file may be read twice."""
+        self.duplicates.clear()
+
+    def for_link(self, link: int, interface: int = 0) -> ParseFrame:
+        if link not in LINKS:
+            label = link_name(link)
+            return lambda frame, wire_length, time: self.skip(label)
+        parse = self._any_frame(link, interface)
+        return self._common_frame_or(parse, interface) if link == Link.ETHERNET else parse
+
+    def report_frame(
+        self, link: int, frame: bytes, wire_length: int, nanoseconds: int | None, datagram: Datagram | None
+    ) -> None:
+        """Pass the frame that was parsed last to `Census.on_frame`."""
+        census, fragments = self.census, self._ip.fragments.earlier_frames()
+        if census.on_frame:
+            census.on_frame(
+                CapturedFrame(census.frames, link, frame, wire_length, nanoseconds, datagram, fragments)
+            )
+
+    def skip(self, label: str) -> None:
+        """Count a frame that cannot hold a datagram."""
+        self.census.frames += 1
+        self.census.others[label] += 1
+
+    def report_unsupported(self, link: int) -> None:
+        if link not in self._reported:
+            self._reported.add(link)
+            self.census.warn(f"{link_name(link)} is not supported; its frames are skipped")
+
+    def _any_frame(self, link: int, interface: int) -> ParseFrame:
+        census, ip, find_payload = self.census, self._ip, LINKS[link]
+        path_bytes = ETHERTYPE_LINKS[link].path_size if link in ETHERTYPE_LINKS else 0
+
+        def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
+            census.frames += 1
+            end = wire_length if wire_length > len(frame) else len(frame)
+            try:
+                ethertype, start = find_payload(frame)
+                via = origin(interface, start if path_bytes else 0), frame[: min(start, path_bytes)]
+                if ethertype == IPV4:
+                    return ip.ipv4(frame, start, end, time, via)
+                if ethertype == IPV6:
+                    return ip.ipv6(frame, start, end, time, via)
+                census.others[_ethertype_name(ethertype)] += 1
+            except (BadHeader, IndexError, struct.error):
+                census.others[DAMAGED] += 1
+            return None
+
+        return parse
+
+    def _common_frame_or(self, otherwise: ParseFrame, interface: int) -> ParseFrame:
+        census, mark_duplicate, ethernet = self.census, self.duplicates.mark, origin(interface, 14)
+        transport = self._ip.transport
+
+        def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
+            try:
+                fields = _unpack_common_frame(frame)
+            except struct.error:
+                return otherwise(frame, wire_length, time)
+            kind, total, identifier, fragment, ttl, protocol, packed, size = fields
+            if kind != b"\x08\x00\x45" or fragment & FRAGMENTED or total < 20:
+                return otherwise(frame, wire_length, time)
+            census.frames = number = census.frames + 1
+            via = ethernet, frame[:14]
+            if protocol == UDP and 8 <= size == total - 20:
+                src, sport, dst, dport = endpoints(packed)
+                payload = frame[42 : 34 + size]
+                datagram = Datagram(number, time, src, sport, dst, dport, payload, size - 8)
+                key = hash(payload) ^ hash(packed) ^ identifier
+                return mark_duplicate(datagram, identifier, key, ttl, via)
+            try:
+                return transport(protocol, packed[:8], frame, 34, 14 + total, time, identifier, ttl, via)
+            except (BadHeader, struct.error):
+                census.others[DAMAGED] += 1
+                return None
+
+        return parse
+
+
+def _ethertype_name(ethertype: int) -> str:
+    if 0 <= ethertype <= MAX_IEEE_802_3_LENGTH:
+        return "LLC"
+    return ETHERTYPE_NAMES.get(ethertype, f"EtherType {ethertype:#06x}")

@@ -1,0 +1,227 @@
+"""Looks names up in a side's source, and works out its constant expressions."""
+
+import operator
+import re
+from bisect import bisect_left
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from operator import attrgetter
+from typing import NamedTuple
+
+from tree_sitter import Node
+
+from twdissect.cpp.preprocessor import Preprocessor, Unit
+from twdissect.cpp.problems import Place, Unsized, excerpt
+from twdissect.cpp.scopes import Scope, Symbol, parse, part, text_of
+
+LARGEST_NUMBER = 2**64
+DEEPEST_DEFINITION = 40  # of names that are defined through each other
+
+_NUMBER = re.compile(r"([-+]?)(0x[0-9a-f]{1,16}|0b[01]{1,64}|0[0-7]{0,22}|[1-9]\d{0,19})(?:[ulz]*|u?i64)")
+_UNARY: dict[str, Callable[[int], int]] = {
+    "-": operator.neg, "+": operator.pos, "~": operator.invert, "!": operator.not_,
+}  # fmt: skip
+_BINARY: dict[str, Callable[[int, int], int]] = {
+    "+": operator.add, "-": operator.sub, "*": operator.mul,
+    "/": lambda left, right: abs(left) // abs(right) * (1 if (left < 0) == (right < 0) else -1),
+    "%": lambda left, right: abs(left) % abs(right) * (-1 if left < 0 else 1),
+    "<<": lambda left, right: left << min(right, 128), ">>": operator.rshift,
+    "&": operator.and_, "|": operator.or_, "^": operator.xor,
+    "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge,
+    "==": operator.eq, "!=": operator.ne,
+    "&&": lambda left, right: bool(left and right), "||": lambda left, right: bool(left or right),
+}  # fmt: skip
+
+
+class Site(NamedTuple):
+    """A piece of syntax, with what it takes to understand it."""
+
+    node: Node
+    scope: Scope
+    unit: Unit
+
+    @property
+    def place(self) -> Place:
+        return self.unit.place(self.node.start_byte)
+
+    def at(self, node: Node | None) -> "Site":
+        if node is None or node.is_missing:
+            raise self.not_understood()
+        return Site(node, self.scope, self.unit)
+
+    def part(self, name: str) -> "Site":
+        return self.at(part(self.node, name))
+
+    def not_understood(self) -> Unsized:
+        return Unsized(self.place, f"`{excerpt(text_of(self.node))}` is not understood")
+
+
+def site_of(symbol: Symbol) -> Site:
+    return Site(symbol.node, symbol.scope, symbol.unit)
+
+
+class Evaluator:
+    """`find_elsewhere` reads the header that defines a name, if there is one, and says whether it did."""
+
+    def __init__(self, preprocessor: Preprocessor, find_elsewhere: Callable[[str], bool]) -> None:
+        self.preprocessor, self._find_elsewhere = preprocessor, find_elsewhere
+        self.top = Scope()
+        self._values: dict[int, tuple[int, dict[str, int]]] = {}  # by node, with the constants behind each
+        self._being_defined: list[int] = []
+
+    def size_of(self, site: Site) -> int:
+        raise NotImplementedError
+
+    def scope_of(self, symbol: Symbol) -> Scope | None:
+        raise NotImplementedError
+
+    def lookup(self, name: str, scope: Scope) -> Symbol | None:
+        *path, last = (word.strip() for word in name.strip(":").split("::"))
+        scopes = list(scope.outwards())
+        for word in path:
+            within = next(filter(None, (self._scope_named(word, each) for each in scopes)), None)
+            scopes = [within, *within.used] if within else []
+        return next((each.symbols[last] for each in scopes if last in each.symbols), None)
+
+    def search(self, name: str, scope: Scope) -> Symbol | None:
+        """As `lookup`, in the headers that have not been read as well."""
+        for word in reversed(name.split("::")):
+            while not self.lookup(name, scope) and name not in self.preprocessor.macros:
+                if not self._find_elsewhere(word.strip()):
+                    break
+        return self.lookup(name, scope)
+
+    def _scope_named(self, name: str, scope: Scope) -> Scope | None:
+        return self.scope_of(scope.symbols[name]) if name in scope.symbols else scope.namespaces.get(name)
+
+    @contextmanager
+    def defining(self, site: Site) -> Iterator[None]:
+        if site.node.id in self._being_defined:
+            raise Unsized(site.place, "this is defined through itself")
+        if len(self._being_defined) >= DEEPEST_DEFINITION:
+            raise Unsized(site.place, f"this is defined through over {DEEPEST_DEFINITION} other names")
+        self._being_defined.append(site.node.id)
+        try:
+            yield
+        finally:
+            self._being_defined.pop()
+
+    def number(self, site: Site, used: dict[str, int]) -> int:
+        """The expression's value. The constants that it depends on are added to `used`."""
+        value = self._number(site, used)
+        for macro in site.unit.macros(site.node.start_byte, site.node.end_byte):
+            if (plain := literal(self.preprocessor.expansion(macro).strip("() "))) is not None:
+                used[macro] = plain
+        return value
+
+    def value(self, symbol: Symbol, used: dict[str, int]) -> int:
+        if symbol.node.id not in self._values:
+            with self.defining(site_of(symbol)):
+                self._define(symbol)
+        value, behind = self._values[symbol.node.id]
+        used.update(behind)
+        return value
+
+    def macro_value(self, name: str, place: Place) -> int:
+        if (plain := literal(self.preprocessor.expansion(name).strip("() "))) is not None:
+            return plain
+        unit = self.preprocessor.unit_of(f"int value = {name};", place)
+        site = Site(parse(unit.text), self.top, unit)
+        return self._number(site.at(site.node.child(0)).part("declarator").part("value"), {})
+
+    def _define(self, symbol: Symbol) -> None:
+        site, behind = site_of(symbol), dict[str, int]()
+        if symbol.kind == "enumerator":
+            self._count_up_to(symbol)
+        elif symbol.kind == "constant":
+            given = part(symbol.node, "value") or part(symbol.parent, "default_value")
+            self._values[symbol.node.id] = self.number(site.at(given), behind), behind
+        else:
+            raise Unsized(site.place, "a type stands where a number is needed")
+
+    def _count_up_to(self, symbol: Symbol) -> None:
+        """An enumerator without a value counts on from the last one that has one."""
+        site = Site(symbol.parent, symbol.scope, symbol.unit)
+        siblings = site.part("body").node.named_children
+        end = start = bisect_left(siblings, symbol.node.start_byte, key=attrgetter("start_byte"))
+        while start and siblings[start].id not in self._values and not part(siblings[start], "value"):
+            start -= 1
+        value, behind = -1, dict[str, int]()
+        for node in siblings[start : end + 1]:
+            if node.type != "enumerator" or node.has_error:
+                raise site.at(node).not_understood()
+            if node.id in self._values:
+                value, behind = self._values[node.id]
+            elif given := part(node, "value"):
+                value = self.number(site.at(given), behind := {})
+            else:
+                value += 1
+            self._values[node.id] = value, behind
+        for node in siblings[end + 1 :]:  # at no cost now, and in one pass
+            if node.type != "enumerator" or node.child_count > 1:
+                break
+            value += 1
+            self._values[node.id] = value, behind
+
+    def _number(self, site: Site, used: dict[str, int]) -> int:
+        try:
+            value = self._by_syntax(site, used)
+        except (KeyError, ValueError, ZeroDivisionError):
+            value = None
+        if value is None or site.node.has_error:
+            raise site.not_understood()
+        if abs(value) > LARGEST_NUMBER:
+            raise Unsized(site.place, f"`{excerpt(text_of(site.node))}` overflows")
+        return int(value)
+
+    def _by_syntax(self, site: Site, used: dict[str, int]) -> int | None:
+        def operand(name: str) -> int:
+            return self._number(site.part(name), used)
+
+        node = site.node
+        match node.type:
+            case "number_literal":
+                return literal(text_of(node))
+            case "true" | "false":
+                return node.type == "true"
+            case "char_literal":
+                return ord(text_of(node)[1]) if len(text_of(node)) == len("'a'") else None
+            case "identifier" | "qualified_identifier":
+                return self._named(site, used)
+            case "parenthesized_expression" | "initializer_list" | "argument_list":
+                return (
+                    self._number(site.at(node.named_children[0]), used)
+                    if node.named_child_count == 1
+                    else None
+                )
+            case "unary_expression":
+                return _UNARY[text_of(part(node, "operator"))](operand("argument"))
+            case "binary_expression":
+                return _BINARY[text_of(part(node, "operator"))](operand("left"), operand("right"))
+            case "conditional_expression":
+                return operand("consequence" if operand("condition") else "alternative")
+            case "cast_expression":
+                return operand("value")
+            case "call_expression" if text_of(node).startswith(("static_cast", "int(")):
+                return operand("arguments")
+            case "sizeof_expression":
+                return self.size_of(site)
+        return None
+
+    def _named(self, site: Site, used: dict[str, int]) -> int:
+        name = text_of(site.node)
+        if symbol := self.search(name, site.scope):
+            value = self.value(symbol, used)
+        elif name in self.preprocessor.macros and name not in site.unit.macros(0, len(site.unit.text)):
+            value = self.macro_value(name, site.place)  # from a header that was read later
+        else:
+            raise Unsized(site.place, f"{excerpt(name)} is not defined")
+        used[name.rpartition("::")[2]] = value
+        return value
+
+
+def literal(text: str) -> int | None:
+    if not (found := _NUMBER.fullmatch(text.lower().replace("'", ""))):
+        return None
+    sign, digits = found.groups()
+    return int(sign + digits, 8 if digits.isdigit() and digits[0] == "0" else 0)

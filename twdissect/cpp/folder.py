@@ -1,0 +1,118 @@
+"""The C++ files under a folder. Nothing outside it is ever opened, through a symbolic link or otherwise."""
+
+# ruff: noqa: PTH113, PTH114, PTH118, PTH123  (with thousands of files, pathlib takes a tenth of the time)
+
+import os
+import posixpath
+import re
+from itertools import takewhile
+from pathlib import Path
+
+from twdissect.common.text import reason
+from twdissect.cpp.problems import HeaderError, Place
+
+MOST_ENTRIES = 300_000  # files and folders to look through
+LARGEST_FILE = 4 * 1024 * 1024  # the largest packet.h that is known has 130 kB
+HEADER_SUFFIXES = (".h", ".hpp", ".hh", ".inc", ".inl")
+THIRD_PARTY = {"extern", "external", "vendor", "boost", "cryptopp", "node_modules"}
+
+_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")  # Visual Studio offers UTF-16 for a file with Korean comments
+_COMMENT_OR_LITERAL = re.compile(
+    r"""//(?:[^\n\\]++|\\.?)*+|/\*.*?(?:\*/|\Z)|"(?:[^"\n\\]++|\\.)*+"?|'(?:[^'\n\\]|\\.){1,4}'""", re.DOTALL
+)
+
+
+class Folder:
+    """Files are named by their path within the folder, with forward slashes."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._real_path = os.path.join(os.path.realpath(path), "")
+        self._by_name: dict[str, list[str]] = {}  # in lower case, as the source is written on Windows
+        self._texts: dict[str, str] = {}
+        self._paths: dict[str, str] = {}
+        self._real_folders: dict[str, str] = {}
+        self.files = sorted(self._walk())
+        for file in self.files:
+            self._by_name.setdefault(posixpath.basename(file).lower(), []).append(file)
+
+    def place(self, file: str, line: int = 0) -> Place:
+        if file not in self._paths:
+            self._paths[file] = str(self.path / file)
+        return Place(self._paths[file], line)
+
+    def named(self, ending: str, near: str = "") -> list[str]:
+        """The files whose path ends like this, in any letter case; the nearest to the file `near` first."""
+        ending = "/" + ending.lower()
+        files = self._by_name.get(posixpath.basename(ending), [])
+        matching = [file for file in files if f"/{file}".lower().endswith(ending)]
+        return sorted(matching, key=lambda file: (-shared_depth(file, near), file.count("/")))
+
+    def is_outside(self, file: str) -> bool:
+        folder, name = os.path.split(os.path.join(self._real_path, file))
+        if folder not in self._real_folders:
+            self._real_folders[folder] = os.path.realpath(folder)
+        real = os.path.join(self._real_folders[folder], name)
+        if name == os.pardir or os.path.islink(real):
+            real = os.path.realpath(real)
+        return not os.path.join(real, "").startswith(self._real_path)
+
+    def text(self, file: str) -> str:
+        """Comments are in cp949 or worse, so each byte is one character."""
+        if file not in self._texts:
+            data = self._bytes(file).removeprefix(b"\xef\xbb\xbf")
+            text = data.decode("utf-16" if data.startswith(_UTF16_MARKS) else "latin-1", "replace")
+            self._texts[file] = text.replace("\r\n", "\n").replace("\r", "\n")
+        return self._texts[file]
+
+    def code(self, file: str) -> str:
+        """The text without its comments, line for line."""
+        return _COMMENT_OR_LITERAL.sub(_without_comment, self.text(file))
+
+    def _bytes(self, file: str) -> bytes:
+        if self.is_outside(file):
+            raise HeaderError(self.place(file), "is a link to a file outside the folder, which is not read")
+        try:
+            if not os.path.isfile(path := os.path.join(self._real_path, file)):
+                raise HeaderError(self.place(file), "is not a regular file")
+            with open(path, "rb") as opened:
+                data = opened.read(LARGEST_FILE + 1)
+        except OSError as error:
+            raise HeaderError(self.place(file), reason(error)) from None
+        if len(data) > LARGEST_FILE:
+            raise HeaderError(self.place(file), f"is larger than {LARGEST_FILE >> 20} MB")
+        return data
+
+    def is_readable(self, file: str) -> bool:
+        """For a file that is only searched, and may be passed over."""
+        try:
+            self.text(file)
+        except HeaderError:
+            return False
+        return True
+
+    def _walk(self) -> list[str]:
+        try:
+            os.scandir(self.path).close()
+        except OSError as error:
+            raise HeaderError(self.place(""), reason(error)) from None
+        found, entries = [], 0
+        for parent, folders, names in os.walk(self.path):
+            entries += len(folders) + len(names)
+            if entries > MOST_ENTRIES:
+                raise HeaderError(self.place(""), f"holds over {MOST_ENTRIES:,} files; give the source's own")
+            folders[:] = [name for name in folders if name[0] != "." and name.lower() not in THIRD_PARTY]
+            within = Path(parent).relative_to(self.path).as_posix()
+            sources = (name for name in names if name.lower().endswith((*HEADER_SUFFIXES, ".cpp")))
+            found += [posixpath.normpath(f"{within}/{name}") for name in sources]
+        return found
+
+
+def shared_depth(file: str, other: str) -> int:
+    """How many folders, from the top, two files have in common."""
+    folders = zip(file.split("/")[:-1], other.split("/")[:-1], strict=False)
+    return sum(1 for _ in takewhile(lambda names: names[0] == names[1], folders))
+
+
+def _without_comment(found: re.Match[str]) -> str:
+    return " " + "\n" * found[0].count("\n") if found[0][0] == "/" else found[0]

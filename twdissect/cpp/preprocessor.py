@@ -1,0 +1,257 @@
+"""Runs pcpp over headers, within limits, and remembers where each part of the result came from.
+
+pcpp takes some 10 µs for a token, and a large fork's headers have 100,000. Only directives and the lines that
+name a macro need its attention, so each other stretch of lines is handed to it as a single token.
+"""
+
+import posixpath
+import re
+from bisect import bisect_left, bisect_right
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import pcpp  # type: ignore[import-untyped]
+from pcpp.parser import LexToken  # type: ignore[import-untyped]
+
+from twdissect.cpp.folder import THIRD_PARTY, Folder
+from twdissect.cpp.problems import HeaderError, Place, excerpt
+
+DEEPEST_INCLUDE = 40
+MOST_INCLUDES = 2_000
+MOST_TOKENS = 300_000  # that pcpp handles, before and after expansion; the largest known fork needs 6,000
+MOST_CHARACTERS = 8 * 1024 * 1024
+
+_DIRECTIVE = re.compile(r"^[ \t]*+#[ \t]*+(\w*+)((?:[^\n\\]++|\\[ \t]*\n|\\)*+)\n?", re.MULTILINE)
+_WORD = re.compile(r"[A-Za-z_]\w*+")
+_LITERAL = re.compile(r""""(?:[^"\n\\]++|\\.)*+"?|'[{}()]'""")
+_LARGE_SHIFT = re.compile(r"<<(?!\s*\d\d?[uUlL]*\s*([)<>=!&|^?:]|$))")  # pcpp would work out all its digits
+
+
+class Origin(NamedTuple):
+    """What holds for a stretch of source."""
+
+    file: str
+    pack: int | None = None  # by `#pragma pack`
+    condition: str = ""  # the innermost `#if` around it
+
+
+class Unit:
+    """Preprocessed text that can be parsed alone. Positions in it lead back to the files."""
+
+    def __init__(self, folder: Folder) -> None:
+        self.folder = folder
+        self.text = bytearray()
+        self._starts: list[int] = []
+        self._origins: list[tuple[Origin, int]] = []
+        self._macros: list[tuple[int, str]] = []
+
+    def add(self, token: Any) -> None:
+        if not self._origins or self._origins[-1] != (token.source, token.lineno):
+            self._starts.append(len(self.text))
+            self._origins.append((token.source, token.lineno))
+        self._macros += [(len(self.text), name) for name in getattr(token, "expanded_from", ())]
+        self.text += token.value.encode("ascii", "replace")
+
+    def origin(self, position: int) -> Origin:
+        return self._origins[bisect_right(self._starts, position) - 1][0]
+
+    def place(self, position: int) -> Place:
+        index = bisect_right(self._starts, position) - 1
+        origin, line = self._origins[index]
+        return self.folder.place(origin.file, line + self.text.count(b"\n", self._starts[index], position))
+
+    def macros(self, start: int, end: int) -> list[str]:
+        """Those that were expanded between two positions, the innermost first."""
+        found = self._macros[bisect_left(self._macros, (start, "")) : bisect_left(self._macros, (end, ""))]
+        return list(dict.fromkeys(name for _, name in found))
+
+
+class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
+    def __init__(self, folder: Folder, defines: Iterable[str]) -> None:
+        self.folder = folder
+        self.files_read: set[str] = set()
+        self.pack: int | None = None
+        self._packs: list[int | None] = []
+        self._open_files: list[str] = []
+        self._place = Place("--define")
+        self._includes = self._tokens = self._characters = 0
+        self._follows_includes = True
+        super().__init__()
+        self.expand_filemacro = self.expand_linemacro = self.expand_countermacro = False
+        self.rewrite_paths: list[Any] = []
+        evaluate: Any = self.evaluator
+        self.evaluator: Any = lambda tokens, **names: evaluate(self._without_large_shift(tokens), **names)
+        for define in defines:
+            name, has_value, value = define.partition("=")
+            self.define(f"{name} {value if has_value else 1}")
+
+    def units(self, file: str, follows_includes: bool = True) -> list[Unit]:
+        """A file and those that it includes. Each is its own unit, so that bad syntax spoils no other."""
+        if file in self.files_read:
+            return []
+        self._follows_includes, self.pack = follows_includes, None
+        units: list[Unit] = []
+        depth, current = 0, None
+        try:
+            for token in self._read(file):
+                if token.source.file != current and depth == 0:
+                    units.append(Unit(self.folder))
+                current = token.source.file
+                depth += token.value.count("{") - token.value.count("}")
+                units[-1].add(token)
+        except RecursionError:
+            raise HeaderError(self._place, "macros are nested too deeply") from None
+        except (IndexError, AttributeError):  # how pcpp meets a directive without its name
+            raise HeaderError(self._place, "this directive is incomplete") from None
+        if depth:
+            raise HeaderError(units[-1].place(0)._replace(line=0), "its braces do not balance")
+        return units
+
+    def expansion(self, macro: str) -> str:
+        return "".join(token.value for token in self.expand_macros(self.tokenize(macro))).strip()
+
+    def unit_of(self, code: str, place: Place) -> Unit:
+        unit = Unit(self.folder)
+        file = str(Path(place.file).relative_to(self.folder.path))
+        for token in self.expand_macros(self._lexed(code, Origin(file), place.line)):
+            unit.add(token)
+        return unit
+
+    def _read(self, file: str) -> Iterator[Any]:
+        self._includes += 1
+        if len(self._open_files) >= DEEPEST_INCLUDE:
+            is_loop = file in self._open_files
+            cause = "its includes loop" if is_loop else f"includes are nested over {DEEPEST_INCLUDE} deep"
+            raise HeaderError(self._place, cause)
+        if self._includes > MOST_INCLUDES:
+            raise HeaderError(self._place, f"over {MOST_INCLUDES:,} files are included")
+        self.files_read.add(file)
+        self._open_files.append(file)
+        code = self.folder.code(file)
+        self._spend(0, len(code))
+        yield from self.parsegen(code, file, file)
+        self._open_files.pop()
+
+    def _spend(self, tokens: int, characters: int) -> None:
+        self._tokens += tokens
+        self._characters += characters
+        if self._tokens > MOST_TOKENS or self._characters > MOST_CHARACTERS:
+            limit = f"{MOST_TOKENS:,} tokens or {MOST_CHARACTERS >> 20} MB"
+            raise HeaderError(self._place, f"macros and includes expand to over {limit}")
+
+    def _without_large_shift(self, tokens: list[Any]) -> list[Any]:
+        if _LARGE_SHIFT.search("".join(token.value for token in tokens)):
+            raise ValueError("a shift by more than a plain number of two digits")
+        return tokens
+
+    def _lexed(self, text: str, origin: Origin, line: int) -> list[Any]:
+        self._place = self.folder.place(origin.file, line)
+        self._spend(len(text) // 8, 0)
+        tokens: list[Any] = self.tokenize(text)
+        for token in tokens:
+            token.source, token.lineno = origin, line
+        return tokens
+
+    def _stretches(self, text: str, origin: Origin, line: int) -> Iterator[list[Any]]:
+        """Lines that name no macro stay whole. A macro's arguments may go on over several lines."""
+        text = _LITERAL.sub('""', text)
+        if self.macros.keys().isdisjoint(_WORD.findall(text)):
+            yield [_whole(text, origin, line)]
+            return
+        open_brackets = 0
+        for number, each in enumerate(text.split("\n"), line):
+            if open_brackets > 0 or not self.macros.keys().isdisjoint(_WORD.findall(each)):
+                open_brackets = max(0, open_brackets) + each.count("(") - each.count(")")
+                yield self._lexed(each + "\n", origin, number)
+            elif each.strip():
+                yield [_whole(each + "\n", origin, number)]
+
+    # What pcpp calls.
+
+    def group_lines(self, code: str, file: str) -> Iterator[list[Any]]:
+        conditions, position, line = [""], 0, 1
+        for found in _DIRECTIVE.finditer(code + "\n#"):
+            if (text := code[position : found.start()]).strip():
+                yield from self._stretches(text + "\n", Origin(file, self.pack, conditions[-1]), line)
+            line += text.count("\n")
+            name, rest = found[1], re.sub(r"\\[ \t]*\n", " ", found[2]).strip()
+            if name.startswith("if"):
+                conditions.append(f"#{name} {excerpt(rest)}")
+            elif name.startswith("el"):
+                conditions[-1] = f"the #{name} of {conditions[-1]}"
+            elif name == "endif" and len(conditions) > 1:
+                conditions.pop()
+            if name:
+                yield self._lexed(f"#{name} {rest}\n", Origin(file), line)
+            position, line = found.end(), line + found[0].count("\n")
+
+    def expand_macros(self, tokens: list[Any], expanding_from: list[str] | None = None) -> list[Any]:
+        if expanding_from:
+            self._spend(len(tokens) + len(expanding_from), sum(len(token.value) for token in tokens))
+        expanded: list[Any] = super().expand_macros(tokens, expanding_from or [])
+        return expanded
+
+    def macro_expand_args(self, macro: Any, args: list[list[Any]]) -> Any:
+        """Paid for in advance, since one step can multiply its arguments."""
+        uses = len(macro.patch) + len(macro.str_patch)
+        for argument in args:
+            self._spend(uses * len(argument), uses * sum(len(token.value) for token in argument))
+        return super().macro_expand_args(macro, args)
+
+    def include(self, tokens: list[Any], original_line: list[Any]) -> Iterator[Any]:
+        written = "".join(token.value for token in tokens)
+        file = self._included(written) if self._follows_includes else None
+        if file and file not in self.include_once:
+            yield from self._read(file)
+
+    def _included(self, written: str) -> str | None:
+        """None for what the packets do without: system headers, libraries, other projects' stdafx.h."""
+        name, includer = re.sub(r"[\\/]+", "/", written[1:-1]), self._open_files[-1]
+        parts = name.lower().split("/")
+        if written[:1] != '"' or "\0" in name or THIRD_PARTY.intersection(parts):
+            return None
+        if parts[-1] == "stdafx.h":
+            return None
+        beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), name))
+        if self.folder.is_outside(beside) and posixpath.exists(self.folder.path / beside):
+            cause = f"includes {excerpt(name)}, which lies outside the folder; give a folder that holds both"
+            raise HeaderError(self._place, cause)
+        if posixpath.isfile(self.folder.path / beside):
+            return beside
+        exact = [file for file in self.folder.named(beside) if file.lower() == beside.lower()]
+        on_search_path = self.folder.named(posixpath.normpath(name).lstrip("./"), near=includer)
+        return next(iter(exact + on_search_path), None)
+
+    def on_directive_unknown(self, directive: Any, tokens: list[Any], *context: Any) -> bool:
+        text = "".join(token.value for token in tokens)
+        # Further in, an #error is about the libraries whose headers were left out.
+        if directive.value == "error" and self._follows_includes and len(self._open_files) == 1:
+            raise HeaderError(self._place, f"#error {excerpt(text)}")
+        if directive.value == "pragma" and text.startswith("pack"):
+            self._pragma_pack(re.findall(r"\w+", self.expansion(text))[1:])
+        return True
+
+    def _pragma_pack(self, words: list[str]) -> None:
+        if "push" in words:
+            self._packs.append(self.pack)
+        elif "pop" in words:
+            self.pack = self._packs.pop() if self._packs else None
+        elif not words:
+            self.pack = None
+        if words and words[-1] in ("1", "2", "4", "8", "16"):
+            self.pack = int(words[-1])
+
+    def on_unknown_macro_function_in_expr(self, name: str) -> Any:
+        return lambda _: 0  # such as __has_include
+
+    def on_error(self, origin: Any, line: int, message: str) -> None:
+        place = self.folder.place(origin.file, line) if isinstance(origin, Origin) else self._place
+        is_condition = message.startswith("Could not evaluate")
+        raise HeaderError(place, "this condition cannot be worked out" if is_condition else excerpt(message))
+
+
+def _whole(text: str, origin: Origin, line: int) -> Any:
+    token = LexToken()
+    token.type, token.value, token.source, token.lineno = "TEXT", text, origin, line
+    return token

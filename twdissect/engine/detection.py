@@ -1,0 +1,91 @@
+"""Finds the game that a new flow belongs to, by offering it to every game of its transport."""
+
+from collections import Counter
+from collections.abc import Callable, Sequence
+
+from twdissect.capture.records import OTHER_PORTS, Datagram, Segment
+from twdissect.engine.flow import Context, Flow
+from twdissect.model.games import GAME_OF_DIALECT, GAMES, Game
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
+
+
+def open_flow(datagram: Datagram, context: Context) -> Flow | None:
+    """None, and counted as other traffic, if no game can have it."""
+    ports = context.settings.ports
+    if ports and datagram.src is not None and ports.isdisjoint((datagram.sport, datagram.dport)):
+        context.census.others[OTHER_PORTS] += 1
+        return None
+    transport = "TCP" if isinstance(datagram, Segment) else "UDP"
+    games = _possible_games(datagram, transport, context.settings)
+    flows: list[Flow] = [game.module("flow").GameFlow(context) for game in games]
+    if not flows:
+        context.not_a_game(datagram, transport)
+        return None
+    return flows[0] if len(flows) == 1 else UndecidedFlow(flows, context)
+
+
+def _possible_games(datagram: Datagram, transport: str, settings: Settings) -> list[Game]:
+    """A game that was added later comes first, as a user's layer comes before ours."""
+    games = [GAME_OF_DIALECT[settings.dialect]] if settings.dialect else GAMES[::-1]
+    if datagram.src is None:  # pasted bare, so only a greeting tells a stream's bytes from a datagram
+        streams = (game for game in games if game.transport == "TCP")
+        greeted = [game for game in streams if game.module("flow").is_greeting(datagram.payload)]
+        return greeted or [game for game in games if game.transport == "UDP"] or games
+    return [game for game in games if game.transport == transport]
+
+
+class UndecidedFlow:
+    """Feeds several games' flows until one of them gives a packet. That game then has the flow alone."""
+
+    def __init__(self, flows: list[Flow], context: Context) -> None:
+        self._context = context
+        self._rejected = {flow: Counter[str]() for flow in flows}  # so that a datagram is counted once
+        self._chosen: Flow | None = None
+
+    @property
+    def held(self) -> int | None:
+        return min((flow.held for flow in self._rejected if flow.held), default=None)
+
+    @property
+    def is_game(self) -> bool:
+        return self._chosen is not None and self._chosen.is_game
+
+    @property
+    def state_bytes(self) -> int:
+        return sum(flow.state_bytes for flow in self._rejected)
+
+    def forget(self) -> Sequence[Packet]:
+        return self._ask(lambda flow: flow.forget())
+
+    def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
+        return self._ask(lambda flow: flow.feed(datagram, forward))
+
+    def release(self) -> Sequence[Packet]:
+        return self._ask(lambda flow: flow.release())
+
+    def finish(self) -> Sequence[Packet]:
+        packets = self._ask(lambda flow: flow.finish())
+        if self._chosen is None:
+            self._choose(next(iter(self._rejected)))
+        return packets
+
+    def _ask(self, step: Callable[[Flow], Sequence[Packet]]) -> Sequence[Packet]:
+        if self._chosen:
+            return step(self._chosen)
+        census = self._context.census
+        others = census.others
+        for flow, rejected in self._rejected.items():
+            census.others = rejected
+            try:
+                packets = step(flow)
+            finally:
+                census.others = others
+            if packets:
+                self._choose(flow)
+                return packets
+        return ()
+
+    def _choose(self, flow: Flow) -> None:
+        self._context.census.others.update(self._rejected[flow])
+        self._chosen, self._rejected = flow, {flow: Counter()}

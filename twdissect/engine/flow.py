@@ -1,0 +1,110 @@
+"""What the dissector asks of a game, and what it tells one."""
+
+from collections.abc import Callable, Sequence
+from typing import Any, Protocol, TypeVar
+
+from twdissect.capture.records import Census, Datagram, Idle, traffic_name
+from twdissect.engine.conversation import Conversation
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
+
+T = TypeVar("T")
+Endpoint = tuple[str | None, int | None]
+OnConnection = Callable[[Conversation], None]
+OnJunk = Callable[[Datagram], None]
+
+MAX_KNOWN_SERVERS = 1024
+
+
+class RunConstant:
+    """Marks what follows from the settings alone, such as a table of decoders. No checkpoint copies it."""
+
+    __slots__ = ()
+
+
+class Context:
+    """What the flows of one run share."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        census: Census,
+        on_connection: OnConnection | None = None,
+        on_junk: OnJunk | None = None,
+    ) -> None:
+        self.settings, self.census = settings, census
+        self.on_connection = on_connection  # told of each connection before its first packet
+        self.on_junk = on_junk  # and of each datagram that is no game's
+        self.servers: dict[Endpoint, set[str]] = {}  # and the dialects that each spoke
+        self.batch: Sequence[Datagram | Idle] = ()  # those being dissected, for work that is quicker in bulk
+        self.now: float | None = None  # the capture's time, for a flow that is released or finished
+        self._connections = 0
+        self._shared: dict[Callable[[Settings], Any], Any] = {}
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"on_connection": None, "on_junk": None}
+
+    def shared(self, make: Callable[[Settings], T]) -> T:
+        """The one result of `make` in this run."""
+        if make not in self._shared:
+            self._shared[make] = make(self.settings)
+        made: T = self._shared[make]
+        return made
+
+    def number(self, conversation: Conversation) -> None:
+        """Gives a connection its number, once it has a packet to show."""
+        if not conversation.number:
+            self._connections += 1
+            conversation.number = self._connections
+            if self.on_connection:
+                self.on_connection(conversation)
+
+    def saw_server(self, server: Endpoint, dialect: str) -> None:
+        self.servers[server] = self.servers.pop(server, set()) | {dialect}
+        if len(self.servers) > MAX_KNOWN_SERVERS:
+            del self.servers[next(iter(self.servers))]
+
+    def not_a_game(self, datagram: Datagram, transport: str) -> None:
+        self.census.others[traffic_name(datagram, transport)] += 1
+        if self.on_junk:
+            self.on_junk(datagram)
+
+    def is_sent_to_server(self, datagram: Datagram, usual_ports: Sequence[int]) -> bool:
+        """The best guess when no byte tells: a known server, a named or usual port, the lower port."""
+
+        def rank(address: str | None, port: int | None) -> tuple[bool, bool, bool, int]:
+            return (
+                (address, port) in self.servers,
+                port in self.settings.ports,
+                port in usual_ports,
+                -(port or 0),
+            )
+
+        return rank(datagram.dst, datagram.dport) >= rank(datagram.src, datagram.sport)
+
+
+class Flow(Protocol):
+    """The traffic between two endpoints. `forward` is the way that its first datagram went."""
+
+    @property
+    def held(self) -> int | None:
+        """The earliest frame for which a packet may still come."""
+
+    @property
+    def is_game(self) -> bool:
+        """Whether it is a running game, which no flood of other flows may push out."""
+
+    @property
+    def state_bytes(self) -> int:
+        """About how much memory it holds, beyond a flow's least. This is asked often."""
+
+    def forget(self) -> Sequence[Packet]:
+        """Memory is short: drop what is large and can best be spared, and go on."""
+
+    def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]: ...
+
+    def release(self) -> Sequence[Packet]:
+        """Stop holding back: decide now, or accept that the packets will come late."""
+
+    def finish(self) -> Sequence[Packet]:
+        """Nothing more will come."""

@@ -1,0 +1,94 @@
+"""Decides which flows to forget, so that memory stays bounded whatever the input.
+
+Flows are of three classes, each with a limit of its own, so that a flood of one never pushes out another:
+running games, flows that have got past a request and its answer, and half-open ones, which anybody can
+forge. On top of that, all flows share one budget of memory. Past it, a flood's flows go first. Then the
+largest flows are asked to drop what they can spare, and only if that is not enough are they closed.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from operator import attrgetter
+from typing import Any
+
+from twdissect.capture.records import Datagram
+from twdissect.engine.flow import Flow
+
+MAX_STATE_BYTES = 44_000_000
+FLOW_BYTES = 3000  # about the least that a flow takes
+MAX_GAME_FLOWS = 2048
+MAX_OTHER_FLOWS = 4096
+HALF_OPEN_ALWAYS_KEPT = 4096  # more are kept while the budget has room
+HALF_OPEN_DATAGRAMS = 2
+IDLE_GAME_SECONDS = 1200.0  # DDNet keeps a timed-out player's slot for 1,000
+IDLE_OTHER_SECONDS = 120.0  # for closed connections too
+
+FlowKey = tuple[Any, ...]
+
+
+@dataclass(eq=False, slots=True)
+class FlowEntry:
+    """A flow in the table, under the keys of both its directions."""
+
+    flow: Flow
+    keys: tuple[FlowKey, FlowKey]
+    latest: Datagram
+    datagrams: int = 0
+    size: int = 0  # in bytes, when it was last measured
+
+
+def flows_to_close(
+    entries: list[FlowEntry], now: Datagram, forget: Callable[[FlowEntry], None], warn: Callable[[str], None]
+) -> Iterator[FlowEntry]:
+    """`forget` has a flow drop what it can, and measures it again."""
+    games: list[FlowEntry] = []
+    others: list[FlowEntry] = []
+    half_open: list[FlowEntry] = []
+    for entry in sorted(entries, key=attrgetter("latest.frame"), reverse=True):
+        is_game = entry.flow.is_game
+        if _seconds_between(entry.latest, now) > (IDLE_GAME_SECONDS if is_game else IDLE_OTHER_SECONDS):
+            yield entry
+        elif is_game:
+            games.append(entry)
+        else:
+            (others if entry.datagrams > HALF_OPEN_DATAGRAMS else half_open).append(entry)
+    if len(games) > MAX_GAME_FLOWS:
+        warn(f"more than {MAX_GAME_FLOWS} games are open at once; the idlest lose their state")
+    if len(others) > MAX_OTHER_FLOWS:
+        warn(f"more than {MAX_OTHER_FLOWS} flows without a running game are open; the idlest are forgotten")
+    yield from games[MAX_GAME_FLOWS:] + others[MAX_OTHER_FLOWS:]
+    kept = games[:MAX_GAME_FLOWS] + others[:MAX_OTHER_FLOWS]
+    if (total := sum(entry.size for entry in kept + half_open)) > MAX_STATE_BYTES:
+        yield from _shrink(total - MAX_STATE_BYTES * 7 // 8, kept, half_open, forget, warn)
+
+
+def _shrink(
+    excess: int,
+    kept: list[FlowEntry],
+    half_open: list[FlowEntry],
+    forget: Callable[[FlowEntry], None],
+    warn: Callable[[str], None],
+) -> Iterator[FlowEntry]:
+    is_full = f"the connections' state has reached {MAX_STATE_BYTES // 1_000_000} MB"
+    while excess > 0 and len(half_open) > HALF_OPEN_ALWAYS_KEPT:
+        warn(f"{is_full}; the oldest half-open connections are forgotten")
+        excess -= half_open[-1].size
+        yield half_open.pop()
+    for entry in sorted(kept + half_open, key=attrgetter("size"), reverse=True):
+        if excess <= 0 or entry.size <= FLOW_BYTES:
+            break
+        before = entry.size
+        forget(entry)
+        if entry.size < before:
+            warn(f"{is_full}; the largest connections forget old snapshots and unfinished packets")
+        excess -= before - entry.size
+    for entry in sorted(kept + half_open, key=attrgetter("size"), reverse=True):
+        if excess <= 0:
+            break
+        warn(f"{is_full}; the largest connections lose their state")
+        excess -= entry.size
+        yield entry
+
+
+def _seconds_between(earlier: Datagram, later: Datagram) -> float:
+    return later.time - earlier.time if later.time and earlier.time else 0.0

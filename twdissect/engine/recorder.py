@@ -1,0 +1,45 @@
+"""What `export demo` asks of a game: a connection's packets as a file that the game's client can play.
+
+A game that has demos offers a `Recorder` as `demos.DemoRecorder`.
+"""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import NamedTuple, Protocol
+
+from twdissect.model.records import Packet
+
+
+class DemoMap(NamedTuple):
+    name: str
+    crc: int
+    data: bytes = b""  # empty where the demo is to go without the file
+
+
+class Recorder(Protocol):
+    """Records one connection on one map."""
+
+    map: DemoMap | None  # as the server named it
+    started: float | None  # the time of the first snapshot
+    snapshots: int
+    left_out: Counter[str]  # kinds of snapshot, in the plural
+
+    def __init__(self, dialect: str, write: Callable[[bytes], None]) -> None:
+        """`write` takes all of the file that follows its head."""
+
+    def add(self, packet: Packet, is_chosen: bool) -> Packet | None:
+        """If the recording ends here, returns what is left of the packet for the next one."""
+
+    @property
+    def state_bytes(self) -> int: ...
+
+    def forget(self) -> None:
+        """Frees that memory, at the price of a larger file."""
+
+    def successor(self, write: Callable[[bytes], None]) -> "Recorder":
+        """Ends this recording, and returns the one for the connection's next map."""
+
+    def head(self, map: DemoMap) -> bytes: ...
+
+    def remarks(self) -> list[str]:
+        """What a user must know to play it."""

@@ -1,0 +1,160 @@
+"""The flow table: hands each datagram or segment to its flow, and closes the flows that `limits` names."""
+
+import time
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+from typing import cast
+
+from twdissect.capture.records import IDLE, Census, Datagram, Idle
+from twdissect.engine import limits
+from twdissect.engine.batches import Batch, batches
+from twdissect.engine.detection import open_flow
+from twdissect.engine.flow import Context, OnConnection, OnJunk
+from twdissect.engine.limits import FlowEntry, FlowKey
+from twdissect.engine.order import FrameOrder
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
+
+READ_AHEAD = 256  # datagrams
+IN_A_ROW = 32  # dissected before they are passed on; many more would not stay in the processor's cache
+MEASURING_FRAMES = 64  # between two looks at the memory of the flows that were fed
+MEASURING_FRAMES_WITH_ROOM = 256  # so many cannot fill the other three quarters of the budget
+SWEEP_FLOWS, SWEEP_FRAMES = 2048, 32768  # new ones between two looks at all flows, whichever comes first
+
+
+def dissect(
+    source: Iterable[Datagram | Idle],
+    settings: Settings,
+    census: Census,
+    on_connection: OnConnection | None = None,
+    on_junk: OnJunk | None = None,
+) -> Iterator[Packet | Idle]:
+    """The game packets of `source`. If it fails, all that was whole comes out before its error."""
+    context = Context(settings, census, on_connection, on_junk)
+    for packet in chain.from_iterable(dissect_in_batches(source, context)):
+        if packet is not IDLE:
+            header = packet.header = packet.header.copy()
+            if "flags" in header:
+                header["flags"] = header["flags"].copy()
+        yield packet
+
+
+def dissect_in_batches(source: Iterable[Datagram | Idle], context: Context) -> Iterator[Batch]:
+    """As `dissect`, for those who change no packet: here, those with the same header may share it."""
+    table = FlowTable(context)
+    try:
+        yield from table.feed(source)
+    except Exception:
+        yield table.finish()
+        raise
+    yield table.finish()
+
+
+class FlowTable:
+    """The whole state of a run. It may be fed again and again, and saved in between."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self._entries_by_key: dict[FlowKey, tuple[FlowEntry, bool]] = {}  # and whether that way is forward
+        self._order = FrameOrder()
+        self._next_sweep, self._opened = SWEEP_FRAMES, 0
+        self._fed: dict[FlowEntry, None] = {}  # since they were last measured
+        self._next_measuring = self._state_bytes = 0
+        self._warnings: set[str] = set()
+
+    def feed(
+        self, source: Iterable[Datagram | Idle], clock: Callable[[], float] = time.monotonic
+    ) -> Iterator[Batch]:
+        for batch in batches(source, READ_AHEAD):
+            self.context.batch = batch
+            is_idle = bool(batch) and batch[-1] is IDLE
+            datagrams = cast("list[Datagram]", batch[:-1] if is_idle else batch)
+            for start in range(0, len(datagrams), IN_A_ROW):
+                yield self._dissect(datagrams[start : start + IN_A_ROW])
+            if is_idle:
+                self._order.release_overdue(clock())
+                yield [*self._order.take_ready(), IDLE]
+            if datagrams:
+                self.context.now = datagrams[-1].time
+        self.context.batch = ()
+
+    def _dissect(self, datagrams: list[Datagram]) -> list[Packet]:
+        """The packets that are ready after these."""
+        find, order, fed = self._entries_by_key.get, self._order, self._fed
+        ready: list[Packet] = []
+        for datagram in datagrams:
+            key = (datagram.sport, datagram.dport, datagram.src, datagram.dst, type(datagram))
+            found = find(key) or self._open(key, datagram)
+            if found is None:
+                continue
+            entry, forward = found
+            entry.latest, fed[entry] = datagram, None
+            entry.datagrams += 1
+            flow = entry.flow
+            packets = flow.feed(datagram, forward)
+            if order.holding or flow.held is not None or datagram.src is None:
+                self.context.now = datagram.time
+                order.add(flow, packets)
+                if datagram.src is None and not self.context.settings.together:  # pasted, it stands alone
+                    self._close(entry)
+                packets = order.take_ready()
+            ready += packets
+            if datagram.frame >= self._next_measuring:
+                self._keep_within_limits(datagram)
+                ready += order.take_ready()
+        return ready
+
+    def finish(self) -> list[Packet]:
+        for entry in self._entries():
+            self._close(entry)
+        return self._order.take_ready()
+
+    def _open(self, key: FlowKey, datagram: Datagram) -> tuple[FlowEntry, bool] | None:
+        flow = open_flow(datagram, self.context)
+        if flow is None:
+            return None
+        reverse = (datagram.dport, datagram.sport, datagram.dst, datagram.src, type(datagram))
+        entry = FlowEntry(flow, (key, reverse), datagram)
+        self._entries_by_key[reverse] = entry, False
+        self._entries_by_key[key] = entry, True
+        self._opened += 1
+        if self._opened % SWEEP_FLOWS == 0:
+            self._next_sweep = datagram.frame
+        return entry, True
+
+    def _entries(self) -> list[FlowEntry]:
+        return [entry for entry, forward in self._entries_by_key.values() if forward]
+
+    def _close(self, entry: FlowEntry) -> None:
+        for key in entry.keys:
+            self._entries_by_key.pop(key, None)
+        self._fed.pop(entry, None)
+        self._state_bytes -= entry.size
+        self._order.finish(entry.flow)
+
+    def _keep_within_limits(self, now: Datagram) -> None:
+        for entry in self._fed:
+            self._measure(entry)
+        self._fed.clear()
+        self.context.now = now.time
+        has_room = self._state_bytes < limits.MAX_STATE_BYTES // 4
+        self._next_measuring = now.frame + (MEASURING_FRAMES_WITH_ROOM if has_room else MEASURING_FRAMES)
+        if now.frame >= self._next_sweep or self._state_bytes > limits.MAX_STATE_BYTES:
+            for entry in limits.flows_to_close(self._entries(), now, self._forget, self._warn_once):
+                self._close(entry)
+            self._next_sweep = now.frame + SWEEP_FRAMES
+
+    def _measure(self, entry: FlowEntry) -> None:
+        size = limits.FLOW_BYTES + entry.flow.state_bytes
+        self._state_bytes += size - entry.size
+        entry.size = size
+
+    def _forget(self, entry: FlowEntry) -> None:
+        self._order.release_all()  # a packet that waits would keep what its flow forgets
+        self._order.add(entry.flow, entry.flow.forget())
+        self._measure(entry)
+
+    def _warn_once(self, text: str) -> None:
+        if text not in self._warnings:
+            self._warnings.add(text)
+            self.context.census.warn(text)

@@ -1,0 +1,198 @@
+"""The base of every field type.
+
+A field parses in one place, `read`. Scapy's `getfield`, the compiled decoders and the walker
+all go through it. `read` gives the value as Scapy keeps it, and `present` makes that JSON.
+"""
+
+from collections.abc import Callable, Container, Mapping
+from typing import Any, NamedTuple, Self
+
+from scapy.fields import Field
+from scapy.packet import Packet
+
+from twdissect.common.text import DEFAULT_CODE_PAGE
+
+MASK = "***"
+
+Seen = Mapping[str, Any]  # the values of a layer's earlier fields
+Fields = list[Any]  # a `fields_desc` or a stretch of one: our fields, Scapy's, and layers to take theirs from
+
+
+class Reading(NamedTuple):
+    """The user's choices that change how values are shown."""
+
+    encoding: str = DEFAULT_CODE_PAGE
+    show_secrets: bool = False
+    errors: str = "strict"
+
+
+class EndsEarly(ValueError):
+    """The bytes ran out inside a field. `partial` is as much of its value as there was."""
+
+    def __init__(self, partial: Any = None) -> None:
+        super().__init__("the bytes end inside a field")
+        self.partial = partial
+
+
+class Condition(NamedTuple):
+    """A field is on the wire only if an earlier one has one of some values."""
+
+    field: str
+    values: Container[int]
+    text: str
+
+
+class _HasBit(NamedTuple):
+    mask: int
+
+    def __contains__(self, value: object) -> bool:
+        return isinstance(value, int) and bool(value & self.mask)
+
+
+class WireField(Field[Any, Any]):
+    __slots__ = ["__dict__"]  # Scapy's metaclass would leave none
+
+    wire_type = ""  # as `explain` names it
+    value_type: type = int  # of the presented value, for filters
+    width: int | None = None  # in bytes, where that is fixed
+    needs: tuple[str, ...] = ()  # the earlier fields that `read` looks at
+
+    condition: Condition | None = None
+    fill: Callable[[Any], Any] | None = None
+    is_optional = False
+    is_secret = False
+    is_framing = False
+    is_quiet = False
+    annotation = ""
+
+    def __init__(self, name: str, default: Any) -> None:
+        self.label = name.rstrip("_")
+        super().__init__(name, default)
+
+    def read(self, data: bytes, position: int, seen: Seen) -> tuple[Any, int]:
+        raise NotImplementedError
+
+    def write(self, value: Any) -> bytes:
+        raise NotImplementedError
+
+    def present(self, value: Any, reading: Reading) -> Any:
+        return value
+
+    def describe(self, value: Any, reading: Reading) -> str:
+        """The value as the breakdown prints it."""
+        return str(self.present(value, reading))
+
+    def as_hex(self, value: Any) -> Any:
+        """The bytes of text that is not valid in its encoding."""
+        return [each.hex() for each in value] if isinstance(value, list) else bytes(value).hex()
+
+    def remark(self, value: Any) -> str:
+        """What the breakdown adds beside the value."""
+        return self.annotation
+
+    def is_masked(self, value: Any, reading: Reading) -> bool:
+        """An empty password is left as it is: it hides nothing, and may be why a login failed."""
+        return self.is_secret and not reading.show_secrets and bool(value)
+
+    def reveals_secret(self, value: Any, reading: Reading) -> bool:
+        """Whether its bytes must be hidden: it is masked, or some of it is."""
+        return self.is_masked(value, reading)
+
+    def holds_secret(self) -> bool:
+        return self.is_secret
+
+    def looks_at(self) -> tuple[str, ...]:
+        return (*self.needs, self.condition.field) if self.condition else self.needs
+
+    def applies(self, seen: Seen) -> bool:
+        return self.condition is None or seen[self.condition.field] in self.condition.values
+
+    # Each of these adjusts the field and returns it, so that they chain inside a `fields_desc`.
+
+    def when(self, field: str, *values: int) -> Self:
+        """On the wire only if the earlier `field` has one of `values`."""
+        self.condition = Condition(field, values, f"{field} is {' or '.join(map(str, values))}")
+        return self
+
+    def when_set(self, field: str, mask: int) -> Self:
+        """On the wire only if the earlier `field` has the bit `mask` set."""
+        self.condition = Condition(field, _HasBit(mask), f"{field} has bit {mask:#x}")
+        return self
+
+    def optional(self) -> Self:
+        """The message may end before this field, as older peers' do."""
+        self.is_optional = True
+        return self
+
+    def unset(self) -> Self:
+        """Not sent unless it is given."""
+        self.default = None
+        return self
+
+    def secret(self) -> Self:
+        """Masked unless secrets are asked for."""
+        self.is_secret = True
+        return self
+
+    def framing(self) -> Self:
+        """Part of the packaging: shown in the breakdown, left out of JSON."""
+        self.is_framing = True
+        return self
+
+    def quiet(self) -> Self:
+        """Left out of JSON while it is zero."""
+        self.is_quiet = True
+        return self
+
+    def annotated(self, annotation: str) -> Self:
+        self.annotation = annotation
+        return self
+
+    def filled_by(self, fill: Callable[[Any], Any]) -> Self:
+        """Worked out from the layer when it is built, unless it was given."""
+        self.fill = fill
+        self.default = None
+        return self
+
+    def counts(self, field: str) -> Self:
+        """Filled in with the length of the later `field`."""
+        return self.filled_by(lambda layer: len(layer.getfieldval(field)))
+
+    # Scapy's side.
+
+    def getfield(self, pkt: Packet, s: bytes) -> tuple[bytes, Any]:
+        if not self.applies(pkt.fields) or (self.is_optional and not s):
+            return s, None
+        value, position = self.read(s, 0, pkt.fields)
+        return s[position:], self.any2i(pkt, value)
+
+    def addfield(self, pkt: Packet, s: bytes, val: Any) -> bytes:
+        value = value_to_build(pkt, self.name)
+        return s if value is None else s + self.write(value)
+
+    def any2i(self, pkt: Packet | None, x: Any) -> Any:
+        return None if x is None else self.accept(x)
+
+    def accept(self, value: Any) -> Any:
+        """The value as Scapy keeps it, from whatever a user may reasonably give."""
+        return value
+
+    def i2repr(self, pkt: Packet | None, x: Any) -> str:
+        return "None" if x is None else self.describe(x, Reading(show_secrets=True, errors="replace"))
+
+
+def value_to_build(layer: Packet, name: str) -> Any:
+    """What a field puts on the wire: its value, filled in if unset; None if it is not sent."""
+    field, value = layer.getfield_and_val(name)
+    if not isinstance(field, WireField):
+        return value
+    if field.condition and value_to_build(layer, field.condition.field) not in field.condition.values:
+        return None
+    if value is not None or not field.fill or (field.is_optional and name in layer.fields):
+        return value  # an optional field that was dissected as absent stays so
+    return field.any2i(layer, field.fill(layer))
+
+
+def optional(*fields: WireField) -> Fields:
+    """The fields at a message's end that older peers leave out."""
+    return [field.optional() for field in fields]

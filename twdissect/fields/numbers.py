@@ -1,0 +1,199 @@
+"""Fields that hold a number: fixed-width ones, and runs of bits."""
+
+import math
+import struct
+from collections.abc import Mapping
+from itertools import groupby
+from typing import Any, NamedTuple
+
+from scapy.packet import Packet
+
+from twdissect.fields.field import EndsEarly, Reading, Seen, WireField, value_to_build
+from twdissect.fields.meanings import PLAIN, Meaning, Names
+
+
+def as_int32(number: int) -> int:
+    """The number as a signed 32-bit int holds it."""
+    return (number + 0x80000000 & 0xFFFFFFFF) - 0x80000000
+
+
+class Integer(WireField):
+    """A whole number and what it means. Subclasses say how it is laid out."""
+
+    is_packed_int = False  # as the accelerator reads them
+    # Where the first byte is the whole field: its value by that byte, else None.
+    by_first_byte: tuple[int | None, ...] | None = None
+
+    def __init__(self, name: str, meaning: Meaning | Mapping[int, str] = PLAIN, default: Any = 0) -> None:
+        self.meaning = meaning if isinstance(meaning, Meaning) else Names(meaning)
+        super().__init__(name, default)
+
+    def present(self, value: int, reading: Reading) -> Any:
+        return self.meaning.present(value)
+
+    def describe(self, value: int, reading: Reading) -> str:
+        return self.meaning.describe(value)
+
+    def remark(self, value: int) -> str:
+        return self.meaning.remark(value) or self.annotation
+
+    def accept(self, value: Any) -> int:
+        return self.meaning.number(value)
+
+
+class Fixed(Integer):
+    """An integer of a fixed width, little-endian unless its name says otherwise."""
+
+    layout: struct.Struct
+
+    def __init_subclass__(cls) -> None:
+        cls.width = cls.layout.size
+        cls.wire_type = cls.__name__.lower()
+
+    def read(self, data: bytes, position: int, seen: Seen) -> tuple[Any, int]:
+        end = position + self.layout.size
+        if end > len(data):
+            raise EndsEarly
+        return self.layout.unpack_from(data, position)[0], end
+
+    def write(self, value: Any) -> bytes:
+        return self.layout.pack(value)
+
+
+class U8(Fixed):
+    layout = struct.Struct("<B")
+
+
+class U16(Fixed):
+    layout = struct.Struct("<H")
+
+
+class U32(Fixed):
+    layout = struct.Struct("<I")
+
+
+class U64(Fixed):
+    layout = struct.Struct("<Q")
+
+    def present(self, value: int, reading: Reading) -> Any:
+        shown = self.meaning.present(value)
+        return str(shown) if isinstance(shown, int) and abs(shown) > 2**53 else shown  # jq would round it
+
+
+class I8(Fixed):
+    layout = struct.Struct("<b")
+
+
+class I16(Fixed):
+    layout = struct.Struct("<h")
+
+
+class I32(Fixed):
+    layout = struct.Struct("<i")
+
+
+class I64(U64):
+    layout = struct.Struct("<q")
+
+
+class U16BE(Fixed):
+    layout = struct.Struct(">H")
+
+
+class F32(Fixed):
+    layout = struct.Struct("<f")
+
+    value_type = float
+
+    def present(self, value: float, reading: Reading) -> float | str:
+        return float(f"{value:.7g}") if math.isfinite(value) else str(value)  # JSON has no NaN
+
+    def describe(self, value: float, reading: Reading) -> str:
+        return f"{value:.7g}"
+
+    def accept(self, value: Any) -> Any:
+        return float(value)
+
+
+class F64(F32):
+    layout = struct.Struct("<d")
+
+    def present(self, value: float, reading: Reading) -> float | str:
+        return value if math.isfinite(value) else str(value)
+
+    def describe(self, value: float, reading: Reading) -> str:
+        return str(value)
+
+
+class BitRun(NamedTuple):
+    """Adjacent bits of a field: `word >> shift & mask`, moved up by `place` in the value."""
+
+    shift: int
+    mask: int
+    place: int
+
+
+class _OpenWord(NamedTuple):
+    """Bytes being built, and the bits gathered so far for the word that follows them."""
+
+    before: bytes
+    word: int
+
+
+class Bits(Integer):
+    """The bits marked `x` in a picture such as `"..xxxxxx ....xxxx"`, highest first.
+
+    Fields that share bytes all start at the same position; the last of them is declared with
+    `closes=True` and moves past those bytes. `overlap` is the number of low bits of the first
+    run that the next run carries as well.
+    """
+
+    def __init__(
+        self, name: str, picture: str, meaning: Meaning = PLAIN, closes: bool = False, overlap: int = 0
+    ) -> None:
+        super().__init__(name, meaning)
+        self.picture = picture.replace(" ", "")
+        self.word_size = len(self.picture) // 8
+        self.mask = int(self.picture.replace(".", "0").replace("x", "1"), 2)
+        self.width = self.word_size if closes else 0
+        self.runs = _runs(self.picture, overlap)
+        count = self.picture.count("x")
+        self.wire_type = "1 bit" if count == 1 else f"{count} bits"
+
+    def read(self, data: bytes, position: int, seen: Seen) -> tuple[int, int]:
+        if position + self.word_size > len(data):
+            raise EndsEarly
+        word = int.from_bytes(data[position : position + self.word_size])
+        value = 0
+        for shift, mask, place in self.runs:
+            value |= (word >> shift & mask) << place
+        return value, position + (self.width or 0)
+
+    def addfield(self, pkt: Packet, s: Any, val: Any) -> Any:
+        value = value_to_build(pkt, self.name)
+        if value is None:
+            return s
+        if not 0 <= value <= self.runs[-1].mask << self.runs[-1].place | (1 << self.runs[-1].place) - 1:
+            raise ValueError(f"{value} does not fit in {self.wire_type}")
+        before, word = s if isinstance(s, _OpenWord) else (s, 0)
+        for shift, mask, place in self.runs:
+            word |= (value >> place & mask) << shift + _WORD_BITS - len(self.picture)
+        if self.width:
+            return before + word.to_bytes(_WORD_BITS // 8)[: self.width]
+        return _OpenWord(before, word)
+
+
+_WORD_BITS = 64  # pictures of different lengths are gathered left-aligned in a word of this size
+
+
+def _runs(picture: str, overlap: int) -> list[BitRun]:
+    """The runs of a picture, from the lowest."""
+    runs: list[BitRun] = []
+    shift = place = 0
+    for mark, group in groupby(reversed(picture)):
+        length = len(list(group))
+        if mark == "x":
+            runs.append(BitRun(shift, (1 << length) - 1, place - overlap if runs else place))
+            place += length
+        shift += length
+    return runs

@@ -1,0 +1,1 @@
+"""One folder for each game. Nothing outside of it knows that game's protocol."""

@@ -1,0 +1,73 @@
+"""Recognises Metin2 by the server's greeting. All TCP passes here, so it does without the opcode tables."""
+
+from enum import IntEnum
+
+from twdissect.capture.net.tcp import Piece
+from twdissect.games.metin2.crypto.openings import (
+    KEYS_OPENING,
+    LOGIN_OPENINGS,
+    WIDE_PHASE_OPENING,
+    opens_with,
+)
+
+GREETINGS = (b"\xfd\x01\xff", b"\xfd\x00\xff")  # a phase, then a handshake; one emulator announces phase 0
+WIDE_GREETING = WIDE_PHASE_OPENING + b"\x01"  # the same phase, with 16-bit opcodes
+EARLY_CLIENT_OPCODES = b"\xce\xff"  # a status probe does not wait, and a capture may swap two segments
+MAX_EARLY_CLIENT_BYTES = 128
+
+# The opcode, a token, the time, and a delta, which is zero in the client's echo.
+HANDSHAKE, TIME_AT, DELTA_AT, HANDSHAKE_BYTES = b"\xff", 5, 9, 13
+
+_ALL = (*GREETINGS, WIDE_GREETING)
+
+
+class Greeting(IntEnum):
+    NONE = 0
+    NOT_YET = 1
+    DAMAGED = 2  # by a gap
+    WHOLE = 3
+    WIDE = 4
+
+
+def is_greeting(payload: bytes) -> bool:
+    return payload.startswith(_ALL)
+
+
+def greeting_of(pieces: list[Piece], forward: bool) -> Greeting:
+    """Whether one side has opened as a server does."""
+    own, other = opening(pieces, forward), opening(pieces, not forward)
+    if is_greeting(own):
+        return Greeting.WIDE if own.startswith(WIDE_GREETING) else Greeting.WHOLE
+    if opens_with(own, _ALL) is False or other[:1] not in EARLY_CLIENT_OPCODES:
+        return Greeting.NONE
+    if _has_gap(pieces, forward):
+        return _damaged_greeting(pieces, forward, own, other)
+    return Greeting.NOT_YET if len(other) <= MAX_EARLY_CLIENT_BYTES else Greeting.NONE
+
+
+def _damaged_greeting(pieces: list[Piece], forward: bool, before: bytes, echo: bytes) -> Greeting:
+    """The client has to echo a handshake, and what the gap has left of the server's start to fit that."""
+    if echo[:1] not in HANDSHAKE or any(echo[DELTA_AT:HANDSHAKE_BYTES]):
+        return Greeting.NONE
+    if len(echo) < HANDSHAKE_BYTES:
+        return Greeting.NONE if _has_gap(pieces, not forward) else Greeting.NOT_YET
+    left = b"".join(piece.data[:HANDSHAKE_BYTES] for piece in pieces if piece.forward == forward)
+    fits = len(before) > 1 or opens_with(left[len(before) :], (echo[:TIME_AT], *LOGIN_OPENINGS, KEYS_OPENING))
+    return Greeting.NOT_YET if fits is None else Greeting.DAMAGED if fits else Greeting.NONE
+
+
+def _has_gap(pieces: list[Piece], forward: bool) -> bool:
+    return any(piece.missing or piece.cut for piece in pieces if piece.forward == forward)
+
+
+def opening(pieces: list[Piece], forward: bool) -> bytes:
+    """The first bytes of one direction, up to any gap."""
+    data = b""
+    for piece in pieces:
+        if piece.forward == forward:
+            if piece.missing:
+                break
+            data += piece.data[: MAX_EARLY_CLIENT_BYTES + 1]
+            if piece.cut:
+                break
+    return data

@@ -1,0 +1,217 @@
+"""Sorts the segments between two endpoints into connections, and tells Metin2's from other TCP.
+
+The server's greeting settles it within a few bytes. Until then segments are held back; other
+traffic is only counted from then on, and never causes the opcode tables to be imported.
+"""
+
+from collections.abc import Sequence
+from operator import attrgetter
+from typing import TYPE_CHECKING
+
+from twdissect.capture.net.tcp import FIN, RST, SYN, Piece, TcpStream
+from twdissect.capture.records import Datagram, Segment
+from twdissect.engine.flow import Context
+from twdissect.games.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT, WIDE
+from twdissect.games.metin2.detection import Greeting, greeting_of, is_greeting
+from twdissect.model.records import Packet
+
+if TYPE_CHECKING:
+    from twdissect.games.metin2.connection import TcpConnection
+
+__all__ = ["GameFlow", "is_greeting"]
+
+USUAL_PORTS = (AUTH_PORT, GAME_PORT, DATABASE_PORT)
+MAX_BYTES_BEFORE_GREETING = 8192  # that wait behind a hole
+ORIENTING_BYTES = 8192  # by which the client is told from the server, in a connection without its start
+MAX_PIECES = 512  # that are held back for detection
+BYTES_PER_PIECE = 300  # that a held segment takes beside its payload
+
+
+class GameFlow:
+    __slots__ = (
+        "client_is_forward", "connection", "context", "held", "hole_frame", "is_game", "is_orienting",
+        "lacks_start", "latest", "pieces", "segments", "stream",
+    )  # fmt: skip
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+        self._begin()
+
+    def _begin(self) -> None:
+        self.stream: TcpStream | None = TcpStream()  # None once it is known to be something else
+        self.connection: TcpConnection | None = None
+        self.client_is_forward = True
+        self.pieces: list[Piece] = []  # these three only until detection is over
+        self.segments = 0
+        self.latest: Segment | None = None
+        self.held: int | None = None
+        self.hole_frame: int | None = None
+        self.is_game = False
+        self.is_orienting = False  # it is forced to be Metin2, but which side is the client is still open
+        self.lacks_start = False  # and was rejected, so its server may still become known
+
+    @property
+    def state_bytes(self) -> int:
+        size = sum(len(piece.data) + BYTES_PER_PIECE for piece in self.pieces)
+        if self.stream:
+            size += self.stream.held_bytes
+        return size + self.connection.state_bytes if self.connection else size
+
+    def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
+        if not isinstance(datagram, Segment):
+            from twdissect.games.metin2.pasted import dissect_bare
+
+            return dissect_bare(datagram, self.context)
+        stream, connection = self.stream, self.connection
+        if stream is None:
+            starts_anew = bool(datagram.flags & SYN) or (
+                self.lacks_start and bool(self._known_dialect(datagram))
+            )
+        else:
+            starts_anew = bool(datagram.flags & SYN or stream.closed) and stream.restarts(datagram, forward)
+        if starts_anew:
+            earlier = self.finish()
+            self._begin()
+            return [*earlier, *self.feed(datagram, forward)]
+        if stream is None:
+            self.context.not_a_game(datagram, "TCP")
+            if datagram.flags & FIN:  # in a traffic log no SYN announces the next stream
+                self._begin()
+            return ()
+        pieces = stream.feed(datagram, forward)
+        has_hole = stream.has_hole
+        if connection and not (pieces or has_hole or self.hole_frame or stream.ending):
+            return ()  # a bare acknowledgement
+        self.hole_frame = (self.hole_frame or datagram.frame) if has_hole else None
+        if connection is None:
+            self.segments, self.latest = self.segments + 1, datagram
+            self.pieces += pieces
+            if stream.held_bytes > MAX_BYTES_BEFORE_GREETING:
+                self.pieces += stream.flush()
+            pieces = self._detect(stream, is_final=stream.closed)
+            if (connection := self.connection) is None:
+                return ()
+        if len(pieces) == 1:
+            packets = connection.feed(pieces[0], pieces[0].forward == self.client_is_forward)
+        else:
+            packets = self._read(connection, pieces)
+        if datagram.flags & (FIN | RST):
+            connection.conversation.last_time = datagram.time
+        if stream.closed:
+            return packets + self._close(connection, stream)
+        held = connection.held_frame
+        self.held = held if self.hole_frame is None else min(held or self.hole_frame, self.hole_frame)
+        return packets
+
+    def release(self) -> Sequence[Packet]:
+        pieces = self._detect(self.stream, is_final=True) if self.stream and self.is_orienting else []
+        self.held = self.hole_frame = None
+        return self._read(self.connection, pieces) + self.connection.release() if self.connection else ()
+
+    def forget(self) -> Sequence[Packet]:
+        """Gives up the holes, and then the packets that are not whole."""
+        if self.stream is None:
+            return ()
+        packets = self._flush(self.stream)
+        self.held = self.hole_frame = None
+        return packets + self.connection.forget() if self.connection else ()
+
+    def finish(self) -> Sequence[Packet]:
+        stream = self.stream
+        if stream is None:
+            return ()
+        packets = self._flush(stream)
+        return packets + self._close(self.connection, stream) if self.connection else ()
+
+    def _flush(self, stream: TcpStream) -> list[Packet]:
+        pieces = stream.flush()
+        if self.connection is None:
+            self.pieces += pieces
+            pieces = self._detect(stream, is_final=True)
+        return self._read(self.connection, pieces) if self.connection else []
+
+    def _read(self, connection: "TcpConnection", pieces: list[Piece]) -> list[Packet]:
+        packets = []
+        for piece in pieces:
+            packets += connection.feed(piece, piece.forward == self.client_is_forward)
+        return sorted(packets, key=attrgetter("frame"))
+
+    def _close(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
+        ending = stream.ending and (stream.ending[0], stream.ending[1] == self.client_is_forward)
+        packets = self._read(connection, stream.flush()) + connection.finish(ending)
+        self.held, self.is_game = None, False
+        return packets
+
+    def _detect(self, stream: TcpStream, is_final: bool) -> list[Piece]:
+        """Start the connection if this is one, and return the pieces that were held back for it."""
+        pieces, forced = self.pieces, self.context.settings.dialect
+        if not pieces:
+            if is_final:
+                self._reject()
+            return []
+        servers = [side for side in (True, False) if side != stream.opener and forced in (None, GAME, WIDE)]
+        greeting, greeter = max(
+            ((greeting_of(pieces, side), side) for side in servers), default=(Greeting.NONE, True)
+        )
+        if greeting >= Greeting.DAMAGED:
+            evidence = "the server's greeting"
+            if greeting is Greeting.DAMAGED:
+                evidence += ", of which part is lost"
+            self._connect(
+                WIDE if greeting is Greeting.WIDE else GAME, evidence, not greeter
+            ).start_with_greeting()
+            return pieces
+        known = self._known_dialect(pieces[0].segment)
+        self.is_orienting = bool(forced) and stream.opener is None and not known
+        is_short = len(pieces) < MAX_PIECES and sum(len(piece.data) for piece in pieces) < ORIENTING_BYTES
+        if not is_final and is_short and (greeting is Greeting.NOT_YET or self.is_orienting):
+            self.held = self.held or pieces[0].segment.frame
+            return []
+        self.lacks_start = stream.opener is None or any(piece.missing or piece.cut for piece in pieces)
+        if dialect := forced or (known if self.lacks_start else None):
+            self._connect_without_greeting(stream, dialect)
+            return pieces
+        self._reject()
+        return []
+
+    def _known_dialect(self, segment: Datagram) -> str | None:
+        """What a server at either end has spoken on another connection."""
+        servers = self.context.servers
+        spoken = servers.get((segment.src, segment.sport)) or servers.get((segment.dst, segment.dport))
+        return next((each for each in (GAME, WIDE) if each in spoken), None) if spoken else None
+
+    def _connect_without_greeting(self, stream: TcpStream, dialect: str) -> None:
+        forced = self.context.settings.dialect
+        evidence = "--as" if forced else "its server's greeting on another connection"
+        client_is_forward, first = stream.opener, self.pieces[0]
+        if forced and self.is_orienting:
+            from twdissect.games.metin2.orientation import is_client_forward
+
+            client_is_forward = is_client_forward(self.context, forced, self.pieces, ORIENTING_BYTES)
+            basis = "their ports alone" if client_is_forward is None else "how they parse"
+            evidence += f"; the sides by {basis}"
+        if client_is_forward is None:
+            client_is_forward = self.context.is_sent_to_server(first.segment, USUAL_PORTS) == first.forward
+        connection = self._connect(dialect, evidence, client_is_forward)
+        if stream.opener is None:
+            connection.start_midstream()
+        elif dialect in (GAME, WIDE):
+            connection.start_with_greeting(is_seen=False)
+
+    def _connect(self, dialect: str, evidence: str, client_is_forward: bool) -> "TcpConnection":
+        from twdissect.games.metin2.connection import TcpConnection
+
+        first = self.pieces[0]
+        segment, is_to_server = first.segment, first.forward == client_is_forward
+        server = (segment.dst, segment.dport) if is_to_server else (segment.src, segment.sport)
+        self.context.saw_server(server, dialect)
+        self.connection = TcpConnection(self.context, dialect, evidence)
+        self.client_is_forward, self.is_game = client_is_forward, True
+        self.pieces, self.latest, self.is_orienting = [], None, False
+        return self.connection
+
+    def _reject(self) -> None:
+        if self.latest:
+            for _ in range(self.segments):
+                self.context.not_a_game(self.latest, "TCP")
+        self.stream, self.pieces, self.latest, self.held = None, [], None, None

@@ -1,0 +1,56 @@
+"""Bytes that were pasted without addresses, so that they, or the user, have to tell who sent them."""
+
+from itertools import product
+
+from twdissect.capture.net.tcp import Piece
+from twdissect.capture.records import Datagram
+from twdissect.engine.flow import Context
+from twdissect.games.metin2 import GAME, WIDE
+from twdissect.games.metin2.connection import TcpConnection
+from twdissect.games.metin2.detection import WIDE_GREETING, is_greeting
+from twdissect.games.metin2.layers.wide.kinds import WidePacket
+from twdissect.games.metin2.orientation import parse_score
+from twdissect.model.records import Packet
+
+
+def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
+    dialect, direction, data = context.settings.dialect or GAME, context.settings.direction, datagram.payload
+    is_greeted = dialect in (GAME, WIDE) and direction != "to_server" and is_greeting(data)
+    dialects = [dialect]
+    if is_greeted:
+        dialects = [WIDE if data.startswith(WIDE_GREETING) else GAME]
+    elif dialect == GAME and _has_wide_lengths(data):
+        dialects = [WIDE, GAME]
+    senders = (direction == "to_server",) if direction or is_greeted else (True, False)
+    piece = Piece(datagram, True, 0, data)
+    readings = []
+    for each, is_from_client in product(dialects, senders):
+        connection = TcpConnection(
+            context, each, "the server's greeting" if is_greeted else "--as", is_trial=True
+        )
+        if is_greeted:
+            connection.start_with_greeting()
+        connection.client.sequence.is_at_start = False
+        packets = connection.feed(piece, is_from_client) + connection.finish(("FIN", True))
+        connection.conversation.ending = ""
+        readings.append((parse_score(packets, connection), packets, connection.conversation))
+    _, best, conversation = max(readings, key=lambda reading: reading[0])
+    if not best:  # nothing but zeros
+        context.not_a_game(datagram, "TCP")
+        return []
+    packet = best[0]
+    for further in best[1:]:
+        packet.messages += further.messages
+        packet.notes += further.notes
+        packet.extra += further.extra
+    context.number(conversation)
+    packet.connection = conversation.number
+    return [packet]
+
+
+def _has_wide_lengths(data: bytes) -> bool:
+    """Whether the lengths of the 16-bit framing would cover these bytes exactly."""
+    position = 0
+    while (size := WidePacket.announced_size(data, position) or 0) > WidePacket.length_at:
+        position += size
+    return position == len(data)

@@ -1,0 +1,53 @@
+"""What filters and `explain` cannot read from the registered Metin2 layers."""
+
+from twdissect.engine.reference import Difference, Reference
+from twdissect.fields.registry import Entry
+from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE
+from twdissect.games.metin2.crypto.keys import PLAIN, STATIC_KEYS, key_word
+from twdissect.games.metin2.layers import tables  # noqa: F401  (registers the layers)
+from twdissect.games.metin2.layers.enums import PHASE
+from twdissect.games.metin2.layers.wide import tables as wide_tables  # noqa: F401  (registers the layers)
+
+_WAYS = {
+    "CG": "client → server",
+    "GC": "server → client",
+    "GG": "game core → game core",
+    "GD": "game core → database core",
+    "DG": "database core → game core",
+}
+
+_KEY_WORDS = [
+    "--key",
+    key_word(PLAIN, True),
+    *(key_word(key, other) for key in STATIC_KEYS for other in (False, True)),
+]
+
+_FRAMING = Difference(
+    "Framing",
+    {
+        GAME: "A 1-byte opcode. A dynamic packet then has a u16 length, which counts from the opcode. "
+        "Most CG packets are followed by a sequence byte.",
+        WIDE: "A u16 opcode and a u16 length, which counts from the opcode. No sequence byte.",
+        BETWEEN_CORES: "A 1-byte opcode, and no sequence byte.",
+        DATABASE: "A 1-byte opcode, a u32 handle and the payload's u32 length.",
+    },
+    "Numbers are little-endian. Where a packet carries no length, an unknown opcode loses the frame.",
+)
+
+
+def _spelled(entry: Entry) -> str:
+    opcode = format(entry.id, "#06x" if entry.dialect == WIDE else "#04x")
+    if getattr(entry.layer, "is_sequenced", False):
+        return f"{opcode}; a sequence byte follows the packet"
+    return opcode
+
+
+REFERENCE = Reference(
+    (GAME, BETWEEN_CORES, DATABASE, WIDE),
+    {kind: f"{kind} packet" for kind in _WAYS},
+    lambda entry: _WAYS[entry.kind],
+    _spelled,
+    has_opcodes=True,
+    differences=(_FRAMING,),
+    header_words={"phase": [*PHASE.names.values(), "unknown"], "xtea_key": _KEY_WORDS},
+)

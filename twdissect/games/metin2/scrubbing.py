@@ -1,0 +1,104 @@
+"""Scrubs Metin2's packets, and says under which key each is to be encrypted again.
+
+A login's client key is overwritten like any secret. The session's two keys follow from it, so all later
+bytes are encrypted with the keys that follow from the overwritten one. Static keys stay.
+"""
+
+import re
+from collections.abc import Iterator
+from functools import cache
+
+from twdissect.engine.scrubbing import (
+    EVERYTHING,
+    FILLER,
+    Changes,
+    Pseudonyms,
+    ScrubbedStretch,
+    Scrubber,
+    blank,
+)
+from twdissect.fields.foreign import fields_of
+from twdissect.fields.interpreter import read_layer
+from twdissect.fields.layer import Layer
+from twdissect.games.metin2.crypto import xtea
+from twdissect.games.metin2.crypto.keys import MIXING_KEYS, server_key
+from twdissect.games.metin2.layers.kinds import SkippedBytes, SkippedSecret
+from twdissect.model.records import Message, Packet
+from twdissect.model.settings import KEY_SIZE, Settings
+
+MAX_SESSIONS = 8192  # whose keys are remembered; four times the games that the dissector follows
+CLIENT_KEY = "client_key"
+
+_NEW_CLIENT_KEY = FILLER * KEY_SIZE
+_SPEAKER = re.compile(rb"(^/| : )")  # the server puts "Name : " before a line
+
+
+class GameScrubber(Scrubber):
+    harmless = {
+        "chat.message": _SPEAKER,
+        "login_failure.status": re.compile(rb"(^[A-Z]+$)"),
+        "client_version.timestamp": EVERYTHING,
+        "client_version2.timestamp": EVERYTHING,
+        "npc_positions.name": EVERYTHING,
+        "music": EVERYTHING,
+    }
+    block_size = xtea.BLOCK
+
+    def __init__(self, settings: Settings, pseudonyms: Pseudonyms) -> None:
+        super().__init__(settings, pseudonyms)
+        self._mixing_keys = [key.value for key in MIXING_KEYS] + ([settings.key] if settings.key else [])
+        self._new_keys: dict[int, dict[bytes, bytes]] = {}  # by connection and old key; the idlest first
+        self._fillers: dict[tuple[str, str], bytes] = {}
+
+    def encrypt(self, blocks: bytes, key: bytes) -> bytes:
+        return xtea.encrypt(blocks, key)
+
+    def scrub(self, packet: Packet) -> Iterator[ScrubbedStretch]:
+        """Messages that follow each other under one key share a stretch."""
+        new_keys = self._new_keys.pop(packet.connection, None) or {}
+        stretch = None
+        for message in packet.messages:
+            key, block_offset = message.cipher or (b"", 0)
+            key = new_keys.get(key, key)
+            if stretch is None:  # padding may come before the first message
+                padding = sum(len(part.data) for part in packet.head)
+                start, block_offset = message.order - padding, (block_offset - padding) % xtea.BLOCK
+                stretch = ScrubbedStretch(packet, start, bytes(padding), Changes(), key, block_offset)
+            elif (key, message.order) != (stretch.key, stretch.sequence + len(stretch.data)):
+                yield stretch
+                stretch = ScrubbedStretch(packet, message.order, b"", Changes(), key, block_offset)
+            stretch.data += self._scrub_message(packet, message, stretch.changes)
+            if message.layer and _has_client_key(message.layer):
+                new_keys = self._keys_after(message.layer, message.parts[0].data)
+        if new_keys:
+            self._new_keys[packet.connection] = new_keys
+            if len(self._new_keys) > MAX_SESSIONS:
+                del self._new_keys[next(iter(self._new_keys))]
+        if stretch:
+            yield stretch
+
+    def _scrub_message(self, packet: Packet, message: Message, changes: Changes) -> bytes:
+        if message.layer not in (SkippedBytes, SkippedSecret):
+            return self.scrub_parts(packet, message, message.parts, changes)
+        data = b"".join(part.data for part in message.parts)
+        return data[:1] + blank(data[1:], changes, self._filler(packet.dialect, message.kind))
+
+    def _filler(self, dialect: str, kind: str) -> bytes:
+        """A byte that is no opcode, so that bytes which could not be framed stay so."""
+        if (dialect, kind) not in self._fillers:
+            opcodes = self.settings.registry.table(dialect, kind)
+            free = (bytes([byte]) for byte in range(0xEE, 0, -1) if byte not in opcodes)
+            self._fillers[dialect, kind] = next(free, FILLER)
+        return self._fillers[dialect, kind]
+
+    def _keys_after(self, layer: type[Layer], login: bytes) -> dict[bytes, bytes]:
+        own = read_layer(layer, login).values.get(CLIENT_KEY)
+        if not (isinstance(own, bytes) and len(own) == KEY_SIZE and any(own)):
+            return {}
+        mixed = {server_key(own, key): server_key(_NEW_CLIENT_KEY, key) for key in self._mixing_keys}
+        return {own: _NEW_CLIENT_KEY, **mixed}
+
+
+@cache
+def _has_client_key(layer: type[Layer]) -> bool:
+    return any(field.label == CLIENT_KEY and field.is_secret for field in fields_of(layer))

@@ -1,0 +1,152 @@
+"""A fork's packets as layers, from its server's source, its client's or both."""
+
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from twdissect.cpp.problems import HeaderError, Place, Unsized
+from twdissect.fields.field import WireField
+from twdissect.fields.layer import made_layer
+from twdissect.fields.numbers import Fixed
+from twdissect.fields.registry import DEFAULT, Registry
+from twdissect.games.metin2.layers.fields import FixedText
+from twdissect.games.metin2.layers.kinds import GamePacket
+from twdissect.games.metin2.source import naming
+from twdissect.games.metin2.source.fields import NestedLayers, Translator
+from twdissect.games.metin2.source.framings import framing_of
+from twdissect.games.metin2.source.listings import Listing
+from twdissect.games.metin2.source.meanings import Meanings
+from twdissect.games.metin2.source.packets import ForkPacket
+from twdissect.games.metin2.source.side import SERVER, Side, read_sides
+from twdissect.games.metin2.source.spelling import fingerprint
+from twdissect.games.metin2.source.tables import Tables
+
+FIELDS_IN_BRIEF = 3  # of a new packet
+
+
+class Fork:
+    def __init__(self, folders: Sequence[Path], defines: Sequence[str] = ()) -> None:
+        try:
+            self.tables = {side.role: Tables(side) for side in read_sides(folders, defines)}
+            self.framing = framing_of(list(self.tables.values()))
+            for tables in self.tables.values():
+                tables.identify(self.framing.names)
+            self.meanings = Meanings([tables.side for tables in self.tables.values()])
+            self.nested: NestedLayers = {}
+            self.packets = list(self._packets())
+            with Registry(DEFAULT).collecting():
+                for packet in self.packets:
+                    self._give_layer(packet)
+        except Unsized as problem:  # of the phase packet
+            raise HeaderError(problem.place, problem.cause) from None
+        except RecursionError:
+            raise HeaderError(Place(str(folders[0])), "its C++ is nested too deeply") from None
+        if not any(packet.layer and packet.source.struct for packet in self.packets):
+            side = next(iter(self.tables.values())).side
+            raise HeaderError(*next(iter(self.problems), _no_packets(side)))
+
+    @cached_property
+    def changed(self) -> list[type[GamePacket]]:
+        """The layers that are not ours as they are."""
+        return [each.layer for each in self.packets if each.layer and each.layer is not each.ours]
+
+    @property
+    def problems(self) -> list[tuple[Place, str]]:
+        """Of the packets that are in use, and could not be sized."""
+        found = [(each.place, each.cause) for tables in self.tables.values() for each in tables.problems]
+        for packet in self.packets:
+            if packet.problem and packet.is_in_use:
+                found.append((packet.problem.place, f"{packet.source.constant}: {packet.problem.cause}"))
+        return found
+
+    def register(self, registry: Registry) -> None:
+        for layer in self.changed:
+            registry.add(layer.wire_dialect, layer.wire_kind, layer.wire_id, layer)
+
+    def _packets(self) -> Iterator[ForkPacket]:
+        by_opcode: dict[tuple[str, int], list[Listing]] = {}
+        for tables in self.tables.values():
+            for listing in tables.listings:
+                if listing.kind in self.framing.bases:
+                    by_opcode.setdefault((listing.kind, listing.opcode), []).append(listing)
+        for (kind, opcode), listings in sorted(by_opcode.items()):
+            listings.sort(key=self._rank)
+            first = listings[0]
+            same = [
+                each
+                for each in listings
+                if each is first or (each.role != first.role and self._is_same(each, first))
+            ]
+            known = next((each.known for each in same if each.known), "")
+            yield ForkPacket(kind, opcode, same[:2], self.framing.layers[kind].get(known))
+
+    def _is_same(self, one: Listing, other: Listing) -> bool:
+        """Whether the two sides mean one packet by an opcode. They often name a new one differently."""
+        if one.short_name == other.short_name or one.known or other.known:
+            return one.short_name == other.short_name or one.known == other.known
+        return not any(
+            each.kind == own.kind and each.short_name == own.short_name
+            for own, opposite in ((one, other), (other, one))
+            for each in self.tables[opposite.role].listings
+        )
+
+    def _rank(self, listing: Listing) -> tuple[bool, ...]:
+        """Of two constants with one value, one is usually dead."""
+        is_sender = listing.kind == self.tables[listing.role].side.sends
+        is_used = listing.is_sent or listing.is_in_table
+        return not (is_used or listing.struct), not is_sender, not is_used, not listing.struct
+
+    def _give_layer(self, packet: ForkPacket) -> None:
+        if packet.is_leftover and not any(
+            each.is_in_table or (each.role == SERVER and each.is_sent) for each in packet.listings
+        ):
+            return
+        self._borrow_struct_name(packet)
+        try:
+            if not 0 < packet.opcode <= self.framing.largest_opcode:
+                raise Unsized(packet.source.place, f"{packet.opcode} cannot be an opcode")
+            translator = Translator(self.tables[packet.source.role], self.meanings, self.nested)
+            packet.layer = self._layer(packet, *packet.layout(self.framing, translator))
+        except Unsized as problem:
+            packet.problem = problem
+
+    def _borrow_struct_name(self, packet: ForkPacket) -> None:
+        """The receiver's table tells which of the sender's structs is meant, if the two name it alike."""
+        sender, receiver = packet.listings[0], packet.listings[-1]
+        if receiver.struct and not (sender.struct or sender.problem):
+            try:
+                sender.struct = self.tables[sender.role].unclaimed_struct(sender, receiver.struct.name)
+            except Unsized as problem:
+                sender.problem = problem
+
+    def _layer(
+        self, packet: ForkPacket, fields: list[WireField], length: type[Fixed] | None
+    ) -> type[GamePacket]:
+        ours, source = packet.ours, packet.source
+        is_sequenced = packet.is_sequenced and not self.framing.has_lengths
+        framing = (packet.opcode, length, is_sequenced)
+        is_framed_as_ours = ours and framing == (ours.wire_id, ours.length_type, ours.is_sequenced)
+        if ours and is_framed_as_ours and fingerprint(fields) == fingerprint(ours.own_fields()):
+            return ours
+        body: dict[str, Any] = {"fields_desc": fields}
+        if ours:
+            name, labels = ours.wire_name, [field.label for field in fields]
+            body["__doc__"], body["longest"] = ours.__doc__, ours.longest
+            body["gist"] = tuple(label for label in ours.gist if label in labels)
+        else:
+            taken = {each.layer.wire_name for each in self.packets if each.layer and each.kind == packet.kind}
+            name = naming.unique(
+                naming.snake_case(source.short_name), taken | {*self.framing.layers[packet.kind], "unknown"}
+            )
+            body["__doc__"] = f"This fork's own {naming.snake_case(source.constant).upper()}."
+            telling = (each for each in fields if isinstance(each, Fixed | FixedText) and not each.is_secret)
+            body["gist"] = tuple(field.label for field in telling)[:FIELDS_IN_BRIEF]
+        keywords = self.framing.keywords(packet.kind, *framing)
+        return made_layer(
+            naming.class_name(name), self.framing.bases[packet.kind], body, name=name, **keywords
+        )
+
+
+def _no_packets(side: Side) -> tuple[Place, str]:
+    return side.folder.place(side.packet_file), "declares no packet: no opcode has a struct"

@@ -1,0 +1,54 @@
+"""The two framings that a fork may have, and our layers for each."""
+
+from importlib import import_module
+from typing import Any
+
+from twdissect.cpp.layouts import Scalar, members_within
+from twdissect.cpp.problems import HeaderError
+from twdissect.fields.numbers import U16, Fixed
+from twdissect.fields.registry import DEFAULT
+from twdissect.games.metin2.layers import tables  # noqa: F401  (registers the layers)
+from twdissect.games.metin2.layers.kinds import CG, GC, GG, GamePacket
+from twdissect.games.metin2.layers.wide.kinds import CG16, GC16
+from twdissect.games.metin2.source.tables import Tables
+
+
+class Framing:
+    def __init__(self, opcode_size: int, *bases: type[GamePacket]) -> None:
+        self.opcode_size, self.largest_opcode = opcode_size, 256**opcode_size - 1
+        self.has_lengths = opcode_size > 1  # in every packet
+        self.bases = {base.wire_kind: base for base in bases}
+        self.layers: dict[str, dict[str, type[GamePacket]]] = {}  # by kind and name
+        for kind, base in self.bases.items():
+            layers = DEFAULT.table(base.wire_dialect, kind).values()
+            self.layers[kind] = {each.wire_name: each for each in layers if issubclass(each, GamePacket)}
+        self.names = {
+            kind: {layer.wire_id: name for name, layer in layers.items()}
+            for kind, layers in self.layers.items()
+        }
+
+    def keywords(
+        self, kind: str, opcode: int, length: type[Fixed] | None, is_sequenced: bool
+    ) -> dict[str, Any]:
+        """Those of a layer's class."""
+        keywords: dict[str, Any] = {"id": opcode}
+        if length and not self.has_lengths:
+            keywords["dynamic"] = True if length is U16 else length
+        if self.bases[kind].is_sequenced and not is_sequenced:
+            keywords["sequenced"] = False
+        return keywords
+
+
+def framing_of(sides: list[Tables]) -> Framing:
+    """By the phase packet, which every fork has."""
+    phase = next(filter(None, (side.struct("TPacketGCPhase") for side in sides)), None)
+    sizes = (
+        [each.type.size for each in members_within(phase) if isinstance(each.type, Scalar)] if phase else []
+    )
+    if not phase or sizes[:1] == [1]:
+        return Framing(1, CG, GC, GG)
+    if sizes[:2] != [2, 2]:
+        cause = "only two framings are read: an opcode of 8 bits, or one of 16 bits and a length of 16"
+        raise HeaderError(phase.place, cause)
+    import_module("twdissect.games.metin2.layers.wide.tables")
+    return Framing(2, CG16, GC16)

@@ -1,0 +1,67 @@
+"""What one side says of an opcode, and which of our packets that is.
+
+A packet is one of ours by its constant's name, so a fork may renumber it, or give its number to another.
+"""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from twdissect.cpp.layouts import Record, Scalar
+from twdissect.cpp.problems import Place, Unsized
+
+CONSTANT = re.compile(r"(?:\w+::)*?(?:HEADER_(CG|GC|GG)_|(CG|GC|GG)::)(\w+)")
+
+
+@dataclass
+class Listing:
+    """One side's word on one opcode."""
+
+    role: str
+    kind: str
+    opcode: int
+    constant: str
+    place: Place
+    known: str = ""  # our name for the packet
+    struct: Record | None = None
+    problem: Unsized | None = None
+    is_in_table: bool = False
+    is_sent: bool = False
+    is_dynamic: bool | None = None
+    has_tail: bool = False  # the sender's code makes its length more than the struct's size
+    is_sequenced: bool | None = None
+    reads_more: Place | None = None  # where the server takes bytes that the struct does not have
+
+    @property
+    def short_name(self) -> str:
+        found = CONSTANT.fullmatch(self.constant)
+        return found[3] if found else self.constant
+
+
+def name_known(listings: list[Listing], ours: Mapping[int, str], aliases: Mapping[str, str]) -> None:
+    """Sets `known`. A constant that may be either of two packets goes to the one with its number."""
+    free = {listing.short_name: listing for listing in listings}
+    opcodes = {name: opcode for opcode, name in ours.items()}
+    names = [name for name in dict.fromkeys([*aliases, *opcodes]) if name in opcodes]
+    for is_renumbered in (False, True):
+        for name in list(names):
+            constant = next(filter(free.__contains__, [*aliases.get(name, "").split(), name.upper()]), None)
+            if constant and (is_renumbered or free[constant].opcode == opcodes[name]):
+                free.pop(constant).known = name
+                names.remove(name)
+    for listing in free.values():  # under a name of the fork's own, at the classic opcode
+        name = ours.get(listing.opcode, "")
+        if name in names and set(name.upper().split("_")) <= set(listing.short_name.split("_")):
+            listing.known = name
+            names.remove(name)
+
+
+def has_length(struct: Record) -> bool:
+    """Whether a length follows the opcode, as far as a name tells."""
+    if len(struct.members) < 2 or not isinstance(second := struct.members[1].type, Scalar):
+        return False
+    is_named_so = re.fullmatch(
+        r"(m_)?(w|dw|u|us|s|i)?_?(buf|packet|dynamicpacket)?_?(size|len|length)",
+        struct.members[1].name.lower(),
+    )
+    return bool(is_named_so) and second.size > 1

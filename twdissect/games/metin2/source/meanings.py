@@ -1,0 +1,65 @@
+"""The names of a fork's numbers, from its enums."""
+
+import re
+from collections.abc import Mapping, Sequence
+from itertools import takewhile
+
+from twdissect.cpp.constants import Site
+from twdissect.fields.meanings import PLAIN, Meaning, Names
+from twdissect.games.metin2.layers import enums
+from twdissect.games.metin2.layers.fields import OpenNames
+from twdissect.games.metin2.source import classic
+from twdissect.games.metin2.source.naming import snake_case
+from twdissect.games.metin2.source.side import Side
+
+_COUNT = re.compile(r"(\A|_)(MAX_NUM|MAX|NUM)\Z")
+
+
+class Meanings:
+    """Equal enums are one object, so that layers which use them can be compared."""
+
+    def __init__(self, sides: Sequence[Side]) -> None:
+        self.titles: dict[Meaning, str] = {}  # of those that were made here
+        self._made: dict[object, Names] = {}
+        self._instead: dict[tuple[str, Meaning], Meaning] = {}
+        for title, (member, prefix) in classic.ENUMS.items():
+            ours = getattr(enums, title)
+            found = {side.role: _enum_with(member, side) for side in sides}
+            for side in sides:
+                if enumerators := found[side.role] or max(found.values(), key=len):
+                    self._instead[side.role, ours] = self._extended(ours, title, enumerators, prefix)
+
+    def instead_of(self, ours: Meaning, side: Side) -> Meaning:
+        return self._instead.get((side.role, ours), ours)
+
+    def of_enum(self, title: str, enumerators: Mapping[str, int]) -> Meaning:
+        columns = zip(*(name.split("_")[:-1] for name in enumerators), strict=False)
+        prefix = "_".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns))
+        return self._interned(OpenNames, title, _names(enumerators, prefix)) if enumerators else PLAIN
+
+    def _extended(self, ours: Names, title: str, enumerators: Mapping[str, int], prefix: str) -> Meaning:
+        own = _names({name: value for name, value in enumerators.items() if name.startswith(prefix)}, prefix)
+        names = {value: classic.ENUMERATORS.get(name, name) for value, name in own.items()}
+        if all(ours.names.get(value) == name for value, name in names.items() if name not in classic.UNNAMED):
+            return ours
+        return self._interned(type(ours), title, names)
+
+    def _interned(self, kind: type[Names], title: str, names: dict[int, str]) -> Names:
+        meaning = self._made.setdefault((kind, *names.items()), kind(names))
+        self.titles.setdefault(meaning, snake_case(title).upper())
+        return meaning
+
+
+def _enum_with(member: str, side: Side) -> dict[str, int]:
+    symbol = side.types.lookup(member, side.types.top)
+    if not symbol or symbol.kind != "enumerator":
+        return {}
+    return side.types.enumerators(Site(symbol.parent, symbol.scope, symbol.unit))
+
+
+def _names(enumerators: Mapping[str, int], prefix: str) -> dict[int, str]:
+    names: dict[int, str] = {}
+    for name, value in enumerators.items():
+        if not _COUNT.search(name):
+            names.setdefault(value, snake_case(name.removeprefix(prefix)))
+    return dict(sorted(names.items()))

@@ -1,0 +1,114 @@
+"""One direction's packets while they are filled. A message goes to the segment that brought its last byte."""
+
+from collections import deque
+
+from msgspec.structs import replace
+
+from twdissect.capture.records import Datagram
+from twdissect.engine.conversation import Conversation
+from twdissect.games.metin2 import GAME
+from twdissect.games.metin2.crypto.xtea import BLOCK
+from twdissect.games.metin2.layers.kinds import Padding
+from twdissect.games.metin2.stream.buffer import StreamBuffer
+from twdissect.model.records import Direction, Message, Packet, Part
+
+MAX_CARRIED_PADDING = 4096
+BYTES_PER_PACKET = 700  # that an open one takes beside its payload
+
+
+class PacketQueue:
+    def __init__(self, buffer: StreamBuffer, conversation: Conversation, direction: Direction) -> None:
+        self._conversation, self.direction = conversation, direction
+        self.open: deque[tuple[int, Packet]] = deque()  # each with the stream offset at which it ends
+        self.has_padded = False
+        self._buffer = buffer
+        self._flushed: Packet | None = None  # an empty copy of the latest packet, if that left early
+        self._padding = b""  # from segments that completed no message
+
+    @property
+    def state_bytes(self) -> int:
+        if not self.open:
+            return 0
+        return len(self.open) * BYTES_PER_PACKET + min(
+            self.open[-1][0] - self.open[0][0], self._buffer.held_bytes
+        )
+
+    def begin(self, segment: Datagram, end: int, header: dict[str, str]) -> Packet:
+        packet = Packet(
+            segment.frame, segment.time, segment.src, segment.sport, segment.dst, segment.dport,
+            segment.length, GAME, self._conversation.dialect, header, [], [], segment.payload,
+            direction=self.direction,
+        )  # fmt: skip
+        self.open.append((end, packet))
+        self._flushed = None
+        return packet
+
+    def reaching(self, offset: int) -> tuple[int, Packet]:
+        """The first packet whose segment reaches `offset`, or else the last; and where it ends."""
+        for entry in self.open:
+            if entry[0] >= offset:
+                return entry
+        if not self.open:  # the stream has ended after a `flush`, and what was left has to be shown
+            assert self._flushed is not None
+            self.open.append((offset, _empty_copy(self._flushed)))
+        return self.open[-1]
+
+    def completing(self, offset: int) -> tuple[int, Packet]:
+        """As `reaching`, but for plain text: an encrypted byte is there once its whole block is."""
+        buffer = self._buffer
+        if len(self.open) == 1:  # so it takes all that has come
+            return buffer.received, self.open[0][1]
+        if not buffer.key.value:
+            return self.reaching(offset)
+        end, packet = self.reaching(buffer.block_end(offset))
+        return buffer.block_end(end + 1) - BLOCK, packet
+
+    def find(self, offset: int) -> tuple[Packet, Message] | None:
+        """The message that starts at a stream offset, unless it has left."""
+        order = self._buffer.first_sequence + offset
+        for _, packet in reversed(self.open):
+            for message in reversed(packet.messages):
+                if message.order <= order:
+                    return (packet, message) if message.order == order else None
+        return None
+
+    def pad(self, packet: Packet, count: int) -> None:
+        self.has_padded = True
+        if packet.messages:
+            packet.messages[-1].parts += (Part(Padding, bytes(count)),)
+        else:
+            packet.head += (Part(Padding, bytes(count)),)
+
+    def collect(self, before: int) -> list[Packet]:
+        """The packets whose segments end at or before an offset, if they have anything to show."""
+        ready = []
+        while self.open and self.open[0][0] <= before:
+            packet = self.open.popleft()[1]
+            if packet.head or self._padding:
+                self._padding += b"".join(part.data for part in packet.head)
+                packet.head = (Part(Padding, self._padding),)
+            if packet.messages or packet.notes or len(self._padding) > MAX_CARRIED_PADDING:
+                self._padding = b""
+                if self._buffer.key.value:
+                    plain = [part.data for each in packet.messages for part in each.parts]
+                    packet.plain = b"".join([packet.head[0].data, *plain] if packet.head else plain)
+                ready.append(packet)
+            elif self._buffer.is_undecryptable:
+                unread = self._conversation.unread
+                unread[self.direction] = unread.get(self.direction, 0) + packet.length
+        return ready
+
+    def flush(self) -> list[Packet]:
+        """All that there is to show. What a shown segment completes later goes to the next one."""
+        empty = [(end, packet) for end, packet in self.open if not (packet.messages or packet.notes)]
+        last_end, last = self.open[-1]
+        self._flushed = self._flushed or _empty_copy(last)
+        ready = self.collect(last_end)
+        self.open.extend((end, _empty_copy(packet)) for end, packet in empty)
+        return ready
+
+
+def _empty_copy(packet: Packet) -> Packet:
+    """A further packet for the same segment. A segment's bytes count once, with the first that is shown."""
+    empty = replace(packet, header=dict(packet.header), messages=[], notes=[], head=(), extra=b"", plain=b"")
+    return replace(empty, length=0) if packet.messages or packet.notes else empty

@@ -1,0 +1,37 @@
+"""Which packets have no place in a phase. They are named, so a fork's own never count as such."""
+
+from twdissect.games.metin2.stream.framer import Framer
+
+LOGIN_PHASES = ("login", "auth")
+LOGGED_IN_PHASES = ("select", "loading", "game", "dead")
+LOGINS = ("login", "direct_enter", "login2", "login3", "login5_openid", "login_secure", "mark_login")
+PLAYING = ("enter_game", "player_move")  # a client that sends these has logged in
+SAID = ("chat", "whisper")
+TYPED = frozenset({*SAID, "player_destroy"})  # their layers mask a secret that a player has typed
+
+# Guild emblems and the channels' status have connections of their own, on which nobody logs in.
+BEFORE_LOGIN = frozenset({
+    *LOGINS, "auth_success", "key_agreement", "key_agreement_completed", "state_checker", "channel_status",
+    "mark_crc_list", "mark_upload", "mark_index_list", "mark_block",
+})  # fmt: skip
+AROUND_LOGIN = BEFORE_LOGIN | {
+    "handshake", "time_sync", "time_sync_ok", "ping", "pong", "phase", "client_version", "client_version2",
+    "admin_command", "login_failure", "login_key", "pack_iv", "pack_keys", "pack_sdb",
+    "symbol_upload", "symbol_crc",
+}  # fmt: skip
+IN_THE_WORLD = frozenset({
+    "character_add", "character_del", "character_update", "move", "sync_position", "stun", "dead", "points",
+    "point_change", "change_speed", "item_clear", "item_set", "item_use", "item_update", "ground_add",
+    "ground_del", "quickslot_add", "quickslot_del", "quickslot_swap", "item_ownership",
+})  # fmt: skip
+
+
+def past(framer: Framer, phase: str) -> frozenset[int]:
+    """The opcodes that are over for good, so that a gap or a late announcement changes nothing."""
+    return framer.opcodes(BEFORE_LOGIN) if phase in LOGGED_IN_PHASES else frozenset()
+
+
+def premature(framer: Framer, phase: str) -> frozenset[int]:
+    """The server's opcodes that need a character in the world, while there is none."""
+    is_outside = framer.kind == "GC" and phase in ("handshake", *LOGIN_PHASES, "select")
+    return framer.opcodes(IN_THE_WORLD) if is_outside else frozenset()

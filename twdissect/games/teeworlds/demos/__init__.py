@@ -1,0 +1,5 @@
+"""Turns a connection's snapshots and game messages into a demo file, as the client would have recorded it."""
+
+from twdissect.games.teeworlds.demos.recorder import DemoRecorder
+
+__all__ = ["DemoRecorder"]

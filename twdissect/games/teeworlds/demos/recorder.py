@@ -1,0 +1,153 @@
+"""Records one connection on one map: each whole snapshot whose tick rises, and the game messages."""
+
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from msgspec.structs import replace
+
+from twdissect.engine.recorder import DemoMap
+from twdissect.fields.field import MASK
+from twdissect.games.teeworlds.codec.deltas import make_delta
+from twdissect.games.teeworlds.codec.packed_items import Items, as_dict
+from twdissect.games.teeworlds.demos import file_format
+from twdissect.games.teeworlds.demos.items_07 import DemoItems07
+from twdissect.games.teeworlds.layers.chunks import ChunkHeader06
+from twdissect.games.teeworlds.layers.kinds import V07
+from twdissect.games.teeworlds.layers.messages import v06, v07
+from twdissect.games.teeworlds.snapshots.game_state import bytes_of
+from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
+from twdissect.model.records import NOTHING, Message, Packet
+
+TICKS_PER_SECOND = 50
+TICKS_BETWEEN_KEYFRAMES = 250
+MAX_EARLY_BYTES = 1 << 16  # of the messages that wait for the first snapshot
+
+_VITAL_HEADER_SIZE = len(ChunkHeader06(size=0, sequence=0))  # the same in 0.7
+
+
+class DemoRecorder:
+    def __init__(self, dialect: str, write: Callable[[bytes], None]) -> None:
+        self.dialect, self.write = dialect, write
+        self.version: str = (v07 if dialect == V07 else v06).Info().version.decode()
+        self.additions = DemoItems07() if dialect == V07 else None
+        self.map: DemoMap | None = None
+        self.started: float | None = None
+        self.snapshots = 0
+        self.left_out: Counter[str] = Counter()
+        self.first_tick = self.tick = self.keyframe_tick = -1
+        self.items: Items = NOTHING  # of the last snapshot
+        self.state_bytes = 0  # of those
+        self.early = bytearray()
+        self.tuning = b""  # 0.6's last, which is repeated wherever a player can seek to
+
+    def add(self, packet: Packet, is_chosen: bool) -> Packet | None:
+        for index, message in enumerate(packet.messages):
+            if message.ignored:
+                continue
+            if packet.direction == "to_server":
+                if (message.kind, message.name) == ("system", "info"):
+                    self.version = message.fields.get("version", self.version)
+            elif message.name == "map_change" and "crc" in message.fields:
+                if self.map or self.snapshots or self.left_out:
+                    return replace(packet, messages=packet.messages[index:])
+                self.map = DemoMap(message.fields["name"], message.fields["crc"] & 0xFFFFFFFF)
+            elif message.kind == "game" and message.vital:
+                self._add_message(packet, message, is_chosen)
+            elif isinstance(message.snapshot, RebuiltSnapshot) and is_chosen:
+                self._add_snapshot(packet, message.snapshot)
+            elif message.broken_snapshot and is_chosen:
+                self.left_out["snapshots that are malformed"] += 1
+        return None
+
+    def forget(self) -> None:
+        self.items, self.state_bytes = NOTHING, 0
+
+    def successor(self, write: Callable[[bytes], None]) -> "DemoRecorder":
+        self.forget()
+        recorder = DemoRecorder(self.dialect, write)
+        recorder.version = self.version
+        return recorder
+
+    def head(self, map: DemoMap) -> bytes:
+        date = time.strftime("%Y-%m-%d_%H-%M-%S", time.gmtime(self.started or 0))
+        return file_format.head(self.version, map, (self.tick - self.first_tick) // TICKS_PER_SECOND, date)
+
+    def remarks(self) -> list[str]:
+        if self.additions is None:
+            return ["play a demo of 0.6 or DDNet with DDNet or Teeworlds 0.6"]
+        remarks = ["play a demo of 0.7 with Teeworlds 0.7; older releases of DDNet cannot"]
+        if not self.additions.players:
+            remarks.append("a 0.7 demo shows no tees if the capture lacks the join, which names the players")
+        return remarks
+
+    def _add_message(self, packet: Packet, message: Message, is_chosen: bool) -> None:
+        is_whole = not any(
+            note.message is message and note.code in ("malformed", "truncated") for note in packet.notes
+        )
+        sent = _masked_bytes(message) if is_whole else b""
+        if self.additions:
+            sent = self.additions.translate(message, sent, is_whole)
+        if not sent:
+            return
+        chunk = file_format.message_chunk(sent)
+        if message.name == "sv_tune_params":
+            self.tuning = chunk
+        if is_chosen and self.snapshots:
+            self.write(chunk)
+        elif is_chosen and len(self.early) < MAX_EARLY_BYTES:
+            self.early += chunk
+
+    def _add_snapshot(self, packet: Packet, snapshot: RebuiltSnapshot) -> None:
+        items = as_dict(snapshot.state.stored)
+        if self.additions:
+            items = {**items, **self.additions.items}
+        if not snapshot.is_whole:
+            self.left_out["snapshots whose base is not in the capture"] += 1
+        elif snapshot.state.has_wrong_crc:
+            self.left_out["snapshots that fail their CRC"] += 1
+        elif snapshot.tick <= self.tick:
+            self.left_out["snapshots that came after a later one"] += snapshot.tick < self.tick
+        elif chunks := self._chunks(snapshot, items):
+            if not self.snapshots:
+                self.first_tick, self.started = snapshot.tick, packet.time
+            self.write(chunks + self.early)
+            self.early.clear()
+            self.state_bytes = bytes_of(len(items), sum(map(len, items.values())))
+            self.snapshots, self.tick, self.items = self.snapshots + 1, snapshot.tick, items
+        else:
+            self.left_out["snapshots that are too large for the client"] += 1
+
+    def _chunks(self, snapshot: RebuiltSnapshot, items: Items) -> bytes:
+        """Empty for a snapshot that the client could not hold."""
+        tick, last = snapshot.tick, self.items
+        is_due = last is NOTHING or tick - self.keyframe_tick > TICKS_BETWEEN_KEYFRAMES
+        try:
+            if not is_due and items == last:
+                return file_format.tick_chunk(tick, self.tick)
+            if not file_format.fits_client(items):
+                return b""
+            if is_due or any(len(last.get(key, values)) != len(values) for key, values in items.items()):
+                chunks = file_format.tick_chunk(tick, None) + file_format.snapshot_chunk(items) + self.tuning
+                self.keyframe_tick = tick
+                return chunks
+            chunks = file_format.tick_chunk(tick, self.tick)
+            if numbers := make_delta(last, items, snapshot.state.types.sizes):
+                chunks += file_format.data_chunk(file_format.DELTA, numbers)
+            return chunks
+        except OverflowError:
+            return b""
+
+
+def _masked_bytes(message: Message) -> bytes:
+    """The message from its id on. A secret in it is replaced as in every other view."""
+    sent = b"".join(part.data for part in message.parts)[_VITAL_HEADER_SIZE:]
+    masked = {label: text for label, text in message.fields.items() if isinstance(text, str) and MASK in text}
+    if not (masked and message.layer):
+        return sent
+    body = message.parts[-1].data
+    layer = message.layer.parse(body)
+    for field in layer.fields_desc:
+        if (label := field.name.rstrip("_")) in masked:
+            layer.setfieldval(field.name, masked[label])
+    return sent.removesuffix(body) + layer.self_build()

@@ -1,0 +1,1 @@
+"""From a datagram to a packet, with no knowledge of its connection."""

@@ -1,0 +1,72 @@
+"""Connectionless packets: their dialect, and the counts for which a browser drops a server's info.
+
+0.6.4, 0.6.5 and DDNet share a header, so the rest must tell them apart.
+"""
+
+from twdissect.engine.conversation import Conversation
+from twdissect.games.teeworlds.layers.chunks import TAG_PREFIX
+from twdissect.games.teeworlds.layers.headers import Connless06, ConnlessHeader
+from twdissect.games.teeworlds.layers.kinds import DDNET, FAMILY_06, V064, V065, V07, Registered
+from twdissect.model.notes import note
+from twdissect.model.records import Message, Packet
+
+_COUNTS = ("num_players", "max_players", "num_clients", "max_clients")
+_STANDARD_GAME_TYPES = ("DM", "TDM", "CTF", "LTS", "LMS")
+
+
+def known_dialect(layer: type[ConnlessHeader], forced: str | None, spoken: set[str]) -> str | None:
+    """What the header, the user's choice or the server's other packets say; None if nothing does."""
+    if layer is not Connless06:
+        return layer.dialect_name
+    return next((each for each in (forced, *sorted(spoken)) if each in FAMILY_06), None)
+
+
+def evidence(layer: type[ConnlessHeader], known: str | None) -> str:
+    if layer is not Connless06:
+        return "its connectionless header"
+    return "the server's other packets" if known else "a connectionless header that all of 0.6 shares"
+
+
+def is_tagged(packet: Packet) -> bool:
+    return any(message.parts[0].data.startswith(TAG_PREFIX) for message in packet.messages)
+
+
+def refine_dialect(packet: Packet, conversation: Conversation, is_open: bool) -> None:
+    """DDNet has messages of its own, and a server info names its version."""
+    if found := _named_dialect(packet):
+        packet.dialect, conversation.evidence = found
+    elif is_open:
+        finding = f"this fits {V065} and {DDNET} as well as {V064}, for they browse alike"
+        packet.notes.append(note("ambiguous-dialect", finding, "--as chooses"))
+    conversation.dialect = packet.dialect
+
+
+def check_counts(packet: Packet, message: Message) -> None:
+    """Source: the comment "don't add invalid info" in client.cpp of 0.6.5, 0.7.5 and DDNet 16.4."""
+    counts = {name: count for name in _COUNTS if isinstance(count := message.fields.get(name), int)}
+    if len(counts) < len(_COUNTS):
+        return
+    limits = [("num_players", counts["num_clients"]), ("max_players", counts["max_clients"])]
+    if message.name == "info" and packet.dialect == V07:
+        limits += [("max_clients", 64), ("num_clients", counts["max_clients"])]
+        limits += [("num_players", counts["max_players"])]
+        if message.fields.get("game_type") in _STANDARD_GAME_TYPES:
+            limits += [("max_players", 16)]
+    elif message.name == "info":
+        limits += [("max_clients", 16), ("num_clients", 16)]
+    faults = [f"{name} is {count}, below 0" for name, count in counts.items() if count < 0]
+    faults += [f"{name} is {counts[name]}, more than {most}" for name, most in limits if counts[name] > most]
+    if faults:
+        consequence = "a browser drops the info, and does not list the server"
+        packet.notes.append(note("ignored-by-peer", faults[0], consequence, message, faults[0].split()[0]))
+
+
+def _named_dialect(packet: Packet) -> tuple[str, str] | None:
+    for message in packet.messages if packet.dialect != V07 else ():
+        layer, version = message.layer, message.fields.get("version")
+        if layer and issubclass(layer, Registered) and set(layer.wire_ids) == {DDNET}:
+            return DDNET, f"{message.name}, which only DDNet has"
+        if isinstance(version, str):  # DDNet's reads "0.6.4, 16.4"
+            dialect = DDNET if ", " in version else V065 if version.startswith(V065) else V064
+            return dialect, "the version in the server's info"
+    return None

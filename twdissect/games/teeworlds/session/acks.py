@@ -1,0 +1,181 @@
+"""Checks the acks that one side sends.
+
+The receiver drops a whole packet whose ack is beyond the last chunk that it sent, or below an ack that it
+has had (`CNetConnection::Feed` in network_conn.cpp of 0.6.5, 0.7.5 and DDNet 16.4).
+
+An ack beyond the last captured chunk is at first only in doubt, for the capture may lack the chunk. It is
+proven bad if it comes with a side's first chunk, if the chunk is first sent afterwards, if the sender takes
+the ack back, or if the receiver goes on talking and acts on none of the packets that carry it. An ack that
+goes back is a fault once reordering cannot explain it.
+"""
+
+from msgspec import Struct
+
+from twdissect.engine.conversation import SENDER
+from twdissect.games.teeworlds.layers.kinds import V064
+from twdissect.games.teeworlds.parse.damage import DROPS_PACKET
+from twdissect.games.teeworlds.session.sequence import HALF_RANGE, SEQUENCE_RANGE, VitalChunks, distance
+from twdissect.model.notes import note
+from twdissect.model.records import Packet
+
+CAPTURE_REORDER_SECONDS = 0.5  # between the two directions
+NETWORK_REORDER_SECONDS = 1.0
+MOST_CHUNKS_REORDERED = 64
+LATE_PACKETS = 3  # fewer may be stragglers
+CHUNKS_BEFORE_FIRST_ANSWER = 8  # the most that a client sends unasked, or a server's anti-spoofing handshake
+IGNORED_SECONDS, IGNORED_CHUNKS, IGNORED_INPUTS = 1.5, 3, 10  # more than loss explains
+
+
+class DoubtfulAck(Struct):
+    ack: int
+    frame: int
+    time: float
+    # Since the receiver last showed that it takes the sender's packets:
+    ignored_since: float | None = None
+    ignored_chunks: int = 0
+    ignored_inputs: int = 0
+    receivers_ack: int | None = None
+
+
+class AckChecker:
+    __slots__ = (
+        "doubt",
+        "highest",
+        "highest_time",
+        "is_refuted",
+        "last_chunk",
+        "late_packets",
+        "trusted",
+        "was_doubted",
+    )
+
+    def __init__(self) -> None:
+        self.trusted: int | None = None  # a packet with this ack needs no check
+        self.highest: int | None = None
+        self.highest_time = 0.0  # when it first came
+        self.late_packets = 0  # with a lower ack, long after it
+        self.last_chunk: tuple[int, int] | None = (
+            None  # the newest one's sequence number, and its packet's ack
+        )
+        self.doubt: DoubtfulAck | None = None
+        self.is_refuted = False  # an ack was proven bad, and no good one has followed
+        self.was_doubted = False  # so the capture may lack chunks
+
+    def is_sound(self, ack: int, acked: VitalChunks) -> bool:
+        """Whether the ack is for a captured chunk, and does not go back."""
+        return not _ahead(ack, acked) and (self.highest is None or distance(ack, self.highest) >= 0)
+
+    def accepts(self, packet: Packet, ack: int, acked: VitalChunks) -> bool:
+        """Whether the receiver, whose chunks are `acked`, takes the packet. If not, it gets a note."""
+        now = packet.time or 0.0
+        self.trusted = None
+        if ahead := _ahead(ack, acked):
+            if self.is_refuted or ahead > _most_unseen(packet, acked):
+                self.doubt, self.is_refuted = None, True
+                finding = f"the ack is {ack}, but {_last_sent(acked)}"
+                packet.notes.append(note("bad-ack", finding, DROPS_PACKET, field="ack"))
+                return False
+            self._add_doubt(packet, ack, now)
+            return True
+        if self.highest is not None and distance(ack, self.highest) < 0:
+            return not self._note_if_stale(packet, ack, self.highest, now)
+        self.is_refuted = False
+        if ack != self.highest:
+            self.highest, self.highest_time, self.late_packets = ack, now, 0
+        doubt = self.doubt
+        if doubt is None:
+            self.trusted = ack
+        elif _ahead(doubt.ack, acked) > MOST_CHUNKS_REORDERED or now - doubt.time > NETWORK_REORDER_SECONDS:
+            self._refute(packet, doubt, f"the ack is now back at {ack}")
+            self.is_refuted = False
+        return True
+
+    def watch_receiver(self, packet: Packet, acked: VitalChunks, own: VitalChunks) -> None:
+        """Takes the receiver's packets while an ack is in doubt, after their chunks have been tracked."""
+        doubt, now = self.doubt, packet.time or 0.0
+        if doubt is None:
+            return
+        first, ahead = _first_new_chunk(packet), _ahead(doubt.ack, acked)
+        is_sent_late = first is not None and distance(doubt.ack, first) >= 0
+        if is_sent_late and (ahead > MOST_CHUNKS_REORDERED or now - doubt.time > CAPTURE_REORDER_SECONDS):
+            self._refute(packet, doubt, f"chunk {first} is only sent now")
+        elif not ahead:
+            self.doubt = None
+        elif not (acked.has_gaps or own.has_gaps) and _stays_ignored(doubt, packet, own, now):
+            self._refute(packet, doubt, f"{_last_sent(acked)}, and it has acted on no packet since")
+
+    def _add_doubt(self, packet: Packet, ack: int, now: float) -> None:
+        doubt = self.doubt = self.doubt or DoubtfulAck(ack, packet.frame, now)
+        self.was_doubted = True
+        if any(message.vital for message in packet.messages):
+            doubt.ignored_chunks += 1
+        if any(message.name == "input" for message in packet.messages):
+            doubt.ignored_inputs += 1
+        if doubt.ignored_since is None and (doubt.ignored_chunks or doubt.ignored_inputs):
+            doubt.ignored_since = now
+
+    def _refute(self, packet: Packet, doubt: DoubtfulAck, proof: str) -> None:
+        self.doubt, self.is_refuted = None, True
+        finding = f"frame {doubt.frame} acknowledged chunk {doubt.ack}, but {proof}"
+        consequence = "the receiver drops each packet whose ack is beyond its last chunk"
+        packet.notes.append(note("bad-ack", finding, consequence, field="ack"))
+
+    def _note_if_stale(self, packet: Packet, ack: int, highest: int, now: float) -> bool:
+        chunk, last = _first_new_chunk(packet), self.last_chunk
+        is_sent_later = (
+            chunk is not None and last is not None and distance(chunk, last[0]) > 0 > distance(ack, last[1])
+        )
+        self.late_packets += now - self.highest_time > NETWORK_REORDER_SECONDS
+        if not is_sent_later and self.late_packets < LATE_PACKETS:
+            return False
+        finding = f"the ack is {ack}, though the {SENDER[packet.direction]} has acknowledged {highest}"
+        consequence = "the receiver drops a packet whose ack goes back"
+        packet.notes.append(note("ignored-by-peer", finding, consequence, field="ack"))
+        return True
+
+
+def _ahead(ack: int, acked: VitalChunks) -> int:
+    """How far the ack lies beyond the last captured chunk; 0 if it does not."""
+    if acked.newest is None:
+        return 0
+    ahead = (ack - acked.newest) % SEQUENCE_RANGE
+    is_before_first = acked.is_from_start and acked.newest + ahead < SEQUENCE_RANGE
+    return ahead if ahead < HALF_RANGE or is_before_first else 0
+
+
+def _most_unseen(packet: Packet, acked: VitalChunks) -> int:
+    """How many of the receiver's chunks the capture can have missed before this packet."""
+    first = packet.messages[0] if packet.messages else None
+    if not (first and first.sequence == 1 and first.kind == "system" and not first.resend):
+        return SEQUENCE_RANGE
+    if not acked.is_from_start or (acked.newest or 0) > CHUNKS_BEFORE_FIRST_ANSWER:
+        return SEQUENCE_RANGE
+    # Only a server that takes old clients speaks before the client has.
+    return CHUNKS_BEFORE_FIRST_ANSWER if packet.direction == "to_client" or packet.dialect == V064 else 0
+
+
+def _last_sent(acked: VitalChunks) -> str:
+    if not acked.newest and acked.is_from_start:
+        return "the other side has sent no vital chunk"
+    return f"the other side's last vital chunk is {(acked.newest or 0) % SEQUENCE_RANGE}"
+
+
+def _first_new_chunk(packet: Packet) -> int | None:
+    chunks = (each for each in packet.messages if each.vital and not each.resend and not each.first_frame)
+    return next((each.sequence for each in chunks), None)
+
+
+def _stays_ignored(doubt: DoubtfulAck, packet: Packet, own: VitalChunks, now: float) -> bool:
+    """Whether the receiver, which sent `packet`, has for long acted on nothing with the doubtful ack."""
+    ack, before = packet.header.get("ack", 0), doubt.receivers_ack
+    doubt.receivers_ack = ack
+    if ack != before or any(each.name == "input_timing" for each in packet.messages):
+        doubt.ignored_since, doubt.ignored_chunks, doubt.ignored_inputs = None, 0, 0
+        return False
+    if any(each.resend and distance(doubt.ack, each.sequence or 0) >= 0 for each in packet.messages):
+        doubt.ignored_since = doubt.ignored_since or now
+        doubt.ignored_chunks += 1
+    elif own.newest is None or distance(ack, own.newest) >= 0:
+        doubt.ignored_chunks = min(doubt.ignored_chunks, IGNORED_CHUNKS - 1)  # it has all of the sender's
+    is_long = doubt.ignored_since is not None and now - doubt.ignored_since > IGNORED_SECONDS
+    return is_long and (doubt.ignored_chunks >= IGNORED_CHUNKS or doubt.ignored_inputs >= IGNORED_INPUTS)

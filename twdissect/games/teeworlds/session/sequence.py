@@ -1,0 +1,165 @@
+"""Follows the sequence numbers of one sender's vital chunks: new ones, repeats, gaps, and numbers misused.
+
+The receiver takes only the number after the last one that it took. It drops an older one silently, and a
+newer one with a request for a resend (`CNetRecvUnpacker::FetchChunk` in network.cpp of 0.6.5, 0.7.5 and
+DDNet 16.4). A gap alone is no fault, since the network or the capture may have lost the chunk. It is one
+when the receiver has asked for that chunk, and the sender leaves the request unanswered.
+"""
+
+from msgspec import Struct
+
+from twdissect.engine.conversation import STALL_SECONDS, Conversation
+from twdissect.model.notes import note
+from twdissect.model.records import Message, Packet
+
+SEQUENCE_RANGE = 1024  # NET_MAX_SEQUENCE in network.h
+HALF_RANGE = SEQUENCE_RANGE // 2
+BYTES_PER_CHUNK_KEPT = 200
+
+# A sender resends when it is asked, and again each second.
+SECONDS_TO_RESEND, SECONDS_TO_RESEND_UNDER_LOSS, SECONDS_TO_RESEND_BEFORE_CLOSE = 2.2, 5.2, 0.2
+
+
+def distance(number: int, reference: int) -> int:
+    """How far a sequence number lies after another, from -512 to 511."""
+    return (number - reference + HALF_RANGE) % SEQUENCE_RANGE - HALF_RANGE
+
+
+class OpenGap(Struct):
+    """The first missing chunk that the receiver has not acknowledged."""
+
+    number: int
+    is_lossy: bool  # it is not the connection's first
+    sender_heard: float
+    asked: float | None = None  # when the receiver first asked for a resend
+    is_confirmed: bool = False  # a later packet of the receiver still lacks it
+
+
+class VitalChunks:
+    __slots__ = ("gap", "has_gaps", "is_from_start", "newest", "seen", "timed")
+
+    def __init__(self) -> None:
+        self.newest: int | None = None  # the highest sequence number so far, not wrapped
+        self.is_from_start = False  # so the numbers count from the handshake
+        self.seen: dict[int, tuple[int, int]] = {}  # by recent number: its first frame, and a checksum
+        self.timed: tuple[int, float | None] | None = None  # a chunk whose ack is awaited, and when it left
+        self.gap: OpenGap | None = None
+        self.has_gaps = False
+
+    def start(self) -> None:
+        """The handshake is done, so the first chunk is number 1."""
+        if self.newest is None:
+            self.newest, self.is_from_start = 0, True
+
+    def acknowledge(self, ack: int) -> float | None:
+        """When the timed chunk was sent, if this ack covers it."""
+        if self.timed is None or distance(ack, self.timed[0]) < 0:
+            return None
+        sent, self.timed = self.timed[1], None
+        return sent
+
+    def track(self, packet: Packet, message: Message, sequence: int, conversation: Conversation) -> None:
+        """Marks as ignored what the receiver will not act on, so that it changes no state."""
+        if self.newest is None:
+            self.newest = sequence - 1
+        step = distance(sequence, self.newest)
+        number = message.order = self.newest + step
+        if step > 1:
+            self._open_gap(packet, message, self.newest + 1, conversation.lost > 0)
+            conversation.lost += step - 1
+        if step > 0:
+            self.newest = number
+            conversation.reliable += step
+        # A damaged copy has no checksum, and so matches any other.
+        checksum = 0 if message.ignored else hash((message.name, message.body or message.parts[-1].data))
+        if number in self.seen:
+            first, first_checksum = self.seen[number]
+            message.ignored = True
+            if checksum and first_checksum and checksum != first_checksum:
+                _note_old(packet, message, f"sequence {sequence} was another chunk's in frame {first}")
+                return
+            message.first_frame, message.remarks = first, {"sequence": f"repeats #{first}"}
+            finding, consequence = f"chunk {sequence} repeats frame {first}", "the receiver acts on it once"
+        elif self.is_from_start and number <= 0:
+            message.ignored = True
+            _note_old(packet, message, f"sequence {sequence} comes before the first, which is 1")
+            return
+        else:
+            self.seen[number] = packet.frame, checksum
+            if len(self.seen) > HALF_RANGE:
+                del self.seen[next(iter(self.seen))]
+            if self.gap and self.gap.number == number:
+                self.gap = None
+            if not message.resend:
+                self.timed = self.timed or (sequence, packet.time)
+                return
+            message.remarks = {"resend": "no earlier copy was captured"}
+            finding = f"chunk {sequence} was not acknowledged, so it is sent again"
+            consequence = "the capture has no earlier copy"
+        self.timed = None  # an ack could now answer either copy
+        conversation.resends += 1
+        packet.notes.append(note("resend", finding, consequence, message, "resend"))
+
+    def watch_sender(self, packet: Packet) -> None:
+        """Takes the sender's packets while a gap is open, after their chunks have been tracked."""
+        gap, now = self.gap, packet.time
+        if gap is None or now is None:
+            return
+        if now - gap.sender_heard > STALL_SECONDS:  # the sender was frozen, or the path was down
+            gap.asked = None
+        gap.sender_heard = now
+        patience = SECONDS_TO_RESEND_UNDER_LOSS if gap.is_lossy else SECONDS_TO_RESEND
+        if not gap.is_lossy and any(message.name == "close" for message in packet.messages):
+            patience = SECONDS_TO_RESEND_BEFORE_CLOSE
+        if gap.asked is not None and gap.is_confirmed and now - gap.asked > patience:
+            self.gap = None
+            finding = (
+                f"vital chunk {gap.number % SEQUENCE_RANGE} was asked for {now - gap.asked:.1f} s ago "
+                "and has not come, so its sequence number seems to have been skipped"
+            )
+            packet.notes.append(note("ignored-by-peer", finding, _DROPS_LATER, field="num_chunks"))
+
+    def watch_receiver(self, packet: Packet, ack: int) -> None:
+        """Takes the receiver's packets while a gap is open."""
+        gap, now = self.gap, packet.time
+        if gap is None or distance(ack, gap.number) >= 0:
+            self.gap = None
+        elif now is not None and distance(ack, gap.number) == -1:
+            if gap.asked is None and "resend" in packet.header["flags"]:
+                gap.asked, gap.is_confirmed = now, False
+            elif gap.asked is not None and now - gap.asked > SECONDS_TO_RESEND_BEFORE_CLOSE:
+                gap.is_confirmed = True
+
+    def _open_gap(self, packet: Packet, message: Message, first: int, is_lossy: bool) -> None:
+        self.has_gaps = True
+        numbers = [number % SEQUENCE_RANGE for number in (first, message.order - 1)]
+        missing = (
+            f"chunk {numbers[0]} is" if first == message.order - 1 else "chunks {} to {} are".format(*numbers)
+        )
+        if not message.resend and any(
+            each.order == first - 1 and _is_new(each, message) for each in packet.messages
+        ):
+            finding = f"vital {missing} skipped between two chunks of one packet"
+            packet.notes.append(note("ignored-by-peer", finding, _DROPS_LATER, message, "sequence"))
+            return
+        self.gap = self.gap or OpenGap(first, is_lossy, packet.time or 0.0)
+        consequence = "unless the loss is only the capture's, the receiver asks for a resend"
+        packet.notes.append(
+            note("sequence-gap", f"vital {missing} missing", consequence, message, "sequence")
+        )
+
+
+_DROPS_LATER = "the receiver takes vital chunks only in sequence, and so drops every later one"
+
+
+def _is_new(chunk: Message, current: Message) -> bool:
+    """Whether `track` has taken the chunk as a first copy. It has not yet given later ones their order."""
+    return chunk is not current and chunk.order > 0 and not (chunk.resend or chunk.ignored)
+
+
+def _note_old(packet: Packet, message: Message, finding: str) -> None:
+    consequence = (
+        "the receiver takes the chunk for a repeat, and drops it. "
+        f"Each vital chunk has the next number, and they wrap at {SEQUENCE_RANGE}"
+    )
+    packet.notes.append(note("ignored-by-peer", finding, consequence, message, "sequence"))

@@ -1,0 +1,41 @@
+"""The token that the packets of one direction must carry, as `CNetConnection::Feed` checks it."""
+
+from collections.abc import Mapping
+
+from twdissect.games.teeworlds.layers.kinds import V065
+from twdissect.games.teeworlds.parse.damage import DROPS_PACKET
+from twdissect.model.notes import note
+from twdissect.model.records import NOTHING, FrozenDict, Packet
+
+
+class ExpectedToken:
+    __slots__ = ("is_agreed", "last_other", "remarks", "value")
+
+    def __init__(self) -> None:
+        self.value: str | None = None
+        self.is_agreed = False  # in a handshake, and not merely seen
+        self.last_other: str | None = None  # the last token that did not match
+        self.remarks: Mapping[str, str] = NOTHING  # where the token comes from
+
+    def agree(self, token: str | None, whose: str, frame: int) -> None:
+        """A handshake names the token, or that there is none."""
+        self.value, self.is_agreed = token, token is not None
+        self.remarks = FrozenDict({"token": f"{whose}, from #{frame}"}) if token else NOTHING
+
+    def offer(self, token: str | None, whose: str, frame: int) -> None:
+        """As `agree`, but a repeated offer keeps the frame of the first."""
+        if token not in (None, self.value):
+            self.agree(token, whose, frame)
+
+    def accepts_other(self, packet: Packet, token: str | None) -> bool:
+        """Whether the receiver takes a packet whose token is not `value`. If not, the packet gets a note."""
+        if token is None and not (self.is_agreed and packet.dialect == V065 and not packet.notes):
+            return True  # cut off, which has its own note; only 0.6.5 can leave a token out
+        if not self.is_agreed and (self.value is None or token == self.last_other):
+            self.value, self.remarks = token, FrozenDict({"token": f"first seen in #{packet.frame}"})
+            return True
+        self.last_other = token
+        fault = "the token should be" if token else "the packet lacks the token"
+        finding = f"{fault} {self.value} ({self.remarks['token']})"
+        packet.notes.append(note("token-mismatch", finding, DROPS_PACKET, field="token"))
+        return False

@@ -1,0 +1,128 @@
+"""Rebuilds a connection's snapshots: finds each delta's base, applies the delta and checks the CRC.
+
+A capture may hold a delta before its base. Such a delta waits here, and its message gets its snapshot and
+its notes later. No packet from frame `held` on is shown until then. A delta whose base never comes is
+applied to what is known of it, which at first is nothing.
+"""
+
+from collections.abc import Callable
+
+from twdissect.engine.flow import Context
+from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS, PartJoiner, data_of
+from twdissect.games.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
+from twdissect.games.teeworlds.snapshots.store import StateStore
+from twdissect.model.notes import note
+from twdissect.model.records import Message, Packet
+
+MAX_WAITING = 256  # ten seconds of them
+TICKS_REORDERED = 25  # a longer step back is a new map
+KEPT_AFTER_CLOSE = 16  # a few packets may still be under way
+
+
+class SnapshotHistory:
+    def __init__(
+        self, dialect: str, context: Context, name_player: Callable[[int, str], None], may_wait: bool = False
+    ) -> None:
+        self.may_wait = may_wait  # only for a caller that heeds `held`
+        self.rebuilder, self.parts = Rebuilder(dialect, context, name_player), PartJoiner()
+        self.waiting: dict[int, list[ReceivedDelta]] = {}  # by their base's tick
+        self.waiting_count = 0
+        self.held: int | None = None  # the frame from which on a packet may still change
+        self.is_closed = False
+        self.may_lack_map_change = False  # the capture lacks vital chunks
+        self.last_tick, self.last_time = 0, 0.0  # kept only then
+        self.joins_pasted = context.settings.together
+
+    @property
+    def state_bytes(self) -> int:
+        store = self.rebuilder.store
+        size = store.size + self.parts.size
+        # Each waiting delta will become a state, and all of them at once.
+        return size + self.waiting_count * size // (len(store.states) or 1)
+
+    def add(self, packet: Packet, message: Message) -> None:
+        fields = message.fields
+        try:
+            tick = fields["tick"]
+            base_tick = tick - fields["delta_tick"]
+            if "part" in fields:
+                delta = self._join(packet, message)
+            else:
+                delta = data_of(message) if "data" in fields else b""
+        except KeyError:  # a user's layer with other fields
+            return
+        if delta is None:
+            return
+        if self.may_lack_map_change:
+            self._watch_ticks(tick, packet.time or 0.0)
+        base = self.rebuilder.state_at(base_tick)
+        if base is not None:
+            self.rebuilder.rebuild(packet, message, tick, base_tick, delta, fields.get("crc"), base)
+            if self.waiting:
+                self._rebuild_waiting_for(tick)
+            return
+        received = ReceivedDelta(packet, message, tick, base_tick, delta, fields.get("crc"))
+        self.waiting.setdefault(base_tick, []).append(received)
+        self.waiting_count += 1
+        self.held, self.rebuilder.store.may_forget = self.held or packet.frame, False
+        if self.is_closed:
+            self.rebuilder.notes_missing_base = False
+        if not self.may_wait or self.waiting_count > MAX_WAITING:
+            self.release()
+
+    def release(self) -> None:
+        """Stop waiting for the bases that have not come."""
+        while self.waiting:
+            for received in self.waiting.pop(min(self.waiting)):
+                self.rebuilder.rebuild(*received, self.rebuilder.unknown)
+                self._rebuild_waiting_for(received.tick)
+                if received.packet.src is None and not self.joins_pasted:
+                    _suggest_together(received.packet)
+
+    def restart(self) -> None:
+        """With a new map ticks start again, so an old state could pass for a missing base."""
+        self.release()
+        self.rebuilder.store, self.parts = StateStore(), PartJoiner()
+        self.rebuilder.notes_missing_base, self.rebuilder.has_forgotten = True, False
+
+    def close(self) -> None:
+        self.release()
+        self.rebuilder.store.keep_newest(KEPT_AFTER_CLOSE)
+        self.parts, self.is_closed, self.may_wait = PartJoiner(), True, False
+
+    def forget(self) -> None:
+        """Frees all memory. What follows is read as if the capture began here."""
+        self.restart()
+        self.rebuilder.has_forgotten = True
+
+    def _watch_ticks(self, tick: int, now: float) -> None:
+        if tick < self.last_tick - TICKS_REORDERED and now > self.last_time:
+            self.restart()
+        self.last_tick, self.last_time = tick, now
+
+    def _join(self, packet: Packet, message: Message) -> bytes | None:
+        count, part = message.fields["num_parts"], message.fields["part"]
+        if 0 <= part < count <= MAX_PARTS:
+            return self.parts.add(message)
+        finding = f"there is no part {part} of {count}, with {MAX_PARTS} at most"
+        packet.notes.append(note("malformed", finding, "the client drops it", message, "num_parts"))
+        return None
+
+    def _rebuild_waiting_for(self, tick: int) -> None:
+        ticks = [tick]
+        while ticks:
+            tick = ticks.pop()
+            if tick in self.waiting and (base := self.rebuilder.state_at(tick)):
+                for received in self.waiting.pop(tick):
+                    self.rebuilder.store.may_forget = not self.waiting
+                    self.rebuilder.rebuild(*received, base)
+                    ticks.append(received.tick)
+        if not self.waiting:
+            self.held, self.waiting_count, self.rebuilder.store.may_forget = None, 0, True
+
+
+def _suggest_together(packet: Packet) -> None:
+    for each in packet.notes:
+        if each.code == "snapshot-base-missing":
+            each.finding = "the base is not in this packet, and --together looks for it in the others"
+            each.text = f"{each.finding}; without it, items show as deltas"

@@ -1,0 +1,83 @@
+"""The states that a connection's next deltas may take for their base, by tick.
+
+A server sends each snapshot as its difference from the newest one that the client has acknowledged. So the
+store keeps every state since about the latest base. While a client acknowledges nothing, these pile up on
+one base, and few of them will ever be needed. Those are kept as their delta, and rebuilt if they are.
+"""
+
+from operator import attrgetter
+
+from msgspec import Struct
+
+from twdissect.games.teeworlds.snapshots.game_state import GameState, own_bytes, whole_bytes
+
+MAX_KEPT = 160  # a server takes bases from its last three seconds
+TICKS_KEPT_BEFORE_BASE = 12  # reordered acks make the base step back a little
+ITEMS_BETWEEN_CLEANUPS = 512  # in the states added since the last
+MOST_BUILT_ON_ONE_BASE = 2
+
+UNBUILT_BYTES = 200  # without its delta
+
+
+class UnbuiltState(Struct, frozen=True, gc=False):
+    frame: int
+    base: GameState
+    delta: bytes
+    crc: int | None
+
+
+class StateStore:
+    def __init__(self) -> None:
+        self.states: dict[int, GameState | UnbuiltState] = {}  # oldest first
+        self.may_forget = True  # not while a delta waits: its late base will need an old one
+        self._base_tick, self._on_same_base = -1, 0
+        self._items_since_cleanup = 0
+
+    @property
+    def size(self) -> int:
+        """An estimate, in bytes. States share the items that did not change between them."""
+        size = 0
+        built: dict[int, GameState] = {}
+        for state in self.states.values():
+            if not isinstance(state, GameState):
+                size += len(state.delta) + UNBUILT_BYTES
+                state = state.base
+            built.setdefault(id(state.stored), state)
+        if built:
+            largest = max(built.values(), key=attrgetter("item_count"))
+            del built[id(largest.stored)]
+            size += whole_bytes(largest) + own_bytes(built.values())
+        return size
+
+    def add(
+        self, tick: int, state: GameState, base_tick: int, base: GameState, delta: bytes, crc: int | None
+    ) -> None:
+        states = self.states
+        if tick in states:
+            if state.has_wrong_crc or state.absent is not None:
+                return
+            del states[tick]
+        self._items_since_cleanup += state.item_count + 32
+        if self._items_since_cleanup > ITEMS_BETWEEN_CLEANUPS or len(states) >= MAX_KEPT:
+            self._forget_old(tick, base_tick, base.frame or 0)
+        if base_tick != self._base_tick:
+            self._base_tick, self._on_same_base = base_tick, 0
+        self._on_same_base += 1
+        if self._on_same_base > MOST_BUILT_ON_ONE_BASE or base_tick < 0:
+            states[tick] = UnbuiltState(state.frame or 0, base, delta, crc)
+        else:
+            states[tick] = state
+
+    def keep_newest(self, count: int) -> None:
+        for tick in list(self.states)[:-count]:
+            del self.states[tick]
+
+    def _forget_old(self, tick: int, base_tick: int, base_frame: int) -> None:
+        """Ticks start again with each map, so a state far ahead that came before the base is old as well."""
+        states, oldest, newest = self.states, base_tick - TICKS_KEPT_BEFORE_BASE, tick + MAX_KEPT
+        for each in [each for each in states if not oldest <= each <= newest] if self.may_forget else ():
+            if each < oldest or (states[each].frame or 0) < base_frame:
+                del states[each]
+        if len(states) >= MAX_KEPT:
+            self.keep_newest(MAX_KEPT - 1)
+        self._items_since_cleanup = 0

@@ -1,5 +1,0 @@
-"""Importing this module puts every packet of the 16-bit framing in the registry."""
-
-from twdissect.metin2.layers.wide import cg, gc
-
-__all__ = ["cg", "gc"]

@@ -1,0 +1,54 @@
+"""The user's choices, and the checks that the command line and the Python API share."""
+
+import re
+from collections.abc import Iterable
+from typing import Literal, NamedTuple
+
+from twdissect.common.text import DEFAULT_CODE_PAGE
+from twdissect.fields.registry import DEFAULT, Registry
+from twdissect.model.records import Direction
+
+KEY_SIZE = 16
+
+
+class Settings(NamedTuple):
+    dialect: str | None = None  # overrules detection
+    ports: frozenset[int] = frozenset()  # empty for all
+    encoding: str = DEFAULT_CODE_PAGE
+    key: bytes | None = None
+    show_secrets: bool = False
+    full_snapshots: bool = False
+    direction: Direction | None = None  # of bytes that were pasted without addresses
+    registry: Registry = DEFAULT
+    together: bool = False  # such bytes are one connection
+    start: Literal["chunk", "message"] | None = None  # where they begin, if not at the packet's header
+
+
+def checked_ports(ports: int | Iterable[int]) -> frozenset[int]:
+    listed = list(ports) if isinstance(ports, Iterable) else [ports]
+    if not all(isinstance(port, int) and 0 <= port <= 65535 for port in listed):
+        raise ValueError(f"ports are numbers from 0 to 65535, not {ports!r}")
+    return frozenset(listed)
+
+
+def checked_key(key: str | bytes) -> bytes:
+    """An XTEA key, from its text, its hex or its bytes."""
+    if isinstance(key, str):
+        digits = re.sub(r"^0x|[\s:]", "", key)
+        is_hex = re.fullmatch(f"[0-9a-fA-F]{{{2 * KEY_SIZE}}}", digits)
+        key = bytes.fromhex(digits) if is_hex else key.encode(errors="surrogateescape")
+    if not isinstance(key, bytes):
+        raise ValueError(f"a key is text or bytes, not {type(key).__name__}")
+    if len(key) != KEY_SIZE:
+        raise ValueError(f"a key is {KEY_SIZE} characters or {2 * KEY_SIZE} hex digits, not {len(key)} bytes")
+    return key
+
+
+def checked_encoding(name: str) -> str:
+    """The name of a code page. The game's text ends at a zero byte, which rules out UTF-16."""
+    try:
+        if b"Tee\\u0041+".decode(name, "replace") == "Tee\\u0041+":
+            return name
+    except (LookupError, ValueError):
+        pass
+    raise ValueError(f"{name!r} is not a code page; try cp1250, cp1252, cp1254, cp949 or utf-8")

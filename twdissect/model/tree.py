@@ -1,0 +1,200 @@
+"""A packet's field tree, made only when a view asks for it.
+
+The top of the tree is the packet's branches: its header, each message, and what is left over. Below each
+are the nodes of its parts, with the packet's notes and cross-references on the fields that they concern.
+Every node points into a buffer, and the leaves cover each buffer exactly once. A header lies in the wire's
+bytes. So does the rest, unless it was decompressed, decrypted or reassembled from several packets.
+"""
+
+from collections.abc import Mapping, Sequence
+from functools import cache
+
+from twdissect.common.text import as_ascii, count_bytes, printable, quoted
+from twdissect.fields.composites import Array, Nested
+from twdissect.fields.field import MASK, Reading, WireField
+from twdissect.fields.foreign import fields_of
+from twdissect.fields.layer import Layer
+from twdissect.fields.meanings import is_player
+from twdissect.fields.node import Buffer, Node
+from twdissect.fields.walker import Flag, layer_nodes
+from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.model.records import NOTHING, Message, Note, Packet, Part, Snapshot
+
+WIRE, REASSEMBLED = "wire", "reassembled"
+HEADER, PAYLOAD, LEFT_OVER = "header", "payload", "left over"
+
+
+class Branch(Node, gc=False):
+    """A node at the top of the tree. Its own `notes` are those that belong to none of its fields."""
+
+    parts: Sequence[Part] = ()
+    message: Message | None = None
+    remarks: Mapping[str, str] = NOTHING  # by the label of the field that each stands beside
+
+
+class Unexplained(Layer):
+    """Has no fields, so its bytes are all `extra`."""
+
+
+def field_tree(packet: Packet) -> list[Branch]:
+    """The whole tree."""
+    tree = branches(packet)
+    for branch in tree:
+        expand(branch, packet.names)
+        _add_snapshot(branch, packet.names)
+    covered = max((branch.end for branch in tree if branch.buffer.name == WIRE), default=0)
+    if covered < len(packet.wire):  # these bytes are explained in another buffer, or in a later packet
+        wire = Buffer(WIRE, packet.wire)
+        payload = Branch(PAYLOAD, wire, covered, len(wire.data))
+        tree.insert(sum(branch.buffer.name == WIRE for branch in tree), payload)
+    return tree
+
+
+def branches(packet: Packet) -> list[Branch]:
+    """The top of the tree, as yet without children: a view need not expand what it has drawn before."""
+    found = []
+    head, messages = packet.head, packet.messages
+    notes: Sequence[Note] = packet.notes
+    if notes:
+        notes = [note for note in notes if not any(note.message is message for message in messages)]
+    if head and head[0].layer.is_header:
+        buffer, end = Buffer(WIRE, packet.wire), len(head[0].data)
+        found.append(Branch(HEADER, buffer, 0, end, None, None, 0, (), notes, "", head, None, packet.remarks))
+        if packet.plain:
+            buffer, end = Buffer(GAME_OF_DIALECT[packet.dialect].plain_buffer, packet.plain), 0
+    else:
+        buffer, end = _stream_buffer(packet), sum(len(part.data) for part in head)
+        if head or notes:
+            label = head[0].layer.wire_name if head else "stream"
+            found.append(Branch(label, buffer, 0, end, notes=notes, parts=head, remarks=packet.remarks))
+    for message in messages:
+        start, parts = end, message.parts
+        for part in parts:
+            end += len(part.data)
+        notes = packet.notes and [note for note in packet.notes if note.message is message]
+        remarks, doubt = message.remarks or NOTHING, "uncertain" if message.uncertain else ""
+        found.append(
+            Branch(message.name, buffer, start, end, None, None, 0, (), notes, doubt, parts, message, remarks)
+        )
+    for part in (Part(Unexplained, packet.extra), *packet.tail) if packet.extra else packet.tail:
+        start, end = end, end + len(part.data)
+        found.append(
+            Branch(tail_label(part.layer), buffer, start, end, parts=(part,), remarks=packet.remarks)
+        )
+    return found
+
+
+def expand(branch: Branch, names: Mapping[int, str]) -> None:
+    """Gives a branch its children, and moves its notes to the fields that they name."""
+    children: list[Node] = []
+    waiting: Sequence[Note] = branch.notes  # type: ignore[assignment]
+    start = branch.start
+    for part in branch.parts:
+        nodes = part_nodes(part, branch.remarks, names, branch.buffer, start)
+        if waiting:
+            waiting = _place_notes(waiting, nodes, part.layer)
+        children += nodes
+        start += len(part.data)
+    branch.children, branch.notes = children, waiting
+
+
+def part_nodes(
+    part: Part,
+    remarks: Mapping[str, str],
+    names: Mapping[int, str],
+    buffer: Buffer | None = None,
+    start: int = 0,
+) -> list[Node]:
+    """A part's nodes, with their cross-references. It lies at `start` in `buffer`, or else by itself."""
+    nodes = layer_nodes(part.layer, part.data, buffer or Buffer("", part.data), start)
+    if remarks or (names and has_player(part.layer)):
+        _add_remarks(nodes, remarks, names)
+    return nodes
+
+
+def snapshot_nodes(holder: Node, snapshot: Snapshot, names: Mapping[int, str]) -> list[Node]:
+    """The nodes of a delta. It lies at the end of `holder`, unless it came in several parts."""
+    if holder.data.endswith(snapshot.delta):
+        return snapshot.nodes(holder.buffer, holder.end - len(snapshot.delta), names)
+    return snapshot.nodes(Buffer(REASSEMBLED, snapshot.delta), 0, names)
+
+
+def describe(node: Node, reading: Reading) -> tuple[str, str]:
+    """A node's value and the remark beside it, as text that is safe to show."""
+    field, value = node.field, node.value
+    if field is None:
+        if not isinstance(value, bytes):
+            return "", printable(node.remark)
+        text = as_ascii(value)
+        is_legible = len(text) > 3 and text.count(".") <= len(text) // 4
+        return count_bytes(len(value)), quoted(text) if is_legible else ""
+    if value is None:
+        return "all zero" if isinstance(field, Array) else "", ""
+    if field.is_masked(value, reading):
+        return MASK, ""
+    return printable(field.describe(value, reading)), printable(node.remark or field.remark(value))
+
+
+def is_masked(node: Node, reading: Reading) -> bool:
+    """Whether the node's bytes would give a secret away."""
+    return (
+        node.field is not None and node.value is not None and node.field.reveals_secret(node.value, reading)
+    )
+
+
+def _add_snapshot(branch: Branch, names: Mapping[int, str]) -> None:
+    """Below the field that holds the delta, or its last part."""
+    message = branch.message
+    snapshot = message and (message.snapshot or message.broken_snapshot)
+    if snapshot:
+        holder = next((node for node in branch.children if node.label == "data"), branch)
+        holder.children = [*holder.children, *snapshot_nodes(holder, snapshot, names)]
+        holder.remark = snapshot.summary()
+
+
+def _stream_buffer(packet: Packet) -> Buffer:
+    """The messages that a segment completes may have begun in earlier ones."""
+    parts = [*packet.head, *(part for message in packet.messages for part in message.parts)]
+    data = b"".join([*(part.data for part in parts), packet.extra, *(part.data for part in packet.tail)])
+    if packet.plain:
+        return Buffer(GAME_OF_DIALECT[packet.dialect].plain_buffer, data)
+    return Buffer(WIRE, packet.wire) if packet.wire.startswith(data) else Buffer(REASSEMBLED, data)
+
+
+@cache
+def tail_label(layer: type[Layer]) -> str:
+    is_unexplained = all(field.is_secret for field in fields_of(layer))
+    return LEFT_OVER if is_unexplained else "trailer"
+
+
+@cache
+def has_player(layer: type[Layer]) -> bool:
+    return any(map(_holds_player, fields_of(layer)))
+
+
+def _holds_player(field: WireField) -> bool:
+    if isinstance(field, Array):
+        return _holds_player(field.element)
+    return has_player(field.layer) if isinstance(field, Nested) else is_player(field)
+
+
+def _add_remarks(nodes: Sequence[Node], remarks: Mapping[str, str], names: Mapping[int, str]) -> None:
+    for node in nodes:
+        if isinstance(node.field, Nested):
+            _add_remarks(node.children, remarks, names)
+        elif is_player(node.field) and node.value in names:
+            node.remark = quoted(names[node.value])
+        elif node.label in remarks:
+            node.remark = remarks[node.label]
+
+
+def _place_notes(notes: Sequence[Note], nodes: list[Node], layer: type[Layer]) -> Sequence[Note]:
+    """Returns the notes that name none of these nodes."""
+    labels = [field.label for field in fields_of(layer)]
+    for node in (each for top in nodes for each in top.walk()):
+        if isinstance(node.field, Flag) and node.label in labels:  # then a note means the field of that name
+            continue
+        if own := [note for note in notes if note.field == node.label]:
+            node.notes = own
+            notes = [note for note in notes if note.field != node.label]
+    return notes

@@ -1,0 +1,97 @@
+"""Finds the messages, items and headers that `explain` knows, by name, id or UUID."""
+
+import inspect
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple
+
+from twdissect.common.text import printable
+from twdissect.engine.reference import Frame, Reference, references
+from twdissect.fields.layer import Layer
+from twdissect.fields.registry import Entry, Id, Registry
+from twdissect.model.games import GAME_OF_DIALECT, Game
+from twdissect.model.notes import NOTE_KINDS
+from twdissect.outputs.explain import undecoded
+
+Dialects = Sequence[str]  # those that were asked about
+
+
+class Subject(NamedTuple):
+    """A message or an item, in every dialect that has it."""
+
+    reference: Reference
+    kind: str
+    name: str
+    entries: list[Entry]
+
+    def spellings(self) -> Iterator[str]:
+        for prefix in ("", *self.reference.constant_prefixes(self.kind)):
+            yield prefix + self.name
+        for entry in self.entries:
+            yield id_text(entry.id)
+            yield from self.reference.aliases(entry)
+
+
+class Catalogue(NamedTuple):
+    """The layers of one run, narrowed to the dialects that were asked about."""
+
+    references: Mapping[Game, Reference]
+    dialects: Dialects
+
+    @classmethod
+    def of(cls, registry: Registry, *dialects: str | None) -> "Catalogue":
+        """Of every dialect, if none is named."""
+        named = [each for each in GAME_OF_DIALECT if each in dialects]
+        return cls(references(registry), named or list(GAME_OF_DIALECT))
+
+
+def frames(reference: Reference, dialects: Dialects) -> dict[str, Frame]:
+    return {
+        name: frame._replace(layers=layers)
+        for name, frame in reference.frames.items()
+        if (layers := {dialect: layer for dialect, layer in frame.layers.items() if dialect in dialects})
+    }
+
+
+def subjects(reference: Reference, dialects: Dialects) -> list[Subject]:
+    found: dict[tuple[str, str], Subject] = {}
+    for entry in reference.entries():
+        if entry.dialect in dialects:
+            key = entry.kind, entry.layer.wire_name
+            found.setdefault(key, Subject(reference, *key, [])).entries.append(entry)
+    return list(found.values())
+
+
+def find(name: str, catalogue: Catalogue) -> list[Subject]:
+    wanted = _letters(name)
+    if re.fullmatch(r"0x[\da-f]{1,8}|\d{1,10}", wanted, re.ASCII):
+        wanted = str(int(wanted, 16 if "x" in wanted else 10))
+    every = (each for game in catalogue.references.values() for each in subjects(game, catalogue.dialects))
+    return [subject for subject in every if wanted in map(_letters, subject.spellings())]
+
+
+def _letters(name: str) -> str:
+    """The games split their words elsewhere than we do: NETMSGTYPE_SV_KILLMSG is sv_kill_msg."""
+    return name.lower().replace("_", "")
+
+
+def names(catalogue: Catalogue) -> dict[str, str]:
+    """Every name but those of fields, each with a few words on what it is."""
+    found = dict.fromkeys(NOTE_KINDS, "note") | dict.fromkeys(undecoded.UNDECODED_NAMES, undecoded.ABOUT)
+    for reference in catalogue.references.values():
+        for subject in subjects(reference, catalogue.dialects):
+            found[subject.name] = reference.kinds[subject.kind]
+            found |= {
+                id_text(each.id): subject.name for each in subject.entries if not isinstance(each.id, int)
+            }
+        found |= {name: frame.summary for name, frame in frames(reference, catalogue.dialects).items()}
+    return found
+
+
+def id_text(key: Id) -> str:
+    return printable(key.decode("latin-1") if isinstance(key, bytes) else str(key))
+
+
+def summary(layer: type[Layer]) -> str:
+    """The docstring, on one line."""
+    return printable(" ".join(inspect.cleandoc(layer.__doc__ or "").split()))

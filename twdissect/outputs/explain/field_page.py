@@ -1,0 +1,77 @@
+"""The page of a field's name: the messages, items and headers that have it."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from typing import NamedTuple
+
+from rich.text import Text
+
+from twdissect.common.suggestions import MAX_SUGGESTIONS
+from twdissect.engine.reference import Reference
+from twdissect.fields.layer import Layer
+from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.outputs.explain.blocks import BLANK, Blocks, faint, indented, table, title
+from twdissect.outputs.explain.catalogue import Catalogue, Dialects, frames, names, subjects
+from twdissect.outputs.explain.field_table import signature
+from twdissect.outputs.explain.layer_page import differences
+
+Layouts = list[tuple[str, type[Layer]]]  # by dialect
+
+
+class FieldUse(NamedTuple):
+    """A field of one layer, in the dialects that have it."""
+
+    reference: Reference
+    layer_name: str
+    about: str  # what kind of layer it is
+    path: str  # as a filter has it, after the layer's name
+    dialects: Collection[str]
+
+    def is_named(self, name: str) -> bool:
+        return f".{self.layer_name}.{self.path}".endswith(f".{name}")
+
+
+def every_field(catalogue: Catalogue) -> Iterator[FieldUse]:
+    for reference in catalogue.references.values():
+        for layer_name, about, layouts in _named_layers(reference, catalogue.dialects):
+            having: defaultdict[str, dict[str, None]] = defaultdict(dict)
+            for dialect, layer in layouts:
+                for path, _ in signature(layer):
+                    having[path][dialect] = None
+            yield from (FieldUse(reference, layer_name, about, *each) for each in having.items())
+
+
+def _named_layers(reference: Reference, dialects: Dialects) -> Iterator[tuple[str, str, Layouts]]:
+    for name, frame in frames(reference, dialects).items():
+        yield name, "header", list(frame.layers.items())
+    for subject in subjects(reference, dialects):
+        layouts = [(entry.dialect, entry.layer) for entry in subject.entries]
+        yield subject.name, reference.kinds[subject.kind], layouts
+
+
+def _where(field: FieldUse) -> str:
+    game = GAME_OF_DIALECT[field.reference.dialects[0]]
+    return f"all of {game.title}" if len(field.dialects) == len(game.dialects) else ", ".join(field.dialects)
+
+
+def field_page(name: str, found: Sequence[FieldUse], catalogue: Catalogue) -> Blocks:
+    yield title(name, "field")
+    yield BLANK
+    rows = [
+        [
+            Text.assemble((each.layer_name, "title"), f".{each.path}"),
+            faint(each.about),
+            Text(_where(each)),
+        ]
+        for each in found
+    ]
+    yield indented(table(rows))
+    yield BLANK
+    yield indented(
+        Text.assemble(faint("For its type and values:  "), f"twdissect explain {found[0].layer_name}")
+    )
+    if wider := [each for each in names(catalogue) if name in each.split("_")]:
+        yield indented(Text.assemble(faint("See also:  "), ", ".join(wider[:MAX_SUGGESTIONS])))
+    for reference in catalogue.references.values():
+        if any(each.reference is reference for each in found):
+            yield from differences(name.rpartition(".")[2], reference, catalogue.dialects)

@@ -1,0 +1,206 @@
+"""A layer's fields as a table: where each lies, its type, and what its values mean."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
+from typing import NamedTuple
+
+from rich.table import Table
+from rich.text import Text
+
+from twdissect.fields.composites import Array, Nested
+from twdissect.fields.field import WireField
+from twdissect.fields.foreign import fields_of
+from twdissect.fields.layer import Layer
+from twdissect.fields.meanings import BOOLEAN, CHECKSUM, HUNDREDTHS, PLAYER, Flags, Meaning, Names
+from twdissect.fields.numbers import Bits
+from twdissect.outputs.explain.blocks import NO_BREAK, faint, field_style, table
+
+UNUSED = "unused"
+
+_MEANINGS = {
+    BOOLEAN: "0 or 1",
+    HUNDREDTHS: "in hundredths",
+    CHECKSUM: "a checksum",
+    PLAYER: "a player or character",
+}
+
+
+class PlacedField(NamedTuple):
+    """A field, and how the diagram and the table both show it."""
+
+    field: WireField
+    offset: int | None  # in bytes, while all before it have a fixed width
+    style: str
+    letter: str
+    condition: str
+
+
+def placed_fields(layer: type[Layer], offset: int | None = 0) -> list[PlacedField]:
+    found: list[PlacedField] = []
+    fields = [field for field in fields_of(layer) if field.wire_type or field.width != 0]
+    for index, field in enumerate(fields):
+        letters = [field.label[0], *(each for each in field.label if each not in "aeiou_")]
+        taken = {each.letter for each in found}
+        letter = "-" if field.label == UNUSED else next((each for each in letters if each not in taken), "x")
+        style = "faint" if letter == "-" else field_style(sum(each.letter != "-" for each in found))
+        found.append(PlacedField(field, offset, style, letter, _condition(field, fields)))
+        is_one_choice = isinstance(field, Bits) and field.condition and index + 1 < len(fields)
+        if not is_one_choice:  # of several ways to close a word, which all start at its first byte
+            offset = (
+                None if offset is None or field.width is None or field.condition else offset + field.width
+            )
+    return found
+
+
+def _condition(field: WireField, others: Sequence[WireField]) -> str:
+    """In the names of the values that it asks for, where they have names."""
+    if not field.condition:
+        return ""
+    name, values, text = field.condition
+    meaning = next((getattr(each, "meaning", None) for each in others if each.name == name), None)
+    if isinstance(meaning, Flags):
+        return (
+            f"the {' or '.join(flag for mask, flag in meaning.names.items() if mask in values)} flag is set"
+        )
+    if meaning is BOOLEAN:
+        return f"{name.rstrip('_')} is {'set' if 1 in values else 'not set'}"
+    if isinstance(meaning, Names) and isinstance(values, tuple):
+        return f"{name.rstrip('_')} is {' or '.join(str(meaning.present(each)) for each in values)}"
+    return text.replace("_ ", " ")
+
+
+def has_bits(fields: Sequence[PlacedField]) -> bool:
+    return any(isinstance(each.field, Bits) for each in fields)
+
+
+def bit_letters(each: PlacedField) -> str:
+    """A bit field's picture in its letter. The bits that are sent twice are capitals."""
+    assert isinstance(each.field, Bits)
+    places = {
+        run.shift + bit: run.place + bit for run in each.field.runs for bit in range(run.mask.bit_length())
+    }
+    carried = list(places.values())
+    return "".join(
+        "." if bit not in places else each.letter.upper() if carried.count(places[bit]) > 1 else each.letter
+        for bit in reversed(range(len(each.field.picture)))
+    )
+
+
+def nibbles(bits: str) -> str:
+    return " ".join(bits[start : start + 4] for start in range(0, len(bits), 4))
+
+
+def whole_bytes(each: PlacedField) -> str:
+    """The picture of a field that shares no byte."""
+    width = each.field.width
+    return nibbles(each.letter * 8) if width == 1 else f"{each.letter} × {width * 8 if width else 'any'}"
+
+
+def field_table(layer: type[Layer], width: int, is_compact: bool = False) -> Table:
+    fields = placed_fields(layer)
+    if has_bits(fields):
+        rows = [row for each in fields for row in _bit_rows(each)]
+        for above, row in reversed(list(pairwise(rows))):
+            row[0] = Text() if row[0] == above[0] else row[0]
+        return table([row[:3] for row in rows] if is_compact else rows, numbers=1)
+    rows = list(_rows(fields, 0))
+    if any(each.offset is None for each in fields[:2]) or fields[0].field.width is None:
+        rows = [row[1:] for row in rows]
+    has_offsets = len(rows[0]) == 4
+    if is_compact:
+        rows = [row[:-1] for row in rows]
+    elif sum(max(len(row[index]) for row in rows) for index in (-3, -2)) > width * 0.6:
+        rows = [[*row[:-2], faint("; ").join(filter(None, row[-2:]))] for row in rows]
+    return table(rows, numbers=1 if has_offsets else 0)
+
+
+def _bit_rows(each: PlacedField) -> Iterator[list[Text]]:
+    field = each.field
+
+    def row(picture: str, label: str, about: Text, skipped: int = 0) -> list[Text]:
+        offset = "" if each.offset is None else str(each.offset + skipped)
+        bits = Text(picture, each.style)
+        bits.highlight_regex(r"\.+", "faint")
+        return [faint(offset), bits, Text(label, each.style), about]
+
+    if not isinstance(field, Bits):
+        yield row(whole_bytes(each), field.label, details(each))
+        return
+    picture = bit_letters(each)
+    if isinstance(field.meaning, Flags):
+        masks = iter(sorted(field.meaning.names, reverse=True))
+        for index in (index for index, mark in enumerate(picture) if mark != "."):
+            alone = ("." * index + picture[index]).ljust(len(picture), ".")
+            yield row(nibbles(alone), field.meaning.names.get(next(masks, 0), ""), Text())
+        return
+    skipped = (len(picture) - len(picture.lstrip("."))) // 8
+    yield row(nibbles(picture[skipped * 8 :]), field.label, details(each), skipped)
+
+
+def _rows(fields: Sequence[PlacedField], depth: int, style: str = "") -> Iterator[list[Text]]:
+    for each in fields:
+        field = each.field
+        offset = "" if each.offset is None else str(each.offset)
+        name = Text("  " * depth + field.label, style or each.style)
+        yield [faint(offset), name, Text(field.wire_type), details(each)]
+        if isinstance(inner := innermost(field), Nested):
+            yield from _rows(placed_fields(inner.layer, each.offset), depth + 1, style or each.style)
+
+
+def innermost(field: WireField) -> WireField:
+    return innermost(field.element) if isinstance(field, Array) else field
+
+
+def details(each: PlacedField) -> Text:
+    field = each.field
+    remarks = [
+        each.condition and f"only if {each.condition}",
+        "optional" if field.is_optional else "",
+        "masked unless --show-secrets" if field.is_secret else "",
+        field.annotation,
+    ]
+    if isinstance(field, Array) and isinstance(field.index, Names):
+        remarks.append(f"one each for {', '.join(field.index.names.values())}")
+    meaning = getattr(innermost(field), "meaning", None)
+    said = faint("; ".join(filter(None, [_MEANINGS.get(meaning or Meaning(), ""), *remarks])))
+    return Text("\n").join(filter(None, [said, *_values(meaning)]))
+
+
+def _values(meaning: Meaning | None) -> list[Text]:
+    """The values of an enum or the bits of a flag set, and then a line for each that has a remark."""
+    if not isinstance(meaning, Names | Flags):
+        return []
+    spell = hex if isinstance(meaning, Flags) else str
+    listed = {
+        name: Text.assemble(faint(spell(number)), NO_BREAK, name) for number, name in meaning.names.items()
+    }
+    plain = faint(", ").join(text for name, text in listed.items() if name not in meaning.remarks)
+    remarked = (
+        text + faint(f": {meaning.remarks[name]}") for name, text in listed.items() if name in meaning.remarks
+    )
+    return [plain, *remarked]
+
+
+class FieldSignature(NamedTuple):
+    """What `explain` says of a field."""
+
+    wire_type: str
+    names: Mapping[int, str]
+    details: str
+
+
+def signature(layer: type[Layer]) -> list[tuple[str, FieldSignature]]:
+    """Equal for two layers that would be drawn alike. A nested field has its path for a name."""
+    found = []
+    for each in placed_fields(layer):
+        field, inner = each.field, innermost(each.field)
+        names = getattr(getattr(inner, "meaning", None), "names", {})
+        found.append(
+            (
+                field.label,
+                FieldSignature(getattr(field, "picture", field.wire_type), names, details(each).plain),
+            )
+        )
+        if isinstance(inner, Nested):
+            found += ((f"{field.label}.{name}", rest) for name, rest in signature(inner.layer))
+    return found

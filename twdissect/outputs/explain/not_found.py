@@ -1,0 +1,50 @@
+"""The error for a name that `explain` does not know, with the nearest names that it does."""
+
+from twdissect.common.suggestions import did_you_mean
+from twdissect.common.text import quoted
+from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.outputs.explain.catalogue import Catalogue, find, names, subjects
+from twdissect.outputs.explain.field_page import every_field
+
+
+class NotFound(LookupError):
+    """Its text says what there is in its place."""
+
+
+def not_found(name: str, catalogue: Catalogue) -> NotFound:
+    shown, dialects = quoted(name[:60]), catalogue.dialects
+    if having := _dialects_with(name, catalogue._replace(dialects=list(GAME_OF_DIALECT))):
+        lack = f"{dialects[0]} has no" if len(dialects) == 1 else f"neither {' nor '.join(dialects)} has"
+        return NotFound(f"{lack} {shown}; it is in {', '.join(having)}")
+    paths = [f"{each.layer_name}.{each.path}" for each in every_field(catalogue)]
+    advice = (
+        _near_constant(name, catalogue)
+        or did_you_mean(name, [*names(catalogue), *paths] if "." in name else names(catalogue))
+        or did_you_mean(name, (path.rpartition(".")[2] for path in paths))
+        or "`twdissect explain` lists all there is"
+    )
+    return NotFound(f"nothing has the name or id {shown}; {advice}")
+
+
+def _dialects_with(name: str, catalogue: Catalogue) -> list[str]:
+    word = name.lower()
+    having = {entry.dialect for subject in find(name, catalogue) for entry in subject.entries}
+    for reference in catalogue.references.values():
+        having.update(reference.frames[word].layers if word in reference.frames else ())
+    having = having or {
+        dialect for each in every_field(catalogue) if each.is_named(word) for dialect in each.dialects
+    }
+    return [dialect for dialect in catalogue.dialects if dialect in having]
+
+
+def _near_constant(name: str, catalogue: Catalogue) -> str:
+    """Our names are not always the games', but a constant's prefix still tells the kind."""
+    for reference in catalogue.references.values():
+        for kind in reference.kinds:
+            for prefix in reference.constant_prefixes(kind):
+                if name.lower().startswith(prefix.lower()):
+                    of_kind = (
+                        each.name for each in subjects(reference, catalogue.dialects) if each.kind == kind
+                    )
+                    return did_you_mean(name[len(prefix) :], of_kind)
+    return ""

@@ -1,0 +1,216 @@
+"""`export demo`: writes a demo for each connection and map, and lists the files.
+
+A demo begins with its map and its length, which are known only at the end: another client may download the
+map later. So each recording goes to a temporary file first, and the demos are put together when the
+capture ends.
+"""
+
+import time
+import zlib
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import printable, quoted
+from twdissect.engine.extractor import is_duplicate
+from twdissect.engine.recorder import DemoMap, Recorder
+from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.model.records import Packet
+from twdissect.outputs.export.downloads import MAX_MAP_BYTES, downloaded_maps
+from twdissect.outputs.export.extractors import PacketTest
+from twdissect.outputs.export.files import numbered, safe_stem, store
+
+MAX_RECORDINGS = 1024  # at once; the idlest ends
+MAX_RECORDED_STATE_BYTES = 12_000_000  # past it, the idlest write their next snapshot whole
+PACKETS_BETWEEN_MEASURING = 128
+BUFFER_BYTES = 1 << 12
+LONGEST_MAP_NAME = 24  # characters, in the name of a file
+
+
+class _ChunkFile:
+    """A temporary file that is open only while it is written to, as there may be many."""
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.buffer = path, bytearray()
+
+    def write(self, data: bytes) -> None:
+        self.buffer += data
+        if len(self.buffer) > BUFFER_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        try:
+            with self.path.open("ab") as file:
+                file.write(self.buffer)
+        except OSError as error:
+            error.filename = error.filename or str(self.path)  # a failed write has none
+            raise
+        self.buffer = bytearray()
+
+
+class _Recording:
+    def __init__(self, connection: int, recorder: Recorder, spool: _ChunkFile) -> None:
+        self.connection, self.recorder, self.spool = connection, recorder, spool
+        self.player = ""
+
+
+class _Recordings:
+    def __init__(self, scratch: Path) -> None:
+        self.scratch, self.spools = scratch, 0
+        self.running: dict[int, _Recording] = {}  # by connection, the idlest first
+        self.ended: list[_Recording] = []  # those that have a snapshot
+        self.left_out: Counter[str] = Counter()
+
+    def passing(self, packets: Iterable[Packet], matches: PacketTest | None) -> Iterator[Packet]:
+        """Records the packets, and hands them on."""
+        for count, packet in enumerate(packets):
+            if count % PACKETS_BETWEEN_MEASURING == 0:
+                self._keep_within_limit()
+            is_chosen = matches is None or matches(packet)
+            if not (packet.is_browsing or is_duplicate(packet)):
+                self._add(packet, is_chosen)
+            yield packet
+
+    def finish(self) -> list[_Recording]:
+        while self.running:
+            self._end(self.running.popitem()[1])
+        return sorted(self.ended, key=lambda recording: recording.connection)
+
+    def _add(self, packet: Packet, is_chosen: bool) -> None:
+        recording = self.running.pop(packet.connection, None)
+        if recording is None:
+            if not (make_recorder := _recorder_of(packet.dialect)):
+                return
+            spool = self._new_spool()
+            recorder = make_recorder(packet.dialect, spool.write)
+            recording = _Recording(packet.connection, recorder, spool)
+        while (rest := recording.recorder.add(packet, is_chosen)) is not None:
+            packet, recording = rest, self._end(recording)
+        recording.player = packet.player or recording.player
+        self.running[packet.connection] = recording
+        if len(self.running) > MAX_RECORDINGS:  # a flood of connections that never play ends no game
+            idle = next((key for key, each in self.running.items() if not each.recorder.snapshots), None)
+            self._end(self.running.pop(idle or next(iter(self.running))))
+
+    def _keep_within_limit(self) -> None:
+        room = MAX_RECORDED_STATE_BYTES
+        for recording in reversed(self.running.values()):
+            room -= recording.recorder.state_bytes
+            if room < 0:
+                recording.recorder.forget()
+
+    def _end(self, recording: _Recording) -> _Recording:
+        """Returns the connection's next one."""
+        self.left_out += recording.recorder.left_out
+        if recording.recorder.snapshots:
+            recording.spool.flush()
+            self.ended.append(recording)
+        spool = self._new_spool()
+        return _Recording(recording.connection, recording.recorder.successor(spool.write), spool)
+
+    def _new_spool(self) -> _ChunkFile:
+        self.spools += 1
+        return _ChunkFile(self.scratch / str(self.spools))
+
+
+@cache
+def _recorder_of(dialect: str) -> type[Recorder] | None:
+    game = GAME_OF_DIALECT[dialect]
+    return game.module("demos").DemoRecorder if game.has_module("demos") else None
+
+
+def read_map(path: Path) -> DemoMap:
+    with path.open("rb") as file:
+        data = file.read(MAX_MAP_BYTES + 1)
+    if not data.startswith((b"DATA", b"ATAD")):
+        raise CaptureError(f"{path} is not a map: it does not begin with DATA")
+    if len(data) > MAX_MAP_BYTES:
+        raise CaptureError(f"{path} is larger than a map may be, {MAX_MAP_BYTES:,} bytes")
+    return DemoMap(path.stem, zlib.crc32(data), data)
+
+
+def write_demos(
+    packets: Iterable[Packet],
+    folder: Path,
+    warn: Callable[[str], None],
+    matches: PacketTest | None = None,
+    given_maps: Sequence[DemoMap] = (),
+) -> Iterator[str]:
+    """A line for each file. Raises CaptureError, with the reason, if there is none."""
+    folder.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix="twdissect-") as name:
+        scratch = Path(name)
+        recordings = _Recordings(scratch)
+        try:
+            for file in downloaded_maps(recordings.passing(packets, matches), lambda text: None):
+                spool = _ChunkFile(scratch / f"{file.crc}.map")
+                if not spool.path.exists():
+                    spool.write(file.data)
+                    spool.flush()
+        except (CaptureError, KeyboardInterrupt):
+            yield from _write_all(recordings, folder, warn, given_maps)
+            raise
+        has_written = False
+        for line in _write_all(recordings, folder, warn, given_maps):
+            has_written = True
+            yield line
+    if not has_written:
+        raise CaptureError(f"no demo was written: {_why_none(recordings, matches)}")
+
+
+def _write_all(
+    recordings: _Recordings, folder: Path, warn: Callable[[str], None], given: Sequence[DemoMap]
+) -> Iterator[str]:
+    remarks: dict[str, None] = {}  # each once
+    unused = {each.crc: each for each in given}
+    for recording in recordings.finish():
+        recorder = recording.recorder
+        map = _map_for(recorder.map, given, recordings.scratch)
+        if map is None:
+            warn(f"no demo of connection {recording.connection}: the message that names its map is missing")
+            continue
+        unused.pop(map.crc, None)
+        if not map.data:
+            remarks[
+                f"map {quoted(map.name)} (CRC {map.crc:08x}) is not in the capture; "
+                "the demo plays only in a client that has it, unless --map gives the file"
+            ] = None
+        date = time.strftime("%Y-%m-%d_%H-%M-%S", time.gmtime(recorder.started)) if recorder.started else ""
+        stem = safe_stem("_".join(filter(None, [map.name[:LONGEST_MAP_NAME], date, recording.player])))
+        path, _ = store(
+            recorder.head(map) + recording.spool.path.read_bytes(), numbered(folder, stem, ".demo")
+        )
+        remarks |= dict.fromkeys(recorder.remarks())
+        yield f"{printable(str(path))}\n"
+    if recordings.ended:
+        for each in unused.values():
+            warn(f"--map {quoted(each.name)} is not used: no demo is on a map with its CRC, {each.crc:08x}")
+        for what, count in recordings.left_out.items():
+            warn(f"left out {what}: {count:,}")
+    for remark in remarks:
+        warn(remark)
+
+
+def _map_for(named: DemoMap | None, given: Sequence[DemoMap], scratch: Path) -> DemoMap | None:
+    if named is None:
+        return given[0] if len(given) == 1 else None
+    downloaded = scratch / f"{named.crc}.map"
+    if downloaded.exists():
+        return named._replace(data=downloaded.read_bytes())
+    return named._replace(data=next((each.data for each in given if each.crc == named.crc), b""))
+
+
+def _why_none(recordings: _Recordings, matches: PacketTest | None) -> str:
+    if recordings.ended:
+        return "the map is not named; give its file with one --map"
+    if recordings.left_out:
+        kinds = ", and ".join(f"{count:,} {what}" for what, count in recordings.left_out.items())
+        if any("base" in what for what in recordings.left_out):
+            kinds += ". Start the capture before the player joins, or before a change of map"
+        return f"there are only {kinds}"
+    return (
+        f"{'the filter leaves' if matches else 'the capture holds'} no snapshot of a Teeworlds or DDNet game"
+    )

@@ -1,0 +1,128 @@
+"""JSON Lines: one object per packet. docs/json.md describes the keys."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from msgspec import UNSET, Raw, Struct, UnsetType
+from msgspec.json import Encoder
+
+from twdissect.model.records import Item, Message, Note, Packet
+
+# msgspec escapes only what JSON forbids. These are controls, line breaks and changes of direction.
+_OBEYED_BY_TERMINALS = "[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
+_DELETE = 0x7F
+
+
+# The objects are structs, which are quicker than dicts to make and to encode. `UNSET` leaves a key out.
+
+
+class _SnapshotObject(Struct, gc=False):
+    tick: int
+    crc_ok: bool | None
+    removed: list[Item]
+    items: Raw
+
+
+class _MessageObject(Struct, gc=False):
+    kind: str
+    id: int | str | None
+    name: str
+    size: int
+    vital: bool | UnsetType | None
+    resend: bool | UnsetType | None
+    sequence: int | None
+    fields: dict[str, Any]
+    uncertain: bool | UnsetType = UNSET
+    snapshot: _SnapshotObject | UnsetType = UNSET
+
+
+class PacketObject(Struct, gc=False):
+    frame: int
+    time: float | None
+    src: str | None
+    sport: int | None
+    dst: str | None
+    dport: int | None
+    length: int
+    connection: int
+    game: str
+    dialect: str
+    direction: str
+    header: dict[str, Any]
+    messages: list[_MessageObject]
+    notes: Sequence[dict[str, str]]
+    extra: str | UnsetType = UNSET
+    wire: str | UnsetType = UNSET
+    plain: str | UnsetType = UNSET
+
+
+def packet_object(packet: Packet) -> PacketObject:
+    return PacketObject(
+        packet.frame,
+        packet.time,
+        packet.src,
+        packet.sport,
+        packet.dst,
+        packet.dport,
+        packet.length,
+        packet.connection,
+        packet.game,
+        packet.dialect,
+        packet.direction,
+        packet.header,
+        [*map(_message_object, packet.messages)],
+        [*map(_note_object, packet.notes)] if packet.notes else (),
+        packet.extra.hex() if packet.extra else UNSET,
+    )
+
+
+def _object_with_hex(packet: Packet) -> PacketObject:
+    shown = packet_object(packet)
+    shown.wire, shown.plain = packet.wire.hex(), packet.plain.hex() or UNSET
+    return shown
+
+
+def _note_object(note: Note) -> dict[str, str]:
+    return {"severity": note.severity, "code": note.code, "text": note.text}
+
+
+def _message_object(message: Message) -> _MessageObject:
+    is_chunk, snapshot = message.vital is not None, message.snapshot
+    return _MessageObject(
+        message.kind,
+        message.id,
+        message.name,
+        message.size,
+        message.vital if is_chunk else UNSET,
+        message.resend if is_chunk else UNSET,
+        message.sequence,
+        message.fields,
+        True if message.uncertain else UNSET,
+        UNSET
+        if snapshot is None
+        else _SnapshotObject(snapshot.tick, snapshot.crc_ok, snapshot.removed, Raw(snapshot.items_json())),
+    )
+
+
+class JsonLines:
+    def __init__(self, adds_hex: bool = False, only_ascii: bool = False) -> None:
+        self.adds_hex = adds_hex
+        self.encode_lines = Encoder().encode_lines
+        self.escaped = re.compile("[^\0-~]" if only_ascii else _OBEYED_BY_TERMINALS)
+
+    def lines(self, packets: Iterable[Packet]) -> bytes:
+        text = self.encode_lines(map(_object_with_hex if self.adds_hex else packet_object, packets))
+        return text if _is_safe(text) else b"\n".join(map(self._made_safe, text.split(b"\n")))
+
+    def _made_safe(self, line: bytes) -> bytes:
+        return line if _is_safe(line) else self.escaped.sub(_escape, line.decode()).encode()
+
+
+def _is_safe(text: bytes) -> bool:
+    return text.isascii() and _DELETE not in text
+
+
+def _escape(match: re.Match[str]) -> str:
+    units = match[0].encode("utf-16-be").hex(" ", 2).split()
+    return "".join(f"\\u{unit}" for unit in units)

@@ -1,0 +1,80 @@
+"""What the views of single packets share: the terminal's limits, and how a packet is introduced."""
+
+import textwrap
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+from twdissect.common.text import endpoint
+from twdissect.fields.field import Reading
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
+from twdissect.outputs.theme import Pens
+from twdissect.outputs.time_column import TimeColumn
+
+T = TypeVar("T")
+
+
+class Look:
+    def __init__(
+        self,
+        width: int,
+        has_color: bool,
+        settings: Settings,
+        start: float | None,
+        dumps_hex: bool,
+        time_format: str = "r",
+    ) -> None:
+        self.width, self.dumps_hex = width, dumps_hex
+        self.pens = Pens(has_color)
+        self.reading = Reading(settings.encoding, settings.show_secrets, errors="replace")
+        self.times = TimeColumn(time_format, start or 0.0)  # `start` is the first game packet's
+
+
+class ByConnection(Generic[T]):
+    """What `make` says of a packet, worked out once for each way and dialect of its connection."""
+
+    MOST_KEPT = 4096
+
+    def __init__(self, make: Callable[[Packet], T]) -> None:
+        self.make = make
+        self._known: dict[tuple[int, str, str], T] = {}
+
+    def of(self, packets: Sequence[Packet]) -> list[T]:
+        known = self._known
+        return [
+            known.get((each.connection, each.direction, each.dialect)) or self._keep(each) for each in packets
+        ]
+
+    def _keep(self, packet: Packet) -> T:
+        if len(self._known) >= self.MOST_KEPT:
+            self._known.clear()
+        made = self._known[packet.connection, packet.direction, packet.dialect] = self.make(packet)
+        return made
+
+
+def route(packet: Packet, has_hosts: bool = True) -> str:
+    """The client is always on the left, so that the arrow alone shows who speaks."""
+    if packet.src is None or packet.dst is None:
+        return "client → server" if packet.direction == "to_server" else "client ← server"
+    src_host, dst_host = (packet.src, packet.dst) if has_hosts else ("", "")
+    src, dst = endpoint(src_host, packet.sport), endpoint(dst_host, packet.dport)
+    return f"{src} → {dst}" if packet.direction == "to_server" else f"{dst} ← {src}"
+
+
+def cells(text: str) -> int:
+    """The columns that the text takes in a terminal."""
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def wrap(text: str, width: int, keeps_spaces: bool = False) -> list[str]:
+    if cells(text) <= width:
+        return [text]
+    if cells(text) == len(text):
+        return textwrap.wrap(text, width, drop_whitespace=not keeps_spaces, break_on_hyphens=False)
+    from rich.cells import chop_cells
+
+    return chop_cells(text, width)

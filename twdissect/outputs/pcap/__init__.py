@@ -1,0 +1,42 @@
+"""Saves the frames of chosen packets, as they were or scrubbed. docs/saving.md is the manual."""
+
+import os
+from collections.abc import Callable, Collection, Sequence
+
+from twdissect.capture.files import Source, read_files
+from twdissect.capture.records import IDLE, Census
+from twdissect.common.errors import CaptureError
+from twdissect.engine.table import dissect
+from twdissect.model.settings import Settings
+from twdissect.outputs.pcap.saver import Saver
+
+__all__ = ["Saver", "save_frames"]
+
+
+def save_frames(
+    sources: Sequence[Source],
+    frames: Collection[int],
+    target: str | os.PathLike[str],
+    settings: Settings,
+    scrub: bool = False,
+    with_context: bool = False,
+    warn: Callable[[str], None] = lambda text: None,
+) -> int:
+    """Reads the sources again, up to the last of the packets with these frame numbers, and saves those.
+
+    Returns the number of frames in the file. `warn` is told what was scrubbed, and what will be missing.
+    """
+    last, reached = max(frames, default=0), 0
+    with Saver(target, sources, settings, scrub, with_context) as saver:
+        census = Census(on_frame=saver.add_frame)
+        try:
+            for packet in dissect(read_files(sources, census), settings, census):
+                if packet is not IDLE:
+                    reached = max(reached, packet.frame)
+                    saver.add_packets([packet], [packet] if packet.frame in frames else [])
+                    if reached > last:
+                        break
+        except CaptureError:
+            if reached < last:  # else the source is only still being written
+                raise
+        return saver.finish(warn, is_cut_short=reached > last)

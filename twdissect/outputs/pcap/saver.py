@@ -1,0 +1,142 @@
+"""Takes a run's frames and packets as they come, and in the end writes the frames that are wanted."""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from types import TracebackType
+from typing import Self
+
+from msgspec import msgpack
+
+from twdissect.capture.files import Source
+from twdissect.capture.net.link import Link
+from twdissect.capture.net.tcp import SEQUENCE_MASK
+from twdissect.capture.records import CapturedFrame, Segment
+from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
+from twdissect.outputs.pcap.formats import LATEST_IN_PCAP, SavedFrame, as_pcap, as_pcapng
+from twdissect.outputs.pcap.headers import envelope_of, ip_packet, packed_pair, split_segment
+from twdissect.outputs.pcap.selection import choose_frames, what_will_be_missing
+from twdissect.outputs.pcap.spool import ROWS_PER_WRITE, Row, Spool, spool_errors
+from twdissect.outputs.pcap.target import Target
+
+LATEST_TIME = 2**63 - 1  # in nanoseconds, as SQLite holds them: the year 2262
+
+
+class Saver:
+    """`add_frame` is for `Census.on_frame`. Every failure is a `CaptureError`."""
+
+    def __init__(
+        self,
+        target: str | os.PathLike[str],
+        sources: Iterable[Source],
+        settings: Settings,
+        scrub: bool = False,
+        with_context: bool = False,
+    ) -> None:
+        self.target = Target(target, sources)
+        self._with_context = with_context
+        self._spool = Spool()
+        self._frames, self._packets = self._spool.rows["frames"], self._spool.rows["packets"]
+        self._scrub = None
+        if scrub:
+            from twdissect.outputs.pcap.scrub import Scrub  # it imports Scapy
+
+            self._scrub = Scrub(self._spool, settings)
+        self._last_frame = self._last_shown = self._written = 0
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
+        self._spool.close()
+
+    def add_frame(self, frame: CapturedFrame) -> None:
+        datagram, time = frame.datagram, frame.nanoseconds
+        self._last_frame = frame.number
+        if time is not None and not 0 <= time <= LATEST_TIME:
+            time = min(max(0, time), LATEST_TIME)
+        place: Row = (frame.number, None, None, None, None)
+        if isinstance(datagram, Segment):
+            way = hash((datagram.src, datagram.sport, datagram.dst, datagram.dport))
+            place = frame.number, way, datagram.sequence, datagram.length, datagram.flags
+        if self._scrub:  # nothing but the headers is spooled
+            if datagram:
+                envelope = envelope_of(frame, datagram)
+                self._frames.append((*place, envelope.link, time, 0, msgpack.encode(envelope)))
+        elif frame.data is not None:
+            self._frames.append((*place, frame.link, time, frame.wire_length, frame.data))
+            if frame.fragments:
+                self._spool.rows["fragments"] += [(frame.number, each) for each in frame.fragments]
+        elif datagram:
+            for envelope, payload in split_segment(envelope_of(frame, datagram), datagram.payload):
+                data = ip_packet(envelope, packed_pair(envelope.src, envelope.dst), payload)
+                self._frames.append((*place, envelope.link, time, len(data), data))
+        if len(self._frames) >= ROWS_PER_WRITE:
+            self._spool.flush()
+
+    def add_packets(self, packets: list[Packet], shown: list[Packet]) -> None:
+        """All packets of the run must come, in their order; `shown` are those among them to save."""
+        shown_ids = set(map(id, shown))
+        if shown:
+            self._last_shown = shown[-1].frame
+        with spool_errors():
+            for packet in packets:
+                row = _packet_row(packet, id(packet) in shown_ids)
+                self._packets.append(row)
+                if self._scrub:
+                    self._scrub.add(packet, row[2])
+
+    def finish(self, warn: Callable[[str], None], is_cut_short: bool = False) -> int:
+        """Writes the file, and returns the number of its frames."""
+        spool = self._spool
+        spool.flush()
+        with spool_errors():
+            choose_frames(spool, self._with_context, self._last_shown if is_cut_short else self._last_frame)
+            self.target.write(
+                self._file(self._counted(self._scrub.frames() if self._scrub else self._as_captured()))
+            )
+            for line in self._scrub.report() if self._scrub else ():
+                warn(line)
+            if missing := what_will_be_missing(spool):
+                warn(missing)
+        return self._written
+
+    def _as_captured(self) -> Iterator[SavedFrame]:
+        return self._spool.query(
+            "SELECT link, nanoseconds, data, wire_length FROM frames WHERE +number IN wanted ORDER BY rowid"
+        )
+
+    def _counted(self, frames: Iterable[SavedFrame]) -> Iterator[SavedFrame]:
+        for self._written, frame in enumerate(frames, 1):
+            yield frame
+
+    def _file(self, frames: Iterable[SavedFrame]) -> Iterator[bytes]:
+        """A pcap, unless the name asks for pcapng or a pcap cannot hold the frames."""
+        links = self._spool.query(
+            "SELECT link, max(nanoseconds IS NULL) AS lacks_time, max(nanoseconds), max(nanoseconds % 1000) "
+            "FROM frames WHERE +number IN wanted GROUP BY link ORDER BY lacks_time DESC"
+        ).fetchall() or [(Link.ETHERNET, False, 0, 0)]
+        link, lacks_time, latest, nanoseconds = links[0]
+        if self.target.wants_pcapng or len(links) > 1 or lacks_time or latest >= LATEST_IN_PCAP:
+            return as_pcapng(frames, [link for link, *_ in links])
+        return as_pcap(frames, link, bool(nanoseconds))
+
+
+def _packet_row(packet: Packet, is_shown: bool) -> Row:
+    """What the selection needs to know of a packet."""
+    messages = packet.messages
+    if GAME_OF_DIALECT[packet.dialect].transport != "TCP":
+        base_frame, is_vital = None, False
+        for message in messages:
+            base_frame = message.snapshot.base_frame if message.snapshot else base_frame
+            is_vital = is_vital or bool(message.vital)
+        return packet.frame, packet.connection, None, None, is_shown, None, None, base_frame, False, is_vital
+    way = hash((packet.src, packet.sport, packet.dst, packet.dport))
+    back = hash((packet.dst, packet.dport, packet.src, packet.sport))
+    start = length = 0
+    if messages:
+        start = messages[0].order & SEQUENCE_MASK
+        length = messages[-1].order - messages[0].order + sum(len(part.data) for part in messages[-1].parts)
+    is_encrypted = any(message.cipher for message in messages)
+    return packet.frame, packet.connection, way, back, is_shown, start, length, None, is_encrypted, False

@@ -1,0 +1,131 @@
+"""`--scrub`: has the games scrub each packet as it comes, and builds the saved frames from that alone.
+
+No payload reaches the file unless a game gave it. Addresses are replaced, and the headers are made anew.
+"""
+
+from collections.abc import Iterator
+from functools import lru_cache
+
+from msgspec import msgpack
+
+from twdissect.common.text import count_bytes, counted
+from twdissect.engine.scrubbing import Changes, ScrubbedPayload, Scrubber, Treatment
+from twdissect.model.games import GAMES
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
+from twdissect.outputs.pcap.formats import SavedFrame
+from twdissect.outputs.pcap.headers import MAC_PLACES, Envelope, ip_packet, packed_pair, split_segment
+from twdissect.outputs.pcap.pseudonyms import MAC_SIZE, MAX_CACHED, SpooledPseudonyms
+from twdissect.outputs.pcap.spool import Spool
+from twdissect.outputs.pcap.streams import StreamFiller, stretch_rows
+
+FRAMES_PER_BATCH = 256
+MOST_FIELDS_NAMED = 8
+
+_decode_envelope = msgpack.Decoder(Envelope).decode
+_decode_changes = msgpack.Decoder(dict[tuple[Treatment, str], int]).decode
+
+
+class Scrub:
+    def __init__(self, spool: Spool, settings: Settings) -> None:
+        self._spool, self._settings = spool, settings
+        self._pseudonyms = SpooledPseudonyms(spool)
+        self._scrubbers: dict[str, Scrubber | None] = {}
+        self._streams = StreamFiller(spool, self._scrubber)
+        self._addresses = lru_cache(MAX_CACHED)(self._new_addresses)
+        self._link_header = lru_cache(MAX_CACHED)(self._new_link_header)
+        self._changes = Changes()
+        self._left_out = 0  # datagrams that no game scrubbed
+
+    def add(self, packet: Packet, way: int) -> None:
+        scrubber, rows = self._scrubber(packet.game), self._spool.rows
+        for each in scrubber.scrub(packet) if scrubber else ():
+            changes = msgpack.encode(each.changes) if each.changes else None
+            if isinstance(each, ScrubbedPayload):
+                rows["payloads"].append((each.frame, each.data, changes))
+            else:
+                rows["stretches"] += stretch_rows(each, way, changes)
+
+    def frames(self) -> Iterator[SavedFrame]:
+        self._spool.query("CREATE INDEX stretches_by_place ON stretches (way, sequence, end)")
+        rows = self._spool.query(
+            "SELECT number, way, nanoseconds, frames.data, payloads.data, changes FROM frames "
+            "LEFT JOIN payloads ON frame = number WHERE +number IN wanted ORDER BY frames.rowid"
+        )
+        while batch := rows.fetchmany(FRAMES_PER_BATCH):
+            envelopes = [_decode_envelope(envelope) for _, _, _, envelope, _, _ in batch]
+            segments = [
+                (number, way, envelope.tcp[0], envelope.captured)
+                for (number, way, *_), envelope in zip(batch, envelopes, strict=True)
+                if envelope.tcp
+            ]
+            filled = iter(self._streams.payloads(segments))
+            for (_, _, time, _, payload, changes), envelope in zip(batch, envelopes, strict=True):
+                if envelope.tcp:
+                    payload = bytes(next(filled))
+                elif envelope.duplicate_of:  # it must stay the same as its first capture
+                    payload = self._spool.value(
+                        "SELECT data FROM payloads WHERE frame = ?", envelope.duplicate_of
+                    )
+                if payload is None:
+                    self._left_out += 1
+                    continue
+                if changes:
+                    self._changes.add(_decode_changes(changes))
+                header = self._link_header(envelope.link, envelope.link_header)
+                for own, data in split_segment(envelope, payload):
+                    frame = header + ip_packet(own, self._addresses(own.src, own.dst), data)
+                    yield own.link, time, frame, len(frame) + own.cut
+
+    def report(self) -> Iterator[str]:
+        """What was changed and what was kept, in the frames that were saved."""
+        changes = self._changes
+        for (data,) in self._spool.query(
+            "SELECT changes FROM stretches WHERE changes NOT NULL AND frame IN wanted"
+        ):
+            changes.add(_decode_changes(data))
+        yield f"replaced every IP and MAC address{_fields(changes, 'address', ', also inside')}"
+        yield f"overwrote {counted(_total(changes, 'secret'), 'secret')}{_fields(changes, 'secret')}"
+        yield f"overwrote {counted(_total(changes, 'text'), 'text')}{_fields(changes, 'text')}"
+        blanked = count_bytes(_total(changes, "unexplained") + self._streams.noise_bytes)
+        left_out = f", and left out {counted(self._left_out, 'datagram')}" if self._left_out else ""
+        yield f"blanked {blanked} that no field explains{left_out}"
+        yield f"kept times, ports, sizes, tokens and all numbers{_fields(changes, 'kept', ', and')}"
+
+    def _scrubber(self, name: str) -> Scrubber | None:
+        """None for a game that cannot scrub."""
+        if name not in self._scrubbers:
+            game = next(game for game in GAMES if game.name == name)
+            self._scrubbers[name] = None
+            if game.has_module("scrubbing"):
+                self._scrubbers[name] = game.module("scrubbing").GameScrubber(
+                    self._settings, self._pseudonyms
+                )
+        return self._scrubbers[name]
+
+    def _new_addresses(self, src: str, dst: str) -> bytes:
+        pair = packed_pair(src, dst)
+        return self._pseudonyms.address(pair[: len(pair) // 2]) + self._pseudonyms.address(
+            pair[len(pair) // 2 :]
+        )
+
+    def _new_link_header(self, link: int, header: bytes) -> bytes:
+        new = bytearray(header)
+        for start, room in MAC_PLACES.get(link, ()):
+            new[start : start + room] = self._pseudonyms.mac(header[start : start + MAC_SIZE]).ljust(
+                room, b"\0"
+            )
+        return bytes(new)
+
+
+def _total(changes: Changes, treatment: Treatment) -> int:
+    return sum(count for (each, _), count in changes.items() if each == treatment)
+
+
+def _fields(changes: Changes, treatment: Treatment, opening: str = ":") -> str:
+    names = [
+        name for each, name in sorted(changes, key=changes.__getitem__, reverse=True) if each == treatment
+    ]
+    if treatment != "kept" and len(names) > MOST_FIELDS_NAMED:  # what stays is always told in full
+        names[MOST_FIELDS_NAMED:] = [f"and {len(names) - MOST_FIELDS_NAMED} more"]
+    return f"{opening} {', '.join(names)}" if names else ""

@@ -1,0 +1,74 @@
+"""The headings, tables and labelled lines that the text of `stats` is built from."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.table import Column, Table
+from rich.text import Text
+
+from twdissect.common.text import counted, printable
+
+INDENT = 2
+GAP = 2
+
+
+def heading(title: str, remark: str = "") -> "Indented":
+    return Indented(Text.assemble("\n", (title, "title"), (f"  {remark}" if remark else "", "faint")), by=0)
+
+
+def wire_text(text: str, longest: int | None = None) -> Text:
+    shown = Text(printable(text))
+    if longest:
+        shown.truncate(longest, overflow="ellipsis")
+    return shown
+
+
+def table(*titles: str, rows: Sequence[Sequence[str | Text]]) -> "Indented":
+    """A title that starts with `>` heads numbers, which are never cut. Empty columns are left out."""
+    used = [index for index in range(len(titles)) if any(row[index] for row in rows)]
+    columns = [
+        Column(title[1:], justify="right", no_wrap=True)
+        if title[:1] == ">"
+        else Column(title, overflow="fold")
+        for title in (titles[index] for index in used)
+    ]
+    grid = Table(*columns, box=None, header_style="faint", pad_edge=False)
+    for row in rows:
+        grid.add_row(*(row[index] for index in used))
+    return Indented(grid)
+
+
+def more(count: int, noun: str) -> Iterator[Text]:
+    if count:
+        yield Text(f"{' ' * INDENT}and {counted(count, f'more {noun}')} (--all)", "faint")
+
+
+@dataclass
+class Indented:
+    """Rich's own padding, its tables and its wrapping leave spaces at the ends of lines."""
+
+    block: RenderableType
+    by: int = INDENT
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        for segments in console.render_lines(self.block, options.update_width(options.max_width - self.by)):
+            line = Text.assemble(" " * self.by, *((each.text, each.style or "") for each in segments))
+            line.rstrip()
+            yield from line.render(console, end="\n")
+
+
+@dataclass
+class Labelled:
+    """A label, and a text that wraps beside it."""
+
+    label: Text
+    text: Text
+
+    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
+        margin = Text.assemble(" " * INDENT, self.label, " " * GAP)
+        room = options.max_width - margin.cell_len
+        for line in self.text.wrap(console, room):
+            line.rstrip()
+            yield from Text.assemble(margin, line).render(console, end="\n")
+            margin = Text(" " * margin.cell_len)

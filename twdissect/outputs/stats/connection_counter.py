@@ -1,0 +1,193 @@
+"""Counts one connection's packets, and makes its entry in the report."""
+
+from operator import attrgetter
+
+from twdissect.common.text import endpoint
+from twdissect.engine.conversation import Conversation
+from twdissect.engine.extractor import LagMeter, PlayerFinder, new_extractor
+from twdissect.model.records import NOTHING, Direction, Packet
+from twdissect.outputs.stats.endings import ending, last_stall
+from twdissect.outputs.stats.pings import PingCounter
+from twdissect.outputs.stats.players import PlayerNames
+from twdissect.outputs.stats.report import ConnectionReport, Source, Traffic
+from twdissect.outputs.stats.sources import Server
+
+# A connection is troubled, and gets a chart, from any of these on.
+HIGH_PING = 0.15  # as its 95th percentile
+HIGH_PEAK = 0.5
+MANY_MISSED = 0.05
+
+
+class _Sender:
+    """One end of the connection, and what it sent."""
+
+    __slots__ = ("address", "bytes", "has_sent", "last_chosen", "last_time", "packets", "port")
+
+    def __init__(self, address: str | None, port: int | None) -> None:
+        self.address, self.port = address, port
+        self.packets = self.bytes = 0
+        self.has_sent = False
+        self.last_time: float | None = None
+        self.last_chosen: float | None = None
+
+    @property
+    def endpoint(self) -> str | None:
+        return None if self.address is None else endpoint(self.address, self.port)
+
+
+class ConnectionCounter:
+    """Counts by sender: which of the two is the client may only become clear later."""
+
+    def __init__(
+        self, first: Packet, conversation: Conversation, players: PlayerNames, counts_unread: bool
+    ) -> None:
+        self.conversation = conversation
+        self.forward, self.backward = _Sender(first.src, first.sport), _Sender(first.dst, first.dport)
+        self.client_is_forward = True
+        self.first_frame = self.last_frame = 0
+        self.start: float | None = None
+        self.faults = 0  # warnings and errors
+        self.is_cut = False  # by the snap length, whose gaps would pass for loss
+        self.counts_unread = counts_unread  # no filter can match bytes that gave no packet
+        self.meter: LagMeter | None = None
+        self.pings: PingCounter | None = None
+        self.players = players
+        self.finder: PlayerFinder | None = None
+        self.names = NOTHING
+        self.found_name: str | None = None
+        self.is_game = False
+
+    def add(self, packet: Packet, is_chosen: bool) -> None:
+        sender = self.forward
+        if packet.sport != sender.port or packet.src != sender.address:
+            sender = self.backward
+        self.client_is_forward = (sender is self.forward) == (packet.direction == "to_server")
+        sender.has_sent, sender.last_time = True, packet.time
+        if not self.is_game and not packet.is_browsing and self.backward.has_sent:
+            self._start_game(packet)
+        ping = self.meter.add(packet) if self.meter else None
+        if self.finder and (packet.names is not self.names or not packet.player):
+            self._find_player(packet, self.finder)
+        if not is_chosen:
+            return
+        if not self.first_frame:
+            self.first_frame, self.start = packet.frame, packet.time
+        self.last_frame, sender.last_chosen = packet.frame, packet.time
+        sender.packets += 1
+        sender.bytes += packet.length
+        if ping is not None and packet.time is not None:
+            self.pings = self.pings or PingCounter(self.start or packet.time)
+            self.pings.add(packet.time, ping)
+
+    def _start_game(self, packet: Packet) -> None:
+        extractor = new_extractor(packet.dialect)
+        self.is_game, self.meter, self.finder = True, extractor.lag_meter(), extractor.player_finder()
+
+    def _find_player(self, packet: Packet, finder: PlayerFinder) -> None:
+        if packet.names is not self.names:
+            self.players.learn(self.server, packet.names, self.names)
+            self.names = packet.names
+        if not packet.player:
+            finder.add(packet)
+            if (own_id := finder.own_id()) is not None:
+                self.found_name = packet.names.get(own_id) or self.players.current.get((self.server, own_id))
+
+    @property
+    def ends(self) -> tuple[_Sender, _Sender]:
+        """The client and the server."""
+        return (self.forward, self.backward) if self.client_is_forward else (self.backward, self.forward)
+
+    @property
+    def server(self) -> Server:
+        return self.ends[1].address, self.ends[1].port
+
+    @property
+    def packets(self) -> int:
+        return self.forward.packets + self.backward.packets
+
+    @property
+    def bytes(self) -> int:
+        return (
+            self.forward.bytes + self.backward.bytes + self._unread("to_server") + self._unread("to_client")
+        )
+
+    def source(self) -> Source | None:
+        client = self.ends[0]
+        if client.address is None or not client.packets:
+            return None
+        size = client.bytes + self._unread("to_server")
+        return Source(client.address, client.packets, size, 1, int(self.conversation.is_half_open))
+
+    def report(self, capture_end: float | None) -> ConnectionReport:
+        conversation, (client, server) = self.conversation, self.ends
+        end = latest(client.last_time, server.last_time, conversation.last_time)
+        chosen_end = end if self.counts_unread else latest(client.last_chosen, server.last_chosen)
+        senders = {side for side, each in (("client", client), ("server", server)) if each.has_sent}
+        # Each reply time covers the path from the capture to one end, so it takes both for the whole.
+        replies = conversation.reply_times.values()
+        shows_loss = conversation.reliable and not self.is_cut
+        stalls = sorted(
+            filter(None, [*conversation.stalls, last_stall(conversation)]),
+            key=attrgetter("seconds"),
+            reverse=True,
+        )
+        missed = self.meter.missed_snapshots() if self.meter and not self.is_cut else None
+        ping = self.pings.summary() if self.pings else None
+        is_slow = ping is not None and (ping.p95 >= HIGH_PING or ping.max >= HIGH_PEAK)
+        is_troubled = bool(stalls) or is_slow or (missed or 0) >= MANY_MISSED
+        return ConnectionReport(
+            connection=conversation.number,
+            game=conversation.game,
+            dialect=conversation.dialect,
+            evidence=conversation.evidence,
+            client=client.endpoint,
+            server=server.endpoint,
+            player=conversation.player or self.found_name,
+            player_id=self.finder.own_id() if self.finder and not conversation.player else None,
+            map=conversation.map,
+            browsing=conversation.is_browsing,
+            half_open=conversation.is_half_open,
+            entered=conversation.entered,
+            first_frame=self.first_frame,
+            last_frame=self.last_frame,
+            start=self.start,
+            duration=seconds_between(self.start, chosen_end),
+            packets=self.packets,
+            bytes=self.bytes,
+            to_server=self._traffic(client, "to_server", end),
+            to_client=self._traffic(server, "to_client", end),
+            reliable=conversation.reliable,
+            resends=conversation.resends,
+            lost=conversation.lost if shows_loss else None,
+            loss_ratio=round(conversation.lost / conversation.reliable, 6) if shows_loss else None,
+            round_trip=round(sum(replies), 6) if len(replies) == 2 else None,
+            ping=ping,
+            ping_timeline=self.pings.timeline() if self.pings and is_troubled else None,
+            stalls=stalls,
+            missed_snapshots=None if missed is None else round(missed, 4),
+            troubled=is_troubled,
+            faults=self.faults,
+            ending=ending(conversation, senders, seconds_between(end, capture_end) or 0),
+        )
+
+    def _traffic(self, sender: _Sender, way: Direction, end: float | None) -> Traffic:
+        reply, unread = self.conversation.reply_times.get(way), self._unread(way)
+        return Traffic(
+            packets=sender.packets,
+            bytes=sender.bytes + unread,
+            unread_bytes=unread,
+            last_time=sender.last_chosen,
+            silent_for=None if self.conversation.unread.get(way) else seconds_between(sender.last_time, end),
+            quickest_reply=None if reply is None else round(reply, 6),
+        )
+
+    def _unread(self, way: Direction) -> int:
+        return self.conversation.unread.get(way, 0) if self.counts_unread else 0
+
+
+def latest(*times: float | None) -> float | None:
+    return max((time for time in times if time is not None), default=None)
+
+
+def seconds_between(earlier: float | None, later: float | None) -> float | None:
+    return None if earlier is None or later is None else round(max(0.0, later - earlier), 6)

@@ -1,0 +1,46 @@
+"""Prints who sent the most to a game's port, where there was junk or a flood."""
+
+from collections.abc import Iterator
+
+from msgspec.structs import astuple
+from rich.console import RenderableType
+
+from twdissect.outputs.stats.blocks import heading, table
+from twdissect.outputs.stats.report import CaptureReport, Source
+from twdissect.outputs.stats.sources import network_of, total
+from twdissect.outputs.stats.units import size
+
+MOST_ROWS = 8
+SMALLEST_SHARE = 0.005
+MANY_HALF_OPEN = 16  # more are a flood, and are not shown one by one
+MANY_REQUESTS = 200  # packets that only browse
+
+
+def source_section(report: CaptureReport, shows_all: bool) -> Iterator[RenderableType]:
+    everyone = total("", [*report.sources, report.other_sources])
+    requests = sum(each.to_server.packets for each in report.connections if each.browsing)
+    is_unusual = everyone.junk or everyone.half_open > MANY_HALF_OPEN or requests > MANY_REQUESTS
+    if not report.sources or not (is_unusual or shows_all):
+        return
+    networks = {network.address for network in report.source_networks}
+    rows = [
+        *report.source_networks,
+        *(each for each in report.sources if network_of(each.address) not in networks),
+    ]
+    rows.sort(key=lambda source: source.packets, reverse=True)
+    shown = (
+        rows
+        if shows_all
+        else [each for each in rows[:MOST_ROWS] if each.packets >= everyone.packets * SMALLEST_SHARE]
+    )
+    counts = zip(astuple(everyone)[1:], astuple(total("", shown))[1:], strict=True)
+    others = Source("all others", *(of_all - of_shown for of_all, of_shown in counts))
+    yield heading("Sources", "what was sent to a game's port")
+    cells = [_cells(source, everyone) for source in (*shown, others) if source.packets]
+    yield table("address", ">packets", ">share", ">bytes", ">connections", ">half-open", ">junk", rows=cells)
+
+
+def _cells(source: Source, everyone: Source) -> list[str]:
+    counts = (f"{count:,}" if count else "" for count in (source.connections, source.half_open, source.junk))
+    share = f"{source.packets / everyone.packets:.1%}"
+    return [source.address, f"{source.packets:,}", share, size(source.bytes), *counts]

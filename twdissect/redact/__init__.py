@@ -1,0 +1,1 @@
+"""Keeps secrets out of every output, and people out of a scrubbed capture."""

@@ -1,5 +1,0 @@
-"""Turns a connection's snapshots and game messages into a demo file, as the client would have recorded it."""
-
-from twdissect.teeworlds.demos.recorder import DemoRecorder
-
-__all__ = ["DemoRecorder"]
