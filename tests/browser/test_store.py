@@ -1,6 +1,5 @@
 """Whatever the store gives back is what one pass over the capture gives."""
 
-import errno
 import random
 import time
 
@@ -10,10 +9,11 @@ from msgspec.structs import replace
 from tests.support import CAPTURES
 from tests.support.browser import PATIENCE, loaded, session_of
 from tests.support.teeworlds import datagrams, dissected, game_of
-from twdissect.browser.store import loader, spill
+from twdissect.browser.store import loader
 from twdissect.browser.store.passes import ConnectionsPass
 from twdissect.browser.store.rows import PacketRow, RowStore
 from twdissect.capture.records import IDLE
+from twdissect.common import spill
 from twdissect.engine import order
 from twdissect.outputs.json import JsonLines
 
@@ -118,12 +118,13 @@ def test_a_full_disk_ends_the_loading_with_its_reason(monkeypatch):
 
     def append_until_full(self, record):
         if len(self) == 10:
-            raise OSError(errno.ENOSPC, "No space left on device")
+            self._database.query("PRAGMA max_page_count = 1")  # no more than it has
+            record = random.Random(0).randbytes(100_000)
         append(self, record)
 
     monkeypatch.setattr(spill.Spill, "append", append_until_full)
     session = loaded("full_075.pcap")
-    assert "temporary file: no space left on device" in str(session.loader.error)
+    assert "temporary file: database or disk is full" in str(session.loader.error)
     assert session.replay.packet(69).frame == len(session.rows) == 70
     assert not session.is_complete
 

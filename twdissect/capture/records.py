@@ -47,6 +47,7 @@ class CapturedFrame(Struct, gc=False):
     nanoseconds: int | None  # since the epoch
     datagram: Datagram | None
     fragments: tuple[int, ...] = ()  # the earlier frames that the datagram was reassembled from
+    is_fragment: bool = False
 
 
 class Idle(Enum):

@@ -74,14 +74,15 @@ def _save(
     is_live: bool,
 ) -> bool:
     """As tshark does, it prints no packets unless a view is named. False if -c ended the reading."""
+    from twdissect.common.spill import SpillError
     from twdissect.outputs.pcap import Saver
-    from twdissect.outputs.pcap.spool import SpoolError
 
     prints = display.is_json or display.is_brief or display.lists_items or display.dumps_hex
     if prints and target == "-":
         raise click.UsageError("-w - takes standard output, so no view can be printed beside it")
     with Saver(target, files, display.settings, scrub, with_context) as saver:
         display.census.on_frame, display.on_chosen = saver.add_frame, saver.add_packets
+        display.on_junk = saver.drop_frame
 
         def finish() -> None:
             written = saver.finish(display.terminal.warn, is_cut_short=display.shown >= most)
@@ -94,7 +95,7 @@ def _save(
                     display.is_quiet = True
                     is_whole = display.show(batches, False, most)
         except CaptureError as error:  # a file that is cut short still gives its whole packets
-            if display.shown and not isinstance(error, SpoolError):
+            if display.shown and not isinstance(error, SpillError):
                 finish()
             raise
         except KeyboardInterrupt:  # the usual end of a live source

@@ -11,8 +11,8 @@ from typing import Any
 
 from msgspec import Struct, msgpack
 
-from twdissect.browser.store.spill import Spill
 from twdissect.capture.records import IDLE, Datagram, Idle, Segment
+from twdissect.common.spill import Spill
 from twdissect.engine.checkpoints import Checkpoints
 from twdissect.engine.table import FlowTable
 from twdissect.engine.world import Observer

@@ -17,7 +17,7 @@ from twdissect.browser.store.rows import PacketRow, RowStore
 from twdissect.browser.store.tasks import RightOfWay, Task
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
 from twdissect.common.errors import CaptureError
-from twdissect.common.text import reason
+from twdissect.common.spill import SpillError
 from twdissect.engine.batches import batches
 from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable
@@ -68,17 +68,11 @@ class Loader(Task):
         self._observed: dict[int, Observer | None] = {}  # those of the open block
         self._block_start, self._block_first, self._checkpoint_seconds = -math.inf, 0, 0.0
 
-    def run(self) -> None:
-        try:
-            self._load()
-        except OSError as error:  # the source's own faults are CaptureErrors
-            raise CaptureError(f"temporary file: {reason(error)}; TMPDIR names another place") from None
-
     def end(self) -> None:
         super().end()
         self.has_begun.set()
 
-    def _load(self) -> None:
+    def run(self) -> None:
         last_datagram = -math.inf
         try:
             for batch in _steps(self.capture.datagrams):
@@ -91,6 +85,8 @@ class Loader(Task):
                     return
                 if self.capture.size is not None:  # a live source would lose packets meanwhile
                     self.right_of_way.give_way()
+        except SpillError:
+            raise
         except CaptureError as error:  # what was whole before it is still shown
             self.error = error
         self._take(Step([], 0, is_last=True))

@@ -4,7 +4,7 @@ import io
 import tempfile
 from typing import Any, BinaryIO
 
-from twdissect.browser.store.spill import Spill
+from twdissect.common.spill import Spill
 
 
 class InputRecording(io.RawIOBase):

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 import msgspec
 
-from twdissect.browser.store.spill import Spill
+from twdissect.common.spill import Spill
 from twdissect.model.records import Direction, Severity
 
 PAGE = 256  # rows; under a filter, every line of the screen may need another page

@@ -34,6 +34,7 @@ class Defragmenter:
         self._census, self._others = census, census.others
         self._finished: tuple[Hashable, bytes] = None, b""
         self._sources = array("Q")
+        self.latest_frame = 0  # that held a fragment
         self._unfinished: dict[Hashable, _PartialDatagram] = {}
 
     def earlier_frames(self) -> tuple[int, ...]:
@@ -45,7 +46,7 @@ class Defragmenter:
         self, key: Hashable, time: float | None, offset: int, data: bytes, length: int, more: bool
     ) -> tuple[bytes, int] | None:
         """Take a fragment. If it completes its datagram, return the bytes and their length on the wire."""
-        end = offset + length
+        self.latest_frame, end = self._census.frames, offset + length
         is_repeat = key == self._finished[0] and self._finished[1].startswith(data, offset)
         self._others[REPEATED if is_repeat else INCOMPLETE] += 1
         if end > MAX_DATAGRAM_BYTES or (more and length % 8):

@@ -168,10 +168,11 @@ class FrameParser:
         self, link: int, frame: bytes, wire_length: int, nanoseconds: int | None, datagram: Datagram | None
     ) -> None:
         """Pass the frame that was parsed last to `Census.on_frame`."""
-        census, fragments = self.census, self._ip.fragments.earlier_frames()
-        if census.on_frame:
-            census.on_frame(
-                CapturedFrame(census.frames, link, frame, wire_length, nanoseconds, datagram, fragments)
+        on_frame, number, fragments = self.census.on_frame, self.census.frames, self._ip.fragments
+        if on_frame:
+            earlier, is_fragment = fragments.earlier_frames(), fragments.latest_frame == number
+            on_frame(
+                CapturedFrame(number, link, frame, wire_length, nanoseconds, datagram, earlier, is_fragment)
             )
 
     def skip(self, label: str) -> None:

@@ -30,7 +30,7 @@ def save_frames(
     with Saver(target, sources, settings, scrub, with_context) as saver:
         census = Census(on_frame=saver.add_frame)
         try:
-            for packet in dissect(read_files(sources, census), settings, census):
+            for packet in dissect(read_files(sources, census), settings, census, on_junk=saver.drop_frame):
                 if packet is not IDLE:
                     reached = max(reached, packet.frame)
                     saver.add_packets([packet], [packet] if packet.frame in frames else [])

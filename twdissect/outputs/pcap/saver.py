@@ -10,21 +10,22 @@ from msgspec import msgpack
 from twdissect.capture.files import Source
 from twdissect.capture.net.link import Link
 from twdissect.capture.net.tcp import SEQUENCE_MASK
-from twdissect.capture.records import CapturedFrame, Segment
+from twdissect.capture.records import CapturedFrame, Datagram, Segment
+from twdissect.common.spill import spill_errors
 from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.formats import LATEST_IN_PCAP, SavedFrame, as_pcap, as_pcapng
 from twdissect.outputs.pcap.headers import envelope_of, ip_packet, packed_pair, split_segment
 from twdissect.outputs.pcap.selection import choose_frames, what_will_be_missing
-from twdissect.outputs.pcap.spool import ROWS_PER_WRITE, Row, Spool, spool_errors
+from twdissect.outputs.pcap.spool import Row, Spool
 from twdissect.outputs.pcap.target import Target
 
 LATEST_TIME = 2**63 - 1  # in nanoseconds, as SQLite holds them: the year 2262
 
 
 class Saver:
-    """`add_frame` is for `Census.on_frame`. Every failure is a `CaptureError`."""
+    """`add_frame` is for `Census.on_frame`, `drop_frame` for `on_junk`. Every failure is a `CaptureError`."""
 
     def __init__(
         self,
@@ -37,7 +38,7 @@ class Saver:
         self.target = Target(target, sources)
         self._with_context = with_context
         self._spool = Spool()
-        self._frames, self._packets = self._spool.rows["frames"], self._spool.rows["packets"]
+        self._packets = self._spool.rows["packets"]
         self._scrub = None
         if scrub:
             from twdissect.outputs.pcap.scrub import Scrub  # it imports Scapy
@@ -54,6 +55,8 @@ class Saver:
     def add_frame(self, frame: CapturedFrame) -> None:
         datagram, time = frame.datagram, frame.nanoseconds
         self._last_frame = frame.number
+        if datagram is None and not frame.is_fragment:
+            return
         if time is not None and not 0 <= time <= LATEST_TIME:
             time = min(max(0, time), LATEST_TIME)
         place: Row = (frame.number, None, None, None, None)
@@ -63,35 +66,37 @@ class Saver:
         if self._scrub:  # nothing but the headers is spooled
             if datagram:
                 envelope = envelope_of(frame, datagram)
-                self._frames.append((*place, envelope.link, time, 0, msgpack.encode(envelope)))
+                self._spool.add_frame((*place, envelope.link, time, 0, msgpack.encode(envelope)))
         elif frame.data is not None:
-            self._frames.append((*place, frame.link, time, frame.wire_length, frame.data))
+            self._spool.add_frame((*place, frame.link, time, frame.wire_length, frame.data))
             if frame.fragments:
                 self._spool.rows["fragments"] += [(frame.number, each) for each in frame.fragments]
         elif datagram:
             for envelope, payload in split_segment(envelope_of(frame, datagram), datagram.payload):
                 data = ip_packet(envelope, packed_pair(envelope.src, envelope.dst), payload)
-                self._frames.append((*place, envelope.link, time, len(data), data))
-        if len(self._frames) >= ROWS_PER_WRITE:
-            self._spool.flush()
+                self._spool.add_frame((*place, envelope.link, time, len(data), data))
+
+    def drop_frame(self, junk: Datagram) -> None:
+        self._spool.drop_frame(junk.frame)
 
     def add_packets(self, packets: list[Packet], shown: list[Packet]) -> None:
         """All packets of the run must come, in their order; `shown` are those among them to save."""
         shown_ids = set(map(id, shown))
         if shown:
             self._last_shown = shown[-1].frame
-        with spool_errors():
+        with spill_errors():
             for packet in packets:
                 row = _packet_row(packet, id(packet) in shown_ids)
                 self._packets.append(row)
                 if self._scrub:
                     self._scrub.add(packet, row[2])
+        self._spool.write_rows()
 
     def finish(self, warn: Callable[[str], None], is_cut_short: bool = False) -> int:
         """Writes the file, and returns the number of its frames."""
         spool = self._spool
         spool.flush()
-        with spool_errors():
+        with spill_errors():
             choose_frames(spool, self._with_context, self._last_shown if is_cut_short else self._last_frame)
             self.target.write(
                 self._file(self._counted(self._scrub.frames() if self._scrub else self._as_captured()))

@@ -1,17 +1,16 @@
-"""Holds a run's frames on disk until it is known which of them to save.
+"""The tables that hold a run's frames on disk until it is known which of them to save.
 
-That is known only at the end: a packet that is shown an hour in may need the handshake. The spool is a
-temporary SQLite database, which has no name, is private to the user, and goes when the process does.
+That is known only at the end: a packet that is shown an hour in may need the handshake. The latest frames
+wait in memory until they are dissected, so that those of other traffic never reach the disk.
 """
 
-import sqlite3
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
-from twdissect.common.errors import CaptureError
+from twdissect.common.spill import TemporaryDatabase, spill_errors
 
-ROWS_PER_WRITE = 512
+# Half of each stays in memory, which is more than the dissector reads ahead.
+MAX_WAITING_FRAMES = 1024
+MAX_WAITING_BYTES = 8 << 20
 
 # A `way` stands for one direction between two endpoints, and `back` for the other.
 _SCHEMA = """
@@ -33,41 +32,43 @@ _TABLES = ("frames", "fragments", "packets", "payloads", "stretches")
 Row = tuple[Any, ...]
 
 
-class SpoolError(CaptureError):
-    """The temporary file cannot be written, so nothing can be saved."""
-
-
-class Spool:
+class Spool(TemporaryDatabase):
     def __init__(self) -> None:
-        self._database = sqlite3.connect("", isolation_level=None)
-        self._database.executescript(_SCHEMA)
-        self.rows: dict[str, list[Row]] = {table: [] for table in _TABLES}  # to append to, until `flush`
+        super().__init__(_SCHEMA)
+        self.rows: dict[str, list[Row]] = {table: [] for table in _TABLES}  # to append to, until `write_rows`
+        self._waiting: dict[int, list[Row]] = {}  # by frame number; a line of a log may make several frames
+        self._waiting_bytes = 0
+
+    def add_frame(self, row: Row) -> None:
+        """The row starts with the frame's number, and ends with its bytes."""
+        self._waiting.setdefault(row[0], []).append(row)
+        self._waiting_bytes += len(row[-1])
+        if len(self._waiting) > MAX_WAITING_FRAMES or self._waiting_bytes > MAX_WAITING_BYTES:
+            self._write_frames(MAX_WAITING_FRAMES // 2, MAX_WAITING_BYTES // 2)
+
+    def drop_frame(self, number: int) -> None:
+        self._take(number)
 
     def flush(self) -> None:
-        with spool_errors():
+        self._write_frames(0, 0)
+
+    def write_rows(self) -> None:
+        with spill_errors():
             for table, rows in self.rows.items():
                 if rows:
                     marks = ",".join("?" * len(rows[0]))
-                    self._database.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", rows)
+                    self.connection.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", rows)
                     rows.clear()
 
-    def query(self, statement: str, *values: object) -> sqlite3.Cursor:
-        return self._database.execute(statement, values)
+    def _write_frames(self, frames_left: int, bytes_left: int) -> None:
+        for number in list(self._waiting):
+            if len(self._waiting) <= frames_left and self._waiting_bytes <= bytes_left:
+                break
+            self.rows["frames"] += self._take(number)
+        self.write_rows()
 
-    def value(self, statement: str, *values: object) -> Any:
-        """The first value of the first row, if there is one."""
-        row = self.query(statement, *values).fetchone()
-        return row and row[0]
-
-    def close(self) -> None:
-        self._database.close()
-
-
-@contextmanager
-def spool_errors() -> Iterator[None]:
-    try:
-        yield
-    except sqlite3.OperationalError as error:
-        raise SpoolError(
-            f"the frames cannot wait in a temporary file: {error}; TMPDIR names another folder"
-        ) from None
+    def _take(self, number: int) -> list[Row]:
+        rows = self._waiting.pop(number, [])
+        for row in rows:
+            self._waiting_bytes -= len(row[-1])
+        return rows
