@@ -10,7 +10,7 @@ import click
 import twdissect
 from benchmarks import browse, live, memory, recording, speed
 from benchmarks.inputs import Inputs
-from twdissect.accelerator import running_path
+from twdissect.common.compiled import BUILD
 
 PARTS = ("tshark", "metin2", "peers", "memory", "live", "browse")
 
@@ -30,7 +30,7 @@ def main(parts: tuple[str, ...], runs: int, busy: Path) -> None:
     if {"tshark", "metin2"} & {*parts} and not shutil.which("tshark"):
         raise click.ClickException("tshark is not installed")
     compileall.compile_dir(Path(twdissect.__file__).parent, quiet=1)  # as installing does
-    print(f"twdissect {twdissect.__version__} ({running_path()})")
+    print(f"twdissect {twdissect.__version__} ({BUILD})")
     with tempfile.TemporaryDirectory() as folder:
         inputs = Inputs(Path(folder), busy)
         if "tshark" in parts:

@@ -11,7 +11,7 @@ from tests.support import ROOT
 GAMES = {"teeworlds", "metin2"}
 # A part of the package imports only from its own line, and from the lines above it.
 ORDER = [
-    {"common", "accelerator"},
+    {"common"},
     {"fields"},
     {"model"},
     {"capture"},

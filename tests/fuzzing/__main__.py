@@ -13,17 +13,15 @@ import atheris
 with atheris.instrument_imports(include=["twdissect"]):
     import twdissect
     from tests.support.fuzz_targets import TARGETS
-    from tests.support.twin_targets import TWIN_TARGETS
 
     for module in pkgutil.walk_packages(twdissect.__path__, "twdissect."):
         if not (module.name.endswith("__main__") or ".browser" in module.name):
             import_module(module.name)
 
-targets = TARGETS | TWIN_TARGETS
-if len(sys.argv) < 2 or sys.argv[1] not in targets:
-    sys.exit(f"name one of {', '.join(targets)}")
+if len(sys.argv) < 2 or sys.argv[1] not in TARGETS:
+    sys.exit(f"name one of {', '.join(TARGETS)}")
 name, *options = sys.argv[1:]
-target, seeds = targets[name]
+target, seeds = TARGETS[name]
 corpus = Path("build", "fuzzing", name)
 corpus.mkdir(parents=True, exist_ok=True)
 for number, seed in enumerate(seeds()):

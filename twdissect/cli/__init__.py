@@ -9,8 +9,8 @@ from typing import Any, NoReturn
 import click
 
 from twdissect import __version__
-from twdissect.accelerator import running_path
 from twdissect.cli.command import WIDTH, write_examples
+from twdissect.common.compiled import BUILD
 from twdissect.common.errors import CaptureError, PatternTimeout
 from twdissect.common.text import reason, shown_name
 
@@ -88,6 +88,6 @@ def _fail(text: str, exit_code: int) -> NoReturn:
     commands=_CommandsByName(),
     context_settings={"help_option_names": ["-h", "--help"], "terminal_width": WIDTH},
 )
-@click.version_option(__version__, message=f"twdissect %(version)s ({running_path()})")
+@click.version_option(__version__, message=f"twdissect %(version)s ({BUILD})")
 def main() -> None:
     """Dissect Teeworlds, DDNet and Metin2 traffic, bit by bit."""

@@ -13,9 +13,7 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import Any
 
-from twdissect.accelerator import accelerated
 from twdissect.fields.composites import Array, Nested
-from twdissect.fields.decoder_table import decoder_table
 from twdissect.fields.field import MASK, Reading, WireField
 from twdissect.fields.foreign import Foreign, fields_of
 from twdissect.fields.interpreter import interpret
@@ -45,9 +43,7 @@ def decoder(layer: type[Layer], reading: Reading) -> Decoder:
         source.add(f"return {source.layer(layer)}, position, None")
     with source.block(f"except {source.bind(SURPRISES)}:"):
         source.add(f"return {source.bind(careful)}(data, start)")
-    generated = source.function(f"decode_{layer.__name__}", "data, start", "position = start")
-    table = decoder_table(layer)
-    return generated if table is None else accelerated(generated, "decode", table)
+    return source.function(f"decode_{layer.__name__}", "data, start", "position = start")
 
 
 @cache

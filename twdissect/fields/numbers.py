@@ -20,7 +20,6 @@ def as_int32(number: int) -> int:
 class Integer(WireField):
     """A whole number and what it means. Subclasses say how it is laid out."""
 
-    is_packed_int = False  # as the accelerator reads them
     # Where the first byte is the whole field: its value by that byte, else None.
     by_first_byte: tuple[int | None, ...] | None = None
 

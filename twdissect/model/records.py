@@ -104,7 +104,6 @@ class Snapshot(Protocol):
 
 
 class Message(Struct, gc=False):
-    # accelerator/chunks.c fills in the fields up to `body` by their order.
     kind: str
     id: int | str | None  # None where the bytes end before it
     name: str

@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from twdissect.accelerator import accelerated
-
 FRAME_WIDTH, TIME_WIDTH = 4, 7
 
 _WITH_SECONDS = f"%b%{FRAME_WIDTH}d %{TIME_WIDTH}.3f%b%b\n".encode()
@@ -20,7 +18,7 @@ def line_opening(template: LineTemplate, frame: int, time: bytes) -> bytes:
     return _WITH_TIME % (template.before_frame, frame, time, template.after_time)
 
 
-def _fill_lines(
+def fill_lines(
     templates: list[LineTemplate], frames: list[int], seconds: list[float], texts: list[str]
 ) -> bytes:
     """Whole lines in UTF-8, with the usual time: seconds, to the thousandth."""
@@ -29,6 +27,3 @@ def _fill_lines(
         for (before, after), frame, time, text in zip(templates, frames, seconds, texts, strict=True)
     ]
     return b"".join(lines)
-
-
-fill_lines = accelerated(_fill_lines, "fill_lines", (FRAME_WIDTH, TIME_WIDTH))

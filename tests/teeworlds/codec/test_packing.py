@@ -25,7 +25,7 @@ def test_packed_int(number, packed):
 @seeded
 @given(st.lists(st.integers(-(2**31), 2**31 - 1)))
 def test_packed_ints_round_trip(numbers):
-    assert unpack_ints(pack_ints(numbers)) == numbers
+    assert list(unpack_ints(pack_ints(numbers))) == numbers
 
 
 def test_a_packed_int_has_five_bytes_at_most_and_32_bits():
@@ -45,4 +45,4 @@ def test_the_three_readers_agree_on_any_bytes(data):
         value, position = read_int(data, position)
         values.append(value)
         ends.append(position)
-    assert (unpack_ints(data), int_ends(data)) == (values, ends)
+    assert (list(unpack_ints(data)), int_ends(data)) == (values, ends)

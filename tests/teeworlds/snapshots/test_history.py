@@ -7,6 +7,7 @@ import pytest
 from tests.support.snapshots import FLAG, UNSIZED, delta, last_snapshot, part, snap, started
 from tests.support.teeworlds import DIALECTS, FULL, Game, codes, dissected, faults, game_of, messages, packets
 from twdissect.games.teeworlds.codec import deltas
+from twdissect.games.teeworlds.codec.item_table import ItemTable
 from twdissect.games.teeworlds.codec.packing import pack_ints
 from twdissect.games.teeworlds.snapshots import parts, store
 from twdissect.layers import v06
@@ -102,10 +103,10 @@ def test_a_world_cannot_grow_without_limit():
     rules = deltas.DeltaRules({FLAG: 3})
     many = {FLAG << 16 | number: (0, 0, 0) for number in range(1, deltas.MAX_ITEMS + 1)}
     with pytest.raises(deltas.BadDelta, match="more than 4096 items"):
-        deltas.apply_packed_delta(delta([FLAG, 0, 0, 0, 0]), many, 0, rules)
+        deltas.apply_delta(deltas.delta_numbers(delta([FLAG, 0, 0, 0, 0])), ItemTable(many), 0, rules)
     large = {UNSIZED << 16 | number: (0,) * deltas.MAX_ITEM_VALUES for number in range(1, 5)}
     with pytest.raises(deltas.BadDelta, match="more than 65536 values"):
-        deltas.apply_packed_delta(delta([UNSIZED, 0, 1, 0]), large, 0, rules)
+        deltas.apply_delta(deltas.delta_numbers(delta([UNSIZED, 0, 1, 0])), ItemTable(large), 0, rules)
 
 
 def test_one_packet_cannot_copy_a_large_world_a_hundred_times():

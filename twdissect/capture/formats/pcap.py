@@ -4,8 +4,7 @@ from collections.abc import Iterator
 from struct import Struct
 
 from twdissect.capture.buffer import BadCapture, ReadBuffer
-from twdissect.capture.formats.plain_records import PlainRecords
-from twdissect.capture.net.link import ETHERTYPE_LINKS, LINKS, FrameParser, link_name
+from twdissect.capture.net.link import LINKS, FrameParser, link_name
 from twdissect.capture.records import Datagram, Idle
 
 MAX_FRAME_BYTES = 1024 * 1024
@@ -36,8 +35,6 @@ def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Id
 
     parse, unpack, header_size = parser.for_link(link), record_header.unpack_from, record_header.size
     reports_frames = parser.census.on_frame is not None
-    has_runs = record_header.format == f"<{RECORD_HEADER}" and link in ETHERTYPE_LINKS and not reports_frames
-    plain_records = PlainRecords(parser, link, int(ticks_per_second)) if has_runs else None
     position, wanted = file_header.size, header_size
     while (yield from buffer.refill(position, wanted)):
         data, position, wanted = buffer.data, 0, header_size
@@ -60,8 +57,5 @@ def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Id
                 parser.report_frame(link, data[start:end], wire_length, nanoseconds, datagram)
             if datagram is not None:
                 yield datagram
-                if plain_records and type(datagram) is Datagram:  # UDP, so more is likely
-                    run, position = plain_records.take_run(data, position)
-                    yield from run
     if buffer.data:
         raise buffer.cut_short(f"frame {parser.census.frames + 1}")

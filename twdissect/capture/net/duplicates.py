@@ -48,11 +48,6 @@ class DuplicateFinder:
         self.last_time: float | None = None
         self._shared_time: float | None = None
 
-    @property
-    def room(self) -> int:
-        """How many keys `newer` can take before the one that fills it."""
-        return FRAMES_PER_GENERATION - 1 - len(self.newer)
-
     def mark(self, datagram: Datagram, identifier: int, key: int, ttl: int, via: Via) -> Datagram:
         """Set `duplicate_of` if it is a copy. `key` is the hash of all that copies have in common."""
         time, newer = datagram.time, self.newer

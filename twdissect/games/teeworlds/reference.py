@@ -14,9 +14,8 @@ from twdissect.games.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT, TAG_PRE
 from twdissect.games.teeworlds.layers.enums import SOUND, SOUNDS_MOVED_IN_07
 from twdissect.games.teeworlds.layers.fields import Decimal, PackedInt, uuid_of, uuid_text
 from twdissect.games.teeworlds.layers.headers import HEADERS, Connless06, Connless07, ConnlessDDNet
-from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V065, V07
+from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V065, V07, UnknownItem, Unmapped
 from twdissect.games.teeworlds.layers.messages.control import PADDED_SIZE
-from twdissect.games.teeworlds.snapshots.layout import UnknownItem, Unmapped
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Direction

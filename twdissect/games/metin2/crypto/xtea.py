@@ -9,8 +9,6 @@ import struct
 from functools import lru_cache
 from itertools import pairwise
 
-from twdissect.accelerator import accelerated
-
 BLOCK = 8
 CYCLES = 32
 DELTA = 0x9E3779B9
@@ -34,18 +32,15 @@ def _schedule(key: bytes, size: int) -> tuple[list[tuple[int, int]], int, int]:
     return cycles, ones * WORD, ones << 33
 
 
-def _decrypt(data: bytes, key: bytes) -> bytes:
+def decrypt(data: bytes, key: bytes) -> bytes:
     if len(data) > BATCH:
-        return b"".join(_decrypt(data[at : at + BATCH], key) for at in range(0, len(data), BATCH))
+        return b"".join(decrypt(data[at : at + BATCH], key) for at in range(0, len(data), BATCH))
     cycles, mask, borrow = _schedule(key, len(data))  # `borrow` keeps a subtraction within its lane
     left, right = _lanes(data, 0), _lanes(data, WORD_BYTES)
     for first, second in reversed(cycles):
         right = (right | borrow) - (((left << 4 ^ left >> 5) & mask) + left ^ second) & mask
         left = (left | borrow) - (((right << 4 ^ right >> 5) & mask) + right ^ first) & mask
     return _blocks(left, right, len(data))
-
-
-decrypt = accelerated(_decrypt, "decrypt")
 
 
 def encrypt(data: bytes, key: bytes) -> bytes:

@@ -10,164 +10,174 @@ Source: `CSnapshotDelta::UnpackDelta` in src/engine/shared/snapshot.cpp of Teewo
 and of DDNet 20.1.
 """
 
-from collections.abc import Iterator, Mapping, Sequence, Set
-from operator import add, sub
-from typing import NamedTuple
+from collections.abc import Iterable, Mapping
+from operator import sub
+from typing import Final
 
-from msgspec import Struct
+from librt.vecs import vec
+from mypy_extensions import i32
 
-from twdissect.accelerator import accelerated
+from twdissect.common.compiled import Serializable
 from twdissect.fields.field import EndsEarly
-from twdissect.games.teeworlds.codec.packed_items import (
-    HASH_MULTIPLIER,
-    Items,
-    Keys,
-    StoredItems,
-    Values,
-    as_dict,
-    as_mapping,
-    pack_items,
-)
+from twdissect.games.teeworlds.codec.item_table import ABSENT, Items, ItemTable, sum_of
 from twdissect.games.teeworlds.codec.packing import unpack_ints
-from twdissect.model.records import FrozenDict
 
-HEADER_SIZE = 3  # the numbers before the removed keys
-MAX_ITEMS = 4096  # the games stop at 1,024
-MAX_ITEM_VALUES = 16384  # the 64 KiB that the games allow a whole snapshot
-MAX_VALUES = 65536  # in all items together
+HEADER_SIZE: Final = 3  # the numbers before the removed keys
+MAX_ITEMS: Final = 4096  # the games stop at 1,024
+MAX_ITEM_VALUES: Final = 16384  # the 64 KiB that the games allow a whole snapshot
+MAX_VALUES: Final = 65536  # in all items together
+NOT_AGREED: Final = -1
 
 
 class BadDelta(ValueError):
     """Its text says what the delta claims that cannot be."""
 
 
-class DeltaRules(NamedTuple):
-    sizes: Mapping[int, int]  # of the types whose size is not sent
-    watched_types: Set[int | None] = frozenset()
-    refuses_resizing: bool = False  # as DDNet does
+class DeltaRules(Serializable):
+    def __init__(
+        self,
+        sizes: Mapping[int, int],
+        watched_types: Iterable[int | None] = (),
+        refuses_resizing: bool = False,
+    ) -> None:
+        self.sizes = dict(sizes)  # of the types whose size is not sent
+        self.watched_types = set(watched_types)
+        self.refuses_resizing = refuses_resizing  # as DDNet does
 
 
-class AppliedDelta(Struct, gc=False):
-    # accelerator/deltas.c fills in the fields up to `watched` by their order.
-    stored: StoredItems
-    total: int  # of all values, right modulo 2**32: the CRC
-    item_count: int = 0
-    value_count: int = 0
-    sent: Keys = ()
-    removed: Keys = ()
-    watched: Keys = ()  # of those sent: the watched types, and new items that bring their size
-    surplus: int = 0  # numbers after the last item
-    resized: Keys = ()
-    repeats_key: bool = False
-
-    @property
-    def items(self) -> Items:
-        return as_mapping(self.stored)
+class AppliedDelta:
+    def __init__(self, items: ItemTable, total: int) -> None:
+        self.items = items
+        self.total = total  # of all values, right modulo 2**32: the CRC
+        self.sent: list[int] = []
+        self.removed: list[int] = []
+        self.watched: list[int] = []  # of those sent: the watched types, and new items that bring their size
+        self.resized: list[int] = []
+        self.surplus = 0  # numbers after the last item
+        self.repeats_key = False
 
 
-def delta_numbers(delta: bytes) -> Values:
+class ItemCursor:
+    """Steps through a delta's items, whatever their count says. This is the one walk of a delta."""
+
+    def __init__(self, numbers: vec[i32], sizes: Mapping[int, int]) -> None:
+        self.numbers, self.sizes = numbers, sizes
+        removed: int = numbers[0] if len(numbers) else -1
+        self.type_id, self.agreed_size = -1, NOT_AGREED
+        self.key = 0
+        # The indexes of the item's type, of its values and of their end, which may lie past the last number.
+        self.start = self.first = 0
+        self.end = HEADER_SIZE + removed if removed >= 0 else len(numbers)
+        self.fault = ""  # what cannot be in the header at which it stopped
+
+    def advance(self) -> bool:
+        """False at the end, and at a header that is cut or cannot be."""
+        numbers, start = self.numbers, self.end
+        if start + 2 > len(numbers):
+            return False
+        type_id: int = numbers[start]
+        item_id: int = numbers[start + 1]
+        if not 0 <= item_id <= 0xFFFF:
+            self.fault = f"has an item with id {item_id}"
+            return False
+        if type_id != self.type_id:  # most items have the type of the one before
+            self.type_id, self.agreed_size = type_id, self.sizes.get(type_id, NOT_AGREED)
+        first, size = start + 2, self.agreed_size
+        if size == NOT_AGREED:
+            if first == len(numbers):
+                return False
+            size = numbers[first]
+            first += 1
+            if not (0 <= size <= MAX_ITEM_VALUES and 0 <= type_id <= 0xFFFF):
+                self.fault = f"has an item of type {type_id} and size {size}"
+                return False
+        self.key, self.start, self.first, self.end = type_id << 16 | item_id, start, first, first + size
+        return True
+
+
+def item_extents(numbers: Iterable[int], sizes: Mapping[int, int]) -> list[tuple[int, int, int]]:
+    """For each item: the index of its type, of its values and of their end."""
+    cursor, extents = ItemCursor(vec[i32](numbers), sizes), []
+    while cursor.advance():
+        extents.append((cursor.start, cursor.first, cursor.end))
+    return extents
+
+
+def delta_numbers(delta: bytes) -> vec[i32]:
     try:
-        return tuple(unpack_ints(delta))
+        return unpack_ints(delta)
     except EndsEarly:
         raise BadDelta("ends inside a number") from None
 
 
-def apply_delta(numbers: Values, stored: StoredItems, total: int, rules: DeltaRules) -> AppliedDelta:
-    """`total` is the base's. This loop sees every item of every snapshot, hence no `item_extents`."""
-    if len(numbers) < HEADER_SIZE:
+def apply_delta(numbers: vec[i32], base: ItemTable, total: int, rules: DeltaRules) -> AppliedDelta:
+    """`total` is the base's."""
+    size: int = len(numbers)
+    if size < HEADER_SIZE:
         raise BadDelta("ends before its counts")
-    position, count = HEADER_SIZE + numbers[0], numbers[1]
-    if position < HEADER_SIZE or count < 0 or position + 2 * count > len(numbers):
-        raise BadDelta(f"claims {numbers[0]} removed and {count} changed items in {len(numbers)} numbers")
-    base = as_dict(stored)
-    items, sizes, watched_types = dict(base), rules.sizes, rules.watched_types
-    removed = numbers[HEADER_SIZE:position]
-    total += sum(numbers[position:])  # the items' headers come off again below
-    for key in removed:
-        total -= sum(items.pop(key & 0xFFFFFFFF, ()))
-    sent, watched, resized = [], [], []
-    try:
-        for _ in range(count):
-            type_id, item_id = numbers[position], numbers[position + 1]
-            key = type_id << 16 | item_id
-            old = base.get(key)
-            size = sizes.get(type_id)
-            position += 2
-            if not 0 <= item_id <= 0xFFFF:
-                raise BadDelta(f"has an item with id {item_id}")
-            if size is None:
-                size = numbers[position]
-                position += 1
-                total -= size
-                if not (0 <= size <= MAX_ITEM_VALUES and 0 <= type_id <= 0xFFFF):
-                    raise BadDelta(f"has an item of type {type_id} and size {size}")
-                if old is None or type_id in watched_types:
-                    watched.append(key)
-                if old is not None and len(old) != size:
-                    resized.append((key, numbers[position : position + size]))
-            elif type_id in watched_types:
-                watched.append(key)
-            values = numbers[position : position + size]
-            position += size
-            items[key] = values if old is None else tuple(map(add, old, values))
-            total -= type_id + item_id
-            sent.append(key)
-    except IndexError:
-        position = len(numbers) + 1
-    if position > len(numbers):
-        raise BadDelta(f"ends inside its {count} items")
-    surplus = len(numbers) - position
-    applied = AppliedDelta(items, total, len(items), 0, tuple(sent), removed, tuple(watched), surplus)
-    if surplus or resized or len({*sent, *removed}) != count + len(removed) or (removed and min(removed) < 0):
-        gone = {key & 0xFFFFFFFF for key in removed}
-        for key, values in resized:
-            items[key] += _kept_by_resizing(key, base[key], values, key in gone, rules)[len(items[key]) :]
-        applied.total, applied.resized = sum(map(sum, items.values())), tuple(key for key, _ in resized)
-        applied.repeats_key = len(set(sent)) < count
+    removals: int = numbers[0]
+    count: int = numbers[1]
+    if removals < 0 or count < 0 or HEADER_SIZE + removals + 2 * count > size:
+        raise BadDelta(f"claims {removals} removed and {count} changed items in {size} numbers")
+    items = base.copy()
+    applied = AppliedDelta(items, total)
+    touched = bytearray(len(base.numbers) + 1)  # by their start: the base's items that are removed or changed
+    is_total_stale = False
+    for index in range(HEADER_SIZE, HEADER_SIZE + removals):
+        key: int = numbers[index]
+        applied.removed.append(key)
+        if start := items.remove(key & 0xFFFFFFFF):
+            touched[start] = 1
+            applied.total -= base.sum_at(start)
+    cursor, watched_type, is_watched = ItemCursor(numbers, rules.sizes), -1, False
+    for _ in range(count):
+        if not cursor.advance() or cursor.end > size:
+            raise BadDelta(cursor.fault or f"ends inside its {count} items")
+        key, first, end = cursor.key, cursor.first, cursor.end
+        start = base.starts.get(key, ABSENT)
+        applied.sent.append(key)
+        if cursor.type_id != watched_type:
+            watched_type, is_watched = cursor.type_id, cursor.type_id in rules.watched_types
+        if is_watched or (not start and cursor.agreed_size == NOT_AGREED):
+            applied.watched.append(key)
+        if not start:
+            is_total_stale = is_total_stale or key in items
+            items.put(key, numbers[first:end])
+            applied.total += sum_of(numbers, first, end)
+        elif touched[start] or base.size_at(start) != end - first:
+            is_total_stale = is_total_stale or bool(touched[start]) or cursor.agreed_size == NOT_AGREED
+            _replace_item(applied, base.values_at(start), cursor, rules)
+            touched[start] = 1
+        else:
+            applied.total += items.add_at(start, numbers, first, end)
+            touched[start] = 1
+    applied.surplus = size - cursor.end
+    if is_total_stale:
+        applied.total, applied.repeats_key = items.total(), len(set(applied.sent)) < count
     if len(items) > MAX_ITEMS:
         raise BadDelta(f"has more than {MAX_ITEMS} items")
-    applied.value_count = sum(map(len, items.values()))
-    if watched and applied.value_count > MAX_VALUES:
+    if applied.watched and items.value_count > MAX_VALUES:
         raise BadDelta(f"has more than {MAX_VALUES} values")
+    applied.items = items.compacted()
     return applied
 
 
-def _apply_packed_delta(delta: bytes, base: StoredItems, total: int, rules: DeltaRules) -> AppliedDelta:
-    """As it was sent. The items can be shared between records."""
-    applied = apply_delta(delta_numbers(delta), base, total, rules)
-    applied.stored = FrozenDict(applied.items)
-    return applied
+def _replace_item(applied: AppliedDelta, old: vec[i32], cursor: ItemCursor, rules: DeltaRules) -> None:
+    """An item of the base that comes again, after its removal, or with another size.
 
-
-apply_packed_delta = accelerated(
-    _apply_packed_delta,
-    "apply_delta",
-    (AppliedDelta, pack_items, HASH_MULTIPLIER, MAX_ITEMS, MAX_ITEM_VALUES, MAX_VALUES),
-)
-
-
-def _kept_by_resizing(key: int, old: Values, sent: Values, is_removed: bool, rules: DeltaRules) -> Values:
-    """Teeworlds writes into the base's item, which keeps its size. Further numbers hit the next item."""
-    if rules.refuses_resizing or any(sent[len(old) :]) or (is_removed and len(sent) > len(old)):
-        item = f"type {key >> 16}, id {key & 0xFFFF}"
-        raise BadDelta(f"gives the item of {item} the size {len(sent)}, and its base has {len(old)}")
-    return () if is_removed else old
-
-
-def item_extents(numbers: Sequence[int], sizes: Mapping[int, int]) -> Iterator[tuple[int, int, int]]:
-    """For each item, whatever their count says: the index of its type, of its values and of their end.
-
-    It stops at a header that is cut or cannot be. The last item's end may lie past the last number.
+    Teeworlds writes into the base's item, which keeps its size. Further numbers hit the next item.
     """
-    start = HEADER_SIZE + numbers[0] if numbers and numbers[0] >= 0 else len(numbers)
-    while start + 2 <= len(numbers) and 0 <= numbers[start] <= 0xFFFF and 0 <= numbers[start + 1] <= 0xFFFF:
-        first, size = start + 2, sizes.get(numbers[start])
-        if size is None:
-            if first == len(numbers) or not 0 <= numbers[first] <= MAX_ITEM_VALUES:
-                return
-            first, size = first + 1, numbers[first]
-        yield start, first, first + size
-        start = first + size
+    items, key, sent = applied.items, cursor.key, cursor.numbers[cursor.first : cursor.end]
+    is_removed, shared = key not in items, min(len(old), len(sent))
+    is_resized = len(sent) != len(old) and cursor.agreed_size == NOT_AGREED
+    if is_resized:
+        if rules.refuses_resizing or any(sent[shared:]) or (is_removed and len(sent) > len(old)):
+            item = f"type {key >> 16}, id {key & 0xFFFF}"
+            raise BadDelta(f"gives the item of {item} the size {len(sent)}, and its base has {len(old)}")
+        applied.resized.append(key)
+    items.put(key, old if is_resized and not is_removed else old[:shared])
+    items.add_at(items.starts[key], sent, 0, shared)
+    applied.total += sum_of(sent, 0, len(sent))
 
 
 def make_delta(base: Items, items: Items, sizes: Mapping[int, int]) -> list[int]:

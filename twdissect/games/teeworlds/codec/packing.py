@@ -1,85 +1,84 @@
 """Packed ints: `extend, sign, 6 bits`, then up to four times `extend, 7 bits`, low bits first."""
 
-from collections.abc import Iterable, Iterator
-from itertools import compress, count
+from collections.abc import Iterable
+from typing import Final
 
-from twdissect.accelerator import accelerated
+from librt.strings import BytesWriter
+from librt.vecs import append, vec
+from mypy_extensions import i32, i64
+
 from twdissect.fields.field import EndsEarly
-from twdissect.fields.numbers import as_int32
 
-# What a first byte stands for. The sign flips all bits, so the later bytes' bits go in by xor.
-_LOW_BITS = tuple(~(byte & 0x3F) if byte & 0x40 else byte & 0x3F for byte in range(256))
-_ENDS_AN_INT = bytes(byte < 0x80 for byte in range(256))
-BY_FIRST_BYTE = tuple(value if byte < 0x80 else None for byte, value in enumerate(_LOW_BITS))
+_EXTEND: Final = 0x80
+_SIGN: Final = 0x40  # flips all bits of the value
+_LAST_SHIFT: Final = 27  # of a fifth byte, which has only four bits left to give
 
 
-def _read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]:
-    """The value and the next position. Unrolled, since every other field of a game is one of these."""
-    try:
-        if (first := data[position]) < 0x80:
-            return _LOW_BITS[first], position + 1
-        if (second := data[position + 1]) < 0x80:
-            return _LOW_BITS[first] ^ second << 6, position + 2
-        value = _LOW_BITS[first] ^ (second & 0x7F) << 6
-        if (third := data[position + 2]) < 0x80:
-            return value ^ third << 13, position + 3
-        value ^= (third & 0x7F) << 13
-        if (fourth := data[position + 3]) < 0x80:
-            return value ^ fourth << 20, position + 4
-        return value ^ (fourth & 0x7F) << 20 ^ (data[position + 4] & 0x0F) << 27, position + 5
-    except IndexError:
-        raise EndsEarly from None
+def read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]:
+    """The value and the next position. The arguments are those of a field's `read`."""
+    at: i64 = position
+    size: i64 = len(data)
+    if at >= size:
+        raise EndsEarly
+    first: i64 = data[at]
+    byte, value = first, first & 0x3F
+    shift: i64 = 6
+    while byte >= _EXTEND and shift <= _LAST_SHIFT:
+        at += 1
+        if at == size:
+            raise EndsEarly
+        byte = data[at]
+        value |= (byte & (0x7F if shift < _LAST_SHIFT else 0x0F)) << shift
+        shift += 7
+    return ~value if first & _SIGN else value, at + 1
 
 
-def _unpack_ints(data: bytes) -> list[int]:
-    """As `read_int` over and over, but without positions: this loop sees every byte of every snapshot."""
-    low_bits, remaining = _LOW_BITS, iter(data)
-    try:
-        return [
-            low_bits[first]
-            if first < 0x80
-            else low_bits[first] ^ second << 6
-            if (second := next(remaining)) < 0x80
-            else low_bits[first] ^ _high_bits(second, remaining)
-            for first in remaining
-        ]
-    except StopIteration:
-        raise EndsEarly from None
-
-
-def _high_bits(byte: int, remaining: Iterator[int]) -> int:
-    bits, shift = 0, 6
-    while byte > 0x7F and shift < 27:
-        bits |= (byte & 0x7F) << shift
-        byte, shift = next(remaining), shift + 7
-    return bits | (byte if shift < 27 else byte & 0x0F) << shift
-
-
-read_int = accelerated(_read_int, "read_int")
-unpack_ints = accelerated(_unpack_ints, "unpack_ints")
+def unpack_ints(data: bytes) -> vec[i32]:
+    size: i64 = len(data)
+    numbers = vec[i32](capacity=size)
+    position: i64 = 0
+    while position < size:
+        value = data[position]
+        if value < _SIGN:  # the byte is the value
+            position += 1
+        else:
+            value, position = read_int(data, position)
+        numbers = append(numbers, value)
+    return numbers
 
 
 def int_ends(data: bytes) -> list[int]:
-    """The position after each int. A fifth byte ends its int whatever its extend bit says."""
-    return list(compress(count(1), data.translate(_ENDS_AN_INT).replace(b"\0\0\0\0\0", b"\0\0\0\0\1")))
-
-
-def pack_int(value: int) -> bytes:
-    if not -(2**31) <= value < 2**32:
-        raise ValueError(f"{value} does not fit in 32 bits")
-    value = as_int32(value)
-    sign, value = (0x40, ~value) if value < 0 else (0, value)
-    packed = bytearray([sign | value & 0x3F])
-    value >>= 6
-    while value:
-        packed[-1] |= 0x80
-        packed.append(value & 0x7F)
-        value >>= 7
-    return bytes(packed)
-
-
-_ONE_BYTE = {value: bytes([byte]) for byte, value in enumerate(BY_FIRST_BYTE) if value is not None}
+    """The position after each whole int. A fifth byte ends its int whatever its extend bit says."""
+    ends, start = [], 0
+    for position in range(len(data)):
+        if data[position] < _EXTEND or position - start == 4:
+            start = position + 1
+            ends.append(start)
+    return ends
 
 
 def pack_ints(values: Iterable[int]) -> bytes:
-    return b"".join([_ONE_BYTE.get(value) or pack_int(value) for value in values])
+    packed = BytesWriter()
+    for value in values:
+        if not -0x80000000 <= value <= 0xFFFFFFFF:
+            raise ValueError(f"{value} does not fit in 32 bits")
+        rest: i64 = value - 0x100000000 if value > 0x7FFFFFFF else value
+        byte: i64 = 0
+        if rest < 0:
+            rest, byte = ~rest, _SIGN
+        byte |= rest & 0x3F
+        rest >>= 6
+        while rest:
+            packed.append(byte | _EXTEND)
+            byte = rest & 0x7F
+            rest >>= 7
+        packed.append(byte)
+    return packed.getvalue()
+
+
+def pack_int(value: int) -> bytes:
+    return pack_ints((value,))
+
+
+# The value of each byte that is a whole int.
+BY_FIRST_BYTE: Final = tuple(read_int(bytes([byte]), 0)[0] if byte < _EXTEND else None for byte in range(256))

@@ -14,7 +14,7 @@ from itertools import accumulate
 from twdissect.engine.recorder import DemoMap
 from twdissect.fields.numbers import as_int32
 from twdissect.games.teeworlds.codec import huffman
-from twdissect.games.teeworlds.codec.packed_items import Items
+from twdissect.games.teeworlds.codec.item_table import Items
 from twdissect.games.teeworlds.codec.packing import pack_int
 
 SNAPSHOT, MESSAGE, DELTA = 1, 2, 3

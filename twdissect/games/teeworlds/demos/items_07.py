@@ -8,7 +8,7 @@ Source: `OnDemoRecSnap` and `OnMessage` in src/game/client/gameclient.cpp of Tee
 
 from typing import Any
 
-from twdissect.games.teeworlds.codec.packed_items import Values
+from twdissect.games.teeworlds.codec.item_table import Values
 from twdissect.games.teeworlds.codec.packing import pack_int, unpack_ints
 from twdissect.games.teeworlds.demos.file_format import clipped
 from twdissect.games.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT

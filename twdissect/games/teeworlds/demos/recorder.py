@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from twdissect.engine.recorder import DemoMap
 from twdissect.fields.field import MASK
 from twdissect.games.teeworlds.codec.deltas import make_delta
-from twdissect.games.teeworlds.codec.packed_items import Items, as_dict
+from twdissect.games.teeworlds.codec.item_table import Items
 from twdissect.games.teeworlds.demos import file_format
 from twdissect.games.teeworlds.demos.items_07 import DemoItems07
 from twdissect.games.teeworlds.layers.chunks import ChunkHeader06
@@ -99,7 +99,7 @@ class DemoRecorder:
             self.early += chunk
 
     def _add_snapshot(self, packet: Packet, snapshot: RebuiltSnapshot) -> None:
-        items = as_dict(snapshot.state.stored)
+        items = snapshot.state.items.as_dict()
         if self.additions:
             items = {**items, **self.additions.items}
         if not snapshot.is_whole:

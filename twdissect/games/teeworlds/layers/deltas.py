@@ -8,17 +8,18 @@ Teeworlds 0.7.5 and DDNet 20.1.
 
 from collections import Counter
 from itertools import takewhile
+from typing import Any
 
 from scapy.packet import Packet
 
-from twdissect.fields.field import value_to_build
+from twdissect.fields.field import Reading, value_to_build
 from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import CHECKSUM, Meaning
 from twdissect.fields.numbers import as_int32
 from twdissect.fields.registry import Registry, current
 from twdissect.fields.strings import Bytes
 from twdissect.games.teeworlds.codec.deltas import make_delta
-from twdissect.games.teeworlds.codec.packed_items import Values
+from twdissect.games.teeworlds.codec.item_table import Values
 from twdissect.games.teeworlds.codec.packing import pack_ints, unpack_ints
 from twdissect.games.teeworlds.layers.chunks import MessagePrefix
 from twdissect.games.teeworlds.layers.fields import PackedInt, packed_ints
@@ -32,6 +33,13 @@ FIRST_UUID_TYPE, LAST_UUID_TYPE = 0x4000, 0x7FFF
 class _TypeAndId(Meaning):
     def describe(self, number: int) -> str:
         return f"type {number >> 16 & 0xFFFF}, id {number & 0xFFFF}"
+
+
+class UnknownValue(PackedInt):
+    """A number that is added to a value which the capture lacks."""
+
+    def describe(self, value: Any, reading: Reading) -> str:
+        return "?"
 
 
 class DeltaHeader(Layer):

@@ -37,7 +37,6 @@ def uuid_text(uuid: bytes) -> str:
 
 class PackedInt(Integer):
     wire_type = "packed int"
-    is_packed_int = True
     by_first_byte = BY_FIRST_BYTE
     read = staticmethod(read_int)
     write = staticmethod(pack_int)

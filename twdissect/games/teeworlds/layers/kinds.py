@@ -87,6 +87,14 @@ class Unknown(Layer):
     fields_desc = [Bytes("data")]
 
 
+class Unmapped(Layer):
+    """A DDNet item whose type no `ex` item names yet."""
+
+
+class UnknownItem(Layer, name="unknown"):
+    """An item that has no layer."""
+
+
 def layers_by_id(registry: Registry, dialect: str, kind: str) -> Table:
     """The layers that a connection may carry, with a UUID's 16 bytes in place of its name.
 

@@ -4,7 +4,6 @@ from typing import NamedTuple
 
 from twdissect.engine.flow import RunConstant
 from twdissect.fields.compiler import Decoder, decoder
-from twdissect.fields.decoder_table import DecoderTable, decoder_table
 from twdissect.fields.field import Reading
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import Id
@@ -20,7 +19,6 @@ class MessageType(NamedTuple):
     name: str
     layer: type[Layer]
     decode: Decoder
-    table: DecoderTable | None  # with which the accelerator does the same
 
 
 class MessageTypes(RunConstant):
@@ -38,7 +36,7 @@ class MessageTypes(RunConstant):
         if found is None:
             layer = self.layers[kind].get(key, Unknown)
             decode = decoder(layer, self.reading)
-            found = MessageType(kind, shown_id, layer.wire_name, layer, decode, decoder_table(layer))
+            found = MessageType(kind, shown_id, layer.wire_name, layer, decode)
             if layer is not Unknown:
                 self._found[kind, key] = found
         return found

@@ -78,7 +78,7 @@ class Parser(RunConstant):
         )  # fmt: skip
         if self.has_trailing_token:
             data = _take_trailing_token(packet, data)
-        self.chunks.parse(packet, packet.messages, data, head.fields["num_chunks"])
+        self.chunks.parse(packet, data, head.fields["num_chunks"])
         return None if packet.notes else packet
 
     def parse(self, datagram: Datagram, connless: type[ConnlessHeader] | None = None) -> Packet:
@@ -109,7 +109,7 @@ class Parser(RunConstant):
                 if packet.notes or header["num_chunks"] or "extra" in packet.messages[0].fields:
                     self.mask_stray_secrets(packet)
             else:
-                self.chunks.parse(packet, packet.messages, data, header["num_chunks"])
+                self.chunks.parse(packet, data, header["num_chunks"])
                 if packet.notes:
                     self.mask_stray_secrets(packet)
         if not len(wire) == datagram.length <= MAX_PAYLOAD:
@@ -177,7 +177,7 @@ def _take_trailing_token(packet: Packet, data: bytes) -> bytes:
 
 def _add_only_message(packet: Packet, message_type: MessageType, envelope: Part, body: bytes) -> None:
     """A control or connectionless packet has one message, and no chunk around it."""
-    kind, shown_id, name, layer, decode, _ = message_type
+    kind, shown_id, name, layer, decode = message_type
     fields, used, broken = decode(body, 0)
     size = len(envelope.data) + len(body)
     message = Message(kind, shown_id, name, size, fields, None, None, None, layer, (envelope,), body)

@@ -6,7 +6,9 @@ applied to what is known of it, which at first is nothing.
 """
 
 from collections.abc import Callable
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS, PartJoiner, data_of
 from twdissect.games.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
@@ -14,12 +16,12 @@ from twdissect.games.teeworlds.snapshots.store import StateStore
 from twdissect.model.notes import note
 from twdissect.model.records import Message, Packet
 
-MAX_WAITING = 256  # ten seconds of them
-TICKS_REORDERED = 25  # a longer step back is a new map
-KEPT_AFTER_CLOSE = 16  # a few packets may still be under way
+MAX_WAITING: Final = 256  # ten seconds of them
+TICKS_REORDERED: Final = 25  # a longer step back is a new map
+KEPT_AFTER_CLOSE: Final = 16  # a few packets may still be under way
 
 
-class SnapshotHistory:
+class SnapshotHistory(Serializable):
     def __init__(
         self, dialect: str, context: Context, name_player: Callable[[int, str], None], may_wait: bool = False
     ) -> None:
@@ -55,13 +57,13 @@ class SnapshotHistory:
             return
         if self.may_lack_map_change:
             self._watch_ticks(tick, packet.time or 0.0)
+        received = ReceivedDelta(packet, message, tick, base_tick, delta, fields.get("crc"))
         base = self.rebuilder.state_at(base_tick)
         if base is not None:
-            self.rebuilder.rebuild(packet, message, tick, base_tick, delta, fields.get("crc"), base)
+            self.rebuilder.rebuild(received, base)
             if self.waiting:
                 self._rebuild_waiting_for(tick)
             return
-        received = ReceivedDelta(packet, message, tick, base_tick, delta, fields.get("crc"))
         self.waiting.setdefault(base_tick, []).append(received)
         self.waiting_count += 1
         self.held, self.rebuilder.store.may_forget = self.held or packet.frame, False
@@ -74,7 +76,7 @@ class SnapshotHistory:
         """Stop waiting for the bases that have not come."""
         while self.waiting:
             for received in self.waiting.pop(min(self.waiting)):
-                self.rebuilder.rebuild(*received, self.rebuilder.unknown)
+                self.rebuilder.rebuild(received, self.rebuilder.unknown)
                 self._rebuild_waiting_for(received.tick)
                 if received.packet.src is None and not self.joins_pasted:
                     _suggest_together(received.packet)
@@ -115,7 +117,7 @@ class SnapshotHistory:
             if tick in self.waiting and (base := self.rebuilder.state_at(tick)):
                 for received in self.waiting.pop(tick):
                     self.rebuilder.store.may_forget = not self.waiting
-                    self.rebuilder.rebuild(*received, base)
+                    self.rebuilder.rebuild(received, base)
                     ticks.append(received.tick)
         if not self.waiting:
             self.held, self.waiting_count, self.rebuilder.store.may_forget = None, 0, True

@@ -1,35 +1,35 @@
 """Learns players' names from a snapshot's items, and notes items that are unknown or out of place."""
 
 from collections.abc import Callable
+from typing import Final
 
-from twdissect.games.teeworlds.codec.packed_items import Keys
+from twdissect.common.compiled import Serializable
 from twdissect.games.teeworlds.layers.deltas import FIRST_UUID_TYPE
 from twdissect.games.teeworlds.layers.enums import SOUND, SOUNDS_MOVED_IN_07
 from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE
-from twdissect.games.teeworlds.layers.kinds import V07
+from twdissect.games.teeworlds.layers.kinds import V07, UnknownItem
 from twdissect.games.teeworlds.snapshots.item_types import ItemTypes
-from twdissect.games.teeworlds.snapshots.layout import UnknownItem
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.model.notes import note
 from twdissect.model.records import Message, Packet
 
-MAX_UNKNOWN_TYPES = 256  # noted once each
-_MOVED_SOUND_IDS = frozenset(map(SOUND.number, SOUNDS_MOVED_IN_07))
+MAX_UNKNOWN_TYPES: Final = 256  # noted once each
+_MOVED_SOUND_IDS: Final = frozenset(map(SOUND.number, SOUNDS_MOVED_IN_07))
 
 
-class ItemInspector:
+class ItemInspector(Serializable):
     def __init__(self, dialect: str, types: ItemTypes, name_player: Callable[[int, str], None]) -> None:
         self.name_player = name_player
-        self.sound_type = types.numbers.get("sound_world") if dialect == V07 else None
+        self.sound_type = types.number_of("sound_world") if dialect == V07 else None
         self.watched_types = {
             EX_TYPE,
-            self.sound_type if dialect == V07 else types.numbers.get("client_info"),
+            self.sound_type if dialect == V07 else types.number_of("client_info"),
         }
         self.noted_types: set[int] = set()
 
-    def inspect(self, packet: Packet, message: Message, snapshot: RebuiltSnapshot, keys: Keys) -> None:
+    def inspect(self, packet: Packet, message: Message, snapshot: RebuiltSnapshot, keys: list[int]) -> None:
         types = snapshot.state.types
-        for key, values in snapshot.state.pick(keys).items():
+        for key, values in snapshot.state.items.pick(keys).items():
             type_id = key & 0xFFFF if key >> 16 == EX_TYPE else key >> 16
             if type_id == self.sound_type:
                 if _MOVED_SOUND_IDS.isdisjoint(values):

@@ -1,87 +1,65 @@
-"""Writes a snapshot's items as JSON, from a template for each layout and with no dict for each item.
+"""Writes a snapshot's items as JSON, with no dict for an item whose numbers are one field each.
 
-A crowded server's JSON is nearly all items. The text is what encoding their `Item` records gives.
+A crowded server's JSON is nearly all such items.
 """
 
-import struct
-from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import Final
 
+from librt.strings import BytesWriter
+from librt.vecs import vec
 from msgspec.json import encode
+from mypy_extensions import i32, i64
 
-from twdissect.accelerator import accelerated
 from twdissect.fields.field import Reading, WireField
 from twdissect.fields.numbers import Integer
-from twdissect.games.teeworlds.codec.packed_items import HASH_MULTIPLIER, Keys, StoredItems, as_dict
-from twdissect.games.teeworlds.snapshots.layout import ItemLayout
-from twdissect.model.records import Item
 
-_GAP = "\0"  # stands for a value while a template is made
+_MOST_TEXTS_KEPT: Final = 256  # a game uses few of the values that have names or flags
+_DIGITS: Final = [b"%d" % number for number in range(1000)]
+_THREE_DIGITS: Final = [b"%03d" % number for number in range(1000)]
 
 
-class _ShownValues(dict[int, bytes]):
-    """The JSON of a field that has names or flags. A game uses few of their values."""
-
-    MOST_KEPT = 256
-
-    def __init__(self, field: WireField) -> None:
+class FieldWriter:
+    def __init__(self, field: WireField, is_first: bool) -> None:
         self.field = field
+        self.key = (b"" if is_first else b",") + encode(field.label) + b":"
+        self.is_number = isinstance(field, Integer) and field.meaning.is_number
+        self.texts: dict[int, bytes] = {}
 
-    def __missing__(self, number: int) -> bytes:
-        text = encode(self.field.present(number, Reading()))
-        if len(self) < self.MOST_KEPT:
-            self[number] = text
+    def text_of(self, number: int) -> bytes:
+        text = self.texts.get(number)
+        if text is None:
+            text = encode(self.field.present(number, Reading()))
+            if len(self.texts) < _MOST_TEXTS_KEPT:
+                self.texts[number] = text
         return text
 
 
-class ItemTemplate(NamedTuple):
-    pieces: tuple[bytes, ...]  # around the gaps: one for the id, and one for each value
-    lookups: tuple[_ShownValues | None, ...]  # for each value; None where the number is shown
-    fill: Callable[[int, tuple[int, ...]], bytes]  # the same, as Python does it fastest
+class ItemWriter:
+    def __init__(self, name: str, fields: list[WireField]) -> None:
+        self.opening = b'{"name":' + encode(name) + b',"id":'
+        self.fields = [FieldWriter(field, index == 0) for index, field in enumerate(fields)]
+
+    def write(self, text: BytesWriter, item_id: int, numbers: vec[i32], start: i64) -> None:
+        text.write(self.opening)
+        _write_number(text, item_id)
+        text.write(b',"fields":{')
+        for field in self.fields:
+            number: int = numbers[start]
+            start += 1
+            text.write(field.key)
+            if field.is_number:
+                _write_number(text, number)
+            else:
+                text.write(field.text_of(number))
+        text.write(b"}}")
 
 
-def item_template(layout: ItemLayout) -> ItemTemplate | None:
-    """None unless each of the item's numbers is one field."""
-    fields = layout.single_fields
-    if not layout.is_plain or any(field.is_secret for field in fields):
-        return None
-    blank = encode(Item(layout.name, _GAP, {field.label: _GAP for field in fields}))  # type: ignore[arg-type]
-    pieces = tuple(blank.split(encode(_GAP)))
-    lookups = tuple(
-        None if isinstance(field, Integer) and field.meaning.is_number else _ShownValues(field)
-        for field in fields
-    )
-    gaps = [b"%d", *(b"%d" if lookup is None else b"%b" for lookup in lookups), b""]
-    text = b"".join(piece.replace(b"%", b"%%") + gap for piece, gap in zip(pieces, gaps, strict=True))
-    named = [(index, lookup) for index, lookup in enumerate(lookups, 1) if lookup is not None]
-    check_range = struct.Struct(f"{layout.size}i").pack  # raises past 32 bits; quicker than `min` and `max`
-
-    def fill(item_id: int, values: tuple[int, ...]) -> bytes:
-        check_range(*values)
-        shown: list[int | bytes] = [item_id, *values]
-        for index, lookup in named:
-            shown[index] = lookup[values[index - 1]]
-        return text % tuple(shown)
-
-    return ItemTemplate(pieces, lookups, fill)
-
-
-def _fill_templates(
-    templates: Mapping[int, ItemTemplate | None],
-    stored: StoredItems,
-    keys: Keys,
-    otherwise: Callable[[int], bytes],
-) -> bytes:
-    """A JSON array. `templates` are by `type << 16 | size`, and `otherwise` writes an item without one."""
-    items, written = as_dict(stored), []
-    for key in keys:
-        values = items[key]
-        template = templates[key & 0xFFFF0000 | len(values)]
-        try:
-            written.append(template.fill(key & 0xFFFF, values) if template else otherwise(key))
-        except struct.error:  # a value has wrapped
-            written.append(otherwise(key))
-    return b"[%b]" % b",".join(written)
-
-
-fill_templates = accelerated(_fill_templates, "fill_templates", HASH_MULTIPLIER)
+def _write_number(text: BytesWriter, number: i64) -> None:
+    if number < 0:
+        text.write(b"-")
+        number = -number
+    if number < 1000:
+        text.write(_DIGITS[number])
+    else:
+        _write_number(text, number // 1000)
+        text.write(_THREE_DIGITS[number % 1000])

@@ -14,18 +14,11 @@ from twdissect.fields.compiler import decoder, presenter
 from twdissect.fields.field import EndsEarly, Reading, WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
-from twdissect.games.teeworlds.codec.packed_items import Values, wrapped
+from twdissect.games.teeworlds.codec.item_table import Values, wrapped
 from twdissect.games.teeworlds.codec.packing import int_ends, pack_ints
 from twdissect.games.teeworlds.layers.fields import PackedInt, PackedName, uuid_text
-from twdissect.games.teeworlds.layers.kinds import SnapshotItem
-
-
-class Unmapped(Layer):
-    """A DDNet item whose type no `ex` item names yet."""
-
-
-class UnknownItem(Layer, name="unknown"):
-    """An item that has no layer."""
+from twdissect.games.teeworlds.layers.kinds import SnapshotItem, UnknownItem, Unmapped
+from twdissect.games.teeworlds.snapshots.item_json import ItemWriter
 
 
 class ItemLayout:
@@ -39,6 +32,8 @@ class ItemLayout:
         self.single_fields = [*takewhile(_is_one_number, fields_of(layer)[:size])]
         self.indexes = {field.label: index for index, field in enumerate(self.single_fields)}
         self.is_plain = self.has_layer and 0 < len(self.indexes) == size  # each number is one field
+        is_open = self.is_plain and not any(field.is_secret for field in self.single_fields)
+        self.writer = ItemWriter(self.name, self.single_fields) if is_open else None
         self.fields: Callable[[Values], dict[str, Any]]  # as JSON
         if not self.has_layer:
             self.fields = partial(_as_data, {"uuid": uuid_text(uuid)} if uuid else {"type": type_id})

@@ -8,6 +8,9 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 
+from librt.vecs import vec
+from mypy_extensions import i32
+
 from twdissect.fields.foreign import fields_of
 from twdissect.games.teeworlds.codec.deltas import (
     HEADER_SIZE,
@@ -17,7 +20,7 @@ from twdissect.games.teeworlds.codec.deltas import (
     apply_delta,
     item_extents,
 )
-from twdissect.games.teeworlds.codec.packed_items import Values
+from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, Values
 from twdissect.games.teeworlds.snapshots.game_state import GameState
 from twdissect.games.teeworlds.snapshots.item_types import ItemTypes
 from twdissect.model.records import NOTHING
@@ -54,14 +57,14 @@ def likely_mistake(
     if len(numbers) < HEADER_SIZE - 1:
         return ""
     for mistake, mended, sizes in _readings(numbers, base.types, rules.sizes):
-        applied = _try(mended, base, rules._replace(sizes=sizes))
+        applied = _try(mended, base, DeltaRules(sizes, (), rules.refuses_resizing))
         if applied and base.absent is None and meets(crc, applied.total):
             return mistake
     if base.absent is not None:
         return ""
-    if base.item_count and (applied := _try(numbers, base, rules)):
-        sent = apply_delta(numbers, NOTHING, 0, rules)
-        if meets(crc, sum(map(sum, {**applied.items, **sent.items}.values()))):
+    if len(base.items) and (applied := _try(numbers, base, rules)):
+        sent = apply_delta(vec[i32](numbers), NO_ITEMS, 0, rules)
+        if meets(crc, sum(map(sum, (applied.items.as_dict() | sent.items.as_dict()).values()))):
             return "the items carry their values, where the client expects differences from the base"
         if meets(crc, sent.total):
             return "the CRC sums only the delta, where the client sums the whole snapshot"
@@ -88,7 +91,7 @@ def _readings(
         (numbers[1], numbers[0], *numbers[2:]),
         sizes,
     )
-    extents = list(item_extents(numbers, sizes))
+    extents = item_extents(numbers, sizes)
     if len(extents) != numbers[1]:
         mistake = f"its count of items is {numbers[1]}, and it holds {len(extents)}"
         yield mistake, (numbers[0], len(extents), *numbers[2:]), sizes
@@ -107,7 +110,7 @@ def _readings(
 
 def _try(numbers: Values, base: GameState, rules: DeltaRules) -> AppliedDelta | None:
     with suppress(BadDelta):
-        applied = apply_delta(numbers, base.stored, base.total, rules)
+        applied = apply_delta(vec[i32](numbers), base.items, base.total, rules)
         return None if applied.surplus else applied
     return None
 

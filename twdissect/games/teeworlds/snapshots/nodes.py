@@ -6,12 +6,10 @@ itself stands in its remark. A broken delta is followed as far as the client fol
 
 from collections.abc import Mapping, Set
 from functools import lru_cache
-from itertools import islice
 from operator import add
-from typing import Any
 
 from twdissect.common.text import quoted
-from twdissect.fields.field import Reading, WireField
+from twdissect.fields.field import WireField
 from twdissect.fields.item_nodes import (
     FieldNode,
     FoldedDelta,
@@ -25,20 +23,15 @@ from twdissect.fields.item_nodes import (
 from twdissect.fields.node import Buffer, Node
 from twdissect.fields.numbers import as_int32
 from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, item_extents
-from twdissect.games.teeworlds.codec.packed_items import Keys, Values
+from twdissect.games.teeworlds.codec.item_table import Values
 from twdissect.games.teeworlds.codec.packing import int_ends, unpack_ints
-from twdissect.games.teeworlds.layers.deltas import DeltaHeader, ItemHeader, RemovedKey
+from twdissect.games.teeworlds.layers.deltas import DeltaHeader, ItemHeader, RemovedKey, UnknownValue
 from twdissect.games.teeworlds.layers.fields import PackedInt
+from twdissect.games.teeworlds.layers.kinds import Unmapped
 from twdissect.games.teeworlds.snapshots.game_state import GameState
-from twdissect.games.teeworlds.snapshots.layout import ItemLayout, Unmapped
+from twdissect.games.teeworlds.snapshots.layout import ItemLayout
 
-
-class _UnknownValue(PackedInt):
-    def describe(self, value: Any, reading: Reading) -> str:
-        return "?"
-
-
-_BARE_NUMBER, _UNKNOWN_VALUE = PackedInt("data"), _UnknownValue("difference")
+_BARE_NUMBER, _UNKNOWN_VALUE = PackedInt("data"), UnknownValue("difference")
 # A byte of a packed int is zero, low enough to be a fifth one, higher, or followed by another.
 _KIND_OF_BYTE = b"0" + b"l" * 15 + b"h" * 112 + b"+" * 128
 _MARK_OF_KIND = bytes.maketrans(b"0lh", b"\0\1\1")
@@ -62,9 +55,9 @@ class DeltaNodes:
             for at in range(index, index + numbers[0]):
                 nodes.append(self._removal(numbers[at], offsets[at], offsets[at + 1]))
             index = len(nodes)
-            extents = [*islice(item_extents(numbers, self.state.types.sizes), max(0, numbers[1]))]
+            extents = item_extents(numbers, self.state.types.sizes)[: max(0, numbers[1])]
             keys = _keys(numbers, extents)
-            olds = self.base.pick(keys)
+            olds = self.base.items.pick(keys)
             for key, (at, first, end) in zip(keys, extents, strict=True):
                 index = min(end, len(numbers))
                 header = self._leaves(ItemHeader.fields_desc, numbers[at:first], offsets[at : first + 1])
@@ -90,8 +83,8 @@ class DeltaNodes:
         return nodes
 
     def _unsent_items(self, sent: Set[int], end: int) -> list[Node]:
-        sizes = {key: len(values) for key, values in self.state.items.items() if key not in sent}
-        olds = self.base.pick(tuple(sizes))
+        sizes = {key: len(values) for key, values in self.state.items.as_dict().items() if key not in sent}
+        olds = self.base.items.pick(tuple(sizes))
         return [
             self._item(key, olds.get(key), [], (0,) * size, [end] * (size + 1)) for key, size in sizes.items()
         ]
@@ -102,7 +95,7 @@ class DeltaNodes:
         if self.lists_all or self.base.absent is not None or changes is None or len(changes) < HEADER_SIZE:
             return None
         numbers, types = tuple(unpack_ints(delta)), self.state.types
-        items_start, extents = HEADER_SIZE + numbers[0], [*item_extents(numbers, types.sizes)]
+        items_start, extents = HEADER_SIZE + numbers[0], item_extents(numbers, types.sizes)
         keys = _keys(numbers, extents)
         last_end = extents[-1][2] if extents else items_start
         if last_end != len(numbers) or not numbers[1] == len(keys) == len(set(keys)):
@@ -112,10 +105,10 @@ class DeltaNodes:
             opening.append((RemovedKey.removed, key, self._removed_item(key)))
         items: list[FoldedItem | Node] = []
         offsets: list[int] = []
-        olds, cached = self.base.pick(keys), types.layouts.get
+        olds = self.base.items.pick(keys)
         for key, (at, first, end) in zip(keys, extents, strict=True):
             size, old = end - first, olds.get(key)
-            form = _form(cached(key & 0xFFFF0000 | size) or types.layout(key, size))
+            form = _form(types.layout(key, size))
             if form is not None and (old is None or len(old) == size):
                 items.append(FoldedItem(form, numbers[at:first], numbers[first:end], changes[first:end], old))
             else:
@@ -227,8 +220,8 @@ def _form(layout: ItemLayout) -> ItemForm | None:
     return ItemForm(layout.name, layout.is_per_player, ItemHeader.fields_desc, layout.single_fields)
 
 
-def _keys(numbers: Values, extents: list[tuple[int, int, int]]) -> Keys:
-    return tuple([numbers[at] << 16 | numbers[at + 1] for at, _, _ in extents])
+def _keys(numbers: Values, extents: list[tuple[int, int, int]]) -> list[int]:
+    return [numbers[at] << 16 | numbers[at + 1] for at, _, _ in extents]
 
 
 def _nonzero_marks(delta: bytes) -> bytes | None:

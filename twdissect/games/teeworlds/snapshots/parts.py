@@ -1,17 +1,19 @@
 """Joins the parts of a snapshot that is too large for one packet, in whatever order they come."""
 
 from functools import cache
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.strings import Bytes
 from twdissect.model.records import Message
 
-MAX_PARTS = 64  # as in the games
-MAX_UNFINISHED = 4  # snapshots of which parts are missing
+MAX_PARTS: Final = 64  # as in the games
+MAX_UNFINISHED: Final = 4  # snapshots of which parts are missing
 
 
-class PartJoiner:
+class PartJoiner(Serializable):
     def __init__(self) -> None:
         self.unfinished: dict[tuple[int, int, int, int], dict[int, bytes]] = {}
 

@@ -139,7 +139,7 @@ def _spells_text(number: int) -> bool:
 
 
 def _keys_to_scrub(state: GameState, keys: Iterable[int]) -> list[int]:
-    items, layout = state.pick(tuple(keys)), state.types.layout
+    items, layout = state.items.pick(tuple(keys)), state.types.layout
     return [key for key, values in items.items() if _indexes_to_scrub(layout(key, len(values)))]
 
 

@@ -1,60 +1,86 @@
 """A rebuilt snapshot as the views see it. Its items get their names and fields only when asked for."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
-from contextlib import suppress
-from typing import Any
+from collections.abc import Iterable, Mapping
+from typing import Any, Final
 
-from msgspec import Struct
+from librt.strings import BytesWriter
 from msgspec.json import encode
 
+from twdissect.common.compiled import Serializable
 from twdissect.fields.field import Reading
-from twdissect.fields.item_nodes import ItemNode
 from twdissect.fields.node import Buffer, Node
-from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE
-from twdissect.games.teeworlds.codec.packed_items import Items, wrapped
-from twdissect.games.teeworlds.codec.packing import int_ends, read_int
-from twdissect.games.teeworlds.snapshots.game_state import GameState, own_bytes
-from twdissect.games.teeworlds.snapshots.item_json import fill_templates
+from twdissect.games.teeworlds.codec.deltas import AppliedDelta, ItemCursor
+from twdissect.games.teeworlds.codec.item_table import ABSENT, NO_ITEMS, ItemTable
+from twdissect.games.teeworlds.codec.packing import int_ends, unpack_ints
+from twdissect.games.teeworlds.snapshots.game_state import GameState
 from twdissect.games.teeworlds.snapshots.nodes import DeltaNodes
-from twdissect.model.records import NOTHING, Item
+from twdissect.model.records import Item
 
-_VERDICTS = {True: ", CRC ok", False: ", CRC wrong", None: ""}
-_READING = Reading()
+_VERDICTS: Final = {True: ", CRC ok", False: ", CRC wrong", None: ""}
+_READING: Final = Reading()
 
 
-class RebuiltSnapshot(Struct, frozen=True, gc=False):
-    tick: int
-    crc_ok: bool | None
-    state: GameState
-    base: GameState
-    base_tick: int
-    lists_all: bool
-    delta: bytes = b""
-    sent_keys: tuple[int, ...] = ()
-    removed_keys: tuple[int, ...] = ()
-    differences: Items = NOTHING  # the items as they were sent, if the base is not whole
-    repeats_key: bool = False
-    surplus: int = 0  # numbers after the last item
-    is_broken: bool = False  # then it has only its nodes and its summary
+class RebuiltSnapshot(Serializable):
+    """Without `applied` the delta is broken, and the snapshot has only its nodes and its summary."""
+
+    def __init__(
+        self,
+        tick: int,
+        crc_ok: bool | None,
+        state: GameState,
+        base: GameState,
+        base_tick: int,
+        lists_all: bool,
+        delta: bytes,
+        applied: AppliedDelta | None,
+    ) -> None:
+        self.tick, self.crc_ok, self.state, self.base = tick, crc_ok, state, base
+        self.base_tick, self.lists_all, self.delta = base_tick, lists_all, delta
+        self.is_broken = applied is None
+        self.sent_keys = applied.sent if applied is not None else []
+        self.removed_keys = applied.removed if applied is not None else []
+        self.repeats_key = applied is not None and applied.repeats_key
+        self.surplus = applied.surplus if applied is not None else 0  # numbers after the last item
+        # The items as they were sent, if the base is not whole.
+        self.differences: ItemTable = (
+            applied.items if applied is not None and base.absent is not None else NO_ITEMS
+        )
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, RebuiltSnapshot)
+            and (self.summary(), self.delta, self.lists_all)
+            == (other.summary(), other.delta, other.lists_all)
+            and self.state.items == other.state.items
+        )
+
+    def __repr__(self) -> str:
+        return f"<Snapshot {self.summary()}>"
 
     @property
     def items(self) -> list[Item]:
-        return self.select(keys) if (keys := self._listed_keys()) else []
+        return self.select(self._listed_keys())
 
     def items_json(self) -> bytes:
-        keys = self._listed_keys()
+        keys, items = self._listed_keys(), self.state.items
         if not keys:
             return b"[]"
-        if self.base.absent is not None:
-            return encode(self.items)
-        return fill_templates(self.state.types.templates, self.state.stored, tuple(keys), self._item_json)
+        text, separator = BytesWriter(), b"["
+        for key in keys:
+            text.write(separator)
+            separator = b","
+            start = items.starts[key] if self.is_whole else ABSENT
+            writer = self.state.types.layout(key, items.size_at(start)).writer if start else None
+            if writer is None:
+                text.write(encode(self._item(key)))
+            else:
+                writer.write(text, key & 0xFFFF, items.numbers, start)
+        text.write(b"]")
+        return text.getvalue()
 
     @property
     def removed(self) -> list[Item]:
-        if not self.removed_keys:
-            return []
-        name_of = self.base.types.name_of
-        return [Item(name_of(key >> 16 & 0xFFFF), key & 0xFFFF) for key in self.removed_keys]
+        return [Item(self.base.types.name_of(key >> 16 & 0xFFFF), key & 0xFFFF) for key in self.removed_keys]
 
     @property
     def base_frame(self) -> int | None:
@@ -67,43 +93,42 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
 
     @property
     def state_bytes(self) -> int:
-        return own_bytes([self.state])
+        return self.state.size
 
     def named(self, name: str) -> list[Item]:
         """All known items of one numbered type, changed or not."""
-        type_id = self.state.types.numbers.get(name)
-        return self.select([key for key in self.state.items if key >> 16 == type_id])
+        type_id = self.state.types.number_of(name)
+        return self.select([key for key in self.state.items.starts if key >> 16 == type_id])
 
     def select(self, keys: Iterable[int]) -> list[Item]:
-        if self.base.absent is not None:
-            return [*map(self._partly_known, keys)]
-        types, found = self.state.types, []
-        cached = types.layouts.get  # there are many, so `layout` is rarely called
-        for key, values in self.state.pick(tuple(keys)).items():
-            layout = cached(key & 0xFFFF0000 | len(values)) or types.layout(key, len(values))
-            found.append(Item(layout.name, key & 0xFFFF, layout.fields(values)))
-        return found
+        return [self._item(key) for key in keys if key in self.state.items or not self.is_whole]
 
-    def values_of(self, name: str, label: str | None) -> Iterator[Any]:
+    def values_of(self, name: str, label: str | None) -> list[Any]:
         """For filters, which need one field of one type, and are several times quicker without the rest.
 
         Of such items in `items`, it gives `fields` with `label` at least; without a label, the ids.
         """
-        types, keys = self.state.types, self._listed_keys()
-        for type_id in {key >> 16 for key in keys}:
-            if types.layer(type_id).wire_name != name:
+        types, items = self.state.types, self.state.items
+        found: list[Any] = []
+        type_id, is_wanted = -1, False
+        for key in self._listed_keys():
+            if key >> 16 != type_id:
+                type_id, is_wanted = key >> 16, types.name_of(key >> 16) == name
+            if not is_wanted:
                 continue
-            wanted = tuple([key for key in keys if key >> 16 == type_id])
-            items = NOTHING if label is None else self.state.pick(wanted)
-            for key in wanted:
-                if label is None:
-                    yield key & 0xFFFF
-                elif key not in items:
-                    yield None
-                elif (index := (layout := types.layout(key, len(items[key]))).indexes.get(label)) is not None:
-                    yield {label: layout.single_fields[index].present(items[key][index], _READING)}
-                else:
-                    yield self.select([key])[0].fields
+            start = items.starts.get(key, ABSENT)
+            if label is None or not start:
+                found.append(key & 0xFFFF if label is None else None)
+                continue
+            layout = types.layout(key, items.size_at(start))
+            index = layout.indexes.get(label)
+            if index is None:
+                found.append(layout.fields(items[key]))
+            else:
+                found.append(
+                    {label: layout.single_fields[index].present(items.numbers[start + index], _READING)}
+                )
+        return found
 
     def summary(self) -> str:
         if self.base.frame:
@@ -117,25 +142,13 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
 
     def sizes(self) -> list[tuple[str, int]]:
         """The name and the length of each item's node. Making the nodes takes many times longer."""
-        if not self.sent_keys:
-            return []
-        types, ends = self.state.types, int_ends(self.delta)
-        cached, agreed, found = types.layouts.get, types.sizes, []
-        last = HEADER_SIZE + len(self.removed_keys) - 1  # the index of the number before the item
-        with suppress(IndexError):
-            for key in self.sent_keys:
-                start, size = ends[last], agreed.get(key >> 16)
-                last += 2
-                if size is None:
-                    size, _ = read_int(self.delta, ends[last])
-                    last += 1
-                last += size
-                layout = cached(key & 0xFFFF0000 | size) or types.layout(key, size)
-                found.append((layout.name, ends[last] - start))
-        if last == len(ends) - 1:
-            return found
-        nodes = self.nodes(Buffer("", self.delta), 0, NOTHING)  # numbers are left over
-        return [(node.name, len(node.data)) for node in nodes if isinstance(node, ItemNode) and node.data]
+        found: list[tuple[str, int]] = []
+        if self.sent_keys:
+            types, ends = self.state.types, int_ends(self.delta)
+            item = ItemCursor(unpack_ints(self.delta), types.sizes)
+            while len(found) < len(self.sent_keys) and item.advance():
+                found.append((types.name_of(item.type_id), ends[item.end - 1] - ends[item.start - 1]))
+        return found
 
     def nodes(
         self, buffer: Buffer, start: int, names: Mapping[int, str], may_fold: bool = False
@@ -145,18 +158,15 @@ class RebuiltSnapshot(Struct, frozen=True, gc=False):
             self.delta, start, may_fold
         )
 
-    def _listed_keys(self) -> Collection[int]:
-        if not self.lists_all:
-            return dict.fromkeys(self.sent_keys) if self.repeats_key else self.sent_keys
-        return {**self.differences, **self.state.items} if self.differences else self.state.items
+    def _listed_keys(self) -> list[int]:
+        if self.lists_all:
+            return list(self.differences.starts | self.state.items.starts)
+        return list(dict.fromkeys(self.sent_keys)) if self.repeats_key else self.sent_keys
 
-    def _item_json(self, key: int) -> bytes:
-        return encode(self.select([key])[0])
-
-    def _partly_known(self, key: int) -> Item:
+    def _item(self, key: int) -> Item:
         values, numbers = self.state.items.get(key), self.differences.get(key)
         layout = self.state.types.layout(key, len(values or numbers or ()))
-        fields = None if values is None else layout.fields(wrapped(values))
+        fields = None if values is None else layout.fields(values)
         return Item(
             layout.name, key & 0xFFFF, fields, None if numbers is None else layout.differences(numbers)
         )

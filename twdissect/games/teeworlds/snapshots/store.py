@@ -5,28 +5,25 @@ store keeps every state since about the latest base. While a client acknowledges
 one base, and few of them will ever be needed. Those are kept as their delta, and rebuilt if they are.
 """
 
-from operator import attrgetter
+from typing import Final
 
-from msgspec import Struct
+from twdissect.common.compiled import Serializable
+from twdissect.games.teeworlds.snapshots.game_state import GameState
 
-from twdissect.games.teeworlds.snapshots.game_state import GameState, own_bytes, whole_bytes
+MAX_KEPT: Final = 160  # a server takes bases from its last three seconds
+TICKS_KEPT_BEFORE_BASE: Final = 12  # reordered acks make the base step back a little
+ITEMS_BETWEEN_CLEANUPS: Final = 512  # in the states added since the last
+MOST_BUILT_ON_ONE_BASE: Final = 2
 
-MAX_KEPT = 160  # a server takes bases from its last three seconds
-TICKS_KEPT_BEFORE_BASE = 12  # reordered acks make the base step back a little
-ITEMS_BETWEEN_CLEANUPS = 512  # in the states added since the last
-MOST_BUILT_ON_ONE_BASE = 2
-
-UNBUILT_BYTES = 200  # without its delta
-
-
-class UnbuiltState(Struct, frozen=True, gc=False):
-    frame: int
-    base: GameState
-    delta: bytes
-    crc: int | None
+UNBUILT_BYTES: Final = 200  # without its delta
 
 
-class StateStore:
+class UnbuiltState(Serializable):
+    def __init__(self, frame: int, base: GameState, delta: bytes, crc: int | None) -> None:
+        self.frame, self.base, self.delta, self.crc = frame, base, delta, crc
+
+
+class StateStore(Serializable):
     def __init__(self) -> None:
         self.states: dict[int, GameState | UnbuiltState] = {}  # oldest first
         self.may_forget = True  # not while a delta waits: its late base will need an old one
@@ -35,19 +32,15 @@ class StateStore:
 
     @property
     def size(self) -> int:
-        """An estimate, in bytes. States share the items that did not change between them."""
+        """An estimate, in bytes. An empty delta's state shares its items with its base."""
         size = 0
         built: dict[int, GameState] = {}
         for state in self.states.values():
-            if not isinstance(state, GameState):
+            if isinstance(state, UnbuiltState):
                 size += len(state.delta) + UNBUILT_BYTES
                 state = state.base
-            built.setdefault(id(state.stored), state)
-        if built:
-            largest = max(built.values(), key=attrgetter("item_count"))
-            del built[id(largest.stored)]
-            size += whole_bytes(largest) + own_bytes(built.values())
-        return size
+            built[id(state.items)] = state
+        return size + sum(state.size for state in built.values())
 
     def add(
         self, tick: int, state: GameState, base_tick: int, base: GameState, delta: bytes, crc: int | None
@@ -57,7 +50,7 @@ class StateStore:
             if state.has_wrong_crc or state.absent is not None:
                 return
             del states[tick]
-        self._items_since_cleanup += state.item_count + 32
+        self._items_since_cleanup += len(state.items) + 32
         if self._items_since_cleanup > ITEMS_BETWEEN_CLEANUPS or len(states) >= MAX_KEPT:
             self._forget_old(tick, base_tick, base.frame or 0)
         if base_tick != self._base_tick:

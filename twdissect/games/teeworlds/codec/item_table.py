@@ -1,0 +1,137 @@
+"""A snapshot's items as plain numbers, by their key: `type << 16 | id`.
+
+All values lie in one array of 32-bit ints, each item's after its size. Copying a table for the next
+snapshot is then one copy of memory, and makes no object for a number.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, Final
+
+from librt.vecs import append, extend, vec
+from mypy_extensions import i32, i64
+
+Values = tuple[int, ...]
+Items = Mapping[int, Values]
+
+ABSENT: Final = 0  # no item starts there, since its size comes first
+_SLACK: Final = 64  # numbers of removed items that are never worth clearing away
+
+
+class ItemTable:
+    """Whoever makes a table fills it. After that it is shared, and never changes."""
+
+    def __init__(self, items: Items | None = None) -> None:
+        self.starts: dict[int, int] = {}
+        self.numbers = vec[i32]()
+        self.value_count = 0
+        if items is not None:
+            for key, values in items.items():
+                self.put(key, vec[i32](values))
+
+    def __len__(self) -> int:
+        return len(self.starts)
+
+    def __iter__(self) -> Iterator[int]:
+        return iter(self.starts)
+
+    def __contains__(self, key: int) -> bool:
+        return key in self.starts
+
+    def __getitem__(self, key: int) -> Values:
+        return tuple(self.values_at(self.starts[key]))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, ItemTable) and self.as_dict() == other.as_dict()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _restored, (self.starts, bytes(self.numbers), self.value_count)
+
+    def get(self, key: int) -> Values | None:
+        return self[key] if key in self.starts else None
+
+    def size_at(self, start: int) -> int:
+        return self.numbers[start - 1]
+
+    def values_at(self, start: int) -> vec[i32]:
+        return self.numbers[start : start + self.size_at(start)]
+
+    def pick(self, keys: Iterable[int]) -> dict[int, Values]:
+        """The values of those of the keys that it has."""
+        return {key: self[key] for key in keys if key in self.starts}
+
+    def as_dict(self) -> dict[int, Values]:
+        return self.pick(self.starts)
+
+    def total(self) -> int:
+        """The sum of all values, which is the CRC once it has wrapped."""
+        return sum(self.sum_at(start) for start in self.starts.values())
+
+    def sum_at(self, start: int) -> int:
+        return sum_of(self.numbers, start, start + self.size_at(start))
+
+    def copy(self) -> "ItemTable":
+        """Every item keeps its start."""
+        table = ItemTable()
+        table.starts, table.numbers, table.value_count = self.starts.copy(), self.numbers[:], self.value_count
+        return table
+
+    def compacted(self) -> "ItemTable":
+        """Itself, unless the numbers of removed items have come to take a third of its room."""
+        if 2 * len(self.numbers) <= 3 * (self.value_count + len(self.starts)) + _SLACK:
+            return self
+        table = ItemTable()
+        for key, start in self.starts.items():
+            table.put(key, self.values_at(start))
+        return table
+
+    def put(self, key: int, values: vec[i32]) -> None:
+        """An item that is there already keeps its place in the order."""
+        replaced = self.starts.get(key, ABSENT)
+        size: int = len(values)
+        self.value_count += size - (self.size_at(replaced) if replaced else 0)
+        self.starts[key] = len(self.numbers) + 1
+        self.numbers = extend(append(self.numbers, size), values)
+
+    def remove(self, key: int) -> int:
+        """Returns where the item's values still lie, or `ABSENT`."""
+        start = self.starts.pop(key, ABSENT)
+        if start:
+            self.value_count -= self.size_at(start)
+        return start
+
+    def add_at(self, start: i64, differences: vec[i32], first: i64, end: i64) -> int:
+        """Adds those from `first` to `end` to the values at `start`, and returns their sum."""
+        numbers, shift, total = self.numbers, start - first, 0
+        for index in range(first, end):
+            difference: int = differences[index]
+            if difference:
+                value: int = numbers[index + shift]
+                numbers[index + shift] = (value + difference + 0x80000000 & 0xFFFFFFFF) - 0x80000000
+                total += difference
+        return total
+
+
+NO_ITEMS: Final = ItemTable()
+
+
+def sum_of(numbers: vec[i32], first: i64, end: i64) -> int:
+    total = 0
+    for index in range(first, end):
+        number: int = numbers[index]
+        total += number
+    return total
+
+
+def wrapped(values: Iterable[int]) -> Values:
+    """The values as the client's 32-bit ints hold them."""
+    return tuple([(value + 0x80000000 & 0xFFFFFFFF) - 0x80000000 for value in values])
+
+
+def _restored(starts: dict[int, int], numbers: bytes, value_count: int) -> ItemTable:
+    table = ItemTable()
+    table.starts, table.numbers, table.value_count = (
+        starts,
+        vec[i32](memoryview(numbers).cast("i")),
+        value_count,
+    )
+    return table
