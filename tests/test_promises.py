@@ -41,6 +41,8 @@ def test_notes_keep_their_severity():
 def test_a_filter_matches_what_it_did(expression, count):
     """Notes that have been added since are left out."""
     new_notes = ", ".join(set(NOTE_KINDS) - set(RESULTS["notes"]))
+    # The changelog's upgrade steps for 0.3.0.
+    expression = expression.replace("name not in", "any name not in").replace("_id != ", "_id !== ")
     if expression.startswith("note"):
         expression = f"({expression}) && !(note in {{{new_notes}}})"
     shown = run("read", "-b", "-Y", expression, *(CAPTURES / f"{name}.pcap" for name in SAMPLES))

@@ -42,6 +42,7 @@ def test_completion_offers_names_and_values(typed, first):
         (152, "cl_say/framing/sequence", "cl_say.sequence == 7"),
         (152, "input/input/target_y", "input.input.target_y == -43"),
         (152, "header/ack", "header.ack == 16"),
+        (152, "header/token", "header.token == 91dd2e22"),
         (152, "header/flags/resend", "header.flags != resend"),
         (19, "snap_single/data/player_info 0", "player_info.id == 0"),
         (19, "snap_single/data/player_info 0/score", "player_info.score == 0"),

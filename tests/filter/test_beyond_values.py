@@ -1,4 +1,4 @@
-"""Times, `frame contains`, a field against a field, `&`, and warnings of where Wireshark differs."""
+"""Times, `frame contains`, a field against a field, and `&`."""
 
 import time
 from itertools import pairwise
@@ -7,7 +7,7 @@ import msgspec
 import pytest
 
 import twdissect
-from tests.support import CAPTURES, run
+from tests.support import run
 from twdissect.fields.field import Reading
 from twdissect.filter import compile_filter
 from twdissect.layers import Chunk07, Header07, v07
@@ -60,7 +60,12 @@ def two_hours_east(monkeypatch):
         ("sv_chat.client_id == sv_chat.target_id", True),
         ("sv_chat.mode == sv_chat.client_id", True),
         ("sv_chat.client_id == cl_say.target", False),
-        ("sv_chat.message contains frame", True),  # a word that can be a value stays one
+        ('sv_chat.message contains "frame"', True),
+        ("player == player", True),
+        ("player contains input", False),  # a message's name stays a word
+        ('sv_chat.message matches "^GRÜ.E"', True),
+        (r'sv_chat.message matches "^gr\xc3"', True),
+        (r'frame contains "\u00ffhello"', False),  # only Metin2 has a code page
         ("sv_chat.message contains ${player}", False),
         ("${name} == sv_chat", True),
         ("header.ack & 2", True),
@@ -110,32 +115,6 @@ def test_frame_contains_finds_no_masked_password():
     packet = twdissect.decode(bytes(Header07() / Chunk07() / v07.RconAuth(password="hunter2")), dialect="0.7")
     assert not compile_filter('frame contains "hunt"').matches(packet)
     assert compile_filter('frame contains "hunt"', reading=Reading(show_secrets=True)).matches(packet)
-
-
-@pytest.mark.parametrize(
-    ("expression", "warning"),
-    [
-        ("frame == 010", "octal"),
-        (r'sv_chat.message contains "\107"', "no escape"),
-        (r'sv_chat.message contains "\xc3\xbc"', "a byte in Wireshark"),
-        ('unknown.data contains "dead"', "hex here"),
-        ("sv_chat.message == player", "${player}"),
-        ("name != sv_chat", "frame 8 matches here and not in Wireshark"),
-        ('header.token matches "^536c"', "hex digits"),
-        ("frame == 07 && frame != 10 && header.token == 01020304 && name != input", None),
-        (r'unknown.data matches "\bhello" && note == resend', None),
-    ],
-)
-def test_a_warning_says_where_wireshark_differs(packet, expression, warning):
-    warnings = []
-    compiled = compile_filter(expression, warn=warnings.append)
-    compiled.matches(packet)
-    compiled.matches(packet)
-    assert [warning in each for each in warnings] == ([True] if warning else [])
-
-
-def test_the_command_line_prints_warnings():
-    assert "octal" in run("read", CAPTURES / "wrongpw_065.pcap", "-b", "-Y", "frame < 010").stderr
 
 
 def test_a_regular_expression_that_backtracks_ends_the_run():

@@ -9,7 +9,8 @@ import pytest
 import twdissect
 from tests.support import CAPTURES, ROOT, SHARED, needs_shared, run, run_apart, run_json
 from twdissect.fields.field import MASK
-from twdissect.filter import compile_filter
+from twdissect.filter import RelativeClock, compile_filter, find_field, quote
+from twdissect.filter.value_types import BYTES
 from twdissect.games.teeworlds.layers.chunks import Chunk06, Chunk07
 from twdissect.games.teeworlds.layers.headers import Header064, Header07, HeaderDDNet
 from twdissect.games.teeworlds.layers.messages import v06, v07
@@ -37,13 +38,15 @@ TRUE = r"""
     sv_chat xor input && cl_say
     sv_chat || sv_chat xor sv_chat
     !!sv_chat
-    frame==77&&frame eq 0x4d&&frame ne 0b1&&frame == 077
+    frame==77&&frame eq 0x4d&&frame ne 0b1&&frame == 0115
     frame ge 77 and frame le 77 and frame gt -1 and frame lt 77.5
     frame in {1, 2 70..80}
     frame in {77..77}
     frame not in {1..76}
     time > 1.25 && time < 2e0
-    name == input && name != input
+    name == input && name !== input && any name != input && any name not in {input}
+    name != cl_say && all name in {input, sv_chat} && all size > 1 && sv_chat.mode === team
+    cl_say.mode not in {all} && all input.input.player_flags != dead
     name ~ "^SV_"
     name contains _ch
     kind == game && kind == system && id == 3
@@ -51,7 +54,7 @@ TRUE = r"""
     sv_chat.vital && input.id == 20
     sv_chat.mode == team && sv_chat.mode == 2 && sv_chat.mode == "team" && sv_chat.mode > all
     sv_chat.message == "Grüße \"gg\" \\o/\t1"
-    sv_chat.message contains '\u00fc\xdf'
+    sv_chat.message contains '\u00fc\xc3\x9f'
     sv_chat.message contains r"\o/"
     sv_chat.message contains gg
     sv_chat.message matches "\s\d$"
@@ -60,7 +63,7 @@ TRUE = r"""
     input.input.player_flags == 0xa && input.input.player_flags in {dead, chatting}
     header.flags contains compression && header.flags != control
     header.token == 536cc8c2 && header.token == 0x536CC8C2 && header.token == 53:6c:c8:c2
-    header.token == "536cc8c2" && header.token contains 6cc8 && header.token contains "Sl"
+    header.token == "Sl\xc8\302" && header.token contains 6cc8 && header.token contains "Sl"
     dialect == 0.7 && dialect != 0.6.5 && game == teeworlds
     src == 10.1.2.3 && src == 10.0.0.0/8 && dst == FE80:0::1 && addr == fe80::/10
     src in {10.1.2.0..10.1.2.9} && port == 8303 && port == 50000 && port != 1
@@ -78,6 +81,9 @@ FALSE = r"""
     frame in {1..76, 78}
     frame not in {77}
     !(name == input)
+    name != input || name === input || name not in {input} || all kind == game
+    any cl_say.mode not in {all} || all cl_say.mode == all
+    port in {9000..10000}
     cl_say.message != "x"
     sv_chat.team != 1
     sv_chat.mode == all
@@ -128,6 +134,27 @@ def test_false(chat, expression):
 )
 def test_highlights_are_what_made_it_match(chat, expression, expected):
     assert compile_filter(expression).highlights(chat) == expected
+
+
+def test_a_field_gives_its_values_in_order(chat):
+    def values(name, clock=None):
+        return [each.value for each in find_field(name, clock=clock).values(chat)]
+
+    assert values("name") == ["sv_chat", "input"]
+    assert values("udp.port") == [8303, 50000]
+    assert values("input.input.player_flags") == [["chatting", "ready"]]
+    assert values("cl_say.message") == values("time_relative") == []
+    clock = RelativeClock()
+    clock.advance(msgspec.structs.replace(chat, time=1.0))
+    clock.advance(chat)
+    assert values("time_delta", clock) == [0.5]
+
+
+def test_quoted_text_reads_back():
+    text = 'ü "a" \\ \n \x1b \x85 \xa0 \xad \u200b \U000e0001'
+    packet = twdissect.decode(bytes(Header07() / Chunk07() / v07.ClSay(message=text)), dialect="0.7")
+    assert quote(text).isprintable()
+    assert compile_filter(f"cl_say.message == {quote(text)}").matches(packet)
 
 
 def test_a_truth_value_is_one_in_the_dialects_that_send_a_bare_number():
@@ -247,7 +274,10 @@ def assert_every_value_finds_its_packet(paths):
                 is_word = isinstance(value, str) and value.isidentifier() and len(value) < 8
                 examples[name, value if is_word else type(value), packet.dialect] = value, packet
     for (name, *_), (value, packet) in examples.items():
-        expression = f"{name} == {json.dumps(value, ensure_ascii=False)}"
+        field = find_field(name)
+        assert (name, value) in leaves(name, [each.value for each in field.values(packet)])
+        is_bytes = isinstance(value, str) and value and BYTES in field.types
+        expression = f"{name} == {value if is_bytes else json.dumps(value, ensure_ascii=False)}"
         assert compile_filter(expression).matches(packet), expression
     return len(examples)
 

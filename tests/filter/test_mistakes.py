@@ -33,6 +33,21 @@ from twdissect.filter.syntax import MAX_DEPTH, MAX_LENGTH
         ("udp.sport == 1", 1, "did you mean port"),
         ("ip == 10.0.0.1", 1, "compare a field, such as ip."),
         ("100 < frame", 1, "starts with the name"),
+        ("ddnet", 1, "write dialect == ddnet"),
+        ("0.7", 1, "write dialect == 0.7"),
+        ("metin2", 1, "write game == metin2"),
+        ("teeworlds.sv_chat.message", 1, "write sv_chat.message"),
+        ('udp contains "x"', 1, "write udp && frame contains"),
+        ("frame == 08", 10, "octal; write 8"),
+        (r'player == "\777"', 11, "out of range"),
+        (r'player == "\ud800"', 11, "out of range"),
+        ("player == \ud800", 11, "not a valid character"),
+        ("cl_say.message contains frame", 16, 'write "frame"'),
+        ("player in {a, name}", 15, "a set takes no field"),
+        ("ip.src == ${ip.src}", 11, "selected packet"),
+        ('player ~ "a{,2}"', 10, "write {0,"),
+        (r'player ~ r"\v"', 10, r"write \x0b"),
+        ("all port", 9, "ends before a comparison"),
         ("zzzzzz", 1, "twdissect explain"),
         ('frame == "3"', 10, "takes a number"),
         ("frame in {1, two}", 14, "takes a number"),
@@ -87,6 +102,13 @@ def test_the_command_line_exits_with_2_before_it_reads():
     assert not result.stdout
 
 
+@pytest.mark.parametrize("command", ["read", "stats"])
+def test_a_message_of_another_game_is_named_when_nothing_matches(command):
+    warning = run(command, CAPTURES / "wrongpw_065.pcap", "-Y", "chat", columns=200).stderr
+    assert "Teeworlds 0.6.5 has no chat; did you mean sv_chat" in warning
+    assert "has no" not in run(command, CAPTURES / "wrongpw_065.pcap", "-Y", "sv_chat").stderr
+
+
 NAMES = """frame id name addr port note note.text header header.flags header.token header.phase
     snapshot.crc_ok snapshot.removed character.weapon info.password info.flags info.clients
     info.clients.name input.input.jump character.id client_info.name unmapped.data login3.client_key
@@ -94,6 +116,7 @@ NAMES = """frame id name addr port note note.text header header.flags header.tok
 VALUES = r"""0 -1 1.5 1e999 0x 0xff ff "" "a" "\ud800" "[" true hammer resend ::1 10.0.0.0/8
     1..2 a..b ٣ , { } ( ) !"""
 OPERATORS = ["== %s", "!= %s", "< %s", ">= %s", "contains %s", "~ %s", "in {%s}", "not in {%s}", "%s"]
+OPERATORS += ["=== %s", "!== %s", "& %s"]
 
 
 @settings(derandomize=True, max_examples=400, deadline=None, database=None)

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -30,7 +30,7 @@ class BrowserSession:
     def __init__(
         self, capture: Capture, save: Save, expression: str, warnings: list[str], history_file: Path | None
     ) -> None:
-        """`warnings` is where the source and the filters leave theirs."""
+        """`warnings` is where the source leaves its own."""
         self.capture, self.save, self.warnings = capture, save, warnings
         settings = capture.settings
         self.reading = Reading(settings.encoding, settings.show_secrets, errors="replace")
@@ -84,17 +84,17 @@ class BrowserSession:
         """The marked packets, or without marks those in the list."""
         return sorted(self.marks) or self.shown[:]
 
-    def compile(self, expression: str, warn: Callable[[str], None] = lambda text: None) -> Filter:
+    def compile(self, expression: str) -> Filter:
         """Raises `FilterError`. Its packets are masked as the run's settings say, whatever the panes show."""
         settings = self.capture.settings
         return compile_filter(
-            expression, settings.registry, Reading(settings.encoding, settings.show_secrets), warn
+            expression, settings.registry, Reading(settings.encoding, settings.show_secrets)
         )
 
     def matches_for(self, expression: str) -> Matches | None:
         if not expression.strip():
             return None
-        return Matches(expression, self.compile(expression, self.warnings.append).matches)
+        return Matches(expression, self.compile(expression).matches)
 
     def filter(self, expression: str) -> None:
         """An empty one shows all. Raises `FilterError`."""

@@ -21,7 +21,6 @@ from twdissect.cli.options import (
 )
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
-from twdissect.common.text import counted
 from twdissect.engine.batches import Batch
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
@@ -50,7 +49,7 @@ class Display(Run):
             raise click.UsageError(f"--brief and {'--json' if json else '-V'} are two views; choose one")
         self.lists_items = verbose or settings.full_snapshots
         self.is_brief, self.is_json, self.dumps_hex = brief, json, hex_dump
-        self.filter = compiled_filter(expression, settings, terminal)
+        self.filter = compiled_filter(expression, settings)
         self.failing_severities = _FAILING_SEVERITIES[fail_on]
         self.time_format = time_format
         self.times: TimeColumn | None = None  # of a text view
@@ -100,8 +99,8 @@ class Display(Run):
         return chosen
 
     def report(self) -> None:
-        if self.found and not self.shown:
-            self.terminal.warn(f"-Y matched none of {counted(self.found, 'packet')}")
+        if self.filter and self.found and not self.shown:
+            self.terminal.warn(self.filter.no_match_warning(self.found))
         super().report()
 
     def finish(self) -> None:

@@ -116,7 +116,7 @@ export.add_command(demo)
 
 
 def _export(files: tuple[str, ...], expression: str | None, run: Run, view: View, header: str = "") -> None:
-    chosen = compiled_filter(expression, run.settings, run.terminal)
+    chosen = compiled_filter(expression, run.settings)
     pages = all(Path(file).is_file() for file in files)
     with run.reading(files) as batches, run.terminal.output(pages) as stream:
         if isinstance(stream, io.TextIOWrapper) and not run.terminal.is_interactive:

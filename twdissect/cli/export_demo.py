@@ -47,7 +47,7 @@ def demo(
     from twdissect.outputs.export.demos import read_map, write_demos
 
     terminal = Terminal(may_page=False)  # a reader that leaves the pager must not stop the writing
-    run, chosen = Run(settings, terminal), compiled_filter(expression, settings, terminal)
+    run, chosen = Run(settings, terminal), compiled_filter(expression, settings)
     with run.reading(files) as batches, terminal.output(False) as stream:
         maps = [*map(read_map, map_files)]
         packets = (packet for batch in batches for packet in batch if packet is not IDLE)

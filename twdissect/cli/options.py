@@ -69,7 +69,7 @@ def _checked_by(check: Callable[[str], Any]) -> Callable[[click.Context, click.P
     return callback
 
 
-def compiled_filter(expression: str | None, settings: Settings, terminal: Terminal) -> "Filter | None":
+def compiled_filter(expression: str | None, settings: Settings) -> "Filter | None":
     """What -Y gave. A mistake in it is a usage error, with a pointer to its place."""
     if expression is None:
         return None
@@ -78,9 +78,7 @@ def compiled_filter(expression: str | None, settings: Settings, terminal: Termin
 
     reading = Reading(settings.encoding, settings.show_secrets)
     try:
-        return compile_filter(
-            expression, settings.registry, reading, lambda text: terminal.warn(f"-Y: {text}")
-        )
+        return compile_filter(expression, settings.registry, reading)
     except FilterError as error:
         is_drawable = error.column and expression.isprintable()
         pointer = f"\n  {starred(expression)}\n  {'^':>{error.column}}" if is_drawable else ""

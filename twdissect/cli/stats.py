@@ -16,7 +16,6 @@ from twdissect.cli.options import (
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
 from twdissect.common.errors import CaptureError
-from twdissect.common.text import counted
 from twdissect.model.settings import Settings
 
 EXAMPLES = """
@@ -47,7 +46,7 @@ def stats(
     """
     from twdissect.outputs.stats.counter import CaptureCounter
 
-    chosen = compiled_filter(expression, settings, terminal)
+    chosen = compiled_filter(expression, settings)
     counter = CaptureCounter(expression)
     run = Run(settings, terminal, counter.announce, None if chosen else counter.sources.add_junk)
 
@@ -74,4 +73,4 @@ def stats(
     if not run.found:
         run.report()
     elif chosen and not counter.buckets:
-        terminal.warn(f"-Y matched none of {counted(run.found, 'packet')}")
+        terminal.warn(chosen.no_match_warning(run.found))

@@ -45,7 +45,8 @@ class Reference(NamedTuple):
     differences: Sequence[Difference] = ()
     header_fields: Mapping[str, Sequence[WireField]] = NOTHING  # by dialect
     header_words: Mapping[str, Sequence[str]] = NOTHING  # header keys that are on no wire, and their values
-    items_without_layer: tuple[str, ...] = ()
+    items_without_layer: Mapping[str, Sequence[WireField]] = NOTHING  # and the fields that their JSON has
+    unknown_message_fields: Sequence[WireField] = ()  # that the JSON has besides `data`
     pick_items: Picker = lambda snapshot, name, label: ()
     aliases: Callable[[Entry], Iterable[str]] = lambda entry: ()  # other spellings of its id
     direction_of: Callable[[Entry], Direction | None] = lambda entry: None  # None for either way

@@ -1,71 +1,94 @@
 """Display filters, in Wireshark's syntax and over the JSON's names. docs/filters.md describes them.
 
-`syntax` parses the text, `vocabulary` finds each name in the layers, and `comparisons` makes a
-closure of each comparison. No part of the text is ever run as code.
+`syntax` parses the text, `vocabulary` finds each name in the layers, `lookups` gets a name's values from
+a packet, and `comparisons` makes a closure of each comparison. No part of the text is ever run as code.
 """
 
 from collections.abc import Callable, Iterator
-from functools import partial
 
+from twdissect.common.text import counted
 from twdissect.fields.field import Reading
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.filter.comparisons import compile_comparison
 from twdissect.filter.errors import FilterError, starred, without_secret
-from twdissect.filter.lookups import Highlight, Search
-from twdissect.filter.syntax import Comparison, Expression, parse
+from twdissect.filter.lookups import Field, FieldValue, Search
+from twdissect.filter.syntax import Comparison, Expression, Word, parse, quote
 from twdissect.filter.times import RelativeClock
 from twdissect.filter.vocabulary import Vocabulary
-from twdissect.filter.warnings import Warn
 from twdissect.model.records import Packet
 
-__all__ = ["Filter", "FilterError", "compile_filter", "starred"]
+__all__ = [
+    "Field",
+    "FieldValue",
+    "Filter",
+    "FilterError",
+    "RelativeClock",
+    "compile_filter",
+    "find_field",
+    "quote",
+    "starred",
+]
 
 _Check = Callable[[Packet], object]
 
 
-def compile_filter(
-    expression: str,
-    registry: Registry = DEFAULT,
-    reading: Reading | None = None,
-    warn: Warn = lambda text: None,
-) -> "Filter":
-    """Raises `FilterError`. `warn` is told, now or at a packet, where Wireshark would read it otherwise."""
-    vocabulary = Vocabulary(registry)
-    compile_one = partial(compile_comparison, vocabulary=vocabulary, reading=reading or Reading(), warn=warn)
+def find_field(name: str, registry: Registry = DEFAULT, clock: RelativeClock | None = None) -> Field:
+    """The field with a filter's name. `find_field("sv_chat.message").values(packet)` gives its values.
+
+    `time_relative` and `time_delta` have values only with a `clock` that the caller advances.
+    Raises `FilterError`, which offers the nearest names.
+    """
+    return Vocabulary(registry, clock).look_up(Word(name, 1), is_compared=True)
+
+
+def compile_filter(expression: str, registry: Registry = DEFAULT, reading: Reading | None = None) -> "Filter":
+    """Raises `FilterError`."""
     try:
-        return Filter(parse(expression), compile_one, vocabulary.clock)
+        return Filter(parse(expression), Vocabulary(registry), reading or Reading())
     except FilterError as error:
         raise without_secret(error, expression) from None
 
 
 class Filter:
-    def __init__(
-        self, tree: Expression, compile_one: Callable[[Comparison], Search], clock: RelativeClock
-    ) -> None:
-        self._check: _Check
-        self._search, self._operands = None, []
-        self._clock = clock
-        if isinstance(tree, Comparison):
-            self._check = self._search = compile_one(tree)
-        else:
-            self._operands = [Filter(operand, compile_one, clock) for operand in tree.operands]
-            self._check = _combine(tree.operator, [operand._check for operand in self._operands])
+    def __init__(self, tree: Expression, vocabulary: Vocabulary, reading: Reading) -> None:
+        self._vocabulary, self._reading = vocabulary, reading
+        self._names: list[str] = []
+        self._dialects_seen: set[str] = set()
+        self._check, self._search = self._compile(tree)
 
     def matches(self, packet: Packet) -> bool:
         """Call it for every packet in order, for the sake of `time_delta`. Raises `PatternTimeout`."""
-        self._clock.advance(packet)  # here, since && and || may skip the part that reads it
+        self._vocabulary.clock.advance(packet)  # here, since && and || may skip the part that reads it
+        self._dialects_seen.add(packet.dialect)
         return bool(self._check(packet))
 
-    def highlights(self, packet: Packet) -> set[Highlight]:
+    def highlights(self, packet: Packet) -> set[tuple[str, str]]:
         """What made the packet match: a message's or item's name or "header", and a field's label or ""."""
-        return {hit for hit in self._hits(packet) if hit[0]}
+        return {(each.owner, each.label) for each in self._search(packet) if each.owner}
 
-    def _hits(self, packet: Packet) -> Iterator[Highlight]:
-        if self._search:
-            yield from self._search(packet)
-        elif self._check(packet):
-            for operand in self._operands:
-                yield from operand._hits(packet)
+    def no_match_warning(self, packet_count: int) -> str:
+        """Says that nothing matched, and why if the filter names a message of another game or dialect."""
+        advice = (self._vocabulary.advice_for_dialects(name, self._dialects_seen) for name in self._names)
+        warning = f"-Y matched none of {counted(packet_count, 'packet')}"
+        reason = next(filter(None, advice), "") if self._dialects_seen else ""
+        return f"{warning}: {reason}" if reason else warning
+
+    def _compile(self, tree: Expression) -> tuple[_Check, Search]:
+        """Whether a packet matches, and the values that made it match."""
+        if isinstance(tree, Comparison):
+            if tree.name.text not in self._names:
+                self._names.append(tree.name.text)
+            search = compile_comparison(tree, self._vocabulary, self._reading)
+            return lambda packet: any(search(packet)), search
+        operands = [self._compile(operand) for operand in tree.operands]
+        check = _combine(tree.operator, [operand_check for operand_check, _ in operands])
+
+        def search_operands(packet: Packet) -> Iterator[FieldValue]:
+            if check(packet):
+                for _, search_operand in operands:
+                    yield from search_operand(packet)
+
+        return check, search_operands
 
 
 def _combine(operator: str, checks: list[_Check]) -> _Check:

@@ -1,25 +1,26 @@
 """Compiles one comparison, such as `frame > 100`, or a name alone, into a search of a packet.
 
+A search gives the values that make the comparison true, and none if it is false.
 A name can have several types, by dialect or by game. A value needs to fit only one of them.
 """
 
-from collections.abc import Sequence
+import operator
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
+from typing import Any
 
 from twdissect.common.suggestions import did_you_mean
 from twdissect.fields.field import Reading
-from twdissect.filter import warnings
 from twdissect.filter.errors import FilterError, excerpt
-from twdissect.filter.field_paths import FieldPath
 from twdissect.filter.frame_bytes import search_frame
-from twdissect.filter.lookups import HeaderField, Lookup, PacketKey, Search, types_of
+from twdissect.filter.lookups import WHOLE_PACKET, Field, FieldValue, Search
 from twdissect.filter.syntax import Comparison, Interval, Word
-from twdissect.filter.two_fields import compare_fields
 from twdissect.filter.value_types import (
     BOOLEAN,
     GROUP,
-    HEX,
     NUMBER,
+    RELATIONS,
+    TEXT,
     MaskedType,
     NotComparable,
     NumberType,
@@ -27,119 +28,148 @@ from twdissect.filter.value_types import (
     ValueType,
 )
 from twdissect.filter.vocabulary import Vocabulary
+from twdissect.model.records import Packet
 
-TestsByType = dict[ValueType, list[Test]]
+_FIELD_RELATIONS = RELATIONS | {"!=": operator.ne, "contains": TEXT.relations["contains"]}
 
 
-def compile_comparison(
-    comparison: Comparison, vocabulary: Vocabulary, reading: Reading, warn: warnings.Warn
-) -> Search:
-    name, operator, mask = comparison.name, comparison.operator, comparison.mask
-    lookups = vocabulary.look_up(name, is_compared=bool(operator or mask))
-    types = _types_as_compared(comparison, types_of(lookups))
-    if operator is None:
-        return _search(lookups, {own: [compared.presence()] for own, compared in types.items()})
+def compile_comparison(comparison: Comparison, vocabulary: Vocabulary, reading: Reading) -> Search:
+    name, relation, mask = comparison.name, comparison.operator, comparison.mask
+    field = vocabulary.look_up(name, is_compared=bool(relation or mask))
+    types = _types_as_compared(field, mask)
+    if relation is None:
+        return _search(comparison, field, {own: [compared.presence()] for own, compared in types.items()})
+    if field.types == [GROUP]:
+        raise _has_no_value(name, relation, vocabulary)
     word = comparison.values[0] if len(comparison.values) == 1 else None
     if isinstance(word, Word) and not mask:
-        if name.text == "frame" and operator.text in ("contains", "matches") and not word.is_field:
-            return search_frame(operator.text, word, reading)
-        if _names_a_field(word, operator.text, list(types), vocabulary):
-            return compare_fields(lookups, operator, vocabulary.look_up(word, is_compared=True), word)
-    tests = _tests_by_type(comparison, operator, types, vocabulary, warn)
-    search = _search(lookups, tests, is_negated=operator.text == "!=")
-    if operator.text == "!=" and not all(isinstance(each, PacketKey | HeaderField) for each in lookups):
-        is_equal = _search(lookups, tests)
-        advice = f"one {name.text} that differs is enough, and !({name.text} == ...) asks that all do"
-        return warnings.on_first_difference(search, lambda packet: not is_equal(packet), advice, warn)
-    if operator.text == "matches" and list(types) == [HEX] and isinstance(word, Word):
-        advice = "the expression fits the field's hex digits, and not its bytes"
-        return warnings.on_first_difference(
-            search, _search(lookups, {HEX: [HEX.matches_bytes(word)]}), advice, warn
-        )
+        if name.text == "frame" and relation.text in ("contains", "matches") and not word.is_field:
+            return search_frame(relation.text, word, reading)
+        if _names_a_field(word, relation.text, field, vocabulary):
+            return _compare_fields(comparison, field, relation, word, vocabulary)
+    for value in comparison.values:
+        for each in (value,) if isinstance(value, Word) else value:
+            if not mask and _names_a_field(each, relation.text, field, vocabulary):
+                advice = f"a set takes no field; compare with {each.text} apart, or put text in quotes"
+                raise FilterError(advice, each.column)
+    return _search(comparison, field, _tests_by_type(comparison, relation, types, vocabulary))
+
+
+def _passing(
+    comparison: Comparison, values: Iterable[FieldValue], passes: Callable[[FieldValue], Any]
+) -> Iterable[FieldValue]:
+    if not comparison.is_for_all:
+        return filter(passes, values)
+    if found := list(values):
+        return found if all(map(passes, found)) else ()
+    return (WHOLE_PACKET,) if comparison.matches_if_absent else ()
+
+
+def _search(comparison: Comparison, field: Field, tests: dict[ValueType, list[Test]]) -> Search:
+    is_negated = comparison.operator is not None and comparison.operator.text == "!="
+    test_of_types = {
+        types: _any_of([test for type_ in types for test in tests.get(type_, ())])
+        for types in field.type_choices
+    }
+
+    def passes(each: FieldValue) -> bool:
+        return bool(test_of_types[each.types](each.value)) != is_negated
+
+    return lambda packet: _passing(comparison, field.values(packet), passes)
+
+
+def _compare_fields(
+    comparison: Comparison, field: Field, relation: Word, other_name: Word, vocabulary: Vocabulary
+) -> Search:
+    """Any pair of the two fields' values must pass, or every pair."""
+    other_field = vocabulary.look_up(other_name, is_compared=True)
+    kinds = {each.compared_as for each in field.types} & {each.compared_as for each in other_field.types}
+    kinds -= {None} if relation.text != "contains" else {None, "number", "address"}
+    if relation.text not in _FIELD_RELATIONS or not kinds:
+        reason = f"{relation.text} cannot compare {comparison.name.text} with the field {other_name.text}"
+        advice = f'; for the text, write "{other_name.text}"' if TEXT in field.types else ""
+        raise FilterError(reason + advice, relation.column)
+    holds, quantifier = _FIELD_RELATIONS[relation.text], all if comparison.is_for_all else any
+
+    def comparable(each: FieldValue) -> list[tuple[str | None, Any]]:
+        forms = ((type_.compared_as, type_.comparable(each.value)) for type_ in each.types)
+        return [(kind, value) for kind, value in forms if kind in kinds and value is not None]
+
+    def search(packet: Packet) -> Iterable[FieldValue]:
+        others = [form for each in other_field.values(packet) for form in comparable(each)]
+
+        def passes(each: FieldValue) -> bool:
+            results = [
+                holds(own, other)
+                for kind, own in comparable(each)
+                for other_kind, other in others
+                if kind == other_kind
+            ]
+            return bool(results) and quantifier(results)
+
+        return _passing(comparison, field.values(packet) if others else (), passes)
+
     return search
 
 
-def _search(lookups: list[Lookup], tests: TestsByType, is_negated: bool = False) -> Search:
-    if BOOLEAN in tests and NUMBER in tests:  # one dialect's layer says so, and another's is a bare 0 or 1
-        tests[NUMBER] = tests[BOOLEAN]
-
-    def test_of(path: FieldPath) -> Test:
-        test = _any_of([test for type_ in path.types for test in tests.get(type_, ())])
-        return (lambda value: not test(value)) if is_negated else test
-
-    searches = [lookup.search(test_of) for lookup in lookups]
-    if len(searches) == 1:
-        return searches[0]
-    return lambda packet: [hit for search in searches for hit in search(packet)]
-
-
-def _types_as_compared(comparison: Comparison, types: list[ValueType]) -> dict[ValueType, ValueType]:
-    """Each type, and what `&` makes of it."""
-    mask = comparison.mask
+def _types_as_compared(field: Field, mask: Word | None) -> dict[ValueType, ValueType]:
+    """Each of the field's types, and the type that it has in this comparison."""
+    types = {each: each for each in field.types}
+    if BOOLEAN in types and NUMBER in types:  # one dialect's layer says so, and another's is a bare 0 or 1
+        types[NUMBER] = BOOLEAN
     if mask is None:
-        return {each: each for each in types}
+        return types
     masked: dict[ValueType, ValueType] = {}
-    for each in types:
+    for own, compared in types.items():
         with suppress(NotComparable):
-            if isinstance(each, NumberType) and isinstance(bits := each.read(mask), int):
-                masked[each] = MaskedType(each, bits)
+            if isinstance(compared, NumberType) and isinstance(bits := compared.read(mask), int):
+                masked[own] = MaskedType(compared, bits)
     if not masked:
         advice = "& takes a number's bits, as in header.ack & 1; to join two tests, write && or 'and'"
         raise FilterError(advice, mask.column)
     return masked
 
 
-def _names_a_field(word: Word, relation: str, types: list[ValueType], vocabulary: Vocabulary) -> bool:
-    """A bare word is a field only where it cannot be a value."""
+def _names_a_field(word: Word, relation: str, field: Field, vocabulary: Vocabulary) -> bool:
+    """A bare word is the field of that name, unless it names a value too, as in `note == resend`."""
     if word.is_field or word.is_quoted or not vocabulary.knows(word.text):
         return word.is_field
-    if types_of(vocabulary.look_up(word, is_compared=True)) == [GROUP]:
+    is_message_or_item = word.text not in vocabulary.keys and "." not in word.text
+    if is_message_or_item or word.text in field.value_names:
         return False
-    for type_ in types:
-        with suppress(NotComparable):
-            _test(type_, relation, word)
-            return False
+    for type_ in field.types:
+        if type_ is not TEXT:
+            with suppress(NotComparable):
+                _test(type_, relation, word)
+                return False
     return True
 
 
 def _tests_by_type(
-    comparison: Comparison,
-    operator: Word,
-    types: dict[ValueType, ValueType],
-    vocabulary: Vocabulary,
-    warn: warnings.Warn,
-) -> TestsByType:
-    name = comparison.name
-    tests: TestsByType = {type_: [] for type_ in types}
+    comparison: Comparison, relation: Word, types: dict[ValueType, ValueType], vocabulary: Vocabulary
+) -> dict[ValueType, list[Test]]:
+    name = comparison.name.text
+    tests: dict[ValueType, list[Test]] = {type_: [] for type_ in types}
     for value in comparison.values:
         refusals = {}
         for type_, compared in types.items():
             try:
-                tests[type_].append(_test(compared, operator.text, value))
-            except NotComparable as mismatch:
-                refusals[type_] = mismatch.word
-        if taking := [type_ for type_ in types if type_ not in refusals]:
-            for word in (value,) if isinstance(value, Word) else value:
-                is_a_name = not word.is_quoted and _is_key_or_field(word.text, vocabulary)
-                for warning in warnings.about_value(word, operator.text, taking, is_a_name):
-                    warn(warning)
-        elif refused := next(filter(None, refusals.values()), None):
-            raise _wrong_value(name.text, refused, [type_ for type_ in types if refusals[type_]], vocabulary)
-        elif list(types) == [GROUP]:
-            raise _not_comparable(name, vocabulary)
-        else:
-            how = operator.text if isinstance(value, Word) else "a range"
-            raise FilterError(
-                f"{name.text} takes {_nouns(list(types))}, so {how} does not apply", operator.column
-            )
+                tests[type_].append(_test(compared, relation.text, value))
+            except NotComparable as refusal:
+                refusals[type_] = refusal
+        if len(refusals) < len(types):
+            continue
+        refusing = [type_ for type_ in types if refusals[type_].word]
+        if refusing and (word := refusals[refusing[0]].word):
+            reason = refusals[refusing[0]].reason or _wrong_value(name, word, refusing, vocabulary)
+            raise FilterError(reason, word.column)
+        how = relation.text if isinstance(value, Word) else "a range"
+        raise FilterError(f"{name} takes {_nouns(types)}, so {how} does not apply", relation.column)
     return tests
 
 
-def _is_key_or_field(text: str, vocabulary: Vocabulary) -> bool:
-    return text in vocabulary.keys or ("." in text and vocabulary.knows(text))
-
-
 def _test(type_: ValueType, relation: str, value: Word | Interval) -> Test:
+    """For `!=` it is the test of `==`, which the search negates."""
     if isinstance(value, Word):
         return type_.test("==" if relation == "!=" else relation, value)
     is_above, is_below = type_.test(">=", value.low), type_.test("<=", value.high)
@@ -159,23 +189,24 @@ def _any_of(tests: Sequence[Test]) -> Test:
     return any_of
 
 
-def _nouns(types: list[ValueType]) -> str:
+def _nouns(types: Iterable[ValueType]) -> str:
     return " or ".join(dict.fromkeys(type_.noun for type_ in types))
 
 
-def _wrong_value(name: str, word: Word, types: list[ValueType], vocabulary: Vocabulary) -> FilterError:
-    words = [each for type_ in types for each in type_.words]
+def _wrong_value(name: str, word: Word, types: list[ValueType], vocabulary: Vocabulary) -> str:
     if name == "name" and word.text in vocabulary.items:
-        reason = f"{word.text} is a snapshot item, and name is a message's; write {word.text} alone"
-    elif words:
-        reason = f"{name} is never {excerpt(word.text)}; {did_you_mean(word.text, words, or_list=True)}"
+        return f"{word.text} is a snapshot item, and name is a message's; write {word.text} alone"
+    if words := [each for type_ in types for each in type_.words]:
+        return f"{name} cannot be {excerpt(word.text)}; {did_you_mean(word.text, words, or_list=True)}"
+    given = f"the text {excerpt(word.text)}" if word.is_quoted else excerpt(word.text)
+    return f"{name} takes {_nouns(types)}, not {given}"
+
+
+def _has_no_value(name: Word, relation: Word, vocabulary: Vocabulary) -> FilterError:
+    if relation.text in ("contains", "matches"):
+        advice = f"write {name.text} && frame {relation.text} ..., which searches the decoded packet"
+    elif fields := vocabulary.fields_under(name.text):
+        advice = f"compare a field, such as {fields[-1]}"
     else:
-        given = f"the text {excerpt(word.text)}" if word.is_quoted else excerpt(word.text)
-        reason = f"{name} takes {_nouns(types)}, not {given}"
-    return FilterError(reason, word.column)
-
-
-def _not_comparable(name: Word, vocabulary: Vocabulary) -> FilterError:
-    fields = vocabulary.fields_under(name.text)
-    advice = f"compare a field, such as {fields[-1]}" if fields else "write it alone"
+        advice = "write it alone"
     return FilterError(f"{name.text} has no value of its own; {advice}", name.column)

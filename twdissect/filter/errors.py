@@ -8,7 +8,8 @@ from twdissect.fields.secrets import is_secret_command, secret_spans
 LONGEST_QUOTE = 40
 
 _COMPARED = re.compile(
-    r"""(?<!note)(?<!header)\.(\w+)\s*(?:[=!<>~]+|contains|matches|eq|ne)\s*("[^"]*"?|'[^']*'?|\S+)"""
+    r"""(?<!note)(?<!header)\.(\w+)\s*(?:[=!<>~]+|contains|matches|(?:any_|all_)?(?:eq|ne))"""
+    r"""\s*("[^"]*"?|'[^']*'?|\S+)"""
 )
 
 

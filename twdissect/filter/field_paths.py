@@ -1,6 +1,6 @@
 """Lists the values in a layer's JSON: the keys that lead to each, and its type."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from scapy.packet import Packet
@@ -13,13 +13,13 @@ from twdissect.fields.strings import Address, Bytes
 from twdissect.filter.value_types import (
     ADDRESS,
     BOOLEAN,
+    BYTES,
+    FLOAT,
     GROUP,
-    HEX,
     NUMBER,
     TEXT,
     EnumType,
     FlagsType,
-    Test,
     ValueType,
 )
 
@@ -40,19 +40,17 @@ class FieldPath(NamedTuple):
     def name(self) -> str:
         return ".".join(filter(None, self.steps))
 
-    def applied(self, test: Test) -> Test:
-        """Turns a test of one value into a test of the whole dict of fields."""
-        for step in reversed(self.steps):
-            test = _any_element(test) if step is EACH else _at_key(step, test)
-        return test
 
-
-def _any_element(test: Test) -> Test:
-    return lambda value: any(map(test, value)) if type(value) is list else test(value)
-
-
-def _at_key(key: str, test: Test) -> Test:
-    return lambda fields: type(fields) is dict and (value := fields.get(key)) is not None and test(value)
+def values_at(steps: Steps, value: Any) -> Sequence[Any]:
+    """Follows the steps from a layer's fields. A missing key gives no value, and a list gives several."""
+    for index, step in enumerate(steps):
+        if step is EACH:
+            if type(value) is list:
+                rest = steps[index + 1 :]
+                return [inner for element in value for inner in values_at(rest, element)]
+        elif type(value) is not dict or (value := value.get(step)) is None:
+            return ()
+    return (value,)
 
 
 def field_paths(fields: Iterable[WireField], above: Steps = ()) -> Iterator[FieldPath]:
@@ -73,7 +71,7 @@ def field_paths(fields: Iterable[WireField], above: Steps = ()) -> Iterator[Fiel
         types = _value_types(field)
         yield FieldPath(steps, types)
         if TEXT in types:
-            yield FieldPath((*above, f"{label}_hex", *lists), (HEX,), is_listed=False)
+            yield FieldPath((*above, f"{label}_hex", *lists), (BYTES,), is_listed=False)
 
 
 def _inner_layer(field: WireField) -> type[Packet] | None:
@@ -96,5 +94,5 @@ def _value_types(field: WireField) -> tuple[ValueType, ...]:
     if isinstance(field, Address):
         return (ADDRESS,)
     if type(field).present is Bytes.present:
-        return (HEX,)
-    return {int: (NUMBER,), float: (NUMBER,), str: (TEXT,)}.get(field.value_type, (NUMBER, TEXT))
+        return (BYTES,)
+    return {int: (NUMBER,), float: (FLOAT,), str: (TEXT,)}.get(field.value_type, (NUMBER, TEXT))

@@ -4,20 +4,24 @@ from contextlib import suppress
 
 from twdissect.fields.field import Reading
 from twdissect.filter.errors import FilterError
-from twdissect.filter.lookups import Search
+from twdissect.filter.lookups import WHOLE_PACKET, FieldValue, Search
+from twdissect.filter.patterns import compile_pattern
 from twdissect.filter.syntax import Word
-from twdissect.filter.value_types import Test, bytes_pattern, hex_bytes
+from twdissect.filter.value_types import Test, hex_bytes
+from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 from twdissect.model.tree import field_tree, is_masked
 
 
 def search_frame(relation: str, word: Word, reading: Reading) -> Search:
-    test = bytes_pattern(word) if relation == "matches" else _contains(word, reading.encoding)
+    in_utf8 = compile_pattern(word, for_bytes=True) if relation == "matches" else _contains(word, "utf-8")
+    in_code_page = in_utf8 if relation == "matches" else _contains(word, reading.encoding)
 
-    def search(packet: Packet) -> list[tuple[str, str]]:
+    def search(packet: Packet) -> list[FieldValue]:
+        test = in_code_page if GAME_OF_DIALECT[packet.dialect].has_code_page else in_utf8
         if not test(_decoded(packet)):
             return []
-        return [("", "")] if reading.show_secrets or test(_without_secrets(packet, reading)) else []
+        return [WHOLE_PACKET] if reading.show_secrets or test(_without_secrets(packet, reading)) else []
 
     return search
 
@@ -26,11 +30,11 @@ def _contains(word: Word, code_page: str) -> Test:
     data = word.data if word.is_quoted else hex_bytes(word.text)
     if data is None:
         raise FilterError("frame contains takes text in quotes, or bytes in hex", word.column)
-    in_code_page = data  # as Metin2 sends text
-    if word.is_quoted and data == word.text.encode(errors="replace"):
+    in_code_page = data
+    if word.is_quoted and not word.has_byte_escape:
         with suppress(UnicodeError):
             in_code_page = word.text.encode(code_page)
-    return lambda decoded: data in decoded or in_code_page in decoded
+    return lambda decoded: bool(data) and (data in decoded or in_code_page in decoded)
 
 
 def _decoded(packet: Packet) -> bytes:

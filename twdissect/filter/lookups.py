@@ -1,21 +1,29 @@
-"""Finds a name's values in a packet: in its own keys, its header, its messages, notes or snapshots.
+"""Gets a name's values from a packet: from its own keys, its header, its messages, notes or snapshots."""
 
-Each lookup turns a test of one value into a search of a packet. A search runs for every packet, so
-all that can be worked out beforehand is.
-"""
-
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from itertools import chain
 from operator import attrgetter
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol
+
+from msgspec import Struct
 
 from twdissect.engine.reference import Picker
-from twdissect.filter.field_paths import FieldPath
-from twdissect.filter.value_types import Test, ValueType
+from twdissect.filter.field_paths import FieldPath, values_at
+from twdissect.filter.value_types import GROUP, ValueType
 from twdissect.model.records import Packet
 
-Highlight = tuple[str, str]  # a message's or item's name, "header" or "" for the packet; and a field's label
-Search = Callable[[Packet], Sequence[Highlight]]
-TestOf = Callable[[FieldPath], Test]
+
+class FieldValue(Struct, frozen=True, gc=False):
+    """One occurrence of a field in a packet."""
+
+    value: Any  # as the JSON has it
+    types: tuple[ValueType, ...]  # those that the field can have in this packet's dialect
+    owner: str = ""  # the name of its message or item, "header", or "" for the packet itself
+    label: str = ""  # its row in the field tree, or "" for the whole owner
+
+
+Search = Callable[[Packet], Iterable[FieldValue]]
+WHOLE_PACKET = FieldValue(True, (GROUP,))
 
 
 class Lookup(Protocol):
@@ -23,142 +31,122 @@ class Lookup(Protocol):
     def paths(self) -> Mapping[Any, FieldPath]:
         """By layer or by dialect, since the same name can have other numbers or another type in each."""
 
-    def search(self, test_of: TestOf) -> Search: ...
+    def values(self, packet: Packet) -> Iterable[FieldValue]: ...
 
 
-def types_of(lookups: Sequence[Lookup]) -> list[ValueType]:
-    return list({each: None for lookup in lookups for path in lookup.paths.values() for each in path.types})
+class Field:
+    """What one of a filter's names stands for. It may lie in several places, as `extra` does."""
 
+    def __init__(self, lookups: Sequence[Lookup]) -> None:
+        self._lookups = lookups
+        paths = (path for lookup in lookups for path in lookup.paths.values())
+        self.type_choices = list(dict.fromkeys(path.types for path in paths))  # of `FieldValue.types`
+        self.types = list(dict.fromkeys(chain.from_iterable(self.type_choices)))
 
-def _tests(paths: Mapping[Any, FieldPath], test_of: TestOf) -> tuple[dict[Any, Test], Test]:
-    """A test for each path, and one for the layers and dialects that have none of their own."""
-    tests = {key: path.applied(test_of(path)) for key, path in paths.items()}
-    return tests, next(iter(tests.values()))
+    @property
+    def value_names(self) -> list[str]:
+        """The values that it knows by name, in all dialects."""
+        return list(dict.fromkeys(word for type_ in self.types for word in type_.words))
+
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
+        """Each occurrence in the packet, in order. Items are worked out only as far as they are read."""
+        if len(self._lookups) == 1:
+            return self._lookups[0].values(packet)
+        return chain.from_iterable([lookup.values(packet) for lookup in self._lookups])
 
 
 class CommonKey:
-    """What every packet, message, note or snapshot has, whatever its layer."""
+    """What every packet, message, note or snapshot has, whatever its layer.
+
+    `get` is an attribute's name or a function. It gives a value, a tuple of values, or None.
+    """
 
     def __init__(self, get: str | Callable[[Any], Any], *types: ValueType, layer_name: str = "") -> None:
         self.get = attrgetter(get) if isinstance(get, str) else get
         self.label = get if isinstance(get, str) and get != "name" else ""
+        self.types, self.layer_name = types, layer_name
         self.paths = {None: FieldPath((), types)}
-        self.layer_name = layer_name
+
+    def values_of(self, record: object, owner: str, label: str) -> Sequence[FieldValue]:
+        value = self.get(record)
+        if type(value) is tuple:
+            return [FieldValue(each, self.types, owner, label) for each in value if each is not None]
+        return () if value is None else (FieldValue(value, self.types, owner, label),)
 
 
 class PacketKey(CommonKey):
-    def search(self, test_of: TestOf) -> Search:
-        get, test, hits = self.get, test_of(self.paths[None]), [("", self.label)]
-        return lambda packet: hits if (value := get(packet)) is not None and test(value) else ()
+    def values(self, packet: Packet) -> Sequence[FieldValue]:
+        return self.values_of(packet, "", self.label)
 
     def only_where(self, holds: Callable[[Packet], bool]) -> "PacketKey":
         get = self.get
-        return PacketKey(lambda packet: get(packet) if holds(packet) else None, *self.paths[None].types)
+        return PacketKey(lambda packet: get(packet) if holds(packet) else None, *self.types)
 
 
 class MessageKey(CommonKey):
     """Of every message, or of those named `layer_name`."""
 
-    def search(self, test_of: TestOf) -> Search:
-        get, test, label, layer_name = self.get, test_of(self.paths[None]), self.label, self.layer_name
-
-        def search(packet: Packet) -> list[Highlight]:
-            hits = []
-            for message in packet.messages:
-                if (
-                    (not layer_name or message.name == layer_name)
-                    and (value := get(message)) is not None
-                    and test(value)
-                ):
-                    hits.append((message.name, label))
-            return hits
-
-        return search
+    def values(self, packet: Packet) -> Iterator[FieldValue]:
+        for message in packet.messages:
+            if not self.layer_name or message.name == self.layer_name:
+                yield from self.values_of(message, message.name, self.label)
 
 
 class NoteKey(CommonKey):
-    def search(self, test_of: TestOf) -> Search:
-        get, test = self.get, test_of(self.paths[None])
-        return lambda packet: (
-            [
-                (each.message.name if each.message else "header", each.field)
-                for each in packet.notes
-                if test(get(each))
-            ]
-            if packet.notes
-            else ()
-        )
+    def values(self, packet: Packet) -> Iterator[FieldValue]:
+        for note in packet.notes:
+            yield from self.values_of(note, note.message.name if note.message else "header", note.field)
 
 
 class SnapshotKey(CommonKey):
-    """Its getter gives a list of values."""
-
-    def search(self, test_of: TestOf) -> Search:
-        get, test = self.get, test_of(self.paths[None])
-
-        def search(packet: Packet) -> Sequence[Highlight]:
-            for message in packet.messages:
-                if message.snapshot and any(
-                    value is not None and test(value) for value in get(message.snapshot)
-                ):
-                    return [(message.name, "")]
-            return ()
-
-        return search
+    def values(self, packet: Packet) -> Iterator[FieldValue]:
+        for message in packet.messages:
+            if message.snapshot:
+                yield from self.values_of(message.snapshot, message.name, "")
 
 
-def _hit(layer_name: str, paths: Mapping[Any, FieldPath]) -> list[Highlight]:
-    return [(layer_name, next(iter(paths.values())).name.rpartition(".")[2])]
+class LayerField:
+    """A field that layers describe. A layer or dialect without a path of its own takes the first."""
+
+    def __init__(self, layer_name: str, paths: Mapping[Any, FieldPath], label: str = "") -> None:
+        self.layer_name, self.paths = layer_name, paths
+        self.first_path = next(iter(paths.values()))
+        self.label = label or self.first_path.name.rpartition(".")[2]
 
 
-class HeaderField(NamedTuple):
-    paths: Mapping[Any, FieldPath]
+class HeaderField(LayerField):
+    def values(self, packet: Packet) -> Iterator[FieldValue]:
+        path = self.paths.get(packet.dialect, self.first_path)
+        for value in values_at(path.steps, packet.header):
+            yield FieldValue(value, path.types, self.layer_name, self.label)
 
-    def search(self, test_of: TestOf) -> Search:
-        (tests, fallback), hits = _tests(self.paths, test_of), _hit("header", self.paths)
-        return lambda packet: hits if tests.get(packet.dialect, fallback)(packet.header) else ()
 
-
-class MessageField(NamedTuple):
+class MessageField(LayerField):
     """With no `layer_name`, a field of any message."""
 
-    layer_name: str
-    paths: Mapping[Any, FieldPath]
-
-    def search(self, test_of: TestOf) -> Search:
-        (tests, fallback), layer_name = _tests(self.paths, test_of), self.layer_name
-        [(_, label)] = hits = _hit(layer_name, self.paths)
-        if not layer_name:
-            return lambda packet: [(each.name, label) for each in packet.messages if fallback(each.fields)]
-
-        def search(packet: Packet) -> Sequence[Highlight]:
-            for message in packet.messages:
-                if message.name == layer_name and tests.get(message.layer, fallback)(message.fields):
-                    return hits
-            return ()
-
-        return search
+    def values(self, packet: Packet) -> list[FieldValue]:
+        found = []
+        for message in packet.messages:
+            if message.name == self.layer_name or not self.layer_name:
+                path = self.paths.get(message.layer, self.first_path)
+                for value in values_at(path.steps, message.fields):
+                    found.append(FieldValue(value, path.types, message.name, self.label))
+        return found
 
 
-class ItemField(NamedTuple):
+class ItemField(LayerField):
     """A path with no steps stands for the item's id."""
 
-    layer_name: str
-    paths: Mapping[Any, FieldPath]
-    pick: Picker
-    label: str = ""
+    def __init__(
+        self, layer_name: str, paths: Mapping[Any, FieldPath], pick: Picker, label: str = ""
+    ) -> None:
+        super().__init__(layer_name, paths, label)
+        self.pick, self.picked_label = pick, next(iter(self.first_path.steps), None)
 
-    def search(self, test_of: TestOf) -> Search:
-        (tests, fallback), layer_name, pick = _tests(self.paths, test_of), self.layer_name, self.pick
-        hits = [(layer_name, self.label)] if self.label else _hit(layer_name, self.paths)
-        field = next(iter(next(iter(self.paths.values())).steps), None)
-
-        def search(packet: Packet) -> Sequence[Highlight]:
-            for message in packet.messages:
-                if message.snapshot:
-                    test = tests.get(packet.dialect, fallback)
-                    if any(map(test, pick(message.snapshot, layer_name, field))):
-                        return hits
-            return ()
-
-        return search
+    def values(self, packet: Packet) -> Iterator[FieldValue]:
+        for message in packet.messages:
+            if message.snapshot:
+                steps, types, _ = self.paths.get(packet.dialect, self.first_path)
+                for item in self.pick(message.snapshot, self.layer_name, self.picked_label):
+                    for value in values_at(steps, item):
+                        yield FieldValue(value, types, self.layer_name, self.label)

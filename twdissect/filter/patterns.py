@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Callable
+from typing import Any
 
 from twdissect.common.errors import PatternTimeout
 from twdissect.filter.errors import FilterError
@@ -12,21 +13,33 @@ LONGEST_SEARCH_SECONDS = 0.25  # in one value
 MOST_REPEATS = 100_000  # the library unrolls `{n}`
 
 _REPEAT = re.compile(r"(\)?)\{(\d{1,30})")
+# Where Wireshark's PCRE and the regex library read the same pattern differently.
+_PCRE_SYNTAX = re.compile(r"\\N(?!\{)|\\.|\{,(?=\d+\})|\[:(?:upper|lower):\]")
+_TRANSLATIONS = {r"\Z": r"(?=\n?\Z)", r"\N": r"[^\n]"}
+_TRANSLATIONS_FOR_BYTES = _TRANSLATIONS | {"[:upper:]": "A-Z", "[:lower:]": "a-z"}  # which then ignore case
+_AMBIGUOUS = {r"\v": r"\x0b, or [\n-\r] for any line break", "{,": "{0,"}
 
 
-def compile_pattern(word: Word, text: str | None = None) -> Callable[[str], object]:
-    """A search for the word's text, or for `text` in its place. Case is ignored, as in Wireshark."""
+def compile_pattern(word: Word, for_bytes: bool) -> Callable[[Any], object]:
+    """A search of text, or of bytes. Case is ignored, as in Wireshark."""
     import regex
 
+    def translate(found: re.Match[str]) -> str:
+        if advice := _AMBIGUOUS.get(found[0]):
+            raise FilterError(f"{found[0]} means something else in Wireshark; write {advice}", word.column)
+        return (_TRANSLATIONS_FOR_BYTES if for_bytes else _TRANSLATIONS).get(found[0], found[0])
+
+    translated = word._replace(text=_PCRE_SYNTAX.sub(translate, word.text))
+    source: Any = translated.data if for_bytes else translated.text
     try:
         if _repeats(word.text) > MOST_REPEATS:
             raise OverflowError
-        pattern = regex.compile(word.text if text is None else text, regex.IGNORECASE)
+        pattern = regex.compile(source, regex.IGNORECASE)
     except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
         reason = getattr(error, "msg", "it is too large or too deep")
         raise FilterError(f"this is no regular expression: {reason}", word.column) from None
 
-    def search(value: str) -> object:
+    def search(value: Any) -> object:
         try:
             return pattern.search(value, timeout=LONGEST_SEARCH_SECONDS)
         except TimeoutError:

@@ -18,25 +18,41 @@ _GRAMMAR = r"""
 ?term: ("!" | "not"i) term              -> negation
      | "(" any_of ")"                   -> group
      | subject                          -> presence
-     | subject operator (value | field) -> comparison
+     | relation
+     | "any"i relation                  -> for_any
+     | "all"i relation                  -> for_all
+?relation: subject operator (value | field) -> comparison
      | subject "in"i members            -> member
      | subject "not"i "in"i members     -> no_member
 subject: (word | field) (("&" | "bitwise_and"i | "bitand"i) word)?
 word: WORD
 field: FIELD
-!operator: "==" | "!=" | "<" | "<=" | ">" | ">=" | "~"
+!operator: "==" | "!=" | "===" | "!==" | "~=" | "<" | "<=" | ">" | ">=" | "~"
+     | "any_eq"i | "all_eq"i | "any_ne"i | "all_ne"i
      | "eq"i | "ne"i | "lt"i | "le"i | "gt"i | "ge"i | "contains"i | "matches"i
 members: "{" element (","? element)* "}"
 ?element: value | value ".." value      -> interval
 value: WORD | STRING
 
 WORD: /(?:[\w:\/@+?-]|\.(?!\.))+/
-STRING.2: /r?"(?:[^"\\]|\\.)*"|r?'(?:[^'\\]|\\.)*'/s
+STRING.2: /[rR]?"(?:[^"\\]|\\.)*"|[rR]?'(?:[^'\\]|\\.)*'/s
 FIELD: /\$\{[\w.-]+\}/
 %ignore /\s+/
 """
-_SPELLINGS = {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">=", "~": "matches"}
-_ESCAPE = re.compile(r"""(\\(?:[\\"'nrt]|x[0-9a-fA-F]{2}|u[0-9a-fA-F]{4}|U000[0-9a-fA-F]{5}))""")
+_RELATION_OF_OPERATOR = {
+    **dict.fromkeys(("eq", "any_eq", "===", "all_eq"), "=="),
+    **dict.fromkeys(("ne", "all_ne", "!==", "any_ne", "~="), "!="),
+    "lt": "<",
+    "le": "<=",
+    "gt": ">",
+    "ge": ">=",
+    "~": "matches",
+}
+_OPERATORS_FOR_ALL = ("!=", "ne", "all_ne", "===", "all_eq")
+# Any other backslash stays, so that a regular expression's `\d` needs only one.
+_ESCAPE = re.compile(
+    rb"""\\(?:[\\"'abfnrtv]|(?P<octal>[0-7]{1,3})|x(?P<hex>[\da-fA-F]{1,2})|u[\da-fA-F]{4}|U[\da-fA-F]{8})"""
+)
 _COMMON_MISTAKES = {
     "=": "write == to compare",
     "$": "write a field as ${name}",
@@ -54,18 +70,13 @@ class Word(NamedTuple):
     column: int
     is_quoted: bool = False
     is_field: bool = False  # written as ${name}
-    escaped: str = ""  # quoted text as it was typed, unless it is raw
+    is_character: bool = False  # one byte in single quotes, which is also a number
+    has_byte_escape: bool = False  # such as \xfc, which stands for a byte and not for a character
 
     @property
     def data(self) -> bytes:
-        """The text as UTF-8, but each `\\xff` as that byte."""
-        pieces = _ESCAPE.split(self.escaped) if self.escaped else [self.text]
-        for index in range(1, len(pieces), 2):
-            is_high_byte = pieces[index][1] == "x" and int(pieces[index][2:], 16) > 0x7F
-            pieces[index] = (
-                chr(0xDC00 + int(pieces[index][2:], 16)) if is_high_byte else _unescape(pieces[index])
-            )
-        return re.sub("[\ud800-\udc7f\udd00-\udfff]", "?", "".join(pieces)).encode(errors="surrogateescape")
+        """The text as UTF-8. `text` holds bytes that are not UTF-8 as Python's surrogate escapes."""
+        return self.text.encode(errors="surrogateescape")
 
 
 class Interval(NamedTuple):
@@ -74,13 +85,15 @@ class Interval(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """A name alone, or compared. `in` is `==` with several values."""
+    """A name alone, or compared. `in` is `==` with several values, and `===` is `==` for all."""
 
     name: Word
     operator: Word | None = None
     values: tuple[Word | Interval, ...] = ()
     depth: int = 0
     mask: Word | None = None  # after `&`
+    is_for_all: bool = False  # every value of the field must pass, and not just one
+    matches_if_absent: bool = False
 
 
 class LogicalOperation(NamedTuple):
@@ -98,7 +111,10 @@ def parse(expression: str) -> Expression:
     if not expression.strip():
         raise FilterError("the filter is empty")
     try:
+        expression.encode(errors="surrogateescape")
         tree: Any = _parser().parse(expression)
+    except UnicodeEncodeError as error:
+        raise FilterError("this is not a valid character", error.start + 1) from None
     except UnexpectedCharacters as error:
         advice = _COMMON_MISTAKES.get(
             error.char, f"{excerpt(error.char)} has no meaning here; text goes in quotes"
@@ -123,6 +139,8 @@ def _wanted(terminals: set[str]) -> str:
     """What could have come next, from the terminals that the parser would accept."""
     if "$END" in terminals:
         return "a comparison, && or ||" if "CONTAINS" in terminals else "&& or ||"
+    if "CONTAINS" in terminals and "RPAR" not in terminals:
+        return "a comparison"
     phrases = {
         "RPAR": "a closing )",
         "RBRACE": "a value or a closing }",
@@ -137,9 +155,39 @@ def _word(token: Token) -> Word:
     return Word(str(token), (token.start_pos or 0) + 1)
 
 
-def _unescape(text: str) -> str:
-    """Any other backslash stays, so that a regular expression's `\\d` needs only one."""
-    return _ESCAPE.sub(lambda escape: escape[0].encode().decode("unicode_escape"), text)
+def quote(text: str) -> str:
+    """The text as a filter's string, with an escape for each character that cannot be shown."""
+    return '"' + "".join(map(_escape, text)) + '"'
+
+
+def _escape(character: str) -> str:
+    if character.isprintable():
+        return f"\\{character}" if character in '\\"' else character
+    return f"\\u{ord(character):04x}" if "\x80" <= character <= "\xff" else ascii(character)[1:-1]
+
+
+def _unescape(escape: re.Match[bytes]) -> bytes:
+    if escape["octal"] or escape["hex"]:
+        return bytes([int(escape["octal"], 8) if escape["octal"] else int(escape["hex"], 16)])
+    return escape[0].decode("unicode_escape").encode()
+
+
+def _string(token: Token) -> Word:
+    word = _word(token)._replace(text=token[1:-1], is_quoted=True)
+    if token[0] in "rR":
+        return word._replace(text=token[2:-1])
+    try:
+        data = _ESCAPE.sub(_unescape, word.data)
+    except ValueError:
+        reason = r"an escape here is out of range: a byte ends at \377, and \u takes a valid character"
+        raise FilterError(reason, word.column) from None
+    return word._replace(
+        text=data.decode(errors="surrogateescape"),
+        is_character=token[0] == "'" and len(data) == 1,
+        has_byte_escape=any(
+            each.lastgroup and not _unescape(each).isascii() for each in _ESCAPE.finditer(word.data)
+        ),
+    )
 
 
 def _depth(*operands: Expression) -> int:
@@ -181,16 +229,26 @@ class _Builder(Transformer[Token, Expression]):
         return subject
 
     def comparison(self, subject: Comparison, operator: Word, value: Word) -> Comparison:
-        return subject._replace(operator=operator, values=(value,))
+        relation = operator._replace(text=_RELATION_OF_OPERATOR.get(operator.text, operator.text))
+        return subject._replace(
+            operator=relation, values=(value,), is_for_all=operator.text in _OPERATORS_FOR_ALL
+        )
+
+    def for_any(self, comparison: Comparison) -> Comparison:
+        return comparison._replace(is_for_all=False, matches_if_absent=False)
+
+    def for_all(self, comparison: Comparison) -> Comparison:
+        return comparison._replace(is_for_all=True)
 
     def member(self, subject: Comparison, members: tuple[Word | Interval, ...]) -> Comparison:
         return subject._replace(operator=Word("==", subject.name.column), values=members)
 
     def no_member(self, subject: Comparison, members: tuple[Word | Interval, ...]) -> Comparison:
-        return subject._replace(operator=Word("!=", subject.name.column), values=members)
+        operator = Word("!=", subject.name.column)
+        return subject._replace(operator=operator, values=members, is_for_all=True, matches_if_absent=True)
 
     def operator(self, token: Token) -> Word:
-        return _word(token)._replace(text=_SPELLINGS.get(token.lower(), token.lower()))
+        return _word(token)._replace(text=token.lower())
 
     def members(self, *elements: Word | Interval) -> tuple[Word | Interval, ...]:
         return elements
@@ -199,11 +257,7 @@ class _Builder(Transformer[Token, Expression]):
         return Interval(low, high)
 
     def value(self, token: Token) -> Word:
-        if token.type == "WORD":
-            return _word(token)
-        if token.startswith("r"):
-            return Word(token[2:-1], _word(token).column, is_quoted=True)
-        return Word(_unescape(token[1:-1]), _word(token).column, is_quoted=True, escaped=token[1:-1])
+        return _word(token) if token.type == "WORD" else _string(token)
 
 
 @cache

@@ -5,16 +5,17 @@ from contextlib import suppress
 from datetime import UTC, datetime, time
 
 from twdissect.filter.syntax import Word
-from twdissect.filter.value_types import RELATIONS, NotComparable, NumberType, Test
+from twdissect.filter.value_types import RELATIONS, FloatType, NotComparable, Test
 from twdissect.model.records import Packet
 
 _CLOCK_TIME = re.compile(r"\d?\d:\d\d.*")
 _WIRESHARK_DATES = ("%b %d, %Y %H:%M:%S.%f", "%b %d, %Y %H:%M:%S", "%b %d, %Y %H:%M", "%b %d, %Y")
 _SECONDS_IN_A_DAY = 86400
+_RESOLUTION = 1e-6  # seconds; a float of today's date holds no more
 
 
 class RelativeClock:
-    """Counts from the first packet that its filter sees, and from the one before the latest."""
+    """Gives `time_relative` and `time_delta`. It must be advanced to every packet, shown or not."""
 
     def __init__(self) -> None:
         self.start: float | None = None
@@ -27,37 +28,39 @@ class RelativeClock:
         self._previous, self._latest = self._latest, packet.time
 
     def since_start(self, packet: Packet) -> float | None:
-        return _seconds_since(self.start or 0.0, packet)
+        return _seconds_since(self.start, packet)
 
     def since_previous(self, packet: Packet) -> float | None:
-        return _seconds_since(self._previous or packet.time or 0.0, packet)
+        return _seconds_since(self._previous or self._latest, packet)
 
 
-def _seconds_since(earlier: float, packet: Packet) -> float | None:
-    if packet.time is None:
+def _seconds_since(earlier: float | None, packet: Packet) -> float | None:
+    if packet.time is None or earlier is None:
         return None
-    return round(packet.time - earlier, 6)  # a float of today's date holds no more
+    return round(packet.time - earlier, 6)
 
 
-class TimeType(NumberType):
+class TimeType(FloatType):
     """A date stands for its moment, and a clock time for that time on any day.
 
-    Both are local unless they name a zone. With `==` they cover their whole day, minute or second.
+    Both are local unless they name a zone. `==` covers their whole day, minute or second, unless `is_exact`.
     """
 
     noun = 'seconds since 1970, a date as in "2026-12-25 15:04:05", or a clock time as in 15:04'
 
+    def __init__(self, is_exact: bool) -> None:
+        self.is_exact = is_exact
+
     def test(self, relation: str, word: Word) -> Test:
         if relation not in RELATIONS:
             raise NotComparable
-        with suppress(NotComparable):
-            return super().test(relation, word)
         text = re.sub(r"\s*(UTC|Z)$", "Z", word.text.strip(), flags=re.IGNORECASE)
+        holds, span = RELATIONS[relation], _RESOLUTION
         try:
-            seconds_after = _after_clock_time(text) if _CLOCK_TIME.fullmatch(text) else _after_date(text)
-        except (ValueError, OverflowError, OSError):
-            raise NotComparable(word) from None
-        holds, span = RELATIONS[relation], _span(text)
+            seconds_after = _after_moment(self.read(word))
+        except NotComparable:
+            seconds_after = _after_date_or_clock_time(text, word)
+            span = _RESOLUTION if self.is_exact else _span(text)
 
         def test(value: float) -> bool:
             try:
@@ -67,6 +70,15 @@ class TimeType(NumberType):
             return 0 <= seconds < span if relation == "==" else bool(holds(seconds, 0))
 
         return test
+
+
+def _after_date_or_clock_time(text: str, word: Word) -> Test:
+    try:
+        if _CLOCK_TIME.fullmatch(text):
+            return _after_clock_time(text)
+        return _after_moment(_date(text).timestamp())
+    except (ValueError, OverflowError, OSError):
+        raise NotComparable(word) from None
 
 
 def _after_clock_time(text: str) -> Test:
@@ -79,8 +91,7 @@ def _after_clock_time(text: str) -> Test:
     return seconds_after
 
 
-def _after_date(text: str) -> Test:
-    wanted = _date(text).timestamp()
+def _after_moment(wanted: float) -> Test:
     return lambda value: value - wanted
 
 
@@ -103,4 +114,4 @@ def _span(text: str) -> float:
     return 10.0 ** -min(6, len(found[2] or "")) if found[1] else 60
 
 
-TIME = TimeType()
+TIME, EXACT_TIME = TimeType(is_exact=False), TimeType(is_exact=True)

@@ -7,11 +7,10 @@ is masked, and an enum's unknown value is a number. Such a value fails the test 
 import ipaddress
 import operator
 import re
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
-from twdissect.fields.field import MASK
 from twdissect.filter.patterns import compile_pattern
 from twdissect.filter.syntax import Word
 
@@ -21,14 +20,21 @@ RELATIONS = {"==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operat
 _NUMBER = re.compile(
     r"[-+]?(?:0x[\da-f]{1,32}|0b[01]{1,64}|\d{1,32}(\.\d*)?(e[-+]?\d+)?|(\.\d+))", re.I | re.A
 )
+_LEADING_ZERO = re.compile(r"[-+]?0\d{1,31}", re.A)
 _HEX = re.compile(r"(?:0x)?(?:[\da-f]{2}[:. -]?)*", re.I | re.A)
+_BYTE_IN_PATTERN = re.compile(r"\\x[89a-fA-F]")
+
+
+def _text_contains(whole: bytes, part: bytes) -> bool:
+    """As in Wireshark, no text contains the empty string."""
+    return bool(part) and part in whole
 
 
 class NotComparable(Exception):
     """The word is no value of this type, or (without a word) the type has no such comparison."""
 
-    def __init__(self, word: Word | None = None) -> None:
-        self.word = word
+    def __init__(self, word: Word | None = None, reason: str = "") -> None:
+        self.word, self.reason = word, reason
 
 
 class ValueType:
@@ -36,48 +42,50 @@ class ValueType:
 
     noun = "a group of fields"
     words: Collection[str] = ()  # the values that it knows by name
+    relations: Mapping[str, Callable[[Any, Any], Any]] = {}
     compared_as: str | None = None  # two fields can be compared if this is the same for both
 
-    def comparable(self, value: Any) -> Iterable[Any]:
-        """The value in the form in which it is held against another field's, if it has one."""
-        return (value,) if isinstance(value, str) else ()
+    def comparable(self, value: Any) -> Any:
+        """A packet's value as a number or as bytes, or None if it is not of this type."""
+
+    def read(self, word: Word) -> Any:
+        """A filter's value, in the form that `comparable` gives."""
+        raise NotComparable(word)
 
     def presence(self) -> Test:
         return lambda value: True
 
     def test(self, relation: str, word: Word) -> Test:
-        raise NotComparable
+        if relation not in self.relations:
+            raise NotComparable
+        holds, wanted, comparable = self.relations[relation], self.read(word), self.comparable
+        return lambda value: (own := comparable(value)) is not None and holds(own, wanted)
 
 
 class NumberType(ValueType):
     noun = "a number"
+    relations = RELATIONS
     compared_as = "number"
 
-    def comparable(self, value: Any) -> Iterable[Any]:
-        number = value if type(value) is int else self.number_of(value)
-        return () if number is None else (number,)
-
-    def test(self, relation: str, word: Word) -> Test:
-        if relation not in RELATIONS:
-            raise NotComparable
-        holds, wanted, number_of = RELATIONS[relation], self.read(word), self.number_of
-
-        def test(value: Any) -> bool:
-            number = value if type(value) is int else number_of(value)
-            return number is not None and holds(number, wanted)
-
-        return test
-
-    def read(self, word: Word) -> float:
-        number = None if word.is_quoted else _number(word.text)
-        if number is None:
-            raise NotComparable(word)
-        return number
-
-    def number_of(self, value: Any) -> float | None:
+    def comparable(self, value: Any) -> Any:
         if isinstance(value, str):  # JSON has numbers above 2**53 as text
             return int(value) if re.fullmatch(r"-?\d{16,20}", value) else None
-        return value if isinstance(value, int | float) else None
+        return value if isinstance(value, (int, float)) else None
+
+    def read(self, word: Word) -> Any:
+        if word.is_quoted or not _LEADING_ZERO.fullmatch(word.text):
+            return _read_number(word)
+        try:
+            return int(word.text, 8)
+        except ValueError:
+            raise NotComparable(word, f"a leading 0 makes a number octal; write {int(word.text)}") from None
+
+
+class FloatType(NumberType):
+    """As in Wireshark, only integers are written in octal."""
+
+    def read(self, word: Word) -> Any:
+        return _read_number(word)
 
 
 class BooleanType(NumberType):
@@ -87,24 +95,33 @@ class BooleanType(NumberType):
     def presence(self) -> Test:
         return bool
 
-    def read(self, word: Word) -> float:
+    def read(self, word: Word) -> Any:
         number = self._NUMBERS.get(word.text.lower())
         return super().read(word) if number is None else number
 
 
 class TextType(ValueType):
+    """Text is compared as UTF-8, so that `\\xc3` stands for a byte as it does in Wireshark."""
+
     noun = "text in quotes"
+    relations = RELATIONS | {"contains": _text_contains}
     compared_as = "text"
 
+    def comparable(self, value: Any) -> Any:
+        return value.encode(errors="surrogatepass") if isinstance(value, str) else None
+
+    def read(self, word: Word) -> Any:
+        return word.data
+
     def test(self, relation: str, word: Word) -> Test:
-        wanted = word.text
-        if relation == "matches":
-            search = compile_pattern(word)
-            return lambda value: isinstance(value, str) and search(value)
-        if relation != "contains" and not word.is_quoted and _number(wanted) is not None:
+        if relation in RELATIONS and not word.is_quoted and _number(word.text) is not None:
             raise NotComparable(word)
-        holds = RELATIONS.get(relation, operator.contains)
-        return lambda value: isinstance(value, str) and holds(value, wanted)
+        if relation != "matches":
+            return super().test(relation, word)
+        if word.has_byte_escape or _BYTE_IN_PATTERN.search(word.text):
+            return _matches_bytes(word, self.comparable)
+        search = compile_pattern(word, for_bytes=False)
+        return lambda value: isinstance(value, str) and search(value)
 
 
 class KeywordType(TextType):
@@ -132,20 +149,25 @@ class EnumType(NumberType):
     def __init__(self, names: Mapping[int, str]) -> None:
         self.words = self.numbers = {name: number for number, name in names.items()}
 
-    def test(self, relation: str, word: Word) -> Test:
-        return super().test(relation, word) if relation in RELATIONS else TEXT.test(relation, word)
+    def comparable(self, value: Any) -> Any:
+        return self.numbers.get(value) if isinstance(value, str) else super().comparable(value)
 
-    def read(self, word: Word) -> float:
+    def read(self, word: Word) -> Any:
         return self.numbers[word.text] if word.text in self.numbers else super().read(word)
 
-    def number_of(self, value: Any) -> float | None:
-        return self.numbers.get(value) if isinstance(value, str) else None
+    def test(self, relation: str, word: Word) -> Test:
+        return super().test(relation, word) if relation in RELATIONS else TEXT.test(relation, word)
 
 
 class FlagsType(EnumType):
     """A name asks for one flag, and a number for the whole set."""
 
     noun = "a flag's name or a number"
+
+    def comparable(self, value: Any) -> Any:
+        if not isinstance(value, list):
+            return NUMBER.comparable(value)
+        return sum(self.numbers.get(flag) or _number(flag) or 0 for flag in value)  # unnamed bits are in hex
 
     def presence(self) -> Test:
         return bool
@@ -161,47 +183,35 @@ class FlagsType(EnumType):
             raise NotComparable(word)
         return super().test(relation, word)
 
-    def number_of(self, value: Any) -> float | None:
-        if not isinstance(value, list):
-            return None
-        return sum(self.numbers.get(flag) or _number(flag) or 0 for flag in value)  # unnamed bits are in hex
 
-
-class HexType(ValueType):
-    noun = "bytes in hex"
+class BytesType(ValueType):
+    noun = "bytes in hex, or text in quotes"
+    relations = {"==": operator.eq, "contains": operator.contains}
     compared_as = "bytes"
 
-    def comparable(self, value: Any) -> Iterable[Any]:
-        data = hex_bytes(value) if isinstance(value, str) else None
-        return () if data is None else (data,)
+    def comparable(self, value: Any) -> Any:
+        try:
+            return bytes.fromhex(value)
+        except (TypeError, ValueError):
+            return None
+
+    def read(self, word: Word) -> Any:
+        data = word.data if word.is_quoted else hex_bytes(word.text)
+        return super().read(word) if data is None else data
 
     def test(self, relation: str, word: Word) -> Test:
-        if relation == "matches":
-            in_bytes, in_digits = self.matches_bytes(word), TEXT.test(relation, word)
-            return lambda value: in_bytes(value) or in_digits(value)
-        if relation not in ("==", "contains"):
-            raise NotComparable
-        wanted = hex_bytes(word.text)
-        if wanted is None:
-            if not (word.is_quoted and relation == "contains"):
-                raise NotComparable(word)
-            wanted = word.data
-        digits = wanted.hex()
-        if relation == "==":
-            return lambda value: value == digits
-        return lambda value: any(wanted in data for data in self.comparable(value))
-
-    def matches_bytes(self, word: Word) -> Test:
-        search = bytes_pattern(word)
-        return lambda value: any(map(search, self.comparable(value)))
+        return (
+            _matches_bytes(word, self.comparable) if relation == "matches" else super().test(relation, word)
+        )
 
 
 class AddressType(ValueType):
     noun = "an IP address or network"
+    relations = RELATIONS
     compared_as = "address"
 
-    def comparable(self, value: Any) -> Iterable[Any]:
-        return (ipaddress.ip_address(value).packed,) if isinstance(value, str) and value != MASK else ()
+    def comparable(self, value: Any) -> Any:
+        return _packed_address(value) if isinstance(value, str) else None
 
     def test(self, relation: str, word: Word) -> Test:
         if relation not in RELATIONS:
@@ -210,34 +220,16 @@ class AddressType(ValueType):
             network = ipaddress.ip_network(word.text, strict=False)
         except ValueError:
             raise NotComparable(word) from None
+        holds, first, last = RELATIONS[relation], network[0].packed, network[-1].packed
 
-        @lru_cache(maxsize=1024)
-        def test(value: str) -> bool:
-            try:
-                address = ipaddress.ip_address(value)
-            except ValueError:
+        def test(value: Any) -> bool:
+            address = self.comparable(value)
+            if address is None or len(address) != len(first):
                 return False
-            if relation == "==" or address.version != network.version:
-                return address in network
-            edge = network[0 if relation in ("<", ">=") else -1]
-            return bool(RELATIONS[relation](int(address), int(edge)))
+            nearest_in_network = min(max(address, first), last)
+            return bool(holds(address, nearest_in_network))
 
-        return lambda value: isinstance(value, str) and test(value)
-
-
-class EitherEndType(ValueType):
-    """A pair of source and destination, such as `port`. It matches if either does."""
-
-    def __init__(self, type_: ValueType) -> None:
-        self.type_, self.noun = type_, type_.noun
-        self.compared_as = self.type_.compared_as
-
-    def comparable(self, value: Any) -> Iterable[Any]:
-        return [each for end in value for each in self.type_.comparable(end)]
-
-    def test(self, relation: str, word: Word) -> Test:
-        test = self.type_.test(relation, word)
-        return lambda ends: test(ends[0]) or test(ends[1])
+        return test
 
 
 class MaskedType(NumberType):
@@ -246,18 +238,15 @@ class MaskedType(NumberType):
     def __init__(self, whole: NumberType, mask: int) -> None:
         self.whole, self.mask = whole, mask
 
-    def presence(self) -> Test:
-        return self.number_of
+    def comparable(self, value: Any) -> Any:
+        number = self.whole.comparable(value)
+        return None if number is None else int(number) & self.mask
 
-    def read(self, word: Word) -> float:
+    def read(self, word: Word) -> Any:
         return self.whole.read(word)
 
-    def test(self, relation: str, word: Word) -> Test:
-        test = NUMBER.test(relation, Word(str(self.read(word)), word.column))
-        return lambda value: test(self.number_of(value))
-
-    def number_of(self, value: Any) -> float | None:
-        return next((int(number) & self.mask for number in self.whole.comparable(value)), None)
+    def presence(self) -> Test:
+        return self.comparable
 
 
 def _number(text: str) -> float | None:
@@ -267,20 +256,35 @@ def _number(text: str) -> float | None:
     return float(text) if any(found.groups()) else int(text, 10 if text.lstrip("+-").isdigit() else 0)
 
 
+def _read_number(word: Word) -> float:
+    if word.is_character:
+        return word.data[0]
+    if word.is_quoted or (number := _number(word.text)) is None:
+        raise NotComparable(word)
+    return number
+
+
 def hex_bytes(text: str) -> bytes | None:
     return bytes.fromhex(re.sub(r"^0x|\W", "", text.lower())) if _HEX.fullmatch(text) else None
 
 
-def bytes_pattern(word: Word) -> Test:
-    search = compile_pattern(word, word.data.decode("latin-1"))
-    return lambda data: search(data.decode("latin-1"))
+def _matches_bytes(word: Word, comparable: Callable[[Any], bytes | None]) -> Test:
+    search = compile_pattern(word, for_bytes=True)
+    return lambda value: (data := comparable(value)) is not None and search(data)
 
 
-GROUP, NUMBER, BOOLEAN, TEXT, HEX, ADDRESS = (
-    ValueType(),
-    NumberType(),
-    BooleanType(),
-    TextType(),
-    HexType(),
-    AddressType(),
-)
+@lru_cache(maxsize=1024)
+def _packed_address(text: str) -> bytes | None:
+    try:
+        return ipaddress.ip_address(text).packed
+    except ValueError:
+        return None
+
+
+GROUP = ValueType()
+NUMBER = NumberType()
+FLOAT = FloatType()
+BOOLEAN = BooleanType()
+TEXT = TextType()
+BYTES = BytesType()
+ADDRESS = AddressType()

@@ -1,7 +1,7 @@
 """The names that a filter may use: the JSON's keys, and whatever the registered layers hold."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from typing import Any, get_args
 
 from twdissect.common.suggestions import did_you_mean
@@ -10,8 +10,9 @@ from twdissect.fields.foreign import fields_of
 from twdissect.fields.registry import Entry, Registry
 from twdissect.filter import wireshark
 from twdissect.filter.errors import FilterError, excerpt
-from twdissect.filter.field_paths import EACH, FieldPath, field_paths
+from twdissect.filter.field_paths import FieldPath, field_paths
 from twdissect.filter.lookups import (
+    Field,
     HeaderField,
     ItemField,
     Lookup,
@@ -26,32 +27,28 @@ from twdissect.filter.times import TIME, RelativeClock
 from twdissect.filter.value_types import (
     ADDRESS,
     BOOLEAN,
+    BYTES,
+    FLOAT,
     GROUP,
-    HEX,
     NUMBER,
     TEXT,
-    EitherEndType,
     EnumType,
     KeywordType,
     ValueType,
 )
-from twdissect.model.games import GAME_OF_DIALECT, GAMES
+from twdissect.model.games import GAME_OF_DIALECT, GAMES, title_of
 from twdissect.model.notes import NOTE_KINDS
 from twdissect.model.records import Direction, Severity
 
 Names = dict[str, list[Lookup]]
 
-_EXTRA = FieldPath(("extra",), (HEX,), is_listed=False)
-_UNKNOWN_MESSAGE = [FieldPath(("data",), (HEX,)), FieldPath(("handle",), (NUMBER,), is_listed=False)]
-_UNKNOWN_ITEM = [
-    FieldPath(("type",), (NUMBER,)),
-    FieldPath(("uuid",), (TEXT,)),
-    FieldPath(("data", EACH), (NUMBER,)),
-]
+_SEE_EXPLAIN = "twdissect explain lists the messages and items"
+_EXTRA = FieldPath(("extra",), (BYTES,), is_listed=False)
+_UNKNOWN_DATA = FieldPath(("data",), (BYTES,))
 
 
 class Vocabulary:
-    def __init__(self, registry: Registry) -> None:
+    def __init__(self, registry: Registry, clock: RelativeClock | None = None) -> None:
         self.references = list(references(registry).values())
         self.messages: defaultdict[str, list[Entry]] = defaultdict(list, unknown=[])
         self.items: dict[str, tuple[Reference, list[Entry]]] = {}
@@ -70,15 +67,20 @@ class Vocabulary:
             **dict.fromkeys(("size", "sequence"), (NUMBER,)),
             **dict.fromkeys(("vital", "resend"), (BOOLEAN,)),
         }
-        self.clock = RelativeClock()
-        self.keys = self._keys()
+        self.clock = clock or RelativeClock()
+        packet_keys = self._packet_keys()
+        self.wireshark_keys = wireshark.aliases(packet_keys)
+        self.keys = self._keys(packet_keys | self.wireshark_keys)
 
-    def look_up(self, name: Word, is_compared: bool) -> list[Lookup]:
+    def look_up(self, name: Word, is_compared: bool) -> Field:
         """Where a key and a message share a name, the key is compared and the message stands alone."""
+        if name.is_field and name.text in self.wireshark_keys:
+            reason = f"in Wireshark, ${{{name.text}}} is the selected packet's; write {name.text} or a value"
+            raise FilterError(reason, name.column)
         key = self.keys.get(name.text)
         of_layer = self._names_under(name.text.partition(".")[0]).get(name.text)
         if lookups := (key or of_layer) if is_compared else (of_layer or key):
-            return lookups
+            return Field(lookups)
         raise FilterError(self._advice(name.text), name.column)
 
     def knows(self, name: str) -> bool:
@@ -88,13 +90,29 @@ class Vocabulary:
         names = self.keys | self._names_under(name.partition(".")[0])
         return [each for each in _listed(names) if each.startswith(f"{name}.")]
 
+    def advice_for_dialects(self, name: str, dialects: Collection[str]) -> str:
+        """What to write instead, if the name is of a message or item that none of the dialects has."""
+        prefix = name.partition(".")[0]
+        entries = [entry for reference in self.references for entry in reference.entries()]
+        having = {entry.dialect for entry in entries if entry.layer.wire_name == prefix}
+        if not having or prefix in self.keys or not having.isdisjoint(dialects):
+            return ""
+        present = [entry.layer.wire_name for entry in entries if entry.dialect in dialects]
+        advice = did_you_mean(prefix, present) or _SEE_EXPLAIN
+        return f"{' or '.join(map(title_of, sorted(dialects)))} has no {prefix}; {advice}"
+
     def _advice(self, name: str) -> str:
         unknown = f"nothing is named {excerpt(name)}"
         if name in wireshark.HINTS:
             return f"{name} is Wireshark's; {wireshark.HINTS[name]}"
+        for key in ("game", "dialect", "direction", "note", "kind", "note.severity"):
+            if name in Field(self.keys[key]).value_names:
+                return f"{name} is a value of {key}; write {key} == {name}"
         if not name[0].isalpha():
             return f"{unknown}; a comparison starts with the name, as in frame > 100"
         prefix, _, rest = name.partition(".")
+        if prefix in Field(self.keys["game"]).value_names and self.knows(rest):
+            return f"{unknown}; write {rest}, without the game's name"
         if fields := [each.partition(".")[2] for each in self.fields_under(prefix)]:
             deeper = [field for field in fields if field.endswith(f".{rest}")]
             advice = (
@@ -105,48 +123,45 @@ class Vocabulary:
         known = [each for prefix in dict.fromkeys(prefixes) for each in self.fields_under(prefix)]
         with_that_field = [each for each in known if each.endswith(f".{name}")]
         advice = did_you_mean(name, [*prefixes, *known] if rest else prefixes, with_that_field)
-        return f"{unknown}; {advice or 'twdissect explain lists the messages and items'}"
+        return f"{unknown}; {advice or _SEE_EXPLAIN}"
 
     def _packet_keys(self) -> dict[str, PacketKey]:
         numbers = ("frame", "sport", "dport", "length", "connection")
-        own = {
+        return {
             **{key: PacketKey(key, NUMBER) for key in numbers},
             "time": PacketKey("time", TIME),
-            "time_relative": PacketKey(self.clock.since_start, NUMBER),
-            "time_delta": PacketKey(self.clock.since_previous, NUMBER),
+            "time_relative": PacketKey(self.clock.since_start, FLOAT),
+            "time_delta": PacketKey(self.clock.since_previous, FLOAT),
             "player": PacketKey("player", TEXT),
             **{key: PacketKey(key, ADDRESS) for key in ("src", "dst")},
-            "port": PacketKey(
-                lambda packet: packet.src and (packet.sport, packet.dport), EitherEndType(NUMBER)
-            ),
-            "addr": PacketKey(lambda packet: packet.src and (packet.src, packet.dst), EitherEndType(ADDRESS)),
+            "port": PacketKey(lambda packet: (packet.sport, packet.dport), NUMBER),
+            "addr": PacketKey(lambda packet: (packet.src, packet.dst), ADDRESS),
             "game": PacketKey("game", KeywordType([game.name for game in GAMES])),
             "dialect": PacketKey("dialect", KeywordType(GAME_OF_DIALECT)),
             "direction": PacketKey("direction", KeywordType(get_args(Direction))),
         }
-        return own | wireshark.aliases(own)
 
-    def _keys(self) -> Names:
+    def _keys(self, packet_keys: dict[str, PacketKey]) -> Names:
         codes, severities = KeywordType(NOTE_KINDS), EnumType(dict(enumerate(get_args(Severity))))
         keys: dict[str, Lookup] = {
-            **self._packet_keys(),
+            **packet_keys,
             **{key: MessageKey(key, *types) for key, types in self.message_keys.items()},
             "uncertain": MessageKey("uncertain", BOOLEAN),
             "note": NoteKey("code", codes),
             "note.code": NoteKey("code", codes),
             "note.severity": NoteKey("severity", severities),
             "note.text": NoteKey("text", TEXT),
-            "snapshot": SnapshotKey(lambda snapshot: [snapshot], GROUP),
-            "snapshot.tick": SnapshotKey(lambda snapshot: [snapshot.tick], NUMBER),
-            "snapshot.crc_ok": SnapshotKey(lambda snapshot: [snapshot.crc_ok], BOOLEAN),
+            "snapshot": SnapshotKey(lambda snapshot: snapshot.tick, GROUP),
+            "snapshot.tick": SnapshotKey("tick", NUMBER),
+            "snapshot.crc_ok": SnapshotKey("crc_ok", BOOLEAN),
             "snapshot.items": SnapshotKey(lambda snapshot: _names(snapshot.items), KeywordType(self.items)),
             "snapshot.removed": SnapshotKey(
                 lambda snapshot: _names(snapshot.removed), KeywordType(self.items)
             ),
         }
         extra: list[Lookup] = [
-            PacketKey(lambda packet: packet.extra.hex() or None, HEX),
-            HeaderField({None: _EXTRA}),
+            PacketKey(lambda packet: packet.extra.hex() or None, BYTES),
+            HeaderField("header", {None: _EXTRA}),
             MessageField("", {None: _EXTRA}),
         ]
         return {key: [lookup] for key, lookup in keys.items()} | {"extra": extra}
@@ -155,21 +170,22 @@ class Vocabulary:
         names: Names = defaultdict(list)
         if prefix == "header":
             for name, variants in self._header_paths().items():
-                names[name].append(HeaderField(variants))
+                names[name].append(HeaderField(prefix, variants))
         if prefix in self.messages:
             found: list[tuple[Any, FieldPath]] = [
                 (entry.layer, path) for entry in self.messages[prefix] for path in _paths_of(entry)
             ]
-            found += [(None, path) for path in _UNKNOWN_MESSAGE if prefix == "unknown"]
+            if prefix == "unknown":
+                fields = [field for each in self.references for field in each.unknown_message_fields]
+                found += [(None, path) for path in (_UNKNOWN_DATA, *field_paths(fields))]
             for name, variants in _by_name(prefix, found).items():
                 names[name].append(MessageField(prefix, variants))
         if prefix in self.items:
             reference, entries = self.items[prefix]
             pick = reference.pick_items
             by_dialect = [(entry.dialect, path) for entry in entries for path in _paths_of(entry)]
-            for name, variants in _by_name(
-                prefix, by_dialect or [("", each) for each in _UNKNOWN_ITEM]
-            ).items():
+            by_dialect += [("", path) for path in field_paths(reference.items_without_layer.get(prefix, ()))]
+            for name, variants in _by_name(prefix, by_dialect).items():
                 names[name].append(ItemField(prefix, variants, pick))
         if prefix in self.messages:
             for key, types in self.message_keys.items():
@@ -215,5 +231,5 @@ def _listed(names: Names) -> list[str]:
     ]
 
 
-def _names(items: Iterable[Any]) -> list[str]:
-    return [item.name for item in items]
+def _names(items: Iterable[Any]) -> tuple[str, ...]:
+    return tuple([item.name for item in items])

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 
 from twdissect.filter.lookups import PacketKey
+from twdissect.filter.times import EXACT_TIME
 from twdissect.filter.value_types import GROUP
 from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
@@ -30,7 +31,8 @@ _PROTOCOLS: dict[str, tuple[Callable[[Packet], bool], Mapping[str, str]]] = {
 
 
 def aliases(own: Mapping[str, PacketKey]) -> dict[str, PacketKey]:
-    found = {"frame.number": own["frame"], "frame.time": own["time"], "frame.time_epoch": own["time"]}
+    time = PacketKey("time", EXACT_TIME)
+    found = {"frame.number": own["frame"], "frame.time": time, "frame.time_epoch": time}
     for protocol, (is_carried, fields) in _PROTOCOLS.items():
         found[protocol] = PacketKey("frame", GROUP).only_where(is_carried)
         found |= {f"{protocol}.{field}": own[key].only_where(is_carried) for field, key in fields.items()}

@@ -19,6 +19,7 @@ class Game(NamedTuple):
     dialects: tuple[str, ...]
     quiet_seconds: float  # a silence that is too long for a running connection
     plain_buffer: str = "decompressed"  # what a packet's `plain` bytes are called
+    has_code_page: bool = False  # its text is in the code page of --encoding, and not in UTF-8
 
     def module(self, name: str) -> Any:
         return _module(self.package, name)
@@ -67,5 +68,6 @@ add_game(
         ("metin2", "metin2-gg", "metin2-db", "metin2-16"),
         quiet_seconds=300,  # a server may ping only every few minutes
         plain_buffer="decrypted",
+        has_code_page=True,
     )
 )

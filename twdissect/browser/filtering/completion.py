@@ -12,9 +12,9 @@ from twdissect.filter.vocabulary import Vocabulary
 _LAST_WORD = re.compile(r"[\w.-]*$")
 _QUOTED = re.compile(r""""(?:\\.|[^"\\])*"|'(?:\\.|[^'\\])*'""")
 _BEFORE_VALUE = re.compile(
-    r"([\w.]+)(?:\s*(?:[=!<>]=|[<>])\s*|\s+(?:eq|ne|lt|le|gt|ge|contains)\s+|\s+(?:not\s+)?in\s*\{[^}]*)$"
+    r"([\w.]+)(?:\s*(?:[=!]==|[=!<>]=|[<>])\s*|\s+(?:(?:any_|all_)?(?:eq|ne)|lt|le|gt|ge|contains)\s+|\s+(?:not\s+)?in\s*\{[^}]*)$"
 )
-_BEFORE_NAME = re.compile(r"(?:^|[(!]|&&|\|\||\^\^|\b(?:and|or|xor|not)\s)\s*$")
+_BEFORE_NAME = re.compile(r"(?:^|[(!]|&&|\|\||\^\^|\b(?:and|or|xor|not|any|all)\s)\s*$")
 _BARE_VALUE = re.compile(r"[\w.-]+")
 
 
@@ -49,10 +49,7 @@ class Completer:
         return sorted({*keys, "header", *vocabulary.messages, *vocabulary.items})
 
     def _values(self, name: str) -> list[str]:
-        words: dict[str, None] = {}
         with suppress(FilterError):
-            for lookup in self._vocabulary.look_up(Word(name, 1), is_compared=True):
-                for path in lookup.paths.values():
-                    for value_type in path.types:
-                        words |= dict.fromkeys(value_type.words)
-        return [word for word in words if _BARE_VALUE.fullmatch(word)]
+            field = self._vocabulary.look_up(Word(name, 1), is_compared=True)
+            return [word for word in field.value_names if _BARE_VALUE.fullmatch(word)]
+        return []

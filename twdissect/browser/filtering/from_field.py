@@ -9,11 +9,10 @@ from contextlib import suppress
 from typing import Any
 
 from twdissect.browser.details import Details, FramingNode, Path, message_of
-from twdissect.common.text import quoted
 from twdissect.fields.item_nodes import ItemNode, RemovalNode
 from twdissect.fields.node import Node
 from twdissect.fields.walker import Flag
-from twdissect.filter import Filter, FilterError
+from twdissect.filter import Filter, FilterError, quote
 from twdissect.model.tree import HEADER, is_masked
 
 LONGEST_VALUE = 200  # characters
@@ -35,13 +34,16 @@ def _expressions(path: Path, details: Details) -> Iterator[str]:
     elif isinstance(node, ItemNode):
         yield f"{name}.id == {node.label.rpartition(' ')[2]}"
     elif isinstance(node.field, Flag):
-        yield f"{'.'.join(names[:-1])} {'==' if node.value else '!='} {node.label}"
+        differs = "!=" if names[0] == HEADER else "!=="  # another message or item may have the flag set
+        yield f"{'.'.join(names[:-1])} {'==' if node.value else differs} {node.label}"
         yield f"{names[0]}.{node.label} == {_literal(bool(node.value))}"
     elif node.field and node.value is not None and not is_masked(node, details.reading):
         presented = node.field.present(node.value, details.reading)
         literals = [
             _literal(value) for value in (presented, node.value) if isinstance(value, str | int | float)
         ]
+        if isinstance(node.value, bytes) and node.value and presented == node.value.hex():
+            literals = [presented]  # in quotes, the digits would be text
         # Filters count a trailer's fields among the header's.
         for each in [name] if message_of(path) else [name, f"{HEADER}.{names[-1]}"]:
             yield from (f"{each} == {literal}" for literal in literals if len(literal) <= LONGEST_VALUE)
@@ -68,4 +70,4 @@ def _without_index(node: Node) -> str:
 def _literal(value: Any) -> str:
     if isinstance(value, bool):
         return "true" if value else "false"
-    return quoted(value) if isinstance(value, str) else str(value)
+    return quote(value) if isinstance(value, str) else str(value)

@@ -1,6 +1,7 @@
 """What filters and `explain` cannot read from the registered Metin2 layers."""
 
 from twdissect.engine.reference import Difference, Reference
+from twdissect.fields.numbers import U32
 from twdissect.fields.registry import Entry
 from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE
 from twdissect.games.metin2.crypto.keys import PLAIN, STATIC_KEYS, key_word
@@ -48,6 +49,7 @@ REFERENCE = Reference(
     lambda entry: _WAYS[entry.kind],
     _spelled,
     has_opcodes=True,
+    unknown_message_fields=[U32("handle")],
     differences=(_FRAMING,),
     header_words={"phase": [*PHASE.names.values(), "unknown"], "xtea_key": _KEY_WORDS},
 )

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from twdissect.engine.reference import ITEM, Difference, Frame, Reference
+from twdissect.fields.composites import Array
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.registry import Entry
@@ -208,7 +209,10 @@ REFERENCE = Reference(
     frames=_FRAMES,
     differences=_DIFFERENCES,
     header_fields={dialect: _header_fields(dialect) for dialect in _DIALECTS},
-    items_without_layer=(UnknownItem.wire_name, Unmapped.wire_name),
+    items_without_layer=dict.fromkeys(
+        (UnknownItem.wire_name, Unmapped.wire_name),
+        (PackedInt("type"), Text("uuid"), Array(PackedInt("data"))),
+    ),
     pick_items=RebuiltSnapshot.values_of,
     aliases=_aliases,
     direction_of=_direction_of,
