@@ -2,10 +2,9 @@
 
 import operator
 import re
-from bisect import bisect_left
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from operator import attrgetter
+from itertools import islice
 from typing import NamedTuple
 
 from tree_sitter import Node
@@ -14,8 +13,9 @@ from twdissect.cpp.preprocessor import Preprocessor, Unit
 from twdissect.cpp.problems import Place, Unsized, excerpt
 from twdissect.cpp.scopes import Scope, Symbol, parse, part, text_of
 
-LARGEST_NUMBER = 2**64
-DEEPEST_DEFINITION = 40  # of names that are defined through each other
+MAX_NUMBER = 2**64
+MAX_DEFINITION_DEPTH = 40  # of names that are defined through each other
+MAX_DEPENDENCIES = 16  # constants that are passed on with a value, to explain it; the most basic ones
 
 _NUMBER = re.compile(r"([-+]?)(0x[0-9a-f]{1,16}|0b[01]{1,64}|0[0-7]{0,22}|[1-9]\d{0,19})(?:[ulz]*|u?i64)")
 _UNARY: dict[str, Callable[[int], int]] = {
@@ -66,7 +66,10 @@ class Evaluator:
     def __init__(self, preprocessor: Preprocessor, find_elsewhere: Callable[[str], bool]) -> None:
         self.preprocessor, self._find_elsewhere = preprocessor, find_elsewhere
         self.top = Scope()
-        self._values: dict[int, tuple[int, dict[str, int]]] = {}  # by node, with the constants behind each
+        self._values: dict[
+            int, tuple[int, dict[str, int]]
+        ] = {}  # by node, with the constants that each depends on
+        self._steps: dict[int, tuple[Node | None, int]] = {}  # by enumerator; see `_count_enumerators`
         self._being_defined: list[int] = []
 
     def size_of(self, site: Site) -> int:
@@ -98,8 +101,8 @@ class Evaluator:
     def defining(self, site: Site) -> Iterator[None]:
         if site.node.id in self._being_defined:
             raise Unsized(site.place, "this is defined through itself")
-        if len(self._being_defined) >= DEEPEST_DEFINITION:
-            raise Unsized(site.place, f"this is defined through over {DEEPEST_DEFINITION} other names")
+        if len(self._being_defined) >= MAX_DEFINITION_DEPTH:
+            raise Unsized(site.place, f"this is defined through over {MAX_DEFINITION_DEPTH} other names")
         self._being_defined.append(site.node.id)
         try:
             yield
@@ -110,7 +113,7 @@ class Evaluator:
         """The expression's value. The constants that it depends on are added to `used`."""
         value = self._number(site, used)
         for macro in site.unit.macros(site.node.start_byte, site.node.end_byte):
-            if (plain := literal(self.preprocessor.expansion(macro).strip("() "))) is not None:
+            if (plain := self._macro_literal(macro)) is not None:
                 used[macro] = plain
         return value
 
@@ -118,50 +121,52 @@ class Evaluator:
         if symbol.node.id not in self._values:
             with self.defining(site_of(symbol)):
                 self._define(symbol)
-        value, behind = self._values[symbol.node.id]
-        used.update(behind)
+        value, dependencies = self._values[symbol.node.id]
+        used.update(islice(dependencies.items(), MAX_DEPENDENCIES))
         return value
 
     def macro_value(self, name: str, place: Place) -> int:
-        if (plain := literal(self.preprocessor.expansion(name).strip("() "))) is not None:
+        if (plain := self._macro_literal(name)) is not None:
             return plain
         unit = self.preprocessor.unit_of(f"int value = {name};", place)
         site = Site(parse(unit.text), self.top, unit)
         return self._number(site.at(site.node.child(0)).part("declarator").part("value"), {})
 
+    def _macro_literal(self, name: str) -> int | None:
+        return literal(self.preprocessor.expansion(name).strip("() "))
+
     def _define(self, symbol: Symbol) -> None:
-        site, behind = site_of(symbol), dict[str, int]()
+        site, dependencies = site_of(symbol), dict[str, int]()
         if symbol.kind == "enumerator":
-            self._count_up_to(symbol)
+            self._values[symbol.node.id] = self._enumerator_value(symbol)
         elif symbol.kind == "constant":
             given = part(symbol.node, "value") or part(symbol.parent, "default_value")
-            self._values[symbol.node.id] = self.number(site.at(given), behind), behind
+            self._values[symbol.node.id] = self.number(site.at(given), dependencies), dependencies
         else:
             raise Unsized(site.place, "a type stands where a number is needed")
 
-    def _count_up_to(self, symbol: Symbol) -> None:
-        """An enumerator without a value counts on from the last one that has one."""
-        site = Site(symbol.parent, symbol.scope, symbol.unit)
-        siblings = site.part("body").node.named_children
-        end = start = bisect_left(siblings, symbol.node.start_byte, key=attrgetter("start_byte"))
-        while start and siblings[start].id not in self._values and not part(siblings[start], "value"):
-            start -= 1
-        value, behind = -1, dict[str, int]()
-        for node in siblings[start : end + 1]:
-            if node.type != "enumerator" or node.has_error:
-                raise site.at(node).not_understood()
-            if node.id in self._values:
-                value, behind = self._values[node.id]
-            elif given := part(node, "value"):
-                value = self.number(site.at(given), behind := {})
-            else:
-                value += 1
-            self._values[node.id] = value, behind
-        for node in siblings[end + 1 :]:  # at no cost now, and in one pass
-            if node.type != "enumerator" or node.child_count > 1:
-                break
-            value += 1
-            self._values[node.id] = value, behind
+    def _enumerator_value(self, symbol: Symbol) -> tuple[int, dict[str, int]]:
+        enum = Site(symbol.parent, symbol.scope, symbol.unit)
+        if symbol.node.id not in self._steps:
+            self._count_enumerators(enum.part("body").node)
+        start, steps = self._steps[symbol.node.id]
+        if start is None:
+            return steps, {}
+        if start.type != "enumerator" or start.has_error:
+            raise enum.at(start).not_understood()
+        if start.id not in self._values:
+            dependencies: dict[str, int] = {}
+            self._values[start.id] = self.number(enum.at(start).part("value"), dependencies), dependencies
+        value, dependencies = self._values[start.id]
+        return value + steps, dependencies
+
+    def _count_enumerators(self, body: Node) -> None:
+        """Notes from which enumerator each one counts on, and how far. Bad syntax spoils the count."""
+        start, steps = None, -1
+        for node in body.named_children:
+            is_plain = node.type == "enumerator" and not node.has_error and not part(node, "value")
+            start, steps = (start, steps + 1) if is_plain else (node, 0)
+            self._steps[node.id] = start, steps
 
     def _number(self, site: Site, used: dict[str, int]) -> int:
         try:
@@ -170,7 +175,7 @@ class Evaluator:
             value = None
         if value is None or site.node.has_error:
             raise site.not_understood()
-        if abs(value) > LARGEST_NUMBER:
+        if abs(value) > MAX_NUMBER:
             raise Unsized(site.place, f"`{excerpt(text_of(site.node))}` overflows")
         return int(value)
 

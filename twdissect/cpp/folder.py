@@ -11,8 +11,10 @@ from pathlib import Path
 from twdissect.common.text import reason
 from twdissect.cpp.problems import HeaderError, Place
 
-MOST_ENTRIES = 300_000  # files and folders to look through
-LARGEST_FILE = 4 * 1024 * 1024  # the largest packet.h that is known has 130 kB
+MAX_ENTRIES = 300_000  # files and folders to look through
+MAX_SOURCE_FILES = 50_000
+MAX_CACHED_CHARACTERS = 8 * 1024 * 1024  # further files are read again when they are needed
+MAX_FILE_BYTES = 4 * 1024 * 1024  # the largest packet.h that is known has 130 kB
 HEADER_SUFFIXES = (".h", ".hpp", ".hh", ".inc", ".inl")
 THIRD_PARTY = {"extern", "external", "vendor", "boost", "cryptopp", "node_modules"}
 
@@ -30,6 +32,7 @@ class Folder:
         self._real_path = os.path.join(os.path.realpath(path), "")
         self._by_name: dict[str, list[str]] = {}  # in lower case, as the source is written on Windows
         self._texts: dict[str, str] = {}
+        self._cached_characters = 0
         self._paths: dict[str, str] = {}
         self._real_folders: dict[str, str] = {}
         self.files = sorted(self._walk())
@@ -59,11 +62,16 @@ class Folder:
 
     def text(self, file: str) -> str:
         """Comments are in cp949 or worse, so each byte is one character."""
-        if file not in self._texts:
-            data = self._bytes(file).removeprefix(b"\xef\xbb\xbf")
-            text = data.decode("utf-16" if data.startswith(_UTF16_MARKS) else "latin-1", "replace")
-            self._texts[file] = text.replace("\r\n", "\n").replace("\r", "\n")
-        return self._texts[file]
+        if file in self._texts:
+            return self._texts[file]
+        data = self._bytes(file).removeprefix(b"\xef\xbb\xbf")
+        if data.startswith(_UTF16_MARKS):
+            data = data.decode("utf-16", "replace").encode("latin-1", "replace")
+        text = data.decode("latin-1").replace("\r\n", "\n").replace("\r", "\n")
+        if self._cached_characters + len(text) <= MAX_CACHED_CHARACTERS:
+            self._texts[file] = text
+            self._cached_characters += len(text)
+        return text
 
     def code(self, file: str) -> str:
         """The text without its comments, line for line."""
@@ -76,20 +84,19 @@ class Folder:
             if not os.path.isfile(path := os.path.join(self._real_path, file)):
                 raise HeaderError(self.place(file), "is not a regular file")
             with open(path, "rb") as opened:
-                data = opened.read(LARGEST_FILE + 1)
+                data = opened.read(MAX_FILE_BYTES + 1)
         except OSError as error:
             raise HeaderError(self.place(file), reason(error)) from None
-        if len(data) > LARGEST_FILE:
-            raise HeaderError(self.place(file), f"is larger than {LARGEST_FILE >> 20} MB")
+        if len(data) > MAX_FILE_BYTES:
+            raise HeaderError(self.place(file), f"is larger than {MAX_FILE_BYTES >> 20} MB")
         return data
 
-    def is_readable(self, file: str) -> bool:
+    def text_if_readable(self, file: str) -> str | None:
         """For a file that is only searched, and may be passed over."""
         try:
-            self.text(file)
+            return self.text(file)
         except HeaderError:
-            return False
-        return True
+            return None
 
     def _walk(self) -> list[str]:
         try:
@@ -99,12 +106,15 @@ class Folder:
         found, entries = [], 0
         for parent, folders, names in os.walk(self.path):
             entries += len(folders) + len(names)
-            if entries > MOST_ENTRIES:
-                raise HeaderError(self.place(""), f"holds over {MOST_ENTRIES:,} files; give the source's own")
+            if entries > MAX_ENTRIES:
+                raise HeaderError(self.place(""), f"holds over {MAX_ENTRIES:,} files; give the source's own")
             folders[:] = [name for name in folders if name[0] != "." and name.lower() not in THIRD_PARTY]
             within = Path(parent).relative_to(self.path).as_posix()
             sources = (name for name in names if name.lower().endswith((*HEADER_SUFFIXES, ".cpp")))
             found += [posixpath.normpath(f"{within}/{name}") for name in sources]
+            if len(found) > MAX_SOURCE_FILES:
+                cause = f"holds over {MAX_SOURCE_FILES:,} C++ files; give the source's own"
+                raise HeaderError(self.place(""), cause)
         return found
 
 

@@ -48,7 +48,7 @@ class Record:
     place: Place
     is_union: bool = False
     depth: int = 1  # of the structs within structs
-    weight: int = 1  # how many members it has, with those of the structs within
+    member_count: int = 1  # with those of the structs within
 
 
 Type = Scalar | Repeated | Record

@@ -4,26 +4,34 @@ pcpp takes some 10 µs for a token, and a large fork's headers have 100,000. Onl
 name a macro need its attention, so each other stretch of lines is handed to it as a single token.
 """
 
+import io
 import posixpath
 import re
 from bisect import bisect_left, bisect_right
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import pcpp  # type: ignore[import-untyped]
-from pcpp.parser import LexToken  # type: ignore[import-untyped]
 
 from twdissect.cpp.folder import THIRD_PARTY, Folder
 from twdissect.cpp.problems import HeaderError, Place, excerpt
 
-DEEPEST_INCLUDE = 40
-MOST_INCLUDES = 2_000
-MOST_TOKENS = 300_000  # that pcpp handles, before and after expansion; the largest known fork needs 6,000
-MOST_CHARACTERS = 8 * 1024 * 1024
+MAX_INCLUDE_DEPTH = 40
+MAX_INCLUDES = 2_000
+MAX_MACRO_TOKENS = 100_000  # that pcpp handles, before and after expansion; a large fork needs 12,000
+MAX_PARSED_TOKENS = 150_000  # that tree-sitter gets, which keeps 300 bytes for each; a large fork has 40,000
+MAX_CHARACTERS = 8 * 1024 * 1024
+LINE_INDEX_STEP = 4096  # bytes of a unit between two positions whose line is noted
 
 _DIRECTIVE = re.compile(r"^[ \t]*+#[ \t]*+(\w*+)((?:[^\n\\]++|\\[ \t]*\n|\\)*+)\n?", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_]\w*+")
+_TOKEN = re.compile(r"\w++|\S")
+_TOKEN_OR_BLANKS = re.compile(
+    r"[A-Za-z_]\w*+|\d++|[ \t]++|.", re.DOTALL | re.ASCII
+)  # as pcpp cuts them, or finer
 _LITERAL = re.compile(r""""(?:[^"\n\\]++|\\.)*+"?|'[{}()]'""")
 _LARGE_SHIFT = re.compile(r"<<(?!\s*\d\d?[uUlL]*\s*([)<>=!&|^?:]|$))")  # pcpp would work out all its digits
 
@@ -47,11 +55,16 @@ class Unit:
         self._macros: list[tuple[int, str]] = []
 
     def add(self, token: Any) -> None:
-        if not self._origins or self._origins[-1] != (token.source, token.lineno):
-            self._starts.append(len(self.text))
-            self._origins.append((token.source, token.lineno))
-        self._macros += [(len(self.text), name) for name in getattr(token, "expanded_from", ())]
+        start, line = len(self.text), token.lineno
+        if not self._origins or self._origins[-1] != (token.source, line):
+            self._starts.append(start)
+            self._origins.append((token.source, line))
+        self._macros += [(start, name) for name in getattr(token, "expanded_from", ())]
         self.text += token.value.encode("ascii", "replace")
+        for position in range(start + LINE_INDEX_STEP, len(self.text), LINE_INDEX_STEP):
+            line += self.text.count(b"\n", position - LINE_INDEX_STEP, position)
+            self._starts.append(position)
+            self._origins.append((token.source, line))
 
     def origin(self, position: int) -> Origin:
         return self._origins[bisect_right(self._starts, position) - 1][0]
@@ -75,7 +88,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         self._packs: list[int | None] = []
         self._open_files: list[str] = []
         self._place = Place("--define")
-        self._includes = self._tokens = self._characters = 0
+        self._includes = self._macro_tokens = self._parsed_tokens = self._characters = 0
         self._follows_includes = True
         super().__init__()
         self.expand_filemacro = self.expand_linemacro = self.expand_countermacro = False
@@ -99,6 +112,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
                     units.append(Unit(self.folder))
                 current = token.source.file
                 depth += token.value.count("{") - token.value.count("}")
+                self._count_parsed(token)
                 units[-1].add(token)
         except RecursionError:
             raise HeaderError(self._place, "macros are nested too deeply") from None
@@ -120,25 +134,31 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def _read(self, file: str) -> Iterator[Any]:
         self._includes += 1
-        if len(self._open_files) >= DEEPEST_INCLUDE:
+        if len(self._open_files) >= MAX_INCLUDE_DEPTH:
             is_loop = file in self._open_files
-            cause = "its includes loop" if is_loop else f"includes are nested over {DEEPEST_INCLUDE} deep"
+            cause = "its includes loop" if is_loop else f"includes are nested over {MAX_INCLUDE_DEPTH} deep"
             raise HeaderError(self._place, cause)
-        if self._includes > MOST_INCLUDES:
-            raise HeaderError(self._place, f"over {MOST_INCLUDES:,} files are included")
+        if self._includes > MAX_INCLUDES:
+            raise HeaderError(self._place, f"over {MAX_INCLUDES:,} files are included")
         self.files_read.add(file)
         self._open_files.append(file)
         code = self.folder.code(file)
-        self._spend(0, len(code))
+        self._count_expanded(0, len(code))
         yield from self.parsegen(code, file, file)
         self._open_files.pop()
 
-    def _spend(self, tokens: int, characters: int) -> None:
-        self._tokens += tokens
+    def _count_expanded(self, tokens: int, characters: int) -> None:
+        self._macro_tokens += tokens
         self._characters += characters
-        if self._tokens > MOST_TOKENS or self._characters > MOST_CHARACTERS:
-            limit = f"{MOST_TOKENS:,} tokens or {MOST_CHARACTERS >> 20} MB"
+        if self._macro_tokens > MAX_MACRO_TOKENS or self._characters > MAX_CHARACTERS:
+            limit = f"{MAX_MACRO_TOKENS:,} tokens or {MAX_CHARACTERS >> 20} MB"
             raise HeaderError(self._place, f"macros and includes expand to over {limit}")
+
+    def _count_parsed(self, token: Any) -> None:
+        self._parsed_tokens += _count(_TOKEN, token.value, MAX_PARSED_TOKENS)
+        if self._parsed_tokens > MAX_PARSED_TOKENS:
+            cause = f"with this file, the headers have over {MAX_PARSED_TOKENS:,} tokens"
+            raise HeaderError(self.folder.place(token.source.file), cause)
 
     def _without_large_shift(self, tokens: list[Any]) -> list[Any]:
         if _LARGE_SHIFT.search("".join(token.value for token in tokens)):
@@ -147,25 +167,34 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def _lexed(self, text: str, origin: Origin, line: int) -> list[Any]:
         self._place = self.folder.place(origin.file, line)
-        self._spend(len(text) // 8, 0)
+        self._count_expanded(_count(_TOKEN_OR_BLANKS, text, MAX_MACRO_TOKENS), 0)
         tokens: list[Any] = self.tokenize(text)
         for token in tokens:
             token.source, token.lineno = origin, line
         return tokens
 
-    def _stretches(self, text: str, origin: Origin, line: int) -> Iterator[list[Any]]:
+    def _token_lines(self, text: str, origin: Origin, line: int) -> Iterator[list[Any]]:
         """Lines that name no macro stay whole. A macro's arguments may go on over several lines."""
         text = _LITERAL.sub('""', text)
-        if self.macros.keys().isdisjoint(_WORD.findall(text)):
-            yield [_whole(text, origin, line)]
+        if not self._names_macro(text):
+            yield self._unlexed(text, origin, line)
             return
         open_brackets = 0
-        for number, each in enumerate(text.split("\n"), line):
-            if open_brackets > 0 or not self.macros.keys().isdisjoint(_WORD.findall(each)):
+        for number, each in enumerate(io.StringIO(text), line):
+            if open_brackets > 0 or self._names_macro(each):
                 open_brackets = max(0, open_brackets) + each.count("(") - each.count(")")
-                yield self._lexed(each + "\n", origin, number)
+                yield self._lexed(each, origin, number)
             elif each.strip():
-                yield [_whole(each + "\n", origin, number)]
+                yield self._unlexed(each, origin, number)
+
+    def _names_macro(self, text: str) -> bool:
+        return any(word[0] in self.macros for word in _WORD.finditer(text))
+
+    def _unlexed(self, text: str, origin: Origin, line: int) -> list[Any]:
+        """The text as one token, which pcpp passes through."""
+        self._place = self.folder.place(origin.file, line)
+        self._count_expanded(1, 0)
+        return [SimpleNamespace(type="TEXT", value=text, source=origin, lineno=line)]
 
     # What pcpp calls.
 
@@ -173,7 +202,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         conditions, position, line = [""], 0, 1
         for found in _DIRECTIVE.finditer(code + "\n#"):
             if (text := code[position : found.start()]).strip():
-                yield from self._stretches(text + "\n", Origin(file, self.pack, conditions[-1]), line)
+                yield from self._token_lines(text + "\n", Origin(file, self.pack, conditions[-1]), line)
             line += text.count("\n")
             name, rest = found[1], re.sub(r"\\[ \t]*\n", " ", found[2]).strip()
             if name.startswith("if"):
@@ -188,15 +217,18 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def expand_macros(self, tokens: list[Any], expanding_from: list[str] | None = None) -> list[Any]:
         if expanding_from:
-            self._spend(len(tokens) + len(expanding_from), sum(len(token.value) for token in tokens))
+            self._count_expanded(len(tokens) + len(expanding_from), sum(len(token.value) for token in tokens))
+        count = len(tokens)
         expanded: list[Any] = super().expand_macros(tokens, expanding_from or [])
+        if expanding_from:  # each token remembers every macro that it came through
+            self._count_expanded(max(0, len(expanded) - count), 0)
         return expanded
 
     def macro_expand_args(self, macro: Any, args: list[list[Any]]) -> Any:
-        """Paid for in advance, since one step can multiply its arguments."""
+        """Counted in advance, since one step can multiply its arguments."""
         uses = len(macro.patch) + len(macro.str_patch)
         for argument in args:
-            self._spend(uses * len(argument), uses * sum(len(token.value) for token in argument))
+            self._count_expanded(uses * len(argument), uses * sum(len(token.value) for token in argument))
         return super().macro_expand_args(macro, args)
 
     def include(self, tokens: list[Any], original_line: list[Any]) -> Iterator[Any]:
@@ -251,7 +283,6 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         raise HeaderError(place, "this condition cannot be worked out" if is_condition else excerpt(message))
 
 
-def _whole(text: str, origin: Origin, line: int) -> Any:
-    token = LexToken()
-    token.type, token.value, token.source, token.lineno = "TEXT", text, origin, line
-    return token
+def _count(pattern: re.Pattern[str], text: str, limit: int) -> int:
+    """The number of matches, but no further than just past the limit."""
+    return sum(1 for _ in islice(pattern.finditer(text), limit + 1))

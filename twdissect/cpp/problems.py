@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 from twdissect.common.text import printable
 
-LONGEST_QUOTE = 60
+MAX_EXCERPT_LENGTH = 60
 
 
 class Place(NamedTuple):
@@ -32,4 +32,4 @@ class Unsized(_Problem):
 def excerpt(text: str) -> str:
     """Source text, short enough for a message of one line."""
     words = " ".join(text.split())
-    return words if len(words) <= LONGEST_QUOTE else words[:LONGEST_QUOTE] + "..."
+    return words if len(words) <= MAX_EXCERPT_LENGTH else words[:MAX_EXCERPT_LENGTH] + "..."

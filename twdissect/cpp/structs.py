@@ -29,9 +29,10 @@ from twdissect.cpp.scopes import (
     text_of,
 )
 
-LARGEST_TYPE = 1024 * 1024  # bytes; the largest packet that is known has 26 kB
-DEEPEST_TYPE = 12  # structs and arrays within each other
-MOST_MEMBERS = 4096  # of a struct, with those of the structs within
+MAX_TYPE_BYTES = 1024 * 1024  # bytes; the largest packet that is known has 26 kB
+MAX_TYPE_DEPTH = 12  # structs and arrays within each other
+MAX_MEMBERS = 4096  # of a struct, with those of the structs within
+MAX_ALL_MEMBERS = 50_000  # of all structs together, each with those that it inherits
 
 _NAMES = ("identifier", "field_identifier", "type_identifier", "primitive_type")
 _NO_DATA = (
@@ -47,6 +48,7 @@ class Types(Evaluator):
         self._long_size = 8 if "__LP64__" in macros else 4
         self._widest_alignment = 8 if "_MSC_VER" in macros else self._long_size
         self._types: dict[int, Type | Unsized] = {}
+        self._member_count = 0
 
     def named(self, symbol: Symbol) -> Type:
         """The type that a struct, an enum or a typedef stands for."""
@@ -138,10 +140,10 @@ class Types(Evaluator):
         count = self.number(size, constants)
         if count < 0:
             raise Unsized(size.place, f"an array has {count} elements")
-        if count * max(1, element.size) > LARGEST_TYPE:
-            raise HeaderError(size.place, f"an array of {count:,} elements is over {LARGEST_TYPE >> 20} MB")
-        if _depth(element) >= DEEPEST_TYPE:
-            raise HeaderError(size.place, f"arrays and structs are nested over {DEEPEST_TYPE} deep")
+        if count * max(1, element.size) > MAX_TYPE_BYTES:
+            raise HeaderError(size.place, f"an array of {count:,} elements is over {MAX_TYPE_BYTES >> 20} MB")
+        if _depth(element) >= MAX_TYPE_DEPTH:
+            raise HeaderError(size.place, f"arrays and structs are nested over {MAX_TYPE_DEPTH} deep")
         return Repeated(element, count, constants)
 
     def _record(self, site: Site) -> Record:
@@ -151,6 +153,9 @@ class Types(Evaluator):
         members: list[Member] = []
         size, alignment = 0, 1
         for member in self._members(site):
+            self._member_count += 1
+            if self._member_count > MAX_ALL_MEMBERS:
+                raise HeaderError(site.place, f"the structs have over {MAX_ALL_MEMBERS:,} members in all")
             own_alignment = min(pack, self._alignment(member.type))
             alignment = max(alignment, own_alignment)
             if not is_union and (gap := -size % own_alignment):
@@ -161,12 +166,12 @@ class Types(Evaluator):
         if gap := -size % alignment if size else 1:
             members.append(Member("", Repeated(BYTE, gap, {}), site.place))
         depth = 1 + max(_depth(member.type) for member in members)
-        weight = sum(getattr(innermost(member.type), "weight", 1) for member in members)
-        if size > LARGEST_TYPE or depth > DEEPEST_TYPE or weight > MOST_MEMBERS:
-            limits = f"{LARGEST_TYPE >> 20} MB, {MOST_MEMBERS:,} members or {DEEPEST_TYPE} levels"
+        member_count = sum(getattr(innermost(member.type), "member_count", 1) for member in members)
+        if size > MAX_TYPE_BYTES or depth > MAX_TYPE_DEPTH or member_count > MAX_MEMBERS:
+            limits = f"{MAX_TYPE_BYTES >> 20} MB, {MAX_MEMBERS:,} members or {MAX_TYPE_DEPTH} levels"
             raise HeaderError(site.place, f"a struct has over {limits}")
         name = text_of(part(site.node, "name"))
-        return Record(name, tuple(members), size + gap, alignment, site.place, is_union, depth, weight)
+        return Record(name, tuple(members), size + gap, alignment, site.place, is_union, depth, member_count)
 
     def _alignment(self, type_: Type) -> int:
         inner = innermost(type_)

@@ -102,6 +102,43 @@ def test_what_is_refused(tmp_path, members, before, others, cause):
         Fork([server_with(tmp_path, members, before, **others)])
 
 
+@pytest.mark.parametrize(
+    ("limit", "value", "members", "before", "cause"),
+    [
+        ("cpp.preprocessor.MAX_PARSED_TOKENS", 500, "", ";" * 500, "headers have over 500 tokens"),
+        ("cpp.preprocessor.MAX_MACRO_TOKENS", 500, "", "#define A\nA" + ";" * 500, "expand to over 500"),
+        ("cpp.preprocessor.MAX_MACRO_TOKENS", 500, "", "#define A\nA\n" + ";\n" * 500, "expand to over 500"),
+        ("cpp.structs.MAX_ALL_MEMBERS", 6, "A a; B b;", "struct A { int a, b; }; struct B : A {};", "in all"),
+        ("cpp.folder.MAX_SOURCE_FILES", 1, "", "", "over 1 C.. files"),
+        ("games.metin2.source.side.MAX_PROGRAM_BYTES", 10, "", "", "server's .cpp files"),
+        ("games.metin2.source.side.MAX_SEARCHED_BYTES", 10, "char a[N];", "", "search for missing names"),
+        ("games.metin2.source.usage.MAX_MENTIONS", 0, "", "", "names opcodes or handlers"),
+        ("games.metin2.source.tables.MAX_LISTINGS", 2, "", "enum { HEADER_GC_A };", "over 2 opcodes"),
+        ("games.metin2.source.fork.MAX_PACKET_MEMBERS", 4, "int a, b;", "", "packets have over 4 members"),
+        ("games.metin2.source.fork.MAX_PACKET_BYTES", 99, "char a[99];", "", "packets have over"),
+    ],
+    ids=lambda value: str(value)[-20:],
+)
+def test_source_past_a_limit_is_refused(tmp_path, monkeypatch, limit, value, members, before, cause):
+    folder = server_with(tmp_path, members, before)
+    assert Fork([folder]).packets
+    monkeypatch.setattr(f"twdissect.{limit}", value)
+    with pytest.raises(HeaderError, match=cause):
+        Fork([folder])
+
+
+def test_files_that_are_not_cached_read_the_same(tmp_path, monkeypatch):
+    monkeypatch.setattr("twdissect.cpp.folder.MAX_CACHED_CHARACTERS", 0)
+    assert sizes(server_with(tmp_path, "char a[N];", other="enum { N = 3 };"))["news"] == 4
+
+
+def test_a_long_enum_is_counted_and_the_lines_after_it_are_right(tmp_path):
+    enum = "enum E { E0 = 1,\n" + "".join(f"E{n + 1} = E{n} + 1, F{n},\n" for n in range(500)) + "};"
+    assert sizes(server_with(tmp_path, "E e; char a[F499];", enum))["news"] == 1 + 4 + 502
+    ((place, _),) = Fork([server_with(tmp_path, "Missing m;", enum)]).problems
+    assert place.line == 5 + 501
+
+
 def test_no_link_and_no_absolute_path_leads_outside(tmp_path):
     write(tmp_path, {"outside.h": "enum { N = 3 };"})
     with pytest.raises(HeaderError, match="outside the folder"):

@@ -31,7 +31,7 @@ from twdissect.games.metin2.source.meanings import Meanings
 from twdissect.games.metin2.source.spelling import fingerprint
 from twdissect.games.metin2.source.tables import Tables
 
-MOST_LISTED_BYTES = 32  # a longer array of bytes is shown as hex, not as numbers
+MAX_LISTED_BYTES = 32  # a longer array of bytes is shown as hex, not as numbers
 
 _UNSIGNED: dict[int, type[Fixed]] = {1: U8, 2: U16, 4: U32, 8: U64}
 _SIGNED: dict[int, type[Fixed]] = {1: I8, 2: I16, 4: I32, 8: I64}
@@ -99,7 +99,7 @@ class Translator:
         if isinstance(type_.element, Scalar) and type_.element.size == 1:
             if type_.element.kind == "char" or ours:
                 return FixedText(name, type_.count)
-            if type_.count > MOST_LISTED_BYTES or name.startswith("padding"):
+            if type_.count > MAX_LISTED_BYTES or name.startswith("padding"):
                 return Bytes(name, type_.count)
         return Array(self._field(name, type_.element, None), type_.count)
 

@@ -23,6 +23,10 @@ from twdissect.games.metin2.source.spelling import fingerprint
 from twdissect.games.metin2.source.tables import Tables
 
 FIELDS_IN_BRIEF = 3  # of a new packet
+MAX_PACKET_MEMBERS, MAX_PACKET_BYTES = (
+    20_000,
+    4 << 20,
+)  # of a side's packets together; a large fork has 1,000 and 22 kB
 
 
 class Fork:
@@ -32,6 +36,7 @@ class Fork:
             self.framing = framing_of(list(self.tables.values()))
             for tables in self.tables.values():
                 tables.identify(self.framing.names)
+                _refuse_too_large(tables)
             self.meanings = Meanings([tables.side for tables in self.tables.values()])
             self.nested: NestedLayers = {}
             self.packets = list(self._packets())
@@ -146,6 +151,15 @@ class Fork:
         return made_layer(
             naming.class_name(name), self.framing.bases[packet.kind], body, name=name, **keywords
         )
+
+
+def _refuse_too_large(tables: Tables) -> None:
+    members = size = 0
+    for struct in (listing.struct for listing in tables.listings if listing.struct):
+        members, size = members + struct.member_count, size + struct.size
+        if members > MAX_PACKET_MEMBERS or size > MAX_PACKET_BYTES:
+            limits = f"{MAX_PACKET_MEMBERS:,} members or {MAX_PACKET_BYTES >> 20} MB"
+            raise HeaderError(struct.place, f"with this struct, the packets have over {limits}")
 
 
 def _no_packets(side: Side) -> tuple[Place, str]:

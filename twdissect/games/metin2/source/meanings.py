@@ -21,6 +21,7 @@ class Meanings:
     def __init__(self, sides: Sequence[Side]) -> None:
         self.titles: dict[Meaning, str] = {}  # of those that were made here
         self._made: dict[object, Names] = {}
+        self._by_enum: dict[int, Meaning] = {}  # by the id of the enumerators, which their side keeps
         self._instead: dict[tuple[str, Meaning], Meaning] = {}
         for title, (member, prefix) in classic.ENUMS.items():
             ours = getattr(enums, title)
@@ -33,9 +34,11 @@ class Meanings:
         return self._instead.get((side.role, ours), ours)
 
     def of_enum(self, title: str, enumerators: Mapping[str, int]) -> Meaning:
-        columns = zip(*(name.split("_")[:-1] for name in enumerators), strict=False)
-        prefix = "_".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns))
-        return self._interned(OpenNames, title, _names(enumerators, prefix)) if enumerators else PLAIN
+        if enumerators and id(enumerators) not in self._by_enum:
+            columns = zip(*(name.split("_")[:-1] for name in enumerators), strict=False)
+            prefix = "_".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns))
+            self._by_enum[id(enumerators)] = self._interned(OpenNames, title, _names(enumerators, prefix))
+        return self._by_enum[id(enumerators)] if enumerators else PLAIN
 
     def _extended(self, ours: Names, title: str, enumerators: Mapping[str, int], prefix: str) -> Meaning:
         own = _names({name: value for name, value in enumerators.items() if name.startswith(prefix)}, prefix)

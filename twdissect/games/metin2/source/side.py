@@ -19,6 +19,10 @@ from twdissect.cpp.structs import Types
 
 SERVER, CLIENT = "server", "client"
 
+MAX_PROGRAM_BYTES = 16 << 20  # of a side's .cpp files; a large fork has 5 MB
+MAX_SEARCHED_BYTES = 4 << 30  # of the headers, counted again for each missing name
+OPENING_COST, MATCHING_COST = 4096, 32  # a file counts as at least so many bytes; so often if it has the name
+
 _PACKET_FILES = ("packet.h", "packet_structs.h", "packets.h")
 _TABLE_FILE = {SERVER: "packet_info.cpp", CLIENT: "PythonNetworkStream.cpp"}
 _SENDING_FILE = {SERVER: "char.cpp", CLIENT: "PythonNetworkStreamPhaseGame.cpp"}  # a fork may have subfolders
@@ -40,6 +44,7 @@ class Side:
         self.preprocessor = Preprocessor(folder, [*_COMPILER_MACROS[role], *defines])
         self.types = Types(self.preprocessor, self._find_elsewhere)
         self._definers: dict[str, Iterator[str]] = {}
+        self._searched_bytes = 0
         for name in _FIRST_FILES[role].split():
             if (file := self.nearest(name)) and (name.lower() != "stdafx.h" or self._is_beside(file)):
                 self._read(file)
@@ -51,15 +56,20 @@ class Side:
         return next(filter(self._own_files.__contains__, self.folder.named(name, self.packet_file)), None)
 
     @cached_property
-    def programs(self) -> list[str]:
-        """The .cpp files that send and receive."""
+    def programs(self) -> dict[str, str]:
+        """The texts of the .cpp files that send and receive, by file."""
         table_file = self.nearest(_TABLE_FILE[self.role]) or self.packet_file
         depth = shared_depth(table_file, self.nearest(_SENDING_FILE[self.role]) or table_file)
         within = "".join(f"{name}/" for name in table_file.split("/")[:depth])
-        files = (
-            file for file in self._own_files if file.startswith(within) and file.lower().endswith(".cpp")
-        )
-        return [file for file in files if file != table_file and self.folder.is_readable(file)]
+        texts, size = {}, 0
+        for file in self._own_files:
+            is_program = file.startswith(within) and file.lower().endswith(".cpp") and file != table_file
+            if is_program and (text := self.folder.text_if_readable(file)) is not None:
+                texts[file], size = text, size + len(text)
+                if size > MAX_PROGRAM_BYTES:
+                    cause = f"holds over {MAX_PROGRAM_BYTES >> 20} MB of the {self.role}'s .cpp files"
+                    raise HeaderError(self.folder.place(within), cause)
+        return texts
 
     @cached_property
     def _own_files(self) -> dict[str, None]:
@@ -98,8 +108,13 @@ class Side:
             re.MULTILINE,
         )
         for file in self._unread_headers:
-            text = self.folder.text(file) if self.folder.is_readable(file) else ""
-            if name in text and definition.search(self.folder.code(file)):
+            text = self.folder.text_if_readable(file) or ""
+            has_name = name in text
+            self._searched_bytes += OPENING_COST + len(text) * (MATCHING_COST if has_name else 1)
+            if self._searched_bytes > MAX_SEARCHED_BYTES:
+                cause = f"the search for missing names has read over {MAX_SEARCHED_BYTES >> 30} GB of headers"
+                raise HeaderError(self.folder.place(self.packet_file), cause)
+            if has_name and definition.search(self.folder.code(file)):
                 yield file
 
     @cached_property
@@ -112,16 +127,17 @@ def packet_files(folder: Folder) -> dict[str, str]:
     """By role. A copy of the file that has no table beside it gives way to one that has."""
     found: dict[str, dict[str, tuple[bool, int]]] = {}
     for file in (file for name in _PACKET_FILES for file in folder.named(name)):
-        if _SIGN_OF_PACKETS.search(folder.text(file)):
+        if _SIGN_OF_PACKETS.search(text := folder.text(file)):
             role, distance = _role(folder, file)
-            is_excerpt = "phase" not in folder.text(file).lower()  # as the guide to a feature has
+            is_excerpt = "phase" not in text.lower()  # as the guide to a feature has
             found.setdefault(role, {})[file] = is_excerpt, distance
     if not found:
         cause = "holds no Metin2 source: no server's game/src/packet.h, no client's UserInterface/Packet.h"
         raise HeaderError(folder.place(""), cause)
     chosen = {}
     for role, distances in sorted(found.items(), reverse=True):
-        best = [file for file in distances if distances[file] == min(distances.values())]
+        least = min(distances.values())
+        best = [file for file in distances if distances[file] == least]
         if len({posixpath.dirname(file) for file in best}) > 1:
             cause = f"holds more than one {role}, {best[0]} and {best[-1]}; give the folder of one"
             raise HeaderError(folder.place(""), cause)

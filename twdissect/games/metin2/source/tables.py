@@ -13,12 +13,14 @@ from functools import cached_property
 
 from twdissect.cpp.constants import Site
 from twdissect.cpp.layouts import Member, Record, Type, built_in
-from twdissect.cpp.problems import Place, Unsized
+from twdissect.cpp.problems import HeaderError, Place, Unsized
 from twdissect.cpp.scopes import Symbol, text_of
 from twdissect.games.metin2.source import classic
 from twdissect.games.metin2.source.listings import CONSTANT, Listing, has_length, name_known
 from twdissect.games.metin2.source.side import CLIENT, SERVER, Side
 from twdissect.games.metin2.source.usage import Usage
+
+MAX_LISTINGS = 4096  # opcodes and entries of the table together; a large fork has 600
 
 _TABLE_CLASS = re.compile(rb"CPacketInfo(\w+)::CPacketInfo")
 _HANDLER = re.compile(rb"\[\s*(GC::\w+)\s*\]\s*=\s*\{[^;{}]{0,200}?(sizeof\s*\([\w: ]+\))")
@@ -30,6 +32,7 @@ class Tables:
         self.side, self.types = side, side.types
         self.usage = Usage(side)
         self.problems: list[Unsized] = []  # of entries whose opcode is not known
+        self._listing_count = 0
         entries = list(self._table_entries())
         by_constant = {listing.constant: listing for listing in self._constants()}
         for listing in entries if side.role == CLIENT else reversed(entries):  # as each treats a second `Set`
@@ -79,8 +82,9 @@ class Tables:
     def _constants(self) -> Iterator[Listing]:
         symbols = {name: each for name, each in self.types.top.everything() if CONSTANT.fullmatch(name)}
         namespaces = Counter(map(_namespace, symbols))
+        largest = max(namespaces.values(), default=0)
         for name, symbol in symbols.items():
-            if namespaces[_namespace(name)] < max(namespaces.values()):
+            if namespaces[_namespace(name)] < largest:
                 continue  # a feature's own numbers, within one of its packets
             try:
                 yield self._listing(name, self.types.value(symbol, {}), symbol.place)
@@ -93,6 +97,9 @@ class Tables:
                     yield self._listing(name, self.types.macro_value(name, place), place)
 
     def _listing(self, constant: str, opcode: int, place: Place, kind: str = "") -> Listing:
+        self._listing_count += 1
+        if self._listing_count + len(self.problems) > MAX_LISTINGS:
+            raise HeaderError(place, f"there are over {MAX_LISTINGS:,} opcodes and entries of the table")
         if not kind and (found := CONSTANT.fullmatch(constant)):
             kind = found[1] or found[2]
         return Listing(self.side.role, kind, opcode, constant, place)

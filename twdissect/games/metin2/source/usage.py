@@ -8,14 +8,13 @@ the game's few idioms, such as `TPacketGCMove pack; pack.header = HEADER_GC_MOVE
 import re
 from collections.abc import Iterator
 from functools import cached_property
-from itertools import islice
 
-from twdissect.cpp.problems import Place
+from twdissect.cpp.problems import HeaderError, Place
 from twdissect.games.metin2.source.side import Side
 
 LOOK_BACK = 30_000  # characters, from an assignment to its variable's declaration
 LOOK_AHEAD = 3_000
-MOST_MENTIONS = 20_000
+MAX_MENTIONS = 20_000
 
 _OPCODES = (re.compile(r"HEADER_[CG][GC]_\w+"), re.compile(r"::(?<=[^\w:][CG][GC]::)\w+"))
 _ASSIGNMENT = re.compile(
@@ -36,7 +35,7 @@ class Mention:
 
     def __init__(self, side: Side, file: str, start: int, end: int) -> None:
         self.side, self.file, self.start, self.end = side, file, start, end
-        self.text = side.folder.text(file)
+        self.text = side.programs[file]
 
     @property
     def place(self) -> Place:
@@ -58,8 +57,7 @@ class Usage:
         self._mentions: dict[str, list[Mention]] = {}
         for count, mention in enumerate(self._all_mentions()):
             self._mentions.setdefault(mention.text[mention.start : mention.end], []).append(mention)
-            if count >= MOST_MENTIONS:
-                break
+            self._check_count(count, mention.file)
 
     def is_mentioned(self, constant: str) -> bool:
         return constant in self._mentions
@@ -105,7 +103,7 @@ class Usage:
     def _handler_bodies(self, constant: str) -> Iterator[str]:
         for mention in self._mentions.get(constant, ()):
             if called := re.search(r"\b(\w{0,9}Recv\w*)\(", mention.case_body()):
-                yield from self._handlers.get(called[1], ())
+                yield from (_rest_of_function(*each) for each in self._handlers.get(called[1], ()))
 
     @cached_property
     def _defaults(self) -> dict[str, list[str]]:
@@ -118,16 +116,24 @@ class Usage:
         return structs
 
     @cached_property
-    def _handlers(self) -> dict[str, list[str]]:
-        bodies: dict[str, list[str]] = {}
-        for text in map(self.side.folder.text, self.side.programs):
-            for found in islice(_HANDLER.finditer(text), MOST_MENTIONS):
-                bodies.setdefault(found[1], []).append(_rest_of_function(text, found.end()))
+    def _handlers(self) -> dict[str, list[tuple[str, int]]]:
+        """By name: the text that holds each, and where its body starts."""
+        bodies: dict[str, list[tuple[str, int]]] = {}
+        found = (
+            (file, each) for file, text in self.side.programs.items() for each in _HANDLER.finditer(text)
+        )
+        for count, (file, handler) in enumerate(found):
+            bodies.setdefault(handler[1], []).append((handler.string, handler.end()))
+            self._check_count(count, file)
         return bodies
 
+    def _check_count(self, count: int, file: str) -> None:
+        if count >= MAX_MENTIONS:
+            cause = f"with this file, the code names opcodes or handlers over {MAX_MENTIONS:,} times"
+            raise HeaderError(self.side.folder.place(file), cause)
+
     def _all_mentions(self) -> Iterator[Mention]:
-        for file in self.side.programs:
-            text = self.side.folder.text(file)
+        for file, text in self.side.programs.items():
             for found in (found for pattern in _OPCODES for found in pattern.finditer(text)):
                 start = found.start() - len("GC") if found[0].startswith("::") else found.start()
                 if not _is_in_comment(text, start):
