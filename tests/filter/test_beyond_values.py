@@ -111,6 +111,12 @@ def test_time_delta_counts_from_the_packet_before_even_if_that_is_hidden(capture
     assert [each.frame for each in packets if pausing.matches(each)] == pauses != []
 
 
+def test_frame_contains_finds_text_in_the_code_page_of_metin2(packet):
+    in_metin2 = msgspec.structs.replace(packet, dialect="metin2")
+    assert compile_filter('frame contains "ÿhello"').matches(in_metin2)
+    assert not compile_filter(r'frame contains "\xc3\xbfhello"').matches(in_metin2)
+
+
 def test_frame_contains_finds_no_masked_password():
     packet = twdissect.decode(bytes(Header07() / Chunk07() / v07.RconAuth(password="hunter2")), dialect="0.7")
     assert not compile_filter('frame contains "hunt"').matches(packet)

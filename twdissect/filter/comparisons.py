@@ -55,14 +55,15 @@ def compile_comparison(comparison: Comparison, vocabulary: Vocabulary, reading: 
     return _search(comparison, field, _tests_by_type(comparison, relation, types, vocabulary))
 
 
-def _passing(
-    comparison: Comparison, values: Iterable[FieldValue], passes: Callable[[FieldValue], Any]
-) -> Iterable[FieldValue]:
-    if not comparison.is_for_all:
-        return filter(passes, values)
-    if found := list(values):
-        return found if all(map(passes, found)) else ()
-    return (WHOLE_PACKET,) if comparison.matches_if_absent else ()
+def _selector(comparison: Comparison) -> Callable[[Test, Iterable[FieldValue]], Iterable[FieldValue]]:
+    """A function that gives the values that pass a test; for `all`, only if every value does."""
+
+    def if_all_pass(passes: Test, values: Iterable[FieldValue]) -> Iterable[FieldValue]:
+        if found := list(values):
+            return found if all(map(passes, found)) else ()
+        return (WHOLE_PACKET,) if comparison.matches_if_absent else ()
+
+    return if_all_pass if comparison.is_for_all else filter
 
 
 def _search(comparison: Comparison, field: Field, tests: dict[ValueType, list[Test]]) -> Search:
@@ -75,7 +76,8 @@ def _search(comparison: Comparison, field: Field, tests: dict[ValueType, list[Te
     def passes(each: FieldValue) -> bool:
         return bool(test_of_types[each.types](each.value)) != is_negated
 
-    return lambda packet: _passing(comparison, field.values(packet), passes)
+    select, values = _selector(comparison), field.values
+    return lambda packet: select(passes, values(packet))
 
 
 def _compare_fields(
@@ -90,6 +92,7 @@ def _compare_fields(
         advice = f'; for the text, write "{other_name.text}"' if TEXT in field.types else ""
         raise FilterError(reason + advice, relation.column)
     holds, quantifier = _FIELD_RELATIONS[relation.text], all if comparison.is_for_all else any
+    select = _selector(comparison)
 
     def comparable(each: FieldValue) -> list[tuple[str | None, Any]]:
         forms = ((type_.compared_as, type_.comparable(each.value)) for type_ in each.types)
@@ -107,7 +110,7 @@ def _compare_fields(
             ]
             return bool(results) and quantifier(results)
 
-        return _passing(comparison, field.values(packet) if others else (), passes)
+        return select(passes, field.values(packet)) if others else ()
 
     return search
 

@@ -35,10 +35,16 @@ class Lookup(Protocol):
 
 
 class Field:
-    """What one of a filter's names stands for. It may lie in several places, as `extra` does."""
+    """What one of a filter's names stands for. It may lie in several places, as `extra` does.
+
+    `values(packet)` gives each occurrence in order. Items are worked out only as far as they are read.
+    """
 
     def __init__(self, lookups: Sequence[Lookup]) -> None:
-        self._lookups = lookups
+        def values_in_all(packet: Packet) -> Iterable[FieldValue]:
+            return chain.from_iterable([lookup.values(packet) for lookup in lookups])
+
+        self.values: Search = lookups[0].values if len(lookups) == 1 else values_in_all
         paths = (path for lookup in lookups for path in lookup.paths.values())
         self.type_choices = list(dict.fromkeys(path.types for path in paths))  # of `FieldValue.types`
         self.types = list(dict.fromkeys(chain.from_iterable(self.type_choices)))
@@ -47,12 +53,6 @@ class Field:
     def value_names(self) -> list[str]:
         """The values that it knows by name, in all dialects."""
         return list(dict.fromkeys(word for type_ in self.types for word in type_.words))
-
-    def values(self, packet: Packet) -> Iterable[FieldValue]:
-        """Each occurrence in the packet, in order. Items are worked out only as far as they are read."""
-        if len(self._lookups) == 1:
-            return self._lookups[0].values(packet)
-        return chain.from_iterable([lookup.values(packet) for lookup in self._lookups])
 
 
 class CommonKey:
