@@ -82,11 +82,15 @@ def _settings(options: Options) -> Settings:
 def _registry(options: Options) -> Registry:
     folders = options.get("headers")
     if not folders:
+        if options.get("defines"):
+            raise ValueError("`defines` is for the C++ source that `headers` names")
         return DEFAULT
     from twdissect.mods.loading import load_headers
 
-    registry = Registry(DEFAULT)
+    registry, defines = Registry(DEFAULT), options.get("defines", ())
     listed = [folders] if isinstance(folders, str | os.PathLike) else folders
-    for warning in load_headers([*map(Path, listed)], [*options.get("defines", ())], registry):
+    for warning in load_headers(
+        [*map(Path, listed)], [defines] if isinstance(defines, str) else [*defines], registry
+    ):
         warnings.warn(warning, stacklevel=4)
     return registry

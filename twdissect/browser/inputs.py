@@ -10,6 +10,7 @@ from pathlib import Path
 from twdissect.browser.store.recording import InputRecording, RecordedPipe
 from twdissect.capture.files import STANDARD_INPUT, Source, read_files
 from twdissect.capture.records import Census, Datagram, Idle
+from twdissect.capture.target import Target
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import counted, reason, shown_name
 from twdissect.model.settings import Settings
@@ -74,10 +75,12 @@ class InputSaver:
         self._originals, self._settings = originals, settings
         self._scrub, self._with_context = scrub, with_context
 
-    def save(self, frames: set[int], target: Path) -> str:
+    def save(self, frames: set[int], target: Path | Target, replaces: bool = False) -> str:
         """Says what it did, and in further lines what the user should know of the file."""
         from twdissect.outputs.pcap import save_frames
 
+        if isinstance(target, Path):
+            target = Target(target, [each for each in self._originals if isinstance(each, str)], replaces)
         remarks: list[str] = []
         with ExitStack() as copies:
             try:
@@ -90,4 +93,4 @@ class InputSaver:
             count = save_frames(
                 sources, frames, target, self._settings, self._scrub, self._with_context, remarks.append
             )
-        return "\n".join([f"saved {counted(count, 'frame')} to {shown_name(str(target))}", *remarks])
+        return "\n".join([f"saved {counted(count, 'frame')} to {target.name}", *remarks])

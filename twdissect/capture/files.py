@@ -1,14 +1,17 @@
 """Opens capture files, logs and pipes one after the other, and picks the reader for the format of each.
 
 Compression and format are told by content, never by name. Whatever goes wrong with an input
-becomes one line that names it, after every whole packet before the fault has been handed on.
+becomes one line that names it, after every whole packet before the fault has been handed on. The inputs
+after it are still read: one of a set of rotated files is cut short whenever its writer was killed.
 """
 
+import math
 import os
 import re
 import sys
-from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Generator, Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from itertools import compress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -16,7 +19,7 @@ from twdissect.capture.buffer import BadCapture, ReadBuffer, read_blocks
 from twdissect.capture.formats import pcap, pcapng
 from twdissect.capture.formats.compressed import unpacked
 from twdissect.capture.net.link import FrameParser
-from twdissect.capture.records import Census, Datagram, Idle
+from twdissect.capture.records import IDLE, Census, Datagram, Idle
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import reason, shown_name
 
@@ -39,22 +42,49 @@ HEX_TEXT = re.compile(r"(?:(?:0x|\\x)?[0-9a-f]{2}[ ,:-]{0,2}){6}", re.IGNORECASE
 BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
+def in_time_order(names: Sequence[str]) -> list[str]:
+    """Files by the times of their first packets, then those without one.
+
+    A pipe keeps its place, since looking into it would use it up, or wait for it.
+    """
+    is_file = [name != STANDARD_INPUT and os.path.isfile(name) for name in names]  # noqa: PTH113
+    files = [*compress(names, is_file)]
+    by_time = iter(sorted(files, key=_first_time) if len(files) > 1 else files)
+    return [next(by_time) if moves else name for name, moves in zip(names, is_file, strict=True)]
+
+
+def _first_time(name: str) -> float:
+    with suppress(BadCapture, OSError), closing(_read_file(name, FrameParser(Census()))) as datagrams:
+        for datagram in datagrams:
+            if datagram is not IDLE and datagram.time is not None:
+                return datagram.time
+    return math.inf
+
+
 def read_files(sources: Iterable[Source], census: Census) -> Iterator[Datagram | Idle]:
     """Every UDP datagram and TCP segment, with `IDLE` wherever a pipe has nothing more for now."""
-    parser = FrameParser(census)
+    parser, fault, faults = FrameParser(census), "", 0
     for source in sources:
-        parser.begin_file()
+        if fault:
+            census.warn(fault)
+        fault = ""
         try:
-            with _open(source) as file:
-                buffer = ReadBuffer(read_blocks(file, census))
-                yield from buffer.refill(0, MAGIC_SIZE)
-                buffer = unpacked(buffer)
-                yield from buffer.refill(0, MAGIC_SIZE)
-                yield from _read_format(buffer, parser, _name(source))
-        except BadCapture as cause:
-            raise CaptureError(f"{_name(source)}: {cause}") from None
-        except OSError as cause:
-            raise CaptureError(f"{_name(source)}: {reason(cause)}") from None
+            yield from _read_file(source, parser)
+        except (BadCapture, OSError) as cause:
+            fault = f"{_name(source)}: {reason(cause) if isinstance(cause, OSError) else cause}"
+            faults += 1
+    if faults:
+        raise CaptureError(fault or f"{faults:,} of the inputs could not be read whole")
+
+
+def _read_file(source: Source, parser: FrameParser) -> Generator[Datagram | Idle, None, None]:
+    parser.begin_file()
+    with _open(source) as file:
+        buffer = ReadBuffer(read_blocks(file, parser.census))
+        yield from buffer.refill(0, MAGIC_SIZE)
+        buffer = unpacked(buffer)
+        yield from buffer.refill(0, MAGIC_SIZE)
+        yield from _read_format(buffer, parser, _name(source))
 
 
 def _open(source: Source) -> AbstractContextManager[BinaryIO]:

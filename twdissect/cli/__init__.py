@@ -10,11 +10,12 @@ import click
 
 from twdissect import __version__
 from twdissect.cli.command import WIDTH, write_examples
+from twdissect.cli.signals import Interrupted, signals
 from twdissect.common.compiled import BUILD
 from twdissect.common.errors import CaptureError, PatternTimeout
 from twdissect.common.text import reason, shown_name
 
-UNREADABLE_INPUT, INTERRUPTED = 1, 130
+UNREADABLE_INPUT = 1
 COMMANDS = ("read", "browse", "sniff", "decode", "stats", "export", "explain", "headers")
 
 EXAMPLES = """
@@ -44,31 +45,29 @@ class _Commands(click.Group):
     def main(self, *args: Any, **kwargs: Any) -> NoReturn:
         """Every failure is one line, without click's usage text before it."""
         try:
-            sys.exit(super().main(*args, **{**kwargs, "standalone_mode": False}) or 0)
+            with signals.handled():
+                sys.exit(super().main(*args, **{**kwargs, "standalone_mode": False}) or 0)
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             sys.exit(error.exit_code)
         except click.ClickException as error:
             _fail(error.format_message(), error.exit_code)
+        except (click.Abort, Interrupted):
+            sys.exit(signals.exit_code)
         except CaptureError as error:
             _fail(str(error), UNREADABLE_INPUT)
         except PatternTimeout as error:
             _fail(f"-Y: {error}", click.UsageError.exit_code)
         except OSError as error:
             _fail(f"{error.filename or 'standard output'}: {reason(error)}", UNREADABLE_INPUT)
-        except click.Abort:
-            sys.exit(INTERRUPTED)
 
     def resolve_command(
         self, ctx: click.Context, args: list[str]
     ) -> tuple[str | None, click.Command | None, list[str]]:
-        if args[0] not in self.commands and not ctx.resilient_parsing:
-            from twdissect.common.suggestions import did_you_mean
-
-            hint = did_you_mean(args[0], self.commands, or_list=True)
-            if os.path.isfile(args[0]):  # noqa: PTH113  (Path's raises on a long name)
-                hint = f"try `twdissect read {shown_name(args[0])}`"
-            raise click.UsageError(f"{shown_name(args[0])} is no command; {hint}")
+        is_file = os.path.isfile(args[0])  # noqa: PTH113  (Path's raises on a long name)
+        if is_file and args[0] not in self.commands and not ctx.resilient_parsing:
+            name = shown_name(args[0])
+            raise click.NoSuchCommand(args[0], f"{name} is no command; try `twdissect read {name}`")
         return super().resolve_command(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:

@@ -4,6 +4,7 @@ import gc
 import math
 import os
 import sys
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,10 +12,12 @@ from typing import TYPE_CHECKING, BinaryIO, cast
 
 import click
 
+from twdissect.capture.files import in_time_order
 from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
 from twdissect.cli.keyboard import NO_TERMINAL, whole_terminal
-from twdissect.cli.options import number_from, shared
+from twdissect.cli.options import checked_target, force_option, shared
+from twdissect.cli.signals import signals
 from twdissect.cli.sniff import capture_options
 
 if TYPE_CHECKING:
@@ -35,8 +38,9 @@ THREAD_TURN_SECONDS = 0.001  # with Python's 5 ms, a key would wait for the load
 @click.command(cls=Command, epilog=EXAMPLES, short_help="Explore a capture or live traffic in the terminal.")
 @click.argument("files", metavar="[FILE...]", nargs=-1, type=click.Path(allow_dash=True, readable=False))
 @capture_options
-@shared("-c", "count", metavar="COUNT", type=number_from(int, 1))
+@shared("-c", "count", metavar="COUNT", type=click.IntRange(1))
 @click.option("-w", "target", metavar="FILE", help="On quitting, save the marked or shown packets.")
+@force_option
 @shared("--with-context", is_flag=True)
 @shared("--scrub", is_flag=True)
 @display_options
@@ -47,6 +51,7 @@ def browse(
     promiscuous: bool,
     count: int | None,
     target: str | None,
+    force: bool,
     scrub: bool,
     with_context: bool,
     display: Display,
@@ -63,6 +68,7 @@ def browse(
         raise click.UsageError(NO_TERMINAL)
     if target == "-":
         raise click.UsageError("-w needs a file, since the browser is on standard output")
+    destination = None if target is None else checked_target(target, files, force)
 
     from twdissect.browser.inputs import Files, InputSaver
     from twdissect.browser.session import BrowserSession
@@ -83,7 +89,7 @@ def browse(
             capture = capture._replace(count_drops=partial(getattr, sniffer, "dropped"))
             originals: list[str | InputRecording] = [recording]
         else:
-            stored = Files(files)
+            stored = Files(in_time_order(files))
             capture = Capture(stored.name, stored.read(census), census, settings, stored.size)
             originals = stored.originals
         saver = InputSaver(originals, settings, scrub, with_context)
@@ -91,16 +97,34 @@ def browse(
         history_file = Path(click.get_app_dir("twdissect"), "filter_history")
         expression = click.get_current_context().params["expression"]
         session = BrowserSession(capture, saver.save, expression or "", warnings, history_file)
-        _run(session, display)
+
+        def save() -> None:
+            """What -w asks for: the marked packets, or without marks those in the list."""
+            if destination:
+                frames = {session.rows.frames[index] for index in session.chosen()}
+                session.saved.append(saver.save(frames, destination))
+
+        exit_code = _run(session, display, save)
     for text in dict.fromkeys(warnings):
         display.terminal.warn(text)
     if sniffer and sniffer.dropped:
         display.terminal.warn(f"{sniffer.dropped:,} packets were dropped by the kernel")
-    _print_and_save(session, display, target)
+    if (target or display.is_json) and not session.marks and not session.is_complete:
+        display.terminal.warn("the list was not complete yet; these are its packets so far")
+    save()
+    _print(session, display)
+    if exit_code:
+        raise click.exceptions.Exit(exit_code)
     _finish(session, display)
 
 
-def _run(session: "BrowserSession", display: Display) -> None:
+def _run(session: "BrowserSession", display: Display, save: Callable[[], None]) -> int | None:
+    """Returns the exit code, if a signal has ended the browser."""
+
+    def when_terminal_is_gone() -> None:
+        session.close(STOPPING_SECONDS)
+        save()
+
     sys.setswitchinterval(THREAD_TURN_SECONDS)
     if display.terminal.has_color:
         os.environ.pop("NO_COLOR", None)
@@ -121,30 +145,25 @@ def _run(session: "BrowserSession", display: Display) -> None:
             raise loader.error
         browser = Browser(session, opens_items=display.lists_items, is_brief=display.is_brief)
         gc.freeze()  # or each full collection would walk Scapy and Textual, for as long as a key may take
-        with whole_terminal(when_gone=partial(session.close, STOPPING_SECONDS)):
+        with whole_terminal(when_terminal_is_gone):
             browser.run()
+            signals.defer()
         if session.saving and not session.saving.is_done:
-            display.terminal.warn("still saving; Ctrl-C gives that up")
+            display.terminal.warn("still saving; Ctrl-C twice gives that up")
     finally:
         session.close(STOPPING_SECONDS)
     if browser.crash:
         raise browser.crash
-    if browser.return_code:
-        raise click.exceptions.Exit(browser.return_code)
+    return browser.return_code
 
 
-def _print_and_save(session: "BrowserSession", display: Display, target: str | None) -> None:
-    """What --json and -w ask for: the marked packets, or without marks those in the list."""
-    chosen = session.chosen()
-    if (target or display.is_json) and not session.marks and not session.is_complete:
-        display.terminal.warn("the list was not complete yet; these are its packets so far")
-    if target:
-        session.saved.append(session.save({session.rows.frames[index] for index in chosen}, Path(target)))
+def _print(session: "BrowserSession", display: Display) -> None:
+    """What was saved, and for --json the marked packets, or without marks those in the list."""
     for line in "\n".join(session.saved).splitlines():
         display.terminal.warn(line)
     if display.is_json:
         display.filter = None
-        display.show(([session.replay.packet(index)] for index in chosen), pages=True)
+        display.show(([session.replay.packet(index)] for index in session.chosen()), pages=True)
 
 
 def _finish(session: "BrowserSession", display: Display) -> None:

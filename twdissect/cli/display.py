@@ -115,6 +115,8 @@ class Display(Run):
 
             is_legible = is_utf8 or not self.terminal.is_interactive
             json = JsonLines(self.dumps_hex, only_ascii=not is_legible)
+            if not hasattr(stream, "buffer"):  # replaced by a program that embeds us
+                return lambda packets: stream.write(json.lines(packets).decode())
             return lambda packets: stream.buffer.write(json.lines(packets))
         from twdissect.outputs.look import Look
 

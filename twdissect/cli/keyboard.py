@@ -38,8 +38,10 @@ def whole_terminal(when_gone: Callable[[], None]) -> Iterator[None]:
             undo.callback(os.dup2, redirected, STANDARD_ERROR)
             os.dup2(STANDARD_OUTPUT, STANDARD_ERROR)
         has_ended = threading.Event()
+        watcher = threading.Thread(target=_watch, args=(has_ended, when_gone), daemon=True)
+        watcher.start()
+        undo.callback(watcher.join)  # it may be in `when_gone`
         undo.callback(has_ended.set)
-        threading.Thread(target=_watch, args=(has_ended, when_gone), daemon=True).start()
         yield
 
 
@@ -47,8 +49,10 @@ def _watch(has_ended: threading.Event, when_gone: Callable[[], None]) -> None:
     """Textual cannot end by itself then: it waits for ever to write to the screen."""
     while not has_ended.wait(WATCH_SECONDS):
         if not os.isatty(STANDARD_OUTPUT):
-            when_gone()
-            os._exit(HUNG_UP)
+            try:
+                when_gone()
+            finally:
+                os._exit(HUNG_UP)
 
 
 def _cell_for_cell(error: UnicodeError) -> tuple[str, int]:

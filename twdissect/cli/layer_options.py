@@ -49,6 +49,7 @@ def make_registry(context: click.Context, parameter: click.Parameter, files: tup
         for warning in warnings:
             click.echo(f"twdissect: {warning}", err=True)
     if files:
+        context.meta["loaded"] = files
         context.with_resource(_blaming_loaded_files())
     return registry
 

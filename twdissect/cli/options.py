@@ -1,8 +1,6 @@
 """The options that commands share. Each group reaches a command as one argument."""
 
-import math
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +13,7 @@ from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.settings import Settings, checked_encoding, checked_key
 
 if TYPE_CHECKING:
+    from twdissect.capture.target import Target
     from twdissect.filter import Filter
 
 Callback = Callable[..., None]
@@ -31,22 +30,6 @@ class DialectChoice(click.Choice[str]):
     def __init__(self) -> None:
         super().__init__((), case_sensitive=False)
         self.choices = GAME_OF_DIALECT.keys()  # type: ignore[assignment]
-
-
-def number_from(
-    kind: type[int] | type[float], lowest: int, highest: float = math.inf
-) -> Callable[[str], float]:
-    """An option's type: as click's ranges, with a plainer complaint."""
-
-    def convert(text: str) -> float:
-        with suppress(ValueError):
-            if lowest <= kind(text) <= highest:
-                return kind(text)
-        noun = "whole number" if kind is int else "number"
-        limit = "up" if highest == math.inf else f"to {highest}"
-        raise click.BadParameter(f"{text!r} is not a {noun} from {lowest} {limit}")
-
-    return convert
 
 
 def shared(*names: str, **details: Any) -> Decorator:
@@ -85,6 +68,13 @@ def compiled_filter(expression: str | None, settings: Settings) -> "Filter | Non
         raise click.UsageError(f"-Y: {error}{pointer}") from None
 
 
+def checked_target(path: str, files: Sequence[str], force: bool) -> "Target":
+    """What -w gave. A file of --load is an input too."""
+    from twdissect.capture.target import Target
+
+    return Target(path, [*files, *click.get_current_context().meta.get("loaded", ())], force)
+
+
 files_argument = click.argument(
     "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False)
 )
@@ -98,6 +88,7 @@ folder_option = click.option(
     help="The folder, made if need be (the current one).",
 )
 filter_option = shared("-Y", "expression", metavar="EXPR", help="Display filter, as in Wireshark.")
+force_option = shared("--force", is_flag=True, help="With -w: replace a file that exists.")
 show_secrets_option = shared("--show-secrets", is_flag=True, help="Do not mask passwords.")
 
 
@@ -138,7 +129,7 @@ _DISSECTION_OPTIONS = (
         help=f"Force {' '.join(GAME_OF_DIALECT)}.",
     ),
     shared(
-        "--port", "ports", metavar="N", multiple=True, type=number_from(int, 0, 65535), help="Keep to a port."
+        "--port", "ports", metavar="N", multiple=True, type=click.IntRange(0, 65535), help="Keep to a port."
     ),
     shared(
         "--encoding",

@@ -5,9 +5,11 @@ from pathlib import Path
 
 import click
 
+from twdissect.capture.target import Target
 from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
-from twdissect.cli.options import Callback, files_argument, number_from, with_options
+from twdissect.cli.options import Callback, checked_target, files_argument, force_option, with_options
+from twdissect.cli.signals import Interrupted
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import counted
 
@@ -23,12 +25,13 @@ class _Read(Command):
 
 
 def saving_options(command: Callback) -> Callback:
-    """Passes `target`, `with_context` and `scrub`."""
+    """Passes `target`, `force`, `with_context` and `scrub`."""
     return with_options(
         command,
         click.option(
             "-w", "target", metavar="FILE", help="Save the shown packets' frames; `-` is standard output."
         ),
+        force_option,
         click.option("--with-context", is_flag=True, help="With -w: also what they need to be read."),
         click.option("--scrub", is_flag=True, help="With -w: without addresses, names, chat or secrets."),
     )
@@ -37,7 +40,7 @@ def saving_options(command: Callback) -> Callback:
 @click.command(cls=_Read, epilog=EXAMPLES, short_help="Dissect capture files.")
 @files_argument
 @click.option(
-    "-c", "count", metavar="COUNT", type=number_from(int, 1), help="Stop after so many packets shown."
+    "-c", "count", metavar="COUNT", type=click.IntRange(1), help="Stop after so many packets shown."
 )
 @saving_options
 @display_options
@@ -45,6 +48,7 @@ def read(
     files: tuple[str, ...],
     count: int | None,
     target: str | None,
+    force: bool,
     with_context: bool,
     scrub: bool,
     display: Display,
@@ -53,9 +57,12 @@ def read(
     most = count or math.inf
     is_live = not all(Path(file).is_file() for file in files)
     if target is not None:
-        is_whole = _save(files, target, with_context, scrub, display, most, is_live)
-    elif scrub or with_context:
-        raise click.UsageError(f"{'--scrub' if scrub else '--with-context'} needs -w FILE")
+        is_whole = _save(
+            files, checked_target(target, files, force), with_context, scrub, display, most, is_live
+        )
+    elif scrub or with_context or force:
+        option = "--scrub" if scrub else "--with-context" if with_context else "--force"
+        raise click.UsageError(f"{option} needs -w FILE")
     else:
         with display.reading(files) as batches:
             is_whole = display.show(batches, not is_live, most)
@@ -66,7 +73,7 @@ def read(
 
 def _save(
     files: tuple[str, ...],
-    target: str,
+    target: Target,
     with_context: bool,
     scrub: bool,
     display: Display,
@@ -78,9 +85,9 @@ def _save(
     from twdissect.outputs.pcap import Saver
 
     prints = display.is_json or display.is_brief or display.lists_items or display.dumps_hex
-    if prints and target == "-":
+    if prints and target.is_standard_output:
         raise click.UsageError("-w - takes standard output, so no view can be printed beside it")
-    with Saver(target, files, display.settings, scrub, with_context) as saver:
+    with Saver(target, display.settings, scrub, with_context) as saver:
         display.census.on_frame, display.on_chosen = saver.add_frame, saver.add_packets
         display.on_junk = saver.drop_frame
 
@@ -94,12 +101,12 @@ def _save(
                 if not is_whole and display.shown < most:  # also once a reader of the view has left
                     display.is_quiet = True
                     is_whole = display.show(batches, False, most)
-        except CaptureError as error:  # a file that is cut short still gives its whole packets
-            if display.shown and not isinstance(error, SpillError):
+        except Interrupted:  # the usual end of a live source; a file can be read again
+            if is_live:
                 finish()
             raise
-        except KeyboardInterrupt:  # the usual end of a live source
-            if is_live:
+        except CaptureError as error:  # a file that is cut short still gives its whole packets
+            if display.shown and not isinstance(error, SpillError):
                 finish()
             raise
         finish()

@@ -5,9 +5,10 @@ import gc
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
-from twdissect.capture.files import read_files
+from twdissect.capture.files import in_time_order, read_files
 from twdissect.capture.records import IDLE, OTHER_PORTS, WEBSOCKET, Census, Datagram, Idle
 from twdissect.cli.progress import is_output_redirected, progress_bar
+from twdissect.cli.signals import signals
 from twdissect.cli.terminal import Terminal
 from twdissect.common.text import counted
 from twdissect.engine.batches import Batch
@@ -48,7 +49,7 @@ class Run:
         """The files' packets, under a progress bar where that disturbs no output."""
         has_room = not prints_meanwhile or is_output_redirected()
         with progress_bar(files, self.census) if has_room else nullcontext():
-            yield self.dissect(read_files(files, self.census))
+            yield self.dissect(signals.until_received(read_files(in_time_order(files), self.census)))
 
     def report(self) -> None:
         """Say what was not game traffic."""

@@ -1,19 +1,15 @@
 """`twdissect sniff`: dissects live traffic from a network interface."""
 
-import io
 import math
-import signal
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO
+from typing import TYPE_CHECKING
 
 import click
 
 from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
-from twdissect.cli.options import Callback, number_from, with_options
+from twdissect.cli.options import Callback, checked_target, force_option, with_options
+from twdissect.cli.signals import signals
 
 if TYPE_CHECKING:
     from twdissect.capture.live import Rotation
@@ -75,36 +71,42 @@ def capture_options(command: Callback) -> Callback:
     "save_to",
     metavar="FILE",
     type=click.Path(allow_dash=True, readable=False),
-    help="Also save every frame as pcap; `-` is standard output.",
+    help="Save all frames that pass -f and --port; `-` is stdout.",
 )
+@force_option
 @click.option("-q", "is_quiet", is_flag=True, help="Show no packets.")
 @click.option(
-    "-C", "megabytes", metavar="MB", type=number_from(float, 0), help="Start a new file at this size."
+    "-C",
+    "megabytes",
+    metavar="MB",
+    type=click.FloatRange(0, min_open=True),
+    help="Start a new file at this size.",
 )
 @click.option(
     "-G",
     "seconds",
     metavar="SECONDS",
-    type=number_from(int, 1, LONGEST_PERIOD),
+    type=click.IntRange(1, LONGEST_PERIOD),
     help="Start one so often; FILE may hold %F, %H and so on.",
 )
 @click.option(
     "-W",
     "files",
     metavar="COUNT",
-    type=number_from(int, 1, MOST_FILES),
+    type=click.IntRange(1, MOST_FILES),
     help="Reuse so many files (-C), or stop after them (-G).",
 )
 @click.option(
-    "-c", "count", metavar="COUNT", type=number_from(int, 1), help="Stop after showing so many packets."
+    "-c", "count", metavar="COUNT", type=click.IntRange(1), help="Stop after showing so many packets."
 )
-@click.option("--duration", metavar="SECONDS", type=number_from(float, 0), help="Stop after so long.")
+@click.option("--duration", metavar="SECONDS", type=click.FloatRange(0), help="Stop after so long.")
 @display_options
 def sniff(
     interface: str | None,
     bpf: str | None,
     promiscuous: bool,
     save_to: str | None,
+    force: bool,
     is_quiet: bool,
     megabytes: float | None,
     seconds: int | None,
@@ -118,8 +120,9 @@ def sniff(
 
     if interface is None:
         raise click.UsageError("name an interface, as in `-i any`; -D lists them")
-    rotation = _checked_rotation(save_to, megabytes, seconds, files)
-    display.is_quiet = is_quiet or save_to == "-"
+    rotation = _checked_rotation(save_to, megabytes, seconds, files, force)
+    target = None if rotation or save_to is None else checked_target(save_to, (), force)
+    display.is_quiet = is_quiet or bool(target and target.is_standard_output)
     needs_packets = (
         not display.is_quiet or display.filter or display.failing_severities or display.settings.ports
     )
@@ -127,11 +130,12 @@ def sniff(
         interface,
         bpf=bpf,
         promiscuous=promiscuous,
-        save_to=_target(save_to),
-        rotation=rotation,
+        save_to=rotation or target,
+        ports=display.settings.ports,
         duration=duration,
     )
-    with _stopped_by_signals(sniffer.stop), sniffer:
+    with sniffer:
+        signals.defer(sniffer.stop)
         display.terminal.warn(f"listening on {interface}")
         if needs_packets:
             display.show(display.dissect(sniffer.read(display.census)), pages=False, most=count or math.inf)
@@ -146,45 +150,14 @@ def sniff(
 
 
 def _checked_rotation(
-    save_to: str | None, megabytes: float | None, seconds: int | None, files: int | None
+    save_to: str | None, megabytes: float | None, seconds: int | None, files: int | None, force: bool
 ) -> "Rotation | None":
     from twdissect.capture.live import Rotation
 
-    if megabytes == 0:
-        raise click.UsageError("-C needs a size above 0, in millions of bytes")
     if not (megabytes or seconds):
         if files:
             raise click.UsageError("-W counts the files that -C or -G starts; give one of them")
         return None
-    if save_to in (None, "-"):
+    if save_to is None or save_to == "-":
         raise click.UsageError("-C and -G need a file to save to, as in `-w game.pcap`")
-    return Rotation(megabytes, seconds, files)
-
-
-def _target(save_to: str | None) -> Path | BinaryIO | None:
-    if save_to != "-":
-        return None if save_to is None else Path(save_to)
-    if sys.stdout is None or sys.stdout.isatty():
-        raise click.UsageError("`-w -` writes binary pcap; send it to a pipe or a file")
-    output = io.FileIO(sys.stdout.fileno(), "w", closefd=False)  # unbuffered, so that records stay whole
-    output.name = "standard output"
-    return output
-
-
-@contextmanager
-def _stopped_by_signals(stop: Callable[[], None]) -> Iterator[None]:
-    """The first signal ends the capture in good order; a second interrupts whatever holds that up."""
-
-    def on_signal(*_: object) -> None:
-        stop()
-        for number in before:
-            signal.signal(number, signal.default_int_handler)
-
-    before = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
-    for number in before:
-        signal.signal(number, on_signal)
-    try:
-        yield
-    finally:
-        for number, handler in before.items():
-            signal.signal(number, handler)
+    return Rotation(Path(save_to), megabytes, seconds, files, force)

@@ -51,7 +51,8 @@ class Terminal:
     def warn(self, text: str) -> None:
         """A line on standard error. While a pager has the screen, it waits."""
         if self._held_warnings is None:
-            click.echo(f"twdissect: {text}", err=True)
+            with suppress(OSError):  # a warning that nobody can read must not keep a file from being saved
+                click.echo(f"twdissect: {text}", err=True)
         else:
             self._held_warnings.append(text)
 
@@ -59,7 +60,10 @@ class Terminal:
     def output(self, pages: bool = True) -> Iterator[TextIO]:
         """Standard output, or a pager. A reader that leaves early, as `head` does, ends the block quietly."""
         pager = _pager() if pages and self.may_page and self.is_capable else None
-        with self._paged(pager) if pager else _direct() as stream, _until_the_reader_leaves():
+        with (
+            self._paged(pager) if pager else _direct() as stream,
+            _until_the_reader_leaves(self.is_interactive),
+        ):
             try:
                 yield stream
             finally:
@@ -120,12 +124,14 @@ def _obeys_escapes() -> bool:
 
 
 @contextmanager
-def _until_the_reader_leaves() -> Iterator[None]:
+def _until_the_reader_leaves(is_terminal: bool = False) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        is_closed_on_windows = sys.platform == "win32" and error.errno == errno.EINVAL and not error.filename
-        if not (isinstance(error, BrokenPipeError) or is_closed_on_windows):
+        has_left = (sys.platform == "win32" and error.errno == errno.EINVAL) or (
+            is_terminal and error.errno == errno.EIO
+        )
+        if not (isinstance(error, BrokenPipeError) or (has_left and not error.filename)):
             raise
 
 

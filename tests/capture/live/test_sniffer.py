@@ -18,6 +18,7 @@ from twdissect.capture import live
 from twdissect.capture.files import read_files
 from twdissect.capture.live import Interface, Sniffer, bpf, interfaces, linux, portable
 from twdissect.capture.records import IDLE, Census
+from twdissect.capture.target import Target
 from twdissect.common.errors import CaptureError
 
 TUNSETIFF, TUN_WITHOUT_HEADER = 0x400454CA, 0x1001
@@ -71,7 +72,7 @@ def test_interfaces_are_listed():
 
 @pytest.mark.parametrize("name", ["lo", "any"])
 def test_each_packet_comes_once_and_is_saved_as_it_was_seen(name, tmp_path):
-    with Sniffer(name, save_to=tmp_path / "saved") as sniffer:
+    with Sniffer(name, save_to=Target(tmp_path / "saved")) as sniffer:
         before = time.time()
         send_udp(b"one", bytes(60_000))
         send_udp(b"six", host="::1")
@@ -85,7 +86,7 @@ def test_each_packet_comes_once_and_is_saved_as_it_was_seen(name, tmp_path):
 @needs("tcpdump")
 @pytest.mark.parametrize("name", ["lo", "any"])
 def test_the_saved_file_is_up_to_date_whenever_the_sniffer_waits(name, tmp_path):
-    with Sniffer(name, save_to=tmp_path / "saved") as sniffer:
+    with Sniffer(name, save_to=Target(tmp_path / "saved")) as sniffer:
         send_udp(b"one")
         items = sniffer.read(Census())
         assert next(items).payload == b"one"
@@ -118,6 +119,18 @@ def test_an_interface_without_link_headers(tunnel, name, expression, expected):
         send_udp(b"out", host="10.0.0.1")
         tunnel.write(ipv4(udp(b"in")))
         assert payloads(finish(sniffer)) == expected
+
+
+def test_only_the_frames_of_a_port_are_saved_with_their_fragments(tmp_path):
+    ip("link set lo mtu 1500")
+    with Sniffer("lo", save_to=Target(tmp_path / "saved"), ports={8303}) as sniffer:
+        send_udp(b"other", bytes(4000), port=9)
+        send_udp(b"one", b"x" * 4000)
+        wanted = [each for each in finish(sniffer) if each.dport == 8303]
+    census = Census()
+    saved = list(read_files([tmp_path / "saved"], census))
+    assert (payloads(saved), census.frames) == ([b"one", b"x" * 4000], 4)
+    assert [each.time for each in saved] == [each.time for each in wanted]
 
 
 def test_promiscuous_mode_only_when_asked():
@@ -160,7 +173,7 @@ def test_a_signal_handler_stops_it_though_traffic_goes_on():
 
 
 def test_the_saved_file_is_whole_after_ctrl_c(tmp_path):
-    with pytest.raises(KeyboardInterrupt), Sniffer("lo", save_to=tmp_path / "saved") as sniffer:
+    with pytest.raises(KeyboardInterrupt), Sniffer("lo", save_to=Target(tmp_path / "saved")) as sniffer:
         send_udp(b"one", b"two")
         items = sniffer.read(Census())
         next(items)
@@ -170,14 +183,15 @@ def test_the_saved_file_is_whole_after_ctrl_c(tmp_path):
 
 def test_a_full_disk_is_reported_and_leaves_whole_records(tmp_path):
     code = f"""
-        from pathlib import Path
+        from twdissect.capture.target import Target
         import pytest
         from tests.support.frames import send_udp
         from twdissect.capture.live import Sniffer
         from twdissect.capture.records import Census
         from twdissect.common.errors import CaptureError
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
-        with pytest.raises(CaptureError) as error, Sniffer("lo", save_to=Path("{tmp_path}/saved")) as sniffer:
+        target = Target("{tmp_path}/saved")
+        with pytest.raises(CaptureError) as error, Sniffer("lo", save_to=target) as sniffer:
             send_udp(*[bytes(100)] * 10)
             sniffer.stop()
             list(sniffer.read(Census()))
@@ -201,8 +215,7 @@ def test_without_rights_it_says_what_to_do():
     [
         ("eth9\n", {}, r"'eth9\\n': no such interface"),
         ("any", {"promiscuous": True}, "one interface only"),
-        ("lo", {"save_to": Path("/dev/full")}, "/dev/full: no space left on device$"),
-        ("lo", {"save_to": Path("/")}, "/: is a directory"),
+        ("lo", {"save_to": Target("/dev/full")}, "/dev/full: no space left on device$"),
         pytest.param("lo", {"bpf": "udp prot 1"}, "'udp prot 1': .*syntax error", marks=needs_libpcap),
         pytest.param("any", {"bpf": "link[7] = 1"}, "no link header", marks=needs_libpcap),
         pytest.param("any", {"bpf": "vlan 7"}, "needs -i to name an Ethernet", marks=needs_libpcap),
@@ -277,7 +290,7 @@ def test_a_filter_on_vlan_tags(expression, expected):
 
 def test_any_marks_what_it_sees_on_two_interfaces(tmp_path):
     veth_pair()
-    with Sniffer("any", save_to=tmp_path / "saved") as sniffer:
+    with Sniffer("any", save_to=Target(tmp_path / "saved")) as sniffer:
         inject("right", *[ethernet(ipv6(udp()), IPV6)] * 2)
         datagrams = finish(sniffer)
     assert [each.duplicate_of for each in datagrams] == [None, datagrams[0].frame, None, datagrams[2].frame]

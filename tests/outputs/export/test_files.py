@@ -2,7 +2,7 @@ import errno
 
 import pytest
 
-from twdissect.outputs.export.files import create
+from twdissect.common.new_files import write_whole
 
 
 def test_a_failed_write_names_its_file_and_leaves_none(tmp_path):
@@ -11,5 +11,5 @@ def test_a_failed_write_names_its_file_and_leaves_none(tmp_path):
         raise OSError(errno.ENOSPC, "No space left on device")
 
     with pytest.raises(OSError, match=r"dm1\.map"):
-        create(tmp_path / "dm1.map", blocks())
+        write_whole(tmp_path / "dm1.map", blocks())
     assert list(tmp_path.iterdir()) == []

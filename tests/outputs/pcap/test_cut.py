@@ -12,6 +12,7 @@ import twdissect
 from tests.support import CAPTURES, COMMAND, frames, needs, run, run_apart, run_json
 from tests.support.saving import as_captured, frames_of, save, tshark
 from tests.support.truth import DATA
+from twdissect.capture.target import Target
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap import save_frames
 
@@ -189,7 +190,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
 
     target = tmp_path / "cut.pcap"
     target.write_text("old")
-    done = run_apart("read", GAME, "-w", target, preexec_fn=fill_the_disk)
+    done = run_apart("read", GAME, "-w", target, "--force", preexec_fn=fill_the_disk)
     assert (done.returncode, done.stderr) == (1, f"twdissect: {target}: file too large\n")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("cut.pcap", "old")]
 
@@ -201,7 +202,7 @@ def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path):
         (("-w", "-", "--json"), 2, "takes standard output"),
         (("-w", "no/such/folder.pcap"), 1, "no such file"),
         (("-w", "."), 1, "is a directory"),
-        (("-c", "0"), 2, "from 1 up"),
+        (("-c", "0"), 2, "x>=1"),
     ],
 )
 def test_a_mistake_gets_one_line(options, exit_code, complaint):
@@ -211,5 +212,5 @@ def test_a_mistake_gets_one_line(options, exit_code, complaint):
 
 def test_frames_are_saved_by_number_from_a_source_that_is_still_being_written(tmp_path):
     source = io.BytesIO(GAME.read_bytes()[:-5])
-    assert save_frames([source], {3, 599}, tmp_path / "marked.pcap", Settings()) == 2
+    assert save_frames([source], {3, 599}, Target(tmp_path / "marked.pcap"), Settings()) == 2
     assert as_captured(frames_of(tmp_path / "marked.pcap")) == as_captured(frames_of(GAME)[2:599:596])

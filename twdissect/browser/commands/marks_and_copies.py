@@ -47,7 +47,7 @@ def ask_file(window: Window) -> None:
         if os.path.isfile(target) and target not in refused:  # noqa: PTH113  (Path's raises on a long name)
             refused.add(target)
             raise Refusal("That file exists; Enter again replaces it.")
-        session.saving = Saving(session.save, session.rows, indexes, target).start()
+        session.saving = Saving(session.save, session.rows, indexes, target, target in refused).start()
 
     is_growing = not session.marks and not session.is_complete
     what = counted(len(indexes), "marked packet" if session.marks else "shown packet")

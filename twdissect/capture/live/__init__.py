@@ -8,17 +8,17 @@ keep the capture running.
 import math
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack
-from pathlib import Path
 from typing import BinaryIO, Self
 
 from twdissect.capture.buffer import IDLE_SECONDS
+from twdissect.capture.formats.writing import PcapWriter
 from twdissect.capture.live.backend import CaptureSocket, Interface
 from twdissect.capture.live.rotation import RotatingWriter, Rotation
-from twdissect.capture.live.writer import PcapWriter
 from twdissect.capture.net.link import FrameParser
-from twdissect.capture.records import IDLE, Census, Datagram, Idle
+from twdissect.capture.records import IDLE, CapturedFrame, Census, Datagram, Idle
+from twdissect.capture.target import Target
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import reason, shown_name
 
@@ -29,11 +29,16 @@ else:
 
 __all__ = ["Interface", "Rotation", "Sniffer", "interfaces"]
 
+MAX_HELD_FRAMES = 256  # that may be IP fragments, whose port is known only once they are joined
+
 Arrival = tuple[bytes, float]  # a frame and its time
 
 
 class Sniffer:
-    """Captures from the moment that it is entered. An open file in `save_to` is left open."""
+    """Captures from the moment that it is entered. An open file in `save_to` is left open.
+
+    With `ports`, `read` saves only the frames of those.
+    """
 
     _socket: CaptureSocket
 
@@ -43,16 +48,17 @@ class Sniffer:
         *,
         bpf: str | None = None,
         promiscuous: bool = False,
-        save_to: Path | BinaryIO | None = None,
-        rotation: Rotation | None = None,
+        save_to: Target | Rotation | BinaryIO | None = None,
+        ports: Collection[int] = (),
         duration: float | None = None,
     ) -> None:
         self.dropped: int | None = None  # by the kernel so far, if it says
         self._interface, self._bpf, self._promiscuous = interface, bpf, promiscuous
-        self._save_to, self._rotation = save_to, rotation
+        self._save_to, self._ports = save_to, ports
+        self._held: dict[int, Arrival] = {}  # by frame number
         self._duration = math.inf if duration is None else duration
-        if rotation:
-            self._duration = min(self._duration, rotation.duration)
+        if isinstance(save_to, Rotation):
+            self._duration = min(self._duration, save_to.duration)
         self._deadline = math.inf
         self._writer: PcapWriter | RotatingWriter | None = None
 
@@ -63,12 +69,15 @@ class Sniffer:
             except OSError as error:
                 raise self._failure(error) from None
             opened.callback(self._socket.close)
-            if self._save_to:  # only now, so that a mistyped interface does not empty an older file
-                if self._rotation and isinstance(self._save_to, Path):
-                    self._writer = RotatingWriter(self._save_to, self._socket.link, self._rotation)
-                else:
-                    self._writer = PcapWriter(self._save_to, self._socket.link)
+            # Only now, so that a mistyped interface leaves no file, and replaces none.
+            save_to, link = self._save_to, self._socket.link
+            if isinstance(save_to, Rotation):
+                self._writer = RotatingWriter(save_to, link)
                 opened.callback(self._writer.close)
+            elif save_to:
+                file = opened.enter_context(save_to.open()) if isinstance(save_to, Target) else save_to
+                self._writer = PcapWriter(file, getattr(save_to, "name", "output"), link)
+                opened.callback(self._writer.flush)
             self._opened = opened.pop_all()
         self._deadline = min(self._deadline, time.monotonic() + self._duration)
         return self
@@ -84,6 +93,8 @@ class Sniffer:
     def read(self, census: Census) -> Iterator[Datagram | Idle]:
         link, writer, parser = self._socket.link, self._writer, FrameParser(census)
         parse = parser.for_link(link)
+        if writer and self._ports:
+            census.on_frame, writer = self._save_if_on_port, None
         try:
             for arrival in self._arrivals(census):
                 if arrival is IDLE:
@@ -99,6 +110,19 @@ class Sniffer:
                     yield datagram
         finally:
             self._flush()
+
+    def _save_if_on_port(self, frame: CapturedFrame) -> None:
+        assert self._writer and frame.data is not None and frame.nanoseconds is not None
+        held, datagram, arrival = self._held, frame.datagram, (frame.data, frame.nanoseconds / 10**9)
+        if datagram is None:
+            held[frame.number] = arrival
+            if len(held) > MAX_HELD_FRAMES:
+                del held[next(iter(held))]
+        elif datagram.sport in self._ports or datagram.dport in self._ports:
+            for number in frame.fragments:
+                if number in held:
+                    self._writer.add(*held.pop(number))
+            self._writer.add(*arrival)
 
     def record(self, census: Census, most: float = math.inf) -> None:
         """Only count and save the frames, which is several times as fast as dissecting them."""

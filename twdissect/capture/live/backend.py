@@ -7,8 +7,6 @@ from msgspec import Struct
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name
 
-SNAP_LENGTH = 256 * 1024
-
 
 class Interface(Struct, frozen=True):
     name: str

@@ -10,7 +10,8 @@ import socket
 import struct
 from typing import NamedTuple
 
-from twdissect.capture.live.backend import SNAP_LENGTH, bad_filter
+from twdissect.capture.formats.writing import SNAP_LENGTH
+from twdissect.capture.live.backend import bad_filter
 from twdissect.capture.net.link import Link
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name

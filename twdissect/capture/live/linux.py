@@ -17,8 +17,9 @@ from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
 
+from twdissect.capture.formats.writing import SNAP_LENGTH
 from twdissect.capture.live import bpf
-from twdissect.capture.live.backend import SNAP_LENGTH, CaptureSocket, Interface, no_such_interface
+from twdissect.capture.live.backend import CaptureSocket, Interface, no_such_interface
 from twdissect.capture.net.link import Link
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name

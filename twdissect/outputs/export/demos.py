@@ -14,6 +14,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from twdissect.common.errors import CaptureError
+from twdissect.common.new_files import PRIVATE, numbered
 from twdissect.common.text import printable, quoted
 from twdissect.engine.extractor import is_duplicate
 from twdissect.engine.recorder import DemoMap, Recorder
@@ -21,7 +22,7 @@ from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 from twdissect.outputs.export.downloads import MAX_MAP_BYTES, downloaded_maps
 from twdissect.outputs.export.extractors import PacketTest
-from twdissect.outputs.export.files import numbered, safe_stem, store
+from twdissect.outputs.export.files import safe_stem, store
 
 MAX_RECORDINGS = 1024  # at once; the idlest ends
 MAX_RECORDED_STATE_BYTES = 12_000_000  # past it, the idlest write their next snapshot whole
@@ -181,7 +182,7 @@ def _write_all(
         date = time.strftime("%Y-%m-%d_%H-%M-%S", time.gmtime(recorder.started)) if recorder.started else ""
         stem = safe_stem("_".join(filter(None, [map.name[:LONGEST_MAP_NAME], date, recording.player])))
         path, _ = store(
-            recorder.head(map) + recording.spool.path.read_bytes(), numbered(folder, stem, ".demo")
+            recorder.head(map) + recording.spool.path.read_bytes(), numbered(folder, stem, ".demo"), PRIVATE
         )
         remarks |= dict.fromkeys(recorder.remarks())
         yield f"{printable(str(path))}\n"

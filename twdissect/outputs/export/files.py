@@ -1,10 +1,12 @@
 """Writes exported files into a folder, under names that cannot leave it, and over no other file."""
 
+import os
 import re
 import stat
-from collections.abc import Iterable, Iterator
-from itertools import count
+from collections.abc import Iterator
 from pathlib import Path
+
+from twdissect.common.new_files import write_whole
 
 MAX_STEM_BYTES = 128
 
@@ -19,36 +21,12 @@ def safe_stem(name: str) -> str:
     return f"_{stem}" if _WINDOWS_DEVICE.match(stem) else stem
 
 
-def numbered(folder: Path, stem: str, suffix: str) -> Iterator[Path]:
-    """STEM.SUFFIX, then STEM_2.SUFFIX and so on."""
-    yield folder / f"{stem}{suffix}"
-    yield from (folder / f"{stem}_{number}{suffix}" for number in count(2))
-
-
-def create(path: Path, blocks: Iterable[bytes]) -> None:
-    """Writes a new file whole or not at all. Its OSError names the path; FileExistsError if that is taken."""
-    output = path.open("xb")  # refuses a symbolic link too, even a dangling one
-    try:
-        with output:
-            output.writelines(blocks)
-    except BaseException as error:
-        path.unlink()
-        if isinstance(error, OSError):
-            error.filename = error.filename or str(path)  # a failed write has none
-        raise
-
-
-def store(data: bytes, paths: Iterable[Path]) -> tuple[Path, bool]:
+def store(data: bytes, paths: Iterator[Path], mode: int) -> tuple[Path, bool]:
     """The first of the paths that is free or already holds the data, and whether it was written now."""
-    for path in paths:
-        try:
-            create(path, [data])
-        except FileExistsError:
-            if _holds(path, data):
-                return path, False
-        else:
-            return path, True
-    raise FileExistsError
+    while os.path.lexists(path := next(paths)):
+        if _holds(path, data):
+            return path, False
+    return write_whole(path, [data], mode, other_paths=paths), True
 
 
 def _holds(path: Path, data: bytes) -> bool:

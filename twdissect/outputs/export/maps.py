@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 
+from twdissect.common.new_files import PUBLIC, numbered
 from twdissect.common.text import printable
 from twdissect.model.records import Packet
 from twdissect.outputs.export.downloads import downloaded_maps
 from twdissect.outputs.export.extractors import PacketTest
-from twdissect.outputs.export.files import numbered, safe_stem, store
+from twdissect.outputs.export.files import safe_stem, store
 
 MAX_LISTED = 4096  # files remembered, so as to list each once
 
@@ -22,7 +23,7 @@ def write_maps(
     for file in downloaded_maps(packets, warn, matches):
         stem = safe_stem(file.name)
         paths = chain([folder / f"{stem}.map"], numbered(folder, f"{stem}_{file.crc:08x}", ".map"))
-        path, is_new = store(file.data, paths)
+        path, is_new = store(file.data, paths, PUBLIC)
         if path not in listed:
             remark = "" if is_new else ", already there"
             yield f"{printable(str(path))}  {len(file.data):,} bytes, {file.proof} ok{remark}\n"

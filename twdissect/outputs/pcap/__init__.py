@@ -1,10 +1,10 @@
 """Saves the frames of chosen packets, as they were or scrubbed. docs/saving.md is the manual."""
 
-import os
 from collections.abc import Callable, Collection, Sequence
 
 from twdissect.capture.files import Source, read_files
 from twdissect.capture.records import IDLE, Census
+from twdissect.capture.target import Target
 from twdissect.common.errors import CaptureError
 from twdissect.engine.table import dissect
 from twdissect.model.settings import Settings
@@ -16,7 +16,7 @@ __all__ = ["Saver", "save_frames"]
 def save_frames(
     sources: Sequence[Source],
     frames: Collection[int],
-    target: str | os.PathLike[str],
+    target: Target,
     settings: Settings,
     scrub: bool = False,
     with_context: bool = False,
@@ -27,7 +27,7 @@ def save_frames(
     Returns the number of frames in the file. `warn` is told what was scrubbed, and what will be missing.
     """
     last, reached = max(frames, default=0), 0
-    with Saver(target, sources, settings, scrub, with_context) as saver:
+    with Saver(target, settings, scrub, with_context) as saver:
         census = Census(on_frame=saver.add_frame)
         try:
             for packet in dissect(read_files(sources, census), settings, census, on_junk=saver.drop_frame):

@@ -1,25 +1,23 @@
 """Takes a run's frames and packets as they come, and in the end writes the frames that are wanted."""
 
-import os
 from collections.abc import Callable, Iterable, Iterator
 from types import TracebackType
 from typing import Self
 
 from msgspec import msgpack
 
-from twdissect.capture.files import Source
+from twdissect.capture.formats.writing import LATEST_IN_PCAP, SavedFrame, as_pcap, as_pcapng
 from twdissect.capture.net.link import Link
 from twdissect.capture.net.tcp import SEQUENCE_MASK
 from twdissect.capture.records import CapturedFrame, Datagram, Segment
+from twdissect.capture.target import Target
 from twdissect.common.spill import spill_errors
 from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
-from twdissect.outputs.pcap.formats import LATEST_IN_PCAP, SavedFrame, as_pcap, as_pcapng
 from twdissect.outputs.pcap.headers import envelope_of, ip_packet, packed_pair, split_segment
 from twdissect.outputs.pcap.selection import choose_frames, what_will_be_missing
 from twdissect.outputs.pcap.spool import Row, Spool
-from twdissect.outputs.pcap.target import Target
 
 LATEST_TIME = 2**63 - 1  # in nanoseconds, as SQLite holds them: the year 2262
 
@@ -29,13 +27,12 @@ class Saver:
 
     def __init__(
         self,
-        target: str | os.PathLike[str],
-        sources: Iterable[Source],
+        target: Target,
         settings: Settings,
         scrub: bool = False,
         with_context: bool = False,
     ) -> None:
-        self.target = Target(target, sources)
+        self.target = target
         self._with_context = with_context
         self._spool = Spool()
         self._packets = self._spool.rows["packets"]

@@ -8,12 +8,12 @@ from functools import lru_cache
 
 from msgspec import msgpack
 
+from twdissect.capture.formats.writing import SavedFrame
 from twdissect.common.text import count_bytes, counted
 from twdissect.engine.scrubbing import Changes, ScrubbedPayload, Scrubber, Treatment
 from twdissect.model.games import GAMES
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
-from twdissect.outputs.pcap.formats import SavedFrame
 from twdissect.outputs.pcap.headers import MAC_PLACES, Envelope, ip_packet, packed_pair, split_segment
 from twdissect.outputs.pcap.pseudonyms import MAC_SIZE, MAX_CACHED, SpooledPseudonyms
 from twdissect.outputs.pcap.spool import Spool
