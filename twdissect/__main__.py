@@ -1,9 +1,9 @@
 """The command line as a process of its own: `twdissect`, and `python -m twdissect`."""
 
 import gc
+from importlib import import_module
 
 from twdissect.cli import main
-from twdissect.cli.start_up import import_scapy
 
 # Nearly all that imports make stays in use, so collections during them would only cost time.
 ALLOCATIONS_BETWEEN_COLLECTIONS = 50_000
@@ -15,7 +15,7 @@ def run() -> None:
 
 
 def _before_dissecting() -> None:
-    import_scapy()
+    import_module("scapy.packet")
     gc.freeze()
 
 

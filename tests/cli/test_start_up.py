@@ -1,31 +1,21 @@
-"""The command line imports no more than it needs, and Scapy stays whole all the same."""
+"""The command line imports no more than it needs."""
 
-import os
 import subprocess
 import sys
 
-import pytest
-import scapy
-import scapy.data
-
 from tests.support import CAPTURES, ROOT, run, run_apart
-from twdissect.cli.start_up import KNOWN_RELEASES, NUMBERS
 
 SAMPLE = CAPTURES / "wrongpw_065.pcap"
-is_known = pytest.mark.skipif(
-    not scapy.VERSION.startswith(KNOWN_RELEASES), reason="this release of Scapy gets the ordinary import"
-)
 
 
-def modules_after_reading(before="", **environment):
+def modules_after_reading():
     code = (
-        f"import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr)); {before}\n"
+        "import atexit, sys; atexit.register(lambda: print(*sys.modules, file=sys.stderr))\n"
         "from twdissect.__main__ import run; run()"
     )
     done = subprocess.run(
         [sys.executable, "-c", code, "read", "--json", SAMPLE],
         cwd=ROOT,
-        env=os.environ | environment,
         capture_output=True,
         encoding="utf-8",
     )
@@ -33,26 +23,10 @@ def modules_after_reading(before="", **environment):
     return set(done.stderr.split())
 
 
-@is_known
-def test_the_numbers_are_scapys():
-    assert {name: getattr(scapy.data, name) for name in NUMBERS} == NUMBERS
-
-
-@is_known
-def test_reading_does_without_scapys_tables_and_the_other_commands():
+def test_reading_into_a_pipe_does_without_rich_and_the_other_commands():
     imported = modules_after_reading()
     assert "scapy.packet" in imported
-    assert not imported & {"scapy.data", "twdissect.cli.sniff", "twdissect.cli.export"}
-
-
-def test_an_unknown_release_is_imported_in_the_ordinary_way():
-    assert "scapy.data" in modules_after_reading(SCAPY_VERSION="2.99.0")
-
-
-@pytest.mark.parametrize("name", ["EPOCH", "IPV6_ADDR_6TO4"])
-def test_so_is_one_that_wants_another_number(name):
-    before = f"from twdissect.cli.start_up import NUMBERS; del NUMBERS[{name!r}]"
-    assert "scapy.data" in modules_after_reading(before)
+    assert not imported & {"rich", "scapy.arch", "twdissect.cli.sniff", "twdissect.cli.export"}
 
 
 def test_a_loaded_file_has_all_of_scapy(tmp_path):

@@ -22,17 +22,19 @@ pty = pytest.importorskip("pty", reason="needs a Unix terminal")
 LONG, SHORT = CAPTURES / "full_075.pcap", CAPTURES / "wrongpw_065.pcap"
 
 
-def on_a_terminal(*arguments, **environment):
+def on_a_terminal(*arguments, exit_code=0, **environment):
     ours, theirs = pty.openpty()
     environment = os.environ | {"TERM": "xterm", "NO_COLOR": "", "PAGER": "sed s/^/paged:/"} | environment
-    with subprocess.Popen([*COMMAND, *arguments], stdout=theirs, stderr=theirs, env=environment) as process:
+    with subprocess.Popen(
+        [*COMMAND, *arguments], stdin=theirs, stdout=theirs, stderr=theirs, env=environment
+    ) as process:
         os.close(theirs)
         shown = b""
         with suppress(OSError):
             while block := os.read(ours, 65536):
                 shown += block
     os.close(ours)
-    assert process.returncode == 0, shown
+    assert process.returncode == exit_code, shown
     return shown
 
 
@@ -46,6 +48,14 @@ def test_both_can_be_turned_off():
 
 def test_a_pager_that_is_not_installed_is_done_without():
     assert b"Wrong password" in on_a_terminal("read", SHORT, PAGER="no-such-pager")
+
+
+def test_the_pager_keeps_what_came_before_a_fault(tmp_path):
+    (tmp_path / "cut.pcap").write_bytes(SHORT.read_bytes()[:-3])
+    shown = on_a_terminal(
+        "read", tmp_path / "cut.pcap", exit_code=1, TWDISSECT_PAGER="sh -c 'sleep 0.5; cat'"
+    )
+    assert shown.index(b"password") < shown.index(b"cut short")
 
 
 def test_leaving_the_pager_ends_the_run_quietly():

@@ -38,6 +38,7 @@ OTHER_ARCHIVES = {
     b"Rar!": "RAR",
 }
 OTHER_CAPTURES = {b"GMBU": "Network Monitor", b"snoo": "snoop"}
+OUT_OF_ORDER = "begins before the input ahead of it; pipes are not sorted, so give them in the order of time"
 HEX_TEXT = re.compile(r"(?:(?:0x|\\x)?[0-9a-f]{2}[ ,:-]{0,2}){6}", re.IGNORECASE)
 BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
 
@@ -64,12 +65,21 @@ def _first_time(name: str) -> float:
 def read_files(sources: Iterable[Source], census: Census) -> Iterator[Datagram | Idle]:
     """Every UDP datagram and TCP segment, with `IDLE` wherever a pipe has nothing more for now."""
     parser, fault, faults = FrameParser(census), "", 0
+    previous_start = -math.inf
     for source in sources:
         if fault:
             census.warn(fault)
         fault = ""
         try:
-            yield from _read_file(source, parser)
+            datagrams = _read_file(source, parser)
+            for datagram in datagrams:
+                yield datagram
+                if datagram is not IDLE and datagram.time is not None:
+                    if datagram.time < previous_start:
+                        census.warn(f"{_name(source)}: {OUT_OF_ORDER}")
+                    previous_start = datagram.time
+                    break
+            yield from datagrams
         except (BadCapture, OSError) as cause:
             fault = f"{_name(source)}: {reason(cause) if isinstance(cause, OSError) else cause}"
             faults += 1

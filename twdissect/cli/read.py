@@ -104,6 +104,8 @@ def _save(
         except Interrupted:  # the usual end of a live source; a file can be read again
             if is_live:
                 finish()
+            else:
+                display.terminal.warn(f"interrupted; nothing was saved to {target.name}")
             raise
         except CaptureError as error:  # a file that is cut short still gives its whole packets
             if display.shown and not isinstance(error, SpillError):

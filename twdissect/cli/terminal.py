@@ -40,10 +40,12 @@ codecs.register_error("twdissect", _stand_in)
 class Terminal:
     def __init__(self, color: str = "auto", may_page: bool = True) -> None:
         self.is_interactive = sys.stdout is not None and sys.stdout.isatty()
-        self.is_capable = self.is_interactive and os.environ.get("TERM") != "dumb" and _obeys_escapes()
-        self.has_color = color == "always" or (
-            color == "auto" and self.is_capable and not os.environ.get("NO_COLOR")
-        )
+        self.is_capable = wants_color = False
+        if self.is_interactive:  # a pipe does without rich, which is slow to import
+            screen = _screen()
+            self.is_capable = not (screen.is_dumb_terminal or screen.legacy_windows)
+            wants_color = self.is_capable and not screen.no_color
+        self.has_color = color == "always" or (color == "auto" and wants_color)
         self.width = max(NARROWEST, shutil.get_terminal_size((WIDTH_IN_A_PIPE, 0)).columns)
         self.may_page = may_page
         self._held_warnings: list[str] | None = None
@@ -59,9 +61,9 @@ class Terminal:
     @contextmanager
     def output(self, pages: bool = True) -> Iterator[TextIO]:
         """Standard output, or a pager. A reader that leaves early, as `head` does, ends the block quietly."""
-        pager = _pager() if pages and self.may_page and self.is_capable else None
+        is_paged = pages and self.may_page and self.is_capable
         with (
-            self._paged(pager) if pager else _direct() as stream,
+            self._paged() if is_paged else _direct() as stream,
             _until_the_reader_leaves(self.is_interactive),
         ):
             try:
@@ -93,34 +95,36 @@ class Terminal:
             )
 
     @contextmanager
-    def _paged(self, command: str) -> Iterator[TextIO]:
-        import subprocess
-
-        environment = {"LESS": "FRX", "LV": "-c", **os.environ}
-        pager = subprocess.Popen(command, shell=True, stdin=subprocess.PIPE, env=environment)
-        stream = io.TextIOWrapper(pager.stdin, sys.stdout.encoding, "twdissect")  # type: ignore[type-var]
-        self._held_warnings = []
+    def _paged(self) -> Iterator[TextIO]:
+        os.environ["PAGER"] = (
+            os.environ.get("TWDISSECT_PAGER", os.environ.get("PAGER", "less")).strip() or "cat"
+        )
+        os.environ.setdefault("LESS", "FRX")
+        os.environ.setdefault("LV", "-c")
+        failure, self._held_warnings = None, []
         try:
-            yield stream
+            with suppress(BrokenPipeError), click.get_pager_file(color=True) as stream:
+                stream.reconfigure(encoding=sys.stdout.encoding, errors="twdissect")  # type: ignore[attr-defined]
+                try:
+                    yield stream
+                except Exception as error:  # click would end the pager, and what came before goes unread
+                    failure = error
         finally:
-            with _until_the_reader_leaves(), suppress(KeyboardInterrupt):
-                stream.close()
-            while pager.returncode is None:
-                with suppress(KeyboardInterrupt):  # Ctrl-C belongs to the pager
-                    pager.wait()
             held, self._held_warnings = self._held_warnings, None
             for text in held:
                 self.warn(text)
+        if failure:
+            raise failure
 
 
-def _obeys_escapes() -> bool:
-    if sys.platform == "win32":  # where they have to be switched on, and an old console has none
+def _screen() -> "Console":
+    from rich.console import Console
+
+    if sys.platform == "win32":  # where escapes have to be switched on
         import colorama
-        from rich.console import detect_legacy_windows
 
         colorama.just_fix_windows_console()
-        return not detect_legacy_windows()
-    return True
+    return Console(force_terminal=True)
 
 
 @contextmanager
@@ -133,11 +137,6 @@ def _until_the_reader_leaves(is_terminal: bool = False) -> Iterator[None]:
         )
         if not (isinstance(error, BrokenPipeError) or (has_left and not error.filename)):
             raise
-
-
-def _pager() -> str | None:
-    command = os.environ.get("TWDISSECT_PAGER", os.environ.get("PAGER", "less")).strip()
-    return command if command not in ("", "cat") and shutil.which(command.split()[0]) else None
 
 
 @contextmanager

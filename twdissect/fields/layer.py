@@ -1,14 +1,14 @@
 """The base of every layer, and the class keywords by which a layer enters the registry."""
 
+import os
 import re
-from itertools import count
 from typing import Any, ClassVar, Self, TypeVar
 
 from scapy.base_classes import Packet_metaclass
 from scapy.fields import Field
 from scapy.packet import Packet
 
-_NUMBERS = count(1)
+_MADE_NAME = re.compile(r"(.+)_[0-9a-f]{16}")
 
 
 def default_name(name: str) -> str:
@@ -90,10 +90,19 @@ AnyLayer = TypeVar("AnyLayer", bound=Layer)
 
 def made_layer(title: str, base: type[AnyLayer], body: dict[str, Any], /, **keywords: Any) -> type[AnyLayer]:
     """A layer that no `class` statement declares. It is named in this module, where pickle looks for it."""
-    unique = f"{title}_{next(_NUMBERS)}"
+    unique = f"{title}_{os.urandom(8).hex()}"
     layer: type[AnyLayer] = LayerType(title, (base,), {**body, "__module__": __name__}, **keywords)
     layer.__qualname__ = unique
     globals()[unique] = layer
+    return layer
+
+
+def __getattr__(name: str) -> type[Layer]:
+    """For pickle: a layer that another process made. Its records keep their values, so it needs no fields."""
+    if not (found := _MADE_NAME.fullmatch(name)):
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    layer: type[Layer] = LayerType(found[1], (Layer,), {"__module__": __name__})
+    layer.__qualname__, globals()[name] = name, layer
     return layer
 
 

@@ -1,9 +1,10 @@
 """The user's choices, and the checks that the command line and the Python API share."""
 
-import re
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Literal, NamedTuple
 
+from twdissect.common.loose_hex import NotHex, loose_hex
 from twdissect.common.text import DEFAULT_CODE_PAGE
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.model.records import Direction
@@ -34,9 +35,10 @@ def checked_ports(ports: int | Iterable[int]) -> frozenset[int]:
 def checked_key(key: str | bytes) -> bytes:
     """An XTEA key, from its text, its hex or its bytes."""
     if isinstance(key, str):
-        digits = re.sub(r"^0x|[\s:]", "", key)
-        is_hex = re.fullmatch(f"[0-9a-fA-F]{{{2 * KEY_SIZE}}}", digits)
-        key = bytes.fromhex(digits) if is_hex else key.encode(errors="surrogateescape")
+        with suppress(NotHex):
+            if len(data := loose_hex(key)) == KEY_SIZE:
+                return data
+        key = key.encode(errors="surrogateescape")
     if not isinstance(key, bytes):
         raise ValueError(f"a key is text or bytes, not {type(key).__name__}")
     if len(key) != KEY_SIZE:

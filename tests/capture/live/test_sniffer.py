@@ -7,6 +7,7 @@ import signal
 import socket
 import struct
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from tests.support import needs
 from tests.support.frames import IPV4, IPV6, ethernet, frame, ipv4, ipv6, read, run_python, send_udp, udp
 from twdissect.capture import live
 from twdissect.capture.files import read_files
-from twdissect.capture.live import Interface, Sniffer, bpf, interfaces, linux, portable
+from twdissect.capture.live import Interface, Sniffer, interfaces, linux, portable
 from twdissect.capture.records import IDLE, Census
 from twdissect.capture.target import Target
 from twdissect.common.errors import CaptureError
@@ -140,6 +141,13 @@ def test_promiscuous_mode_only_when_asked():
         assert "promiscuity 1" in ip("-d link show lo")
 
 
+@needs_libpcap
+def test_a_filter_cuts_no_frame():
+    with Sniffer("lo", bpf="udp") as sniffer:
+        send_udp(bytes(65_507))
+        assert payloads(finish(sniffer)) == [bytes(65_507)]
+
+
 def test_a_burst_is_kept():
     with Sniffer("lo") as sniffer:
         send_udp(*[bytes(100)] * 10_000)
@@ -227,7 +235,7 @@ def test_mistakes_are_named(name, options, cause):
 
 
 def test_only_a_filter_needs_libpcap(monkeypatch):
-    monkeypatch.setattr(bpf, "LIBPCAP_NAMES", ["libabsent.so"])
+    monkeypatch.setitem(sys.modules, "scapy.libs.winpcapy", None)
     with Sniffer("lo"), pytest.raises(CaptureError, match="needs libpcap"), Sniffer("lo", bpf="udp"):
         pass
 

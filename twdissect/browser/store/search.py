@@ -13,6 +13,7 @@ import msgspec
 from twdissect.browser.store.loader import Loader
 from twdissect.browser.store.replay import Replay
 from twdissect.browser.store.tasks import Task
+from twdissect.common.loose_hex import loose_hex
 from twdissect.fields.field import Reading
 from twdissect.fields.node import Node
 from twdissect.model.records import Packet
@@ -22,7 +23,6 @@ from twdissect.outputs.json import packet_object
 FEWEST_BYTES = 2  # without a leading 0x: a single one would be found nearly everywhere
 PACKETS_BETWEEN_PAUSES = 64
 
-_HEX_SEPARATORS = re.compile(r"^0x|[ :]")
 _COLORS = re.compile("\x1b\\[[0-9;]*m")
 
 
@@ -35,7 +35,7 @@ class Query:
         self._in_json = msgspec.json.encode(self._folded).decode()[1:-1]
         self._data = b""
         with suppress(ValueError):
-            data = bytes.fromhex(_HEX_SEPARATORS.sub("", self._folded))
+            data = loose_hex(self._folded, ":")
             if len(data) >= FEWEST_BYTES or self._folded.startswith("0x"):
                 self._data = data
 

@@ -8,6 +8,7 @@ ordinary segments: `close` is a FIN from each side, and a line with unreadable b
 """
 
 import re
+import string
 from collections import OrderedDict
 from collections.abc import Iterator
 from functools import lru_cache
@@ -19,6 +20,7 @@ from twdissect.capture.net.ip import MAX_CACHED_ADDRESS_PAIRS, address_pair
 from twdissect.capture.net.link import Link
 from twdissect.capture.net.tcp import ACK, FIN, PSH, SEQUENCE_MASK
 from twdissect.capture.records import IDLE, CapturedFrame, Census, Datagram, Idle, Segment
+from twdissect.common.loose_hex import NotHex, loose_hex
 
 MAX_OPEN_STREAMS = 16_384
 MAX_NAMED_LINES = 100
@@ -35,7 +37,6 @@ LINE = re.compile(
 )
 TIME = re.compile(r"([0-9]{1,10})(?:[.,]([0-9]*))?")  # printf writes a comma in many locales
 ENDPOINT = re.compile(r"\[?([^\[\]]+)\]?:([0-9]{1,5})")
-BYTE_PREFIX_OR_SEPARATOR = re.compile(r"\b0x|\\x|[:,-]", re.IGNORECASE)
 
 Endpoint = tuple[str, int]
 
@@ -173,12 +174,9 @@ def _endpoint(text: str) -> Endpoint:
 
 def _payload(digits: str) -> bytes:
     try:
-        return bytes.fromhex(digits)
-    except ValueError:
-        words = BYTE_PREFIX_OR_SEPARATOR.sub(" ", digits).split()
-    for word in words:
-        if not re.fullmatch("[0-9a-fA-F]+", word):
-            raise _BadLine(f"{excerpt(word.lstrip('0123456789abcdefABCDEF'))} is not hex")
-        if len(word) % 2:
-            raise _BadLine("its bytes have an odd number of hex digits")
-    return bytes.fromhex("".join(words))
+        return loose_hex(digits)
+    except NotHex as error:  # what follows the good digits shows the fault, and no password
+        fault = error.word.lstrip(string.hexdigits)
+        raise _BadLine(
+            f"{excerpt(fault)} {error}" if fault else "its bytes have an odd number of hex digits"
+        ) from None

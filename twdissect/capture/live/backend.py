@@ -1,5 +1,6 @@
 """The interface that the two capture backends, `linux` and `portable`, implement."""
 
+import sys
 from typing import Protocol
 
 from msgspec import Struct
@@ -31,6 +32,22 @@ class CaptureSocket(Protocol):
     def count_drops(self) -> int | None: ...
 
     def close(self) -> None: ...
+
+
+def named_interfaces() -> list[Interface]:
+    import scapy.arch  # noqa: F401  (gives `conf` this system's interfaces)
+    from scapy.config import conf
+
+    conf.ifaces.reload()
+    return [
+        Interface(
+            found.name,
+            (*found.ips[4], *found.ips[6]),
+            "" if found.description == found.name else found.description,
+            "UP" in found.flags if sys.platform == "linux" else found.is_valid(),
+        )
+        for found in conf.ifaces.values()
+    ]
 
 
 def no_such_interface(name: str) -> CaptureError:

@@ -1,11 +1,11 @@
 """Compiles capture filters (`-f`) to BPF, and attaches them to a Linux packet socket.
 
-libpcap compiles the user's expression. A cooked socket's filter sees no link header, so loads from
-it are turned into ancillary loads, and all others are moved up by its size.
+Scapy has libpcap compile the user's expression. A cooked socket's filter sees no link header, so loads
+from it are turned into ancillary loads, and all others are moved up by its size.
 """
 
 import ctypes
-import os
+import re
 import socket
 import struct
 from typing import NamedTuple
@@ -16,10 +16,7 @@ from twdissect.capture.net.link import Link
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name
 
-LIBPCAP_NAMES = "libpcap.so.1", "libpcap.so.0.8", "libpcap.so"
 SO_ATTACH_FILTER = 26
-UNKNOWN_NETMASK = 0xFFFFFFFF
-ERROR_BUFFER_SIZE = 256
 
 
 class Instruction(NamedTuple):
@@ -53,10 +50,6 @@ REJECT_LOOPBACK_ECHO = [  # loopback shows each packet as it leaves, and again a
 ]
 
 
-class _BpfProgram(ctypes.Structure):
-    _fields_ = [("count", ctypes.c_uint), ("instructions", ctypes.c_void_p)]
-
-
 def program_for(expression: str | None, interface: str, link: int) -> Program:
     if not expression:
         return REJECT_LOOPBACK_ECHO + ACCEPT
@@ -75,43 +68,32 @@ def attach(sock: socket.socket, program: Program) -> None:
 
 
 def _compile(expression: str, link: int, interface: str | None = None) -> Program:
-    libpcap, compiled = _load_libpcap(), _BpfProgram()
-    libpcap.pcap_open_dead.restype = libpcap.pcap_open_live.restype = ctypes.c_void_p
-    libpcap.pcap_geterr.restype = ctypes.c_char_p
-    if interface is None:
-        handle = ctypes.c_void_p(libpcap.pcap_open_dead(link, SNAP_LENGTH))
-    else:
-        error = ctypes.create_string_buffer(ERROR_BUFFER_SIZE)
-        handle = ctypes.c_void_p(libpcap.pcap_open_live(os.fsencode(interface), SNAP_LENGTH, 0, 1, error))
-        if not handle:
-            raise CaptureError(shown_name(error.value.decode(errors="replace")))
+    from scapy.arch.common import compile_filter
+    from scapy.error import Scapy_Exception
+    from scapy.interfaces import InterfaceProvider, NetworkInterface
+
+    text = expression.encode(errors="replace").decode()
     try:
-        text, optimise = expression.encode(errors="replace"), True
-        if libpcap.pcap_compile(
-            handle, ctypes.byref(compiled), text, optimise, ctypes.c_uint(UNKNOWN_NETMASK)
-        ):
-            cause = libpcap.pcap_geterr(handle).decode(errors="replace")
-            if cause.startswith("no VLAN support"):
-                raise CaptureError(
-                    f"capture filter {expression!r}: `vlan` needs -i to name an Ethernet interface"
-                )
-            raise bad_filter(expression, shown_name(cause))
-        code = ctypes.string_at(compiled.instructions, compiled.count * INSTRUCTION.size)
-        libpcap.pcap_freecode(ctypes.byref(compiled))
-    finally:
-        libpcap.pcap_close(handle)
-    return list(map(Instruction._make, INSTRUCTION.iter_unpack(code)))
-
-
-def _load_libpcap() -> ctypes.CDLL:
-    for name in LIBPCAP_NAMES:
-        try:
-            return ctypes.CDLL(name)
-        except OSError:
-            continue
-    raise CaptureError(
-        "a capture filter needs libpcap; install it (libpcap0.8 on Debian), or use --port or -Y"
-    )
+        if interface is None:
+            compiled = compile_filter(text, linktype=link)
+        else:  # Scapy opens an interface only if it is not told its type
+            names = {"name": interface, "network_name": interface}
+            compiled = compile_filter(text, NetworkInterface(InterfaceProvider(), names))
+    except ImportError:
+        raise CaptureError(
+            "a capture filter needs libpcap; install it (libpcap0.8 on Debian), or use --port or -Y"
+        ) from None
+    except Scapy_Exception as error:
+        cause = re.sub(rf"^.*{re.escape(repr(text))} \((.*)\)$", r"\1", str(error))
+        if cause.startswith("no VLAN support"):
+            raise CaptureError(
+                f"capture filter {expression!r}: `vlan` needs -i to name an Ethernet interface"
+            ) from None
+        raise bad_filter(expression, shown_name(cause)) from None
+    code = ctypes.string_at(compiled.bf_insns, compiled.bf_len * INSTRUCTION.size)
+    program = map(Instruction._make, INSTRUCTION.iter_unpack(code))
+    # Scapy's program would cut frames at 64 KiB.
+    return [ACCEPT[0] if each.code == RETURN and each.operand else each for each in program]
 
 
 def _without_cooked_header(instruction: Instruction, expression: str) -> Instruction:

@@ -12,14 +12,12 @@ import select
 import socket
 import struct
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
-from pathlib import Path
 
 from twdissect.capture.formats.writing import SNAP_LENGTH
 from twdissect.capture.live import bpf
-from twdissect.capture.live.backend import CaptureSocket, Interface, no_such_interface
+from twdissect.capture.live.backend import CaptureSocket, Interface, named_interfaces, no_such_interface
 from twdissect.capture.net.link import Link
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name
@@ -33,7 +31,7 @@ HARDWARE_WITH_ETHERNET_HEADERS = 1, bpf.LOOPBACK_HARDWARE
 
 SO_TIMESTAMP, SO_RCVBUFFORCE = 29, 33
 SOL_PACKET, PACKET_ADD_MEMBERSHIP, PACKET_STATISTICS, PACKET_MR_PROMISC = 263, 1, 6, 1
-SIOCGIFFLAGS, SIOCGIFADDR, SIOCGIFHWADDR, IFF_UP = 0x8913, 0x8915, 0x8927, 1
+SIOCGIFFLAGS, SIOCGIFHWADDR, IFF_UP = 0x8913, 0x8927, 1
 
 TIMEVAL = struct.Struct("ll")
 TIMESTAMP_SPACE = socket.CMSG_SPACE(TIMEVAL.size)
@@ -42,11 +40,7 @@ COOKED_V2_HEADER = struct.Struct("!H2xIHBB8s")
 
 
 def interfaces() -> list[Interface]:
-    named = [
-        Interface(name, tuple(_addresses(name, index)), up=_is_up(name))
-        for index, name in socket.if_nameindex()
-    ]
-    return [*named, Interface(ANY, description="all interfaces")]
+    return [*named_interfaces(), Interface(ANY, description="all interfaces")]
 
 
 def open_socket(name: str, expression: str | None, promiscuous: bool) -> CaptureSocket:
@@ -178,15 +172,6 @@ def _index_of(name: str) -> int:
 
 def _is_up(name: str) -> bool:
     return bool(struct.unpack_from("H", _ioctl(name, SIOCGIFFLAGS))[0] & IFF_UP)
-
-
-def _addresses(name: str, index: int) -> Iterator[str]:
-    with suppress(OSError):  # it has no IPv4 address
-        yield socket.inet_ntoa(_ioctl(name, SIOCGIFADDR)[4:8])
-    with suppress(OSError):  # the system has no IPv6
-        for address, owner, *_ in map(bytes.split, Path("/proc/net/if_inet6").read_bytes().splitlines()):
-            if int(owner, 16) == index:
-                yield socket.inet_ntop(socket.AF_INET6, bytes.fromhex(address.decode()))
 
 
 def _ioctl(name: str, request: int) -> bytes:

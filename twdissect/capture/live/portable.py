@@ -7,17 +7,20 @@ import math
 import time
 from typing import Any
 
-from twdissect.capture.live.backend import CaptureSocket, Interface, bad_filter, no_such_interface
+from twdissect.capture.live.backend import (
+    CaptureSocket,
+    Interface,
+    bad_filter,
+    named_interfaces,
+    no_such_interface,
+)
 from twdissect.capture.net.link import LINKS, link_name
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name
 
 
 def interfaces() -> list[Interface]:
-    return [
-        Interface(found.name, (*found.ips[4], *found.ips[6]), found.description, found.is_valid())
-        for found in _scapy_settings().ifaces.values()
-    ]
+    return named_interfaces()
 
 
 def open_socket(name: str, expression: str | None, promiscuous: bool) -> CaptureSocket:

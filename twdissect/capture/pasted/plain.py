@@ -9,31 +9,23 @@ import re
 from twdissect.capture.lines import excerpt
 from twdissect.capture.pasted.headers import is_whole_frame
 from twdissect.capture.pasted.text import Warn, bad_line
+from twdissect.common.loose_hex import NotHex, loose_hex
 
 USUAL_BYTES_PER_LINE = frozenset({12, 16, 20, 24, 30, 32, 40, 64})
 
-WORD = re.compile(r"[^\s,;:.|_-]+")
-NUMBER = re.compile(r"(0x|\\x|[$%])?((?:(?!0x)[0-9a-f])++)", re.IGNORECASE)
-HEX_WORD = re.compile(rf"(?:{NUMBER.pattern})++", re.IGNORECASE)
+SEPARATORS = ",;:.|_-"
 SWAPPED_DUMP = re.compile(r"0{7} [0-9a-f]{4}")
 
 Paragraph = list[bytes]
 
 
 def parse_hex(text: str, line: int) -> bytes:
-    data = bytearray()
-    for word in WORD.findall(text):
-        if "\ufffd" in word:
-            raise bad_line(line, "the text is not UTF-8 or UTF-16; save it as one of them")
-        if not HEX_WORD.fullmatch(word):
-            raise bad_line(line, f"{excerpt(word)} is not hex; paste only the bytes")
-        for prefix, digits in map(re.Match.groups, NUMBER.finditer(word)):
-            if prefix and len(digits) == 1:
-                digits = "0" + digits
-            if len(digits) % 2:
-                raise bad_line(line, f"{excerpt(word)} has an odd number of hex digits")
-            data += bytes.fromhex(digits)
-    return bytes(data)
+    if "\ufffd" in text:
+        raise bad_line(line, "the text is not UTF-8 or UTF-16; save it as one of them")
+    try:
+        return loose_hex(text, SEPARATORS, pads=True)
+    except NotHex as error:
+        raise bad_line(line, f"{excerpt(error.word)} {error}; paste only the bytes") from None
 
 
 def parse_plain(text: str, warn: Warn, is_logged: bool) -> list[bytes]:
