@@ -3,13 +3,13 @@
 from random import Random
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support import CAPTURES, ROOT
 from tests.support.agreement import check_coverage
 from twdissect import decode
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census
+from twdissect.common.compiled import replace
 from twdissect.engine.table import dissect
 from twdissect.fields.field import Reading
 from twdissect.fields.node import Buffer

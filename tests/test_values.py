@@ -7,13 +7,13 @@ from functools import cache
 from itertools import chain
 
 import pytest
-from msgspec.structs import replace
 
 import twdissect
 from tests.support import CAPTURES
 from tests.support.truth import DATA
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census
+from twdissect.common.compiled import replace
 from twdissect.engine.checkpoints import Checkpoints
 from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable, dissect

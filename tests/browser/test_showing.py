@@ -1,7 +1,6 @@
 """Secrets, text from the wire, the world, the connections and `explain`."""
 
 import pytest
-from msgspec.structs import replace
 from textual import events
 
 from tests.support import CAPTURES, run_json
@@ -10,6 +9,7 @@ from tests.support.teeworlds import Game, datagrams, dissected, game_of
 from twdissect.browser.details import Details
 from twdissect.browser.panes.viewport import Viewport
 from twdissect.browser.store.replay import Replay
+from twdissect.common.compiled import replace
 
 HOSTILE = "[/oops] [bold red]x[/] :100: \x1b[2J \u202e"
 

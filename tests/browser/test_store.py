@@ -4,7 +4,6 @@ import random
 import time
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support import CAPTURES
 from tests.support.browser import PATIENCE, loaded, session_of
@@ -14,6 +13,7 @@ from twdissect.browser.store.passes import ConnectionsPass
 from twdissect.browser.store.rows import PacketRow, RowStore
 from twdissect.capture.records import IDLE
 from twdissect.common import spill
+from twdissect.common.compiled import replace
 from twdissect.engine import order
 from twdissect.outputs.json import JsonLines
 

@@ -187,7 +187,7 @@ def test_no_frame_raises_and_each_is_counted():
         data = bytearray(original)
         for _ in range(rng.randint(1, 3)):
             data[rng.randrange(min(len(data), 70))] = rng.choice([0, 44, 255, rng.randrange(256)])
-        parse = parser.for_link(link if number % 9 else rng.choice(list(LINKS)))
+        parse = parser.for_link(link if number % 9 else rng.choice(list(LINKS))).parse
         datagram = parse(bytes(data[: rng.randrange(3 * len(data))]), rng.randrange(200), None)
         assert census.frames == number
         assert datagram is None or len(datagram.payload) <= datagram.length

@@ -16,6 +16,7 @@ import pytest
 from tests.support import CAPTURES, COMMAND, run_apart
 from twdissect.capture.records import Census
 from twdissect.cli import progress, terminal
+from twdissect.common.compiled import replace
 
 pty = pytest.importorskip("pty", reason="needs a Unix terminal")
 
@@ -137,7 +138,7 @@ def test_a_long_read_gets_a_progress_bar(monkeypatch):
     threads = threading.active_count()
     with open(theirs, "w") as screen:  # noqa: PTH123
         monkeypatch.setattr("sys.stderr", screen)
-        with progress.progress_bar([str(LONG)], Census(frames=1234, bytes_read=33000)):
+        with progress.progress_bar([str(LONG)], replace(Census(), frames=1234, bytes_read=33000)):
             shown = b""
             while b"1,234 frames" not in shown:
                 shown += os.read(ours, 4096)

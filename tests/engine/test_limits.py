@@ -1,11 +1,11 @@
 """Memory stays within its budget, and a flood never splits a game."""
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support import ROOT
 from tests.support.teeworlds import datagrams, game_of, messages, renumbered
 from twdissect.capture.records import Census
+from twdissect.common.compiled import replace
 from twdissect.engine import limits, table
 from twdissect.engine.flow import Context
 from twdissect.model.settings import Settings
@@ -47,7 +47,7 @@ def test_forged_connects_never_split_a_game(room_for_400_flows, after, flood):
 
 
 def test_long_histories_are_cut_to_the_budget_with_a_warning(monkeypatch):
-    monkeypatch.setattr(limits, "MAX_STATE_BYTES", 12_000_000)
+    monkeypatch.setattr(limits, "MAX_STATE_BYTES", 5_000_000)
     source = datagrams(ROOT / "tests/data/limits/long_histories.pcap.zst")[:6000]
     found, warnings, (_, size) = run_table(source)
     assert len(found) == len(source)

@@ -6,7 +6,6 @@ import sys
 from operator import itemgetter
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support import run_json
 from tests.support.metin2 import (
@@ -36,6 +35,7 @@ from tests.support.metin2 import (
     talk,
 )
 from twdissect.capture.records import Census
+from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context
 from twdissect.games.metin2 import flow
 from twdissect.games.metin2.layers import cg, gc

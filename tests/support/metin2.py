@@ -4,7 +4,6 @@ import json
 import random
 from itertools import groupby
 
-from msgspec.structs import replace
 from scapy.layers.inet import IP, TCP
 from scapy.layers.l2 import Ether
 
@@ -12,6 +11,7 @@ from tests.support import CAPTURES, ROOT, SHARED
 from twdissect.capture.files import read_files
 from twdissect.capture.net.tcp import ACK, FIN, SYN, TcpStream
 from twdissect.capture.records import Census, Segment
+from twdissect.common.compiled import replace
 from twdissect.engine.table import dissect
 from twdissect.games.metin2.crypto import xtea
 from twdissect.games.metin2.crypto.series import series

@@ -4,13 +4,13 @@ from functools import cache, reduce
 from operator import truediv
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support import CAPTURES, ROOT
 from tests.support.agreement import check_nodes
 from twdissect import layers
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census, Datagram
+from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context
 from twdissect.engine.table import dissect
 from twdissect.games.teeworlds.flow import GameFlow

@@ -1,10 +1,10 @@
 """Well-formed packets that their receiver reads otherwise than their sender meant."""
 
 import pytest
-from msgspec.structs import replace
 from scapy.packet import Raw
 
 from tests.support.teeworlds import Game, bare, codes, dissected, each_dialect, faults, packets, text_of
+from twdissect.common.compiled import replace
 from twdissect.layers import ddnet, v06, v07
 
 

@@ -4,7 +4,6 @@ import json
 from random import Random
 
 import pytest
-from msgspec.structs import replace
 from scapy.packet import Raw
 
 from tests.support.teeworlds import (
@@ -21,6 +20,7 @@ from tests.support.teeworlds import (
     packets,
     wire_codes,
 )
+from twdissect.common.compiled import replace
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.layers import Chunk07, Header07, Teeworlds, v07
 from twdissect.model.tree import field_tree

@@ -4,7 +4,6 @@ from functools import cache
 from random import Random
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support.teeworlds import (
     FULL,
@@ -18,6 +17,7 @@ from tests.support.teeworlds import (
     messages,
     renumbered,
 )
+from twdissect.common.compiled import replace
 
 GAMES = [*FULL.values(), "loss_ddnet"]
 FRAMES = 160

@@ -4,50 +4,89 @@ import re
 from collections import Counter
 from collections.abc import Callable
 from enum import Enum
+from typing import Final
 
-from msgspec import Struct, field
-
-
-class _Marks(Struct, gc=False, kw_only=True):
-    duplicate_of: int | None = None  # the frame of which this is a second capture
+from twdissect.common.compiled import Record, Serializable
 
 
-class Datagram(_Marks, gc=False):
+class Datagram(Record):
     """A UDP payload. Bytes pasted without their IP header have no addresses."""
 
-    frame: int
-    time: float | None
-    src: str | None
-    sport: int | None
-    dst: str | None
-    dport: int | None
-    payload: bytes
-    length: int  # on the wire: more than len(payload) when the snap length cut it
+    def __init__(
+        self,
+        frame: int,
+        time: float | None,
+        src: str | None,
+        sport: int | None,
+        dst: str | None,
+        dport: int | None,
+        payload: bytes,
+        length: int,
+    ) -> None:
+        self.frame, self.time = frame, time
+        self.src, self.sport, self.dst, self.dport = src, sport, dst, dport
+        self.payload = payload
+        self.length = length  # on the wire: more than len(payload) when the snap length cut it
+        self.duplicate_of: int | None = None  # the frame of which this is a second capture
+
+    def arguments(self) -> tuple[object, ...]:
+        return self.frame, self.time, self.src, self.sport, self.dst, self.dport, self.payload, self.length
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """The browser pickles every datagram, and a dict for each would double the time."""
+        state = None if self.duplicate_of is None else {"duplicate_of": self.duplicate_of}
+        return type(self), self.arguments(), state
 
     @staticmethod
     def bare(payload: bytes, frame: int = 1) -> "Datagram":
         return Datagram(frame, None, None, None, None, None, payload, len(payload))
 
 
-class Segment(Datagram, gc=False):
+class Segment(Datagram):
     """A TCP segment, with or without a payload."""
 
-    sequence: int
-    acknowledgement: int
-    flags: int
+    def __init__(
+        self,
+        frame: int,
+        time: float | None,
+        src: str | None,
+        sport: int | None,
+        dst: str | None,
+        dport: int | None,
+        payload: bytes,
+        length: int,
+        sequence: int,
+        acknowledgement: int,
+        flags: int,
+    ) -> None:
+        super().__init__(frame, time, src, sport, dst, dport, payload, length)
+        self.sequence, self.acknowledgement, self.flags = sequence, acknowledgement, flags
+
+    def arguments(self) -> tuple[object, ...]:
+        return *super().arguments(), self.sequence, self.acknowledgement, self.flags
 
 
-class CapturedFrame(Struct, gc=False):
+class CapturedFrame(Record):
     """A frame as the input had it, for saving it again."""
 
-    number: int
-    link: int
-    data: bytes | None  # None for a line of a traffic log
-    wire_length: int
-    nanoseconds: int | None  # since the epoch
-    datagram: Datagram | None
-    fragments: tuple[int, ...] = ()  # the earlier frames that the datagram was reassembled from
-    is_fragment: bool = False
+    def __init__(
+        self,
+        number: int,
+        link: int,
+        data: bytes | None,
+        wire_length: int,
+        nanoseconds: int | None,
+        datagram: Datagram | None,
+        fragments: tuple[int, ...] = (),
+        is_fragment: bool = False,
+    ) -> None:
+        self.number, self.link = number, link
+        self.data = data  # None for a line of a traffic log
+        self.wire_length = wire_length
+        self.nanoseconds = nanoseconds  # since the epoch
+        self.datagram = datagram
+        self.fragments = fragments  # the earlier frames that the datagram was reassembled from
+        self.is_fragment = is_fragment  # then a later frame may need it
 
 
 class Idle(Enum):
@@ -56,24 +95,33 @@ class Idle(Enum):
     IDLE = "idle"
 
 
-IDLE = Idle.IDLE
+IDLE: Final = Idle.IDLE
 
 
-class Census(Struct):
+class Census(Serializable):
     """Counts of what an input held, game traffic or not, and where its warnings go."""
 
-    warn: Callable[[str], None] = lambda text: None
-    frames: int = 0
-    bytes_read: int = 0  # of the files as stored, for a progress bar
-    others: Counter[str] = field(default_factory=Counter)  # frames by what they held, such as "ARP"
-    on_frame: Callable[[CapturedFrame], None] | None = None  # called before its datagram is yielded
+    def __init__(
+        self,
+        warn: Callable[[str], None] | None = None,
+        on_frame: Callable[[CapturedFrame], None] | None = None,
+    ) -> None:
+        self.warn: Callable[[str], None] = warn or _ignore
+        self.on_frame = on_frame  # called before its datagram is yielded
+        self.frames = 0
+        self.bytes_read = 0  # of the files as stored, for a progress bar
+        self.others: Counter[str] = Counter()  # frames by what they held, such as "ARP"
 
 
-WEBSOCKET = "WebSocket"
-OTHER_PORTS = "left out by --port"
+def _ignore(warning: str) -> None:
+    pass
 
-_WEBSOCKET_UPGRADE = re.compile(rb"^upgrade: *websocket", re.IGNORECASE | re.MULTILINE)
-_SERVICES: dict[int | None, str] = {
+
+WEBSOCKET: Final = "WebSocket"
+OTHER_PORTS: Final = "left out by --port"
+
+_WEBSOCKET_UPGRADE: Final = re.compile(rb"^upgrade: *websocket", re.IGNORECASE | re.MULTILINE)
+_SERVICES: Final[dict[int | None, str]] = {
     22: "22 (SSH)",
     53: "53 (DNS)",
     80: "80 (HTTP)",

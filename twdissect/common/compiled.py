@@ -1,8 +1,11 @@
 """What code needs to know about being compiled by mypyc. This module is compiled whenever any is."""
 
-from typing import Final
+import copy
+from typing import Any, Final, TypeVar
 
 from mypy_extensions import mypyc_attr
+
+T = TypeVar("T")
 
 IS_COMPILED: Final = not __file__.endswith(".py")
 BUILD: Final = "compiled" if IS_COMPILED else "not compiled"
@@ -13,3 +16,27 @@ class Serializable:
     """The base of whatever a record or a checkpoint may hold: `pickle` refuses other compiled classes."""
 
     __slots__ = ()
+
+
+class Record(Serializable):
+    """A value with named attributes. Compiled, it is made far more quickly than a struct."""
+
+    def __eq__(self, other: object) -> bool:
+        return type(other) is type(self) and _attributes(other) == _attributes(self)
+
+    def __repr__(self) -> str:
+        listed = ", ".join([f"{name}={value!r}" for name, value in _attributes(self).items()])
+        return f"{type(self).__name__}({listed})"
+
+
+def _attributes(record: Any) -> dict[str, Any]:
+    attributes: dict[str, Any] = record.__getstate__()
+    return attributes
+
+
+def replace(record: T, **changes: Any) -> T:
+    """A copy with other values for some attributes."""
+    changed = copy.copy(record)
+    for name, value in changes.items():
+        setattr(changed, name, value)
+    return changed

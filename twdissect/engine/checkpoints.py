@@ -16,9 +16,8 @@ from functools import cached_property
 from types import FunctionType
 from typing import Any, NamedTuple, Protocol
 
-from msgspec.structs import replace
-
 from twdissect.capture.records import Census
+from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context, RunConstant
 from twdissect.engine.limits import FlowEntry
 from twdissect.model.settings import Settings

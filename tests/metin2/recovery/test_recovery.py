@@ -3,7 +3,6 @@
 import random
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support import needs_shared
 from tests.support.metin2 import (
@@ -34,6 +33,7 @@ from tests.support.metin2 import (
 from twdissect.capture.files import read_files
 from twdissect.capture.net.tcp import FIN
 from twdissect.capture.records import Census
+from twdissect.common.compiled import replace
 from twdissect.games.metin2.exports import GameExtractor
 from twdissect.games.metin2.layers import cg, gc
 

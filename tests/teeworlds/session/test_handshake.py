@@ -3,9 +3,9 @@
 import re
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support.teeworlds import CLIENT_TOKEN, Game, codes, dissected, each_dialect, renumbered, text_of
+from twdissect.common.compiled import replace
 from twdissect.layers import Control, Header064, v06, v07
 
 

@@ -3,12 +3,12 @@
 from statistics import median
 
 import pytest
-from msgspec.structs import replace
 
 import twdissect
 from tests.support import CAPTURES
 from tests.support.scripted_games import LAGGY_GAME, Capture, Client, stats
 from tests.support.simulated_path import SimulatedGame
+from twdissect.common.compiled import replace
 from twdissect.games.teeworlds.session.lag import TeeworldsLagMeter
 
 AT_SERVER, IN_BETWEEN, AT_CLIENT = 0, 0.3, 1

@@ -1,9 +1,9 @@
 """Requests for a server's info that get no answer, or half of one."""
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support.teeworlds import Game, datagrams, dissected, faults, names, packets, renumbered, text_of
+from twdissect.common.compiled import replace
 from twdissect.layers import Connless06, Connless07, Tag, v06, v07
 
 REQUEST = Connless06() / Tag(tag=b"\xff" * 4 + b"gie3") / v06.RequestInfo()

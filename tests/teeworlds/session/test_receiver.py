@@ -1,7 +1,6 @@
 """What a receiver drops, where it needs no real server to show it: mostly what a server sends."""
 
 import pytest
-from msgspec.structs import replace
 from scapy.packet import Raw
 
 from tests.support.teeworlds import (
@@ -14,6 +13,7 @@ from tests.support.teeworlds import (
     renumbered,
     text_of,
 )
+from twdissect.common.compiled import replace
 from twdissect.layers import Chunk06, Control, v06, v07
 
 

@@ -4,14 +4,14 @@ The table is fed in steps. The steps from one checkpoint to the next are a block
 those that come out during its steps. They need not be those of its frames, since flows hold packets back.
 """
 
+import pickle
 import threading
 from array import array
 from bisect import bisect_right
-from typing import Any
 
-from msgspec import Struct, msgpack
+from msgspec import Struct
 
-from twdissect.capture.records import IDLE, Datagram, Idle, Segment
+from twdissect.capture.records import IDLE, Datagram, Idle
 from twdissect.common.spill import Spill
 from twdissect.engine.checkpoints import Checkpoints
 from twdissect.engine.table import FlowTable
@@ -50,7 +50,7 @@ class Journal:
         self._first_packets.append(first_packet)
 
     def add_step(self, step: Step) -> None:
-        self._steps.append(msgpack.encode((step.datagrams, step.clock, step.is_last)))  # pickling is slower
+        self._steps.append(pickle.dumps(step))
 
     def add_observer(self, connection: int, observer: Observer) -> None:
         """Keeps it as it stands before its connection's first packet of the open block."""
@@ -66,8 +66,8 @@ class Journal:
         return self._first_packets[block]
 
     def step(self, number: int) -> Step:
-        datagrams, clock, is_last = msgpack.decode(self._steps[number])
-        return Step([*map(_datagram, datagrams)], clock, is_last)
+        step: Step = pickle.loads(self._steps[number])
+        return step
 
     def table(self, block: int) -> FlowTable:
         """A table of its own, as it stood before the block."""
@@ -82,9 +82,3 @@ class Journal:
         if not is_open:
             observers = self._observer_checkpoints.restore(self._observers[block])
         return observers[connection].copy() if connection in observers else None
-
-
-def _datagram(fields: dict[str, Any] | str) -> Datagram | Idle:
-    if isinstance(fields, str):
-        return IDLE
-    return Segment(**fields) if "sequence" in fields else Datagram(**fields)

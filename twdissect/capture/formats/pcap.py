@@ -33,14 +33,15 @@ def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Id
     if link not in LINKS:
         raise BadCapture(f"{link_name(link)} is not supported")
 
-    parse, unpack, header_size = parser.for_link(link), record_header.unpack_from, record_header.size
+    frames, unpack, header_size = parser.for_link(link), record_header.unpack_from, record_header.size
     reports_frames = parser.census.on_frame is not None
     position, wanted = file_header.size, header_size
     while (yield from buffer.refill(position, wanted)):
         data, position, wanted = buffer.data, 0, header_size
         available = len(data)
         while (start := position + header_size) <= available:
-            seconds, ticks, captured, wire_length = unpack(data, position)
+            record: tuple[int, int, int, int] = unpack(data, position)
+            seconds, ticks, captured, wire_length = record
             end = start + captured
             if end > available:
                 if captured > MAX_FRAME_BYTES:
@@ -51,7 +52,7 @@ def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Id
                 wanted = end - position
                 break
             position = end
-            datagram = parse(data[start:end], wire_length, seconds + ticks / ticks_per_second)
+            datagram = frames.parse(data[start:end], wire_length, seconds + ticks / ticks_per_second)
             if reports_frames:
                 nanoseconds = seconds * 10**9 + ticks * int(1e9 / ticks_per_second)
                 parser.report_frame(link, data[start:end], wire_length, nanoseconds, datagram)

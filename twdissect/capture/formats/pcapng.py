@@ -7,10 +7,8 @@ and a clock. Enhanced packet blocks are nearly all of a file, so they are read i
 import struct
 from collections.abc import Iterator
 
-import msgspec
-
 from twdissect.capture.buffer import BadCapture, ReadBuffer
-from twdissect.capture.net.link import LINKS, FrameParser, ParseFrame, link_name
+from twdissect.capture.net.link import LINKS, FrameParser, LinkParser, link_name
 from twdissect.capture.records import Datagram, Idle
 
 MAX_BLOCK_BYTES = 16 * 1024 * 1024
@@ -31,12 +29,12 @@ class _BadBlock(Exception):
     """The current block is damaged."""
 
 
-class _InterfaceDescription(msgspec.Struct):
-    link: int
-    parse: ParseFrame
-    ticks_per_second: int
-    time_offset: int
-    snap_length: int
+class _InterfaceDescription:
+    def __init__(
+        self, link: int, frames: LinkParser, ticks_per_second: int, time_offset: int, snap_length: int
+    ) -> None:
+        self.link, self.frames, self.snap_length = link, frames, snap_length
+        self.ticks_per_second, self.time_offset = ticks_per_second, time_offset
 
 
 def read_pcapng(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Idle]:
@@ -114,7 +112,7 @@ class _PcapngReader:
         except IndexError:
             raise _BadBlock(f"a packet is from interface {index}, which was not described") from None
         frame, ticks = data[start : start + captured], high << 32 | low
-        datagram = interface.parse(
+        datagram = interface.frames.parse(
             frame, wire_length, ticks / interface.ticks_per_second + interface.time_offset
         )
         if self._reports_frames:
@@ -149,7 +147,7 @@ class _PcapngReader:
         (wire_length,) = struct.unpack_from(self._order + "I", block, 8)
         captured = min(wire_length, interface.snap_length or wire_length)
         frame = block[12:-4][:captured]
-        datagram = interface.parse(frame, wire_length, None)
+        datagram = interface.frames.parse(frame, wire_length, None)
         self._parser.report_frame(interface.link, frame, wire_length, None, datagram)
         return datagram
 
@@ -163,9 +161,9 @@ class _PcapngReader:
                 ticks_per_second = (2 if value[0] & 0x80 else 10) ** (value[0] & 0x7F)
             elif code == TIME_OFFSET and len(value) == 8:
                 (time_offset,) = struct.unpack(self._order + "q", value)
-        parse = self._parser.for_link(link, len(self._interfaces))
+        frames = self._parser.for_link(link, len(self._interfaces))
         self._interfaces.append(
-            _InterfaceDescription(link, parse, ticks_per_second, time_offset, snap_length)
+            _InterfaceDescription(link, frames, ticks_per_second, time_offset, snap_length)
         )
         self._note_link(link)
 

@@ -92,7 +92,7 @@ class Sniffer:
 
     def read(self, census: Census) -> Iterator[Datagram | Idle]:
         link, writer, parser = self._socket.link, self._writer, FrameParser(census)
-        parse = parser.for_link(link)
+        parse = parser.for_link(link).parse
         if writer and self._ports:
             census.on_frame, writer = self._save_if_on_port, None
         try:

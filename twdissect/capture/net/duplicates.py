@@ -12,75 +12,81 @@ also hold:
 Only hashes are kept, in two generations; the older one is dropped when the newer is full.
 """
 
-from struct import Struct
+from typing import Final
+
+from mypy_extensions import i64, mypyc_attr
 
 from twdissect.capture.records import Datagram
 
-FRAMES_PER_GENERATION = 4096
-MAX_SECONDS_WITH_ID = 2.0
-MAX_SECONDS_WITHOUT_ID = 0.05
-MAX_PATHS = 16
+FRAMES_PER_GENERATION: Final = 4096
+MAX_SECONDS_WITH_ID: Final = 2.0
+MAX_SECONDS_WITHOUT_ID: Final = 0.05
+MAX_PATHS: Final = 16
 
-FIXED_IDS = frozenset({0, 1, 0x1234})  # as kernels, Scapy and text2pcap write when they count nothing
+FIXED_IDS: Final = frozenset({0, 1, 0x1234})  # as kernels, Scapy and text2pcap write when they count nothing
 
-# Thousands of sightings as tuples would push all else out of the processor's cache, so they are packed.
-# A frame's number, its time, its TTL and its origin; then the start of its link header.
-SIGHTING = Struct("=qdBq")
-_PATH_AT = 16  # the path is all but the first two
-
-Sighting = bytes
-Via = tuple[int, bytes]  # the origin, and the start of the link header
+Path = tuple[int, int, int, bytes]
 
 
-def origin(interface: int, link_size: int) -> int:
-    return interface << 32 | link_size
+@mypyc_attr(acyclic=True)
+class Sighting:
+    """When a frame came, and by which path. The IP parser fills in `ttl` and `identifier`."""
+
+    def __init__(
+        self, frame: int, time: float | None, interface: int, link_size: int, link_header: bytes
+    ) -> None:
+        self.frame, self.time = frame, time
+        self.interface, self.link_size = interface, link_size
+        self.link_header = link_header  # as much of it as says which way the frame came
+        self.ttl = self.identifier = 0
+
+    @property
+    def path(self) -> Path:
+        return self.ttl, self.interface, self.link_size, self.link_header
 
 
 class DuplicateFinder:
     def __init__(self) -> None:
-        self.clear()
-
-    def clear(self) -> None:
-        self.newer: dict[int, Sighting] = {}
-        self.older: dict[int, Sighting] = {}
-        self._paths: dict[int, list[bytes]] = {}  # of the copies, by the frame that they repeat
-        self.last_id = self._shared_id = 0  # "shared": two different packets in a row had it
-        self.last_time: float | None = None
+        self._newer: dict[int, Sighting] = {}
+        self._older: dict[int, Sighting] = {}
+        self._paths: dict[int, list[Path]] = {}  # of the copies, by the frame that they repeat
+        self._last_id = self._shared_id = 0  # "shared": two different packets in a row had it
+        self._last_time: float | None = None
         self._shared_time: float | None = None
 
-    def mark(self, datagram: Datagram, identifier: int, key: int, ttl: int, via: Via) -> Datagram:
-        """Set `duplicate_of` if it is a copy. `key` is the hash of all that copies have in common."""
-        time, newer = datagram.time, self.newer
+    def mark(self, datagram: Datagram, sighting: Sighting, header_hash: i64) -> Datagram:
+        """Set `duplicate_of` if it is a copy. `header_hash` covers what copies have in common."""
+        time, identifier = sighting.time, sighting.identifier
         if time is None:
             return datagram
-        sighting = SIGHTING.pack(datagram.frame, time, ttl, via[0]) + via[1]
-        first = newer.get(key) or self.older.get(key)
+        payload_hash: i64 = hash(datagram.payload)
+        key: int = (payload_hash ^ header_hash) >> 4 ^ identifier  # small enough to need no big integer
+        first = self._newer.get(key) or self._older.get(key)
         if first is None:
-            if identifier == self.last_id:
+            if identifier == self._last_id:
                 self._shared_id = identifier
-            if time == self.last_time or (self.last_time is None and time % 1 == 0):
+            last_time = self._last_time
+            if (time % 1 == 0) if last_time is None else (time == last_time):
                 self._shared_time = time  # the clock is coarse, or stands still
-            self.last_id, self.last_time = identifier, time
-        elif self._is_copy(first, identifier, time, sighting[_PATH_AT:]):
-            datagram.duplicate_of = SIGHTING.unpack_from(first)[0]
+            self._last_id, self._last_time = identifier, time
+        elif self._is_copy(first, sighting, abs(time - (first.time or 0.0))):
+            datagram.duplicate_of = first.frame
             return datagram
-        newer[key] = sighting
-        if len(newer) == FRAMES_PER_GENERATION:
-            self.newer, self.older = {}, newer
-            oldest = min(map(SIGHTING.unpack_from, newer.values()))[0] if self._paths else 0
+        self._newer[key] = sighting
+        if len(self._newer) == FRAMES_PER_GENERATION:
+            self._newer, self._older = {}, self._newer
+            oldest = min([each.frame for each in self._older.values()]) if self._paths else 0
             self._paths = {frame: paths for frame, paths in self._paths.items() if frame >= oldest}
         return datagram
 
-    def _is_copy(self, first: Sighting, identifier: int, time: float, path: bytes) -> bool:
-        frame, first_time, _, _ = SIGHTING.unpack_from(first)
-        seconds: float = abs(time - first_time)
-        if identifier not in FIXED_IDS and identifier != self._shared_id:
+    def _is_copy(self, first: Sighting, second: Sighting, seconds: float) -> bool:
+        if second.identifier not in FIXED_IDS and second.identifier != self._shared_id:
             return seconds <= MAX_SECONDS_WITH_ID
-        if seconds == 0 and time != self._shared_time:
+        if seconds == 0 and second.time != self._shared_time:
             return True
-        paths = self._paths.get(frame, [first[_PATH_AT:]])
-        if seconds > MAX_SECONDS_WITHOUT_ID or path in paths or len(paths) == MAX_PATHS:
-            self._paths.pop(frame, None)
+        paths = self._paths.get(first.frame, [first.path])
+        if seconds > MAX_SECONDS_WITHOUT_ID or second.path in paths or len(paths) == MAX_PATHS:
+            self._paths.pop(first.frame, None)
             return False
-        self._paths[frame] = [*paths, path]
+        self._paths[first.frame] = [*paths, second.path]
         return True

@@ -4,20 +4,24 @@ Payloads are sliced by the headers' own lengths, which drops Ethernet padding an
 Checksums are not checked: with offloading, most outgoing packets are captured before they have one.
 """
 
+from functools import lru_cache
 from socket import AF_INET6, inet_ntoa, inet_ntop
-from struct import Struct
+from typing import Final
 
-from twdissect.capture.net.duplicates import DuplicateFinder, Via
+from librt.strings import read_u16_be, read_u32_be
+
+from twdissect.capture.net.duplicates import DuplicateFinder, Sighting
 from twdissect.capture.net.fragments import Defragmenter
 from twdissect.capture.records import Census, Datagram, Segment
-from twdissect.common.kept import kept
 
-MAX_CACHED_ADDRESS_PAIRS = 4096
+MAX_CACHED_ADDRESS_PAIRS: Final = 4096
 
-TCP, UDP = 6, 17
-FRAGMENT_HEADER, AUTHENTICATION_HEADER = 44, 51
-EXTENSION_HEADERS = frozenset({0, 43, FRAGMENT_HEADER, AUTHENTICATION_HEADER, 60, 135})
-PROTOCOL_NAMES = {
+TCP: Final = 6
+UDP: Final = 17
+FRAGMENT_HEADER: Final = 44
+AUTHENTICATION_HEADER: Final = 51
+EXTENSION_HEADERS: Final = frozenset({0, 43, FRAGMENT_HEADER, AUTHENTICATION_HEADER, 60, 135})
+PROTOCOL_NAMES: Final = {
     1: "ICMP",
     2: "IGMP",
     4: "IPv4 tunnel",
@@ -30,42 +34,34 @@ PROTOCOL_NAMES = {
     132: "SCTP",
 }
 
-MORE_FRAGMENTS, FRAGMENT_OFFSET = 0x2000, 0x1FFF
-FRAGMENTED = MORE_FRAGMENTS | FRAGMENT_OFFSET
+MORE_FRAGMENTS: Final = 0x2000
+FRAGMENT_OFFSET: Final = 0x1FFF
+FRAGMENTED: Final = MORE_FRAGMENTS | FRAGMENT_OFFSET
 
-_unpack_ipv4 = Struct("!BxHHHBB2x8s").unpack_from
-_unpack_ipv6 = Struct("!B3xHBB32s").unpack_from
-_unpack_extension = Struct("!BBHI").unpack_from
-_unpack_udp = Struct("!HHH2x").unpack_from
-_unpack_tcp = Struct("!HHIIBB").unpack_from
+IPV4_HEADER_SIZE: Final = 20  # without options, as is TCP's
+IPV6_HEADER_SIZE: Final = 40
+EXTENSION_HEADER_SIZE: Final = 8  # at least
+UDP_HEADER_SIZE: Final = 8
+TCP_HEADER_SIZE: Final = 20
+TCP_BYTES_READ: Final = 14  # up to the flags
 
 
 class BadHeader(Exception):
-    """A header contradicts itself. One that ends early raises `struct.error`."""
+    """A header contradicts itself, or ends early."""
 
 
-def _address_pair(packed: bytes) -> tuple[str, str]:
+@lru_cache(MAX_CACHED_ADDRESS_PAIRS)
+def address_pair(packed: bytes) -> tuple[str, str]:
     """The source and destination that lie side by side in an IPv4 or IPv6 header."""
     if len(packed) == 8:
         return inet_ntoa(packed[:4]), inet_ntoa(packed[4:])
     return inet_ntop(AF_INET6, packed[:16]), inet_ntop(AF_INET6, packed[16:])
 
 
-def _endpoints(packed: bytes) -> tuple[str, int, str, int]:
-    """In a datagram's order, from the two addresses and then the two ports."""
-    src, dst = address_pair(packed[:-4])
-    return src, int.from_bytes(packed[-4:-2]), dst, int.from_bytes(packed[-2:])
-
-
-address_pair = kept(_address_pair, MAX_CACHED_ADDRESS_PAIRS)
-endpoints = kept(_endpoints, MAX_CACHED_ADDRESS_PAIRS)
-
-
 class IpParser:
-    """Reads the packet at `start` in the frame that the census counted last.
+    """Reads the packet at `start` in a frame.
 
     `end` is where the frame ended on the wire, which may be past the bytes that were captured.
-    `via` stands for the interface and the link header, by which copies of a frame are told from resends.
     """
 
     def __init__(self, census: Census) -> None:
@@ -73,83 +69,79 @@ class IpParser:
         self.fragments = Defragmenter(census)
         self.duplicates = DuplicateFinder()
 
-    def ipv4(self, frame: bytes, start: int, end: int, time: float | None, via: Via) -> Datagram | None:
-        first, length, identifier, fragment, ttl, protocol, addresses = _unpack_ipv4(frame, start)
+    def ipv4(self, frame: bytes, start: int, end: int, seen: Sighting) -> Datagram | None:
+        if start + IPV4_HEADER_SIZE > len(frame):
+            raise BadHeader
+        first, protocol, addresses = frame[start], frame[start + 9], frame[start + 12 : start + 20]
+        length: int = read_u16_be(frame, start + 2)
+        fragment: int = read_u16_be(frame, start + 6)
+        seen.identifier, seen.ttl = read_u16_be(frame, start + 4), frame[start + 8]
         if length:  # 0 when segmentation is left to the network card
             end = start + length
         start += (first & 0x0F) * 4
         if not 0x45 <= first <= 0x4F or start > end:
             raise BadHeader
         if fragment & FRAGMENTED:
-            key = addresses, identifier, protocol
+            key = addresses, seen.identifier, protocol
             offset, more = (fragment & FRAGMENT_OFFSET) * 8, bool(fragment & MORE_FRAGMENTS)
-            whole = self.fragments.add(key, time, offset, frame[start:end], end - start, more)
+            whole = self.fragments.add(key, seen.time, offset, frame[start:end], end - start, more)
             if whole is None:
                 return None
             start, (frame, end) = 0, whole
-        return self.transport(protocol, addresses, frame, start, end, time, identifier, ttl, via)
+        return self._transport(protocol, addresses, frame, start, end, seen)
 
-    def ipv6(self, frame: bytes, start: int, end: int, time: float | None, via: Via) -> Datagram | None:
-        first, length, protocol, ttl, addresses = _unpack_ipv6(frame, start)
-        if first >> 4 != 6:
+    def ipv6(self, frame: bytes, start: int, end: int, seen: Sighting) -> Datagram | None:
+        if start + IPV6_HEADER_SIZE > len(frame) or frame[start] >> 4 != 6:
             raise BadHeader
-        start, identifier = start + 40, 0
+        length: int = read_u16_be(frame, start + 4)
+        protocol, seen.ttl, addresses = frame[start + 6], frame[start + 7], frame[start + 8 : start + 40]
+        start += IPV6_HEADER_SIZE
         if length:  # 0 in a jumbogram, or when segmentation is left to the network card
             end = start + length
-        while protocol in EXTENSION_HEADERS:
-            header = protocol
-            protocol, size, fragment, fragment_id = _unpack_extension(frame, start)
+        while protocol != UDP and protocol in EXTENSION_HEADERS:
+            if start + EXTENSION_HEADER_SIZE > len(frame):
+                raise BadHeader
+            header, protocol, size = protocol, frame[start], frame[start + 1]
+            fragment: int = read_u16_be(frame, start + 2)
+            identifier: int = read_u32_be(frame, start + 4)
             if header == FRAGMENT_HEADER:
-                start += 8
+                start += EXTENSION_HEADER_SIZE
             else:
                 start += (size + 2) * 4 if header == AUTHENTICATION_HEADER else (size + 1) * 8
             if start > end:
                 raise BadHeader
             offset, more = fragment & ~7, bool(fragment & 1)
             if header == FRAGMENT_HEADER and (offset or more):
-                identifier = fragment_id
-                key = addresses, identifier, protocol
-                whole = self.fragments.add(key, time, offset, frame[start:end], end - start, more)
+                seen.identifier, key = identifier, (addresses, identifier, protocol)
+                whole = self.fragments.add(key, seen.time, offset, frame[start:end], end - start, more)
                 if whole is None:
                     return None
                 start, (frame, end) = 0, whole
-        return self.transport(protocol, addresses, frame, start, end, time, identifier, ttl, via)
+        return self._transport(protocol, addresses, frame, start, end, seen)
 
-    def transport(
-        self,
-        protocol: int,
-        addresses: bytes,
-        frame: bytes,
-        start: int,
-        end: int,
-        time: float | None,
-        identifier: int,
-        ttl: int,
-        via: Via,
+    def _transport(
+        self, protocol: int, addresses: bytes, frame: bytes, start: int, end: int, seen: Sighting
     ) -> Datagram | None:
-        number = self._census.frames
+        if protocol != UDP and protocol != TCP:
+            self._census.others[PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")] += 1
+            return None
+        if start + (UDP_HEADER_SIZE if protocol == UDP else TCP_BYTES_READ) > len(frame):
+            raise BadHeader
         src, dst = address_pair(addresses)
+        sport: int = read_u16_be(frame, start)
+        dport: int = read_u16_be(frame, start + 2)
         if protocol == UDP:
-            sport, dport, length = _unpack_udp(frame, start)
-            ports = frame[start : start + 4]
-            if 0 < length < end - start:
-                end = start + length
-            start += 8
-            if start > end:
+            length: int = read_u16_be(frame, start + 4)
+            first, end = start + UDP_HEADER_SIZE, start + length if 0 < length < end - start else end
+            if first > end:
                 raise BadHeader
-            datagram = Datagram(number, time, src, sport, dst, dport, frame[start:end], end - start)
-            key = hash(datagram.payload) ^ hash(addresses + ports) ^ identifier
-            return self.duplicates.mark(datagram, identifier, key, ttl, via)
-        if protocol == TCP:
-            sport, dport, sequence, ack, size, flags = _unpack_tcp(frame, start)
-            start += (size >> 4) * 4
-            if size >> 4 < 5 or start > end:
-                raise BadHeader
-            payload = frame[start:end]
-            segment = Segment(
-                number, time, src, sport, dst, dport, payload, end - start, sequence, ack, flags
-            )
-            key = hash((payload, identifier, addresses, sport, dport, sequence, ack, flags))
-            return self.duplicates.mark(segment, identifier, key, ttl, via)
-        self._census.others[PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")] += 1
-        return None
+            datagram = Datagram(seen.frame, seen.time, src, sport, dst, dport, frame[first:end], end - first)
+            return self.duplicates.mark(datagram, seen, hash(addresses + frame[start : start + 4]))
+        first = start + (frame[start + 12] >> 4) * 4
+        if not start + TCP_HEADER_SIZE <= first <= end:
+            raise BadHeader
+        segment = Segment(
+            seen.frame, seen.time, src, sport, dst, dport, frame[first:end], end - first,
+            read_u32_be(frame, start + 4), read_u32_be(frame, start + 8), frame[start + 13],
+        )  # fmt: skip
+        return self.duplicates.mark(segment, seen, hash(addresses + frame[start : start + TCP_BYTES_READ]))

@@ -1,20 +1,17 @@
 """Parses link-layer headers (Ethernet, Linux cooked, loopback, PPP, NFLOG) to find the IP packet.
 
 A link type is one small function that finds the frame's EtherType and where its payload starts.
-Plain IPv4 over Ethernet is nearly all of a game's capture, so one `struct` call takes that first.
 """
 
-import struct
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Literal, NamedTuple
+from typing import Final, Literal, NamedTuple
 
-from twdissect.capture.net.duplicates import origin
-from twdissect.capture.net.ip import FRAGMENTED, UDP, BadHeader, IpParser, endpoints
+from librt.strings import read_u16_be
+
+from twdissect.capture.net.duplicates import DuplicateFinder, Sighting
+from twdissect.capture.net.ip import BadHeader, IpParser
 from twdissect.capture.records import CapturedFrame, Census, Datagram
-
-ParseFrame = Callable[[bytes, int, float | None], Datagram | None]
-"""Takes a frame, its length on the wire and its time. Counts it, and never raises."""
 
 FindPayload = Callable[[bytes], tuple[int, int]]
 
@@ -37,7 +34,7 @@ class Link(IntEnum):
     COOKED_V2 = 276
 
 
-UNSUPPORTED_LINK_NAMES = {
+UNSUPPORTED_LINK_NAMES: Final = {
     104: "Cisco HDLC",
     105: "IEEE 802.11",
     119: "IEEE 802.11 with Prism header",
@@ -54,12 +51,14 @@ UNSUPPORTED_LINK_NAMES = {
     258: "Apple PKTAP",
 }
 
-IPV4, ARP, IPV6, PPPOE_SESSION = 0x0800, 0x0806, 0x86DD, 0x8864
-NOT_IP = -1  # for links that have no EtherType to name their payload by
-VLAN_TAGS = frozenset({0x8100, 0x88A8, 0x9100})
-MAX_IEEE_802_3_LENGTH = 1500
-NFLOG_PAYLOAD = 9
-ETHERTYPE_NAMES = {
+IPV4: Final = 0x0800
+ARP: Final = 0x0806
+IPV6: Final = 0x86DD
+PPPOE_SESSION: Final = 0x8864
+NOT_IP: Final = -1  # for links that have no EtherType to name their payload by
+MAX_IEEE_802_3_LENGTH: Final = 1500
+NFLOG_PAYLOAD: Final = 9
+ETHERTYPE_NAMES: Final = {
     NOT_IP: "not IP",
     ARP: "ARP",
     0x8847: "MPLS",
@@ -68,21 +67,25 @@ ETHERTYPE_NAMES = {
     0x88CC: "LLDP",
 }
 
-BY_IP_VERSION = {4: IPV4, 6: IPV6}
-BY_PPP_PROTOCOL = {0x21: IPV4, 0x57: IPV6}
-BY_ADDRESS_FAMILY = {2: IPV4, 23: IPV6, 24: IPV6, 28: IPV6, 30: IPV6}  # each system has its own AF_INET6
+BY_IP_VERSION: Final = {4: IPV4, 6: IPV6}
+BY_PPP_PROTOCOL: Final = {0x21: IPV4, 0x57: IPV6}
+BY_ADDRESS_FAMILY: Final = {
+    2: IPV4,
+    23: IPV6,
+    24: IPV6,
+    28: IPV6,
+    30: IPV6,
+}  # each system has its own AF_INET6
 
-DAMAGED = "cut or damaged headers"
-
-_unpack_short = struct.Struct("!H").unpack_from
-_unpack_common_frame = struct.Struct("!12x3sxHHHBB2x12sH2x").unpack_from
+DAMAGED: Final = "cut or damaged headers"
 
 
 def _ethertype_at(position: int, header_size: int) -> FindPayload:
     def find_payload(frame: bytes) -> tuple[int, int]:
-        (ethertype,), start = _unpack_short(frame, position), header_size
-        while ethertype in VLAN_TAGS:
-            (ethertype,), start = _unpack_short(frame, start + 2), start + 4
+        ethertype: int = read_u16_be(frame, position)
+        start = header_size
+        while ethertype in (0x8100, 0x88A8, 0x9100):  # VLAN tags
+            ethertype, start = read_u16_be(frame, start + 2), start + 4
         return _ppp(frame, start + 6) if ethertype == PPPOE_SESSION else (ethertype, start)
 
     return find_payload
@@ -149,26 +152,21 @@ class FrameParser:
 
     def __init__(self, census: Census) -> None:
         self.census = census
-        self._ip = IpParser(census)
-        self.duplicates = self._ip.duplicates
+        self.ip = IpParser(census)
         self._reported: set[int] = set()
 
     def begin_file(self) -> None:
         """A frame is never the copy of one in another file, so that a file may be read twice."""
-        self.duplicates.clear()
+        self.ip.duplicates = DuplicateFinder()
 
-    def for_link(self, link: int, interface: int = 0) -> ParseFrame:
-        if link not in LINKS:
-            label = link_name(link)
-            return lambda frame, wire_length, time: self.skip(label)
-        parse = self._any_frame(link, interface)
-        return self._common_frame_or(parse, interface) if link == Link.ETHERNET else parse
+    def for_link(self, link: int, interface: int = 0) -> "LinkParser":
+        return LinkParser(self, link, interface)
 
     def report_frame(
         self, link: int, frame: bytes, wire_length: int, nanoseconds: int | None, datagram: Datagram | None
     ) -> None:
         """Pass the frame that was parsed last to `Census.on_frame`."""
-        on_frame, number, fragments = self.census.on_frame, self.census.frames, self._ip.fragments
+        on_frame, number, fragments = self.census.on_frame, self.census.frames, self.ip.fragments
         if on_frame:
             earlier, is_fragment = fragments.earlier_frames(), fragments.latest_frame == number
             on_frame(
@@ -185,54 +183,36 @@ class FrameParser:
             self._reported.add(link)
             self.census.warn(f"{link_name(link)} is not supported; its frames are skipped")
 
-    def _any_frame(self, link: int, interface: int) -> ParseFrame:
-        census, ip, find_payload = self.census, self._ip, LINKS[link]
-        path_bytes = ETHERTYPE_LINKS[link].path_size if link in ETHERTYPE_LINKS else 0
 
-        def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
-            census.frames += 1
-            end = wire_length if wire_length > len(frame) else len(frame)
-            try:
-                ethertype, start = find_payload(frame)
-                via = origin(interface, start if path_bytes else 0), frame[: min(start, path_bytes)]
-                if ethertype == IPV4:
-                    return ip.ipv4(frame, start, end, time, via)
-                if ethertype == IPV6:
-                    return ip.ipv6(frame, start, end, time, via)
-                census.others[_ethertype_name(ethertype)] += 1
-            except (BadHeader, IndexError, struct.error):
-                census.others[DAMAGED] += 1
+class LinkParser:
+    """Parses the frames of one interface."""
+
+    def __init__(self, frames: FrameParser, link: int, interface: int) -> None:
+        self._frames, self._link, self._interface = frames, link, interface
+        self._find_payload = LINKS.get(link)
+        self._path_size = ETHERTYPE_LINKS[link].path_size if link in ETHERTYPE_LINKS else 0
+
+    def parse(self, frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
+        """Counts the frame, and never raises."""
+        census, ip, find_payload = self._frames.census, self._frames.ip, self._find_payload
+        if find_payload is None:
+            self._frames.skip(link_name(self._link))
             return None
-
-        return parse
-
-    def _common_frame_or(self, otherwise: ParseFrame, interface: int) -> ParseFrame:
-        census, mark_duplicate, ethernet = self.census, self.duplicates.mark, origin(interface, 14)
-        transport = self._ip.transport
-
-        def parse(frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
-            try:
-                fields = _unpack_common_frame(frame)
-            except struct.error:
-                return otherwise(frame, wire_length, time)
-            kind, total, identifier, fragment, ttl, protocol, packed, size = fields
-            if kind != b"\x08\x00\x45" or fragment & FRAGMENTED or total < 20:
-                return otherwise(frame, wire_length, time)
-            census.frames = number = census.frames + 1
-            via = ethernet, frame[:14]
-            if protocol == UDP and 8 <= size == total - 20:
-                src, sport, dst, dport = endpoints(packed)
-                payload = frame[42 : 34 + size]
-                datagram = Datagram(number, time, src, sport, dst, dport, payload, size - 8)
-                key = hash(payload) ^ hash(packed) ^ identifier
-                return mark_duplicate(datagram, identifier, key, ttl, via)
-            try:
-                return transport(protocol, packed[:8], frame, 34, 14 + total, time, identifier, ttl, via)
-            except (BadHeader, struct.error):
-                census.others[DAMAGED] += 1
-                return None
-
-        return parse
+        census.frames += 1
+        try:
+            ethertype, start = find_payload(frame)
+            link_size = start if self._path_size else 0
+            seen = Sighting(
+                census.frames, time, self._interface, link_size, frame[: min(start, self._path_size)]
+            )
+            if ethertype == IPV4:
+                return ip.ipv4(frame, start, max(wire_length, len(frame)), seen)
+            if ethertype == IPV6:
+                return ip.ipv6(frame, start, max(wire_length, len(frame)), seen)
+            census.others[_ethertype_name(ethertype)] += 1
+        except (BadHeader, IndexError):
+            census.others[DAMAGED] += 1
+        return None
 
 
 def _ethertype_name(ethertype: int) -> str:

@@ -51,7 +51,7 @@ def read_pasted(text: str | bytes, census: Census) -> Iterator[Datagram | Idle]:
         if surplus:
             advice = "put a blank line between packets"
             census.warn(f"packet {number}: {surplus:,} bytes past its IP length were not read; {advice}")
-        if datagram := parser.for_link(link)(packet, len(packet), None):
+        if datagram := parser.for_link(link).parse(packet, len(packet), None):
             yield datagram
 
 

@@ -3,8 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
+from twdissect.common.compiled import replace
 from twdissect.common.text import counted
 from twdissect.engine.extractor import Extractor, is_duplicate, new_extractor
 from twdissect.model.records import Packet

@@ -2,9 +2,8 @@
 
 from collections import deque
 
-from msgspec.structs import replace
-
 from twdissect.capture.records import Datagram
+from twdissect.common.compiled import replace
 from twdissect.engine.conversation import Conversation
 from twdissect.games.metin2 import GAME
 from twdissect.games.metin2.crypto.xtea import BLOCK

@@ -4,8 +4,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from msgspec.structs import replace
-
+from twdissect.common.compiled import replace
 from twdissect.engine.recorder import DemoMap
 from twdissect.fields.field import MASK
 from twdissect.games.teeworlds.codec.deltas import make_delta

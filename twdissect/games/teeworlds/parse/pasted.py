@@ -3,9 +3,8 @@
 They are put behind the headers that they lack and parsed as any packet. Then those headers are taken off.
 """
 
-from msgspec.structs import replace
-
 from twdissect.capture.records import Datagram
+from twdissect.common.compiled import replace
 from twdissect.fields.layer import Layer
 from twdissect.games.teeworlds.layers.chunks import TAG_PREFIX, MessageId, TrailingToken
 from twdissect.games.teeworlds.layers.headers import HEADERS, Connless06, Connless07
