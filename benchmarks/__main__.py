@@ -12,7 +12,7 @@ from benchmarks import browse, live, memory, recording, speed
 from benchmarks.inputs import Inputs
 from twdissect.common.compiled import BUILD
 
-PARTS = ("tshark", "metin2", "peers", "memory", "live", "browse")
+PARTS = ("speed", "metin2", "peers", "memory", "live", "browse")
 
 
 @click.command()
@@ -25,18 +25,22 @@ PARTS = ("tshark", "metin2", "peers", "memory", "live", "browse")
     show_default=True,
     help="The folder with busy_075.pcap and busy_ddnet.pcap. Without them their rows are left out.",
 )
-def main(parts: tuple[str, ...], runs: int, busy: Path) -> None:
+@click.option(
+    "--release",
+    type=click.Path(exists=True, path_type=Path),
+    help="Another release's `twdissect` command, to time in place of tshark.",
+)
+def main(parts: tuple[str, ...], runs: int, busy: Path, release: Path | None) -> None:
     parts = parts or PARTS
-    if {"tshark", "metin2"} & {*parts} and not shutil.which("tshark"):
+    if "speed" in parts and not release and not shutil.which("tshark"):
         raise click.ClickException("tshark is not installed")
     compileall.compile_dir(Path(twdissect.__file__).parent, quiet=1)  # as installing does
     print(f"twdissect {twdissect.__version__} ({BUILD})")
     with tempfile.TemporaryDirectory() as folder:
         inputs = Inputs(Path(folder), busy)
-        if "tshark" in parts:
-            speed.against_tshark(inputs, runs, speed.TEEWORLDS_CASES)
+        if "speed" in parts:
+            speed.against(inputs, runs, release)
         if "metin2" in parts:
-            speed.against_tshark(inputs, runs, speed.METIN2_CASES)
             speed.between_games(inputs, runs)
         if "peers" in parts:
             speed.against_peers(inputs, runs)

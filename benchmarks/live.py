@@ -26,7 +26,7 @@ def replay(inputs: Inputs) -> None:
         return
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     print_table("replayed | packets per second | sent | shown | dropped | share of a core")
-    for name in ("quiet", "busy"):
+    for name in ("0.7", "16 players"):
         if capture := inputs.get(name):
             print_row(name, *_sniff(capture))
 

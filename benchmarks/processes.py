@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 Command = Sequence[str | Path]
 
-TWDISSECT: Command = (sys.executable, "-m", "twdissect")
+TWDISSECT: Command = (sys.executable, "-P", "-m", "twdissect")  # the installed package, not the checkout
 
 
 # A child's peak counts the memory of the process that started it, so a small one does that.

@@ -6,6 +6,7 @@ from itertools import count
 from pathlib import Path
 
 FILE_HEADER_SIZE = 24
+ETHERNET, SNAP_LENGTH = 1, 262144
 RECORD = struct.Struct("<IIII")
 PORTS = struct.Struct("!HH")
 PORTS_OFFSET = 34  # behind Ethernet and IPv4
@@ -39,9 +40,25 @@ def rounds(capture: Path) -> Iterator[Record]:
             yield seconds + number * duration, microseconds, frame
 
 
-def write(target: Path, like: Path, frames: Iterator[Record]) -> Path:
+def write(target: Path, frames: Iterator[Record]) -> Path:
     with target.open("wb") as file:
-        file.write(like.read_bytes()[:FILE_HEADER_SIZE])
+        file.write(struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, SNAP_LENGTH, ETHERNET))
         for seconds, microseconds, frame in frames:
             file.write(RECORD.pack(seconds, microseconds, len(frame), len(frame)) + frame)
     return target
+
+
+def write_pcapng(target: Path, frames: Iterator[Record]) -> Path:
+    with target.open("wb") as file:
+        file.write(_block(0x0A0D0D0A, struct.pack("<IHHq", 0x1A2B3C4D, 1, 0, -1)))
+        file.write(_block(1, struct.pack("<H2xI", ETHERNET, SNAP_LENGTH)))
+        for seconds, microseconds, frame in frames:
+            high, low = divmod(seconds * 10**6 + microseconds, 2**32)
+            file.write(_block(6, struct.pack("<5I", 0, high, low, len(frame), len(frame)) + frame))
+    return target
+
+
+def _block(kind: int, body: bytes) -> bytes:
+    body += bytes(-len(body) % 4)
+    size = struct.pack("<I", len(body) + 12)
+    return struct.pack("<I", kind) + size + body + size

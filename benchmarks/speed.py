@@ -1,47 +1,61 @@
-"""Our time beside tshark's, twnet_parser's, and our own in another view or game."""
+"""Our time beside tshark's, twnet_parser's, another release's, and our own in another view or game."""
 
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from statistics import geometric_mean
+from typing import NamedTuple
 
 import twdissect
 from benchmarks.inputs import Inputs
 from benchmarks.processes import TWDISSECT, Command, print_row, print_table, side_by_side
 
-VIEWS = {
-    "`--json`": (["--json"], ["-T", "ek"]),
-    "`--brief`": (["--brief"], []),
-    "breakdown": ([], ["-V"]),
-    "`-V`": (["-V"], ["-V"]),
-}
-USUAL_VIEWS = ("`--json`", "`--brief`", "breakdown")
-TEEWORLDS_CASES = {
-    "quiet": USUAL_VIEWS,
-    "busy": (*VIEWS,),
-    "busy_ddnet": USUAL_VIEWS,
-    "one packet": ("breakdown",),
-}
-METIN2_CASES = {"Metin2 XTEA stream": USUAL_VIEWS}
+
+class Task(NamedTuple):
+    """One job, as we and as tshark are asked for it, and the inputs that it is timed on."""
+
+    ours: Sequence[str]
+    tshark: Sequence[str]
+    inputs: Sequence[str]
+
+
+SESSIONS, CROWDS = ("0.7", "ddnet", "metin2"), ("16 players", "64 players")
+TASKS = [
+    Task(["read", "--brief"], [], [*SESSIONS, "pcapng", *CROWDS, "gaps", "others", "flood"]),
+    Task(["read"], ["-V"], [*SESSIONS, *CROWDS, "ten packets"]),
+    Task(["read", "-Y", "udp.port == 1"], ["-Y", "udp.port == 1"], ["ddnet"]),
+    Task(["read", "-w", "-"], ["-Y", "udp", "-w", "-"], ["ddnet"]),
+    Task(
+        ["stats"],
+        ["-q", "-z", "conv,udp", "-z", "io,stat,10", "-z", "expert"],
+        ["ddnet", "flood", "16 players"],
+    ),
+    Task(["read", "--json"], ["-T", "ek"], ["0.7", "metin2", *CROWDS]),
+]
 START_UP_RUNS = 5  # times as many, since these are short
 
 
-def against_tshark(inputs: Inputs, runs: int, cases: Mapping[str, Sequence[str]]) -> None:
-    print_table("input | ours | tshark | our time | tshark's | speed")
-    for name, views in cases.items():
-        capture = inputs.get(name)
-        for view in views if capture else ():
-            ours, theirs = VIEWS[view]
-            commands: list[Command] = [
-                [*TWDISSECT, "read", str(capture), *ours],
-                ["tshark", "-r", str(capture), *theirs],
-            ]
-            mine, other = side_by_side(commands, runs * (START_UP_RUNS if name == "one packet" else 1))
-            options = f"`{' '.join(theirs)}`" if theirs else "default"
-            print_row(name, view, options, f"{mine:.2f} s", f"{other:.2f} s", f"{other / mine:.2f}")
+def against(inputs: Inputs, runs: int, release: Path | None = None) -> None:
+    """Beside tshark, or beside the `twdissect` command of another release."""
+    print_table(f"ours | input | our time | {'that release' if release else 'tshark'} | speed")
+    speeds = []
+    for task in TASKS:
+        for name in task.inputs:
+            if capture := inputs.get(name):
+                peer: Command = (
+                    [release, *task.ours, capture] if release else ["tshark", "-r", capture, *task.tshark]
+                )
+                turns = runs * (START_UP_RUNS if name == "ten packets" else 1)
+                mine, other = side_by_side([[*TWDISSECT, *task.ours, capture], peer], turns)
+                print_row(
+                    f"`{' '.join(task.ours)}`", name, f"{mine:.2f} s", f"{other:.2f} s", f"{other / mine:.2f}"
+                )
+                speeds.append(other / mine)
+    print_row("geometric mean", "", "", "", f"{geometric_mean(speeds):.2f}")
 
 
 def against_peers(inputs: Inputs, runs: int) -> None:
-    quiet = str(inputs.get("quiet"))
+    quiet = str(inputs.get("0.7"))
     read: Command = [*TWDISSECT, "read", quiet]
     pairs: dict[str, list[Command]] = {
         "`--json` | twnet_parser, parsing only": [
@@ -57,18 +71,18 @@ def against_peers(inputs: Inputs, runs: int) -> None:
         ],
         "`-Y cl_say` | `--brief`": [[*read, "-Y", "cl_say"], [*read, "--brief"]],
     }
-    print_table("ours, on quiet | beside | our time | its time | speed")
+    print_table("ours, on 0.7 | beside | our time | its time | speed")
     for label, commands in pairs.items():
         mine, other = side_by_side(commands, runs)
         print_row(label, f"{mine:.2f} s", f"{other:.2f} s", f"{other / mine:.2f}")
 
 
 def between_games(inputs: Inputs, runs: int) -> None:
-    names = ("quiet", "Metin2 stream", "Metin2 XTEA stream", "Metin2 sessions")
+    names = ("0.7", "Metin2 stream", "Metin2 XTEA stream", "metin2")
     captures = [Path(str(inputs.get(name))) for name in names]
     times = side_by_side([[*TWDISSECT, "read", capture, "--json"] for capture in captures], runs)
     counts = [sum(len(packet.messages) for packet in twdissect.read(capture)) for capture in captures]
     rates = [count / seconds for count, seconds in zip(counts, times, strict=True)]
-    print_table("`--json` on | messages per second | of quiet's")
+    print_table("`--json` on | messages per second | of 0.7's")
     for name, rate in zip(names, rates, strict=True):
         print_row(name, f"{rate:,.0f}", f"{rate / rates[0]:.2f}")
