@@ -27,9 +27,16 @@ def capture(tmp_path_factory):
     return path
 
 
+RUN_TOY_GAME = """
+import runpy, sys
+sys.path.append(".")
+runpy.run_module("tests.support.toy_game", run_name="__main__")
+"""
+
+
 def run(*arguments):
     """In a process of its own, since a game that was added stays."""
-    command = [sys.executable, "-m", "tests.support.toy_game", *map(str, arguments)]
+    command = [sys.executable, "-c", RUN_TOY_GAME, *map(str, arguments)]
     done = subprocess.run(command, cwd=ROOT, capture_output=True, encoding="utf-8", timeout=60)
     assert done.returncode == 0, done.stderr
     return done

@@ -33,7 +33,7 @@ class Tmux:
         return subprocess.run(command, cwd=self.folder, capture_output=True, encoding="utf-8").stdout
 
     def start(self, command):
-        places = f"TMPDIR={self.temporary} XDG_CONFIG_HOME={self.folder} PYTHONPATH={ROOT}"
+        places = f"TMPDIR={self.temporary} XDG_CONFIG_HOME={self.folder}"
         script = f"""export {places} PYTHONUTF8=1; unset NO_COLOR; stty -g > before; {command}
             code=$?; stty -g > after; echo "ended with $code"; sleep {PATIENCE}"""
         self("new-session", "-d", "-x", "80", "-y", "24", "sh", "-c", script)

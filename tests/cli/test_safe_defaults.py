@@ -124,7 +124,7 @@ def test_under_sudo_a_private_file_is_the_users(tmp_path, monkeypatch):
 def fed(arguments, folder, **details):
     """A command that has begun to read a whole game from a pipe, which stays open."""
     (folder / "tmp").mkdir()
-    environment = os.environ | {"TMPDIR": str(folder / "tmp"), "PYTHONPATH": str(ROOT)}
+    environment = os.environ | {"TMPDIR": str(folder / "tmp")}
     with subprocess.Popen(
         [*COMMAND, *arguments], stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=folder, env=environment, **details
     ) as process:
