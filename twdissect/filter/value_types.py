@@ -11,6 +11,7 @@ from collections.abc import Callable, Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
+from twdissect.common.loose_hex import loose_hex
 from twdissect.filter.patterns import compile_pattern
 from twdissect.filter.syntax import Word
 
@@ -265,7 +266,7 @@ def _read_number(word: Word) -> float:
 
 
 def hex_bytes(text: str) -> bytes | None:
-    return bytes.fromhex(re.sub(r"^0x|\W", "", text.lower())) if _HEX.fullmatch(text) else None
+    return loose_hex(text, ":.-") if _HEX.fullmatch(text) else None
 
 
 def _matches_bytes(word: Word, comparable: Callable[[Any], bytes | None]) -> Test:
