@@ -46,6 +46,7 @@ def main(parts: tuple[str, ...], runs: int, busy: Path, release: Path | None) ->
             speed.against_peers(inputs, runs)
         if "memory" in parts:
             memory.growth(inputs)
+            memory.peaks(Path(folder))
         if "live" in parts:
             live.replay(inputs)
             recording.record()

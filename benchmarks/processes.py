@@ -25,15 +25,16 @@ print(os.waitstatus_to_exitcode(status), time.perf_counter() - start, usage.ru_m
 class Cost(NamedTuple):
     seconds: float
     megabytes: float
+    exit_code: int
 
 
-def cost(command: Command) -> Cost:
+def cost(command: Command, exit_codes: Sequence[int] = (0,)) -> Cost:
     exit_code, seconds, megabytes = subprocess.check_output(
         [sys.executable, "-Sc", _LAUNCHER, *command]
     ).split()
-    if int(exit_code):
+    if int(exit_code) not in exit_codes:
         sys.exit(f"{' '.join(map(str, command))} ended with {int(exit_code)}")
-    return Cost(float(seconds), float(megabytes))
+    return Cost(float(seconds), float(megabytes), int(exit_code))
 
 
 def side_by_side(commands: Sequence[Command], runs: int) -> list[float]:

@@ -231,7 +231,8 @@ def test_a_cut_file_gives_its_whole_packets_and_says_where_it_ends(container, wr
         (gzip.compress(pcap(THREE))[:-4], 3, "cut short inside the gzip data"),
         (gzip.compress(pcap(THREE)) + b"junk", 3, "gzip data cannot be unpacked"),
         (zstd.compress(pcap(THREE)) + zstd.compress(record(frame()))[:-4], 3, "cut short inside the zstd"),
-        (b"\x28\xb5\x2f\xfd\x00\xa0" + bytes(8), 0, "too much memory"),
+        (b"\x28\xb5\x2f\xfd\x00\xa0" + bytes(8), 0, "zstd window is over the limit of 64 MiB"),
+        (pcapng([frame(), bytes(2**20 + 1)]), 1, "a frame of 1,048,577 bytes is over the limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )

@@ -1,33 +1,30 @@
-"""Groups an iterator into batches. A stage that takes many at a time stays in the processor's cache."""
+"""Groups datagrams into batches. A stage that takes many at a time stays in the processor's cache."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from functools import partial
-from itertools import chain, islice, takewhile
-from operator import is_not
-from typing import Any, TypeVar
 
-from twdissect.capture.records import IDLE, Idle
+from twdissect.capture.records import IDLE, Datagram, Idle
 from twdissect.model.records import Packet
 
-T = TypeVar("T")
+MAX_BATCH_BYTES = 512 * 1024  # of payload
+
 Batch = Sequence[Packet | Idle]  # `IDLE` can only be its last
 
-_END: Any = object()
-_is_not_idle = partial(is_not, IDLE)
 
-
-def batches(source: Iterable[T | Idle], size: int) -> Iterator[list[T | Idle]]:
+def batches(
+    source: Iterable[Datagram | Idle], size: int, max_bytes: int = MAX_BATCH_BYTES
+) -> Iterator[list[Datagram | Idle]]:
     """Reads ahead, but never waits for a live source to do so. What came before an error comes first."""
-    remaining = chain(source, [_END])
-    while True:
-        batch: list[T | Idle] = []
-        try:
-            batch += islice(takewhile(_is_not_idle, remaining), size)
-        except Exception:
-            yield batch
-            raise
-        if batch and batch[-1] is _END:
-            break
-        yield batch if len(batch) == size else [*batch, IDLE]
-    if len(batch) > 1:
-        yield batch[:-1]
+    batch: list[Datagram | Idle] = []
+    room = max_bytes
+    try:
+        for datagram in source:
+            batch.append(datagram)
+            room = 0 if datagram is IDLE else room - len(datagram.payload)
+            if room <= 0 or len(batch) == size:
+                yield batch
+                batch, room = [], max_bytes
+    except Exception:
+        yield batch
+        raise
+    if batch:
+        yield batch

@@ -31,6 +31,10 @@ class FrameOrder:
         self._waiting: list[tuple[int, int, int, Packet]] = []  # each with its size
         self._arrivals = self._waiting_bytes = 0
 
+    @property
+    def is_full(self) -> bool:
+        return self._waiting_bytes > MAX_WAITING_BYTES
+
     def add(self, flow: Flow, packets: Sequence[Packet]) -> None:
         """Takes what a flow gave, and notes what it holds now."""
         self._wait(packets)
@@ -93,9 +97,7 @@ class FrameOrder:
         return flow in self.holding and self.holding[flow].frame == frame
 
     def _is_too_much_behind(self, flow: Flow) -> bool:
-        if self._waiting_bytes > MAX_WAITING_BYTES:
-            return True
-        return len(self._waiting) > MAX_WAITING_FOR_DETECTION and not flow.is_game
+        return self.is_full or (len(self._waiting) > MAX_WAITING_FOR_DETECTION and not flow.is_game)
 
     def _release(self, flow: Flow) -> None:
         self._wait(flow.release())

@@ -17,6 +17,7 @@ from twdissect.model.settings import Settings
 
 READ_AHEAD = 256  # datagrams
 IN_A_ROW = 32  # dissected before they are passed on; many more would not stay in the processor's cache
+BYTES_IN_A_ROW = 48 * 1024  # as a single byte can be a message, which takes 400
 MEASURING_FRAMES = 64  # between two looks at the memory of the flows that were fed
 MEASURING_FRAMES_WITH_ROOM = 256  # so many cannot fill the other three quarters of the budget
 SWEEP_FLOWS, SWEEP_FRAMES = 2048, 32768  # new ones between two looks at all flows, whichever comes first
@@ -45,9 +46,9 @@ def dissect_in_batches(source: Iterable[Datagram | Idle], context: Context) -> I
     try:
         yield from table.feed(source)
     except Exception:
-        yield table.finish()
+        yield from table.finish_in_batches()
         raise
-    yield table.finish()
+    yield from table.finish_in_batches()
 
 
 class FlowTable:
@@ -69,8 +70,8 @@ class FlowTable:
             self.context.batch = batch
             is_idle = bool(batch) and batch[-1] is IDLE
             datagrams = cast("list[Datagram]", batch[:-1] if is_idle else batch)
-            for start in range(0, len(datagrams), IN_A_ROW):
-                yield self._dissect(datagrams[start : start + IN_A_ROW])
+            for row in batches(datagrams, IN_A_ROW, BYTES_IN_A_ROW):
+                yield self._dissect(cast("list[Datagram]", row))
             if is_idle:
                 self._order.release_overdue(clock())
                 yield [*self._order.take_ready(), IDLE]
@@ -105,9 +106,14 @@ class FlowTable:
         return ready
 
     def finish(self) -> list[Packet]:
+        return [*chain.from_iterable(self.finish_in_batches())]
+
+    def finish_in_batches(self) -> Iterator[list[Packet]]:
         for entry in self._entries():
             self._close(entry)
-        return self._order.take_ready()
+            if self._order.is_full:
+                yield self._order.take_ready()
+        yield self._order.take_ready()
 
     def _open(self, key: FlowKey, datagram: Datagram) -> tuple[FlowEntry, bool] | None:
         flow = open_flow(datagram, self.context)

@@ -11,7 +11,7 @@ from typing import Protocol
 from twdissect.capture.buffer import BLOCK_BYTES, BadCapture, Blocks, ReadBuffer
 from twdissect.capture.records import IDLE
 
-MAX_ZSTD_WINDOW_BITS = 27  # 128 MiB, the most that zstd itself accepts unasked
+MAX_ZSTD_WINDOW_BITS = 26  # 64 MiB; only --long and --ultra -22 take more, and only for a larger file
 
 GZIP_MAGIC = b"\x1f\x8b"
 ZSTD_MAGICS = (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18")  # pzstd opens with a skippable frame
@@ -70,6 +70,11 @@ def _unpack(blocks: Blocks, name: str, begin: Callable[[], _Decompressor], error
             try:
                 plain = member.decompress(packed, BLOCK_BYTES)
             except error as cause:
+                if "too much memory" in str(cause):  # zstd's errors differ only in their text
+                    raise BadCapture(
+                        f"its zstd window is over the limit of {1 << MAX_ZSTD_WINDOW_BITS - 20} MiB; "
+                        "unpack it first, or use `zstd -dc FILE | twdissect read -`"
+                    ) from None
                 raise BadCapture(f"the {name} data cannot be unpacked ({cause})") from None
             yield plain
             if member.eof:

@@ -25,6 +25,10 @@ VARIANTS = {
 }
 
 
+def frame_too_large(size: int) -> str:
+    return f"a frame of {size:,} bytes is over the limit of {MAX_FRAME_BYTES:,}"
+
+
 def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Idle]:
     file_header, record_header, ticks_per_second = VARIANTS[buffer.data[:4]]
     if not (yield from buffer.refill(0, file_header.size)):
@@ -45,10 +49,8 @@ def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Id
             end = start + captured
             if end > available:
                 if captured > MAX_FRAME_BYTES:
-                    raise BadCapture(
-                        f"damaged at byte {buffer.offset + position:,}: "
-                        f"a frame of {captured:,} bytes is over the limit of {MAX_FRAME_BYTES:,}"
-                    )
+                    where = f"damaged at byte {buffer.offset + position:,}"
+                    raise BadCapture(f"{where}: {frame_too_large(captured)}")
                 wanted = end - position
                 break
             position = end

@@ -8,6 +8,7 @@ import struct
 from collections.abc import Iterator
 
 from twdissect.capture.buffer import BadCapture, ReadBuffer
+from twdissect.capture.formats.pcap import MAX_FRAME_BYTES, frame_too_large
 from twdissect.capture.net.link import LINKS, FrameParser, LinkParser, link_name
 from twdissect.capture.records import Datagram, Idle
 
@@ -107,6 +108,8 @@ class _PcapngReader:
         start = position + PACKET_HEADER_SIZE
         if start + captured + 4 > end:
             raise _BadBlock("a packet is longer than its block")
+        if captured > MAX_FRAME_BYTES:
+            raise _BadBlock(frame_too_large(captured))
         try:
             interface: _InterfaceDescription = self._interfaces[index]
         except IndexError:
@@ -147,6 +150,8 @@ class _PcapngReader:
         (wire_length,) = struct.unpack_from(self._order + "I", block, 8)
         captured = min(wire_length, interface.snap_length or wire_length)
         frame = block[12:-4][:captured]
+        if len(frame) > MAX_FRAME_BYTES:
+            raise _BadBlock(frame_too_large(len(frame)))
         datagram = interface.frames.parse(frame, wire_length, None)
         self._parser.report_frame(interface.link, frame, wire_length, None, datagram)
         return datagram

@@ -1,0 +1,27 @@
+"""What waits for `-w`, in memory and on disk."""
+
+from tests.support import run
+from tests.support.frames import ethernet, frame, ipv4, pcap, tcp
+from twdissect.outputs.pcap import spool
+
+
+def test_other_traffic_never_reaches_the_disk(monkeypatch, tmp_path):
+    spooled, close = [], spool.Spool.close
+
+    def count_and_close(self):
+        spooled.append(self.value("SELECT count(*) FROM frames"))
+        close(self)
+
+    monkeypatch.setattr(spool.Spool, "close", count_and_close)
+    foreign = [ethernet(bytes(28), 0x0806), ethernet(ipv4(tcp(b"GET / HTTP/1.1\r\n"), 6))] * 1500
+    run("read", "-", "-w", tmp_path / "cut.pcap", input=pcap([*foreign, frame()]))
+    assert spooled == [1]
+
+
+def test_large_frames_do_not_pile_up_in_memory(monkeypatch):
+    monkeypatch.setattr(spool, "MAX_WAITING_BYTES", 1000)
+    frames = spool.Spool()
+    columns = len(frames.query("SELECT * FROM frames").description)
+    for number in range(1, 11):
+        frames.add_frame((number, *[None] * (columns - 2), bytes(400)))
+    assert [number for (number,) in frames.query("SELECT number FROM frames")] == [*range(1, 9)]
