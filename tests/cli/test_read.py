@@ -164,7 +164,7 @@ def test_completion(line, offered):
 
 def test_a_filter_that_matches_nothing_says_so():
     done = run("read", CAPTURES / "wrongpw_065.pcap", "-Y", "chat")
-    assert (done.stdout, done.stderr) == ("", "twdissect: -Y matched none of 4 packets\n")
+    assert done.stdout == "" and done.stderr.startswith("twdissect: -Y matched none of 4 packets: ")
 
 
 @pytest.mark.parametrize(
