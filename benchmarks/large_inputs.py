@@ -95,4 +95,4 @@ def joins_amid_a_flood(path: Path, joins: int, frames_per_join: int = 90, forged
         for number, frame in enumerate(frames()):
             yield 1_700_000_000 + number // 10_000, number % 10_000 * 100, frame
 
-    return write(path, TEEWORLDS_SAMPLE, timed())
+    return write(path, timed())

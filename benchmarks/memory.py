@@ -8,10 +8,10 @@ from benchmarks.inputs import PACKETS, Inputs
 from benchmarks.processes import TWDISSECT, cost, print_row, print_table
 
 CASES = [
-    ("quiet", "read --json"),
-    ("quiet", "stats"),
+    ("0.7", "read --json"),
+    ("0.7", "stats"),
     ("Metin2 XTEA stream", "read --json"),
-    ("Metin2 sessions", "read --json"),
+    ("metin2", "read --json"),
 ]
 
 
@@ -24,7 +24,7 @@ def growth(inputs: Inputs) -> None:
         sizes = (f"{each.megabytes:.0f} MB" for each in (small, large))
         ratios = f"{large.megabytes / small.megabytes:.2f}", f"{large.seconds / small.seconds:.1f}"
         print_row(name, f"`{command}`", *sizes, *ratios)
-    for name in ("busy", "busy_ddnet"):
+    for name in ("16 players", "64 players"):
         if capture := inputs.get(name):
             megabytes = cost([*TWDISSECT, "read", "--json", capture]).megabytes
             print_row(f"{name}, as it is", "`read --json`", f"{megabytes:.0f} MB", "", "", "")

@@ -17,12 +17,13 @@ def loose_hex(text: str, separators: str = ",:-", pads: bool = False) -> bytes:
     try:
         return bytes.fromhex(text)
     except ValueError:
-        words = text.translate(dict.fromkeys(map(ord, separators), " ")).split()
+        text = text.translate(dict.fromkeys(map(ord, separators), " "))
     data = bytearray()
-    for word in words:
+    for found in re.finditer(r"\S+", text):  # a list of the words would take 20 times the text's memory
+        word = found[0]
         if not _WORD.fullmatch(word):
             raise NotHex(word, "is not hex")
-        for prefix, digits in _NUMBER.findall(word):
+        for prefix, digits in map(re.Match.groups, _NUMBER.finditer(word)):
             if pads and prefix and len(digits) == 1:
                 digits = "0" + digits
             if len(digits) % 2:

@@ -4,7 +4,7 @@ A game that has demos offers a `Recorder` as `demos.DemoRecorder`.
 """
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import NamedTuple, Protocol
 
 from twdissect.model.records import Packet
@@ -13,7 +13,8 @@ from twdissect.model.records import Packet
 class DemoMap(NamedTuple):
     name: str
     crc: int
-    data: bytes = b""  # empty where the demo is to go without the file
+    size: int = 0  # 0 where the demo is to go without the file
+    content: Callable[[], Iterable[bytes]] = tuple
 
 
 class Recorder(Protocol):
@@ -25,7 +26,7 @@ class Recorder(Protocol):
     left_out: Counter[str]  # kinds of snapshot, in the plural
 
     def __init__(self, dialect: str, write: Callable[[bytes], None]) -> None:
-        """`write` takes all of the file that follows its head."""
+        """`write` takes all of the file that follows its head and its map."""
 
     def add(self, packet: Packet, is_chosen: bool) -> Packet | None:
         """If the recording ends here, returns what is left of the packet for the next one."""

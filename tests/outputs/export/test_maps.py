@@ -1,11 +1,13 @@
 import hashlib
 import random
+import tracemalloc
 import zlib
 
 import pytest
 
 from tests.support import CAPTURES, run
 from tests.support.scripted_games import Capture, Client, DDNetClient, recordings, signed, system
+from twdissect.engine.extractor import MapOffer, MapPiece
 from twdissect.outputs.export import downloads
 
 ONE, TWO = (random.Random(seed).randbytes(950) for seed in (1, 2))
@@ -152,3 +154,16 @@ def test_a_folder_that_cannot_be_made_is_one_line(tmp_path):
     (tmp_path / "file").touch()
     result = run("export", "maps", CAPTURES / "full_075.pcap", "-o", tmp_path / "file" / "maps", exit_code=1)
     assert result.stderr.endswith("maps: not a directory\n")
+
+
+def test_a_download_is_held_on_disk():
+    data = random.Random(0).randbytes(2_000_000)
+    found = downloads._Downloads(warn=print)
+    tracemalloc.start()
+    files = [*found.add(1, MapOffer(0, "large", len(data), zlib.crc32(data), None))]
+    for index in range(2000):
+        files += found.add(1, MapPiece(index + 1, index, data[index * 1000 : (index + 1) * 1000]))
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert [b"".join(file.content()) for file in files] == [data]
+    assert peak < len(data) / 10

@@ -5,16 +5,18 @@ map later. So each recording goes to a temporary file first, and the demos are p
 capture ends.
 """
 
+import pickle
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from twdissect.common.errors import CaptureError
 from twdissect.common.new_files import PRIVATE, numbered
+from twdissect.common.spill import Spill
 from twdissect.common.text import printable, quoted
 from twdissect.engine.extractor import is_duplicate
 from twdissect.engine.recorder import DemoMap, Recorder
@@ -22,7 +24,7 @@ from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 from twdissect.outputs.export.downloads import MAX_MAP_BYTES, downloaded_maps
 from twdissect.outputs.export.extractors import PacketTest
-from twdissect.outputs.export.files import safe_stem, store
+from twdissect.outputs.export.files import blocks_of, safe_stem, store
 
 MAX_RECORDINGS = 1024  # at once; the idlest ends
 MAX_RECORDED_STATE_BYTES = 12_000_000  # past it, the idlest write their next snapshot whole
@@ -62,7 +64,9 @@ class _Recordings:
     def __init__(self, scratch: Path) -> None:
         self.scratch, self.spools = scratch, 0
         self.running: dict[int, _Recording] = {}  # by connection, the idlest first
-        self.ended: list[_Recording] = []  # those that have a snapshot
+        self.ended = Spill()  # those that have a snapshot, pickled
+        self.ended_connections: list[int] = []
+        self.maps: dict[int, DemoMap] = {}  # that were downloaded, by CRC
         self.left_out: Counter[str] = Counter()
 
     def passing(self, packets: Iterable[Packet], matches: PacketTest | None) -> Iterator[Packet]:
@@ -75,10 +79,11 @@ class _Recordings:
                 self._add(packet, is_chosen)
             yield packet
 
-    def finish(self) -> list[_Recording]:
+    def finish(self) -> Iterator[_Recording]:
         while self.running:
             self._end(self.running.popitem()[1])
-        return sorted(self.ended, key=lambda recording: recording.connection)
+        for index in sorted(range(len(self.ended)), key=self.ended_connections.__getitem__):
+            yield pickle.loads(self.ended[index])
 
     def _add(self, packet: Packet, is_chosen: bool) -> None:
         recording = self.running.pop(packet.connection, None)
@@ -106,11 +111,13 @@ class _Recordings:
     def _end(self, recording: _Recording) -> _Recording:
         """Returns the connection's next one."""
         self.left_out += recording.recorder.left_out
+        spool = self._new_spool()
+        successor = _Recording(recording.connection, recording.recorder.successor(spool.write), spool)
         if recording.recorder.snapshots:
             recording.spool.flush()
-            self.ended.append(recording)
-        spool = self._new_spool()
-        return _Recording(recording.connection, recording.recorder.successor(spool.write), spool)
+            self.ended.append(pickle.dumps(recording))
+            self.ended_connections.append(recording.connection)
+        return successor
 
     def _new_spool(self) -> _ChunkFile:
         self.spools += 1
@@ -124,13 +131,17 @@ def _recorder_of(dialect: str) -> type[Recorder] | None:
 
 
 def read_map(path: Path) -> DemoMap:
-    with path.open("rb") as file:
-        data = file.read(MAX_MAP_BYTES + 1)
-    if not data.startswith((b"DATA", b"ATAD")):
+    copy, crc, size = Spill(), 0, 0  # the file may be a pipe
+    for block in blocks_of(path):
+        if not size and not block.startswith((b"DATA", b"ATAD")):
+            break
+        copy.append(block)
+        crc, size = zlib.crc32(block, crc), size + len(block)
+        if size > MAX_MAP_BYTES:
+            raise CaptureError(f"{path} is larger than a map may be, {MAX_MAP_BYTES:,} bytes")
+    if not size:
         raise CaptureError(f"{path} is not a map: it does not begin with DATA")
-    if len(data) > MAX_MAP_BYTES:
-        raise CaptureError(f"{path} is larger than a map may be, {MAX_MAP_BYTES:,} bytes")
-    return DemoMap(path.stem, zlib.crc32(data), data)
+    return DemoMap(path.stem, crc, size, lambda: map(copy.__getitem__, range(len(copy))))
 
 
 def write_demos(
@@ -143,14 +154,10 @@ def write_demos(
     """A line for each file. Raises CaptureError, with the reason, if there is none."""
     folder.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(prefix="twdissect-") as name:
-        scratch = Path(name)
-        recordings = _Recordings(scratch)
+        recordings = _Recordings(Path(name))
         try:
             for file in downloaded_maps(recordings.passing(packets, matches), lambda text: None):
-                spool = _ChunkFile(scratch / f"{file.crc}.map")
-                if not spool.path.exists():
-                    spool.write(file.data)
-                    spool.flush()
+                recordings.maps.setdefault(file.crc, DemoMap(file.name, file.crc, file.size, file.content))
         except (CaptureError, KeyboardInterrupt):
             yield from _write_all(recordings, folder, warn, given_maps)
             raise
@@ -169,21 +176,19 @@ def _write_all(
     unused = {each.crc: each for each in given}
     for recording in recordings.finish():
         recorder = recording.recorder
-        map = _map_for(recorder.map, given, recordings.scratch)
+        map = _map_for(recorder.map, given, recordings.maps)
         if map is None:
             warn(f"no demo of connection {recording.connection}: the message that names its map is missing")
             continue
         unused.pop(map.crc, None)
-        if not map.data:
+        if not map.size:
             remarks[
                 f"map {quoted(map.name)} (CRC {map.crc:08x}) is not in the capture; "
                 "the demo plays only in a client that has it, unless --map gives the file"
             ] = None
         date = time.strftime("%Y-%m-%d_%H-%M-%S", time.gmtime(recorder.started)) if recorder.started else ""
         stem = safe_stem("_".join(filter(None, [map.name[:LONGEST_MAP_NAME], date, recording.player])))
-        path, _ = store(
-            recorder.head(map) + recording.spool.path.read_bytes(), numbered(folder, stem, ".demo"), PRIVATE
-        )
+        path, _ = store(partial(_demo_blocks, recording, map), numbered(folder, stem, ".demo"), PRIVATE)
         remarks |= dict.fromkeys(recorder.remarks())
         yield f"{printable(str(path))}\n"
     if recordings.ended:
@@ -195,13 +200,19 @@ def _write_all(
         warn(remark)
 
 
-def _map_for(named: DemoMap | None, given: Sequence[DemoMap], scratch: Path) -> DemoMap | None:
+def _map_for(
+    named: DemoMap | None, given: Sequence[DemoMap], downloaded: Mapping[int, DemoMap]
+) -> DemoMap | None:
     if named is None:
         return given[0] if len(given) == 1 else None
-    downloaded = scratch / f"{named.crc}.map"
-    if downloaded.exists():
-        return named._replace(data=downloaded.read_bytes())
-    return named._replace(data=next((each.data for each in given if each.crc == named.crc), b""))
+    found = downloaded.get(named.crc) or next((each for each in given if each.crc == named.crc), named)
+    return found._replace(name=named.name)
+
+
+def _demo_blocks(recording: _Recording, map: DemoMap) -> Iterator[bytes]:
+    yield recording.recorder.head(map)
+    yield from map.content()
+    yield from blocks_of(recording.spool.path)
 
 
 def _why_none(recordings: _Recordings, matches: PacketTest | None) -> str:

@@ -3,15 +3,18 @@
 import hashlib
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
+from itertools import count
 
 from twdissect.common.text import quoted
 from twdissect.engine.extractor import MapOffer, MapPiece
 from twdissect.model.records import Packet
 from twdissect.outputs.export.extractors import PacketTest, with_extractors
+from twdissect.outputs.export.map_store import MapStore
 from twdissect.outputs.export.wanted_maps import MapFile, WantedMaps
 
 MAX_MAP_BYTES = 128 << 20
-MAX_HELD_BYTES = 512 << 20  # in all unfinished downloads
+MAX_HELD_BYTES = 512 << 20  # on disk, in all unfinished downloads
 PIECE_OVERHEAD = 160  # what holding one costs beyond its data
 MAX_CONNECTIONS = 4096
 MAX_OFFERS = 4  # per connection; a piece may be resent after the next map is named
@@ -21,27 +24,20 @@ MAX_REMEMBERED = 1024  # maps that were named, to tell which of them never came
 class _Download:
     """The pieces that follow one offer, or that come before any."""
 
-    def __init__(self, connection: int, offer: MapOffer | None) -> None:
+    def __init__(self, connection: int, offer: MapOffer | None, key: int) -> None:
         self.connection, self.offer = connection, offer
-        self.pieces: dict[int, MapPiece] = {}  # by order
-        self.by_index: dict[int, bytes] = {}
+        self.key = key  # of its pieces in the store
         self.size = self.cost = 0
         self.is_whole = self.is_refused = False
         self.mismatch = ""  # not final: some of the pieces may turn out to be a later offer's
 
-    def add(self, piece: MapPiece) -> None:
+    def add(self, piece: MapPiece, store: MapStore) -> None:
         is_spare = self.is_whole and self.offer and piece.crc == self.offer.crc
-        if not (piece.order in self.pieces or self.is_refused or is_spare):
-            self.pieces[piece.order] = piece
-            self.cost += len(piece.data) + PIECE_OVERHEAD
-            if piece.data and piece.index not in self.by_index:
-                self.by_index[piece.index] = piece.data
-                self.size, self.mismatch = self.size + len(piece.data), ""
-
-    def take_pieces(self) -> list[MapPiece]:
-        pieces = list(self.pieces.values())
-        self.pieces, self.by_index, self.size, self.cost, self.mismatch = {}, {}, 0, 0, ""
-        return pieces
+        if self.is_refused or is_spare or (is_used := store.add(self.key, piece)) is None:
+            return
+        self.cost += len(piece.data) + PIECE_OVERHEAD
+        if is_used:
+            self.size, self.mismatch = self.size + len(piece.data), ""
 
     def __str__(self) -> str:
         return (
@@ -71,17 +67,19 @@ class _Downloads:
     def __init__(self, warn: Callable[[str], None]) -> None:
         self.warn = warn
         self.connections: dict[int, list[_Download]] = {}  # each list by order; the idlest first
-        self.held = 0
+        self.store, self.keys, self.held = MapStore(), count(), 0
         self.was_sent: dict[tuple[str, int], bool] = {}  # by name and CRC
 
     def add(self, connection: int, found: MapOffer | MapPiece) -> Iterator[MapFile]:
-        own = self.connections.pop(connection, None) or [_Download(connection, None)]
+        own = self.connections.pop(connection, None) or [_Download(connection, None, next(self.keys))]
         self.connections[connection] = own
         place = sum(each.offer is not None and each.offer.order <= found.order for each in own)
         if isinstance(found, MapOffer):
             own.insert(place + 1, self._open(connection, found))
-            for piece in self._release(own[place]):  # some may have overtaken their offer
+            earlier = self._empty(own[place])
+            for piece in self.store.pieces(earlier):  # some may have overtaken their offer
                 self._hold(own[place + (piece.order > found.order)], piece)
+            self.store.delete(earlier)
         else:
             self._hold(own[place], found)
         yield from filter(None, map(self._verified, own[place:]))
@@ -104,7 +102,7 @@ class _Downloads:
                 self.warn(f"map {quoted(name)} (CRC {crc:08x}) is named, but no download of it could be read")
 
     def _open(self, connection: int, offer: MapOffer) -> _Download:
-        download = _Download(connection, offer)
+        download = _Download(connection, offer, next(self.keys))
         if not 0 <= offer.size <= MAX_MAP_BYTES:
             self._refuse(download, f"claims {offer.size:,} bytes, and the limit is {MAX_MAP_BYTES:,}")
         elif len(self.was_sent) < MAX_REMEMBERED:
@@ -114,28 +112,40 @@ class _Downloads:
     def _hold(self, download: _Download, piece: MapPiece) -> None:
         """Pieces past a finished file are kept too: they may belong to an offer that is still to come."""
         self.held -= download.cost
-        download.add(piece)
+        download.add(piece, self.store)
         self.held += download.cost
         if (offer := download.offer) and (offer.name, offer.crc) in self.was_sent:
             self.was_sent[offer.name, offer.crc] = True
 
-    def _release(self, download: _Download) -> list[MapPiece]:
+    def _empty(self, download: _Download) -> int:
+        """Starts the download anew, and returns the key under which its pieces still lie."""
         self.held -= download.cost
-        return download.take_pieces()
+        earlier, download.key = download.key, next(self.keys)
+        download.size, download.cost, download.mismatch = 0, 0, ""
+        return earlier
+
+    def _release(self, download: _Download) -> None:
+        self.store.delete(self._empty(download))
 
     def _verified(self, download: _Download) -> MapFile | None:
         offer = download.offer
         if offer is None or download.is_whole or download.mismatch or not 0 < download.size == offer.size:
             return None
-        data = b"".join(piece for _, piece in sorted(download.by_index.items()))
-        if (crc := zlib.crc32(data)) != offer.crc:
+        crc, digest = 0, hashlib.sha256()
+        for block in self.store.blocks(download.key):
+            crc = zlib.crc32(block, crc)
+            digest.update(block)
+        sha256 = digest.hexdigest()
+        if crc != offer.crc:
             download.mismatch = f"has CRC {crc:08x}, and the server said {offer.crc:08x}"
-        elif offer.sha256 and (sha256 := hashlib.sha256(data).hexdigest()) != offer.sha256:
+        elif offer.sha256 and sha256 != offer.sha256:
             download.mismatch = f"has SHA-256 {sha256}, and the server said {offer.sha256}"
         else:
+            self.store.keep_file(download.key, sha256)
             self._release(download)
             download.is_whole = True
-            return MapFile(offer.name, data, crc, "SHA-256" if offer.sha256 else "CRC")
+            content = partial(self.store.file_blocks, sha256)
+            return MapFile(offer.name, offer.size, content, crc, "SHA-256" if offer.sha256 else "CRC")
         return None
 
     def _abandon(self, download: _Download, why: str = "") -> None:

@@ -3,12 +3,15 @@
 import os
 import re
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 
 from twdissect.common.new_files import write_whole
 
 MAX_STEM_BYTES = 128
+BLOCK_BYTES = 1 << 16
+
+Content = Callable[[], Iterable[bytes]]  # gives a file's bytes in blocks, anew at each call
 
 _UNSAFE = re.compile(r"[^\w .+-]")
 _WINDOWS_DEVICE = re.compile(r"(con|prn|aux|nul|(com|lpt)[\d¹²³]) *(\.|$)", re.IGNORECASE)
@@ -21,17 +24,25 @@ def safe_stem(name: str) -> str:
     return f"_{stem}" if _WINDOWS_DEVICE.match(stem) else stem
 
 
-def store(data: bytes, paths: Iterator[Path], mode: int) -> tuple[Path, bool]:
-    """The first of the paths that is free or already holds the data, and whether it was written now."""
+def blocks_of(path: Path) -> Iterator[bytes]:
+    with path.open("rb") as file:
+        while block := file.read(BLOCK_BYTES):
+            yield block
+
+
+def store(content: Content, paths: Iterator[Path], mode: int) -> tuple[Path, bool]:
+    """The first of the paths that is free or already holds the content, and whether it was written now."""
     while os.path.lexists(path := next(paths)):
-        if _holds(path, data):
+        if _holds(path, content):
             return path, False
-    return write_whole(path, [data], mode, other_paths=paths), True
+    return write_whole(path, content(), mode, other_paths=paths), True
 
 
-def _holds(path: Path, data: bytes) -> bool:
+def _holds(path: Path, content: Content) -> bool:
     try:
-        status = path.lstat()
-        return stat.S_ISREG(status.st_mode) and status.st_size == len(data) and path.read_bytes() == data
+        if not stat.S_ISREG(path.lstat().st_mode):
+            return False
+        with path.open("rb") as file:
+            return all(file.read(len(block)) == block for block in content()) and not file.read(1)
     except OSError:
         return False

@@ -23,10 +23,10 @@ def write_maps(
     for file in downloaded_maps(packets, warn, matches):
         stem = safe_stem(file.name)
         paths = chain([folder / f"{stem}.map"], numbered(folder, f"{stem}_{file.crc:08x}", ".map"))
-        path, is_new = store(file.data, paths, PUBLIC)
+        path, is_new = store(file.content, paths, PUBLIC)
         if path not in listed:
             remark = "" if is_new else ", already there"
-            yield f"{printable(str(path))}  {len(file.data):,} bytes, {file.proof} ok{remark}\n"
+            yield f"{printable(str(path))}  {file.size:,} bytes, {file.proof} ok{remark}\n"
         if len(listed) < MAX_LISTED:
             listed.add(path)
     if not listed:

@@ -5,14 +5,15 @@ from typing import NamedTuple
 
 from twdissect.common.text import quoted
 from twdissect.engine.extractor import MapOffer
+from twdissect.outputs.export.files import Content
 
-MAX_WAITING_BYTES = 128 << 20
 MAX_REMEMBERED = 4096  # maps that are wanted, and maps that wait
 
 
 class MapFile(NamedTuple):
     name: str
-    data: bytes
+    size: int
+    content: Content
     crc: int
     proof: str
 
@@ -44,9 +45,6 @@ class WantedMaps:
     def _keep(self, file: MapFile) -> None:
         waiting = self.waiting
         waiting[file.name, file.crc] = file
-        while (
-            len(waiting) > MAX_REMEMBERED
-            or sum(len(each.data) for each in waiting.values()) > MAX_WAITING_BYTES
-        ):
+        if len(waiting) > MAX_REMEMBERED:
             oldest = waiting.pop(next(iter(waiting)))
             self.warn(f"not written: map {quoted(oldest.name)} had no match yet, and too many were waiting")

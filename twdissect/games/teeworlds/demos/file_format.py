@@ -30,8 +30,8 @@ _UNSAFE_IN_MAP_NAME = re.compile(r'[\0-\x1f/\\:*?"<>|]')  # the client saves the
 
 def head(version: str, map: DemoMap, seconds: int, date: str) -> bytes:
     name = clipped(_UNSAFE_IN_MAP_NAME.sub("_", map.name), 63).encode()
-    fields = (clipped(version, 63).encode(), name, len(map.data), map.crc, b"client", seconds, date.encode())
-    return _HEAD.pack(b"TWDEMO", 4, *fields) + map.data
+    fields = (clipped(version, 63).encode(), name, map.size, map.crc, b"client", seconds, date.encode())
+    return _HEAD.pack(b"TWDEMO", 4, *fields)
 
 
 def clipped(text: str, size: int) -> str:
