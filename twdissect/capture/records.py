@@ -6,10 +6,10 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Final
 
-from twdissect.common.compiled import Record, Serializable
+from twdissect.common.compiled import PlainRecord, Serializable
 
 
-class Datagram(Record):
+class Datagram(PlainRecord):
     """A UDP payload. Bytes pasted without their IP header have no addresses."""
 
     def __init__(
@@ -66,7 +66,7 @@ class Segment(Datagram):
         return *super().arguments(), self.sequence, self.acknowledgement, self.flags
 
 
-class CapturedFrame(Record):
+class CapturedFrame(PlainRecord):
     """A frame as the input had it, for saving it again."""
 
     def __init__(

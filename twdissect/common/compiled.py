@@ -18,7 +18,7 @@ class Serializable:
     __slots__ = ()
 
 
-class Record(Serializable):
+class PlainRecord(Serializable):
     """A value with named attributes. Compiled, it is made far more quickly than a struct."""
 
     def __eq__(self, other: object) -> bool:

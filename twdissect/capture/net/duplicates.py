@@ -29,7 +29,7 @@ Path = tuple[int, int, int, bytes]
 
 
 @mypyc_attr(acyclic=True)
-class Sighting:
+class Arrival:
     """When a frame came, and by which path. The IP parser fills in `ttl` and `identifier`."""
 
     def __init__(
@@ -47,16 +47,16 @@ class Sighting:
 
 class DuplicateFinder:
     def __init__(self) -> None:
-        self._newer: dict[int, Sighting] = {}
-        self._older: dict[int, Sighting] = {}
+        self._newer: dict[int, Arrival] = {}
+        self._older: dict[int, Arrival] = {}
         self._paths: dict[int, list[Path]] = {}  # of the copies, by the frame that they repeat
         self._last_id = self._shared_id = 0  # "shared": two different packets in a row had it
         self._last_time: float | None = None
         self._shared_time: float | None = None
 
-    def mark(self, datagram: Datagram, sighting: Sighting, header_hash: i64) -> Datagram:
+    def mark(self, datagram: Datagram, arrival: Arrival, header_hash: i64) -> Datagram:
         """Set `duplicate_of` if it is a copy. `header_hash` covers what copies have in common."""
-        time, identifier = sighting.time, sighting.identifier
+        time, identifier = arrival.time, arrival.identifier
         if time is None:
             return datagram
         payload_hash: i64 = hash(datagram.payload)
@@ -69,17 +69,17 @@ class DuplicateFinder:
             if (time % 1 == 0) if last_time is None else (time == last_time):
                 self._shared_time = time  # the clock is coarse, or stands still
             self._last_id, self._last_time = identifier, time
-        elif self._is_copy(first, sighting, abs(time - (first.time or 0.0))):
+        elif self._is_copy(first, arrival, abs(time - (first.time or 0.0))):
             datagram.duplicate_of = first.frame
             return datagram
-        self._newer[key] = sighting
+        self._newer[key] = arrival
         if len(self._newer) == FRAMES_PER_GENERATION:
             self._newer, self._older = {}, self._newer
             oldest = min([each.frame for each in self._older.values()]) if self._paths else 0
             self._paths = {frame: paths for frame, paths in self._paths.items() if frame >= oldest}
         return datagram
 
-    def _is_copy(self, first: Sighting, second: Sighting, seconds: float) -> bool:
+    def _is_copy(self, first: Arrival, second: Arrival, seconds: float) -> bool:
         if second.identifier not in FIXED_IDS and second.identifier != self._shared_id:
             return seconds <= MAX_SECONDS_WITH_ID
         if seconds == 0 and second.time != self._shared_time:

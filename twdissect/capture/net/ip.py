@@ -10,7 +10,7 @@ from typing import Final
 
 from librt.strings import read_u16_be, read_u32_be
 
-from twdissect.capture.net.duplicates import DuplicateFinder, Sighting
+from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
 from twdissect.capture.net.fragments import Defragmenter
 from twdissect.capture.records import Census, Datagram, Segment
 
@@ -69,32 +69,32 @@ class IpParser:
         self.fragments = Defragmenter(census)
         self.duplicates = DuplicateFinder()
 
-    def ipv4(self, frame: bytes, start: int, end: int, seen: Sighting) -> Datagram | None:
+    def ipv4(self, frame: bytes, start: int, end: int, arrival: Arrival) -> Datagram | None:
         if start + IPV4_HEADER_SIZE > len(frame):
             raise BadHeader
         first, protocol, addresses = frame[start], frame[start + 9], frame[start + 12 : start + 20]
         length: int = read_u16_be(frame, start + 2)
         fragment: int = read_u16_be(frame, start + 6)
-        seen.identifier, seen.ttl = read_u16_be(frame, start + 4), frame[start + 8]
+        arrival.identifier, arrival.ttl = read_u16_be(frame, start + 4), frame[start + 8]
         if length:  # 0 when segmentation is left to the network card
             end = start + length
         start += (first & 0x0F) * 4
         if not 0x45 <= first <= 0x4F or start > end:
             raise BadHeader
         if fragment & FRAGMENTED:
-            key = addresses, seen.identifier, protocol
+            key = addresses, arrival.identifier, protocol
             offset, more = (fragment & FRAGMENT_OFFSET) * 8, bool(fragment & MORE_FRAGMENTS)
-            whole = self.fragments.add(key, seen.time, offset, frame[start:end], end - start, more)
+            whole = self.fragments.add(key, arrival.time, offset, frame[start:end], end - start, more)
             if whole is None:
                 return None
             start, (frame, end) = 0, whole
-        return self._transport(protocol, addresses, frame, start, end, seen)
+        return self._transport(protocol, addresses, frame, start, end, arrival)
 
-    def ipv6(self, frame: bytes, start: int, end: int, seen: Sighting) -> Datagram | None:
+    def ipv6(self, frame: bytes, start: int, end: int, arrival: Arrival) -> Datagram | None:
         if start + IPV6_HEADER_SIZE > len(frame) or frame[start] >> 4 != 6:
             raise BadHeader
         length: int = read_u16_be(frame, start + 4)
-        protocol, seen.ttl, addresses = frame[start + 6], frame[start + 7], frame[start + 8 : start + 40]
+        protocol, arrival.ttl, addresses = frame[start + 6], frame[start + 7], frame[start + 8 : start + 40]
         start += IPV6_HEADER_SIZE
         if length:  # 0 in a jumbogram, or when segmentation is left to the network card
             end = start + length
@@ -112,15 +112,15 @@ class IpParser:
                 raise BadHeader
             offset, more = fragment & ~7, bool(fragment & 1)
             if header == FRAGMENT_HEADER and (offset or more):
-                seen.identifier, key = identifier, (addresses, identifier, protocol)
-                whole = self.fragments.add(key, seen.time, offset, frame[start:end], end - start, more)
+                arrival.identifier, key = identifier, (addresses, identifier, protocol)
+                whole = self.fragments.add(key, arrival.time, offset, frame[start:end], end - start, more)
                 if whole is None:
                     return None
                 start, (frame, end) = 0, whole
-        return self._transport(protocol, addresses, frame, start, end, seen)
+        return self._transport(protocol, addresses, frame, start, end, arrival)
 
     def _transport(
-        self, protocol: int, addresses: bytes, frame: bytes, start: int, end: int, seen: Sighting
+        self, protocol: int, addresses: bytes, frame: bytes, start: int, end: int, arrival: Arrival
     ) -> Datagram | None:
         if protocol != UDP and protocol != TCP:
             self._census.others[PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")] += 1
@@ -135,13 +135,15 @@ class IpParser:
             first, end = start + UDP_HEADER_SIZE, start + length if 0 < length < end - start else end
             if first > end:
                 raise BadHeader
-            datagram = Datagram(seen.frame, seen.time, src, sport, dst, dport, frame[first:end], end - first)
-            return self.duplicates.mark(datagram, seen, hash(addresses + frame[start : start + 4]))
+            datagram = Datagram(
+                arrival.frame, arrival.time, src, sport, dst, dport, frame[first:end], end - first
+            )
+            return self.duplicates.mark(datagram, arrival, hash(addresses + frame[start : start + 4]))
         first = start + (frame[start + 12] >> 4) * 4
         if not start + TCP_HEADER_SIZE <= first <= end:
             raise BadHeader
         segment = Segment(
-            seen.frame, seen.time, src, sport, dst, dport, frame[first:end], end - first,
+            arrival.frame, arrival.time, src, sport, dst, dport, frame[first:end], end - first,
             read_u32_be(frame, start + 4), read_u32_be(frame, start + 8), frame[start + 13],
         )  # fmt: skip
-        return self.duplicates.mark(segment, seen, hash(addresses + frame[start : start + TCP_BYTES_READ]))
+        return self.duplicates.mark(segment, arrival, hash(addresses + frame[start : start + TCP_BYTES_READ]))

@@ -9,7 +9,7 @@ from typing import Final, Literal, NamedTuple
 
 from librt.strings import read_u16_be
 
-from twdissect.capture.net.duplicates import DuplicateFinder, Sighting
+from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
 from twdissect.capture.net.ip import BadHeader, IpParser
 from twdissect.capture.records import CapturedFrame, Census, Datagram
 
@@ -202,13 +202,13 @@ class LinkParser:
         try:
             ethertype, start = find_payload(frame)
             link_size = start if self._path_size else 0
-            seen = Sighting(
+            arrival = Arrival(
                 census.frames, time, self._interface, link_size, frame[: min(start, self._path_size)]
             )
             if ethertype == IPV4:
-                return ip.ipv4(frame, start, max(wire_length, len(frame)), seen)
+                return ip.ipv4(frame, start, max(wire_length, len(frame)), arrival)
             if ethertype == IPV6:
-                return ip.ipv6(frame, start, max(wire_length, len(frame)), seen)
+                return ip.ipv6(frame, start, max(wire_length, len(frame)), arrival)
             census.others[_ethertype_name(ethertype)] += 1
         except (BadHeader, IndexError):
             census.others[DAMAGED] += 1
