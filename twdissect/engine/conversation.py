@@ -1,6 +1,7 @@
 """What a game has learned of one connection. It changes as packets come, so no packet holds it."""
 
 from collections.abc import Mapping
+from math import inf
 from typing import Literal
 
 from msgspec import Struct, field
@@ -10,6 +11,8 @@ from twdissect.model.records import NOTHING, Direction, Packet
 Side = Literal["client", "server"]
 SENDER: dict[Direction, Side] = {"to_server": "client", "to_client": "server"}
 STALL_SECONDS = 1.1  # a keep-alive is due after one second, and may be a little late
+REPLY_SECONDS = 0.5  # within which a peer usually refers to a packet
+MAX_GAP_PERIODS = 64
 
 
 class LayoutMismatch(Struct, frozen=True):
@@ -30,6 +33,46 @@ class Stall(Struct, frozen=True, gc=False):
     side: Side
 
 
+class CaptureGaps(Struct):
+    """What a connection's peers have received and the capture does not hold."""
+
+    unit: Literal["messages", "bytes"]
+    missing: dict[Direction, int] = field(default_factory=dict)  # at least so many
+    periods: list[tuple[float, float]] = field(default_factory=list)  # the latest in which frames are missing
+    # When a peer first showed that it had heard from a side that is silent in the capture.
+    unseen_at: dict[Direction, float] = field(default_factory=dict)
+    pause_end: float = -inf  # of the latest silence of both sides
+    pauses: list[Stall] = field(default_factory=list)  # stalls of both sides, until frames prove missing
+    ways: set[Direction] = field(default_factory=set)  # in which packets of the game were captured
+    silences: list[Stall] = field(default_factory=list)  # the longest of those that are no proven stall
+
+    @property
+    def is_proven(self) -> bool:
+        return any(self.missing.values())
+
+    def add(self, way: Direction, count: int, start: float | None = None, end: float | None = None) -> None:
+        self.missing[way] = self.missing.get(way, 0) + count
+        if start is not None and end is not None:
+            if self.periods and start - self.periods[-1][1] < STALL_SECONDS:
+                start = min(start, self.periods.pop()[0])
+            self.periods.append((start, end))
+            del self.periods[:-MAX_GAP_PERIODS]
+
+    def is_near(self, time: float) -> bool:
+        """Whether frames are missing around this time."""
+        return self.is_proven and any(
+            start - STALL_SECONDS <= time <= end + STALL_SECONDS for start, end in self.periods
+        )
+
+    def may_explain(self, way: Direction, start: float, end: float) -> bool:
+        """Whether the sender may have sent packets in this silence that the capture lacks."""
+        if not self.is_proven:
+            return False
+        is_one_keep_alive = bool(self.missing.get(way)) and end - start < 2 * STALL_SECONDS
+        was_heard = start < self.unseen_at.get(way, inf) < end - REPLY_SECONDS
+        return is_one_keep_alive or was_heard or self.pause_end > start
+
+
 class Conversation(Struct, weakref=True):
     game: str
     number: int = 0
@@ -44,7 +87,9 @@ class Conversation(Struct, weakref=True):
     owed: str = ""  # while a join is under way: its next step, and who owes it
     reliable: int = 0  # messages that the protocol resends when they are lost
     resends: int = 0
-    lost: int = 0
+    lost: int = 0  # those that the sequence numbers skipped
+    recovered: int = 0  # those of `lost` that came as a resend, so that the network has lost them
+    gaps: CaptureGaps | None = None  # None until a game looks for them
     reply_times: dict[Direction, float] = field(default_factory=dict)  # the quickest, by the question's way
     names: Mapping[int, str] = NOTHING  # players by id, in a `FrozenDict`
     stalls: list[Stall] = field(default_factory=list)  # the longest of those that have ended
@@ -52,6 +97,10 @@ class Conversation(Struct, weakref=True):
     layouts: dict[tuple[str, int], LayoutMismatch] = field(default_factory=dict)  # by kind and id
     unread: dict[Direction, int] = field(default_factory=dict)  # payload bytes that reached no packet
     last_time: float | None = None  # of its last frame, if that may have given no packet
+
+    @property
+    def lacks_frames(self) -> bool:
+        return self.gaps is not None and self.gaps.is_proven
 
     def record_reply(self, way: Direction, asked: float | None, answered: float | None) -> None:
         if asked is not None and answered is not None and answered >= asked:

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from operator import attrgetter
 
-from twdissect.capture.net.tcp import SYN, Piece
+from twdissect.capture.net.tcp import HALF_SEQUENCE_SPACE, SEQUENCE_MASK, SYN, Piece
 from twdissect.capture.records import Segment
-from twdissect.engine.conversation import Conversation
+from twdissect.engine.conversation import CaptureGaps, Conversation
 from twdissect.engine.flow import Context
 from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE, notes
 from twdissect.games.metin2.crypto.batch_decrypt import SegmentIndex
@@ -39,7 +39,8 @@ BYTES_PER_NAME = 150
 class TcpConnection:
     def __init__(self, context: Context, dialect: str, evidence: str, is_trial: bool = False) -> None:
         """A trial is not given a number."""
-        self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence)
+        self._gaps = CaptureGaps("bytes")
+        self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence, gaps=self._gaps)
         self.has_phases = dialect in (GAME, WIDE)
         asking, answering = (context.shared(Framers)[kind] for kind in KINDS[dialect])
         self.client = StreamDecoder(
@@ -88,6 +89,7 @@ class TcpConnection:
         if not buffer.received:
             buffer.first_sequence = _first_sequence(piece)
         if missing:
+            self._gaps.add(side.direction, missing)
             self._approach_gap(side, missing)
         header = {"phase": self.session.phase} if self.has_phases else {}
         packet = side.queue.begin(segment, buffer.received + missing + len(piece.data), header)
@@ -118,6 +120,14 @@ class TcpConnection:
             cut, field = self._skip_gap(side, piece.cut, packet)
             packet.notes.append(notes.truncated(len(segment.payload), segment.length, cut, field))
         return _by_frame(self._stamp(other.collect() + side.collect()))
+
+    def count_acknowledged(self, first_ack: int, last_ack: int, is_from_client: bool) -> None:
+        """Takes one side's TCP acks in the end. What they cover past the other's last bytes is missing."""
+        side = self.server if is_from_client else self.client
+        buffer = side.buffer
+        end = buffer.first_sequence + buffer.received if buffer.received else first_ack
+        if 1 < (count := last_ack - end & SEQUENCE_MASK) < HALF_SEQUENCE_SPACE:  # a FIN takes one number
+            self._gaps.add(side.direction, count - 1)
 
     def release(self) -> list[Packet]:
         packets = []

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from twdissect.capture.net.tcp import FIN, RST, SYN, Piece, TcpStream
+from twdissect.capture.net.tcp import ACK, FIN, RST, SYN, Piece, TcpStream
 from twdissect.capture.records import Datagram, Segment
 from twdissect.engine.flow import Context
 from twdissect.games.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT, WIDE
@@ -29,8 +29,8 @@ BYTES_PER_PIECE = 300  # that a held segment takes beside its payload
 
 class GameFlow:
     __slots__ = (
-        "client_is_forward", "connection", "context", "held", "hole_frame", "is_game", "is_orienting",
-        "lacks_start", "latest", "pieces", "segments", "stream",
+        "acks", "client_is_forward", "connection", "context", "held", "hole_frame", "is_game",
+        "is_orienting", "lacks_start", "latest", "pieces", "segments", "stream",
     )  # fmt: skip
 
     def __init__(self, context: Context) -> None:
@@ -41,6 +41,7 @@ class GameFlow:
         self.stream: TcpStream | None = TcpStream()  # None once it is known to be something else
         self.connection: TcpConnection | None = None
         self.client_is_forward = True
+        self.acks: dict[bool, list[int]] = {}  # each side's first and last
         self.pieces: list[Piece] = []  # these three only until detection is over
         self.segments = 0
         self.latest: Segment | None = None
@@ -78,6 +79,8 @@ class GameFlow:
             if datagram.flags & FIN:  # in a traffic log no SYN announces the next stream
                 self._begin()
             return ()
+        if datagram.flags & (ACK | RST) == ACK:
+            self.acks.setdefault(forward, [datagram.acknowledgement] * 2)[1] = datagram.acknowledgement
         pieces = stream.feed(datagram, forward)
         has_hole = stream.has_hole
         if connection and not (pieces or has_hole or self.hole_frame or stream.ending):
@@ -139,6 +142,8 @@ class GameFlow:
     def _close(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
         ending = stream.ending and (stream.ending[0], stream.ending[1] == self.client_is_forward)
         packets = self._read(connection, stream.flush()) + connection.finish(ending)
+        for forward, (first, last) in self.acks.items() if self.is_game else ():
+            connection.count_acknowledged(first, last, forward == self.client_is_forward)
         self.held, self.is_game = None, False
         return packets
 

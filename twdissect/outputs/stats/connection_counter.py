@@ -1,12 +1,14 @@
 """Counts one connection's packets, and makes its entry in the report."""
 
-from operator import attrgetter
+from collections import deque
+from copy import deepcopy
 
 from twdissect.common.text import endpoint
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.extractor import LagMeter, PlayerFinder, new_extractor
 from twdissect.model.records import NOTHING, Direction, Packet
-from twdissect.outputs.stats.endings import ending, last_stall
+from twdissect.outputs.stats.endings import ending
+from twdissect.outputs.stats.gaps import stalls_and_gaps
 from twdissect.outputs.stats.pings import PingCounter
 from twdissect.outputs.stats.players import PlayerNames
 from twdissect.outputs.stats.report import ConnectionReport, Source, Traffic
@@ -16,6 +18,8 @@ from twdissect.outputs.stats.sources import Server
 HIGH_PING = 0.15  # as its 95th percentile
 HIGH_PEAK = 0.5
 MANY_MISSED = 0.05
+
+PINGS_HELD = 64  # over a second of them, until the acks have shown whether frames are missing
 
 
 class _Sender:
@@ -51,6 +55,7 @@ class ConnectionCounter:
         self.counts_unread = counts_unread  # no filter can match bytes that gave no packet
         self.meter: LagMeter | None = None
         self.pings: PingCounter | None = None
+        self.held_pings: deque[tuple[float, float]] | None = None  # each with its time
         self.players = players
         self.finder: PlayerFinder | None = None
         self.names = NOTHING
@@ -76,8 +81,18 @@ class ConnectionCounter:
         sender.packets += 1
         sender.bytes += packet.length
         if ping is not None and packet.time is not None:
-            self.pings = self.pings or PingCounter(self.start or packet.time)
-            self.pings.add(packet.time, ping)
+            held = self.held_pings = self.held_pings or deque()
+            held.append((packet.time, ping))
+            if len(held) > PINGS_HELD:
+                self.pings = self._count_ping(self.pings, *held.popleft())
+
+    def _count_ping(self, pings: PingCounter | None, time: float, ping: float) -> PingCounter | None:
+        """Where frames are missing, the first ack may be among them, and a later one would pass for lag."""
+        gaps = self.conversation.gaps
+        if not (gaps and gaps.periods and gaps.is_near(time)):
+            pings = pings or PingCounter(self.start or time)
+            pings.add(time, ping)
+        return pings
 
     def _start_game(self, packet: Packet) -> None:
         extractor = new_extractor(packet.dialect)
@@ -123,16 +138,17 @@ class ConnectionCounter:
         end = latest(client.last_time, server.last_time, conversation.last_time)
         chosen_end = end if self.counts_unread else latest(client.last_chosen, server.last_chosen)
         senders = {side for side, each in (("client", client), ("server", server)) if each.has_sent}
+        stalls, gaps = stalls_and_gaps(conversation, is_one_way=len(senders) == 1)
         # Each reply time covers the path from the capture to one end, so it takes both for the whole.
-        replies = conversation.reply_times.values()
-        shows_loss = conversation.reliable and not self.is_cut
-        stalls = sorted(
-            filter(None, [*conversation.stalls, last_stall(conversation)]),
-            key=attrgetter("seconds"),
-            reverse=True,
-        )
-        missed = self.meter.missed_snapshots() if self.meter and not self.is_cut else None
-        ping = self.pings.summary() if self.pings else None
+        replies = {} if gaps else conversation.reply_times
+        lost = (conversation.recovered or None) if gaps else conversation.lost
+        if self.is_cut or not conversation.reliable:
+            lost = None
+        missed = self.meter.missed_snapshots() if self.meter and not (self.is_cut or gaps) else None
+        pings = deepcopy(self.pings)
+        for held in self.held_pings or ():
+            pings = self._count_ping(pings, *held)
+        ping = pings.summary() if pings else None
         is_slow = ping is not None and (ping.p95 >= HIGH_PING or ping.max >= HIGH_PEAK)
         is_troubled = bool(stalls) or is_slow or (missed or 0) >= MANY_MISSED
         return ConnectionReport(
@@ -154,30 +170,32 @@ class ConnectionCounter:
             duration=seconds_between(self.start, chosen_end),
             packets=self.packets,
             bytes=self.bytes,
-            to_server=self._traffic(client, "to_server", end),
-            to_client=self._traffic(server, "to_client", end),
+            to_server=self._traffic(client, "to_server", end, bool(gaps)),
+            to_client=self._traffic(server, "to_client", end, bool(gaps)),
             reliable=conversation.reliable,
             resends=conversation.resends,
-            lost=conversation.lost if shows_loss else None,
-            loss_ratio=round(conversation.lost / conversation.reliable, 6) if shows_loss else None,
-            round_trip=round(sum(replies), 6) if len(replies) == 2 else None,
+            lost=lost,
+            loss_ratio=None if lost is None else round(lost / conversation.reliable, 6),
+            round_trip=round(sum(replies.values()), 6) if len(replies) == 2 else None,
             ping=ping,
-            ping_timeline=self.pings.timeline() if self.pings and is_troubled else None,
+            ping_timeline=pings.timeline() if pings and is_troubled else None,
             stalls=stalls,
             missed_snapshots=None if missed is None else round(missed, 4),
+            capture_gaps=gaps,
             troubled=is_troubled,
             faults=self.faults,
-            ending=ending(conversation, senders, seconds_between(end, capture_end) or 0),
+            ending=ending(conversation, senders, seconds_between(end, capture_end) or 0, bool(gaps)),
         )
 
-    def _traffic(self, sender: _Sender, way: Direction, end: float | None) -> Traffic:
-        reply, unread = self.conversation.reply_times.get(way), self._unread(way)
+    def _traffic(self, sender: _Sender, way: Direction, end: float | None, has_gaps: bool) -> Traffic:
+        reply, unread = None if has_gaps else self.conversation.reply_times.get(way), self._unread(way)
+        shows_silence = not (has_gaps or self.conversation.unread.get(way))
         return Traffic(
             packets=sender.packets,
             bytes=sender.bytes + unread,
             unread_bytes=unread,
             last_time=sender.last_chosen,
-            silent_for=None if self.conversation.unread.get(way) else seconds_between(sender.last_time, end),
+            silent_for=seconds_between(sender.last_time, end) if shows_silence else None,
             quickest_reply=None if reply is None else round(reply, 6),
         )
 

@@ -129,6 +129,7 @@ def connection_details(
         ("time", _time(connection, origin)),
         ("to server", _traffic(connection, connection.to_server, "to_server")),
         ("to client", _traffic(connection, connection.to_client, "to_client")),
+        ("capture", _gaps(connection)),
         ("reliable", _loss(connection)),
         *lag_facts(connection, origin or 0, width - INDENT - _LABEL_WIDTH - GAP),
         ("ending", Text(printable(connection.ending), "title")),
@@ -174,10 +175,34 @@ def _traffic(connection: ConnectionReport, traffic: Traffic, style: str) -> Text
     return text
 
 
-def _loss(connection: ConnectionReport) -> Text:
-    if connection.loss_ratio is None:
+def _gaps(connection: ConnectionReport) -> Text:
+    gaps = connection.capture_gaps
+    if gaps is None:
         return Text()
-    share = f"{connection.loss_ratio:.1%}"
+    missing = [
+        f"{counted(count, gaps.unit.removesuffix('s'))} to the {side}"
+        for side, count in (("server", gaps.to_server), ("client", gaps.to_client))
+        if count
+    ]
+    sentences = ["It holds only one direction."] if gaps.one_way else []
+    if missing:
+        sentences.append(
+            f"It lacks frames: the peers received at least {' and '.join(missing)} that it does not hold."
+        )
+    if gaps.silences:
+        longest = duration_text(gaps.silences[0].seconds)
+        sentences.append(
+            f"It cannot tell {counted(len(gaps.silences), 'silence')} of up to {longest} from a stall."
+        )
+    if connection.reliable or connection.ping:
+        sentences.append("Loss and lag are given only where they are proven.")
+    return Text(" ".join(sentences), "warning")
+
+
+def _loss(connection: ConnectionReport) -> Text:
+    if connection.loss_ratio is None and not (connection.capture_gaps and connection.resends):
+        return Text()
+    share = f"{connection.loss_ratio or 0:.1%}"
     skipped = f", {connection.lost:,} missed ({share})" if connection.lost else ""
     return Text(
         f"{counted(connection.reliable, 'message')}, {counted(connection.resends, 'resend')}{skipped}"

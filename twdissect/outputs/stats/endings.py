@@ -1,27 +1,21 @@
 """Words how a connection ended, where its game saw no close or saw one side fall silent first."""
 
-from twdissect.engine.conversation import SENDER, STALL_SECONDS, Conversation, Stall
+from twdissect.engine.conversation import STALL_SECONDS, Conversation
 from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.outputs.stats.gaps import last_silence
 
 SECONDS_OF_A_STALLED_JOIN = 3.0  # without a packet, though a keep-alive is due each second
 
 
-def last_stall(conversation: Conversation) -> Stall | None:
-    """The silence of one side that lasted until the other's last packet."""
-    last_heard = conversation.last_heard
-    if len(last_heard) < 2:
-        return None
-    silent, other = sorted(last_heard, key=last_heard.__getitem__)
-    seconds = last_heard[other] - last_heard[silent]
-    return Stall(last_heard[silent], round(seconds, 6), SENDER[silent]) if seconds > STALL_SECONDS else None
-
-
-def ending(conversation: Conversation, senders: set[str], quiet: float) -> str:
+def ending(conversation: Conversation, senders: set[str], quiet: float, has_gaps: bool) -> str:
     """`senders` are the sides that sent anything. `quiet` runs from its last packet to the capture's."""
-    stall = last_stall(conversation)
+    last, is_stall = last_silence(conversation)
+    stall = last if is_stall else None
     if conversation.ending:
         silence = f" By then the {stall.side} had been silent for {stall.seconds:,.1f} s." if stall else ""
         return conversation.ending + silence
+    if has_gaps and not stall and (last or conversation.owed or quiet > STALL_SECONDS):
+        return "The capture lacks frames of this connection, and does not show how it ended."
     if conversation.owed:
         if quiet > SECONDS_OF_A_STALLED_JOIN:
             return f"The join stalled: {conversation.owed}. Nothing came in the last {quiet:,.1f} s."

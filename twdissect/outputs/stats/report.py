@@ -32,6 +32,16 @@ class PingTimeline(Struct):
     max: list[float | None]
 
 
+class GapReport(Struct):
+    """What the capture lacks of a connection."""
+
+    unit: Literal["messages", "bytes"]
+    to_server: int
+    to_client: int
+    one_way: bool
+    silences: list[Stall]
+
+
 class ConnectionReport(Struct):
     connection: int
     game: str
@@ -62,6 +72,7 @@ class ConnectionReport(Struct):
     ping_timeline: PingTimeline | None
     stalls: list[Stall]
     missed_snapshots: float | None
+    capture_gaps: GapReport | None
     troubled: bool
     faults: int
     ending: str

@@ -167,6 +167,7 @@ class TeeworldsConnection:
             game = self.game or self._start_game()
             if game.join and message.name == "accept":
                 game.join.handshake_step, self.conversation.is_half_open = "", False
+            game.gap_finder.add(packet, is_from_client)
             game.add_carefully(packet)
         if packet.notes and not self.game:
             self.handshake.fault = self.handshake.fault or cause_in(packet)
@@ -237,6 +238,8 @@ class TeeworldsConnection:
             is_refusal = not is_from_client and bool(reason) and not reason.startswith(_TIMEOUTS)
             is_joining = self.handshake.is_accepted or self.handshake.has_connected
             game = self.game or (self._start_game() if is_joining else None)
+            if game:
+                game.gap_finder.add(packet, is_from_client)
             stuck = game.end_join(packet, quoted(reason) if is_refusal else "") if game else None
             ending = f"The {SENDER[packet.direction]} closed the connection"
             if stuck is None:

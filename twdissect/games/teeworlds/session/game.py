@@ -7,13 +7,14 @@ What passes may move the join on, or change the map, the names or the snapshots.
 from copy import copy
 from functools import partial
 
-from twdissect.engine.conversation import STALL_SECONDS, Conversation
+from twdissect.engine.conversation import STALL_SECONDS, CaptureGaps, Conversation
 from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.masking import ConsoleReplies
 from twdissect.games.teeworlds.parse import checks
 from twdissect.games.teeworlds.parse.parser import Parser
 from twdissect.games.teeworlds.session import players
 from twdissect.games.teeworlds.session.acks import AckChecker
+from twdissect.games.teeworlds.session.capture_gaps import GapFinder
 from twdissect.games.teeworlds.session.join import ANSWERS, REQUESTS, SNAPSHOT_MESSAGES, JoinTracker
 from twdissect.games.teeworlds.session.receiver import (
     INPUT_SIZE,
@@ -25,7 +26,7 @@ from twdissect.games.teeworlds.session.receiver import (
     is_misdirected,
 )
 from twdissect.games.teeworlds.session.sequence import BYTES_PER_CHUNK_KEPT, VitalChunks, distance
-from twdissect.games.teeworlds.session.stalls import track_silence
+from twdissect.games.teeworlds.session.stalls import SilenceTracker
 from twdissect.games.teeworlds.snapshots.history import SnapshotHistory
 from twdissect.model.records import Direction, Message, Packet
 
@@ -43,6 +44,9 @@ class GameTracker:
     def __init__(self, context: Context, conversation: Conversation, parser: Parser) -> None:
         self.context, self.conversation, self.parser = context, conversation, parser
         self.client, self.server = ChunkSender(), ChunkSender()
+        conversation.gaps = CaptureGaps("messages")
+        self.gap_finder = GapFinder(conversation.gaps)
+        self.silences = SilenceTracker(conversation, conversation.gaps)
         self.rules = ReceiverRules()
         self.join: JoinTracker | None = None
         self.snapshots: SnapshotHistory | None = None
@@ -70,6 +74,7 @@ class GameTracker:
             self.join.hear_server(server_heard)
         if is_accepted:
             self.is_direction_known = True
+            self.gap_finder.start_from_handshake()
             self.client.chunks.start()
             self.server.chunks.start()
         return self.join
@@ -77,10 +82,12 @@ class GameTracker:
     def add(self, packet: Packet, is_from_client: bool) -> None:
         """Takes a packet with the right token. Nearly all of a game are inputs and snapshots alone."""
         sender = self.client if is_from_client else self.server
+        if not self.is_closed:
+            self.gap_finder.add(packet, is_from_client)
         if self.is_routine and (
             packet.header["ack"] == sender.acks.trusted or self._takes_mere_ack(packet, sender)
         ):
-            if (now := packet.time or 0.0) < self.calm_until:
+            if self.calm_until - STALL_SECONDS <= (now := packet.time or 0.0) < self.calm_until:
                 self.conversation.last_heard[packet.direction] = now
             else:
                 self._track_silence(packet)
@@ -134,9 +141,11 @@ class GameTracker:
 
     def watch_join(self, packet: Packet) -> None:
         join, conversation = self.join, self.conversation
+        if self.client.acks.is_refuted or self.server.acks.is_refuted:
+            self.gap_finder.distrust_acks(of_client=self.client.acks.is_refuted)
         if join and not self.is_closed:
             if join.is_under_way:
-                join.watch(packet, self._is_lossy())
+                join.watch(packet, self._is_lossy(), conversation.lacks_frames)
             conversation.entered = join.entered
             conversation.owed = join.missing() if join.is_under_way else ""
             conversation.ending = f"The join stalled. {join.summary()}" if join.is_stalled else ""
@@ -160,7 +169,8 @@ class GameTracker:
         (self.client if close.direction == "to_server" else self.server).chunks.watch_sender(close)
         if join is None or not join.is_under_way:
             return None
-        if not join.give_up(close, refusal):
+        may_have_entered = self.conversation.lacks_frames and join.may_lack_steps(close)
+        if may_have_entered or not join.give_up(close, refusal):
             self.conversation.entered = join.entered or None
             return None
         if join.entered:
@@ -274,7 +284,7 @@ class GameTracker:
             checks.check_tuning(packet, message)
 
     def _track_silence(self, packet: Packet) -> None:
-        track_silence(packet, self.conversation)
+        self.silences.add(packet)
         self.calm_until = min(self.conversation.last_heard.values(), default=-STALL_SECONDS) + STALL_SECONDS
 
     def _lacks_chunks(self) -> None:

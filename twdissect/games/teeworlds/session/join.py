@@ -98,7 +98,7 @@ class JoinTracker:
                 self._sent, self._download = {}, None
             self._answer(ANSWERS.index(name) + 1)
 
-    def watch(self, packet: Packet, is_lossy: bool) -> None:
+    def watch(self, packet: Packet, is_lossy: bool, lacks_frames: bool) -> None:
         """Takes every packet of the join, also those that its receiver drops, after their messages."""
         self._learn_cause(packet)
         now, ack = packet.time or 0.0, packet.header.get("ack", 0)
@@ -118,10 +118,18 @@ class JoinTracker:
             for each in packet.notes
             if each.severity != "info"
         )
-        if is_watched and self._waited > self._patience(is_lossy):
+        if lacks_frames and self.may_lack_steps(packet):
+            self._waited = 0.0
+        elif is_watched and self._waited > self._patience(is_lossy):
             self._stall(packet, f"the join has made no step for {self._waited:.1f} s")
         elif is_entry_refused and self._requested < ALL_STEPS:
             self._stall(packet, "the client takes itself to be in the game, and is not")
+
+    def may_lack_steps(self, packet: Packet) -> bool:
+        """Whether the acks leave room for a whole join, so that an incomplete capture may lack its steps."""
+        is_from_server = packet.direction == "to_client"
+        ack = packet.header.get("ack", 0)
+        return not self.cause and max(self._server_ack, ack + (not is_from_server)) >= ALL_STEPS
 
     def give_up(self, close: Packet, refusal: str) -> bool:
         """Takes the close that ends the join. False if the capture may have missed the rest of it."""

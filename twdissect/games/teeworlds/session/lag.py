@@ -12,12 +12,12 @@ the server and back. At the server the second is nil, at the client the first.
 The rules are those of `CServer::ProcessClientPacket` and `CClient::SendInput` in 0.6.5, 0.7.5 and DDNet.
 """
 
+from twdissect.games.teeworlds.session.capture_gaps import TICK_SECONDS
 from twdissect.games.teeworlds.session.missed_snapshots import MissedSnapshots
 from twdissect.games.teeworlds.session.reply_time import ReplyTime
 from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE
 from twdissect.model.records import Message, Packet
 
-TICK_SECONDS = 0.02
 LONGEST_HOLD = 0.06  # of a snapshot by a client that gets them all: until the next one, and a frame
 MAX_AWAITED = 128  # snapshots, and inputs; five seconds of them
 INPUTS_UNDER_WAY = 8  # at most, when a capture ends

@@ -65,7 +65,7 @@ class VitalChunks:
         step = distance(sequence, self.newest)
         number = message.order = self.newest + step
         if step > 1:
-            self._open_gap(packet, message, self.newest + 1, conversation.lost > 0)
+            self._open_gap(packet, message, self.newest + 1, conversation)
             conversation.lost += step - 1
         if step > 0:
             self.newest = number
@@ -93,6 +93,7 @@ class VitalChunks:
             if not message.resend:
                 self.timed = self.timed or (sequence, packet.time)
                 return
+            conversation.recovered += step <= 0 and conversation.recovered < conversation.lost
             message.remarks = {"resend": "no earlier copy was captured"}
             finding = f"chunk {sequence} was not acknowledged, so it is sent again"
             consequence = "the capture has no earlier copy"
@@ -130,7 +131,7 @@ class VitalChunks:
             elif gap.asked is not None and now - gap.asked > SECONDS_TO_RESEND_BEFORE_CLOSE:
                 gap.is_confirmed = True
 
-    def _open_gap(self, packet: Packet, message: Message, first: int, is_lossy: bool) -> None:
+    def _open_gap(self, packet: Packet, message: Message, first: int, conversation: Conversation) -> None:
         self.has_gaps = True
         numbers = [number % SEQUENCE_RANGE for number in (first, message.order - 1)]
         missing = (
@@ -142,8 +143,10 @@ class VitalChunks:
             finding = f"vital {missing} skipped between two chunks of one packet"
             packet.notes.append(note("ignored-by-peer", finding, _DROPS_LATER, message, "sequence"))
             return
-        self.gap = self.gap or OpenGap(first, is_lossy, packet.time or 0.0)
+        self.gap = self.gap or OpenGap(first, conversation.lost > 0, packet.time or 0.0)
         consequence = "unless the loss is only the capture's, the receiver asks for a resend"
+        if conversation.lacks_frames:
+            consequence = "the capture lacks frames of this connection, so that shows no loss"
         packet.notes.append(
             note("sequence-gap", f"vital {missing} missing", consequence, message, "sequence")
         )

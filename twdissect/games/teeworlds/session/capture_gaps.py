@@ -1,0 +1,172 @@
+"""Tells the frames that the capture lacks from the packets that the network lost.
+
+Whatever reaches a peer has passed the point of capture. So the capture is incomplete if a peer refers to
+something that it does not hold:
+
+    an ack              covers the other side's vital chunks
+    `input_timing`      names the tick of the input that it answers
+    a delta, an input   name the tick of a snapshot that the client has
+
+A packet that the network lost is never referred to, and a lost vital chunk is sent again before its ack.
+"""
+
+from math import inf
+
+from twdissect.engine.conversation import REPLY_SECONDS, STALL_SECONDS, CaptureGaps
+from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE, distance
+from twdissect.model.records import Direction, Message, Packet
+
+TICK_SECONDS = 0.02
+REMEMBERED = 256  # ticks or chunks, of each kind
+REFERENCE_SECONDS = 3.0  # how far back a peer refers: the server keeps its snapshots so long
+
+
+class CapturedNumbers:
+    """The recent ticks of one side's snapshots or inputs, or the sequence numbers of its chunks."""
+
+    __slots__ = ("captured", "missing", "oldest")
+
+    def __init__(self) -> None:
+        self.captured: dict[int, None] = {}
+        self.missing: dict[int, None] = {}
+        self.oldest: int | None = None  # nothing is known of the numbers before it
+
+
+class WatchedSide:
+    __slots__ = ("acked", "chunks", "damaged_at", "heard_at", "missing_chunks", "ticks", "way")
+
+    def __init__(self, way: Direction) -> None:
+        self.way = way
+        self.ticks, self.chunks = CapturedNumbers(), CapturedNumbers()
+        self.acked: int | None = None  # the last chunk that the peer has acknowledged
+        self.missing_chunks: int | None = 0  # None once the peer's acks have proven false
+        self.heard_at = -inf
+        self.damaged_at = -inf  # its latest packet that could not be read whole
+
+
+class GapFinder:
+    def __init__(self, gaps: CaptureGaps) -> None:
+        self.gaps = gaps
+        self.client, self.server = WatchedSide("to_server"), WatchedSide("to_client")
+        self.start = self.latest = -inf
+        self.delta_tick, self.delta_time = 0, inf  # of the newest snapshot, if that is a delta
+
+    def start_from_handshake(self) -> None:
+        for side in self.client, self.server:
+            side.acked, side.chunks.oldest = 0, 1
+
+    def add(self, packet: Packet, is_from_client: bool) -> None:
+        """Takes each packet with the right token, before any other check has marked its messages."""
+        now, header, gaps = packet.time, packet.header, self.gaps
+        if now is None or packet.src is None:
+            return
+        sender, receiver = (self.client, self.server) if is_from_client else (self.server, self.client)
+        if self.start == -inf:
+            self.start = now
+        elif now - self.latest > STALL_SECONDS:
+            gaps.pause_end = now
+        self.latest = now
+        if len(packet.messages) < header.get("num_chunks", 0):
+            sender.damaged_at = now
+        for message in packet.messages:
+            if message.ignored:
+                sender.damaged_at = now
+            if message.sequence is not None:
+                self._add_chunk(sender, message.sequence, bool(message.resend))
+            self._add_ticks(message, now)
+        ack = header.get("ack")
+        if ack != receiver.acked and ack is not None and "unused" not in header:
+            self._add_ack(receiver, ack, now)
+        if sender.heard_at == -inf:
+            gaps.ways.add(sender.way)
+        sender.heard_at = now
+
+    def distrust_acks(self, of_client: bool) -> None:
+        """That side has sent an ack for a chunk that did not exist, so its acks prove nothing."""
+        side = self.server if of_client else self.client
+        if side.missing_chunks:
+            self.gaps.missing[side.way] -= side.missing_chunks
+            self.gaps.unseen_at.pop(side.way, None)
+        side.missing_chunks = None
+
+    def _add_ticks(self, message: Message, now: float) -> None:
+        name, fields = message.name, message.fields
+        if name == "input":
+            self._add_tick(self.client, fields.get("intended_tick"))
+            tick = fields.get("ack_snapshot")
+            # A faulty client names any tick, so this one has to fit the time since the last delta.
+            if (
+                isinstance(tick, int)
+                and 0 < tick - self.delta_tick <= (now - self.delta_time) / TICK_SECONDS + 2
+            ):
+                self._refer_to_tick(self.server, tick, now)
+        elif name == "input_timing":
+            self._refer_to_tick(self.client, fields.get("input_pred_tick"), now)
+        elif name in ("snap", "snap_single", "snap_empty"):
+            tick, age = fields.get("tick"), fields.get("delta_tick")
+            if isinstance(tick, int) and isinstance(age, int):
+                is_delta = 0 < age <= tick
+                if is_delta:
+                    self._refer_to_tick(self.server, tick - age, now)
+                self._add_tick(self.server, tick)
+                self.delta_tick, self.delta_time = tick, now if is_delta else inf
+
+    def _add_tick(self, side: WatchedSide, tick: object) -> None:
+        ticks = side.ticks
+        if not isinstance(tick, int):
+            return
+        ticks.captured[tick] = None
+        if ticks.oldest is None:
+            ticks.oldest = tick
+        elif len(ticks.captured) > 2 * REMEMBERED:
+            ticks.captured = dict.fromkeys(list(ticks.captured)[REMEMBERED:])
+            ticks.oldest = next(iter(ticks.captured))
+        if tick in ticks.missing:  # the capture only has it out of order
+            del ticks.missing[tick]
+            self.gaps.missing[side.way] -= 1
+
+    def _refer_to_tick(self, side: WatchedSide, tick: object, now: float) -> None:
+        ticks = side.ticks
+        if isinstance(tick, int) and tick not in ticks.captured and tick not in ticks.missing:
+            self._count_missing(side, ticks, tick, ticks.oldest is not None and tick < ticks.oldest, now)
+
+    def _add_chunk(self, side: WatchedSide, sequence: int, is_resent: bool) -> None:
+        chunks = side.chunks
+        chunks.captured[sequence] = None
+        if chunks.oldest is None:
+            chunks.oldest = sequence
+        if sequence in chunks.missing and side.missing_chunks and not is_resent:
+            del chunks.missing[sequence]
+            side.missing_chunks -= 1
+            self.gaps.missing[side.way] -= 1
+
+    def _add_ack(self, side: WatchedSide, ack: int, now: float) -> None:
+        before, chunks = side.acked, side.chunks
+        if before is None:
+            side.acked = ack
+            return
+        for step in range(1, distance(ack, before) + 1):
+            number = side.acked = (before + step) % SEQUENCE_RANGE
+            is_early = chunks.oldest is not None and distance(number, chunks.oldest) < 0
+            if number in chunks.captured:
+                del chunks.captured[number]
+            elif side.missing_chunks is not None:
+                side.missing_chunks += self._count_missing(side, chunks, number, is_early, now)
+            if chunks.oldest is not None and not is_early:
+                chunks.oldest = number
+
+    def _count_missing(
+        self, side: WatchedSide, numbers: CapturedNumbers, number: int, is_early: bool, now: float
+    ) -> bool:
+        """False if the number may have been sent before the capture began, or in a damaged packet."""
+        is_early = is_early or (numbers.oldest is None and now - self.start < REFERENCE_SECONDS)
+        if is_early or now - side.damaged_at < REFERENCE_SECONDS:
+            return False
+        numbers.missing[number] = None
+        if len(numbers.missing) > REMEMBERED:
+            del numbers.missing[next(iter(numbers.missing))]
+        self.gaps.add(side.way, 1, max(side.heard_at, self.start), now)
+        unseen_at = self.gaps.unseen_at
+        if unseen_at.get(side.way, -inf) <= side.heard_at < now - REPLY_SECONDS:
+            unseen_at[side.way] = now
+        return True
