@@ -61,8 +61,8 @@ def test_a_count_ends_a_stream_at_its_last_packet():
     [
         (GAME, "frame > 300 && frame < 340", "the base of"),
         (CAPTURES / "loss_ddnet.pcap", "note == resend", "the handshake of 1 connection"),
-        (XTEA, "whisper", "the login"),
-        (PLAIN, "chat && port == 60856", "the handshake of 1 connection"),
+        (XTEA, "whisper", "earlier packets"),
+        (PLAIN, "chat && port == 60856", "earlier packets"),
     ],
 )
 def test_context_keeps_a_cut_readable_and_its_lack_is_told(path, expression, lack):
@@ -80,7 +80,46 @@ def test_a_message_brings_every_segment_that_it_lies_in():
     saved = [frame.datagram for frame in frames_of(save(path, "-Y", "login3")[0])]
     (login,) = (m for packet in twdissect.read(path) for m in packet.messages if m.name == "login3")
     assert len(saved) >= 3
-    assert b"".join(segment.payload for segment in saved).startswith(login.parts[0].data)
+    assert login.parts[0].data in b"".join(segment.payload for segment in saved)
+
+
+def messages_in(source, *options):
+    return [
+        (packet["time"], packet["dialect"], packet["direction"], message)
+        for packet in read(source, *options)
+        for message in packet["messages"]
+    ]
+
+
+@pytest.mark.parametrize(
+    ("path", "expression", "most_added"),
+    [
+        (XTEA, "chat", 12),
+        (XTEA, "whisper", 8),
+        (XTEA, "pong", 30),
+        (PLAIN, "chat", 10),
+        (PLAIN, "ground_del", 10),
+        (GAME, "cl_say", 0),
+    ],
+)
+def test_a_cut_brings_the_few_frames_that_open_it(path, expression, most_added):
+    data, _ = save(path, "-Y", expression)
+    shown, again = messages_in(path, "-Y", expression), messages_in(data)
+    assert shown
+    assert [message for message in again if message in shown] == shown
+    assert len(read(data)) <= len(read(path, "-Y", expression)) + most_added
+
+
+def test_a_scrubbed_cut_opens_too():
+    names = [message["name"] for *_, message in messages_in(save(XTEA, "-Y", "whisper", "--scrub")[0])]
+    assert names.count("whisper") == len(read(XTEA, "-Y", "whisper"))
+
+
+def test_a_packet_that_fits_two_dialects_brings_the_handshake():
+    path = DATA / "teeworlds" / "ipv6_065.pcapng"
+    data, said = save(path, "-Y", "close")
+    assert messages_in(data, "-Y", "close") == messages_in(path, "-Y", "close")
+    assert "read differently" not in said
 
 
 def test_a_datagram_brings_its_fragments_and_no_others():

@@ -12,11 +12,13 @@ from twdissect.capture.net.tcp import SEQUENCE_MASK
 from twdissect.capture.records import CapturedFrame, Datagram, Segment
 from twdissect.capture.target import Target
 from twdissect.common.spill import spill_errors
+from twdissect.engine.extractor import server_of
 from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.headers import envelope_of, ip_packet, packed_pair, split_segment
-from twdissect.outputs.pcap.selection import choose_frames, what_will_be_missing
+from twdissect.outputs.pcap.read_back import fingerprint, packed
+from twdissect.outputs.pcap.selection import choose_frames
 from twdissect.outputs.pcap.spool import Row, Spool
 
 LATEST_TIME = 2**63 - 1  # in nanoseconds, as SQLite holds them: the year 2262
@@ -33,7 +35,7 @@ class Saver:
         with_context: bool = False,
     ) -> None:
         self.target = target
-        self._with_context = with_context
+        self._settings, self._with_context = settings, with_context
         self._spool = Spool()
         self._packets = self._spool.rows["packets"]
         self._scrub = None
@@ -56,11 +58,8 @@ class Saver:
             return
         if time is not None and not 0 <= time <= LATEST_TIME:
             time = min(max(0, time), LATEST_TIME)
-        place: Row = (frame.number, None, None, None, None)
-        if isinstance(datagram, Segment):
-            way = hash((datagram.src, datagram.sport, datagram.dst, datagram.dport))
-            place = frame.number, way, datagram.sequence, datagram.length, datagram.flags
-        if self._scrub:  # nothing but the headers is spooled
+        place = _place(frame.number, datagram)
+        if self._scrub:  # the frame is built anew, from its headers
             if datagram:
                 envelope = envelope_of(frame, datagram)
                 self._spool.add_frame((*place, envelope.link, time, 0, msgpack.encode(envelope)))
@@ -72,6 +71,7 @@ class Saver:
             for envelope, payload in split_segment(envelope_of(frame, datagram), datagram.payload):
                 data = ip_packet(envelope, packed_pair(envelope.src, envelope.dst), payload)
                 self._spool.add_frame((*place, envelope.link, time, len(data), data))
+                place = *place[:-1], None  # the first frame has the whole datagram
 
     def drop_frame(self, junk: Datagram) -> None:
         self._spool.drop_frame(junk.frame)
@@ -94,14 +94,15 @@ class Saver:
         spool = self._spool
         spool.flush()
         with spill_errors():
-            choose_frames(spool, self._with_context, self._last_shown if is_cut_short else self._last_frame)
+            last_frame = self._last_shown if is_cut_short else self._last_frame
+            remarks = choose_frames(spool, self._settings, self._with_context, last_frame)
             self.target.write(
                 self._file(self._counted(self._scrub.frames() if self._scrub else self._as_captured()))
             )
             for line in self._scrub.report() if self._scrub else ():
                 warn(line)
-            if missing := what_will_be_missing(spool):
-                warn(missing)
+            for line in remarks:
+                warn(line)
         return self._written
 
     def _as_captured(self) -> Iterator[SavedFrame]:
@@ -125,20 +126,32 @@ class Saver:
         return as_pcap(frames, link, bool(nanoseconds))
 
 
+def _place(number: int, datagram: Datagram | None) -> Row:
+    """What the selection needs to know of a frame."""
+    if datagram is None:
+        return number, None, None, None, None, None
+    way = hash((datagram.src, datagram.sport, datagram.dst, datagram.dport))
+    if isinstance(datagram, Segment):
+        return number, way, datagram.sequence, datagram.length, datagram.flags, packed(datagram)
+    return number, way, None, None, None, packed(datagram)
+
+
 def _packet_row(packet: Packet, is_shown: bool) -> Row:
     """What the selection needs to know of a packet."""
-    messages = packet.messages
-    if GAME_OF_DIALECT[packet.dialect].transport != "TCP":
+    messages, is_stream = packet.messages, GAME_OF_DIALECT[packet.dialect].transport == "TCP"
+    way = hash((packet.src, packet.sport, packet.dst, packet.dport))
+    back = hash((packet.dst, packet.dport, packet.src, packet.sport))
+    reading = fingerprint(packet, is_stream) if is_shown else None
+    row = packet.frame, packet.connection, way, back, hash(server_of(packet)), is_shown, reading
+    if not is_stream:
         base_frame, is_vital = None, False
         for message in messages:
             base_frame = message.snapshot.base_frame if message.snapshot else base_frame
             is_vital = is_vital or bool(message.vital)
-        return packet.frame, packet.connection, None, None, is_shown, None, None, base_frame, False, is_vital
-    way = hash((packet.src, packet.sport, packet.dst, packet.dport))
-    back = hash((packet.dst, packet.dport, packet.src, packet.sport))
-    start = length = 0
+        return *row, None, None, None, base_frame, is_vital
+    start, length, key = 0, 0, None
     if messages:
         start = messages[0].order & SEQUENCE_MASK
         length = messages[-1].order - messages[0].order + sum(len(part.data) for part in messages[-1].parts)
-    is_encrypted = any(message.cipher for message in messages)
-    return packet.frame, packet.connection, way, back, is_shown, start, length, None, is_encrypted, False
+        key = hash(messages[-1].cipher[0]) if messages[-1].cipher else None
+    return *row, start, length, key, None, False

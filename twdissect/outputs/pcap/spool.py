@@ -16,12 +16,14 @@ MAX_WAITING_BYTES = 8 << 20
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
-CREATE TABLE frames (number, way, sequence, length, flags, link, nanoseconds, wire_length, data);
+CREATE TABLE frames (number, way, sequence, length, flags, datagram, link, nanoseconds, wire_length, data);
 CREATE TABLE fragments (whole, number);
 CREATE TABLE packets (
-    frame, connection, way, back, is_shown, sequence, length, base_frame, is_encrypted, is_vital
+    frame, connection, way, back, server, is_shown, fingerprint, sequence, length, key, base_frame, is_vital
 );
 CREATE TABLE wanted (number INTEGER PRIMARY KEY);
+CREATE TABLE trial (number INTEGER PRIMARY KEY);
+CREATE TABLE misread (frame INTEGER PRIMARY KEY);
 CREATE TABLE payloads (frame INTEGER PRIMARY KEY, data, changes);
 CREATE TABLE stretches (way, sequence, end, frame, game, key, block_offset, data, changes);
 CREATE TABLE pseudonyms (kind, original, number, PRIMARY KEY (kind, original)) WITHOUT ROWID;

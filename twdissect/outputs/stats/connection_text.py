@@ -186,14 +186,10 @@ def _gaps(connection: ConnectionReport) -> Text:
     ]
     sentences = ["It holds only one direction."] if gaps.one_way else []
     if missing:
-        sentences.append(
-            f"It lacks frames: the peers received at least {' and '.join(missing)} that it does not hold."
-        )
+        sentences.append(f"It lacks at least {' and '.join(missing)}, which the peers did receive.")
     if gaps.silences:
-        longest = duration_text(gaps.silences[0].seconds)
-        sentences.append(
-            f"It cannot tell {counted(len(gaps.silences), 'silence')} of up to {longest} from a stall."
-        )
+        silences, longest = counted(len(gaps.silences), "silence"), duration_text(gaps.silences[0].seconds)
+        sentences.append(f"It cannot tell missing frames from a stall in {silences} of up to {longest}.")
     if connection.reliable or connection.ping:
         sentences.append("Loss and lag are given only where they are proven.")
     return Text(" ".join(sentences), "warning")

@@ -7,7 +7,7 @@ from twdissect.outputs.stats.gaps import last_silence
 SECONDS_OF_A_STALLED_JOIN = 3.0  # without a packet, though a keep-alive is due each second
 
 
-def ending(conversation: Conversation, senders: set[str], quiet: float, has_gaps: bool) -> str:
+def ending(conversation: Conversation, senders: set[str], quiet: float, has_gaps: bool = False) -> str:
     """`senders` are the sides that sent anything. `quiet` runs from its last packet to the capture's."""
     last, is_stall = last_silence(conversation)
     stall = last if is_stall else None
@@ -15,7 +15,7 @@ def ending(conversation: Conversation, senders: set[str], quiet: float, has_gaps
         silence = f" By then the {stall.side} had been silent for {stall.seconds:,.1f} s." if stall else ""
         return conversation.ending + silence
     if has_gaps and not stall and (last or conversation.owed or quiet > STALL_SECONDS):
-        return "The capture lacks frames of this connection, and does not show how it ended."
+        return "The capture holds only a part of this connection, and does not show how it ended."
     if conversation.owed:
         if quiet > SECONDS_OF_A_STALLED_JOIN:
             return f"The join stalled: {conversation.owed}. Nothing came in the last {quiet:,.1f} s."

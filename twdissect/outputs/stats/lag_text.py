@@ -5,6 +5,7 @@ from itertools import groupby
 
 from rich.text import Text
 
+from twdissect.engine.conversation import STALL_SECONDS, Stall
 from twdissect.outputs.stats.report import ConnectionReport, PingTimeline
 from twdissect.outputs.stats.units import column, duration_text, ping_text
 
@@ -35,9 +36,18 @@ def lag_facts(connection: ConnectionReport, origin: float, room: int) -> Iterato
         yield "" if index else "stalls", Text(f"the {stall.side} was silent {when}", "warning")
     if len(stalls) > MOST_NAMED:
         yield "", Text(f"and {len(stalls) - MOST_NAMED} shorter (--json lists them)", "faint")
+    if any(_is_mutual(stall, stalls) for stall in stalls):
+        yield "", Text("both were silent at once; the capture cannot tell that from its own pause", "faint")
     if (missed := connection.missed_snapshots) is not None:
         how_many = f"about {missed:.1%}" if missed else "none"
         yield "snapshots", Text(f"the client missed {how_many}{', outside the stalls' if stalls else ''}")
+
+
+def _is_mutual(stall: Stall, stalls: list[Stall]) -> bool:
+    return any(
+        each.side != stall.side and each.time <= stall.time < each.time + each.seconds - STALL_SECONDS
+        for each in stalls
+    )
 
 
 def _best_reply(connection: ConnectionReport) -> str:

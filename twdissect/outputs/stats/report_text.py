@@ -60,8 +60,11 @@ def _summary(report: CaptureReport) -> Text:
         text.append(
             f"\nLeft out: {counted(report.duplicates, 'packet')} that the capture holds twice", "faint"
         )
-    if incomplete := sum(each.capture_gaps is not None for each in report.connections):
-        text.append(f"\nThe capture lacks frames of {counted(incomplete, 'connection')}", "warning")
+    gaps = [each.capture_gaps for each in report.connections if each.capture_gaps]
+    if proven := sum(bool(each.to_server or each.to_client) for each in gaps):
+        text.append(f"\nThe capture lacks frames of {counted(proven, 'connection')}", "warning")
+    if one_way := sum(each.one_way for each in gaps):
+        text.append(f"\nThe capture holds only one direction of {counted(one_way, 'connection')}", "warning")
     browsing = sum(each.browsing for each in report.connections)
     if 0 < browsing < len(report.connections):  # or the games' numbers would seem to have gaps
         text.append(f"\n{len(report.connections):,} connections, {browsing:,} of them only browsing", "faint")

@@ -49,9 +49,11 @@ class GapFinder:
         self.gaps = gaps
         self.client, self.server = WatchedSide("to_server"), WatchedSide("to_client")
         self.start = self.latest = -inf
-        self.delta_tick, self.delta_time = 0, inf  # of the newest snapshot, if that is a delta
+        self.is_from_start = False
+        self.newest_tick, self.newest_time, self.newest_is_delta = 0, inf, False  # of the snapshots
 
     def start_from_handshake(self) -> None:
+        self.is_from_start = True
         for side in self.client, self.server:
             side.acked, side.chunks.oldest = 0, 1
 
@@ -94,11 +96,7 @@ class GapFinder:
         if name == "input":
             self._add_tick(self.client, fields.get("intended_tick"))
             tick = fields.get("ack_snapshot")
-            # A faulty client names any tick, so this one has to fit the time since the last delta.
-            if (
-                isinstance(tick, int)
-                and 0 < tick - self.delta_tick <= (now - self.delta_time) / TICK_SECONDS + 2
-            ):
+            if isinstance(tick, int) and self._may_be_uncaptured(tick, now):
                 self._refer_to_tick(self.server, tick, now)
         elif name == "input_timing":
             self._refer_to_tick(self.client, fields.get("input_pred_tick"), now)
@@ -109,7 +107,13 @@ class GapFinder:
                 if is_delta:
                     self._refer_to_tick(self.server, tick - age, now)
                 self._add_tick(self.server, tick)
-                self.delta_tick, self.delta_time = tick, now if is_delta else inf
+                self.newest_tick, self.newest_time, self.newest_is_delta = tick, now, is_delta
+
+    def _may_be_uncaptured(self, tick: int, now: float) -> bool:
+        """A faulty client acknowledges any tick, and then gets only whole snapshots, five a second."""
+        elapsed = now - self.newest_time
+        is_due = 0 < tick - self.newest_tick <= elapsed / TICK_SECONDS + 2
+        return is_due and (self.newest_is_delta or elapsed > REPLY_SECONDS)
 
     def _add_tick(self, side: WatchedSide, tick: object) -> None:
         ticks = side.ticks
@@ -159,7 +163,8 @@ class GapFinder:
         self, side: WatchedSide, numbers: CapturedNumbers, number: int, is_early: bool, now: float
     ) -> bool:
         """False if the number may have been sent before the capture began, or in a damaged packet."""
-        is_early = is_early or (numbers.oldest is None and now - self.start < REFERENCE_SECONDS)
+        if numbers.oldest is None and not self.is_from_start:
+            is_early = now - self.start < REFERENCE_SECONDS
         if is_early or now - side.damaged_at < REFERENCE_SECONDS:
             return False
         numbers.missing[number] = None

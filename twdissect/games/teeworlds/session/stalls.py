@@ -36,7 +36,7 @@ class SilenceTracker:
         elif before < self.time_before_step < now + STALL_SECONDS:
             before = self.time_before_step  # the times are back where they were
         if now - before > STALL_SECONDS:
-            self._end_silence(packet, Stall(before, round(now - before, 6), SENDER[way]), other)
+            self._end_silence(packet, Stall(before, round(now - before, 6), SENDER[way]))
         elif other is not None and now - other > LONG_SILENCE >= before - other:
             self._note_long_silence(packet, other, now)
 
@@ -46,22 +46,15 @@ class SilenceTracker:
             finding = f"the {SENDER[_OPPOSITE[way]]} has been silent for {now - start:.1f} s"
             packet.notes.append(note("stall", finding, f"if that goes on, the {SENDER[way]} times out"))
 
-    def _end_silence(self, packet: Packet, stall: Stall, other_last_heard: float | None) -> None:
+    def _end_silence(self, packet: Packet, stall: Stall) -> None:
         end = stall.time + stall.seconds
-        is_one_way = other_last_heard is None and len(self.gaps.ways) < 2
+        is_one_way = len(self.gaps.ways) < 2
         if is_one_way or self.gaps.may_explain(packet.direction, stall.time, end):
             _keep_longest(self.gaps.silences, stall)
             return
-        stalls = self.conversation.stalls
-        # The other side may have resumed just before this one.
-        other_silent = [each.time for each in stalls[-1:] if each.side != stall.side]
-        is_mutual = any(
-            abs(since - stall.time) < stall.seconds / 4 for since in (other_last_heard or end, *other_silent)
-        )
-        _keep_longest(stalls, stall)
+        _keep_longest(self.conversation.stalls, stall)
         if self.gaps.pause_end > stall.time:
             _keep_longest(self.gaps.pauses, stall)
-        if is_mutual:
             cause = "so was the other side, so the network or the capture may have paused"
         else:
             cause = "it was frozen, or its packets were lost"

@@ -1,0 +1,65 @@
+"""Dissects a cut before it is saved, to find the shown packets that would read differently."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+from msgspec import msgpack
+from msgspec.structs import astuple
+
+from twdissect.capture.net.tcp import SEQUENCE_MASK
+from twdissect.capture.records import IDLE, Census, Datagram, Segment
+from twdissect.engine.flow import Context
+from twdissect.engine.table import dissect_in_batches
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
+
+FINGERPRINT_MASK = 2**48 - 1  # so that SQLite can sum those of a frame
+
+
+def packed(datagram: Datagram) -> bytes:
+    return msgpack.encode(astuple(datagram)[: _field_count(type(datagram))])
+
+
+def _field_count(kind: type[Datagram]) -> int:
+    """Of those that are given by position, which leaves out the marks."""
+    return len(kind.__match_args__)
+
+
+def _unpacked(data: bytes) -> Datagram:
+    values = msgpack.decode(data)
+    return (Datagram if len(values) == _field_count(Datagram) else Segment)(*values)
+
+
+def fingerprint(packet: Packet, is_stream: bool) -> int:
+    """Stands for how the packet's messages were read. In a stream, only whole messages count."""
+    total = 0
+    for message in packet.messages:
+        if not (is_stream and message.ignored):
+            place = message.order & SEQUENCE_MASK if is_stream else 0
+            reading = message.name, message.id, message.size, message.sequence, message.uncertain, place
+            total += hash((packet.dialect, packet.direction, reading))
+    if not is_stream:  # a datagram may have no message
+        total += hash((packet.dialect, packet.direction))
+    return total & FINGERPRINT_MASK
+
+
+class ReadBack:
+    def __init__(self, settings: Settings) -> None:
+        self._context = Context(settings, Census())
+
+    def misread(self, datagrams: Iterable[bytes], shown: Iterable[tuple[int, int, bool]]) -> Iterator[int]:
+        """The frames among `shown`, each with its fingerprint and whether it is TCP, that read differently.
+
+        Both come in the order of their frames.
+        """
+        self._context.servers.clear()
+        batches = dissect_in_batches(map(_unpacked, datagrams), self._context)
+        packets = (packet for packet in chain.from_iterable(batches) if packet is not IDLE)
+        packet = next(packets, None)
+        for frame, expected, is_stream in shown:
+            found = 0
+            while packet is not None and packet.frame <= frame:
+                found += fingerprint(packet, is_stream) if packet.frame == frame else 0
+                packet = next(packets, None)
+            if found != expected and expected:
+                yield frame
