@@ -4,7 +4,6 @@ import json
 from random import Random
 
 import pytest
-from msgspec.structs import replace
 
 from tests.support import CAPTURES, run
 from tests.support.saving import frames_of, save
@@ -112,7 +111,7 @@ def test_a_resent_chunk_proves_loss_beside_a_gap():
 
 def test_a_frame_with_an_early_time_is_no_stall():
     frames = frames_of(GAMES[0])
-    frames[300] = replace(frames[300], nanoseconds=frames[300].nanoseconds - 3 * 10**9)
+    frames[300].nanoseconds -= 3 * 10**9
     assert game_of(report_of(written(frames)))["stalls"] == []
 
 

@@ -27,7 +27,7 @@ SAMPLE_PACKETS = 32  # misread ones, on which the openings are tried
 _SHOWN = "SELECT frame, sum(fingerprint), max(packets.sequence NOT NULL) FROM packets WHERE is_shown"
 
 
-class Connection(NamedTuple):
+class CutConnection(NamedTuple):
     number: int
     way: int
     back: int
@@ -56,13 +56,13 @@ def add_openers(spool: Spool, settings: Settings, last_frame: int) -> int:
             FROM connections
         ) WHERE connection IN (SELECT connection FROM packets WHERE frame IN misread) ORDER BY first"""
     )
-    return sum(_Search(spool, read_back, Connection(*row), last_frame).mend() for row in connections)
+    return sum(_OpenerSearch(spool, read_back, CutConnection(*row), last_frame).mend() for row in connections)
 
 
-class _Search:
+class _OpenerSearch:
     """For one connection. The table `trial` holds the frames of the remedy that is being tried."""
 
-    def __init__(self, spool: Spool, read_back: ReadBack, connection: Connection, last_frame: int) -> None:
+    def __init__(self, spool: Spool, read_back: ReadBack, connection: CutConnection, last_frame: int) -> None:
         self._spool, self._read_back, self._connection = spool, read_back, connection
         self._end = min(connection.last, last_frame)
         self._opening: list[int] = []  # part of every trial, since it may mend nothing by itself

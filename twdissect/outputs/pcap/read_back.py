@@ -4,7 +4,6 @@ from collections.abc import Iterable, Iterator
 from itertools import chain
 
 from msgspec import msgpack
-from msgspec.structs import astuple
 
 from twdissect.capture.net.tcp import SEQUENCE_MASK
 from twdissect.capture.records import IDLE, Census, Datagram, Segment
@@ -17,17 +16,12 @@ FINGERPRINT_MASK = 2**48 - 1  # so that SQLite can sum those of a frame
 
 
 def packed(datagram: Datagram) -> bytes:
-    return msgpack.encode(astuple(datagram)[: _field_count(type(datagram))])
-
-
-def _field_count(kind: type[Datagram]) -> int:
-    """Of those that are given by position, which leaves out the marks."""
-    return len(kind.__match_args__)
+    return msgpack.encode((isinstance(datagram, Segment), datagram.arguments()))
 
 
 def _unpacked(data: bytes) -> Datagram:
-    values = msgpack.decode(data)
-    return (Datagram if len(values) == _field_count(Datagram) else Segment)(*values)
+    is_segment, arguments = msgpack.decode(data)
+    return (Segment if is_segment else Datagram)(*arguments)
 
 
 def fingerprint(packet: Packet, is_stream: bool) -> int:
