@@ -15,6 +15,9 @@ from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import BOOLEAN, HUNDREDTHS, Flags, Names
 from twdissect.fields.numbers import F32, I8, I16, I32, I64, U8, U16, U16BE, U32, U64, Bits
 from twdissect.fields.strings import Address, Bytes, Text
+from twdissect.model.records import Message, Packet
+from twdissect.model.settings import Settings
+from twdissect.redact.redactor import Redactor
 
 
 def layer_of(*fields):
@@ -84,6 +87,17 @@ def test_a_count_from_the_wire_allocates_nothing():
         assert (len(fields["a"]), broken.name) == (1, "a")
 
 
+def masked(layer, data):
+    fields, end, _ = decoded(layer, data.hex(), Reading())
+    fields |= {"extra": data[end:].hex()} if data[end:] else {}
+    message = Message("game", 1, "probe", len(data), fields, layer=layer, body=data)
+    packets = [
+        Packet(1, None, None, None, None, None, len(data), "teeworlds", "0.7", {}, [message], [], data)
+    ]
+    Redactor(Settings()).redact(packets, lambda *_: None)
+    return packets[0].messages[0].fields
+
+
 @pytest.mark.parametrize(
     "field",
     [
@@ -97,15 +111,14 @@ def test_a_count_from_the_wire_allocates_nothing():
 )
 @pytest.mark.parametrize("data", [b"hunter2", b"hunter2\xff", b"hunter2\xff\0\0\0\0"])
 def test_a_secret_stays_masked_however_it_is_cut(field, data):
-    fields, end, _ = decoded(layer_of(field), data.hex(), Reading())
-    shown = json.dumps(fields) + data[end:].hex()
+    shown = json.dumps(masked(layer_of(field), data))
     assert "***" in shown
     assert "hunter" not in shown
     assert b"hunter".hex() not in shown
 
 
 def test_an_empty_password_is_not_masked():
-    assert decoded(layer_of(Text("a").secret()), "00", Reading())[0] == {"a": ""}
+    assert masked(layer_of(Text("a").secret()), b"\0") == {"a": ""}
 
 
 def test_building_fills_in_counts_and_takes_names():

@@ -113,7 +113,7 @@ def test_a_password_hides_its_bytes_too():
     assert "** ** ** password ***" in squeezed(decode(login))
     assert "68 75" not in decode(login)
     assert '68 75 6e 74 65 72 32 00 password "hunter2"' in squeezed(decode(login, "--show-secrets"))
-    assert "68 75 6e 74 65" in decode(login, "-x")
+    assert "2d ** ** ** ** **" in decode(login, "-x")
 
 
 def test_a_note_sits_under_its_field():

@@ -166,7 +166,7 @@ def display_options(command: Callback) -> Callback:
         shared("-V", "verbose", is_flag=True, help="List each snapshot's changed items too."),
         shared("-b", "--brief", is_flag=True, help="One line per packet."),
         shared("--json", is_flag=True, help="One JSON object per packet."),
-        shared("-x", "hex_dump", is_flag=True, help="Add a hex dump, in which nothing is masked."),
+        shared("-x", "hex_dump", is_flag=True, help="Add a hex dump, with ** for each secret byte."),
         filter_option,
         shared(
             "-t",

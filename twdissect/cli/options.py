@@ -89,7 +89,7 @@ folder_option = click.option(
 )
 filter_option = shared("-Y", "expression", metavar="EXPR", help="Display filter, as in Wireshark.")
 force_option = shared("--force", is_flag=True, help="With -w: replace a file that exists.")
-show_secrets_option = shared("--show-secrets", is_flag=True, help="Do not mask passwords.")
+show_secrets_option = shared("--show-secrets", is_flag=True, help="Do not mask passwords or commands.")
 
 
 def load_option(command: Callback) -> Callback:

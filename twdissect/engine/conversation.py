@@ -97,6 +97,14 @@ class Conversation(Struct, weakref=True):
     layouts: dict[tuple[str, int], LayoutMismatch] = field(default_factory=dict)  # by kind and id
     unread: dict[Direction, int] = field(default_factory=dict)  # payload bytes that reached no packet
     last_time: float | None = None  # of its last frame, if that may have given no packet
+    masked_texts: Mapping[str, str] = NOTHING  # what to show for a quoted text that holds a secret
+
+    @property
+    def shown_ending(self) -> str:
+        ending = self.ending
+        for whole, masked in self.masked_texts.items():
+            ending = ending.replace(whole, masked)
+        return ending
 
     @property
     def lacks_frames(self) -> bool:

@@ -1,7 +1,8 @@
 """What the dissector asks of a game, and what it tells one."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
+from weakref import WeakValueDictionary
 
 from twdissect.capture.records import Census, Datagram, Idle, traffic_name
 from twdissect.engine.conversation import Conversation
@@ -39,10 +40,11 @@ class Context:
         self.batch: Sequence[Datagram | Idle] = ()  # those being dissected, for work that is quicker in bulk
         self.now: float | None = None  # the capture's time, for a flow that is released or finished
         self._connections = 0
+        self._conversations: WeakValueDictionary[int, Conversation] = WeakValueDictionary()
         self._shared: dict[Callable[[Settings], Any], Any] = {}
 
     def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"on_connection": None, "on_junk": None}
+        return vars(self) | {"on_connection": None, "on_junk": None, "_conversations": {}}
 
     def shared(self, make: Callable[[Settings], T]) -> T:
         """The one result of `make` in this run."""
@@ -57,7 +59,13 @@ class Context:
             self._connections += 1
             conversation.number = self._connections
             if self.on_connection:
+                self._conversations[conversation.number] = conversation
                 self.on_connection(conversation)
+
+    def keep_masked_texts(self, connection: int, texts: Mapping[str, str]) -> None:
+        """A connection's ending may quote a text in which a secret has now been found."""
+        if conversation := self._conversations.get(connection):
+            conversation.masked_texts = texts
 
     def saw_server(self, server: Endpoint, dialect: str) -> None:
         self.servers[server] = self.servers.pop(server, set()) | {dialect}

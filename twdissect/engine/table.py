@@ -14,6 +14,7 @@ from twdissect.engine.limits import FlowEntry, FlowKey
 from twdissect.engine.order import FrameOrder
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
+from twdissect.redact.redactor import Redactor
 
 READ_AHEAD = 256  # datagrams
 IN_A_ROW = 32  # dissected before they are passed on; many more would not stay in the processor's cache
@@ -58,6 +59,7 @@ class FlowTable:
         self.context = context
         self._entries_by_key: dict[FlowKey, tuple[FlowEntry, bool]] = {}  # and whether that way is forward
         self._order = FrameOrder()
+        self._redactor = None if context.settings.show_secrets else Redactor(context.settings)
         self._next_sweep, self._opened = SWEEP_FRAMES, 0
         self._fed: dict[FlowEntry, None] = {}  # since they were last measured
         self._next_measuring = self._state_bytes = 0
@@ -71,10 +73,10 @@ class FlowTable:
             is_idle = bool(batch) and batch[-1] is IDLE
             datagrams = cast("list[Datagram]", batch[:-1] if is_idle else batch)
             for row in batches(datagrams, IN_A_ROW, BYTES_IN_A_ROW):
-                yield self._dissect(cast("list[Datagram]", row))
+                yield self._redacted(self._dissect(cast("list[Datagram]", row)))
             if is_idle:
                 self._order.release_overdue(clock())
-                yield [*self._order.take_ready(), IDLE]
+                yield [*self._redacted(self._order.take_ready()), IDLE]
             if datagrams:
                 self.context.now = datagrams[-1].time
         self.context.batch = ()
@@ -112,8 +114,13 @@ class FlowTable:
         for entry in self._entries():
             self._close(entry)
             if self._order.is_full:
-                yield self._order.take_ready()
-        yield self._order.take_ready()
+                yield self._redacted(self._order.take_ready())
+        yield self._redacted(self._order.take_ready())
+
+    def _redacted(self, packets: list[Packet]) -> list[Packet]:
+        if self._redactor:
+            self._redactor.redact(packets, self.context.keep_masked_texts)
+        return packets
 
     def _open(self, key: FlowKey, datagram: Datagram) -> tuple[FlowEntry, bool] | None:
         flow = open_flow(datagram, self.context)

@@ -14,13 +14,12 @@ from itertools import takewhile
 from typing import Any
 
 from twdissect.fields.composites import Array, Nested
-from twdissect.fields.field import MASK, Reading, WireField
+from twdissect.fields.field import Reading, WireField
 from twdissect.fields.foreign import Foreign, fields_of
 from twdissect.fields.interpreter import interpret
 from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import BOOLEAN, Flags, Names
 from twdissect.fields.numbers import U8, Bits, Fixed, Integer
-from twdissect.fields.secrets import without_secrets
 from twdissect.fields.strings import Bytes, Text
 
 Decoder = Callable[[bytes, int], tuple[dict[str, Any], int, WireField | None]]
@@ -175,9 +174,9 @@ class _FunctionSource:
 
     def value(self, field: WireField, variables: dict[str, str]) -> str:
         """Read the field; the expression is its JSON."""
-        if isinstance(field, Nested) and not field.is_secret:
+        if isinstance(field, Nested):
             return self.layer(field.layer)
-        if isinstance(field, Array) and field.element.width and not field.is_secret:
+        if isinstance(field, Array) and field.element.width:
             return self.array(field, variables)
         variables[field.name] = self.read(field, variables)
         return self.show(field, variables[field.name])
@@ -188,7 +187,7 @@ class _FunctionSource:
             self.read_together([element] * field.count)
             self.add(f"{result} = [{', '.join(self.value(element, {}) for _ in range(field.count))}]")
             return result
-        inner = fields_of(element.layer) if isinstance(element, Nested) and not element.is_secret else ()
+        inner = fields_of(element.layer) if isinstance(element, Nested) else ()
         is_flat = bool(inner) and all(map(_is_mergeable, inner))
         if is_flat and isinstance(field.count, int) and 1 < field.count <= LONGEST_UNROLLED_STRUCTS:
             self.read_together([*inner] * field.count)
@@ -239,8 +238,7 @@ class _FunctionSource:
         if type(field).present is Bytes.present:
             shown = f"{name}.hex()"
         elif type(field) is Text and self.reading.errors == "strict":
-            text = f"{name}.decode()"
-            shown = text if self.reading.show_secrets else f"{self.bind(without_secrets)}({text})"
+            shown = f"{name}.decode()"
         elif not isinstance(field, Integer) or type(field).present is not Integer.present:
             shown = f"{self.bind(field.present)}({name}, reading)"
         elif field.meaning.is_number:
@@ -253,8 +251,6 @@ class _FunctionSource:
             shown = f"({name} == 1 if 0 <= {name} <= 1 else {name})"
         else:
             shown = f"{self.bind(field.meaning.present)}({name})"
-        if field.is_secret:
-            return f"({MASK!r} if {self.bind(field.is_masked)}({name}, reading) else {shown})"
         return shown
 
 

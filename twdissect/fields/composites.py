@@ -10,7 +10,6 @@ from twdissect.fields.interpreter import present_layer, read_layer
 from twdissect.fields.layer import Layer
 from twdissect.fields.lengths import Length
 from twdissect.fields.meanings import PLAIN, Meaning
-from twdissect.fields.strings import Text
 
 
 def fixed_size(layer: type[Packet]) -> int | None:
@@ -95,12 +94,6 @@ class Array(WireField):
             values.append(value)
             position = end
         return values, position
-
-    def reveals_secret(self, value: Any, reading: Reading) -> bool:
-        if self.is_masked(value, reading):
-            return True
-        has_text = isinstance(self.element, Text | Array) and isinstance(value, list)
-        return has_text and any(self.element.reveals_secret(each, reading) for each in value)
 
     def holds_secret(self) -> bool:
         return self.is_secret or self.element.holds_secret()

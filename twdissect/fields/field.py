@@ -4,8 +4,8 @@ A field parses in one place, `read`. Scapy's `getfield`, the compiled decoders a
 all go through it. `read` gives the value as Scapy keeps it, and `present` makes that JSON.
 """
 
-from collections.abc import Callable, Container, Mapping
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Container, Iterable, Mapping
+from typing import Any, AnyStr, NamedTuple, Self
 
 from scapy.fields import Field
 from scapy.packet import Packet
@@ -22,7 +22,7 @@ class Reading(NamedTuple):
     """The user's choices that change how values are shown."""
 
     encoding: str = DEFAULT_CODE_PAGE
-    show_secrets: bool = False
+    show_secrets: bool = False  # for the field tree; a field presents its value in full
     errors: str = "strict"
 
 
@@ -89,14 +89,6 @@ class WireField(Field[Any, Any]):
     def remark(self, value: Any) -> str:
         """What the breakdown adds beside the value."""
         return self.annotation
-
-    def is_masked(self, value: Any, reading: Reading) -> bool:
-        """An empty password is left as it is: it hides nothing, and may be why a login failed."""
-        return self.is_secret and not reading.show_secrets and bool(value)
-
-    def reveals_secret(self, value: Any, reading: Reading) -> bool:
-        """Whether its bytes must be hidden: it is masked, or some of it is."""
-        return self.is_masked(value, reading)
 
     def holds_secret(self) -> bool:
         return self.is_secret
@@ -178,7 +170,10 @@ class WireField(Field[Any, Any]):
         return value
 
     def i2repr(self, pkt: Packet | None, x: Any) -> str:
-        return "None" if x is None else self.describe(x, Reading(show_secrets=True, errors="replace"))
+        """Scapy's `repr`, `show` and `summary` mask secrets, as every view does."""
+        if x and (self.is_secret or self.label in getattr(pkt, "masked_labels", ())):
+            return MASK
+        return "None" if x is None else self.describe(x, Reading(errors="replace"))
 
 
 def value_to_build(layer: Packet, name: str) -> Any:
@@ -191,6 +186,17 @@ def value_to_build(layer: Packet, name: str) -> Any:
     if value is not None or not field.fill or (field.is_optional and name in layer.fields):
         return value  # an optional field that was dissected as absent stays so
     return field.any2i(layer, field.fill(layer))
+
+
+def with_masks(value: AnyStr, spans: Iterable[tuple[int, int]]) -> AnyStr:
+    """With `***` for each span. Spans may overlap."""
+    mask = MASK if isinstance(value, str) else MASK.encode()
+    shown, position = value[:0], -1
+    for start, end in sorted(spans):
+        if start > position:
+            shown += value[max(position, 0) : start] + mask
+        position = max(position, end)
+    return shown + value[max(position, 0) :]
 
 
 def optional(*fields: WireField) -> Fields:

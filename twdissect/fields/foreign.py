@@ -14,7 +14,6 @@ from twdissect.common.text import quoted
 from twdissect.fields.field import EndsEarly, Reading, Seen, WireField
 from twdissect.fields.meanings import PLAIN, Flags, Meaning, Names
 from twdissect.fields.numbers import Bits
-from twdissect.fields.secrets import without_secrets
 
 LOADED_PREFIX = "twdissect_layers_"  # of the names of the modules that --load makes
 
@@ -43,11 +42,6 @@ class Foreign(WireField):
     def present(self, value: Any, reading: Reading) -> Any:
         return _plain(self.field, value, reading)
 
-    def reveals_secret(self, value: Any, reading: Reading) -> bool:
-        lossy = reading._replace(errors="replace")
-        in_full = self.present(value, lossy._replace(show_secrets=True))
-        return self.is_masked(value, reading) or self.present(value, lossy) != in_full
-
     def describe(self, value: Any, reading: Reading) -> str:
         shown = self.present(value, reading)
         return quoted(shown) if _is_text(self.field) and isinstance(shown, str) else str(shown)
@@ -75,8 +69,7 @@ def _plain(field: Any, value: Any, reading: Reading) -> Any:
     if isinstance(value, FlagValue):
         return list(value)
     if isinstance(value, bytes) and _is_text(field):
-        text = value.rstrip(b"\0").decode("utf-8", reading.errors)
-        return text if reading.show_secrets else without_secrets(text)
+        return value.rstrip(b"\0").decode("utf-8", reading.errors)
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, int):

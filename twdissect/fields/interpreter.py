@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from scapy.packet import Packet
 
-from twdissect.fields.field import MASK, EndsEarly, Reading, Seen, WireField
+from twdissect.fields.field import EndsEarly, Reading, Seen, WireField
 from twdissect.fields.foreign import fields_of
 
 
@@ -36,11 +36,10 @@ def present_layer(layer: type[Packet], values: Seen, reading: Reading) -> dict[s
         if value is None or field.is_framing or (field.is_quiet and not value):
             continue
         try:
-            shown[field.label] = MASK if field.is_masked(value, reading) else field.present(value, reading)
+            shown[field.label] = field.present(value, reading)
         except UnicodeDecodeError:
             shown[field.label] = field.present(value, reading._replace(errors="replace"))
-            if not field.reveals_secret(value, reading):
-                shown[f"{field.label}_hex"] = field.as_hex(value)
+            shown[f"{field.label}_hex"] = field.as_hex(value)
     return shown
 
 
@@ -50,8 +49,6 @@ def interpret(
     """What a decoder returns: the fields as JSON, where they end, and the field that broke, if any."""
     values, end, broken = read_layer(layer, data, position)
     shown = present_layer(layer, values, reading)
-    if broken and isinstance(cut := values[broken.name], bytes) and not broken.reveals_secret(cut, reading):
+    if broken and isinstance(cut := values[broken.name], bytes):
         shown[f"{broken.label}_hex"] = cut.hex()
-    if broken and end < len(data) and broken.holds_secret() and not reading.show_secrets:
-        shown[broken.label], end = MASK, len(data)  # or the caller would show these bytes as left over
     return shown, end, broken

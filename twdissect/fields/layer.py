@@ -8,6 +8,8 @@ from scapy.base_classes import Packet_metaclass
 from scapy.fields import Field
 from scapy.packet import Packet
 
+from twdissect.fields.field import Reading, WireField
+
 _MADE_NAME = re.compile(r"(.+)_[0-9a-f]{16}")
 
 
@@ -63,6 +65,18 @@ class Layer(Packet, metaclass=LayerType):
         layer = cls()
         layer.dissect(data)
         return layer
+
+    def secrets_in(self, label: str, text: str) -> list[tuple[int, int]]:
+        """The spans of a field's text that Scapy's `repr` and `show` mask."""
+        return []
+
+    def simple_fields(self) -> dict[str, Any]:
+        """The numbers and the texts, as JSON has them."""
+        return {
+            field.label: field.present(value, Reading(errors="replace"))
+            for field in self.fields_desc
+            if isinstance(field, WireField) and isinstance(value := self.getfieldval(field.name), int | bytes)
+        }
 
     def _is_namesake(self, other: Any) -> bool:
         if not (isinstance(other, LayerType) and self.wire_kind):

@@ -3,9 +3,11 @@
 import ipaddress
 from typing import Any
 
+from scapy.packet import Packet
+
 from twdissect.common.text import count_bytes, quoted
-from twdissect.fields.field import MASK, EndsEarly, Reading, Seen, WireField
-from twdissect.fields.secrets import is_secret_command, without_secrets
+from twdissect.fields.field import EndsEarly, Reading, Seen, WireField, with_masks
+from twdissect.fields.layer import Layer
 
 
 class Bytes(WireField):
@@ -61,11 +63,10 @@ class Address(Bytes):
 
 
 class Text(WireField):
-    """UTF-8 text that ends at a NUL. A password inside it, as in `/login bob hunter2`, is masked."""
+    """UTF-8 text that ends at a NUL."""
 
     wire_type = "text"
     value_type: type = str
-    is_console_command = False
 
     def __init__(self, name: str, default: str | None = "") -> None:
         super().__init__(name, default)
@@ -79,18 +80,14 @@ class Text(WireField):
     def write(self, value: bytes) -> bytes:
         return value + b"\0"
 
+    def codec(self, reading: Reading) -> str:
+        return "utf-8"
+
     def decode(self, value: bytes, reading: Reading) -> str:
         return value.decode("utf-8", reading.errors)
 
     def present(self, value: bytes, reading: Reading) -> Any:
-        text = self.decode(value, reading)
-        return text if reading.show_secrets else without_secrets(text, self.is_console_command)
-
-    def reveals_secret(self, value: bytes, reading: Reading) -> bool:
-        if self.is_secret or reading.show_secrets:
-            return self.is_masked(value, reading)
-        lossy = reading if reading.errors == "replace" else reading._replace(errors="replace")
-        return isinstance(shown := self.present(value, lossy), str) and shown != self.decode(value, lossy)
+        return self.decode(value, reading)
 
     def describe(self, value: bytes, reading: Reading) -> str:
         return quoted(self.present(value, reading))
@@ -98,33 +95,10 @@ class Text(WireField):
     def accept(self, value: Any) -> bytes:
         return value.encode() if isinstance(value, str) else bytes(value)
 
-
-class ConsoleCommand(Text):
-    """Text for a server's console, where `password x` needs no slash to be a command."""
-
-    is_console_command = True
-
-
-class _SecretArguments(bytes):
-    pass
-
-
-class CommandArguments(Text):
-    """Those of the command that the earlier field `command` names. They are masked if it takes a secret."""
-
-    def __init__(self, name: str, command: str) -> None:
-        self.needs = (command,)
-        super().__init__(name)
-
-    def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
-        kind = _SecretArguments if is_secret_command(seen[self.needs[0]].decode(errors="replace")) else bytes
-        try:
-            value, end = super().read(data, position, seen)
-        except EndsEarly as short:
-            raise EndsEarly(short.partial and kind(short.partial)) from None
-        return kind(value), end
-
-    def present(self, value: bytes, reading: Reading) -> Any:
-        if isinstance(value, _SecretArguments) and value and not reading.show_secrets:
-            return MASK
-        return super().present(value, reading)
+    def i2repr(self, pkt: Packet | None, x: Any) -> str:
+        shown = super().i2repr(pkt, x)
+        if not (isinstance(pkt, Layer) and shown.startswith('"')):
+            return shown
+        text = self.decode(x, Reading(errors="replace"))
+        spans = pkt.secrets_in(self.label, text)
+        return quoted(with_masks(text, spans)) if spans else shown

@@ -3,7 +3,8 @@
 import re
 
 from twdissect.common.text import printable
-from twdissect.fields.secrets import is_secret_command, secret_spans
+from twdissect.model.games import GAMES
+from twdissect.redact.text import is_secret_name
 
 LONGEST_QUOTE = 40
 
@@ -23,9 +24,11 @@ class FilterError(ValueError):
 
 def starred(expression: str) -> str:
     """The filter with a star for each character of a password, so that it can be shown with a pointer."""
-    spans = [found.span(2) for found in _COMPARED.finditer(expression) if is_secret_command(found[1])]
+    spans = [found.span(2) for found in _COMPARED.finditer(expression) if is_secret_name(found[1])]
+    for game in GAMES:
+        spans += game.module("secret_patterns").in_any_text(expression)
     masked = list(expression)
-    for start, end in [*spans, *secret_spans(expression)]:
+    for start, end in spans:
         masked[start:end] = "*" * (end - start)
     return "".join(masked)
 

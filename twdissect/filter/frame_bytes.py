@@ -2,15 +2,15 @@
 
 from contextlib import suppress
 
-from twdissect.fields.field import Reading
+from twdissect.fields.field import Reading, with_masks
 from twdissect.filter.errors import FilterError
 from twdissect.filter.lookups import WHOLE_PACKET, FieldValue, Search
 from twdissect.filter.patterns import compile_pattern
 from twdissect.filter.syntax import Word
 from twdissect.filter.value_types import Test, hex_bytes
 from twdissect.model.games import GAME_OF_DIALECT
-from twdissect.model.records import Packet
-from twdissect.model.tree import field_tree, is_masked
+from twdissect.model.records import Packet, secret_spans
+from twdissect.model.tree import decoded_parts
 
 
 def search_frame(relation: str, word: Word, reading: Reading) -> Search:
@@ -19,9 +19,7 @@ def search_frame(relation: str, word: Word, reading: Reading) -> Search:
 
     def search(packet: Packet) -> list[FieldValue]:
         test = in_code_page if GAME_OF_DIALECT[packet.dialect].has_code_page else in_utf8
-        if not test(_decoded(packet)):
-            return []
-        return [WHOLE_PACKET] if reading.show_secrets or test(_without_secrets(packet, reading)) else []
+        return [WHOLE_PACKET] if test(_without_secrets(packet)) else []
 
     return search
 
@@ -37,18 +35,6 @@ def _contains(word: Word, code_page: str) -> Test:
     return lambda decoded: bool(data) and (data in decoded or in_code_page in decoded)
 
 
-def _decoded(packet: Packet) -> bytes:
-    parts = [*packet.head, *(part for message in packet.messages for part in message.parts)]
-    return b"".join([*(part.data for part in parts), packet.extra, *(part.data for part in packet.tail)])
-
-
-def _without_secrets(packet: Packet, reading: Reading) -> bytes:
+def _without_secrets(packet: Packet) -> bytes:
     """What is masked in the views is not found either."""
-    pieces = []
-    for branch in field_tree(packet):
-        data = bytearray(branch.data if branch.parts else b"")
-        for node in branch.walk():
-            if is_masked(node, reading):
-                data[node.start - branch.start : node.end - branch.start] = bytes(node.end - node.start)
-        pieces.append(data)
-    return b"".join(pieces)
+    return b"".join([with_masks(part.data, secret_spans(part)) for part in decoded_parts(packet)])

@@ -16,6 +16,7 @@ if TYPE_CHECKING:  # `import twdissect` and `--help` do without Scapy
 
 Direction = Literal["to_server", "to_client"]
 Severity = Literal["info", "warning", "error"]
+_RichRepr = list[tuple[str, Any]]
 
 K = TypeVar("K")
 V = TypeVar("V")
@@ -43,6 +44,27 @@ class Part(Struct, frozen=True, gc=False):
 
     layer: "type[Layer]"
     data: bytes
+
+
+class SecretPart(Part, frozen=True, gc=False):
+    """A part of which no output may show some bytes."""
+
+    spans: tuple[tuple[int, int], ...]  # each a start and an end in `data`
+
+    def __repr__(self) -> str:
+        return f"<SecretPart {self.layer.wire_name} {self.spans}>"
+
+
+def secret_spans(part: Part) -> tuple[tuple[int, int], ...]:
+    return part.spans if isinstance(part, SecretPart) else ()
+
+
+class Span(Struct, frozen=True, gc=False):
+    """Bytes of a packet that would give a secret away."""
+
+    buffer: Literal["wire", "plain"]
+    start: int
+    end: int
 
 
 class Item(Struct, omit_defaults=True, gc=False):
@@ -123,6 +145,7 @@ class Message(Struct, gc=False):
     broken_snapshot: Snapshot | None = None  # a delta that the client drops, for the field tree
     cipher: tuple[bytes, int] | None = None  # the key that opened it, and its block's bytes before it
     first_frame: int | None = None  # of a repeat: the frame that first held it
+    may_be_secret: bool = False  # it stands where a login is due, and may be that, misread
 
     @property
     def parts(self) -> tuple[Part, ...]:
@@ -137,6 +160,9 @@ class Message(Struct, gc=False):
     def __repr__(self) -> str:
         return f"<Message {self.kind} {self.name} {self.fields}>"
 
+    def __rich_repr__(self) -> _RichRepr:
+        return _attributes(self, "kind id name size vital resend sequence fields")
+
 
 class Note(Struct, gc=False):
     severity: Severity
@@ -148,6 +174,9 @@ class Note(Struct, gc=False):
 
     def __repr__(self) -> str:
         return f"<Note {self.severity} {self.code}: {self.text}>"
+
+    def __rich_repr__(self) -> _RichRepr:
+        return _attributes(self, "severity code text")
 
 
 class Packet(Struct, gc=False):
@@ -177,7 +206,18 @@ class Packet(Struct, gc=False):
     player: str | None = None
     is_browsing: bool = False
     remarks: Mapping[str, str] = NOTHING  # cross-references, by the header field that they stand beside
+    ends_in_secret: bool = False  # it ends inside a message that may hold one
+    secrets: tuple[Span, ...] = ()
 
     def __repr__(self) -> str:
         names = ", ".join(message.name for message in self.messages)
         return f"<Packet {self.frame} {self.dialect} {self.direction}: {names}>"
+
+    def __rich_repr__(self) -> _RichRepr:
+        keys = "frame time src sport dst dport length connection game dialect direction header messages notes"
+        return _attributes(self, keys)
+
+
+def _attributes(record: Struct, names: str) -> _RichRepr:
+    """For `rich.print`, which would otherwise show the raw bytes, and the secrets in them."""
+    return [(name, getattr(record, name)) for name in names.split()]

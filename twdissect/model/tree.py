@@ -9,16 +9,19 @@ bytes. So does the rest, unless it was decompressed, decrypted or reassembled fr
 from collections.abc import Mapping, Sequence
 from functools import cache
 
+from msgspec.structs import astuple
+
 from twdissect.common.text import as_ascii, count_bytes, printable, quoted
 from twdissect.fields.composites import Array, Nested
-from twdissect.fields.field import MASK, Reading, WireField
+from twdissect.fields.field import MASK, Reading, WireField, with_masks
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import is_player
 from twdissect.fields.node import Buffer, Node
+from twdissect.fields.strings import Text
 from twdissect.fields.walker import Flag, layer_nodes
 from twdissect.model.games import GAME_OF_DIALECT
-from twdissect.model.records import NOTHING, Message, Note, Packet, Part, Snapshot
+from twdissect.model.records import NOTHING, Message, Note, Packet, Part, Snapshot, secret_spans
 
 WIRE, REASSEMBLED = "wire", "reassembled"
 HEADER, PAYLOAD, LEFT_OVER = "header", "payload", "left over"
@@ -30,6 +33,12 @@ class Branch(Node, gc=False):
     parts: Sequence[Part] = ()
     message: Message | None = None
     remarks: Mapping[str, str] = NOTHING  # by the label of the field that each stands beside
+
+
+class SecretNode(Node, gc=False):
+    """A leaf whose bytes hold a secret."""
+
+    masked: bytes | None = None  # its text, with `***` for the secret; None if nothing of it is shown
 
 
 class Unexplained(Layer):
@@ -109,7 +118,24 @@ def part_nodes(
     nodes = layer_nodes(part.layer, part.data, buffer or Buffer("", part.data), start)
     if remarks or (names and has_player(part.layer)):
         _add_remarks(nodes, remarks, names)
+    if spans := secret_spans(part):
+        return [_with_secrets(node, [(start + a, start + b) for a, b in spans]) for node in nodes]
     return nodes
+
+
+def decoded_parts(packet: Packet) -> list[Part]:
+    inner = (part for message in packet.messages for part in message.parts)
+    return [*packet.head, *inner, Part(Unexplained, packet.extra), *packet.tail]
+
+
+def decoded_bytes(packet: Packet) -> bytes:
+    return b"".join([part.data for part in decoded_parts(packet)])
+
+
+def extra_size(message: Message) -> int:
+    """The number of bytes after its last field."""
+    nodes = (node for part in message.parts for node in part_nodes(part, NOTHING, NOTHING))
+    return sum(node.end - node.start for node in nodes if node.field is None)
 
 
 def snapshot_nodes(holder: Node, snapshot: Snapshot, names: Mapping[int, str]) -> list[Node]:
@@ -122,6 +148,8 @@ def snapshot_nodes(holder: Node, snapshot: Snapshot, names: Mapping[int, str]) -
 def describe(node: Node, reading: Reading) -> tuple[str, str]:
     """A node's value and the remark beside it, as text that is safe to show."""
     field, value = node.field, node.value
+    if isinstance(node, SecretNode) and not reading.show_secrets:
+        return printable(field.describe(node.masked, reading)) if field and node.masked else MASK, ""
     if field is None:
         if not isinstance(value, bytes):
             return "", printable(node.remark)
@@ -130,16 +158,30 @@ def describe(node: Node, reading: Reading) -> tuple[str, str]:
         return count_bytes(len(value)), quoted(text) if is_legible else ""
     if value is None:
         return "all zero" if isinstance(field, Array) else "", ""
-    if field.is_masked(value, reading):
-        return MASK, ""
     return printable(field.describe(value, reading)), printable(node.remark or field.remark(value))
 
 
 def is_masked(node: Node, reading: Reading) -> bool:
     """Whether the node's bytes would give a secret away."""
-    return (
-        node.field is not None and node.value is not None and node.field.reveals_secret(node.value, reading)
-    )
+    return isinstance(node, SecretNode) and not reading.show_secrets
+
+
+def _with_secrets(node: Node, spans: list[tuple[int, int]]) -> Node:
+    own = [
+        (start - node.start, end - node.start)
+        for start, end in spans
+        if start < node.end and node.start < end
+    ]
+    if own and node.children:
+        node.children = [_with_secrets(child, spans) for child in node.children]
+    elif own:
+        is_partly_shown = (
+            isinstance(node.field, Text) and node.field.value_type is str and not node.field.is_secret
+        )
+        secret = SecretNode(*astuple(node))
+        secret.masked = with_masks(node.value, own) if is_partly_shown and node.value else None
+        return secret
+    return node
 
 
 def _add_snapshot(branch: Branch, names: Mapping[int, str]) -> None:
@@ -154,8 +196,7 @@ def _add_snapshot(branch: Branch, names: Mapping[int, str]) -> None:
 
 def _stream_buffer(packet: Packet) -> Buffer:
     """The messages that a segment completes may have begun in earlier ones."""
-    parts = [*packet.head, *(part for message in packet.messages for part in message.parts)]
-    data = b"".join([*(part.data for part in parts), packet.extra, *(part.data for part in packet.tail)])
+    data = decoded_bytes(packet)
     if packet.plain:
         return Buffer(GAME_OF_DIALECT[packet.dialect].plain_buffer, data)
     return Buffer(WIRE, packet.wire) if packet.wire.startswith(data) else Buffer(REASSEMBLED, data)
@@ -163,8 +204,7 @@ def _stream_buffer(packet: Packet) -> Buffer:
 
 @cache
 def tail_label(layer: type[Layer]) -> str:
-    is_unexplained = all(field.is_secret for field in fields_of(layer))
-    return LEFT_OVER if is_unexplained else "trailer"
+    return "trailer" if fields_of(layer) else LEFT_OVER
 
 
 @cache

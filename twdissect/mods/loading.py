@@ -17,12 +17,12 @@ from twdissect.engine.reference import ITEM
 from twdissect.fields.compiler import decoder
 from twdissect.fields.field import Reading
 from twdissect.fields.foreign import LOADED_PREFIX, fields_of
-from twdissect.fields.inherited_secrets import keep_secrets
 from twdissect.fields.layer import Layer
 from twdissect.fields.mistakes import mistakes_in
 from twdissect.fields.registry import Registry
 from twdissect.games.metin2.layers.changes import apply_changes
 from twdissect.model.games import GAMES
+from twdissect.redact.inheritance import keep_secrets
 
 
 class LoadError(ValueError):

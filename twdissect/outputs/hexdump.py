@@ -1,25 +1,42 @@
-"""The hex dump that -x adds. It is always raw: nothing in it is masked."""
+"""The hex dump that -x adds. Each byte that would give a secret away is `**`."""
 
+import re
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from twdissect.common.text import as_ascii
 from twdissect.model.records import Packet
-from twdissect.outputs.look import Look
+
+if TYPE_CHECKING:  # JSON does without rich
+    from twdissect.outputs.look import Look
 
 BYTES_PER_ROW = 16
 
 
-def dumps(packet: Packet, look: Look) -> list[tuple[str, int, list[str]]]:
+def dumps(packet: Packet, look: "Look") -> list[tuple[str, int, list[str]]]:
     """The title, the size and the rows of each dump."""
-    wanted = [("wire", packet.wire)]
-    if packet.plain:
-        wanted.append(("plain", packet.plain))
-    return [(title, len(data), list(_rows(data, look))) for title, data in wanted]
+    return [(name, len(data), list(_rows(packet, name, data, look))) for name, data in _buffers(packet)]
 
 
-def _rows(data: bytes, look: Look) -> Iterator[str]:
+def masked_hex(packet: Packet, name: str, data: bytes) -> str:
+    """Of the packet's buffer `name`, which is `data`."""
+    digits = data.hex()
+    for span in packet.secrets:
+        if span.buffer == name:
+            digits = digits[: 2 * span.start] + "**" * (span.end - span.start) + digits[2 * span.end :]
+    return digits
+
+
+def _buffers(packet: Packet) -> list[tuple[str, bytes]]:
+    return [("wire", packet.wire), ("plain", packet.plain)] if packet.plain else [("wire", packet.wire)]
+
+
+def _rows(packet: Packet, name: str, data: bytes, look: "Look") -> Iterator[str]:
     faint, half = look.pens["faint"], BYTES_PER_ROW // 2
+    pairs = re.findall("..", masked_hex(packet, name, data))
+    text = as_ascii(bytes.fromhex("".join(pairs).replace("**", b"*".hex())))
     for offset in range(0, len(data), BYTES_PER_ROW):
-        row = data[offset : offset + BYTES_PER_ROW]
-        digits = f"{row[:half].hex(' ')}  {row[half:].hex(' ')}"
-        yield f"{faint(f'{offset:04x}')}  {digits:{3 * BYTES_PER_ROW}}  {faint(as_ascii(row))}"
+        row = pairs[offset : offset + BYTES_PER_ROW]
+        digits = f"{' '.join(row[:half])}  {' '.join(row[half:])}"
+        characters = text[offset : offset + BYTES_PER_ROW]
+        yield f"{faint(f'{offset:04x}')}  {digits:{3 * BYTES_PER_ROW}}  {faint(characters)}"

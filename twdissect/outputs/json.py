@@ -8,6 +8,7 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 from msgspec.json import Encoder
 
 from twdissect.model.records import Item, Message, Note, Packet
+from twdissect.outputs.hexdump import masked_hex
 
 # msgspec escapes only what JSON forbids. These are controls, line breaks and changes of direction.
 _OBEYED_BY_TERMINALS = "[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
@@ -79,7 +80,8 @@ def packet_object(packet: Packet) -> PacketObject:
 
 def _object_with_hex(packet: Packet) -> PacketObject:
     shown = packet_object(packet)
-    shown.wire, shown.plain = packet.wire.hex(), packet.plain.hex() or UNSET
+    shown.wire = masked_hex(packet, "wire", packet.wire)
+    shown.plain = masked_hex(packet, "plain", packet.plain) or UNSET
     return shown
 
 

@@ -107,6 +107,7 @@ class TcpConnection:
             side.secrets.scan(piece.data, buffer.received, buffer.offset)
         if not (other.is_undecided or other.queue.open or piece.cut):
             self._decode(side)
+            packet.ends_in_secret = bool(buffer.data or buffer.waiting) and side.may_end_in_secret()
             return self._stamp(side.collect())
         recent = side.recovery.skipper.recent
         latest = recent[-1] if recent else None
@@ -115,6 +116,7 @@ class TcpConnection:
         self._decode(other, Deadline.REPLY if is_reply else Deadline.NONE)
         if buffer.next_candidates:
             self._decode(side)
+        packet.ends_in_secret = bool(buffer.data or buffer.waiting) and side.may_end_in_secret()
         if piece.cut:
             self._approach_gap(side, piece.cut)
             cut, field = self._skip_gap(side, piece.cut, packet)

@@ -1,15 +1,13 @@
 """Notes what is wrong inside a packet whose framing is right: its length, its text, or its code page."""
 
 from twdissect.fields.composites import fixed_size
-from twdissect.fields.field import MASK
 from twdissect.fields.foreign import fields_of
 from twdissect.games.metin2 import notes
-from twdissect.games.metin2.layers.kinds import SkippedSecret
 from twdissect.games.metin2.notes import EarlierPacket
 from twdissect.games.metin2.recovery.layouts import LayoutEvidence
 from twdissect.games.metin2.recovery.resync import MAX_SURPLUS
 from twdissect.games.metin2.stream.framer import Framer, PacketFormat
-from twdissect.model.records import Message, Packet, Part
+from twdissect.model.records import Message, Packet
 
 
 class ContentCheck:
@@ -25,14 +23,7 @@ class ContentCheck:
         assert seen.format
         found, data = seen.format, seen.data
         if used < len(data):
-            is_masked = found.holds_secret and not self._reading.show_secrets
-            message.fields["extra"] = MASK if is_masked else data[used:].hex()
-            if is_masked:
-                message.parts = (
-                    Part(found.layer, data[:used]),
-                    Part(SkippedSecret, data[used:]),
-                    *message.parts[1:],
-                )
+            message.fields["extra"] = data[used:].hex()
         if broken_field:
             message.ignored = True
             packet.notes.append(notes.short_length(message, broken_field))

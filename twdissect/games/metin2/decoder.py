@@ -21,7 +21,7 @@ from twdissect.games.metin2.recovery.stray_bytes import PacketCheck, StrayBytes
 from twdissect.games.metin2.stream.buffer import Deadline, StreamBuffer
 from twdissect.games.metin2.stream.framer import FramedPacket, Framer, LostFraming, ZeroRun
 from twdissect.games.metin2.stream.packet_queue import PacketQueue
-from twdissect.games.metin2.stream.phases import PLAYING
+from twdissect.games.metin2.stream.phases import PLAYING, SAID
 from twdissect.games.metin2.stream.sequence import SequenceTracker
 from twdissect.model.records import Direction, Message, Packet, Part
 
@@ -172,14 +172,14 @@ class StreamDecoder:
             if offset + position > reach:
                 reach, packet = self.queue.completing(offset + position)
             seen = EarlierPacket(start, opcode, body, byte, found)
-            if start < secrets.until and secrets.must_mask(found, body, start):
-                self._mask(seen, found.name, packet)
-                continue
             fields, used, broken = found.decode(body, 0)
             message = Message(
                 framer.kind, opcode, found.name, size, fields, None, None, None, layer, (Part(layer, body),)
             )
             packet.messages.append(buffer.locate(message, start))
+            if start < secrets.until and secrets.must_mask(found, body, start):
+                self._doubt(message, seen)
+                continue
             skipper.recent.append(seen)
             message_end = position
             if byte:
@@ -256,14 +256,20 @@ class StreamDecoder:
         if (expected := self.sequence.check(byte[0])) is not None:
             packet.notes.append(notes.wrong_sequence(message, byte[0], expected))
 
-    def _mask(self, seen: EarlierPacket, name: str, packet: Packet) -> None:
-        data, skipper = seen.data + seen.sequence_byte, self.recovery.skipper
-        message = skipper.unknown_message(data, seen.offset, "masked", is_secret=True)
-        packet.messages.append(message)
-        packet.notes.append(notes.unexpected_at_login(name, message))
-        skipper.recent.append(EarlierPacket(seen.offset, None, data))
+    def _doubt(self, message: Message, seen: EarlierPacket) -> None:
+        """It may be a login under another opcode, so nothing is concluded from it."""
+        message.may_be_secret = message.ignored = True
+        self.recovery.skipper.recent.append(EarlierPacket(seen.offset, None, seen.data + seen.sequence_byte))
         if seen.sequence_byte:
-            self.sequence.check(seen.sequence_byte[0])
+            message.sequence = seen.sequence_byte[0]
+            message.parts += (Part(SequenceByte, seen.sequence_byte),)
+            self.sequence.check(message.sequence)
+
+    def may_end_in_secret(self) -> bool:
+        """Whether the bytes that wait for the rest of their packet may be a login's, or chat."""
+        buffer = self.buffer
+        found = self.framer.format_at(buffer.data, 0) if buffer.data and not self.recovery.search else None
+        return not found or found.holds_secret or found.name in SAID or buffer.offset < self.secrets.until
 
     def _pad(self, start: int, count: int, deadline: Deadline) -> bool:
         """False if the run of zeros is long enough for a note, and its end has not come yet."""

@@ -31,7 +31,7 @@ class Breakdown:
         for packet, title in zip(packets, self.titles.of(packets), strict=True):
             pieces.append(title)
             matched = self.highlights(packet) if self.highlights else _NO_HIGHLIGHTS
-            if matched or packet.notes or packet.extra:
+            if matched or packet.notes or packet.extra or packet.secrets:
                 pieces += self._with_margins(self.branches.draw(packet, matched) + self._dumps(packet))
             else:
                 self.plain_packets.draw(packet, pieces)

@@ -115,5 +115,5 @@ def is_shown_as_digits(field: Integer) -> bool:
         type(field).describe is Integer.describe
         and field.meaning.is_number
         and type(field.meaning).describe is Meaning.describe
-        and not (isinstance(field, Bits) or field.is_secret or (field.width or 0) > 4)
+        and not (isinstance(field, Bits) or (field.width or 0) > 4)
     )

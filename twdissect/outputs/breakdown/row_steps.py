@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from twdissect.common.kept import kept
 from twdissect.common.text import count_bytes, quoted
-from twdissect.fields.field import MASK, EndsEarly, WireField
+from twdissect.fields.field import EndsEarly, WireField
 from twdissect.fields.meanings import Flags, is_player
 from twdissect.fields.node import Buffer, Node
 from twdissect.fields.numbers import Bits, Fixed, Integer
@@ -65,7 +65,7 @@ class RowStep:
 
     def row(self, value: Any, data: bytes) -> bytes:
         field, reading, line = self.field, self.reading, self.line
-        if line is None or value is None or field.reveals_secret(value, reading):
+        if line is None or value is None:
             return self.painted(value, data)
         picture = bits.draw(field, data, self.bits_width)[0]
         row = line.filled(picture, field.describe(value, reading), field.remark(value))
@@ -183,7 +183,7 @@ class _CountedBytesStep(RowStep):
 class _TextStep(RowStep):
     def row(self, value: Any, data: bytes) -> bytes:
         text = self.field.present(value, self.reading)
-        if self.line is None or MASK in text:
+        if self.line is None:
             return self.painted(value, data)
         row = self.line.filled(bits.hex_line(data, self.bits_width), quoted(text))
         return row or self.painted(value, data)
@@ -207,9 +207,9 @@ def row_step(field: WireField, label: str, place: Placement) -> RowStep:
 
 def _is_shown_as(field: WireField, kind: type[WireField]) -> bool:
     """Whether it is of this kind, and adds nothing of its own to how those are shown."""
-    methods = "present", "describe", "remark", "is_masked", "reveals_secret"
+    methods = "present", "describe", "remark"
     return (
         isinstance(field, kind)
         and all(getattr(type(field), name) is getattr(kind, name) for name in methods)
-        and not (field.annotation or field.is_secret)
+        and not field.annotation
     )

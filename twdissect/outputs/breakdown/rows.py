@@ -14,6 +14,7 @@ from twdissect.fields.layer import Layer
 from twdissect.fields.node import Node
 from twdissect.fields.numbers import Integer
 from twdissect.fields.walker import Flag
+from twdissect.model.tree import SecretNode
 from twdissect.outputs.breakdown.painter import RowPainter
 
 NARROWEST_LABEL = 17
@@ -34,7 +35,7 @@ class Rows:
         rows = []
         for node in nodes:
             value = node.value
-            if node.remark or type(value) is not int:
+            if node.remark or type(value) is not int or type(node) is SecretNode:
                 rows.append(self._paint(node))
             elif node.end - node.start == 1 or node.mask:
                 rows.append(drawn[node.field].get(_own_bits(node)) or self._paint_and_keep(node))

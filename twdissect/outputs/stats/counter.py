@@ -9,7 +9,9 @@ from weakref import WeakValueDictionary
 from twdissect.capture.records import Census
 from twdissect.engine.conversation import Conversation, LayoutMismatch
 from twdissect.engine.extractor import is_duplicate
+from twdissect.fields.field import MASK
 from twdissect.model.records import Message, Note, Packet
+from twdissect.model.tree import extra_size
 from twdissect.outputs.stats.connection_counter import ConnectionCounter, latest, seconds_between
 from twdissect.outputs.stats.players import PlayerNames
 from twdissect.outputs.stats.report import (
@@ -192,7 +194,8 @@ class CaptureCounter:
             what = f"{packet.dialect} {message.kind} {'without an id' if message.id is None else message.id}"
             self.unknown.count(what, message.size, packet.frame)
         if isinstance(extra := message.fields.get("extra"), str):
-            self.extra.count(f"after {message.name}", len(extra) // 2, packet.frame)
+            size = extra_size(message) if extra == MASK else len(extra) // 2
+            self.extra.count(f"after {message.name}", size, packet.frame)
         if message.snapshot:
             for name, size in message.snapshot.sizes():
                 share = self.items[packet.game, "item", name]

@@ -13,7 +13,7 @@ def ending(conversation: Conversation, senders: set[str], quiet: float, has_gaps
     stall = last if is_stall else None
     if conversation.ending:
         silence = f" By then the {stall.side} had been silent for {stall.seconds:,.1f} s." if stall else ""
-        return conversation.ending + silence
+        return conversation.shown_ending + silence
     if has_gaps and not stall and (last or conversation.owed or quiet > STALL_SECONDS):
         return "The capture holds only a part of this connection, and does not show how it ended."
     if conversation.owed:

@@ -15,6 +15,9 @@ class CodePageText(Text):
     def significant(self, value: bytes) -> bytes:
         return value.partition(b"\0")[0]
 
+    def codec(self, reading: Reading) -> str:
+        return reading.encoding
+
     def decode(self, value: bytes, reading: Reading) -> str:
         return self.significant(value).decode(reading.encoding, reading.errors)
 

@@ -16,7 +16,7 @@ from twdissect.fields.layer import Layer
 from twdissect.fields.numbers import U8, U16, U32, Fixed
 from twdissect.fields.registry import current
 from twdissect.fields.strings import Bytes
-from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME
+from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, secret_patterns
 from twdissect.model.records import Direction
 
 _HANDLE = U32("handle")  # it ties a reply to a client, so JSON has it
@@ -121,6 +121,10 @@ class GamePacket(Layer):
             length = self.length_type.layout.pack(len(pkt) - self.uncounted)
             pkt = pkt[: self.length_at] + length + pkt[self.length_at + len(length) :]
         return pkt + pay
+
+    def secrets_in(self, label: str, text: str) -> list[tuple[int, int]]:
+        fields = self.simple_fields()
+        return secret_patterns.in_field(self.wire_name, label, text, fields)
 
 
 class CG(GamePacket):

@@ -9,12 +9,12 @@ for a command that takes a password.
 import re
 import sys
 
-from twdissect.fields.secrets import secret_spans
-from twdissect.games.metin2 import GAME
+from twdissect.games.metin2 import GAME, secret_patterns
 from twdissect.games.metin2.stream import phases
 from twdissect.games.metin2.stream.framer import Framer, PacketFormat
 from twdissect.games.metin2.stream.plausibility import Plausibility, is_telling, plausibility
 
+LOGIN_REACH, FORKS_SECRET_BYTES = 512, 81  # a login comes this early in its stream; a fork's may be longer
 NAME_BYTES, SECRET_BYTES = 31, 33  # of a login: its name, then at most a password and a key
 
 _PADDED_TEXT = re.compile(rb"[ -~]{2}\0\0")  # as a login's name and password are
@@ -23,6 +23,8 @@ _SLOT_AND_CODE = re.compile(rb"[\0-\x07]\d{7}\0(?!\0{8})")  # a name of seven di
 _COMMAND = re.compile(rb"/[a-z_]{2,40} [ -~]+")
 # A login's opcode or the zero that ends a length, the account's name, and the first byte of the secret.
 _PADDED_NAME = re.compile(rb"[\0\x01\x09o][!-~]{2,30}\0+[!-~]|m[!-~]{2,30}\0+[^\0]")
+# A fork's, with a name of any length: a header, the name, and the first byte of a legible password.
+_FORKS_LOGIN = re.compile(rb"(?:\A.{1,4}?|[om])[!-~]{2,64}\0+(?=[!-~]{3})", re.DOTALL)
 
 
 class SecretGuard:
@@ -58,12 +60,18 @@ class SecretGuard:
                 secret = end - len(text) + match.end() - 1
                 self._spans.append((secret, secret + SECRET_BYTES))
                 self.until = max(self.until, secret + SECRET_BYTES)
+        start = end - len(data)
+        for match in _FORKS_LOGIN.finditer(data[: max(0, LOGIN_REACH - start)]):
+            secret = start + match.end()
+            if not any(secret == span[0] for span in self._spans):
+                self._spans.append((secret, secret + FORKS_SECRET_BYTES))
+                self.until = max(self.until, secret + FORKS_SECRET_BYTES)
 
     def scan_plain(self, data: bytes, offset: int) -> None:
         """Looks for codes and commands in a client's unframed bytes, which start at this stream offset."""
         spans = [each.span() for each in _SLOT_AND_CODE.finditer(data)] if self.is_selecting else []
         for command in _COMMAND.finditer(data):
-            if any(secret_spans(command[0].decode())):
+            if secret_patterns.in_chat(command[0].decode()):
                 spans.append(command.span())
         if spans or self._texts:
             earlier = (span for span in self._texts if span[0] < offset < span[1])
@@ -72,7 +80,7 @@ class SecretGuard:
 
     def is_near(self, offset: int) -> bool:
         """Whether what seems a length at this stream offset may be part of a secret."""
-        return offset < self.until and not self._framer.reading.show_secrets
+        return offset < self.until
 
     def must_mask(self, found: PacketFormat, data: bytes, offset: int, is_whole: bool = True) -> bool:
         """Whether a packet may be a login, or part of one, under another name."""
@@ -108,7 +116,7 @@ class SecretGuard:
             return True
         if self._framer.kind == "CG" and _DELETE_CODE.search(data):
             return True
-        if any(secret_spans(data.decode("latin-1"))):  # a command such as /safebox_password
+        if secret_patterns.in_any_text(data.decode("latin-1")):  # a command such as /safebox_password
             return True
         return self.may_log_in and bool(_PADDED_TEXT.search(data))
 

@@ -19,7 +19,6 @@ from twdissect.cpp.layouts import (
 )
 from twdissect.cpp.problems import Unsized
 from twdissect.fields.field import WireField
-from twdissect.fields.inherited_secrets import inherited_secrets
 from twdissect.fields.numbers import U16, U32, Fixed
 from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers.kinds import GamePacket
@@ -28,6 +27,7 @@ from twdissect.games.metin2.source.fields import Translator
 from twdissect.games.metin2.source.framings import Framing
 from twdissect.games.metin2.source.listings import Listing, has_length
 from twdissect.games.metin2.source.side import CLIENT, SERVER
+from twdissect.redact.inheritance import inherited_secrets
 
 
 @dataclass

@@ -210,7 +210,7 @@ class Framers(dict[type[GamePacket], Framer], RunConstant):
     """A run's framers, by the kind of packet."""
 
     def __init__(self, settings: Settings) -> None:
-        self.reading, self.registry = Reading(settings.encoding, settings.show_secrets), settings.registry
+        self.reading, self.registry = Reading(settings.encoding), settings.registry
 
     def __missing__(self, kind: type[GamePacket]) -> Framer:
         self[kind] = (WideFramer if issubclass(kind, WidePacket) else Framer)(

@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 from twdissect.common.compiled import replace
 from twdissect.engine.recorder import DemoMap
-from twdissect.fields.field import MASK
+from twdissect.fields.field import with_masks
 from twdissect.games.teeworlds.codec.deltas import make_delta
 from twdissect.games.teeworlds.codec.item_table import Items
 from twdissect.games.teeworlds.demos import file_format
@@ -16,7 +16,7 @@ from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.layers.messages import v06, v07
 from twdissect.games.teeworlds.snapshots.game_state import bytes_of
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.model.records import NOTHING, Message, Packet
+from twdissect.model.records import NOTHING, Message, Packet, secret_spans
 
 TICKS_PER_SECOND = 50
 TICKS_BETWEEN_KEYFRAMES = 250
@@ -140,13 +140,4 @@ class DemoRecorder:
 
 def _masked_bytes(message: Message) -> bytes:
     """The message from its id on. A secret in it is replaced as in every other view."""
-    sent = b"".join(part.data for part in message.parts)[_VITAL_HEADER_SIZE:]
-    masked = {label: text for label, text in message.fields.items() if isinstance(text, str) and MASK in text}
-    if not (masked and message.layer):
-        return sent
-    body = message.parts[-1].data
-    layer = message.layer.parse(body)
-    for field in layer.fields_desc:
-        if (label := field.name.rstrip("_")) in masked:
-            layer.setfieldval(field.name, masked[label])
-    return sent.removesuffix(body) + layer.self_build()
+    return b"".join(with_masks(part.data, secret_spans(part)) for part in message.parts)[_VITAL_HEADER_SIZE:]

@@ -9,6 +9,7 @@ from typing import ClassVar
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import Id, Registry, Table, current
 from twdissect.fields.strings import Bytes
+from twdissect.games.teeworlds import secret_patterns
 from twdissect.games.teeworlds.layers.fields import uuid_of
 from twdissect.model.records import Direction
 
@@ -51,6 +52,10 @@ class Registered(Layer):
             for dialect in _DIALECTS_BY_KEYWORD[keyword]:
                 cls.wire_ids[dialect] = key
                 current().add(dialect, cls.wire_kind, key, cls)
+
+    def secrets_in(self, label: str, text: str) -> list[tuple[int, int]]:
+        fields = self.simple_fields()
+        return secret_patterns.in_field(self.wire_name, label, text, fields)
 
 
 class ControlMessage(Registered):

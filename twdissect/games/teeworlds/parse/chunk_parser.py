@@ -3,8 +3,6 @@
 Source: `CNetRecvUnpacker::FetchChunk` in src/engine/shared/network.cpp, of Teeworlds 0.6.5 and 0.7.5.
 """
 
-from collections.abc import Callable
-
 from twdissect.engine.flow import RunConstant
 from twdissect.fields.compiler import SURPRISES, picker
 from twdissect.games.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT, MessageId
@@ -17,15 +15,14 @@ from twdissect.model.records import Message, Packet, Part
 
 
 class ChunkParser(RunConstant):
-    def __init__(self, header: type[Header], types: MessageTypes, on_extra: Callable[[Packet], None]) -> None:
-        """`on_extra` is told of a packet whose only fault is a message that goes on after its last field."""
-        self.chunk, self.types, self.on_extra = header.chunk, types, on_extra
+    def __init__(self, header: type[Header], types: MessageTypes) -> None:
+        self.chunk, self.types = header.chunk, types
         self.pick_header = picker(header.chunk_header, "size", "vital", "resend", "sequence")
         self.types_by_id_byte: list[MessageType | None] = [None] * 256  # those met so far whose id takes one
 
     def parse(self, packet: Packet, data: bytes, count: int) -> None:
         """Fills the packet's messages. Faults go into its notes."""
-        position, end, has_extra = 0, len(data), False
+        position, end = 0, len(data)
         while count:
             count -= 1
             try:
@@ -50,12 +47,9 @@ class ChunkParser(RunConstant):
                 return
             if broken or used < len(body) or layer is Unknown:
                 damage.check_message(packet, message, body[used:], broken)
-                has_extra = True
             position = stop
         if position < end:
             damage.note_uncounted_bytes(packet, data[position:])
-        elif has_extra and not packet.notes:
-            self.on_extra(packet)
 
     def read_id(self, data: bytes, start: int) -> tuple[MessageType, int]:
         try:

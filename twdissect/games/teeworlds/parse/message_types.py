@@ -24,7 +24,7 @@ class MessageType(NamedTuple):
 class MessageTypes(RunConstant):
     def __init__(self, dialect: str, settings: Settings) -> None:
         self.registry = settings.registry
-        self.reading = Reading(show_secrets=settings.show_secrets)
+        self.reading = Reading()
         self.layers = {
             kind: layers_by_id(settings.registry, dialect, kind)
             for kind in ("control", "connless", *KINDS_BY_SYSTEM_BIT)

@@ -21,12 +21,10 @@ from twdissect.fields.layer import Layer
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.layers.chunks import TAG_PREFIX, Control, Tag, TrailingToken
 from twdissect.games.teeworlds.layers.headers import HEADERS, TRAILER_SIZE, ConnlessHeader
-from twdissect.games.teeworlds.masking import mask_stray_secrets
 from twdissect.games.teeworlds.parse import damage
 from twdissect.games.teeworlds.parse.chunk_parser import ChunkParser
 from twdissect.games.teeworlds.parse.damage import MAX_PAYLOAD
 from twdissect.games.teeworlds.parse.message_types import MessageType, MessageTypes
-from twdissect.games.teeworlds.secret_search import SecretSearch
 from twdissect.model.records import Direction, Message, Packet, Part
 from twdissect.model.settings import Settings
 
@@ -45,11 +43,11 @@ class DecodedHeader(Struct, frozen=True):
 
 
 class Parser(RunConstant):
-    def __init__(self, dialect: str, settings: Settings, secret_search: SecretSearch | None) -> None:
-        self.dialect, self.secret_search = dialect, secret_search
+    def __init__(self, dialect: str, settings: Settings) -> None:
+        self.dialect = dialect
         self.header = HEADERS[dialect]
         self.types = MessageTypes(dialect, settings)
-        self.chunks = ChunkParser(self.header, self.types, on_extra=self.mask_stray_secrets)
+        self.chunks = ChunkParser(self.header, self.types)
         self.has_trailing_token = self.header.has_trailing_token
         self.longest_header = sum(field.width or 0 for field in fields_of(self.header))
         self._header_by_opening = kept(partial(self._decode_header, self.header), MOST_HEADERS_KEPT)
@@ -106,12 +104,8 @@ class Parser(RunConstant):
                 data = _take_trailing_token(packet, data)
             if "control" in header["flags"]:
                 self._parse_control(packet, data)
-                if packet.notes or header["num_chunks"] or "extra" in packet.messages[0].fields:
-                    self.mask_stray_secrets(packet)
             else:
                 self.chunks.parse(packet, data, header["num_chunks"])
-                if packet.notes:
-                    self.mask_stray_secrets(packet)
         if not len(wire) == datagram.length <= MAX_PAYLOAD:
             damage.note_length(packet)
         return packet
@@ -148,20 +142,15 @@ class Parser(RunConstant):
         message_type = self.types.find("control", number, number)
         _add_only_message(packet, message_type, Part(Control, data[:start]), data[start:])
 
-    def mask_stray_secrets(self, packet: Packet) -> None:
-        if self.secret_search:
-            mask_stray_secrets(packet, self.secret_search)
-
 
 class Parsers(dict[str, Parser], RunConstant):
     """One parser per dialect, made when it is first needed."""
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
-        self.secret_search = None if settings.show_secrets else SecretSearch(settings)
 
     def __missing__(self, dialect: str) -> Parser:
-        self[dialect] = Parser(dialect, self.settings, self.secret_search)
+        self[dialect] = Parser(dialect, self.settings)
         return self[dialect]
 
 

@@ -117,8 +117,6 @@ class TeeworldsConnection:
         packet.notes = [note("duplicate", finding, consequence)]
         for message in packet.messages:
             message.ignored, message.first_frame = True, first_frame
-            if self.game:
-                self.game.mask(message)
         return self.conversation.stamp(packet)
 
     def _add_chunks(self, packet: Packet) -> None:

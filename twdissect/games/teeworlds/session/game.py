@@ -4,12 +4,10 @@ The order is the receiver's: the ack, then each chunk's sequence number, then th
 What passes may move the join on, or change the map, the names or the snapshots.
 """
 
-from copy import copy
 from functools import partial
 
 from twdissect.engine.conversation import STALL_SECONDS, CaptureGaps, Conversation
 from twdissect.engine.flow import Context
-from twdissect.games.teeworlds.masking import ConsoleReplies
 from twdissect.games.teeworlds.parse import checks
 from twdissect.games.teeworlds.parse.parser import Parser
 from twdissect.games.teeworlds.session import players
@@ -50,8 +48,6 @@ class GameTracker:
         self.rules = ReceiverRules()
         self.join: JoinTracker | None = None
         self.snapshots: SnapshotHistory | None = None
-        self.console = None if context.settings.show_secrets else ConsoleReplies()
-        self.console_at_secret: ConsoleReplies | None = None  # as it was when it last masked an answer
         self.calm_until = 0.0  # neither side can have stalled before this time
         self.packets = 0  # with chunks
         self.is_direction_known = False
@@ -136,7 +132,6 @@ class GameTracker:
     def add_dropped(self, packet: Packet) -> None:
         for message in packet.messages:
             message.ignored = True
-            self.mask(message)
         self.watch_join(packet)
 
     def watch_join(self, packet: Packet) -> None:
@@ -176,18 +171,6 @@ class GameTracker:
         if join.entered:
             return None
         return "" if refusal else join.summary()
-
-    def mask(self, message: Message) -> None:
-        """Masks the console's answer if a secret setting was asked for."""
-        if self.console is None or message.name not in ("rcon_cmd", "rcon_line"):
-            return
-        if message.ignored:  # a repeat may come after the next command, and must not count as one
-            copy(self.console_at_secret or self.console).follow(message)
-            return
-        fields = message.fields
-        self.console.follow(message)
-        if message.fields is not fields:
-            self.console_at_secret = copy(self.console)
 
     def close(self) -> None:
         self.is_closed, self.is_running, self.is_routine = True, False, False
@@ -234,7 +217,6 @@ class GameTracker:
             if message.name in UNCHECKED_LISTINGS and packet.direction == "to_client" and self.is_routine:
                 self.is_routine = sender.chunks.gap is None
                 return
-        self.mask(message)
         if message.ignored and not is_damaged:
             return
         is_direction_known = self.is_direction_known or self.packets > PACKETS_AS_PROOF

@@ -175,7 +175,6 @@ def is_misdirected(packet: Packet, message: Message, parser: Parser) -> bool:
     packet.notes.insert(
         0, note("ignored-by-peer", finding, f"the {_receiver(packet)} drops it", message, "id")
     )
-    parser.mask_stray_secrets(packet)  # it may be another message, with a wrong id
     return True
 
 

@@ -6,7 +6,7 @@ Source: datasrc/network.py, src/engine/shared/protocol.h and src/engine/server/s
 
 from twdissect.fields.composites import Nested
 from twdissect.fields.meanings import CHECKSUM, PLAYER
-from twdissect.fields.strings import Bytes, ConsoleCommand, Text
+from twdissect.fields.strings import Bytes, Text
 from twdissect.games.teeworlds.layers.deltas import DELTA_DATA
 from twdissect.games.teeworlds.layers.enums import EMOTICON, TEAM, WEAPON
 from twdissect.games.teeworlds.layers.fields import PackedInt, packed_ints
@@ -65,7 +65,7 @@ class EnterGame(SystemMessage, v06=15, v07=19, to="server"):
 class RconCmd(SystemMessage, v06=17, v07=21, to="server"):
     """A command for the remote console."""
 
-    fields_desc = [ConsoleCommand("cmd")]
+    fields_desc = [Text("cmd")]
     gist = ("cmd",)
 
 

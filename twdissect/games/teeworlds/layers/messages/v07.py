@@ -6,7 +6,7 @@ Source: datasrc/network.py, src/engine/shared/protocol.h and src/engine/server/s
 
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.meanings import BOOLEAN, PLAYER
-from twdissect.fields.strings import Bytes, CommandArguments, Text
+from twdissect.fields.strings import Bytes, Text
 from twdissect.games.teeworlds.layers.enums import (
     CHAT_MODE,
     GAME_MESSAGE,
@@ -254,5 +254,5 @@ class SvCommandInfoRemove(GameMessage, v07=38, uuid="commandinfo-remove@netmsg.d
 class ClCommand(GameMessage, v07=39):
     """A chat command that the player typed."""
 
-    fields_desc = [Text("name_"), CommandArguments("arguments", "name_")]
+    fields_desc = [Text("name_"), Text("arguments")]
     gist = ("name",)

@@ -1,12 +1,16 @@
 """Passwords and codes inside chat lines and console commands."""
 
-import itertools
-
 import pytest
 
 from tests.support import CAPTURES, run
-from twdissect.fields.secrets import secret_spans, without_secrets
+from twdissect.fields.field import with_masks
+from twdissect.games.metin2 import secret_patterns as metin2
+from twdissect.games.teeworlds import secret_patterns as teeworlds
 from twdissect.layers import Chunk07, Header07, v07
+
+
+def without_secrets(text, name="sv_chat", game=teeworlds, **fields):
+    return with_masks(text, game.in_field(name, "message", text, fields))
 
 
 @pytest.mark.parametrize(
@@ -50,8 +54,7 @@ def test_a_secret_is_replaced_where_it_stands(text, shown):
         "No such command: login.",
         "Usage: /login <name> <password>",
         "please /login to play",
-        "/compass north",
-        "/timer 2",
+        "/timer cycle",
         "sv_rcon_password",
         "sv_rcon_max_tries 3",
         "'Laggy' would have timed out, but can use timeout protection now",
@@ -62,16 +65,42 @@ def test_other_text_is_left_alone(text):
     assert without_secrets(text) == text
 
 
-def test_the_quick_checks_let_no_secret_through():
-    openings = ["", "/", " .", "!", "\\", "a; ", "cmd='", "used /", "sv_", "add_", "cl_", "x."]
-    names = """password passwd pass PWD secret token pin code log_in logon signup reg register_extra auth_add
-        timeout_seed timeout save load key sqlserver login_2 pın regıster SİGNUP""".split()  # noqa: SIM905
-    ends = [" x", "\tx", "=x", " : x", ": 'x'", "ed x", " 0.7 802f1be60a05665fx"]
-    texts = [*map("".join, itertools.product(openings, names, ends))]
-    for is_console_command in (False, True):
-        masked = [text for text in texts if without_secrets(text, is_console_command) != text]
-        assert len(masked) > 500
-        assert masked == [text for text in texts if any(secret_spans(text, is_console_command))]
+@pytest.mark.parametrize(
+    ("name", "text", "secret"),
+    [
+        ("cl_say", "/compass north", "north"),
+        ("cl_say", "/login:hunter2", "hunter2"),
+        ("cl_say", "/team 5 hunter2", "5 hunter2"),
+        ("cl_say", "/team 5", None),
+        ("cl_say", "/rank nameless tee", None),
+        ("cl_say", "/mc;emote happy;showall 1", None),
+        ("cl_say", "/mc;emote happy;l a;b", "a;b"),
+        ("cl_say", "my password is on a note", None),
+        ("sv_chat", "Your PIN is 4711", "4711"),
+        ("sv_chat", "Your password has been changed to swordfish", "swordfish"),
+        ("sv_chat", "Your password is too short", None),
+        ("sv_chat", "Password changed.", None),
+        ("sv_motd", "https://bob:hunter2@example.org/", "hunter2"),
+        ("sv_motd", "https://example.org:8080/?token=abc", "abc"),
+        ("sv_motd", "https://example.org:8080/", None),
+        ("rcon_cmd", "sv_mod_database mysql://x", "mysql://x"),
+        ("rcon_cmd", "sv_mod_pin 1234", "1234"),
+        ("rcon_cmd", 'add_vote "a; b" "sv_map dm1; sv_hook abc', "abc"),
+        ("rcon_cmd", 'add_vote "Play dm1" "sv_map dm1"', None),
+        ("rcon_cmd", 'say "one; two three"; sv_scorelimit 20; kick 3 spam', None),
+        ("rcon_cmd", "force_vote kick 3 for spam", None),
+        ("rcon_line", "[chat]: 0:-2:bob: /l bob hunter2", "bob hunter2"),
+        ("rcon_line", "[server]: ClientID=0 rcon='sv_hook abc'", "abc"),
+    ],
+)
+def test_what_is_not_known_to_be_harmless_is_masked(name, text, secret):
+    assert without_secrets(text, name) == (text.replace(secret, "***") if secret else text)
+
+
+def test_metin2s_commands():
+    assert without_secrets("/item 19 1", "chat", metin2) == "/item 19 1"
+    assert without_secrets("/unlock 1234", "chat", metin2) == "/unlock ***"
+    assert without_secrets("Aldric : /l bob x", "chat", metin2) == "Aldric : /l ***"
 
 
 @pytest.mark.parametrize("view", [[], ["--brief"], ["--json"]])

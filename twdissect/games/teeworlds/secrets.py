@@ -1,0 +1,95 @@
+"""What the search for secrets needs to know of Teeworlds: the console's answers, and damaged packets."""
+
+import re
+
+from twdissect.common.text import quoted
+from twdissect.fields.foreign import fields_of
+from twdissect.fields.layer import Layer
+from twdissect.games.teeworlds import secret_patterns
+from twdissect.games.teeworlds.stray_secrets import is_under_other_compression, stray_secrets
+from twdissect.model.records import Message, Packet
+from twdissect.model.tree import branches, decoded_bytes
+from twdissect.redact.finder import SecretFinder
+from twdissect.redact.text import Spans
+
+MOST_ASKED = 16
+
+_VALUE = re.compile(r"(?:[Cc]onsole|config)\]?: Value: (.+)")
+_ECHO = re.compile(r"rcon='(.*)'")
+_DAMAGE = ("malformed", "truncated", "unknown-message", "ignored-by-peer")
+
+
+class GameSecretFinder(SecretFinder):
+    in_field = staticmethod(secret_patterns.in_field)
+    followed = ("rcon_cmd", "rcon_line")
+    asked: tuple[
+        str, ...
+    ] = ()  # a setting's name alone asks for its value, and the answer does not repeat it
+    is_answered = False
+
+    def in_text(self, message: Message, label: str, text: str) -> Spans:
+        spans = super().in_text(message, label, text)
+        value = _VALUE.search(text) if message.name == "rcon_line" else None
+        if value and (
+            quoted(text) in self.masked_texts  # a late copy
+            or any(secret_patterns.takes_secret(name, value[1]) for name in self.asked)
+        ):
+            spans.append(value.span(1))
+        return spans
+
+    def follow(self, message: Message) -> None:
+        """The server also echoes the commands of other admins."""
+        command, line = message.fields.get("cmd"), str(message.fields.get("line"))
+        if _VALUE.search(line):
+            self.is_answered |= not message.ignored
+        elif echo := _ECHO.search(line):
+            command = echo[1]
+        if isinstance(command, str):
+            if self.is_answered and not message.ignored:  # a repeat may come after the next command
+                self.asked, self.is_answered = (), False
+            names = [name for name in map(str.strip, command.split(";")) if name.isidentifier()]
+            self.asked = (*self.asked, *(name for name in names if "_" in name or "pass" in name.lower()))
+            self.asked, self.has_state = self.asked[-MOST_ASKED:], True
+
+    def strays(self, packet: Packet) -> Spans:
+        is_damaged = any(note.code in _DAMAGE for note in packet.notes)
+        if not (is_damaged or any("extra" in message.fields for message in packet.messages)):
+            return []
+        decoded, read = decoded_bytes(packet), packet.plain or packet.wire
+        offset = len(decoded) - len(read)
+        if not decoded.endswith(read):  # pasted without its header
+            read, offset = decoded, 0
+        whole = [range(*span) for message, span in _places(packet) if _is_whole(message)]
+        spans = [
+            (offset + each.start, offset + each.end)
+            for each in stray_secrets(read, self.settings.registry)
+            if each.is_likely or not any(offset + each.start in place for place in whole)
+        ]
+        if not spans and is_under_other_compression(packet.wire, read, self.settings.registry):
+            return [(sum(len(part.data) for part in packet.head), len(decoded))]
+        return spans + _after_unfinished_secret(packet, len(decoded))
+
+
+def _places(packet: Packet) -> list[tuple[Message, tuple[int, int]]]:
+    """Each message, and where it lies in the decoded bytes."""
+    places, end = [], 0
+    for branch in branches(packet):
+        start, end = end, end + branch.end - branch.start
+        if branch.message:
+            places.append((branch.message, (start, end)))
+    return places
+
+
+def _is_whole(message: Message) -> bool:
+    return not message.ignored and message.name != "unknown" and "extra" not in message.fields
+
+
+def _after_unfinished_secret(packet: Packet, size: int) -> Spans:
+    """If the chunks do not add up, all that follows an unfinished secret counts as part of it."""
+    if any(note.code == "malformed" and note.field in ("num_chunks", "size") for note in packet.notes):
+        stop = size - sum(len(part.data) for part in packet.tail)
+        for message, (_, end) in _places(packet):
+            secrets = (field.label for field in fields_of(message.layer or Layer) if field.holds_secret())
+            if end < stop and any(message.ignored or label not in message.fields for label in secrets):
+                return [(end, stop)]
+    return []

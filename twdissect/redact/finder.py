@@ -1,0 +1,155 @@
+"""Finds the secret spans of one connection's packets. Each game extends it in its module `secrets`."""
+
+import re
+from collections.abc import Iterator, Mapping
+from functools import cache
+from typing import Any, ClassVar
+
+from twdissect.fields.composites import Array, Nested
+from twdissect.fields.field import Reading, WireField
+from twdissect.fields.foreign import Foreign, fields_of
+from twdissect.fields.layer import Layer
+from twdissect.fields.node import Node
+from twdissect.fields.strings import Bytes, Text
+from twdissect.model.notes import note
+from twdissect.model.records import Message, Note, Packet, Part
+from twdissect.model.settings import Settings
+from twdissect.model.tree import part_nodes
+from twdissect.redact.text import Spans, is_secret_name, merged
+
+MOST_REMEMBERED = 16  # of a connection's passwords, and of its masked texts
+SHORTEST_REMEMBERED = 6  # a shorter password would be found in ordinary words
+FREE_TEXT = (
+    "message",
+    "line",
+    "cmd",
+    "reason",
+    "description",
+    "arguments",
+)  # where a password may come again
+
+
+class SecretBytes(Layer, name="unknown"):
+    """Bytes that were misread as messages, and that may hold a secret."""
+
+    fields_desc = [Bytes("data").secret()]
+
+
+class SecretFinder:
+    secret_bytes: ClassVar[type[Layer]] = SecretBytes
+    followed: ClassVar[tuple[str, ...]] = ()  # the messages that tell whether a later one holds a secret
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+        self.passwords: tuple[str, ...] = ()
+        self.masked_texts: dict[str, str] = {}  # as notes quote them: by the text in full
+        self.has_state = False  # so it is worth keeping for the connection's next packet
+
+    @staticmethod
+    def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:
+        """The game's patterns, for the text of a field of the message `name`."""
+        raise NotImplementedError
+
+    def follow(self, message: Message) -> None:
+        """Is shown each message named in `followed`, after its text was searched."""
+
+    def strays(self, packet: Packet) -> Spans:
+        """The secrets that damage has left outside their fields, as spans of the decoded bytes."""
+        return []
+
+    def misread_note(self, message: Message) -> Note:
+        finding = "these bytes may be part of a password, and are masked"
+        return note("malformed", finding, "--show-secrets shows them", message, "data")
+
+    def in_text(self, message: Message, label: str, text: str) -> Spans:
+        spans = self.in_field(message.name, label, text, message.fields)
+        for password in self.passwords if label in FREE_TEXT else ():
+            if password in text:
+                spans += (each.span() for each in re.finditer(rf"(?<!\w){re.escape(password)}(?!\w)", text))
+        return spans
+
+    def may_hold_secret(self, message: Message) -> bool:
+        """A look at the decoded fields, which spares nearly all text a walk over its bytes."""
+        labels = text_labels(message.layer)
+        return labels is None or any(
+            self.in_text(message, inner, text)
+            for label in labels
+            for inner, text in _texts(label, message.fields.get(label))
+        )
+
+    def in_part(self, message: Message, part: Part) -> Spans:
+        spans: Spans = []
+        for node in (leaf for top in part_nodes(part, {}, {}) for leaf in top.leaves()):
+            field = node.field
+            if field is None:
+                if text_labels(part.layer) is None:  # a secret may be longer than its field
+                    spans.append((node.start, node.end))
+            elif field.is_secret:
+                if node.value:  # an empty password hides nothing, and may be why a login failed
+                    spans.append(self._declared(node))
+            elif _is_text(field) and node.value is not None:
+                spans += self._in_text_node(message, node, field)
+        return merged(spans)
+
+    def remember_text(self, text: str, masked: str) -> None:
+        self.masked_texts[text], self.has_state = masked, True
+        if len(self.masked_texts) > MOST_REMEMBERED:
+            del self.masked_texts[next(iter(self.masked_texts))]
+
+    def _declared(self, node: Node) -> tuple[int, int]:
+        field = node.field
+        if isinstance(field, Text):
+            self._remember_password(
+                field.decode(node.value, Reading(self.settings.encoding, errors="replace"))
+            )
+            if not field.width:  # without the NUL that ends it
+                return node.start, node.start + len(node.value)
+        return node.start, node.end
+
+    def _in_text_node(self, message: Message, node: Node, field: WireField) -> Spans:
+        data = node.value if isinstance(node.value, bytes) and node.value in node.data else node.data
+        offset = node.start + node.data.find(data)
+        codec = field.codec(Reading(self.settings.encoding)) if isinstance(field, Text) else "utf-8"
+        text = data.rstrip(b"\0").decode(codec, "surrogateescape")
+        spans = self.in_text(message, field.label, text)
+        for start, end in spans:
+            before, words = text[:start].split(), text[start:end].split()
+            if before and words and is_secret_name(before[-1]):
+                self._remember_password(words[-1].strip("'\""))
+
+        def place(index: int) -> int:
+            return offset + len(text[:index].encode(codec, "surrogateescape"))
+
+        return [(place(start), place(end)) for start, end in spans]
+
+    def _remember_password(self, password: str) -> None:
+        if len(password) >= SHORTEST_REMEMBERED and password not in self.passwords:
+            self.passwords, self.has_state = (*self.passwords[1 - MOST_REMEMBERED :], password), True
+
+
+@cache
+def text_labels(layer: type[Layer] | None) -> tuple[str, ...] | None:
+    """Those of the fields that have text. None if a field is declared secret."""
+    fields = fields_of(layer or Layer)
+    if any(field.holds_secret() for field in fields):
+        return None
+    return tuple(field.label for field in fields if _is_text(field))
+
+
+def _is_text(field: WireField) -> bool:
+    if isinstance(field, Array):
+        return _is_text(field.element)
+    if isinstance(field, Nested):
+        return any(map(_is_text, fields_of(field.layer)))
+    return isinstance(field, Foreign) or (isinstance(field, Text) and field.value_type is str)
+
+
+def _texts(label: str, value: object) -> Iterator[tuple[str, str]]:
+    if isinstance(value, str):
+        yield label, value
+    elif isinstance(value, dict):
+        for key, each in value.items():
+            yield from _texts(key, each)
+    elif isinstance(value, list):
+        for each in value:
+            yield from _texts(label, each)

@@ -1,0 +1,59 @@
+"""The one pass that masks secrets. It follows dissection, and comes before any filter or output."""
+
+from collections.abc import Callable, Mapping
+
+from twdissect.fields.layer import Layer
+from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
+from twdissect.redact.finder import SecretFinder, text_labels
+from twdissect.redact.masking import PacketMasker
+
+MOST_CONNECTIONS = 4096  # whose secrets are remembered
+
+_WITHOUT_TEXT: set[type[Layer] | None] = set()  # the layers met so far that have neither text nor a secret
+
+
+class Redactor:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self._finders: dict[int, SecretFinder] = {}  # by connection; the last used is last
+
+    def redact(self, packets: list[Packet], on_masked: Callable[[int, Mapping[str, str]], None]) -> None:
+        """Replaces the packets that hold a secret. `on_masked` gets a connection's masked texts."""
+        for index, packet in enumerate(packets):
+            if not (packet.notes or packet.ends_in_secret):
+                for message in packet.messages:
+                    if (
+                        message.layer not in _WITHOUT_TEXT
+                        or message.may_be_secret
+                        or "extra" in message.fields
+                    ):
+                        break
+                else:
+                    continue
+            finder = self._finders.pop(packet.connection, None) or self._new_finder(packet)
+            if _needs_masking(packet, finder):
+                packets[index] = PacketMasker(packet, finder).masked()
+                on_masked(packet.connection, finder.masked_texts)
+            if finder.has_state:
+                self._finders[packet.connection] = finder
+                if len(self._finders) > MOST_CONNECTIONS:
+                    del self._finders[next(iter(self._finders))]
+
+    def _new_finder(self, packet: Packet) -> SecretFinder:
+        finder: SecretFinder = (
+            GAME_OF_DIALECT[packet.dialect].module("secrets").GameSecretFinder(self._settings)
+        )
+        return finder
+
+
+def _needs_masking(packet: Packet, finder: SecretFinder) -> bool:
+    if packet.ends_in_secret or (packet.notes and finder.masked_texts) or finder.strays(packet):
+        return True
+    for message in packet.messages:
+        if text_labels(message.layer) == ():
+            _WITHOUT_TEXT.add(message.layer)
+        if message.may_be_secret or message.name in finder.followed or finder.may_hold_secret(message):
+            return True
+    return False

@@ -1,0 +1,101 @@
+"""Finds the secrets in text that need no knowledge of a game. docs/secrets.md has the rules.
+
+A secret reaches to the end of its line, or of the quotes around its command:
+
+    Use '/load tee ball' to continue    ->  Use '/load ***' to continue
+    Your password is hunter2            ->  Your password is ***
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import cache
+
+Spans = list[tuple[int, int]]  # each a start and an end
+
+_PASSWORD = r"pass(?:wo?r?d|wort|phrase)?|pwd?|secret|token"
+_WORD = rf"{_PASSWORD}|pin|code|log_?[io]n|sign_?(?:in|up)|reg(?:ister)?|auth|timeout"
+_COMMAND = (
+    rf"(?:[a-z0-9]+_){{0,4}}(?:acc|change|ch|set|new|reset|re)?(?:{_WORD})(?:_[a-z0-9]+){{0,4}}|save|load"
+)
+_SETTING = rf"(?:[a-z0-9]+_){{1,6}}(?:[a-z]{{0,9}}(?:password|key)|{_PASSWORD})"
+_PLACEHOLDER = r" ?(?:<[\w ]+>|\??[a-z]?\[[\w ]+\])"  # as in a usage message
+_PROSE = (  # words with which a sentence goes on after "/login" or "password"
+    r"(?:to|for|or|and|if|in|on|of|with|is|was|has|must|can|will|not|too|no|now|the|that|first|again|before"
+    r"|please|command|wrong|invalid|incorrect|correct|empty|set|reset|[a-z]+(?:ed|ly))(?![^\s.,!?])"
+)
+_QUOTED_BY = r"(?:(?<=['\"(;>\]\0])|(?<=[:;>=\]] )|(?<=used ))"  # in a log's line, or after another command
+_IN_ANY_LANGUAGE = r"passw(?:or[dt]|d)|parola|[sş]ifre(?:niz)?|has[lł]o|senha|contrase[nñ]a|пароль"
+_BEFORE_SECRET = (
+    rf"^\s*[/\\!.](?:{_COMMAND})\s+"
+    rf"|(?:{_QUOTED_BY}/(?:{_COMMAND})\s+|(?<=\s)/(?:{_COMMAND})\s+(?!{_PROSE}))(?!{_PLACEHOLDER})"
+    r"|(?:(?<=[;'])|(?<=; ))(?:password|login|timeout)\s+"
+    rf"|\b(?:{_SETTING})(?:\s+|\s*[:=]\s*)"
+    rf"|\b(?:{_IN_ANY_LANGUAGE}|pass(?=: )|pw(?=:))\s?[:=](?!=)\s*"
+    rf"|[?&]\w*(?:{_PASSWORD}|key|sig(?:nature)?|auth)=|/webhooks/"
+)
+_ANNOUNCED = (
+    rf"\b(?:{_IN_ANY_LANGUAGE})(?: (?:for|of) \S+)? "
+    rf"(?:ist?(?: now)?|was|(?:\w+ ){{0,2}}(?:set|reset|changed) to):?\s++(?!{_PROSE})"
+    rf"|\b(?:{_IN_ANY_LANGUAGE})\s++(?!{_PROSE}|{_PLACEHOLDER})(?=\S+$|['\"]|\S*\d)"
+    r"|\b(?:pin|code|token|key)(?: is:?|:)\s+(?=\S*\d)"
+)
+_URL_PASSWORD = r"://[^\s/:@\[]*:(?!\d+(?![\w@]))([^\s@]+(?=@)|[^\s/]+)"  # a number alone is a port
+_CHAT_COMMAND = r"\s*(?:/\s*|!(?=\w))([^\s:=,\"\udca0]*)[\s:=,\udca0]*"  # the last is a stray no-break space
+# Nearly all text lacks these, which is far quicker to tell.
+_HINT = rf"(?:{_WORD}|{_IN_ANY_LANGUAGE}|save|load|key|sig|signature)[\s_:=]|://|/webhooks/"
+
+
+@cache
+def pattern(text: str) -> re.Pattern[str]:
+    """Compiled when it is first needed, which spares start-up."""
+    return re.compile(text, re.IGNORECASE)
+
+
+def is_secret_name(name: str) -> bool:
+    """Whether the name of a command, a setting or a field says that it takes a secret."""
+    return bool(pattern(f"/?(?:{_COMMAND}|{_SETTING})").fullmatch(name.strip()))
+
+
+def secret_spans(text: str, may_announce: bool = False) -> Spans:
+    """With `may_announce`, the text is a server's, which may tell a password in a sentence."""
+    if not pattern(_HINT).search(text):
+        return []
+    spans = [
+        *after(_BEFORE_SECRET, text),
+        *(found.span(1) for found in pattern(_URL_PASSWORD).finditer(text)),
+    ]
+    return [*spans, *after(_ANNOUNCED, text)] if may_announce else spans
+
+
+def after(opening: str, text: str) -> Iterator[tuple[int, int]]:
+    """What follows each match of the pattern `opening`."""
+    search, end = pattern(opening).search, 0
+    while found := search(text, end):
+        start = found.end()
+        end = text.find("\n", start)
+        if end < 0:
+            end = len(text)
+        quote = text[found.start() - 1 : found.start()]
+        if quote in ("'", '"') and quote in text[start:end]:
+            end = text.rindex(quote, start, end)
+        if start < end:
+            yield start, end
+
+
+def command_arguments(text: str, start: int, is_harmless: Callable[[str, str], bool]) -> Spans:
+    """Those of a chat command at `start`, unless `is_harmless` with that name and those arguments."""
+    found = pattern(_CHAT_COMMAND).match(text, start)
+    if not found or found.end() == len(text) or is_harmless(found[1].lower(), text[found.end() :]):
+        return []
+    return [(found.end(), len(text))]
+
+
+def merged(spans: Spans) -> Spans:
+    """In order, and with those that touch joined."""
+    joined: Spans = []
+    for start, end in sorted(spans):
+        if joined and start <= joined[-1][1]:
+            joined[-1] = joined[-1][0], max(end, joined[-1][1])
+        else:
+            joined.append((start, end))
+    return joined
