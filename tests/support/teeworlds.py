@@ -16,6 +16,7 @@ from twdissect.engine.table import dissect
 from twdissect.games.teeworlds.flow import GameFlow
 from twdissect.layers import Chunk06, Chunk07, Control, TrailingToken, ddnet, v06, v07
 from twdissect.model.settings import Settings
+from twdissect.redact.redactor import Redactor
 
 DATA = ROOT / "tests" / "data" / "teeworlds"
 SAMPLES = [
@@ -71,11 +72,12 @@ def renumbered(source):
 def bare(payload, **settings):
     """A packet as `decode` gets it, with no addresses."""
     payload = bytes(payload)
-    flow = GameFlow(Context(Settings(**settings), Census()))
-    (packet,) = (
-        *flow.feed(Datagram(1, None, None, None, None, None, payload, len(payload)), True),
-        *flow.finish(),
-    )
+    context = Context(Settings(**settings), Census())
+    flow = GameFlow(context)
+    packets = [*flow.feed(Datagram.bare(payload), True), *flow.finish()]
+    if not context.settings.show_secrets:
+        Redactor(context.settings).redact(packets, context.keep_masked_texts)
+    (packet,) = packets
     return packet
 
 

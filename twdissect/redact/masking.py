@@ -74,7 +74,7 @@ class PacketMasker:
             exposed = [node for node in part_nodes(own, {}, {}) if _is_exposed(node, stray)] if stray else []
             self.has_masked_strays |= bool(exposed)
             is_misread |= any(node.field for node in exposed)
-            spans = [(0, len(part.data))] if is_misread else [*secret_spans(own), *stray]
+            spans = [(0, len(part.data))] if is_misread else [*secret_spans(own)]
             parts.append(_with_spans(part, spans + [(node.start, node.end) for node in exposed]))
         if message.name in self.finder.followed:
             self.finder.follow(message)
