@@ -10,7 +10,7 @@ from twdissect.filter.syntax import Word
 from twdissect.filter.value_types import Test, hex_bytes
 from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet, secret_spans
-from twdissect.model.tree import decoded_parts
+from twdissect.model.tree import decoded_bytes, decoded_parts
 
 
 def search_frame(relation: str, word: Word, reading: Reading) -> Search:
@@ -19,7 +19,8 @@ def search_frame(relation: str, word: Word, reading: Reading) -> Search:
 
     def search(packet: Packet) -> list[FieldValue]:
         test = in_code_page if GAME_OF_DIALECT[packet.dialect].has_code_page else in_utf8
-        return [WHOLE_PACKET] if test(_without_secrets(packet)) else []
+        data = decoded_bytes(packet) if reading.show_secrets else _without_secrets(packet)
+        return [WHOLE_PACKET] if test(data) else []
 
     return search
 

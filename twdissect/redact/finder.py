@@ -79,16 +79,19 @@ class SecretFinder:
 
     def in_part(self, message: Message, part: Part) -> Spans:
         spans: Spans = []
+        has_declared = text_labels(part.layer) is None
         for node in (leaf for top in part_nodes(part, {}, {}) for leaf in top.leaves()):
             field = node.field
             if field is None:
-                if text_labels(part.layer) is None:  # a secret may be longer than its field
+                if has_declared:  # a secret may be longer than its field
                     spans.append((node.start, node.end))
             elif field.is_secret:
                 if node.value:  # an empty password hides nothing, and may be why a login failed
                     spans.append(self._declared(node))
             elif _is_text(field) and node.value is not None:
                 spans += self._in_text_node(message, node, field)
+                if has_declared and field.width and any(rest := node.data.partition(b"\0")[2]):
+                    spans.append((node.end - len(rest), node.end))  # a fork's password may start earlier
         return merged(spans)
 
     def remember_text(self, text: str, masked: str) -> None:

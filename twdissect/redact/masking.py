@@ -99,7 +99,9 @@ class PacketMasker:
     def _add_unread(self, message: Message, messages: list[Message]) -> None:
         """Even its id and its size may be part of a secret. A run of such chunks becomes one message."""
         layer, own = self.finder.secret_bytes, list(message.parts)
-        padding = [own.pop()] if message.may_be_secret and len(own) > 1 and not any(own[-1].data) else []
+        padding: list[Part] = []
+        while message.may_be_secret and len(own) > 1 and not any(own[-1].data):
+            padding.insert(0, own.pop())
         is_more = not message.may_be_secret and bool(messages) and messages[-1].layer is layer
         if not is_more:
             messages.append(Message(message.kind, None, layer.wire_name, 0, {"data": MASK}, layer=layer))
@@ -131,7 +133,9 @@ class PacketMasker:
                 fields[label] = [*shown[:place], self._masked_value(node, shown[place]), *shown[place + 1 :]]
             elif shown is not None:
                 fields[label] = MASK if index else self._masked_value(node, shown)
-            elif node.field and node.field.is_secret:  # the bytes end inside it, so they were shown as extra
+            elif (
+                node.field and node.field.holds_secret()
+            ):  # the bytes end inside it, so they were shown as extra
                 fields[label] = MASK
                 fields.pop("extra", None)
 

@@ -9,7 +9,7 @@ from types import SimpleNamespace
 import pytest
 from click.testing import CliRunner
 
-from tests.support import CAPTURES
+from tests.support import CAPTURES, ROOT, run
 from tests.support.snapshots import DATA, FLAG, delta, snap
 from tests.support.teeworlds import FULL, PATHS, Game, dissected, game_of
 from twdissect.cli.export_demo import demo
@@ -139,6 +139,16 @@ def test_07_gets_its_players_as_items_and_its_own_messages(tmp_path):
     (ours,), _ = written(snap(game, 14, 10, delta(), 3).sent, tmp_path)
     players = [[key & 0xFFFF for key in items if key >> 16 == CLIENT_INFO] for items in ours.ticks.values()]
     assert (players, [each[0] >> 1 for each in ours.messages]) == ([[], [0, 1], [0]], [22, 23])
+
+
+@pytest.mark.parametrize(
+    ("name", "said"), [("secret_in_extra_bytes", b"brb, coffee"), ("secrets", b"/load ***")]
+)
+def test_a_demo_holds_no_secret_of_the_servers(name, said, tmp_path):
+    run("export", "demo", ROOT / "tests" / "data" / "secrets" / f"{name}.log.zst", "-o", tmp_path)
+    stored = b"".join(message for path in tmp_path.glob("*.demo") for message in played(path).messages)
+    assert said in stored
+    assert b"hunter" not in stored.replace(b"whispered HUNTER69", b"").lower()
 
 
 def test_a_demo_holds_no_secret(tmp_path):
