@@ -26,7 +26,8 @@ def starred(expression: str) -> str:
     """The filter with a star for each character of a password, so that it can be shown with a pointer."""
     spans = [found.span(2) for found in _COMPARED.finditer(expression) if is_secret_name(found[1])]
     for game in GAMES:
-        spans += game.module("secret_patterns").in_any_text(expression)
+        if game.has_module("secret_patterns"):
+            spans += game.module("secret_patterns").in_any_text(expression)
     masked = list(expression)
     for start, end in spans:
         masked[start:end] = "*" * (end - start)

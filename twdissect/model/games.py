@@ -1,8 +1,8 @@
 """The list of games. Each is a package with the same few modules, imported only when it is needed.
 
 `flow.GameFlow` dissects its traffic, `exports` draws chat, positions and maps from its packets,
-`reference` says what filters and `explain` cannot read from its layers, and `secrets` and `secret_patterns`
-find what is to be masked. A game may also have
+and `reference` says what filters and `explain` cannot read from its layers. A game may also have
+`secrets` and `secret_patterns`, which find what is to be masked,
 `brief` with its own phrases for that view, `scrubbing`, `demos`, and `world` for the browser.
 """
 

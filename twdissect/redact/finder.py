@@ -1,4 +1,4 @@
-"""Finds the secret spans of one connection's packets. Each game extends it in its module `secrets`."""
+"""Finds the secret spans of one connection's packets. A game extends it in its module `secrets`."""
 
 import re
 from collections.abc import Iterator, Mapping
@@ -15,7 +15,7 @@ from twdissect.model.notes import note
 from twdissect.model.records import Message, Note, Packet, Part
 from twdissect.model.settings import Settings
 from twdissect.model.tree import part_nodes
-from twdissect.redact.text import Spans, is_secret_name, merged
+from twdissect.redact.text import Spans, is_secret_name, merged, secret_spans
 
 MOST_REMEMBERED = 16  # of a connection's passwords, and of its masked texts
 SHORTEST_REMEMBERED = 6  # a shorter password would be found in ordinary words
@@ -48,7 +48,7 @@ class SecretFinder:
     @staticmethod
     def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:
         """The game's patterns, for the text of a field of the message `name`."""
-        raise NotImplementedError
+        return secret_spans(text)
 
     def follow(self, message: Message) -> None:
         """Is shown each message named in `followed`, after its text was searched."""

@@ -1,6 +1,7 @@
 """The one pass that masks secrets. It follows dissection, and comes before any filter or output."""
 
 from collections.abc import Callable, Mapping
+from functools import cache
 
 from twdissect.fields.layer import Layer
 from twdissect.model.games import GAME_OF_DIALECT
@@ -32,7 +33,9 @@ class Redactor:
                         break
                 else:
                     continue
-            finder = self._finders.pop(packet.connection, None) or self._new_finder(packet)
+            finder = self._finders.pop(packet.connection, None) or _finder_class(packet.dialect)(
+                self._settings
+            )
             if _needs_masking(packet, finder):
                 packets[index] = PacketMasker(packet, finder).masked()
                 on_masked(packet.connection, finder.masked_texts)
@@ -41,11 +44,11 @@ class Redactor:
                 if len(self._finders) > MOST_CONNECTIONS:
                     del self._finders[next(iter(self._finders))]
 
-    def _new_finder(self, packet: Packet) -> SecretFinder:
-        finder: SecretFinder = (
-            GAME_OF_DIALECT[packet.dialect].module("secrets").GameSecretFinder(self._settings)
-        )
-        return finder
+
+@cache
+def _finder_class(dialect: str) -> type[SecretFinder]:
+    game = GAME_OF_DIALECT[dialect]
+    return game.module("secrets").GameSecretFinder if game.has_module("secrets") else SecretFinder
 
 
 def _needs_masking(packet: Packet, finder: SecretFinder) -> bool:
