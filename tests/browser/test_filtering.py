@@ -66,7 +66,7 @@ async def test_the_line_completes_and_shows_a_mistake_in_its_place():
         await user.press("enter")
         line, pointer, *_ = user.screen.splitlines()
         assert pointer.index("^") == line.index("frme")
-        assert (len(user.frames), "frame" in user.window.prompt.hint.text.plain) == (505, True)
+        assert (len(user.frames), "frame" in user.window.prompt.hint.content.plain) == (505, True)
         await user.press(*["left"] * 6, "a", "enter")
         assert user.frames == [153]
         assert "1 of 505 packets" in user.screen
@@ -78,13 +78,29 @@ async def test_the_line_completes_and_shows_a_mistake_in_its_place():
 async def test_the_history_outlives_the_run_but_keeps_no_password(tmp_path):
     file = tmp_path / "new" / "history"
     async with browsing("wrongpw_065.pcap", history_file=file) as user:
-        for expression in ("info", 'cl_say.message == "/login hunter2"', "close"):
+        for expression in ("info", 'cl_say.message == "/login hunter2"', 'frame contains "letmein"', "close"):
             await user.answer("/", expression)
             assert "hunter2" not in user.screen
     assert (file.read_text(), file.stat().st_mode & 0o077) == ("info\nclose\n", 0)
     async with browsing("wrongpw_065.pcap", history_file=file) as user:
         await user.press("/", "up", "up", "up", "down", "up", "enter")
         assert user.app.session.expression == "info"
+
+
+@pytest.mark.parametrize(
+    ("expression", "is_kept"),
+    [
+        ("sv_chat && frame > 3 || !(length in {1..9})", True),
+        ("note.severity >= warning && direction == to_server && port == 8303", True),
+        ('cl_say.mode == "all" || note == resend || name == input', True),
+        ('info.password in {"a", "hunter2"}', False),
+        ("rcon_cmd.command == 1234", False),
+        ('frame > 1 && !(cl_say.message contains "hunter2")', False),
+        ("frame contains 68:75:6e", False),
+    ],
+)
+def test_only_a_filter_without_free_text_is_kept(expression, is_kept):
+    assert COMPLETER.has_free_text(expression) != is_kept
 
 
 @asynchronous

@@ -28,7 +28,9 @@ async def test_the_marked_packets_are_saved_and_without_marks_those_that_are_sho
         await user.answer("w", str(target))
         assert ("That file exists" in user.screen, len(wires(target))) == (True, 2)
         await user.press("enter")
-        assert wires(target) == wires(SAMPLE, "-Y", "sv_chat")
+        assert ("That file exists" in user.screen, len(wires(target))) == (True, 2)
+        await user.press("2", "enter")
+        assert wires(f"{target}2") == wires(SAMPLE, "-Y", "sv_chat")
         await user.answer("w", str(tmp_path / "no" / "folder"))
         assert "no such file" in " ".join(user.screen.split())
 

@@ -136,10 +136,11 @@ async def test_the_mouse_selects_scrolls_and_presses_keys():
         assert user.frame == 6
         packets.post_message(events.MouseScrollDown(packets, 5, 3, 0, 0, 0, False, False, False))
         await user.settle()
-        assert (packets.top, user.frame) == (3, 6)
-        await user.pilot.click(packets, offset=(79, packets.room))
-        assert user.lines(packets)[-1].split()[0] == "505"
-        await user.click(user.window.key_bar, "? keys")
+        assert (packets.top, user.frame) == (2, 6)
+        await user.pilot.click(offset=(79, packets.region.bottom - 1))
+        await user.until(lambda: packets.top > packets.room)
+        await user.pilot.click(offset=(user.screen.splitlines()[-1].index("? keys"), 23))
+        await user.settle()
         assert all(entry.job in user.screen for entries in SECTIONS.values() for entry in entries)
 
 
@@ -195,7 +196,13 @@ async def test_the_time_has_the_format_that_was_asked_for(time_format, shown):
 @asynchronous
 async def test_every_key_survives_every_size(source, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)  # one key saves a file
-    keys = [key for entries in SECTIONS.values() for entry in entries for key in entry.commands if key != "q"]
+    keys = [
+        key.partition(",")[0]
+        for entries in SECTIONS.values()
+        for entry in entries
+        for key in entry.commands
+        if key != "q"
+    ]
     async with browsing(source) as user:
         await user.press("G")
         for size in [(1, 1), (30, 8), (150, 45)]:

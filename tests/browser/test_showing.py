@@ -1,10 +1,9 @@
 """Secrets, text from the wire, the world, the connections and `explain`."""
 
 import pytest
-from textual import events
 
 from tests.support import CAPTURES, run_json
-from tests.support.browser import asynchronous, browsing, loaded
+from tests.support.browser import asynchronous, browsing, key_event, loaded
 from tests.support.teeworlds import Game, datagrams, dissected, game_of
 from twdissect.browser.details import Details
 from twdissect.browser.panes.viewport import Viewport
@@ -117,7 +116,7 @@ async def test_keys_are_answered_during_a_long_replay(monkeypatch):
         with monkeypatch.context() as patch:
             patch.setattr(Replay, "prepare", lambda *arguments: False)
             for key in "Gkk":
-                user.app.post_message(events.Key(key, key))
+                user.app.post_message(key_event(key))
             await user.until(lambda: "on their way" in user.screen)
             assert (user.frame, "frame 503" in user.screen) == (503, False)
         await user.until(lambda: "frame 503" in user.screen)

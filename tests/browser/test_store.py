@@ -6,9 +6,9 @@ import time
 import pytest
 
 from tests.support import CAPTURES
-from tests.support.browser import PATIENCE, loaded, session_of
+from tests.support.browser import PATIENCE, finished, loaded, session_of
 from tests.support.teeworlds import datagrams, dissected, game_of
-from twdissect.browser.store import loader
+from twdissect.browser.store import loader, passes, replay
 from twdissect.browser.store.passes import ConnectionsPass
 from twdissect.browser.store.rows import PacketRow, RowStore
 from twdissect.capture.records import IDLE
@@ -21,6 +21,7 @@ from twdissect.outputs.json import JsonLines
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(loader, "STEP", 7)
+    monkeypatch.setattr(replay, "STEPS_KEPT", 3)
     monkeypatch.setattr(loader, "MOST_BLOCK_PACKETS", 12)
     monkeypatch.setattr(loader, "WORK_PER_CHECKPOINT", 0)
 
@@ -43,7 +44,7 @@ def test_any_packet_is_replayed_as_it_was_first_dissected(name, skipped):
         assert as_json([session.replay.packet(index)]) == as_json([expected[index]])
 
 
-def test_a_flow_that_rested_is_shelved_once_a_rest_and_goes_on_alike():
+def test_a_flow_that_rested_is_evicted_and_goes_on_alike():
     games = [
         datagrams(CAPTURES / f"{name}.pcap")[:150]
         for name in ("full_075", "metin2_xtea_session", "loss_ddnet")
@@ -51,9 +52,7 @@ def test_a_flow_that_rested_is_shelved_once_a_rest_and_goes_on_alike():
     in_turns = [each for start in (0, 50, 100) for game in games for each in game[start : start + 50]]
     source = [replace(each, frame=at, time=at / 100) for at, each in enumerate(in_turns, 1)]
     expected, session = dissected(source), loaded(source)
-    journal = session.loader.journal
-    flows = {frozenset([(each.src, each.sport), (each.dst, each.dport)]) for each in source}
-    assert 6 <= len(journal._checkpoints.shelf) <= 3 * len(flows)
+    assert 6 <= len(session.loader.journal.flows._flows) <= 20
     assert as_json([*map(session.replay.packet, range(len(expected)))]) == as_json(expected)
 
 
@@ -69,7 +68,7 @@ def test_packets_that_an_idle_source_released_are_replayed_alike(monkeypatch):
             counts.append(len(session.rows))
 
     session = session_of(source(), size=None)
-    assert session.loader.start().wait(PATIENCE)
+    session.loader.start().result(PATIENCE)
     assert counts == [1, 2, 3, 4, 5, 6]
     table, journal = session.loader.journal.table(0), session.loader.journal
     released = [len(journal.step(number).play(table)) for number in range(session.loader.steps)]
@@ -92,7 +91,7 @@ def test_the_world_is_the_same_wherever_the_checkpoints_fall(monkeypatch):
 def test_a_filter_finds_the_same_from_the_start_and_later():
     from_the_start, later = loaded("full_075.pcap", expression="sv_chat"), loaded("full_075.pcap")
     later.filter("sv_chat")
-    assert later.filter_pass.wait(PATIENCE)
+    finished(later.filter_pass)
     for session in (from_the_start, later):
         assert [session.rows[index].frame for index in session.shown] == [153, 189, 211, 301]
         assert session.is_complete
@@ -101,9 +100,16 @@ def test_a_filter_finds_the_same_from_the_start_and_later():
 def test_a_count_ends_the_loading_at_that_match_for_every_later_pass():
     session = loaded("full_075.pcap", expression="sv_chat", most=2)
     assert (len(session.shown), len(session.rows)) == (2, 189)
-    counting = ConnectionsPass(session.loader).start()
-    assert counting.wait(PATIENCE)
+    counting = finished(ConnectionsPass(session.loader))
     assert counting.report.packets == 189
+
+
+def test_a_pass_that_evicts_its_idle_flows_reports_the_same(monkeypatch):
+    session = loaded("metin2_xtea_session.pcap")
+    expected = finished(ConnectionsPass(session.loader)).report
+    monkeypatch.setattr(passes, "EVICTION_STEPS", 1)
+    monkeypatch.setattr(passes, "LARGE_TABLE_BYTES", 0)
+    assert finished(ConnectionsPass(session.loader)).report == expected
 
 
 def test_a_cut_file_keeps_what_is_whole(tmp_path):

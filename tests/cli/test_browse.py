@@ -87,7 +87,11 @@ def test_it_takes_every_option_of_read():
 def test_no_other_command_imports_textual():
     command = [sys.executable, "-X", "importtime", "-m", "twdissect", "read", CAPTURES / "wrongpw_065.pcap"]
     imported = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stderr
-    assert ("scapy" in imported, "textual" in imported, "views.browser" in imported) == (True, False, False)
+    assert ("scapy" in imported, "textual" in imported, "twdissect.browser" in imported) == (
+        True,
+        False,
+        False,
+    )
 
 
 @needs("tmux")
@@ -150,13 +154,43 @@ def test_a_traffic_log_is_followed_and_a_signal_restores_the_terminal(tmux):
 
 
 @needs("tmux")
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGHUP])
+def test_a_signal_still_saves_the_list(tmux, number):
+    tmux.start(f"sh -c 'echo $$ > pid; exec \"$@\"' - {BROWSE} {SAMPLE} -Y sv_chat -w chat.pcap")
+    tmux.wait_for("4 of 505 packets")
+    os.kill(int((tmux.folder / "pid").read_text()), number)
+    tmux.wait_for_the_end(128 + number)
+    assert len(run_json("read", tmux.folder / "chat.pcap", "--as", "0.7", "-Y", "sv_chat")) == 4
+
+
+@needs("tmux")
+def test_a_crash_says_where_but_shows_no_value_and_still_saves(tmux):
+    (tmux.folder / "broken.py").write_text(
+        "from twdissect.browser.keys import COMMANDS\n"
+        "def fail(screen, password='hunter' + '2'):\n"
+        "    raise KeyError(password)\n"
+        "COMMANDS['m'] = fail\n"
+        "from twdissect.cli import main\n"
+        "main()\n"
+    )
+    tmux.start(f"{sys.executable} broken.py browse {SAMPLE} -w all.pcap 2> errors")
+    tmux.wait_for("505 packets")
+    tmux("send-keys", "m")
+    tmux.wait_for_the_end(1)
+    said = (tmux.folder / "errors").read_text()
+    assert all(part in said for part in ("crashed with KeyError", "in fail", "saved 505 frames"))
+    assert "hunter2" not in said + tmux("capture-pane", "-pJS-")
+
+
+@needs("tmux")
 def test_it_keeps_its_columns_in_ascii_and_ends_when_the_terminal_is_closed(tmux):
     os.mkfifo(tmux.folder / "alive")
-    tmux.start(f"PYTHONIOENCODING=ascii {BROWSE} {SAMPLE} -Y sv_chat 3> alive")
+    tmux.start(f"PYTHONIOENCODING=ascii {BROWSE} {SAMPLE} -Y sv_chat -w chat.pcap 3> alive")
     with (tmux.folder / "alive").open() as alive:
         tmux.wait_for("gr??e aus K?ln")
         tmux("kill-server")
         assert select.select([alive], [], [], PATIENCE)[0]  # at the end of the pipe
+    assert len(run_json("read", tmux.folder / "chat.pcap", "--as", "0.7", "-Y", "sv_chat")) == 4
 
 
 @needs("tmux")

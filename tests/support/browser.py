@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 from functools import wraps
 
 from textual import events
+from textual.binding import Binding
+from textual.strip import Strip
 
 from tests.support import CAPTURES
 from twdissect.browser.app import Browser
@@ -35,8 +37,21 @@ def session_of(source, expression="", settings=Settings(), history_file=None, **
 
 def loaded(source, **details):
     session = session_of(source, **details)
-    assert session.loader.start().wait(PATIENCE)
+    session.loader.start().result(PATIENCE)
     return session
+
+
+def finished(job):
+    list(job.steps)
+    return job
+
+
+def key_event(key):
+    """As a terminal sends it."""
+    if len(key) > 1:
+        return events.Key(key, None)
+    name = {" ": "space", ",": "comma"}.get(key) or next(iter(Binding.make_bindings([(key, "")]))).key
+    return events.Key(name, key)
 
 
 def asynchronous(test):
@@ -47,14 +62,27 @@ def asynchronous(test):
     return run
 
 
+def screen_lines(app):
+    """Each line's segments, put together from those of the widgets in sight."""
+    width, height = app.size
+    lines = [Strip.blank(width) for _ in range(height)]
+    for widget in app.screen.query("Pane, Static, Input, FooterKey"):
+        region = widget.region
+        for y, strip in enumerate(widget.render_lines(region.reset_offset) if region else (), region.y):
+            if y < height:
+                parts = lines[y].crop(0, region.x), strip, lines[y].crop(region.right)
+                lines[y] = Strip.join(parts).crop(0, width)
+    return lines
+
+
 class User:
     def __init__(self, pilot):
-        self.pilot, self.app, self.window = pilot, pilot.app, pilot.app.window
+        self.pilot, self.app, self.window = pilot, pilot.app, pilot.app.packet_screen
 
     async def press(self, *keys):
         """All at once, as if typed ahead; then waits until the screen has caught up."""
         for key in keys:
-            self.app.post_message(events.Key(key, key if len(key) == 1 else None))
+            self.app.post_message(key_event(key))
         await self.settle()
 
     async def answer(self, key, text):
@@ -63,8 +91,12 @@ class User:
     async def settle(self):
         await self.pilot.pause(0)
         session = self.app.session
-        for task in session.tasks() if session.loader.is_done else ():
-            assert task.wait(PATIENCE)
+        jobs = session.filter_pass, session.connections_pass, session.search
+        if session.loader.is_done:
+            await self.until(lambda: all(job.is_done for job in jobs if job))
+        if session.saving:
+            session.saving.result(PATIENCE)
+        await self.pilot.pause(0)
         self.app.update()
         self.window.details()
         await self.pilot.pause(0.02)
@@ -77,7 +109,7 @@ class User:
     async def click(self, pane, text, times=1):
         """On where the pane shows that text."""
         y, line = next((y, line) for y, line in enumerate(self.lines(pane)) if text in line)
-        await self.pilot.click(pane, offset=(line.index(text), y), times=times)
+        await self.pilot.click(pane, offset=(pane.gutter.left + line.index(text), y), times=times)
         await self.settle()
 
     def lines(self, pane):
@@ -90,7 +122,7 @@ class User:
 
     @property
     def screen(self):
-        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+        return "\n".join("".join(segment.text for segment in line) for line in screen_lines(self.app))
 
     @property
     def frame(self):

@@ -1,7 +1,10 @@
 """The terminal browser: a packet list, the field tree, the bytes and the world, on Textual.
 
 `store` holds a capture of any size and knows no screen. `panes` draw, `filtering` serves the filter line, and
-`window` puts them together. `keys` ties each key to one of the `commands`, and `app` runs it all.
+`screens` put them together. `keys` binds each key to one of the `commands`, and `app` runs it all.
+
+To add a view, subclass `Pane`, compose it in a subclass of `Overlay`, and give `keys` a command that pushes
+that screen. A `Job` does any long work, and the screen's `update` is called as the job progresses.
 
 Textual reads a plain string as markup, so it is given none: every line is drawn from a rich `Text`.
 """

@@ -1,181 +1,156 @@
-"""The application: hands each key to whoever it is for, and shows what the threads have done meanwhile.
-
-Textual would queue a key for the widget that has the focus, so keys that are typed ahead could overtake the
-one that moves the focus. Here all are taken in their order, before any widget sees them.
-"""
+"""The application: runs the keys' commands, and shows what the background work has done meanwhile."""
 
 import asyncio
-import math
-import os
-import signal
-import time
+import sys
+from contextlib import suppress
 
-from rich.text import Text
 from rich.theme import Theme
-from textual import events
-from textual.app import App, ComposeResult
+from textual import events, work
+from textual.app import App
 
-from twdissect.browser.commands.filters import edit_filter
-from twdissect.browser.commands.navigation import show_found
-from twdissect.browser.commands.views import update_connections
-from twdissect.browser.keys import SYNONYMS, command_for, footer_keys
+from twdissect.browser.keys import COMMANDS, KEY_BINDINGS, ON_EVERY_SCREEN
+from twdissect.browser.panes.pane import bind
+from twdissect.browser.screens.base import BrowserScreen
+from twdissect.browser.screens.packets import PacketScreen
 from twdissect.browser.session import BrowserSession
-from twdissect.browser.status import status_line
-from twdissect.browser.window import View, Window
 from twdissect.common.errors import CaptureError
-from twdissect.filter import starred
 from twdissect.outputs.theme import STYLES
 
-KILLED_BY = 128  # and the signal's number make the exit code
-UPDATE_SECONDS = 0.1
-DETAILS_SECONDS_WHILE_FOLLOWING = 0.4
-SLOW_SECONDS = 0.5  # after which the user is told that the lower panes are behind
-REPLAY_SECONDS = 0.015  # at a stretch, and then the keys have their turn
+UPDATE_SECONDS = 0.2  # between two updates for background work
+
+STYLESHEET = """
+Screen { layers: panes hint; overflow: hidden; }
+
+Prompt { height: 1; }
+#label { width: auto; padding: 0 2 0 1; text-wrap: nowrap; }
+#hint { layer: hint; dock: top; offset-y: 1; max-height: 4; padding: 0 1; }
+Prompt > Input { width: 1fr; }
+Prompt > Input:ansi > .input--cursor, Prompt > Input:ansi > .input--selection {
+    background: ansi_default; color: ansi_default; text-style: reverse;
+}
+
+/* The scroll bar always has its column, so that no line is wrapped anew when it appears. */
+Pane {
+    overflow: hidden scroll;
+    scrollbar-size-vertical: 1;
+    scrollbar-color: ansi_bright_black;
+    scrollbar-background: ansi_default;
+    scrollbar-background-hover: ansi_default;
+    scrollbar-background-active: ansi_default;
+}
+PacketList, TextPage, #world { height: 3fr; }
+#details { height: 4fr; }
+ConnectionTable { height: 2; max-height: 50%; }
+FieldTree, Plot { width: 1fr; }
+BytesPane, Plot { border-left: solid ansi_bright_black; }
+
+#status { max-height: 4; padding: 0 1; }
+Footer.-compact FooterKey { margin: 0 0 0 1; }
+Footer FooterKey .footer-key--key { color: ansi_blue; }
+Footer FooterKey .footer-key--description { text-style: dim; }
+"""
 
 
-class Browser(App[None]):
-    ENABLE_COMMAND_PALETTE = False
+class Browser(App[None], inherit_bindings=False):
+    ENABLE_COMMAND_PALETTE = ALLOW_SELECT = False
     AUTO_FOCUS = None
-    CSS = """
-    Window { layers: panes hint; }
-    Prompt, Bar { height: 1; }
-    #label { width: 1fr; }
-    #hint { layer: hint; dock: top; offset-y: 1; }
-    Prompt > Input { width: 1fr; }
-    Prompt > Input:ansi > .input--cursor, Prompt > Input:ansi > .input--selection {
-        background: ansi_default; color: ansi_default; text-style: reverse;
-    }
-    PacketList, TextPage, #world { height: 3fr; }
-    ConnectionTable { height: 2; max-height: 50%; }
-    #details { height: 4fr; }
-    FieldTree, Plot { width: 1fr; }
-    """
+    CSS = STYLESHEET
+    BINDINGS = [
+        *KEY_BINDINGS,
+        bind("ctrl+c", "interrupt"),
+        bind("ctrl+q", "quit"),
+        bind("ctrl+z", "suspend_process"),
+    ]
 
-    def __init__(self, session: BrowserSession, opens_items: bool = False, is_brief: bool = False) -> None:
+    def __init__(
+        self,
+        session: BrowserSession,
+        opens_items: bool = False,
+        is_brief: bool = False,
+    ) -> None:
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"  # for the terminal's own background, so it suits light ones too
+        self.animation_level = "none"
         self.console.push_theme(Theme(STYLES))
-        self.session, self.window = session, Window(session, opens_items, is_brief)
-        self._rows_drawn, self._warnings_said = (0, ""), 0
-        self._next_details = self._last_key = 0.0
-        self._is_replaying = False
-        self.crash: Exception | None = None  # to be raised once the terminal is restored
+        self.session, self.packet_screen = session, PacketScreen(session, opens_items, is_brief)
+        self.crash: BaseException | None = None
+        self.is_stopped = False
+        self._has_progress, self._warnings_said = asyncio.Event(), 0
 
-    def compose(self) -> ComposeResult:
-        yield self.window
+    def get_default_screen(self) -> PacketScreen:
+        return self.packet_screen
 
     def on_ready(self) -> None:
-        for name in ("SIGINT", "SIGTERM", "SIGHUP") if os.name == "posix" and not self.is_headless else ():
-            number = signal.Signals[name]  # which would end the process with the terminal as we set it
-            asyncio.get_running_loop().add_signal_handler(number, self.exit, None, KILLED_BY + number)
-        self.set_interval(UPDATE_SECONDS, self.update)
-        self.update()
+        loop = asyncio.get_running_loop()
+
+        def on_progress() -> None:
+            if not self._has_progress.is_set():
+                with suppress(RuntimeError):  # the loop has ended
+                    loop.call_soon_threadsafe(self._has_progress.set)
+
+        self.session.loader.on_progress = on_progress
+        self._follow_progress()
+
+    def stop(self) -> None:
+        """Ends the application soon. A signal's handler may call this at any moment."""
+        self.is_stopped = True
+        self.session.loader.on_progress()
+
+    def bell(self) -> None:
+        """Textual rings while it handles a crash, and gives no other access to the exception."""
+        self.crash = self.crash or sys.exception()
 
     async def on_event(self, event: events.Event) -> None:
-        window = self.window
-        if not isinstance(event, events.Key | events.Paste):
+        if not isinstance(event, events.Key | events.Paste) or event.is_forwarded:
             await super().on_event(event)
             return
-        self.session.loader.right_of_way.claim()
-        window.message = Text()
+        screen, prompt = self.packet_screen, self.packet_screen.prompt
+        self.session.loader.ui_priority.claim()
+        self.session.say("")
+        if screen.pane is not screen.packets:
+            screen.details()
+        # Text goes into the prompt at once, or an Enter that is typed ahead would overtake it.
         if isinstance(event, events.Paste):
-            window.prompt.paste(event.text)
-        elif question := window.prompt.question:
-            await window.prompt.press(question, event)
+            if prompt.question:
+                prompt.insert(event.text)
+        elif prompt.question and event.character and event.is_printable:
+            prompt.insert(event.character)
         else:
-            self._press(event.character if event.character and event.is_printable else event.key)
-        self._next_details, self._last_key = 0, time.monotonic()
+            await super().on_event(event)
         self.update()
 
-    def on_click(self, event: events.Click) -> None:
-        window = self.window
-        if event.widget is window.prompt.label and not window.prompt.question:
-            edit_filter(window)
-        self.update()
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("command", "interrupt") and self.packet_screen.prompt.question:
+            return False
+        return action != "command" or self.screen is self.packet_screen or parameters[0] in ON_EVERY_SCREEN
 
-    def _print_error_renderables(self) -> None:
-        """Textual's report of a crash lists every local variable, and so the secrets of a packet."""
-        if self._exception:
-            self.crash = self._exception
+    async def action_command(self, key: str) -> None:
+        if pending := COMMANDS[key](self.packet_screen):
+            await pending
 
-    def _press(self, key: str) -> None:
-        window, key = self.window, SYNONYMS.get(key, key)
-        if key in ("ctrl+c", "ctrl+q"):
-            self.exit()
-        elif key == "ctrl+z":
-            self.action_suspend_process()
-        elif command := command_for(key, window):
-            command(window)
-        elif window.active is not window.packets:
-            window.details()
-            window.active.press(key)
-        elif key == "enter":
-            window.activate(window.panes()[1])
-        elif window.packets.press(key):
-            self.session.is_following = key == "end"
+    def action_interrupt(self) -> None:
+        self.exit()
 
     def update(self) -> None:
-        window, session = self.window, self.session
-        self._take_results()
-        self._follow_the_list()
-        if window.view is View.CONNECTIONS:
-            update_connections(window)
-        window.prompt.show_filter(
-            session.expression if session.reading.show_secrets else starred(session.expression)
-        )
-        is_slow = self._is_replaying and time.monotonic() - self._last_key > SLOW_SECONDS
-        message = window.message or Text("The details are on their way…" if is_slow else "", "info")
-        window.status.show(status_line(session, message, self.size.width), wraps=True)
-        window.key_bar.show_keys(footer_keys(window))
-        if window.is_behind and time.monotonic() >= self._next_details:
-            self.call_after_refresh(self._show_details)
-        else:
-            self.call_after_refresh(session.loader.right_of_way.release)
-
-    def _show_details(self) -> None:
-        selected = self.window.selected
-        seconds = (
-            math.inf if self.session.is_following else REPLAY_SECONDS
-        )  # or it could chase the end for ever
-        if selected is not None and not self.session.replay.prepare(selected, seconds):
-            if not self._is_replaying:
-                self._is_replaying = True
-                asyncio.get_running_loop().call_soon(self.call_later, self._replay_on)
-            return
-        if self.session.is_following:
-            self._next_details = time.monotonic() + DETAILS_SECONDS_WHILE_FOLLOWING
-        self.window.details()
-        self.call_after_refresh(self.session.loader.right_of_way.release)
-
-    def _replay_on(self) -> None:
-        self._is_replaying = False
-        self._show_details()
-
-    def _take_results(self) -> None:
-        window, session = self.window, self.session
-        for task in session.tasks():
-            if task.error and not isinstance(task.error, CaptureError):
-                raise task.error
-        if (search := session.search) and search.is_done:
-            session.search = None
-            show_found(window, search)
-        if (saving := session.saving) and saving.is_done:
+        session = self.session
+        if session.loader.error and not isinstance(session.loader.error, CaptureError):
+            raise session.loader.error
+        if (saving := session.saving) and saving.done():
             session.saving = None
-            session.saved.append(saving.outcome)
-            window.say("; ".join(saving.outcome.splitlines()), "error" if saving.has_failed else "good")
+            outcome, has_failed = saving.result()
+            session.say("; ".join(outcome.splitlines()), "error" if has_failed else "good")
         if len(session.warnings) > self._warnings_said:
             self._warnings_said = len(session.warnings)
-            window.say(session.warnings[-1], "warning")
+            session.say(session.warnings[-1], "warning")
+        self.call_after_refresh(session.loader.ui_priority.release)
+        if isinstance(self.screen, BrowserScreen):
+            self.screen.update()
 
-    def _follow_the_list(self) -> None:
-        window, session = self.window, self.session
-        packets, wanted, count = window.packets, window.wanted_packet, len(session.shown)
-        if session.is_following:
-            window.wanted_packet = None
-            if packets.cursor != count - 1:
-                packets.place(count - 1)
-        elif wanted is not None and count and (session.shown[-1] >= wanted or not session.is_filtering):
-            window.select(wanted)
-        if self._rows_drawn != (drawn := (count, packets.placeholder())):
-            self._rows_drawn = drawn
-            packets.refresh()
+    @work
+    async def _follow_progress(self) -> None:
+        while not self.is_stopped:
+            self.update()
+            await asyncio.sleep(UPDATE_SECONDS)
+            await self._has_progress.wait()
+            self._has_progress.clear()
+        self.exit()

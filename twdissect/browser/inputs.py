@@ -75,12 +75,12 @@ class InputSaver:
         self._originals, self._settings = originals, settings
         self._scrub, self._with_context = scrub, with_context
 
-    def save(self, frames: set[int], target: Path | Target, replaces: bool = False) -> str:
+    def save(self, frames: set[int], target: Path | Target) -> str:
         """Says what it did, and in further lines what the user should know of the file."""
         from twdissect.outputs.pcap import save_frames
 
         if isinstance(target, Path):
-            target = Target(target, [each for each in self._originals if isinstance(each, str)], replaces)
+            target = Target(target, [each for each in self._originals if isinstance(each, str)])
         remarks: list[str] = []
         with ExitStack() as copies:
             try:

@@ -1,6 +1,6 @@
-"""Every key: what it does, and how the help and the footer name it."""
+"""Every key that is not a pane's own: its command, and how the help and the footer name it."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
@@ -9,26 +9,13 @@ from rich.table import Table
 from rich.text import Text
 
 from twdissect.browser.commands import filters, marks_and_copies, navigation, views
-from twdissect.browser.panes.bars import KEY_STYLE
-from twdissect.browser.window import View, Window
+from twdissect.browser.panes.pane import KEY_STYLE, bind
+from twdissect.browser.screens.packets import PacketScreen
+from twdissect.browser.screens.page import PageScreen
 
-Command = Callable[[Window], None]
+Command = Callable[[PacketScreen], Awaitable[None] | None]
 
 COLUMNS_FOR_TWO_SIDES = 76
-
-# The panes know only the keys on the right.
-SYNONYMS = {
-    "j": "down",
-    "k": "up",
-    "h": "left",
-    "l": "right",
-    "g": "home",
-    "G": "end",
-    "ctrl+f": "pagedown",
-    "ctrl+b": "pageup",
-    "ctrl+o": "backspace",
-    " ": "space",
-}
 
 
 class KeyEntry(NamedTuple):
@@ -47,11 +34,11 @@ def _key(key: str, job: str, command: Command) -> KeyEntry:
     return KeyEntry(key, job, {key: command})
 
 
-def _toggle_help(window: Window) -> None:
-    if window.view is View.PAGE and window.page.title == "keys":
-        views.leave(window)
+async def _toggle_help(screen: PacketScreen) -> None:
+    if screen.app.screen.title == "keys":
+        screen.app.pop_screen()
     else:
-        window.open_page("keys", _help)
+        await screen.app.push_screen(PageScreen(screen.session, "keys", _help))
 
 
 SECTIONS = {
@@ -67,14 +54,14 @@ SECTIONS = {
         KeyEntry("] [", "next, previous warning", _pair("]", "[", navigation.go_to_fault)),
         KeyEntry("} {", "next, previous note", _pair("}", "{", navigation.go_to_note)),
         _key("o", "original, or delta's base", navigation.go_to_origin),
-        KeyEntry("Backspace", "back from a jump", {"backspace": navigation.go_back}),
+        KeyEntry("Backspace", "back from a jump", {"backspace,ctrl+o": navigation.go_back}),
     ],
     "Filter": [
         _key("/", "type a filter", filters.edit_filter),
         _key("f", "filter on the field", filters.filter_on_field),
         _key("!", "hide packets with the field", filters.exclude_field),
         _key("F", "follow the connection", filters.follow_connection),
-        KeyEntry("Esc", "stop; clear the filter", {"escape": views.leave}),
+        KeyEntry("Esc", "stop; clear the filter", {"escape": views.cancel}),
     ],
     "Show": [
         _key("e", "explain what is selected", views.explain_selected),
@@ -83,7 +70,7 @@ SECTIONS = {
         _key("z", "zoom in on the pane", views.toggle_zoom),
         _key("S", "unmask or mask secrets", views.toggle_secrets),
         _key("?", "these keys", _toggle_help),
-        _key("q", "close the page, or quit", views.quit_or_leave),
+        _key("q", "close the page, or quit", views.quit_browser),
     ],
     "Take out": [
         _key("m", "mark or unmark the packet", marks_and_copies.toggle_mark),
@@ -96,35 +83,31 @@ SECTIONS = {
         KeyEntry("Shift", "and drag: select any text"),
     ],
 }
-_COMMANDS = {
+COMMANDS = {
     key: command
     for entries in SECTIONS.values()
     for entry in entries
     for key, command in entry.commands.items()
 }
-_IN_EVERY_VIEW = ("escape", "q", "?", "c", "/", "tab", "shift+tab")
-
-
-def command_for(key: str, window: Window) -> Command | None:
-    return _COMMANDS.get(key) if window.view is View.PACKETS or key in _IN_EVERY_VIEW else None
-
-
-def footer_keys(window: Window) -> list[tuple[str, str]]:
-    """From the most useful; the last two are never left out."""
-    if question := window.prompt.question:
-        history = [("↑↓", "history")] if question.history else []
-        return [*history, ("Enter", "apply"), ("Esc", "cancel")]
-    if window.view is View.PAGE:
-        return [("↑↓", "scroll"), ("?", "keys"), ("Esc", "back")]
-    if window.view is View.CONNECTIONS:
-        own = [("Enter", "its packets")] if window.active is window.connections else [("↑↓", "scroll")]
-        return [*own, ("Tab", "pane"), ("?", "keys"), ("Esc", "back")]
-    if window.pane in (window.fields, window.bytes):
-        own = [("f", "filter on it"), ("e", "explain"), ("y", "copy"), ("J", "next packet"), ("z", "zoom")]
-    else:
-        own = [("s", "search"), ("p", "players"), ("c", "connections"), ("]", "warning"), ("e", "explain")]
-        own += [("F", "follow"), ("m", "mark"), ("w", "save")]
-    return [("/", "filter"), ("Tab", "pane"), *own, ("?", "keys"), ("q", "quit")]
+ON_EVERY_SCREEN = ("?", "c", "/")
+# A narrow terminal cuts the footer's end off.
+_FOOTER = {
+    "?": "keys",
+    "q": "quit",
+    "/": "filter",
+    "tab": "pane",
+    "s": "search",
+    "c": "connections",
+    "p": "players",
+    "e": "explain",
+    "f": "filter on field",
+    "m": "mark",
+    "w": "save",
+}
+KEY_BINDINGS = [
+    bind(key, f"command({key!r})", _FOOTER.get(key, ""), "Tab" if key == "tab" else None)
+    for key in _FOOTER | COMMANDS
+]
 
 
 def _help(width: int) -> RenderableType:

@@ -1,25 +1,28 @@
 """The top line. It shows the filter, and asks for a filter, a search, a frame or a file."""
 
+import asyncio
 from collections.abc import Callable
-from functools import partial
+from dataclasses import replace
 from os.path import commonprefix
 from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
-from textual import events
+from textual import work
 from textual.binding import Binding
 from textual.containers import Horizontal
-from textual.timer import Timer
-from textual.widgets import Input
+from textual.suggester import Suggester
+from textual.widget import Widget
+from textual.widgets import Input, Static
 
 from twdissect.browser.filtering.history import History
-from twdissect.browser.panes.bars import KEY_STYLE, Bar
+from twdissect.browser.panes.pane import KEY_STYLE, bind
 from twdissect.common.text import printable
 
 CHECK_AFTER_SECONDS = 0.2  # of no typing, since wording a mistake takes longer than a key may
+MOST_CHOICES_LISTED = 40
 
-_EDITING_ACTIONS = {binding.key: binding.action for binding in Binding.make_bindings(Input.BINDINGS)}
+Complete = Callable[[str], tuple[str, list[str]]]  # the word that a text ends in, and what it may become
 
 
 class Refusal(Exception):
@@ -35,149 +38,163 @@ class Question(NamedTuple):
     text: str = ""
     hint: str = ""  # while the line is empty
     history: History | None = None
-    complete: Callable[[str], tuple[str, list[str]]] = lambda before_cursor: ("", [])
+    complete: Complete = lambda before_cursor: ("", [])
     check: Callable[[str], None] = lambda text: None  # when the typing pauses; may raise `Refusal`
 
 
+class _FirstChoice(Suggester):
+    def __init__(self, complete: Complete) -> None:
+        super().__init__(use_cache=False, case_sensitive=True)
+        self._complete = complete
+
+    async def get_suggestion(self, value: str) -> str | None:
+        word, choices = self._complete(value)
+        if word and word not in choices and choices and choices[0].startswith(word):
+            return value.removesuffix(word) + choices[0]
+        return None
+
+
+class _OrderedInput(Input):
+    """Its editing keys have priority too; see `bind`."""
+
+    BINDINGS = [replace(binding, priority=True) for binding in Binding.make_bindings(Input.BINDINGS)]
+
+
 class Prompt(Horizontal):
+    BINDINGS = [
+        bind("enter", "submit", "apply", "Enter"),
+        bind("escape,ctrl+c", "close", "cancel", "Esc"),
+        bind("up", "recall(-1)", "history", "↑"),
+        bind("down", "recall(1)"),
+        bind("tab", "complete(1)"),
+        bind("shift+tab", "complete(-1)"),
+    ]
+
     def __init__(self) -> None:
-        self.label, self.input = Bar("label"), Input(compact=True, select_on_focus=False)
+        self.label, self.input = (
+            Static(Text(), id="label"),
+            _OrderedInput(compact=True, select_on_focus=False),
+        )
         super().__init__(self.label, self.input)
-        self.hint = Bar("hint")  # lies over the line below
+        self.hint = Static(Text(), id="hint")  # lies over the line below
         self.question: Question | None = None
         self.input.display = self.hint.display = self.input.cursor_blink = False
+        self._focused_before: Widget | None = None
         self._choices: list[str] = []  # that Tab goes through
-        self._chosen: int | None = None
-        self._next_check: Timer | None = None
-        self._shows_mistake = False
+        self._chosen, self._completed = 0, ""  # the last of them, and the text before the cursor after it
+        self._refused: str | None = None
 
     def show_filter(self, expression: str) -> None:
-        if self.question is None:
-            shown = Text(printable(expression), "title") if expression else Text("none; / types one", "faint")
-            self.label.show(Text.assemble(("filter ", "faint"), " ", shown))
+        shown = Text.assemble(("filter  ", "faint"), (printable(expression), "title"))
+        shown = shown if expression else Text("No filter. Press / to add one.", "faint")
+        if self.question is None and shown != self.label.content:
+            self.label.update(shown)
 
     def ask(self, question: Question) -> None:
-        self.question = question
+        self.question, self._focused_before = question, self.screen.focused
         if question.history:
             question.history.rewind()
-        self.label.show(Text(question.label, KEY_STYLE))
-        self.label.styles.width = cell_len(question.label) + 3
-        self.input.display = True
-        self.screen.set_focus(self.input)
+        self.label.update(Text(question.label, KEY_STYLE))
+        self.input.display, self.input.suggester = True, _FirstChoice(question.complete)
+        self.screen.set_focus(self.input, scroll_visible=False)
         self._set(question.text)
-        self._advise(question)
+        self.on_input_changed()
 
     def close(self) -> None:
-        self._drop_check()
-        self.question, self._shows_mistake = None, False
-        self.screen.set_focus(None)
+        self.question = self._refused = None
+        if self.screen.focused is self.input:
+            self.screen.set_focus(self._focused_before, scroll_visible=False)
         self.input.display = self.hint.display = False
-        self.label.styles.width = "1fr"
 
-    def paste(self, text: str) -> None:
-        if self.question:
-            self.input.insert_text_at_cursor(printable(" ".join(text.splitlines())))
-            self._advise(self.question)
+    def insert(self, text: str) -> None:
+        self.input.replace(printable(" ".join(text.splitlines())), *self.input.selection)
 
-    async def press(self, question: Question, event: events.Key) -> None:
-        """Edits at once, and not through the input's own queue, so that keys typed ahead keep their order."""
-        key = event.key
-        if key in ("escape", "ctrl+c"):
-            self.close()
-        elif key == "enter":
-            self._submit(question)
-        elif key in ("tab", "shift+tab"):
-            self._complete(question, 1 if key == "tab" else -1)
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return self.question is not None and (action != "recall" or self.question.history is not None)
+
+    def action_close(self) -> None:
+        self.close()
+
+    def action_submit(self) -> None:
+        assert self.question
+        try:
+            self.question.take(self.input.value)
+        except Refusal as refusal:
+            self._refused = self.input.value
+            self._point_out(self.question, refusal)
         else:
-            if key in ("up", "down") and question.history:
-                self._set(question.history.step(-1 if key == "up" else 1, self.input.value))
-            elif event.character and event.is_printable:
-                self.input.replace(event.character, *self.input.selection)
-            elif key in _EDITING_ACTIONS:
-                await self.input.run_action(_EDITING_ACTIONS[key])
-            self._advise(question)
+            self.close()
+
+    def action_recall(self, step: int) -> None:
+        if self.question and self.question.history:
+            self._set(self.question.history.step(step, self.input.value))
+
+    def action_complete(self, step: int) -> None:
+        """Takes the first choice, and then each of the others in turn."""
+        assert self.question
+        end = self.input.cursor_position
+        if self._is_completing():
+            word = self._choices[self._chosen]
+            self._chosen += step
+        else:
+            word, self._choices = self.question.complete(self.input.value[:end])
+            self._chosen = min(0, step)
+        if self._choices:
+            self._chosen %= len(self._choices)
+            self.input.replace(self._choices[self._chosen], end - len(word), end)
+            self._completed = self.input.value[: self.input.cursor_position]
+
+    async def on_click(self) -> None:
+        if self.question is None:
+            await self.app.run_action("command('/')")
+
+    def on_input_changed(self) -> None:
+        question, text = self.question, self.input.value
+        if question is None or text == self._refused:
+            return
+        word, choices = question.complete(text[: self.input.cursor_position])
+        if self._is_completing() and len(self._choices) > 1:
+            self._list_choices(self._choices, self._chosen)
+        elif choices and choices != [word]:
+            self._list_choices(choices)
+        else:
+            self._show_hint(Text("" if text else question.hint, "faint"))
+            self._check(question, text)
+
+    @work(exclusive=True)
+    async def _check(self, question: Question, text: str) -> None:
+        await asyncio.sleep(CHECK_AFTER_SECONDS)
+        if question is self.question and text == self.input.value:
+            try:
+                question.check(text)
+            except Refusal as refusal:
+                self._point_out(question, refusal)
+
+    def _is_completing(self) -> bool:
+        return bool(self._choices) and self.input.value[: self.input.cursor_position] == self._completed
 
     def _set(self, text: str) -> None:
-        self.input.value = text
+        self.input.value, self._choices = text, []
         self.input.cursor_position = len(text)
 
-    def _submit(self, question: Question) -> None:
-        self._drop_check()
-        try:
-            question.take(self.input.value)
-        except Refusal as refusal:
-            self._point_out(refusal)
-        else:
-            self.close()
-
-    def _advise(self, question: Question) -> None:
-        self._drop_check()
-        text = self.input.value
-        word, self._choices = question.complete(text[: self.input.cursor_position])
-        self._chosen = None
-        if self._choices and self._choices != [word]:
-            self._list_choices()
-            return
-        if not (text and self._shows_mistake):
-            self._show_hint(Text("" if text else question.hint, "faint"))
-        if text:
-            self._next_check = self.set_timer(CHECK_AFTER_SECONDS, partial(self._check, question))
-
-    def _check(self, question: Question) -> None:
-        try:
-            question.check(self.input.value)
-        except Refusal as refusal:
-            self._point_out(refusal)
-        else:
-            self._show_hint(Text())
-
-    def _drop_check(self) -> None:
-        if self._next_check:
-            self._next_check.stop()
-
-    def _complete(self, question: Question, step: int) -> None:
-        """As far as all choices agree; then to each of them in turn."""
-        end = self.input.cursor_position
-        if self._chosen is None:
-            word, self._choices = question.complete(self.input.value[:end])
-            if not self._choices:
-                return
-            shared = _shared_start(self._choices)
-            if len(self._choices) == 1 or (shared.startswith(word) and shared != word):
-                self.input.replace(shared, end - len(word), end)
-                self._advise(question)
-                return
-            self._chosen = 0 if step > 0 else len(self._choices) - 1
-        else:
-            word = self._choices[self._chosen]
-            self._chosen = (self._chosen + step) % len(self._choices)
-        self._drop_check()
-        self.input.replace(self._choices[self._chosen], end - len(word), end)
-        self._list_choices()
-
-    def _list_choices(self) -> None:
+    def _list_choices(self, choices: list[str], chosen: int = -1) -> None:
         """Without the prefix that they share, such as a message's name."""
-        prefix = len(_shared_start(self._choices).rpartition(".")[0])
+        prefix = len(commonprefix(choices).rpartition(".")[0])  # noqa: RUF071  (these are no paths)
         text = Text.assemble(("Tab", KEY_STYLE), "  ")
-        for number in range(max(0, (self._chosen or 0) - 1), len(self._choices)):
-            text.append("  ").append(
-                self._choices[number][prefix:], "reverse" if number == self._chosen else ""
-            )
+        for number in range(max(0, chosen - 1), len(choices))[:MOST_CHOICES_LISTED]:
+            text.append("  ").append(choices[number][prefix:], "reverse" if number == chosen else "")
+        text.truncate(max(1, self.app.size.width - 2), overflow="ellipsis")
         self._show_hint(text)
 
-    def _point_out(self, refusal: Refusal) -> None:
+    def _point_out(self, question: Question, refusal: Refusal) -> None:
         reason = printable(refusal.reason)
-        if refusal.column is not None and self.question:
+        if refusal.column is not None:
             before = cell_len(self.input.value[: refusal.column - 1]) - self.input.scroll_offset.x
-            pointer = " " * (cell_len(self.question.label) + 2 + max(0, before)) + "^"
+            pointer = " " * (cell_len(question.label) + 2 + max(0, before)) + "^"
             is_short = len(pointer) + len(reason) + 2 < self.app.size.width
             reason = f"{pointer} {reason}" if is_short else f"{pointer}\n{reason}"
-        self._show_hint(Text(reason, "error"), is_mistake=True)
+        self._show_hint(Text(reason, "error"))
 
-    def _show_hint(self, text: Text, is_mistake: bool = False) -> None:
-        self.hint.display, self._shows_mistake = bool(text), is_mistake
-        self.hint.show(text, wraps=is_mistake)
-
-
-def _shared_start(words: list[str]) -> str:
-    return commonprefix(words)  # noqa: RUF071  (these are no paths)
+    def _show_hint(self, text: Text) -> None:
+        self.hint.display = bool(text)
+        self.hint.update(text)

@@ -1,24 +1,28 @@
 """What the user has chosen of a capture: the filter, the marks, and the places jumped from."""
 
+import sys
 from bisect import bisect_left
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
 from pathlib import Path
 from typing import NamedTuple
 
 from twdissect.browser.filtering.completion import Completer
 from twdissect.browser.filtering.history import History
+from twdissect.browser.store.jobs import in_thread
 from twdissect.browser.store.loader import Capture, Loader
 from twdissect.browser.store.matches import Matches
 from twdissect.browser.store.passes import ConnectionsPass, FilterPass
 from twdissect.browser.store.replay import Replay
-from twdissect.browser.store.saving import Save, Saving
 from twdissect.browser.store.search import Query, Search
-from twdissect.browser.store.tasks import Task
+from twdissect.common.errors import CaptureError
 from twdissect.fields.field import Reading
 from twdissect.filter import Filter, compile_filter
 
 MOST_KINDS_NAMED = 4
+
+Save = Callable[[set[int], Path], str]  # writes these frames, and says what it did; raises `CaptureError`
 
 
 class JumpStart(NamedTuple):
@@ -31,7 +35,7 @@ class BrowserSession:
         self, capture: Capture, save: Save, expression: str, warnings: list[str], history_file: Path | None
     ) -> None:
         """`warnings` is where the source leaves its own."""
-        self.capture, self.save, self.warnings = capture, save, warnings
+        self.capture, self._save, self.warnings = capture, save, warnings
         settings = capture.settings
         self.reading = Reading(settings.encoding, settings.show_secrets, errors="replace")
         self.matches = self.matches_for(expression)
@@ -40,8 +44,9 @@ class BrowserSession:
         self.filter_pass: FilterPass | None = None
         self.connections_pass: ConnectionsPass | None = None
         self.search: Search | None = None
-        self.saving: Saving | None = None
+        self.saving: Future[tuple[str, bool]] | None = None  # what to say, and whether it failed
         self.saved: list[str] = []  # what was said of each file
+        self.message = "", "info"  # and its style, for the status line until the next key
         self.query: Query | None = None  # of the last search
         self.marks: set[int] = set()  # packets' indexes
         self.jump_starts: list[JumpStart] = []
@@ -97,13 +102,12 @@ class BrowserSession:
         return Matches(expression, self.compile(expression).matches)
 
     def filter(self, expression: str) -> None:
-        """An empty one shows all. Raises `FilterError`."""
+        """An empty expression shows all. The caller runs the new `filter_pass`. Raises `FilterError`."""
         matches = self.matches_for(expression)
-        for task in (self.filter_pass, self.search):
-            if task:
-                task.cancel()
+        for job in filter(None, (self.filter_pass, self.search)):
+            job.is_cancelled = True
         self.matches, self.search = matches, None
-        self.filter_pass = FilterPass(self.loader, matches).start() if matches else None
+        self.filter_pass = FilterPass(self.loader, matches) if matches else None
         self.jump_starts = [JumpStart(index, matches) for index, _ in self.jump_starts]
 
     def why_empty(self) -> str:
@@ -118,16 +122,26 @@ class BrowserSession:
         state = "There is no game traffic." if self.loader.is_done else "Waiting for game traffic…"
         return f"{state} Other frames: {seen}." if seen else state
 
-    def tasks(self) -> list[Task]:
-        tasks = self.loader, self.filter_pass, self.connections_pass, self.search, self.saving
-        return [task for task in tasks if task]
+    def say(self, text: str, style: str = "info") -> None:
+        self.message = text, style
+
+    def _save_packets(self, indexes: Sequence[int], target: Path) -> tuple[str, bool]:
+        """What there is to say of the file, and whether saving failed."""
+        try:
+            self.saved.append(self._save({self.rows.frames[index] for index in indexes}, target))
+        except CaptureError as error:
+            self.saved.append(str(error))
+            return str(error), True
+        return self.saved[-1], False
+
+    def start_saving(self, indexes: Sequence[int], target: Path) -> None:
+        self.saving = in_thread(lambda: self._save_packets(indexes, target))
+        self.saving.add_done_callback(lambda saving: self.loader.on_progress())
 
     def close(self, seconds: float) -> None:
-        """Stops the tasks, but lets a file be written to its end."""
-        for task in self.tasks():
-            if not task.is_done:
-                task.cancel()
-        for task in self.tasks():
-            task.wait(None if task is self.saving else seconds)
+        """Stops the loader, but lets a file be written to its end."""
+        self.loader.is_cancelled = True
+        self.loader.ui_priority.release()
+        self.loader.wait_for_step(sys.maxsize, seconds)
         if self.saving:
-            self.saved.append(self.saving.outcome)
+            self.saving.result()

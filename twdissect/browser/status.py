@@ -3,14 +3,16 @@
 from rich.text import Text
 
 from twdissect.browser.session import BrowserSession
+from twdissect.common.errors import CaptureError
 from twdissect.common.text import counted, printable
 
 BAR_WIDTH = 10
 
 
-def status_line(session: BrowserSession, message: Text, width: int) -> Text:
+def status_line(session: BrowserSession, width: int) -> Text:
     """A message takes the place of the counts, and a long one that of the progress too."""
-    work = _work(session)
+    text, style = session.message
+    message, work = Text(printable(text), style), _work(session)
     room = width - 2 - (work.cell_len + 2 if work else 0)
     line = message.copy() or _counts(session, room)
     if work and message.cell_len <= room:
@@ -18,7 +20,7 @@ def status_line(session: BrowserSession, message: Text, width: int) -> Text:
         line.append("  ").append_text(work)
     if session.matches and session.matches.failure:
         line.append(f"\nthe filter has stopped: {printable(session.matches.failure)}", "error")
-    if error := session.loader.error:
+    if isinstance(error := session.loader.error, CaptureError):
         line.append(f"\n{printable(str(error))}", "error")
     return line
 

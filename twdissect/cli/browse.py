@@ -1,11 +1,13 @@
 """`twdissect browse`: the terminal browser. Only this command imports Textual."""
 
 import gc
+import io
 import math
 import os
 import sys
+import traceback
 from collections.abc import Callable
-from contextlib import ExitStack
+from contextlib import ExitStack, redirect_stderr
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
@@ -17,10 +19,12 @@ from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
 from twdissect.cli.keyboard import NO_TERMINAL, whole_terminal
 from twdissect.cli.options import checked_target, force_option, shared
-from twdissect.cli.signals import signals
+from twdissect.cli.signals import Interrupted, signals
 from twdissect.cli.sniff import capture_options
+from twdissect.common.errors import CaptureError
 
 if TYPE_CHECKING:
+    from twdissect.browser.app import Browser
     from twdissect.browser.session import BrowserSession
 
 EXAMPLES = """
@@ -104,7 +108,7 @@ def browse(
                 frames = {session.rows.frames[index] for index in session.chosen()}
                 session.saved.append(saver.save(frames, destination))
 
-        exit_code = _run(session, display, save)
+        browser = _run(session, display, save)
     for text in dict.fromkeys(warnings):
         display.terminal.warn(text)
     if sniffer and sniffer.dropped:
@@ -113,14 +117,14 @@ def browse(
         display.terminal.warn("the list was not complete yet; these are its packets so far")
     save()
     _print(session, display)
-    if exit_code:
-        raise click.exceptions.Exit(exit_code)
+    if browser.return_code:
+        raise _crash_report(browser.crash)
+    if browser.is_stopped:
+        raise Interrupted
     _finish(session, display)
 
 
-def _run(session: "BrowserSession", display: Display, save: Callable[[], None]) -> int | None:
-    """Returns the exit code, if a signal has ended the browser."""
-
+def _run(session: "BrowserSession", display: Display, save: Callable[[], None]) -> "Browser":
     def when_terminal_is_gone() -> None:
         session.close(STOPPING_SECONDS)
         save()
@@ -132,29 +136,37 @@ def _run(session: "BrowserSession", display: Display, save: Callable[[], None]) 
         os.environ["NO_COLOR"] = "1"  # Textual has no other switch
     for name in ("COLUMNS", "LINES"):  # Textual would keep to them, and not to the window
         os.environ.pop(name, None)
-    if display.dumps_hex:
-        session.reading = session.reading._replace(show_secrets=True)
 
     from twdissect.browser.app import Browser
 
-    session.loader.right_of_way.claim()  # until the first rows are drawn
-    loader = session.loader.start()
+    loader = session.loader
+    loader.ui_priority.claim()  # until the first rows are drawn
+    loader.start()
     try:
-        loader.has_begun.wait(LIVE_WAIT_SECONDS if session.capture.size is None else FILE_WAIT_SECONDS)
-        if loader.is_done and loader.error and not session.rows:
+        loader.wait_for_step(0, LIVE_WAIT_SECONDS if session.capture.size is None else FILE_WAIT_SECONDS)
+        if isinstance(loader.error, CaptureError) and not session.rows:
             raise loader.error
-        browser = Browser(session, opens_items=display.lists_items, is_brief=display.is_brief)
+        browser = Browser(
+            session, opens_items=display.lists_items, is_brief=display.is_brief and not display.dumps_hex
+        )
+        signals.defer(browser.stop)
         gc.freeze()  # or each full collection would walk Scapy and Textual, for as long as a key may take
-        with whole_terminal(when_terminal_is_gone):
+        # Textual draws on `sys.__stderr__`. To `sys.stderr` it reports a crash, with every local variable.
+        with whole_terminal(when_terminal_is_gone), redirect_stderr(io.StringIO()):
             browser.run()
-            signals.defer()
-        if session.saving and not session.saving.is_done:
+        if session.saving and not session.saving.done():
             display.terminal.warn("still saving; Ctrl-C twice gives that up")
     finally:
         session.close(STOPPING_SECONDS)
-    if browser.crash:
-        raise browser.crash
-    return browser.return_code
+    return browser
+
+
+def _crash_report(error: BaseException | None) -> click.ClickException:
+    """Says where, but leaves the exception's own text out: that may quote a packet's secret."""
+    lines = traceback.format_tb(error.__traceback__) if error else []
+    return click.ClickException(
+        f"the browser has crashed with {type(error).__name__}\n{''.join(lines)}".rstrip()
+    )
 
 
 def _print(session: "BrowserSession", display: Display) -> None:

@@ -3,174 +3,172 @@
 The state is pickled. What is the same throughout a run, such as layers, compiled decoders and settings, is
 only referred to. So a checkpoint is good only for the `Checkpoints` that made it.
 
-Most flows of a long capture are at rest. One that has not changed since the last checkpoint is pickled once
-more, alone, onto a shelf. Later checkpoints only name its place there, and a restored table takes it down
-when it needs it. So a flow may share nothing that changes with another, except through their `Context`.
+Most flows of a long capture are idle. A `FlowCache` moves each idle flow to a temporary file, so that neither
+memory nor a checkpoint holds more of that flow than its place there. A flow may therefore share nothing that
+changes with another flow, except through their `Context`.
 """
 
-import dataclasses
 import io
 import pickle
-from collections.abc import Callable
-from functools import cached_property
+from collections.abc import Callable, Sequence
 from types import FunctionType
-from typing import Any, NamedTuple, Protocol
+from typing import Any
 
-from twdissect.capture.records import Census
+from twdissect.capture.records import Census, Datagram
 from twdissect.common.compiled import replace
-from twdissect.engine.flow import Context, RunConstant
-from twdissect.engine.limits import FlowEntry
+from twdissect.common.spill import Spill
+from twdissect.engine.flow import Context, Flow, RunConstant
+from twdissect.engine.table import FlowTable
+from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 
-_REFERRED_TO = (type, FunctionType, RunConstant, Settings)
+_CONSTANT_TYPES = (type, FunctionType, RunConstant, Settings)
 
 
-class Shelf(Protocol):
-    def __len__(self) -> int: ...
-    def __getitem__(self, index: int, /) -> bytes: ...
-    def append(self, record: bytes, /) -> None: ...
-
-
-class _Sighting(NamedTuple):
-    """An entry of the table, as the last checkpoint found it."""
-
-    version: tuple[int, int]
-    reduced: Any = NotImplemented  # how to pickle it, once its flow is on the shelf
-
-
-class Checkpoints(RunConstant):
-    def __init__(self, shelf: Shelf | None = None) -> None:
-        self.shelf: Shelf = list[bytes]() if shelf is None else shelf
-        self.constants: dict[int, object] = {}  # by their `id`
-        self._sightings: dict[FlowEntry, _Sighting] = {}
+class Checkpoints:
+    def __init__(self) -> None:
+        self._constants: dict[int, object] = {}  # by their `id`
 
     def save(self, state: object) -> bytes:
-        """`state` is a `FlowTable`, or anything that holds one."""
-        file = io.BytesIO()
-        pickler = _TablePickler(file, self, self._sightings)
-        pickler.dump(state)
-        self._sightings = pickler.sightings
-        return file.getvalue()
+        return _Pickler(self._constants).dumps(state)
 
     def restore(self, checkpoint: bytes) -> Any:
-        """A copy, whose table counts into a new census and reports no connections."""
-        return _Unpickler(checkpoint, self).load()
+        """A copy. A restored table counts into a new census, and reports no connections."""
+        return _Unpickler(checkpoint, self._constants).load()
 
 
-class _ShelvedFlow:
-    """Stands for a flow. What the table asks of all flows, it answers without taking its own down."""
+class FlowCache(RunConstant):
+    """One thread evicts flows, and any thread may load them."""
 
-    def __init__(self, checkpoints: Checkpoints, place: int, is_game: bool, context: Context | None) -> None:
-        self._checkpoints, self._place, self._was_game, self._context = checkpoints, place, is_game, context
+    def __init__(self, *shared_types: type) -> None:
+        """Objects of `shared_types` stay in memory, for a caller who holds them too."""
+        self._shared_types = (Context, Census, *shared_types)
+        self._constants: dict[int, object] = {}
+        self._flows = Spill()
 
-    @cached_property
-    def _flow(self) -> Any:
-        return _Unpickler(self._checkpoints.shelf[self._place], self._checkpoints, self._context).load()
+    def evict_idle(self, table: FlowTable) -> None:
+        """Evicts the flows that are new or unused since the last call, unless they hold packets back."""
+        for entry in table._entries():
+            flow = entry.flow
+            if flow.held:
+                continue
+            if not isinstance(flow, _CachedFlow):
+                flow = entry.flow = _CachedFlow(self, flow)
+            if flow.loaded is not None and not flow.was_used:
+                flow.evict(flow.loaded)
+                entry.latest = replace(
+                    entry.latest, payload=b""
+                )  # the table only asks when that datagram came
+            flow.was_used = False
+
+    def store(self, flow: Flow) -> tuple[int, tuple[object, ...]]:
+        """The flow's place in the file, and the objects that the flow shares with others."""
+        pickler = _Pickler(self._constants, self._shared_types)
+        self._flows.append(pickler.dumps(flow))
+        return len(self._flows) - 1, tuple(pickler.shared)
+
+    def load(self, place: int, shared: Sequence[object]) -> Flow:
+        flow: Flow = _Unpickler(self._flows[place], self._constants, shared).load()
+        return flow
+
+
+class _CachedFlow:
+    """Stands for a flow, and loads the flow only when there is work for it."""
+
+    __slots__ = ("_cache", "_is_game", "_place", "_shared", "_state_bytes", "loaded", "was_used")
+
+    def __init__(
+        self,
+        cache: FlowCache,
+        loaded: Flow | None,
+        place: int = 0,
+        shared: tuple[object, ...] = (),
+        is_game: bool = False,
+        state_bytes: int = 0,
+    ) -> None:
+        self._cache, self.loaded, self.was_used = cache, loaded, False
+        self._place, self._shared, self._is_game, self._state_bytes = place, shared, is_game, state_bytes
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        evicted = self._place, self._shared, self._is_game, self._state_bytes
+        return _CachedFlow, (self._cache, self.loaded, *evicted)
+
+    def evict(self, flow: Flow) -> None:
+        self._place, self._shared = self._cache.store(flow)
+        self._is_game, self._state_bytes, self.loaded = flow.is_game, flow.state_bytes, None
+
+    @property
+    def held(self) -> int | None:
+        return None if self.loaded is None else self.loaded.held
 
     @property
     def is_game(self) -> bool:
-        return bool(self._flow.is_game) if "_flow" in vars(self) else self._was_game
+        return self._is_game if self.loaded is None else self.loaded.is_game
 
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._flow, name)
+    @property
+    def state_bytes(self) -> int:
+        return self._state_bytes if self.loaded is None else self.loaded.state_bytes
 
-    def __reduce__(self) -> Any:
-        return _itself, (self._flow,)
+    def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
+        return self._use().feed(datagram, forward)
 
+    def forget(self) -> Sequence[Packet]:
+        return self._use().forget()
 
-def _resting_entry(outline: bytes, *shelved: Any) -> FlowEntry:
-    entry: FlowEntry = pickle.loads(outline)
-    entry.flow = _ShelvedFlow(*shelved)
-    return entry
+    def release(self) -> Sequence[Packet]:
+        return self._use().release()
 
+    def finish(self) -> Sequence[Packet]:
+        flow, self.loaded = self._use(), None  # or the end of a capture would have all flows in memory
+        return flow.finish()
 
-def _itself(value: object) -> object:
-    return value
+    def _use(self) -> Flow:
+        if self.loaded is None:
+            self.loaded = self._cache.load(self._place, self._shared)
+        self.was_used = True
+        return self.loaded
 
 
 def _constant(key: int) -> object:
     raise pickle.UnpicklingError("a checkpoint is restored by the Checkpoints that saved it")
 
 
-def _own_context() -> Context:
-    raise pickle.UnpicklingError("a shelved flow is restored into its table")
+def _shared(index: int) -> object:
+    raise pickle.UnpicklingError("a flow is loaded by the FlowCache that evicted it")
 
 
 class _Pickler(pickle.Pickler):
-    def __init__(self, file: io.BytesIO, checkpoints: Checkpoints) -> None:
-        super().__init__(file, pickle.HIGHEST_PROTOCOL)
-        self.checkpoints = checkpoints
+    """Writes references with `reducer_override`: `persistent_id` would be called for every number, too."""
+
+    def __init__(self, constants: dict[int, object], shared_types: tuple[type, ...] = ()) -> None:
+        self._file = io.BytesIO()
+        super().__init__(self._file, pickle.HIGHEST_PROTOCOL)
+        self._constants, self._shared_types = constants, shared_types
+        self.shared: list[object] = []
+
+    def dumps(self, state: object) -> bytes:
+        self.dump(state)
+        return self._file.getvalue()
 
     def reducer_override(self, value: object) -> Any:
-        if isinstance(value, _REFERRED_TO):
-            if value is _constant or value is _own_context:
+        if isinstance(value, _CONSTANT_TYPES):
+            if value is _constant or value is _shared:
                 return NotImplemented
-            self.checkpoints.constants[id(value)] = value
+            self._constants[id(value)] = value
             return _constant, (id(value),)
-        if isinstance(value, (Census, Context, FlowEntry)):
-            return (Census, ()) if isinstance(value, Census) else self.reduce_part(value)
-        return NotImplemented
-
-    def reduce_part(self, part: Context | FlowEntry) -> Any:
-        raise NotImplementedError
-
-
-class _TablePickler(_Pickler):
-    def __init__(
-        self, file: io.BytesIO, checkpoints: Checkpoints, before: dict[FlowEntry, _Sighting]
-    ) -> None:
-        super().__init__(file, checkpoints)
-        self._before = before
-        self.sightings: dict[FlowEntry, _Sighting] = {}
-
-    def reduce_part(self, part: Context | FlowEntry) -> Any:
-        if isinstance(part, Context):
-            return NotImplemented
-        version, sighting = (part.datagrams, part.size), self._before.get(part)
-        if sighting is None or sighting.version != version:
-            sighting = _Sighting(version)
-        elif sighting.reduced is NotImplemented and not part.flow.held:  # a release would change it unfed
-            sighting = _Sighting(version, self._shelve(part))
-        self.sightings[part] = sighting
-        return sighting.reduced
-
-    def _shelve(self, entry: FlowEntry) -> Any:
-        file, shelf = io.BytesIO(), self.checkpoints.shelf
-        pickler = _FlowPickler(file, self.checkpoints)
-        pickler.dump(entry.flow)
-        shelf.append(file.getvalue())
-        # The table only asks when the latest datagram came.
-        latest = replace(entry.latest, payload=b"")
-        outline = pickle.dumps(dataclasses.replace(entry, flow=None, latest=latest))  # type: ignore[arg-type]
-        return _resting_entry, (
-            outline,
-            self.checkpoints,
-            len(shelf) - 1,
-            entry.flow.is_game,
-            pickler.context,
-        )
-
-
-class _FlowPickler(_Pickler):
-    context: Context | None = None
-
-    def reduce_part(self, part: Context | FlowEntry) -> Any:
-        if isinstance(part, FlowEntry):
-            return NotImplemented
-        self.context = part
-        return _own_context, ()
+        if isinstance(value, self._shared_types):
+            self.shared.append(value)
+            return _shared, (len(self.shared) - 1,)
+        return (Census, ()) if isinstance(value, Census) else NotImplemented
 
 
 class _Unpickler(pickle.Unpickler):
-    def __init__(self, pickled: bytes, checkpoints: Checkpoints, context: Context | None = None) -> None:
+    def __init__(self, pickled: bytes, constants: dict[int, object], shared: Sequence[object] = ()) -> None:
         super().__init__(io.BytesIO(pickled))
-        self._stand_ins: dict[str, Callable[..., Any]] = {
-            _constant.__name__: checkpoints.constants.__getitem__,
-            _own_context.__name__: lambda: context,
+        self._look_ups: dict[str, Callable[[int], object]] = {
+            _constant.__name__: constants.__getitem__,
+            _shared.__name__: shared.__getitem__,
         }
 
-    def find_class(self, module: str, name: str) -> Callable[..., Any]:
-        found: Callable[..., Any] = (
-            self._stand_ins[name] if module == __name__ else super().find_class(module, name)
-        )
-        return found
+    def find_class(self, module: str, name: str) -> Any:
+        return self._look_ups[name] if module == __name__ else super().find_class(module, name)

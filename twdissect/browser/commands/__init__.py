@@ -1,1 +1,1 @@
-"""What the keys do. Each command is a function of the window."""
+"""What the keys do. Each command is a function of the packet screen."""

@@ -2,18 +2,18 @@
 
 from twdissect.browser.filtering.from_field import filter_for
 from twdissect.browser.prompt import Question, Refusal
-from twdissect.browser.window import View, Window
-from twdissect.filter import FilterError, starred
+from twdissect.browser.screens.packets import PacketScreen
+from twdissect.filter import FilterError
 
-HINT = "Such as: note.severity >= warning. Tab completes, and Up brings earlier ones."
+HINT = "Try note.severity >= warning. Tab completes, and Up recalls earlier filters."
 
 
-def edit_filter(window: Window) -> None:
-    session = window.session
+def edit_filter(screen: PacketScreen) -> None:
+    session = screen.session
 
     def take(text: str) -> None:
         try:
-            apply_filter(window, text)
+            apply_filter(screen, text)
         except FilterError as error:
             raise _refusal(error) from None
 
@@ -26,59 +26,60 @@ def edit_filter(window: Window) -> None:
             if error.column and error.column <= len(text.rstrip()):
                 raise _refusal(error) from None
 
-    window.open_view(View.PACKETS)
+    screen.close_other_screens()
     history, complete = session.filter_history, session.completer.complete
-    window.prompt.ask(Question("filter", take, session.expression, HINT, history, complete, check))
-    window.call_after_refresh(check, "frame")  # the first check is slow, so it comes before the typing
+    screen.prompt.ask(Question("filter", take, session.expression, HINT, history, complete, check))
+    screen.call_after_refresh(check, "frame")  # the first check is slow, so it comes before the typing
 
 
-def apply_filter(window: Window, expression: str) -> None:
+def apply_filter(screen: PacketScreen, expression: str) -> None:
     """The selected packet stays so, if it matches. Raises `FilterError`."""
-    session, selected = window.session, window.selected
+    session, selected = screen.session, screen.selected
     session.filter(expression)
+    if session.filter_pass:
+        screen.run_job(session.filter_pass)
     if session.expression:
-        may_hold_secret = session.reading.show_secrets or starred(expression) != expression
-        session.filter_history.add(expression, is_private=may_hold_secret)
-    if window.wanted_packet is None:
-        window.wanted_packet = selected
-    window.packets.place(0)
+        session.filter_history.add(expression, is_private=session.completer.has_free_text(expression))
+    if screen.wanted_packet is None:
+        screen.wanted_packet = selected
+    screen.packets.place(0)
 
 
-def filter_on_field(window: Window) -> None:
-    if expression := _field_filter(window):
-        apply_filter(window, expression)
+def filter_on_field(screen: PacketScreen) -> None:
+    if expression := _field_filter(screen):
+        apply_filter(screen, expression)
 
 
-def exclude_field(window: Window) -> None:
-    if expression := _field_filter(window):
-        before = window.session.expression
-        apply_filter(window, f"({before}) && !({expression})" if before else f"!({expression})")
+def exclude_field(screen: PacketScreen) -> None:
+    if expression := _field_filter(screen):
+        before = screen.session.expression
+        apply_filter(screen, f"({before}) && !({expression})" if before else f"!({expression})")
 
 
-def follow_connection(window: Window) -> None:
-    if window.selected is not None:
-        show_connection(window, window.session.rows[window.selected].connection)
+def follow_connection(screen: PacketScreen) -> None:
+    if screen.selected is not None:
+        show_connection(screen, screen.session.rows[screen.selected].connection)
 
 
-def show_connection(window: Window, number: int) -> None:
-    window.open_view(View.PACKETS)
-    apply_filter(window, f"connection == {number}")
+def show_connection(screen: PacketScreen, number: int) -> None:
+    screen.close_other_screens()
+    apply_filter(screen, f"connection == {number}")
 
 
-def _field_filter(window: Window) -> str | None:
-    details = window.details()
-    if details is None or not window.fields.path:
+def _field_filter(screen: PacketScreen) -> str | None:
+    details = screen.details()
+    if details is None or not screen.fields.path:
         return None
-    if note := window.fields.note:
+    if note := screen.fields.note:
         return f"note == {note.code}"
-    path = window.subject()
+    path = screen.subject()
     nameless = f"Filters have no name for {path[-1].label}"
     for depth in range(len(path), 0, -1):
-        if expression := filter_for(path[:depth], details, window.session.compile):
+        if expression := filter_for(path[:depth], details, screen.session.compile):
             if depth < len(path):
-                window.say(f"{nameless}, so this is for its {path[depth - 1].label}.")
+                screen.session.say(f"{nameless}, so this is for its {path[depth - 1].label}.")
             return expression
-    window.say(f"{nameless}.", "warning")
+    screen.session.say(f"{nameless}.", "warning")
     return None
 
 

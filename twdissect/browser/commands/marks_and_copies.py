@@ -6,8 +6,7 @@ from pathlib import Path
 from twdissect.browser.details import Details
 from twdissect.browser.panes.bytes import HIDDEN
 from twdissect.browser.prompt import Question, Refusal
-from twdissect.browser.store.saving import Saving
-from twdissect.browser.window import Window
+from twdissect.browser.screens.packets import PacketScreen
 from twdissect.common.text import counted
 from twdissect.fields.field import MASK
 from twdissect.fields.node import Buffer, Node
@@ -16,77 +15,75 @@ from twdissect.model.tree import describe
 LONGEST_ECHO = 50  # characters of what was copied
 
 
-def toggle_mark(window: Window) -> None:
-    if window.selected is not None:
-        window.session.marks ^= {window.selected}
-        window.packets.refresh()
+def toggle_mark(screen: PacketScreen) -> None:
+    if screen.selected is not None:
+        screen.session.marks ^= {screen.selected}
+        screen.packets.refresh()
 
 
-def clear_marks(window: Window) -> None:
-    window.say(f"Cleared {counted(len(window.session.marks), 'mark')}.")
-    window.session.marks.clear()
-    window.packets.refresh()
+def clear_marks(screen: PacketScreen) -> None:
+    screen.session.say(f"Cleared {counted(len(screen.session.marks), 'mark')}.")
+    screen.session.marks.clear()
+    screen.packets.refresh()
 
 
-def ask_file(window: Window) -> None:
+def ask_file(screen: PacketScreen) -> None:
     """For the marked packets, or without marks for those in the list."""
-    session = window.session
+    session = screen.session
     if session.saving:
-        window.say("The last file is still being written.", "warning")
+        screen.session.say("The last file is still being written.", "warning")
         return
     indexes = session.chosen()
     if not indexes:
-        window.say("There is no packet to save.", "warning")
+        screen.session.say("There is no packet to save.", "warning")
         return
-    refused: set[Path] = set()
 
     def take(text: str) -> None:
         if not text.strip():
             raise Refusal("Name a file, or leave with Esc.")
         target = Path(os.path.expanduser(text.strip()))  # noqa: PTH111  (Path's raises for an unknown user)
-        if os.path.isfile(target) and target not in refused:  # noqa: PTH113  (Path's raises on a long name)
-            refused.add(target)
-            raise Refusal("That file exists; Enter again replaces it.")
-        session.saving = Saving(session.save, session.rows, indexes, target, target in refused).start()
+        if os.path.isfile(target):  # noqa: PTH113  (Path's raises on a long name)
+            raise Refusal("That file exists. Choose another name.")
+        session.start_saving(indexes, target)
 
     is_growing = not session.marks and not session.is_complete
     what = counted(len(indexes), "marked packet" if session.marks else "shown packet")
-    window.prompt.ask(Question(f"save {what}{' so far' if is_growing else ''} to", take))
+    screen.prompt.ask(Question(f"save {what}{' so far' if is_growing else ''} to", take))
 
 
-def copy_selected(window: Window) -> None:
+def copy_selected(screen: PacketScreen) -> None:
     """What the active pane has under its cursor."""
-    details = window.details()
-    if details is None or window.pane is window.packets or not window.fields.path:
-        copy_row(window)
-    elif window.pane is window.bytes:
-        copy_hex(window)
-    elif window.pane is window.actors:
+    details = screen.details()
+    if details is None or screen.pane is screen.packets or not screen.fields.path:
+        copy_row(screen)
+    elif screen.pane is screen.bytes:
+        copy_hex(screen)
+    elif screen.pane is screen.actors:
         _copy(
-            window, window.actors.line(window.actors.cursor).plain.strip() if window.actors.selected else ""
+            screen, screen.actors.line(screen.actors.cursor).plain.strip() if screen.actors.selected else ""
         )
-    elif note := window.fields.note:
-        _copy(window, note.text)
+    elif note := screen.fields.note:
+        _copy(screen, note.text)
     else:
-        _copy(window, _value(window.fields.path[-1], details))
+        _copy(screen, _value(screen.fields.path[-1], details))
 
 
-def copy_row(window: Window) -> None:
-    if window.selected is not None:
-        _copy(window, window.packets.whole_row())
+def copy_row(screen: PacketScreen) -> None:
+    if screen.selected is not None:
+        _copy(screen, screen.packets.whole_row())
 
 
-def copy_hex(window: Window) -> None:
+def copy_hex(screen: PacketScreen) -> None:
     """In the list, of the whole packet as it was on the wire; elsewhere of the selected field."""
-    details = window.details()
+    details = screen.details()
     if details is None or not details.buffers:
         return
-    if window.pane is window.packets or not window.fields.path:
+    if screen.pane is screen.packets or not screen.fields.path:
         wire = details.buffers[0]
-        _copy(window, _hex(wire, range(len(wire.data)), details))
+        _copy(screen, _hex(wire, range(len(wire.data)), details))
     else:
-        node = window.fields.path[-1]
-        _copy(window, _hex(node.buffer, range(node.start, node.end), details))
+        node = screen.fields.path[-1]
+        _copy(screen, _hex(node.buffer, range(node.start, node.end), details))
 
 
 def _value(node: Node, details: Details) -> str:
@@ -106,7 +103,7 @@ def _hex(buffer: Buffer, offsets: range, details: Details) -> str:
     return "".join(2 * HIDDEN if offset in hidden else f"{buffer.data[offset]:02x}" for offset in offsets)
 
 
-def _copy(window: Window, text: str) -> None:
+def _copy(screen: PacketScreen, text: str) -> None:
     if text:
-        window.app.copy_to_clipboard(text)
-        window.say(f"Copied {text if len(text) <= LONGEST_ECHO else text[:LONGEST_ECHO] + '…'}")
+        screen.app.copy_to_clipboard(text)
+        screen.session.say(f"Copied {text if len(text) <= LONGEST_ECHO else text[:LONGEST_ECHO] + '…'}")

@@ -3,125 +3,99 @@
 from collections.abc import Iterator
 from functools import partial
 
-from rich.console import Group
-
 from twdissect.browser.commands.filters import apply_filter, show_connection
 from twdissect.browser.details import FramingNode, Path, message_of
+from twdissect.browser.screens.connections import ConnectionScreen
+from twdissect.browser.screens.packets import PacketScreen
+from twdissect.browser.screens.page import PageScreen
 from twdissect.browser.store.passes import ConnectionsPass
-from twdissect.browser.window import View, Window
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.item_nodes import ItemNode
 from twdissect.model.tree import LEFT_OVER, Branch
 from twdissect.outputs import explain
-from twdissect.outputs.stats.connection_text import connection_details
 
 
-def next_pane(window: Window, by: int) -> None:
-    if window.view is not View.PAGE:
-        panes = (
-            window.panes() if window.view is View.PACKETS else [window.connections, window.connection_page]
-        )
-        window.activate(panes[(panes.index(window.active) + by) % len(panes)])
+def next_pane(screen: PacketScreen, by: int) -> None:
+    panes = screen.panes()
+    screen.activate(panes[(panes.index(screen.pane) + by) % len(panes)])
 
 
-def toggle_zoom(window: Window) -> None:
-    window.is_zoomed = not window.is_zoomed
-    window.rearrange()
+def toggle_zoom(screen: PacketScreen) -> None:
+    screen.is_zoomed = not screen.is_zoomed
+    screen.rearrange()
 
 
-def toggle_world(window: Window) -> None:
-    window.wants_world, window.is_zoomed = not window.has_world, False
-    window.rearrange()
+def toggle_world(screen: PacketScreen) -> None:
+    screen.wants_world, screen.is_zoomed = not screen.has_world, False
+    screen.rearrange()
 
 
-def toggle_secrets(window: Window) -> None:
-    session = window.session
+def toggle_secrets(screen: PacketScreen) -> None:
+    session = screen.session
     if session.capture.settings.show_secrets:
-        window.say("With --show-secrets, nothing is masked.", "warning")
+        screen.session.say("With --show-secrets, nothing is masked.", "warning")
         return
     session.reading = session.reading._replace(show_secrets=not session.reading.show_secrets)
-    window.show_details()
+    screen.show_details()
 
 
-def leave(window: Window) -> None:
-    """Undoes the nearest thing: a page, work that is running, the zoom, and at last the filter."""
-    session = window.session
-    if window.view is not View.PACKETS:
-        window.open_view(window.views[-2])
-    elif session.search:
-        session.search.cancel()
+def cancel(screen: PacketScreen) -> None:
+    """Undoes the nearest thing: work that is running, the zoom, and at last the filter."""
+    session = screen.session
+    if session.search:
+        session.search.is_cancelled = True
         session.search = None
     elif session.filter_pass and session.is_filtering:
-        session.filter_pass.cancel()
-        window.wanted_packet = None
-    elif window.is_zoomed:
-        toggle_zoom(window)
+        session.filter_pass.is_cancelled = True
+        screen.wanted_packet = None
+    elif screen.is_zoomed:
+        toggle_zoom(screen)
     elif session.matches:
-        apply_filter(window, "")
+        apply_filter(screen, "")
 
 
-def quit_or_leave(window: Window) -> None:
-    if window.view is View.PACKETS:
-        window.app.exit()
-    else:
-        leave(window)
+def quit_browser(screen: PacketScreen) -> None:
+    screen.app.exit()
 
 
-def toggle_connections(window: Window) -> None:
-    session, table = window.session, window.connections
-    if window.view is View.CONNECTIONS:
-        leave(window)
+async def toggle_connections(screen: PacketScreen) -> None:
+    session, was_open = screen.session, isinstance(screen.app.screen, ConnectionScreen)
+    screen.close_other_screens()
+    if was_open:
         return
-    session.connections_pass = session.connections_pass or ConnectionsPass(session.loader).start()
-    table.when_moved = partial(_describe_connection, window)
-    table.when_entered = lambda connection: _enter_connection(window, connection.connection)
-    table.wanted = None if window.selected is None else session.rows[window.selected].connection
-    table.report, window.connection_pane = None, table
-    window.open_view(View.CONNECTIONS)
+    if session.connections_pass is None:
+        session.connections_pass = ConnectionsPass(session.loader)
+        screen.run_job(session.connections_pass)
+    wanted = None if screen.selected is None else session.rows[screen.selected].connection
+    await screen.app.push_screen(ConnectionScreen(session, wanted, partial(_enter_connection, screen)))
 
 
-def _enter_connection(window: Window, number: int) -> None:
-    window.pane = window.packets
-    show_connection(window, number)
+def _enter_connection(screen: PacketScreen, number: int) -> None:
+    screen.activate(screen.packets)
+    show_connection(screen, number)
 
 
-def update_connections(window: Window) -> None:
-    counting = window.session.connections_pass
-    if counting and counting.report and counting.report is not window.connections.report:
-        window.connections.show(counting.report)
-        _describe_connection(window)
-        if unlisted := counting.report.unlisted.connections:
-            window.say(f"{unlisted:,} small connections are too many to list.", "warning")
-
-
-def _describe_connection(window: Window) -> None:
-    report, connection = window.connections.report, window.connections.selected
-    if report and connection:
-        _heading, *blocks = connection_details(connection, report.origin)
-        ends = f"  {connection.client} → {connection.server}" if connection.client else ""
-        window.connection_page.show(f"connection {connection.connection}{ends}", lambda width: Group(*blocks))
-
-
-def explain_selected(window: Window) -> None:
-    details = window.details()
-    if details is None or not window.fields.path:
+async def explain_selected(screen: PacketScreen) -> None:
+    details = screen.details()
+    if details is None or not screen.fields.path:
         return
-    catalogue = explain.Catalogue.of(window.session.capture.settings.registry, details.packet.dialect)
-    for name in _subjects(window, catalogue):
+    catalogue = explain.Catalogue.of(screen.session.capture.settings.registry, details.packet.dialect)
+    for name in _subjects(screen, catalogue):
         try:
-            explain.article(name, catalogue, window.size.width)
+            explain.article(name, catalogue, screen.size.width)
         except explain.NotFound:
             continue
-        window.open_page(f"explain {name}", partial(explain.article, name, catalogue))
+        page = PageScreen(screen.session, f"explain {name}", partial(explain.article, name, catalogue))
+        await screen.app.push_screen(page)
         return
-    window.say(f"There is no page on {window.subject()[-1].label}.", "warning")
+    screen.session.say(f"There is no page on {screen.subject()[-1].label}.", "warning")
 
 
-def _subjects(window: Window, catalogue: explain.Catalogue) -> Iterator[str]:
+def _subjects(screen: PacketScreen, catalogue: explain.Catalogue) -> Iterator[str]:
     """What the selected node is part of, from the nearest: the page of a layer explains its fields too."""
-    if note := window.fields.note:
+    if note := screen.fields.note:
         yield note.code
-    path = window.subject()
+    path = screen.subject()
     branch = path[0]
     if path[-1].label == "extra" or branch.label == LEFT_OVER:
         yield "extra"

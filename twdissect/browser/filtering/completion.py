@@ -1,12 +1,13 @@
-"""Completes the word before the cursor: a name, or after a comparison one of that name's values."""
+"""Knows a filter's names and values: completes the word before the cursor, and recognises free text."""
 
 import re
 from contextlib import suppress
 from functools import cached_property
 
 from twdissect.fields.registry import Registry
-from twdissect.filter import FilterError
-from twdissect.filter.syntax import Word
+from twdissect.filter import FilterError, starred
+from twdissect.filter.syntax import Comparison, Expression, Interval, Word, parse
+from twdissect.filter.value_types import AddressType, KeywordType, NumberType
 from twdissect.filter.vocabulary import Vocabulary
 
 _LAST_WORD = re.compile(r"[\w.-]*$")
@@ -53,3 +54,20 @@ class Completer:
             field = self._vocabulary.look_up(Word(name, 1), is_compared=True)
             return [word for word in field.value_names if _BARE_VALUE.fullmatch(word)]
         return []
+
+    def has_free_text(self, expression: str) -> bool:
+        """Whether a valid filter compares with text or bytes of the user's choice, as with a password."""
+        return starred(expression) != expression or self._has_free_text(parse(expression))
+
+    def _has_free_text(self, tree: Expression) -> bool:
+        if not isinstance(tree, Comparison):
+            return any(map(self._has_free_text, tree.operands))
+        if tree.operator is None:
+            return False
+        if tree.operator.text in ("contains", "matches") or not self._vocabulary.knows(tree.name.text):
+            return True
+        field = self._vocabulary.look_up(tree.name, is_compared=True)
+        if all(isinstance(each, NumberType | KeywordType | AddressType) for each in field.types):
+            return False
+        named = field.value_names
+        return any(isinstance(value, Interval) or value.text not in named for value in tree.values)

@@ -4,6 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 MOST_KEPT = 200
+PRIVATE = 0o600
 
 
 class History:
@@ -21,7 +22,8 @@ class History:
             text = "".join(f"{each}\n" for each in _ending_with(self._read(), entry))
             with suppress(OSError):
                 self._file.parent.mkdir(parents=True, exist_ok=True)
-                self._file.touch(mode=0o600)
+                self._file.touch(mode=PRIVATE)
+                self._file.chmod(PRIVATE)
                 self._file.write_text(text, "utf-8", "replace")
 
     def rewind(self) -> None:

@@ -1,12 +1,13 @@
 """The bytes of each of a packet's buffers, with those of the selected field lit, and its bits below."""
 
+import sys
 from collections.abc import Callable
 from typing import NamedTuple
 
 from rich.text import Text
 
 from twdissect.browser.details import Details, Path, bits_of
-from twdissect.browser.panes.pane import ACCENT, Pane, titled
+from twdissect.browser.panes.pane import ACCENT, Pane, bind, titled
 from twdissect.common.text import as_ascii, count_bytes
 from twdissect.fields.node import Buffer, Node
 
@@ -32,6 +33,7 @@ class _Line(NamedTuple):
 
 
 class BytesPane(Pane):
+    BINDINGS = [bind("left,h", "byte(-1)"), bind("right,l", "byte(1)"), bind("enter,space", "next_field")]
     has_cursor = False  # its cursor is a byte, not a line
     footer_lines = 1
 
@@ -58,12 +60,14 @@ class BytesPane(Pane):
         return titled(buffer.name, self._size_of(buffer))
 
     def show(self, details: Details | None) -> None:
-        self.details, self.top, self._lines = details, 0, []
+        self.details, self._lines = details, []
         self._hidden = {buffer: details.hidden(buffer) for buffer in details.buffers} if details else {}
         for buffer in self._hidden:
             if self._lines:
                 self._lines.append(_Line(buffer, None))
             self._lines += (_Line(buffer, offset) for offset in range(0, len(buffer.data), self.per_line))
+        self.lines_changed()
+        self.scroll_to_line(0)
 
     def light(self, node: Node | None) -> None:
         self.node = node
@@ -79,23 +83,26 @@ class BytesPane(Pane):
         self.show(self.details)
         self.light(self.node)
 
-    def press(self, key: str) -> bool:
-        if not self._lines:
-            return False
-        buffer, offset = self._byte or (self._lines[0].buffer, 0)
-        line, column = self._line_of(buffer, offset), offset % self.per_line
-        steps = self.line_steps()
-        if key in steps:
-            self._choose_near(line + steps[key], column, is_upwards=steps[key] < 0)
-        elif key in ("left", "right"):
-            self._choose(buffer, offset + (1 if key == "right" else -1))
-        elif key in ("home", "end"):
-            self._choose(buffer, 0 if key == "home" else len(buffer.data))
-        elif key in ("enter", "space"):
-            self._choose(buffer, offset, wants_next=True)
+    def action_step(self, lines: int) -> None:
+        if self._byte:
+            index = max(0, min(self._line_of(*self._byte) + lines, len(self._lines) - 1))
+            if self._lines[index].offset is None:
+                index += -1 if lines < 0 else 1
+            buffer, start = self._lines[index]
+            self._choose(buffer, (start or 0) + self._byte[1] % self.per_line)
         else:
-            return False
-        return True
+            self.action_byte(0)
+
+    def action_edge(self, direction: int) -> None:
+        self.action_byte(direction * sys.maxsize)
+
+    def action_next_field(self) -> None:
+        self.action_byte(0, wants_next=True)
+
+    def action_byte(self, step: int, wants_next: bool = False) -> None:
+        if self._lines:
+            buffer, offset = self._byte or (self._lines[0].buffer, 0)
+            self._choose(buffer, offset + step, wants_next)
 
     def click_line(self, index: int, column: int, is_double: bool) -> None:
         column -= MARGIN
@@ -164,13 +171,6 @@ class BytesPane(Pane):
 
     def _line_of(self, buffer: Buffer, offset: int) -> int:
         return self._lines.index(_Line(buffer, offset - offset % self.per_line))
-
-    def _choose_near(self, index: int, column: int, is_upwards: bool) -> None:
-        index = max(0, min(index, len(self._lines) - 1))
-        if self._lines[index].offset is None:
-            index += -1 if is_upwards else 1
-        buffer, start = self._lines[index]
-        self._choose(buffer, (start or 0) + column)
 
     def _choose(self, buffer: Buffer, offset: int, wants_next: bool = False) -> None:
         """Selects a byte and its field; with `wants_next`, the next of the fields that share it."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from rich.text import Text
 
 from twdissect.browser.panes.columns import Cell, Columns
-from twdissect.browser.panes.pane import Pane
+from twdissect.browser.panes.pane import Pane, bind
 from twdissect.common.text import printable
 from twdissect.outputs.stats.connection_text import COMPARED_TITLES, compared_cells, hidden_titles
 from twdissect.outputs.stats.report import CaptureReport, ConnectionReport
@@ -15,11 +15,13 @@ MOST_MEASURED = 500  # connections whose cells decide the widths of the columns
 
 
 class ConnectionTable(Pane):
-    def __init__(self) -> None:
+    BINDINGS = [bind("enter", "enter", "its packets")]
+
+    def __init__(self, wanted: int | None, when_entered: Callable[[int], None]) -> None:
         super().__init__()
         self.report: CaptureReport | None = None
-        self.wanted: int | None = None  # the number of the connection that the cursor keeps to
-        self.when_entered: Callable[[ConnectionReport], None] = lambda connection: None
+        self._wanted = wanted  # the number of the connection that the cursor keeps to
+        self._when_entered = when_entered
         self._connections: list[ConnectionReport] = []
         self._columns = Columns.fitting(TITLES, [])
 
@@ -39,10 +41,10 @@ class ConnectionTable(Pane):
         ]
         self.styles.height = 2 + len(self._connections)  # the rest is for the details
         numbers = [each.connection for each in self._connections]
-        index = numbers.index(self.wanted) if self.wanted in numbers else 0
+        index = numbers.index(self._wanted) if self._wanted in numbers else 0
         if index != self.cursor:
             self.place(index, is_far=True)
-        self.refresh()
+        self.lines_changed()
 
     def on_resize(self) -> None:
         if self.report:
@@ -51,18 +53,16 @@ class ConnectionTable(Pane):
 
     def move(self, index: int) -> None:
         super().move(index)
-        self.wanted = self.selected.connection if self.selected else None
+        self._wanted = self.selected.connection if self.selected else None
 
-    def press(self, key: str) -> bool:
-        if key == "enter" and self.selected:
-            self.when_entered(self.selected)
-            return True
-        return super().press(key)
+    def action_enter(self) -> None:
+        if self.selected:
+            self._when_entered(self.selected.connection)
 
     def click_line(self, index: int, column: int, is_double: bool) -> None:
         self.move(index)
         if is_double:
-            self.press("enter")
+            self.action_enter()
 
     def count(self) -> int:
         return len(self._connections)

@@ -4,7 +4,7 @@ from rich.text import Text
 
 from twdissect.browser.details import Details, FramingNode, Path
 from twdissect.browser.panes.outline import INDENT, Outline, OutlineLine
-from twdissect.browser.panes.pane import Pane, titled
+from twdissect.browser.panes.pane import Pane, bind, titled
 from twdissect.common.text import printable
 from twdissect.fields.item_nodes import ItemNode
 from twdissect.fields.node import NodeNote
@@ -15,7 +15,7 @@ Labels = tuple[str, ...]
 
 
 class FieldTree(Pane):
-    has_divider = True
+    BINDINGS = [bind("left,h", "fold"), bind("right,l", "unfold"), bind("enter,space", "toggle_fold")]
 
     def __init__(self, opens_items: bool) -> None:
         super().__init__()
@@ -50,7 +50,8 @@ class FieldTree(Pane):
         return titled(f"frame {packet.frame}", printable(": ".join(named)) or title_of(packet.dialect))
 
     def show(self, details: Details | None) -> None:
-        self.details, self._revealed, self.top = details, set(), 0
+        self.details, self._revealed = details, set()
+        self.scroll_to_line(0)
         self._lay_out()
         lines = enumerate(self._lines)
         alike = [(len(line.path), -index) for index, line in lines if _starts(self._wanted, line.path)]
@@ -67,27 +68,32 @@ class FieldTree(Pane):
         super().move(index)
         self._wanted = _labels(self.path)
 
-    def press(self, key: str) -> bool:
-        path = self.path
-        if not path or key not in ("left", "right", "enter", "space"):
-            return super().press(key)
-        is_open = bool(path[-1].children) and self._is_open(path)
-        if key == "left" and not is_open:
-            self._return_to(path[:-1] or path)
-        elif key == "right" and is_open:
-            self.place(self.cursor + 1)
-        elif path[-1].children:
-            self._opened[_labels(path)] = not is_open
+    def action_fold(self) -> None:
+        """On a line that is not unfolded, it goes to the parent."""
+        if self._is_unfolded():
+            self.action_toggle_fold()
+        else:
+            self._return_to(self.path[:-1] or self.path)
+            self.move(self.cursor)
+
+    def action_unfold(self) -> None:
+        if self._is_unfolded():
+            self.move(self.cursor + 1)
+        else:
+            self.action_toggle_fold()
+
+    def action_toggle_fold(self) -> None:
+        if (path := self.path) and path[-1].children:
+            self._opened[_labels(path)] = not self._is_open(path)
             self._revealed.discard(_labels(path))
             self._lay_out()
             self._return_to(path)
-        self.move(self.cursor)
-        return True
+            self.move(self.cursor)
 
     def click_line(self, index: int, column: int, is_double: bool) -> None:
         self.move(index)
         if is_double or 0 <= column - INDENT * (len(self.path) - 1) <= INDENT:
-            self.press("enter")
+            self.action_toggle_fold()
 
     def on_resize(self) -> None:
         path, note = self.path, self.note
@@ -101,6 +107,9 @@ class FieldTree(Pane):
         ] or [0]
         self.reveal(own[-1], is_far=True)  # all of it, if it runs over several lines
         self.place(own[0])
+
+    def _is_unfolded(self) -> bool:
+        return bool(self.path and self.path[-1].children) and self._is_open(self.path)
 
     def _is_open(self, path: Path) -> bool:
         labels, node = _labels(path), path[-1]
@@ -122,6 +131,7 @@ class FieldTree(Pane):
         else:
             outline = Outline(details, self._is_open, self.line_width, self.app.console)
             self._lines = list(outline.lines(details.tree))
+        self.lines_changed()
 
 
 def _labels(path: Path) -> Labels:

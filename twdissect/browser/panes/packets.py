@@ -3,11 +3,13 @@
 from functools import lru_cache
 
 from rich.text import Text
+from textual import events, on
 from textual.geometry import Region
+from textual.scrollbar import ScrollTo, ScrollUp
 from textual.strip import Strip
 
 from twdissect.browser.panes.columns import Columns
-from twdissect.browser.panes.pane import ACCENT, Pane
+from twdissect.browser.panes.pane import ACCENT, Pane, bind
 from twdissect.browser.session import BrowserSession
 from twdissect.browser.store.rows import PacketRow
 from twdissect.outputs.theme import STYLES
@@ -21,6 +23,8 @@ _SIGNS = {"warning": "!", "error": "×"}  # for terminals without colours
 
 
 class PacketList(Pane):
+    BINDINGS = [bind("enter", "app.command('tab')")]
+
     def __init__(self, session: BrowserSession) -> None:
         super().__init__()
         self.session = session
@@ -52,9 +56,19 @@ class PacketList(Pane):
         severity = self._row(self.cursor).severity
         return STYLES[severity] if severity in _SIGNS else ACCENT
 
-    def wheel(self, lines: int) -> None:
+    def move(self, index: int) -> None:
         self.session.is_following = False
-        super().wheel(lines)
+        super().move(index)
+
+    def action_edge(self, direction: int) -> None:
+        super().action_edge(direction)
+        self.session.is_following = direction > 0
+
+    @on(events.MouseScrollUp)
+    @on(ScrollUp)
+    @on(ScrollTo)
+    def stop_following(self) -> None:
+        self.session.is_following = False
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._fit_columns()

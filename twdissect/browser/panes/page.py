@@ -5,13 +5,14 @@ from collections.abc import Callable
 from rich.console import RenderableType
 from rich.text import Text
 
-from twdissect.browser.panes.pane import Pane, titled
+from twdissect.browser.panes.pane import Pane, bind, titled
 
 MARGIN = 1
 NARROWEST = 40
 
 
 class TextPage(Pane):
+    BINDINGS = [bind("space", "page(1)")]
     has_cursor = False
 
     def __init__(self) -> None:
@@ -23,24 +24,19 @@ class TextPage(Pane):
     def show(self, title: str, content: Callable[[int], RenderableType]) -> None:
         """`content` is given the width."""
         if title != self.title:
-            self.top = 0
+            self.scroll_to_line(0)
         self.title, self._content = title, content
         self.on_resize()
 
     def on_resize(self) -> None:
-        console, width = (
-            self.app.console,
-            max(NARROWEST, (self.line_width or self.app.size.width) - 2 * MARGIN),
-        )
+        console = self.app.console
+        width = max(NARROWEST, (self.line_width or self.app.size.width) - 2 * MARGIN)
         options = console.options.update(width=width, height=None, markup=False, highlight=False)
         self._lines = [
             Text.assemble(" " * MARGIN, *((segment.text, segment.style or "") for segment in line))
             for line in console.render_lines(self._content(width), options, pad=False)
         ]
-        self.scroll_lines(0)
-
-    def press(self, key: str) -> bool:
-        return super().press("pagedown" if key == "space" else key)
+        self.lines_changed()
 
     def count(self) -> int:
         return len(self._lines)

@@ -41,8 +41,7 @@ class ActorTable(Pane):
         self._rows: list[list[Cell]] = []
         self.columns = Columns((), ())
 
-    @property
-    def has_cursor(self) -> bool:  # type: ignore[override]
+    def shows_cursor(self) -> bool:
         return self.is_active
 
     @property
@@ -53,7 +52,6 @@ class ActorTable(Pane):
         selected = self.selected
         self.scene = scene = scene or Scene("")
         scene.actors = sorted(scene.actors, key=lambda actor: not actor.is_own)
-        self.has_divider = bool(scene.actors)
         symbols = _symbols(scene)
         self._rows = [[symbols[actor.id], *self._cells(actor)] for actor in scene.actors]
         titles = ["", "name", ">x", ">y", *scene.columns]
@@ -63,7 +61,7 @@ class ActorTable(Pane):
         self.columns = columns
         ids = [actor.id for actor in scene.actors]
         self.cursor = ids.index(selected.id) if selected and selected.id in ids else 0
-        self.scroll_lines(0)
+        self.lines_changed()
 
     def count(self) -> int:
         return len(self._rows)
@@ -86,7 +84,7 @@ class ActorTable(Pane):
         yield from map(printable, actor.facts)
 
 
-class Plot(Pane):
+class Plot(Pane, can_focus=False):
     has_cursor = False
 
     def __init__(self, table: ActorTable) -> None:
@@ -112,7 +110,7 @@ class Plot(Pane):
         for (x, y), symbol in sorted(grid.items()):
             line = self._lines[y]
             line.append(" " * (1 + x - len(line))).append_text(symbol)
-        self.refresh()
+        self.lines_changed()
 
     def on_resize(self) -> None:
         self.show()

@@ -4,5 +4,5 @@ A dissected packet takes up to 20 KB, so none is kept. One pass writes each pack
 temporary file, and the datagrams to another. A packet cannot be dissected alone, since snapshots, keys and
 streams depend on what came before, so the pass also saves the dissector's state now and then. To show a
 packet, the checkpoint before it is restored and the datagrams since are dissected again. A filter, a search
-and the table of connections each replay the datagrams in a thread of their own.
+and the table of connections are jobs that each replay the datagrams.
 """

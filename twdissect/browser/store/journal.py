@@ -5,17 +5,16 @@ those that come out during its steps. They need not be those of its frames, sinc
 """
 
 import pickle
-import threading
 from array import array
 from bisect import bisect_right
 
 from msgspec import Struct
 
+from twdissect.browser.store.worlds import Worlds
 from twdissect.capture.records import IDLE, Datagram, Idle
 from twdissect.common.spill import Spill
-from twdissect.engine.checkpoints import Checkpoints
+from twdissect.engine.checkpoints import Checkpoints, FlowCache
 from twdissect.engine.table import FlowTable
-from twdissect.engine.world import Observer
 from twdissect.model.records import Packet
 
 
@@ -34,27 +33,17 @@ class Journal:
     """One thread writes, and any may read."""
 
     def __init__(self) -> None:
-        self._checkpoints, self._observer_checkpoints = Checkpoints(Spill()), Checkpoints()
-        self._steps, self._tables, self._observers = Spill(), Spill(), Spill()
+        self.worlds, self.flows = Worlds(), FlowCache()
+        self._checkpoints, self._steps, self._tables = Checkpoints(), Spill(), Spill()
         self._first_steps, self._first_packets = array("Q"), array("Q")  # of each block
-        self._open_observers: dict[int, Observer] = {}
-        self._lock = threading.Lock()
 
     def open_block(self, table: FlowTable, first_packet: int) -> None:
-        if self._tables:
-            with self._lock:
-                self._observers.append(self._observer_checkpoints.save(self._open_observers))
-                self._open_observers = {}
         self._tables.append(self._checkpoints.save(table))
         self._first_steps.append(len(self._steps))
         self._first_packets.append(first_packet)
 
     def add_step(self, step: Step) -> None:
         self._steps.append(pickle.dumps(step))
-
-    def add_observer(self, connection: int, observer: Observer) -> None:
-        """Keeps it as it stands before its connection's first packet of the open block."""
-        self._open_observers[connection] = observer.copy()
 
     def block_of(self, packet_index: int) -> int:
         return bisect_right(self._first_packets, packet_index) - 1
@@ -73,12 +62,3 @@ class Journal:
         """A table of its own, as it stood before the block."""
         table: FlowTable = self._checkpoints.restore(self._tables[block])
         return table
-
-    def observer(self, block: int, connection: int) -> Observer | None:
-        """One of its own, as it stood before the block."""
-        with self._lock:
-            is_open = block == len(self._observers)
-            observers = self._open_observers
-        if not is_open:
-            observers = self._observer_checkpoints.restore(self._observers[block])
-        return observers[connection].copy() if connection in observers else None

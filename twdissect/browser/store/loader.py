@@ -9,19 +9,19 @@ import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future
 from typing import NamedTuple, get_args
 
+from twdissect.browser.store.jobs import UiPriority, in_thread
 from twdissect.browser.store.journal import Journal, Step
 from twdissect.browser.store.matches import Matches
 from twdissect.browser.store.rows import PacketRow, RowStore
-from twdissect.browser.store.tasks import RightOfWay, Task
 from twdissect.capture.records import IDLE, Census, Datagram, Idle
 from twdissect.common.errors import CaptureError
 from twdissect.common.spill import SpillError
 from twdissect.engine.batches import batches
 from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable
-from twdissect.engine.world import Observer, observer_class
 from twdissect.model.records import Packet, Severity
 from twdissect.model.settings import Settings
 from twdissect.outputs.brief import Brief
@@ -32,8 +32,7 @@ STEP_BYTES = 12_000  # large datagrams make shorter steps, since a key may have 
 BLOCK_SECONDS = 0.045
 WORK_PER_CHECKPOINT = 5  # times what the last checkpoint took
 LONG_BLOCK_SECONDS = 0.1  # past that, half as much work will do
-MOST_BLOCK_PACKETS = 2048  # bounds the memory of a replayed block, unless checkpoints are slow
-MOST_IDLE_OBSERVERS = 2048  # past that, the world of the idlest connection is forgotten
+MOST_BLOCK_PACKETS = 2048  # unless checkpoints are slow
 SILENCE_SECONDS = 2.0  # after which no flow holds a packet back, so that idling need not be recorded
 
 _SEVERITIES: tuple[Severity, ...] = get_args(Severity)
@@ -52,27 +51,43 @@ class Capture(NamedTuple):
     count_drops: Callable[[], int | None] = lambda: None  # the frames that the kernel had no room for
 
 
-class Loader(Task):
+class Loader:
     def __init__(self, capture: Capture, matches: Matches | None = None) -> None:
         """`matches` are those of a filter that is given from the start, which needs no pass of its own."""
-        super().__init__()
         self.capture, self._matches = capture, matches
-        self.has_begun = threading.Event()  # it has taken a step, or ended
-        self.rows, self.journal, self.right_of_way = RowStore(), Journal(), RightOfWay()
+        self.rows, self.journal, self.ui_priority = RowStore(), Journal(), UiPriority()
+        self.on_progress: Callable[[], None] = lambda: None  # called in the loader's thread
+        self.is_cancelled = self.is_done = False
         self.is_complete = False  # the source has ended, or `most` is reached
+        self.error: Exception | None = None  # what ended the loading early
         self.steps = 0  # whose packets all have their rows
-        self._table = FlowTable(Context(capture.settings, capture.census))
+        self._progress = threading.Condition()
         self._brief = Brief(Look(0, True, capture.settings, None, dumps_hex=False))
         self._routes = ByConnection(route)
-        self._observers: dict[int, Observer] = {}  # by connection; the idlest first
-        self._observed: dict[int, Observer | None] = {}  # those of the open block
         self._block_start, self._block_first, self._checkpoint_seconds = -math.inf, 0, 0.0
 
-    def end(self) -> None:
-        super().end()
-        self.has_begun.set()
+    def start(self) -> Future[None]:
+        return in_thread(self._run)
 
-    def run(self) -> None:
+    def wait_for_step(self, number: int, seconds: float) -> None:
+        """Returns early if the loading ends."""
+        with self._progress:
+            self._progress.wait_for(lambda: self.steps > number or self.is_done, seconds)
+
+    def _run(self) -> None:
+        try:
+            self._load(FlowTable(Context(self.capture.settings, self.capture.census)))
+        except Exception as error:
+            self.error = error
+        self.is_done = True
+        self._announce_progress()
+
+    def _announce_progress(self) -> None:
+        with self._progress:
+            self._progress.notify_all()
+        self.on_progress()
+
+    def _load(self, table: FlowTable) -> None:
         last_datagram = -math.inf
         try:
             for batch in _steps(self.capture.datagrams):
@@ -80,23 +95,24 @@ class Loader(Task):
                 if batch != [IDLE]:
                     last_datagram = now
                 if now - last_datagram < SILENCE_SECONDS:
-                    self._take(Step(batch, now))
+                    self._take(Step(batch, now), table)
                 if self.is_cancelled or self.is_complete:
                     return
+                self._announce_progress()
                 if self.capture.size is not None:  # a live source would lose packets meanwhile
-                    self.right_of_way.give_way()
+                    self.ui_priority.wait()
         except SpillError:
             raise
         except CaptureError as error:  # what was whole before it is still shown
             self.error = error
-        self._take(Step([], 0, is_last=True))
+        self._take(Step([], 0, is_last=True), table)
         self.is_complete = True
 
-    def _take(self, step: Step) -> None:
+    def _take(self, step: Step, table: FlowTable) -> None:
         if self._is_block_full():
-            self._open_block()
+            self._open_block(table)
         self.journal.add_step(step)
-        packets = step.play(self._table)
+        packets = step.play(table)
         matches, first = self._matches, len(self.rows)
         shown = matches.among(packets, first) if matches else range(first, first + len(packets))
         room = self.capture.most - (len(matches.indexes) if matches else first)
@@ -104,11 +120,11 @@ class Loader(Task):
             shown = shown[: int(room)]
             del packets[shown[-1] + 1 - first :]
             self.is_complete = True
+        self.journal.worlds.see(packets)
         self.rows.extend(list(self._rows(packets)))
         if matches:
             matches.add(shown, len(self.rows))
         self.steps += 1
-        self.has_begun.set()
 
     def _is_block_full(self) -> bool:
         seconds = time.thread_time() - self._block_start
@@ -117,26 +133,22 @@ class Loader(Task):
             return False
         return seconds >= BLOCK_SECONDS or len(self.rows) - self._block_first >= MOST_BLOCK_PACKETS
 
-    def _open_block(self) -> None:
-        start = time.thread_time()
-        self.journal.open_block(self._table, len(self.rows))
-        for connection in list(self._observers)[: -max(MOST_IDLE_OBSERVERS, len(self._observed))]:
-            del self._observers[connection]
-        self._observed = {}
+    def _open_block(self, table: FlowTable) -> None:
+        if self.steps:
+            self.journal.worlds.close_block()
+        self.journal.flows.evict_idle(table)
+        start = time.thread_time()  # only now, since longer blocks would not evict fewer flows
+        self.journal.open_block(table, len(self.rows))
         self._block_start, self._block_first = time.thread_time(), len(self.rows)
         self._checkpoint_seconds = self._block_start - start
 
     def _rows(self, packets: list[Packet]) -> Iterator[PacketRow]:
-        observed, summaries = self._observed, self._brief.summaries(packets)
+        summaries = self._brief.summaries(packets)
         for packet, way, summary in zip(packets, self._routes.of(packets), summaries, strict=True):
-            connection = packet.connection
-            observer = observed[connection] if connection in observed else self._observer(packet)
-            if observer:
-                observer.see(packet)
             yield PacketRow(
                 packet.frame,
                 packet.time,
-                connection,
+                packet.connection,
                 packet.direction,
                 way,
                 packet.dialect,
@@ -144,16 +156,6 @@ class Loader(Task):
                 summary,
                 _worst(packet) if packet.notes else None,
             )
-
-    def _observer(self, packet: Packet) -> Observer | None:
-        """For a connection's first packet in a block."""
-        make = observer_class(packet.dialect)
-        observer = self._observers.pop(packet.connection, None) or (make() if make else None)
-        self._observed[packet.connection] = observer
-        if observer:
-            self.journal.add_observer(packet.connection, observer)
-            self._observers[packet.connection] = observer
-        return observer
 
 
 def _steps(datagrams: Iterable[Datagram | Idle]) -> Iterator[list[Datagram | Idle]]:

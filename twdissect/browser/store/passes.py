@@ -3,45 +3,51 @@
 import time
 from collections.abc import Iterator
 
+from twdissect.browser.store.jobs import Job
 from twdissect.browser.store.loader import Loader
 from twdissect.browser.store.matches import Matches
-from twdissect.browser.store.tasks import Task
 from twdissect.capture.records import Census
+from twdissect.engine.checkpoints import FlowCache
+from twdissect.engine.conversation import Conversation
 from twdissect.engine.flow import Context, OnConnection
 from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet
 from twdissect.outputs.stats.counter import CaptureCounter
 from twdissect.outputs.stats.report import CaptureReport
 
-POLL_SECONDS = 0.05
-REPORT_SECONDS = 0.5
+WAIT_SECONDS = 0.2  # for the loader's next step, and so for a cancelled pass to end
+FIRST_REPORT_SECONDS, REPORT_SECONDS = 0.05, 0.5
+WORK_PER_REPORT = 5  # times what the last report took
+EVICTION_STEPS = 32
+LARGE_TABLE_BYTES = 4_000_000  # the idle flows of a smaller table stay in memory
 
 
-class _Pass(Task):
+class _Pass(Job):
     def __init__(self, loader: Loader) -> None:
         super().__init__()
-        self.loader = loader
-        self.examined = 0  # packets, with those that were yielded last
+        self._loader = loader
         self.has_caught_up = False  # with the loader, at least once
 
     def _packets(self, on_connection: OnConnection | None = None) -> Iterator[list[Packet]]:
         """Step by step, with an empty list while it waits for the loader."""
-        loader, number = self.loader, 0
+        loader, number = self._loader, 0
         table = FlowTable(Context(loader.capture.settings, Census(), on_connection))
-        while not self.is_cancelled:
-            is_loaded = loader.is_done
-            if number < loader.steps:
-                packets = loader.journal.step(number).play(table)[: len(loader.rows) - self.examined]
-                number += 1
-                self.examined += len(packets)
-                yield packets
-                loader.right_of_way.give_way()
-            elif is_loaded:
-                return
-            else:
+        cache = FlowCache(Conversation) if on_connection else FlowCache()
+        while not loader.is_done or number < loader.steps:
+            if number >= loader.steps:
                 self.has_caught_up = True
                 yield []
-                time.sleep(POLL_SECONDS)
+                loader.wait_for_step(number, WAIT_SECONDS)
+                continue
+            packets = loader.journal.step(number).play(table)[: len(loader.rows) - self.examined]
+            number += 1
+            self.examined += len(packets)
+            yield packets
+            if (
+                number % EVICTION_STEPS == 0
+                and sum(each.size for each in table._entries()) > LARGE_TABLE_BYTES
+            ):
+                cache.evict_idle(table)
 
 
 class FilterPass(_Pass):
@@ -49,25 +55,26 @@ class FilterPass(_Pass):
         super().__init__(loader)
         self.matches = matches
 
-    def run(self) -> None:
+    def run(self) -> Iterator[None]:
         for packets in self._packets():
             self.matches.add(self.matches.among(packets, self.matches.examined), self.examined)
             if self.matches.failure:
                 return
+            yield
 
 
 class ConnectionsPass(_Pass):
-    def __init__(self, loader: Loader) -> None:
-        super().__init__(loader)
-        self.report: CaptureReport | None = None  # of the packets so far
+    report: CaptureReport | None = None  # of the packets so far
 
-    def run(self) -> None:
+    def run(self) -> Iterator[None]:
         counter, census = CaptureCounter(), Census()
-        next_report, reported = time.monotonic() + POLL_SECONDS, 0
+        next_report, reported = time.monotonic() + FIRST_REPORT_SECONDS, 0
         for packets in self._packets(counter.announce):
             for packet in packets:
                 counter.add(packet)
-            if self.examined > reported and time.monotonic() >= next_report:
+            if self.examined > reported and (start := time.monotonic()) >= next_report:
                 self.report, reported = counter.report(census), self.examined
-                next_report = time.monotonic() + REPORT_SECONDS
+                now = time.monotonic()
+                next_report = now + max(REPORT_SECONDS, WORK_PER_REPORT * (now - start))
+            yield
         self.report = counter.report(census)

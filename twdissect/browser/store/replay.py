@@ -2,35 +2,58 @@
 
 import math
 import time
+from collections import deque
 
 from twdissect.browser.store.journal import Journal
 from twdissect.engine.world import Observer, Scene
 from twdissect.model.records import Packet
 
-BLOCKS_KEPT = 2
+STEPS_KEPT = 20  # a block can be far longer, and its packets are large
 
 
-class _Block:
+class _BlockReplay:
+    """Keeps the packets of its latest steps, and the worlds as they stood before these packets."""
+
     def __init__(self, journal: Journal, number: int) -> None:
-        self.number, self.first = number, journal.first_packet(number)
-        self.table, self.next_step = journal.table(number), journal.first_step(number)
+        self._journal, self.number, self.first = journal, number, journal.first_packet(number)
+        self._table, self._next_step = journal.table(number), journal.first_step(number)
         self.packets: list[Packet] = []
-        self.observers: dict[int, Observer | None] = {}  # as they stood before the block
+        self._step_lengths: deque[int] = deque()
+        self._places = journal.worlds.places(number)
+        self._observers: dict[int, Observer | None] = {}
+
+    def advance(self) -> None:
+        if len(self._step_lengths) >= STEPS_KEPT:
+            dropped = self._step_lengths.popleft()
+            for packet in self.packets[:dropped]:
+                if observer := self.observer(packet):
+                    observer.see(packet)
+            del self.packets[:dropped]
+            self.first += dropped
+        packets = self._journal.step(self._next_step).play(self._table)
+        self._next_step += 1
+        self._step_lengths.append(len(packets))
+        self.packets += packets
+
+    def observer(self, packet: Packet) -> Observer | None:
+        if packet.connection not in self._observers:
+            self._observers[packet.connection] = self._journal.worlds.observer(packet, self._places)
+        return self._observers[packet.connection]
 
 
 class Replay:
-    """For one thread. It may be asked for any packet that has its row."""
+    """For one thread at a time. It may be asked for any packet that has its row."""
 
-    def __init__(self, journal: Journal, blocks_kept: int = BLOCKS_KEPT) -> None:
-        self._journal, self._blocks_kept = journal, blocks_kept
-        self._blocks: dict[int, _Block] = {}  # the last used is last
+    def __init__(self, journal: Journal) -> None:
+        self._journal = journal
+        self._block: _BlockReplay | None = None
 
     def packet(self, index: int) -> Packet:
         block = self._block_with(index)
         return block.packets[index - block.first]
 
     def prepare(self, index: int, seconds: float) -> bool:
-        """Works towards a packet for about that long. Whether it is at hand now."""
+        """Works towards a packet for about that long. Whether the packet is at hand now."""
         block = self._block_with(index, time.monotonic() + seconds)
         return index < block.first + len(block.packets)
 
@@ -38,27 +61,23 @@ class Replay:
         """The world of the packet's connection, as the packet leaves it. None if its game shows none."""
         block = self._block_with(index)
         packets = block.packets[: index - block.first + 1]
-        connection = packets[-1].connection
-        if connection not in block.observers:
-            block.observers[connection] = self._journal.observer(block.number, connection)
-        before = block.observers[connection]
+        before = block.observer(packets[-1])
         if before is None:
             return None
         observer = before.copy()
         for packet in packets:
-            if packet.connection == connection:
+            if packet.connection == packets[-1].connection:
                 observer.see(packet)
         return observer.scene(packets[-1])
 
-    def _block_with(self, index: int, deadline: float = math.inf) -> _Block:
+    def _block_with(self, index: int, deadline: float = math.inf) -> _BlockReplay:
         number = self._journal.block_of(index)
-        block = self._blocks.pop(number, None) or _Block(self._journal, number)
-        if len(self._blocks) >= self._blocks_kept:
-            del self._blocks[next(iter(self._blocks))]
-        self._blocks[number] = block
+        if self._block is None or self._block.number != number or index < self._block.first:
+            self._block = None  # frees its table before the next is restored
+            self._block = _BlockReplay(self._journal, number)
+        block = self._block
         while block.first + len(block.packets) <= index:
-            block.packets += self._journal.step(block.next_step).play(block.table)
-            block.next_step += 1
+            block.advance()
             if time.monotonic() > deadline:
                 break
         return block

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 import msgspec
 
+from twdissect.browser.store.jobs import Job
 from twdissect.browser.store.loader import Loader
 from twdissect.browser.store.replay import Replay
-from twdissect.browser.store.tasks import Task
 from twdissect.common.loose_hex import loose_hex
 from twdissect.fields.field import Reading
 from twdissect.fields.node import Node
@@ -21,7 +21,7 @@ from twdissect.model.tree import describe, field_tree
 from twdissect.outputs.json import packet_object
 
 FEWEST_BYTES = 2  # without a leading 0x: a single one would be found nearly everywhere
-PACKETS_BETWEEN_PAUSES = 64
+STEP_PACKETS, STEP_SECONDS = 64, 0.01
 
 _COLORS = re.compile("\x1b\\[[0-9;]*m")
 
@@ -58,26 +58,24 @@ class Query:
         return node.buffer.data.find(self._data, node.start, node.end + len(self._data) - 1) >= 0
 
 
-class Search(Task):
+class Search(Job):
     def __init__(self, loader: Loader, query: Query, shown: Sequence[int], start: int, step: int) -> None:
         """`start` is a place in `shown`, and is looked at last. `step` is 1 or -1."""
         super().__init__()
         self.query = query
         self.found: int | None = None  # a packet's index
-        self.examined, self.total = 0, len(shown)
+        self.total = len(shown)
         self._loader, self._shown, self._start, self._step = loader, shown, start, step
 
-    def run(self) -> None:
-        loader = self._loader
-        replay = Replay(loader.journal, blocks_kept=1)
-        for index in self._indexes():
-            if self.query.is_in(replay.packet(index), loader.rows[index].summary):
+    def run(self) -> Iterator[None]:
+        replay = Replay(self._loader.journal)
+        while self.examined < self.total:
+            self.examined += 1
+            index = self._shown[(self._start + self._step * self.examined) % self.total]
+            while not replay.prepare(index, STEP_SECONDS):
+                yield
+            if self.query.is_in(replay.packet(index), self._loader.rows[index].summary):
                 self.found = index
                 return
-
-    def _indexes(self) -> Iterator[int]:
-        while self.examined < self.total and not self.is_cancelled:
-            self.examined += 1
-            yield self._shown[(self._start + self._step * self.examined) % self.total]
-            if self.examined % PACKETS_BETWEEN_PAUSES == 0:
-                self._loader.right_of_way.give_way()
+            if self.examined % STEP_PACKETS == 0:
+                yield
