@@ -24,7 +24,12 @@ from benchmarks.inputs import Inputs
 from benchmarks.processes import TWDISSECT, print_row, print_table
 
 COLUMNS, LINES = 120, 40
-CASES = {"quiet": 1_000_000, "busy": 0, "busy_ddnet": 0, "Metin2 XTEA stream": 200_000}  # and their frames
+CASES = {
+    "0.7": 1_000_000,
+    "16 players": 0,
+    "64 players": 0,
+    "Metin2 XTEA stream": 200_000,
+}  # and their frames
 KEYS, JUMPS = 20, 20
 PAUSE_SECONDS = 0.15  # between keys
 LONGEST_WAIT_SECONDS = 1800

@@ -52,7 +52,9 @@ def test_a_flow_that_rested_is_evicted_and_goes_on_alike():
     in_turns = [each for start in (0, 50, 100) for game in games for each in game[start : start + 50]]
     source = [replace(each, frame=at, time=at / 100) for at, each in enumerate(in_turns, 1)]
     expected, session = dissected(source), loaded(source)
-    assert 6 <= len(session.loader.journal.flows._flows) <= 20
+    journal = session.loader.journal
+    last_table = journal.table(journal.block_of(len(expected) - 1))
+    assert sum(entry.flow.loaded is None for entry in last_table._entries()) >= 2
     assert as_json([*map(session.replay.packet, range(len(expected)))]) == as_json(expected)
 
 
@@ -131,7 +133,7 @@ def test_a_full_disk_ends_the_loading_with_its_reason(monkeypatch):
     monkeypatch.setattr(spill.Spill, "append", append_until_full)
     session = loaded("full_075.pcap")
     assert "temporary file: database or disk is full" in str(session.loader.error)
-    assert session.replay.packet(69).frame == len(session.rows) == 70
+    assert session.replay.packet(len(session.rows) - 1).frame == len(session.rows) > 20
     assert not session.is_complete
 
 

@@ -45,7 +45,8 @@ FieldTree, Plot { width: 1fr; }
 BytesPane, Plot { border-left: solid ansi_bright_black; }
 
 #status { max-height: 4; padding: 0 1; }
-Footer.-compact FooterKey { margin: 0 0 0 1; }
+Footer.-compact FooterKey { margin: 0 2 0 0; }
+Footer { padding-left: 1; }
 Footer FooterKey .footer-key--key { color: ansi_blue; }
 Footer FooterKey .footer-key--description { text-style: dim; }
 """

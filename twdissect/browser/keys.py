@@ -90,7 +90,7 @@ COMMANDS = {
     for key, command in entry.commands.items()
 }
 ON_EVERY_SCREEN = ("?", "c", "/")
-# A narrow terminal cuts the footer's end off.
+# A narrow terminal cuts the footer's end off; 80 columns end after `w`.
 _FOOTER = {
     "?": "keys",
     "q": "quit",
@@ -99,10 +99,10 @@ _FOOTER = {
     "s": "search",
     "c": "connections",
     "p": "players",
+    "w": "save",
     "e": "explain",
     "f": "filter on field",
     "m": "mark",
-    "w": "save",
 }
 KEY_BINDINGS = [
     bind(key, f"command({key!r})", _FOOTER.get(key, ""), "Tab" if key == "tab" else None)

@@ -55,9 +55,9 @@ class _FirstChoice(Suggester):
 
 
 class _OrderedInput(Input):
-    """Its editing keys have priority too; see `bind`."""
+    """Its editing keys have priority too; see `bind`. Enter is the prompt's."""
 
-    BINDINGS = [replace(binding, priority=True) for binding in Binding.make_bindings(Input.BINDINGS)]
+    BINDINGS = [replace(each, priority=each.key != "enter") for each in Binding.make_bindings(Input.BINDINGS)]
 
 
 class Prompt(Horizontal):

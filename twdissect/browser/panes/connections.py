@@ -15,7 +15,7 @@ MOST_MEASURED = 500  # connections whose cells decide the widths of the columns
 
 
 class ConnectionTable(Pane):
-    BINDINGS = [bind("enter", "enter", "its packets")]
+    BINDINGS = [bind("enter", "enter", "its packets", "Enter")]
 
     def __init__(self, wanted: int | None, when_entered: Callable[[int], None]) -> None:
         super().__init__()
