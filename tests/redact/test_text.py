@@ -99,6 +99,7 @@ def test_what_is_not_known_to_be_harmless_is_masked(name, text, secret):
 
 def test_metin2s_commands():
     assert without_secrets("/item 19 1", "chat", metin2) == "/item 19 1"
+    assert without_secrets("/messenger_auth y Alicia", "chat", metin2) == "/messenger_auth y Alicia"
     assert without_secrets("/unlock 1234", "chat", metin2) == "/unlock ***"
     assert without_secrets("Aldric : /l bob x", "chat", metin2) == "Aldric : /l ***"
 

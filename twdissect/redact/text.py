@@ -39,7 +39,7 @@ _ANNOUNCED = (
     rf"|\b(?:{_IN_ANY_LANGUAGE})\s++(?!{_PROSE}|{_PLACEHOLDER})(?=\S+$|['\"]|\S*\d)"
     r"|\b(?:pin|code|token|key)(?: is:?|:)\s+(?=\S*\d)"
 )
-_URL_PASSWORD = r"://[^\s/:@\[]*:(?!\d+(?![\w@]))([^\s@]+(?=@)|[^\s/]+)"  # a number alone is a port
+_URL_PASSWORD = r"://[^\s/:@\[]*:(?!\d+(?![\w@]))([^\s@]{1,200}(?=@)|[^\s/]+)"  # a number alone is a port
 _CHAT_COMMAND = r"\s*(?:/\s*|!(?=\w))([^\s:=,\"\udca0]*)[\s:=,\udca0]*"  # the last is a stray no-break space
 # Nearly all text lacks these, which is far quicker to tell.
 _HINT = rf"(?:{_WORD}|{_IN_ANY_LANGUAGE}|save|load|key|sig|signature)[\s_:=]|://|/webhooks/"

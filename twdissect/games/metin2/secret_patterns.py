@@ -21,6 +21,8 @@ def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spa
     """The secrets in the text of a field of the packet `name`."""
     if text.isidentifier():
         return []
+    if name == "chat" and pattern(f"/(?:{_HARMLESS}) ").match(text):
+        return []
     speaker = pattern(r"\S+ : ").match(text)  # as the server passes on what a player says
     is_said = bool(speaker) or (name in ("chat", "whisper") and fields.get("type") in ("talk", "normal"))
     spans = secret_spans(text, may_announce=not is_said)
