@@ -1,11 +1,9 @@
 import io
-import tomllib
 
 import pytest
 
 import twdissect
-from tests.support import CAPTURES, ROOT, run_json
-from twdissect import layers
+from tests.support import CAPTURES, run_json
 
 JSON_KEYS = "frame time src sport dst dport length connection game dialect direction header".split()  # noqa: SIM905
 
@@ -91,15 +89,3 @@ def test_decode_refuses_what_is_no_packet(data, error):
 def test_read_refuses_what_is_no_source(source):
     with pytest.raises(TypeError, match="read takes a path"):
         twdissect.read(source)
-
-
-def test_every_promised_name_is_there():
-    """Names may be added to the list, and never taken from it."""
-    spaces = {"twdissect": twdissect.__all__, "layers": layers.__all__}
-    spaces |= {
-        name: vars(getattr(layers, name)) for name in ("v06", "v07", "ddnet", "cg", "gc", "gg", "gd", "dg")
-    }
-    promised = tomllib.loads((ROOT / "tests" / "data" / "public_names.toml").read_text())
-    assert {name: set(names) for name, names in spaces.items()} == {
-        name: set(names.split()) for name, names in promised.items()
-    }

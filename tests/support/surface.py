@@ -1,10 +1,11 @@
 """What a release offers to programs, as plain data: python tests/support/surface.py > surface.json
 
-It uses only public names, so that it runs on an earlier release too.
+It imports only what every release has, so that it can record the one that is promised.
 """
 
 import inspect
 import json
+from collections import defaultdict
 from pathlib import Path
 
 import click
@@ -15,15 +16,17 @@ from twdissect import layers
 from twdissect.cli import main
 
 CAPTURES = Path(__file__).parents[2] / "captures"
-SAMPLES = [
+SAMPLES = [  # by time, the one order in which every release reads them
+    "metin2_fork",
     "full_075",
-    "loss_ddnet",
-    "serverinfo_ddnet",
-    "token_padding_075",
     "wrongpw_065",
+    "loss_ddnet",
+    "token_padding_075",
+    "serverinfo_ddnet",
     "metin2_xtea_session",
+    "join_bugs_075",
 ]
-GROUPS = ["v06", "v07", "ddnet", "cg", "gc", "gg", "gd", "dg"]
+GROUPS = ["v06", "v07", "ddnet", "cg", "gc", "gg", "gd", "dg", "cg16", "gc16"]
 
 
 def printed(*arguments):
@@ -66,25 +69,42 @@ def python_names():
     yield from (f"layers.{name}" for name in layers.__all__)
 
 
-def layer_fields():
+def public_layers():
     for group in GROUPS:
         for name, layer in vars(getattr(layers, group)).items():
             if inspect.isclass(layer) and issubclass(layer, layers.Layer):
-                yield f"{group}.{name}", [field.name for field in layer.fields_desc]
+                yield f"{group}.{name}", layer
+
+
+def value_names():
+    """The names of enum values and flags with their numbers, gathered by the name of their field."""
+    found = defaultdict(set)
+    for _, layer in public_layers():
+        for field in layer.fields_desc:
+            for number, name in getattr(getattr(field, "meaning", None), "names", {}).items():
+                found[field.name].add((number, name))
+    return {field: " ".join(f"{number}={name}" for number, name in sorted(found[field])) for field in found}
 
 
 def surface():
     paths = [CAPTURES / f"{name}.pcap" for name in SAMPLES]
     packets = map(json.loads, printed("read", "--json", "-x", *paths).split("\n")[:-1])
+    lagging = CAPTURES / "lag_ddnet.pcap.zst"
+    reports = [json.loads(printed("stats", "--json", *files)) for files in (paths, [lagging])]
     return {
         "options": sorted(options()),
         "python": sorted(python_names()),
         "packet keys": sorted({key for packet in packets for key in keys(packet, "")}),
-        "stats keys": sorted(set(keys(json.loads(printed("stats", "--json", *paths)), ""))),
+        "stats keys": sorted({key for report in reports for key in keys(report, "")}),
         "columns": {
-            what: printed("export", what, paths[0]).splitlines()[0] for what in ("chat", "positions")
+            what: printed("export", what, CAPTURES / "full_075.pcap").splitlines()[0]
+            for what in ("chat", "positions")
         },
-        "layers": {name: " ".join(fields) for name, fields in layer_fields()},
+        "layers": {
+            name: " ".join([f"{layer.wire_name}:", *(field.name for field in layer.fields_desc)])
+            for name, layer in public_layers()
+        },
+        "values": value_names(),
     }
 
 

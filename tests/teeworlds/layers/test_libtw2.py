@@ -131,8 +131,8 @@ class Spec:
         if layer.wire_name != name_of(entry):
             yield f"named {layer.wire_name}"
         members, fields = self.members(entry), [field for field in fields_of(layer) if not field.is_framing]
-        if layer is v06.RconAuth:  # libtw2 has the name under its former label
-            del fields[0]
+        if layer is v06.RconAuth:  # libtw2 calls the name `_unused`
+            members = {"name": members.pop("_unused"), **members}
         assert [field.label for field in fields[: len(members)]] == list(members)
         if more := [field.label for field in fields[len(members) :]]:
             yield f"more fields {' '.join(more)}"

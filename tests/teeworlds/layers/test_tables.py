@@ -52,12 +52,11 @@ def test_ddnet_tells_a_07_client_who_aims():
     assert game.last().messages[0].snapshot.items[0].fields["player_flags"] == ["aim"]
 
 
-@pytest.mark.parametrize("keyword", ["name_", "_unused"])
-def test_the_name_in_rcon_auth_keeps_its_old_key(keyword):
-    login = v06.RconAuth(password="x", **{keyword: "admin"})
+def test_rcon_auth_starts_with_a_name():
+    login = v06.RconAuth(name_="admin", password="x")
     assert bytes(login) == b"admin\0x\0\0"
     fields = Game("ddnet").client(login).last().messages[0].fields
-    assert (fields["name"], fields["_unused"]) == ("admin", "admin")
+    assert (list(fields), fields["name"]) == (["name", "password", "request_commands"], "admin")
 
 
 @pytest.mark.parametrize("dialect", DIALECTS)

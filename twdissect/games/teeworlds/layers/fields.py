@@ -94,22 +94,6 @@ class PaddedText(Text):
         return super().present(value.partition(b"\0")[0], reading)
 
 
-class FormerName(Text):
-    """Takes no bytes. It repeats an earlier text under the name that programs know it by."""
-
-    width = 0
-
-    def __init__(self, name: str, of: str) -> None:
-        super().__init__(name)
-        self.needs, self.wire_type = (of,), f"{of.rstrip('_')} again, not sent"
-
-    def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
-        return seen[self.needs[0]], position
-
-    def write(self, value: bytes) -> bytes:
-        return b""
-
-
 class Token(Bytes):
     def __init__(self, name: str = "token") -> None:
         super().__init__(name, 4, b"\xff" * 4)

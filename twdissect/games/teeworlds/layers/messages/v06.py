@@ -9,7 +9,7 @@ from twdissect.fields.field import optional
 from twdissect.fields.meanings import BOOLEAN, PLAYER
 from twdissect.fields.strings import Text
 from twdissect.games.teeworlds.layers.enums import SOUND
-from twdissect.games.teeworlds.layers.fields import FormerName, PackedInt, packed_ints
+from twdissect.games.teeworlds.layers.fields import PackedInt, packed_ints
 from twdissect.games.teeworlds.layers.items.v06 import PlayerInput
 from twdissect.games.teeworlds.layers.kinds import GameMessage, SystemMessage
 from twdissect.games.teeworlds.layers.messages.common import CRC, SIZED_DATA
@@ -53,12 +53,7 @@ class Input(SystemMessage, v06=16, to="server"):
 class RconAuth(SystemMessage, v06=18, to="server"):
     """A login to the remote console. Only DDNet has user names; Teeworlds sends an empty one."""
 
-    fields_desc = [
-        Text("name_").filled_by(lambda login: login.getfieldval("_unused")),
-        FormerName("_unused", of="name_"),
-        Text("password").secret(),
-        PackedInt("request_commands").optional(),
-    ]
+    fields_desc = [Text("name_"), Text("password").secret(), PackedInt("request_commands").optional()]
 
 
 class RequestMapData(SystemMessage, v06=19, to="server"):
