@@ -5,6 +5,7 @@ import ipaddress
 import json
 import random
 import re
+import struct
 
 import pytest
 
@@ -15,6 +16,7 @@ from tests.support.scripted_games import Capture, Client, DDNetClient, game, pac
 from tests.support.truth import DATA, each_of, recordings, texts_in
 
 GAME, XTEA = CAPTURES / "full_ddnet.pcap", CAPTURES / "metin2_xtea_session.pcap"
+CASES = DATA / "scrub"
 FAULTS = sorted(path for path in (SHARED / "faults").glob("*/*.pcap") if path.stem != "websocket")
 RECORDINGS = [
     each for name in ("teeworlds", "metin2") for each in recordings(name) if "busy" not in each.name
@@ -217,7 +219,7 @@ def test_a_users_layer_is_scrubbed_too(tmp_path):
         ).stdout.splitlines()[-1]
     )
     assert packet["messages"][0]["fields"] == {
-        "level": 7, "pin": 65, "mail": "xxxxxxxxxx1", "home": packet["src"], "motto": "x" * 10,
+        "level": 0, "pin": 65, "mail": "xxxxxxxxxx1", "home": packet["src"], "motto": "x" * 10,
     }  # fmt: skip
     assert packet["src"] != "10.0.0.2"
 
@@ -225,7 +227,8 @@ def test_a_users_layer_is_scrubbed_too(tmp_path):
 def test_the_report_names_what_was_changed_and_kept():
     lines = save(GAME, "--scrub")[1].splitlines()
     assert "twdissect: overwrote 1 secret: rcon_auth.password" in lines
-    assert any(line.startswith("twdissect: kept") and "map_change.name" in line for line in lines)
+    assert any(line.startswith("twdissect: kept") and "info.version" in line for line in lines)
+    assert any(line.startswith("twdissect: zeroed") and "map_data.data" in line for line in lines)
     assert "overwrote 0 secrets" in save(GAME, "--scrub", "-c", "3")[1]
 
 
@@ -246,3 +249,122 @@ def test_tshark_finds_every_checksum_right(path):
     )
     assert len(rows) == sum(bool(frame.datagram) for frame in frames_of(path))
     assert {"".join(row) for row in rows} <= {"1", "11"}
+
+
+def fields_named(data, name, **options):
+    return [m.fields for packet in packets_of(data, **options) for m in packet.messages if m.name == name]
+
+
+def test_of_a_forks_own_fields_nothing_stays():
+    original, headers = (CASES / "hwid.log").read_bytes(), CASES / "fork_hwid"
+    data, _ = save(original, "--scrub", "--headers", headers)
+    (before,), (after,) = (fields_named(each, "lottery", headers=headers) for each in (original, data))
+    assert bytes(before["name"]).startswith(b"JohnSmith")
+    assert re.fullmatch(r"x\d", after.pop("ticket"))
+    assert {label: value for label, value in after.items() if value not in (0, [0] * 6, [0] * 12)} == {
+        "pin_code": int.from_bytes(b"xxxx")
+    }
+    assert outline(data, headers=headers) == outline(original, headers=headers)
+
+
+def test_a_forks_longer_packet_keeps_the_numbers_that_the_classic_packet_has():
+    update = struct.pack("<BI5I3B2IIhBI", 19, 77, 1, 2, 3, 4, 5, 100, 100, 0, 0, 0, 9, 0, 0, 0)
+    opening = (CASES / "hwid.log").read_text().splitlines()[:-1]
+    log = "\n".join([*opening, opening[-1].rpartition(" ")[0] + " " + update.hex(), ""]).encode()
+    data, _ = save(log, "--scrub", "--headers", CASES / "fork_hwid")
+    (after,) = fields_named(data, "character_update", headers=CASES / "fork_hwid")
+    assert (after["vid"], after["parts"], after["guild"]) == (77, [1, 2, 3, 4, 5], 9)
+
+
+def test_a_mods_numbers_go_but_for_those_that_framing_needs(tmp_path):
+    (mod := tmp_path / "mod.py").write_text(
+        "from scapy.fields import BitField, ByteField, IntField, StrLenField\n"
+        "from twdissect.layers import Array, Bytes, GameMessage, PackedInt, SnapshotItem\n"
+        "class ClMachine(GameMessage, v06=99):\n"
+        "    fields_desc = [PackedInt('count'), Array(PackedInt('disks'), 'count'), Bytes('mac', 6),\n"
+        "                   BitField('cpu', 0, 4), BitField('gpu', 0, 4), IntField('serial', 0),\n"
+        "                   ByteField('size', 0), StrLenField('user', '', length_from=lambda p: p.size)]\n"
+        "class Account(SnapshotItem, v06=50):\n"
+        "    fields_desc = [PackedInt('number')]\n"
+    )
+    capture = Capture()
+    client = DDNetClient(capture)
+    client.chunk(True, game(99, 2, 70000, 5, b"\1\0\3\4\5\6\x57\xde\xad\xbe\xef\3bob"))
+    client.snapshot(2, [(50, 0, [1, 4711])], crc_error=-1)  # the 1 is the item's size
+    data, _ = save(capture.pcap(), "--scrub", "--load", mod)
+    lines = run("read", "-", "--json", "--load", mod, input=data).stdout.splitlines()
+    machine, snap = (json.loads(line)["messages"][0] for line in lines[-2:])
+    assert machine["fields"] == {
+        "count": 2, "disks": [0, 0], "mac": "00" * 6, "cpu": 0, "gpu": 0, "serial": 0, "size": 3,
+        "user": "xxx",
+    }  # fmt: skip
+    assert (snap["snapshot"]["crc_ok"], snap["snapshot"]["items"][0]["fields"]) == (True, {"number": 0})
+
+
+def test_text_under_the_opcode_of_a_packet_of_numbers_goes():
+    original = (CASES / "reused_opcode.log").read_bytes()
+    data, _ = save(original, "--scrub")
+    assert b"JohnSmith 203.0.113.9" in all_bytes(original)
+    assert re.findall(rb"John|Smith|203\.|113\.|\.9", all_bytes(data)[len(data) :]) == []
+    assert outline(data) == outline(original)
+
+
+def test_text_under_the_id_of_a_list_of_numbers_goes():
+    capture = Capture()
+    Client(capture).chunk(False, game(21, "JohnSmith"))
+    assert b"Smith" not in save(capture.pcap(), "--scrub")[0]
+
+
+def test_the_map_and_what_tells_a_client_or_a_player_go():
+    original, data = GAME.read_bytes(), save(GAME, "--scrub")[0]
+    assert set("".join(each["data"] for each in fields_named(data, "map_data"))) == {"0"}
+    (before,), (after,) = (fields_named(each, "map_change") for each in (original, data))
+    assert before["name"].encode() not in all_bytes(data)
+    assert after["crc"] == before["crc"]
+    assert [set(each["connection_id"]) for each in fields_named(data, "client_version")] == [{"0", "-"}]
+
+    def looks(data):
+        messages = [message for packet in packets_of(data) for message in packet.messages]
+        items = [item for each in messages if each.snapshot for item in each.snapshot.named("client_info")]
+        labels = "country", "color_body", "color_feet"
+        return {each.fields.get(label, 0) for each in messages + items for label in labels}
+
+    assert looks(original) != looks(data) == {0}
+
+
+def test_countries_go_from_a_servers_description():
+    data, _ = save(CAPTURES / "serverinfo_ddnet.pcap", "--scrub")
+    assert {client["country"] for each in fields_named(data, "info") for client in each["clients"]} == {0}
+
+
+def test_an_item_that_comes_before_its_ex_item_breaks_no_crc():
+    original = (CASES / "late_ex_item.pcap.zst").read_bytes()
+    data, _ = save(original, "--scrub")
+    assert outline(data) == outline(original)
+    before, after = (packets_of(each)[350].messages[-1].snapshot for each in (original, data))
+    assert after.state.items[0x7FFC0026] == before.state.items[0x7FFC0026]
+
+
+def test_a_mac_address_is_not_taken_for_pppoe():
+    data, _ = save(CASES / "mac_like_pppoe.pcap", "--scrub")
+    assert data.startswith(b"\xd4\xc3\xb2\xa1")
+    assert {frame.link for frame in frames_of(data)} == {1}
+    assert b"\x88\x64\x40\x12" not in data
+
+
+def test_pppoe_is_left_out_and_the_link_stays_ethernet():
+    plain = frames.frame()
+    pppoe = plain[:12] + b"\x81\0\0\7\x88\x64\x11\0\xab\xcd" + (len(plain) - 12).to_bytes(2) + b"\0\x21"
+    (saved,) = frames_of(save(frames.pcap([pppoe + plain[14:]]), "--scrub")[0])
+    assert (saved.link, saved.data[12:19]) == (1, b"\x81\0\0\7\x08\0\x45")
+
+
+def test_only_a_subnets_broadcast_address_ends_in_255():
+    capture = Capture()
+    for host in range(300):
+        capture.add(
+            (f"10.1.{host // 200}.{host % 200}", 50000), ("10.1.1.255", 8303), b"\xff" * 10 + b"gie3\1"
+        )
+    packets = packets_of(save(capture.pcap(), "--scrub")[0])
+    assert {packet.dst for packet in packets} == {"198.18.0.255"}
+    assert len({packet.src for packet in packets if not packet.src.endswith(".255")}) == 300

@@ -6,6 +6,7 @@ Checksums are not checked: with offloading, most outgoing packets are captured b
 
 from functools import lru_cache
 from socket import AF_INET6, inet_ntoa, inet_ntop
+from struct import Struct
 from typing import Final
 
 from librt.strings import read_u16_be, read_u32_be
@@ -44,6 +45,15 @@ EXTENSION_HEADER_SIZE: Final = 8  # at least
 UDP_HEADER_SIZE: Final = 8
 TCP_HEADER_SIZE: Final = 20
 TCP_BYTES_READ: Final = 14  # up to the flags
+
+# To write headers with; the checksum is filled in afterwards. Reading takes each field by its offset.
+IPV4_HEADER: Final = Struct("!BxHHHBB2x8s")
+IPV6_HEADER: Final = Struct("!B3xHBB32s")
+UDP_HEADER: Final = Struct("!HHH2x")
+TCP_HEADER: Final = Struct("!HHIIBBH4x")
+IPV4_CHECKSUM_AT: Final = 10
+UDP_CHECKSUM_AT: Final = 6
+TCP_CHECKSUM_AT: Final = 16
 
 
 class BadHeader(Exception):

@@ -8,28 +8,29 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
-from twdissect.engine.scrubbing import (
-    EVERYTHING,
-    FILLER,
-    Changes,
-    Pseudonyms,
-    ScrubbedStretch,
-    Scrubber,
-    blank,
-)
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.interpreter import read_layer
 from twdissect.fields.layer import Layer
 from twdissect.games.metin2.crypto import xtea
 from twdissect.games.metin2.crypto.keys import MIXING_KEYS, server_key
-from twdissect.games.metin2.layers.kinds import SkippedBytes, SkippedSecret
-from twdissect.model.records import Message, Packet
+from twdissect.games.metin2.layers.kinds import GamePacket, SkippedBytes, SkippedSecret
+from twdissect.games.metin2.stream.plausibility import Plausibility, plausibility
+from twdissect.model.records import Message, Packet, Part
 from twdissect.model.settings import KEY_SIZE, Settings
+from twdissect.redact.pseudonyms import Pseudonyms
+from twdissect.redact.scrubber import (
+    FILLER,
+    Changes,
+    ScrubbedStretch,
+    Scrubber,
+    blank,
+)
 
 MAX_SESSIONS = 8192  # whose keys are remembered; four times the games that the dissector follows
 CLIENT_KEY = "client_key"
 
 _NEW_CLIENT_KEY = FILLER * KEY_SIZE
+_LONG_TEXT = re.compile(rb"[ -~]{8}")  # real numbers seldom reach their highest byte
 _SPEAKER = re.compile(rb"(^/| : )")  # the server puts "Name : " before a line
 
 
@@ -37,21 +38,26 @@ class GameScrubber(Scrubber):
     harmless = {
         "chat.message": _SPEAKER,
         "login_failure.status": re.compile(rb"(^[A-Z]+$)"),
-        "client_version.timestamp": EVERYTHING,
-        "client_version2.timestamp": EVERYTHING,
-        "npc_positions.name": EVERYTHING,
-        "music": EVERYTHING,
     }
     block_size = xtea.BLOCK
 
     def __init__(self, settings: Settings, pseudonyms: Pseudonyms) -> None:
         super().__init__(settings, pseudonyms)
+        self.encoding = settings.encoding
         self._mixing_keys = [key.value for key in MIXING_KEYS] + ([settings.key] if settings.key else [])
         self._new_keys: dict[int, dict[bytes, bytes]] = {}  # by connection and old key; the idlest first
         self._fillers: dict[tuple[str, str], bytes] = {}
 
     def encrypt(self, blocks: bytes, key: bytes) -> bytes:
         return xtea.encrypt(blocks, key)
+
+    def is_misread(self, part: Part, numbers: bytes) -> bool:
+        """A fork may use an opcode for another packet of the same size."""
+        if _LONG_TEXT.search(numbers):
+            return True
+        return (
+            issubclass(part.layer, GamePacket) and plausibility(part.layer, part.data) is Plausibility.WRONG
+        )
 
     def scrub(self, packet: Packet) -> Iterator[ScrubbedStretch]:
         """Messages that follow each other under one key share a stretch."""

@@ -1,7 +1,8 @@
 """Scrubs Teeworlds' packets: overwrites their fields, mends sizes and CRCs, and compresses them again.
 
 Only a snapshot can change its length. One that comes in parts cannot be scrubbed before its last part is
-there, so each part is first given out blank, and given out again once the snapshot is whole.
+there, so each part is first given out blank, and given out again once the snapshot is whole. Likewise a
+snapshot that comes before its base is given out again after the base.
 
 Source of the stock reasons: src/engine/shared/network_*.cpp, netban.cpp and src/engine/server/server.cpp,
 of Teeworlds 0.6.5 and 0.7.5 and DDNet 16.4.
@@ -9,33 +10,38 @@ of Teeworlds 0.6.5 and 0.7.5 and DDNet 16.4.
 
 import re
 from functools import lru_cache
-from typing import Any
+from itertools import chain
+from operator import attrgetter
+from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-from twdissect.engine.scrubbing import (
-    EVERYTHING,
-    Changes,
-    Pseudonyms,
-    ScrubbedPayload,
-    Scrubber,
-    blank,
-    has_only_numbers,
-)
+from twdissect.fields.foreign import fields_of
 from twdissect.fields.node import Buffer, Node
 from twdissect.fields.walker import layer_nodes
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.layers.chunks import TrailingToken
-from twdissect.games.teeworlds.layers.fields import Magic, Token, Uuid
+from twdissect.games.teeworlds.layers.fields import Magic, Token
 from twdissect.games.teeworlds.layers.kinds import V07, Unknown
 from twdissect.games.teeworlds.parse.damage import MAX_PAYLOAD
-from twdissect.games.teeworlds.session.receiver import DDNET_GREETING
+from twdissect.games.teeworlds.session.receiver import DDNET_GREETING, MAX_SNAPSHOT_PART
+from twdissect.games.teeworlds.snapshots.parts import data_of
 from twdissect.games.teeworlds.snapshots.scrubbing import DeltaScrubber, padded_int, scrub_broken_delta
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.model.records import Message, Packet, Part
 from twdissect.model.settings import Settings
+from twdissect.redact.mod_fields import mod_fields
+from twdissect.redact.pseudonyms import Pseudonyms
+from twdissect.redact.scrubber import (
+    EVERYTHING,
+    Changes,
+    ScrubbedPayload,
+    Scrubber,
+    blank,
+)
 
 MAX_UNFINISHED = 512  # snapshots of which parts are still to come
+CRC_ROOM = 8  # bytes by which a CRC, a size and a chunk's header can grow
 
 _VERSION = re.compile(r"(^0\.\d [0-9a-f]{16}|^\d+\.\d(?:[\d., -]|↔)*)".encode())
 _STOCK_REASON = re.compile(
@@ -47,8 +53,11 @@ _STOCK_REASON = re.compile(
 )
 _STOCK_SKIN = re.compile(
     rb"(^(?:default|bluekitty|bluestripe|brownbear|cammo|cammostripes|coala|limekitty|pinky|redbopp|redstripe"
-    rb"|saddo|toptri|twinbop|twintri|warpaint|x_ninja)$)"
+    rb"|saddo|toptri|twinbop|twintri|warpaint|x_ninja|standard)$)"
 )
+_STOCK_MAP = re.compile(rb"(^(?:dm|ctf|lms)\d$)")
+_STOCK_GAME_TYPE = re.compile(rb"(^(?:T?DM|CTF|L[MT]S|MOD|(?:Test)?DDraceNetwork)$)")
+_WORD = re.compile(rb"[A-Za-z]{4}")  # as packed ints, four small negative numbers in a row
 _UUID_LIKE_TEXT = re.compile(rb"[ -~]{7,}")  # by chance, one UUID in a hundred and fifty has such a run
 _NO_CHANGES = Changes()
 
@@ -61,6 +70,21 @@ class _Draft(Struct, gc=False):
     changes: list[Changes]
 
 
+class _Chunk(NamedTuple):
+    """A message that holds a snapshot, or a part of one."""
+
+    draft: _Draft
+    place: int
+
+    @property
+    def message(self) -> Message:
+        return self.draft.packet.messages[self.place]
+
+    @property
+    def part(self) -> int:
+        return int(self.message.fields.get("part", 0))
+
+
 class GameScrubber(Scrubber):
     harmless = {
         "version": _VERSION,
@@ -70,39 +94,55 @@ class GameScrubber(Scrubber):
         "skin": _STOCK_SKIN,
         "cl_call_vote.type": re.compile(rb"(^(?:option|kick|spectate)$)"),
         "it_is.name": re.compile(rb"(^[\w.-]+@ddnet\.(?:tw|org)$)"),
-        "skin_part_names": EVERYTHING,
-        "game_type": EVERYTHING,
-        "map": EVERYTHING,
-        "map_change.name": EVERYTHING,
-        "map_change.sha256": EVERYTHING,
-        "map_details.name": EVERYTHING,
-        "map_details.sha256": EVERYTHING,
-        "map_data.data": EVERYTHING,
+        "skin_part_names": _STOCK_SKIN,
+        "game_type": _STOCK_GAME_TYPE,
+        **dict.fromkeys(("map", "map_change.name", "map_details.name", "map_list.name"), _STOCK_MAP),
+        **dict.fromkeys(("map_change.sha256", "map_details.sha256", "map_list.sha256"), EVERYTHING),
+        "uuid": EVERYTHING,  # names an extension
+        "id": EVERYTHING,  # drawn at random, to pair an answer with its request
     }
+    identifying = (
+        "country",
+        "color_body",
+        "color_feet",
+        "skin_part_colors",
+        "connection_id",
+        "map_data.data",
+    )
     number_lists = ("sv_tune_params",)
-    harmless_types = (Token, Magic, Uuid)
+    harmless_types = (Token, Magic)
 
     def __init__(self, settings: Settings, pseudonyms: Pseudonyms) -> None:
         super().__init__(settings, pseudonyms)
         self._deltas = DeltaScrubber(self)
-        self._unfinished: dict[tuple[Any, ...], list[tuple[_Draft, int]]] = {}
+        self._unfinished: dict[tuple[Any, ...], list[_Chunk]] = {}
+        # By connection: the frame of a base that is still to come, and the snapshots since it was missed.
+        self._early: dict[int, tuple[int, list[list[_Chunk]]]] = {}
+
+    def is_misread(self, part: Part, numbers: bytes) -> bool:
+        return bool(_WORD.search(numbers))
 
     def scrub(self, packet: Packet) -> list[ScrubbedPayload]:
-        if not (packet.notes or packet.extra) and all(map(_is_only_numbers, packet.messages)):
+        if not (packet.notes or packet.extra) and all(map(self._stays, packet.messages)):
             return [ScrubbedPayload(packet.frame, packet.wire, _NO_CHANGES)]
         draft = _Draft(packet, [], [])
-        drafts = {packet.frame: draft}
-        for index, message in enumerate(packet.messages):
-            changes = Changes()
-            draft.changes.append(changes)
-            draft.messages.append(b"")
-            if message.name in ("snap", "snap_single") and _is_whole(message):
-                drafts |= self._scrub_snapshot(draft, index)
-                continue
-            draft.messages[index] = self._scrub_message(packet, message, changes)
-            if isinstance(message.snapshot, RebuiltSnapshot):  # an empty one, which may become a base
-                self._deltas.scrub(message.snapshot, packet.connection, changes)
+        chunks = []
+        for place, message in enumerate(packet.messages):
+            draft.changes.append(changes := Changes())
+            has_delta = _has_delta(message)
+            draft.messages.append(b"" if has_delta else self._scrub_message(packet, message, changes))
+            if has_delta or message.snapshot:  # an empty snapshot may become a base
+                chunks += self._add_chunk(_Chunk(draft, place))
+        drafts = {packet.frame: draft} | {each.draft.packet.frame: each.draft for each in chunks}
         return [*map(_payload, drafts.values())]
+
+    def _stays(self, message: Message) -> bool:
+        parts = message.parts
+        return (
+            len(parts) == 2
+            and not (message.snapshot or "extra" in message.fields)
+            and self.stays_as_it_is(parts[1])
+        )
 
     def _scrub_message(self, packet: Packet, message: Message, changes: Changes) -> bytes:
         prefix = message.parts[0].data
@@ -110,60 +150,89 @@ class GameScrubber(Scrubber):
             prefix = _UUID_LIKE_TEXT.sub(lambda found: blank(found[0], changes), prefix)
         return prefix + self.scrub_parts(packet, message, message.parts[1:], changes)
 
-    def _scrub_snapshot(self, draft: _Draft, index: int) -> dict[int, _Draft]:
-        """Returns the drafts that it has changed, by frame."""
-        packet, message = draft.packet, draft.packet.messages[index]
-        fields, snapshot, changes = message.fields, message.snapshot, draft.changes[index]
-        key = (
-            packet.connection,
-            *(fields.get(label) for label in ("tick", "delta_tick", "crc", "num_parts")),
-        )
-        carriers = [(draft, index)]
+    def _add_chunk(self, chunk: _Chunk) -> list[_Chunk]:
+        """Returns the chunks that have been scrubbed, or scrubbed again."""
+        packet, message = chunk.draft.packet, chunk.message
+        fields, snapshot, chunks = message.fields, message.snapshot, [chunk]
         if "part" in fields:
-            carriers = self._unfinished.pop(key, [])[-2 * fields["num_parts"] :] + carriers
-        if isinstance(snapshot, RebuiltSnapshot):
-            old = snapshot.delta
-            delta, shift = self._deltas.scrub(snapshot, packet.connection, changes)
-        elif message.broken_snapshot:
-            old = message.broken_snapshot.delta
-            delta, shift = scrub_broken_delta(old, changes), None
-        else:
-            data = bytes.fromhex(fields["data"])
-            draft.messages[index] = _with_snapshot(packet, message, blank(data, changes), None)
-            if "part" in fields:
-                self._unfinished[key] = carriers
+            key = packet.connection, *map(fields.get, ("tick", "delta_tick", "crc", "num_parts"))
+            chunks = self._unfinished.pop(key, [])[-2 * fields["num_parts"] :] + chunks
+            if not (snapshot or message.broken_snapshot):
+                self._unfinished[key], chunks = chunks, [chunk]
                 if len(self._unfinished) > MAX_UNFINISHED:
                     del self._unfinished[next(iter(self._unfinished))]
-            return {}
-        pieces = _split(delta, len(old), [each.packet.messages[at] for each, at in carriers])
-        for each, at in carriers:
-            carrier = each.packet.messages[at]
-            if (piece := pieces.get(carrier.fields.get("part", 0))) is None:
-                piece = blank(bytes.fromhex(carrier.fields["data"]), Changes())
-            elif carrier is not message:
-                each.changes[at].clear()
-            each.messages[at] = _with_snapshot(each.packet, carrier, piece, shift)
-        return {each.packet.frame: each for each, _ in carriers}
+        self._scrub_snapshot(chunks)
+        if not snapshot:
+            return chunks
+        awaited, early = self._early.pop(packet.connection, (0, []))
+        awaited = max(awaited, snapshot.base_frame or 0)
+        if awaited > packet.frame:
+            self._early[packet.connection] = awaited, [*early, chunks]
+        elif early:
+            for each in sorted([*early, chunks], key=lambda each: each[-1].message.fields["tick"]):
+                self._scrub_snapshot(each)
+            return list(chain(*early, chunks))
+        return chunks
+
+    def _scrub_snapshot(self, chunks: list[_Chunk]) -> None:
+        """The last of the chunks completed the snapshot, if it is whole."""
+        packet, message = chunks[-1].draft.packet, chunks[-1].message
+        snapshot, changes = message.snapshot, Changes()
+        if isinstance(snapshot, RebuiltSnapshot):
+            if not _has_delta(message):
+                self._deltas.scrub(snapshot, packet.connection, 0, 0, changes)
+                return
+            old, room = snapshot.delta, _room(max(chunks, key=attrgetter("part")))
+            delta, crc = self._deltas.scrub(snapshot, packet.connection, message.fields["crc"], room, changes)
+        elif message.broken_snapshot:
+            old = message.broken_snapshot.delta
+            delta, crc = scrub_broken_delta(old, changes), None
+        else:
+            old = data_of(message)
+            delta, crc = blank(old, changes), None
+        pieces = _split(delta, len(old), chunks)
+        for each in chunks:
+            if (piece := pieces.get(each.part)) is None:
+                piece = blank(data_of(each.message), Changes())
+            each.draft.changes[each.place] = changes if each is chunks[-1] else _NO_CHANGES
+            each.draft.messages[each.place] = self._with_delta(each.draft.packet, each.message, piece, crc)
+
+    def _with_delta(self, packet: Packet, message: Message, data: bytes, crc: int | None) -> bytes:
+        """The chunk with other data. A CRC that cannot be worked out is cleared, if it sums names."""
+        prefix, *parts = message.parts
+        layer, original = parts[0].layer, parts[0].data
+        old = original
+        if "extra" in message.fields or mod_fields(layer):
+            old = self.scrub_parts(packet, message, parts, Changes())
+        if crc is None:
+            crc = message.fields["crc"] if packet.dialect == V07 else 0
+        numbers = {"crc": crc, "data_size": len(data)}
+        new, start = b"", 0
+        seen: dict[str, Any] = {}
+        for field in fields_of(layer):  # quicker than making their nodes
+            seen[field.name], end = field.read(original, start, seen)
+            if field.label == "data":
+                new += data + old[end:]
+                break
+            new += padded_int(numbers[field.label], end - start) if field.label in numbers else old[start:end]
+            start = end
+        return _resized(prefix, len(new) - len(old)) + new
 
 
-def _is_only_numbers(message: Message) -> bool:
-    parts = message.parts
-    return (
-        len(parts) == 2
-        and has_only_numbers(parts[1].layer)
-        and not (message.snapshot or "extra" in message.fields)
-    )
+def _has_delta(message: Message) -> bool:
+    return message.name in ("snap", "snap_single") and "crc" in message.fields and "data" in message.fields
 
 
-def _is_whole(message: Message) -> bool:
-    """Whether it has the fields of a snapshot, and nothing after them."""
-    fields = message.fields
-    return len(message.parts) == 2 and "crc" in fields and "extra" not in fields and bool(fields.get("data"))
+def _room(chunk: _Chunk) -> int:
+    """The bytes by which the last part of a delta can grow before the client drops it, or its packet."""
+    packet = chunk.draft.packet
+    in_packet = MAX_PAYLOAD - CRC_ROOM - max(len(packet.wire), len(packet.head[0].data) + len(packet.plain))
+    return max(0, min(MAX_SNAPSHOT_PART - len(data_of(chunk.message)), in_packet))
 
 
-def _split(delta: bytes, old_size: int, messages: list[Message]) -> dict[int, bytes]:
+def _split(delta: bytes, old_size: int, chunks: list[_Chunk]) -> dict[int, bytes]:
     """Each part keeps its size, and the last takes what the delta has grown by. Nothing if one is missing."""
-    sizes = {message.fields.get("part", 0): len(message.fields["data"]) // 2 for message in messages}
+    sizes = {each.part: len(data_of(each.message)) for each in chunks}
     if sum(sizes.values()) != old_size:
         return {}
     pieces, position = {}, 0
@@ -171,21 +240,6 @@ def _split(delta: bytes, old_size: int, messages: list[Message]) -> dict[int, by
         end = len(delta) if part == max(sizes) else position + sizes[part]
         pieces[part], position = delta[position:end], end
     return pieces
-
-
-def _with_snapshot(packet: Packet, message: Message, data: bytes, shift: int | None) -> bytes:
-    """The chunk with other data. A CRC that cannot be worked out is cleared, if it sums names."""
-    prefix, body = message.parts
-    nodes = {node.label: node for node in _nodes(body)}
-    crc = nodes["crc"].value + (shift or 0) if shift is not None or packet.dialect == V07 else 0
-    replaced = {"crc": crc, "data_size": len(data)}
-    pieces = [
-        padded_int(replaced[label], node.end - node.start) if label in replaced else node.data
-        for label, node in nodes.items()
-        if label != "data"
-    ]
-    new = b"".join(pieces) + data
-    return _resized(prefix, len(new) - len(body.data)) + new
 
 
 def _nodes(part: Part) -> list[Node]:
@@ -211,8 +265,8 @@ def _payload(draft: _Draft) -> ScrubbedPayload:
     plain = b"".join([*draft.messages, blank(packet.extra, changes), *tail])
     if "compression" not in packet.header["flags"] or len(header.data) == len(packet.wire):
         return ScrubbedPayload(packet.frame, header.data + plain, changes)
-    if packet.notes:
-        return ScrubbedPayload(packet.frame, header.data + _compressed_alike(packet, plain, changes), changes)
+    if packet.notes and (code := _compressed_with_faults(packet, plain, changes)) is not None:
+        return ScrubbedPayload(packet.frame, header.data + code, changes)
     if plain == packet.plain:
         return ScrubbedPayload(packet.frame, packet.wire, changes)
     data = header.data + huffman.compress(plain)
@@ -221,9 +275,11 @@ def _payload(draft: _Draft) -> ScrubbedPayload:
     return ScrubbedPayload(packet.frame, data, changes)
 
 
-def _compressed_alike(packet: Packet, plain: bytes, changes: Changes) -> bytes:
-    """With the faults of the packet's own compression, if it has any."""
+def _compressed_with_faults(packet: Packet, plain: bytes, changes: Changes) -> bytes | None:
+    """With the faults of the packet's own compression; None if that has none."""
     whole, rest = huffman.decompress(packet.wire[len(packet.head[0].data) :])
+    if whole == packet.plain and rest in (b"", b"\0"):
+        return None
     code = huffman.compress(plain + blank(whole[len(packet.plain) :], changes), spare_byte=False)
     return code[:-1] if rest is None else code + blank(rest, changes)
 

@@ -7,6 +7,7 @@ from typing import Self
 from msgspec import msgpack
 
 from twdissect.capture.formats.writing import LATEST_IN_PCAP, SavedFrame, as_pcap, as_pcapng
+from twdissect.capture.net.envelope import envelope_of, ip_packet, packed_pair, split_segment
 from twdissect.capture.net.link import Link
 from twdissect.capture.net.tcp import SEQUENCE_MASK
 from twdissect.capture.records import CapturedFrame, Datagram, Segment
@@ -16,7 +17,6 @@ from twdissect.engine.extractor import server_of
 from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
-from twdissect.outputs.pcap.headers import envelope_of, ip_packet, packed_pair, split_segment
 from twdissect.outputs.pcap.read_back import fingerprint, packed
 from twdissect.outputs.pcap.selection import choose_frames
 from twdissect.outputs.pcap.spool import Row, Spool

@@ -9,15 +9,15 @@ from functools import lru_cache
 from msgspec import msgpack
 
 from twdissect.capture.formats.writing import SavedFrame
+from twdissect.capture.net.envelope import MAC_PLACES, Envelope, ip_packet, packed_pair, split_segment
 from twdissect.common.text import count_bytes, counted
-from twdissect.engine.scrubbing import Changes, ScrubbedPayload, Scrubber, Treatment
 from twdissect.model.games import GAMES
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
-from twdissect.outputs.pcap.headers import MAC_PLACES, Envelope, ip_packet, packed_pair, split_segment
-from twdissect.outputs.pcap.pseudonyms import MAC_SIZE, MAX_CACHED, SpooledPseudonyms
 from twdissect.outputs.pcap.spool import Spool
-from twdissect.outputs.pcap.streams import StreamFiller, stretch_rows
+from twdissect.redact.pseudonyms import MAC_SIZE, MAX_CACHED, Pseudonyms
+from twdissect.redact.scrubber import Changes, ScrubbedPayload, Scrubber, Treatment
+from twdissect.redact.streams import StreamFiller
 
 FRAMES_PER_BATCH = 256
 MOST_FIELDS_NAMED = 8
@@ -29,7 +29,7 @@ _decode_changes = msgpack.Decoder(dict[tuple[Treatment, str], int]).decode
 class Scrub:
     def __init__(self, spool: Spool, settings: Settings) -> None:
         self._spool, self._settings = spool, settings
-        self._pseudonyms = SpooledPseudonyms(spool)
+        self._pseudonyms = Pseudonyms(spool)
         self._scrubbers: dict[str, Scrubber | None] = {}
         self._streams = StreamFiller(spool, self._scrubber)
         self._addresses = lru_cache(MAX_CACHED)(self._new_addresses)
@@ -44,10 +44,11 @@ class Scrub:
             if isinstance(each, ScrubbedPayload):
                 rows["payloads"].append((each.frame, each.data, changes))
             else:
-                rows["stretches"] += stretch_rows(each, way, changes)
+                self._streams.add(each, way)
+                if changes:
+                    rows["stream_changes"].append((packet.frame, changes))
 
     def frames(self) -> Iterator[SavedFrame]:
-        self._spool.query("CREATE INDEX stretches_by_place ON stretches (way, sequence, end)")
         rows = self._spool.query(
             "SELECT number, way, nanoseconds, frames.data, payloads.data, changes FROM frames "
             "LEFT JOIN payloads ON frame = number WHERE +number IN wanted ORDER BY frames.rowid"
@@ -80,17 +81,17 @@ class Scrub:
     def report(self) -> Iterator[str]:
         """What was changed and what was kept, in the frames that were saved."""
         changes = self._changes
-        for (data,) in self._spool.query(
-            "SELECT changes FROM stretches WHERE changes NOT NULL AND frame IN wanted"
-        ):
+        for (data,) in self._spool.query("SELECT changes FROM stream_changes WHERE frame IN wanted"):
             changes.add(_decode_changes(data))
         yield f"replaced every IP and MAC address{_fields(changes, 'address', ', also inside')}"
         yield f"overwrote {counted(_total(changes, 'secret'), 'secret')}{_fields(changes, 'secret')}"
         yield f"overwrote {counted(_total(changes, 'text'), 'text')}{_fields(changes, 'text')}"
+        if zeroed := _total(changes, "zeroed"):
+            yield f"zeroed {counted(zeroed, 'value')}{_fields(changes, 'zeroed')}"
         blanked = count_bytes(_total(changes, "unexplained") + self._streams.noise_bytes)
         left_out = f", and left out {counted(self._left_out, 'datagram')}" if self._left_out else ""
         yield f"blanked {blanked} that no field explains{left_out}"
-        yield f"kept times, ports, sizes, tokens and all numbers{_fields(changes, 'kept', ', and')}"
+        yield f"kept times, ports, sizes, tokens and all other numbers{_fields(changes, 'kept', ', and')}"
 
     def _scrubber(self, name: str) -> Scrubber | None:
         """None for a game that cannot scrub."""

@@ -25,11 +25,10 @@ CREATE TABLE wanted (number INTEGER PRIMARY KEY);
 CREATE TABLE trial (number INTEGER PRIMARY KEY);
 CREATE TABLE misread (frame INTEGER PRIMARY KEY);
 CREATE TABLE payloads (frame INTEGER PRIMARY KEY, data, changes);
-CREATE TABLE stretches (way, sequence, end, frame, game, key, block_offset, data, changes);
-CREATE TABLE pseudonyms (kind, original, number, PRIMARY KEY (kind, original)) WITHOUT ROWID;
+CREATE TABLE stream_changes (frame, changes);
 BEGIN;
 """
-_TABLES = ("frames", "fragments", "packets", "payloads", "stretches")
+_TABLES = ("frames", "fragments", "packets", "payloads", "stream_changes")
 
 Row = tuple[Any, ...]
 

@@ -1,31 +1,47 @@
 """Scrubs a snapshot's delta, and works out what that does to its CRC.
 
-An item's scrubbed values depend on its true values alone: a name becomes its pseudonym, and numbers that no
-field explains become zero. So the new delta of an item is its scrubbed values less its scrubbed values in
-the base. The CRC is the sum of all values, and moves by as much as scrubbing moves that sum. A CRC that was
-wrong thus stays wrong. Without a base no value is known, and the differences of those fields become zero.
+An item's scrubbed values follow from its true values and its layer: a name becomes its pseudonym, and numbers
+that identify a player or that no stock field explains become zero. Its *offsets* are the scrubbed values less
+the true values. The delta gains each item's offsets and loses those of the base's item. The CRC is the sum of
+all values, so it moves by the sum of all offsets, and a CRC that was wrong stays wrong.
+
+Offsets can change for an item that is not sent: DDNet 16.4 sends the first item of a type one snapshot before
+the `ex` item that names the type. Such an item is added to the delta. Where the delta has no room for its new
+numbers, they become zeros, and the item stays stale until a later delta has room.
 """
 
 import re
-from collections.abc import Iterable, Sequence
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from itertools import pairwise, zip_longest
+from typing import NamedTuple
 
-from twdissect.engine.scrubbing import Changes, Scrubber, blank, blank_what_looks_like_text
-from twdissect.fields.composites import Array
 from twdissect.fields.field import WireField
 from twdissect.fields.numbers import as_int32
-from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, delta_numbers, item_extents
+from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, delta_numbers, item_extents, make_delta
 from twdissect.games.teeworlds.codec.packing import int_ends, pack_int
 from twdissect.games.teeworlds.layers.fields import PackedInt, PackedName, PackedUuid
 from twdissect.games.teeworlds.snapshots.game_state import GameState
 from twdissect.games.teeworlds.snapshots.item_types import MAX_CACHED_LAYOUTS
 from twdissect.games.teeworlds.snapshots.layout import ItemLayout
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
+from twdissect.model.records import NOTHING
+from twdissect.redact.mod_fields import innermost
+from twdissect.redact.scrubber import Changes, Scrubber, blank_what_looks_like_text
 
-MAX_KEPT_SHIFTS = 65536
+MAX_REMEMBERED = 65536  # snapshots; 400 clients' bases of the last three seconds
+LONGEST_INT = 5
 
 _LONG_NUMBER = re.compile(rb"[\x80-\xff]{3,}[\0-\x7f]?")  # every four letters of a name make one
 _NAME_WORD = re.compile(rb"[ -~]{2}[ -~\0]{2}")
+
+Offsets = Mapping[int, tuple[int, ...]]  # by the item's key
+
+
+class _ScrubbedState(NamedTuple):
+    shift: int  # the sum of all offsets
+    stale: Offsets = NOTHING  # of the items that are not yet as they should be
 
 
 def padded_int(value: int, width: int) -> bytes:
@@ -49,111 +65,147 @@ def scrub_broken_delta(delta: bytes, changes: Changes) -> bytes:
 class DeltaScrubber:
     def __init__(self, scrubber: Scrubber) -> None:
         self._scrubber = scrubber
-        self._shifts: dict[tuple[int, int | None, int], int] = {}  # by connection, frame and tick
+        # By connection, frame and tick.
+        self._states: OrderedDict[tuple[int, int | None, int], _ScrubbedState] = OrderedDict()
+        self._private_indexes = lru_cache(MAX_CACHED_LAYOUTS)(self._find_private_indexes)
+        self._item_offsets = lru_cache(MAX_CACHED_LAYOUTS)(self._scrub_item)
 
-    def scrub(self, snapshot: RebuiltSnapshot, connection: int, changes: Changes) -> tuple[bytes, int | None]:
-        """The new delta, and what to add to the CRC; None for that if the base is not in the capture."""
+    def scrub(
+        self, snapshot: RebuiltSnapshot, connection: int, crc: int, room: int, changes: Changes
+    ) -> tuple[bytes, int | None]:
+        """The new delta, longer by `room` at most, and its CRC. That is None if the base is not known."""
         state, base, delta = snapshot.state, snapshot.base, snapshot.delta
-        if not snapshot.is_whole:
-            return self._scrub_items(snapshot, changes), None
-        is_changed = _keys_to_scrub(state, snapshot.sent_keys)
-        if is_changed or snapshot.crc_ok is False or snapshot.surplus:
-            delta = self._scrub_items(snapshot, changes)
-        shift = self._shifts.get((connection, base.frame, snapshot.base_tick))
-        if (
-            shift is None
-            or is_changed
-            or state.types is not base.types
-            or _keys_to_scrub(base, snapshot.removed_keys)
-        ):
-            shift = self._shift(state)
-        if len(self._shifts) >= MAX_KEPT_SHIFTS:
-            self._shifts.clear()
-        self._shifts[connection, state.frame, snapshot.tick] = shift
-        return delta, shift
+        before = self._states.get((connection, base.frame, snapshot.base_tick))
+        before = before or _ScrubbedState(_total(self._offsets(base, base.items, Changes())))
+        is_retyped = state.types is not base.types
+        keys = (*state.items,) if is_retyped else (*snapshot.sent_keys, *before.stale)
+        new = self._offsets(state, keys, changes)
+        removed = [key & 0xFFFFFFFF for key in snapshot.removed_keys]
+        old = self._offsets(base, [*(keys if is_retyped else new), *removed], Changes()) | {**before.stale}
+        stale: Offsets = NOTHING
+        moved = 0
+        is_odd = not snapshot.is_whole or snapshot.crc_ok is False or snapshot.surplus or snapshot.repeats_key
+        if new != old or is_odd:
+            additions = {
+                key: _difference(new.get(key, ()), old.get(key, ()))
+                for key in {**new, **old}
+                if new.get(key) != old.get(key) and key in state.items
+            }
+            delta, left_out, moved = self._rewrite(snapshot, additions, room, changes)
+            stale = {key: _difference(new.get(key, ()), left_out[key]) for key in left_out}
+        after = _ScrubbedState(before.shift + _total({**new, **stale}) - _total(old), stale or NOTHING)
+        self._states[connection, state.frame, snapshot.tick] = after
+        if len(self._states) > MAX_REMEMBERED:
+            self._states.popitem(last=False)
+        if snapshot.is_whole:  # a CRC that was never filled in stays so
+            return delta, crc + after.shift if crc or snapshot.crc_ok else 0
+        sums_delta = crc and crc == as_int32(snapshot.differences.total())  # only its `delta_tick` is wrong
+        return delta, crc + moved if sums_delta else None
 
-    def _shift(self, state: GameState) -> int:
-        return sum(
-            value - state.items[key][index]
-            for key in _keys_to_scrub(state, state.items)
-            for index, value in self._new_values(state, key, Changes()).items()
-        )
-
-    def _scrub_items(self, snapshot: RebuiltSnapshot, changes: Changes) -> bytes:
+    def _rewrite(
+        self, snapshot: RebuiltSnapshot, additions: Offsets, room: int, changes: Changes
+    ) -> tuple[bytes, Offsets, int]:
+        """The new delta, the additions for which it had no room, and how far the sum of its values moved."""
         delta, types = snapshot.delta, snapshot.state.types
-        numbers = delta_numbers(delta)
-        new: dict[int, int] = {}  # by their index among the numbers
-        last = HEADER_SIZE + len(snapshot.removed_keys)
-        for key, (_, first, last) in zip(
-            snapshot.sent_keys, item_extents(numbers, types.sizes), strict=False
-        ):
+        if not delta:
+            return delta, additions, 0
+        numbers = list(delta_numbers(delta))
+        items = list(zip(snapshot.sent_keys, item_extents(numbers, types.sizes), strict=False))
+        end = items[-1][1][2] if items else HEADER_SIZE + len(snapshot.removed_keys)
+        known = snapshot.state.items.pick(snapshot.sent_keys)
+        places = {key: range(first, last) for key, (_, first, last) in items}  # of a repeated key, the last
+        zeroed = list(range(end, len(numbers)))
+        for key, (_, first, last) in items:
+            private = {first + index for index in self._private_indexes(types.layout(key, last - first))}
+            if key not in known or len(known[key]) != last - first or places[key].start != first:
+                zeroed += private
             if snapshot.crc_ok is False:  # it may be misread, with a name where a number is expected
-                new |= {index: 0 for index in range(first, last) if _spells_text(numbers[index])}
-            layout = types.layout(key, last - first)
-            if indexes := _indexes_to_scrub(layout):
-                differences = self._differences(snapshot, key, changes) if snapshot.is_whole else {}
-                new |= {first + index: differences.get(index, 0) for index in indexes}
-                if not snapshot.is_whole:
-                    _count_unexplained([numbers[first + index] for index in indexes], changes)
-        _count_unexplained(numbers[last:], changes)
-        new |= dict.fromkeys(range(last, len(numbers)), 0)
-        changed = [index for index in sorted(new) if new[index] != numbers[index]]
-        bounds, position = [0, *int_ends(delta)] if changed else [], 0
-        pieces: list[bytes] = []
-        for index in changed:
-            start, end = bounds[index : index + 2]
-            pieces += delta[position:start], padded_int(new[index], end - start)
-            position = end
-        return b"".join(pieces) + delta[position:]
+                zeroed += (each for each in {*range(first, last)} - private if _spells_text(numbers[each]))
+        sums = {
+            index: numbers[index] + addition
+            for key in additions.keys() & places.keys()
+            if len(places[key]) == len(additions[key])
+            for index, addition in zip(places[key], additions[key], strict=True)
+            if addition
+        }
+        zeros = {index: 0 for index in zeroed if numbers[index] and index not in sums}
+        if zeros:
+            changes["unexplained", ""] += sum(len(pack_int(numbers[index])) for index in zeros)
+        unsent = {key: each for key, each in additions.items() if key not in places and any(each)}
+        added = make_delta({}, unsent, types.sizes)[HEADER_SIZE:]
+        new = sums | zeros | ({1: numbers[1] + len(unsent)} if unsent else {})
+        scrubbed, left_out = _with_numbers(delta, new, end, added), {}
+        if len(scrubbed) > len(delta) + room:
+            new = dict.fromkeys(sums, 0) | zeros
+            scrubbed = _with_numbers(delta, new, end, [])
+            sent = additions.keys() & places.keys()
+            left_out = unsent | {key: tuple(sums.get(index, 0) for index in places[key]) for key in sent}
+        return scrubbed, left_out, sum(new[index] - numbers[index] for index in new if index < end)
 
-    def _differences(self, snapshot: RebuiltSnapshot, key: int, changes: Changes) -> dict[int, int]:
-        old = self._new_values(snapshot.base, key, Changes()) if key in snapshot.base.items else {}
-        new = self._new_values(snapshot.state, key, changes)
-        return {index: value - old.get(index, 0) for index, value in new.items()}
+    def _offsets(self, state: GameState, keys: Iterable[int], changes: Changes) -> dict[int, tuple[int, ...]]:
+        """Of those items that have anything to scrub."""
+        found, layout_of, private_indexes = {}, state.types.layout, self._private_indexes
+        for key, values in state.items.pick(keys).items():
+            if private_indexes(layout := layout_of(key, len(values))):
+                found[key], own_changes = self._item_offsets(layout, values)
+                changes.add(own_changes)
+        return found
 
-    def _new_values(self, state: GameState, key: int, changes: Changes) -> dict[int, int]:
-        """Those of an item's values that are overwritten, by their index."""
-        values = state.items[key]
-        layout = state.types.layout(key, len(values))
-        new, start = dict.fromkeys(_indexes_to_scrub(layout), 0), 0
+    def _scrub_item(self, layout: ItemLayout, values: tuple[int, ...]) -> tuple[tuple[int, ...], Changes]:
+        new, changes, start = list(values), Changes(), 0
+        for index in self._private_indexes(layout):
+            new[index] = 0
         for field, value, end in layout.split(values) if layout.has_layer else ():
             name = f"{layout.name}.{field.label}"
-            if isinstance(field, PackedName) and not field.is_secret:
+            if isinstance(field, PackedName):
                 kept = self._scrubber.harmless.get(field.label)
                 text = self._scrubber.scrub_text(field.raw_bytes(value), name, kept, changes)
-                new.update(enumerate(field.accept(text.decode(errors="ignore")), start))
-            elif not _is_harmless(field):
-                changes["secret" if field.is_secret else "text", name] += 1
+                new[start:end] = field.accept(text.decode(errors="ignore"))
+            elif self._is_private(layout, field) and any(values[start:end]):
+                changes["zeroed", name] += 1
             start = end
-        _count_unexplained(values[start:], changes)
-        return new
+        if unexplained := sum(len(pack_int(value)) for value in values[start:] if value):
+            changes["unexplained", ""] += unexplained
+        return _difference(new, values), changes
+
+    def _find_private_indexes(self, layout: ItemLayout) -> tuple[int, ...]:
+        indexes: list[int] = []
+        start = 0
+        for field, _, end in layout.split((0,) * layout.size) if layout.has_layer else ():
+            if self._is_private(layout, field):
+                indexes += range(start, end)
+            start = end
+        return (*indexes, *range(start, layout.size))
+
+    def _is_private(self, layout: ItemLayout, field: WireField) -> bool:
+        inner = innermost(field)
+        return not isinstance(inner, PackedInt | PackedUuid) or self._scrubber.must_zero(layout.layer, inner)
 
 
-def _count_unexplained(numbers: Iterable[int], changes: Changes) -> None:
-    blank(b"".join(pack_int(as_int32(number)) for number in numbers if number), changes)
+def _with_numbers(delta: bytes, new: Mapping[int, int], end: int, added: list[int]) -> bytes:
+    """`new` replaces numbers by their index, and `added` goes before index `end`. The delta never shrinks."""
+    if not new:
+        return delta
+    bounds = [0, *int_ends(delta)]
+    pieces = [delta[start:stop] for start, stop in pairwise(bounds)]
+    for index, number in new.items():
+        pieces[index] = padded_int(number, 1)
+    appended = b"".join(padded_int(number, 1) for number in added)
+    spare = len(delta) - sum(map(len, pieces)) - len(appended)
+    for index, number in new.items():
+        padding = max(0, min(spare, LONGEST_INT - len(pieces[index])))
+        pieces[index], spare = padded_int(number, len(pieces[index]) + padding), spare - padding
+    return b"".join([*pieces[:end], appended, *pieces[end:]])
+
+
+def _difference(first: Iterable[int], second: Iterable[int]) -> tuple[int, ...]:
+    return tuple(as_int32(one - other) for one, other in zip_longest(first, second, fillvalue=0))
+
+
+def _total(offsets: Offsets) -> int:
+    return sum(map(sum, offsets.values()))
 
 
 def _spells_text(number: int) -> bool:
     """Whether it could be four letters of a name, or its last ones."""
     return bool(_NAME_WORD.fullmatch((number & 0xFFFFFFFF ^ 0x80808080).to_bytes(4)))
-
-
-def _keys_to_scrub(state: GameState, keys: Iterable[int]) -> list[int]:
-    items, layout = state.items.pick(tuple(keys)), state.types.layout
-    return [key for key, values in items.items() if _indexes_to_scrub(layout(key, len(values)))]
-
-
-@lru_cache(MAX_CACHED_LAYOUTS)
-def _indexes_to_scrub(layout: ItemLayout) -> Sequence[int]:
-    indexes: list[int] = []
-    start = 0
-    for field, _, end in layout.split((0,) * layout.size) if layout.has_layer else ():
-        if not _is_harmless(field):
-            indexes += range(start, end)
-        start = end
-    return [*indexes, *range(start, layout.size)] if indexes else range(start, layout.size)
-
-
-def _is_harmless(field: WireField) -> bool:
-    inner = field.element if isinstance(field, Array) else field
-    return isinstance(inner, PackedInt | PackedUuid) and not field.is_secret

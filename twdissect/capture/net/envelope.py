@@ -6,13 +6,22 @@ frame they keep the IP id and the TTL, by which a frame that was captured twice 
 
 from functools import lru_cache
 from ipaddress import ip_address
-from struct import Struct as Layout
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from twdissect.capture.net.ip import TCP, UDP
-from twdissect.capture.net.link import LINKS, Link
+from twdissect.capture.net.ip import (
+    IPV4_CHECKSUM_AT,
+    IPV4_HEADER,
+    IPV6_HEADER,
+    TCP,
+    TCP_CHECKSUM_AT,
+    TCP_HEADER,
+    UDP,
+    UDP_CHECKSUM_AT,
+    UDP_HEADER,
+)
+from twdissect.capture.net.link import ETHERTYPE_LINKS, IPV4, IPV6, LINKS, PPPOE_SESSION, Link
 from twdissect.capture.records import CapturedFrame, Datagram, Segment
 
 MAX_SEGMENT_BYTES = 65_000  # a longer line of a log becomes several segments
@@ -27,12 +36,6 @@ MAC_PLACES: dict[int, tuple[tuple[int, int], ...]] = {
     Link.COOKED: ((6, 8),),
     Link.COOKED_V2: ((12, 8),),
 }
-_PPPOE = b"\x88\x64"  # its header has a length, and names a subscriber's session
-
-_IPV4 = Layout("!BxHHxxBBH8s")
-_IPV6 = Layout("!IHBB32s")
-_UDP = Layout("!HHHH")
-_TCP = Layout("!HHIIBBHHxx")
 
 
 class Envelope(Struct, array_like=True, gc=False):
@@ -63,13 +66,22 @@ def envelope_of(frame: CapturedFrame, datagram: Datagram) -> Envelope:
         envelope.tcp = datagram.sequence, datagram.acknowledgement, datagram.flags
     if data := frame.data:
         _, start = LINKS[frame.link](data)
-        if frame.link in MAC_PLACES and _PPPOE not in (data[start - 10 : start - 8], data[:2]):
-            envelope.link, envelope.link_header = frame.link, data[:start]
+        if frame.link in MAC_PLACES:
+            envelope.link = frame.link
+            envelope.link_header = _link_header(frame.link, data, ":" in envelope.src)
         if data[start] >> 4 == 4:
-            _, _, envelope.identifier, envelope.ttl, *_ = _IPV4.unpack_from(data, start)
+            _, _, envelope.identifier, _, envelope.ttl, _, _ = IPV4_HEADER.unpack_from(data, start)
         else:
-            envelope.ttl = _IPV6.unpack_from(data, start)[3]
+            envelope.ttl = IPV6_HEADER.unpack_from(data, start)[3]
     return envelope
+
+
+def _link_header(link: int, frame: bytes, is_ipv6: bool) -> bytes:
+    """With its VLAN tags, but IP follows at once: PPPoE has a length, and names a subscriber's session."""
+    at, end = ETHERTYPE_LINKS[link].ethertype_at, ETHERTYPE_LINKS[link].size
+    while end < len(frame) and int.from_bytes(frame[at : at + 2]) not in (IPV4, IPV6, PPPOE_SESSION):
+        at, end = end + 2, end + 4
+    return frame[:at] + (IPV6 if is_ipv6 else IPV4).to_bytes(2) + frame[at + 2 : end]
 
 
 @lru_cache(4096)
@@ -83,30 +95,25 @@ def packed_pair(src: str, dst: str) -> bytes:
 
 def ip_packet(envelope: Envelope, addresses: bytes, payload: bytes) -> bytes:
     """A length that does not fit its field is given as zero, as when a network card segments the packet."""
-    protocol, layout = (TCP, _TCP) if envelope.tcp else (UDP, _UDP)
-    length = layout.size + len(payload) + envelope.cut
-    total = _sum(addresses) + protocol + length + envelope.sport + envelope.dport + _sum(payload)
+    protocol, size = (TCP, TCP_HEADER.size) if envelope.tcp else (UDP, UDP_HEADER.size)
+    length = size + len(payload) + envelope.cut
+    pseudo_header = _sum(addresses) + protocol + length
     if envelope.tcp:
         sequence, acknowledgement, flags = envelope.tcp
-        offset = _TCP.size // 4 << 4
-        checksum = -(total + sequence + acknowledgement + (offset << 8 | flags) + WINDOW) % 0xFFFF
-        header = _TCP.pack(
-            envelope.sport, envelope.dport, sequence, acknowledgement, offset, flags, WINDOW, checksum
+        header = TCP_HEADER.pack(
+            envelope.sport, envelope.dport, sequence, acknowledgement, size // 4 << 4, flags, WINDOW
         )
+        header = _with_checksum(header, TCP_CHECKSUM_AT, pseudo_header + _sum(payload))
     else:
-        checksum = -(total + length) % 0xFFFF or 0xFFFF  # zero would mean that there is none
-        header = _UDP.pack(envelope.sport, envelope.dport, _fitted(length), checksum)
+        header = UDP_HEADER.pack(envelope.sport, envelope.dport, _fitted(length))
+        header = _with_checksum(
+            header, UDP_CHECKSUM_AT, pseudo_header + _sum(payload), instead_of_zero=0xFFFF
+        )
     if len(addresses) > 8:
-        return _IPV6.pack(6 << 28, _fitted(length), protocol, envelope.ttl, addresses) + header + payload
-    length = _fitted(length + _IPV4.size)
-    checksum = (
-        -(0x4500 + length + envelope.identifier + (envelope.ttl << 8 | protocol) + _sum(addresses)) % 0xFFFF
-    )
-    return (
-        _IPV4.pack(0x45, length, envelope.identifier, envelope.ttl, protocol, checksum, addresses)
-        + header
-        + payload
-    )
+        return IPV6_HEADER.pack(0x60, _fitted(length), protocol, envelope.ttl, addresses) + header + payload
+    length = _fitted(length + IPV4_HEADER.size)
+    ip_header = IPV4_HEADER.pack(0x45, length, envelope.identifier, 0, envelope.ttl, protocol, addresses)
+    return _with_checksum(ip_header, IPV4_CHECKSUM_AT, 0) + header + payload
 
 
 def split_segment(envelope: Envelope, payload: bytes) -> list[tuple[Envelope, bytes]]:
@@ -121,6 +128,12 @@ def split_segment(envelope: Envelope, payload: bytes) -> list[tuple[Envelope, by
         )
         for at in range(0, len(payload), MAX_SEGMENT_BYTES)
     ]
+
+
+def _with_checksum(header: bytes, at: int, other_sum: int, instead_of_zero: int = 0) -> bytes:
+    """In UDP, zero would mean that there is no checksum."""
+    checksum = -(_sum(header) + other_sum) % 0xFFFF or instead_of_zero
+    return header[:at] + checksum.to_bytes(2) + header[at + 2 :]
 
 
 def _sum(data: bytes) -> int:

@@ -8,10 +8,11 @@ once, and bytes that no game explained become noise, as ciphertext would be.
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 from twdissect.capture.net.tcp import SEQUENCE_MASK
-from twdissect.engine.scrubbing import ScrubbedStretch, Scrubber
-from twdissect.outputs.pcap.spool import Row, Spool
+from twdissect.common.spill import TemporaryDatabase
+from twdissect.redact.scrubber import ScrubbedStretch, Scrubber
 
 LONGEST_PIECE = 1024  # a stretch is stored in pieces, which bounds the search for those that reach a segment
 LONGEST_BLOCK = 16
@@ -24,28 +25,22 @@ SegmentPlace = tuple[int, int, int, int]  # frame, way, sequence, and the bytes 
 _Cipher = tuple[str, bytes]  # the game, and the key
 
 
-def stretch_rows(stretch: ScrubbedStretch, way: int, changes: bytes | None) -> Iterator[Row]:
-    packet = stretch.packet
-    for at in range(0, len(stretch.data), LONGEST_PIECE):
-        data, start = stretch.data[at : at + LONGEST_PIECE], stretch.sequence + at & SEQUENCE_MASK
-        yield (
-            way,
-            start,
-            start + len(data),
-            packet.frame,
-            packet.game,
-            stretch.key,
-            stretch.block_offset,
-            data,
-            changes,
-        )
-        changes = None
-
-
 class StreamFiller:
-    def __init__(self, spool: Spool, scrubber_of: Callable[[str], Scrubber | None]) -> None:
-        self._spool, self._scrubber_of = spool, scrubber_of
+    def __init__(self, database: TemporaryDatabase, scrubber_of: Callable[[str], Scrubber | None]) -> None:
+        self._database, self._scrubber_of = database, scrubber_of
         self.noise_bytes = 0
+        database.query("CREATE TABLE stretches (way, sequence, end, frame, game, key, block_offset, data)")
+        database.query("CREATE INDEX stretches_by_place ON stretches (way, sequence, end)")
+
+    def add(self, stretch: ScrubbedStretch, way: int) -> None:
+        """A `way` stands for one direction between two endpoints."""
+        frame, game = stretch.packet.frame, stretch.packet.game
+        for at in range(0, len(stretch.data), LONGEST_PIECE):
+            data, start = stretch.data[at : at + LONGEST_PIECE], stretch.sequence + at & SEQUENCE_MASK
+            self._database.query(
+                "INSERT INTO stretches VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+                way, start, start + len(data), frame, game, stretch.key, stretch.block_offset, data,
+            )  # fmt: skip
 
     def payloads(self, segments: Sequence[SegmentPlace]) -> list[bytearray]:
         payloads = []
@@ -95,12 +90,12 @@ class StreamFiller:
             plain[start - run_start : end] = data
         return runs
 
-    def _pieces(self, frame: int, way: int, sequence: int, size: int) -> Iterator[Row]:
+    def _pieces(self, frame: int, way: int, sequence: int, size: int) -> Iterator[tuple[Any, ...]]:
         """In the order of the stream. Where sequence numbers were used twice, those of the nearest frame."""
         low, high = sequence - LONGEST_BLOCK, sequence + size + LONGEST_BLOCK
         for wrap in (-SEQUENCE_SPACE, 0, SEQUENCE_SPACE):
             if high > wrap and low - LONGEST_PIECE < wrap + SEQUENCE_SPACE:
-                yield from self._spool.query(
+                yield from self._database.query(
                     "SELECT sequence - ?1, game, key, block_offset, data FROM stretches "
                     "WHERE way = ?2 AND sequence BETWEEN ?3 AND ?4 AND end > ?5 "
                     "ORDER BY sequence, abs(frame - ?6) DESC",
