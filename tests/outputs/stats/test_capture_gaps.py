@@ -120,3 +120,12 @@ def test_tcp_counts_the_bytes_that_are_missing():
     lost = [each for each in frames if each.datagram and each.datagram.length][-20]
     gaps = game_of(report_of(written([each for each in frames if each is not lost])))["capture_gaps"]
     assert (gaps["unit"], gaps["to_server"] + gaps["to_client"]) == ("bytes", lost.datagram.length)
+
+
+def test_tcp_acks_show_the_direction_that_is_missing():
+    frames = frames_of(XTEA)
+    port = next(each.datagram.dport for each in frames if each.datagram)
+    report = report_of(written([each for each in frames if each.datagram and each.datagram.sport == port]))
+    gaps = game_of(report)["capture_gaps"]
+    assert gaps["one_way"]
+    assert gaps["to_server"] > 0 == gaps["to_client"]

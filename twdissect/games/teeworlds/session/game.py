@@ -224,7 +224,8 @@ class GameTracker:
             return
         is_complete = self.join is not None and self.join.is_complete
         # After a change of map, an input that is still under way has a tick of the old one.
-        is_exempt = message.name == "unknown" or (message.name == "input_timing" and not self.is_running)
+        is_same_map = self.is_running and not self.conversation.lacks_frames
+        is_exempt = message.name == "unknown" or (message.name == "input_timing" and not is_same_map)
         if is_exempt or self.rules.accepts(packet, message, is_complete):
             self._advance_join(packet, message)
         self._record(packet, message)
