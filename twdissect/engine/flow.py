@@ -1,5 +1,6 @@
 """What the dissector asks of a game, and what it tells one."""
 
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 from weakref import WeakValueDictionary
@@ -38,6 +39,8 @@ class Context:
         self.on_junk = on_junk  # and of each datagram that is no game's
         self.servers: dict[Endpoint, set[str]] = {}  # and the dialects that each spoke
         self.batch: Sequence[Datagram | Idle] = ()  # those being dissected, for work that is quicker in bulk
+        # What a flow has left of a large datagram. The table takes these steps before the next datagram.
+        self.backlog: deque[Callable[[], Sequence[Packet]]] = deque()
         self.now: float | None = None  # the capture's time, for a flow that is released or finished
         self._connections = 0
         self._conversations: WeakValueDictionary[int, Conversation] = WeakValueDictionary()

@@ -73,7 +73,7 @@ class FlowTable:
             is_idle = bool(batch) and batch[-1] is IDLE
             datagrams = cast("list[Datagram]", batch[:-1] if is_idle else batch)
             for row in batches(datagrams, IN_A_ROW, BYTES_IN_A_ROW):
-                yield self._redacted(self._dissect(cast("list[Datagram]", row)))
+                yield from map(self._redacted, self._dissect(cast("list[Datagram]", row)))
             if is_idle:
                 self._order.release_overdue(clock())
                 yield [*self._redacted(self._order.take_ready()), IDLE]
@@ -81,8 +81,8 @@ class FlowTable:
                 self.context.now = datagrams[-1].time
         self.context.batch = ()
 
-    def _dissect(self, datagrams: list[Datagram]) -> list[Packet]:
-        """The packets that are ready after these."""
+    def _dissect(self, datagrams: list[Datagram]) -> Iterator[list[Packet]]:
+        """The packets that are ready after these; in several batches if a datagram is very large."""
         find, order, fed = self._entries_by_key.get, self._order, self._fed
         ready: list[Packet] = []
         for datagram in datagrams:
@@ -98,6 +98,12 @@ class FlowTable:
             if order.holding or flow.held is not None or datagram.src is None:
                 self.context.now = datagram.time
                 order.add(flow, packets)
+                while self.context.backlog:
+                    yield ready + order.take_ready()
+                    ready = []
+                    order.add(flow, self.context.backlog.popleft()())
+                if len(datagram.payload) > BYTES_IN_A_ROW:  # it may be waiting behind a hole
+                    self._next_measuring = 0
                 if datagram.src is None and not self.context.settings.together:  # pasted, it stands alone
                     self._close(entry)
                 packets = order.take_ready()
@@ -105,7 +111,7 @@ class FlowTable:
             if datagram.frame >= self._next_measuring:
                 self._keep_within_limits(datagram)
                 ready += order.take_ready()
-        return ready
+        yield ready
 
     def finish(self) -> list[Packet]:
         return [*chain.from_iterable(self.finish_in_batches())]

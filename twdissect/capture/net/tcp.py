@@ -6,6 +6,7 @@ ends, or when the peer has acknowledged the missing bytes, so that they will nev
 In that last case the peer's own segments wait too, since they may answer those behind the hole.
 """
 
+from collections.abc import Iterator
 from heapq import heappop, heappush, merge
 
 from msgspec import Struct, field
@@ -29,6 +30,14 @@ class Piece(Struct, gc=False):
     missing: int  # bytes lost directly before `data`
     data: bytes
     cut: int = 0  # bytes directly after `data` that the snap length took
+
+
+def sliced(pieces: list[Piece], size: int) -> Iterator[Piece]:
+    """The same bytes, with no more than `size` in one piece."""
+    for piece in pieces:
+        for start in range(0, len(piece.data) or 1, size):
+            missing, cut = 0 if start else piece.missing, piece.cut if start + size >= len(piece.data) else 0
+            yield Piece(piece.segment, piece.forward, missing, piece.data[start : start + size], cut)
 
 
 class _HalfStream(Struct):

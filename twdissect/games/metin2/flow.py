@@ -5,15 +5,16 @@ traffic is only counted from then on, and never causes the opcode tables to be i
 """
 
 from collections.abc import Sequence
+from functools import partial
 from operator import attrgetter
 from typing import TYPE_CHECKING
 
-from twdissect.capture.net.tcp import ACK, FIN, RST, SYN, Piece, TcpStream
+from twdissect.capture.net.tcp import ACK, FIN, RST, SYN, Piece, TcpStream, sliced
 from twdissect.capture.records import Datagram, Segment
 from twdissect.engine.flow import Context
 from twdissect.games.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT, WIDE
 from twdissect.games.metin2.detection import Greeting, greeting_of, is_greeting
-from twdissect.model.records import Packet
+from twdissect.model.records import NOTHING, Packet
 
 if TYPE_CHECKING:
     from twdissect.games.metin2.connection import TcpConnection
@@ -25,6 +26,8 @@ MAX_BYTES_BEFORE_GREETING = 8192  # that wait behind a hole
 ORIENTING_BYTES = 8192  # by which the client is told from the server, in a connection without its start
 MAX_PIECES = 512  # that are held back for detection
 BYTES_PER_PIECE = 300  # that a held segment takes beside its payload
+SLICE_BYTES = 65_535  # are decoded at a time, since each may be a message
+MAX_MESSAGES_AT_ONCE = 65_536  # from behind a hole that is given up
 
 
 class GameFlow:
@@ -94,6 +97,23 @@ class GameFlow:
             pieces = self._detect(stream, is_final=stream.closed)
             if (connection := self.connection) is None:
                 return ()
+        if (
+            len(pieces[0].data) if len(pieces) == 1 else sum(len(each.data) for each in pieces)
+        ) > SLICE_BYTES:
+            held = self.held = min(self.held or datagram.frame, *(each.segment.frame for each in pieces))
+            *slices, last = sliced(pieces, SLICE_BYTES)
+            self.context.backlog += [partial(self._read_slice, connection, each, held) for each in slices]
+            self.context.backlog.append(partial(self._deliver, connection, stream, datagram, [last]))
+            return ()
+        return self._deliver(connection, stream, datagram, pieces)
+
+    def _read_slice(self, connection: "TcpConnection", piece: Piece, held: int) -> list[Packet]:
+        self.held = held
+        return self._read(connection, [piece])
+
+    def _deliver(
+        self, connection: "TcpConnection", stream: TcpStream, datagram: Segment, pieces: list[Piece]
+    ) -> list[Packet]:
         if len(pieces) == 1:
             packets = connection.feed(pieces[0], pieces[0].forward == self.client_is_forward)
         else:
@@ -134,9 +154,20 @@ class GameFlow:
         return self._read(self.connection, pieces) if self.connection else []
 
     def _read(self, connection: "TcpConnection", pieces: list[Piece]) -> list[Packet]:
-        packets = []
-        for piece in pieces:
-            packets += connection.feed(piece, piece.forward == self.client_is_forward)
+        packets: list[Packet] = []
+        messages = skipped = 0
+        for piece in sliced(pieces, SLICE_BYTES):
+            if messages > MAX_MESSAGES_AT_ONCE:
+                skipped += len(piece.data)
+                piece = Piece(piece.segment, piece.forward, piece.missing + len(piece.data) + piece.cut, b"")
+            found = connection.feed(piece, piece.forward == self.client_is_forward)
+            messages += sum(len(packet.messages) for packet in found)
+            packets += found
+        if skipped:
+            self.context.census.warn(
+                f"connection {connection.conversation.number}: {skipped:,} bytes behind a gap are skipped, "
+                f"as the limit is {MAX_MESSAGES_AT_ONCE:,} messages"
+            )
         return sorted(packets, key=attrgetter("frame"))
 
     def _close(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
@@ -145,6 +176,7 @@ class GameFlow:
         for forward, (first, last) in self.acks.items() if self.is_game else ():
             connection.count_acknowledged(first, last, forward == self.client_is_forward)
         self.held, self.is_game = None, False
+        connection.conversation.names = NOTHING  # `stats` keeps the conversation
         return packets
 
     def _detect(self, stream: TcpStream, is_final: bool) -> list[Piece]:

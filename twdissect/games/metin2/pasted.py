@@ -2,8 +2,9 @@
 
 from itertools import product
 
-from twdissect.capture.net.tcp import Piece
+from twdissect.capture.net.tcp import Piece, sliced
 from twdissect.capture.records import Datagram
+from twdissect.common.errors import CaptureError
 from twdissect.engine.flow import Context
 from twdissect.games.metin2 import GAME, WIDE
 from twdissect.games.metin2.connection import TcpConnection
@@ -11,6 +12,8 @@ from twdissect.games.metin2.detection import WIDE_GREETING, is_greeting
 from twdissect.games.metin2.layers.wide.kinds import WidePacket
 from twdissect.games.metin2.orientation import parse_score
 from twdissect.model.records import Packet
+
+MAX_MESSAGES = 65_536  # of one pasted packet
 
 
 def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
@@ -31,10 +34,11 @@ def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
         if is_greeted:
             connection.start_with_greeting()
         connection.client.sequence.is_at_start = False
-        packets = connection.feed(piece, is_from_client) + connection.finish(("FIN", True))
+        packets = _read(connection, piece, is_from_client)
         connection.conversation.ending = ""
         readings.append((parse_score(packets, connection), packets, connection.conversation))
-    _, best, conversation = max(readings, key=lambda reading: reading[0])
+        readings, packets = [max(readings, key=lambda reading: reading[0])], []
+    _, best, conversation = readings[0]
     if not best:  # nothing but zeros
         context.not_a_game(datagram, "TCP")
         return []
@@ -46,6 +50,15 @@ def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
     context.number(conversation)
     packet.connection = conversation.number
     return [packet]
+
+
+def _read(connection: TcpConnection, whole: Piece, is_from_client: bool) -> list[Packet]:
+    packets = []
+    for piece in sliced([whole], MAX_MESSAGES):
+        packets += connection.feed(piece, is_from_client)
+        if sum(len(packet.messages) for packet in packets) > MAX_MESSAGES:
+            raise CaptureError(f"packet {whole.segment.frame} is over the limit of {MAX_MESSAGES:,} messages")
+    return packets + connection.finish(("FIN", True))
 
 
 def _has_wide_lengths(data: bytes) -> bool:

@@ -31,7 +31,7 @@ from twdissect.games.teeworlds.session.connection import TeeworldsConnection
 from twdissect.games.teeworlds.session.handshake import note_version_mismatch
 from twdissect.games.teeworlds.session.queries import InfoQueries
 from twdissect.model.notes import note
-from twdissect.model.records import Packet
+from twdissect.model.records import NOTHING, Packet
 
 MAX_HELD = 8
 MAX_HELD_DUPLICATES = 64
@@ -114,7 +114,10 @@ class GameFlow:
         return packets
 
     def finish(self) -> Sequence[Packet]:
-        return self.release(is_end=True)
+        packets = self.release(is_end=True)
+        if self.connection:
+            self.connection.conversation.names = NOTHING  # `stats` keeps the conversation
+        return packets
 
     def _update_held(self) -> None:
         game = self.connection and self.connection.game

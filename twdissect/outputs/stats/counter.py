@@ -13,6 +13,7 @@ from twdissect.fields.field import MASK
 from twdissect.model.records import Message, Note, Packet
 from twdissect.model.tree import extra_size
 from twdissect.outputs.stats.connection_counter import ConnectionCounter, latest, seconds_between
+from twdissect.outputs.stats.counter_store import CounterStore
 from twdissect.outputs.stats.players import PlayerNames
 from twdissect.outputs.stats.report import (
     CaptureReport,
@@ -57,13 +58,13 @@ class CaptureCounter:
     def __init__(self, expression: str | None = None) -> None:
         """`expression` is the filter that chooses the packets, if one does."""
         self.expression = expression
-        self.connections: dict[int, ConnectionCounter] = {}
         self.announced: dict[int, Conversation] = {}  # until their first packet
         self.dropped: WeakValueDictionary[int, Conversation] = WeakValueDictionary()  # while they go on
         self.unlisted = Unlisted()
         self.unlisted_layouts: dict[tuple[str, int], LayoutMismatch] = {}
         self.sources = SourceCounter()  # of junk, and of unlisted connections
         self.players = PlayerNames()
+        self.connections = CounterStore(self.players)
         self.duplicates = 0
         self.uncertain = _UndecodedTotals()
         self.messages, self.items = _NameTotals(), _NameTotals()
@@ -88,7 +89,7 @@ class CaptureCounter:
                 self.duplicates += 1
                 self._count_notes(packet, (note for note in packet.notes if note.code == "duplicate"))
             return
-        connection = self.connections.get(packet.connection) or self._open(packet)
+        connection = self.connections.in_memory.get(packet.connection) or self._open(packet)
         connection.add(packet, is_chosen)
         if packet.notes:
             connection.is_cut |= any(note.code == "truncated" for note in packet.notes)
@@ -113,17 +114,16 @@ class CaptureCounter:
 
     def report(self, census: Census, most_buckets: int = JSON_BUCKETS) -> CaptureReport:
         """The state so far. It changes nothing, and nothing changes it later."""
-        counters = [each for _, each in sorted(self.connections.items())]
-        capture_end = latest(self.end, self.capture_end, *(each.conversation.last_time for each in counters))
-        chosen = [each for each in counters if each.packets]
-        connections = [each.report(capture_end) for each in chosen]
-        servers = {each.server for each in counters}
-        sources, networks, others = self.sources.report(
-            filter(None, (each.source() for each in chosen)), servers
-        )
-        layouts = self.unlisted_layouts | {
-            key: found for each in chosen for key, found in each.conversation.layouts.items()
-        }
+        conversations = self.connections.conversations
+        capture_end = latest(self.end, self.capture_end, *(each.last_time for each in conversations.values()))
+        connections, senders, servers, layouts = [], [], set(), dict(self.unlisted_layouts)
+        for counter in map(self.connections.get, sorted(conversations)):
+            servers.add(counter.server)
+            if counter.packets:
+                connections.append(counter.report(capture_end))
+                senders.append(counter.source())
+                layouts |= counter.conversation.layouts
+        sources, networks, others = self.sources.report(filter(None, senders), servers)
         notes = sorted(self.notes.values(), key=lambda group: _SEVERITY_ORDER.index(group.severity))
         return CaptureReport(
             filter=self.expression,
@@ -155,17 +155,15 @@ class CaptureCounter:
         )
 
     def _open(self, packet: Packet) -> ConnectionCounter:
-        if len(self.connections) >= MAX_CONNECTIONS:
-            ranked = sorted(self.connections, key=self._importance)
-            for number in ranked[: MAX_CONNECTIONS // 4]:
-                self._unlist(number)
-        number = packet.connection
+        number, store = packet.connection, self.connections
+        if number in store.conversations:
+            return store.add(number, store.get(number))
+        if len(store.conversations) >= MAX_CONNECTIONS:
+            for least in sorted(store.conversations, key=self._importance)[: MAX_CONNECTIONS // 4]:
+                self._unlist(least)
         known = self.announced.pop(number, None) or self.dropped.pop(number, None)
         conversation = known or Conversation(packet.game, number, packet.dialect)
-        connection = self.connections[number] = ConnectionCounter(
-            packet, conversation, self.players, not self.expression
-        )
-        return connection
+        return store.add(number, ConnectionCounter(packet, conversation, self.players, not self.expression))
 
     def _unlist(self, number: int) -> None:
         dropped = self.connections.pop(number)
@@ -179,9 +177,8 @@ class CaptureCounter:
             self.sources.add(source, dropped.server)
 
     def _importance(self, number: int) -> tuple[bool, int]:
-        connection = self.connections[number]
-        conversation = connection.conversation
-        return not (conversation.is_browsing or conversation.is_half_open), connection.packets
+        conversation = self.connections.conversations[number]
+        return not (conversation.is_browsing or conversation.is_half_open), self.connections.packets(number)
 
     def _count_message(self, packet: Packet, message: Message) -> None:
         share = self.messages[packet.game, message.kind, message.name]

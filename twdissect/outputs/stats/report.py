@@ -3,7 +3,8 @@
 import json
 from typing import Literal
 
-from msgspec import Struct, to_builtins
+from msgspec import Struct
+from msgspec.structs import asdict
 
 from twdissect.engine.conversation import LayoutMismatch, Stall
 from twdissect.model.records import Severity
@@ -182,4 +183,4 @@ class CaptureReport(Struct):
 
     def json_line(self) -> str:
         """In ASCII, so that no name from the wire can steer a terminal."""
-        return json.dumps(to_builtins(self), separators=(",", ":")) + "\n"
+        return json.dumps(self, default=asdict, separators=(",", ":")) + "\n"

@@ -8,6 +8,8 @@ from twdissect.games.metin2.crypto.keys import PLAIN, KeyCandidates
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.model.records import Message
 
+MAX_APPENDED_TO = 65_536  # each append copies `data`, so the rest of a large packet gathers in `waiting`
+
 
 class Deadline(IntEnum):
     """Why a decision that waits for more bytes has to be made without them."""
@@ -61,7 +63,7 @@ class StreamBuffer:
         """Plain text and whole blocks, which most segments hold, need not wait for `decrypt`."""
         key, start = self.key.value, self.received
         self.received += len(data)
-        if self.candidates or self.next_candidates or self.waiting:
+        if self.candidates or self.next_candidates or self.waiting or len(self.data) > MAX_APPENDED_TO:
             self.waiting += data
         elif not key:
             self.data += data

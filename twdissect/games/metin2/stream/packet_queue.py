@@ -23,6 +23,7 @@ class PacketQueue:
         self._buffer = buffer
         self._flushed: Packet | None = None  # an empty copy of the latest packet, if that left early
         self._padding = b""  # from segments that completed no message
+        self._shown_frame = 0
 
     @property
     def state_bytes(self) -> int:
@@ -91,6 +92,9 @@ class PacketQueue:
                 if self._buffer.key.value:
                     plain = [part.data for each in packet.messages for part in each.parts]
                     packet.plain = b"".join([packet.head[0].data, *plain] if packet.head else plain)
+                if packet.frame == self._shown_frame and packet.length:  # a further slice of a large segment
+                    packet.length, packet.wire = 0, b""
+                self._shown_frame = packet.frame
                 ready.append(packet)
             elif self._buffer.is_undecryptable:
                 unread = self._conversation.unread
