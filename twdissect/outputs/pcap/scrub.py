@@ -3,7 +3,7 @@
 No payload reaches the file unless a game gave it. Addresses are replaced, and the headers are made anew.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
 from msgspec import msgpack
@@ -14,12 +14,12 @@ from twdissect.common.text import count_bytes, counted
 from twdissect.model.games import GAMES
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
-from twdissect.outputs.pcap.spool import Spool
+from twdissect.outputs.pcap.spool import Row, Spool
 from twdissect.redact.pseudonyms import MAC_SIZE, MAX_CACHED, Pseudonyms
 from twdissect.redact.scrubber import Changes, ScrubbedPayload, Scrubber, Treatment
 from twdissect.redact.streams import StreamFiller
 
-FRAMES_PER_BATCH = 256
+FRAMES_PER_BATCH, BYTES_PER_BATCH = 256, 1 << 20
 MOST_FIELDS_NAMED = 8
 
 _decode_envelope = msgpack.Decoder(Envelope).decode
@@ -50,10 +50,11 @@ class Scrub:
 
     def frames(self) -> Iterator[SavedFrame]:
         rows = self._spool.query(
-            "SELECT number, way, nanoseconds, frames.data, payloads.data, changes FROM frames "
+            "SELECT number, way, nanoseconds, frames.data, payloads.data, changes, "
+            "coalesce(frames.length, length(payloads.data), 0) FROM frames "
             "LEFT JOIN payloads ON frame = number WHERE +number IN wanted ORDER BY frames.rowid"
         )
-        while batch := rows.fetchmany(FRAMES_PER_BATCH):
+        for batch in _in_batches(rows):
             envelopes = [_decode_envelope(envelope) for _, _, _, envelope, _, _ in batch]
             segments = [
                 (number, way, envelope.tcp[0], envelope.captured)
@@ -117,6 +118,19 @@ class Scrub:
                 room, b"\0"
             )
         return bytes(new)
+
+
+def _in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Each row ends with the size of its payload, which is taken off."""
+    batch: list[Row] = []
+    size = 0
+    for row in rows:
+        batch.append(row[:-1])
+        size += row[-1]
+        if len(batch) == FRAMES_PER_BATCH or size >= BYTES_PER_BATCH:
+            yield batch
+            batch, size = [], 0
+    yield batch
 
 
 def _total(changes: Changes, treatment: Treatment) -> int:
