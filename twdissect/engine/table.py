@@ -14,7 +14,6 @@ from twdissect.engine.limits import FlowEntry, FlowKey
 from twdissect.engine.order import FrameOrder
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
-from twdissect.redact.redactor import Redactor
 
 READ_AHEAD = 256  # datagrams
 IN_A_ROW = 32  # dissected before they are passed on; many more would not stay in the processor's cache
@@ -56,6 +55,8 @@ class FlowTable:
     """The whole state of a run. It may be fed again and again, and saved in between."""
 
     def __init__(self, context: Context) -> None:
+        from twdissect.redact.redactor import Redactor  # `import twdissect` and `--help` do without Scapy
+
         self.context = context
         self._entries_by_key: dict[FlowKey, tuple[FlowEntry, bool]] = {}  # and whether that way is forward
         self._order = FrameOrder()
