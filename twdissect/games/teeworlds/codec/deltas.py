@@ -60,14 +60,14 @@ class AppliedDelta:
 class ItemCursor:
     """Steps through a delta's items, whatever their count says. This is the one walk of a delta."""
 
-    def __init__(self, numbers: vec[i32], sizes: Mapping[int, int]) -> None:
+    def __init__(self, numbers: vec[i32], sizes: dict[int, int]) -> None:
         self.numbers, self.sizes = numbers, sizes
         removed: int = numbers[0] if len(numbers) else -1
         self.type_id, self.agreed_size = -1, NOT_AGREED
         self.key = 0
         # The indexes of the item's type, of its values and of their end, which may lie past the last number.
         self.start = self.first = 0
-        self.end = HEADER_SIZE + removed if removed >= 0 else len(numbers)
+        self.end: int = HEADER_SIZE + removed if removed >= 0 else len(numbers)
         self.fault = ""  # what cannot be in the header at which it stopped
 
     def advance(self) -> bool:
@@ -97,7 +97,7 @@ class ItemCursor:
 
 def item_extents(numbers: Iterable[int], sizes: Mapping[int, int]) -> list[tuple[int, int, int]]:
     """For each item: the index of its type, of its values and of their end."""
-    cursor, extents = ItemCursor(vec[i32](numbers), sizes), []
+    cursor, extents = ItemCursor(vec[i32](numbers), dict(sizes)), []
     while cursor.advance():
         extents.append((cursor.start, cursor.first, cursor.end))
     return extents

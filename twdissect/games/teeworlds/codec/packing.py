@@ -62,8 +62,8 @@ def pack_ints(values: Iterable[int]) -> bytes:
     for value in values:
         if not -0x80000000 <= value <= 0xFFFFFFFF:
             raise ValueError(f"{value} does not fit in 32 bits")
-        rest: i64 = value - 0x100000000 if value > 0x7FFFFFFF else value
-        byte: i64 = 0
+        rest = value - 0x100000000 if value > 0x7FFFFFFF else value
+        byte = 0
         if rest < 0:
             rest, byte = ~rest, _SIGN
         byte |= rest & 0x3F

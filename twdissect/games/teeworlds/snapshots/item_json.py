@@ -21,8 +21,8 @@ _THREE_DIGITS: Final = [b"%03d" % number for number in range(1000)]
 class FieldWriter:
     def __init__(self, field: WireField, is_first: bool) -> None:
         self.field = field
-        self.key = (b"" if is_first else b",") + encode(field.label) + b":"
-        self.is_number = isinstance(field, Integer) and field.meaning.is_number
+        self.key: bytes = (b"" if is_first else b",") + encode(field.label) + b":"
+        self.is_number: bool = isinstance(field, Integer) and field.meaning.is_number
         self.texts: dict[int, bytes] = {}
 
     def text_of(self, number: int) -> bytes:
@@ -36,7 +36,7 @@ class FieldWriter:
 
 class ItemWriter:
     def __init__(self, name: str, fields: list[WireField]) -> None:
-        self.opening = b'{"name":' + encode(name) + b',"id":'
+        self.opening: bytes = b'{"name":' + encode(name) + b',"id":'
         self.fields = [FieldWriter(field, index == 0) for index, field in enumerate(fields)]
 
     def write(self, text: BytesWriter, item_id: int, numbers: vec[i32], start: i64) -> None:

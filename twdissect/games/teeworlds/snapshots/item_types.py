@@ -24,7 +24,7 @@ class ItemTypes:
     """A value, which many snapshots share. Only its cache grows."""
 
     def __init__(
-        self, layers: Mapping[Id, type[Layer]], sizes: Mapping[int, int], uuids: Mapping[int, bytes] = NOTHING
+        self, layers: Mapping[Id, type[Layer]], sizes: dict[int, int], uuids: Mapping[int, bytes] = NOTHING
     ) -> None:
         self.layers, self.uuids = layers, uuids
         self.sizes = sizes  # of the types whose size is not sent
@@ -77,5 +77,5 @@ class ItemTypesByDialect(dict[str, ItemTypes], RunConstant):
 
     def __missing__(self, dialect: str) -> ItemTypes:
         layers = FrozenDict(layers_by_id(self.registry, dialect, "item"))
-        self[dialect] = ItemTypes(layers, FrozenDict(agreed_sizes(self.registry, dialect)))
+        self[dialect] = ItemTypes(layers, agreed_sizes(self.registry, dialect))
         return self[dialect]
