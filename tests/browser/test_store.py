@@ -54,7 +54,7 @@ def test_a_flow_that_rested_is_evicted_and_goes_on_alike():
     expected, session = dissected(source), loaded(source)
     journal = session.loader.journal
     last_table = journal.table(journal.block_of(len(expected) - 1))
-    assert sum(entry.flow.loaded is None for entry in last_table._entries()) >= 2
+    assert sum(entry.flow.loaded is None for entry in last_table.entries()) >= 2
     assert as_json([*map(session.replay.packet, range(len(expected)))]) == as_json(expected)
 
 

@@ -48,7 +48,7 @@ class FlowCache(RunConstant):
 
     def evict_idle(self, table: FlowTable) -> None:
         """Evicts the flows that are new or unused since the last call, unless they hold packets back."""
-        for entry in table._entries():
+        for entry in table.entries():
             flow = entry.flow
             if flow.held:
                 continue

@@ -118,7 +118,7 @@ class FlowTable:
         return [*chain.from_iterable(self.finish_in_batches())]
 
     def finish_in_batches(self) -> Iterator[list[Packet]]:
-        for entry in self._entries():
+        for entry in self.entries():
             self._close(entry)
             if self._order.is_full:
                 yield self._redacted(self._order.take_ready())
@@ -142,7 +142,7 @@ class FlowTable:
             self._next_sweep = datagram.frame
         return entry, True
 
-    def _entries(self) -> list[FlowEntry]:
+    def entries(self) -> list[FlowEntry]:
         return [entry for entry, forward in self._entries_by_key.values() if forward]
 
     def _close(self, entry: FlowEntry) -> None:
@@ -160,7 +160,7 @@ class FlowTable:
         has_room = self._state_bytes < limits.MAX_STATE_BYTES // 4
         self._next_measuring = now.frame + (MEASURING_FRAMES_WITH_ROOM if has_room else MEASURING_FRAMES)
         if now.frame >= self._next_sweep or self._state_bytes > limits.MAX_STATE_BYTES:
-            for entry in limits.flows_to_close(self._entries(), now, self._forget, self._warn_once):
+            for entry in limits.flows_to_close(self.entries(), now, self._forget, self._warn_once):
                 self._close(entry)
             self._next_sweep = now.frame + SWEEP_FRAMES
 

@@ -45,7 +45,7 @@ class _Pass(Job):
             yield packets
             if (
                 number % EVICTION_STEPS == 0
-                and sum(each.size for each in table._entries()) > LARGE_TABLE_BYTES
+                and sum(each.size for each in table.entries()) > LARGE_TABLE_BYTES
             ):
                 cache.evict_idle(table)
 
