@@ -18,7 +18,7 @@ def run_table(source):
     for start in range(0, len(source), 128):
         for batch in flows.feed(source[start : start + 128]):
             found += batch
-        entries = flows._entries()
+        entries = flows.entries()
         most = max(most[0], len(entries)), max(most[1], sum(each.flow.state_bytes for each in entries))
     return [*found, *flows.finish()], warnings, most
 
