@@ -23,7 +23,7 @@ from twdissect.fields.node import Buffer, Node
 from twdissect.fields.numbers import Integer
 from twdissect.fields.strings import Address, Text
 from twdissect.fields.walker import layer_nodes
-from twdissect.model.records import NOTHING, Message, Packet, Part
+from twdissect.model.records import NOTHING, Message, Packet, Part, secret_spans
 from twdissect.model.settings import Settings
 from twdissect.redact.mod_fields import leaf_fields, mod_fields
 from twdissect.redact.pseudonyms import Pseudonyms
@@ -36,6 +36,8 @@ LIKE_TEXT = re.compile(rb"[ -~]{4,}")
 
 _PUNCTUATION = re.compile(rb"(^/|[\r\n]+$|^\s+$)")  # what marks a command, ends a line, or says nothing
 _DECIMAL = re.compile(rb"-?\d{1,11}\0")
+# Terminators stay, and so does each byte's top bit, which says where a packed number ends.
+_OVER_SECRET = bytes(byte if byte in b"\0\r\n" else byte & 0x80 | FILLER[0] for byte in range(256))
 _DOUBTING_NOTES = ("malformed", "layout-mismatch")
 
 Treatment = Literal["secret", "text", "address", "zeroed", "unexplained", "kept"]
@@ -116,7 +118,7 @@ class Scrubber:
                 scrub = self._scrub_short_part if len(data) <= LONGEST_CACHED_PART else self._scrub_any_part
                 data, own_changes = scrub(part, message.name, is_doubtful)
                 changes.add(own_changes)
-            pieces.append(data)
+            pieces.append(without_secret_spans(part, data))
         return b"".join(pieces)
 
     def scrub_text(self, text: bytes, name: str, kept: re.Pattern[bytes] | None, changes: Changes) -> bytes:
@@ -200,6 +202,13 @@ def blank(data: bytes, changes: Changes, filler: bytes = FILLER) -> bytes:
     return data.translate(b"\0" + filler * 255) if count else data
 
 
+def without_secret_spans(part: Part, data: bytes) -> bytes:
+    """`data` stands for the part's bytes. Where the part holds a secret, nothing counts as harmless."""
+    for start, end in secret_spans(part):
+        data = data[:start] + data[start:end].translate(_OVER_SECRET) + data[end:]
+    return data
+
+
 def blank_what_looks_like_text(data: bytes, changes: Changes) -> bytes:
     return LIKE_TEXT.sub(lambda found: blank(found[0], changes), data)
 
@@ -278,7 +287,7 @@ def _foreign_extents(layer: type[Layer], data: bytearray) -> list[tuple[str, int
 def _overwritten_secret(field: WireField, data: bytes) -> bytes:
     inner = field.element if isinstance(field, Array) else field
     if isinstance(inner, Integer) and inner.width is None:  # the top bits say where such a number ends
-        return bytes(byte & 0x80 | 1 for byte in data)
+        return bytes(byte & 0x80 | FILLER[0] for byte in data)
     if field.width is None or isinstance(inner, Text):
         return re.sub(rb"[^\0\r\n]", FILLER, data)
     return FILLER * len(data)

@@ -219,7 +219,7 @@ def test_a_users_layer_is_scrubbed_too(tmp_path):
         ).stdout.splitlines()[-1]
     )
     assert packet["messages"][0]["fields"] == {
-        "level": 0, "pin": 65, "mail": "xxxxxxxxxx1", "home": packet["src"], "motto": "x" * 10,
+        "level": 0, "pin": -7737, "mail": "xxxxxxxxxx1", "home": packet["src"], "motto": "x" * 10,
     }  # fmt: skip
     assert packet["src"] != "10.0.0.2"
 
@@ -368,3 +368,13 @@ def test_only_a_subnets_broadcast_address_ends_in_255():
     packets = packets_of(save(capture.pcap(), "--scrub")[0])
     assert {packet.dst for packet in packets} == {"198.18.0.255"}
     assert len({packet.src for packet in packets if not packet.src.endswith(".255")}) == 300
+
+
+@pytest.mark.parametrize("options", [(), ("--show-secrets",)])
+def test_a_secret_goes_where_it_comes_again_in_a_harmless_field(options):
+    capture = Capture()
+    client = Client(capture)
+    client.chunk(True, system(1, "0.7 802f1be60a05665f", "inactivity", 0x705))
+    client.datagram(False, b"\4\0\0mine\4Kicked for inactivity\0")
+    data, _ = save(capture.pcap(), "--scrub", *options)
+    assert fields_named(data, "close") == [{"reason": "Kicked for xxxxxxxxxx"}]

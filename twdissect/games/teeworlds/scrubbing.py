@@ -28,7 +28,7 @@ from twdissect.games.teeworlds.session.receiver import DDNET_GREETING, MAX_SNAPS
 from twdissect.games.teeworlds.snapshots.parts import data_of
 from twdissect.games.teeworlds.snapshots.scrubbing import DeltaScrubber, padded_int, scrub_broken_delta
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.model.records import Message, Packet, Part
+from twdissect.model.records import Message, Packet, Part, secret_spans
 from twdissect.model.settings import Settings
 from twdissect.redact.mod_fields import mod_fields
 from twdissect.redact.pseudonyms import Pseudonyms
@@ -38,6 +38,7 @@ from twdissect.redact.scrubber import (
     ScrubbedPayload,
     Scrubber,
     blank,
+    without_secret_spans,
 )
 
 MAX_UNFINISHED = 512  # snapshots of which parts are still to come
@@ -123,7 +124,7 @@ class GameScrubber(Scrubber):
         return bool(_WORD.search(numbers))
 
     def scrub(self, packet: Packet) -> list[ScrubbedPayload]:
-        if not (packet.notes or packet.extra) and all(map(self._stays, packet.messages)):
+        if not (packet.notes or packet.extra or packet.secrets) and all(map(self._stays, packet.messages)):
             return [ScrubbedPayload(packet.frame, packet.wire, _NO_CHANGES)]
         draft = _Draft(packet, [], [])
         chunks = []
@@ -145,7 +146,7 @@ class GameScrubber(Scrubber):
         )
 
     def _scrub_message(self, packet: Packet, message: Message, changes: Changes) -> bytes:
-        prefix = message.parts[0].data
+        prefix = without_secret_spans(message.parts[0], message.parts[0].data)
         if message.layer is Unknown:  # its UUID may be a misread text
             prefix = _UUID_LIKE_TEXT.sub(lambda found: blank(found[0], changes), prefix)
         return prefix + self.scrub_parts(packet, message, message.parts[1:], changes)
@@ -180,10 +181,10 @@ class GameScrubber(Scrubber):
         snapshot, changes = message.snapshot, Changes()
         if isinstance(snapshot, RebuiltSnapshot):
             if not _has_delta(message):
-                self._deltas.scrub(snapshot, packet.connection, 0, 0, changes)
+                self._deltas.scrub(snapshot, packet, 0, 0, changes)
                 return
             old, room = snapshot.delta, _room(max(chunks, key=attrgetter("part")))
-            delta, crc = self._deltas.scrub(snapshot, packet.connection, message.fields["crc"], room, changes)
+            delta, crc = self._deltas.scrub(snapshot, packet, message.fields["crc"], room, changes)
         elif message.broken_snapshot:
             old = message.broken_snapshot.delta
             delta, crc = scrub_broken_delta(old, changes), None
@@ -220,7 +221,11 @@ class GameScrubber(Scrubber):
 
 
 def _has_delta(message: Message) -> bool:
-    return message.name in ("snap", "snap_single") and "crc" in message.fields and "data" in message.fields
+    """One that holds a stray secret is blanked like any other bytes."""
+    is_whole = (
+        message.name in ("snap", "snap_single") and "crc" in message.fields and "data" in message.fields
+    )
+    return is_whole and not any(map(secret_spans, message.parts))
 
 
 def _room(chunk: _Chunk) -> int:
@@ -258,16 +263,20 @@ def _resized(prefix: Part, growth: int) -> bytes:
 
 def _payload(draft: _Draft) -> ScrubbedPayload:
     packet, header = draft.packet, draft.packet.head[0]
+    header = Part(header.layer, without_secret_spans(header, header.data))
     changes = Changes()
     for each in filter(None, draft.changes):
         changes.add(each)
-    tail = (part.data if part.layer is TrailingToken else blank(part.data, changes) for part in packet.tail)
+    tail = (
+        without_secret_spans(part, part.data) if part.layer is TrailingToken else blank(part.data, changes)
+        for part in packet.tail
+    )
     plain = b"".join([*draft.messages, blank(packet.extra, changes), *tail])
     if "compression" not in packet.header["flags"] or len(header.data) == len(packet.wire):
         return ScrubbedPayload(packet.frame, header.data + plain, changes)
     if packet.notes and (code := _compressed_with_faults(packet, plain, changes)) is not None:
         return ScrubbedPayload(packet.frame, header.data + code, changes)
-    if plain == packet.plain:
+    if plain == packet.plain and packet.wire.startswith(header.data):
         return ScrubbedPayload(packet.frame, packet.wire, changes)
     data = header.data + huffman.compress(plain)
     if len(data) > MAX_PAYLOAD >= len(packet.wire):

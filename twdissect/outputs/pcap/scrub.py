@@ -16,10 +16,11 @@ from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.spool import Row, Spool
 from twdissect.redact.pseudonyms import MAC_SIZE, MAX_CACHED, Pseudonyms
+from twdissect.redact.redactor import Redactor
 from twdissect.redact.scrubber import Changes, ScrubbedPayload, Scrubber, Treatment
 from twdissect.redact.streams import StreamFiller
 
-FRAMES_PER_BATCH, BYTES_PER_BATCH = 256, 1 << 20
+FRAMES_PER_BATCH, BYTES_PER_BATCH = 256, 1 << 20  # whose segments are encrypted together
 MOST_FIELDS_NAMED = 8
 
 _decode_envelope = msgpack.Decoder(Envelope).decode
@@ -34,10 +35,16 @@ class Scrub:
         self._streams = StreamFiller(spool, self._scrubber)
         self._addresses = lru_cache(MAX_CACHED)(self._new_addresses)
         self._link_header = lru_cache(MAX_CACHED)(self._new_link_header)
+        # With --show-secrets the packets come without their secret spans.
+        self._redactor = Redactor(settings._replace(show_secrets=False)) if settings.show_secrets else None
         self._changes = Changes()
         self._left_out = 0  # datagrams that no game scrubbed
 
     def add(self, packet: Packet, way: int) -> None:
+        if self._redactor:
+            packets = [packet]
+            self._redactor.redact(packets, lambda connection, texts: None)
+            (packet,) = packets
         scrubber, rows = self._scrubber(packet.game), self._spool.rows
         for each in scrubber.scrub(packet) if scrubber else ():
             changes = msgpack.encode(each.changes) if each.changes else None
@@ -50,19 +57,17 @@ class Scrub:
 
     def frames(self) -> Iterator[SavedFrame]:
         rows = self._spool.query(
-            "SELECT number, way, nanoseconds, frames.data, payloads.data, changes, "
-            "coalesce(frames.length, length(payloads.data), 0) FROM frames "
+            "SELECT frames.data, number, way, nanoseconds, payloads.data, changes FROM frames "
             "LEFT JOIN payloads ON frame = number WHERE +number IN wanted ORDER BY frames.rowid"
         )
-        for batch in _in_batches(rows):
-            envelopes = [_decode_envelope(envelope) for _, _, _, envelope, _, _ in batch]
+        for batch in _batches(rows):
             segments = [
                 (number, way, envelope.tcp[0], envelope.captured)
-                for (number, way, *_), envelope in zip(batch, envelopes, strict=True)
+                for envelope, number, way, *_ in batch
                 if envelope.tcp
             ]
             filled = iter(self._streams.payloads(segments))
-            for (_, _, time, _, payload, changes), envelope in zip(batch, envelopes, strict=True):
+            for envelope, _, _, time, payload, changes in batch:
                 if envelope.tcp:
                     payload = bytes(next(filled))
                 elif envelope.duplicate_of:  # it must stay the same as its first capture
@@ -120,14 +125,15 @@ class Scrub:
         return bytes(new)
 
 
-def _in_batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """Each row ends with the size of its payload, which is taken off."""
+def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
+    """Each row starts with its envelope, which is decoded here."""
     batch: list[Row] = []
     size = 0
-    for row in rows:
-        batch.append(row[:-1])
-        size += row[-1]
-        if len(batch) == FRAMES_PER_BATCH or size >= BYTES_PER_BATCH:
+    for encoded, *rest in rows:
+        envelope = _decode_envelope(encoded)
+        batch.append((envelope, *rest))
+        size += envelope.captured
+        if len(batch) == FRAMES_PER_BATCH or size > BYTES_PER_BATCH:
             yield batch
             batch, size = [], 0
     yield batch

@@ -23,10 +23,10 @@ from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, delta_numbers, i
 from twdissect.games.teeworlds.codec.packing import int_ends, pack_int
 from twdissect.games.teeworlds.layers.fields import PackedInt, PackedName, PackedUuid
 from twdissect.games.teeworlds.snapshots.game_state import GameState
-from twdissect.games.teeworlds.snapshots.item_types import MAX_CACHED_LAYOUTS
+from twdissect.games.teeworlds.snapshots.item_types import MAX_CACHED_LAYOUTS, ItemTypes
 from twdissect.games.teeworlds.snapshots.layout import ItemLayout
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.model.records import NOTHING
+from twdissect.model.records import NOTHING, Packet
 from twdissect.redact.mod_fields import innermost
 from twdissect.redact.scrubber import Changes, Scrubber, blank_what_looks_like_text
 
@@ -67,18 +67,25 @@ class DeltaScrubber:
         self._scrubber = scrubber
         # By connection, frame and tick.
         self._states: OrderedDict[tuple[int, int | None, int], _ScrubbedState] = OrderedDict()
+        self._harmless_types: dict[str, set[int]] = {}  # by dialect
         self._private_indexes = lru_cache(MAX_CACHED_LAYOUTS)(self._find_private_indexes)
         self._item_offsets = lru_cache(MAX_CACHED_LAYOUTS)(self._scrub_item)
 
     def scrub(
-        self, snapshot: RebuiltSnapshot, connection: int, crc: int, room: int, changes: Changes
+        self, snapshot: RebuiltSnapshot, packet: Packet, crc: int, room: int, changes: Changes
     ) -> tuple[bytes, int | None]:
         """The new delta, longer by `room` at most, and its CRC. That is None if the base is not known."""
         state, base, delta = snapshot.state, snapshot.base, snapshot.delta
-        before = self._states.get((connection, base.frame, snapshot.base_tick))
+        before = self._states.get((packet.connection, base.frame, snapshot.base_tick))
         before = before or _ScrubbedState(_total(self._offsets(base, base.items, Changes())))
         is_retyped = state.types is not base.types
-        keys = (*state.items,) if is_retyped else (*snapshot.sent_keys, *before.stale)
+        if packet.dialect not in self._harmless_types:
+            self._harmless_types[packet.dialect] = self._find_harmless_types(state.types)
+        harmless = self._harmless_types[packet.dialect]
+        keys = [
+            key for key in (state.items if is_retyped else snapshot.sent_keys) if key >> 16 not in harmless
+        ]
+        keys += before.stale
         new = self._offsets(state, keys, changes)
         removed = [key & 0xFFFFFFFF for key in snapshot.removed_keys]
         old = self._offsets(base, [*(keys if is_retyped else new), *removed], Changes()) | {**before.stale}
@@ -94,7 +101,7 @@ class DeltaScrubber:
             delta, left_out, moved = self._rewrite(snapshot, additions, room, changes)
             stale = {key: _difference(new.get(key, ()), left_out[key]) for key in left_out}
         after = _ScrubbedState(before.shift + _total({**new, **stale}) - _total(old), stale or NOTHING)
-        self._states[connection, state.frame, snapshot.tick] = after
+        self._states[packet.connection, state.frame, snapshot.tick] = after
         if len(self._states) > MAX_REMEMBERED:
             self._states.popitem(last=False)
         if snapshot.is_whole:  # a CRC that was never filled in stays so
@@ -145,9 +152,11 @@ class DeltaScrubber:
     def _offsets(self, state: GameState, keys: Iterable[int], changes: Changes) -> dict[int, tuple[int, ...]]:
         """Of those items that have anything to scrub."""
         found, layout_of, private_indexes = {}, state.types.layout, self._private_indexes
-        for key, values in state.items.pick(keys).items():
-            if private_indexes(layout := layout_of(key, len(values))):
-                found[key], own_changes = self._item_offsets(layout, values)
+        items = state.items
+        for key in keys:
+            start = items.starts.get(key)
+            if start and private_indexes(layout := layout_of(key, items.size_at(start))):
+                found[key], own_changes = self._item_offsets(layout, items[key])
                 changes.add(own_changes)
         return found
 
@@ -167,6 +176,11 @@ class DeltaScrubber:
         if unexplained := sum(len(pack_int(value)) for value in values[start:] if value):
             changes["unexplained", ""] += unexplained
         return _difference(new, values), changes
+
+    def _find_harmless_types(self, types: ItemTypes) -> set[int]:
+        """Of those whose size is agreed. Most items have one of these, and need no look."""
+        layouts = {type_id: types.layout(type_id << 16, size) for type_id, size in types.sizes.items()}
+        return {type_id for type_id, layout in layouts.items() if not self._private_indexes(layout)}
 
     def _find_private_indexes(self, layout: ItemLayout) -> tuple[int, ...]:
         indexes: list[int] = []
