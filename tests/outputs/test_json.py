@@ -1,11 +1,11 @@
 import json
+import runpy
 
 import jsonschema
 import pytest
 
 from tests.support import CAPTURES, ROOT, SHARED, needs_shared, run, run_json
 from twdissect.layers import Chunk07, ClSay, Header07
-from twdissect.model.notes import NOTE_KINDS
 
 SCHEMA = json.loads((ROOT / "docs" / "packet.schema.json").read_text())
 VALIDATOR = jsonschema.Draft202012Validator(SCHEMA)
@@ -64,11 +64,10 @@ def test_the_schema_refuses_what_it_does_not_describe():
     assert not VALIDATOR.is_valid({**packet, "direction": "up"})
 
 
-def test_the_schema_and_the_manual_have_every_note():
-    assert SCHEMA["$defs"]["note"]["properties"]["code"]["enum"] == list(NOTE_KINDS)
-    manual = (ROOT / "docs" / "notes.md").read_text()
-    for code, kind in NOTE_KINDS.items():
-        assert f"| `{code}` | {kind.severity} | {kind.meaning} | {kind.advice} |" in manual
+def test_the_schemas_and_the_table_of_notes_are_current():
+    generated = runpy.run_path(ROOT / "docs" / "generate.py")["generated"]()
+    stale = [path.name for path, text in generated.items() if path.read_text("utf-8") != text]
+    assert (len(generated), stale) == (3, []), "run python docs/generate.py"
 
 
 @needs_shared

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from twdissect.model.json_types import Count, Seconds
 from twdissect.model.records import NOTHING, Direction, Packet
 
 Side = Literal["client", "server"]
@@ -16,21 +17,21 @@ MAX_GAP_PERIODS = 64
 
 
 class LayoutMismatch(Struct, frozen=True):
-    """A message that seems longer or shorter on the wire than its layer. Sizes are in bytes."""
+    """A packet whose size on the wire seems not to be its layer's."""
 
-    kind: str
-    id: int
-    name: str
-    expected: int
-    observed: int
+    kind: str  # As in `read --json`.
+    id: Count  # Its opcode.
+    name: str  # As in `read --json`.
+    expected: Count  # Its layer's bytes.
+    observed: Count  # The bytes that it seems to have.
 
 
 class Stall(Struct, frozen=True, gc=False):
-    """A silence of one side in a running game."""
+    """One side sent nothing for over a second."""
 
-    time: float  # of that side's last packet before it
-    seconds: float
-    side: Side
+    time: float  # Its last packet before.
+    seconds: Seconds  # Until its next, or else until the other side's last.
+    side: Side  # Who was silent.
 
 
 class CaptureGaps(Struct):

@@ -1,6 +1,6 @@
 """Each note code once: its severity, what it means, and what to do about it.
 
-The views, `explain` and the table in docs/notes.md all come from here.
+The views and `explain` read this table. After a change, run docs/generate.py for the manual and the schema.
 """
 
 from typing import NamedTuple

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal, NoReturn, Protocol, TypeVar, run
 
 from msgspec import Struct
 
+from twdissect.model.json_types import NonEmptyText
+
 if TYPE_CHECKING:  # `import twdissect` and `--help` do without Scapy
     from twdissect.fields.layer import Layer
     from twdissect.fields.node import Buffer, Node
@@ -70,7 +72,7 @@ class Span(Struct, frozen=True, gc=False):
 class Item(Struct, omit_defaults=True, gc=False):
     """An object or event in a snapshot. Without its base it has `delta` in place of `fields`."""
 
-    name: str
+    name: NonEmptyText
     id: int
     fields: dict[str, Any] | None = None
     delta: dict[str, Any] | None = None

@@ -1,13 +1,14 @@
-"""JSON Lines: one object per packet. docs/json.md describes the keys."""
+"""JSON Lines: one object per packet. docs/json.md describes the keys, and the structs give the schema."""
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import UNSET, Raw, Struct, UnsetType
 from msgspec.json import Encoder
 
-from twdissect.model.records import Item, Message, Note, Packet
+from twdissect.model.json_types import Count, Hex, NonEmptyText, Ordinal, Port
+from twdissect.model.records import Direction, Item, Message, Note, Packet, Severity
 from twdissect.outputs.hexdump import masked_hex
 
 # msgspec escapes only what JSON forbids. These are controls, line breaks and changes of direction.
@@ -18,44 +19,50 @@ _DELETE = 0x7F
 # The objects are structs, which are quicker than dicts to make and to encode. `UNSET` leaves a key out.
 
 
-class _SnapshotObject(Struct, gc=False):
+class SnapshotObject(Struct, gc=False):
     tick: int
     crc_ok: bool | None
     removed: list[Item]
     items: Raw
 
 
-class _MessageObject(Struct, gc=False):
+class MessageObject(Struct, gc=False):
     kind: str
     id: int | str | None
-    name: str
-    size: int
-    vital: bool | UnsetType | None
-    resend: bool | UnsetType | None
+    name: NonEmptyText
+    size: Count
+    vital: bool | UnsetType
+    resend: bool | UnsetType
     sequence: int | None
     fields: dict[str, Any]
-    uncertain: bool | UnsetType = UNSET
-    snapshot: _SnapshotObject | UnsetType = UNSET
+    uncertain: Literal[True] | UnsetType = UNSET
+    snapshot: SnapshotObject | UnsetType = UNSET
+
+
+class NoteObject(Struct, gc=False):
+    severity: Severity
+    code: str
+    text: str
 
 
 class PacketObject(Struct, gc=False):
-    frame: int
+    frame: Ordinal
     time: float | None
     src: str | None
-    sport: int | None
+    sport: Port | None
     dst: str | None
-    dport: int | None
-    length: int
-    connection: int
+    dport: Port | None
+    length: Count
+    connection: Ordinal
     game: str
     dialect: str
-    direction: str
+    direction: Direction
     header: dict[str, Any]
-    messages: list[_MessageObject]
-    notes: Sequence[dict[str, str]]
-    extra: str | UnsetType = UNSET
-    wire: str | UnsetType = UNSET
-    plain: str | UnsetType = UNSET
+    messages: list[MessageObject]
+    notes: Sequence[NoteObject]
+    extra: Hex | UnsetType = UNSET
+    wire: Hex | UnsetType = UNSET
+    plain: Hex | UnsetType = UNSET
 
 
 def packet_object(packet: Packet) -> PacketObject:
@@ -85,25 +92,25 @@ def _object_with_hex(packet: Packet) -> PacketObject:
     return shown
 
 
-def _note_object(note: Note) -> dict[str, str]:
-    return {"severity": note.severity, "code": note.code, "text": note.text}
+def _note_object(note: Note) -> NoteObject:
+    return NoteObject(note.severity, note.code, note.text)
 
 
-def _message_object(message: Message) -> _MessageObject:
-    is_chunk, snapshot = message.vital is not None, message.snapshot
-    return _MessageObject(
+def _message_object(message: Message) -> MessageObject:
+    vital, snapshot = message.vital, message.snapshot
+    return MessageObject(
         message.kind,
         message.id,
         message.name,
         message.size,
-        message.vital if is_chunk else UNSET,
-        message.resend if is_chunk else UNSET,
+        UNSET if vital is None else vital,
+        UNSET if vital is None else message.resend is True,
         message.sequence,
         message.fields,
         True if message.uncertain else UNSET,
         UNSET
         if snapshot is None
-        else _SnapshotObject(snapshot.tick, snapshot.crc_ok, snapshot.removed, Raw(snapshot.items_json())),
+        else SnapshotObject(snapshot.tick, snapshot.crc_ok, snapshot.removed, Raw(snapshot.items_json())),
     )
 
 

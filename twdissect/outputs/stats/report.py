@@ -1,185 +1,223 @@
-"""What `stats` finds, laid out as its JSON. docs/stats.schema.json describes each key."""
+"""What `stats` finds, laid out as its JSON. The types and comments give docs/stats.schema.json."""
 
 import json
-from typing import Literal
+from typing import Annotated, Literal
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from twdissect.engine.conversation import LayoutMismatch, Stall
+from twdissect.model.json_types import Count, NonEmptyText, Seconds, Share
 from twdissect.model.records import Severity
 
 
 class Traffic(Struct):
     """One direction of a connection."""
 
-    packets: int
-    bytes: int
-    unread_bytes: int
-    last_time: float | None
-    silent_for: float | None
-    quickest_reply: float | None
+    packets: Count  # Game packets.
+    bytes: Count  # Their payloads, and the unread bytes.
+    unread_bytes: Count  # The part of `bytes` that gave no packet, as in a stream that cannot be decrypted.
+    last_time: float | None  # The time of the last.
+    silent_for: float | None  # From the last packet this way to the connection's last.
+    quickest_reply: float | None  # The least time from a packet that went this way to its answer.
 
 
 class PingSummary(Struct):
-    median: float
-    p95: float
-    max: float
+    """The round trip between client and server, to the millisecond."""
+
+    median: Seconds  # Of all measurements.
+    p95: Seconds  # Their 95th percentile.
+    max: Seconds  # The highest.
 
 
 class PingTimeline(Struct):
-    start: float
-    step: float
-    max: list[float | None]
+    """The ping in buckets of equal length."""
+
+    start: float  # Where the first bucket begins.
+    step: Seconds  # A bucket's length.
+    max: Annotated[list[float | None], Meta(max_length=120)]  # The highest in each; null for none.
 
 
 class GapReport(Struct):
     """What the capture lacks of a connection."""
 
-    unit: Literal["messages", "bytes"]
-    to_server: int
-    to_client: int
-    one_way: bool
+    unit: Literal["messages", "bytes"]  # Of the two counts: messages for Teeworlds, bytes for Metin2.
+    to_server: Count  # At least so many reached the server, and are not in the capture.
+    to_client: Count  # At least so many reached the client, and are not in the capture.
+    one_way: bool  # The capture holds packets of only one side.
+    # The longest silences that may be only the capture's, the longest first. They are not among the stalls.
     silences: list[Stall]
 
 
 class ConnectionReport(Struct):
-    connection: int
-    game: str
-    dialect: str
-    evidence: str
-    client: str | None
-    server: str | None
-    player: str | None
-    player_id: int | None
-    map: str | None
-    browsing: bool
-    half_open: bool
+    """One client's traffic with one server."""
+
+    connection: Count  # Its number, as in `read --json`.
+    game: str  # teeworlds or metin2.
+    dialect: str  # As `--as` names it.
+    evidence: str  # What settled the dialect.
+    client: str | None  # ADDRESS:PORT, with an IPv6 address in brackets.
+    server: str | None  # ADDRESS:PORT, as `client`.
+    player: str | None  # The client's own player.
+    player_id: int | None  # Its id, where the capture lacks the join and later packets give it away.
+    map: str | None  # The last map that the server named.
+    browsing: bool  # It asks about the server, and does not join.
+    half_open: bool  # The client asked to connect, and sent nothing of a game.
+    # Whether the server let the player into the game. Null if the capture does not show the join.
     entered: bool | None
-    first_frame: int
-    last_frame: int
-    start: float | None
-    duration: float | None
-    packets: int
-    bytes: int
+    first_frame: Count  # Its first packet.
+    last_frame: Count  # Its last packet.
+    start: float | None  # The time of its first packet.
+    duration: float | None  # From there to its last.
+    packets: Count  # Both ways.
+    bytes: Count  # Both ways.
     to_server: Traffic
     to_client: Traffic
-    reliable: int
-    resends: int
+    reliable: Count  # Messages that are resent when lost, each counted once.
+    resends: Count  # Copies of them that were sent again.
+    # Those that the sequence numbers skipped. Null without reliable messages, or if the snap length cut
+    # packets. With capture_gaps, only those that came as a resend, and null if none did.
     lost: int | None
-    loss_ratio: float | None
-    round_trip: float | None
-    ping: PingSummary | None
-    ping_timeline: PingTimeline | None
-    stalls: list[Stall]
-    missed_snapshots: float | None
-    capture_gaps: GapReport | None
+    loss_ratio: Share | None  # lost / reliable.
+    round_trip: float | None  # The sum of both quickest replies, if there are both.
+    ping: PingSummary | None  # Null if too little was acknowledged to measure it.
+    ping_timeline: PingTimeline | None  # Only for a troubled connection.
+    stalls: list[Stall]  # The 100 longest silences in the running game, the longest first.
+    # An estimate of the share that did not reach the client in time, outside stalls.
+    missed_snapshots: Share | None
+    capture_gaps: GapReport | None  # Null if nothing shows that the capture lacks frames of this connection.
+    # It had a stall, a ping of 0.15 at the 95th percentile or of 0.5 at most, or missed 5% of its snapshots.
     troubled: bool
-    faults: int
-    ending: str
+    faults: Count  # Warnings and errors.
+    ending: NonEmptyText  # How it ended, in one sentence.
 
 
 class NamedPlayer(Struct):
-    server: str | None
-    id: int
-    name: str
+    """A name that an id had on a server."""
+
+    server: str | None  # ADDRESS:PORT.
+    id: int  # The client id.
+    name: str  # As the server gave it.
 
 
 class Source(Struct, gc=False):
-    """What one address, or a group of them, sent to a game's port."""
+    """What was sent to a game's port."""
 
-    address: str
-    packets: int = 0
-    bytes: int = 0
-    connections: int = 0
-    half_open: int = 0
-    junk: int = 0
+    address: str  # An IP address, a network, or `others`.
+    packets: Count = 0  # Game packets and junk.
+    bytes: Count = 0  # Their payloads.
+    connections: Count = 0  # Browsing and half-open ones included.
+    half_open: Count = 0  # Connections that asked to connect, and sent nothing of a game.
+    junk: Count = 0  # Packets that were no game traffic.
 
 
 class Unlisted(Struct):
-    connections: int = 0
-    packets: int = 0
-    bytes: int = 0
+    """The smallest connections, if there were too many to list."""
+
+    connections: Count = 0  # How many.
+    packets: Count = 0  # Their packets.
+    bytes: Count = 0  # Their bytes.
 
 
 class NameTotal(Struct):
     """All messages or items of one name."""
 
-    game: str
-    kind: str
-    name: str
-    count: int = 0
-    bytes: int = 0
-    uncertain: int = 0
+    game: str  # teeworlds or metin2.
+    kind: str  # As in `read --json`, or item.
+    name: str  # As in `read --json`.
+    count: Count = 0  # How many.
+    bytes: Count = 0  # Decompressed and decrypted.
+    uncertain: Count = 0  # Those among them whose place in the stream is a guess.
 
 
 class Series(Struct):
-    packets: list[int]
-    bytes: list[int]
-    peak_bytes_per_second: int | None
+    """One direction, bucket by bucket."""
+
+    packets: Annotated[list[Count], Meta(max_length=120)]  # Game packets.
+    bytes: Annotated[list[Count], Meta(max_length=120)]  # Their payloads.
+    # The bytes of the busiest second, whatever the buckets' length. Seconds count from the first game packet.
+    # Null if the capture has no times.
+    peak_bytes_per_second: Count | None
 
 
 class Timeline(Struct):
-    unit: Literal["seconds", "frames"]
-    start: float
-    step: float
+    """Traffic in buckets of equal length."""
+
+    unit: Literal["seconds", "frames"]  # Frames if the capture has no times.
+    start: float  # Where the first bucket begins.
+    step: Annotated[float, Meta(gt=0)]  # A bucket's length.
     to_server: Series
     to_client: Series
 
 
 class NoteGroup(Struct):
-    code: str
+    """All notes of one code."""
+
+    code: str  # As in `read --json`.
     severity: Severity
-    text: str
-    count: int
-    frames: list[int]
+    text: str  # The first one's.
+    count: Count  # How many.
+    frames: Annotated[list[Count], Meta(max_length=5)]  # The first frames that have one.
 
 
 class UndecodedTotal(Struct):
     """Bytes in game packets that no layer explains."""
 
-    what: str
-    first_frame: int
-    count: int = 0
-    bytes: int = 0
+    what: str  # Which; `others` once there are too many kinds. The wording may change.
+    first_frame: Count  # Where to look.
+    count: Count = 0  # How often.
+    bytes: Count = 0  # In all.
 
 
 class OtherFrames(Struct):
-    """Frames that held the same thing, which was no game traffic."""
+    """Frames that held the same thing."""
 
-    what: str
-    count: int
+    what: str  # Such as ARP. The wording may change.
+    count: Count  # How many.
 
 
 class Undecoded(Struct):
-    other_frames: list[OtherFrames]
-    unknown_messages: list[UndecodedTotal]
+    """What no layer explains."""
+
+    other_frames: list[OtherFrames]  # Frames that were no game traffic, most first.
+    unknown_messages: list[UndecodedTotal]  # By dialect, kind and id.
+    # DDNet items whose type had no UUID yet, by dialect. They are no fault.
     unmapped_items: list[UndecodedTotal]
-    extra_bytes: list[UndecodedTotal]
+    extra_bytes: list[UndecodedTotal]  # By the message that they follow.
+    # Messages whose place in the stream is a guess, by kind and name.
     uncertain_messages: list[UndecodedTotal]
 
 
 class CaptureReport(Struct):
-    filter: str | None
-    frames: int
-    duplicates: int
-    packets: int
-    bytes: int
-    origin: float | None  # from which the text views count, whatever -Y chooses
-    start: float | None
-    duration: float | None
-    connections: list[ConnectionReport]
+    """Times are seconds, and points in time count from 1970. What the capture does not show is null. `what`,
+    `evidence`, `ending` and `text` are wording for people, which may change.
+    """
+
+    filter: str | None  # The expression of -Y.
+    frames: Count  # All frames, game traffic or not.
+    # Game packets that the capture holds a second time. They count in no other figure but the notes.
+    duplicates: Count
+    packets: Count  # Game packets.
+    bytes: Count  # Their UDP or TCP payloads, and the unread bytes of their connections.
+    # The time of the first game packet, chosen by -Y or not. The text views count from it.
+    origin: float | None
+    start: float | None  # The earliest game packet.
+    duration: float | None  # From there to the latest.
+    connections: list[ConnectionReport]  # By number, browsing flows included.
     unlisted: Unlisted
-    players: list[NamedPlayer]
-    sources: list[Source]
-    source_networks: list[Source]
-    other_sources: Source
-    messages: list[NameTotal]
-    items: list[NameTotal]
-    timeline: Timeline | None
-    notes: list[NoteGroup]
+    players: list[NamedPlayer]  # Each Teeworlds player that a message names, the last 4,096 of them.
+    # The 20 addresses that sent the most packets to a game's port, most first.
+    sources: Annotated[list[Source], Meta(max_length=20)]
+    # The largest /24 or /64 networks in which eight or more addresses sent, and none sent half. They overlap
+    # with the two keys beside them.
+    source_networks: Annotated[list[Source], Meta(max_length=5)]
+    other_sources: Source  # The sum of all addresses that are not in `sources`.
+    messages: list[NameTotal]  # By name, most bytes first. Resent copies count.
+    items: list[NameTotal]  # The snapshot items that were sent, by name, most bytes first.
+    timeline: Timeline | None  # Null without game packets.
+    notes: list[NoteGroup]  # By code, errors first.
     undecoded: Undecoded
-    layouts: list[LayoutMismatch]
+    layouts: list[LayoutMismatch]  # Metin2 packets that seem to differ from their layer.
 
     def json_line(self) -> str:
         """In ASCII, so that no name from the wire can steer a terminal."""
