@@ -15,8 +15,8 @@ ITEM = "item"  # the kind of the layers that lie in snapshots; all others are me
 Picker = Callable[[Any, str, str | None], Iterable[Any]]
 
 
-class Frame(NamedTuple):
-    """Packaging, such as a header. It has a layer per dialect, and no id."""
+class Header(NamedTuple):
+    """A header or a trailer. It has a layer per dialect, and no id."""
 
     summary: str
     layers: Mapping[str, type[Layer]]
@@ -37,21 +37,22 @@ class Reference(NamedTuple):
     dialects: tuple[str, ...]
     kinds: Mapping[str, str]  # and their titles
     way_of: Callable[[Entry], str]  # who sends it to whom
-    spelled: Callable[[Entry], str]  # its id as the wire has it
+    wire_id: Callable[[Entry], str]  # its id as the wire has it
+    # What the game's source puts before the names of one kind of layer.
+    constant_prefixes: Callable[[str], Iterable[str]]
     pictures: Mapping[str, str] = NOTHING  # the bits of a field type, by its `wire_type`
     legends: Mapping[str, str] = NOTHING  # and what their letters mean
     has_opcodes: bool = False  # ids are one byte, and known in hex too
-    frames: Mapping[str, Frame] = NOTHING
+    headers: Mapping[str, Header] = NOTHING
     differences: Sequence[Difference] = ()
     header_fields: Mapping[str, Sequence[WireField]] = NOTHING  # by dialect
     header_words: Mapping[str, Sequence[str]] = NOTHING  # header keys that are on no wire, and their values
     items_without_layer: Mapping[str, Sequence[WireField]] = NOTHING  # and the fields that their JSON has
+    undecoded_names: Mapping[str, str] = NOTHING  # its own beside `unknown`, and what each means
     unknown_message_fields: Sequence[WireField] = ()  # that the JSON has besides `data`
     pick_items: Picker = lambda snapshot, name, label: ()
     aliases: Callable[[Entry], Iterable[str]] = lambda entry: ()  # other spellings of its id
     direction_of: Callable[[Entry], Direction | None] = lambda entry: None  # None for either way
-    # What the game's source puts before the names of one kind, as in HEADER_CG_LOGIN3.
-    constant_prefixes: Callable[[str], Iterable[str]] = lambda kind: (f"HEADER_{kind}_",)
     registry: Registry = DEFAULT  # the run's
 
     def entries(self) -> list[Entry]:

@@ -114,8 +114,8 @@ def _packaging(path: Path, catalogue: explain.Catalogue) -> Iterator[str]:
     field = (path[-1] if path[-1] is not part or not part.children else part.children[0]).label
     alike = {}
     for reference in catalogue.references.values():
-        for name, frame in reference.frames.items():
-            layer = frame.layers.get(catalogue.dialects[0])
+        for name, header in reference.headers.items():
+            layer = header.layers.get(catalogue.dialects[0])
             own = {each.label for each in fields_of(layer)} if layer else set()
             if field in own:
                 alike[name] = len(own - labels)

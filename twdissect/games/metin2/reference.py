@@ -36,7 +36,7 @@ _FRAMING = Difference(
 )
 
 
-def _spelled(entry: Entry) -> str:
+def _wire_id(entry: Entry) -> str:
     opcode = format(entry.id, "#06x" if entry.dialect == WIDE else "#04x")
     if getattr(entry.layer, "is_sequenced", False):
         return f"{opcode}; a sequence byte follows the packet"
@@ -47,7 +47,8 @@ REFERENCE = Reference(
     (GAME, BETWEEN_CORES, DATABASE, WIDE),
     {kind: f"{kind} packet" for kind in _WAYS},
     lambda entry: _WAYS[entry.kind],
-    _spelled,
+    _wire_id,
+    constant_prefixes=lambda kind: (f"HEADER_{kind}_",),
     has_opcodes=True,
     unknown_message_fields=[U32("handle")],
     differences=(_FRAMING,),

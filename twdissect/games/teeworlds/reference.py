@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
-from twdissect.engine.reference import ITEM, Difference, Frame, Reference
+from twdissect.engine.reference import ITEM, Difference, Header, Reference
 from twdissect.fields.composites import Array
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
@@ -32,24 +32,24 @@ _CONSTANT_PREFIXES = {
     ITEM: ("NETOBJTYPE_", "NETEVENTTYPE_", "CNetObj_", "CNetEvent_"),
 }
 
-_FRAMES = {
-    "header": Frame(
+_HEADERS = {
+    "header": Header(
         "Opens every packet of a connection.",
         {dialect: HEADERS[dialect] for dialect in _DIALECTS},
         is_always_compared=True,
     ),
-    "chunk_header": Frame(
+    "chunk_header": Header(
         "Comes before each system or game message.",
         {dialect: HEADERS[dialect].chunk_header for dialect in _DIALECTS},
         "Only a vital chunk has the third byte. Sequence and ack wrap at 1024.",
         is_always_compared=True,
     ),
-    "message_id": Frame(
+    "message_id": Header(
         "Follows the chunk header, and names the message.",
         dict.fromkeys(_DIALECTS, MessageId),
     ),
-    "trailing_token": Frame("Ends every packet between two DDNet peers.", {DDNET: TrailingToken}),
-    "connless_header": Frame(
+    "trailing_token": Header("Ends every packet between two DDNet peers.", {DDNET: TrailingToken}),
+    "connless_header": Header(
         "Opens a packet outside any connection.",
         _CONNLESS,
         "Four 0xff and the message's four-letter tag follow. DDNet uses 0.6's header too.",
@@ -162,7 +162,7 @@ def _direction_of(entry: Entry) -> Direction | None:
     return "to_client" if entry.kind == ITEM else getattr(entry.layer, "wire_direction", None)
 
 
-def _spelled(entry: Entry) -> str:
+def _wire_id(entry: Entry) -> str:
     if isinstance(entry.id, bytes):
         return f"sent as {(TAG_PREFIX + entry.id).hex(' ')}"
     if isinstance(entry.id, str):
@@ -196,7 +196,7 @@ REFERENCE = Reference(
         ITEM: "snapshot item",
     },
     lambda entry: _WAYS[_direction_of(entry)],
-    _spelled,
+    _wire_id,
     pictures={
         PackedInt.wire_type: "esvv vvvv …",
         Text.wire_type: "UTF-8 … 00",
@@ -206,13 +206,17 @@ REFERENCE = Reference(
         PackedInt.wire_type: "A packed int takes 1 to 5 bytes. e: another byte follows, with its own e and 7 "
         "more bits; s: flip all bits; v: the value, low bits first."
     },
-    frames=_FRAMES,
+    headers=_HEADERS,
     differences=_DIFFERENCES,
     header_fields={dialect: _header_fields(dialect) for dialect in _DIALECTS},
     items_without_layer=dict.fromkeys(
         (UnknownItem.wire_name, Unmapped.wire_name),
         (PackedInt("type"), Text("uuid"), Array(PackedInt("data"))),
     ),
+    undecoded_names={
+        Unmapped.wire_name: "A DDNet snapshot item whose type has no UUID yet: the ex item that names it has "
+        "not come, or lies in a base that the capture lacks. That is no fault. Its numbers are in data."
+    },
     pick_items=RebuiltSnapshot.values_of,
     aliases=_aliases,
     direction_of=_direction_of,

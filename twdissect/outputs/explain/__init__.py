@@ -1,17 +1,15 @@
 """The protocol reference. It is drawn from the layers, so it cannot go stale."""
 
-from collections.abc import Iterable
-
 from twdissect.model.notes import NOTE_KINDS
-from twdissect.outputs.explain.blocks import BLANK, Blocks, Page
-from twdissect.outputs.explain.catalogue import Catalogue, find, frames
+from twdissect.outputs.blocks import Blocks
+from twdissect.outputs.explain.blocks import Page
+from twdissect.outputs.explain.catalogue import Catalogue, find, headers
 from twdissect.outputs.explain.diff import changes_page, diff_page
 from twdissect.outputs.explain.field_page import every_field, field_page
-from twdissect.outputs.explain.index import game_index, matches, note_index, undecoded_index
-from twdissect.outputs.explain.layer_page import frame_page, subject_page
+from twdissect.outputs.explain.glossary import note_index, note_page, undecoded_index, undecoded_page
+from twdissect.outputs.explain.index import game_index, match_index
+from twdissect.outputs.explain.layer_page import header_page, subject_page
 from twdissect.outputs.explain.not_found import NotFound, not_found
-from twdissect.outputs.explain.note_page import note_page
-from twdissect.outputs.explain.undecoded import UNDECODED_NAMES, undecoded_page
 
 __all__ = ["Catalogue", "NotFound", "article", "comparison", "diff", "index"]
 
@@ -22,19 +20,19 @@ def index(catalogue: Catalogue, width: int) -> Page:
         for game, reference in catalogue.references.items()
         if not set(game.dialects).isdisjoint(catalogue.dialects)
     ]
-    return Page(_with_gaps([*games, undecoded_index(), note_index()]))
+    return Page(*games, undecoded_index(catalogue), note_index())
 
 
 def article(name: str, catalogue: Catalogue, width: int) -> Page:
     """All that has this name or id. Raises `NotFound`."""
-    return Page(_with_gaps(_pages(name, catalogue, width)))
+    return Page(*_pages(name, catalogue, width))
 
 
 def comparison(name: str, old: str, new: str, catalogue: Catalogue, width: int) -> Page:
     """The same in two dialects, after what changed between them. Raises `NotFound`."""
     found = find(name, catalogue)
     changes = [changes_page(found, old, new)] if found else []
-    return Page(_with_gaps(changes + _pages(name, catalogue, width)))
+    return Page(*changes, *_pages(name, catalogue, width))
 
 
 def diff(old: str, new: str, catalogue: Catalogue, width: int) -> Page:
@@ -44,23 +42,17 @@ def diff(old: str, new: str, catalogue: Catalogue, width: int) -> Page:
 def _pages(name: str, catalogue: Catalogue, width: int) -> list[Blocks]:
     word, dialects = name.lower(), catalogue.dialects
     pages = [note_page(word)] if word in NOTE_KINDS else []
-    pages += [undecoded_page(word)] if word in UNDECODED_NAMES else []
+    if meaning := catalogue.undecoded_names().get(word):
+        pages.append(undecoded_page(word, meaning))
     for reference in catalogue.references.values():
-        if frame := frames(reference, dialects).get(word):
-            pages.append(frame_page(word, frame, reference, dialects, width))
+        if header := headers(reference, dialects).get(word):
+            pages.append(header_page(word, header, reference, dialects, width))
     found = find(name, catalogue)
     if len(found) > 1:
-        pages.append(matches(word, found))
+        pages.append(match_index(word, found))
     pages += (subject_page(subject, dialects, width) for subject in found)
     if pages:
         return pages
     if uses := [each for each in every_field(catalogue) if each.is_named(word)]:
         return [field_page(word, uses, catalogue)]
     raise not_found(name, catalogue)
-
-
-def _with_gaps(pages: Iterable[Blocks]) -> Blocks:
-    for number, page in enumerate(pages):
-        if number:
-            yield from (BLANK, BLANK)
-        yield from page

@@ -1,42 +1,36 @@
 """The titles, headings and tables that the pages of `explain` are built from."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
+from typing import TypeVar
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType
-from rich.padding import Padding
 from rich.rule import Rule
 from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
+from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented, faint
 from twdissect.outputs.theme import FIELD_STYLES
 
-INDENT = 2
-GAP = 2
 NARROWEST_SIDE = 37  # three bytes of a diagram
 BLANK = Text()
 NO_BREAK = "\N{BLANK SYMBOL}"  # printed as a space; rich would wrap at a real no-break space
 
-Blocks = Iterator[RenderableType]
+Value = TypeVar("Value")
 
 
 class Page:
-    """Blocks, one under the other, with no spaces at the ends of lines."""
+    """Sections, one under the other, with two blank lines between them."""
 
-    def __init__(self, blocks: Iterable[RenderableType]) -> None:
-        self.blocks = blocks
+    def __init__(self, *sections: Blocks) -> None:
+        self.sections = sections
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
-        for block in self.blocks:
-            for line in console.render_lines(block, options, pad=False):
-                length = Segment("".join(each.text for each in line).rstrip()).cell_length
-                for text, style, _ in Segment.adjust_line_length(line, length):
+        for number, section in enumerate(self.sections):
+            for block in chain([BLANK, BLANK] if number else [], section):
+                for text, style, _ in console.render(Indented(block, by=0), options):
                     yield Segment(text.replace(NO_BREAK, " "), style)
-                yield Segment.line()
-
-
-def faint(text: str) -> Text:
-    return Text(text, "faint")
 
 
 def title(name: str, *facts: str) -> Text:
@@ -47,8 +41,15 @@ def heading(text: str) -> Rule:
     return Rule(Text(text, "title"), align="left", style="faint")
 
 
-def indented(*blocks: RenderableType) -> Padding:
-    return Padding(Group(*blocks), (0, 0, 0, INDENT), expand=False)
+def by_value(pairs: Iterable[tuple[str, Value]]) -> list[tuple[str, Value]]:
+    """Each value once, after the dialects that have it. The values need not be hashable."""
+    listed = list(pairs)
+    values = [value for _, value in listed]
+    return [
+        (", ".join(dict.fromkeys(dialect for dialect, other in listed if other == value)), value)
+        for index, value in enumerate(values)
+        if values.index(value) == index
+    ]
 
 
 def field_style(index: int) -> str:
@@ -75,11 +76,11 @@ def side_width(width: int) -> int:
     return half if half >= NARROWEST_SIDE else width - INDENT
 
 
-def side_by_side(left: RenderableType, right: RenderableType, width: int) -> Padding:
+def side_by_side(left: RenderableType, right: RenderableType, width: int) -> Indented:
     if side_width(width) == width - INDENT:
-        return indented(left, right)
+        return Indented(Group(left, right))
     grid = Table.grid()
     for each in (side_width(width), GAP, side_width(width)):
         grid.add_column(width=each, overflow="fold")
     grid.add_row(left, BLANK, right)
-    return indented(grid)
+    return Indented(grid)

@@ -6,12 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from twdissect.common.text import printable
-from twdissect.engine.reference import Frame, Reference, references
+from twdissect.engine.reference import Header, Reference, references
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import Entry, Id, Registry
 from twdissect.model.games import GAME_OF_DIALECT, Game
 from twdissect.model.notes import NOTE_KINDS
-from twdissect.outputs.explain import undecoded
+
+UNDECODED = "what no layer explains"
 
 Dialects = Sequence[str]  # those that were asked about
 
@@ -23,6 +24,10 @@ class Subject(NamedTuple):
     kind: str
     name: str
     entries: list[Entry]
+
+    @property
+    def way(self) -> str:
+        return self.reference.way_of(self.entries[0])
 
     def spellings(self) -> Iterator[str]:
         for prefix in ("", *self.reference.constant_prefixes(self.kind)):
@@ -44,12 +49,24 @@ class Catalogue(NamedTuple):
         named = [each for each in GAME_OF_DIALECT if each in dialects]
         return cls(references(registry), named or list(GAME_OF_DIALECT))
 
+    def undecoded_names(self) -> dict[str, str]:
+        """The names for bytes that no layer explains, and what each means."""
+        return {
+            "unknown": "A message or snapshot item whose id, UUID or opcode no layer has. Its content is in "
+            "data, and it raises the note unknown-message. --load adds a mod's layers.",
+            **{
+                name: text for each in self.references.values() for name, text in each.undecoded_names.items()
+            },
+            "extra": "The bytes after the last field that a layer knows. Newer versions and mods add fields "
+            "there.",
+        }
 
-def frames(reference: Reference, dialects: Dialects) -> dict[str, Frame]:
+
+def headers(reference: Reference, dialects: Dialects) -> dict[str, Header]:
     return {
-        name: frame._replace(layers=layers)
-        for name, frame in reference.frames.items()
-        if (layers := {dialect: layer for dialect, layer in frame.layers.items() if dialect in dialects})
+        name: header._replace(layers=layers)
+        for name, header in reference.headers.items()
+        if (layers := {dialect: layer for dialect, layer in header.layers.items() if dialect in dialects})
     }
 
 
@@ -63,28 +80,28 @@ def subjects(reference: Reference, dialects: Dialects) -> list[Subject]:
 
 
 def find(name: str, catalogue: Catalogue) -> list[Subject]:
-    wanted = _letters(name)
+    wanted = _normalised(name)
     if re.fullmatch(r"0x[\da-f]{1,8}|\d{1,10}", wanted, re.ASCII):
         wanted = str(int(wanted, 16 if "x" in wanted else 10))
     every = (each for game in catalogue.references.values() for each in subjects(game, catalogue.dialects))
-    return [subject for subject in every if wanted in map(_letters, subject.spellings())]
+    return [subject for subject in every if wanted in map(_normalised, subject.spellings())]
 
 
-def _letters(name: str) -> str:
+def _normalised(name: str) -> str:
     """The games split their words elsewhere than we do: NETMSGTYPE_SV_KILLMSG is sv_kill_msg."""
     return name.lower().replace("_", "")
 
 
 def names(catalogue: Catalogue) -> dict[str, str]:
     """Every name but those of fields, each with a few words on what it is."""
-    found = dict.fromkeys(NOTE_KINDS, "note") | dict.fromkeys(undecoded.UNDECODED_NAMES, undecoded.ABOUT)
+    found = dict.fromkeys(NOTE_KINDS, "note") | dict.fromkeys(catalogue.undecoded_names(), UNDECODED)
     for reference in catalogue.references.values():
         for subject in subjects(reference, catalogue.dialects):
             found[subject.name] = reference.kinds[subject.kind]
             found |= {
                 id_text(each.id): subject.name for each in subject.entries if not isinstance(each.id, int)
             }
-        found |= {name: frame.summary for name, frame in frames(reference, catalogue.dialects).items()}
+        found |= {name: header.summary for name, header in headers(reference, catalogue.dialects).items()}
     return found
 
 

@@ -10,17 +10,8 @@ from twdissect.engine.reference import Reference
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.model.games import GAME_OF_DIALECT
-from twdissect.outputs.explain.blocks import (
-    BLANK,
-    Blocks,
-    faint,
-    heading,
-    indented,
-    side_by_side,
-    side_width,
-    table,
-    title,
-)
+from twdissect.outputs.blocks import Blocks, Indented, faint
+from twdissect.outputs.explain.blocks import BLANK, heading, side_by_side, side_width, table, title
 from twdissect.outputs.explain.catalogue import Catalogue, Subject, subjects
 from twdissect.outputs.explain.diagram import diagram
 from twdissect.outputs.explain.field_table import field_table, signature
@@ -36,7 +27,7 @@ def diff_page(old: str, new: str, catalogue: Catalogue, width: int) -> Blocks:
     involved = [catalogue.references[game] for game in games]
     yield _title(old, new)
     for reference in involved:
-        yield from _frames(reference, old, new, width)
+        yield from _headers(reference, old, new, width)
     for reference in involved:
         yield from _differences(reference, old, new, width)
     for reference in involved:
@@ -48,7 +39,7 @@ def changes_page(found: Sequence[Subject], old: str, new: str) -> Blocks:
     yield _title(old, new)
     yield BLANK
     rows = [row for each in found if (row := _row(each.name, _within(each, old), _within(each, new)))]
-    yield indented(_table(rows, old, new) if rows else Text("The same id and fields in both."))
+    yield Indented(_table(rows, old, new) if rows else Text("The same id and fields in both."))
 
 
 def _title(old: str, new: str) -> Text:
@@ -66,7 +57,7 @@ def _within(subject: Subject, dialect: str) -> Subject | None:
     return subject._replace(entries=entries) if entries else None
 
 
-def _frames(reference: Reference, old: str, new: str, width: int) -> Blocks:
+def _headers(reference: Reference, old: str, new: str, width: int) -> Blocks:
     def side(dialect: str, layer: type[Layer] | None) -> RenderableType:
         if layer is None:
             return Group(Text(dialect, "title"), faint("None."))
@@ -77,10 +68,10 @@ def _frames(reference: Reference, old: str, new: str, width: int) -> Blocks:
             field_table(layer, room, is_compact=True),
         )
 
-    for name, frame in reference.frames.items():
-        before, after = frame.layers.get(old), frame.layers.get(new)
+    for name, header in reference.headers.items():
+        before, after = header.layers.get(old), header.layers.get(new)
         is_same = before is after or (before and after and signature(before) == signature(after))
-        if not is_same or (before and frame.is_always_compared):
+        if not is_same or (before and header.is_always_compared):
             yield BLANK
             yield heading(f"{name} · the same in both" if is_same else name)
             yield side_by_side(side(old, before), side(new, after), width)
@@ -97,7 +88,7 @@ def _differences(reference: Reference, old: str, new: str, width: int) -> Blocks
             )
             yield side_by_side(left, right, width)
             if difference.remark:
-                yield indented(faint(difference.remark))
+                yield Indented(faint(difference.remark))
 
 
 def _kinds(reference: Reference, old: str, new: str) -> Blocks:
@@ -112,7 +103,7 @@ def _kinds(reference: Reference, old: str, new: str) -> Blocks:
             same = len(keys) - len(rows)
             yield heading(f"{plural_title(noun)} · {same} the same" if same else plural_title(noun))
         if rows:
-            yield indented(_table(rows, old, new))
+            yield Indented(_table(rows, old, new))
 
 
 def _row(name: str, before: Subject | None, after: Subject | None) -> list[Text]:
@@ -137,16 +128,16 @@ def _field_changes(old: type[Layer], new: type[Layer]) -> Iterator[Text]:
             annotations = {field.annotation for field in fields_of(layer) if field.label in names}
             shared = annotations.pop() if len(annotations) == 1 and len(names) > 1 else ""
             yield Text.assemble(mark, " ", ", ".join(names), faint(f" ({shared})") if shared else "")
-    kept = [name for name in before if name in after]
+    in_both = [name for name in before if name in after]
     changes: defaultdict[str, list[str]] = defaultdict(list)
-    for name in kept:
+    for name in in_both:
         if before[name].wire_type != after[name].wire_type:
             changes[f"{before[name].wire_type} → {after[name].wire_type}"].append(name)
         elif before[name].names != after[name].names:
             changes["other values"].append(name)
     for how, names in changes.items():
         yield Text.assemble(_CHANGED, " ", ", ".join(names), faint(f": {how}"))
-    places = {name: (list(before).index(name) + 1, list(after).index(name) + 1) for name in kept}
+    places = {name: (list(before).index(name) + 1, list(after).index(name) + 1) for name in in_both}
     moves = {name: f": field {was} → {now}" for name, (was, now) in places.items() if was != now}
     if len(moves) > MAX_MOVES:
         yield Text.assemble(_CHANGED, faint(f" {len(moves)} fields move"))

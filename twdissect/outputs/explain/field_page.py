@@ -10,8 +10,9 @@ from twdissect.common.suggestions import MAX_SUGGESTIONS
 from twdissect.engine.reference import Reference
 from twdissect.fields.layer import Layer
 from twdissect.model.games import GAME_OF_DIALECT
-from twdissect.outputs.explain.blocks import BLANK, Blocks, faint, indented, table, title
-from twdissect.outputs.explain.catalogue import Catalogue, Dialects, frames, names, subjects
+from twdissect.outputs.blocks import Blocks, Indented, faint
+from twdissect.outputs.explain.blocks import BLANK, table, title
+from twdissect.outputs.explain.catalogue import Catalogue, Dialects, headers, names, subjects
 from twdissect.outputs.explain.field_table import signature
 from twdissect.outputs.explain.layer_page import differences
 
@@ -34,16 +35,16 @@ class FieldUse(NamedTuple):
 def every_field(catalogue: Catalogue) -> Iterator[FieldUse]:
     for reference in catalogue.references.values():
         for layer_name, about, layouts in _named_layers(reference, catalogue.dialects):
-            having: defaultdict[str, dict[str, None]] = defaultdict(dict)
+            dialects_by_path: defaultdict[str, dict[str, None]] = defaultdict(dict)
             for dialect, layer in layouts:
                 for path, _ in signature(layer):
-                    having[path][dialect] = None
-            yield from (FieldUse(reference, layer_name, about, *each) for each in having.items())
+                    dialects_by_path[path][dialect] = None
+            yield from (FieldUse(reference, layer_name, about, *each) for each in dialects_by_path.items())
 
 
 def _named_layers(reference: Reference, dialects: Dialects) -> Iterator[tuple[str, str, Layouts]]:
-    for name, frame in frames(reference, dialects).items():
-        yield name, "header", list(frame.layers.items())
+    for name, header in headers(reference, dialects).items():
+        yield name, "header", list(header.layers.items())
     for subject in subjects(reference, dialects):
         layouts = [(entry.dialect, entry.layer) for entry in subject.entries]
         yield subject.name, reference.kinds[subject.kind], layouts
@@ -65,13 +66,13 @@ def field_page(name: str, found: Sequence[FieldUse], catalogue: Catalogue) -> Bl
         ]
         for each in found
     ]
-    yield indented(table(rows))
+    yield Indented(table(rows))
     yield BLANK
-    yield indented(
+    yield Indented(
         Text.assemble(faint("For its type and values:  "), f"twdissect explain {found[0].layer_name}")
     )
     if wider := [each for each in names(catalogue) if name in each.split("_")]:
-        yield indented(Text.assemble(faint("See also:  "), ", ".join(wider[:MAX_SUGGESTIONS])))
+        yield Indented(Text.assemble(faint("See also:  "), ", ".join(wider[:MAX_SUGGESTIONS])))
     for reference in catalogue.references.values():
         if any(each.reference is reference for each in found):
             yield from differences(name.rpartition(".")[2], reference, catalogue.dialects)

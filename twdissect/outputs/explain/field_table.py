@@ -13,7 +13,8 @@ from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import BOOLEAN, CHECKSUM, HUNDREDTHS, PLAYER, Flags, Meaning, Names
 from twdissect.fields.numbers import Bits
-from twdissect.outputs.explain.blocks import NO_BREAK, faint, field_style, table
+from twdissect.outputs.blocks import faint
+from twdissect.outputs.explain.blocks import NO_BREAK, field_style, table
 
 UNUSED = "unused"
 

@@ -9,21 +9,10 @@ from twdissect.engine.reference import Reference
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.registry import Entry
 from twdissect.model.games import Game
-from twdissect.model.notes import NOTE_KINDS
 from twdissect.model.records import Direction
-from twdissect.outputs.explain.blocks import (
-    BLANK,
-    GAP,
-    INDENT,
-    Blocks,
-    faint,
-    heading,
-    indented,
-    table,
-    title,
-)
-from twdissect.outputs.explain.catalogue import Dialects, Subject, frames, id_text, subjects, summary
-from twdissect.outputs.explain.undecoded import ABOUT, UNDECODED_NAMES
+from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented, faint
+from twdissect.outputs.explain.blocks import BLANK, heading, table, title
+from twdissect.outputs.explain.catalogue import Dialects, Subject, headers, id_text, subjects, summary
 
 NARROWEST_SUMMARY = 20
 
@@ -32,40 +21,22 @@ _RECEIVERS: dict[Direction | None, str] = {"to_server": "server", "to_client": "
 
 def game_index(game: Game, reference: Reference, dialects: Dialects, width: int) -> Blocks:
     yield title(game.title, game.transport, ", ".join(each for each in game.dialects if each in dialects))
-    if headers := frames(reference, dialects):
+    if named := headers(reference, dialects):
         yield BLANK
         yield heading("Headers")
-        yield indented(table([[Text(name, "title"), faint(each.summary)] for name, each in headers.items()]))
+        yield Indented(table([[Text(name, "title"), faint(each.summary)] for name, each in named.items()]))
     listed = subjects(reference, dialects)
     for kind, noun in reference.kinds.items():
         if of_kind := [subject for subject in listed if subject.kind == kind]:
             yield BLANK
-            yield heading(plural_title(noun) + (f" · {_way(of_kind[0])}" if _is_one_way(of_kind) else ""))
-            yield from (_opcode_table if reference.has_opcodes else _id_table)(of_kind, width)
+            yield heading(plural_title(noun) + (f" · {of_kind[0].way}" if _is_one_way(of_kind) else ""))
+            yield (_opcode_table if reference.has_opcodes else _id_table)(of_kind, width)
 
 
-def undecoded_index() -> Blocks:
-    yield title("Undecoded", ABOUT)
-    yield BLANK
-    yield indented(Text(", ".join(UNDECODED_NAMES)))
-
-
-def note_index() -> Blocks:
-    yield title("Notes", "what twdissect points out")
-    yield BLANK
-    codes = {
-        severity: [code for code in NOTE_KINDS if NOTE_KINDS[code].severity == severity]
-        for severity in (kind.severity for kind in NOTE_KINDS.values())
-    }
-    yield indented(
-        table([[Text(severity, severity), Text(", ".join(each))] for severity, each in codes.items()])
-    )
-
-
-def matches(name: str, found: Sequence[Subject]) -> Blocks:
+def match_index(name: str, found: Sequence[Subject]) -> Blocks:
     yield title(name, f"names {len(found)} things", "--as keeps to one dialect")
     rows = [[Text(each.name, "title"), faint(each.reference.kinds[each.kind])] for each in found]
-    yield indented(table(rows))
+    yield Indented(table(rows))
 
 
 def plural_title(noun: str) -> str:
@@ -76,15 +47,11 @@ def short_id(entry: Entry) -> str:
     return "UUID" if isinstance(entry.id, str) else id_text(entry.id)
 
 
-def _way(subject: Subject) -> str:
-    return subject.reference.way_of(subject.entries[0])
-
-
 def _is_one_way(listed: Sequence[Subject]) -> bool:
-    return len({*map(_way, listed)}) == 1
+    return len({each.way for each in listed}) == 1
 
 
-def _opcode_table(listed: Sequence[Subject], width: int) -> Blocks:
+def _opcode_table(listed: Sequence[Subject], width: int) -> Indented:
     entries = sorted((entry for subject in listed for entry in subject.entries), key=lambda entry: entry.id)
     rows = [
         [
@@ -96,10 +63,10 @@ def _opcode_table(listed: Sequence[Subject], width: int) -> Blocks:
         ]
         for entry in entries
     ]
-    yield from _fitted(rows, ["opcode", "hex", "bytes", "name", ""], 3, width)
+    return _fitted(rows, ["opcode", "hex", "bytes", "name", ""], 3, width)
 
 
-def _id_table(listed: Sequence[Subject], width: int) -> Blocks:
+def _id_table(listed: Sequence[Subject], width: int) -> Indented:
     """The dialects of one series, such as 0.6, share a column if they number all alike."""
     columns: dict[tuple[str, tuple[str, ...]], list[str]] = {}
     for dialect in listed[0].reference.dialects:
@@ -116,10 +83,10 @@ def _id_table(listed: Sequence[Subject], width: int) -> Blocks:
         to = Text("" if is_one_way else _RECEIVERS[direction], direction or "")
         numbers = (Text(ids[index]) if ids[index] else faint("·") for _, ids in columns)
         rows.append([*numbers, Text(subject.name, "title"), to, faint(summary(subject.entries[0].layer))])
-    yield from _fitted(rows, [*titles, "name", "to", ""], len(titles), width)
+    return _fitted(rows, [*titles, "name", "to", ""], len(titles), width)
 
 
-def _fitted(rows: list[list[Text]], titles: list[str], numbers: int, width: int) -> Blocks:
+def _fitted(rows: list[list[Text]], titles: list[str], numbers: int, width: int) -> Indented:
     """One line per row: the summary in the last column is cut to fit, or left out."""
     taken = sum(
         max(len(each) for each in column) + GAP for column in list(zip(titles, *rows, strict=True))[:-1]
@@ -128,4 +95,4 @@ def _fitted(rows: list[list[Text]], titles: list[str], numbers: int, width: int)
     for row in rows:
         sentence = row[-1].plain.partition(". ")[0].removesuffix(".")
         row[-1] = faint(shorten(sentence, room, placeholder="…") if room >= NARROWEST_SUMMARY else "")
-    yield indented(table(rows, titles, numbers))
+    return Indented(table(rows, titles, numbers))

@@ -1,21 +1,17 @@
 """The page of one message, item or header."""
 
-from collections.abc import Iterable
-from typing import TypeVar
-
 from rich.text import Text
 
 from twdissect.common.text import count_bytes
-from twdissect.engine.reference import Frame, Reference
+from twdissect.engine.reference import Header, Reference
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.layer import Layer
-from twdissect.outputs.explain.blocks import BLANK, INDENT, Blocks, faint, heading, indented, table, title
+from twdissect.outputs.blocks import INDENT, Blocks, Indented, faint
+from twdissect.outputs.explain.blocks import BLANK, by_value, heading, table, title
 from twdissect.outputs.explain.catalogue import Dialects, Subject, id_text, summary
 from twdissect.outputs.explain.diagram import diagram
 from twdissect.outputs.explain.field_table import field_table, placed_fields, signature
 from twdissect.outputs.explain.python_class import python_classes
-
-Value = TypeVar("Value")
 
 
 def subject_page(subject: Subject, dialects: Dialects, width: int) -> Blocks:
@@ -26,63 +22,51 @@ def subject_page(subject: Subject, dialects: Dialects, width: int) -> Blocks:
     if len(summaries) == 1 and any(summaries):
         yield Text(*summaries)
     yield BLANK
-    ids = _grouped((entry.dialect, (entry.id, reference.spelled(entry))) for entry in entries)
-    rows = [[Text(having), Text(id_text(key), "title"), faint(sent)] for having, (key, sent) in ids]
-    yield indented(table(rows, ("dialect", "opcode" if reference.has_opcodes else "id", "")))
+    ids = by_value((entry.dialect, (entry.id, reference.wire_id(entry))) for entry in entries)
+    rows = [[Text(listed), Text(id_text(key), "title"), faint(sent)] for listed, (key, sent) in ids]
+    yield Indented(table(rows, ("dialect", "opcode" if reference.has_opcodes else "id", "")))
     layouts = [(entry.dialect, entry.layer) for entry in entries]
     yield from _layouts(layouts, reference, width, has_summaries=len(summaries) > 1)
     yield from differences(subject.name, reference, dialects)
 
 
-def frame_page(name: str, frame: Frame, reference: Reference, dialects: Dialects, width: int) -> Blocks:
+def header_page(name: str, header: Header, reference: Reference, dialects: Dialects, width: int) -> Blocks:
     yield title(name)
-    yield Text(f"{frame.summary} {frame.remark}")
-    yield from _layouts(list(frame.layers.items()), reference, width, has_summaries=True)
+    yield Text(f"{header.summary} {header.remark}")
+    yield from _layouts(list(header.layers.items()), reference, width, has_summaries=True)
     yield from differences(name, reference, dialects)
 
 
 def _layouts(
     layouts: list[tuple[str, type[Layer]]], reference: Reference, width: int, has_summaries: bool
 ) -> Blocks:
-    for dialects, fields in _grouped((dialect, signature(layer)) for dialect, layer in layouts):
+    for dialects, fields in by_value((dialect, signature(layer)) for dialect, layer in layouts):
         layers = [layer for _, layer in layouts if signature(layer) == fields]
         size = fixed_size(layers[0])
         yield BLANK
         yield heading(dialects + (f" · {count_bytes(size)}" if size else ""))
         for text in dict.fromkeys(filter(None, map(summary, layers))) if has_summaries else ():
-            yield indented(Text(text))
+            yield Indented(Text(text))
         if not fields:
-            yield indented(faint("No fields."))
+            yield Indented(faint("No fields."))
             continue
         room = width - INDENT
-        yield indented(diagram(layers[0], reference.pictures, room), field_table(layers[0], room))
+        yield Indented(diagram(layers[0], reference.pictures, room))
+        yield Indented(field_table(layers[0], room))
     types = {each.field.wire_type for _, layer in layouts for each in placed_fields(layer)}
     for legend in (text for wire_type, text in reference.legends.items() if wire_type in types):
         yield BLANK
-        yield indented(faint(legend))
+        yield Indented(faint(legend))
     yield BLANK
-    yield indented(table([[faint("In Python:"), python_classes(layouts)]]))
+    yield Indented(table([[faint("In Python:"), python_classes(layouts)]]))
 
 
 def differences(name: str, reference: Reference, dialects: Dialects) -> Blocks:
     for difference in reference.differences:
         if name in difference.concerns:
-            groups = _grouped(each for each in difference.by_dialect.items() if each[0] in dialects)
+            groups = by_value(each for each in difference.by_dialect.items() if each[0] in dialects)
             yield BLANK
             yield heading(difference.title)
-            yield indented(table([[Text(having, "title"), Text(text)] for having, text in groups]))
+            yield Indented(table([[Text(listed, "title"), Text(text)] for listed, text in groups]))
             if difference.remark:
-                yield indented(faint(difference.remark))
-
-
-def _grouped(pairs: Iterable[tuple[str, Value]]) -> list[tuple[str, Value]]:
-    """Each value once, with the dialects that have it."""
-    groups: list[tuple[dict[str, None], Value]] = []
-    for dialect, value in pairs:
-        for dialects, known in groups:
-            if known == value:
-                dialects[dialect] = None
-                break
-        else:
-            groups.append(({dialect: None}, value))
-    return [(", ".join(dialects), value) for dialects, value in groups]
+                yield Indented(faint(difference.remark))

@@ -13,9 +13,9 @@ class NotFound(LookupError):
 
 def not_found(name: str, catalogue: Catalogue) -> NotFound:
     shown, dialects = quoted(name[:60]), catalogue.dialects
-    if having := _dialects_with(name, catalogue._replace(dialects=list(GAME_OF_DIALECT))):
+    if found := _dialects_with(name, catalogue._replace(dialects=list(GAME_OF_DIALECT))):
         lack = f"{dialects[0]} has no" if len(dialects) == 1 else f"neither {' nor '.join(dialects)} has"
-        return NotFound(f"{lack} {shown}; it is in {', '.join(having)}")
+        return NotFound(f"{lack} {shown}; it is in {', '.join(found)}")
     paths = [f"{each.layer_name}.{each.path}" for each in every_field(catalogue)]
     advice = (
         _near_constant(name, catalogue)
@@ -28,13 +28,13 @@ def not_found(name: str, catalogue: Catalogue) -> NotFound:
 
 def _dialects_with(name: str, catalogue: Catalogue) -> list[str]:
     word = name.lower()
-    having = {entry.dialect for subject in find(name, catalogue) for entry in subject.entries}
+    found = {entry.dialect for subject in find(name, catalogue) for entry in subject.entries}
     for reference in catalogue.references.values():
-        having.update(reference.frames[word].layers if word in reference.frames else ())
-    having = having or {
+        found.update(reference.headers[word].layers if word in reference.headers else ())
+    found = found or {
         dialect for each in every_field(catalogue) if each.is_named(word) for dialect in each.dialects
     }
-    return [dialect for dialect in catalogue.dialects if dialect in having]
+    return [dialect for dialect in catalogue.dialects if dialect in found]
 
 
 def _near_constant(name: str, catalogue: Catalogue) -> str:

@@ -7,21 +7,19 @@ from rich.text import Text
 
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
-from twdissect.outputs.explain.blocks import faint
+from twdissect.outputs.blocks import faint
+from twdissect.outputs.explain.blocks import by_value
 
 
 def python_classes(layouts: Iterable[tuple[str, type[Layer]]]) -> Text:
     """Each class once, with its dialects where there are several classes."""
-    dialects: dict[type[Layer], dict[str, None]] = {}
-    for dialect, layer in layouts:
-        dialects.setdefault(layer, {})[dialect] = None
-    lines = []
-    for layer, having in dialects.items():
-        lines.append(
-            Text.assemble(_name(layer), faint(f"  {', '.join(having)}" if len(dialects) > 1 else ""))
-        )
+    classes = by_value(layouts)
+    lines = [
+        Text.assemble(_name(layer), faint(f"  {dialects}" if len(classes) > 1 else ""))
+        for dialects, layer in classes
+    ]
     renamed = {
-        field.name: None for layer in dialects for field in fields_of(layer) if field.name.endswith("_")
+        field.name: None for _, layer in classes for field in fields_of(layer) if field.name.endswith("_")
     }
     if renamed:
         lines.append(faint(f"with {', '.join(renamed)}, since Scapy uses the plain name itself"))

@@ -3,17 +3,15 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from rich.console import Console, ConsoleOptions, RenderableType, RenderResult
+from rich.console import Console, ConsoleOptions, RenderResult
 from rich.table import Column, Table
 from rich.text import Text
 
 from twdissect.common.text import counted, printable
-
-INDENT = 2
-GAP = 2
+from twdissect.outputs.blocks import GAP, INDENT, Indented
 
 
-def heading(title: str, remark: str = "") -> "Indented":
+def heading(title: str, remark: str = "") -> Indented:
     return Indented(Text.assemble("\n", (title, "title"), (f"  {remark}" if remark else "", "faint")), by=0)
 
 
@@ -24,7 +22,7 @@ def wire_text(text: str, longest: int | None = None) -> Text:
     return shown
 
 
-def table(*titles: str, rows: Sequence[Sequence[str | Text]]) -> "Indented":
+def table(*titles: str, rows: Sequence[Sequence[str | Text]]) -> Indented:
     """A title that starts with `>` heads numbers, which are never cut. Empty columns are left out."""
     used = [index for index in range(len(titles)) if any(row[index] for row in rows)]
     columns = [
@@ -42,20 +40,6 @@ def table(*titles: str, rows: Sequence[Sequence[str | Text]]) -> "Indented":
 def more(count: int, noun: str) -> Iterator[Text]:
     if count:
         yield Text(f"{' ' * INDENT}and {counted(count, f'more {noun}')} (--all)", "faint")
-
-
-@dataclass
-class Indented:
-    """Rich's own padding, its tables and its wrapping leave spaces at the ends of lines."""
-
-    block: RenderableType
-    by: int = INDENT
-
-    def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        for segments in console.render_lines(self.block, options.update_width(options.max_width - self.by)):
-            line = Text.assemble(" " * self.by, *((each.text, each.style or "") for each in segments))
-            line.rstrip()
-            yield from line.render(console, end="\n")
 
 
 @dataclass

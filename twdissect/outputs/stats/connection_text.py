@@ -1,13 +1,14 @@
 """Prints the connections: a table that compares them, the details of each, and browsing by server."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from twdissect.common.text import counted, printable
 from twdissect.model.games import GAME_OF_DIALECT, title_of
-from twdissect.outputs.stats.blocks import GAP, INDENT, Indented, Labelled, heading, more, table, wire_text
+from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented
+from twdissect.outputs.stats.blocks import Labelled, heading, more, table, wire_text
 from twdissect.outputs.stats.connection_counter import seconds_between
 from twdissect.outputs.stats.lag_text import lag_facts
 from twdissect.outputs.stats.report import CaptureReport, ConnectionReport, NamedPlayer, Traffic
@@ -42,7 +43,7 @@ _ENTERED = {True: "yes", False: "no", None: ""}
 _LABEL_WIDTH = len("to server")
 
 
-def connection_sections(report: CaptureReport, shows_all: bool, width: int) -> Iterator[RenderableType]:
+def connection_sections(report: CaptureReport, shows_all: bool, width: int) -> Blocks:
     games = [each for each in report.connections if not each.browsing]
     if not shows_all and sum(each.half_open for each in games) > MANY_HALF_OPEN:  # Sources has them
         games = [each for each in games if not each.half_open]
@@ -114,9 +115,7 @@ def _comparison(connections: Sequence[ConnectionReport], width: int) -> Renderab
     return table(*COMPARED_TITLES, rows=rows)
 
 
-def connection_details(
-    connection: ConnectionReport, origin: float | None, width: int = 80
-) -> Iterator[RenderableType]:
+def connection_details(connection: ConnectionReport, origin: float | None, width: int = 80) -> Blocks:
     ends = f"{connection.client} → {connection.server}" if connection.client else ""
     yield heading(f"Connection {connection.connection}", ends)
     dialect = title_of(connection.dialect)
@@ -143,7 +142,7 @@ def _player(connection: ConnectionReport) -> str:
     return connection.player or ("" if connection.player_id is None else f"#{connection.player_id}")
 
 
-def _named_players(players: Sequence[NamedPlayer], shows_all: bool) -> Iterator[RenderableType]:
+def _named_players(players: Sequence[NamedPlayer], shows_all: bool) -> Blocks:
     yield heading("Players", "all that a message names")
     shown = players if shows_all else players[:MOST_ROWS]
     by_server: dict[str, list[str]] = {}
@@ -205,7 +204,7 @@ def _loss(connection: ConnectionReport) -> Text:
     )
 
 
-def _browsing(connections: Sequence[ConnectionReport], shows_all: bool) -> Iterator[RenderableType]:
+def _browsing(connections: Sequence[ConnectionReport], shows_all: bool) -> Blocks:
     by_server: dict[str, list[ConnectionReport]] = {}
     for each in connections:
         by_server.setdefault(each.server or "?", []).append(each)

@@ -1,15 +1,17 @@
 """A report as text: connections first, then faults, then where the bytes went."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import UTC, datetime
 
-from rich.console import Console, Group, RenderableType
+from rich.console import Console, Group
 from rich.text import Text
 
 from twdissect.common.text import count_bytes, counted, printable
 from twdissect.engine.conversation import LayoutMismatch
-from twdissect.outputs.stats.blocks import GAP, INDENT, Indented, Labelled, heading, more, table
+from twdissect.model.games import GAMES
+from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented
+from twdissect.outputs.stats.blocks import Labelled, heading, more, table
 from twdissect.outputs.stats.connection_text import connection_sections
 from twdissect.outputs.stats.counter import FIRST_FRAMES
 from twdissect.outputs.stats.report import CaptureReport, NameTotal, NoteGroup, Timeline, UndecodedTotal
@@ -71,7 +73,7 @@ def _summary(report: CaptureReport) -> Text:
     return text
 
 
-def _notes(groups: Sequence[NoteGroup]) -> Iterator[RenderableType]:
+def _notes(groups: Sequence[NoteGroup]) -> Blocks:
     if groups:
         yield heading("Notes")
     for group in groups:
@@ -85,7 +87,7 @@ def _notes(groups: Sequence[NoteGroup]) -> Iterator[RenderableType]:
         yield Labelled(Text(" " * len(label)), Text(printable(group.text), "faint"))
 
 
-def _timeline(timeline: Timeline) -> Iterator[RenderableType]:
+def _timeline(timeline: Timeline) -> Blocks:
     if len(timeline.to_server.bytes) == 1:
         return
     step = (
@@ -100,9 +102,7 @@ def _timeline(timeline: Timeline) -> Iterator[RenderableType]:
             yield Labelled(Text(way.replace("_", " "), "faint"), line)
 
 
-def _shares(
-    title: str, noun: str, shares: Sequence[NameTotal], width: int, shows_all: bool
-) -> Iterator[RenderableType]:
+def _shares(title: str, noun: str, shares: Sequence[NameTotal], width: int, shows_all: bool) -> Blocks:
     if not shares:
         return
     total = sum(each.bytes for each in shares)
@@ -127,7 +127,7 @@ def _shares(
     yield from more(len(shares) - len(shown), "name")
 
 
-def _undecoded(report: CaptureReport, shows_all: bool) -> Iterator[RenderableType]:
+def _undecoded(report: CaptureReport, shows_all: bool) -> Blocks:
     undecoded = report.undecoded
     kinds = [
         [["not a game", each.what, f"{each.count:,}", "", ""] for each in undecoded.other_frames],
@@ -155,16 +155,16 @@ def _undecoded(report: CaptureReport, shows_all: bool) -> Iterator[RenderableTyp
         yield Text("\nEverything was decoded.", "faint")
 
 
-def _advice(report: CaptureReport) -> Iterator[RenderableType]:
+def _advice(report: CaptureReport) -> Blocks:
     if report.undecoded.unknown_messages and not report.layouts:
         yield heading("Verdict")
-        advice = (
-            "If they are a mod's, --load adds its layers; for a Metin2 fork, try --headers with its source."
-        )
+        games = " or ".join(game.title for game in GAMES if game.has_module("source"))
+        advice = "If they are a mod's, --load adds its layers; "
+        advice += f"for a {games} fork, try --headers with its source."
         yield Indented(Text(f"Some messages have no layer. {advice}", "warning"))
 
 
-def _verdict(layouts: Sequence[LayoutMismatch], shows_all: bool) -> Iterator[RenderableType]:
+def _verdict(layouts: Sequence[LayoutMismatch], shows_all: bool) -> Blocks:
     if not layouts:
         return
     shown = layouts if shows_all else layouts[:MOST_LAYOUTS]

@@ -1,10 +1,8 @@
 """Prints who sent the most to a game's port, where there was junk or a flood."""
 
-from collections.abc import Iterator
-
 from msgspec.structs import astuple
-from rich.console import RenderableType
 
+from twdissect.outputs.blocks import Blocks
 from twdissect.outputs.stats.blocks import heading, table
 from twdissect.outputs.stats.report import CaptureReport, Source
 from twdissect.outputs.stats.sources import network_of, total
@@ -16,7 +14,7 @@ MANY_HALF_OPEN = 16  # more are a flood, and are not shown one by one
 MANY_REQUESTS = 200  # packets that only browse
 
 
-def source_section(report: CaptureReport, shows_all: bool) -> Iterator[RenderableType]:
+def source_section(report: CaptureReport, shows_all: bool) -> Blocks:
     everyone = total("", [*report.sources, report.other_sources])
     requests = sum(each.to_server.packets for each in report.connections if each.browsing)
     is_unusual = everyone.junk or everyone.half_open > MANY_HALF_OPEN or requests > MANY_REQUESTS
