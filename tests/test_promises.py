@@ -9,8 +9,8 @@ from functools import cache
 import pytest
 
 from tests.support import CAPTURES, ROOT, run, run_apart
+from tests.support.demos import played
 from tests.support.surface import SAMPLES, surface
-from tests.teeworlds.demos.test_recorder import played
 from twdissect.model.notes import NOTE_KINDS
 
 VERSION_1, VERSION_2 = (ROOT / "tests" / "data" / f"release_{each}" for each in ("0_1_0", "0_2_0"))
