@@ -38,8 +38,6 @@ class Reference(NamedTuple):
     kinds: Mapping[str, str]  # and their titles
     way_of: Callable[[Entry], str]  # who sends it to whom
     wire_id: Callable[[Entry], str]  # its id as the wire has it
-    # What the game's source puts before the names of one kind of layer.
-    constant_prefixes: Callable[[str], Iterable[str]]
     pictures: Mapping[str, str] = NOTHING  # the bits of a field type, by its `wire_type`
     legends: Mapping[str, str] = NOTHING  # and what their letters mean
     has_opcodes: bool = False  # ids are one byte, and known in hex too
@@ -53,6 +51,8 @@ class Reference(NamedTuple):
     pick_items: Picker = lambda snapshot, name, label: ()
     aliases: Callable[[Entry], Iterable[str]] = lambda entry: ()  # other spellings of its id
     direction_of: Callable[[Entry], Direction | None] = lambda entry: None  # None for either way
+    # What the game's source puts before the names of one kind of layer.
+    constant_prefixes: Callable[[str], Iterable[str]] = lambda kind: ()
     registry: Registry = DEFAULT  # the run's
 
     def entries(self) -> list[Entry]:
