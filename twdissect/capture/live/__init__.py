@@ -12,6 +12,8 @@ from collections.abc import Collection, Iterator
 from contextlib import ExitStack
 from typing import BinaryIO, Self
 
+from cachetools import FIFOCache
+
 from twdissect.capture.buffer import IDLE_SECONDS
 from twdissect.capture.formats.writing import PcapWriter
 from twdissect.capture.live.backend import CaptureSocket, Interface
@@ -55,7 +57,7 @@ class Sniffer:
         self.dropped: int | None = None  # by the kernel so far, if it says
         self._interface, self._bpf, self._promiscuous = interface, bpf, promiscuous
         self._save_to, self._ports = save_to, ports
-        self._held: dict[int, Arrival] = {}  # by frame number
+        self._held: FIFOCache[int, Arrival] = FIFOCache(MAX_HELD_FRAMES)  # by frame number
         self._duration = math.inf if duration is None else duration
         if isinstance(save_to, Rotation):
             self._duration = min(self._duration, save_to.duration)
@@ -116,8 +118,6 @@ class Sniffer:
         held, datagram, arrival = self._held, frame.datagram, (frame.data, frame.nanoseconds / 10**9)
         if datagram is None:
             held[frame.number] = arrival
-            if len(held) > MAX_HELD_FRAMES:
-                del held[next(iter(held))]
         elif datagram.sport in self._ports or datagram.dport in self._ports:
             for number in frame.fragments:
                 if number in held:

@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from operator import attrgetter
 
+from cachetools import FIFOCache
 from msgspec import Struct, field
 
 from twdissect.engine.extractor import WHISPER, ChatLine
@@ -65,7 +66,7 @@ class _SameText:
     def __init__(self) -> None:
         self.rows: deque[_Row] = deque()
         self.forgotten = 0  # rows before those
-        self.searched: dict[int, int] = {}  # how many rows, by connection
+        self.searched: FIFOCache[int, int] = FIFOCache(MAX_RECENT)  # how many rows, by connection
 
     def original_of(self, line: ChatLine, connection: int, now: float, joined: float) -> _Row | None:
         """The first row of which this line from the server is a copy."""
@@ -81,8 +82,6 @@ class _SameText:
         searched = max(searched, self.forgotten + position)
         if searched > MAX_LOOK_BACK:
             self.searched[connection] = searched
-            if len(self.searched) > MAX_RECENT:
-                del self.searched[next(iter(self.searched))]
         return found
 
 

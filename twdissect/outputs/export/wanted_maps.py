@@ -3,6 +3,8 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from cachetools import FIFOCache
+
 from twdissect.common.text import quoted
 from twdissect.engine.extractor import MapOffer
 from twdissect.outputs.export.files import Content
@@ -23,15 +25,13 @@ class WantedMaps:
 
     def __init__(self, warn: Callable[[str], None]) -> None:
         self.warn = warn
-        self.wanted: dict[tuple[str, int], None] = {}  # by name and CRC, the oldest first
+        self.wanted: FIFOCache[tuple[str, int], None] = FIFOCache(MAX_REMEMBERED)  # by name and CRC
         self.waiting: dict[tuple[str, int], MapFile] = {}
 
     def add(self, offer: MapOffer) -> Iterator[MapFile]:
         """Wants this map, and gives its file if that was waiting."""
         key = offer.name, offer.crc
         self.wanted[key] = None
-        if len(self.wanted) > MAX_REMEMBERED:
-            del self.wanted[next(iter(self.wanted))]
         if key in self.waiting:
             yield self.waiting.pop(key)
 
