@@ -14,7 +14,7 @@ from typing import Any
 from twdissect.capture.records import Datagram
 from twdissect.engine.flow import Flow
 
-MAX_STATE_BYTES = 44_000_000
+MAX_STATE_BYTES = 28_000_000  # the process takes up to twice that: freed snapshots leave gaps in the heap
 FLOW_BYTES = 3000  # about the least that a flow takes
 MAX_GAME_FLOWS = 2048
 MAX_OTHER_FLOWS = 4096
