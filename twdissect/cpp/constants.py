@@ -5,13 +5,12 @@ import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import islice
-from typing import NamedTuple
 
 from tree_sitter import Node
 
-from twdissect.cpp.preprocessor import Preprocessor, Unit
-from twdissect.cpp.problems import Place, Unsized, excerpt
-from twdissect.cpp.scopes import Scope, Symbol, parse, part, text_of
+from twdissect.cpp.preprocessor import Preprocessor
+from twdissect.cpp.problems import SourceLocation, UnknownLayout, excerpt
+from twdissect.cpp.scopes import Scope, ScopedNode, Symbol, field_of, parse, text_of
 
 MAX_NUMBER = 2**64
 MAX_DEFINITION_DEPTH = 40  # of names that are defined through each other
@@ -33,33 +32,6 @@ _BINARY: dict[str, Callable[[int, int], int]] = {
 }  # fmt: skip
 
 
-class Site(NamedTuple):
-    """A piece of syntax, with what it takes to understand it."""
-
-    node: Node
-    scope: Scope
-    unit: Unit
-
-    @property
-    def place(self) -> Place:
-        return self.unit.place(self.node.start_byte)
-
-    def at(self, node: Node | None) -> "Site":
-        if node is None or node.is_missing:
-            raise self.not_understood()
-        return Site(node, self.scope, self.unit)
-
-    def part(self, name: str) -> "Site":
-        return self.at(part(self.node, name))
-
-    def not_understood(self) -> Unsized:
-        return Unsized(self.place, f"`{excerpt(text_of(self.node))}` is not understood")
-
-
-def site_of(symbol: Symbol) -> Site:
-    return Site(symbol.node, symbol.scope, symbol.unit)
-
-
 class Evaluator:
     """`find_elsewhere` reads the header that defines a name, if there is one, and says whether it did."""
 
@@ -72,7 +44,7 @@ class Evaluator:
         self._steps: dict[int, tuple[Node | None, int]] = {}  # by enumerator; see `_count_enumerators`
         self._being_defined: list[int] = []
 
-    def size_of(self, site: Site) -> int:
+    def size_of(self, scoped: ScopedNode) -> int:
         raise NotImplementedError
 
     def scope_of(self, symbol: Symbol) -> Scope | None:
@@ -98,57 +70,59 @@ class Evaluator:
         return self.scope_of(scope.symbols[name]) if name in scope.symbols else scope.namespaces.get(name)
 
     @contextmanager
-    def defining(self, site: Site) -> Iterator[None]:
-        if site.node.id in self._being_defined:
-            raise Unsized(site.place, "this is defined through itself")
+    def defining(self, scoped: ScopedNode) -> Iterator[None]:
+        if scoped.node.id in self._being_defined:
+            raise UnknownLayout(scoped.place, "this is defined through itself")
         if len(self._being_defined) >= MAX_DEFINITION_DEPTH:
-            raise Unsized(site.place, f"this is defined through over {MAX_DEFINITION_DEPTH} other names")
-        self._being_defined.append(site.node.id)
+            raise UnknownLayout(
+                scoped.place, f"this is defined through over {MAX_DEFINITION_DEPTH} other names"
+            )
+        self._being_defined.append(scoped.node.id)
         try:
             yield
         finally:
             self._being_defined.pop()
 
-    def number(self, site: Site, used: dict[str, int]) -> int:
+    def number(self, scoped: ScopedNode, used: dict[str, int]) -> int:
         """The expression's value. The constants that it depends on are added to `used`."""
-        value = self._number(site, used)
-        for macro in site.unit.macros(site.node.start_byte, site.node.end_byte):
+        value = self._number(scoped, used)
+        for macro in scoped.unit.macros(scoped.node.start_byte, scoped.node.end_byte):
             if (plain := self._macro_literal(macro)) is not None:
                 used[macro] = plain
         return value
 
     def value(self, symbol: Symbol, used: dict[str, int]) -> int:
         if symbol.node.id not in self._values:
-            with self.defining(site_of(symbol)):
+            with self.defining(symbol.definition):
                 self._define(symbol)
         value, dependencies = self._values[symbol.node.id]
         used.update(islice(dependencies.items(), MAX_DEPENDENCIES))
         return value
 
-    def macro_value(self, name: str, place: Place) -> int:
+    def macro_value(self, name: str, place: SourceLocation) -> int:
         if (plain := self._macro_literal(name)) is not None:
             return plain
         unit = self.preprocessor.unit_of(f"int value = {name};", place)
-        site = Site(parse(unit.text), self.top, unit)
-        return self._number(site.at(site.node.child(0)).part("declarator").part("value"), {})
+        scoped = ScopedNode(parse(unit.text), self.top, unit)
+        return self._number(scoped.at(scoped.node.child(0)).field("declarator").field("value"), {})
 
     def _macro_literal(self, name: str) -> int | None:
         return literal(self.preprocessor.expansion(name).strip("() "))
 
     def _define(self, symbol: Symbol) -> None:
-        site, dependencies = site_of(symbol), dict[str, int]()
+        scoped, dependencies = symbol.definition, dict[str, int]()
         if symbol.kind == "enumerator":
             self._values[symbol.node.id] = self._enumerator_value(symbol)
         elif symbol.kind == "constant":
-            given = part(symbol.node, "value") or part(symbol.parent, "default_value")
-            self._values[symbol.node.id] = self.number(site.at(given), dependencies), dependencies
+            given = field_of(symbol.node, "value") or field_of(symbol.parent, "default_value")
+            self._values[symbol.node.id] = self.number(scoped.at(given), dependencies), dependencies
         else:
-            raise Unsized(site.place, "a type stands where a number is needed")
+            raise UnknownLayout(scoped.place, "a type stands where a number is needed")
 
     def _enumerator_value(self, symbol: Symbol) -> tuple[int, dict[str, int]]:
-        enum = Site(symbol.parent, symbol.scope, symbol.unit)
+        enum = symbol.declaration
         if symbol.node.id not in self._steps:
-            self._count_enumerators(enum.part("body").node)
+            self._count_enumerators(enum.field("body").node)
         start, steps = self._steps[symbol.node.id]
         if start is None:
             return steps, {}
@@ -156,7 +130,7 @@ class Evaluator:
             raise enum.at(start).not_understood()
         if start.id not in self._values:
             dependencies: dict[str, int] = {}
-            self._values[start.id] = self.number(enum.at(start).part("value"), dependencies), dependencies
+            self._values[start.id] = self.number(enum.at(start).field("value"), dependencies), dependencies
         value, dependencies = self._values[start.id]
         return value + steps, dependencies
 
@@ -164,26 +138,26 @@ class Evaluator:
         """Notes from which enumerator each one counts on, and how far. Bad syntax spoils the count."""
         start, steps = None, -1
         for node in body.named_children:
-            is_plain = node.type == "enumerator" and not node.has_error and not part(node, "value")
+            is_plain = node.type == "enumerator" and not node.has_error and not field_of(node, "value")
             start, steps = (start, steps + 1) if is_plain else (node, 0)
             self._steps[node.id] = start, steps
 
-    def _number(self, site: Site, used: dict[str, int]) -> int:
+    def _number(self, scoped: ScopedNode, used: dict[str, int]) -> int:
         try:
-            value = self._by_syntax(site, used)
+            value = self._by_syntax(scoped, used)
         except (KeyError, ValueError, ZeroDivisionError):
             value = None
-        if value is None or site.node.has_error:
-            raise site.not_understood()
+        if value is None or scoped.node.has_error:
+            raise scoped.not_understood()
         if abs(value) > MAX_NUMBER:
-            raise Unsized(site.place, f"`{excerpt(text_of(site.node))}` overflows")
+            raise UnknownLayout(scoped.place, f"`{excerpt(text_of(scoped.node))}` overflows")
         return int(value)
 
-    def _by_syntax(self, site: Site, used: dict[str, int]) -> int | None:
+    def _by_syntax(self, scoped: ScopedNode, used: dict[str, int]) -> int | None:
         def operand(name: str) -> int:
-            return self._number(site.part(name), used)
+            return self._number(scoped.field(name), used)
 
-        node = site.node
+        node = scoped.node
         match node.type:
             case "number_literal":
                 return literal(text_of(node))
@@ -192,17 +166,17 @@ class Evaluator:
             case "char_literal":
                 return ord(text_of(node)[1]) if len(text_of(node)) == len("'a'") else None
             case "identifier" | "qualified_identifier":
-                return self._named(site, used)
+                return self._named(scoped, used)
             case "parenthesized_expression" | "initializer_list" | "argument_list":
                 return (
-                    self._number(site.at(node.named_children[0]), used)
+                    self._number(scoped.at(node.named_children[0]), used)
                     if node.named_child_count == 1
                     else None
                 )
             case "unary_expression":
-                return _UNARY[text_of(part(node, "operator"))](operand("argument"))
+                return _UNARY[text_of(field_of(node, "operator"))](operand("argument"))
             case "binary_expression":
-                return _BINARY[text_of(part(node, "operator"))](operand("left"), operand("right"))
+                return _BINARY[text_of(field_of(node, "operator"))](operand("left"), operand("right"))
             case "conditional_expression":
                 return operand("consequence" if operand("condition") else "alternative")
             case "cast_expression":
@@ -210,17 +184,17 @@ class Evaluator:
             case "call_expression" if text_of(node).startswith(("static_cast", "int(")):
                 return operand("arguments")
             case "sizeof_expression":
-                return self.size_of(site)
+                return self.size_of(scoped)
         return None
 
-    def _named(self, site: Site, used: dict[str, int]) -> int:
-        name = text_of(site.node)
-        if symbol := self.search(name, site.scope):
+    def _named(self, scoped: ScopedNode, used: dict[str, int]) -> int:
+        name = text_of(scoped.node)
+        if symbol := self.search(name, scoped.scope):
             value = self.value(symbol, used)
-        elif name in self.preprocessor.macros and name not in site.unit.macros(0, len(site.unit.text)):
-            value = self.macro_value(name, site.place)  # from a header that was read later
+        elif name in self.preprocessor.macros and name not in scoped.unit.macros(0, len(scoped.unit.text)):
+            value = self.macro_value(name, scoped.place)  # from a header that was read later
         else:
-            raise Unsized(site.place, f"{excerpt(name)} is not defined")
+            raise UnknownLayout(scoped.place, f"{excerpt(name)} is not defined")
         used[name.rpartition("::")[2]] = value
         return value
 

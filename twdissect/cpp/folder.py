@@ -9,7 +9,7 @@ from itertools import takewhile
 from pathlib import Path
 
 from twdissect.common.text import reason
-from twdissect.cpp.problems import HeaderError, Place
+from twdissect.cpp.problems import HeaderError, SourceLocation
 
 MAX_ENTRIES = 300_000  # files and folders to look through
 MAX_SOURCE_FILES = 50_000
@@ -39,10 +39,10 @@ class Folder:
         for file in self.files:
             self._by_name.setdefault(posixpath.basename(file).lower(), []).append(file)
 
-    def place(self, file: str, line: int = 0) -> Place:
+    def place(self, file: str, line: int = 0) -> SourceLocation:
         if file not in self._paths:
             self._paths[file] = str(self.path / file)
-        return Place(self._paths[file], line)
+        return SourceLocation(self._paths[file], line)
 
     def named(self, ending: str, near: str = "") -> list[str]:
         """The files whose path ends like this, in any letter case; the nearest to the file `near` first."""

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from twdissect.cpp.problems import Place
+from twdissect.cpp.problems import SourceLocation
 
 Kind = Literal["signed", "unsigned", "float", "bool", "char", "pointer"]
 Constants = Mapping[str, int]  # those that a number depends on, the most basic first
@@ -33,7 +33,7 @@ class Repeated:
 class Member:
     name: str  # empty for the padding that a compiler adds
     type: "Type"
-    place: Place
+    place: SourceLocation
     condition: str = ""  # the `#if` around it, within its struct
 
 
@@ -45,7 +45,7 @@ class Record:
     members: tuple[Member, ...]
     size: int
     alignment: int
-    place: Place
+    place: SourceLocation
     is_union: bool = False
     depth: int = 1  # of the structs within structs
     member_count: int = 1  # with those of the structs within

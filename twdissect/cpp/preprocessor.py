@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import pcpp  # type: ignore[import-untyped]
 
 from twdissect.cpp.folder import THIRD_PARTY, Folder
-from twdissect.cpp.problems import HeaderError, Place, excerpt
+from twdissect.cpp.problems import HeaderError, SourceLocation, excerpt
 
 MAX_INCLUDE_DEPTH = 40
 MAX_INCLUDES = 2_000
@@ -44,7 +44,7 @@ class Origin(NamedTuple):
     condition: str = ""  # the innermost `#if` around it
 
 
-class Unit:
+class PreprocessedText:
     """Preprocessed text that can be parsed alone. Positions in it lead back to the files."""
 
     def __init__(self, folder: Folder) -> None:
@@ -69,7 +69,7 @@ class Unit:
     def origin(self, position: int) -> Origin:
         return self._origins[bisect_right(self._starts, position) - 1][0]
 
-    def place(self, position: int) -> Place:
+    def place(self, position: int) -> SourceLocation:
         index = bisect_right(self._starts, position) - 1
         origin, line = self._origins[index]
         return self.folder.place(origin.file, line + self.text.count(b"\n", self._starts[index], position))
@@ -87,7 +87,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         self.pack: int | None = None
         self._packs: list[int | None] = []
         self._open_files: list[str] = []
-        self._place = Place("--define")
+        self._place = SourceLocation("--define")
         self._includes = self._macro_tokens = self._parsed_tokens = self._characters = 0
         self._follows_includes = True
         super().__init__()
@@ -99,17 +99,17 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
             name, has_value, value = define.partition("=")
             self.define(f"{name} {value if has_value else 1}")
 
-    def units(self, file: str, follows_includes: bool = True) -> list[Unit]:
+    def units(self, file: str, follows_includes: bool = True) -> list[PreprocessedText]:
         """A file and those that it includes. Each is its own unit, so that bad syntax spoils no other."""
         if file in self.files_read:
             return []
         self._follows_includes, self.pack = follows_includes, None
-        units: list[Unit] = []
+        units: list[PreprocessedText] = []
         depth, current = 0, None
         try:
             for token in self._read(file):
                 if token.source.file != current and depth == 0:
-                    units.append(Unit(self.folder))
+                    units.append(PreprocessedText(self.folder))
                 current = token.source.file
                 depth += token.value.count("{") - token.value.count("}")
                 self._count_parsed(token)
@@ -125,8 +125,8 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
     def expansion(self, macro: str) -> str:
         return "".join(token.value for token in self.expand_macros(self.tokenize(macro))).strip()
 
-    def unit_of(self, code: str, place: Place) -> Unit:
-        unit = Unit(self.folder)
+    def unit_of(self, code: str, place: SourceLocation) -> PreprocessedText:
+        unit = PreprocessedText(self.folder)
         file = str(Path(place.file).relative_to(self.folder.path))
         for token in self.expand_macros(self._lexed(code, Origin(file), place.line)):
             unit.add(token)

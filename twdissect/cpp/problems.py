@@ -7,7 +7,7 @@ from twdissect.common.text import printable
 MAX_EXCERPT_LENGTH = 60
 
 
-class Place(NamedTuple):
+class SourceLocation(NamedTuple):
     file: str
     line: int = 0
 
@@ -16,7 +16,7 @@ class Place(NamedTuple):
 
 
 class _Problem(Exception):
-    def __init__(self, place: Place, cause: str) -> None:
+    def __init__(self, place: SourceLocation, cause: str) -> None:
         self.place, self.cause = place, printable(cause)
         super().__init__(f"{place}: {self.cause}")
 
@@ -25,7 +25,7 @@ class HeaderError(_Problem):
     """The folder cannot be used at all."""
 
 
-class Unsized(_Problem):
+class UnknownLayout(_Problem):
     """One packet's layout cannot be told. The others are not affected."""
 
 

@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
-from twdissect.cpp.preprocessor import Unit
-from twdissect.cpp.problems import Place
+from twdissect.cpp.preprocessor import PreprocessedText
+from twdissect.cpp.problems import SourceLocation, UnknownLayout, excerpt
 
 RECORDS = ("struct_specifier", "class_specifier", "union_specifier")
 _DECLARATIONS = ("declaration", "field_declaration", "type_definition")
@@ -23,8 +23,31 @@ def text_of(node: Node | None) -> str:
     return node.text.decode() if node and node.text else ""
 
 
-def part(node: Node, name: str) -> Node | None:
+def field_of(node: Node, name: str) -> Node | None:
     return node.child_by_field_name(name)
+
+
+class ScopedNode(NamedTuple):
+    """A piece of syntax, with what it takes to understand it."""
+
+    node: Node
+    scope: "Scope"
+    unit: PreprocessedText
+
+    @property
+    def place(self) -> SourceLocation:
+        return self.unit.place(self.node.start_byte)
+
+    def at(self, node: Node | None) -> "ScopedNode":
+        if node is None or node.is_missing:
+            raise self.not_understood()
+        return ScopedNode(node, self.scope, self.unit)
+
+    def field(self, name: str) -> "ScopedNode":
+        return self.at(field_of(self.node, name))
+
+    def not_understood(self) -> UnknownLayout:
+        return UnknownLayout(self.place, f"`{excerpt(text_of(self.node))}` is not understood")
 
 
 class Symbol(NamedTuple):
@@ -34,11 +57,19 @@ class Symbol(NamedTuple):
     node: Node
     parent: Node  # the declaration, or the enum
     scope: "Scope"
-    unit: Unit
+    unit: PreprocessedText
 
     @property
-    def place(self) -> Place:
-        return self.unit.place(self.node.start_byte)
+    def definition(self) -> ScopedNode:
+        return ScopedNode(self.node, self.scope, self.unit)
+
+    @property
+    def declaration(self) -> ScopedNode:
+        return ScopedNode(self.parent, self.scope, self.unit)
+
+    @property
+    def place(self) -> SourceLocation:
+        return self.definition.place
 
 
 class Scope:
@@ -49,7 +80,7 @@ class Scope:
         self.used: list[Scope] = []  # base classes, and `using namespace`
         self._bodies: dict[int, Scope] = {}
 
-    def add(self, body: Node, unit: Unit) -> None:
+    def add(self, body: Node, unit: PreprocessedText) -> None:
         for node in body.named_children:
             if node.type in _DECLARATIONS:
                 self._add_declaration(node, unit)
@@ -58,19 +89,19 @@ class Scope:
             elif node.type == "namespace_definition":
                 self._add_namespace(node, unit)
             elif node.type == "alias_declaration":
-                self._name(text_of(part(node, "name")), Symbol("alias", node, node, self, unit))
+                self._name(text_of(field_of(node, "name")), Symbol("alias", node, node, self, unit))
             elif node.type == "using_declaration" and text_of(node.named_children[-1]) in self.namespaces:
                 self.used.append(self.namespaces[text_of(node.named_children[-1])])
             else:
                 self._add_type(node, unit)
 
-    def inside(self, node: Node, unit: Unit) -> "Scope":
+    def inside(self, node: Node, unit: PreprocessedText) -> "Scope":
         """The scope of a class or an enum that is declared in this one."""
         if node.id not in self._bodies:
-            scope = self._bodies[node.id] = Scope(text_of(part(node, "name")), self)
+            scope = self._bodies[node.id] = Scope(text_of(field_of(node, "name")), self)
             if node.type == "enum_specifier":
                 scope._add_enumerators(node, unit)
-            elif body := part(node, "body"):
+            elif body := field_of(node, "body"):
                 scope.add(body, unit)
         return self._bodies[node.id]
 
@@ -93,38 +124,40 @@ class Scope:
         if name:
             self.symbols.setdefault(name, symbol)
 
-    def _add_namespace(self, node: Node, unit: Unit) -> None:
+    def _add_namespace(self, node: Node, unit: PreprocessedText) -> None:
         scope = self
-        for name in filter(None, text_of(part(node, "name")).split("::")):
+        for name in filter(None, text_of(field_of(node, "name")).split("::")):
             scope = scope.namespaces.setdefault(name, Scope(name, scope))
-        scope.add(part(node, "body") or node, unit)
+        scope.add(field_of(node, "body") or node, unit)
 
-    def _add_type(self, node: Node, unit: Unit) -> None:
+    def _add_type(self, node: Node, unit: PreprocessedText) -> None:
         is_enum = node.type == "enum_specifier"
-        if (is_enum or node.type in RECORDS) and part(node, "body"):
+        if (is_enum or node.type in RECORDS) and field_of(node, "body"):
             symbol = Symbol("enum" if is_enum else "record", node, node, self, unit)
-            self._name(text_of(part(node, "name")), symbol)
+            self._name(text_of(field_of(node, "name")), symbol)
             if is_enum and node.children[1].type not in ("class", "struct"):
                 self._add_enumerators(node, unit)
 
-    def _add_enumerators(self, enum: Node, unit: Unit) -> None:
-        for node in (part(enum, "body") or enum).named_children:
+    def _add_enumerators(self, enum: Node, unit: PreprocessedText) -> None:
+        for node in (field_of(enum, "body") or enum).named_children:
             if node.type == "enumerator":
                 self._name(text_of(node.child(0)), Symbol("enumerator", node, enum, self, unit))
 
-    def _add_declaration(self, node: Node, unit: Unit) -> None:
-        if specifier := part(node, "type"):
+    def _add_declaration(self, node: Node, unit: PreprocessedText) -> None:
+        if specifier := field_of(node, "type"):
             self._add_type(specifier, unit)
         for declarator in node.children_by_field_name("declarator"):
             if node.type == "type_definition":
                 self._name(declared_name(declarator), Symbol("typedef", declarator, node, self, unit))
-            elif declarator.type == "init_declarator" or (part(node, "default_value") and is_static(node)):
+            elif declarator.type == "init_declarator" or (
+                field_of(node, "default_value") and is_static(node)
+            ):
                 self._name(declared_name(declarator), Symbol("constant", declarator, node, self, unit))
 
 
 def declared_name(declarator: Node) -> str:
     while declarator.named_child_count:
-        declarator = part(declarator, "declarator") or declarator.named_children[-1]
+        declarator = field_of(declarator, "declarator") or declarator.named_children[-1]
     return text_of(declarator)
 
 

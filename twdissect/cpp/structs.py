@@ -1,4 +1,4 @@
-"""Lays out C++ types as GCC for i386 and Visual C++ do. What is not certain is `Unsized`, never guessed."""
+"""Lays out C++ types as GCC for i386 and Visual C++ do. An uncertain layout is refused, never guessed."""
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
-from twdissect.cpp.constants import Evaluator, Site, site_of
+from twdissect.cpp.constants import Evaluator
 from twdissect.cpp.layouts import (
     BYTE,
     Member,
@@ -18,14 +18,15 @@ from twdissect.cpp.layouts import (
     innermost,
 )
 from twdissect.cpp.preprocessor import Preprocessor
-from twdissect.cpp.problems import HeaderError, Unsized, excerpt
+from twdissect.cpp.problems import HeaderError, UnknownLayout, excerpt
 from twdissect.cpp.scopes import (
     RECORDS,
     Scope,
+    ScopedNode,
     Symbol,
     declared_name,
+    field_of,
     is_static,
-    part,
     text_of,
 )
 
@@ -47,115 +48,119 @@ class Types(Evaluator):
         macros = self.preprocessor.macros
         self._long_size = 8 if "__LP64__" in macros else 4
         self._widest_alignment = 8 if "_MSC_VER" in macros else self._long_size
-        self._types: dict[int, Type | Unsized] = {}
+        self._types: dict[int, Type | UnknownLayout] = {}
         self._member_count = 0
 
     def named(self, symbol: Symbol) -> Type:
         """The type that a struct, an enum or a typedef stands for."""
         if symbol.node.id not in self._types:
             try:
-                with self.defining(site_of(symbol)):
+                with self.defining(symbol.definition):
                     self._types[symbol.node.id] = self._defined(symbol)
-            except Unsized as problem:
+            except UnknownLayout as problem:
                 self._types[symbol.node.id] = problem
-        if isinstance(found := self._types[symbol.node.id], Unsized):
-            raise Unsized(found.place, found.cause)
+        if isinstance(found := self._types[symbol.node.id], UnknownLayout):
+            raise UnknownLayout(found.place, found.cause)
         return found
 
-    def measured(self, sizeof: Site) -> Type:
+    def measured(self, sizeof: ScopedNode) -> Type:
         """The type within a `sizeof`, which tree-sitter may take for a variable."""
-        inner = sizeof.at(part(sizeof.node, "type") or part(sizeof.node, "value"))
+        inner = sizeof.at(field_of(sizeof.node, "type") or field_of(sizeof.node, "value"))
         while inner.node.type == "parenthesized_expression":
             inner = inner.at(inner.node.named_child(0))
         return self._specified(inner)
 
-    def size_of(self, site: Site) -> int:
-        return self.measured(site).size
+    def size_of(self, scoped: ScopedNode) -> int:
+        return self.measured(scoped).size
 
     def scope_of(self, symbol: Symbol) -> Scope | None:
-        node = part(symbol.parent, "type") if symbol.kind == "typedef" else symbol.node
-        return symbol.scope.inside(node, symbol.unit) if node and part(node, "body") else None
+        node = field_of(symbol.parent, "type") if symbol.kind == "typedef" else symbol.node
+        return symbol.scope.inside(node, symbol.unit) if node and field_of(node, "body") else None
 
-    def enumerators(self, enum: Site) -> dict[str, int]:
+    def enumerators(self, enum: ScopedNode) -> dict[str, int]:
         """Those whose values can be worked out."""
         found = {}
         for name, symbol in enum.scope.inside(enum.node, enum.unit).symbols.items():
-            with suppress(Unsized):
+            with suppress(UnknownLayout):
                 found[name] = self.value(symbol, {})
         return found
 
     def _defined(self, symbol: Symbol) -> Type:
-        site = site_of(symbol)
+        scoped = symbol.definition
         match symbol.kind:
             case "record":
-                return self._record(site)
+                return self._record(scoped)
             case "enum":
-                base = self._specified(site.part("base")) if part(site.node, "base") else Scalar("signed", 4)
+                base = (
+                    self._specified(scoped.field("base"))
+                    if field_of(scoped.node, "base")
+                    else Scalar("signed", 4)
+                )
                 if isinstance(base, Scalar):
-                    return replace(base, names=self.enumerators(site))
+                    return replace(base, names=self.enumerators(scoped))
             case "alias":
-                return self._specified(site.part("type"))
+                return self._specified(scoped.field("type"))
             case "typedef":
-                found = self._declared(site.at(symbol.parent), site.node)
-                return replace(found, name=declared_name(site.node)) if isinstance(found, Record) else found
-        raise Unsized(site.place, "a number stands where a type is needed")
+                found = self._declared(symbol.declaration, scoped.node)
+                return replace(found, name=declared_name(scoped.node)) if isinstance(found, Record) else found
+        raise UnknownLayout(scoped.place, "a number stands where a type is needed")
 
-    def _specified(self, site: Site) -> Type:
-        node = site.node
+    def _specified(self, scoped: ScopedNode) -> Type:
+        node = scoped.node
         if node.type == "type_descriptor":
-            return self._declared(site, part(node, "declarator"))
+            return self._declared(scoped, field_of(node, "declarator"))
         if node.type in (*RECORDS, "enum_specifier"):
-            if not part(node, "body"):
-                return self._specified(site.part("name"))
-            return self.named(Symbol("record" if node.type in RECORDS else "enum", node, node, *site[1:]))
+            if not field_of(node, "body"):
+                return self._specified(scoped.field("name"))
+            return self.named(Symbol("record" if node.type in RECORDS else "enum", node, node, *scoped[1:]))
         name = " ".join(text_of(node).split())
         if name.replace(" ", "").startswith("std::array<"):
-            arguments = site.part("name").part("arguments").node.named_children
-            return self._repeated(self._specified(site.at(arguments[0])), site.at(arguments[-1]))
+            arguments = scoped.field("name").field("arguments").node.named_children
+            return self._repeated(self._specified(scoped.at(arguments[0])), scoped.at(arguments[-1]))
         if "<" in name or name == "std::string":
-            raise Unsized(site.place, f"{excerpt(name)} has no fixed layout")
-        if symbol := self.lookup(name, site.scope):
+            raise UnknownLayout(scoped.place, f"{excerpt(name)} has no fixed layout")
+        if symbol := self.lookup(name, scoped.scope):
             return self.named(symbol)
         if scalar := built_in(name, self._long_size):
             return scalar
-        if symbol := self.search(name, site.scope):
+        if symbol := self.search(name, scoped.scope):
             return self.named(symbol)
-        raise Unsized(site.place, f"the type {excerpt(name)} is not defined")
+        raise UnknownLayout(scoped.place, f"the type {excerpt(name)} is not defined")
 
-    def _declared(self, declaration: Site, declarator: Node | None) -> Type:
+    def _declared(self, declaration: ScopedNode, declarator: Node | None) -> Type:
         counts = []
         while declarator and declarator.type.endswith("array_declarator"):
-            counts.append(part(declarator, "size"))
-            declarator = part(declarator, "declarator")
+            counts.append(field_of(declarator, "size"))
+            declarator = field_of(declarator, "declarator")
         if declarator is None or declarator.type in _NAMES:
-            found = self._specified(declaration.part("type"))
+            found = self._specified(declaration.field("type"))
         else:
             found = Scalar("pointer", self._long_size)
         for count in counts:
             found = self._repeated(found, declaration.at(count)) if count else Repeated(found, 0, {})
         return found
 
-    def _repeated(self, element: Type, size: Site) -> Repeated:
+    def _repeated(self, element: Type, size: ScopedNode) -> Repeated:
         constants: dict[str, int] = {}
         count = self.number(size, constants)
         if count < 0:
-            raise Unsized(size.place, f"an array has {count} elements")
+            raise UnknownLayout(size.place, f"an array has {count} elements")
         if count * max(1, element.size) > MAX_TYPE_BYTES:
             raise HeaderError(size.place, f"an array of {count:,} elements is over {MAX_TYPE_BYTES >> 20} MB")
         if _depth(element) >= MAX_TYPE_DEPTH:
             raise HeaderError(size.place, f"arrays and structs are nested over {MAX_TYPE_DEPTH} deep")
         return Repeated(element, count, constants)
 
-    def _record(self, site: Site) -> Record:
-        is_packed = any(b"packed" in (node.text or b"") for node in _attributes(site.node))
-        pack = 1 if is_packed else site.unit.origin(site.node.start_byte).pack or self._widest_alignment
-        is_union = site.node.type == "union_specifier"
+    def _record(self, scoped: ScopedNode) -> Record:
+        is_packed = any(b"packed" in (node.text or b"") for node in _attributes(scoped.node))
+        pack = 1 if is_packed else scoped.unit.origin(scoped.node.start_byte).pack or self._widest_alignment
+        is_union = scoped.node.type == "union_specifier"
         members: list[Member] = []
         size, alignment = 0, 1
-        for member in self._members(site):
+        for member in self._members(scoped):
             self._member_count += 1
             if self._member_count > MAX_ALL_MEMBERS:
-                raise HeaderError(site.place, f"the structs have over {MAX_ALL_MEMBERS:,} members in all")
+                raise HeaderError(scoped.place, f"the structs have over {MAX_ALL_MEMBERS:,} members in all")
             own_alignment = min(pack, self._alignment(member.type))
             alignment = max(alignment, own_alignment)
             if not is_union and (gap := -size % own_alignment):
@@ -164,53 +169,57 @@ class Types(Evaluator):
             members.append(member)
             size = max(size, member.type.size) if is_union else size + member.type.size
         if gap := -size % alignment if size else 1:
-            members.append(Member("", Repeated(BYTE, gap, {}), site.place))
+            members.append(Member("", Repeated(BYTE, gap, {}), scoped.place))
         depth = 1 + max(_depth(member.type) for member in members)
         member_count = sum(getattr(innermost(member.type), "member_count", 1) for member in members)
         if size > MAX_TYPE_BYTES or depth > MAX_TYPE_DEPTH or member_count > MAX_MEMBERS:
             limits = f"{MAX_TYPE_BYTES >> 20} MB, {MAX_MEMBERS:,} members or {MAX_TYPE_DEPTH} levels"
-            raise HeaderError(site.place, f"a struct has over {limits}")
-        name = text_of(part(site.node, "name"))
-        return Record(name, tuple(members), size + gap, alignment, site.place, is_union, depth, member_count)
+            raise HeaderError(scoped.place, f"a struct has over {limits}")
+        name = text_of(field_of(scoped.node, "name"))
+        return Record(
+            name, tuple(members), size + gap, alignment, scoped.place, is_union, depth, member_count
+        )
 
     def _alignment(self, type_: Type) -> int:
         inner = innermost(type_)
         return inner.alignment if isinstance(inner, Record) else min(inner.size, self._widest_alignment)
 
-    def _members(self, record: Site) -> Iterator[Member]:
-        body = Site(record.part("body").node, record.scope.inside(record.node, record.unit), record.unit)
+    def _members(self, record: ScopedNode) -> Iterator[Member]:
+        body = ScopedNode(
+            record.field("body").node, record.scope.inside(record.node, record.unit), record.unit
+        )
         yield from self._inherited(record, body.scope)
         around = record.unit.origin(record.node.start_byte).condition
         for node in body.node.children:
-            site = body.at(node)
+            scoped = body.at(node)
             if any(child.type == "virtual" for child in node.children):
-                raise Unsized(site.place, "a class with virtual functions has no fixed layout")
+                raise UnknownLayout(scoped.place, "a class with virtual functions has no fixed layout")
             if node.type in _NO_DATA or not node.is_named or is_static(node):
                 if node.type == "declaration" and node.has_error:
-                    raise site.not_understood()
+                    raise scoped.not_understood()
                 continue
             if node.type != "field_declaration" or _has_error_of_its_own(node):
-                raise site.not_understood()
+                raise scoped.not_understood()
             if any(child.type == "bitfield_clause" for child in node.children):
-                raise Unsized(site.place, "bit-fields are laid out as each compiler likes")
+                raise UnknownLayout(scoped.place, "bit-fields are laid out as each compiler likes")
             condition = record.unit.origin(node.start_byte).condition
-            for name, type_ in self._variables(site):
-                yield Member(name, type_, site.place, "" if condition == around else condition)
+            for name, type_ in self._variables(scoped):
+                yield Member(name, type_, scoped.place, "" if condition == around else condition)
 
-    def _variables(self, declaration: Site) -> Iterator[tuple[str, Type]]:
+    def _variables(self, declaration: ScopedNode) -> Iterator[tuple[str, Type]]:
         declarators = declaration.node.children_by_field_name("declarator")
-        specifier = declaration.part("type")
-        if not declarators and specifier.node.type in RECORDS and not part(specifier.node, "name"):
+        specifier = declaration.field("type")
+        if not declarators and specifier.node.type in RECORDS and not field_of(specifier.node, "name"):
             yield "data", self._specified(specifier)
         for declarator in declarators:
             if not _is_function(declarator):
                 yield declared_name(declarator), self._declared(declaration, declarator)
 
-    def _inherited(self, record: Site, scope: Scope) -> Iterator[Member]:
+    def _inherited(self, record: ScopedNode, scope: Scope) -> Iterator[Member]:
         clauses = (node for node in record.node.children if node.type == "base_class_clause")
         for node in (node for clause in clauses for node in clause.children):
             if node.type == "virtual":
-                raise Unsized(record.place, "a class with a virtual base has no fixed layout")
+                raise UnknownLayout(record.place, "a class with a virtual base has no fixed layout")
             if node.is_named and node.type != "access_specifier":
                 base, symbol = self._specified(record.at(node)), self.lookup(text_of(node), record.scope)
                 if not isinstance(base, Record) or not symbol:
@@ -237,6 +246,6 @@ def _has_error_of_its_own(declaration: Node) -> bool:
 def _is_function(declarator: Node) -> bool:
     while declarator.type in ("pointer_declarator", "reference_declarator"):
         declarator = declarator.named_children[-1]
-    inner = part(declarator, "declarator")
+    inner = field_of(declarator, "declarator")
     is_function_pointer = inner is not None and inner.type == "parenthesized_declarator"
     return declarator.type == "function_declarator" and not is_function_pointer

@@ -12,7 +12,7 @@ from twdissect.cpp.layouts import (
     innermost,
     members_within,
 )
-from twdissect.cpp.problems import HeaderError, Unsized
+from twdissect.cpp.problems import HeaderError, UnknownLayout
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
@@ -138,7 +138,7 @@ def _labelled(members: Sequence[Member], inlines: bool) -> Iterator[Labelled]:
     for member in members:
         label, inner = naming.label_of(member.name or "padding"), innermost(member.type)
         if isinstance(inner, Scalar) and inner.kind == "pointer":
-            raise Unsized(
+            raise UnknownLayout(
                 member.place, f"{member.name} is a pointer, and what is sent for it is up to the code"
             )
         if inlines and isinstance(member.type, Record) and member.type.name in classic.INLINED:

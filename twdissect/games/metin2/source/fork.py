@@ -5,7 +5,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from twdissect.cpp.problems import HeaderError, Place, Unsized
+from twdissect.cpp.problems import HeaderError, SourceLocation, UnknownLayout
 from twdissect.fields.field import WireField
 from twdissect.fields.layer import made_layer
 from twdissect.fields.numbers import Fixed
@@ -43,10 +43,10 @@ class Fork:
             with Registry(DEFAULT).collecting():
                 for packet in self.packets:
                     self._give_layer(packet)
-        except Unsized as problem:  # of the phase packet
+        except UnknownLayout as problem:  # of the phase packet
             raise HeaderError(problem.place, problem.cause) from None
         except RecursionError:
-            raise HeaderError(Place(str(folders[0])), "its C++ is nested too deeply") from None
+            raise HeaderError(SourceLocation(str(folders[0])), "its C++ is nested too deeply") from None
         if not any(packet.layer and packet.source.struct for packet in self.packets):
             side = next(iter(self.tables.values())).side
             raise HeaderError(*next(iter(self.problems), _no_packets(side)))
@@ -57,7 +57,7 @@ class Fork:
         return [each.layer for each in self.packets if each.layer and each.layer is not each.ours]
 
     @property
-    def problems(self) -> list[tuple[Place, str]]:
+    def problems(self) -> list[tuple[SourceLocation, str]]:
         """Of the packets that are in use, and could not be sized."""
         found = [(each.place, each.cause) for tables in self.tables.values() for each in tables.problems]
         for packet in self.packets:
@@ -110,10 +110,10 @@ class Fork:
         self._borrow_struct_name(packet)
         try:
             if not 0 < packet.opcode <= self.framing.largest_opcode:
-                raise Unsized(packet.source.place, f"{packet.opcode} cannot be an opcode")
+                raise UnknownLayout(packet.source.place, f"{packet.opcode} cannot be an opcode")
             translator = Translator(self.tables[packet.source.role], self.meanings, self.nested)
             packet.layer = self._layer(packet, *packet.layout(self.framing, translator))
-        except Unsized as problem:
+        except UnknownLayout as problem:
             packet.problem = problem
 
     def _borrow_struct_name(self, packet: ForkPacket) -> None:
@@ -122,7 +122,7 @@ class Fork:
         if receiver.struct and not (sender.struct or sender.problem):
             try:
                 sender.struct = self.tables[sender.role].unclaimed_struct(sender, receiver.struct.name)
-            except Unsized as problem:
+            except UnknownLayout as problem:
                 sender.problem = problem
 
     def _layer(
@@ -162,5 +162,5 @@ def _refuse_too_large(tables: Tables) -> None:
             raise HeaderError(struct.place, f"with this struct, the packets have over {limits}")
 
 
-def _no_packets(side: Side) -> tuple[Place, str]:
+def _no_packets(side: Side) -> tuple[SourceLocation, str]:
     return side.folder.place(side.packet_file), "declares no packet: no opcode has a struct"

@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from twdissect.cpp.layouts import Record, Scalar
-from twdissect.cpp.problems import Place, Unsized
+from twdissect.cpp.problems import SourceLocation, UnknownLayout
 
 CONSTANT = re.compile(r"(?:\w+::)*?(?:HEADER_(CG|GC|GG)_|(CG|GC|GG)::)(\w+)")
 
@@ -21,16 +21,16 @@ class Listing:
     kind: str
     opcode: int
     constant: str
-    place: Place
+    place: SourceLocation
     known: str = ""  # our name for the packet
     struct: Record | None = None
-    problem: Unsized | None = None
+    problem: UnknownLayout | None = None
     is_in_table: bool = False
     is_sent: bool = False
     is_dynamic: bool | None = None
     has_tail: bool = False  # the sender's code makes its length more than the struct's size
     is_sequenced: bool | None = None
-    reads_more: Place | None = None  # where the server takes bytes that the struct does not have
+    reads_more: SourceLocation | None = None  # where the server takes bytes that the struct does not have
 
     @property
     def short_name(self) -> str:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
-from twdissect.cpp.constants import Site
 from twdissect.fields.meanings import PLAIN, Meaning, Names
 from twdissect.games.metin2.layers import enums
 from twdissect.games.metin2.layers.fields import OpenNames
@@ -57,7 +56,7 @@ def _enum_with(member: str, side: Side) -> dict[str, int]:
     symbol = side.types.lookup(member, side.types.top)
     if not symbol or symbol.kind != "enumerator":
         return {}
-    return side.types.enumerators(Site(symbol.parent, symbol.scope, symbol.unit))
+    return side.types.enumerators(symbol.declaration)
 
 
 def _names(enumerators: Mapping[str, int], prefix: str) -> dict[int, str]:

@@ -17,7 +17,7 @@ from twdissect.cpp.layouts import (
     depends_on_build,
     is_pointer,
 )
-from twdissect.cpp.problems import Unsized
+from twdissect.cpp.problems import UnknownLayout
 from twdissect.fields.field import WireField
 from twdissect.fields.numbers import U16, U32, Fixed
 from twdissect.fields.strings import Bytes
@@ -37,7 +37,7 @@ class ForkPacket:
     listings: list[Listing]  # the sender's first
     ours: type[GamePacket] | None
     layer: type[GamePacket] | None = None  # None if it could not be sized
-    problem: Unsized | None = None
+    problem: UnknownLayout | None = None
 
     @property
     def source(self) -> Listing:
@@ -70,7 +70,7 @@ class ForkPacket:
                 return ours.own_fields(), ours.length_type
             if any(each.is_dynamic for each in self.listings) or (framing.has_lengths and self.is_in_use):
                 return [self._rest(set())], U16
-            raise source.problem or Unsized(source.place, "no struct is tied to it")
+            raise source.problem or UnknownLayout(source.place, "no struct is tied to it")
         members, length_type = self._after_header(source.struct, framing)
         if length_type:  # the rest can stay bytes
             members = list(takewhile(lambda member: not is_pointer(member.type), members))
@@ -88,10 +88,11 @@ class ForkPacket:
     ) -> list[WireField]:
         own = self.ours.own_fields() if self.ours else []
         own_head = list(takewhile(lambda field: field.width and not field.condition, own))
-        is_opaque = [field.label for field in own] == ["data"]
-        head = translator.fields(members, [] if is_opaque else own_head, self.source.short_name.lower())
+        head = translator.fields(
+            members, [] if is_opaque(self.ours) else own_head, self.source.short_name.lower()
+        )
         tail = [translator.tail_field(field) for field in own[len(own_head) :]]
-        if is_opaque and head and tail:
+        if is_opaque(self.ours) and head and tail:
             tail = [copy(tail[0]).optional()]
         elif not self.ours and self.kind == "GG" and "size" in [field.name for field in head]:
             tail = [Bytes("data", "size")]  # as in `notice`
@@ -110,13 +111,15 @@ class ForkPacket:
         while isinstance(header.type, Record):
             header, *members = *header.type.members, *members
         if not isinstance(header.type, Scalar) or header.type.size < framing.opcode_size:
-            raise Unsized(struct.place, f"{struct.name} does not start with its opcode")
+            raise UnknownLayout(struct.place, f"{struct.name} does not start with its opcode")
         members = [*_unused(header, framing.opcode_size), *members]
         if not (framing.has_lengths or self._is_dynamic(struct)):
             return members, None
         length = members[0].type if members else None
         if not isinstance(length, Scalar) or length.size < U16.layout.size:
-            raise Unsized(struct.place, f"its size varies, but no length follows the opcode of {struct.name}")
+            raise UnknownLayout(
+                struct.place, f"its size varies, but no length follows the opcode of {struct.name}"
+            )
         length_type = U16 if length.size == U16.layout.size or framing.has_lengths else U32
         return [*_unused(members[0], length_type.layout.size), *members[1:]], length_type
 
@@ -126,6 +129,11 @@ class ForkPacket:
         if self.ours or self.kind == "GG" or any(each.is_dynamic is False for each in self.listings):
             return has_length(struct) and any(each.has_tail for each in self.listings)
         return has_length(struct)
+
+
+def is_opaque(layer: type[GamePacket] | None) -> bool:
+    """Whether it keeps its whole body as bytes."""
+    return layer is not None and [field.label for field in layer.own_fields()] == ["data"]
 
 
 def _unused(number: Member, size: int) -> list[Member]:
@@ -139,7 +147,7 @@ def _joined(head: list[WireField], tail: list[WireField], struct: Record) -> lis
     for field in tail:
         if missing := set(field.looks_at()) - names:
             cause = f"{struct.name} has no member for {missing.pop()}, which sizes what follows"
-            raise Unsized(struct.place, cause)
+            raise UnknownLayout(struct.place, cause)
         names.add(field.name)
     taken = {field.label for field in [*head, *tail]}
     tail_labels = {field.label for field in tail}

@@ -13,7 +13,7 @@ from twdissect.fields.foreign import fields_of
 from twdissect.games.metin2.layers.kinds import GamePacket
 from twdissect.games.metin2.source.comparison import Disagreement, disagreements
 from twdissect.games.metin2.source.fork import Fork
-from twdissect.games.metin2.source.packets import ForkPacket
+from twdissect.games.metin2.source.packets import ForkPacket, is_opaque
 
 _DIRECTIONS = {"CG": "client to server", "GC": "server to client", "GG": "between game cores"}
 _CHANGES = ("resized", "rearranged", "renumbered", "new")
@@ -76,17 +76,13 @@ def _of_kind(kind: str, packets: list[ForkPacket]) -> Iterator[RenderableType]:
 def _change(layer: type[GamePacket], ours: type[GamePacket] | None) -> str:
     if not ours:
         return "new"
-    if _is_opaque(ours) and ours.length_type and layer.length_type:
+    if is_opaque(ours) and ours.length_type and layer.length_type:
         return "renumbered" if layer.wire_id != ours.wire_id else ""
     if _size(layer) != _size(ours):
         return "resized"
     if layer.wire_id != ours.wire_id:
         return "renumbered"
-    return "rearranged" if not _is_opaque(ours) and _widths(layer) != _widths(ours) else ""
-
-
-def _is_opaque(layer: type[GamePacket]) -> bool:
-    return [field.label for field in layer.own_fields()] == ["data"]
+    return "rearranged" if not is_opaque(ours) and _widths(layer) != _widths(ours) else ""
 
 
 def _size(layer: type[GamePacket] | None) -> str:
@@ -115,7 +111,7 @@ def _leaves(field: WireField, path: str) -> Iterator[tuple[str, int | None]]:
 
 def _details(layer: type[GamePacket], ours: type[GamePacket]) -> str:
     details = [f"was {ours.wire_id}"] if layer.wire_id != ours.wire_id else []
-    if not _is_opaque(ours):
+    if not is_opaque(ours):
         now, before = dict(_widths(layer)), dict(_widths(ours))
         for path, width in now.items():
             if path not in before:

@@ -10,11 +10,10 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
-from twdissect.cpp.constants import Site
 from twdissect.cpp.folder import HEADER_SUFFIXES, Folder, shared_depth
 from twdissect.cpp.preprocessor import Preprocessor
 from twdissect.cpp.problems import HeaderError
-from twdissect.cpp.scopes import parse
+from twdissect.cpp.scopes import ScopedNode, parse
 from twdissect.cpp.structs import Types
 
 SERVER, CLIENT = "server", "client"
@@ -84,12 +83,12 @@ class Side:
     def _is_beside(self, file: str) -> bool:
         return posixpath.dirname(file) == posixpath.dirname(self.packet_file)
 
-    def _read(self, file: str, follows_includes: bool = True) -> list[Site]:
+    def _read(self, file: str, follows_includes: bool = True) -> list[ScopedNode]:
         units = self.preprocessor.units(file, follows_includes)
-        sites = [Site(parse(unit.text), self.types.top, unit) for unit in units]
-        for site in sites:
-            self.types.top.add(site.node, site.unit)
-        return sites
+        roots = [ScopedNode(parse(unit.text), self.types.top, unit) for unit in units]
+        for scoped in roots:
+            self.types.top.add(scoped.node, scoped.unit)
+        return roots
 
     def _find_elsewhere(self, name: str) -> bool:
         if name not in self._definers:

@@ -11,10 +11,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
-from twdissect.cpp.constants import Site
 from twdissect.cpp.layouts import Member, Record, Type, built_in
-from twdissect.cpp.problems import HeaderError, Place, Unsized
-from twdissect.cpp.scopes import Symbol, text_of
+from twdissect.cpp.problems import HeaderError, SourceLocation, UnknownLayout
+from twdissect.cpp.scopes import ScopedNode, Symbol, text_of
 from twdissect.games.metin2.source import classic
 from twdissect.games.metin2.source.listings import CONSTANT, Listing, has_length, name_known
 from twdissect.games.metin2.source.side import CLIENT, SERVER, Side
@@ -31,7 +30,7 @@ class Tables:
     def __init__(self, side: Side) -> None:
         self.side, self.types = side, side.types
         self.usage = Usage(side)
-        self.problems: list[Unsized] = []  # of entries whose opcode is not known
+        self.problems: list[UnknownLayout] = []  # of entries whose opcode is not known
         self._listing_count = 0
         entries = list(self._table_entries())
         by_constant = {listing.constant: listing for listing in self._constants()}
@@ -46,7 +45,7 @@ class Tables:
         for listing in self.listings:
             try:
                 self._complete(listing)
-            except Unsized as problem:
+            except UnknownLayout as problem:
                 listing.problem = problem
 
     def struct(self, *names: str) -> Record | None:
@@ -66,7 +65,7 @@ class Tables:
         )
         found = next((each for name in names if (each := self.struct(name)) and _has_header(each)), None)
         if found and listing.known:
-            with suppress(Unsized):
+            with suppress(UnknownLayout):
                 if any((other := self.struct(*each)) and other.place == found.place for each in claimed):
                     return None
         return found
@@ -88,15 +87,15 @@ class Tables:
                 continue  # a feature's own numbers, within one of its packets
             try:
                 yield self._listing(name, self.types.value(symbol, {}), symbol.place)
-            except Unsized as problem:
-                self.problems.append(Unsized(problem.place, f"{name}: {problem.cause}"))
+            except UnknownLayout as problem:
+                self.problems.append(UnknownLayout(problem.place, f"{name}: {problem.cause}"))
         for name, macro in list(self.side.preprocessor.macros.items()):
             if CONSTANT.fullmatch(name) and macro.source:
                 place = self.side.folder.place(macro.source.file, macro.lineno)
-                with suppress(Unsized):  # an include guard may have such a name
+                with suppress(UnknownLayout):  # an include guard may have such a name
                     yield self._listing(name, self.types.macro_value(name, place), place)
 
-    def _listing(self, constant: str, opcode: int, place: Place, kind: str = "") -> Listing:
+    def _listing(self, constant: str, opcode: int, place: SourceLocation, kind: str = "") -> Listing:
         self._listing_count += 1
         if self._listing_count + len(self.problems) > MAX_LISTINGS:
             raise HeaderError(place, f"there are over {MAX_LISTINGS:,} opcodes and entries of the table")
@@ -104,7 +103,7 @@ class Tables:
             kind = found[1] or found[2]
         return Listing(self.side.role, kind, opcode, constant, place)
 
-    def _handler_entries(self, whole: Site) -> Iterator[Listing]:
+    def _handler_entries(self, whole: ScopedNode) -> Iterator[Listing]:
         """The 16-bit client's `handlers[opcode] = {&Handler, sizeof(T), ...}`."""
         for found in _HANDLER.finditer(whole.unit.text):
             listing = self._listing(found[1].decode(), 0, whole.unit.place(found.start()))
@@ -113,7 +112,7 @@ class Tables:
                 try:
                     listing.opcode, listing.is_in_table = self.types.value(symbol, {}), True
                     listing.struct = _as_record(self.types.measured(whole.at(sizeof)), listing.place)
-                except Unsized as problem:
+                except UnknownLayout as problem:
                     listing.problem = problem
                 yield listing
 
@@ -131,12 +130,12 @@ class Tables:
                 try:
                     if kind in classic.CONSTANTS:
                         yield self._entry(kind, whole.at(call))
-                except Unsized as problem:
+                except UnknownLayout as problem:
                     self.problems.append(problem)
 
-    def _entry(self, kind: str, call: Site) -> Listing:
+    def _entry(self, kind: str, call: ScopedNode) -> Listing:
         """`Set(opcode, sizeof(T), "Name", sequenced)`, or `Set(opcode, Type(sizeof(T), dynamic))`."""
-        first, *rest = map(call.at, call.part("arguments").node.named_children)
+        first, *rest = map(call.at, call.field("arguments").node.named_children)
         macros = call.unit.macros(first.node.start_byte, first.node.end_byte)
         constant = macros[-1] if macros else text_of(first.node)
         listing = self._listing(constant, self.types.number(first, {}), call.place, kind)
@@ -155,9 +154,9 @@ class Tables:
                     "STATIC" not in flag and bool(self.types.number(rest[1], {}))
                 )
             if rest[0].node.type != "sizeof_expression":
-                raise Unsized(call.place, "its size is not the size of one struct")
+                raise UnknownLayout(call.place, "its size is not the size of one struct")
             listing.struct = _as_record(self.types.measured(rest[0]), call.place)
-        except Unsized as problem:
+        except UnknownLayout as problem:
             listing.problem = problem
         return listing
 
@@ -170,7 +169,7 @@ class Tables:
             if not read and listing.known in classic.UNDERSTATED:
                 read = classic_structs
             listing.has_tail = self.usage.reads_by_size(listing.constant)
-            with suppress(Unsized):
+            with suppress(UnknownLayout):
                 struct = self.struct(*read)
                 if (
                     struct
@@ -203,7 +202,7 @@ class Tables:
         if all(has_length(each) for each in sent):
             return min(sent, key=lambda each: each.size)
         sizes = " and as ".join(f"{each.name} ({each.size} bytes)" for each in sent[:2])
-        raise Unsized(listing.place, f"it is sent as {sizes}")
+        raise UnknownLayout(listing.place, f"it is sent as {sizes}")
 
     def _named_struct(self, listing: Listing, classic_structs: list[str]) -> Record | None:
         tag = "command_" if listing.kind == "CG" else "packet_"
@@ -224,7 +223,7 @@ def _has_header(struct: Record) -> bool:
     return _has_header(first.type) if isinstance(first.type, Record) else "head" in first.name.lower()
 
 
-def _as_record(type_: Type, place: Place) -> Record:
+def _as_record(type_: Type, place: SourceLocation) -> Record:
     """`sizeof(BYTE)` stands for a packet that is only its opcode."""
     if isinstance(type_, Record):
         return type_

@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 from functools import cached_property
 
-from twdissect.cpp.problems import HeaderError, Place
+from twdissect.cpp.problems import HeaderError, SourceLocation
 from twdissect.games.metin2.source.side import Side
 
 LOOK_BACK = 30_000  # characters, from an assignment to its variable's declaration
@@ -38,7 +38,7 @@ class Mention:
         self.text = side.programs[file]
 
     @property
-    def place(self) -> Place:
+    def place(self) -> SourceLocation:
         return self.side.folder.place(self.file, 1 + self.text.count("\n", 0, self.start))
 
     def rest_of_function(self) -> str:
@@ -90,7 +90,7 @@ class Usage:
     def adds_to_size(self, constant: str) -> bool:
         return any(_GREATER_SIZE.search(each.rest_of_function()) for each in self._mentions.get(constant, ()))
 
-    def reads_more(self, constant: str) -> Place | None:
+    def reads_more(self, constant: str) -> SourceLocation | None:
         """Where the server takes further bytes after the packet's struct."""
         mentions = self._mentions.get(constant, ())
         return next((each.place for each in mentions if "iExtraLen" in each.case_body()), None)
