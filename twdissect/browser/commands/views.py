@@ -64,6 +64,7 @@ async def toggle_connections(screen: PacketScreen) -> None:
     if was_open:
         return
     if session.connections_pass is None:
+        session.replay.forget()
         session.connections_pass = ConnectionsPass(session.loader)
         screen.run_job(session.connections_pass)
     wanted = None if screen.selected is None else session.rows[screen.selected].connection

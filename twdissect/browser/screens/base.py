@@ -23,6 +23,9 @@ class BrowserScreen(Screen[None], inherit_bindings=False):
     def compose_panes(self) -> ComposeResult:
         raise NotImplementedError
 
+    def on_resize(self) -> None:
+        self.update()
+
     def update(self) -> None:
         """Called after every key, and while background work progresses."""
         line = status_line(self.session, self.app.size.width)

@@ -50,7 +50,7 @@ class PacketScreen(BrowserScreen):
         self.wanted_packet: int | None = None  # to select when a new filter has come so far
         self._detailed: int | None = None  # the packet that the lower panes show
         self._scene_connection: int | None = None
-        self._rows_drawn = 0, ""
+        self._rows_drawn, self._is_catching_up = (0, ""), False
 
     def compose_panes(self) -> ComposeResult:
         yield from (self.prompt, self.packets, self._details_band, self._world_band, self.prompt.hint)
@@ -147,10 +147,11 @@ class PacketScreen(BrowserScreen):
         expression = session.expression
         self.prompt.show_filter(expression if session.reading.show_secrets else starred(expression))
         super().update()
-        if self.selected != self._detailed:
+        if self.selected != self._detailed and not self._is_catching_up:
+            self._is_catching_up = True
             self.call_after_refresh(self._catch_up)
 
-    @work(exclusive=True, group="details")
+    @work
     async def _catch_up(self) -> None:
         """Replays up to the selected packet, without keeping a key waiting."""
         session, start = self.session, time.monotonic()
@@ -163,6 +164,7 @@ class PacketScreen(BrowserScreen):
                 super().update()
             await asyncio.sleep(0.001)
         self.details()
+        self._is_catching_up = False
         if session.message[0] == SLOW:
             session.say("")
             super().update()

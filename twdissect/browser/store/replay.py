@@ -57,6 +57,10 @@ class Replay:
         block = self._block_with(index, time.monotonic() + seconds)
         return index < block.first + len(block.packets)
 
+    def forget(self) -> None:
+        """Frees the memory of the block that was replayed last."""
+        self._block = None
+
     def scene(self, index: int) -> Scene | None:
         """The world of the packet's connection, as the packet leaves it. None if its game shows none."""
         block = self._block_with(index)
@@ -73,7 +77,7 @@ class Replay:
     def _block_with(self, index: int, deadline: float = math.inf) -> _BlockReplay:
         number = self._journal.block_of(index)
         if self._block is None or self._block.number != number or index < self._block.first:
-            self._block = None  # frees its table before the next is restored
+            self.forget()  # before the next table is restored
             self._block = _BlockReplay(self._journal, number)
         block = self._block
         while block.first + len(block.packets) <= index:
