@@ -111,11 +111,13 @@ class Session:
         arrived = [datagram for _, datagram in sorted(arrivals, key=lambda each: each[0])]
         return arrived[10:] if seed % 8 == 7 else join + arrived
 
-    def pcap(self):
-        capture = Capture()
-        for each in self.datagrams:
-            capture.add((each.src, each.sport), (each.dst, each.dport), each.payload)
-        return capture.pcap()
+
+def before_and_after(datagrams):
+    capture = Capture()
+    for each in datagrams:
+        capture.add((each.src, each.sport), (each.dst, each.dport), each.payload)
+    files = capture.pcap(), save(capture.pcap(), "--scrub")[0]
+    return [list(twdissect.read(io.BytesIO(data), show_secrets=True)) for data in files]
 
 
 def findings(packets):
@@ -137,12 +139,28 @@ def shown_texts(packets):
 @each_dialect
 @pytest.mark.parametrize("seed", SEEDS)
 def test_scrubbing_changes_no_note(dialect, seed):
-    original = Session(dialect, seed).pcap()
-    before, after = (
-        list(twdissect.read(io.BytesIO(data), show_secrets=True))
-        for data in (original, save(original, "--scrub")[0])
-    )
+    before, after = before_and_after(Session(dialect, seed).datagrams)
     assert findings(after) == findings(before)
     assert "Qq" in shown_texts(before)
     assert "Qq" not in shown_texts(after)
     assert "'country': 276" not in shown_texts(after)
+
+
+@pytest.mark.parametrize("order", [(0, 1, 2), (0, 2, 1)])
+def test_an_item_for_which_a_delta_has_no_room_goes_into_the_next(order):
+    game, key = Game("ddnet").enter(), UUID_TYPE << 16
+    flags = {FLAG << 16 | index: (2**30,) * 3 for index in range(51)}
+    states = [{}, {key: (2**30, 2**30)}]
+    states.append(states[1] | flags | {EX << 16 | UUID_TYPE: KNOWN_UUID})
+    states.append(states[2] | {FLAG << 16: (1, 2, 3)})
+    for step in order:
+        delta = packed(*make_delta(states[step], states[step + 1], agreed_sizes(DEFAULT, "ddnet")))
+        assert step != 1 or PART_SIZE - 10 < len(delta) <= PART_SIZE
+        tick, crc = 102 + 2 * step, signed(sum(map(sum, states[step + 1].values())))
+        game.server(
+            game.chunk(game.layers.SnapSingle(tick=tick, delta_tick=2 if step else 103, crc=crc, data=delta))
+        )
+    before, after = before_and_after(game.sent)
+    assert findings(after) == findings(before)
+    snapshots = {each.messages[0].snapshot.tick: each.messages[0].snapshot for each in after[-3:]}
+    assert [snapshots[tick].state.items[key] for tick in (104, 106)] == [(0, 0), (2**30, 2**30)]
