@@ -2,42 +2,31 @@
 
 import asyncio
 import time
-from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 
-from twdissect import layers
+from benchmarks.fault_lab.mutations import Change
+from benchmarks.fault_lab.packets import (
+    HEADERS,
+    JOIN,
+    MESSAGES,
+    NO_TOKEN,
+    Draft,
+    build,
+    given_token,
+    messages,
+)
+from benchmarks.fault_lab.servers import PASSWORD, RCON_PASSWORD
 from twdissect.capture.records import Datagram
-from twdissect.games.teeworlds.parse.parser import Parsers
-from twdissect.model.settings import Settings
 
-PASSWORD, RCON_PASSWORD, OWN_TOKEN = "open sesame", "let me in", "0badcafe"
-JOIN = {
-    "info": "map_change",
-    "ready": "con_ready",
-    "cl_start_info": "sv_ready_to_enter",
-    "enter_game": "snap",
-}
-PARSERS = Parsers(Settings())
-
-
-@dataclass
-class Draft:
-    """A packet with one message, before it is built. A bug may change any of it."""
-
-    message: object
-    token: str | None
-    chunk: dict | None = None  # None for a control message
-    header: dict = field(default_factory=dict)
-    chunk_layer: type | None = None
-    edit: Callable[[bytes], bytes] = bytes
+OWN_TOKEN = "0badcafe"
 
 
 @dataclass
 class Bug:
     name: str
     step: str  # a message's name; with a star, that and all later ones
-    apply: Callable[[Draft, "BuggyClient"], object]
+    apply: Change
     cause: str = ""  # a pattern for the note that names it; empty if the server does not mind
     dialect: str | None = None
     uses_console: bool = False
@@ -47,8 +36,8 @@ class Bug:
 class BuggyClient(asyncio.DatagramProtocol):
     def __init__(self, dialect, bug, captured):
         self.dialect, self.bug, self.captured = dialect, bug, captured
-        self.layers = layers.v07 if dialect == "0.7" else layers.ddnet
-        self.token, self.sequence, self.ack, self.tick = "ffffffff", 0, 0, -1
+        self.layers = MESSAGES[dialect]
+        self.token, self.sequence, self.ack, self.tick = NO_TOKEN, 0, 0, -1
         self.unacknowledged, self.heard, self.news = [], [], asyncio.Event()
         self.has_erred = self.wants_resend = self.is_closed = False
         self.last_resend = 0.0
@@ -58,22 +47,19 @@ class BuggyClient(asyncio.DatagramProtocol):
         self.own, self.server = (transport.get_extra_info(end) for end in ("sockname", "peername"))
 
     def datagram_received(self, data, address):
-        packet = PARSERS[self.dialect].parse(self._record(self.server, self.own, data))
-        if "resend" in packet.header["flags"]:
+        self._record(self.server, self.own, data)
+        packet = HEADERS[self.dialect](data)
+        if "resend" in packet.flag_names():
             self._resend()
-        acknowledged = packet.header["ack"]
-        self.unacknowledged = [each for each in self.unacknowledged if each.chunk["sequence"] > acknowledged]
-        for message in packet.messages:
-            if message.vital and message.sequence != (self.ack + 1) % 1024:
+        self.unacknowledged = [each for each in self.unacknowledged if each.sequence > packet.ack]
+        for sequence, name, message in messages(packet):
+            if sequence not in (None, (self.ack + 1) % 1024):
                 continue
-            self.ack = message.sequence if message.vital else self.ack
+            self.ack = self.ack if sequence is None else sequence
             self.tick = message.fields.get("tick", self.tick)
-            if message.name == "token":
-                self.token = message.fields["response_token"]
-            elif message.name == "connect_accept" and self.dialect != "0.7":
-                self.token = packet.header["token"]
-            self.is_closed |= message.name == "close"
-            self.heard.append(f"{message.name} {message.fields.get('message', message.fields.get('line'))}")
+            self.token = given_token(self.dialect, packet, name) or self.token
+            self.is_closed |= name == "close"
+            self.heard.append(f"{name} {message.message.decode() if name == 'sv_chat' else ''}")
         self.news.set()
 
     async def play(self):
@@ -123,7 +109,7 @@ class BuggyClient(asyncio.DatagramProtocol):
             self.bug.apply(draft, self)
         if draft.message is None:
             return
-        if draft.chunk and "sequence" in draft.chunk:
+        if draft.sequence is not None:
             self.sequence += 1
             self.unacknowledged.append(draft)
         self._transmit(draft)
@@ -132,19 +118,10 @@ class BuggyClient(asyncio.DatagramProtocol):
         if time.monotonic() - self.last_resend > 0.3:  # for each resend would be answered by a new request
             self.last_resend = time.monotonic()
             for draft in self.unacknowledged:
-                self._transmit(draft, resend=1)
+                self._transmit(replace(draft, chunk=draft.chunk | {"resend": 1}))
 
-    def _transmit(self, draft, **chunk):
-        is_07, header = self.dialect == "0.7", {"ack": self.ack} | draft.header
-        packet = layers.Header07(token=draft.token, **header) if is_07 else layers.HeaderDDNet(**header)
-        if draft.chunk is None:
-            packet /= layers.Control()
-        else:
-            packet /= (draft.chunk_layer or packet.chunk)(**draft.chunk, **chunk)
-        packet /= draft.message
-        if draft.token and not is_07:
-            packet /= layers.TrailingToken(token=draft.token)
-        data = draft.edit(bytes(packet))
+    def _transmit(self, draft):
+        data = build(self.dialect, self.ack, [draft])
         if not self.is_closed:
             self._record(self.own, self.server, data)
             self.transport.sendto(data)
@@ -152,7 +129,6 @@ class BuggyClient(asyncio.DatagramProtocol):
     def _record(self, source, destination, data):
         datagram = Datagram(len(self.captured) + 1, time.time(), *source, *destination, data, len(data))
         self.captured.append(datagram)
-        return datagram
 
 
 async def play_all(dialect, bugs, address):

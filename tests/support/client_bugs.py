@@ -1,8 +1,8 @@
 """Mistakes that people make in a first client, each with the words that should name it."""
 
-from scapy.packet import Raw
-
-from tests.support.buggy_client import JOIN, OWN_TOKEN, Bug
+from benchmarks.fault_lab.mutations import body, left_out, message_id, not_vital, own_id, sequence
+from benchmarks.fault_lab.packets import JOIN
+from tests.support.buggy_client import OWN_TOKEN, Bug
 from twdissect.layers import Chunk06, Chunk07, v06, v07
 
 
@@ -26,28 +26,8 @@ def ack(change):
     return lambda draft, client: draft.header.update(ack=change(client.ack))
 
 
-def sequence(change):
-    return lambda draft, client: draft.chunk and draft.chunk.update(sequence=change(draft.chunk["sequence"]))
-
-
-def own_id(draft, client):
-    return draft.message.wire_ids[client.dialect] << 1 | (draft.message.wire_kind == "system")
-
-
-def message_id(change):
-    return lambda draft, client: draft.chunk is None or draft.chunk.update(id=change(own_id(draft, client)))
-
-
 def size(change):
     return lambda draft, client: draft.chunk.update(size=1 + len(draft.message) + change)
-
-
-def body(change):
-    def apply(draft, client):
-        draft.chunk["id"] = own_id(draft, client)
-        draft.message = Raw(change(bytes(draft.message)))
-
-    return apply
 
 
 def first(make):
@@ -97,8 +77,6 @@ def long_chat(length):
 def servers_chat(draft, client):
     draft.message = (v07 if client.dialect == "0.7" else v06).SvChat(message=draft.message.message)
 
-
-left_out, not_vital = sets(message=None), sets(chunk={})
 
 BUGS = [
     # The handshake and its tokens

@@ -1,50 +1,19 @@
 """Buggy clients against Debian's servers, in a network namespace. The truth is the server's log."""
 
 import asyncio
-import os
 import re
-import shutil
-import subprocess
-import time
-from contextlib import contextmanager
 
 import pytest
 
-from tests.support.buggy_client import PASSWORD, RCON_PASSWORD, play_all
+from benchmarks.fault_lab import servers
+from tests.support.buggy_client import play_all
 from tests.support.client_bugs import BUGS
 from twdissect.capture.records import Census
 from twdissect.engine.table import dissect
 from twdissect.model.settings import Settings
 
-ADDRESS = ("127.0.0.1", 8303)
-PROGRAMS = {"teeworlds": "teeworlds-server", "ddnet": "DDNet-Server"}
-MAPS = {"teeworlds": "dm1", "ddnet": "Tutorial"}  # DDNet takes 0.7 clients only if it has the map for them
-SETTINGS = [
-    "sv_register 0", "sv_max_clients 64", "sv_max_clients_per_ip 64", "sv_spamprotection 0",
-    "sv_connlimit_time 0", f'password "{PASSWORD}"', f'sv_rcon_password "{RCON_PASSWORD}"',
-]  # fmt: skip
-
-
-@contextmanager
-def running(server, home):
-    program = shutil.which(PROGRAMS[server], path=f"{os.environ.get('PATH')}:/usr/games")
-    if not program:
-        pytest.skip(f"needs {PROGRAMS[server]}")
-    with (
-        (home / "output").open("w") as output,
-        subprocess.Popen(
-            [program, *SETTINGS, f"sv_map {MAPS[server]}"], stdout=output, cwd=home, env={"HOME": str(home)}
-        ) as process,
-    ):
-        try:
-            while ":8303 " not in subprocess.run(["ss", "-uln"], capture_output=True, text=True).stdout:
-                assert process.poll() is None
-                time.sleep(0.05)
-            yield
-            process.terminate()
-            process.wait(10)
-        finally:
-            process.kill()
+ADDRESS = ("127.0.0.1", servers.PORT)
+MAPS = {"teeworlds": "dm1", "ddnet": "Tutorial"}
 
 
 def complaint(bug, port, log, packets, conversation):
@@ -64,9 +33,11 @@ def complaint(bug, port, log, packets, conversation):
 
 
 def complaints_of(server, dialect, bugs, home):
-    with running(server, home):
+    with servers.running(server, home, MAPS[server]) as process:
         ports, captured = asyncio.run(play_all(dialect, bugs, ADDRESS))
-    log, conversations = (home / "output").read_text(errors="replace"), []
+        process.terminate()  # so that it writes the rest of its log
+        process.wait(10)
+    log, conversations = servers.read_log(home), []
     found = list(dissect(captured, Settings(), Census(), conversations.append))
     complaints = {}
     for bug, port in zip(bugs, ports, strict=True):
@@ -78,6 +49,8 @@ def complaints_of(server, dialect, bugs, home):
 @pytest.mark.usefixtures("namespace")
 @pytest.mark.parametrize(("server", "dialect"), [("teeworlds", "0.7"), ("ddnet", "ddnet"), ("ddnet", "0.7")])
 def test_whatever_the_server_drops_is_named(server, dialect, tmp_path):
+    if not servers.program(server):
+        pytest.skip(f"needs {servers.PROGRAMS[server]}")
     bugs = [bug for bug in BUGS if bug.dialect in (None, dialect) and bug.server in (None, server)]
     assert sum(bool(bug.cause) for bug in bugs) >= 30
     if complaints := complaints_of(server, dialect, bugs, tmp_path):
