@@ -13,8 +13,8 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Struct, UnsetType
 
-from twdissect.engine.reference import ITEM, references
-from twdissect.model.games import GAME_OF_DIALECT, GAMES
+from twdissect.engine.game import GAME_OF_DIALECT, GAMES, references
+from twdissect.engine.reference import ITEM
 from twdissect.model.json_types import Hex
 from twdissect.model.notes import NOTE_KINDS
 from twdissect.outputs.json import PacketObject

@@ -1,7 +1,6 @@
 """The rules that keep the package easy to find one's way in, checked on its source."""
 
 import ast
-import re
 from collections import defaultdict
 from functools import cache
 from graphlib import CycleError, TopologicalSorter
@@ -17,7 +16,8 @@ ORDER = [
     {"capture"},
     {"redact"},
     {"engine", "cpp"},
-    {"games"} | GAMES,
+    GAMES,
+    {"games"},
     {"layers", "mods"},
     {"filter"},
     {"outputs"},
@@ -93,11 +93,11 @@ def test_imports_run_one_way():
     assert upward == []
 
 
-def test_only_a_game_and_the_users_ways_to_its_layers_import_it():
-    allowed = {"layers", "mods", "cli"}
+def test_only_the_list_of_games_and_the_users_ways_to_its_layers_import_a_game():
+    allowed = {"twdissect.games.__init__", "twdissect.layers", "twdissect.cli.headers"}
     into_games = [(a, b) for a, b in imports("twdissect") if part_of(b) in GAMES]
     assert into_games
-    assert [(a, b) for a, b in into_games if part_of(a) not in allowed | {part_of(b)}] == []
+    assert [(a, b) for a, b in into_games if a not in allowed and part_of(a) != part_of(b)] == []
 
 
 def test_no_modules_import_each_other_in_a_circle():
@@ -116,16 +116,13 @@ def test_no_packages_import_each_other_in_a_circle():
 
 
 def test_a_class_name_has_one_meaning():
-    """Layers have the game's names, and each game provides its classes under the same `Game...` names."""
+    """Layers aside, which have the game's names."""
     homes = defaultdict(list)
     for name, tree in modules("twdissect").items():
         if "layers" not in name.split("."):
             for node in tree.body:
                 if isinstance(node, ast.ClassDef):
                     homes[node.name.lstrip("_")].append(name)
-    for name, found in list(homes.items()):
-        if re.match("Game[A-Z]", name) and sorted(map(part_of, found)) == sorted(GAMES):
-            del homes[name]
     assert {name: found for name, found in homes.items() if len(found) > 1} == {}
 
 

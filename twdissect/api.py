@@ -9,12 +9,13 @@ from typing import Any, BinaryIO, TypedDict, Unpack
 
 import msgspec
 
+import twdissect.games  # noqa: F401  (adds the games)
 from twdissect.capture.files import read_files
-from twdissect.capture.records import IDLE, Census, Datagram
+from twdissect.capture.records import IDLE, BarePayload, Census
 from twdissect.common.errors import CaptureError
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.table import dissect
 from twdissect.fields.registry import DEFAULT, Registry
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings, checked_encoding, checked_key, checked_ports
 from twdissect.outputs.json import packet_object
@@ -50,7 +51,7 @@ def decode(data: bytes, **options: Unpack[Options]) -> Packet:
     """One UDP or TCP payload. It raises `CaptureError` if no game fits the bytes."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise TypeError(f"decode takes bytes, not {type(data).__name__}; for hex, use bytes.fromhex")
-    for packet in dissect([Datagram.bare(bytes(data))], _settings(options), Census()):
+    for packet in dissect([BarePayload(bytes(data))], _settings(options), Census()):
         if packet is not IDLE:
             return packet
     raise CaptureError(f"no game fits these {len(data)} bytes; `dialect` names one")

@@ -107,7 +107,7 @@ def test_reused_ports_make_a_new_connection():
 def test_a_flow_reports_what_it_holds_and_can_forget_it():
     large = bytes(gc.MarkBlock(data=b"\xde" * 40_000))
     *before, after = segments([*in_game(), (S, large[:30_000]), (S, large[30_000:] + MOVED)], closes=0)
-    game = flow.GameFlow(Context(Settings(), Census()))
+    game = flow.Metin2Flow(Context(Settings(), Census()))
     for segment in before:
         game.feed(segment, segment.sport == 50000)
     assert 30_000 < game.state_bytes < 32_000

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import run_json
 from tests.support.metin2 import GREETING, LOGIN2, MOVES, dissected, marked, move, moved, names, phase
-from twdissect.capture.records import Datagram
+from twdissect.capture.records import BarePayload
 from twdissect.games.metin2.layers import cg, dg, gc
 
 
@@ -32,7 +32,7 @@ def test_pasted_bytes_go_the_way_in_which_they_parse(data, options, wanted):
 )
 def test_pasted_bytes_go_the_way_that_the_user_says(direction, wanted):
     (packet,) = dissected(
-        [Datagram.bare(bytes(cg.PlayerSelect(slot=1)))], dialect="metin2", direction=direction
+        [BarePayload(bytes(cg.PlayerSelect(slot=1)), direction=direction)], dialect="metin2"
     )
     assert (packet.direction, names([packet])) == (direction, [wanted])
 

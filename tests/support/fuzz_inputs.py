@@ -42,8 +42,12 @@ def pasted(data):
     census = Census()
     byte = data[0] if data else 0
     start = [None, None, "chunk", "message"][byte >> 4 & 3]
-    chosen = Settings([None, "0.7", "ddnet", "metin2"][byte & 3], together=byte & 4 > 0, start=start)
-    return read_pasted(data[1:], census), census, chosen._replace(direction="to_client" if byte & 8 else None)
+    chosen = Settings([None, "0.7", "ddnet", "metin2"][byte & 3])
+    return (
+        read_pasted(data[1:], census, "to_client" if byte & 8 else None, byte & 4 > 0, start),
+        census,
+        chosen,
+    )
 
 
 def teeworlds(data):

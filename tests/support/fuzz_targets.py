@@ -20,9 +20,10 @@ from tests.support import CAPTURES, ROOT, run
 from tests.support.fuzz_inputs import WAYS_IN
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, CapturedFrame, Census
-from twdissect.engine.flow import Context, RunConstant
+from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable, dissect
 from twdissect.filter import FilterError, compile_filter
+from twdissect.model.settings import RunConstant
 from twdissect.outputs.breakdown import Breakdown
 from twdissect.outputs.brief import Brief
 from twdissect.outputs.export.chat import chat_rows

@@ -9,11 +9,12 @@ from tests.support import CAPTURES, ROOT
 from tests.support.agreement import check_nodes
 from twdissect import layers
 from twdissect.capture.files import read_files
-from twdissect.capture.records import Census, Datagram
+from twdissect.capture.records import BareMessages, BarePayload, Census, Datagram
 from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context
+from twdissect.engine.game import secret_finder_of
 from twdissect.engine.table import dissect
-from twdissect.games.teeworlds.flow import GameFlow
+from twdissect.games.teeworlds.game import TeeworldsGame
 from twdissect.layers import Chunk06, Chunk07, Control, TrailingToken, ddnet, v06, v07
 from twdissect.model.settings import Settings
 from twdissect.redact.redactor import Redactor
@@ -69,14 +70,15 @@ def renumbered(source):
     return [replace(each, frame=frame) for frame, each in enumerate(source, 1)]
 
 
-def bare(payload, **settings):
+def bare(payload, start=None, direction=None, **settings):
     """A packet as `decode` gets it, with no addresses."""
     payload = bytes(payload)
     context = Context(Settings(**settings), Census())
-    flow = GameFlow(context)
-    packets = [*flow.feed(Datagram.bare(payload), True), *flow.finish()]
+    source = BareMessages(payload, 1, direction, True, start) if start else BarePayload(payload, 1, direction)
+    flow = TeeworldsGame().open_flow(source, context)
+    packets = [*flow.feed(source, True), *flow.finish()]
     if not context.settings.show_secrets:
-        Redactor(context.settings).redact(packets, context.keep_masked_texts)
+        Redactor(context.settings, secret_finder_of).redact(packets, context.keep_masked_texts)
     (packet,) = packets
     return packet
 

@@ -1,16 +1,20 @@
-"""The records that every input yields: UDP datagrams, TCP segments, and counts of all other frames."""
+"""The records that every input yields: datagrams, segments, bare bytes, and counts of all other frames."""
 
 import re
 from collections import Counter
 from collections.abc import Callable
 from enum import Enum
-from typing import Final
+from typing import Final, Literal
 
 from twdissect.common.compiled import PlainRecord, Serializable
+from twdissect.model.records import Direction
+
+Transport = Literal["UDP", "TCP"]
+Start = Literal["chunk", "message"]
 
 
 class Datagram(PlainRecord):
-    """A UDP payload. Bytes pasted without their IP header have no addresses."""
+    """A UDP payload, and the base of all that a source yields. Only a `BarePayload` has no addresses."""
 
     def __init__(
         self,
@@ -37,10 +41,6 @@ class Datagram(PlainRecord):
         state = None if self.duplicate_of is None else {"duplicate_of": self.duplicate_of}
         return type(self), self.arguments(), state
 
-    @staticmethod
-    def bare(payload: bytes, frame: int = 1) -> "Datagram":
-        return Datagram(frame, None, None, None, None, None, payload, len(payload))
-
 
 class Segment(Datagram):
     """A TCP segment, with or without a payload."""
@@ -64,6 +64,33 @@ class Segment(Datagram):
 
     def arguments(self) -> tuple[object, ...]:
         return *super().arguments(), self.sequence, self.acknowledgement, self.flags
+
+
+class BarePayload(Datagram):
+    """A UDP or TCP payload without its headers, as it is pasted. Such payloads may come in any order."""
+
+    def __init__(
+        self, payload: bytes, frame: int = 1, direction: Direction | None = None, is_last: bool = True
+    ) -> None:
+        super().__init__(frame, None, None, None, None, None, payload, len(payload))
+        self.direction = direction  # None if the bytes have to tell
+        self.is_last = is_last  # of its connection; until then, bare payloads are one connection
+
+    def arguments(self) -> tuple[object, ...]:
+        return self.payload, self.frame, self.direction, self.is_last
+
+
+class BareMessages(BarePayload):
+    """Messages without even the game's packet header."""
+
+    def __init__(
+        self, payload: bytes, frame: int, direction: Direction | None, is_last: bool, start: Start
+    ) -> None:
+        super().__init__(payload, frame, direction, is_last)
+        self.start = start  # at the chunk header that frames a message, or at the message itself
+
+    def arguments(self) -> tuple[object, ...]:
+        return *super().arguments(), self.start
 
 
 class CapturedFrame(PlainRecord):
@@ -131,10 +158,11 @@ _SERVICES: Final[dict[int | None, str]] = {
 }
 
 
-def traffic_name(datagram: Datagram, transport: str) -> str:
+def traffic_name(datagram: Datagram) -> str:
     """What the census counts it as, if it is no game's."""
-    if datagram.src is None:
+    if isinstance(datagram, BarePayload):
         return "without addresses"
+    transport = "TCP" if isinstance(datagram, Segment) else "UDP"
     if transport == "TCP" and _is_websocket(datagram):
         return WEBSOCKET
     service = _SERVICES.get(datagram.dport) or _SERVICES.get(datagram.sport)
@@ -142,7 +170,7 @@ def traffic_name(datagram: Datagram, transport: str) -> str:
 
 
 def _is_websocket(segment: Datagram) -> bool:
-    """Whether it is the opening handshake, or one whole binary frame (RFC 6455), as DDNet sends them."""
+    """Whether it is the opening handshake, or one whole binary frame (RFC 6455)."""
     data = segment.payload
     if data.startswith((b"GET ", b"HTTP/1.1 101")):
         return bool(_WEBSOCKET_UPGRADE.search(data))

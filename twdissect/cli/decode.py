@@ -6,9 +6,11 @@ import sys
 
 import click
 
+from twdissect.capture.records import Start
 from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
 from twdissect.common.text import shown_name
+from twdissect.model.records import Direction
 
 EXAMPLES = """
     twdissect decode 04 0a 00 cf 2e de 1d 04
@@ -16,6 +18,7 @@ EXAMPLES = """
     twdissect decode --as metin2 '{0x06, 0x00, 0xaf}'
     tcpdump -r game.pcap -x | twdissect decode
 """
+DIRECTIONS: dict[str | None, Direction] = {"server": "to_server", "client": "to_client"}
 LONGEST_GROUP = 8  # characters: longer arguments are packets of their own
 
 
@@ -31,7 +34,9 @@ LONGEST_GROUP = 8  # characters: longer arguments are packets of their own
     help="The bytes begin there, without what goes before.",
 )
 @display_options
-def decode(words: tuple[str, ...], to: str | None, display: Display) -> None:
+def decode(
+    words: tuple[str, ...], to: str | None, together: bool, start: Start | None, display: Display
+) -> None:
     """Dissect bytes from a log or a bug report, given here or on standard input.
 
     They may be plain hex, a log's lines, a C array, Python's or Node's output, or a dump of tcpdump,
@@ -42,8 +47,6 @@ def decode(words: tuple[str, ...], to: str | None, display: Display) -> None:
     if words and os.path.isfile(words[0]) and not set(words[0]) <= set(string.hexdigits):  # noqa: PTH113
         advice = "give a capture to `read`, and hex to `decode < FILE`"
         raise click.UsageError(f"{shown_name(words[0])} is a file; {advice}")
-    if to:
-        display.settings = display.settings._replace(direction="to_server" if to == "server" else "to_client")
     text: str | bytes
     if words and words != ("-",):
         text = ("\n\n" if min(map(len, words)) > LONGEST_GROUP else " ").join(words)
@@ -62,6 +65,7 @@ def decode(words: tuple[str, ...], to: str | None, display: Display) -> None:
         text = sys.stdin.read() if sys.stdin else ""
     else:
         text = sys.stdin.buffer.read(MAX_PASTED_BYTES + 1)
-    if display.show(display.dissect(read_pasted(text, display.census)), pages=True):
+    source = read_pasted(text, display.census, DIRECTIONS.get(to), together, start)
+    if display.show(display.dissect(source), pages=True):
         display.report()
     display.finish()

@@ -6,8 +6,8 @@ from click.shell_completion import CompletionItem
 from twdissect.cli.command import Command
 from twdissect.cli.options import DialectChoice, load_option, terminal_options
 from twdissect.cli.terminal import Terminal
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.fields.registry import DEFAULT, Registry
-from twdissect.model.games import GAME_OF_DIALECT
 
 EXAMPLES = """
     twdissect explain sv_chat

@@ -9,7 +9,7 @@ import click
 
 from twdissect.cli.layer_options import PATH, keep_defines, keep_folders, make_registry
 from twdissect.cli.terminal import Terminal
-from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.model.settings import Settings, checked_encoding, checked_key
 
 if TYPE_CHECKING:

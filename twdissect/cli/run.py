@@ -6,13 +6,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, nullcontext
 
 from twdissect.capture.files import in_time_order, read_files
-from twdissect.capture.records import IDLE, OTHER_PORTS, WEBSOCKET, Census, Datagram, Idle
+from twdissect.capture.records import IDLE, OTHER_PORTS, Census, Datagram, Idle
 from twdissect.cli.progress import is_output_redirected, progress_bar
 from twdissect.cli.signals import signals
 from twdissect.cli.terminal import Terminal
 from twdissect.common.text import counted
 from twdissect.engine.batches import Batch
 from twdissect.engine.flow import Context, OnConnection, OnJunk
+from twdissect.engine.game import GAMES
 from twdissect.engine.table import dissect_in_batches
 from twdissect.model.settings import Settings
 
@@ -66,10 +67,10 @@ class Run:
         if self.found:
             if others:
                 self.terminal.warn(f"{others.total():,} of {frames:,} frames were not game traffic: {listed}")
-        elif others[WEBSOCKET]:
-            self.terminal.warn(
-                "the capture holds WebSocket, as DDNet in a browser speaks it; only UDP is read"
-            )
+        elif unsupported := [
+            text for game in GAMES for kind, text in game.unsupported_traffic.items() if others[kind]
+        ]:
+            self.terminal.warn(unsupported[0])
         elif frames:
             held = f"no game traffic in {counted(frames, 'frame')}"
             if listed:

@@ -17,10 +17,10 @@ from typing import Any
 from twdissect.capture.records import Census, Datagram
 from twdissect.common.compiled import replace
 from twdissect.common.spill import Spill
-from twdissect.engine.flow import Context, Flow, RunConstant
+from twdissect.engine.flow import Context, Flow
 from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet
-from twdissect.model.settings import Settings
+from twdissect.model.settings import RunConstant, Settings
 
 _CONSTANT_TYPES = (type, FunctionType, RunConstant, Settings)
 
@@ -72,7 +72,7 @@ class FlowCache(RunConstant):
         return flow
 
 
-class _CachedFlow:
+class _CachedFlow(Flow):
     """Stands for a flow, and loads the flow only when there is work for it."""
 
     __slots__ = ("_cache", "_is_game", "_place", "_shared", "_state_bytes", "loaded", "was_used")

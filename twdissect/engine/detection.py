@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from twdissect.capture.records import OTHER_PORTS, Datagram, Segment
+from twdissect.capture.records import OTHER_PORTS, BarePayload, Datagram, Segment
 from twdissect.engine.flow import Context, Flow
-from twdissect.model.games import GAME_OF_DIALECT, GAMES, Game
+from twdissect.engine.game import GAME_OF_DIALECT, GAMES, Game
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 
@@ -13,29 +13,28 @@ from twdissect.model.settings import Settings
 def open_flow(datagram: Datagram, context: Context) -> Flow | None:
     """None, and counted as other traffic, if no game can have it."""
     ports = context.settings.ports
-    if ports and datagram.src is not None and ports.isdisjoint((datagram.sport, datagram.dport)):
+    if ports and not isinstance(datagram, BarePayload) and ports.isdisjoint((datagram.sport, datagram.dport)):
         context.census.others[OTHER_PORTS] += 1
         return None
-    transport = "TCP" if isinstance(datagram, Segment) else "UDP"
-    games = _possible_games(datagram, transport, context.settings)
-    flows: list[Flow] = [game.module("flow").GameFlow(context) for game in games]
+    games = _possible_games(datagram, context.settings)
+    flows = [flow for game in games if (flow := game.open_flow(datagram, context))]
     if not flows:
-        context.not_a_game(datagram, transport)
+        context.not_a_game(datagram)
         return None
     return flows[0] if len(flows) == 1 else UndecidedFlow(flows, context)
 
 
-def _possible_games(datagram: Datagram, transport: str, settings: Settings) -> list[Game]:
+def _possible_games(datagram: Datagram, settings: Settings) -> list[Game]:
     """A game that was added later comes first, as a user's layer comes before ours."""
     games = [GAME_OF_DIALECT[settings.dialect]] if settings.dialect else GAMES[::-1]
-    if datagram.src is None:  # pasted bare, so only a greeting tells a stream's bytes from a datagram
-        streams = (game for game in games if game.transport == "TCP")
-        greeted = [game for game in streams if game.module("flow").is_greeting(datagram.payload)]
-        return greeted or [game for game in games if game.transport == "UDP"] or games
+    if isinstance(datagram, BarePayload):  # unless a game knows its bytes, it counts as a datagram
+        claiming = [game for game in games if game.claims(datagram.payload)]
+        return claiming or [game for game in games if game.transport == "UDP"] or games
+    transport = "TCP" if isinstance(datagram, Segment) else "UDP"
     return [game for game in games if game.transport == transport]
 
 
-class UndecidedFlow:
+class UndecidedFlow(Flow):
     """Feeds several games' flows until one of them gives a packet. That game then has the flow alone."""
 
     def __init__(self, flows: list[Flow], context: Context) -> None:

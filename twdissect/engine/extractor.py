@@ -5,7 +5,6 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 
 WHISPER = "whisper"
@@ -74,7 +73,7 @@ class PlayerFinder(Protocol):
 
 
 class Extractor:
-    """Reads one connection. A game's `exports.GameExtractor` overrides what that game has."""
+    """Reads one connection. A game's extractor overrides what that game has."""
 
     def chat(self, packet: Packet) -> Iterable[ChatLine]:
         return ()
@@ -91,11 +90,6 @@ class Extractor:
     def player_finder(self) -> PlayerFinder | None:
         """Only for a game in which all clients of a server know a player by one id."""
         return None
-
-
-def new_extractor(dialect: str) -> Extractor:
-    extractor: Extractor = GAME_OF_DIALECT[dialect].module("exports").GameExtractor()
-    return extractor
 
 
 def is_duplicate(packet: Packet) -> bool:

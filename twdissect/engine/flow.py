@@ -1,8 +1,8 @@
-"""What the dissector asks of a game, and what it tells one."""
+"""The base of a game's flows, and what the flows of one run share."""
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
 from twdissect.capture.records import Census, Datagram, Idle, traffic_name
@@ -16,12 +16,6 @@ OnConnection = Callable[[Conversation], None]
 OnJunk = Callable[[Datagram], None]
 
 MAX_KNOWN_SERVERS = 1024
-
-
-class RunConstant:
-    """Marks what follows from the settings alone, such as a table of decoders. No checkpoint copies it."""
-
-    __slots__ = ()
 
 
 class Context:
@@ -75,8 +69,8 @@ class Context:
         if len(self.servers) > MAX_KNOWN_SERVERS:
             del self.servers[next(iter(self.servers))]
 
-    def not_a_game(self, datagram: Datagram, transport: str) -> None:
-        self.census.others[traffic_name(datagram, transport)] += 1
+    def not_a_game(self, datagram: Datagram) -> None:
+        self.census.others[traffic_name(datagram)] += 1
         if self.on_junk:
             self.on_junk(datagram)
 
@@ -94,28 +88,38 @@ class Context:
         return rank(datagram.dst, datagram.dport) >= rank(datagram.src, datagram.sport)
 
 
-class Flow(Protocol):
-    """The traffic between two endpoints. `forward` is the way that its first datagram went."""
+class Flow:
+    """The traffic between two endpoints. A flow that holds nothing back implements only `feed`."""
+
+    __slots__ = ()
 
     @property
     def held(self) -> int | None:
         """The earliest frame for which a packet may still come."""
+        return None
 
     @property
     def is_game(self) -> bool:
         """Whether it is a running game, which no flood of other flows may push out."""
+        return False
 
     @property
     def state_bytes(self) -> int:
         """About how much memory it holds, beyond a flow's least. This is asked often."""
+        return 0
+
+    def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
+        """`forward` is the way that the flow's first datagram went."""
+        raise NotImplementedError
 
     def forget(self) -> Sequence[Packet]:
         """Memory is short: drop what is large and can best be spared, and go on."""
-
-    def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]: ...
+        return ()
 
     def release(self) -> Sequence[Packet]:
         """Stop holding back: decide now, or accept that the packets will come late."""
+        return ()
 
     def finish(self) -> Sequence[Packet]:
         """Nothing more will come."""
+        return ()

@@ -1,7 +1,4 @@
-"""What `export demo` asks of a game: a connection's packets as a file that the game's client can play.
-
-A game that has demos offers a `Recorder` as `demos.DemoRecorder`.
-"""
+"""What `export demo` asks of a game: a connection's packets as a file that the game's client can play."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable
@@ -24,9 +21,6 @@ class Recorder(Protocol):
     started: float | None  # the time of the first snapshot
     snapshots: int
     left_out: Counter[str]  # kinds of snapshot, in the plural
-
-    def __init__(self, dialect: str, write: Callable[[bytes], None]) -> None:
-        """`write` takes all of the file that follows its head and its map."""
 
     def add(self, packet: Packet, is_chosen: bool) -> Packet | None:
         """If the recording ends here, returns what is left of the packet for the next one."""

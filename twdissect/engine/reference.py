@@ -6,7 +6,6 @@ from typing import Any, NamedTuple
 from twdissect.fields.field import WireField
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import DEFAULT, Entry, Registry
-from twdissect.model.games import GAMES, Game
 from twdissect.model.records import NOTHING, Direction
 
 ITEM = "item"  # the kind of the layers that lie in snapshots; all others are messages
@@ -60,7 +59,3 @@ class Reference(NamedTuple):
         kinds = list(self.kinds)
         own = (entry for entry in self.registry.entries() if entry.dialect in self.dialects)
         return sorted(own, key=lambda entry: (kinds.index(entry.kind), self.dialects.index(entry.dialect)))
-
-
-def references(registry: Registry = DEFAULT) -> dict[Game, Reference]:
-    return {game: game.module("reference").REFERENCE._replace(registry=registry) for game in GAMES}

@@ -5,11 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import cast
 
-from twdissect.capture.records import IDLE, Census, Datagram, Idle
+from twdissect.capture.records import IDLE, BarePayload, Census, Datagram, Idle
 from twdissect.engine import limits
 from twdissect.engine.batches import Batch, batches
 from twdissect.engine.detection import open_flow
 from twdissect.engine.flow import Context, OnConnection, OnJunk
+from twdissect.engine.game import secret_finder_of
 from twdissect.engine.limits import FlowEntry, FlowKey
 from twdissect.engine.order import FrameOrder
 from twdissect.model.records import Packet
@@ -60,7 +61,9 @@ class FlowTable:
         self.context = context
         self._entries_by_key: dict[FlowKey, tuple[FlowEntry, bool]] = {}  # and whether that way is forward
         self._order = FrameOrder()
-        self._redactor = None if context.settings.show_secrets else Redactor(context.settings)
+        self._redactor = (
+            None if context.settings.show_secrets else Redactor(context.settings, secret_finder_of)
+        )
         self._next_sweep, self._opened = SWEEP_FRAMES, 0
         self._fed: dict[FlowEntry, None] = {}  # since they were last measured
         self._next_measuring = self._state_bytes = 0
@@ -96,7 +99,8 @@ class FlowTable:
             entry.datagrams += 1
             flow = entry.flow
             packets = flow.feed(datagram, forward)
-            if order.holding or flow.held is not None or datagram.src is None:
+            is_last = isinstance(datagram, BarePayload) and datagram.is_last
+            if order.holding or flow.held is not None or is_last:
                 self.context.now = datagram.time
                 order.add(flow, packets)
                 while self.context.backlog:
@@ -105,7 +109,7 @@ class FlowTable:
                     order.add(flow, self.context.backlog.popleft()())
                 if len(datagram.payload) > BYTES_IN_A_ROW:  # it may be waiting behind a hole
                     self._next_measuring = 0
-                if datagram.src is None and not self.context.settings.together:  # pasted, it stands alone
+                if is_last:
                     self._close(entry)
                 packets = order.take_ready()
             ready += packets

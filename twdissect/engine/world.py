@@ -1,16 +1,11 @@
-"""What the browser's world pane asks of a game: who is where, as one connection has been told so far.
-
-A game that has something to show provides `world.GameObserver`.
-"""
+"""What the browser's world pane asks of a game: who is where, as one connection has been told so far."""
 
 from collections.abc import Sequence
 from copy import copy
-from functools import cache
 from typing import Self
 
 from msgspec import Struct
 
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 
 
@@ -52,9 +47,3 @@ class Observer:
     def copy(self) -> Self:
         """One that goes on independently."""
         return copy(self)
-
-
-@cache
-def observer_class(dialect: str) -> type[Observer] | None:
-    game = GAME_OF_DIALECT[dialect]
-    return game.module("world").GameObserver if game.has_module("world") else None

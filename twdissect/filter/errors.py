@@ -3,7 +3,7 @@
 import re
 
 from twdissect.common.text import printable
-from twdissect.model.games import GAMES
+from twdissect.engine.game import GAMES
 from twdissect.redact.text import is_secret_name
 
 LONGEST_QUOTE = 40
@@ -26,8 +26,7 @@ def starred(expression: str) -> str:
     """The filter with a star for each character of a password, so that it can be shown with a pointer."""
     spans = [found.span(2) for found in _COMPARED.finditer(expression) if is_secret_name(found[1])]
     for game in GAMES:
-        if game.has_module("secret_patterns"):
-            spans += game.module("secret_patterns").in_any_text(expression)
+        spans += game.secrets_in(expression)
     masked = list(expression)
     for start, end in spans:
         masked[start:end] = "*" * (end - start)

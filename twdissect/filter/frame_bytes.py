@@ -2,13 +2,13 @@
 
 from contextlib import suppress
 
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.fields.field import Reading, with_masks
 from twdissect.filter.errors import FilterError
 from twdissect.filter.lookups import WHOLE_PACKET, FieldValue, Search
 from twdissect.filter.patterns import compile_pattern
 from twdissect.filter.syntax import Word
 from twdissect.filter.value_types import Test, hex_bytes
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet, secret_spans
 from twdissect.model.tree import decoded_bytes, decoded_parts
 

@@ -5,7 +5,8 @@ from collections.abc import Collection, Iterable
 from typing import Any, get_args
 
 from twdissect.common.suggestions import did_you_mean
-from twdissect.engine.reference import ITEM, Reference, references
+from twdissect.engine.game import GAME_OF_DIALECT, GAMES, references, title_of
+from twdissect.engine.reference import ITEM, Reference
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.registry import Entry, Registry
 from twdissect.filter import wireshark
@@ -36,7 +37,6 @@ from twdissect.filter.value_types import (
     KeywordType,
     ValueType,
 )
-from twdissect.model.games import GAME_OF_DIALECT, GAMES, title_of
 from twdissect.model.notes import NOTE_KINDS
 from twdissect.model.records import Direction, Severity
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Mapping
 
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.filter.lookups import PacketKey
 from twdissect.filter.times import EXACT_TIME
 from twdissect.filter.value_types import GROUP
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 
 _LENGTH = "write length, which is the UDP or TCP payload's"

@@ -210,6 +210,7 @@ class Packet(Struct, gc=False):
     remarks: Mapping[str, str] = NOTHING  # cross-references, by the header field that they stand beside
     ends_in_secret: bool = False  # it ends inside a message that may hold one
     secrets: tuple[Span, ...] = ()
+    plain_name: str = "decompressed"  # what the field tree calls `plain`
 
     def __repr__(self) -> str:
         names = ", ".join(message.name for message in self.messages)

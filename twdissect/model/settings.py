@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable
 from contextlib import suppress
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 from twdissect.common.loose_hex import NotHex, loose_hex
 from twdissect.common.text import DEFAULT_CODE_PAGE
 from twdissect.fields.registry import DEFAULT, Registry
-from twdissect.model.records import Direction
 
 KEY_SIZE = 16
 
@@ -19,10 +18,13 @@ class Settings(NamedTuple):
     key: bytes | None = None
     show_secrets: bool = False
     full_snapshots: bool = False
-    direction: Direction | None = None  # of bytes that were pasted without addresses
     registry: Registry = DEFAULT
-    together: bool = False  # such bytes are one connection
-    start: Literal["chunk", "message"] | None = None  # where they begin, if not at the packet's header
+
+
+class RunConstant:
+    """Marks what follows from the settings alone, such as a table of decoders. No checkpoint copies it."""
+
+    __slots__ = ()
 
 
 def checked_ports(ports: int | Iterable[int]) -> frozenset[int]:
@@ -33,7 +35,7 @@ def checked_ports(ports: int | Iterable[int]) -> frozenset[int]:
 
 
 def checked_key(key: str | bytes) -> bytes:
-    """An XTEA key, from its text, its hex or its bytes."""
+    """A cipher's key of 128 bits, from its text, its hex or its bytes."""
     if isinstance(key, str):
         with suppress(NotHex):
             if len(data := loose_hex(key)) == KEY_SIZE:

@@ -20,7 +20,6 @@ from twdissect.fields.meanings import is_player
 from twdissect.fields.node import Buffer, Node
 from twdissect.fields.strings import Text
 from twdissect.fields.walker import Flag, layer_nodes
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import NOTHING, Message, Note, Packet, Part, Snapshot, secret_spans
 
 WIRE, REASSEMBLED = "wire", "reassembled"
@@ -70,7 +69,7 @@ def branches(packet: Packet) -> list[Branch]:
         buffer, end = Buffer(WIRE, packet.wire), len(head[0].data)
         found.append(Branch(HEADER, buffer, 0, end, None, None, 0, (), notes, "", head, None, packet.remarks))
         if packet.plain:
-            buffer, end = Buffer(GAME_OF_DIALECT[packet.dialect].plain_buffer, packet.plain), 0
+            buffer, end = Buffer(packet.plain_name, packet.plain), 0
     else:
         buffer, end = _stream_buffer(packet), sum(len(part.data) for part in head)
         if head or notes:
@@ -198,7 +197,7 @@ def _stream_buffer(packet: Packet) -> Buffer:
     """The messages that a segment completes may have begun in earlier ones."""
     data = decoded_bytes(packet)
     if packet.plain:
-        return Buffer(GAME_OF_DIALECT[packet.dialect].plain_buffer, data)
+        return Buffer(packet.plain_name, data)
     return Buffer(WIRE, packet.wire) if packet.wire.startswith(data) else Buffer(REASSEMBLED, data)
 
 

@@ -1,9 +1,8 @@
-"""Brings a user's layers into a run, from a Python file or from a Metin2 fork's C++ source.
+"""Brings a user's layers into a run, from a Python file or from a game's C++ source.
 
 A mistake in either becomes one line: the file, its line and the cause.
 """
 
-import gc
 import inspect
 import sys
 import traceback
@@ -12,16 +11,15 @@ from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 
-from twdissect.common.text import counted, reason, shown_name
+from twdissect.common.text import reason, shown_name
+from twdissect.engine.game import GAMES, references
 from twdissect.engine.reference import ITEM
 from twdissect.fields.compiler import decoder
 from twdissect.fields.field import Reading
 from twdissect.fields.foreign import LOADED_PREFIX, fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.mistakes import mistakes_in
-from twdissect.fields.registry import Registry
-from twdissect.games.metin2.layers.changes import apply_changes
-from twdissect.model.games import GAMES
+from twdissect.fields.registry import Entry, Registry
 from twdissect.redact.inheritance import keep_secrets
 
 
@@ -31,44 +29,33 @@ class LoadError(ValueError):
 
 
 def load_headers(folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
-    """Returns the warnings: of packets that could not be sized, and of sides that disagree."""
+    """Returns the warnings."""
     from twdissect.cpp.problems import HeaderError
-    from twdissect.games.metin2.source.comparison import disagreements
-    from twdissect.games.metin2.source.fork import Fork
 
-    was_collecting = gc.isenabled()
-    gc.disable()  # nearly all that is made here stays in use
+    before = _built_in_and_loaded(registry)
     try:
-        fork = Fork(folders, defines)
+        warnings = [text for game in GAMES for text in game.load_source(folders, defines, registry)]
     except HeaderError as error:
         raise LoadError(*error.place, error.cause) from None
-    finally:
-        if was_collecting:
-            gc.enable()
-    before = list(registry.entries())
-    fork.register(registry)
     keep_secrets(before, registry)
-    warnings = []
-    if unsized := [f"{place}: {cause}" for place, cause in fork.problems]:
-        more = f", and {len(unsized) - 1} more that `twdissect headers` lists" if len(unsized) > 1 else ""
-        warnings.append(f"could not be sized: {unsized[0]}{more}")
-    if len(fork.tables) > 1 and (count := len(disagreements(fork))):
-        advice = "each is read as its sender has it, and `twdissect headers SERVER CLIENT` lists them"
-        warnings.append(f"the server and the client disagree on {counted(count, 'packet')}; {advice}")
     return warnings
 
 
 def load_layers(path: Path, registry: Registry) -> None:
-    for game in GAMES:  # ours first, so that the user's replace them
-        game.module("reference")
-    before = list(registry.entries())
+    before = _built_in_and_loaded(registry)
     _run(path, registry)
-    if not apply_changes(registry) and list(registry.entries()) == before:
+    changed = [game for game in GAMES if game.apply_changes(registry)]
+    if not changed and list(registry.entries()) == before:
         raise LoadError(path, None, "declares no layer with an id, as in `class Hello(GameMessage, id=50)`")
     known = {entry.layer for entry in before}
     for layer in dict.fromkeys(entry.layer for entry in registry.entries() if entry.layer not in known):
         _try_out(layer, path)
     keep_secrets(before, registry)
+
+
+def _built_in_and_loaded(registry: Registry) -> list[Entry]:
+    references()  # registers our layers first, so that the user's replace them
+    return list(registry.entries())
 
 
 def blame(error: Exception) -> LoadError | None:

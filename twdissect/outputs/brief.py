@@ -3,16 +3,16 @@
 A game's `brief` module may have a phrase of its own for a message.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import cache
 from itertools import groupby
 from typing import Any
 
 from twdissect.common.text import count_bytes, player_tag, printable, quoted
+from twdissect.engine.game import GAME_OF_DIALECT, Phrase
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import is_player
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Message, Note, Packet
 from twdissect.outputs.brief_lines import LineTemplate, fill_lines, line_opening
 from twdissect.outputs.folding import fold
@@ -20,8 +20,6 @@ from twdissect.outputs.hexdump import dumps
 from twdissect.outputs.look import ByConnection, Look, route
 
 NARROWEST_WITH_HOSTS = 110
-
-Phrase = Callable[[Message, Mapping[int, str]], str]
 
 
 class Brief:
@@ -80,8 +78,7 @@ class Brief:
         game, name = GAME_OF_DIALECT[dialect], message.name
         if name == "unknown":
             return _unknown
-        own: Phrase | None = game.module("brief").PHRASES.get(name) if game.has_module("brief") else None
-        if own:
+        if own := game.phrase(name):
             return own
         layer = message.layer
         return self._gist if layer and (layer.gist or _other_players(layer)) else None

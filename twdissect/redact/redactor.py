@@ -1,10 +1,8 @@
 """The one pass that masks secrets. It follows dissection, and comes before any filter or output."""
 
 from collections.abc import Callable, Mapping
-from functools import cache
 
 from twdissect.fields.layer import Layer
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.redact.finder import SecretFinder, text_labels
@@ -16,8 +14,9 @@ _WITHOUT_TEXT: set[type[Layer] | None] = set()  # the layers met so far that hav
 
 
 class Redactor:
-    def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings, new_finder: Callable[[str, Settings], SecretFinder]) -> None:
+        """`new_finder` gives the finder of a dialect's game."""
+        self._settings, self._new_finder = settings, new_finder
         self._finders: dict[int, SecretFinder] = {}  # by connection; the last used is last
 
     def redact(self, packets: list[Packet], on_masked: Callable[[int, Mapping[str, str]], None]) -> None:
@@ -33,8 +32,8 @@ class Redactor:
                         break
                 else:
                     continue
-            finder = self._finders.pop(packet.connection, None) or _finder_class(packet.dialect)(
-                self._settings
+            finder = self._finders.pop(packet.connection, None) or self._new_finder(
+                packet.dialect, self._settings
             )
             if _needs_masking(packet, finder):
                 packets[index] = PacketMasker(packet, finder).masked()
@@ -43,12 +42,6 @@ class Redactor:
                 self._finders[packet.connection] = finder
                 if len(self._finders) > MOST_CONNECTIONS:
                     del self._finders[next(iter(self._finders))]
-
-
-@cache
-def _finder_class(dialect: str) -> type[SecretFinder]:
-    game = GAME_OF_DIALECT[dialect]
-    return game.module("secrets").GameSecretFinder if game.has_module("secrets") else SecretFinder
 
 
 def _needs_masking(packet: Packet, finder: SecretFinder) -> bool:

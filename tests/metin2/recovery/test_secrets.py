@@ -18,7 +18,7 @@ from tests.support.metin2 import (
     talk,
 )
 from tests.support.metin2_source import traffic_log
-from twdissect.capture.records import Datagram
+from twdissect.capture.records import BarePayload
 from twdissect.games.metin2.layers import cg, gc, gd
 from twdissect.games.metin2.layers.wide import cg as cg16
 
@@ -72,7 +72,7 @@ def test_a_login_under_any_as(dialect, login):
         assert not leaks(talk([(C, login)], opens=opens, dialect=dialect))
         assert not leaks(talk([*AUTH, (C, login)], opens=opens, dialect=dialect))
     for direction in None, "to_server", "to_client":
-        assert not leaks(dissected([Datagram.bare(login)], dialect=dialect, direction=direction))
+        assert not leaks(dissected([BarePayload(login, direction=direction)], dialect=dialect))
 
 
 def test_the_breakdown_masks_what_a_longer_login_adds():

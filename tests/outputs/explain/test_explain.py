@@ -14,10 +14,9 @@ from rich.theme import Theme
 
 from tests.support import ROOT, run
 from twdissect.cli import main
-from twdissect.engine.reference import references
+from twdissect.engine.game import GAME_OF_DIALECT, references
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.registry import DEFAULT
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.notes import NOTE_KINDS
 from twdissect.outputs.explain.blocks import Page
 from twdissect.outputs.explain.catalogue import subjects

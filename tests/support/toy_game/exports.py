@@ -3,7 +3,7 @@
 from twdissect.engine.extractor import ChatLine, Extractor, Position, server_of
 
 
-class GameExtractor(Extractor):
+class TagExtractor(Extractor):
     def chat(self, packet):
         for fields in (each.fields for each in packet.messages if each.name == "taunt"):
             yield ChatLine("all", fields["words"], server_of(packet), fields["runner"])

@@ -1,15 +1,14 @@
-"""Tells Tag's datagrams by their first bytes, and dissects them."""
+"""Dissects Tag's datagrams."""
 
 from tests.support.toy_game.layers import MAGIC, TagHeader, TagMessage
 from twdissect.engine.conversation import Conversation
+from twdissect.engine.flow import Flow
 from twdissect.fields.field import Reading
 from twdissect.model.records import Message, Packet, Part
 
 
-class GameFlow:
-    held = None
+class TagFlow(Flow):
     is_game = False
-    state_bytes = 0
 
     def __init__(self, context):
         self.context = context
@@ -21,7 +20,7 @@ class GameFlow:
             data[0] if data else None
         )
         if magic != MAGIC or layer is None:
-            self.context.not_a_game(datagram, "UDP")
+            self.context.not_a_game(datagram)
             return []
         self.is_game = True
         self.context.number(self.conversation)
@@ -42,12 +41,3 @@ class GameFlow:
             head=(Part(TagHeader, magic),), direction="to_server" if forward else "to_client",
         )  # fmt: skip
         return [self.conversation.stamp(packet)]
-
-    def release(self):
-        return []
-
-    def finish(self):
-        return []
-
-    def forget(self):
-        return []

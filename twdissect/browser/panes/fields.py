@@ -6,9 +6,9 @@ from twdissect.browser.details import Details, FramingNode, Path
 from twdissect.browser.panes.outline import INDENT, Outline, OutlineLine
 from twdissect.browser.panes.pane import Pane, bind, titled
 from twdissect.common.text import printable
+from twdissect.engine.game import title_of
 from twdissect.fields.item_nodes import ItemNode
 from twdissect.fields.node import NodeNote
-from twdissect.model.games import title_of
 from twdissect.model.tree import HEADER, Branch
 
 Labels = tuple[str, ...]

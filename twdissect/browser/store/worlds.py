@@ -7,7 +7,8 @@ from msgspec import msgpack
 
 from twdissect.common.spill import Spill
 from twdissect.engine.checkpoints import Checkpoints
-from twdissect.engine.world import Observer, observer_class
+from twdissect.engine.game import GAME_OF_DIALECT
+from twdissect.engine.world import Observer
 from twdissect.model.records import Packet
 
 NOWHERE = -1
@@ -51,8 +52,7 @@ class Worlds:
         if packet.connection in places:
             observer: Observer = self._checkpoints.restore(self._observers[places[packet.connection]])
             return observer
-        make = observer_class(packet.dialect)
-        return make() if make else None
+        return GAME_OF_DIALECT[packet.dialect].observer()
 
     def _activate(self, packet: Packet) -> Observer | None:
         connection, (_, places) = packet.connection, self._open_block

@@ -23,14 +23,25 @@ from twdissect.capture.pasted.text import (
     refuse_omissions,
     without_comments,
 )
-from twdissect.capture.records import Census, Datagram, Idle
+from twdissect.capture.records import BareMessages, BarePayload, Census, Datagram, Idle, Start
 from twdissect.common.errors import CaptureError
+from twdissect.model.records import Direction
 
 __all__ = ["MAX_PASTED_BYTES", "read_pasted"]
 
 
-def read_pasted(text: str | bytes, census: Census) -> Iterator[Datagram | Idle]:
-    """The packets in the text. One without an IP header has no addresses; only a traffic log has times."""
+def read_pasted(
+    text: str | bytes,
+    census: Census,
+    direction: Direction | None = None,
+    together: bool = False,
+    start: Start | None = None,
+) -> Iterator[Datagram | Idle]:
+    """The packets in the text. Only a traffic log has times.
+
+    The options are for the packets without an IP header: their way, whether they are one connection, and
+    where they begin if not at the game's packet header.
+    """
     text = clean_text(text)
     if traffic_log.has_log_line(text):
         try:
@@ -46,7 +57,8 @@ def read_pasted(text: str | bytes, census: Census) -> Iterator[Datagram | Idle]:
         link, surplus = find_link(packet)
         if link is None:
             census.frames += 1
-            yield Datagram.bare(packet, census.frames)
+            bare = packet, census.frames, direction, not together
+            yield BareMessages(*bare, start) if start else BarePayload(*bare)
             continue
         if surplus:
             advice = "put a blank line between packets"

@@ -13,7 +13,7 @@ _AFTER_SPEAKER = " : "  # the server puts the speaker's name before a line
 _LONGEST_NAME = 24
 
 
-class GameExtractor(Extractor):
+class Metin2Extractor(Extractor):
     def __init__(self) -> None:
         self.own_vid: int | None = None
 

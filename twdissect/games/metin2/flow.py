@@ -11,15 +11,13 @@ from typing import TYPE_CHECKING
 
 from twdissect.capture.net.tcp import ACK, FIN, RST, SYN, Piece, TcpStream, sliced
 from twdissect.capture.records import Datagram, Segment
-from twdissect.engine.flow import Context
+from twdissect.engine.flow import Context, Flow
 from twdissect.games.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT, WIDE
-from twdissect.games.metin2.detection import Greeting, greeting_of, is_greeting
+from twdissect.games.metin2.detection import Greeting, greeting_of
 from twdissect.model.records import NOTHING, Packet
 
 if TYPE_CHECKING:
     from twdissect.games.metin2.connection import TcpConnection
-
-__all__ = ["GameFlow", "is_greeting"]
 
 USUAL_PORTS = (AUTH_PORT, GAME_PORT, DATABASE_PORT)
 MAX_BYTES_BEFORE_GREETING = 8192  # that wait behind a hole
@@ -30,9 +28,9 @@ SLICE_BYTES = 65_535  # are decoded at a time, since each may be a message
 MAX_MESSAGES_AT_ONCE = 65_536  # from behind a hole that is given up
 
 
-class GameFlow:
+class Metin2Flow(Flow):
     __slots__ = (
-        "acks", "client_is_forward", "connection", "context", "held", "hole_frame", "is_game",
+        "acks", "client_is_forward", "connection", "context", "held", "hole_frame", "is_open",
         "is_orienting", "lacks_start", "latest", "pieces", "segments", "stream",
     )  # fmt: skip
 
@@ -50,9 +48,13 @@ class GameFlow:
         self.latest: Segment | None = None
         self.held: int | None = None
         self.hole_frame: int | None = None
-        self.is_game = False
+        self.is_open = False  # it is Metin2, and not closed
         self.is_orienting = False  # it is forced to be Metin2, but which side is the client is still open
         self.lacks_start = False  # and was rejected, so its server may still become known
+
+    @property
+    def is_game(self) -> bool:
+        return self.is_open
 
     @property
     def state_bytes(self) -> int:
@@ -62,10 +64,7 @@ class GameFlow:
         return size + self.connection.state_bytes if self.connection else size
 
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
-        if not isinstance(datagram, Segment):
-            from twdissect.games.metin2.pasted import dissect_bare
-
-            return dissect_bare(datagram, self.context)
+        assert isinstance(datagram, Segment)
         stream, connection = self.stream, self.connection
         if stream is None:
             starts_anew = bool(datagram.flags & SYN) or (
@@ -78,7 +77,7 @@ class GameFlow:
             self._begin()
             return [*earlier, *self.feed(datagram, forward)]
         if stream is None:
-            self.context.not_a_game(datagram, "TCP")
+            self.context.not_a_game(datagram)
             if datagram.flags & FIN:  # in a traffic log no SYN announces the next stream
                 self._begin()
             return ()
@@ -173,9 +172,9 @@ class GameFlow:
     def _close(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
         ending = stream.ending and (stream.ending[0], stream.ending[1] == self.client_is_forward)
         packets = self._read(connection, stream.flush()) + connection.finish(ending)
-        for forward, (first, last) in self.acks.items() if self.is_game else ():
+        for forward, (first, last) in self.acks.items() if self.is_open else ():
             connection.count_acknowledged(first, last, forward == self.client_is_forward)
-        self.held, self.is_game = None, False
+        self.held, self.is_open = None, False
         connection.conversation.names = NOTHING  # `stats` keeps the conversation
         return packets
 
@@ -243,12 +242,12 @@ class GameFlow:
         server = (segment.dst, segment.dport) if is_to_server else (segment.src, segment.sport)
         self.context.saw_server(server, dialect)
         self.connection = TcpConnection(self.context, dialect, evidence)
-        self.client_is_forward, self.is_game = client_is_forward, True
+        self.client_is_forward, self.is_open = client_is_forward, True
         self.pieces, self.latest, self.is_orienting = [], None, False
         return self.connection
 
     def _reject(self) -> None:
         if self.latest:
             for _ in range(self.segments):
-                self.context.not_a_game(self.latest, "TCP")
+                self.context.not_a_game(self.latest)
         self.stream, self.pieces, self.latest, self.held = None, [], None, None

@@ -3,9 +3,9 @@
 from itertools import product
 
 from twdissect.capture.net.tcp import Piece, sliced
-from twdissect.capture.records import Datagram
+from twdissect.capture.records import BarePayload, Datagram
 from twdissect.common.errors import CaptureError
-from twdissect.engine.flow import Context
+from twdissect.engine.flow import Context, Flow
 from twdissect.games.metin2 import GAME, WIDE
 from twdissect.games.metin2.connection import TcpConnection
 from twdissect.games.metin2.detection import WIDE_GREETING, is_greeting
@@ -16,8 +16,19 @@ from twdissect.model.records import Packet
 MAX_MESSAGES = 65_536  # of one pasted packet
 
 
-def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
-    dialect, direction, data = context.settings.dialect or GAME, context.settings.direction, datagram.payload
+class PastedFlow(Flow):
+    """Reads each payload by itself."""
+
+    def __init__(self, context: Context) -> None:
+        self.context = context
+
+    def feed(self, datagram: Datagram, forward: bool) -> list[Packet]:
+        assert isinstance(datagram, BarePayload)
+        return _dissect(datagram, self.context)
+
+
+def _dissect(datagram: BarePayload, context: Context) -> list[Packet]:
+    dialect, direction, data = context.settings.dialect or GAME, datagram.direction, datagram.payload
     is_greeted = dialect in (GAME, WIDE) and direction != "to_server" and is_greeting(data)
     dialects = [dialect]
     if is_greeted:
@@ -40,7 +51,7 @@ def dissect_bare(datagram: Datagram, context: Context) -> list[Packet]:
         readings, packets = [max(readings, key=lambda reading: reading[0])], []
     _, best, conversation = readings[0]
     if not best:  # nothing but zeros
-        context.not_a_game(datagram, "TCP")
+        context.not_a_game(datagram)
         return []
     packet = best[0]
     for further in best[1:]:

@@ -34,7 +34,7 @@ _LONG_TEXT = re.compile(rb"[ -~]{8}")  # real numbers seldom reach their highest
 _SPEAKER = re.compile(rb"(^/| : )")  # the server puts "Name : " before a line
 
 
-class GameScrubber(Scrubber):
+class Metin2Scrubber(Scrubber):
     harmless = {
         "chat.message": _SPEAKER,
         "login_failure.status": re.compile(rb"(^[A-Z]+$)"),

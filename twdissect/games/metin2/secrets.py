@@ -6,7 +6,7 @@ from twdissect.model.records import Message, Note
 from twdissect.redact.finder import SecretFinder
 
 
-class GameSecretFinder(SecretFinder):
+class Metin2SecretFinder(SecretFinder):
     in_field = staticmethod(secret_patterns.in_field)
     secret_bytes = SkippedSecret
 

@@ -26,7 +26,7 @@ class _Character(NamedTuple):
     health: str = ""
 
 
-class GameObserver(Observer):
+class Metin2Observer(Observer):
     def __init__(self) -> None:
         self.characters: dict[int, _Character] = {}  # by vid
         self.own_vid: int | None = None

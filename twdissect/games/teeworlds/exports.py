@@ -28,7 +28,7 @@ _WHISPER_COMMAND = re.compile(r"/(?:(?P<named>w|whisper)|c|converse) +(?P<rest>.
 _ADDRESSEE = re.compile(r'(?:"(?P<quoted>(?:\\.|[^"\\])*)"|(?P<word>\S+)) (?P<text>.+)')
 
 
-class GameExtractor(Extractor):
+class TeeworldsExtractor(Extractor):
     def __init__(self) -> None:
         self.own_id: int | None = None  # 0.7 says it in a message, and 0.6 in its snapshots
         self.tick: int | None = None  # of the last positions; a snapshot would be too much to keep

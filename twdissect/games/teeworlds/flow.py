@@ -9,8 +9,8 @@ request for the server's info for its answer. `held` keeps it from being shown u
 
 from collections.abc import Sequence
 
-from twdissect.capture.records import Datagram
-from twdissect.engine.flow import Context
+from twdissect.capture.records import BareMessages, BarePayload, Datagram
+from twdissect.engine.flow import Context, Flow
 from twdissect.games.teeworlds.layers.headers import ConnlessHeader, connless_header
 from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.parse import pasted, server_browsing
@@ -39,9 +39,10 @@ OTHER_DIALECT_TO_SWITCH = 4  # in a row, each exact in another dialect, to overt
 PACKETS_OF_A_GAME = 4  # with chunks; fewer could be a flood's
 
 
-class GameFlow:
+class TeeworldsFlow(Flow):
     __slots__ = (
         "attempt",
+        "bare",
         "connection",
         "context",
         "evidence",
@@ -51,8 +52,9 @@ class GameFlow:
         "queries",
     )
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, first: Datagram, context: Context) -> None:
         self.context = context
+        self.bare = first if isinstance(first, BarePayload) else None  # then all its datagrams are
         self.parsers = context.shared(Parsers)
         self.connection: TeeworldsConnection | None = None
         self.attempt: TeeworldsConnection | None = (
@@ -88,7 +90,7 @@ class GameFlow:
         if (
             connection is not None
             and connection.is_settled
-            and datagram.src is not None
+            and self.bare is None
             and datagram.duplicate_of is None
         ):
             packet = connection.add_ordinary(datagram, forward)
@@ -132,8 +134,6 @@ class GameFlow:
         connection = self.connection
         if datagram.duplicate_of is not None:
             return self._duplicate(datagram, forward)
-        if datagram.src is None and (start := self.context.settings.start):
-            return (self._from_start(datagram, forward, start),)
         layer = connless_header(datagram.payload)
         if layer and (packets := self._connless(datagram, forward, layer)):
             return packets
@@ -141,20 +141,9 @@ class GameFlow:
             return self._recheck(connection, datagram, forward)
         return self._detect(datagram, forward)
 
-    def _from_start(self, datagram: Datagram, forward: bool, start: str) -> Packet:
-        known = self.connection.dialect if self.connection else self.context.settings.dialect
-        found = pasted.trial_starts(datagram, start, self.parsers, known)
-        dialect, *rivals = found
-        packet = found[dialect].packet
-        self.connection = self.connection or self._connect(dialect, forward, f"the best fit for its {start}")
-        add = self.connection.add_connless if "connless" in packet.header["flags"] else self.connection.add
-        pasted.cut_to_start(add(packet, forward), datagram)
-        _note_rivals(packet, rivals)
-        return packet
-
     def _suggest_start(self, datagram: Datagram, packet: Packet | None) -> None:
         """Pasted bytes that are no good packet may lack only their headers."""
-        if datagram.src is not None or (packet and fit_of(packet) >= DialectFit.LOOSE):
+        if self.bare is None or (packet and fit_of(packet) >= DialectFit.LOOSE):
             return
         if advice := pasted.suggest_start(datagram, self.parsers, self.context.settings.dialect):
             fault = next((each for each in packet.notes if each.severity != "info"), None) if packet else None
@@ -170,7 +159,7 @@ class GameFlow:
             self.evidence.duplicates.append((datagram, forward))
             return self._decide() if len(self.evidence.duplicates) > MAX_HELD_DUPLICATES else ()
         if connection is None:
-            self.context.not_a_game(datagram, "UDP")
+            self.context.not_a_game(datagram)
             return ()
         if layer := connless_header(datagram.payload):
             packet = self.parsers[self._connless_dialect(datagram, layer)[0]].parse(datagram, layer)
@@ -194,7 +183,7 @@ class GameFlow:
         )
         if choice.best_fit < needed or is_chance:
             for datagram, _ in evidence.datagrams + evidence.duplicates:
-                self.context.not_a_game(datagram, "UDP")
+                self.context.not_a_game(datagram)
             return ()
         client_is_forward = choice.client_is_forward
         if client_is_forward is None:
@@ -223,7 +212,7 @@ class GameFlow:
             if not any(
                 each.fit >= min(DialectFit.FRAMING, self._fit_needed(datagram)) for each in found.values()
             ):
-                self.context.not_a_game(datagram, "UDP")
+                self.context.not_a_game(datagram)
                 self._suggest_start(datagram, None)
                 return ()
             self.evidence = DialectEvidence()
@@ -246,7 +235,7 @@ class GameFlow:
         answers = [
             name for name, each in exact.items() if is_answer(each) and _is_same_family(name, joining.dialect)
         ]
-        if answers and (forward != joining.client_is_forward or datagram.src is None):
+        if answers and (forward != joining.client_is_forward or self.bare):
             joining.switch_dialect(answers[0])
             packet = _dissect(joining, datagram, forward)
             if joining.handshake.is_accepted:
@@ -310,7 +299,7 @@ class GameFlow:
             server_browsing.refine_dialect(packet, connection.conversation, is_open=known is None)
         connection.add_connless(packet, forward)
         for message in packet.messages:
-            self.queries = self.queries or InfoQueries(self.context)
+            self.queries = self.queries or InfoQueries(self.context, self.bare is not None)
             token = connection.handshake.to_server.value if dialect == V07 else None
             self.queries.add(packet, message, token)
             server_browsing.check_counts(packet, message)
@@ -335,7 +324,7 @@ class GameFlow:
         self, dialect: str, client_is_forward: bool, evidence: str = "the layout of the client's request"
     ) -> TeeworldsConnection:
         evidence = "--as" if self.context.settings.dialect else evidence
-        return TeeworldsConnection(self.context, dialect, client_is_forward, evidence)
+        return TeeworldsConnection(self.context, dialect, client_is_forward, evidence, self.bare)
 
     def _server_dialects(self, datagram: Datagram) -> set[str]:
         servers = self.context.servers
@@ -348,10 +337,30 @@ class GameFlow:
     def _fit_needed(self, datagram: Datagram) -> DialectFit:
         """The more there is to say that this is the game, the less its bytes have to."""
         settings = self.context.settings
-        if settings.dialect or datagram.src is None:
+        if settings.dialect or self.bare:
             return DialectFit.HEADER
         is_likely = settings.ports or datagram.sport in USUAL_PORTS or datagram.dport in USUAL_PORTS
         return DialectFit.FRAMING if is_likely or self._server_dialects(datagram) else DialectFit.LOOSE
+
+
+class MessageFlow(TeeworldsFlow):
+    """The flow of a source that yields messages. No header or handshake settles their dialect."""
+
+    __slots__ = ()
+
+    def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
+        assert isinstance(datagram, BareMessages)
+        known = self.connection.dialect if self.connection else self.context.settings.dialect
+        found = pasted.trial_starts(datagram, datagram.start, self.parsers, known)
+        dialect, *rivals = found
+        packet = found[dialect].packet
+        if self.connection is None:
+            self.connection = self._connect(dialect, forward, f"the best fit for its {datagram.start}")
+        add = self.connection.add_connless if "connless" in packet.header["flags"] else self.connection.add
+        pasted.cut_to_start(add(packet, forward), datagram)
+        _note_rivals(packet, rivals)
+        self._update_held()
+        return (packet,)
 
 
 def _dissect(connection: TeeworldsConnection, datagram: Datagram, forward: bool) -> Packet:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.reference import ITEM, Difference, Header, Reference
 from twdissect.fields.composites import Array
 from twdissect.fields.field import WireField
@@ -18,7 +19,6 @@ from twdissect.games.teeworlds.layers.headers import HEADERS, Connless06, Connle
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V065, V07, UnknownItem, Unmapped
 from twdissect.games.teeworlds.layers.messages.control import PADDED_SIZE
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Direction
 
 _DIALECTS = GAME_OF_DIALECT[V07].dialects

@@ -7,7 +7,7 @@ from typing import Any
 from scapy.layers.inet import UDP
 from scapy.packet import Packet, Raw, bind_bottom_up, bind_top_down
 
-from twdissect.capture.records import Datagram
+from twdissect.capture.records import BarePayload
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.registry import DEFAULT
 from twdissect.games.teeworlds.layers.headers import CONNLESS_HEADERS, HEADERS, connless_header
@@ -28,7 +28,7 @@ class Teeworlds(Packet):
     def dispatch_hook(cls, _pkt: bytes = b"", *args: Any, **kwargs: Any) -> type[Packet]:
         if header := connless_header(_pkt):
             return header if len(_pkt) >= (fixed_size(header) or 0) else Raw
-        datagram = Datagram.bare(_pkt)
+        datagram = BarePayload(_pkt)
         evidence = DialectEvidence()
         evidence.add(datagram, True, trial_parses(datagram, _PARSERS, thorough=True))
         choice = evidence.choose(set()) if evidence.trials else None

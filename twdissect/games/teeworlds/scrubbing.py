@@ -86,7 +86,7 @@ class _Chunk(NamedTuple):
         return int(self.message.fields.get("part", 0))
 
 
-class GameScrubber(Scrubber):
+class TeeworldsScrubber(Scrubber):
     harmless = {
         "version": _VERSION,
         "ddnet_version_string": re.compile(rb"(^DDNet [\d.]+)"),

@@ -19,7 +19,7 @@ _ECHO = re.compile(r"rcon='(.*)'")
 _DAMAGE = ("malformed", "truncated", "unknown-message", "ignored-by-peer")
 
 
-class GameSecretFinder(SecretFinder):
+class TeeworldsSecretFinder(SecretFinder):
     in_field = staticmethod(secret_patterns.in_field)
     followed = ("rcon_cmd", "rcon_line")
     asked: tuple[

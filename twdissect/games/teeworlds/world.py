@@ -21,7 +21,7 @@ _SYMBOLS = {"pickup": "·", "flag": "F"}
 Fields = Mapping[str, Any]
 
 
-class GameObserver(Observer):
+class TeeworldsObserver(Observer):
     def __init__(self) -> None:
         self.snapshot: RebuiltSnapshot | None = None
         self.own_id: int | None = None  # 0.7 says it in a message, and 0.6 in its snapshots

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from twdissect.common.text import count_bytes
-from twdissect.model.games import title_of
+from twdissect.engine.game import title_of
 from twdissect.model.records import Packet
 from twdissect.outputs.breakdown.margin import INDENT, Margin
 from twdissect.outputs.look import ByConnection, Look, route, wrap

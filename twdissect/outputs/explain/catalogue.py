@@ -6,10 +6,10 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from twdissect.common.text import printable
-from twdissect.engine.reference import Header, Reference, references
+from twdissect.engine.game import GAME_OF_DIALECT, Game, references
+from twdissect.engine.reference import Header, Reference
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import Entry, Id, Registry
-from twdissect.model.games import GAME_OF_DIALECT, Game
 from twdissect.model.notes import NOTE_KINDS
 
 UNDECODED = "what no layer explains"

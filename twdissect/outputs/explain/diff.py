@@ -6,10 +6,10 @@ from collections.abc import Iterator, Sequence
 from rich.console import Group, RenderableType
 from rich.text import Text
 
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.reference import Reference
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.outputs.blocks import Blocks, Indented, faint
 from twdissect.outputs.explain.blocks import BLANK, heading, side_by_side, side_width, table, title
 from twdissect.outputs.explain.catalogue import Catalogue, Subject, subjects

@@ -7,9 +7,9 @@ from typing import NamedTuple
 from rich.text import Text
 
 from twdissect.common.suggestions import MAX_SUGGESTIONS
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.reference import Reference
 from twdissect.fields.layer import Layer
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.outputs.blocks import Blocks, Indented, faint
 from twdissect.outputs.explain.blocks import BLANK, table, title
 from twdissect.outputs.explain.catalogue import Catalogue, Dialects, headers, names, subjects

@@ -5,10 +5,10 @@ from textwrap import shorten
 
 from rich.text import Text
 
+from twdissect.engine.game import Game
 from twdissect.engine.reference import Reference
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.registry import Entry
-from twdissect.model.games import Game
 from twdissect.model.records import Direction
 from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented, faint
 from twdissect.outputs.explain.blocks import BLANK, heading, table, title

@@ -2,7 +2,7 @@
 
 from twdissect.common.suggestions import did_you_mean
 from twdissect.common.text import quoted
-from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.outputs.explain.catalogue import Catalogue, find, names, subjects
 from twdissect.outputs.explain.field_page import every_field
 

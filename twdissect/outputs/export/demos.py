@@ -10,7 +10,7 @@ import time
 import zlib
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -19,8 +19,8 @@ from twdissect.common.new_files import PRIVATE, numbered
 from twdissect.common.spill import Spill
 from twdissect.common.text import printable, quoted
 from twdissect.engine.extractor import is_duplicate
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.recorder import DemoMap, Recorder
-from twdissect.model.games import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 from twdissect.outputs.export.downloads import MAX_MAP_BYTES, downloaded_maps
 from twdissect.outputs.export.extractors import PacketTest
@@ -88,10 +88,10 @@ class _Recordings:
     def _add(self, packet: Packet, is_chosen: bool) -> None:
         recording = self.running.pop(packet.connection, None)
         if recording is None:
-            if not (make_recorder := _recorder_of(packet.dialect)):
-                return
             spool = self._new_spool()
-            recorder = make_recorder(packet.dialect, spool.write)
+            recorder = GAME_OF_DIALECT[packet.dialect].demo_recorder(packet.dialect, spool.write)
+            if recorder is None:
+                return
             recording = _Recording(packet.connection, recorder, spool)
         while (rest := recording.recorder.add(packet, is_chosen)) is not None:
             packet, recording = rest, self._end(recording)
@@ -122,12 +122,6 @@ class _Recordings:
     def _new_spool(self) -> _ChunkFile:
         self.spools += 1
         return _ChunkFile(self.scratch / str(self.spools))
-
-
-@cache
-def _recorder_of(dialect: str) -> type[Recorder] | None:
-    game = GAME_OF_DIALECT[dialect]
-    return game.module("demos").DemoRecorder if game.has_module("demos") else None
 
 
 def read_map(path: Path) -> DemoMap:

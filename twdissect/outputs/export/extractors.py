@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from twdissect.common.compiled import replace
 from twdissect.common.text import counted
-from twdissect.engine.extractor import Extractor, is_duplicate, new_extractor
+from twdissect.engine.extractor import Extractor, is_duplicate
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 
 MAX_CONNECTIONS = 4096  # twice the games that the dissector follows at once
@@ -31,7 +32,7 @@ def with_extractors(
             continue
         connection = connections.pop(packet.connection, None)
         if connection is None:
-            connection = ConnectionExtractor(new_extractor(packet.dialect), clock(packet))
+            connection = ConnectionExtractor(GAME_OF_DIALECT[packet.dialect].extractor(), clock(packet))
             if len(connections) >= MAX_CONNECTIONS:
                 del connections[next(iter(connections))]
         connections[packet.connection] = connection

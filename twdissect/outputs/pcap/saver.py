@@ -14,7 +14,7 @@ from twdissect.capture.records import CapturedFrame, Datagram, Segment
 from twdissect.capture.target import Target
 from twdissect.common.spill import spill_errors
 from twdissect.engine.extractor import server_of
-from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.read_back import fingerprint, packed

@@ -11,7 +11,7 @@ from msgspec import msgpack
 from twdissect.capture.formats.writing import SavedFrame
 from twdissect.capture.net.envelope import MAC_PLACES, Envelope, ip_packet, packed_pair, split_segment
 from twdissect.common.text import count_bytes, counted
-from twdissect.model.games import GAMES
+from twdissect.engine.game import GAMES
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.spool import Row, Spool
@@ -103,11 +103,7 @@ class Scrub:
         """None for a game that cannot scrub."""
         if name not in self._scrubbers:
             game = next(game for game in GAMES if game.name == name)
-            self._scrubbers[name] = None
-            if game.has_module("scrubbing"):
-                self._scrubbers[name] = game.module("scrubbing").GameScrubber(
-                    self._settings, self._pseudonyms
-                )
+            self._scrubbers[name] = game.scrubber(self._settings, self._pseudonyms)
         return self._scrubbers[name]
 
     def _new_addresses(self, src: str, dst: str) -> bytes:

@@ -5,7 +5,8 @@ from copy import deepcopy
 
 from twdissect.common.text import endpoint
 from twdissect.engine.conversation import Conversation
-from twdissect.engine.extractor import LagMeter, PlayerFinder, new_extractor
+from twdissect.engine.extractor import LagMeter, PlayerFinder
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.model.records import NOTHING, Direction, Packet
 from twdissect.outputs.stats.endings import ending
 from twdissect.outputs.stats.gaps import stalls_and_gaps
@@ -95,7 +96,7 @@ class ConnectionCounter:
         return pings
 
     def _start_game(self, packet: Packet) -> None:
-        extractor = new_extractor(packet.dialect)
+        extractor = GAME_OF_DIALECT[packet.dialect].extractor()
         self.is_game, self.meter, self.finder = True, extractor.lag_meter(), extractor.player_finder()
 
     def _find_player(self, packet: Packet, finder: PlayerFinder) -> None:

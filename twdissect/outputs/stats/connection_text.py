@@ -6,7 +6,7 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from twdissect.common.text import counted, printable
-from twdissect.model.games import GAME_OF_DIALECT, title_of
+from twdissect.engine.game import GAME_OF_DIALECT, title_of
 from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented
 from twdissect.outputs.stats.blocks import Labelled, heading, more, table, wire_text
 from twdissect.outputs.stats.connection_counter import seconds_between

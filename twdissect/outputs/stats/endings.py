@@ -1,7 +1,7 @@
 """Words how a connection ended, where its game saw no close or saw one side fall silent first."""
 
 from twdissect.engine.conversation import STALL_SECONDS, Conversation
-from twdissect.model.games import GAME_OF_DIALECT
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.outputs.stats.gaps import last_silence
 
 SECONDS_OF_A_STALLED_JOIN = 3.0  # without a packet, though a keep-alive is due each second

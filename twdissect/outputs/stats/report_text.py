@@ -9,7 +9,7 @@ from rich.text import Text
 
 from twdissect.common.text import count_bytes, counted, printable
 from twdissect.engine.conversation import LayoutMismatch
-from twdissect.model.games import GAMES
+from twdissect.engine.game import GAMES
 from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented
 from twdissect.outputs.stats.blocks import Labelled, heading, more, table
 from twdissect.outputs.stats.connection_text import connection_sections

@@ -12,7 +12,6 @@ from importlib import import_module
 
 from msgspec import Struct
 
-from twdissect.engine.flow import RunConstant
 from twdissect.fields.compiler import Decoder, decoder
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.field import Reading
@@ -26,7 +25,7 @@ from twdissect.games.metin2.layers.fields import CodePageText, Line
 from twdissect.games.metin2.layers.kinds import DatabasePacket, GamePacket, UnknownDatabasePacket
 from twdissect.games.metin2.layers.wide.kinds import UnknownWidePacket, WidePacket
 from twdissect.games.metin2.stream.plausibility import usual_front
-from twdissect.model.settings import Settings
+from twdissect.model.settings import RunConstant, Settings
 
 MAX_COUNTED_BYTES = 65535  # of a packet that only its fields give a size
 LONGEST_USUAL_PACKET = 2048

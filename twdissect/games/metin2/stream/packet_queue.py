@@ -92,6 +92,7 @@ class PacketQueue:
                 if self._buffer.key.value:
                     plain = [part.data for each in packet.messages for part in each.parts]
                     packet.plain = b"".join([packet.head[0].data, *plain] if packet.head else plain)
+                    packet.plain_name = "decrypted"
                 if packet.frame == self._shown_frame and packet.length:  # a further slice of a large segment
                     packet.length, packet.wire = 0, b""
                 self._shown_frame = packet.frame

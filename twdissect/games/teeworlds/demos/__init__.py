@@ -1,5 +1,1 @@
 """Turns a connection's snapshots and game messages into a demo file, as the client would have recorded it."""
-
-from twdissect.games.teeworlds.demos.recorder import DemoRecorder
-
-__all__ = ["DemoRecorder"]

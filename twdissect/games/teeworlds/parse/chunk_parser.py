@@ -3,7 +3,6 @@
 Source: `CNetRecvUnpacker::FetchChunk` in src/engine/shared/network.cpp, of Teeworlds 0.6.5 and 0.7.5.
 """
 
-from twdissect.engine.flow import RunConstant
 from twdissect.fields.compiler import SURPRISES, picker
 from twdissect.games.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT, MessageId
 from twdissect.games.teeworlds.layers.fields import uuid_text
@@ -12,6 +11,7 @@ from twdissect.games.teeworlds.layers.kinds import Unknown
 from twdissect.games.teeworlds.parse import damage
 from twdissect.games.teeworlds.parse.message_types import MessageType, MessageTypes
 from twdissect.model.records import Message, Packet, Part
+from twdissect.model.settings import RunConstant
 
 
 class ChunkParser(RunConstant):

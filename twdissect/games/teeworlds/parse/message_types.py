@@ -2,7 +2,6 @@
 
 from typing import NamedTuple
 
-from twdissect.engine.flow import RunConstant
 from twdissect.fields.compiler import Decoder, decoder
 from twdissect.fields.field import Reading
 from twdissect.fields.layer import Layer
@@ -10,7 +9,7 @@ from twdissect.fields.registry import Id
 from twdissect.games.teeworlds.layers import items, messages  # noqa: F401  (registers the layers)
 from twdissect.games.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT
 from twdissect.games.teeworlds.layers.kinds import Unknown, layers_by_id
-from twdissect.model.settings import Settings
+from twdissect.model.settings import RunConstant, Settings
 
 
 class MessageType(NamedTuple):

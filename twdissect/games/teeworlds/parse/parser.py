@@ -14,7 +14,6 @@ from msgspec import Struct
 from twdissect.capture.records import Datagram
 from twdissect.common.kept import kept
 from twdissect.engine.conversation import Conversation
-from twdissect.engine.flow import RunConstant
 from twdissect.fields.compiler import SURPRISES, decoder, picker
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
@@ -26,7 +25,7 @@ from twdissect.games.teeworlds.parse.chunk_parser import ChunkParser
 from twdissect.games.teeworlds.parse.damage import MAX_PAYLOAD
 from twdissect.games.teeworlds.parse.message_types import MessageType, MessageTypes
 from twdissect.model.records import Direction, Message, Packet, Part
-from twdissect.model.settings import Settings
+from twdissect.model.settings import RunConstant, Settings
 
 GAME = "teeworlds"
 MOST_HEADERS_KEPT = 1024  # a connection's header changes only when a vital chunk is acknowledged

@@ -60,7 +60,7 @@ class GapFinder:
     def add(self, packet: Packet, is_from_client: bool) -> None:
         """Takes each packet with the right token, before any other check has marked its messages."""
         now, header, gaps = packet.time, packet.header, self.gaps
-        if now is None or packet.src is None:
+        if now is None:
             return
         sender, receiver = (self.client, self.server) if is_from_client else (self.server, self.client)
         if self.start == -inf:

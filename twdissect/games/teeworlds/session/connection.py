@@ -5,7 +5,7 @@ and chunks to a `GameTracker`, which is only made once the client has sent more 
 spoofed requests then costs little memory.
 """
 
-from twdissect.capture.records import Datagram
+from twdissect.capture.records import BarePayload, Datagram
 from twdissect.common.text import quoted
 from twdissect.engine.conversation import SENDER, Conversation
 from twdissect.engine.flow import Context
@@ -26,12 +26,15 @@ _TIMEOUTS = ("Timeout", _UNACKNOWLEDGED)  # how the games word one
 
 class TeeworldsConnection:
     __slots__ = (
-        "client_is_forward", "context", "conversation", "dialect", "game", "handshake", "is_closed",
+        "bare", "client_is_forward", "context", "conversation", "dialect", "game", "handshake", "is_closed",
         "is_settled", "parser",
     )  # fmt: skip
 
-    def __init__(self, context: Context, dialect: str, client_is_forward: bool, evidence: str) -> None:
-        self.context = context
+    def __init__(
+        self, context: Context, dialect: str, client_is_forward: bool, evidence: str, bare: BarePayload | None
+    ) -> None:
+        """`bare` is the first payload of a source that has no addresses."""
+        self.context, self.bare = context, bare
         self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence, is_browsing=True)
         self.dialect, self.parser = dialect, context.shared(Parsers)[dialect]
         self.client_is_forward = client_is_forward
@@ -201,8 +204,7 @@ class TeeworldsConnection:
 
     def _start_game(self) -> GameTracker:
         handshake = self.handshake
-        game = self.game = GameTracker(self.context, self.conversation, self.parser)
-        game.is_direction_known = self.context.settings.direction is not None
+        game = self.game = GameTracker(self.context, self.conversation, self.parser, self.bare)
         if self.is_closed:
             game.close()
         elif handshake.is_joining or handshake.answer_time is not None:
@@ -253,6 +255,6 @@ class TeeworldsConnection:
 
     def _set_direction(self, packet: Packet, forward: bool) -> None:
         self.context.number(self.conversation)
-        if packet.src is None and (way := self.context.settings.direction or direction(packet)):
+        if self.bare and (way := self.bare.direction or direction(packet)):
             self.client_is_forward = (way == "to_server") == forward  # pasted, so each packet has to tell
         packet.direction = "to_server" if forward == self.client_is_forward else "to_client"

@@ -6,6 +6,7 @@ What passes may move the join on, or change the map, the names or the snapshots.
 
 from functools import partial
 
+from twdissect.capture.records import BarePayload
 from twdissect.engine.conversation import STALL_SECONDS, CaptureGaps, Conversation
 from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.parse import checks
@@ -39,8 +40,12 @@ class ChunkSender:
 
 
 class GameTracker:
-    def __init__(self, context: Context, conversation: Conversation, parser: Parser) -> None:
+    def __init__(
+        self, context: Context, conversation: Conversation, parser: Parser, bare: BarePayload | None
+    ) -> None:
         self.context, self.conversation, self.parser = context, conversation, parser
+        self.is_bare = bare is not None
+        self.stands_alone = bare is not None and bare.is_last
         self.client, self.server = ChunkSender(), ChunkSender()
         conversation.gaps = CaptureGaps("messages")
         self.gap_finder = GapFinder(conversation.gaps)
@@ -50,7 +55,7 @@ class GameTracker:
         self.snapshots: SnapshotHistory | None = None
         self.calm_until = 0.0  # neither side can have stalled before this time
         self.packets = 0  # with chunks
-        self.is_direction_known = False
+        self.is_direction_known = bare is not None and bare.direction is not None
         self.is_running = False  # snapshots flow
         self.is_closed = False
         self.may_lack_chunks = False
@@ -181,7 +186,7 @@ class GameTracker:
         """Takes in the packet's ack if that is sound, and if no vital chunk or note comes with it."""
         receiver = self.server if sender is self.client else self.client
         ack = packet.header["ack"]
-        if packet.notes or packet.src is None or not sender.acks.is_sound(ack, receiver.chunks):
+        if packet.notes or self.is_bare or not sender.acks.is_sound(ack, receiver.chunks):
             return False
         for message in packet.messages:
             if message.vital:
@@ -190,7 +195,7 @@ class GameTracker:
 
     def _check_ack(self, packet: Packet, ack: int, sender: ChunkSender, receiver: ChunkSender) -> bool:
         acked = receiver.chunks
-        if packet.src is None or self.is_closed or "unused" in packet.header:
+        if self.is_bare or self.is_closed or "unused" in packet.header:
             return True  # pasted packets come in any order, and stray bits have their own note
         if not sender.acks.accepts(packet, ack, acked):
             return False
@@ -232,7 +237,7 @@ class GameTracker:
         self._update_routine()
 
     def _advance_join(self, packet: Packet, message: Message) -> None:
-        if self.is_closed or self.is_cut or packet.src is None:
+        if self.is_closed or self.is_cut or self.is_bare:
             return
         if self.join is None:
             if packet.notes or not (message.name in REQUESTS or message.name in ANSWERS):
@@ -251,7 +256,11 @@ class GameTracker:
             if self.snapshots is None:
                 name_player = partial(players.set_name, self.conversation)
                 self.snapshots = SnapshotHistory(
-                    self.parser.dialect, self.context, name_player, may_wait=True
+                    self.parser.dialect,
+                    self.context,
+                    name_player,
+                    may_wait=True,
+                    stands_alone=self.stands_alone,
                 )
             self.snapshots.may_lack_map_change = self.may_lack_chunks
             self.snapshots.add(packet, message)

@@ -32,10 +32,10 @@ class OpenAnswer(Struct):
 
 
 class InfoQueries:
-    __slots__ = ("answers", "context", "finished", "has_wrong_token", "request", "tries")
+    __slots__ = ("answers", "context", "finished", "has_wrong_token", "is_bare", "request", "tries")
 
-    def __init__(self, context: Context) -> None:
-        self.context = context
+    def __init__(self, context: Context, is_bare: bool) -> None:
+        self.context, self.is_bare = context, is_bare
         self.has_wrong_token = False
         self.finished: tuple[bool, object] | None = None  # the last answer, whose parts may come twice
         self.request: Packet | None = None  # the first that is unanswered, while it is held back
@@ -91,7 +91,7 @@ class InfoQueries:
     def _add_answer(self, packet: Packet, message: Message) -> None:
         fields = message.fields
         token, announced = fields.get("token"), fields.get("num_clients")
-        if token == UNASKED or "clients" not in fields or (packet.src is None and message.name != "info"):
+        if token == UNASKED or "clients" not in fields or (self.is_bare and message.name != "info"):
             return
         key = message.name == "info_64", token
         if key == self.finished:

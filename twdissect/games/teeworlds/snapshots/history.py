@@ -23,7 +23,12 @@ KEPT_AFTER_CLOSE: Final = 16  # a few packets may still be under way
 
 class SnapshotHistory(Serializable):
     def __init__(
-        self, dialect: str, context: Context, name_player: Callable[[int, str], None], may_wait: bool = False
+        self,
+        dialect: str,
+        context: Context,
+        name_player: Callable[[int, str], None],
+        may_wait: bool = False,
+        stands_alone: bool = False,
     ) -> None:
         self.may_wait = may_wait  # only for a caller that heeds `held`
         self.rebuilder, self.parts = Rebuilder(dialect, context, name_player), PartJoiner()
@@ -33,7 +38,7 @@ class SnapshotHistory(Serializable):
         self.is_closed = False
         self.may_lack_map_change = False  # the capture lacks vital chunks
         self.last_tick, self.last_time = 0, 0.0  # kept only then
-        self.joins_pasted = context.settings.together
+        self.stands_alone = stands_alone  # the connection is one pasted packet
 
     @property
     def state_bytes(self) -> int:
@@ -78,7 +83,7 @@ class SnapshotHistory(Serializable):
             for received in self.waiting.pop(min(self.waiting)):
                 self.rebuilder.rebuild(received, self.rebuilder.unknown)
                 self._rebuild_waiting_for(received.tick)
-                if received.packet.src is None and not self.joins_pasted:
+                if self.stands_alone:
                     _suggest_together(received.packet)
 
     def restart(self) -> None:

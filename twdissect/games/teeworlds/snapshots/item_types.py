@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from twdissect.engine.flow import RunConstant
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import Id
 from twdissect.games.teeworlds.codec.item_table import ItemTable
@@ -13,7 +12,7 @@ from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE, Ex
 from twdissect.games.teeworlds.layers.kinds import UnknownItem, Unmapped, layers_by_id
 from twdissect.games.teeworlds.snapshots.layout import ItemLayout
 from twdissect.model.records import NOTHING, FrozenDict
-from twdissect.model.settings import Settings
+from twdissect.model.settings import RunConstant, Settings
 
 MAX_CACHED_LAYOUTS = 1024
 

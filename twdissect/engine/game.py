@@ -1,0 +1,111 @@
+"""What a game provides, and the table in which the rest of the package looks a game up.
+
+Each game implements `Game` in its `game.py`, and imports its other modules only inside the methods. So
+start-up does without Scapy, and a game is imported at its first packet.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from twdissect.capture.records import Datagram, Transport
+from twdissect.engine.flow import Context, Flow
+from twdissect.fields.registry import DEFAULT, Registry
+from twdissect.model.records import NOTHING, Message
+from twdissect.model.settings import Settings
+
+if TYPE_CHECKING:
+    from twdissect.engine.extractor import Extractor
+    from twdissect.engine.recorder import Recorder
+    from twdissect.engine.reference import Reference
+    from twdissect.engine.world import Observer
+    from twdissect.redact.finder import SecretFinder
+    from twdissect.redact.pseudonyms import Pseudonyms
+    from twdissect.redact.scrubber import Scrubber
+    from twdissect.redact.text import Spans
+
+Phrase = Callable[[Message, Mapping[int, str]], str]  # from a message and the players' names
+
+
+class Game(Protocol):
+    """A game derives from this class. It has to implement the first three methods, and may the others."""
+
+    name: str
+    title: str
+    transport: Transport
+    dialects: tuple[str, ...]
+    quiet_seconds: float  # a silence that is too long for a running connection
+    has_code_page: bool = False  # its text is in the code page of --encoding, and not in UTF-8
+    # The warning for a capture without a game packet, by what the census has counted in it.
+    unsupported_traffic: Mapping[str, str] = NOTHING
+
+    def open_flow(self, first: Datagram, context: Context) -> Flow | None:
+        """A flow, which will be fed `first`. None rejects that datagram, and the next is offered again."""
+
+    def reference(self) -> Reference:
+        """Registers the game's layers too."""
+
+    def extractor(self) -> Extractor: ...
+
+    def observer(self) -> Observer | None:
+        return None
+
+    def title_of(self, dialect: str) -> str:
+        """Such as "Teeworlds 0.7" or "Metin2-gg"."""
+        return self.title + f" {dialect}".removeprefix(f" {self.name}")
+
+    def claims(self, payload: bytes) -> bool:
+        """Whether these bytes, which came without addresses or transport, are surely this game's."""
+        return False
+
+    def phrase(self, message_name: str) -> Phrase | None:
+        """What --brief says of a message whose fields only make sense together."""
+        return None
+
+    def secrets_in(self, text: str) -> Spans:
+        """Where the game's patterns find a secret in text of no known field, such as a filter."""
+        return []
+
+    def secret_finder(self, settings: Settings) -> SecretFinder:
+        from twdissect.redact.finder import SecretFinder
+
+        return SecretFinder(settings)
+
+    def scrubber(self, settings: Settings, pseudonyms: Pseudonyms) -> Scrubber | None:
+        """Without a scrubber, --scrub leaves the game's frames out."""
+        return None
+
+    def demo_recorder(self, dialect: str, write: Callable[[bytes], None]) -> Recorder | None:
+        """`write` takes all of the demo that follows its head and its map."""
+        return None
+
+    def load_source(self, folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
+        """Registers the layers that the C++ source of --headers declares, and returns the warnings."""
+        return []
+
+    def apply_changes(self, registry: Registry) -> bool:
+        """Applies what a file of --load has changed in the game's own layers. False if there is nothing."""
+        return False
+
+
+GAMES: list[Game] = []  # twdissect/games/__init__.py adds ours
+GAME_OF_DIALECT: dict[str, Game] = {}
+
+
+def add_game(game: Game) -> None:
+    GAMES.append(game)
+    GAME_OF_DIALECT.update(dict.fromkeys(game.dialects, game))
+
+
+def title_of(dialect: str) -> str:
+    return GAME_OF_DIALECT[dialect].title_of(dialect)
+
+
+def secret_finder_of(dialect: str, settings: Settings) -> SecretFinder:
+    return GAME_OF_DIALECT[dialect].secret_finder(settings)
+
+
+def references(registry: Registry = DEFAULT) -> dict[Game, Reference]:
+    return {game: game.reference()._replace(registry=registry) for game in GAMES}

@@ -1,0 +1,84 @@
+"""Metin2, as the rest of the package sees it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from twdissect.capture.records import BarePayload, Datagram
+from twdissect.engine.flow import Context, Flow
+from twdissect.engine.game import Game
+from twdissect.fields.registry import Registry
+from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE
+from twdissect.model.settings import Settings
+
+if TYPE_CHECKING:
+    from twdissect.engine.extractor import Extractor
+    from twdissect.engine.reference import Reference
+    from twdissect.engine.world import Observer
+    from twdissect.redact.finder import SecretFinder
+    from twdissect.redact.pseudonyms import Pseudonyms
+    from twdissect.redact.scrubber import Scrubber
+    from twdissect.redact.text import Spans
+
+
+class Metin2Game(Game):
+    name, title, transport = "metin2", "Metin2", "TCP"
+    dialects = (GAME, BETWEEN_CORES, DATABASE, WIDE)
+    quiet_seconds = 300  # a server may ping only every few minutes
+    has_code_page = True
+
+    def open_flow(self, first: Datagram, context: Context) -> Flow:
+        if isinstance(first, BarePayload):
+            from twdissect.games.metin2.pasted import PastedFlow
+
+            return PastedFlow(context)
+        from twdissect.games.metin2.flow import Metin2Flow
+
+        return Metin2Flow(context)
+
+    def reference(self) -> Reference:
+        from twdissect.games.metin2.reference import REFERENCE
+
+        return REFERENCE
+
+    def extractor(self) -> Extractor:
+        from twdissect.games.metin2.exports import Metin2Extractor
+
+        return Metin2Extractor()
+
+    def observer(self) -> Observer:
+        from twdissect.games.metin2.world import Metin2Observer
+
+        return Metin2Observer()
+
+    def claims(self, payload: bytes) -> bool:
+        from twdissect.games.metin2.detection import is_greeting
+
+        return is_greeting(payload)
+
+    def secrets_in(self, text: str) -> Spans:
+        from twdissect.games.metin2.secret_patterns import in_any_text
+
+        return in_any_text(text)
+
+    def secret_finder(self, settings: Settings) -> SecretFinder:
+        from twdissect.games.metin2.secrets import Metin2SecretFinder
+
+        return Metin2SecretFinder(settings)
+
+    def scrubber(self, settings: Settings, pseudonyms: Pseudonyms) -> Scrubber:
+        from twdissect.games.metin2.scrubbing import Metin2Scrubber
+
+        return Metin2Scrubber(settings, pseudonyms)
+
+    def load_source(self, folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
+        from twdissect.games.metin2.source.loading import load_fork
+
+        return load_fork(folders, defines, registry)
+
+    def apply_changes(self, registry: Registry) -> bool:
+        from twdissect.games.metin2.layers.changes import apply_changes
+
+        return apply_changes(registry)

@@ -1,0 +1,78 @@
+"""Teeworlds and DDNet, as the rest of the package sees them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from twdissect.capture.records import WEBSOCKET, BareMessages, Datagram
+from twdissect.engine.flow import Context, Flow
+from twdissect.engine.game import Game, Phrase
+from twdissect.model.settings import Settings
+
+if TYPE_CHECKING:
+    from twdissect.engine.extractor import Extractor
+    from twdissect.engine.recorder import Recorder
+    from twdissect.engine.reference import Reference
+    from twdissect.engine.world import Observer
+    from twdissect.redact.finder import SecretFinder
+    from twdissect.redact.pseudonyms import Pseudonyms
+    from twdissect.redact.scrubber import Scrubber
+    from twdissect.redact.text import Spans
+
+
+class TeeworldsGame(Game):
+    name, title, transport = "teeworlds", "Teeworlds", "UDP"
+    dialects = ("0.6.4", "0.6.5", "0.7", "ddnet")
+    quiet_seconds = 5  # it sends a keep-alive after one
+    unsupported_traffic = {
+        WEBSOCKET: "the capture holds WebSocket, as DDNet in a browser speaks it; only UDP is read"
+    }
+
+    def open_flow(self, first: Datagram, context: Context) -> Flow:
+        from twdissect.games.teeworlds.flow import MessageFlow, TeeworldsFlow
+
+        return (MessageFlow if isinstance(first, BareMessages) else TeeworldsFlow)(first, context)
+
+    def reference(self) -> Reference:
+        from twdissect.games.teeworlds.reference import REFERENCE
+
+        return REFERENCE
+
+    def extractor(self) -> Extractor:
+        from twdissect.games.teeworlds.exports import TeeworldsExtractor
+
+        return TeeworldsExtractor()
+
+    def observer(self) -> Observer:
+        from twdissect.games.teeworlds.world import TeeworldsObserver
+
+        return TeeworldsObserver()
+
+    def title_of(self, dialect: str) -> str:
+        return f"{self.title} {'DDNet' if dialect == 'ddnet' else dialect}"
+
+    def phrase(self, message_name: str) -> Phrase | None:
+        from twdissect.games.teeworlds.brief import PHRASES
+
+        return PHRASES.get(message_name)
+
+    def secrets_in(self, text: str) -> Spans:
+        from twdissect.games.teeworlds.secret_patterns import in_any_text
+
+        return in_any_text(text)
+
+    def secret_finder(self, settings: Settings) -> SecretFinder:
+        from twdissect.games.teeworlds.secrets import TeeworldsSecretFinder
+
+        return TeeworldsSecretFinder(settings)
+
+    def scrubber(self, settings: Settings, pseudonyms: Pseudonyms) -> Scrubber:
+        from twdissect.games.teeworlds.scrubbing import TeeworldsScrubber
+
+        return TeeworldsScrubber(settings, pseudonyms)
+
+    def demo_recorder(self, dialect: str, write: Callable[[bytes], None]) -> Recorder:
+        from twdissect.games.teeworlds.demos.recorder import DemoRecorder
+
+        return DemoRecorder(dialect, write)
