@@ -11,7 +11,7 @@ from msgspec import msgpack
 from twdissect.capture.formats.writing import SavedFrame
 from twdissect.capture.net.envelope import MAC_PLACES, Envelope, ip_packet, packed_pair, split_segment
 from twdissect.common.text import count_bytes, counted
-from twdissect.engine.game import GAMES
+from twdissect.engine.game import GAMES, secret_finder_of
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.spool import Row, Spool
@@ -36,7 +36,11 @@ class Scrub:
         self._addresses = lru_cache(MAX_CACHED)(self._new_addresses)
         self._link_header = lru_cache(MAX_CACHED)(self._new_link_header)
         # With --show-secrets the packets come without their secret spans.
-        self._redactor = Redactor(settings._replace(show_secrets=False)) if settings.show_secrets else None
+        self._redactor = (
+            Redactor(settings._replace(show_secrets=False), secret_finder_of)
+            if settings.show_secrets
+            else None
+        )
         self._changes = Changes()
         self._left_out = 0  # datagrams that no game scrubbed
 
