@@ -38,6 +38,7 @@ class Game(Protocol):
     dialects: tuple[str, ...]
     quiet_seconds: float  # a silence that is too long for a running connection
     has_code_page: bool = False  # its text is in the code page of --encoding, and not in UTF-8
+    reads_source: bool = False  # it implements `load_source`
     # The warning for a capture without a game packet, by what the census has counted in it.
     unsupported_traffic: Mapping[str, str] = NOTHING
 

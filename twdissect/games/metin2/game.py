@@ -27,7 +27,7 @@ class Metin2Game(Game):
     name, title, transport = "metin2", "Metin2", "TCP"
     dialects = (GAME, BETWEEN_CORES, DATABASE, WIDE)
     quiet_seconds = 300  # a server may ping only every few minutes
-    has_code_page = True
+    has_code_page = reads_source = True
 
     def open_flow(self, first: Datagram, context: Context) -> Flow:
         if isinstance(first, BarePayload):

@@ -158,7 +158,7 @@ def _undecoded(report: CaptureReport, shows_all: bool) -> Blocks:
 def _advice(report: CaptureReport) -> Blocks:
     if report.undecoded.unknown_messages and not report.layouts:
         yield heading("Verdict")
-        games = " or ".join(game.title for game in GAMES if game.has_module("source"))
+        games = " or ".join(game.title for game in GAMES if game.reads_source)
         advice = "If they are a mod's, --load adds its layers; "
         advice += f"for a {games} fork, try --headers with its source."
         yield Indented(Text(f"Some messages have no layer. {advice}", "warning"))
