@@ -21,6 +21,7 @@ from twdissect.outputs.json import JsonLines
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(loader, "STEP", 7)
+    monkeypatch.setattr("twdissect.browser.store.journal.MOST_MESSAGES", 9)
     monkeypatch.setattr(replay, "STEPS_KEPT", 3)
     monkeypatch.setattr(loader, "MOST_BLOCK_PACKETS", 12)
     monkeypatch.setattr(loader, "WORK_PER_CHECKPOINT", 0)
@@ -73,7 +74,7 @@ def test_packets_that_an_idle_source_released_are_replayed_alike(monkeypatch):
     session.loader.start().result(PATIENCE)
     assert counts == [1, 2, 3, 4, 5, 6]
     table, journal = session.loader.journal.table(0), session.loader.journal
-    released = [len(journal.step(number).play(table)) for number in range(session.loader.steps)]
+    released = [sum(map(len, journal.step(number).play(table))) for number in range(session.loader.steps)]
     assert [sum(released[at : at + 2]) for at in range(0, 12, 2)] == [1] * 6
 
 

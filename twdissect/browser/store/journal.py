@@ -7,6 +7,7 @@ those that come out during its steps. They need not be those of its frames, sinc
 import pickle
 from array import array
 from bisect import bisect_right
+from collections.abc import Iterator
 
 from msgspec import Struct
 
@@ -17,16 +18,23 @@ from twdissect.engine.checkpoints import Checkpoints, FlowCache
 from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet
 
+MOST_MESSAGES = 1024
+
 
 class Step(Struct):
     datagrams: list[Datagram | Idle]
     clock: float  # recorded, since an idle source makes flows release by the clock what they hold
     is_last: bool = False
 
-    def play(self, table: FlowTable) -> list[Packet]:
-        batches = table.feed(self.datagrams, lambda: self.clock)
-        packets = [each for batch in batches for each in batch if each is not IDLE]
-        return packets + table.finish() if self.is_last else packets
+    def play(self, table: FlowTable) -> Iterator[list[Packet]]:
+        """The packets in one list, unless they are so many as one huge segment can hold."""
+        packets: list[Packet] = []
+        for batch in table.feed(self.datagrams, lambda: self.clock):
+            packets += [each for each in batch if each is not IDLE]
+            if sum([len(each.messages) for each in packets]) >= MOST_MESSAGES:
+                yield packets
+                packets = []
+        yield packets + table.finish() if self.is_last else packets
 
 
 class Journal:

@@ -112,7 +112,13 @@ class Loader:
         if self._is_block_full():
             self._open_block(table)
         self.journal.add_step(step)
-        packets = step.play(table)
+        for packets in step.play(table):
+            self._add(packets)
+            if self.is_complete or self.is_cancelled:
+                break
+        self.steps += 1
+
+    def _add(self, packets: list[Packet]) -> None:
         matches, first = self._matches, len(self.rows)
         shown = matches.among(packets, first) if matches else range(first, first + len(packets))
         room = self.capture.most - (len(matches.indexes) if matches else first)
@@ -124,7 +130,7 @@ class Loader:
         self.rows.extend(list(self._rows(packets)))
         if matches:
             matches.add(shown, len(self.rows))
-        self.steps += 1
+        self.on_progress()
 
     def _is_block_full(self) -> bool:
         seconds = time.thread_time() - self._block_start

@@ -39,10 +39,11 @@ class _Pass(Job):
                 yield []
                 loader.wait_for_step(number, WAIT_SECONDS)
                 continue
-            packets = loader.journal.step(number).play(table)[: len(loader.rows) - self.examined]
+            for packets in loader.journal.step(number).play(table):
+                del packets[len(loader.rows) - self.examined :]
+                self.examined += len(packets)
+                yield packets
             number += 1
-            self.examined += len(packets)
-            yield packets
             if (
                 number % EVICTION_STEPS == 0
                 and sum(each.size for each in table.entries()) > LARGE_TABLE_BYTES

@@ -3,12 +3,20 @@
 import math
 import time
 from collections import deque
+from collections.abc import Iterator
+from itertools import count
 
 from twdissect.browser.store.journal import Journal
 from twdissect.engine.world import Observer, Scene
 from twdissect.model.records import Packet
 
-STEPS_KEPT = 20  # a block can be far longer, and its packets are large
+STEPS_KEPT, MESSAGES_KEPT = 20, 8192  # a block can be far longer, and its packets are large
+
+
+def _packets_from(journal: Journal, block: int) -> Iterator[list[Packet]]:
+    table = journal.table(block)
+    for step in count(journal.first_step(block)):
+        yield from journal.step(step).play(table)
 
 
 class _BlockReplay:
@@ -16,23 +24,25 @@ class _BlockReplay:
 
     def __init__(self, journal: Journal, number: int) -> None:
         self._journal, self.number, self.first = journal, number, journal.first_packet(number)
-        self._table, self._next_step = journal.table(number), journal.first_step(number)
+        self._coming = _packets_from(journal, number)
         self.packets: list[Packet] = []
         self._step_lengths: deque[int] = deque()
+        self._messages = 0  # in `packets`
         self._places = journal.worlds.places(number)
         self._observers: dict[int, Observer | None] = {}
 
     def advance(self) -> None:
-        if len(self._step_lengths) >= STEPS_KEPT:
+        while len(self._step_lengths) >= STEPS_KEPT or self._messages > MESSAGES_KEPT:
             dropped = self._step_lengths.popleft()
             for packet in self.packets[:dropped]:
+                self._messages -= len(packet.messages)
                 if observer := self.observer(packet):
                     observer.see(packet)
             del self.packets[:dropped]
             self.first += dropped
-        packets = self._journal.step(self._next_step).play(self._table)
-        self._next_step += 1
+        packets = next(self._coming)
         self._step_lengths.append(len(packets))
+        self._messages += sum([len(packet.messages) for packet in packets])
         self.packets += packets
 
     def observer(self, packet: Packet) -> Observer | None:
