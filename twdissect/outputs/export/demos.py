@@ -26,7 +26,7 @@ from twdissect.outputs.export.downloads import MAX_MAP_BYTES, downloaded_maps
 from twdissect.outputs.export.extractors import PacketTest
 from twdissect.outputs.export.files import blocks_of, safe_stem, store
 
-MAX_RECORDINGS = 1024  # at once; the idlest ends
+MAX_RECORDINGS = 1024  # at once, and as many that wait for their first snapshot; the idlest end
 MAX_RECORDED_STATE_BYTES = 12_000_000  # past it, the idlest write their next snapshot whole
 PACKETS_BETWEEN_MEASURING = 128
 BUFFER_BYTES = 1 << 12
@@ -97,9 +97,15 @@ class _Recordings:
             packet, recording = rest, self._end(recording)
         recording.player = packet.player or recording.player
         self.running[packet.connection] = recording
-        if len(self.running) > MAX_RECORDINGS:  # a flood of connections that never play ends no game
-            idle = next((key for key, each in self.running.items() if not each.recorder.snapshots), None)
-            self._end(self.running.pop(idle or next(iter(self.running))))
+        if len(self.running) > 2 * MAX_RECORDINGS + MAX_RECORDINGS // 8:
+            self._end_idlest()
+
+    def _end_idlest(self) -> None:
+        """A flood of connections that never play ends no game, and old games keep no new one from joining."""
+        playing = [key for key, each in self.running.items() if each.recorder.snapshots]
+        waiting = [key for key, each in self.running.items() if not each.recorder.snapshots]
+        for key in playing[:-MAX_RECORDINGS] + waiting[:-MAX_RECORDINGS]:
+            self._end(self.running.pop(key))
 
     def _keep_within_limit(self) -> None:
         room = MAX_RECORDED_STATE_BYTES
