@@ -1,11 +1,16 @@
 """Secrets, text from the wire, the world, the connections and `explain`."""
 
+import re
+
 import pytest
+from rich.console import Console
 
 from tests.support import CAPTURES, run_json
 from tests.support.browser import asynchronous, browsing, key_event, loaded
 from tests.support.teeworlds import Game, datagrams, dissected, game_of
+from tests.support.truth import DATA
 from twdissect.browser.details import Details
+from twdissect.browser.panes.outline import Outline
 from twdissect.browser.panes.viewport import Viewport
 from twdissect.browser.store.replay import Replay
 from twdissect.common.compiled import replace
@@ -58,6 +63,24 @@ def test_the_start_of_a_message_that_a_later_segment_completes_is_hidden():
     longer = replace(whole, payload=whole.payload + start, length=whole.length + len(start))
     later = replace(whole, frame=5, sequence=whole.sequence + longer.length, payload=b"!!", length=2)
     assert visible_bytes(loaded([longer, later]), 0)["wire"] == whole.payload
+
+
+def test_only_what_a_player_simply_says_shows_of_the_secrets_log():
+    session = loaded(DATA / "secrets" / "secrets.log.zst")
+    shown = set()
+    for index in range(len(session.rows)):
+        details = Details(session.replay.packet(index), session.reading)
+        texts = [line.text.plain for line in Outline(details, bool, 500, Console()).lines(details.tree)]
+        texts += [session.rows[index].summary, *map(repr, visible_bytes(session, index).values())]
+        shown.update(re.findall(r"HUNTER\D?(\d+)", " ".join(texts)))
+    assert shown == {"24", "25", "29", "69"}
+
+
+def test_a_packet_with_too_many_messages_says_how_many_are_left_out(monkeypatch):
+    monkeypatch.setattr("twdissect.browser.details.MOST_MESSAGES", 1)
+    session = loaded("full_075.pcap", most=211)
+    labels = [branch.label for branch in Details(session.replay.packet(210), session.reading).tree]
+    assert (labels[1], labels[-1]) == ("sv_chat", "2 more messages, which `read` shows")
 
 
 @asynchronous

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
+from twdissect.common.compiled import replace
 from twdissect.fields.field import Reading
 from twdissect.fields.node import Buffer, Node
 from twdissect.model.records import Message, Packet
 from twdissect.model.tree import PAYLOAD, WIRE, Branch, field_tree, is_masked
+
+MOST_MESSAGES = 1024  # of one packet; a huge TCP segment can hold 65,535
 
 Path = tuple[Node, ...]  # from a branch down to a node
 
@@ -17,7 +20,7 @@ class FramingNode(Node):
 class Details:
     def __init__(self, packet: Packet, reading: Reading) -> None:
         self.packet, self.reading = packet, reading
-        self.tree = [_with_framing(branch) for branch in field_tree(packet)]
+        self.tree = [_with_framing(branch) for branch in _bounded_tree(packet)]
         nodes = [node for branch in self.tree for node in branch.walk()]
         buffers = dict.fromkeys([Buffer(WIRE, packet.wire), *(node.buffer for node in nodes)])
         self.buffers = [buffer for buffer in buffers if buffer.data]
@@ -37,8 +40,10 @@ class Details:
 
     def hidden(self, buffer: Buffer) -> set[int]:
         """The offsets of the bytes that would give a secret away."""
-        nodes = (node for node in self._hidden if node.buffer == buffer)
-        return {offset for node in nodes for offset in range(node.start, node.end)}
+        spans = [(node.start, node.end) for node in self._hidden if node.buffer == buffer]
+        if buffer.name == WIRE and not self.reading.show_secrets:
+            spans += [(span.start, span.end) for span in self.packet.secrets if span.buffer == WIRE]
+        return {offset for start, end in spans for offset in range(start, end)}
 
     def _revealing(self, nodes: list[Node]) -> list[Node]:
         """A payload is shown only if all that it unpacks to is here, and holds no secret.
@@ -60,6 +65,14 @@ def bits_of(node: Node, offset: int) -> int:
 
 def message_of(path: Path) -> Message | None:
     return path[0].message if path and isinstance(path[0], Branch) else None
+
+
+def _bounded_tree(packet: Packet) -> list[Branch]:
+    left_out = len(packet.messages) - MOST_MESSAGES
+    if left_out <= 0:
+        return field_tree(packet)
+    tree = field_tree(replace(packet, messages=packet.messages[:MOST_MESSAGES], extra=b"", tail=()))
+    return [*tree, Branch(f"{left_out:,} more messages, which `read` shows", tree[-1].buffer, 0, 0)]
 
 
 def _paths(nodes: Sequence[Node], above: Path) -> Iterator[Path]:

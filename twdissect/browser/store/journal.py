@@ -32,6 +32,7 @@ class Step(Struct):
         for batch in table.feed(self.datagrams, lambda: self.clock):
             packets += [each for each in batch if each is not IDLE]
             if sum([len(each.messages) for each in packets]) >= MOST_MESSAGES:
+                del batch  # or these packets would stay while the next are dissected
                 yield packets
                 packets = []
         yield packets + table.finish() if self.is_last else packets

@@ -33,17 +33,20 @@ class _BlockReplay:
 
     def advance(self) -> None:
         while len(self._step_lengths) >= STEPS_KEPT or self._messages > MESSAGES_KEPT:
-            dropped = self._step_lengths.popleft()
-            for packet in self.packets[:dropped]:
-                self._messages -= len(packet.messages)
-                if observer := self.observer(packet):
-                    observer.see(packet)
-            del self.packets[:dropped]
-            self.first += dropped
+            self._drop_oldest_step()
         packets = next(self._coming)
         self._step_lengths.append(len(packets))
         self._messages += sum([len(packet.messages) for packet in packets])
         self.packets += packets
+
+    def _drop_oldest_step(self) -> None:
+        dropped = self._step_lengths.popleft()
+        for packet in self.packets[:dropped]:
+            self._messages -= len(packet.messages)
+            if observer := self.observer(packet):
+                observer.see(packet)
+        del self.packets[:dropped]
+        self.first += dropped
 
     def observer(self, packet: Packet) -> Observer | None:
         if packet.connection not in self._observers:
