@@ -51,8 +51,9 @@ def plan_of(seed: int) -> Plan:
     requests = [*JOIN, *["request_map_data"] * downloads_map]
     kind = KINDS[seed % len(KINDS)]
     fault = _mutation(random, requests) if kind == "mutation" else _fault(random, kind, requests, latency)
-    # A player who meets a lasting fault may say nothing more until the time-out.
-    longest = 3 if fault.seconds or kind in ("none", "mutation") else timeout + 1
+    # A player who meets a lasting fault may say nothing more until the time-out. But a receiver sees that
+    # a chunk is stuck only from a later chunk, so under those faults the player soon speaks again.
+    longest = 3 if fault.seconds or kind in ("none", "mutation", "size") else timeout + 1
     never_arrives = fault.step == "start" and "client" in fault.senders  # the server's end may see nothing
     return Plan(
         seed,
