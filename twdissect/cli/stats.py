@@ -53,7 +53,7 @@ def stats(
     def show() -> None:
         if is_json:
             with terminal.output(pages=False) as stream:
-                stream.write(counter.report(run.census).json_line())
+                stream.writelines(counter.report(run.census).json_pieces())
         elif counter.buckets:
             from twdissect.outputs.stats.report_text import print_report, sparkline_width
 

@@ -1,6 +1,7 @@
 """What `stats` finds, laid out as its JSON. The types and comments give docs/stats.schema.json."""
 
 import json
+from collections.abc import Iterator
 from typing import Annotated, Literal
 
 from msgspec import Meta, Struct
@@ -220,5 +221,9 @@ class CaptureReport(Struct):
     layouts: list[LayoutMismatch]  # Metin2 packets that seem to differ from their layer.
 
     def json_line(self) -> str:
-        """In ASCII, so that no name from the wire can steer a terminal."""
-        return json.dumps(self, default=asdict, separators=(",", ":")) + "\n"
+        return "".join(self.json_pieces())
+
+    def json_pieces(self) -> Iterator[str]:
+        """In ASCII, so that no name from the wire can steer a terminal. Joined, they may take 10 MB."""
+        yield from json.JSONEncoder(default=asdict, separators=(",", ":")).iterencode(self)
+        yield "\n"
