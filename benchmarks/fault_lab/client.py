@@ -76,6 +76,7 @@ class Client:
 
     async def _play(self) -> None:
         new, plan = self.layers, self.plan
+        random = Random(f"player {plan.seed}")  # its own, for timing decides how often the keys draw
         await self._until(lambda: self.connection.state == "online")
         if self.dialect == "ddnet":
             version = {"ddnet_version": 16040, "ddnet_version_string": "DDNet 16.4"}
@@ -91,8 +92,8 @@ class Client:
         await self._say(FIRST_LINE)
         await self._pause(plan.play_before)
         self._on_step("play")
-        await self._pause(self._random.uniform(0.2, 0.6))
-        self._send(new.ClSay(message=" ".join(["nice shot"] * self._random.randint(1, 12))))
+        await self._pause(random.uniform(0.2, 0.6))
+        self._send(new.ClSay(message=" ".join(["nice shot"] * random.randint(1, 12))))
         if plan.uses_console:  # the server then sends its commands, in large packets
             wish = {} if self.dialect == "0.7" else {"name_": "", "request_commands": 1}
             self._send(new.RconAuth(password=RCON_PASSWORD, **wish))
