@@ -14,10 +14,10 @@ from tests.support.truth import DATA
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census
 from twdissect.common.compiled import replace
+from twdissect.common.frozen_dict import FrozenDict
 from twdissect.engine.checkpoints import Checkpoints
 from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable, dissect
-from twdissect.model.records import FrozenDict
 from twdissect.model.settings import Settings
 
 PATHS = [
@@ -99,10 +99,13 @@ def test_a_copy_equals_its_packet(datagrams, clone):
 
 def wreck(value):
     """Changes all that can be changed of what a record leads to, through its public attributes."""
-    if isinstance(value, twdissect.Packet | twdissect.Message | twdissect.Note | twdissect.Item):
-        for name in value.__struct_fields__:
-            wreck(getattr(value, name))
-            setattr(value, name, None)
+    if isinstance(value, twdissect.Packet | twdissect.Message | twdissect.Note):
+        wreck(list(value.__getstate__().values()))
+        for name, each in list(value.__getstate__().items()):
+            if isinstance(each, int | str | bytes):
+                setattr(value, name, type(each)())
+    elif isinstance(value, twdissect.Item):
+        wreck([value.fields, value.delta])
     elif isinstance(value, list | tuple | set | dict):
         for each in list(value.values() if isinstance(value, dict) else value):
             wreck(each)

@@ -2,7 +2,8 @@
 
 from twdissect.api import as_dict, decode, read
 from twdissect.common.errors import CaptureError
-from twdissect.model.records import Item, Message, Note, Packet, Snapshot
+from twdissect.model.records import Message, Note, Packet
+from twdissect.model.snapshot import Item, Snapshot
 
 __version__ = "0.2.0"
 __all__ = ["CaptureError", "Item", "Message", "Note", "Packet", "Snapshot", "as_dict", "decode", "read"]

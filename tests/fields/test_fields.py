@@ -7,6 +7,7 @@ import pytest
 from scapy import fields as scapy
 
 from tests.support.agreement import OPEN, check_agreement, random_bytes
+from twdissect.common.compiled import replace
 from twdissect.common.text import printable, quoted
 from twdissect.fields.compiler import decoder
 from twdissect.fields.composites import Array, Nested, fixed_size
@@ -92,7 +93,10 @@ def masked(layer, data):
     fields |= {"extra": data[end:].hex()} if data[end:] else {}
     message = Message("game", 1, "probe", len(data), fields, layer=layer, body=data)
     packets = [
-        Packet(1, None, None, None, None, None, len(data), "teeworlds", "0.7", {}, [message], [], data)
+        replace(
+            Packet(1, None, None, None, None, None, len(data), "teeworlds", "0.7", {}, data),
+            messages=[message],
+        )
     ]
     Redactor(Settings()).redact(packets, lambda *_: None)
     return packets[0].messages[0].fields

@@ -3,11 +3,11 @@
 import time
 from itertools import pairwise
 
-import msgspec
 import pytest
 
 import twdissect
 from tests.support import run
+from twdissect.common.compiled import replace
 from twdissect.fields.field import Reading
 from twdissect.filter import compile_filter
 from twdissect.layers import Chunk07, Header07, v07
@@ -22,7 +22,7 @@ MOMENT = 1798211715.25  # 2026-12-25 15:15:15.25 UTC
 def packet():
     ends = {"src": "10.1.2.3", "sport": 8303, "dst": "10.1.2.3", "dport": 50000}
     found = twdissect.decode(bytes(WIRE), dialect="0.7")
-    return msgspec.structs.replace(found, frame=8, time=MOMENT, player="nameless tee", **ends)
+    return replace(found, frame=8, time=MOMENT, player="nameless tee", **ends)
 
 
 @pytest.fixture
@@ -112,7 +112,7 @@ def test_time_delta_counts_from_the_packet_before_even_if_that_is_hidden(capture
 
 
 def test_frame_contains_finds_text_in_the_code_page_of_metin2(packet):
-    in_metin2 = msgspec.structs.replace(packet, dialect="metin2")
+    in_metin2 = replace(packet, dialect="metin2")
     assert compile_filter('frame contains "ÿhello"').matches(in_metin2)
     assert not compile_filter(r'frame contains "\xc3\xbfhello"').matches(in_metin2)
 

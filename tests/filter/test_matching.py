@@ -3,11 +3,11 @@
 import json
 import re
 
-import msgspec
 import pytest
 
 import twdissect
 from tests.support import CAPTURES, ROOT, SHARED, needs_shared, run, run_apart, run_json
+from twdissect.common.compiled import replace
 from twdissect.fields.field import MASK
 from twdissect.filter import RelativeClock, compile_filter, find_field, quote
 from twdissect.filter.value_types import BYTES
@@ -24,7 +24,7 @@ CHAT /= Chunk07() / v07.Input(input={"jump": True, "player_flags": ["chatting", 
 def chat():
     packet = twdissect.decode(bytes(CHAT), dialect="0.7")
     ends = {"src": "10.1.2.3", "sport": 8303, "dst": "fe80::1", "dport": 50000}
-    return msgspec.structs.replace(packet, frame=77, time=1.5, **ends)
+    return replace(packet, frame=77, time=1.5, **ends)
 
 
 TRUE = r"""
@@ -145,7 +145,7 @@ def test_a_field_gives_its_values_in_order(chat):
     assert values("input.input.player_flags") == [["chatting", "ready"]]
     assert values("cl_say.message") == values("time_relative") == []
     clock = RelativeClock()
-    clock.advance(msgspec.structs.replace(chat, time=1.0))
+    clock.advance(replace(chat, time=1.0))
     clock.advance(chat)
     assert values("time_delta", clock) == [0.5]
 
@@ -190,7 +190,7 @@ def test_time_relative_is_the_time_that_the_views_show(name):
 def test_wiresharks_names_keep_to_their_protocol():
     packet = next(iter(twdissect.read(CAPTURES / "metin2_xtea_session.pcap")))
     assert compile_filter("tcp.port == 11032 && !udp.port && !udp").matches(packet)
-    packet = msgspec.structs.replace(packet, src="::1", dst="fe80::1")
+    packet = replace(packet, src="::1", dst="fe80::1")
     assert compile_filter("ipv6.src == ::1 && ipv6.addr == fe80::/10 && !ip && !ip.addr").matches(packet)
 
 

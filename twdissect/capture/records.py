@@ -6,6 +6,8 @@ from collections.abc import Callable
 from enum import Enum
 from typing import Final, Literal
 
+from mypy_extensions import mypyc_attr
+
 from twdissect.common.compiled import PlainRecord, Serializable
 from twdissect.model.records import Direction
 
@@ -13,6 +15,7 @@ Transport = Literal["UDP", "TCP"]
 Start = Literal["chunk", "message"]
 
 
+@mypyc_attr(acyclic=True)
 class Datagram(PlainRecord):
     """A UDP payload, and the base of all that a source yields. Only a `BarePayload` has no addresses."""
 
@@ -42,6 +45,7 @@ class Datagram(PlainRecord):
         return type(self), self.arguments(), state
 
 
+@mypyc_attr(acyclic=True)
 class Segment(Datagram):
     """A TCP segment, with or without a payload."""
 

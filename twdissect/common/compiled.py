@@ -11,13 +11,14 @@ IS_COMPILED: Final = not __file__.endswith(".py")
 BUILD: Final = "compiled" if IS_COMPILED else "not compiled"
 
 
-@mypyc_attr(serializable=True)
+@mypyc_attr(serializable=True, acyclic=True)
 class Serializable:
     """The base of whatever a record or a checkpoint may hold: `pickle` refuses other compiled classes."""
 
     __slots__ = ()
 
 
+@mypyc_attr(acyclic=True)
 class PlainRecord(Serializable):
     """A value with named attributes. Compiled, it is made far more quickly than a struct."""
 

@@ -20,7 +20,8 @@ from twdissect.fields.meanings import is_player
 from twdissect.fields.node import Buffer, Node
 from twdissect.fields.strings import Text
 from twdissect.fields.walker import Flag, layer_nodes
-from twdissect.model.records import NOTHING, Message, Note, Packet, Part, Snapshot, secret_spans
+from twdissect.model.records import NOTHING, Message, Note, Packet, Part, secret_spans
+from twdissect.model.snapshot import Snapshot
 
 WIRE, REASSEMBLED = "wire", "reassembled"
 HEADER, PAYLOAD, LEFT_OVER = "header", "payload", "left over"

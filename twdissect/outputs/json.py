@@ -8,7 +8,8 @@ from msgspec import UNSET, Raw, Struct, UnsetType
 from msgspec.json import Encoder
 
 from twdissect.model.json_types import Count, Hex, NonEmptyText, Ordinal, Port
-from twdissect.model.records import Direction, Item, Message, Note, Packet, Severity
+from twdissect.model.records import Direction, Message, Note, Packet, Severity
+from twdissect.model.snapshot import Item
 from twdissect.outputs.hexdump import masked_hex
 
 # msgspec escapes only what JSON forbids. These are controls, line breaks and changes of direction.

@@ -8,8 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
+from twdissect.common.compiled import replace
 from twdissect.common.text import quoted
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import MASK, Reading

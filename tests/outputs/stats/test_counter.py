@@ -2,7 +2,6 @@ import re
 import struct
 from collections import Counter
 
-import msgspec
 import pytest
 
 import twdissect
@@ -19,6 +18,7 @@ from tests.support.scripted_games import (
     system,
 )
 from twdissect.capture.records import Census
+from twdissect.common.compiled import replace
 from twdissect.outputs.stats import counter
 
 
@@ -136,7 +136,7 @@ def test_metin2_may_be_silent_until_its_next_ping(seconds, is_named):
     *_, last = twdissect.read(CAPTURES / "metin2_xtea_session.pcap")
     counts = counter.CaptureCounter()
     for number, delay in ((1, 0), (2, seconds)):
-        counts.add(msgspec.structs.replace(last, connection=number, time=last.time + delay))
+        counts.add(replace(last, connection=number, time=last.time + delay))
     assert ("No close was captured" in counts.report(Census()).connections[0].ending) == is_named
 
 
@@ -268,9 +268,9 @@ def test_a_report_changes_nothing_and_is_not_changed_later():
 
 def test_uncertain_messages_are_counted_as_such():
     *_, last = twdissect.read(CAPTURES / "metin2_xtea_session.pcap")
-    message = msgspec.structs.replace(last.messages[0], uncertain=True)
+    message = replace(last.messages[0], uncertain=True)
     counts = counter.CaptureCounter()
-    counts.add(msgspec.structs.replace(last, messages=[message, last.messages[0]]))
+    counts.add(replace(last, messages=[message, last.messages[0]]))
     report = counts.report(Census())
     assert [(each.count, each.uncertain) for each in report.messages] == [(2, 1)]
     assert [each.bytes for each in report.undecoded.uncertain_messages] == [message.size]

@@ -37,7 +37,8 @@ class TagFlow(Flow):
         )
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
-            datagram.length, "tag", "tag", {"magic": magic.hex()}, [message], [], datagram.payload,
-            head=(Part(TagHeader, magic),), direction="to_server" if forward else "to_client",
+            datagram.length, "tag", "tag", {"magic": magic.hex()}, datagram.payload,
+            (Part(TagHeader, magic),),
         )  # fmt: skip
+        packet.messages, packet.direction = [message], "to_server" if forward else "to_client"
         return [self.conversation.stamp(packet)]

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.snapshots import FLAG, delta, last_snapshot, snap
 from tests.support.teeworlds import FULL, Game, dissected, game_of, messages
-from twdissect.model.records import Item
+from twdissect.model.snapshot import Item
 
 
 def test_an_item_that_was_removed_and_sent_again_is_known():

@@ -11,7 +11,7 @@ from twdissect.games.teeworlds.codec.item_table import ItemTable
 from twdissect.games.teeworlds.codec.packing import pack_ints
 from twdissect.games.teeworlds.snapshots import parts, store
 from twdissect.layers import v06
-from twdissect.model.records import Item
+from twdissect.model.snapshot import Item
 
 
 @pytest.mark.parametrize("capture", [*FULL.values(), "loss_ddnet", "mixed_075_and_ddnet_to_ddnet"])

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.snapshots import DATA, FLAG, UNSIZED, delta, last_snapshot, snap, started
 from tests.support.teeworlds import Game, codes, messages, packets
-from twdissect.model.records import Item
+from twdissect.model.snapshot import Item
 
 
 def test_a_snapshot_meets_its_crc_exactly_if_the_real_client_acked_it():

@@ -1,8 +1,9 @@
 """What the server has told of the characters' names, and of how the connection went."""
 
+from twdissect.common.frozen_dict import FrozenDict
 from twdissect.common.text import quoted
 from twdissect.engine.conversation import Conversation
-from twdissect.model.records import FrozenDict, Message
+from twdissect.model.records import Message
 
 MAX_NAMES = 512
 

@@ -21,7 +21,8 @@ from twdissect.games.teeworlds.layers.kinds import DDNET, V07
 from twdissect.games.teeworlds.session.lag import TeeworldsLagMeter
 from twdissect.games.teeworlds.session.own_player import OwnIdFinder
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.model.records import Message, Packet, Snapshot
+from twdissect.model.records import Message, Packet
+from twdissect.model.snapshot import Snapshot
 
 _WHISPER_SENT, _WHISPER_RECEIVED = 2, 3  # DDNet's further values of `team`
 _WHISPER_COMMAND = re.compile(r"/(?:(?P<named>w|whisper)|c|converse) +(?P<rest>.+)", re.IGNORECASE)

@@ -15,7 +15,7 @@ from twdissect.fields.item_nodes import FoldedDelta, FoldedItem, ItemForm, value
 from twdissect.fields.meanings import is_player
 from twdissect.fields.node import Buffer, Node
 from twdissect.fields.numbers import as_int32
-from twdissect.model.records import Snapshot
+from twdissect.model.snapshot import Snapshot
 from twdissect.outputs.breakdown import bits
 from twdissect.outputs.breakdown.items import LABEL_WIDTH, VERDICT_STYLES, SnapshotRows
 from twdissect.outputs.breakdown.line import MOST_NUMBERS_KEPT, RowLine, digits

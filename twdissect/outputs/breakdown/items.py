@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence, Set
 from twdissect.fields.field import WireField
 from twdissect.fields.item_nodes import FieldNode, ItemNode, ListedNode
 from twdissect.fields.node import Buffer, Node
-from twdissect.model.records import Snapshot
+from twdissect.model.snapshot import Snapshot
 from twdissect.model.tree import describe
 from twdissect.outputs.breakdown.painter import RowPainter
 from twdissect.outputs.look import wrap

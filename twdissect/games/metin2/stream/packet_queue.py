@@ -36,9 +36,9 @@ class PacketQueue:
     def begin(self, segment: Datagram, end: int, header: dict[str, str]) -> Packet:
         packet = Packet(
             segment.frame, segment.time, segment.src, segment.sport, segment.dst, segment.dport,
-            segment.length, GAME, self._conversation.dialect, header, [], [], segment.payload,
-            direction=self.direction,
+            segment.length, GAME, self._conversation.dialect, header, segment.payload,
         )  # fmt: skip
+        packet.direction = self.direction
         self.open.append((end, packet))
         self._flushed = None
         return packet

@@ -70,9 +70,10 @@ class Parser(RunConstant):
             plain = data
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
-            datagram.length, GAME, self.dialect, head.fields, [], [], wire, plain, head.parts, (), b"",
-            known.number, direction, known.names, known.player, False, remarks,
+            datagram.length, GAME, self.dialect, head.fields, wire, head.parts,
         )  # fmt: skip
+        packet.plain, packet.direction, packet.remarks = plain, direction, remarks
+        known.stamp(packet)
         if self.has_trailing_token:
             data = _take_trailing_token(packet, data)
         self.chunks.parse(packet, data, head.fields["num_chunks"])
@@ -85,7 +86,7 @@ class Parser(RunConstant):
         header = head.fields
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
-            datagram.length, GAME, self.dialect, header, [], [], wire, b"", head.parts,
+            datagram.length, GAME, self.dialect, header, wire, head.parts,
         )  # fmt: skip
         if head.is_cut:
             damage.note_cut_header(packet)

@@ -1,7 +1,8 @@
 """Learns the players' names, and which player is the connection's own, from the messages that name them."""
 
+from twdissect.common.frozen_dict import FrozenDict
 from twdissect.engine.conversation import Conversation
-from twdissect.model.records import FrozenDict, Message
+from twdissect.model.records import Message
 
 MAX_NAMES = 256  # twice the players of the largest servers
 NAMING_MESSAGES = ("cl_start_info", "cl_change_info", "sv_client_info")

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 
+from twdissect.common.frozen_dict import FrozenDict
 from twdissect.games.teeworlds.layers.kinds import V065
 from twdissect.games.teeworlds.parse.damage import DROPS_PACKET
 from twdissect.model.notes import note
-from twdissect.model.records import NOTHING, FrozenDict, Packet
+from twdissect.model.records import NOTHING, Packet
 
 
 class ExpectedToken:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
+from twdissect.common.frozen_dict import FrozenDict
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import Id
 from twdissect.games.teeworlds.codec.item_table import ItemTable
@@ -11,7 +12,7 @@ from twdissect.games.teeworlds.layers.deltas import FIRST_UUID_TYPE, agreed_size
 from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE, Ex
 from twdissect.games.teeworlds.layers.kinds import UnknownItem, Unmapped, layers_by_id
 from twdissect.games.teeworlds.snapshots.layout import ItemLayout
-from twdissect.model.records import NOTHING, FrozenDict
+from twdissect.model.records import NOTHING
 from twdissect.model.settings import RunConstant, Settings
 
 MAX_CACHED_LAYOUTS = 1024

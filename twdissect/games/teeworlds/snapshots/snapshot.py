@@ -14,7 +14,7 @@ from twdissect.games.teeworlds.codec.item_table import ABSENT, NO_ITEMS, ItemTab
 from twdissect.games.teeworlds.codec.packing import int_ends, unpack_ints
 from twdissect.games.teeworlds.snapshots.game_state import GameState
 from twdissect.games.teeworlds.snapshots.nodes import DeltaNodes
-from twdissect.model.records import Item
+from twdissect.model.snapshot import Item
 
 _VERDICTS: Final = {True: ", CRC ok", False: ", CRC wrong", None: ""}
 _READING: Final = Reading()

@@ -1,0 +1,69 @@
+"""The state of a game at one tick, as a message carries it."""
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+
+from msgspec import Struct
+
+from twdissect.model.json_types import NonEmptyText
+
+if TYPE_CHECKING:  # `import twdissect` and `--help` do without Scapy
+    from twdissect.fields.node import Buffer, Node
+
+
+class Item(Struct, omit_defaults=True, gc=False):
+    """An object or event in a snapshot. Without its base it has `delta` in place of `fields`."""
+
+    name: NonEmptyText
+    id: int
+    fields: dict[str, Any] | None = None
+    delta: dict[str, Any] | None = None
+
+
+@runtime_checkable
+class Snapshot(Protocol):
+    """The state of the game at one tick. Its items are worked out when they are asked for."""
+
+    @property
+    def tick(self) -> int: ...
+
+    @property
+    def crc_ok(self) -> bool | None: ...
+
+    @property
+    def base_frame(self) -> int | None:
+        """The frame that held its base."""
+
+    @property
+    def state_bytes(self) -> int:
+        """About how much memory keeping it takes, beyond its base."""
+
+    @property
+    def delta(self) -> bytes:
+        """As it was sent, its parts joined."""
+
+    @property
+    def items(self) -> list[Item]:
+        """Those that changed, or all of them with `full_snapshots`."""
+
+    @property
+    def removed(self) -> list[Item]: ...
+
+    def named(self, name: str) -> list[Item]:
+        """All items of one type, changed or not."""
+
+    def items_json(self) -> bytes:
+        """`items`, encoded."""
+
+    def summary(self) -> str: ...
+
+    def nodes(
+        self, buffer: "Buffer", start: int, names: Mapping[int, str], may_fold: bool = False
+    ) -> list["Node"]:
+        """The field tree of `delta`, which lies at `start`. `names` are the players'.
+
+        With `may_fold`, it may be one `FoldedDelta`, which is many times quicker to make.
+        """
+
+    def sizes(self) -> list[tuple[str, int]]:
+        """The name of each item that was sent, and the bytes that it took."""
