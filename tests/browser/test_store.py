@@ -14,7 +14,7 @@ from twdissect.browser.store.rows import PacketRow, RowStore
 from twdissect.capture.records import IDLE
 from twdissect.common import spill
 from twdissect.common.compiled import replace
-from twdissect.engine import order
+from twdissect.engine import limits, order
 from twdissect.outputs.json import JsonLines
 
 
@@ -45,7 +45,10 @@ def test_any_packet_is_replayed_as_it_was_first_dissected(name, skipped):
         assert as_json([session.replay.packet(index)]) == as_json([expected[index]])
 
 
-def test_a_flow_that_rested_is_evicted_and_goes_on_alike():
+@pytest.mark.parametrize("budget", [limits.MAX_STATE_BYTES, 60_000])
+def test_a_flow_that_rested_is_evicted_and_goes_on_alike(monkeypatch, budget):
+    """With the small budget, evicted flows are also told to forget."""
+    monkeypatch.setattr(limits, "MAX_STATE_BYTES", budget)
     games = [
         datagrams(CAPTURES / f"{name}.pcap")[:150]
         for name in ("full_075", "metin2_xtea_session", "loss_ddnet")

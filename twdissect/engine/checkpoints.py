@@ -75,7 +75,16 @@ class FlowCache(RunConstant):
 class _CachedFlow(Flow):
     """Stands for a flow, and loads the flow only when there is work for it."""
 
-    __slots__ = ("_cache", "_is_game", "_place", "_shared", "_state_bytes", "loaded", "was_used")
+    __slots__ = (
+        "_cache",
+        "_has_forgotten",
+        "_is_game",
+        "_place",
+        "_shared",
+        "_state_bytes",
+        "loaded",
+        "was_used",
+    )
 
     def __init__(
         self,
@@ -85,17 +94,20 @@ class _CachedFlow(Flow):
         shared: tuple[object, ...] = (),
         is_game: bool = False,
         state_bytes: int = 0,
+        has_forgotten: bool = False,
     ) -> None:
         self._cache, self.loaded, self.was_used = cache, loaded, False
         self._place, self._shared, self._is_game, self._state_bytes = place, shared, is_game, state_bytes
+        self._has_forgotten = has_forgotten  # more than the flow in the file has
 
     def __reduce__(self) -> tuple[Any, ...]:
-        evicted = self._place, self._shared, self._is_game, self._state_bytes
+        evicted = self._place, self._shared, self._is_game, self._state_bytes, self._has_forgotten
         return _CachedFlow, (self._cache, self.loaded, *evicted)
 
     def evict(self, flow: Flow) -> None:
         self._place, self._shared = self._cache.store(flow)
         self._is_game, self._state_bytes, self.loaded = flow.is_game, flow.state_bytes, None
+        self._has_forgotten = False
 
     @property
     def held(self) -> int | None:
@@ -113,7 +125,15 @@ class _CachedFlow(Flow):
         return self._use().feed(datagram, forward)
 
     def forget(self) -> Sequence[Packet]:
-        return self._use().forget()
+        """The table asks this of thousands of flows at once, so an evicted flow does not stay in memory."""
+        if self.loaded is not None:
+            return self.loaded.forget()
+        if self._has_forgotten:
+            return ()
+        flow = self._cache.load(self._place, self._shared)
+        packets = flow.forget()
+        self._is_game, self._state_bytes, self._has_forgotten = flow.is_game, flow.state_bytes, True
+        return packets
 
     def release(self) -> Sequence[Packet]:
         return self._use().release()
@@ -125,6 +145,8 @@ class _CachedFlow(Flow):
     def _use(self) -> Flow:
         if self.loaded is None:
             self.loaded = self._cache.load(self._place, self._shared)
+            if self._has_forgotten:
+                self.loaded.forget()
         self.was_used = True
         return self.loaded
 

@@ -19,7 +19,7 @@ WAIT_SECONDS = 0.2  # for the loader's next step, and so for a cancelled pass to
 FIRST_REPORT_SECONDS, REPORT_SECONDS = 0.05, 0.5
 WORK_PER_REPORT = 5  # times what the last report took
 EVICTION_STEPS = 32
-LARGE_TABLE_BYTES = 4_000_000  # the idle flows of a smaller table stay in memory
+LARGE_TABLE_BYTES = 12_000_000  # the idle flows of a smaller table stay in memory
 
 
 class _Pass(Job):
