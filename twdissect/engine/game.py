@@ -39,6 +39,8 @@ class Game(Protocol):
     quiet_seconds: float  # a silence that is too long for a running connection
     has_code_page: bool = False  # its text is in the code page of --encoding, and not in UTF-8
     reads_source: bool = False  # it implements `load_source`
+    stock_name: str = "stock"  # what its users call the protocol that its forks start from
+    unmapped_item: str = ""  # its name for a snapshot item whose type has not been announced yet
     # The warning for a capture without a game packet, by what the census has counted in it.
     unsupported_traffic: Mapping[str, str] = NOTHING
 

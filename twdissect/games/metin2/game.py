@@ -28,6 +28,7 @@ class Metin2Game(Game):
     dialects = (GAME, BETWEEN_CORES, DATABASE, WIDE)
     quiet_seconds = 300  # a server may ping only every few minutes
     has_code_page = reads_source = True
+    stock_name = "classic"
 
     def open_flow(self, first: Datagram, context: Context) -> Flow:
         if isinstance(first, BarePayload):

@@ -25,6 +25,7 @@ class TeeworldsGame(Game):
     name, title, transport = "teeworlds", "Teeworlds", "UDP"
     dialects = ("0.6.4", "0.6.5", "0.7", "ddnet")
     quiet_seconds = 5  # it sends a keep-alive after one
+    unmapped_item = "unmapped"
     unsupported_traffic = {
         WEBSOCKET: "the capture holds WebSocket, as DDNet in a browser speaks it; only UDP is read"
     }

@@ -1,16 +1,13 @@
 """Counts one connection's packets, and makes its entry in the report."""
 
-from collections import deque
-from copy import deepcopy
-
 from twdissect.common.text import endpoint
 from twdissect.engine.conversation import Conversation
-from twdissect.engine.extractor import LagMeter, PlayerFinder
+from twdissect.engine.extractor import PlayerFinder
 from twdissect.engine.game import GAME_OF_DIALECT
-from twdissect.model.records import NOTHING, Direction, Packet
+from twdissect.model.records import Direction, Packet
 from twdissect.outputs.stats.endings import ending
+from twdissect.outputs.stats.game_counter import GameCounter, GameCounters
 from twdissect.outputs.stats.gaps import stalls_and_gaps
-from twdissect.outputs.stats.pings import PingCounter
 from twdissect.outputs.stats.players import PlayerNames
 from twdissect.outputs.stats.report import ConnectionReport, Source, Traffic
 from twdissect.outputs.stats.sources import Server
@@ -20,17 +17,13 @@ HIGH_PING = 0.15  # as its 95th percentile
 HIGH_PEAK = 0.5
 MANY_MISSED = 0.05
 
-PINGS_HELD = 64  # over a second of them, until the acks have shown whether frames are missing
-
 
 class _Sender:
     """One end of the connection, and what it sent."""
 
-    __slots__ = ("address", "bytes", "has_sent", "last_chosen", "last_time", "packets", "port")
-
     def __init__(self, address: str | None, port: int | None) -> None:
         self.address, self.port = address, port
-        self.packets = self.bytes = 0
+        self.packets = self.size = 0
         self.has_sent = False
         self.last_time: float | None = None
         self.last_chosen: float | None = None
@@ -44,7 +37,12 @@ class ConnectionCounter:
     """Counts by sender: which of the two is the client may only become clear later."""
 
     def __init__(
-        self, first: Packet, conversation: Conversation, players: PlayerNames, counts_unread: bool
+        self,
+        first: Packet,
+        conversation: Conversation,
+        games: GameCounters,
+        players: PlayerNames,
+        counts_unread: bool,
     ) -> None:
         self.conversation = conversation
         self.forward, self.backward = _Sender(first.src, first.sport), _Sender(first.dst, first.dport)
@@ -54,14 +52,9 @@ class ConnectionCounter:
         self.faults = 0  # warnings and errors
         self.is_cut = False  # by the snap length, whose gaps would pass for loss
         self.counts_unread = counts_unread  # no filter can match bytes that gave no packet
-        self.meter: LagMeter | None = None
-        self.pings: PingCounter | None = None
-        self.held_pings: deque[tuple[float, float]] | None = None  # each with its time
-        self.players = players
-        self.finder: PlayerFinder | None = None
-        self.names = NOTHING
+        self.games, self.players = games, players
         self.found_name: str | None = None
-        self.is_game = False
+        self.is_game = False  # then it has a counter among `games`
 
     def add(self, packet: Packet, is_chosen: bool) -> None:
         sender = self.forward
@@ -69,40 +62,33 @@ class ConnectionCounter:
             sender = self.backward
         self.client_is_forward = (sender is self.forward) == (packet.direction == "to_server")
         sender.has_sent, sender.last_time = True, packet.time
-        if not self.is_game and not packet.is_browsing and self.backward.has_sent:
-            self._start_game(packet)
-        ping = self.meter.add(packet) if self.meter else None
-        if self.finder and (packet.names is not self.names or not packet.player):
-            self._find_player(packet, self.finder)
+        if self.is_game or (self.backward.has_sent and not packet.is_browsing):
+            game = self.games.in_memory.get(packet.connection) or self._load_game(packet)
+        else:
+            game = None
+        ping = game.meter.add(packet) if game and game.meter else None
+        if game and game.finder and (packet.names is not game.names or not packet.player):
+            self._find_player(packet, game, game.finder)
         if not is_chosen:
             return
         if not self.first_frame:
             self.first_frame, self.start = packet.frame, packet.time
         self.last_frame, sender.last_chosen = packet.frame, packet.time
         sender.packets += 1
-        sender.bytes += packet.length
-        if ping is not None and packet.time is not None:
-            held = self.held_pings = self.held_pings or deque()
-            held.append((packet.time, ping))
-            if len(held) > PINGS_HELD:
-                self.pings = self._count_ping(self.pings, *held.popleft())
+        sender.size += packet.length
+        if game and ping is not None and packet.time is not None:
+            game.add_ping(packet.time, ping, self.start, self.conversation.gaps)
 
-    def _count_ping(self, pings: PingCounter | None, time: float, ping: float) -> PingCounter | None:
-        """Where frames are missing, the first ack may be among them, and a later one would pass for lag."""
-        gaps = self.conversation.gaps
-        if not (gaps and gaps.periods and gaps.is_near(time)):
-            pings = pings or PingCounter(self.start or time)
-            pings.add(time, ping)
-        return pings
+    def _load_game(self, packet: Packet) -> GameCounter:
+        if self.is_game:
+            return self.games.add(packet.connection, self.games.get(packet.connection))
+        self.is_game = True
+        return self.games.add(packet.connection, GameCounter(GAME_OF_DIALECT[packet.dialect].extractor()))
 
-    def _start_game(self, packet: Packet) -> None:
-        extractor = GAME_OF_DIALECT[packet.dialect].extractor()
-        self.is_game, self.meter, self.finder = True, extractor.lag_meter(), extractor.player_finder()
-
-    def _find_player(self, packet: Packet, finder: PlayerFinder) -> None:
-        if packet.names is not self.names:
-            self.players.learn(self.server, packet.names, self.names)
-            self.names = packet.names
+    def _find_player(self, packet: Packet, game: GameCounter, finder: PlayerFinder) -> None:
+        if packet.names is not game.names:
+            self.players.learn(self.server, packet.names, game.names)
+            game.names = packet.names
         if not packet.player:
             finder.add(packet)
             if (own_id := finder.own_id()) is not None:
@@ -122,16 +108,14 @@ class ConnectionCounter:
         return self.forward.packets + self.backward.packets
 
     @property
-    def bytes(self) -> int:
-        return (
-            self.forward.bytes + self.backward.bytes + self._unread("to_server") + self._unread("to_client")
-        )
+    def size(self) -> int:
+        return self.forward.size + self.backward.size + self._unread("to_server") + self._unread("to_client")
 
     def source(self) -> Source | None:
         client = self.ends[0]
         if client.address is None or not client.packets:
             return None
-        size = client.bytes + self._unread("to_server")
+        size = client.size + self._unread("to_server")
         return Source(client.address, client.packets, size, 1, int(self.conversation.is_half_open))
 
     def report(self, capture_end: float | None) -> ConnectionReport:
@@ -145,10 +129,9 @@ class ConnectionCounter:
         lost = (conversation.recovered or None) if gaps else conversation.lost
         if self.is_cut or not conversation.reliable:
             lost = None
-        missed = self.meter.missed_snapshots() if self.meter and not (self.is_cut or gaps) else None
-        pings = deepcopy(self.pings)
-        for held in self.held_pings or ():
-            pings = self._count_ping(pings, *held)
+        game = self.games.get(conversation.number) if self.is_game else None
+        missed = game.meter.missed_snapshots() if game and game.meter and not (self.is_cut or gaps) else None
+        pings = game.pings(self.start, conversation.gaps) if game else None
         ping = pings.summary() if pings else None
         is_slow = ping is not None and (ping.p95 >= HIGH_PING or ping.max >= HIGH_PEAK)
         is_troubled = bool(stalls) or is_slow or (missed or 0) >= MANY_MISSED
@@ -160,7 +143,7 @@ class ConnectionCounter:
             client=client.endpoint,
             server=server.endpoint,
             player=conversation.player or self.found_name,
-            player_id=self.finder.own_id() if self.finder and not conversation.player else None,
+            player_id=game.finder.own_id() if game and game.finder and not conversation.player else None,
             map=conversation.map,
             browsing=conversation.is_browsing,
             half_open=conversation.is_half_open,
@@ -170,7 +153,7 @@ class ConnectionCounter:
             start=self.start,
             duration=seconds_between(self.start, chosen_end),
             packets=self.packets,
-            bytes=self.bytes,
+            bytes=self.size,
             to_server=self._traffic(client, "to_server", end, bool(gaps)),
             to_client=self._traffic(server, "to_client", end, bool(gaps)),
             reliable=conversation.reliable,
@@ -193,7 +176,7 @@ class ConnectionCounter:
         shows_silence = not (has_gaps or self.conversation.unread.get(way))
         return Traffic(
             packets=sender.packets,
-            bytes=sender.bytes + unread,
+            bytes=sender.size + unread,
             unread_bytes=unread,
             last_time=sender.last_chosen,
             silent_for=seconds_between(sender.last_time, end) if shows_silence else None,
@@ -205,7 +188,7 @@ class ConnectionCounter:
 
 
 def latest(*times: float | None) -> float | None:
-    return max((time for time in times if time is not None), default=None)
+    return max([time for time in times if time is not None], default=None)
 
 
 def seconds_between(earlier: float | None, later: float | None) -> float | None:

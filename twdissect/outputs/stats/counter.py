@@ -3,17 +3,18 @@
 from collections.abc import Iterable
 from copy import copy, deepcopy
 from operator import attrgetter
-from typing import TypeVar
 from weakref import WeakValueDictionary
 
 from twdissect.capture.records import Census
 from twdissect.engine.conversation import Conversation, LayoutMismatch
 from twdissect.engine.extractor import is_duplicate
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.fields.field import MASK
 from twdissect.model.records import Message, Note, Packet
+from twdissect.model.snapshot import Snapshot
 from twdissect.model.tree import extra_size
 from twdissect.outputs.stats.connection_counter import ConnectionCounter, latest, seconds_between
-from twdissect.outputs.stats.counter_store import CounterStore
+from twdissect.outputs.stats.game_counter import GameCounters
 from twdissect.outputs.stats.players import PlayerNames
 from twdissect.outputs.stats.report import (
     CaptureReport,
@@ -32,26 +33,33 @@ MAX_UNDECODED_KINDS = 256  # kinds of unknown message, and of extra bytes
 FIRST_FRAMES = 5  # for each note code
 JSON_BUCKETS = 120
 
-Total = TypeVar("Total", NameTotal, UndecodedTotal)
-
 _SEVERITY_ORDER = ("error", "warning", "info")
+_by_size = attrgetter("bytes", "count")
 
 
-class _NameTotals(dict[tuple[str, str, str], NameTotal]):
-    """By game, kind and name. Names are those of layers, so there are few."""
+class _Tally:
+    def __init__(self, first_frame: int) -> None:
+        self.first_frame = first_frame
+        self.count = self.size = self.uncertain = 0
 
-    def __missing__(self, key: tuple[str, str, str]) -> NameTotal:
-        self[key] = NameTotal(*key)
-        return self[key]
+    def add(self, size: int) -> None:
+        self.count += 1
+        self.size += size
 
 
-class _UndecodedTotals(dict[str, UndecodedTotal]):
-    def count(self, what: str, size: int, frame: int) -> None:
-        if what not in self and len(self) >= MAX_UNDECODED_KINDS:
-            what = "others"
-        total = self.setdefault(what, UndecodedTotal(what, frame))
-        total.count += 1
-        total.bytes += size
+class _Tallies:
+    """By name. Once there are `most` names, all further ones count as "others"."""
+
+    def __init__(self, most: int | None = None) -> None:
+        self.by_name: dict[str, _Tally] = {}
+        self._most = most
+
+    def add(self, name: str, size: int, frame: int) -> None:
+        tally = self.by_name.get(name)
+        if tally is None:
+            is_full = self._most is not None and len(self.by_name) >= self._most
+            tally = self.by_name.setdefault("others" if is_full else name, _Tally(frame))
+        tally.add(size)
 
 
 class CaptureCounter:
@@ -64,12 +72,13 @@ class CaptureCounter:
         self.unlisted_layouts: dict[tuple[str, int], LayoutMismatch] = {}
         self.sources = SourceCounter()  # of junk, and of unlisted connections
         self.players = PlayerNames()
-        self.connections = CounterStore(self.players)
+        self.games = GameCounters()
+        self.connections: dict[int, ConnectionCounter] = {}
         self.duplicates = 0
-        self.uncertain = _UndecodedTotals()
-        self.messages, self.items = _NameTotals(), _NameTotals()
-        self.unknown, self.unmapped, self.extra = _UndecodedTotals(), _UndecodedTotals(), _UndecodedTotals()
-        self.without_layer = {"unknown": self.unknown, "unmapped": self.unmapped}  # by the item's name
+        self.messages: dict[tuple[str, str, str], _Tally] = {}  # by game, kind and name; layers are few
+        self.items: dict[str, _Tallies] = {}  # by game
+        self.unknown, self.unmapped = _Tallies(MAX_UNDECODED_KINDS), _Tallies(MAX_UNDECODED_KINDS)
+        self.extra, self.uncertain = _Tallies(MAX_UNDECODED_KINDS), _Tallies(MAX_UNDECODED_KINDS)
         self.notes: dict[str, NoteGroup] = {}
         self.buckets: TimeBuckets | None = None
         self.origin: float | None = None
@@ -89,7 +98,7 @@ class CaptureCounter:
                 self.duplicates += 1
                 self._count_notes(packet, (note for note in packet.notes if note.code == "duplicate"))
             return
-        connection = self.connections.in_memory.get(packet.connection) or self._open(packet)
+        connection = self.connections.get(packet.connection) or self._open(packet)
         connection.add(packet, is_chosen)
         if packet.notes:
             connection.is_cut |= any(note.code == "truncated" for note in packet.notes)
@@ -107,17 +116,17 @@ class CaptureCounter:
         for message in packet.messages:
             self._count_message(packet, message)
         if packet.extra:
-            self.extra.count("outside any message", len(packet.extra), packet.frame)
+            self.extra.add("outside any message", len(packet.extra), packet.frame)
         if packet.notes:
             self._count_notes(packet, packet.notes)
             connection.faults += sum(note.severity != "info" for note in packet.notes)
 
     def report(self, census: Census, most_buckets: int = JSON_BUCKETS) -> CaptureReport:
         """The state so far. It changes nothing, and nothing changes it later."""
-        conversations = self.connections.conversations
-        capture_end = latest(self.end, self.capture_end, *(each.last_time for each in conversations.values()))
+        counters = [self.connections[number] for number in sorted(self.connections)]
+        capture_end = latest(self.end, self.capture_end, *(each.conversation.last_time for each in counters))
         connections, senders, servers, layouts = [], [], set(), dict(self.unlisted_layouts)
-        for counter in map(self.connections.get, sorted(conversations)):
+        for counter in counters:
             servers.add(counter.server)
             if counter.packets:
                 connections.append(counter.report(capture_end))
@@ -140,66 +149,75 @@ class CaptureCounter:
             sources=sources,
             source_networks=networks,
             other_sources=others,
-            messages=_largest_first(self.messages.values()),
-            items=_largest_first(self.items.values()),
+            messages=_name_totals(self.messages),
+            items=_name_totals(
+                {
+                    (game, "item", name): tally
+                    for game, items in self.items.items()
+                    for name, tally in items.by_name.items()
+                }
+            ),
             timeline=self.buckets.timeline(most_buckets) if self.buckets else None,
             notes=deepcopy(notes),
             undecoded=Undecoded(
                 [OtherFrames(*each) for each in census.others.most_common()],
-                *(
-                    _largest_first(each.values())
-                    for each in (self.unknown, self.unmapped, self.extra, self.uncertain)
-                ),
+                *map(_undecoded_totals, (self.unknown, self.unmapped, self.extra, self.uncertain)),
             ),
             layouts=list(layouts.values()),
         )
 
     def _open(self, packet: Packet) -> ConnectionCounter:
-        number, store = packet.connection, self.connections
-        if number in store.conversations:
-            return store.add(number, store.get(number))
-        if len(store.conversations) >= MAX_CONNECTIONS:
-            for least in sorted(store.conversations, key=self._importance)[: MAX_CONNECTIONS // 4]:
+        number = packet.connection
+        if len(self.connections) >= MAX_CONNECTIONS:
+            for least in sorted(self.connections, key=self._importance)[: MAX_CONNECTIONS // 4]:
                 self._unlist(least)
         known = self.announced.pop(number, None) or self.dropped.pop(number, None)
         conversation = known or Conversation(packet.game, number, packet.dialect)
-        return store.add(number, ConnectionCounter(packet, conversation, self.players, not self.expression))
+        counter = ConnectionCounter(packet, conversation, self.games, self.players, not self.expression)
+        self.connections[number] = counter
+        return counter
 
     def _unlist(self, number: int) -> None:
         dropped = self.connections.pop(number)
+        self.games.in_memory.pop(number, None)
         self.dropped[number] = dropped.conversation
         if dropped.packets:
             self.unlisted.connections += 1
             self.unlisted.packets += dropped.packets
-            self.unlisted.bytes += dropped.bytes
+            self.unlisted.bytes += dropped.size
             self.unlisted_layouts |= dropped.conversation.layouts
         if source := dropped.source():
             self.sources.add(source, dropped.server)
 
     def _importance(self, number: int) -> tuple[bool, int]:
-        conversation = self.connections.conversations[number]
-        return not (conversation.is_browsing or conversation.is_half_open), self.connections.packets(number)
+        counter = self.connections[number]
+        return not (counter.conversation.is_browsing or counter.conversation.is_half_open), counter.packets
 
     def _count_message(self, packet: Packet, message: Message) -> None:
-        share = self.messages[packet.game, message.kind, message.name]
-        share.count += 1
-        share.bytes += message.size
+        key = packet.game, message.kind, message.name
+        tally = self.messages.get(key) or self.messages.setdefault(key, _Tally(packet.frame))
+        tally.add(message.size)
         if message.uncertain:
-            share.uncertain += 1
-            self.uncertain.count(f"{message.kind} {message.name}", message.size, packet.frame)
+            tally.uncertain += 1
+            self.uncertain.add(f"{message.kind} {message.name}", message.size, packet.frame)
         if message.name == "unknown":
             what = f"{packet.dialect} {message.kind} {'without an id' if message.id is None else message.id}"
-            self.unknown.count(what, message.size, packet.frame)
+            self.unknown.add(what, message.size, packet.frame)
         if isinstance(extra := message.fields.get("extra"), str):
             size = extra_size(message) if extra == MASK else len(extra) // 2
-            self.extra.count(f"after {message.name}", size, packet.frame)
-        if message.snapshot:
-            for name, size in message.snapshot.sizes():
-                share = self.items[packet.game, "item", name]
-                share.count += 1
-                share.bytes += size
-                if name in self.without_layer:
-                    self.without_layer[name].count(f"{packet.dialect} item", size, packet.frame)
+            self.extra.add(f"after {message.name}", size, packet.frame)
+        if message.snapshot is not None:
+            self._count_items(packet, message.snapshot)
+
+    def _count_items(self, packet: Packet, snapshot: Snapshot) -> None:
+        items = self.items.get(packet.game) or self.items.setdefault(packet.game, _Tallies())
+        unmapped, frame = GAME_OF_DIALECT[packet.dialect].unmapped_item, packet.frame
+        for name, size in snapshot.sizes():
+            items.add(name, size, frame)
+            if name == "unknown":
+                self.unknown.add(f"{packet.dialect} item", size, frame)
+            elif name == unmapped:
+                self.unmapped.add(f"{packet.dialect} item", size, frame)
 
     def _count_notes(self, packet: Packet, notes: Iterable[Note]) -> None:
         for note in notes:
@@ -209,5 +227,14 @@ class CaptureCounter:
                 group.frames.append(packet.frame)
 
 
-def _largest_first(totals: Iterable[Total]) -> list[Total]:
-    return sorted(map(copy, totals), key=attrgetter("bytes", "count"), reverse=True)
+def _name_totals(tallies: dict[tuple[str, str, str], _Tally]) -> list[NameTotal]:
+    totals = [NameTotal(*key, each.count, each.size, each.uncertain) for key, each in tallies.items()]
+    return sorted(totals, key=_by_size, reverse=True)
+
+
+def _undecoded_totals(tallies: _Tallies) -> list[UndecodedTotal]:
+    totals = [
+        UndecodedTotal(what, each.first_frame, each.count, each.size)
+        for what, each in tallies.by_name.items()
+    ]
+    return sorted(totals, key=_by_size, reverse=True)

@@ -1,30 +1,31 @@
 """Sums up one connection's pings in flat memory: a histogram for percentiles, and peaks over time."""
 
 from array import array
-from collections import Counter
 from itertools import accumulate
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.outputs.stats.report import PingSummary, PingTimeline
 
-EXACT_BITS = 7  # of a number of milliseconds, so that a percentile is off by under 2%
+EXACT_BITS: Final = 7  # of a number of milliseconds, so that a percentile is off by under 2%
 MAX_BUCKETS = 120  # they double in length as the connection goes on
 SHORTEST_STEP = 0.25  # seconds
 
 _NO_PING = -1.0
 
 
-class PingCounter:
+class PingCounter(Serializable):
     def __init__(self, start: float) -> None:
-        self.histogram: Counter[int] = Counter()  # by milliseconds
+        self.histogram: dict[int, int] = {}  # by milliseconds
         self.highest = 0.0
         self.start, self.step = start, SHORTEST_STEP
-        self.peaks = array("f")
+        self.peaks: array[float] = array("f")
 
     def add(self, time: float, seconds: float) -> None:
         milliseconds = round(seconds * 1000)
         if (spare_bits := milliseconds.bit_length() - EXACT_BITS) > 0:
             milliseconds = milliseconds >> spare_bits << spare_bits
-        self.histogram[milliseconds] += 1
+        self.histogram[milliseconds] = self.histogram.get(milliseconds, 0) + 1
         if seconds > self.highest:
             self.highest = seconds
         index = int((time - self.start) / self.step) if time > self.start else 0
@@ -42,7 +43,7 @@ class PingCounter:
         )
 
     def _percentile(self, share: float) -> float:
-        values, rank = sorted(self.histogram), share * self.histogram.total()
+        values, rank = sorted(self.histogram), share * sum(self.histogram.values())
         totals = accumulate(self.histogram[each] for each in values)
         return next(value for value, total in zip(values, totals, strict=True) if total >= rank) / 1000
 

@@ -173,7 +173,8 @@ def _verdict(layouts: Sequence[LayoutMismatch], shows_all: bool) -> Blocks:
         differences.append(f"and {len(layouts) - len(shown)} more (--all)")
     yield heading("Verdict")
     advice = "try --headers with the folder of its source"
-    yield Indented(Text(f"This server is not classic: {', '.join(differences)}; {advice}.", "warning"))
+    stock = " or ".join(game.stock_name for game in GAMES if game.reads_source)
+    yield Indented(Text(f"This server is not {stock}: {', '.join(differences)}; {advice}.", "warning"))
 
 
 def _difference(layout: LayoutMismatch) -> str:

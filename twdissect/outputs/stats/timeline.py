@@ -1,13 +1,15 @@
 """Traffic over time, in a bounded number of buckets: they double in length as the capture goes on."""
 
-from typing import Literal
+from typing import Final, Literal
 
 from twdissect.model.records import Packet
 from twdissect.outputs.stats.report import Series, Timeline
 
 MAX_BUCKETS = 2048  # far more than are shown, so that whole numbers of them fill any width
 SHORTEST_STEP = 0.001  # seconds
-LONGEST_STEP_BACK = 0.1  # of a packet that is only out of order, and so does not end the running second
+LONGEST_STEP_BACK: Final = (
+    0.1  # a packet that is only out of order does not end the running second
+)
 
 _Counts = list[int]  # packets and bytes to the server, then packets and bytes to the client
 
@@ -15,11 +17,11 @@ _Counts = list[int]  # packets and bytes to the server, then packets and bytes t
 class TimeBuckets:
     def __init__(self, first: Packet) -> None:
         self.unit: Literal["seconds", "frames"] = "frames" if first.time is None else "seconds"
-        self.origin = first.frame if first.time is None else first.time
-        self.step = 1 if first.time is None else SHORTEST_STEP
+        self.origin: float = float(first.frame) if first.time is None else first.time
+        self.step: float = 1.0 if first.time is None else SHORTEST_STEP
         self.counts: dict[int, _Counts] = {0: [0, 0, 0, 0]}
         self.lowest = self.highest = 0  # times may step back, so an index may be negative
-        self.latest = self.origin
+        self.latest: float = self.origin
         # The buckets outgrow a second, so the peak is counted beside them.
         self.second = 0.0
         self.of_second: _Counts = [0, 0, 0, 0]
@@ -27,7 +29,7 @@ class TimeBuckets:
 
     def add(self, packet: Packet) -> None:
         if self.unit == "frames":
-            self.latest = packet.frame
+            self.latest = float(packet.frame)
         elif packet.time is not None:
             self.latest = packet.time
         elapsed = self.latest - self.origin
@@ -38,7 +40,7 @@ class TimeBuckets:
         counts[way + 1] += packet.length
         if not -LONGEST_STEP_BACK < elapsed - self.second < 1:
             self.peaks[:] = map(max, self.peaks, self.of_second)
-            self.second, self.of_second = elapsed // 1, [0, 0, 0, 0]
+            self.second, self.of_second = elapsed // 1.0, [0, 0, 0, 0]
         self.of_second[way + 1] += packet.length
 
     def timeline(self, most_buckets: int) -> Timeline:
@@ -48,6 +50,8 @@ class TimeBuckets:
         series = [list(column) for column in zip(*rows, strict=True)]
         start, step = self.origin + self.lowest * self.step, round(joined * self.step, 6)
         to_server, to_client = (Series(series[way], series[way + 1], self._peak(way)) for way in (0, 2))
+        if self.unit == "frames":
+            return Timeline(self.unit, int(start), int(step), to_server, to_client)
         return Timeline(self.unit, start, step, to_server, to_client)
 
     def _peak(self, way: int) -> int | None:

@@ -1,0 +1,89 @@
+"""Measures a connection in which both sides play: its pings, and which player is its own.
+
+That takes up to 30 kB. Most connections of a long capture have ended, so only the newest stay in memory.
+"""
+
+import pickle
+from collections import deque
+from collections.abc import Mapping
+from copy import deepcopy
+from typing import TYPE_CHECKING, Final
+
+from twdissect.common.compiled import Serializable
+from twdissect.engine.conversation import CaptureGaps
+from twdissect.engine.extractor import Extractor
+from twdissect.model.records import NOTHING
+from twdissect.outputs.stats.pings import PingCounter
+
+if TYPE_CHECKING:
+    from twdissect.common.spill import TemporaryDatabase
+
+MAX_IN_MEMORY = 2048  # as many games as the dissector follows at once
+PINGS_HELD: Final = 64  # over a second of them, until the acks have shown whether frames are missing
+
+
+class GameCounter(Serializable):
+    def __init__(self, extractor: Extractor) -> None:
+        self.meter, self.finder = extractor.lag_meter(), extractor.player_finder()
+        self.names: Mapping[int, str] = NOTHING
+        self._pings: PingCounter | None = None
+        self._held_pings: deque[tuple[float, float]] = deque()  # each with its time
+
+    def add_ping(self, time: float, ping: float, start: float | None, gaps: CaptureGaps | None) -> None:
+        """`start` is the time of the connection's first packet."""
+        self._held_pings.append((time, ping))
+        if len(self._held_pings) > PINGS_HELD:
+            self._pings = _with_ping(self._pings, self._held_pings.popleft(), start, gaps)
+
+    def pings(self, start: float | None, gaps: CaptureGaps | None) -> PingCounter | None:
+        """A copy, in which the held pings are counted too."""
+        pings = deepcopy(self._pings)
+        for held in self._held_pings:
+            pings = _with_ping(pings, held, start, gaps)
+        return pings
+
+
+def _with_ping(
+    pings: PingCounter | None, held: tuple[float, float], start: float | None, gaps: CaptureGaps | None
+) -> PingCounter | None:
+    """Where frames are missing, the first ack may be among them, and a later one would pass for lag."""
+    time, ping = held
+    if not (gaps and gaps.periods and gaps.is_near(time)):
+        pings = pings or PingCounter(start or time)
+        pings.add(time, ping)
+    return pings
+
+
+class GameCounters:
+    """By the connection's number."""
+
+    def __init__(self) -> None:
+        self.in_memory: dict[int, GameCounter] = {}
+        self._database: TemporaryDatabase | None = None
+
+    def add(self, number: int, counter: GameCounter) -> GameCounter:
+        if len(self.in_memory) >= MAX_IN_MEMORY:
+            self._spill(next(iter(self.in_memory)))
+        self.in_memory[number] = counter
+        return counter
+
+    def get(self, number: int) -> GameCounter:
+        """A counter that comes from the disk is a copy: to change it, `add` it again."""
+        if number in self.in_memory or self._database is None:
+            return self.in_memory[number]
+        counter: GameCounter = pickle.loads(
+            self._database.value("SELECT state FROM counters WHERE number = ?", number)
+        )
+        return counter
+
+    def _spill(self, number: int) -> None:
+        from twdissect.common.spill import TemporaryDatabase, spill_errors  # most runs never need SQLite
+
+        with spill_errors():
+            if self._database is None:
+                self._database = TemporaryDatabase(
+                    "CREATE TABLE counters (number INTEGER PRIMARY KEY, state)"
+                )
+            state = pickle.dumps(self.in_memory[number])
+            self._database.query("INSERT OR REPLACE INTO counters VALUES (?, ?)", number, state)
+        del self.in_memory[number]
