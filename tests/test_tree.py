@@ -6,11 +6,11 @@ import pytest
 
 from tests.support import CAPTURES, ROOT
 from tests.support.agreement import check_coverage
+from tests.support.pipeline import dissect
 from twdissect import decode
 from twdissect.capture.files import read_files
 from twdissect.capture.records import Census
 from twdissect.common.compiled import replace
-from twdissect.engine.table import dissect
 from twdissect.fields.field import Reading
 from twdissect.fields.node import Buffer
 from twdissect.model.settings import Settings

@@ -17,7 +17,8 @@ from twdissect.common.compiled import replace
 from twdissect.common.frozen_dict import FrozenDict
 from twdissect.engine.checkpoints import Checkpoints
 from twdissect.engine.flow import Context
-from twdissect.engine.table import FlowTable, dissect
+from twdissect.engine.pipeline import Pipeline
+from twdissect.engine.table import FlowTable
 from twdissect.model.settings import Settings
 
 PATHS = [
@@ -65,7 +66,7 @@ def datagrams(request):
 
 
 def packets_of(datagrams):
-    return dissect(datagrams, SETTINGS, Census())
+    return Pipeline(SETTINGS, Census()).packets(datagrams)
 
 
 def picture(packet):

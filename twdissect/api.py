@@ -11,10 +11,10 @@ import msgspec
 
 import twdissect.games  # noqa: F401  (adds the games)
 from twdissect.capture.files import read_files
-from twdissect.capture.records import IDLE, BarePayload, Census
+from twdissect.capture.records import BarePayload, Census
 from twdissect.common.errors import CaptureError
 from twdissect.engine.game import GAME_OF_DIALECT
-from twdissect.engine.table import dissect
+from twdissect.engine.pipeline import Pipeline
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings, checked_encoding, checked_key, checked_ports
@@ -43,17 +43,15 @@ def read(source: str | os.PathLike[str] | BinaryIO, **options: Unpack[Options]) 
     ):
         raise TypeError(f'read takes a path or a file opened with "rb", not {type(source).__name__}')
     census = Census(warnings.warn)
-    packets = dissect(read_files([source], census), _settings(options), census)
-    return (packet for packet in packets if packet is not IDLE)
+    return Pipeline(_settings(options), census).packets(read_files([source], census))
 
 
 def decode(data: bytes, **options: Unpack[Options]) -> Packet:
     """One UDP or TCP payload. It raises `CaptureError` if no game fits the bytes."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise TypeError(f"decode takes bytes, not {type(data).__name__}; for hex, use bytes.fromhex")
-    for packet in dissect([BarePayload(bytes(data))], _settings(options), Census()):
-        if packet is not IDLE:
-            return packet
+    for packet in Pipeline(_settings(options), Census()).packets([BarePayload(bytes(data))]):
+        return packet
     raise CaptureError(f"no game fits these {len(data)} bytes; `dialect` names one")
 
 

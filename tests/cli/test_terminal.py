@@ -7,7 +7,7 @@ import re
 import signal
 import subprocess
 import threading
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
 from subprocess import PIPE
 
@@ -17,6 +17,8 @@ from tests.support import CAPTURES, COMMAND, run_apart
 from twdissect.capture.records import Census
 from twdissect.cli import progress, terminal
 from twdissect.common.compiled import replace
+from twdissect.engine.flow import Context
+from twdissect.model.settings import Settings
 
 pty = pytest.importorskip("pty", reason="needs a Unix terminal")
 
@@ -138,7 +140,8 @@ def test_a_long_read_gets_a_progress_bar(monkeypatch):
     threads = threading.active_count()
     with open(theirs, "w") as screen:  # noqa: PTH123
         monkeypatch.setattr("sys.stderr", screen)
-        with progress.progress_bar([str(LONG)], replace(Census(), frames=1234, bytes_read=33000)):
+        with closing(progress.ProgressBar([str(LONG)])) as bar:
+            bar.start(Context(Settings(), replace(Census(), frames=1234, bytes_read=33000)))
             shown = b""
             while b"1,234 frames" not in shown:
                 shown += os.read(ours, 4096)

@@ -77,9 +77,9 @@ def test_other_traffic_does_not_load_the_tables():
     script = """if True:
         import sys
         from twdissect.capture.records import Census, Segment
-        from twdissect.engine.table import dissect
+        from twdissect.engine.pipeline import Pipeline
         from twdissect.model.settings import Settings
-        list(dissect([Segment(1, 1.0, "a", 1, "b", 80, b"GET /", 5, 0, 0, 16)], Settings(), Census()))
+        Pipeline(Settings(), Census()).run([Segment(1, 1.0, "a", 1, "b", 80, b"GET /", 5, 0, 0, 16)], [])
         assert "twdissect.games.metin2.flow" in sys.modules
         assert "twdissect.games.metin2.layers.kinds" not in sys.modules
     """

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.support.metin2 import MOVED, MOVES, C, S, conversation, dissected, marked, names, segments
+from tests.support.pipeline import dissect
 from twdissect.capture.records import IDLE, Census
-from twdissect.engine.table import dissect
 from twdissect.model.settings import Settings
 
 

@@ -18,17 +18,18 @@ from rich.theme import Theme
 import twdissect
 from tests.support import CAPTURES, ROOT, run
 from tests.support.fuzz_inputs import WAYS_IN
+from tests.support.pipeline import dissect, exported
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, CapturedFrame, Census
 from twdissect.engine.flow import Context
-from twdissect.engine.table import FlowTable, dissect
+from twdissect.engine.table import FlowTable
 from twdissect.filter import FilterError, compile_filter
 from twdissect.model.settings import RunConstant
 from twdissect.outputs.breakdown import Breakdown
 from twdissect.outputs.brief import Brief
-from twdissect.outputs.export.chat import chat_rows
-from twdissect.outputs.export.maps import write_maps
-from twdissect.outputs.export.positions import position_rows
+from twdissect.outputs.export.chat import ChatExport
+from twdissect.outputs.export.maps import MapExport
+from twdissect.outputs.export.positions import PositionExport
 from twdissect.outputs.json import JsonLines
 from twdissect.outputs.look import Look
 from twdissect.outputs.pcap import Saver
@@ -91,9 +92,11 @@ def through_every_view(source, census, chosen):
     if len(packets) % 8 == 1:  # rich's tables take longer than all the rest
         print_report(report, Console(file=printed, width=80, theme=Theme(STYLES)), True)
     with tempfile.TemporaryDirectory() as folder:
-        printed.writelines(write_maps(packets, Path(folder), printed.write))
+        printed.write(exported(MapExport, packets, printed.write, Path(folder)))
     assert printed.getvalue().replace("\n", "").isprintable()
-    assert "\x1b" not in "".join([*chat_rows(packets), *position_rows(packets, printed.write)])
+    assert "\x1b" not in "".join(
+        exported(kind, packets, printed.write) for kind in (ChatExport, PositionExport)
+    )
 
 
 @cache
@@ -136,8 +139,8 @@ def save_and_scrub(source, census, chosen):
         with suppress(twdissect.CaptureError):
             for packet in dissect(reported(source), chosen, census):
                 if packet is not IDLE:
-                    saver.add_packets([packet], [packet] if packet.frame % 7 else [])
-        written, again = saver.finish(lambda text: None), Census()
+                    saver.write([packet], [packet] if packet.frame % 7 else [])
+        written, again = saver.save(lambda text: None), Census()
         list(read_files([path], again))
         assert again.frames == written
 

@@ -8,11 +8,11 @@ from scapy.layers.inet import IP, TCP
 from scapy.layers.l2 import Ether
 
 from tests.support import CAPTURES, ROOT, SHARED
+from tests.support.pipeline import dissect
 from twdissect.capture.files import read_files
 from twdissect.capture.net.tcp import ACK, FIN, SYN, TcpStream
 from twdissect.capture.records import Census, Segment
 from twdissect.common.compiled import replace
-from twdissect.engine.table import dissect
 from twdissect.games.metin2.crypto import xtea
 from twdissect.games.metin2.crypto.series import series
 from twdissect.games.metin2.layers import cg, gc

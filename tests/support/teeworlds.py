@@ -7,13 +7,13 @@ import pytest
 
 from tests.support import CAPTURES, ROOT
 from tests.support.agreement import check_nodes
+from tests.support.pipeline import dissect
 from twdissect import layers
 from twdissect.capture.files import read_files
 from twdissect.capture.records import BareMessages, BarePayload, Census, Datagram
 from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context
 from twdissect.engine.game import secret_finder_of
-from twdissect.engine.table import dissect
 from twdissect.games.teeworlds.game import TeeworldsGame
 from twdissect.layers import Chunk06, Chunk07, Control, TrailingToken, ddnet, v06, v07
 from twdissect.model.settings import Settings

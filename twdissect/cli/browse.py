@@ -22,6 +22,7 @@ from twdissect.cli.options import checked_target, force_option, shared
 from twdissect.cli.signals import Interrupted, signals
 from twdissect.cli.sniff import capture_options
 from twdissect.common.errors import CaptureError
+from twdissect.outputs.views import Printer
 
 if TYPE_CHECKING:
     from twdissect.browser.app import Browser
@@ -97,7 +98,7 @@ def browse(
             capture = Capture(stored.name, stored.read(census), census, settings, stored.size)
             originals = stored.originals
         saver = InputSaver(originals, settings, scrub, with_context)
-        capture = capture._replace(time_format=display.time_format, most=count or math.inf)
+        capture = capture._replace(time_format=display.options.time_format, most=count or math.inf)
         history_file = Path(click.get_app_dir("twdissect"), "filter_history")
         expression = click.get_current_context().params["expression"]
         session = BrowserSession(capture, saver.save, expression or "", warnings, history_file)
@@ -113,7 +114,7 @@ def browse(
         display.terminal.warn(text)
     if sniffer and sniffer.dropped:
         display.terminal.warn(f"{sniffer.dropped:,} packets were dropped by the kernel")
-    if (target or display.is_json) and not session.marks and not session.is_complete:
+    if (target or display.options.view == "json") and not session.marks and not session.is_complete:
         display.terminal.warn("the list was not complete yet; these are its packets so far")
     save()
     _print(session, display)
@@ -147,7 +148,9 @@ def _run(session: "BrowserSession", display: Display, save: Callable[[], None]) 
         if isinstance(loader.error, CaptureError) and not session.rows:
             raise loader.error
         browser = Browser(
-            session, opens_items=display.lists_items, is_brief=display.is_brief and not display.dumps_hex
+            session,
+            opens_items=display.options.lists_items,
+            is_brief=display.options.view == "brief" and not display.options.dumps_hex,
         )
         signals.defer(browser.stop)
         gc.freeze()  # or each full collection would walk Scapy and Textual, for as long as a key may take
@@ -173,9 +176,11 @@ def _print(session: "BrowserSession", display: Display) -> None:
     """What was saved, and for --json the marked packets, or without marks those in the list."""
     for line in "\n".join(session.saved).splitlines():
         display.terminal.warn(line)
-    if display.is_json:
-        display.filter = None
-        display.show(([session.replay.packet(index)] for index in session.chosen()), pages=True)
+    if display.options.view == "json":
+        with display.terminal.output() as stream:
+            printer = Printer(display.options, stream)
+            for packet in map(session.replay.packet, session.chosen()):
+                printer.write([packet], [packet])
 
 
 def _finish(session: "BrowserSession", display: Display) -> None:
@@ -183,5 +188,5 @@ def _finish(session: "BrowserSession", display: Display) -> None:
         raise session.loader.error
     if not session.rows and session.loader.is_complete:
         display.report()
-    display.has_failed = not session.rows.severities.isdisjoint(display.failing_severities)
+    display.severities.seen.update(session.rows.severities)
     display.finish()

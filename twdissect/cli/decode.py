@@ -66,6 +66,6 @@ def decode(
     else:
         text = sys.stdin.buffer.read(MAX_PASTED_BYTES + 1)
     source = read_pasted(text, display.census, DIRECTIONS.get(to), together, start)
-    if display.show(display.dissect(source), pages=True):
+    if display.show(source, pages=True):
         display.report()
     display.finish()

@@ -1,18 +1,15 @@
 """`twdissect export`: maps and demos as files, and chat and positions as CSV."""
 
 import io
-from collections.abc import Callable, Iterable, Iterator
-from itertools import chain
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import TextIO
 
 import click
 
-from twdissect.capture.records import IDLE
 from twdissect.cli.command import Command
-from twdissect.cli.export_demo import DEMO_EXAMPLE, demo
 from twdissect.cli.options import (
-    compiled_filter,
     dissection_options,
     files_argument,
     filter_option,
@@ -22,19 +19,15 @@ from twdissect.cli.options import (
 )
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
-from twdissect.engine.batches import Batch
-from twdissect.model.records import Packet
+from twdissect.engine.pipeline import Output
 from twdissect.model.settings import Settings
 
 EXAMPLES = {
     "maps": "twdissect export maps game.pcap -o maps",
     "chat": "twdissect export chat game.pcap > chat.csv",
     "positions": "twdissect export positions game.pcap > tracks.csv",
-    "demo": DEMO_EXAMPLE,
+    "demo": "twdissect export demo game.pcap -o demos --map dm1.map",
 }
-
-# From the packets, where warnings go, and the test of -Y, to lines of output.
-View = Callable[[Iterable[Packet], Callable[[str], None], Callable[[Packet], bool] | None], Iterable[str]]
 
 _no_pager_option = shared("--no-pager", is_flag=True)
 
@@ -70,15 +63,9 @@ def maps(files: tuple[str, ...], folder: Path, expression: str | None, settings:
 
     No file is overwritten: a second map with the same name gets its CRC appended.
     """
-    from twdissect.outputs.export.maps import write_maps
+    from twdissect.outputs.export.maps import MapExport
 
-    terminal = Terminal(may_page=False)  # a reader that leaves the pager must not stop the writing
-    _export(
-        files,
-        expression,
-        Run(settings, terminal),
-        lambda packets, warn, matches: write_maps(packets, folder, warn, matches),
-    )
+    _export(partial(MapExport, folder=folder, is_filtered=bool(expression)), files, expression, settings)
 
 
 @export.command(cls=Command, epilog=EXAMPLES["chat"], short_help="Print the chat as CSV.")
@@ -92,9 +79,9 @@ def chat(files: tuple[str, ...], expression: str | None, settings: Settings, no_
 
     Each line stands once, however many clients were sent it and however often it was resent.
     """
-    from twdissect.outputs.export.chat import HEADER, chat_rows
+    from twdissect.outputs.export.chat import ChatExport
 
-    _export(files, expression, Run(settings, Terminal(may_page=not no_pager)), chat_rows, HEADER)
+    _export(ChatExport, files, expression, settings, may_page=not no_pager)
 
 
 @export.command(cls=Command, epilog=EXAMPLES["positions"], short_help="Print each player's track as CSV.")
@@ -107,36 +94,53 @@ def positions(files: tuple[str, ...], expression: str | None, settings: Settings
 
     There is a row for each character in each Teeworlds snapshot, and for each Metin2 move.
     """
-    from twdissect.outputs.export.positions import HEADER, position_rows
+    from twdissect.outputs.export.positions import PositionExport
 
-    _export(files, expression, Run(settings, Terminal(may_page=not no_pager)), position_rows, HEADER)
-
-
-export.add_command(demo)
+    _export(PositionExport, files, expression, settings, may_page=not no_pager)
 
 
-def _export(files: tuple[str, ...], expression: str | None, run: Run, view: View, header: str = "") -> None:
-    chosen = compiled_filter(expression, run.settings)
-    pages = all(Path(file).is_file() for file in files)
-    with run.reading(files) as batches, run.terminal.output(pages) as stream:
-        if isinstance(stream, io.TextIOWrapper) and not run.terminal.is_interactive:
+@export.command(cls=Command, epilog=EXAMPLES["demo"], short_help="Write demos that Teeworlds or DDNet plays.")
+@files_argument
+@folder_option
+@click.option(
+    "--map",
+    "map_files",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
+    help="A map that the capture does not download. May be repeated.",
+)
+@filter_option
+@dissection_options
+def demo(
+    files: tuple[str, ...],
+    folder: Path,
+    map_files: tuple[Path, ...],
+    expression: str | None,
+    settings: Settings,
+) -> None:
+    """Write a .demo file for each Teeworlds or DDNet connection and map, and list the paths.
+
+    The capture must start before the player joins, or before a change of map. No file is overwritten.
+    """
+    from twdissect.outputs.export.demos import DemoExport, read_map
+
+    maps = [*map(read_map, map_files)]
+    make = partial(DemoExport, folder=folder, is_filtered=bool(expression), given_maps=maps)
+    _export(make, files, expression, settings)
+
+
+def _export(
+    make: Callable[[TextIO, Callable[[str], None]], Output],
+    files: tuple[str, ...],
+    expression: str | None,
+    settings: Settings,
+    may_page: bool = False,  # not while files are written: a reader that leaves the pager would stop that
+) -> None:
+    terminal = Terminal(may_page=may_page)
+    run = Run(settings, terminal, expression)
+    with terminal.output(pages=all(Path(file).is_file() for file in files)) as stream:
+        if isinstance(stream, io.TextIOWrapper) and not terminal.is_interactive:
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
-        stream.writelines(
-            view(
-                _after_header(batches, header, stream), run.terminal.warn, chosen.matches if chosen else None
-            )
-        )
-        run.report()
-
-
-def _after_header(batches: Iterable[Batch], header: str, stream: TextIO) -> Iterator[Packet]:
-    """The header waits for the input, so that one that cannot be read prints only its error."""
-    for packet in chain.from_iterable(batches):
-        if packet is IDLE:
-            stream.flush()
-            continue
-        if header:
-            stream.write(header)
-            header = ""
-        yield packet
-    stream.write(header)
+        run.read(files, [make(stream, terminal.warn)])
+        run.report_other_traffic()

@@ -4,11 +4,13 @@ import os
 import stat
 import sys
 import threading
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from pathlib import Path
 
 from twdissect.capture.records import Census
+from twdissect.engine.flow import Context
+from twdissect.engine.pipeline import Output
+from twdissect.model.records import Packet
 
 SECONDS_BEFORE_SHOWN = 1.0
 SECONDS_BETWEEN_UPDATES = 0.2
@@ -22,19 +24,25 @@ def is_output_redirected() -> bool:
         return False
 
 
-@contextmanager
-def progress_bar(files: Sequence[str], census: Census) -> Iterator[None]:
-    if not (sys.stderr and sys.stderr.isatty()):
-        yield
-        return
-    done = threading.Event()
-    painter = threading.Thread(target=_paint, args=(files, census, done), daemon=True)
-    painter.start()
-    try:
-        yield
-    finally:
-        done.set()
-        painter.join()
+class ProgressBar(Output):
+    def __init__(self, files: Sequence[str]) -> None:
+        self._files, self._done = files, threading.Event()
+        self._painter: threading.Thread | None = None
+
+    def start(self, context: Context) -> None:
+        if sys.stderr and sys.stderr.isatty():
+            self._painter = threading.Thread(
+                target=_paint, args=(self._files, context.census, self._done), daemon=True
+            )
+            self._painter.start()
+
+    def write(self, packets: list[Packet], shown: list[Packet]) -> None:
+        """The bar follows the census, which counts other traffic too."""
+
+    def close(self) -> None:
+        self._done.set()
+        if self._painter:
+            self._painter.join()
 
 
 def _paint(files: Sequence[str], census: Census, done: threading.Event) -> None:

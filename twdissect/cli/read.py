@@ -1,6 +1,7 @@
 """`twdissect read`: dissects capture files, and prints or saves their packets."""
 
 import math
+from contextlib import nullcontext
 from pathlib import Path
 
 import click
@@ -10,8 +11,11 @@ from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
 from twdissect.cli.options import Callback, checked_target, files_argument, force_option, with_options
 from twdissect.cli.signals import Interrupted
+from twdissect.cli.terminal import until_the_reader_leaves
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import counted
+from twdissect.model.records import Packet
+from twdissect.outputs.views import DEFAULT_VIEW, Printer
 
 EXAMPLES = """
     twdissect read game.pcap -b -Y 'sv_chat || note'
@@ -57,18 +61,36 @@ def read(
     most = count or math.inf
     is_live = not all(Path(file).is_file() for file in files)
     if target is not None:
-        is_whole = _save(
-            files, checked_target(target, files, force), with_context, scrub, display, most, is_live
-        )
+        _save(files, checked_target(target, files, force), with_context, scrub, display, most, is_live)
+        has_reader = True
     elif scrub or with_context or force:
         option = "--scrub" if scrub else "--with-context" if with_context else "--force"
         raise click.UsageError(f"{option} needs -w FILE")
     else:
-        with display.reading(files) as batches:
-            is_whole = display.show(batches, not is_live, most)
-    if is_whole:
+        has_reader = False
+        with display.terminal.output(not is_live) as stream:
+            display.read(files, [*display.outputs, Printer(display.options, stream)], most)
+            has_reader = True
+    if has_reader and display.pipeline.shown < most:
         display.report()
     display.finish()
+
+
+class _PrinterBesideSaver(Printer):
+    """The saving goes on after the reader of the view has left."""
+
+    has_reader = True
+
+    def write(self, packets: list[Packet], shown: list[Packet]) -> None:
+        if self.has_reader:
+            with until_the_reader_leaves(self.options.is_terminal):
+                return super().write(packets, shown)
+        self.has_reader = False
+        return None
+
+    def flush(self) -> None:
+        with until_the_reader_leaves(self.options.is_terminal):
+            super().flush()
 
 
 def _save(
@@ -79,37 +101,33 @@ def _save(
     display: Display,
     most: float,
     is_live: bool,
-) -> bool:
-    """As tshark does, it prints no packets unless a view is named. False if -c ended the reading."""
+) -> None:
+    """As tshark does, it prints no packets unless a view is named."""
     from twdissect.common.spill import SpillError
     from twdissect.outputs.pcap import Saver
 
-    prints = display.is_json or display.is_brief or display.lists_items or display.dumps_hex
+    options, terminal = display.options, display.terminal
+    prints = options.view != DEFAULT_VIEW or options.lists_items or options.dumps_hex
     if prints and target.is_standard_output:
         raise click.UsageError("-w - takes standard output, so no view can be printed beside it")
     with Saver(target, display.settings, scrub, with_context) as saver:
-        display.census.on_frame, display.on_chosen = saver.add_frame, saver.add_packets
-        display.on_junk = saver.drop_frame
 
         def finish() -> None:
-            written = saver.finish(display.terminal.warn, is_cut_short=display.shown >= most)
-            display.terminal.warn(f"saved {counted(written, 'frame')} to {saver.target.name}")
+            written = saver.save(terminal.warn, is_cut_short=display.pipeline.shown >= most)
+            terminal.warn(f"saved {counted(written, 'frame')} to {saver.target.name}")
 
         try:
-            with display.reading(files, prints) as batches:
-                is_whole = prints and display.show(batches, False, most)
-                if not is_whole and display.shown < most:  # also once a reader of the view has left
-                    display.is_quiet = True
-                    is_whole = display.show(batches, False, most)
+            with terminal.output(False) if prints else nullcontext() as stream:
+                printers = [_PrinterBesideSaver(options, stream)] if stream else []
+                display.read(files, [*display.outputs, saver, *printers], most, prints)
         except Interrupted:  # the usual end of a live source; a file can be read again
             if is_live:
                 finish()
             else:
-                display.terminal.warn(f"interrupted; nothing was saved to {target.name}")
+                terminal.warn(f"interrupted; nothing was saved to {target.name}")
             raise
         except CaptureError as error:  # a file that is cut short still gives its whole packets
-            if display.shown and not isinstance(error, SpillError):
+            if display.pipeline.shown and not isinstance(error, SpillError):
                 finish()
             raise
         finish()
-    return is_whole

@@ -122,10 +122,8 @@ def sniff(
         raise click.UsageError("name an interface, as in `-i any`; -D lists them")
     rotation = _checked_rotation(save_to, megabytes, seconds, files, force)
     target = None if rotation or save_to is None else checked_target(save_to, (), force)
-    display.is_quiet = is_quiet or bool(target and target.is_standard_output)
-    needs_packets = (
-        not display.is_quiet or display.filter or display.failing_severities or display.settings.ports
-    )
+    is_quiet = is_quiet or bool(target and target.is_standard_output)
+    needs_packets = not is_quiet or display.filter or display.fail_on or display.settings.ports
     sniffer = Sniffer(
         interface,
         bpf=bpf,
@@ -134,18 +132,23 @@ def sniff(
         ports=display.settings.ports,
         duration=duration,
     )
+    most = count or math.inf
     with sniffer:
         signals.defer(sniffer.stop)
         display.terminal.warn(f"listening on {interface}")
-        if needs_packets:
-            display.show(display.dissect(sniffer.read(display.census)), pages=False, most=count or math.inf)
+        if not needs_packets:
+            sniffer.record(display.census, most)
+        elif is_quiet:
+            display.pipeline.run(sniffer.read(display.census), display.outputs, most)
         else:
-            sniffer.record(display.census, most=count or math.inf)
+            display.show(sniffer.read(display.census), False, most)
     if display.census.frames and needs_packets:
         display.report()
     dropped = "" if sniffer.dropped is None else f", {sniffer.dropped:,} dropped by the kernel"
-    shown = "matched" if display.is_quiet and needs_packets else "shown"
-    display.terminal.warn(f"{display.census.frames:,} packets seen, {display.shown:,} {shown}{dropped}")
+    shown = "matched" if is_quiet and needs_packets else "shown"
+    display.terminal.warn(
+        f"{display.census.frames:,} packets seen, {display.pipeline.shown:,} {shown}{dropped}"
+    )
     display.finish()
 
 

@@ -1,18 +1,9 @@
 """`twdissect stats`: a summary of a capture."""
 
-from itertools import chain
-
 import click
 
-from twdissect.capture.records import IDLE
 from twdissect.cli.command import Command
-from twdissect.cli.options import (
-    compiled_filter,
-    dissection_options,
-    files_argument,
-    filter_option,
-    terminal_options,
-)
+from twdissect.cli.options import dissection_options, files_argument, filter_option, terminal_options
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
 from twdissect.common.errors import CaptureError
@@ -45,10 +36,9 @@ def stats(
     `-` is standard input; Ctrl-C then prints what has come so far.
     """
     from twdissect.outputs.stats.counter import CaptureCounter
+    from twdissect.outputs.stats.output import StatsOutput
 
-    chosen = compiled_filter(expression, settings)
-    counter = CaptureCounter(expression)
-    run = Run(settings, terminal, counter.announce, None if chosen else counter.sources.add_junk)
+    run, counter = Run(settings, terminal, expression), CaptureCounter(expression)
 
     def show() -> None:
         if is_json:
@@ -61,16 +51,12 @@ def stats(
                 print_report(counter.report(run.census, sparkline_width(console.width)), console, shows_all)
 
     try:
-        with run.reading(files, prints_meanwhile=False) as batches:
-            for packet in chain.from_iterable(batches):
-                if packet is not IDLE:
-                    counter.add(packet, chosen is None or chosen.matches(packet))
+        run.read(files, [StatsOutput(counter)], prints=False)
     except (CaptureError, KeyboardInterrupt):
         if run.census.frames:
             show()
         raise
     show()
-    if not run.found:
-        run.report()
-    elif chosen and not counter.buckets:
-        terminal.warn(chosen.no_match_warning(run.found))
+    run.report_no_match()
+    if not run.pipeline.found:
+        run.report_other_traffic()

@@ -64,7 +64,7 @@ class Terminal:
         is_paged = pages and self.may_page and self.is_capable
         with (
             self._paged() if is_paged else _direct() as stream,
-            _until_the_reader_leaves(self.is_interactive),
+            until_the_reader_leaves(self.is_interactive),
         ):
             try:
                 yield stream
@@ -128,7 +128,7 @@ def _screen() -> "Console":
 
 
 @contextmanager
-def _until_the_reader_leaves(is_terminal: bool = False) -> Iterator[None]:
+def until_the_reader_leaves(is_terminal: bool = False) -> Iterator[None]:
     try:
         yield
     except OSError as error:

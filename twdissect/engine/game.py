@@ -13,20 +13,29 @@ from typing import TYPE_CHECKING, Protocol
 from twdissect.capture.records import Datagram, Transport
 from twdissect.engine.flow import Context, Flow
 from twdissect.fields.registry import DEFAULT, Registry
-from twdissect.model.records import NOTHING, Message
+from twdissect.model.records import NOTHING, Message, Packet
 from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
-    from twdissect.engine.extractor import Extractor
     from twdissect.engine.recorder import Recorder
     from twdissect.engine.reference import Reference
-    from twdissect.engine.world import Observer
+    from twdissect.engine.world import World
     from twdissect.redact.finder import SecretFinder
     from twdissect.redact.pseudonyms import Pseudonyms
     from twdissect.redact.scrubber import Scrubber
     from twdissect.redact.text import Spans
 
 Phrase = Callable[[Message, Mapping[int, str]], str]  # from a message and the players' names
+
+
+class LagMeter(Protocol):
+    """Measures one connection's lag from its packets. Only `stats` runs one."""
+
+    def add(self, packet: Packet) -> float | None:
+        """The round trip in seconds, if this packet completes a measurement."""
+
+    def missed_snapshots(self) -> float | None:
+        """The share so far that did not reach the client in time, if the packets show it."""
 
 
 class Game(Protocol):
@@ -38,6 +47,7 @@ class Game(Protocol):
     dialects: tuple[str, ...]
     quiet_seconds: float  # a silence that is too long for a running connection
     has_code_page: bool = False  # its text is in the code page of --encoding, and not in UTF-8
+    shares_player_ids: bool = False  # all clients of a server know a player by the same id
     reads_source: bool = False  # it implements `load_source`
     stock_name: str = "stock"  # what its users call the protocol that its forks start from
     unmapped_item: str = ""  # its name for a snapshot item whose type has not been announced yet
@@ -50,9 +60,10 @@ class Game(Protocol):
     def reference(self) -> Reference:
         """Registers the game's layers too."""
 
-    def extractor(self) -> Extractor: ...
+    def new_world(self, keeps_scene: bool = False) -> World:
+        """For one connection. Keeping its scene takes much more memory."""
 
-    def observer(self) -> Observer | None:
+    def lag_meter(self) -> LagMeter | None:
         return None
 
     def title_of(self, dialect: str) -> str:

@@ -5,16 +5,15 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import cast
 
-from twdissect.capture.records import IDLE, BarePayload, Census, Datagram, Idle
+from twdissect.capture.records import IDLE, BarePayload, Datagram, Idle
 from twdissect.engine import limits
 from twdissect.engine.batches import Batch, batches
 from twdissect.engine.detection import open_flow
-from twdissect.engine.flow import Context, OnConnection, OnJunk
+from twdissect.engine.flow import Context
 from twdissect.engine.game import secret_finder_of
 from twdissect.engine.limits import FlowEntry, FlowKey
 from twdissect.engine.order import FrameOrder
 from twdissect.model.records import Packet
-from twdissect.model.settings import Settings
 
 READ_AHEAD = 256  # datagrams
 IN_A_ROW = 32  # dissected before they are passed on; many more would not stay in the processor's cache
@@ -24,25 +23,8 @@ MEASURING_FRAMES_WITH_ROOM = 256  # so many cannot fill the other three quarters
 SWEEP_FLOWS, SWEEP_FRAMES = 2048, 32768  # new ones between two looks at all flows, whichever comes first
 
 
-def dissect(
-    source: Iterable[Datagram | Idle],
-    settings: Settings,
-    census: Census,
-    on_connection: OnConnection | None = None,
-    on_junk: OnJunk | None = None,
-) -> Iterator[Packet | Idle]:
-    """The game packets of `source`. If it fails, all that was whole comes out before its error."""
-    context = Context(settings, census, on_connection, on_junk)
-    for packet in chain.from_iterable(dissect_in_batches(source, context)):
-        if packet is not IDLE:
-            header = packet.header = packet.header.copy()
-            if "flags" in header:
-                header["flags"] = header["flags"].copy()
-        yield packet
-
-
 def dissect_in_batches(source: Iterable[Datagram | Idle], context: Context) -> Iterator[Batch]:
-    """As `dissect`, for those who change no packet: here, those with the same header may share it."""
+    """The game packets of `source`. If it fails, all that was whole comes out before its error."""
     table = FlowTable(context)
     try:
         yield from table.feed(source)

@@ -34,7 +34,7 @@ from twdissect.capture.files import read_files
 from twdissect.capture.net.tcp import FIN
 from twdissect.capture.records import Census
 from twdissect.common.compiled import replace
-from twdissect.games.metin2.exports import Metin2Extractor
+from twdissect.games.metin2.chat import chat_lines
 from twdissect.games.metin2.layers import cg, gc
 
 CHAT = bytes(gc.Chat(vid=74307, message="Ann : " + "la" * 30))
@@ -100,7 +100,7 @@ def test_a_packet_over_several_cut_segments_keeps_the_frame():
 
 def test_a_cut_line_of_chat_is_not_exported():
     packets = dissected(snapped([*in_game(), (S, CHAT), (S, gc.Chat(message="hi"))], 60))
-    assert [len(list(Metin2Extractor().chat(packet))) for packet in packets[-2:]] == [0, 1]
+    assert [len(list(chat_lines(packet))) for packet in packets[-2:]] == [0, 1]
 
 
 def test_the_series_goes_on_across_a_cut_packet():

@@ -19,8 +19,8 @@ from tests.support.metin2 import (
     segments,
     talk,
 )
+from tests.support.pipeline import dissect
 from twdissect.capture.records import IDLE, Census
-from twdissect.engine.table import dissect
 from twdissect.games.metin2.crypto.series import series
 from twdissect.model.settings import Settings
 

@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import CAPTURES, run
 from tests.support.scripted_games import Capture, Client, DDNetClient, recordings, signed, system
-from twdissect.engine.extractor import MapOffer, MapPiece
+from twdissect.engine.world import MapOffer, MapPiece
 from twdissect.outputs.export import downloads
 
 ONE, TWO = (random.Random(seed).randbytes(950) for seed in (1, 2))
@@ -158,7 +158,7 @@ def test_a_folder_that_cannot_be_made_is_one_line(tmp_path):
 
 def test_a_download_is_held_on_disk():
     data = random.Random(0).randbytes(2_000_000)
-    found = downloads._Downloads(warn=print)
+    found = downloads.Downloads(warn=print)
     tracemalloc.start()
     files = [*found.add(1, MapOffer(0, "large", len(data), zlib.crc32(data), None))]
     for index in range(2000):

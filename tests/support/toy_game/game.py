@@ -1,8 +1,8 @@
 """Tag, as twdissect sees it."""
 
-from tests.support.toy_game.exports import TagExtractor
 from tests.support.toy_game.flow import TagFlow
 from tests.support.toy_game.layers import MAGIC, TagMessage
+from tests.support.toy_game.world import TagWorld
 from twdissect.engine.game import Game
 from twdissect.engine.reference import Reference
 
@@ -19,5 +19,5 @@ class TagGame(Game):
         kinds = {TagMessage.wire_kind: "move"}
         return Reference(self.dialects, kinds, lambda entry: "either way", lambda entry: str(entry.id))
 
-    def extractor(self):
-        return TagExtractor()
+    def new_world(self, keeps_scene=False):
+        return TagWorld()

@@ -6,14 +6,14 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from tests.support import CAPTURES, ROOT, run
+from tests.support import CAPTURES, ROOT, pipeline, run
 from tests.support.demos import played
 from tests.support.snapshots import DATA, FLAG, delta, snap
 from tests.support.teeworlds import FULL, PATHS, Game, dissected, game_of
-from twdissect.cli.export_demo import demo
+from twdissect.cli.export import demo
 from twdissect.common.errors import CaptureError
 from twdissect.layers import ddnet, v07
-from twdissect.outputs.export.demos import write_demos
+from twdissect.outputs.export.demos import DemoExport
 
 CLIENT_INFO = 13
 
@@ -24,7 +24,9 @@ def exported(*arguments):
 
 def written(datagrams, folder, **options):
     warnings = []
-    paths = [line.rstrip() for line in write_demos(dissected(datagrams), folder, warnings.append, **options)]
+    paths = pipeline.exported(
+        DemoExport, dissected(datagrams), warnings.append, folder, **options
+    ).splitlines()
     return [*map(played, paths)], warnings
 
 

@@ -1,8 +1,9 @@
 """What an author of a client is told beyond the rule that was broken."""
 
+from tests.support.pipeline import exported
 from tests.support.teeworlds import Game, codes, conversations, text_of
 from twdissect.layers import Control, v06, v07
-from twdissect.outputs.export.chat import chat_rows
+from twdissect.outputs.export.chat import ChatExport
 
 
 def test_an_id_of_the_other_version_is_named():
@@ -29,5 +30,5 @@ def test_a_close_for_want_of_acks_says_where_they_stayed():
 
 def test_chat_that_the_server_drops_is_not_exported():
     game, warnings = Game("0.7").client(v07.Info()).chat("too early"), []
-    assert "too early" not in "".join(chat_rows(game.read(), warnings.append))
+    assert "too early" not in exported(ChatExport, game.read(), warnings.append)
     assert "that the server drops" in warnings[0]

@@ -8,8 +8,8 @@ import pytest
 from benchmarks.fault_lab import servers
 from tests.support.buggy_client import play_all
 from tests.support.client_bugs import BUGS
+from tests.support.pipeline import dissect
 from twdissect.capture.records import Census
-from twdissect.engine.table import dissect
 from twdissect.model.settings import Settings
 
 ADDRESS = ("127.0.0.1", servers.PORT)

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from itertools import count
 
 from twdissect.browser.store.journal import Journal
-from twdissect.engine.world import Observer, Scene
+from twdissect.engine.world import Scene, World
 from twdissect.model.records import Packet
 
 STEPS_KEPT, MESSAGES_KEPT = 20, 8192  # a block can be far longer, and its packets are large
@@ -29,7 +29,7 @@ class _BlockReplay:
         self._step_lengths: deque[int] = deque()
         self._messages = 0  # in `packets`
         self._places = journal.worlds.places(number)
-        self._observers: dict[int, Observer | None] = {}
+        self._worlds: dict[int, World] = {}
 
     def advance(self) -> None:
         while len(self._step_lengths) >= STEPS_KEPT or self._messages > MESSAGES_KEPT:
@@ -43,15 +43,14 @@ class _BlockReplay:
         dropped = self._step_lengths.popleft()
         for packet in self.packets[:dropped]:
             self._messages -= len(packet.messages)
-            if observer := self.observer(packet):
-                observer.see(packet)
+            self.world(packet).add(packet)
         del self.packets[:dropped]
         self.first += dropped
 
-    def observer(self, packet: Packet) -> Observer | None:
-        if packet.connection not in self._observers:
-            self._observers[packet.connection] = self._journal.worlds.observer(packet, self._places)
-        return self._observers[packet.connection]
+    def world(self, packet: Packet) -> World:
+        if packet.connection not in self._worlds:
+            self._worlds[packet.connection] = self._journal.worlds.world(packet, self._places)
+        return self._worlds[packet.connection]
 
 
 class Replay:
@@ -78,14 +77,11 @@ class Replay:
         """The world of the packet's connection, as the packet leaves it. None if its game shows none."""
         block = self._block_with(index)
         packets = block.packets[: index - block.first + 1]
-        before = block.observer(packets[-1])
-        if before is None:
-            return None
-        observer = before.copy()
+        world = block.world(packets[-1]).copy()
         for packet in packets:
             if packet.connection == packets[-1].connection:
-                observer.see(packet)
-        return observer.scene(packets[-1])
+                world.add(packet)
+        return world.scene(packets[-1])
 
     def _block_with(self, index: int, deadline: float = math.inf) -> _BlockReplay:
         number = self._journal.block_of(index)

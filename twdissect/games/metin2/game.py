@@ -14,9 +14,8 @@ from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE
 from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
-    from twdissect.engine.extractor import Extractor
     from twdissect.engine.reference import Reference
-    from twdissect.engine.world import Observer
+    from twdissect.engine.world import World
     from twdissect.redact.finder import SecretFinder
     from twdissect.redact.pseudonyms import Pseudonyms
     from twdissect.redact.scrubber import Scrubber
@@ -44,15 +43,10 @@ class Metin2Game(Game):
 
         return REFERENCE
 
-    def extractor(self) -> Extractor:
-        from twdissect.games.metin2.exports import Metin2Extractor
+    def new_world(self, keeps_scene: bool = False) -> World:
+        from twdissect.games.metin2.world import Metin2World
 
-        return Metin2Extractor()
-
-    def observer(self) -> Observer:
-        from twdissect.games.metin2.world import Metin2Observer
-
-        return Metin2Observer()
+        return Metin2World(keeps_scene)
 
     def claims(self, payload: bytes) -> bool:
         from twdissect.games.metin2.detection import is_greeting

@@ -1,14 +1,15 @@
-"""The characters in a client's view, for the browser's world pane.
+"""What a client has been told: its own character, chat, and who is in view. No map crosses the wire.
 
-The server announces each with `character_add` and takes it away with `character_del` (`EncodeInsertPacket`
-in the classic game/src/char.cpp). A move names where a character is going, and that is its place here.
-A user's layer may have other fields, hence `match`.
+The server announces a character with `character_add` and takes it away with `character_del`
+(`EncodeInsertPacket` in the classic game/src/char.cpp). A move names where a character is going, and that is
+its place here. A user's layer may have other fields, hence `match`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any, NamedTuple, Self
 
-from twdissect.engine.world import Actor, Observer, Scene
+from twdissect.engine.world import Actor, ChatLine, Position, Scene, World
+from twdissect.games.metin2.chat import chat_lines
 from twdissect.games.metin2.layers.enums import POINT
 from twdissect.model.records import Message, Packet
 
@@ -26,8 +27,9 @@ class _Character(NamedTuple):
     health: str = ""
 
 
-class Metin2Observer(Observer):
-    def __init__(self) -> None:
+class Metin2World(World):
+    def __init__(self, keeps_scene: bool) -> None:
+        self.keeps_scene = keeps_scene
         self.characters: dict[int, _Character] = {}  # by vid
         self.own_vid: int | None = None
 
@@ -36,16 +38,34 @@ class Metin2Observer(Observer):
         twin.characters = dict(self.characters)
         return twin
 
-    def see(self, packet: Packet) -> None:
+    def add(self, packet: Packet) -> None:
         for message in packet.messages:
             if message.ignored:
                 continue
-            if message.kind == "GC":
+            if message.kind == "GC" and message.name.startswith("main_character"):
+                self._enter_map(message.fields)
+            elif not self.keeps_scene:
+                continue
+            elif message.kind == "GC":
                 self._hear_server(message)
             elif message.name == "player_move":
                 self._move(self.own_vid, message.fields)
             elif message.name == "sync_position":
                 self._move_all(message.fields)
+
+    def chat(self, packet: Packet) -> Iterator[ChatLine]:
+        return chat_lines(packet)
+
+    def positions(self, packet: Packet) -> Iterator[Position]:
+        for message in packet.messages:
+            if message.ignored:
+                continue
+            time = message.fields.get("time")
+            match message.kind, message.name, message.fields:
+                case "CG", "player_move", {"x": int(x), "y": int(y)}:
+                    yield Position(time, self.own_vid, packet.player or "", x, y)
+                case "GC", "move", {"vid": int(vid), "x": int(x), "y": int(y)}:
+                    yield Position(time, vid, packet.names.get(vid, ""), x, y)
 
     def scene(self, latest: Packet) -> Scene:
         if not self.characters:
@@ -62,6 +82,14 @@ class Metin2Observer(Observer):
         ]
         actors.sort(key=lambda actor: not actor.name)
         return Scene(f"{len(actors)} in view", COLUMNS, actors, smallest_span=SMALLEST_SPAN)
+
+    def _enter_map(self, fields: Mapping[str, Any]) -> None:
+        if isinstance(vid := fields.get("vid"), int):
+            self.characters, self.own_vid = {}, vid
+            self._update(
+                vid, name=str(fields.get("name", "")), type="player", race=str(fields.get("race", ""))
+            )
+            self._move(vid, fields)
 
     def _hear_server(self, message: Message) -> None:
         fields = message.fields
@@ -89,10 +117,6 @@ class Metin2Observer(Observer):
                         self._set_point(self.own_vid, point, values[number])
             case "point_change", {"vid": int(vid), "type": str(point), "value": int(value)}:
                 self._set_point(vid, point, value)
-            case name, {"vid": int(vid), "name": str(own_name)} if name.startswith("main_character"):
-                self.characters, self.own_vid = {}, vid  # it comes with each new map
-                self._update(vid, name=own_name, type="player", race=str(fields.get("race", "")))
-                self._move(vid, fields)
 
     def _set_point(self, vid: int, point: str, value: int) -> None:
         if vid not in self.characters:

@@ -7,14 +7,13 @@ from typing import TYPE_CHECKING
 
 from twdissect.capture.records import WEBSOCKET, BareMessages, Datagram
 from twdissect.engine.flow import Context, Flow
-from twdissect.engine.game import Game, Phrase
+from twdissect.engine.game import Game, LagMeter, Phrase
 from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
-    from twdissect.engine.extractor import Extractor
     from twdissect.engine.recorder import Recorder
     from twdissect.engine.reference import Reference
-    from twdissect.engine.world import Observer
+    from twdissect.engine.world import World
     from twdissect.redact.finder import SecretFinder
     from twdissect.redact.pseudonyms import Pseudonyms
     from twdissect.redact.scrubber import Scrubber
@@ -26,6 +25,7 @@ class TeeworldsGame(Game):
     dialects = ("0.6.4", "0.6.5", "0.7", "ddnet")
     quiet_seconds = 5  # it sends a keep-alive after one
     unmapped_item = "unmapped"
+    shares_player_ids = True
     unsupported_traffic = {
         WEBSOCKET: "the capture holds WebSocket, as DDNet in a browser speaks it; only UDP is read"
     }
@@ -40,15 +40,15 @@ class TeeworldsGame(Game):
 
         return REFERENCE
 
-    def extractor(self) -> Extractor:
-        from twdissect.games.teeworlds.exports import TeeworldsExtractor
+    def new_world(self, keeps_scene: bool = False) -> World:
+        from twdissect.games.teeworlds.world import TeeworldsWorld
 
-        return TeeworldsExtractor()
+        return TeeworldsWorld(keeps_scene)
 
-    def observer(self) -> Observer:
-        from twdissect.games.teeworlds.world import TeeworldsObserver
+    def lag_meter(self) -> LagMeter:
+        from twdissect.games.teeworlds.session.lag import TeeworldsLagMeter
 
-        return TeeworldsObserver()
+        return TeeworldsLagMeter()
 
     def title_of(self, dialect: str) -> str:
         return f"{self.title} {'DDNet' if dialect == 'ddnet' else dialect}"

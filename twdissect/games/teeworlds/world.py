@@ -1,4 +1,4 @@
-"""The players as a connection's latest snapshot has them, for the browser's world pane.
+"""What a connection has been told: its own player, chat, maps, and the players of its latest snapshot.
 
 A server sends a tee only to clients that are near it, and its health only to its own client and to those who
 watch it (`CCharacter::Snap` in src/game/server/entities/character.cpp, 0.6.5 and 0.7.5).
@@ -6,9 +6,22 @@ A user's layer may have other fields, hence `get`.
 """
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from copy import deepcopy
+from typing import Any, Self
 
-from twdissect.engine.world import Actor, Landmark, Observer, Scene
+from twdissect.engine.world import (
+    Actor,
+    ChatLine,
+    Landmark,
+    MapOffer,
+    MapPiece,
+    Position,
+    Scene,
+    Unreadable,
+    World,
+)
+from twdissect.games.teeworlds.chat import chat_lines
+from twdissect.games.teeworlds.own_player import OwnPlayer
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.model.records import Packet
 
@@ -21,14 +34,22 @@ _SYMBOLS = {"pickup": "·", "flag": "F"}
 Fields = Mapping[str, Any]
 
 
-class TeeworldsObserver(Observer):
-    def __init__(self) -> None:
-        self.snapshot: RebuiltSnapshot | None = None
-        self.own_id: int | None = None  # 0.7 says it in a message, and 0.6 in its snapshots
+class TeeworldsWorld(World):
+    def __init__(self, keeps_scene: bool) -> None:
+        self.keeps_scene, self.own_player = keeps_scene, OwnPlayer()
+        self.snapshot: RebuiltSnapshot | None = None  # of the scene
         self.caveat = ""
+        self.tick: int | None = None  # of the last positions
+        self.details: Fields = {}  # of the map that the server is about to name
 
-    def see(self, packet: Packet) -> None:
-        if packet.direction == "to_server":
+    def copy(self) -> Self:
+        twin = super().copy()
+        twin.own_player = deepcopy(self.own_player)
+        return twin
+
+    def add(self, packet: Packet) -> None:
+        self.own_player.add(packet)
+        if packet.direction == "to_server" or not self.keeps_scene:
             return
         for message in packet.messages:
             if message.ignored:
@@ -37,8 +58,46 @@ class TeeworldsObserver(Observer):
                 self._take(message.snapshot)
             elif message.name == "map_change":
                 self.snapshot, self.caveat = None, ""
-            elif message.name == "sv_client_info" and message.fields.get("local"):
-                self.own_id = message.fields.get("client_id")
+
+    def likely_own_id(self) -> int | None:
+        return self.own_player.likely_id()
+
+    def chat(self, packet: Packet) -> Iterator[ChatLine]:
+        return chat_lines(packet, self.own_player.id)
+
+    def positions(self, packet: Packet) -> Iterator[Position | Unreadable]:
+        for message in packet.messages:
+            snapshot = message.snapshot
+            if not isinstance(snapshot, RebuiltSnapshot) or snapshot.tick == self.tick:
+                continue
+            if snapshot.state.has_wrong_crc:
+                yield Unreadable("snapshots that fail their CRC")
+                continue
+            self.tick = snapshot.tick
+            if not snapshot.is_whole:
+                yield Unreadable("some characters in snapshots whose base is not in the capture")
+            for item in snapshot.named("character"):
+                if item.fields and "x" in item.fields and "y" in item.fields:
+                    name = packet.names.get(item.id, "")
+                    yield Position(snapshot.tick, item.id, name, item.fields["x"], item.fields["y"])
+
+    def maps(self, packet: Packet) -> Iterator[MapOffer | MapPiece]:
+        for message in packet.messages:
+            if message.ignored:
+                continue
+            match message.name, message.fields:
+                case "map_details", details:
+                    self.details = details
+                case "map_change", {"name": str(name), "crc": int(crc), "size": int(size)}:
+                    is_detailed = (self.details.get("name"), self.details.get("crc")) == (name, crc)
+                    sha256 = message.fields.get("sha256", self.details.get("sha256") if is_detailed else None)
+                    self.details = {}
+                    yield MapOffer(message.order, name, size, crc & 0xFFFFFFFF, sha256)
+                case "map_data", {"data": str(data)}:
+                    index, claimed = message.fields.get("chunk", message.order), message.fields.get("crc")
+                    yield MapPiece(
+                        message.order, index, bytes.fromhex(data), claimed and claimed & 0xFFFFFFFF
+                    )
 
     def scene(self, latest: Packet) -> Scene:
         snapshot = self.snapshot
@@ -68,7 +127,7 @@ class TeeworldsObserver(Observer):
         is_told = bool(tee.get("health"))  # a living tee has some, so 0 means that it was not sent
         health, armor = (tee["health"], tee.get("armor", "")) if is_told else ("", "")
         facts = [str(each) for each in (health, armor, tee.get("weapon", ""), info.get("score", ""))]
-        return Actor(number, name, _place(tee), facts, bool(info.get("local")) or number == self.own_id)
+        return Actor(number, name, _place(tee), facts, number == self.own_player.id)
 
 
 def _by_id(snapshot: RebuiltSnapshot, name: str) -> dict[int, Fields]:

@@ -7,19 +7,18 @@ is sent a line twice, resends aside, so a second sighting on one connection is a
 import re
 from bisect import bisect_left
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 from operator import attrgetter
+from typing import TextIO
 
 from cachetools import FIFOCache
 from msgspec import Struct, field
 
-from twdissect.engine.extractor import WHISPER, ChatLine
+from twdissect.engine.world import WHISPER, ChatLine
 from twdissect.model.records import Packet
+from twdissect.outputs.export.base import Export, FollowedConnection, Warn, clock
 from twdissect.outputs.export.csv_cells import text_cell, time_cell
-from twdissect.outputs.export.extractors import PacketTest, clock, with_extractors
-
-HEADER = "time,player,channel,message\n"
 
 COPY_SECONDS = 10.0  # between the copies of a line, and how long a row waits for its echo
 RESEND_SECONDS = 120.0  # the same for a copy that was lost at first; DDNet resends for 100
@@ -41,23 +40,22 @@ class _Row(Struct, eq=False):
     recipients: set[int] = field(default_factory=set)  # connections
 
 
-def chat_rows(
-    packets: Iterable[Packet],
-    warn: Callable[[str], None] = lambda text: None,
-    matches: PacketTest | None = None,
-) -> Iterator[str]:
-    transcript = _Transcript()
-    try:
-        for packet, connection, is_chosen in with_extractors(packets, warn, matches):
-            for line in connection.extractor.chat(packet):
-                if is_chosen:
-                    transcript.add(line, packet, connection.since)
-            if transcript.unwritten:
-                yield from transcript.take_rows(clock(packet))
-    except (Exception, KeyboardInterrupt):
-        yield from map(_csv_line, transcript.unwritten)
-        raise
-    yield from map(_csv_line, transcript.unwritten)
+class ChatExport(Export):
+    header = "time,player,channel,message\n"
+
+    def __init__(self, stream: TextIO, warn: Warn) -> None:
+        super().__init__(stream, warn)
+        self._transcript = _Transcript()
+
+    def add(self, packet: Packet, connection: FollowedConnection, is_shown: bool) -> None:
+        for line in connection.world.chat(packet) if is_shown else ():
+            self._transcript.add(line, packet, connection.since)
+        if self._transcript.unwritten:
+            self.stream.writelines(self._transcript.take_rows(clock(packet)))
+
+    def finish(self, is_complete: bool) -> None:
+        super().finish(is_complete)
+        self.stream.writelines(map(_csv_line, self._transcript.unwritten))
 
 
 class _SameText:

@@ -9,26 +9,27 @@ import pickle
 import time
 import zlib
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import TextIO
 
 from twdissect.common.errors import CaptureError
 from twdissect.common.new_files import PRIVATE, numbered
 from twdissect.common.spill import Spill
 from twdissect.common.text import printable, quoted
-from twdissect.engine.extractor import is_duplicate
 from twdissect.engine.game import GAME_OF_DIALECT
+from twdissect.engine.pipeline import are_shown
 from twdissect.engine.recorder import DemoMap, Recorder
+from twdissect.engine.world import is_duplicate
 from twdissect.model.records import Packet
-from twdissect.outputs.export.downloads import MAX_MAP_BYTES, downloaded_maps
-from twdissect.outputs.export.extractors import PacketTest
+from twdissect.outputs.export.base import Export, FollowedConnection, Warn
+from twdissect.outputs.export.downloads import MAX_MAP_BYTES, Downloads
 from twdissect.outputs.export.files import blocks_of, safe_stem, store
 
 MAX_RECORDINGS = 1024  # at once, and as many that wait for their first snapshot; the idlest end
 MAX_RECORDED_STATE_BYTES = 12_000_000  # past it, the idlest write their next snapshot whole
-PACKETS_BETWEEN_MEASURING = 128
 BUFFER_BYTES = 1 << 12
 LONGEST_MAP_NAME = 24  # characters, in the name of a file
 
@@ -69,15 +70,11 @@ class _Recordings:
         self.maps: dict[int, DemoMap] = {}  # that were downloaded, by CRC
         self.left_out: Counter[str] = Counter()
 
-    def passing(self, packets: Iterable[Packet], matches: PacketTest | None) -> Iterator[Packet]:
-        """Records the packets, and hands them on."""
-        for count, packet in enumerate(packets):
-            if count % PACKETS_BETWEEN_MEASURING == 0:
-                self._keep_within_limit()
-            is_chosen = matches is None or matches(packet)
+    def write(self, packets: list[Packet], shown: list[Packet]) -> None:
+        self._keep_within_limit()
+        for packet, is_shown in are_shown(packets, shown):
             if not (packet.is_browsing or is_duplicate(packet)):
-                self._add(packet, is_chosen)
-            yield packet
+                self._add(packet, is_shown)
 
     def finish(self) -> Iterator[_Recording]:
         while self.running:
@@ -144,29 +141,47 @@ def read_map(path: Path) -> DemoMap:
     return DemoMap(path.stem, crc, size, lambda: map(copy.__getitem__, range(len(copy))))
 
 
-def write_demos(
-    packets: Iterable[Packet],
-    folder: Path,
-    warn: Callable[[str], None],
-    matches: PacketTest | None = None,
-    given_maps: Sequence[DemoMap] = (),
-) -> Iterator[str]:
-    """A line for each file. Raises CaptureError, with the reason, if there is none."""
-    folder.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(prefix="twdissect-") as name:
-        recordings = _Recordings(Path(name))
-        try:
-            for file in downloaded_maps(recordings.passing(packets, matches), lambda text: None):
-                recordings.maps.setdefault(file.crc, DemoMap(file.name, file.crc, file.size, file.content))
-        except (CaptureError, KeyboardInterrupt):
-            yield from _write_all(recordings, folder, warn, given_maps)
-            raise
+class DemoExport(Export):
+    """Its `finish` raises a `CaptureError` with the reason if there is no demo."""
+
+    def __init__(
+        self,
+        stream: TextIO,
+        warn: Warn,
+        folder: Path,
+        is_filtered: bool = False,
+        given_maps: Sequence[DemoMap] = (),
+    ) -> None:
+        super().__init__(stream, warn)
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder, self._is_filtered, self._given_maps = folder, is_filtered, given_maps
+        self._scratch = TemporaryDirectory(prefix="twdissect-")
+        self._recordings, self._downloads = (
+            _Recordings(Path(self._scratch.name)),
+            Downloads(lambda text: None),
+        )
+
+    def write(self, packets: list[Packet], shown: list[Packet]) -> None:
+        self._recordings.write(packets, shown)
+        super().write(packets, shown)
+
+    def add(self, packet: Packet, connection: FollowedConnection, is_shown: bool) -> None:
+        for found in connection.world.maps(packet):
+            for file in self._downloads.add(packet.connection, found):
+                self._recordings.maps.setdefault(
+                    file.crc, DemoMap(file.name, file.crc, file.size, file.content)
+                )
+
+    def finish(self, is_complete: bool) -> None:
         has_written = False
-        for line in _write_all(recordings, folder, warn, given_maps):
+        for line in _write_all(self._recordings, self._folder, self.warn, self._given_maps):
+            self.stream.write(line)
             has_written = True
-            yield line
-    if not has_written:
-        raise CaptureError(f"no demo was written: {_why_none(recordings, matches)}")
+        if is_complete and not has_written:
+            raise CaptureError(f"no demo was written: {_why_none(self._recordings, self._is_filtered)}")
+
+    def close(self) -> None:
+        self._scratch.cleanup()
 
 
 def _write_all(
@@ -215,7 +230,7 @@ def _demo_blocks(recording: _Recording, map: DemoMap) -> Iterator[bytes]:
     yield from blocks_of(recording.spool.path)
 
 
-def _why_none(recordings: _Recordings, matches: PacketTest | None) -> str:
+def _why_none(recordings: _Recordings, is_filtered: bool) -> str:
     if recordings.ended:
         return "the map is not named; give its file with one --map"
     if recordings.left_out:
@@ -223,6 +238,5 @@ def _why_none(recordings: _Recordings, matches: PacketTest | None) -> str:
         if any("base" in what for what in recordings.left_out):
             kinds += ". Start the capture before the player joins, or before a change of map"
         return f"there are only {kinds}"
-    return (
-        f"{'the filter leaves' if matches else 'the capture holds'} no snapshot of a Teeworlds or DDNet game"
-    )
+    holder = "the filter leaves" if is_filtered else "the capture holds"
+    return f"{holder} no snapshot of a Teeworlds or DDNet game"

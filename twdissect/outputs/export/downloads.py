@@ -2,16 +2,15 @@
 
 import hashlib
 import zlib
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
+from typing import NamedTuple
 
 from twdissect.common.text import quoted
-from twdissect.engine.extractor import MapOffer, MapPiece
-from twdissect.model.records import Packet
-from twdissect.outputs.export.extractors import PacketTest, with_extractors
+from twdissect.engine.world import MapOffer, MapPiece
+from twdissect.outputs.export.files import Content
 from twdissect.outputs.export.map_store import MapStore
-from twdissect.outputs.export.wanted_maps import MapFile, WantedMaps
 
 MAX_MAP_BYTES = 128 << 20
 MAX_HELD_BYTES = 512 << 20  # on disk, in all unfinished downloads
@@ -19,6 +18,14 @@ PIECE_OVERHEAD = 160  # what holding one costs beyond its data
 MAX_CONNECTIONS = 4096
 MAX_OFFERS = 4  # per connection; a piece may be resent after the next map is named
 MAX_REMEMBERED = 1024  # maps that were named, to tell which of them never came
+
+
+class MapFile(NamedTuple):
+    name: str
+    size: int
+    content: Content
+    crc: int
+    proof: str
 
 
 class _Download:
@@ -45,25 +52,9 @@ class _Download:
         )
 
 
-def downloaded_maps(
-    packets: Iterable[Packet], warn: Callable[[str], None], matches: PacketTest | None = None
-) -> Iterator[MapFile]:
-    """Each file as soon as it is whole, right and wanted. `warn` is told of the downloads that fail."""
-    downloads, wanted = _Downloads(warn), WantedMaps(warn)
-    try:
-        for packet, connection, is_chosen in with_extractors(packets, warn, matches):
-            for found in connection.extractor.maps(packet):
-                files = downloads.add(packet.connection, found)
-                yield from wanted.among(files) if matches else files
-            if matches and is_chosen and (offer := downloads.latest_offer(packet.connection)):
-                yield from wanted.add(offer)
-    except Exception:
-        downloads.finish()
-        raise
-    downloads.finish()
+class Downloads:
+    """`add` gives each file as soon as it is whole and right. `warn` is told of the downloads that fail."""
 
-
-class _Downloads:
     def __init__(self, warn: Callable[[str], None]) -> None:
         self.warn = warn
         self.connections: dict[int, list[_Download]] = {}  # each list by order; the idlest first

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from twdissect.common.spill import TemporaryDatabase, spill_errors
-from twdissect.engine.extractor import MapPiece
+from twdissect.engine.world import MapPiece
 
 # Of the pieces with one index, only the first `is_used`. A finished file is kept once, under its SHA-256.
 _SCHEMA = """

@@ -1,33 +1,65 @@
-"""`export maps`: writes each downloaded map to a file, and lists the files."""
+"""`export maps`: writes each downloaded map to a file, and lists the files.
 
-from collections.abc import Callable, Iterable, Iterator
+With a filter, it writes the maps that a connection was on when one of its packets matched. A match may come
+long after the download, so a finished map waits for one.
+"""
+
 from itertools import chain
 from pathlib import Path
+from typing import TextIO
+
+from cachetools import FIFOCache
 
 from twdissect.common.new_files import PUBLIC, numbered
-from twdissect.common.text import printable
+from twdissect.common.text import printable, quoted
 from twdissect.model.records import Packet
-from twdissect.outputs.export.downloads import downloaded_maps
-from twdissect.outputs.export.extractors import PacketTest
+from twdissect.outputs.export.base import Export, FollowedConnection, Warn
+from twdissect.outputs.export.downloads import Downloads, MapFile
 from twdissect.outputs.export.files import safe_stem, store
 
-MAX_LISTED = 4096  # files remembered, so as to list each once
+MAX_REMEMBERED = 4096  # of the maps that are wanted, that wait, and that were listed
 
 
-def write_maps(
-    packets: Iterable[Packet], folder: Path, warn: Callable[[str], None], matches: PacketTest | None = None
-) -> Iterator[str]:
-    """A line for each file. Raises OSError if the folder cannot be written."""
-    folder.mkdir(parents=True, exist_ok=True)
-    listed: set[Path] = set()
-    for file in downloaded_maps(packets, warn, matches):
-        stem = safe_stem(file.name)
+class MapExport(Export):
+    def __init__(self, stream: TextIO, warn: Warn, folder: Path, is_filtered: bool = False) -> None:
+        super().__init__(stream, warn)
+        folder.mkdir(parents=True, exist_ok=True)
+        self._folder, self._is_filtered = folder, is_filtered
+        self._downloads = Downloads(warn)
+        self._wanted: FIFOCache[tuple[str, int], None] = FIFOCache(MAX_REMEMBERED)  # by name and CRC
+        self._waiting: dict[tuple[str, int], MapFile] = {}
+        self._listed: set[Path] = set()
+
+    def add(self, packet: Packet, connection: FollowedConnection, is_shown: bool) -> None:
+        for found in connection.world.maps(packet):
+            for file in self._downloads.add(packet.connection, found):
+                if self._is_filtered and (file.name, file.crc) not in self._wanted:
+                    self._keep(file)
+                else:
+                    self._store(file)
+        if self._is_filtered and is_shown and (offer := self._downloads.latest_offer(packet.connection)):
+            self._wanted[offer.name, offer.crc] = None
+            if waiting := self._waiting.pop((offer.name, offer.crc), None):
+                self._store(waiting)
+
+    def finish(self, is_complete: bool) -> None:
+        super().finish(is_complete)
+        self._downloads.finish()
+        if is_complete and not self._listed:
+            self.warn("no map was written")
+
+    def _keep(self, file: MapFile) -> None:
+        self._waiting[file.name, file.crc] = file
+        if len(self._waiting) > MAX_REMEMBERED:
+            oldest = self._waiting.pop(next(iter(self._waiting)))
+            self.warn(f"not written: map {quoted(oldest.name)} had no match yet, and too many were waiting")
+
+    def _store(self, file: MapFile) -> None:
+        stem, folder = safe_stem(file.name), self._folder
         paths = chain([folder / f"{stem}.map"], numbered(folder, f"{stem}_{file.crc:08x}", ".map"))
         path, is_new = store(file.content, paths, PUBLIC)
-        if path not in listed:
+        if path not in self._listed:
             remark = "" if is_new else ", already there"
-            yield f"{printable(str(path))}  {file.size:,} bytes, {file.proof} ok{remark}\n"
-        if len(listed) < MAX_LISTED:
-            listed.add(path)
-    if not listed:
-        warn("no map was written")
+            self.stream.write(f"{printable(str(path))}  {file.size:,} bytes, {file.proof} ok{remark}\n")
+        if len(self._listed) < MAX_REMEMBERED:
+            self._listed.add(path)

@@ -1,31 +1,35 @@
 """`export positions`: each player's track, as CSV."""
 
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from typing import TextIO
 
-from twdissect.engine.extractor import Unreadable
+from twdissect.engine.world import Unreadable
 from twdissect.model.records import Packet
+from twdissect.outputs.export.base import Export, FollowedConnection, Warn
 from twdissect.outputs.export.csv_cells import number_cell, text_cell, time_cell
-from twdissect.outputs.export.extractors import PacketTest, with_extractors
-
-HEADER = "time,tick,connection,id,player,x,y\n"
 
 
-def position_rows(
-    packets: Iterable[Packet], warn: Callable[[str], None], matches: PacketTest | None = None
-) -> Iterator[str]:
-    left_out: Counter[str] = Counter()
-    for packet, connection, is_chosen in with_extractors(packets, warn, matches):
+class PositionExport(Export):
+    header = "time,tick,connection,id,player,x,y\n"
+
+    def __init__(self, stream: TextIO, warn: Warn) -> None:
+        super().__init__(stream, warn)
+        self._left_out: Counter[str] = Counter()
+
+    def add(self, packet: Packet, connection: FollowedConnection, is_shown: bool) -> None:
         time = time_cell(packet.time)
-        for found in connection.extractor.positions(packet):
-            if not is_chosen:
+        for found in connection.world.positions(packet):
+            if not is_shown:
                 continue
             if isinstance(found, Unreadable):
-                left_out[found.what] += 1
+                self._left_out[found.what] += 1
             else:
-                yield (
+                self.stream.write(
                     f"{time},{number_cell(found.tick)},{packet.connection},{number_cell(found.id)},"
                     f"{text_cell(found.player)},{found.x:d},{found.y:d}\n"
                 )
-    for what, count in left_out.items():
-        warn(f"no positions from {what}: {count:,}")
+
+    def finish(self, is_complete: bool) -> None:
+        super().finish(is_complete)
+        for what, count in self._left_out.items() if is_complete else ():
+            self.warn(f"no positions from {what}: {count:,}")

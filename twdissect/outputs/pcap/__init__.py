@@ -3,10 +3,10 @@
 from collections.abc import Callable, Collection, Sequence
 
 from twdissect.capture.files import Source, read_files
-from twdissect.capture.records import IDLE, Census
+from twdissect.capture.records import Census
 from twdissect.capture.target import Target
 from twdissect.common.errors import CaptureError
-from twdissect.engine.table import dissect
+from twdissect.engine.pipeline import Pipeline
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.saver import Saver
 
@@ -28,15 +28,16 @@ def save_frames(
     """
     last, reached = max(frames, default=0), 0
     with Saver(target, settings, scrub, with_context) as saver:
-        census = Census(on_frame=saver.add_frame)
+        census = Census()
+        pipeline = Pipeline(settings, census)
+        saver.start(pipeline.context)
         try:
-            for packet in dissect(read_files(sources, census), settings, census, on_junk=saver.drop_frame):
-                if packet is not IDLE:
-                    reached = max(reached, packet.frame)
-                    saver.add_packets([packet], [packet] if packet.frame in frames else [])
-                    if reached > last:
-                        break
+            for packet in pipeline.packets(read_files(sources, census)):
+                reached = max(reached, packet.frame)
+                saver.write([packet], [packet] if packet.frame in frames else [])
+                if reached > last:
+                    break
         except CaptureError:
             if reached < last:  # else the source is only still being written
                 raise
-        return saver.finish(warn, is_cut_short=reached > last)
+        return saver.save(warn, is_cut_short=reached > last)

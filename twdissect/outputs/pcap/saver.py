@@ -13,8 +13,10 @@ from twdissect.capture.net.tcp import SEQUENCE_MASK
 from twdissect.capture.records import CapturedFrame, Datagram, Segment
 from twdissect.capture.target import Target
 from twdissect.common.spill import spill_errors
-from twdissect.engine.extractor import server_of
+from twdissect.engine.flow import Context
 from twdissect.engine.game import GAME_OF_DIALECT
+from twdissect.engine.pipeline import Output, are_shown
+from twdissect.engine.world import server_of
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.read_back import fingerprint, packed
@@ -24,8 +26,8 @@ from twdissect.outputs.pcap.spool import Row, Spool
 LATEST_TIME = 2**63 - 1  # in nanoseconds, as SQLite holds them: the year 2262
 
 
-class Saver:
-    """`add_frame` is for `Census.on_frame`, `drop_frame` for `on_junk`. Every failure is a `CaptureError`."""
+class Saver(Output):
+    """Writes the file when `save` is called. Every failure is a `CaptureError`."""
 
     def __init__(
         self,
@@ -50,6 +52,9 @@ class Saver:
 
     def __exit__(self, kind: object, error: object, traceback: TracebackType | None) -> None:
         self._spool.close()
+
+    def start(self, context: Context) -> None:
+        context.census.on_frame, context.on_junk = self.add_frame, self.drop_frame
 
     def add_frame(self, frame: CapturedFrame) -> None:
         datagram, time = frame.datagram, frame.nanoseconds
@@ -76,20 +81,18 @@ class Saver:
     def drop_frame(self, junk: Datagram) -> None:
         self._spool.drop_frame(junk.frame)
 
-    def add_packets(self, packets: list[Packet], shown: list[Packet]) -> None:
-        """All packets of the run must come, in their order; `shown` are those among them to save."""
-        shown_ids = set(map(id, shown))
+    def write(self, packets: list[Packet], shown: list[Packet]) -> None:
         if shown:
             self._last_shown = shown[-1].frame
         with spill_errors():
-            for packet in packets:
-                row = _packet_row(packet, id(packet) in shown_ids)
+            for packet, is_shown in are_shown(packets, shown):
+                row = _packet_row(packet, is_shown)
                 self._packets.append(row)
                 if self._scrub:
                     self._scrub.add(packet, row[2])
         self._spool.write_rows()
 
-    def finish(self, warn: Callable[[str], None], is_cut_short: bool = False) -> int:
+    def save(self, warn: Callable[[str], None], is_cut_short: bool = False) -> int:
         """Writes the file, and returns the number of its frames."""
         spool = self._spool
         spool.flush()

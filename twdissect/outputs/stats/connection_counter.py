@@ -2,8 +2,8 @@
 
 from twdissect.common.text import endpoint
 from twdissect.engine.conversation import Conversation
-from twdissect.engine.extractor import PlayerFinder
 from twdissect.engine.game import GAME_OF_DIALECT
+from twdissect.engine.world import World
 from twdissect.model.records import Direction, Packet
 from twdissect.outputs.stats.endings import ending
 from twdissect.outputs.stats.game_counter import GameCounter, GameCounters
@@ -67,8 +67,8 @@ class ConnectionCounter:
         else:
             game = None
         ping = game.meter.add(packet) if game and game.meter else None
-        if game and game.finder and (packet.names is not game.names or not packet.player):
-            self._find_player(packet, game, game.finder)
+        if game and game.world and (packet.names is not game.names or not packet.player):
+            self._find_player(packet, game, game.world)
         if not is_chosen:
             return
         if not self.first_frame:
@@ -83,15 +83,15 @@ class ConnectionCounter:
         if self.is_game:
             return self.games.add(packet.connection, self.games.get(packet.connection))
         self.is_game = True
-        return self.games.add(packet.connection, GameCounter(GAME_OF_DIALECT[packet.dialect].extractor()))
+        return self.games.add(packet.connection, GameCounter(GAME_OF_DIALECT[packet.dialect]))
 
-    def _find_player(self, packet: Packet, game: GameCounter, finder: PlayerFinder) -> None:
+    def _find_player(self, packet: Packet, game: GameCounter, world: World) -> None:
         if packet.names is not game.names:
             self.players.learn(self.server, packet.names, game.names)
             game.names = packet.names
         if not packet.player:
-            finder.add(packet)
-            if (own_id := finder.own_id()) is not None:
+            world.add(packet)
+            if (own_id := world.likely_own_id()) is not None:
                 self.found_name = packet.names.get(own_id) or self.players.current.get((self.server, own_id))
 
     @property
@@ -143,7 +143,7 @@ class ConnectionCounter:
             client=client.endpoint,
             server=server.endpoint,
             player=conversation.player or self.found_name,
-            player_id=game.finder.own_id() if game and game.finder and not conversation.player else None,
+            player_id=game.world.likely_own_id() if game and game.world and not conversation.player else None,
             map=conversation.map,
             browsing=conversation.is_browsing,
             half_open=conversation.is_half_open,

@@ -7,8 +7,8 @@ from weakref import WeakValueDictionary
 
 from twdissect.capture.records import Census
 from twdissect.engine.conversation import Conversation, LayoutMismatch
-from twdissect.engine.extractor import is_duplicate
 from twdissect.engine.game import GAME_OF_DIALECT
+from twdissect.engine.world import is_duplicate
 from twdissect.fields.field import MASK
 from twdissect.model.records import Message, Note, Packet
 from twdissect.model.snapshot import Snapshot

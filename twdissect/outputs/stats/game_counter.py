@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import CaptureGaps
-from twdissect.engine.extractor import Extractor
+from twdissect.engine.game import Game
 from twdissect.model.records import NOTHING
 from twdissect.outputs.stats.pings import PingCounter
 
@@ -23,8 +23,9 @@ PINGS_HELD: Final = 64  # over a second of them, until the acks have shown wheth
 
 
 class GameCounter(Serializable):
-    def __init__(self, extractor: Extractor) -> None:
-        self.meter, self.finder = extractor.lag_meter(), extractor.player_finder()
+    def __init__(self, game: Game) -> None:
+        self.meter = game.lag_meter()
+        self.world = game.new_world() if game.shares_player_ids else None  # else no other connection can help
         self.names: Mapping[int, str] = NOTHING
         self._pings: PingCounter | None = None
         self._held_pings: deque[tuple[float, float]] = deque()  # each with its time

@@ -7,9 +7,7 @@ from twdissect.outputs.stats.report import Series, Timeline
 
 MAX_BUCKETS = 2048  # far more than are shown, so that whole numbers of them fill any width
 SHORTEST_STEP = 0.001  # seconds
-LONGEST_STEP_BACK: Final = (
-    0.1  # a packet that is only out of order does not end the running second
-)
+LONGEST_STEP_BACK: Final = 0.1  # a packet that is only out of order does not end the running second
 
 _Counts = list[int]  # packets and bytes to the server, then packets and bytes to the client
 

@@ -1,9 +1,9 @@
 """Tag's chat and positions."""
 
-from twdissect.engine.extractor import ChatLine, Extractor, Position, server_of
+from twdissect.engine.world import ChatLine, Position, World, server_of
 
 
-class TagExtractor(Extractor):
+class TagWorld(World):
     def chat(self, packet):
         for fields in (each.fields for each in packet.messages if each.name == "taunt"):
             yield ChatLine("all", fields["words"], server_of(packet), fields["runner"])

@@ -1,32 +1,34 @@
-"""Finds which client id is a connection's own, in a capture that lacks its join.
+"""Finds which client id is a connection's own.
 
-0.6 and DDNet mark it as `local` in a snapshot. Otherwise the server gives it away by relaying what the
-client says, with the speaker's id (`CGameContext::OnMessage`). Someone else may say the same at that
-moment, so an id counts only once it has echoed a long line, or two short things, and leads all others.
+0.7 says it in a message at the join, and 0.6 and DDNet mark it as `local` in a snapshot. In a capture that
+lacks those, the server gives it away by relaying what the client says, with the speaker's id
+(`CGameContext::OnMessage`). Someone else may say the same at that moment, so an id counts only once it has
+echoed a long line, or two short things, and leads all others.
 """
 
 from collections import Counter
 
+from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.model.records import Message, Packet
 
 ECHO_SECONDS = 1.0
 LONG_LINE = 8  # characters; no two players type that by chance
-SNAPSHOTS_PER_LOOK = 25  # working out a snapshot's items takes time
+SNAPSHOTS_PER_LOOK = 25  # after the first so many, since working out a snapshot's items takes time
 
 _ECHOES = {"cl_say": "sv_chat", "cl_emoticon": "sv_emoticon"}
 _MAX_CLIENT_ID = 255
 
 
-class OwnIdFinder:
+class OwnPlayer:
     def __init__(self) -> None:
-        self.local_id: int | None = None
+        self.id: int | None = None  # as the server has said
         self.votes: Counter[int] = Counter()
         self.awaited: dict[str, tuple[object, float]] = {}  # by the echo's name: its content, and since when
         self.snapshots = 0
 
-    def own_id(self) -> int | None:
-        if self.local_id is not None or not self.votes:
-            return self.local_id
+    def likely_id(self) -> int | None:
+        if self.id is not None or not self.votes:
+            return self.id
         (leader, votes), *_ = self.votes.most_common(1)
         others = max((count for each, count in self.votes.items() if each != leader), default=0)
         return leader if votes >= 2 and votes > 2 * others else None
@@ -36,18 +38,23 @@ class OwnIdFinder:
             if message.ignored:
                 continue
             if message.snapshot:
-                self._look_at(message)
+                if self.id is None and packet.dialect != V07:
+                    self._look_at(message)
             elif message.name in _ECHOES:
                 self.awaited[_ECHOES[message.name]] = _content(message), packet.time or 0
             elif message.name in self.awaited:
                 self._vote(message, packet.time or 0)
+            elif message.name == "sv_client_info" and message.fields.get("local"):
+                self.id = message.fields.get("client_id")
+            elif message.name == "map_change" and packet.dialect != V07:
+                self.id, self.snapshots = None, 0
 
     def _look_at(self, message: Message) -> None:
-        if message.snapshot and self.local_id is None and self.snapshots % SNAPSHOTS_PER_LOOK == 0:
+        if message.snapshot and (
+            self.snapshots < SNAPSHOTS_PER_LOOK or self.snapshots % SNAPSHOTS_PER_LOOK == 0
+        ):
             players = message.snapshot.named("player_info")
-            self.local_id = next(
-                (each.id for each in players if each.fields and each.fields.get("local")), None
-            )
+            self.id = next((each.id for each in players if each.fields and each.fields.get("local")), None)
         self.snapshots += 1
 
     def _vote(self, echo: Message, now: float) -> None:

@@ -6,21 +6,22 @@ import pytest
 
 import twdissect
 from tests.support import CAPTURES, run
+from tests.support.pipeline import exported
 from tests.support.scripted_games import Capture, Client, rows_of
-from twdissect.outputs.export.chat import chat_rows
-from twdissect.outputs.export.positions import position_rows
+from twdissect.outputs.export.chat import ChatExport
+from twdissect.outputs.export.positions import PositionExport
 
 ONE, TWO = (random.Random(seed).randbytes(350) for seed in (1, 2))
 
 
-@pytest.mark.parametrize("rows", [chat_rows, position_rows])
-def test_uncertain_messages_stay_out_and_are_counted(rows):
+@pytest.mark.parametrize("kind", [ChatExport, PositionExport])
+def test_uncertain_messages_stay_out_and_are_counted(kind):
     packets, warnings = list(twdissect.read(CAPTURES / "metin2_xtea_session.pcap")), []
-    assert list(rows(packets, warnings.append)) and not warnings
+    assert exported(kind, packets, warnings.append) != kind.header and not warnings
     messages = [message for packet in packets for message in packet.messages]
     for message in messages:
         message.uncertain = True
-    assert list(rows(packets, warnings.append)) == []
+    assert exported(kind, packets, warnings.append) == kind.header
     assert f"left out {len(messages)} uncertain messages" in warnings[0]
 
 

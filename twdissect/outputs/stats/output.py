@@ -1,0 +1,19 @@
+"""`stats` as an output of the pipeline."""
+
+from twdissect.engine.flow import Context
+from twdissect.engine.pipeline import Output, are_shown
+from twdissect.model.records import Packet
+from twdissect.outputs.stats.counter import CaptureCounter
+
+
+class StatsOutput(Output):
+    def __init__(self, counter: CaptureCounter) -> None:
+        self._counter = counter
+
+    def start(self, context: Context) -> None:
+        context.on_connection = self._counter.announce
+        context.on_junk = None if self._counter.expression else self._counter.sources.add_junk
+
+    def write(self, packets: list[Packet], shown: list[Packet]) -> None:
+        for packet, is_shown in are_shown(packets, shown):
+            self._counter.add(packet, is_shown)

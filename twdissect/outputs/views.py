@@ -1,0 +1,104 @@
+"""The table of the ways to print packets, and the output that prints them.
+
+A view is a module of its own, and a row in `VIEWS`, from which the commands take its flag. Only the view that
+is asked for is imported.
+"""
+
+import os
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TextIO
+
+from twdissect.engine.pipeline import Output
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
+
+if TYPE_CHECKING:
+    from twdissect.filter import Filter
+    from twdissect.outputs.look import Look
+
+
+class DisplayOptions(NamedTuple):
+    view: str  # a key of `VIEWS`
+    settings: Settings
+    filter: "Filter | None"
+    lists_items: bool
+    dumps_hex: bool
+    time_format: str
+    width: int
+    has_color: bool
+    is_terminal: bool
+
+
+class View(Protocol):
+    def lines(self, packets: Sequence[Packet]) -> bytes:
+        """In UTF-8."""
+
+
+class ViewKind(NamedTuple):
+    make: Callable[["Look", DisplayOptions, bool], View]  # and whether the stream is in UTF-8
+    flags: tuple[str, ...] = ()
+    help: str = ""
+    can_list_items: bool = True  # so -V goes with it
+    is_binary: bool = False  # its bytes are written as they are, whatever the stream's encoding
+
+
+def _breakdown(look: "Look", options: DisplayOptions, is_utf8: bool) -> View:
+    from twdissect.outputs.breakdown import Breakdown
+
+    return Breakdown(look, options.lists_items, options.filter.highlights if options.filter else None)
+
+
+def _brief(look: "Look", options: DisplayOptions, is_utf8: bool) -> View:
+    from twdissect.outputs.brief import Brief
+
+    return Brief(look, fits_width=options.is_terminal)
+
+
+def _json(look: "Look", options: DisplayOptions, is_utf8: bool) -> View:
+    from twdissect.outputs.json import JsonLines
+
+    return JsonLines(options.dumps_hex, only_ascii=options.is_terminal and not is_utf8)
+
+
+DEFAULT_VIEW = "breakdown"
+VIEWS = {
+    DEFAULT_VIEW: ViewKind(_breakdown),
+    "brief": ViewKind(_brief, ("-b", "--brief"), "One line per packet.", can_list_items=False),
+    "json": ViewKind(_json, ("--json",), "One JSON object per packet.", is_binary=True),
+}
+
+
+class Printer(Output):
+    def __init__(self, options: DisplayOptions, stream: TextIO) -> None:
+        self.options, self._stream, self._kind = options, stream, VIEWS[options.view]
+        self._is_utf8 = (stream.encoding or "").lower() == "utf-8"
+        keeps_bytes = self._kind.is_binary or (self._is_utf8 and os.linesep == "\n")
+        self._writes_bytes = keeps_bytes and hasattr(stream, "buffer")  # a program may have replaced stdout
+        self._opened: tuple[Look, View] | None = None
+
+    def write(self, packets: list[Packet], shown: list[Packet]) -> None:
+        look, view = self._opened = self._opened or self._open(packets[0])
+        look.times.see(packets)
+        if self._writes_bytes:
+            self._stream.buffer.write(view.lines(shown))
+        else:
+            self._stream.write(view.lines(shown).decode())
+        if self.options.is_terminal:
+            self.flush()
+
+    def flush(self) -> None:
+        self._stream.flush()
+
+    def _open(self, first: Packet) -> tuple["Look", View]:
+        from twdissect.outputs.look import Look
+
+        options = self.options
+        look = Look(
+            options.width,
+            options.has_color,
+            options.settings,
+            first.time,
+            options.dumps_hex,
+            options.time_format,
+        )
+        return look, self._kind.make(look, options, self._is_utf8)
