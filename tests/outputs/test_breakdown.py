@@ -58,10 +58,22 @@ def test_the_rows_hold_every_decoded_bit(capture):
     for packet in twdissect.read(capture):
         parts = [*packet.head, *(part for message in packet.messages for part in message.parts), *packet.tail]
         expected = 8 * (sum(len(part.data) for part in parts) + len(packet.extra))
-        assert sum(bits_in(line[5:34]) for line in view.render(packet).splitlines()[1:]) == expected, packet
+        rows = view.lines([packet]).decode().splitlines()[1:]
+        assert sum(bits_in(row[5:34]) for row in rows) == expected, packet
 
 
-@pytest.mark.parametrize("second_id", ["1f", "3f"], ids=["from a template", "from the tree"])
+@pytest.mark.parametrize("capture", SAMPLES, ids=lambda path: path.stem)
+def test_a_packet_is_drawn_the_same_whatever_was_drawn_before(capture):
+    def new_view():
+        return Breakdown(Look(80, False, Settings(), 0, False), True, None)
+
+    packets, view = list(twdissect.read(capture))[:400], new_view()
+    view.lines(packets)
+    for packet in packets[::5]:
+        assert view.lines([packet]) == new_view().lines([packet])
+
+
+@pytest.mark.parametrize("second_id", ["1f", "3f"], ids=["known message", "unknown message"])
 def test_each_chunk_shows_its_own_overlapping_bits(second_id):
     packets = [f"000002 40 11 {low} 1f 40 11 62 {second_id}" for low in ("61", "21")]
     shown = run("decode", "--as", "0.6.4", input="\n".join(packets)).stdout

@@ -80,13 +80,13 @@ def through_every_view(source, census, chosen):
         return
     look = Look(80, False, chosen, 0, dumps_hex=True)
     choice = filters()[len(packets) % len(FILTERS)]
-    views = Breakdown(look, True, choice.highlights).render, Brief(look).render
+    views = Breakdown(look, True, choice.highlights), Brief(look)
     counter, printed = CaptureCounter(), io.StringIO()
     for packet in packets:
         assert json.loads(JsonLines().lines([packet]))["frame"] == packet.frame
         choice.matches(packet)
         counter.add(packet)
-        printed.writelines(render(packet) for render in views)
+        printed.writelines(view.lines([packet]).decode() for view in views)
     report = counter.report(census)
     json.loads(report.json_line())
     if len(packets) % 8 == 1:  # rich's tables take longer than all the rest

@@ -19,8 +19,8 @@ IN_COMMANDS = ROOT / "tests" / "data" / "secrets" / "secrets_in_commands.pcap"
 
 def shown(packet):
     look = Look(300, False, Settings(), 0, False)
-    views = Breakdown(look, True, None).render, Brief(look).render
-    return "".join(render(packet) for render in views) + JsonLines().lines([packet]).decode()
+    views = Breakdown(look, True, None), Brief(look)
+    return "".join(view.lines([packet]).decode() for view in views) + JsonLines().lines([packet]).decode()
 
 
 def leaks(text):

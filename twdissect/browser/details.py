@@ -6,15 +6,11 @@ from twdissect.common.compiled import replace
 from twdissect.fields.field import Reading
 from twdissect.fields.node import Buffer, Node
 from twdissect.model.records import Message, Packet
-from twdissect.model.tree import PAYLOAD, WIRE, Branch, field_tree, is_masked
+from twdissect.model.tree import PAYLOAD, WIRE, Branch, FramingNode, field_tree, is_masked
 
 MOST_MESSAGES = 1024  # of one packet; a huge TCP segment can hold 65,535
 
 Path = tuple[Node, ...]  # from a branch down to a node
-
-
-class FramingNode(Node):
-    """Gathers the fields of a message's own header, so that they can be folded away."""
 
 
 class Details:
@@ -72,7 +68,7 @@ def _bounded_tree(packet: Packet) -> list[Branch]:
     if left_out <= 0:
         return field_tree(packet)
     tree = field_tree(replace(packet, messages=packet.messages[:MOST_MESSAGES], extra=b"", tail=()))
-    return [*tree, Branch(f"{left_out:,} more messages, which `read` shows", tree[-1].buffer, 0, 0)]
+    return [*tree, Branch(f"{left_out:,} more messages, which `read` shows", tree[-1].buffer, 0, (), {})]
 
 
 def _paths(nodes: Sequence[Node], above: Path) -> Iterator[Path]:

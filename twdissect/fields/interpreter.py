@@ -1,11 +1,139 @@
-"""Reads a layer one field at a time. Slower than a compiled decoder, and made for damaged bytes."""
+"""The one walk over a layer's fields. Unlike a compiled decoder, it can stop halfway in damaged bytes."""
 
-from typing import Any, NamedTuple
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any, Final, NamedTuple, final
 
-from scapy.packet import Packet
+from mypy_extensions import mypyc_attr
 
 from twdissect.fields.field import EndsEarly, Reading, Seen, WireField
-from twdissect.fields.foreign import fields_of
+from twdissect.fields.foreign import Foreign, fields_of
+from twdissect.fields.layer import Layer
+from twdissect.fields.meanings import BOOLEAN, Flags, is_player
+from twdissect.fields.numbers import Bits, Fixed, Flag, Integer
+
+_ZEROS: Final = bytes(1024)
+
+
+@final
+class FieldReader:
+    """What a walk needs to know of a field. Scapy's classes cannot be compiled, so asking them is slow."""
+
+    def __init__(self, field: WireField) -> None:
+        self.field = field
+        self.name: str = field.name
+        self.label: str = field.label
+        self.read: Callable[[bytes, int, Seen], tuple[Any, int]] = field.read
+        self.width: int = field.width or 0
+        self.is_conditional: bool = field.condition is not None
+        self.is_optional: bool = field.is_optional
+        self.is_player: bool = is_player(field)
+        self.mask: int = field.mask if isinstance(field, Bits) else 0
+        self.word_size: int = field.word_size if isinstance(field, Bits) else 1
+        self.flags: list[FieldReader] = _flags_of(field) if isinstance(field, Bits) else []
+
+        # The field tree goes into nested layers and arrays, unless they are secret.
+        composite: Any = None if field.is_secret else field
+        self.nested: LayerReader | None = None
+        self.element: FieldReader | None = None
+        if composite is not None and field.value_type is dict:
+            self.nested = reader_of(composite.layer)
+        elif hasattr(composite, "element"):
+            self.element = FieldReader(composite.element)
+        self.subscripts: dict[int, str] = {}  # of an array's elements, such as `[0]`, by index
+        self._zero_width = self.width or -1
+
+        self.unpack: Callable[[bytes, int], tuple[Any, ...]] | None = None
+        if isinstance(field, Fixed) and type(field).read is Fixed.read and self.width > 1:
+            self.unpack = field.layout.unpack_from
+        self.is_small: bool = isinstance(field, Integer) and not field.needs and self.word_size <= 2
+        self.small_values: dict[int, object] = {}  # by their bits, where those are a byte or part of a word
+
+    def zero_width(self) -> int:
+        """The length of a value that is nothing but zero bytes; 0 if the field has no such length."""
+        if self._zero_width < 0:
+            self._zero_width = 0
+            with suppress(EndsEarly, KeyError):
+                self._zero_width = self.read(_ZEROS, 0, {})[1] % len(_ZEROS)
+        return self._zero_width
+
+
+@final
+class LayerReader:
+    def __init__(self, fields: tuple[WireField, ...]) -> None:
+        self.fields = [FieldReader(field) for field in fields]
+        self.looks_back = any(_may_look_back(field) for field in fields)
+
+
+_readers: Final[dict[object, LayerReader]] = {}
+
+
+def reader_of(layer: type[Layer]) -> LayerReader:
+    reader = _readers.get(layer)
+    if reader is None:
+        reader = _readers[layer] = LayerReader(fields_of(layer))
+    return reader
+
+
+def _may_look_back(field: WireField) -> bool:
+    """Whether reading the field may take the value of an earlier one."""
+    return bool(field.looks_at()) or isinstance(field, Foreign) or hasattr(field, "element")
+
+
+def _flags_of(field: Bits) -> list[FieldReader]:
+    """A field for each bit of a set of flags, from the highest."""
+    if not isinstance(field.meaning, Flags):
+        return []
+    places = [place for place, mark in enumerate(field.picture) if mark == "x"]
+    flags = []
+    for bit, place in enumerate(reversed(places)):
+        picture = ("." * place + "x").ljust(len(field.picture), ".")
+        flags.append(FieldReader(Flag(field.meaning.names.get(1 << bit, "unused"), picture, BOOLEAN)))
+    return flags[::-1]
+
+
+@final
+@mypyc_attr(acyclic=True)
+class FieldCursor:
+    """Steps through the fields that are sent: `advance` to each, and `read` it."""
+
+    def __init__(self, fields: list[FieldReader], data: bytes, position: int, keeps_values: bool) -> None:
+        self.fields, self.data, self.position, self.keeps_values = fields, data, position, keeps_values
+        self.index = 0
+        self.values: dict[str, Any] = {}  # as Scapy keeps them; None for a field that was not sent
+
+    def advance(self) -> FieldReader | None:
+        while self.index < len(self.fields):
+            reader = self.fields[self.index]
+            self.index += 1
+            is_left_out = reader.is_optional and self.position == len(self.data)
+            if not is_left_out and (not reader.is_conditional or reader.field.applies(self.values)):
+                return reader
+            self.values[reader.name] = None
+        return None
+
+    def read(self, reader: FieldReader) -> Any:
+        """The field's value. Where the bytes end inside it, this raises `EndsEarly` and does not move."""
+        value = self._value(reader)
+        if self.keeps_values:
+            self.values[reader.name] = value
+        return value
+
+    def _value(self, reader: FieldReader) -> object:
+        data, start, bits = self.data, self.position, -1
+        if reader.unpack is not None and start + reader.width <= len(data):
+            self.position += reader.width
+            return reader.unpack(data, start)[0]
+        if reader.is_small and start + reader.word_size <= len(data):
+            word = data[start] if reader.word_size == 1 else data[start] << 8 | data[start + 1]
+            bits = word & (reader.mask or 0xFF)
+            if (known := reader.small_values.get(bits)) is not None:
+                self.position += reader.width if reader.mask else 1
+                return known
+        value, self.position = reader.read(data, start, self.values)
+        if bits >= 0 and (reader.mask or self.position == start + 1):
+            reader.small_values[bits] = value
+        return value
 
 
 class Outcome(NamedTuple):
@@ -14,21 +142,20 @@ class Outcome(NamedTuple):
     broken: WireField | None  # the field in which the bytes ran out
 
 
-def read_layer(layer: type[Packet], data: bytes, position: int = 0) -> Outcome:
-    values: dict[str, Any] = {}
-    for field in fields_of(layer):
-        if not field.applies(values) or (field.is_optional and position == len(data)):
-            values[field.name] = None
-            continue
+def read_layer(layer: type[Layer], data: bytes, position: int = 0) -> Outcome:
+    cursor = FieldCursor(reader_of(layer).fields, data, position, keeps_values=True)
+    while (reader := cursor.advance()) is not None:
         try:
-            values[field.name], position = field.read(data, position, values)
+            cursor.read(reader)
         except EndsEarly as short:
-            values[field.name] = short.partial
-            return Outcome(values, position if short.partial is None else len(data), field)
-    return Outcome(values, position, None)
+            cursor.values[reader.name] = short.partial
+            return Outcome(
+                cursor.values, cursor.position if short.partial is None else len(data), reader.field
+            )
+    return Outcome(cursor.values, cursor.position, None)
 
 
-def present_layer(layer: type[Packet], values: Seen, reading: Reading) -> dict[str, Any]:
+def present_layer(layer: type[Layer], values: Seen, reading: Reading) -> dict[str, Any]:
     """The values as JSON. Text that is not valid in its encoding gets its bytes beside it."""
     shown: dict[str, Any] = {}
     for field in fields_of(layer):
@@ -44,7 +171,7 @@ def present_layer(layer: type[Packet], values: Seen, reading: Reading) -> dict[s
 
 
 def interpret(
-    layer: type[Packet], data: bytes, position: int, reading: Reading
+    layer: type[Layer], data: bytes, position: int, reading: Reading
 ) -> tuple[dict[str, Any], int, WireField | None]:
     """What a decoder returns: the fields as JSON, where they end, and the field that broke, if any."""
     values, end, broken = read_layer(layer, data, position)

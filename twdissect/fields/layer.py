@@ -99,6 +99,10 @@ class Layer(Packet, metaclass=LayerType):
         return " ".join([self.wire_name, *values])
 
 
+class Unexplained(Layer):
+    """Has no fields, so its bytes are all `extra`."""
+
+
 AnyLayer = TypeVar("AnyLayer", bound=Layer)
 
 

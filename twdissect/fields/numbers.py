@@ -182,6 +182,10 @@ class Bits(Integer):
         return _OpenWord(before, word)
 
 
+class Flag(Bits):
+    """One bit of a set of flags."""
+
+
 _WORD_BITS = 64  # pictures of different lengths are gathered left-aligned in a word of this size
 
 

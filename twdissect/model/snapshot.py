@@ -1,6 +1,6 @@
 """The state of a game at one tick, as a message carries it."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Set
 from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
 
 from msgspec import Struct
@@ -58,11 +58,15 @@ class Snapshot(Protocol):
     def summary(self) -> str: ...
 
     def nodes(
-        self, buffer: "Buffer", start: int, names: Mapping[int, str], may_fold: bool = False
+        self,
+        buffer: "Buffer",
+        start: int,
+        names: Mapping[int, str],
+        unfolded: Set[tuple[str, str]] | None = None,
     ) -> list["Node"]:
         """The field tree of `delta`, which lies at `start`. `names` are the players'.
 
-        With `may_fold`, it may be one `FoldedDelta`, which is many times quicker to make.
+        Given `unfolded`, a run of unchanged fields is one node. It names the fields to keep apart.
         """
 
     def sizes(self) -> list[tuple[str, int]]:

@@ -6,43 +6,66 @@ Every node points into a buffer, and the leaves cover each buffer exactly once. 
 bytes. So does the rest, unless it was decompressed, decrypted or reassembled from several packets.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping, Sequence, Set
 from functools import cache
+from typing import Final
 
-from msgspec.structs import astuple
+from mypy_extensions import mypyc_attr
 
 from twdissect.common.text import as_ascii, count_bytes, printable, quoted
-from twdissect.fields.composites import Array, Nested
-from twdissect.fields.field import MASK, Reading, WireField, with_masks
+from twdissect.fields.composites import Array
+from twdissect.fields.field import MASK, Reading, with_masks
 from twdissect.fields.foreign import fields_of
-from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import is_player
+from twdissect.fields.layer import Layer, Unexplained
 from twdissect.fields.node import Buffer, Node
+from twdissect.fields.numbers import Flag
 from twdissect.fields.strings import Text
-from twdissect.fields.walker import Flag, layer_nodes
+from twdissect.fields.walker import layer_nodes
 from twdissect.model.records import NOTHING, Message, Note, Packet, Part, secret_spans
 from twdissect.model.snapshot import Snapshot
 
-WIRE, REASSEMBLED = "wire", "reassembled"
-HEADER, PAYLOAD, LEFT_OVER = "header", "payload", "left over"
+WIRE: Final = "wire"
+REASSEMBLED: Final = "reassembled"
+HEADER: Final = "header"
+PAYLOAD: Final = "payload"
+LEFT_OVER: Final = "left over"
 
 
-class Branch(Node, gc=False):
+@mypyc_attr(acyclic=True)
+class Branch(Node):
     """A node at the top of the tree. Its own `notes` are those that belong to none of its fields."""
 
-    parts: Sequence[Part] = ()
-    message: Message | None = None
-    remarks: Mapping[str, str] = NOTHING  # by the label of the field that each stands beside
+    def __init__(
+        self,
+        label: str,
+        buffer: Buffer,
+        start: int,
+        parts: tuple[Part, ...],
+        remarks: Mapping[str, str],
+        notes: Sequence[Note] = (),
+        message: Message | None = None,
+    ) -> None:
+        end = start
+        for part in parts:
+            end += len(part.data)
+        super().__init__(label, buffer, start, end)
+        self.parts, self.notes, self.message = parts, notes, message
+        self.remarks = remarks  # by the label of the field that each stands beside
 
 
-class SecretNode(Node, gc=False):
+@mypyc_attr(acyclic=True)
+class FramingNode(Node):
+    """Gathers the fields of a message's own header, so that the browser can fold them away."""
+
+
+@mypyc_attr(acyclic=True)
+class SecretNode(Node):
     """A leaf whose bytes hold a secret."""
 
-    masked: bytes | None = None  # its text, with `***` for the secret; None if nothing of it is shown
-
-
-class Unexplained(Layer):
-    """Has no fields, so its bytes are all `extra`."""
+    def __init__(self, leaf: Node, masked: bytes | None) -> None:
+        super().__init__(leaf.label, leaf.buffer, leaf.start, leaf.end, leaf.value, leaf.field, leaf.remark)
+        self.mask = leaf.mask
+        self.masked = masked  # its text, with `***` for the secret; None if nothing of it is shown
 
 
 def field_tree(packet: Packet) -> list[Branch]:
@@ -53,43 +76,41 @@ def field_tree(packet: Packet) -> list[Branch]:
         _add_snapshot(branch, packet.names)
     covered = max((branch.end for branch in tree if branch.buffer.name == WIRE), default=0)
     if covered < len(packet.wire):  # these bytes are explained in another buffer, or in a later packet
-        wire = Buffer(WIRE, packet.wire)
-        payload = Branch(PAYLOAD, wire, covered, len(wire.data))
+        payload = Branch(PAYLOAD, Buffer(WIRE, packet.wire), covered, (), NOTHING)
+        payload.end = len(packet.wire)
         tree.insert(sum(branch.buffer.name == WIRE for branch in tree), payload)
     return tree
 
 
 def branches(packet: Packet) -> list[Branch]:
     """The top of the tree, as yet without children: a view need not expand what it has drawn before."""
-    found = []
+    found: list[Branch] = []
     head, messages = packet.head, packet.messages
     notes: Sequence[Note] = packet.notes
     if notes:
         notes = [note for note in notes if not any(note.message is message for message in messages)]
     if head and head[0].layer.is_header:
-        buffer, end = Buffer(WIRE, packet.wire), len(head[0].data)
-        found.append(Branch(HEADER, buffer, 0, end, None, None, 0, (), notes, "", head, None, packet.remarks))
+        buffer = Buffer(WIRE, packet.wire)
+        found.append(Branch(HEADER, buffer, 0, head, packet.remarks, notes))
+        end = found[-1].end
         if packet.plain:
             buffer, end = Buffer(packet.plain_name, packet.plain), 0
     else:
-        buffer, end = _stream_buffer(packet), sum(len(part.data) for part in head)
+        buffer, end = _stream_buffer(packet), 0
         if head or notes:
             label = head[0].layer.wire_name if head else "stream"
-            found.append(Branch(label, buffer, 0, end, notes=notes, parts=head, remarks=packet.remarks))
+            found.append(Branch(label, buffer, 0, head, packet.remarks, notes))
+            end = found[-1].end
     for message in messages:
-        start, parts = end, message.parts
-        for part in parts:
-            end += len(part.data)
-        notes = packet.notes and [note for note in packet.notes if note.message is message]
-        remarks, doubt = message.remarks or NOTHING, "uncertain" if message.uncertain else ""
-        found.append(
-            Branch(message.name, buffer, start, end, None, None, 0, (), notes, doubt, parts, message, remarks)
-        )
+        notes = [note for note in packet.notes if note.message is message] if packet.notes else ()
+        branch = Branch(message.name, buffer, end, message.parts, message.remarks or NOTHING, notes, message)
+        if message.uncertain:
+            branch.remark = "uncertain"
+        found.append(branch)
+        end = branch.end
     for part in (Part(Unexplained, packet.extra), *packet.tail) if packet.extra else packet.tail:
-        start, end = end, end + len(part.data)
-        found.append(
-            Branch(tail_label(part.layer), buffer, start, end, parts=(part,), remarks=packet.remarks)
-        )
+        found.append(Branch(tail_label(part.layer), buffer, end, (part,), packet.remarks))
+        end = found[-1].end
     return found
 
 
@@ -115,17 +136,20 @@ def part_nodes(
     start: int = 0,
 ) -> list[Node]:
     """A part's nodes, with their cross-references. It lies at `start` in `buffer`, or else by itself."""
-    nodes = layer_nodes(part.layer, part.data, buffer or Buffer("", part.data), start)
-    if remarks or (names and has_player(part.layer)):
-        _add_remarks(nodes, remarks, names)
+    buffer = Buffer("", part.data) if buffer is None else buffer
+    nodes = layer_nodes(part.layer, part.data, buffer, start, names, remarks)
     if spans := secret_spans(part):
         return [_with_secrets(node, [(start + a, start + b) for a, b in spans]) for node in nodes]
     return nodes
 
 
 def decoded_parts(packet: Packet) -> list[Part]:
-    inner = (part for message in packet.messages for part in message.parts)
-    return [*packet.head, *inner, Part(Unexplained, packet.extra), *packet.tail]
+    parts = [*packet.head]
+    for message in packet.messages:
+        parts.extend(message.parts)
+    parts.append(Part(Unexplained, packet.extra))
+    parts.extend(packet.tail)
+    return parts
 
 
 def decoded_bytes(packet: Packet) -> bytes:
@@ -138,11 +162,13 @@ def extra_size(message: Message) -> int:
     return sum(node.end - node.start for node in nodes if node.field is None)
 
 
-def snapshot_nodes(holder: Node, snapshot: Snapshot, names: Mapping[int, str]) -> list[Node]:
+def snapshot_nodes(
+    holder: Node, snapshot: Snapshot, names: Mapping[int, str], unfolded: Set[tuple[str, str]] | None = None
+) -> list[Node]:
     """The nodes of a delta. It lies at the end of `holder`, unless it came in several parts."""
     if holder.data.endswith(snapshot.delta):
-        return snapshot.nodes(holder.buffer, holder.end - len(snapshot.delta), names)
-    return snapshot.nodes(Buffer(REASSEMBLED, snapshot.delta), 0, names)
+        return snapshot.nodes(holder.buffer, holder.end - len(snapshot.delta), names, unfolded)
+    return snapshot.nodes(Buffer(REASSEMBLED, snapshot.delta), 0, names, unfolded)
 
 
 def describe(node: Node, reading: Reading) -> tuple[str, str]:
@@ -158,7 +184,10 @@ def describe(node: Node, reading: Reading) -> tuple[str, str]:
         return count_bytes(len(value)), quoted(text) if is_legible else ""
     if value is None:
         return "all zero" if isinstance(field, Array) else "", ""
-    return printable(field.describe(value, reading)), printable(node.remark or field.remark(value))
+    remark = printable(node.remark or field.remark(value))
+    if node.difference:
+        remark = f"{node.difference:+}  {remark}".rstrip()
+    return printable(field.describe(value, reading)), remark
 
 
 def is_masked(node: Node, reading: Reading) -> bool:
@@ -178,9 +207,7 @@ def _with_secrets(node: Node, spans: list[tuple[int, int]]) -> Node:
         is_partly_shown = (
             isinstance(node.field, Text) and node.field.value_type is str and not node.field.is_secret
         )
-        secret = SecretNode(*astuple(node))
-        secret.masked = with_masks(node.value, own) if is_partly_shown and node.value else None
-        return secret
+        return SecretNode(node, with_masks(node.value, own) if is_partly_shown and node.value else None)
     return node
 
 
@@ -205,27 +232,6 @@ def _stream_buffer(packet: Packet) -> Buffer:
 @cache
 def tail_label(layer: type[Layer]) -> str:
     return "trailer" if fields_of(layer) else LEFT_OVER
-
-
-@cache
-def has_player(layer: type[Layer]) -> bool:
-    return any(map(_holds_player, fields_of(layer)))
-
-
-def _holds_player(field: WireField) -> bool:
-    if isinstance(field, Array):
-        return _holds_player(field.element)
-    return has_player(field.layer) if isinstance(field, Nested) else is_player(field)
-
-
-def _add_remarks(nodes: Sequence[Node], remarks: Mapping[str, str], names: Mapping[int, str]) -> None:
-    for node in nodes:
-        if isinstance(node.field, Nested):
-            _add_remarks(node.children, remarks, names)
-        elif is_player(node.field) and node.value in names:
-            node.remark = quoted(names[node.value])
-        elif node.label in remarks:
-            node.remark = remarks[node.label]
 
 
 def _place_notes(notes: Sequence[Note], nodes: list[Node], layer: type[Layer]) -> Sequence[Note]:

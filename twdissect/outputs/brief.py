@@ -4,9 +4,10 @@ A game's `brief` module may have a phrase of its own for a message.
 """
 
 from collections.abc import Mapping, Sequence
-from functools import cache
 from itertools import groupby
-from typing import Any
+from typing import Any, Final, final
+
+from librt.strings import BytesWriter
 
 from twdissect.common.text import count_bytes, player_tag, printable, quoted
 from twdissect.engine.game import GAME_OF_DIALECT, Phrase
@@ -14,12 +15,14 @@ from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import is_player
 from twdissect.model.records import Message, Note, Packet
-from twdissect.outputs.brief_lines import LineTemplate, fill_lines, line_opening
 from twdissect.outputs.folding import fold
 from twdissect.outputs.hexdump import dumps
-from twdissect.outputs.look import ByConnection, Look, route
+from twdissect.outputs.look import ByConnection, Look, route, write_spaces
+from twdissect.outputs.theme import Pen
 
-NARROWEST_WITH_HOSTS = 110
+NARROWEST_WITH_HOSTS: Final = 110
+FRAME_WIDTH: Final = 4
+TIME_WIDTH: Final = 7
 
 
 class Brief:
@@ -27,52 +30,61 @@ class Brief:
         """With `fits_width`, as on a terminal, a long line runs on under its messages."""
         self.look, self.pens, self.fits_width = look, look.pens, fits_width
         self.faint = look.pens["faint"]
-        self.phrases: dict[type[Layer] | None, Phrase | None] = {}  # None where the name says it all
-        self.templates = ByConnection(self._template)
+        self.faint_on, self.faint_off = look.escapes("faint")
+        self.phrases: dict[object, Phrase | None] = {}  # by layer; None where the name says it all
+        self.routes = ByConnection(self._route)
 
     def summaries(self, packets: Sequence[Packet]) -> list[str]:
         """Each packet's messages and notes."""
-        texts, phrases = [], self.phrases
-        for packet in packets:
-            said = []
-            for message in packet.messages:
-                try:
-                    phrase = phrases[message.layer]
-                except KeyError:
-                    phrase = phrases[message.layer] = self._phrase_for(message, packet.dialect)
-                said.append(message.name if phrase is None else phrase(message, packet.names))
-                if message.uncertain:
-                    said[-1] += f" {self.pens['warning']('(uncertain)')}"
-            if len(said) > 2 and len(set(said)) < len(said):
-                said = _with_counts(said)
-            text = ", ".join(said) or self._without_messages(packet)
-            texts.append(text + self._notes(packet.notes) if packet.notes else text)
-        return texts
+        return [self._summary(packet) for packet in packets]
 
     def lines(self, packets: Sequence[Packet]) -> bytes:
         """In UTF-8."""
-        templates, summaries, times = self.templates.of(packets), self.summaries(packets), self.look.times
-        frames = [packet.frame for packet in packets]
-        is_plain = not (self.fits_width or self.look.dumps_hex)
-        if is_plain and (seconds := times.seconds(packets)):
-            return fill_lines(templates, frames, seconds, summaries)
-        openings = map(bytes.decode, map(line_opening, templates, frames, times.texts(packets)))
-        return "".join(map(self._folded_with_dumps, packets, openings, summaries)).encode()
+        out = BytesWriter()
+        for packet in packets:
+            if self.fits_width:
+                opening = BytesWriter()
+                self._write_opening(opening, packet)
+                out.write(fold(opening.getvalue().decode(), self._summary(packet), self.look.width).encode())
+            else:
+                self._write_opening(out, packet)
+                out.write(self._summary(packet).encode())
+            if self.look.dumps_hex:
+                for title, size, rows in dumps(packet, self.look):
+                    for row in [self.faint(f"{title}, {count_bytes(size)}"), *rows]:
+                        out.write(f"\n      {row}".encode())
+            out.write(b"\n")
+        return out.getvalue()
 
-    def render(self, packet: Packet) -> str:
-        return self.lines([packet]).decode()
+    def _write_opening(self, out: BytesWriter, packet: Packet) -> None:
+        """All before the messages."""
+        frame, time = b"%d" % packet.frame, self.look.times.encoded(packet)
+        out.write(self.faint_on)
+        write_spaces(out, FRAME_WIDTH - len(frame))
+        out.write(frame)
+        write_spaces(out, max(0, TIME_WIDTH - len(time)) + 1)
+        out.write(time)
+        out.write(self.faint_off)
+        out.write(self.routes.get(packet))
 
-    def _folded_with_dumps(self, packet: Packet, opening: str, text: str) -> str:
-        lines = [fold(opening, text, self.look.width) if self.fits_width else opening + text]
-        for title, size, rows in dumps(packet, self.look) if self.look.dumps_hex else ():
-            lines += (f"      {row}" for row in [self.faint(f"{title}, {count_bytes(size)}"), *rows])
-        return "\n".join(lines) + "\n"
-
-    def _template(self, packet: Packet) -> LineTemplate:
+    def _route(self, packet: Packet) -> bytes:
         has_hosts = not self.fits_width or self.look.width >= NARROWEST_WITH_HOSTS
         way = self.pens[packet.direction](route(packet, has_hosts))
-        faint_on, faint_off = self.faint("|").split("|")
-        return LineTemplate(faint_on.encode(), f"{faint_off}  {way}  {self.faint(packet.dialect)}  ".encode())
+        return f"  {way}  {self.faint(packet.dialect)}  ".encode()
+
+    def _summary(self, packet: Packet) -> str:
+        said = [self._said(message, packet) for message in packet.messages]
+        if len(said) > 2 and len(set(said)) < len(said):
+            said = _with_counts(said)
+        text = ", ".join(said) or self._without_messages(packet)
+        return text + self._notes(packet.notes) if packet.notes else text
+
+    def _said(self, message: Message, packet: Packet) -> str:
+        if message.layer not in self.phrases:
+            self.phrases[message.layer] = self._phrase_for(message, packet.dialect)
+        phrase = self.phrases[message.layer]
+        text = message.name if phrase is None else phrase(message, packet.names)
+        return f"{text} {self.pens['warning']('(uncertain)')}" if message.uncertain else text
 
     def _phrase_for(self, message: Message, dialect: str) -> Phrase | None:
         game, name = GAME_OF_DIALECT[dialect], message.name
@@ -81,24 +93,9 @@ class Brief:
         if own := game.phrase(name):
             return own
         layer = message.layer
-        return self._gist if layer and (layer.gist or _other_players(layer)) else None
-
-    def _gist(self, message: Message, names: Mapping[int, str]) -> str:
-        layer = message.layer or Layer
-        words = [self.pens["title"](message.name) if layer.gist else message.name]
-        for label in _other_players(layer):
-            if isinstance(number := message.fields.get(label), int) and number in names:
-                words.append(player_tag(number, names))
-        for label, is_player_id, is_text in _gist_fields(layer):
-            value: Any = message.fields.get(label)
-            if is_player_id and isinstance(value, int):
-                if value >= 0:
-                    words.append(player_tag(value, names))
-            elif isinstance(value, str):
-                words.append(quoted(value) if is_text else printable(value))
-            elif value is not None:
-                words.append(_plain(value) if label == message.name else f"{label}={_plain(value)}")
-        return " ".join(words)
+        if layer is None or not (layer.gist or _other_players(layer)):
+            return None
+        return _FieldSummary(layer, self.pens["title"] if layer.gist else str).phrase
 
     def _without_messages(self, packet: Packet) -> str:
         flags = packet.header.get("flags")
@@ -113,6 +110,37 @@ class Brief:
         )
 
 
+@final
+class _FieldSummary:
+    """The phrase of a message that has none of its own: the players that it names, and its layer's gist."""
+
+    def __init__(self, layer: type[Layer], pen: Pen) -> None:
+        fields = {field.label: field for field in fields_of(layer)}
+        self.pen, self.other_players = pen, _other_players(layer)
+        # Each field's label, whether it is a player's id, and whether it is text.
+        self.fields: list[tuple[str, bool, bool]] = [
+            (label, is_player(fields[label]), fields[label].value_type in (str, object))
+            for label in layer.gist
+            if label in fields
+        ]
+
+    def phrase(self, message: Message, names: Mapping[int, str]) -> str:
+        words: list[str] = [self.pen(message.name)]
+        for label in self.other_players:
+            if isinstance(number := message.fields.get(label), int) and number in names:
+                words.append(player_tag(number, names))
+        for label, is_player_id, is_text in self.fields:
+            value = message.fields.get(label)
+            if is_player_id and isinstance(value, int):
+                if value >= 0:
+                    words.append(player_tag(value, names))
+            elif isinstance(value, str):
+                words.append(quoted(value) if is_text else printable(value))
+            elif value is not None:
+                words.append(_plain(value) if label == message.name else f"{label}={_plain(value)}")
+        return " ".join(words)
+
+
 def _with_counts(said: list[str]) -> list[str]:
     runs = [(text, len(list(run))) for text, run in groupby(said)]
     return [f"{text} ×{count}" if count > 1 else text for text, count in runs]
@@ -122,7 +150,6 @@ def _unknown(message: Message, names: Mapping[int, str]) -> str:
     return "unknown" if message.id is None else f"unknown {printable(str(message.id))}"
 
 
-@cache
 def _other_players(layer: type[Layer]) -> list[str]:
     """The fields that hold a player's id, unless the gist has a player or a name already."""
     players = [field.label for field in fields_of(layer) if is_player(field)]
@@ -137,14 +164,3 @@ def _plain(value: Any) -> str:
     if isinstance(value, dict | list):
         return "/".join(map(_plain, value.values() if isinstance(value, dict) else value))
     return printable(str(value))
-
-
-@cache
-def _gist_fields(layer: type[Layer]) -> list[tuple[str, bool, bool]]:
-    """Each gist field's label, whether it is a player's id, and whether it is text."""
-    fields = {field.label: field for field in fields_of(layer)}
-    return [
-        (label, is_player(fields[label]), fields[label].value_type in (str, object))
-        for label in layer.gist
-        if label in fields
-    ]

@@ -2,7 +2,9 @@
 
 import textwrap
 from collections.abc import Callable, Sequence
-from typing import Generic, TypeVar
+from typing import Final, Generic, TypeVar
+
+from librt.strings import BytesWriter
 
 from twdissect.common.text import endpoint
 from twdissect.fields.field import Reading
@@ -12,6 +14,9 @@ from twdissect.outputs.theme import Pens
 from twdissect.outputs.time_column import TimeColumn
 
 T = TypeVar("T")
+
+MOST_ROUTES_KEPT: Final = 4096
+_SPACES: Final = [b" " * count for count in range(32)]
 
 
 class Look:
@@ -29,27 +34,37 @@ class Look:
         self.reading = Reading(settings.encoding, settings.show_secrets, errors="replace")
         self.times = TimeColumn(time_format, start or 0.0)  # `start` is the first game packet's
 
+    def escapes(self, style: str) -> tuple[bytes, bytes]:
+        """What turns a style on, and what turns it off."""
+        on, off = self.pens[style]("|").encode().split(b"|")
+        return on, off
+
 
 class ByConnection(Generic[T]):
     """What `make` says of a packet, worked out once for each way and dialect of its connection."""
 
-    MOST_KEPT = 4096
-
     def __init__(self, make: Callable[[Packet], T]) -> None:
         self.make = make
-        self._known: dict[tuple[int, str, str], T] = {}
+        self._made: dict[int, T] = {}
+        self._dialects: dict[int, str] = {}
 
     def of(self, packets: Sequence[Packet]) -> list[T]:
-        known = self._known
-        return [
-            known.get((each.connection, each.direction, each.dialect)) or self._keep(each) for each in packets
-        ]
+        return [self.get(packet) for packet in packets]
 
-    def _keep(self, packet: Packet) -> T:
-        if len(self._known) >= self.MOST_KEPT:
-            self._known.clear()
-        made = self._known[packet.connection, packet.direction, packet.dialect] = self.make(packet)
-        return made
+    def get(self, packet: Packet) -> T:
+        way = 2 * packet.connection + (1 if packet.direction == "to_server" else 0)
+        if self._dialects.get(way, "") != packet.dialect:
+            if len(self._made) >= MOST_ROUTES_KEPT:
+                self._made.clear()
+                self._dialects.clear()
+            self._made[way], self._dialects[way] = self.make(packet), packet.dialect
+        return self._made[way]
+
+
+def write_spaces(out: BytesWriter, count: int) -> None:
+    """Pads a column, which is narrower than 32."""
+    if count > 0:
+        out.write(_SPACES[count])
 
 
 def route(packet: Packet, has_hosts: bool = True) -> str:

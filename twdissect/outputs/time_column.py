@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Protocol
 
+from twdissect.model.records import Packet
+
 TIME_FORMATS = ("r", "a", "ad", "u", "ud", "d", "dd", "e")
 
 
@@ -27,26 +29,20 @@ class TimeColumn:
             times = [self._latest, *(packet.time for packet in packets)]
             self._before, self._latest = dict(zip(map(id, packets), times, strict=False)), times[-1]
 
-    def seconds(self, packets: Sequence[Timed]) -> list[float] | None:
-        """What `texts` gives, as numbers. None in another format than `r`, or if a packet has no time."""
-        if self.format != "r":
-            return None
-        start = self.start
-        seconds = [packet.time - start for packet in packets if packet.time is not None]
-        return seconds if len(seconds) == len(packets) else None
+    def encoded(self, packet: Packet) -> bytes:
+        if self.format == "r" and packet.time is not None:
+            return self._relative(packet.time)
+        return self.text(packet).encode()
 
-    def texts(self, packets: Sequence[Timed]) -> list[bytes]:
-        if self.format != "r":
-            return [self.text(packet).encode() for packet in packets]
-        start = self.start
-        return [b"" if (time := packet.time) is None else b"%.3f" % (time - start) for packet in packets]
+    def _relative(self, time: float) -> bytes:
+        return b"%.3f" % (time - self.start)
 
     def text(self, packet: Timed) -> str:
         time = packet.time
         if time is None:
             return ""
         if self.format == "r":
-            return self.texts([packet])[0].decode()
+            return self._relative(time).decode()
         if self.format in ("d", "dd"):
             before, self._shown = self._before.get(id(packet), self._shown), time
             return f"{time - (before or time):.6f}"

@@ -12,9 +12,10 @@ from twdissect.common.compiled import replace
 from twdissect.common.text import quoted
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import MASK, Reading
+from twdissect.fields.layer import Unexplained
 from twdissect.fields.node import Node
 from twdissect.model.records import Message, Note, Packet, Part, SecretPart, Span, secret_spans
-from twdissect.model.tree import SecretNode, Unexplained, decoded_bytes, decoded_parts, part_nodes
+from twdissect.model.tree import SecretNode, decoded_bytes, decoded_parts, part_nodes
 from twdissect.redact.finder import SecretFinder
 from twdissect.redact.text import Spans, merged
 

@@ -11,9 +11,9 @@ from tests.support import run
 from tests.support.snapshots import DATA, FLAG, delta, last_snapshot, snap, started
 from tests.support.teeworlds import FULL, dissected, game_of, messages
 from twdissect.fields.field import Reading
-from twdissect.fields.item_nodes import ItemNode
 from twdissect.fields.node import Buffer
 from twdissect.games.teeworlds.codec.packing import pack_ints
+from twdissect.model.item_nodes import ItemNode
 from twdissect.model.tree import describe
 
 
@@ -26,9 +26,7 @@ def leaves_of(snapshot):
 
 
 def rows_of(snapshot):
-    return [
-        (leaf.label, leaf.field.describe(leaf.value, Reading()), leaf.remark) for leaf in leaves_of(snapshot)
-    ]
+    return [(leaf.label, *describe(leaf, Reading())) for leaf in leaves_of(snapshot)]
 
 
 def snapshots_of(datagrams, **settings):

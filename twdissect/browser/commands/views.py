@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from functools import partial
 
 from twdissect.browser.commands.filters import apply_filter, show_connection
-from twdissect.browser.details import FramingNode, Path, message_of
+from twdissect.browser.details import Path, message_of
 from twdissect.browser.screens.connections import ConnectionScreen
 from twdissect.browser.screens.packets import PacketScreen
 from twdissect.browser.screens.page import PageScreen
 from twdissect.browser.store.passes import ConnectionsPass
 from twdissect.fields.foreign import fields_of
-from twdissect.fields.item_nodes import ItemNode
-from twdissect.model.tree import LEFT_OVER, Branch
+from twdissect.model.item_nodes import ItemNode
+from twdissect.model.tree import LEFT_OVER, Branch, FramingNode
 from twdissect.outputs import explain
 
 

@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
-from twdissect.browser.details import Details, FramingNode, Path, message_of
-from twdissect.fields.item_nodes import ItemNode, RemovalNode
+from twdissect.browser.details import Details, Path, message_of
 from twdissect.fields.node import Node
-from twdissect.fields.walker import Flag
+from twdissect.fields.numbers import Flag
 from twdissect.filter import Filter, FilterError, quote
-from twdissect.model.tree import HEADER, is_masked
+from twdissect.model.item_nodes import ItemNode, RemovalNode
+from twdissect.model.tree import HEADER, FramingNode, is_masked
 
 LONGEST_VALUE = 200  # characters
 

@@ -2,14 +2,14 @@
 
 from rich.text import Text
 
-from twdissect.browser.details import Details, FramingNode, Path
+from twdissect.browser.details import Details, Path
 from twdissect.browser.panes.outline import INDENT, Outline, OutlineLine
 from twdissect.browser.panes.pane import Pane, bind, titled
 from twdissect.common.text import printable
 from twdissect.engine.game import title_of
-from twdissect.fields.item_nodes import ItemNode
 from twdissect.fields.node import NodeNote
-from twdissect.model.tree import HEADER, Branch
+from twdissect.model.item_nodes import ItemNode
+from twdissect.model.tree import HEADER, Branch, FramingNode
 
 Labels = tuple[str, ...]
 

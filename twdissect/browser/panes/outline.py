@@ -8,9 +8,9 @@ from rich.text import Text
 
 from twdissect.browser.details import Details, Path
 from twdissect.common.text import count_bytes, printable
-from twdissect.fields.item_nodes import ItemNode, ListedNode
 from twdissect.fields.meanings import BOOLEAN
 from twdissect.fields.node import Node, NodeNote
+from twdissect.model.item_nodes import ItemNode, ListedNode
 from twdissect.model.tree import Branch, describe
 
 INDENT = 2

@@ -1,13 +1,15 @@
 """What --brief says of the messages whose fields only make sense together: inputs, snapshots and kills."""
 
 from collections.abc import Mapping
+from typing import Final
 
 from twdissect.common.text import player_tag
 from twdissect.games.teeworlds.layers.enums import WEAPON
 from twdissect.model.records import Message
 
-_DIRECTIONS = {-1: "left", 1: "right"}
-_DEATHS_WITHOUT_WEAPON = {-1: "died", -2: "chose to die", -3: "was taken out of the game"}  # `gamecontext.h`
+_DIRECTIONS: Final = {-1: "left", 1: "right"}
+# From `gamecontext.h`.
+_DEATHS_WITHOUT_WEAPON: Final = {-1: "died", -2: "chose to die", -3: "was taken out of the game"}
 
 
 def _keys(message: Message, names: Mapping[int, str]) -> str:

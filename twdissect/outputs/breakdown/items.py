@@ -1,86 +1,93 @@
 """The rows of a rebuilt snapshot: its one line, and under -V every number of its delta."""
 
-from collections.abc import Iterator, Sequence, Set
+from collections.abc import Set
+from typing import Final, final
 
-from twdissect.fields.field import WireField
-from twdissect.fields.item_nodes import FieldNode, ItemNode, ListedNode
-from twdissect.fields.node import Buffer, Node
+from librt.strings import BytesWriter
+
+from twdissect.fields.node import Node
+from twdissect.model.item_nodes import FieldNode, ItemNode, ListedNode
 from twdissect.model.snapshot import Snapshot
 from twdissect.model.tree import describe
+from twdissect.outputs.breakdown.columns import Columns, Margin
 from twdissect.outputs.breakdown.painter import RowPainter
 from twdissect.outputs.look import wrap
 
-NARROWEST_LABEL, VALUE_COLUMN = 14, 8
-LABEL_WIDTH = 24  # under -V
-VERDICT_STYLES = {True: "good", False: "error", None: "faint"}
-_ZEROS = WireField("zeros", None)
+Highlights = Set[tuple[str, str]]  # of a message, an item or "header": a field, or "" for all of it
+
+NARROWEST_LABEL: Final = 14
+VALUE_COLUMN: Final = 8
+LABEL_WIDTH: Final = 24  # under -V
+MOST_HEADINGS_KEPT: Final = 4096
+VERDICT_STYLES: Final = {True: "good", False: "error", None: "faint"}
 
 
+@final
 class SnapshotRows:
-    def __init__(self, painter: RowPainter, lists_items: bool) -> None:
-        self.painter, self.pens, self.lists_items = painter, painter.look.pens, lists_items
+    """For the branches that have one margin."""
+
+    def __init__(self, painter: RowPainter, margin: Margin, lists_items: bool) -> None:
+        self.painter, self.pens, self.margin, self.lists_items = (
+            painter,
+            painter.look.pens,
+            margin,
+            lists_items,
+        )
+        self.columns = Columns(margin, LABEL_WIDTH)
         self.opening = f"{self.pens['title']('snapshot')}  "
-        self.item_indent = " " * (painter.bits_width + 2 if lists_items else 2)
         self.room = painter.width - len("snapshot  ")
+        self._headings: dict[object, bytes] = {}
 
-    def summary(self, snapshot: Snapshot) -> str:
-        text, pen = snapshot.summary(), self.pens[VERDICT_STYLES[snapshot.crc_ok]]
-        if len(text) <= self.room:
-            return self.opening + pen(text)
-        return self.opening + "\n  ".join(map(pen, wrap(text, self.room)))
+    def summary(self, out: BytesWriter, snapshot: Snapshot) -> None:
+        pen = self.pens[VERDICT_STYLES[snapshot.crc_ok]]
+        lines: list[str] = [pen(line) for line in wrap(snapshot.summary(), self.room)]
+        out.write(self.margin.rows(self.opening + "\n  ".join(lines)))
 
-    def item_rows(self, nodes: Sequence[Node], matched: Set[tuple[str, str]]) -> list[str]:
+    def items(self, out: BytesWriter, nodes: list[Node], matched: Highlights) -> None:
         """Without -V, only the items that the filter matched, in short, to show why the packet is there."""
-        owners = {owner for owner, _ in matched}
-        rows: list[str] = []
+        has_matches = bool(matched)
         for node in nodes:
             if not isinstance(node, ItemNode):
                 if self.lists_items:
-                    rows.append(self.painter.row(node, 0, LABEL_WIDTH))
-            elif self.lists_items or node.name in owners:
-                name, _, number = node.label.rpartition(" ")
-                rows.append(self.heading(name, number, node.remark, name in owners))
-                marked = {label for owner, label in matched if owner == name}
-                rows += (self._every_number if self.lists_items else self._changed_fields)(node, marked)
-        return rows
-
-    def heading(self, name: str, number: str, remark: str, is_marked: bool) -> str:
-        heading = f"{self.item_indent}{self.pens['match' if is_marked else 'to_client'](name)} {number}"
-        return f"{heading}  {self.pens['faint'](remark)}" if remark else heading
-
-    def zeros(self, labels: Sequence[str], data: bytes) -> str:
-        """A run of fields to which the delta adds zero shares one row."""
-        zeros = Node(f"{len(labels)} fields", Buffer("", data), 0, len(data), "+0", _ZEROS)
-        zeros.remark = f"{labels[0]} to {labels[-1]}"
-        return self.painter.row(zeros, 1, LABEL_WIDTH)
-
-    def _every_number(self, item: Node, marked: Set[str]) -> Iterator[str]:
-        run: list[Node] = []
-        for node in item.children:
-            is_field = isinstance(node, FieldNode)
-            if is_field and not isinstance(node, ListedNode) and node.label not in marked:
-                run.append(node)
+                    self.painter.row(out, node, self.columns)
                 continue
-            if run:
-                yield self._unchanged(run)
-                run = []
-            is_marked = node.label in marked and (is_field or node.label == "id")
-            yield self.painter.row(node, 1, LABEL_WIDTH, is_marked)
-        if run:
-            yield self._unchanged(run)
+            marked = marked_labels(matched, node.name) if has_matches else []
+            if self.lists_items or marked:
+                out.write(self._heading(node, bool(marked)))
+                if self.lists_items:
+                    self._every_number(out, node, marked)
+                else:
+                    self._changed_fields(out, node, marked)
 
-    def _unchanged(self, run: list[Node]) -> str:
-        first, last = run[0], run[-1]
-        if first is last:
-            return self.painter.row(first, 1, LABEL_WIDTH)
-        return self.zeros([node.label for node in run], first.buffer.data[first.start : last.end])
+    def _heading(self, item: ItemNode, is_marked: bool) -> bytes:
+        key: object = item.label, item.remark, is_marked
+        heading = self._headings.get(key)
+        if heading is None:
+            if len(self._headings) >= MOST_HEADINGS_KEPT:
+                self._headings.clear()
+            indent = " " * (self.painter.bits_width + 2 if self.lists_items else 2)
+            name = self.pens["match" if is_marked else "to_client"](item.name)
+            remark = f"  {self.painter.faint(item.remark)}" if item.remark else ""
+            number = item.label.removeprefix(item.name)
+            heading = self._headings[key] = self.margin.rows(f"{indent}{name}{number}{remark}")
+        return heading
 
-    def _changed_fields(self, item: Node, marked: Set[str]) -> Iterator[str]:
+    def _every_number(self, out: BytesWriter, item: Node, marked: list[str]) -> None:
+        columns = self.columns.one_deeper()
+        for node in item.children:
+            is_marked = node.label in marked and (isinstance(node, FieldNode) or node.label == "id")
+            self.painter.row(out, node, columns, is_marked)
+
+    def _changed_fields(self, out: BytesWriter, item: Node, marked: list[str]) -> None:
         listed = [node for node in item.children if isinstance(node, ListedNode)]
-        label_width = max([NARROWEST_LABEL, *(len(node.label) for node in listed)]) + 2
+        label_width = max([NARROWEST_LABEL, *[len(node.label) for node in listed]]) + 2
         room = self.painter.width - 4 - label_width
         for node in listed:
             label, (value, remark) = node.label, describe(node, self.painter.look.reading)
             for line in self.painter.beside(value, remark, room, label in marked, VALUE_COLUMN):
-                yield f"    {label:{label_width}}{line}"
+                out.write(self.margin.rows(f"    {label.ljust(label_width)}{line}"))
                 label = ""
+
+
+def marked_labels(matched: Highlights, owner: str) -> list[str]:
+    return [label for name, label in matched if name == owner]

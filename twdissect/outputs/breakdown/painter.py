@@ -1,87 +1,75 @@
-"""One row: a field's bits, its name, its value, and what there is to say of it."""
+"""Draws a node's row in UTF-8: its bits, its label, its value, and what there is to say of it."""
 
-from functools import lru_cache
-from itertools import cycle, zip_longest
+from collections.abc import Sequence
+from itertools import cycle
+from typing import Final, final
+
+from librt.strings import BytesWriter
 
 from twdissect.common.text import printable
 from twdissect.fields.composites import Nested
-from twdissect.fields.field import WireField
-from twdissect.fields.meanings import PLAIN, Meaning
 from twdissect.fields.node import Node, NodeNote
-from twdissect.fields.numbers import Bits, Integer
-from twdissect.model.tree import describe, is_masked
+from twdissect.fields.numbers import Flag
+from twdissect.model.tree import SecretNode, describe, is_masked
 from twdissect.outputs.breakdown import bits
-from twdissect.outputs.breakdown.margin import INDENT
-from twdissect.outputs.look import Look, cells, wrap
+from twdissect.outputs.breakdown.columns import INDENT, Columns, RowFormat
+from twdissect.outputs.look import Look, cells, wrap, write_spaces
 from twdissect.outputs.theme import FIELD_STYLES, Pen
 
-NARROWEST_VALUE = 12
-VALUE_COLUMN = 5  # short values are padded to this, so that the remarks after them line up
-LONGEST_NUMBER = 11  # characters of one that has 32 bits
-MOST_TEMPLATES_KEPT = 4096
-MOST_LINES_OF_BYTES = 8  # for those that nothing explains; -x has them all
+NARROWEST_VALUE: Final = 12
+VALUE_COLUMN: Final = 5  # short values are padded to this, so that the remarks after them line up
+LONGEST_NUMBER: Final = 11  # characters of one that has 32 bits
+MOST_LINES_OF_BYTES: Final = 8  # for those that nothing explains; -x has them all
+MOST_LABELS_KEPT: Final = 256  # of one field
+MOST_ROWS_KEPT: Final = 16384
+LONGEST_KEPT_VALUE: Final = 4  # bytes: a flag, an enum or a token comes again and again
+LONGEST_KEPT_ZEROS: Final = 256
 
 
+@final
 class RowPainter:
     def __init__(self, look: Look) -> None:
-        self.look, self.faint = look, look.pens["faint"]
+        self.look = look
+        self.faint: Pen = look.pens["faint"]
+        self.faint_on, self.faint_off = look.escapes("faint")
         self.width = look.width - INDENT
         self.bits_width = 20 if look.width < 100 else 29  # two or three bytes as bits
-        self.next_pen = cycle(look.pens[style] for style in FIELD_STYLES)
-        self.pens: dict[WireField | None, Pen] = {None: look.pens["warning"]}
-        self.template = lru_cache(MOST_TEMPLATES_KEPT)(self._make_template)
+        self._next_pen = cycle([look.pens[style] for style in FIELD_STYLES])
+        self._pens: dict[object, Pen] = {None: look.pens["warning"]}  # by field
+        self._kept: dict[object, bytes] = {}
 
-    def row(self, node: Node, depth: int, label_width: int, is_marked: bool = False) -> str:
-        field = node.field
-        data = b"" if isinstance(field, Nested) and node.value is None else node.data
-        template, room = self.template(field, node.label, depth, label_width)
-        value, remark = describe(node, self.look.reading)
-        right = self.beside(value, remark, room, is_marked)
-        if value == "yes":  # a flag that is set stands out among those that are not
-            right[0] = right[0].replace(value, self.look.pens["title"](value), 1)
-        if is_masked(node, self.look.reading):
-            left = [bits.HIDDEN]
-        elif field is None or (node.notes and isinstance(node.value, bytes)):
-            left = bits.draw(field, data, self.bits_width, MOST_LINES_OF_BYTES)
-        else:
-            left = bits.draw(field, data, self.bits_width, len(right))
-        first = (template % (left[0], right[0])).rstrip()
-        if len(left) == len(right) == 1:
-            return first
-        further = (
-            f"{self.pens[field](f'%-{self.bits_width}s')}{' ' * (self.width - room - self.bits_width)}%s"
-        )
-        rest = zip_longest(left[1:], right[1:], fillvalue="")
-        return "\n".join([first, *((further % pair).rstrip() for pair in rest)])
+    def tree(self, out: BytesWriter, nodes: Sequence[Node], columns: Columns, marked: list[str]) -> None:
+        """The rows of the nodes and all below them. `marked` are the labels that a filter matched."""
+        for node in nodes:
+            has_children = bool(node.children)
+            if node.mask and has_children:  # flags have a row each, and none for the whole
+                self.tree(out, node.children, columns, marked)
+            else:
+                self.row(out, node, columns, len(marked) > 0 and _is_marked(node, marked))
+            if node.notes:
+                self.notes(out, node.notes, columns)
+            if has_children and not node.mask:
+                self.tree(out, node.children, columns.one_deeper(), marked)
 
-    def number_template(self, field: WireField | None, depth: int, label_width: int) -> str | None:
-        """The row of a plain number, with gaps for its picture and its value."""
-        if field is None or not is_plain_number(field):
-            return None
-        return self.template(field, field.label, depth, label_width)[0]
+    def row(self, out: BytesWriter, node: Node, columns: Columns, is_marked: bool = False) -> None:
+        form = self._format(node, columns)
+        if is_marked or isinstance(node, SecretNode):
+            out.write(self._painted(node, form, columns, is_marked))
+        elif not (form.is_digits and self._write_number(out, node, form, columns)):
+            out.write(self._remembered(node, form, columns))
 
-    def around_bits(self, field: WireField, label: str, depth: int, label_width: int) -> tuple[str, str, int]:
-        """What stands before a row's padded bits, and between them and its value; and the value's room."""
-        template, room = self.template(field, label, depth, label_width)
-        before, _, between = template.partition(f"%-{self.bits_width}s")
-        return before, between % "", room
-
-    def pictures(self, field: WireField | None) -> bits.NumberPictures:
-        return bits.pictures(bits.prefers_hex(field), self.bits_width)
-
-    def _make_template(self, field: WireField | None, label: str, depth: int, width: int) -> tuple[str, int]:
-        """The row with gaps for its bits and its value, and the room that the value has."""
-        pen = self.pens.get(field) or self.pens.setdefault(field, next(self.next_pen))
-        label = f"{'  ' * depth}{printable(label)} ".ljust(width)
-        room = max(NARROWEST_VALUE, self.width - self.bits_width - 2 - len(label))
-        return pen(f"%-{self.bits_width}s  {label.replace('%', '%%')}") + "%s", room
+    def notes(self, out: BytesWriter, notes: Sequence[NodeNote], columns: Columns) -> None:
+        for note in notes:
+            opening = f"^ {note.severity} {note.code}:"
+            text = "\n  ".join(wrap(f"{opening} {printable(note.text)}", self.width - 2))
+            out.write(
+                columns.margin.rows(self.look.pens[note.severity](opening) + text.removeprefix(opening))
+            )
 
     def beside(
         self, value: str, remark: str, room: int, is_marked: bool, column: int = VALUE_COLUMN
     ) -> list[str]:
         """The value and then the remark, on as many lines as they need."""
-        if not is_marked and max(len(value), column) + 2 + len(remark) <= room and (value + remark).isascii():
-            return [f"{value:{column}}  {self.faint(remark)}" if remark else value]
         lines = wrap(value, room, keeps_spaces=True)
         used = cells(lines[-1])
         if is_marked:
@@ -92,28 +80,102 @@ class RowPainter:
             lines += map(self.faint, wrap(remark, room))
         return lines
 
-    def note(self, note: NodeNote) -> str:
-        opening = f"^ {note.severity} {note.code}:"
-        text = "\n  ".join(wrap(f"{opening} {printable(note.text)}", self.width - 2))
-        return self.look.pens[note.severity](opening) + text.removeprefix(opening)
+    def _format(self, node: Node, columns: Columns) -> RowFormat:
+        first = columns.formats.get(node.field)
+        if first is None:
+            first = columns.formats[node.field] = self._new_format(node, columns)
+        if first.label == node.label:
+            return first
+        form = first.other_labels.get(node.label)
+        if form is None:
+            if len(first.other_labels) >= MOST_LABELS_KEPT:
+                first.other_labels.clear()
+            form = first.other_labels[node.label] = self._new_format(node, columns)
+        return form
+
+    def _new_format(self, node: Node, columns: Columns) -> RowFormat:
+        if node.field not in self._pens:  # the colours go round in the order of the fields' first rows
+            self._pens[node.field] = next(self._next_pen)
+        label = f"{'  ' * columns.depth}{printable(node.label)} ".ljust(columns.label_width)
+        room = max(NARROWEST_VALUE, self.width - self.bits_width - 2 - len(label))
+        return RowFormat(node.field, node.label, self._pens[node.field], label, room)
+
+    def _write_number(self, out: BytesWriter, node: Node, form: RowFormat, columns: Columns) -> bool:
+        """Most rows are a number, which needs no escaping or wrapping. False for one that may need them."""
+        value, difference, remark = node.value, node.difference, node.remark
+        if not isinstance(value, int) or node.start == node.end:
+            return False
+        if not remark and form.may_remark and node.field is not None:
+            remark = node.field.remark(value)
+        if remark and (difference or not (remark.isascii() and remark.isprintable())):
+            return False
+        if LONGEST_NUMBER + 2 + (LONGEST_NUMBER if difference else len(remark)) > form.room:
+            return False
+        out.write(columns.margin.stem)
+        out.write(form.before_bits)
+        write_spaces(out, self.bits_width - bits.write_number(out, node, form.prefers_hex, self.bits_width))
+        out.write(form.after_bits)
+        digits = b"%d" % value
+        out.write(digits)
+        if difference or remark:
+            write_spaces(out, max(0, VALUE_COLUMN - len(digits)) + 2)
+            out.write(self.faint_on)
+            if difference > 0:
+                out.write(b"+")
+            out.write(b"%d" % difference if difference else remark.encode())
+            out.write(self.faint_off)
+        return True
+
+    def _remembered(self, node: Node, form: RowFormat, columns: Columns) -> bytes:
+        value, size = node.value, node.end - node.start
+        if value is None and node.children:
+            key: object = form  # a nested layer's heading
+        elif node.notes or not _is_likely_again(node, size):
+            return self._painted(node, form, columns)
+        elif node.mask and size <= 2:  # its neighbours' bits are no part of its row
+            key = form, int.from_bytes(node.data) & node.mask, node.remark
+        else:
+            key = form, node.data, value, node.remark, node.difference
+        row = self._kept.get(key)
+        if row is None:
+            if len(self._kept) >= MOST_ROWS_KEPT:
+                self._kept.clear()
+            row = self._kept[key] = self._painted(node, form, columns)
+        return row
+
+    def _painted(self, node: Node, form: RowFormat, columns: Columns, is_marked: bool = False) -> bytes:
+        value, remark = describe(node, self.look.reading)
+        right = self.beside(value, remark, form.room, is_marked)
+        if value == "yes":  # a flag that is set stands out among those that are not
+            right[0] = right[0].replace(value, self.look.pens["title"](value), 1)
+        if is_masked(node, self.look.reading):
+            left = [bits.HIDDEN]
+        else:
+            data = b"" if node.value is None and isinstance(node.field, Nested) else node.data
+            is_unexplained = node.field is None or (bool(node.notes) and isinstance(node.value, bytes))
+            most_lines = MOST_LINES_OF_BYTES if is_unexplained else len(right)
+            left = bits.draw(node, data, form.prefers_hex, self.bits_width, most_lines)
+        stem, first_bits = columns.margin.stem, left[0].ljust(self.bits_width).encode()
+        row = b"".join([stem, form.before_bits, first_bits, form.after_bits, right[0].encode()]).rstrip(b" ")
+        for index in range(1, max(len(left), len(right))):
+            line = form.pen((left[index] if index < len(left) else "").ljust(self.bits_width))
+            line += " " * (self.width - form.room - self.bits_width) + (
+                right[index] if index < len(right) else ""
+            )
+            row += stem + line.rstrip().encode()
+        return row
 
 
-def is_plain_number(field: WireField) -> bool:
-    """Whether it is shown as its digits, with nothing to remark."""
-    return (
-        isinstance(field, Integer)
-        and is_shown_as_digits(field)
-        and field.meaning is PLAIN
-        and type(field).remark is Integer.remark
-        and not field.annotation
+def _is_likely_again(node: Node, size: int) -> bool:
+    """Short values are, and so are runs of zeros and empty texts."""
+    value = node.value
+    is_hashable = value is None or isinstance(value, (str, int, bytes))
+    return is_hashable and (
+        size <= LONGEST_KEPT_VALUE or (size <= LONGEST_KEPT_ZEROS and not node.buffer.data[node.start])
     )
 
 
-def is_shown_as_digits(field: Integer) -> bool:
-    """Whether its value is the number itself, of whole bytes and at most 32 bits."""
-    return (
-        type(field).describe is Integer.describe
-        and field.meaning.is_number
-        and type(field.meaning).describe is Meaning.describe
-        and not (isinstance(field, Bits) or (field.width or 0) > 4)
-    )
+def _is_marked(node: Node, marked: list[str]) -> bool:
+    if isinstance(node.field, Flag):
+        return bool(node.value) and "flags" in marked
+    return node.label.partition("[")[0] in marked

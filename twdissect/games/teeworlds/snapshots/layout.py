@@ -5,15 +5,17 @@ Whatever comes after, such as a name or an array, is read from the numbers packe
 """
 
 from bisect import bisect_right
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import partial
 from itertools import takewhile
-from typing import Any
+from typing import Any, final
 
 from twdissect.fields.compiler import decoder, presenter
 from twdissect.fields.field import EndsEarly, Reading, WireField
 from twdissect.fields.foreign import fields_of
+from twdissect.fields.interpreter import FieldCursor, reader_of
 from twdissect.fields.layer import Layer
+from twdissect.fields.meanings import is_player
 from twdissect.games.teeworlds.codec.item_table import Values, wrapped
 from twdissect.games.teeworlds.codec.packing import int_ends, pack_ints
 from twdissect.games.teeworlds.layers.fields import PackedInt, PackedName, uuid_text
@@ -21,15 +23,28 @@ from twdissect.games.teeworlds.layers.kinds import SnapshotItem, UnknownItem, Un
 from twdissect.games.teeworlds.snapshots.item_json import ItemWriter
 
 
+@final
+class ItemField:
+    """A field, and where its numbers lie in an item."""
+
+    def __init__(self, field: WireField, label: str, first: int, end: int, value: Any = None) -> None:
+        self.field, self.label, self.first, self.end = field, label, first, end
+        self.value = value  # as Scapy keeps it; None for a field that is just its one number
+        self.is_player: bool = is_player(field)
+        self.runs: dict[int, tuple[str, str]] = {}  # by length: the label and remark of a run that it opens
+
+
 class ItemLayout:
     """An item type at one size. Servers of other versions send fewer or more numbers than its layer has."""
 
     def __init__(self, layer: type[Layer], size: int, type_id: int, uuid: bytes | None) -> None:
-        self.layer, self.name = layer, layer.wire_name
+        self.layer = layer
+        self.name: str = layer.wire_name
         self.has_layer = layer not in (Unmapped, UnknownItem)
-        self.is_per_player = issubclass(layer, SnapshotItem) and layer.is_per_player
+        self.is_per_player: bool = issubclass(layer, SnapshotItem) and layer.is_per_player
         self.size = size
         self.single_fields = [*takewhile(_is_one_number, fields_of(layer)[:size])]
+        self.places = [ItemField(each, each.label, at, at + 1) for at, each in enumerate(self.single_fields)]
         self.indexes = {field.label: index for index, field in enumerate(self.single_fields)}
         self.is_plain = self.has_layer and 0 < len(self.indexes) == size  # each number is one field
         is_open = self.is_plain and not any(field.is_secret for field in self.single_fields)
@@ -43,11 +58,10 @@ class ItemLayout:
     def split(self, values: Values) -> list[tuple[WireField, Any, int]]:
         """Each field that is there, its value as Scapy keeps it, and the index after its last number."""
         values = wrapped(values)
-        count = len(self.single_fields)
-        found: list[Any] = [*zip(self.single_fields, values, range(1, count + 1), strict=False)]
-        if count < self.size:
-            found += self._read_rest(values)
-        return found
+        return [
+            (each.field, values[each.first] if each.value is None else each.value, each.end)
+            for each in self.places + self.later_fields(values)
+        ]
 
     def player_name(self, values: Values) -> Any:
         """The field `name`, if it has one. Where that comes first, the others are not decoded."""
@@ -65,22 +79,25 @@ class ItemLayout:
         fields = {field.label: value for field, value, _ in found}
         return fields | {"extra": pack_ints(rest).hex()} if rest else fields
 
-    def _read_rest(self, values: Values) -> Iterator[tuple[WireField, Any, int]]:
-        count = len(self.single_fields)
-        seen: dict[str, Any] = {field.name: values[index] for index, field in enumerate(self.single_fields)}
-        data, position = pack_ints(values[count:]), 0
-        ends = int_ends(data)
-        for field in fields_of(self.layer)[count:]:
-            seen[field.name] = None
-            if field.applies(seen) and not (field.is_optional and position == len(data)):
-                try:
-                    seen[field.name], position = field.read(data, position, seen)
-                except EndsEarly as short:
-                    if short.partial is not None:
-                        yield field, short.partial, len(values)
-                    return
-                if seen[field.name] is not None:
-                    yield field, seen[field.name], count + bisect_right(ends, position)
+    def later_fields(self, values: Values) -> list[ItemField]:
+        """Those that follow `places`."""
+        count = len(self.places)
+        data = pack_ints(values[count:])
+        ends, cursor = int_ends(data), FieldCursor(reader_of(self.layer).fields[count:], data, 0, True)
+        cursor.values = {field.name: values[index] for index, field in enumerate(self.single_fields)}
+        found: list[ItemField] = []
+        while count < self.size and (reader := cursor.advance()) is not None:
+            first = found[-1].end if found else count
+            try:
+                value = cursor.read(reader)
+            except EndsEarly as short:
+                if short.partial is not None:
+                    found.append(ItemField(reader.field, reader.label, first, len(values), short.partial))
+                break
+            if value is not None:
+                end = count + bisect_right(ends, cursor.position)
+                found.append(ItemField(reader.field, reader.label, first, end, value))
+        return found
 
     def _decoded(self, values: Values) -> dict[str, Any]:
         data = pack_ints(values)

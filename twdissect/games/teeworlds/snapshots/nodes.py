@@ -1,240 +1,235 @@
 """The field tree of a snapshot's delta: a leaf for each count, removed key, type, id, size and field.
 
-A field's leaf has the bytes of the difference that was sent, and the value that results. The difference
-itself stands in its remark. A broken delta is followed as far as the client follows it.
+A field's leaf has the bytes of the difference that was sent, and the value that results. A broken delta
+is followed as far as the client follows it.
 """
 
 from collections.abc import Mapping, Set
-from functools import lru_cache
-from operator import add
+from typing import Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i32
 
 from twdissect.common.text import quoted
 from twdissect.fields.field import WireField
-from twdissect.fields.item_nodes import (
-    FieldNode,
-    FoldedDelta,
-    FoldedItem,
-    ItemForm,
-    ItemNode,
-    ListedNode,
-    RemovalNode,
-    value_remark,
-)
+from twdissect.fields.interpreter import FieldReader, reader_of
 from twdissect.fields.node import Buffer, Node
-from twdissect.fields.numbers import as_int32
-from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, item_extents
-from twdissect.games.teeworlds.codec.item_table import Values
+from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, ItemCursor
+from twdissect.games.teeworlds.codec.item_table import ABSENT
 from twdissect.games.teeworlds.codec.packing import int_ends, unpack_ints
 from twdissect.games.teeworlds.layers.deltas import DeltaHeader, ItemHeader, RemovedKey, UnknownValue
 from twdissect.games.teeworlds.layers.fields import PackedInt
 from twdissect.games.teeworlds.layers.kinds import Unmapped
 from twdissect.games.teeworlds.snapshots.game_state import GameState
-from twdissect.games.teeworlds.snapshots.layout import ItemLayout
+from twdissect.games.teeworlds.snapshots.layout import ItemField, ItemLayout
+from twdissect.model.item_nodes import FieldNode, ItemNode, ListedNode, RemovalNode
 
-_BARE_NUMBER, _UNKNOWN_VALUE = PackedInt("data"), UnknownValue("difference")
-# A byte of a packed int is zero, low enough to be a fifth one, higher, or followed by another.
-_KIND_OF_BYTE = b"0" + b"l" * 15 + b"h" * 112 + b"+" * 128
-_MARK_OF_KIND = bytes.maketrans(b"0lh", b"\0\1\1")
+_BARE_NUMBER: Final = PackedInt("data")
+_UNKNOWN_VALUE: Final = UnknownValue("difference")
+_UNCHANGED_RUN: Final = WireField("zeros", None)
+_DELTA_HEADER: Final = reader_of(DeltaHeader).fields
+_ITEM_HEADER: Final = reader_of(ItemHeader).fields
 
 
+@final
+class _SentItem:
+    """An item's numbers, which are `numbers[first:end]`, and the base's values to which they are added."""
+
+    def __init__(self, key: int, numbers: vec[i32], first: int, end: int, base: GameState) -> None:
+        self.key, self.numbers, self.first, self.size = key, numbers, first, end - first
+        self.is_known = base.knows(key)  # else the capture does not tell whether it is new or changed
+        self.old = base.items.numbers
+        self.old_start = base.items.starts.get(key, ABSENT)
+        self.old_size = base.items.size_at(self.old_start) if self.old_start else 0
+
+    def sent(self, index: int) -> int:
+        return self.numbers[self.first + index]
+
+    def value(self, index: int) -> int:
+        if index >= self.old_size:
+            return self.sent(index)
+        old: int = self.old[self.old_start + index]
+        return (old + self.sent(index) + 0x80000000 & 0xFFFFFFFF) - 0x80000000
+
+    def changes(self, place: ItemField) -> bool:
+        return any(self.sent(index) != 0 for index in range(place.first, place.end))
+
+
+@final
 class DeltaNodes:
     def __init__(
-        self, state: GameState, base: GameState, lists_all: bool, buffer: Buffer, names: Mapping[int, str]
+        self,
+        state: GameState,
+        base: GameState,
+        lists_all: bool,
+        buffer: Buffer,
+        names: Mapping[int, str],
+        unfolded: Set[tuple[str, str]] | None,
     ) -> None:
         self.state, self.base, self.lists_all, self.buffer, self.names = state, base, lists_all, buffer, names
+        self.folds = unfolded is not None
+        self.unfolded = unfolded or None
+        self.numbers = vec[i32]()
+        self.start = 0
+        self.ends: list[int] = []  # of each number, from `start`
 
-    def of(self, delta: bytes, start: int, may_fold: bool = False) -> list[Node]:
-        if may_fold and (folded := self._folded(delta, start)):
-            return [folded]
-        ends = int_ends(delta)
-        numbers = tuple(unpack_ints(delta[: ends[-1]])) if ends else ()
-        offsets = [start, *map(start.__add__, ends)]  # of each number, and of the last one's end
-        nodes = self._leaves(DeltaHeader.fields_desc, numbers, offsets)
-        index, sent = len(nodes), set()
-        if index == HEADER_SIZE and 0 <= numbers[0] <= len(numbers) - index:
-            for at in range(index, index + numbers[0]):
-                nodes.append(self._removal(numbers[at], offsets[at], offsets[at + 1]))
+    def of(self, delta: bytes, start: int) -> list[Node]:
+        self.start, self.ends = start, int_ends(delta)
+        count, end = len(self.ends), start + len(delta)
+        numbers = self.numbers = unpack_ints(delta[: self._offset(count) - start])
+        nodes = self._leaves(_DELTA_HEADER, 0, count)
+        index, is_item_due = len(nodes), False
+        sent: set[int] = set()
+        removals: int = numbers[0] if index == HEADER_SIZE else -1
+        if 0 <= removals <= count - index:
+            nodes += [self._removal(at) for at in range(index, index + removals)]
             index = len(nodes)
-            extents = item_extents(numbers, self.state.types.sizes)[: max(0, numbers[1])]
-            keys = _keys(numbers, extents)
-            olds = self.base.items.pick(keys)
-            for key, (at, first, end) in zip(keys, extents, strict=True):
-                index = min(end, len(numbers))
-                header = self._leaves(ItemHeader.fields_desc, numbers[at:first], offsets[at : first + 1])
-                if key in sent:
-                    header[1].remark = "repeated: replaces the one above"
-                sent.add(key)
-                nodes.append(
-                    self._item(key, olds.get(key), header, numbers[first:end], offsets[first : index + 1])
-                )
-                if end > index:
-                    nodes[-1].remark = f"ends after {index - first} of its {end - first} numbers"
-            nodes += self._left_over(
-                numbers[index:], offsets[index:], len(nodes) - HEADER_SIZE - numbers[0] < numbers[1]
-            )
-        else:
-            nodes += self._left_over(numbers[index:], offsets[index:], is_item_due=False)
-        if offsets[-1] < start + len(delta):
-            nodes.append(
-                Node("cut number", self.buffer, offsets[-1], start + len(delta), delta[offsets[-1] - start :])
-            )
+            due: int = numbers[1]
+            cursor = ItemCursor(numbers, self.state.types.sizes)
+            while due > 0 and cursor.advance():
+                nodes.append(self._sent_item(cursor, cursor.key in sent))
+                sent.add(cursor.key)
+                index, due = min(cursor.end, count), due - 1
+            is_item_due = due > 0
+        if index < count:
+            nodes += self._left_over(index, is_item_due)
+        if (cut := self._offset(count)) < end:
+            nodes.append(Node("cut number", self.buffer, cut, end, delta[cut - start :]))
         if self.lists_all:
-            nodes += self._unsent_items(sent, start + len(delta))
+            nodes += [self._unsent_item(key, end) for key in self.state.items.starts if key not in sent]
         return nodes
 
-    def _unsent_items(self, sent: Set[int], end: int) -> list[Node]:
-        sizes = {key: len(values) for key, values in self.state.items.as_dict().items() if key not in sent}
-        olds = self.base.items.pick(tuple(sizes))
-        return [
-            self._item(key, olds.get(key), [], (0,) * size, [end] * (size + 1)) for key, size in sizes.items()
-        ]
+    def _offset(self, index: int) -> int:
+        """Of a number in the buffer."""
+        return self.start + self.ends[index - 1] if index else self.start
 
-    def _folded(self, delta: bytes, start: int) -> FoldedDelta | None:
-        """None unless the base is whole, and the delta is just as a server writes one."""
-        changes = _nonzero_marks(delta)
-        if self.lists_all or self.base.absent is not None or changes is None or len(changes) < HEADER_SIZE:
-            return None
-        numbers, types = tuple(unpack_ints(delta)), self.state.types
-        items_start, extents = HEADER_SIZE + numbers[0], item_extents(numbers, types.sizes)
-        keys = _keys(numbers, extents)
-        last_end = extents[-1][2] if extents else items_start
-        if last_end != len(numbers) or not numbers[1] == len(keys) == len(set(keys)):
-            return None
-        opening = [*zip(DeltaHeader.fields_desc, numbers, ("", "", ""), strict=False)]
-        for key in numbers[HEADER_SIZE:items_start]:
-            opening.append((RemovedKey.removed, key, self._removed_item(key)))
-        items: list[FoldedItem | Node] = []
-        offsets: list[int] = []
-        olds = self.base.items.pick(keys)
-        for key, (at, first, end) in zip(keys, extents, strict=True):
-            size, old = end - first, olds.get(key)
-            form = _form(types.layout(key, size))
-            if form is not None and (old is None or len(old) == size):
-                items.append(FoldedItem(form, numbers[at:first], numbers[first:end], changes[first:end], old))
-            else:
-                offsets = offsets or [start, *map(start.__add__, int_ends(delta))]
-                header = self._leaves(ItemHeader.fields_desc, numbers[at:first], offsets[at : first + 1])
-                items.append(self._item(key, old, header, numbers[first:end], offsets[first : end + 1]))
-        return FoldedDelta("delta", self.buffer, start, start + len(delta), opening=opening, items=items)
-
-    def _leaves(self, fields: list[WireField], numbers: Values, offsets: list[int]) -> list[Node]:
-        return [
-            Node(field.label, self.buffer, start, end, number, field, remark=field.annotation)
-            for field, number, start, end in zip(fields, numbers, offsets, offsets[1:4], strict=False)
-        ]
-
-    def _left_over(self, numbers: Values, offsets: list[int], is_item_due: bool) -> list[Node]:
-        """The header of an item that cannot be, and the numbers that the client never reads."""
+    def _leaves(self, fields: list[FieldReader], first: int, end: int) -> list[Node]:
+        """For a header, as far as its numbers go."""
         nodes = []
-        if is_item_due and numbers:
-            fields = ItemHeader.fields_desc
-            nodes = self._leaves(
-                fields[:-1] if numbers[0] in self.state.types.sizes else fields, numbers, offsets
+        for at in range(first, min(end, first + len(fields))):
+            reader = fields[at - first]
+            number: int = self.numbers[at]
+            nodes.append(
+                Node(reader.label, self.buffer, self._offset(at), self._offset(at + 1), number, reader.field)
             )
-        return nodes + self._bare("extra", numbers[len(nodes) :], offsets[len(nodes) :])
+        return nodes
 
-    def _bare(self, label: str, numbers: Values, offsets: list[int]) -> list[Node]:
-        """A leaf for each number that no field explains."""
-        return [
-            ListedNode(
-                f"{label}[{index}]",
-                self.buffer,
-                offsets[index],
-                offsets[index + 1],
-                as_int32(number),
-                _BARE_NUMBER,
-            )
-            for index, number in enumerate(numbers)
+    def _left_over(self, first: int, is_item_due: bool) -> list[Node]:
+        """The header of an item that cannot be, and the numbers that the client never reads."""
+        nodes, count = [], len(self.ends)
+        if is_item_due:
+            has_size = self.numbers[first] not in self.state.types.sizes
+            nodes = self._leaves(_ITEM_HEADER if has_size else _ITEM_HEADER[:-1], first, count)
+        first += len(nodes)
+        return nodes + [
+            self._bare(f"extra[{at - first}]", at, self.numbers[at]) for at in range(first, count)
         ]
 
-    def _removal(self, key: int, start: int, end: int) -> Node:
-        field = RemovedKey.removed
-        return RemovalNode(field.label, self.buffer, start, end, key, field, remark=self._removed_item(key))
+    def _bare(self, label: str, at: int, value: int) -> Node:
+        """A leaf for a number that no field explains."""
+        return ListedNode(label, self.buffer, self._offset(at), self._offset(at + 1), value, _BARE_NUMBER)
 
-    def _removed_item(self, key: int) -> str:
-        return f"{self.base.types.name_of(key >> 16 & 0xFFFF)} {key & 0xFFFF}"
+    def _removal(self, at: int) -> Node:
+        key: int = self.numbers[at]
+        field, item = RemovedKey.removed, f"{self.base.types.name_of(key >> 16 & 0xFFFF)} {key & 0xFFFF}"
+        return RemovalNode(field.label, self.buffer, self._offset(at), self._offset(at + 1), key, field, item)
 
-    def _item(
-        self, key: int, old: Values | None, children: list[Node], numbers: Values, offsets: list[int]
-    ) -> Node:
-        """`children` are those of its header, and `offsets` those of its numbers and their end."""
-        item_id, layout = key & 0xFFFF, self.state.types.layout(key, len(numbers))
-        start = children[0].start if children else offsets[0]
+    def _sent_item(self, cursor: ItemCursor, is_repeat: bool) -> Node:
+        header, end = self._leaves(_ITEM_HEADER, cursor.start, cursor.first), min(cursor.end, len(self.ends))
+        if is_repeat:
+            header[1].remark = "repeated: replaces the one above"
+        node = self._item(_SentItem(cursor.key, self.numbers, cursor.first, end, self.base), header)
+        if end < cursor.end:
+            node.remark = f"ends after {end - cursor.first} of its {cursor.end - cursor.first} numbers"
+        return node
+
+    def _unsent_item(self, key: int, end: int) -> Node:
+        """As if zeros had been sent for it, which take no bytes at the delta's end."""
+        size = self.state.items.size_at(self.state.items.starts[key])
+        self.start, self.ends = end, [0] * size
+        return self._item(_SentItem(key, vec[i32](self.ends), 0, size, self.base), [])
+
+    def _item(self, item: _SentItem, children: list[Node]) -> Node:
+        """`children` are those of its header."""
+        item_id, layout = item.key & 0xFFFF, self.state.types.layout(item.key, item.size)
+        start = children[0].start if children else self.start
         if not layout.has_layer:
             why = "no ex item gives its UUID yet" if layout.layer is Unmapped else "no layer has it"
             field, end = ItemHeader.type, children[0].end if children else start
-            children[:1] = [ListedNode(field.label, self.buffer, start, end, key >> 16, field, remark=why)]
-        if self.base.knows(key):
-            children += self._values(layout, old, numbers, offsets)
-        else:
-            children += self._differences(layout, numbers, offsets)
-        label, player = f"{layout.name} {item_id}", self._player(layout, item_id)
-        return ItemNode(label, self.buffer, start, offsets[-1], children=children, remark=player)
+            children[:1] = [ListedNode(field.label, self.buffer, start, end, item.key >> 16, field, why)]
+        self._add_fields(item, layout, children)
+        label, player = f"{layout.name} {item_id}", self._player(item_id) if layout.is_per_player else ""
+        return ItemNode(
+            label, self.buffer, start, self._offset(item.first + item.size), None, None, player, children
+        )
 
-    def _player(self, layout: ItemLayout, item_id: int) -> str:
-        return quoted(self.names[item_id]) if layout.is_per_player and item_id in self.names else ""
+    def _player(self, number: int) -> str:
+        name = self.names.get(number)
+        return "" if name is None else quoted(name)
 
-    def _values(
-        self, layout: ItemLayout, old: Values | None, numbers: Values, offsets: list[int]
-    ) -> list[Node]:
-        values = numbers if old is None else (*map(add, old, numbers), *numbers[len(old) :])
-        nodes: list[Node] = []
-        index, lists_all = 0, old is None or self.lists_all
-        for field, value, end in layout.split(values):
-            is_changed = any(numbers[index:end])
-            difference = numbers[index] if is_changed and old is not None and isinstance(value, int) else 0
-            remark = value_remark(field, value, difference, self.names)
-            kind = ListedNode if is_changed or lists_all else FieldNode
-            nodes.append(
-                kind(field.label, self.buffer, offsets[index], offsets[end], value, field, remark=remark)
-            )
-            index = end
-        if index < len(values):
-            rest = self._bare(_label_of_rest(layout), values[index:], offsets[index:])
-            for node, number in zip(rest, numbers[index:] if old else (), strict=False):
-                node.remark = f"{number:+}" if number else ""
-            nodes += rest
-        return nodes
-
-    def _differences(self, layout: ItemLayout, numbers: Values, offsets: list[int]) -> list[Node]:
-        """For an item of which the capture does not tell whether it is new or changed."""
-        ends = [(field.label, end) for field, _, end in layout.split(numbers)]
-        first = ends[-1][1] if ends else 0
-        ends += ((f"{_label_of_rest(layout)}[{at - first}]", at + 1) for at in range(first, len(numbers)))
-        nodes: list[Node] = []
+    def _add_fields(self, item: _SentItem, layout: ItemLayout, nodes: list[Node]) -> None:
+        places, rest = layout.places, item.size
+        if len(places) < item.size:
+            places = places + layout.later_fields(tuple([item.value(index) for index in range(item.size)]))
+            rest = places[-1].end if places else 0
+        if not item.is_known:
+            places = places + [
+                ItemField(_UNKNOWN_VALUE, _label_of_rest(layout, at - rest), at, at + 1)
+                for at in range(rest, item.size)
+            ]
+        lists_all = item.is_known and (self.lists_all or not item.old_start)
         index = 0
-        for label, end in ends:
-            sent = numbers[index:end]
-            kind, remark = ListedNode if any(sent) else FieldNode, " ".join(map("{:+}".format, sent))
-            nodes.append(
-                kind(label, self.buffer, offsets[index], offsets[end], sent, _UNKNOWN_VALUE, remark=remark)
-            )
-            index = end
-        return nodes
+        while index < len(places):
+            end = index
+            while (
+                self.folds
+                and not lists_all
+                and end < len(places)
+                and self._may_fold(item, places[end], layout)
+            ):
+                end += 1
+            if end - index > 1:
+                nodes.append(self._run(item, places[index], places[end - 1], end - index))
+                index = end
+            else:
+                nodes.append(self._field(item, places[index], lists_all))
+                index += 1
+        for at in range(rest, item.size if item.is_known else rest):
+            nodes.append(self._bare(_label_of_rest(layout, at - rest), item.first + at, item.value(at)))
+            nodes[-1].difference = item.sent(at) if item.old_size else 0
+
+    def _may_fold(self, item: _SentItem, place: ItemField, layout: ItemLayout) -> bool:
+        return not item.changes(place) and (
+            self.unfolded is None or (layout.name, place.label) not in self.unfolded
+        )
+
+    def _run(self, item: _SentItem, first: ItemField, last: ItemField, count: int) -> Node:
+        """One node for several fields to which the delta adds zero."""
+        if count not in first.runs:
+            first.runs[count] = f"{count} fields", f"{first.label} to {last.label}"
+        label, remark = first.runs[count]
+        start, end = self._offset(item.first + first.first), self._offset(item.first + last.end)
+        return FieldNode(label, self.buffer, start, end, "+0", _UNCHANGED_RUN, remark)
+
+    def _field(self, item: _SentItem, place: ItemField, lists_all: bool) -> Node:
+        start, end = self._offset(item.first + place.first), self._offset(item.first + place.end)
+        is_changed = item.changes(place)
+        if is_changed or lists_all:
+            node: Node = ListedNode(place.label, self.buffer, start, end, place.value, place.field)
+        else:
+            node = FieldNode(place.label, self.buffer, start, end, place.value, place.field)
+        if not item.is_known:
+            node.value = tuple([item.sent(index) for index in range(place.first, place.end)])
+            node.field, node.remark = _UNKNOWN_VALUE, " ".join([f"{number:+}" for number in node.value])
+            return node
+        if node.value is None:
+            node.value = item.value(place.first)
+        if is_changed and item.old_start and isinstance(node.value, int):
+            node.difference = item.sent(place.first)
+        if place.is_player:
+            node.remark = self._player(node.value)
+        return node
 
 
-@lru_cache(1024)
-def _form(layout: ItemLayout) -> ItemForm | None:
-    if not layout.is_plain:
-        return None
-    return ItemForm(layout.name, layout.is_per_player, ItemHeader.fields_desc, layout.single_fields)
-
-
-def _keys(numbers: Values, extents: list[tuple[int, int, int]]) -> list[int]:
-    return [numbers[at] << 16 | numbers[at + 1] for at, _, _ in extents]
-
-
-def _nonzero_marks(delta: bytes) -> bytes | None:
-    """For each packed int, 0 if it is zero and else 1. None if one is cut, or not packed as the games do."""
-    kinds = delta.translate(_KIND_OF_BYTE)
-    if (
-        kinds.endswith(b"+")
-        or b"+0" in kinds
-        or (b"++++" in kinds and (b"+++++" in kinds or b"++++h" in kinds))
-    ):
-        return None
-    return kinds.translate(_MARK_OF_KIND, b"+")
-
-
-def _label_of_rest(layout: ItemLayout) -> str:
-    return "extra" if layout.layer.fields_desc else "data"
+def _label_of_rest(layout: ItemLayout, index: int) -> str:
+    return f"{'extra' if layout.layer.fields_desc else 'data'}[{index}]"

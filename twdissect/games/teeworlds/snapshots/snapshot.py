@@ -1,6 +1,6 @@
 """A rebuilt snapshot as the views see it. Its items get their names and fields only when asked for."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
 from typing import Any, Final
 
 from librt.strings import BytesWriter
@@ -151,12 +151,15 @@ class RebuiltSnapshot(Serializable):
         return found
 
     def nodes(
-        self, buffer: Buffer, start: int, names: Mapping[int, str], may_fold: bool = False
+        self,
+        buffer: Buffer,
+        start: int,
+        names: Mapping[int, str],
+        unfolded: Set[tuple[str, str]] | None = None,
     ) -> list[Node]:
         """The nodes of `delta`, which lies in `buffer` from `start` on."""
-        return DeltaNodes(self.state, self.base, self.lists_all, buffer, names).of(
-            self.delta, start, may_fold
-        )
+        maker = DeltaNodes(self.state, self.base, self.lists_all, buffer, names, unfolded)
+        return maker.of(self.delta, start)
 
     def _listed_keys(self) -> list[int]:
         if self.lists_all:

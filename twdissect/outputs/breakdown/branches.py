@@ -1,0 +1,121 @@
+"""Draws a branch of the field tree: a heading, and then its rows."""
+
+from typing import Final, final
+
+from librt.strings import BytesWriter
+
+from twdissect.common.text import count_bytes, printable
+from twdissect.fields.layer import Layer, Unexplained
+from twdissect.model.records import Message, Packet, Part, SecretPart
+from twdissect.model.tree import HEADER, Branch, expand, part_nodes, snapshot_nodes
+from twdissect.outputs.breakdown.columns import Columns, Margin, label_width_of
+from twdissect.outputs.breakdown.items import Highlights, SnapshotRows, marked_labels
+from twdissect.outputs.breakdown.painter import RowPainter
+
+LONGEST_ID_IN_HEADING: Final = 12  # a UUID is left to its row
+ROOM_FOR_VALUES: Final = 24  # at the least, where long names would take it
+LONGEST_KEPT_PART: Final = 32  # bytes
+MOST_KEPT: Final = 4096  # of headings and the rows of parts
+
+
+@final
+class BranchPainter:
+    """For the branches that have one margin: a packet's last, or its others."""
+
+    def __init__(self, painter: RowPainter, is_last: bool, lists_items: bool) -> None:
+        self.painter, self.pens, self.lists_items = painter, painter.look.pens, lists_items
+        self.margin = Margin(painter.faint, is_last)
+        self.snapshots = SnapshotRows(painter, self.margin, lists_items)
+        self._compressed_heading = self.heading(HEADER, "%d bytes; the %d after it unpack to %d")
+        self._columns: dict[object, Columns] = {}  # by layer
+        self._kept: dict[object, bytes] = {}
+
+    def heading(self, name: str, details: str) -> bytes:
+        return self.margin.fork + f"{self.pens['title'](name)}  {self.painter.faint(details)}".encode()
+
+    def draw(self, out: BytesWriter, branch: Branch, packet: Packet, matched: Highlights | None) -> None:
+        message = branch.message
+        owner = HEADER if message is None else message.name
+        marked = [] if matched is None else marked_labels(matched, owner)
+        if message is None:
+            layer = branch.parts[0].layer if branch.parts else None
+            out.write(self._framing_heading(branch, layer, packet))
+            self._rows(out, branch, layer, packet, marked)
+            return
+        out.write(self._message_heading(message, bool(marked)))
+        if branch.remark:
+            out.write(f"  {self.pens['warning'](branch.remark)}".encode())
+        self._rows(out, branch, message.layer, packet, marked)
+        snapshot = message.broken_snapshot if message.snapshot is None else message.snapshot
+        if snapshot is not None:
+            self.snapshots.summary(out, snapshot)
+            if self.lists_items or matched is not None:
+                unfolded = frozenset() if matched is None else matched
+                self.snapshots.items(out, snapshot_nodes(branch, snapshot, packet.names, unfolded), unfolded)
+
+    def _framing_heading(self, branch: Branch, layer: type[Layer] | None, packet: Packet) -> bytes:
+        """Of a branch that is no message: a header, padding, a trailer, or bytes that are left over."""
+        size = branch.end - branch.start
+        if layer is None or layer is Unexplained:
+            return self.margin.fork + f"{self.pens['title'](branch.label)}".encode()
+        if branch.label == HEADER and packet.plain:
+            return self._compressed_heading % (size, len(packet.wire) - size, len(packet.plain))
+        key: object = branch.label, size
+        return self._kept.get(key) or self._keep(key, self.heading(branch.label, count_bytes(size)))
+
+    def _message_heading(self, message: Message, is_marked: bool) -> bytes:
+        key: object = message.name, message.kind, message.id, is_marked
+        heading = self._kept.get(key)
+        if heading is not None:
+            return heading
+        has_number = message.id is not None and len(str(message.id)) <= LONGEST_ID_IN_HEADING
+        number = printable(f" {message.id}") if has_number else ""
+        name = self.pens["match"](message.name) if is_marked else message.name
+        return self._keep(key, self.heading(name, f"{message.kind} message{number}"))
+
+    def _rows(
+        self, out: BytesWriter, branch: Branch, layer: type[Layer] | None, packet: Packet, marked: list[str]
+    ) -> None:
+        columns = self._columns_for(layer)
+        if branch.notes or marked:
+            expand(branch, packet.names)
+            self.painter.tree(out, branch.children, columns, marked)
+            self.painter.notes(out, branch.notes, columns)
+            return
+        for part in branch.parts:
+            is_framing = branch.message is None or part.layer is not layer
+            if is_framing and len(part.data) <= LONGEST_KEPT_PART and not isinstance(part, SecretPart):
+                out.write(self._framing_rows(part, branch, columns))
+            elif part.data:
+                self.painter.tree(out, part_nodes(part, branch.remarks, packet.names), columns, marked)
+
+    def _framing_rows(self, part: Part, branch: Branch, columns: Columns) -> bytes:
+        """A connection sends much the same headers and trailers again and again."""
+        key: object = (
+            columns,
+            part.layer,
+            part.data,
+            tuple(branch.remarks.items()) if branch.remarks else None,
+        )
+        rows = self._kept.get(key)
+        if rows is not None:
+            return rows
+        out = BytesWriter()
+        self.painter.tree(out, part_nodes(part, branch.remarks, {}), columns, [])
+        return self._keep(key, out.getvalue())
+
+    def _keep(self, key: object, text: bytes) -> bytes:
+        if len(self._kept) >= MOST_KEPT:
+            self._kept.clear()
+        self._kept[key] = text
+        return text
+
+    def _columns_for(self, layer: type[Layer] | None) -> Columns:
+        """The layout that has room for the layer's labels. Layers that need the same room share it."""
+        columns = self._columns.get(layer)
+        if columns is None:
+            widest = self.painter.width - self.painter.bits_width - 2 - ROOM_FOR_VALUES
+            width = min(widest, label_width_of(layer))
+            alike = [each for each in self._columns.values() if each.label_width == width]
+            columns = self._columns[layer] = alike[0] if alike else Columns(self.margin, width)
+        return columns
