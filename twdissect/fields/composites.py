@@ -112,3 +112,8 @@ class Array(WireField):
 
     def accept(self, value: Any) -> list[Any]:
         return [self.element.any2i(None, each) for each in value]
+
+
+def innermost(field: WireField) -> WireField:
+    """The field itself, or what an array holds at any depth."""
+    return innermost(field.element) if isinstance(field, Array) else field

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any, ClassVar
 
-from twdissect.fields.composites import Array, Nested
+from twdissect.fields.composites import Nested, innermost
 from twdissect.fields.field import Reading, WireField
 from twdissect.fields.foreign import Foreign, fields_of
 from twdissect.fields.layer import Layer
@@ -19,14 +19,8 @@ from twdissect.redact.text import Spans, is_secret_name, merged, secret_spans
 
 MOST_REMEMBERED = 16  # of a connection's passwords, and of its masked texts
 SHORTEST_REMEMBERED = 6  # a shorter password would be found in ordinary words
-FREE_TEXT = (
-    "message",
-    "line",
-    "cmd",
-    "reason",
-    "description",
-    "arguments",
-)  # where a password may come again
+# The fields in which a password may come again.
+FREE_TEXT = ("message", "line", "cmd", "reason", "description", "arguments")
 
 
 class SecretBytes(Layer, name="unknown"):
@@ -140,8 +134,7 @@ def text_labels(layer: type[Layer] | None) -> tuple[str, ...] | None:
 
 
 def _is_text(field: WireField) -> bool:
-    if isinstance(field, Array):
-        return _is_text(field.element)
+    field = innermost(field)
     if isinstance(field, Nested):
         return any(map(_is_text, fields_of(field.layer)))
     return isinstance(field, Foreign) or (isinstance(field, Text) and field.value_type is str)

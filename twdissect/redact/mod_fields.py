@@ -6,7 +6,7 @@ Nobody has checked what a mod's own field holds: a number may be a hardware id o
 from collections.abc import Iterator, Sequence
 from functools import cache
 
-from twdissect.fields.composites import Array, Nested
+from twdissect.fields.composites import Nested, innermost
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
@@ -25,10 +25,6 @@ def mod_fields(layer: type[Layer]) -> frozenset[int]:
         if _is_stock(each) and ((each.wire_kind, each.wire_name) == name or issubclass(layer, each))
     ]
     return frozenset(map(id, _fields_not_in(stock_layers, layer)))
-
-
-def innermost(field: WireField) -> WireField:
-    return innermost(field.element) if isinstance(field, Array) else field
 
 
 def leaf_fields(layer: type[Layer]) -> Iterator[WireField]:

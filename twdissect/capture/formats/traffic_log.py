@@ -9,10 +9,11 @@ ordinary segments: `close` is a FIN from each side, and a line with unreadable b
 
 import re
 import string
-from collections import OrderedDict
 from collections.abc import Iterator
 from functools import lru_cache
 from ipaddress import ip_address
+
+from cachetools import LRUCache
 
 from twdissect.capture.buffer import BadCapture
 from twdissect.capture.lines import MAX_LINE_LENGTH, Lines, excerpt, without_decoration
@@ -85,7 +86,7 @@ class _LogReader:
 
     def __init__(self, census: Census) -> None:
         self._census = census
-        self._streams: OrderedDict[frozenset[Endpoint], dict[Endpoint, int]] = OrderedDict()
+        self._streams: LRUCache[frozenset[Endpoint], dict[Endpoint, int]] = LRUCache(MAX_OPEN_STREAMS)
         self._next_initial_sequence = 1  # past all that was used, so a reused port is a new connection
 
     def parse(self, line: str) -> list[Datagram]:
@@ -141,9 +142,6 @@ class _LogReader:
         sequences = self._streams.get(key)
         if sequences is None:
             sequences = self._streams[key] = dict.fromkeys(key, self._next_initial_sequence)
-            if len(self._streams) > MAX_OPEN_STREAMS:
-                self._streams.popitem(last=False)
-        self._streams.move_to_end(key)
         numbers = sequences[source] & SEQUENCE_MASK, sequences[destination] & SEQUENCE_MASK
         sequences[source] += size
         self._next_initial_sequence += size

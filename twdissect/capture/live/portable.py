@@ -7,30 +7,23 @@ import math
 import time
 from typing import Any
 
-from twdissect.capture.live.backend import (
-    CaptureSocket,
-    Interface,
-    bad_filter,
-    named_interfaces,
-    no_such_interface,
-)
+from twdissect.capture.live.backend import CaptureSocket, bad_filter, named_interfaces, no_such_interface
 from twdissect.capture.net.link import LINKS, link_name
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name
 
-
-def interfaces() -> list[Interface]:
-    return named_interfaces()
+interfaces = named_interfaces
 
 
 def open_socket(name: str, expression: str | None, promiscuous: bool) -> CaptureSocket:
+    import scapy.layers.inet6  # noqa: F401  (registers the interfaces, sockets and link layers)
+    from scapy.config import conf
     from scapy.error import Scapy_Exception
 
-    settings = _scapy_settings()
     if name not in (interface.name for interface in interfaces()):
         raise no_such_interface(name)
     try:
-        sock = settings.L2listen(iface=name, filter=expression, promisc=promiscuous)
+        sock = conf.L2listen(iface=name, filter=expression, promisc=promiscuous)
     except (Scapy_Exception, OSError, RuntimeError) as error:
         cause = shown_name(str(error))
         if expression and "filter" in cause.lower():  # Scapy has one exception for all that fails
@@ -39,21 +32,14 @@ def open_socket(name: str, expression: str | None, promiscuous: bool) -> Capture
         raise CaptureError(f"{shown_name(name)}: {cause} ({advice})") from None
 
     # Each kind of socket has its own name for its link layer.
-    layer = getattr(sock, "guessed_cls", None) or getattr(sock, "cls", None) or getattr(sock, "LL", None)
-    link = settings.l2types.layer2num.get(layer)
+    layer: Any = getattr(sock, "guessed_cls", None) or getattr(sock, "cls", None) or getattr(sock, "LL", None)
+    link = conf.l2types.layer2num.get(layer)
     if link not in LINKS:
         sock.close()
         raise CaptureError(
             f"{shown_name(name)}: {link_name(link) if link else 'its link type'} is not supported"
         )
     return _ScapySocket(sock, link)
-
-
-def _scapy_settings() -> Any:
-    import scapy.layers.inet6  # noqa: F401  (registers the interfaces, sockets and link layers)
-    from scapy.config import conf
-
-    return conf
 
 
 class _ScapySocket:

@@ -8,6 +8,7 @@ import re
 
 from twdissect.capture.lines import excerpt
 from twdissect.capture.pasted.text import MAX_PASTED_BYTES, Warn, bad_line
+from twdissect.common.text import as_ascii
 
 MAX_ROW_LENGTH = 1100  # xxd's widest, of 256 bytes
 FULL_ROW_BYTES = 16
@@ -26,8 +27,6 @@ OTHER_NOTATION = re.compile(
 )
 FOLLOWED_STREAM = re.compile(r"\s*[0-9A-F]{8}  \w")
 DERIVED_BYTES = re.compile(r"(?!Frame |Packet )\w.* \(\d+ bytes?\):")  # such as "Reassembled TCP (9 bytes):"
-
-AS_TEXT = bytes(byte if 0x20 <= byte < 0x7F else ord(".") for byte in range(256))
 
 
 def is_dump(text: str) -> bool:
@@ -138,6 +137,6 @@ def _is_text_column(text: str, data: bytes) -> bool:
     text = text.replace(" ", "").replace("·", ".")
     if len(text) > len(data) + 2:
         return False
-    spelled = data.translate(AS_TEXT).decode()
+    spelled = as_ascii(data)
     ways = spelled.replace(" ", ""), spelled.replace(" ", ".")  # tcpdump shows a space as a dot
     return text in ways or (text[0] + text[-1] in ("||", "><") and text[1:-1] in ways)

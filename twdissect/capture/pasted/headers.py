@@ -4,7 +4,6 @@ Nothing says which link they are from, so each is tried. A look-alike is not eno
 must match the bytes at hand or the UDP length, or the header's checksum must be right.
 """
 
-import struct
 from collections.abc import Iterator
 
 from twdissect.capture.net.ip import UDP
@@ -33,7 +32,7 @@ def _fitting_links(packet: bytes) -> Iterator[tuple[Link, int]]:
     for link in CANDIDATES:
         try:
             ethertype, start = LINKS[link](packet)
-        except (IndexError, struct.error):
+        except IndexError:
             continue
         body = packet[start:]
         if ethertype == ARP and body.startswith(ARP_FOR_IPV4):

@@ -8,6 +8,8 @@ import re
 from collections.abc import Iterator
 from functools import cache
 
+from cachetools import LRUCache
+
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.interpreter import read_layer
 from twdissect.fields.layer import Layer
@@ -45,8 +47,8 @@ class Metin2Scrubber(Scrubber):
         super().__init__(settings, pseudonyms)
         self.encoding = settings.encoding
         self._mixing_keys = [key.value for key in MIXING_KEYS] + ([settings.key] if settings.key else [])
-        self._new_keys: dict[int, dict[bytes, bytes]] = {}  # by connection and old key; the idlest first
-        self._fillers: dict[tuple[str, str], bytes] = {}
+        self._new_keys: LRUCache[int, dict[bytes, bytes]] = LRUCache(MAX_SESSIONS)  # by connection, old key
+        self._filler = cache(self._free_opcode)
 
     def encrypt(self, blocks: bytes, key: bytes) -> bytes:
         return xtea.encrypt(blocks, key)
@@ -61,7 +63,7 @@ class Metin2Scrubber(Scrubber):
 
     def scrub(self, packet: Packet) -> Iterator[ScrubbedStretch]:
         """Messages that follow each other under one key share a stretch."""
-        new_keys = self._new_keys.pop(packet.connection, None) or {}
+        new_keys = self._new_keys.get(packet.connection, {})
         stretch = None
         for message in packet.messages:
             key, block_offset = message.cipher or (b"", 0)
@@ -76,10 +78,7 @@ class Metin2Scrubber(Scrubber):
             stretch.data += self._scrub_message(packet, message, stretch.changes)
             if message.layer and _has_client_key(message.layer):
                 new_keys = self._keys_after(message.layer, message.parts[0].data)
-        if new_keys:
-            self._new_keys[packet.connection] = new_keys
-            if len(self._new_keys) > MAX_SESSIONS:
-                del self._new_keys[next(iter(self._new_keys))]
+                self._new_keys[packet.connection] = new_keys
         if stretch:
             yield stretch
 
@@ -89,13 +88,10 @@ class Metin2Scrubber(Scrubber):
         data = b"".join(part.data for part in message.parts)
         return data[:1] + blank(data[1:], changes, self._filler(packet.dialect, message.kind))
 
-    def _filler(self, dialect: str, kind: str) -> bytes:
+    def _free_opcode(self, dialect: str, kind: str) -> bytes:
         """A byte that is no opcode, so that bytes which could not be framed stay so."""
-        if (dialect, kind) not in self._fillers:
-            opcodes = self.settings.registry.table(dialect, kind)
-            free = (bytes([byte]) for byte in range(0xEE, 0, -1) if byte not in opcodes)
-            self._fillers[dialect, kind] = next(free, FILLER)
-        return self._fillers[dialect, kind]
+        opcodes = self.settings.registry.table(dialect, kind)
+        return next((bytes([byte]) for byte in range(0xEE, 0, -1) if byte not in opcodes), FILLER)
 
     def _keys_after(self, layer: type[Layer], login: bytes) -> dict[bytes, bytes]:
         own = read_layer(layer, login).values.get(CLIENT_KEY)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from rich.table import Table
 from rich.text import Text
 
-from twdissect.fields.composites import Array, Nested
+from twdissect.fields.composites import Array, Nested, innermost
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
@@ -146,10 +146,6 @@ def _rows(fields: Sequence[PlacedField], depth: int, style: str = "") -> Iterato
         yield [faint(offset), name, Text(field.wire_type), details(each)]
         if isinstance(inner := innermost(field), Nested):
             yield from _rows(placed_fields(inner.layer, each.offset), depth + 1, style or each.style)
-
-
-def innermost(field: WireField) -> WireField:
-    return innermost(field.element) if isinstance(field, Array) else field
 
 
 def details(each: PlacedField) -> Text:

@@ -4,7 +4,7 @@ No payload reaches the file unless a game gave it. Addresses are replaced, and t
 """
 
 from collections.abc import Iterable, Iterator
-from functools import lru_cache
+from functools import cache, lru_cache
 
 from msgspec import msgpack
 
@@ -31,7 +31,7 @@ class Scrub:
     def __init__(self, spool: Spool, settings: Settings) -> None:
         self._spool, self._settings = spool, settings
         self._pseudonyms = Pseudonyms(spool)
-        self._scrubbers: dict[str, Scrubber | None] = {}
+        self._scrubber = cache(self._new_scrubber)
         self._streams = StreamFiller(spool, self._scrubber)
         self._addresses = lru_cache(MAX_CACHED)(self._new_addresses)
         self._link_header = lru_cache(MAX_CACHED)(self._new_link_header)
@@ -103,12 +103,9 @@ class Scrub:
         yield f"blanked {blanked} that no field explains{left_out}"
         yield f"kept times, ports, sizes, tokens and all other numbers{_fields(changes, 'kept', ', and')}"
 
-    def _scrubber(self, name: str) -> Scrubber | None:
+    def _new_scrubber(self, name: str) -> Scrubber | None:
         """None for a game that cannot scrub."""
-        if name not in self._scrubbers:
-            game = next(game for game in GAMES if game.name == name)
-            self._scrubbers[name] = game.scrubber(self._settings, self._pseudonyms)
-        return self._scrubbers[name]
+        return next(game for game in GAMES if game.name == name).scrubber(self._settings, self._pseudonyms)
 
     def _new_addresses(self, src: str, dst: str) -> bytes:
         pair = packed_pair(src, dst)

@@ -17,6 +17,7 @@ from functools import lru_cache
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
+from twdissect.fields.composites import innermost
 from twdissect.fields.field import WireField
 from twdissect.fields.numbers import as_int32
 from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, delta_numbers, item_extents, make_delta
@@ -27,7 +28,6 @@ from twdissect.games.teeworlds.snapshots.item_types import MAX_CACHED_LAYOUTS, I
 from twdissect.games.teeworlds.snapshots.layout import ItemLayout
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.model.records import NOTHING, Packet
-from twdissect.redact.mod_fields import innermost
 from twdissect.redact.scrubber import Changes, Scrubber, blank_what_looks_like_text
 
 MAX_REMEMBERED = 65536  # snapshots; 400 clients' bases of the last three seconds
