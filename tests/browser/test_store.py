@@ -112,9 +112,9 @@ def test_a_count_ends_the_loading_at_that_match_for_every_later_pass():
 
 def test_a_pass_that_evicts_its_idle_flows_reports_the_same(monkeypatch):
     session = loaded("metin2_xtea_session.pcap")
+    monkeypatch.setattr(passes, "EVICTION_STEPS", 10**6)
     expected = finished(ConnectionsPass(session.loader)).report
     monkeypatch.setattr(passes, "EVICTION_STEPS", 1)
-    monkeypatch.setattr(passes, "LARGE_TABLE_BYTES", 0)
     assert finished(ConnectionsPass(session.loader)).report == expected
 
 

@@ -19,7 +19,8 @@ WAIT_SECONDS = 0.2  # for the loader's next step, and so for a cancelled pass to
 FIRST_REPORT_SECONDS, REPORT_SECONDS = 0.05, 0.5
 WORK_PER_REPORT = 5  # times what the last report took
 EVICTION_STEPS = 32
-LARGE_TABLE_BYTES = 12_000_000  # the idle flows of a smaller table stay in memory
+LARGE_TABLE_BYTES = 12_000_000  # a filter is quicker if the idle flows of a smaller table stay in memory
+LARGE_REPORT = 2000  # connections; such a report is not made again and again, since two would fill memory
 
 
 class _Pass(Job):
@@ -32,7 +33,7 @@ class _Pass(Job):
         """Step by step, with an empty list while it waits for the loader."""
         loader, number = self._loader, 0
         table = FlowTable(Context(loader.capture.settings, Census(), on_connection))
-        cache = FlowCache(Conversation) if on_connection else FlowCache()
+        cache, large = (FlowCache(Conversation), 0) if on_connection else (FlowCache(), LARGE_TABLE_BYTES)
         while not loader.is_done or number < loader.steps:
             if number >= loader.steps:
                 self.has_caught_up = True
@@ -44,10 +45,7 @@ class _Pass(Job):
                 self.examined += len(packets)
                 yield packets
             number += 1
-            if (
-                number % EVICTION_STEPS == 0
-                and sum(each.size for each in table.entries()) > LARGE_TABLE_BYTES
-            ):
+            if number % EVICTION_STEPS == 0 and sum(each.size for each in table.entries()) > large:
                 cache.evict_idle(table)
 
 
@@ -73,7 +71,8 @@ class ConnectionsPass(_Pass):
         for packets in self._packets(counter.announce):
             for packet in packets:
                 counter.add(packet)
-            if self.examined > reported and (start := time.monotonic()) >= next_report:
+            is_wanted = self.has_caught_up or not self.report or len(self.report.connections) < LARGE_REPORT
+            if is_wanted and self.examined > reported and (start := time.monotonic()) >= next_report:
                 self.report, reported = counter.report(census), self.examined
                 now = time.monotonic()
                 next_report = now + max(REPORT_SECONDS, WORK_PER_REPORT * (now - start))
