@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.metin2 import MOVED, S, dissected, essence, in_game, messages, names, segments
-from twdissect.capture.records import Census, Datagram
+from twdissect.capture.records import BarePayload, Census
 from twdissect.common.errors import CaptureError
 from twdissect.engine import order
 from twdissect.engine.flow import Context
@@ -52,6 +52,6 @@ def test_too_many_messages_behind_a_gap_are_skipped_with_a_warning(monkeypatch):
 
 def test_a_paste_of_too_many_messages_is_refused(monkeypatch):
     monkeypatch.setattr(pasted, "MAX_MESSAGES", 100)
-    assert len(messages(dissected([Datagram.bare(PING * 100)], dialect="metin2"))) == 100
+    assert len(messages(dissected([BarePayload(PING * 100)], dialect="metin2"))) == 100
     with pytest.raises(CaptureError, match="over the limit of 100 messages"):
-        dissected([Datagram.bare(PING * 101)], dialect="metin2")
+        dissected([BarePayload(PING * 101)], dialect="metin2")

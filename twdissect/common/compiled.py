@@ -23,21 +23,35 @@ class PlainRecord(Serializable):
     """A value with named attributes. Compiled, it is made far more quickly than a struct."""
 
     def __eq__(self, other: object) -> bool:
-        return type(other) is type(self) and _attributes(other) == _attributes(self)
+        return type(other) is type(self) and attributes(other) == attributes(self)
 
     def __repr__(self) -> str:
-        listed = ", ".join([f"{name}={value!r}" for name, value in _attributes(self).items()])
+        listed = ", ".join([f"{name}={value!r}" for name, value in attributes(self).items()])
         return f"{type(self).__name__}({listed})"
 
 
-def _attributes(record: Any) -> dict[str, Any]:
-    attributes: dict[str, Any] = record.__getstate__()
-    return attributes
+def attributes(value: Any) -> dict[str, Any]:
+    """Compiled ones, slots, and those in `__dict__`."""
+    found: dict[str, Any] = {}
+    states: list[Any] = [value.__getstate__(), object.__getstate__(value)]
+    for state in states:
+        for part in state if isinstance(state, tuple) else [state]:
+            found.update(part or {})
+    return found
+
+
+def blank(kind: Any) -> Any:
+    """An instance without attributes."""
+    return kind.__new__(kind)
+
+
+def restore(value: object, state: dict[str, Any]) -> None:
+    for name, each in state.items():
+        setattr(value, name, each)
 
 
 def replace(record: T, **changes: Any) -> T:
     """A copy with other values for some attributes."""
     changed = copy.copy(record)
-    for name, value in changes.items():
-        setattr(changed, name, value)
+    restore(changed, changes)
     return changed

@@ -1,11 +1,12 @@
 """Groups datagrams into batches. A stage that takes many at a time stays in the processor's cache."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Final
 
 from twdissect.capture.records import IDLE, Datagram, Idle
 from twdissect.model.records import Packet
 
-MAX_BATCH_BYTES = 512 * 1024  # of payload
+MAX_BATCH_BYTES: Final = 512 * 1024  # of payload
 
 Batch = Sequence[Packet | Idle]  # `IDLE` can only be its last
 

@@ -2,10 +2,13 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, Final, TypeVar
 from weakref import WeakValueDictionary
 
+from mypy_extensions import mypyc_attr
+
 from twdissect.capture.records import Census, Datagram, Idle, traffic_name
+from twdissect.common.compiled import attributes, blank, restore
 from twdissect.engine.conversation import Conversation
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
@@ -15,9 +18,10 @@ Endpoint = tuple[str | None, int | None]
 OnConnection = Callable[[Conversation], None]
 OnJunk = Callable[[Datagram], None]
 
-MAX_KNOWN_SERVERS = 1024
+MAX_KNOWN_SERVERS: Final = 1024
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Context:
     """What the flows of one run share."""
 
@@ -40,8 +44,15 @@ class Context:
         self._conversations: WeakValueDictionary[int, Conversation] = WeakValueDictionary()
         self._shared: dict[Callable[[Settings], Any], Any] = {}
 
-    def __getstate__(self) -> dict[str, Any]:
-        return vars(self) | {"on_connection": None, "on_junk": None, "_conversations": {}}
+    def __reduce__(self) -> tuple[object, ...]:
+        """A restored run reports no connections and no junk."""
+        kept = {
+            "servers": self.servers,
+            "now": self.now,
+            "_connections": self._connections,
+            "_shared": self._shared,
+        }
+        return Context, (self.settings, self.census), kept, None, None, restore
 
     def shared(self, make: Callable[[Settings], T]) -> T:
         """The one result of `make` in this run."""
@@ -88,10 +99,15 @@ class Context:
         return rank(datagram.dst, datagram.dport) >= rank(datagram.src, datagram.sport)
 
 
+@mypyc_attr(allow_interpreted_subclasses=True)
 class Flow:
     """The traffic between two endpoints. A flow that holds nothing back implements only `feed`."""
 
     __slots__ = ()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """What mypyc pickles leaves out the attributes of a subclass that is not compiled."""
+        return blank, (type(self),), attributes(self), None, None, restore
 
     @property
     def held(self) -> int | None:

@@ -7,34 +7,34 @@ largest flows are asked to drop what they can spare, and only if that is not eno
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from operator import attrgetter
-from typing import Any
+from typing import Any, Final
 
 from twdissect.capture.records import Datagram
+from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Flow
 
 MAX_STATE_BYTES = 28_000_000  # the process takes up to twice that: freed snapshots leave gaps in the heap
-FLOW_BYTES = 3000  # about the least that a flow takes
-MAX_GAME_FLOWS = 2048
-MAX_OTHER_FLOWS = 4096
+FLOW_BYTES: Final = 3000  # about the least that a flow takes
+MAX_GAME_FLOWS: Final = 2048
+MAX_OTHER_FLOWS: Final = 4096
 HALF_OPEN_ALWAYS_KEPT = 4096  # more are kept while the budget has room
-HALF_OPEN_DATAGRAMS = 2
-IDLE_GAME_SECONDS = 1200.0  # DDNet keeps a timed-out player's slot for 1,000
-IDLE_OTHER_SECONDS = 120.0  # for closed connections too
+HALF_OPEN_DATAGRAMS: Final = 2
+IDLE_GAME_SECONDS: Final = 1200.0  # DDNet keeps a timed-out player's slot for 1,000
+IDLE_OTHER_SECONDS: Final = 120.0  # for closed connections too
 
 FlowKey = tuple[Any, ...]
 
 
-@dataclass(eq=False, slots=True)
-class FlowEntry:
+class FlowEntry(Serializable):
     """A flow in the table, under the keys of both its directions."""
 
-    flow: Flow
-    keys: tuple[FlowKey, FlowKey]
-    latest: Datagram
-    datagrams: int = 0
-    size: int = 0  # in bytes, when it was last measured
+    __slots__ = ("datagrams", "flow", "keys", "latest", "size")
+
+    def __init__(self, flow: Flow, keys: tuple[FlowKey, FlowKey], latest: Datagram) -> None:
+        self.flow, self.keys, self.latest = flow, keys, latest
+        self.datagrams = 0
+        self.size = 0  # in bytes, when it was last measured
 
 
 def flows_to_close(

@@ -6,24 +6,26 @@ here. When too much waits, the flow that holds the earliest frame is told to dec
 
 from collections.abc import Sequence
 from heapq import heapify, heappop, heappush
+from typing import Final
 
-from msgspec import Struct
-
+from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Flow
 from twdissect.model.records import Packet
 
 MAX_WAITING_BYTES = 16_000_000
-MAX_WAITING_FOR_DETECTION = 2000  # packets, behind a flow that is no running game
+MAX_WAITING_FOR_DETECTION: Final = 2000  # packets, behind a flow that is no running game
 LONGEST_HOLD_SECONDS = 0.25  # on the clock, and only while a live source is idle
-PACKET_BYTES, MESSAGE_BYTES = 600, 600  # about what the records take, beside their payload
+PACKET_BYTES: Final = 600  # about what the records take, beside their payload
+MESSAGE_BYTES: Final = 600
 
 
-class Hold(Struct, gc=False):
-    frame: int
-    idle_since: float | None = None
+class Hold(Serializable):
+    def __init__(self, frame: int) -> None:
+        self.frame = frame
+        self.idle_since: float | None = None
 
 
-class FrameOrder:
+class FrameOrder(Serializable):
     def __init__(self) -> None:
         self.holding: dict[Flow, Hold] = {}
         # Two heaps by frame, then by arrival. A hold that has ended or moved on is skipped when it comes up.

@@ -3,9 +3,10 @@
 import time
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
-from typing import cast
+from typing import Final, cast
 
 from twdissect.capture.records import IDLE, BarePayload, Datagram, Idle
+from twdissect.common.compiled import Serializable
 from twdissect.engine import limits
 from twdissect.engine.batches import Batch, batches
 from twdissect.engine.detection import open_flow
@@ -15,12 +16,13 @@ from twdissect.engine.limits import FlowEntry, FlowKey
 from twdissect.engine.order import FrameOrder
 from twdissect.model.records import Packet
 
-READ_AHEAD = 256  # datagrams
-IN_A_ROW = 32  # dissected before they are passed on; many more would not stay in the processor's cache
-BYTES_IN_A_ROW = 48 * 1024  # as a single byte can be a message, which takes 400
-MEASURING_FRAMES = 64  # between two looks at the memory of the flows that were fed
-MEASURING_FRAMES_WITH_ROOM = 256  # so many cannot fill the other three quarters of the budget
-SWEEP_FLOWS, SWEEP_FRAMES = 2048, 32768  # new ones between two looks at all flows, whichever comes first
+READ_AHEAD: Final = 256  # datagrams
+IN_A_ROW: Final = 32  # dissected before they are passed on; many more would not stay in the processor's cache
+BYTES_IN_A_ROW: Final = 48 * 1024  # as a single byte can be a message, which takes 400
+MEASURING_FRAMES: Final = 64  # between two looks at the memory of the flows that were fed
+MEASURING_FRAMES_WITH_ROOM: Final = 256  # so many cannot fill the other three quarters of the budget
+SWEEP_FLOWS: Final = 2048  # new flows, or else so many frames, between two looks at all flows
+SWEEP_FRAMES: Final = 32768
 
 
 def dissect_in_batches(source: Iterable[Datagram | Idle], context: Context) -> Iterator[Batch]:
@@ -34,7 +36,7 @@ def dissect_in_batches(source: Iterable[Datagram | Idle], context: Context) -> I
     yield from table.finish_in_batches()
 
 
-class FlowTable:
+class FlowTable(Serializable):
     """The whole state of a run. It may be fed again and again, and saved in between."""
 
     def __init__(self, context: Context) -> None:
