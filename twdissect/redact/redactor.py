@@ -1,19 +1,22 @@
 """The one pass that masks secrets. It follows dissection, and comes before any filter or output."""
 
 from collections.abc import Callable, Mapping
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.fields.layer import Layer
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.redact.finder import SecretFinder, text_labels
 from twdissect.redact.masking import PacketMasker
 
-MOST_CONNECTIONS = 4096  # whose secrets are remembered
+MOST_CONNECTIONS: Final = 4096  # whose secrets are remembered
 
-_WITHOUT_TEXT: set[type[Layer] | None] = set()  # the layers met so far that have neither text nor a secret
+# The layers met so far that have neither text nor a secret.
+_WITHOUT_TEXT: Final[set[type[Layer] | None]] = set()
 
 
-class Redactor:
+class Redactor(Serializable):
     def __init__(self, settings: Settings, new_finder: Callable[[str, Settings], SecretFinder]) -> None:
         """`new_finder` gives the finder of a dialect's game."""
         self._settings, self._new_finder = settings, new_finder
@@ -22,16 +25,8 @@ class Redactor:
     def redact(self, packets: list[Packet], on_masked: Callable[[int, Mapping[str, str]], None]) -> None:
         """Replaces the packets that hold a secret. `on_masked` gets a connection's masked texts."""
         for index, packet in enumerate(packets):
-            if not (packet.notes or packet.ends_in_secret):
-                for message in packet.messages:
-                    if (
-                        message.layer not in _WITHOUT_TEXT
-                        or message.may_be_secret
-                        or "extra" in message.fields
-                    ):
-                        break
-                else:
-                    continue
+            if _is_plain(packet):
+                continue
             finder = self._finders.pop(packet.connection, None) or self._new_finder(
                 packet.dialect, self._settings
             )
@@ -42,6 +37,16 @@ class Redactor:
                 self._finders[packet.connection] = finder
                 if len(self._finders) > MOST_CONNECTIONS:
                     del self._finders[next(iter(self._finders))]
+
+
+def _is_plain(packet: Packet) -> bool:
+    """Most packets hold only numbers, and need no finder."""
+    if packet.notes or packet.ends_in_secret:
+        return False
+    for message in packet.messages:
+        if message.layer not in _WITHOUT_TEXT or message.may_be_secret or "extra" in message.fields:
+            return False
+    return True
 
 
 def _needs_masking(packet: Packet, finder: SecretFinder) -> bool:

@@ -7,7 +7,7 @@ import pytest
 from tests.support import needs, run_json
 from tests.support.frames import CLOSE, DATA, IPV4, IPV6, TCP, ethernet, frame, ipv4, ipv6, pcap, tcp, udp
 from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
-from twdissect.capture.records import Census, Datagram
+from twdissect.capture.records import BarePayload, Census, Datagram
 from twdissect.common.errors import CaptureError
 
 # Text columns that look like hex, spaces and bars at a row's edges, repeated rows, every byte.
@@ -86,7 +86,7 @@ def tool(command):
     ],
 )
 def test_every_notation_gives_the_same_bare_payload(text):
-    assert decode(text) == ([Datagram(1, None, None, None, None, None, CLOSE, 8)], [])
+    assert decode(text) == ([BarePayload(CLOSE)], [])
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,12 @@
 """What waits for `-w`, in memory and on disk."""
 
+import io
+
 from tests.support import run
 from tests.support.frames import ethernet, frame, ipv4, pcap, tcp
-from twdissect.outputs.pcap import spool
+from twdissect.capture.files import read_files
+from twdissect.capture.records import Census
+from twdissect.outputs.pcap import spool, spool_writer
 
 
 def test_other_traffic_never_reaches_the_disk(monkeypatch, tmp_path):
@@ -19,9 +23,8 @@ def test_other_traffic_never_reaches_the_disk(monkeypatch, tmp_path):
 
 
 def test_large_frames_do_not_pile_up_in_memory(monkeypatch):
-    monkeypatch.setattr(spool, "MAX_WAITING_BYTES", 1000)
+    monkeypatch.setattr(spool_writer, "MAX_WAITING_BYTES", len(frame()) * 5 // 2)
     frames = spool.Spool()
-    columns = len(frames.query("SELECT * FROM frames").description)
-    for number in range(1, 11):
-        frames.add_frame((number, *[None] * (columns - 2), bytes(400)))
+    census = Census(on_frame=spool_writer.SpoolWriter(frames, False).add_frame)
+    list(read_files([io.BytesIO(pcap([frame()] * 10))], census))
     assert [number for (number,) in frames.query("SELECT number FROM frames")] == [*range(1, 9)]

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from itertools import accumulate
 from struct import Struct
-from typing import BinaryIO
+from typing import BinaryIO, Final
 
 from twdissect.capture.buffer import BLOCK_BYTES
 from twdissect.capture.formats import pcap, pcapng
@@ -15,7 +15,7 @@ from twdissect.common.text import reason
 
 CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 SNAP_LENGTH = 262_144  # the most that Wireshark reads
-NANOSECONDS = 10**9
+NANOSECONDS: Final = 10**9
 LATEST_IN_PCAP = 2**32 * NANOSECONDS
 
 SavedFrame = tuple[int, int | None, bytes, int]  # link type, nanoseconds, bytes, and length on the wire

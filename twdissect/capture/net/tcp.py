@@ -8,28 +8,33 @@ In that last case the peer's own segments wait too, since they may answer those 
 
 from collections.abc import Iterator
 from heapq import heappop, heappush, merge
-
-from msgspec import Struct, field
+from typing import Final
 
 from twdissect.capture.records import Datagram, Segment
+from twdissect.common.compiled import PlainRecord, Serializable
 
-MAX_HELD_BYTES = 1024 * 1024  # per direction, as is the next
-MAX_HELD_SEGMENTS = 2048
-MAX_SEGMENTS_AFTER_ACK = 8  # a capture may show bytes a little after their acknowledgement
+MAX_HELD_BYTES: Final = 1024 * 1024  # per direction, as is the next
+MAX_HELD_SEGMENTS: Final = 2048
+MAX_SEGMENTS_AFTER_ACK: Final = 8  # a capture may show bytes a little after their acknowledgement
 
-FIN, SYN, RST, PSH, ACK = 0x01, 0x02, 0x04, 0x08, 0x10
-CONTROL = FIN | SYN | RST
-SEQUENCE_MASK, HALF_SEQUENCE_SPACE = 2**32 - 1, 2**31
+FIN: Final = 0x01
+SYN: Final = 0x02
+RST: Final = 0x04
+PSH: Final = 0x08
+ACK: Final = 0x10
+CONTROL: Final = FIN | SYN | RST
+SEQUENCE_MASK: Final = 0xFFFF_FFFF
+HALF_SEQUENCE_SPACE: Final = 0x8000_0000
 
 
-class Piece(Struct, gc=False):
+class Piece(PlainRecord):
     """The next bytes of one direction. `data` is empty only beside bytes that are lost."""
 
-    segment: Datagram  # whose arrival made the bytes readable; past a hole, the one that carried them
-    forward: bool
-    missing: int  # bytes lost directly before `data`
-    data: bytes
-    cut: int = 0  # bytes directly after `data` that the snap length took
+    def __init__(self, segment: Datagram, forward: bool, missing: int, data: bytes, cut: int = 0) -> None:
+        self.segment = segment  # whose arrival made the bytes readable; past a hole, the one that held them
+        self.forward, self.data = forward, data
+        self.missing = missing  # bytes lost directly before `data`
+        self.cut = cut  # bytes directly after `data` that the snap length took
 
 
 def sliced(pieces: list[Piece], size: int) -> Iterator[Piece]:
@@ -40,19 +45,17 @@ def sliced(pieces: list[Piece], size: int) -> Iterator[Piece]:
             yield Piece(piece.segment, piece.forward, missing, piece.data[start : start + size], cut)
 
 
-class _HalfStream(Struct):
+class _HalfStream(Serializable):
     """One side's bytes. A position is a sequence number that does not wrap."""
 
-    forward: bool
-    start: int | None = None
-    position: int = -1  # of the next byte to hand on
-    missing: int = 0
-    finished: bool = False
-    held: list[tuple[int, int, Segment]] = field(default_factory=list)  # position, arrival, segment
-    held_bytes: int = 0
-    arrivals: int = 0
-    acknowledged: int = -1  # a position past a hole that the peer has confirmed
-    segments_left: int = 0  # until that hole is skipped
+    def __init__(self, forward: bool) -> None:
+        self.forward, self.finished = forward, False
+        self.start: int | None = None
+        self.position = -1  # of the next byte to hand on
+        self.held: list[tuple[int, int, Segment]] = []  # position, arrival, segment
+        self.missing = self.held_bytes = self.arrivals = 0
+        self.acknowledged = -1  # a position past a hole that the peer has confirmed
+        self.segments_left = 0  # until that hole is skipped
 
     @property
     def is_acked_past_hole(self) -> bool:
@@ -86,11 +89,11 @@ class _HalfStream(Struct):
         self.segments_left -= 1
         return self.skip_holes(self.acknowledged) if self.segments_left < 0 else []
 
-    def skip_holes(self, before: float) -> list[Piece]:
-        """Stop waiting for any byte before a position."""
+    def skip_holes(self, before: int | None = None) -> list[Piece]:
+        """Stop waiting for any byte before a position, or for any at all."""
         pieces = []
-        while self.held and self.position < before:
-            resume = int(min(self.held[0][0], before))
+        while self.held and (before is None or self.position < before):
+            resume = self.held[0][0] if before is None else min(self.held[0][0], before)
             self.missing += resume - self.position
             self.position = resume
             pieces += self._release(None)
@@ -115,10 +118,8 @@ class _HalfStream(Struct):
         return pieces
 
 
-class TcpStream:
+class TcpStream(Serializable):
     """Both directions of a connection. The caller says which side is `forward`, and keeps to it."""
-
-    __slots__ = ("_directions", "_in_order", "_postponed", "closed", "ending", "opener")
 
     def __init__(self) -> None:
         self.opener: bool | None = None  # the side that sent the SYN, if the capture shows it
@@ -141,7 +142,7 @@ class TcpStream:
 
     def feed(self, segment: Segment, forward: bool) -> list[Piece]:
         """The bytes that this segment makes readable, in either direction."""
-        sender, payload = self._directions[forward], segment.payload
+        sender, payload = self._sender(forward), segment.payload
         if (
             self._in_order
             and segment.sequence == sender.position & SEQUENCE_MASK
@@ -155,13 +156,13 @@ class TcpStream:
 
     def flush(self) -> list[Piece]:
         """Give up on every hole, and return what waited behind them in the order of capture."""
-        pieces = [piece for direction in self._directions for piece in direction.skip_holes(float("inf"))]
+        pieces = [piece for direction in self._directions for piece in direction.skip_holes()]
         self._update_state()
         return self._with_postponed(pieces)
 
     def restarts(self, segment: Segment, forward: bool) -> bool:
         """Whether this segment opens a new connection between the same ports."""
-        sender, receiver = self._directions[forward], self._directions[not forward]
+        sender, receiver = self._sender(forward), self._sender(not forward)
         if not segment.flags & SYN:  # it was missed, or this is a traffic log: no data can lie past a FIN
             is_past_end = sender.finished and sender.unwrap(segment.sequence) > sender.position
             return self.closed and is_past_end and segment.length > 0
@@ -171,8 +172,11 @@ class TcpStream:
             return sender.start != (segment.sequence + 1) & SEQUENCE_MASK
         return self.opener is None and receiver.start is not None
 
+    def _sender(self, forward: bool) -> _HalfStream:
+        return self._directions[1] if forward else self._directions[0]
+
     def _feed_any(self, segment: Segment, forward: bool) -> list[Piece]:
-        sender, receiver = self._directions[forward], self._directions[not forward]
+        sender, receiver = self._sender(forward), self._sender(not forward)
         flags, sequence = segment.flags, segment.sequence
         if flags & (FIN | RST) and self.ending is None:
             self.ending = "RST" if flags & RST else "FIN", forward
@@ -208,7 +212,7 @@ class TcpStream:
         pieces, self._postponed = self._postponed + pieces, []
         if len(pieces) < 2:
             return pieces
-        sides = ([piece for piece in pieces if piece.forward == side] for side in (True, False))
+        sides = [[piece for piece in pieces if piece.forward == side] for side in (True, False)]
         return list(merge(*sides, key=lambda piece: piece.segment.frame))
 
     def _update_state(self) -> None:

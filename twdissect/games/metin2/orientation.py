@@ -2,9 +2,8 @@
 
 from typing import NamedTuple
 
-from msgspec.structs import replace
-
 from twdissect.capture.net.tcp import Piece
+from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context
 from twdissect.games.metin2.connection import TcpConnection
 from twdissect.games.metin2.stream.plausibility import Plausibility, plausibility

@@ -6,6 +6,8 @@ No game says which frames those are. The cut is read back, and each remedy is ke
     another connection's first ones   if the capture lacks this one's start, they make its server known
     the packets around it             after a hole in a stream, they show where a message starts
     the whole connection              the last resort
+
+Of a connection that is saved whole, only the start is read back: the rest depends on nothing that was cut.
 """
 
 from collections.abc import Iterable, Iterator
@@ -22,9 +24,15 @@ HANDSHAKE_PACKETS = 6  # an opening is longer only to reach a change of key
 # So many packets before and after a misread one.
 RUNS = ((1, 0), (0, 1), (2, 0), (1, 2), (4, 0), (4, 4), (8, 0), (16, 0), (16, 16), (64, 0))
 LONG_RUN = 16
+START_PACKETS = 64  # of a connection that is saved whole, which are read back
 SAMPLE_PACKETS = 32  # misread ones, on which the openings are tried
 
 _SHOWN = "SELECT frame, sum(fingerprint), max(packets.sequence NOT NULL) FROM packets WHERE is_shown"
+_PAST_THE_START = f"""
+INSERT OR IGNORE INTO unchecked SELECT number FROM connections AS own CROSS JOIN frames
+WHERE is_all_shown AND frames.way IN (own.way, own.back) AND number <= last AND number > (
+    SELECT frame FROM packets WHERE connection = own.connection ORDER BY frame LIMIT 1 OFFSET {START_PACKETS}
+)"""
 
 
 class CutConnection(NamedTuple):
@@ -40,13 +48,17 @@ class CutConnection(NamedTuple):
 def add_openers(spool: Spool, settings: Settings, last_frame: int) -> int:
     """Adds to the table `wanted`. Returns the number of shown frames that still read differently."""
     read_back = ReadBack(settings)
-    datagrams = spool.query("SELECT datagram FROM frames WHERE +number IN wanted AND datagram NOT NULL")
-    shown = spool.query(f"{_SHOWN} GROUP BY frame ORDER BY frame")
+    spool.query("CREATE INDEX packets_by_connection ON packets (connection, frame)")
+    spool.query(_PAST_THE_START)
+    datagrams = spool.query(
+        "SELECT datagram FROM frames WHERE +number IN wanted AND number NOT IN unchecked "
+        "AND datagram NOT NULL"
+    )
+    shown = spool.query(f"{_SHOWN} AND frame NOT IN unchecked GROUP BY frame ORDER BY frame")
     for frame in read_back.misread((data for (data,) in datagrams), shown):
         spool.query("INSERT INTO misread VALUES (?)", frame)
     if not spool.value("SELECT 1 FROM misread"):
         return 0
-    spool.query("CREATE INDEX packets_by_connection ON packets (connection, frame)")
     spool.query("CREATE INDEX packets_by_server ON packets (server, frame)")
     spool.query("CREATE INDEX frames_by_number ON frames (number)")
     connections = spool.query(

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from itertools import chain
+from typing import Final
 
 from msgspec import msgpack
 
@@ -12,7 +13,7 @@ from twdissect.engine.table import dissect_in_batches
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 
-FINGERPRINT_MASK = 2**48 - 1  # so that SQLite can sum those of a frame
+FINGERPRINT_MASK: Final = 2**48 - 1  # so that SQLite can sum those of a frame
 
 
 def packed(datagram: Datagram) -> bytes:
@@ -31,9 +32,9 @@ def fingerprint(packet: Packet, is_stream: bool) -> int:
         if not (is_stream and message.ignored):
             place = message.order & SEQUENCE_MASK if is_stream else 0
             reading = message.name, message.id, message.size, message.sequence, message.uncertain, place
-            total += hash((packet.dialect, packet.direction, reading))
+            total += hash((packet.dialect, packet.direction, reading)) & FINGERPRINT_MASK
     if not is_stream:  # a datagram may have no message
-        total += hash((packet.dialect, packet.direction))
+        total += hash((packet.dialect, packet.direction)) & FINGERPRINT_MASK
     return total & FINGERPRINT_MASK
 
 
@@ -41,7 +42,7 @@ class ReadBack:
     def __init__(self, settings: Settings) -> None:
         self._context = Context(settings, Census())
 
-    def misread(self, datagrams: Iterable[bytes], shown: Iterable[tuple[int, int, bool]]) -> Iterator[int]:
+    def misread(self, datagrams: Iterable[bytes], shown: Iterable[tuple[int, int, int]]) -> Iterator[int]:
         """The frames among `shown`, each with its fingerprint and whether it is TCP, that read differently.
 
         Both come in the order of their frames.
@@ -53,7 +54,7 @@ class ReadBack:
         for frame, expected, is_stream in shown:
             found = 0
             while packet is not None and packet.frame <= frame:
-                found += fingerprint(packet, is_stream) if packet.frame == frame else 0
+                found += fingerprint(packet, bool(is_stream)) if packet.frame == frame else 0
                 packet = next(packets, None)
             if found != expected and expected:
                 yield frame

@@ -15,6 +15,7 @@ from twdissect.engine.game import GAMES, secret_finder_of
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.spool import Row, Spool
+from twdissect.outputs.pcap.spool_writer import way_of
 from twdissect.redact.pseudonyms import MAC_SIZE, MAX_CACHED, Pseudonyms
 from twdissect.redact.redactor import Redactor
 from twdissect.redact.scrubber import Changes, ScrubbedPayload, Scrubber, Treatment
@@ -44,7 +45,7 @@ class Scrub:
         self._changes = Changes()
         self._left_out = 0  # datagrams that no game scrubbed
 
-    def add(self, packet: Packet, way: int) -> None:
+    def add(self, packet: Packet) -> None:
         if self._redactor:
             packets = [packet]
             self._redactor.redact(packets, lambda connection, texts: None)
@@ -55,7 +56,7 @@ class Scrub:
             if isinstance(each, ScrubbedPayload):
                 rows["payloads"].append((each.frame, each.data, changes))
             else:
-                self._streams.add(each, way)
+                self._streams.add(each, way_of(packet))
                 if changes:
                     rows["stream_changes"].append((packet.frame, changes))
 

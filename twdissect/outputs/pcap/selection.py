@@ -25,6 +25,14 @@ FROM packets GROUP BY connection HAVING max(is_shown)
 def choose_frames(spool: Spool, settings: Settings, with_context: bool, last_frame: int) -> list[str]:
     """Fills the table `wanted`, and returns sentences on the cut. No stream is followed past `last_frame`."""
     spool.query("INSERT OR IGNORE INTO wanted SELECT frame FROM packets WHERE is_shown")
+    remarks = []
+    if spool.value("SELECT 1 FROM packets WHERE NOT is_shown OR sequence NOT NULL"):
+        remarks = _complete_connections(spool, settings, with_context, last_frame)
+    spool.query("INSERT OR IGNORE INTO wanted SELECT number FROM fragments WHERE whole IN wanted")
+    return remarks
+
+
+def _complete_connections(spool: Spool, settings: Settings, with_context: bool, last_frame: int) -> list[str]:
     spool.query(_CONNECTIONS)
     spool.query("CREATE UNIQUE INDEX connections_by_number ON connections (connection)")
     if with_context:
@@ -42,7 +50,6 @@ def choose_frames(spool: Spool, settings: Settings, with_context: bool, last_fra
             remarks.append(f"added {counted(added, 'frame')} without which the packets cannot be read")
         if misread:
             remarks.append(f"{counted(misread, 'packet')} will read differently; --as names the dialect")
-    spool.query("INSERT OR IGNORE INTO wanted SELECT number FROM fragments WHERE whole IN wanted")
     return remarks + _what_will_be_missing(spool)
 
 

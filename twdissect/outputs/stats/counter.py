@@ -29,6 +29,8 @@ from twdissect.outputs.stats.sources import SourceCounter
 from twdissect.outputs.stats.timeline import TimeBuckets
 
 MAX_CONNECTIONS = 10_000  # past that, the least important quarter goes into `unlisted`
+MAX_STALLS = 200_000  # of all listed connections together; likewise
+STALLS_COUNTED_EVERY = 256  # connections
 MAX_UNDECODED_KINDS = 256  # kinds of unknown message, and of extra bytes
 FIRST_FRAMES = 5  # for each note code
 JSON_BUCKETS = 120
@@ -168,14 +170,23 @@ class CaptureCounter:
 
     def _open(self, packet: Packet) -> ConnectionCounter:
         number = packet.connection
-        if len(self.connections) >= MAX_CONNECTIONS:
-            for least in sorted(self.connections, key=self._importance)[: MAX_CONNECTIONS // 4]:
+        while len(self.connections) >= MAX_CONNECTIONS or (
+            number % STALLS_COUNTED_EVERY == 0 and self._stall_count() > MAX_STALLS
+        ):
+            for least in sorted(self.connections, key=self._importance)[: len(self.connections) // 4 or 1]:
                 self._unlist(least)
         known = self.announced.pop(number, None) or self.dropped.pop(number, None)
         conversation = known or Conversation(packet.game, number, packet.dialect)
         counter = ConnectionCounter(packet, conversation, self.games, self.players, not self.expression)
         self.connections[number] = counter
         return counter
+
+    def _stall_count(self) -> int:
+        count = 0
+        for counter in self.connections.values():
+            gaps = counter.conversation.gaps
+            count += len(counter.conversation.stalls) + (len(gaps.silences) if gaps else 0)
+        return count
 
     def _unlist(self, number: int) -> None:
         dropped = self.connections.pop(number)
