@@ -8,6 +8,7 @@ import pytest
 from tests.support import CAPTURES, run
 from tests.support.saving import frames_of, save
 from twdissect.capture.formats.writing import as_pcap
+from twdissect.outputs.stats import counter
 
 GAMES = [CAPTURES / "full_ddnet.pcap", CAPTURES / "full_075.pcap"]
 LAGGY, LOSSY = CAPTURES / "lag_ddnet.pcap.zst", CAPTURES / "loss_ddnet.pcap"
@@ -100,6 +101,15 @@ def test_a_true_stall_is_found_beside_a_gap(thin):
         ("client", 8),
         ("client", 3),
     ]
+
+
+def test_connections_are_unlisted_when_their_stalls_are_too_many(monkeypatch):
+    whole = json.loads(run("stats", "--json", LAGGY, XTEA).stdout)
+    monkeypatch.setattr(counter, "MAX_STALLS", 0)
+    monkeypatch.setattr(counter, "STALLS_COUNTED_EVERY", 1)
+    report = json.loads(run("stats", "--json", "-", XTEA, input=LAGGY.read_bytes()).stdout)
+    assert report["unlisted"]["connections"] > whole["unlisted"]["connections"]
+    assert report["packets"] == whole["packets"]
 
 
 def test_a_resent_chunk_proves_loss_beside_a_gap():
