@@ -17,7 +17,7 @@ from twdissect.engine.game import GAME_OF_DIALECT, GAMES, references
 from twdissect.engine.reference import ITEM
 from twdissect.model.json_types import Hex
 from twdissect.model.notes import NOTE_KINDS
-from twdissect.outputs.json import PacketObject
+from twdissect.outputs.json_objects import PacketObject
 from twdissect.outputs.stats.report import CaptureReport
 
 Schema = dict[str, Any]

@@ -1,9 +1,11 @@
 import subprocess
+from types import SimpleNamespace
 
 import pytest
 
 from tests.support import CAPTURES, needs, run
 from twdissect.layers import Chunk07, Header07, v07
+from twdissect.outputs.time_column import TimeColumn
 
 
 def brief(capture, *options):
@@ -74,3 +76,11 @@ def test_times_are_as_tshark_prints_them(time_format):
     assert [line.partition("10.77.")[0].split() for line in ours] == [
         line.partition("10.77.")[0].split() for line in theirs
     ]
+
+
+def test_relative_times_are_rounded_as_printf_rounds_them():
+    start = 1_700_000_000.25
+    column = TimeColumn("r", start)
+    for micros in (*range(-3000, 30_000, 250), 999_499, 999_500, 999_501, 59_999_999, 10**16):
+        time = start + micros / 1e6
+        assert column.text(SimpleNamespace(time=time)) == f"{time - start:.3f}"

@@ -31,7 +31,7 @@ class Brief:
         self.look, self.pens, self.fits_width = look, look.pens, fits_width
         self.faint = look.pens["faint"]
         self.faint_on, self.faint_off = look.escapes("faint")
-        self.phrases: dict[object, Phrase | None] = {}  # by layer; None where the name says it all
+        self.phrases: dict[object, Phrase] = {}  # by layer
         self.routes = ByConnection(self._route)
 
     def summaries(self, packets: Sequence[Packet]) -> list[str]:
@@ -80,13 +80,13 @@ class Brief:
         return text + self._notes(packet.notes) if packet.notes else text
 
     def _said(self, message: Message, packet: Packet) -> str:
-        if message.layer not in self.phrases:
-            self.phrases[message.layer] = self._phrase_for(message, packet.dialect)
-        phrase = self.phrases[message.layer]
-        text = message.name if phrase is None else phrase(message, packet.names)
+        phrase = self.phrases.get(message.layer)
+        if phrase is None:
+            phrase = self.phrases[message.layer] = self._phrase_for(message, packet.dialect)
+        text = phrase(message, packet.names)
         return f"{text} {self.pens['warning']('(uncertain)')}" if message.uncertain else text
 
-    def _phrase_for(self, message: Message, dialect: str) -> Phrase | None:
+    def _phrase_for(self, message: Message, dialect: str) -> Phrase:
         game, name = GAME_OF_DIALECT[dialect], message.name
         if name == "unknown":
             return _unknown
@@ -94,7 +94,7 @@ class Brief:
             return own
         layer = message.layer
         if layer is None or not (layer.gist or _other_players(layer)):
-            return None
+            return _name
         return _FieldSummary(layer, self.pens["title"] if layer.gist else str).phrase
 
     def _without_messages(self, packet: Packet) -> str:
@@ -146,6 +146,10 @@ def _with_counts(said: list[str]) -> list[str]:
     return [f"{text} ×{count}" if count > 1 else text for text, count in runs]
 
 
+def _name(message: Message, names: Mapping[int, str]) -> str:
+    return message.name
+
+
 def _unknown(message: Message, names: Mapping[int, str]) -> str:
     return "unknown" if message.id is None else f"unknown {printable(str(message.id))}"
 
@@ -161,6 +165,6 @@ def _finding(note: Note) -> str:
 
 
 def _plain(value: Any) -> str:
-    if isinstance(value, dict | list):
+    if isinstance(value, (dict, list)):
         return "/".join(map(_plain, value.values() if isinstance(value, dict) else value))
     return printable(str(value))

@@ -1,69 +1,18 @@
-"""JSON Lines: one object per packet. docs/json.md describes the keys, and the structs give the schema."""
+"""JSON Lines: one object per packet."""
 
 import re
-from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from collections.abc import Iterable
 
-from msgspec import UNSET, Raw, Struct, UnsetType
+from msgspec import UNSET, Raw
 from msgspec.json import Encoder
 
-from twdissect.model.json_types import Count, Hex, NonEmptyText, Ordinal, Port
-from twdissect.model.records import Direction, Message, Note, Packet, Severity
-from twdissect.model.snapshot import Item
+from twdissect.model.records import Message, Note, Packet
 from twdissect.outputs.hexdump import masked_hex
+from twdissect.outputs.json_objects import MessageObject, NoteObject, PacketObject, SnapshotObject
 
 # msgspec escapes only what JSON forbids. These are controls, line breaks and changes of direction.
 _OBEYED_BY_TERMINALS = "[\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]"
 _DELETE = 0x7F
-
-
-# The objects are structs, which are quicker than dicts to make and to encode. `UNSET` leaves a key out.
-
-
-class SnapshotObject(Struct, gc=False):
-    tick: int
-    crc_ok: bool | None
-    removed: list[Item]
-    items: Raw
-
-
-class MessageObject(Struct, gc=False):
-    kind: str
-    id: int | str | None
-    name: NonEmptyText
-    size: Count
-    vital: bool | UnsetType
-    resend: bool | UnsetType
-    sequence: int | None
-    fields: dict[str, Any]
-    uncertain: Literal[True] | UnsetType = UNSET
-    snapshot: SnapshotObject | UnsetType = UNSET
-
-
-class NoteObject(Struct, gc=False):
-    severity: Severity
-    code: str
-    text: str
-
-
-class PacketObject(Struct, gc=False):
-    frame: Ordinal
-    time: float | None
-    src: str | None
-    sport: Port | None
-    dst: str | None
-    dport: Port | None
-    length: Count
-    connection: Ordinal
-    game: str
-    dialect: str
-    direction: Direction
-    header: dict[str, Any]
-    messages: list[MessageObject]
-    notes: Sequence[NoteObject]
-    extra: Hex | UnsetType = UNSET
-    wire: Hex | UnsetType = UNSET
-    plain: Hex | UnsetType = UNSET
 
 
 def packet_object(packet: Packet) -> PacketObject:
@@ -80,7 +29,7 @@ def packet_object(packet: Packet) -> PacketObject:
         packet.dialect,
         packet.direction,
         packet.header,
-        [*map(_message_object, packet.messages)],
+        [_message_object(message) for message in packet.messages],
         [*map(_note_object, packet.notes)] if packet.notes else (),
         packet.extra.hex() if packet.extra else UNSET,
     )

@@ -16,6 +16,7 @@ from twdissect.outputs.time_column import TimeColumn
 T = TypeVar("T")
 
 MOST_ROUTES_KEPT: Final = 4096
+_DIGITS: Final = [b"%d" % number for number in range(1024)]
 _SPACES: Final = [b" " * count for count in range(32)]
 
 
@@ -45,20 +46,23 @@ class ByConnection(Generic[T]):
 
     def __init__(self, make: Callable[[Packet], T]) -> None:
         self.make = make
-        self._made: dict[int, T] = {}
-        self._dialects: dict[int, str] = {}
+        self._known: dict[int, tuple[str, T]] = {}  # with the dialect
 
     def of(self, packets: Sequence[Packet]) -> list[T]:
         return [self.get(packet) for packet in packets]
 
     def get(self, packet: Packet) -> T:
         way = 2 * packet.connection + (1 if packet.direction == "to_server" else 0)
-        if self._dialects.get(way, "") != packet.dialect:
-            if len(self._made) >= MOST_ROUTES_KEPT:
-                self._made.clear()
-                self._dialects.clear()
-            self._made[way], self._dialects[way] = self.make(packet), packet.dialect
-        return self._made[way]
+        known = self._known.get(way)
+        if known is None or known[0] != packet.dialect:
+            if len(self._known) >= MOST_ROUTES_KEPT:
+                self._known.clear()
+            known = self._known[way] = packet.dialect, self.make(packet)
+        return known[1]
+
+
+def digits_of(number: int) -> bytes:
+    return _DIGITS[number] if 0 <= number < len(_DIGITS) else b"%d" % number
 
 
 def write_spaces(out: BytesWriter, count: int) -> None:

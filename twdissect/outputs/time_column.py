@@ -2,11 +2,12 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
-from typing import Protocol
+from typing import Final, Protocol
 
 from twdissect.model.records import Packet
 
 TIME_FORMATS = ("r", "a", "ad", "u", "ud", "d", "dd", "e")
+_THOUSANDTHS: Final = [b"%03d" % number for number in range(1000)]
 
 
 class Timed(Protocol):
@@ -35,7 +36,13 @@ class TimeColumn:
         return self.text(packet).encode()
 
     def _relative(self, time: float) -> bytes:
-        return b"%.3f" % (time - self.start)
+        """Formatting a float is slow, so that is left to the times that are hard to round."""
+        seconds = time - self.start
+        if 0 < seconds < 1e9:
+            millis = int(seconds * 1000 + 0.5)
+            if abs(seconds * 1000 - millis) < 0.499:
+                return b"%d.%b" % (millis // 1000, _THOUSANDTHS[millis % 1000])
+        return b"%.3f" % seconds
 
     def text(self, packet: Timed) -> str:
         time = packet.time

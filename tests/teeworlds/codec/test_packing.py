@@ -45,4 +45,4 @@ def test_the_three_readers_agree_on_any_bytes(data):
         value, position = read_int(data, position)
         values.append(value)
         ends.append(position)
-    assert (list(unpack_ints(data)), int_ends(data)) == (values, ends)
+    assert (list(unpack_ints(data)), list(int_ends(data))) == (values, ends)

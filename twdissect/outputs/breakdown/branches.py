@@ -8,7 +8,7 @@ from twdissect.common.text import count_bytes, printable
 from twdissect.fields.layer import Layer, Unexplained
 from twdissect.model.records import Message, Packet, Part, SecretPart
 from twdissect.model.tree import HEADER, Branch, expand, part_nodes, snapshot_nodes
-from twdissect.outputs.breakdown.columns import Columns, Margin, label_width_of
+from twdissect.outputs.breakdown.columns import RowColumns, Margin, label_width_of
 from twdissect.outputs.breakdown.items import Highlights, SnapshotRows, marked_labels
 from twdissect.outputs.breakdown.painter import RowPainter
 
@@ -27,7 +27,7 @@ class BranchPainter:
         self.margin = Margin(painter.faint, is_last)
         self.snapshots = SnapshotRows(painter, self.margin, lists_items)
         self._compressed_heading = self.heading(HEADER, "%d bytes; the %d after it unpack to %d")
-        self._columns: dict[object, Columns] = {}  # by layer
+        self._columns: dict[object, RowColumns] = {}  # by layer
         self._kept: dict[object, bytes] = {}
 
     def heading(self, name: str, details: str) -> bytes:
@@ -89,7 +89,7 @@ class BranchPainter:
             elif part.data:
                 self.painter.tree(out, part_nodes(part, branch.remarks, packet.names), columns, marked)
 
-    def _framing_rows(self, part: Part, branch: Branch, columns: Columns) -> bytes:
+    def _framing_rows(self, part: Part, branch: Branch, columns: RowColumns) -> bytes:
         """A connection sends much the same headers and trailers again and again."""
         key: object = (
             columns,
@@ -110,12 +110,12 @@ class BranchPainter:
         self._kept[key] = text
         return text
 
-    def _columns_for(self, layer: type[Layer] | None) -> Columns:
+    def _columns_for(self, layer: type[Layer] | None) -> RowColumns:
         """The layout that has room for the layer's labels. Layers that need the same room share it."""
         columns = self._columns.get(layer)
         if columns is None:
             widest = self.painter.width - self.painter.bits_width - 2 - ROOM_FOR_VALUES
             width = min(widest, label_width_of(layer))
             alike = [each for each in self._columns.values() if each.label_width == width]
-            columns = self._columns[layer] = alike[0] if alike else Columns(self.margin, width)
+            columns = self._columns[layer] = alike[0] if alike else RowColumns(self.margin, width)
         return columns

@@ -43,17 +43,17 @@ class RowFormat:
 
 
 @final
-class Columns:
+class RowColumns:
     """One layout: the margin, the width of the labels, and how deep they are indented."""
 
     def __init__(self, margin: Margin, label_width: int, depth: int = 0) -> None:
         self.margin, self.label_width, self.depth = margin, label_width, depth
         self.formats: dict[object, RowFormat] = {}  # by field
-        self._deeper: Columns | None = None
+        self._deeper: RowColumns | None = None
 
-    def one_deeper(self) -> "Columns":
+    def one_deeper(self) -> "RowColumns":
         if self._deeper is None:
-            self._deeper = Columns(self.margin, self.label_width, self.depth + 1)
+            self._deeper = RowColumns(self.margin, self.label_width, self.depth + 1)
         return self._deeper
 
 

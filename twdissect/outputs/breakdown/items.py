@@ -9,7 +9,7 @@ from twdissect.fields.node import Node
 from twdissect.model.item_nodes import FieldNode, ItemNode, ListedNode
 from twdissect.model.snapshot import Snapshot
 from twdissect.model.tree import describe
-from twdissect.outputs.breakdown.columns import Columns, Margin
+from twdissect.outputs.breakdown.columns import RowColumns, Margin
 from twdissect.outputs.breakdown.painter import RowPainter
 from twdissect.outputs.look import wrap
 
@@ -33,7 +33,7 @@ class SnapshotRows:
             margin,
             lists_items,
         )
-        self.columns = Columns(margin, LABEL_WIDTH)
+        self.columns = RowColumns(margin, LABEL_WIDTH)
         self.opening = f"{self.pens['title']('snapshot')}  "
         self.room = painter.width - len("snapshot  ")
         self._headings: dict[object, bytes] = {}

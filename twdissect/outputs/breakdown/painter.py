@@ -12,8 +12,8 @@ from twdissect.fields.node import Node, NodeNote
 from twdissect.fields.numbers import Flag
 from twdissect.model.tree import SecretNode, describe, is_masked
 from twdissect.outputs.breakdown import bits
-from twdissect.outputs.breakdown.columns import INDENT, Columns, RowFormat
-from twdissect.outputs.look import Look, cells, wrap, write_spaces
+from twdissect.outputs.breakdown.columns import INDENT, RowColumns, RowFormat
+from twdissect.outputs.look import Look, cells, digits_of, wrap, write_spaces
 from twdissect.outputs.theme import FIELD_STYLES, Pen
 
 NARROWEST_VALUE: Final = 12
@@ -38,7 +38,7 @@ class RowPainter:
         self._pens: dict[object, Pen] = {None: look.pens["warning"]}  # by field
         self._kept: dict[object, bytes] = {}
 
-    def tree(self, out: BytesWriter, nodes: Sequence[Node], columns: Columns, marked: list[str]) -> None:
+    def tree(self, out: BytesWriter, nodes: Sequence[Node], columns: RowColumns, marked: list[str]) -> None:
         """The rows of the nodes and all below them. `marked` are the labels that a filter matched."""
         for node in nodes:
             has_children = bool(node.children)
@@ -51,14 +51,14 @@ class RowPainter:
             if has_children and not node.mask:
                 self.tree(out, node.children, columns.one_deeper(), marked)
 
-    def row(self, out: BytesWriter, node: Node, columns: Columns, is_marked: bool = False) -> None:
+    def row(self, out: BytesWriter, node: Node, columns: RowColumns, is_marked: bool = False) -> None:
         form = self._format(node, columns)
         if is_marked or isinstance(node, SecretNode):
             out.write(self._painted(node, form, columns, is_marked))
         elif not (form.is_digits and self._write_number(out, node, form, columns)):
             out.write(self._remembered(node, form, columns))
 
-    def notes(self, out: BytesWriter, notes: Sequence[NodeNote], columns: Columns) -> None:
+    def notes(self, out: BytesWriter, notes: Sequence[NodeNote], columns: RowColumns) -> None:
         for note in notes:
             opening = f"^ {note.severity} {note.code}:"
             text = "\n  ".join(wrap(f"{opening} {printable(note.text)}", self.width - 2))
@@ -80,7 +80,7 @@ class RowPainter:
             lines += map(self.faint, wrap(remark, room))
         return lines
 
-    def _format(self, node: Node, columns: Columns) -> RowFormat:
+    def _format(self, node: Node, columns: RowColumns) -> RowFormat:
         first = columns.formats.get(node.field)
         if first is None:
             first = columns.formats[node.field] = self._new_format(node, columns)
@@ -93,14 +93,14 @@ class RowPainter:
             form = first.other_labels[node.label] = self._new_format(node, columns)
         return form
 
-    def _new_format(self, node: Node, columns: Columns) -> RowFormat:
+    def _new_format(self, node: Node, columns: RowColumns) -> RowFormat:
         if node.field not in self._pens:  # the colours go round in the order of the fields' first rows
             self._pens[node.field] = next(self._next_pen)
         label = f"{'  ' * columns.depth}{printable(node.label)} ".ljust(columns.label_width)
         room = max(NARROWEST_VALUE, self.width - self.bits_width - 2 - len(label))
         return RowFormat(node.field, node.label, self._pens[node.field], label, room)
 
-    def _write_number(self, out: BytesWriter, node: Node, form: RowFormat, columns: Columns) -> bool:
+    def _write_number(self, out: BytesWriter, node: Node, form: RowFormat, columns: RowColumns) -> bool:
         """Most rows are a number, which needs no escaping or wrapping. False for one that may need them."""
         value, difference, remark = node.value, node.difference, node.remark
         if not isinstance(value, int) or node.start == node.end:
@@ -115,24 +115,24 @@ class RowPainter:
         out.write(form.before_bits)
         write_spaces(out, self.bits_width - bits.write_number(out, node, form.prefers_hex, self.bits_width))
         out.write(form.after_bits)
-        digits = b"%d" % value
+        digits = digits_of(value)
         out.write(digits)
         if difference or remark:
             write_spaces(out, max(0, VALUE_COLUMN - len(digits)) + 2)
             out.write(self.faint_on)
-            if difference > 0:
-                out.write(b"+")
-            out.write(b"%d" % difference if difference else remark.encode())
+            if difference:
+                out.write(b"+" if difference > 0 else b"-")
+            out.write(digits_of(abs(difference)) if difference else remark.encode())
             out.write(self.faint_off)
         return True
 
-    def _remembered(self, node: Node, form: RowFormat, columns: Columns) -> bytes:
+    def _remembered(self, node: Node, form: RowFormat, columns: RowColumns) -> bytes:
         value, size = node.value, node.end - node.start
         if value is None and node.children:
             key: object = form  # a nested layer's heading
         elif node.notes or not _is_likely_again(node, size):
             return self._painted(node, form, columns)
-        elif node.mask and size <= 2:  # its neighbours' bits are no part of its row
+        elif node.mask:  # its neighbours' bits are no part of its row
             key = form, int.from_bytes(node.data) & node.mask, node.remark
         else:
             key = form, node.data, value, node.remark, node.difference
@@ -143,7 +143,7 @@ class RowPainter:
             row = self._kept[key] = self._painted(node, form, columns)
         return row
 
-    def _painted(self, node: Node, form: RowFormat, columns: Columns, is_marked: bool = False) -> bytes:
+    def _painted(self, node: Node, form: RowFormat, columns: RowColumns, is_marked: bool = False) -> bytes:
         value, remark = describe(node, self.look.reading)
         right = self.beside(value, remark, form.room, is_marked)
         if value == "yes":  # a flag that is set stands out among those that are not

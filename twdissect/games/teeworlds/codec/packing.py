@@ -47,13 +47,13 @@ def unpack_ints(data: bytes) -> vec[i32]:
     return numbers
 
 
-def int_ends(data: bytes) -> list[int]:
+def int_ends(data: bytes) -> vec[i32]:
     """The position after each whole int. A fifth byte ends its int whatever its extend bit says."""
-    ends, start = [], 0
+    ends, start = vec[i32](capacity=len(data)), 0
     for position in range(len(data)):
         if data[position] < _EXTEND or position - start == 4:
             start = position + 1
-            ends.append(start)
+            ends = append(ends, start)
     return ends
 
 

@@ -24,7 +24,7 @@ from twdissect.games.teeworlds.snapshots.item_json import ItemWriter
 
 
 @final
-class ItemField:
+class FieldPlace:
     """A field, and where its numbers lie in an item."""
 
     def __init__(self, field: WireField, label: str, first: int, end: int, value: Any = None) -> None:
@@ -44,7 +44,7 @@ class ItemLayout:
         self.is_per_player: bool = issubclass(layer, SnapshotItem) and layer.is_per_player
         self.size = size
         self.single_fields = [*takewhile(_is_one_number, fields_of(layer)[:size])]
-        self.places = [ItemField(each, each.label, at, at + 1) for at, each in enumerate(self.single_fields)]
+        self.places = [FieldPlace(each, each.label, at, at + 1) for at, each in enumerate(self.single_fields)]
         self.indexes = {field.label: index for index, field in enumerate(self.single_fields)}
         self.is_plain = self.has_layer and 0 < len(self.indexes) == size  # each number is one field
         is_open = self.is_plain and not any(field.is_secret for field in self.single_fields)
@@ -79,24 +79,25 @@ class ItemLayout:
         fields = {field.label: value for field, value, _ in found}
         return fields | {"extra": pack_ints(rest).hex()} if rest else fields
 
-    def later_fields(self, values: Values) -> list[ItemField]:
+    def later_fields(self, values: Values) -> list[FieldPlace]:
         """Those that follow `places`."""
         count = len(self.places)
         data = pack_ints(values[count:])
-        ends, cursor = int_ends(data), FieldCursor(reader_of(self.layer).fields[count:], data, 0, True)
+        ends = list(int_ends(data))
+        cursor = FieldCursor(reader_of(self.layer).fields[count:], data, 0, True)
         cursor.values = {field.name: values[index] for index, field in enumerate(self.single_fields)}
-        found: list[ItemField] = []
+        found: list[FieldPlace] = []
         while count < self.size and (reader := cursor.advance()) is not None:
             first = found[-1].end if found else count
             try:
                 value = cursor.read(reader)
             except EndsEarly as short:
                 if short.partial is not None:
-                    found.append(ItemField(reader.field, reader.label, first, len(values), short.partial))
+                    found.append(FieldPlace(reader.field, reader.label, first, len(values), short.partial))
                 break
             if value is not None:
                 end = count + bisect_right(ends, cursor.position)
-                found.append(ItemField(reader.field, reader.label, first, end, value))
+                found.append(FieldPlace(reader.field, reader.label, first, end, value))
         return found
 
     def _decoded(self, values: Values) -> dict[str, Any]:

@@ -21,7 +21,7 @@ from twdissect.games.teeworlds.layers.deltas import DeltaHeader, ItemHeader, Rem
 from twdissect.games.teeworlds.layers.fields import PackedInt
 from twdissect.games.teeworlds.layers.kinds import Unmapped
 from twdissect.games.teeworlds.snapshots.game_state import GameState
-from twdissect.games.teeworlds.snapshots.layout import ItemField, ItemLayout
+from twdissect.games.teeworlds.snapshots.layout import FieldPlace, ItemLayout
 from twdissect.model.item_nodes import FieldNode, ItemNode, ListedNode, RemovalNode
 
 _BARE_NUMBER: Final = PackedInt("data")
@@ -51,7 +51,7 @@ class _SentItem:
         old: int = self.old[self.old_start + index]
         return (old + self.sent(index) + 0x80000000 & 0xFFFFFFFF) - 0x80000000
 
-    def changes(self, place: ItemField) -> bool:
+    def changes(self, place: FieldPlace) -> bool:
         return any(self.sent(index) != 0 for index in range(place.first, place.end))
 
 
@@ -71,11 +71,12 @@ class DeltaNodes:
         self.unfolded = unfolded or None
         self.numbers = vec[i32]()
         self.start = 0
-        self.ends: list[int] = []  # of each number, from `start`
+        self.ends = vec[i32]()  # of each number, from `start`
 
     def of(self, delta: bytes, start: int) -> list[Node]:
         self.start, self.ends = start, int_ends(delta)
-        count, end = len(self.ends), start + len(delta)
+        count: int = len(self.ends)
+        end = start + len(delta)
         numbers = self.numbers = unpack_ints(delta[: self._offset(count) - start])
         nodes = self._leaves(_DELTA_HEADER, 0, count)
         index, is_item_due = len(nodes), False
@@ -87,7 +88,7 @@ class DeltaNodes:
             due: int = numbers[1]
             cursor = ItemCursor(numbers, self.state.types.sizes)
             while due > 0 and cursor.advance():
-                nodes.append(self._sent_item(cursor, cursor.key in sent))
+                nodes.append(self._sent_item(cursor, count, cursor.key in sent))
                 sent.add(cursor.key)
                 index, due = min(cursor.end, count), due - 1
             is_item_due = due > 0
@@ -101,7 +102,8 @@ class DeltaNodes:
 
     def _offset(self, index: int) -> int:
         """Of a number in the buffer."""
-        return self.start + self.ends[index - 1] if index else self.start
+        end: int = self.ends[index - 1] if index else 0
+        return self.start + end
 
     def _leaves(self, fields: list[FieldReader], first: int, end: int) -> list[Node]:
         """For a header, as far as its numbers go."""
@@ -116,7 +118,8 @@ class DeltaNodes:
 
     def _left_over(self, first: int, is_item_due: bool) -> list[Node]:
         """The header of an item that cannot be, and the numbers that the client never reads."""
-        nodes, count = [], len(self.ends)
+        nodes: list[Node] = []
+        count: int = len(self.ends)
         if is_item_due:
             has_size = self.numbers[first] not in self.state.types.sizes
             nodes = self._leaves(_ITEM_HEADER if has_size else _ITEM_HEADER[:-1], first, count)
@@ -134,8 +137,8 @@ class DeltaNodes:
         field, item = RemovedKey.removed, f"{self.base.types.name_of(key >> 16 & 0xFFFF)} {key & 0xFFFF}"
         return RemovalNode(field.label, self.buffer, self._offset(at), self._offset(at + 1), key, field, item)
 
-    def _sent_item(self, cursor: ItemCursor, is_repeat: bool) -> Node:
-        header, end = self._leaves(_ITEM_HEADER, cursor.start, cursor.first), min(cursor.end, len(self.ends))
+    def _sent_item(self, cursor: ItemCursor, count: int, is_repeat: bool) -> Node:
+        header, end = self._leaves(_ITEM_HEADER, cursor.start, cursor.first), min(cursor.end, count)
         if is_repeat:
             header[1].remark = "repeated: replaces the one above"
         node = self._item(_SentItem(cursor.key, self.numbers, cursor.first, end, self.base), header)
@@ -146,8 +149,8 @@ class DeltaNodes:
     def _unsent_item(self, key: int, end: int) -> Node:
         """As if zeros had been sent for it, which take no bytes at the delta's end."""
         size = self.state.items.size_at(self.state.items.starts[key])
-        self.start, self.ends = end, [0] * size
-        return self._item(_SentItem(key, vec[i32](self.ends), 0, size, self.base), [])
+        self.start, self.ends = end, vec[i32]([0] * size)
+        return self._item(_SentItem(key, self.ends, 0, size, self.base), [])
 
     def _item(self, item: _SentItem, children: list[Node]) -> Node:
         """`children` are those of its header."""
@@ -174,7 +177,7 @@ class DeltaNodes:
             rest = places[-1].end if places else 0
         if not item.is_known:
             places = places + [
-                ItemField(_UNKNOWN_VALUE, _label_of_rest(layout, at - rest), at, at + 1)
+                FieldPlace(_UNKNOWN_VALUE, _label_of_rest(layout, at - rest), at, at + 1)
                 for at in range(rest, item.size)
             ]
         lists_all = item.is_known and (self.lists_all or not item.old_start)
@@ -198,20 +201,21 @@ class DeltaNodes:
             nodes.append(self._bare(_label_of_rest(layout, at - rest), item.first + at, item.value(at)))
             nodes[-1].difference = item.sent(at) if item.old_size else 0
 
-    def _may_fold(self, item: _SentItem, place: ItemField, layout: ItemLayout) -> bool:
+    def _may_fold(self, item: _SentItem, place: FieldPlace, layout: ItemLayout) -> bool:
         return not item.changes(place) and (
             self.unfolded is None or (layout.name, place.label) not in self.unfolded
         )
 
-    def _run(self, item: _SentItem, first: ItemField, last: ItemField, count: int) -> Node:
+    def _run(self, item: _SentItem, first: FieldPlace, last: FieldPlace, count: int) -> Node:
         """One node for several fields to which the delta adds zero."""
-        if count not in first.runs:
-            first.runs[count] = f"{count} fields", f"{first.label} to {last.label}"
-        label, remark = first.runs[count]
+        texts = first.runs.get(count)
+        if texts is None:
+            texts = first.runs[count] = f"{count} fields", f"{first.label} to {last.label}"
+        label, remark = texts
         start, end = self._offset(item.first + first.first), self._offset(item.first + last.end)
         return FieldNode(label, self.buffer, start, end, "+0", _UNCHANGED_RUN, remark)
 
-    def _field(self, item: _SentItem, place: ItemField, lists_all: bool) -> Node:
+    def _field(self, item: _SentItem, place: FieldPlace, lists_all: bool) -> Node:
         start, end = self._offset(item.first + place.first), self._offset(item.first + place.end)
         is_changed = item.changes(place)
         if is_changed or lists_all:
@@ -222,7 +226,7 @@ class DeltaNodes:
             node.value = tuple([item.sent(index) for index in range(place.first, place.end)])
             node.field, node.remark = _UNKNOWN_VALUE, " ".join([f"{number:+}" for number in node.value])
             return node
-        if node.value is None:
+        if place.value is None:
             node.value = item.value(place.first)
         if is_changed and item.old_start and isinstance(node.value, int):
             node.difference = item.sent(place.first)
