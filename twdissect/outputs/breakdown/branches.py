@@ -8,7 +8,7 @@ from twdissect.common.text import count_bytes, printable
 from twdissect.fields.layer import Layer, Unexplained
 from twdissect.model.records import Message, Packet, Part, SecretPart
 from twdissect.model.tree import HEADER, Branch, expand, part_nodes, snapshot_nodes
-from twdissect.outputs.breakdown.columns import RowColumns, Margin, label_width_of
+from twdissect.outputs.breakdown.columns import Margin, RowColumns, label_width_of
 from twdissect.outputs.breakdown.items import Highlights, SnapshotRows, marked_labels
 from twdissect.outputs.breakdown.painter import RowPainter
 

@@ -9,7 +9,7 @@ from twdissect.fields.node import Node
 from twdissect.model.item_nodes import FieldNode, ItemNode, ListedNode
 from twdissect.model.snapshot import Snapshot
 from twdissect.model.tree import describe
-from twdissect.outputs.breakdown.columns import RowColumns, Margin
+from twdissect.outputs.breakdown.columns import Margin, RowColumns
 from twdissect.outputs.breakdown.painter import RowPainter
 from twdissect.outputs.look import wrap
 
