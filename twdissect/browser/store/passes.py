@@ -18,9 +18,9 @@ from twdissect.outputs.stats.report import CaptureReport
 WAIT_SECONDS = 0.2  # for the loader's next step, and so for a cancelled pass to end
 FIRST_REPORT_SECONDS, REPORT_SECONDS = 0.05, 0.5
 WORK_PER_REPORT = 5  # times what the last report took
-EVICTION_STEPS = 32
+EVICTION_STEPS = 12
 LARGE_TABLE_BYTES = 12_000_000  # a filter is quicker if the idle flows of a smaller table stay in memory
-LARGE_REPORT = 2000  # connections; such a report is not made again and again, since two would fill memory
+LARGE_REPORT = 500  # connections; such a report is not made again and again, since two would fill memory
 
 
 class _Pass(Job):
