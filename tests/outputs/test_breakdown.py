@@ -8,7 +8,7 @@ from tests.support import CAPTURES, SHARED, needs_shared, run
 from twdissect.layers import Chunk07, ClSay, Header07, v07
 from twdissect.model.settings import Settings
 from twdissect.outputs.breakdown import Breakdown
-from twdissect.outputs.look import Look
+from twdissect.outputs.look import RenderOptions
 
 SAMPLES = sorted(CAPTURES.glob("*.pcap"))
 HOSTILE = "[/x] [bold red]x[/] :100: \x1b[2J \x9b \u202e %s {0} \n\r\a"
@@ -54,7 +54,7 @@ def test_a_real_packet_bit_by_bit():
 
 @pytest.mark.parametrize("capture", SAMPLES, ids=lambda path: path.stem)
 def test_the_rows_hold_every_decoded_bit(capture):
-    view = Breakdown(Look(120, False, Settings(show_secrets=True), 0, False), False, None)
+    view = Breakdown(RenderOptions(120, False, Settings(show_secrets=True), 0, False), False, None)
     for packet in twdissect.read(capture):
         parts = [*packet.head, *(part for message in packet.messages for part in message.parts), *packet.tail]
         expected = 8 * (sum(len(part.data) for part in parts) + len(packet.extra))
@@ -65,7 +65,7 @@ def test_the_rows_hold_every_decoded_bit(capture):
 @pytest.mark.parametrize("capture", SAMPLES, ids=lambda path: path.stem)
 def test_a_packet_is_drawn_the_same_whatever_was_drawn_before(capture):
     def new_view():
-        return Breakdown(Look(80, False, Settings(), 0, False), True, None)
+        return Breakdown(RenderOptions(80, False, Settings(), 0, False), True, None)
 
     packets, view = list(twdissect.read(capture))[:400], new_view()
     view.lines(packets)

@@ -31,7 +31,7 @@ from twdissect.outputs.export.chat import ChatExport
 from twdissect.outputs.export.maps import MapExport
 from twdissect.outputs.export.positions import PositionExport
 from twdissect.outputs.json import JsonLines
-from twdissect.outputs.look import Look
+from twdissect.outputs.look import RenderOptions
 from twdissect.outputs.pcap import Saver
 from twdissect.outputs.stats.counter import CaptureCounter
 from twdissect.outputs.stats.report_text import print_report
@@ -78,7 +78,7 @@ def through_every_view(source, census, chosen):
         packets.extend(packet for packet in dissect(source, chosen, census) if packet is not IDLE)
     if not packets:
         return
-    look = Look(80, False, chosen, 0, dumps_hex=True)
+    look = RenderOptions(80, False, chosen, 0, dumps_hex=True)
     choice = filters()[len(packets) % len(FILTERS)]
     views = Breakdown(look, True, choice.highlights), Brief(look)
     counter, printed = CaptureCounter(), io.StringIO()

@@ -11,14 +11,14 @@ from twdissect.model.settings import Settings
 from twdissect.outputs.breakdown import Breakdown
 from twdissect.outputs.brief import Brief
 from twdissect.outputs.json import JsonLines
-from twdissect.outputs.look import Look
+from twdissect.outputs.look import RenderOptions
 
 SECRET = "SEKRETword"
 IN_COMMANDS = ROOT / "tests" / "data" / "secrets" / "secrets_in_commands.pcap"
 
 
 def shown(packet):
-    look = Look(300, False, Settings(), 0, False)
+    look = RenderOptions(300, False, Settings(), 0, False)
     views = Breakdown(look, True, None), Brief(look)
     return "".join(view.lines([packet]).decode() for view in views) + JsonLines().lines([packet]).decode()
 

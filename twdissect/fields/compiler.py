@@ -15,7 +15,7 @@ from typing import Any
 
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import Reading, WireField
-from twdissect.fields.foreign import Foreign, fields_of
+from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.interpreter import interpret
 from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import BOOLEAN, Flags, Names
@@ -84,7 +84,9 @@ def _has_foreign_field(layer: type[Layer]) -> bool:
     for field in fields_of(layer):
         while isinstance(field, Array):
             field = field.element
-        if isinstance(field, Foreign) or (isinstance(field, Nested) and _has_foreign_field(field.layer)):
+        if isinstance(field, ScapyFieldAdapter) or (
+            isinstance(field, Nested) and _has_foreign_field(field.layer)
+        ):
             return True
     return False
 

@@ -18,7 +18,7 @@ from twdissect.fields.numbers import Bits
 LOADED_PREFIX = "twdissect_layers_"  # of the names of the modules that --load makes
 
 
-class Foreign(WireField):
+class ScapyFieldAdapter(WireField):
     """Reads through the field's `getfield`, which wants a packet that holds the earlier fields."""
 
     value_type = object
@@ -108,6 +108,8 @@ def fields_of(layer: type[Packet]) -> tuple[WireField, ...]:
         if are_bits:
             fields += _as_bits(list(group))
         else:
-            fields += (field if isinstance(field, WireField) else Foreign(field, layer) for field in group)
+            fields += (
+                field if isinstance(field, WireField) else ScapyFieldAdapter(field, layer) for field in group
+            )
     masked = getattr(layer, "masked_labels", ())
     return tuple(copy(field).secret() if field.label in masked else field for field in fields)

@@ -7,7 +7,7 @@ from typing import Any, Final, NamedTuple, final
 from mypy_extensions import mypyc_attr
 
 from twdissect.fields.field import EndsEarly, Reading, Seen, WireField
-from twdissect.fields.foreign import Foreign, fields_of
+from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import BOOLEAN, Flags, is_player
 from twdissect.fields.numbers import Bits, Fixed, Flag, Integer
@@ -77,7 +77,7 @@ def reader_of(layer: type[Layer]) -> LayerReader:
 
 def _may_look_back(field: WireField) -> bool:
     """Whether reading the field may take the value of an earlier one."""
-    return bool(field.looks_at()) or isinstance(field, Foreign) or hasattr(field, "element")
+    return bool(field.looks_at()) or isinstance(field, ScapyFieldAdapter) or hasattr(field, "element")
 
 
 def _flags_of(field: Bits) -> list[FieldReader]:

@@ -6,7 +6,7 @@ from scapy.packet import Packet
 
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
-from twdissect.fields.foreign import Foreign, fields_of
+from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.meanings import Names
 from twdissect.fields.numbers import F32, Integer
 
@@ -51,4 +51,4 @@ def _is_size(size: object) -> bool:
 
 
 def _is_whole_number(field: WireField) -> bool:
-    return isinstance(field, Integer | Foreign) and not isinstance(field, F32)
+    return isinstance(field, Integer | ScapyFieldAdapter) and not isinstance(field, F32)

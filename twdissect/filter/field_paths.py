@@ -7,7 +7,7 @@ from scapy.packet import Packet
 
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
-from twdissect.fields.foreign import Foreign, fields_of
+from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.meanings import Boolean, Flags, Names
 from twdissect.fields.strings import Address, Bytes
 from twdissect.filter.value_types import (
@@ -60,7 +60,7 @@ def field_paths(fields: Iterable[WireField], above: Steps = ()) -> Iterator[Fiel
         label, lists = field.label, ()  # type: str, Steps
         while isinstance(field, Array):
             field, lists = field.element, (*lists, EACH)
-        if isinstance(field, Foreign):  # Scapy's own fields do not say whether they give a list
+        if isinstance(field, ScapyFieldAdapter):  # Scapy's own fields do not say whether they give a list
             lists = (*lists, EACH)
         steps = (*above, label, *lists)
         if inner := _inner_layer(field):
@@ -77,7 +77,7 @@ def field_paths(fields: Iterable[WireField], above: Steps = ()) -> Iterator[Fiel
 def _inner_layer(field: WireField) -> type[Packet] | None:
     if isinstance(field, Nested):
         return field.layer
-    inner = getattr(field.field, "cls", None) if isinstance(field, Foreign) else None
+    inner = getattr(field.field, "cls", None) if isinstance(field, ScapyFieldAdapter) else None
     return inner if isinstance(inner, type) and issubclass(inner, Packet) else None
 
 
@@ -89,7 +89,7 @@ def _value_types(field: WireField) -> tuple[ValueType, ...]:
         return (EnumType(meaning.names),)
     if isinstance(meaning, Boolean):
         return (BOOLEAN,)
-    if isinstance(field, Foreign) and (names := getattr(field.field, "i2s", None)):
+    if isinstance(field, ScapyFieldAdapter) and (names := getattr(field.field, "i2s", None)):
         return (EnumType(names),)
     if isinstance(field, Address):
         return (ADDRESS,)

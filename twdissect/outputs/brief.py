@@ -17,7 +17,7 @@ from twdissect.fields.meanings import is_player
 from twdissect.model.records import Message, Note, Packet
 from twdissect.outputs.folding import fold
 from twdissect.outputs.hexdump import dumps
-from twdissect.outputs.look import ByConnection, Look, route, write_spaces
+from twdissect.outputs.look import ByConnection, RenderOptions, route, write_spaces
 from twdissect.outputs.theme import Pen
 
 NARROWEST_WITH_HOSTS: Final = 110
@@ -26,11 +26,11 @@ TIME_WIDTH: Final = 7
 
 
 class Brief:
-    def __init__(self, look: Look, fits_width: bool = False) -> None:
+    def __init__(self, options: RenderOptions, fits_width: bool = False) -> None:
         """With `fits_width`, as on a terminal, a long line runs on under its messages."""
-        self.look, self.pens, self.fits_width = look, look.pens, fits_width
-        self.faint = look.pens["faint"]
-        self.faint_on, self.faint_off = look.escapes("faint")
+        self.options, self.pens, self.fits_width = options, options.pens, fits_width
+        self.faint = options.pens["faint"]
+        self.faint_on, self.faint_off = options.escapes("faint")
         self.phrases: dict[object, Phrase] = {}  # by layer
         self.routes = ByConnection(self._route)
 
@@ -45,12 +45,14 @@ class Brief:
             if self.fits_width:
                 opening = BytesWriter()
                 self._write_opening(opening, packet)
-                out.write(fold(opening.getvalue().decode(), self._summary(packet), self.look.width).encode())
+                out.write(
+                    fold(opening.getvalue().decode(), self._summary(packet), self.options.width).encode()
+                )
             else:
                 self._write_opening(out, packet)
                 out.write(self._summary(packet).encode())
-            if self.look.dumps_hex:
-                for title, size, rows in dumps(packet, self.look):
+            if self.options.dumps_hex:
+                for title, size, rows in dumps(packet, self.options):
                     for row in [self.faint(f"{title}, {count_bytes(size)}"), *rows]:
                         out.write(f"\n      {row}".encode())
             out.write(b"\n")
@@ -58,7 +60,7 @@ class Brief:
 
     def _write_opening(self, out: BytesWriter, packet: Packet) -> None:
         """All before the messages."""
-        frame, time = b"%d" % packet.frame, self.look.times.encoded(packet)
+        frame, time = b"%d" % packet.frame, self.options.times.encoded(packet)
         out.write(self.faint_on)
         write_spaces(out, FRAME_WIDTH - len(frame))
         out.write(frame)
@@ -68,7 +70,7 @@ class Brief:
         out.write(self.routes.get(packet))
 
     def _route(self, packet: Packet) -> bytes:
-        has_hosts = not self.fits_width or self.look.width >= NARROWEST_WITH_HOSTS
+        has_hosts = not self.fits_width or self.options.width >= NARROWEST_WITH_HOSTS
         way = self.pens[packet.direction](route(packet, has_hosts))
         return f"  {way}  {self.faint(packet.dialect)}  ".encode()
 

@@ -8,14 +8,14 @@ from twdissect.common.text import as_ascii
 from twdissect.model.records import Packet
 
 if TYPE_CHECKING:  # JSON does without rich
-    from twdissect.outputs.look import Look
+    from twdissect.outputs.look import RenderOptions
 
 BYTES_PER_ROW = 16
 
 
-def dumps(packet: Packet, look: "Look") -> list[tuple[str, int, list[str]]]:
+def dumps(packet: Packet, options: "RenderOptions") -> list[tuple[str, int, list[str]]]:
     """The title, the size and the rows of each dump."""
-    return [(name, len(data), list(_rows(packet, name, data, look))) for name, data in _buffers(packet)]
+    return [(name, len(data), list(_rows(packet, name, data, options))) for name, data in _buffers(packet)]
 
 
 def masked_hex(packet: Packet, name: str, data: bytes) -> str:
@@ -31,8 +31,8 @@ def _buffers(packet: Packet) -> list[tuple[str, bytes]]:
     return [("wire", packet.wire), ("plain", packet.plain)] if packet.plain else [("wire", packet.wire)]
 
 
-def _rows(packet: Packet, name: str, data: bytes, look: "Look") -> Iterator[str]:
-    faint, half = look.pens["faint"], BYTES_PER_ROW // 2
+def _rows(packet: Packet, name: str, data: bytes, options: "RenderOptions") -> Iterator[str]:
+    faint, half = options.pens["faint"], BYTES_PER_ROW // 2
     pairs = re.findall("..", masked_hex(packet, name, data))
     text = as_ascii(bytes.fromhex("".join(pairs).replace("**", b"*".hex())))
     for offset in range(0, len(data), BYTES_PER_ROW):

@@ -20,7 +20,7 @@ _DIGITS: Final = [b"%d" % number for number in range(1024)]
 _SPACES: Final = [b" " * count for count in range(32)]
 
 
-class Look:
+class RenderOptions:
     def __init__(
         self,
         width: int,

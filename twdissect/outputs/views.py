@@ -14,7 +14,7 @@ from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
     from twdissect.filter import Filter
-    from twdissect.outputs.look import Look
+    from twdissect.outputs.look import RenderOptions
 
 
 class DisplayOptions(NamedTuple):
@@ -35,26 +35,28 @@ class View(Protocol):
 
 
 class ViewKind(NamedTuple):
-    make: Callable[["Look", DisplayOptions, bool], View]  # and whether the stream is in UTF-8
+    make: Callable[["RenderOptions", DisplayOptions, bool], View]  # and whether the stream is in UTF-8
     flags: tuple[str, ...] = ()
     help: str = ""
     can_list_items: bool = True  # so -V goes with it
     is_binary: bool = False  # its bytes are written as they are, whatever the stream's encoding
 
 
-def _breakdown(look: "Look", options: DisplayOptions, is_utf8: bool) -> View:
+def _breakdown(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:
     from twdissect.outputs.breakdown import Breakdown
 
-    return Breakdown(look, options.lists_items, options.filter.highlights if options.filter else None)
+    return Breakdown(
+        render_options, options.lists_items, options.filter.highlights if options.filter else None
+    )
 
 
-def _brief(look: "Look", options: DisplayOptions, is_utf8: bool) -> View:
+def _brief(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:
     from twdissect.outputs.brief import Brief
 
-    return Brief(look, fits_width=options.is_terminal)
+    return Brief(render_options, fits_width=options.is_terminal)
 
 
-def _json(look: "Look", options: DisplayOptions, is_utf8: bool) -> View:
+def _json(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:
     from twdissect.outputs.json import JsonLines
 
     return JsonLines(options.dumps_hex, only_ascii=options.is_terminal and not is_utf8)
@@ -74,11 +76,11 @@ class Printer(Output):
         self._is_utf8 = (stream.encoding or "").lower() == "utf-8"
         keeps_bytes = self._kind.is_binary or (self._is_utf8 and os.linesep == "\n")
         self._writes_bytes = keeps_bytes and hasattr(stream, "buffer")  # a program may have replaced stdout
-        self._opened: tuple[Look, View] | None = None
+        self._opened: tuple[RenderOptions, View] | None = None
 
     def write(self, packets: list[Packet], shown: list[Packet]) -> None:
-        look, view = self._opened = self._opened or self._open(packets[0])
-        look.times.see(packets)
+        render_options, view = self._opened = self._opened or self._open(packets[0])
+        render_options.times.see(packets)
         if self._writes_bytes:
             self._stream.buffer.write(view.lines(shown))
         else:
@@ -89,11 +91,11 @@ class Printer(Output):
     def flush(self) -> None:
         self._stream.flush()
 
-    def _open(self, first: Packet) -> tuple["Look", View]:
-        from twdissect.outputs.look import Look
+    def _open(self, first: Packet) -> tuple["RenderOptions", View]:
+        from twdissect.outputs.look import RenderOptions
 
         options = self.options
-        look = Look(
+        render_options = RenderOptions(
             options.width,
             options.has_color,
             options.settings,
@@ -101,4 +103,4 @@ class Printer(Output):
             options.dumps_hex,
             options.time_format,
         )
-        return look, self._kind.make(look, options, self._is_utf8)
+        return render_options, self._kind.make(render_options, options, self._is_utf8)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from twdissect.fields.composites import Nested, innermost
 from twdissect.fields.field import Reading, WireField
-from twdissect.fields.foreign import Foreign, fields_of
+from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.node import Node
 from twdissect.fields.strings import Bytes, Text
@@ -137,7 +137,7 @@ def _is_text(field: WireField) -> bool:
     field = innermost(field)
     if isinstance(field, Nested):
         return any(map(_is_text, fields_of(field.layer)))
-    return isinstance(field, Foreign) or (isinstance(field, Text) and field.value_type is str)
+    return isinstance(field, ScapyFieldAdapter) or (isinstance(field, Text) and field.value_type is str)
 
 
 def _texts(label: str, value: object) -> Iterator[tuple[str, str]]:

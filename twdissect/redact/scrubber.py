@@ -17,7 +17,7 @@ from msgspec import Struct
 
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
-from twdissect.fields.foreign import Foreign
+from twdissect.fields.foreign import ScapyFieldAdapter
 from twdissect.fields.layer import Layer
 from twdissect.fields.node import Buffer, Node
 from twdissect.fields.numbers import Integer
@@ -186,7 +186,7 @@ class Scrubber:
             if must_zero:
                 changes["zeroed", name] += 1
             return b"0" * (len(data) - 1) + b"\0" if must_zero else data
-        if must_zero and not isinstance(field, Foreign):  # one of Scapy's own may end at a zero
+        if must_zero and not isinstance(field, ScapyFieldAdapter):  # one of Scapy's own may end at a zero
             changes["zeroed", name] += 1
             return bytes(byte & 0x80 for byte in data) if field.islist else bytes(len(data))
         if kept is EVERYTHING:
@@ -271,7 +271,7 @@ def _zero_number(node: Node, layer: type[Layer], data: bytearray) -> bool:
 
 @cache
 def _has_foreign_field(layer: type[Layer]) -> bool:
-    return any(isinstance(field, Foreign) for field in leaf_fields(layer))
+    return any(isinstance(field, ScapyFieldAdapter) for field in leaf_fields(layer))
 
 
 def _foreign_extents(layer: type[Layer], data: bytearray) -> list[tuple[str, int, int]]:
@@ -280,7 +280,7 @@ def _foreign_extents(layer: type[Layer], data: bytearray) -> list[tuple[str, int
     return [
         (each.label, each.start, each.end)
         for each in nodes
-        if not each.field or isinstance(each.field, Foreign)
+        if not each.field or isinstance(each.field, ScapyFieldAdapter)
     ]
 
 

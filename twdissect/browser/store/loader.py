@@ -25,7 +25,7 @@ from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet, Severity
 from twdissect.model.settings import Settings
 from twdissect.outputs.brief import Brief
-from twdissect.outputs.look import ByConnection, Look, route
+from twdissect.outputs.look import ByConnection, RenderOptions, route
 
 STEP = 128  # datagrams
 STEP_BYTES = 12_000  # large datagrams make shorter steps, since a key may have to wait for one
@@ -62,7 +62,7 @@ class Loader:
         self.error: Exception | None = None  # what ended the loading early
         self.steps = 0  # whose packets all have their rows
         self._progress = threading.Condition()
-        self._brief = Brief(Look(0, True, capture.settings, None, dumps_hex=False))
+        self._brief = Brief(RenderOptions(0, True, capture.settings, None, dumps_hex=False))
         self._routes = ByConnection(route)
         self._block_start, self._block_first, self._checkpoint_seconds = -math.inf, 0, 0.0
 

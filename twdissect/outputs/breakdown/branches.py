@@ -23,7 +23,7 @@ class BranchPainter:
     """For the branches that have one margin: a packet's last, or its others."""
 
     def __init__(self, painter: RowPainter, is_last: bool, lists_items: bool) -> None:
-        self.painter, self.pens, self.lists_items = painter, painter.look.pens, lists_items
+        self.painter, self.pens, self.lists_items = painter, painter.options.pens, lists_items
         self.margin = Margin(painter.faint, is_last)
         self.snapshots = SnapshotRows(painter, self.margin, lists_items)
         self._compressed_heading = self.heading(HEADER, "%d bytes; the %d after it unpack to %d")

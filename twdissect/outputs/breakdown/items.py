@@ -29,7 +29,7 @@ class SnapshotRows:
     def __init__(self, painter: RowPainter, margin: Margin, lists_items: bool) -> None:
         self.painter, self.pens, self.margin, self.lists_items = (
             painter,
-            painter.look.pens,
+            painter.options.pens,
             margin,
             lists_items,
         )
@@ -83,7 +83,7 @@ class SnapshotRows:
         label_width = max([NARROWEST_LABEL, *[len(node.label) for node in listed]]) + 2
         room = self.painter.width - 4 - label_width
         for node in listed:
-            label, (value, remark) = node.label, describe(node, self.painter.look.reading)
+            label, (value, remark) = node.label, describe(node, self.painter.options.reading)
             for line in self.painter.beside(value, remark, room, label in marked, VALUE_COLUMN):
                 out.write(self.margin.rows(f"    {label.ljust(label_width)}{line}"))
                 label = ""

@@ -12,18 +12,18 @@ from twdissect.outputs.breakdown.items import Highlights
 from twdissect.outputs.breakdown.painter import RowPainter
 from twdissect.outputs.breakdown.titles import Titles
 from twdissect.outputs.hexdump import dumps
-from twdissect.outputs.look import Look
+from twdissect.outputs.look import RenderOptions
 
 
 class Breakdown:
     def __init__(
-        self, look: Look, lists_items: bool, highlights: Callable[[Packet], Highlights] | None
+        self, options: RenderOptions, lists_items: bool, highlights: Callable[[Packet], Highlights] | None
     ) -> None:
-        self.look, self.highlights = look, highlights
-        painter = RowPainter(look)
+        self.options, self.highlights = options, highlights
+        painter = RowPainter(options)
         self.inner = BranchPainter(painter, is_last=False, lists_items=lists_items)
         self.last = BranchPainter(painter, is_last=True, lists_items=lists_items)
-        self.titles = Titles(look, self.inner.margin)
+        self.titles = Titles(options, self.inner.margin)
 
     def lines(self, packets: Sequence[Packet]) -> bytes:
         """In UTF-8."""
@@ -33,15 +33,15 @@ class Breakdown:
             matched = None if self.highlights is None else self.highlights(packet) or None
             tree = branches(packet)
             for branch in tree:
-                is_last = branch is tree[-1] and not self.look.dumps_hex
+                is_last = branch is tree[-1] and not self.options.dumps_hex
                 (self.last if is_last else self.inner).draw(out, branch, packet, matched)
-            if self.look.dumps_hex:
+            if self.options.dumps_hex:
                 self._write_dumps(out, packet)
             out.write(b"\n\n")
         return out.getvalue()
 
     def _write_dumps(self, out: BytesWriter, packet: Packet) -> None:
-        found = dumps(packet, self.look)
+        found = dumps(packet, self.options)
         for index, (title, size, rows) in enumerate(found):
             painter = self.last if index == len(found) - 1 else self.inner
             out.write(painter.heading(title, count_bytes(size)))

@@ -13,7 +13,7 @@ from twdissect.fields.numbers import Flag
 from twdissect.model.tree import SecretNode, describe, is_masked
 from twdissect.outputs.breakdown import bits
 from twdissect.outputs.breakdown.columns import INDENT, RowColumns, RowFormat
-from twdissect.outputs.look import Look, cells, digits_of, wrap, write_spaces
+from twdissect.outputs.look import RenderOptions, cells, digits_of, wrap, write_spaces
 from twdissect.outputs.theme import FIELD_STYLES, Pen
 
 NARROWEST_VALUE: Final = 12
@@ -28,14 +28,14 @@ LONGEST_KEPT_ZEROS: Final = 256
 
 @final
 class RowPainter:
-    def __init__(self, look: Look) -> None:
-        self.look = look
-        self.faint: Pen = look.pens["faint"]
-        self.faint_on, self.faint_off = look.escapes("faint")
-        self.width = look.width - INDENT
-        self.bits_width = 20 if look.width < 100 else 29  # two or three bytes as bits
-        self._next_pen = cycle([look.pens[style] for style in FIELD_STYLES])
-        self._pens: dict[object, Pen] = {None: look.pens["warning"]}  # by field
+    def __init__(self, options: RenderOptions) -> None:
+        self.options = options
+        self.faint: Pen = options.pens["faint"]
+        self.faint_on, self.faint_off = options.escapes("faint")
+        self.width = options.width - INDENT
+        self.bits_width = 20 if options.width < 100 else 29  # two or three bytes as bits
+        self._next_pen = cycle([options.pens[style] for style in FIELD_STYLES])
+        self._pens: dict[object, Pen] = {None: options.pens["warning"]}  # by field
         self._kept: dict[object, bytes] = {}
 
     def tree(self, out: BytesWriter, nodes: Sequence[Node], columns: RowColumns, marked: list[str]) -> None:
@@ -63,7 +63,7 @@ class RowPainter:
             opening = f"^ {note.severity} {note.code}:"
             text = "\n  ".join(wrap(f"{opening} {printable(note.text)}", self.width - 2))
             out.write(
-                columns.margin.rows(self.look.pens[note.severity](opening) + text.removeprefix(opening))
+                columns.margin.rows(self.options.pens[note.severity](opening) + text.removeprefix(opening))
             )
 
     def beside(
@@ -73,7 +73,7 @@ class RowPainter:
         lines = wrap(value, room, keeps_spaces=True)
         used = cells(lines[-1])
         if is_marked:
-            lines = [*map(self.look.pens["match"], lines)]
+            lines = [*map(self.options.pens["match"], lines)]
         if remark and max(used, column) + 2 + cells(remark) <= room:
             lines[-1] += " " * (max(0, column - used) + 2) + self.faint(remark)
         elif remark:
@@ -144,11 +144,11 @@ class RowPainter:
         return row
 
     def _painted(self, node: Node, form: RowFormat, columns: RowColumns, is_marked: bool = False) -> bytes:
-        value, remark = describe(node, self.look.reading)
+        value, remark = describe(node, self.options.reading)
         right = self.beside(value, remark, form.room, is_marked)
         if value == "yes":  # a flag that is set stands out among those that are not
-            right[0] = right[0].replace(value, self.look.pens["title"](value), 1)
-        if is_masked(node, self.look.reading):
+            right[0] = right[0].replace(value, self.options.pens["title"](value), 1)
+        if is_masked(node, self.options.reading):
             left = [bits.HIDDEN]
         else:
             data = b"" if node.value is None and isinstance(node.field, Nested) else node.data

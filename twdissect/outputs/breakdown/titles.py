@@ -8,33 +8,33 @@ from twdissect.common.text import count_bytes
 from twdissect.engine.game import title_of
 from twdissect.model.records import Packet
 from twdissect.outputs.breakdown.columns import INDENT, Margin
-from twdissect.outputs.look import ByConnection, Look, route, wrap
+from twdissect.outputs.look import ByConnection, RenderOptions, route, wrap
 
 
 @final
 class _Route:
     """What the titles of one way of a connection share."""
 
-    def __init__(self, packet: Packet, look: Look) -> None:
+    def __init__(self, packet: Packet, options: RenderOptions) -> None:
         self.text = route(packet)
-        self.drawn = f"  {look.pens[packet.direction](self.text)}  ".encode()
+        self.drawn = f"  {options.pens[packet.direction](self.text)}  ".encode()
         self.game: str = title_of(packet.dialect)
 
 
 @final
 class Titles:
-    def __init__(self, look: Look, margin: Margin) -> None:
-        self.look, self.margin = look, margin
-        self.title_on, self.title_off = look.escapes("title")
-        self.faint_on, self.faint_off = look.escapes("faint")
-        self.routes = ByConnection(lambda packet: _Route(packet, look))
+    def __init__(self, options: RenderOptions, margin: Margin) -> None:
+        self.options, self.margin = options, margin
+        self.title_on, self.title_off = options.escapes("title")
+        self.faint_on, self.faint_off = options.escapes("faint")
+        self.routes = ByConnection(lambda packet: _Route(packet, options))
 
     def write(self, out: BytesWriter, packet: Packet) -> None:
         way: _Route = self.routes.get(packet)
-        time = self.look.times.encoded(packet)
+        time = self.options.times.encoded(packet)
         when = b"#%d  %b" % (packet.frame, time) if time else b"#%d" % packet.frame
         what = f"{way.game}  {count_bytes(packet.length)}{_state(packet)}"
-        fits = len(when) + len(way.text) + len(what) + 4 <= self.look.width
+        fits = len(when) + len(way.text) + len(what) + 4 <= self.options.width
         out.write(self.title_on)
         out.write(when)
         out.write(self.title_off)
@@ -43,8 +43,8 @@ class Titles:
         out.write(what.encode())
         out.write(self.faint_off)
         if not fits:
-            for line in wrap(way.text, self.look.width - INDENT):
-                out.write(self.margin.rows(self.look.pens[packet.direction](line)))
+            for line in wrap(way.text, self.options.width - INDENT):
+                out.write(self.margin.rows(self.options.pens[packet.direction](line)))
 
 
 def _state(packet: Packet) -> str:
