@@ -90,7 +90,7 @@ BUGS = [
     Bug("its own token", "info*", sets(token=OWN_TOKEN), "token should be"),
     Bug("token reversed", "ready*", reversed_token, "token should be"),
     # Sequence numbers and acks
-    Bug("counts from 0", "info*", sequence(lambda number: number - 1), "sequence 0 comes before the first"),
+    Bug("counts from 0", "info*", sequence(lambda number: number - 1), "sequence number 0, but numbering"),
     Bug("counts from 2", "info*", sequence(lambda number: number + 1), "chunk 1 .* skipped"),
     Bug("never counts", "info*", sequence(lambda number: 1), "sequence 1 was another chunk's"),
     Bug("counts inputs too", "cl_say", sequence(lambda number: number + 4), "chunk 5 .* skipped"),

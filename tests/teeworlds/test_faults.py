@@ -53,7 +53,7 @@ def test_a_ban_in_06s_form_is_no_version_mismatch():
 @pytest.mark.parametrize(
     ("port", "player", "owed", "cause"),
     [
-        (40007, "seq0", "info", "sequence 0 comes before the first"),
+        (40007, "seq0", "info", "sequence number 0, but numbering"),
         (40010, "badack", "info", "the ack is 500"),
         (40013, "nosysbit", "info", "with the system bit set, id 1 would be info"),
         (40016, "noready", "ready", "cl_start_info comes before the server has taken ready"),

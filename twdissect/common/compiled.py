@@ -18,6 +18,10 @@ class Serializable:
     __slots__ = ()
 
 
+class CompiledConstant:
+    """As `RunConstant`, for a compiled class, which cannot derive from that."""
+
+
 @mypyc_attr(acyclic=True)
 class PlainRecord(Serializable):
     """A value with named attributes. Compiled, it is made far more quickly than a struct."""

@@ -15,14 +15,14 @@ from types import FunctionType
 from typing import Any
 
 from twdissect.capture.records import Census, Datagram
-from twdissect.common.compiled import replace
+from twdissect.common.compiled import CompiledConstant, replace
 from twdissect.common.spill import Spill
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet
 from twdissect.model.settings import RunConstant, Settings
 
-_CONSTANT_TYPES = (type, FunctionType, RunConstant, Settings)
+_CONSTANT_TYPES = (type, FunctionType, RunConstant, CompiledConstant, Settings)
 
 
 class Checkpoints:

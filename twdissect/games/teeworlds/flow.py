@@ -8,6 +8,7 @@ request for the server's info for its answer. `held` keeps it from being shown u
 """
 
 from collections.abc import Sequence
+from typing import Final
 
 from twdissect.capture.records import BareMessages, BarePayload, Datagram
 from twdissect.engine.flow import Context, Flow
@@ -21,49 +22,47 @@ from twdissect.games.teeworlds.parse.detection import (
     TrialParse,
     direction,
     fit_of,
+    has_sound_chunks,
     is_answer,
     is_ban,
-    is_opening,
+    is_connect_request,
+    may_be_game,
     trial_parses,
 )
 from twdissect.games.teeworlds.parse.parser import Parsers
 from twdissect.games.teeworlds.session.connection import TeeworldsConnection
-from twdissect.games.teeworlds.session.handshake import note_version_mismatch
 from twdissect.games.teeworlds.session.queries import InfoQueries
-from twdissect.model.notes import note
+from twdissect.games.teeworlds.wording.notes import FAULTS, add_notes
 from twdissect.model.records import NOTHING, Packet
 
-MAX_HELD = 8
-MAX_HELD_DUPLICATES = 64
-OTHER_DIALECT_TO_SWITCH = 4  # in a row, each exact in another dialect, to overturn a handshake
-PACKETS_OF_A_GAME = 4  # with chunks; fewer could be a flood's
+MAX_HELD: Final = 8
+MAX_HELD_DUPLICATES: Final = 64
+OTHER_DIALECT_TO_SWITCH: Final = 4  # in a row, each exact in another dialect, to overturn a handshake
+PACKETS_OF_A_GAME: Final = 4  # with chunks; fewer could be a flood's
+
+
+def open_flow(first: Datagram, context: Context) -> Flow | None:
+    if isinstance(first, BareMessages):
+        return MessageFlow(first, context)
+    flow = TeeworldsFlow(first, context)
+    return flow if flow.may_begin_with(first) else None
 
 
 class TeeworldsFlow(Flow):
-    __slots__ = (
-        "attempt",
-        "bare",
-        "connection",
-        "context",
-        "evidence",
-        "held",
-        "other_dialect_run",
-        "parsers",
-        "queries",
-    )
-
     def __init__(self, first: Datagram, context: Context) -> None:
         self.context = context
         self.bare = first if isinstance(first, BarePayload) else None  # then all its datagrams are
-        self.parsers = context.shared(Parsers)
+        self.parsers: Parsers = context.shared(Parsers)
         self.connection: TeeworldsConnection | None = None
-        self.attempt: TeeworldsConnection | None = (
-            None  # a new handshake from the same port, not yet accepted
-        )
+        self.attempt: TeeworldsConnection | None = None  # a new handshake from this port, not yet accepted
         self.evidence: DialectEvidence | None = None
         self.queries: InfoQueries | None = None
-        self.held: int | None = None
+        self._held: int | None = None
         self.other_dialect_run = 0  # packets in a row that fit only another dialect
+
+    @property
+    def held(self) -> int | None:
+        return self._held
 
     @property
     def is_game(self) -> bool:
@@ -76,64 +75,62 @@ class TeeworldsFlow(Flow):
 
     @property
     def state_bytes(self) -> int:
-        game = self.connection and self.connection.game
+        game = self.connection.game if self.connection else None
         return game.state_bytes if game else 0
 
     def forget(self) -> Sequence[Packet]:
-        game = self.connection and self.connection.game
+        game = self.connection.game if self.connection else None
         if game and game.snapshots:
             game.snapshots.forget()
         return self.release()
 
+    def may_begin_with(self, datagram: Datagram) -> bool:
+        if connless_header(datagram.payload) or self._fit_needed(datagram) is not DialectFit.LOOSE:
+            return True
+        return may_be_game(datagram, self.parsers)
+
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         connection = self.connection
-        if (
-            connection is not None
-            and connection.is_settled
-            and self.bare is None
-            and datagram.duplicate_of is None
-        ):
-            packet = connection.add_ordinary(datagram, forward)
-            if packet is not None:
-                self.other_dialect_run = 0
-                snapshots = connection.game.snapshots if connection.game is not None else None
-                if self.held is not None or (snapshots is not None and snapshots.held is not None):
-                    self._update_held()
-                return (packet,)
-        packets = self._feed_unusual(datagram, forward)
-        if connection and connection is not self.connection:
+        packets = self._route(datagram, forward)
+        if connection is not None and connection is not self.connection:
             connection.release()
         self._update_held()
-        return packets
+        return _with_notes(packets)
 
-    def release(self, is_end: bool = False) -> Sequence[Packet]:
-        packets = self._decide()
+    def release(self) -> Sequence[Packet]:
+        return self._release(is_end=False)
+
+    def _release(self, is_end: bool) -> list[Packet]:
+        packets = _with_notes(self._decide())
         if self.connection:
             self.connection.release()
         if self.queries:
             self.queries.release(is_end)
-        self.held = None
+        self._held = None
         return packets
 
     def finish(self) -> Sequence[Packet]:
-        packets = self.release(is_end=True)
+        packets = self._release(is_end=True)
         if self.connection:
             self.connection.conversation.names = NOTHING  # `stats` keeps the conversation
         return packets
 
     def _update_held(self) -> None:
-        game = self.connection and self.connection.game
-        frames = (
-            self.evidence.datagrams[0][0].frame if self.evidence else None,
-            self.queries.held if self.queries else None,
-            game.snapshots.held if game and game.snapshots else None,
-        )
-        self.held = min(filter(None, frames), default=None)
+        game = self.connection.game if self.connection else None
+        held = game.snapshots.held if game and game.snapshots else None
+        if self.evidence:
+            held = _earlier(held, self.evidence.datagrams[0][0].frame)
+        self._held = _earlier(held, self.queries.held) if self.queries else held
 
-    def _feed_unusual(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
+    def _route(self, datagram: Datagram, forward: bool) -> list[Packet]:
         connection = self.connection
         if datagram.duplicate_of is not None:
             return self._duplicate(datagram, forward)
+        if connection is not None and connection.is_settled and self.bare is None:
+            packet = connection.parser.parse(datagram)
+            if has_sound_chunks(packet):
+                self.other_dialect_run = 0
+                return [connection.add(packet, forward)]
         layer = connless_header(datagram.payload)
         if layer and (packets := self._connless(datagram, forward, layer)):
             return packets
@@ -146,21 +143,20 @@ class TeeworldsFlow(Flow):
         if self.bare is None or (packet and fit_of(packet) >= DialectFit.LOOSE):
             return
         if advice := pasted.suggest_start(datagram, self.parsers, self.context.settings.dialect):
-            fault = next((each for each in packet.notes if each.severity != "info"), None) if packet else None
-            if fault:
-                fault.text, fault.finding = (f"{text}. {advice}" for text in (fault.text, fault.finding))
+            if packet and (fault := packet.first_fact(FAULTS)):
+                fault.values["advice"] = advice
             else:
                 self.context.census.warn(f"packet {datagram.frame} has no known header. {advice}")
 
-    def _duplicate(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
+    def _duplicate(self, datagram: Datagram, forward: bool) -> list[Packet]:
         """It is shown as its first copy was, and so has to wait if that does."""
         connection = self.connection
         if self.evidence:
             self.evidence.duplicates.append((datagram, forward))
-            return self._decide() if len(self.evidence.duplicates) > MAX_HELD_DUPLICATES else ()
+            return self._decide() if len(self.evidence.duplicates) > MAX_HELD_DUPLICATES else []
         if connection is None:
             self.context.not_a_game(datagram)
-            return ()
+            return []
         if layer := connless_header(datagram.payload):
             packet = self.parsers[self._connless_dialect(datagram, layer)[0]].parse(datagram, layer)
         else:
@@ -168,13 +164,13 @@ class TeeworldsFlow(Flow):
             if fit_of(packet) < DialectFit.LOOSE:  # a request, say, that was answered in another dialect
                 trials = self._trial_parses(datagram, thorough=False).values()
                 packet = next((each.packet for each in trials if each.fit is DialectFit.EXACT), packet)
-        return (connection.add_duplicate(packet, forward, datagram.duplicate_of),)
+        return [connection.add_duplicate(packet, forward, datagram.duplicate_of)]
 
-    def _decide(self) -> Sequence[Packet]:
+    def _decide(self) -> list[Packet]:
         """Settles the dialect with the datagrams that were held back for it."""
         evidence, self.evidence = self.evidence, None
         if evidence is None:
-            return ()
+            return []
         first, first_is_forward = evidence.datagrams[0]
         choice = evidence.choose(self._server_dialects(first))
         needed = self._fit_needed(first)
@@ -184,7 +180,7 @@ class TeeworldsFlow(Flow):
         if choice.best_fit < needed or is_chance:
             for datagram, _ in evidence.datagrams + evidence.duplicates:
                 self.context.not_a_game(datagram)
-            return ()
+            return []
         client_is_forward = choice.client_is_forward
         if client_is_forward is None:
             client_is_forward = self.context.is_sent_to_server(first, USUAL_PORTS) == first_is_forward
@@ -194,42 +190,37 @@ class TeeworldsFlow(Flow):
         connection = self.connection = self._connect(choice.dialect, client_is_forward, reason)
         connection.is_settled = choice.client_is_forward is not None and not choice.rivals
         packets = [_dissect(connection, datagram, forward) for datagram, forward in evidence.datagrams]
-        _note_rivals(packets[0], choice.rivals)
+        _record_rivals(packets[0], choice.rivals)
         self._suggest_start(first, packets[0])
         for datagram, forward in evidence.duplicates:
             packets += self._duplicate(datagram, forward)
         return packets
 
-    def _detect(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
-        found = self._trial_parses(datagram, thorough=False)
-        if opening := _opening(found):
+    def _detect(self, datagram: Datagram, forward: bool) -> list[Packet]:
+        needed = self._fit_needed(datagram)
+        found = self._trial_parses(datagram, thorough=needed is not DialectFit.LOOSE)
+        if request := _connect_request(found):
             earlier = self._decide()
-            self.connection = self._connect(opening.dialect, forward)
-            return [*earlier, self.connection.add(opening, forward)]
-        if self._fit_needed(datagram) < DialectFit.LOOSE:
-            found = self._trial_parses(datagram, thorough=True)
+            self.connection = self._connect(request.dialect, forward)
+            return [*earlier, self.connection.add(request, forward)]
         if self.evidence is None:
-            if not any(
-                each.fit >= min(DialectFit.FRAMING, self._fit_needed(datagram)) for each in found.values()
-            ):
+            if not any(each.fit >= min(DialectFit.FRAMING, needed) for each in found.values()):
                 self.context.not_a_game(datagram)
                 self._suggest_start(datagram, None)
-                return ()
+                return []
             self.evidence = DialectEvidence()
         self.evidence.add(datagram, forward, found)
         choice = self.evidence.choose(set())
         is_clear = (
             choice.best_fit is DialectFit.EXACT and not choice.rivals and choice.client_is_forward is not None
         )
-        return self._decide() if is_clear or len(self.evidence.datagrams) >= MAX_HELD else ()
+        return self._decide() if is_clear or len(self.evidence.datagrams) >= MAX_HELD else []
 
-    def _recheck(
-        self, connection: TeeworldsConnection, datagram: Datagram, forward: bool
-    ) -> Sequence[Packet]:
+    def _recheck(self, connection: TeeworldsConnection, datagram: Datagram, forward: bool) -> list[Packet]:
         """Control messages, damage, and whatever comes before the dialect and the direction are sure."""
         found = self._trial_parses(datagram, thorough=False)
-        if opening := _opening(found):
-            return (self._reopen(connection, opening.dialect, forward).add(opening, forward),)
+        if request := _connect_request(found):
+            return [self._reopen(connection, request.dialect, forward).add(request, forward)]
         exact = {dialect: each.packet for dialect, each in found.items() if each.fit is DialectFit.EXACT}
         joining = self.attempt or connection
         answers = [
@@ -240,13 +231,13 @@ class TeeworldsFlow(Flow):
             packet = _dissect(joining, datagram, forward)
             if joining.handshake.is_accepted:
                 self.connection, self.attempt = joining, None
-            return (packet,)
+            return [packet]
         if exact and connection.dialect not in exact:
-            return (self._other_dialect(connection, datagram, forward, next(iter(exact))),)
+            return [self._other_dialect(connection, datagram, forward, next(iter(exact)))]
         if not connection.is_settled and (own := exact.get(connection.dialect)) and (way := direction(own)):
             connection.client_is_forward = (way == "to_server") == forward
             connection.is_settled = len(exact) == 1
-        return (_dissect(connection, datagram, forward),)
+        return [_dissect(connection, datagram, forward)]
 
     def _reopen(self, connection: TeeworldsConnection, dialect: str, forward: bool) -> TeeworldsConnection:
         """The connection that a handshake's request belongs to. A running game lasts until it is accepted."""
@@ -271,7 +262,7 @@ class TeeworldsFlow(Flow):
         ):
             packet = connection.add(self.parsers[other].parse(datagram), forward)
             if not is_ban(packet):
-                note_version_mismatch(packet, f"the server answers in {other}", connection.dialect)
+                packet.record("answer-in-other-dialect", server=other, client=connection.dialect)
             return packet
         if fit_of(connection.parser.parse(datagram)) < DialectFit.LOOSE:
             self.other_dialect_run += 1
@@ -281,7 +272,7 @@ class TeeworldsFlow(Flow):
                 connection.conversation.evidence = f"the dialect that fits from frame {datagram.frame} on"
         return _dissect(connection, datagram, forward)
 
-    def _connless(self, datagram: Datagram, forward: bool, layer: type[ConnlessHeader]) -> Sequence[Packet]:
+    def _connless(self, datagram: Datagram, forward: bool, layer: type[ConnlessHeader]) -> list[Packet]:
         dialect, known = self._connless_dialect(datagram, layer)
         connection = self.connection or self._connect(
             dialect, forward, server_browsing.evidence(layer, known)
@@ -289,7 +280,7 @@ class TeeworldsFlow(Flow):
         packet = self.parsers[dialect].parse(datagram, layer)
         if connection is not self.connection:
             if not server_browsing.is_tagged(packet) and self._fit_needed(datagram) > DialectFit.HEADER:
-                return ()
+                return []
             way = direction(packet)
             is_request = way == "to_server" if way else self.context.is_sent_to_server(datagram, USUAL_PORTS)
             connection.client_is_forward = is_request == forward
@@ -303,7 +294,7 @@ class TeeworldsFlow(Flow):
             token = connection.handshake.to_server.value if dialect == V07 else None
             self.queries.add(packet, message, token)
             server_browsing.check_counts(packet, message)
-        return (packet,)
+        return [packet]
 
     def _connless_dialect(self, datagram: Datagram, layer: type[ConnlessHeader]) -> tuple[str, str | None]:
         """The one to parse with, and the same again if that is no guess."""
@@ -323,8 +314,9 @@ class TeeworldsFlow(Flow):
     def _connect(
         self, dialect: str, client_is_forward: bool, evidence: str = "the layout of the client's request"
     ) -> TeeworldsConnection:
-        evidence = "--as" if self.context.settings.dialect else evidence
-        return TeeworldsConnection(self.context, dialect, client_is_forward, evidence, self.bare)
+        connection = TeeworldsConnection(self.context, self.parsers, dialect, client_is_forward, self.bare)
+        connection.conversation.evidence = "--as" if self.context.settings.dialect else evidence
+        return connection
 
     def _server_dialects(self, datagram: Datagram) -> set[str]:
         servers = self.context.servers
@@ -346,9 +338,7 @@ class TeeworldsFlow(Flow):
 class MessageFlow(TeeworldsFlow):
     """The flow of a source that yields messages. No header or handshake settles their dialect."""
 
-    __slots__ = ()
-
-    def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
+    def _route(self, datagram: Datagram, forward: bool) -> list[Packet]:
         assert isinstance(datagram, BareMessages)
         known = self.connection.dialect if self.connection else self.context.settings.dialect
         found = pasted.trial_starts(datagram, datagram.start, self.parsers, known)
@@ -358,27 +348,36 @@ class MessageFlow(TeeworldsFlow):
             self.connection = self._connect(dialect, forward, f"the best fit for its {datagram.start}")
         add = self.connection.add_connless if "connless" in packet.header["flags"] else self.connection.add
         pasted.cut_to_start(add(packet, forward), datagram)
-        _note_rivals(packet, rivals)
-        self._update_held()
-        return (packet,)
+        _record_rivals(packet, rivals)
+        return [packet]
 
 
 def _dissect(connection: TeeworldsConnection, datagram: Datagram, forward: bool) -> Packet:
     return connection.add(connection.parser.parse(datagram), forward)
 
 
-def _note_rivals(packet: Packet, rivals: list[str]) -> None:
+def _record_rivals(packet: Packet, rivals: list[str]) -> None:
     if rivals:
-        finding = f"this fits {' and '.join(rivals)} as well as {packet.dialect}"
-        packet.notes.append(note("ambiguous-dialect", finding, "--as chooses"))
+        packet.record("rival-dialects", rivals=" and ".join(rivals))
+
+
+def _with_notes(packets: list[Packet]) -> list[Packet]:
+    for packet in packets:
+        if packet.facts:
+            add_notes(packet)
+    return packets
+
+
+def _earlier(one: int | None, other: int | None) -> int | None:
+    return other if one is None or (other is not None and other < one) else one
 
 
 def _is_same_family(one: str, other: str) -> bool:
     return (one == V07) == (other == V07)
 
 
-def _opening(found: dict[str, TrialParse]) -> Packet | None:
+def _connect_request(found: dict[str, TrialParse]) -> Packet | None:
     for each in found.values():
-        if each.fit is DialectFit.EXACT and is_opening(each.packet):
+        if each.fit is DialectFit.EXACT and is_connect_request(each.packet):
             return each.packet
     return None

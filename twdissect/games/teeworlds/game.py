@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import TYPE_CHECKING
 
-from twdissect.capture.records import WEBSOCKET, BareMessages, Datagram
+from twdissect.capture.records import WEBSOCKET, Datagram
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.game import Game, LagMeter, Phrase
 from twdissect.model.settings import Settings
@@ -30,10 +31,15 @@ class TeeworldsGame(Game):
         WEBSOCKET: "the capture holds WebSocket, as DDNet in a browser speaks it; only UDP is read"
     }
 
-    def open_flow(self, first: Datagram, context: Context) -> Flow:
-        from twdissect.games.teeworlds.flow import MessageFlow, TeeworldsFlow
+    def open_flow(self, first: Datagram, context: Context) -> Flow | None:
+        return self._open_flow(first, context)
 
-        return (MessageFlow if isinstance(first, BareMessages) else TeeworldsFlow)(first, context)
+    @cached_property
+    def _open_flow(self) -> Callable[[Datagram, Context], Flow | None]:
+        """Imported once, since each datagram of another protocol comes this way."""
+        from twdissect.games.teeworlds.flow import open_flow
+
+        return open_flow
 
     def reference(self) -> Reference:
         from twdissect.games.teeworlds.reference import REFERENCE

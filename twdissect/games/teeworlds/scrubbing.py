@@ -23,7 +23,7 @@ from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.layers.chunks import TrailingToken
 from twdissect.games.teeworlds.layers.fields import Magic, Token
 from twdissect.games.teeworlds.layers.kinds import V07, Unknown
-from twdissect.games.teeworlds.parse.damage import MAX_PAYLOAD
+from twdissect.games.teeworlds.parse.parser import MAX_PAYLOAD
 from twdissect.games.teeworlds.session.receiver import DDNET_GREETING, MAX_SNAPSHOT_PART
 from twdissect.games.teeworlds.snapshots.parts import data_of
 from twdissect.games.teeworlds.snapshots.scrubbing import DeltaScrubber, padded_int, scrub_broken_delta

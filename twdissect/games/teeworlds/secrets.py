@@ -7,6 +7,7 @@ from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.games.teeworlds import secret_patterns
 from twdissect.games.teeworlds.stray_secrets import is_under_other_compression, stray_secrets
+from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Message, Packet
 from twdissect.model.tree import branches, decoded_bytes
 from twdissect.redact.finder import SecretFinder
@@ -16,7 +17,8 @@ MOST_ASKED = 16
 
 _VALUE = re.compile(r"(?:[Cc]onsole|config)\]?: Value: (.+)")
 _ECHO = re.compile(r"rcon='(.*)'")
-_DAMAGE = ("malformed", "truncated", "unknown-message", "ignored-by-peer")
+_DAMAGE = kinds_of("malformed", "truncated", "unknown-message", "ignored-by-peer")
+_CHUNKS_DO_NOT_ADD_UP = frozenset({"too-few-chunks", "bytes-after-chunks", "long-chunk", "short-id"})
 
 
 class TeeworldsSecretFinder(SecretFinder):
@@ -52,7 +54,7 @@ class TeeworldsSecretFinder(SecretFinder):
             self.asked, self.has_state = self.asked[-MOST_ASKED:], True
 
     def strays(self, packet: Packet) -> Spans:
-        is_damaged = any(note.code in _DAMAGE for note in packet.notes)
+        is_damaged = packet.first_fact(_DAMAGE)
         if not (is_damaged or any("extra" in message.fields for message in packet.messages)):
             return []
         decoded, read = decoded_bytes(packet), packet.plain or packet.wire
@@ -86,7 +88,7 @@ def _is_whole(message: Message) -> bool:
 
 def _after_unfinished_secret(packet: Packet, size: int) -> Spans:
     """If the chunks do not add up, all that follows an unfinished secret counts as part of it."""
-    if any(note.code == "malformed" and note.field in ("num_chunks", "size") for note in packet.notes):
+    if packet.first_fact(_CHUNKS_DO_NOT_ADD_UP):
         stop = size - sum(len(part.data) for part in packet.tail)
         for message, (_, end) in _places(packet):
             secrets = (field.label for field in fields_of(message.layer or Layer) if field.holds_secret())

@@ -16,6 +16,7 @@ from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.layers.messages import v06, v07
 from twdissect.games.teeworlds.snapshots.game_state import bytes_of
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
+from twdissect.games.teeworlds.wording.notes import MALFORMED
 from twdissect.model.records import NOTHING, Message, Packet, secret_spans
 
 TICKS_PER_SECOND = 50
@@ -82,7 +83,7 @@ class DemoRecorder:
 
     def _add_message(self, packet: Packet, message: Message, is_chosen: bool) -> None:
         is_whole = not any(
-            note.message is message and note.code in ("malformed", "truncated") for note in packet.notes
+            fact.kind in MALFORMED and fact.message_of(packet) is message for fact in packet.facts
         )
         sent = _masked_bytes(message) if is_whole else b""
         if self.additions:

@@ -5,23 +5,25 @@ datagrams are added up, and the highest wins. A message that only ever goes one 
 """
 
 from enum import IntEnum
-from typing import NamedTuple
-
-from msgspec import Struct
+from typing import Final, NamedTuple
 
 from twdissect.capture.records import Datagram
+from twdissect.common.compiled import Serializable
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.layers.headers import HEADERS, NO_TOKEN
 from twdissect.games.teeworlds.layers.kinds import V065, V07
 from twdissect.games.teeworlds.layers.messages.control import ConnectDDNet
-from twdissect.games.teeworlds.parse.damage import MAX_PAYLOAD
-from twdissect.games.teeworlds.parse.parser import Parsers
+from twdissect.games.teeworlds.parse.parser import MAX_PAYLOAD, Parser, Parsers
+from twdissect.games.teeworlds.wording.notes import MALFORMED, kinds_of
 from twdissect.model.records import Direction, Message, Packet
 
-USUAL_PORTS = range(8303, 8311)
+USUAL_PORTS: Final = range(8303, 8311)
 
-_TKEN = ConnectDDNet.magic.default.hex()
-_BYTES_FROM_A_CUT_MARK = 8  # what the start of Huffman's end mark may decompress to
+_DIALECTS: Final = list(HEADERS)
+_DAMAGE: Final = kinds_of("malformed", "truncated")
+_UNKNOWN: Final = kinds_of("unknown-message")
+_TKEN: Final = ConnectDDNet.magic.default.hex()
+_BYTES_FROM_A_CUT_MARK: Final = 8  # what the start of Huffman's end mark may decompress to
 
 
 class DialectFit(IntEnum):
@@ -32,34 +34,57 @@ class DialectFit(IntEnum):
     EXACT = 4
 
 
-class TrialParse(Struct, gc=False):
-    fit: DialectFit
-    packet: Packet
+class TrialParse(Serializable):
+    def __init__(self, fit: DialectFit, packet: Packet) -> None:
+        self.fit, self.packet = fit, packet
+
+
+def may_be_game(datagram: Datagram, parsers: Parsers) -> bool:
+    """False for most datagrams of other protocols, which then cost no flow and no trial parse."""
+    return any(_may_fit(datagram, parsers[dialect], thorough=False) for dialect in _DIALECTS)
+
+
+def _may_fit(datagram: Datagram, parser: Parser, thorough: bool) -> bool:
+    wire = datagram.payload
+    if not wire or datagram.length > MAX_PAYLOAD:
+        return False
+    flags = parser.headers.flags_of(wire[0])
+    if flags.is_connless or (flags.has_unused_bits and not thorough):
+        return False
+    if parser.dialect == V065 and not (flags.has_token_flag or flags.is_control):
+        return False
+    may_lack_end_mark = len(wire) != datagram.length or (thorough and not flags.has_unused_bits)
+    if flags.is_compressed and not (may_lack_end_mark or huffman.ends_with_end_mark(wire)):
+        return False
+    head = parser.headers.read(wire)
+    return not head.is_cut and not (head.is_control and head.count)
 
 
 def trial_parses(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[str, TrialParse]:
     """The dialects that fit. Unless `thorough`, unused bits or broken compression rule one out."""
     found = {}
-    for dialect in HEADERS if datagram.length <= MAX_PAYLOAD else ():
-        parser = parsers[dialect]
-        head = parser.read_header(datagram.payload)
-        header = head.fields
-        if head.is_cut or "connless" in header["flags"] or ("unused" in header and not thorough):
+    for dialect in _DIALECTS:
+        if not _may_fit(datagram, parsers[dialect], thorough):
             continue
-        flags = header["flags"]
-        if "control" in flags and header["num_chunks"]:
-            continue
-        is_whole = len(datagram.payload) == datagram.length
-        may_lack_end_mark = not is_whole or (thorough and "unused" not in header)
-        if "compression" in flags and not (may_lack_end_mark or huffman.ends_with_end_mark(datagram.payload)):
-            continue
-        packet = parser.parse(datagram)
+        packet = parsers[dialect].parse(datagram)
         fit = fit_of(packet)
-        if "unused" in header:  # most often another dialect's flags, so all else must be right
+        if "unused" in packet.header:  # most often another dialect's flags, so all else must be right
             fit = DialectFit.LOOSE if fit is DialectFit.EXACT else DialectFit.NONE
         if fit:
             found[dialect] = TrialParse(fit, packet)
     return found
+
+
+def has_sound_chunks(packet: Packet) -> bool:
+    """Whether the packet, as it was parsed, casts no doubt on its dialect."""
+    if packet.facts or not packet.messages or packet.messages[0].kind == "control":
+        return False
+    return "unused" not in packet.header and "connless" not in packet.header["flags"]
+
+
+def is_garbled(packet: Packet) -> bool:
+    """Whether the chunks are out of step, so that even those that parse are no real messages."""
+    return packet.first_fact(MALFORMED) is not None and packet.first_fact(_UNKNOWN) is not None
 
 
 def fit_of(packet: Packet) -> DialectFit:
@@ -71,15 +96,11 @@ def fit_of(packet: Packet) -> DialectFit:
         and not (is_connect and messages[0].fields)
     ):
         return DialectFit.NONE
-    faults = {each.code for each in packet.notes}
     if "control" in flags:
-        return (
-            DialectFit.EXACT
-            if faults <= {"truncated"} and messages and _is_plausible_control(messages[0])
-            else DialectFit.HEADER
-        )
+        is_sound = bool(messages) and all(fact.kind == "truncated" for fact in packet.facts)
+        return DialectFit.EXACT if is_sound and _is_plausible_control(messages[0]) else DialectFit.HEADER
     known = [message for message in messages if message.name != "unknown" and not message.ignored]
-    if faults & {"malformed", "truncated"}:
+    if packet.first_fact(_DAMAGE):
         return DialectFit.FRAMING if _is_damaged_in_one_place(packet, known) else DialectFit.HEADER
     if not known or len({direction_of(message, packet) for message in known} - {None}) > 1:
         return DialectFit.FRAMING
@@ -124,7 +145,7 @@ def direction(packet: Packet) -> Direction | None:
     return None
 
 
-def is_opening(packet: Packet) -> bool:
+def is_connect_request(packet: Packet) -> bool:
     """Whether a client starts a handshake with this packet."""
     return _control_name(packet) in ("connect", "token") and direction(packet) == "to_server"
 
@@ -153,7 +174,7 @@ class DialectGuess(NamedTuple):
     client_is_forward: bool | None
 
 
-class DialectEvidence:
+class DialectEvidence(Serializable):
     """How a flow's first datagrams fit each dialect."""
 
     def __init__(self) -> None:

@@ -3,15 +3,16 @@
 0.6.4, 0.6.5 and DDNet share a header, so the rest must tell them apart.
 """
 
+from typing import Final
+
 from twdissect.engine.conversation import Conversation
 from twdissect.games.teeworlds.layers.chunks import TAG_PREFIX
 from twdissect.games.teeworlds.layers.headers import Connless06, ConnlessHeader
 from twdissect.games.teeworlds.layers.kinds import DDNET, FAMILY_06, V064, V065, V07, Registered
-from twdissect.model.notes import note
 from twdissect.model.records import Message, Packet
 
-_COUNTS = ("num_players", "max_players", "num_clients", "max_clients")
-_STANDARD_GAME_TYPES = ("DM", "TDM", "CTF", "LTS", "LMS")
+_COUNTS: Final = ("num_players", "max_players", "num_clients", "max_clients")
+_STANDARD_GAME_TYPES: Final = ("DM", "TDM", "CTF", "LTS", "LMS")
 
 
 def known_dialect(layer: type[ConnlessHeader], forced: str | None, spoken: set[str]) -> str | None:
@@ -36,13 +37,14 @@ def refine_dialect(packet: Packet, conversation: Conversation, is_open: bool) ->
     if found := _named_dialect(packet):
         packet.dialect, conversation.evidence = found
     elif is_open:
-        finding = f"this fits {V065} and {DDNET} as well as {V064}, for they browse alike"
-        packet.notes.append(note("ambiguous-dialect", finding, "--as chooses"))
+        packet.record("dialects-browse-alike")
     conversation.dialect = packet.dialect
 
 
 def check_counts(packet: Packet, message: Message) -> None:
     """Source: the comment "don't add invalid info" in client.cpp of 0.6.5, 0.7.5 and DDNet 16.4."""
+    if _COUNTS[0] not in message.fields:
+        return
     counts = {name: count for name in _COUNTS if isinstance(count := message.fields.get(name), int)}
     if len(counts) < len(_COUNTS):
         return
@@ -54,15 +56,18 @@ def check_counts(packet: Packet, message: Message) -> None:
             limits += [("max_players", 16)]
     elif message.name == "info":
         limits += [("max_clients", 16), ("num_clients", 16)]
-    faults = [f"{name} is {count}, below 0" for name, count in counts.items() if count < 0]
-    faults += [f"{name} is {counts[name]}, more than {most}" for name, most in limits if counts[name] > most]
-    if faults:
-        consequence = "a browser drops the info, and does not list the server"
-        packet.notes.append(note("ignored-by-peer", faults[0], consequence, message, faults[0].split()[0]))
+    for name, count in counts.items():
+        if count < 0:
+            packet.record("negative-count", message, field=name, count=count)
+            return
+    for name, most in limits:
+        if counts[name] > most:
+            packet.record("large-count", message, field=name, count=counts[name], most=most)
+            return
 
 
 def _named_dialect(packet: Packet) -> tuple[str, str] | None:
-    for message in packet.messages if packet.dialect != V07 else ():
+    for message in packet.messages if packet.dialect != V07 else []:
         layer, version = message.layer, message.fields.get("version")
         if layer and issubclass(layer, Registered) and set(layer.wire_ids) == {DDNET}:
             return DDNET, f"{message.name}, which only DDNet has"

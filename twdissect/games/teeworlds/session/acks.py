@@ -9,100 +9,78 @@ the ack back, or if the receiver goes on talking and acts on none of the packets
 goes back is a fault once reordering cannot explain it.
 """
 
-from msgspec import Struct
+from typing import Final
 
-from twdissect.engine.conversation import SENDER
+from twdissect.common.compiled import Serializable
 from twdissect.games.teeworlds.layers.kinds import V064
-from twdissect.games.teeworlds.parse.damage import DROPS_PACKET
 from twdissect.games.teeworlds.session.sequence import HALF_RANGE, SEQUENCE_RANGE, VitalChunks, distance
-from twdissect.model.notes import note
 from twdissect.model.records import Packet
 
-CAPTURE_REORDER_SECONDS = 0.5  # between the two directions
-NETWORK_REORDER_SECONDS = 1.0
-MOST_CHUNKS_REORDERED = 64
-LATE_PACKETS = 3  # fewer may be stragglers
-CHUNKS_BEFORE_FIRST_ANSWER = 8  # the most that a client sends unasked, or a server's anti-spoofing handshake
-IGNORED_SECONDS, IGNORED_CHUNKS, IGNORED_INPUTS = 1.5, 3, 10  # more than loss explains
+CAPTURE_REORDER_SECONDS: Final = 0.5  # between the two directions
+NETWORK_REORDER_SECONDS: Final = 1.0
+MOST_CHUNKS_REORDERED: Final = 64
+LATE_PACKETS: Final = 3  # fewer may be stragglers
+CHUNKS_BEFORE_FIRST_ANSWER: Final = 8  # the most that a client sends unasked, or a server against spoofing
+IGNORED_SECONDS: Final = 1.5  # more than loss explains
+IGNORED_CHUNKS: Final = 3
+IGNORED_INPUTS: Final = 10
 
 
-class DoubtfulAck(Struct):
-    ack: int
-    frame: int
-    time: float
-    # Since the receiver last showed that it takes the sender's packets:
-    ignored_since: float | None = None
-    ignored_chunks: int = 0
-    ignored_inputs: int = 0
-    receivers_ack: int | None = None
+class DoubtfulAck(Serializable):
+    def __init__(self, ack: int, frame: int, time: float) -> None:
+        self.ack, self.frame, self.time = ack, frame, time
+        # Since the receiver last showed that it takes the sender's packets:
+        self.ignored_since: float | None = None
+        self.ignored_chunks = self.ignored_inputs = 0
+        self.receivers_ack: int | None = None
 
 
-class AckChecker:
-    __slots__ = (
-        "doubt",
-        "highest",
-        "highest_time",
-        "is_refuted",
-        "last_chunk",
-        "late_packets",
-        "trusted",
-        "was_doubted",
-    )
-
+class AckChecker(Serializable):
     def __init__(self) -> None:
-        self.trusted: int | None = None  # a packet with this ack needs no check
         self.highest: int | None = None
         self.highest_time = 0.0  # when it first came
         self.late_packets = 0  # with a lower ack, long after it
-        self.last_chunk: tuple[int, int] | None = (
-            None  # the newest one's sequence number, and its packet's ack
-        )
+        self.last_chunk: tuple[int, int] | None = None  # the newest one's sequence number, and its ack
         self.doubt: DoubtfulAck | None = None
         self.is_refuted = False  # an ack was proven bad, and no good one has followed
         self.was_doubted = False  # so the capture may lack chunks
 
-    def is_sound(self, ack: int, acked: VitalChunks) -> bool:
-        """Whether the ack is for a captured chunk, and does not go back."""
-        return not _ahead(ack, acked) and (self.highest is None or distance(ack, self.highest) >= 0)
-
     def accepts(self, packet: Packet, ack: int, acked: VitalChunks) -> bool:
-        """Whether the receiver, whose chunks are `acked`, takes the packet. If not, it gets a note."""
+        """Whether the receiver, whose chunks are `acked`, takes the packet. If not, a fact says why."""
         now = packet.time or 0.0
-        self.trusted = None
         if ahead := _ahead(ack, acked):
             if self.is_refuted or ahead > _most_unseen(packet, acked):
                 self.doubt, self.is_refuted = None, True
-                finding = f"the ack is {ack}, but {_last_sent(acked)}"
-                packet.notes.append(note("bad-ack", finding, DROPS_PACKET, field="ack"))
+                packet.record("ack-ahead", ack=ack, newest=_last_sent(acked))
                 return False
             self._add_doubt(packet, ack, now)
             return True
         if self.highest is not None and distance(ack, self.highest) < 0:
-            return not self._note_if_stale(packet, ack, self.highest, now)
+            return not self._is_stale(packet, ack, self.highest, now)
         self.is_refuted = False
         if ack != self.highest:
             self.highest, self.highest_time, self.late_packets = ack, now, 0
         doubt = self.doubt
-        if doubt is None:
-            self.trusted = ack
-        elif _ahead(doubt.ack, acked) > MOST_CHUNKS_REORDERED or now - doubt.time > NETWORK_REORDER_SECONDS:
-            self._refute(packet, doubt, f"the ack is now back at {ack}")
+        if doubt and (
+            _ahead(doubt.ack, acked) > MOST_CHUNKS_REORDERED or now - doubt.time > NETWORK_REORDER_SECONDS
+        ):
+            self._refute(packet, doubt, "ack-taken-back", now=ack)
             self.is_refuted = False
         return True
 
     def watch_receiver(self, packet: Packet, acked: VitalChunks, own: VitalChunks) -> None:
         """Takes the receiver's packets while an ack is in doubt, after their chunks have been tracked."""
-        doubt, now = self.doubt, packet.time or 0.0
+        doubt = self.doubt
         if doubt is None:
             return
-        first, ahead = _first_new_chunk(packet), _ahead(doubt.ack, acked)
+        first, ahead, now = _first_new_chunk(packet), _ahead(doubt.ack, acked), packet.time or 0.0
         is_sent_late = first is not None and distance(doubt.ack, first) >= 0
         if is_sent_late and (ahead > MOST_CHUNKS_REORDERED or now - doubt.time > CAPTURE_REORDER_SECONDS):
-            self._refute(packet, doubt, f"chunk {first} is only sent now")
+            self._refute(packet, doubt, "ack-before-chunk", chunk=first)
         elif not ahead:
             self.doubt = None
         elif not (acked.has_gaps or own.has_gaps) and _stays_ignored(doubt, packet, own, now):
-            self._refute(packet, doubt, f"{_last_sent(acked)}, and it has acted on no packet since")
+            self._refute(packet, doubt, "ack-ignored", newest=_last_sent(acked))
 
     def _add_doubt(self, packet: Packet, ack: int, now: float) -> None:
         doubt = self.doubt = self.doubt or DoubtfulAck(ack, packet.frame, now)
@@ -114,13 +92,11 @@ class AckChecker:
         if doubt.ignored_since is None and (doubt.ignored_chunks or doubt.ignored_inputs):
             doubt.ignored_since = now
 
-    def _refute(self, packet: Packet, doubt: DoubtfulAck, proof: str) -> None:
+    def _refute(self, packet: Packet, doubt: DoubtfulAck, kind: str, **proof: int | None) -> None:
         self.doubt, self.is_refuted = None, True
-        finding = f"frame {doubt.frame} acknowledged chunk {doubt.ack}, but {proof}"
-        consequence = "the receiver drops each packet whose ack is beyond its last chunk"
-        packet.notes.append(note("bad-ack", finding, consequence, field="ack"))
+        packet.record(kind, None, frame=doubt.frame, ack=doubt.ack, **proof)
 
-    def _note_if_stale(self, packet: Packet, ack: int, highest: int, now: float) -> bool:
+    def _is_stale(self, packet: Packet, ack: int, highest: int, now: float) -> bool:
         chunk, last = _first_new_chunk(packet), self.last_chunk
         is_sent_later = (
             chunk is not None and last is not None and distance(chunk, last[0]) > 0 > distance(ack, last[1])
@@ -128,9 +104,7 @@ class AckChecker:
         self.late_packets += now - self.highest_time > NETWORK_REORDER_SECONDS
         if not is_sent_later and self.late_packets < LATE_PACKETS:
             return False
-        finding = f"the ack is {ack}, though the {SENDER[packet.direction]} has acknowledged {highest}"
-        consequence = "the receiver drops a packet whose ack goes back"
-        packet.notes.append(note("ignored-by-peer", finding, consequence, field="ack"))
+        packet.record("ack-goes-back", ack=ack, highest=highest)
         return True
 
 
@@ -154,10 +128,8 @@ def _most_unseen(packet: Packet, acked: VitalChunks) -> int:
     return CHUNKS_BEFORE_FIRST_ANSWER if packet.direction == "to_client" or packet.dialect == V064 else 0
 
 
-def _last_sent(acked: VitalChunks) -> str:
-    if not acked.newest and acked.is_from_start:
-        return "the other side has sent no vital chunk"
-    return f"the other side's last vital chunk is {(acked.newest or 0) % SEQUENCE_RANGE}"
+def _last_sent(acked: VitalChunks) -> int | None:
+    return None if acked.is_from_start and not acked.newest else (acked.newest or 0) % SEQUENCE_RANGE
 
 
 def _first_new_chunk(packet: Packet) -> int | None:

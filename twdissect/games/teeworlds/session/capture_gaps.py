@@ -11,20 +11,20 @@ A packet that the network lost is never referred to, and a lost vital chunk is s
 """
 
 from math import inf
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import REPLY_SECONDS, STALL_SECONDS, CaptureGaps
 from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE, distance
 from twdissect.model.records import Direction, Message, Packet
 
-TICK_SECONDS = 0.02
-REMEMBERED = 256  # ticks or chunks, of each kind
-REFERENCE_SECONDS = 3.0  # how far back a peer refers: the server keeps its snapshots so long
+TICK_SECONDS: Final = 0.02
+REMEMBERED: Final = 256  # ticks or chunks, of each kind
+REFERENCE_SECONDS: Final = 3.0  # how far back a peer refers: the server keeps its snapshots so long
 
 
-class CapturedNumbers:
+class CapturedNumbers(Serializable):
     """The recent ticks of one side's snapshots or inputs, or the sequence numbers of its chunks."""
-
-    __slots__ = ("captured", "missing", "oldest")
 
     def __init__(self) -> None:
         self.captured: dict[int, None] = {}
@@ -32,9 +32,7 @@ class CapturedNumbers:
         self.oldest: int | None = None  # nothing is known of the numbers before it
 
 
-class WatchedSide:
-    __slots__ = ("acked", "chunks", "damaged_at", "heard_at", "missing_chunks", "ticks", "way")
-
+class WatchedSide(Serializable):
     def __init__(self, way: Direction) -> None:
         self.way = way
         self.ticks, self.chunks = CapturedNumbers(), CapturedNumbers()
@@ -44,7 +42,7 @@ class WatchedSide:
         self.damaged_at = -inf  # its latest packet that could not be read whole
 
 
-class GapFinder:
+class GapFinder(Serializable):
     def __init__(self, gaps: CaptureGaps) -> None:
         self.gaps = gaps
         self.client, self.server = WatchedSide("to_server"), WatchedSide("to_client")
@@ -68,7 +66,8 @@ class GapFinder:
         elif now - self.latest > STALL_SECONDS:
             gaps.pause_end = now
         self.latest = now
-        if len(packet.messages) < header.get("num_chunks", 0):
+        count: int = header["num_chunks"]
+        if len(packet.messages) < count:
             sender.damaged_at = now
         for message in packet.messages:
             if message.ignored:
@@ -76,8 +75,8 @@ class GapFinder:
             if message.sequence is not None:
                 self._add_chunk(sender, message.sequence, bool(message.resend))
             self._add_ticks(message, now)
-        ack = header.get("ack")
-        if ack != receiver.acked and ack is not None and "unused" not in header:
+        ack: int = header["ack"]
+        if (receiver.acked is None or ack != receiver.acked) and "unused" not in header:
             self._add_ack(receiver, ack, now)
         if sender.heard_at == -inf:
             gaps.ways.add(sender.way)

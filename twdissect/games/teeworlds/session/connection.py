@@ -1,47 +1,51 @@
 """One connection, from its first request to its close.
 
-It gives each packet its direction and checks its token. Control messages go to the handshake's tracker,
-and chunks to a `GameTracker`, which is only made once the client has sent more than a request: a flood of
-spoofed requests then costs little memory.
+`add` gives a packet its direction, and checks its header and its token. Control messages then go to the
+handshake's tracker, and chunks to the `GameObservers`. Those are only made once the client has sent more
+than a request, so that a flood of spoofed requests costs little memory.
 """
 
-from twdissect.capture.records import BarePayload, Datagram
-from twdissect.common.text import quoted
-from twdissect.engine.conversation import SENDER, Conversation
+from typing import Final
+
+from twdissect.capture.records import BarePayload
+from twdissect.common.compiled import Serializable
+from twdissect.engine.conversation import Conversation
 from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064
-from twdissect.games.teeworlds.parse import checks
 from twdissect.games.teeworlds.parse.detection import direction
 from twdissect.games.teeworlds.parse.parser import GAME, Parsers
-from twdissect.games.teeworlds.session.game import PACKETS_AS_PROOF, GameTracker
+from twdissect.games.teeworlds.session import receiver
+from twdissect.games.teeworlds.session.diagnosis import find_overflow
+from twdissect.games.teeworlds.session.game import PACKETS_AS_PROOF, GameObservers
 from twdissect.games.teeworlds.session.handshake import DIALECT_EVIDENCE, HandshakeTracker
 from twdissect.games.teeworlds.session.join import FIRST_STEP, cause_in
-from twdissect.games.teeworlds.session.receiver import is_misdirected
-from twdissect.model.notes import note
-from twdissect.model.records import NOTHING, Message, Packet
+from twdissect.games.teeworlds.wording import endings
+from twdissect.games.teeworlds.wording.join import owed_step
+from twdissect.model.records import Message, Packet
 
-_UNACKNOWLEDGED = "Too weak connection"
-_TIMEOUTS = ("Timeout", _UNACKNOWLEDGED)  # how the games word one
+_UNACKNOWLEDGED: Final = "Too weak connection"
+_TIMEOUTS: Final = ("Timeout", _UNACKNOWLEDGED)  # how the games word one
 
 
-class TeeworldsConnection:
-    __slots__ = (
-        "bare", "client_is_forward", "context", "conversation", "dialect", "game", "handshake", "is_closed",
-        "is_settled", "parser",
-    )  # fmt: skip
-
+class TeeworldsConnection(Serializable):
     def __init__(
-        self, context: Context, dialect: str, client_is_forward: bool, evidence: str, bare: BarePayload | None
+        self,
+        context: Context,
+        parsers: Parsers,
+        dialect: str,
+        client_is_forward: bool,
+        bare: BarePayload | None,
     ) -> None:
         """`bare` is the first payload of a source that has no addresses."""
-        self.context, self.bare = context, bare
-        self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence, is_browsing=True)
-        self.dialect, self.parser = dialect, context.shared(Parsers)[dialect]
+        self.context, self.parsers, self.bare = context, parsers, bare
+        self.conversation = Conversation(GAME, dialect=dialect, is_browsing=True)
+        self.dialect, self.parser = dialect, parsers[dialect]
         self.client_is_forward = client_is_forward
         self.handshake = HandshakeTracker()
-        self.game: GameTracker | None = None
+        self.game: GameObservers | None = None
         self.is_settled = False  # the dialect and the direction are known
         self.is_closed = False
+        self._is_numbered = False
 
     @property
     def chunk_packets(self) -> int:
@@ -54,7 +58,7 @@ class TeeworldsConnection:
     def switch_dialect(self, dialect: str) -> None:
         if dialect != self.dialect:
             self.dialect = self.conversation.dialect = dialect
-            self.parser = self.context.shared(Parsers)[dialect]
+            self.parser = self.parsers[dialect]
             if not self.handshake.is_waiting:
                 self.handshake.forget_tokens()
             self.release()
@@ -67,111 +71,95 @@ class TeeworldsConnection:
 
     def add(self, packet: Packet, forward: bool) -> Packet:
         """Takes in any packet but a connectionless one."""
-        self._set_direction(packet, forward)
+        is_from_client = self._set_direction(packet, forward)
         header = packet.header
-        if "connless" in header["flags"] and "extra" not in header:
-            checks.note_stray_connless_flag(packet)
-            self._drop(packet)
-        elif "control" in header["flags"] and packet.messages:
-            self._add_control(packet, packet.messages[0])
-        elif "extra" in header:  # cut short
-            self._drop(packet)
+        is_cut = "extra" in header
+        if is_cut or "connless" in header["flags"]:
+            if not is_cut:
+                packet.record("stray-connless-flag")
+            for message in packet.messages:
+                message.ignored = True
+            if self.game:
+                self.game.drop(packet)
+        elif packet.messages and packet.messages[0].kind == "control":
+            self._add_control(packet, packet.messages[0], is_from_client)
         else:
-            checks.check_header(packet, self._has_ddnet_receiver(packet))
-            checks.name_overflow(packet)
-            self._add_chunks(packet)
+            self._add_chunks(packet, is_from_client)
         return self.conversation.stamp(packet)
 
-    def add_ordinary(self, datagram: Datagram, forward: bool) -> Packet | None:
-        """Parses and takes in a packet of chunks that needs no note, as nearly all do. Else None."""
-        conversation, game = self.conversation, self.game
-        is_from_client = forward == self.client_is_forward
-        if is_from_client:
-            expected = self.handshake.to_server
-            packet = self.parser.parse_ordinary(datagram, conversation, "to_server", expected.remarks)
-        else:
-            expected = self.handshake.to_client
-            packet = self.parser.parse_ordinary(datagram, conversation, "to_client", expected.remarks)
-        if packet is None:
-            return None
-        token = packet.header.get("token")
-        if game is None or not game.packets or conversation.is_half_open or token != expected.value:
-            packet.remarks = NOTHING
-            return self.add(packet, forward)
-        game.packets += 1
-        game.add(packet, is_from_client)
-        if packet.names is not conversation.names or packet.player is not conversation.player:
-            conversation.stamp(packet)
-        return packet
-
     def add_connless(self, packet: Packet, forward: bool) -> Packet:
-        self._set_direction(packet, forward)
-        if packet.direction == "to_client":
+        if not self._set_direction(packet, forward):
             self.context.saw_server((packet.src, packet.sport), packet.dialect)
         for message in packet.messages:
             self.conversation.map = self.conversation.map or message.fields.get("map")
         return self.conversation.stamp(packet)
 
     def add_duplicate(self, packet: Packet, forward: bool, first_frame: int | None) -> Packet:
-        """A frame that the capture holds twice changes no state. Its first copy has the notes."""
+        """A frame that the capture holds twice changes no state. Its first copy has the facts."""
         self._set_direction(packet, forward)
-        finding = f"the capture holds this frame twice, first as frame {first_frame}"
-        consequence = "it is no resend. A bridge, a mirror port or -i any shows a frame at each interface"
-        packet.notes = [note("duplicate", finding, consequence)]
+        packet.facts = ()
+        packet.record("duplicate", first=first_frame)
         for message in packet.messages:
             message.ignored, message.first_frame = True, first_frame
         return self.conversation.stamp(packet)
 
-    def _add_chunks(self, packet: Packet) -> None:
+    def _set_direction(self, packet: Packet, forward: bool) -> bool:
+        """Returns whether the packet is the client's."""
+        if not self._is_numbered:
+            self.context.number(self.conversation)
+            self._is_numbered = True
+        if self.bare is not None and (way := self.bare.direction or direction(packet)):
+            self.client_is_forward = (way == "to_server") == forward  # pasted, so each packet has to tell
+        packet.direction = "to_server" if forward == self.client_is_forward else "to_client"
+        for fact in packet.facts:
+            fact.direction = packet.direction
+        return forward == self.client_is_forward
+
+    def _check_header(self, packet: Packet, is_from_client: bool) -> None:
+        is_to_ddnet_server = is_from_client and self.game is not None and self.game.peers.has_ddnet_server
+        receiver.check_header(packet, is_to_ddnet_server or self.dialect == DDNET)
+
+    def _add_chunks(self, packet: Packet, is_from_client: bool) -> None:
+        self._check_header(packet, is_from_client)
+        if packet.facts:
+            find_overflow(packet)
         game = self.game
         if game is None or not game.packets:
-            game = self._start_chunks(packet)
+            game = self._start_chunks(packet, is_from_client)
         game.packets += 1
-        is_from_client = packet.direction == "to_server"
         expected = self.handshake.to_server if is_from_client else self.handshake.to_client
-        token = packet.header.get("token")
-        if token == expected.value or expected.accepts_other(packet, token):
-            packet.remarks = expected.remarks
-            game.add(packet, is_from_client)
-            if is_from_client or packet.dialect != V064:  # DDNet answers any old client's connect with chunks
-                self.conversation.is_half_open = False
-        else:
-            game.add_dropped(packet)
+        token: str | None = packet.header.get("token")
+        if token != expected.value and not expected.accepts_other(packet, token):
+            game.drop(packet)
+            return
+        packet.remarks = expected.remarks
+        game.add(packet, is_from_client)
+        if is_from_client or packet.dialect != V064:  # DDNet answers any old client's connect with chunks
+            self.conversation.is_half_open = False
 
-    def _has_ddnet_receiver(self, packet: Packet) -> bool:
-        if self.dialect == DDNET or self.game is None:
-            return self.dialect == DDNET
-        return packet.direction == "to_server" and self.game.rules.has_ddnet_server
-
-    def _drop(self, packet: Packet) -> None:
-        for message in packet.messages:
-            message.ignored = True
-        if self.game:
-            self.game.add_dropped(packet)
-
-    def _add_control(self, packet: Packet, message: Message) -> None:
-        is_from_client = packet.direction == "to_server"
-        is_accepted = self.handshake.accepts_token(packet, message)
-        checks.check_header(packet, self._has_ddnet_receiver(packet))
-        if not is_accepted or (self.handshake.is_joining and is_misdirected(packet, message, self.parser)):
+    def _add_control(self, packet: Packet, message: Message, is_from_client: bool) -> None:
+        handshake = self.handshake
+        is_accepted = handshake.accepts_token(packet, message)
+        self._check_header(packet, is_from_client)
+        if not is_accepted or (
+            handshake.is_joining and receiver.is_misdirected(packet, message, self.parser.types)
+        ):
             if self.game:
                 self.game.watch_join(packet)
         elif message.name in ("connect", "token") and is_from_client:
-            servers = self.context.servers
-            self.handshake.request(packet, message, servers.get((packet.dst, packet.dport), set()))
+            handshake.request(packet, message, self.context.servers.get((packet.dst, packet.dport), set()))
             self._record_handshake()
         elif message.name in ("connect_accept", "token"):
             self._add_answer(packet, message)
         elif message.name == "close":
-            self._close(packet, message)
-        elif self.game or (self.handshake.is_accepted and is_from_client):
+            self._close(packet, message, is_from_client)
+        elif self.game or (handshake.is_accepted and is_from_client):
             game = self.game or self._start_game()
             if game.join and message.name == "accept":
-                game.join.handshake_step, self.conversation.is_half_open = "", False
-            game.gap_finder.add(packet, is_from_client)
-            game.add_carefully(packet)
-        if packet.notes and not self.game:
-            self.handshake.fault = self.handshake.fault or cause_in(packet)
+                game.join.handshake_step, self.conversation.is_half_open = None, False
+            game.add(packet, is_from_client)
+        if packet.facts and not self.game:
+            handshake.fault = handshake.fault or cause_in(packet)
 
     def _add_answer(self, packet: Packet, message: Message) -> None:
         if self.handshake.tries == 1:
@@ -188,7 +176,7 @@ class TeeworldsConnection:
         self._record_handshake()
         if self.game:
             if self.game.join and self.game.join.handshake_step:
-                self.game.join.handshake_step = self.handshake.missing(self.dialect)
+                self.game.join.handshake_step = self.handshake.owed(self.dialect)
             self.game.watch_join(packet)
 
     def _record_handshake(self) -> None:
@@ -196,25 +184,25 @@ class TeeworldsConnection:
         if handshake.is_joining:
             conversation.is_browsing = False
         if not self.is_closed and not self.game:
-            conversation.ending = handshake.status
+            conversation.ending = handshake.ending
             if handshake.is_joining:
                 conversation.is_half_open, conversation.entered = True, False
             if handshake.is_accepted:
-                conversation.owed = handshake.missing(self.dialect) or FIRST_STEP
+                conversation.owed = owed_step(handshake.owed(self.dialect) or FIRST_STEP)
 
-    def _start_game(self) -> GameTracker:
+    def _start_game(self) -> GameObservers:
         handshake = self.handshake
-        game = self.game = GameTracker(self.context, self.conversation, self.parser, self.bare)
+        game = GameObservers(self.context, self.conversation, self.dialect, self.parser.types, self.bare)
         if self.is_closed:
             game.close()
         elif handshake.is_joining or handshake.answer_time is not None:
             join = game.start_join(handshake.is_accepted, handshake.answer_time)
-            join.handshake_step, join.cause = handshake.missing(self.dialect), handshake.fault
+            join.handshake_step, join.cause = handshake.owed(self.dialect), handshake.fault
+        self.game = game
         return game
 
-    def _start_chunks(self, packet: Packet) -> GameTracker:
-        is_request = packet.direction == "to_server"
-        server = (packet.dst, packet.dport) if is_request else (packet.src, packet.sport)
+    def _start_chunks(self, packet: Packet, is_from_client: bool) -> GameObservers:
+        server = (packet.dst, packet.dport) if is_from_client else (packet.src, packet.sport)
         self.context.saw_server(server, self.dialect)
         self.conversation.is_browsing = False
         game = self.game or self._start_game()
@@ -223,38 +211,32 @@ class TeeworldsConnection:
             self.conversation.ending = ""
         return game
 
-    def _close(self, packet: Packet, message: Message) -> None:
+    def _close(self, packet: Packet, message: Message, is_from_client: bool) -> None:
         if self.is_closed:
             return
-        reason = message.fields.get("reason", "")
-        why = f": {quoted(reason)}" if reason else ""
-        is_from_client = packet.direction == "to_server"
+        reason = str(message.fields.get("reason", ""))
         if not is_from_client and reason.startswith("Wrong version"):
-            finding = "the server refuses the client's network version"
-            packet.notes.append(note("version-mismatch", finding, "", message, "reason"))
+            packet.record("version-refused", message)
         if is_from_client and self.handshake.is_waiting:
-            ending = f"{self.handshake.unanswered()}; then it gave up{why}."
+            self.conversation.ending = self.handshake.unanswered(reason)
         else:
-            is_refusal = not is_from_client and bool(reason) and not reason.startswith(_TIMEOUTS)
-            is_joining = self.handshake.is_accepted or self.handshake.has_connected
-            game = self.game or (self._start_game() if is_joining else None)
-            if game:
-                game.gap_finder.add(packet, is_from_client)
-            stuck = game.end_join(packet, quoted(reason) if is_refusal else "") if game else None
-            ending = f"The {SENDER[packet.direction]} closed the connection"
-            if stuck is None:
-                ending += f"{why or ' without a reason'}."
-            else:
-                ending += f" before the player had entered the game{why}. {stuck}".rstrip()
-            if game and reason.startswith(_UNACKNOWLEDGED):
-                ending += game.unacknowledged(by_client=not is_from_client)
-        self.is_closed, self.conversation.owed = True, ""
-        self.conversation.ending, self.conversation.is_browsing = ending, False
+            self.conversation.ending = self._end_game(packet, reason, is_from_client)
+        self.is_closed, self.conversation.owed, self.conversation.is_browsing = True, "", False
         if self.game:
             self.game.close()
 
-    def _set_direction(self, packet: Packet, forward: bool) -> None:
-        self.context.number(self.conversation)
-        if self.bare and (way := self.bare.direction or direction(packet)):
-            self.client_is_forward = (way == "to_server") == forward  # pasted, so each packet has to tell
-        packet.direction = "to_server" if forward == self.client_is_forward else "to_client"
+    def _end_game(self, close: Packet, reason: str, is_from_client: bool) -> str:
+        """Returns the connection's ending."""
+        if not (self.game or self.handshake.is_accepted or self.handshake.has_connected):
+            return endings.closed(close.direction, reason)
+        game = self.game or self._start_game()
+        is_refusal = not is_from_client and bool(reason) and not reason.startswith(_TIMEOUTS)
+        if join := game.add_close(close, is_from_client, is_refusal):
+            ending = endings.closed_during_join(
+                close.direction, reason, None if is_refusal else join.owed(), join.cause
+            )
+        else:
+            ending = endings.closed(close.direction, reason)
+        if reason.startswith(_UNACKNOWLEDGED):
+            ending += game.ack_behind(of_client=not is_from_client)
+        return ending

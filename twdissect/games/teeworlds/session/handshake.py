@@ -5,16 +5,20 @@ In 0.6 the client sends `connect`, and the server answers `connect_accept`. In 0
 network_server.cpp, network_conn.cpp and 0.7's network_token.cpp.
 """
 
+from typing import Final
+
+from twdissect.common.compiled import Serializable
 from twdissect.games.teeworlds.layers.headers import NO_TOKEN
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V065, V07
 from twdissect.games.teeworlds.layers.messages.control import PADDED_SIZE
 from twdissect.games.teeworlds.session.tokens import ExpectedToken
-from twdissect.model.notes import note
-from twdissect.model.records import Message, Packet
+from twdissect.games.teeworlds.wording import endings
+from twdissect.games.teeworlds.wording.join import Owed
+from twdissect.model.records import Fact, Message, Packet
 
-TRIES_BEFORE_NO_REPLY = 4  # two seconds of them; a few lost packets should not raise it
+TRIES_BEFORE_NO_REPLY: Final = 4  # two seconds of them; a few lost packets should not raise it
 
-DIALECT_EVIDENCE = {
+DIALECT_EVIDENCE: Final = {
     V064: "the handshake: connect_accept has no token",
     V065: "the handshake: connect_accept has the token flag",
     DDNET: "the handshake: connect_accept has TKEN",
@@ -22,7 +26,7 @@ DIALECT_EVIDENCE = {
 }
 
 
-class HandshakeTracker:
+class HandshakeTracker(Serializable):
     def __init__(self) -> None:
         self.to_server, self.to_client = ExpectedToken(), ExpectedToken()
         self.is_accepted = False
@@ -30,8 +34,8 @@ class HandshakeTracker:
         self.answer_time: float | None = None
         self.has_connected = False  # the client has sent connect
         self.is_joining = False  # the client wants more than the server's info
-        self.status = ""  # a sentence, if the handshake is stuck
-        self.fault = ""  # the first since the server last answered, as a cause
+        self.ending = ""  # a sentence, if the handshake is stuck
+        self.fault: Fact | None = None  # the first since the server last answered
         self.tries = 0  # since the server last answered
         self.first_try: float | None = None
         self.last_try: float | None = None
@@ -43,14 +47,13 @@ class HandshakeTracker:
     def is_waiting(self) -> bool:
         return self.tries > 0
 
-    def missing(self, dialect: str) -> str:
-        """The step that the capture lacks, and who owes it."""
+    def owed(self, dialect: str) -> Owed | None:
+        """The step that the capture lacks."""
         if self.is_accepted:
-            return "the client owes the handshake's accept" if dialect == DDNET else ""
+            return ("handshake-request", "accept", "connect_accept") if dialect == DDNET else None
         if self.is_waiting:
-            request = "connect" if self.has_connected else "token request"
-            return f"the server owes an answer to the client's {request}"
-        return "the client owes the handshake's connect"
+            return "handshake-answer", "", "connect" if self.has_connected else "token"
+        return "handshake-request", "connect", "token"
 
     def accepts_token(self, packet: Packet, message: Message) -> bool:
         """Whether the receiver takes this control message, which may come before a token is agreed."""
@@ -63,8 +66,7 @@ class HandshakeTracker:
         )
         if packet.dialect == V07 and message.name == "connect" and token == NO_TOKEN and packet.src:
             self.is_joining = True
-            consequence = "a 0.7 server takes it only with the token that it gave for a token request"
-            packet.notes.append(note("token-mismatch", "connect has no token", consequence, field="token"))
+            packet.record("connect-without-token")
             return False
         may_lack_token = not self.is_accepted or message.name in ("connect", "token")
         is_accepted = (
@@ -94,21 +96,15 @@ class HandshakeTracker:
             self.first_try = packet.time
         if self.tries == TRIES_BEFORE_NO_REPLY:
             self.is_joining = True
-            self._note_no_reply(packet, message, server_dialects)
+            self._record_no_reply(packet, message, server_dialects)
         if self.is_joining:
-            self.status = f"{self.unanswered()}."
+            self.ending = self.unanswered()
 
     def answer(self, packet: Packet, message: Message) -> None:
-        self.status, self.fault, self.answer_time = "", "", packet.time or 0.0
+        self.ending, self.fault, self.answer_time = "", None, packet.time or 0.0
         if message.name == "token":
             if self._unpadded:
-                when = (
-                    f"only after the padded one in frame {self._padded}" if self._padded else "all the same"
-                )
-                self.status = (
-                    f"The token request in frame {self._unpadded} lacked its padding; "
-                    f"the server answered {when}, and no connect followed."
-                )
+                self.ending = endings.answered_without_padding(self._unpadded, self._padded)
             self.to_server.offer(message.fields.get("response_token"), "the server's", packet.frame)
         else:
             self.is_accepted = self.is_joining = True
@@ -124,48 +120,33 @@ class HandshakeTracker:
 
     def assume_answered(self) -> None:
         """The game goes on, so the capture lacks the answer that the client got."""
-        self.tries, self.status = 0, ""
+        self.tries, self.ending = 0, ""
         self.forget_tokens()
 
-    def unanswered(self) -> str:
-        how = ""
-        if self.tries > 1:
-            how = f" {self.tries} times"
-            if self.last_try and self.first_try:
-                how += f" in {self.last_try - self.first_try:.1f} s"
-        if self._unpadded:
-            how += f", in frame {self._unpadded} without the full padding"
-        return f"The client asked to connect{how}, and the capture holds no answer"
+    def unanswered(self, reason_to_close: str | None = None) -> str:
+        seconds = self.last_try - self.first_try if self.last_try and self.first_try else None
+        return endings.unanswered(self.tries, seconds, self._unpadded, reason_to_close)
 
     def _check_padding(self, packet: Packet, message: Message) -> None:
         size = packet.length - len(packet.head[0].data) - len(message.first_parts[0].data)
         # 0.7's server counts the control id among the 512.
         if message.name == "token" and size < PADDED_SIZE - 1:
-            consequence = "a 0.7 server does not answer, which guards against reflection attacks"
+            kind = "unpadded-token-request"
         elif packet.dialect == V065 and 0 < size < PADDED_SIZE:
-            consequence = "a 0.6.5 server takes it for an old client's, and gives no token"
+            kind = "unpadded-connect"
         else:
             self._padded = packet.frame
             return
-        finding = f"the request has {size} of its {PADDED_SIZE} bytes of token and padding"
-        packet.notes.append(note("missing-padding", finding, consequence, message, "padding"))
+        packet.record(kind, message, size=size, full=PADDED_SIZE)
         self.is_joining = True
         self._unpadded, self._padded = self._unpadded or packet.frame, None
 
-    def _note_no_reply(self, packet: Packet, message: Message, spoken: set[str]) -> None:
-        consequence = (
-            "the client keeps trying. The server may be down, behind a firewall or on another port, "
-            f"or speak another version than {packet.dialect}"
-        )
-        packet.notes.append(note("no-reply", f"{self.tries} requests and no answer", consequence, message))
+    def _record_no_reply(self, packet: Packet, message: Message, spoken: set[str]) -> None:
+        packet.record("unanswered-requests", message, tries=self.tries)
         if spoken and DDNET not in spoken and (V07 in spoken) != (packet.dialect == V07):
-            evidence = f"the server's other packets are {' and '.join(sorted(spoken))}"
-            note_version_mismatch(packet, evidence, packet.dialect)
-
-
-def note_version_mismatch(packet: Packet, evidence: str, client_dialect: str) -> None:
-    finding = f"{evidence}, and the client speaks {client_dialect}"
-    packet.notes.append(note("version-mismatch", finding, "it cannot join", field="reason"))
+            packet.record(
+                "server-of-other-dialect", server=" and ".join(sorted(spoken)), client=packet.dialect
+            )
 
 
 def is_broadcast(address: str | None) -> bool:

@@ -12,24 +12,27 @@ the server and back. At the server the second is nil, at the client the first.
 The rules are those of `CServer::ProcessClientPacket` and `CClient::SendInput` in 0.6.5, 0.7.5 and DDNet.
 """
 
+from typing import Final
+
+from twdissect.common.compiled import Serializable
 from twdissect.games.teeworlds.session.capture_gaps import TICK_SECONDS
+from twdissect.games.teeworlds.session.join import SNAPSHOT_MESSAGES
 from twdissect.games.teeworlds.session.missed_snapshots import MissedSnapshots
 from twdissect.games.teeworlds.session.reply_time import ReplyTime
 from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE
+from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Message, Packet
 
-LONGEST_HOLD = 0.06  # of a snapshot by a client that gets them all: until the next one, and a frame
-MAX_AWAITED = 128  # snapshots, and inputs; five seconds of them
-INPUTS_UNDER_WAY = 8  # at most, when a capture ends
-SAMPLE_SECONDS = 0.02  # at least, between two pings, so that a burst of acks does not outweigh the rest
+LONGEST_HOLD: Final = 0.06  # of a snapshot by a client that gets them all: until the next one, and a frame
+MAX_AWAITED: Final = 128  # snapshots, and inputs; five seconds of them
+INPUTS_UNDER_WAY: Final = 8  # at most, when a capture ends
+SAMPLE_SECONDS: Final = 0.02  # at least, between two pings, or a burst of acks would outweigh the rest
 
-_SNAPSHOTS = frozenset({"snap", "snap_single", "snap_empty"})
+_DROPPED: Final = kinds_of("token-mismatch", "bad-ack")  # such a packet's ack proves nothing
 
 
-class _Peer:
+class _Peer(Serializable):
     """The client or the server, and what it has yet to acknowledge."""
-
-    __slots__ = ("chunk", "chunk_delay", "reply", "ticks")
 
     def __init__(self) -> None:
         self.reply = ReplyTime()
@@ -57,7 +60,7 @@ class _Peer:
         return self.ticks.pop(tick)
 
 
-class TeeworldsLagMeter:
+class TeeworldsLagMeter(Serializable):
     def __init__(self) -> None:
         self.client, self.server = _Peer(), _Peer()
         self.snapshots = MissedSnapshots()
@@ -72,7 +75,7 @@ class TeeworldsLagMeter:
 
     def add(self, packet: Packet) -> float | None:
         now, ack = packet.time, packet.header.get("ack")
-        if now is None or ack is None or (packet.messages and _is_dropped(packet)):
+        if now is None or ack is None or (packet.messages and packet.first_fact(_DROPPED)):
             return None
         is_from_client = packet.direction == "to_server"
         sender, receiver = (self.client, self.server) if is_from_client else (self.server, self.client)
@@ -93,7 +96,7 @@ class TeeworldsLagMeter:
             if is_from_client:
                 if message.name == "input":
                     self._add_input(message, now)
-            elif message.name in _SNAPSHOTS:
+            elif message.name in SNAPSHOT_MESSAGES:
                 tick = self._add_snapshot(message, now)
             elif message.name == "input_timing":
                 timing = message
@@ -157,8 +160,3 @@ class TeeworldsLagMeter:
                 self.server.reply.set_exact(delay - max(0.0, held))
                 return
         self.server.reply.add_ack(delay)
-
-
-def _is_dropped(packet: Packet) -> bool:
-    """Such a packet's ack proves nothing."""
-    return bool(packet.notes) and any(note.code in ("token-mismatch", "bad-ack") for note in packet.notes)

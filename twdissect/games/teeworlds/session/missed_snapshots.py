@@ -15,21 +15,23 @@ their greatest age at the first input that named them, less the time between two
 """
 
 from collections import Counter, deque
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.games.teeworlds.session.reply_time import ReplyTime
 
-GRACE_SECONDS = 0.06  # at most, for a client to read a snapshot that has arrived
-MARGIN_SECONDS = 0.01  # beyond the slowest that this client has been
-RECENT_ACKS = 100
-SNAPSHOT_SECONDS = 0.04
-STEADY_INPUT_GAP = 0.07  # a longer one is a lost input, or a client in its menu
-LATE_INPUT = 0.025  # after its usual time; the client may then have been too busy to read
-LONGEST_HOLE = 55  # ticks; a longer one is a stall
-MAX_WEIGHT = 12  # snapshots that one failed check may stand for
-MAX_UNDER_WAY = 128
+GRACE_SECONDS: Final = 0.06  # at most, for a client to read a snapshot that has arrived
+MARGIN_SECONDS: Final = 0.01  # beyond the slowest that this client has been
+RECENT_ACKS: Final = 100
+SNAPSHOT_SECONDS: Final = 0.04
+STEADY_INPUT_GAP: Final = 0.07  # a longer one is a lost input, or a client in its menu
+LATE_INPUT: Final = 0.025  # after its usual time; the client may then have been too busy to read
+LONGEST_HOLE: Final = 55  # ticks; a longer one is a stall
+MAX_WEIGHT: Final = 12  # snapshots that one failed check may stand for
+MAX_UNDER_WAY: Final = 128
 
 
-class MissedSnapshots:
+class MissedSnapshots(Serializable):
     def __init__(self) -> None:
         self.newest, self.newest_is_delta = -1, False
         self.captured = 0

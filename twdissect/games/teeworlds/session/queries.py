@@ -6,34 +6,33 @@ soon to tell. The rules are those of `CClient::ProcessConnlessPacket` in client.
 `CClient::ProcessServerInfo` in DDNet 16.4.
 """
 
-from msgspec import Struct
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.session.handshake import TRIES_BEFORE_NO_REPLY, is_broadcast
-from twdissect.model.notes import note
+from twdissect.games.teeworlds.wording.notes import FAULTS, add_notes
 from twdissect.model.records import Message, Packet
 
-SECONDS_TO_ANSWER = 1.0  # after which the games' browsers give a request up
-SECONDS_BETWEEN_PARTS = 0.01
-FULL_PART = 1200  # bytes; a shorter packet had room for another client, so it is the last
-MAX_OPEN_ANSWERS = 8
-UNASKED = -1  # the token of an info that a server sends to its players, without the list of them
+SECONDS_TO_ANSWER: Final = 1.0  # after which the games' browsers give a request up
+SECONDS_BETWEEN_PARTS: Final = 0.01
+FULL_PART: Final = 1200  # bytes; a shorter packet had room for another client, so it is the last
+MAX_OPEN_ANSWERS: Final = 8
+UNASKED: Final = -1  # the token of an info that a server sends to its players, without the list of them
 
-_REQUESTS = ("request_info", "request_info_64")
-_ANSWERS = ("info", "info_64", "info_extended", "info_extended_more")
-
-
-class OpenAnswer(Struct):
-    first: Packet
-    last: Packet
-    clients: dict[int, int]  # how many each part has
-    announced: int | None = None
+_REQUESTS: Final = ("request_info", "request_info_64")
+_ANSWERS: Final = ("info", "info_64", "info_extended", "info_extended_more")
 
 
-class InfoQueries:
-    __slots__ = ("answers", "context", "finished", "has_wrong_token", "is_bare", "request", "tries")
+class OpenAnswer(Serializable):
+    def __init__(self, first: Packet) -> None:
+        self.first = self.last = first
+        self.clients: dict[object, int] = {}  # how many each part has
+        self.announced: int | None = None
 
+
+class InfoQueries(Serializable):
     def __init__(self, context: Context, is_bare: bool) -> None:
         self.context, self.is_bare = context, is_bare
         self.has_wrong_token = False
@@ -54,21 +53,22 @@ class InfoQueries:
             self._add_request(packet)
         elif packet.direction == "to_client":
             self.request, self.tries = None, 0
-            if message.name in _ANSWERS and not any(each.severity != "info" for each in packet.notes):
+            if message.name in _ANSWERS and not packet.first_fact(FAULTS):
                 self._add_answer(packet, message)
 
     def release(self, is_end: bool) -> None:
         request, self.request, now = self.request, None, self.context.now
         is_overdue = request and (now or 0) - (request.time or 0) > SECONDS_TO_ANSWER
         if request and is_overdue and self._is_worth_a_note(request):
-            _note_no_reply(request, "the request for the server's info has no answer")
+            request.record("unanswered-query", request.messages[0])
+            add_notes(request)
         for answer in self.answers.values():
             last = answer.last
             is_last_frame = is_end and (now or 0) - (last.time or 0) < SECONDS_BETWEEN_PARTS
             may_go_on = is_last_frame and last.length >= FULL_PART
             began_earlier = answer.announced is None and answer.first.frame == 1
             if not (may_go_on or began_earlier):
-                _note_incomplete(answer)
+                _record_incomplete(answer)
         self.answers.clear()
 
     def _add_request(self, packet: Packet) -> None:
@@ -77,7 +77,7 @@ class InfoQueries:
         self.tries, self.finished = self.tries + 1, None
         if self.tries == TRIES_BEFORE_NO_REPLY:
             self.request = None
-            _note_no_reply(packet, f"{self.tries} requests for the server's info and no answer")
+            packet.record("unanswered-queries", packet.messages[0], tries=self.tries)
         elif self.tries < TRIES_BEFORE_NO_REPLY and self._is_worth_a_note(packet):
             self.request = self.request or packet
 
@@ -97,7 +97,7 @@ class InfoQueries:
         if key == self.finished:
             return
         answer = self.answers.pop(key, None) if message.name != "info" else None
-        answer = answer or OpenAnswer(packet, packet, {})
+        answer = answer or OpenAnswer(packet)
         answer.last = packet
         answer.clients[fields.get("packet_no", fields.get("offset", 0))] = len(fields["clients"])
         if isinstance(announced, int):
@@ -106,27 +106,14 @@ class InfoQueries:
             self.finished = key
             return
         if message.name == "info":
-            _note_incomplete(answer)
+            _record_incomplete(answer)
         elif len(self.answers) < MAX_OPEN_ANSWERS:
             self.answers[key] = answer
 
 
-def _note_no_reply(packet: Packet, finding: str) -> None:
-    causes = "the server may be down, behind a firewall or on another port"
-    if packet.dialect == V07:
-        causes += ", or the token in the header is not one that it gave"
-    else:
-        causes += ", or speak 0.7, which answers only after a token request"
-    packet.notes.append(note("no-reply", finding, causes, packet.messages[0]))
-
-
-def _note_incomplete(answer: OpenAnswer) -> None:
+def _record_incomplete(answer: OpenAnswer) -> None:
     message, count = answer.first.messages[0], sum(answer.clients.values())
-    if answer.announced is None:
-        finding = "the info's first part, info_extended, is missing"
-        consequence = "a browser has no name or map for the server, and does not list it"
-    else:
-        finding = f"the info announces {answer.announced} clients, and lists {count}"
-        causes = "the server left them out" if message.name == "info" else "a part was lost, or left out"
-        consequence = f"{causes}, as DDNet does when it is asked too often"
-    answer.first.notes.append(note("incomplete-info", finding, consequence, message, "num_clients"))
+    kind = "info-lacks-clients" if message.name == "info" else "info-lacks-part"
+    kind = "info-lacks-first-part" if answer.announced is None else kind
+    answer.first.record(kind, message, announced=answer.announced, count=count)
+    add_notes(answer.first)

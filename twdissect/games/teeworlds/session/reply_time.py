@@ -7,17 +7,17 @@ stays as it is for as long as it fits those bounds, so that a varying wait does 
 """
 
 import math
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import STALL_SECONDS
 
-FRAME_SECONDS = 0.02  # a peer reads the network once per frame, so an ack may miss a packet by this much
-USUAL_WAIT = 0.02  # half of the time between two snapshots
-WIDEST_BOUNDS = 0.1  # looser ones are no measurement
+FRAME_SECONDS: Final = 0.02  # a peer reads the network once a frame, so an ack may miss a packet by this
+USUAL_WAIT: Final = 0.02  # half of the time between two snapshots
+WIDEST_BOUNDS: Final = 0.1  # looser ones are no measurement
 
 
-class ReplyTime:
-    __slots__ = ("gap", "is_measured", "last_packet", "seconds")
-
+class ReplyTime(Serializable):
     def __init__(self) -> None:
         self.seconds = math.inf
         self.is_measured = False  # else `seconds` is only an upper bound

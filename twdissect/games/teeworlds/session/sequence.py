@@ -6,18 +6,20 @@ DDNet 16.4). A gap alone is no fault, since the network or the capture may have 
 when the receiver has asked for that chunk, and the sender leaves the request unanswered.
 """
 
-from msgspec import Struct
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import STALL_SECONDS, Conversation
-from twdissect.model.notes import note
 from twdissect.model.records import Message, Packet
 
-SEQUENCE_RANGE = 1024  # NET_MAX_SEQUENCE in network.h
-HALF_RANGE = SEQUENCE_RANGE // 2
-BYTES_PER_CHUNK_KEPT = 200
+SEQUENCE_RANGE: Final = 1024  # NET_MAX_SEQUENCE in network.h
+HALF_RANGE: Final = SEQUENCE_RANGE // 2
+BYTES_PER_CHUNK_KEPT: Final = 200
 
 # A sender resends when it is asked, and again each second.
-SECONDS_TO_RESEND, SECONDS_TO_RESEND_UNDER_LOSS, SECONDS_TO_RESEND_BEFORE_CLOSE = 2.2, 5.2, 0.2
+SECONDS_TO_RESEND: Final = 2.2
+SECONDS_TO_RESEND_UNDER_LOSS: Final = 5.2
+SECONDS_TO_RESEND_BEFORE_CLOSE: Final = 0.2
 
 
 def distance(number: int, reference: int) -> int:
@@ -25,19 +27,17 @@ def distance(number: int, reference: int) -> int:
     return (number - reference + HALF_RANGE) % SEQUENCE_RANGE - HALF_RANGE
 
 
-class OpenGap(Struct):
+class OpenGap(Serializable):
     """The first missing chunk that the receiver has not acknowledged."""
 
-    number: int
-    is_lossy: bool  # it is not the connection's first
-    sender_heard: float
-    asked: float | None = None  # when the receiver first asked for a resend
-    is_confirmed: bool = False  # a later packet of the receiver still lacks it
+    def __init__(self, number: int, is_lossy: bool, sender_heard: float) -> None:
+        self.number, self.sender_heard = number, sender_heard
+        self.is_lossy = is_lossy  # it is not the connection's first
+        self.asked: float | None = None  # when the receiver first asked for a resend
+        self.is_confirmed = False  # a later packet of the receiver still lacks it
 
 
-class VitalChunks:
-    __slots__ = ("gap", "has_gaps", "is_from_start", "newest", "seen", "timed")
-
+class VitalChunks(Serializable):
     def __init__(self) -> None:
         self.newest: int | None = None  # the highest sequence number so far, not wrapped
         self.is_from_start = False  # so the numbers count from the handshake
@@ -76,13 +76,13 @@ class VitalChunks:
             first, first_checksum = self.seen[number]
             message.ignored = True
             if checksum and first_checksum and checksum != first_checksum:
-                _note_old(packet, message, f"sequence {sequence} was another chunk's in frame {first}")
+                packet.record("reused-sequence", message, sequence=sequence, first=first)
                 return
             message.first_frame, message.remarks = first, {"sequence": f"repeats #{first}"}
-            finding, consequence = f"chunk {sequence} repeats frame {first}", "the receiver acts on it once"
+            packet.record("repeated-chunk", message, sequence=sequence, first=first)
         elif self.is_from_start and number <= 0:
             message.ignored = True
-            _note_old(packet, message, f"sequence {sequence} comes before the first, which is 1")
+            packet.record("sequence-before-first", message, sequence=sequence)
             return
         else:
             self.seen[number] = packet.frame, checksum
@@ -95,14 +95,12 @@ class VitalChunks:
                 return
             conversation.recovered += step <= 0 and conversation.recovered < conversation.lost
             message.remarks = {"resend": "no earlier copy was captured"}
-            finding = f"chunk {sequence} was not acknowledged, so it is sent again"
-            consequence = "the capture has no earlier copy"
+            packet.record("resent-chunk", message, sequence=sequence)
         self.timed = None  # an ack could now answer either copy
         conversation.resends += 1
-        packet.notes.append(note("resend", finding, consequence, message, "resend"))
 
     def watch_sender(self, packet: Packet) -> None:
-        """Takes the sender's packets while a gap is open, after their chunks have been tracked."""
+        """Takes the sender's packets, after their chunks have been tracked."""
         gap, now = self.gap, packet.time
         if gap is None or now is None:
             return
@@ -114,14 +112,10 @@ class VitalChunks:
             patience = SECONDS_TO_RESEND_BEFORE_CLOSE
         if gap.asked is not None and gap.is_confirmed and now - gap.asked > patience:
             self.gap = None
-            finding = (
-                f"vital chunk {gap.number % SEQUENCE_RANGE} was asked for {now - gap.asked:.1f} s ago "
-                "and has not come, so its sequence number seems to have been skipped"
-            )
-            packet.notes.append(note("ignored-by-peer", finding, _DROPS_LATER, field="num_chunks"))
+            packet.record("never-resent", sequence=gap.number % SEQUENCE_RANGE, seconds=now - gap.asked)
 
     def watch_receiver(self, packet: Packet, ack: int) -> None:
-        """Takes the receiver's packets while a gap is open."""
+        """Takes the receiver's packets, which may close a gap or ask for its chunk."""
         gap, now = self.gap, packet.time
         if gap is None or distance(ack, gap.number) >= 0:
             self.gap = None
@@ -133,36 +127,16 @@ class VitalChunks:
 
     def _open_gap(self, packet: Packet, message: Message, first: int, conversation: Conversation) -> None:
         self.has_gaps = True
-        numbers = [number % SEQUENCE_RANGE for number in (first, message.order - 1)]
-        missing = (
-            f"chunk {numbers[0]} is" if first == message.order - 1 else "chunks {} to {} are".format(*numbers)
-        )
+        missing = {"first": first % SEQUENCE_RANGE, "last": (message.order - 1) % SEQUENCE_RANGE}
         if not message.resend and any(
             each.order == first - 1 and _is_new(each, message) for each in packet.messages
         ):
-            finding = f"vital {missing} skipped between two chunks of one packet"
-            packet.notes.append(note("ignored-by-peer", finding, _DROPS_LATER, message, "sequence"))
+            packet.record("skipped-in-packet", message, **missing)
             return
         self.gap = self.gap or OpenGap(first, conversation.lost > 0, packet.time or 0.0)
-        consequence = "unless the loss is only the capture's, the receiver asks for a resend"
-        if conversation.lacks_frames:
-            consequence = "the capture lacks frames of this connection, so that shows no loss"
-        packet.notes.append(
-            note("sequence-gap", f"vital {missing} missing", consequence, message, "sequence")
-        )
-
-
-_DROPS_LATER = "the receiver takes vital chunks only in sequence, and so drops every later one"
+        packet.record("missing-chunks", message, lacks_frames=conversation.lacks_frames, **missing)
 
 
 def _is_new(chunk: Message, current: Message) -> bool:
     """Whether `track` has taken the chunk as a first copy. It has not yet given later ones their order."""
     return chunk is not current and chunk.order > 0 and not (chunk.resend or chunk.ignored)
-
-
-def _note_old(packet: Packet, message: Message, finding: str) -> None:
-    consequence = (
-        "the receiver takes the chunk for a repeat, and drops it. "
-        f"Each vital chunk has the next number, and they wrap at {SEQUENCE_RANGE}"
-    )
-    packet.notes.append(note("ignored-by-peer", finding, consequence, message, "sequence"))

@@ -7,18 +7,17 @@ A silence is no stall if the capture may only lack the packets.
 
 from math import inf
 from operator import attrgetter
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import SENDER, STALL_SECONDS, CaptureGaps, Conversation, Stall
-from twdissect.model.notes import note
 from twdissect.model.records import Direction, Packet
 
 MAX_STALLS = 100  # per connection; the shortest are forgotten
-LONG_SILENCE = 5.0  # gets a note while it lasts, since it may never end
-
-_OPPOSITE: dict[Direction, Direction] = {"to_server": "to_client", "to_client": "to_server"}
+LONG_SILENCE: Final = 5.0  # gets a note while it lasts, since it may never end
 
 
-class SilenceTracker:
+class SilenceTracker(Serializable):
     def __init__(self, conversation: Conversation, gaps: CaptureGaps) -> None:
         self.conversation, self.gaps = conversation, gaps
         self.time_before_step = -inf  # the capture's, before it last ran backwards
@@ -28,8 +27,9 @@ class SilenceTracker:
         now, way, last_heard = packet.time, packet.direction, self.conversation.last_heard
         if now is None:
             return
+        other_way: Direction = "to_client" if way == "to_server" else "to_server"
         before = last_heard.get(way, now)
-        other = last_heard.get(_OPPOSITE[way])
+        other = last_heard.get(other_way)
         last_heard[way] = now
         if now < before:
             self.time_before_step = before
@@ -37,14 +37,12 @@ class SilenceTracker:
             before = self.time_before_step  # the times are back where they were
         if now - before > STALL_SECONDS:
             self._end_silence(packet, Stall(before, round(now - before, 6), SENDER[way]))
-        elif other is not None and now - other > LONG_SILENCE >= before - other:
-            self._note_long_silence(packet, other, now)
-
-    def _note_long_silence(self, packet: Packet, start: float, now: float) -> None:
-        way = packet.direction
-        if not self.gaps.may_explain(_OPPOSITE[way], start, now):
-            finding = f"the {SENDER[_OPPOSITE[way]]} has been silent for {now - start:.1f} s"
-            packet.notes.append(note("stall", finding, f"if that goes on, the {SENDER[way]} times out"))
+        elif (
+            other is not None
+            and now - other > LONG_SILENCE >= before - other
+            and not self.gaps.may_explain(other_way, other, now)
+        ):
+            packet.record("long-silence", seconds=now - other)
 
     def _end_silence(self, packet: Packet, stall: Stall) -> None:
         end = stall.time + stall.seconds
@@ -53,12 +51,10 @@ class SilenceTracker:
             _keep_longest(self.gaps.silences, stall)
             return
         _keep_longest(self.conversation.stalls, stall)
-        if self.gaps.pause_end > stall.time:
+        is_pause = self.gaps.pause_end > stall.time
+        if is_pause:
             _keep_longest(self.gaps.pauses, stall)
-            cause = "so was the other side, so the network or the capture may have paused"
-        else:
-            cause = "it was frozen, or its packets were lost"
-        packet.notes.append(note("stall", f"the {stall.side} was silent for {stall.seconds:.1f} s", cause))
+        packet.record("silence-of-both" if is_pause else "silence", seconds=stall.seconds)
 
 
 def _keep_longest(stalls: list[Stall], stall: Stall) -> None:

@@ -2,16 +2,13 @@
 
 from collections.abc import Mapping
 
+from twdissect.common.compiled import Serializable
 from twdissect.common.frozen_dict import FrozenDict
 from twdissect.games.teeworlds.layers.kinds import V065
-from twdissect.games.teeworlds.parse.damage import DROPS_PACKET
-from twdissect.model.notes import note
 from twdissect.model.records import NOTHING, Packet
 
 
-class ExpectedToken:
-    __slots__ = ("is_agreed", "last_other", "remarks", "value")
-
+class ExpectedToken(Serializable):
     def __init__(self) -> None:
         self.value: str | None = None
         self.is_agreed = False  # in a handshake, and not merely seen
@@ -29,14 +26,12 @@ class ExpectedToken:
             self.agree(token, whose, frame)
 
     def accepts_other(self, packet: Packet, token: str | None) -> bool:
-        """Whether the receiver takes a packet whose token is not `value`. If not, the packet gets a note."""
-        if token is None and not (self.is_agreed and packet.dialect == V065 and not packet.notes):
+        """Whether the receiver takes a packet whose token is not `value`. If not, a fact says why."""
+        if token is None and not (self.is_agreed and packet.dialect == V065 and not packet.facts):
             return True  # cut off, which has its own note; only 0.6.5 can leave a token out
         if not self.is_agreed and (self.value is None or token == self.last_other):
             self.value, self.remarks = token, FrozenDict({"token": f"first seen in #{packet.frame}"})
             return True
         self.last_other = token
-        fault = "the token should be" if token else "the packet lacks the token"
-        finding = f"{fault} {self.value} ({self.remarks['token']})"
-        packet.notes.append(note("token-mismatch", finding, DROPS_PACKET, field="token"))
+        packet.record("wrong-token" if token else "no-token", token=self.value, origin=self.remarks["token"])
         return False

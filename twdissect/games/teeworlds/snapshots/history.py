@@ -10,10 +10,11 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Context
+from twdissect.games.teeworlds.snapshots.game_state import GameState
 from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS, PartJoiner, data_of
 from twdissect.games.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
 from twdissect.games.teeworlds.snapshots.store import StateStore
-from twdissect.model.notes import note
+from twdissect.games.teeworlds.wording.notes import add_notes
 from twdissect.model.records import Message, Packet
 
 MAX_WAITING: Final = 256  # ten seconds of them
@@ -31,14 +32,13 @@ class SnapshotHistory(Serializable):
         stands_alone: bool = False,
     ) -> None:
         self.may_wait = may_wait  # only for a caller that heeds `held`
-        self.rebuilder, self.parts = Rebuilder(dialect, context, name_player), PartJoiner()
+        self.rebuilder, self.parts = Rebuilder(dialect, context, name_player, stands_alone), PartJoiner()
         self.waiting: dict[int, list[ReceivedDelta]] = {}  # by their base's tick
         self.waiting_count = 0
         self.held: int | None = None  # the frame from which on a packet may still change
         self.is_closed = False
         self.may_lack_map_change = False  # the capture lacks vital chunks
         self.last_tick, self.last_time = 0, 0.0  # kept only then
-        self.stands_alone = stands_alone  # the connection is one pasted packet
 
     @property
     def state_bytes(self) -> int:
@@ -81,10 +81,8 @@ class SnapshotHistory(Serializable):
         """Stop waiting for the bases that have not come."""
         while self.waiting:
             for received in self.waiting.pop(min(self.waiting)):
-                self.rebuilder.rebuild(received, self.rebuilder.unknown)
+                self._rebuild_late(received, self.rebuilder.unknown)
                 self._rebuild_waiting_for(received.tick)
-                if self.stands_alone:
-                    _suggest_together(received.packet)
 
     def restart(self) -> None:
         """With a new map ticks start again, so an old state could pass for a missing base."""
@@ -111,9 +109,12 @@ class SnapshotHistory(Serializable):
         count, part = message.fields["num_parts"], message.fields["part"]
         if 0 <= part < count <= MAX_PARTS:
             return self.parts.add(message)
-        finding = f"there is no part {part} of {count}, with {MAX_PARTS} at most"
-        packet.notes.append(note("malformed", finding, "the client drops it", message, "num_parts"))
+        packet.record("no-such-part", message, part=part, count=count, most=MAX_PARTS)
         return None
+
+    def _rebuild_late(self, received: ReceivedDelta, base: GameState) -> None:
+        self.rebuilder.rebuild(received, base)
+        add_notes(received.packet)  # the flow has given the packet out
 
     def _rebuild_waiting_for(self, tick: int) -> None:
         ticks = [tick]
@@ -122,14 +123,7 @@ class SnapshotHistory(Serializable):
             if tick in self.waiting and (base := self.rebuilder.state_at(tick)):
                 for received in self.waiting.pop(tick):
                     self.rebuilder.store.may_forget = not self.waiting
-                    self.rebuilder.rebuild(received, base)
+                    self._rebuild_late(received, base)
                     ticks.append(received.tick)
         if not self.waiting:
             self.held, self.waiting_count, self.rebuilder.store.may_forget = None, 0, True
-
-
-def _suggest_together(packet: Packet) -> None:
-    for each in packet.notes:
-        if each.code == "snapshot-base-missing":
-            each.finding = "the base is not in this packet, and --together looks for it in the others"
-            each.text = f"{each.finding}; without it, items show as deltas"

@@ -10,7 +10,6 @@ from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE
 from twdissect.games.teeworlds.layers.kinds import V07, UnknownItem
 from twdissect.games.teeworlds.snapshots.item_types import ItemTypes
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.model.notes import note
 from twdissect.model.records import Message, Packet
 
 MAX_UNKNOWN_TYPES: Final = 256  # noted once each
@@ -36,28 +35,15 @@ class ItemInspector(Serializable):
                     continue  # most sounds, without the cost of their fields
                 sound = types.layout(key, len(values)).fields(values).get("sound_id")
                 if sound in SOUNDS_MOVED_IN_07:
-                    _note_moved_sound(packet, message, sound)
+                    packet.record("moved-sound", message, sound=sound, bit=SOUNDS_MOVED_IN_07[sound])
             elif type_id in self.watched_types:
                 if (name := types.layout(key, len(values)).player_name(values)) is not None:
                     self.name_player(key & 0xFFFF, name)
             elif snapshot.is_whole and types.layer(type_id) is UnknownItem:
-                self._note_unknown_type(packet, message, type_id)
+                self._record_unknown_type(packet, message, type_id)
 
-    def _note_unknown_type(self, packet: Packet, message: Message, type_id: int) -> None:
+    def _record_unknown_type(self, packet: Packet, message: Message, type_id: int) -> None:
         if type_id not in self.noted_types and len(self.noted_types) < MAX_UNKNOWN_TYPES:
             self.noted_types.add(type_id)
-            which = "the UUID of item type" if type_id >= FIRST_UUID_TYPE else "item type"
-            finding, consequence = (
-                f"no layer has {which} {type_id}",
-                "a client that does not know it skips it",
-            )
-            packet.notes.append(note("unknown-message", finding, consequence, message, "data"))
-
-
-def _note_moved_sound(packet: Packet, message: Message, sound: str) -> None:
-    finding = (
-        f"sound_world carries {sound}, for which 0.7 has the bit {SOUNDS_MOVED_IN_07[sound]} in a "
-        "character's triggered_events"
-    )
-    consequence = "a 0.7 client still plays it, and so may play it twice"
-    packet.notes.append(note("removed-in-0.7", finding, consequence, message, "data"))
+            kind = "unknown-item-uuid" if type_id >= FIRST_UUID_TYPE else "unknown-item"
+            packet.record(kind, message, type=type_id)

@@ -1,4 +1,4 @@
-"""Applies one delta to its base, gives its message the snapshot, and notes what is wrong with it."""
+"""Applies one delta to its base, gives its message the snapshot, and records what is wrong with it."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -27,14 +27,12 @@ from twdissect.games.teeworlds.snapshots.inspection import ItemInspector
 from twdissect.games.teeworlds.snapshots.item_types import ItemTypesByDialect
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.games.teeworlds.snapshots.store import StateStore
-from twdissect.model.notes import note
 from twdissect.model.records import Message, Packet
 
 BYTES_TO_DIAGNOSE: Final = 65536  # of a connection's bad deltas: each is read dozens of times
 # A server sends one snapshot in a packet. A forged packet can hold a hundred, each a copy of a large base.
 MAX_BYTES_PER_PACKET: Final = 1_000_000
 MESSAGES_UNCOUNTED: Final = 4  # so few cannot take much more
-_DROPPED: Final = "the client drops it"
 _NO_CHANGE: Final = AppliedDelta(NO_ITEMS, 0)
 
 
@@ -49,7 +47,10 @@ class ReceivedDelta(Serializable):
 
 
 class Rebuilder(Serializable):
-    def __init__(self, dialect: str, context: Context, name_player: Callable[[int, str], None]) -> None:
+    def __init__(
+        self, dialect: str, context: Context, name_player: Callable[[int, str], None], stands_alone: bool
+    ) -> None:
+        self.stands_alone = stands_alone  # the connection is one pasted packet
         types = context.shared(ItemTypesByDialect)[dialect]
         self.lists_all = context.settings.full_snapshots
         self.inspector = ItemInspector(dialect, types, name_player)
@@ -82,7 +83,7 @@ class Rebuilder(Serializable):
             state, applied = self._build(base, delta, crc, packet.frame)
         except BadDelta as fault:
             message.broken_snapshot = RebuiltSnapshot(tick, None, base, base, base_tick, False, delta, None)
-            self._note_fault(received, base, "malformed", f"the snapshot {fault}", None)
+            packet.record("bad-delta", message, fault=str(fault), mistake=self._mistake(received, base, None))
             return
         crc_ok = None if crc is None or base.absent is not None else not state.has_wrong_crc
         snapshot = RebuiltSnapshot(tick, crc_ok, state, base, base_tick, self.lists_all, delta, applied)
@@ -90,10 +91,10 @@ class Rebuilder(Serializable):
         if base is self.unknown:
             if self._is_based_wrongly(received):
                 return
-            self._note_missing_base(received)
+            self._record_missing_base(received)
         elif crc_ok is False:
-            finding = f"the rebuilt snapshot sums to {as_int32(state.total)}, and its CRC is {crc}"
-            self._note_fault(received, base, "snapshot-crc", finding, applied)
+            mistake = self._mistake(received, base, applied)
+            packet.record("wrong-crc", message, total=as_int32(state.total), crc=crc, mistake=mistake)
         elif base is self.empty:
             self.notes_missing_base, self.has_forgotten = True, False
         if applied.watched and not state.has_wrong_crc:
@@ -101,12 +102,11 @@ class Rebuilder(Serializable):
         self.store.add(tick, state, base_tick, base, delta, crc)
 
     def _has_room(self, packet: Packet, message: Message, base: GameState) -> bool:
-        """For one more snapshot of this packet. If not, the message gets a note."""
+        """For one more snapshot of this packet. If not, a fact says so."""
         if packet.frame != self.counted_frame:
             self.counted_frame, self.bytes_in_frame = packet.frame, 0
         if self.bytes_in_frame > MAX_BYTES_PER_PACKET:
-            finding = f"the packet's snapshots take more than {MAX_BYTES_PER_PACKET // 1_000_000} MB"
-            packet.notes.append(note("malformed", finding, "this one is not rebuilt", message, "data"))
+            packet.record("too-many-snapshots", message, megabytes=MAX_BYTES_PER_PACKET // 1_000_000)
             return False
         self.bytes_in_frame += base.size
         return True
@@ -128,9 +128,7 @@ class Rebuilder(Serializable):
         has_wrong_crc = base.has_wrong_crc if crc is None else not mistakes.meets(crc, total)
         return GameState(frame, items, total, types, None, has_wrong_crc), applied
 
-    def _note_fault(
-        self, received: ReceivedDelta, base: GameState, code: str, finding: str, applied: AppliedDelta | None
-    ) -> None:
+    def _mistake(self, received: ReceivedDelta, base: GameState, applied: AppliedDelta | None) -> str:
         crc, cause = received.crc or 0, ""
         if applied:
             cause = mistakes.evident_mistake(applied, base, crc)
@@ -142,15 +140,10 @@ class Rebuilder(Serializable):
                 cause = mistakes.likely_mistake(
                     tuple(delta_numbers(received.delta)), base, crc, self.rules, others
                 )
-        if cause:
-            finding += f", probably because {cause}"
-        consequence = f"{_DROPPED}, and after ten such asks for a whole one" if applied else _DROPPED
-        received.packet.notes.append(
-            note(code, finding, consequence, received.message, "crc" if applied else "data")
-        )
+        return cause
 
     def _is_based_wrongly(self, received: ReceivedDelta) -> bool:
-        """Notes a base that was never sent. A gap in the capture must not pass for that, so this takes only
+        """Records a base that was never sent. A gap in the capture must not pass for that, so this takes only
         what no stock server does: a base at tick 0, or a `delta_tick` of 0 or less."""
         if not received.crc or 0 < received.base_tick < received.tick:
             return False
@@ -158,21 +151,14 @@ class Rebuilder(Serializable):
             tuple(delta_numbers(received.delta)), received.crc, self.rules, {-1: self.empty}
         )
         if cause:
-            finding = f"no snapshot was sent for the base, tick {received.base_tick}: {cause}"
-            consequence = f"{_DROPPED}, and asks for a whole one"
-            received.packet.notes.append(
-                note("ignored-by-peer", finding, consequence, received.message, "delta_tick")
+            received.packet.record(
+                "base-never-sent", received.message, tick=received.base_tick, mistake=cause
             )
         return bool(cause)
 
-    def _note_missing_base(self, received: ReceivedDelta) -> None:
+    def _record_missing_base(self, received: ReceivedDelta) -> None:
         if self.notes_missing_base:
             self.notes_missing_base = False
-            fate = "was forgotten to save memory" if self.has_forgotten else "is not in the capture"
-            finding = f"the base, tick {received.base_tick}, {fate}, though the client will have it"
-            consequence = (
-                "an item shows as a delta until it is removed and sent again, or a whole snapshot comes"
-            )
-            received.packet.notes.append(
-                note("snapshot-base-missing", finding, consequence, received.message, "delta_tick")
-            )
+            kind = "base-forgotten" if self.has_forgotten else "base-not-captured"
+            kind = "base-not-pasted" if self.stands_alone else kind
+            received.packet.record(kind, received.message, tick=received.base_tick)

@@ -1,0 +1,23 @@
+"""Says at which step a handshake or a join stands, and who owes that step."""
+
+from functools import cache
+
+# Why a step is due; the message that is due; and the one that it follows.
+Owed = tuple[str, str, str]
+
+_TEMPLATES = {
+    "handshake-request": "the client owes the handshake's {0}",
+    "handshake-answer": "the server owes an answer to the client's {1}",
+    "request": "the client owes {0}, which follows {1}",
+    "valid-request": "the client owes {0}, in a form that the server takes",
+    "rest-of-map": "the client owes {0}, or a request_map_data for the rest of the map",
+    "answer": "the server owes {0}, in answer to {1}",
+    "ack-and-answer": "the server owes {0}, in answer to {1}, which it has not acknowledged",
+}
+_NAMES = {"token": "token request", "handshake": "the handshake", "snap": "a first snapshot"}
+
+
+@cache
+def owed_step(owed: Owed) -> str:
+    why, *messages = owed
+    return _TEMPLATES[why].format(*(_NAMES.get(name, name) for name in messages))
