@@ -9,6 +9,7 @@ from scapy import fields as scapy
 from tests.support.agreement import OPEN, check_agreement, random_bytes
 from twdissect.common.compiled import replace
 from twdissect.common.text import printable, quoted
+from twdissect.engine.game import secret_finder_of
 from twdissect.fields.compiler import decoder
 from twdissect.fields.composites import Array, Nested, fixed_size
 from twdissect.fields.field import Reading
@@ -98,7 +99,7 @@ def masked(layer, data):
             messages=[message],
         )
     ]
-    Redactor(Settings()).redact(packets, lambda *_: None)
+    Redactor(Settings(), secret_finder_of).redact(packets, lambda *_: None)
     return packets[0].messages[0].fields
 
 
