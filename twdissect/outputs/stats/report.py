@@ -225,5 +225,12 @@ class CaptureReport(Struct):
 
     def json_pieces(self) -> Iterator[str]:
         """In ASCII, so that no name from the wire can steer a terminal. Joined, they may take 10 MB."""
-        yield from json.JSONEncoder(default=asdict, separators=(",", ":")).iterencode(self)
-        yield "\n"
+        encode = json.JSONEncoder(default=asdict, separators=(",", ":")).encode  # `iterencode` is far slower
+        for place, (key, value) in enumerate(asdict(self).items()):
+            yield f'{"," if place else "{"}"{key}":'
+            if key == "connections" and value:
+                yield from (("," if index else "[") + encode(each) for index, each in enumerate(value))
+                yield "]"
+            else:
+                yield encode(value)
+        yield "}\n"
