@@ -26,13 +26,17 @@ MAX_PARSED_TOKENS = 150_000  # that tree-sitter gets, which keeps 300 bytes for 
 MAX_CHARACTERS = 8 * 1024 * 1024
 LINE_INDEX_STEP = 4096  # bytes of a unit between two positions whose line is noted
 
-_DIRECTIVE = re.compile(r"^[ \t]*+#[ \t]*+(\w*+)((?:[^\n\\]++|\\[ \t]*\n|\\)*+)\n?", re.MULTILINE)
+DIRECTIVE = re.compile(r"^[ \t]*+#[ \t]*+(\w*+)((?:[^\n\\]++|\\[ \t]*\n|\\)*+)\n?", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_]\w*+")
 _TOKEN = re.compile(r"\w++|\S")
 _TOKEN_OR_BLANKS = re.compile(
     r"[A-Za-z_]\w*+|\d++|[ \t]++|.", re.DOTALL | re.ASCII
 )  # as pcpp cuts them, or finer
 _LITERAL = re.compile(r""""(?:[^"\n\\]++|\\.)*+"?|'[{}()]'""")
+_SEPARATED_DIGITS = re.compile(r"\b\d\w*+(?:'\w++)++")
+_PRAGMA_AS_TEXT = re.compile(r'_Pragma\s*\(\s*"([^"\n]*)"\s*\)')
+_PRAGMA = re.compile(rb"__pragma\s*\(\s*(\w*+)([^()]*+(?:\([^()]*+\))?+)\s*\)")
+_WINDOWS_PACKING = re.compile(r'[<"](?:pshpack(\d+)|poppack)\.h[>"]', re.IGNORECASE)
 _LARGE_SHIFT = re.compile(r"<<(?!\s*\d\d?[uUlL]*\s*([)<>=!&|^?:]|$))")  # pcpp would work out all its digits
 
 
@@ -40,7 +44,6 @@ class Origin(NamedTuple):
     """What holds for a stretch of source."""
 
     file: str
-    pack: int | None = None  # by `#pragma pack`
     condition: str = ""  # the innermost `#if` around it
 
 
@@ -50,6 +53,7 @@ class PreprocessedText:
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
         self.text = bytearray()
+        self.packs: list[tuple[int, int | None]] = []  # from each position on, by `#pragma pack`
         self._starts: list[int] = []
         self._origins: list[tuple[Origin, int]] = []
         self._macros: list[tuple[int, str]] = []
@@ -69,6 +73,9 @@ class PreprocessedText:
     def origin(self, position: int) -> Origin:
         return self._origins[bisect_right(self._starts, position) - 1][0]
 
+    def pack(self, position: int) -> int | None:
+        return self.packs[bisect_right(self.packs, position, key=lambda change: change[0]) - 1][1]
+
     def place(self, position: int) -> SourceLocation:
         index = bisect_right(self._starts, position) - 1
         origin, line = self._origins[index]
@@ -84,9 +91,10 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
     def __init__(self, folder: Folder, defines: Iterable[str]) -> None:
         self.folder = folder
         self.files_read: set[str] = set()
-        self.pack: int | None = None
+        self._pack: int | None = None
         self._packs: list[int | None] = []
         self._open_files: list[str] = []
+        self._expanding: list[str] = []
         self._place = SourceLocation("--define")
         self._includes = self._macro_tokens = self._parsed_tokens = self._characters = 0
         self._follows_includes = True
@@ -103,7 +111,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         """A file and those that it includes. Each is its own unit, so that bad syntax spoils no other."""
         if file in self.files_read:
             return []
-        self._follows_includes, self.pack = follows_includes, None
+        self._follows_includes, self._pack = follows_includes, None
         units: list[PreprocessedText] = []
         depth, current = 0, None
         try:
@@ -120,7 +128,14 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
             raise HeaderError(self._place, "this directive is incomplete") from None
         if depth:
             raise HeaderError(units[-1].place(0)._replace(line=0), "its braces do not balance")
+        for unit in units:
+            self._apply_pragmas(unit)
         return units
+
+    def holds(self, condition: str) -> bool:
+        """What an `#if` makes of it."""
+        tokens = self._lexed(_plain_condition(condition), Origin(""), 0)
+        return bool(self.evalexpr(tokens)[0])
 
     def expansion(self, macro: str) -> str:
         return "".join(token.value for token in self.expand_macros(self.tokenize(macro))).strip()
@@ -130,6 +145,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         file = str(Path(place.file).relative_to(self.folder.path))
         for token in self.expand_macros(self._lexed(code, Origin(file), place.line)):
             unit.add(token)
+        self._apply_pragmas(unit)
         return unit
 
     def _read(self, file: str) -> Iterator[Any]:
@@ -142,7 +158,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
             raise HeaderError(self._place, f"over {MAX_INCLUDES:,} files are included")
         self.files_read.add(file)
         self._open_files.append(file)
-        code = self.folder.code(file)
+        code = _PRAGMA_AS_TEXT.sub(r"__pragma(\1)", self.folder.code(file))
         self._count_expanded(0, len(code))
         yield from self.parsegen(code, file, file)
         self._open_files.pop()
@@ -168,7 +184,9 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
     def _lexed(self, text: str, origin: Origin, line: int) -> list[Any]:
         self._place = self.folder.place(origin.file, line)
         self._count_expanded(_count(_TOKEN_OR_BLANKS, text, MAX_MACRO_TOKENS), 0)
-        tokens: list[Any] = self.tokenize(text)
+        tokens: list[Any] = self.tokenize(
+            _SEPARATED_DIGITS.sub(lambda number: number[0].replace("'", ""), text)
+        )
         for token in tokens:
             token.source, token.lineno = origin, line
         return tokens
@@ -200,9 +218,9 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
 
     def group_lines(self, code: str, file: str) -> Iterator[list[Any]]:
         conditions, position, line = [""], 0, 1
-        for found in _DIRECTIVE.finditer(code + "\n#"):
+        for found in DIRECTIVE.finditer(code + "\n#"):
             if (text := code[position : found.start()]).strip():
-                yield from self._token_lines(text + "\n", Origin(file, self.pack, conditions[-1]), line)
+                yield from self._token_lines(text + "\n", Origin(file, conditions[-1]), line)
             line += text.count("\n")
             name, rest = found[1], re.sub(r"\\[ \t]*\n", " ", found[2]).strip()
             if name.startswith("if"):
@@ -211,7 +229,14 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
                 conditions[-1] = f"the #{name} of {conditions[-1]}"
             elif name == "endif" and len(conditions) > 1:
                 conditions.pop()
-            if name:
+            if name == "include" and (packing := _WINDOWS_PACKING.fullmatch(rest)):
+                name, rest = "pragma", f"pack(push, {packing[1]})" if packing[1] else "pack(pop)"
+            if name == "pragma" and rest.startswith("pack"):  # so that all its spellings take effect in order
+                yield from self._token_lines(f"__pragma({rest.rstrip(';')})\n", Origin(file), line)
+            elif condition := condition_of(name, rest):
+                keyword = "if" if name.startswith("if") else "elif"
+                yield self._lexed(f"#{keyword} {_plain_condition(condition)}\n", Origin(file), line)
+            elif name:
                 yield self._lexed(f"#{name} {rest}\n", Origin(file), line)
             position, line = found.end(), line + found[0].count("\n")
 
@@ -219,7 +244,12 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         if expanding_from:
             self._count_expanded(len(tokens) + len(expanding_from), sum(len(token.value) for token in tokens))
         count = len(tokens)
-        expanded: list[Any] = super().expand_macros(tokens, expanding_from or [])
+        outer = self._expanding  # pcpp forgets these in a macro's arguments, and then expands for ever
+        self._expanding = expanding_from or outer
+        try:
+            expanded: list[Any] = super().expand_macros(tokens, self._expanding)
+        finally:
+            self._expanding = outer
         if expanding_from:  # each token remembers every macro that it came through
             self._count_expanded(max(0, len(expanded) - count), 0)
         return expanded
@@ -260,27 +290,47 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         # Further in, an #error is about the libraries whose headers were left out.
         if directive.value == "error" and self._follows_includes and len(self._open_files) == 1:
             raise HeaderError(self._place, f"#error {excerpt(text)}")
-        if directive.value == "pragma" and text.startswith("pack"):
-            self._pragma_pack(re.findall(r"\w+", self.expansion(text))[1:])
         return True
+
+    def _apply_pragmas(self, unit: PreprocessedText) -> None:
+        """Notes the packing, and blanks each pragma, which tree-sitter would not parse."""
+        unit.packs.append((0, self._pack))
+        for found in _PRAGMA.finditer(bytes(unit.text)):
+            unit.text[found.start() : found.end()] = re.sub(rb".", b" ", found[0])
+            if found[1] == b"pack":
+                self._pragma_pack(re.findall(r"\w+", found[2].decode()))
+                unit.packs.append((found.start(), self._pack))
 
     def _pragma_pack(self, words: list[str]) -> None:
         if "push" in words:
-            self._packs.append(self.pack)
+            self._packs.append(self._pack)
         elif "pop" in words:
-            self.pack = self._packs.pop() if self._packs else None
+            self._pack = self._packs.pop() if self._packs else None
         elif not words:
-            self.pack = None
+            self._pack = None
         if words and words[-1] in ("1", "2", "4", "8", "16"):
-            self.pack = int(words[-1])
+            self._pack = int(words[-1])
 
     def on_unknown_macro_function_in_expr(self, name: str) -> Any:
-        return lambda _: 0  # such as __has_include
+        return lambda _: 0  # such as __has_feature
 
     def on_error(self, origin: Any, line: int, message: str) -> None:
         place = self.folder.place(origin.file, line) if isinstance(origin, Origin) else self._place
         is_condition = message.startswith("Could not evaluate")
         raise HeaderError(place, "this condition cannot be worked out" if is_condition else excerpt(message))
+
+
+def condition_of(directive: str, rest: str) -> str:
+    """As an `#if` would have it; empty for a directive that has none."""
+    if directive in ("ifdef", "elifdef", "ifndef", "elifndef") and (macro := _WORD.match(rest)):
+        return f"{'!' * directive.endswith('ndef')}defined({macro[0]})"
+    return rest if directive in ("if", "elif") else ""
+
+
+def _plain_condition(condition: str) -> str:
+    """pcpp takes `true` for an undefined macro, and cannot parse a header's name."""
+    condition = re.sub(r"__has_(include|cpp_attribute)\s*\([^()]*\)", "0", condition)
+    return re.sub(r"\btrue\b", "1", condition)
 
 
 def _count(pattern: re.Pattern[str], text: str, limit: int) -> int:

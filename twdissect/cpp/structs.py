@@ -153,7 +153,7 @@ class Types(Evaluator):
 
     def _record(self, scoped: ScopedNode) -> Record:
         is_packed = any(b"packed" in (node.text or b"") for node in _attributes(scoped.node))
-        pack = 1 if is_packed else scoped.unit.origin(scoped.node.start_byte).pack or self._widest_alignment
+        pack = 1 if is_packed else scoped.unit.pack(scoped.node.start_byte) or self._widest_alignment
         is_union = scoped.node.type == "union_specifier"
         members: list[Member] = []
         size, alignment = 0, 1

@@ -177,6 +177,27 @@ UNNAMED = (
     "monarch_notice",
 )  # fmt: skip
 
+# Packets that the receiver's table lacks, since they have a connection of their own or are never sent.
+OUTSIDE_THE_TABLE = {
+    "CG": ("direct_enter",),
+    "GC": ("mark_block", "mark_index_list", "symbol_data", "pack_iv", "channel_status", "auth_success"),
+}
+# Packets that several phases handle, by a part of the name of a method that has to.
+HANDLED_IN = {
+    "GC": {
+        "::(Register)?Game(Phase|Handlers)": "phase ping character_update points point_change item_clear quickslot_add",
+        "::(Register)?Login(Phase|Handlers)": "phase ping login_success4 login_failure empire",
+        "::(Register)?Select(Phase|Handlers)": "phase ping",
+        "::LoadingPhase": "phase",
+    },
+    "CG": {"CInputMain::": "pong time_sync chat whisper", "CInputLogin::": "pong"},
+}
+# Where the classic sides differ, and play all the same.
+STATIC_WITH_TAIL = ("whisper",)
+WITHOUT_CASE = {"CG": (), "GC": ()}
+UNHANDLED_SUB_HEADERS = r"(SHOP|Shop).*[_:](OK|SOLD_OUT)\Z"
+UNEQUAL_ENUMERATORS = ("POINT_DEF_GRADE", "GROUND", "BELT_INVENTORY")
+
 # Opcodes that the classic source still names, though no player's traffic has them.
 _LEFTOVERS = {
     "CG": """PASSPOD_ANSWER NEWCIBN_PASSPOD_ANSWER MATRIX_CARD CHINA_MATRIX_CARD RUNUP_MATRIX_ANSWER HS_ACK

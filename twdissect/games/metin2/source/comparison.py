@@ -1,60 +1,317 @@
-"""The packets on which a server and a client disagree, each with its cause.
+"""Where a server and a client disagree, each time with the cause; and what could not be compared."""
 
-Two structs agree if their numbers and texts have the same sizes in the same order, whatever their names and
-however they are nested. Where they do not, their members are lined up by name to find those at fault.
-"""
-
+import re
+from collections import Counter
 from collections.abc import Iterator
-from difflib import SequenceMatcher
-from itertools import groupby
+from dataclasses import replace
 from typing import NamedTuple
 
-from twdissect.common.text import count_bytes
-from twdissect.cpp.layouts import Member, Record, Repeated, Scalar, Type, is_pointer
+from twdissect.common.text import counted
+from twdissect.cpp.layouts import Record
+from twdissect.games.metin2.source import classic
 from twdissect.games.metin2.source.fork import Fork
-from twdissect.games.metin2.source.listings import Listing
-from twdissect.games.metin2.source.naming import label_of
+from twdissect.games.metin2.source.listings import Listing, has_length
+from twdissect.games.metin2.source.meanings import COUNT
 from twdissect.games.metin2.source.packets import ForkPacket
 from twdissect.games.metin2.source.side import CLIENT, SERVER
+from twdissect.games.metin2.source.struct_differences import difference, shape
+from twdissect.games.metin2.source.sub_packets import SUB_HEADER, records_of
+from twdissect.games.metin2.source.transport import XTEA, cipher_of, series_of, static_keys
 
+SETTING, PACKET = "setting", "packet"
 _OTHER = {SERVER: CLIENT, CLIENT: SERVER}
+_ROLES = (SERVER, CLIENT)
+
+Finding = tuple[str, list[str]]  # and its causes
 
 
 class Disagreement(NamedTuple):
-    packet: ForkPacket
+    noun: str  # what it is counted as
+    subject: str
     finding: str
     causes: list[str]
+    packet: ForkPacket | None = None
 
 
-def disagreements(fork: Fork) -> list[Disagreement]:
-    found: list[Disagreement] = []
-    for packet in fork.packets:
-        if packet.kind != "GG" and not packet.is_leftover:
-            found += filter(None, [_of_opcode(packet, fork) or _of_layout(packet, fork)])
-    return found
+class Comparison:
+    def __init__(self, fork: Fork) -> None:
+        self.fork, self.sides = fork, [fork.tables[role].side for role in _ROLES]
+        self.found: list[Disagreement] = []
+        self.not_compared: dict[str, list[str]] = {}  # by what or why, with the names that it concerns
+        self._compares_sequence = False
+        self.framings_differ = set(fork.opcode_sizes.values()) == {1, 2}
+        if self.framings_differ:
+            server, client = (8 * (fork.opcode_sizes[role] or 0) for role in _ROLES)
+            self._setting("Framing", f"an opcode has {server} bits on the server and {client} on the client")
+            self._skip("all else, since the framings differ")
+            return
+        if fork.framing.has_lengths:
+            self._skip("the code of the cipher")
+        else:
+            self._compare_ciphers()
+            self._compare_series()
+        for packet in fork.packets:
+            if packet.kind != "GG" and not packet.is_leftover:
+                self._compare_packet(packet)
+        self._compare_structs()
+        self._compare_enums()
+        self._skip("bytes that the code writes or reads one by one, without a struct")
+        self._skip("the numbers of affects, the client's version, and the data files of both sides")
+
+    @property
+    def summary(self) -> str:
+        """Such as "1 setting and 2 packets"."""
+        counts = Counter(noun for noun, _ in dict.fromkeys(each[:2] for each in self.found))
+        *others, last = (counted(count, noun) for noun, count in counts.items())
+        return f"{', '.join(others)} and {last}" if others else last
+
+    def _setting(self, subject: str, finding: str, *causes: str) -> None:
+        self.found.append(Disagreement(SETTING, subject, finding, [*causes]))
+
+    def _skip(self, what: str, *names: str) -> None:
+        self.not_compared.setdefault(what, []).extend(names)
+
+    def _compare_ciphers(self) -> None:
+        server, client = map(cipher_of, self.sides)
+        if not server or not client:
+            self._skip("the cipher, for lack of service.h or ServiceDefs.h")
+        elif server[0] != client[0]:
+            reasons = (reason for _, reason in sorted((server, client), key=lambda each: each[0] == XTEA))
+            self._setting("Cipher", f"the server uses {server[0]} and the client {client[0]}", *reasons)
+        elif server[0] == XTEA:
+            keys = [*map(static_keys, self.sides)]
+            if all(keys) and keys[0].isdisjoint(keys[1]):
+                self._setting(
+                    "Cipher", "no static key in the server's desc.cpp is in the client's Locale.cpp"
+                )
+            else:
+                self._skip("which static key of XTEA each side's locale picks")
+
+    def _compare_series(self) -> None:
+        subject, (server, client) = "Sequence bytes", map(series_of, self.sides)
+        is_checked = any(each.is_sequenced for each in self.fork.tables[SERVER].listings)
+        is_checked &= not server or server.is_used
+        self._compares_sequence = is_checked and (not client or client.is_used)
+        if client and client.is_used != is_checked:
+            finding = "the server expects them, but the client's SendSequence sends none"
+            if client.is_used:
+                finding = "the server expects none, but the client sends them once its scripts call SetPacketSequenceMode"
+            self._setting(
+                subject,
+                finding,
+                "see input.cpp and EterLib/NetStream.cpp, and ENABLE_SEQUENCE_SYSTEM if they have it",
+            )
+        elif is_checked:
+            self._skip("whether the client's scripts call SetPacketSequenceMode, as the server needs")
+            if not (server and client and any(server[1:]) and any(client[1:])):
+                self._skip("the series of sequence bytes, which was not found in desc.cpp and NetStream.cpp")
+            elif server != client:
+                pairs = enumerate(zip(server.table, client.table, strict=False))
+                causes = [
+                    f"entry {at} is {a} on the server and {b} on the client" for at, (a, b) in pairs if a != b
+                ]
+                self._setting(
+                    subject,
+                    f"the series differ: the server has {server} and the client {client}",
+                    *causes[:1],
+                )
+
+    def _compare_packet(self, packet: ForkPacket) -> None:
+        sender = packet.listings[0]
+        if sender.kind != self.fork.tables[sender.role].side.sends or not _is_used(sender, self.fork):
+            return
+        receiver = next((each for each in packet.listings if each.is_in_table), None)
+        if receiver:
+            findings = [
+                *self._of_layout(packet, sender, receiver),
+                *self._of_length(packet, sender, receiver),
+                *self._of_sequence(sender, receiver),
+                *self._of_handler(receiver),
+            ]
+        else:
+            findings = [*self._of_opcode(packet, sender)]
+        subject = f"{packet.kind} {packet.opcode} {packet.name}"
+        self.found += (Disagreement(PACKET, subject, *each, packet) for each in findings)
+
+    def _of_opcode(self, packet: ForkPacket, sender: Listing) -> Iterator[Finding]:
+        """For a packet that the receiver's table does not have under this opcode."""
+        role = _OTHER[sender.role]
+        theirs = [each for each in self.fork.tables[role].listings if each.kind == packet.kind]
+        for other in theirs:
+            is_same = other.known == sender.known if sender.known else other.short_name == sender.short_name
+            if is_same and other.opcode != sender.opcode:
+                finding = (
+                    f"the opcode is {sender.opcode} on the {sender.role} and {other.opcode} on the {role}"
+                )
+                places = [f"{each.constant}, {each.place}" for each in (sender, other)]
+                yield finding, [*_shifted_by(sender, other, self.fork), *places]
+                return
+        if not any(each.is_in_table for each in theirs):
+            self._skip(f"which packets the {role} takes, for lack of its table")
+        elif sender.known in classic.OUTSIDE_THE_TABLE[packet.kind]:
+            if struct := sender.struct and self.fork.sub_packets[role].struct(sender.struct.name):
+                yield from self._of_layout(packet, sender, replace(sender, role=role, struct=struct))
+        elif sender.is_sent or not packet.ours:
+            taken = next((each for each in theirs if each.opcode == packet.opcode and each.is_in_table), None)
+            finding = f"the {role} takes it for {taken.constant}" if taken else f"the {role}'s table lacks it"
+            yield f"the {sender.role} sends it, but {finding}", [f"{sender.constant}, {sender.place}"]
+
+    def _of_layout(self, packet: ForkPacket, sender: Listing, receiver: Listing) -> Iterator[Finding]:
+        structs = {each.role: each.struct for each in (sender, receiver) if each.struct}
+        if len(structs) < 2:
+            self._skip(
+                "packets for which a side has no struct that could be sized", f"{packet.kind} {packet.name}"
+            )
+            return
+        server, client = structs[SERVER], structs[CLIENT]
+        shorter, longer = sorted((shape(server), shape(client)), key=len)
+        is_header_only = (
+            len(min(server.members, client.members, key=len)) <= 2 and longer[: len(shorter)] == shorter
+        )
+        if packet.layer and packet.layer.length_type and is_header_only and server.name != client.name:
+            return  # one side has a struct for the header alone, and reads or writes the rest apart
+        if found := difference(server, client):
+            yield found
+
+    def _of_length(self, packet: ForkPacket, sender: Listing, receiver: Listing) -> Iterator[Finding]:
+        if receiver.is_dynamic is None or not sender.struct or sender.known in classic.STATIC_WITH_TAIL:
+            return
+        is_dynamic_by_default = bool(packet.ours and packet.ours.length_type)
+        places = [f"server: {sender.struct.place}", f"client: {receiver.place}"]
+        if receiver.is_dynamic:
+            if not (
+                is_dynamic_by_default
+                or any(each.struct and has_length(each.struct) for each in packet.listings)
+            ):
+                yield "the client's table has it as dynamic, but the server sends no length", places
+        elif has_length(sender.struct) and (sender.has_tail or is_dynamic_by_default):
+            yield "its size is dynamic on the server, but the client's table has it as static", places
+
+    def _of_sequence(self, sender: Listing, receiver: Listing) -> Iterator[Finding]:
+        if sender.role != CLIENT or not self._compares_sequence:
+            return
+        calls = self.fork.tables[CLIENT].usage.sequence_calls(sender.constant)
+        calls = [each for each in calls if receiver.known != "pong" or "GuildMark" not in each[0].file]
+        if not calls:
+            self._skip("the sequence byte of packets whose call of Send was not found", sender.constant)
+        if wrong := [
+            f"client: {each.place}" for each, has_byte in calls if has_byte != receiver.is_sequenced
+        ]:
+            expected, called = ("a", "does not call") if receiver.is_sequenced else ("no", "calls")
+            finding = f"the server expects {expected} sequence byte, but the client {called} SendSequence"
+            yield finding, [f"server: {receiver.place}", *wrong]
+
+    def _of_handler(self, receiver: Listing) -> Iterator[Finding]:
+        role, tables = receiver.role, self.fork.tables[receiver.role]
+        mentions = tables.usage.mentions(receiver.constant)
+        if not tables.usage.receivers:
+            self._skip(f"which packets the {role} has a case for, for lack of its .cpp files")
+            return
+        missing = [] if mentions or receiver.known in classic.WITHOUT_CASE[receiver.kind] else ["its code"]
+        for pattern, names in classic.HANDLED_IN[receiver.kind].items():
+            if receiver.known in names.split() and not any(
+                re.search(pattern, each.function) for each in mentions
+            ):
+                missing += [name for name in tables.usage.receivers if re.search(pattern, name)][:1]
+        if missing:
+            yield (
+                f"the {role}'s table has it, but {missing[0]} has no case for it",
+                [f"{receiver.constant}, {receiver.place}"],
+            )
+
+    def _compare_structs(self) -> None:
+        """Those of sub-packets, which the two sides name alike."""
+        server, client = (self.fork.sub_packets[role] for role in _ROLES)
+        words = server.tables.usage.words | client.tables.usage.words
+        named = [*server.structs.items(), *client.structs.items()]
+        used = {each.place for name, struct in named if name in words for each in records_of(struct)}
+        pairs, paired = {}, set()
+        for name in dict.fromkeys(name for name, struct in named if struct.place in used):
+            if (ours := server.struct(name)) and (theirs := client.struct(name)):
+                pairs[ours.place, theirs.place] = name, ours, theirs
+                paired |= {ours.place, theirs.place}
+        at_fault = set()
+        for name, ours, theirs in sorted(pairs.values(), key=lambda pair: pair[1].depth):
+            found = difference(_without_owner(ours, theirs), theirs)
+            if found and at_fault.isdisjoint(each.place for each in records_of(ours)):
+                self.found.append(Disagreement("struct", f"Sub-packet {name}", *found))
+                at_fault.add(ours.place)
+        alone = {struct.place: name for name, struct in named if name in words and struct.place not in paired}
+        if names := [name for name in alone.values() if "GG" not in name]:
+            self._skip("structs of sub-packets that only one side has by that name", *names)
+
+    def _compare_enums(self) -> None:
+        server, client = (self.fork.sub_packets[role] for role in _ROLES)
+        enum_of = {name: enum for enum in client.enums for name in enum}
+        if not all(any("POINT_LEVEL" in enum for enum in side.enums) for side in (server, client)):
+            self._skip("the points, for lack of an enum with POINT_LEVEL")
+        for ours in server.enums:
+            unequal = [
+                name
+                for name, value in ours.items()
+                if enum_of.get(name, ours)[name] != value
+                and not COUNT.search(name)
+                and name not in classic.UNEQUAL_ENUMERATORS
+            ]
+            if unequal:
+                name, theirs = unequal[0], enum_of[unequal[0]]
+                finding = f"it is {ours[name]} on the server and {theirs[name]} on the client"
+                causes = (
+                    [f"{counted(len(unequal) - 1, 'later value')} of its enum too"] if unequal[1:] else []
+                )
+                causes += [
+                    *_added_before(name, ours, theirs),
+                    f"server: {server.place(name)}",
+                    f"client: {client.place(name)}",
+                ]
+                self.found.append(Disagreement("enum", name, finding, causes))
+            elif theirs := next(
+                (enum_of[name] for name in ours if name in enum_of and SUB_HEADER.search(name)), {}
+            ):
+                self._compare_cases(ours, theirs)
+
+    def _compare_cases(self, server: dict[str, int], client: dict[str, int]) -> None:
+        """Finds the sub-headers that one side sends, and the other's code names under no spelling."""
+        for role, own, other in ((SERVER, server, client), (CLIENT, client, server)):
+            tables, words = self.fork.tables[role], self.fork.tables[_OTHER[role]].usage.words
+            handled = {value for name, value in other.items() if name in words}
+            for name, value in own.items():
+                is_sent = re.search(rf"[_:]{tables.side.sends}[_:]", name) and name in tables.usage.words
+                if (
+                    handled
+                    and is_sent
+                    and value not in handled
+                    and not re.search(classic.UNHANDLED_SUB_HEADERS, name)
+                ):
+                    finding = f"the {role} sends it, but the {_OTHER[role]} has no case for it"
+                    self.found.append(
+                        Disagreement(
+                            "sub-header",
+                            name,
+                            finding,
+                            [f"{role}: {self.fork.sub_packets[role].place(name)}"],
+                        )
+                    )
 
 
-def _of_opcode(packet: ForkPacket, fork: Fork) -> Disagreement | None:
-    sender = packet.listings[0]
-    receiver = fork.tables[_OTHER[sender.role]]
-    if sender.kind != receiver.side.receives or not _is_used(sender, fork):
-        return None
-    if any(each.is_in_table for each in packet.listings):
-        return None
-    role, theirs = receiver.side.role, [each for each in receiver.listings if each.kind == packet.kind]
-    for other in theirs:
-        is_same = other.known == sender.known if sender.known else other.short_name == sender.short_name
-        if is_same and other.opcode != sender.opcode:
-            finding = f"the opcode is {sender.opcode} on the {sender.role} and {other.opcode} on the {role}"
-            places = [f"{each.constant}, {each.place}" for each in (sender, other)]
-            return Disagreement(packet, finding, [*_shifted_by(sender, other, fork), *places])
-    if packet.ours or not sender.struct or not any(each.is_in_table for each in theirs):
-        return None  # the classic side connections and dead opcodes are in no table
-    taken = next((each for each in theirs if each.opcode == packet.opcode and each.is_in_table), None)
-    finding = f"the {role} takes it for {taken.constant}" if taken else f"the {role}'s table lacks it"
-    return Disagreement(
-        packet, f"the {sender.role} sends it, but {finding}", [f"{sender.constant}, {sender.place}"]
-    )
+def _is_used(listing: Listing, fork: Fork) -> bool:
+    """Without the sender's .cpp files, each packet that has a struct may be sent."""
+    return listing.is_sent if fork.tables[listing.role].has_senders else bool(listing.struct)
+
+
+def _without_owner(server: Record, client: Record) -> Record:
+    """The classic client takes the owner of a shop apart from its items."""
+    first, *rest = server.members
+    if first.name == "owner_vid" and client.members[0].name == "items":
+        return replace(server, members=tuple(rest), size=server.size - first.type.size)
+    return server
+
+
+def _added_before(name: str, server: dict[str, int], client: dict[str, int]) -> Iterator[str]:
+    role, own, other = (SERVER, server, client) if server[name] > client[name] else (CLIENT, client, server)
+    for each, value in own.items():
+        if other[name] <= value < own[name] and each not in other:
+            yield f"only the {role} has {each} before it"
 
 
 def _shifted_by(one: Listing, other: Listing, fork: Fork) -> list[str]:
@@ -70,114 +327,3 @@ def _shifted_by(one: Listing, other: Listing, fork: Fork) -> list[str]:
     if before is None or before.short_name in opcodes:
         return []
     return [f"only the {higher.role} has {before.constant} before it, {before.place}"]
-
-
-def _of_layout(packet: ForkPacket, fork: Fork) -> Disagreement | None:
-    structs = {each.role: each.struct for each in packet.listings if each.struct and _is_used(each, fork)}
-    if len(structs) < 2 or any(
-        is_pointer(member.type) for each in structs.values() for member in each.members
-    ):
-        return None
-    server, client = structs[SERVER], structs[CLIENT]
-    if _shape(server) == _shape(client):
-        return None
-    has_tail = bool(packet.layer and packet.layer.length_type)
-    shorter, longer = sorted((_shape(server), _shape(client)), key=len)
-    is_header_only = (
-        len(min(server.members, client.members, key=len)) <= 2 and longer[: len(shorter)] == shorter
-    )
-    if has_tail and is_header_only and server.name != client.name:
-        return None  # one side has a struct for the header alone, and reads or writes the rest apart
-    names = server.name if server.name == client.name else f"{server.name} / {client.name}"
-    if server.size == client.size:
-        finding = f"{names} has {count_bytes(server.size)} on both sides, laid out differently"
-    else:
-        finding = f"{names} has {count_bytes(server.size)} on the server and {client.size} on the client"
-    return Disagreement(
-        packet, finding, [*dict.fromkeys(_causes(server, client, "")), *_places(server, client)]
-    )
-
-
-def _is_used(listing: Listing, fork: Fork) -> bool:
-    """Without the sender's .cpp files, each packet that has a struct may be sent."""
-    if listing.is_in_table or fork.tables[listing.role].side.programs:
-        return listing.is_in_table or listing.is_sent
-    return bool(listing.struct)
-
-
-def _places(server: Record, client: Record) -> list[str]:
-    return [f"server: {server.place}", f"client: {client.place}"]
-
-
-def _shape(type_: Type) -> list[int]:
-    """The sizes of its numbers in order; adjacent single bytes count as one, as text and filler do."""
-    merged = []
-    for is_byte, group in groupby(_sizes(type_), lambda size: size == 1):
-        sizes = list(group)
-        merged += [-sum(sizes)] if is_byte else sizes
-    return merged
-
-
-def _sizes(type_: Type) -> list[int]:
-    if isinstance(type_, Repeated):
-        return _sizes(type_.element) * type_.count
-    if isinstance(type_, Scalar):
-        return [type_.size]
-    if type_.is_union:
-        return [1] * type_.size
-    return [size for member in type_.members for size in _sizes(member.type)]
-
-
-def _causes(server: Type, client: Type, path: str) -> Iterator[str]:
-    if isinstance(server, Repeated) and isinstance(client, Repeated):
-        if server.count != client.count:
-            yield f"{path} has {server.count} elements on the server and {client.count} on the client"
-            yield from _constants(server, client)
-        if _shape(server.element) != _shape(client.element):
-            yield from _causes(server.element, client.element, f"{path}[]")
-    elif isinstance(server, Record) and isinstance(client, Record):
-        for on_server, on_client in _lined_up(server, client):
-            member = on_server or on_client
-            name = f"{path}.{member.name or 'padding'}".lstrip(".") if member else ""
-            if on_server and on_client:
-                if _shape(on_server.type) != _shape(on_client.type):
-                    yield from _causes(on_server.type, on_client.type, name)
-            elif member:
-                under = f", under {member.condition}" if member.condition else ""
-                role = SERVER if on_server else CLIENT
-                yield f"only the {role} has {name} there ({count_bytes(member.type.size)}){under}"
-    else:
-        yield f"{path} has {count_bytes(server.size)} on the server and {client.size} on the client"
-
-
-def _constants(server: Repeated, client: Repeated) -> Iterator[str]:
-    """The most basic one that differs, or else what each side's count is made of."""
-    for name, value in server.constants.items():
-        if client.constants.get(name, value) != value:
-            yield f"{name} is {value} on the server and {client.constants[name]} on the client"
-            return
-    for role, own, other in ((SERVER, server, client), (CLIENT, client, server)):
-        if names := [name for name in own.constants if name not in other.constants]:
-            yield f"{names[-1]} is {own.constants[names[-1]]} on the {role}"
-
-
-def _lined_up(server: Record, client: Record) -> Iterator[tuple[Member | None, Member | None]]:
-    """By name; and between equal names by size, since the sides often name one member differently."""
-    labels = [
-        [label_of(member.name).replace("_", "") for member in each.members] for each in (server, client)
-    ]
-    for _, start, end, other_start, other_end in SequenceMatcher(
-        None, labels[0], labels[1], autojunk=False
-    ).get_opcodes():
-        left, right = list(server.members[start:end]), list(client.members[other_start:other_end])
-        while left and right:
-            longer = max(left, right, key=len)
-            is_extra = len(left) != len(right) and (
-                longer[0].condition or left[0].type.size != right[0].type.size
-            )
-            if not is_extra:
-                yield left.pop(0), right.pop(0)
-            else:
-                yield (left.pop(0), None) if longer is left else (None, right.pop(0))
-        yield from ((member, None) for member in left)
-        yield from ((None, member) for member in right)

@@ -14,12 +14,13 @@ from twdissect.games.metin2.layers.fields import FixedText
 from twdissect.games.metin2.layers.kinds import GamePacket
 from twdissect.games.metin2.source import naming
 from twdissect.games.metin2.source.fields import NestedLayers, Translator
-from twdissect.games.metin2.source.framings import framing_of
+from twdissect.games.metin2.source.framings import framing_of, opcode_size
 from twdissect.games.metin2.source.listings import Listing
 from twdissect.games.metin2.source.meanings import Meanings
 from twdissect.games.metin2.source.packets import ForkPacket
 from twdissect.games.metin2.source.side import SERVER, Side, read_sides
 from twdissect.games.metin2.source.spelling import fingerprint
+from twdissect.games.metin2.source.sub_packets import SubPackets
 from twdissect.games.metin2.source.tables import Tables
 
 FIELDS_IN_BRIEF = 3  # of a new packet
@@ -33,6 +34,7 @@ class Fork:
     def __init__(self, folders: Sequence[Path], defines: Sequence[str] = ()) -> None:
         try:
             self.tables = {side.role: Tables(side) for side in read_sides(folders, defines)}
+            self.opcode_sizes = {role: opcode_size(tables) for role, tables in self.tables.items()}
             self.framing = framing_of(list(self.tables.values()))
             for tables in self.tables.values():
                 tables.identify(self.framing.names)
@@ -55,6 +57,11 @@ class Fork:
     def changed(self) -> list[type[GamePacket]]:
         """The layers that are not ours as they are."""
         return [each.layer for each in self.packets if each.layer and each.layer is not each.ours]
+
+    @cached_property
+    def sub_packets(self) -> dict[str, SubPackets]:
+        """By side."""
+        return {role: SubPackets(tables) for role, tables in self.tables.items()}
 
     @property
     def problems(self) -> list[tuple[SourceLocation, str]]:

@@ -40,15 +40,18 @@ class Framing:
 
 
 def framing_of(sides: list[Tables]) -> Framing:
-    """By the phase packet, which every fork has."""
-    phase = next(filter(None, (side.struct("TPacketGCPhase") for side in sides)), None)
-    sizes = (
-        [each.type.size for each in members_within(phase) if isinstance(each.type, Scalar)] if phase else []
-    )
-    if not phase or sizes[:1] == [1]:
+    if next(filter(None, map(opcode_size, sides)), 1) == 1:
         return Framing(1, CG, GC, GG)
-    if sizes[:2] != [2, 2]:
-        cause = "only two framings are read: an opcode of 8 bits, or one of 16 bits and a length of 16"
-        raise HeaderError(phase.place, cause)
     import_module("twdissect.games.metin2.layers.wide.tables")
     return Framing(2, CG16, GC16)
+
+
+def opcode_size(side: Tables) -> int | None:
+    """By the phase packet, which every fork has."""
+    if not (phase := side.struct("TPacketGCPhase")):
+        return None
+    sizes = [each.type.size for each in members_within(phase) if isinstance(each.type, Scalar)]
+    if sizes[:1] != [1] and sizes[:2] != [2, 2]:
+        cause = "only two framings are read: an opcode of 8 bits, or one of 16 bits and a length of 16"
+        raise HeaderError(phase.place, cause)
+    return sizes[0]

@@ -11,7 +11,7 @@ from twdissect.games.metin2.source import classic
 from twdissect.games.metin2.source.naming import snake_case
 from twdissect.games.metin2.source.side import Side
 
-_COUNT = re.compile(r"(\A|_)(MAX_NUM|MAX|NUM)\Z")
+COUNT = re.compile(r"(\A|_)(MAX_NUM|MAX|NUM)\Z")
 
 
 class Meanings:
@@ -24,7 +24,7 @@ class Meanings:
         self._instead: dict[tuple[str, Meaning], Meaning] = {}
         for title, (member, prefix) in classic.ENUMS.items():
             ours = getattr(enums, title)
-            found = {side.role: _enum_with(member, side) for side in sides}
+            found = {side.role: side.enum_with(member) for side in sides}
             for side in sides:
                 if enumerators := found[side.role] or max(found.values(), key=len):
                     self._instead[side.role, ours] = self._extended(ours, title, enumerators, prefix)
@@ -52,16 +52,9 @@ class Meanings:
         return meaning
 
 
-def _enum_with(member: str, side: Side) -> dict[str, int]:
-    symbol = side.types.lookup(member, side.types.top)
-    if not symbol or symbol.kind != "enumerator":
-        return {}
-    return side.types.enumerators(symbol.declaration)
-
-
 def _names(enumerators: Mapping[str, int], prefix: str) -> dict[int, str]:
     names: dict[int, str] = {}
     for name, value in enumerators.items():
-        if not _COUNT.search(name):
+        if not COUNT.search(name):
             names.setdefault(value, snake_case(name.removeprefix(prefix)))
     return dict(sorted(names.items()))

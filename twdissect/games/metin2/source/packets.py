@@ -45,6 +45,10 @@ class ForkPacket:
         return next((each for each in self.listings if each.struct or each.problem), self.listings[0])
 
     @property
+    def name(self) -> str:
+        return self.layer.wire_name if self.layer else self.source.constant
+
+    @property
     def is_leftover(self) -> bool:
         """Whether it is one that the classic source names, and no player's traffic has."""
         return not self.ours and (self.kind, self.source.short_name) in classic.LEFTOVERS

@@ -3,17 +3,19 @@
 from collections.abc import Iterator
 
 from rich.console import RenderableType
+from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
-from twdissect.common.text import counted
+from twdissect.common.text import printable
 from twdissect.fields.composites import Array, Nested, fixed_size
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.games.metin2.layers.kinds import GamePacket
-from twdissect.games.metin2.source.comparison import Disagreement, disagreements
+from twdissect.games.metin2.source.comparison import Comparison, Disagreement
 from twdissect.games.metin2.source.fork import Fork
 from twdissect.games.metin2.source.packets import ForkPacket, is_opaque
+from twdissect.games.metin2.source.transport import KEY_AGREEMENT, cipher_of
 
 _DIRECTIONS = {"CG": "client to server", "GC": "server to client", "GG": "between game cores"}
 _CHANGES = ("resized", "rearranged", "renumbered", "new")
@@ -26,30 +28,42 @@ def differences(fork: Fork) -> list[RenderableType]:
         if packets:
             parts += [Text(), *_of_kind(kind, packets)]
     parts += _problems(fork)
-    if len(fork.tables) == 2 and (found := disagreements(fork)):
-        parts += [Text(), _verdict(found) + Text(" Give the folder twice to see which.")]
+    if len(fork.tables) == 2 and (compared := Comparison(fork)).found:
+        parts += [Text(), _verdict(compared) + Text(" Give the folder twice to see which.")]
     return parts
 
 
-def comparison(fork: Fork, found: list[Disagreement]) -> list[RenderableType]:
+def comparison(compared: Comparison) -> list[RenderableType]:
+    fork = compared.fork
     parts: list[RenderableType] = [*_sources(fork)]
-    for packet, finding, causes in found:
-        name = packet.layer.wire_name if packet.layer else packet.source.constant
-        parts += [Text(), Text.assemble((f"{packet.kind} {packet.opcode} {name}", "title"), f": {finding}")]
-        parts += (Text(f"  {cause}") for cause in causes)
-    return [*parts, *_problems(fork), Text(), _verdict(found)]
+    for each in compared.found:
+        parts += [Text(), *disagreement(each)]
+    parts += [] if compared.framings_differ else _problems(fork)
+    parts += [Text(), Text("Not compared", "title")]
+    for what, names in compared.not_compared.items():
+        parts.append(
+            Padding(
+                Text.assemble(what, (f": {', '.join(names)}" if names else "", "faint")), (0, 2), expand=False
+            )
+        )
+    return [*parts, Text(), _verdict(compared)]
 
 
-def _verdict(found: list[Disagreement]) -> Text:
-    if found:
-        return Text(f"The server and the client disagree on {counted(len(found), 'packet')}.", "error")
-    return Text("The server and the client agree on every packet that both have a struct for.", "good")
+def disagreement(found: Disagreement) -> Iterator[Text]:
+    yield Text.assemble((found.subject, "title"), f": {found.finding}")
+    yield from (Text(f"  {printable(cause)}") for cause in found.causes)
+
+
+def _verdict(compared: Comparison) -> Text:
+    if compared.found:
+        return Text(f"The server and the client disagree on {compared.summary}.", "error")
+    return Text("The server and the client agree on every packet and setting that was compared.", "good")
 
 
 def _sources(fork: Fork) -> Iterator[Text]:
     for role, tables in fork.tables.items():
         side = tables.side
-        is_encrypted = "_IMPROVED_PACKET_ENCRYPTION_" in side.preprocessor.macros
+        is_encrypted = KEY_AGREEMENT in (cipher_of(side) or ())
         remark = "; built with key agreement, so it needs a traffic log" if is_encrypted else ""
         yield Text.assemble((role, "title"), f"  {side.folder.place(side.packet_file)}", (remark, "faint"))
 

@@ -10,6 +10,7 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from twdissect.cpp.branches import DEFINITION, Branches
 from twdissect.cpp.folder import HEADER_SUFFIXES, Folder, shared_depth
 from twdissect.cpp.preprocessor import Preprocessor
 from twdissect.cpp.problems import HeaderError
@@ -56,19 +57,49 @@ class Side:
 
     @cached_property
     def programs(self) -> dict[str, str]:
-        """The texts of the .cpp files that send and receive, by file."""
+        """The compiled code of the .cpp files that name an opcode or a handler, by file."""
         table_file = self.nearest(_TABLE_FILE[self.role]) or self.packet_file
         depth = shared_depth(table_file, self.nearest(_SENDING_FILE[self.role]) or table_file)
         within = "".join(f"{name}/" for name in table_file.split("/")[:depth])
         texts, size = {}, 0
         for file in self._own_files:
-            is_program = file.startswith(within) and file.lower().endswith(".cpp") and file != table_file
+            is_program = file.startswith(within) and file.lower().endswith(".cpp")
             if is_program and (text := self.folder.text_if_readable(file)) is not None:
-                texts[file], size = text, size + len(text)
+                size += len(text)
                 if size > MAX_PROGRAM_BYTES:
                     cause = f"holds over {MAX_PROGRAM_BYTES >> 20} MB of the {self.role}'s .cpp files"
                     raise HeaderError(self.folder.place(within), cause)
+                if any(sign in text for sign in ("HEADER", "CG::", "GC::", "Recv")):
+                    texts[file] = self._branches.compiled(self.folder.code(file))
         return texts
+
+    def program(self, name: str) -> str | None:
+        """The compiled code of one .cpp file, wherever it lies."""
+        file = self.nearest(name)
+        if not file or self.folder.text_if_readable(file) is None:
+            return None
+        return self.programs.get(file) or self._branches.compiled(self.folder.code(file))
+
+    def enum_with(self, member: str) -> dict[str, int]:
+        symbol = self.types.lookup(member, self.types.top)
+        return self.types.enumerators(symbol.declaration) if symbol and symbol.kind == "enumerator" else {}
+
+    @cached_property
+    def _branches(self) -> Branches:
+        """A file such as Locale_inc_EU.h is for another build, unless it has been included."""
+        unread = (
+            file
+            for file in self._unread_headers
+            if file not in self.preprocessor.files_read and "locale_inc" not in file.lower()
+        )
+        texts = (self.folder.text_if_readable(file) or "" for file in unread)
+        macros = {
+            found[1]
+            for text in texts
+            for found in DEFINITION.finditer(text)
+            if not text[text.rfind("\n", 0, found.start()) + 1 : found.start()].strip()
+        }
+        return Branches(self.preprocessor, macros)
 
     @cached_property
     def _own_files(self) -> dict[str, None]:

@@ -51,7 +51,7 @@ class Tables:
     def struct(self, *names: str) -> Record | None:
         """The first of these that is defined."""
         for name in names:
-            symbol = self.types.lookup(name, self.types.top) or self._by_plain_name.get(_plain(name))
+            symbol = self.types.lookup(name, self.types.top) or self.types_by_name.get(plain_name(name))
             if symbol and symbol.kind != "constant" and isinstance(found := self.types.named(symbol), Record):
                 return found
         return None
@@ -70,13 +70,20 @@ class Tables:
                     return None
         return found
 
+    @cached_property
+    def has_senders(self) -> bool:
+        """Whether the folder holds the .cpp files that send packets."""
+        return any(each.is_sent for each in self.listings)
+
     def _is_defined(self, name: str) -> bool:
-        return _plain(name) in self._by_plain_name
+        return plain_name(name) in self.types_by_name
 
     @cached_property
-    def _by_plain_name(self) -> dict[str, Symbol]:
+    def types_by_name(self) -> dict[str, Symbol]:
         symbols = self.types.top.everything()
-        return {_plain(name): each for name, each in symbols if each.kind in ("record", "typedef", "alias")}
+        return {
+            plain_name(name): each for name, each in symbols if each.kind in ("record", "typedef", "alias")
+        }
 
     def _constants(self) -> Iterator[Listing]:
         symbols = {name: each for name, each in self.types.top.everything() if CONSTANT.fullmatch(name)}
@@ -179,9 +186,9 @@ class Tables:
                 ):
                     listing.struct = struct
         elif listing.kind == self.side.sends:
-            listing.is_sent = self.usage.is_mentioned(listing.constant)
-            if self.side.role == CLIENT:
-                listing.is_sequenced = self.usage.is_followed_by_sequence(listing.constant)
+            listing.is_sent = bool(self.usage.mentions(listing.constant))
+            if self.side.role == CLIENT and (calls := self.usage.sequence_calls(listing.constant)):
+                listing.is_sequenced = any(is_sequenced for _, is_sequenced in calls)
             listing.has_tail = self.usage.adds_to_size(listing.constant)
             listing.struct = self._sent_struct(listing, classic_structs)
         elif not listing.is_in_table and not any(each.is_in_table for each in self.listings):
@@ -234,5 +241,5 @@ def _namespace(constant: str) -> str:
     return re.sub(r"([CG][CG]::)?\w+\Z", "", constant)
 
 
-def _plain(name: str) -> str:
+def plain_name(name: str) -> str:
     return name.rpartition("::")[2].replace("_", "").lower()

@@ -6,6 +6,7 @@ the game's few idioms, such as `TPacketGCMove pack; pack.header = HEADER_GC_MOVE
 """
 
 import re
+from bisect import bisect
 from collections.abc import Iterator
 from functools import cached_property
 
@@ -16,7 +17,10 @@ LOOK_BACK = 30_000  # characters, from an assignment to its variable's declarati
 LOOK_AHEAD = 3_000
 MAX_MENTIONS = 20_000
 
-_OPCODES = (re.compile(r"HEADER_[CG][GC]_\w+"), re.compile(r"::(?<=[^\w:][CG][GC]::)\w+"))
+_OPCODES = (re.compile(r"HEADER_(?<!\wHEADER_)[CG][GC]_\w+"), re.compile(r"::(?<=[^\w:][CG][GC]::)\w+"))
+_FUNCTION = re.compile(r"\n\w[\w \t*&<>:]{0,200}?\b(\w+::\w+)[ \t]*\((?![^\n{]*;)")
+_TABLE_ENTRY = re.compile(r"\bSet\s*\(\s*\Z")
+_REGISTERED = re.compile(r"\s*\]\s*=\s*\{\s*&\w+::(\w+)")
 _ASSIGNMENT = re.compile(
     r"(\w{1,64})(?:\.|->)(?!\w*[sS]ub)\w*eader\s*=(?!=)[^;=]{0,200}(?:==[^;=]{0,200})?\Z"
 )
@@ -33,16 +37,24 @@ _RECEIVE = re.compile(r"\bRecv\(\s*sizeof\s*\(([\w:]+)\)\s*,\s*&\s*(\w+)")
 class Mention:
     """An opcode's name, somewhere in a file."""
 
-    def __init__(self, side: Side, file: str, start: int, end: int) -> None:
-        self.side, self.file, self.start, self.end = side, file, start, end
-        self.text = side.programs[file]
+    def __init__(self, usage: "Usage", file: str, start: int, end: int) -> None:
+        self.usage, self.file, self.start, self.end = usage, file, start, end
+        self.text = usage.side.programs[file]
 
     @property
     def place(self) -> SourceLocation:
-        return self.side.folder.place(self.file, 1 + self.text.count("\n", 0, self.start))
+        return self.usage.side.folder.place(self.file, 1 + self.text.count("\n", 0, self.start))
+
+    @property
+    def function(self) -> str:
+        """The method that it stands in, as `Class::Method`."""
+        starts, names = self.usage.methods(self.file)
+        return names[bisect(starts, self.start) - 1]
 
     def rest_of_function(self) -> str:
-        return _rest_of_function(self.text, self.end)
+        starts, _ = self.usage.methods(self.file)
+        end = min(starts[bisect(starts, self.start)], self.end + LOOK_BACK)
+        return self.text[self.end : end].partition("\n}")[0]
 
     def case_body(self) -> str:
         """What a `switch` does with the opcode, if this is a `case`."""
@@ -54,18 +66,43 @@ class Mention:
 class Usage:
     def __init__(self, side: Side) -> None:
         self.side = side
+        self._methods: dict[str, tuple[list[int], list[str]]] = {}
         self._mentions: dict[str, list[Mention]] = {}
         for count, mention in enumerate(self._all_mentions()):
             self._mentions.setdefault(mention.text[mention.start : mention.end], []).append(mention)
             self._check_count(count, mention.file)
 
-    def is_mentioned(self, constant: str) -> bool:
-        return constant in self._mentions
+    def mentions(self, constant: str) -> list[Mention]:
+        """Those outside the table."""
+        return self._mentions.get(constant, [])
+
+    def methods(self, file: str) -> tuple[list[int], list[str]]:
+        """Where each starts, and its name."""
+        if file not in self._methods:
+            text = self.side.programs[file]
+            found = list(_FUNCTION.finditer(text))
+            starts = [0, *(each.start() for each in found), len(text)]
+            self._methods[file] = starts, ["", *(each[1] for each in found)]
+        return self._methods[file]
+
+    @cached_property
+    def receivers(self) -> list[str]:
+        """The methods that name a packet which the side receives."""
+        received = (
+            each for name, each in self._mentions.items() if re.match(f"(HEADER_)?{self.side.receives}", name)
+        )
+        return list(dict.fromkeys(mention.function for each in received for mention in each))
+
+    @cached_property
+    def words(self) -> set[str]:
+        """All names in the code, whole and without their namespace."""
+        found = {word for text in self.side.programs.values() for word in re.findall(r"\w[\w:]*\w", text)}
+        return found | {word.rpartition("::")[2] for word in found}
 
     def sent_structs(self, constant: str) -> list[str]:
         """The types of the variables whose header is set to this opcode."""
         found = []
-        for mention in self._mentions.get(constant, ()):
+        for mention in self.mentions(constant):
             if assignment := _ASSIGNMENT.search(mention.text, max(0, mention.start - 200), mention.start):
                 found += _types_of(assignment[1], mention.text, assignment.start())
             elif made := _CONSTRUCTION.search(mention.text, max(0, mention.start - 120), mention.start):
@@ -88,21 +125,26 @@ class Usage:
         return any(map(_REST_BY_SIZE.search, self._handler_bodies(constant)))
 
     def adds_to_size(self, constant: str) -> bool:
-        return any(_GREATER_SIZE.search(each.rest_of_function()) for each in self._mentions.get(constant, ()))
+        return any(_GREATER_SIZE.search(each.rest_of_function()) for each in self.mentions(constant))
 
     def reads_more(self, constant: str) -> SourceLocation | None:
         """Where the server takes further bytes after the packet's struct."""
-        mentions = self._mentions.get(constant, ())
+        mentions = self.mentions(constant)
         return next((each.place for each in mentions if "iExtraLen" in each.case_body()), None)
 
-    def is_followed_by_sequence(self, constant: str) -> bool | None:
-        """Whether the client's function that sends the packet adds a sequence byte."""
-        bodies = [each.rest_of_function() for each in self._mentions.get(constant, ())]
-        return any("SendSequence" in body for body in bodies) if bodies else None
+    def sequence_calls(self, constant: str) -> list[tuple[Mention, bool]]:
+        """Each place where the client sends the packet, and whether it adds a sequence byte there."""
+        bodies = ((each, each.rest_of_function()) for each in self.mentions(constant))
+        return [
+            (each, "SendSequence" in body)
+            for each, body in bodies
+            if re.search(r"\bSend(Sequence)?\s*\(", body)
+        ]
 
     def _handler_bodies(self, constant: str) -> Iterator[str]:
-        for mention in self._mentions.get(constant, ()):
-            if called := re.search(r"\b(\w{0,9}Recv\w*)\(", mention.case_body()):
+        for mention in self.mentions(constant):
+            registered = _REGISTERED.match(mention.text, mention.end)
+            if called := registered or re.search(r"\b(\w{0,9}Recv\w*)\(", mention.case_body()):
                 yield from (_rest_of_function(*each) for each in self._handlers.get(called[1], ()))
 
     @cached_property
@@ -136,31 +178,23 @@ class Usage:
         for file, text in self.side.programs.items():
             for found in (found for pattern in _OPCODES for found in pattern.finditer(text)):
                 start = found.start() - len("GC") if found[0].startswith("::") else found.start()
-                if not _is_in_comment(text, start):
-                    yield Mention(self.side, file, start, found.end())
+                is_quoted = (
+                    text.count('"', max(0, start - 200, text.rfind("\n", max(0, start - 200), start)), start)
+                    % 2
+                )
+                if not is_quoted and not _TABLE_ENTRY.search(text, max(0, start - 20), start):
+                    yield Mention(self, file, start, found.end())
 
 
 def _rest_of_function(text: str, position: int) -> str:
     return text[position : position + LOOK_AHEAD].partition("\n}")[0]
 
 
-def _is_in_comment(text: str, position: int) -> bool:
-    earliest = max(0, position - LOOK_AHEAD)
-    if "//" in text[max(earliest, text.rfind("\n", earliest, position)) : position]:
-        return True
-    opening = text.rfind("/*", earliest, position)
-    return opening > text.rfind("*/", earliest, position) and text[opening - 1] != "/"
-
-
 def _types_of(variable: str, text: str, position: int) -> list[str]:
-    """By the nearest declaration before `position`; and the one before that, if an #else parts the two."""
-    found: list[str] = []
-    start = max(0, position - LOOK_BACK)
-    for use in reversed([*re.compile(rf"{variable}(?=\s*[;={{(,)])").finditer(text, start, position)]):
-        if found and "#else" not in text[use.start() : position][:200]:
-            break
+    """By the nearest declaration before `position`."""
+    uses = re.compile(rf"{variable}(?=\s*[;={{(,)])").finditer(text, max(0, position - LOOK_BACK), position)
+    for use in reversed([*uses]):
         before = _TYPE_BEFORE.search(text, max(0, use.start() - 100), use.start())
-        if before and before[1] not in ("return", "else") and not _is_in_comment(text, use.start()):
-            found.append(before[1])
-            position = use.start()
-    return found
+        if before and before[1] not in ("return", "else"):
+            return [before[1]]
+    return []
