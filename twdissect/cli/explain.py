@@ -6,7 +6,7 @@ from click.shell_completion import CompletionItem
 from twdissect.cli.command import Command
 from twdissect.cli.options import DialectChoice, load_option, terminal_options
 from twdissect.cli.terminal import Terminal
-from twdissect.engine.game import GAME_OF_DIALECT
+from twdissect.engine.game import GAME_OF_DIALECT, GAMES
 from twdissect.fields.registry import DEFAULT, Registry
 
 EXAMPLES = """
@@ -15,6 +15,7 @@ EXAMPLES = """
     twdissect explain 0x07 --as metin2
     twdissect explain --diff 0.6.4 0.7
     twdissect explain cl_say --diff 0.6.4 0.7
+    twdissect explain "Unknown packet header: 7, last: 4 19"
 """
 
 
@@ -50,13 +51,16 @@ def explain(
     """Look up a message, item, header or field.
 
     NAME is a name, the game's own constant (NETMSG_INFO), an id or opcode (24, 0x18), a UUID or its
-    name, a connectionless tag or a note's code. Without it, everything is listed.
+    name, a connectionless tag or a note's code. It may also be a line from a Metin2 syserr.
+    Without it, everything is listed.
     """
     from twdissect.outputs import explain as pages
 
     if pair and dialect:
         raise click.UsageError("--diff names its two dialects, so it takes no --as")
     catalogue, width = pages.Catalogue.of(registry, *(pair or [dialect])), terminal.width
+    if name and " " in name and _explain_log_line(name, registry, terminal):
+        return
     try:
         if pair and name is None:
             page = pages.diff(*pair, catalogue, width)
@@ -70,3 +74,15 @@ def explain(
         raise click.UsageError(str(error)) from None
     with terminal.console() as console:
         console.print(page)
+
+
+def _explain_log_line(line: str, registry: Registry, terminal: Terminal) -> bool:
+    """False if no game writes such a line."""
+    meta = click.get_current_context().meta
+    source = meta.get("folders", ()), meta.get("defines", ())
+    parts = [part for game in GAMES for part in game.explain_log_line(line, registry, *source)]
+    if parts:
+        with terminal.console() as console:
+            for part in parts:
+                console.print(part, soft_wrap=part.plain.startswith(" "))  # so that a path stays whole
+    return bool(parts)

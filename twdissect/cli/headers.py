@@ -43,7 +43,7 @@ def headers(
 
     from twdissect.cpp.problems import HeaderError
     from twdissect.games.metin2.source import report
-    from twdissect.games.metin2.source.comparison import Comparison
+    from twdissect.games.metin2.source.comparison import PairComparison
     from twdissect.games.metin2.source.fork import Fork
 
     try:
@@ -61,7 +61,7 @@ def headers(
         return
     if other_folder and len(fork.tables) < 2:
         raise click.UsageError(f"both folders hold the {next(iter(fork.tables))}; give one of each side")
-    compared = Comparison(fork) if other_folder else None
+    compared = PairComparison(fork) if other_folder else None
     with terminal.console() as console:
         for part in report.comparison(compared) if compared else report.differences(fork):
             console.print(part, soft_wrap=isinstance(part, Text))  # so that a path stays whole

@@ -1,4 +1,4 @@
-"""The part of a .cpp file that is compiled. These files are too large for pcpp, which gets only the conditions."""
+"""The compiled part of a .cpp file. Such files are too large for pcpp, which gets only their conditions."""
 
 import re
 from collections.abc import Container

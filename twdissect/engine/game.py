@@ -17,6 +17,8 @@ from twdissect.model.records import NOTHING, Message, Packet
 from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
+    from rich.text import Text
+
     from twdissect.engine.recorder import Recorder
     from twdissect.engine.reference import Reference
     from twdissect.engine.world import World
@@ -97,6 +99,12 @@ class Game(Protocol):
 
     def load_source(self, folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
         """Registers the layers that the C++ source of --headers declares, and returns the warnings."""
+        return []
+
+    def explain_log_line(
+        self, line: str, registry: Registry, folders: Sequence[Path], defines: Sequence[str]
+    ) -> list[Text]:
+        """What a line of the game's own log means, given the source of --headers. Empty for other text."""
         return []
 
     def apply_changes(self, registry: Registry) -> bool:

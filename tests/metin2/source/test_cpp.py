@@ -25,6 +25,10 @@ LAYOUTS = [
     ("#pragma pack()", "DWORD a; BYTE b; long long c; BYTE d;", 24),
     ("#pragma pack(push, 2)", "DWORD a; BYTE b;", 8),
     ("#define LEVEL 3", "\n#if LEVEL > 2 && !defined(OLD)\nDWORD a;\n#else\nBYTE a;\n#endif\n", 5),
+    ("#define SAME(x) x\n#define OWN SAME(OWN)\nenum { OWN = 2 };", "BYTE a[OWN], b[SAME(SAME(3))];", 6),
+    ("", "\n#if 1'000 > 0x1'0 && true && !__has_include(<no/such.h>)\nBYTE a[1'0];\n#endif\n", 11),
+    ('_Pragma("pack(push, 2)")', "DWORD a;", 6),
+    ("#if 0\n#pragma pack(4)\n#endif", "DWORD a;", 5),
 ]
 C_TYPES = (
     "typedef unsigned char BYTE; typedef unsigned short WORD; typedef unsigned DWORD; typedef long time_t;"
@@ -34,6 +38,19 @@ C_TYPES = (
 @pytest.mark.parametrize(("before", "members", "size"), LAYOUTS)
 def test_a_structs_size(tmp_path, before, members, size):
     assert sizes(server_with(tmp_path, members, before))["news"] == size
+
+
+@pytest.mark.parametrize(
+    "before",
+    [
+        "__pragma(pack(push, 1)) struct Inner { BYTE a; DWORD b; }; __pragma(pack(pop))",
+        "#define PACKED(x) __pragma(pack(push, 1)) x __pragma(pack(pop))\n"
+        "PACKED(struct Inner { BYTE a; DWORD b; };)",
+        "#include <pshpack1.h>\nstruct Inner { BYTE a; DWORD b; };\n#include <poppack.h>",
+    ],
+)
+def test_visual_cpps_ways_to_pack(tmp_path, before):
+    assert sizes(server_with(tmp_path, "Inner a; DWORD b;", f"#pragma pack()\n{before}"))["news"] == 12
 
 
 @needs("g++")

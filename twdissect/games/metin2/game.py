@@ -14,6 +14,8 @@ from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE
 from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
+    from rich.text import Text
+
     from twdissect.engine.reference import Reference
     from twdissect.engine.world import World
     from twdissect.redact.finder import SecretFinder
@@ -72,6 +74,13 @@ class Metin2Game(Game):
         from twdissect.games.metin2.source.loading import load_fork
 
         return load_fork(folders, defines, registry)
+
+    def explain_log_line(
+        self, line: str, registry: Registry, folders: Sequence[Path], defines: Sequence[str]
+    ) -> list[Text]:
+        from twdissect.games.metin2.source.syserr import explanation
+
+        return explanation(line, registry, folders, defines)
 
     def apply_changes(self, registry: Registry) -> bool:
         from twdissect.games.metin2.layers.changes import apply_changes

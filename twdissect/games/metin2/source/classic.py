@@ -185,16 +185,21 @@ OUTSIDE_THE_TABLE = {
 # Packets that several phases handle, by a part of the name of a method that has to.
 HANDLED_IN = {
     "GC": {
-        "::(Register)?Game(Phase|Handlers)": "phase ping character_update points point_change item_clear quickslot_add",
+        "::(Register)?Game(Phase|Handlers)": """phase ping character_update points point_change item_clear
+            quickslot_add""",
         "::(Register)?Login(Phase|Handlers)": "phase ping login_success4 login_failure empire",
         "::(Register)?Select(Phase|Handlers)": "phase ping",
         "::LoadingPhase": "phase",
     },
     "CG": {"CInputMain::": "pong time_sync chat whisper", "CInputLogin::": "pong"},
 }
+# Structs of sub-packets: the client's name for each, and the member that the client reads apart from it.
+SUB_STRUCTS = {
+    "TPacketGCShopStart": ("TPacketGCShopStart", "owner_vid"),
+    "TGuildMemberPacketData": ("TPacketGCGuildSubMember", "name"),
+}
 # Where the classic sides differ, and play all the same.
 STATIC_WITH_TAIL = ("whisper",)
-WITHOUT_CASE = {"CG": (), "GC": ()}
 UNHANDLED_SUB_HEADERS = r"(SHOP|Shop).*[_:](OK|SOLD_OUT)\Z"
 UNEQUAL_ENUMERATORS = ("POINT_DEF_GRADE", "GROUND", "BELT_INVENTORY")
 

@@ -11,7 +11,7 @@ from twdissect.cpp.layouts import Record
 from twdissect.games.metin2.source import classic
 from twdissect.games.metin2.source.fork import Fork
 from twdissect.games.metin2.source.listings import Listing, has_length
-from twdissect.games.metin2.source.meanings import COUNT
+from twdissect.games.metin2.source.naming import label_of
 from twdissect.games.metin2.source.packets import ForkPacket
 from twdissect.games.metin2.source.side import CLIENT, SERVER
 from twdissect.games.metin2.source.struct_differences import difference, shape
@@ -21,6 +21,8 @@ from twdissect.games.metin2.source.transport import XTEA, cipher_of, series_of, 
 SETTING, PACKET = "setting", "packet"
 _OTHER = {SERVER: CLIENT, CLIENT: SERVER}
 _ROLES = (SERVER, CLIENT)
+_DISPATCHER = re.compile(r"^CInput|(Phase|Handlers)\Z")
+_LIMIT = re.compile(r"_(MAX|NUM|LEN|LENGTH|SIZE)(_|\Z)|_COUNT\Z")  # such an enumerator is never sent
 
 Finding = tuple[str, list[str]]  # and its causes
 
@@ -31,9 +33,10 @@ class Disagreement(NamedTuple):
     finding: str
     causes: list[str]
     packet: ForkPacket | None = None
+    names: str = ""  # for a struct: its own, and those of the sub-packets that hold it
 
 
-class Comparison:
+class PairComparison:
     def __init__(self, fork: Fork) -> None:
         self.fork, self.sides = fork, [fork.tables[role].side for role in _ROLES]
         self.found: list[Disagreement] = []
@@ -95,7 +98,7 @@ class Comparison:
         if client and client.is_used != is_checked:
             finding = "the server expects them, but the client's SendSequence sends none"
             if client.is_used:
-                finding = "the server expects none, but the client sends them once its scripts call SetPacketSequenceMode"
+                finding = "the server expects none, but the client sends them after SetPacketSequenceMode"
             self._setting(
                 subject,
                 finding,
@@ -171,7 +174,7 @@ class Comparison:
         if packet.layer and packet.layer.length_type and is_header_only and server.name != client.name:
             return  # one side has a struct for the header alone, and reads or writes the rest apart
         if found := difference(server, client):
-            yield found
+            yield f"{' / '.join(dict.fromkeys((server.name, client.name)))} {found[0]}", found[1]
 
     def _of_length(self, packet: ForkPacket, sender: Listing, receiver: Listing) -> Iterator[Finding]:
         if receiver.is_dynamic is None or not sender.struct or sender.known in classic.STATIC_WITH_TAIL:
@@ -203,11 +206,14 @@ class Comparison:
 
     def _of_handler(self, receiver: Listing) -> Iterator[Finding]:
         role, tables = receiver.role, self.fork.tables[receiver.role]
-        mentions = tables.usage.mentions(receiver.constant)
-        if not tables.usage.receivers:
+        if not any(_DISPATCHER.search(name) for name in tables.usage.receivers):
             self._skip(f"which packets the {role} has a case for, for lack of its .cpp files")
             return
-        missing = [] if mentions or receiver.known in classic.WITHOUT_CASE[receiver.kind] else ["its code"]
+        synonyms = (
+            each for each in tables.listings if (each.kind, each.opcode) == (receiver.kind, receiver.opcode)
+        )
+        mentions = [mention for each in synonyms for mention in tables.usage.mentions(each.constant)]
+        missing = [] if mentions else ["its code"]
         for pattern, names in classic.HANDLED_IN[receiver.kind].items():
             if receiver.known in names.split() and not any(
                 re.search(pattern, each.function) for each in mentions
@@ -225,20 +231,31 @@ class Comparison:
         words = server.tables.usage.words | client.tables.usage.words
         named = [*server.structs.items(), *client.structs.items()]
         used = {each.place for name, struct in named if name in words for each in records_of(struct)}
-        pairs, paired = {}, set()
-        for name in dict.fromkeys(name for name, struct in named if struct.place in used):
-            if (ours := server.struct(name)) and (theirs := client.struct(name)):
-                pairs[ours.place, theirs.place] = name, ours, theirs
-                paired |= {ours.place, theirs.place}
-        at_fault = set()
+        names = dict.fromkeys(name for name, struct in named if struct.place in used)
+        pairs: dict[object, tuple[str, Record, Record]] = {}
+        alone = []
+        for name in dict.fromkeys([*classic.SUB_STRUCTS, *names]):
+            their_name, apart = classic.SUB_STRUCTS.get(name, (name, ""))
+            if (ours := server.struct(name)) and (theirs := client.struct(their_name)):
+                pair = their_name, _without(apart, ours, theirs), theirs
+                pairs.setdefault((ours.place, theirs.place), pair)
+            elif name in words and not all(side.types.lookup(name, side.types.top) for side in self.sides):
+                alone.append(name)
+        at_fault: set[object] = set()
         for name, ours, theirs in sorted(pairs.values(), key=lambda pair: pair[1].depth):
-            found = difference(_without_owner(ours, theirs), theirs)
+            found = difference(ours, theirs)
             if found and at_fault.isdisjoint(each.place for each in records_of(ours)):
-                self.found.append(Disagreement("struct", f"Sub-packet {name}", *found))
+                holders = (
+                    each
+                    for each, struct in named
+                    if ours.place in [inner.place for inner in records_of(struct)]
+                )
+                subject, finding = f"Sub-packet {name}", f"it {found[0]}"
+                self.found.append(Disagreement("struct", subject, finding, found[1], names=" ".join(holders)))
                 at_fault.add(ours.place)
-        alone = {struct.place: name for name, struct in named if name in words and struct.place not in paired}
-        if names := [name for name in alone.values() if "GG" not in name]:
-            self._skip("structs of sub-packets that only one side has by that name", *names)
+        paired = {name for name, _, _ in pairs.values()}
+        if alone := [name for name in alone if "GG" not in name and name not in paired]:
+            self._skip("structs that only one side has by that name", *alone)
 
     def _compare_enums(self) -> None:
         server, client = (self.fork.sub_packets[role] for role in _ROLES)
@@ -250,7 +267,7 @@ class Comparison:
                 name
                 for name, value in ours.items()
                 if enum_of.get(name, ours)[name] != value
-                and not COUNT.search(name)
+                and not _LIMIT.search(name)
                 and name not in classic.UNEQUAL_ENUMERATORS
             ]
             if unequal:
@@ -273,10 +290,10 @@ class Comparison:
     def _compare_cases(self, server: dict[str, int], client: dict[str, int]) -> None:
         """Finds the sub-headers that one side sends, and the other's code names under no spelling."""
         for role, own, other in ((SERVER, server, client), (CLIENT, client, server)):
-            tables, words = self.fork.tables[role], self.fork.tables[_OTHER[role]].usage.words
-            handled = {value for name, value in other.items() if name in words}
+            tables, receiver = self.fork.tables[role], self.fork.tables[_OTHER[role]]
+            handled = {value for name, value in other.items() if receiver.usage.names(name)}
             for name, value in own.items():
-                is_sent = re.search(rf"[_:]{tables.side.sends}[_:]", name) and name in tables.usage.words
+                is_sent = re.search(rf"[_:]{tables.side.sends}[_:]", name) and tables.usage.names(name)
                 if (
                     handled
                     and is_sent
@@ -299,12 +316,12 @@ def _is_used(listing: Listing, fork: Fork) -> bool:
     return listing.is_sent if fork.tables[listing.role].has_senders else bool(listing.struct)
 
 
-def _without_owner(server: Record, client: Record) -> Record:
-    """The classic client takes the owner of a shop apart from its items."""
-    first, *rest = server.members
-    if first.name == "owner_vid" and client.members[0].name == "items":
-        return replace(server, members=tuple(rest), size=server.size - first.type.size)
-    return server
+def _without(name: str, server: Record, client: Record) -> Record:
+    """The server's struct without a member that the client reads apart, if the client's has none for it."""
+    if not name or any(label_of(each.name) == name for each in client.members):
+        return server
+    members = tuple(each for each in server.members if each.name != name)
+    return replace(server, members=members, size=sum(each.type.size for each in members))
 
 
 def _added_before(name: str, server: dict[str, int], client: dict[str, int]) -> Iterator[str]:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from twdissect.fields.registry import Registry
-from twdissect.games.metin2.source.comparison import Comparison
+from twdissect.games.metin2.source.comparison import PairComparison
 from twdissect.games.metin2.source.fork import Fork
 
 
@@ -23,7 +23,7 @@ def load_fork(folders: Sequence[Path], defines: Sequence[str], registry: Registr
     if unsized := [f"{place}: {cause}" for place, cause in fork.problems]:
         more = f", and {len(unsized) - 1} more that `twdissect headers` lists" if len(unsized) > 1 else ""
         warnings.append(f"could not be sized: {unsized[0]}{more}")
-    if len(fork.tables) > 1 and (compared := Comparison(fork)).found:
+    if len(fork.tables) > 1 and (compared := PairComparison(fork)).found:
         advice = "packets are read as their sender has them, and `twdissect headers SERVER CLIENT` lists them"
         warnings.append(f"the server and the client disagree on {compared.summary}; {advice}")
     return warnings

@@ -11,7 +11,7 @@ from twdissect.games.metin2.source import classic
 from twdissect.games.metin2.source.naming import snake_case
 from twdissect.games.metin2.source.side import Side
 
-COUNT = re.compile(r"(\A|_)(MAX_NUM|MAX|NUM)\Z")
+_COUNT = re.compile(r"(\A|_)(MAX_NUM|MAX|NUM)\Z")
 
 
 class Meanings:
@@ -55,6 +55,6 @@ class Meanings:
 def _names(enumerators: Mapping[str, int], prefix: str) -> dict[int, str]:
     names: dict[int, str] = {}
     for name, value in enumerators.items():
-        if not COUNT.search(name):
+        if not _COUNT.search(name):
             names.setdefault(value, snake_case(name.removeprefix(prefix)))
     return dict(sorted(names.items()))

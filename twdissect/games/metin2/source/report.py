@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from rich.console import RenderableType
-from rich.padding import Padding
 from rich.table import Table
 from rich.text import Text
 
@@ -12,7 +11,7 @@ from twdissect.fields.composites import Array, Nested, fixed_size
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.games.metin2.layers.kinds import GamePacket
-from twdissect.games.metin2.source.comparison import Comparison, Disagreement
+from twdissect.games.metin2.source.comparison import Disagreement, PairComparison
 from twdissect.games.metin2.source.fork import Fork
 from twdissect.games.metin2.source.packets import ForkPacket, is_opaque
 from twdissect.games.metin2.source.transport import KEY_AGREEMENT, cipher_of
@@ -28,12 +27,12 @@ def differences(fork: Fork) -> list[RenderableType]:
         if packets:
             parts += [Text(), *_of_kind(kind, packets)]
     parts += _problems(fork)
-    if len(fork.tables) == 2 and (compared := Comparison(fork)).found:
+    if len(fork.tables) == 2 and (compared := PairComparison(fork)).found:
         parts += [Text(), _verdict(compared) + Text(" Give the folder twice to see which.")]
     return parts
 
 
-def comparison(compared: Comparison) -> list[RenderableType]:
+def comparison(compared: PairComparison) -> list[RenderableType]:
     fork = compared.fork
     parts: list[RenderableType] = [*_sources(fork)]
     for each in compared.found:
@@ -41,11 +40,7 @@ def comparison(compared: Comparison) -> list[RenderableType]:
     parts += [] if compared.framings_differ else _problems(fork)
     parts += [Text(), Text("Not compared", "title")]
     for what, names in compared.not_compared.items():
-        parts.append(
-            Padding(
-                Text.assemble(what, (f": {', '.join(names)}" if names else "", "faint")), (0, 2), expand=False
-            )
-        )
+        parts.append(Text.assemble(f"  {what}", (f": {', '.join(names)}" if names else "", "faint")))
     return [*parts, Text(), _verdict(compared)]
 
 
@@ -54,7 +49,7 @@ def disagreement(found: Disagreement) -> Iterator[Text]:
     yield from (Text(f"  {printable(cause)}") for cause in found.causes)
 
 
-def _verdict(compared: Comparison) -> Text:
+def _verdict(compared: PairComparison) -> Text:
     if compared.found:
         return Text(f"The server and the client disagree on {compared.summary}.", "error")
     return Text("The server and the client agree on every packet and setting that was compared.", "good")

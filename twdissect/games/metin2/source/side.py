@@ -7,6 +7,7 @@ compiler meets them. Any other header is read only if it defines a name that tur
 import posixpath
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
@@ -80,6 +81,11 @@ class Side:
             return None
         return self.programs.get(file) or self._branches.compiled(self.folder.code(file))
 
+    def look_for(self, name: str) -> None:
+        """Reads the header that defines a name which no packet needs. So a bad header is passed over."""
+        with suppress(HeaderError, RecursionError):
+            self.types.search(name, self.types.top)
+
     def enum_with(self, member: str) -> dict[str, int]:
         symbol = self.types.lookup(member, self.types.top)
         return self.types.enumerators(symbol.declaration) if symbol and symbol.kind == "enumerator" else {}
@@ -134,7 +140,8 @@ class Side:
         word = re.escape(name)
         definition = re.compile(
             rf"(?:struct|class|union|enum|namespace|define)\s+{word}\b(?!\s*;)"
-            rf"|\b{word}\s*=[^=]|^[ \t]*{word}\s*[,}}]|(?:}}[ \t]*|typedef[^;\n]{{1,80}}){word}\s*[;,\[]",
+            rf"|\b{word}\s*=[^=]|^[ \t]*{word}\s*[,}}]|(?:}}[ \t]*|typedef[^;\n]{{1,80}}){word}\s*[;,\[]"
+            rf"|\benum\b[^;\n]{{0,400}}\b{word}\s*[,}}]",
             re.MULTILINE,
         )
         for file in self._unread_headers:

@@ -15,17 +15,16 @@ from twdissect.games.metin2.source.side import CLIENT, SERVER
 
 
 def difference(server: Record, client: Record) -> tuple[str, list[str]] | None:
-    """The finding, and its causes."""
+    """What to say after the struct's name, and the causes."""
     if any(is_pointer(member.type) for member in (*server.members, *client.members)):
         return None
     causes = [*(_swapped(server, client) if shape(server) == shape(client) else _causes(server, client, ""))]
     if not causes and shape(server) == shape(client):
         return None
-    names = server.name if server.name == client.name else f"{server.name} / {client.name}"
     if server.size == client.size:
-        finding = f"{names} has {count_bytes(server.size)} on both sides, laid out differently"
+        finding = f"has {count_bytes(server.size)} on both sides, laid out differently"
     else:
-        finding = f"{names} has {count_bytes(server.size)} on the server and {client.size} on the client"
+        finding = f"has {count_bytes(server.size)} on the server and {client.size} on the client"
     return finding, [*dict.fromkeys(causes), f"server: {server.place}", f"client: {client.place}"]
 
 

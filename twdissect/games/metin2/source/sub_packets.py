@@ -1,4 +1,4 @@
-"""What a side says of the inside of its packets: their sub-headers and other enums, and the structs that follow."""
+"""The inside of a side's packets: their sub-headers and other enums, and the structs that follow them."""
 
 import posixpath
 import re
@@ -6,7 +6,7 @@ from contextlib import suppress
 from functools import cached_property
 
 from twdissect.cpp.layouts import Record, innermost, members_within
-from twdissect.cpp.problems import SourceLocation, UnknownLayout
+from twdissect.cpp.problems import HeaderError, SourceLocation, UnknownLayout
 from twdissect.cpp.scopes import Symbol
 from twdissect.games.metin2.source import classic
 from twdissect.games.metin2.source.listings import CONSTANT
@@ -22,15 +22,16 @@ class SubPackets:
 
     @cached_property
     def enums(self) -> list[dict[str, int]]:
-        """Those whose values are sent: of the file of packets, the sub-headers, points, phases and the like."""
+        """Those whose values are sent: sub-headers, points, phases, and all in the file of packets."""
         members = [member for member, _ in classic.ENUMS.values()]
-        self.types.search("POINT_LEVEL", self.types.top)  # the server has it in char.h
+        for name in ("POINT_LEVEL", *sorted(filter(SUB_HEADER.search, self.tables.usage.words))):
+            self.side.look_for(name)  # the server has its points in char.h
         by_enum: dict[int, dict[str, int]] = {}
         sent = set()
         for name, symbol in self._enumerators.items():
             is_sub_header = SUB_HEADER.search(name)
             if is_sub_header or not CONSTANT.fullmatch(name):
-                with suppress(UnknownLayout):
+                with suppress(UnknownLayout, HeaderError, RecursionError):
                     by_enum.setdefault(symbol.parent.id, {})[name] = self.types.value(symbol, {})
                 if is_sub_header or name in members or self._is_with_packets(symbol):
                     sent.add(symbol.parent.id)
@@ -42,7 +43,7 @@ class SubPackets:
     @cached_property
     def structs(self) -> dict[str, Record]:
         """By each of their names: those among the packets that no opcode is tied to, nor holds."""
-        found = {}
+        found: dict[str, Record] = {}
         for name, symbol in list(self.types.top.everything()):
             if symbol.kind in ("record", "typedef", "alias") and self._is_with_packets(symbol):
                 inner = self.types.scope_of(symbol)
@@ -52,9 +53,9 @@ class SubPackets:
 
     def struct(self, name: str) -> Record | None:
         """None if it is not defined, has no sure layout, or belongs to a packet's own struct."""
-        with suppress(UnknownLayout):
+        with suppress(UnknownLayout, HeaderError, RecursionError):
             if name in self.tables.usage.words:
-                self.types.search(name, self.types.top)
+                self.side.look_for(name)
             symbol = self.types.lookup(name, self.types.top)
             if symbol and isinstance(found := self.types.named(symbol), Record):
                 return None if (found.place, found.size) in self._in_packets else found

@@ -1,11 +1,11 @@
-"""What both sides have to share before any packet is understood: the cipher and the series of sequence bytes."""
+"""What the sides must share for any packet to pass: the cipher and the series of sequence bytes."""
 
 import re
 from contextlib import suppress
 from typing import NamedTuple
 
 from twdissect.cpp.constants import literal
-from twdissect.cpp.problems import UnknownLayout
+from twdissect.cpp.problems import HeaderError, UnknownLayout
 from twdissect.games.metin2.source.side import CLIENT, SERVER, Side
 
 KEY_AGREEMENT, XTEA = "key agreement", "XTEA"
@@ -19,7 +19,7 @@ _TABLE = re.compile(r"Sequence\w{0,20}\s*\[\w*\]\s*=\s*\{([^{}]*)\}")
 _SEED = re.compile(r"Sequence\w{0,20}\.seed\(\s*(\w+)\s*\)")
 
 
-class Series(NamedTuple):
+class SequenceSeries(NamedTuple):
     """A table or a seeded generator; neither, if the source has it in another way."""
 
     is_used: bool
@@ -51,28 +51,28 @@ def static_keys(side: Side) -> set[str]:
     return {named or listed for named, listed in _KEY.findall(code)}
 
 
-def series_of(side: Side) -> Series | None:
-    """None without the file that makes the next byte. A zero is skipped as padding, so zeros are no series."""
+def series_of(side: Side) -> SequenceSeries | None:
+    """None without the file that makes the next byte. Zeros are no series, as they pass for padding."""
     file, method = _NEXT_BYTE[side.role]
     if (code := side.program(file)) is None:
         return None
     found = re.search(rf"::{method}\s*\([^()]*\)[^{{;]*\{{(.*?)\n\}}", code, re.DOTALL)
     user = side.program("input.cpp") if side.role == SERVER else found and found[1]
     if not found or not re.search(r"GetSequence|\bSend\s*\(", user or found[0]):
-        return Series(False)
+        return SequenceSeries(False)
     if "[" not in found[1]:
-        return Series(
+        return SequenceSeries(
             True, seeds=frozenset(each for name in _SEED.findall(code) for each in _values(name, side))
         )
     table = _TABLE.search(code) or _TABLE.search(side.program("sequence.cpp") or "")
     values = tuple(map(literal, re.findall(r"\w+", table[1]))) if table else ()
-    return Series(not values or any(values), values)
+    return SequenceSeries(not values or any(values), values)
 
 
 def _values(name: str, side: Side) -> list[int]:
     """The value of a number, a constant or a macro, if it can be worked out."""
     if literal(name) is None:
-        side.types.search(name, side.types.top)
-    with suppress(UnknownLayout):
+        side.look_for(name)
+    with suppress(UnknownLayout, HeaderError):
         return [side.types.macro_value(name, side.folder.place(side.packet_file))]
     return []

@@ -19,6 +19,8 @@ MAX_MENTIONS = 20_000
 
 _OPCODES = (re.compile(r"HEADER_(?<!\wHEADER_)[CG][GC]_\w+"), re.compile(r"::(?<=[^\w:][CG][GC]::)\w+"))
 _FUNCTION = re.compile(r"\n\w[\w \t*&<>:]{0,200}?\b(\w+::\w+)[ \t]*\((?![^\n{]*;)")
+_SEND = re.compile(r"\bSend(Sequence|Special)?\s*\(")
+_NAME = re.compile(r'"[^"\n]*+"|(\w++(?:::\w++)*+)')  # outside strings
 _TABLE_ENTRY = re.compile(r"\bSet\s*\(\s*\Z")
 _REGISTERED = re.compile(r"\s*\]\s*=\s*\{\s*&\w+::(\w+)")
 _ASSIGNMENT = re.compile(
@@ -93,10 +95,15 @@ class Usage:
         )
         return list(dict.fromkeys(mention.function for each in received for mention in each))
 
+    def names(self, constant: str) -> bool:
+        """Whether the code names it; within its namespace, it may leave the namespace out."""
+        last = constant.rpartition("::")[2]
+        return constant in self.words or ("HEADER" in last and last in self.words)
+
     @cached_property
     def words(self) -> set[str]:
         """All names in the code, whole and without their namespace."""
-        found = {word for text in self.side.programs.values() for word in re.findall(r"\w[\w:]*\w", text)}
+        found = {word for text in self.side.programs.values() for word in _NAME.findall(text)}
         return found | {word.rpartition("::")[2] for word in found}
 
     def sent_structs(self, constant: str) -> list[str]:
@@ -134,12 +141,8 @@ class Usage:
 
     def sequence_calls(self, constant: str) -> list[tuple[Mention, bool]]:
         """Each place where the client sends the packet, and whether it adds a sequence byte there."""
-        bodies = ((each, each.rest_of_function()) for each in self.mentions(constant))
-        return [
-            (each, "SendSequence" in body)
-            for each, body in bodies
-            if re.search(r"\bSend(Sequence)?\s*\(", body)
-        ]
+        bodies = ((each, each.rest_of_function()) for each in self.mentions(constant) if not each.case_body())
+        return [(each, "SendSequence" in body) for each, body in bodies if _SEND.search(body)]
 
     def _handler_bodies(self, constant: str) -> Iterator[str]:
         for mention in self.mentions(constant):
@@ -178,11 +181,9 @@ class Usage:
         for file, text in self.side.programs.items():
             for found in (found for pattern in _OPCODES for found in pattern.finditer(text)):
                 start = found.start() - len("GC") if found[0].startswith("::") else found.start()
-                is_quoted = (
-                    text.count('"', max(0, start - 200, text.rfind("\n", max(0, start - 200), start)), start)
-                    % 2
-                )
-                if not is_quoted and not _TABLE_ENTRY.search(text, max(0, start - 20), start):
+                before = text[max(0, start - 200) : start]
+                is_quoted = before.rpartition("\n")[2].count('"') % 2
+                if not is_quoted and not _TABLE_ENTRY.search(before):
                     yield Mention(self, file, start, found.end())
 
 
