@@ -165,10 +165,10 @@ def test_a_firewalls_log_is_dissected():
 
 def test_websocket_is_named():
     segments = [each for each in read_files([DATA / "websocket.pcap"], Census()) if each.payload]
-    assert [traffic_name(each, "TCP") for each in segments] == ["WebSocket"] * 5
+    assert [traffic_name(each) for each in segments] == ["WebSocket"] * 5
     for payload in b"GET / HTTP/1.1\r\n\r\n", b"\x82\x05abc":
         [other], _ = read(pcap([ethernet(ipv4(tcp(payload), TCP))]))
-        assert traffic_name(other, "TCP") == "TCP"
+        assert traffic_name(other) == "TCP"
 
 
 def test_fragments_of_different_datagrams_stay_apart():

@@ -70,6 +70,35 @@ class Segment(Datagram):
         return *super().arguments(), self.sequence, self.acknowledgement, self.flags
 
 
+class IcmpError(Datagram):
+    """An ICMP or ICMPv6 error. The addresses and ports are those of the packet that it quotes."""
+
+    def __init__(
+        self,
+        frame: int,
+        time: float | None,
+        src: str | None,
+        sport: int | None,
+        dst: str | None,
+        dport: int | None,
+        transport: Transport,
+        size: int,
+        sender: str,
+        type_and_code: tuple[int, int],
+        kind: str,
+        mtu: int | None,
+    ) -> None:
+        super().__init__(frame, time, src, sport, dst, dport, b"", 0)
+        self.transport, self.size = transport, size  # of the quoted packet, with its IP header
+        self.sender = sender  # of the error: the destination itself, or a router on the way
+        self.type_and_code, self.kind = type_and_code, kind  # `kind` is as in "port unreachable"
+        self.mtu = mtu  # None unless the packet was too big; 0 if the router does not say
+
+    def arguments(self) -> tuple[object, ...]:
+        own = self.transport, self.size, self.sender, self.type_and_code, self.kind, self.mtu
+        return *super().arguments()[:6], *own
+
+
 class BarePayload(Datagram):
     """A UDP or TCP payload without its headers, as it is pasted. Such payloads may come in any order."""
 
@@ -166,6 +195,8 @@ def traffic_name(datagram: Datagram) -> str:
     """What the census counts it as, if it is no game's."""
     if isinstance(datagram, BarePayload):
         return "without addresses"
+    if isinstance(datagram, IcmpError):
+        return "ICMPv6" if ":" in datagram.sender else "ICMP"
     transport = "TCP" if isinstance(datagram, Segment) else "UDP"
     if transport == "TCP" and _is_websocket(datagram):
         return WEBSOCKET

@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
-from twdissect.capture.records import Census, Datagram
+from twdissect.capture.records import Census, Datagram, IcmpError
 from twdissect.common.compiled import CompiledConstant, replace
 from twdissect.common.spill import Spill
 from twdissect.engine.flow import Context, Flow
@@ -123,6 +123,9 @@ class _CachedFlow(Flow):
 
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         return self._use().feed(datagram, forward)
+
+    def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
+        return self._use().take_icmp_error(error, forward)
 
     def forget(self) -> Sequence[Packet]:
         """The table asks this of thousands of flows at once, so an evicted flow does not stay in memory."""

@@ -6,6 +6,7 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from twdissect.capture.records import IcmpError
 from twdissect.model.json_types import Count, Seconds
 from twdissect.model.records import NOTHING, Direction, Packet
 
@@ -14,6 +15,7 @@ SENDER: dict[Direction, Side] = {"to_server": "client", "to_client": "server"}
 STALL_SECONDS = 1.1  # a keep-alive is due after one second, and may be a little late
 REPLY_SECONDS = 0.5  # within which a peer usually refers to a packet
 MAX_GAP_PERIODS = 64
+MAX_ICMP_ERRORS = 16  # of a connection: the first half of these and the latest
 
 
 class LayoutMismatch(Struct, frozen=True):
@@ -99,6 +101,8 @@ class Conversation(Struct, weakref=True):
     unread: dict[Direction, int] = field(default_factory=dict)  # payload bytes that reached no packet
     last_time: float | None = None  # of its last frame, if that may have given no packet
     masked_texts: Mapping[str, str] = NOTHING  # what to show for a quoted text that holds a secret
+    icmp_errors: tuple[tuple[Direction, IcmpError], ...] = ()  # each with its quoted packet's way
+    icmp_error_count: int = 0
 
     @property
     def shown_ending(self) -> str:
@@ -114,6 +118,14 @@ class Conversation(Struct, weakref=True):
     def record_reply(self, way: Direction, asked: float | None, answered: float | None) -> None:
         if asked is not None and answered is not None and answered >= asked:
             self.reply_times[way] = min(answered - asked, self.reply_times.get(way, answered - asked))
+
+    def record_icmp_error(self, error: IcmpError, is_to_server: bool) -> None:
+        if error.duplicate_of is None:
+            kept, half = self.icmp_errors, MAX_ICMP_ERRORS // 2
+            if len(kept) == MAX_ICMP_ERRORS:
+                kept = kept[:half] + kept[half + 1 :]
+            self.icmp_errors = (*kept, ("to_server" if is_to_server else "to_client", error))
+            self.icmp_error_count += 1
 
     def stamp(self, packet: Packet) -> Packet:
         """Copies into the packet what it keeps of its connection."""

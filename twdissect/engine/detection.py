@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from twdissect.capture.records import OTHER_PORTS, BarePayload, Datagram, Segment
+from twdissect.capture.records import OTHER_PORTS, BarePayload, Datagram, IcmpError, Segment
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.game import GAME_OF_DIALECT, GAMES, Game
 from twdissect.model.records import Packet
@@ -59,6 +59,9 @@ class UndecidedFlow(Flow):
 
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         return self._ask(lambda flow: flow.feed(datagram, forward))
+
+    def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
+        return any(flow.take_icmp_error(error, forward) for flow in self._rejected)
 
     def release(self) -> Sequence[Packet]:
         return self._ask(lambda flow: flow.release())

@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 from mypy_extensions import mypyc_attr
 
-from twdissect.capture.records import Census, Datagram, Idle, traffic_name
+from twdissect.capture.records import Census, Datagram, IcmpError, Idle, traffic_name
 from twdissect.common.compiled import attributes, blank, restore
 from twdissect.engine.conversation import Conversation
 from twdissect.model.records import Packet
@@ -127,6 +127,10 @@ class Flow:
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         """`forward` is the way that the flow's first datagram went."""
         raise NotImplementedError
+
+    def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
+        """Whether a connection has recorded it. `forward` is the way of the packet that it quotes."""
+        return False
 
     def forget(self) -> Sequence[Packet]:
         """Memory is short: drop what is large and can best be spared, and go on."""

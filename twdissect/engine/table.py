@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Final, cast
 
-from twdissect.capture.records import IDLE, BarePayload, Datagram, Idle
+from twdissect.capture.records import IDLE, BarePayload, Datagram, IcmpError, Idle, Segment
 from twdissect.common.compiled import Serializable
 from twdissect.engine import limits
 from twdissect.engine.batches import Batch, batches
@@ -118,6 +118,11 @@ class FlowTable(Serializable):
         return packets
 
     def _open(self, key: FlowKey, datagram: Datagram) -> tuple[FlowEntry, bool] | None:
+        if isinstance(datagram, IcmpError):  # it opens no flow, and keeps none open
+            found = self._entries_by_key.get((*key[:4], Segment if datagram.transport == "TCP" else Datagram))
+            if found is None or not found[0].flow.take_icmp_error(datagram, found[1]):
+                self.context.not_a_game(datagram)
+            return None
         flow = open_flow(datagram, self.context)
         if flow is None:
             return None

@@ -10,6 +10,7 @@ from ipaddress import ip_address
 from msgspec import Struct
 from msgspec.structs import replace
 
+from twdissect.capture.net.icmp import ICMP, ICMPV6
 from twdissect.capture.net.ip import (
     IPV4_CHECKSUM_AT,
     IPV4_HEADER,
@@ -22,7 +23,7 @@ from twdissect.capture.net.ip import (
     UDP_HEADER,
 )
 from twdissect.capture.net.link import ETHERTYPE_LINKS, IPV4, IPV6, LINKS, PPPOE_SESSION, Link
-from twdissect.capture.records import CapturedFrame, Datagram, Segment
+from twdissect.capture.records import CapturedFrame, Datagram, IcmpError, Segment
 
 MAX_SEGMENT_BYTES = 65_000  # a longer line of a log becomes several segments
 MAX_LENGTH = 0xFFFF
@@ -36,6 +37,14 @@ MAC_PLACES: dict[int, tuple[tuple[int, int], ...]] = {
     Link.COOKED: ((6, 8),),
     Link.COOKED_V2: ((12, 8),),
 }
+
+
+class IcmpHeader(Struct, array_like=True, gc=False):
+    sender: str
+    type_and_code: tuple[int, int]
+    mtu: int
+    quoted_size: int
+    quotes_tcp: bool
 
 
 class Envelope(Struct, array_like=True, gc=False):
@@ -53,6 +62,7 @@ class Envelope(Struct, array_like=True, gc=False):
     identifier: int = 0
     ttl: int = USUAL_TTL
     duplicate_of: int | None = None
+    icmp: IcmpHeader | None = None  # then the addresses and ports are those of the quoted packet
 
 
 def envelope_of(frame: CapturedFrame, datagram: Datagram) -> Envelope:
@@ -64,6 +74,14 @@ def envelope_of(frame: CapturedFrame, datagram: Datagram) -> Envelope:
     envelope.duplicate_of = datagram.duplicate_of
     if isinstance(datagram, Segment):
         envelope.tcp = datagram.sequence, datagram.acknowledgement, datagram.flags
+    elif isinstance(datagram, IcmpError):
+        envelope.icmp = IcmpHeader(
+            datagram.sender,
+            datagram.type_and_code,
+            datagram.mtu or 0,
+            datagram.size,
+            datagram.transport == "TCP",
+        )
     if data := frame.data:
         _, start = LINKS[frame.link](data)
         if frame.link in MAC_PLACES:
@@ -109,11 +127,26 @@ def ip_packet(envelope: Envelope, addresses: bytes, payload: bytes) -> bytes:
         header = _with_checksum(
             header, UDP_CHECKSUM_AT, pseudo_header + _sum(payload), instead_of_zero=0xFFFF
         )
+    return _ip_header(envelope, addresses, protocol, length) + header + payload
+
+
+def icmp_packet(envelope: Envelope, icmp: IcmpHeader, addresses: bytes, quoted_addresses: bytes) -> bytes:
+    """It quotes an IP header and the eight bytes that hold the ports, and no payload."""
+    is_ipv6 = len(addresses) > 8
+    length = max(0, icmp.quoted_size - (IPV6_HEADER if is_ipv6 else IPV4_HEADER).size)
+    message = bytes(icmp.type_and_code) + bytes(2) + icmp.mtu.to_bytes(4)
+    message += _ip_header(envelope, quoted_addresses, TCP if icmp.quotes_tcp else UDP, length)
+    message += UDP_HEADER.pack(envelope.sport, envelope.dport, 0 if icmp.quotes_tcp else length)
+    message = _with_checksum(message, 2, _sum(addresses) + ICMPV6 + len(message) if is_ipv6 else 0)
+    return _ip_header(envelope, addresses, ICMPV6 if is_ipv6 else ICMP, len(message)) + message
+
+
+def _ip_header(envelope: Envelope, addresses: bytes, protocol: int, length: int) -> bytes:
     if len(addresses) > 8:
-        return IPV6_HEADER.pack(0x60, _fitted(length), protocol, envelope.ttl, addresses) + header + payload
+        return IPV6_HEADER.pack(0x60, _fitted(length), protocol, envelope.ttl, addresses)
     length = _fitted(length + IPV4_HEADER.size)
     ip_header = IPV4_HEADER.pack(0x45, length, envelope.identifier, 0, envelope.ttl, protocol, addresses)
-    return _with_checksum(ip_header, IPV4_CHECKSUM_AT, 0) + header + payload
+    return _with_checksum(ip_header, IPV4_CHECKSUM_AT, 0)
 
 
 def split_segment(envelope: Envelope, payload: bytes) -> list[tuple[Envelope, bytes]]:

@@ -1,4 +1,4 @@
-"""Parses IPv4, IPv6, UDP and TCP headers into a datagram or a segment.
+"""Parses IPv4, IPv6, UDP, TCP and ICMP headers into a datagram, a segment or an error.
 
 Payloads are sliced by the headers' own lengths, which drops Ethernet padding and trailers.
 Checksums are not checked: with offloading, most outgoing packets are captured before they have one.
@@ -13,7 +13,8 @@ from librt.strings import read_u16_be, read_u32_be
 
 from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
 from twdissect.capture.net.fragments import Defragmenter
-from twdissect.capture.records import Census, Datagram, Segment
+from twdissect.capture.net.icmp import ICMP, ICMP_HEADER_SIZE, ICMPV6, TOO_BIG, error_kind
+from twdissect.capture.records import Census, Datagram, IcmpError, Segment
 
 MAX_CACHED_ADDRESS_PAIRS: Final = 4096
 
@@ -23,13 +24,13 @@ FRAGMENT_HEADER: Final = 44
 AUTHENTICATION_HEADER: Final = 51
 EXTENSION_HEADERS: Final = frozenset({0, 43, FRAGMENT_HEADER, AUTHENTICATION_HEADER, 60, 135})
 PROTOCOL_NAMES: Final = {
-    1: "ICMP",
+    ICMP: "ICMP",
     2: "IGMP",
     4: "IPv4 tunnel",
     41: "IPv6 tunnel",
     47: "GRE",
     50: "ESP",
-    58: "ICMPv6",
+    ICMPV6: "ICMPv6",
     89: "OSPF",
     112: "VRRP",
     132: "SCTP",
@@ -114,10 +115,7 @@ class IpParser:
             header, protocol, size = protocol, frame[start], frame[start + 1]
             fragment: int = read_u16_be(frame, start + 2)
             identifier: int = read_u32_be(frame, start + 4)
-            if header == FRAGMENT_HEADER:
-                start += EXTENSION_HEADER_SIZE
-            else:
-                start += (size + 2) * 4 if header == AUTHENTICATION_HEADER else (size + 1) * 8
+            start += _extension_size(header, size)
             if start > end:
                 raise BadHeader
             offset, more = fragment & ~7, bool(fragment & 1)
@@ -133,6 +131,10 @@ class IpParser:
         self, protocol: int, addresses: bytes, frame: bytes, start: int, end: int, arrival: Arrival
     ) -> Datagram | None:
         if protocol != UDP and protocol != TCP:
+            if protocol in (ICMP, ICMPV6) and (
+                error := _icmp_error(protocol, addresses, frame[start:end], arrival)
+            ):
+                return self.duplicates.mark(error, arrival, hash(addresses + frame[start:end]))
             self._census.others[PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")] += 1
             return None
         if start + (UDP_HEADER_SIZE if protocol == UDP else TCP_BYTES_READ) > len(frame):
@@ -157,3 +159,37 @@ class IpParser:
             read_u32_be(frame, start + 4), read_u32_be(frame, start + 8), frame[start + 13],
         )  # fmt: skip
         return self.duplicates.mark(segment, arrival, hash(addresses + frame[start : start + TCP_BYTES_READ]))
+
+
+def _icmp_error(protocol: int, addresses: bytes, message: bytes, arrival: Arrival) -> IcmpError | None:
+    """None unless it is an error that quotes a UDP or TCP packet as far as its ports."""
+    quote = message[ICMP_HEADER_SIZE:]
+    if len(quote) < IPV4_HEADER_SIZE or (kind := error_kind(protocol, message[0], message[1])) is None:
+        return None
+    size: int
+    if protocol == ICMP:
+        transport, start, size, pair = quote[9], (quote[0] & 0x0F) * 4, read_u16_be(quote, 2), quote[12:20]
+        if not 0x45 <= quote[0] <= 0x4F or read_u16_be(quote, 6) & FRAGMENT_OFFSET:
+            return None
+    else:
+        transport, start, pair = quote[6], IPV6_HEADER_SIZE, quote[8:40]
+        size = IPV6_HEADER_SIZE + int.from_bytes(quote[4:6])
+        while transport in EXTENSION_HEADERS and start + EXTENSION_HEADER_SIZE <= len(quote):
+            if transport == FRAGMENT_HEADER and read_u16_be(quote, start + 2) >> 3:
+                return None
+            transport, start = quote[start], start + _extension_size(transport, quote[start + 1])
+    if transport not in (UDP, TCP) or start + 4 > len(quote):
+        return None
+    src, dst = address_pair(pair)
+    mtu = int.from_bytes(message[6 if protocol == ICMP else 4 : 8]) if kind in TOO_BIG else None
+    return IcmpError(
+        arrival.frame, arrival.time, src, read_u16_be(quote, start), dst, read_u16_be(quote, start + 2),
+        "UDP" if transport == UDP else "TCP", size, address_pair(addresses)[0], (message[0], message[1]),
+        kind, mtu,
+    )  # fmt: skip
+
+
+def _extension_size(header: int, length_field: int) -> int:
+    if header == FRAGMENT_HEADER:
+        return EXTENSION_HEADER_SIZE
+    return (length_field + 2) * 4 if header == AUTHENTICATION_HEADER else (length_field + 1) * 8

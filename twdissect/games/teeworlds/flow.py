@@ -10,7 +10,7 @@ request for the server's info for its answer. `held` keeps it from being shown u
 from collections.abc import Sequence
 from typing import Final
 
-from twdissect.capture.records import BareMessages, BarePayload, Datagram
+from twdissect.capture.records import BareMessages, BarePayload, Datagram, IcmpError
 from twdissect.engine.flow import Context, Flow
 from twdissect.games.teeworlds.layers.headers import ConnlessHeader, connless_header
 from twdissect.games.teeworlds.layers.kinds import V07
@@ -57,6 +57,7 @@ class TeeworldsFlow(Flow):
         self.attempt: TeeworldsConnection | None = None  # a new handshake from this port, not yet accepted
         self.evidence: DialectEvidence | None = None
         self.queries: InfoQueries | None = None
+        self.held_errors: tuple[tuple[IcmpError, bool], ...] = ()  # while `evidence` holds datagrams
         self._held: int | None = None
         self.other_dialect_run = 0  # packets in a row that fit only another dialect
 
@@ -96,6 +97,15 @@ class TeeworldsFlow(Flow):
             connection.release()
         self._update_held()
         return _with_notes(packets)
+
+    def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
+        if connection := self.connection:
+            connection.conversation.record_icmp_error(error, forward == connection.client_is_forward)
+        elif self.evidence and len(self.held_errors) < MAX_HELD:
+            self.held_errors += ((error, forward),)
+        else:
+            return False
+        return True
 
     def release(self) -> Sequence[Packet]:
         return self._release(is_end=False)
@@ -171,6 +181,7 @@ class TeeworldsFlow(Flow):
         evidence, self.evidence = self.evidence, None
         if evidence is None:
             return []
+        errors, self.held_errors = self.held_errors, ()
         first, first_is_forward = evidence.datagrams[0]
         choice = evidence.choose(self._server_dialects(first))
         needed = self._fit_needed(first)
@@ -178,7 +189,7 @@ class TeeworldsFlow(Flow):
             needed > DialectFit.HEADER and choice.best_fit < DialectFit.EXACT and not choice.is_mostly_framed
         )
         if choice.best_fit < needed or is_chance:
-            for datagram, _ in evidence.datagrams + evidence.duplicates:
+            for datagram, _ in [*evidence.datagrams, *evidence.duplicates, *errors]:
                 self.context.not_a_game(datagram)
             return []
         client_is_forward = choice.client_is_forward
@@ -194,6 +205,8 @@ class TeeworldsFlow(Flow):
         self._suggest_start(first, packets[0])
         for datagram, forward in evidence.duplicates:
             packets += self._duplicate(datagram, forward)
+        for error, forward in errors:
+            self.take_icmp_error(error, forward)
         return packets
 
     def _detect(self, datagram: Datagram, forward: bool) -> list[Packet]:

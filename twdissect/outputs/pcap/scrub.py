@@ -9,7 +9,14 @@ from functools import cache, lru_cache
 from msgspec import msgpack
 
 from twdissect.capture.formats.writing import SavedFrame
-from twdissect.capture.net.envelope import MAC_PLACES, Envelope, ip_packet, packed_pair, split_segment
+from twdissect.capture.net.envelope import (
+    MAC_PLACES,
+    Envelope,
+    icmp_packet,
+    ip_packet,
+    packed_pair,
+    split_segment,
+)
 from twdissect.common.text import count_bytes, counted
 from twdissect.engine.game import GAMES, secret_finder_of
 from twdissect.model.records import Packet
@@ -73,6 +80,14 @@ class Scrub:
             ]
             filled = iter(self._streams.payloads(segments))
             for envelope, _, _, time, payload, changes in batch:
+                header = self._link_header(envelope.link, envelope.link_header)
+                if icmp := envelope.icmp:
+                    quoted = self._addresses(envelope.src, envelope.dst)
+                    frame = header + icmp_packet(
+                        envelope, icmp, self._addresses(icmp.sender, envelope.src), quoted
+                    )
+                    yield envelope.link, time, frame, len(frame)
+                    continue
                 if envelope.tcp:
                     payload = bytes(next(filled))
                 elif envelope.duplicate_of:  # it must stay the same as its first capture
@@ -84,7 +99,6 @@ class Scrub:
                     continue
                 if changes:
                     self._changes.add(_decode_changes(changes))
-                header = self._link_header(envelope.link, envelope.link_header)
                 for own, data in split_segment(envelope, payload):
                     frame = header + ip_packet(own, self._addresses(own.src, own.dst), data)
                     yield own.link, time, frame, len(frame) + own.cut

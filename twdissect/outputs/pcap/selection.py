@@ -2,7 +2,8 @@
 
 A shown packet brings its own frame, the IP fragments of that, the TCP segments in which its messages lie,
 and the frames without which it cannot be opened. A TCP connection of which every packet is shown is kept
-whole, with its SYN, its bare ACKs and its FIN.
+whole, with its SYN, its bare ACKs and its FIN. An ICMP error goes with the last frame before it that went
+the way of the packet that it quotes.
 
 The context of a packet is all that its connection carried before it: each snapshot builds on an earlier
 one, and any reliable message may name a player.
@@ -20,6 +21,12 @@ SELECT connection, way, back, server, min(frame) AS first, max(frame) AS last, m
     max(frame * is_shown) AS last_shown, max(sequence IS NOT NULL) AS is_stream
 FROM packets GROUP BY connection HAVING max(is_shown)
 """
+_ICMP_ERRORS = """
+INSERT OR IGNORE INTO wanted SELECT number FROM icmp_errors AS error WHERE number <= ? AND (
+    SELECT number FROM frames WHERE way = error.way AND number < error.number AND datagram NOT NULL
+    ORDER BY number DESC LIMIT 1
+) IN wanted
+"""
 
 
 def choose_frames(spool: Spool, settings: Settings, with_context: bool, last_frame: int) -> list[str]:
@@ -28,6 +35,9 @@ def choose_frames(spool: Spool, settings: Settings, with_context: bool, last_fra
     remarks = []
     if spool.value("SELECT 1 FROM packets WHERE NOT is_shown OR sequence NOT NULL"):
         remarks = _complete_connections(spool, settings, with_context, last_frame)
+    if spool.value("SELECT 1 FROM icmp_errors"):
+        spool.query("CREATE INDEX datagrams_by_way ON frames (way, number) WHERE datagram NOT NULL")
+        spool.query(_ICMP_ERRORS, last_frame)
     spool.query("INSERT OR IGNORE INTO wanted SELECT number FROM fragments WHERE whole IN wanted")
     return remarks
 

@@ -12,6 +12,7 @@ _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE frames (number, way, sequence, length, flags, datagram, link, nanoseconds, wire_length, data);
+CREATE TABLE icmp_errors (number, way);
 CREATE TABLE fragments (whole, number);
 CREATE TABLE packets (
     frame, connection, way, back, server, is_shown, fingerprint, sequence, length, key, base_frame, is_vital
@@ -29,6 +30,7 @@ BEGIN;
 ABSENT: Final = -1
 _ROWS = {
     "frames": "?, nullif(?, -1), nullif(?, -1), ?, ?, ?, ?, ?, ?, ?",
+    "icmp_errors": "?, ?",
     "fragments": "?, ?",
     "packets": "?, ?, ?, ?, ?, ?, ?, nullif(?, -1), ?, nullif(?, -1), nullif(?, -1), ?",
     "payloads": "?, ?, ?",

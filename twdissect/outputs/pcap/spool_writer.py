@@ -10,7 +10,7 @@ from mypy_extensions import i64
 
 from twdissect.capture.net.envelope import envelope_of, ip_packet, packed_pair, split_segment
 from twdissect.capture.net.tcp import SEQUENCE_MASK
-from twdissect.capture.records import CapturedFrame, Datagram, Segment
+from twdissect.capture.records import CapturedFrame, Datagram, IcmpError, Segment
 from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.pipeline import are_shown
 from twdissect.engine.world import server_of
@@ -64,7 +64,10 @@ class SpoolWriter:
 
     def _add_rows(self, frame: CapturedFrame) -> None:
         datagram, rows = frame.datagram, self._frame_rows
-        whole = None if datagram is None else packed(datagram)
+        whole = None if datagram is None or isinstance(datagram, IcmpError) else packed(datagram)
+        if isinstance(datagram, IcmpError):
+            way = _hashed((datagram.src, datagram.sport, datagram.dst, datagram.dport))
+            self._spool.rows["icmp_errors"].append((frame.number, way))
         if self._scrubs:  # the frame is built anew, from its headers
             if datagram is not None:
                 envelope = envelope_of(frame, datagram)

@@ -12,7 +12,7 @@ from operator import attrgetter
 
 from msgspec.structs import replace
 
-from twdissect.capture.records import Datagram
+from twdissect.capture.records import Datagram, IcmpError
 from twdissect.outputs.stats.report import Source
 
 MAX_COUNTED = 16_384  # pairs of a sender and a server
@@ -31,7 +31,7 @@ class SourceCounter:
         self.counts: dict[tuple[str, Server], Source] = {}
 
     def add_junk(self, datagram: Datagram) -> None:
-        if datagram.src is not None:
+        if datagram.src is not None and not isinstance(datagram, IcmpError):
             self.add(Source(datagram.src, 1, datagram.length, junk=1), (datagram.dst, datagram.dport))
 
     def add(self, sent: Source, server: Server) -> None:
