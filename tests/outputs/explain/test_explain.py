@@ -3,6 +3,7 @@
 import io
 import pkgutil
 import re
+import shlex
 import subprocess
 import sys
 from itertools import combinations
@@ -266,7 +267,7 @@ def test_the_help_fits_a_screen_and_its_examples_run():
     examples = text.partition("Examples:\n")[2].splitlines()
     assert examples
     for example in examples:
-        assert explain(*example.split()[2:])
+        assert explain(*shlex.split(example)[2:])
 
 
 def test_the_command_imports_neither_scapy_nor_rich():
