@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.fields.layer import Layer
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
@@ -15,7 +16,7 @@ MOST_CONNECTIONS: Final = 4096  # whose secrets are remembered
 _WITHOUT_TEXT: Final[set[type[Layer] | None]] = set()
 
 
-class Redactor:
+class Redactor(Serializable):
     def __init__(self, settings: Settings, new_finder: Callable[[str, Settings], SecretFinder]) -> None:
         """`new_finder` gives the finder of a dialect's game."""
         self._settings, self._new_finder = settings, new_finder

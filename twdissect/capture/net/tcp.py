@@ -11,6 +11,7 @@ from heapq import heappop, heappush, merge
 from typing import Final
 
 from twdissect.capture.records import Datagram, Segment
+from twdissect.common.compiled import PlainRecord, Serializable
 
 MAX_HELD_BYTES: Final = 1024 * 1024  # per direction, as is the next
 MAX_HELD_SEGMENTS: Final = 2048
@@ -26,7 +27,7 @@ SEQUENCE_MASK: Final = 0xFFFF_FFFF
 HALF_SEQUENCE_SPACE: Final = 0x8000_0000
 
 
-class Piece:
+class Piece(PlainRecord):
     """The next bytes of one direction. `data` is empty only beside bytes that are lost."""
 
     def __init__(self, segment: Datagram, forward: bool, missing: int, data: bytes, cut: int = 0) -> None:
@@ -44,7 +45,7 @@ def sliced(pieces: list[Piece], size: int) -> Iterator[Piece]:
             yield Piece(piece.segment, piece.forward, missing, piece.data[start : start + size], cut)
 
 
-class _HalfStream:
+class _HalfStream(Serializable):
     """One side's bytes. A position is a sequence number that does not wrap."""
 
     def __init__(self, forward: bool) -> None:
@@ -117,7 +118,7 @@ class _HalfStream:
         return pieces
 
 
-class TcpStream:
+class TcpStream(Serializable):
     """Both directions of a connection. The caller says which side is `forward`, and keeps to it."""
 
     def __init__(self) -> None:

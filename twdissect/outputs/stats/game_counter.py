@@ -9,6 +9,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import TYPE_CHECKING, Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import CaptureGaps
 from twdissect.engine.game import Game
 from twdissect.model.records import NOTHING
@@ -21,7 +22,7 @@ MAX_IN_MEMORY = 2048  # as many games as the dissector follows at once
 PINGS_HELD: Final = 64  # over a second of them, until the acks have shown whether frames are missing
 
 
-class GameCounter:
+class GameCounter(Serializable):
     def __init__(self, game: Game) -> None:
         self.meter = game.lag_meter()
         self.world = game.new_world() if game.shares_player_ids else None  # else no other connection can help

@@ -4,6 +4,7 @@ from array import array
 from itertools import accumulate
 from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.outputs.stats.report import PingSummary, PingTimeline
 
 EXACT_BITS: Final = 7  # of a number of milliseconds, so that a percentile is off by under 2%
@@ -13,7 +14,7 @@ SHORTEST_STEP = 0.25  # seconds
 _NO_PING = -1.0
 
 
-class PingCounter:
+class PingCounter(Serializable):
     def __init__(self, start: float) -> None:
         self.histogram: dict[int, int] = {}  # by milliseconds
         self.highest = 0.0
