@@ -99,7 +99,7 @@ class Context:
         return rank(datagram.dst, datagram.dport) >= rank(datagram.src, datagram.sport)
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
+@mypyc_attr(allow_interpreted_subclasses=True, serializable=True)
 class Flow:
     """The traffic between two endpoints. A flow that holds nothing back implements only `feed`."""
 

@@ -10,7 +10,7 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.games.teeworlds.snapshots.game_state import GameState
 
-MAX_KEPT: Final = 160  # a server takes bases from its last three seconds
+MAX_KEPT = 160  # a server takes bases from its last three seconds
 TICKS_KEPT_BEFORE_BASE: Final = 12  # reordered acks make the base step back a little
 ITEMS_BETWEEN_CLEANUPS: Final = 512  # in the states added since the last
 MOST_BUILT_ON_ONE_BASE: Final = 2
