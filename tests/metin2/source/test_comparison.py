@@ -170,6 +170,12 @@ def test_one_fault_is_found_once(tmp_path, file, old, new, finding):
     assert shown.rpartition("disagree on ")[2].split()[::2] == ["1"]
 
 
+def test_sequence_bytes_that_only_a_script_would_turn_on_are_no_disagreement(tmp_path):
+    server, client = pair(tmp_path, "NetStream.cpp", "return Send(", "return !m_bUseSequence || Send(")
+    (server / "common" / "service.h").write_text("")
+    assert "they must not call SetPacketSequenceMode" in words("headers", server, client)
+
+
 def test_six_faults_in_one_pair():
     shown = words("headers", PAIR / "server", PAIR / "client", exit_code=3)
     for subject in ("Cipher", "raffle", "damage_info", "news", "packet_shop_item", "SHOP_SUBHEADER_GC_END"):

@@ -193,11 +193,8 @@ HANDLED_IN = {
     },
     "CG": {"CInputMain::": "pong time_sync chat whisper", "CInputLogin::": "pong"},
 }
-# Structs of sub-packets: the client's name for each, and the member that the client reads apart from it.
-SUB_STRUCTS = {
-    "TPacketGCShopStart": ("TPacketGCShopStart", "owner_vid"),
-    "TGuildMemberPacketData": ("TPacketGCGuildSubMember", "name"),
-}
+# The client's name for a sub-packet's struct, and the member that it reads apart; for others, `owner_vid`.
+SUB_STRUCTS = {"TGuildMemberPacketData": ("TPacketGCGuildSubMember", "name")}
 # Where the classic sides differ, and play all the same.
 STATIC_WITH_TAIL = ("whisper",)
 UNHANDLED_SUB_HEADERS = r"(SHOP|Shop).*[_:](OK|SOLD_OUT)\Z"

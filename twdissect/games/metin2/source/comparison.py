@@ -16,7 +16,13 @@ from twdissect.games.metin2.source.packets import ForkPacket
 from twdissect.games.metin2.source.side import CLIENT, SERVER
 from twdissect.games.metin2.source.struct_differences import difference, shape
 from twdissect.games.metin2.source.sub_packets import SUB_HEADER, records_of
-from twdissect.games.metin2.source.transport import XTEA, cipher_of, series_of, static_keys
+from twdissect.games.metin2.source.transport import (
+    XTEA,
+    cipher_of,
+    is_left_to_scripts,
+    series_of,
+    static_keys,
+)
 
 SETTING, PACKET = "setting", "packet"
 _OTHER = {SERVER: CLIENT, CLIENT: SERVER}
@@ -95,17 +101,15 @@ class PairComparison:
         is_checked = any(each.is_sequenced for each in self.fork.tables[SERVER].listings)
         is_checked &= not server or server.is_used
         self._compares_sequence = is_checked and (not client or client.is_used)
-        if client and client.is_used != is_checked:
+        if client and client.is_used and not is_checked and is_left_to_scripts(self.sides[1]):
+            self._skip("the client's scripts: they must not call SetPacketSequenceMode for this server")
+        elif client and client.is_used != is_checked:
             finding = "the server expects them, but the client's SendSequence sends none"
             if client.is_used:
-                finding = "the server expects none, but the client sends them after SetPacketSequenceMode"
-            self._setting(
-                subject,
-                finding,
-                "see input.cpp and EterLib/NetStream.cpp, and ENABLE_SEQUENCE_SYSTEM if they have it",
-            )
+                finding = "the server expects none, but the client sends them"
+            self._setting(subject, finding, "see input.cpp and NetStream.cpp, and any ENABLE_SEQUENCE_SYSTEM")
         elif is_checked:
-            self._skip("whether the client's scripts call SetPacketSequenceMode, as the server needs")
+            self._skip("the client's scripts: they must call SetPacketSequenceMode for this server")
             if not (server and client and any(server[1:]) and any(client[1:])):
                 self._skip("the series of sequence bytes, which was not found in desc.cpp and NetStream.cpp")
             elif server != client:
@@ -235,7 +239,7 @@ class PairComparison:
         pairs: dict[object, tuple[str, Record, Record]] = {}
         alone = []
         for name in dict.fromkeys([*classic.SUB_STRUCTS, *names]):
-            their_name, apart = classic.SUB_STRUCTS.get(name, (name, ""))
+            their_name, apart = classic.SUB_STRUCTS.get(name, (name, "owner_vid"))
             if (ours := server.struct(name)) and (theirs := client.struct(their_name)):
                 pair = their_name, _without(apart, ours, theirs), theirs
                 pairs.setdefault((ours.place, theirs.place), pair)
@@ -270,7 +274,7 @@ class PairComparison:
                 and not _LIMIT.search(name)
                 and name not in classic.UNEQUAL_ENUMERATORS
             ]
-            if unequal:
+            if any(map(self._is_sent_value, unequal)):
                 name, theirs = unequal[0], enum_of[unequal[0]]
                 finding = f"it is {ours[name]} on the server and {theirs[name]} on the client"
                 causes = (
@@ -286,6 +290,11 @@ class PairComparison:
                 (enum_of[name] for name in ours if name in enum_of and SUB_HEADER.search(name)), {}
             ):
                 self._compare_cases(ours, theirs)
+
+    def _is_sent_value(self, name: str) -> bool:
+        if name.startswith("POINT_") or SUB_HEADER.search(name):
+            return True
+        return all(each.usage.names(name) or not each.has_senders for each in self.fork.tables.values())
 
     def _compare_cases(self, server: dict[str, int], client: dict[str, int]) -> None:
         """Finds the sub-headers that one side sends, and the other's code names under no spelling."""
@@ -318,7 +327,7 @@ def _is_used(listing: Listing, fork: Fork) -> bool:
 
 def _without(name: str, server: Record, client: Record) -> Record:
     """The server's struct without a member that the client reads apart, if the client's has none for it."""
-    if not name or any(label_of(each.name) == name for each in client.members):
+    if any(label_of(each.name) == name for each in client.members):
         return server
     members = tuple(each for each in server.members if each.name != name)
     return replace(server, members=members, size=sum(each.type.size for each in members))

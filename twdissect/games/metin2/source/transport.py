@@ -69,6 +69,13 @@ def series_of(side: Side) -> SequenceSeries | None:
     return SequenceSeries(not values or any(values), values)
 
 
+def is_left_to_scripts(client: Side) -> bool:
+    """Whether only a call of SetPacketSequenceMode turns the bytes on. Forks often just delete that call."""
+    file = client.nearest(_NEXT_BYTE[CLIENT][0])
+    text = client.folder.code(file) if file else ""
+    return "m_bUseSequence" in text and "ENABLE_SEQUENCE_SYSTEM" not in text
+
+
 def _values(name: str, side: Side) -> list[int]:
     """The value of a number, a constant or a macro, if it can be worked out."""
     if literal(name) is None:
