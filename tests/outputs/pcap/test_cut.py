@@ -14,7 +14,7 @@ from tests.support.saving import as_captured, frames_of, save, tshark
 from tests.support.truth import DATA
 from twdissect.capture.target import Target
 from twdissect.model.settings import Settings
-from twdissect.outputs.pcap import read_back, save_frames
+from twdissect.outputs.pcap import openers, read_back, save_frames
 
 GAME, XTEA = CAPTURES / "full_ddnet.pcap", CAPTURES / "metin2_xtea_session.pcap"
 PLAIN = DATA / "truth" / "metin2" / "openmt2_session.pcap"
@@ -76,13 +76,17 @@ def test_context_keeps_a_cut_readable_and_its_lack_is_told(path, expression, lac
 
 
 def test_of_a_connection_that_is_saved_whole_only_the_start_is_dissected_again(monkeypatch):
-    again, dissect = [], read_back.dissect_in_batches
+    again = []
 
-    def count_and_dissect(datagrams, context):
-        again.extend(datagrams)
-        return dissect(again, context)
+    class CountingReadBack:
+        def __init__(self, settings):
+            self.read_back = read_back.ReadBack(settings)
 
-    monkeypatch.setattr(read_back, "dissect_in_batches", count_and_dissect)
+        def misread(self, datagrams, shown):
+            again.extend(datagrams)
+            return self.read_back.misread(again, shown)
+
+    monkeypatch.setattr(openers, "ReadBack", CountingReadBack)
     data, said = save(GAME, XTEA, "-Y", "udp")
     assert len(frames_of(data)) > 500 and "added" not in said
     assert 0 < len(again) < 200
