@@ -12,7 +12,7 @@ from twdissect.browser.app import Browser
 from twdissect.browser.inputs import Files
 from twdissect.browser.session import BrowserSession
 from twdissect.browser.store.loader import Capture
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.model.settings import Settings
 
 SAMPLE = Path(__file__).parents[1] / "captures" / "full_075.pcap"
@@ -26,7 +26,7 @@ NEEDLESS = (
 
 
 async def screenshot() -> str:
-    files, census = Files([str(SAMPLE)]), Census()
+    files, census = Files([str(SAMPLE)]), CaptureCounters()
     capture = Capture(files.name, files.read(census), census, Settings(), files.size)
     session = BrowserSession(capture, lambda frames, target: "", FILTER, [], None)
     session.loader.start().result()

@@ -9,7 +9,7 @@ from tests.support.agreement import check_coverage
 from tests.support.pipeline import dissect
 from twdissect import decode
 from twdissect.capture.files import read_files
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.common.compiled import replace
 from twdissect.fields.field import Reading
 from twdissect.fields.node import Buffer
@@ -42,11 +42,11 @@ def damaged(datagram, random):
 @pytest.mark.parametrize("seed", [None, 1, 2])
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)
 def test_the_leaves_cover_each_buffer_once(path, seed):
-    source = list(read_files([path], Census()))[:300]
+    source = list(read_files([path], CaptureCounters()))[:300]
     if seed:
         random = Random(seed)
         source = [*source[:6], *(damaged(each, random) for each in source[6:])]
-    packets = list(dissect(source, Settings(), Census()))
+    packets = list(dissect(source, Settings(), CaptureCounters()))
     assert len(packets) > 5
     for packet in packets:
         tree = field_tree(packet)

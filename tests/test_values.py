@@ -12,7 +12,7 @@ import twdissect
 from tests.support import CAPTURES
 from tests.support.truth import DATA
 from twdissect.capture.files import read_files
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.common.compiled import replace
 from twdissect.common.frozen_dict import FrozenDict
 from twdissect.engine.checkpoints import Checkpoints
@@ -54,7 +54,7 @@ def damaged(datagrams, chance):
 
 @cache
 def traffic(path, condition):
-    return condition(list(read_files([path], Census()))[:MOST_DATAGRAMS], random.Random(path.name))
+    return condition(list(read_files([path], CaptureCounters()))[:MOST_DATAGRAMS], random.Random(path.name))
 
 
 @pytest.fixture(
@@ -66,7 +66,7 @@ def datagrams(request):
 
 
 def packets_of(datagrams):
-    return Pipeline(SETTINGS, Census()).packets(datagrams)
+    return Pipeline(SETTINGS, CaptureCounters()).packets(datagrams)
 
 
 def picture(packet):
@@ -139,7 +139,7 @@ def test_changing_a_packet_changes_nothing_that_is_dissected_later(datagrams):
 
 def test_a_restored_run_goes_on_as_if_never_stopped(datagrams):
     stops = sorted(random.Random(len(datagrams)).sample(range(1, len(datagrams)), 12))
-    checkpoints, table, found = Checkpoints(), FlowTable(Context(SETTINGS, Census())), []
+    checkpoints, table, found = Checkpoints(), FlowTable(Context(SETTINGS, CaptureCounters())), []
     for start, end in zip([0, *stops], [*stops, None], strict=True):
         found += map(picture, chain.from_iterable(table.feed(datagrams[start:end])))
         saved = checkpoints.save(table)

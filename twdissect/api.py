@@ -11,7 +11,7 @@ import msgspec
 
 import twdissect.games  # noqa: F401  (adds the games)
 from twdissect.capture.files import read_files
-from twdissect.capture.records import BarePayload, Census
+from twdissect.capture.records import BarePayload, CaptureCounters
 from twdissect.common.errors import CaptureError
 from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.pipeline import Pipeline
@@ -42,7 +42,7 @@ def read(source: str | os.PathLike[str] | BinaryIO, **options: Unpack[Options]) 
         isinstance(source, str | os.PathLike) or hasattr(source, "read")
     ):
         raise TypeError(f'read takes a path or a file opened with "rb", not {type(source).__name__}')
-    census = Census(warnings.warn)
+    census = CaptureCounters(warnings.warn)
     return Pipeline(_settings(options), census).packets(read_files([source], census))
 
 
@@ -50,7 +50,7 @@ def decode(data: bytes, **options: Unpack[Options]) -> Packet:
     """One UDP or TCP payload. It raises `CaptureError` if no game fits the bytes."""
     if not isinstance(data, bytes | bytearray | memoryview):
         raise TypeError(f"decode takes bytes, not {type(data).__name__}; for hex, use bytes.fromhex")
-    for packet in Pipeline(_settings(options), Census()).packets([BarePayload(bytes(data))]):
+    for packet in Pipeline(_settings(options), CaptureCounters()).packets([BarePayload(bytes(data))]):
         return packet
     raise CaptureError(f"no game fits these {len(data)} bytes; `dialect` names one")
 

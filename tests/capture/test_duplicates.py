@@ -23,7 +23,7 @@ from tests.support.frames import (
 )
 from twdissect.capture.files import read_files
 from twdissect.capture.net.duplicates import FRAMES_PER_GENERATION
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 
 
 def v4(identifier, payload=b"same", **details):
@@ -114,16 +114,16 @@ def test_a_copy_is_found_behind_thousands_of_frames():
 
 def test_a_file_may_be_read_twice():
     files = [io.BytesIO(timed((0, v4(700)))) for _ in range(2)]
-    assert [each.duplicate_of for each in read_files(files, Census())] == [None, None]
+    assert [each.duplicate_of for each in read_files(files, CaptureCounters())] == [None, None]
 
 
 def test_a_doubled_game_gives_the_original():
     def originals(path):
-        return [(d.time, d.payload) for d in read_files([path], Census()) if d.duplicate_of is None]
+        return [(d.time, d.payload) for d in read_files([path], CaptureCounters()) if d.duplicate_of is None]
 
     assert originals(DATA / "frames_twice.pcap.zst") == originals(CAPTURES / "full_ddnet.pcap")
 
 
 @pytest.mark.parametrize("path", sorted(CAPTURES.glob("*.pcap*")), ids=lambda path: path.name)
 def test_the_samples_have_none(path):
-    assert {each.duplicate_of for each in read_files([path], Census())} == {None}
+    assert {each.duplicate_of for each in read_files([path], CaptureCounters())} == {None}

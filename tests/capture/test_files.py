@@ -26,7 +26,7 @@ from tests.support.frames import (
     section,
 )
 from twdissect.capture.files import read_files
-from twdissect.capture.records import IDLE, Census, Datagram
+from twdissect.capture.records import IDLE, CaptureCounters, Datagram
 from twdissect.common.errors import CaptureError
 
 if sys.version_info >= (3, 14):
@@ -53,7 +53,7 @@ def tar(variant):
 
 
 def read_until_error(data):
-    census, datagrams = Census(), []
+    census, datagrams = CaptureCounters(), []
     with pytest.raises(CaptureError) as error:
         for datagram in read_files([io.BytesIO(data)], census):
             datagrams.append(datagram)
@@ -74,7 +74,7 @@ def test_generated_pcapng_files_read_as_in_tshark():
             for name, _, link, time, captured, length in rows
             if GENERATED / name == path
         ]
-        datagrams = read_files([path], Census())
+        datagrams = read_files([path], CaptureCounters())
         assert [(d.time, len(d.payload), d.length) for d in datagrams] == expected, path
 
 
@@ -85,7 +85,7 @@ def test_frames_are_numbered_as_in_tshark(tmp_path):
     joined.write_bytes(b"".join(path.read_bytes() for path in sorted(GENERATED.glob("output_le/*/*.pcapng"))))
     command = ["tshark", "-r", joined, "-Y", "udp", "-T", "fields", "-e", "frame.number"]
     numbers = subprocess.run(command, capture_output=True, check=True).stdout.split()
-    assert [datagram.frame for datagram in read_files([joined], Census())] == list(map(int, numbers))
+    assert [datagram.frame for datagram in read_files([joined], CaptureCounters())] == list(map(int, numbers))
 
 
 @pytest.mark.parametrize(
@@ -98,7 +98,7 @@ def test_frames_are_numbered_as_in_tshark(tmp_path):
     ],
 )
 def test_unusual_containers(name, expected):
-    datagrams = list(read_files([ROOT / "tests" / "data" / "containers" / name], Census()))
+    datagrams = list(read_files([ROOT / "tests" / "data" / "containers" / name], CaptureCounters()))
     assert [(d.time, d.src) for d in datagrams] == expected
     assert {(d.sport, d.dport, d.payload) for d in datagrams} == {(50000, 8303, CLOSE)}
 
@@ -135,7 +135,7 @@ def test_packing_and_block_edges_change_nothing(container, pack):
     datagrams, census = read(stored)
     assert [d.payload for d in datagrams] == payloads
     assert (census.frames, census.bytes_read) == (600, len(stored))
-    assert list(read_files([Trickle(stored)], Census())) == datagrams
+    assert list(read_files([Trickle(stored)], CaptureCounters())) == datagrams
 
 
 def test_frames_are_reported_with_their_bytes_and_exact_times():
@@ -146,7 +146,7 @@ def test_frames_are_reported_with_their_bytes_and_exact_times():
         section() + nanoseconds + packet(frame(), ticks=1700000000_123456789),
     ]
     reported = []
-    datagrams = list(read_files(map(io.BytesIO, files), Census(on_frame=reported.append)))
+    datagrams = list(read_files(map(io.BytesIO, files), CaptureCounters(on_frame=reported.append)))
     assert [(each.number, each.link, each.data, each.nanoseconds) for each in reported] == [
         (1, 1, frame(), 1700000000_000000250),
         (2, 1, b"junk", 1700000000_000000250),
@@ -160,7 +160,7 @@ def test_frames_count_on_across_files_and_standard_input(tmp_path, monkeypatch):
     path = tmp_path / "first"
     path.write_bytes(pcap(THREE))
     monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(pcapng(THREE))))
-    assert [d.frame for d in read_files([path, "-", str(path)], Census())] == list(range(1, 10))
+    assert [d.frame for d in read_files([path, "-", str(path)], CaptureCounters())] == list(range(1, 10))
 
 
 def flushed_gzip():
@@ -179,7 +179,7 @@ def test_a_pipe_gives_each_packet_as_it_arrives(packer, header, wrap):
     reading, writing = os.pipe()
     pack = packer()
     with os.fdopen(reading, "rb") as pipe, os.fdopen(writing, "wb", buffering=0) as feed:
-        datagrams = read_files([pipe], Census())
+        datagrams = read_files([pipe], CaptureCounters())
         assert next(datagrams) is IDLE
         feed.write(pack(header + wrap(THREE[0]) + wrap(THREE[1])[:20]))
         assert next(datagrams).payload == b"one"
@@ -246,12 +246,12 @@ def test_bad_input_is_named_in_one_line(data, whole, cause):
 @pytest.mark.parametrize(("name", "cause"), [("a\nb", r"a\\nb': no such file"), ("", ": is a directory")])
 def test_paths_that_cannot_be_opened(tmp_path, name, cause):
     with pytest.raises(CaptureError, match=cause):
-        list(read_files([tmp_path / name], Census()))
+        list(read_files([tmp_path / name], CaptureCounters()))
 
 
 def test_an_unsupported_link_beside_a_supported_one_is_named_once():
     warnings = []
-    census = Census(warn=warnings.append)
+    census = CaptureCounters(warn=warnings.append)
     data = section() + interface(105) + packet(b"x") + interface() + packet(frame(), index=1) + packet(b"x")
     assert [d.frame for d in read_files([io.BytesIO(data * 2)], census)] == [2, 5]
     assert census.others == {"link type 105 (IEEE 802.11)": 4}
@@ -262,7 +262,7 @@ def test_damage_anywhere_is_at_worst_a_capture_error():
     rng = random.Random(2)
     samples = [pcap(THREE), pcapng(THREE), gzip.compress(pcapng(THREE)), zstd.compress(pcap(THREE))]
     for _ in range(3000):
-        data, census = bytearray(rng.choice(samples)), Census()
+        data, census = bytearray(rng.choice(samples)), CaptureCounters()
         for _ in range(rng.randint(1, 4)):
             data[rng.randrange(len(data))] = rng.choice([0, 1, 255, rng.randrange(256)])
         with contextlib.suppress(CaptureError):

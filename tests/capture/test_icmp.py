@@ -7,7 +7,7 @@ from tests.support import needs, run
 from tests.support.frames import DATA, IPV6, TCP, ethernet, ipv4, ipv6, pcap, read, tcp, udp
 from tests.support.pipeline import dissect
 from tests.support.saving import as_captured, frames_of, save, tshark
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.engine.conversation import MAX_ICMP_ERRORS
 from twdissect.model.settings import Settings
 
@@ -23,7 +23,7 @@ def icmp(kind, code, quote, rest=0, identifier=1):
 
 
 def connections(data):
-    found, census = [], Census()
+    found, census = [], CaptureCounters()
     list(dissect(read(data)[0], Settings(), census, found.append))
     return found, census.others
 

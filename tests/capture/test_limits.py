@@ -28,10 +28,10 @@ def outcome(datagrams):
         return error
 
 def from_file(data):
-    return outcome(read_files([io.BytesIO(data)], Census()))
+    return outcome(read_files([io.BytesIO(data)], CaptureCounters()))
 
 def from_text(text):
-    return outcome(read_pasted(text, Census()))
+    return outcome(read_pasted(text, CaptureCounters()))
 """
 
 
@@ -60,7 +60,7 @@ print(from_file({packer}.compress(pcapng()) + largest_block * 17 + {packer}.comp
 
 def test_a_flood_of_fragments_is_forgotten():
     assert capped("""
-census = Census()
+census = CaptureCounters()
 parse = FrameParser(census).for_link(101).parse
 for identifier in range(10_000):
     parse(ipv4(bytes(8), fragment=8000, identifier=identifier), 28, None)

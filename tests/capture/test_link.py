@@ -29,7 +29,7 @@ from tests.support.frames import (
 )
 from twdissect.capture.files import read_files
 from twdissect.capture.net.link import LINKS, FrameParser
-from twdissect.capture.records import Census, Segment, traffic_name
+from twdissect.capture.records import CaptureCounters, Segment, traffic_name
 
 V4, V6 = ipv4(udp()), ipv6(udp())
 EXTENSIONS = bytes([60, 0, 1, 4, 0, 0, 0, 0, 51, 1, 1, 12]) + bytes(12) + bytes([UDP, 2]) + bytes(14)
@@ -149,7 +149,7 @@ def test_a_reassembled_datagram_names_its_earlier_frames():
     first, middle, last = fragments_v4(udp(LONG))
     reported = []
     data = pcap([last, frame(), first, first, middle, frame()])
-    list(read_files([io.BytesIO(data)], Census(on_frame=reported.append)))
+    list(read_files([io.BytesIO(data)], CaptureCounters(on_frame=reported.append)))
     assert [each.fragments for each in reported] == [(), (), (), (), (1, 3), ()]
 
 
@@ -164,7 +164,7 @@ def test_a_firewalls_log_is_dissected():
 
 
 def test_websocket_is_named():
-    segments = [each for each in read_files([DATA / "websocket.pcap"], Census()) if each.payload]
+    segments = [each for each in read_files([DATA / "websocket.pcap"], CaptureCounters()) if each.payload]
     assert [traffic_name(each) for each in segments] == ["WebSocket"] * 5
     for payload in b"GET / HTTP/1.1\r\n\r\n", b"\x82\x05abc":
         [other], _ = read(pcap([ethernet(ipv4(tcp(payload), TCP))]))
@@ -179,7 +179,7 @@ def test_fragments_of_different_datagrams_stay_apart():
 
 
 def test_no_frame_raises_and_each_is_counted():
-    rng, census = random.Random(3), Census()
+    rng, census = random.Random(3), CaptureCounters()
     parser = FrameParser(census)
     samples = [*CARRIERS.values(), (1, ethernet(ipv4(tcp(CLOSE), TCP))), (1, next(fragments_v6(udp(LONG))))]
     for number in range(1, 20_001):

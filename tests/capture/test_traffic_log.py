@@ -12,7 +12,7 @@ from twdissect.capture.files import read_files
 from twdissect.capture.formats.traffic_log import MAX_NAMED_LINES
 from twdissect.capture.lines import MAX_LINE_LENGTH
 from twdissect.capture.net.tcp import TcpStream
-from twdissect.capture.records import IDLE, Census, Datagram, Segment
+from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Segment
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import endpoint
 
@@ -29,12 +29,12 @@ class Trickle(io.BytesIO):
 def read_log(text, opener=io.BytesIO):
     warnings = []
     data = text.encode() if isinstance(text, str) else text
-    return list(read_files([opener(data)], Census(warnings.append))), warnings
+    return list(read_files([opener(data)], CaptureCounters(warnings.append))), warnings
 
 
 def log_of(capture):
     once = {}  # a program logs no retransmissions
-    for each in read_files([capture], Census()):
+    for each in read_files([capture], CaptureCounters()):
         once.setdefault(
             (each.sport, each.dport, each.sequence, each.payload)
             if isinstance(each, Segment)
@@ -154,7 +154,7 @@ def test_unreadable_bytes_leave_a_hole_in_their_stream():
 def test_a_pipe_gives_each_line_as_it_ends():
     reading, writing = os.pipe()
     with os.fdopen(reading, "rb") as pipe, os.fdopen(writing, "wb", buffering=0) as feed:
-        datagrams = read_files([pipe], Census())
+        datagrams = read_files([pipe], CaptureCounters())
         for part in "# started\n", UDP_LINE[:10], UDP_LINE[10:-4]:
             feed.write(part.encode())
             assert next(datagrams) is IDLE
@@ -166,7 +166,7 @@ def test_a_pipe_gives_each_line_as_it_ends():
 def test_frames_count_on_across_logs_and_have_exact_times():
     reported = []
     files = [io.BytesIO(b"\n" + UDP_LINE.replace(".5", ".123456789").encode()) for _ in range(2)]
-    list(read_files(files, Census(on_frame=reported.append)))
+    list(read_files(files, CaptureCounters(on_frame=reported.append)))
     assert [(each.number, each.nanoseconds) for each in reported] == [
         (n, 1798211715_123456789) for n in (2, 4)
     ]

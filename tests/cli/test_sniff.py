@@ -16,7 +16,7 @@ import twdissect
 from tests.support import CAPTURES, COMMAND, needs, run, run_json
 from tests.support.frames import CLOSE
 from twdissect.capture.files import read_files
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.layers import Chunk07, Control, Header07, v07
 
 pytestmark = pytest.mark.usefixtures("namespace")
@@ -175,7 +175,7 @@ def test_quiet_rotation_loses_no_packet(tmp_path, number):
         )
     files = sorted(tmp_path.iterdir())
     assert [file.name for file in files] == ["saved", *(f"saved{count}" for count in range(1, 8))]
-    assert [each.payload for each in read_files(files, Census())] == sent
+    assert [each.payload for each in read_files(files, CaptureCounters())] == sent
 
 
 def test_so_many_periods_end_the_capture(tmp_path):
@@ -211,7 +211,7 @@ def test_quiet_counts_frames(tmp_path):
     with sniffing("-i", "lo", "-q", "-c", "2", "-w", tmp_path / "saved") as sniffer:
         send(b"one", b"two", b"three")
         assert sniffer.wait() == 0
-    assert [each.payload for each in read_files([tmp_path / "saved"], Census())] == [b"one", b"two"]
+    assert [each.payload for each in read_files([tmp_path / "saved"], CaptureCounters())] == [b"one", b"two"]
 
 
 @pytest.mark.parametrize(

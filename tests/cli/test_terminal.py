@@ -14,7 +14,7 @@ from subprocess import PIPE
 import pytest
 
 from tests.support import CAPTURES, COMMAND, run_apart
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.cli import progress, terminal
 from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context
@@ -141,7 +141,7 @@ def test_a_long_read_gets_a_progress_bar(monkeypatch):
     with open(theirs, "w") as screen:  # noqa: PTH123
         monkeypatch.setattr("sys.stderr", screen)
         with closing(progress.ProgressBar([str(LONG)])) as bar:
-            bar.start(Context(Settings(), replace(Census(), frames=1234, bytes_read=33000)))
+            bar.start(Context(Settings(), replace(CaptureCounters(), frames=1234, bytes_read=33000)))
             shown = b""
             while b"1,234 frames" not in shown:
                 shown += os.read(ours, 4096)

@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import ROOT
 from tests.support.teeworlds import datagrams, game_of, messages, renumbered
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.common.compiled import replace
 from twdissect.engine import limits, table
 from twdissect.engine.flow import Context
@@ -14,7 +14,7 @@ from twdissect.model.settings import Settings
 def run_table(source):
     """The packets, the warnings, and the most flows and bytes that were kept at once."""
     warnings, found, most = [], [], (0, 0)
-    flows = table.FlowTable(Context(Settings(), Census(warnings.append)))
+    flows = table.FlowTable(Context(Settings(), CaptureCounters(warnings.append)))
     for start in range(0, len(source), 128):
         for batch in flows.feed(source[start : start + 128]):
             found += batch

@@ -34,7 +34,7 @@ from tests.support.metin2 import (
     segments_of,
     talk,
 )
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context
 from twdissect.games.metin2 import flow
@@ -61,13 +61,13 @@ def test_the_greeting_is_enough_on_any_port_without_a_syn():
     ],
 )
 def test_other_traffic_is_counted_once_a_segment(turns, opens):
-    census, source = Census(), segments(turns, opens)
+    census, source = CaptureCounters(), segments(turns, opens)
     assert not dissected(source, census)
     assert census.others == {"TCP": len(source)}
 
 
 def test_a_games_bare_segments_are_not_other_traffic():
-    census = Census()
+    census = CaptureCounters()
     packets = dissected(segments([*in_game(), (C, b""), (S, b"")]), census)
     assert [packet.frame for packet in packets] == [3, 4, 5, 6, 7]
     assert not census.others
@@ -76,10 +76,10 @@ def test_a_games_bare_segments_are_not_other_traffic():
 def test_other_traffic_does_not_load_the_tables():
     script = """if True:
         import sys
-        from twdissect.capture.records import Census, Segment
+        from twdissect.capture.records import CaptureCounters, Segment
         from twdissect.engine.pipeline import Pipeline
         from twdissect.model.settings import Settings
-        Pipeline(Settings(), Census()).run([Segment(1, 1.0, "a", 1, "b", 80, b"GET /", 5, 0, 0, 16)], [])
+        Pipeline(Settings(), CaptureCounters()).run([Segment(1, 1.0, "a", 1, "b", 80, b"GET /", 5, 0, 0, 16)], [])
         assert "twdissect.games.metin2.flow" in sys.modules
         assert "twdissect.games.metin2.layers.kinds" not in sys.modules
     """
@@ -107,7 +107,7 @@ def test_reused_ports_make_a_new_connection():
 def test_a_flow_reports_what_it_holds_and_can_forget_it():
     large = bytes(gc.MarkBlock(data=b"\xde" * 40_000))
     *before, after = segments([*in_game(), (S, large[:30_000]), (S, large[30_000:] + MOVED)], closes=0)
-    game = flow.Metin2Flow(Context(Settings(), Census()))
+    game = flow.Metin2Flow(Context(Settings(), CaptureCounters()))
     for segment in before:
         game.feed(segment, segment.sport == 50000)
     assert 30_000 < game.state_bytes < 32_000

@@ -3,7 +3,7 @@
 import pytest
 
 from tests.support.metin2 import MOVED, S, dissected, essence, in_game, messages, names, segments
-from twdissect.capture.records import BarePayload, Census
+from twdissect.capture.records import BarePayload, CaptureCounters
 from twdissect.common.errors import CaptureError
 from twdissect.engine import order
 from twdissect.engine.flow import Context
@@ -36,7 +36,7 @@ def test_no_batch_holds_all_messages(small_slices, is_reordered):
     source = segments([*in_game(), *[(S, PING * 1000)] * 2], closes=None)
     if is_reordered:
         source[-2:] = reversed(source[-2:])
-    batches = [*dissect_in_batches(source, Context(Settings(), Census()))]
+    batches = [*dissect_in_batches(source, Context(Settings(), CaptureCounters()))]
     assert sum(names(each).count("ping") for each in batches) == 2000
     assert max(len(messages(each)) for each in batches) <= 300
 
@@ -46,7 +46,7 @@ def test_too_many_messages_behind_a_gap_are_skipped_with_a_warning(monkeypatch):
     source = segments([*in_game(), *[(S, MOVED * 10)] * 20], closes=None)
     del source[-20]
     warnings = []
-    assert 500 < names(dissected(source, Census(warnings.append))).count("move") < 700
+    assert 500 < names(dissected(source, CaptureCounters(warnings.append))).count("move") < 700
     assert ["behind a gap are skipped" in each for each in warnings] == [True]
 
 

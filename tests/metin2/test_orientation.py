@@ -4,7 +4,7 @@ import pytest
 
 from tests.support.metin2 import MOVED, MOVES, C, S, conversation, dissected, marked, names, segments
 from tests.support.pipeline import dissect
-from twdissect.capture.records import IDLE, Census
+from twdissect.capture.records import IDLE, CaptureCounters
 from twdissect.model.settings import Settings
 
 
@@ -22,6 +22,6 @@ def test_the_sides_of_a_connection_without_its_start_go_by_the_bytes(ports, turn
 def test_a_live_view_does_not_wait_long_to_tell_the_sides(monkeypatch):
     monkeypatch.setattr("twdissect.engine.order.LONGEST_HOLD_SECONDS", -1)
     source = segments([(S, MOVED)], opens=False, closes=0, ports=(2000, 53001))
-    shown = dissect([*source, IDLE, IDLE], Settings(dialect="metin2"), Census())
+    shown = dissect([*source, IDLE, IDLE], Settings(dialect="metin2"), CaptureCounters())
     list(iter(shown.__next__, IDLE))  # the hold starts when the source is first idle
     assert names(list(iter(shown.__next__, IDLE))) == ["move"] * 8

@@ -13,7 +13,7 @@ from twdissect.browser.app import Browser
 from twdissect.browser.inputs import Files, InputSaver
 from twdissect.browser.session import BrowserSession
 from twdissect.browser.store.loader import Capture
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.model.settings import Settings
 
 PATIENCE = 30  # seconds
@@ -22,7 +22,7 @@ PATIENCE = 30  # seconds
 def session_of(source, expression="", settings=Settings(), history_file=None, **details):  # noqa: B008
     """`source` is a sample's name, a path, or datagrams. It is not loaded yet."""
     warnings = []
-    census = Census(warnings.append)
+    census = CaptureCounters(warnings.append)
     if isinstance(source, str) or hasattr(source, "exists"):
         files = Files([str(CAPTURES / source)])
         capture, originals = (

@@ -9,7 +9,7 @@ import textwrap
 
 from tests.support import ROOT
 from twdissect.capture.files import read_files
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 
 DATA = ROOT / "tests" / "data" / "capture"
 CLOSE = bytes.fromhex("040a00cf2ede1d04")
@@ -78,7 +78,7 @@ def pcapng(frames=()):
 
 
 def read(data):
-    census = Census()
+    census = CaptureCounters()
     return list(read_files([io.BytesIO(data)], census)), census
 
 

@@ -10,7 +10,7 @@ from tests.support import CAPTURES, ROOT, frames
 from twdissect.capture.files import read_files
 from twdissect.capture.net.link import LINKS
 from twdissect.capture.pasted import read_pasted
-from twdissect.capture.records import Census, Datagram, Segment
+from twdissect.capture.records import CaptureCounters, Datagram, Segment
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.model.settings import Settings
 
@@ -28,7 +28,7 @@ LOG_LINES = [
 
 
 def file(data):
-    census = Census()
+    census = CaptureCounters()
     return read_files([io.BytesIO(data)], census), census, Settings()
 
 
@@ -39,7 +39,7 @@ def link(data):
 
 
 def pasted(data):
-    census = Census()
+    census = CaptureCounters()
     byte = data[0] if data else 0
     start = [None, None, "chunk", "message"][byte >> 4 & 3]
     chosen = Settings([None, "0.7", "ddnet", "metin2"][byte & 3])
@@ -58,7 +58,7 @@ def teeworlds(data):
             header = 3 if flags & COMPRESS_SHORT else 7
             payload = payload[:header] + huffman.compress(payload[header:])
         datagrams.append(Datagram(frame, frame / 2, *ends(flags), payload, len(payload) + (flags & CUT)))
-    return datagrams, Census(), settings(data, TEEWORLDS_DIALECTS)
+    return datagrams, CaptureCounters(), settings(data, TEEWORLDS_DIALECTS)
 
 
 def metin2(data):
@@ -71,7 +71,7 @@ def metin2(data):
             Segment(frame, frame / 2, *ends(flags), payload, length, sent[side], sent[not side], control)
         )
         sent[side] += 0 if flags & REPEAT else length
-    return segments, Census(), settings(data, METIN2_DIALECTS)
+    return segments, CaptureCounters(), settings(data, METIN2_DIALECTS)
 
 
 def log(data):

@@ -20,7 +20,7 @@ from tests.support import CAPTURES, ROOT, run
 from tests.support.fuzz_inputs import WAYS_IN
 from tests.support.pipeline import dissect, exported
 from twdissect.capture.files import read_files
-from twdissect.capture.records import IDLE, CapturedFrame, Census
+from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame
 from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable
 from twdissect.filter import FilterError, compile_filter
@@ -33,7 +33,7 @@ from twdissect.outputs.export.positions import PositionExport
 from twdissect.outputs.json import JsonLines
 from twdissect.outputs.look import RenderOptions
 from twdissect.outputs.pcap import Saver
-from twdissect.outputs.stats.counter import CaptureCounter
+from twdissect.outputs.stats.counter import StatsCounter
 from twdissect.outputs.stats.report_text import print_report
 from twdissect.outputs.theme import STYLES
 
@@ -81,7 +81,7 @@ def through_every_view(source, census, chosen):
     look = RenderOptions(80, False, chosen, 0, dumps_hex=True)
     choice = filters()[len(packets) % len(FILTERS)]
     views = Breakdown(look, True, choice.highlights), Brief(look)
-    counter, printed = CaptureCounter(), io.StringIO()
+    counter, printed = StatsCounter(), io.StringIO()
     for packet in packets:
         assert json.loads(JsonLines().lines([packet]))["frame"] == packet.frame
         choice.matches(packet)
@@ -140,7 +140,7 @@ def save_and_scrub(source, census, chosen):
             for packet in dissect(reported(source), chosen, census):
                 if packet is not IDLE:
                     saver.write([packet], [packet] if packet.frame % 7 else [])
-        written, again = saver.save(lambda text: None), Census()
+        written, again = saver.save(lambda text: None), CaptureCounters()
         list(read_files([path], again))
         assert again.frames == written
 

@@ -11,7 +11,7 @@ from tests.support import CAPTURES, ROOT, SHARED
 from tests.support.pipeline import dissect
 from twdissect.capture.files import read_files
 from twdissect.capture.net.tcp import ACK, FIN, SYN, TcpStream
-from twdissect.capture.records import Census, Segment
+from twdissect.capture.records import CaptureCounters, Segment
 from twdissect.common.compiled import replace
 from twdissect.games.metin2.crypto import xtea
 from twdissect.games.metin2.crypto.series import series
@@ -108,7 +108,7 @@ def frames(turns):
 
 
 def dissected(source, census=None, **settings):
-    return list(dissect(source, Settings(**settings), census or Census()))
+    return list(dissect(source, Settings(**settings), census or CaptureCounters()))
 
 
 def talk(turns, opens=True, closes=FIN, **settings):
@@ -118,7 +118,7 @@ def talk(turns, opens=True, closes=FIN, **settings):
 def conversation(source, index=0, **settings):
     """What is known of a connection once all of `source` has been dissected."""
     found = []
-    list(dissect(source, Settings(**settings), Census(), found.append))
+    list(dissect(source, Settings(**settings), CaptureCounters(), found.append))
     return found[index]
 
 
@@ -143,7 +143,7 @@ def made_up(name):
 
 
 def segments_of(path):
-    return list(read_files([str(path)], Census()))
+    return list(read_files([str(path)], CaptureCounters()))
 
 
 def truth(name):
@@ -153,7 +153,7 @@ def truth(name):
 def recorded_turns(path):
     """The turns of each connection in a capture."""
     found = {}
-    for each in read_files([str(path)], Census()):
+    for each in read_files([str(path)], CaptureCounters()):
         if each.flags == SYN:
             found[each.sport] = TcpStream(), []
         is_client = each.sport in found

@@ -5,7 +5,7 @@ import subprocess
 
 from tests.support import run
 from twdissect.capture.files import read_files
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 
 
 def save(source, *options, exit_code=0):
@@ -19,7 +19,8 @@ def frames_of(source):
     found = []
     list(
         read_files(
-            [io.BytesIO(source) if isinstance(source, bytes) else source], Census(on_frame=found.append)
+            [io.BytesIO(source) if isinstance(source, bytes) else source],
+            CaptureCounters(on_frame=found.append),
         )
     )
     return found

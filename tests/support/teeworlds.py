@@ -10,7 +10,7 @@ from tests.support.agreement import check_nodes
 from tests.support.pipeline import dissect
 from twdissect import layers
 from twdissect.capture.files import read_files
-from twdissect.capture.records import BareMessages, BarePayload, Census, Datagram
+from twdissect.capture.records import BareMessages, BarePayload, CaptureCounters, Datagram
 from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context
 from twdissect.engine.game import secret_finder_of
@@ -41,17 +41,17 @@ each_dialect = pytest.mark.parametrize("dialect", DIALECTS)
 
 @cache
 def datagrams(capture):
-    return tuple(read_files([PATHS.get(capture, capture)], Census()))
+    return tuple(read_files([PATHS.get(capture, capture)], CaptureCounters()))
 
 
 def dissected(source, **settings):
-    return list(dissect(source, Settings(**settings), Census()))
+    return list(dissect(source, Settings(**settings), CaptureCounters()))
 
 
 def conversations(source, **settings):
     """What is known of each connection once all of `source` has been dissected."""
     found = []
-    list(dissect(source, Settings(**settings), Census(), found.append))
+    list(dissect(source, Settings(**settings), CaptureCounters(), found.append))
     return found
 
 
@@ -73,7 +73,7 @@ def renumbered(source):
 def bare(payload, start=None, direction=None, **settings):
     """A packet as `decode` gets it, with no addresses."""
     payload = bytes(payload)
-    context = Context(Settings(**settings), Census())
+    context = Context(Settings(**settings), CaptureCounters())
     source = BareMessages(payload, 1, direction, True, start) if start else BarePayload(payload, 1, direction)
     flow = TeeworldsGame().open_flow(source, context)
     packets = [*flow.feed(source, True), *flow.finish()]

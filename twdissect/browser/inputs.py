@@ -9,7 +9,7 @@ from pathlib import Path
 
 from twdissect.browser.store.recording import InputRecording, RecordedPipe
 from twdissect.capture.files import STANDARD_INPUT, Source, read_files
-from twdissect.capture.records import Census, Datagram, Idle
+from twdissect.capture.records import CaptureCounters, Datagram, Idle
 from twdissect.capture.target import Target
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import counted, reason, shown_name
@@ -29,7 +29,7 @@ class Files:
         for name in names:
             self._add(name)
 
-    def read(self, census: Census) -> Iterator[Datagram | Idle]:
+    def read(self, census: CaptureCounters) -> Iterator[Datagram | Idle]:
         return read_files(self._sources(), census)
 
     def _add(self, name: str) -> None:

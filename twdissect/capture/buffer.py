@@ -11,7 +11,7 @@ from collections.abc import Generator, Iterator
 from itertools import chain
 from typing import BinaryIO
 
-from twdissect.capture.records import IDLE, Census, Idle
+from twdissect.capture.records import IDLE, CaptureCounters, Idle
 
 BLOCK_BYTES = 128 * 1024
 IDLE_SECONDS = 0.1
@@ -23,7 +23,7 @@ class BadCapture(Exception):
     """Why the input cannot be read any further. Whoever knows the input's name adds it."""
 
 
-def read_blocks(file: BinaryIO, census: Census) -> Blocks:
+def read_blocks(file: BinaryIO, census: CaptureCounters) -> Blocks:
     read = getattr(file, "read1", file.read)  # read1 returns what has arrived; read would wait for more
     may_block = _may_block(file)
     while True:

@@ -19,7 +19,7 @@ from twdissect.capture.buffer import BadCapture, ReadBuffer, read_blocks
 from twdissect.capture.formats import pcap, pcapng
 from twdissect.capture.formats.compressed import unpacked
 from twdissect.capture.net.link import FrameParser
-from twdissect.capture.records import IDLE, Census, Datagram, Idle
+from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Idle
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import reason, shown_name
 
@@ -55,14 +55,17 @@ def in_time_order(names: Sequence[str]) -> list[str]:
 
 
 def _first_time(name: str) -> float:
-    with suppress(BadCapture, OSError), closing(_read_file(name, FrameParser(Census()))) as datagrams:
+    with (
+        suppress(BadCapture, OSError),
+        closing(_read_file(name, FrameParser(CaptureCounters()))) as datagrams,
+    ):
         for datagram in datagrams:
             if datagram is not IDLE and datagram.time is not None:
                 return datagram.time
     return math.inf
 
 
-def read_files(sources: Iterable[Source], census: Census) -> Iterator[Datagram | Idle]:
+def read_files(sources: Iterable[Source], census: CaptureCounters) -> Iterator[Datagram | Idle]:
     """Every UDP datagram and TCP segment, with `IDLE` wherever a pipe has nothing more for now."""
     parser, fault, faults = FrameParser(census), "", 0
     previous_start = -math.inf
@@ -124,7 +127,7 @@ def _read_format(buffer: ReadBuffer, parser: FrameParser, name: str) -> Iterator
     return _read_text(buffer, parser.census, name)
 
 
-def _read_text(buffer: ReadBuffer, census: Census, name: str) -> Iterator[Datagram | Idle]:
+def _read_text(buffer: ReadBuffer, census: CaptureCounters, name: str) -> Iterator[Datagram | Idle]:
     """A traffic log, if a line of one comes soon. A pipe is read only until that line has come."""
     from twdissect.capture.formats.traffic_log import SIGNATURE, read_traffic_log
     from twdissect.capture.lines import encoding_of, read_lines

@@ -158,7 +158,7 @@ class Idle(Enum):
 IDLE: Final = Idle.IDLE
 
 
-class Census(Serializable):
+class CaptureCounters(Serializable):
     """Counts of what an input held, game traffic or not, and where its warnings go."""
 
     def __init__(

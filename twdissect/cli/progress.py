@@ -7,7 +7,7 @@ import threading
 from collections.abc import Sequence
 from pathlib import Path
 
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.engine.flow import Context
 from twdissect.engine.pipeline import Output
 from twdissect.model.records import Packet
@@ -45,7 +45,7 @@ class ProgressBar(Output):
             self._painter.join()
 
 
-def _paint(files: Sequence[str], census: Census, done: threading.Event) -> None:
+def _paint(files: Sequence[str], census: CaptureCounters, done: threading.Event) -> None:
     if done.wait(SECONDS_BEFORE_SHOWN):
         return
     from rich.console import Console

@@ -6,7 +6,7 @@ import math
 from collections.abc import Sequence
 
 from twdissect.capture.files import in_time_order, read_files
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.cli.options import compiled_filter
 from twdissect.cli.progress import ProgressBar, is_output_redirected
 from twdissect.cli.signals import signals
@@ -21,7 +21,7 @@ COLLECTION_THRESHOLDS = (50_000, 2, 2)
 
 class Run:
     def __init__(self, settings: Settings, terminal: Terminal, expression: str | None) -> None:
-        self.settings, self.terminal, self.census = settings, terminal, Census(terminal.warn)
+        self.settings, self.terminal, self.census = settings, terminal, CaptureCounters(terminal.warn)
         self.filter = compiled_filter(expression, settings)
         self.pipeline = Pipeline(settings, self.census, self.filter)
         gc.set_threshold(*COLLECTION_THRESHOLDS)

@@ -35,10 +35,10 @@ def stats(
 
     `-` is standard input; Ctrl-C then prints what has come so far.
     """
-    from twdissect.outputs.stats.counter import CaptureCounter
+    from twdissect.outputs.stats.counter import StatsCounter
     from twdissect.outputs.stats.output import StatsOutput
 
-    run, counter = Run(settings, terminal, expression), CaptureCounter(expression)
+    run, counter = Run(settings, terminal, expression), StatsCounter(expression)
 
     def show() -> None:
         if is_json:

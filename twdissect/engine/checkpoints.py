@@ -14,7 +14,7 @@ from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
-from twdissect.capture.records import Census, Datagram, IcmpError
+from twdissect.capture.records import CaptureCounters, Datagram, IcmpError
 from twdissect.common.compiled import CompiledConstant, replace
 from twdissect.common.spill import Spill
 from twdissect.engine.flow import Context, Flow
@@ -42,7 +42,7 @@ class FlowCache(RunConstant):
 
     def __init__(self, *shared_types: type) -> None:
         """Objects of `shared_types` stay in memory, for a caller who holds them too."""
-        self._shared_types = (Context, Census, *shared_types)
+        self._shared_types = (Context, CaptureCounters, *shared_types)
         self._constants: dict[int, object] = {}
         self._flows = Spill()
 
@@ -184,7 +184,7 @@ class _Pickler(pickle.Pickler):
         if isinstance(value, self._shared_types):
             self.shared.append(value)
             return _shared, (len(self.shared) - 1,)
-        return (Census, ()) if isinstance(value, Census) else NotImplemented
+        return (CaptureCounters, ()) if isinstance(value, CaptureCounters) else NotImplemented
 
 
 class _Unpickler(pickle.Unpickler):

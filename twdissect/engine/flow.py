@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 from mypy_extensions import mypyc_attr
 
-from twdissect.capture.records import Census, Datagram, IcmpError, Idle, traffic_name
+from twdissect.capture.records import CaptureCounters, Datagram, IcmpError, Idle, traffic_name
 from twdissect.common.compiled import attributes, blank, restore
 from twdissect.engine.conversation import Conversation
 from twdissect.model.records import Packet
@@ -28,7 +28,7 @@ class Context:
     def __init__(
         self,
         settings: Settings,
-        census: Census,
+        census: CaptureCounters,
         on_connection: OnConnection | None = None,
         on_junk: OnJunk | None = None,
     ) -> None:

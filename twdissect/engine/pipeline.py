@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from typing import Protocol, cast
 
-from twdissect.capture.records import IDLE, Census, Datagram, Idle
+from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Idle
 from twdissect.common.errors import CaptureError
 from twdissect.engine.flow import Context
 from twdissect.engine.table import dissect_in_batches
@@ -47,7 +47,7 @@ class Output(Protocol):
 
 class Pipeline:
     def __init__(
-        self, settings: Settings, census: Census, display_filter: PacketFilter | None = None
+        self, settings: Settings, census: CaptureCounters, display_filter: PacketFilter | None = None
     ) -> None:
         self.context = Context(settings, census)
         self._filter = display_filter

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from twdissect.capture.records import OTHER_PORTS, Census
+from twdissect.capture.records import OTHER_PORTS, CaptureCounters
 from twdissect.common.text import counted
 from twdissect.engine.game import GAMES
 from twdissect.model.settings import Settings
@@ -10,7 +10,9 @@ from twdissect.model.settings import Settings
 MOST_KINDS_NAMED = 5
 
 
-def other_traffic_warnings(census: Census, settings: Settings, has_game_packets: bool) -> Iterator[str]:
+def other_traffic_warnings(
+    census: CaptureCounters, settings: Settings, has_game_packets: bool
+) -> Iterator[str]:
     others, frames = census.others.copy(), census.frames
     if left_out := others.pop(OTHER_PORTS, 0):
         yield f"--port left out {left_out:,} of {counted(frames, 'frame')}"

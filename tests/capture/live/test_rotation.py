@@ -5,7 +5,7 @@ import pytest
 from tests.support.frames import frame
 from twdissect.capture.files import read_files
 from twdissect.capture.live.rotation import RotatingWriter, Rotation
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.common.errors import CaptureError
 
 START = 1_700_000_040  # on a full minute
@@ -21,7 +21,8 @@ def clock(monkeypatch):
 
 def contents(folder):
     return {
-        path.name: [each.payload[0] for each in read_files([path], Census())] for path in folder.iterdir()
+        path.name: [each.payload[0] for each in read_files([path], CaptureCounters())]
+        for path in folder.iterdir()
     }
 
 

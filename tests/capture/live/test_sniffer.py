@@ -18,7 +18,7 @@ from tests.support.frames import IPV4, IPV6, ethernet, frame, ipv4, ipv6, read, 
 from twdissect.capture import live
 from twdissect.capture.files import read_files
 from twdissect.capture.live import Interface, Sniffer, interfaces, linux, portable
-from twdissect.capture.records import IDLE, Census
+from twdissect.capture.records import IDLE, CaptureCounters
 from twdissect.capture.target import Target
 from twdissect.common.errors import CaptureError
 
@@ -58,7 +58,7 @@ def inject(interface, *frames):
 
 def finish(sniffer):
     sniffer.stop()
-    return [item for item in sniffer.read(Census()) if item is not IDLE]
+    return [item for item in sniffer.read(CaptureCounters()) if item is not IDLE]
 
 
 def payloads(datagrams):
@@ -81,7 +81,7 @@ def test_each_packet_comes_once_and_is_saved_as_it_was_seen(name, tmp_path):
     assert payloads(datagrams) == [b"one", bytes(60_000), b"six"]
     assert before - 1 < datagrams[0].time < time.time()
     assert sniffer.dropped == 0
-    assert list(read_files([tmp_path / "saved"], Census())) == datagrams
+    assert list(read_files([tmp_path / "saved"], CaptureCounters())) == datagrams
 
 
 @needs("tcpdump")
@@ -89,7 +89,7 @@ def test_each_packet_comes_once_and_is_saved_as_it_was_seen(name, tmp_path):
 def test_the_saved_file_is_up_to_date_whenever_the_sniffer_waits(name, tmp_path):
     with Sniffer(name, save_to=Target(tmp_path / "saved")) as sniffer:
         send_udp(b"one")
-        items = sniffer.read(Census())
+        items = sniffer.read(CaptureCounters())
         assert next(items).payload == b"one"
         assert [next(items), next(items)] == [IDLE, IDLE]
         shown = subprocess.run(
@@ -128,7 +128,7 @@ def test_only_the_frames_of_a_port_are_saved_with_their_fragments(tmp_path):
         send_udp(b"other", bytes(4000), port=9)
         send_udp(b"one", b"x" * 4000)
         wanted = [each for each in finish(sniffer) if each.dport == 8303]
-    census = Census()
+    census = CaptureCounters()
     saved = list(read_files([tmp_path / "saved"], census))
     assert (payloads(saved), census.frames) == ([b"one", b"x" * 4000], 4)
     assert [each.time for each in saved] == [each.time for each in wanted]
@@ -164,7 +164,7 @@ def test_what_the_kernel_drops_is_counted(monkeypatch):
 
 def test_the_duration_ends_a_quiet_capture():
     with Sniffer("lo", duration=0.05) as sniffer:
-        assert set(sniffer.read(Census())) <= {IDLE}
+        assert set(sniffer.read(CaptureCounters())) <= {IDLE}
 
 
 def test_a_signal_handler_stops_it_though_traffic_goes_on():
@@ -172,7 +172,7 @@ def test_a_signal_handler_stops_it_though_traffic_goes_on():
     with Sniffer("lo") as sniffer:
         previous = signal.signal(signal.SIGUSR1, lambda *_: sniffer.stop())
         send_udp(b"first", b"queued")
-        for datagram in (item for item in sniffer.read(Census()) if item is not IDLE):
+        for datagram in (item for item in sniffer.read(CaptureCounters()) if item is not IDLE):
             seen.append(datagram.payload)
             signal.raise_signal(signal.SIGUSR1)
             send_udp(b"more")
@@ -183,10 +183,10 @@ def test_a_signal_handler_stops_it_though_traffic_goes_on():
 def test_the_saved_file_is_whole_after_ctrl_c(tmp_path):
     with pytest.raises(KeyboardInterrupt), Sniffer("lo", save_to=Target(tmp_path / "saved")) as sniffer:
         send_udp(b"one", b"two")
-        items = sniffer.read(Census())
+        items = sniffer.read(CaptureCounters())
         next(items)
         raise KeyboardInterrupt
-    assert payloads(read_files([tmp_path / "saved"], Census())) == [b"one"]
+    assert payloads(read_files([tmp_path / "saved"], CaptureCounters())) == [b"one"]
 
 
 def test_a_full_disk_is_reported_and_leaves_whole_records(tmp_path):
@@ -195,18 +195,18 @@ def test_a_full_disk_is_reported_and_leaves_whole_records(tmp_path):
         import pytest
         from tests.support.frames import send_udp
         from twdissect.capture.live import Sniffer
-        from twdissect.capture.records import Census
+        from twdissect.capture.records import CaptureCounters
         from twdissect.common.errors import CaptureError
         resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500))
         target = Target("{tmp_path}/saved")
         with pytest.raises(CaptureError) as error, Sniffer("lo", save_to=target) as sniffer:
             send_udp(*[bytes(100)] * 10)
             sniffer.stop()
-            list(sniffer.read(Census()))
+            list(sniffer.read(CaptureCounters()))
         print(error.value)
     """
     assert "saved: file too large; the packets saved so far are whole" in run_python(code)
-    assert payloads(read_files([tmp_path / "saved"], Census())) == [bytes(100)] * 3
+    assert payloads(read_files([tmp_path / "saved"], CaptureCounters())) == [bytes(100)] * 3
 
 
 def test_without_rights_it_says_what_to_do():
@@ -247,7 +247,7 @@ def next_payload(items):
 def test_an_interface_that_goes_down_keeps_its_queue_and_is_waited_for():
     warnings = []
     with Sniffer("lo", duration=20) as sniffer:
-        items = sniffer.read(Census(warnings.append))
+        items = sniffer.read(CaptureCounters(warnings.append))
         send_udp(b"queued")
         ip("link set lo down")
         assert [next(items).payload, next(items), next(items)] == [b"queued", IDLE, IDLE]
@@ -261,7 +261,7 @@ def test_an_interface_that_goes_down_keeps_its_queue_and_is_waited_for():
 def test_an_interface_that_is_removed_and_made_again():
     veth_pair()
     with Sniffer("left", promiscuous=True, duration=20) as sniffer:
-        items = sniffer.read(Census())
+        items = sniffer.read(CaptureCounters())
         inject("right", frame(b"before"))
         ip("link delete left")
         assert [next_payload(items), next(items), next(items)] == [b"before", IDLE, IDLE]
@@ -302,14 +302,14 @@ def test_any_marks_what_it_sees_on_two_interfaces(tmp_path):
         inject("right", *[ethernet(ipv6(udp()), IPV6)] * 2)
         datagrams = finish(sniffer)
     assert [each.duplicate_of for each in datagrams] == [None, datagrams[0].frame, None, datagrams[2].frame]
-    assert list(read_files([tmp_path / "saved"], Census())) == datagrams
+    assert list(read_files([tmp_path / "saved"], CaptureCounters())) == datagrams
 
 
 def test_steady_traffic_is_still_interrupted_by_idle(monkeypatch):
     monkeypatch.setattr(live, "IDLE_SECONDS", 0)
     with Sniffer("lo") as sniffer:
         send_udp(b"one", b"two")
-        items = sniffer.read(Census())
+        items = sniffer.read(CaptureCounters())
         assert [next(items).payload, next(items), next(items).payload] == [b"one", IDLE, b"two"]
 
 
@@ -332,7 +332,7 @@ def test_scapys_sockets_give_the_same_datagrams(monkeypatch):
     assert "127.0.0.1" in {found.name: found for found in portable.interfaces()}["lo"].addresses
     with Sniffer("lo") as sniffer:
         send_udp(b"one")
-        assert next_payload(sniffer.read(Census())) == b"one"
+        assert next_payload(sniffer.read(CaptureCounters())) == b"one"
     assert sniffer.dropped is None
 
 

@@ -7,7 +7,7 @@ import pytest
 from tests.support import needs, run_json
 from tests.support.frames import CLOSE, DATA, IPV4, IPV6, TCP, ethernet, frame, ipv4, ipv6, pcap, tcp, udp
 from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
-from twdissect.capture.records import BarePayload, Census, Datagram
+from twdissect.capture.records import BarePayload, CaptureCounters, Datagram
 from twdissect.common.errors import CaptureError
 
 # Text columns that look like hex, spaces and bars at a row's edges, repeated rows, every byte.
@@ -27,7 +27,7 @@ ROWS = """\
 
 def decode(text):
     warnings = []
-    return list(read_pasted(text, Census(warn=warnings.append))), warnings
+    return list(read_pasted(text, CaptureCounters(warn=warnings.append))), warnings
 
 
 def payloads(text, warning=None):

@@ -32,7 +32,7 @@ from tests.support.metin2 import (
 )
 from twdissect.capture.files import read_files
 from twdissect.capture.net.tcp import FIN
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.common.compiled import replace
 from twdissect.games.metin2.chat import chat_lines
 from twdissect.games.metin2.layers import cg, gc
@@ -129,7 +129,7 @@ def test_the_segment_in_which_a_stream_ends_is_shown_once(closes):
 @needs_shared
 @pytest.mark.parametrize("name", NAMES)
 def test_a_recording_with_a_snap_length_or_a_lost_segment(name):
-    source = list(read_files([str(RECORDINGS / f"{name}.pcap")], Census()))[:170]
+    source = list(read_files([str(RECORDINGS / f"{name}.pcap")], CaptureCounters()))[:170]
     sent = [each.parts[0].data for each in messages(dissected(source))]
     for kept in 30, 62:
         packets = dissected([replace(each, payload=each.payload[:kept]) for each in source])

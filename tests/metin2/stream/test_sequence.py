@@ -20,7 +20,7 @@ from tests.support.metin2 import (
     talk,
 )
 from tests.support.pipeline import dissect
-from twdissect.capture.records import IDLE, Census
+from twdissect.capture.records import IDLE, CaptureCounters
 from twdissect.games.metin2.crypto.series import series
 from twdissect.model.settings import Settings
 
@@ -82,6 +82,6 @@ def test_an_opcode_after_a_pong_that_equals_the_expected_entry():
 
 def test_a_live_view_does_not_wait_for_what_follows_a_pong(monkeypatch):
     monkeypatch.setattr("twdissect.engine.order.LONGEST_HOLD_SECONDS", -1)
-    shown = dissect([*segments([*in_game(), (C, PONG)], closes=0), IDLE, IDLE], Settings(), Census())
+    shown = dissect([*segments([*in_game(), (C, PONG)], closes=0), IDLE, IDLE], Settings(), CaptureCounters())
     list(iter(shown.__next__, IDLE))  # the hold starts when the source is first idle
     assert names(list(iter(shown.__next__, IDLE)))[-1] == "pong"

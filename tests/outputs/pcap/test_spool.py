@@ -5,7 +5,7 @@ import io
 from tests.support import run
 from tests.support.frames import ethernet, frame, ipv4, pcap, tcp
 from twdissect.capture.files import read_files
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.outputs.pcap import spool, spool_writer
 
 
@@ -25,6 +25,6 @@ def test_other_traffic_never_reaches_the_disk(monkeypatch, tmp_path):
 def test_large_frames_do_not_pile_up_in_memory(monkeypatch):
     monkeypatch.setattr(spool_writer, "MAX_WAITING_BYTES", len(frame()) * 5 // 2)
     frames = spool.Spool()
-    census = Census(on_frame=spool_writer.SpoolWriter(frames, False).add_frame)
+    census = CaptureCounters(on_frame=spool_writer.SpoolWriter(frames, False).add_frame)
     list(read_files([io.BytesIO(pcap([frame()] * 10))], census))
     assert [number for (number,) in frames.query("SELECT number FROM frames")] == [*range(1, 9)]

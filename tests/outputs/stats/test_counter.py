@@ -17,7 +17,7 @@ from tests.support.scripted_games import (
     stats,
     system,
 )
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.common.compiled import replace
 from twdissect.outputs.stats import counter
 
@@ -134,10 +134,10 @@ def test_endings_without_a_close():
 @pytest.mark.parametrize(("seconds", "is_named"), [(180, False), (310, True)])
 def test_metin2_may_be_silent_until_its_next_ping(seconds, is_named):
     *_, last = twdissect.read(CAPTURES / "metin2_xtea_session.pcap")
-    counts = counter.CaptureCounter()
+    counts = counter.StatsCounter()
     for number, delay in ((1, 0), (2, seconds)):
         counts.add(replace(last, connection=number, time=last.time + delay))
-    assert ("No close was captured" in counts.report(Census()).connections[0].ending) == is_named
+    assert ("No close was captured" in counts.report(CaptureCounters()).connections[0].ending) == is_named
 
 
 @pytest.mark.parametrize("name", ["loss_ddnet", "token_padding_075"])
@@ -255,22 +255,22 @@ def test_a_filter_that_matches_nothing_says_so():
 
 def test_a_report_changes_nothing_and_is_not_changed_later():
     packets = list(twdissect.read(CAPTURES / "loss_ddnet.pcap"))
-    asked, unasked = counter.CaptureCounter(), counter.CaptureCounter()
+    asked, unasked = counter.StatsCounter(), counter.StatsCounter()
     reports = []
     for index, packet in enumerate(packets):
         if index % 200 == 0:
-            reports.append((report := asked.report(Census()), report.json_line()))
+            reports.append((report := asked.report(CaptureCounters()), report.json_line()))
         asked.add(packet)
         unasked.add(packet)
-    assert asked.report(Census()) == unasked.report(Census())
+    assert asked.report(CaptureCounters()) == unasked.report(CaptureCounters())
     assert all(report.json_line() == then for report, then in reports)
 
 
 def test_uncertain_messages_are_counted_as_such():
     *_, last = twdissect.read(CAPTURES / "metin2_xtea_session.pcap")
     message = replace(last.messages[0], uncertain=True)
-    counts = counter.CaptureCounter()
+    counts = counter.StatsCounter()
     counts.add(replace(last, messages=[message, last.messages[0]]))
-    report = counts.report(Census())
+    report = counts.report(CaptureCounters())
     assert [(each.count, each.uncertain) for each in report.messages] == [(2, 1)]
     assert [each.bytes for each in report.undecoded.uncertain_messages] == [message.size]

@@ -9,7 +9,7 @@ from benchmarks.fault_lab import servers
 from tests.support.buggy_client import play_all
 from tests.support.client_bugs import BUGS
 from tests.support.pipeline import dissect
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.model.settings import Settings
 
 ADDRESS = ("127.0.0.1", servers.PORT)
@@ -38,7 +38,7 @@ def complaints_of(server, dialect, bugs, home):
         process.terminate()  # so that it writes the rest of its log
         process.wait(10)
     log, conversations = servers.read_log(home), []
-    found = list(dissect(captured, Settings(), Census(), conversations.append))
+    found = list(dissect(captured, Settings(), CaptureCounters(), conversations.append))
     complaints = {}
     for bug, port in zip(bugs, ports, strict=True):
         packets = [each for each in found if port in (each.sport, each.dport)]

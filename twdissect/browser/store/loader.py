@@ -16,7 +16,7 @@ from twdissect.browser.store.jobs import UiPriority, in_thread
 from twdissect.browser.store.journal import Journal, Step
 from twdissect.browser.store.matches import Matches
 from twdissect.browser.store.rows import PacketRow, RowStore
-from twdissect.capture.records import IDLE, Census, Datagram, Idle
+from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Idle
 from twdissect.common.errors import CaptureError
 from twdissect.common.spill import SpillError
 from twdissect.engine.batches import batches
@@ -43,7 +43,7 @@ class Capture(NamedTuple):
 
     name: str
     datagrams: Iterable[Datagram | Idle]
-    census: Census
+    census: CaptureCounters
     settings: Settings
     size: int | None = None  # in bytes; None for a source that is live
     time_format: str = "r"

@@ -6,13 +6,13 @@ from collections.abc import Iterator
 from twdissect.browser.store.jobs import Job
 from twdissect.browser.store.loader import Loader
 from twdissect.browser.store.matches import Matches
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.engine.checkpoints import FlowCache
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.flow import Context, OnConnection
 from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet
-from twdissect.outputs.stats.counter import CaptureCounter
+from twdissect.outputs.stats.counter import StatsCounter
 from twdissect.outputs.stats.report import CaptureReport
 
 WAIT_SECONDS = 0.2  # for the loader's next step, and so for a cancelled pass to end
@@ -32,7 +32,7 @@ class _Pass(Job):
     def _packets(self, on_connection: OnConnection | None = None) -> Iterator[list[Packet]]:
         """Step by step, with an empty list while it waits for the loader."""
         loader, number = self._loader, 0
-        table = FlowTable(Context(loader.capture.settings, Census(), on_connection))
+        table = FlowTable(Context(loader.capture.settings, CaptureCounters(), on_connection))
         cache, large = (FlowCache(Conversation), 0) if on_connection else (FlowCache(), LARGE_TABLE_BYTES)
         while not loader.is_done or number < loader.steps:
             if number >= loader.steps:
@@ -66,7 +66,7 @@ class ConnectionsPass(_Pass):
     report: CaptureReport | None = None  # of the packets so far
 
     def run(self) -> Iterator[None]:
-        counter, census = CaptureCounter(), Census()
+        counter, census = StatsCounter(), CaptureCounters()
         next_report, reported = time.monotonic() + FIRST_REPORT_SECONDS, 0
         for packets in self._packets(counter.announce):
             for packet in packets:

@@ -20,7 +20,7 @@ from twdissect.capture.lines import MAX_LINE_LENGTH, Lines, excerpt, without_dec
 from twdissect.capture.net.ip import MAX_CACHED_ADDRESS_PAIRS, address_pair
 from twdissect.capture.net.link import Link
 from twdissect.capture.net.tcp import ACK, FIN, PSH, SEQUENCE_MASK
-from twdissect.capture.records import IDLE, CapturedFrame, Census, Datagram, Idle, Segment
+from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame, Datagram, Idle, Segment
 from twdissect.common.loose_hex import NotHex, loose_hex
 
 MAX_OPEN_STREAMS = 16_384
@@ -50,7 +50,7 @@ def has_log_line(text: str) -> bool:
     return any((found := LINE.match(line.strip())) and TIME.fullmatch(found[1]) for line in text.split("\n"))
 
 
-def read_traffic_log(lines: Lines, census: Census, name: str) -> Iterator[Datagram | Idle]:
+def read_traffic_log(lines: Lines, census: CaptureCounters, name: str) -> Iterator[Datagram | Idle]:
     reader, frames_before = _LogReader(census), census.frames
     number = good = bad = 0
     for line in lines:
@@ -84,7 +84,7 @@ def read_traffic_log(lines: Lines, census: Census, name: str) -> Iterator[Datagr
 class _LogReader:
     """Parses single lines, and keeps each open stream's next sequence numbers."""
 
-    def __init__(self, census: Census) -> None:
+    def __init__(self, census: CaptureCounters) -> None:
         self._census = census
         self._streams: LRUCache[frozenset[Endpoint], dict[Endpoint, int]] = LRUCache(MAX_OPEN_STREAMS)
         self._next_initial_sequence = 1  # past all that was used, so a reused port is a new connection

@@ -19,7 +19,7 @@ from twdissect.capture.formats.writing import PcapWriter
 from twdissect.capture.live.backend import CaptureSocket, Interface
 from twdissect.capture.live.rotation import RotatingWriter, Rotation
 from twdissect.capture.net.link import FrameParser
-from twdissect.capture.records import IDLE, CapturedFrame, Census, Datagram, Idle
+from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame, Datagram, Idle
 from twdissect.capture.target import Target
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import reason, shown_name
@@ -92,7 +92,7 @@ class Sniffer:
         """Make `read` end once it has handed on what has arrived. Safe in a signal handler."""
         self._deadline = -math.inf
 
-    def read(self, census: Census) -> Iterator[Datagram | Idle]:
+    def read(self, census: CaptureCounters) -> Iterator[Datagram | Idle]:
         link, writer, parser = self._socket.link, self._writer, FrameParser(census)
         parse = parser.for_link(link).parse
         if writer and self._ports:
@@ -124,7 +124,7 @@ class Sniffer:
                     self._writer.add(*held.pop(number))
             self._writer.add(*arrival)
 
-    def record(self, census: Census, most: float = math.inf) -> None:
+    def record(self, census: CaptureCounters, most: float = math.inf) -> None:
         """Only count and save the frames, which is several times as fast as dissecting them."""
         writer = self._writer
         for arrival in self._arrivals(census):
@@ -135,7 +135,7 @@ class Sniffer:
                 if census.frames >= most:
                     break
 
-    def _arrivals(self, census: Census) -> Iterator[Arrival | Idle]:
+    def _arrivals(self, census: CaptureCounters) -> Iterator[Arrival | Idle]:
         """`IDLE` comes at least every `IDLE_SECONDS`, so that steady traffic is not shown or saved late."""
         sock, was_down = self._socket, False
         next_idle = time.monotonic() + IDLE_SECONDS

@@ -9,7 +9,7 @@ from collections.abc import Hashable
 
 from msgspec import Struct, field
 
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 
 MAX_DATAGRAM_BYTES = 65_535
 MAX_UNFINISHED_DATAGRAMS = 256
@@ -30,7 +30,7 @@ class _PartialDatagram(Struct):
 
 
 class Defragmenter:
-    def __init__(self, census: Census) -> None:
+    def __init__(self, census: CaptureCounters) -> None:
         self._census, self._others = census, census.others
         self._finished: tuple[Hashable, bytes] = None, b""
         self._sources = array("Q")

@@ -14,7 +14,7 @@ from librt.strings import read_u16_be, read_u32_be
 from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
 from twdissect.capture.net.fragments import Defragmenter
 from twdissect.capture.net.icmp import ICMP, ICMP_HEADER_SIZE, ICMPV6, TOO_BIG, error_kind
-from twdissect.capture.records import Census, Datagram, IcmpError, Segment
+from twdissect.capture.records import CaptureCounters, Datagram, IcmpError, Segment
 
 MAX_CACHED_ADDRESS_PAIRS: Final = 4096
 
@@ -75,7 +75,7 @@ class IpParser:
     `end` is where the frame ended on the wire, which may be past the bytes that were captured.
     """
 
-    def __init__(self, census: Census) -> None:
+    def __init__(self, census: CaptureCounters) -> None:
         self._census = census
         self.fragments = Defragmenter(census)
         self.duplicates = DuplicateFinder()

@@ -11,7 +11,7 @@ from librt.strings import read_u16_be
 
 from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
 from twdissect.capture.net.ip import BadHeader, IpParser
-from twdissect.capture.records import CapturedFrame, Census, Datagram
+from twdissect.capture.records import CaptureCounters, CapturedFrame, Datagram
 
 FindPayload = Callable[[bytes], tuple[int, int]]
 
@@ -150,7 +150,7 @@ def link_name(link: int) -> str:
 class FrameParser:
     """Numbers and parses the frames of one run. Fragments may span its interfaces and files."""
 
-    def __init__(self, census: Census) -> None:
+    def __init__(self, census: CaptureCounters) -> None:
         self.census = census
         self.ip = IpParser(census)
         self._reported: set[int] = set()
@@ -165,7 +165,7 @@ class FrameParser:
     def report_frame(
         self, link: int, frame: bytes, wire_length: int, nanoseconds: int | None, datagram: Datagram | None
     ) -> None:
-        """Pass the frame that was parsed last to `Census.on_frame`."""
+        """Pass the frame that was parsed last to `CaptureCounters.on_frame`."""
         on_frame, number, fragments = self.census.on_frame, self.census.frames, self.ip.fragments
         if on_frame:
             earlier, is_fragment = fragments.earlier_frames(), fragments.latest_frame == number

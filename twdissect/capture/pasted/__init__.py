@@ -23,7 +23,7 @@ from twdissect.capture.pasted.text import (
     refuse_omissions,
     without_comments,
 )
-from twdissect.capture.records import BareMessages, BarePayload, Census, Datagram, Idle, Start
+from twdissect.capture.records import BareMessages, BarePayload, CaptureCounters, Datagram, Idle, Start
 from twdissect.common.errors import CaptureError
 from twdissect.model.records import Direction
 
@@ -32,7 +32,7 @@ __all__ = ["MAX_PASTED_BYTES", "read_pasted"]
 
 def read_pasted(
     text: str | bytes,
-    census: Census,
+    census: CaptureCounters,
     direction: Direction | None = None,
     together: bool = False,
     start: Start | None = None,

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Sequence
 
 from twdissect.capture.files import Source, read_files
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.capture.target import Target
 from twdissect.common.errors import CaptureError
 from twdissect.engine.pipeline import Pipeline
@@ -28,7 +28,7 @@ def save_frames(
     """
     last, reached = max(frames, default=0), 0
     with Saver(target, settings, scrub, with_context) as saver:
-        census = Census()
+        census = CaptureCounters()
         pipeline = Pipeline(settings, census)
         saver.start(pipeline.context)
         try:

@@ -7,7 +7,7 @@ from typing import Final
 from msgspec import msgpack
 
 from twdissect.capture.net.tcp import SEQUENCE_MASK
-from twdissect.capture.records import IDLE, Census, Datagram, Segment
+from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Segment
 from twdissect.engine.flow import Context
 from twdissect.engine.table import dissect_in_batches
 from twdissect.model.records import Packet
@@ -40,7 +40,7 @@ def fingerprint(packet: Packet, is_stream: bool) -> int:
 
 class ReadBack:
     def __init__(self, settings: Settings) -> None:
-        self._context = Context(settings, Census())
+        self._context = Context(settings, CaptureCounters())
 
     def misread(self, datagrams: Iterable[bytes], shown: Iterable[tuple[int, int, int]]) -> Iterator[int]:
         """The frames among `shown`, each with its fingerprint and whether it is TCP, that read differently.

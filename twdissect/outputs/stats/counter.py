@@ -5,7 +5,7 @@ from copy import copy, deepcopy
 from operator import attrgetter
 from weakref import WeakValueDictionary
 
-from twdissect.capture.records import Census
+from twdissect.capture.records import CaptureCounters
 from twdissect.engine.conversation import Conversation, LayoutMismatch
 from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.world import is_duplicate
@@ -64,7 +64,7 @@ class _Tallies:
         tally.add(size)
 
 
-class CaptureCounter:
+class StatsCounter:
     def __init__(self, expression: str | None = None) -> None:
         """`expression` is the filter that chooses the packets, if one does."""
         self.expression = expression
@@ -123,7 +123,7 @@ class CaptureCounter:
             self._count_notes(packet, packet.notes)
             connection.faults += sum(note.severity != "info" for note in packet.notes)
 
-    def report(self, census: Census, most_buckets: int = JSON_BUCKETS) -> CaptureReport:
+    def report(self, census: CaptureCounters, most_buckets: int = JSON_BUCKETS) -> CaptureReport:
         """The state so far. It changes nothing, and nothing changes it later."""
         counters = [self.connections[number] for number in sorted(self.connections)]
         capture_end = latest(self.end, self.capture_end, *(each.conversation.last_time for each in counters))

@@ -3,11 +3,11 @@
 from twdissect.engine.flow import Context
 from twdissect.engine.pipeline import Output, are_shown
 from twdissect.model.records import Packet
-from twdissect.outputs.stats.counter import CaptureCounter
+from twdissect.outputs.stats.counter import StatsCounter
 
 
 class StatsOutput(Output):
-    def __init__(self, counter: CaptureCounter) -> None:
+    def __init__(self, counter: StatsCounter) -> None:
         self._counter = counter
 
     def start(self, context: Context) -> None:
