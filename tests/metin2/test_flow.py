@@ -79,7 +79,8 @@ def test_other_traffic_does_not_load_the_tables():
         from twdissect.capture.records import CaptureCounters, Segment
         from twdissect.engine.pipeline import Pipeline
         from twdissect.model.settings import Settings
-        Pipeline(Settings(), CaptureCounters()).run([Segment(1, 1.0, "a", 1, "b", 80, b"GET /", 5, 0, 0, 16)], [])
+        request = Segment(1, 1.0, "a", 1, "b", 80, b"GET /", 5, 0, 0, 16)
+        Pipeline(Settings(), CaptureCounters()).run([request], [])
         assert "twdissect.games.metin2.flow" in sys.modules
         assert "twdissect.games.metin2.layers.kinds" not in sys.modules
     """
