@@ -89,3 +89,20 @@ def test_decode_refuses_what_is_no_packet(data, error):
 def test_read_refuses_what_is_no_source(source):
     with pytest.raises(TypeError, match="read takes a path"):
         twdissect.read(source)
+
+
+def test_read_takes_a_filter_and_several_files():
+    paths = [CAPTURES / "wrongpw_065.pcap", CAPTURES / "full_075.pcap"]
+    packets = twdissect.read(paths, filter="info || cl_say")
+    assert [*map(twdissect.as_dict, packets)] == run_json("read", *paths, "-Y", "info || cl_say") != []
+    with pytest.raises(ValueError, match="did you mean cl_say"):
+        twdissect.read(paths, filter="cl_sya")
+    with pytest.raises(twdissect.CaptureError, match="absent: no such file"):
+        twdissect.read([*paths, "absent"])
+
+
+@pytest.mark.parametrize("expression", [None, "frame > 2"])
+def test_stats_gives_the_commands_report(expression):
+    path = CAPTURES / "wrongpw_065.pcap"
+    (report,) = run_json("stats", path, *["-Y", expression] * bool(expression))
+    assert twdissect.stats(path, filter=expression) == report

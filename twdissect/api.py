@@ -5,12 +5,12 @@ import os
 import warnings
 from collections.abc import Iterable, Iterator
 from pathlib import Path
-from typing import Any, BinaryIO, TypedDict, Unpack
+from typing import Any, TypedDict, Unpack
 
 import msgspec
 
 import twdissect.games  # noqa: F401  (adds the games)
-from twdissect.capture.files import read_files
+from twdissect.capture.files import Source, in_time_order, read_files
 from twdissect.capture.records import BarePayload, CaptureCounters
 from twdissect.common.errors import CaptureError
 from twdissect.engine.game import GAME_OF_DIALECT
@@ -32,18 +32,29 @@ class Options(TypedDict, total=False):
     defines: Iterable[str]
 
 
-def read(source: str | os.PathLike[str] | BinaryIO, **options: Unpack[Options]) -> Iterator[Packet]:
-    """The game packets of a capture, given by its path or as an open binary file.
+def read(
+    source: Source | Iterable[Source], *, filter: str | None = None, **options: Unpack[Options]
+) -> Iterator[Packet]:
+    """The game packets of a capture, given by its path or as an open binary file, or of a list of those.
 
     A file that cannot be read, or is cut short, raises `CaptureError` after its last whole packet.
     What the command line warns of, such as a traffic log's bad line, goes to Python's `warnings`.
     """
-    if isinstance(source, io.TextIOBase) or not (
-        isinstance(source, str | os.PathLike) or hasattr(source, "read")
-    ):
-        raise TypeError(f'read takes a path or a file opened with "rb", not {type(source).__name__}')
-    census = CaptureCounters(warnings.warn)
-    return Pipeline(_settings(options), census).packets(read_files([source], census))
+    sources, census = _sources(source), CaptureCounters(warnings.warn)
+    return _pipeline(_settings(options), census, filter).packets(read_files(sources, census))
+
+
+def stats(
+    source: Source | Iterable[Source], *, filter: str | None = None, **options: Unpack[Options]
+) -> dict[str, Any]:
+    """The report that `stats --json` prints. The arguments are those of `read`."""
+    from twdissect.outputs.stats.counter import StatsCounter
+    from twdissect.outputs.stats.output import StatsOutput
+
+    sources, census, counter = _sources(source), CaptureCounters(warnings.warn), StatsCounter(filter)
+    _pipeline(_settings(options), census, filter).run(read_files(sources, census), [StatsOutput(counter)])
+    report: dict[str, Any] = msgspec.json.decode("".join(counter.report(census).json_pieces()))
+    return report
 
 
 def decode(data: bytes, **options: Unpack[Options]) -> Packet:
@@ -59,6 +70,29 @@ def as_dict(packet: Packet) -> dict[str, Any]:
     """The packet as `--json` prints it."""
     shown: dict[str, Any] = msgspec.json.decode(msgspec.json.encode(packet_object(packet)))
     return shown
+
+
+def _sources(given: Any) -> list[Source]:
+    is_one = isinstance(given, str | bytes) or hasattr(given, "read") or not isinstance(given, Iterable)
+    sources = [given] if is_one else list(given)
+    for each in sources:
+        if isinstance(each, io.TextIOBase) or not (
+            isinstance(each, str | os.PathLike) or hasattr(each, "read")
+        ):
+            raise TypeError(f'read takes a path or a file opened with "rb", not {type(each).__name__}')
+    if not sources:
+        raise ValueError("the list of captures is empty")
+    return in_time_order(sources)
+
+
+def _pipeline(settings: Settings, census: CaptureCounters, expression: str | None) -> Pipeline:
+    if expression is None:
+        return Pipeline(settings, census)
+    from twdissect.fields.field import Reading
+    from twdissect.filter import compile_filter
+
+    reading = Reading(settings.encoding, settings.show_secrets)
+    return Pipeline(settings, census, compile_filter(expression, settings.registry, reading))
 
 
 def _settings(options: Options) -> Settings:

@@ -170,7 +170,6 @@ def test_a_filter_that_matches_nothing_says_so():
 @pytest.mark.parametrize(
     ("arguments", "advice"),
     [
-        ([CAPTURES / "wrongpw_065.pcap"], "try `twdissect read "),
         (["raed"], "Did you mean 'read'?"),
         (["decode", CAPTURES / "wrongpw_065.pcap"], "give a capture to `read`"),
         (["sniff", "--duration", "1s"], "'1s' is not a valid float"),

@@ -99,7 +99,7 @@ class BrowserSession:
     def matches_for(self, expression: str) -> Matches | None:
         if not expression.strip():
             return None
-        return Matches(expression, self.compile(expression).matches)
+        return Matches(expression, self.compile(expression))
 
     def filter(self, expression: str) -> None:
         """An empty expression shows all. The caller runs the new `filter_pass`. Raises `FilterError`."""
@@ -112,11 +112,10 @@ class BrowserSession:
 
     def why_empty(self) -> str:
         if self.rows and self.matches:
-            return (
-                "No packet matches the filter."
-                if self.is_complete
-                else "No packet has matched the filter yet."
-            )
+            if not self.is_complete:
+                return "No packet has matched the filter yet."
+            advice = self.matches.advice()
+            return f"No packet matches the filter{f': {advice}' if advice else '.'}"
         others = Counter(dict(self.capture.census.others))  # the loader goes on counting
         seen = ", ".join(f"{count:,} {kind}" for kind, count in others.most_common(MOST_KINDS_NAMED))
         state = "There is no game traffic." if self.loader.is_done else "Waiting for game traffic…"

@@ -23,6 +23,10 @@ class BadCapture(Exception):
     """Why the input cannot be read any further. Whoever knows the input's name adds it."""
 
 
+class UnknownFormat(BadCapture):
+    """The input is not damaged, but no capture at all."""
+
+
 def read_blocks(file: BinaryIO, census: CaptureCounters) -> Blocks:
     read = getattr(file, "read1", file.read)  # read1 returns what has arrived; read would wait for more
     may_block = _may_block(file)

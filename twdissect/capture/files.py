@@ -10,12 +10,12 @@ import os
 import re
 import sys
 from collections.abc import Generator, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing, nullcontext, suppress
+from contextlib import AbstractContextManager, closing, nullcontext
 from itertools import compress
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, TypeVar
 
-from twdissect.capture.buffer import BadCapture, ReadBuffer, read_blocks
+from twdissect.capture.buffer import BadCapture, ReadBuffer, UnknownFormat, read_blocks
 from twdissect.capture.formats import pcap, pcapng
 from twdissect.capture.formats.compressed import unpacked
 from twdissect.capture.net.link import FrameParser
@@ -24,6 +24,7 @@ from twdissect.common.errors import CaptureError
 from twdissect.common.text import reason, shown_name
 
 Source = str | os.PathLike[str] | BinaryIO
+AnySource = TypeVar("AnySource", bound=Source)
 
 STANDARD_INPUT = "-"
 MAGIC_SIZE = 4
@@ -43,26 +44,40 @@ HEX_TEXT = re.compile(r"(?:(?:0x|\\x)?[0-9a-f]{2}[ ,:-]{0,2}){6}", re.IGNORECASE
 BINARY = re.compile(r"[\x01-\x08\x0e-\x19]")
 
 
-def in_time_order(names: Sequence[str]) -> list[str]:
+def in_time_order(sources: Sequence[AnySource]) -> list[AnySource]:
     """Files by the times of their first packets, then those without one.
 
+    Raises `CaptureError` for one of several that is missing or no capture, before any is printed.
     A pipe keeps its place, since looking into it would use it up, or wait for it.
     """
-    is_file = [name != STANDARD_INPUT and os.path.isfile(name) for name in names]  # noqa: PTH113
-    files = [*compress(names, is_file)]
-    by_time = iter(sorted(files, key=_first_time) if len(files) > 1 else files)
-    return [next(by_time) if moves else name for name, moves in zip(names, is_file, strict=True)]
+    if len(sources) < 2:
+        return list(sources)
+    moves = [not _is_pipe(source) for source in sources]
+    by_time = iter(sorted(compress(sources, moves), key=_first_time))
+    return [next(by_time) if is_file else source for source, is_file in zip(sources, moves, strict=True)]
 
 
-def _first_time(name: str) -> float:
-    with (
-        suppress(BadCapture, OSError),
-        closing(_read_file(name, FrameParser(CaptureCounters()))) as datagrams,
-    ):
-        for datagram in datagrams:
-            if datagram is not IDLE and datagram.time is not None:
-                return datagram.time
+def _is_pipe(source: Source) -> bool:
+    if source == STANDARD_INPUT or not isinstance(source, str | os.PathLike):
+        return True
+    return os.path.exists(source) and not (os.path.isfile(source) or os.path.isdir(source))  # noqa: PTH110, PTH112, PTH113
+
+
+def _first_time(source: Source) -> float:
+    try:
+        with closing(_read_file(source, FrameParser(CaptureCounters()))) as datagrams:
+            for datagram in datagrams:
+                if datagram is not IDLE and datagram.time is not None:
+                    return datagram.time
+    except (UnknownFormat, OSError) as cause:
+        raise CaptureError(_fault(source, cause)) from None
+    except BadCapture:
+        pass  # told in its turn, after the other files' packets
     return math.inf
+
+
+def _fault(source: Source, cause: Exception) -> str:
+    return f"{_name(source)}: {reason(cause) if isinstance(cause, OSError) else cause}"
 
 
 def read_files(sources: Iterable[Source], census: CaptureCounters) -> Iterator[Datagram | Idle]:
@@ -84,7 +99,7 @@ def read_files(sources: Iterable[Source], census: CaptureCounters) -> Iterator[D
                     break
             yield from datagrams
         except (BadCapture, OSError) as cause:
-            fault = f"{_name(source)}: {reason(cause) if isinstance(cause, OSError) else cause}"
+            fault = _fault(source, cause)
             faults += 1
     if faults:
         raise CaptureError(fault or f"{faults:,} of the inputs could not be read whole")
@@ -147,10 +162,10 @@ def _read_text(buffer: ReadBuffer, census: CaptureCounters, name: str) -> Iterat
     if not buffer.data:
         raise BadCapture("is empty")
     if not is_binary and HEX_TEXT.search(text):
-        raise BadCapture(
+        raise UnknownFormat(
             "is neither a capture nor a traffic log; give a hex dump to `twdissect decode` on standard input"
         )
-    raise BadCapture(
+    raise UnknownFormat(
         f"is not a pcap or pcapng capture, nor a traffic log (it starts with {buffer.data[:8]!r})"
     )
 
@@ -158,10 +173,10 @@ def _read_text(buffer: ReadBuffer, census: CaptureCounters, name: str) -> Iterat
 def _refuse_known_format(start: bytes) -> None:
     for magic, name in OTHER_ARCHIVES.items():
         if start.startswith(magic):
-            raise BadCapture(f"is packed with {name}; unpack it first (gzip and zstd are read directly)")
+            raise UnknownFormat(f"is packed with {name}; unpack it first (gzip and zstd are read directly)")
     if start.startswith(TAR_MAGICS, TAR_MAGIC_OFFSET):
-        raise BadCapture(
+        raise UnknownFormat(
             "is a tar archive; unpack it first, or use `tar -xOf ARCHIVE FILE | twdissect read -`"
         )
     if name := OTHER_CAPTURES.get(start[:MAGIC_SIZE], ""):
-        raise BadCapture(f"is a {name} capture; convert it with `editcap -F pcapng`")
+        raise UnknownFormat(f"is a {name} capture; convert it with `editcap -F pcapng`")

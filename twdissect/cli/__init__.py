@@ -1,8 +1,7 @@
 """The commands. They import Scapy and rich only when they run, so that `--help` is quick."""
 
-import os
 import sys
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from typing import Any, NoReturn
 
@@ -10,16 +9,18 @@ import click
 
 from twdissect import __version__
 from twdissect.cli.command import WIDTH, write_examples
+from twdissect.cli.habits import advice_for_option, implied_command, with_paths_expanded
 from twdissect.cli.signals import Interrupted, signals
 from twdissect.common.compiled import BUILD
 from twdissect.common.errors import CaptureError, PatternTimeout
-from twdissect.common.text import reason, shown_name
+from twdissect.common.text import reason
 
 UNREADABLE_INPUT = 1
 COMMANDS = ("read", "browse", "sniff", "decode", "stats", "export", "explain", "headers")
 
 EXAMPLES = """
     twdissect read game.pcap
+    twdissect -r game.pcap -Y cl_say -T fields -e frame.number -e cl_say.message
     sudo twdissect sniff -i any --brief
     twdissect read game.pcap --json | jq '.messages[].name'
 """
@@ -42,14 +43,20 @@ class _CommandsByName(Mapping[str, click.Command]):
 
 
 class _Commands(click.Group):
-    def main(self, *args: Any, **kwargs: Any) -> NoReturn:
+    def main(self, args: Sequence[str] | None = None, *more: Any, **kwargs: Any) -> NoReturn:
         """Every failure is one line, without click's usage text before it."""
+        if args is None and sys.platform == "win32":
+            args = with_paths_expanded(sys.argv[1:])
         try:
             with signals.handled():
-                sys.exit(super().main(*args, **{**kwargs, "standalone_mode": False}) or 0)
+                sys.exit(super().main(args, *more, **{**kwargs, "standalone_mode": False}) or 0)
         except click.exceptions.NoArgsIsHelpError as error:
             error.show()
             sys.exit(error.exit_code)
+        except click.NoSuchOption as error:
+            advice = advice_for_option(error.ctx and error.ctx.info_name, error.option_name)
+            text = f"there is no {error.option_name} here; {advice}" if advice else error.format_message()
+            _fail(text, error.exit_code)
         except click.ClickException as error:
             _fail(error.format_message(), error.exit_code)
         except (click.Abort, Interrupted):
@@ -61,14 +68,11 @@ class _Commands(click.Group):
         except OSError as error:
             _fail(f"{error.filename or 'standard output'}: {reason(error)}", UNREADABLE_INPUT)
 
-    def resolve_command(
-        self, ctx: click.Context, args: list[str]
-    ) -> tuple[str | None, click.Command | None, list[str]]:
-        is_file = os.path.isfile(args[0])  # noqa: PTH113  (Path's raises on a long name)
-        if is_file and args[0] not in self.commands and not ctx.resilient_parsing:
-            name = shown_name(args[0])
-            raise click.NoSuchCommand(args[0], f"{name} is no command; try `twdissect read {name}`")
-        return super().resolve_command(ctx, args)
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        own = (*ctx.help_option_names, "--version", "--", *COMMANDS)
+        if args and args[0] not in own and (command := implied_command(args)):
+            args = [command, *args]
+        return super().parse_args(ctx, args)
 
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(self.commands)

@@ -37,6 +37,7 @@ EXAMPLES = """
 # Waiting for the first step lets an input that is no capture be refused before the screen is taken.
 FILE_WAIT_SECONDS, LIVE_WAIT_SECONDS = 2.0, 0.2
 STOPPING_SECONDS = 1.0
+PRINTED_VIEWS = ("json", "fields")  # on quitting
 THREAD_TURN_SECONDS = 0.001  # with Python's 5 ms, a key would wait for the loader at every system call
 
 
@@ -114,7 +115,7 @@ def browse(
         display.terminal.warn(text)
     if sniffer and sniffer.dropped:
         display.terminal.warn(f"{sniffer.dropped:,} packets were dropped by the kernel")
-    if (target or display.options.view == "json") and not session.marks and not session.is_complete:
+    if (target or display.options.view in PRINTED_VIEWS) and not session.marks and not session.is_complete:
         display.terminal.warn("the list was not complete yet; these are its packets so far")
     save()
     _print(session, display)
@@ -173,10 +174,10 @@ def _crash_report(error: BaseException | None) -> click.ClickException:
 
 
 def _print(session: "BrowserSession", display: Display) -> None:
-    """What was saved, and for --json the marked packets, or without marks those in the list."""
+    """What was saved, and for --json or -T fields the marked packets, or without marks those in the list."""
     for line in "\n".join(session.saved).splitlines():
         display.terminal.warn(line)
-    if display.options.view == "json":
+    if display.options.view in PRINTED_VIEWS:
         with display.terminal.output() as stream:
             printer = Printer(display.options, stream)
             for packet in map(session.replay.packet, session.chosen()):

@@ -17,6 +17,8 @@ class Command(click.Command):
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         described, named = [], []
         for option in self.params:
+            if isinstance(option, click.Option) and option.hidden:
+                continue
             if isinstance(option, SharedOption) and not self.describes_shared_options:
                 named.append(option.opts[0])
             elif isinstance(option, click.Option) and (record := option.get_help_record(ctx)):

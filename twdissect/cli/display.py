@@ -2,17 +2,20 @@
 
 import math
 from functools import wraps
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
+from twdissect.cli.habits import checked_format
 from twdissect.cli.options import (
     Callback,
+    checked_by,
     dissection_options,
     filter_option,
     shared,
     show_secrets_option,
     terminal_options,
+    time_option,
     with_options,
 )
 from twdissect.cli.run import Run
@@ -20,8 +23,10 @@ from twdissect.cli.terminal import Terminal
 from twdissect.engine.pipeline import Output, Source
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
-from twdissect.outputs.time_column import TIME_FORMATS
 from twdissect.outputs.views import DEFAULT_VIEW, VIEWS, DisplayOptions, Printer
+
+if TYPE_CHECKING:
+    from twdissect.outputs.field_table import FieldTable
 
 NOTE_WAS_RAISED = 3
 _FAILING_SEVERITIES = {None: (), "warning": ("warning", "error"), "error": ("error",)}
@@ -49,6 +54,8 @@ class Display(Run):
         expression: str | None,
         fail_on: str | None,
         time_format: str,
+        columns: tuple[str, ...],
+        layout: tuple[str, ...],
     ) -> None:
         super().__init__(settings, terminal, expression)
         self.options = DisplayOptions(
@@ -61,6 +68,7 @@ class Display(Run):
             width=terminal.width,
             has_color=terminal.has_color,
             is_terminal=terminal.is_interactive,
+            table=_field_table(columns, layout, settings) if columns else None,
         )
         self.fail_on, self.severities = fail_on, NoteSeverities()
         self.outputs: list[Output] = [self.severities] if fail_on else []  # beside the printer
@@ -81,6 +89,15 @@ class Display(Run):
             raise click.exceptions.Exit(NOTE_WAS_RAISED)
 
 
+def _field_table(columns: tuple[str, ...], layout: tuple[str, ...], settings: Settings) -> "FieldTable":
+    from twdissect.outputs.field_table import FieldTable
+
+    try:
+        return FieldTable(columns, layout, settings)
+    except ValueError as error:
+        raise click.UsageError(str(error)) from None
+
+
 def _one_view(views: list[str], verbose: bool) -> str:
     flags = [VIEWS[name].flags[-1] for name in views]
     if verbose and not all(VIEWS[name].can_list_items for name in views):
@@ -92,10 +109,14 @@ def _one_view(views: list[str], verbose: bool) -> str:
 
 def display_options(command: Callback) -> Callback:
     """Passes `display`."""
-    own = "settings", "terminal", "hex_dump", "expression", "fail_on", "time_format"
+    own = "settings", "terminal", "hex_dump", "expression", "fail_on", "time_format", "columns", "layout"
 
     @wraps(command)
     def callback(verbose: bool, **given: Any) -> None:
+        if bool(given["fields"]) != bool(given["columns"]) or (given["layout"] and not given["fields"]):
+            raise click.UsageError("-T fields and -e go together, as in `-T fields -e frame -e name`")
+        if given["fields"] and given["hex_dump"]:
+            raise click.UsageError("-T fields has no hex dump; `--json -x` has the payload as `wire`")
         view = _one_view([name for name in _FLAGGED_VIEWS if given.pop(name)], verbose)
         command(display=Display(view, verbose, **{name: given.pop(name) for name in own}), **given)
 
@@ -103,17 +124,23 @@ def display_options(command: Callback) -> Callback:
     return with_options(
         callback,
         shared("-V", "verbose", is_flag=True, help="List each snapshot's changed items too."),
-        *(shared(*kind.flags, name, is_flag=True, help=kind.help) for name, kind in _FLAGGED_VIEWS.items()),
+        *(
+            shared(*kind.flags, name, is_flag=True, help=kind.help)
+            for name, kind in _FLAGGED_VIEWS.items()
+            if kind.help
+        ),
+        shared(
+            "-T",
+            "fields",
+            metavar="fields -e NAME",
+            callback=checked_by(checked_format),
+            help="A column for each -e; -E as in tshark.",
+        ),
+        shared("-e", "columns", multiple=True, hidden=True),
+        shared("-E", "layout", multiple=True, hidden=True),
         shared("-x", "hex_dump", is_flag=True, help="Add a hex dump, with ** for each secret byte."),
         filter_option,
-        shared(
-            "-t",
-            "time_format",
-            metavar="FORMAT",
-            type=click.Choice(TIME_FORMATS),
-            default="r",
-            help="Time, as in tshark: r, a, ad, u, ud, d, dd or e.",
-        ),
+        time_option,
         shared("--full-snapshots", is_flag=True, help="List every item of a snapshot, changed or not."),
         show_secrets_option,
         shared(

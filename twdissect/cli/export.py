@@ -143,4 +143,5 @@ def _export(
         if isinstance(stream, io.TextIOWrapper) and not terminal.is_interactive:
             stream.reconfigure(encoding="utf-8", errors=stream.errors)
         run.read(files, [make(stream, terminal.warn)])
+        run.report_no_match()
         run.report_other_traffic()

@@ -1,5 +1,6 @@
 """The options that commands share. Each group reaches a command as one argument."""
 
+import sys
 from collections.abc import Callable, Sequence
 from functools import wraps
 from pathlib import Path
@@ -7,10 +8,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from twdissect.cli.habits import advice_for_missing
 from twdissect.cli.layer_options import PATH, keep_defines, keep_folders, make_registry
 from twdissect.cli.terminal import Terminal
+from twdissect.common.errors import CaptureError
+from twdissect.common.text import shown_name
 from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.model.settings import Settings, checked_encoding, checked_key
+from twdissect.outputs.time_column import TIME_FORMATS
 
 if TYPE_CHECKING:
     from twdissect.capture.target import Target
@@ -42,7 +47,7 @@ def with_options(callback: Callback, *options: Decorator) -> Callback:
     return callback
 
 
-def _checked_by(check: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, str | None], Any]:
+def checked_by(check: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, str | None], Any]:
     def callback(context: click.Context, parameter: click.Parameter, value: str | None) -> Any:
         try:
             return None if value is None else check(value)
@@ -75,8 +80,39 @@ def checked_target(path: str, files: Sequence[str], force: bool) -> "Target":
     return Target(path, [*files, *click.get_current_context().meta.get("loaded", ())], force)
 
 
-files_argument = click.argument(
-    "files", metavar="FILE...", nargs=-1, required=True, type=click.Path(allow_dash=True, readable=False)
+def files_argument(command: Callback) -> Callback:
+    """Passes `files`, also those of tshark's -r. Without any, a pipe is read."""
+
+    @wraps(command)
+    def callback(files: tuple[str, ...], named: tuple[str, ...], **given: Any) -> None:
+        if not (named or files) and (sys.stdin is None or sys.stdin.isatty()):
+            raise click.UsageError("name a capture file, or pipe one in")
+        for name in files if len(named + files) > 1 else ():
+            if advice := advice_for_missing(name):
+                raise CaptureError(f"{shown_name(name)}: no such file; {advice}")
+        command(files=named + files or ("-",), **given)
+
+    path = click.Path(allow_dash=True, readable=False)
+    return with_options(
+        callback,
+        click.argument("files", metavar="FILE...", nargs=-1, type=path),
+        click.option("-r", "named", multiple=True, type=path, hidden=True),
+        ignored("-n", "-l"),
+    )
+
+
+def ignored(*flags: str) -> Decorator:
+    """tshark's flags for what is always so here: -n numeric, -l flushed, -p not promiscuous."""
+    return click.option(*flags, is_flag=True, expose_value=False, hidden=True)
+
+
+time_option = shared(
+    "-t",
+    "time_format",
+    metavar="FORMAT",
+    type=click.Choice(TIME_FORMATS),
+    default="r",
+    help="Time, as in tshark: r, a, ad, u, ud, d, dd, e...",
 )
 folder_option = click.option(
     "-o",
@@ -135,13 +171,13 @@ _DISSECTION_OPTIONS = (
         "--encoding",
         metavar="NAME",
         default=Settings().encoding,
-        callback=_checked_by(checked_encoding),
+        callback=checked_by(checked_encoding),
         help=f"Metin2: the server's code page ({Settings().encoding}).",
     ),
     shared(
         "--key",
         metavar="KEY",
-        callback=_checked_by(checked_key),
+        callback=checked_by(checked_key),
         help="Metin2: the XTEA key, as text or hex.",
     ),
     load_option,

@@ -1,6 +1,7 @@
 """`twdissect sniff`: dissects live traffic from a network interface."""
 
 import math
+import re
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -8,7 +9,7 @@ import click
 
 from twdissect.cli.command import Command
 from twdissect.cli.display import Display, display_options
-from twdissect.cli.options import Callback, checked_target, force_option, with_options
+from twdissect.cli.options import Callback, checked_by, checked_target, force_option, ignored, with_options
 from twdissect.cli.signals import signals
 
 if TYPE_CHECKING:
@@ -40,6 +41,14 @@ def _complete_interface(context: click.Context, parameter: click.Parameter, star
     return [each.name for each in interfaces() if each.name.startswith(start)]
 
 
+def _megabytes(size: str) -> float:
+    """As in tcpdump, a bare number counts millions of bytes, and k, m and g are powers of 1024."""
+    found = re.fullmatch(r"(\d*\.?\d+(?:e-?\d\d?)?)([kmg]?)", size.lower())
+    if not (found and float(found[1])):
+        raise ValueError(f"{size!r} is no size, such as 100 (millions of bytes), 500k or 2g")
+    return float(found[1]) * (1024 ** " kmg".index(found[2]) / 1e6 if found[2] else 1)
+
+
 def capture_options(command: Callback) -> Callback:
     """Passes `interface`, `bpf` and `promiscuous`."""
     return with_options(
@@ -61,10 +70,12 @@ def capture_options(command: Callback) -> Callback:
         ),
         click.option("-f", "bpf", metavar="BPF", help="Capture filter, as in tcpdump."),
         click.option("--promiscuous", is_flag=True, help="Also take frames meant for other hosts."),
+        ignored("-n", "-l", "-p"),
     )
 
 
 @click.command(cls=Command, epilog=EXAMPLES, short_help="Dissect live traffic.")
+@click.argument("words", metavar="[BPF]...", nargs=-1)
 @capture_options
 @click.option(
     "-w",
@@ -79,7 +90,7 @@ def capture_options(command: Callback) -> Callback:
     "-C",
     "megabytes",
     metavar="MB",
-    type=click.FloatRange(0, min_open=True),
+    callback=checked_by(_megabytes),
     help="Start a new file at this size.",
 )
 @click.option(
@@ -102,6 +113,7 @@ def capture_options(command: Callback) -> Callback:
 @click.option("--duration", metavar="SECONDS", type=click.FloatRange(0), help="Stop after so long.")
 @display_options
 def sniff(
+    words: tuple[str, ...],
     interface: str | None,
     bpf: str | None,
     promiscuous: bool,
@@ -120,13 +132,17 @@ def sniff(
 
     if interface is None:
         raise click.UsageError("name an interface, as in `-i any`; -D lists them")
+    if words and re.match(r"(filesize|files|duration|interval|packets):", words[0]):
+        raise click.UsageError("-b is --brief here; rotate files with -C MB, -G SECONDS and -W COUNT")
+    if words and bpf:
+        raise click.UsageError("give the capture filter once, after -f or at the end; a display filter is -Y")
     rotation = _checked_rotation(save_to, megabytes, seconds, files, force)
     target = None if rotation or save_to is None else checked_target(save_to, (), force)
     is_quiet = is_quiet or bool(target and target.is_standard_output)
     needs_packets = not is_quiet or display.filter or display.fail_on or display.settings.ports
     sniffer = Sniffer(
         interface,
-        bpf=bpf,
+        bpf=" ".join(words) or bpf,
         promiscuous=promiscuous,
         save_to=rotation or target,
         ports=display.settings.ports,

@@ -3,7 +3,13 @@
 import click
 
 from twdissect.cli.command import Command
-from twdissect.cli.options import dissection_options, files_argument, filter_option, terminal_options
+from twdissect.cli.options import (
+    dissection_options,
+    files_argument,
+    filter_option,
+    terminal_options,
+    time_option,
+)
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
 from twdissect.common.errors import CaptureError
@@ -21,6 +27,7 @@ EXAMPLES = """
 @click.option("--json", "is_json", is_flag=True, help="One JSON object.")
 @click.option("-a", "--all", "shows_all", is_flag=True, help="Cut no table short.")
 @filter_option
+@time_option
 @dissection_options
 @terminal_options
 def stats(
@@ -28,6 +35,7 @@ def stats(
     is_json: bool,
     shows_all: bool,
     expression: str | None,
+    time_format: str,
     settings: Settings,
     terminal: Terminal,
 ) -> None:
@@ -48,7 +56,8 @@ def stats(
             from twdissect.outputs.stats.report_text import print_report, sparkline_width
 
             with terminal.console() as console:
-                print_report(counter.report(run.census, sparkline_width(console.width)), console, shows_all)
+                report = counter.report(run.census, sparkline_width(console.width))
+                print_report(report, console, shows_all, time_format)
 
     try:
         run.read(files, [StatsOutput(counter)], prints=False)

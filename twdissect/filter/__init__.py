@@ -67,11 +67,15 @@ class Filter:
         return {(each.owner, each.label) for each in self._search(packet) if each.owner}
 
     def no_match_warning(self, packet_count: int) -> str:
-        """Says that nothing matched, and why if the filter names a message of another game or dialect."""
-        advice = (self._vocabulary.advice_for_dialects(name, self._dialects_seen) for name in self._names)
-        warning = f"-Y matched none of {counted(packet_count, 'packet')}"
-        reason = next(filter(None, advice), "") if self._dialects_seen else ""
-        return f"{warning}: {reason}" if reason else warning
+        return ": ".join(
+            filter(None, [f"-Y matched none of {counted(packet_count, 'packet')}", self.advice()])
+        )
+
+    def advice(self) -> str:
+        """What to write instead, if the filter names a message of another game or dialect."""
+        seen = self._dialects_seen.copy()  # the browser's loader may add to it
+        advice = (self._vocabulary.advice_for_dialects(name, seen) for name in self._names)
+        return next(filter(None, advice), "") if seen else ""
 
     def _compile(self, tree: Expression) -> tuple[_Check, Search]:
         """Whether a packet matches, and the values that made it match."""

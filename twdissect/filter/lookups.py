@@ -5,21 +5,20 @@ from itertools import chain
 from operator import attrgetter
 from typing import Any, Protocol
 
-from msgspec import Struct
-
 from twdissect.engine.reference import Picker
 from twdissect.filter.field_paths import FieldPath, values_at
 from twdissect.filter.value_types import GROUP, ValueType
 from twdissect.model.records import Packet
 
 
-class FieldValue(Struct, frozen=True, gc=False):
+class FieldValue:
     """One occurrence of a field in a packet."""
 
-    value: Any  # as the JSON has it
-    types: tuple[ValueType, ...]  # those that the field can have in this packet's dialect
-    owner: str = ""  # the name of its message or item, "header", or "" for the packet itself
-    label: str = ""  # its row in the field tree, or "" for the whole owner
+    def __init__(self, value: Any, types: tuple[ValueType, ...], owner: str = "", label: str = "") -> None:
+        self.value = value  # as the JSON has it
+        self.types = types  # those that the field can have in this packet's dialect
+        self.owner = owner  # the name of its message or item, "header", or "" for the packet itself
+        self.label = label  # its row in the field tree, or "" for the whole owner
 
 
 Search = Callable[[Packet], Iterable[FieldValue]]

@@ -6,7 +6,8 @@ from typing import Final, Protocol
 
 from twdissect.model.records import Packet
 
-TIME_FORMATS = ("r", "a", "ad", "u", "ud", "d", "dd", "e")
+TIME_FORMATS = ("r", "a", "ad", "adoy", "u", "ud", "udoy", "d", "dd", "e")
+_DATES: Final = {"": "", "d": "%Y-%m-%d ", "doy": "%Y/%j "}
 _THOUSANDTHS: Final = [b"%03d" % number for number in range(1000)]
 
 
@@ -59,4 +60,4 @@ class TimeColumn:
             moment = datetime.fromtimestamp(time, UTC if self.format.startswith("u") else None)
         except (OverflowError, ValueError, OSError):  # a capture's time may be any number
             return f"{time:.6f}"
-        return moment.strftime("%Y-%m-%d %H:%M:%S.%f" if self.format.endswith("d") else "%H:%M:%S.%f")
+        return moment.strftime(_DATES[self.format[1:]] + "%H:%M:%S.%f")

@@ -8,12 +8,14 @@ import os
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TextIO
 
+from twdissect.engine.flow import Context
 from twdissect.engine.pipeline import Output
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
     from twdissect.filter import Filter
+    from twdissect.outputs.field_table import FieldTable
     from twdissect.outputs.look import RenderOptions
 
 
@@ -27,6 +29,7 @@ class DisplayOptions(NamedTuple):
     width: int
     has_color: bool
     is_terminal: bool
+    table: "FieldTable | None" = None  # for -T fields
 
 
 class View(Protocol):
@@ -37,7 +40,7 @@ class View(Protocol):
 class ViewKind(NamedTuple):
     make: Callable[["RenderOptions", DisplayOptions, bool], View]  # and whether the stream is in UTF-8
     flags: tuple[str, ...] = ()
-    help: str = ""
+    help: str = ""  # without it, the commands declare the flag themselves
     can_list_items: bool = True  # so -V goes with it
     is_binary: bool = False  # its bytes are written as they are, whatever the stream's encoding
 
@@ -62,11 +65,19 @@ def _json(render_options: "RenderOptions", options: DisplayOptions, is_utf8: boo
     return JsonLines(options.dumps_hex, only_ascii=options.is_terminal and not is_utf8)
 
 
+def _fields(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:
+    assert options.table
+    options.table.times.start = render_options.times.start
+    render_options.times = options.table.times
+    return options.table
+
+
 DEFAULT_VIEW = "breakdown"
 VIEWS = {
     DEFAULT_VIEW: ViewKind(_breakdown),
     "brief": ViewKind(_brief, ("-b", "--brief"), "One line per packet.", can_list_items=False),
     "json": ViewKind(_json, ("--json",), "One JSON object per packet.", is_binary=True),
+    "fields": ViewKind(_fields, ("-T fields",), can_list_items=False),
 }
 
 
@@ -77,16 +88,30 @@ class Printer(Output):
         keeps_bytes = self._kind.is_binary or (self._is_utf8 and os.linesep == "\n")
         self._writes_bytes = keeps_bytes and hasattr(stream, "buffer")  # a program may have replaced stdout
         self._opened: tuple[RenderOptions, View] | None = None
+        self._header = options.table.header if options.table else ""
+
+    def start(self, context: Context) -> None:
+        if self.options.table:
+            self.options.table.watch(context.census)
 
     def write(self, packets: list[Packet], shown: list[Packet]) -> None:
         render_options, view = self._opened = self._opened or self._open(packets[0])
         render_options.times.see(packets)
-        if self._writes_bytes:
-            self._stream.buffer.write(view.lines(shown))
-        else:
-            self._stream.write(view.lines(shown).decode())
+        self._print(view.lines(shown))
         if self.options.is_terminal:
             self.flush()
+
+    def finish(self, is_complete: bool) -> None:
+        if is_complete and self._header:
+            self._print(b"")
+
+    def _print(self, lines: bytes) -> None:
+        if self._header:
+            lines, self._header = self._header.encode() + lines, ""
+        if self._writes_bytes:
+            self._stream.buffer.write(lines)
+        else:
+            self._stream.write(lines.decode())
 
     def flush(self) -> None:
         self._stream.flush()

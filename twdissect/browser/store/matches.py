@@ -1,17 +1,18 @@
 """The packets that a filter has matched so far."""
 
 from array import array
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from twdissect.common.errors import PatternTimeout
+from twdissect.filter import Filter
 from twdissect.model.records import Packet
 
 
 class Matches:
     """One thread adds to it, and any may read."""
 
-    def __init__(self, expression: str, test: Callable[[Packet], bool]) -> None:
-        self.expression, self._test = expression, test
+    def __init__(self, expression: str, compiled: Filter) -> None:
+        self.expression, self._test, self.advice = expression, compiled.matches, compiled.advice
         self.indexes = array("Q")
         self.examined = 0  # packets
         self.failure = ""  # why it examines no more

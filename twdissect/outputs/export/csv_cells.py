@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from twdissect.common.text import printable
 
-_FORMULA = re.compile(r" *[=+\-@＝＋－＠]")  # Excel takes the wide forms too, in East Asian locales
+FORMULA = re.compile(r" *[=+\-@＝＋－＠]")  # Excel takes the wide forms too, in East Asian locales
 # Many spreadsheets split at semicolons as well, which the csv module would leave unquoted.
 _SEPARATOR = re.compile(r'[",;]')
 
@@ -13,7 +13,7 @@ _SEPARATOR = re.compile(r'[",;]')
 @lru_cache(maxsize=1024)  # a name comes again in every row of its track
 def text_cell(text: str) -> str:
     text = printable(text)
-    if _FORMULA.match(text):
+    if FORMULA.match(text):
         text = f"'{text}"
     return '"' + text.replace('"', '""') + '"' if _SEPARATOR.search(text) else text
 

@@ -32,10 +32,10 @@ def sparkline_width(terminal_width: int) -> int:
     return min(terminal_width, WIDEST) - INDENT - len("to server") - GAP - _PEAK_WIDTH - GAP
 
 
-def print_report(report: CaptureReport, console: Console, shows_all: bool) -> None:
+def print_report(report: CaptureReport, console: Console, shows_all: bool, time_format: str = "r") -> None:
     width = min(console.width, WIDEST)
     sections = Group(
-        Indented(_summary(report), by=0),
+        Indented(_summary(report, time_format), by=0),
         *connection_sections(report, shows_all, console.width),
         *source_section(report, shows_all),
         *_notes(report.notes),
@@ -49,13 +49,14 @@ def print_report(report: CaptureReport, console: Console, shows_all: bool) -> No
     console.print(sections, crop=False)
 
 
-def _summary(report: CaptureReport) -> Text:
+def _summary(report: CaptureReport, time_format: str) -> Text:
     text = Text()
     text.append(f"{counted(report.packets, 'game packet')}, {size(report.bytes)}", "title")
     if report.start is not None and report.duration is not None:
         text.append(f" in {duration_text(report.duration)}")
         with suppress(OverflowError, ValueError, OSError):  # a file may claim any time
-            text.append(f", from {datetime.fromtimestamp(report.start, UTC):%Y-%m-%d %H:%M:%S} UTC", "faint")
+            start = datetime.fromtimestamp(report.start, UTC).astimezone(None if "a" in time_format else UTC)
+            text.append(f", from {start:%Y-%m-%d %H:%M:%S %Z}", "faint")
     if report.filter:
         text.append(f"\nOnly packets that match {printable(report.filter)}", "faint")
     if report.duplicates:
