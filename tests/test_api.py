@@ -85,7 +85,7 @@ def test_decode_refuses_what_is_no_packet(data, error):
         twdissect.decode(data)
 
 
-@pytest.mark.parametrize("source", [io.StringIO(), ["one.pcap", "two.pcap"]])
+@pytest.mark.parametrize("source", [io.StringIO(), ["one.pcap", 2]])
 def test_read_refuses_what_is_no_source(source):
     with pytest.raises(TypeError, match="read takes a path"):
         twdissect.read(source)

@@ -179,6 +179,10 @@ def test_the_other_games_name_gets_its_hint(command):
     assert "did you mean sv_chat" in run(*command.split(), SHORT, "-Y", "chat").stderr
 
 
+def test_an_option_before_the_command_is_named():
+    assert "the command comes before" in run("--json", "stats", SHORT, exit_code=1).stderr
+
+
 def test_on_windows_paths_are_expanded_and_filters_are_not(monkeypatch, capfd):
     expression = 'frame == 1 && !(frame contains "$$ %HOME% ~")'
     words = ["read", str(CAPTURES / "wrongpw*.pcap"), "--json", "-Y", expression]

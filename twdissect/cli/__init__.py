@@ -54,7 +54,7 @@ class _Commands(click.Group):
             error.show()
             sys.exit(error.exit_code)
         except click.NoSuchOption as error:
-            advice = advice_for_option(error.ctx and error.ctx.info_name, error.option_name)
+            advice = advice_for_option(error.ctx.info_name if error.ctx else None, error.option_name)
             text = f"there is no {error.option_name} here; {advice}" if advice else error.format_message()
             _fail(text, error.exit_code)
         except click.ClickException as error:

@@ -4,6 +4,8 @@ import os
 import re
 from glob import glob
 
+import click
+
 _STATS = "`twdissect stats FILE` sums up a capture"
 _FILE_FILTER = "filter a file with -Y, as in -Y 'udp.port == 8303'"
 _CSV = "this prints CSV; save it with `> FILE.csv`"
@@ -64,6 +66,8 @@ def advice_for_missing(name: str) -> str | None:
     """For one of several words that is no file, nor looks like one: tshark takes a filter there."""
     if os.path.lexists(name) or re.search(r"^-$|[/\\]|^\S*\.\w+$", name):
         return None
+    if name in click.get_current_context().find_root().command.commands:  # type: ignore[attr-defined]
+        return f"the command comes before its options, as in `twdissect {name} FILE --json`"
     return _FILE_FILTER
 
 
