@@ -11,7 +11,7 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs a working
 SETUP = """
 import gzip, io, struct
 from tests.support.frames import *
-from twdissect.capture.net.link import FrameParser
+from twdissect.capture.net.frames import FrameParser
 from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
 from twdissect.capture.records import Segment
 from twdissect.capture.net.tcp import TcpStream

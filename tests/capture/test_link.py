@@ -28,7 +28,8 @@ from tests.support.frames import (
     udp,
 )
 from twdissect.capture.files import read_files
-from twdissect.capture.net.link import LINKS, FrameParser
+from twdissect.capture.net.frames import FrameParser
+from twdissect.capture.net.link import LINKS
 from twdissect.capture.records import CaptureCounters, Segment, traffic_name
 
 V4, V6 = ipv4(udp()), ipv6(udp())

@@ -6,7 +6,7 @@ import struct
 from pathlib import Path
 
 import twdissect
-from tests.support import CAPTURES, ROOT, frames
+from tests.support import CAPTURES, ROOT, frames, tunnels
 from twdissect.capture.files import read_files
 from twdissect.capture.net.link import LINKS
 from twdissect.capture.pasted import read_pasted
@@ -150,7 +150,14 @@ def link_seeds():
         frames.ipv4(frames.tcp(b"\xfd\x01\xff" + bytes(12)), frames.TCP),
         frames.ipv4(frames.udp()[:8], fragment=0x2000),
         frames.ipv4(frames.udp()[8:], fragment=1),
+        frames.ipv4(b"\3\4" + bytes(6) + frames.ipv4(frames.udp()), 1),
+        frames.ipv6(b"\2\0" + bytes(6) + frames.ipv6(frames.udp()), 58),
+        frames.ipv4(frames.udp(tunnels.proxy_v2() + frames.CLOSE)),
+        frames.ipv4(frames.tcp(b"PROXY TCP6 ::7 ::1 4000 13000\r\n"), frames.TCP),
     ]
+    wrapped = [tunnels.wrapped(tunnel, packets[0]) for tunnel in tunnels.TUNNELS.values()]
+    for link, prefix in (1, b""), (258, tunnels.pktap(1, b"")):
+        yield bytes([sorted(LINKS).index(link)]) + b"".join(record(0, prefix + each) for each in wrapped)
     for index in range(len(LINKS)):
         for prefix in (b"", b"\2\0\0\0", frames.ethernet(b""), bytes(14) + b"\x08\0", b"\x08\0" + bytes(18)):
             yield bytes([index]) + b"".join(record(0, prefix + packet) for packet in packets)

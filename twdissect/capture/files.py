@@ -18,7 +18,8 @@ from typing import BinaryIO, TypeVar
 from twdissect.capture.buffer import BadCapture, ReadBuffer, UnknownFormat, read_blocks
 from twdissect.capture.formats import pcap, pcapng
 from twdissect.capture.formats.compressed import unpacked
-from twdissect.capture.net.link import FrameParser
+from twdissect.capture.net.frames import FrameParser
+from twdissect.capture.net.proxy import without_proxy_headers
 from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Idle
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import reason, shown_name
@@ -82,6 +83,10 @@ def _fault(source: Source, cause: Exception) -> str:
 
 def read_files(sources: Iterable[Source], census: CaptureCounters) -> Iterator[Datagram | Idle]:
     """Every UDP datagram and TCP segment, with `IDLE` wherever a pipe has nothing more for now."""
+    return without_proxy_headers(_read_each(sources, census), census)
+
+
+def _read_each(sources: Iterable[Source], census: CaptureCounters) -> Iterator[Datagram | Idle]:
     parser, fault, faults = FrameParser(census), "", 0
     previous_start = -math.inf
     for source in sources:

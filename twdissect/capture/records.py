@@ -147,6 +147,7 @@ class CapturedFrame(PlainRecord):
         self.datagram = datagram
         self.fragments = fragments  # the earlier frames that the datagram was reassembled from
         self.is_fragment = is_fragment  # then a later frame may need it
+        self.identifier = self.ttl = 0  # of the innermost IP header
 
 
 class Idle(Enum):

@@ -57,11 +57,12 @@ class Changes(dict[tuple[Treatment, str], int]):
 
 
 class ScrubbedPayload(Struct, gc=False):
-    """All of one datagram. It replaces any that was given for this frame before."""
+    """All of one datagram. It replaces any that was given for this frame and index before."""
 
     frame: int
     data: bytes
     changes: Changes
+    index: int = 0  # among the datagrams that offloading merged into the frame
 
 
 class ScrubbedStretch(Struct, gc=False):

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 from struct import Struct
 
 from twdissect.capture.buffer import BadCapture, ReadBuffer
-from twdissect.capture.net.link import LINKS, FrameParser, link_name
+from twdissect.capture.net.frames import FrameParser
+from twdissect.capture.net.link import LINKS, link_name
 from twdissect.capture.records import Datagram, Idle
 
 MAX_FRAME_BYTES = 1024 * 1024

@@ -9,8 +9,10 @@ from collections.abc import Iterator
 
 from twdissect.capture.buffer import BadCapture, ReadBuffer
 from twdissect.capture.formats.pcap import MAX_FRAME_BYTES, frame_too_large
-from twdissect.capture.net.link import LINKS, FrameParser, LinkParser, link_name
+from twdissect.capture.net.frames import FrameParser, LinkParser
+from twdissect.capture.net.link import LINKS, link_name
 from twdissect.capture.records import Datagram, Idle
+from twdissect.common.text import counted
 
 MAX_BLOCK_BYTES = 16 * 1024 * 1024
 MAX_INTERFACES = 4096
@@ -18,7 +20,10 @@ MAX_INTERFACES = 4096
 MAGIC = b"\n\r\r\n"
 BYTE_ORDERS = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}
 SECTION, INTERFACE, OBSOLETE_PACKET, SIMPLE_PACKET, ENHANCED_PACKET = 0x0A0D0D0A, 1, 2, 3, 6
+INTERFACE_STATISTICS = 5
 END_OF_OPTIONS, TIME_RESOLUTION, TIME_OFFSET = 0, 9, 14
+DROPPED_BEFORE_PACKET, DROPPED_BY_INTERFACE, DROPPED_BY_SYSTEM = 4, 5, 7
+UNKNOWN_COUNT = 2**64 - 1
 EMPTY_BLOCK_SIZE = 12
 PACKET_HEADER_SIZE = 28
 
@@ -36,6 +41,7 @@ class _InterfaceDescription:
     ) -> None:
         self.link, self.frames, self.snap_length = link, frames, snap_length
         self.ticks_per_second, self.time_offset = ticks_per_second, time_offset
+        self.dropped = self.dropped_before_packets = 0  # two counts of the same drops
 
 
 def read_pcapng(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Idle]:
@@ -68,6 +74,8 @@ def read_pcapng(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | 
         except (_BadBlock, struct.error) as damage:
             cause = damage if isinstance(damage, _BadBlock) else "a block is too short for its fields"
             raise BadCapture(f"damaged at byte {buffer.offset + position:,}: {cause}") from None
+    if dropped := reader.dropped():
+        parser.census.warn(f"the file says that the capture dropped {counted(dropped, 'packet')}")
     if buffer.data:
         frames = parser.census.frames
         raise buffer.cut_short(f"the block after frame {frames}" if frames else "a block before any frame")
@@ -88,6 +96,7 @@ class _PcapngReader:
         self._reports_frames = parser.census.on_frame is not None
         self._interfaces: list[_InterfaceDescription] = []
         self._has_supported_link = False
+        self._dropped_in_earlier_sections = 0
         self._unreported_links: set[int] = set()
         self._set_byte_order("<")
 
@@ -95,7 +104,11 @@ class _PcapngReader:
         if byte_order_mark not in BYTE_ORDERS:
             raise _BadBlock("a section header has no byte-order mark")
         self._set_byte_order(BYTE_ORDERS[byte_order_mark])
-        self._interfaces = []
+        self._dropped_in_earlier_sections, self._interfaces = self.dropped(), []
+
+    def dropped(self) -> int:
+        counts = [max(each.dropped, each.dropped_before_packets) for each in self._interfaces]
+        return self._dropped_in_earlier_sections + sum(counts)
 
     def _set_byte_order(self, order: str) -> None:
         self._order = order
@@ -114,6 +127,9 @@ class _PcapngReader:
             interface: _InterfaceDescription = self._interfaces[index]
         except IndexError:
             raise _BadBlock(f"a packet is from interface {index}, which was not described") from None
+        if end - start - captured >= 16:  # it has room for a count among its options
+            options = data[start + captured + -captured % 4 : end - 4]
+            interface.dropped_before_packets += self._sum_of_counts(options, DROPPED_BEFORE_PACKET)
         frame, ticks = data[start : start + captured], high << 32 | low
         datagram = interface.frames.parse(
             frame, wire_length, ticks / interface.ticks_per_second + interface.time_offset
@@ -135,6 +151,11 @@ class _PcapngReader:
                 raise BadCapture(f"pcapng version {major}.{minor} is not supported")
         elif kind == INTERFACE:
             self._add_interface(block)
+        elif kind == INTERFACE_STATISTICS:  # its counts run from the start of the capture
+            (index,) = struct.unpack_from(self._order + "I", block, 8)
+            if index < len(self._interfaces):
+                dropped = self._sum_of_counts(block[20:-4], DROPPED_BY_INTERFACE, DROPPED_BY_SYSTEM)
+                self._interfaces[index].dropped = max(dropped, self._interfaces[index].dropped)
         elif kind in NUMBERED_BLOCKS:
             self._parser.skip(NUMBERED_BLOCKS[kind])
         return None
@@ -180,6 +201,11 @@ class _PcapngReader:
             self._unreported_links.add(link)
         while self._has_supported_link and self._unreported_links:
             self._parser.report_unsupported(self._unreported_links.pop())
+
+    def _sum_of_counts(self, options: bytes, *codes: int) -> int:
+        values = [value for code, value in self._options(options) if code in codes and len(value) == 8]
+        counts = [struct.unpack(self._order + "Q", value)[0] for value in values]
+        return sum([count for count in counts if count != UNKNOWN_COUNT])
 
     def _options(self, data: bytes) -> Iterator[tuple[int, bytes]]:
         position = 0

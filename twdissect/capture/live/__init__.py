@@ -18,7 +18,8 @@ from twdissect.capture.buffer import IDLE_SECONDS
 from twdissect.capture.formats.writing import PcapWriter
 from twdissect.capture.live.backend import CaptureSocket, Interface
 from twdissect.capture.live.rotation import RotatingWriter, Rotation
-from twdissect.capture.net.link import FrameParser
+from twdissect.capture.net.frames import FrameParser
+from twdissect.capture.net.proxy import without_proxy_headers
 from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame, Datagram, Idle
 from twdissect.capture.target import Target
 from twdissect.common.errors import CaptureError
@@ -93,6 +94,9 @@ class Sniffer:
         self._deadline = -math.inf
 
     def read(self, census: CaptureCounters) -> Iterator[Datagram | Idle]:
+        return without_proxy_headers(self._datagrams(census), census)
+
+    def _datagrams(self, census: CaptureCounters) -> Iterator[Datagram | Idle]:
         link, writer, parser = self._socket.link, self._writer, FrameParser(census)
         parse = parser.for_link(link).parse
         if writer and self._ports:

@@ -38,7 +38,7 @@ class Arrival:
         self.frame, self.time = frame, time
         self.interface, self.link_size = interface, link_size
         self.link_header = link_header  # as much of it as says which way the frame came
-        self.ttl = self.identifier = 0
+        self.ttl = self.identifier = self.tunnels = 0
 
     @property
     def path(self) -> Path:

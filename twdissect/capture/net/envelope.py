@@ -22,7 +22,7 @@ from twdissect.capture.net.ip import (
     UDP_CHECKSUM_AT,
     UDP_HEADER,
 )
-from twdissect.capture.net.link import ETHERTYPE_LINKS, IPV4, IPV6, LINKS, PPPOE_SESSION, Link
+from twdissect.capture.net.link import ETHERTYPE_LINKS, IPV4, IPV6, PPPOE_SESSION, Link
 from twdissect.capture.records import CapturedFrame, Datagram, IcmpError, Segment
 
 MAX_SEGMENT_BYTES = 65_000  # a longer line of a log becomes several segments
@@ -82,15 +82,11 @@ def envelope_of(frame: CapturedFrame, datagram: Datagram) -> Envelope:
             datagram.size,
             datagram.transport == "TCP",
         )
-    if data := frame.data:
-        _, start = LINKS[frame.link](data)
+    if frame.data:
+        envelope.identifier, envelope.ttl = frame.identifier & MAX_LENGTH, frame.ttl
         if frame.link in MAC_PLACES:
             envelope.link = frame.link
-            envelope.link_header = _link_header(frame.link, data, ":" in envelope.src)
-        if data[start] >> 4 == 4:
-            _, _, envelope.identifier, _, envelope.ttl, _, _ = IPV4_HEADER.unpack_from(data, start)
-        else:
-            envelope.ttl = IPV6_HEADER.unpack_from(data, start)[3]
+            envelope.link_header = _link_header(frame.link, frame.data, ":" in envelope.src + envelope.dst)
     return envelope
 
 

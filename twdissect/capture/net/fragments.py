@@ -59,7 +59,7 @@ class Defragmenter:
         datagram.data[offset : offset + len(data)] = data
         units = _units_before(end) ^ _units_before(offset)
         if units & ~datagram.units or (not more and datagram.length is None):
-            datagram.numbers.append(self._census.frames)
+            datagram.numbers.extend((*self.earlier_frames(), self._census.frames))  # with those of a tunnel
         datagram.units |= units
         if len(data) < length:
             datagram.captured = min(datagram.captured, offset + len(data))

@@ -14,6 +14,8 @@ from librt.strings import read_u16_be, read_u32_be
 from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
 from twdissect.capture.net.fragments import Defragmenter
 from twdissect.capture.net.icmp import ICMP, ICMP_HEADER_SIZE, ICMPV6, TOO_BIG, error_kind
+from twdissect.capture.net.link import IPV4, IPV6, BadHeader, ethertype_name
+from twdissect.capture.net.tunnels import GRE, MAX_NESTED_TUNNELS, in_ip_tunnel, in_udp_tunnel
 from twdissect.capture.records import CaptureCounters, Datagram, IcmpError, Segment
 
 MAX_CACHED_ADDRESS_PAIRS: Final = 4096
@@ -26,9 +28,7 @@ EXTENSION_HEADERS: Final = frozenset({0, 43, FRAGMENT_HEADER, AUTHENTICATION_HEA
 PROTOCOL_NAMES: Final = {
     ICMP: "ICMP",
     2: "IGMP",
-    4: "IPv4 tunnel",
-    41: "IPv6 tunnel",
-    47: "GRE",
+    GRE: "GRE",
     50: "ESP",
     ICMPV6: "ICMPv6",
     89: "OSPF",
@@ -57,10 +57,6 @@ UDP_CHECKSUM_AT: Final = 6
 TCP_CHECKSUM_AT: Final = 16
 
 
-class BadHeader(Exception):
-    """A header contradicts itself, or ends early."""
-
-
 @lru_cache(MAX_CACHED_ADDRESS_PAIRS)
 def address_pair(packed: bytes) -> tuple[str, str]:
     """The source and destination that lie side by side in an IPv4 or IPv6 header."""
@@ -80,7 +76,28 @@ class IpParser:
         self.fragments = Defragmenter(census)
         self.duplicates = DuplicateFinder()
 
-    def ipv4(self, frame: bytes, start: int, end: int, arrival: Arrival) -> Datagram | None:
+    def packet(self, ethertype: int, frame: bytes, start: int, end: int, arrival: Arrival) -> Datagram | None:
+        if ethertype == IPV4:
+            return self._ipv4(frame, start, end, arrival)
+        if ethertype == IPV6:
+            return self._ipv6(frame, start, end, arrival)
+        self._census.others[ethertype_name(ethertype)] += 1
+        return None
+
+    def _wrapped(
+        self, inner: tuple[int, int], payload: bytes, length: int, tunnel: bytes, arrival: Arrival
+    ) -> Datagram | None:
+        """The addresses of the tunnel's ends become part of the path that the packet came by."""
+        if arrival.tunnels == MAX_NESTED_TUNNELS:
+            self._census.others[f"in more than {MAX_NESTED_TUNNELS} nested tunnels"] += 1
+            return None
+        ethertype, start = inner
+        arrival.tunnels, arrival.identifier = arrival.tunnels + 1, 0
+        arrival.link_header += tunnel
+        arrival.link_size += start
+        return self.packet(ethertype, payload, start, length, arrival)
+
+    def _ipv4(self, frame: bytes, start: int, end: int, arrival: Arrival) -> Datagram | None:
         if start + IPV4_HEADER_SIZE > len(frame):
             raise BadHeader
         first, protocol, addresses = frame[start], frame[start + 9], frame[start + 12 : start + 20]
@@ -101,7 +118,7 @@ class IpParser:
             start, (frame, end) = 0, whole
         return self._transport(protocol, addresses, frame, start, end, arrival)
 
-    def ipv6(self, frame: bytes, start: int, end: int, arrival: Arrival) -> Datagram | None:
+    def _ipv6(self, frame: bytes, start: int, end: int, arrival: Arrival) -> Datagram | None:
         if start + IPV6_HEADER_SIZE > len(frame) or frame[start] >> 4 != 6:
             raise BadHeader
         length: int = read_u16_be(frame, start + 4)
@@ -135,6 +152,8 @@ class IpParser:
                 error := _icmp_error(protocol, addresses, frame[start:end], arrival)
             ):
                 return self.duplicates.mark(error, arrival, hash(addresses + frame[start:end]))
+            if inner := in_ip_tunnel(protocol, frame[start:end]):
+                return self._wrapped(inner, frame[start:end], end - start, addresses, arrival)
             self._census.others[PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")] += 1
             return None
         if start + (UDP_HEADER_SIZE if protocol == UDP else TCP_BYTES_READ) > len(frame):
@@ -147,9 +166,10 @@ class IpParser:
             first, end = start + UDP_HEADER_SIZE, start + length if 0 < length < end - start else end
             if first > end:
                 raise BadHeader
-            datagram = Datagram(
-                arrival.frame, arrival.time, src, sport, dst, dport, frame[first:end], end - first
-            )
+            payload = frame[first:end]
+            if (inner := in_udp_tunnel(payload, end - first, dport)) is not None:
+                return self._wrapped(inner, payload, end - first, addresses, arrival)
+            datagram = Datagram(arrival.frame, arrival.time, src, sport, dst, dport, payload, end - first)
             return self.duplicates.mark(datagram, arrival, hash(addresses + frame[start : start + 4]))
         first = start + (frame[start + 12] >> 4) * 4
         if not start + TCP_HEADER_SIZE <= first <= end:

@@ -1,4 +1,4 @@
-"""Parses link-layer headers (Ethernet, Linux cooked, loopback, PPP, NFLOG) to find the IP packet.
+"""Parses link-layer headers (Ethernet, Linux cooked, loopback, PPP, NFLOG, PKTAP) to find the IP packet.
 
 A link type is one small function that finds the frame's EtherType and where its payload starts.
 """
@@ -9,11 +9,11 @@ from typing import Final, Literal, NamedTuple
 
 from librt.strings import read_u16_be
 
-from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
-from twdissect.capture.net.ip import BadHeader, IpParser
-from twdissect.capture.records import CaptureCounters, CapturedFrame, Datagram
-
 FindPayload = Callable[[bytes], tuple[int, int]]
+
+
+class BadHeader(Exception):
+    """A header contradicts itself, or ends early."""
 
 
 class Link(IntEnum):
@@ -28,9 +28,11 @@ class Link(IntEnum):
     RAW = 101
     LOOP = 108
     COOKED = 113
+    PKTAP_DARWIN = 149
     IPV4 = 228
     IPV6 = 229
     NFLOG = 239
+    PKTAP = 258
     COOKED_V2 = 276
 
 
@@ -48,16 +50,18 @@ UNSUPPORTED_LINK_NAMES: Final = {
     249: "USB",
     252: "Wireshark exported PDU",
     253: "netlink",
-    258: "Apple PKTAP",
 }
 
 IPV4: Final = 0x0800
 ARP: Final = 0x0806
+ARP_FOR_IPV4: Final = bytes.fromhex("0001 0800 06 04")
 IPV6: Final = 0x86DD
 PPPOE_SESSION: Final = 0x8864
 NOT_IP: Final = -1  # for links that have no EtherType to name their payload by
 MAX_IEEE_802_3_LENGTH: Final = 1500
 NFLOG_PAYLOAD: Final = 9
+PKTAP_LINKS: Final = (Link.PKTAP, Link.PKTAP_DARWIN)
+PKTAP_PATH_SIZE: Final = 40  # with the interface's name and the direction
 ETHERTYPE_NAMES: Final = {
     NOT_IP: "not IP",
     ARP: "ARP",
@@ -77,18 +81,22 @@ BY_ADDRESS_FAMILY: Final = {
     30: IPV6,
 }  # each system has its own AF_INET6
 
-DAMAGED: Final = "cut or damaged headers"
-
 
 def _ethertype_at(position: int, header_size: int) -> FindPayload:
     def find_payload(frame: bytes) -> tuple[int, int]:
-        ethertype: int = read_u16_be(frame, position)
-        start = header_size
-        while ethertype in (0x8100, 0x88A8, 0x9100):  # VLAN tags
-            ethertype, start = read_u16_be(frame, start + 2), start + 4
-        return _ppp(frame, start + 6) if ethertype == PPPOE_SESSION else (ethertype, start)
+        return _past_tags(frame, read_u16_be(frame, position), header_size)
 
     return find_payload
+
+
+def ethernet(frame: bytes, start: int) -> tuple[int, int]:
+    return _past_tags(frame, read_u16_be(frame, start + 12), start + 14)
+
+
+def _past_tags(frame: bytes, ethertype: int, start: int) -> tuple[int, int]:
+    while ethertype in (0x8100, 0x88A8, 0x9100):  # VLAN tags
+        ethertype, start = read_u16_be(frame, start + 2), start + 4
+    return _ppp(frame, start + 6) if ethertype == PPPOE_SESSION else (ethertype, start)
 
 
 def _ppp(frame: bytes, start: int = 0) -> tuple[int, int]:
@@ -118,6 +126,16 @@ def _nflog(frame: bytes) -> tuple[int, int]:
     return NOT_IP, start
 
 
+def _pktap(frame: bytes) -> tuple[int, int]:
+    """Apple's header gives its own size, and the link type of the frame that follows it."""
+    order: Literal["little", "big"] = "little" if frame[0] or frame[1] else "big"
+    size, link = int.from_bytes(frame[:4], order), int.from_bytes(frame[8:12], order)
+    if link not in LINKS or link in PKTAP_LINKS:
+        return NOT_IP, size
+    ethertype, start = LINKS[link](frame[size:])
+    return ethertype, size + start
+
+
 def _raw(frame: bytes) -> tuple[int, int]:
     return BY_IP_VERSION.get(frame[0] >> 4, NOT_IP), 0
 
@@ -133,9 +151,14 @@ ETHERTYPE_LINKS: dict[int, LinkHeader] = {
     Link.COOKED: LinkHeader(14, size=16, path_size=4),
     Link.COOKED_V2: LinkHeader(0, size=20, path_size=11),
 }
+PATH_SIZES: dict[int, int] = {
+    **{link: header.path_size for link, header in ETHERTYPE_LINKS.items()},
+    **dict.fromkeys(PKTAP_LINKS, PKTAP_PATH_SIZE),
+}
 LINKS: dict[int, FindPayload] = {
     **{link: _ethertype_at(header.ethertype_at, header.size) for link, header in ETHERTYPE_LINKS.items()},
     Link.NFLOG: _nflog,
+    **dict.fromkeys(PKTAP_LINKS, _pktap),
     **dict.fromkeys([Link.NULL, Link.LOOP], _loopback),
     **dict.fromkeys([Link.PPP, Link.PPP_HDLC], _ppp),
     **dict.fromkeys([Link.RAW, Link.RAW_LEGACY, Link.RAW_OPENBSD, Link.IPV4, Link.IPV6], _raw),
@@ -147,75 +170,7 @@ def link_name(link: int) -> str:
     return f"link type {link} ({name})" if name else f"link type {link}"
 
 
-class FrameParser:
-    """Numbers and parses the frames of one run. Fragments may span its interfaces and files."""
-
-    def __init__(self, census: CaptureCounters) -> None:
-        self.census = census
-        self.ip = IpParser(census)
-        self._reported: set[int] = set()
-
-    def begin_file(self) -> None:
-        """A frame is never the copy of one in another file, so that a file may be read twice."""
-        self.ip.duplicates = DuplicateFinder()
-
-    def for_link(self, link: int, interface: int = 0) -> "LinkParser":
-        return LinkParser(self, link, interface)
-
-    def report_frame(
-        self, link: int, frame: bytes, wire_length: int, nanoseconds: int | None, datagram: Datagram | None
-    ) -> None:
-        """Pass the frame that was parsed last to `CaptureCounters.on_frame`."""
-        on_frame, number, fragments = self.census.on_frame, self.census.frames, self.ip.fragments
-        if on_frame:
-            earlier, is_fragment = fragments.earlier_frames(), fragments.latest_frame == number
-            on_frame(
-                CapturedFrame(number, link, frame, wire_length, nanoseconds, datagram, earlier, is_fragment)
-            )
-
-    def skip(self, label: str) -> None:
-        """Count a frame that cannot hold a datagram."""
-        self.census.frames += 1
-        self.census.others[label] += 1
-
-    def report_unsupported(self, link: int) -> None:
-        if link not in self._reported:
-            self._reported.add(link)
-            self.census.warn(f"{link_name(link)} is not supported; its frames are skipped")
-
-
-class LinkParser:
-    """Parses the frames of one interface."""
-
-    def __init__(self, frames: FrameParser, link: int, interface: int) -> None:
-        self._frames, self._link, self._interface = frames, link, interface
-        self._find_payload = LINKS.get(link)
-        self._path_size = ETHERTYPE_LINKS[link].path_size if link in ETHERTYPE_LINKS else 0
-
-    def parse(self, frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
-        """Counts the frame, and never raises."""
-        census, ip, find_payload = self._frames.census, self._frames.ip, self._find_payload
-        if find_payload is None:
-            self._frames.skip(link_name(self._link))
-            return None
-        census.frames += 1
-        try:
-            ethertype, start = find_payload(frame)
-            link_size = start if self._path_size else 0
-            arrival = Arrival(
-                census.frames, time, self._interface, link_size, frame[: min(start, self._path_size)]
-            )
-            if ethertype == IPV4:
-                return ip.ipv4(frame, start, max(wire_length, len(frame)), arrival)
-            if ethertype == IPV6:
-                return ip.ipv6(frame, start, max(wire_length, len(frame)), arrival)
-            census.others[_ethertype_name(ethertype)] += 1
-        except (BadHeader, IndexError):
-            census.others[DAMAGED] += 1
-        return None
-
-
-def _ethertype_name(ethertype: int) -> str:
+def ethertype_name(ethertype: int) -> str:
     if 0 <= ethertype <= MAX_IEEE_802_3_LENGTH:
         return "LLC"
     return ETHERTYPE_NAMES.get(ethertype, f"EtherType {ethertype:#06x}")

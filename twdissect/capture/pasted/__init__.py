@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 from twdissect.capture.buffer import BadCapture
 from twdissect.capture.formats import traffic_log
-from twdissect.capture.net.link import FrameParser
+from twdissect.capture.net.frames import FrameParser
 from twdissect.capture.pasted.debugger import is_memory_dump, parse_memory_dump
 from twdissect.capture.pasted.dumps import is_dump, parse_dump
 from twdissect.capture.pasted.headers import find_link

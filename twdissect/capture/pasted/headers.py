@@ -7,10 +7,9 @@ must match the bytes at hand or the UDP length, or the header's checksum must be
 from collections.abc import Iterator
 
 from twdissect.capture.net.ip import UDP
-from twdissect.capture.net.link import ARP, IPV4, IPV6, LINKS, Link
+from twdissect.capture.net.link import ARP, ARP_FOR_IPV4, IPV4, IPV6, LINKS, Link
 
 CANDIDATES = Link.RAW, Link.ETHERNET, Link.COOKED_V2, Link.COOKED, Link.NULL
-ARP_FOR_IPV4 = bytes.fromhex("0001 0800 06 04")
 ETHERNET_CHECKSUM_SIZE = 4
 MIN_ETHERNET_PAYLOAD = 46  # anything shorter is padded
 

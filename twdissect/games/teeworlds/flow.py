@@ -29,6 +29,7 @@ from twdissect.games.teeworlds.parse.detection import (
     may_be_game,
     trial_parses,
 )
+from twdissect.games.teeworlds.parse.merged import split_merged
 from twdissect.games.teeworlds.parse.parser import Parsers
 from twdissect.games.teeworlds.session.connection import TeeworldsConnection
 from twdissect.games.teeworlds.session.queries import InfoQueries
@@ -134,13 +135,17 @@ class TeeworldsFlow(Flow):
 
     def _route(self, datagram: Datagram, forward: bool) -> list[Packet]:
         connection = self.connection
-        if datagram.duplicate_of is not None:
-            return self._duplicate(datagram, forward)
-        if connection is not None and connection.is_settled and self.bare is None:
+        is_duplicate = datagram.duplicate_of is not None
+        if connection is not None and connection.is_settled and self.bare is None and not is_duplicate:
             packet = connection.parser.parse(datagram)
             if has_sound_chunks(packet):
                 self.other_dialect_run = 0
                 return [connection.add(packet, forward)]
+        dialect = connection.dialect if connection else self.context.settings.dialect
+        if self.bare is None and (parts := split_merged(datagram, self.parsers, dialect)):
+            return [each for part in parts for each in self._route(part, forward)]
+        if is_duplicate:
+            return self._duplicate(datagram, forward)
         layer = connless_header(datagram.payload)
         if layer and (packets := self._connless(datagram, forward, layer)):
             return packets

@@ -69,6 +69,7 @@ class _Draft(Struct, gc=False):
     packet: Packet
     messages: list[bytes]
     changes: list[Changes]
+    index: int  # among the packets of its frame
 
 
 class _Chunk(NamedTuple):
@@ -116,6 +117,7 @@ class TeeworldsScrubber(Scrubber):
     def __init__(self, settings: Settings, pseudonyms: Pseudonyms) -> None:
         super().__init__(settings, pseudonyms)
         self._deltas = DeltaScrubber(self)
+        self._frame = self._index = 0
         self._unfinished: dict[tuple[Any, ...], list[_Chunk]] = {}
         # By connection: the frame of a base that is still to come, and the snapshots since it was missed.
         self._early: dict[int, tuple[int, list[list[_Chunk]]]] = {}
@@ -124,9 +126,10 @@ class TeeworldsScrubber(Scrubber):
         return bool(_WORD.search(numbers))
 
     def scrub(self, packet: Packet) -> list[ScrubbedPayload]:
+        self._frame, self._index = packet.frame, self._index + 1 if packet.frame == self._frame else 0
         if not (packet.notes or packet.extra or packet.secrets) and all(map(self._stays, packet.messages)):
-            return [ScrubbedPayload(packet.frame, packet.wire, _NO_CHANGES)]
-        draft = _Draft(packet, [], [])
+            return [ScrubbedPayload(packet.frame, packet.wire, _NO_CHANGES, self._index)]
+        draft = _Draft(packet, [], [], self._index)
         chunks = []
         for place, message in enumerate(packet.messages):
             draft.changes.append(changes := Changes())
@@ -134,7 +137,7 @@ class TeeworldsScrubber(Scrubber):
             draft.messages.append(b"" if has_delta else self._scrub_message(packet, message, changes))
             if has_delta or message.snapshot:  # an empty snapshot may become a base
                 chunks += self._add_chunk(_Chunk(draft, place))
-        drafts = {packet.frame: draft} | {each.draft.packet.frame: each.draft for each in chunks}
+        drafts = {id(draft): draft} | {id(each.draft): each.draft for each in chunks}
         return [*map(_payload, drafts.values())]
 
     def _stays(self, message: Message) -> bool:
@@ -273,15 +276,15 @@ def _payload(draft: _Draft) -> ScrubbedPayload:
     )
     plain = b"".join([*draft.messages, blank(packet.extra, changes), *tail])
     if "compression" not in packet.header["flags"] or len(header.data) == len(packet.wire):
-        return ScrubbedPayload(packet.frame, header.data + plain, changes)
+        return ScrubbedPayload(packet.frame, header.data + plain, changes, draft.index)
     if packet.notes and (code := _compressed_with_faults(packet, plain, changes)) is not None:
-        return ScrubbedPayload(packet.frame, header.data + code, changes)
+        return ScrubbedPayload(packet.frame, header.data + code, changes, draft.index)
     if plain == packet.plain and packet.wire.startswith(header.data):
-        return ScrubbedPayload(packet.frame, packet.wire, changes)
+        return ScrubbedPayload(packet.frame, packet.wire, changes, draft.index)
     data = header.data + huffman.compress(plain)
     if len(data) > MAX_PAYLOAD >= len(packet.wire):
         data = _without_compression_flag(header) + plain
-    return ScrubbedPayload(packet.frame, data, changes)
+    return ScrubbedPayload(packet.frame, data, changes, draft.index)
 
 
 def _compressed_with_faults(packet: Packet, plain: bytes, changes: Changes) -> bytes | None:

@@ -61,16 +61,18 @@ class Scrub:
         for each in scrubber.scrub(packet) if scrubber else ():
             changes = msgpack.encode(each.changes) if each.changes else None
             if isinstance(each, ScrubbedPayload):
-                rows["payloads"].append((each.frame, each.data, changes))
+                rows["payloads"].append((each.frame, each.index, each.data, changes))
             else:
                 self._streams.add(each, way_of(packet))
                 if changes:
                     rows["stream_changes"].append((packet.frame, changes))
 
     def frames(self) -> Iterator[SavedFrame]:
+        """Datagrams that offloading merged get a frame each, since scrubbing may change their sizes."""
         rows = self._spool.query(
-            "SELECT frames.data, number, way, nanoseconds, payloads.data, changes FROM frames "
-            "LEFT JOIN payloads ON frame = number WHERE +number IN wanted ORDER BY frames.rowid"
+            "SELECT frames.data, number, way, nanoseconds, payloads.data, changes, ifnull(part, 0) "
+            "FROM frames LEFT JOIN payloads ON frame = number WHERE +number IN wanted "
+            "ORDER BY frames.rowid, part"
         )
         for batch in _batches(rows):
             segments = [
@@ -79,7 +81,8 @@ class Scrub:
                 if envelope.tcp
             ]
             filled = iter(self._streams.payloads(segments))
-            for envelope, _, _, time, payload, changes in batch:
+            for envelope, _, _, time, payload, changes, part in batch:
+                envelope.identifier = envelope.identifier + part & 0xFFFF
                 header = self._link_header(envelope.link, envelope.link_header)
                 if icmp := envelope.icmp:
                     quoted = self._addresses(envelope.src, envelope.dst)
@@ -92,7 +95,7 @@ class Scrub:
                     payload = bytes(next(filled))
                 elif envelope.duplicate_of:  # it must stay the same as its first capture
                     payload = self._spool.value(
-                        "SELECT data FROM payloads WHERE frame = ?", envelope.duplicate_of
+                        "SELECT data FROM payloads WHERE frame = ? AND part = ?", envelope.duplicate_of, part
                     )
                 if payload is None:
                     self._left_out += 1

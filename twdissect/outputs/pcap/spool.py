@@ -21,7 +21,7 @@ CREATE TABLE wanted (number INTEGER PRIMARY KEY);
 CREATE TABLE trial (number INTEGER PRIMARY KEY);
 CREATE TABLE unchecked (number INTEGER PRIMARY KEY);
 CREATE TABLE misread (frame INTEGER PRIMARY KEY);
-CREATE TABLE payloads (frame INTEGER PRIMARY KEY, data, changes);
+CREATE TABLE payloads (frame INTEGER, part INTEGER, data, changes, PRIMARY KEY (frame, part));
 CREATE TABLE stream_changes (frame, changes);
 BEGIN;
 """
@@ -33,7 +33,7 @@ _ROWS = {
     "icmp_errors": "?, ?",
     "fragments": "?, ?",
     "packets": "?, ?, ?, ?, ?, ?, ?, nullif(?, -1), ?, nullif(?, -1), nullif(?, -1), ?",
-    "payloads": "?, ?, ?",
+    "payloads": "?, ?, ?, ?",
     "stream_changes": "?, ?",
 }
 

@@ -1,0 +1,173 @@
+import struct
+
+import pytest
+from scapy.layers.inet import IP, TCP, UDP, fragment
+from scapy.layers.l2 import GRE, Ether
+
+from tests.support import ROOT, needs, run, run_json
+from tests.support.frames import (
+    CLOSE,
+    DATA,
+    IPV6,
+    block,
+    ethernet,
+    frame,
+    interface,
+    ipv4,
+    ipv6,
+    pcap,
+    read,
+    record,
+    section,
+    udp,
+)
+from tests.support.saving import as_captured, frames_of, save, tshark
+from tests.support.tunnels import MACS, OUTER, TUNNELS, pktap, proxy_v2, wrapped
+from twdissect.capture.net.proxy import MAX_HELD
+from twdissect.capture.net.tunnels import MAX_NESTED_TUNNELS
+
+PACKETS = ipv4(udp()), ipv6(udp())
+CASES = "ip_tunnel", "mirrored", "apple_pktap", "proxy_header"
+V1 = b"PROXY TCP4 203.0.113.9 192.0.2.1 4000 13000\r\n"
+
+
+def contents(data):
+    return [
+        (each["direction"], each["messages"], each["notes"]) for each in run_json("read", "-", input=data)
+    ]
+
+
+@pytest.mark.parametrize("name", TUNNELS)
+def test_a_wrapped_packet_reads_as_it_would_unwrapped(name):
+    datagrams, census = read(pcap([wrapped(TUNNELS[name], packet) for packet in PACKETS]))
+    assert (datagrams, census.others) == (read(pcap(PACKETS, link=101))[0], {})
+
+
+@needs("tshark")
+def test_tshark_finds_the_same_innermost_datagrams():
+    data = pcap([wrapped(tunnel, packet) for tunnel in TUNNELS.values() for packet in PACKETS])
+    found = [payloads.split(",")[-1] for (payloads,) in tshark(data, "udp.payload")]
+    assert found == [each.payload.hex() for each in read(data)[0]]
+
+
+@pytest.mark.parametrize("link", [149, 258])
+def test_pktap_holds_any_link(link):
+    frames = pktap(1, frame()), pktap(0, b"\x1e\0\0\0" + PACKETS[1]), pktap(12, PACKETS[0]), pktap(link, b"")
+    assert [each.payload for each in read(pcap(frames, link))[0]] == [CLOSE] * 3
+
+
+@pytest.mark.parametrize("name", CASES)
+def test_recordings_are_read_saved_and_scrubbed(name):
+    path = DATA / f"{name}.pcap"
+    packets = contents(path.read_bytes())
+    assert len(packets) == len(frames_of(path)) > 30
+    assert packets == contents((DATA / "apple_pktap.pcap").read_bytes())
+    assert as_captured(frames_of(save(path)[0])) == as_captured(frames_of(path))
+    scrubbed, _ = save(path, "--scrub")
+    assert len(contents(scrubbed)) == len(packets)
+    assert not any(each in scrubbed for each in (bytes([198, 51, 100, 1]), bytes([203, 0, 113, 9]), b"en0"))
+
+
+def test_nesting_is_limited():
+    packets = [PACKETS[0]]
+    for _ in range(MAX_NESTED_TUNNELS + 1):
+        packets.append(ipv4(packets[-1], 4))
+    datagrams, census = read(pcap(packets[-2:], link=101))
+    assert (len(datagrams), census.others) == (1, {"in more than 8 nested tunnels": 1})
+
+
+@pytest.mark.parametrize("port", [4789, 37008])
+def test_a_games_datagram_on_a_tunnels_port_stays_whole(port):
+    payloads = [start + bytes(range(60)) for start in (b"\x08\0\0\0", b"\1\0\0\1\1", b"\x08\0\1")]
+    frames = [bytes(OUTER / UDP(dport=port) / payload) for payload in payloads]
+    assert [each.payload for each in read(pcap(frames, link=101))[0]] == payloads
+
+
+def test_a_packet_seen_wrapped_and_then_unwrapped_is_a_duplicate():
+    data = pcap([wrapped(TUNNELS["GRE"], PACKETS[1])]) + record(
+        ethernet(PACKETS[1], IPV6), time=(1700000000, 290)
+    )
+    assert [each.duplicate_of for each in read(data)[0]] == [None, 1]
+
+
+def test_fragments_inside_fragments_are_all_named():
+    inner = fragment(IP(ipv4(udp(bytes(600)))), 304)
+    frames = [bytes(part) for each in inner for part in fragment(IP(bytes(OUTER / GRE() / each)), 200)]
+    assert frames_of(pcap(frames, link=101))[-1].fragments == (1, 2, 3)
+
+
+def test_the_client_takes_the_place_of_the_proxy_in_both_directions():
+    packets = run_json("read", DATA / "proxy_header.pcap")
+    assert {each["src" if each["direction"] == "to_server" else "dst"] for each in packets} == {"203.0.113.9"}
+    header = proxy_v2(bytes(15) + b"\7", extra=b"\4\0\1\0")
+    datagrams, _ = read(pcap([frame(header), frame(), frame(header + CLOSE)]))
+    assert [(each.src, each.sport, each.payload) for each in datagrams] == [("::7", 4000, CLOSE)] * 2
+
+
+def stream(header, delay=0):
+    """The sample session with the header after its handshake, and so many other frames before that."""
+    datagrams, _ = read((ROOT / "captures" / "metin2_xtea_session.pcap").read_bytes())
+    first, frames = datagrams[0], []
+    for each in [each for each in datagrams if first.sport in (each.sport, each.dport)]:
+        shift = len(header) if len(frames) > 2 else 0
+        sent, acknowledged = (shift, 0) if each.sport == first.sport else (0, shift)
+        tcp = TCP(sport=each.sport, dport=each.dport, flags=each.flags)
+        tcp.seq, tcp.ack = each.sequence + sent, each.acknowledgement + acknowledged
+        packet = Ether(**MACS) / IP(src=each.src, dst=each.dst) / tcp
+        frames.append(bytes(packet / each.payload))
+        if len(frames) == 3 and header:
+            frames += [ethernet(ipv4(udp(b""), src="10.1.1.1"))] * delay + [bytes(packet / header)] * 2
+    return pcap(frames)
+
+
+@pytest.mark.parametrize(("header", "delay"), [(V1, 0), (proxy_v2(), 0), (V1, MAX_HELD)])
+def test_a_stream_reads_as_without_its_proxy_header(header, delay):
+    data, plain = stream(header, delay), contents(stream(b""))
+    assert plain and contents(data) == plain
+    assert contents(save(data)[0]) == plain
+    assert ("203.0.113.9" in {each.src for each in read(data)[0]}) == (not delay)
+    assert len(contents(save(data, "--scrub")[0])) == len(plain)
+
+
+def test_merged_datagrams_are_split_and_scrubbed_one_by_one():
+    data = (DATA / "udp_gro.pcap").read_bytes()
+    for packets in contents(data), contents(save(data, "--scrub")[0]):
+        assert [message["name"] for _, messages, _ in packets for message in messages].count("map_data") == 10
+        assert not [note for *_, notes in packets for note in notes if note["severity"] != "info"]
+    assert as_captured(frames_of(save(data)[0])) == as_captured(frames_of(data))
+
+
+@pytest.mark.parametrize("name", ["full_075", "serverinfo_ddnet", "full_ddnet"])
+def test_a_session_reads_the_same_with_every_run_merged(name):
+    datagrams, _ = read((ROOT / "captures" / f"{name}.pcap").read_bytes())
+    runs = []
+    for each in datagrams[:300]:
+        last = runs[-1][-1] if runs else None
+        if (
+            last
+            and last.sport == each.sport
+            and last.dport == each.dport
+            and each.length <= last.length == runs[-1][0].length
+        ):
+            runs[-1].append(each)
+        else:
+            runs.append([each])
+
+    def log(runs):
+        lines = [
+            f"1 udp {one.src}:{one.sport} > {one.dst}:{one.dport} "
+            f"{b''.join(each.payload for each in (one, *rest)).hex()}\n"
+            for one, *rest in runs
+        ]
+        return [messages for _, messages, _ in contents("".join(lines).encode())]
+
+    assert len(runs) < len(datagrams[:300])
+    assert log(runs) == log([[each] for each in datagrams[:300]])
+
+
+def test_recorded_drops_are_told():
+    assert "dropped 1,234 packets" in run("read", DATA / "isb_drops.pcapng").stderr
+    statistics = [block(5, bytes(12) + struct.pack("<HHQHHQ", 5, 8, count, 7, 8, 1)) for count in (2, 9)]
+    packet = block(6, struct.pack("<12xII", 52, 50) + frame() + bytes(2) + struct.pack("<HHQ", 4, 8, 5))
+    data = section() + interface() + b"".join(statistics) + section() + interface() + packet
+    assert "dropped 15 packets" in run("read", "-", input=data).stderr

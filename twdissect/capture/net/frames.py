@@ -1,0 +1,78 @@
+"""Numbers a run's frames, and hands each to the parsers of its link and of IP."""
+
+from typing import Final
+
+from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
+from twdissect.capture.net.ip import IpParser
+from twdissect.capture.net.link import LINKS, PATH_SIZES, BadHeader, link_name
+from twdissect.capture.records import CaptureCounters, CapturedFrame, Datagram
+
+DAMAGED: Final = "cut or damaged headers"
+
+
+class FrameParser:
+    """Numbers and parses the frames of one run. Fragments may span its interfaces and files."""
+
+    def __init__(self, census: CaptureCounters) -> None:
+        self.census = census
+        self.ip = IpParser(census)
+        self.arrival = Arrival(0, None, 0, 0, b"")  # of the frame that was parsed last
+        self._reported: set[int] = set()
+
+    def begin_file(self) -> None:
+        """A frame is never the copy of one in another file, so that a file may be read twice."""
+        self.ip.duplicates = DuplicateFinder()
+
+    def for_link(self, link: int, interface: int = 0) -> "LinkParser":
+        return LinkParser(self, link, interface)
+
+    def report_frame(
+        self, link: int, frame: bytes, wire_length: int, nanoseconds: int | None, datagram: Datagram | None
+    ) -> None:
+        """Pass the frame that was parsed last to `CaptureCounters.on_frame`."""
+        on_frame, number, fragments = self.census.on_frame, self.census.frames, self.ip.fragments
+        if on_frame:
+            earlier, is_fragment = fragments.earlier_frames(), fragments.latest_frame == number
+            captured = CapturedFrame(
+                number, link, frame, wire_length, nanoseconds, datagram, earlier, is_fragment
+            )
+            captured.identifier, captured.ttl = self.arrival.identifier, self.arrival.ttl
+            on_frame(captured)
+
+    def skip(self, label: str) -> None:
+        """Count a frame that cannot hold a datagram."""
+        self.census.frames += 1
+        self.census.others[label] += 1
+
+    def report_unsupported(self, link: int) -> None:
+        if link not in self._reported:
+            self._reported.add(link)
+            self.census.warn(f"{link_name(link)} is not supported; its frames are skipped")
+
+
+class LinkParser:
+    """Parses the frames of one interface."""
+
+    def __init__(self, frames: FrameParser, link: int, interface: int) -> None:
+        self._frames, self._link, self._interface = frames, link, interface
+        self._find_payload = LINKS.get(link)
+        self._path_size = PATH_SIZES.get(link, 0)
+
+    def parse(self, frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
+        """Counts the frame, and never raises."""
+        census, ip, find_payload = self._frames.census, self._frames.ip, self._find_payload
+        if find_payload is None:
+            self._frames.skip(link_name(self._link))
+            return None
+        census.frames += 1
+        try:
+            ethertype, start = find_payload(frame)
+            link_size = start if self._path_size else 0
+            arrival = Arrival(
+                census.frames, time, self._interface, link_size, frame[: min(start, self._path_size)]
+            )
+            self._frames.arrival = arrival
+            return ip.packet(ethertype, frame, start, max(wire_length, len(frame)), arrival)
+        except (BadHeader, IndexError):
+            census.others[DAMAGED] += 1
+        return None
