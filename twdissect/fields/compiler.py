@@ -227,6 +227,11 @@ class _FunctionSource:
             self.add(f"{name} = {self.bind(field.by_first_byte)}[data[position]]")
             self.add(f"if {name} is None: {call}")
             self.add("else: position += 1")
+        elif type(field).read is Bytes.read and field.needs:
+            size = variables[field.needs[0]]
+            self.add(f"{name} = data[position : position + ({size} or 0)]")
+            self.add(f"if len({name}) != {size}: {call}")
+            self.add(f"else: position += {size}")
         elif type(field) is Text:
             self.add(f"{name} = data[position : data.index(0, position)]")
             self.add(f"position += len({name}) + 1")

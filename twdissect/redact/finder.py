@@ -1,34 +1,32 @@
 """Finds the secret spans of one connection's packets. A game extends it in its module `secrets`."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from functools import cache
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Final
+
+from mypy_extensions import mypyc_attr
 
 from twdissect.fields.composites import Nested, innermost
 from twdissect.fields.field import Reading, WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.node import Node
-from twdissect.fields.strings import Bytes, Text
+from twdissect.fields.strings import Text
 from twdissect.model.notes import note
 from twdissect.model.records import Message, Note, Packet, Part
 from twdissect.model.settings import Settings
 from twdissect.model.tree import part_nodes
+from twdissect.redact.secret_bytes import SecretBytes
 from twdissect.redact.text import Spans, is_secret_name, merged, secret_spans
 
-MOST_REMEMBERED = 16  # of a connection's passwords, and of its masked texts
-SHORTEST_REMEMBERED = 6  # a shorter password would be found in ordinary words
+MOST_REMEMBERED: Final = 16  # of a connection's passwords, and of its masked texts
+SHORTEST_REMEMBERED: Final = 6  # a shorter password would be found in ordinary words
 # The fields in which a password may come again.
-FREE_TEXT = ("message", "line", "cmd", "reason", "description", "arguments")
+FREE_TEXT: Final = ("message", "line", "cmd", "reason", "description", "arguments")
 
 
-class SecretBytes(Layer, name="unknown"):
-    """Bytes that were misread as messages, and that may hold a secret."""
-
-    fields_desc = [Bytes("data").secret()]
-
-
+@mypyc_attr(allow_interpreted_subclasses=True)
 class SecretFinder:
     secret_bytes: ClassVar[type[Layer]] = SecretBytes
     followed: ClassVar[tuple[str, ...]] = ()  # the messages that tell whether a later one holds a secret
@@ -57,8 +55,8 @@ class SecretFinder:
 
     def in_text(self, message: Message, label: str, text: str) -> Spans:
         spans = self.in_field(message.name, label, text, message.fields)
-        for password in self.passwords if label in FREE_TEXT else ():
-            if password in text:
+        for password in self.passwords:
+            if password in text and label in FREE_TEXT:
                 spans += (each.span() for each in re.finditer(rf"(?<!\w){re.escape(password)}(?!\w)", text))
         return spans
 
@@ -66,10 +64,15 @@ class SecretFinder:
         """A look at the decoded fields, which spares nearly all text a walk over its bytes."""
         labels = text_labels(message.layer)
         return labels is None or any(
-            self.in_text(message, inner, text)
-            for label in labels
-            for inner, text in _texts(label, message.fields.get(label))
+            self._has_secret_text(message, label, message.fields.get(label)) for label in labels
         )
+
+    def _has_secret_text(self, message: Message, label: str, value: object) -> bool:
+        if isinstance(value, str):
+            return bool(self.in_text(message, label, value))
+        if isinstance(value, dict):
+            return any(self._has_secret_text(message, key, each) for key, each in value.items())
+        return isinstance(value, list) and any(self._has_secret_text(message, label, each) for each in value)
 
     def in_part(self, message: Message, part: Part) -> Spans:
         spans: Spans = []
@@ -138,14 +141,3 @@ def _is_text(field: WireField) -> bool:
     if isinstance(field, Nested):
         return any(map(_is_text, fields_of(field.layer)))
     return isinstance(field, ScapyFieldAdapter) or (isinstance(field, Text) and field.value_type is str)
-
-
-def _texts(label: str, value: object) -> Iterator[tuple[str, str]]:
-    if isinstance(value, str):
-        yield label, value
-    elif isinstance(value, dict):
-        for key, each in value.items():
-            yield from _texts(key, each)
-    elif isinstance(value, list):
-        for each in value:
-            yield from _texts(label, each)

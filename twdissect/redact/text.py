@@ -7,25 +7,28 @@ A secret reaches to the end of its line, or of the quotes around its command:
 """
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from functools import cache
+from typing import Final
 
 Spans = list[tuple[int, int]]  # each a start and an end
 
-_PASSWORD = r"pass(?:wo?r?d|wort|phrase)?|pwd?|secret|token"
-_WORD = rf"{_PASSWORD}|pin|code|log_?[io]n|sign_?(?:in|up)|reg(?:ister)?|auth|timeout"
-_COMMAND = (
+_PASSWORD: Final = r"pass(?:wo?r?d|wort|phrase)?|pwd?|secret|token"
+_WORD: Final = rf"{_PASSWORD}|pin|code|log_?[io]n|sign_?(?:in|up)|reg(?:ister)?|auth|timeout"
+_COMMAND: Final = (
     rf"(?:[a-z0-9]+_){{0,4}}(?:acc|change|ch|set|new|reset|re)?(?:{_WORD})(?:_[a-z0-9]+){{0,4}}|save|load"
 )
-_SETTING = rf"(?:[a-z0-9]+_){{1,6}}(?:[a-z]{{0,9}}(?:password|key)|{_PASSWORD})"
-_PLACEHOLDER = r" ?(?:<[\w ]+>|\??[a-z]?\[[\w ]+\])"  # as in a usage message
-_PROSE = (  # words with which a sentence goes on after "/login" or "password"
+_SETTING: Final = rf"(?:[a-z0-9]+_){{1,6}}(?:[a-z]{{0,9}}(?:password|key)|{_PASSWORD})"
+_PLACEHOLDER: Final = r" ?(?:<[\w ]+>|\??[a-z]?\[[\w ]+\])"  # as in a usage message
+_PROSE: Final = (  # words with which a sentence goes on after "/login" or "password"
     r"(?:to|for|or|and|if|in|on|of|with|is|was|has|must|can|will|not|too|no|now|the|that|first|again|before"
     r"|please|command|wrong|invalid|incorrect|correct|empty|set|reset|[a-z]+(?:ed|ly))(?![^\s.,!?])"
 )
-_QUOTED_BY = r"(?:(?<=['\"(;>\]\0])|(?<=[:;>=\]] )|(?<=used ))"  # in a log's line, or after another command
-_IN_ANY_LANGUAGE = r"passw(?:or[dt]|d)|parola|[sş]ifre(?:niz)?|has[lł]o|senha|contrase[nñ]a|пароль"
-_BEFORE_SECRET = (
+_QUOTED_BY: Final = (
+    r"(?:(?<=['\"(;>\]\0])|(?<=[:;>=\]] )|(?<=used ))"  # in a log's line, or after another command
+)
+_IN_ANY_LANGUAGE: Final = r"passw(?:or[dt]|d)|parola|[sş]ifre(?:niz)?|has[lł]o|senha|contrase[nñ]a|пароль"
+_BEFORE_SECRET: Final = (
     rf"^\s*[/\\!.](?:{_COMMAND})\s+"
     rf"|(?:{_QUOTED_BY}/(?:{_COMMAND})\s+|(?<=\s)/(?:{_COMMAND})\s+(?!{_PROSE}))(?!{_PLACEHOLDER})"
     r"|(?:(?<=[;'])|(?<=; ))(?:password|login|timeout)\s+"
@@ -33,16 +36,21 @@ _BEFORE_SECRET = (
     rf"|\b(?:{_IN_ANY_LANGUAGE}|pass(?=: )|pw(?=:))\s?[:=](?!=)\s*"
     rf"|[?&]\w*(?:{_PASSWORD}|key|sig(?:nature)?|auth)=|/webhooks/"
 )
-_ANNOUNCED = (
+_ANNOUNCED: Final = (
     rf"\b(?:{_IN_ANY_LANGUAGE})(?: (?:for|of) \S+)? "
     rf"(?:ist?(?: now)?|was|(?:\w+ ){{0,2}}(?:set|reset|changed) to):?\s++(?!{_PROSE})"
     rf"|\b(?:{_IN_ANY_LANGUAGE})\s++(?!{_PROSE}|{_PLACEHOLDER})(?=\S+$|['\"]|\S*\d)"
     r"|\b(?:pin|code|token|key)(?: is:?|:)\s+(?=\S*\d)"
 )
-_URL_PASSWORD = r"://[^\s/:@\[]*:(?!\d+(?![\w@]))([^\s@]{1,200}(?=@)|[^\s/]+)"  # a number alone is a port
-_CHAT_COMMAND = r"\s*(?:/\s*|!(?=\w))([^\s:=,\"\udca0]*)[\s:=,\udca0]*"  # the last is a stray no-break space
+_URL_PASSWORD: Final = (
+    r"://[^\s/:@\[]*:(?!\d+(?![\w@]))([^\s@]{1,200}(?=@)|[^\s/]+)"  # a number alone is a port
+)
+_CHAT_COMMAND: Final = (
+    r"\s*(?:/\s*|!(?=\w))([^\s:=,\"\udca0]*)[\s:=,\udca0]*"  # the last is a stray no-break space
+)
 # Nearly all text lacks these, which is far quicker to tell.
-_HINT = rf"(?:{_WORD}|{_IN_ANY_LANGUAGE}|save|load|key|sig|signature)[\s_:=]|://|/webhooks/"
+_HINT: Final = rf"(?:{_WORD}|{_IN_ANY_LANGUAGE}|save|load|key|sig|signature)[\s_:=]|://|/webhooks/"
+_LOWER_CASE_HINT: Final = re.compile(_HINT)
 
 
 @cache
@@ -58,7 +66,7 @@ def is_secret_name(name: str) -> bool:
 
 def secret_spans(text: str, may_announce: bool = False) -> Spans:
     """With `may_announce`, the text is a server's, which may tell a password in a sentence."""
-    if not pattern(_HINT).search(text):
+    if not _has_hint(text):
         return []
     spans = [
         *after(_BEFORE_SECRET, text),
@@ -67,8 +75,15 @@ def secret_spans(text: str, may_announce: bool = False) -> Spans:
     return [*spans, *after(_ANNOUNCED, text)] if may_announce else spans
 
 
-def after(opening: str, text: str) -> Iterator[tuple[int, int]]:
+def _has_hint(text: str) -> bool:
+    if text.isascii():
+        return _LOWER_CASE_HINT.search(text.lower()) is not None  # much quicker than ignoring the case
+    return pattern(_HINT).search(text) is not None  # which takes both Turkish forms of i for an i
+
+
+def after(opening: str, text: str) -> Spans:
     """What follows each match of the pattern `opening`."""
+    spans: Spans = []
     search, end = pattern(opening).search, 0
     while found := search(text, end):
         start = found.end()
@@ -79,7 +94,8 @@ def after(opening: str, text: str) -> Iterator[tuple[int, int]]:
         if quote in ("'", '"') and quote in text[start:end]:
             end = text.rindex(quote, start, end)
         if start < end:
-            yield start, end
+            spans.append((start, end))
+    return spans
 
 
 def command_arguments(text: str, start: int, is_harmless: Callable[[str, str], bool]) -> Spans:

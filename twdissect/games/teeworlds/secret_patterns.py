@@ -5,20 +5,20 @@ Teeworlds 0.7.5 register. A command that is given without arguments needs no ent
 """
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final
 
 from twdissect.redact.text import Spans, after, command_arguments, is_secret_name, pattern, secret_spans
 
-_CHAT_WITH_TEXT = (
+_CHAT_WITH_TEXT: Final = (
     "w|whisper|c|converse|me|all|friend|mute|emote|eyeemote|settings|help|list|pause|spec|swap|invite|join"
     "|map|mapinfo|rank|rankteam|teamrank|top5team|teamtop5|times|points|timecp|saytime|timer|rescuemode"
     "|tp|teleport|tpxy|tc|telecursor|hitothers"
 )
-_CHAT_WITH_NUMBERS = (
+_CHAT_WITH_NUMBERS: Final = (
     "team|lock|team0mode|top|top5|top5points|dnd|whispers|practice|showothers|showall|specteam|ninjajetpack"
     "|totele|totelecp|addweapon|removeweapon|setjumps|setswitch|invincible"
 )
-_CONSOLE_WITH_TEXT = (
+_CONSOLE_WITH_TEXT: Final = (
     r"say|broadcast|echo|exec|status|kick|shutdown|record|reset|restart|(?:server|mod)_alert|change_map"
     r"|(?:name_|un)?ban(?:_range|_region|_region_range)?|name_unban|unban_range|bans_(?:find|save)"
     r"|(?:vote_)?(?:un)?mute(?:id|ip)?|(?:toggle_)?tune\w*|mapbug|vote|remove_vote|add_map_votes|antibot"
@@ -27,17 +27,17 @@ _CONSOLE_WITH_TEXT = (
     r"|sql_servername|sqlite_file|announcement_filename|reset_file|input_fifo|client_suggestion\w*"
     r"|banned_versions|dnsbl_host|dnsbl_ban_reason|register_url|maps_base_url|auto_demo_\w+)"
 )
-_WITH_SECRET = (
+_WITH_SECRET: Final = (
     r"cl_timeout_(?:code|seed)|sv_register_extra|auth_(?:add|change)(?:_p)?|add_sqlserver|rcon_(?:auth|login)"
 )
-_NUMBERS = r"(?:\"?-?\d{1,5}(?:\.\d+)?\"?(?:\s+|$))+"
-_QUOTED = r'"(?:\\.|[^"\\])*"'
+_NUMBERS: Final = r"(?:\"?-?\d{1,5}(?:\.\d+)?\"?(?:\s+|$))+"
+_QUOTED: Final = r'"(?:\\.|[^"\\])*"'
 # These two take another command, which starts where the match ends.
-_NESTING = rf'[\s;]*(?:(?:add_vote|bind|force_vote)\s+(?:{_QUOTED}|\S+)|\+?toggle)\s+"?'
-_STATEMENT = rf"[\s;]*([^\s;]+)[ \t]*((?:{_QUOTED}|[^;])*)"
-_ECHOED = r"(?:\b(?:rcon|cmd)=|added option '.*?' )'(.*)'"
-_LOGGED_CHAT = r"(?:\bused |\d:[^:]*: )(?=[/!])"
-_BEFORE_SECRET = (
+_NESTING: Final = rf'[\s;]*(?:(?:add_vote|bind|force_vote)\s+(?:{_QUOTED}|\S+)|\+?toggle)\s+"?'
+_STATEMENT: Final = rf"[\s;]*([^\s;]+)[ \t]*((?:{_QUOTED}|[^;])*)"
+_ECHOED: Final = r"(?:\b(?:rcon|cmd)=|added option '.*?' )'(.*)'"
+_LOGGED_CHAT: Final = r"(?:\bused |\d:[^:]*: )(?=[/!])"
+_BEFORE_SECRET: Final = (
     rf"\b(?:{_WITH_SECRET})(?:\s+|\s*[:=]\s*)"
     r"|\b0\.[67] [0-9a-f]{16}(?=[^\s'\"\0])"  # a version without its NUL runs into the password
 )
@@ -65,7 +65,7 @@ def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spa
 
 def in_any_text(text: str, may_announce: bool = False) -> Spans:
     spans = secret_spans(text, may_announce)
-    return [*spans, *after(_BEFORE_SECRET, text)] if "_" in text or "0." in text else spans
+    return spans + after(_BEFORE_SECRET, text) if "_" in text or "0." in text else spans
 
 
 def in_chat(text: str, start: int = 0) -> Spans:

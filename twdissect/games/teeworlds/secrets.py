@@ -1,6 +1,8 @@
 """What the search for secrets needs to know of Teeworlds: the console's answers, and damaged packets."""
 
 import re
+from collections.abc import Mapping
+from typing import Any, ClassVar, Final
 
 from twdissect.common.text import quoted
 from twdissect.fields.foreign import fields_of
@@ -9,25 +11,30 @@ from twdissect.games.teeworlds import secret_patterns
 from twdissect.games.teeworlds.stray_secrets import is_under_other_compression, stray_secrets
 from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Message, Packet
+from twdissect.model.settings import Settings
 from twdissect.model.tree import branches, decoded_bytes
 from twdissect.redact.finder import SecretFinder
 from twdissect.redact.text import Spans
 
-MOST_ASKED = 16
+MOST_ASKED: Final = 16
 
-_VALUE = re.compile(r"(?:[Cc]onsole|config)\]?: Value: (.+)")
-_ECHO = re.compile(r"rcon='(.*)'")
-_DAMAGE = kinds_of("malformed", "truncated", "unknown-message", "ignored-by-peer")
-_CHUNKS_DO_NOT_ADD_UP = frozenset({"too-few-chunks", "bytes-after-chunks", "long-chunk", "short-id"})
+_VALUE: Final = re.compile(r"(?:[Cc]onsole|config)\]?: Value: (.+)")
+_ECHO: Final = re.compile(r"rcon='(.*)'")
+_DAMAGE: Final = kinds_of("malformed", "truncated", "unknown-message", "ignored-by-peer")
+_CHUNKS_DO_NOT_ADD_UP: Final = frozenset({"too-few-chunks", "bytes-after-chunks", "long-chunk", "short-id"})
 
 
 class TeeworldsSecretFinder(SecretFinder):
-    in_field = staticmethod(secret_patterns.in_field)
-    followed = ("rcon_cmd", "rcon_line")
-    asked: tuple[
-        str, ...
-    ] = ()  # a setting's name alone asks for its value, and the answer does not repeat it
-    is_answered = False
+    followed: ClassVar[tuple[str, ...]] = ("rcon_cmd", "rcon_line")
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self.asked: tuple[str, ...] = ()  # a setting's name alone asks for its value; the answer omits it
+        self.is_answered = False
+
+    @staticmethod
+    def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:
+        return secret_patterns.in_field(name, label, text, fields)
 
     def in_text(self, message: Message, label: str, text: str) -> Spans:
         spans = super().in_text(message, label, text)

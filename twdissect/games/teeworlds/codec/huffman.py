@@ -1,22 +1,20 @@
 """The games' Huffman code: one fixed tree of 256 bytes and an end mark, bits lowest first.
 
-The code is not canonical, so zlib cannot read it. Decoding walks a table a byte at a time: each
-inner node of the tree has a row that gives, for the next byte, the output and the next row.
-Entries are filled in as they are first needed, which keeps start-up short.
+The code is not canonical, so zlib cannot read it. Decoding looks the next twelve bits up in a table, which
+gives all the bytes whose codes lie within them. The few longer codes are followed through the tree.
 """
 
 from heapq import heapify, heappop, heappush
 from typing import Final
 
-from librt.strings import BytesWriter
+from librt.strings import BytesWriter, read_u32_le, write_i64_le
 from librt.vecs import vec
-from mypy_extensions import i32
+from mypy_extensions import i64
 
 END_MARK: Final = 256
 _ROOT: Final = 2 * END_MARK  # the inner nodes are those after the end mark
-_ROW_SIZE: Final = 256
-_UNFILLED: Final = -2
-_AFTER_END_MARK: Final = -1
+_WINDOW_BITS: Final = 12  # a larger table would not stay in the processor's cache
+_MOST_BYTES_AT_ONCE: Final = 7
 
 # How often the games expect each byte. The end mark counts once.
 # fmt: off
@@ -41,14 +39,14 @@ _FREQUENCIES: Final = [
 # fmt: on
 
 
-def _build_tree() -> dict[int, tuple[int, int]]:
-    """Each inner node's children for a 0 and a 1. Among equals the games take the newest first."""
+def _build_tree() -> list[int]:
+    """At twice an inner node: its children for a 0 and a 1. Among equals the games take the newest first."""
     heap = [(frequency, -node) for node, frequency in enumerate([*_FREQUENCIES, 1])]
     heapify(heap)
-    children = {}
+    children = [0] * (2 * _ROOT + 2)
     for node in range(END_MARK + 1, _ROOT + 1):
         (rarest, zero), (next_rarest, one) = heappop(heap), heappop(heap)
-        children[node] = (-zero, -one)
+        children[2 * node], children[2 * node + 1] = -zero, -one
         heappush(heap, (rarest + next_rarest, -node))
     return children
 
@@ -57,7 +55,7 @@ def _build_codes() -> list[str]:
     """Each symbol's bits, the first one last."""
     codes = {_ROOT: ""}
     for node in range(_ROOT, END_MARK, -1):
-        zero, one = _CHILDREN[node]
+        zero, one = _CHILDREN[2 * node], _CHILDREN[2 * node + 1]
         codes[zero], codes[one] = "0" + codes[node], "1" + codes[node]
     return [codes[symbol] for symbol in range(END_MARK + 1)]
 
@@ -66,40 +64,55 @@ _CHILDREN: Final = _build_tree()
 _CODES: Final = _build_codes()
 _END_MARK_CODE: Final = int(_CODES[END_MARK], 2)
 
-# Both by a row's start plus the next byte. The root's row comes first.
-_NEXT_ROWS: Final = vec[i32]([_UNFILLED] * (len(_CHILDREN) * _ROW_SIZE))
-_OUTPUTS: Final = [b""] * len(_NEXT_ROWS)
-_DISTINCT_OUTPUTS: Final[dict[bytes, bytes]] = {}  # shared, so that they fit in the processor's cache
+
+def _next_symbol(bits: i64) -> tuple[i64, i64]:
+    """The byte or end mark that `bits` begin with, and the length of its code."""
+    node: i64 = _ROOT
+    length: i64 = 0
+    while node > END_MARK:
+        node = _CHILDREN[2 * node + (bits >> length & 1)]
+        length += 1
+    return node, length
 
 
-def _fill_entry(entry: int) -> None:
-    node, output = _ROOT - entry // _ROW_SIZE, BytesWriter()
-    for bit in range(8):
-        zero, one = _CHILDREN[node]
-        node = one if entry >> bit & 1 else zero
-        if node == END_MARK:
+def _table_entry(window: i64) -> i64:
+    """From its lowest bit up: the bits of `window` that are used (4), the count of bytes (3), the bytes."""
+    output: i64 = 0
+    count: i64 = 0
+    used: i64 = 0
+    while count < _MOST_BYTES_AT_ONCE:
+        symbol, length = _next_symbol(window >> used)
+        if symbol == END_MARK or used + length > _WINDOW_BITS:
             break
-        if node < END_MARK:
-            output.append(node)
-            node = _ROOT
-    plain = output.getvalue()
-    _OUTPUTS[entry] = _DISTINCT_OUTPUTS.setdefault(plain, plain)
-    _NEXT_ROWS[entry] = _AFTER_END_MARK if node == END_MARK else (_ROOT - node) * _ROW_SIZE
+        output, count, used = output | symbol << 8 * count, count + 1, used + length
+    return output << 7 | count << 4 | used
+
+
+_TABLE: Final = vec[i64]([_table_entry(window) for window in range(1 << _WINDOW_BITS)])
 
 
 def decompress(data: bytes) -> tuple[bytes, bytes | None]:
     """The plain bytes, and the input that follows the code; None there if it has no end mark."""
-    plain, next_rows, outputs = BytesWriter(), _NEXT_ROWS, _OUTPUTS
-    row = 0
-    for position in range(len(data)):
-        entry = row + data[position]
-        if next_rows[entry] == _UNFILLED:
-            _fill_entry(entry)
-        plain.write(outputs[entry])
-        row = next_rows[entry]
-        if row == _AFTER_END_MARK:
-            return plain.getvalue(), data[position + 1 :]
-    return plain.getvalue(), None
+    plain, table, padded = BytesWriter(), _TABLE, data + b"\0\0\0\0"
+    end: i64 = 8 * len(data)
+    position: i64 = 0  # in bits
+    size: i64 = 0
+    while True:
+        word: int = read_u32_le(padded, position >> 3)
+        bits: i64 = word >> (position & 7)
+        entry = table[bits & (1 << _WINDOW_BITS) - 1]
+        used = entry & 0xF
+        if not used or position + used > end:
+            symbol, used = _next_symbol(bits)
+            if position + used > end:
+                return plain.getvalue(), None
+            if symbol == END_MARK:
+                return plain.getvalue(), data[position + used + 7 >> 3 :]
+            entry = symbol << 7 | 1 << 4
+        position += used
+        size += entry >> 4 & 7
+        write_i64_le(plain, entry >> 7)  # eight bytes are written more quickly than a varying number
+        plain.truncate(size)
 
 
 def compress(plain: bytes, spare_byte: bool = True) -> bytes:

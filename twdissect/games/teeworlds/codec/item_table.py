@@ -24,6 +24,7 @@ class ItemTable:
         self.starts: dict[int, int] = {}
         self.numbers = vec[i32]()
         self.value_count = 0
+        self._shares_starts = False  # with the table that it is a copy of, until an item comes or goes
         if items is not None:
             for key, values in items.items():
                 self.put(key, vec[i32](values))
@@ -72,12 +73,13 @@ class ItemTable:
     def copy(self) -> "ItemTable":
         """Every item keeps its start."""
         table = ItemTable()
-        table.starts, table.numbers, table.value_count = self.starts.copy(), self.numbers[:], self.value_count
+        table.starts, table.numbers, table.value_count = self.starts, self.numbers[:], self.value_count
+        table._shares_starts = True
         return table
 
     def compacted(self) -> "ItemTable":
-        """Itself, unless the numbers of removed items have come to take a third of its room."""
-        if 2 * len(self.numbers) <= 3 * (self.value_count + len(self.starts)) + _SLACK:
+        """Itself, unless the numbers of removed items have come to take half of its room."""
+        if len(self.numbers) <= 2 * (self.value_count + len(self.starts)) + _SLACK:
             return self
         table = ItemTable()
         for key, start in self.starts.items():
@@ -89,13 +91,14 @@ class ItemTable:
         replaced = self.starts.get(key, ABSENT)
         size: int = len(values)
         self.value_count += size - (self.size_at(replaced) if replaced else 0)
-        self.starts[key] = len(self.numbers) + 1
+        self._own_starts()[key] = len(self.numbers) + 1
         self.numbers = extend(append(self.numbers, size), values)
 
     def remove(self, key: int) -> int:
         """Returns where the item's values still lie, or `ABSENT`."""
-        start = self.starts.pop(key, ABSENT)
+        start = self.starts.get(key, ABSENT)
         if start:
+            del self._own_starts()[key]
             self.value_count -= self.size_at(start)
         return start
 
@@ -109,6 +112,11 @@ class ItemTable:
                 numbers[index + shift] = (value + difference + 0x80000000 & 0xFFFFFFFF) - 0x80000000
                 total += difference
         return total
+
+    def _own_starts(self) -> dict[int, int]:
+        if self._shares_starts:
+            self.starts, self._shares_starts = self.starts.copy(), False
+        return self.starts
 
 
 NO_ITEMS: Final = ItemTable()

@@ -35,16 +35,18 @@ def read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]
 
 def unpack_ints(data: bytes) -> vec[i32]:
     size: i64 = len(data)
-    numbers = vec[i32](capacity=size)
+    numbers = vec[i32]([0] * size)
     position: i64 = 0
+    count: i64 = 0
     while position < size:
         value = data[position]
         if value < _SIGN:  # the byte is the value
             position += 1
         else:
             value, position = read_int(data, position)
-        numbers = append(numbers, value)
-    return numbers
+        numbers[count] = value
+        count += 1
+    return numbers[:count]
 
 
 def int_ends(data: bytes) -> vec[i32]:
