@@ -14,9 +14,11 @@ from twdissect.capture.records import BareMessages, BarePayload, CaptureCounters
 from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context
 from twdissect.engine.game import secret_finder_of
+from twdissect.engine.verdict import Verdict
 from twdissect.games.teeworlds.game import TeeworldsGame
 from twdissect.layers import Chunk06, Chunk07, Control, TrailingToken, ddnet, v06, v07
 from twdissect.model.settings import Settings
+from twdissect.outputs.stats.counter import StatsCounter
 from twdissect.redact.redactor import Redactor
 
 DATA = ROOT / "tests" / "data" / "teeworlds"
@@ -53,6 +55,16 @@ def conversations(source, **settings):
     found = []
     list(dissect(source, Settings(**settings), CaptureCounters(), found.append))
     return found
+
+
+def verdict(source, number=1, quiet=0):
+    """Of the connection with this number, in a capture that goes on for `quiet` seconds after `source`."""
+    counter = StatsCounter()
+    for packet in dissect(source, Settings(), CaptureCounters(), counter.announce):
+        counter.add(packet)
+    counter.capture_end = source[-1].time + quiet
+    found = counter.report(CaptureCounters()).connections[number - 1]
+    return Verdict(found.cause, found.at_fault, found.ending)
 
 
 @cache

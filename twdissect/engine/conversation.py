@@ -7,11 +7,12 @@ from typing import Literal
 from msgspec import Struct, field
 
 from twdissect.capture.records import IcmpError
+from twdissect.engine.findings import Close, Finding, Side
 from twdissect.model.json_types import Count, Seconds
 from twdissect.model.records import NOTHING, Direction, Packet
 
-Side = Literal["client", "server"]
 SENDER: dict[Direction, Side] = {"to_server": "client", "to_client": "server"}
+WAY_OF = {side: way for way, side in SENDER.items()}
 STALL_SECONDS = 1.1  # a keep-alive is due after one second, and may be a little late
 REPLY_SECONDS = 0.5  # within which a peer usually refers to a packet
 MAX_GAP_PERIODS = 64
@@ -83,7 +84,11 @@ class Conversation(Struct, weakref=True):
     evidence: str = ""  # for the dialect
     player: str | None = None
     map: str | None = None
-    ending: str = ""  # one plain sentence
+    findings: Mapping[str, Finding] = NOTHING  # what is wrong now, by a key of its observer's choice
+    close: Close | None = None
+    ending: str = ""  # a sentence on its outcome, for when nothing went wrong
+    next: int | None = None  # the number of the connection in which it goes on
+    has_keep_alives: bool = False  # both sides now owe a packet each second, so a silence is a fault
     is_browsing: bool = False  # asks about a server, and does not join it
     is_half_open: bool = False  # the client asked to connect, and has sent nothing of a game
     entered: bool | None = None  # whether the player got into the game; None if the join was not captured
@@ -104,12 +109,18 @@ class Conversation(Struct, weakref=True):
     icmp_errors: tuple[tuple[Direction, IcmpError], ...] = ()  # each with its quoted packet's way
     icmp_error_count: int = 0
 
-    @property
-    def shown_ending(self) -> str:
-        ending = self.ending
+    def state(self, key: str, finding: Finding) -> None:
+        """Replaces the finding that had this key."""
+        self.findings = {**self.findings, key: finding}
+
+    def withdraw(self, key: str) -> None:
+        if key in self.findings:
+            self.findings = {other: each for other, each in self.findings.items() if other != key}
+
+    def masked(self, text: str) -> str:
         for whole, masked in self.masked_texts.items():
-            ending = ending.replace(whole, masked)
-        return ending
+            text = text.replace(whole, masked)
+        return text
 
     @property
     def lacks_frames(self) -> bool:

@@ -19,6 +19,7 @@ OnConnection = Callable[[Conversation], None]
 OnJunk = Callable[[Datagram], None]
 
 MAX_KNOWN_SERVERS: Final = 1024
+MAX_REDIRECTS: Final = 1024  # that no client has followed yet
 
 
 @mypyc_attr(allow_interpreted_subclasses=True)
@@ -40,6 +41,8 @@ class Context:
         # What a flow has left of a large datagram. The table takes these steps before the next datagram.
         self.backlog: deque[Callable[[], Sequence[Packet]]] = deque()
         self.now: float | None = None  # the capture's time, for a flow that is released or finished
+        # By a client's address and the port to which it was sent: the connection in which it was told so.
+        self.redirects: dict[Endpoint, int] = {}
         self._connections = 0
         self._conversations: WeakValueDictionary[int, Conversation] = WeakValueDictionary()
         self._shared: dict[Callable[[Settings], Any], Any] = {}
@@ -49,6 +52,7 @@ class Context:
         kept = {
             "servers": self.servers,
             "now": self.now,
+            "redirects": self.redirects,
             "_connections": self._connections,
             "_shared": self._shared,
         }
@@ -69,6 +73,25 @@ class Context:
             if self.on_connection:
                 self._conversations[conversation.number] = conversation
                 self.on_connection(conversation)
+
+    def conversation(self, number: int) -> Conversation | None:
+        """Another flow's, for its verdict alone: a run that reports no connections has none."""
+        return self._conversations.get(number)
+
+    def redirect(self, conversation: Conversation, client: str | None, port: int | None) -> None:
+        """The server has told its client to connect to this port."""
+        self.redirects[client, port] = conversation.number
+        if len(self.redirects) > MAX_REDIRECTS:
+            del self.redirects[next(iter(self.redirects))]
+
+    def follow_redirect(
+        self, conversation: Conversation, client: str | None, port: int | None
+    ) -> Conversation | None:
+        """Takes a new, numbered connection, and makes it the `next` of the one that sent its client here."""
+        earlier = self.conversation(self.redirects.pop((client, port), 0))
+        if earlier:
+            earlier.next = conversation.number
+        return earlier
 
     def keep_masked_texts(self, connection: int, texts: Mapping[str, str]) -> None:
         """A connection's ending may quote a text in which a secret has now been found."""

@@ -128,6 +128,21 @@ NOTE_KINDS = {
         "A join stops short of the game. A capture that merely ends during a join does not raise it.",
         "Have the side that the note names send what it owes.",
     ),
+    "chunk-stuck": NoteKind(
+        "warning",
+        "A vital chunk stays unacknowledged for seconds, though both sides go on sending.",
+        "If it is sent again and again, look for a size limit on the path. Else look at its sender.",
+    ),
+    "unreachable": NoteKind(
+        "warning",
+        "An ICMP error says that a packet was not delivered, or a TCP connection cannot be opened.",
+        "Check that the peer runs and listens on that address and port, and that no firewall rejects it.",
+    ),
+    "other-address": NoteKind(
+        "warning",
+        "An answer comes from another address than was asked, or a peer's address or port has changed.",
+        "Bind the server to the address that its clients use. For a client, look at its NAT.",
+    ),
     "incomplete-info": NoteKind(
         "warning",
         "A server's info lacks parts or clients.",

@@ -120,15 +120,13 @@ def test_endings_without_a_close():
     capture = Capture()
     Client(capture, 50000).chunk(False, system(7, 100, 101))
     ask_about(capture, 40000)
-    last = Client(capture, 50001)
     capture.now += 30
-    last.chunk(False, system(7, 100, 101))
+    Client(capture, 50001).chunk(False, system(7, 100, 101))
     assert [each["ending"] for each in stats(capture)["connections"]] == [
-        "No close was captured; its last packet is 30.0 s before the capture's last.",
+        "No close was captured. Nothing came after frame 5, for the last 30.0 s of the capture.",
         "Only browsing: the client asked, and the capture holds no answer.",
         "Still open at the end of the capture.",
     ]
-    assert "then nothing for the last 30.0 s" in capture.run("stats").stdout
 
 
 @pytest.mark.parametrize(("seconds", "is_named"), [(180, False), (310, True)])

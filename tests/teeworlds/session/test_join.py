@@ -12,9 +12,9 @@ from tests.support.teeworlds import (
     faults,
     game_of,
     text_of,
+    verdict,
 )
 from twdissect.layers import Control, v06
-from twdissect.outputs.stats.endings import ending
 
 
 def idle(game, seconds):
@@ -29,7 +29,7 @@ def test_a_capture_may_end_at_any_step_of_a_healthy_join(dialect):
     verdicts = [conversations(source[:end])[0].entered for end in range(3, 40)]
     assert verdicts == sorted(verdicts) and (verdicts[0], verdicts[-1]) == (False, True)
     assert all(faults(dissected(source[:end])) == [] for end in range(1, 40))
-    assert ending(conversations(source[:6])[0], set(), 0).startswith("The capture ends during the join: the")
+    assert verdict(source[:6]).ending.startswith("The capture ends during the join: the")
 
 
 @each_dialect
@@ -70,9 +70,11 @@ def test_a_slow_join_that_goes_on_has_entered():
 
 
 def test_a_join_that_falls_silent_is_the_ending():
-    text = ending(Game("ddnet").conversation(), {"client", "server"}, 30)
-    assert (
-        text == "The join stalled: the client owes the handshake's accept. Nothing came in the last 30.0 s."
+    assert verdict(Game("ddnet").sent, quiet=30) == (
+        "join-stalled",
+        None,
+        "The join stalled: the client owes the handshake's accept. "
+        "Nothing came after frame 2, for the last 30.0 s of the capture.",
     )
 
 

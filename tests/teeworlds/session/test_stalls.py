@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -40,9 +41,7 @@ def test_a_pause_of_both_sides_is_blamed_on_neither():
 
 def test_a_silence_that_lasts_is_the_ending():
     ending = stats(frozen(("server", 8, 99)))["connections"][0]["ending"]
-    assert (
-        ending == "The server was silent for the last 4.0 s of the capture, while the client went on sending."
-    )
+    assert re.match(r"The server was silent after frame \d+, while the client sent until 4.0 s later", ending)
 
 
 def test_the_recorded_freezes_are_found():
@@ -54,10 +53,8 @@ def test_the_recorded_freezes_are_found():
         for each in laggy["stalls"]
     ]
     assert found == [(28, 8, "client"), (22, 3, "client")]
-    assert laggy["ending"] == (
-        "The client was silent for the last 12.0 s of the capture, "
-        "and the server stopped sending after 7.6 s."
-    )
+    assert (laggy["cause"], laggy["at_fault"]) == ("silent", None)
+    assert "while the server sent until 7.6 s later" in laggy["ending"]
     assert len(stall_notes(run_json("read", LAGGY_GAME, "-Y", "note == stall"))) == 2
 
 

@@ -2,12 +2,14 @@
 
 from twdissect.common.text import endpoint
 from twdissect.engine.conversation import Conversation
+from twdissect.engine.findings import Side
 from twdissect.engine.game import GAME_OF_DIALECT
+from twdissect.engine.verdict import LastPacket, weigh
 from twdissect.engine.world import World
 from twdissect.model.records import Direction, Packet
-from twdissect.outputs.stats.endings import ending
 from twdissect.outputs.stats.game_counter import GameCounter, GameCounters
 from twdissect.outputs.stats.gaps import stalls_and_gaps
+from twdissect.outputs.stats.note_groups import NoteGroups
 from twdissect.outputs.stats.players import PlayerNames
 from twdissect.outputs.stats.report import ConnectionReport, Source, Traffic
 from twdissect.outputs.stats.sources import Server
@@ -25,6 +27,8 @@ class _Sender:
         self.address, self.port = address, port
         self.packets = self.size = 0
         self.has_sent = False
+        self.open_frame = 0  # of its last packet up to the close
+        self.open_time: float | None = None
         self.last_time: float | None = None
         self.last_chosen: float | None = None
 
@@ -50,6 +54,7 @@ class ConnectionCounter:
         self.first_frame = self.last_frame = 0
         self.start: float | None = None
         self.faults = 0  # warnings and errors
+        self.notes: NoteGroups | None = None
         self.is_cut = False  # by the snap length, whose gaps would pass for loss
         self.counts_unread = counts_unread  # no filter can match bytes that gave no packet
         self.games, self.players = games, players
@@ -62,6 +67,8 @@ class ConnectionCounter:
             sender = self.backward
         self.client_is_forward = (sender is self.forward) == (packet.direction == "to_server")
         sender.has_sent, sender.last_time = True, packet.time
+        if (close := self.conversation.close) is None or packet.frame <= close.frame:
+            sender.open_frame, sender.open_time = packet.frame, packet.time
         if self.is_game or (self.backward.has_sent and not packet.is_browsing):
             game = self.games.in_memory.get(packet.connection) or self._load_game(packet)
         else:
@@ -122,8 +129,14 @@ class ConnectionCounter:
         conversation, (client, server) = self.conversation, self.ends
         end = latest(client.last_time, server.last_time, conversation.last_time)
         chosen_end = end if self.counts_unread else latest(client.last_chosen, server.last_chosen)
-        senders = {side for side, each in (("client", client), ("server", server)) if each.has_sent}
-        stalls, gaps = stalls_and_gaps(conversation, is_one_way=len(senders) == 1)
+        stalls, gaps = stalls_and_gaps(conversation, is_one_way=client.has_sent != server.has_sent)
+        sides: dict[Side, _Sender] = {"client": client, "server": server}
+        last = {
+            side: LastPacket(each.open_frame, each.open_time)
+            for side, each in sides.items()
+            if each.open_frame
+        }
+        verdict = weigh(conversation, last, seconds_between(end, capture_end) or 0, bool(gaps))
         # Each reply time covers the path from the capture to one end, so it takes both for the whole.
         replies = {} if gaps else conversation.reply_times
         lost = (conversation.recovered or None) if gaps else conversation.lost
@@ -168,7 +181,11 @@ class ConnectionCounter:
             capture_gaps=gaps,
             troubled=is_troubled,
             faults=self.faults,
-            ending=ending(conversation, senders, seconds_between(end, capture_end) or 0, bool(gaps)),
+            notes=self.notes.report() if self.notes else [],
+            cause=verdict.cause,
+            at_fault=verdict.at_fault,
+            next=conversation.next,
+            ending=verdict.ending,
         )
 
     def _traffic(self, sender: _Sender, way: Direction, end: float | None, has_gaps: bool) -> Traffic:

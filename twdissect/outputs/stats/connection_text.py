@@ -68,8 +68,12 @@ def connection_sections(report: CaptureReport, shows_all: bool, width: int) -> B
 
 
 def _most_important(connections: Sequence[ConnectionReport], most: int) -> list[ConnectionReport]:
-    """Those with warnings or errors, then those that lagged, then the largest, in their own order."""
-    ranked = sorted(connections, key=lambda each: (each.faults > 0, each.troubled, each.bytes), reverse=True)
+    """Those with a cause, warnings or errors, then those that lagged, then the largest, by number."""
+    ranked = sorted(
+        connections,
+        key=lambda each: (bool(each.cause or each.faults), each.troubled, each.bytes),
+        reverse=True,
+    )
     return sorted(ranked[:most], key=lambda each: each.connection)
 
 
@@ -131,11 +135,20 @@ def connection_details(connection: ConnectionReport, origin: float | None, width
         ("capture", _gaps(connection)),
         ("reliable", _loss(connection)),
         *lag_facts(connection, origin or 0, width - INDENT - _LABEL_WIDTH - GAP),
+        ("cause", _cause(connection)),
         ("ending", Text(printable(connection.ending), "title")),
     ]
     for label, fact in facts:
         if fact:
             yield Labelled(Text(label.ljust(_LABEL_WIDTH), "faint"), fact)
+
+
+def _cause(connection: ConnectionReport) -> Text:
+    if connection.cause is None:
+        return Text()
+    blame = f", and the {connection.at_fault} is at fault" if connection.at_fault else ""
+    goes_on = f"; it goes on as connection {connection.next}" if connection.next else ""
+    return Text.assemble((connection.cause, "warning"), blame, goes_on)
 
 
 def _player(connection: ConnectionReport) -> str:

@@ -1,7 +1,7 @@
 """Sums up a capture's packets into a report, in memory that does not grow with their number."""
 
 from collections.abc import Iterable
-from copy import copy, deepcopy
+from copy import copy
 from operator import attrgetter
 from weakref import WeakValueDictionary
 
@@ -15,11 +15,11 @@ from twdissect.model.snapshot import Snapshot
 from twdissect.model.tree import extra_size
 from twdissect.outputs.stats.connection_counter import ConnectionCounter, latest, seconds_between
 from twdissect.outputs.stats.game_counter import GameCounters
+from twdissect.outputs.stats.note_groups import NoteGroups, likeness
 from twdissect.outputs.stats.players import PlayerNames
 from twdissect.outputs.stats.report import (
     CaptureReport,
     NameTotal,
-    NoteGroup,
     OtherFrames,
     Undecoded,
     UndecodedTotal,
@@ -32,10 +32,8 @@ MAX_CONNECTIONS = 10_000  # past that, the least important quarter goes into `un
 MAX_STALLS = 200_000  # of all listed connections together; likewise
 STALLS_COUNTED_EVERY = 256  # connections
 MAX_UNDECODED_KINDS = 256  # kinds of unknown message, and of extra bytes
-FIRST_FRAMES = 5  # for each note code
 JSON_BUCKETS = 120
 
-_SEVERITY_ORDER = ("error", "warning", "info")
 _by_size = attrgetter("bytes", "count")
 
 
@@ -81,7 +79,7 @@ class StatsCounter:
         self.items: dict[str, _Tallies] = {}  # by game
         self.unknown, self.unmapped = _Tallies(MAX_UNDECODED_KINDS), _Tallies(MAX_UNDECODED_KINDS)
         self.extra, self.uncertain = _Tallies(MAX_UNDECODED_KINDS), _Tallies(MAX_UNDECODED_KINDS)
-        self.notes: dict[str, NoteGroup] = {}
+        self.notes = NoteGroups()
         self.buckets: TimeBuckets | None = None
         self.origin: float | None = None
         self.start: float | None = None
@@ -135,7 +133,6 @@ class StatsCounter:
                 senders.append(counter.source())
                 layouts |= counter.conversation.layouts
         sources, networks, others = self.sources.report(filter(None, senders), servers)
-        notes = sorted(self.notes.values(), key=lambda group: _SEVERITY_ORDER.index(group.severity))
         return CaptureReport(
             filter=self.expression,
             frames=census.frames,
@@ -160,7 +157,7 @@ class StatsCounter:
                 }
             ),
             timeline=self.buckets.timeline(most_buckets) if self.buckets else None,
-            notes=deepcopy(notes),
+            notes=self.notes.report(),
             undecoded=Undecoded(
                 [OtherFrames(*each) for each in census.others.most_common()],
                 *map(_undecoded_totals, (self.unknown, self.unmapped, self.extra, self.uncertain)),
@@ -231,11 +228,13 @@ class StatsCounter:
                 self.unmapped.add(f"{packet.dialect} item", size, frame)
 
     def _count_notes(self, packet: Packet, notes: Iterable[Note]) -> None:
+        connection = self.connections.get(packet.connection)
         for note in notes:
-            group = self.notes.setdefault(note.code, NoteGroup(note.code, note.severity, note.text, 0, []))
-            group.count += 1
-            if len(group.frames) < FIRST_FRAMES and packet.frame not in group.frames:
-                group.frames.append(packet.frame)
+            alike = likeness(note)
+            self.notes.add(note, alike, packet.frame)
+            if connection:
+                connection.notes = connection.notes or NoteGroups()
+                connection.notes.add(note, alike, packet.frame)
 
 
 def _name_totals(tallies: dict[tuple[str, str, str], _Tally]) -> list[NameTotal]:

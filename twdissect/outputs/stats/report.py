@@ -8,6 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from twdissect.engine.conversation import LayoutMismatch, Stall
+from twdissect.engine.findings import Cause, Party
 from twdissect.model.json_types import Count, NonEmptyText, Seconds, Share
 from twdissect.model.records import Severity
 
@@ -50,6 +51,16 @@ class GapReport(Struct):
     silences: list[Stall]
 
 
+class NoteGroup(Struct):
+    """Notes of one code. Unlike warnings and errors have rows of their own, so a code may come again."""
+
+    code: str  # As in `read --json`.
+    severity: Severity
+    text: str  # The first one's.
+    count: Count  # How many.
+    frames: Annotated[list[Count], Meta(max_length=5)]  # The first frames that have one.
+
+
 class ConnectionReport(Struct):
     """One client's traffic with one server."""
 
@@ -90,7 +101,13 @@ class ConnectionReport(Struct):
     # It had a stall, a ping of 0.15 at the 95th percentile or of 0.5 at most, or missed 5% of its snapshots.
     troubled: bool
     faults: Count  # Warnings and errors.
-    ending: NonEmptyText  # How it ended, in one sentence.
+    notes: list[NoteGroup]  # Its own, errors first.
+    cause: (
+        Cause | None
+    )  # What went wrong. Null if it is still open or ended in good order, with nothing amiss.
+    at_fault: Party | None  # Null if nothing went wrong, or the capture cannot tell.
+    next: int | None  # The number of the connection in which it goes on.
+    ending: NonEmptyText  # How it ended and why, with the frames that show it.
 
 
 class NamedPlayer(Struct):
@@ -151,16 +168,6 @@ class Timeline(Struct):
     to_client: Series
 
 
-class NoteGroup(Struct):
-    """All notes of one code."""
-
-    code: str  # As in `read --json`.
-    severity: Severity
-    text: str  # The first one's.
-    count: Count  # How many.
-    frames: Annotated[list[Count], Meta(max_length=5)]  # The first frames that have one.
-
-
 class UndecodedTotal(Struct):
     """Bytes in game packets that no layer explains."""
 
@@ -216,7 +223,7 @@ class CaptureReport(Struct):
     messages: list[NameTotal]  # By name, most bytes first. Resent copies count.
     items: list[NameTotal]  # The snapshot items that were sent, by name, most bytes first.
     timeline: Timeline | None  # Null without game packets.
-    notes: list[NoteGroup]  # By code, errors first.
+    notes: list[NoteGroup]  # Errors first.
     undecoded: Undecoded
     layouts: list[LayoutMismatch]  # Metin2 packets that seem to differ from their layer.
 

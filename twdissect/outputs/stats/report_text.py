@@ -13,7 +13,7 @@ from twdissect.engine.game import GAMES
 from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented
 from twdissect.outputs.stats.blocks import Labelled, heading, more, table
 from twdissect.outputs.stats.connection_text import connection_sections
-from twdissect.outputs.stats.counter import FIRST_FRAMES
+from twdissect.outputs.stats.note_groups import FIRST_FRAMES
 from twdissect.outputs.stats.report import CaptureReport, NameTotal, NoteGroup, Timeline, UndecodedTotal
 from twdissect.outputs.stats.source_text import source_section
 from twdissect.outputs.stats.units import bar, duration_text, size, sparkline

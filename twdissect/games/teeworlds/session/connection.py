@@ -198,7 +198,7 @@ class TeeworldsConnection(Serializable):
         elif handshake.is_joining or handshake.answer_time is not None:
             join = game.start_join(handshake.is_accepted, handshake.answer_time)
             join.handshake_step, join.cause = handshake.owed(self.dialect), handshake.fault
-        self.game = game
+        self.game, self.conversation.has_keep_alives = game, not self.is_closed
         return game
 
     def _start_chunks(self, packet: Packet, is_from_client: bool) -> GameObservers:
@@ -222,6 +222,7 @@ class TeeworldsConnection(Serializable):
         else:
             self.conversation.ending = self._end_game(packet, reason, is_from_client)
         self.is_closed, self.conversation.owed, self.conversation.is_browsing = True, "", False
+        self.conversation.has_keep_alives = False
         if self.game:
             self.game.close()
 

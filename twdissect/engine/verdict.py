@@ -1,0 +1,192 @@
+"""Weighs what is known of a connection into its cause, who is at fault, and its ending. It knows no game.
+
+The games' observers state findings. This module adds those that any protocol shows: ICMP errors, a side that
+falls silent, and a close. The earliest finding wins, since the later ones follow from it. Of those that begin
+together, the most telling wins.
+
+A capture is made at one end, where a frozen peer looks like a blocked path. So silence blames nobody.
+"""
+
+from collections.abc import Iterator, Mapping
+from math import inf
+from typing import NamedTuple, get_args
+
+from msgspec.structs import replace
+
+from twdissect.capture.records import IcmpError
+from twdissect.common.text import counted, endpoint
+from twdissect.engine.conversation import SENDER, STALL_SECONDS, WAY_OF, Conversation
+from twdissect.engine.findings import PEER, Cause, Finding, Party, Side
+from twdissect.engine.game import GAME_OF_DIALECT
+
+TOGETHER_SECONDS = 1.5  # a fault may show only with the next keep-alive or resend
+SILENT_SECONDS = 3.0  # without a packet, though a keep-alive is due each second
+ICMP_PAUSE_SECONDS = 3.0  # hosts limit the rate of their errors
+_RANKS = {cause: rank for rank, cause in enumerate(get_args(Cause))}
+
+
+class LastPacket(NamedTuple):
+    """A side's last packet up to the close, whether its receiver took it or not."""
+
+    frame: int
+    time: float | None
+
+
+class Verdict(NamedTuple):
+    cause: Cause | None
+    at_fault: Party | None
+    ending: str
+
+
+def weigh(
+    conversation: Conversation, last: Mapping[Side, LastPacket], quiet: float, has_gaps: bool = False
+) -> Verdict:
+    """`last` has each side that sent anything. The capture goes on for `quiet` seconds after both."""
+    close = conversation.close
+    times = {side: packet.time for side, packet in last.items() if packet.time is not None}
+    end = close.time if close else max([*times.values(), conversation.last_time or -inf]) + quiet
+    findings = [
+        *(each for each in conversation.findings.values() if each.due is None or each.due <= (end or -inf)),
+        *_icmp_findings(conversation, last),
+        *_silence(conversation, last, times),
+        *_last_resort(conversation, last, times, quiet, has_gaps),
+    ]
+    if any(each.is_proof for each in findings):
+        winner = _earliest(findings, times)
+        cause, at_fault, sentences = winner.cause, winner.at_fault, [winner.text]
+        if cause == "chunk-stuck" and (too_big := _too_big(conversation)):
+            at_fault, sentences = "path", [winner.text, too_big]
+    else:
+        cause, at_fault = None, None
+        sentences = [conversation.ending if close else _still_open(conversation, last, quiet, has_gaps)]
+    if close and close.text not in sentences:
+        sentences.append(close.text)
+    return Verdict(cause, at_fault, conversation.masked(" ".join(filter(None, sentences))))
+
+
+def _earliest(findings: list[Finding], times: Mapping[Side, float]) -> Finding:
+    def beginning(finding: Finding) -> float:
+        time = inf if finding.time is None else finding.time
+        return min(time, times.get(side, -inf)) if (side := finding.explains_silence_of) else time
+
+    first = min(map(beginning, findings))
+    together = [each for each in findings if beginning(each) <= first + TOGETHER_SECONDS]
+    return min(together, key=lambda each: (_RANKS[each.cause], beginning(each)))
+
+
+def _icmp_findings(conversation: Conversation, last: Mapping[Side, LastPacket]) -> Iterator[Finding]:
+    """Only errors that last: a path may recover, and a port is shut after its connection's close."""
+    close = conversation.close
+    for way, sender in SENDER.items():
+        receiver = PEER[sender]
+        errors = [
+            error
+            for its_way, error in conversation.icmp_errors
+            if its_way == way and error.mtu is None and not (close and error.frame > close.frame)
+        ]
+        sent = last[sender].time if sender in last else None
+        if not errors or (sent or 0) - (errors[-1].time or 0) > ICMP_PAUSE_SECONDS:
+            continue
+        first = errors[0]
+        is_gone = receiver not in last or last[receiver].frame < errors[-1].frame
+        text = f"The {receiver} cannot be reached: {icmp_clause(first)}. {icmp_meaning(first)}"
+        yield Finding("unreachable", first.time, text, _icmp_fault(first, receiver), is_gone, None, receiver)
+
+
+def icmp_clause(error: IcmpError) -> str:
+    target = endpoint(error.dst or "?", error.dport)
+    return f'in frame {error.frame}, {error.sender} answered a packet to {target} with ICMP "{error.kind}"'
+
+
+def icmp_meaning(error: IcmpError) -> str:
+    if error.sender != error.dst:
+        is_host = error.kind in ("host unreachable", "address unreachable")
+        return "The host is down, or has another address." if is_host else "A router or firewall rejects it."
+    if error.kind == "port unreachable":
+        return "Nothing listens on that address and port, or the host's firewall rejects the packet."
+    return "The host's firewall rejects it."
+
+
+def _icmp_fault(error: IcmpError, receiver: Side) -> Party | None:
+    if error.sender == error.dst:
+        return receiver
+    return None if error.kind in ("host unreachable", "address unreachable") else "path"
+
+
+def _too_big(conversation: Conversation) -> str:
+    for _, error in conversation.icmp_errors:
+        if error.mtu is not None:
+            limit = f"; the path takes {counted(error.mtu, 'byte')}" if error.mtu else ""
+            return f"A packet was too large: {icmp_clause(error)}{limit}."
+    return ""
+
+
+def _silence(
+    conversation: Conversation, last: Mapping[Side, LastPacket], times: Mapping[Side, float]
+) -> Iterator[Finding]:
+    if not conversation.has_keep_alives or len(times) < 2:
+        return
+    silent, other = sorted(times, key=times.__getitem__)
+    seconds, gaps = times[other] - times[silent], conversation.gaps
+    if seconds > SILENT_SECONDS and not (
+        gaps and gaps.may_explain(WAY_OF[silent], times[silent], times[other])
+    ):
+        step = f" During the join, {conversation.owed}." if conversation.owed else ""
+        yield Finding(
+            "silent",
+            times[silent],
+            f"The {silent} was silent after frame {last[silent].frame}, while the {other} sent until "
+            f"{seconds:,.1f} s later. Either the {silent} stopped, or its packets were lost.{step}",
+        )
+
+
+def _last_resort(
+    conversation: Conversation,
+    last: Mapping[Side, LastPacket],
+    times: Mapping[Side, float],
+    quiet: float,
+    has_gaps: bool,
+) -> Iterator[Finding]:
+    """What the close says, or else that both sides have stopped."""
+    if close := conversation.close:
+        other = PEER[close.side]
+        if close.cause == "silent" and other in times and (close.time or 0) - times[other] <= SILENT_SECONDS:
+            text = f"The {other} sent until frame {last[other].frame}, but the {close.side} took none of it."
+            yield Finding("no-answer", close.time, text)
+        elif close.cause:
+            yield Finding(close.cause, close.time, close.text, close.at_fault)
+    elif times and not has_gaps and not conversation.is_browsing:
+        frame, time = max(each.frame for each in last.values()), max(times.values())
+        nothing = f"Nothing came after frame {frame}, for the last {quiet:,.1f} s of the capture."
+        stopped = Finding("unknown", time, f"No close was captured. {nothing}")
+        if conversation.owed and quiet > SILENT_SECONDS:
+            yield replace(
+                stopped, cause="join-stalled", text=f"The join stalled: {conversation.owed}. {nothing}"
+            )
+        elif quiet >= GAME_OF_DIALECT[conversation.dialect].quiet_seconds and not conversation.ending:
+            yield stopped
+
+
+def _still_open(
+    conversation: Conversation, last: Mapping[Side, LastPacket], quiet: float, has_gaps: bool
+) -> str:
+    """The ending of a connection without a cause and without a close."""
+    if conversation.ending:
+        return conversation.ending
+    if conversation.is_browsing:
+        if "client" not in last:
+            return "Only browsing: the server answered, and the capture holds no question."
+        outcome = "the server answered" if "server" in last else "the capture holds no answer"
+        return f"Only browsing: the client asked, and {outcome}."
+    times = [each.time or 0 for each in last.values()]
+    has_silence = quiet + max(times, default=0) - min(times, default=0) > STALL_SECONDS
+    if has_gaps and (has_silence or conversation.owed):
+        return "The capture holds only a part of this connection, and does not show how it ended."
+    if conversation.owed:
+        return f"The capture ends during the join: {conversation.owed}."
+    for finding in conversation.findings.values():
+        if finding.due is not None:
+            return finding.text
+    if conversation.player or conversation.reliable or conversation.names or conversation.last_heard:
+        return "Still open at the end of the capture."
+    return "The capture shows neither a player joining nor a close."
