@@ -74,7 +74,8 @@ def field_paths(fields: Iterable[WireField], above: Steps = ()) -> Iterator[Fiel
             yield FieldPath((*above, f"{label}_hex", *lists), (BYTES,), is_listed=False)
 
 
-def _inner_layer(field: WireField) -> type[Packet] | None:
+def _inner_layer(field: WireField) -> Any:
+    """A class of packets, or None. mypyc takes `type[Packet]` for unhashable, and `fields_of` is cached."""
     if isinstance(field, Nested):
         return field.layer
     inner = getattr(field.field, "cls", None) if isinstance(field, ScapyFieldAdapter) else None
