@@ -16,7 +16,7 @@ from types import SimpleNamespace
 from typing import Any
 
 from twdissect.fields.composites import Array, Nested
-from twdissect.fields.layer import Layer
+from twdissect.fields.layer import PUBLIC_NAMES, Layer
 from twdissect.fields.meanings import BOOLEAN, CHECKSUM, PLAYER, Flags, Names
 from twdissect.fields.numbers import F32, F64, I8, I16, I32, I64, U8, U16, U16BE, U32, U64
 from twdissect.fields.registry import DEFAULT
@@ -89,6 +89,10 @@ __all__ = [  # noqa: RUF022  (by purpose)
     "Names", "OpenNames", "Flags", "BOOLEAN", "CHECKSUM", "PLAYER",
 ]  # fmt: skip
 __all__ += _BARE_NAMES
+
+for _prefix in ("ddnet", "v06", "v07", "dg", "gd", "gg", "gc16", "cg16", "gc", "cg"):
+    PUBLIC_NAMES |= {layer: f"{_prefix}.{name}" for name, layer in vars(globals()[_prefix]).items()}
+PUBLIC_NAMES |= {layer: name for name, layer in _BARE_NAMES.items()}
 
 
 def __getattr__(name: str) -> Any:

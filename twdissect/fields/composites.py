@@ -4,7 +4,7 @@ from typing import Any
 
 from scapy.packet import Packet
 
-from twdissect.fields.field import EndsEarly, Reading, Seen, WireField
+from twdissect.fields.field import EndsEarly, Reading, Seen, WireField, attribute_name
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.interpreter import present_layer, read_layer
 from twdissect.fields.layer import Layer
@@ -64,6 +64,7 @@ class Array(WireField):
     ) -> None:
         self.size = count if isinstance(count, Length) else None
         count = count.value() if isinstance(count, Length) else count
+        count = attribute_name(count) if isinstance(count, str) else count
         self.element, self.count, self.index = element, count, index
         self.holds_packets, self.is_secret = element.holds_packets, element.is_secret
         self.needs = (count,) if isinstance(count, str) else ()

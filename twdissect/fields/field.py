@@ -4,15 +4,19 @@ A field parses in one place, `read`. Scapy's `getfield`, the compiled decoders a
 all go through it. `read` gives the value as Scapy keeps it, and `present` makes that JSON.
 """
 
+import keyword
 from collections.abc import Callable, Container, Iterable, Mapping
 from typing import Any, AnyStr, NamedTuple, Self
 
-from scapy.fields import Field
+from scapy.base_classes import SetGen
+from scapy.fields import ConditionalField, Field
 from scapy.packet import Packet
+from scapy.volatile import VolatileValue
 
 from twdissect.common.text import DEFAULT_CODE_PAGE
 
 MASK = "***"
+LONGEST_RANDOM = 64  # bytes that `fuzz` puts into a field of no fixed width
 
 Seen = Mapping[str, Any]  # the values of a layer's earlier fields
 Fields = list[Any]  # a `fields_desc` or a stretch of one: our fields, Scapy's, and layers to take theirs from
@@ -24,6 +28,11 @@ class Reading(NamedTuple):
     encoding: str = DEFAULT_CODE_PAGE
     show_secrets: bool = False  # for the field tree; a field presents its value in full
     errors: str = "strict"
+
+
+def attribute_name(name: str) -> str:
+    """A field named `class` is `class_` in Python, and keeps its name everywhere else."""
+    return f"{name}_" if keyword.iskeyword(name) else name
 
 
 class EndsEarly(ValueError):
@@ -67,7 +76,8 @@ class WireField(Field[Any, Any]):
 
     def __init__(self, name: str, default: Any) -> None:
         self.label = name.rstrip("_")
-        super().__init__(name, default)
+        self.needs = tuple(map(attribute_name, self.needs))
+        super().__init__(attribute_name(name), default)
 
     def read(self, data: bytes, position: int, seen: Seen) -> tuple[Any, int]:
         raise NotImplementedError
@@ -103,12 +113,14 @@ class WireField(Field[Any, Any]):
 
     def when(self, field: str, *values: int) -> Self:
         """On the wire only if the earlier `field` has one of `values`."""
-        self.condition = Condition(field, values, f"{field} is {' or '.join(map(str, values))}")
+        self.condition = Condition(
+            attribute_name(field), values, f"{field} is {' or '.join(map(str, values))}"
+        )
         return self
 
     def when_set(self, field: str, mask: int) -> Self:
         """On the wire only if the earlier `field` has the bit `mask` set."""
-        self.condition = Condition(field, _HasBit(mask), f"{field} has bit {mask:#x}")
+        self.condition = Condition(attribute_name(field), _HasBit(mask), f"{field} has bit {mask:#x}")
         return self
 
     def optional(self) -> Self:
@@ -148,9 +160,28 @@ class WireField(Field[Any, Any]):
 
     def counts(self, field: str) -> Self:
         """Filled in with the length of the later `field`."""
-        return self.filled_by(lambda layer: len(layer.getfieldval(field)))
+        return self.filled_by(lambda layer: len(layer.getfieldval(attribute_name(field))))
 
     # Scapy's side.
+
+    @property
+    def sz(self) -> float:
+        return self.drawn_size()
+
+    @sz.setter
+    def sz(self, size: float) -> None:
+        """`Field` sets that of a short."""
+
+    def drawn_size(self) -> float:
+        """The bytes that `rfc` draws: for a field of no fixed width, the first."""
+        return self.width or 1
+
+    def randval(self) -> Any:
+        """What `fuzz` puts here. It leaves the framing alone, so that a peer gets as far as the values."""
+        return None if self.is_framing else self.random_value()
+
+    def random_value(self) -> Any:
+        return None
 
     def getfield(self, pkt: Packet, s: bytes) -> tuple[bytes, Any]:
         if not self.applies(pkt.fields) or (self.is_optional and not s):
@@ -163,7 +194,20 @@ class WireField(Field[Any, Any]):
         return s if value is None else s + self.write(value)
 
     def any2i(self, pkt: Packet | None, x: Any) -> Any:
-        return None if x is None else self.accept(x)
+        """Several values stay as they are until Scapy has made a packet of each."""
+        return x if x is None or self.stands_for_several(x) else self.accept(x)
+
+    def stands_for_several(self, x: Any) -> bool:
+        """As in Scapy: a random value, a range or a list, unless that is one value, as flags' names are."""
+        if not isinstance(x, list | tuple | range) or self.islist:
+            return isinstance(x, VolatileValue | SetGen)
+        if not isinstance(x, list):
+            return not all(isinstance(each, str) for each in x) or self.stands_for_several(list(x))
+        try:
+            value = self.accept(x)
+        except (TypeError, ValueError):
+            return True
+        return isinstance(value, bytes) and self.width not in (None, len(value))
 
     def accept(self, value: Any) -> Any:
         """The value as Scapy keeps it, from whatever a user may reasonably give."""
@@ -173,18 +217,46 @@ class WireField(Field[Any, Any]):
         """Scapy's `repr`, `show` and `summary` mask secrets, as every view does."""
         if x and (self.is_secret or self.label in getattr(pkt, "masked_labels", ())):
             return MASK
-        return "None" if x is None else self.describe(x, Reading(errors="replace"))
+        if x is None or self.stands_for_several(x):
+            return repr(x)
+        return self.describe(self.accept(x), Reading(errors="replace"))
+
+
+class AbsentUnlessSent(ConditionalField):
+    """Has Scapy's `show` and `repr` leave out a field that is not on the wire."""
+
+    def __init__(self, field: WireField) -> None:
+        super().__init__(field, self._is_sent)
+
+    def _is_sent(self, pkt: Packet) -> bool:
+        try:
+            return value_to_build(pkt, self.name) is not None
+        except (TypeError, ValueError):  # it depends on what is yet to be stacked or chosen
+            return True
+
+    def getfield(self, pkt: Packet, s: bytes) -> tuple[bytes, Any]:
+        rest, pkt.fields[self.name] = self.fld.getfield(pkt, s)  # also None, or the default would be built
+        return rest, pkt.fields[self.name]
+
+    def addfield(self, pkt: Packet, s: bytes, val: Any) -> bytes:
+        return self.fld.addfield(pkt, s, val)
+
+    def i2h(self, pkt: Packet | None, val: Any) -> Any:
+        return val
 
 
 def value_to_build(layer: Packet, name: str) -> Any:
     """What a field puts on the wire: its value, filled in if unset; None if it is not sent."""
     field, value = layer.getfield_and_val(name)
+    if isinstance(field, AbsentUnlessSent):
+        field = field.fld
     if not isinstance(field, WireField):
         return value
     if field.condition and value_to_build(layer, field.condition.field) not in field.condition.values:
         return None
     if value is not None or not field.fill or (field.is_optional and name in layer.fields):
-        return value  # an optional field that was dissected as absent stays so
+        # An optional field that was dissected as absent stays so. A random value is drawn now.
+        return None if value is None else field.accept(value)
     return field.any2i(layer, field.fill(layer))
 
 

@@ -2,19 +2,38 @@
 
 import os
 import re
+from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar
 
 from scapy.base_classes import Packet_metaclass
 from scapy.fields import Field
 from scapy.packet import Packet
+from scapy.volatile import VolatileValue
 
-from twdissect.fields.field import Reading, WireField
+from twdissect.fields.field import AbsentUnlessSent, Reading, WireField, attribute_name
 
+PUBLIC_NAMES: dict[type, str] = {}  # as `twdissect.layers` has them, such as "v06.ClSay"
 _MADE_NAME = re.compile(r"(.+)_[0-9a-f]{16}")
 
 
 def default_name(name: str) -> str:
     return re.sub(r"(?<=[a-z0-9])(?=[A-Z])", "_", name).lower()
+
+
+class _FieldsDesc(list[Any]):
+    """A layer's fields. In a packet, those that may be absent are conditional, as Scapy's `show` needs."""
+
+    def __get__(self, packet: Packet | None, layer: type) -> list[Any]:
+        return self if packet is None else self._of_packets
+
+    @cached_property
+    def _of_packets(self) -> list[Any]:
+        return [
+            AbsentUnlessSent(each)
+            if isinstance(each, WireField) and (each.condition or each.is_optional)
+            else each
+            for each in self
+        ]
 
 
 class LayerType(Packet_metaclass):
@@ -25,9 +44,12 @@ class LayerType(Packet_metaclass):
         for entry in body.get("fields_desc", ()):
             if isinstance(entry, type) and issubclass(entry, Field):
                 raise TypeError(f'a field of {name} lacks its name, as in {entry.__name__}("count")')
+            if isinstance(entry, Field):  # Scapy's own types
+                entry.name = attribute_name(entry.name)
         if keywords:
             bases[0].prepare(body, **keywords)
         layer: Any = super().__new__(mcs, name, bases, body)
+        layer.fields_desc = _FieldsDesc(layer.fields_desc)
         if keywords:
             layer.register(**keywords)
         return layer
@@ -41,6 +63,7 @@ class Layer(Packet, metaclass=LayerType):
     is_header: ClassVar[bool] = False  # its fields are a packet's `header`
     gist: ClassVar[tuple[str, ...]] = ()  # the fields that --brief shows
     masked_labels: ClassVar[frozenset[str]] = frozenset()  # secret, though not declared so
+    dispatcher: ClassVar[type[Packet] | None] = None  # the layer that picks this one, as `Teeworlds` does
     fields_desc: ClassVar[list[Any]] = []
 
     def __init_subclass__(cls, **keywords: Any) -> None:
@@ -74,11 +97,13 @@ class Layer(Packet, metaclass=LayerType):
         """The numbers and the texts, as JSON has them."""
         return {
             field.label: field.present(value, Reading(errors="replace"))
-            for field in self.fields_desc
+            for field in type(self).fields_desc
             if isinstance(field, WireField) and isinstance(value := self.getfieldval(field.name), int | bytes)
         }
 
     def _is_namesake(self, other: Any) -> bool:
+        if other is not None and other is self.dispatcher:
+            return True
         if not (isinstance(other, LayerType) and self.wire_kind):
             return False
         return bool((other.wire_name, other.wire_kind) == (self.wire_name, self.wire_kind))
@@ -91,12 +116,31 @@ class Layer(Packet, metaclass=LayerType):
     def getlayer(self, cls: Any, nb: int = 1, *args: Any, **kwargs: Any) -> Packet | None:
         return super().getlayer(type(self) if self._is_namesake(cls) else cls, nb, *args, **kwargs)
 
+    def answers(self, other: Packet) -> int:
+        """For `sr1`. UDP has matched the ports by now, and the request may be `Raw` or of another kind."""
+        return self.is_header or super().answers(other)
+
+    def command(self) -> str:
+        """With the names that `from twdissect.layers import *` gives."""
+        if type(self) not in PUBLIC_NAMES:
+            return super().command()
+        values = ", ".join(f"{name}={_as_source(value)}" for name, value in self.fields.items())
+        return "/".join(filter(None, [f"{PUBLIC_NAMES[type(self)]}({values})", self.payload.command()]))
+
     def mysummary(self) -> str:
         if not self.wire_kind:  # Scapy then sums up the message below
             return ""
         shown = (name for name in self.fieldtype if name.rstrip("_") in self.gist)
         values = (self.get_field(name).i2repr(self, self.getfieldval(name)) for name in shown)
         return " ".join([self.wire_name, *values])
+
+
+def _as_source(value: Any) -> str:
+    if isinstance(value, Packet):  # a nested layer, which its field also takes as a dict
+        return f"dict({', '.join(f'{name}={_as_source(each)}' for name, each in value.fields.items())})"
+    if isinstance(value, list):
+        return f"[{', '.join(map(_as_source, value))}]"
+    return value.command() if isinstance(value, VolatileValue) else repr(value)
 
 
 class Unexplained(Layer):

@@ -7,6 +7,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from scapy.packet import Packet
+from scapy.volatile import RandFloat, RandNum
 
 from twdissect.fields.field import EndsEarly, Reading, Seen, WireField, value_to_build
 from twdissect.fields.meanings import PLAIN, Meaning, Names
@@ -39,6 +40,10 @@ class Integer(WireField):
     def accept(self, value: Any) -> int:
         return self.meaning.number(value)
 
+    def random_value(self) -> Any:
+        bits = 8 * (self.width or 4)
+        return RandNum(-(1 << bits - 1), (1 << bits - 1) - 1)
+
 
 class Fixed(Integer):
     """An integer of a fixed width, little-endian unless its name says otherwise."""
@@ -57,6 +62,10 @@ class Fixed(Integer):
 
     def write(self, value: Any) -> bytes:
         return self.layout.pack(value)
+
+    def random_value(self) -> Any:
+        is_signed = self.layout.format.islower()
+        return super().random_value() if is_signed else RandNum(0, 256**self.layout.size - 1)
 
 
 class U8(Fixed):
@@ -113,6 +122,9 @@ class F32(Fixed):
     def accept(self, value: Any) -> Any:
         return float(value)
 
+    def random_value(self) -> Any:
+        return RandFloat(-1e9, 1e9)
+
 
 class F64(F32):
     layout = struct.Struct("<d")
@@ -156,6 +168,7 @@ class Bits(Integer):
         self.mask = int(self.picture.replace(".", "0").replace("x", "1"), 2)
         self.width = self.word_size if closes else 0
         self.runs = _runs(self.picture, overlap)
+        self.highest = self.runs[-1].mask << self.runs[-1].place | (1 << self.runs[-1].place) - 1
         count = self.picture.count("x")
         self.wire_type = "1 bit" if count == 1 else f"{count} bits"
 
@@ -168,11 +181,21 @@ class Bits(Integer):
             value |= (word >> shift & mask) << place
         return value, position + (self.width or 0)
 
+    def drawn_size(self) -> float:
+        if len(self.runs) > 1:
+            raise AttributeError(
+                f"rfc cannot draw {self.label}, whose bits lie apart; `twdissect explain` can"
+            )
+        return self.picture.count("x") / 8
+
+    def random_value(self) -> Any:
+        return RandNum(0, self.highest)
+
     def addfield(self, pkt: Packet, s: Any, val: Any) -> Any:
         value = value_to_build(pkt, self.name)
         if value is None:
             return s
-        if not 0 <= value <= self.runs[-1].mask << self.runs[-1].place | (1 << self.runs[-1].place) - 1:
+        if not 0 <= value <= self.highest:
             raise ValueError(f"{value} does not fit in {self.wire_type}")
         before, word = s if isinstance(s, _OpenWord) else (s, 0)
         for shift, mask, place in self.runs:

@@ -4,9 +4,10 @@ import ipaddress
 from typing import Any
 
 from scapy.packet import Packet
+from scapy.volatile import RandBin, RandNum
 
 from twdissect.common.text import count_bytes, quoted
-from twdissect.fields.field import EndsEarly, Reading, Seen, WireField, with_masks
+from twdissect.fields.field import LONGEST_RANDOM, EndsEarly, Reading, Seen, WireField, with_masks
 from twdissect.fields.layer import Layer
 
 
@@ -44,6 +45,9 @@ class Bytes(WireField):
         if isinstance(value, int) and self.width:
             return value.to_bytes(self.width)
         return bytes.fromhex(value) if isinstance(value, str) else bytes(value)
+
+    def random_value(self) -> Any:
+        return RandBin(self.width or RandNum(0, LONGEST_RANDOM))
 
 
 class Address(Bytes):
@@ -95,10 +99,13 @@ class Text(WireField):
     def accept(self, value: Any) -> bytes:
         return value.encode() if isinstance(value, str) else bytes(value)
 
+    def random_value(self) -> Any:
+        return RandBin(RandNum(0, self.width or LONGEST_RANDOM), bytes(range(1, 256)))
+
     def i2repr(self, pkt: Packet | None, x: Any) -> str:
         shown = super().i2repr(pkt, x)
         if not (isinstance(pkt, Layer) and shown.startswith('"')):
             return shown
-        text = self.decode(x, Reading(errors="replace"))
+        text = self.decode(self.accept(x), Reading(errors="replace"))
         spans = pkt.secrets_in(self.label, text)
         return quoted(with_masks(text, spans)) if spans else shown

@@ -9,6 +9,7 @@ from scapy.packet import Packet, Raw, bind_bottom_up, bind_top_down
 
 from twdissect.capture.records import BarePayload
 from twdissect.fields.composites import fixed_size
+from twdissect.fields.layer import Layer
 from twdissect.fields.registry import DEFAULT
 from twdissect.games.teeworlds.layers.headers import CONNLESS_HEADERS, HEADERS, connless_header
 from twdissect.games.teeworlds.parse.detection import USUAL_PORTS, DialectEvidence, DialectFit, trial_parses
@@ -49,6 +50,7 @@ def namespace(*dialects: str) -> SimpleNamespace:
 for _port in USUAL_PORTS:
     bind_bottom_up(UDP, Teeworlds, dport=_port)
     bind_bottom_up(UDP, Teeworlds, sport=_port)
-_ALL_HEADERS: list[type[Packet]] = [*HEADERS.values(), *CONNLESS_HEADERS]
+_ALL_HEADERS: list[type[Layer]] = [*HEADERS.values(), *CONNLESS_HEADERS]
 for _header in _ALL_HEADERS:
+    _header.dispatcher = Teeworlds
     bind_top_down(UDP, _header, sport=USUAL_PORTS[0], dport=USUAL_PORTS[0])  # Scapy's default is DNS's

@@ -10,11 +10,12 @@ Source: `CNetBase` in src/engine/shared/network.cpp of Teeworlds 0.6.4, 0.6.5 an
 import re
 from typing import Any, ClassVar
 
+from scapy.fields import Field
 from scapy.packet import Packet, Raw
 
 from twdissect.fields.compiler import SURPRISES, picker
 from twdissect.fields.composites import fixed_size
-from twdissect.fields.field import Seen, WireField, value_to_build
+from twdissect.fields.field import value_to_build
 from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import Flags
 from twdissect.fields.numbers import U8, Bits
@@ -37,17 +38,9 @@ NO_TOKEN = "ffffffff"
 TRAILER_SIZE = fixed_size(TrailingToken) or 0
 
 
-class _SpareByte(WireField):
-    """Takes no bytes itself: whether Huffman code that ends on a byte border gets one more byte."""
-
-    width = 0
-    is_framing = True
-
-    def read(self, data: bytes, position: int, seen: Seen) -> tuple[bool, int]:
-        return True, position
-
-    def write(self, value: Any) -> bytes:
-        return b""
+# Whether Huffman code that ends on a byte border gets one more byte. A header keeps it as it does a field,
+# so that copies have it, but it is on no wire and so not in `fields_desc`.
+_SPARE_BYTE = Field[bool, bool]("spare_byte", True)
 
 
 class Header(Layer):
@@ -56,6 +49,16 @@ class Header(Layer):
     chunk_header: ClassVar[type[Layer]] = ChunkHeader06
     chunk: ClassVar[type[Chunk]] = Chunk06
     has_trailing_token: ClassVar[bool] = False
+
+    def __init__(self, *args: Any, spare_byte: bool = True, **fields: Any) -> None:
+        super().__init__(*args, **fields)
+        if not spare_byte:
+            self.spare_byte = False
+
+    def init_fields(self, for_dissect_only: bool = False) -> None:
+        super().init_fields(for_dissect_only)
+        self.fieldtype = {**self.fieldtype, _SPARE_BYTE.name: _SPARE_BYTE}
+        self.default_fields = {**self.default_fields, _SPARE_BYTE.name: True}
 
     def flag_names(self) -> list[str]:
         meaning: Flags = self.get_field("flags").meaning  # type: ignore[union-attr]
@@ -77,7 +80,8 @@ class Header(Layer):
     def do_dissect_payload(self, s: bytes) -> None:
         if "compression" in self.flag_names():
             plain, _ = huffman.decompress(s)
-            self.spare_byte = huffman.compress(plain) == s
+            if huffman.compress(plain) != s:
+                self.spare_byte = False
             s = plain
         self.raw_packet_cache = None  # with it, Scapy would skip post_build and so the compression
         end = max(0, len(s) - TRAILER_SIZE * self.has_trailing_token)
@@ -106,7 +110,7 @@ def _flags(picture: str, names: str) -> Bits:
 
 
 _ACK = Bits("ack", "......xx xxxxxxxx", closes=True)
-_COUNT = [U8("num_chunks").filled_by(Header.count_chunks), _SpareByte("spare_byte", True)]
+_COUNT = U8("num_chunks").filled_by(Header.count_chunks)
 
 
 class Header064(Header, name="header"):
@@ -117,7 +121,7 @@ class Header064(Header, name="header"):
         _flags("xxxx....", "compression resend connless control"),
         Bits("unused", "....xx..").quiet(),
         _ACK,
-        *_COUNT,
+        _COUNT,
     ]
 
 
@@ -129,7 +133,7 @@ class Header065(Header, name="header"):
         _flags("xxxxx...", "compression resend connless control token"),
         Bits("unused", ".....x..").quiet(),
         _ACK,
-        *_COUNT,
+        _COUNT,
         Token().when_set("flags", 1).unset(),
     ]
 
@@ -154,7 +158,7 @@ class Header07(Header, name="header"):
         Bits("unused", "xx......").quiet(),
         _flags("..xxxx..", "connless compression resend control"),
         _ACK,
-        *_COUNT,
+        _COUNT,
         Token(),
     ]
 

@@ -33,6 +33,7 @@ class Registered(Layer):
 
     wire_direction: ClassVar[Direction | None] = None
     wire_ids: ClassVar[dict[str, Id]] = {}
+    layer_before: ClassVar[str] = "Chunk07() or Chunk06()"  # the layer that has to come before it
 
     @classmethod
     def register(cls, to: str | None = None, **ids: Id) -> None:
@@ -53,6 +54,18 @@ class Registered(Layer):
                 cls.wire_ids[dialect] = key
                 current().add(dialect, cls.wire_kind, key, cls)
 
+    def self_build(self) -> bytes:
+        below = self.underlayer
+        if (
+            self.layer_before
+            and isinstance(below, Layer)
+            and (below.is_header or isinstance(below, Registered))
+        ):
+            raise ValueError(
+                f"stack {self.layer_before} between {type(below).__name__} and {type(self).__name__}"
+            )
+        return super().self_build()
+
     def secrets_in(self, label: str, text: str) -> list[tuple[int, int]]:
         fields = self.simple_fields()
         return secret_patterns.in_field(self.wire_name, label, text, fields)
@@ -60,10 +73,12 @@ class Registered(Layer):
 
 class ControlMessage(Registered):
     wire_kind = "control"
+    layer_before = "Control()"
 
 
 class ConnlessMessage(Registered):
     wire_kind = "connless"
+    layer_before = "Tag()"
 
 
 class SystemMessage(Registered):
@@ -76,6 +91,7 @@ class GameMessage(Registered):
 
 class SnapshotItem(Registered):
     wire_kind = "item"
+    layer_before = ""
     is_per_player: ClassVar[bool] = False  # its id is a client id
 
     def self_build(self) -> bytes:
