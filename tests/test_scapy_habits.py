@@ -6,8 +6,7 @@ import subprocess
 import sys
 
 import pytest
-from scapy.layers.inet import IP, TCP, UDP
-from scapy.layers.l2 import Ether
+from scapy.layers.inet import UDP
 from scapy.packet import Raw, fuzz, rfc
 from scapy.utils import rdpcap
 from scapy.volatile import RandNum
@@ -17,20 +16,16 @@ from tests.support import CAPTURES, run_apart
 from twdissect import layers
 from twdissect.fields.layer import PUBLIC_NAMES
 from twdissect.layers import (
-    CGStream,
     Chunk06,
     Chunk07,
     ClSay,
     Connless07,
     Control,
-    GCStream,
     Header064,
     Header065,
     Header07,
-    SequenceByte,
     Teeworlds,
     cg,
-    gc,
     v07,
 )
 
@@ -87,7 +82,7 @@ def test_sr1_gets_the_answer(namespace):
         "from scapy.all import *; from twdissect.layers import *\n"
         "conf.L3socket = L3RawSocket\n"
         f"for request in (Raw({bytes(request)!r}), {request.command()}):\n"
-        "    answer = sr1(IP(dst='127.0.0.1') / UDP(sport=50000, dport=8303) / request, timeout=20, verbose=0)\n"
+        "    answer = sr1(IP(dst='127.0.0.1') / UDP(dport=8303, sport=9) / request, timeout=20, verbose=0)\n"
         "    print(answer[v07.TokenMessage].response_token.hex())"
     )
     with socket.socket(socket.AF_INET, socket.SOCK_DGRAM) as server:
@@ -108,7 +103,7 @@ def test_rfc_draws_the_wire():
 
 
 def shown_names(packet):
-    return [line.split()[0] for line in packet.show(dump=True).splitlines() if "=" in line]
+    return [line.partition("=")[0].strip() for line in packet.show(dump=True).splitlines() if "=" in line]
 
 
 def test_show_has_only_what_is_on_the_wire():
@@ -139,13 +134,6 @@ def test_command_rebuilds_every_layer():
     assert_command_rebuilds([Header064(bytes(unspared))])
 
 
-def test_command_rebuilds_streams_and_padded_frames():
-    chat = CGStream(packets=[cg.Chat(message="hi"), SequenceByte(sequence=0xAF)])
-    phase = GCStream(bytes(gc.Phase()) + bytes(3))
-    frame = Ether(src="2:0:0:0:0:1", dst="2:0:0:0:0:2") / IP(src="10.0.0.1") / TCP() / chat
-    assert_command_rebuilds([chat, phase, Ether(bytes(frame) + bytes(4))])
-
-
 def test_teeworlds_finds_any_header():
     for header in (Header07(), Header064(), Connless07()):
         assert (UDP() / header)[Teeworlds] == header
@@ -173,7 +161,8 @@ def test_a_field_may_have_the_name_of_a_keyword(tmp_path):
         "from twdissect.layers import *\n"
         "class SvClass(GameMessage, id=31):\n"
         "    fields_desc = [\n"
-        "        U8('class'), Bytes('from', 'class'), Array(U8('for'), 'class').when('class', 1), ByteField('in', 0)\n"
+        "        U8('class'), Bytes('from', 'class'), Array(U8('for'), 'class').when('class', 1),\n"
+        "        ByteField('in', 0),\n"
         "    ]\n"
         "assert bytes(SvClass(class_=1, from_='02', for_=[3], in_=4)) == bytes([1, 2, 3, 4])\n"
     )

@@ -32,27 +32,29 @@ class Options(TypedDict, total=False):
     defines: Iterable[str]
 
 
-def read(
-    source: Source | Iterable[Source], *, filter: str | None = None, **options: Unpack[Options]
-) -> Iterator[Packet]:
+class ReadOptions(Options, total=False):
+    filter: str | None  # -Y
+
+
+def read(source: Source | Iterable[Source], **options: Unpack[ReadOptions]) -> Iterator[Packet]:
     """The game packets of a capture, given by its path or as an open binary file, or of a list of those.
 
     A file that cannot be read, or is cut short, raises `CaptureError` after its last whole packet.
     What the command line warns of, such as a traffic log's bad line, goes to Python's `warnings`.
     """
+    expression = options.pop("filter", None)
     sources, census = _sources(source), CaptureCounters(warnings.warn)
-    return _pipeline(_settings(options), census, filter).packets(read_files(sources, census))
+    return _pipeline(_settings(options), census, expression).packets(read_files(sources, census))
 
 
-def stats(
-    source: Source | Iterable[Source], *, filter: str | None = None, **options: Unpack[Options]
-) -> dict[str, Any]:
+def stats(source: Source | Iterable[Source], **options: Unpack[ReadOptions]) -> dict[str, Any]:
     """The report that `stats --json` prints. The arguments are those of `read`."""
     from twdissect.outputs.stats.counter import StatsCounter
     from twdissect.outputs.stats.output import StatsOutput
 
-    sources, census, counter = _sources(source), CaptureCounters(warnings.warn), StatsCounter(filter)
-    _pipeline(_settings(options), census, filter).run(read_files(sources, census), [StatsOutput(counter)])
+    expression = options.pop("filter", None)
+    sources, census, counter = _sources(source), CaptureCounters(warnings.warn), StatsCounter(expression)
+    _pipeline(_settings(options), census, expression).run(read_files(sources, census), [StatsOutput(counter)])
     report: dict[str, Any] = msgspec.json.decode("".join(counter.report(census).json_pieces()))
     return report
 
