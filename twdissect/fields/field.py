@@ -165,11 +165,11 @@ class WireField(Field[Any, Any]):
     # Scapy's side.
 
     @property
-    def sz(self) -> float:
+    def sz(self) -> Any:
         return self.drawn_size()
 
     @sz.setter
-    def sz(self, size: float) -> None:
+    def sz(self, size: Any) -> None:
         """`Field` sets that of a short."""
 
     def drawn_size(self) -> float:

@@ -140,7 +140,7 @@ def _as_source(value: Any) -> str:
         return f"dict({', '.join(f'{name}={_as_source(each)}' for name, each in value.fields.items())})"
     if isinstance(value, list):
         return f"[{', '.join(map(_as_source, value))}]"
-    return value.command() if isinstance(value, VolatileValue) else repr(value)
+    return str(value.command()) if isinstance(value, VolatileValue) else repr(value)
 
 
 class Unexplained(Layer):

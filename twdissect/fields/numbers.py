@@ -123,7 +123,7 @@ class F32(Fixed):
         return float(value)
 
     def random_value(self) -> Any:
-        return RandFloat(-1e9, 1e9)
+        return RandFloat(-(10**9), 10**9)
 
 
 class F64(F32):
