@@ -77,6 +77,11 @@ NOTE_KINDS = {
         "The rebuilt snapshot does not match its CRC.",
         "Check the delta's base and its items' sizes with -V.",
     ),
+    "snapshot-full": NoteKind(
+        "info",
+        "A snapshot is at the games' cap of 1,023 or 1,024 items, so the server may be leaving some out.",
+        "Send fewer items, such as only those near the player.",
+    ),
     "snapshot-base-missing": NoteKind(
         "info",
         "A snapshot's base is not in the capture. Items show as deltas, and with their values once they have "

@@ -16,9 +16,10 @@ from twdissect.fields.numbers import as_int32
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.codec.item_table import Items
 from twdissect.games.teeworlds.codec.packing import pack_int
+from twdissect.games.teeworlds.layers.kinds import V07
+from twdissect.games.teeworlds.snapshots import limits
 
 SNAPSHOT, MESSAGE, DELTA = 1, 2, 3
-MAX_ITEMS, MAX_BYTES = 1023, 65535  # of a snapshot in the client's memory
 LONGEST_STEP = 63  # ticks that a one-byte tick chunk can advance
 
 # The marker and version, the network version, the map's name, size and CRC, who recorded, the length in
@@ -48,9 +49,14 @@ def tick_chunk(tick: int, previous: int | None) -> bytes:
     return bytes([_TICK | tick - previous])
 
 
-def fits_client(items: Items) -> bool:
-    """Each item takes three numbers beside its values, and the snapshot two."""
-    return len(items) <= MAX_ITEMS and 4 * (2 + 3 * len(items) + sum(map(len, items.values()))) <= MAX_BYTES
+def fits_client(items: Items, dialect: str) -> bool:
+    """Teeworlds plays a demo of 0.7, and DDNet the others."""
+    size = limits.bytes_in_client(dialect, len(items), sum(map(len, items.values())))
+    if dialect == V07:
+        fits = len(items) <= limits.MAX_ITEMS and size < limits.MAX_BYTES
+    else:
+        fits = len(items) <= limits.MAX_ITEMS_IN_DDNET and size <= limits.MAX_BYTES
+    return fits and max(items, default=0) >> 16 <= limits.MAX_TYPE
 
 
 def snapshot_chunk(items: Items) -> bytes:

@@ -125,7 +125,7 @@ class DemoRecorder:
         try:
             if not is_due and items == last:
                 return file_format.tick_chunk(tick, self.tick)
-            if not file_format.fits_client(items):
+            if not file_format.fits_client(items, self.dialect):
                 return b""
             if is_due or any(len(last.get(key, values)) != len(values) for key, values in items.items()):
                 chunks = file_format.tick_chunk(tick, None) + file_format.snapshot_chunk(items) + self.tuning

@@ -2,7 +2,8 @@
 
 from typing import Any
 
-from twdissect.fields.compiler import SURPRISES, picker
+from twdissect.fields.compiler import SURPRISES, decoder, picker
+from twdissect.fields.field import Reading
 from twdissect.games.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT
 from twdissect.games.teeworlds.layers.headers import HEADERS, TRAILER_SIZE, Header
 from twdissect.games.teeworlds.layers.kinds import V064, V07, layers_by_id
@@ -45,6 +46,19 @@ def _chunk_sizes(data: bytes, layer: type[Header], wrapped: int) -> list[int]:
         sizes.append(size + SIZE_RANGE_06 * (len(sizes) + 1 == wrapped))
         position += sizes[-1]
     return sizes if position == len(data) else []
+
+
+def find_other_layout(packet: Packet, message: Message, types: MessageTypes) -> None:
+    """Gives a client's short message its cause, if the other version lays the message out just so."""
+    fault = packet.first_fact(MALFORMED)
+    if fault is None or fault.kind != "short-message" or fault.cause or packet.direction != "to_server":
+        return
+    other = V064 if packet.dialect == V07 else V07
+    for layer in layers_by_id(types.registry, other, message.kind).values():
+        if layer.wire_name == message.name and fault.message_of(packet) is message:
+            _, end, broken = decoder(layer, Reading())(message.body, 0)
+            if broken is None and end == len(message.body):
+                fault.cause = Fact("other-layout", packet, {"version": other[:3]}, message)
 
 
 def meant_message(packet: Packet, message: Message, types: MessageTypes) -> dict[str, Any]:

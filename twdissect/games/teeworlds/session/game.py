@@ -15,6 +15,7 @@ from twdissect.games.teeworlds.parse.message_types import MessageTypes
 from twdissect.games.teeworlds.session import players, receiver
 from twdissect.games.teeworlds.session.acks import AckChecker
 from twdissect.games.teeworlds.session.capture_gaps import GapFinder
+from twdissect.games.teeworlds.session.diagnosis import find_other_layout
 from twdissect.games.teeworlds.session.join import ANSWERS, REQUESTS, SNAPSHOT_MESSAGES, JoinTracker
 from twdissect.games.teeworlds.session.sequence import (
     BYTES_PER_CHUNK_KEPT,
@@ -86,7 +87,10 @@ class GameObservers(Serializable):
             if message.kind == "control" or not (self._is_in_sequence(packet, message, sender) or is_damaged):
                 continue
             is_direction_known = self.is_direction_known or self.packets > PACKETS_AS_PROOF
-            if (is_direction_known and receiver.is_misdirected(packet, message, self.types)) or is_damaged:
+            if is_direction_known and receiver.is_misdirected(packet, message, self.types):
+                continue
+            if is_damaged:
+                find_other_layout(packet, message, self.types)
                 continue
             if receiver.accepts(packet, message, self.peers):
                 self._advance_join(packet, message, is_from_client)
@@ -105,6 +109,8 @@ class GameObservers(Serializable):
     def watch_join(self, packet: Packet) -> None:
         """Comes last for every packet, also for one that is dropped."""
         join, conversation = self.join, self.conversation
+        if not self.is_closed:
+            self.peers.watch_short_request(packet)
         if self.client.acks.is_refuted or self.server.acks.is_refuted:
             self.gap_finder.distrust_acks(of_client=self.client.acks.is_refuted)
         if join is None or self.is_closed:
@@ -130,6 +136,7 @@ class GameObservers(Serializable):
     def add_close(self, packet: Packet, is_from_client: bool, is_refusal: bool) -> JoinTracker | None:
         """Returns the join if the close ends that, and the player had surely not entered the game."""
         join = self.join
+        self.peers.watch_short_request(packet, is_last=True)
         self.gap_finder.add(packet, is_from_client)
         (self.client if is_from_client else self.server).chunks.watch_sender(packet)
         if join is None or not join.is_under_way:
@@ -222,6 +229,8 @@ class GameObservers(Serializable):
         snapshots = self.snapshots = SnapshotHistory(
             self.dialect, self.context, name_player, True, stands_alone
         )
+        is_teeworlds = self.peers.has_teeworlds_client(self.dialect)
+        snapshots.rebuilder.inspector.set_client(None if is_teeworlds else self.peers.ddnet_version)
         return snapshots
 
     def _lacks_chunks(self) -> None:

@@ -176,7 +176,8 @@ class JoinTracker(Serializable):
 
     def _learn_cause(self, packet: Packet) -> None:
         if packet.facts and not self.cause:
-            self.cause, self._is_clients_fault = cause_in(packet), packet.direction == "to_server"
+            cause = self.cause = cause_in(packet)
+            self._is_clients_fault = cause is not None and cause.direction == "to_server"
 
     def _is_exact(self) -> bool:
         """What was sent before a new map arrived is dropped too, and that is no fault."""

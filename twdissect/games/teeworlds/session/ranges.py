@@ -5,12 +5,14 @@ and of DDNet 16.4 and 20.1, which `CNetObjHandler::SecureUnpackMsg` enforces.
 """
 
 from functools import cache
+from typing import Final
 
 from twdissect.games.teeworlds.layers.kinds import V07
+from twdissect.games.teeworlds.snapshots.limits import MAX_INT
 
 Ranges = dict[str, dict[str, tuple[int, int]]]  # by message and field: the lowest and the highest value
 
-MAX_INT = 2**31 - 1
+MAX_TICK: Final = 0x6FFFFFFF
 _SWITCH, _TEAM, _WEAPON, _EMOTICON, _COUNT = (0, 1), (-1, 1), (0, 5), (0, 15), (0, MAX_INT)
 
 
@@ -29,6 +31,18 @@ def ranges(dialect: str, max_clients: int, is_ddnet: bool) -> Ranges:
         "cl_vote": {"vote": (-1, 1)},
         "cl_show_others": {"show": (0, 2)},
     }
+    if is_ddnet:
+        shared |= {
+            "sv_ddrace_time": {"finish": _SWITCH},
+            "sv_ddrace_time_legacy": {"finish": _SWITCH},
+            "sv_kill_msg_team": {"team": player, "first": player_or_none},
+            "sv_your_vote": {"voted": (-1, 1)},
+            "sv_change_info_cooldown": {"wait_until": (0, MAX_TICK)},
+            "sv_pre_input": {"owner": player, "intended_tick": (0, MAX_TICK)},
+            "sv_save_code": {"state": (0, 4)},
+            "cl_show_others_legacy": {"show": _SWITCH},
+            "cl_enable_spectator_count": {"enable": _SWITCH},
+        }
     if dialect != V07:
         return shared | {
             "sv_chat": {"team": (-2, 3) if is_ddnet else _TEAM, "client_id": player_or_none},
@@ -54,6 +68,7 @@ def ranges(dialect: str, max_clients: int, is_ddnet: bool) -> Ranges:
         "sv_client_info": {"client_id": player, "local": _SWITCH, "team": _TEAM, "silent": _SWITCH, **skin},
         "sv_game_info": dict.fromkeys(("score_limit", "time_limit", "match_num", "match_current"), _COUNT),
         "sv_client_drop": {"client_id": player, "silent": _SWITCH},
+        "sv_race_finish": {**shared["sv_race_finish"], "time": (-1, MAX_INT)},
         "sv_skin_change": {"client_id": player, **skin},
         "cl_say": {"mode": (0, 3), "target": player_or_none},
         "cl_set_spectator_mode": {"spec_mode": (0, 3), "spectator_id": player_or_none},

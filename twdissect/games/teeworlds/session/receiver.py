@@ -4,8 +4,8 @@ A rule is a function under `@rule`, which names the messages that it judges. It 
 breaks it, and then no later rule sees that message.
 
 Source: `CServer::ProcessClientPacket` (server.cpp), `CClient::ProcessServerPacket` (client.cpp) and
-`CGameContext::OnMessage` (gamecontext.cpp) of Teeworlds 0.6.5 and 0.7.5 and of DDNet 16.4. Where the games
-differ, the capture must show which one is receiving; if it does not, the more lenient rule holds.
+`CGameContext::OnMessage` (gamecontext.cpp) of Teeworlds 0.6.5 and 0.7.5 and of DDNet 16.4 and 20.1. Where
+the games differ, the capture must show which one is receiving; if it does not, the more lenient rule holds.
 """
 
 from collections.abc import Callable
@@ -19,15 +19,19 @@ from twdissect.games.teeworlds.layers.headers import ack_as_064_reads_it
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V07
 from twdissect.games.teeworlds.parse.detection import direction_of, is_garbled
 from twdissect.games.teeworlds.parse.message_types import MessageTypes
+from twdissect.games.teeworlds.session.answers import INPUT_SIZE, InputAnswers, ShortRequest
 from twdissect.games.teeworlds.session.diagnosis import meant_message
-from twdissect.games.teeworlds.session.ranges import MAX_INT, ranges
+from twdissect.games.teeworlds.session.ranges import ranges
+from twdissect.games.teeworlds.snapshots.limits import MAX_INT
+from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS
 from twdissect.model.records import Fact, Message, Packet
 
 MAX_SNAPSHOT_PART: Final = 900  # MAX_SNAPSHOT_PACKSIZE in protocol.h
-INPUT_SIZE: Final = 40  # in bytes
+MAX_PARTS_IN_TEEWORLDS: Final = 32  # its client has a bit for each
 MAX_INPUT_SIZE: Final = 4 * 128 + 3
 EARLIEST_INPUT: Final = 10_000  # milliseconds; a stock client aims for tens of them
 TUNINGS_IN_07: Final = 32
+DDNET_WITH_UTF8_CHECK: Final = 17030
 DDNET_WITH_128_PLAYERS: Final = 19000
 DDNET_GREETING: Final = "crashmeplx"  # a console command by which a DDNet client tells old servers what it is
 
@@ -50,10 +54,16 @@ class Peers(Serializable):
         self.ddnet_version = DDNET_WITH_128_PLAYERS  # the client's
         self.is_logged_in = False  # to the remote console
         self.login_order: int | None = None  # of an `rcon_auth` that the server has not acknowledged
+        self.inputs = InputAnswers()
+        self.short_request: ShortRequest | None = None
 
     def learn(self, message: Message) -> None:
         name = message.name
-        if name == "rcon_auth":
+        if self.short_request is not None and name in self.short_request.answers:
+            self.short_request = None
+        if name == "map_change":
+            self.inputs = InputAnswers()
+        elif name == "rcon_auth":
             self.login_order = message.order
         elif name in ("rcon_auth_on", "rcon_auth_off", "rcon_auth_status"):
             self.is_logged_in = name != "rcon_auth_off" and message.fields.get("auth_level") != 0
@@ -66,6 +76,15 @@ class Peers(Serializable):
 
     def is_ddnet_server(self, packet: Packet) -> bool:
         return self.has_ddnet_server or packet.dialect == DDNET
+
+    def has_teeworlds_client(self, dialect: str) -> bool:
+        """A DDNet client says what it is during the join, so the capture must have that."""
+        return dialect != DDNET and not self.has_ddnet_client and (self.is_complete or self.is_bare)
+
+    def watch_short_request(self, packet: Packet, is_last: bool = False) -> None:
+        request = self.short_request
+        if request is not None and self.is_complete and request.is_dropped(packet, is_last):
+            packet.facts, self.short_request = (*packet.facts, request.fact), None
 
 
 Rule = Callable[[Packet, Message, Peers], None]
@@ -85,6 +104,8 @@ def accepts(packet: Packet, message: Message, peers: Peers) -> bool:
     """Whether the receiver acts on the message."""
     peers.learn(message)
     if _lacks_vital_flag(packet, message, peers) or _is_out_of_range(packet, message, peers):
+        return False
+    if message.vital and _has_invalid_text(packet, message, peers):
         return False
     rules, known = RULES.get(message.name), len(packet.facts)
     if rules is not None:
@@ -157,11 +178,35 @@ def _is_out_of_range(packet: Packet, message: Message, peers: Peers) -> bool:
     return False
 
 
-@rule("cl_say", "cl_call_vote", "cl_start_info", "cl_change_info", "rcon_cmd", "info")
-def _text_is_utf8(packet: Packet, message: Message, peers: Peers) -> None:
-    invalid = [key.removesuffix("_hex") for key in message.fields if key.endswith("_hex")]
-    if invalid and peers.is_ddnet_server(packet):
-        packet.record("not-utf8", message, field=invalid[0])
+def _has_invalid_text(packet: Packet, message: Message, peers: Peers) -> bool:
+    if packet.direction == "to_server":
+        is_checked = peers.is_ddnet_server(packet)
+    else:
+        is_ddnet = peers.has_ddnet_client or packet.dialect == DDNET
+        is_checked = is_ddnet and peers.ddnet_version >= DDNET_WITH_UTF8_CHECK
+    if is_checked:
+        for key in message.fields:
+            if key.endswith("_hex") and key != "url_hex":  # the client does without a map's URL
+                packet.record("not-utf8", message, field=key.removesuffix("_hex"))
+                return True
+    return False
+
+
+@rule("info", "rcon_auth")
+def _request_is_whole(packet: Packet, message: Message, peers: Peers) -> None:
+    if message.name == "info":
+        if "password" not in message.fields and not peers.conversation.map:
+            peers.short_request = ShortRequest(packet, message, "password", ("map_change",))
+    elif packet.dialect != V07 and "request_commands" not in message.fields and not peers.is_logged_in:
+        answers = ("rcon_line", "rcon_auth_status")
+        peers.short_request = ShortRequest(packet, message, "request_commands", answers)
+
+
+@rule("snap", "snap_single", "snap_empty")
+def _snapshot_answers_inputs(packet: Packet, message: Message, peers: Peers) -> None:
+    tick, delta_tick = message.fields.get("tick"), message.fields.get("delta_tick")
+    if isinstance(tick, int) and isinstance(delta_tick, int):
+        peers.inputs.add_snapshot(tick, tick - delta_tick)
 
 
 @rule("snap", "snap_single")
@@ -173,17 +218,36 @@ def _part_fits(packet: Packet, message: Message, peers: Peers) -> None:
         packet.record("large-part", message, size=size, most=MAX_SNAPSHOT_PART)
 
 
+@rule("snap")
+def _parts_can_be_joined(packet: Packet, message: Message, peers: Peers) -> None:
+    part, count = message.fields.get("part"), message.fields.get("num_parts")
+    if not (isinstance(part, int) and isinstance(count, int) and 0 <= part < count <= MAX_PARTS):
+        return
+    if part < count - 1 and (size := len(message.fields.get("data", "")) // 2) < MAX_SNAPSHOT_PART:
+        packet.record("small-part", message, size=size, usual=MAX_SNAPSHOT_PART)
+    elif part == MAX_PARTS_IN_TEEWORLDS and peers.has_teeworlds_client(packet.dialect):
+        packet.record("many-parts", message, count=count, most=MAX_PARTS_IN_TEEWORLDS)
+
+
+@rule("input")
+def _input_is_taken(packet: Packet, message: Message, peers: Peers) -> None:
+    if peers.is_running and not peers.is_bare:
+        peers.inputs.add_input(packet, message, peers.conversation.reply_times)
+
+
 @rule("input")
 def _input_has_its_size(packet: Packet, message: Message, peers: Peers) -> None:
     size = message.fields.get("input_size")
     if isinstance(size, int) and not INPUT_SIZE <= size <= MAX_INPUT_SIZE:
         kind = "large-input" if size > INPUT_SIZE else "small-input"
-        packet.record(kind, message, size=size, usual=INPUT_SIZE, numbers=max(0, size // 4))
+        numbers = None if peers.is_ddnet_server(packet) else max(0, size // 4)  # that depends on its version
+        packet.record(kind, message, size=size, usual=INPUT_SIZE, numbers=numbers)
 
 
 @rule("input_timing")
 def _input_is_timely(packet: Packet, message: Message, peers: Peers) -> None:
     """After a change of map, an input that is still under way has a tick of the old one."""
+    peers.inputs.flawed = 0
     early = message.fields.get("time_left")
     if (
         isinstance(early, int)

@@ -1,4 +1,4 @@
-"""Learns players' names from a snapshot's items, and notes items that are unknown or out of place."""
+"""Learns players' names from a snapshot's items, and notes what is unknown, out of place or too much."""
 
 from collections.abc import Callable
 from typing import Final
@@ -8,6 +8,7 @@ from twdissect.games.teeworlds.layers.deltas import FIRST_UUID_TYPE
 from twdissect.games.teeworlds.layers.enums import SOUND, SOUNDS_MOVED_IN_07
 from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE
 from twdissect.games.teeworlds.layers.kinds import V07, UnknownItem
+from twdissect.games.teeworlds.snapshots import limits
 from twdissect.games.teeworlds.snapshots.item_types import ItemTypes
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.model.records import Message, Packet
@@ -18,7 +19,8 @@ _MOVED_SOUND_IDS: Final = frozenset(map(SOUND.number, SOUNDS_MOVED_IN_07))
 
 class ItemInspector(Serializable):
     def __init__(self, dialect: str, types: ItemTypes, name_player: Callable[[int, str], None]) -> None:
-        self.name_player = name_player
+        self.dialect, self.name_player = dialect, name_player
+        self.max_items, self.checks_ranges = limits.MAX_ITEMS_IN_DDNET, False
         self.sound_type = types.number_of("sound_world") if dialect == V07 else None
         self.watched_types = {
             EX_TYPE,
@@ -26,10 +28,40 @@ class ItemInspector(Serializable):
         }
         self.noted_types: set[int] = set()
 
+    def set_client(self, ddnet_version: int | None) -> None:
+        """Without a version, the client is known to be Teeworlds."""
+        self.checks_ranges = ddnet_version is None and self.dialect == V07
+        if ddnet_version is None or ddnet_version < limits.DDNET_WITH_1024_ITEMS:
+            self.max_items = limits.MAX_ITEMS
+
+    def check_limits(self, packet: Packet, message: Message, snapshot: RebuiltSnapshot) -> None:
+        """A base is a snapshot that the client has acknowledged, so the client can hold that much."""
+        items, base = snapshot.state.items, snapshot.base.items
+        count = len(items)
+        size = limits.bytes_in_client(self.dialect, count, items.value_count)
+        if count > self.max_items >= len(base):
+            packet.record("many-items", message, count=count, most=self.max_items)
+        elif size > limits.MAX_BYTES >= limits.bytes_in_client(self.dialect, len(base), base.value_count):
+            packet.record("large-snapshot", message, size=size, most=limits.MAX_BYTES)
+        elif limits.MAX_ITEMS <= count <= limits.MAX_ITEMS_IN_DDNET:
+            packet.record("snapshot-full", message, count=count)
+        if self.checks_ranges and (found := limits.first_out_of_range(items, snapshot.sent_keys)):
+            ranges, key, place = found
+            if snapshot.state.types.layer(key >> 16) is ranges.layer:  # else a mod has its own client
+                index = ranges.indexes[place]
+                packet.record(
+                    "item-out-of-range", message, item=ranges.layer.wire_name, id=key & 0xFFFF,
+                    field=ranges.labels[index], value=items[key][index], low=ranges.lows[place],
+                    high=ranges.highs[place], is_core=ranges.labels[index] in limits.CORE_RANGES,
+                )  # fmt: skip
+
     def inspect(self, packet: Packet, message: Message, snapshot: RebuiltSnapshot, keys: list[int]) -> None:
         types = snapshot.state.types
         for key, values in snapshot.state.items.pick(keys).items():
             type_id = key & 0xFFFF if key >> 16 == EX_TYPE else key >> 16
+            if key >> 16 > limits.MAX_TYPE:
+                packet.record("large-type", message, type=key >> 16, most=limits.MAX_TYPE)
+                return
             if type_id == self.sound_type:
                 if _MOVED_SOUND_IDS.isdisjoint(values):
                     continue  # most sounds, without the cost of their fields

@@ -97,6 +97,8 @@ class Rebuilder(Serializable):
             packet.record("wrong-crc", message, total=as_int32(state.total), crc=crc, mistake=mistake)
         elif base is self.empty:
             self.notes_missing_base, self.has_forgotten = True, False
+        if base.absent is None and not state.has_wrong_crc:
+            self.inspector.check_limits(packet, message, snapshot)
         if applied.watched and not state.has_wrong_crc:
             self.inspector.inspect(packet, message, snapshot, applied.watched)
         self.store.add(tick, state, base_tick, base, delta, crc)

@@ -51,6 +51,15 @@ def _unanswered_query(values: Values) -> str:
     return f"{causes}, or speak 0.7, which answers only after a token request"
 
 
+def _dropped_input(values: Values) -> str:
+    return {
+        "vital": "input is vital",
+        "input_size": "input_size is {value}, not 40",
+        "intended_tick": "intended_tick of input is {value}, which is no tick",
+        "ack_snapshot": "ack_snapshot of input is {value}, and the newest snapshot has tick {tick}",
+    }[values["field"]]
+
+
 def _stalled(consequence: str) -> Words:
     return Words(
         lambda values: owed_step(values["owed"]),
@@ -71,6 +80,7 @@ _TAKES_FOR_REPEAT = (
 )
 _DDNET_DROPS = "DDNet drops it, since version 19.4"
 _CLIENT_DROPS = "the client drops it"
+_CANNOT_HOLD = "a stock client drops such a snapshot, or crashes"
 _CLIENT_SKIPS = "a client that does not know it skips it"
 _OUT_OF_RANGE = "the {receiver} drops a message with a value out of range"
 _SHOWN_AS_DELTA = "an item shows as a delta until it is removed and sent again, or a whole snapshot comes"
@@ -126,6 +136,7 @@ WORDS: dict[str, dict[str, Words]] = {
         "short-id": _broken("ends before its id does"),
         "count-overflow": Words("{found} chunks overflowed the 8-bit num_chunks, which says {count}"),
         "size-overflow": Words("{size:,} bytes overflowed the 10-bit size, which says {sent}"),
+        "other-layout": Words("{name} has the fields of {version}"),
         "garbled-packet": Words("the {sender} sent a malformed packet"),
         "stray-connless-flag": Words(
             "the connless flag is set on a connection's header",
@@ -295,7 +306,40 @@ WORDS: dict[str, dict[str, Words]] = {
             "{field} of {name} is {value}, outside {low} to {high}", _OUT_OF_RANGE, "{field}"
         ),
         "not-utf8": Words(
-            "{field} of {name} is not valid UTF-8", "a DDNet server drops the message", "{field}"
+            "{field} of {name} is not valid UTF-8", "a DDNet {receiver} drops the message", "{field}"
+        ),
+        "short-request": Words(
+            "{name} ends before {field}",
+            "the server has acknowledged frame {first} and not answered, for newer DDNet servers drop that",
+        ),
+        "input-dropped": Words(
+            _dropped_input, "no input_timing answers, for newer DDNet servers drop such an input", "{field}"
+        ),
+        "unsent-snapshot-acknowledged": Words(
+            "the client acknowledges ticks that were not sent: ack_snapshot is {ack}, at tick {tick}",
+            "the server has no such base, and sends every snapshot whole",
+            "ack_snapshot",
+        ),
+        "small-part": Words(
+            "a part of the snapshot that is not the last has {size} bytes of data, not {usual}",
+            "the client places the parts {usual} bytes apart, and so cannot rebuild the snapshot",
+            "data",
+        ),
+        "many-parts": Words(
+            "the snapshot has {count} parts", "a Teeworlds client can join {most} at most", "num_parts"
+        ),
+        "many-items": Words("the snapshot has {count:,} items, more than {most:,}", _CANNOT_HOLD, "data"),
+        "large-snapshot": Words(
+            "the snapshot unpacks to {size:,} bytes, over {most:,}", _CANNOT_HOLD, "data"
+        ),
+        "large-type": Words("the snapshot has an item of type {type}, above {most}", _CANNOT_HOLD, "data"),
+        "item-out-of-range": Words(
+            "{field} of {item} {id} is {value}, outside {low} to {high}",
+            lambda values: (
+                "a Teeworlds client ignores the item"
+                + (", though 0.7.5 does not yet check this field" if values["is_core"] else "")
+            ),
+            "data",
         ),
         "large-part": Words(
             "{name} has {size} bytes of data",
@@ -309,7 +353,14 @@ WORDS: dict[str, dict[str, Words]] = {
         ),
         "small-input": Words(
             "input_size is {size}, not {usual}",
-            "it counts bytes, and the server reads only {numbers} of its numbers",
+            lambda values: (
+                "it counts bytes, and the server "
+                + (
+                    "reads only {numbers} of its numbers"
+                    if values["numbers"] is not None
+                    else "needs all {usual}"
+                )
+            ),
             "input_size",
         ),
         "early-input": Words(
@@ -365,6 +416,11 @@ WORDS: dict[str, dict[str, Words]] = {
             _probably("the rebuilt snapshot sums to {total}, and its CRC is {crc}"),
             _CLIENT_DROPS + ", and after ten such asks for a whole one",
             "crc",
+        ),
+    },
+    "snapshot-full": {
+        "snapshot-full": Words(
+            "the snapshot has {count:,} items, the games' cap", "the server may be leaving some out", "data"
         ),
     },
     "snapshot-base-missing": {
