@@ -6,9 +6,12 @@ Source: `CServer::ProcessClientPacket` (server.cpp) of Teeworlds 0.7.5 and of DD
 from typing import Final
 
 from twdissect.common.compiled import Serializable
+from twdissect.engine.conversation import Conversation
+from twdissect.engine.findings import Finding
 from twdissect.games.teeworlds.session.ranges import MAX_TICK
 from twdissect.games.teeworlds.session.sequence import distance
-from twdissect.model.records import Direction, Fact, Message, Packet
+from twdissect.games.teeworlds.wording.notes import as_cause
+from twdissect.model.records import Fact, Message, Packet
 
 INPUT_SIZE: Final = 40  # in bytes
 INPUTS_AS_PROOF: Final = 3  # fewer may all be lost
@@ -21,17 +24,26 @@ SECONDS_UNTIL_RESENT: Final = 1.5  # by then a lost answer has come again
 class InputAnswers(Serializable):
     """A server that takes an input sends `input_timing`, and bases its deltas on the acknowledged tick."""
 
-    def __init__(self) -> None:
+    def __init__(self, conversation: Conversation) -> None:
+        self.conversation = conversation
         self.tick = self.base_tick = -1  # of the newest snapshot
         self.whole_ticks: set[int] = set()  # of all snapshots after `known_after`, none of which had a base
         self.known_after = -1
+        self.intended_tick = -1  # of the last input
         self.flawed = self.unsent = 0  # counts of inputs: flawed and unanswered, and with an unsent ack
         self.flawed_since = self.unsent_since = 0  # ticks
+        self.is_dropping = False
+
+    def take_inputs(self) -> None:
+        """The server has shown that it takes them."""
+        if self.is_dropping:
+            self.conversation.withdraw("inputs")
+        self.flawed, self.is_dropping = 0, False
 
     def add_snapshot(self, tick: int, base_tick: int) -> None:
         if base_tick >= 0:
             if base_tick != self.base_tick:
-                self.flawed = 0
+                self.take_inputs()
             self.known_after, self.unsent = tick, 0
         elif self.tick < 0 or len(self.whole_ticks) >= MAX_WHOLE_TICKS:
             self.known_after, self.whole_ticks = tick, set()
@@ -39,24 +51,37 @@ class InputAnswers(Serializable):
             self.whole_ticks.add(tick)
         self.tick, self.base_tick = tick, base_tick
 
-    def add_input(self, packet: Packet, message: Message, reply_times: dict[Direction, float]) -> None:
+    def add_input(self, packet: Packet, message: Message) -> None:
         ack = message.fields.get("ack_snapshot")
         if not isinstance(ack, int) or self.tick < 0:
             return
-        if flaw := self._flaw(message, ack):
+        flaw, intended = self._flaw(message, ack), message.fields.get("intended_tick")
+        # A server that takes the input shows that only if its tick is new, or its ack names a new base.
+        would_show = ack in self.whole_ticks or 0 <= self.base_tick < ack <= self.tick
+        if isinstance(intended, int):
+            would_show, self.intended_tick = would_show or intended > self.intended_tick, intended
+        if flaw and would_show:
             if not self.flawed:
                 self.flawed_since = self.tick
             self.flawed += 1
-            if self._is_proof(self.flawed, self.flawed_since, reply_times):
-                value = message.fields.get(flaw)
-                packet.record("input-dropped", message, field=flaw, value=value, tick=self.tick)
+            if self._is_proof(self.flawed, self.flawed_since):
+                self._record_drop(packet, message, flaw)
                 return
         if ack > self.known_after and ack not in self.whole_ticks:
             if not self.unsent:
                 self.unsent_since = self.tick
             self.unsent += 1
-            if self._is_proof(self.unsent, self.unsent_since, reply_times):
+            if self._is_proof(self.unsent, self.unsent_since):
                 packet.record("unsent-snapshot-acknowledged", message, ack=ack, tick=self.tick)
+
+    def _record_drop(self, packet: Packet, message: Message, field: str) -> None:
+        fact = packet.record(
+            "input-dropped", message, field=field, value=message.fields.get(field), tick=self.tick
+        )
+        if not self.is_dropping:
+            self.is_dropping = True
+            text = f"The server drops the client's inputs, so the player cannot move: {as_cause(fact)}."
+            self.conversation.state("inputs", Finding("protocol-error", packet.time, text, "client"))
 
     def _flaw(self, message: Message, ack: int) -> str:
         """The field for which DDNet 20.1 drops the input, if any."""
@@ -65,13 +90,12 @@ class InputAnswers(Serializable):
             return "vital"
         if isinstance(size, int) and (size < INPUT_SIZE or size % 4):
             return "input_size"
-        # No server times such a tick, so only the fate of a valid ack tells that the input is dropped.
         if isinstance(tick, int) and not 0 <= tick <= MAX_TICK:
-            return "intended_tick" if ack in self.whole_ticks or 0 <= self.base_tick < ack else ""
+            return "intended_tick"
         return "" if -1 <= ack <= self.tick else "ack_snapshot"
 
-    def _is_proof(self, inputs: int, since: int, reply_times: dict[Direction, float]) -> bool:
-        round_trip = int(reply_times.get("to_server", 0.0) * TICKS_PER_SECOND)
+    def _is_proof(self, inputs: int, since: int) -> bool:
+        round_trip = int(self.conversation.reply_times.get("to_server", 0.0) * TICKS_PER_SECOND)
         return inputs >= INPUTS_AS_PROOF and self.tick - since >= TICKS_AS_PROOF + round_trip
 
 
@@ -90,6 +114,6 @@ class ShortRequest(Serializable):
             return is_last and self.acknowledged is not None
         if self.acknowledged is None and isinstance(ack, int) and distance(ack, self.order) >= 0:
             self.acknowledged = now
-        return (
-            not is_last and self.acknowledged is not None and now - self.acknowledged > SECONDS_UNTIL_RESENT
-        )
+        if is_last or self.acknowledged is None:  # the server's close is an answer
+            return False
+        return now - self.acknowledged > SECONDS_UNTIL_RESENT

@@ -53,11 +53,11 @@ def find_other_layout(packet: Packet, message: Message, types: MessageTypes) -> 
     fault = packet.first_fact(MALFORMED)
     if fault is None or fault.kind != "short-message" or fault.cause or packet.direction != "to_server":
         return
-    other = V064 if packet.dialect == V07 else V07
+    other, body = V064 if packet.dialect == V07 else V07, message.body or b""
     for layer in layers_by_id(types.registry, other, message.kind).values():
         if layer.wire_name == message.name and fault.message_of(packet) is message:
-            _, end, broken = decoder(layer, Reading())(message.body, 0)
-            if broken is None and end == len(message.body):
+            _, end, broken = decoder(layer, Reading())(body, 0)
+            if broken is None and end == len(body):
                 fault.cause = Fact("other-layout", packet, {"version": other[:3]}, message)
 
 

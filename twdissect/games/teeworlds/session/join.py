@@ -103,7 +103,9 @@ class JoinTracker(Serializable):
             self._snapshots, self._tick = self._snapshots + 1, tick if isinstance(tick, int) else 0
         elif name == "map_data":
             self._download, self._waited = name, 0.0
-        elif name == "con_ready" and self.peers.is_complete and self._requested < READY:
+        elif (
+            name == "con_ready" and self.peers.is_complete and (self._requested < READY or not self._answered)
+        ):
             return  # DDNet answers even a ready that it has not taken
         elif name in ANSWERS and message.order > self._answer_order:  # else a late copy fills a gap
             self._answer_order = message.order

@@ -54,7 +54,7 @@ class Peers(Serializable):
         self.ddnet_version = DDNET_WITH_128_PLAYERS  # the client's
         self.is_logged_in = False  # to the remote console
         self.login_order: int | None = None  # of an `rcon_auth` that the server has not acknowledged
-        self.inputs = InputAnswers()
+        self.inputs = InputAnswers(conversation)
         self.short_request: ShortRequest | None = None
 
     def learn(self, message: Message) -> None:
@@ -62,7 +62,8 @@ class Peers(Serializable):
         if self.short_request is not None and name in self.short_request.answers:
             self.short_request = None
         if name == "map_change":
-            self.inputs = InputAnswers()
+            self.inputs.take_inputs()  # what went wrong on the old map is over
+            self.inputs = InputAnswers(self.conversation)
         elif name == "rcon_auth":
             self.login_order = message.order
         elif name in ("rcon_auth_on", "rcon_auth_off", "rcon_auth_status"):
@@ -232,7 +233,7 @@ def _parts_can_be_joined(packet: Packet, message: Message, peers: Peers) -> None
 @rule("input")
 def _input_is_taken(packet: Packet, message: Message, peers: Peers) -> None:
     if peers.is_running and not peers.is_bare:
-        peers.inputs.add_input(packet, message, peers.conversation.reply_times)
+        peers.inputs.add_input(packet, message)
 
 
 @rule("input")
@@ -247,7 +248,7 @@ def _input_has_its_size(packet: Packet, message: Message, peers: Peers) -> None:
 @rule("input_timing")
 def _input_is_timely(packet: Packet, message: Message, peers: Peers) -> None:
     """After a change of map, an input that is still under way has a tick of the old one."""
-    peers.inputs.flawed = 0
+    peers.inputs.take_inputs()
     early = message.fields.get("time_left")
     if (
         isinstance(early, int)

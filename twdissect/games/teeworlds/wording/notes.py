@@ -329,9 +329,7 @@ WORDS: dict[str, dict[str, Words]] = {
             "the snapshot has {count} parts", "a Teeworlds client can join {most} at most", "num_parts"
         ),
         "many-items": Words("the snapshot has {count:,} items, more than {most:,}", _CANNOT_HOLD, "data"),
-        "large-snapshot": Words(
-            "the snapshot unpacks to {size:,} bytes, over {most:,}", _CANNOT_HOLD, "data"
-        ),
+        "large-snapshot": Words("the snapshot takes {size:,} bytes, over {most:,}", _CANNOT_HOLD, "data"),
         "large-type": Words("the snapshot has an item of type {type}, above {most}", _CANNOT_HOLD, "data"),
         "item-out-of-range": Words(
             "{field} of {item} {id} is {value}, outside {low} to {high}",
@@ -354,12 +352,9 @@ WORDS: dict[str, dict[str, Words]] = {
         "small-input": Words(
             "input_size is {size}, not {usual}",
             lambda values: (
-                "it counts bytes, and the server "
-                + (
-                    "reads only {numbers} of its numbers"
-                    if values["numbers"] is not None
-                    else "needs all {usual}"
-                )
+                "it counts bytes, so the server does not get the whole input"
+                if values["numbers"] is None
+                else "it counts bytes, and the server reads only {numbers} of its numbers"
             ),
             "input_size",
         ),
