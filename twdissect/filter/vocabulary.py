@@ -38,7 +38,7 @@ from twdissect.filter.value_types import (
     ValueType,
 )
 from twdissect.model.notes import NOTE_KINDS
-from twdissect.model.records import Direction, Severity
+from twdissect.model.records import Direction, Packet, Severity
 
 Names = dict[str, list[Lookup]]
 
@@ -138,7 +138,7 @@ class Vocabulary:
             "addr": PacketKey(lambda packet: (packet.src, packet.dst), ADDRESS),
             "game": PacketKey("game", KeywordType([game.name for game in GAMES])),
             "dialect": PacketKey("dialect", KeywordType(GAME_OF_DIALECT)),
-            "direction": PacketKey("direction", KeywordType(get_args(Direction))),
+            "direction": PacketKey(_direction, KeywordType(get_args(Direction))),
         }
 
     def _keys(self, packet_keys: dict[str, PacketKey]) -> Names:
@@ -229,6 +229,10 @@ def _listed(names: Names) -> list[str]:
             for path in lookup.paths.values()
         )
     ]
+
+
+def _direction(packet: Packet) -> Direction | None:
+    return None if packet.is_direction_open else packet.direction
 
 
 def _names(items: Iterable[Any]) -> tuple[str, ...]:

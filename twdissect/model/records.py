@@ -190,6 +190,7 @@ class Packet(PlainRecord):
         self.extra = b""  # bytes that belong to no message
         self.connection = 0
         self.direction: Direction = "to_server"
+        self.is_direction_open = False  # pasted bytes that either side may have sent; `direction` is a guess
         # These three are the connection's, as they stood at this packet.
         self.names: Mapping[int, str] = NOTHING  # of the players, by id
         self.player: str | None = None

@@ -27,7 +27,7 @@ def packet_object(packet: Packet) -> PacketObject:
         packet.connection,
         packet.game,
         packet.dialect,
-        packet.direction,
+        None if packet.is_direction_open else packet.direction,
         packet.header,
         [_message_object(message) for message in packet.messages],
         [*map(_note_object, packet.notes)] if packet.notes else (),

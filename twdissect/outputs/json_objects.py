@@ -50,7 +50,7 @@ class PacketObject(Struct, gc=False):
     connection: Ordinal
     game: str
     dialect: str
-    direction: Direction
+    direction: Direction | None
     header: dict[str, Any]
     messages: list[MessageObject]
     notes: Sequence[NoteObject]

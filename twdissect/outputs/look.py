@@ -52,7 +52,9 @@ class ByConnection(Generic[T]):
         return [self.get(packet) for packet in packets]
 
     def get(self, packet: Packet) -> T:
-        way = 2 * packet.connection + (1 if packet.direction == "to_server" else 0)
+        way = 3 * packet.connection + (
+            2 if packet.is_direction_open else int(packet.direction == "to_server")
+        )
         known = self._known.get(way)
         if known is None or known[0] != packet.dialect:
             if len(self._known) >= MOST_ROUTES_KEPT:
@@ -73,6 +75,8 @@ def write_spaces(out: BytesWriter, count: int) -> None:
 
 def route(packet: Packet, has_hosts: bool = True) -> str:
     """The client is always on the left, so that the arrow alone shows who speaks."""
+    if packet.is_direction_open:
+        return "client ? server"
     if packet.src is None or packet.dst is None:
         return "client → server" if packet.direction == "to_server" else "client ← server"
     src_host, dst_host = (packet.src, packet.dst) if has_hosts else ("", "")

@@ -19,6 +19,7 @@ from twdissect.games.teeworlds.session.diagnosis import find_overflow
 from twdissect.games.teeworlds.session.game import PACKETS_AS_PROOF, GameObservers
 from twdissect.games.teeworlds.session.handshake import DIALECT_EVIDENCE, HandshakeTracker
 from twdissect.games.teeworlds.session.join import FIRST_STEP, cause_in
+from twdissect.games.teeworlds.session.senders import SenderEvidence
 from twdissect.games.teeworlds.wording import endings
 from twdissect.games.teeworlds.wording.join import owed_step
 from twdissect.model.records import Message, Packet
@@ -46,6 +47,7 @@ class TeeworldsConnection(Serializable):
         self.is_settled = False  # the dialect and the direction are known
         self.is_closed = False
         self._is_numbered = False
+        self._senders = SenderEvidence() if bare is not None and not bare.is_last else None
 
     @property
     def chunk_packets(self) -> int:
@@ -72,6 +74,8 @@ class TeeworldsConnection(Serializable):
     def add(self, packet: Packet, forward: bool) -> Packet:
         """Takes in any packet but a connectionless one."""
         is_from_client = self._set_direction(packet, forward)
+        if packet.is_direction_open:
+            return self.conversation.stamp(packet)
         header = packet.header
         is_cut = "extra" in header
         if is_cut or "connless" in header["flags"]:
@@ -108,8 +112,11 @@ class TeeworldsConnection(Serializable):
         if not self._is_numbered:
             self.context.number(self.conversation)
             self._is_numbered = True
-        if self.bare is not None and (way := self.bare.direction or direction(packet)):
-            self.client_is_forward = (way == "to_server") == forward  # pasted, so each packet has to tell
+        if self.bare is not None:  # pasted, so each packet has to tell
+            senders = self._senders
+            if way := self.bare.direction or (senders.direction_of(packet) if senders else direction(packet)):
+                self.client_is_forward = (way == "to_server") == forward
+            packet.is_direction_open = way is None and senders is not None
         packet.direction = "to_server" if forward == self.client_is_forward else "to_client"
         for fact in packet.facts:
             fact.direction = packet.direction
