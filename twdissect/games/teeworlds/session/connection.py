@@ -205,6 +205,8 @@ class TeeworldsConnection(Serializable):
         elif handshake.is_joining or handshake.answer_time is not None:
             join = game.start_join(handshake.is_accepted, handshake.answer_time)
             join.handshake_step, join.cause = handshake.owed(self.dialect), handshake.fault
+            if self.bare is not None:  # a paste may leave out any step, so nobody owes one
+                game.join = None
         self.game, self.conversation.has_keep_alives = game, not self.is_closed
         return game
 
