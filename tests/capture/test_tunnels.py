@@ -1,3 +1,4 @@
+import io
 import struct
 
 import pytest
@@ -23,8 +24,11 @@ from tests.support.frames import (
 )
 from tests.support.saving import as_captured, frames_of, save, tshark
 from tests.support.tunnels import MACS, OUTER, TUNNELS, pktap, proxy_v2, wrapped
+from twdissect.capture.files import read_files
 from twdissect.capture.net.proxy import MAX_HELD
 from twdissect.capture.net.tunnels import MAX_NESTED_TUNNELS
+from twdissect.capture.records import CaptureCounters
+from twdissect.common.errors import CaptureError
 
 PACKETS = ipv4(udp()), ipv6(udp())
 CASES = "ip_tunnel", "mirrored", "apple_pktap", "proxy_header"
@@ -171,3 +175,10 @@ def test_recorded_drops_are_told():
     packet = block(6, struct.pack("<12xII", 52, 50) + frame() + bytes(2) + struct.pack("<HHQ", 4, 8, 5))
     data = section() + interface() + b"".join(statistics) + section() + interface() + packet
     assert "dropped 15 packets" in run("read", "-", input=data).stderr
+
+
+def test_a_held_opening_comes_before_the_error_of_a_cut_file():
+    found = []
+    with pytest.raises(CaptureError):
+        found.extend(read_files([io.BytesIO(pcap([bytes(OUTER / TCP())] * 2, 101)[:-1])], CaptureCounters()))
+    assert len(found) == 1
