@@ -30,7 +30,7 @@ V2_PROXY: Final = b"\r\n\r\n\0\r\nQUIT\n\x21"
 V2_FIXED_SIZE: Final = 16
 ADDRESS_PAIR_SIZES: Final = {1: 8, 2: 32}  # by family
 
-FlowKey = tuple[str | None, int | None, str | None, int | None, bool]  # from the proxy; whether it is TCP
+FlowKey = tuple[object, ...]  # the addresses and ports from the proxy to the server, and whether it is TCP
 
 
 class ProxyHeader:
@@ -97,15 +97,18 @@ class _Proxies:
             self._headers.pop(key, None)
             self._openings.setdefault(key, segment)
             self.is_holding = True
-        opening, start = self._openings.get(key), segment.sequence + (1 if segment.flags & SYN else 0)
+        opening = self._openings.get(key)
+        start = segment.sequence + (1 if segment.flags & SYN else 0)
         is_first = opening is not None and (start - opening.sequence) & SEQUENCE_MASK == 1
         if (is_first and segment.length) or segment.flags & (FIN | RST):
             self._openings.pop(key, None)
         if header is not None and key not in self._headers and (is_first or opening is None):
-            header.sequence, header.address = start, header.address if is_first else None
+            header.sequence = start
+            if not is_first:  # earlier segments have been handed on with the proxy's address
+                header.address = None
             self._remember(key, header)
             for each in self.held:
-                if _key(each) in (key, _reverse(key)):
+                if _key(each) == key or _key(each) == _reverse(key):
                     self._rewrite(each)
 
     def _remember(self, key: FlowKey, header: ProxyHeader) -> None:
