@@ -136,6 +136,9 @@ BUGS = [
     Bug("command not vital", "rcon_cmd", not_vital, "rcon_cmd is not vital", uses_console=True),
     # Oddities that a server does not mind
     Bug("none", "info", sets(), uses_console=True),
+    Bug("input size 42", "input", fields(input_size=42)),
+    Bug("input for tick -1", "input", fields(intended_tick=-1)),
+    Bug("short login", "rcon_auth", fields(request_commands=None), "", "ddnet", uses_console=True),
     Bug("never compresses", "info*", lambda draft, client: draft.chunk and draft.header.update(flags=[])),
     Bug("bytes after a message", "cl_start_info", body(lambda data: data + b"more")),
 ]

@@ -267,6 +267,15 @@ def _chat_is_heard(packet: Packet, message: Message, peers: Peers) -> None:
         packet.record("chat-to-nobody", message)
 
 
+@rule("sv_game_info")
+def _game_flags_are_known(packet: Packet, message: Message, peers: Peers) -> None:
+    flags = message.fields.get("game_flags")
+    if isinstance(flags, list) and peers.has_teeworlds_client(packet.dialect):
+        for flag in flags:
+            if flag.startswith("0x"):  # the bits that have no name
+                packet.record("unknown-flags", message, field="game_flags", bits=flag)
+
+
 @rule("cl_vote")
 def _vote_counts(packet: Packet, message: Message, peers: Peers) -> None:
     if message.fields.get("vote") == 0:

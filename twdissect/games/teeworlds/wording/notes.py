@@ -305,6 +305,7 @@ WORDS: dict[str, dict[str, Words]] = {
         "outside-range": Words(
             "{field} of {name} is {value}, outside {low} to {high}", _OUT_OF_RANGE, "{field}"
         ),
+        "unknown-flags": Words("{field} of {name} has the unknown bits {bits}", _OUT_OF_RANGE, "{field}"),
         "not-utf8": Words(
             "{field} of {name} is not valid UTF-8", "a DDNet {receiver} drops the message", "{field}"
         ),
