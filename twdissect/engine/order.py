@@ -32,6 +32,7 @@ class FrameOrder(Serializable):
         self._holds: list[tuple[int, int, Flow]] = []
         self._waiting: list[tuple[int, int, int, Packet]] = []  # each with its size
         self._arrivals = self._waiting_bytes = 0
+        self.log: list[Packet] | None = None  # if set, it gets each packet as its flow gives it
 
     @property
     def is_full(self) -> bool:
@@ -81,6 +82,8 @@ class FrameOrder(Serializable):
         return ready
 
     def _wait(self, packets: Sequence[Packet]) -> None:
+        if self.log is not None:
+            self.log.extend(packets)
         for packet in packets:
             size = _size_of(packet)
             self._arrivals += 1

@@ -10,7 +10,7 @@ from twdissect.common.compiled import Serializable
 from twdissect.engine import limits
 from twdissect.engine.batches import Batch, batches
 from twdissect.engine.detection import open_flow
-from twdissect.engine.flow import Context
+from twdissect.engine.flow import Context, Flow
 from twdissect.engine.game import secret_finder_of
 from twdissect.engine.limits import FlowEntry, FlowKey
 from twdissect.engine.order import FrameOrder
@@ -69,6 +69,19 @@ class FlowTable(Serializable):
                 self.context.now = datagrams[-1].time
         self.context.batch = ()
 
+    def feed_one(self, datagram: Datagram) -> tuple[list[Packet], list[Packet], Flow | None]:
+        """For a caller that cannot wait: the packets that are ready, those just given, and the flow.
+
+        What flows have just given is not redacted, and may gain notes before it is ready.
+        """
+        given: list[Packet] = []
+        self._order.log, self.context.now = given, datagram.time
+        ready = [packet for packets in self._dissect([datagram]) for packet in packets]
+        self._order.log = None
+        key = (datagram.sport, datagram.dport, datagram.src, datagram.dst, type(datagram))
+        found = self._entries_by_key.get(key)
+        return self._redacted(ready), given, found[0].flow if found else None
+
     def _dissect(self, datagrams: list[Datagram]) -> Iterator[list[Packet]]:
         """The packets that are ready after these; in several batches if a datagram is very large."""
         find, order, fed = self._entries_by_key.get, self._order, self._fed
@@ -84,7 +97,7 @@ class FlowTable(Serializable):
             flow = entry.flow
             packets = flow.feed(datagram, forward)
             is_last = isinstance(datagram, BarePayload) and datagram.is_last
-            if order.holding or flow.held is not None or is_last:
+            if order.holding or flow.held is not None or is_last or order.log is not None:
                 self.context.now = datagram.time
                 order.add(flow, packets)
                 while self.context.backlog:

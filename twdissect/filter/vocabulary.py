@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, get_args
 
 from twdissect.common.suggestions import did_you_mean
-from twdissect.engine.game import GAME_OF_DIALECT, GAMES, references, title_of
+from twdissect.engine.game import GAME_OF_DIALECT, GAMES, Game, references, title_of
 from twdissect.engine.reference import ITEM, Reference
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.registry import Entry, Registry
@@ -48,8 +48,11 @@ _UNKNOWN_DATA = FieldPath(("data",), (BYTES,))
 
 
 class Vocabulary:
-    def __init__(self, registry: Registry, clock: RelativeClock | None = None) -> None:
-        self.references = list(references(registry).values())
+    def __init__(
+        self, registry: Registry, clock: RelativeClock | None = None, game: Game | None = None
+    ) -> None:
+        """Of all games, or of one."""
+        self.references = [each for owner, each in references(registry).items() if game in (None, owner)]
         self.messages: defaultdict[str, list[Entry]] = defaultdict(list, unknown=[])
         self.items: dict[str, tuple[Reference, list[Entry]]] = {}
         for reference in self.references:
@@ -82,6 +85,11 @@ class Vocabulary:
         if lookups := (key or of_layer) if is_compared else (of_layer or key):
             return Field(lookups)
         raise FilterError(self._advice(name.text), name.column)
+
+    def names_of_layers(self) -> Names:
+        """Every name under the header, a message or an item."""
+        prefixes = ("header", *self.messages, *self.items)
+        return {name: lookups for prefix in prefixes for name, lookups in self._names_under(prefix).items()}
 
     def knows(self, name: str) -> bool:
         return name in self.keys or name in self._names_under(name.partition(".")[0])
