@@ -21,7 +21,7 @@ ORDER = [
     {"layers", "mods"},
     {"filter"},
     {"outputs"},
-    {"browser"},
+    {"browser", "wireshark"},
     {"api"},
     {"__init__"},
     {"cli"},

@@ -16,7 +16,7 @@ from twdissect.common.errors import CaptureError, PatternTimeout
 from twdissect.common.text import reason
 
 UNREADABLE_INPUT = 1
-COMMANDS = ("read", "browse", "sniff", "decode", "stats", "export", "explain", "headers")
+COMMANDS = ("read", "browse", "sniff", "decode", "stats", "export", "explain", "headers", "wireshark")
 
 EXAMPLES = """
     twdissect read game.pcap

@@ -1,0 +1,55 @@
+"""The child's end of the channel to the plugin.
+
+Lua's `io.popen` goes one way only, so requests come through a FIFO, whose path is the first answer. A request
+is a line, and each gets one answer: a line of byte 1 and a length, and so many bytes. Whatever else the child
+prints, such as an error, is thereby told from an answer.
+
+    new NUMBER TIME LENGTH SPORT DPORT HEX    a frame that Wireshark sees for the first time
+    part HEX                                  the start of the next such frame, if it is large
+    old NUMBER                                a frame that it visits again
+"""
+
+import os
+import signal
+import sys
+import tempfile
+from binascii import unhexlify
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+from twdissect.wireshark.session import WiresharkSession
+
+
+def serve(session: WiresharkSession) -> None:
+    signal.signal(signal.SIGINT, signal.SIG_IGN)  # after Ctrl-C, tshark still dissects what it has captured
+    with tempfile.TemporaryDirectory(prefix="twdissect-") as folder:
+        os.mkfifo(path := Path(folder, "requests"))
+        _send(bytes(path))
+        requests = path.open("rb")
+    with requests:
+        for answer in answers(requests, session):
+            _send(answer)
+
+
+def answers(requests: Iterable[bytes], session: WiresharkSession) -> Iterator[bytes]:
+    """Until a line is no request. The plugin ends with an empty line."""
+    parts: list[bytes] = []
+    for line in requests:
+        match line.split():
+            case [b"new", number, time, length, sport, dport, digits]:
+                data, parts = unhexlify(b"".join([*parts, digits])), []
+                yield session.first_visit(
+                    int(number), float(time), int(length), (int(sport), int(dport)), data
+                )
+            case [b"part", digits]:
+                parts.append(digits)
+                yield b""
+            case [b"old", number]:
+                yield session.later_visit(int(number))
+            case _:
+                return
+
+
+def _send(answer: bytes) -> None:
+    sys.stdout.buffer.write(b"\x01%d\n%b" % (len(answer), answer))
+    sys.stdout.buffer.flush()

@@ -1,0 +1,246 @@
+"""Writes a packet as the rows from which the plugin builds Wireshark's tree.
+
+The field tree gives a row its bytes and its text. Its value for filters is the JSON's, so the two cannot
+differ. A row is a line of seven columns: depth, field, tab, start, length, value and text. A row without a
+field is only text, and a row without text is hidden. A "field" that begins with `=` is an instruction.
+"""
+
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
+from typing import Any, Final, final
+
+from twdissect.common.text import printable
+from twdissect.engine.game import title_of
+from twdissect.fields.field import Reading
+from twdissect.fields.node import Buffer, Node, NodeNote
+from twdissect.fields.numbers import Bits
+from twdissect.model.item_nodes import FieldNode, ItemNode, RemovalNode
+from twdissect.model.records import Message, Packet, secret_spans
+from twdissect.model.snapshot import Snapshot
+from twdissect.model.tree import HEADER, WIRE, Branch, branches, describe, expand, is_masked, snapshot_nodes
+from twdissect.outputs.breakdown.bits import draw
+from twdissect.outputs.hexdump import masked_hex
+from twdissect.wireshark.fields import NOTE_KEYS, PACKET_KEYS, GameFields
+
+FRAME_TAB: Final = 0
+_STAR: Final = b"*"
+_RUN: Final = re.compile(r"\[(\d+)\.\.(\d+)\]$")  # of elements that are all zero, and share a node
+_ESCAPES: Final = {ord(each): f"\\{ord(each):02x}" for each in "\\\t\n\r\0"}
+_INTEGER: Final = re.compile(r"-?\d{1,19}", re.ASCII)
+
+
+@final
+class PacketRows:
+    def __init__(self, packet: Packet, fields: GameFields, reading: Reading, has_items: bool) -> None:
+        self.packet, self.fields, self.reading, self.has_items = packet, fields, reading, has_items
+        self.types: dict[str, Any] = fields.types
+        self.rows: list[str] = []
+        self.tabs: list[Buffer] = []
+        self.tree = branches(packet)
+        self.wire_start = -1
+
+    def text(self, wire_start: int, summary: str, remark: str) -> str:
+        """`wire_start` is the payload's place in the frame that shows it, or -1 if it is not there."""
+        packet, title = self.packet, title_of(self.packet.dialect)
+        self.wire_start = wire_start
+        place = f"{FRAME_TAB}\t{max(wire_start, 0)}\t{len(packet.wire) if wire_start >= 0 else 0}"
+        way = packet.direction.replace("_", " ")
+        self.rows.append(
+            f"0\t=packet\t{place}\t{packet.game}\t{title}, connection {packet.connection}, {way}{remark}\n"
+        )
+        self.rows.append(f"0\t=columns\t0\t0\t0\t{title}\t{summary}\n")
+        whole = Node("", Buffer(WIRE, b""), 0, 0)
+        for key in PACKET_KEYS + NOTE_KEYS if packet.notes else PACKET_KEYS:
+            for found in self.fields.lookups[key](packet):
+                self._hidden(1, key, found.value, whole)
+        in_header = self.tree[0] if self.tree and self.tree[0].label == HEADER else None
+        header = dict(packet.header)
+        if in_header is None:  # then it is the state of the connection
+            self._row(1, HEADER, True, whole, "")
+        for branch in self.tree:
+            expand(branch, packet.names)
+            if branch.message is not None:
+                self._message(branch, branch.message)
+            else:
+                self._row(1, HEADER if branch is in_header else "", True, branch, printable(branch.label))
+                self._nodes(2, HEADER, branch.children, header)
+        self._without_nodes(1, HEADER, header, whole)
+        return "".join(self.rows)
+
+    def _message(self, branch: Branch, message: Message) -> None:
+        name = message.name
+        number = "" if message.id is None else f" {message.id}"
+        self._row(
+            1,
+            name,
+            True,
+            branch,
+            printable(f"{name}: {message.kind} message{number}  {branch.remark}".rstrip()),
+        )
+        keys: dict[str, Any] = {}
+        for key in self.fields.message_keys:
+            if (value := getattr(message, key)) is not None:
+                keys[key] = value
+                if f"{name}.{key}" in self.fields.keys_of_messages:
+                    self._row(2, f"{name}.{key}", value, branch, "")
+        values, start = dict(message.fields), branch.start
+        for part in branch.parts:
+            end = start + len(part.data)
+            nodes = [node for node in branch.children if start <= node.start < end]
+            if part.layer is message.layer:
+                self._nodes(2, name, nodes, values)
+            else:
+                self._nodes(2, "", nodes, keys)
+            start = end
+        self._without_nodes(2, name, values, branch)
+        self._without_nodes(2, "", keys, branch)
+        if snapshot := message.snapshot or message.broken_snapshot:
+            self._snapshot(branch, snapshot, message.snapshot is not None)
+
+    def _snapshot(self, branch: Branch, snapshot: Snapshot, is_sound: bool) -> None:
+        holder = next((node for node in branch.children if node.label == "data"), branch)
+        heading = Node("", holder.buffer, holder.start, holder.end)
+        self._row(2, "snapshot" if is_sound else "", True, heading, f"snapshot: {snapshot.summary()}")
+        if is_sound:
+            self._without_nodes(3, "snapshot", {"tick": snapshot.tick, "crc_ok": snapshot.crc_ok}, heading)
+        if not self.has_items:
+            return
+        items = {f"{item.name} {item.id}": item for item in snapshot.items} if is_sound else {}
+        for node in snapshot_nodes(holder, snapshot, self.packet.names):
+            if isinstance(node, ItemNode):
+                item = items.pop(node.label, None)
+                self._row(
+                    3,
+                    item.name if item else "",
+                    True,
+                    node,
+                    printable(f"{node.label}  {node.remark}".rstrip()),
+                )
+                values = dict(item.fields or {}) if item else {}
+                header = [each for each in node.children if not isinstance(each, FieldNode)]
+                self._nodes(4, node.name, header, {"id": item.id} if item else {})
+                self._nodes(
+                    4, node.name, [each for each in node.children if isinstance(each, FieldNode)], values
+                )
+                self._without_nodes(4, node.name, values, node)
+                if item:
+                    self._row(4, "snapshot.items", item.name, node, "")
+            else:
+                is_removal = is_sound and isinstance(node, RemovalNode)
+                self._nodes(
+                    3, "snapshot", [node], {"removed": node.remark.rpartition(" ")[0]} if is_removal else {}
+                )
+
+    def _nodes(self, depth: int, prefix: str, nodes: Sequence[Node], values: dict[str, Any]) -> None:
+        """Each node takes its own out of `values`."""
+        arrays: dict[str, Iterator[Any]] = {}
+        for node in nodes:
+            label = node.label
+            if label.endswith("]"):
+                run, label = _RUN.search(label), label.partition("[")[0]
+                if label not in arrays:
+                    arrays[label] = iter(_flattened(values.pop(label, None)))
+                own = list(islice(arrays[label], int(run[2]) - int(run[1]) + 1 if run else 1))
+            else:
+                own = _flattened(values.pop(label, None))
+            name = f"{prefix}.{label}" if prefix else label
+            first = own[0] if own else None
+            self._row(depth, name, first, node, self._text(node))
+            inner = dict(first) if isinstance(first, dict) else {}
+            self._nodes(depth + 1, name, node.children, inner)
+            self._without_nodes(depth + 1, name, inner, node)
+            for value in own[1:]:
+                self._hidden(depth, name, value, node)
+        for label, rest in arrays.items():
+            values[label] = list(rest)
+
+    def _without_nodes(self, depth: int, prefix: str, values: Mapping[str, Any], around: Node) -> None:
+        for label, value in values.items():
+            self._hidden(depth, f"{prefix}.{label}" if prefix else label, value, around)
+
+    def _hidden(self, depth: int, name: str, value: Any, around: Node) -> None:
+        for each in _flattened(value):
+            self._row(depth, name, each, around, "")
+            if isinstance(each, dict):
+                self._without_nodes(depth, name, each, around)
+
+    def _text(self, node: Node) -> str:
+        shown, remark = describe(node, self.reading)
+        text = f"{printable(node.label)}: {shown}" if shown else printable(node.label)
+        if isinstance(node.field, Bits) and not is_masked(node, self.reading):
+            text = f"{draw(node, node.data, False, 80, 1)[0]} = {text}"
+        return f"{text}  ({remark})" if remark else text
+
+    def _row(self, depth: int, name: str, value: Any, node: Node, text: str) -> None:
+        """A value that its field's type cannot hold, such as a masked number, is left to the text."""
+        field = None if value is None else self.types.get(name)
+        kind: str = "" if field is None else field[0]
+        buffer, start, size, written = node.buffer, node.start, node.end - node.start, ""
+        if kind == "string":
+            written = str(value).translate(_ESCAPES)
+        elif kind == "bytes":  # Wireshark takes the value from the bytes that the row points at
+            data = _from_hex(value)
+            if data is None:
+                kind = ""
+            else:
+                start, size = buffer.data.find(data, start), len(data)
+                if start < 0:
+                    buffer, start = Buffer(name, data), 0
+        elif kind and kind != "none" and field is not None:
+            number = field[1].get(value, value) if isinstance(value, str) else value
+            if isinstance(number, str) and _INTEGER.fullmatch(number):  # JSON has large numbers as text
+                number = int(number)
+            if isinstance(number, int) and -(2**63) <= number < 2**63:
+                written = str(int(number))
+            elif isinstance(number, float) and kind == "double":
+                written = repr(number)
+            else:
+                kind = ""
+        if kind or text:
+            tab = self._tab(buffer) if size else FRAME_TAB
+            start = start + self.wire_start if size and tab == FRAME_TAB else start if size else 0
+            self.rows.append(f"{depth}\t{name if kind else ''}\t{tab}\t{start}\t{size}\t{written}\t{text}\n")
+        if text and node.notes:
+            self._notes(depth + 1, node.notes)
+
+    def _notes(self, depth: int, notes: Sequence[NodeNote]) -> None:
+        for note in notes:
+            self.rows.append(f"{depth}\t=note\t0\t0\t0\t{note.code}\t{printable(note.text)}\n")
+
+    def _tab(self, buffer: Buffer) -> int:
+        """Wireshark's tab for these bytes. The first row that needs a tab of ours creates it."""
+        if buffer.name == WIRE and self.wire_start >= 0:
+            return FRAME_TAB
+        for index, known in enumerate(self.tabs):
+            if known is buffer:
+                return index + 1
+        self.tabs.append(buffer)
+        title = f"Payload of frame {self.packet.frame}" if buffer.name == WIRE else buffer.name.capitalize()
+        self.rows.append(f"0\t=tab\t{len(self.tabs)}\t0\t0\t{self._masked_hex(buffer)}\t{title}\n")
+        return len(self.tabs)
+
+    def _masked_hex(self, buffer: Buffer) -> str:
+        if buffer.name == WIRE:
+            return masked_hex(self.packet, WIRE, buffer.data).replace("**", _STAR.hex())
+        data = bytearray(buffer.data)
+        for branch in self.tree:
+            position = branch.start
+            for part in branch.parts if branch.buffer is buffer else ():
+                for start, end in secret_spans(part):
+                    data[position + start : position + end] = _STAR * (end - start)
+                position += len(part.data)
+        return data.hex()
+
+
+def _flattened(value: Any) -> list[Any]:
+    if isinstance(value, (list, tuple)):
+        return [inner for each in value for inner in _flattened(each)]
+    return [] if value is None else [value]
+
+
+def _from_hex(value: Any) -> bytes | None:
+    try:
+        return bytes.fromhex(value)
+    except (TypeError, ValueError):
+        return None

@@ -1,0 +1,128 @@
+"""Dissects the frames of one capture as Wireshark reads them, and remembers their rows.
+
+Wireshark wants each answer before the next frame, while a flow may hold a frame back until it knows more.
+Forcing it to decide would change all that follows. So the first visit to such a frame shows what a copy of
+the flow decides, and a later visit shows the packet as `read` has it.
+"""
+
+import sys
+from collections import defaultdict
+
+from twdissect.capture.net.link import LINKS, FrameParser, Link
+from twdissect.capture.records import CaptureCounters, Datagram, IcmpError
+from twdissect.engine.checkpoints import Checkpoints
+from twdissect.engine.flow import Context, Flow
+from twdissect.engine.game import secret_finder_of
+from twdissect.engine.table import FlowTable
+from twdissect.model.records import Packet
+from twdissect.model.settings import Settings
+from twdissect.outputs.brief import Brief
+from twdissect.outputs.look import RenderOptions
+from twdissect.redact.redactor import Redactor
+from twdissect.wireshark.fields import GameFields
+from twdissect.wireshark.rows import PacketRows
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+OTHER_TRAFFIC = b"other"
+IP_HEADER_SIZES = (20, 40)
+# Copies of flows may take this many bytes at first, and then so many for each frame.
+COPY_BYTES, COPY_BYTES_PER_FRAME = 32_000_000, 8_000
+
+
+class WiresharkSession:
+    def __init__(self, settings: Settings, fields: dict[str, GameFields], has_items: bool) -> None:
+        self._fields, self._has_items = fields, has_items
+        counters = self._counters = CaptureCounters()
+        self._table = FlowTable(Context(settings, counters, on_junk=self._on_junk))
+        self._redactor = None if settings.show_secrets else Redactor(settings, secret_finder_of)
+        options = RenderOptions(0, False, settings, None, dumps_hex=False)
+        self._brief, self._reading = Brief(options), options.reading
+        self._parser = FrameParser(counters)
+        self._links = [self._parser.for_link(link) for link in (Link.ETHERNET, *LINKS)]
+        self._checkpoints, self._copy_bytes = Checkpoints(), COPY_BYTES
+        self._compressor = zstd.ZstdCompressor(level=1)
+        self._frame = self._last_ready = self._junk_frame = 0
+        self._frames: dict[int, int] = {}  # ours by Wireshark's, which `tshark -2 -R` uses again
+        self._wire_starts: dict[int, int] = {}
+        self._previewed: dict[int, int] = {}  # the number of messages that a frame has shown so far
+        self._kept: defaultdict[int, bytes] = defaultdict(bytes)
+        self._ending: list[Packet] | None = None
+
+    def first_visit(
+        self, number: int, time: float, length: int, ports: tuple[int, int], data: bytes
+    ) -> bytes:
+        frame = self._frame = self._frames[number] = max(number, self._frame + 1)
+        self._ending = None
+        datagram = self._datagram(time, length, ports, data)
+        if datagram is None:
+            return b""
+        self._wire_starts[frame] = data.rfind(datagram.payload)
+        ready, given, flow = self._table.feed_one(datagram)
+        rows = [self._rows(packet, packet.frame) for packet in ready]
+        for packet, text in zip(ready, rows, strict=True):
+            self._kept[packet.frame] += self._compressor.compress(text, zstd.ZstdCompressor.FLUSH_FRAME)
+            self._last_ready = max(self._last_ready, packet.frame)
+        self._copy_bytes = min(COPY_BYTES, self._copy_bytes + COPY_BYTES_PER_FRAME)
+        if flow and flow.held and datagram.payload and all(packet.frame != frame for packet in given):
+            given += self._preview(flow)
+        if self._redactor:
+            self._redactor.redact(given, lambda connection, texts: None)
+        shown = [packet for packet in given if len(packet.messages) > self._previewed.get(packet.frame, -1)]
+        if len(shown) == len(ready) == 1 and shown[0] is ready[0] and ready[0].frame == frame:
+            return rows[0]
+        self._previewed |= {packet.frame: len(packet.messages) for packet in shown}
+        answer = b"".join([self._rows(packet, frame) for packet in shown])
+        return answer or (OTHER_TRAFFIC if self._junk_frame == frame else b"")
+
+    def later_visit(self, number: int) -> bytes:
+        """No call tells of the capture's end, so a frame that still waits is read as if that had come."""
+        frame = self._frames.get(number, 0)
+        if frame in self._kept:
+            return zstd.decompress(self._kept[frame])
+        if self._ending is None and frame >= self._last_ready:
+            self._ending = self._checkpoints.restore(self._checkpoints.save(self._table)).finish()
+        return b"".join([self._rows(packet, frame) for packet in self._ending or () if packet.frame == frame])
+
+    def _datagram(self, time: float, length: int, ports: tuple[int, int], data: bytes) -> Datagram | None:
+        """Lua is not told the link type, so it is the one that gives the ports that Wireshark has found.
+
+        Under a link or in a tunnel that only Wireshark reads, the IP header is sought before those ports.
+        """
+        ports_at = data.find((ports[0] << 16 | ports[1]).to_bytes(8)[4:])
+        for index, link in enumerate(self._links):
+            self._counters.frames = self._frame - 1
+            found = link.parse(data, length, time)
+            if (
+                not any(ports)
+                or isinstance(found, IcmpError)
+                or (found and (found.sport, found.dport) == ports)
+            ):
+                self._links.insert(0, self._links.pop(index))
+                return found
+        for start in (ports_at - size for size in IP_HEADER_SIZES if size <= ports_at):
+            self._counters.frames = self._frame - 1
+            found = self._parser.for_link(Link.RAW).parse(data[start:], length - start, time)
+            if found and (found.sport, found.dport) == ports:
+                return found
+        return None
+
+    def _preview(self, flow: Flow) -> list[Packet]:
+        if self._copy_bytes < 0:
+            return []
+        saved = self._checkpoints.save(flow)
+        self._copy_bytes -= len(saved)
+        return list(self._checkpoints.restore(saved).release())
+
+    def _rows(self, packet: Packet, shown_in: int) -> bytes:
+        summary, start, remark = self._brief.summaries([packet])[0], self._wire_starts[packet.frame], ""
+        if packet.frame != shown_in:
+            summary, start, remark = f"[frame {packet.frame}] {summary}", -1, f", from frame {packet.frame}"
+        rows = PacketRows(packet, self._fields[packet.game], self._reading, self._has_items)
+        return rows.text(start, summary, remark).encode(errors="replace")
+
+    def _on_junk(self, datagram: Datagram) -> None:
+        self._junk_frame = datagram.frame
