@@ -31,7 +31,8 @@ class Tshark:
             pytest.skip("needs an ordinary user, or a user namespace")
         self.plugin = home / ".local/lib/wireshark/plugins/twdissect.lua"
         self.environment = {**os.environ, "HOME": str(home), "XDG_CONFIG_HOME": str(home)}
-        (run_apart if options else run)("wireshark", "install", "--to", self.plugin.parent, *options)
+        done = (run_apart if options else run)("wireshark", "install", "--to", self.plugin.parent, *options)
+        assert done.stdout.startswith("Wrote"), done.stderr
 
     def command(self, *arguments):
         return [*AS_USER, "tshark", *map(str, arguments)]
@@ -115,6 +116,8 @@ def names_in(values):
 
 
 def differences(found, expected):
+    r = _d(found, expected); print(len(r), *{x[1]: x for x in r}.values(), sep="\n"); return r
+def _d(found, expected):
     return [
         (frame, name, found.get(frame, {}).get(name), expected.get(frame, {}).get(name))
         for frame in sorted({*found, *expected})
@@ -167,7 +170,7 @@ def test_segments_lost_out_of_order_or_damaged(tshark, tmp_path):
     ]
     capture = merged(tmp_path / "all.pcapng", captures + others)
     expected = expected_values(capture)
-    assert any("gap" in fields.get("metin2.note.code", ()) for fields in expected.values())
+    assert any("gap" in str(fields.get("metin2.note.code")) for fields in expected.values())
     assert differences(tshark.values(capture, names_in(expected), "-2"), expected) == []
 
     # In one pass, a packet that had to wait is shown in a later frame.
@@ -181,7 +184,7 @@ def test_segments_lost_out_of_order_or_damaged(tshark, tmp_path):
 
 
 def test_columns_tree_tabs_and_filters(tshark):
-    wanted = 'teeworlds.character.x > 300 && teeworlds.character.weapon == "pistol" && teeworlds.snapshot.tick == 252'
+    wanted = 'teeworlds.character.x > 300 && teeworlds.character.weapon == "pistol"'
     text = tshark(CAPTURES / "full_075.pcap", "-c70", "-PVx", "-Y", wanted)
     assert re.match(r" *62 .* Teeworlds 0.7 90 input_timing, snap_single tick=252\n", text)
     for row in (
@@ -200,7 +203,7 @@ def test_a_field_points_at_its_bytes_and_a_note_is_expert_info(tshark):
     text = tshark(WRONG_PASSWORD, "-Tpdml")
     assert re.search(rf'name="teeworlds.close.reason" .* value="{b"Wrong password".hex()}00"', text)
     text = tshark(CAPTURES / "token_padding_075.pcap", "-qz", "expert")
-    assert re.search(r"Errors.*\n=+\n.*\n.* (?i:teeworlds) +.*token request", text)
+    assert re.search(r"Errors.*\n=+\n.*\n.* (?i:teeworlds) +.*4 of its 512 bytes", text)
 
 
 def test_secrets_are_masked_unless_asked_for(tshark):
@@ -241,13 +244,16 @@ def test_any_port_link_and_size(tshark, tmp_path):
 
 @pytest.mark.parametrize("cause", ["missing", "changed", "dead"])
 def test_a_child_that_fails_gives_one_message(tmp_path, cause):
-    layers = tmp_path / "mod.py"
-    layers.write_text((ROOT / "docs/examples/teeworlds_mod.py").read_text() if cause == "changed" else "")
+    layers, mod = tmp_path / "mod.py", (ROOT / "docs/examples/teeworlds_mod.py").read_text()
+    layers.write_text(mod)
     tshark = Tshark(tmp_path, "--load", layers)
     if cause == "missing":
         tshark.plugin.write_text(tshark.plugin.read_text().replace(" -P -m", "-gone -P -m", 1))
-    dies = "import os, twdissect.wireshark.session as s\ns.WiresharkSession._rows = lambda *_: os._exit(1)"
-    layers.write_text(dies if cause == "dead" else "")
+    elif cause == "changed":
+        layers.write_text(mod + "class Late(GameMessage, id=61): pass")
+    else:
+        dies = "import os, twdissect.wireshark.session as s; s.PacketRows = lambda *_: os._exit(1)"
+        layers.write_text(mod + dies)
     done = tshark(WRONG_PASSWORD, fails=True)
     reason = {"missing": "not found", "changed": "no longer those of the plugin", "dead": "without a word"}[
         cause

@@ -8,8 +8,10 @@ the flow decides, and a later visit shows the packet as `read` has it.
 import sys
 from collections import defaultdict
 
-from twdissect.capture.net.link import LINKS, FrameParser, Link
-from twdissect.capture.records import CaptureCounters, Datagram, IcmpError
+from twdissect.capture.net.frames import FrameParser
+from twdissect.capture.net.link import LINKS, Link
+from twdissect.capture.net.proxy import without_proxy_headers
+from twdissect.capture.records import IDLE, CaptureCounters, Datagram, IcmpError
 from twdissect.engine.checkpoints import Checkpoints
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.game import secret_finder_of
@@ -43,6 +45,9 @@ class WiresharkSession:
         self._brief, self._reading = Brief(options), options.reading
         self._parser = FrameParser(counters)
         self._links = [self._parser.for_link(link) for link in (Link.ETHERNET, *LINKS)]
+        self._arrived: list[Datagram] = []
+        arrivals = iter(lambda: self._arrived.pop() if self._arrived else IDLE, None)
+        self._source = without_proxy_headers(arrivals, counters)
         self._checkpoints, self._copy_bytes = Checkpoints(), COPY_BYTES
         self._compressor = zstd.ZstdCompressor(level=1)
         self._frame = self._last_ready = self._junk_frame = 0
@@ -60,7 +65,15 @@ class WiresharkSession:
         datagram = self._datagram(time, length, ports, data)
         if datagram is None:
             return b""
-        self._wire_starts[frame] = data.rfind(datagram.payload)
+        self._arrived.append(datagram)
+        answer = b""
+        while (each := next(self._source)) is not IDLE:
+            self._wire_starts[each.frame] = data.rfind(each.payload) if each is datagram else -1
+            answer += self._dissect(each, frame)
+        return answer or (OTHER_TRAFFIC if self._junk_frame == frame else b"")
+
+    def _dissect(self, datagram: Datagram, frame: int) -> bytes:
+        """The rows to show in this frame."""
         ready, given, flow = self._table.feed_one(datagram)
         rows = [self._rows(packet, packet.frame) for packet in ready]
         for packet, text in zip(ready, rows, strict=True):
@@ -75,8 +88,7 @@ class WiresharkSession:
         if len(shown) == len(ready) == 1 and shown[0] is ready[0] and ready[0].frame == frame:
             return rows[0]
         self._previewed |= {packet.frame: len(packet.messages) for packet in shown}
-        answer = b"".join([self._rows(packet, frame) for packet in shown])
-        return answer or (OTHER_TRAFFIC if self._junk_frame == frame else b"")
+        return b"".join([self._rows(packet, frame) for packet in shown])
 
     def later_visit(self, number: int) -> bytes:
         """No call tells of the capture's end, so a frame that still waits is read as if that had come."""
