@@ -17,7 +17,7 @@ from twdissect.fields.node import Buffer, Node, NodeNote
 from twdissect.fields.numbers import Bits
 from twdissect.model.item_nodes import FieldNode, ItemNode, RemovalNode
 from twdissect.model.records import Message, Packet, secret_spans
-from twdissect.model.snapshot import Snapshot
+from twdissect.model.snapshot import Item, Snapshot
 from twdissect.model.tree import HEADER, WIRE, Branch, branches, describe, expand, is_masked, snapshot_nodes
 from twdissect.outputs.breakdown.bits import draw
 from twdissect.outputs.hexdump import masked_hex
@@ -106,10 +106,12 @@ class PacketRows:
             self._without_nodes(3, "snapshot", {"tick": snapshot.tick, "crc_ok": snapshot.crc_ok}, heading)
         if not self.has_items:
             return
-        items = {f"{item.name} {item.id}": item for item in snapshot.items} if is_sound else {}
+        items: dict[str, list[Item]] = {}  # by label, which items of unknown types may share
+        for listed in reversed(snapshot.items) if is_sound else ():
+            items.setdefault(f"{listed.name} {listed.id}", []).append(listed)
         for node in snapshot_nodes(holder, snapshot, self.packet.names):
             if isinstance(node, ItemNode):
-                item = items.pop(node.label, None)
+                item = items[node.label].pop() if items.get(node.label) else None
                 self._row(
                     3,
                     item.name if item else "",

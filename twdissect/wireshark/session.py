@@ -6,7 +6,7 @@ the flow decides, and a later visit shows the packet as `read` has it.
 """
 
 import sys
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 
 from twdissect.capture.net.frames import FrameParser
 from twdissect.capture.net.link import LINKS, Link
@@ -30,6 +30,7 @@ else:
     from backports import zstd
 
 OTHER_TRAFFIC = b"other"
+MAX_WAITING = 1024  # frames; the payload of an older one gets a tab of its own
 IP_HEADER_SIZES = (20, 40)
 # Copies of flows may take this many bytes at first, and then so many for each frame.
 COPY_BYTES, COPY_BYTES_PER_FRAME = 32_000_000, 8_000
@@ -52,7 +53,9 @@ class WiresharkSession:
         self._compressor = zstd.ZstdCompressor(level=1)
         self._frame = self._last_ready = self._junk_frame = 0
         self._frames: dict[int, int] = {}  # ours by Wireshark's, which `tshark -2 -R` uses again
-        self._wire_starts: dict[int, int] = {}
+        self._waiting: OrderedDict[int, bytes] = (
+            OrderedDict()
+        )  # the latest frames, which may yet give a packet
         self._previewed: dict[int, int] = {}  # the number of messages that a frame has shown so far
         self._kept: defaultdict[int, bytes] = defaultdict(bytes)
         self._ending: list[Packet] | None = None
@@ -66,10 +69,11 @@ class WiresharkSession:
         if datagram is None:
             return b""
         self._arrived.append(datagram)
-        answer = b""
+        self._waiting[frame], answer = data, b""
         while (each := next(self._source)) is not IDLE:
-            self._wire_starts[each.frame] = data.rfind(each.payload) if each is datagram else -1
             answer += self._dissect(each, frame)
+        while len(self._waiting) > MAX_WAITING:
+            self._waiting.popitem(last=False)
         return answer or (OTHER_TRAFFIC if self._junk_frame == frame else b"")
 
     def _dissect(self, datagram: Datagram, frame: int) -> bytes:
@@ -80,14 +84,16 @@ class WiresharkSession:
             self._kept[packet.frame] += self._compressor.compress(text, zstd.ZstdCompressor.FLUSH_FRAME)
             self._last_ready = max(self._last_ready, packet.frame)
         self._copy_bytes = min(COPY_BYTES, self._copy_bytes + COPY_BYTES_PER_FRAME)
-        if flow and flow.held and datagram.payload and all(packet.frame != frame for packet in given):
-            given += self._preview(flow)
+        is_held = flow and flow.held and datagram.payload and all(packet.frame != frame for packet in given)
+        previews = self._preview(flow) if flow and is_held else []
+        given += previews
         if self._redactor:
             self._redactor.redact(given, lambda connection, texts: None)
         shown = [packet for packet in given if len(packet.messages) > self._previewed.get(packet.frame, -1)]
+        for packet in previews:
+            self._previewed[packet.frame] = max(len(packet.messages), self._previewed.get(packet.frame, 0))
         if len(shown) == len(ready) == 1 and shown[0] is ready[0] and ready[0].frame == frame:
             return rows[0]
-        self._previewed |= {packet.frame: len(packet.messages) for packet in shown}
         return b"".join([self._rows(packet, frame) for packet in shown])
 
     def later_visit(self, number: int) -> bytes:
@@ -130,7 +136,8 @@ class WiresharkSession:
         return list(self._checkpoints.restore(saved).release())
 
     def _rows(self, packet: Packet, shown_in: int) -> bytes:
-        summary, start, remark = self._brief.summaries([packet])[0], self._wire_starts[packet.frame], ""
+        summary, remark = self._brief.summaries([packet])[0], ""
+        start = self._waiting.get(packet.frame, b"").rfind(packet.wire)
         if packet.frame != shown_in:
             summary, start, remark = f"[frame {packet.frame}] {summary}", -1, f", from frame {packet.frame}"
         rows = PacketRows(packet, self._fields[packet.game], self._reading, self._has_items)
