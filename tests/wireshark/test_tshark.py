@@ -116,12 +116,6 @@ def names_in(values):
 
 
 def differences(found, expected):
-    r = _d(found, expected)
-    print(len(r), *{x[1]: x for x in r}.values(), sep="\n")
-    return r
-
-
-def _d(found, expected):
     return [
         (frame, name, found.get(frame, {}).get(name), expected.get(frame, {}).get(name))
         for frame in sorted({*found, *expected})

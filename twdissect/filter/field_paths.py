@@ -8,7 +8,7 @@ from scapy.packet import Packet
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
-from twdissect.fields.meanings import Boolean, Flags, Names
+from twdissect.fields.meanings import Boolean, Flags, Hundredths, Names
 from twdissect.fields.strings import Address, Bytes
 from twdissect.filter.value_types import (
     ADDRESS,
@@ -90,6 +90,8 @@ def _value_types(field: WireField) -> tuple[ValueType, ...]:
         return (EnumType(meaning.names),)
     if isinstance(meaning, Boolean):
         return (BOOLEAN,)
+    if isinstance(meaning, Hundredths):
+        return (FLOAT,)
     if isinstance(field, ScapyFieldAdapter) and (names := getattr(field.field, "i2s", None)):
         return (EnumType(names),)
     if isinstance(field, Address):

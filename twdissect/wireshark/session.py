@@ -133,7 +133,13 @@ class WiresharkSession:
             return []
         saved = self._checkpoints.save(flow)
         self._copy_bytes -= len(saved)
-        return list(self._checkpoints.restore(saved).release())
+        packets: list[Packet] = list(self._checkpoints.restore(saved).release())
+        if any(packet.frame == self._frame and packet.messages for packet in packets):
+            return packets
+        # The end of a capture settles more, but its notes would tell of an end that has not come.
+        at_end = self._checkpoints.restore(saved).finish()
+        whole = [each for each in at_end if each.frame == self._frame and each.messages and not each.notes]
+        return [packet for packet in packets if packet.frame != self._frame] + whole if whole else packets
 
     def _rows(self, packet: Packet, shown_in: int) -> bytes:
         summary, remark = self._brief.summaries([packet])[0], ""
