@@ -21,6 +21,7 @@ from tests.support.fuzz_inputs import WAYS_IN
 from tests.support.pipeline import dissect, exported
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame
+from twdissect.capture.target import Target
 from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable
 from twdissect.filter import FilterError, compile_filter
@@ -127,15 +128,15 @@ def save_and_scrub(source, census, chosen):
     def reported(datagrams):
         for each in datagrams:
             if not census.frames and each is not IDLE:  # it was made up, and came in no frame
-                saver.add_frame(CapturedFrame(each.frame, 0, None, 0, each.frame, each))
+                census.on_frame(CapturedFrame(each.frame, 0, None, 0, each.frame, each))
             yield each
 
     scrub = not chosen.show_secrets
     with (
         tempfile.TemporaryDirectory() as folder,
-        Saver(path := Path(folder, "saved"), [], chosen, scrub) as saver,
+        Saver(Target(path := Path(folder, "saved")), chosen, scrub) as saver,
     ):
-        census.on_frame = saver.add_frame
+        saver.start(Context(chosen, census))
         with suppress(twdissect.CaptureError):
             for packet in dissect(reported(source), chosen, census):
                 if packet is not IDLE:
