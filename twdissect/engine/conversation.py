@@ -83,6 +83,7 @@ class Conversation(Struct, weakref=True):
     dialect: str = ""
     evidence: str = ""  # for the dialect
     player: str | None = None
+    client_version: str | None = None  # what the client says that it is
     map: str | None = None
     findings: Mapping[str, Finding] = NOTHING  # what is wrong now, by a key of its observer's choice
     close: Close | None = None

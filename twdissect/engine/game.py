@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Protocol
 
 from twdissect.capture.records import Datagram, Transport
 from twdissect.engine.flow import Context, Flow
+from twdissect.engine.lag import LagEvents, LossSample
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.model.records import NOTHING, Message, Packet
 from twdissect.model.settings import Settings
@@ -33,11 +34,16 @@ Phrase = Callable[[Message, Mapping[int, str]], str]  # from a message and the p
 class LagMeter(Protocol):
     """Measures one connection's lag from its packets. Only `stats` runs one."""
 
+    events: LagEvents
+
     def add(self, packet: Packet) -> float | None:
         """The round trip in seconds, if this packet completes a measurement."""
 
     def missed_snapshots(self) -> float | None:
         """The share so far that did not reach the client in time, if the packets show it."""
+
+    def latest_loss(self) -> LossSample | None:
+        """Of the packets since the last sample in `events`."""
 
 
 class Game(Protocol):

@@ -158,6 +158,12 @@ NOTE_KINDS = {
         "One side of a running game was silent for over a second.",
         "See `stats` for when it happened, and for the ping around it.",
     ),
+    "flood": NoteKind(
+        "warning",
+        "A server got at least 200 info requests, connects or junk packets, at 50 a second or more. Only "
+        "`stats` raises it.",
+        "Limit their rate in the firewall. The senders' addresses may be forged, to aim the answers at them.",
+    ),
     "duplicate": NoteKind(
         "info",
         "The capture holds this frame twice. It is no resend, and changes no state.",

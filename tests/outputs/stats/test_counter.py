@@ -185,7 +185,7 @@ def test_a_flood_of_browsing_neither_buries_nor_evicts_the_game(monkeypatch):
     assert len(report["connections"]) <= 40
     assert len(report["connections"]) + report["unlisted"]["connections"] == 301
     assert report["packets"] == 305
-    assert len(capture.run("stats").stdout.splitlines()) < 40
+    assert len(capture.run("stats").stdout.splitlines()) < 45
 
 
 @pytest.mark.parametrize("jump", [0, 1, 86400 * 365, -86400])

@@ -1,17 +1,20 @@
 """Counts one connection's packets, and makes its entry in the report."""
 
 from twdissect.common.text import endpoint
-from twdissect.engine.conversation import Conversation
+from twdissect.engine.conversation import STALL_SECONDS, Conversation, Stall
 from twdissect.engine.findings import Side
 from twdissect.engine.game import GAME_OF_DIALECT
+from twdissect.engine.lag import LagEvents
 from twdissect.engine.verdict import LastPacket, weigh
 from twdissect.engine.world import World
 from twdissect.model.records import Direction, Packet
 from twdissect.outputs.stats.game_counter import GameCounter, GameCounters
 from twdissect.outputs.stats.gaps import stalls_and_gaps
+from twdissect.outputs.stats.hitch_counter import HitchCounter, ServerPauses
+from twdissect.outputs.stats.loss_counter import LossCounter
 from twdissect.outputs.stats.note_groups import NoteGroups
 from twdissect.outputs.stats.players import PlayerNames
-from twdissect.outputs.stats.report import ConnectionReport, Source, Traffic
+from twdissect.outputs.stats.report import ConnectionReport, Hitch, Source, Traffic
 from twdissect.outputs.stats.sources import Server
 
 # A connection is troubled, and gets a chart, from any of these on.
@@ -46,6 +49,7 @@ class ConnectionCounter:
         conversation: Conversation,
         games: GameCounters,
         players: PlayerNames,
+        hitches: HitchCounter,
         counts_unread: bool,
     ) -> None:
         self.conversation = conversation
@@ -60,6 +64,9 @@ class ConnectionCounter:
         self.games, self.players = games, players
         self.found_name: str | None = None
         self.is_game = False  # then it has a counter among `games`
+        self.hitches = hitches
+        self.pauses: ServerPauses | None = None
+        self.steady_at: float | None = None  # the server's last update, if it sends them at the full rate
 
     def add(self, packet: Packet, is_chosen: bool) -> None:
         sender = self.forward
@@ -74,6 +81,8 @@ class ConnectionCounter:
         else:
             game = None
         ping = game.meter.add(packet) if game and game.meter else None
+        if game and packet.time is not None:
+            self._take_events(game, game.events, packet.time)
         if game and game.world and (packet.names is not game.names or not packet.player):
             self._find_player(packet, game, game.world)
         if not is_chosen:
@@ -84,7 +93,20 @@ class ConnectionCounter:
         sender.packets += 1
         sender.size += packet.length
         if game and ping is not None and packet.time is not None:
-            game.add_ping(packet.time, ping, self.start, self.conversation.gaps)
+            game.add_ping(packet.time, ping, self.start, self.conversation.gaps, self.pauses)
+
+    def _take_events(self, game: GameCounter, events: LagEvents, now: float) -> None:
+        if events.has_update:
+            pauses = self.pauses = self.pauses or self.hitches.of_server(self.server)
+            pauses.add_update(now, self.steady_at, self.conversation)
+            if events.held:
+                pauses.add_held_input(now, events.held)
+            events.has_update, events.held, self.steady_at = False, 0.0, now
+        if not events.is_steady:
+            self.steady_at = None
+        if events.loss:
+            game.losses.add(events.loss)
+            events.loss = None
 
     def _load_game(self, packet: Packet) -> GameCounter:
         if self.is_game:
@@ -125,7 +147,8 @@ class ConnectionCounter:
         size = client.size + self._unread("to_server")
         return Source(client.address, client.packets, size, 1, int(self.conversation.is_half_open))
 
-    def report(self, capture_end: float | None) -> ConnectionReport:
+    def report(self, capture_end: float | None, hitches: list[Hitch]) -> ConnectionReport:
+        """`hitches` are those that this connection saw."""
         conversation, (client, server) = self.conversation, self.ends
         end = latest(client.last_time, server.last_time, conversation.last_time)
         chosen_end = end if self.counts_unread else latest(client.last_chosen, server.last_chosen)
@@ -144,10 +167,13 @@ class ConnectionCounter:
             lost = None
         game = self.games.get(conversation.number) if self.is_game else None
         missed = game.meter.missed_snapshots() if game and game.meter and not (self.is_cut or gaps) else None
-        pings = game.pings(self.start, conversation.gaps) if game else None
+        pings = game.pings(self.start, conversation.gaps, self.pauses) if game else None
         ping = pings.summary() if pings else None
         is_slow = ping is not None and (ping.p95 >= HIGH_PING or ping.max >= HIGH_PEAK)
-        is_troubled = bool(stalls) or is_slow or (missed or 0) >= MANY_MISSED
+        losses = game.loss() if game and not (self.is_cut or gaps) else LossCounter()
+        loss = losses.total()
+        is_lossy = max(missed or 0, loss.to_server or 0, loss.to_client or 0) >= MANY_MISSED
+        is_troubled = is_slow or is_lossy or not all(is_in_hitch(each, hitches) for each in stalls)
         return ConnectionReport(
             connection=conversation.number,
             game=conversation.game,
@@ -157,6 +183,7 @@ class ConnectionCounter:
             server=server.endpoint,
             player=conversation.player or self.found_name,
             player_id=game.world.likely_own_id() if game and game.world and not conversation.player else None,
+            client_version=conversation.client_version,
             map=conversation.map,
             browsing=conversation.is_browsing,
             half_open=conversation.is_half_open,
@@ -175,7 +202,9 @@ class ConnectionCounter:
             loss_ratio=None if lost is None else round(lost / conversation.reliable, 6),
             round_trip=round(sum(replies.values()), 6) if len(replies) == 2 else None,
             ping=ping,
-            ping_timeline=pings.timeline() if pings and is_troubled else None,
+            ping_timeline=pings.timeline() if pings else None,
+            loss=loss,
+            loss_timeline=losses.timeline(),
             stalls=stalls,
             missed_snapshots=None if missed is None else round(missed, 4),
             capture_gaps=gaps,
@@ -202,6 +231,13 @@ class ConnectionCounter:
 
     def _unread(self, way: Direction) -> int:
         return self.conversation.unread.get(way, 0) if self.counts_unread else 0
+
+
+def is_in_hitch(stall: Stall, hitches: list[Hitch]) -> bool:
+    """Whether the server's pause leaves too little of the silence for a stall."""
+    end = stall.time + stall.seconds
+    overlaps = [min(end, each.time + each.seconds) - max(stall.time, each.time) for each in hitches]
+    return any(overlap > 0 and stall.seconds - overlap <= STALL_SECONDS for overlap in overlaps)
 
 
 def latest(*times: float | None) -> float | None:

@@ -126,6 +126,7 @@ def connection_details(connection: ConnectionReport, origin: float | None, width
     evidence = f", by {connection.evidence}" if connection.evidence else ""
     facts = [
         ("player", wire_text(_player(connection))),
+        ("client", wire_text(connection.client_version or "")),
         ("map", wire_text(connection.map or "")),
         ("dialect", Text.assemble(dialect, (evidence, "faint"))),
         ("entered", Text(_ENTERED[connection.entered], "" if connection.entered else "warning")),

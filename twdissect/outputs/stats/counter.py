@@ -5,7 +5,7 @@ from copy import copy
 from operator import attrgetter
 from weakref import WeakValueDictionary
 
-from twdissect.capture.records import CaptureCounters
+from twdissect.capture.records import CaptureCounters, Datagram
 from twdissect.engine.conversation import Conversation, LayoutMismatch
 from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.world import is_duplicate
@@ -14,11 +14,15 @@ from twdissect.model.records import Message, Note, Packet
 from twdissect.model.snapshot import Snapshot
 from twdissect.model.tree import extra_size
 from twdissect.outputs.stats.connection_counter import ConnectionCounter, latest, seconds_between
+from twdissect.outputs.stats.flood_counter import FloodCounter, flood_notes
 from twdissect.outputs.stats.game_counter import GameCounters
+from twdissect.outputs.stats.hitch_counter import HitchCounter
 from twdissect.outputs.stats.note_groups import NoteGroups, likeness
 from twdissect.outputs.stats.players import PlayerNames
 from twdissect.outputs.stats.report import (
     CaptureReport,
+    FloodKind,
+    Hitch,
     NameTotal,
     OtherFrames,
     Undecoded,
@@ -33,6 +37,7 @@ MAX_STALLS = 200_000  # of all listed connections together; likewise
 STALLS_COUNTED_EVERY = 256  # connections
 MAX_UNDECODED_KINDS = 256  # kinds of unknown message, and of extra bytes
 JSON_BUCKETS = 120
+SOONEST_RETRY = 0.25  # seconds; a client that asks to connect no more often is no part of a flood
 
 _by_size = attrgetter("bytes", "count")
 
@@ -73,6 +78,7 @@ class StatsCounter:
         self.sources = SourceCounter()  # of junk, and of unlisted connections
         self.players = PlayerNames()
         self.games = GameCounters()
+        self.hitches, self.floods = HitchCounter(), FloodCounter()
         self.connections: dict[int, ConnectionCounter] = {}
         self.duplicates = 0
         self.messages: dict[tuple[str, str, str], _Tally] = {}  # by game, kind and name; layers are few
@@ -89,6 +95,10 @@ class StatsCounter:
     def announce(self, conversation: Conversation) -> None:
         self.announced[conversation.number] = conversation
 
+    def add_junk(self, datagram: Datagram) -> None:
+        self.sources.add_junk(datagram)
+        self.floods.add_junk(datagram)
+
     def add(self, packet: Packet, is_chosen: bool = True) -> None:
         """Takes every packet. Those that are not chosen only add to what is known of their connection."""
         if self.origin is None:
@@ -99,6 +109,8 @@ class StatsCounter:
                 self._count_notes(packet, (note for note in packet.notes if note.code == "duplicate"))
             return
         connection = self.connections.get(packet.connection) or self._open(packet)
+        if is_chosen and (packet.is_browsing or connection.conversation.is_half_open):
+            self._count_request(packet, connection)
         connection.add(packet, is_chosen)
         if packet.notes:
             connection.is_cut |= any(note.code == "truncated" for note in packet.notes)
@@ -126,13 +138,19 @@ class StatsCounter:
         counters = [self.connections[number] for number in sorted(self.connections)]
         capture_end = latest(self.end, self.capture_end, *(each.conversation.last_time for each in counters))
         connections, senders, servers, layouts = [], [], set(), dict(self.unlisted_layouts)
+        hitches = self.hitches.report()
+        seen: dict[int, list[Hitch]] = {}
+        for hitch in hitches:
+            for number in hitch.connections:
+                seen.setdefault(number, []).append(hitch)
         for counter in counters:
             servers.add(counter.server)
             if counter.packets:
-                connections.append(counter.report(capture_end))
+                connections.append(counter.report(capture_end, seen.get(counter.conversation.number, [])))
                 senders.append(counter.source())
                 layouts |= counter.conversation.layouts
         sources, networks, others = self.sources.report(filter(None, senders), servers)
+        floods = self.floods.report(servers)
         return CaptureReport(
             filter=self.expression,
             frames=census.frames,
@@ -143,6 +161,8 @@ class StatsCounter:
             start=self.start,
             duration=seconds_between(self.start, self.end if self.expression else capture_end),
             connections=connections,
+            hitches=hitches,
+            floods=floods,
             unlisted=copy(self.unlisted),
             players=self.players.report(),
             sources=sources,
@@ -157,7 +177,9 @@ class StatsCounter:
                 }
             ),
             timeline=self.buckets.timeline(most_buckets) if self.buckets else None,
-            notes=self.notes.report(),
+            notes=sorted(
+                [*flood_notes(floods), *self.notes.report()], key=lambda each: each.severity != "error"
+            ),
             undecoded=Undecoded(
                 [OtherFrames(*each) for each in census.others.most_common()],
                 *map(_undecoded_totals, (self.unknown, self.unmapped, self.extra, self.uncertain)),
@@ -174,7 +196,9 @@ class StatsCounter:
                 self._unlist(least)
         known = self.announced.pop(number, None) or self.dropped.pop(number, None)
         conversation = known or Conversation(packet.game, number, packet.dialect)
-        counter = ConnectionCounter(packet, conversation, self.games, self.players, not self.expression)
+        counter = ConnectionCounter(
+            packet, conversation, self.games, self.players, self.hitches, not self.expression
+        )
         self.connections[number] = counter
         return counter
 
@@ -200,6 +224,17 @@ class StatsCounter:
     def _importance(self, number: int) -> tuple[bool, int]:
         counter = self.connections[number]
         return not (counter.conversation.is_browsing or counter.conversation.is_half_open), counter.packets
+
+    def _count_request(self, packet: Packet, connection: ConnectionCounter) -> None:
+        """Takes the packets of a connection that is no game, both ways."""
+        kind: FloodKind = "info" if packet.is_browsing else "connect"
+        now, before = packet.time, connection.ends[0].last_time
+        if now is None or packet.src is None:
+            return
+        if packet.direction == "to_client":
+            self.floods.add_answer((packet.src, packet.sport), kind, packet.length, now)
+        elif packet.is_browsing or before is None or now - before < SOONEST_RETRY:
+            self.floods.add((packet.dst, packet.dport), kind, packet.src, packet.length, packet.frame, now)
 
     def _count_message(self, packet: Packet, message: Message) -> None:
         key = packet.game, message.kind, message.name

@@ -12,7 +12,10 @@ from typing import TYPE_CHECKING, Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import CaptureGaps
 from twdissect.engine.game import Game
+from twdissect.engine.lag import LagEvents
 from twdissect.model.records import NOTHING
+from twdissect.outputs.stats.hitch_counter import ServerPauses
+from twdissect.outputs.stats.loss_counter import LossCounter
 from twdissect.outputs.stats.pings import PingCounter
 
 if TYPE_CHECKING:
@@ -25,30 +28,54 @@ PINGS_HELD: Final = 64  # over a second of them, until the acks have shown wheth
 class GameCounter(Serializable):
     def __init__(self, game: Game) -> None:
         self.meter = game.lag_meter()
+        self.events = self.meter.events if self.meter else LagEvents()
+        self.losses = LossCounter()
         self.world = game.new_world() if game.shares_player_ids else None  # else no other connection can help
         self.names: Mapping[int, str] = NOTHING
         self._pings: PingCounter | None = None
         self._held_pings: deque[tuple[float, float]] = deque()  # each with its time
 
-    def add_ping(self, time: float, ping: float, start: float | None, gaps: CaptureGaps | None) -> None:
+    def add_ping(
+        self,
+        time: float,
+        ping: float,
+        start: float | None,
+        gaps: CaptureGaps | None,
+        pauses: ServerPauses | None,
+    ) -> None:
         """`start` is the time of the connection's first packet."""
         self._held_pings.append((time, ping))
         if len(self._held_pings) > PINGS_HELD:
-            self._pings = _with_ping(self._pings, self._held_pings.popleft(), start, gaps)
+            self._pings = _with_ping(self._pings, self._held_pings.popleft(), start, gaps, pauses)
 
-    def pings(self, start: float | None, gaps: CaptureGaps | None) -> PingCounter | None:
+    def pings(
+        self, start: float | None, gaps: CaptureGaps | None, pauses: ServerPauses | None
+    ) -> PingCounter | None:
         """A copy, in which the held pings are counted too."""
         pings = deepcopy(self._pings)
         for held in self._held_pings:
-            pings = _with_ping(pings, held, start, gaps)
+            pings = _with_ping(pings, held, start, gaps, pauses)
         return pings
+
+    def loss(self) -> LossCounter:
+        """A copy, in which the latest packets are counted too."""
+        losses = deepcopy(self.losses)
+        if self.meter and (sample := self.meter.latest_loss()):
+            losses.add(sample)
+        return losses
 
 
 def _with_ping(
-    pings: PingCounter | None, held: tuple[float, float], start: float | None, gaps: CaptureGaps | None
+    pings: PingCounter | None,
+    held: tuple[float, float],
+    start: float | None,
+    gaps: CaptureGaps | None,
+    pauses: ServerPauses | None,
 ) -> PingCounter | None:
     """Where frames are missing, the first ack may be among them, and a later one would pass for lag."""
     time, ping = held
+    if pauses and pauses.explains(time - ping, time):
+        return pings
     if not (gaps and gaps.periods and gaps.is_near(time)):
         pings = pings or PingCounter(start or time)
         pings.add(time, ping)

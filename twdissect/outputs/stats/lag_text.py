@@ -6,7 +6,7 @@ from itertools import groupby
 from rich.text import Text
 
 from twdissect.engine.conversation import STALL_SECONDS, Stall
-from twdissect.outputs.stats.report import ConnectionReport, PingTimeline
+from twdissect.outputs.stats.report import ConnectionReport, Hitch, PingTimeline
 from twdissect.outputs.stats.units import column, duration_text, ping_text
 
 WIDEST_CHART = 80
@@ -25,7 +25,7 @@ def lag_facts(connection: ConnectionReport, origin: float, room: int) -> Iterato
         yield "ping", Text(f"{median} median, {p95} at the 95th percentile, {highest} at most")
     elif best := _best_reply(connection):
         yield "latency", Text(best)
-    if timeline := connection.ping_timeline:
+    if connection.troubled and (timeline := connection.ping_timeline):
         if periods := _high_periods(timeline, origin):
             yield "", Text(periods, "warning")
         if periods or connection.stalls or (ping and ping.p95 >= RISE):  # else the line would be flat
@@ -41,6 +41,26 @@ def lag_facts(connection: ConnectionReport, origin: float, room: int) -> Iterato
     if (missed := connection.missed_snapshots) is not None:
         how_many = f"about {missed:.1%}" if missed else "none"
         yield "snapshots", Text(f"the client missed {how_many}{', outside the stalls' if stalls else ''}")
+    shares = {"server": connection.loss.to_server, "client": connection.loss.to_client}
+    if any(share is not None for share in shares.values()):
+        yield "loss", Text(", ".join(f"{_share(share)} to the {side}" for side, share in shares.items()))
+
+
+def hitch_lines(hitches: list[Hitch], origin: float) -> Iterator[Text]:
+    """A sentence for each of the first servers that paused."""
+    for server in list(dict.fromkeys(each.server for each in hitches))[:MOST_NAMED]:
+        own = [each for each in hitches if each.server == server]
+        longest = max(own, key=lambda each: each.seconds)
+        how = "once, for" if len(own) == 1 else f"{len(own):,} times, for up to"
+        yield Text(
+            f"The server {server} paused {how} {duration_text(longest.seconds)} (at "
+            f"{longest.time - origin:,.1f} s), for all {len(longest.connections):,} players at once",
+            "warning",
+        )
+
+
+def _share(share: float | None) -> str:
+    return "unknown" if share is None else f"about {share:.1%}" if share else "none"
 
 
 def _is_mutual(stall: Stall, stalls: list[Stall]) -> bool:

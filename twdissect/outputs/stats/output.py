@@ -12,7 +12,7 @@ class StatsOutput(Output):
 
     def start(self, context: Context) -> None:
         context.on_connection = self._counter.announce
-        context.on_junk = None if self._counter.expression else self._counter.sources.add_junk
+        context.on_junk = None if self._counter.expression else self._counter.add_junk
 
     def write(self, packets: list[Packet], shown: list[Packet]) -> None:
         for packet, is_shown in are_shown(packets, shown):

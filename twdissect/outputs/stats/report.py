@@ -12,6 +12,8 @@ from twdissect.engine.findings import Cause, Party
 from twdissect.model.json_types import Count, NonEmptyText, Seconds, Share
 from twdissect.model.records import Severity
 
+FloodKind = Literal["info", "connect", "junk"]
+
 
 class Traffic(Struct):
     """One direction of a connection."""
@@ -38,6 +40,54 @@ class PingTimeline(Struct):
     start: float  # Where the first bucket begins.
     step: Seconds  # A bucket's length.
     max: Annotated[list[float | None], Meta(max_length=120)]  # The highest in each; null for none.
+
+
+class Loss(Struct, gc=False):
+    """An estimate of the share of packets lost in the running game. Null where it is unknown."""
+
+    to_server: Share | None  # From the inputs.
+    to_client: Share | None  # From the snapshots.
+
+
+class LossPeriod(Struct, gc=False):
+    """The loss in a part of a connection."""
+
+    time: float  # Its start.
+    seconds: Seconds  # Its length.
+    loss: Loss
+
+
+class Hitch(Struct):
+    """A pause of a server that all its players, two or more, saw at once."""
+
+    server: str | None  # ADDRESS:PORT.
+    time: float  # Its last update of the game before.
+    seconds: Seconds  # Until its next.
+    connections: list[Count]  # The players' connections, by number.
+
+
+class FloodSource(Struct):
+    """One of the largest senders of a flood."""
+
+    address: str  # It may be forged.
+    packets: Count  # At least so many.
+
+
+class Flood(Struct):
+    """At least 200 packets of one kind to one server, at 50 a second or more."""
+
+    server: str  # ADDRESS:PORT.
+    kind: FloodKind  # Requests about the server, requests to connect, or no game traffic.
+    first_frame: Count  # Its first packet.
+    time: float  # The time of that.
+    seconds: Seconds  # From there to its last.
+    packets: Count  # To the server.
+    rate: float  # Packets a second.
+    bytes: Count  # Their payloads.
+    answer_bytes: Count  # The payloads of the server's answers.
+    amplification: float  # answer_bytes / bytes.
+    addresses: Count  # How many sent it. The count stops at 2,048.
+    sources: Annotated[list[FloodSource], Meta(max_length=5)]  # Most packets first.
 
 
 class GapReport(Struct):
@@ -72,6 +122,7 @@ class ConnectionReport(Struct):
     server: str | None  # ADDRESS:PORT, as `client`.
     player: str | None  # The client's own player.
     player_id: int | None  # Its id, where the capture lacks the join and later packets give it away.
+    client_version: str | None  # What the client says that it is.
     map: str | None  # The last map that the server named.
     browsing: bool  # It asks about the server, and does not join.
     half_open: bool  # The client asked to connect, and sent nothing of a game.
@@ -93,12 +144,15 @@ class ConnectionReport(Struct):
     loss_ratio: Share | None  # lost / reliable.
     round_trip: float | None  # The sum of both quickest replies, if there are both.
     ping: PingSummary | None  # Null if too little was acknowledged to measure it.
-    ping_timeline: PingTimeline | None  # Only for a troubled connection.
+    ping_timeline: PingTimeline | None  # Null without a ping.
+    loss: Loss
+    loss_timeline: Annotated[list[LossPeriod], Meta(max_length=60)]  # The periods in which it was measured.
     stalls: list[Stall]  # The 100 longest silences in the running game, the longest first.
     # An estimate of the share that did not reach the client in time, outside stalls.
     missed_snapshots: Share | None
     capture_gaps: GapReport | None  # Null if nothing shows that the capture lacks frames of this connection.
-    # It had a stall, a ping of 0.15 at the 95th percentile or of 0.5 at most, or missed 5% of its snapshots.
+    # It had a stall, a ping of 0.15 at the 95th percentile or of 0.5 at most, or lost 5% of its snapshots or
+    # of its packets one way. What the hitches explain does not count.
     troubled: bool
     faults: Count  # Warnings and errors.
     notes: list[NoteGroup]  # Its own, errors first.
@@ -212,6 +266,8 @@ class CaptureReport(Struct):
     start: float | None  # The earliest game packet.
     duration: float | None  # From there to the latest.
     connections: list[ConnectionReport]  # By number, browsing flows included.
+    hitches: Annotated[list[Hitch], Meta(max_length=1000)]  # The longest, by time.
+    floods: list[Flood]  # By time.
     unlisted: Unlisted
     players: list[NamedPlayer]  # Each Teeworlds player that a message names, the last 4,096 of them.
     # The 20 addresses that sent the most packets to a game's port, most first.

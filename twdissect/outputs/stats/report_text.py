@@ -13,6 +13,7 @@ from twdissect.engine.game import GAMES
 from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented
 from twdissect.outputs.stats.blocks import Labelled, heading, more, table
 from twdissect.outputs.stats.connection_text import connection_sections
+from twdissect.outputs.stats.lag_text import hitch_lines
 from twdissect.outputs.stats.note_groups import FIRST_FRAMES
 from twdissect.outputs.stats.report import CaptureReport, NameTotal, NoteGroup, Timeline, UndecodedTotal
 from twdissect.outputs.stats.source_text import source_section
@@ -68,6 +69,8 @@ def _summary(report: CaptureReport, time_format: str) -> Text:
         text.append(f"\nThe capture lacks frames of {counted(proven, 'connection')}", "warning")
     if one_way := sum(each.one_way for each in gaps):
         text.append(f"\nThe capture holds only one direction of {counted(one_way, 'connection')}", "warning")
+    for line in hitch_lines(report.hitches, report.origin or 0):
+        text.append("\n").append(line)
     browsing = sum(each.browsing for each in report.connections)
     if 0 < browsing < len(report.connections):  # or the games' numbers would seem to have gaps
         text.append(f"\n{len(report.connections):,} connections, {browsing:,} of them only browsing", "faint")

@@ -15,8 +15,10 @@ The rules are those of `CServer::ProcessClientPacket` and `CClient::SendInput` i
 from typing import Final
 
 from twdissect.common.compiled import Serializable
+from twdissect.engine.lag import LagEvents, LossSample
 from twdissect.games.teeworlds.session.capture_gaps import TICK_SECONDS
 from twdissect.games.teeworlds.session.join import SNAPSHOT_MESSAGES
+from twdissect.games.teeworlds.session.loss import LossWindow
 from twdissect.games.teeworlds.session.missed_snapshots import MissedSnapshots
 from twdissect.games.teeworlds.session.reply_time import ReplyTime
 from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE
@@ -27,6 +29,9 @@ LONGEST_HOLD: Final = 0.06  # of a snapshot by a client that gets them all: unti
 MAX_AWAITED: Final = 128  # snapshots, and inputs; five seconds of them
 INPUTS_UNDER_WAY: Final = 8  # at most, when a capture ends
 SAMPLE_SECONDS: Final = 0.02  # at least, between two pings, or a burst of acks would outweigh the rest
+SKIPPED_TICKS: Final = 6  # or more between two snapshots, when a server has paused and caught up
+HELD_SECONDS: Final = 0.05  # by which an input is later than the one before, when the server has paused
+MAX_PARTS: Final = 64
 
 _DROPPED: Final = kinds_of("token-mismatch", "bad-ack")  # such a packet's ack proves nothing
 
@@ -68,6 +73,12 @@ class TeeworldsLagMeter(Serializable):
         self.inputs = self.timings = 0
         self.last_sample = 0.0
         self.has_news = False
+        self.events, self.window = LagEvents(), LossWindow(0.0)
+        self.skipped_to = -SKIPPED_TICKS  # the latest snapshot that came after skipped ticks
+        self.time_left: int | None = None  # of the latest input
+
+    def latest_loss(self) -> LossSample | None:
+        return self.window.sample()
 
     def missed_snapshots(self) -> float | None:
         unanswered = self.inputs - self.timings - min(len(self.server.ticks), INPUTS_UNDER_WAY)
@@ -79,6 +90,8 @@ class TeeworldsLagMeter(Serializable):
             return None
         is_from_client = packet.direction == "to_server"
         sender, receiver = (self.client, self.server) if is_from_client else (self.server, self.client)
+        if self.window.is_over(now):
+            self.events.loss, self.window = self.window.sample(), LossWindow(now)
         if not sender.reply.saw_packet(now):
             sender.chunk = None
             sender.ticks.clear()
@@ -105,7 +118,11 @@ class TeeworldsLagMeter(Serializable):
                 self.client.ticks.clear()
                 self.server.ticks.clear()
                 self.snapshots.restart()
+                self.window, self.time_left, self.events.is_steady = LossWindow(now), None, False
         if timing:
+            for message in packet.messages:
+                if message.name == "input_timing":
+                    self._add_arrival(message)
             self._add_timing(timing, tick, now)
         return self._sample(now) if self.has_news else None
 
@@ -122,7 +139,15 @@ class TeeworldsLagMeter(Serializable):
         if not (isinstance(tick, int) and isinstance(delta_tick, int)):  # damaged, or a user's layer
             return None
         self.client.await_tick(tick, now)
-        self.snapshots.add(tick, tick - delta_tick >= 0, now)
+        is_delta, parts = tick - delta_tick >= 0, message.fields.get("num_parts")
+        if tick - self.snapshots.newest >= SKIPPED_TICKS:
+            self.skipped_to = tick
+        self.snapshots.add(tick, is_delta, now)
+        self.events.has_update, self.events.is_steady = True, is_delta
+        if is_delta:  # the others come at a lower rate
+            self.window.add_snapshot(
+                tick, parts if isinstance(parts, int) and 0 < parts <= MAX_PARTS else 1, now
+            )
         return tick
 
     def _add_input(self, message: Message, now: float) -> None:
@@ -130,6 +155,7 @@ class TeeworldsLagMeter(Serializable):
         acknowledged, intended = fields.get("ack_snapshot"), fields.get("intended_tick")
         if not (isinstance(acknowledged, int) and isinstance(intended, int)):
             return
+        self.window.inputs.append((intended, now, acknowledged))
         if intended not in self.server.ticks:
             self.server.await_tick(intended, now)
             self.inputs += 1
@@ -145,6 +171,20 @@ class TeeworldsLagMeter(Serializable):
         else:  # one late ack may follow a lost snapshot, but two in a row show a slow path
             reply.add_ack(delay, min(delay, self.last_snapshot_delay) - LONGEST_HOLD)
         self.last_snapshot_delay, self.has_news = delay, True
+
+    def _add_arrival(self, timing: Message) -> None:
+        """When the server read an input, by its own clock."""
+        intended, time_left = timing.fields.get("input_pred_tick"), timing.fields.get("time_left")
+        if not (isinstance(intended, int) and isinstance(time_left, int)):
+            return
+        arrival, newest = intended * TICK_SECONDS - time_left / 1000, self.snapshots.newest
+        self.window.timings[intended] = newest, arrival
+        held = 0.0 if self.time_left is None else (self.time_left - time_left) / 1000
+        self.time_left, tick = time_left, arrival / TICK_SECONDS
+        if held >= HELD_SECONDS and (
+            tick - newest >= SKIPPED_TICKS or abs(tick - self.skipped_to) < SKIPPED_TICKS
+        ):
+            self.events.held = max(self.events.held, held)
 
     def _add_timing(self, message: Message, snapshot_tick: int | None, now: float) -> None:
         intended, time_left = message.fields.get("input_pred_tick"), message.fields.get("time_left")

@@ -1,0 +1,133 @@
+"""Finds the floods of one kind of packet to one server, in bounded memory.
+
+Every such packet joins a burst, which lasts while they come at `LOWEST_RATE` or more. A long one is a flood.
+"""
+
+from collections import Counter
+from collections.abc import Collection
+from typing import Final
+
+from twdissect.capture.records import Datagram, IcmpError
+from twdissect.common.text import counted, endpoint
+from twdissect.model.notes import NOTE_KINDS
+from twdissect.outputs.stats.report import Flood, FloodKind, FloodSource, NoteGroup
+from twdissect.outputs.stats.sources import Server
+from twdissect.outputs.stats.units import duration_text, size
+
+LOWEST_RATE: Final = 50  # a second
+FEWEST_PACKETS: Final = 200  # more than all players of a server send when they join at once
+FIRST_WAIT: Final = 0.1  # for a burst's second packet
+LONGEST_WAIT: Final = 1.0
+MAX_BURSTS: Final = 128  # under way, and as many floods; the smaller half is forgotten
+MAX_ADDRESSES: Final = 2048  # of a burst; likewise
+MOST_SOURCES: Final = 5
+
+_NOUNS: Final = {"info": "info request", "connect": "connect request", "junk": "junk packet"}
+
+
+class _Burst:
+    def __init__(self, server: Server, kind: FloodKind, frame: int, now: float) -> None:
+        self.server, self.kind, self.frame = server, kind, frame
+        self.start = self.end = now
+        self.deadline = now + FIRST_WAIT
+        self.packets = self.size = self.answer_size = self.most_addresses = 0
+        self.addresses: dict[str, int] = {}
+
+    def add(self, address: str, length: int, now: float) -> None:
+        self.end, self.deadline = max(self.end, now), min(self.deadline + 1 / LOWEST_RATE, now + LONGEST_WAIT)
+        self.packets += 1
+        self.size += length
+        self.addresses[address] = self.addresses.get(address, 0) + 1
+        self.most_addresses = max(self.most_addresses, len(self.addresses))
+        if len(self.addresses) >= MAX_ADDRESSES:
+            self.addresses = dict(Counter(self.addresses).most_common(MAX_ADDRESSES // 2))
+
+    def flood(self) -> Flood:
+        seconds = self.end - self.start
+        return Flood(
+            server=endpoint(self.server[0] or "", self.server[1]),
+            kind=self.kind,
+            first_frame=self.frame,
+            time=self.start,
+            seconds=round(seconds, 6),
+            packets=self.packets,
+            rate=round(self.packets / max(seconds, 0.001), 1),
+            bytes=self.size,
+            answer_bytes=self.answer_size,
+            amplification=round(self.answer_size / (self.size or 1), 2),
+            addresses=self.most_addresses,
+            sources=[FloodSource(*each) for each in Counter(self.addresses).most_common(MOST_SOURCES)],
+        )
+
+
+class FloodCounter:
+    def __init__(self) -> None:
+        self.bursts: dict[tuple[Server, str], _Burst] = {}
+        self.ended: list[_Burst] = []
+
+    def add_junk(self, junk: Datagram) -> None:
+        if (
+            junk.src
+            and junk.time is not None
+            and junk.duplicate_of is None
+            and not isinstance(junk, IcmpError)
+        ):
+            self.add((junk.dst, junk.dport), "junk", junk.src, junk.length, junk.frame, junk.time)
+
+    def add(self, server: Server, kind: FloodKind, address: str, length: int, frame: int, now: float) -> None:
+        burst = self.bursts.get((server, kind))
+        if burst is None or now > burst.deadline:
+            if burst:
+                self._end(burst)
+            elif len(self.bursts) >= MAX_BURSTS:
+                for each in sorted(self.bursts.values(), key=_importance)[: MAX_BURSTS // 2]:
+                    self._end(each)
+            burst = self.bursts[server, kind] = _Burst(server, kind, frame, now)
+        burst.add(address, length, now)
+
+    def add_answer(self, server: Server, kind: FloodKind, length: int, now: float) -> None:
+        burst = self.bursts.get((server, kind))
+        if burst and now <= burst.deadline:
+            burst.answer_size += length
+
+    def report(self, servers: Collection[Server]) -> list[Flood]:
+        """Junk counts only where it went to one of the game's `servers`."""
+        bursts = sorted([*self.ended, *self.bursts.values()], key=lambda each: each.start)
+        return [each.flood() for each in bursts if each.packets >= FEWEST_PACKETS and each.server in servers]
+
+    def _end(self, burst: _Burst) -> None:
+        del self.bursts[burst.server, burst.kind]
+        if burst.packets >= FEWEST_PACKETS:
+            self.ended.append(burst)
+            if len(self.ended) > MAX_BURSTS:
+                self.ended = sorted(self.ended, key=_importance)[MAX_BURSTS // 2 :]
+
+
+def _importance(burst: _Burst) -> tuple[bool, int]:
+    """Much junk is another program's traffic."""
+    return burst.kind != "junk" and burst.packets >= FEWEST_PACKETS, burst.packets
+
+
+def flood_notes(floods: list[Flood]) -> list[NoteGroup]:
+    """A note for each kind, which describes its largest flood."""
+    notes = []
+    for kind, noun in _NOUNS.items():
+        if alike := [each for each in floods if each.kind == kind]:
+            flood = max(alike, key=lambda each: each.packets)
+            top = flood.sources[0]
+            source = top.address
+            if flood.addresses > 1:
+                source = f"{'over ' * (flood.addresses >= MAX_ADDRESSES)}{flood.addresses:,} addresses"
+                source += f", {top.packets:,} of them from {top.address}" * (
+                    top.packets * 20 >= flood.packets
+                )
+            text = (
+                f"a flood of {counted(flood.packets, noun)} hit {flood.server} in "
+                f"{duration_text(flood.seconds)}, {flood.rate:,.0f} a second, from {source}; "
+                f"{size(flood.bytes)} in drew "
+            )
+            amplified = f"{size(flood.answer_bytes)} out, an amplification of {flood.amplification:.1f}"
+            text += amplified if flood.answer_bytes else "no answer"
+            frames = [each.first_frame for each in alike[:5]]
+            notes.append(NoteGroup("flood", NOTE_KINDS["flood"].severity, text, len(alike), frames))
+    return notes
