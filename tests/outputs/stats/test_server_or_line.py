@@ -19,8 +19,12 @@ PORTS = slice(34, 38)  # in an Ethernet frame with IPv4
 
 
 def frames_of(file):
+    return frames_in(gzip.decompress(file.read_bytes()))
+
+
+def frames_in(data):
     """The file's header, and each frame with its time."""
-    data, at, frames = gzip.decompress(file.read_bytes()), 24, []
+    at, frames = 24, []
     while at < len(data):
         seconds, micros, length, _ = struct.unpack_from("<4I", data, at)
         frames.append((seconds + micros / 1e6, data[at + 16 : at + 16 + length]))
@@ -54,6 +58,28 @@ def test_a_servers_pauses_are_charged_to_it():
     assert max(share for each in everyone for share in each["loss"].values()) < 0.01
     assert players(report)["Reala"]["client_version"] == "DDNet 16.4"
     assert "paused 4 times" in run("stats", HITCHES).stdout
+
+
+def test_pauses_of_any_length_from_150_ms_while_players_come_and_go():
+    report = stats(DATA / "lag" / "pauses.pcap.gz")
+    hitches, stayers = report["hitches"], report["connections"][:2]
+    assert [each["seconds"] for each in hitches] == pytest.approx(
+        [0.15, 0.15, 0.16, 0.2, 0.6, 1.5, 4], abs=0.045
+    )
+    assert [each["connections"] for each in hitches] == [[1, 2, 3]] * 3 + [[1, 2]] + [[1, 2, 4]] * 3
+    assert [(len(each["stalls"]), each["troubled"]) for each in stayers] == [(2, False)] * 2
+    assert [each["client_version"] for each in report["connections"][1:3]] == ["0.6", "0.7.5"]
+
+
+@pytest.mark.parametrize("sides", [["server"], ["server", "client"]])
+def test_an_outage_of_a_line_that_two_clients_share_is_no_hitch(sides):
+    game = SimulatedGame(lambda time: 0.05, 1, frozen=[(side, 5, 5.5) for side in sides])
+    header, frames = frames_in(game.capture.pcap())
+    own, other = struct.pack(">H", 50000), struct.pack(">H", 50001)
+    second = [(time + 0.001, frame.replace(own, other, 1)) for time, frame in frames]
+    report = stats_of(header, sorted(frames + second, key=lambda each: each[0]))
+    assert [bool(each["ping"]) for each in report["connections"]] == [True, True]
+    assert report["hitches"] == []
 
 
 def test_one_player_alone_shows_no_hitch():
@@ -137,6 +163,7 @@ def test_a_flood_has_its_rate_sources_and_amplification():
     report = stats(FLOOD)
     [flood], note = report["floods"], report["notes"][0]
     assert (flood["kind"], flood["packets"], flood["addresses"]) == ("info", 1046, 524)
+    assert flood["message"] == "request_info"
     assert flood["sources"][0] == {"address": "127.0.0.66", "packets": 523}
     assert (flood["rate"], flood["amplification"]) == pytest.approx((1046 / 3, 101 / 15.7), rel=0.01)
     assert (note["code"], note["severity"]) == ("flood", "warning") and "349 a second" in note["text"]

@@ -234,7 +234,8 @@ class StatsCounter:
         if packet.direction == "to_client":
             self.floods.add_answer((packet.src, packet.sport), kind, packet.length, now)
         elif packet.is_browsing or before is None or now - before < SOONEST_RETRY:
-            self.floods.add((packet.dst, packet.dport), kind, packet.src, packet.length, packet.frame, now)
+            server, name = (packet.dst, packet.dport), packet.messages[0].name if packet.messages else ""
+            self.floods.add(server, kind, packet.src, packet.length, packet.frame, now, name)
 
     def _count_message(self, packet: Packet, message: Message) -> None:
         key = packet.game, message.kind, message.name

@@ -32,11 +32,14 @@ class _Burst:
         self.deadline = now + FIRST_WAIT
         self.packets = self.size = self.answer_size = self.most_addresses = 0
         self.addresses: dict[str, int] = {}
+        self.messages: dict[str, int] = {}  # by name; layers are few
 
-    def add(self, address: str, length: int, now: float) -> None:
+    def add(self, address: str, length: int, now: float, message: str) -> None:
         self.end, self.deadline = max(self.end, now), min(self.deadline + 1 / LOWEST_RATE, now + LONGEST_WAIT)
         self.packets += 1
         self.size += length
+        if message:
+            self.messages[message] = self.messages.get(message, 0) + 1
         self.addresses[address] = self.addresses.get(address, 0) + 1
         self.most_addresses = max(self.most_addresses, len(self.addresses))
         if len(self.addresses) >= MAX_ADDRESSES:
@@ -47,6 +50,7 @@ class _Burst:
         return Flood(
             server=endpoint(self.server[0] or "", self.server[1]),
             kind=self.kind,
+            message=max(self.messages, key=lambda name: self.messages[name], default=None),
             first_frame=self.frame,
             time=self.start,
             seconds=round(seconds, 6),
@@ -74,7 +78,16 @@ class FloodCounter:
         ):
             self.add((junk.dst, junk.dport), "junk", junk.src, junk.length, junk.frame, junk.time)
 
-    def add(self, server: Server, kind: FloodKind, address: str, length: int, frame: int, now: float) -> None:
+    def add(
+        self,
+        server: Server,
+        kind: FloodKind,
+        address: str,
+        length: int,
+        frame: int,
+        now: float,
+        message: str = "",
+    ) -> None:
         burst = self.bursts.get((server, kind))
         if burst is None or now > burst.deadline:
             if burst:
@@ -83,7 +96,7 @@ class FloodCounter:
                 for each in sorted(self.bursts.values(), key=_importance)[: MAX_BURSTS // 2]:
                     self._end(each)
             burst = self.bursts[server, kind] = _Burst(server, kind, frame, now)
-        burst.add(address, length, now)
+        burst.add(address, length, now, message)
 
     def add_answer(self, server: Server, kind: FloodKind, length: int, now: float) -> None:
         burst = self.bursts.get((server, kind))
@@ -121,8 +134,9 @@ def flood_notes(floods: list[Flood]) -> list[NoteGroup]:
                 source += f", {top.packets:,} of them from {top.address}" * (
                     top.packets * 20 >= flood.packets
                 )
+            what = counted(flood.packets, noun) + (f" ({flood.message})" if flood.message else "")
             text = (
-                f"a flood of {counted(flood.packets, noun)} hit {flood.server} in "
+                f"a flood of {what} hit {flood.server} in "
                 f"{duration_text(flood.seconds)}, {flood.rate:,.0f} a second, from {source}; "
                 f"{size(flood.bytes)} in drew "
             )

@@ -78,6 +78,7 @@ class Flood(Struct):
 
     server: str  # ADDRESS:PORT.
     kind: FloodKind  # Requests about the server, requests to connect, or no game traffic.
+    message: str | None  # The commonest in it. A 0.7 request for a token counts as `info`.
     first_frame: Count  # Its first packet.
     time: float  # The time of that.
     seconds: Seconds  # From there to its last.
