@@ -17,15 +17,16 @@ from rich.theme import Theme
 
 import twdissect
 from tests.support import CAPTURES, ROOT, run
-from tests.support.fuzz_inputs import WAYS_IN
+from tests.support.fuzz_inputs import CUT, WAYS_IN, record, records
 from tests.support.pipeline import dissect, exported
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame
 from twdissect.capture.target import Target
 from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable
+from twdissect.fields.registry import DEFAULT
 from twdissect.filter import FilterError, compile_filter
-from twdissect.model.settings import RunConstant
+from twdissect.model.settings import RunConstant, Settings
 from twdissect.outputs.breakdown import Breakdown
 from twdissect.outputs.brief import Brief
 from twdissect.outputs.export.chat import ChatExport
@@ -37,6 +38,9 @@ from twdissect.outputs.pcap import Saver
 from twdissect.outputs.stats.counter import StatsCounter
 from twdissect.outputs.stats.report_text import print_report
 from twdissect.outputs.theme import STYLES
+from twdissect.wireshark.channel import answers
+from twdissect.wireshark.plugin import Plugin
+from twdissect.wireshark.session import OTHER_TRAFFIC, WiresharkSession
 
 FORK = ROOT / "docs" / "examples" / "fork"
 FORK_FILES = sorted(path.relative_to(FORK) for path in FORK.rglob("*.*"))
@@ -71,6 +75,43 @@ def fork_source(data):
 
 def fork_seeds():
     return [bytes([index]) + (FORK / name).read_bytes() for index, name in enumerate(FORK_FILES)]
+
+
+def wireshark_channel(data):
+    """Each record is a frame, asked about as the plugin does. Every row must be one that it can draw."""
+    frames = [(flags, frame) for flags, frame in records(data[1:]) if frame]
+    requests = []
+    for number, (flags, frame) in enumerate(frames, 1):
+        ports = [int.from_bytes(frame[at : at + 2]) * (not flags & 1) for at in (34, 36)]
+        requests += [f"part {frame[:-1].hex()}"] * (len(frame) > 1)
+        requests.append(
+            f"new {number} {number / 2} {len(frame) + (flags & CUT)} {ports[0]} {ports[1]} {frame[-1:].hex()}"
+        )
+    requests += [f"old {number}" for number in range(len(frames) + 2)]
+    fields = wireshark_fields()
+    session = WiresharkSession(Settings(show_secrets=data[:1] > b"\x7f"), fields, has_items=True)
+    for answer in answers(map(str.encode, requests), session):
+        for row in [] if answer == OTHER_TRAFFIC else answer.decode().split("\n")[:-1]:
+            _, name, tab, start, size, value, text = row.split("\t")
+            assert text.isprintable()
+            if name == "=packet":
+                types, sizes = fields[value].types, {"0": max(len(frame) for _, frame in frames)}
+            elif name == "=tab":
+                sizes[tab] = len(bytes.fromhex(value))
+            assert name[:1] in "=" or name in types
+            assert 0 <= int(start) <= int(start) + int(size) <= sizes[tab]
+
+
+@cache
+def wireshark_fields():
+    return Plugin(DEFAULT).fields
+
+
+def wireshark_seeds():
+    for path in sorted(CAPTURES.glob("*.pcap")):
+        captured = []
+        list(read_files([path], CaptureCounters(on_frame=captured.append)))
+        yield b"\0" + b"".join(record(0, frame.data) for frame in captured[:36])
 
 
 def through_every_view(source, census, chosen):
@@ -170,3 +211,4 @@ TARGETS = {
 }
 TARGETS["headers"] = fork_source, fork_seeds
 TARGETS["filter"] = display_filter, lambda: map(str.encode, FILTERS)
+TARGETS["wireshark"] = wireshark_channel, wireshark_seeds

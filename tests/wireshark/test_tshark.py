@@ -253,9 +253,11 @@ def test_a_child_that_fails_gives_one_message(tmp_path, cause):
         dies = "import os, twdissect.wireshark.session as s; s.PacketRows = lambda *_: os._exit(1)"
         layers.write_text(mod + dies)
     done = tshark(WRONG_PASSWORD, fails=True)
-    reason = {"missing": "not found", "changed": "no longer those of the plugin", "dead": "without a word"}[
-        cause
-    ]
+    reason = {
+        "missing": "not found",
+        "changed": "no longer those of the plugin",
+        "dead": "without a message",
+    }[cause]
     assert done.stderr.count("twdissect has stopped") == done.stderr.count(reason) == 1
     assert done.stdout.count(" UDP ") == len(frames_of(WRONG_PASSWORD))
 

@@ -37,6 +37,7 @@ class GameFields:
         # Such as `sv_chat.size`, unless the message has a field of that name.
         self.keys_of_messages = {name for name, each in names.items() if isinstance(each[0], MessageKey)}
         self.lookups: dict[str, Any] = {key: Field(names[key]).values for key in (*PACKET_KEYS, *NOTE_KEYS)}
+        self.known_rows: dict[object, Any] = {}  # see `PacketRows._recall`
 
 
 def _field_type(name: str, types: Sequence[ValueType]) -> FieldType:

@@ -13,17 +13,29 @@ from typing import Any, Final, final
 from twdissect.common.text import printable
 from twdissect.engine.game import title_of
 from twdissect.fields.field import Reading
-from twdissect.fields.node import Buffer, Node, NodeNote
+from twdissect.fields.node import Buffer, Node
 from twdissect.fields.numbers import Bits
 from twdissect.model.item_nodes import FieldNode, ItemNode, RemovalNode
 from twdissect.model.records import Message, Packet, secret_spans
 from twdissect.model.snapshot import Item, Snapshot
-from twdissect.model.tree import HEADER, WIRE, Branch, branches, describe, expand, is_masked, snapshot_nodes
+from twdissect.model.tree import (
+    HEADER,
+    WIRE,
+    Branch,
+    branches,
+    describe,
+    is_masked,
+    part_nodes,
+    snapshot_nodes,
+)
 from twdissect.outputs.breakdown.bits import draw
 from twdissect.outputs.hexdump import masked_hex
 from twdissect.wireshark.fields import NOTE_KEYS, PACKET_KEYS, GameFields
 
 FRAME_TAB: Final = 0
+MAX_KNOWN_ROWS: Final = 8192
+MAX_KNOWN_SIZE: Final = 2048
+_NOWHERE: Final = Node("", Buffer(WIRE, b""), 0, 0)
 _STAR: Final = b"*"
 _RUN: Final = re.compile(r"\[(\d+)\.\.(\d+)\]$")  # of elements that are all zero, and share a node
 _ESCAPES: Final = {ord(each): f"\\{ord(each):02x}" for each in "\\\t\n\r\0"}
@@ -50,56 +62,82 @@ class PacketRows:
             f"0\t=packet\t{place}\t{packet.game}\t{title}, connection {packet.connection}, {way}{remark}\n"
         )
         self.rows.append(f"0\t=columns\t0\t0\t0\t{title}\t{summary}\n")
-        whole = Node("", Buffer(WIRE, b""), 0, 0)
         for key in PACKET_KEYS + NOTE_KEYS if packet.notes else PACKET_KEYS:
             for found in self.fields.lookups[key](packet):
-                self._hidden(1, key, found.value, whole)
-        in_header = self.tree[0] if self.tree and self.tree[0].label == HEADER else None
+                self._row(1, key, found.value, _NOWHERE, "")
         header = dict(packet.header)
-        if in_header is None:  # then it is the state of the connection
-            self._row(1, HEADER, True, whole, "")
+        if not self.tree or self.tree[0].label != HEADER:  # then it is the state of the connection
+            self._row(1, HEADER, True, _NOWHERE, "")
         for branch in self.tree:
-            expand(branch, packet.names)
             if branch.message is not None:
                 self._message(branch, branch.message)
             else:
-                self._row(1, HEADER if branch is in_header else "", True, branch, printable(branch.label))
-                self._nodes(2, HEADER, branch.children, header)
-        self._without_nodes(1, HEADER, header, whole)
+                self._row(1, HEADER if branch.label == HEADER else "", True, branch, printable(branch.label))
+                self._parts(branch, HEADER, header, {})
+            for note in branch.notes:
+                self.rows.append(f"2\t=note\t0\t0\t0\t{note.code}\t{printable(note.text)}\n")
+        self._without_nodes(1, HEADER, header, _NOWHERE)
         return "".join(self.rows)
 
     def _message(self, branch: Branch, message: Message) -> None:
         name = message.name
         number = "" if message.id is None else f" {message.id}"
-        self._row(
-            1,
-            name,
-            True,
-            branch,
-            printable(f"{name}: {message.kind} message{number}  {branch.remark}".rstrip()),
-        )
-        keys: dict[str, Any] = {}
-        for key in self.fields.message_keys:
-            if (value := getattr(message, key)) is not None:
-                keys[key] = value
-                if f"{name}.{key}" in self.fields.keys_of_messages:
-                    self._row(2, f"{name}.{key}", value, branch, "")
-        values, start = dict(message.fields), branch.start
-        for part in branch.parts:
-            end = start + len(part.data)
-            nodes = [node for node in branch.children if start <= node.start < end]
-            if part.layer is message.layer:
-                self._nodes(2, name, nodes, values)
-            else:
-                self._nodes(2, "", nodes, keys)
-            start = end
+        title = f"{name}: {message.kind} message{number}  {branch.remark}"
+        self._row(1, name, True, branch, printable(title.rstrip()))
+        keys: dict[str, Any] = {key: getattr(message, key) for key in self.fields.message_keys}
+        key, first = tuple(keys.values()), len(self.rows)
+        if not self._recall(key, keys):
+            for label, value in keys.items():
+                if f"{name}.{label}" in self.fields.keys_of_messages:
+                    self._row(2, f"{name}.{label}", value, _NOWHERE, "")
+            self._remember(key, first, [])
+        values = dict(message.fields)
+        nodes = self._parts(branch, "", keys, values)
         self._without_nodes(2, name, values, branch)
-        self._without_nodes(2, "", keys, branch)
+        self._without_nodes(2, "", keys, _NOWHERE)
         if snapshot := message.snapshot or message.broken_snapshot:
-            self._snapshot(branch, snapshot, message.snapshot is not None)
+            holder = next((node for node in nodes if node.label == "data"), branch)
+            self._snapshot(holder, snapshot, message.snapshot is not None)
 
-    def _snapshot(self, branch: Branch, snapshot: Snapshot, is_sound: bool) -> None:
-        holder = next((node for node in branch.children if node.label == "data"), branch)
+    def _parts(
+        self, branch: Branch, prefix: str, framing: dict[str, Any], values: dict[str, Any]
+    ) -> list[Node]:
+        """Returns the nodes of the message's own layer, which take `values`. Other parts take `framing`."""
+        message, start, own = branch.message, branch.start, list[Node]()
+        for part in branch.parts:
+            if message is not None and part.layer is message.layer:
+                own = part_nodes(part, branch.remarks, self.packet.names, branch.buffer, start)
+                self._nodes(2, message.name, own, values)
+            elif part.data:
+                place = self._tab(branch.buffer), self.wire_start, start, *branch.remarks.values()
+                key = self.packet.dialect, prefix, part.layer, part.data, secret_spans(part), place
+                if not self._recall(key, framing):
+                    first, labels = len(self.rows), list(framing)
+                    self._nodes(
+                        2, prefix, part_nodes(part, branch.remarks, {}, branch.buffer, start), framing
+                    )
+                    self._remember(key, first, [label for label in labels if label not in framing])
+            start += len(part.data)
+        return own
+
+    def _recall(self, key: object, values: dict[str, Any]) -> bool:
+        """Headers repeat, and are most of a packet's rows."""
+        known: tuple[str, list[str]] | None = self.fields.known_rows.get(key)
+        if known is None:
+            return False
+        self.rows.append(known[0])
+        for label in known[1]:
+            values.pop(label, None)
+        return True
+
+    def _remember(self, key: object, first_row: int, labels_taken: list[str]) -> None:
+        if len(self.fields.known_rows) >= MAX_KNOWN_ROWS:
+            self.fields.known_rows.clear()
+        rows = "".join(self.rows[first_row:])
+        if len(rows) < MAX_KNOWN_SIZE and "\t=tab\t" not in rows:
+            self.fields.known_rows[key] = rows, labels_taken
+
+    def _snapshot(self, holder: Node, snapshot: Snapshot, is_sound: bool) -> None:
         heading = Node("", holder.buffer, holder.start, holder.end)
         self._row(2, "snapshot" if is_sound else "", True, heading, f"snapshot: {snapshot.summary()}")
         if is_sound:
@@ -149,9 +187,10 @@ class PacketRows:
             name = f"{prefix}.{label}" if prefix else label
             first = own[0] if own else None
             self._row(depth, name, first, node, self._text(node))
-            inner = dict(first) if isinstance(first, dict) else {}
-            self._nodes(depth + 1, name, node.children, inner)
-            self._without_nodes(depth + 1, name, inner, node)
+            if node.children or isinstance(first, dict):
+                inner = dict(first) if isinstance(first, dict) else {}
+                self._nodes(depth + 1, name, node.children, inner)
+                self._without_nodes(depth + 1, name, inner, node)
             for value in own[1:]:
                 self._hidden(depth, name, value, node)
         for label, rest in arrays.items():
@@ -159,7 +198,8 @@ class PacketRows:
 
     def _without_nodes(self, depth: int, prefix: str, values: Mapping[str, Any], around: Node) -> None:
         for label, value in values.items():
-            self._hidden(depth, f"{prefix}.{label}" if prefix else label, value, around)
+            if value is not None:
+                self._hidden(depth, f"{prefix}.{label}" if prefix else label, value, around)
 
     def _hidden(self, depth: int, name: str, value: Any, around: Node) -> None:
         for each in _flattened(value):
@@ -180,7 +220,8 @@ class PacketRows:
         kind: str = "" if field is None else field[0]
         buffer, start, size, written = node.buffer, node.start, node.end - node.start, ""
         if kind == "string":
-            written = str(value).translate(_ESCAPES)
+            written = str(value)
+            written = written if written.isalnum() else written.translate(_ESCAPES)
         elif kind == "bytes":  # Wireshark takes the value from the bytes that the row points at
             data = _from_hex(value)
             if data is None:
@@ -203,12 +244,6 @@ class PacketRows:
             tab = self._tab(buffer) if size else FRAME_TAB
             start = start + self.wire_start if size and tab == FRAME_TAB else start if size else 0
             self.rows.append(f"{depth}\t{name if kind else ''}\t{tab}\t{start}\t{size}\t{written}\t{text}\n")
-        if text and node.notes:
-            self._notes(depth + 1, node.notes)
-
-    def _notes(self, depth: int, notes: Sequence[NodeNote]) -> None:
-        for note in notes:
-            self.rows.append(f"{depth}\t=note\t0\t0\t0\t{note.code}\t{printable(note.text)}\n")
 
     def _tab(self, buffer: Buffer) -> int:
         """Wireshark's tab for these bytes. The first row that needs a tab of ours creates it."""

@@ -5,8 +5,11 @@
 
 local PART_BYTES = 4000 -- a request must fit the FIFO, or writing to a dead child would block
 local LAST_SYSTEM_PORT = 1023
-local OTHERS_TO_SKIP = 100 -- after so many frames of no game in a row, only one in so many is asked about
-local ROW = "(%d+)\t([^\t]*)\t(%d+)\t(%d+)\t(%d+)\t([^\t]*)\t([^\n]*)\n"
+-- After so many frames of no game in a row, only one in OTHERS_TO_SKIP of that flow is asked about.
+local OTHERS_TO_SKIP, OTHERS_TO_SKIP_ON_SYSTEM_PORT = 100, 8
+local ROW = "^(%d+)\t[^\t]*\t(%d+)\t(%d+)\t(%d+)\t([^\t]*)\t([^\n]*)"
+local GAME_OF_ANSWER = "^0\t=packet\t%d+\t%d+\t%d+\t([^\t]*)"
+local INSTRUCTIONS = { ["=packet"] = true, ["=columns"] = true, ["=tab"] = true, ["=note"] = true }
 local SEVERITIES = { info = expert.severity.NOTE, warning = expert.severity.WARN, error = expert.severity.ERROR }
 
 local twdissect = Proto("twdissect", "twdissect")
@@ -14,7 +17,7 @@ twdissect.prefs.show_secrets = Pref.bool("Show secrets", false, "Do not mask pas
 twdissect.prefs.snapshot_items = Pref.bool("Snapshot items", true, "Without them, a busy capture is read sooner")
 
 local notes, games = {}, {}
-local child, has_failed, flows, asked, drawing = nil, false, {}, {}, nil
+local child, has_failed, flows, asked, unclaimed, drawing = nil, false, {}, {}, {}, nil
 
 local function stop()
     if child and child.requests then
@@ -26,7 +29,7 @@ local function stop()
 end
 
 local function receive()
-    local last_words = "it ended without a word"
+    local last_words = "its process ended without a message"
     for line in child.answers:lines() do
         local size = tonumber(line:match("\1(%d+)$") or "")
         if size then
@@ -50,7 +53,10 @@ local function ask(request)
         child = { answers = assert(io.popen("exec 2>&1 </dev/null; exec " .. COMMAND .. options)) }
         local path = receive()
         -- Open for reading too, so that a dead child does not kill Wireshark with SIGPIPE.
-        if path then child.requests = assert(io.open(path, "r+")) end
+        if path then
+            child.requests = assert(io.open(path, "r+"))
+            setmetatable(child, { __gc = function(own) if own == child then stop() end end }) -- when Lua ends
+        end
     end
     if not child then return end
     child.requests:write(request, "\n")
@@ -60,23 +66,26 @@ end
 
 function twdissect.init() -- for each capture, and after a change of preferences
     stop()
-    has_failed, flows, asked = false, {}, {}
+    has_failed, flows, asked, unclaimed = false, {}, {}, {}
 end
 
-local function flow_key(pinfo)
-    local one, other = tostring(pinfo.src) .. " " .. pinfo.src_port, tostring(pinfo.dst) .. " " .. pinfo.dst_port
-    return pinfo.port_type .. " " .. (one < other and one .. " " .. other or other .. " " .. one)
+local function flow_of(pinfo, sport, dport)
+    local one, other = tostring(pinfo.src) .. " " .. sport, tostring(pinfo.dst) .. " " .. dport
+    local key = pinfo.port_type .. " " .. (one < other and one .. " " .. other or other .. " " .. one)
+    flows[key] = flows[key] or { others = 0 }
+    return flows[key]
 end
 
 local function first_visit(tvb, pinfo)
     local sport, dport, size = pinfo.src_port, pinfo.dst_port, tvb:len()
-    local key = flow_key(pinfo)
-    local flow = flows[key]
+    local port = math.min(sport, dport)
+    local is_system_port = port > 0 and port <= LAST_SYSTEM_PORT
     asked[pinfo.number] = nil
-    if size == 0 or not flow and sport + dport > 0 and math.min(sport, dport) <= LAST_SYSTEM_PORT then return end
-    flow = flow or { others = 0 }
-    flows[key], flow.others = flow, flow.others + 1
-    if flow.others > OTHERS_TO_SKIP and flow.others % OTHERS_TO_SKIP > 0 then return end
+    if size == 0 or is_system_port and not unclaimed[pinfo.port_type * 65536 + port] then return end
+    local flow = flow_of(pinfo, sport, dport)
+    local most = is_system_port and OTHERS_TO_SKIP_ON_SYSTEM_PORT or OTHERS_TO_SKIP
+    flow.others = flow.others + 1
+    if flow.others > most and flow.others % OTHERS_TO_SKIP > 0 then return end
     local start = 0
     while size - start > PART_BYTES do
         ask("part " .. tvb:bytes(start, PART_BYTES):tohex())
@@ -85,7 +94,7 @@ local function first_visit(tvb, pinfo)
     local answer = ask(("new %d %.9f %d %d %d %s"):format(
         pinfo.number, pinfo.abs_ts, tvb:reported_len(), sport, dport, tvb:bytes(start, size - start):tohex()))
     if not answer or answer == "other" then return end
-    flow.others, flow.game = 0, answer:match("^0\t=packet\t%d+\t%d+\t%d+\t([^\t]*)") or flow.game
+    flow.others, flow.game = 0, answer:match(GAME_OF_ANSWER) or flow.game
     asked[pinfo.number] = true
     return answer
 end
@@ -97,7 +106,7 @@ function twdissect.dissector(tvb, pinfo, tree)
     elseif asked[pinfo.number] then
         answer = ask("old " .. pinfo.number)
     end
-    local game = games[answer and answer:match("^0\t=packet\t%d+\t%d+\t%d+\t([^\t]*)")]
+    local game = games[answer and answer:match(GAME_OF_ANSWER)]
     if not game then return 0 end
     drawing = answer
     game.proto.dissector:call(tvb, pinfo, tree) -- does nothing if the user has disabled the protocol
@@ -113,28 +122,34 @@ local VALUES = {
     string = function(text) return (text:gsub("\\(%x%x)", unescaped)) end,
 }
 
+-- A tree that nobody sees takes only the fields that a filter or a column refers to.
 local function draw(game, answer, tvb, pinfo, tree)
     local fields, values, is_visible = game.fields, game.values, tree.visible
-    local parents, tabs, summaries = {}, { ["0"] = tvb }, {}
-    for depth, name, tab, start, size, value, text in answer:gmatch(ROW) do
+    local is_referenced = is_visible or tree:referenced(game.proto.dissector)
+    local parents, tabs, summaries, position = {}, { ["0"] = tvb }, {}, 1
+    while position <= #answer do
+        local name = answer:match("^%d+\t([^\t]*)", position)
         local field = fields[name]
-        if is_visible and name == "" or field and (is_visible or tree:referenced(field)) then
-            local parent, range = parents[is_visible and depth - 1 or 0], tabs[tab](tonumber(start), tonumber(size))
-            local item
-            if values[name] then item = parent:add(field, range, values[name](value))
-            elseif field then item = parent:add(field, range)
-            else item = parent:add(range, "") end
-            if text == "" then item:set_hidden() else parents[tonumber(depth)] = item:set_text(text) end
-        elseif name == "=packet" then
-            parents[0] = tree:add(game.proto, tvb(tonumber(start), tonumber(size))):set_text(text)
-        elseif name == "=columns" then
-            pinfo.cols.protocol = value
-            summaries[#summaries + 1] = text
-        elseif name == "=tab" then
-            tabs[tab] = ByteArray.new(value):tvb(text)
-        elseif name == "=note" then
-            parents[is_visible and depth - 1 or 0]:add_proto_expert_info(game.experts[value], text)
+        if is_visible or INSTRUCTIONS[name] or field and is_referenced and tree:referenced(field) then
+            local depth, tab, start, size, value, text = answer:match(ROW, position)
+            local parent = parents[is_visible and depth - 1 or 0]
+            if name == "=packet" then
+                parents[0] = tree:add(game.proto, tvb(tonumber(start), tonumber(size))):set_text(text)
+            elseif name == "=columns" then
+                pinfo.cols.protocol, summaries[#summaries + 1] = value, text
+            elseif name == "=tab" then
+                tabs[tab] = is_referenced and ByteArray.new(value):tvb(text)
+            elseif name == "=note" then
+                parent:add_proto_expert_info(game.experts[value], text)
+            else
+                local range, item = tabs[tab](tonumber(start), tonumber(size)), nil
+                if values[name] then item = parent:add(field, range, values[name](value))
+                elseif field then item = parent:add(field, range)
+                else item = parent:add(range, "") end
+                if text == "" then item:set_hidden() else parents[tonumber(depth)] = item:set_text(text) end
+            end
         end
+        position = answer:find("\n", position, true) + 1
     end
     pinfo.cols.info = table.concat(summaries, "; ")
 end
@@ -160,9 +175,9 @@ local function game(name, title, transport, fields)
 
     -- A payload that no other dissector wants, or that Decode As names, is asked about even on a system port.
     local function claims(_, pinfo)
-        local key = flow_key(pinfo)
-        flows[key] = flows[key] or { others = 0 }
-        return flows[key].game == name
+        local sport, dport = pinfo.src_port, pinfo.dst_port
+        unclaimed[pinfo.port_type * 65536 + math.min(sport, dport)] = true
+        return flow_of(pinfo, sport, dport).game == name
     end
     function proto.dissector(tvb, pinfo, tree)
         if drawing then draw(own, drawing, tvb, pinfo, tree) else claims(tvb, pinfo) end
