@@ -146,3 +146,10 @@ async def test_matches_show_as_they_come_and_escape_stops_the_filter(monkeypatch
         await user.settle()
         assert "filter stopped at" in user.screen
         assert 0 < user.frames[-1] <= 3 * 128
+
+
+@asynchronous
+async def test_the_other_games_name_gets_its_hint():
+    async with browsing("wrongpw_065.pcap") as user:
+        await user.press("/", *"chat", "enter")
+        await user.until(lambda: "did you mean sv_chat?" in " ".join(user.screen.split()))
