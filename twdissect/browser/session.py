@@ -114,8 +114,7 @@ class BrowserSession:
         if self.rows and self.matches:
             if not self.is_complete:
                 return "No packet has matched the filter yet."
-            advice = self.matches.advice()
-            return f"No packet matches the filter{f': {advice}' if advice else '.'}"
+            return self.matches.advice() or "No packet matches the filter."
         others = Counter(dict(self.capture.census.others))  # the loader goes on counting
         seen = ", ".join(f"{count:,} {kind}" for kind, count in others.most_common(MOST_KINDS_NAMED))
         state = "There is no game traffic." if self.loader.is_done else "Waiting for game traffic…"
