@@ -143,6 +143,15 @@ def file_seeds():
     yield gzip.compress(frames.pcapng([frames.frame()]), mtime=0)
 
 
+def demo_seeds():
+    """Without their maps, so that the fuzzer's changes reach the chunks."""
+    for path in sorted((ROOT / "tests" / "data").rglob("*.demo")):
+        data = path.read_bytes()
+        start = 484 if data[7] == 6 else 436
+        chunks = data[start + int.from_bytes(data[136:140]) :]
+        yield from (data[:136] + bytes(4) + data[140:start] + chunks[:size] for size in (1000, 6000))
+
+
 def link_seeds():
     packets = [
         frames.ipv4(frames.udp()),
@@ -187,6 +196,7 @@ def log_seeds():
 
 WAYS_IN = {
     "file": (file, file_seeds),
+    "demo": (file, demo_seeds),
     "link": (link, link_seeds),
     "pasted": (pasted, pasted_seeds),
     "log": (log, log_seeds),

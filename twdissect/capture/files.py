@@ -9,7 +9,7 @@ import math
 import os
 import re
 import sys
-from collections.abc import Generator, Iterable, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, nullcontext
 from itertools import compress
 from pathlib import Path
@@ -26,7 +26,9 @@ from twdissect.common.text import reason, shown_name
 
 Source = str | os.PathLike[str] | BinaryIO
 AnySource = TypeVar("AnySource", bound=Source)
+FileReader = Callable[[ReadBuffer, CaptureCounters], Iterator[Datagram | Idle]]
 
+GAME_FORMATS: dict[bytes, FileReader] = {}  # by their magic; each game adds its own
 STANDARD_INPUT = "-"
 MAGIC_SIZE = 4
 MAX_BYTES_BEFORE_LOG = 64 * 1024  # of a title, comments or other output
@@ -144,6 +146,8 @@ def _read_format(buffer: ReadBuffer, parser: FrameParser, name: str) -> Iterator
         return pcap.read_pcap(buffer, parser)
     if magic == pcapng.MAGIC:
         return pcapng.read_pcapng(buffer, parser)
+    if magic in GAME_FORMATS:
+        return GAME_FORMATS[magic](buffer, parser.census)
     return _read_text(buffer, parser.census, name)
 
 

@@ -126,6 +126,31 @@ class BareMessages(BarePayload):
         return *super().arguments(), self.start
 
 
+class RecordedMessage(BarePayload):
+    """A message from a game's own recording, such as a demo. `payload` is as the file has it."""
+
+    def __init__(
+        self,
+        payload: bytes,
+        frame: int,
+        time: float,
+        dialect: str,
+        kind: int,
+        tick: int,
+        plain: bytes,
+        skipped_bytes: int,
+    ) -> None:
+        super().__init__(payload, frame, "to_client", False)
+        self.time, self.dialect = time, dialect
+        self.kind, self.tick = kind, tick  # as the game numbers them
+        self.plain = plain  # unpacked
+        self.skipped_bytes = skipped_bytes  # of the file so far, because of damage
+
+    def arguments(self) -> tuple[object, ...]:
+        own = self.dialect, self.kind, self.tick, self.plain, self.skipped_bytes
+        return self.payload, self.frame, self.time, *own
+
+
 class CapturedFrame(PlainRecord):
     """A frame as the input had it, for saving it again."""
 
@@ -169,6 +194,7 @@ class CaptureCounters(Serializable):
     ) -> None:
         self.warn: Callable[[str], None] = warn or _ignore
         self.on_frame = on_frame  # called before its datagram is yielded
+        self.is_saving = False  # so an input without frames is of no use
         self.frames = 0
         self.bytes_read = 0  # of the files as stored, for a progress bar
         self.others: Counter[str] = Counter()  # frames by what they held, such as "ARP"

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 
-from twdissect.capture.records import OTHER_PORTS, BarePayload, Datagram, IcmpError, Segment
+from twdissect.capture.records import OTHER_PORTS, BarePayload, Datagram, IcmpError, RecordedMessage, Segment
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.game import GAME_OF_DIALECT, GAMES, Game
 from twdissect.model.records import Packet
@@ -27,6 +27,8 @@ def open_flow(datagram: Datagram, context: Context) -> Flow | None:
 def _possible_games(datagram: Datagram, settings: Settings) -> list[Game]:
     """A game that was added later comes first, as a user's layer comes before ours."""
     games = [GAME_OF_DIALECT[settings.dialect]] if settings.dialect else GAMES[::-1]
+    if isinstance(datagram, RecordedMessage):
+        return [game for game in games if datagram.dialect in game.dialects]
     if isinstance(datagram, BarePayload):  # unless a game knows its bytes, it counts as a datagram
         claiming = [game for game in games if game.claims(datagram.payload)]
         return claiming or [game for game in games if game.transport == "UDP"] or games

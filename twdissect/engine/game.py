@@ -10,6 +10,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
+from twdissect.capture.files import GAME_FORMATS, FileReader
 from twdissect.capture.records import Datagram, Transport
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.lag import LagEvents, LossSample
@@ -61,6 +62,7 @@ class Game(Protocol):
     unmapped_item: str = ""  # its name for a snapshot item whose type has not been announced yet
     # The warning for a capture without a game packet, by what the census has counted in it.
     unsupported_traffic: Mapping[str, str] = NOTHING
+    file_formats: Mapping[bytes, FileReader] = NOTHING  # its own recordings, by their first four bytes
 
     def open_flow(self, first: Datagram, context: Context) -> Flow | None:
         """A flow, which will be fed `first`. None rejects that datagram, and the next is offered again."""
@@ -124,6 +126,7 @@ GAME_OF_DIALECT: dict[str, Game] = {}
 
 def add_game(game: Game) -> None:
     GAMES.append(game)
+    GAME_FORMATS.update(game.file_formats)
     GAME_OF_DIALECT.update(dict.fromkeys(game.dialects, game))
 
 

@@ -28,7 +28,7 @@ def _keys(message: Message, names: Mapping[int, str]) -> str:
 
 def _tick(message: Message, names: Mapping[int, str]) -> str:
     fields = message.fields
-    if type(tick := fields.get("tick")) is not int:
+    if type(tick := fields.get("tick", message.snapshot and message.snapshot.tick)) is not int:
         return message.name
     if "part" in fields and type(part := fields["part"]) is type(count := fields.get("num_parts")) is int:
         return f"{message.name} tick={tick} part {part + 1}/{count}"
@@ -46,4 +46,5 @@ def _kill(message: Message, names: Mapping[int, str]) -> str:
 
 
 # By the message's name. A user's layer of that name may have other fields, hence the checks above.
-PHRASES = {"input": _keys, "snap": _tick, "snap_single": _tick, "snap_empty": _tick, "sv_kill_msg": _kill}
+PHRASES = {"input": _keys, "sv_kill_msg": _kill}
+PHRASES |= dict.fromkeys(("snap", "snap_single", "snap_empty", "demo_snapshot", "demo_delta"), _tick)

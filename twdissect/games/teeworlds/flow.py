@@ -10,8 +10,9 @@ request for the server's info for its answer. `held` keeps it from being shown u
 from collections.abc import Sequence
 from typing import Final
 
-from twdissect.capture.records import BareMessages, BarePayload, Datagram, IcmpError
+from twdissect.capture.records import BareMessages, BarePayload, Datagram, IcmpError, RecordedMessage
 from twdissect.engine.flow import Context, Flow
+from twdissect.games.teeworlds.demos.flow import DemoFlow
 from twdissect.games.teeworlds.layers.headers import ConnlessHeader, connless_header
 from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.parse import pasted, server_browsing
@@ -43,6 +44,8 @@ PACKETS_OF_A_GAME: Final = 4  # with chunks; fewer could be a flood's
 
 
 def open_flow(first: Datagram, context: Context) -> Flow | None:
+    if isinstance(first, RecordedMessage):
+        return DemoFlow(context)
     if isinstance(first, BareMessages):
         return MessageFlow(first, context)
     flow = TeeworldsFlow(first, context)

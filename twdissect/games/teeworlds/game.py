@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from twdissect.capture.records import WEBSOCKET, Datagram
+from twdissect.capture.buffer import ReadBuffer, UnknownFormat
+from twdissect.capture.records import WEBSOCKET, CaptureCounters, Datagram, Idle
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.game import Game, LagMeter, Phrase
 from twdissect.model.settings import Settings
@@ -21,12 +22,24 @@ if TYPE_CHECKING:
     from twdissect.redact.text import Spans
 
 
+def _read_demo(buffer: ReadBuffer, census: CaptureCounters) -> Iterator[Datagram | Idle]:
+    from twdissect.games.teeworlds.demos.reader import DemoReader
+
+    return DemoReader(buffer, census).records()
+
+
+def _refuse_teehistorian(buffer: ReadBuffer, census: CaptureCounters) -> Iterator[Datagram | Idle]:
+    raise UnknownFormat("is a teehistorian file, a DDNet server's log of inputs; only its demos can be read")
+
+
 class TeeworldsGame(Game):
     name, title, transport = "teeworlds", "Teeworlds", "UDP"
     dialects = ("0.6.4", "0.6.5", "0.7", "ddnet")
     quiet_seconds = 5  # it sends a keep-alive after one
     unmapped_item = "unmapped"
     shares_player_ids = True
+    # A teehistorian file starts with the UUID of teehistorian@ddnet.tw.
+    file_formats = {b"TWDE": _read_demo, b"\x69\x9d\xb1\x7b": _refuse_teehistorian}
     unsupported_traffic = {
         WEBSOCKET: "the capture holds WebSocket, as DDNet in a browser speaks it; only UDP is read"
     }

@@ -38,8 +38,8 @@ class OwnPlayer:
             if message.ignored:
                 continue
             if message.snapshot:
-                if self.id is None and packet.dialect != V07:
-                    self._look_at(message)
+                if self.id is None:
+                    self._look_at(message, packet.dialect)
             elif message.name in _ECHOES:
                 self.awaited[_ECHOES[message.name]] = _content(message), packet.time or 0
             elif message.name in self.awaited:
@@ -49,11 +49,11 @@ class OwnPlayer:
             elif message.name == "map_change" and packet.dialect != V07:
                 self.id, self.snapshots = None, 0
 
-    def _look_at(self, message: Message) -> None:
+    def _look_at(self, message: Message, dialect: str) -> None:
         if message.snapshot and (
             self.snapshots < SNAPSHOTS_PER_LOOK or self.snapshots % SNAPSHOTS_PER_LOOK == 0
         ):
-            players = message.snapshot.named("player_info")
+            players = message.snapshot.named(item_with_local(dialect))
             self.id = next((each.id for each in players if each.fields and each.fields.get("local")), None)
         self.snapshots += 1
 
@@ -69,6 +69,11 @@ class OwnPlayer:
         ):
             is_long = echo.name == "sv_chat" and len(str(content)) >= LONG_LINE
             self.votes[echo.fields["client_id"]] += 2 if is_long else 1
+
+
+def item_with_local(dialect: str) -> str:
+    """The item that marks the client's own player. Only a demo has 0.7's."""
+    return "de_client_info" if dialect == V07 else "player_info"
 
 
 def _content(message: Message) -> object:

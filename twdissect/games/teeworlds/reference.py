@@ -28,6 +28,7 @@ _CONSTANT_PREFIXES = {
     "control": ("NET_CTRLMSG_",),
     "connless": ("SERVERBROWSE_",),
     "system": ("NETMSG_",),
+    "demo": (),
     "game": ("NETMSGTYPE_", "CNetMsg_"),
     ITEM: ("NETOBJTYPE_", "NETEVENTTYPE_", "CNetObj_", "CNetEvent_"),
 }
@@ -167,7 +168,7 @@ def _wire_id(entry: Entry) -> str:
         return f"sent as {(TAG_PREFIX + entry.id).hex(' ')}"
     if isinstance(entry.id, str):
         return uuid_text(uuid_of(entry.id))
-    if entry.kind == ITEM:
+    if entry.kind in (ITEM, "demo"):
         return ""
     if entry.kind not in KINDS_BY_SYSTEM_BIT:
         return f"sent as {entry.id:09_b}".replace("_", " ")
@@ -194,6 +195,7 @@ REFERENCE = Reference(
         "system": "system message",
         "game": "game message",
         ITEM: "snapshot item",
+        "demo": "demo record",
     },
     lambda entry: _WAYS[_direction_of(entry)],
     _wire_id,

@@ -41,6 +41,7 @@ class TeeworldsSecretFinder(SecretFinder):
         value = _VALUE.search(text) if message.name == "rcon_line" else None
         if value and (
             quoted(text) in self.masked_texts  # a late copy
+            or message.vital is None  # as in a server's demo, which lacks the question
             or any(secret_patterns.takes_secret(name, value[1]) for name in self.asked)
         ):
             spans.append(value.span(1))

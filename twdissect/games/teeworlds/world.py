@@ -93,6 +93,10 @@ class TeeworldsWorld(World):
                     sha256 = message.fields.get("sha256", self.details.get("sha256") if is_detailed else None)
                     self.details = {}
                     yield MapOffer(message.order, name, size, crc & 0xFFFFFFFF, sha256)
+                case "demo_header", {"map_name": str(name), "map_crc": int(crc), "map_size": int(size)}:
+                    yield MapOffer(0, name, size, crc & 0xFFFFFFFF, message.fields.get("map_sha256"))
+                case "demo_map_data", {"data": str(data)}:
+                    yield MapPiece(0, packet.frame, bytes.fromhex(data))
                 case "map_data", {"data": str(data)}:
                     index, claimed = message.fields.get("chunk", message.order), message.fields.get("crc")
                     yield MapPiece(

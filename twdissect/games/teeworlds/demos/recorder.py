@@ -19,7 +19,6 @@ from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.games.teeworlds.wording.notes import MALFORMED
 from twdissect.model.records import NOTHING, Message, Packet, secret_spans
 
-TICKS_PER_SECOND = 50
 TICKS_BETWEEN_KEYFRAMES = 250
 MAX_EARLY_BYTES = 1 << 16  # of the messages that wait for the first snapshot
 
@@ -33,6 +32,7 @@ class DemoRecorder:
         self.additions = DemoItems07() if dialect == V07 else None
         self.map: DemoMap | None = None
         self.started: float | None = None
+        self.date = ""  # of the demo that is the source, if one is
         self.snapshots = 0
         self.left_out: Counter[str] = Counter()
         self.first_tick = self.tick = self.keyframe_tick = -1
@@ -42,6 +42,7 @@ class DemoRecorder:
         self.tuning = b""  # 0.6's last, which is repeated wherever a player can seek to
 
     def add(self, packet: Packet, is_chosen: bool) -> Packet | None:
+        is_own_family = (packet.dialect == V07) == (self.dialect == V07)  # a server's demo may hold both
         for index, message in enumerate(packet.messages):
             if message.ignored:
                 continue
@@ -52,7 +53,11 @@ class DemoRecorder:
                 if self.map or self.snapshots or self.left_out:
                     return replace(packet, messages=packet.messages[index:])
                 self.map = DemoMap(message.fields["name"], message.fields["crc"] & 0xFFFFFFFF)
-            elif message.kind == "game" and message.vital:
+            elif message.name == "demo_header":  # a demo has 0.7's additions already
+                fields, self.additions = message.fields, None
+                self.map = DemoMap(fields["map_name"], fields["map_crc"] & 0xFFFFFFFF)
+                self.version, self.date = fields["net_version"], file_format.clipped(fields["date"], 19)
+            elif message.kind == "game" and message.vital is not False and is_own_family:
                 self._add_message(packet, message, is_chosen)
             elif isinstance(message.snapshot, RebuiltSnapshot) and is_chosen:
                 self._add_snapshot(packet, message.snapshot)
@@ -70,14 +75,16 @@ class DemoRecorder:
         return recorder
 
     def head(self, map: DemoMap) -> bytes:
-        date = time.strftime("%Y-%m-%d_%H-%M-%S", time.gmtime(self.started or 0))
-        return file_format.head(self.version, map, (self.tick - self.first_tick) // TICKS_PER_SECOND, date)
+        date = self.date or time.strftime("%Y-%m-%d_%H-%M-%S", time.gmtime(self.started or 0))
+        return file_format.head(
+            self.version, map, (self.tick - self.first_tick) // file_format.TICKS_PER_SECOND, date
+        )
 
     def remarks(self) -> list[str]:
-        if self.additions is None:
+        if self.dialect != V07:
             return ["play a demo of 0.6 or DDNet with DDNet or Teeworlds 0.6"]
         remarks = ["play a demo of 0.7 with Teeworlds 0.7; older releases of DDNet cannot"]
-        if not self.additions.players:
+        if self.additions and not self.additions.players:
             remarks.append("a 0.7 demo shows no tees if the capture lacks the join, which names the players")
         return remarks
 
@@ -141,4 +148,5 @@ class DemoRecorder:
 
 def _masked_bytes(message: Message) -> bytes:
     """The message from its id on. A secret in it is replaced as in every other view."""
-    return b"".join(with_masks(part.data, secret_spans(part)) for part in message.parts)[_VITAL_HEADER_SIZE:]
+    sent = b"".join(with_masks(part.data, secret_spans(part)) for part in message.parts)
+    return sent[_VITAL_HEADER_SIZE:] if message.vital else sent

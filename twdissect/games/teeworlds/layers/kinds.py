@@ -89,6 +89,11 @@ class GameMessage(Registered):
     wire_kind = "game"
 
 
+class DemoRecord(Registered):
+    wire_kind = "demo"
+    wire_direction = "to_client"
+
+
 class SnapshotItem(Registered):
     wire_kind = "item"
     layer_before = ""

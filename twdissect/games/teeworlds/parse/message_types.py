@@ -25,7 +25,7 @@ class MessageTypes(CompiledConstant):
         self.registry = settings.registry
         self.layers = {
             kind: layers_by_id(settings.registry, dialect, kind)
-            for kind in ["control", "connless", *KINDS_BY_SYSTEM_BIT]
+            for kind in ["control", "connless", "demo", *KINDS_BY_SYSTEM_BIT]
         }
         self._pick_id = picker(MessageId, "id", "uuid")
         self._found: dict[tuple[str, Id], MessageType] = {}

@@ -89,7 +89,7 @@ class Parser(CompiledConstant):
         elif data:
             number, start = picker(Control, "id")(data, 0)
             message_type = self.types.find("control", number, number)
-            _add_only_message(packet, message_type, Part(Control, data[:start]), data[start:])
+            add_only_message(packet, message_type, Part(Control, data[:start]), data[start:])
         else:
             packet.record("no-control-message")
 
@@ -103,7 +103,7 @@ class Parser(CompiledConstant):
             return
         tag = tag.removeprefix(TAG_PREFIX)
         message_type = self.types.find("connless", tag, tag.decode() if tag.isascii() else tag.hex())
-        _add_only_message(packet, message_type, Part(Tag, wire[start:end]), wire[end:])
+        add_only_message(packet, message_type, Part(Tag, wire[start:end]), wire[end:])
 
     def _parse_chunks(self, packet: Packet, data: bytes, count: int) -> None:
         position, end = 0, len(data)
@@ -182,8 +182,8 @@ def _decompress(packet: Packet, code: bytes) -> bytes:
     return data
 
 
-def _add_only_message(packet: Packet, of_type: MessageType, envelope: Part, body: bytes) -> None:
-    """A control or connectionless packet has one message, and no chunk around it."""
+def add_only_message(packet: Packet, of_type: MessageType, envelope: Part, body: bytes) -> None:
+    """A control packet, a connectionless one or a demo's record has one message, and no chunk around it."""
     fields, used, broken = of_type.decode(body, 0)
     size = len(envelope.data) + len(body)
     message = Message(

@@ -24,7 +24,8 @@ class ItemInspector(Serializable):
         self.sound_type = types.number_of("sound_world") if dialect == V07 else None
         self.watched_types = {
             EX_TYPE,
-            self.sound_type if dialect == V07 else types.number_of("client_info"),
+            self.sound_type,
+            types.number_of("de_client_info" if dialect == V07 else "client_info"),
         }
         self.noted_types: set[int] = set()
 

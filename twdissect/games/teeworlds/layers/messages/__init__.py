@@ -9,6 +9,7 @@ from twdissect.games.teeworlds.layers.messages import (
     connless,
     control,
     ddnet,
+    demo,
     tuning,
     v05,
     v06,
@@ -16,4 +17,4 @@ from twdissect.games.teeworlds.layers.messages import (
     version_server,
 )
 
-__all__ = ["common", "connless", "control", "ddnet", "tuning", "v05", "v06", "v07", "version_server"]
+__all__ = ["common", "connless", "control", "ddnet", "demo", "tuning", "v05", "v06", "v07", "version_server"]
