@@ -119,7 +119,7 @@ def test_a_servers_demo_has_each_line_once_and_no_clients_snapshot():
         lines = [(channel, text[:9]) for _, name, channel, text in rows if name == player]
         assert lines == [("all", text) for text in ("hello all", "nice shot", "good game", "bye for n")]
     packets = list(twdissect.read(DDNET_SERVER))
-    assert ticks_of(packets) == played(DDNET_SERVER).ticks
+    assert {0: {}} | ticks_of(packets) == played(DDNET_SERVER).ticks  # messages come before the first tick
     assert {note.severity for packet in packets for note in packet.notes} <= {"info"}
     assert packets[-1].player is None
 

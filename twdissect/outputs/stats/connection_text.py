@@ -178,7 +178,7 @@ def _time(connection: ConnectionReport, origin: float | None) -> Text:
 
 def _traffic(connection: ConnectionReport, traffic: Traffic, style: str) -> Text:
     if not traffic.packets and not traffic.bytes:
-        return Text("nothing", style)
+        return Text("nothing" if connection.client else "", style)  # without addresses, it is not known
     text = Text.assemble((f"{counted(traffic.packets, 'packet')}, {size(traffic.bytes)}", style))
     if traffic.unread_bytes:
         text.append(f", of which {size(traffic.unread_bytes)} could not be read", "warning")

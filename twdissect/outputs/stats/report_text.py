@@ -55,6 +55,7 @@ def _summary(report: CaptureReport, time_format: str) -> Text:
     text.append(f"{counted(report.packets, 'game packet')}, {size(report.bytes)}", "title")
     if report.start is not None and report.duration is not None:
         text.append(f" in {duration_text(report.duration)}")
+    if report.origin and report.start is not None:  # a demo's times count from 0, and give no date
         with suppress(OverflowError, ValueError, OSError):  # a file may claim any time
             start = datetime.fromtimestamp(report.start, UTC).astimezone(None if "a" in time_format else UTC)
             text.append(f", from {start:%Y-%m-%d %H:%M:%S %Z}", "faint")

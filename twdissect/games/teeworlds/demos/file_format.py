@@ -116,7 +116,7 @@ class CutChunk(BadChunk):
     pass
 
 
-class Chunk:
+class DemoChunk:
     """A message, or a tick together with its snapshot. A tick that stands alone has an empty delta."""
 
     def __init__(self, kind: int, tick: int, plain: bytes, end: int) -> None:
@@ -124,7 +124,7 @@ class Chunk:
         self.plain = plain  # a message's bytes, or a snapshot's packed ints
 
 
-def read_chunk(data: bytes, position: int, version: int, last_tick: int, is_all: bool = False) -> Chunk:
+def read_chunk(data: bytes, position: int, version: int, last_tick: int, is_all: bool = False) -> DemoChunk:
     """`is_all` says that no more data will come. Then the last tick is known to stand alone."""
     tick, first = last_tick, _number(data, position, 1)
     if first & _TICK:
@@ -133,7 +133,7 @@ def read_chunk(data: bytes, position: int, version: int, last_tick: int, is_all:
         if first & _KEYFRAME and following >> 5 != SNAPSHOT:
             raise (BadChunk if position < len(data) else CutChunk)("a keyframe has no whole snapshot")
         if following & _TICK or following >> 5 == MESSAGE:
-            return Chunk(DELTA, tick, b"", position)
+            return DemoChunk(DELTA, tick, b"", position)
         first = following
     kind, size = first >> 5, first & 31
     if not kind or (kind != MESSAGE and tick < 0):
@@ -153,7 +153,7 @@ def read_chunk(data: bytes, position: int, version: int, last_tick: int, is_all:
             plain = struct.pack(f"<{len(numbers)}i", *numbers)
     except EndsEarly:
         raise BadChunk("a chunk ends inside a number") from None
-    return Chunk(kind, tick, plain, end)
+    return DemoChunk(kind, tick, plain, end)
 
 
 def _read_tick(data: bytes, position: int, version: int, last_tick: int) -> tuple[int, int]:

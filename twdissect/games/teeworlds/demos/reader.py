@@ -24,8 +24,8 @@ from twdissect.games.teeworlds.demos.file_format import (
     SNAPSHOT,
     TICKS_PER_SECOND,
     BadChunk,
-    Chunk,
     CutChunk,
+    DemoChunk,
     read_chunk,
 )
 from twdissect.games.teeworlds.layers.deltas import agreed_sizes
@@ -117,7 +117,7 @@ class DemoReader:
         buffer, has_ended = self.buffer, False
         while self.position < len(buffer.data) or (yield from self._refill(1)):
             try:
-                chunk: Chunk = read_chunk(buffer.data, self.position, version, self.tick, has_ended)
+                chunk: DemoChunk = read_chunk(buffer.data, self.position, version, self.tick, has_ended)
             except BadChunk as fault:
                 if isinstance(fault, CutChunk) and not has_ended:
                     has_ended = not (yield from self._refill(len(buffer.data) - self.position + 1))

@@ -30,8 +30,8 @@ class DemoHeader(DemoRecord, id=-2):
         PaddedText("date", 20),
         U32BE("num_markers").when("version", *WITH_MARKERS),
         Array(U32BE("markers"), 64).when("version", *WITH_MARKERS),
-        Uuid("extension").unset(),
-        Bytes("map_sha256", 32).unset(),
+        Uuid("extension").optional().unset(),
+        Bytes("map_sha256", 32).optional().unset(),
     ]
     gist = ("recorder", "map_name", "date")
 
