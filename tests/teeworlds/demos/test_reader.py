@@ -206,3 +206,9 @@ def test_what_cannot_be_read_is_named():
     assert "is a teehistorian file" in read(uuid.uuid3(namespace, "teehistorian@ddnet.tw").bytes + b"{}\0")[1]
     assert "is a demo of version 7" in read(made_demo(7))[1]
     assert "claims a map of 2,130,706,432 bytes" in read(made_demo(4)[:136] + b"\x7f" + made_demo(4)[137:])[1]
+
+
+def test_filters_name_a_demos_records_and_items():
+    expression = 'demo_header.map_name == "dm1" || (demo_snapshot && de_client_info.local)'
+    names = [each.messages[0].name for each in twdissect.read(CLIENT_DEMOS["0.7"], filter=expression)]
+    assert names == ["demo_header", *["demo_snapshot"] * 3]

@@ -28,6 +28,7 @@ from twdissect.games.teeworlds.snapshots.item_types import ItemTypes
 from twdissect.games.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.games.teeworlds.wording.notes import add_notes
+from twdissect.model.notes import note
 from twdissect.model.records import Message, Packet, Part
 
 MOST_PADDING: Final = 3  # zero bytes, which fill a message's last int
@@ -69,11 +70,12 @@ class Demo(Serializable):
 
     def dissect(self, record: RecordedMessage) -> Packet:
         packet = self._message(record) if record.kind == MESSAGE else self._demo_record(record)
-        if record.skipped_bytes != self.skipped_bytes:
-            packet.record("demo-damaged", packet.messages[0], size=record.skipped_bytes - self.skipped_bytes)
-            self.skipped_bytes = record.skipped_bytes
         if packet.facts:
             add_notes(packet)
+        if skipped := record.skipped_bytes - self.skipped_bytes:
+            finding = f"the {skipped:,} bytes of the demo before this are damaged"
+            packet.notes.append(note("malformed", finding, "they are skipped", packet.messages[0]))
+            self.skipped_bytes = record.skipped_bytes
         return self.conversation.stamp(packet)
 
     def _demo_record(self, record: RecordedMessage) -> Packet:
