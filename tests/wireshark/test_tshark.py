@@ -105,7 +105,7 @@ def expected_values(capture):
     found = defaultdict(lambda: defaultdict(list))
     for packet in run_json("read", capture):
         for path, value in json_values(packet):
-            kind, numbers = TYPES[packet["game"]][path]
+            kind, numbers = TYPES[packet["game"]].get(path, ("unknown", {}))
             if value != "***" or kind == "string":
                 found[packet["frame"]][f"{packet['game']}.{path}"].append(numbers.get(value, value))
     return {frame: comparable(dict(fields)) for frame, fields in found.items()}

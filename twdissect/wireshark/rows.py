@@ -38,7 +38,8 @@ MAX_KNOWN_SIZE: Final = 2048
 _NOWHERE: Final = Node("", Buffer(WIRE, b""), 0, 0)
 _STAR: Final = b"*"
 _RUN: Final = re.compile(r"\[(\d+)\.\.(\d+)\]$")  # of elements that are all zero, and share a node
-_ESCAPES: Final = {ord(each): f"\\{ord(each):02x}" for each in "\\\t\n\r\0"}
+_ESCAPES: Final = {ord(each): f"\\{ord(each):02x}" for each in "\\\t\n\r"}
+_ESCAPES[0] = "\\5cx00"  # shown as `\x00`, since Wireshark would end the text there
 _INTEGER: Final = re.compile(r"-?\d{1,19}", re.ASCII)
 
 

@@ -53,9 +53,7 @@ class WiresharkSession:
         self._compressor = zstd.ZstdCompressor(level=1)
         self._frame = self._last_ready = self._junk_frame = 0
         self._frames: dict[int, int] = {}  # ours by Wireshark's, which `tshark -2 -R` uses again
-        self._waiting: OrderedDict[int, bytes] = (
-            OrderedDict()
-        )  # the latest frames, which may yet give a packet
+        self._waiting: OrderedDict[int, bytes] = OrderedDict()  # frames that may yet give a packet
         self._previewed: dict[int, int] = {}  # the number of messages that a frame has shown so far
         self._kept: defaultdict[int, bytes] = defaultdict(bytes)
         self._ending: list[Packet] | None = None
@@ -67,7 +65,7 @@ class WiresharkSession:
         self._ending = None
         datagram = self._datagram(time, length, ports, data)
         if datagram is None:
-            return b""
+            return b"" if self._parser.ip.fragments.latest_frame == frame else OTHER_TRAFFIC
         self._arrived.append(datagram)
         self._waiting[frame], answer = data, b""
         while (each := next(self._source)) is not IDLE:
@@ -84,8 +82,8 @@ class WiresharkSession:
             self._kept[packet.frame] += self._compressor.compress(text, zstd.ZstdCompressor.FLUSH_FRAME)
             self._last_ready = max(self._last_ready, packet.frame)
         self._copy_bytes = min(COPY_BYTES, self._copy_bytes + COPY_BYTES_PER_FRAME)
-        is_held = flow and flow.held and datagram.payload and all(packet.frame != frame for packet in given)
-        previews = self._preview(flow) if flow and is_held else []
+        lacks_packet = datagram.payload and all(packet.frame != frame for packet in given)
+        previews = self._preview(flow) if flow and flow.held and lacks_packet else []
         given += previews
         if self._redactor:
             self._redactor.redact(given, lambda connection, texts: None)
@@ -114,11 +112,8 @@ class WiresharkSession:
         for index, link in enumerate(self._links):
             self._counters.frames = self._frame - 1
             found = link.parse(data, length, time)
-            if (
-                not any(ports)
-                or isinstance(found, IcmpError)
-                or (found and (found.sport, found.dport) == ports)
-            ):
+            has_no_ports = not any(ports) or isinstance(found, IcmpError)
+            if has_no_ports or (found and (found.sport, found.dport) == ports):
                 self._links.insert(0, self._links.pop(index))
                 return found
         for start in (ports_at - size for size in IP_HEADER_SIZES if size <= ports_at):
@@ -129,6 +124,7 @@ class WiresharkSession:
         return None
 
     def _preview(self, flow: Flow) -> list[Packet]:
+        """The packets that the flow holds back, as it would give them now."""
         if self._copy_bytes < 0:
             return []
         saved = self._checkpoints.save(flow)

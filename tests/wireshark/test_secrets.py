@@ -1,0 +1,52 @@
+"""No answer to the plugin holds a secret, whether it is a preview, a late packet or a later visit."""
+
+import re
+
+import pytest
+
+from tests.support import ROOT, frames, run
+from tests.support.fuzz_targets import wireshark_fields
+from tests.support.metin2 import HANDSHAKE, LOGIN3, C, S, phase
+from twdissect.capture.files import read_files
+from twdissect.capture.records import CaptureCounters
+from twdissect.model.settings import Settings
+from twdissect.wireshark.session import WiresharkSession
+
+
+def all_answers(capture):
+    """With the bytes of each tab spelled out."""
+    captured, session = [], WiresharkSession(Settings(), wireshark_fields(), has_items=False)
+    list(read_files([capture], CaptureCounters(on_frame=captured.append)))
+    answers = []
+    for frame in captured:
+        each = frame.datagram
+        answers.append(
+            session.first_visit(
+                frame.number, each.time, frame.wire_length, (each.sport, each.dport), frame.data
+            )
+        )
+    text = b"".join(answers + [session.later_visit(frame.number) for frame in captured])
+    return text + b"".join(
+        bytes.fromhex(tab.decode()) for tab in re.findall(rb"=tab\t\d+\t0\t0\t(\w+)", text)
+    )
+
+
+def test_only_what_a_player_says_is_shown(tmp_path):
+    run("read", ROOT / "tests/data/secrets/secrets.log.zst", "-w", tmp_path / "all.pcap")
+    assert {*re.findall(rb"HUNTER(\d\d)", all_answers(tmp_path / "all.pcap"))} == {b"24", b"25", b"29", b"69"}
+
+
+@pytest.mark.parametrize("cut", [30, 35, 40])
+@pytest.mark.parametrize("order", [(0, 1, 2), (1, 0, 2), (2, 1, 0)])
+def test_a_login_in_several_segments(tmp_path, cut, order):
+    pieces = LOGIN3[:cut], LOGIN3[cut : cut + 4], LOGIN3[cut + 4 :] + b"\xaf"
+    made, sent = [], {C: 0, S: 0}
+    for side, data in [*HANDSHAKE, (S, phase("auth")), *((C, piece) for piece in pieces)]:
+        ports = frames.tcp()[:4] if side == C else frames.tcp()[2:4] + frames.tcp()[:2]
+        segment = ports + sent[side].to_bytes(4) + bytes(4) + b"\x50\x08" + bytes(6) + data
+        made.append(frames.ipv4(segment, frames.TCP, src="10.0.0.2"))
+        sent[side] += len(data)
+    (tmp_path / "login.pcap").write_bytes(frames.pcap(made[:-3] + [made[at - 3] for at in order], link=101))
+    shown = all_answers(tmp_path / "login.pcap")
+    assert b"login3.password" in shown
+    assert not any(b"Maple-4821"[at : at + 3] in shown for at in range(7))
