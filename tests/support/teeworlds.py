@@ -224,3 +224,6 @@ class Game:
 
     def conversation(self, **settings):
         return conversations(self.sent, **settings)[0]
+
+    def verdict(self, **which):
+        return verdict(self.sent, **which)

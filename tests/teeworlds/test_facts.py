@@ -14,7 +14,11 @@ def kinds_in(node):
     """Those that a call of `record` or of `Fact`, or a variable `kind`, spells out."""
     if isinstance(node, ast.Call) and ast.unparse(node.func).endswith((".record", "Fact")):
         chosen = [node.args[0]]
-    elif isinstance(node, ast.Call) and ast.unparse(node.func) in ("self._stall", "self._refute"):
+    elif isinstance(node, ast.Call) and ast.unparse(node.func) in (
+        "self._stall",
+        "self._refute",
+        "self._record_no_reply",
+    ):
         chosen = node.args
     elif isinstance(node, ast.Assign) and ast.unparse(node.targets[0]) == "kind":
         chosen = [node.value]
@@ -50,4 +54,4 @@ def test_an_ack_counts_that_comes_with_nothing_but_an_input():
     game.client(game.chunk(v07.Input(ack_snapshot=100))).server(v07.SvMotd()).server(v07.SvMotd())
     game.client(game.chunk(v07.Input(ack_snapshot=100)), ack=4)
     game.server(Control() / v07.Close(reason="Too weak connection (not acked for 10 seconds)"))
-    assert game.conversation().ending.endswith("ack stayed at 4, and the vital chunks had reached 5.")
+    assert game.verdict().ending.endswith("ack stayed at 4, and the vital chunks had reached 5.")

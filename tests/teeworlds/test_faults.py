@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import CAPTURES, SHARED, needs_shared, run, run_json
 from tests.support.scripted_games import stats
-from tests.support.teeworlds import DATA, codes, conversations, datagrams, faults, packets, text_of
+from tests.support.teeworlds import DATA, codes, conversations, datagrams, faults, packets, text_of, verdict
 
 FAULTS = DATA / "faults"
 FLOODS = SHARED / "faults" / "teeworlds"
@@ -45,9 +45,8 @@ def test_the_note_names_the_rule_on_its_field(name, frame, code, field, words):
 
 
 def test_a_ban_in_06s_form_is_no_version_mismatch():
-    assert codes(packets(FAULTS / "banned_07.pcap")) == []
-    conversation = conversations(datagrams(FAULTS / "banned_07.pcap"))[0]
-    assert "You have been banned" in conversation.ending
+    assert codes(packets(FAULTS / "banned_07.pcap")) == ["join-stalled"]
+    assert "You have been banned" in verdict(datagrams(FAULTS / "banned_07.pcap")).ending
 
 
 @pytest.mark.parametrize(
@@ -63,8 +62,9 @@ def test_a_stalled_join_has_its_step_and_its_cause(port, player, owed, cause):
     found = [each for each in packets(CAPTURES / "join_bugs_075.pcap") if port in (each.sport, each.dport)]
     conversation = conversations(datagrams(CAPTURES / "join_bugs_075.pcap"))[found[0].connection - 1]
     assert (conversation.entered, conversation.player) == (False, player)
-    for text in (text_of(found, "join-stalled"), conversation.ending):
-        assert f"client owes {owed}" in text and cause in text
+    _, at_fault, ending = verdict(datagrams(CAPTURES / "join_bugs_075.pcap"), conversation.number)
+    assert f"client owes {owed}" in text_of(found, "join-stalled")
+    assert at_fault == "client" and cause in text_of(found, "join-stalled") and cause in ending
 
 
 def test_of_those_that_entered_one_acknowledges_no_snapshot():

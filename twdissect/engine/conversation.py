@@ -84,6 +84,7 @@ class Conversation(Struct, weakref=True):
     evidence: str = ""  # for the dialect
     player: str | None = None
     client_version: str | None = None  # what the client says that it is
+    found_player: str | None = None  # the name in the connection that this one continues
     map: str | None = None
     findings: Mapping[str, Finding] = NOTHING  # what is wrong now, by a key of its observer's choice
     close: Close | None = None

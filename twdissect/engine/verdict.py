@@ -47,10 +47,12 @@ def weigh(
     end = close.time if close else max([*times.values(), conversation.last_time or -inf]) + quiet
     findings = [
         *(each for each in conversation.findings.values() if each.due is None or each.due <= (end or -inf)),
-        *_icmp_findings(conversation, last),
         *_silence(conversation, last, times),
         *_last_resort(conversation, last, times, quiet, has_gaps),
     ]
+    findings += _icmp_findings(
+        conversation, last, min((_beginning(each, times) for each in findings), default=inf)
+    )
     if any(each.is_proof for each in findings):
         winner = _earliest(findings, times)
         cause, at_fault, sentences = winner.cause, winner.at_fault, [winner.text]
@@ -64,18 +66,26 @@ def weigh(
     return Verdict(cause, at_fault, conversation.masked(" ".join(filter(None, sentences))))
 
 
+def _beginning(finding: Finding, times: Mapping[Side, float]) -> float:
+    time = inf if finding.time is None else finding.time
+    return min(time, times.get(side, -inf)) if (side := finding.explains_silence_of) else time
+
+
 def _earliest(findings: list[Finding], times: Mapping[Side, float]) -> Finding:
-    def beginning(finding: Finding) -> float:
-        time = inf if finding.time is None else finding.time
-        return min(time, times.get(side, -inf)) if (side := finding.explains_silence_of) else time
-
-    first = min(map(beginning, findings))
-    together = [each for each in findings if beginning(each) <= first + TOGETHER_SECONDS]
-    return min(together, key=lambda each: (_RANKS[each.cause], beginning(each)))
+    first = min(_beginning(each, times) for each in findings)
+    together = [each for each in findings if _beginning(each, times) <= first + TOGETHER_SECONDS]
+    return min(together, key=lambda each: (_rank(each), _beginning(each, times)))
 
 
-def _icmp_findings(conversation: Conversation, last: Mapping[Side, LastPacket]) -> Iterator[Finding]:
-    """Only errors that last: a path may recover, and a port is shut after its connection's close."""
+def _rank(finding: Finding) -> int:
+    """A stalled join is a mere symptom, unless a side is known to have stalled it."""
+    return _RANKS["protocol-error" if finding.cause == "join-stalled" and finding.at_fault else finding.cause]
+
+
+def _icmp_findings(
+    conversation: Conversation, last: Mapping[Side, LastPacket], trouble: float
+) -> Iterator[Finding]:
+    """`trouble` is when the first other finding began. A path may have recovered from errors long before."""
     close = conversation.close
     for way, sender in SENDER.items():
         receiver = PEER[sender]
@@ -84,11 +94,13 @@ def _icmp_findings(conversation: Conversation, last: Mapping[Side, LastPacket]) 
             for its_way, error in conversation.icmp_errors
             if its_way == way and error.mtu is None and not (close and error.frame > close.frame)
         ]
-        sent = last[sender].time if sender in last else None
-        if not errors or (sent or 0) - (errors[-1].time or 0) > ICMP_PAUSE_SECONDS:
+        if not errors:
             continue
-        first = errors[0]
         is_gone = receiver not in last or last[receiver].frame < errors[-1].frame
+        recent = [each for each in errors if (each.time or 0) >= trouble - ICMP_PAUSE_SECONDS]
+        if not (is_gone or recent):
+            continue
+        first = (recent or errors)[0]
         text = f"The {receiver} cannot be reached: {icmp_clause(first)}. {icmp_meaning(first)}"
         yield Finding("unreachable", first.time, text, _icmp_fault(first, receiver), is_gone, None, receiver)
 
@@ -127,17 +139,23 @@ def _silence(
     if not conversation.has_keep_alives or len(times) < 2:
         return
     silent, other = sorted(times, key=times.__getitem__)
-    seconds, gaps = times[other] - times[silent], conversation.gaps
-    if seconds > SILENT_SECONDS and not (
-        gaps and gaps.may_explain(WAY_OF[silent], times[silent], times[other])
-    ):
-        step = f" During the join, {conversation.owed}." if conversation.owed else ""
-        yield Finding(
-            "silent",
-            times[silent],
-            f"The {silent} was silent after frame {last[silent].frame}, while the {other} sent until "
-            f"{seconds:,.1f} s later. Either the {silent} stopped, or its packets were lost.{step}",
-        )
+    start, end, gaps = times[silent], times[other], conversation.gaps
+    if end - start <= SILENT_SECONDS or (gaps and gaps.may_explain(WAY_OF[silent], start, end)):
+        return
+    frame = last[silent].frame
+    for stall in conversation.stalls:  # a peer may time out without a close
+        if stall.side == other and stall.time + SILENT_SECONDS < start < stall.time + stall.seconds:
+            text = (
+                f"The {other} was silent for {stall.seconds:,.1f} s, and meanwhile the {silent} "
+                f"stopped sending, after frame {frame}."
+            )
+            yield Finding("silent", stall.time, text)
+    step = f" During the join, {conversation.owed}." if conversation.owed else ""
+    text = (
+        f"The {silent} was silent after frame {frame}, while the {other} sent until {end - start:,.1f} s "
+        f"later. Either the {silent} stopped, or its packets were lost.{step}"
+    )
+    yield Finding("silent", start, text)
 
 
 def _last_resort(

@@ -124,7 +124,7 @@ def test_endings_without_a_close():
     Client(capture, 50001).chunk(False, system(7, 100, 101))
     assert [each["ending"] for each in stats(capture)["connections"]] == [
         "No close was captured. Nothing came after frame 5, for the last 30.0 s of the capture.",
-        "Only browsing: the client asked, and the capture holds no answer.",
+        "The request_info in frame 6 has no answer in the capture.",
         "Still open at the end of the capture.",
     ]
 

@@ -39,7 +39,8 @@ def test_a_server_may_refuse_a_request_in_064s_way(dialect):
     game = Game(dialect)
     del game.sent[1:]
     found = game.send(Header064() / Control() / v06.Close(reason="Banned"), to_server=False).read()
-    assert re.fullmatch('The server closed the connection.*: "Banned".', game.conversation().ending)
+    assert re.fullmatch('The server closed the connection.*: "Banned".', game.verdict().ending)
+    assert game.verdict().cause == "refused"
     assert codes(found) == ["version-mismatch" if dialect == "0.7" else "join-stalled"]
 
 

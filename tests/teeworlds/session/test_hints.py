@@ -1,7 +1,7 @@
 """What an author of a client is told beyond the rule that was broken."""
 
 from tests.support.pipeline import exported
-from tests.support.teeworlds import Game, codes, conversations, text_of
+from tests.support.teeworlds import Game, codes, text_of
 from twdissect.layers import Control, v06, v07
 from twdissect.outputs.export.chat import ChatExport
 
@@ -25,7 +25,7 @@ def test_an_input_for_the_far_future_is_noted():
 def test_a_close_for_want_of_acks_says_where_they_stayed():
     game = Game("0.7").enter().server(v07.SvMotd()).server(v07.SvMotd())
     game.server(Control() / v07.Close(reason="Too weak connection (not acked for 10 seconds)"))
-    assert conversations(game.sent)[0].ending.endswith("ack stayed at 3, and the vital chunks had reached 5.")
+    assert game.verdict().ending.endswith("ack stayed at 3, and the vital chunks had reached 5.")
 
 
 def test_chat_that_the_server_drops_is_not_exported():

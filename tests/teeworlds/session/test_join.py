@@ -57,16 +57,13 @@ def test_a_join_that_stops_is_noted_once(steps, owed):
     found = idle(game, 9).read()
     assert text_of(found, "join-stalled").startswith(owed)
     assert (faults(found), game.conversation().entered) == (["join-stalled"], False)
-    assert owed in game.conversation().ending.lower()
+    assert game.verdict()[:2] == ("join-stalled", owed.split()[1]) and owed in game.verdict().ending
 
 
 def test_a_slow_join_that_goes_on_has_entered():
     game = idle(Game("0.7"), 5).enter()
-    assert (faults(game.read()), game.conversation().entered, game.conversation().ending) == (
-        ["join-stalled"],
-        True,
-        "",
-    )
+    assert (faults(game.read()), game.conversation().entered) == (["join-stalled"], True)
+    assert game.verdict().cause is None
 
 
 def test_a_join_that_falls_silent_is_the_ending():

@@ -14,11 +14,11 @@ def test_token_mismatch(dialect):
     found = game.chat().read()
     assert [faults([each]) for each in found[-3:]] == [["token-mismatch"], ["token-mismatch"], []]
     assert SERVER_TOKEN in text_of(found[-2:], "token-mismatch")
-    assert (game.conversation().player, game.conversation().ending) == (None, "")
+    assert (game.conversation().player, game.conversation().close) == (None, None)
 
 
 def test_065_drops_a_packet_without_its_token():
     game = Game("0.6.5").chat(token=None).client(Control() / v06.Close(), token=None)
     found = game.read()
     assert (codes(found), found[-1].dialect) == (["token-mismatch"] * 2, "0.6.5")
-    assert game.conversation().ending == ""
+    assert game.conversation().close is None

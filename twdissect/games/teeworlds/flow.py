@@ -32,6 +32,7 @@ from twdissect.games.teeworlds.parse.detection import (
 )
 from twdissect.games.teeworlds.parse.merged import split_merged
 from twdissect.games.teeworlds.parse.parser import Parsers
+from twdissect.games.teeworlds.session import addresses
 from twdissect.games.teeworlds.session.connection import TeeworldsConnection
 from twdissect.games.teeworlds.session.queries import InfoQueries
 from twdissect.games.teeworlds.wording.notes import FAULTS, add_notes
@@ -62,6 +63,7 @@ class TeeworldsFlow(Flow):
         self.evidence: DialectEvidence | None = None
         self.queries: InfoQueries | None = None
         self.held_errors: tuple[tuple[IcmpError, bool], ...] = ()  # while `evidence` holds datagrams
+        self.is_refusal_unread = False  # it came in another dialect, so the client goes on asking
         self._held: int | None = None
         self.other_dialect_run = 0  # packets in a row that fit only another dialect
 
@@ -104,7 +106,12 @@ class TeeworldsFlow(Flow):
 
     def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
         if connection := self.connection:
-            connection.conversation.record_icmp_error(error, forward == connection.client_is_forward)
+            connection.add_icmp_error(error, forward)
+            if self.attempt:
+                self.attempt.add_icmp_error(error, forward)
+            if self.queries and (request := self.queries.request):
+                connection.note_icmp_error(request)
+                add_notes(request)
         elif self.evidence and len(self.held_errors) < MAX_HELD:
             self.held_errors += ((error, forward),)
         else:
@@ -241,24 +248,44 @@ class TeeworldsFlow(Flow):
         """Control messages, damage, and whatever comes before the dialect and the direction are sure."""
         found = self._trial_parses(datagram, thorough=False)
         if request := _connect_request(found):
-            return [self._reopen(connection, request.dialect, forward).add(request, forward)]
+            return [self._add_request(connection, request, forward)]
         exact = {dialect: each.packet for dialect, each in found.items() if each.fit is DialectFit.EXACT}
         joining = self.attempt or connection
         answers = [
             name for name, each in exact.items() if is_answer(each) and _is_same_family(name, joining.dialect)
         ]
         if answers and (forward != joining.client_is_forward or self.bare):
+            if self.is_refusal_unread:  # the ban is over
+                joining = self.connection = self._connect(answers[0], joining.client_is_forward)
+                self.is_refusal_unread = False
             joining.switch_dialect(answers[0])
             packet = _dissect(joining, datagram, forward)
             if joining.handshake.is_accepted:
+                if joining is not connection:
+                    addresses.forget(self.context, connection.conversation)
                 self.connection, self.attempt = joining, None
             return [packet]
+        if self.attempt and _is_close_of_attempt(exact.get(self.attempt.dialect), connection, forward):
+            attempt, self.attempt = self.attempt, None
+            _watch_old_slot(attempt, connection)
+            return [_dissect(attempt, datagram, forward)]
         if exact and connection.dialect not in exact:
             return [self._other_dialect(connection, datagram, forward, next(iter(exact)))]
         if not connection.is_settled and (own := exact.get(connection.dialect)) and (way := direction(own)):
             connection.client_is_forward = (way == "to_server") == forward
             connection.is_settled = len(exact) == 1
         return [_dissect(connection, datagram, forward)]
+
+    def _add_request(self, earlier: TeeworldsConnection, request: Packet, forward: bool) -> Packet:
+        connection = self._reopen(earlier, request.dialect, forward)
+        if connection is not self.attempt:
+            return connection.add(request, forward)
+        _watch_old_slot(connection, earlier)
+        connection.add(request, forward)
+        number = connection.conversation.number
+        if connection.handshake.is_joining and earlier.conversation.next != number:
+            addresses.rejoin(earlier.conversation, number, connection.first_frame, request.time)
+        return request
 
     def _reopen(self, connection: TeeworldsConnection, dialect: str, forward: bool) -> TeeworldsConnection:
         """The connection that a handshake's request belongs to. A running game lasts until it is accepted."""
@@ -267,7 +294,8 @@ class TeeworldsFlow(Flow):
                 self.attempt = self._connect(dialect, forward)
             return self.attempt
         is_retry = _is_same_family(dialect, connection.dialect) and forward == connection.client_is_forward
-        if connection.is_closed or not is_retry:
+        if (connection.is_closed and not self.is_refusal_unread) or not is_retry:
+            self.is_refusal_unread = False
             connection = self.connection = self._connect(dialect, forward)
         return connection
 
@@ -282,8 +310,11 @@ class TeeworldsFlow(Flow):
             and not _is_same_family(other, connection.dialect)
         ):
             packet = connection.add(self.parsers[other].parse(datagram), forward)
-            if not is_ban(packet):
-                packet.record("answer-in-other-dialect", server=other, client=connection.dialect)
+            if not self.is_refusal_unread:
+                kind = "refusal-unread" if is_ban(packet) else "answer-in-other-dialect"
+                packet.record(kind, server=other, client=connection.dialect)
+            if connection.is_closed:
+                self.is_refusal_unread, connection.handshake.tries = True, 0
             return packet
         if fit_of(connection.parser.parse(datagram)) < DialectFit.LOOSE:
             self.other_dialect_run += 1
@@ -311,7 +342,10 @@ class TeeworldsFlow(Flow):
             server_browsing.refine_dialect(packet, connection.conversation, is_open=known is None)
         connection.add_connless(packet, forward)
         for message in packet.messages:
-            self.queries = self.queries or InfoQueries(self.context, self.bare is not None)
+            self.queries = self.queries or InfoQueries(
+                self.context, connection.conversation, self.bare is not None
+            )
+            self.queries.conversation = connection.conversation
             token = connection.handshake.to_server.value if dialect == V07 else None
             self.queries.add(packet, message, token)
             server_browsing.check_counts(packet, message)
@@ -375,6 +409,21 @@ class MessageFlow(TeeworldsFlow):
 
 def _dissect(connection: TeeworldsConnection, datagram: Datagram, forward: bool) -> Packet:
     return connection.add(connection.parser.parse(datagram), forward)
+
+
+def _is_close_of_attempt(packet: Packet | None, running: TeeworldsConnection, forward: bool) -> bool:
+    """A client that gives its new handshake up does not have the running connection's token."""
+    return (
+        packet is not None
+        and forward == running.client_is_forward
+        and [each.name for each in packet.messages] == ["close"]
+        and packet.header.get("token") != running.handshake.to_server.value
+    )
+
+
+def _watch_old_slot(attempt: TeeworldsConnection, running: TeeworldsConnection) -> None:
+    if 0 < attempt.first_frame < running.server_frame:
+        attempt.handshake.old_slot = running.conversation.number, running.server_frame
 
 
 def _record_rivals(packet: Packet, rivals: list[str]) -> None:

@@ -181,7 +181,7 @@ class ConnectionCounter:
             evidence=conversation.evidence,
             client=client.endpoint,
             server=server.endpoint,
-            player=conversation.player or self.found_name,
+            player=conversation.player or conversation.found_player or self.found_name,
             player_id=game.world.likely_own_id() if game and game.world and not conversation.player else None,
             client_version=conversation.client_version,
             map=conversation.map,

@@ -68,6 +68,9 @@ class AckChecker(Serializable):
             self.is_refuted = False
         return True
 
+    def is_good(self, ack: int, acked: VitalChunks) -> bool:
+        return not _ahead(ack, acked) and (self.highest is None or distance(ack, self.highest) >= 0)
+
     def watch_receiver(self, packet: Packet, acked: VitalChunks, own: VitalChunks) -> None:
         """Takes the receiver's packets while an ack is in doubt, after their chunks have been tracked."""
         doubt = self.doubt

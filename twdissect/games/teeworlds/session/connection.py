@@ -7,16 +7,18 @@ than a request, so that a flood of spoofed requests costs little memory.
 
 from typing import Final
 
-from twdissect.capture.records import BarePayload
+from twdissect.capture.records import BarePayload, IcmpError
 from twdissect.common.compiled import Serializable
-from twdissect.engine.conversation import Conversation
+from twdissect.engine.conversation import SENDER, Conversation
+from twdissect.engine.findings import Cause, Close, Party
 from twdissect.engine.flow import Context
+from twdissect.engine.verdict import icmp_clause, icmp_meaning
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064
 from twdissect.games.teeworlds.parse.detection import direction
 from twdissect.games.teeworlds.parse.parser import GAME, Parsers
-from twdissect.games.teeworlds.session import receiver
+from twdissect.games.teeworlds.session import addresses, receiver
 from twdissect.games.teeworlds.session.diagnosis import find_overflow
-from twdissect.games.teeworlds.session.game import PACKETS_AS_PROOF, GameObservers
+from twdissect.games.teeworlds.session.game import PACKET_FAULTS, PACKETS_AS_PROOF, GameObservers
 from twdissect.games.teeworlds.session.handshake import DIALECT_EVIDENCE, HandshakeTracker
 from twdissect.games.teeworlds.session.join import FIRST_STEP, cause_in
 from twdissect.games.teeworlds.session.senders import SenderEvidence
@@ -24,8 +26,10 @@ from twdissect.games.teeworlds.wording import endings
 from twdissect.games.teeworlds.wording.join import owed_step
 from twdissect.model.records import Message, Packet
 
+# How the games word a close: for want of acks, for want of any packet, and for the client's own doing.
 _UNACKNOWLEDGED: Final = "Too weak connection"
-_TIMEOUTS: Final = ("Timeout", _UNACKNOWLEDGED)  # how the games word one
+_TIMEOUT: Final = "Timeout"
+_CLIENTS_FAULTS: Final = ("Wrong password", "Wrong version", "You have been banned")
 
 
 class TeeworldsConnection(Serializable):
@@ -46,7 +50,11 @@ class TeeworldsConnection(Serializable):
         self.game: GameObservers | None = None
         self.is_settled = False  # the dialect and the direction are known
         self.is_closed = False
-        self._is_numbered = False
+        self.first_frame = self.server_frame = 0  # the latter is a recent one of the server's
+        self.icmp_error: IcmpError | None = None  # the first, until a packet has its note
+        self._has_icmp_error = False
+        self._sighted_client = self._sighted_server = 0.0  # when the other flows were last told of each
+        self._unanswered: addresses.Sighting | None = None  # the first packet, if no handshake came before
         self._senders = SenderEvidence() if bare is not None and not bare.is_last else None
 
     @property
@@ -89,11 +97,29 @@ class TeeworldsConnection(Serializable):
             self._add_control(packet, packet.messages[0], is_from_client)
         else:
             self._add_chunks(packet, is_from_client)
+        if self.icmp_error is not None:
+            self.note_icmp_error(packet)
         return self.conversation.stamp(packet)
+
+    def add_icmp_error(self, error: IcmpError, forward: bool) -> None:
+        self.conversation.record_icmp_error(error, forward == self.client_is_forward)
+        if not (self._has_icmp_error or self.is_closed) and error.mtu is None:
+            self.icmp_error, self._has_icmp_error = error, True
+
+    def note_icmp_error(self, packet: Packet) -> None:
+        """An ICMP error is no game packet, so its note goes on a packet to the same address."""
+        error = self.icmp_error
+        if error is not None and (packet.dst, packet.dport) == (error.dst, error.dport):
+            meaning = icmp_meaning(error)
+            packet.record("icmp-error", clause=icmp_clause(error), meaning=meaning[0].lower() + meaning[1:-1])
+            self.icmp_error = None
 
     def add_connless(self, packet: Packet, forward: bool) -> Packet:
         if not self._set_direction(packet, forward):
             self.context.saw_server((packet.src, packet.sport), packet.dialect)
+        self.handshake.token_answers = 0
+        if self.icmp_error is not None:
+            self.note_icmp_error(packet)
         for message in packet.messages:
             self.conversation.map = self.conversation.map or message.fields.get("map")
         return self.conversation.stamp(packet)
@@ -109,9 +135,9 @@ class TeeworldsConnection(Serializable):
 
     def _set_direction(self, packet: Packet, forward: bool) -> bool:
         """Returns whether the packet is the client's."""
-        if not self._is_numbered:
+        if not self.first_frame:
             self.context.number(self.conversation)
-            self._is_numbered = True
+            self.first_frame = packet.frame
         if self.bare is not None:  # pasted, so each packet has to tell
             senders = self._senders
             if way := self.bare.direction or (senders.direction_of(packet) if senders else direction(packet)):
@@ -137,12 +163,43 @@ class TeeworldsConnection(Serializable):
         expected = self.handshake.to_server if is_from_client else self.handshake.to_client
         token: str | None = packet.header.get("token")
         if token != expected.value and not expected.accepts_other(packet, token):
-            game.drop(packet)
+            game.reject(packet, is_from_client)
             return
         packet.remarks = expected.remarks
-        game.add(packet, is_from_client)
+        self._add_to_game(game, packet, is_from_client)
         if is_from_client or packet.dialect != V064:  # DDNet answers any old client's connect with chunks
             self.conversation.is_half_open = False
+
+    def _add_to_game(self, game: GameObservers, packet: Packet, is_from_client: bool) -> None:
+        is_named = game.is_named
+        game.add(packet, is_from_client)
+        now = packet.time
+        if now is None or self.is_closed:
+            return
+        if game.is_named and not is_named and game.join is not None:
+            addresses.find_same_player(self.context, self.conversation, packet, self.first_frame)
+        since = now - (self._sighted_client if is_from_client else self._sighted_server)
+        if not 0 <= since < addresses.SECONDS_BETWEEN_SIGHTINGS:
+            self._sight(packet, is_from_client, now)
+
+    def _watch_for_answer(self, packet: Packet, now: float) -> None:
+        if packet.frame == self.first_frame:
+            self._unanswered = addresses.Sighting(0, packet)
+        elif (first := self._unanswered) is not None:
+            if first.way != packet.direction:
+                self._unanswered = None
+            elif now - first.time > addresses.STOPPED_SECONDS:
+                self._unanswered = None
+                addresses.find_old_address(self.context, self.conversation, first, packet)
+
+    def _sight(self, packet: Packet, is_from_client: bool, now: float) -> None:
+        self._watch_for_answer(packet, now)
+        if is_from_client:
+            self._sighted_client = now
+            self.conversation.withdraw("other-address")
+        else:
+            self._sighted_server, self.server_frame = now, packet.frame
+        addresses.sight(self.context, self.conversation, packet)
 
     def _add_control(self, packet: Packet, message: Message, is_from_client: bool) -> None:
         handshake = self.handshake
@@ -151,10 +208,15 @@ class TeeworldsConnection(Serializable):
         if not is_accepted or (
             handshake.is_joining and receiver.is_misdirected(packet, message, self.parser.types)
         ):
-            if self.game:
+            if self.game and packet.first_fact(PACKET_FAULTS):
+                self.game.reject(packet, is_from_client)
+            elif self.game:
                 self.game.watch_join(packet)
         elif message.name in ("connect", "token") and is_from_client:
             handshake.request(packet, message, self.context.servers.get((packet.dst, packet.dport), set()))
+            addresses.add_request(self.context, self.conversation, packet)
+            if message.name == "connect" and self.context.redirects:
+                self.context.follow_redirect(self.conversation, packet.src, packet.dport)
             self._record_handshake()
         elif message.name in ("connect_accept", "token"):
             self._add_answer(packet, message)
@@ -164,13 +226,16 @@ class TeeworldsConnection(Serializable):
             game = self.game or self._start_game()
             if game.join and message.name == "accept":
                 game.join.handshake_step, self.conversation.is_half_open = None, False
-            game.add(packet, is_from_client)
+            self._add_to_game(game, packet, is_from_client)
+        elif packet.time is not None:
+            self._watch_for_answer(packet, packet.time)
         if packet.facts and not self.game:
             handshake.fault = handshake.fault or cause_in(packet)
 
     def _add_answer(self, packet: Packet, message: Message) -> None:
         if self.handshake.tries == 1:
             self.conversation.record_reply("to_server", self.handshake.last_try, packet.time)
+        addresses.add_answer(self.context, self.conversation, packet, self.handshake.is_waiting)
         self.handshake.answer(packet, message)
         self.context.saw_server((packet.src, packet.sport), packet.dialect)
         if message.name == "connect_accept":
@@ -191,7 +256,11 @@ class TeeworldsConnection(Serializable):
         if handshake.is_joining:
             conversation.is_browsing = False
         if not self.is_closed and not self.game:
-            conversation.ending = handshake.ending
+            conversation.ending = handshake.outcome
+            if finding := handshake.finding():
+                conversation.state("handshake", finding)
+            else:
+                conversation.withdraw("handshake")
             if handshake.is_joining:
                 conversation.is_half_open, conversation.entered = True, False
             if handshake.is_accepted:
@@ -207,7 +276,10 @@ class TeeworldsConnection(Serializable):
             join.handshake_step, join.cause = handshake.owed(self.dialect), handshake.fault
             if self.bare is not None:  # a paste may leave out any step, so nobody owes one
                 game.join = None
-        self.game, self.conversation.has_keep_alives = game, not self.is_closed
+        self.game, self.conversation.has_keep_alives = game, True
+        if not self.is_closed:
+            self.conversation.ending = ""
+            self.conversation.withdraw("handshake")
         return game
 
     def _start_chunks(self, packet: Packet, is_from_client: bool) -> GameObservers:
@@ -217,7 +289,6 @@ class TeeworldsConnection(Serializable):
         game = self.game or self._start_game()
         if self.handshake.is_waiting:
             self.handshake.assume_answered()
-            self.conversation.ending = ""
         return game
 
     def _close(self, packet: Packet, message: Message, is_from_client: bool) -> None:
@@ -226,27 +297,36 @@ class TeeworldsConnection(Serializable):
         reason = str(message.fields.get("reason", ""))
         if not is_from_client and reason.startswith("Wrong version"):
             packet.record("version-refused", message)
-        if is_from_client and self.handshake.is_waiting:
-            self.conversation.ending = self.handshake.unanswered(reason)
-        else:
-            self.conversation.ending = self._end_game(packet, reason, is_from_client)
-        self.is_closed, self.conversation.owed, self.conversation.is_browsing = True, "", False
-        self.conversation.has_keep_alives = False
+        conversation, handshake = self.conversation, self.handshake
+        is_by_choice = bool(reason) and not reason.startswith((_TIMEOUT, _UNACKNOWLEDGED))
+        is_in_join = self.game is None and not is_from_client and handshake.is_waiting
+        if is_from_client and self.game is None and (finding := handshake.finding(has_given_up=True)):
+            conversation.state("handshake", finding)
+        elif self.game or handshake.is_accepted or handshake.has_connected:
+            is_in_join = (self.game or self._start_game()).add_close(packet, is_from_client, is_by_choice)
+        elif is_in_join:
+            conversation.withdraw("handshake")
+            conversation.entered = False
+        conversation.close = self._describe_close(packet, reason, is_from_client, is_in_join)
+        if is_from_client:
+            addresses.sight(self.context, conversation, packet)
+        addresses.forget(self.context, conversation)
+        self.is_closed, conversation.owed, conversation.is_browsing = True, "", False
         if self.game:
             self.game.close()
 
-    def _end_game(self, close: Packet, reason: str, is_from_client: bool) -> str:
-        """Returns the connection's ending."""
-        if not (self.game or self.handshake.is_accepted or self.handshake.has_connected):
-            return endings.closed(close.direction, reason)
-        game = self.game or self._start_game()
-        is_refusal = not is_from_client and bool(reason) and not reason.startswith(_TIMEOUTS)
-        if join := game.add_close(close, is_from_client, is_refusal):
-            ending = endings.closed_during_join(
-                close.direction, reason, None if is_refusal else join.owed(), join.cause
-            )
-        else:
-            ending = endings.closed(close.direction, reason)
-        if reason.startswith(_UNACKNOWLEDGED):
-            ending += game.ack_behind(of_client=not is_from_client)
-        return ending
+    def _describe_close(self, packet: Packet, reason: str, is_from_client: bool, is_in_join: bool) -> Close:
+        text, game = endings.closed(packet.direction, packet.frame, reason, is_in_join), self.game
+        cause: Cause | None = None
+        at_fault: Party | None = None
+        if reason.startswith(_TIMEOUT):
+            cause = "silent"
+        elif reason.startswith(_UNACKNOWLEDGED):
+            cause = "chunk-stuck"
+            text += game.ack_behind(of_client=not is_from_client) if game else ""
+        elif not is_from_client:
+            is_first_join = is_in_join and not (game and game.join and not game.join.is_first_map)
+            cause = "refused" if is_first_join else "kicked"
+            at_fault = "client" if is_first_join and reason.startswith(_CLIENTS_FAULTS) else None
+            text += endings.likely_cause(game.join.cause) if is_first_join and game and game.join else ""
+        return Close(SENDER[packet.direction], packet.frame, packet.time, text, cause, at_fault)

@@ -10,10 +10,12 @@ from typing import Final
 from twdissect.capture.records import BarePayload
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import CaptureGaps, Conversation
+from twdissect.engine.findings import Finding
 from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.parse.message_types import MessageTypes
 from twdissect.games.teeworlds.session import players, receiver
 from twdissect.games.teeworlds.session.acks import AckChecker
+from twdissect.games.teeworlds.session.arrival import ArrivalWatcher
 from twdissect.games.teeworlds.session.capture_gaps import GapFinder
 from twdissect.games.teeworlds.session.diagnosis import find_other_layout
 from twdissect.games.teeworlds.session.join import ANSWERS, REQUESTS, SNAPSHOT_MESSAGES, JoinTracker
@@ -27,16 +29,19 @@ from twdissect.games.teeworlds.session.stalls import SilenceTracker
 from twdissect.games.teeworlds.snapshots.history import SnapshotHistory
 from twdissect.games.teeworlds.wording import endings
 from twdissect.games.teeworlds.wording.join import owed_step
+from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Direction, Message, Packet
 
 PACKETS_AS_PROOF: Final = 16  # that fit a dialect and a direction, in place of a handshake
+PACKET_FAULTS: Final = kinds_of("token-mismatch", "bad-ack") | {"ack-goes-back"}
 
 
 class ChunkSender(Serializable):
     """The vital chunks and the acks that the client or the server sends."""
 
-    def __init__(self, way: Direction) -> None:
+    def __init__(self, way: Direction, conversation: Conversation) -> None:
         self.way, self.chunks, self.acks = way, VitalChunks(), AckChecker()
+        self.arrival = ArrivalWatcher(way, conversation)
 
 
 class GameObservers(Serializable):
@@ -52,7 +57,10 @@ class GameObservers(Serializable):
         self.bare = bare
         gaps = conversation.gaps = CaptureGaps("messages")
         self.gap_finder = GapFinder(gaps)
-        self.client, self.server = ChunkSender("to_server"), ChunkSender("to_client")
+        self.client, self.server = (
+            ChunkSender("to_server", conversation),
+            ChunkSender("to_client", conversation),
+        )
         self.silences = SilenceTracker(conversation, gaps)
         self.peers = receiver.Peers(conversation, bare is not None)
         self.join: JoinTracker | None = None
@@ -60,6 +68,8 @@ class GameObservers(Serializable):
         self.packets = 0  # with chunks
         self.is_direction_known = bare is not None and bare.direction is not None
         self.is_closed = self.may_lack_chunks = False
+        self.is_joining = True  # as the conversation was last told
+        self.is_named = False  # the client has said who its player is
         self.is_cut = False  # by the snap length
 
     @property
@@ -76,7 +86,7 @@ class GameObservers(Serializable):
             for message in packet.messages:  # the user still wants to see what is in them
                 if not (message.ignored or message.resend):
                     self._update_world(packet, message)
-            self.drop(packet)
+            self.reject(packet, is_from_client)
             return
         if self.peers.is_running:
             self.silences.add(packet)
@@ -98,12 +108,23 @@ class GameObservers(Serializable):
         if not self.is_closed:
             sender.chunks.watch_sender(packet)
             other.acks.watch_receiver(packet, sender.chunks, other.chunks)
+            if self.bare is None:
+                sender.arrival.watch_sender(packet, sender.chunks)
+                other.arrival.watch_receiver(packet, other.chunks)
         self.watch_join(packet)
+
+    def reject(self, packet: Packet, is_from_client: bool) -> None:
+        """Takes a packet whose token or ack is wrong."""
+        if not self.is_closed and self.bare is None and (fault := packet.first_fact(PACKET_FAULTS)):
+            (self.client if is_from_client else self.server).arrival.add_dropped(packet, fault)
+        self.drop(packet)
 
     def drop(self, packet: Packet) -> None:
         """Takes a packet of chunks that its receiver drops."""
         for message in packet.messages:
             message.ignored = True
+        if self.peers.is_running:  # it was on the wire all the same
+            self.silences.add(packet)
         self.watch_join(packet)
 
     def watch_join(self, packet: Packet) -> None:
@@ -117,9 +138,15 @@ class GameObservers(Serializable):
             return
         if join.is_under_way:
             join.watch(packet)
+        elif not self.is_joining:
+            return
+        self.is_joining = join.is_under_way
         conversation.entered = join.entered
         conversation.owed = owed_step(join.owed()) if join.is_under_way else ""
-        conversation.ending = endings.stalled(join.owed(), join.cause) if join.is_stalled else ""
+        if join.is_stalled:
+            conversation.state("join", join.finding(packet.frame))
+        else:
+            conversation.withdraw("join")
 
     def start_join(self, is_accepted: bool, server_heard: float | None) -> JoinTracker:
         join = self.join = JoinTracker(self.peers, server_heard)
@@ -133,18 +160,28 @@ class GameObservers(Serializable):
             self.server.chunks.start()
         return join
 
-    def add_close(self, packet: Packet, is_from_client: bool, is_refusal: bool) -> JoinTracker | None:
-        """Returns the join if the close ends that, and the player had surely not entered the game."""
+    def add_close(self, packet: Packet, is_from_client: bool, is_by_choice: bool) -> bool:
+        """Whether the close ends a join, and the player had surely not entered the game."""
         join = self.join
+        sender, other = (self.client, self.server) if is_from_client else (self.server, self.client)
         self.peers.watch_short_request(packet, is_last=True)
         self.gap_finder.add(packet, is_from_client)
-        (self.client if is_from_client else self.server).chunks.watch_sender(packet)
+        sender.chunks.watch_sender(packet)
+        if sender.arrival.dropped and not sender.acks.is_good(packet.header["ack"], other.chunks):
+            sender.arrival.state_drops(packet.frame, has_close=True)
+        elif self.bare is None:
+            other.arrival.watch_receiver(packet, other.chunks)
+        is_refusal = is_by_choice and not is_from_client
+        if is_refusal:
+            sender.arrival.excuse_receiver()
         if join is None or not join.is_under_way:
-            return None
-        if not join.give_up(packet, is_refusal):
+            return False
+        if not join.give_up(packet, is_refusal and not join.is_redirected):
             self.conversation.entered = join.entered or None
-            return None
-        return None if join.entered else join
+            return False
+        if join.is_stalled:
+            self.conversation.state("join", join.finding(packet.frame))
+        return not join.entered
 
     def ack_behind(self, of_client: bool) -> str:
         """A sentence for the ending, if that side's ack is behind the other's vital chunks."""
@@ -202,7 +239,8 @@ class GameObservers(Serializable):
         """The snap length leaves too little to follow it."""
         if self.join:
             self.is_cut, self.join, self.peers.is_complete = True, None, False
-            self.conversation.ending = self.conversation.owed = ""
+            self.conversation.owed = ""
+            self.conversation.withdraw("join")
             self.conversation.entered = self.conversation.entered or None
 
     def _update_world(self, packet: Packet, message: Message) -> None:
@@ -215,13 +253,24 @@ class GameObservers(Serializable):
             self.peers.is_running = not self.is_closed and not (self.join and self.join.is_under_way)
         elif name in players.NAMING_MESSAGES:
             players.learn_names(self.conversation, message)
+            self.is_named = self.is_named or name == "cl_start_info"
         elif name == "map_change":
             self.conversation.map, self.peers.is_running = message.fields.get("name"), False
             self.conversation.last_heard.clear()
             if self.snapshots:
                 self.snapshots.restart()
+        elif name in ("redirect", "reconnect") and not self.is_closed:
+            self._redirect(packet, message.fields.get("port"))
         elif name == "sv_tune_params":
             receiver.check_tuning(packet, message)
+
+    def _redirect(self, packet: Packet, port: object) -> None:
+        self.conversation.state(
+            "redirect", Finding("redirected", packet.time, endings.redirected(packet.frame, port))
+        )
+        self.context.redirect(self.conversation, packet.dst, port if isinstance(port, int) else packet.sport)
+        if self.join:
+            self.join.is_redirected = True
 
     def _start_snapshots(self) -> SnapshotHistory:
         name_player = partial(players.set_name, self.conversation)

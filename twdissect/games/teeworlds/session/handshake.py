@@ -8,6 +8,7 @@ network_server.cpp, network_conn.cpp and 0.7's network_token.cpp.
 from typing import Final
 
 from twdissect.common.compiled import Serializable
+from twdissect.engine.findings import Finding
 from twdissect.games.teeworlds.layers.headers import NO_TOKEN
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V065, V07
 from twdissect.games.teeworlds.layers.messages.control import PADDED_SIZE
@@ -17,6 +18,9 @@ from twdissect.games.teeworlds.wording.join import Owed
 from twdissect.model.records import Fact, Message, Packet
 
 TRIES_BEFORE_NO_REPLY: Final = 4  # two seconds of them; a few lost packets should not raise it
+SECONDS_TO_GIVE_UP: Final = 3.0  # after its last request, a client is no longer asking
+SECONDS_BETWEEN_TRIES: Final = 1.5  # at most
+_MULTICAST: Final = frozenset(map(str, range(224, 240)))
 
 DIALECT_EVIDENCE: Final = {
     V064: "the handshake: connect_accept has no token",
@@ -34,7 +38,13 @@ class HandshakeTracker(Serializable):
         self.answer_time: float | None = None
         self.has_connected = False  # the client has sent connect
         self.is_joining = False  # the client wants more than the server's info
-        self.ending = ""  # a sentence, if the handshake is stuck
+        self.outcome = ""  # a sentence, if the server has answered a request without padding
+        self.token_answers = 0  # in a row, to requests that the client repeated
+        self.old_slot: tuple[int, int] | None = (
+            None  # an earlier connection, and the server's last frame to it
+        )
+        self._is_other_dialect = self._is_broadcast = False
+        self._first_frame = self._last_frame = self._answer_frame = 0
         self.fault: Fact | None = None  # the first since the server last answered
         self.tries = 0  # since the server last answered
         self.first_try: float | None = None
@@ -91,20 +101,25 @@ class HandshakeTracker(Serializable):
         if is_broadcast(packet.dst):
             return
         self.tries += 1
-        self.last_try = packet.time
+        self.last_try, self._last_frame = packet.time, packet.frame
         if self.tries == 1:
-            self.first_try = packet.time
+            self.first_try, self._first_frame = packet.time, packet.frame
+            self._is_broadcast = message.name == "token" and may_be_broadcast(packet.dst)
         if self.tries == TRIES_BEFORE_NO_REPLY:
-            self.is_joining = True
+            self.is_joining = self.is_joining or not self._is_broadcast
             self._record_no_reply(packet, message, server_dialects)
-        if self.is_joining:
-            self.ending = self.unanswered()
 
     def answer(self, packet: Packet, message: Message) -> None:
-        self.ending, self.fault, self.answer_time = "", None, packet.time or 0.0
+        now = packet.time or 0.0
+        is_repeat = self.tries > 0 and now - (self.answer_time or now) < SECONDS_BETWEEN_TRIES
+        self.token_answers = (self.token_answers if is_repeat else 0) + 1 if message.name == "token" else 0
+        self.outcome, self.fault, self.answer_time, self._answer_frame = "", None, now, packet.frame
         if message.name == "token":
             if self._unpadded:
-                self.ending = endings.answered_without_padding(self._unpadded, self._padded)
+                self.outcome = endings.answered_without_padding(self._unpadded, self._padded)
+            if self.token_answers == TRIES_BEFORE_NO_REPLY:
+                self.is_joining = True
+                packet.record("answers-not-taken", count=self.token_answers)
             self.to_server.offer(message.fields.get("response_token"), "the server's", packet.frame)
         else:
             self.is_accepted = self.is_joining = True
@@ -120,12 +135,25 @@ class HandshakeTracker(Serializable):
 
     def assume_answered(self) -> None:
         """The game goes on, so the capture lacks the answer that the client got."""
-        self.tries, self.ending = 0, ""
+        self.tries, self.token_answers, self.outcome = 0, 0, ""
         self.forget_tokens()
 
-    def unanswered(self, reason_to_close: str | None = None) -> str:
-        seconds = self.last_try - self.first_try if self.last_try and self.first_try else None
-        return endings.unanswered(self.tries, seconds, self._unpadded, reason_to_close)
+    def finding(self, has_given_up: bool = False) -> Finding | None:
+        """What holds the handshake up."""
+        if self.token_answers >= TRIES_BEFORE_NO_REPLY and not self.has_connected:
+            text = endings.answers_not_taken(self.token_answers, self._answer_frame)
+            return Finding("join-stalled", self.answer_time, text)
+        if not self.is_waiting or self._is_broadcast or not (self.is_joining or has_given_up):
+            return None
+        first, last = self.first_try or 0.0, self.last_try or 0.0
+        text = endings.unanswered(
+            self.tries, last - first, self._first_frame, self._last_frame, self._unpadded
+        )
+        text += endings.OTHER_DIALECT * self._is_other_dialect
+        text += endings.old_slot(*self.old_slot) if self.old_slot else ""
+        due = None if has_given_up or self.tries >= TRIES_BEFORE_NO_REPLY else last + SECONDS_TO_GIVE_UP
+        is_unpadded = self._unpadded is not None and self._padded is None
+        return Finding("no-answer", first, text, "client" if is_unpadded else None, due=due)
 
     def _check_padding(self, packet: Packet, message: Message) -> None:
         size = packet.length - len(packet.head[0].data) - len(message.first_parts[0].data)
@@ -142,8 +170,12 @@ class HandshakeTracker(Serializable):
         self._unpadded, self._padded = self._unpadded or packet.frame, None
 
     def _record_no_reply(self, packet: Packet, message: Message, spoken: set[str]) -> None:
-        packet.record("unanswered-requests", message, tries=self.tries)
+        if self.old_slot:
+            packet.record("slot-still-held", message, tries=self.tries, number=self.old_slot[0])
+        else:
+            packet.record("unanswered-requests", message, tries=self.tries)
         if spoken and DDNET not in spoken and (V07 in spoken) != (packet.dialect == V07):
+            self._is_other_dialect = True
             packet.record(
                 "server-of-other-dialect", server=" and ".join(sorted(spoken)), client=packet.dialect
             )
@@ -151,4 +183,13 @@ class HandshakeTracker(Serializable):
 
 def is_broadcast(address: str | None) -> bool:
     """Clients look for servers on the local network this way; silence is then no fault."""
-    return address is not None and (address == "255.255.255.255" or address.startswith("ff0"))
+    if address is None:
+        return False
+    if ":" in address:
+        return address.startswith("ff") and address.index(":") == len("ff02")
+    return address == "255.255.255.255" or address.partition(".")[0] in _MULTICAST
+
+
+def may_be_broadcast(address: str | None) -> bool:
+    """A capture does not show the subnet's mask."""
+    return is_broadcast(address) or (address is not None and address.endswith(".255"))

@@ -3,7 +3,7 @@
 The client makes the requests of `STEPS` in their order, and the server answers each. The server drops a
 request that comes too early or twice, and until the last it drops what a player does in the game
 (`CServer::ProcessClientPacket` in server.cpp and `CGameContext::OnMessage` in gamecontext.cpp of 0.6.5,
-0.7.5 and DDNet 16.4). A new map sends the client back to `ready`.
+0.7.5 and DDNet 16.4). A new map sends the client back to `ready`, and is a join again.
 
 A message is only called out of order while the capture has every vital chunk since the handshake. A join is
 called stalled when packets go on for some seconds without a further step, or when it is given up. A capture
@@ -13,10 +13,15 @@ that merely ends has no such packet, and so raises no note.
 from typing import Final
 
 from twdissect.common.compiled import Serializable
+from twdissect.engine.conversation import SENDER
+from twdissect.engine.findings import Finding, Party, Side
 from twdissect.games.teeworlds.layers.kinds import V064
 from twdissect.games.teeworlds.parse.detection import is_garbled
+from twdissect.games.teeworlds.session.map_download import MapDownload
 from twdissect.games.teeworlds.session.receiver import Peers
-from twdissect.games.teeworlds.wording.join import Owed
+from twdissect.games.teeworlds.session.sequence import distance
+from twdissect.games.teeworlds.wording import endings
+from twdissect.games.teeworlds.wording.join import Owed, is_clients_turn
 from twdissect.games.teeworlds.wording.notes import FAULTS
 from twdissect.model.records import Fact, Message, Packet
 
@@ -50,9 +55,14 @@ SECONDS_PER_STEP_UNDER_LOSS: Final = 6.0
 SECONDS_TO_LOAD_MAP: Final = 6.0
 SECONDS_TO_FETCH_MAP: Final = 20.0  # a DDNet client may download it over HTTPS, unseen
 LONGEST_SILENCE: Final = 1.5  # a keep-alive is due after a second, so a longer one is a hole in the capture
+KEEP_ALIVES_AS_PROOF: Final = 2  # a side that has a chunk to resend sends none
+DOWNLOADS_OF_A_LOOP: Final = 3
 INPUTS_WITHOUT_ACK: Final = 3
 SNAPSHOTS_WATCHED: Final = 100  # for the client's first ack of one
 TICKS_KEPT_BY_SERVER: Final = 500
+
+# Faults that the path or the capture can cause, and those that cost the receiver no step.
+_NO_PROOF: Final = ("never-resent", "truncated", "unknown-message", "empty-packet", "bytes-after-end-mark")
 
 
 class JoinTracker(Serializable):
@@ -60,13 +70,17 @@ class JoinTracker(Serializable):
         self.peers = peers
         self.handshake_step: Owed | None = None  # one that the capture lacks, while nothing shows it was made
         self.entered = self.is_stalled = False
-        self.is_first_map = True
+        self.is_first_map, self.is_redirected = True, False
         self.cause: Fact | None = None  # the first fault since the last step
         self._requested = self._answered = HANDSHAKE
         self._sent: dict[int, int] = {}  # the sequence numbers of this map's requests, by their step
         self._has_begun = False  # the client has made a request for this map, if only an early one
         self._answer_order = 0
-        self._download: str | None = None  # the map download's last message
+        self._download = MapDownload()
+        self._step_frame, self._step_time = 0, 0.0  # of the last progress
+        self._stall_time: float | None = None
+        self._client_keep_alives = self._server_keep_alives = 0  # since then, and since the last resend
+        self._is_orderly = True  # for this map, the client has kept every rule and waited for each answer
         self._waited = 0.0
         self._last_time: float | None = None
         self._server_heard = server_heard
@@ -86,10 +100,16 @@ class JoinTracker(Serializable):
         elif name in REQUESTS:
             self._add_request(packet, message, REQUESTS[name])
         elif name == "request_map_data" and (self._requested >= MAP or not self.peers.is_complete):
-            self._download, self._waited = name, 0.0
+            if self._download.accepts_request(packet, message):
+                self._go_on_with_map(packet)
         elif name == "request_map_data":
             packet.record("early-request", message, needed=STEPS[MAP][0])
-        elif name in IN_GAME_MESSAGES and self._is_exact() and self._has_begun and self._requested < IN_GAME:
+        elif (
+            name in IN_GAME_MESSAGES
+            and self.peers.is_complete
+            and self._has_begun
+            and self._requested < IN_GAME
+        ):
             packet.record("early-request", message, needed=STEPS[IN_GAME][0])
 
     def add_from_server(self, packet: Packet, message: Message) -> None:
@@ -98,11 +118,11 @@ class JoinTracker(Serializable):
             # Against spoofing, an old client is first sent through a join with a dummy map.
             self.peers.is_complete = False
         elif name in SNAPSHOT_MESSAGES:
-            self._answer(IN_GAME)
+            self._answer(packet, IN_GAME)
             tick = message.fields.get("tick")
             self._snapshots, self._tick = self._snapshots + 1, tick if isinstance(tick, int) else 0
         elif name == "map_data":
-            self._download, self._waited = name, 0.0
+            self._add_map_data(packet, message)
         elif (
             name == "con_ready" and self.peers.is_complete and (self._requested < READY or not self._answered)
         ):
@@ -111,8 +131,10 @@ class JoinTracker(Serializable):
             self._answer_order = message.order
             if name == "map_change" and self._answered >= MAP:
                 self._requested, self._answered, self.is_first_map = MAP, HANDSHAKE, False
-                self._sent, self._has_begun, self._download = {}, False, None
-            self._answer(ANSWERS[name])
+                self._sent, self._has_begun, self._is_orderly = {}, False, True
+            if name == "map_change":
+                self._download = MapDownload(message.fields.get("size"))
+            self._answer(packet, ANSWERS[name])
 
     def watch(self, packet: Packet) -> None:
         """Takes every packet of the join, also those that its receiver drops, after their messages."""
@@ -121,6 +143,15 @@ class JoinTracker(Serializable):
         if self._last_time is not None and 0 < now - self._last_time <= LONGEST_SILENCE:
             self._waited += now - self._last_time
         self._last_time = now
+        if not self._step_frame:
+            self._step_frame, self._step_time = packet.frame, now
+        self._count_keep_alives(packet)
+        if (
+            packet.direction == "to_server"
+            and not self.is_first_map
+            and distance(ack, self._answer_order) >= 0
+        ):
+            self._has_begun = True  # what it sends from now on, it sends knowing of the new map
         if packet.direction == "to_client":
             self._server_heard, self._server_ack = now, ack
             if not any(each.name in ("token", "connect_accept") for each in packet.messages):
@@ -130,7 +161,7 @@ class JoinTracker(Serializable):
         # In a capture of one direction, only an ack shows that the server answers.
         is_watched = self._server_heard is not None or not self._has_client_acked
         is_entry_dropped = any(each.name == "enter_game" and each.kind in FAULTS for each in packet.facts)
-        if self.may_lack_steps(packet):
+        if self.is_redirected or self.may_lack_steps(packet):
             self._waited = 0.0
         elif is_watched and self._waited > self._patience():
             self._stall(packet, "join-waits")
@@ -155,7 +186,7 @@ class JoinTracker(Serializable):
             return False
         if is_refusal and not self.entered:
             close.record("join-refused", step=STEPS[self._requested][0])
-        elif not self.entered:
+        elif not self.entered and not self.is_redirected:
             self._stall(close, "closed-during-join")
         return True
 
@@ -167,19 +198,75 @@ class JoinTracker(Serializable):
         request, answer = STEPS[step]
         if self._requested >= step:
             is_taken = step in self._sent and self._sent[step] <= self._server_ack
-            if not is_taken and self.cause and self._is_clients_fault:
+            cause = self.cause if self._is_clients_fault else None
+            if cause and cause.kind not in _NO_PROOF and (not is_taken or cause.name == request):
                 return "valid-request", request, ""
             return "ack-and-answer" if step in self._sent and not is_taken else "answer", answer, request
-        if self._answered == MAP and self._download == "request_map_data":
+        download = self._download
+        if self._answered == MAP and download.is_complete:
+            return "whole-map", request, "map_data"
+        if self._answered == MAP and self.cause and self.cause.kind == "no-such-map-chunk":
+            return "valid-request", "request_map_data", ""
+        if self._answered == MAP and download.last_message == "request_map_data":
             return "answer", "map_data", "request_map_data"
-        if self._answered == MAP and self._download:
+        if self._answered == MAP and download.last_message:
             return "rest-of-map", request, "map_data"
         return "request", request, STEPS[self._answered][1]
 
+    def finding(self, frame: int) -> Finding:
+        """Of a join that has stalled. Without a culprit it is only a symptom, and begins when it showed."""
+        if (count := self._download.completions) >= DOWNLOADS_OF_A_LOOP and self._answered == MAP:
+            return Finding("join-stalled", self._step_time, endings.map_loop(count, frame), "client")
+        owed = self.owed()
+        at_fault = self._culprit("client" if is_clients_turn(owed) else "server")
+        text = endings.stalled(owed, self._step_frame, self.is_first_map, self.cause)
+        return Finding("join-stalled", self._step_time if at_fault else self._stall_time, text, at_fault)
+
+    def _culprit(self, debtor: Side) -> Party | None:
+        """The side that owes the step, if the path cannot have lost that step."""
+        cause = self.cause
+        if cause and SENDER[cause.direction] == debtor and cause.kind not in _NO_PROOF:
+            return debtor
+        is_idle = min(self._client_keep_alives, self._server_keep_alives) >= KEEP_ALIVES_AS_PROOF
+        return debtor if is_idle and (debtor == "client" or self._is_orderly) else None
+
+    def _count_keep_alives(self, packet: Packet) -> None:
+        for message in packet.messages:
+            if message.resend:
+                self._client_keep_alives = self._server_keep_alives = 0
+            elif message.name == "keep_alive" and packet.direction == "to_server":
+                self._client_keep_alives += 1
+            elif message.name == "keep_alive":
+                self._server_keep_alives += 1
+
+    def _add_map_data(self, packet: Packet, message: Message) -> None:
+        before = self._download.completions
+        self._download.add_data(message)
+        self._go_on_with_map(packet)
+        if before < self._download.completions == DOWNLOADS_OF_A_LOOP and self._requested == MAP:
+            self.is_stalled, self.entered = True, False
+            packet.record("map-loop", message, count=DOWNLOADS_OF_A_LOOP)
+
+    def _go_on_with_map(self, packet: Packet) -> None:
+        self._waited = 0.0
+        if self._download.completions < DOWNLOADS_OF_A_LOOP:
+            self._progress(packet)
+
+    def _progress(self, packet: Packet) -> None:
+        self._waited, self.is_stalled = 0.0, False
+        self._step_frame, self._step_time = packet.frame, packet.time or 0.0
+        self._client_keep_alives = self._server_keep_alives = 0
+
     def _learn_cause(self, packet: Packet) -> None:
-        if packet.facts and not self.cause:
-            cause = self.cause = cause_in(packet)
-            self._is_clients_fault = cause is not None and cause.direction == "to_server"
+        if packet.facts and (self.cause is None or self.cause.kind == "unknown-message"):
+            cause = cause_in(packet)
+            if cause is None or (cause.kind == "early-request" and cause.name in IN_GAME_MESSAGES):
+                return  # such a message only follows from the missing step
+            if self.cause and cause.kind in _NO_PROOF:
+                return
+            self.cause = cause
+            self._is_clients_fault = cause.direction == "to_server"
+            self._is_orderly = self._is_orderly and not self._is_clients_fault
 
     def _is_exact(self) -> bool:
         """What was sent before a new map arrived is dropped too, and that is no fault."""
@@ -195,17 +282,19 @@ class JoinTracker(Serializable):
             packet.record("early-request", message, needed=STEPS[self._requested + 1][0])
         elif step > self._requested:
             self._sent[step], self._requested, self._has_begun = message.sequence or 0, step, True
-            self._step(is_progress=step <= self._answered + 1)
+            self._step(packet, is_progress=step <= self._answered + 1)
 
-    def _answer(self, step: int) -> None:
+    def _answer(self, packet: Packet, step: int) -> None:
         if step > self._answered:
             self._answered, self._requested = step, max(step, self._requested)
-            self._step(is_progress=True)
+            self._step(packet, is_progress=True)
 
-    def _step(self, is_progress: bool) -> None:
+    def _step(self, packet: Packet, is_progress: bool) -> None:
         """A request that runs ahead of the server's answers is no progress."""
         if is_progress:
-            self._waited, self.is_stalled = 0.0, False
+            self._progress(packet)
+        else:
+            self._is_orderly = False
         if self._answered >= self._requested:
             self.cause = None
         # The server logs the entry at `enter_game`, a moment before its first snapshot.
@@ -216,14 +305,15 @@ class JoinTracker(Serializable):
         if self.cause:
             return SECONDS_PER_STEP
         if self._requested == self._answered == MAP:
-            may_fetch = self.peers.has_ddnet_client and not self._download
+            may_fetch = self.peers.has_ddnet_client and not self._download.last_message
             return SECONDS_TO_FETCH_MAP if may_fetch else SECONDS_TO_LOAD_MAP
         return SECONDS_PER_STEP_UNDER_LOSS if self.peers.conversation.resends else SECONDS_PER_STEP
 
     def _stall(self, packet: Packet, kind: str) -> None:
         if not self.is_stalled:
-            self.is_stalled = True
-            self.entered = self.entered and not self.is_first_map
+            self.is_stalled, self._stall_time = True, packet.time
+            # A client that never learned of the new map was in the game to its end.
+            self.entered = self.entered and not (self.is_first_map or self._has_begun)
             packet.record(kind, owed=self.owed(), seconds=self._waited).cause = self.cause
 
     def _check_snapshot_ack(self, packet: Packet, message: Message) -> None:
@@ -232,7 +322,7 @@ class JoinTracker(Serializable):
             return
         if self._server_heard is None:  # a capture of one direction
             if tick > 0 and self._requested == IN_GAME:
-                self._answer(IN_GAME)
+                self._answer(packet, IN_GAME)
                 self._snapshots = SNAPSHOTS_WATCHED
         elif self._snapshots and tick > 0 and abs(tick - self._tick) < TICKS_KEPT_BY_SERVER:
             self._snapshots = SNAPSHOTS_WATCHED

@@ -1,4 +1,4 @@
-"""Follows the requests for a server's info between two endpoints, to note those without a whole answer.
+"""Follows the requests to a server or a master between two endpoints, to note those without a whole answer.
 
 A request is held back until its answer comes, and an answer in several packets until it has as many clients
 as it announces. What is still open when the flow must let go gets its note, unless the capture ended too
@@ -9,9 +9,13 @@ soon to tell. The rules are those of `CClient::ProcessConnlessPacket` in client.
 from typing import Final
 
 from twdissect.common.compiled import Serializable
+from twdissect.engine.conversation import Conversation
+from twdissect.engine.findings import Finding
 from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.layers.kinds import V07
-from twdissect.games.teeworlds.session.handshake import TRIES_BEFORE_NO_REPLY, is_broadcast
+from twdissect.games.teeworlds.session import addresses
+from twdissect.games.teeworlds.session.handshake import TRIES_BEFORE_NO_REPLY, is_broadcast, may_be_broadcast
+from twdissect.games.teeworlds.wording import endings
 from twdissect.games.teeworlds.wording.notes import FAULTS, add_notes
 from twdissect.model.records import Message, Packet
 
@@ -22,6 +26,7 @@ MAX_OPEN_ANSWERS: Final = 8
 UNASKED: Final = -1  # the token of an info that a server sends to its players, without the list of them
 
 _REQUESTS: Final = ("request_info", "request_info_64")
+_MASTER_REQUESTS: Final = ("request_list", "request_count", "heartbeat")
 _ANSWERS: Final = ("info", "info_64", "info_extended", "info_extended_more")
 
 
@@ -33,8 +38,9 @@ class OpenAnswer(Serializable):
 
 
 class InfoQueries(Serializable):
-    def __init__(self, context: Context, is_bare: bool) -> None:
-        self.context, self.is_bare = context, is_bare
+    def __init__(self, context: Context, conversation: Conversation, is_bare: bool) -> None:
+        self.context, self.conversation, self.is_bare = context, conversation, is_bare
+        self.is_asked = False
         self.has_wrong_token = False
         self.finished: tuple[bool, object] | None = None  # the last answer, whose parts may come twice
         self.request: Packet | None = None  # the first that is unanswered, while it is held back
@@ -48,11 +54,20 @@ class InfoQueries(Serializable):
 
     def add(self, packet: Packet, message: Message, servers_token: str | None) -> None:
         """`servers_token` is the one that a 0.7 server gave this client."""
-        if message.name in _REQUESTS and packet.direction == "to_server":
+        if message.name in (*_REQUESTS, *_MASTER_REQUESTS) and packet.direction == "to_server":
             self.has_wrong_token = servers_token not in (None, packet.header.get("token"))
+            self.is_asked = True
+            addresses.add_request(self.context, self.conversation, packet)
             self._add_request(packet)
         elif packet.direction == "to_client":
             self.request, self.tries = None, 0
+            self.conversation.withdraw("query")
+            if message.name == "forward_error":
+                packet.record("port-check-failed", message)
+                finding = Finding("unreachable", packet.time, endings.port_check_failed(packet.frame))
+                self.conversation.state("query", finding)
+            elif message.name in _ANSWERS and self.conversation.is_browsing:
+                addresses.add_answer(self.context, self.conversation, packet, self.is_asked)
             if message.name in _ANSWERS and not packet.first_fact(FAULTS):
                 self._add_answer(packet, message)
 
@@ -60,7 +75,7 @@ class InfoQueries(Serializable):
         request, self.request, now = self.request, None, self.context.now
         is_overdue = request and (now or 0) - (request.time or 0) > SECONDS_TO_ANSWER
         if request and is_overdue and self._is_worth_a_note(request):
-            request.record("unanswered-query", request.messages[0])
+            self._record_no_reply(request, "unanswered-query")
             add_notes(request)
         for answer in self.answers.values():
             last = answer.last
@@ -77,14 +92,28 @@ class InfoQueries(Serializable):
         self.tries, self.finished = self.tries + 1, None
         if self.tries == TRIES_BEFORE_NO_REPLY:
             self.request = None
-            packet.record("unanswered-queries", packet.messages[0], tries=self.tries)
+            self._record_no_reply(packet, "unanswered-queries")
         elif self.tries < TRIES_BEFORE_NO_REPLY and self._is_worth_a_note(packet):
             self.request = self.request or packet
 
+    def _record_no_reply(self, request: Packet, kind: str) -> None:
+        message = request.messages[0]
+        if message.name in _MASTER_REQUESTS:
+            kind = "unanswered-master"
+        request.record(kind, message, tries=self.tries)
+        if self.conversation.is_browsing and not may_be_broadcast(request.dst):
+            text = endings.unanswered_query(message.name, request.frame)
+            self.conversation.state("query", Finding("no-answer", request.time, text))
+
     def _is_worth_a_note(self, request: Packet) -> bool:
         """One request alone is not if the server has spoken this version: the capture may lack the answer."""
-        if request.dst is None or request.dst.endswith(".255"):  # pasted, or perhaps a subnet's broadcast
+        if request.dst is None or may_be_broadcast(request.dst):
             return False
+        if (
+            request.messages[0].name == "heartbeat"
+            and (request.dst, (request.dport or 0) + 1) in self.context.servers
+        ):
+            return False  # a master checks the server's port from its own next port
         spoken = self.context.servers.get((request.dst, request.dport), ())
         return self.has_wrong_token or not any((each == V07) == (request.dialect == V07) for each in spoken)
 

@@ -11,10 +11,15 @@ _TEMPLATES = {
     "request": "the client owes {0}, which follows {1}",
     "valid-request": "the client owes {0}, in a form that the server takes",
     "rest-of-map": "the client owes {0}, or a request_map_data for the rest of the map",
+    "whole-map": "the client owes {0}, for it has the whole map",
     "answer": "the server owes {0}, in answer to {1}",
     "ack-and-answer": "the server owes {0}, in answer to {1}, which it has not acknowledged",
 }
 _NAMES = {"token": "token request", "handshake": "the handshake", "snap": "a first snapshot"}
+
+
+def is_clients_turn(owed: Owed) -> bool:
+    return not owed[0].endswith("answer")
 
 
 @cache

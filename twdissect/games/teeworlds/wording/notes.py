@@ -214,8 +214,37 @@ WORDS: dict[str, dict[str, Words]] = {
             "or speak another version than {dialect}",
         ),
         "unanswered-query": Words("the request for the server's info has no answer", _unanswered_query),
+        "unanswered-master": Words(
+            "{name} gets no answer from the master server",
+            "it may be down or behind a firewall, or its name may resolve to an old address",
+        ),
+        "port-check-failed": Words(
+            "the master server's check of the game's port got no answer",
+            "it does not list the server until a firewall or NAT lets that port through",
+        ),
+        "slot-still-held": Words(
+            "{tries} requests and no answer, while the server still sends to connection {number}",
+            "it ignores requests from that port until the old connection has timed out",
+        ),
         "unanswered-queries": Words(
             "{tries} requests for the server's info and no answer", _unanswered_query
+        ),
+    },
+    "unreachable": {"icmp-error": Words("{clause}", "{meaning}")},
+    "other-address": {
+        "answer-from-elsewhere": Words(
+            "this answers frame {frame}, which went to {asked}",
+            "a current client drops an answer from another address than it asked",
+        ),
+        "address-changed": Words(
+            "the {sender} of connection {number} has left {old}, and sends from here since frame {frame}",
+            "the {receiver} ignores the new address",
+        ),
+    },
+    "chunk-stuck": {
+        "chunk-stuck": Words(
+            "the {owner}'s vital chunk {sequence} has not been acknowledged for {seconds:.1f} s",
+            "every later chunk waits behind it. Copies in the capture so far: {copies}",
         ),
     },
     "incomplete-info": {
@@ -288,7 +317,7 @@ WORDS: dict[str, dict[str, Words]] = {
         ),
         "never-resent": Words(
             "vital chunk {sequence} was asked for {seconds:.1f} s ago and has not come, "
-            "so its sequence number seems to have been skipped",
+            "so either its sequence number was skipped or the path drops it",
             _DROPS_LATER,
             "num_chunks",
         ),
@@ -373,6 +402,11 @@ WORDS: dict[str, dict[str, Words]] = {
         "command-without-login": Words(
             "rcon_cmd comes without a login", "the server drops it until rcon_auth has succeeded", "id"
         ),
+        "no-such-map-chunk": Words(
+            "request_map_data asks for chunk {chunk}, and the map has {count}",
+            "the server drops it. The field counts chunks, and not bytes",
+            "chunk",
+        ),
         "repeated-request": Words("{name} comes a second time", "the server takes it once", "id"),
         "early-request": Words(
             "{name} comes before the server has taken {needed}",
@@ -394,6 +428,17 @@ WORDS: dict[str, dict[str, Words]] = {
         "join-waits": _stalled("the join has made no step for {seconds:.1f} s"),
         "entry-dropped": _stalled("the client takes itself to be in the game, and is not"),
         "closed-during-join": _stalled("the connection is closed during the join"),
+        "map-loop": Words(
+            "the client has downloaded the whole map {count} times", "it owes ready after the first time"
+        ),
+        "answers-not-taken": Words(
+            "the server has answered {count} token requests, and no connect follows",
+            "the answers are lost, or the client does not take them",
+        ),
+        "refusal-unread": Words(
+            "the server refuses a {client} client with a close in {server}'s form",
+            "the client cannot read that, and keeps asking",
+        ),
         "join-refused": Words(
             "refused after {step}", "the server does not let the player in, and closes with {reason}"
         ),
@@ -453,7 +498,8 @@ def kinds_of(*codes: str) -> frozenset[str]:
 
 MALFORMED = kinds_of("malformed")
 # What may explain why a connection goes no further. The lack of an answer explains nothing.
-FAULTS = kinds_of(*(code for code in WORDS if NOTE_KINDS[code].severity != "info" and code != "no-reply"))
+_SYMPTOMS = ("no-reply", "unreachable", "other-address", "chunk-stuck")
+FAULTS = kinds_of(*(code for code in WORDS if NOTE_KINDS[code].severity != "info" and code not in _SYMPTOMS))
 
 
 def add_notes(packet: Packet) -> None:

@@ -1,0 +1,158 @@
+"""Links connections that their addresses keep apart: by an answer from elsewhere, a new port, or a rejoin.
+
+A server derives a token from the client's address without its port, so the clients behind one NAT share it.
+A token alone therefore links nothing: the earlier connection's sender must also have stopped.
+"""
+
+from typing import Final
+
+from twdissect.common.compiled import Serializable
+from twdissect.common.text import endpoint
+from twdissect.engine.conversation import SENDER, Conversation
+from twdissect.engine.findings import Finding
+from twdissect.engine.flow import Context, Endpoint
+from twdissect.games.teeworlds.session.handshake import may_be_broadcast
+from twdissect.games.teeworlds.wording import endings
+from twdissect.model.records import Direction, Packet
+from twdissect.model.settings import Settings
+
+MOST_KEPT: Final = 2048  # senders, and likewise requests
+SECONDS_BETWEEN_SIGHTINGS: Final = 0.25
+STOPPED_SECONDS: Final = 1.5  # a sender that lives has been sighted again by then
+LONGEST_PAUSE: Final = 20.0  # between a sender's last packet from its old address and the first from its new
+SECONDS_TO_ANSWER: Final = 2.0
+
+
+class Sighting(Serializable):
+    """A recent packet of one side."""
+
+    def __init__(self, number: int, packet: Packet) -> None:
+        self.number, self.frame, self.time = number, packet.frame, packet.time or 0.0
+        self.way: Direction = packet.direction
+        self.token: str | None = packet.header.get("token")
+        source, destination = (packet.src, packet.sport), (packet.dst, packet.dport)
+        self.client: Endpoint = source if self.way == "to_server" else destination
+        self.server: Endpoint = destination if self.way == "to_server" else source
+        self.is_one_of_many = False  # of a request: its client is also waiting for other servers
+
+    @property
+    def sender(self) -> str:
+        address, port = self.client if self.way == "to_server" else self.server
+        return endpoint(address or "?", port)
+
+
+class AddressBook(Serializable):
+    """What the flows of a run know of each other. No flow may keep it, as a flow may be saved alone."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.senders: dict[tuple[int, Direction], Sighting] = {}  # of the open connections
+        self.requests: dict[Endpoint, Sighting] = {}  # each client's latest, until it is answered
+
+
+def sight(context: Context, conversation: Conversation, packet: Packet) -> None:
+    """Takes a few packets a second of each side of a connection with chunks."""
+    senders, key = context.shared(AddressBook).senders, (conversation.number, packet.direction)
+    senders.pop(key, None)
+    senders[key] = Sighting(conversation.number, packet)
+    if len(senders) > MOST_KEPT:
+        del senders[next(iter(senders))]
+    if conversation.next is not None and _key(packet.direction) in conversation.findings:
+        conversation.withdraw(_key(packet.direction))  # the sender had only paused
+        conversation.next = None
+
+
+def forget(context: Context, conversation: Conversation) -> None:
+    for way in SENDER:
+        context.shared(AddressBook).senders.pop((conversation.number, way), None)
+
+
+def add_request(context: Context, conversation: Conversation, packet: Packet) -> None:
+    if packet.dst is None:
+        return
+    requests, request = context.shared(AddressBook).requests, Sighting(conversation.number, packet)
+    earlier = requests.pop(request.client, None)
+    request.is_one_of_many = may_be_broadcast(packet.dst) or (
+        earlier is not None
+        and request.time - earlier.time < SECONDS_TO_ANSWER
+        and (earlier.is_one_of_many or earlier.server != request.server)
+    )
+    requests[request.client] = request
+    if len(requests) > MOST_KEPT:
+        del requests[next(iter(requests))]
+
+
+def add_answer(context: Context, conversation: Conversation, packet: Packet, is_asked: bool) -> None:
+    """An answer that its own connection did not ask for may be to a request that went elsewhere."""
+    requests = context.shared(AddressBook).requests
+    request = requests.get((packet.dst, packet.dport))
+    if is_asked:
+        conversation.withdraw("other-address")
+    if request is None or request.is_one_of_many:
+        return
+    if request.server == (packet.src, packet.sport):
+        del requests[request.client]
+        return
+    is_alike = packet.src == request.server[0] or packet.sport == request.server[1]
+    if is_asked or not is_alike or not 0 <= (packet.time or 0.0) - request.time < SECONDS_TO_ANSWER:
+        return
+    asked, answered = endpoint(request.server[0] or "?", request.server[1]), Sighting(0, packet).sender
+    packet.record("answer-from-elsewhere", asked=asked, frame=request.frame)
+    text = endings.answered_from_elsewhere(asked, request.frame, answered, packet.frame)
+    finding = Finding("other-address", request.time, text, "server", explains_silence_of="server")
+    conversation.state("other-address", finding)  # until the client follows
+    if earlier := context.conversation(request.number):
+        earlier.state("other-address", finding)
+        earlier.next = conversation.number
+
+
+def find_old_address(context: Context, conversation: Conversation, first: Sighting, packet: Packet) -> None:
+    """Takes a connection that has no handshake, once its packets since `first` have long got no answer."""
+    senders, found = context.shared(AddressBook).senders, None
+    other_way: Direction = "to_client" if first.way == "to_server" else "to_server"
+    for each in senders.values():  # the latest comes last
+        is_same = each.server == first.server if first.way == "to_server" else each.client == first.client
+        if (
+            is_same
+            and each.way == first.way
+            and each.token == first.token
+            and (first.token is not None or each.client[0] == first.client[0])
+            and 0 <= first.time - each.time < LONGEST_PAUSE
+            and (each.number, other_way) in senders
+        ):
+            found = each
+    if found is None:
+        return
+    del senders[found.number, found.way]
+    packet.record("address-changed", old=found.sender, frame=first.frame, number=found.number)
+    text = endings.address_changed(first.way, found.sender, first.sender, first.frame)
+    finding = Finding("other-address", first.time, text, explains_silence_of=SENDER[first.way])
+    conversation.state("address-changed", finding)
+    conversation.gaps = None  # the other direction is not missing, but goes to the old address
+    if earlier := context.conversation(found.number):
+        earlier.state(_key(first.way), finding)
+        earlier.next = conversation.number
+        conversation.found_player = earlier.player or earlier.found_player
+
+
+def rejoin(earlier: Conversation, number: int, frame: int, time: float | None) -> None:
+    """The client of an open connection has begun connection `number`."""
+    text = endings.rejoined(number, frame)
+    earlier.state(_key("to_server"), Finding("rejoined", time, text, explains_silence_of="client"))
+    earlier.next = number
+
+
+def find_same_player(context: Context, conversation: Conversation, packet: Packet, first_frame: int) -> None:
+    """A client that starts again has a new port, and the same address and name."""
+    now, server = packet.time or 0.0, (packet.dst, packet.dport)
+    for each in context.shared(AddressBook).senders.values():
+        if now - each.time <= STOPPED_SECONDS:
+            break
+        if each.way == "to_server" and each.server == server and each.client[0] == packet.src:
+            earlier = context.conversation(each.number)
+            is_open = earlier is not None and earlier.next is None and each.frame < first_frame
+            if earlier is not None and is_open and earlier.player == conversation.player:
+                rejoin(earlier, conversation.number, first_frame, now)
+
+
+def _key(way: Direction) -> str:
+    return f"left {way}"

@@ -1,0 +1,244 @@
+"""Watches whether one side's packets arrive and are taken, and states a finding while they are not.
+
+The receiver shows that it takes them when its ack goes on, when it asks for a resend, when it answers an
+input with `input_timing`, and when its inputs acknowledge a new snapshot. A wait counts only while both sides
+send, so that neither a frozen peer nor a hole in the capture passes for a lost packet.
+"""
+
+from typing import Final
+
+from twdissect.common.compiled import Serializable
+from twdissect.engine.conversation import SENDER, Conversation
+from twdissect.engine.findings import Finding, Party
+from twdissect.games.teeworlds.session.join import LONGEST_SILENCE
+from twdissect.games.teeworlds.session.sequence import (
+    SECONDS_TO_RESEND,
+    SECONDS_TO_RESEND_UNDER_LOSS,
+    SEQUENCE_RANGE,
+    VitalChunks,
+    distance,
+)
+from twdissect.games.teeworlds.wording import endings
+from twdissect.model.records import Direction, Fact, Packet
+
+SECONDS_STUCK: Final = 3.0  # on a line that has lost nothing before
+ENOUGH: Final = 3  # copies, requests or dropped packets: more than chance explains
+UNANSWERED_MESSAGES: Final = 10
+SEQUENCE_FAULTS: Final = frozenset({"reused-sequence", "sequence-before-first", "skipped-in-packet"})
+
+
+class OldestChunk(Serializable):
+    """The first vital chunk that the receiver has not acknowledged."""
+
+    def __init__(self, number: int, frame: int, time: float, is_lossy: bool) -> None:
+        self.number, self.frame, self.time, self.is_lossy = number, frame, time, is_lossy
+        self.waited = 0.0
+        self.smallest = 0  # of the packets that carried it
+        self.requests = 0  # for a resend
+        self.resends_without = 0  # packets since its last copy that resend later chunks
+        self.is_noted = False
+
+
+class Backlog(Serializable):
+    """Chunks that are outstanding together. Behind an ack that creeps on, the last may time out."""
+
+    def __init__(self, last: int, frame: int, time: float) -> None:
+        self.last, self.frame, self.time = last, frame, time
+        self.waited = 0.0
+
+
+class ArrivalWatcher(Serializable):
+    def __init__(self, way: Direction, conversation: Conversation) -> None:
+        self.way, self.conversation = way, conversation
+        self.sent_at = self.received_at = 0.0  # the sender's last packet, and the receiver's
+        self.acked: int | None = None  # not wrapped
+        self.oldest: OldestChunk | None = None
+        self.backlog: Backlog | None = None
+        self.repeats: dict[int, int] = {}  # of each unacknowledged chunk
+        self.misused_until: int | None = None  # the ack that would show that the numbering has recovered
+        # The inputs or snapshots since the receiver last showed that it takes a packet:
+        self.unanswered = self.unanswered_frame = 0
+        self.unanswered_time = self.unanswered_seconds = 0.0
+        self.has_answered = False  # an input or a snapshot, ever
+        self.acked_tick = -1
+        # The sender's latest packets, if the receiver drops them all:
+        self.dropped = 0
+        self.drop_cause: Fact | None = None
+        self.drop_time: float | None = None
+
+    def add_dropped(self, packet: Packet, cause: Fact) -> None:
+        """Takes a packet of the sender's that has a wrong token or ack."""
+        if self.drop_cause is None:
+            self.drop_cause, self.drop_time = cause, packet.time
+        self.dropped += 1
+        if self.dropped >= ENOUGH:
+            self.state_drops(packet.frame, has_close=False)
+
+    def state_drops(self, last_frame: int, has_close: bool) -> None:
+        if self.drop_cause is not None:
+            text = endings.dropped_packets(self.drop_cause, self.dropped, last_frame, has_close)
+            self._state("dropped", Finding("protocol-error", self.drop_time, text, SENDER[self.way]))
+
+    def watch_sender(self, packet: Packet, chunks: VitalChunks) -> None:
+        """Takes each packet that the receiver would take, after its chunks have been tracked."""
+        now = self.sent_at = packet.time or 0.0
+        if self.dropped:
+            self.dropped, self.drop_cause = 0, None
+            self._withdraw("dropped")
+        has_chunks = False
+        for message in packet.messages:
+            name = message.name
+            if message.sequence is not None:
+                has_chunks = True
+            elif not packet.facts and name in ("input", "snap_single", "snap_empty", "snap"):
+                if not self.unanswered:
+                    self.unanswered_frame, self.unanswered_time = packet.frame, now
+                self.unanswered += 1
+        newest, acked = chunks.newest, self.acked
+        if newest is None:
+            return
+        if acked is None and chunks.is_from_start:
+            acked = self.acked = 0
+        if self.oldest is None and acked is not None and newest > acked:
+            self.oldest = OldestChunk(acked + 1, packet.frame, now, self.conversation.resends > 0)
+            self.backlog = self.backlog or Backlog(newest, packet.frame, now)
+        if has_chunks:
+            self._add_chunks(packet, chunks, newest)
+
+    def watch_receiver(self, packet: Packet, chunks: VitalChunks) -> None:
+        """Takes each packet of the receiver's that has a good ack."""
+        now, newest = packet.time or 0.0, chunks.newest
+        passed, self.received_at = now - self.received_at, now
+        if not 0 < passed <= LONGEST_SILENCE or now - self.sent_at > LONGEST_SILENCE:
+            passed = 0.0
+        ack: int = packet.header["ack"]
+        is_request = "resend" in packet.header["flags"]
+        is_taken = self._has_answer(packet) or is_request
+        if newest is not None:
+            acked = newest + distance(ack, newest)
+            if self.acked is None or acked > self.acked:
+                self._acknowledge(acked)
+                is_taken = True
+        if is_taken:
+            if self.unanswered_seconds > SECONDS_TO_RESEND:
+                self._withdraw("unanswered")
+            self.unanswered, self.unanswered_seconds = 0, 0.0
+        elif self.unanswered:
+            self.unanswered_seconds += passed
+        oldest = self.oldest
+        if oldest is not None:
+            oldest.waited += passed
+            oldest.requests += is_request
+        backlog = self.backlog
+        if backlog is not None:
+            backlog.waited += passed
+        if self._is_unanswered():
+            self._state_unanswered()
+        elif oldest is not None and oldest.waited > SECONDS_TO_RESEND:
+            self._state_stuck(packet, oldest, chunks)
+        elif (
+            backlog is not None and backlog.waited > SECONDS_TO_RESEND and not self.conversation.lacks_frames
+        ):
+            text = endings.backlog(
+                self.way, backlog.last % SEQUENCE_RANGE, ack, backlog.frame, backlog.waited
+            )
+            self._state("stuck", Finding("chunk-stuck", backlog.time, text, None, is_proof=False))
+
+    def excuse_receiver(self) -> None:
+        """A client that is kicked may have stopped its inputs by its own choice."""
+        if self.oldest is None:
+            self._withdraw("unanswered")
+
+    def _has_answer(self, packet: Packet) -> bool:
+        for message in packet.messages:
+            if message.name == "input":
+                tick = message.fields.get("ack_snapshot")
+                if not isinstance(tick, int) or tick == self.acked_tick:
+                    continue
+                self.acked_tick = tick
+            elif message.name != "input_timing":
+                continue
+            self.has_answered = True
+            return True
+        return False
+
+    def _acknowledge(self, acked: int) -> None:
+        if (backlog := self.backlog) is not None:
+            if backlog.waited > SECONDS_TO_RESEND:
+                self._withdraw("stuck")
+            if acked >= backlog.last:
+                self.backlog = None
+        self.acked, self.oldest = acked, None
+        if self.repeats:
+            self.repeats = {number: count for number, count in self.repeats.items() if number > acked}
+        if self.misused_until is not None and acked >= self.misused_until:
+            self.misused_until = None
+            self._withdraw("sequence")
+
+    def _add_chunks(self, packet: Packet, chunks: VitalChunks, newest: int) -> None:
+        if self.misused_until is None and (fault := packet.first_fact(SEQUENCE_FAULTS)):
+            self.misused_until = newest + (fault.kind != "skipped-in-packet")
+            text = endings.misused_sequence(
+                fault, None if fault.kind == "skipped-in-packet" else newest % SEQUENCE_RANGE
+            )
+            self._state("sequence", Finding("protocol-error", packet.time, text, SENDER[self.way]))
+        oldest = self.oldest
+        if oldest is None:
+            return
+        has_copy = has_later = False
+        for message in packet.messages:
+            number = message.order
+            if message.sequence is not None and 0 <= number - oldest.number < SEQUENCE_RANGE:
+                has_copy = has_copy or number == oldest.number
+                has_later = has_later or bool(message.resend)
+                if message.first_frame is not None:
+                    self.repeats[number] = self.repeats.get(number, 0) + 1
+        if has_copy:
+            oldest.smallest, oldest.resends_without = min(oldest.smallest or packet.length, packet.length), 0
+        else:
+            oldest.resends_without += has_later
+        if oldest.waited > SECONDS_TO_RESEND and not self._is_unanswered():
+            self._state_stuck(packet, oldest, chunks)
+
+    def _is_unanswered(self) -> bool:
+        return (
+            self.unanswered_seconds > SECONDS_TO_RESEND
+            and self.has_answered
+            and self.unanswered >= UNANSWERED_MESSAGES
+            and not self.conversation.lacks_frames
+        )
+
+    def _state_unanswered(self) -> None:
+        """A client need not send inputs, but it has to acknowledge chunks."""
+        is_proof = self.oldest is not None and self.oldest.waited > SECONDS_STUCK
+        text = endings.not_taken(self.way, self.unanswered, self.unanswered_frame, self.unanswered_seconds)
+        self._state("unanswered", Finding("no-answer", self.unanswered_time, text, None, is_proof))
+
+    def _state_stuck(self, packet: Packet, oldest: OldestChunk, chunks: VitalChunks) -> None:
+        first = chunks.seen.get(oldest.number)
+        copies = self.repeats.get(oldest.number, 0) + (first is not None)
+        lacks_frames = self.conversation.lacks_frames
+        if copies < ENOUGH and (lacks_frames or not oldest.requests):
+            return
+        sequence, frame = oldest.number % SEQUENCE_RANGE, oldest.frame if first is None else first[0]
+        at_fault: Party | None = None
+        if not copies:
+            text = endings.chunk_missing(self.way, sequence, frame, oldest.requests)
+        elif oldest.resends_without >= ENOUGH and not oldest.smallest and not lacks_frames:
+            at_fault = SENDER[self.way]
+            text = endings.chunk_not_resent(self.way, sequence, frame, oldest.requests)
+        else:
+            at_fault = "path" if min(copies, oldest.requests) >= ENOUGH else None
+            text = endings.chunk_lost(self.way, sequence, frame, copies, oldest.smallest, at_fault == "path")
+        is_proof = oldest.waited > (SECONDS_TO_RESEND_UNDER_LOSS if oldest.is_lossy else SECONDS_STUCK)
+        self._state("stuck", Finding("chunk-stuck", oldest.time, text, at_fault, is_proof))
+        if is_proof and not oldest.is_noted:
+            oldest.is_noted = True
+            owner = SENDER[self.way]
+            packet.record("chunk-stuck", sequence=sequence, owner=owner, seconds=oldest.waited, copies=copies)
+
+    def _state(self, key: str, finding: Finding) -> None:
+        self.conversation.state(f"{key} {self.way}", finding)
+
+    def _withdraw(self, key: str) -> None:
+        self.conversation.withdraw(f"{key} {self.way}")
