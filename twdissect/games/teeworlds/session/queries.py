@@ -54,7 +54,7 @@ class InfoQueries(Serializable):
 
     def add(self, packet: Packet, message: Message, servers_token: str | None) -> None:
         """`servers_token` is the one that a 0.7 server gave this client."""
-        if message.name in (*_REQUESTS, *_MASTER_REQUESTS) and packet.direction == "to_server":
+        if message.name in _REQUESTS + _MASTER_REQUESTS and packet.direction == "to_server":
             self.has_wrong_token = servers_token not in (None, packet.header.get("token"))
             self.is_asked = True
             addresses.add_request(self.context, self.conversation, packet)
