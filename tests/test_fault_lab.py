@@ -14,7 +14,7 @@ from benchmarks.fault_lab import recording, servers
 from benchmarks.fault_lab.client import FIRST_LINE, LAST_LINE
 from benchmarks.fault_lab.network import ADDRESSES
 from benchmarks.fault_lab.plan import KINDS, PAIRS, Fault, plan_of
-from benchmarks.fault_lab.scoring import judge, meets_targets
+from benchmarks.fault_lab.scoring import judge, meets_targets, scores
 from benchmarks.fault_lab.truth import truth_of
 from twdissect import read
 
@@ -68,6 +68,10 @@ def test_sessions_show_their_faults(tmp_path):
     assert errors == {65: {ROUTER}, 33: {SERVER}}
     assert len({packet.sport for _, packet in packets[6] if packet.src == CLIENT}) == 2
     assert truths[22]["packets_hit"] > 20 and truths[98]["packets_hit"] > 5
+
+    found = list(scores(tmp_path))
+    assert len(found) == len(EXPECTED)
+    assert [each for each in found if each.blames_wrong_side or not each.has_right_cause] == []
 
     for seed in (20, 32):
         found = list(read(tmp_path / f"{seed:04}.pcap"))

@@ -21,7 +21,8 @@ from twdissect.games.teeworlds.session.sequence import (
 from twdissect.games.teeworlds.wording import endings
 from twdissect.model.records import Direction, Fact, Packet
 
-SECONDS_STUCK: Final = 3.0  # on a line that has lost nothing before
+SECONDS_STUCK: Final = 3.0
+MANY_TRIES: Final = 16
 ENOUGH: Final = 3  # copies, requests or dropped packets: more than chance explains
 UNANSWERED_MESSAGES: Final = 10
 SEQUENCE_FAULTS: Final = frozenset({"reused-sequence", "sequence-before-first", "skipped-in-packet"})
@@ -230,9 +231,11 @@ class ArrivalWatcher(Serializable):
         else:
             at_fault = "path" if min(copies, oldest.requests) >= ENOUGH else None
             text = endings.chunk_lost(self.way, sequence, frame, copies, oldest.smallest, at_fault == "path")
-        is_proof = oldest.waited > (SECONDS_TO_RESEND_UNDER_LOSS if oldest.is_lossy else SECONDS_STUCK)
+        is_proof = oldest.waited > SECONDS_STUCK
         self._state("stuck", Finding("chunk-stuck", oldest.time, text, at_fault, is_proof))
-        if is_proof and not oldest.is_noted:
+        # A note cannot be withdrawn, so it waits for more than a run of bad luck.
+        is_sure = is_proof and not oldest.is_lossy and copies + oldest.requests >= MANY_TRIES
+        if (is_sure or oldest.waited > SECONDS_TO_RESEND_UNDER_LOSS) and not oldest.is_noted:
             oldest.is_noted = True
             owner = SENDER[self.way]
             packet.record("chunk-stuck", sequence=sequence, owner=owner, seconds=oldest.waited, copies=copies)
