@@ -57,6 +57,10 @@ def test_the_client_whose_inputs_are_dropped_is_at_fault(port):
     assert (verdicts()[port]["cause"], verdicts()[port]["at_fault"]) == ("protocol-error", "client")
 
 
+def test_the_client_whose_info_is_dropped_is_at_fault():
+    assert (verdicts()[45251]["cause"], verdicts()[45251]["at_fault"]) == ("join-stalled", "client")
+
+
 def test_sound_clients_of_ddnet_20_get_no_warning():
     assert warnings(packets(BUGS), 49838) == warnings(packets(DATA / "ddnet20_healthy.log.zst")) == []
     assert "server" not in {each["at_fault"] for each in verdicts().values()}
