@@ -183,8 +183,9 @@ def test_a_pipe_may_bring_a_byte_at_a_time():
     assert ticks_of(twdissect.read(Trickle(path.read_bytes()))) == played(path).ticks
 
 
-def test_the_field_tree_covers_each_record():
-    for packet in list(twdissect.read(DDNET_SERVER))[:40]:
+@pytest.mark.parametrize("path", [DDNET_SERVER, CLIENT_DEMOS["0.7"]])
+def test_the_field_tree_covers_each_record(path):
+    for packet in list(twdissect.read(path))[:40]:
         leaves = [leaf for branch in field_tree(packet) for leaf in branch.leaves()]
         assert sum(leaf.end - leaf.start for leaf in leaves if leaf.buffer.name == "wire") == packet.length
 

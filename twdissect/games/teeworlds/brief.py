@@ -47,4 +47,6 @@ def _kill(message: Message, names: Mapping[int, str]) -> str:
 
 # By the message's name. A user's layer of that name may have other fields, hence the checks above.
 PHRASES = {"input": _keys, "sv_kill_msg": _kill}
-PHRASES |= dict.fromkeys(("snap", "snap_single", "snap_empty", "demo_snapshot", "demo_delta"), _tick)
+PHRASES |= dict.fromkeys(
+    ("snap", "snap_single", "snap_empty", "demo_snapshot", "demo_delta", "demo_tick"), _tick
+)

@@ -27,7 +27,7 @@ VERSIONS: Final = (3, 4, 5, 6)
 FIRST_WITH_SHORT_STEPS: Final = 5  # the version from which one bit of a tick's step is a flag
 LONGEST_HEADER: Final = len(DemoHeader(version=6, extension=bytes(16), map_sha256=bytes(32)))
 HEADER, MAP_DATA = -2, -1  # the ids of their layers
-SNAPSHOT, MESSAGE, DELTA = 1, 2, 3
+SNAPSHOT, MESSAGE, DELTA, LONE_TICK = 1, 2, 3, 4
 TICKS_PER_SECOND: Final = 50
 MAX_PACKED_BYTES: Final = 1 << 17  # twice the games' buffer
 LONGEST_STEP = 63  # ticks that a one-byte tick chunk can advance
@@ -117,7 +117,7 @@ class CutChunk(BadChunk):
 
 
 class DemoChunk:
-    """A message, or a tick together with its snapshot. A tick that stands alone has an empty delta."""
+    """A message, or a tick together with its snapshot."""
 
     def __init__(self, kind: int, tick: int, plain: bytes, end: int) -> None:
         self.kind, self.tick, self.end = kind, tick, end
@@ -133,7 +133,7 @@ def read_chunk(data: bytes, position: int, version: int, last_tick: int, is_all:
         if first & _KEYFRAME and following >> 5 != SNAPSHOT:
             raise (BadChunk if position < len(data) else CutChunk)("a keyframe has no whole snapshot")
         if following & _TICK or following >> 5 == MESSAGE:
-            return DemoChunk(DELTA, tick, b"", position)
+            return DemoChunk(LONE_TICK, tick, b"", position)
         first = following
     kind, size = first >> 5, first & 31
     if not kind or (kind != MESSAGE and tick < 0):

@@ -17,7 +17,7 @@ from twdissect.engine.flow import Context, Flow
 from twdissect.games.teeworlds.codec.deltas import make_delta
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS
 from twdissect.games.teeworlds.codec.packing import pack_ints
-from twdissect.games.teeworlds.demos.file_format import HEADER, MESSAGE, SNAPSHOT, snapshot_items
+from twdissect.games.teeworlds.demos.file_format import DELTA, HEADER, MESSAGE, SNAPSHOT, snapshot_items
 from twdissect.games.teeworlds.layers.chunks import MessageId
 from twdissect.games.teeworlds.layers.kinds import DDNET, V07, DemoRecord
 from twdissect.games.teeworlds.own_player import item_with_local
@@ -83,7 +83,7 @@ class Demo(Serializable):
         of_type = self.parsers[self.dialect].types.find(
             DemoRecord.wire_kind, record.kind, record.kind if is_chunk else None
         )
-        body = record.plain if is_chunk else record.payload
+        body = record.plain if record.kind in (SNAPSHOT, DELTA) else record.payload
         fields = of_type.decode(body, 0)[0]
         message = Message(
             of_type.kind, of_type.id, of_type.name, len(body), fields, layer=of_type.layer, body=body

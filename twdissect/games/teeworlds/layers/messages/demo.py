@@ -49,6 +49,12 @@ class DemoSnapshot(DemoRecord, id=1):
 
 
 class DemoDelta(DemoRecord, id=3):
-    """A tick of a demo, as a delta from the tick before. The delta is empty if nothing has changed."""
+    """A tick of a demo, as a delta from the tick before."""
 
     fields_desc = [Bytes("data")]
+
+
+class DemoTick(DemoRecord, id=4):
+    """A tick of a demo in which nothing has changed."""
+
+    fields_desc = [Bytes("tick_chunk")]
