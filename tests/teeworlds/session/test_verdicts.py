@@ -9,7 +9,7 @@ from tests.support.scripted_games import stats
 from tests.support.teeworlds import DATA, Game, codes, each_dialect, renumbered, verdict
 from twdissect.capture.records import IcmpError
 from twdissect.common.compiled import replace
-from twdissect.layers import Control, ddnet, v06, v07
+from twdissect.layers import Connless06, Control, Tag, ddnet, v06, v07
 
 ELSEWHERE = {
     "icmp_error": ROOT / "tests/data/capture/icmp_error.pcap",
@@ -46,7 +46,7 @@ def connection(name, number):
         ("redirect", 1, "redirected", None, 2, ["port 8305"]),
         ("map_loop", 1, "join-stalled", "client", None, ["whole map 12 times"]),
         ("map_chunk_as_offset", 1, "join-stalled", "client", None, ["chunk 896, and the map has 46"]),
-        ("ack_8_bits", 1, "protocol-error", "client", None, ["the ack is 8", "196 packets", "its close"]),
+        ("ack_8_bits", 1, "protocol-error", "client", None, ["the ack is 8", "its close"]),
         # One client ignores the second map_change, and one skips cl_start_info after it.
         ("bugs_075", 3, "join-stalled", "client", None, ["change of map", "owes ready"]),
         ("bugs_075", 4, "join-stalled", "client", None, ["change of map", "owes cl_start_info"]),
@@ -56,6 +56,8 @@ def connection(name, number):
         # All clients here share an address and a token. One changes its port, and one's numbers wrap at 256.
         ("bugs_ddnet", 6, "other-address", None, 11, [":42206 to 127.0.0.1:42299"]),
         ("bugs_ddnet", 8, "protocol-error", "client", None, ["sequence number 0", "had reached 255"]),
+        # Another's ack wraps at 256, under a second before its close.
+        ("bugs_ddnet", 9, "protocol-error", "client", None, ["the ack is 1", "its close"]),
         ("banned_07", 1, "refused", "client", None, ["banned for 10 minutes"]),
         ("master_silent", 1, "no-answer", None, None, ["request_list in frame 1"]),
         ("ddnet20_bugs", 4, "protocol-error", "client", None, ["input_size is 42"]),
@@ -228,6 +230,30 @@ def test_a_server_may_tell_its_client_to_reconnect():
 def test_a_broadcast_has_no_cause(address):
     requests = renumbered([replace(Game("0.7").sent[0], dst=address)] * 5)
     assert verdict(requests, quiet=9).cause is None
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"), [(None, "no-answer"), ("ForwardOk", None), ("ForwardError", "unreachable")]
+)
+def test_a_master_answers_a_heartbeat(answer, cause):
+    game = Game("0.6.5", joined=False, client_port=8303, server_port=8300)
+    for _ in range(4):
+        game.send(Connless06() / Tag() / v06.Heartbeat(alt_port=8303))
+    if answer:
+        game.send(Connless06() / Tag() / getattr(v06, answer)(), to_server=False)
+    assert (game.verdict().cause, "no-reply" in codes(game.read())) == (cause, True)
+
+
+def test_an_ack_that_creeps_on_explains_the_time_out():
+    """Only a lone resend of the oldest chunk is small enough for the path."""
+    game = Game("0.7").enter().server(v07.SvMotd(), v07.SvMotd())
+    for number in range(4, 12):
+        game.server(v07.SvMotd()).acks[True] = number - 1
+        game.server(*(game.chunk(v07.SvMotd(), sequence=each, resend=1) for each in (number, number + 1)))
+        game.client(Control() / v06.KeepAlive(), ack=number)
+    game.acks[True] = 11
+    assert game.verdict().cause is None
+    assert keep_alive(game, 9, ["client"]).verdict()[:2] == ("chunk-stuck", None)
 
 
 def test_one_request_is_unanswered_only_once_the_capture_goes_on():

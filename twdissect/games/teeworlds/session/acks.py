@@ -39,7 +39,7 @@ class AckChecker(Serializable):
     def __init__(self) -> None:
         self.highest: int | None = None
         self.highest_time = 0.0  # when it first came
-        self.late_packets = 0  # with a lower ack, long after it
+        self.late_packets = 0  # with a lower ack, long after it or far below it
         self.last_chunk: tuple[int, int] | None = None  # the newest one's sequence number, and its ack
         self.doubt: DoubtfulAck | None = None
         self.is_refuted = False  # an ack was proven bad, and no good one has followed
@@ -104,7 +104,8 @@ class AckChecker(Serializable):
         is_sent_later = (
             chunk is not None and last is not None and distance(chunk, last[0]) > 0 > distance(ack, last[1])
         )
-        self.late_packets += now - self.highest_time > NETWORK_REORDER_SECONDS
+        is_far_back = distance(ack, highest) < -2 * MOST_CHUNKS_REORDERED
+        self.late_packets += is_far_back or now - self.highest_time > NETWORK_REORDER_SECONDS
         if not is_sent_later and self.late_packets < LATE_PACKETS:
             return False
         packet.record("ack-goes-back", ack=ack, highest=highest)

@@ -41,7 +41,7 @@ class OldestChunk(Serializable):
 
 
 class Backlog(Serializable):
-    """Chunks that are outstanding together. Behind an ack that creeps on, the last may time out."""
+    """A time in which the ack never catches up. Though it creeps on, a chunk may wait until a time-out."""
 
     def __init__(self, last: int, frame: int, time: float) -> None:
         self.last, self.frame, self.time = last, frame, time
@@ -118,7 +118,7 @@ class ArrivalWatcher(Serializable):
         if newest is not None:
             acked = newest + distance(ack, newest)
             if self.acked is None or acked > self.acked:
-                self._acknowledge(acked)
+                self._acknowledge(acked, chunks, newest)
                 is_taken = True
         if is_taken:
             if self.unanswered_seconds > SECONDS_TO_RESEND:
@@ -163,12 +163,15 @@ class ArrivalWatcher(Serializable):
             return True
         return False
 
-    def _acknowledge(self, acked: int) -> None:
+    def _acknowledge(self, acked: int, chunks: VitalChunks, newest: int) -> None:
         if (backlog := self.backlog) is not None:
             if backlog.waited > SECONDS_TO_RESEND:
                 self._withdraw("stuck")
             if acked >= backlog.last:
-                self.backlog = None
+                backlog.last = newest
+                is_next_late = acked + 1 in self.repeats or acked + 1 not in chunks.seen
+                if acked >= newest or not is_next_late:
+                    self.backlog = None
         self.acked, self.oldest = acked, None
         if self.repeats:
             self.repeats = {number: count for number, count in self.repeats.items() if number > acked}
@@ -232,7 +235,8 @@ class ArrivalWatcher(Serializable):
             at_fault = "path" if min(copies, oldest.requests) >= ENOUGH else None
             text = endings.chunk_lost(self.way, sequence, frame, copies, oldest.smallest, at_fault == "path")
         is_proof = oldest.waited > SECONDS_STUCK
-        self._state("stuck", Finding("chunk-stuck", oldest.time, text, at_fault, is_proof))
+        began = (self.backlog or oldest).time
+        self._state("stuck", Finding("chunk-stuck", began, text, at_fault, is_proof))
         # A note cannot be withdrawn, so it waits for more than a run of bad luck.
         is_sure = is_proof and not oldest.is_lossy and copies + oldest.requests >= MANY_TRIES
         if (is_sure or oldest.waited > SECONDS_TO_RESEND_UNDER_LOSS) and not oldest.is_noted:

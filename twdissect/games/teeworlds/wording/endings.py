@@ -114,7 +114,7 @@ def backlog(way: Direction, sequence: int, ack: int, frame: int, seconds: float)
     sender = SENDER[way]
     return (
         f"The {sender}'s vital chunks from frame {frame} on got through too slowly: after {seconds:.1f} s, "
-        f"chunk {sequence} was still waiting, and the {PEER[sender]}'s ack had only reached {ack}."
+        f"the {PEER[sender]}'s ack had only reached {ack}, and chunk {sequence} was waiting."
     )
 
 
