@@ -20,6 +20,8 @@ from twdissect.model.records import Packet
 from twdissect.model.settings import Settings, checked_encoding, checked_key, checked_ports
 from twdissect.outputs.json import packet_object
 
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
 
 class Options(TypedDict, total=False):
     dialect: str | None  # --as
@@ -28,8 +30,9 @@ class Options(TypedDict, total=False):
     key: str | bytes | None
     show_secrets: bool
     full_snapshots: bool
-    headers: str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+    headers: Paths
     defines: Iterable[str]
+    names: Paths
 
 
 class ReadOptions(Options, total=False):
@@ -103,29 +106,34 @@ def _settings(options: Options) -> Settings:
     dialect, key = options.get("dialect"), options.get("key")
     if dialect not in (None, *GAME_OF_DIALECT):
         raise ValueError(f"{dialect!r} is none of {', '.join(GAME_OF_DIALECT)}")
+    encoding = checked_encoding(options.get("encoding", Settings().encoding))
     return Settings(
         dialect,
         checked_ports(options.get("ports", ())),
-        checked_encoding(options.get("encoding", Settings().encoding)),
+        encoding,
         None if key is None else checked_key(key),
         options.get("show_secrets", False),
         options.get("full_snapshots", False),
-        registry=_registry(options),
+        registry=_registry(options, encoding),
     )
 
 
-def _registry(options: Options) -> Registry:
-    folders = options.get("headers")
-    if not folders:
-        if options.get("defines"):
-            raise ValueError("`defines` is for the C++ source that `headers` names")
+def _registry(options: Options, encoding: str) -> Registry:
+    folders, names = _paths(options.get("headers")), _paths(options.get("names"))
+    defines = options.get("defines", ())
+    if defines and not folders:
+        raise ValueError("`defines` is for the C++ source that `headers` names")
+    if not (folders or names):
         return DEFAULT
-    from twdissect.mods.loading import load_headers
+    from twdissect.mods.loading import load_headers, load_names
 
-    registry, defines = Registry(DEFAULT), options.get("defines", ())
-    listed = [folders] if isinstance(folders, str | os.PathLike) else folders
-    for warning in load_headers(
-        [*map(Path, listed)], [defines] if isinstance(defines, str) else [*defines], registry
-    ):
+    registry, macros = Registry(DEFAULT), [defines] if isinstance(defines, str) else [*defines]
+    found = load_headers(folders, macros, registry) if folders else []
+    for warning in found + (load_names(names, encoding, registry) if names else []):
         warnings.warn(warning, stacklevel=4)
     return registry
+
+
+def _paths(given: Paths | None) -> list[Path]:
+    given = given or ()
+    return [Path(given)] if isinstance(given, str | os.PathLike) else [*map(Path, given)]

@@ -137,7 +137,7 @@ def test_a_log_without_a_good_line_is_an_error():
 
 
 def test_tcp_lines_are_one_stream_until_close():
-    lines = [DOWN + "01", UP + "0203", DOWN + "04", UP + "CLOSE", DOWN + "close", DOWN + "05"]
+    lines = [DOWN + "01", UP + "0203", DOWN + "04", UP + "FIN", DOWN + "close", DOWN + "05"]
     *first, again = read_log("\n".join(lines))[0]
     stream, pieces = reassembled(first)
     assert pieces == [(False, 0, b"\1"), (True, 0, b"\2\3"), (False, 0, b"\4")]

@@ -55,3 +55,40 @@ def test_the_log_reads_as_the_plain_text_does(tmp_path):
     assert essence(packets) == 2 * essence(run_json("read", capture))
     assert packets[-1]["connection"] == 2
     assert "Alice : hi" in str(packets[-1]["messages"])
+
+
+# A client connects three times: it closes; it stays; and it closes behind bytes that the server has not read.
+CLOSING = """
+FUNCTION
+#include <unistd.h>
+int main() {
+    sockaddr_in server = sockaddr_in(), m_SockAddr;
+    socklen_t size = sizeof(server);
+    server.sin_family = AF_INET;
+    server.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    int listener = socket(AF_INET, SOCK_STREAM, 0);
+    if (bind(listener, (sockaddr*) &server, size) || listen(listener, 1)) return 1;
+    getsockname(listener, (sockaddr*) &server, &size);
+    for (int i = 0; i < 3; ++i) {
+        int client = socket(AF_INET, SOCK_STREAM, 0);
+        char byte = 0;
+        if (connect(client, (sockaddr*) &server, size)) return 1;
+        int m_sock = accept(listener, (sockaddr*) &m_SockAddr, &size);
+        if (i == 2) send(client, &byte, 1, 0);
+        if (i != 1) { close(client); recv(m_sock, &byte, 1, MSG_PEEK); }
+        CALL
+    }
+    printf("%d", ntohs(server.sin_port));
+}
+"""
+
+
+@needs("g++")
+def test_the_log_tells_who_closed(tmp_path):
+    function, calls = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/forks.md").read_text("utf-8"), re.DOTALL)
+    source = CLOSING.replace("FUNCTION", function).replace("CALL", calls.splitlines()[-1])
+    subprocess.run(["g++", "-xc++", "-", "-o", tmp_path / "server"], input=source, text=True, check=True)
+    port = subprocess.check_output([tmp_path / "server"], cwd=tmp_path, text=True)
+    lines = [line.split() for line in (tmp_path / "traffic.log").read_text().splitlines()]
+    said = [("server" if line[2].endswith(f":{port}") else "client", line[-1]) for line in lines]
+    assert said == [("client", "fin"), ("server", "fin"), ("server", "close")]

@@ -43,6 +43,8 @@ from twdissect.wireshark.plugin import Plugin
 from twdissect.wireshark.session import OTHER_TRAFFIC, WiresharkSession
 
 FORK = ROOT / "docs" / "examples" / "fork"
+SHARE = ROOT / "docs" / "examples" / "share"
+SHARE_FILES = ["conf/item_names.txt", "locale/english/map/index", "locale/english/map/valley/Setting.txt"]
 FORK_FILES = sorted(path.relative_to(FORK) for path in FORK.rglob("*.*"))
 FILTERS = [
     'character.x > 5 or cl_say.message contains "a" or note == malformed or header.ack in {1 2}',
@@ -71,6 +73,21 @@ def fork_source(data):
             result = run("headers", *arguments, exit_code=None)
             assert result.exit_code in (0, 3) or (result.exit_code, result.stderr.count("\n")) == (2, 1)
             assert "\x1b" not in result.output
+
+
+def name_files(data):
+    """The first byte chooses the file of the example server that the others replace."""
+    with tempfile.TemporaryDirectory() as folder:
+        shutil.copytree(SHARE, folder, dirs_exist_ok=True)
+        Path(folder, SHARE_FILES[data[0] % len(SHARE_FILES) if data else 0]).write_bytes(data[1:])
+        ground_add = "1a e8030000 e8030000 00000000 07000000 13000000"
+        result = run("decode", "--as=metin2", "--to=client", "--names", folder, ground_add, exit_code=None)
+        assert result.exit_code == 0 or (result.exit_code, result.stderr.count("\n")) == (2, 1)
+        assert "\x1b" not in result.output
+
+
+def name_seeds():
+    return [bytes([index]) + (SHARE / name).read_bytes() for index, name in enumerate(SHARE_FILES)]
 
 
 def fork_seeds():
@@ -210,5 +227,6 @@ TARGETS = {
     if name + ending != "pasted-save"
 }
 TARGETS["headers"] = fork_source, fork_seeds
+TARGETS["names"] = name_files, name_seeds
 TARGETS["filter"] = display_filter, lambda: map(str.encode, FILTERS)
 TARGETS["wireshark"] = wireshark_channel, wireshark_seeds

@@ -93,10 +93,12 @@ def positions(files: tuple[str, ...], expression: str | None, settings: Settings
     """Print positions as CSV: time, tick, connection, id, player, x, y.
 
     There is a row for each character in each Teeworlds snapshot, and for each Metin2 move.
+    With --names, a last column has the map.
     """
     from twdissect.outputs.export.positions import PositionExport
 
-    _export(PositionExport, files, expression, settings, may_page=not no_pager)
+    make = partial(PositionExport, has_maps=bool(click.get_current_context().meta.get("names")))
+    _export(make, files, expression, settings, may_page=not no_pager)
 
 
 @export.command(cls=Command, epilog=EXAMPLES["demo"], short_help="Write demos that Teeworlds or DDNet plays.")

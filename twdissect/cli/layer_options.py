@@ -1,4 +1,4 @@
-"""What --headers, --define and --load do: together they make the registry of a run."""
+"""What --headers, --define, --load and --names do: together they make the registry of a run."""
 
 import re
 from collections.abc import Iterator
@@ -8,6 +8,7 @@ from pathlib import Path
 import click
 
 from twdissect.common.errors import CaptureError
+from twdissect.common.text import DEFAULT_CODE_PAGE
 from twdissect.fields.registry import DEFAULT, Registry
 
 PATH = click.Path(path_type=Path, readable=False)
@@ -15,6 +16,10 @@ PATH = click.Path(path_type=Path, readable=False)
 
 def keep_folders(context: click.Context, parameter: click.Parameter, folders: tuple[Path, ...]) -> None:
     context.meta["folders"] = folders
+
+
+def keep_names(context: click.Context, parameter: click.Parameter, paths: tuple[Path, ...]) -> None:
+    context.meta["names"] = paths
 
 
 def keep_defines(
@@ -37,13 +42,16 @@ def make_registry(context: click.Context, parameter: click.Parameter, files: tup
     folders, defines = context.meta.get("folders", ()), context.meta.get("defines", ())
     if defines and not folders:
         raise click.UsageError("--define is for the C++ source that --headers names")
-    if folders or files:
-        from twdissect.mods.loading import LoadError, load_headers, load_layers
+    names = context.meta.get("names", ())
+    if folders or files or names:
+        from twdissect.mods.loading import LoadError, load_headers, load_layers, load_names
 
         try:
             warnings = load_headers(folders, defines, registry) if folders else []
             for file in files:
                 load_layers(file, registry)
+            if names:
+                warnings += load_names(names, context.params.get("encoding", DEFAULT_CODE_PAGE), registry)
         except LoadError as error:
             raise click.UsageError(str(error)) from None
         for warning in warnings:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from twdissect.cli.habits import advice_for_missing
-from twdissect.cli.layer_options import PATH, keep_defines, keep_folders, make_registry
+from twdissect.cli.layer_options import PATH, keep_defines, keep_folders, keep_names, make_registry
 from twdissect.cli.terminal import Terminal
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name
@@ -145,6 +145,14 @@ def load_option(command: Callback) -> Callback:
             "--define", metavar="NAME[=VALUE]", callback=keep_defines, help="A macro for --headers.", **early
         ),
         shared(
+            "--names",
+            metavar="DIR",
+            type=PATH,
+            callback=keep_names,
+            help="Metin2: name items, monsters and maps by a server's files.",
+            **early,
+        ),
+        shared(
             "--load",
             "registry",
             metavar="FILE.py",
@@ -172,6 +180,7 @@ _DISSECTION_OPTIONS = (
         metavar="NAME",
         default=Settings().encoding,
         callback=checked_by(checked_encoding),
+        is_eager=True,  # --names needs it
         help=f"Metin2: the server's code page ({Settings().encoding}).",
     ),
     shared(

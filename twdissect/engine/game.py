@@ -109,6 +109,10 @@ class Game(Protocol):
         """Registers the layers that the C++ source of --headers declares, and returns the warnings."""
         return []
 
+    def load_names(self, paths: Sequence[Path], encoding: str, registry: Registry) -> list[str]:
+        """Has the registered layers show the names in the files of --names, and returns the warnings."""
+        return []
+
     def explain_log_line(
         self, line: str, registry: Registry, folders: Sequence[Path], defines: Sequence[str]
     ) -> list[Text]:

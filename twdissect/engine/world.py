@@ -30,6 +30,7 @@ class Position(Struct, gc=False):
     player: str
     x: int
     y: int
+    map: str = ""  # by --names
 
 
 class Unreadable(Struct):

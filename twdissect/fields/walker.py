@@ -80,6 +80,8 @@ class _NodeMaker:
             return
         end = start + reader.word_size if reader.mask else self.offset + cursor.position
         if end == start:
+            if value and isinstance(value, str) and nodes:  # a name for the number before it
+                nodes[-1].remark = quoted(value)
             return
         node = Node(label, self.buffer, start, end, value, reader.field, self._remark(reader, label, value))
         node.mask = reader.mask

@@ -11,7 +11,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 
-from twdissect.common.text import reason, shown_name
+from twdissect.common.text import printable, reason, shown_name
 from twdissect.engine.game import GAMES, references
 from twdissect.engine.reference import ITEM
 from twdissect.fields.compiler import decoder
@@ -39,6 +39,17 @@ def load_headers(folders: Sequence[Path], defines: Sequence[str], registry: Regi
         raise LoadError(*error.place, error.cause) from None
     keep_secrets(before, registry)
     return warnings
+
+
+def load_names(paths: Sequence[Path], encoding: str, registry: Registry) -> list[str]:
+    """Comes last, as it extends the layers that are there. Returns the warnings."""
+    from twdissect.cpp.problems import HeaderError
+
+    references()
+    try:
+        return [printable(text) for game in GAMES for text in game.load_names(paths, encoding, registry)]
+    except HeaderError as error:
+        raise LoadError(*error.place, error.cause) from None
 
 
 def load_layers(path: Path, registry: Registry) -> None:

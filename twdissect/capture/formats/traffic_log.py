@@ -4,7 +4,8 @@
     1798211715.4 udp [2001:db8::1]:8303 > [2001:db8::7]:40000 04 0a 00 cf 2e de 1d 04
 
 A line's number is its frame number. TCP lines are given sequence numbers, so that later stages see
-ordinary segments: `close` is a FIN from each side, and a line with unreadable bytes leaves a hole.
+ordinary segments: `fin` and `close` are a FIN from each side, and a line with unreadable bytes leaves a hole.
+With `fin`, the line's sender has closed. With `close`, the log does not say who has.
 """
 
 import re
@@ -19,7 +20,7 @@ from twdissect.capture.buffer import BadCapture
 from twdissect.capture.lines import MAX_LINE_LENGTH, Lines, excerpt, without_decoration
 from twdissect.capture.net.ip import MAX_CACHED_ADDRESS_PAIRS, address_pair
 from twdissect.capture.net.link import Link
-from twdissect.capture.net.tcp import ACK, FIN, PSH, SEQUENCE_MASK
+from twdissect.capture.net.tcp import ACK, EITHER_SIDE, FIN, PSH, SEQUENCE_MASK
 from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame, Datagram, Idle, Segment
 from twdissect.common.loose_hex import NotHex, loose_hex
 
@@ -38,6 +39,8 @@ LINE = re.compile(
 )
 TIME = re.compile(r"([0-9]{1,10})(?:[.,]([0-9]*))?")  # printf writes a comma in many locales
 ENDPOINT = re.compile(r"\[?([^\[\]]+)\]?:([0-9]{1,5})")
+
+_CLOSING_FLAGS = {"fin": FIN | ACK, "close": FIN | ACK | EITHER_SIDE}
 
 Endpoint = tuple[str, int]
 
@@ -95,7 +98,7 @@ class _LogReader:
             raise _BadLine(f"{excerpt(line)} is not `{FORM}`")
         source, destination = _endpoint(found[3]), _endpoint(found[4])
         is_tcp, digits = found[2].lower() == "tcp", line[found.end() :].partition("#")[0].rstrip(' \t,;"')
-        is_close = digits.lower() == "close"
+        is_close = digits.lower() in _CLOSING_FLAGS
         try:
             time, nanoseconds = _time(found[1])
             payload = b"" if is_close else _payload(digits)
@@ -112,7 +115,7 @@ class _LogReader:
                 raise _BadLine(f"a datagram cannot hold {len(payload):,} bytes")
             datagrams = [Datagram(self._census.frames, time, *source, *destination, payload, len(payload))]
         elif is_close:
-            datagrams = self._close(time, source, destination)
+            datagrams = self._close(time, source, destination, _CLOSING_FLAGS[digits.lower()])
         else:
             datagrams = [self._segment(time, source, destination, payload, PSH | ACK)]
         if on_frame := self._census.on_frame:
@@ -120,11 +123,11 @@ class _LogReader:
                 on_frame(CapturedFrame(each.frame, Link.RAW, None, each.length, nanoseconds, each))
         return datagrams
 
-    def _close(self, time: float, source: Endpoint, destination: Endpoint) -> list[Datagram]:
+    def _close(self, time: float, source: Endpoint, destination: Endpoint, flags: int) -> list[Datagram]:
         key = frozenset((source, destination))
         if key not in self._streams:  # both sides may log the close
             return []
-        first = self._segment(time, source, destination, b"", FIN | ACK)
+        first = self._segment(time, source, destination, b"", flags)
         second = self._segment(time, destination, source, b"", FIN | ACK)
         del self._streams[key]
         return [first, second]

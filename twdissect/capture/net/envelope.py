@@ -73,7 +73,7 @@ def envelope_of(frame: CapturedFrame, datagram: Datagram) -> Envelope:
     )  # fmt: skip
     envelope.duplicate_of = datagram.duplicate_of
     if isinstance(datagram, Segment):
-        envelope.tcp = datagram.sequence, datagram.acknowledgement, datagram.flags
+        envelope.tcp = datagram.sequence, datagram.acknowledgement, datagram.flags & 0xFF
     elif isinstance(datagram, IcmpError):
         envelope.icmp = IcmpHeader(
             datagram.sender,

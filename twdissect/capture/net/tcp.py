@@ -22,6 +22,7 @@ SYN: Final = 0x02
 RST: Final = 0x04
 PSH: Final = 0x08
 ACK: Final = 0x10
+EITHER_SIDE: Final = 0x1000  # not on the wire: with a FIN, a traffic log does not say who has closed
 CONTROL: Final = FIN | SYN | RST
 SEQUENCE_MASK: Final = 0xFFFF_FFFF
 HALF_SEQUENCE_SPACE: Final = 0x8000_0000
@@ -123,7 +124,7 @@ class TcpStream(Serializable):
 
     def __init__(self) -> None:
         self.opener: bool | None = None  # the side that sent the SYN, if the capture shows it
-        self.ending: tuple[str, bool] | None = None  # the first "FIN" or "RST", and its side
+        self.ending: tuple[str, bool] | None = None  # the first "FIN" or "RST", and its side; or "END"
         self.closed = False
         self._directions = _HalfStream(False), _HalfStream(True)
         self._in_order = True
@@ -179,7 +180,7 @@ class TcpStream(Serializable):
         sender, receiver = self._sender(forward), self._sender(not forward)
         flags, sequence = segment.flags, segment.sequence
         if flags & (FIN | RST) and self.ending is None:
-            self.ending = "RST" if flags & RST else "FIN", forward
+            self.ending = "RST" if flags & RST else "END" if flags & EITHER_SIDE else "FIN", forward
         if flags & RST:
             self.closed = True
             return self.flush()

@@ -75,6 +75,14 @@ class Metin2Game(Game):
 
         return load_fork(folders, defines, registry)
 
+    def load_names(self, paths: Sequence[Path], encoding: str, registry: Registry) -> list[str]:
+        from twdissect.games.metin2.names.fields import LayerNamer
+        from twdissect.games.metin2.names.files import ServerNames
+
+        names = ServerNames(paths, encoding)
+        LayerNamer(names).register(registry)
+        return names.warnings
+
     def explain_log_line(
         self, line: str, registry: Registry, folders: Sequence[Path], defines: Sequence[str]
     ) -> list[Text]:

@@ -60,12 +60,12 @@ class Metin2World(World):
         for message in packet.messages:
             if message.ignored:
                 continue
-            time = message.fields.get("time")
+            time, map_name = message.fields.get("time"), message.fields.get("map_name", "")
             match message.kind, message.name, message.fields:
                 case "CG", "player_move", {"x": int(x), "y": int(y)}:
-                    yield Position(time, self.own_vid, packet.player or "", x, y)
+                    yield Position(time, self.own_vid, packet.player or "", x, y, map_name)
                 case "GC", "move", {"vid": int(vid), "x": int(x), "y": int(y)}:
-                    yield Position(time, vid, packet.names.get(vid, ""), x, y)
+                    yield Position(time, vid, packet.names.get(vid, ""), x, y, map_name)
 
     def scene(self, latest: Packet) -> Scene:
         if not self.characters:
@@ -98,6 +98,8 @@ class Metin2World(World):
                 self._move(vid, fields)
             case "character_add", {"vid": int(vid)}:
                 self._update(vid, type=str(fields.get("type", "")), race=str(fields.get("race", "")))
+                if "race_name" in fields:
+                    self._update(vid, name=fields["race_name"])
                 if self.characters[vid].health == "dead":
                     self._update(vid, health="")
                 self._move(vid, fields)

@@ -100,7 +100,7 @@ def _frame_row(frame: CapturedFrame, whole: bytes | None, link: int, wire_length
     if datagram is not None:
         way = _hashed((datagram.src, datagram.sport, datagram.dst, datagram.dport))
     if isinstance(datagram, Segment):
-        sequence, length, flags = datagram.sequence, datagram.length, datagram.flags
+        sequence, length, flags = datagram.sequence, datagram.length, datagram.flags & 0xFF
     return frame.number, way, sequence, length, flags, whole, link, time, wire_length, data
 
 
