@@ -117,6 +117,8 @@ def display_options(command: Callback) -> Callback:
             raise click.UsageError("-T fields and -e go together, as in `-T fields -e frame -e name`")
         if given["fields"] and given["hex_dump"]:
             raise click.UsageError("-T fields has no hex dump; `--json -x` has the payload as `wire`")
+        if given["flow"] and given["hex_dump"]:
+            raise click.UsageError("--flow has no hex dump; `-b -x` has one for each packet")
         view = _one_view([name for name in _FLAGGED_VIEWS if given.pop(name)], verbose)
         command(display=Display(view, verbose, **{name: given.pop(name) for name in own}), **given)
 

@@ -95,6 +95,7 @@ class Conversation(Struct, weakref=True):
     is_half_open: bool = False  # the client asked to connect, and has sent nothing of a game
     entered: bool | None = None  # whether the player got into the game; None if the join was not captured
     owed: str = ""  # while a join is under way: its next step, and who owes it
+    missing_step: tuple[Side, str] | None = None  # the sender and the name of that step; a close keeps it
     reliable: int = 0  # messages that the protocol resends when they are lost
     resends: int = 0
     lost: int = 0  # those that the sequence numbers skipped

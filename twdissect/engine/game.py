@@ -88,6 +88,10 @@ class Game(Protocol):
         """What --brief says of a message whose fields only make sense together."""
         return None
 
+    def routine(self, message: Message) -> str:
+        """What --flow calls a run of such messages, such as "play". Empty for a step, which gets an arrow."""
+        return ""
+
     def secrets_in(self, text: str) -> Spans:
         """Where the game's patterns find a secret in text of no known field, such as a filter."""
         return []

@@ -75,13 +75,13 @@ class Brief:
         return f"  {way}  {self.faint(packet.dialect)}  ".encode()
 
     def _summary(self, packet: Packet) -> str:
-        said = [self._said(message, packet) for message in packet.messages]
+        said = [self.said(message, packet) for message in packet.messages]
         if len(said) > 2 and len(set(said)) < len(said):
             said = _with_counts(said)
         text = ", ".join(said) or self._without_messages(packet)
         return text + self._notes(packet.notes) if packet.notes else text
 
-    def _said(self, message: Message, packet: Packet) -> str:
+    def said(self, message: Message, packet: Packet) -> str:
         phrase = self.phrases.get(message.layer)
         if phrase is None:
             phrase = self.phrases[message.layer] = self._phrase_for(message, packet.dialect)

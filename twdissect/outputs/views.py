@@ -6,7 +6,7 @@ is asked for is imported.
 
 import os
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TextIO
+from typing import TYPE_CHECKING, NamedTuple, Protocol, TextIO, cast
 
 from twdissect.engine.flow import Context
 from twdissect.engine.pipeline import Output
@@ -37,12 +37,26 @@ class View(Protocol):
         """In UTF-8."""
 
 
+class HoldingView(View, Protocol):
+    """Follows whole connections, and prints its lines later than their packets."""
+
+    def start(self, context: Context) -> None: ...
+
+    def see(self, packets: list[Packet], shown: list[Packet]) -> None:
+        """Comes before `lines`."""
+
+    def when_idle(self) -> bytes: ...
+
+    def rest(self) -> bytes: ...
+
+
 class ViewKind(NamedTuple):
     make: Callable[["RenderOptions", DisplayOptions, bool], View]  # and whether the stream is in UTF-8
     flags: tuple[str, ...] = ()
     help: str = ""  # without it, the commands declare the flag themselves
     can_list_items: bool = True  # so -V goes with it
     is_binary: bool = False  # its bytes are written as they are, whatever the stream's encoding
+    holds_lines: bool = False  # it is a `HoldingView`
 
 
 def _breakdown(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:
@@ -57,6 +71,12 @@ def _brief(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bo
     from twdissect.outputs.brief import Brief
 
     return Brief(render_options, fits_width=options.is_terminal)
+
+
+def _flow(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> HoldingView:
+    from twdissect.outputs.flow.view import FlowView
+
+    return FlowView(render_options, options.filter.highlights if options.filter else None)
 
 
 def _json(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:
@@ -76,6 +96,9 @@ DEFAULT_VIEW = "breakdown"
 VIEWS = {
     DEFAULT_VIEW: ViewKind(_breakdown),
     "brief": ViewKind(_brief, ("-b", "--brief"), "One line per packet.", can_list_items=False),
+    "flow": ViewKind(
+        _flow, ("--flow",), "A sequence diagram of each connection.", can_list_items=False, holds_lines=True
+    ),
     "json": ViewKind(_json, ("--json",), "One JSON object per packet.", is_binary=True),
     "fields": ViewKind(_fields, ("-T fields",), can_list_items=False),
 }
@@ -88,20 +111,30 @@ class Printer(Output):
         keeps_bytes = self._kind.is_binary or (self._is_utf8 and os.linesep == "\n")
         self._writes_bytes = keeps_bytes and hasattr(stream, "buffer")  # a program may have replaced stdout
         self._opened: tuple[RenderOptions, View] | None = None
+        self._holding: HoldingView | None = None
         self._header = options.table.header if options.table else ""
 
     def start(self, context: Context) -> None:
         if self.options.table:
             self.options.table.watch(context.census)
+        if self._kind.holds_lines:
+            self._opened = self._open(None)
+            self._holding = cast("HoldingView", self._opened[1])
+            self._holding.start(context)
 
     def write(self, packets: list[Packet], shown: list[Packet]) -> None:
-        render_options, view = self._opened = self._opened or self._open(packets[0])
-        render_options.times.see(packets)
+        render_options, view = self._opened = self._opened or self._open(packets[0].time)
+        if self._holding:
+            self._holding.see(packets, shown)
+        else:
+            render_options.times.see(packets)
         self._print(view.lines(shown))
         if self.options.is_terminal:
-            self.flush()
+            self._stream.flush()
 
     def finish(self, is_complete: bool) -> None:
+        if self._holding:
+            self._print(self._holding.rest())
         if is_complete and self._header:
             self._print(b"")
 
@@ -114,9 +147,11 @@ class Printer(Output):
             self._stream.write(lines.decode())
 
     def flush(self) -> None:
+        if self._holding:
+            self._print(self._holding.when_idle())
         self._stream.flush()
 
-    def _open(self, first: Packet) -> tuple["RenderOptions", View]:
+    def _open(self, start: float | None) -> tuple["RenderOptions", View]:
         from twdissect.outputs.look import RenderOptions
 
         options = self.options
@@ -124,7 +159,7 @@ class Printer(Output):
             options.width,
             options.has_color,
             options.settings,
-            first.time,
+            start,
             options.dumps_hex,
             options.time_format,
         )

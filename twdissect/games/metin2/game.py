@@ -11,6 +11,8 @@ from twdissect.engine.flow import Context, Flow
 from twdissect.engine.game import Game
 from twdissect.fields.registry import Registry
 from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE
+from twdissect.games.metin2.routine import routine
+from twdissect.model.records import Message
 from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
@@ -54,6 +56,9 @@ class Metin2Game(Game):
         from twdissect.games.metin2.detection import is_greeting
 
         return is_greeting(payload)
+
+    def routine(self, message: Message) -> str:
+        return routine(message)
 
     def secrets_in(self, text: str) -> Spans:
         from twdissect.games.metin2.secret_patterns import in_any_text

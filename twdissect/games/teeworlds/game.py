@@ -10,6 +10,8 @@ from twdissect.capture.buffer import ReadBuffer, UnknownFormat
 from twdissect.capture.records import WEBSOCKET, CaptureCounters, Datagram, Idle
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.game import Game, LagMeter, Phrase
+from twdissect.games.teeworlds.routine import ROUTINE
+from twdissect.model.records import Message
 from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
@@ -76,6 +78,9 @@ class TeeworldsGame(Game):
         from twdissect.games.teeworlds.brief import PHRASES
 
         return PHRASES.get(message_name)
+
+    def routine(self, message: Message) -> str:
+        return ROUTINE.get(message.name, "")
 
     def secrets_in(self, text: str) -> Spans:
         from twdissect.games.teeworlds.secret_patterns import in_any_text

@@ -23,7 +23,7 @@ from twdissect.games.teeworlds.session.handshake import DIALECT_EVIDENCE, Handsh
 from twdissect.games.teeworlds.session.join import FIRST_STEP, cause_in
 from twdissect.games.teeworlds.session.senders import SenderEvidence
 from twdissect.games.teeworlds.wording import endings
-from twdissect.games.teeworlds.wording.join import owed_step
+from twdissect.games.teeworlds.wording.join import missing_step, owed_step
 from twdissect.model.records import Message, Packet
 
 # How the games word a close: for want of acks, for want of any packet, and for the client's own doing.
@@ -263,6 +263,7 @@ class TeeworldsConnection(Serializable):
                 conversation.withdraw("handshake")
             if handshake.is_joining:
                 conversation.is_half_open, conversation.entered = True, False
+                conversation.missing_step = missing_step(handshake.owed(self.dialect) or FIRST_STEP)
             if handshake.is_accepted:
                 conversation.owed = owed_step(handshake.owed(self.dialect) or FIRST_STEP)
 

@@ -28,7 +28,7 @@ from twdissect.games.teeworlds.session.sequence import (
 from twdissect.games.teeworlds.session.stalls import SilenceTracker
 from twdissect.games.teeworlds.snapshots.history import SnapshotHistory
 from twdissect.games.teeworlds.wording import endings
-from twdissect.games.teeworlds.wording.join import owed_step
+from twdissect.games.teeworlds.wording.join import missing_step, owed_step
 from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Direction, Message, Packet
 
@@ -143,6 +143,7 @@ class GameObservers(Serializable):
         self.is_joining = join.is_under_way
         conversation.entered = join.entered
         conversation.owed = owed_step(join.owed()) if join.is_under_way else ""
+        conversation.missing_step = missing_step(join.owed()) if join.is_under_way else None
         if join.is_stalled:
             conversation.state("join", join.finding(packet.frame))
         else:
@@ -177,7 +178,7 @@ class GameObservers(Serializable):
         if join is None or not join.is_under_way:
             return False
         if not join.give_up(packet, is_refusal and not join.is_redirected):
-            self.conversation.entered = join.entered or None
+            self.conversation.entered, self.conversation.missing_step = join.entered or None, None
             return False
         if join.is_stalled:
             self.conversation.state("join", join.finding(packet.frame))
@@ -239,7 +240,7 @@ class GameObservers(Serializable):
         """The snap length leaves too little to follow it."""
         if self.join:
             self.is_cut, self.join, self.peers.is_complete = True, None, False
-            self.conversation.owed = ""
+            self.conversation.owed, self.conversation.missing_step = "", None
             self.conversation.withdraw("join")
             self.conversation.entered = self.conversation.entered or None
 

@@ -2,6 +2,8 @@
 
 from functools import cache
 
+from twdissect.engine.findings import Side
+
 # Why a step is due; the message that is due; and the one that it follows.
 Owed = tuple[str, str, str]
 
@@ -20,6 +22,12 @@ _NAMES = {"token": "token request", "handshake": "the handshake", "snap": "a fir
 
 def is_clients_turn(owed: Owed) -> bool:
     return not owed[0].endswith("answer")
+
+
+def missing_step(owed: Owed) -> tuple[Side, str]:
+    name = _NAMES.get(owed[1], owed[1]) or f"an answer to the {_NAMES.get(owed[2], owed[2])}"
+    side: Side = "client" if is_clients_turn(owed) else "server"
+    return side, f"a valid {name}" if owed[0] == "valid-request" else name
 
 
 @cache

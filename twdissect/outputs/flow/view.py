@@ -1,0 +1,210 @@
+"""--flow: a diagram for each connection, one below the other.
+
+Rows are held back, so that a connection's stand together: until the capture ends, or room runs out, or a
+live source has had nothing more for a moment. Of many connections that fail or ask alike, the first are
+drawn and the others counted.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from math import inf
+from weakref import WeakValueDictionary
+
+from msgspec import Struct
+
+from twdissect.common.text import counted
+from twdissect.engine.conversation import Conversation
+from twdissect.engine.flow import Context
+from twdissect.engine.game import GAME_OF_DIALECT
+from twdissect.engine.pipeline import are_shown
+from twdissect.engine.verdict import Verdict
+from twdissect.model.records import Packet
+from twdissect.outputs.flow.diagram import Diagram, DiagramRow
+from twdissect.outputs.flow.text import DiagramText
+from twdissect.outputs.look import RenderOptions, wrap
+
+MAX_DIAGRAMS = 4096  # past that, the less important half is printed
+MAX_HELD_ROWS = 20_000
+MAX_KINDS = 1024  # of connections that are counted, and not drawn
+DRAWN_ALIKE = 2
+# Live, in seconds:
+PRINT_EVERY = 0.5
+COUNTS_EVERY = 10.0
+WAIT_AFTER_CLOSE = 1.0  # for the peer's last packets
+MAX_EARLY_STARTS = 4  # of joins under way, between two counts
+
+
+class _Alike(Struct):
+    """Connections that got no player into a game, and that went the same way."""
+
+    first: int  # a connection's number, as is `latest`
+    latest: int = 0
+    count: int = 0
+
+
+class FlowView:
+    def __init__(
+        self,
+        options: RenderOptions,
+        highlights: Callable[[Packet], set[tuple[str, str]]] | None,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self._options, self._highlights, self._clock = options, highlights, clock
+        self._text = DiagramText(options)
+        self._announced: dict[int, Conversation] = {}  # until their first packet
+        self._ended: WeakValueDictionary[int, Conversation] = WeakValueDictionary()  # they may still go on
+        self._diagrams: dict[int, Diagram] = {}
+        self._begun: set[int] = set()  # some of their rows are printed
+        self._kinds: dict[object, _Alike] = {}
+        self._held_rows = self._early_starts = 0
+        self._on_screen = 0  # the connection of the last printed row
+        self._capture_end = -inf
+        self._heard_at = self._printed_at = self._counted_at = clock()
+
+    def start(self, context: Context) -> None:
+        context.on_connection = lambda each: self._announced.update({each.number: each})
+
+    def see(self, packets: list[Packet], shown: list[Packet]) -> None:
+        if self._capture_end == -inf:
+            self._options.times.start = packets[0].time or 0.0
+        self._capture_end, self._heard_at = max(self._capture_end, packets[-1].time or 0), self._clock()
+        for packet, is_shown in are_shown(packets, shown):
+            diagram = self._diagrams.get(packet.connection) or self._open(packet)
+            before = len(diagram.rows)
+            if not is_shown:
+                diagram.see(packet)
+            elif self._highlights:
+                diagram.add(packet, {name for name, _ in self._highlights(packet)})
+            else:
+                diagram.add(packet)
+            self._held_rows += len(diagram.rows) - before
+
+    def lines(self, packets: Sequence[Packet]) -> bytes:
+        """What there is no more room to hold."""
+        if len(self._diagrams) <= MAX_DIAGRAMS and self._held_rows <= MAX_HELD_ROWS:
+            return b""
+        ranked = sorted(self._diagrams.values(), key=lambda each: (_is_game(each), each.last_frame))
+        least = {each.conversation.number for each in ranked[: -MAX_DIAGRAMS // 2]}
+        lines = [*self._print(lambda each: each.conversation.number in least, self._capture_end)]
+        if self._held_rows > MAX_HELD_ROWS // 2:
+            lines += self._print(lambda each: self._is_over(each, self._capture_end), self._capture_end, True)
+        return _encoded(lines)
+
+    def when_idle(self) -> bytes:
+        now = self._clock()
+        if now - self._printed_at < PRINT_EVERY:
+            return b""
+        self._printed_at, end = now, self._capture_end + now - self._heard_at
+        lines = [*self._print(lambda each: self._is_over(each, end), end, True)]
+        if now - self._counted_at >= COUNTS_EVERY:
+            self._counted_at, self._early_starts = now, 0
+            lines += self._counts()
+        return _encoded(lines)
+
+    def rest(self) -> bytes:
+        return _encoded([*self._print(lambda each: True, self._capture_end, is_last=True), *self._counts()])
+
+    def _open(self, packet: Packet) -> Diagram:
+        number = packet.connection
+        known = self._announced.pop(number, None) or self._ended.pop(number, None)
+        self._diagrams[number] = Diagram(known or Conversation(packet.game, number, packet.dialect), packet)
+        return self._diagrams[number]
+
+    def _is_over(self, diagram: Diagram, now: float) -> bool:
+        close, quiet = diagram.conversation.close, now - (diagram.last_time or 0)
+        is_closed = close is not None and close.frame <= diagram.last_frame
+        return quiet >= (WAIT_AFTER_CLOSE if is_closed else GAME_OF_DIALECT[diagram.dialect].quiet_seconds)
+
+    def _print(
+        self, ends: Callable[[Diagram], bool], now: float, also_open: bool = False, is_last: bool = False
+    ) -> Iterator[str]:
+        """The diagrams that end, and with `also_open` the new rows of the others."""
+        for diagram in self._in_order():
+            number = diagram.conversation.number
+            if ends(diagram):
+                verdict = diagram.verdict(now) if is_last or self._is_over(diagram, now) else None
+                rows = diagram.all_rows(verdict)
+                if number in self._begun or (rows and self._is_drawn(diagram, rows, verdict)):
+                    yield from self._block(diagram, rows, verdict)
+                self._ended[number] = self._diagrams.pop(number).conversation
+                self._begun.discard(number)
+            elif also_open and diagram.rows and (number in self._begun or self._may_begin(diagram)):
+                yield from self._block(diagram, diagram.rows, None)
+                self._begun.add(number)
+            else:
+                continue
+            self._held_rows -= len(diagram.rows)
+            diagram.rows = []
+        if len(self._kinds) > MAX_KINDS:
+            yield from self._counts()
+
+    def _in_order(self) -> list[Diagram]:
+        """By their first packets, but each is followed by the one in which its player goes on."""
+        ordered: dict[int, Diagram] = {}
+        for first in self._diagrams:
+            number: int | None = first
+            while number in self._diagrams and number not in ordered:
+                ordered[number] = self._diagrams[number]
+                number = ordered[number].conversation.next
+        return [*ordered.values()]
+
+    def _may_begin(self, diagram: Diagram) -> bool:
+        """In a flood, a connection waits until it has proved to be a game, or is over."""
+        if _is_game(diagram) or self._held_rows > MAX_HELD_ROWS:
+            return True
+        if diagram.conversation.is_browsing or self._early_starts >= MAX_EARLY_STARTS:
+            return False
+        self._early_starts += 1
+        return True
+
+    def _is_drawn(self, diagram: Diagram, rows: list[DiagramRow], verdict: Verdict | None) -> bool:
+        conversation = diagram.conversation
+        is_request = conversation.is_browsing or conversation.is_half_open or not diagram.is_answered
+        if _is_game(diagram) or not (is_request or (verdict and verdict.cause not in (None, "redirected"))):
+            return True
+        arrows = [row for row in rows if row.kind == "arrow"]
+        codes = frozenset(note.code for row in rows for note in row.notes if note.severity != "info")
+        outline = frozenset((row.direction, row.text.partition(" ")[0]) for row in arrows)
+        kind: tuple[object, ...] = diagram.dialect, codes, outline, verdict and verdict.cause
+        if not conversation.is_browsing:
+            kind += diagram.server, conversation.close and arrows and arrows[-1].text
+        alike = self._kinds.setdefault(kind, _Alike(conversation.number))
+        alike.count, alike.latest = alike.count + 1, conversation.number
+        return alike.count <= DRAWN_ALIKE
+
+    def _block(self, diagram: Diagram, rows: list[DiagramRow], verdict: Verdict | None) -> Iterator[str]:
+        number = diagram.conversation.number
+        if number != self._on_screen:
+            if self._on_screen:
+                yield ""
+            yield from self._text.heading(diagram, ", continued" if number in self._begun else "")
+        self._on_screen = number
+        for row in rows:
+            yield from self._text.row(row)
+        if verdict:
+            yield from self._text.ending(verdict, diagram.conversation.next)
+
+    def _counts(self) -> Iterator[str]:
+        lines = [
+            f"Not drawn: {counted(each.count - DRAWN_ALIKE, 'more connection')} like connection {each.first}."
+            f" -Y 'connection == {each.latest}' draws the last."
+            for each in self._kinds.values()
+            if each.count > DRAWN_ALIKE
+        ]
+        self._kinds.clear()
+        if lines:
+            self._on_screen = -1
+            yield ""
+        for line in lines:
+            yield from map(self._options.pens["title"], wrap(line, self._text.width))
+
+
+def _is_game(diagram: Diagram) -> bool:
+    conversation = diagram.conversation
+    if conversation.entered is None:  # its join was not captured
+        return bool(conversation.player or conversation.names or len(conversation.last_heard) > 1)
+    return conversation.entered
+
+
+def _encoded(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()
