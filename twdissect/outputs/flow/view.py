@@ -124,7 +124,8 @@ class FlowView:
             if ends(diagram):
                 verdict = diagram.verdict(now) if is_last or self._is_over(diagram, now) else None
                 rows = diagram.all_rows(verdict)
-                if number in self._begun or (rows and self._is_drawn(diagram, rows, verdict)):
+                is_shown = any(row.kind != "missing" for row in rows)  # a filter may hide all its packets
+                if number in self._begun or (is_shown and self._is_drawn(diagram, rows, verdict)):
                     yield from self._block(diagram, rows, verdict)
                 self._ended[number] = self._diagrams.pop(number).conversation
                 self._begun.discard(number)
@@ -167,7 +168,7 @@ class FlowView:
         outline = frozenset((row.direction, row.text.partition(" ")[0]) for row in arrows)
         kind: tuple[object, ...] = diagram.dialect, codes, outline, verdict and verdict.cause
         if not conversation.is_browsing:
-            kind += diagram.server, conversation.close and arrows and arrows[-1].text
+            kind += diagram.server, arrows[-1].text if conversation.close and arrows else ""
         alike = self._kinds.setdefault(kind, _Alike(conversation.number))
         alike.count, alike.latest = alike.count + 1, conversation.number
         return alike.count <= DRAWN_ALIKE
