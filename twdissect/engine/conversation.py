@@ -26,7 +26,7 @@ class LayoutMismatch(Struct, frozen=True):
     id: Count  # Its opcode.
     name: str  # As in `read --json`.
     expected: Count  # Its layer's bytes.
-    observed: Count  # The bytes that it seems to have.
+    observed: Count | None  # The bytes that it seems to have; null if it is longer by an unsure number.
 
 
 class Stall(Struct, frozen=True, gc=False):

@@ -32,6 +32,9 @@ class Registry:
         """The layer replaces any that had this id, here or in the parent."""
         self._own.setdefault((dialect, kind), {})[key] = layer
 
+    def has_own_layers(self) -> bool:
+        return self._parent is not None and bool(self._own)
+
     def table(self, dialect: str, kind: str) -> Table:
         inherited = self._parent.table(dialect, kind) if self._parent else {}
         return inherited | self._own.get((dialect, kind), {})

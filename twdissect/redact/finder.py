@@ -30,6 +30,7 @@ FREE_TEXT: Final = ("message", "line", "cmd", "reason", "description", "argument
 class SecretFinder:
     secret_bytes: ClassVar[type[Layer]] = SecretBytes
     followed: ClassVar[tuple[str, ...]] = ()  # the messages that tell whether a later one holds a secret
+    inspects_all: ClassVar[bool] = False  # so `inspect` is shown even the packets that hold only numbers
 
     def __init__(self, settings: Settings) -> None:
         self.settings = settings
@@ -41,6 +42,9 @@ class SecretFinder:
     def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:
         """The game's patterns, for the text of a field of the message `name`."""
         return secret_spans(text)
+
+    def inspect(self, packet: Packet) -> None:
+        """Marks the messages that may be a secret, misread, before the packet is searched."""
 
     def follow(self, message: Message) -> None:
         """Is shown each message named in `followed`, after its text was searched."""

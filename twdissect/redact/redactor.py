@@ -21,16 +21,20 @@ class Redactor(Serializable):
         """`new_finder` gives the finder of a dialect's game."""
         self._settings, self._new_finder = settings, new_finder
         self._finders: dict[int, SecretFinder] = {}  # by connection; the last used is last
+        self._inspects_all: dict[str, bool] = {}  # by dialect
 
     def redact(self, packets: list[Packet], on_masked: Callable[[int, Mapping[str, str]], None]) -> None:
         """Replaces the packets that hold a secret. `on_masked` gets a connection's masked texts."""
         for index, packet in enumerate(packets):
-            if _is_plain(packet):
+            if packet.dialect not in self._inspects_all:
+                finder = self._new_finder(packet.dialect, self._settings)
+                self._inspects_all[packet.dialect] = finder.inspects_all
+            if not self._inspects_all[packet.dialect] and _is_plain(packet):
                 continue
-            finder = self._finders.pop(packet.connection, None) or self._new_finder(
-                packet.dialect, self._settings
-            )
-            if _needs_masking(packet, finder):
+            known = self._finders.pop(packet.connection) if packet.connection in self._finders else None
+            finder = known or self._new_finder(packet.dialect, self._settings)
+            finder.inspect(packet)
+            if not _is_plain(packet) and _needs_masking(packet, finder):
                 packets[index] = PacketMasker(packet, finder).masked()
                 on_masked(packet.connection, finder.masked_texts)
             if finder.has_state:

@@ -72,7 +72,7 @@ def samples(kind, layer):
     """The default packet, and some with random bytes and each small value in the first field."""
     chance = random.Random(layer.wire_id)
     yield bytes(layer())
-    shape = Framer(KINDS[kind], READING, DEFAULT)[layer.wire_id]
+    shape = Framer(KINDS[kind], READING, DEFAULT).format_at(bytes([layer.wire_id]), 0)
     for first in range(2 if shape.size else 12):
         body = bytes([first]) + bytes(chance.choice([0, 0, 0, 1, 65, 66, 200]) for _ in range(1800))
         if layer.length_type:
@@ -167,7 +167,7 @@ def test_building_fills_in_the_opcode_lengths_and_counts(layer, wanted):
     data = bytes(layer)
     assert data == bytes.fromhex(wanted)
     if layer.fields.get("length") is None:
-        shape = Framer(KINDS[layer.wire_kind], READING, DEFAULT)[data[0]]
+        shape = Framer(KINDS[layer.wire_kind], READING, DEFAULT).format_at(data, 0)
         assert shape.measure(data + b"\x07" * 9, 0) == len(data)
 
 

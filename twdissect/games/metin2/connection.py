@@ -1,127 +1,136 @@
-"""One connection: its two decoders, its session, and what each direction's bytes settle for the other."""
+"""One connection. Each direction's bytes are read and parsed, and then the observers see each message."""
 
-from collections.abc import Iterable
 from operator import attrgetter
+from typing import Final
 
 from twdissect.capture.net.tcp import HALF_SEQUENCE_SPACE, SEQUENCE_MASK, SYN, Piece
 from twdissect.capture.records import Segment
+from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import CaptureGaps, Conversation
 from twdissect.engine.flow import Context
 from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE, notes
 from twdissect.games.metin2.crypto.batch_decrypt import SegmentIndex
 from twdissect.games.metin2.crypto.keys import KeyFailure, Undecryptable
-from twdissect.games.metin2.decoder import StreamDecoder
-from twdissect.games.metin2.decoder_commands import DecoderCommand, Resynchronise
+from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket
 from twdissect.games.metin2.layers.wide.kinds import CG16, GC16
-from twdissect.games.metin2.session import (
-    CLIENT,
-    CLIENT_ROLES,
-    SERVER,
-    SERVER_ROLES,
-    Session,
-    mark_undecryptable,
-)
-from twdissect.games.metin2.stream.buffer import Deadline
-from twdissect.games.metin2.stream.framer import Framers
-from twdissect.games.metin2.stream.phases import LOGIN_PHASES, LOGINS
-from twdissect.model.records import NOTHING, Message, Packet
+from twdissect.games.metin2.players import NAMING_ROLES, CharacterNames
+from twdissect.games.metin2.session.key_switch import KEY_ROLES, KeySwitch
+from twdissect.games.metin2.session.layouts import LayoutCheck
+from twdissect.games.metin2.session.login import LOGIN_ROLES, LoginProgress, outcome_clause
+from twdissect.games.metin2.session.sequence import SequenceCheck
+from twdissect.games.metin2.stream.buffer import Deadline, StreamBuffer
+from twdissect.games.metin2.stream.damage_notes import unfinished
+from twdissect.games.metin2.stream.events import FramedPacket, RightSize, SkippedBytesRun, WrongSize, ZeroRun
+from twdissect.games.metin2.stream.framer import Framer, Framers
+from twdissect.games.metin2.stream.packet_queue import PacketQueue
+from twdissect.games.metin2.stream.parser import parse_packet, parse_skipped
+from twdissect.games.metin2.stream.phases import LOGIN_PHASES, LOGINS, SAID
+from twdissect.games.metin2.stream.reader import StreamReader
+from twdissect.model.records import NOTHING, Direction, Message, Packet
 
-KINDS: dict[str, tuple[type[GamePacket], type[GamePacket]]] = {
+KINDS: Final[dict[str, tuple[type[GamePacket], type[GamePacket]]]] = {
     GAME: (CG, GC),
     WIDE: (CG16, GC16),
     BETWEEN_CORES: (GG, GG),
     DATABASE: (GD, DG),
 }
-BYTES_PER_NAME = 150
+BYTES_PER_NAME: Final = 150
+
+_ROLES: Final = KEY_ROLES | LOGIN_ROLES | NAMING_ROLES  # the classic packets that an observer follows
+_TOLD_BY_OPCODE: Final = frozenset([*LOGINS, "key_agreement", "key_challenge", "key_response"])
 
 
-class TcpConnection:
+class StreamSide(Serializable):
+    """One direction."""
+
+    def __init__(
+        self, framer: Framer, conversation: Conversation, direction: Direction, has_phases: bool
+    ) -> None:
+        self.reader: StreamReader = StreamReader(framer)
+        self.buffer: StreamBuffer = self.reader.buffer
+        self.queue: PacketQueue = PacketQueue(self.buffer, conversation, direction)
+        self.layouts: LayoutCheck = LayoutCheck(framer, conversation.layouts)
+        self.roles: dict[int, str] = framer.roles(_ROLES) if has_phases else {}
+        self.is_start_unnoted: bool = False  # its first packet has to say that the capture starts mid-stream
+        self.kept_offset: int = -1  # the packet that has this byte stays, as it may get a note
+
+    def collect(self) -> list[Packet]:
+        """A segment that ends inside a packet waits for the next, as the stream may end with it."""
+        buffer = self.buffer
+        if self.kept_offset >= 0:
+            return self.queue.collect(self.kept_offset)
+        if self.reader.is_undecided:
+            return self.queue.collect(buffer.offset())
+        return self.queue.collect(buffer.received - 1 if buffer.held_bytes() else buffer.received)
+
+    def state_bytes(self) -> int:
+        return self.buffer.held_bytes() + self.buffer.decryptor.held_bytes() + self.queue.state_bytes()
+
+
+class TcpConnection(Serializable):
     def __init__(self, context: Context, dialect: str, evidence: str, is_trial: bool = False) -> None:
         """A trial is not given a number."""
-        self._gaps = CaptureGaps("bytes")
-        self.conversation = Conversation(GAME, dialect=dialect, evidence=evidence, gaps=self._gaps)
-        self.has_phases = dialect in (GAME, WIDE)
-        asking, answering = (context.shared(Framers)[kind] for kind in KINDS[dialect])
-        self.client = StreamDecoder(
-            asking, self.conversation, CLIENT, CLIENT_ROLES if self.has_phases else frozenset()
+        self._gaps: CaptureGaps = CaptureGaps("bytes")
+        conversation = Conversation(GAME, dialect=dialect, evidence=evidence, gaps=self._gaps)
+        self.conversation: Conversation = conversation
+        self.has_phases: bool = dialect in (GAME, WIDE)
+        framers, kinds = context.shared(Framers), KINDS[dialect]
+        self.client: StreamSide = StreamSide(framers.of(kinds[0]), conversation, "to_server", self.has_phases)
+        self.server: StreamSide = StreamSide(framers.of(kinds[1]), conversation, "to_client", self.has_phases)
+        self.keys: KeySwitch = KeySwitch(
+            conversation, context.settings.key, self.client.reader, self.server.reader
         )
-        self.server = StreamDecoder(
-            answering, self.conversation, SERVER, SERVER_ROLES if self.has_phases else frozenset()
-        )
-        self.session = Session(
-            self.conversation, context.settings.key, self.client.buffer, self.server.buffer
-        )
-        self._context, self._is_trial = context, is_trial
-        self._unannounced: list[StreamDecoder] = []  # whose first packet has to say that it starts mid-stream
-        self._may_be_misread = context.settings.dialect is not None  # as no greeting bears out --as
-        self._flushed_frame = 0  # no frame up to this one is held back any more
+        self.sequence: SequenceCheck = SequenceCheck(context)
+        self.login: LoginProgress = LoginProgress(conversation)
+        self.names: CharacterNames = CharacterNames(conversation)
+        self._context: Context = context
+        self._is_numbered: bool = is_trial
+        self._flushed_frame: int = 0  # no frame up to this one is held back any more
+        self._server_has_answered: bool = False  # with a packet that it does not send unasked
 
-    def start_with_greeting(self, is_seen: bool = True) -> None:
-        self._may_be_misread = self._may_be_misread and not is_seen
-        self._obey(self.session.start_with_greeting())
+    def start_with_greeting(self) -> None:
+        self.keys.start_with_greeting()
 
     def start_midstream(self) -> None:
-        self._unannounced = [self.client, self.server]
+        self.sequence.lose_place()
+        for side in self.client, self.server:
+            side.is_start_unnoted = True
+            side.reader.recovery.resynchronise()
         if self.has_phases:
-            self._obey(self.session.start_midstream())
-        else:
-            self._obey([Resynchronise(CLIENT, ()), Resynchronise(SERVER, ())])
+            self.keys.start_midstream()
 
-    @property
     def state_bytes(self) -> int:
-        return (
-            self.client.state_bytes + self.server.state_bytes + BYTES_PER_NAME * len(self.conversation.names)
-        )
+        names = BYTES_PER_NAME * len(self.conversation.names)
+        return self.client.state_bytes() + self.server.state_bytes() + names
 
-    @property
     def held_frame(self) -> int | None:
         client, server = self.client.queue.open, self.server.queue.open
         if not (client or server):
             return None
-        frame = min(queue[0][1].frame for queue in (client, server) if queue)
+        frame = min([queue[0][1].frame for queue in [client, server] if queue])
         return frame if frame > self._flushed_frame else None
 
     def feed(self, piece: Piece, is_from_client: bool) -> list[Packet]:
         side, other = (self.client, self.server) if is_from_client else (self.server, self.client)
-        segment, missing, buffer = piece.segment, piece.missing, side.buffer
-        self.conversation.last_time = segment.time
-        if not buffer.received:
-            buffer.first_sequence = _first_sequence(piece)
-        if missing:
-            self._gaps.add(side.direction, missing)
-            self._approach_gap(side, missing)
-        header = {"phase": self.session.phase} if self.has_phases else {}
-        packet = side.queue.begin(segment, buffer.received + missing + len(piece.data), header)
-        if missing:
-            self._note_gap(side, missing, packet)
-        if side in self._unannounced:
-            self._unannounced.remove(side)
-            if not missing:
-                packet.notes.append(notes.midstream())
-        if buffer.key.value and segment.frame > buffer.decryptor.last_frame and not buffer.candidates:
-            coming = self._context.shared(SegmentIndex).from_segment(self._context.batch, segment)
-            buffer.decryptor.prepare(bytes(buffer.waiting), coming, buffer.key.value)
-        buffer.receive(piece.data)
-        if self._may_be_misread:
-            side.secrets.scan(piece.data, buffer.received, buffer.offset)
-        if not (other.is_undecided or other.queue.open or piece.cut):
-            self._decode(side)
-            packet.ends_in_secret = bool(buffer.data or buffer.waiting) and side.may_end_in_secret()
-            return self._stamp(side.collect())
-        recent = side.recovery.skipper.recent
-        latest = recent[-1] if recent else None
-        self._decode(side)
-        is_reply = not is_from_client and bool(recent) and recent[-1] is not latest and self._has_answered()
-        self._decode(other, Deadline.REPLY if is_reply else Deadline.NONE)
-        if buffer.next_candidates:
-            self._decode(side)
-        packet.ends_in_secret = bool(buffer.data or buffer.waiting) and side.may_end_in_secret()
+        packet = self._receive(side, piece)
+        self._server_has_answered = False
+        self._read(side, Deadline.NONE)
+        is_alone = not (other.reader.is_undecided or other.queue.open or piece.cut)
+        if not is_alone:  # one direction's bytes may settle the other's
+            self._read(other, Deadline.REPLY if self._server_has_answered else Deadline.NONE)
+            if side.buffer.next_candidates is not None:
+                self._read(side, Deadline.NONE)
+        if side.buffer.held_bytes():
+            cut = side.reader.recovery.cut_packet()
+            is_harmless = cut and not (cut.format.holds_secret or cut.format.name in SAID)
+            packet.ends_in_secret = not is_harmless or self.keys.phase in LOGIN_PHASES
         if piece.cut:
-            self._approach_gap(side, piece.cut)
-            cut, field = self._skip_gap(side, piece.cut, packet)
-            packet.notes.append(notes.truncated(len(segment.payload), segment.length, cut, field))
-        return _by_frame(self._stamp(other.collect() + side.collect()))
+            message, field = self._skip_gap(side, piece.cut, packet)
+            packet.notes.append(
+                notes.truncated(len(piece.segment.payload), piece.segment.length, message, field)
+            )
+        return self._stamp(side.collect()) if is_alone else self._collect(other, side)
 
     def count_acknowledged(self, first_ack: int, last_ack: int, is_from_client: bool) -> None:
         """Takes one side's TCP acks in the end. What they cover past the other's last bytes is missing."""
@@ -129,13 +138,13 @@ class TcpConnection:
         buffer = side.buffer
         end = buffer.first_sequence + buffer.received if buffer.received else first_ack
         if 1 < (count := last_ack - end & SEQUENCE_MASK) < HALF_SEQUENCE_SPACE:  # a FIN takes one number
-            self._gaps.add(side.direction, count - 1)
+            self._gaps.add(side.queue.direction, count - 1)
 
     def release(self) -> list[Packet]:
-        packets = []
+        packets: list[Packet] = []
         for side in self.client, self.server:
-            self._decode(side, Deadline.OUTPUT)
-            self.session.keys_agreed = side.kept_offset = None
+            self._read(side, Deadline.OUTPUT)
+            self.keys.keys_agreed, side.kept_offset = None, -1
             packets += self._stamp(side.collect())
             if side.queue.open:
                 self._flushed_frame = max(self._flushed_frame, side.queue.open[-1][1].frame)
@@ -145,116 +154,249 @@ class TcpConnection:
     def forget(self) -> list[Packet]:
         """Gives up the packets that are not whole yet, and the names, to free their memory."""
         for side in self.client, self.server:
-            if side.buffer.held_bytes:
-                note = notes.over_memory_limit(side.buffer.held_bytes, side.buffer.offset)
+            if side.buffer.held_bytes():
+                note = notes.over_memory_limit(side.buffer.held_bytes(), side.buffer.offset())
                 _, packet = side.queue.reaching(side.buffer.received)
                 self._skip_gap(side, 0, packet)
                 packet.notes.append(note)
-            side.forget()
-            self.session.keys_agreed = side.kept_offset = None
-        self.conversation.names = NOTHING
-        return _by_frame(self._stamp(self.client.collect() + self.server.collect()))
+            side.buffer.decryptor.clear()
+            self.keys.keys_agreed, side.kept_offset, side.reader.is_undecided = None, -1, False
+        self._forget_names()
+        return self._collect(self.client, self.server)
 
     def finish(self, ending: tuple[str, bool] | None) -> list[Packet]:
         """`ending` is the first FIN or RST, and whether the client sent it."""
         for side in self.client, self.server:
-            self._decode(side, Deadline.END)
-        self.session.finish()
-        self.server.kept_offset = None
+            self._read(side, Deadline.END)
+        self.keys.finish()
         for side in self.client, self.server:
-            side.end(is_closed=ending is not None)
-            side.recovery.skipper.recent.clear()
+            if side.buffer.held_bytes():
+                self._show_unfinished(side, ending is not None)
+            side.reader.framing.recent.clear()
+            side.kept_offset, side.reader.is_undecided = -1, False
         self.conversation.ending = self._ending(ending)
-        return _by_frame(self._stamp(self.client.collect() + self.server.collect()))
+        packets = self._collect(self.client, self.server)
+        self._forget_names()  # `stats` keeps the conversation
+        return packets
 
-    def _decode(self, side: StreamDecoder, deadline: Deadline = Deadline.NONE) -> None:
+    def _receive(self, side: StreamSide, piece: Piece) -> Packet:
+        segment, missing, data, buffer = piece.segment, piece.missing, piece.data, side.buffer
+        self.conversation.last_time = segment.time
+        if not buffer.received:
+            buffer.first_sequence = _first_sequence(piece)
+        if missing:
+            self._gaps.add(side.queue.direction, missing)
+            self._read_up_to_gap(side)
+        header = {"phase": self.keys.phase} if self.has_phases else {}
+        packet = side.queue.begin(segment, buffer.received + missing + len(data), header)
+        if missing:
+            offset, was_undecryptable = buffer.received, buffer.is_undecryptable()
+            message, field = self._skip_gap(side, missing, packet)
+            if not was_undecryptable:
+                packet.notes.append(
+                    notes.gap(missing, offset, message, field, bool(side.reader.recovery.cut))
+                )
+        elif side.is_start_unnoted:
+            packet.notes.append(notes.midstream())
+        side.is_start_unnoted = False
+        if buffer.key and segment.frame > buffer.decryptor.last_frame and buffer.candidates is None:
+            coming = self._context.shared(SegmentIndex).from_segment(self._context.batch, segment)
+            buffer.decryptor.prepare(buffer.waiting, coming, buffer.key)
+        buffer.receive(data)
+        return packet
+
+    def _read(self, side: StreamSide, deadline: Deadline) -> None:
         try:
-            while stop := side.advance(deadline):
-                self._tell_session(side, stop.role, stop.message, stop.packet)
+            while (event := side.reader.next_event(deadline)) is not None:
+                if isinstance(event, FramedPacket):
+                    self._add_packet(side, event)
+                elif isinstance(event, ZeroRun):
+                    side.queue.pad(side.queue.completing(event.end), event.end - event.offset)
+                elif isinstance(event, SkippedBytesRun):
+                    self._add_skipped(side, event)
+                elif isinstance(event, WrongSize):
+                    self._add_wrong_size(side, event)
+                elif isinstance(event, RightSize):
+                    side.layouts.see_right_size(event.opcode)
         except Undecryptable as error:
-            self._give_up(side, self.session.explain(side.direction, error.args[0]))
+            self._give_up(side, self.keys.explain(side.reader, error.args[0]))
+        side.kept_offset = side.reader.doubted_offset()
+        if side is self.server and self.keys.keys_agreed is not None:
+            side.kept_offset = side.buffer.offset() - 1
 
-    def _tell_session(self, side: StreamDecoder, role: str, message: Message, packet: Packet) -> None:
-        handle = self.session.from_client if side is self.client else self.session.from_server
-        self._obey(handle(role, message, packet))
-        if side is self.server:
-            side.kept_offset = side.buffer.offset - 1 if self.session.keys_agreed else None
+    def _add_packet(self, side: StreamSide, framed: FramedPacket) -> None:
+        found, framer, packet = framed.format, side.reader.framer, side.queue.completing(framed.end)
+        message, used, broken = parse_packet(framer.kind, framed)
+        packet.messages.append(side.buffer.locate(message, framed.offset))
+        if found.is_sequenced:
+            self.sequence.see(framed, message, packet)
+        elif framed.is_resumed and side is self.client:
+            self.sequence.lose_place()
+        if broken or used < message.size or found is framer.unknown:
+            side.layouts.see_length(framed, message, packet, used, broken)
+        for label in found.texts:
+            text: str | None = message.fields.get(label)
+            if text and ("\0" in text or not text.isascii()):
+                side.layouts.see_text(framed, message, packet, label)
+        role = side.roles.get(framed.opcode)
+        if role is not None and not broken:
+            self._observe(side, role, message, packet)
+        if side is self.server and self.client.reader.is_undecided:
+            self._server_has_answered = self._is_answer(found.name)
 
-    def _obey(self, commands: Iterable[DecoderCommand]) -> None:
-        for command in commands:
-            (self.client if command.direction == CLIENT else self.server).obey(command)
+    def _observe(self, side: StreamSide, role: str, message: Message, packet: Packet) -> None:
+        if role in LOGIN_ROLES and not message.uncertain:
+            self.login.see(role, message, packet, self.keys.phase)
+        if side is self.client:
+            self.keys.from_client(role, message, packet)
+        elif role in NAMING_ROLES:
+            if not message.uncertain:
+                self.names.see(role, message)
+        else:
+            self.keys.from_server(role, message, packet)
 
-    def _give_up(self, side: StreamDecoder, failure: KeyFailure) -> None:
+    def _add_skipped(self, side: StreamSide, skipped: SkippedBytesRun) -> None:
+        message, packet = parse_skipped(side.reader.framer, skipped), side.queue.completing(skipped.end)
+        if not any(skipped.data) and skipped.what == "skipped" and side.reader.framer.unknown is None:
+            if skipped.data:
+                side.queue.pad(packet, len(skipped.data))
+            else:
+                packet.notes += [skipped.note] if skipped.note else []
+            return
+        packet.messages.append(side.buffer.locate(message, skipped.offset))
+        if skipped.note:
+            skipped.note.message, skipped.note.field = message, "data"
+            packet.notes.append(skipped.note)
+        for offset in skipped.doubted:
+            if place := side.queue.find(offset):
+                place[1].uncertain = True
+
+    def _add_wrong_size(self, side: StreamSide, event: WrongSize) -> None:
+        framed, place = event.packet, side.queue.find(event.offset)
+        missing = framed.end - event.end
+        if place is None:
+            side.layouts.see_wrong_size(event, None, side.queue.completing(framed.end + 1))
+            side.reader.drop_shown(event.given_back)
+            return
+        packet, message = place
+        if missing > 0:  # its last bytes are the next packet's
+            taken, size = framed.data + framed.sequence, len(framed.data) - missing
+            short = FramedPacket(
+                framed.offset, framed.opcode, framed.format, taken[:size], taken[size:-missing]
+            )
+            packet.notes = [note for note in packet.notes if note.message is not message]
+            message = packet.messages[-1] = self._parse_part(side, short)[0]
+            side.queue.drop_padding_after(packet)
+        elif not side.reader.framer.is_tailored:  # so what was taken for its sequence byte is a field's
+            packet.notes = [
+                each for each in packet.notes if each.message is not message or each.field != "sequence"
+            ]
+        side.layouts.see_wrong_size(event, message, packet)
+
+    def _parse_part(self, side: StreamSide, part: FramedPacket) -> tuple[Message, str]:
+        """A packet that lacks its end; and the field that a note on that belongs under."""
+        message, _, broken = parse_packet(side.reader.framer.kind, part)
+        message.ignored = True
+        return side.buffer.locate(message, part.offset), broken or "length"
+
+    def _is_answer(self, name: str) -> bool:
+        """Whether a packet of the server's is one that it does not send unasked."""
+        if self.server.buffer.key and self.client.buffer.candidates:
+            return False  # under XTEA, too few bytes for a login are no plain packet, but part of one
+        is_invitation = name == "phase" and (
+            self.keys.phase == "handshake" or self.keys.phase in LOGIN_PHASES
+        )
+        return name not in ("ping", "handshake") and not is_invitation
+
+    def _give_up(self, side: StreamSide, failure: KeyFailure) -> None:
         """Drops the bytes that no key opens. The first of them go with the note."""
         buffer = side.buffer
         start = buffer.received - len(buffer.waiting)
         end, packet = side.queue.reaching(start + 1)
-        if self.session.note_encryption(failure, packet):
-            packet.extra = bytes(buffer.waiting[: end - start])
-        self.server.kept_offset = None
-        side.obey(mark_undecryptable(side.direction, failure))
-        if side is self.client and self.server.buffer.candidates:
-            self.server.obey(mark_undecryptable(SERVER, failure))
-        buffer.waiting.clear()
-        buffer.data, side.is_undecided = b"", False
+        if self.keys.note_encryption(failure, packet):
+            packet.extra = buffer.waiting[: end - start]
+        self.keys.give_up(side.reader, failure)
+        buffer.clear()
+        self.server.kept_offset, side.reader.is_undecided = -1, False
 
-    def _has_answered(self) -> bool:
-        """Whether the server's latest packet is one that it does not send unasked."""
-        if self.server.buffer.key.value and self.client.buffer.candidates:
-            return False  # under XTEA, too few bytes for a login are no plain packet, but part of one
-        found = self.server.recovery.skipper.recent[-1].format
-        name = found.name if found else ""
-        is_invitation = name == "phase" and self.session.phase in ("handshake", *LOGIN_PHASES)
-        return name not in ("ping", "handshake") and not is_invitation
-
-    def _approach_gap(self, side: StreamDecoder, missing: int) -> None:
+    def _read_up_to_gap(self, side: StreamSide) -> None:
         """Settles what the bytes before a gap can still settle."""
-        side.recovery.gap_ahead, has_byte = missing, side.sequence.has_byte
+        framing = side.reader.framing
+        side.reader.recovery.has_gap_ahead, was_known = True, framing.has_sequence_bytes is not None
         candidates = side.buffer.candidates  # a key may still prove itself after the gap, unless it is lost
-        self._decode(
+        self._read(
             side, Deadline.NONE if candidates and candidates.failure != notes.LOST_LOGIN else Deadline.END
         )
-        if has_byte is None and not side.sequence.has_byte:  # the gap may have taken it
-            side.sequence.has_byte = None
+        if not (was_known or framing.has_sequence_bytes):  # the gap may have taken the byte
+            framing.has_sequence_bytes = None
 
-    def _note_gap(self, side: StreamDecoder, missing: int, packet: Packet) -> None:
-        offset, was_undecryptable = side.buffer.received, side.buffer.is_undecryptable
-        cut, field = self._skip_gap(side, missing, packet)
-        if not was_undecryptable:
-            packet.notes.append(notes.gap(missing, offset, cut, field, bool(side.recovery.cut)))
+    def _skip_gap(self, side: StreamSide, missing: int, packet: Packet) -> tuple[Message | None, str]:
+        """The message that the gap cuts goes in `packet`. The result is where a note on the gap belongs."""
+        recovery = side.reader.recovery
+        if missing and not recovery.has_gap_ahead:
+            self._read_up_to_gap(side)
+        cut, message, field = recovery.cut_packet(), None, ""
+        if cut:
+            message, field = self._parse_part(side, cut)
+            packet.messages.append(message)
+            if cut.format.is_sequenced:
+                self.sequence.pass_over()
+        recovery.skip_gap(missing, cut)
+        side.reader.wanted, side.kept_offset = 0, -1
+        while side.reader.framing.pending:
+            skipped = side.reader.framing.pending.pop()
+            assert isinstance(skipped, SkippedBytesRun)
+            self._add_skipped(side, skipped)
+        if self.has_phases and not side.buffer.is_undecryptable():
+            if cut and message and side.roles.get(cut.opcode) in _TOLD_BY_OPCODE:
+                self._observe(side, side.roles[cut.opcode], message, packet)
+            if not (recovery.cut or side.buffer.is_undecryptable()):
+                self.keys.after_gap(side.reader)
+        return message, field
 
-    def _skip_gap(self, side: StreamDecoder, missing: int, packet: Packet) -> tuple[Message | None, str]:
-        cut, field = side.skip_gap(missing, packet)
-        if self.has_phases and not side.buffer.is_undecryptable:
-            role = side.roles.get(cut.id, "") if cut and isinstance(cut.id, int) else ""
-            if cut and role in (
-                *LOGINS,
-                "key_agreement",
-                "key_challenge",
-                "key_response",
-            ):  # their opcode says enough
-                self._tell_session(side, role, cut, packet)
-            if not (side.recovery.cut or side.buffer.is_undecryptable):
-                self._obey(self.session.after_gap(side.direction))
-        return cut, field
+    def _show_unfinished(self, side: StreamSide, is_closed: bool) -> None:
+        """Shows the packet in which the stream ends, as far as it goes."""
+        buffer, recent = side.buffer, list(side.reader.framing.recent)
+        _, packet = side.queue.reaching(buffer.received)
+        cut, offset, packet.extra = side.reader.recovery.cut_packet(), buffer.offset(), buffer.waiting
+        if cut:
+            size = cut.format.measure(cut.data, 0)
+            note = unfinished(cut.format.name, size, len(cut.data), offset, recent, is_closed)
+            message, note.field = self._parse_part(side, cut)
+            note.message = message
+            packet.messages.append(message)
+            packet.notes.append(note)
+        elif not side.reader.recovery.cut:
+            count = len(buffer.waiting)
+            packet.notes.append(unfinished("a cipher block", BLOCK, count, offset, recent, is_closed))
+        buffer.clear()
+
+    def _forget_names(self) -> None:
+        self.conversation.names, self.names = NOTHING, CharacterNames(self.conversation)
+
+    def _collect(self, first: StreamSide, second: StreamSide) -> list[Packet]:
+        return _by_frame(self._stamp(first.collect() + second.collect()))
 
     def _stamp(self, packets: list[Packet]) -> list[Packet]:
-        conversation = self.conversation
-        if packets and not (conversation.number or self._is_trial):
-            self._context.number(conversation)
+        if packets and not self._is_numbered:
+            self._context.number(self.conversation)
+            self._is_numbered = True
         for packet in packets:
-            conversation.stamp(packet)
+            self.conversation.stamp(packet)
         return packets
 
     def _ending(self, ending: tuple[str, bool] | None) -> str:
         last = "the capture ends with the connection open"
         if ending:
-            sides = ("server", "client") if self.has_phases else ("listening core", "connecting core")
+            sides = ["server", "client"] if self.has_phases else ["listening core", "connecting core"]
             last = f"the {sides[ending[1]]} {'reset' if ending[0] == 'RST' else 'closed'} the connection"
-        first = self.session.characters.outcome
+        first = outcome_clause(self.login.outcome)
+        if self.keys.undecryptable:
+            first = "the stream went on under encryption that could not be opened"
         for side in self.client, self.server:
-            if not first and side.recovery.lost_at is not None:
-                first = f"the {side.framer.kind} stream lost its frame at offset {side.recovery.lost_at}"
+            lost_at = side.reader.framing.lost_at
+            if not first and lost_at is not None:
+                first = f"the {side.reader.framer.kind} stream lost its frame at offset {lost_at}"
         sentence = f"{first}, and {last}." if first else f"{last}."
         return sentence[0].upper() + sentence[1:]
 

@@ -19,6 +19,7 @@ MAX_EARLY_CLIENT_BYTES = 128
 HANDSHAKE, TIME_AT, DELTA_AT, HANDSHAKE_BYTES = b"\xff", 5, 9, 13
 
 _ALL = (*GREETINGS, WIDE_GREETING)
+_FIRST_BYTES = bytes([each[0] for each in _ALL]) + EARLY_CLIENT_OPCODES
 
 
 class Greeting(IntEnum):
@@ -31,6 +32,11 @@ class Greeting(IntEnum):
 
 def is_greeting(payload: bytes) -> bool:
     return payload.startswith(_ALL)
+
+
+def may_open(first: Piece) -> bool:
+    """Whether a connection's first bytes, from either side, leave a greeting possible."""
+    return bool(first.missing or first.cut) or first.data[:1] in _FIRST_BYTES
 
 
 def greeting_of(pieces: list[Piece], forward: bool) -> Greeting:

@@ -10,11 +10,11 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from twdissect.capture.net.tcp import ACK, FIN, RST, SYN, Piece, TcpStream, sliced
-from twdissect.capture.records import Datagram, Segment
+from twdissect.capture.records import Datagram, IcmpError, Segment
 from twdissect.engine.flow import Context, Flow
 from twdissect.games.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT, WIDE
-from twdissect.games.metin2.detection import Greeting, greeting_of
-from twdissect.model.records import NOTHING, Packet
+from twdissect.games.metin2.detection import Greeting, greeting_of, may_open
+from twdissect.model.records import Packet
 
 if TYPE_CHECKING:
     from twdissect.games.metin2.connection import TcpConnection
@@ -29,28 +29,27 @@ MAX_MESSAGES_AT_ONCE = 65_536  # from behind a hole that is given up
 
 
 class Metin2Flow(Flow):
-    __slots__ = (
-        "acks", "client_is_forward", "connection", "context", "held", "hole_frame", "is_open",
-        "is_orienting", "lacks_start", "latest", "pieces", "segments", "stream",
-    )  # fmt: skip
-
     def __init__(self, context: Context) -> None:
-        self.context = context
+        self.context: Context = context
         self._begin()
 
     def _begin(self) -> None:
         self.stream: TcpStream | None = TcpStream()  # None once it is known to be something else
         self.connection: TcpConnection | None = None
-        self.client_is_forward = True
-        self.acks: dict[bool, list[int]] = {}  # each side's first and last
+        self.client_is_forward: bool = True
+        self.acks: list[int] = [-1] * 4  # the backward side's first and last, then the forward side's
         self.pieces: list[Piece] = []  # these three only until detection is over
-        self.segments = 0
+        self.segments: int = 0
         self.latest: Segment | None = None
-        self.held: int | None = None
+        self.held_frame: int | None = None
         self.hole_frame: int | None = None
-        self.is_open = False  # it is Metin2, and not closed
-        self.is_orienting = False  # it is forced to be Metin2, but which side is the client is still open
-        self.lacks_start = False  # and was rejected, so its server may still become known
+        self.is_open: bool = False  # it is Metin2, and not closed
+        self.is_orienting: bool = False  # it is forced to be Metin2, but which side is the client is open
+        self.lacks_start: bool = False  # and was rejected, so its server may still become known
+
+    @property
+    def held(self) -> int | None:
+        return self.held_frame
 
     @property
     def is_game(self) -> bool:
@@ -61,7 +60,7 @@ class Metin2Flow(Flow):
         size = sum(len(piece.data) + BYTES_PER_PIECE for piece in self.pieces)
         if self.stream:
             size += self.stream.held_bytes
-        return size + self.connection.state_bytes if self.connection else size
+        return size + self.connection.state_bytes() if self.connection else size
 
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         assert isinstance(datagram, Segment)
@@ -82,7 +81,10 @@ class Metin2Flow(Flow):
                 self._begin()
             return ()
         if datagram.flags & (ACK | RST) == ACK:
-            self.acks.setdefault(forward, [datagram.acknowledgement] * 2)[1] = datagram.acknowledgement
+            first = 2 if forward else 0
+            if self.acks[first] < 0:
+                self.acks[first] = datagram.acknowledgement
+            self.acks[first + 1] = datagram.acknowledgement
         pieces = stream.feed(datagram, forward)
         has_hole = stream.has_hole
         if connection and not (pieces or has_hole or self.hole_frame or stream.ending):
@@ -96,18 +98,18 @@ class Metin2Flow(Flow):
             pieces = self._detect(stream, is_final=stream.closed)
             if (connection := self.connection) is None:
                 return ()
-        if (
-            len(pieces[0].data) if len(pieces) == 1 else sum(len(each.data) for each in pieces)
-        ) > SLICE_BYTES:
-            held = self.held = min(self.held or datagram.frame, *(each.segment.frame for each in pieces))
-            *slices, last = sliced(pieces, SLICE_BYTES)
+        if sum(len(each.data) for each in pieces) > SLICE_BYTES:
+            held = self.held_frame = min(
+                [self.held_frame or datagram.frame] + [each.segment.frame for each in pieces]
+            )
+            *slices, last = list(sliced(pieces, SLICE_BYTES))
             self.context.backlog += [partial(self._read_slice, connection, each, held) for each in slices]
             self.context.backlog.append(partial(self._deliver, connection, stream, datagram, [last]))
             return ()
         return self._deliver(connection, stream, datagram, pieces)
 
     def _read_slice(self, connection: "TcpConnection", piece: Piece, held: int) -> list[Packet]:
-        self.held = held
+        self.held_frame = held
         return self._read(connection, [piece])
 
     def _deliver(
@@ -121,13 +123,18 @@ class Metin2Flow(Flow):
             connection.conversation.last_time = datagram.time
         if stream.closed:
             return packets + self._close(connection, stream)
-        held = connection.held_frame
-        self.held = held if self.hole_frame is None else min(held or self.hole_frame, self.hole_frame)
+        held = connection.held_frame()
+        self.held_frame = held if self.hole_frame is None else min(held or self.hole_frame, self.hole_frame)
         return packets
+
+    def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
+        if self.connection:
+            self.connection.conversation.record_icmp_error(error, forward == self.client_is_forward)
+        return self.connection is not None
 
     def release(self) -> Sequence[Packet]:
         pieces = self._detect(self.stream, is_final=True) if self.stream and self.is_orienting else []
-        self.held = self.hole_frame = None
+        self.held_frame = self.hole_frame = None
         return self._read(self.connection, pieces) + self.connection.release() if self.connection else ()
 
     def forget(self) -> Sequence[Packet]:
@@ -135,7 +142,7 @@ class Metin2Flow(Flow):
         if self.stream is None:
             return ()
         packets = self._flush(self.stream)
-        self.held = self.hole_frame = None
+        self.held_frame = self.hole_frame = None
         return packets + self.connection.forget() if self.connection else ()
 
     def finish(self) -> Sequence[Packet]:
@@ -172,10 +179,10 @@ class Metin2Flow(Flow):
     def _close(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
         ending = stream.ending and (stream.ending[0], stream.ending[1] == self.client_is_forward)
         packets = self._read(connection, stream.flush()) + connection.finish(ending)
-        for forward, (first, last) in self.acks.items() if self.is_open else ():
-            connection.count_acknowledged(first, last, forward == self.client_is_forward)
-        self.held, self.is_open = None, False
-        connection.conversation.names = NOTHING  # `stats` keeps the conversation
+        for first, last, forward in (self.acks[0], self.acks[1], False), (self.acks[2], self.acks[3], True):
+            if self.is_open and first >= 0:
+                connection.count_acknowledged(first, last, forward == self.client_is_forward)
+        self.held_frame, self.is_open = None, False
         return packets
 
     def _detect(self, stream: TcpStream, is_final: bool) -> list[Piece]:
@@ -184,6 +191,10 @@ class Metin2Flow(Flow):
         if not pieces:
             if is_final:
                 self._reject()
+            return []
+        if not (forced or may_open(pieces[0]) or self._known_dialect(pieces[0].segment)):
+            self.lacks_start = stream.opener is None
+            self._reject()
             return []
         servers = [side for side in (True, False) if side != stream.opener and forced in (None, GAME, WIDE)]
         greeting, greeter = max(
@@ -201,7 +212,7 @@ class Metin2Flow(Flow):
         self.is_orienting = bool(forced) and stream.opener is None and not known
         is_short = len(pieces) < MAX_PIECES and sum(len(piece.data) for piece in pieces) < ORIENTING_BYTES
         if not is_final and is_short and (greeting is Greeting.NOT_YET or self.is_orienting):
-            self.held = self.held or pieces[0].segment.frame
+            self.held_frame = self.held_frame or pieces[0].segment.frame
             return []
         self.lacks_start = stream.opener is None or any(piece.missing or piece.cut for piece in pieces)
         if dialect := forced or (known if self.lacks_start else None):
@@ -213,6 +224,8 @@ class Metin2Flow(Flow):
     def _known_dialect(self, segment: Datagram) -> str | None:
         """What a server at either end has spoken on another connection."""
         servers = self.context.servers
+        if not servers:
+            return None
         spoken = servers.get((segment.src, segment.sport)) or servers.get((segment.dst, segment.dport))
         return next((each for each in (GAME, WIDE) if each in spoken), None) if spoken else None
 
@@ -232,7 +245,7 @@ class Metin2Flow(Flow):
         if stream.opener is None:
             connection.start_midstream()
         elif dialect in (GAME, WIDE):
-            connection.start_with_greeting(is_seen=False)
+            connection.start_with_greeting()
 
     def _connect(self, dialect: str, evidence: str, client_is_forward: bool) -> "TcpConnection":
         from twdissect.games.metin2.connection import TcpConnection
@@ -250,4 +263,4 @@ class Metin2Flow(Flow):
         if self.latest:
             for _ in range(self.segments):
                 self.context.not_a_game(self.latest)
-        self.stream, self.pieces, self.latest, self.held = None, [], None, None
+        self.stream, self.pieces, self.latest, self.held_frame = None, [], None, None

@@ -1,12 +1,10 @@
-"""The wording of Metin2's notes: on a stream that cannot be decrypted, and on one that is damaged."""
+"""The wording of Metin2's notes: on encryption, on gaps, and on what the observers find."""
 
-from collections.abc import Iterable
+from functools import cache
 
-from msgspec import Struct
-
-from twdissect.common.text import count_bytes
+from twdissect.common.text import DEFAULT_CODE_PAGE, count_bytes
 from twdissect.games.metin2.crypto.keys import KeyFailure
-from twdissect.games.metin2.stream.framer import PacketFormat
+from twdissect.games.metin2.stream.framer import Framer
 from twdissect.model.notes import note
 from twdissect.model.records import Message, Note
 
@@ -24,11 +22,6 @@ WIDE_KEY_EXCHANGE = KeyFailure(
     "reveal",
     _TRAFFIC_LOG,
 )
-UNKNOWN_MIXING_KEY = KeyFailure(
-    "after the login the server's XTEA key is made with a mixing key that is neither the classic nor the "
-    "Korean one",
-    "--key also takes a mixing key, and the client's packets are still read",
-)
 LOST_LOGIN = KeyFailure(
     "the capture lacks the client's login, or part of it, and XTEA's keys are made from that",
     "capture both directions, from the connection's start and without a snap length",
@@ -39,123 +32,32 @@ LOST_START = KeyFailure(
     "capture again, without losses or a snap length",
 )
 
-SUSPECTS = 3  # packets that a note names when the framing is lost
-RESUMED = "decoding resumes here, so this packet is a guess"
 
-_RECEIVERS = {"CG": "the server", "GC": "the client"}
-
-
-class EarlierPacket(Struct, gc=False):
-    """What a later note may have to say of a message. The message itself has left with its packet."""
-
-    offset: int
-    opcode: int | None
-    data: bytes
-    sequence_byte: bytes = b""
-    format: PacketFormat | None = None  # None for skipped bytes
-    is_checked: bool = False  # for being too short
-    is_blamed: bool = False
-
-    @property
-    def end(self) -> int:
-        return self.offset + len(self.data) + len(self.sequence_byte)
-
-    def __str__(self) -> str:
-        name = self.format.name if self.format else "unknown"
-        opcode = "" if self.opcode is None else f"{self.opcode}, "
-        return f"{name} ({opcode}{count_bytes(len(self.data))} at offset {self.offset})"
-
-
-Recent = Iterable[EarlierPacket]  # the latest last
-
-
+@cache
 def unknown_key(is_key_given: bool, is_midstream: bool) -> KeyFailure:
     tried = "neither --key nor a well-known key" if is_key_given else "no well-known key"
+    advice = '--key takes the server\'s static key (its "pong"), as 16 characters or in hex'
+    if is_key_given:
+        advice = 'compare the key with the server\'s static key (its "pong")'
     if is_midstream:
-        return KeyFailure(
-            f"the bytes look encrypted, and {tried} opens them",
-            "XTEA's keys change at the login, so capture from the connection's start, and give --key if the "
-            "server has its own static key",
-        )
+        advice = "XTEA's keys change at the login, so capture from the connection's start"
+        advice += "" if is_key_given else ", and give --key if the server has its own static key"
+        return KeyFailure(f"the bytes look encrypted, and {tried} opens them", advice)
+    return KeyFailure(f"the bytes after the handshake look like XTEA, but {tried} opens them", advice)
+
+
+@cache
+def unknown_mixing_key(is_key_given: bool) -> KeyFailure:
+    advice = "nor is it the one from --key" if is_key_given else "--key also takes a mixing key"
     return KeyFailure(
-        f"the bytes after the handshake look like XTEA, but {tried} opens them",
-        '--key takes the server\'s static key (its "pong"), as 16 characters or in hex',
+        "after the login the server's XTEA key is made with a mixing key that is neither the classic nor the "
+        "Korean one",
+        f"{advice}, and the client's packets are still read",
     )
 
 
 def encrypted(failure: KeyFailure, message: Message | None) -> Note:
     return note("encrypted", failure.finding, failure.advice, message)
-
-
-def unknown_opcode(kind: str, opcode: int, offset: int, recent: Recent) -> Note:
-    return note(
-        "unknown-message",
-        f"{_byte_at(opcode, offset)} is no {kind} opcode",
-        f"{_suspects(recent)}; unless it is a fork's own, which --headers or --load adds, "
-        f"{_receiver(kind)} disconnects with an unknown header",
-    )
-
-
-def still_skipping(message: Message, offset: int) -> Note:
-    finding = f"{count_bytes(message.size)} more are skipped, from stream offset {offset}"
-    return note("unknown-message", finding, "the framing has not been found again yet", message, "data")
-
-
-def impossible_size(found: PacketFormat, opcode: int, size: int | None, offset: int, recent: Recent) -> Note:
-    claim = "fields that give it no possible size"
-    if size is not None:
-        claim = f"an impossible size of {count_bytes(size)}"
-    return note(
-        "malformed",
-        f"{_byte_at(opcode, offset)} starts {found.name} with {claim}",
-        f"{_suspects(recent)}; {_receiver(found.layer.wire_kind)} disconnects or loses the frame too",
-    )
-
-
-def false_packet(found: PacketFormat, oddity: str, count: int, offset: int, recent: Recent) -> Note:
-    return note(
-        "malformed",
-        f"{_byte_at(found.layer.wire_id, offset)} would start {found.name}{oddity}, but the stream parses "
-        f"from {count_bytes(count)} later",
-        f"{_suspects(recent)}; {_receiver(found.layer.wire_kind)} loses the frame",
-    )
-
-
-def with_surplus(cause: Note, suspect: PacketFormat, count: int) -> Note:
-    """The same note, once the same surplus has been seen after two packets of one opcode."""
-    measure = "length" if suspect.layer.length_type else "layer"
-    finding = f"{cause.finding}: {suspect.name} seems {count_bytes(count)} longer than its {measure} says"
-    return Note(cause.severity, cause.code, finding + cause.text.removeprefix(cause.finding), finding=finding)
-
-
-def many_zeros(most: int, before: EarlierPacket, message: Message | None) -> Note:
-    return note(
-        "unknown-message",
-        f"more than {most} zeros follow {before}, too many for padding, so it may be longer than its "
-        "layer says",
-        "the receiver skips them, and --load declares a longer packet",
-        message,
-        "padding",
-    )
-
-
-def long_login(name: str, count: int, offset: int) -> Note:
-    return note(
-        "malformed",
-        f"the {count_bytes(count)} after {name}, from stream offset {offset}, make no packets, so it seems "
-        "longer than its layer says",
-        "they may hold the password, and --load declares a longer login",
-    )
-
-
-def unfinished(name: str, size: int, present: int, offset: int, recent: Recent, is_closed: bool) -> Note:
-    amount = f"{present} of its {size} bytes" if size > 0 else count_bytes(present)
-    where = f"inside {name} at stream offset {offset}, after {amount}"
-    if is_closed:
-        return note(
-            "malformed", f"the connection ends {where}, so the receiver never handles it", _suspects(recent)
-        )
-    return note("stream-gap", f"the capture ends {where}")
 
 
 def gap(missing: int, offset: int, cut: Message | None, field: str, is_frame_kept: bool) -> Note:
@@ -186,11 +88,9 @@ def truncated(kept: int, length: int, cut: Message | None, field: str) -> Note:
     return note("truncated", f"the capture kept {kept} of {length} bytes", consequence, cut, field)
 
 
-def wrong_sequence(message: Message, value: int, expected: int) -> Note:
-    finding = (
-        f"the sequence byte after {message.name} is 0x{value:02x} ({value}), where the classic series has "
-        f"0x{expected:02x} ({expected})"
-    )
+def wrong_sequence(message: Message, value: int, due: int, origin: str) -> Note:
+    finding = f"the sequence byte after {message.name} is 0x{value:02x} ({value})"
+    finding += f", where {origin} 0x{due:02x} ({due})"
     return note("sequence-mismatch", finding, "a classic server disconnects", message, "sequence")
 
 
@@ -206,19 +106,26 @@ def long_length(message: Message, count: int) -> Note:
     )
 
 
-def no_layer(message: Message) -> Note:
+def no_layer(framer: Framer, message: Message) -> Note:
     finding = f"no layer has {message.kind} opcode {message.id}"
-    consequence = "its length lets the receiver skip it, and --load adds a fork's"
-    return note("unknown-message", finding, consequence, message, "opcode")
-
-
-def layout_mismatch(name: str, difference: int, evidence: str, is_exact: bool = True) -> Note:
-    amount = count_bytes(abs(difference)) if is_exact else f"up to {count_bytes(difference)}"
+    advice = "" if framer.is_tailored else ", and --load adds a fork's"
     return note(
-        "layout-mismatch",
-        f"{name} seems {amount} {'longer' if difference > 0 else 'shorter'} than its layer: {evidence}",
-        "its values may be wrong; --headers reads a fork's layouts from its source",
+        "unknown-message", finding, f"its length lets the receiver skip it{advice}", message, "opcode"
     )
+
+
+def layout_mismatch(
+    framer: Framer, name: str, difference: int | None, evidence: str, message: Message | None, field: str
+) -> Note:
+    """Without a `difference`, the packet is longer by a number of bytes that is not sure."""
+    amount = "longer"
+    if difference is not None:
+        amount = f"{count_bytes(abs(difference))} {'longer' if difference > 0 else 'shorter'}"
+    advice = "--headers reads a fork's layouts from its source"
+    if framer.is_tailored:
+        advice = "the layers that were given are not those of this sender"
+    finding = f"{name} seems {amount} than its layer: {evidence}"
+    return note("layout-mismatch", finding, f"its values may be wrong; {advice}", message, field)
 
 
 def text_encoding(message: Message, field: str, encoding: str, is_utf8: bool) -> Note:
@@ -227,6 +134,8 @@ def text_encoding(message: Message, field: str, encoding: str, is_utf8: bool) ->
     else:
         finding = f"is not valid {encoding}"
         advice = "give the server's code page with --encoding, such as cp1250, cp1254, cp949 or utf-8"
+        if encoding != DEFAULT_CODE_PAGE:
+            advice = "the server has another code page"
     return note("text-encoding", f"the text in {message.name} {finding}", advice, message, field)
 
 
@@ -238,17 +147,3 @@ def unexpected_at_login(name: str, message: Message) -> Note:
         message,
         "data",
     )
-
-
-def _receiver(kind: str) -> str:
-    return _RECEIVERS.get(kind, "the receiver")
-
-
-def _suspects(recent: Recent) -> str:
-    if listed := ", ".join(map(str, list(recent)[-SUSPECTS:])):
-        return f"a packet just before it may have the wrong size: {listed}"
-    return "no packet came before it"
-
-
-def _byte_at(opcode: int, offset: int) -> str:
-    return f"byte 0x{opcode:02x} ({opcode}) at stream offset {offset}"

@@ -52,7 +52,7 @@ def parse_score(packets: list[Packet], connection: TcpConnection) -> ParseScore:
     for packet in packets:
         side = connection.client if packet.direction == "to_server" else connection.server
         for message in packet.messages:
-            found = None if message.ignored else side.framer.format_at(message.parts[0].data, 0)
+            found = None if message.ignored else side.reader.framer.format_at(message.parts[0].data, 0)
             seen = plausibility(found.layer, message.parts[0].data) if found else Plausibility.WRONG
             if seen >= Plausibility.NEUTRAL:
                 right += message.size

@@ -44,7 +44,7 @@ def _dissect(datagram: BarePayload, context: Context) -> list[Packet]:
         )
         if is_greeted:
             connection.start_with_greeting()
-        connection.client.sequence.is_at_start = False
+        connection.sequence.lose_place()
         packets = _read(connection, piece, is_from_client)
         connection.conversation.ending = ""
         readings.append((parse_score(packets, connection), packets, connection.conversation))

@@ -4,7 +4,6 @@ sniff(offline="game.pcap", session=TCPSession)[7][CGStream].packets
 bytes(CGStream(packets=[cg.Chat(message="hi"), SequenceByte(sequence=0xAF)]))
 """
 
-from copy import copy
 from typing import Any, ClassVar
 
 from scapy.fields import PacketListField
@@ -16,48 +15,23 @@ from twdissect.fields.registry import current
 from twdissect.games.metin2 import AUTH_PORT, GAME_PORT
 from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
 from twdissect.games.metin2.stream.buffer import Deadline
-from twdissect.games.metin2.stream.framer import Framer, LostFraming, PacketFormat, ZeroRun
-from twdissect.games.metin2.stream.sequence import SequenceTracker
+from twdissect.games.metin2.stream.events import FramedPacket, ZeroRun
+from twdissect.games.metin2.stream.framer import Framer
+from twdissect.games.metin2.stream.reader import StreamReader
 
 
-class _Splitter:
-    """Cuts one direction into layers, and remembers what it has learned of the sequence byte."""
-
-    def __init__(self, kind: type[GamePacket]) -> None:
-        self.framer = Framer(kind, Reading(), current())
-        self.sequence = SequenceTracker(self.framer)
-        self.awaiting: PacketFormat | None = None  # the latest packet, if its sequence byte may yet come
-
-    def fork(self) -> "_Splitter":
-        other = copy(self)
-        other.sequence = copy(self.sequence)
-        return other
-
-    def split(self, data: bytes) -> tuple[list[tuple[type[Packet], bytes]], bool]:
-        """The layers with their bytes, and whether the last is whole. What does not frame is `Raw`."""
-        parts: list[tuple[type[Packet], bytes]] = []
-        position = 0
-        while position < len(data):
-            layer, size = self._next(data, position)
-            if not size or position + size > len(data):
-                return [*parts, (Raw, data[position:])], False
-            parts.append((layer, data[position : position + size]))
-            position += size
-        return parts, not (self.awaiting and self.sequence.has_byte and not self.awaiting.is_pong)
-
-    def _next(self, data: bytes, position: int) -> tuple[type[Packet], int]:
-        before, self.awaiting = self.awaiting, None
-        if before and self.sequence.follows(before, data, position, False, Deadline.END):
-            self.sequence.check(data[position])
-            return SequenceByte, 1
-        event = self.framer.next_event(data, position)
+def _read(reader: StreamReader, data: bytes) -> list[Packet]:
+    """The layers that the bytes make. From the first that make no packet, they are `Raw`."""
+    layers: list[Packet] = []
+    reader.buffer.receive(data)
+    position = 0
+    while isinstance(event := reader.next_event(Deadline.END), FramedPacket | ZeroRun):
         if isinstance(event, ZeroRun):
-            return Padding, event.size
-        if isinstance(event, LostFraming):
-            return Raw, len(data) - position
-        if event.format.is_sequenced and self.sequence.has_byte is not False:
-            self.awaiting = event.format
-        return event.format.layer, event.size
+            layers.append(Padding(bytes(event.end - event.offset)))
+        else:
+            layers += [event.format.layer(event.data), *map(SequenceByte, filter(None, [event.sequence]))]
+        position = event.end
+    return layers + ([Raw(data[position:])] if position < len(data) else [])
 
 
 class Stream(Packet):
@@ -67,8 +41,7 @@ class Stream(Packet):
     fields_desc = [PacketListField("packets", [])]
 
     def do_dissect(self, s: bytes) -> bytes:
-        parts, _ = _Splitter(self.kind).split(s)
-        self.packets = [layer(data) for layer, data in parts]
+        self.packets = _read(StreamReader(Framer(self.kind, Reading(), current())), s)
         return b""
 
     @classmethod
@@ -77,12 +50,22 @@ class Stream(Packet):
     ) -> "Stream | None":
         """For `TCPSession`: the bytes so far, once they end with a whole packet."""
         key = cls, metadata.get("ident")
-        splitter = session[key].fork() if key in session else _Splitter(cls.kind)
-        parts, is_whole = splitter.split(data)
-        if not parts or not (is_whole or metadata.get("tcp_end")):
+        reader = StreamReader(Framer(cls.kind, Reading(), current()))
+        # Until it is known whether sequence bytes are sent, a packet that may yet get one is read again.
+        known, earlier = session.get(key, (reader.framing.has_sequence_bytes, b""))
+        reader.framing.has_sequence_bytes = known
+        layers, last = _read(reader, earlier + data)[bool(earlier) :], reader.framing.latest_packet()
+        lacks_byte = last and last.format.is_sequenced and not (last.sequence or last.format.is_pong)
+        is_cut = reader.buffer.held_bytes() and not reader.framing.is_recovering
+        may_be_opcode = last and last.sequence and reader.framer.format_at(last.sequence, 0)
+        is_open = is_cut or (lacks_byte if known else known is None and may_be_opcode and len(layers) <= 2)
+        if not layers or (is_open and not metadata.get("tcp_end")):
             return None
-        session[key] = splitter
-        return cls(packets=[layer(part) for layer, part in parts])
+        if known is None and not earlier and last and lacks_byte and not reader.framing.has_sequence_bytes:
+            session[key] = None, last.data
+        else:
+            session[key] = reader.framing.has_sequence_bytes, b""
+        return cls(packets=layers)
 
     def mysummary(self) -> str:
         names = (each.mysummary() for each in self.packets if isinstance(each, GamePacket))

@@ -33,7 +33,14 @@ def sparkline_width(terminal_width: int) -> int:
     return min(terminal_width, WIDEST) - INDENT - len("to server") - GAP - _PEAK_WIDTH - GAP
 
 
-def print_report(report: CaptureReport, console: Console, shows_all: bool, time_format: str = "r") -> None:
+def print_report(
+    report: CaptureReport,
+    console: Console,
+    shows_all: bool,
+    time_format: str = "r",
+    has_own_layers: bool = False,
+) -> None:
+    """`has_own_layers`: the user has given --headers or --load, so neither is advised."""
     width = min(console.width, WIDEST)
     sections = Group(
         Indented(_summary(report, time_format), by=0),
@@ -44,8 +51,8 @@ def print_report(report: CaptureReport, console: Console, shows_all: bool, time_
         *_shares("Messages", "message", report.messages, width, shows_all),
         *_shares("Snapshot items", "item", report.items, width, shows_all),
         *_undecoded(report, shows_all),
-        *_verdict(report.layouts, shows_all),
-        *_advice(report),
+        *_verdict(report.layouts, shows_all, has_own_layers),
+        *(() if has_own_layers else _advice(report)),
     )
     console.print(sections, crop=False)
 
@@ -169,7 +176,7 @@ def _advice(report: CaptureReport) -> Blocks:
         yield Indented(Text(f"Some messages have no layer. {advice}", "warning"))
 
 
-def _verdict(layouts: Sequence[LayoutMismatch], shows_all: bool) -> Blocks:
+def _verdict(layouts: Sequence[LayoutMismatch], shows_all: bool, has_own_layers: bool) -> Blocks:
     if not layouts:
         return
     shown = layouts if shows_all else layouts[:MOST_LAYOUTS]
@@ -179,12 +186,16 @@ def _verdict(layouts: Sequence[LayoutMismatch], shows_all: bool) -> Blocks:
     yield heading("Verdict")
     advice = "try --headers with the folder of its source"
     stock = " or ".join(game.stock_name for game in GAMES if game.reads_source)
+    if has_own_layers:
+        stock, advice = "what the given layers describe", "check that they are those of the running build"
     yield Indented(Text(f"This server is not {stock}: {', '.join(differences)}; {advice}.", "warning"))
 
 
 def _difference(layout: LayoutMismatch) -> str:
-    name, change = printable(layout.name), layout.observed - layout.expected
-    if not change:
+    name = printable(layout.name)
+    if layout.observed is None:
+        return f"{name} seems longer"
+    if not (change := layout.observed - layout.expected):
         return f"{name} seems to have other fields"
     return f"{name} seems {count_bytes(abs(change))} {'longer' if change > 0 else 'shorter'}"
 

@@ -1,1 +1,1 @@
-"""XTEA, its keys, and the series of sequence bytes. The key switch is in `metin2/session.py`."""
+"""XTEA, its keys, and the series of sequence bytes. The key switch is in `session/key_switch.py`."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from twdissect.capture.net.tcp import SEQUENCE_MASK
 from twdissect.capture.records import Datagram, Idle, Segment
+from twdissect.common.compiled import Serializable
 from twdissect.games.metin2.crypto import xtea
 from twdissect.model.settings import Settings
 
@@ -25,22 +26,22 @@ class SegmentIndex:
             self._batch, self._by_addresses = batch, {}
             for each in batch:
                 if isinstance(each, Segment) and each.payload:
-                    self._by_addresses.setdefault((each.src, each.sport, each.dst, each.dport), []).append(
-                        each
-                    )
+                    addresses = each.src, each.sport, each.dst, each.dport
+                    self._by_addresses.setdefault(addresses, []).append(each)
         same_way = self._by_addresses.get((first.src, first.sport, first.dst, first.dport), [])
         return [each for each in same_way if each.frame >= first.frame]
 
 
-class BatchDecryptor:
+class BatchDecryptor(Serializable):
     """Holds one direction's expected ciphertext with its plain text. Other bytes only cost more time."""
 
     def __init__(self) -> None:
-        self._key = self._ciphertext = self._plain = b""
-        self._position = 0
-        self.last_frame = 0  # that has been decrypted ahead
+        self._key: bytes = b""
+        self._ciphertext: bytes = b""
+        self._plain: bytes = b""
+        self._position: int = 0
+        self.last_frame: int = 0  # that has been decrypted ahead
 
-    @property
     def held_bytes(self) -> int:
         return len(self._ciphertext) + len(self._plain)
 
@@ -61,7 +62,7 @@ class BatchDecryptor:
 
     def decrypt(self, blocks: bytes, key: bytes) -> bytes:
         start = self._position
-        if key != self._key or not self._ciphertext.startswith(blocks, start):
+        if key != self._key or self._ciphertext[start : start + len(blocks)] != blocks:
             return xtea.decrypt(blocks, key)
         self._position += len(blocks)
         plain = self._plain[start : self._position]

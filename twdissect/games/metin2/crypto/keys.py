@@ -71,20 +71,20 @@ class KeyCandidates(NamedTuple):
     plain_openings: tuple[bytes, ...] = ()  # of packets that need no proof
 
     def choose(
-        self, data: bytearray, lead: int, is_midstream: bool, is_answered: bool, is_final: bool
+        self, data: bytes, lead: int, is_midstream: bool, is_answered: bool, is_final: bool
     ) -> NamedKey | None:
         """The key of `data`, whose first block starts at `lead`; None if that takes more bytes to tell."""
         if len(self.keys) == 1 and not self.failure:
             return self.keys[0]
         if not data:
             return None
-        is_plain = opens_with(bytes(data[:BLOCK]), self.plain_openings)
+        is_plain = opens_with(data[:BLOCK], self.plain_openings)
         if is_plain or (is_plain is None and not is_final):
             return PLAIN if is_plain else None
         if not self.keys:
             raise Undecryptable(self.failure)
         window = MIDSTREAM_WINDOW if is_midstream else OPENING_WINDOW
-        sample = bytes(data[: lead + window])
+        sample = data[: lead + window]
         blocks = sample[lead : len(sample) - (len(sample) - lead) % BLOCK]
         proven = None
         for key in self.keys:  # the earliest proof counts: the key may change again

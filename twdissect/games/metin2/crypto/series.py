@@ -1,18 +1,22 @@
-"""The classic series of sequence bytes: the C library's `random()` modulo 255, from a known seed."""
+"""The series of sequence bytes that are known before a capture is read."""
 
 from functools import cache
+from weakref import WeakKeyDictionary
+
+from twdissect.fields.registry import Registry
 
 SEED = 1096657517
 LENGTH = 32768
-FIRST = 0xAF
 LOCATING_RUN = 4  # so many values in a row practically fix a place in the series
 
 _DISCARDED = 344  # by `srandom`
-_WRAP = 64
+
+SERIES_IN_SOURCE: WeakKeyDictionary[Registry, bytes] = WeakKeyDictionary()  # the table that --headers found
 
 
 @cache
 def series() -> bytes:
+    """The classic series: the C library's `random()` modulo 255, from a known seed."""
     state = [SEED]
     while len(state) < 31:
         state.append(16807 * state[-1] % (2**31 - 1))
@@ -22,12 +26,7 @@ def series() -> bytes:
     return bytes((number >> 1) % 255 for number in state[_DISCARDED:])
 
 
-@cache
-def _wrapped() -> bytes:
-    return series() + series()[:_WRAP]
-
-
-def index_after(run: bytes, near: int = 0, reach: int = LENGTH) -> int | None:
-    """Where the series goes on after `run`, if that lies in it within `reach` of the index `near`."""
-    found = _wrapped().find(run, max(0, near - reach), near + reach + _WRAP)
-    return None if found < 0 else (found + len(run)) % LENGTH
+def index_after(values: bytes, run: bytes, near: int = 0, reach: int = LENGTH) -> int:
+    """Where a series goes on after `run`, if `run` lies within `reach` of the index `near`; else -1."""
+    found = (values + values[: len(run)]).find(run, max(0, near - reach), near + reach + len(run))
+    return -1 if found < 0 else (found + len(run)) % len(values)

@@ -1,8 +1,8 @@
 """XTEA in ECB mode, with little-endian words.
 
 A loop over blocks would take 20 µs for each. Instead all blocks go through a round together. Their left
-words are the 5-byte lanes of one big integer, and their right words those of another. A lane's fifth byte
-takes the carries.
+words lie in the 8-byte lanes of one big integer, and their right words in those of another. A lane's upper
+half takes the carries.
 """
 
 import struct
@@ -13,7 +13,7 @@ BLOCK = 8
 CYCLES = 32
 DELTA = 0x9E3779B9
 WORD = 0xFFFFFFFF
-WORD_BYTES, LANE = 4, 5
+WORD_BITS = 32
 BATCH = 2048  # bytes; longer integers are no faster, and their round keys are costly to keep
 
 
@@ -22,7 +22,7 @@ def _schedule(key: bytes, size: int) -> tuple[list[tuple[int, int]], int, int]:
     """For so many bytes: each cycle's round keys in every lane, the lanes' words, and a bit above those."""
     if size % BLOCK:
         raise ValueError(f"XTEA takes whole blocks of {BLOCK} bytes, not {size} bytes")
-    ones = int.from_bytes(b"\1".ljust(LANE, b"\0") * (size // BLOCK), "little")
+    ones = int.from_bytes(b"\1".ljust(BLOCK, b"\0") * (size // BLOCK), "little")
     words = struct.unpack("<4I", key)
     sums = [cycle * DELTA & WORD for cycle in range(CYCLES + 1)]
     cycles = [
@@ -36,35 +36,21 @@ def decrypt(data: bytes, key: bytes) -> bytes:
     if len(data) > BATCH:
         return b"".join(decrypt(data[at : at + BATCH], key) for at in range(0, len(data), BATCH))
     cycles, mask, borrow = _schedule(key, len(data))  # `borrow` keeps a subtraction within its lane
-    left, right = _lanes(data, 0), _lanes(data, WORD_BYTES)
+    blocks = int.from_bytes(data, "little")
+    left, right = blocks & mask, blocks >> WORD_BITS & mask
     for first, second in reversed(cycles):
         right = (right | borrow) - (((left << 4 ^ left >> 5) & mask) + left ^ second) & mask
         left = (left | borrow) - (((right << 4 ^ right >> 5) & mask) + right ^ first) & mask
-    return _blocks(left, right, len(data))
+    return (left | right << WORD_BITS).to_bytes(len(data), "little")
 
 
 def encrypt(data: bytes, key: bytes) -> bytes:
     if len(data) > BATCH:
         return b"".join(encrypt(data[at : at + BATCH], key) for at in range(0, len(data), BATCH))
     cycles, mask, _ = _schedule(key, len(data))
-    left, right = _lanes(data, 0), _lanes(data, WORD_BYTES)
+    blocks = int.from_bytes(data, "little")
+    left, right = blocks & mask, blocks >> WORD_BITS & mask
     for first, second in cycles:
         left = left + (((right << 4 ^ right >> 5) & mask) + right ^ first) & mask
         right = right + (((left << 4 ^ left >> 5) & mask) + left ^ second) & mask
-    return _blocks(left, right, len(data))
-
-
-def _lanes(data: bytes, start: int) -> int:
-    lanes = bytearray(len(data) // BLOCK * LANE)
-    for at in range(WORD_BYTES):
-        lanes[at::LANE] = data[start + at :: BLOCK]
-    return int.from_bytes(lanes, "little")
-
-
-def _blocks(left: int, right: int, size: int) -> bytes:
-    data = bytearray(size)
-    for start, words in (0, left), (WORD_BYTES, right):
-        lanes = words.to_bytes(size // BLOCK * LANE, "little")
-        for at in range(WORD_BYTES):
-            data[start + at :: BLOCK] = lanes[at::LANE]
-    return bytes(data)
+    return (left | right << WORD_BITS).to_bytes(len(data), "little")

@@ -34,6 +34,7 @@ class GamePacket(Layer):
     wire_direction: ClassVar[Direction | None] = None
     wire_id: ClassVar[int]
     replaces: ClassVar[str] = ""  # the name of the layer that had this opcode first
+    on_64_bits: ClassVar["type[GamePacket]"]  # from --headers, where a 64-bit build has another layout
     is_sequenced: ClassVar[bool] = False
     opcode_type: ClassVar[type[Fixed]] = U8
     length_type: ClassVar[type[Fixed] | None] = None

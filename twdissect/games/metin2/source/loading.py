@@ -4,9 +4,17 @@ import gc
 from collections.abc import Sequence
 from pathlib import Path
 
-from twdissect.fields.registry import Registry
+from twdissect.cpp.layouts import depends_on_build
+from twdissect.fields.layer import derived_layer
+from twdissect.fields.registry import DEFAULT, Registry
+from twdissect.games.metin2.crypto.series import SERIES_IN_SOURCE
 from twdissect.games.metin2.source.comparison import PairComparison
 from twdissect.games.metin2.source.fork import Fork
+from twdissect.games.metin2.source.spelling import fingerprint
+from twdissect.games.metin2.source.transport import series_of
+from twdissect.redact.inheritance import keep_secrets
+
+LP64 = "__LP64__"
 
 
 def load_fork(folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
@@ -15,10 +23,17 @@ def load_fork(folders: Sequence[Path], defines: Sequence[str], registry: Registr
     gc.disable()  # nearly all that is made here stays in use
     try:
         fork = Fork(folders, defines)
+        is_open = LP64 not in defines and any(
+            depends_on_build(each.source.struct) for each in fork.packets if each.source.struct
+        )
+        wider = Fork(folders, [*defines, LP64]) if is_open else None
     finally:
         if was_collecting:
             gc.enable()
     fork.register(registry)
+    if wider:
+        _add_64_bit_layers(wider, registry)
+    _add_series(fork, registry)
     warnings = []
     if unsized := [f"{place}: {cause}" for place, cause in fork.problems]:
         more = f", and {len(unsized) - 1} more that `twdissect headers` lists" if len(unsized) > 1 else ""
@@ -27,3 +42,22 @@ def load_fork(folders: Sequence[Path], defines: Sequence[str], registry: Registr
         advice = "packets are read as their sender has them, and `twdissect headers SERVER CLIENT` lists them"
         warnings.append(f"the server and the client disagree on {compared.summary}; {advice}")
     return warnings
+
+
+def _add_64_bit_layers(wider: Fork, registry: Registry) -> None:
+    """The source does not say for how many bits it was built, so the traffic has to choose."""
+    theirs = Registry(DEFAULT)
+    wider.register(theirs)
+    keep_secrets(list(DEFAULT.entries()), theirs)
+    for dialect, kind, opcode in {
+        (each.wire_dialect, each.wire_kind, each.wire_id) for each in wider.changed
+    }:
+        layer, other = registry.table(dialect, kind).get(opcode), theirs.table(dialect, kind)[opcode]
+        if layer and fingerprint(layer.fields_desc) != fingerprint(other.fields_desc):
+            registry.add(dialect, kind, opcode, derived_layer(layer, on_64_bits=other))
+
+
+def _add_series(fork: Fork, registry: Registry) -> None:
+    for tables in fork.tables.values():
+        if (found := series_of(tables.side)) and found.is_used and found.table:
+            SERIES_IN_SOURCE.setdefault(registry, bytes((each or 0) & 0xFF for each in found.table))

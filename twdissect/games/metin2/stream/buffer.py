@@ -1,14 +1,16 @@
 """One direction's bytes between TCP and the framer: their place in the stream, and their decryption."""
 
 from enum import IntEnum
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.games.metin2.crypto import xtea
 from twdissect.games.metin2.crypto.batch_decrypt import BatchDecryptor
-from twdissect.games.metin2.crypto.keys import PLAIN, KeyCandidates
+from twdissect.games.metin2.crypto.keys import PLAIN, KeyCandidates, NamedKey
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.model.records import Message
 
-MAX_APPENDED_TO = 65_536  # each append copies `data`, so the rest of a large packet gathers in `waiting`
+MAX_APPENDED_TO: Final = 65_536  # each append copies `data`, so a large packet's rest gathers in `waiting`
 
 
 class Deadline(IntEnum):
@@ -20,89 +22,103 @@ class Deadline(IntEnum):
     END = 3  # the stream ends here
 
 
-class StreamBuffer:
+class StreamBuffer(Serializable):
     def __init__(self) -> None:
-        self.received = 0  # the stream offset after all that has come
-        self.first_sequence = 0  # the TCP sequence number of stream offset 0
-        self.data = b""  # plain text that is not framed yet
-        self.waiting = bytearray()  # follows `data`: part of a block, or bytes whose key is not chosen
-        self.key = PLAIN
+        self.received: int = 0  # the stream offset after all that has come
+        self.first_sequence: int = 0  # the TCP sequence number of stream offset 0
+        self.data: bytes = b""  # plain text, which is framed up to `start`
+        self.start: int = 0
+        self.waiting: bytes = b""  # follows `data`: part of a block, or bytes whose key is not chosen
+        self.named_key: NamedKey = PLAIN
+        self.key: bytes = b""  # its value
         self.candidates: KeyCandidates | None = None  # while the key of `waiting` is not chosen
         self.next_candidates: KeyCandidates | None = None  # for the bytes after the latest packet
-        self.is_midstream = False  # `waiting` may begin inside a packet
-        self.is_gapped = False  # bytes were lost while the key was not chosen
-        self.decryptor = BatchDecryptor()
-        self._block_start = 0  # a stream offset at which a block begins
+        self.is_midstream: bool = False  # `waiting` may begin inside a packet
+        self.is_gapped: bool = False  # bytes were lost while the key was not chosen
+        self.decryptor: BatchDecryptor = BatchDecryptor()
+        self._block_start: int = 0  # a stream offset at which a block begins
+        self._gathered: list[bytes] = []  # follows `waiting`, until a large packet is whole
+        self._gathered_bytes: int = 0
 
-    @property
     def held_bytes(self) -> int:
-        return len(self.data) + len(self.waiting)
+        return len(self.data) - self.start + len(self.waiting) + self._gathered_bytes
 
-    @property
     def offset(self) -> int:
-        """Where `data` starts in the stream."""
-        return self.received - len(self.data) - len(self.waiting)
+        """The stream offset of the first byte that is not framed."""
+        return self.received - self.held_bytes()
 
-    @property
+    def unread(self) -> bytes:
+        return self.data[self.start :]
+
+    def has_ciphertext(self) -> bool:
+        """Whether `decrypt` has anything to do."""
+        return bool(self.waiting) or self._gathered_bytes > 0 or self.next_candidates is not None
+
     def is_undecryptable(self) -> bool:
         """Whether what follows is known to be under a cipher that no key opens."""
         candidates = self.next_candidates or self.candidates
         return candidates is not None and not candidates.keys
 
     def block_end(self, offset: int) -> int:
-        return offset + (self._block_start - offset) % BLOCK if self.key.value else offset
+        return offset + (self._block_start - offset) % BLOCK if self.key else offset
 
     def locate(self, message: Message, offset: int) -> Message:
         """Tells a message where it lies, so that it can be put back into its segments and encrypted again."""
         message.order = self.first_sequence + offset
-        if self.key.value:
-            message.cipher = self.key.value, (offset - self._block_start) % BLOCK
+        if self.key:
+            message.cipher = self.key, (offset - self._block_start) % BLOCK
         return message
 
     def receive(self, data: bytes) -> None:
-        """Plain text and whole blocks, which most segments hold, need not wait for `decrypt`."""
-        key, start = self.key.value, self.received
         self.received += len(data)
-        if self.candidates or self.next_candidates or self.waiting or len(self.data) > MAX_APPENDED_TO:
-            self.waiting += data
-        elif not key:
-            self.data += data
-        elif data and not (len(data) % BLOCK or (start - self._block_start) % BLOCK):
-            self.data += self.decryptor.decrypt(data, key)
+        if self._gathered_bytes or self.held_bytes() > MAX_APPENDED_TO:
+            self._gathered.append(data)
+            self._gathered_bytes += len(data)
         else:
             self.waiting += data
 
+    def take(self, count: int) -> bytes:
+        self.start += count
+        return self.data[self.start - count : self.start]
+
+    def give_back(self, data: bytes) -> None:
+        self.data, self.start = data + self.unread(), 0
+
+    def clear(self) -> None:
+        self.data, self.start, self.waiting, self._gathered, self._gathered_bytes = b"", 0, b"", [], 0
+
     def skip_gap(self, missing: int) -> None:
-        self.waiting.clear()
+        self.clear()
         self.is_midstream = self.is_gapped = bool(self.candidates or self.next_candidates)
         self.received += missing
 
     def decrypt(self, deadline: Deadline) -> None:
         """Moves all that it can from `waiting` to `data`. Raises `Undecryptable` if no key fits."""
-        if self.next_candidates:
+        if self._gathered_bytes:
+            self.waiting += b"".join(self._gathered)
+            self._gathered, self._gathered_bytes = [], 0
+        if self.next_candidates is not None:
             self._start_key_change()
         waiting = self.waiting
         lead = (self._block_start - self.received + len(waiting)) % BLOCK  # the rest of a block after a gap
-        if self.candidates:
+        if self.candidates is not None:
             is_answered, is_final = deadline >= Deadline.REPLY, deadline is Deadline.END
             key = self.candidates.choose(waiting, lead, self.is_midstream, is_answered, is_final)
             if key is None:
                 return
-            self.key, self.candidates = key, None
+            self.named_key, self.key, self.candidates = key, key.value, None
             self.is_midstream = self.is_gapped = False
-        if not self.key.value:
-            self.data += waiting
-            waiting.clear()
-            return
-        end = lead + max(0, len(waiting) - lead) // BLOCK * BLOCK
-        if end > lead:
-            self.data += self.decryptor.decrypt(bytes(waiting[lead:end]), self.key.value)
-        del waiting[:end]
+        plain, self.waiting = waiting, b""
+        if self.key:
+            end = lead + max(0, len(waiting) - lead) // BLOCK * BLOCK
+            plain = self.decryptor.decrypt(waiting[lead:end], self.key) if end > lead else b""
+            self.waiting = waiting[end:]
+        self.data, self.start = self.unread() + plain, 0
 
     def _start_key_change(self) -> None:
         """The rest of the latest packet's block is padding. What follows was decrypted too early."""
-        offset = self.offset
-        kept = min(self.block_end(offset) - offset, len(self.data))
-        self.data, later = self.data[:kept], self.data[kept:]
-        self.waiting[:0] = xtea.encrypt(later, self.key.value) if self.key.value and later else later
+        offset, unread = self.offset(), self.unread()
+        kept = min(self.block_end(offset) - offset, len(unread))
+        self.data, self.start, later = unread[:kept], 0, unread[kept:]
+        self.waiting = (xtea.encrypt(later, self.key) if self.key and later else later) + self.waiting
         self.candidates, self.next_candidates, self._block_start = self.next_candidates, None, offset + kept

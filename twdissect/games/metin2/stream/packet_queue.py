@@ -1,42 +1,41 @@
 """One direction's packets while they are filled. A message goes to the segment that brought its last byte."""
 
-from collections import deque
+from typing import Final
 
 from twdissect.capture.records import Datagram
-from twdissect.common.compiled import replace
+from twdissect.common.compiled import Serializable, replace
 from twdissect.engine.conversation import Conversation
 from twdissect.games.metin2 import GAME
-from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.layers.kinds import Padding
 from twdissect.games.metin2.stream.buffer import StreamBuffer
 from twdissect.model.records import Direction, Message, Packet, Part
 
-MAX_CARRIED_PADDING = 4096
-BYTES_PER_PACKET = 700  # that an open one takes beside its payload
+MAX_CARRIED_PADDING: Final = 4096
+BYTES_PER_PACKET: Final = 700  # that an open one takes beside its payload
 
 
-class PacketQueue:
+class PacketQueue(Serializable):
     def __init__(self, buffer: StreamBuffer, conversation: Conversation, direction: Direction) -> None:
-        self._conversation, self.direction = conversation, direction
-        self.open: deque[tuple[int, Packet]] = deque()  # each with the stream offset at which it ends
-        self.has_padded = False
-        self._buffer = buffer
+        self.direction: Direction = direction
+        self.open: list[tuple[int, Packet]] = []  # each with the stream offset at which it ends
+        self._conversation: Conversation = conversation
+        self._dialect: str = conversation.dialect
+        self._buffer: StreamBuffer = buffer
         self._flushed: Packet | None = None  # an empty copy of the latest packet, if that left early
-        self._padding = b""  # from segments that completed no message
-        self._shown_frame = 0
+        self._padding: bytes = b""  # from segments that completed no message
+        self._shown_frame: int = 0
 
-    @property
     def state_bytes(self) -> int:
         if not self.open:
             return 0
         return len(self.open) * BYTES_PER_PACKET + min(
-            self.open[-1][0] - self.open[0][0], self._buffer.held_bytes
+            self.open[-1][0] - self.open[0][0], self._buffer.held_bytes()
         )
 
     def begin(self, segment: Datagram, end: int, header: dict[str, str]) -> Packet:
         packet = Packet(
             segment.frame, segment.time, segment.src, segment.sport, segment.dst, segment.dport,
-            segment.length, GAME, self._conversation.dialect, header, segment.payload,
+            segment.length, GAME, self._dialect, header, segment.payload,
         )  # fmt: skip
         packet.direction = self.direction
         self.open.append((end, packet))
@@ -53,15 +52,9 @@ class PacketQueue:
             self.open.append((offset, _empty_copy(self._flushed)))
         return self.open[-1]
 
-    def completing(self, offset: int) -> tuple[int, Packet]:
+    def completing(self, offset: int) -> Packet:
         """As `reaching`, but for plain text: an encrypted byte is there once its whole block is."""
-        buffer = self._buffer
-        if len(self.open) == 1:  # so it takes all that has come
-            return buffer.received, self.open[0][1]
-        if not buffer.key.value:
-            return self.reaching(offset)
-        end, packet = self.reaching(buffer.block_end(offset))
-        return buffer.block_end(end + 1) - BLOCK, packet
+        return self.reaching(self._buffer.block_end(offset))[1]
 
     def find(self, offset: int) -> tuple[Packet, Message] | None:
         """The message that starts at a stream offset, unless it has left."""
@@ -73,31 +66,36 @@ class PacketQueue:
         return None
 
     def pad(self, packet: Packet, count: int) -> None:
-        self.has_padded = True
         if packet.messages:
-            packet.messages[-1].parts += (Part(Padding, bytes(count)),)
+            packet.messages[-1].first_parts += (Part(Padding, bytes(count)),)
         else:
             packet.head += (Part(Padding, bytes(count)),)
+
+    def drop_padding_after(self, packet: Packet) -> None:
+        """What passed for padding after this packet's last message is read again."""
+        for _, later in self.open:
+            if later.frame > packet.frame:
+                later.head = ()
 
     def collect(self, before: int) -> list[Packet]:
         """The packets whose segments end at or before an offset, if they have anything to show."""
         ready = []
         while self.open and self.open[0][0] <= before:
-            packet = self.open.popleft()[1]
+            packet = self.open.pop(0)[1]
             if packet.head or self._padding:
-                self._padding += b"".join(part.data for part in packet.head)
+                self._padding += b"".join([part.data for part in packet.head])
                 packet.head = (Part(Padding, self._padding),)
             if packet.messages or packet.notes or len(self._padding) > MAX_CARRIED_PADDING:
                 self._padding = b""
-                if self._buffer.key.value:
-                    plain = [part.data for each in packet.messages for part in each.parts]
+                if self._buffer.key:
+                    plain = [part.data for each in packet.messages for part in each.first_parts]
                     packet.plain = b"".join([packet.head[0].data, *plain] if packet.head else plain)
                     packet.plain_name = "decrypted"
                 if packet.frame == self._shown_frame and packet.length:  # a further slice of a large segment
                     packet.length, packet.wire = 0, b""
                 self._shown_frame = packet.frame
                 ready.append(packet)
-            elif self._buffer.is_undecryptable:
+            elif self._buffer.is_undecryptable():
                 unread = self._conversation.unread
                 unread[self.direction] = unread.get(self.direction, 0) + packet.length
         return ready
@@ -108,7 +106,7 @@ class PacketQueue:
         last_end, last = self.open[-1]
         self._flushed = self._flushed or _empty_copy(last)
         ready = self.collect(last_end)
-        self.open.extend((end, _empty_copy(packet)) for end, packet in empty)
+        self.open += [(end, _empty_copy(packet)) for end, packet in empty]
         return ready
 
 

@@ -1,13 +1,12 @@
 """Which packets have no place in a phase. They are named, so a fork's own never count as such."""
 
-from twdissect.games.metin2.stream.framer import Framer
+from functools import cache
 
 LOGIN_PHASES = ("login", "auth")
 LOGGED_IN_PHASES = ("select", "loading", "game", "dead")
 LOGINS = ("login", "direct_enter", "login2", "login3", "login5_openid", "login_secure", "mark_login")
 PLAYING = ("enter_game", "player_move")  # a client that sends these has logged in
 SAID = ("chat", "whisper")
-TYPED = frozenset({*SAID, "player_destroy"})  # their layers mask a secret that a player has typed
 
 # Guild emblems and the channels' status have connections of their own, on which nobody logs in.
 BEFORE_LOGIN = frozenset({
@@ -24,14 +23,15 @@ IN_THE_WORLD = frozenset({
     "point_change", "change_speed", "item_clear", "item_set", "item_use", "item_update", "ground_add",
     "ground_del", "quickslot_add", "quickslot_del", "quickslot_swap", "item_ownership",
 })  # fmt: skip
+_BEFORE_WORLD = ("handshake", *LOGIN_PHASES, "select")
 
 
-def past(framer: Framer, phase: str) -> frozenset[int]:
-    """The opcodes that are over for good, so that a gap or a late announcement changes nothing."""
-    return framer.opcodes(BEFORE_LOGIN) if phase in LOGGED_IN_PHASES else frozenset()
+def past(phase: str) -> frozenset[str]:
+    """The packets that are over for good."""
+    return BEFORE_LOGIN if phase in LOGGED_IN_PHASES else frozenset()
 
 
-def premature(framer: Framer, phase: str) -> frozenset[int]:
-    """The server's opcodes that need a character in the world, while there is none."""
-    is_outside = framer.kind == "GC" and phase in ("handshake", *LOGIN_PHASES, "select")
-    return framer.opcodes(IN_THE_WORLD) if is_outside else frozenset()
+@cache
+def misplaced(kind: str, phase: str) -> frozenset[str]:
+    """The packets that are over, or that need a character in the world while there is none."""
+    return past(phase) | IN_THE_WORLD if kind == "GC" and phase in _BEFORE_WORLD else past(phase)

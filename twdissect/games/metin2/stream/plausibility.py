@@ -25,6 +25,7 @@ LARGEST_USUAL_FLOAT = 1000.0  # an angle or a volume
 ELEMENTS_LOOKED_AT = 8
 FRONT_BYTES = 24
 SHORTEST_TELLING_PACKET = 12
+FIRST_FIELD_END = 5  # an opcode, and mostly an id
 
 # By name, and not marked in the layers, so that a fork's own layers have the same leeway.
 _CLOCKS_AND_HASHES = {"time", "unix_time", "next_read", "duration", "token", "crc", "crcs", "handle"}
@@ -53,9 +54,21 @@ def plausibility(layer: type[GamePacket], data: bytes, is_whole: bool = True) ->
     return Plausibility.OPAQUE if found is Plausibility.NEUTRAL and values.get("data") else found
 
 
+def score(seen: Plausibility, size: int) -> int:
+    """What a packet says for its place."""
+    return 1 + (size >= SHORTEST_TELLING_PACKET) if seen is Plausibility.RIGHT else 0
+
+
 def is_telling(layer: type[GamePacket], data: bytes) -> bool:
     """Whether a packet looks right, and is too long to do so by chance."""
     return len(data) >= SHORTEST_TELLING_PACKET and plausibility(layer, data) is Plausibility.RIGHT
+
+
+def goes_wrong(layer: type[GamePacket], data: bytes) -> bool:
+    """Whether a long packet starts right and then has wrong values, as a packet with inserted fields does."""
+    if len(data) < SHORTEST_TELLING_PACKET or plausibility(layer, data) is not Plausibility.WRONG:
+        return False
+    return plausibility(layer, data[:FIRST_FIELD_END], is_whole=False) is not Plausibility.WRONG
 
 
 def usual_front(layer: type[GamePacket]) -> tuple[int, re.Pattern[bytes]]:

@@ -1,177 +1,182 @@
 """Frames packets from one place, to see whether the stream parses from there.
 
-A trial succeeds once three packets hold plausible values, four carry consecutive sequence bytes, or twelve
-have framed at all. Its result depends on the stream's bytes alone: where they run out it stays undecided.
+Nearly half of all byte values are opcodes, so that packets frame proves little. A trial scores the packets
+whose values look right, and only in an unbroken run: most false packets end in some run of zeros, and so find
+their way to the next true packet. The result depends on the stream's bytes alone. Where they run out, the
+trial stays undecided.
 """
 
-from collections.abc import Mapping
-from enum import Enum, IntEnum
-
-from msgspec import Struct
+from collections.abc import Container, Mapping
+from enum import IntEnum
 
 from twdissect.games.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS
-from twdissect.games.metin2.crypto.series import LOCATING_RUN, index_after
 from twdissect.games.metin2.crypto.xtea import BLOCK
-from twdissect.games.metin2.stream.framer import FramedPacket, Framer, PacketFormat, ZeroRun
-from twdissect.games.metin2.stream.plausibility import Plausibility, plausibility
+from twdissect.games.metin2.stream.buffer import StreamBuffer
+from twdissect.games.metin2.stream.events import FramingState
+from twdissect.games.metin2.stream.framer import IMPOSSIBLE, Framer, PacketFormat
+from twdissect.games.metin2.stream.plausibility import (
+    SHORTEST_TELLING_PACKET,
+    Plausibility,
+    plausibility,
+    score,
+)
 from twdissect.model.records import NOTHING
 
-CONVINCING_PACKETS = 3  # that look right
-LONGEST_TRIAL = 4  # times the convincing number; so many packets are convincing whatever they look like
+PROVING_SCORE = 3  # a long packet that looks right counts 2, and a short one 1
+LONGEST_TRIAL = 12  # so many packets in a row are accepted whatever they look like
 MAX_TRIAL_PACKET_BYTES = 8192
-MAX_TRIAL_PADDING = 4096
+MAX_TRIAL_ZEROS = 4096
+EMULATORS_PADDING = 16  # open-mt2 puts so many zeros after packets whose values are right
 
 
-class SequenceMode(Enum):
-    """What follows a sequenced packet."""
-
-    CLASSIC = "a byte of the classic series"
-    NONE = "nothing"
-    FOREIGN = "a byte of another series"
-
-
-class TrialResult(IntEnum):
+class Result(IntEnum):
     FAILED = 0
-    CUT = 1  # the bytes end inside a later packet, or at a gap
-    EXACT = 2  # the stream ends with the last of too few packets
-    SURE = 3
-    UNDECIDED = 4  # more bytes will tell
+    CUT = 1  # the stream ends inside a packet, or at a gap
+    ENDS = 2  # the stream ends with the last of too few packets
+    FRAMES = 3
+    PROVEN = 4
+    UNDECIDED = 5  # more bytes will tell
 
 
-class TrialRules(Struct, frozen=True):
-    """What a trial's packets have to meet."""
+class StreamView:
+    """The bytes that are not framed yet, and what is known of the stream. `before` precedes those bytes."""
 
-    needed: int = CONVINCING_PACKETS
-    is_strict: bool = True  # they have to look right, too
-    is_flawless: bool = False  # and none of them wrong
-    is_padded: bool = True  # zeros between them are no surprise
-    is_at_border: bool = False  # the first starts a segment, which makes it likelier
-    may_be_password: bool = False  # so that text is no reason to show a cut packet
-    barred: frozenset[int] = frozenset()  # opcodes whose phase is over
-    surplus: Mapping[int, int] = NOTHING  # bytes that a packet has beyond its layer, by its opcode
-    gap: int = 0  # bytes that the capture lacks after the last one
+    def __init__(
+        self, framer: Framer, buffer: StreamBuffer, framing: FramingState, is_final: bool, before: bytes = b""
+    ) -> None:
+        self.framer, self.buffer, self.framing, self.is_final = framer, buffer, framing, is_final
+        self.data, self.origin = before + buffer.unread(), buffer.offset() - len(before)
+        self.end = self.origin + len(self.data)
+        self.is_64_bit = bool(framing.is_64_bit)
+        self.has_gap_ahead = False
+        self.surplus: Mapping[int, int] = NOTHING  # bytes that a packet has beyond its layer, by its opcode
+        self.trusted: Container[int] = ()  # the opcodes whose values are often unusual on this server
+
+    def is_padding(self, offset: int, zeros: int, lacks_sequence_byte: bool) -> bool:
+        """Whether a sender writes so many zeros after a packet of the right size, which ends at `offset`."""
+        if self.buffer.key:
+            return zeros <= BLOCK and self.buffer.block_end(offset + 1) == offset + zeros
+        return zeros == EMULATORS_PADDING or (zeros == 1 and lacks_sequence_byte)
+
+    def best_trial(self, offset: int, needed: int = PROVING_SCORE, is_lenient: bool = False) -> "Trial":
+        """With sequence bytes and without, unless that is known; and with the surplus and without."""
+        known, trials = self.framing.has_sequence_bytes, []
+        for surplus in (NOTHING, self.surplus) if self.surplus else (NOTHING,):
+            for has_sequence_bytes in (True, False) if known is None else (known,):
+                trials.append(Trial(self, offset, has_sequence_bytes, surplus, needed, is_lenient))
+                if trials[-1].result >= Result.PROVEN:
+                    return trials[-1]
+        return max(trials, key=lambda trial: (trial.result, trial.score))
 
 
-class Trial(Struct):
-    framer: Framer
-    mode: SequenceMode
-    position: int
-    rules: TrialRules = TrialRules()
-    result: TrialResult = TrialResult.FAILED
-    count: int = 0
-    right: int = 0
-    effort: int = 0  # one for each packet framed, and more for a long one
-    wanted: int = 0  # with fewer bytes it stays undecided
-    first_end: int = 0
-    proof: int | None = None  # where the first packet that looks right starts
-    run: bytes = b""  # of classic sequence bytes
-    has_sequenced: bool = False  # without such a packet it says nothing of the mode
-    overlong: frozenset[int] = frozenset()  # the opcodes that were met with their surplus
+class Trial:
+    """Runs when it is made. A lenient trial does not mind values that look wrong."""
 
-    def run_on(self, data: bytes, is_final: bool) -> "Trial":
+    def __init__(
+        self,
+        view: StreamView,
+        offset: int,
+        has_sequence_bytes: bool,
+        surplus: Mapping[int, int] = NOTHING,
+        needed: int = PROVING_SCORE,
+        is_lenient: bool = False,
+    ) -> None:
+        self.start = self.end = offset
+        self.has_sequence_bytes = has_sequence_bytes
+        self.count = self.score = 0
+        self.offsets: list[int] = []  # of its packets
+        self.proof: int | None = None  # the offset of the first packet that bears the place out
+        self.starts_right = False  # its first packet has values that could have been wrong
+        self.has_sequenced = False  # without such a packet it says nothing of sequence bytes
+        self.stray_zeros = 0  # the longest run between its packets that is no padding
+        self._view, self._surplus, self._needed, self._is_lenient = view, surplus, needed, is_lenient
+        self._has_right = self._has_wrong = False
         result = None
         while result is None:
-            result = self._step(data, is_final)
-        self.result = result
-        return self
+            if self.score >= needed:  # a false start may lead to true packets, which a later trial finds
+                result = Result.FAILED if self._has_wrong else Result.PROVEN
+            elif self.count >= LONGEST_TRIAL:
+                result = Result.FRAMES
+            else:
+                result = self._step()
+        self.result: Result = result
 
-    def _step(self, data: bytes, is_final: bool) -> TrialResult | None:
-        rules = self.rules
-        if (
-            self.right >= rules.needed
-            or self.count >= LONGEST_TRIAL * rules.needed
-            or len(self.run) >= LOCATING_RUN
-        ):
-            return TrialResult.SURE
-        position = self.position
-        if position == len(data):
-            return self._ending_between_packets() if is_final else TrialResult.UNDECIDED
-        event = self.framer.next_event(data, position)
-        if isinstance(event, ZeroRun) and self.count and event.size <= MAX_TRIAL_PADDING:
-            return None if self._skip_padding(event.size) else TrialResult.FAILED
-        if not isinstance(event, FramedPacket) or event.opcode in rules.barred:
-            return TrialResult.FAILED
-        found, opcode, size = event.format, event.opcode, event.size
-        if (size or len(data) - position) > MAX_TRIAL_PACKET_BYTES:
-            return TrialResult.FAILED
-        end = position + size + rules.surplus.get(opcode, 0)
-        has_byte = found.is_sequenced and self.mode is not SequenceMode.NONE
-        if not size or end + (has_byte and not (found.is_pong and is_final)) > len(data):
-            self.wanted = end if size else 0
-            return self._ending_inside(found, data[position:], size) if is_final else TrialResult.UNDECIDED
-        self.effort += 1 + size // 64
-        size = min(size, end - position)  # a surplus is negative for a packet that is too short
-        is_judged = rules.is_strict and found is not self.framer.unknown
-        if is_judged and not self._score(found, data[position : position + size]):
-            return TrialResult.FAILED
-        if opcode in rules.surplus:
-            self.overlong |= {opcode}
-        self.position, self.first_end, self.count = end, self.first_end or end, self.count + 1
-        if rules.is_at_border and _changes_cipher(found, data[position : position + size]):
-            return TrialResult.SURE
+    def _step(self) -> Result | None:
+        view, start = self._view, self.end
+        data, at = view.data, start - view.origin
+        if at >= len(data):
+            return self._ending(Result.CUT if view.has_gap_ahead else Result.ENDS)
+        found = view.framer.format_at(data, at) or view.framer.unknown
+        opcode = view.framer.opcode_at(data, at)
+        if found is None or (opcode in view.framing.past and start >= view.framing.phase_start):
+            return Result.FAILED
+        found = (view.is_64_bit and found.on_64_bits) or found
+        size = found.measure(data, at)
+        if size == IMPOSSIBLE or (size or len(data) - at) > MAX_TRIAL_PACKET_BYTES:
+            return Result.FAILED
+        end = at + size + self._surplus.get(opcode, 0)
+        has_byte = found.is_sequenced and self.has_sequence_bytes
+        if not size or end + (has_byte and not (found.is_pong and view.is_final)) > len(data):
+            return self._ending_inside(found, data[at : at + size if size else None])
+        packet = data[at : min(end, at + size)]
+        is_excused = self._is_lenient or opcode in self._surplus or opcode in view.trusted
+        if found is not view.framer.unknown and not self._judge(found, packet, is_excused):
+            return Result.FAILED
+        if has_byte and found.is_pong and not view.buffer.key:  # it may lack the byte
+            has_byte = end < len(data) and not view.framer.format_at(data, end)
+        self.offsets.append(start)
+        self.end, self.count = view.origin + end + has_byte, self.count + 1
+        if _changes_cipher(found, packet) and not self._has_wrong:  # no later bytes can confirm it
+            self.proof = start if self.proof is None else self.proof
+            return Result.PROVEN
         self.has_sequenced |= found.is_sequenced
-        return (
-            None
-            if not has_byte or end == len(data) or self._take_sequence_byte(found, data[end])
-            else TrialResult.FAILED
-        )
+        return None if self.score >= self._needed else self._skip_zeros(found, start)
 
-    def _ending_between_packets(self) -> TrialResult:
-        """A gap may start anywhere, so to end just there proves nothing."""
-        if not self.rules.gap:
-            return TrialResult.EXACT
-        return TrialResult.CUT if self.right > 1 or self.rules.is_at_border else TrialResult.FAILED
-
-    def _ending_inside(self, found: PacketFormat, front: bytes, size: int) -> TrialResult:
-        if self.right > 1:
-            return TrialResult.CUT
-        if not (self.rules.gap and self.rules.is_at_border and self.rules.is_strict):
-            return TrialResult.FAILED
-        seen = plausibility(found.layer, front[: size or None], is_whole=False)
-        ends_with_gap = size > 0 and 0 <= len(front) + self.rules.gap - size < BLOCK  # but for padding
-        looks_right = seen is Plausibility.RIGHT and not self.rules.may_be_password
-        is_supported = looks_right or self.right > 0 or ends_with_gap
-        return TrialResult.CUT if seen is not Plausibility.WRONG and is_supported else TrialResult.FAILED
-
-    def _skip_padding(self, count: int) -> bool:
-        """Most false packets end in some run of zeros, and so find their way to the next true one."""
-        self.position += count
-        if self.count == 1 and not self.rules.is_padded:
-            self.proof = None
-        return self.rules.is_padded or self.right > 0
-
-    def _score(self, found: PacketFormat, packet: bytes) -> bool:
+    def _judge(self, found: PacketFormat, packet: bytes, is_excused: bool) -> bool:
         seen = plausibility(found.layer, packet, is_whole=len(packet) >= found.size)
+        if not self.count:
+            self.starts_right = seen is Plausibility.RIGHT or found.name == "phase"
         if seen is Plausibility.RIGHT:
-            self.right += 2 if _ends_with_its_text(found, packet) else 1
-            self.proof = self.position if self.proof is None else self.proof
-        elif seen is Plausibility.WRONG and self.rules.is_flawless:
-            return False
-        elif seen < Plausibility.NEUTRAL and not (self.count and self.mode is SequenceMode.CLASSIC):
-            if not self.right:
-                return False
-            if seen is Plausibility.WRONG:
-                self.right -= 1
-        return True
+            if self.proof is None and (len(packet) >= SHORTEST_TELLING_PACKET or self.score):
+                self.proof = self.start if self.count == 1 and self.score else self.end
+            self.score, self._has_right = self.score + score(seen, len(packet)), True
+        elif seen is Plausibility.WRONG and not is_excused:
+            self._has_wrong = True
+        return seen is not Plausibility.OPAQUE or is_excused or self.count > 0
 
-    def _take_sequence_byte(self, found: PacketFormat, byte: int) -> bool:
-        run = self.run + bytes([byte])
-        is_in_series = self.mode is SequenceMode.CLASSIC and index_after(run) is not None
-        if found.is_pong and self.framer[byte] and not (is_in_series and len(self.run) > 1):
-            return True  # a pong in plain text has none
-        self.position += 1
-        self.run = run if is_in_series else self.run
-        return is_in_series or self.mode is SequenceMode.FOREIGN
+    def _skip_zeros(self, found: PacketFormat, start: int) -> Result | None:
+        view, offset = self._view, self.end
+        zeros = view.framer.zeros_at(view.data, offset - view.origin) if offset < view.end else 0
+        self.end += zeros
+        if zeros > MAX_TRIAL_ZEROS:
+            return Result.FAILED
+        if zeros and self.end == view.end and not view.is_final:
+            return Result.UNDECIDED
+        if zeros and not view.is_padding(offset, zeros, found.is_sequenced and not self.has_sequence_bytes):
+            self.stray_zeros = max(self.stray_zeros, zeros)
+            if self._has_wrong or not (self._has_right or self._is_lenient):
+                return Result.FAILED
+            if self.end < view.end:
+                self.score, self.proof = 0, None
+        elif zeros and view.buffer.key and view.buffer.block_end(start) == start:
+            self.starts_right |= self.count == 1
+            self.score += 1  # the packet fills its blocks just as a sender's would
+        return None
+
+    def _ending(self, result: Result) -> Result:
+        if not self._view.is_final:
+            return Result.UNDECIDED
+        return Result.FAILED if self._has_wrong else result
+
+    def _ending_inside(self, found: PacketFormat, front: bytes) -> Result:
+        result = self._ending(Result.CUT)
+        if result is not Result.CUT or self.score:
+            return result
+        is_right = plausibility(found.layer, front, is_whole=False) is Plausibility.RIGHT
+        return result if is_right and self._view.has_gap_ahead else Result.FAILED
 
 
 def _changes_cipher(found: PacketFormat, packet: bytes) -> bool:
-    """If so, no later bytes can confirm the packet."""
     if found.name in ("login2", "login3"):
         return plausibility(found.layer, packet) is Plausibility.RIGHT
     return found.name in ("phase", "key_agreement") and packet.startswith((*LOGIN_OPENINGS, KEYS_OPENING))
-
-
-def _ends_with_its_text(found: PacketFormat, packet: bytes) -> bool:
-    """A length that ends just where text does is worth as much as a second packet."""
-    tail = packet[found.shortest :].removesuffix(b"\0")
-    return bool(found.layer.length_type) and len(tail) > 2 and min(tail) >= ord(" ")

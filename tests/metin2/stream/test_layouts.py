@@ -39,7 +39,7 @@ def blamed(packets):
 @pytest.mark.parametrize(
     ("name", "culprit", "sizes", "count"),
     [
-        ("chat_with_language", "chat", (9, 14), 1),
+        ("chat_with_language", "chat", (9, None), 1),
         ("fields_inserted", "character_add", (35, 43), 6),
         ("packet_too_short", "damage_info", (10, 8), 12),
     ],
@@ -57,17 +57,15 @@ def test_the_packet_at_fault_is_blamed_and_no_other_is_lost(name, culprit, sizes
 
 def test_a_fork_is_diagnosed():
     assert layouts(segments_of(made_up("fork_session")), 1) == {
-        "login_success4": (329, 449), "character_info": (54, 66), "character_update": (35, 47),
+        "login_success4": (329, None), "character_info": (54, 66), "character_update": (35, None),
     }  # fmt: skip
 
 
-def test_under_xtea_padding_makes_a_size_an_upper_bound():
+def test_under_xtea_padding_leaves_a_size_unsure():
     source = segments_of(made_up("fork_session_xtea"))
-    assert layouts(source, 1)["character_update"] == (35, 48)
+    assert layouts(source, 1)["character_update"] == (35, None)
     assert set(layouts(source, 1)) <= {"login_success4", "character_info", "character_update"}
-    assert any(
-        "character_update seems up to 13 bytes longer" in each.finding for each in notes(dissected(source))
-    )
+    assert any("character_update seems longer than" in each.finding for each in notes(dissected(source)))
 
 
 def test_text_after_a_nul_is_kept():

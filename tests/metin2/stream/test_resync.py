@@ -27,8 +27,7 @@ from tests.support.metin2 import (
     talk,
 )
 from twdissect.games.metin2.layers import gc
-from twdissect.games.metin2.recovery import resync
-from twdissect.games.metin2.stream import trial
+from twdissect.games.metin2.stream import search, trial
 
 CHATS = [bytes(gc.Chat(message=f"Ann : line {number}")) for number in range(8)]
 
@@ -70,7 +69,7 @@ def test_decoding_resumes_on_packets_with_unusual_numbers():
 def test_endless_garbage_is_shown_in_bounded_pieces_each_with_a_note():
     packets = talk([*in_game(), *[(S, b"\xde" * 1000)] * 10, (S, MOVED)])
     sizes = [each.size for each in messages(packets) if each.name == "unknown"]
-    assert (sum(sizes), max(sizes), codes(packets)) == (10_000, resync.MAX_SKIPPED, ["unknown-message"] * 3)
+    assert (sum(sizes), max(sizes), codes(packets)) == (10_000, search.MAX_SKIPPED, ["unknown-message"] * 3)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +82,7 @@ def test_the_search_backs_off_in_long_garbage_and_still_finds_its_end(monkeypatc
     )
     packets = talk([*in_game(), (S, b"\xde"), *[(S, garbage)] * 100, (S, MOVED * 100)])
     assert names(packets)[-400:] == ["move"] * 400
-    assert len(tried) < resync.EFFORT_IN_ADVANCE + 300_000 // resync.BYTES_PER_EFFORT
+    assert len(tried) < search.EFFORT_IN_ADVANCE + 300_000 // search.BYTES_PER_EFFORT
 
 
 def test_a_stream_that_loses_its_framing_all_the_time_is_searched_in_full():

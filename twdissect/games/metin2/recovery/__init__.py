@@ -1,1 +1,0 @@
-"""Finds the packets again after a stream has lost its framing."""

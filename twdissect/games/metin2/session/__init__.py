@@ -1,0 +1,1 @@
+"""The observers of a connection. Each sees a parsed message once, and records facts with their frames."""

@@ -1,0 +1,14 @@
+"""What an observer has seen, and when."""
+
+from typing import Any
+
+from twdissect.common.compiled import Serializable
+from twdissect.model.records import Packet
+
+
+class Milestone(Serializable):
+    def __init__(self, name: str, packet: Packet, detail: Any = None) -> None:
+        self.name: str = name  # of the classic packet, or of the phase
+        self.frame: int = packet.frame
+        self.time: float | None = packet.time
+        self.detail: Any = detail  # the value that it turns on
