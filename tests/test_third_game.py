@@ -69,7 +69,7 @@ def test_a_filter_knows_its_fields_and_brief_shows_its_gist(capture):
 def test_stats_lists_its_connection(capture):
     connections = json.loads(run("stats", capture, "--json").stdout)["connections"]
     assert [each["dialect"] for each in connections] == ["tag", "0.7"]
-    assert "taunt" in run("stats", capture).stdout
+    assert "taunt" in run("stats", "--all", capture).stdout
 
 
 def test_export_has_its_chat_and_positions(capture):

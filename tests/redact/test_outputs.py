@@ -61,7 +61,9 @@ def test_a_forks_login_under_a_wrong_dialect(dialect, name_size):
 
 
 def test_masked_extra_bytes_are_counted():
-    assert re.search(r"after sv_chat +1 +19 B", run("stats", DATA / "secret_in_extra_bytes.log.zst").stdout)
+    assert re.search(
+        r"after sv_chat +1 +19 B", run("stats", "-a", DATA / "secret_in_extra_bytes.log.zst").stdout
+    )
 
 
 def test_a_password_that_comes_again_is_masked_in_the_ending_too(tmp_path):

@@ -25,7 +25,7 @@ EXAMPLES = """
 @click.command(cls=Command, epilog=EXAMPLES, short_help="Sum up a capture: connections, lag, bytes, notes.")
 @files_argument
 @click.option("--json", "is_json", is_flag=True, help="One JSON object.")
-@click.option("-a", "--all", "shows_all", is_flag=True, help="Cut no table short.")
+@click.option("-a", "--all", "shows_all", is_flag=True, help="Every connection and table, not only 60 lines.")
 @filter_option
 @time_option
 @dissection_options
@@ -47,17 +47,19 @@ def stats(
     from twdissect.outputs.stats.output import StatsOutput
 
     run, counter = Run(settings, terminal, expression), StatsCounter(expression)
+    has_own_layers = settings.registry.has_own_layers()
 
     def show() -> None:
         if is_json:
             with terminal.output(pages=False) as stream:
                 stream.writelines(counter.report(run.census).json_pieces())
         elif counter.buckets:
-            from twdissect.outputs.stats.report_text import print_report, sparkline_width
+            from twdissect.outputs.stats.bytes_text import sparkline_width
+            from twdissect.outputs.stats.report_text import print_report
 
             with terminal.console() as console:
                 report = counter.report(run.census, sparkline_width(console.width))
-                print_report(report, console, shows_all, time_format)
+                print_report(report, console, shows_all, time_format, has_own_layers)
 
     try:
         run.read(files, [StatsOutput(counter)], prints=False)

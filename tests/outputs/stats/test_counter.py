@@ -113,7 +113,7 @@ def test_a_short_snap_length_does_not_pass_for_loss():
     data = bytearray(capture.pcap())
     struct.pack_into("<I", data, data.index(struct.pack("<II", 36, 36)) + 4, 142)
     assert stats("-", input=bytes(data))["connections"][0]["lost"] is None
-    assert re.search("see Notes +truncated", run("stats", "-", input=bytes(data)).stdout)
+    assert re.search("see Notes +truncated", run("stats", "--all", "-", input=bytes(data)).stdout)
 
 
 def test_endings_without_a_close():
@@ -155,8 +155,8 @@ def test_unmapped_items_count_as_not_decoded():
     (listed,) = [each for each in report["items"] if each["name"] == "unmapped"]
     (left,) = report["undecoded"]["unmapped_items"]
     assert (left["count"], left["bytes"]) == (listed["count"], listed["bytes"])
-    assert "unmapped" in run("stats", file).stdout.partition("Not decoded")[2]
-    assert run("stats", CAPTURES / "full_075.pcap").stdout.endswith("\nEverything was decoded.\n")
+    assert "unmapped" in run("stats", "--all", file).stdout.partition("Not decoded")[2]
+    assert run("stats", "--all", CAPTURES / "full_075.pcap").stdout.endswith("\nEverything was decoded.\n")
 
 
 def test_what_was_not_decoded(monkeypatch):
@@ -215,7 +215,7 @@ def test_a_capture_without_times_counts_in_frames():
     assert (report["duration"], report["timeline"]["unit"]) == (None, "frames")
     assert report["timeline"]["to_client"]["packets"] == [0, 1, 0, 1, 1]
     assert report["timeline"]["to_client"]["peak_bytes_per_second"] is None
-    assert "bytes per 1 frame" in run("stats", "-", input=data).stdout
+    assert "bytes per 1 frame" in run("stats", "--all", "-", input=data).stdout
     assert run("export", "chat", "-", input=data).stdout.endswith("\n,,server,hi\n")
 
 

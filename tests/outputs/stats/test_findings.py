@@ -43,5 +43,5 @@ def test_a_changed_layout_is_the_verdict():
         "character_add",
         8,
     )
-    verdict = " ".join(run("stats", file).stdout.partition("Verdict")[2].split())
+    verdict = " ".join(run("stats", file).stdout.split())
     assert verdict.startswith("This server is not classic: character_add seems 8 bytes longer; try --headers")

@@ -8,14 +8,10 @@ from tests.support.scripted_games import LAGGY_GAME
 @pytest.mark.parametrize("columns", [60, 80, 120])
 def test_the_text_says_who_lagged_when_and_which_side_went_quiet(columns):
     text = run("stats", LAGGY_GAME, columns=columns).stdout
-    smooth, laggy = text.split("Connection 2")
-    assert "┤" not in smooth and "stall" not in smooth
-    assert laggy.count("┤") == 2 and "╳ stall" in laggy
-    for phrase in ("Laggy", "from 9.3 to 19.0 s", "the client was silent for 3.0 s, from 22.0 s"):
-        assert phrase in " ".join(laggy.split())
+    assert "Connection 1" not in text
+    for phrase in ("from 9.3 to 19.0 s", "the client was silent for 3.0 s, from 22.0 s"):
+        assert phrase in " ".join(text.partition("Connection 2, Laggy")[2].split())
     assert all(cell_len(line) <= columns and line == line.rstrip() for line in text.splitlines())
-    bottom = next(line for line in laggy.splitlines() if " 0 ┤" in line)
-    assert bottom.endswith("╳"), "the chart must not wrap"
 
 
 def test_a_filter_leaves_the_times_as_read_shows_them():

@@ -38,7 +38,7 @@ def test_colour_changes_no_text():
 )
 def test_sentences_wrap_between_words(name, columns):
     file = CAPTURES / f"{name}.pcap"
-    shown, (report,) = run("stats", file, columns=columns).stdout, run_json("stats", file)
+    shown, (report,) = run("stats", "-a", file, columns=columns).stdout, run_json("stats", file)
     assert max(map(cell_len, shown.splitlines())) <= columns and " \n" not in shown
     endings = [each["ending"] for each in report["connections"] if not each["browsing"]]
     for sentence in endings + [each["text"] for each in report["notes"]]:
@@ -46,19 +46,20 @@ def test_sentences_wrap_between_words(name, columns):
 
 
 def test_the_peak_does_not_follow_the_width():
-    shown = [run("stats", CAPTURES / "loss_ddnet.pcap", columns=columns).stdout for columns in (60, 120)]
+    shown = [
+        run("stats", "-a", CAPTURES / "loss_ddnet.pcap", columns=columns).stdout for columns in (60, 120)
+    ]
     narrow, wide = (re.findall(r"  peak .+ in 1 s$", each, re.MULTILINE) for each in shown)
     assert narrow == wide and len(wide) == 2
 
 
-def test_a_search_without_answers_takes_a_line_and_explains_the_games_number():
+def test_a_search_without_answers_takes_a_line():
     capture = Capture()
     for port in range(8304, 8308):
         capture.add(("10.0.0.2", 40000), ("10.0.0.255", port), b"\xff" * 10 + b"gie3\1")
+    assert "did not join\n  no answer  from any of 4 addresses (--all)\n\n" in capture.run("stats").stdout
     Client(capture).meet(0, ["ann"])
-    shown = capture.run("stats").stdout
-    assert "5 connections, 4 of them only browsing\n\nConnection 5 " in shown
-    assert "did not join\n  no answer  from any of 4 addresses (--all)\n\n" in shown
+    assert "5 connections, 4 of them only browsing" in " ".join(capture.run("stats").stdout.split())
     assert capture.run("stats", "--all").stdout.count("10.0.0.255:") == 4
 
 
@@ -70,12 +71,8 @@ def test_names_from_the_wire_stay_text():
     assert capture.run("stats", "--json").stdout.strip().isprintable()
 
 
-def test_many_connections_are_compared_and_only_some_get_a_card():
-    capture = crowd(12)
-    shown = capture.run("stats", columns=80).stdout
-    assert all(f"player{number} " in shown for number in range(12))
-    assert shown.count("\nConnection ") == 8 and "and 4 more connections (--all)" in shown
-    assert capture.run("stats", "--all").stdout.count("\nConnection ") == 12
+def test_all_has_every_connection_in_full():
+    assert crowd(70).run("stats", "--all").stdout.count("\nConnection ") == 70
 
 
 def test_the_server_that_answered_leads_the_browsing():

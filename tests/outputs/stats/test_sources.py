@@ -52,7 +52,7 @@ def test_full_tables_keep_the_largest_and_the_totals(flood, monkeypatch):
 
 def test_the_text_folds_a_flood_into_its_sources(flood):
     text = " ".join(flood.run("stats", columns=80).stdout.split())
-    assert text.count("Connection ") == 1
+    assert "200 alike" in text and "Connection " not in text
     assert "10.6.6.6 400 39.9%" in text and "10.8.8.0/24 200" in text and "all others 202" in text
 
 

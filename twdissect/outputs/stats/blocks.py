@@ -38,7 +38,7 @@ def table(*titles: str, rows: Sequence[Sequence[str | Text]]) -> Indented:
 
 
 def more(count: int, noun: str) -> Iterator[Text]:
-    if count:
+    if count > 0:
         yield Text(f"{' ' * INDENT}and {counted(count, f'more {noun}')} (--all)", "faint")
 
 

@@ -17,7 +17,7 @@ from twdissect.outputs.stats.players import PlayerNames
 from twdissect.outputs.stats.report import ConnectionReport, Hitch, Source, Traffic
 from twdissect.outputs.stats.sources import Server
 
-# A connection is troubled, and gets a chart, from any of these on.
+# A connection is troubled from any of these on.
 HIGH_PING = 0.15  # as its 95th percentile
 HIGH_PEAK = 0.5
 MANY_MISSED = 0.05
@@ -213,6 +213,7 @@ class ConnectionCounter:
             notes=self.notes.report() if self.notes else [],
             cause=verdict.cause,
             at_fault=verdict.at_fault,
+            closed_by=conversation.close.side if conversation.close else None,
             next=conversation.next,
             ending=verdict.ending,
         )

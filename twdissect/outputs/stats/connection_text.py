@@ -1,24 +1,20 @@
-"""Prints the connections: a table that compares them, the details of each, and browsing by server."""
+"""Prints the connections: a table that compares them, the facts of each, and browsing by server."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich.console import RenderableType
 from rich.text import Text
 
 from twdissect.common.text import counted, printable
 from twdissect.engine.game import GAME_OF_DIALECT, title_of
-from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented
-from twdissect.outputs.stats.blocks import Labelled, heading, more, table, wire_text
-from twdissect.outputs.stats.connection_counter import seconds_between
+from twdissect.outputs.blocks import Blocks, Indented
+from twdissect.outputs.stats.blocks import Labelled, heading, table, wire_text
+from twdissect.outputs.stats.clock import Clock
+from twdissect.outputs.stats.groups import Group, failure, player_name, symptoms
 from twdissect.outputs.stats.lag_text import lag_facts
-from twdissect.outputs.stats.report import CaptureReport, ConnectionReport, NamedPlayer, Traffic
-from twdissect.outputs.stats.source_text import MANY_HALF_OPEN
+from twdissect.outputs.stats.report import ConnectionReport, Hitch, NamedPlayer, Traffic
 from twdissect.outputs.stats.units import duration_text, ping_text, size
 
-FEWEST_COMPARED = 3
-MOST_ROWS = 64
-MOST_DETAILED = 8
-MOST_SERVERS = 5
 LONGEST_NAME = 24  # of a player in the table; the games allow no more
 
 COMPARED_TITLES = (
@@ -43,46 +39,12 @@ _ENTERED = {True: "yes", False: "no", None: ""}
 _LABEL_WIDTH = len("to server")
 
 
-def connection_sections(report: CaptureReport, shows_all: bool, width: int) -> Blocks:
-    games = [each for each in report.connections if not each.browsing]
-    if not shows_all and sum(each.half_open for each in games) > MANY_HALF_OPEN:  # Sources has them
-        games = [each for each in games if not each.half_open]
-    if len(games) >= FEWEST_COMPARED:
-        yield heading("Connections")
-        rows = games if shows_all else _most_important(games, MOST_ROWS)
-        yield _comparison(rows, width)
-        yield from more(len(games) - len(rows), "connection")
-    detailed = games if shows_all else _most_important(games, MOST_DETAILED)
-    for connection in detailed:
-        yield from connection_details(connection, report.origin, width)
-    if len(detailed) < len(games):
-        yield ""
-        yield from more(len(games) - len(detailed), "connection")
-    if report.players and (shows_all or any(each.player is None and each.ping for each in games)):
-        yield from _named_players(report.players, shows_all)
-    if browsing := [each for each in report.connections if each.browsing]:
-        yield from _browsing(browsing, shows_all)
-    if (unlisted := report.unlisted).connections:
-        total = f"{counted(unlisted.packets, 'packet')}, {size(unlisted.bytes)}"
-        yield Text(f"\n  Too many to list: {counted(unlisted.connections, 'small connection')} ({total})")
-
-
-def _most_important(connections: Sequence[ConnectionReport], most: int) -> list[ConnectionReport]:
-    """Those with a cause, warnings or errors, then those that lagged, then the largest, by number."""
-    ranked = sorted(
-        connections,
-        key=lambda each: (bool(each.cause or each.faults), each.troubled, each.bytes),
-        reverse=True,
-    )
-    return sorted(ranked[:most], key=lambda each: each.connection)
-
-
 def compared_cells(connection: ConnectionReport) -> Sequence[str | Text]:
     """A row under `COMPARED_TITLES`."""
     ping, missed = connection.ping, connection.missed_snapshots
     return (
         Text(str(connection.connection), "warning" if connection.troubled else ""),
-        wire_text(_player(connection), LONGEST_NAME),
+        wire_text(player_name(connection), LONGEST_NAME),
         connection.dialect,
         _ENTERED[connection.entered],
         "" if connection.duration is None else duration_text(connection.duration),
@@ -107,7 +69,7 @@ def hidden_titles(connections: Sequence[ConnectionReport], width: int) -> set[st
     return hidden
 
 
-def _comparison(connections: Sequence[ConnectionReport], width: int) -> RenderableType:
+def comparison(connections: Sequence[ConnectionReport], width: int) -> RenderableType:
     hidden = hidden_titles(connections, width)
     rows = [
         [
@@ -119,29 +81,60 @@ def _comparison(connections: Sequence[ConnectionReport], width: int) -> Renderab
     return table(*COMPARED_TITLES, rows=rows)
 
 
-def connection_details(connection: ConnectionReport, origin: float | None, width: int = 80) -> Blocks:
-    ends = f"{connection.client} → {connection.server}" if connection.client else ""
-    yield heading(f"Connection {connection.connection}", ends)
+def connection_details(connection: ConnectionReport, origin: float | None, time_format: str = "r") -> Blocks:
+    yield heading(f"Connection {connection.connection}", _ends(connection))
+    yield from labelled(_facts(connection, Clock(origin, time_format)))
+
+
+def trouble_title(group: Group) -> tuple[str, str]:
+    """A heading, and the remark beside it."""
+    first, name = group.first, player_name(group.first)
+    if len(group.members) == 1:
+        return f"Connection {first.connection}{f', {name}' if name else ''}", _ends(first)
+    example = f"connection {first.connection}{f', {name}' if name else ''}"
+    return f"{len(group.members):,} connections alike", f"for example {example}"
+
+
+def trouble_facts(
+    connection: ConnectionReport, hitches: Sequence[Hitch], clock: Clock
+) -> list[tuple[str, Text]]:
+    """Only those that show what went wrong."""
+    labels = {"capture", *(each.label for each in symptoms(connection, hitches))}
+    if failure(connection):
+        labels |= {"cause", "ending"}
+    return [(label, fact) for label, fact in _facts(connection, clock) if label in labels]
+
+
+def labelled(facts: Iterable[tuple[str, Text]]) -> Iterator[Labelled]:
+    before = ""
+    for label, fact in facts:
+        yield Labelled(Text(("" if label == before else label).ljust(_LABEL_WIDTH), "faint"), fact)
+        before = label
+
+
+def _ends(connection: ConnectionReport) -> str:
+    return f"{connection.client} → {connection.server}" if connection.client else ""
+
+
+def _facts(connection: ConnectionReport, clock: Clock) -> list[tuple[str, Text]]:
     dialect = title_of(connection.dialect)
     evidence = f", by {connection.evidence}" if connection.evidence else ""
     facts = [
-        ("player", wire_text(_player(connection))),
+        ("player", wire_text(player_name(connection))),
         ("client", wire_text(connection.client_version or "")),
         ("map", wire_text(connection.map or "")),
         ("dialect", Text.assemble(dialect, (evidence, "faint"))),
         ("entered", Text(_ENTERED[connection.entered], "" if connection.entered else "warning")),
-        ("time", _time(connection, origin)),
+        ("time", _time(connection, clock)),
         ("to server", _traffic(connection, connection.to_server, "to_server")),
         ("to client", _traffic(connection, connection.to_client, "to_client")),
         ("capture", _gaps(connection)),
         ("reliable", _loss(connection)),
-        *lag_facts(connection, origin or 0, width - INDENT - _LABEL_WIDTH - GAP),
+        *lag_facts(connection, clock),
         ("cause", _cause(connection)),
         ("ending", Text(printable(connection.ending), "title")),
     ]
-    for label, fact in facts:
-        if fact:
-            yield Labelled(Text(label.ljust(_LABEL_WIDTH), "faint"), fact)
+    return [(label, fact) for label, fact in facts if fact]
 
 
 def _cause(connection: ConnectionReport) -> Text:
@@ -152,28 +145,23 @@ def _cause(connection: ConnectionReport) -> Text:
     return Text.assemble((connection.cause, "warning"), blame, goes_on)
 
 
-def _player(connection: ConnectionReport) -> str:
-    return connection.player or ("" if connection.player_id is None else f"#{connection.player_id}")
-
-
-def _named_players(players: Sequence[NamedPlayer], shows_all: bool) -> Blocks:
-    yield heading("Players", "all that a message names")
-    shown = players if shows_all else players[:MOST_ROWS]
+def named_players(players: Sequence[NamedPlayer]) -> Blocks:
+    if players:
+        yield heading("Players", "all that a message names")
     by_server: dict[str, list[str]] = {}
-    for each in sorted(shown, key=lambda player: player.id):
+    for each in sorted(players, key=lambda player: player.id):
         by_server.setdefault(each.server or "?", []).append(f"#{each.id} {printable(each.name)}")
     for server, names in by_server.items():
         yield Indented(Text.assemble((server, "faint"), "  ", ", ".join(names)))
-    yield from more(len(players) - len(shown), "player")
 
 
-def _time(connection: ConnectionReport, origin: float | None) -> Text:
+def _time(connection: ConnectionReport, clock: Clock) -> Text:
     first, last = connection.first_frame, connection.last_frame
     frames = f"frame {first}" if first == last else f"frames {first} to {last}"
-    if connection.duration is None:
+    if connection.start is None or connection.duration is None:
         return Text(frames)
-    offset = seconds_between(origin, connection.start)
-    return Text.assemble(duration_text(connection.duration), (f", from {offset:.3f} s, {frames}", "faint"))
+    start = clock.text(connection.start, 3)
+    return Text.assemble(duration_text(connection.duration), (f", from {start}, {frames}", "faint"))
 
 
 def _traffic(connection: ConnectionReport, traffic: Traffic, style: str) -> Text:
@@ -218,15 +206,17 @@ def _loss(connection: ConnectionReport) -> Text:
     )
 
 
-def _browsing(connections: Sequence[ConnectionReport], shows_all: bool) -> Blocks:
+def browsing_section(connections: Sequence[ConnectionReport], most_servers: int | None) -> Blocks:
+    if not connections:
+        return
     by_server: dict[str, list[ConnectionReport]] = {}
     for each in connections:
         by_server.setdefault(each.server or "?", []).append(each)
     ranked = sorted(by_server.items(), key=lambda entry: (_answered(entry[1]), len(entry[1])), reverse=True)
     # A search of the local network asks dozens of addresses, and most stay silent.
-    most = min(MOST_SERVERS, sum(_answered(flows) > 0 for _, flows in ranked))
+    most = min(most_servers or 0, sum(_answered(flows) > 0 for _, flows in ranked))
     yield heading("Browsing", f"{counted(len(connections), 'connection')} that did not join")
-    if not shows_all and len(ranked) > most + 1:
+    if most_servers and len(ranked) > most + 1:
         if not most:
             yield Labelled(Text("no answer", "faint"), Text(f"from any of {len(ranked):,} addresses (--all)"))
             return

@@ -8,7 +8,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
 from twdissect.engine.conversation import LayoutMismatch, Stall
-from twdissect.engine.findings import Cause, Party
+from twdissect.engine.findings import Cause, Party, Side
 from twdissect.model.json_types import Count, NonEmptyText, Seconds, Share
 from twdissect.model.records import Severity
 
@@ -161,6 +161,7 @@ class ConnectionReport(Struct):
         Cause | None
     )  # What went wrong. Null if it is still open or ended in good order, with nothing amiss.
     at_fault: Party | None  # Null if nothing went wrong, or the capture cannot tell.
+    closed_by: Side | None  # Who closed it first. Null if no close was captured.
     next: int | None  # The number of the connection in which it goes on.
     ending: NonEmptyText  # How it ended and why, with the frames that show it.
 

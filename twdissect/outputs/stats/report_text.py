@@ -1,36 +1,31 @@
-"""A report as text: connections first, then faults, then where the bytes went."""
+"""A report as text: the verdict, the timeline, the roster, and what went wrong. `--all` adds the rest."""
 
-from collections.abc import Sequence
-from contextlib import suppress
-from datetime import UTC, datetime
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import chain
 
-from rich.console import Console, Group
+from rich.console import Console, RenderableType
 from rich.text import Text
 
-from twdissect.common.text import count_bytes, counted, printable
-from twdissect.engine.conversation import LayoutMismatch
-from twdissect.engine.game import GAMES
-from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented
-from twdissect.outputs.stats.blocks import Labelled, heading, more, table
-from twdissect.outputs.stats.connection_text import connection_sections
-from twdissect.outputs.stats.lag_text import hitch_lines
+from twdissect.common.text import printable
+from twdissect.outputs.blocks import Blocks, Indented
+from twdissect.outputs.stats import bytes_text, connection_text, summary
+from twdissect.outputs.stats.blocks import Labelled, heading, more, table, wire_text
+from twdissect.outputs.stats.clock import Clock
+from twdissect.outputs.stats.groups import Group, row_groups, trouble_groups
 from twdissect.outputs.stats.note_groups import FIRST_FRAMES
-from twdissect.outputs.stats.report import CaptureReport, NameTotal, NoteGroup, Timeline, UndecodedTotal
+from twdissect.outputs.stats.report import CaptureReport, NoteGroup
 from twdissect.outputs.stats.source_text import source_section
-from twdissect.outputs.stats.units import bar, duration_text, size, sparkline
+from twdissect.outputs.stats.timeline_text import LONGEST_NAME, timeline_lines
 
-MOST_SHARES = 12
-MOST_UNDECODED_ROWS = 6
-MOST_LAYOUTS = 6
-WIDEST = 120  # bars and sparklines gain nothing from more
+MOST_LINES = 60
+LONGEST_SENTENCE = 400  # columns; only text from the wire makes one longer
+LONGEST_VERSION = 13  # in the roster, in a narrow terminal
+FEWEST_COMPARED = 3
 
-# Notes on undecoded bytes that nothing else counts.
-_UNDECODED_NOTES = ("malformed", "truncated", "stream-gap", "encrypted")
-_PEAK_WIDTH = len("peak 999.9 kB in 1 s")
-
-
-def sparkline_width(terminal_width: int) -> int:
-    return min(terminal_width, WIDEST) - INDENT - len("to server") - GAP - _PEAK_WIDTH - GAP
+# It shows at most so many of its entries, or all for None.
+Section = Callable[[int | None], Iterable[RenderableType]]
 
 
 def print_report(
@@ -40,171 +35,152 @@ def print_report(
     time_format: str = "r",
     has_own_layers: bool = False,
 ) -> None:
-    """`has_own_layers`: the user has given --headers or --load, so neither is advised."""
-    width = min(console.width, WIDEST)
-    sections = Group(
-        Indented(_summary(report, time_format), by=0),
-        *connection_sections(report, shows_all, console.width),
-        *source_section(report, shows_all),
-        *_notes(report.notes),
-        *(_timeline(report.timeline) if report.timeline else ()),
-        *_shares("Messages", "message", report.messages, width, shows_all),
-        *_shares("Snapshot items", "item", report.items, width, shows_all),
-        *_undecoded(report, shows_all),
-        *_verdict(report.layouts, shows_all, has_own_layers),
-        *(() if has_own_layers else _advice(report)),
-    )
-    console.print(sections, crop=False)
+    """`has_own_layers` says that --headers or --load was given, so that neither is advised."""
+    text = _ReportText(report, Clock(report.origin, time_format), console.width, has_own_layers)
+    for block in text.everything() if shows_all else text.overview(console):
+        console.print(block, crop=False)
 
 
-def _summary(report: CaptureReport, time_format: str) -> Text:
-    text = Text()
-    text.append(f"{counted(report.packets, 'game packet')}, {size(report.bytes)}", "title")
-    if report.start is not None and report.duration is not None:
-        text.append(f" in {duration_text(report.duration)}")
-    if report.origin and report.start is not None:  # a demo's times count from 0, and give no date
-        with suppress(OverflowError, ValueError, OSError):  # a file may claim any time
-            start = datetime.fromtimestamp(report.start, UTC).astimezone(None if "a" in time_format else UTC)
-            text.append(f", from {start:%Y-%m-%d %H:%M:%S %Z}", "faint")
-    if report.filter:
-        text.append(f"\nOnly packets that match {printable(report.filter)}", "faint")
-    if report.duplicates:
-        text.append(
-            f"\nLeft out: {counted(report.duplicates, 'packet')} that the capture holds twice", "faint"
-        )
-    gaps = [each.capture_gaps for each in report.connections if each.capture_gaps]
-    if proven := sum(bool(each.to_server or each.to_client) for each in gaps):
-        text.append(f"\nThe capture lacks frames of {counted(proven, 'connection')}", "warning")
-    if one_way := sum(each.one_way for each in gaps):
-        text.append(f"\nThe capture holds only one direction of {counted(one_way, 'connection')}", "warning")
-    for line in hitch_lines(report.hitches, report.origin or 0):
-        text.append("\n").append(line)
-    browsing = sum(each.browsing for each in report.connections)
-    if 0 < browsing < len(report.connections):  # or the games' numbers would seem to have gaps
-        text.append(f"\n{len(report.connections):,} connections, {browsing:,} of them only browsing", "faint")
-    return text
+@dataclass(eq=False)
+class _ReportText:
+    report: CaptureReport
+    clock: Clock
+    width: int
+    has_own_layers: bool
 
-
-def _notes(groups: Sequence[NoteGroup]) -> Blocks:
-    if groups:
-        yield heading("Notes")
-    for group in groups:
-        frames = ", ".join(map(str, group.frames))
-        if group.count > len(group.frames) >= FIRST_FRAMES:
-            frames += ", …"
-        times = "once" if group.count == 1 else f"{group.count:,} times"
-        where = f"  {times}, in {'frames' if len(group.frames) > 1 else 'frame'} {frames}"
-        label = Text(group.severity.ljust(len("warning")), group.severity)
-        yield Labelled(label, Text.assemble((group.code, "title"), where))
-        yield Labelled(Text(" " * len(label)), Text(printable(group.text), "faint"))
-
-
-def _timeline(timeline: Timeline) -> Blocks:
-    if len(timeline.to_server.bytes) == 1:
-        return
-    step = (
-        duration_text(timeline.step) if timeline.unit == "seconds" else counted(int(timeline.step), "frame")
-    )
-    yield heading("Traffic", f"bytes per {step}, each way to its own scale")
-    for way, series in (("to_server", timeline.to_server), ("to_client", timeline.to_client)):
-        if any(series.bytes):
-            line = Text(sparkline(series.bytes), way)
-            if peak := series.peak_bytes_per_second:
-                line = Text.assemble(line, " " * GAP, ("peak ", "faint"), size(peak), (" in 1 s", "faint"))
-            yield Labelled(Text(way.replace("_", " "), "faint"), line)
-
-
-def _shares(title: str, noun: str, shares: Sequence[NameTotal], width: int, shows_all: bool) -> Blocks:
-    if not shares:
-        return
-    total = sum(each.bytes for each in shares)
-    yield heading(title, f"{sum(each.count for each in shares):,} in all, {size(total)} unpacked")
-    shown = shares if shows_all else shares[:MOST_SHARES]
-    rows = [
-        [
-            each.name,
-            "" if each.kind == noun else each.kind,
-            f"{each.count:,}",
-            f"{each.uncertain:,}" if each.uncertain else "",
-            size(each.bytes),
-            f"{each.bytes / (total or 1):.1%}",
+    def overview(self, console: Console) -> Iterable[RenderableType]:
+        """While there are too many lines, sections give up entries, those first that matter least."""
+        limits: dict[Section, int] = {
+            self._opening: 12,
+            self._timeline: 20,
+            self._roster: 20,
+            self._troubles: 6,
+            self._browsing: 5,
+            self._sources: 5,
+            self._notes: 5,
+            self._closing: 4,
+        }
+        floors: list[tuple[Section, int]] = [
+            (self._notes, 2),
+            (self._sources, 3),
+            (self._roster, 8),
+            (self._troubles, 3),
+            (self._notes, 1),
+            (self._timeline, 8),
+            (self._troubles, 1),
+            *((section, 1) for section in reversed(limits)),
+            *((section, 0) for section in reversed(limits)),
         ]
-        for each in shown
-    ]
-    titles = ("name", "kind", ">count", ">uncertain", ">bytes", ">share")
-    taken = sum(max(map(len, column)) + GAP for column in zip(titles, *rows, strict=True) if any(column[1:]))
-    room = max(1, width - INDENT - taken)
-    bars = [Text(bar(each.bytes, shares[0].bytes, room), "info") for each in shown]
-    yield table(*titles, "", rows=[(*row, drawn) for row, drawn in zip(rows, bars, strict=True)])
-    yield from more(len(shares) - len(shown), "name")
+        blocks: dict[Section, list[RenderableType]] = {}
+
+        def height(section: Section) -> int:
+            blocks[section] = list(section(limits[section])) if limits[section] else []
+            return sum(len(console.render_lines(each, pad=False)) for each in blocks[section])
+
+        heights = {section: height(section) for section in limits}
+        for section, floor in floors:
+            while sum(heights.values()) > MOST_LINES and limits[section] > floor:
+                limits[section] = max(floor, limits[section] * 4 // 5)
+                heights[section] = height(section)
+        return chain.from_iterable(blocks.values())
+
+    def everything(self) -> Blocks:
+        report = self.report
+        for section in (self._opening, self._timeline, self._roster):
+            yield from section(None)
+        games = [each for each in report.connections if not each.browsing]
+        if len(games) >= FEWEST_COMPARED:
+            yield heading("Connections")
+            yield connection_text.comparison(games, self.width)
+        for connection in games:
+            yield from connection_text.connection_details(connection, report.origin, self.clock.time_format)
+        yield from connection_text.named_players(report.players)
+        yield from connection_text.browsing_section([it for it in report.connections if it.browsing], None)
+        yield from self._sources(None)
+        yield from self._notes(None)
+        yield from bytes_text.byte_sections(report, self.width)
+        yield from (
+            _paragraph(f"\n{each}", "warning") for each in bytes_text.advice(report, self.has_own_layers)
+        )
+
+    def _opening(self, most: int | None) -> Blocks:
+        report, longest = self.report, LONGEST_SENTENCE if most else None
+        found = summary.findings(report, self.clock, self.has_own_layers, shows_all=not most)
+        verdict, further = found[: summary.VERDICT_SENTENCES], found[summary.VERDICT_SENTENCES :]
+        yield from (_paragraph(wire_text(each, longest), "title") for each in verdict)
+        lines = [(each, "warning") for each in (*further, *summary.capture_warnings(report))]
+        if report.filter:
+            lines.append((f"Only packets that match {report.filter}", "faint"))
+        lines.append((" ".join(summary.capture_facts(report, self.clock)), "faint"))
+        yield ""
+        yield from (_paragraph(wire_text(text, longest), style) for text, style in lines[:most])
+
+    def _timeline(self, most: int | None) -> Blocks:
+        width = min(self.width, bytes_text.WIDEST)
+        lines = timeline_lines(self.report, row_groups(self.report, most), self.clock, width)
+        if axis := next(lines, None):
+            yield from (heading("Timeline"), axis)
+            yield from lines
+
+    def _roster(self, most: int | None) -> Blocks:
+        rows: list[Sequence[str | Text]] = []
+        longest = LONGEST_VERSION + max(0, self.width - 100) if most else None
+        for number, name, *others, version, rate in summary.roster(row_groups(self.report, most), self.clock):
+            rows.append(
+                [number, wire_text(name, most and LONGEST_NAME), *others, wire_text(version, longest), rate]
+            )
+        if rows:
+            yield heading("Roster", "the rate counts both ways, with headers" * any(row[-1] for row in rows))
+            yield table(*summary.ROSTER_TITLES, rows=rows)
+
+    @cached_property
+    def _in_trouble(self) -> list[Group]:
+        return trouble_groups(self.report)
+
+    def _troubles(self, most: int | None) -> Blocks:
+        for group in self._in_trouble[:most]:
+            yield heading(*connection_text.trouble_title(group))
+            facts = connection_text.trouble_facts(group.first, self.report.hitches, self.clock)
+            yield from connection_text.labelled(facts)
+        if others := sum(len(each.members) for each in self._in_trouble[most:]):
+            yield Text(f"\n  and {others:,} more in trouble (--all)", "faint")
+
+    def _browsing(self, most: int | None) -> Blocks:
+        """Beside games, the opening's count is enough."""
+        if all(each.browsing for each in self.report.connections):
+            yield from connection_text.browsing_section(self.report.connections, most)
+
+    def _sources(self, most: int | None) -> Blocks:
+        return source_section(self.report, most)
+
+    def _notes(self, most: int | None) -> Blocks:
+        ranked = self.report.notes
+        if ranked:
+            yield heading("Notes")
+        for group in ranked[:most]:
+            yield from _note(group, is_brief=bool(most))
+        yield from more(len(ranked) - (most or len(ranked)), "kind")
+
+    def _closing(self, most: int | None) -> Blocks:
+        sentences = [
+            *bytes_text.byte_sentences(self.report),
+            *bytes_text.advice(self.report, self.has_own_layers),
+        ]
+        yield ""
+        yield _paragraph(" ".join([*sentences[:most], "--all shows every connection and table."]), "faint")
 
 
-def _undecoded(report: CaptureReport, shows_all: bool) -> Blocks:
-    undecoded = report.undecoded
-    kinds = [
-        [["not a game", each.what, f"{each.count:,}", "", ""] for each in undecoded.other_frames],
-        [_undecoded_row("no layer", each) for each in undecoded.unknown_messages],
-        [_undecoded_row("unmapped", each) for each in undecoded.unmapped_items],
-        [_undecoded_row("extra bytes", each) for each in undecoded.extra_bytes],
-        [_undecoded_row("uncertain", each) for each in undecoded.uncertain_messages],
-        [
-            ["unread", f"connection {each.connection}", "", size(unread), ""]
-            for each in report.connections
-            if (unread := each.to_server.unread_bytes + each.to_client.unread_bytes)
-        ],
-        [
-            ["see Notes", each.code, f"{each.count:,}", "", str(each.frames[0])]
-            for each in report.notes
-            if each.code in _UNDECODED_NOTES
-        ],
-    ]
-    rows = [row for kind in kinds for row in kind[: None if shows_all else MOST_UNDECODED_ROWS]]
-    if rows:
-        yield heading("Not decoded")
-        yield table("why", "what", ">count", ">bytes", ">first frame", rows=rows)
-        yield from more(sum(map(len, kinds)) - len(rows), "kind")
-    elif not report.layouts:
-        yield Text("\nEverything was decoded.", "faint")
+def _paragraph(text: str | Text, style: str) -> Indented:
+    return Indented(Text.assemble(text, style=style), by=0)
 
 
-def _advice(report: CaptureReport) -> Blocks:
-    if report.undecoded.unknown_messages and not report.layouts:
-        yield heading("Verdict")
-        games = " or ".join(game.title for game in GAMES if game.reads_source)
-        advice = "If they are a mod's, --load adds its layers; "
-        advice += f"for a {games} fork, try --headers with its source."
-        yield Indented(Text(f"Some messages have no layer. {advice}", "warning"))
-
-
-def _verdict(layouts: Sequence[LayoutMismatch], shows_all: bool, has_own_layers: bool) -> Blocks:
-    if not layouts:
-        return
-    shown = layouts if shows_all else layouts[:MOST_LAYOUTS]
-    differences = [_difference(each) for each in shown]
-    if len(shown) < len(layouts):
-        differences.append(f"and {len(layouts) - len(shown)} more (--all)")
-    yield heading("Verdict")
-    advice = "try --headers with the folder of its source"
-    stock = " or ".join(game.stock_name for game in GAMES if game.reads_source)
-    if has_own_layers:
-        stock, advice = "what the given layers describe", "check that they are those of the running build"
-    yield Indented(Text(f"This server is not {stock}: {', '.join(differences)}; {advice}.", "warning"))
-
-
-def _difference(layout: LayoutMismatch) -> str:
-    name = printable(layout.name)
-    if layout.observed is None:
-        return f"{name} seems longer"
-    if not (change := layout.observed - layout.expected):
-        return f"{name} seems to have other fields"
-    return f"{name} seems {count_bytes(abs(change))} {'longer' if change > 0 else 'shorter'}"
-
-
-def _undecoded_row(why: str, total: UndecodedTotal) -> list[str]:
-    return [
-        why,
-        printable(total.what),
-        f"{total.count:,}",
-        size(total.bytes),
-        str(total.first_frame),
-    ]
+def _note(group: NoteGroup, is_brief: bool) -> Blocks:
+    frames = ", ".join(map(str, group.frames))
+    if group.count > len(group.frames) >= FIRST_FRAMES:
+        frames += ", …"
+    times = "once" if group.count == 1 else f"{group.count:,} times"
+    where = f"  {times}, in {'frames' if len(group.frames) > 1 else 'frame'} {frames}"
+    label = Text(group.severity.ljust(len("warning")), group.severity)
+    yield Labelled(label, Text.assemble((group.code, "title"), where))
+    if not (is_brief and group.severity == "info"):
+        yield Labelled(Text(" " * len(label)), Text(printable(group.text), "faint"))

@@ -8,13 +8,13 @@ from twdissect.outputs.stats.report import CaptureReport, Source
 from twdissect.outputs.stats.sources import network_of, total
 from twdissect.outputs.stats.units import size
 
-MOST_ROWS = 8
 SMALLEST_SHARE = 0.005
-MANY_HALF_OPEN = 16  # more are a flood, and are not shown one by one
+MANY_HALF_OPEN = 16  # more are a flood
 MANY_REQUESTS = 200  # packets that only browse
 
 
-def source_section(report: CaptureReport, shows_all: bool) -> Blocks:
+def source_section(report: CaptureReport, most: int | None) -> Blocks:
+    shows_all = most is None
     everyone = total("", [*report.sources, report.other_sources])
     requests = sum(each.to_server.packets for each in report.connections if each.browsing)
     is_unusual = everyone.junk or everyone.half_open > MANY_HALF_OPEN or requests > MANY_REQUESTS
@@ -29,10 +29,12 @@ def source_section(report: CaptureReport, shows_all: bool) -> Blocks:
     shown = (
         rows
         if shows_all
-        else [each for each in rows[:MOST_ROWS] if each.packets >= everyone.packets * SMALLEST_SHARE]
+        else [each for each in rows[:most] if each.packets >= everyone.packets * SMALLEST_SHARE]
     )
     counts = zip(astuple(everyone)[1:], astuple(total("", shown))[1:], strict=True)
-    others = Source("all others", *(of_all - of_shown for of_all, of_shown in counts))
+    others = Source(
+        "all others" if shown else "many small senders", *(of_all - of_shown for of_all, of_shown in counts)
+    )
     yield heading("Sources", "what was sent to a game's port")
     cells = [_cells(source, everyone) for source in (*shown, others) if source.packets]
     yield table("address", ">packets", ">share", ">bytes", ">connections", ">half-open", ">junk", rows=cells)

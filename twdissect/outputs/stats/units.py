@@ -40,12 +40,6 @@ def bar(value: int, largest: int, width: int) -> str:
     return ("█" * whole + _EIGHTHS[eighths]).rstrip()
 
 
-def column(share: float | None, height: int) -> list[str]:
-    """A bar that stands upright, from its top. Zero shows, and None is blank."""
-    eighths = 0 if share is None else max(1, round(share * 8 * height))
-    return [f" {_LEVELS}"[min(8, max(0, eighths - 8 * row))] for row in reversed(range(height))]
-
-
 def sparkline(values: Sequence[int]) -> str:
     """Silence is blank, so that a gap stands out."""
     peak = max(values, default=0)
