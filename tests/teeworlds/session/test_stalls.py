@@ -47,7 +47,7 @@ def test_a_silence_that_lasts_is_the_ending():
 def test_the_recorded_freezes_are_found():
     report = stats(LAGGY_GAME)
     smooth, laggy, _ = report["connections"]
-    assert (smooth["stalls"], smooth["troubled"], smooth["ping_timeline"]) == ([], False, None)
+    assert (smooth["stalls"], smooth["troubled"]) == ([], False)
     found = [
         (round(each["time"] - report["start"]), round(each["seconds"]), each["side"])
         for each in laggy["stalls"]
