@@ -79,7 +79,8 @@ def test_it_takes_every_option_of_read():
     from twdissect.cli import main
 
     of_read, of_browse = (
-        {name for each in main.commands[c].params for name in each.opts} for c in ("read", "browse")
+        {name for each in main.commands[c].params if not getattr(each, "hidden", 0) for name in each.opts}
+        for c in ("read", "browse")
     )
     assert of_read <= of_browse
 

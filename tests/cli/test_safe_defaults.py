@@ -223,7 +223,8 @@ def test_saving_to_a_closed_standard_output_gets_one_line():
 @pytest.mark.parametrize(
     "arguments", [["read", "--json"], ["read"], ["read", "-b"], ["stats", "--json"], ["export", "chat"]]
 )
-def test_standard_output_may_be_a_string(arguments):
+def test_standard_output_may_be_a_string(arguments, monkeypatch):
+    monkeypatch.setenv("COLUMNS", "100")
     with contextlib.redirect_stdout(io.StringIO()) as text, pytest.raises(SystemExit, match="0"):
         main([*arguments, str(SHORT)])
     assert text.getvalue().split() == run(*arguments, SHORT).stdout.split() != []

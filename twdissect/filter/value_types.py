@@ -8,10 +8,11 @@ import ipaddress
 import operator
 import re
 from collections.abc import Callable, Collection, Mapping
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
-from twdissect.common.loose_hex import loose_hex
+from twdissect.common.loose_hex import NotHex, loose_hex
 from twdissect.filter.patterns import compile_pattern
 from twdissect.filter.syntax import Word
 
@@ -266,7 +267,9 @@ def _read_number(word: Word) -> float:
 
 
 def hex_bytes(text: str) -> bytes | None:
-    return loose_hex(text, ":.-") if _HEX.fullmatch(text) else None
+    with suppress(NotHex):
+        return loose_hex(text, ":.-") if _HEX.fullmatch(text) else None
+    return None
 
 
 def _matches_bytes(word: Word, comparable: Callable[[Any], bytes | None]) -> Test:
