@@ -182,6 +182,25 @@ def test_what_the_filter_matched_stands_out():
     assert re.findall("\x1b\\[7m(.*?)\x1b", shown) == ["cl_say", '"gg wp"']
 
 
+def test_only_the_matching_message_is_drawn_and_it_is_marked_without_colour():
+    arguments = "read", CAPTURES / "full_ddnet.pcap", "-Y", 'sv_chat.message contains "a bot"'
+    lines, whole = (run(*arguments, *more).stdout.splitlines() for more in ([], ["-V"]))
+    assert [line.split(":")[0][3:] for line in lines if line[:1] in ("├", "└")][1:4] == [
+        "3 other messages",
+        "sv_chat  game message 3  ◀ match",
+        "6 other messages",
+    ]
+    assert len(lines) < 30 < 150 < len(whole)
+    for shown in lines, whole:
+        (marked,) = (line for line in shown if "▶" in line)
+        assert "Do you know" in marked and sum("◀ match" in line for line in shown) == 1
+
+
+def test_a_matching_item_keeps_its_snapshot():
+    shown = run("read", CAPTURES / "full_075.pcap", "-Y", "frame == 19 && character.x").stdout
+    assert re.search(r"character 0 .*◀ match", shown) and re.search(r"▶ x ", shown)
+
+
 def test_hex_dumps_of_the_wire_and_the_plain_bytes():
     lines = squeezed(
         decode(Header07(flags=["compression"], token=1) / Chunk07() / ClSay(message="hello"), "-x")

@@ -139,7 +139,7 @@ def through_every_view(source, census, chosen):
         return
     look = RenderOptions(80, False, chosen, 0, dumps_hex=True)
     choice = filters()[len(packets) % len(FILTERS)]
-    views = Breakdown(look, True, choice.highlights), Brief(look)
+    views = Breakdown(look, True, choice), Breakdown(look, False, choice), Brief(look)
     counter, printed = StatsCounter(), io.StringIO()
     for packet in packets:
         assert json.loads(JsonLines().lines([packet]))["frame"] == packet.frame

@@ -15,7 +15,7 @@ from twdissect.filter.lookups import Field, FieldValue, Search
 from twdissect.filter.syntax import Comparison, Expression, Word, parse, quote
 from twdissect.filter.times import RelativeClock
 from twdissect.filter.vocabulary import Vocabulary
-from twdissect.model.records import Packet
+from twdissect.model.records import Message, Note, Packet
 
 __all__ = [
     "Field",
@@ -65,6 +65,12 @@ class Filter:
     def highlights(self, packet: Packet) -> set[tuple[str, str]]:
         """What made the packet match: a message's or item's name or "header", and a field's label or ""."""
         return {(each.owner, each.label) for each in self._search(packet) if each.owner}
+
+    def matched_messages(self, packet: Packet) -> list[Message]:
+        """Those that made the packet match, by their own fields or by a note."""
+        records = [each.record for each in self._search(packet)]
+        ids = {id(each.message if isinstance(each, Note) else each) for each in records}
+        return [message for message in packet.messages if id(message) in ids]
 
     def no_match_warning(self, packet_count: int) -> str:
         return ": ".join(

@@ -14,11 +14,19 @@ from twdissect.model.records import Packet
 class FieldValue:
     """One occurrence of a field in a packet."""
 
-    def __init__(self, value: Any, types: tuple[ValueType, ...], owner: str = "", label: str = "") -> None:
+    def __init__(
+        self,
+        value: Any,
+        types: tuple[ValueType, ...],
+        owner: str = "",
+        label: str = "",
+        record: object = None,
+    ) -> None:
         self.value = value  # as the JSON has it
         self.types = types  # those that the field can have in this packet's dialect
         self.owner = owner  # the name of its message or item, "header", or "" for the packet itself
         self.label = label  # its row in the field tree, or "" for the whole owner
+        self.record = record  # the message, or whatever else it was read from
 
 
 Search = Callable[[Packet], Iterable[FieldValue]]
@@ -69,8 +77,8 @@ class CommonKey:
     def values_of(self, record: object, owner: str, label: str) -> Sequence[FieldValue]:
         value = self.get(record)
         if type(value) is tuple:
-            return [FieldValue(each, self.types, owner, label) for each in value if each is not None]
-        return () if value is None else (FieldValue(value, self.types, owner, label),)
+            return [FieldValue(each, self.types, owner, label, record) for each in value if each is not None]
+        return () if value is None else (FieldValue(value, self.types, owner, label, record),)
 
 
 class PacketKey(CommonKey):
@@ -129,7 +137,7 @@ class MessageField(LayerField):
             if message.name == self.layer_name or not self.layer_name:
                 path = self.paths.get(message.layer, self.first_path)
                 for value in values_at(path.steps, message.fields):
-                    found.append(FieldValue(value, path.types, message.name, self.label))
+                    found.append(FieldValue(value, path.types, message.name, self.label, message))
         return found
 
 

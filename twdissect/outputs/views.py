@@ -62,9 +62,7 @@ class ViewKind(NamedTuple):
 def _breakdown(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:
     from twdissect.outputs.breakdown import Breakdown
 
-    return Breakdown(
-        render_options, options.lists_items, options.filter.highlights if options.filter else None
-    )
+    return Breakdown(render_options, options.lists_items, options.filter)
 
 
 def _brief(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:

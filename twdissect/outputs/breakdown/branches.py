@@ -1,14 +1,15 @@
 """Draws a branch of the field tree: a heading, and then its rows."""
 
+from textwrap import shorten
 from typing import Final, final
 
 from librt.strings import BytesWriter
 
-from twdissect.common.text import count_bytes, printable
+from twdissect.common.text import count_bytes, counted, printable
 from twdissect.fields.layer import Layer, Unexplained
 from twdissect.model.records import Message, Packet, Part, SecretPart
 from twdissect.model.tree import HEADER, Branch, expand, part_nodes, snapshot_nodes
-from twdissect.outputs.breakdown.columns import Margin, RowColumns, label_width_of
+from twdissect.outputs.breakdown.columns import MATCH, Margin, RowColumns, label_width_of
 from twdissect.outputs.breakdown.items import Highlights, SnapshotRows, marked_labels
 from twdissect.outputs.breakdown.painter import RowPainter
 
@@ -32,6 +33,13 @@ class BranchPainter:
 
     def heading(self, name: str, details: str) -> bytes:
         return self.margin.fork + f"{self.pens['title'](name)}  {self.painter.faint(details)}".encode()
+
+    def others(self, names: list[str]) -> bytes:
+        """The line of the messages that a filter did not match."""
+        opening, closing = f"{counted(len(names), 'other message')}: ", "  (-V shows all)"
+        room = self.painter.width - len(opening) - len(closing)
+        listed = shorten(", ".join(dict.fromkeys(names)), room, placeholder=" …")
+        return self.margin.fork + f"{self.painter.faint(opening + listed + closing)}".encode()
 
     def draw(self, out: BytesWriter, branch: Branch, packet: Packet, matched: Highlights | None) -> None:
         message = branch.message
@@ -71,7 +79,8 @@ class BranchPainter:
         has_number = message.id is not None and len(str(message.id)) <= LONGEST_ID_IN_HEADING
         number = printable(f" {message.id}") if has_number else ""
         name = self.pens["match"](message.name) if is_marked else message.name
-        return self._keep(key, self.heading(name, f"{message.kind} message{number}"))
+        heading = self.heading(name, f"{message.kind} message{number}")
+        return self._keep(key, heading + MATCH.encode() if is_marked else heading)
 
     def _rows(
         self, out: BytesWriter, branch: Branch, layer: type[Layer] | None, packet: Packet, marked: list[str]

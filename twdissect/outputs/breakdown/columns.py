@@ -12,6 +12,7 @@ from twdissect.outputs.theme import Pen
 
 INDENT: Final = 5
 NARROWEST_LABEL: Final = 17
+MATCH: Final = "  ◀ match"  # after a heading that a filter matched, for terminals without colours
 
 
 @final
@@ -21,6 +22,7 @@ class Margin:
     def __init__(self, faint: Pen, is_last: bool) -> None:
         self.fork: bytes = f"\n{faint('└─' if is_last else '├─')} ".encode()
         self.stem: bytes = f"\n{' ' if is_last else faint('│')}{' ' * (INDENT - 1)}".encode()
+        self.marked_stem: bytes = self.stem[:-2] + "▶ ".encode()  # of a row that a filter matched
 
     def rows(self, text: str) -> bytes:
         return self.stem + text.encode().replace(b"\n", self.stem)

@@ -9,7 +9,7 @@ from twdissect.fields.node import Node
 from twdissect.model.item_nodes import FieldNode, ItemNode, ListedNode
 from twdissect.model.snapshot import Snapshot
 from twdissect.model.tree import describe
-from twdissect.outputs.breakdown.columns import Margin, RowColumns
+from twdissect.outputs.breakdown.columns import MATCH, Margin, RowColumns
 from twdissect.outputs.breakdown.painter import RowPainter
 from twdissect.outputs.look import wrap
 
@@ -69,7 +69,9 @@ class SnapshotRows:
             name = self.pens["match" if is_marked else "to_client"](item.name)
             remark = f"  {self.painter.faint(item.remark)}" if item.remark else ""
             number = item.label.removeprefix(item.name)
-            heading = self._headings[key] = self.margin.rows(f"{indent}{name}{number}{remark}")
+            heading = self._headings[key] = self.margin.rows(
+                f"{indent}{name}{number}{remark}{MATCH * is_marked}"
+            )
         return heading
 
     def _every_number(self, out: BytesWriter, item: Node, marked: list[str]) -> None:
@@ -85,7 +87,8 @@ class SnapshotRows:
         for node in listed:
             label, (value, remark) = node.label, describe(node, self.painter.options.reading)
             for line in self.painter.beside(value, remark, room, label in marked, VALUE_COLUMN):
-                out.write(self.margin.rows(f"    {label.ljust(label_width)}{line}"))
+                sign = "▶" if label and label in marked else " "
+                out.write(self.margin.rows(f"  {sign} {label.ljust(label_width)}{line}"))
                 label = ""
 
 

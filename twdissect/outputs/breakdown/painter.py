@@ -156,7 +156,10 @@ class RowPainter:
             most_lines = MOST_LINES_OF_BYTES if is_unexplained else len(right)
             left = bits.draw(node, data, form.prefers_hex, self.bits_width, most_lines)
         stem, first_bits = columns.margin.stem, left[0].ljust(self.bits_width).encode()
-        row = b"".join([stem, form.before_bits, first_bits, form.after_bits, right[0].encode()]).rstrip(b" ")
+        opening = columns.margin.marked_stem if is_marked else stem
+        row = b"".join([opening, form.before_bits, first_bits, form.after_bits, right[0].encode()]).rstrip(
+            b" "
+        )
         for index in range(1, max(len(left), len(right))):
             line = form.pen((left[index] if index < len(left) else "").ljust(self.bits_width))
             line += " " * (self.width - form.room - self.bits_width) + (
