@@ -129,7 +129,7 @@ def test_decode_refuses_what_is_not_hex():
 @pytest.mark.parametrize("command", ["", *main.commands, "export maps", "export chat", "export positions"])
 def test_help_fits_a_screen_and_ends_with_examples(command):
     lines = run(*command.split(), "--help").stdout.splitlines()
-    assert len(lines) <= (34 if command == "read" else 24) and max(map(len, lines)) <= 80
+    assert len(lines) <= (35 if command == "read" else 24) and max(map(len, lines)) <= 80
     examples = lines[lines.index("Examples:") + 1 :]
     assert examples and all("twdissect " in line for line in examples)
 

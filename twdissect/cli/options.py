@@ -149,7 +149,7 @@ def load_option(command: Callback) -> Callback:
             metavar="DIR",
             type=PATH,
             callback=keep_names,
-            help="Metin2: name items, monsters and maps by a server's files.",
+            help="Metin2: a server's names of items, mobs and maps.",
             **early,
         ),
         shared(
