@@ -23,9 +23,9 @@ from twdissect.fields.registry import DEFAULT
 from twdissect.fields.strings import Address, Bytes, Text
 from twdissect.games.metin2.layers import enums, structs
 from twdissect.games.metin2.layers.changes import change_fields, define, replace_layer
-from twdissect.games.metin2.layers.fields import BytesBySub, FixedText, Line, OpenNames, RestText
+from twdissect.games.metin2.layers.fields import BytesBySub, FixedText, Line, OpenNames, Peek, RestText
 from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
-from twdissect.games.metin2.layers.wide.kinds import CG16, GC16
+from twdissect.games.metin2.layers.wide.kinds import CG16, DG16, GC16, GD16, GG16
 from twdissect.games.metin2.scapy_binding import CGStream, DGStream, GCStream, GDStream, GGStream
 from twdissect.games.teeworlds.layers.chunks import Chunk06, Chunk07, Control, Tag, TrailingToken
 from twdissect.games.teeworlds.layers.fields import PackedInt, PackedName, Uuid, packed_ints
@@ -81,10 +81,10 @@ __all__ = [  # noqa: RUF022  (by purpose)
     "structs", "enums", "define", "change_fields", "replace_layer",
     # What a new layer derives from
     "GameMessage", "SystemMessage", "ConnlessMessage", "SnapshotItem", "CG", "GC", "GG", "GD", "DG", "Layer",
-    "CG16", "GC16",
+    "CG16", "GC16", "GG16", "GD16", "DG16",
     # Its fields, and what their numbers mean
     "PackedInt", "packed_ints", "PackedName", "Text", "FixedText", "RestText", "Bytes", "Uuid",
-    "Line", "BytesBySub", "Address", "Array", "Nested",
+    "Line", "BytesBySub", "Peek", "Address", "Array", "Nested",
     "U8", "U16", "U32", "U64", "I8", "I16", "I32", "I64", "U16BE", "F32", "F64",
     "Names", "OpenNames", "Flags", "BOOLEAN", "CHECKSUM", "PLAYER",
 ]  # fmt: skip

@@ -46,8 +46,8 @@ class Types(Evaluator):
     def __init__(self, preprocessor: Preprocessor, find_elsewhere: Callable[[str], bool]) -> None:
         super().__init__(preprocessor, find_elsewhere)
         macros = self.preprocessor.macros
-        self._long_size = 8 if "__LP64__" in macros else 4
-        self._widest_alignment = 8 if "_MSC_VER" in macros else self._long_size
+        self.long_size = 8 if "__LP64__" in macros else 4
+        self._widest_alignment = 8 if "_MSC_VER" in macros else self.long_size
         self._types: dict[int, Type | UnknownLayout] = {}
         self._member_count = 0
 
@@ -121,7 +121,7 @@ class Types(Evaluator):
             raise UnknownLayout(scoped.place, f"{excerpt(name)} has no fixed layout")
         if symbol := self.lookup(name, scoped.scope):
             return self.named(symbol)
-        if scalar := built_in(name, self._long_size):
+        if scalar := built_in(name, self.long_size):
             return scalar
         if symbol := self.search(name, scoped.scope):
             return self.named(symbol)
@@ -135,7 +135,7 @@ class Types(Evaluator):
         if declarator is None or declarator.type in _NAMES:
             found = self._specified(declaration.field("type"))
         else:
-            found = Scalar("pointer", self._long_size)
+            found = Scalar("pointer", self.long_size)
         for count in counts:
             found = self._repeated(found, declaration.at(count)) if count else Repeated(found, 0, {})
         return found

@@ -1,4 +1,4 @@
-"""From the database core to a game core. Payloads depend on the build, so they stay bytes.
+"""From the database core to a game core. Payloads depend on the build, so only --headers gives them fields.
 
 Source: the classic server (r40250), `common/tables.h`.
 """

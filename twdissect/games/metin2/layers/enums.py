@@ -36,6 +36,7 @@ POINT = OpenNames(
         19: "move_speed",
     }
 )
+AFFECT = OpenNames({})  # only a fork's source names them
 DAMAGE_FLAGS = Flags("normal poison dodge block pierce critical")
 CHANNEL_STATUS = Names("offline normal busy full")
 SHOP_REQUEST = Names("close buy sell sell_some")

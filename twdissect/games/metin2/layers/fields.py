@@ -128,6 +128,22 @@ class BytesBySub(Bytes):
         return super().read(data, position, {"sub": self.sizes[seen["sub"]]})
 
 
+class Peek(Bytes):
+    """The rest of the packet, for JSON and filters. It takes no bytes, so later fields take them apart."""
+
+    is_quiet = True
+
+    def __init__(self, name: str) -> None:
+        super().__init__(name, 0)
+        self.wire_type = "the bytes of the fields below"
+
+    def read(self, data: bytes, position: int, seen: Seen) -> tuple[bytes, int]:
+        return data[position:], position
+
+    def write(self, value: bytes) -> bytes:
+        return b""
+
+
 class OpenNames(Names):
     """An enum of which only some values have a name, so that another is no sign of damage."""
 

@@ -1,4 +1,4 @@
-"""From a game core to the database core. Payloads depend on the build, so they stay bytes.
+"""From a game core to the database core. Payloads depend on the build, so only --headers gives them fields.
 
 Source: the classic server (r40250), `common/tables.h`.
 """
@@ -14,9 +14,9 @@ class Login(GD, id=1):
 
 
 class Logout(GD, id=2):
-    """An account has logged out."""
+    """An account has logged out. The packet has its password."""
 
-    fields_desc = [Bytes("data")]
+    fields_desc = [Bytes("data").secret()]
 
 
 class PlayerLoad(GD, id=3):

@@ -178,9 +178,9 @@ class DG(DatabasePacket):
 
 
 class UnknownDatabasePacket(DatabasePacket, name="unknown"):
-    """A GD or DG packet that has no layer."""
+    """A GD or DG packet that has no layer. Many such packets hold a password."""
 
-    fields_desc = [*DatabasePacket._header(0), U32("length").counts("data").framing(), Bytes("data")]
+    fields_desc = [*DatabasePacket._header(0), U32("length").counts("data").framing(), Bytes("data").secret()]
 
 
 class SkippedBytes(Layer, name="unknown"):

@@ -112,9 +112,9 @@ class Translator:
 
     def _layer(self, struct: Record, ours: type[Layer] | None) -> type[Layer]:
         fields = self.fields(struct.members, fields_of(ours) if ours else ())
-        return self._interned(ours.wire_name if ours else naming.layer_name(struct.name), fields, ours)
+        return self.interned(ours.wire_name if ours else naming.layer_name(struct.name), fields, ours)
 
-    def _interned(self, name: str, fields: list[WireField], ours: type[Layer] | None) -> type[Layer]:
+    def interned(self, name: str, fields: list[WireField], ours: type[Layer] | None) -> type[Layer]:
         if ours and fingerprint(fields) == fingerprint(list(fields_of(ours))):
             return ours
         key = (name, *fingerprint(fields))
@@ -130,7 +130,7 @@ class Translator:
         if not places:
             return fields
         start, end = places[0], places[-1] + 1
-        extras = self._interned(Extras.wire_name, fields[start:end], Extras)
+        extras = self.interned(Extras.wire_name, fields[start:end], Extras)
         return [*fields[:start], Nested("extras", extras), *fields[end:]]
 
 

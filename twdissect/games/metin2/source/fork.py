@@ -13,6 +13,8 @@ from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.games.metin2.layers.fields import FixedText
 from twdissect.games.metin2.layers.kinds import GamePacket
 from twdissect.games.metin2.source import naming
+from twdissect.games.metin2.source.bodies import Bodies
+from twdissect.games.metin2.source.database import DatabaseLayers
 from twdissect.games.metin2.source.fields import NestedLayers, Translator
 from twdissect.games.metin2.source.framings import framing_of, opcode_size
 from twdissect.games.metin2.source.listings import Listing
@@ -20,6 +22,7 @@ from twdissect.games.metin2.source.meanings import Meanings
 from twdissect.games.metin2.source.packets import ForkPacket
 from twdissect.games.metin2.source.side import SERVER, Side, read_sides
 from twdissect.games.metin2.source.spelling import fingerprint
+from twdissect.games.metin2.source.sub_layers import with_sub_packets
 from twdissect.games.metin2.source.sub_packets import SubPackets
 from twdissect.games.metin2.source.tables import Tables
 
@@ -56,7 +59,16 @@ class Fork:
     @cached_property
     def changed(self) -> list[type[GamePacket]]:
         """The layers that are not ours as they are."""
-        return [each.layer for each in self.packets if each.layer and each.layer is not each.ours]
+        bodies = {role: Bodies(each, self.meanings, self.nested) for role, each in self.tables.items()}
+        layers = []
+        for each in self.packets:
+            layer = each.layer and with_sub_packets(each.layer, bodies[each.source.role])
+            if layer and layer is not each.ours:
+                layers.append(layer)
+        if SERVER in bodies:
+            with Registry(DEFAULT).collecting():
+                layers += DatabaseLayers(bodies[SERVER], self.framing).layers()
+        return layers
 
     @cached_property
     def sub_packets(self) -> dict[str, SubPackets]:

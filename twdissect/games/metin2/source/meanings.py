@@ -36,7 +36,7 @@ class Meanings:
         if enumerators and id(enumerators) not in self._by_enum:
             columns = zip(*(name.split("_")[:-1] for name in enumerators), strict=False)
             prefix = "_".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns))
-            self._by_enum[id(enumerators)] = self._interned(OpenNames, title, _names(enumerators, prefix))
+            self._by_enum[id(enumerators)] = self.interned(OpenNames, title, _names(enumerators, prefix))
         return self._by_enum[id(enumerators)] if enumerators else PLAIN
 
     def _extended(self, ours: Names, title: str, enumerators: Mapping[str, int], prefix: str) -> Meaning:
@@ -44,9 +44,9 @@ class Meanings:
         names = {value: classic.ENUMERATORS.get(name, name) for value, name in own.items()}
         if all(ours.names.get(value) == name for value, name in names.items() if name not in classic.UNNAMED):
             return ours
-        return self._interned(type(ours), title, names)
+        return self.interned(type(ours), title, names)
 
-    def _interned(self, kind: type[Names], title: str, names: dict[int, str]) -> Names:
+    def interned(self, kind: type[Names], title: str, names: dict[int, str]) -> Names:
         meaning = self._made.setdefault((kind, *names.items()), kind(names))
         self.titles.setdefault(meaning, snake_case(title).upper())
         return meaning

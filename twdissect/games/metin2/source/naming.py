@@ -15,7 +15,7 @@ _WORD_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ADDED_FOR_EVERY_PACKET = ("opcode", "length", "extra")
 
 _SECRET = re.compile(
-    r"passw|passcode|passpod|passphrase|pwd|parola|sifre|haslo|secret|(private|security|delete|pin)_?code|social_?id"
+    r"passw|passcode|passpod|passphrase|pwd|parola|sifre|haslo|secret|matrix_?code|(private|security|delete|pin)_?code|social_?id"
     r"|(login|client|auth|random|session)_?(key|token)|(\A|_)(pin|otp|pw)\d*(_|\Z)"
 )
 _SECRET_AS_TEXT = re.compile(r"(?<!battle_)(?<![a-z])(pass|token|key)\d*\Z")

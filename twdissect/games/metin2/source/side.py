@@ -70,7 +70,7 @@ class Side:
                 if size > MAX_PROGRAM_BYTES:
                     cause = f"holds over {MAX_PROGRAM_BYTES >> 20} MB of the {self.role}'s .cpp files"
                     raise HeaderError(self.folder.place(within), cause)
-                if any(sign in text for sign in ("HEADER", "CG::", "GC::", "Recv")):
+                if any(sign in text for sign in ("HEADER", "CG::", "GC::", "GD::", "Recv")):
                     texts[file] = self._branches.compiled(self.folder.code(file))
         return texts
 
@@ -87,6 +87,7 @@ class Side:
             self.types.search(name, self.types.top)
 
     def enum_with(self, member: str) -> dict[str, int]:
+        self.look_for(member)  # the server has its points in char.h, and its affects in affect.h
         symbol = self.types.lookup(member, self.types.top)
         return self.types.enumerators(symbol.declaration) if symbol and symbol.kind == "enumerator" else {}
 

@@ -8,7 +8,7 @@ from twdissect.fields.field import WireField
 from twdissect.fields.meanings import PLAIN
 from twdissect.fields.numbers import Integer
 from twdissect.fields.strings import Address, Bytes
-from twdissect.games.metin2.layers.fields import BytesBySub, FixedText, Opaque, RestText
+from twdissect.games.metin2.layers.fields import BytesBySub, FixedText, Opaque, Peek, RestText
 
 # What the file calls a field type, a nested layer or a meaning.
 Namer = Callable[[object], str]
@@ -50,6 +50,8 @@ def _arguments(field: WireField, name_of: Namer) -> list[str]:
             return [name, str({int(sub): int(size) for sub, size in field.sizes.items()})]
         case FixedText() if field.longest:
             return [name, f"{field.width:d}", f"longest={field.longest:d}"]
+        case Peek():
+            return [name]
         case Address() if field.width == 4:
             return [name]
         case FixedText() | Bytes() | RestText():

@@ -24,8 +24,8 @@ class SubPackets:
     def enums(self) -> list[dict[str, int]]:
         """Those whose values are sent: sub-headers, points, phases, and all in the file of packets."""
         members = [member for member, _ in classic.ENUMS.values()]
-        for name in ("POINT_LEVEL", *sorted(filter(SUB_HEADER.search, self.tables.usage.words))):
-            self.side.look_for(name)  # the server has its points in char.h
+        for name in sorted(filter(SUB_HEADER.search, self.tables.usage.words)):
+            self.side.look_for(name)
         by_enum: dict[int, dict[str, int]] = {}
         sent = set()
         for name, symbol in self._enumerators.items():

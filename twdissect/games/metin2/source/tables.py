@@ -63,7 +63,7 @@ class Tables:
             for other in self.listings
             if other.kind == listing.kind and other is not listing
         )
-        found = next((each for name in names if (each := self.struct(name)) and _has_header(each)), None)
+        found = next((each for name in names if (each := self.struct(name)) and has_header(each)), None)
         if found and listing.known:
             with suppress(UnknownLayout):
                 if any((other := self.struct(*each)) and other.place == found.place for each in claimed):
@@ -180,7 +180,7 @@ class Tables:
                 struct = self.struct(*read)
                 if (
                     struct
-                    and _has_header(struct)
+                    and has_header(struct)
                     and struct.size > listing.struct.size
                     and not listing.is_dynamic
                 ):
@@ -225,9 +225,9 @@ class Tables:
         return self.struct(*classic_structs, *by_default) or self.unclaimed_struct(listing, *by_rule)
 
 
-def _has_header(struct: Record) -> bool:
+def has_header(struct: Record) -> bool:
     first = struct.members[0]
-    return _has_header(first.type) if isinstance(first.type, Record) else "head" in first.name.lower()
+    return has_header(first.type) if isinstance(first.type, Record) else "head" in first.name.lower()
 
 
 def _as_record(type_: Type, place: SourceLocation) -> Record:

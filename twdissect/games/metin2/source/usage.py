@@ -111,7 +111,7 @@ class Usage:
         found = []
         for mention in self.mentions(constant):
             if assignment := _ASSIGNMENT.search(mention.text, max(0, mention.start - 200), mention.start):
-                found += _types_of(assignment[1], mention.text, assignment.start())
+                found += types_of(assignment[1], mention.text, assignment.start())
             elif made := _CONSTRUCTION.search(mention.text, max(0, mention.start - 120), mention.start):
                 found.append(made[1])
         return list(dict.fromkeys(found))
@@ -121,7 +121,7 @@ class Usage:
         found = []
         for body in self._handler_bodies(constant):
             if read := _RECEIVE.search(body):
-                found += _types_of(read[2], body, read.start())
+                found += types_of(read[2], body, read.start())
         return found[:1] if len(set(found)) == 1 else []
 
     def structs_with_default(self, constant: str) -> list[str]:
@@ -148,7 +148,7 @@ class Usage:
         for mention in self.mentions(constant):
             registered = _REGISTERED.match(mention.text, mention.end)
             if called := registered or re.search(r"\b(\w{0,9}Recv\w*)\(", mention.case_body()):
-                yield from (_rest_of_function(*each) for each in self._handlers.get(called[1], ()))
+                yield from (rest_of_function(*each) for each in self._handlers.get(called[1], ()))
 
     @cached_property
     def _defaults(self) -> dict[str, list[str]]:
@@ -187,11 +187,11 @@ class Usage:
                     yield Mention(self, file, start, found.end())
 
 
-def _rest_of_function(text: str, position: int) -> str:
+def rest_of_function(text: str, position: int) -> str:
     return text[position : position + LOOK_AHEAD].partition("\n}")[0]
 
 
-def _types_of(variable: str, text: str, position: int) -> list[str]:
+def types_of(variable: str, text: str, position: int) -> list[str]:
     """By the nearest declaration before `position`."""
     uses = re.compile(rf"{variable}(?=\s*[;={{(,)])").finditer(text, max(0, position - LOOK_BACK), position)
     for use in reversed([*uses]):

@@ -7,7 +7,7 @@ from twdissect.fields.composites import Array, Nested
 from twdissect.fields.numbers import F32, I16, I32, U8, U16, U32
 from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers.constants import CHR_EQUIPPART_NUM, NAME_SIZE, POINT_MAX_NUM, SKILL_MAX_NUM
-from twdissect.games.metin2.layers.enums import EMPIRE, ENTITY_TYPE, POINT
+from twdissect.games.metin2.layers.enums import AFFECT, EMPIRE, ENTITY_TYPE, POINT
 from twdissect.games.metin2.layers.fields import FixedText, Opaque, vid
 from twdissect.games.metin2.layers.kinds import GC
 from twdissect.games.metin2.layers.structs import Skill
@@ -155,7 +155,7 @@ class AffectAdd(GC, id=126):
     """An effect starts to act on the character."""
 
     fields_desc = [
-        U32("type"),
+        U32("type", AFFECT),
         U8("point", POINT),
         I32("value"),
         U32("flag"),
@@ -168,7 +168,7 @@ class AffectAdd(GC, id=126):
 class AffectRemove(GC, id=127):
     """An effect ends."""
 
-    fields_desc = [U32("type"), U8("point", POINT)]
+    fields_desc = [U32("type", AFFECT), U8("point", POINT)]
     gist = ("type",)
 
 

@@ -1,4 +1,4 @@
-"""The two directions of the 16-bit framing, as base classes.
+"""The directions of the 16-bit framing, as base classes.
 
     class Chat(GC16, id=0x0603):
         fields_desc = [U8("type"), RestText("message")]
@@ -9,14 +9,14 @@ follows.
 Source: m2dev-server-src (commit 2151989), `src/common/packet_headers.h` and `src/game/input.cpp`.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from twdissect.fields.layer import LayerType
-from twdissect.fields.numbers import U16
+from twdissect.fields.numbers import U16, U32
 from twdissect.fields.strings import Bytes
-from twdissect.games.metin2 import WIDE
-from twdissect.games.metin2.layers.kinds import GamePacket
+from twdissect.games.metin2 import BETWEEN_CORES, WIDE
+from twdissect.games.metin2.layers.kinds import DatabasePacket, GamePacket
 
 
 class WidePacket(GamePacket):
@@ -41,15 +41,54 @@ class GC16(WidePacket):
     wire_direction = "to_client"
 
 
+class GG16(WidePacket):
+    """From one game core to another. The links have one dialect for both framings, whose opcodes differ."""
+
+    wire_dialect = BETWEEN_CORES
+    wire_kind = "GG"
+
+
+class WideDatabasePacket(DatabasePacket):
+    """Its header has 10 bytes."""
+
+    opcode_type = U16
+    length_at = DatabasePacket.length_at + 1
+    uncounted = DatabasePacket.uncounted + 1
+
+
+class GD16(WideDatabasePacket):
+    """From a game core to the database core."""
+
+    wire_kind = "GD"
+    wire_direction = "to_server"
+
+
+class DG16(WideDatabasePacket):
+    """From the database core to a game core."""
+
+    wire_kind = "DG"
+    wire_direction = "to_client"
+
+
+class UnknownWideDatabasePacket(WideDatabasePacket, name="unknown"):
+    """A GD or DG packet that has no layer."""
+
+    fields_desc = [*WideDatabasePacket._header(0), U32("length").framing(), Bytes("data").secret()]
+
+
 class UnknownWidePacket(WidePacket, name="unknown"):
     """A packet that has no layer."""
 
     fields_desc = [*WidePacket._header(0), U16("length").framing(), Bytes("data")]
 
 
-def renumber(kind: type[WidePacket], layers: Mapping[int, type[GamePacket]]) -> None:
+def renumber(
+    kind: type[GamePacket],
+    layers: Mapping[int, type[GamePacket]],
+    adjust: Callable[[Any], Any] = lambda field: field,
+) -> None:
     """Declares classic packets under their 16-bit opcodes, with the same names and fields."""
     for opcode, classic in layers.items():
-        body: dict[str, Any] = {"fields_desc": [classic], "gist": classic.gist}
+        body: dict[str, Any] = {"fields_desc": [*map(adjust, classic.own_fields())], "gist": classic.gist}
         body |= {"__doc__": classic.__doc__, "__module__": __name__}
         LayerType(classic.__name__, (kind,), body, id=opcode, name=classic.wire_name)

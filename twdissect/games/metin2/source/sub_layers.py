@@ -1,0 +1,88 @@
+"""Gives shop, exchange, guild and messenger the fork's names for `sub`, and a group of fields for each."""
+
+import re
+from contextlib import suppress
+from copy import copy
+
+from twdissect.cpp.problems import HeaderError, UnknownLayout
+from twdissect.fields.composites import Nested
+from twdissect.fields.field import WireField
+from twdissect.fields.layer import derived_layer
+from twdissect.fields.meanings import Names
+from twdissect.fields.numbers import Integer
+from twdissect.fields.strings import Bytes
+from twdissect.games.metin2.layers.enums import SHOP_REPLY, SHOP_REQUEST
+from twdissect.games.metin2.layers.fields import BytesBySub, OpenNames, Peek
+from twdissect.games.metin2.layers.kinds import GamePacket
+from twdissect.games.metin2.source import naming
+from twdissect.games.metin2.source.bodies import Bodies
+from twdissect.games.metin2.source.classic_bodies import SUB_PACKETS
+from twdissect.games.metin2.source.spelling import fingerprint
+from twdissect.games.metin2.source.tables import has_header
+
+MAX_SUB_HEADERS = 256  # of one packet, which has a byte for it
+
+
+def with_sub_packets(layer: type[GamePacket], bodies: Bodies) -> type[GamePacket]:
+    lines = SUB_PACKETS.get((layer.wire_kind, layer.wire_name))
+    sub = next((each for each in layer.own_fields() if each.label == "sub"), None)
+    if lines is None or not isinstance(sub, Integer) or not (values := _sub_headers(layer, bodies)):
+        return layer
+    moved = {number: values.get(name, number) for number, name in enumerate(lines)}  # by the classic number
+    names = {value: naming.snake_case(name) for name, value in reversed(values.items())}
+    named = copy(sub)
+    if layer.wire_name == "shop":  # its sub-headers keep our names
+        stock = (SHOP_REQUEST if layer.wire_kind == "CG" else SHOP_REPLY).names
+        names |= {values[name]: stock[number] for number, name in enumerate(lines) if name in values}
+    if not (isinstance(sub.meaning, Names) and names == sub.meaning.names):
+        title = f"{layer.wire_name}_{layer.wire_kind}"
+        named.meaning = bodies.translator.meanings.interned(OpenNames, title, dict(sorted(names.items())))
+
+    groups: dict[int, WireField] = {}
+    taken = {"rest", *(field.label for field in layer.fields_desc)}
+    for name, value in values.items():
+        packet = f"{layer.wire_name}_{names[value]}"
+        line = lines[name] if name in lines else _by_name(layer, name, bodies)
+        if value not in groups and (inner := bodies.fields(line, packet)):
+            label = naming.attribute_name(naming.own_label(names[value], taken))
+            groups[value] = Nested(label, bodies.translator.interned(packet, inner, None)).when("sub", value)
+
+    fields = [named if field is sub else _renumbered(field, moved) for field in layer.fields_desc]
+    data = fields.pop() if fields[-1].label == "data" else None
+    if data and groups and (not data.condition or {*data.condition.values} <= {*groups}):  # type: ignore[misc]
+        fields.append(Peek("data"))
+        fields[-1].condition = data.condition
+        data = None if data.condition else Bytes("rest").optional()
+    elif data and data.condition:
+        groups = {value: group for value, group in groups.items() if value not in data.condition.values}
+    elif data:
+        groups = {}
+    fields += [*groups.values(), *filter(None, [data])]
+    is_same = fingerprint(fields) == fingerprint(layer.fields_desc)
+    return layer if is_same else derived_layer(layer, fields_desc=fields)
+
+
+def _sub_headers(layer: type[GamePacket], bodies: Bodies) -> dict[str, int]:
+    """By what follows GUILD_SUBHEADER_GC_ or GuildSub::GC::."""
+    packet, kind = layer.wire_name, layer.wire_kind
+    prefix = re.compile(rf"{packet.upper()}_SUBHEADER_{kind}_|{packet.title()}Sub::{kind}::")
+    names = {name[found.end() :]: name for name in bodies.symbols if (found := prefix.match(name))}
+    values = {name: bodies.value(whole) for name, whole in [*names.items()][:MAX_SUB_HEADERS]}
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _by_name(layer: type[GamePacket], name: str, bodies: Bodies) -> str:
+    """A fork's own sub-packet: SHOP_SUBHEADER_GC_AUCTION has TPacketGCShopAuction, if that has no header."""
+    struct = f"TPacket{layer.wire_kind}{layer.wire_name}{name}"
+    with suppress(UnknownLayout, HeaderError, RecursionError):
+        if (found := bodies.tables.struct(struct)) and found.members and not has_header(found):
+            return struct
+    return ""
+
+
+def _renumbered(field: WireField, moved: dict[int, int]) -> WireField:
+    if not (field.condition and isinstance(numbers := field.condition.values, tuple)):
+        return field
+    if isinstance(field, BytesBySub):
+        return BytesBySub(field.name, {moved.get(sub, sub): size for sub, size in field.sizes.items()})
+    return copy(field).when("sub", *(moved.get(each, each) for each in numbers))
