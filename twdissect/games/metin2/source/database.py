@@ -32,6 +32,7 @@ _SIZE = re.compile(r"(?:,\s*&(?:\w+(?:\.|->))*(\w+)\s*)?,\s*sizeof\s*\(\s*([\w:]
 _HANDLED = re.compile(rf"(?:\bcase\s+|\[){_NAME}\s*(?::|\]\s*=)")
 _HANDLER = re.compile(r"\bCInputDB::(\w+)\s*\([^()]*\)\s*\{")
 _CAST = re.compile(r"[(<]\s*(?:const\s+)?([\w:]+)\s*\*\s*(?:\)|>\s*\()\s*\w*[dD]ata\b")
+_TYPED = re.compile(r"TypedHandler<\s*(?:const\s+)?([\w:]+)")
 _READS_ON = re.compile(r"decode_\w+\s*\(|[dD]ata\s*\+")
 _LIKE: dict[str, type[GamePacket]] = {"add_affect": gc.AffectAdd, "remove_affect": gc.AffectRemove}
 _TELLING = ("id", "vnum", "name", "login", "owner")
@@ -46,7 +47,7 @@ class DatabaseLayers:
             for found in _SENT.finditer(text):
                 self._lines.setdefault(_key(found), set()).add(_sent_line(found))
             for found in _HANDLED.finditer(text) if handlers else ():
-                code = re.split(r"\bbreak\b|;\s*\w+\[", text[found.end() : found.end() + LOOK_AHEAD])[0]
+                code = re.split(r"\bbreak\b|;\s*\w+\[|\n}", text[found.end() : found.end() + LOOK_AHEAD])[0]
                 self._lines.setdefault(_key(found), set()).add(_received_line(code, text, handlers))
 
     def layers(self) -> Iterator[type[GamePacket]]:
@@ -98,10 +99,10 @@ def _sent_line(call: re.Match[str]) -> str:
 def _received_line(code: str, text: str, handlers: dict[str, int]) -> str:
     """The one type to which the bytes are cast, in a `case` or in a handler that it calls."""
     for _ in range(2):  # the 16-bit server calls a handler through another
-        if not _CAST.search(code):
+        if not (_CAST.search(code) or _TYPED.search(code)):
             called = [name for name in dict.fromkeys(re.findall(r"(\w+)\s*[(>;]", code)) if name in handlers]
             code = rest_of_function(text, handlers[called[0]]) if called else ""
-    casts = {*_CAST.findall(code)}
+    casts = {*_CAST.findall(code), *_TYPED.findall(code)}
     if len(casts) != 1 or _READS_ON.search(code):
         return ""
     kind = casts.pop()

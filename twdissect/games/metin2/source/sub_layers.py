@@ -85,4 +85,4 @@ def _renumbered(field: WireField, moved: dict[int, int]) -> WireField:
         return field
     if isinstance(field, BytesBySub):
         return BytesBySub(field.name, {moved.get(sub, sub): size for sub, size in field.sizes.items()})
-    return copy(field).when("sub", *(moved.get(each, each) for each in numbers))
+    return copy(field).when("sub", *(moved.get(each, each) for each in map(int, numbers)))
