@@ -40,7 +40,11 @@ def test_filters_exports_and_programs_have_the_names(log):
     found = twdissect.read(log, names=SHARE, filter='item_set.vnum_name == "Sword+9"')
     assert [packet.frame for packet in found] == [4]
     rows = run("export", "positions", log, "--names", SHARE).stdout.splitlines()
-    assert [row.rpartition(",")[2] for row in rows] == ["map", "valley", ""]
+    assert [row.split(",")[4::3] for row in rows] == [
+        ["player", "map"],
+        ["Marsh Hound", "valley"],
+        ["Marsh Hound", ""],
+    ]
 
 
 def without_names(value):

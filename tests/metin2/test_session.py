@@ -263,3 +263,13 @@ def test_the_note_on_a_key_agreement_tells_the_way_to_the_plain_text():
 def test_each_message_knows_the_key_that_opened_it():
     login, first, second = messages(talk(session()), "CG")[1:4]
     assert (login.cipher, first.cipher, second.cipher) == ((EUROPE, 0), (CLIENT_KEY, 0), (CLIENT_KEY, 1))
+
+
+def test_text_with_a_control_byte_before_it_gets_a_note():
+    def notes_of(message):
+        data = bytes(gc.Chat(message=message)).hex()
+        (packet,) = run_json("decode", "--as", "metin2", "--to", "client", data)
+        return [(note["code"], "control byte" in note["text"]) for note in packet["notes"]]
+
+    assert notes_of(b"\x01Mira : hi") == [("layout-mismatch", True)]
+    assert notes_of(b"Mira : hi") == notes_of(b"\nMira : hi") == []

@@ -109,7 +109,7 @@ def test_the_packets_of_which_only_a_size_or_a_name_is_known():
     assert {opcode: fixed_size(layers("GC")[opcode]) for opcode in wanted} == wanted
     for kind, row in re.findall(r"^\| (GD|DG) \| (.*) \|$", description("## 9.", "## 10."), re.M):
         named = {int(opcode): name for opcode, name in re.findall(r"(\d+) (\w+)", row)}
-        assert {opcode: layer.__name__ for opcode, layer in layers(kind).items()} == named
+        assert {opcode: layer.__name__ for opcode, layer in layers(kind).items() if opcode < 256} == named
 
 
 @pytest.mark.parametrize("kind", KINDS)

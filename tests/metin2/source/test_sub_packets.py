@@ -49,7 +49,11 @@ CASES = [
             "list": {"members": [{"pid": 1, "name_flag": 1, "name": "Mira"}, {"pid": 2, "name_flag": 0}]},
         },
     ),
-    ("client", sent(75, 2, b"\3Owl\0"), {"sub": "info", "data": "034f776c00", "info": {"level": 3, "name": "Owl"}}),
+    (
+        "client",
+        sent(75, 2, b"\3Owl\0"),
+        {"sub": "info", "data": "034f776c00", "info": {"level": 3, "name": "Owl"}},
+    ),
     ("client", sent(75, 0, b"\7\0"), {"sub": "banner", "data": "0700", "banner": {"colour": 7}}),
     ("client", sent(75, 3, b"\7"), {"sub": "odd", "data": "07", "rest": "07"}),
     (
@@ -62,7 +66,7 @@ CASES = [
     ("client", pack("<BIB", 127, 201, 150), {"type": "blessing", "point": "luck"}),
     ("server", b"\x50\1\2hi", {"sub": "post_comment", "size": 2, "text": "hi"}),
     ("server", b"\x50\2" + pack("<I", 500), {"sub": "offer", "data": "f4010000", "offer": {"exp": 500}}),
-]  # fmt: skip
+]
 
 
 @pytest.mark.parametrize(("receiver", "data", "fields"), CASES)

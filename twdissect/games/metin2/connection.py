@@ -13,7 +13,7 @@ from twdissect.games.metin2.crypto.batch_decrypt import SegmentIndex
 from twdissect.games.metin2.crypto.keys import KeyFailure, Undecryptable
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket
-from twdissect.games.metin2.layers.wide.kinds import CG16, GC16
+from twdissect.games.metin2.layers.wide.kinds import CG16, DG16, GC16, GD16, GG16
 from twdissect.games.metin2.players import NAMING_ROLES, CharacterNames
 from twdissect.games.metin2.session.key_switch import KEY_ROLES, KeySwitch
 from twdissect.games.metin2.session.layouts import LayoutCheck
@@ -34,6 +34,10 @@ KINDS: Final[dict[str, tuple[type[GamePacket], type[GamePacket]]]] = {
     WIDE: (CG16, GC16),
     BETWEEN_CORES: (GG, GG),
     DATABASE: (GD, DG),
+}
+WIDE_LINKS: Final[dict[str, tuple[type[GamePacket], type[GamePacket]]]] = {
+    BETWEEN_CORES: (GG16, GG16),
+    DATABASE: (GD16, DG16),
 }
 BYTES_PER_NAME: Final = 150
 
@@ -69,13 +73,15 @@ class StreamSide(Serializable):
 
 
 class TcpConnection(Serializable):
-    def __init__(self, context: Context, dialect: str, evidence: str, is_trial: bool = False) -> None:
-        """A trial is not given a number."""
+    def __init__(
+        self, context: Context, dialect: str, evidence: str, is_trial: bool = False, is_wide: bool = False
+    ) -> None:
+        """A trial is not given a number. `is_wide` is for the links, which have both framings."""
         self._gaps: CaptureGaps = CaptureGaps("bytes")
         conversation = Conversation(GAME, dialect=dialect, evidence=evidence, gaps=self._gaps)
         self.conversation: Conversation = conversation
         self.has_phases: bool = dialect in (GAME, WIDE)
-        framers, kinds = context.shared(Framers), KINDS[dialect]
+        framers, kinds = context.shared(Framers), (WIDE_LINKS if is_wide else KINDS)[dialect]
         self.client: StreamSide = StreamSide(framers.of(kinds[0]), conversation, "to_server", self.has_phases)
         self.server: StreamSide = StreamSide(framers.of(kinds[1]), conversation, "to_client", self.has_phases)
         self.keys: KeySwitch = KeySwitch(
@@ -236,7 +242,7 @@ class TcpConnection(Serializable):
             side.layouts.see_length(framed, message, packet, used, broken)
         for label in found.texts:
             text: str | None = message.fields.get(label)
-            if text and ("\0" in text or not text.isascii()):
+            if text and ("\0" in text or text[0] < " " or not text.isascii()):
                 side.layouts.see_text(framed, message, packet, label)
         role = side.roles.get(framed.opcode)
         if role is not None and not broken:

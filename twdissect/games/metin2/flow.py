@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 from twdissect.capture.net.tcp import ACK, FIN, RST, SYN, Piece, TcpStream, sliced
 from twdissect.capture.records import Datagram, IcmpError, Segment
 from twdissect.engine.flow import Context, Flow
-from twdissect.games.metin2 import AUTH_PORT, DATABASE_PORT, GAME, GAME_PORT, WIDE
+from twdissect.games.metin2 import AUTH_PORT, BETWEEN_CORES, DATABASE, DATABASE_PORT, GAME, GAME_PORT, WIDE
 from twdissect.games.metin2.detection import Greeting, greeting_of, may_open
+from twdissect.games.metin2.link_detection import is_login, is_lone_setup, is_wide_link, link_of
 from twdissect.model.records import Packet
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Metin2Flow(Flow):
         stream, connection = self.stream, self.connection
         if stream is None:
             starts_anew = bool(datagram.flags & SYN) or (
-                self.lacks_start and bool(self._known_dialect(datagram))
+                self.lacks_start and bool(self._known_dialect(datagram) or link_of(datagram.payload))
             )
         else:
             starts_anew = bool(datagram.flags & SYN or stream.closed) and stream.restarts(datagram, forward)
@@ -192,8 +193,20 @@ class Metin2Flow(Flow):
             if is_final:
                 self._reject()
             return []
+        first = pieces[0]
+        if not forced and is_lone_setup(first.data):
+            if len(pieces) == 1 and not is_final:
+                self.held_frame = first.segment.frame
+                return []
+            link = BETWEEN_CORES if is_login(pieces[-1].data) else None
+        else:
+            link = None if forced else link_of(first.data)
+        if link:
+            client_is_forward = first.forward if link == DATABASE or stream.opener is None else stream.opener
+            self._connect(link, "a game core's packets", client_is_forward)
+            return pieces
         if not (forced or may_open(pieces[0]) or self._known_dialect(pieces[0].segment)):
-            self.lacks_start = stream.opener is None
+            self.lacks_start = stream.opener is None or is_lone_setup(first.data)
             self._reject()
             return []
         servers = [side for side in (True, False) if side != stream.opener and forced in (None, GAME, WIDE)]
@@ -227,7 +240,7 @@ class Metin2Flow(Flow):
         if not servers:
             return None
         spoken = servers.get((segment.src, segment.sport)) or servers.get((segment.dst, segment.dport))
-        return next((each for each in (GAME, WIDE) if each in spoken), None) if spoken else None
+        return next((each for each in (GAME, WIDE, DATABASE) if each in spoken), None) if spoken else None
 
     def _connect_without_greeting(self, stream: TcpStream, dialect: str) -> None:
         forced = self.context.settings.dialect
@@ -254,7 +267,8 @@ class Metin2Flow(Flow):
         segment, is_to_server = first.segment, first.forward == client_is_forward
         server = (segment.dst, segment.dport) if is_to_server else (segment.src, segment.sport)
         self.context.saw_server(server, dialect)
-        self.connection = TcpConnection(self.context, dialect, evidence)
+        is_wide = is_wide_link(dialect, [piece.data for piece in self.pieces])
+        self.connection = TcpConnection(self.context, dialect, evidence, is_wide=is_wide)
         self.client_is_forward, self.is_open = client_is_forward, True
         self.pieces, self.latest, self.is_orienting = [], None, False
         return self.connection

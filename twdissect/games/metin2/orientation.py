@@ -6,6 +6,7 @@ from twdissect.capture.net.tcp import Piece
 from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context
 from twdissect.games.metin2.connection import TcpConnection
+from twdissect.games.metin2.link_detection import is_wide_link
 from twdissect.games.metin2.stream.plausibility import Plausibility, plausibility
 from twdissect.model.records import Packet
 
@@ -15,8 +16,9 @@ CLEAR_LEAD = 16  # bytes that parse, less those that do not
 def is_client_forward(context: Context, dialect: str, pieces: list[Piece], count: int) -> bool | None:
     """By the first `count` bytes. None if they parse about as well, or as badly, either way."""
     fits, is_any_right = {}, False
+    is_wide = is_wide_link(dialect, [piece.data for piece in pieces])
     for client_side in True, False:
-        connection = TcpConnection(context, dialect, "", is_trial=True)
+        connection = TcpConnection(context, dialect, "", is_trial=True, is_wide=is_wide)
         connection.start_midstream()
         packets = []
         for piece in _front(pieces, count):

@@ -10,6 +10,7 @@ from twdissect.games.metin2 import GAME, WIDE
 from twdissect.games.metin2.connection import TcpConnection
 from twdissect.games.metin2.detection import WIDE_GREETING, is_greeting
 from twdissect.games.metin2.layers.wide.kinds import WidePacket
+from twdissect.games.metin2.link_detection import is_wide_link
 from twdissect.games.metin2.orientation import parse_score
 from twdissect.model.records import Packet
 
@@ -40,7 +41,7 @@ def _dissect(datagram: BarePayload, context: Context) -> list[Packet]:
     readings = []
     for each, is_from_client in product(dialects, senders):
         connection = TcpConnection(
-            context, each, "the server's greeting" if is_greeted else "--as", is_trial=True
+            context, each, "the server's greeting" if is_greeted else "--as", True, is_wide_link(each, [data])
         )
         if is_greeted:
             connection.start_with_greeting()

@@ -10,16 +10,22 @@ from twdissect.model.records import Message
 MAX_NAMES: Final = 512
 
 MAIN_CHARACTERS: Final = ("main_character", "main_character2", "main_character3", "main_character4")
-NAMING_ROLES: Final = frozenset([*MAIN_CHARACTERS, "character_info"])
+NAMING_ROLES: Final = frozenset([*MAIN_CHARACTERS, "character_info", "character_add"])
 
 
 class CharacterNames(Serializable):
     def __init__(self, conversation: Conversation) -> None:
         self._conversation: Conversation = conversation
         self._own_vid: object = None  # the player's name is never forgotten
+        self._monsters: dict[int, str] = {}  # apart, so that they push out no player
 
     def see(self, role: str, message: Message) -> None:
         vid, name = message.fields.get("vid"), message.fields.get("name")
+        if role == "character_add" and isinstance(vid, int) and "race_name" in message.fields:  # by --names
+            self._monsters[vid] = message.fields["race_name"]
+            if len(self._monsters) > MAX_NAMES:
+                del self._monsters[next(iter(self._monsters))]
+            self._publish()
         if role in MAIN_CHARACTERS and isinstance(name, str):
             self._conversation.player, self._own_vid = name, vid
         if (

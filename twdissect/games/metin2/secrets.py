@@ -143,6 +143,8 @@ class _SecretWatch:
         is_cut_guess = message.uncertain and message.ignored and self._may_log_in(message, phase)
         if is_cut_guess and (holds_secret or _looks(message) is not Plausibility.RIGHT):
             return True  # the end of a password may pass for the start of a packet
+        if holds_secret and layer.uncounted and len(layer.own_fields()) > 1:
+            return message.ignored or "data" in message.fields  # in another size, the secret lies elsewhere
         if self._is_login_due(message, phase):
             if names.isdisjoint(phases.AROUND_LOGIN):
                 self._is_login_damaged = message.kind == "CG"
@@ -167,6 +169,8 @@ class _SecretWatch:
         data = message.parts[0].data
         if self._is_login_due(message, phase):
             self._is_login_damaged = message.kind == "CG"
+            return True
+        if message.kind in ("GD", "DG"):
             return True
         if (self._is_after_secret and message.id is None) or _overlap(
             self._logins + self._typed, data, start

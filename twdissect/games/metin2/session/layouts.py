@@ -42,10 +42,15 @@ class LayoutCheck:
             packet.notes.append(notes.no_layer(self._framer, message))
 
     def see_text(self, framed: FramedPacket, message: Message, packet: Packet, label: str) -> None:
-        """For a field whose text has a NUL, or is not all ASCII."""
+        """For a field whose text has a NUL, starts with a control byte, or is not all ASCII."""
         text, encoding = message.fields[label], self._framer.reading.encoding
         if "\0" in text:
             self._blame_for_nul(framed, message, packet, label)
+        elif text[0] < " " and text[0] not in "\t\r\n":  # as where a fork has put a flag before the text
+            expected = sum(field.width or 0 for field in fields_of(framed.format.layer))
+            self._blame(
+                framed, message, packet, expected, None, f"its {label} starts with a control byte", label
+            )
         elif not self._has_suggested_encoding and not message.uncertain:
             invalid = message.fields.get(f"{label}_hex")
             raw = bytes.fromhex(invalid) if invalid else text.encode(encoding, "replace")

@@ -84,6 +84,8 @@ DATABASE_BODIES = {
     "GD_ITEM_DESTROY": "DWORD id, DWORD owner",
     "GD_ITEM_FLUSH": "DWORD id",
     "GD_QUEST_SAVE": "TQuestTable flags[]",
+    "GD_ADD_MONARCH_MONEY": "int empire, int gold",
+    "DG_ADD_MONARCH_MONEY": "int empire, int gold",
     "DG_LOGIN_SUCCESS": "TAccountTable",
     "DG_PLAYER_DELETE_SUCCESS": "BYTE slot",
     "DG_ITEM_LOAD": "DWORD count, TPlayerItem items[count]",

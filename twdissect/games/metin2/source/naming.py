@@ -23,7 +23,7 @@ _PUBLIC_IN_ANY_PACKET = ("login", "name", "account", "sub")
 
 
 def snake_case(name: str) -> str:
-    words = re.findall("[a-z0-9]+", _WORD_BREAK.sub("_", name).lower())
+    words = re.findall("[a-z0-9]+", _WORD_BREAK.sub("_", name.replace("P2P", "P2p")).lower())
     joined = "_".join(words)[:LONGEST_NAME].rstrip("_") or "unnamed"
     return joined if joined[0].isalpha() else f"n{joined}"
 

@@ -3,6 +3,7 @@
 import re
 from contextlib import suppress
 from copy import copy
+from typing import Any
 
 from twdissect.cpp.problems import HeaderError, UnknownLayout
 from twdissect.fields.composites import Nested
@@ -28,7 +29,7 @@ def with_sub_packets(layer: type[GamePacket], bodies: Bodies) -> type[GamePacket
     sub = next((each for each in layer.own_fields() if each.label == "sub"), None)
     if lines is None or not isinstance(sub, Integer) or not (values := _sub_headers(layer, bodies)):
         return layer
-    moved = {number: values.get(name, number) for number, name in enumerate(lines)}  # by the classic number
+    moved = {number: values[name] for number, name in enumerate(lines) if name in values}
     names = {value: naming.snake_case(name) for name, value in reversed(values.items())}
     named = copy(sub)
     if layer.wire_name == "shop":  # its sub-headers keep our names
@@ -48,6 +49,7 @@ def with_sub_packets(layer: type[GamePacket], bodies: Bodies) -> type[GamePacket
             groups[value] = Nested(label, bodies.translator.interned(packet, inner, None)).when("sub", value)
 
     fields = [named if field is sub else _renumbered(field, moved) for field in layer.fields_desc]
+    fields = [field for field in fields if field is not None]
     data = fields.pop() if fields[-1].label == "data" else None
     if data and groups and (not data.condition or {*data.condition.values} <= {*groups}):  # type: ignore[misc]
         fields.append(Peek("data"))
@@ -80,9 +82,12 @@ def _by_name(layer: type[GamePacket], name: str, bodies: Bodies) -> str:
     return ""
 
 
-def _renumbered(field: WireField, moved: dict[int, int]) -> WireField:
+def _renumbered(field: WireField, moved: dict[int, int]) -> Any:
+    """`moved` has the fork's number for each classic one. None if the fork has none of the field's."""
     if not (field.condition and isinstance(numbers := field.condition.values, tuple)):
         return field
+    if not (kept := [int(each) for each in numbers if each in moved]):
+        return None
     if isinstance(field, BytesBySub):
-        return BytesBySub(field.name, {moved.get(sub, sub): size for sub, size in field.sizes.items()})
-    return copy(field).when("sub", *(moved.get(each, each) for each in map(int, numbers)))
+        return BytesBySub(field.name, {moved[each]: field.sizes[each] for each in kept})
+    return copy(field).when("sub", *(moved[each] for each in kept))

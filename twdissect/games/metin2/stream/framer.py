@@ -19,7 +19,7 @@ from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers import tables  # noqa: F401  (registers the layers)
 from twdissect.games.metin2.layers.fields import CodePageText, Line
 from twdissect.games.metin2.layers.kinds import GamePacket, UnknownDatabasePacket
-from twdissect.games.metin2.layers.wide.kinds import UnknownWidePacket, WidePacket
+from twdissect.games.metin2.layers.wide.kinds import UnknownWideDatabasePacket, UnknownWidePacket, WidePacket
 from twdissect.games.metin2.stream.plausibility import usual_front
 from twdissect.model.settings import RunConstant, Settings
 
@@ -44,11 +44,12 @@ class PacketFormat(RunConstant):
         self.decode: Any = decoder(layer, reading)
         self.has_length: bool = layer.length_type is not None
         self.size: int = NOT_YET if self.has_length else fixed_size(layer) or NOT_YET  # if it is constant
-        self.shortest: int = sum(
+        self.expected: int = sum(  # of the fields that it always has
             [field.width or 0 for field in fields if not (field.condition or field.is_optional)]
         )
-        if issubclass(layer, WidePacket):  # a length that is too short for the layer still frames it
-            self.shortest = layer.length_at + U16.layout.size
+        # Where every packet has a length, one that is too short for the layer still frames the packet.
+        header = layer.length_at + U16.layout.size if issubclass(layer, WidePacket) else layer.uncounted
+        self.shortest: int = header or self.expected
         self.longest: int = layer.longest
         is_opaque = self.has_length and type(fields[-1]) is Bytes and not fields[-1].condition
         self.longest_usual: int = LONGEST_USUAL_OPAQUE_PACKET if is_opaque else LONGEST_USUAL_PACKET
@@ -76,7 +77,9 @@ class PacketFormat(RunConstant):
         present = data[position : position + MAX_COUNTED_BYTES]
         # Scapy's own fields accept bytes that end early, but then they take the byte added here too.
         values, end, broken = read_layer(self.layer, present + b"\0")
-        counts = [values[need] for field in fields_of(self.layer) for need in field.needs if need in values]
+        counts = [
+            values.get(need) for field in fields_of(self.layer) if field.width != 0 for need in field.needs
+        ]
         if any(count and not 0 <= count <= MAX_COUNTED_BYTES for count in counts):
             return IMPOSSIBLE
         if isinstance(broken, Line) and not broken.may_start_with(present[end:]):
@@ -92,20 +95,25 @@ class Framer(RunConstant):
     def __init__(self, kind: type[GamePacket], reading: Reading, registry: Registry) -> None:
         self.kind: str = kind.wire_kind
         self.reading: Reading = reading
-        self.is_wide: bool = issubclass(kind, WidePacket)
+        self.is_wide: bool = kind.opcode_type is U16
         if self.is_wide:
             import_module("twdissect.games.metin2.layers.wide.tables")
         layers = registry.table(kind.wire_dialect, self.kind).values()
         self.layers: dict[int, type[GamePacket]] = {
-            layer.wire_id: layer for layer in layers if issubclass(layer, GamePacket)
+            layer.wire_id: layer for layer in layers if issubclass(layer, kind)
         }
         self.is_tailored: bool = any(  # by --headers or --load, to the server at hand
-            DEFAULT.table(kind.wire_dialect, each) != registry.table(kind.wire_dialect, each)
+            vars(layer).get("without_names", layer) is not stock.get(opcode)
             for each in ["CG", "GC", self.kind]
+            for stock in [DEFAULT.table(kind.wire_dialect, each)]
+            for opcode, layer in registry.table(kind.wire_dialect, each).items()
         )
         self.unknown: PacketFormat | None = None  # where every packet has a length, that of any opcode
-        if kind.length_type:
-            self.unknown = PacketFormat(UnknownWidePacket if self.is_wide else UnknownDatabasePacket, reading)
+        if kind.uncounted:
+            unknown = UnknownWideDatabasePacket if self.is_wide else UnknownDatabasePacket
+            self.unknown = PacketFormat(unknown, reading)
+        elif kind.length_type:
+            self.unknown = PacketFormat(UnknownWidePacket, reading)
         self._formats: dict[int, PacketFormat] = {}
         self._roles: dict[frozenset[str], dict[int, str]] = {}
 

@@ -89,7 +89,7 @@ def usual_front(layer: type[GamePacket]) -> tuple[int, re.Pattern[bytes]]:
 def _leading_fields(layer: type[Packet]) -> Iterator[WireField]:
     """Those that are always at the same place."""
     for field in fields_of(layer):
-        if not field.width or field.condition or field.is_optional:
+        if field.width is None or field.condition or field.is_optional:
             return
         yield from _leading_fields(field.layer) if isinstance(field, Nested) else [field]
 

@@ -3,7 +3,6 @@
 Each function returns None if it takes more bytes to tell.
 """
 
-from twdissect.fields.composites import fixed_size
 from twdissect.games.metin2.stream.framer import PacketFormat
 from twdissect.games.metin2.stream.trial import Result, StreamView, Trial
 from twdissect.model.records import NOTHING
@@ -36,7 +35,7 @@ def format_for_build(view: StreamView, narrow: PacketFormat, wide: PacketFormat)
     """For a packet in which a `long` counts. If only one build fits the bytes, that build is recorded."""
     if narrow.has_length:
         size = narrow.measure(view.data, 0)
-        fits = [fixed_size(each.layer) == size for each in (narrow, wide)]
+        fits = [each.expected == size for each in (narrow, wide)]
     else:
         fits = []
         for is_64_bit in False, True:
