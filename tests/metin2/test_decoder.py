@@ -93,7 +93,7 @@ def test_to_and_from_the_database(opens):
     packets = any_cut([(C, asked), (S, answered)], opens=opens, dialect="metin2-db")
     assert [(each.kind, each.id, each.name, each.size, each.fields) for each in messages(packets)[:4]] == [
         ("GD", 3, "player_load", 11, {"handle": 42, "data": "0700"}),
-        ("GD", 200, "unknown", 10, {"handle": 0, "data": "09"}),
+        ("GD", 200, "unknown", 10, {"handle": 0, "data": "***"}),
         ("GD", 1, "login", 11, {"handle": 0, "data": "***"}),
         ("DG", 36, "player_load_failed", 9, {"handle": 42, "data": ""}),
     ]

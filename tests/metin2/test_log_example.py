@@ -1,9 +1,12 @@
 """The manual's C++ for a traffic log is compiled, and what it prints is read."""
 
+import json
 import re
 import subprocess
 
-from tests.support import ROOT, needs, run_json
+import pytest
+
+from tests.support import ROOT, needs, run, run_json
 from tests.support.metin2 import made_up, recorded_turns
 
 # Stands in for the server. The same client connects twice, to a socket on the loopback interface.
@@ -92,3 +95,16 @@ def test_the_log_tells_who_closed(tmp_path):
     lines = [line.split() for line in (tmp_path / "traffic.log").read_text().splitlines()]
     said = [("server" if line[2].endswith(f":{port}") else "client", line[-1]) for line in lines]
     assert said == [("client", "fin"), ("server", "fin"), ("server", "close")]
+
+
+@pytest.mark.parametrize(
+    ("line", "ending"),
+    [
+        ("192.0.2.1:13000 > 192.0.2.7:40000 fin", "server closed"),
+        ("192.0.2.7:40000 > 192.0.2.1:13000 fin", "client closed"),
+    ],
+)
+def test_only_fin_names_the_side_that_closed(line, ending):
+    log = f"1 tcp 192.0.2.1:13000 > 192.0.2.7:40000 fd01ff4d000000e803000000000000\n2 tcp {line}\n"
+    (connection,) = json.loads(run("stats", "-", "--json", input=log).stdout)["connections"]
+    assert ending in connection["ending"]

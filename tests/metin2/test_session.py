@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from tests.support import run_json
 from tests.support.metin2 import (
     CLIENT_KEY,
     HANDSHAKE,

@@ -43,7 +43,8 @@ READING = Reading(show_secrets=True)
 
 
 def layers(kind):
-    return DEFAULT.table(KINDS[kind].wire_dialect, kind)
+    table = DEFAULT.table(KINDS[kind].wire_dialect, kind)
+    return {opcode: layer for opcode, layer in table.items() if issubclass(layer, KINDS[kind])}
 
 
 @pytest.fixture
@@ -109,7 +110,7 @@ def test_the_packets_of_which_only_a_size_or_a_name_is_known():
     assert {opcode: fixed_size(layers("GC")[opcode]) for opcode in wanted} == wanted
     for kind, row in re.findall(r"^\| (GD|DG) \| (.*) \|$", description("## 9.", "## 10."), re.M):
         named = {int(opcode): name for opcode, name in re.findall(r"(\d+) (\w+)", row)}
-        assert {opcode: layer.__name__ for opcode, layer in layers(kind).items() if opcode < 256} == named
+        assert {opcode: layer.__name__ for opcode, layer in layers(kind).items()} == named
 
 
 @pytest.mark.parametrize("kind", KINDS)

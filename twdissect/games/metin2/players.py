@@ -17,15 +17,14 @@ class CharacterNames(Serializable):
     def __init__(self, conversation: Conversation) -> None:
         self._conversation: Conversation = conversation
         self._own_vid: object = None  # the player's name is never forgotten
-        self._monsters: dict[int, str] = {}  # apart, so that they push out no player
+        self._monsters: set[int] = set()
 
     def see(self, role: str, message: Message) -> None:
         vid, name = message.fields.get("vid"), message.fields.get("name")
-        if role == "character_add" and isinstance(vid, int) and "race_name" in message.fields:  # by --names
-            self._monsters[vid] = message.fields["race_name"]
-            if len(self._monsters) > MAX_NAMES:
-                del self._monsters[next(iter(self._monsters))]
-            self._publish()
+        if role == "character_add":
+            name = message.fields.get("race_name")  # by --names
+            if name and isinstance(vid, int):
+                self._monsters.add(vid)
         if role in MAIN_CHARACTERS and isinstance(name, str):
             self._conversation.player, self._own_vid = name, vid
         if (
@@ -36,6 +35,9 @@ class CharacterNames(Serializable):
         ):
             names = {**self._conversation.names, vid: name}
             if len(names) > MAX_NAMES:
-                for oldest in [each for each in names if each != self._own_vid][: MAX_NAMES // 4]:
+                others = [each for each in names if each != self._own_vid]
+                others.sort(key=lambda each: each not in self._monsters)  # so they push out no player
+                for oldest in others[: MAX_NAMES // 4]:
                     del names[oldest]
+                self._monsters &= set(names)
             self._conversation.names = FrozenDict(names)
