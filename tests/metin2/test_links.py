@@ -94,6 +94,12 @@ def test_a_link_is_detected(dialect, segments, names):
     assert [each[:2] for each in found] == [(dialect, name) for name in names]
 
 
+def test_a_scrubbed_link_is_still_detected(tmp_path):
+    log = log_of((UP, db(255, ADDRESS + bytes(9))), (UP, db(30, b"item")))
+    run("read", "-", "--scrub", "-w", tmp_path / "scrubbed.pcap", input=log)
+    assert [each["dialect"] for each in run_json("read", tmp_path / "scrubbed.pcap")] == ["metin2-db"] * 2
+
+
 def test_foreign_tcp_is_no_link():
     draw = random.Random(1)
     foreign = [

@@ -9,14 +9,16 @@ from typing import Final
 
 from twdissect.games.metin2 import BETWEEN_CORES, DATABASE
 
+_ADDRESS: Final = rb"(?:\d{1,3}(?:\.\d{1,3}){3}|x{4}[x\d]{3,11})"  # or what --scrub leaves of it
 _NAME: Final = rb"(?=[\w\x80-\xff\[\]]{2,64}\0)"
 _PLAYER: Final = rb"...\0[\1-\3]...\0[\x01-\x63]"  # a pid, an empire, a map and a channel
 _SETUP: Final = rb"\x09..[\x01-\x63]"  # a port and a channel
 _SIGNS: Final = re.compile(
-    rb"(?P<database>(?:[\x09\xff]|[\x07\xff]\x90)\0{4}...\0(?:.{8})?\d{1,3}(?:\.\d{1,3}){3}\0"
+    rb"(?P<database>(?:[\x09\xff]|[\x07\xff]\x90)\0{4}...\0(?:.{8})?%b\0"
     rb"|(?:\x0a|\x08\x90)\0{4}\x04\0{3}..\0\0(?:\Z|..{4,5}...\0))"
     rb"|\x09\x80\x07\0..[\x01-\x63](?:\Z|.\x80)"
-    rb"|(?:%b)?\x01(?:\x80[\x27\x4f]\0)?%b(?:.{25}|.{65})%b(?:\Z|[\x01\x09])" % (_SETUP, _NAME, _PLAYER),
+    rb"|(?:%b)?\x01(?:\x80[\x27\x4f]\0)?%b(?:.{25}|.{65})%b(?:\Z|[\x01\x09])"
+    % (_ADDRESS, _SETUP, _NAME, _PLAYER),
     re.DOTALL,
 )
 _LONE_SETUP: Final = re.compile(_SETUP, re.DOTALL)

@@ -34,7 +34,7 @@ class NameTable:
         self.ranges: list[tuple[int, int, str]] = []
         for first, last, _, rest in (row.groups() for row in rows if separator != " " or row[3] == " "):
             cells = next(csv.reader([rest], delimiter=separator.strip() or "\t"))
-            self.names[int(first)] = name = cells[0].strip()[:LONGEST_NAME]
+            self.names[int(first)] = name = cells[0].partition("\0")[0].strip()[:LONGEST_NAME]
             if last:
                 self.ranges.append((int(first), int(last), name))
         self.ranges.sort()
