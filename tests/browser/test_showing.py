@@ -172,7 +172,8 @@ def test_metin2_has_the_characters_in_view():
 def test_every_place_lies_on_the_plot(size):
     viewport = Viewport()
     for places in ([(0, 0)], [(-(2**31), 5), (2**31, -900)], [(7, 7), (7, 90_000)], [(3, 3), (4, 4)]):
-        assert all(0 <= x < size[0] and 0 <= y < size[1] for x, y in viewport.cells(places, *size, 1600))
+        cells = map(viewport.fit(places, *size, 1600).cell, places)
+        assert all(0 <= x < size[0] and 0 <= y < size[1] for x, y in cells)
 
 
 @asynchronous

@@ -18,20 +18,24 @@ from rich.theme import Theme
 import twdissect
 from tests.support import CAPTURES, ROOT, run
 from tests.support.fuzz_inputs import CUT, WAYS_IN, record, records
+from tests.support.maps import map_file
 from tests.support.pipeline import dissect, exported
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame
 from twdissect.capture.target import Target
 from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable
+from twdissect.engine.world import BadMap
 from twdissect.fields.registry import DEFAULT
 from twdissect.filter import FilterError, compile_filter
+from twdissect.games.teeworlds.map_file import read_terrain
 from twdissect.model.settings import RunConstant, Settings
 from twdissect.outputs.breakdown import Breakdown
 from twdissect.outputs.brief import Brief
 from twdissect.outputs.export.chat import ChatExport
 from twdissect.outputs.export.maps import MapExport
 from twdissect.outputs.export.positions import PositionExport
+from twdissect.outputs.flow.view import FlowView
 from twdissect.outputs.json import JsonLines
 from twdissect.outputs.look import RenderOptions
 from twdissect.outputs.pcap import Saver
@@ -84,6 +88,17 @@ def name_files(data):
         result = run("decode", "--as=metin2", "--to=client", "--names", folder, ground_add, exit_code=None)
         assert result.exit_code == 0 or (result.exit_code, result.stderr.count("\n")) == (2, 1)
         assert "\x1b" not in result.output
+
+
+def map_walls(data):
+    with suppress(BadMap):
+        terrain = read_terrain(memoryview(data))
+        assert len(terrain.tiles) == terrain.width * terrain.height > 0
+
+
+def map_seeds():
+    tiles = bytes([1, 0, 2, 0, 0, 0, 0, 0, 9, 0, 0, 0]) * 4
+    return [map_file(4, 3, tiles, version, layer) for version in (3, 4) for layer in (3, 4)]
 
 
 def name_seeds():
@@ -146,6 +161,9 @@ def through_every_view(source, census, chosen):
         choice.matches(packet)
         counter.add(packet)
         printed.writelines(view.lines([packet]).decode() for view in views)
+    flow = FlowView(look, choice.highlights)
+    flow.see(packets, packets)
+    printed.write(flow.rest().decode())
     report = counter.report(census)
     json.loads(report.json_line())
     if len(packets) % 8 == 1:  # rich's tables take longer than all the rest
@@ -228,5 +246,6 @@ TARGETS = {
 }
 TARGETS["headers"] = fork_source, fork_seeds
 TARGETS["names"] = name_files, name_seeds
+TARGETS["map"] = map_walls, map_seeds
 TARGETS["filter"] = display_filter, lambda: map(str.encode, FILTERS)
 TARGETS["wireshark"] = wireshark_channel, wireshark_seeds

@@ -38,7 +38,7 @@ Pane {
     scrollbar-background-hover: ansi_default;
     scrollbar-background-active: ansi_default;
 }
-PacketList, TextPage, #world { height: 3fr; }
+PacketList, TextPage, DiagramPane, #world { height: 3fr; }
 #details { height: 4fr; }
 ConnectionTable { height: 2; max-height: 50%; }
 FieldTree, Plot { width: 1fr; }
@@ -68,6 +68,7 @@ class Browser(App[None], inherit_bindings=False):
         session: BrowserSession,
         opens_items: bool = False,
         is_brief: bool = False,
+        opens_diagram: bool = False,
     ) -> None:
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"  # for the terminal's own background, so it suits light ones too
@@ -75,7 +76,7 @@ class Browser(App[None], inherit_bindings=False):
         self.console.push_theme(Theme(STYLES))
         self.session, self.packet_screen = session, PacketScreen(session, opens_items, is_brief)
         self.crash: BaseException | None = None
-        self.is_stopped = False
+        self.is_stopped, self._opens_diagram = False, opens_diagram
         self._has_progress, self._warnings_said = asyncio.Event(), 0
 
     def get_default_screen(self) -> PacketScreen:
@@ -91,6 +92,8 @@ class Browser(App[None], inherit_bindings=False):
 
         self.session.loader.on_progress = on_progress
         self._follow_progress()
+        if self._opens_diagram:
+            self.call_later(self.action_command, "d")
 
     def stop(self) -> None:
         """Ends the application soon. A signal's handler may call this at any moment."""

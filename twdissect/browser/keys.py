@@ -48,10 +48,10 @@ SECTIONS = {
         KeyEntry("g G", "first, last; also Home End"),
         KeyEntry("Tab", "next pane", _pair("tab", "shift+tab", views.next_pane)),
         KeyEntry("J K", "next packet, from any pane", _pair("J", "K", navigation.step)),
-        _key(":", "go to a frame", navigation.ask_frame),
+        _key(":", "go to a frame or a time", navigation.ask_frame_or_time),
         _key("s", "search for text or hex", navigation.ask_search),
         KeyEntry("n N", "next, previous hit", _pair("n", "N", navigation.search)),
-        KeyEntry("] [", "next, previous warning", _pair("]", "[", navigation.go_to_fault)),
+        KeyEntry("] [", "next warning or stall", _pair("]", "[", navigation.go_to_fault)),
         KeyEntry("} {", "next, previous note", _pair("}", "{", navigation.go_to_note)),
         _key("o", "original, or delta's base", navigation.go_to_origin),
         KeyEntry("Backspace", "back from a jump", {"backspace,ctrl+o": navigation.go_back}),
@@ -66,6 +66,8 @@ SECTIONS = {
     "Show": [
         _key("e", "explain what is selected", views.explain_selected),
         _key("c", "the connections", views.toggle_connections),
+        _key("t", "the verdict and the timeline", views.toggle_timeline),
+        _key("d", "the connection's diagram", views.toggle_diagram),
         _key("p", "the players and their places", views.toggle_world),
         _key("z", "zoom in on the pane", views.toggle_zoom),
         _key("S", "unmask or mask secrets", views.toggle_secrets),
@@ -89,16 +91,18 @@ COMMANDS = {
     for entry in entries
     for key, command in entry.commands.items()
 }
-ON_EVERY_SCREEN = ("?", "c", "/")
-# A narrow terminal cuts the footer's end off; 80 columns end after `w`.
+ON_EVERY_SCREEN = ("?", "c", "t", "d", "/")
+# A narrow terminal cuts the footer's end off; 80 columns end after `p`.
 _FOOTER = {
     "?": "keys",
     "q": "quit",
     "/": "filter",
+    "c": "connections",
+    "t": "timeline",
+    "d": "diagram",
+    "p": "players",
     "tab": "pane",
     "s": "search",
-    "c": "connections",
-    "p": "players",
     "w": "save",
     "e": "explain",
     "f": "filter on field",

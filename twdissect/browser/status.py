@@ -26,7 +26,7 @@ def status_line(session: BrowserSession, width: int) -> Text:
 
 
 def _counts(session: BrowserSession, room: int) -> Text:
-    total, faults = len(session.rows), len(session.rows.faults)
+    total, faults = len(session.rows), session.rows.faults
     counts = [Text(counted(total, "packet"))]
     if session.matches:
         counts = [Text(f"{len(session.shown):,} of {counted(total, 'packet')}")]

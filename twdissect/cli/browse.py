@@ -46,6 +46,14 @@ THREAD_TURN_SECONDS = 0.001  # with Python's 5 ms, a key would wait for the load
 @capture_options
 @shared("-c", "count", metavar="COUNT", type=click.IntRange(1))
 @click.option("-w", "target", metavar="FILE", help="On quitting, save the marked or shown packets.")
+@click.option(
+    "--map",
+    "map_files",
+    metavar="FILE",
+    type=click.Path(exists=True, dir_okay=False, path_type=Path),
+    multiple=True,
+    help="A map that the capture does not download, for its walls.",
+)
 @force_option
 @shared("--with-context", is_flag=True)
 @shared("--scrub", is_flag=True)
@@ -57,6 +65,7 @@ def browse(
     promiscuous: bool,
     count: int | None,
     target: str | None,
+    map_files: tuple[Path, ...],
     force: bool,
     scrub: bool,
     with_context: bool,
@@ -80,7 +89,9 @@ def browse(
     from twdissect.browser.session import BrowserSession
     from twdissect.browser.store.loader import Capture
     from twdissect.browser.store.recording import InputRecording
+    from twdissect.outputs.export.demos import read_map
 
+    maps = [*map(read_map, map_files)]
     warnings: list[str] = []
     census, settings = display.census, display.settings
     census.warn = warnings.append
@@ -99,7 +110,7 @@ def browse(
             capture = Capture(stored.name, stored.read(census), census, settings, stored.size)
             originals = stored.originals
         saver = InputSaver(originals, settings, scrub, with_context)
-        capture = capture._replace(time_format=display.options.time_format, most=count or math.inf)
+        capture = capture._replace(time_format=display.options.time_format, most=count or math.inf, maps=maps)
         history_file = Path(click.get_app_dir("twdissect"), "filter_history")
         expression = click.get_current_context().params["expression"]
         session = BrowserSession(capture, saver.save, expression or "", warnings, history_file)
@@ -152,6 +163,7 @@ def _run(session: "BrowserSession", display: Display, save: Callable[[], None]) 
             session,
             opens_items=display.options.lists_items,
             is_brief=display.options.view == "brief" and not display.options.dumps_hex,
+            opens_diagram=display.options.view == "flow",
         )
         signals.defer(browser.stop)
         gc.freeze()  # or each full collection would walk Scapy and Textual, for as long as a key may take

@@ -14,6 +14,7 @@ from twdissect.capture.files import GAME_FORMATS, FileReader
 from twdissect.capture.records import Datagram, Transport
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.lag import LagEvents, LossSample
+from twdissect.engine.world import BadMap, Terrain, World
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.model.records import NOTHING, Message, Packet
 from twdissect.model.settings import Settings
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
     from twdissect.engine.recorder import Recorder
     from twdissect.engine.reference import Reference
-    from twdissect.engine.world import World
     from twdissect.redact.finder import SecretFinder
     from twdissect.redact.pseudonyms import Pseudonyms
     from twdissect.redact.scrubber import Scrubber
@@ -57,6 +57,7 @@ class Game(Protocol):
     quiet_seconds: float  # a silence that is too long for a running connection
     has_code_page: bool = False  # its text is in the code page of --encoding, and not in UTF-8
     shares_player_ids: bool = False  # all clients of a server know a player by the same id
+    has_map_files: bool = False  # it implements `read_terrain`
     reads_source: bool = False  # it implements `load_source`
     stock_name: str = "stock"  # what its users call the protocol that its forks start from
     unmapped_item: str = ""  # its name for a snapshot item whose type has not been announced yet
@@ -108,6 +109,9 @@ class Game(Protocol):
     def demo_recorder(self, dialect: str, write: Callable[[bytes], None]) -> Recorder | None:
         """`write` takes all of the demo that follows its head and its map."""
         return None
+
+    def read_terrain(self, map_file: memoryview) -> Terrain:
+        raise BadMap("is no map of this game")
 
     def load_source(self, folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
         """Registers the layers that the C++ source of --headers declares, and returns the warnings."""

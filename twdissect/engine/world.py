@@ -10,6 +10,7 @@ from twdissect.model.records import Packet
 
 WHISPER = "whisper"
 COMMAND = "command"
+AIR, WALL, HAZARD = range(3)  # the kinds of tile
 
 
 class ChatLine(Struct, gc=False):
@@ -69,8 +70,22 @@ class Actor(Struct):
 class Landmark(Struct):
     """A thing that helps to find one's way on the plot."""
 
-    symbol: str
+    name: str
+    symbol: str  # neither a letter nor a digit, which stand for actors
     place: tuple[int, int]
+
+
+class Terrain(Struct, eq=False):
+    """A map's tiles, whose upper left corner is the place (0, 0)."""
+
+    width: int
+    height: int
+    tile_size: int  # in the units of places
+    tiles: bytes  # their kinds, row by row
+
+
+class BadMap(Exception):
+    """Its text follows the map's name, as in "is damaged"."""
 
 
 class Scene(Struct):
@@ -80,6 +95,7 @@ class Scene(Struct):
     landmarks: Sequence[Landmark] = ()
     smallest_span: int = 1  # the plot shows no less of the map than this, from left to right
     caveat: str = ""  # why it may be out of date
+    map: MapOffer | None = None  # as the server named it
 
 
 class World(Protocol):

@@ -1,20 +1,23 @@
-"""Commands that go to another packet: by its number, a search, a fault, a mark or a reference."""
+"""Commands that go to another packet: by its number or time, a search, a fault, a mark or a reference."""
 
+import re
 import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from datetime import UTC, datetime, timedelta
 from functools import partial
 from itertools import chain
-from typing import get_args
 
 from twdissect.browser.details import message_of
 from twdissect.browser.prompt import Question, Refusal
 from twdissect.browser.screens.packets import PacketScreen
-from twdissect.browser.session import JumpStart
+from twdissect.browser.session import BrowserSession, JumpStart
 from twdissect.browser.store.search import Query, Search
-from twdissect.model.records import Message, Severity
+from twdissect.fields.node import NodeNote
+from twdissect.model.records import Message
 
 SEARCH_HINT = "Text of a row, a field or a note; or bytes in hex, such as 0x04 or 04 0a."
+PLACE_HINT = "A frame, as in 152; seconds from the start, as in 90s or 12.5; or a clock time, as in 15:04:05."
 NEAR_HIT_SECONDS = 0.03  # a hit that comes so soon is shown before the next key is taken
 LONGEST_FRAME = 18  # digits
 
@@ -23,15 +26,15 @@ def step(screen: PacketScreen, by: int) -> None:
     screen.packets.move(screen.packets.cursor + by)
 
 
-def ask_frame(screen: PacketScreen) -> None:
+def ask_frame_or_time(screen: PacketScreen) -> None:
     def take(text: str) -> None:
-        digits = text.strip().removeprefix("#").replace(",", "")
-        if digits and not (digits.isdecimal() and len(digits) <= LONGEST_FRAME):
-            raise Refusal("A frame is a whole number.")
-        if digits:
-            _go_to_frame(screen, int(digits))
+        text = text.strip().removeprefix("#").replace(",", "")
+        if text.isdecimal() and len(text) <= LONGEST_FRAME:
+            go_to_frame(screen, int(text))
+        elif text and screen.session.rows:
+            _go_to_time(screen, _time_of(text, screen.session))
 
-    screen.prompt.ask(Question("go to frame", take))
+    screen.prompt.ask(Question("go to", take, hint=PLACE_HINT))
 
 
 def go_to_origin(screen: PacketScreen) -> None:
@@ -44,7 +47,7 @@ def go_to_origin(screen: PacketScreen) -> None:
             "This packet has no resend or delta whose original or base is in the capture.", "warning"
         )
     else:
-        _go_to_frame(screen, frame)
+        go_to_frame(screen, frame)
 
 
 def go_back(screen: PacketScreen) -> None:
@@ -56,13 +59,13 @@ def go_back(screen: PacketScreen) -> None:
 
 
 def go_to_fault(screen: PacketScreen, by: int) -> None:
-    if _go_to_next(screen, screen.session.rows.faults, by, "has a warning or an error"):
-        _select_note(screen, ("warning", "error"))
+    if _go_to_next(screen, screen.session.rows.troubles, by, "has a warning, an error or a stall"):
+        _select_note(screen, lambda note: note.severity != "info" or note.code == "stall")
 
 
 def go_to_note(screen: PacketScreen, by: int) -> None:
     if _go_to_next(screen, screen.session.rows.noted, by, "has a note"):
-        _select_note(screen, get_args(Severity))
+        _select_note(screen, lambda note: True)
 
 
 def go_to_mark(screen: PacketScreen, by: int) -> None:
@@ -110,11 +113,11 @@ def _show_found(screen: PacketScreen, search: Search) -> None:
         screen.select_field(path)
 
 
-def _select_note(screen: PacketScreen, severities: Sequence[str]) -> None:
+def _select_note(screen: PacketScreen, is_wanted: Callable[[NodeNote], bool]) -> None:
     details = screen.details()
     for path in details.paths() if details else ():
         for note in path[-1].notes:
-            if note.severity in severities:
+            if is_wanted(note):
                 screen.select_field(path, note)
                 return
 
@@ -123,7 +126,7 @@ def _origin(message: Message) -> int | None:
     return message.first_frame or (message.snapshot.base_frame if message.snapshot else None)
 
 
-def _go_to_frame(screen: PacketScreen, frame: int) -> None:
+def go_to_frame(screen: PacketScreen, frame: int) -> None:
     rows = screen.session.rows
     index = rows.index_of(frame)
     if index >= len(rows):
@@ -135,6 +138,31 @@ def _go_to_frame(screen: PacketScreen, frame: int) -> None:
         screen.session.say(f"Frame {frame} holds no game packet of its own; this is the next.")
     if index >= 0:
         _jump(screen, index)
+
+
+def _time_of(text: str, session: BrowserSession) -> float:
+    """A clock time is in the list's zone, and on the capture's first day unless only the next day has it."""
+    start, end = session.rows[0].time or 0.0, session.rows[len(session.rows) - 1].time or 0.0
+    if re.fullmatch(r"\d+\.?\d* ?s?", text, re.ASCII):
+        return start + float(text.removesuffix("s"))
+    try:
+        zone = UTC if session.capture.time_format.startswith("u") else None
+        clock = datetime.strptime(text, "%H:%M" + ":%S" * (text.count(":") > 1) + ".%f" * ("." in text))
+        moment = datetime.combine(datetime.fromtimestamp(start, zone), clock.time(), zone)
+        next_day = (moment + timedelta(days=1)).timestamp()
+        return next_day if moment.timestamp() < start and next_day <= end else moment.timestamp()
+    except (ValueError, OverflowError, OSError):
+        raise Refusal(PLACE_HINT) from None
+
+
+def _go_to_time(screen: PacketScreen, wanted: float) -> None:
+    """To the first packet in the list that has this time, as far as the list's three decimals tell."""
+    session, shown = screen.session, screen.session.shown
+    position = bisect_left(shown, wanted - 0.0005, key=lambda index: session.rows[index].time or 0.0)
+    if position == len(shown):
+        session.say(f"That is after the list's last packet{'' if session.is_complete else ' so far'}.")
+    if shown:
+        _jump(screen, shown[min(position, len(shown) - 1)])
 
 
 def _go_to_next(screen: PacketScreen, indexes: Sequence[int], by: int, quality: str) -> bool:

@@ -1,18 +1,30 @@
-"""Commands that change what is in sight: panes, the world, secrets, the connections and `explain`."""
+"""Commands that change what is in sight: panes, the world, secrets, the screens over them, and `explain`."""
 
 from collections.abc import Iterator
 from functools import partial
 
+from rich.console import Group, RenderableType
+from rich.text import Text
+
 from twdissect.browser.commands.filters import apply_filter, show_connection
+from twdissect.browser.commands.navigation import go_to_frame
 from twdissect.browser.details import Path, message_of
 from twdissect.browser.screens.connections import ConnectionScreen
+from twdissect.browser.screens.diagram import DiagramScreen
 from twdissect.browser.screens.packets import PacketScreen
 from twdissect.browser.screens.page import PageScreen
-from twdissect.browser.store.passes import ConnectionsPass
+from twdissect.browser.store.passes import ConnectionsPass, DiagramPass
+from twdissect.common.text import printable
 from twdissect.fields.foreign import fields_of
 from twdissect.model.item_nodes import ItemNode
 from twdissect.model.tree import LEFT_OVER, Branch, FramingNode
 from twdissect.outputs import explain
+from twdissect.outputs.stats import summary
+from twdissect.outputs.stats.clock import Clock
+from twdissect.outputs.stats.groups import row_groups
+from twdissect.outputs.stats.timeline_text import timeline_lines
+
+MOST_TIMELINE_ROWS = 128
 
 
 def next_pane(screen: PacketScreen, by: int) -> None:
@@ -59,16 +71,61 @@ def quit_browser(screen: PacketScreen) -> None:
 
 
 async def toggle_connections(screen: PacketScreen) -> None:
-    session, was_open = screen.session, isinstance(screen.app.screen, ConnectionScreen)
+    if _makes_way_for(screen, "connections"):
+        _count(screen)
+        enter = partial(_enter_connection, screen)
+        await screen.app.push_screen(ConnectionScreen(screen.session, _selected_connection(screen), enter))
+
+
+async def toggle_timeline(screen: PacketScreen) -> None:
+    if _makes_way_for(screen, "timeline"):
+        counting, time_format = _count(screen), screen.session.capture.time_format
+        content = partial(_timeline, counting, time_format)
+        await screen.app.push_screen(PageScreen(screen.session, "timeline", content, lambda: counting.report))
+
+
+async def toggle_diagram(screen: PacketScreen) -> None:
+    """Of the connection under the cursor, in the list or among the connections."""
+    top = screen.app.screen
+    number = top.selected if isinstance(top, ConnectionScreen) else _selected_connection(screen)
+    if number is not None and _makes_way_for(screen, "diagram"):
+        job = DiagramPass(screen.session.loader, number)
+        screen.run_job(job)
+        await screen.app.push_screen(DiagramScreen(screen.session, job, partial(_enter_frame, screen)))
+
+
+def _makes_way_for(screen: PacketScreen, title: str) -> bool:
+    """Closes all screens over the packets. False if this one was on top, since its key then closes it."""
+    was_open = screen.app.screen.title == title
     screen.close_other_screens()
-    if was_open:
-        return
+    return not was_open
+
+
+def _count(screen: PacketScreen) -> ConnectionsPass:
+    session = screen.session
     if session.connections_pass is None:
         session.replay.forget()
         session.connections_pass = ConnectionsPass(session.loader)
         screen.run_job(session.connections_pass)
-    wanted = None if screen.selected is None else session.rows[screen.selected].connection
-    await screen.app.push_screen(ConnectionScreen(session, wanted, partial(_enter_connection, screen)))
+    return session.connections_pass
+
+
+def _selected_connection(screen: PacketScreen) -> int | None:
+    return None if screen.selected is None else screen.session.rows[screen.selected].connection
+
+
+def _timeline(counting: ConnectionsPass, time_format: str, width: int) -> RenderableType:
+    if (report := counting.report) is None:
+        return Text("Counting…", "faint")
+    clock = Clock(report.origin, time_format)
+    verdict = summary.findings(report, clock, False)[: summary.VERDICT_SENTENCES]
+    lines = timeline_lines(report, row_groups(report, MOST_TIMELINE_ROWS), clock, width)
+    return Group(Text(printable(" ".join(verdict)), "title"), "", *lines)
+
+
+def _enter_frame(screen: PacketScreen, frame: int) -> None:
+    screen.close_other_screens()
+    go_to_frame(screen, frame)
 
 
 def _enter_connection(screen: PacketScreen, number: int) -> None:

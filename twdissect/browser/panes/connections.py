@@ -6,11 +6,12 @@ from rich.text import Text
 
 from twdissect.browser.panes.columns import Cell, Columns
 from twdissect.browser.panes.pane import Pane, bind
-from twdissect.common.text import printable
 from twdissect.outputs.stats.connection_text import COMPARED_TITLES, compared_cells, hidden_titles
+from twdissect.outputs.stats.groups import Group, is_in_trouble, status
 from twdissect.outputs.stats.report import CaptureReport, ConnectionReport
 
-TITLES = (*COMPARED_TITLES, ">faults", "ending")
+_STATUS_PLACE = COMPARED_TITLES.index("player") + 1  # where no narrow terminal cuts it off
+TITLES = (*COMPARED_TITLES[:_STATUS_PLACE], "status", *COMPARED_TITLES[_STATUS_PLACE:], ">faults")
 MOST_MEASURED = 500  # connections whose cells decide the widths of the columns
 
 
@@ -33,7 +34,7 @@ class ConnectionTable(Pane):
         self.report = report
         self._connections = sorted(report.connections, key=lambda each: each.browsing)
         largest = sorted(report.connections, key=lambda each: each.bytes)[-MOST_MEASURED:]
-        self._columns = Columns.fitting(TITLES, map(_cells, [*largest, *report.connections[-1:]]))
+        self._columns = Columns.fitting(TITLES, map(self._cells, [*largest, *report.connections[-1:]]))
         playing = [each for each in report.connections if not each.browsing]
         hidden = hidden_titles(playing, self.app.size.width)
         self._columns.widths = [
@@ -75,12 +76,19 @@ class ConnectionTable(Pane):
 
     def line(self, index: int) -> Text:
         connection = self._connections[index]
-        line = self._columns.line(_cells(connection))
+        line = self._columns.line(self._cells(connection))
         if connection.browsing:
             line.stylize_before("faint")
         return line
 
-
-def _cells(connection: ConnectionReport) -> list[Cell]:
-    faults = Text(f"{connection.faults:,}" if connection.faults else "", "warning")
-    return [*compared_cells(connection), faults, Text(printable(connection.ending), "faint")]
+    def _cells(self, connection: ConnectionReport) -> list[Cell]:
+        word = status(Group([connection]), self.report.hitches if self.report else [])
+        if is_in_trouble(connection):
+            state = Text(f"! {word or 'faults'}", "warning")
+        elif connection.cause or connection.entered is False:
+            state = Text(word)
+        else:
+            state = Text("browsing") if connection.browsing else Text("ok", "good")
+        cells = compared_cells(connection)
+        faults = Text(f"{connection.faults:,}" if connection.faults else "", "warning")
+        return [*cells[:_STATUS_PLACE], state, *cells[_STATUS_PLACE:], faults]

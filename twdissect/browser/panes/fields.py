@@ -101,11 +101,10 @@ class FieldTree(Pane):
         self._return_to(path, note)
 
     def _return_to(self, path: Path, note: NodeNote | None = None) -> None:
-        lines = enumerate(self._lines)
-        own = [
-            index for index, line in lines if path and line.path[-1] is path[-1] and line.note is note
-        ] or [0]
+        of_node = [index for index, line in enumerate(self._lines) if path and line.path[-1] is path[-1]]
+        own = [index for index in of_node if self._lines[index].note is note] or [0]
         self.reveal(own[-1], is_far=True)  # all of it, if it runs over several lines
+        self.reveal(min(of_node, default=0))  # and the field that a note is about
         self.place(own[0])
 
     def _is_unfolded(self) -> bool:

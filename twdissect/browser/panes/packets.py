@@ -2,6 +2,7 @@
 
 from functools import lru_cache
 
+from rich.cells import cell_len
 from rich.text import Text
 from textual import events, on
 from textual.geometry import Region
@@ -12,12 +13,16 @@ from twdissect.browser.panes.columns import Columns
 from twdissect.browser.panes.pane import ACCENT, Pane, bind
 from twdissect.browser.session import BrowserSession
 from twdissect.browser.store.rows import PacketRow
+from twdissect.common.text import printable
 from twdissect.outputs.theme import STYLES
 from twdissect.outputs.time_column import TimeColumn
 
-TITLES = (">frame", ">time", ">conn", "route", "dialect", ">bytes", "messages")
-ROOM_FOR_MESSAGES = 45  # the route and the dialect are left out if they leave less
+TITLES = (">frame", ">time", ">conn", "player", "route", "dialect", ">bytes", "messages")
+ROOM_FOR_MESSAGES = 45
+LONGEST_NAME = 12
 
+# The first choice that leaves that room is taken.
+_LEFT_OUT = ((), ("dialect",), ("route",), ("route", "dialect"), ("route", "dialect", ">bytes"))
 _ARROWS = {"to_server": "→", "to_client": "←"}
 _SIGNS = {"warning": "!", "error": "×"}  # for terminals without colours
 
@@ -44,7 +49,8 @@ class PacketList(Pane):
 
     def line(self, index: int) -> Text:
         packet_index = self.session.shown[index]
-        return self._drawn(packet_index, self._time(index), packet_index in self.session.marks)
+        is_marked = packet_index in self.session.marks
+        return self._drawn(packet_index, self._time(index), self._player(self._row(index)), is_marked)
 
     def whole_row(self) -> str:
         """Under the cursor, with its route, and nothing cut."""
@@ -77,6 +83,10 @@ class PacketList(Pane):
     def _row(self, index: int) -> PacketRow:
         return self.session.rows[self.session.shown[index]]
 
+    def _player(self, row: PacketRow) -> str:
+        """A connection's first packets come before its player's name."""
+        return printable(row.player or self.session.loader.journal.worlds.players.get(row.connection, ""))
+
     def _time(self, index: int) -> str:
         rows, time_format = self.session.rows, self.session.capture.time_format
         times = TimeColumn(time_format, rows[0].time or 0.0)
@@ -89,18 +99,29 @@ class PacketList(Pane):
     def _fit_columns(self) -> None:
         for index in range(self.top, min(self.count(), self.top + self.room)):
             row = self._row(index)
-            cells = row.frame, self._time(index), f"{row.connection} →", row.route, row.dialect, row.length
+            name = " " * min(LONGEST_NAME, cell_len(self._player(row)))
+            cells = (
+                row.frame,
+                self._time(index),
+                f"{row.connection} →",
+                name,
+                row.route,
+                row.dialect,
+                row.length,
+            )
             self._widest = [max(old, len(str(new))) for old, new in zip(self._widest, cells, strict=True)]
-        widths = list(self._widest)
-        for optional in (TITLES.index("route"), TITLES.index("dialect")):
-            if self.line_width - Columns(TITLES, widths).width < ROOM_FOR_MESSAGES:
-                widths[optional] = 0
+        for left_out in _LEFT_OUT:
+            widths = [
+                0 if title in left_out else width for title, width in zip(TITLES, self._widest, strict=False)
+            ]
+            if self.line_width - Columns(TITLES, widths).width >= ROOM_FOR_MESSAGES:
+                break
         widths.append(max(1, self.line_width - Columns(TITLES, widths).width - 2))
         if widths != self._columns.widths:
             self._columns, self._has_routes = Columns(TITLES, widths), bool(widths[TITLES.index("route")])
             self._drawn.cache_clear()
 
-    def _draw(self, packet_index: int, time: str, is_marked: bool) -> Text:
+    def _draw(self, packet_index: int, time: str, player: str, is_marked: bool) -> Text:
         row = self.session.rows[packet_index]
         connection = str(row.connection)
         if not self._has_routes:
@@ -109,12 +130,14 @@ class PacketList(Pane):
             Text(str(row.frame), "faint"),
             Text(time, "faint"),
             Text(connection, row.direction),
+            Text(player),
             Text(row.route, row.direction),
             Text(row.dialect, "faint"),
             Text(str(row.length), "faint"),
             Text.from_ansi(row.summary),
         ]
-        margin = Text.assemble(("●" if is_marked else " ", "title"), _SIGNS.get(row.severity or "", " "))
+        sign = _SIGNS.get(row.severity or "", "i" if row.has_stall else " ")
+        margin = Text.assemble(("●" if is_marked else " ", "title"), sign)
         line = self._columns.line(cells, margin)
         if row.severity in _SIGNS:
             line.stylize(row.severity)

@@ -32,14 +32,25 @@ class _Range(NamedTuple):
         return _Range(low, other.high + slack if other.high > self.high else self.high)
 
 
+class Projection(NamedTuple):
+    """Both axes have the same scale."""
+
+    left: float
+    top: float
+    per_column: float
+
+    def cell(self, place: Point) -> Point:
+        """Its column and its line."""
+        x, y = place
+        return int((x - self.left) / self.per_column), int((y - self.top) / self.per_column / CELL_ASPECT)
+
+
 class Viewport:
     def __init__(self) -> None:
         self._ranges: list[_Range] = []  # of x and of y
 
-    def cells(self, places: Sequence[Point], width: int, height: int, smallest_span: int) -> list[Point]:
-        """The column and the line of each place. Both axes have the same scale."""
-        if not places:
-            return []
+    def fit(self, places: Sequence[Point], width: int, height: int, smallest_span: int) -> Projection:
+        """Takes in the places, of which there is at least one."""
         needed = [_Range(min(axis), max(axis)) for axis in zip(*places, strict=True)]
         span = max(smallest_span, *(each.span for each in needed))
         kept = [old.taking_in(new) for old, new in zip(self._ranges, needed, strict=False)]
@@ -51,11 +62,9 @@ class Viewport:
             ]
             kept = [old.taking_in(new) for old, new in zip(around, needed, strict=True)]
         across, down = self._ranges = kept
-        per_column = max(across.span / max(1, width - 1), down.span / max(1, height - 1) / CELL_ASPECT)
-        return [
-            (
-                round((width - 1) / 2 + (x - across.middle) / per_column),
-                round((height - 1) / 2 + (y - down.middle) / per_column / CELL_ASPECT),
-            )
-            for x, y in places
-        ]
+        per_column = max(across.span / max(0.5, width - 1), down.span / max(0.5, height - 1) / CELL_ASPECT)
+        left, top = (
+            across.middle - width / 2 * per_column,
+            down.middle - height / 2 * per_column * CELL_ASPECT,
+        )
+        return Projection(left, top, per_column)

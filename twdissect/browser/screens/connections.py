@@ -14,6 +14,7 @@ from twdissect.outputs.stats.connection_text import connection_details
 
 
 class ConnectionScreen(Overlay):
+    TITLE = "connections"
     BINDINGS = [bind("tab", "app.focus_next", "pane", "Tab")]
 
     def __init__(
@@ -22,6 +23,10 @@ class ConnectionScreen(Overlay):
         super().__init__(session)
         self._table, self._page = ConnectionTable(wanted, when_entered), TextPage()
         self._table.when_moved = self._describe
+
+    @property
+    def selected(self) -> int | None:
+        return self._table.selected.connection if self._table.selected else None
 
     def compose_panes(self) -> ComposeResult:
         yield from (self._table, self._page)
@@ -38,6 +43,8 @@ class ConnectionScreen(Overlay):
     def _describe(self) -> None:
         report, connection = self._table.report, self._table.selected
         if report and connection:
-            _heading, *blocks = connection_details(connection, report.origin)
+            _heading, *blocks = connection_details(
+                connection, report.origin, self.session.capture.time_format
+            )
             ends = f"  {connection.client} → {connection.server}" if connection.client else ""
             self._page.show(f"connection {connection.connection}{ends}", lambda width: Group(*blocks))

@@ -226,4 +226,7 @@ class PacketScreen(BrowserScreen):
         if self.actors.count():
             width = min(max(NARROWEST_ACTORS, self.actors.columns.width + 1), width - NARROWEST_PLOT)
         self.actors.styles.width = max(1, width)
+        if index is not None and scene:
+            maps = self.session.loader.journal.worlds.maps
+            self.plot.terrain = maps.terrain(self.session.rows[index].dialect, scene.map)
         self.plot.show(is_same)

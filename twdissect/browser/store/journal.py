@@ -41,8 +41,8 @@ class Step(Struct):
 class Journal:
     """One thread writes, and any may read."""
 
-    def __init__(self) -> None:
-        self.worlds, self.flows = Worlds(), FlowCache()
+    def __init__(self, worlds: Worlds) -> None:
+        self.worlds, self.flows = worlds, FlowCache()
         self._checkpoints, self._steps, self._tables = Checkpoints(), Spill(), Spill()
         self._first_steps, self._first_packets = array("Q"), array("Q")  # of each block
 

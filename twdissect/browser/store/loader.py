@@ -8,19 +8,22 @@ spends more than a fixed share of its time on them.
 import math
 import threading
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from typing import NamedTuple, get_args
 
 from twdissect.browser.store.jobs import UiPriority, in_thread
 from twdissect.browser.store.journal import Journal, Step
+from twdissect.browser.store.maps import Maps
 from twdissect.browser.store.matches import Matches
 from twdissect.browser.store.rows import PacketRow, RowStore
+from twdissect.browser.store.worlds import Worlds
 from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Idle
 from twdissect.common.errors import CaptureError
 from twdissect.common.spill import SpillError
 from twdissect.engine.batches import batches
 from twdissect.engine.flow import Context
+from twdissect.engine.recorder import DemoMap
 from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet, Severity
 from twdissect.model.settings import Settings
@@ -49,13 +52,18 @@ class Capture(NamedTuple):
     time_format: str = "r"
     most: float = math.inf  # packets, or matches
     count_drops: Callable[[], int | None] = lambda: None  # the frames that the kernel had no room for
+    maps: Sequence[DemoMap] = ()  # of --map
 
 
 class Loader:
     def __init__(self, capture: Capture, matches: Matches | None = None) -> None:
         """`matches` are those of a filter that is given from the start, which needs no pass of its own."""
         self.capture, self._matches = capture, matches
-        self.rows, self.journal, self.ui_priority = RowStore(), Journal(), UiPriority()
+        self.rows, self.journal, self.ui_priority = (
+            RowStore(),
+            Journal(Worlds(Maps(capture.maps))),
+            UiPriority(),
+        )
         self.on_progress: Callable[[], None] = lambda: None  # called in the loader's thread
         self.is_cancelled = self.is_done = False
         self.is_complete = False  # the source has ended, or `most` is reached
@@ -161,6 +169,8 @@ class Loader:
                 packet.length,
                 summary,
                 _worst(packet) if packet.notes else None,
+                packet.player,
+                bool(packet.notes) and any(note.code == "stall" for note in packet.notes),
             )
 
 

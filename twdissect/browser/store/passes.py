@@ -1,7 +1,8 @@
-"""Further passes over the whole capture, for a filter and for the connections. They follow it as it grows."""
+"""Further passes over the whole capture, as it grows: for a filter, the connections or a diagram."""
 
 import time
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from twdissect.browser.store.jobs import Job
 from twdissect.browser.store.loader import Loader
@@ -11,7 +12,9 @@ from twdissect.engine.checkpoints import FlowCache
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.flow import Context, OnConnection
 from twdissect.engine.table import FlowTable
+from twdissect.engine.verdict import Verdict
 from twdissect.model.records import Packet
+from twdissect.outputs.flow.diagram import Diagram, DiagramRow
 from twdissect.outputs.stats.counter import StatsCounter
 from twdissect.outputs.stats.report import CaptureReport
 
@@ -20,6 +23,7 @@ FIRST_REPORT_SECONDS, REPORT_SECONDS = 0.05, 0.5
 WORK_PER_REPORT = 5  # times what the last report took
 EVICTION_STEPS = 12
 LARGE_TABLE_BYTES = 12_000_000  # a filter is quicker if the idle flows of a smaller table stay in memory
+MAX_DIAGRAM_ROWS = 10_000
 LARGE_REPORT = 500  # connections; such a report is not made again and again, since two would fill memory
 
 
@@ -78,3 +82,45 @@ class ConnectionsPass(_Pass):
                 next_report = now + max(REPORT_SECONDS, WORK_PER_REPORT * (now - start))
             yield
         self.report = counter.report(census)
+
+
+class DiagramState(NamedTuple):
+    diagram: Diagram
+    rows: list[DiagramRow]
+    verdict: Verdict
+
+
+class DiagramPass(_Pass):
+    """For one connection, and for those in which its player goes on."""
+
+    def __init__(self, loader: Loader, connection: int) -> None:
+        super().__init__(loader)
+        self._first = connection
+        self._diagrams: dict[int, Diagram] = {}
+        self.states: list[DiagramState] = []  # as the packets so far leave them
+        self.is_cut = False
+
+    def run(self) -> Iterator[None]:
+        announced: dict[int, Conversation] = {}
+        end, next_update, updated = None, time.monotonic() + FIRST_REPORT_SECONDS, 0
+        for packets in self._packets(lambda each: announced.update({each.number: each})):
+            for packet in packets:
+                self._add(packet, announced.pop(packet.connection, None))
+                end = packet.time
+            if self.examined > updated and time.monotonic() >= next_update:
+                self._update(end)
+                next_update, updated = time.monotonic() + REPORT_SECONDS, self.examined
+            yield
+        self._update(end)
+
+    def _add(self, packet: Packet, new: Conversation | None) -> None:
+        diagrams = self._diagrams
+        if new and new.number in (self._first, *(each.conversation.next for each in diagrams.values())):
+            diagrams[new.number] = Diagram(new, packet)
+        if diagram := diagrams.get(packet.connection):
+            self.is_cut = sum(len(each.rows) for each in diagrams.values()) >= MAX_DIAGRAM_ROWS
+            (diagram.see if self.is_cut else diagram.add)(packet)
+
+    def _update(self, end: float | None) -> None:
+        verdicts = [(each, each.verdict(end)) for each in self._diagrams.values()]
+        self.states = [DiagramState(each, each.all_rows(verdict), verdict) for each, verdict in verdicts]

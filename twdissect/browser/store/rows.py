@@ -23,6 +23,8 @@ class PacketRow(msgspec.Struct, array_like=True, gc=False):
     length: int
     summary: str  # safe to show, with the escapes of our own colours
     severity: Severity | None  # of its worst note
+    player: str | None = None
+    has_stall: bool = False
 
 
 class RowStore:
@@ -31,7 +33,8 @@ class RowStore:
     def __init__(self) -> None:
         self.frames = array("Q")
         self.noted = array("Q")  # the indexes of the packets with a note
-        self.faults = array("Q")  # and of those with a warning or an error
+        self.troubles = array("Q")  # and of those with a warning, an error or a stall
+        self.faults = 0  # packets with a warning or an error
         self.severities: set[Severity] = set()
         self._pages = Spill()
         self._tail: tuple[int, list[PacketRow]] = (
@@ -55,11 +58,12 @@ class RowStore:
             self._pages.append(msgspec.msgpack.encode(tail[:PAGE]))
             first, tail = first + PAGE, tail[PAGE:]
         self._tail = first, tail
-        noted = [(index, row.severity) for index, row in enumerate(rows, len(self)) if row.severity]
+        noted = [(index, row) for index, row in enumerate(rows, len(self)) if row.severity]
         self.frames.extend([row.frame for row in rows])
         self.noted.extend([index for index, _ in noted])
-        self.faults.extend([index for index, severity in noted if severity != "info"])
-        self.severities.update(severity for _, severity in noted)
+        self.troubles.extend([index for index, row in noted if row.severity != "info" or row.has_stall])
+        self.faults += sum(row.severity != "info" for _, row in noted)
+        self.severities.update(row.severity for _, row in noted if row.severity)
 
     def index_of(self, frame: int) -> int:
         """Of the frame's first packet, or else of the next one; `len` if there is none."""

@@ -5,6 +5,7 @@ from itertools import repeat
 
 from msgspec import msgpack
 
+from twdissect.browser.store.maps import Maps
 from twdissect.common.spill import Spill
 from twdissect.engine.checkpoints import Checkpoints
 from twdissect.engine.game import GAME_OF_DIALECT
@@ -19,7 +20,9 @@ Places = dict[int, int]  # by connection: where in the file its world is
 class Worlds:
     """The loader writes, and any thread may read."""
 
-    def __init__(self) -> None:
+    def __init__(self, maps: Maps) -> None:
+        self.maps = maps
+        self.players: dict[int, str] = {}  # by connection: the first name that its own player is known by
         self._checkpoints, self._worlds, self._blocks = Checkpoints(), Spill(), Spill()
         self._latest = array("q")  # the place of each connection's world
         self._open_block: tuple[int, Places] = 0, {}
@@ -31,6 +34,12 @@ class Worlds:
         for packet in packets:
             world = active[packet.connection] if packet.connection in active else self._activate(packet)
             world.add(packet)
+            self.maps.add(packet, world)
+        for connection, packet in {packet.connection: packet for packet in packets}.items():
+            if connection not in self.players and (packet.player or packet.names):
+                own_id = active[connection].likely_own_id()
+                if name := packet.player or (own_id is not None and packet.names.get(own_id)):
+                    self.players[connection] = name
 
     def close_block(self) -> None:
         for connection, world in self._active.items():

@@ -17,7 +17,7 @@ from twdissect.model.settings import Settings
 if TYPE_CHECKING:
     from twdissect.engine.recorder import Recorder
     from twdissect.engine.reference import Reference
-    from twdissect.engine.world import World
+    from twdissect.engine.world import Terrain, World
     from twdissect.redact.finder import SecretFinder
     from twdissect.redact.pseudonyms import Pseudonyms
     from twdissect.redact.scrubber import Scrubber
@@ -39,7 +39,7 @@ class TeeworldsGame(Game):
     dialects = ("0.6.4", "0.6.5", "0.7", "ddnet")
     quiet_seconds = 5  # it sends a keep-alive after one
     unmapped_item = "unmapped"
-    shares_player_ids = True
+    shares_player_ids = has_map_files = True
     # A teehistorian file starts with the UUID of teehistorian@ddnet.tw.
     file_formats = {b"TWDE": _read_demo, b"\x69\x9d\xb1\x7b": _refuse_teehistorian}
     unsupported_traffic = {
@@ -96,6 +96,11 @@ class TeeworldsGame(Game):
         from twdissect.games.teeworlds.scrubbing import TeeworldsScrubber
 
         return TeeworldsScrubber(settings, pseudonyms)
+
+    def read_terrain(self, map_file: memoryview) -> Terrain:
+        from twdissect.games.teeworlds.map_file import read_terrain
+
+        return read_terrain(map_file)
 
     def demo_recorder(self, dialect: str, write: Callable[[bytes], None]) -> Recorder:
         from twdissect.games.teeworlds.demos.recorder import DemoRecorder

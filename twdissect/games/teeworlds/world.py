@@ -9,6 +9,8 @@ from collections.abc import Iterator, Mapping
 from copy import deepcopy
 from typing import Any, Self
 
+from msgspec.structs import replace
+
 from twdissect.engine.world import (
     Actor,
     ChatLine,
@@ -23,13 +25,13 @@ from twdissect.engine.world import (
 from twdissect.games.teeworlds.chat import chat_lines
 from twdissect.games.teeworlds.own_player import OwnPlayer
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.model.records import Packet
+from twdissect.model.records import Message, Packet
 
 COLUMNS = (">health", ">armor", "weapon", ">score")
 SMALLEST_SPAN = 50 * 32  # in units, of which a tile has 32
 MOST_TICKS_LATE = 150  # a snapshot from further back is of a game that has started again
 
-_SYMBOLS = {"pickup": "·", "flag": "F"}
+_SYMBOLS = {"pickup": "·", "flag": "▲"}
 
 Fields = Mapping[str, Any]
 
@@ -39,6 +41,7 @@ class TeeworldsWorld(World):
         self.keeps_scene, self.own_player = keeps_scene, OwnPlayer()
         self.snapshot: RebuiltSnapshot | None = None  # of the scene
         self.caveat = ""
+        self.map: MapOffer | None = None  # likewise
         self.tick: int | None = None  # of the last positions
         self.details: Fields = {}  # of the map that the server is about to name
 
@@ -56,8 +59,8 @@ class TeeworldsWorld(World):
                 continue
             if isinstance(message.snapshot, RebuiltSnapshot):
                 self._take(message.snapshot)
-            elif message.name == "map_change":
-                self.snapshot, self.caveat = None, ""
+            elif message.name in ("map_change", "demo_header"):
+                self.snapshot, self.caveat, self.map = None, "", _offer(message)
 
     def likely_own_id(self) -> int | None:
         return self.own_player.likely_id()
@@ -88,13 +91,12 @@ class TeeworldsWorld(World):
             match message.name, message.fields:
                 case "map_details", details:
                     self.details = details
-                case "map_change", {"name": str(name), "crc": int(crc), "size": int(size)}:
-                    is_detailed = (self.details.get("name"), self.details.get("crc")) == (name, crc)
-                    sha256 = message.fields.get("sha256", self.details.get("sha256") if is_detailed else None)
+                case "map_change" | "demo_header", _ if offer := _offer(message):
+                    name, crc = self.details.get("name"), self.details.get("crc")
+                    if not offer.sha256 and (name, crc) == (offer.name, message.fields.get("crc")):
+                        offer = replace(offer, sha256=self.details.get("sha256"))
                     self.details = {}
-                    yield MapOffer(message.order, name, size, crc & 0xFFFFFFFF, sha256)
-                case "demo_header", {"map_name": str(name), "map_crc": int(crc), "map_size": int(size)}:
-                    yield MapOffer(0, name, size, crc & 0xFFFFFFFF, message.fields.get("map_sha256"))
+                    yield offer
                 case "demo_map_data", {"data": str(data)}:
                     yield MapPiece(0, packet.frame, bytes.fromhex(data))
                 case "map_data", {"data": str(data)}:
@@ -115,7 +117,8 @@ class TeeworldsWorld(World):
             for number in sorted(tees | infos)
         ]
         caveat = f"a later snapshot {self.caveat}" if self.caveat else ""
-        return Scene(f"tick {snapshot.tick}", COLUMNS, actors, [*_landmarks(snapshot)], SMALLEST_SPAN, caveat)
+        landmarks = [*_landmarks(snapshot)]
+        return Scene(f"tick {snapshot.tick}", COLUMNS, actors, landmarks, SMALLEST_SPAN, caveat, self.map)
 
     def _take(self, snapshot: RebuiltSnapshot) -> None:
         if self.snapshot and 0 < self.snapshot.tick - snapshot.tick <= MOST_TICKS_LATE:
@@ -134,6 +137,15 @@ class TeeworldsWorld(World):
         return Actor(number, name, _place(tee), facts, number == self.own_player.id)
 
 
+def _offer(message: Message) -> MapOffer | None:
+    match message.fields:
+        case {"name": str(name), "crc": int(crc), "size": int(size)}:
+            return MapOffer(message.order, name, size, crc & 0xFFFFFFFF, message.fields.get("sha256"))
+        case {"map_name": str(name), "map_crc": int(crc), "map_size": int(size)}:
+            return MapOffer(0, name, size, crc & 0xFFFFFFFF, message.fields.get("map_sha256"))
+    return None
+
+
 def _by_id(snapshot: RebuiltSnapshot, name: str) -> dict[int, Fields]:
     return {item.id: item.fields or {} for item in snapshot.named(name)}
 
@@ -147,4 +159,4 @@ def _landmarks(snapshot: RebuiltSnapshot) -> Iterator[Landmark]:
     for name, symbol in _SYMBOLS.items():
         for fields in _by_id(snapshot, name).values():
             if place := _place(fields):
-                yield Landmark(symbol, place)
+                yield Landmark(name, symbol, place)
