@@ -1,4 +1,4 @@
-"""Writes the table in notes.md and both JSON Schemas from the code: python docs/generate.py
+"""Writes glossary.md, the table in notes.md and both JSON Schemas from the code: python docs/generate.py
 
 A schema has the types of its structs. A key's description is the comment beside or above its field.
 """
@@ -15,8 +15,10 @@ from msgspec import Struct, UnsetType
 
 from twdissect.engine.game import GAME_OF_DIALECT, GAMES, references
 from twdissect.engine.reference import ITEM
+from twdissect.fields.registry import DEFAULT
 from twdissect.model.json_types import Hex
 from twdissect.model.notes import NOTE_KINDS
+from twdissect.outputs.explain import Catalogue
 from twdissect.outputs.json_objects import PacketObject
 from twdissect.outputs.stats.report import CaptureReport
 
@@ -43,6 +45,13 @@ def notes_page() -> str:
         for code, each in NOTE_KINDS.items()
     )
     return introduction + TABLE_HEAD + "".join(rows)
+
+
+def glossary_page() -> str:
+    page = "# Glossary\n\n`twdissect explain WORD` prints each of these.\n"
+    for game, terms in Catalogue.of(DEFAULT).terms().items():
+        page += f"\n## {game}\n\n" + "".join(f"- **{word}**: {text}\n" for word, text in terms.items())
+    return page
 
 
 def structs_in(annotation: Any) -> Iterator[type[Struct]]:
@@ -101,6 +110,7 @@ def packet_schema() -> Schema:
 def generated() -> dict[Path, str]:
     stats_schema = schema_of(CaptureReport, "twdissect stats --json")
     return {
+        DOCS / "glossary.md": glossary_page(),
         DOCS / "notes.md": notes_page(),
         DOCS / "packet.schema.json": json.dumps(packet_schema(), indent=2) + "\n",
         DOCS / "stats.schema.json": json.dumps(stats_schema, indent=2) + "\n",

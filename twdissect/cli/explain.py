@@ -48,10 +48,10 @@ def explain(
     registry: Registry,
     terminal: Terminal,
 ) -> None:
-    """Look up a message, item, header or field.
+    """Look up a message, item, header, field or term.
 
     NAME is a name, the game's own constant (NETMSG_INFO), an id or opcode (24, 0x18), a UUID or its
-    name, a connectionless tag or a note's code. It may also be a line from a Metin2 syserr.
+    name, a connectionless tag, a note's code, a cause, or a line from a Metin2 syserr.
     Without it, everything is listed.
     """
     from twdissect.outputs import explain as pages

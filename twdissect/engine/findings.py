@@ -21,6 +21,20 @@ Cause = Literal[
     "kicked",
     "unknown",
 ]
+CAUSE_MEANINGS: dict[Cause, str] = {
+    "redirected": "The server sent the client to another server. That is no fault.",
+    "refused": "The server turned the client away, for its password, its version, a ban or lack of room.",
+    "other-address": "The answer came from another address than was asked, or a peer's address changed.",
+    "rejoined": "The client connected anew without closing this connection.",
+    "protocol-error": "A side broke a rule of the protocol, so its peer dropped its packets or closed.",
+    "unreachable": "Packets do not reach the peer: an ICMP error came back, or TCP could not connect.",
+    "silent": "A side sent nothing more. A frozen peer and a blocked path look alike in one capture.",
+    "no-answer": "A side kept asking, and its peer answered none of the requests.",
+    "chunk-stuck": "A vital chunk never got through while other packets did, which holds up all later ones.",
+    "join-stalled": "A join, a login or a change of map stopped short of the game.",
+    "kicked": "The server closed a running game, and nothing before explains it.",
+    "unknown": "The connection broke, and the capture does not show why.",
+}
 
 PEER: dict[Side, Side] = {"client": "server", "server": "client"}
 

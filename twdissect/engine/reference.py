@@ -39,6 +39,9 @@ class Reference(NamedTuple):
     wire_id: Callable[[Entry], str]  # its id as the wire has it
     pictures: Mapping[str, str] = NOTHING  # the bits of a field type, by its `wire_type`
     legends: Mapping[str, str] = NOTHING  # and what their letters mean
+    terms: Mapping[str, str] = NOTHING  # the game's words, and their definitions
+    # What fields mean that several layers have. A key lists names, each `field` or `layer.field`.
+    field_meanings: Mapping[str, str] = NOTHING
     has_opcodes: bool = False  # ids are one byte, and known in hex too
     headers: Mapping[str, Header] = NOTHING
     differences: Sequence[Difference] = ()

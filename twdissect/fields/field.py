@@ -73,6 +73,7 @@ class WireField(Field[Any, Any]):
     is_framing = False
     is_quiet = False
     annotation = ""
+    explanation = ""
 
     def __init__(self, name: str, default: Any) -> None:
         self.label = name.rstrip("_")
@@ -150,6 +151,11 @@ class WireField(Field[Any, Any]):
 
     def annotated(self, annotation: str) -> Self:
         self.annotation = annotation
+        return self
+
+    def means(self, explanation: str) -> Self:
+        """What `explain` says of the field, with its unit. No other output shows it."""
+        self.explanation = explanation
         return self
 
     def filled_by(self, fill: Callable[[Any], Any]) -> Self:

@@ -46,7 +46,7 @@ def assert_tidy(text, columns):
         ("header", "0.7", "--ff ffaa aaaa aaaa nnnn nnnn t × 32"),
         ("header", "0.7", "...f .... compression"),
         ("header", "ddnet", "...f .... control"),
-        ("header", "0.6.5", "only if the token flag is set"),
+        ("header", "0.6.5", "only if the token flag"),
         ("chunk_header", "0.6.4", "rvss ssss qqQQ ssss QQqq qqqq"),
         ("chunk_header", "0.7", "rvss ssss qqss ssss qqqq qqqq"),
         ("cl_say", "0.7", "24 sent as 0011 0000"),
@@ -129,7 +129,7 @@ def test_dialects_with_one_layout_are_drawn_once():
         ("HEADER_CG_LOGIN3", ["login3"]),
         ("HEADER_GC_CHAT", ["chat"]),
         ("unmapped", ["unmapped"]),
-        ("unknown", ["unknown"]),
+        ("unknown", ["unknown", "unknown"]),
         ("extra", ["extra"]),
     ],
 )
@@ -258,7 +258,7 @@ def test_names_complete():
 
     assert complete("explain", "sound_") == ["sound_global", "sound_world"]
     assert complete("explain", "--as", "0.7", "sound_") == ["sound_world"]
-    assert complete("explain", "chunk") == ["chunk_header"]
+    assert complete("explain", "chunk") == ["chunk", "chunk-stuck", "chunk_header"]
 
 
 def test_the_help_fits_a_screen_and_its_examples_run():

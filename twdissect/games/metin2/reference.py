@@ -7,6 +7,7 @@ from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE
 from twdissect.games.metin2.crypto.keys import PLAIN, STATIC_KEYS, key_word
 from twdissect.games.metin2.layers import tables  # noqa: F401  (registers the layers)
 from twdissect.games.metin2.layers.enums import PHASE
+from twdissect.games.metin2.layers.field_meanings import FIELD_MEANINGS
 from twdissect.games.metin2.layers.wide import tables as wide_tables  # noqa: F401  (registers the layers)
 
 _WAYS = {
@@ -15,6 +16,21 @@ _WAYS = {
     "GG": "game core → game core",
     "GD": "game core → database core",
     "DG": "database core → game core",
+}
+
+_TERMS = {
+    "core": "One server process. A game core runs some maps; the database core loads and saves for all.",
+    "auth": "The server that checks the password, and gives the key that the game cores accept.",
+    "channel": "One copy of the world, run by several cores.",
+    "warp": "A move to another place, for which the client connects and logs in anew.",
+    "opcode": "The number that opens a packet and names it. The game's source calls it header.",
+    "phase": "The stage of a connection, such as login or game, which decides what packets are accepted.",
+    "sequence": "A byte after most of a client's packets, from a series that the server checks.",
+    "vid": "Virtual id: the number that a core gives a character, monster or dropped item while it exists.",
+    "vnum": "The number of a kind of item or monster in the game's tables.",
+    "pid": "Player id: a character's lasting number in the database.",
+    "affect": "A lasting effect on a character, such as poison or a potion's bonus.",
+    "fork": "A server built from changed source, often with packets of its own.",
 }
 
 _KEY_WORDS = [
@@ -49,6 +65,8 @@ REFERENCE = Reference(
     lambda entry: _WAYS[entry.kind],
     _wire_id,
     constant_prefixes=lambda kind: (f"HEADER_{kind}_",),
+    terms=_TERMS,
+    field_meanings=FIELD_MEANINGS,
     has_opcodes=True,
     unknown_message_fields=[U32("handle")],
     differences=(_FRAMING,),

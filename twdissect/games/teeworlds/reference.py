@@ -14,6 +14,7 @@ from twdissect.games.teeworlds.codec.packing import pack_int
 from twdissect.games.teeworlds.layers import items, messages  # noqa: F401  (registers the layers)
 from twdissect.games.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT, TAG_PREFIX, MessageId, TrailingToken
 from twdissect.games.teeworlds.layers.enums import SOUND, SOUNDS_MOVED_IN_07
+from twdissect.games.teeworlds.layers.field_meanings import FIELD_MEANINGS
 from twdissect.games.teeworlds.layers.fields import Decimal, PackedInt, uuid_of, uuid_text
 from twdissect.games.teeworlds.layers.headers import HEADERS, Connless06, Connless07, ConnlessDDNet
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V065, V07, UnknownItem, Unmapped
@@ -31,6 +32,24 @@ _CONSTANT_PREFIXES = {
     "demo": (),
     "game": ("NETMSGTYPE_", "CNetMsg_"),
     ITEM: ("NETOBJTYPE_", "NETEVENTTYPE_", "CNetObj_", "CNetEvent_"),
+}
+
+_TERMS = {
+    "tee": "A player's figure, which is the item character.",
+    "tick": "One step of the game's clock. A second has 50.",
+    "unit": "The measure of length. A map's tile is 32 units wide, and y grows downwards.",
+    "chunk": "One message with its header. A packet holds several.",
+    "vital": "A vital chunk is numbered, resent until acknowledged, and taken only in order.",
+    "ack": "The number of the last vital chunk received in order. Every header of a connection has one.",
+    "token": "Four bytes agreed in the handshake. Later packets carry them, which defeats forged senders.",
+    "control": "A control message opens, keeps alive or closes a connection.",
+    "connless": "Connectionless: sent outside any connection, as the server browser's requests are.",
+    "snapshot": "All that one client sees at one tick, as a list of items. Servers usually send 25 a second.",
+    "item": "One thing in a snapshot, such as a tee or a bullet: a type, an id and some numbers.",
+    "event": "An item that stands in one snapshot only, such as a sound.",
+    "delta": "The form in which a snapshot travels: its differences from an earlier one, the base.",
+    "prediction": "The client runs the physics ahead of the server, so that keys act at once.",
+    "rcon": "The remote console, through which an admin gives the server commands.",
 }
 
 _HEADERS = {
@@ -208,6 +227,8 @@ REFERENCE = Reference(
         PackedInt.wire_type: "A packed int takes 1 to 5 bytes. e: another byte follows, with its own e and 7 "
         "more bits; s: flip all bits; v: the value, low bits first."
     },
+    terms=_TERMS,
+    field_meanings=FIELD_MEANINGS,
     headers=_HEADERS,
     differences=_DIFFERENCES,
     header_fields={dialect: _header_fields(dialect) for dialect in _DIALECTS},

@@ -6,7 +6,14 @@ from twdissect.outputs.explain.blocks import Page
 from twdissect.outputs.explain.catalogue import Catalogue, find, headers
 from twdissect.outputs.explain.diff import changes_page, diff_page
 from twdissect.outputs.explain.field_page import every_field, field_page
-from twdissect.outputs.explain.glossary import note_index, note_page, undecoded_index, undecoded_page
+from twdissect.outputs.explain.glossary import (
+    definition_index,
+    definition_pages,
+    note_index,
+    note_page,
+    undecoded_index,
+    undecoded_page,
+)
 from twdissect.outputs.explain.index import game_index, match_index
 from twdissect.outputs.explain.layer_page import header_page, subject_page
 from twdissect.outputs.explain.not_found import NotFound, not_found
@@ -20,7 +27,7 @@ def index(catalogue: Catalogue, width: int) -> Page:
         for game, reference in catalogue.references.items()
         if not set(game.dialects).isdisjoint(catalogue.dialects)
     ]
-    return Page(*games, undecoded_index(catalogue), note_index())
+    return Page(*games, definition_index(catalogue), undecoded_index(catalogue), note_index())
 
 
 def article(name: str, catalogue: Catalogue, width: int) -> Page:
@@ -51,8 +58,8 @@ def _pages(name: str, catalogue: Catalogue, width: int) -> list[Blocks]:
     if len(found) > 1:
         pages.append(match_index(word, found))
     pages += (subject_page(subject, dialects, width) for subject in found)
-    if pages:
+    if not pages and (uses := [each for each in every_field(catalogue) if each.is_named(word)]):
+        pages.append(field_page(word, uses, catalogue))
+    if pages := definition_pages(word, catalogue) + pages:
         return pages
-    if uses := [each for each in every_field(catalogue) if each.is_named(word)]:
-        return [field_page(word, uses, catalogue)]
     raise not_found(name, catalogue)

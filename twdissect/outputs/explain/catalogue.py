@@ -3,16 +3,20 @@
 import inspect
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
 from typing import NamedTuple
 
 from twdissect.common.text import printable
+from twdissect.engine.findings import CAUSE_MEANINGS
 from twdissect.engine.game import GAME_OF_DIALECT, Game, references
 from twdissect.engine.reference import Header, Reference
 from twdissect.fields.layer import Layer
-from twdissect.fields.registry import Entry, Id, Registry
+from twdissect.fields.registry import DEFAULT, Entry, Id, Registry
 from twdissect.model.notes import NOTE_KINDS
 
 UNDECODED = "what no layer explains"
+CAUSE = "a cause in the verdict of stats"
+COMMON_TERMS = {"dialect": "One variant of a game's protocol, such as 0.7 or metin2-16. --as names it."}
 
 Dialects = Sequence[str]  # those that were asked about
 
@@ -49,6 +53,11 @@ class Catalogue(NamedTuple):
         named = [each for each in GAME_OF_DIALECT if each in dialects]
         return cls(references(registry), named or list(GAME_OF_DIALECT))
 
+    def terms(self) -> dict[str, Mapping[str, str]]:
+        """The words that are defined, under the title of their game."""
+        games = {GAME_OF_DIALECT[dialect]: None for dialect in self.dialects}
+        return {"Both games": COMMON_TERMS, **{game.title: self.references[game].terms for game in games}}
+
     def undecoded_names(self) -> dict[str, str]:
         """The names for bytes that no layer explains, and what each means."""
         return {
@@ -60,6 +69,19 @@ class Catalogue(NamedTuple):
             "extra": "The bytes after the last field that a layer knows. Newer versions and mods add fields "
             "there.",
         }
+
+
+def shared_meanings(reference: Reference, layer_name: str) -> dict[str, str]:
+    """There are none for a mod's own layer, whose `x` need not be the game's."""
+    if layer_name not in reference.headers and (reference.dialects, layer_name) not in _built_in_layers():
+        return {}
+    return {name: text for names, text in reference.field_meanings.items() for name in names.split()}
+
+
+@cache
+def _built_in_layers() -> set[tuple[Dialects, str]]:
+    games = references(DEFAULT).values()
+    return {(game.dialects, entry.layer.wire_name) for game in games for entry in game.entries()}
 
 
 def headers(reference: Reference, dialects: Dialects) -> dict[str, Header]:
@@ -94,7 +116,9 @@ def _normalised(name: str) -> str:
 
 def names(catalogue: Catalogue) -> dict[str, str]:
     """Every name but those of fields, each with a few words on what it is."""
-    found = dict.fromkeys(NOTE_KINDS, "note") | dict.fromkeys(catalogue.undecoded_names(), UNDECODED)
+    found = {word: "term" for terms in catalogue.terms().values() for word in terms}
+    found |= dict.fromkeys(CAUSE_MEANINGS, CAUSE)
+    found |= dict.fromkeys(NOTE_KINDS, "note") | dict.fromkeys(catalogue.undecoded_names(), UNDECODED)
     for reference in catalogue.references.values():
         for subject in subjects(reference, catalogue.dialects):
             found[subject.name] = reference.kinds[subject.kind]

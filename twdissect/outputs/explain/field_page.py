@@ -12,7 +12,7 @@ from twdissect.engine.reference import Reference
 from twdissect.fields.layer import Layer
 from twdissect.outputs.blocks import Blocks, Indented, faint
 from twdissect.outputs.explain.blocks import BLANK, table, title
-from twdissect.outputs.explain.catalogue import Catalogue, Dialects, headers, names, subjects
+from twdissect.outputs.explain.catalogue import Catalogue, Dialects, headers, names, shared_meanings, subjects
 from twdissect.outputs.explain.field_table import signature
 from twdissect.outputs.explain.layer_page import differences
 
@@ -26,6 +26,7 @@ class FieldUse(NamedTuple):
     layer_name: str
     about: str  # what kind of layer it is
     path: str  # as a filter has it, after the layer's name
+    explanation: str
     dialects: Collection[str]
 
     def is_named(self, name: str) -> bool:
@@ -35,11 +36,12 @@ class FieldUse(NamedTuple):
 def every_field(catalogue: Catalogue) -> Iterator[FieldUse]:
     for reference in catalogue.references.values():
         for layer_name, about, layouts in _named_layers(reference, catalogue.dialects):
-            dialects_by_path: defaultdict[str, dict[str, None]] = defaultdict(dict)
+            shared = shared_meanings(reference, layer_name)
+            uses: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
             for dialect, layer in layouts:
-                for path, _ in signature(layer):
-                    dialects_by_path[path][dialect] = None
-            yield from (FieldUse(reference, layer_name, about, *each) for each in dialects_by_path.items())
+                for path, field in signature(layer, shared):
+                    uses[path, field.explanation][dialect] = None
+            yield from (FieldUse(reference, layer_name, about, *key, where) for key, where in uses.items())
 
 
 def _named_layers(reference: Reference, dialects: Dialects) -> Iterator[tuple[str, str, Layouts]]:
@@ -57,21 +59,18 @@ def _where(field: FieldUse) -> str:
 
 def field_page(name: str, found: Sequence[FieldUse], catalogue: Catalogue) -> Blocks:
     yield title(name, "field")
-    yield BLANK
-    rows = [
-        [
-            Text.assemble((each.layer_name, "title"), f".{each.path}"),
-            faint(each.about),
-            Text(_where(each)),
-        ]
-        for each in found
-    ]
-    yield Indented(table(rows))
+    rows: defaultdict[str, list[list[Text]]] = defaultdict(list)
+    for each in sorted(found, key=lambda each: bool(each.explanation)):
+        path = Text.assemble((each.layer_name, "title"), f".{each.path}")
+        rows[each.explanation].append([path, faint(each.about), Text(_where(each))])
+    for explanation, alike in rows.items():
+        yield from (BLANK, Text(explanation)) if explanation else (BLANK,)
+        yield Indented(table(alike))
     yield BLANK
     yield Indented(
         Text.assemble(faint("For its type and values:  "), f"twdissect explain {found[0].layer_name}")
     )
-    if wider := [each for each in names(catalogue) if name in each.split("_")]:
+    if wider := [each for each in names(catalogue) if name != each and name in each.split("_")]:
         yield Indented(Text.assemble(faint("See also:  "), ", ".join(wider[:MAX_SUGGESTIONS])))
     for reference in catalogue.references.values():
         if any(each.reference is reference for each in found):

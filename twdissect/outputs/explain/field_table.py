@@ -7,16 +7,20 @@ from typing import NamedTuple
 from rich.table import Table
 from rich.text import Text
 
+from twdissect.common.text import printable
 from twdissect.fields.composites import Array, Nested, innermost
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import BOOLEAN, CHECKSUM, HUNDREDTHS, PLAYER, Flags, Meaning, Names
 from twdissect.fields.numbers import Bits
+from twdissect.model.records import NOTHING
 from twdissect.outputs.blocks import faint
 from twdissect.outputs.explain.blocks import NO_BREAK, field_style, table
 
 UNUSED = "unused"
+
+Shared = Mapping[str, str]  # what a game's fields mean, by `field` or `layer.field`
 
 _MEANINGS = {
     BOOLEAN: "0 or 1",
@@ -34,9 +38,10 @@ class PlacedField(NamedTuple):
     style: str
     letter: str
     condition: str
+    explanation: str
 
 
-def placed_fields(layer: type[Layer], offset: int | None = 0) -> list[PlacedField]:
+def placed_fields(layer: type[Layer], offset: int | None = 0, shared: Shared = NOTHING) -> list[PlacedField]:
     found: list[PlacedField] = []
     fields = [field for field in fields_of(layer) if field.wire_type or field.width != 0]
     for index, field in enumerate(fields):
@@ -44,7 +49,9 @@ def placed_fields(layer: type[Layer], offset: int | None = 0) -> list[PlacedFiel
         taken = {each.letter for each in found}
         letter = "-" if field.label == UNUSED else next((each for each in letters if each not in taken), "x")
         style = "faint" if letter == "-" else field_style(sum(each.letter != "-" for each in found))
-        found.append(PlacedField(field, offset, style, letter, _condition(field, fields)))
+        by_name = shared.get(f"{layer.wire_name}.{field.label}") or shared.get(field.label, "")
+        explanation = printable(field.explanation or innermost(field).explanation or by_name)
+        found.append(PlacedField(field, offset, style, letter, _condition(field, fields), explanation))
         is_one_choice = isinstance(field, Bits) and field.condition and index + 1 < len(fields)
         if not is_one_choice:  # of several ways to close a word, which all start at its first byte
             offset = (
@@ -97,14 +104,14 @@ def whole_bytes(each: PlacedField) -> str:
     return nibbles(each.letter * 8) if width == 1 else f"{each.letter} × {width * 8 if width else 'any'}"
 
 
-def field_table(layer: type[Layer], width: int, is_compact: bool = False) -> Table:
-    fields = placed_fields(layer)
+def field_table(layer: type[Layer], width: int, is_compact: bool = False, shared: Shared = NOTHING) -> Table:
+    fields = placed_fields(layer, shared=shared)
     if has_bits(fields):
-        rows = [row for each in fields for row in _bit_rows(each)]
+        rows = [row for each in fields for row in _bit_rows(each, shared)]
         for above, row in reversed(list(pairwise(rows))):
             row[0] = Text() if row[0] == above[0] else row[0]
         return table([row[:3] for row in rows] if is_compact else rows, numbers=1)
-    rows = list(_rows(fields, 0))
+    rows = list(_rows(fields, shared, 0))
     if any(each.offset is None for each in fields[:2]) or fields[0].field.width is None:
         rows = [row[1:] for row in rows]
     has_offsets = len(rows[0]) == 4
@@ -115,7 +122,7 @@ def field_table(layer: type[Layer], width: int, is_compact: bool = False) -> Tab
     return table(rows, numbers=1 if has_offsets else 0)
 
 
-def _bit_rows(each: PlacedField) -> Iterator[list[Text]]:
+def _bit_rows(each: PlacedField, shared: Shared) -> Iterator[list[Text]]:
     field = each.field
 
     def row(picture: str, label: str, about: Text, skipped: int = 0) -> list[Text]:
@@ -132,20 +139,23 @@ def _bit_rows(each: PlacedField) -> Iterator[list[Text]]:
         masks = iter(sorted(field.meaning.names, reverse=True))
         for index in (index for index, mark in enumerate(picture) if mark != "."):
             alone = ("." * index + picture[index]).ljust(len(picture), ".")
-            yield row(nibbles(alone), field.meaning.names.get(next(masks, 0), ""), Text())
+            flag = field.meaning.names.get(next(masks, 0), "")
+            yield row(nibbles(alone), flag, Text(shared.get(f"{field.label}.{flag}", "")))
         return
     skipped = (len(picture) - len(picture.lstrip("."))) // 8
     yield row(nibbles(picture[skipped * 8 :]), field.label, details(each), skipped)
 
 
-def _rows(fields: Sequence[PlacedField], depth: int, style: str = "") -> Iterator[list[Text]]:
+def _rows(fields: Sequence[PlacedField], shared: Shared, depth: int, style: str = "") -> Iterator[list[Text]]:
     for each in fields:
         field = each.field
         offset = "" if each.offset is None else str(each.offset)
         name = Text("  " * depth + field.label, style or each.style)
         yield [faint(offset), name, Text(field.wire_type), details(each)]
         if isinstance(inner := innermost(field), Nested):
-            yield from _rows(placed_fields(inner.layer, each.offset), depth + 1, style or each.style)
+            yield from _rows(
+                placed_fields(inner.layer, each.offset, shared), shared, depth + 1, style or each.style
+            )
 
 
 def details(each: PlacedField) -> Text:
@@ -159,7 +169,9 @@ def details(each: PlacedField) -> Text:
     if isinstance(field, Array) and isinstance(field.index, Names):
         remarks.append(f"one each for {', '.join(field.index.names.values())}")
     meaning = getattr(innermost(field), "meaning", None)
-    said = faint("; ".join(filter(None, [_MEANINGS.get(meaning or Meaning(), ""), *remarks])))
+    if not (each.explanation and meaning in (PLAYER, CHECKSUM, BOOLEAN)):  # then it would be said twice
+        remarks.insert(0, _MEANINGS.get(meaning or Meaning(), ""))
+    said = faint("; ").join(filter(None, [Text(each.explanation), *map(faint, remarks)]))
     return Text("\n").join(filter(None, [said, *_values(meaning)]))
 
 
@@ -184,20 +196,17 @@ class FieldSignature(NamedTuple):
     wire_type: str
     names: Mapping[int, str]
     details: str
+    explanation: str
 
 
-def signature(layer: type[Layer]) -> list[tuple[str, FieldSignature]]:
+def signature(layer: type[Layer], shared: Shared = NOTHING) -> list[tuple[str, FieldSignature]]:
     """Equal for two layers that would be drawn alike. A nested field has its path for a name."""
     found = []
-    for each in placed_fields(layer):
+    for each in placed_fields(layer, shared=shared):
         field, inner = each.field, innermost(each.field)
         names = getattr(getattr(inner, "meaning", None), "names", {})
-        found.append(
-            (
-                field.label,
-                FieldSignature(getattr(field, "picture", field.wire_type), names, details(each).plain),
-            )
-        )
+        wire_type = getattr(field, "picture", field.wire_type)
+        found.append((field.label, FieldSignature(wire_type, names, details(each).plain, each.explanation)))
         if isinstance(inner, Nested):
-            found += ((f"{field.label}.{name}", rest) for name, rest in signature(inner.layer))
+            found += ((f"{field.label}.{name}", rest) for name, rest in signature(inner.layer, shared))
     return found

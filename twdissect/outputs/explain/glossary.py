@@ -1,11 +1,27 @@
-"""The pages and the index of the names that are no layer's: note codes, and those for undecoded bytes."""
+"""The pages and the index of the names that are no layer's: terms, causes, notes and undecoded bytes."""
 
 from rich.text import Text
 
+from twdissect.engine.findings import CAUSE_MEANINGS
 from twdissect.model.notes import NOTE_KINDS
 from twdissect.outputs.blocks import Blocks, Indented, faint
 from twdissect.outputs.explain.blocks import BLANK, table, title
-from twdissect.outputs.explain.catalogue import UNDECODED, Catalogue
+from twdissect.outputs.explain.catalogue import CAUSE, UNDECODED, Catalogue
+
+
+def definition_pages(word: str, catalogue: Catalogue) -> list[Blocks]:
+    """One for each game that has this term, and one if it is a cause."""
+    found = [(("term", game), terms.get(word)) for game, terms in catalogue.terms().items()]
+    found += [((CAUSE, ""), text) for cause, text in CAUSE_MEANINGS.items() if cause == word]
+    return [iter([title(word, *facts), Text(text)]) for facts, text in found if text]
+
+
+def definition_index(catalogue: Catalogue) -> Blocks:
+    yield title("Terms", "the words of the games and of stats")
+    yield BLANK
+    groups = {game: ", ".join(terms) for game, terms in catalogue.terms().items()}
+    groups["Causes"] = ", ".join(CAUSE_MEANINGS)
+    yield Indented(table([[Text(group, "title"), Text(words)] for group, words in groups.items()]))
 
 
 def note_page(code: str) -> Blocks:

@@ -8,7 +8,7 @@ from twdissect.fields.composites import fixed_size
 from twdissect.fields.layer import Layer
 from twdissect.outputs.blocks import INDENT, Blocks, Indented, faint
 from twdissect.outputs.explain.blocks import BLANK, by_value, heading, table, title
-from twdissect.outputs.explain.catalogue import Dialects, Subject, id_text, summary
+from twdissect.outputs.explain.catalogue import Dialects, Subject, id_text, shared_meanings, summary
 from twdissect.outputs.explain.diagram import diagram
 from twdissect.outputs.explain.field_table import field_table, placed_fields, signature
 from twdissect.outputs.explain.python_class import python_classes
@@ -26,20 +26,21 @@ def subject_page(subject: Subject, dialects: Dialects, width: int) -> Blocks:
     rows = [[Text(listed), Text(id_text(key), "title"), faint(sent)] for listed, (key, sent) in ids]
     yield Indented(table(rows, ("dialect", "opcode" if reference.has_opcodes else "id", "")))
     layouts = [(entry.dialect, entry.layer) for entry in entries]
-    yield from _layouts(layouts, reference, width, has_summaries=len(summaries) > 1)
+    yield from _layouts(subject.name, layouts, reference, width, has_summaries=len(summaries) > 1)
     yield from differences(subject.name, reference, dialects)
 
 
 def header_page(name: str, header: Header, reference: Reference, dialects: Dialects, width: int) -> Blocks:
     yield title(name)
     yield Text(f"{header.summary} {header.remark}")
-    yield from _layouts(list(header.layers.items()), reference, width, has_summaries=True)
+    yield from _layouts(name, list(header.layers.items()), reference, width, has_summaries=True)
     yield from differences(name, reference, dialects)
 
 
 def _layouts(
-    layouts: list[tuple[str, type[Layer]]], reference: Reference, width: int, has_summaries: bool
+    name: str, layouts: list[tuple[str, type[Layer]]], reference: Reference, width: int, has_summaries: bool
 ) -> Blocks:
+    shared = shared_meanings(reference, name)
     for dialects, fields in by_value((dialect, signature(layer)) for dialect, layer in layouts):
         layers = [layer for _, layer in layouts if signature(layer) == fields]
         size = fixed_size(layers[0])
@@ -52,7 +53,7 @@ def _layouts(
             continue
         room = width - INDENT
         yield Indented(diagram(layers[0], reference.pictures, room))
-        yield Indented(field_table(layers[0], room))
+        yield Indented(field_table(layers[0], room, shared=shared))
     types = {each.field.wire_type for _, layer in layouts for each in placed_fields(layer)}
     for legend in (text for wire_type, text in reference.legends.items() if wire_type in types):
         yield BLANK

@@ -98,8 +98,10 @@ class MessageId(Layer):
     """The id, shifted left past a bit that marks system messages. In DDNet, id 0 means a UUID follows."""
 
     fields_desc = [
-        PackedInt("id", _IdAndKind()).filled_by(_id_and_kind),
-        Uuid("uuid").when("id", 0, 1).filled_by(MessagePrefix.message_id),
+        PackedInt("id", _IdAndKind())
+        .means("the message's id times 2, plus 1 for a system message")
+        .filled_by(_id_and_kind),
+        Uuid("uuid").means("names a DDNet message").when("id", 0, 1).filled_by(MessagePrefix.message_id),
     ]
 
 

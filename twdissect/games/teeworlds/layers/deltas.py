@@ -102,7 +102,11 @@ def _stacked_crc(message: Packet) -> int:
 
 
 DELTA_DATA = [
-    PackedInt("crc", CHECKSUM).filled_by(_stacked_crc),
+    PackedInt("crc", CHECKSUM)
+    .means("the sum of all numbers in the rebuilt snapshot")
+    .filled_by(_stacked_crc),
     PackedInt("data_size").filled_by(lambda message: len(value_to_build(message, "data"))).framing(),
-    Bytes("data", "data_size").filled_by(_stacked_delta),
+    Bytes("data", "data_size")
+    .means("the delta: removed items, then new and changed ones")
+    .filled_by(_stacked_delta),
 ]

@@ -42,9 +42,9 @@ class PackedInt(Integer):
     write = staticmethod(pack_int)
 
 
-def packed_ints(names: str) -> Fields:
-    """Plain packed ints, one for each of the names."""
-    return [PackedInt(name) for name in names.split()]
+def packed_ints(names: str, means: str = "") -> Fields:
+    """Plain packed ints, one for each of the names. `explain` says `means` of each."""
+    return [PackedInt(name).means(means) for name in names.split()]
 
 
 class Decimal(Text):

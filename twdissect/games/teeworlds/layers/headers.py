@@ -109,8 +109,8 @@ def _flags(picture: str, names: str) -> Bits:
     )
 
 
-_ACK = Bits("ack", "......xx xxxxxxxx", closes=True)
-_COUNT = U8("num_chunks").filled_by(Header.count_chunks)
+_ACK = Bits("ack", "......xx xxxxxxxx", closes=True).means("the last vital chunk received in order")
+_COUNT = U8("num_chunks").means("how many chunks follow").filled_by(Header.count_chunks)
 
 
 class Header064(Header, name="header"):
@@ -175,14 +175,17 @@ class Connless06(ConnlessHeader, name="connless_header"):
     """0.6: six bytes, of which only the connless flag counts. The games set every bit."""
 
     dialect_name = V064
-    fields_desc = [Bytes("marker", 6, b"\xff" * 6)]
+    fields_desc = [Bytes("marker", 6, b"\xff" * 6).means("marks the packet as connectionless")]
 
 
 class ConnlessDDNet(ConnlessHeader, name="connless_header"):
     """DDNet: asks for the extended server info. The first two bytes of `extra_data` lengthen its token."""
 
     dialect_name = DDNET
-    fields_desc = [Magic("marker", 2, b"xe"), Bytes("extra_data", 4)]
+    fields_desc = [
+        Magic("marker", 2, b"xe").means('the letters "xe"'),
+        Bytes("extra_data", 4).means("two more bytes of the token, and two spare"),
+    ]
 
 
 class Connless07(ConnlessHeader, name="connless_header"):
@@ -192,7 +195,7 @@ class Connless07(ConnlessHeader, name="connless_header"):
     fields_desc = [
         Header07.fields_desc[0],
         Header07.fields_desc[1].copy().filled_by(lambda _: ["connless"]),
-        Bits("version", "......xx", closes=True).filled_by(lambda _: 1),
+        Bits("version", "......xx", closes=True).means("of this header; always 1").filled_by(lambda _: 1),
         Token(),
         Token("response_token"),
     ]

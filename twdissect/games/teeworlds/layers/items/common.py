@@ -14,7 +14,12 @@ POSITION = packed_ints("x y")
 class Projectile(SnapshotItem, id=2):
     """A bullet or grenade: where and when it started, and how fast."""
 
-    fields_desc = [*POSITION, *packed_ints("vel_x vel_y"), PackedInt("type", WEAPON), PackedInt("start_tick")]
+    fields_desc = [
+        *POSITION,
+        *packed_ints("vel_x vel_y"),
+        PackedInt("type", WEAPON).means("the weapon that fired it"),
+        PackedInt("start_tick"),
+    ]
 
 
 class Laser(SnapshotItem, id=3):
@@ -33,11 +38,17 @@ class CharacterCore(SnapshotItem, v06=8, v07=9):
     """A tee's physics at `tick`, from which the client predicts. It is only sent inside `character`."""
 
     fields_desc = [
-        PackedInt("tick"),
+        PackedInt("tick").means("the tick that the physics are from; 0 for now"),
         *POSITION,
-        *packed_ints("vel_x vel_y angle direction_ jumped"),
-        PackedInt("hooked_player", PLAYER),
-        *packed_ints("hook_state hook_tick hook_x hook_y hook_dx hook_dy"),
+        *packed_ints("vel_x vel_y", "velocity, in 1/256 units per tick"),
+        PackedInt("angle").means("aim, in 1/256 radians, clockwise from the right"),
+        PackedInt("direction_"),
+        PackedInt("jumped").means("0x1 jump key still held, 0x2 no air jump left"),
+        PackedInt("hooked_player", PLAYER).means("the client id that the hook holds, or -1"),
+        PackedInt("hook_state").means("-1 back in, 0 idle, 1 to 3 retracting, 4 flying, 5 attached"),
+        PackedInt("hook_tick").means("how long the hook has held, in ticks"),
+        *packed_ints("hook_x hook_y", "where the hook's tip is, in units"),
+        *packed_ints("hook_dx hook_dy", "the hook's direction, as a vector of length 256"),
     ]
 
 

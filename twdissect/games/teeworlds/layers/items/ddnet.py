@@ -35,8 +35,15 @@ class DdnetCharacter(SnapshotItem, uuid="character@netobj.ddnet.tw"):
 
     fields_desc = [
         PackedInt("flags", enums.CHARACTER_FLAGS),
-        *packed_ints("freeze_end jumps tele_checkpoint strong_weak_id jumped_total ninja_activation_tick"),
-        *packed_ints("freeze_start target_x target_y tune_zone_override"),
+        PackedInt("freeze_end").means("the tick at which it thaws; 0 not frozen, -1 deep frozen"),
+        PackedInt("jumps").means("how many jumps it has, the one from the ground included"),
+        PackedInt("tele_checkpoint").means("the last teleport checkpoint that it passed"),
+        PackedInt("strong_weak_id").means("its place in the order of physics, for strong and weak hook"),
+        PackedInt("jumped_total").means("air jumps used"),
+        PackedInt("ninja_activation_tick").means("the tick at which it became a ninja"),
+        PackedInt("freeze_start").means("the tick at which it froze"),
+        *packed_ints("target_x target_y"),
+        PackedInt("tune_zone_override").means("the tune zone that holds for it, or -1 for the map's"),
     ]
     is_per_player = True
 
@@ -68,7 +75,8 @@ class DdraceProjectile(SnapshotItem, uuid="projectile@netobj.ddnet.tw"):
 
     fields_desc = [
         *POSITION,
-        *packed_ints("angle data"),
+        PackedInt("angle").means("its direction, in millionths of a radian"),
+        PackedInt("data").means("the owner's client id in bits 0-7, and flags above"),
         PackedInt("type", enums.WEAPON),
         PackedInt("start_tick"),
     ]

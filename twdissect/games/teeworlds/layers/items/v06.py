@@ -20,10 +20,11 @@ from twdissect.games.teeworlds.layers.items.common import POSITION, CharacterCor
 from twdissect.games.teeworlds.layers.kinds import SnapshotItem
 
 CHARACTER_STATE = [
-    *packed_ints("health armor ammo_count"),
-    PackedInt("weapon", WEAPON),
-    PackedInt("emote", EMOTE),
-    PackedInt("attack_tick"),
+    *packed_ints("health armor", "0 to 10 for the own or watched tee, else 0"),
+    PackedInt("ammo_count").means("shots left, or in 0.7 a ninja's last tick; 0 for others"),
+    PackedInt("weapon", WEAPON).means("the weapon in hand"),
+    PackedInt("emote", EMOTE).means("the look of the eyes"),
+    PackedInt("attack_tick").means("the tick of the last shot or blow"),
 ]
 IDENTITY = [PackedName("name_", 4), PackedName("clan", 3), PackedInt("country")]
 
@@ -105,4 +106,4 @@ class SoundGlobal(SnapshotItem, v06=18):
 class DamageInd(SnapshotItem, v06=20):
     """Event: one of the stars that show damage."""
 
-    fields_desc = [*POSITION, PackedInt("angle")]
+    fields_desc = [*POSITION, PackedInt("angle").means("where the star flies, in 1/256 radians")]

@@ -72,7 +72,11 @@ class GameDataFlag(SnapshotItem, v07=8):
 class Character(SnapshotItem, v07=10):
     """A living tee; its id is the client's. `triggered_events` stands for 0.6's jump and hook sounds."""
 
-    fields_desc = [CharacterCore, *v06.CHARACTER_STATE, PackedInt("triggered_events", TRIGGERED_EVENTS)]
+    fields_desc = [
+        CharacterCore,
+        *v06.CHARACTER_STATE,
+        PackedInt("triggered_events", TRIGGERED_EVENTS).means("what happened since the last snapshot"),
+    ]
     is_per_player = True
 
 
@@ -122,8 +126,9 @@ class Damage(SnapshotItem, v07=22):
     fields_desc = [
         *POSITION,
         PackedInt("client_id", PLAYER),
-        *packed_ints("angle health_amount armor_amount"),
-        PackedInt("self_", BOOLEAN),
+        PackedInt("angle").means("where the blow came from, in 1/256 radians"),
+        *packed_ints("health_amount armor_amount", "points lost"),
+        PackedInt("self_", BOOLEAN).means("1 if by the tee's own weapon"),
     ]
 
 

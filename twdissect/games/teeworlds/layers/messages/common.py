@@ -24,7 +24,12 @@ class ConReady(SystemMessage, v06=4, v07=5, to="client"):
 class SnapEmpty(SystemMessage, v06=6, v07=7, to="client"):
     """The game at `tick` is the same as at `tick - delta_tick`."""
 
-    fields_desc = [PackedInt("tick"), PackedInt("delta_tick").filled_by(lambda snap: snap.tick + 1)]
+    fields_desc = [
+        PackedInt("tick").means("the tick that the snapshot shows"),
+        PackedInt("delta_tick")
+        .means("how many ticks older its base is; tick + 1 for no base")
+        .filled_by(lambda snap: snap.tick + 1),
+    ]
 
 
 class SnapSingle(SystemMessage, v06=7, v07=8, to="client"):
@@ -37,14 +42,22 @@ class SnapSingle(SystemMessage, v06=7, v07=8, to="client"):
 class Snap(SystemMessage, v06=5, v07=6, to="client"):
     """One part of a snapshot that is too large for a packet."""
 
-    fields_desc = [SnapEmpty, PackedInt("num_parts", default=1), PackedInt("part"), *DELTA_DATA]
+    fields_desc = [
+        SnapEmpty,
+        PackedInt("num_parts", default=1).means("how many parts the snapshot has"),
+        PackedInt("part").means("which one this is, from 0"),
+        *DELTA_DATA,
+    ]
     holds_items = True
 
 
 class InputTiming(SystemMessage, v06=9, v07=10, to="client"):
     """How many milliseconds early an input arrived, so that the client can adjust its clock."""
 
-    fields_desc = packed_ints("input_pred_tick time_left")
+    fields_desc = [
+        PackedInt("input_pred_tick").means("the intended_tick of that input"),
+        PackedInt("time_left").means("milliseconds to spare; below 0, the input came late"),
+    ]
 
 
 class RconLine(SystemMessage, v06=11, v07=13, to="client"):
@@ -80,7 +93,11 @@ class PingReply(SystemMessage, v06=23, v07=27):
 class RconCmdAdd(SystemMessage, v06=25, v07=14, to="client"):
     """A console command that the client may complete."""
 
-    fields_desc = [Text("name_"), Text("help"), Text("params")]
+    fields_desc = [
+        Text("name_").means("the command"),
+        Text("help").means("what it does"),
+        Text("params").means("its parameters: i integer, f float, s word, r rest, ? optional"),
+    ]
 
 
 class SvMotd(GameMessage, id=1):
@@ -101,9 +118,10 @@ class SvKillMsg(GameMessage, v06=4, v07=5):
     """A player died. Weapons below 0 stand for the world, the player's own doing and the game."""
 
     fields_desc = [
-        PackedInt("killer", PLAYER),
-        PackedInt("victim", PLAYER),
-        *packed_ints("weapon mode_special"),
+        PackedInt("killer", PLAYER).means("a client id"),
+        PackedInt("victim", PLAYER).means("a client id"),
+        PackedInt("weapon").means("as in character; -1 the world, -2 suicide, -3 the game"),
+        PackedInt("mode_special").means("in CTF, 0x1: the victim had a flag; 0x2: the killer has"),
     ]
 
 

@@ -53,7 +53,11 @@ class Capabilities(SystemMessage, uuid="capabilities@ddnet.tw", to="client"):
 class ClientVersion(SystemMessage, uuid="clientver@ddnet.tw", to="server"):
     """The client's DDNet version."""
 
-    fields_desc = [Uuid("connection_id"), PackedInt("ddnet_version"), Text("ddnet_version_string")]
+    fields_desc = [
+        Uuid("connection_id").means("random, and new for each connection"),
+        PackedInt("ddnet_version"),
+        Text("ddnet_version_string").means("the client's name and release"),
+    ]
     gist = ("ddnet_version_string",)
 
 
@@ -186,7 +190,7 @@ class SvMyOwnMessage(GameMessage, uuid="my-own-message@heinrich5991.de"):
 class ClShowDistance(GameMessage, uuid="show-distance@netmsg.ddnet.tw"):
     """How far the client sees, and so wants items."""
 
-    fields_desc = packed_ints("x y")
+    fields_desc = packed_ints("x y", "the width and height of the view, in units")
 
 
 class ClShowOthers(GameMessage, uuid="showothers@netmsg.ddnet.tw"):

@@ -14,7 +14,11 @@ from twdissect.games.teeworlds.layers.items.v06 import PlayerInput
 from twdissect.games.teeworlds.layers.kinds import GameMessage, SystemMessage
 from twdissect.games.teeworlds.layers.messages.common import CRC, SIZED_DATA
 
-INPUT_TIMING = [*packed_ints("ack_snapshot intended_tick"), PackedInt("input_size", default=40)]
+INPUT_TIMING = [
+    PackedInt("ack_snapshot").means("the tick of the newest snapshot, the next base; -1 for none"),
+    PackedInt("intended_tick").means("the tick at which the server is to apply it"),
+    PackedInt("input_size", default=40).means("in bytes, at 4 for each number of input"),
+]
 
 
 class Info(SystemMessage, v06=1, to="server"):
@@ -34,7 +38,7 @@ class MapChange(SystemMessage, v06=2, to="client"):
 class MapData(SystemMessage, v06=3, to="client"):
     """One piece of the map file."""
 
-    fields_desc = [PackedInt("last"), CRC, PackedInt("chunk"), *SIZED_DATA]
+    fields_desc = [PackedInt("last").means("1 in the final piece"), CRC, PackedInt("chunk"), *SIZED_DATA]
     gist = ("chunk",)
 
 

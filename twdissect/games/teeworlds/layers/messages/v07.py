@@ -32,7 +32,7 @@ class Info(SystemMessage, v07=1, to="server"):
     fields_desc = [
         Text("version", "0.7 802f1be60a05665f"),
         Text("password").secret().optional(),
-        PackedInt("client_version", default=0x705).optional(),
+        PackedInt("client_version", default=0x705).means("the release: 0x0705 is 0.7.5").optional(),
     ]
     gist = ("version",)
 
@@ -42,7 +42,8 @@ class MapChange(SystemMessage, v07=2, to="client"):
 
     fields_desc = [
         v06.MapChange,
-        *packed_ints("num_response_chunks_per_request chunk_size"),
+        PackedInt("num_response_chunks_per_request").means("pieces sent for each request_map_data"),
+        PackedInt("chunk_size").means("of a piece, in bytes"),
         Bytes("sha256", 32),
     ]
     gist = ("name",)
@@ -76,7 +77,11 @@ class RconCmdRem(v06.RconCmdRemove, v07=15):
 class Input(SystemMessage, v07=20, to="server"):
     """The player's keys and aim, and the newest snapshot that the client has."""
 
-    fields_desc = [*v06.INPUT_TIMING, Nested("input", PlayerInput), PackedInt("ping_correction").optional()]
+    fields_desc = [
+        *v06.INPUT_TIMING,
+        Nested("input", PlayerInput),
+        PackedInt("ping_correction").means("milliseconds since ack_snapshot arrived").optional(),
+    ]
 
 
 class RconAuth(SystemMessage, v07=22, to="server"):
