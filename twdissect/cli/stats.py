@@ -4,6 +4,7 @@ import click
 
 from twdissect.cli.command import Command
 from twdissect.cli.options import (
+    checked_target,
     dissection_options,
     files_argument,
     filter_option,
@@ -13,11 +14,13 @@ from twdissect.cli.options import (
 from twdissect.cli.run import Run
 from twdissect.cli.terminal import Terminal
 from twdissect.common.errors import CaptureError
+from twdissect.engine.pipeline import Output
 from twdissect.model.settings import Settings
 
 EXAMPLES = """
     twdissect stats game.pcap
     twdissect stats game.pcap -Y 'time_relative > 60 && time_relative < 120'
+    twdissect stats game.pcap -t u --html report.html
     twdissect stats game.pcap --json | jq -r '.connections[].ending'
 """
 
@@ -26,6 +29,8 @@ EXAMPLES = """
 @files_argument
 @click.option("--json", "is_json", is_flag=True, help="One JSON object.")
 @click.option("-a", "--all", "shows_all", is_flag=True, help="Every connection and table, not only 60 lines.")
+@click.option("--html", "page_path", metavar="FILE", help="Write a page to pass on, with made-up addresses.")
+@click.option("--force", is_flag=True, help="With --html: replace a file that exists.")
 @filter_option
 @time_option
 @dissection_options
@@ -34,6 +39,8 @@ def stats(
     files: tuple[str, ...],
     is_json: bool,
     shows_all: bool,
+    page_path: str | None,
+    force: bool,
     expression: str | None,
     time_format: str,
     settings: Settings,
@@ -46,11 +53,25 @@ def stats(
     from twdissect.outputs.stats.counter import StatsCounter
     from twdissect.outputs.stats.output import StatsOutput
 
+    if page_path is not None and (is_json or shows_all):
+        raise click.UsageError(f"--html cannot be combined with {'--json' if is_json else '--all'}")
+    if force and page_path is None:
+        raise click.UsageError("--force is for the file that --html names")
+    target = None if page_path is None else checked_target(page_path, files, force)
     run, counter = Run(settings, terminal, expression), StatsCounter(expression)
     has_own_layers = settings.registry.has_own_layers()
+    outputs: list[Output] = [StatsOutput(counter)]
+    if target:
+        from twdissect.outputs.page.joins import JoinDiagrams
+
+        outputs.append(joins := JoinDiagrams(counter))
 
     def show() -> None:
-        if is_json:
+        if target and counter.buckets:
+            from twdissect.outputs.page.render import page
+
+            target.write([page(counter.report(run.census), joins, time_format, has_own_layers).encode()])
+        elif is_json:
             with terminal.output(pages=False) as stream:
                 stream.writelines(counter.report(run.census).json_pieces())
         elif counter.buckets:
@@ -62,7 +83,7 @@ def stats(
                 print_report(report, console, shows_all, time_format, has_own_layers)
 
     try:
-        run.read(files, [StatsOutput(counter)], prints=False)
+        run.read(files, outputs, prints=False)
     except (CaptureError, KeyboardInterrupt):
         if run.census.frames:
             show()
@@ -71,3 +92,5 @@ def stats(
     run.report_no_match()
     if not run.pipeline.found:
         run.report_other_traffic()
+    if target and not counter.buckets:
+        raise CaptureError(f"{target.name}: is not written, since there are no game packets to report on")

@@ -10,11 +10,12 @@ from tests.support.scripted_games import LAGGY_GAME, Capture, Client
 
 DATA = ROOT / "tests" / "data"
 LAG = DATA / "teeworlds" / "lag"
-FOLDERS = (CAPTURES, DATA / "teeworlds", DATA / "metin2", SHARED / "cases" / "verdicts")
+FOLDERS = (CAPTURES, DATA / "teeworlds", DATA / "metin2", SHARED / "cases" / "verdicts", SHARED / "captures")
 AT_HAND = {
     file.name.partition(".")[0]: file
     for folder in reversed(FOLDERS)
-    for file in sorted(folder.rglob("*.pcap*"))
+    for file in sorted([*folder.rglob("*.pcap*"), *folder.glob("*.log*")])
+    if "containers" not in file.parts
 }
 
 
@@ -132,6 +133,20 @@ def test_clock_times_are_on_the_axis_in_the_roster_and_in_the_blocks():
     text = shown(LAGGY_GAME, "-t", "u")
     assert "┌15:15:15" in text or "┌15:15:10" in text
     assert re.search(r"Laggy +15:15:06 +15:15:4\d ", text) and "for 3.0 s, from 15:15:28." in text
+
+
+def test_the_roster_cuts_names_and_ports_before_it_breaks_an_address():
+    capture = Capture()
+    client = Client(capture)
+    client.address = ("203.100.113.200", 50000)
+    capture.frames.clear()
+    client.shake_hands()
+    capture.now += 2
+    client.meet(0, ["a very long name" * 2])
+    assert re.search(
+        r"a very long\S* .*203.100.113.200\b",
+        shown(capture, "-t", "ud", columns=70).partition("Roster")[2],
+    )
 
 
 def test_the_marks_stay_apart_in_ascii():

@@ -36,7 +36,9 @@ def byte_sentences(report: CaptureReport) -> Iterator[str]:
     if total := sum(each.bytes for each in report.messages):
         largest = (f"{each.name} ({each.bytes / total:.0%})" for each in report.messages[:MOST_NAMED])
         yield f"Most bytes are in {', '.join(largest)}."
-    if rows := [row for row in _undecoded_rows(report) if row[0] not in ("see Notes", "unmapped")]:
+    if rows := [
+        row for row in _undecoded_rows(report) if row[0] not in ("see Notes", "unmapped", "not a game")
+    ]:
         kinds = [f"{what} ({why})" for why, what, *_ in rows[:MOST_NAMED]]
         yield f"Not decoded: {', '.join(kinds)}{', and more' * (len(rows) > MOST_NAMED)}."
 

@@ -131,7 +131,7 @@ def flood_notes(floods: list[Flood]) -> list[NoteGroup]:
             source = top.address
             if flood.addresses > 1:
                 source = f"{'over ' * (flood.addresses >= MAX_ADDRESSES)}{flood.addresses:,} addresses"
-                source += f", {top.packets:,} of them from {top.address}" * (
+                source += f", of which {top.address} sent {top.packets:,}" * (
                     top.packets * 20 >= flood.packets
                 )
             what = counted(flood.packets, noun) + (f" ({flood.message})" if flood.message else "")

@@ -9,7 +9,9 @@ from twdissect.outputs.stats.connection_counter import MANY_MISSED, is_in_hitch
 from twdissect.outputs.stats.groups import Group, failure, is_in_trouble, own_hitches, status
 from twdissect.outputs.stats.report import CaptureReport, ConnectionReport
 
+PING_STEPS = (0.1, 0.2, 0.4)  # seconds; a lower ping is not drawn
 HEAVY_LOSS = 0.25  # in a period of a connection that is not troubled; less may be a single packet
+BETWEEN_PERIODS = 0.1  # seconds from one period of loss to the next, which must not show as a break
 
 
 class Mark(IntEnum):
@@ -115,7 +117,7 @@ class PlayerTimeline:
         limit = MANY_MISSED if connection.troubled else HEAVY_LOSS
         for period in connection.loss_timeline:
             if max(period.loss.to_server or 0, period.loss.to_client or 0) >= limit:
-                self._mark(row, Mark.LOSS, period.time, period.seconds)
+                self._mark(row, Mark.LOSS, period.time, period.seconds + BETWEEN_PERIODS)
         hitches = own_hitches(connection, self.report.hitches) if connection.stalls else []
         for stall in connection.stalls:
             if not is_in_hitch(stall, hitches):

@@ -1,15 +1,17 @@
 """A report as text: the verdict, the timeline, the roster, and what went wrong. `--all` adds the rest."""
 
-from collections.abc import Callable, Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import chain
 
+from rich.cells import cell_len
 from rich.console import Console, RenderableType
 from rich.text import Text
 
 from twdissect.common.text import printable
-from twdissect.outputs.blocks import Blocks, Indented
+from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented
 from twdissect.outputs.stats import bytes_text, connection_text, summary
 from twdissect.outputs.stats.blocks import Labelled, heading, more, table, wire_text
 from twdissect.outputs.stats.clock import Clock
@@ -17,12 +19,14 @@ from twdissect.outputs.stats.groups import Group, row_groups, trouble_groups
 from twdissect.outputs.stats.note_groups import FIRST_FRAMES
 from twdissect.outputs.stats.report import CaptureReport, NoteGroup
 from twdissect.outputs.stats.source_text import source_section
-from twdissect.outputs.stats.timeline_text import LONGEST_NAME, timeline_lines
+from twdissect.outputs.stats.timeline_text import timeline_lines
 
 MOST_LINES = 60
 LONGEST_SENTENCE = 400  # columns; only text from the wire makes one longer
-LONGEST_VERSION = 13  # in the roster, in a narrow terminal
+GOOD_CUT, SHORTEST_CUT = 12, 8  # columns of a name or a version in the roster
 FEWEST_COMPARED = 3
+
+_NAME, _ADDRESS, _VERSION = map(summary.ROSTER_TITLES.index, ("player", "address", "client"))
 
 # It shows at most so many of its entries, or all for None.
 Section = Callable[[int | None], Iterable[RenderableType]]
@@ -123,15 +127,11 @@ class _ReportText:
             yield from lines
 
     def _roster(self, most: int | None) -> Blocks:
-        rows: list[Sequence[str | Text]] = []
-        longest = LONGEST_VERSION + max(0, self.width - 100) if most else None
-        for number, name, *others, version, rate in summary.roster(row_groups(self.report, most), self.clock):
-            rows.append(
-                [number, wire_text(name, most and LONGEST_NAME), *others, wire_text(version, longest), rate]
-            )
+        rows = list(summary.roster(self.report, row_groups(self.report, most), self.clock))
         if rows:
-            yield heading("Roster", "the rate counts both ways, with headers" * any(row[-1] for row in rows))
-            yield table(*summary.ROSTER_TITLES, rows=rows)
+            remark = "the rate counts both ways" + ", with headers" * any(row[_ADDRESS] for row in rows)
+            yield heading("Roster", remark if any(row[-1] for row in rows) else "")
+            yield table(*summary.ROSTER_TITLES, rows=_narrowed(rows, self.width) if most else rows)
 
     @cached_property
     def _in_trouble(self) -> list[Group]:
@@ -168,6 +168,30 @@ class _ReportText:
         ]
         yield ""
         yield _paragraph(" ".join([*sentences[:most], "--all shows every connection and table."]), "faint")
+
+
+def _narrowed(rows: list[list[str]], width: int) -> list[list[str]]:
+    """Cuts the roster's names and versions to fit, and leaves out the ports if that would cut too much."""
+
+    def widest(column: int) -> int:
+        return max(cell_len(row[column]) for row in rows)
+
+    def excess() -> int:
+        used = [max(widest(at), len(title)) for at, title in enumerate(summary.ROSTER_TITLES) if widest(at)]
+        return INDENT + sum(used) + GAP * (len(used) - 1) - width
+
+    def cut(shortest: int) -> None:
+        while excess() > 0 and widest(column := max(_NAME, _VERSION, key=widest)) > shortest:
+            longest = max(shortest, min(widest(column) - 1, width))
+            for row in rows:
+                row[column] = wire_text(row[column], longest).plain
+
+    cut(GOOD_CUT)
+    if excess() > 0:
+        for row in rows:
+            row[_ADDRESS] = re.sub(r"(?<=[\d\]]):\d+$", "", row[_ADDRESS])
+    cut(SHORTEST_CUT)
+    return rows
 
 
 def _paragraph(text: str | Text, style: str) -> Indented:

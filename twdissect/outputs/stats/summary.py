@@ -150,7 +150,7 @@ def _all_clear(report: CaptureReport, played: Sequence[ConnectionReport]) -> str
         answered = sum(each.to_client.packets > 0 for each in report.connections)
         text = f"nobody joined: {counted(len(report.connections), 'connection')} only browsed, and "
         text += f"{answered or 'none'} got an answer"
-    elif waiting := sum(each.entered is False for each in played):
+    elif waiting := sum(each.entered is False and not each.cause for each in played):
         text = f"{_part(waiting, len(played), 'connection')} did not finish the join, though nothing failed"
     elif any(each.to_server.unread_bytes or each.to_client.unread_bytes for each in played):
         text = "part of the traffic could not be read, and the rest shows no failure"
@@ -171,6 +171,7 @@ def capture_facts(report: CaptureReport, clock: Clock) -> Iterator[str]:
     text = counted(report.packets, "game packet")
     if report.start is not None and report.duration is not None:
         text += f" in {duration_text(report.duration)}"
+    if report.start:  # a demo counts from 0
         with suppress(OverflowError, ValueError, OSError):  # a file may claim any time
             zone = None if "a" in clock.time_format else UTC
             start = datetime.fromtimestamp(report.start, UTC).astimezone(zone)
@@ -227,10 +228,12 @@ def mean_header_size(report: CaptureReport) -> float:
     return sum(map(_header_bytes, report.connections)) / (listed or 1)
 
 
-def roster(groups: Sequence[Group], clock: Clock) -> Iterator[list[str]]:
+def roster(report: CaptureReport, groups: Sequence[Group], clock: Clock) -> Iterator[list[str]]:
     """Rows under `ROSTER_TITLES`. The rate is that of both ways together, with headers."""
     servers = {each.server or "" for group in groups for each in group.members}
     is_one_host = len({each.rpartition(":")[0] for each in servers}) == 1
+    # `capture_facts` has the first day's date, and the table little room.
+    date = "" if clock.is_relative else "".join(clock.text(report.start or 0).rpartition(" ")[:2])
     for group in groups:
         members = group.members
         spans = [(it.start, it.start + (it.duration or 0)) for it in members if it.start is not None]
@@ -238,8 +241,7 @@ def roster(groups: Sequence[Group], clock: Clock) -> Iterator[list[str]]:
         if spans:
             start, end = min(each[0] for each in spans), max(each[1] for each in spans)
             first, last = (clock.text(each, int(clock.is_relative)) for each in (start, end))
-            if not clock.is_relative:
-                last = last.removeprefix(first.rpartition(" ")[0]).lstrip()  # the same date
+            first, last = first.removeprefix(date), last.removeprefix(date)
             if end - start >= 1:
                 rate = f"{size(sum(each.bytes + _header_bytes(each) for each in members) / (end - start))}/s"
         hosts = {each.client.rpartition(":")[0] for each in members if each.client}

@@ -10,13 +10,12 @@ from rich.text import Text
 from twdissect.outputs.blocks import GAP, INDENT, faint
 from twdissect.outputs.stats.clock import Clock
 from twdissect.outputs.stats.groups import Group, status
-from twdissect.outputs.stats.player_timeline import MEANINGS, Mark, PlayerTimeline, TimelineRow
+from twdissect.outputs.stats.player_timeline import MEANINGS, PING_STEPS, Mark, PlayerTimeline, TimelineRow
 from twdissect.outputs.stats.report import CaptureReport
 
 LONGEST_NAME = 15
-PING_STEPS = (0.1, 0.2, 0.4)  # seconds, from which on each of `_PING_BARS` stands
 
-_PING_BARS = "▄▆█"
+_PING_BARS = "▄▆█"  # one for each of `PING_STEPS`
 _GLYPHS = {
     Mark.NOTHING: (" ", ""),
     Mark.ACTIVE: ("▁", "good"),
