@@ -86,6 +86,16 @@ def test_players_without_room_are_summed_in_one_row():
     assert len(named) >= 16 and f" {64 - len(named)} others " in rest
 
 
+def test_a_crowd_that_is_kicked_at_once_shares_a_row():
+    capture = Capture()
+    for number in range(30):
+        client = Client(capture, 50000 + number)
+        del capture.frames[-4:]
+        client.say("hi")
+        client.datagram(False, b"\4\0\0mine\4Kicked\0")
+    assert [*rows(shown(capture, "--as", "0.7"))] == ["30 alike"]
+
+
 def test_a_healthy_game_gets_no_block_and_no_mark():
     text = shown(CAPTURES / "full_075.pcap")
     assert verdict(text) == "No connection failed, and nobody lagged."

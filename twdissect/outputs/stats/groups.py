@@ -116,12 +116,17 @@ def _grouped(connections: Iterable[ConnectionReport], hitches: Sequence[Hitch]) 
 
 
 def row_groups(report: CaptureReport, most: int | None) -> list[Group]:
-    """At most so many rows, by number: one for each player, and one for many joins that ended alike."""
+    """At most so many rows, by number: one for each player, and one for many that ended alike."""
     if most is None:
         return [Group([each]) for each in report.connections if not each.browsing]
     played = games(report)
-    outside = (each for each in played if each.entered is False or each.half_open)
-    rows = [each for each in _grouped(outside, report.hitches) if len(each.members) > 1]
+    is_crowded = len(played) > most  # then even players who got into the game share a row
+    alike = (
+        each
+        for each in played
+        if each.entered is False or each.half_open or (is_crowded and failure(each) and not each.troubled)
+    )
+    rows = [each for each in _grouped(alike, report.hitches) if len(each.members) > 1]
     folded = {member.connection for row in rows for member in row.members}
     rows += [Group([each]) for each in played if each.connection not in folded]
     shown = rows if len(rows) <= most else rows[: max(0, most - 1)]

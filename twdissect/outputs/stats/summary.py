@@ -45,7 +45,7 @@ def findings(report: CaptureReport, clock: Clock, has_own_layers: bool, shows_al
     found = [
         *_flood(report),
         *_pauses(report, clock),
-        *_failures(played),
+        *_failures(played, "listed connection" if report.unlisted.connections else "connection"),
         *_lag(report, played),
         *_fork(report.layouts, has_own_layers, None if shows_all else MOST_LAYOUTS),
     ]
@@ -70,7 +70,7 @@ def _pauses(report: CaptureReport, clock: Clock) -> Iterator[str]:
         )
 
 
-def _failures(played: Sequence[ConnectionReport]) -> Iterator[str]:
+def _failures(played: Sequence[ConnectionReport], noun: str) -> Iterator[str]:
     by_cause: dict[str, list[ConnectionReport]] = {}
     for each in filter(failure, played):
         by_cause.setdefault(failure(each), []).append(each)
@@ -82,7 +82,7 @@ def _failures(played: Sequence[ConnectionReport]) -> Iterator[str]:
         clauses.append(f"{others:,} more")
     if len(played) == 1 or (len(ranked) == 1 and len(ranked[0]) > MOST_NAMED):
         clauses = [_reason(ranked[0])]
-    yield f"{_part(sum(map(len, ranked)), len(played), 'connection')} failed: {'; '.join(clauses)}"
+    yield f"{_part(sum(map(len, ranked)), len(played), noun)} failed: {'; '.join(clauses)}"
 
 
 def _part(count: int, total: int, noun: str) -> str:
