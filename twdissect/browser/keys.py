@@ -92,7 +92,7 @@ COMMANDS = {
     for key, command in entry.commands.items()
 }
 ON_EVERY_SCREEN = ("?", "c", "t", "d", "/")
-# A narrow terminal cuts the footer's end off; 80 columns end after `p`.
+# A narrow terminal cuts the footer's end off; 80 columns end after `w`.
 _FOOTER = {
     "?": "keys",
     "q": "quit",
@@ -100,10 +100,10 @@ _FOOTER = {
     "c": "connections",
     "t": "timeline",
     "d": "diagram",
-    "p": "players",
+    "p": "world",
+    "w": "save",
     "tab": "pane",
     "s": "search",
-    "w": "save",
     "e": "explain",
     "f": "filter on field",
     "m": "mark",

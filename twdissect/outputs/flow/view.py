@@ -123,13 +123,18 @@ class FlowView:
             number = diagram.conversation.number
             if ends(diagram):
                 verdict = diagram.verdict(now) if is_last or self._is_over(diagram, now) else None
+                if verdict and not (
+                    is_last or diagram.conversation.close or diagram.conversation.is_browsing
+                ):
+                    so_far = f"That holds for the capture's first {now - self._options.times.start:,.1f} s."
+                    verdict = verdict._replace(ending=f"{verdict.ending} {so_far}")
                 rows = diagram.all_rows(verdict)
                 is_shown = any(row.kind != "missing" for row in rows)  # a filter may hide all its packets
                 if number in self._begun or (is_shown and self._is_drawn(diagram, rows, verdict)):
                     yield from self._block(diagram, rows, verdict)
                 self._ended[number] = self._diagrams.pop(number).conversation
                 self._begun.discard(number)
-            elif also_open and diagram.rows and (number in self._begun or self._may_begin(diagram)):
+            elif also_open and diagram.rows and self._is_due(diagram):
                 yield from self._block(diagram, diagram.rows, None)
                 self._begun.add(number)
             else:
@@ -149,9 +154,13 @@ class FlowView:
                 number = ordered[number].conversation.next
         return [*ordered.values()]
 
-    def _may_begin(self, diagram: Diagram) -> bool:
-        """In a flood, a connection waits until it has proved to be a game, or is over."""
-        if _is_game(diagram) or self._held_rows > MAX_HELD_ROWS:
+    def _is_due(self, diagram: Diagram) -> bool:
+        """A close waits for its ending. In a flood, a connection waits until it is a game, or is over."""
+        if self._held_rows > MAX_HELD_ROWS:
+            return True
+        if diagram.conversation.close:
+            return False
+        if _is_game(diagram) or diagram.conversation.number in self._begun:
             return True
         if diagram.conversation.is_browsing or self._early_starts >= MAX_EARLY_STARTS:
             return False
