@@ -14,7 +14,7 @@ from twdissect.engine.flow import Context, OnConnection
 from twdissect.engine.table import FlowTable
 from twdissect.engine.verdict import Verdict
 from twdissect.model.records import Packet
-from twdissect.outputs.flow.diagram import Diagram, DiagramRow
+from twdissect.outputs.flow.diagram import Diagram, DiagramRow, in_players_order
 from twdissect.outputs.stats.counter import StatsCounter
 from twdissect.outputs.stats.report import CaptureReport
 
@@ -23,7 +23,8 @@ FIRST_REPORT_SECONDS, REPORT_SECONDS = 0.05, 0.5
 WORK_PER_REPORT = 5  # times what the last report took
 EVICTION_STEPS = 12
 LARGE_TABLE_BYTES = 12_000_000  # a filter is quicker if the idle flows of a smaller table stay in memory
-MAX_DIAGRAM_ROWS = 10_000
+MAX_DIAGRAM_ROWS = 5_000  # of one connection
+MAX_CANDIDATES = 64  # later connections, since only a login may show that a player goes on in one
 LARGE_REPORT = 500  # connections; such a report is not made again and again, since two would fill memory
 
 
@@ -115,12 +116,20 @@ class DiagramPass(_Pass):
 
     def _add(self, packet: Packet, new: Conversation | None) -> None:
         diagrams = self._diagrams
-        if new and new.number in (self._first, *(each.conversation.next for each in diagrams.values())):
+        if new and (new.number == self._first or (diagrams and not packet.is_browsing)):
             diagrams[new.number] = Diagram(new, packet)
+            if len(diagrams) % MAX_CANDIDATES == 0:
+                kept = {each.conversation.number for each in self._chain()} | {
+                    *[*diagrams][-MAX_CANDIDATES // 2 :]
+                }
+                self._diagrams = {number: each for number, each in diagrams.items() if number in kept}
         if diagram := diagrams.get(packet.connection):
-            self.is_cut = sum(len(each.rows) for each in diagrams.values()) >= MAX_DIAGRAM_ROWS
-            (diagram.see if self.is_cut else diagram.add)(packet)
+            (diagram.add if len(diagram.rows) < MAX_DIAGRAM_ROWS else diagram.see)(packet)
+
+    def _chain(self) -> list[Diagram]:
+        return in_players_order(self._diagrams, [self._first])
 
     def _update(self, end: float | None) -> None:
-        verdicts = [(each, each.verdict(end)) for each in self._diagrams.values()]
+        verdicts = [(each, each.verdict(end)) for each in self._chain()]
         self.states = [DiagramState(each, each.all_rows(verdict), verdict) for each, verdict in verdicts]
+        self.is_cut = any(len(each.rows) >= MAX_DIAGRAM_ROWS for each, _ in verdicts)

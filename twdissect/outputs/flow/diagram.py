@@ -5,7 +5,7 @@ Those fold into one row between two arrows, and so do repeats and bursts.
 """
 
 from collections import Counter, defaultdict, deque
-from collections.abc import Container
+from collections.abc import Container, Iterable
 from copy import copy
 from functools import cache
 from typing import Literal
@@ -171,6 +171,17 @@ class Diagram:
             return "burst"
         self._recent.append(arrow)
         return ""
+
+
+def in_players_order(diagrams: dict[int, Diagram], numbers: Iterable[int]) -> list[Diagram]:
+    """Those of these connections, each followed by the ones in which its player goes on."""
+    ordered: dict[int, Diagram] = {}
+    for first in numbers:
+        number: int | None = first
+        while number in diagrams and number not in ordered:
+            ordered[number] = diagrams[number]
+            number = ordered[number].conversation.next
+    return [*ordered.values()]
 
 
 @cache

@@ -19,7 +19,7 @@ from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.pipeline import are_shown
 from twdissect.engine.verdict import Verdict
 from twdissect.model.records import Packet
-from twdissect.outputs.flow.diagram import Diagram, DiagramRow
+from twdissect.outputs.flow.diagram import Diagram, DiagramRow, in_players_order
 from twdissect.outputs.flow.text import DiagramText
 from twdissect.outputs.look import RenderOptions, wrap
 
@@ -119,7 +119,7 @@ class FlowView:
         self, ends: Callable[[Diagram], bool], now: float, also_open: bool = False, is_last: bool = False
     ) -> Iterator[str]:
         """The diagrams that end, and with `also_open` the new rows of the others."""
-        for diagram in self._in_order():
+        for diagram in in_players_order(self._diagrams, self._diagrams):
             number = diagram.conversation.number
             if ends(diagram):
                 verdict = diagram.verdict(now) if is_last or self._is_over(diagram, now) else None
@@ -143,16 +143,6 @@ class FlowView:
             diagram.rows = []
         if len(self._kinds) > MAX_KINDS:
             yield from self._counts()
-
-    def _in_order(self) -> list[Diagram]:
-        """By their first packets, but each is followed by the one in which its player goes on."""
-        ordered: dict[int, Diagram] = {}
-        for first in self._diagrams:
-            number: int | None = first
-            while number in self._diagrams and number not in ordered:
-                ordered[number] = self._diagrams[number]
-                number = ordered[number].conversation.next
-        return [*ordered.values()]
 
     def _is_due(self, diagram: Diagram) -> bool:
         """A close waits for its ending. In a flood, a connection waits until it is a game, or is over."""
