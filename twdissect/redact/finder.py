@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Final
 
 from mypy_extensions import mypyc_attr
 
+from twdissect.common.compiled import attributes, blank, restore
 from twdissect.fields.composites import Nested, innermost
 from twdissect.fields.field import Reading, WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
@@ -26,7 +27,7 @@ SHORTEST_REMEMBERED: Final = 6  # a shorter password would be found in ordinary 
 FREE_TEXT: Final = ("message", "line", "cmd", "reason", "description", "arguments")
 
 
-@mypyc_attr(allow_interpreted_subclasses=True)
+@mypyc_attr(allow_interpreted_subclasses=True, serializable=True)
 class SecretFinder:
     secret_bytes: ClassVar[type[Layer]] = SecretBytes
     followed: ClassVar[tuple[str, ...]] = ()  # the messages that tell whether a later one holds a secret
@@ -37,6 +38,9 @@ class SecretFinder:
         self.passwords: tuple[str, ...] = ()
         self.masked_texts: dict[str, str] = {}  # as notes quote them: by the text in full
         self.has_state = False  # so it is worth keeping for the connection's next packet
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return blank, (type(self),), attributes(self), None, None, restore
 
     @staticmethod
     def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:

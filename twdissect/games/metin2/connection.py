@@ -393,7 +393,9 @@ class TcpConnection(Serializable):
 
     def _ending(self, ending: tuple[str, bool] | None) -> str:
         last = "the capture ends with the connection open"
-        if ending:
+        if ending and ending[0] == "END":  # a traffic log that does not say who closed
+            last = "the stream ended"
+        elif ending:
             sides = ["server", "client"] if self.has_phases else ["listening core", "connecting core"]
             last = f"the {sides[ending[1]]} {'reset' if ending[0] == 'RST' else 'closed'} the connection"
         first = outcome_clause(self.login.outcome)

@@ -99,7 +99,7 @@ class Metin2Flow(Flow):
             pieces = self._detect(stream, is_final=stream.closed)
             if (connection := self.connection) is None:
                 return ()
-        if sum(len(each.data) for each in pieces) > SLICE_BYTES:
+        if sum([len(each.data) for each in pieces]) > SLICE_BYTES:
             held = self.held_frame = min(
                 [self.held_frame or datagram.frame] + [each.segment.frame for each in pieces]
             )

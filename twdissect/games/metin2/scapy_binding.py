@@ -67,6 +67,11 @@ class Stream(Packet):
             session[key] = reader.framing.has_sequence_bytes, b""
         return cls(packets=layers)
 
+    def command(self) -> str:
+        """Scapy's own would leave out the namespace, as in `cg.Chat`."""
+        own = f"{type(self).__name__}(packets=[{', '.join(each.command() for each in self.packets)}])"
+        return "/".join(filter(None, [own, self.payload.command()]))
+
     def mysummary(self) -> str:
         names = (each.mysummary() for each in self.packets if isinstance(each, GamePacket))
         return f"{self.kind.wire_kind} {', '.join(names)}"

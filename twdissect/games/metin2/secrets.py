@@ -7,7 +7,11 @@ for a command that takes a password.
 """
 
 import re
+from collections.abc import Mapping
+from typing import Any, ClassVar, Final
 
+from twdissect.common.compiled import Serializable
+from twdissect.fields.layer import Layer
 from twdissect.games.metin2 import GAME, notes, secret_patterns
 from twdissect.games.metin2.layers.kinds import GamePacket, SkippedBytes, SkippedSecret
 from twdissect.games.metin2.stream import phases
@@ -15,10 +19,11 @@ from twdissect.games.metin2.stream.plausibility import Plausibility, is_telling,
 from twdissect.model.records import Message, Note, Packet, Part
 from twdissect.model.settings import Settings
 from twdissect.redact.finder import SecretFinder, text_labels
+from twdissect.redact.text import Spans
 
 LOGIN_REACH, FORKS_SECRET_BYTES = 512, 81  # a login comes this early in its stream; a fork's may be longer
 NAME_BYTES, SECRET_BYTES = 31, 33  # of a login: its name, then at most a password and a key
-TAIL_BYTES = 64  # of a direction's earlier bytes, in which a pattern may start
+TAIL_BYTES: Final = 64  # of a direction's earlier bytes, in which a pattern may start
 
 _GAPS = ("stream-gap", "truncated")
 _PADDED_TEXT = re.compile(rb"[ -~]{2}\0\0")  # as a login's name and password are
@@ -36,14 +41,17 @@ _SIZES = re.compile(r" of (?:its )?\d+(?= bytes)| of an unlikely \d+")
 
 
 class Metin2SecretFinder(SecretFinder):
-    in_field = staticmethod(secret_patterns.in_field)
-    secret_bytes = SkippedSecret
-    inspects_all = True
+    secret_bytes: ClassVar[type[Layer]] = SkippedSecret
+    inspects_all: ClassVar[bool] = True
 
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.has_state = True
         self._client, self._server = _SecretWatch(settings), _SecretWatch(settings)
+
+    @staticmethod
+    def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:
+        return secret_patterns.in_field(name, label, text, fields)
 
     def inspect(self, packet: Packet) -> None:
         if packet.direction == "to_server":
@@ -55,7 +63,7 @@ class Metin2SecretFinder(SecretFinder):
         return notes.unexpected_at_login(message.name, message)
 
 
-class _SecretWatch:
+class _SecretWatch(Serializable):
     """One direction. Its places count the decoded bytes."""
 
     def __init__(self, settings: Settings) -> None:
@@ -68,7 +76,7 @@ class _SecretWatch:
         self._is_after_secret = False  # so skipped bytes may be the rest of that secret
 
     def inspect(self, packet: Packet) -> None:
-        phase, start = packet.header.get("phase", ""), self._count
+        phase, start = str(packet.header.get("phase", "")), self._count
         padding = b"".join([part.data for part in packet.head])
         data = padding + b"".join([part.data for message in packet.messages for part in message.parts])
         start += len(padding)

@@ -5,6 +5,8 @@ client changes to the key that it has sent, and the server to that key encrypted
 Servers differ, so each change is a list of candidates, among which the bytes decide.
 """
 
+from typing import Final
+
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import Conversation
 from twdissect.fields.interpreter import read_layer
@@ -29,7 +31,9 @@ from twdissect.model.records import Message, Packet
 from twdissect.model.settings import KEY_SIZE
 
 _KEY_OFFERS, _KEYS_AGREED = ("key_agreement", "key_challenge"), ("key_agreement_completed", "key_complete")
-KEY_ROLES = frozenset([*LOGINS, "handshake", "key_response", "phase", "ping", *_KEY_OFFERS, *_KEYS_AGREED])
+KEY_ROLES: Final = frozenset(
+    [*LOGINS, "handshake", "key_response", "phase", "ping", *_KEY_OFFERS, *_KEYS_AGREED]
+)
 
 PINGS_ACROSS_KEY_SWITCH = 2  # that may have been on their way under the old key
 

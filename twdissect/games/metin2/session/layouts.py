@@ -1,5 +1,6 @@
 """Notes the packets that differ from their layers, and text that does not fit the code page."""
 
+from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import LayoutMismatch
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.foreign import fields_of
@@ -10,7 +11,7 @@ from twdissect.games.metin2.stream.search import MAX_SURPLUS
 from twdissect.model.records import Message, Packet
 
 
-class LayoutCheck:
+class LayoutCheck(Serializable):
     def __init__(self, framer: Framer, layouts: dict[tuple[str, int], LayoutMismatch]) -> None:
         self._framer, self._layouts = framer, layouts
         self._has_suggested_encoding = False

@@ -8,6 +8,7 @@ import re
 from importlib import import_module
 from typing import Any, Final
 
+from twdissect.common.compiled import CompiledConstant
 from twdissect.fields.compiler import decoder
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.field import Reading
@@ -21,7 +22,7 @@ from twdissect.games.metin2.layers.fields import CodePageText, Line
 from twdissect.games.metin2.layers.kinds import GamePacket, UnknownDatabasePacket
 from twdissect.games.metin2.layers.wide.kinds import UnknownWideDatabasePacket, UnknownWidePacket, WidePacket
 from twdissect.games.metin2.stream.plausibility import usual_front
-from twdissect.model.settings import RunConstant, Settings
+from twdissect.model.settings import Settings
 
 MAX_COUNTED_BYTES: Final = 65535  # of a packet that only its fields give a size
 LONGEST_USUAL_PACKET: Final = 2048
@@ -34,7 +35,7 @@ IMPOSSIBLE: Final = -1
 _ZEROS: Final = re.compile(rb"\0+")
 
 
-class PacketFormat(RunConstant):
+class PacketFormat(CompiledConstant):
     """What framing and parsing need of a layer."""
 
     def __init__(self, layer: type[GamePacket], reading: Reading) -> None:
@@ -89,7 +90,7 @@ class PacketFormat(RunConstant):
         return end
 
 
-class Framer(RunConstant):
+class Framer(CompiledConstant):
     """Frames one kind of packet. An opcode's format is worked out when the opcode is first met."""
 
     def __init__(self, kind: type[GamePacket], reading: Reading, registry: Registry) -> None:
@@ -152,7 +153,7 @@ class Framer(RunConstant):
         return self._roles[names]
 
 
-class Framers(RunConstant):
+class Framers(CompiledConstant):
     """A run's framers, by the kind of packet."""
 
     def __init__(self, settings: Settings) -> None:

@@ -11,6 +11,7 @@ or hide true ones. So a packet is blamed only if the same has happened before, o
 
 from collections import Counter
 
+from twdissect.common.compiled import Serializable
 from twdissect.games.metin2.crypto.openings import opens_with
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.stream import damage_notes, phases
@@ -49,7 +50,7 @@ MAX_LOGIN_SURPLUS = 512
 TRUSTED_AFTER = 3  # unusual packets of one opcode that have stood; this server just sends such packets
 
 
-class Recovery:
+class Recovery(Serializable):
     """Each step returns False if it needs more bytes. What it finds goes to `framing.pending`."""
 
     def __init__(self, framer: Framer, buffer: StreamBuffer, framing: FramingState) -> None:
