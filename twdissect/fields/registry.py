@@ -33,7 +33,13 @@ class Registry:
         self._own.setdefault((dialect, kind), {})[key] = layer
 
     def has_own_layers(self) -> bool:
-        return self._parent is not None and bool(self._own)
+        """Whether --headers or --load has added any. The layers that --names derives do not count."""
+        parent = self._parent
+        return parent is not None and any(
+            vars(layer).get("without_names", layer) is not parent.table(*kind).get(key)
+            for kind, layers in self._own.items()
+            for key, layer in layers.items()
+        )
 
     def table(self, dialect: str, kind: str) -> Table:
         inherited = self._parent.table(dialect, kind) if self._parent else {}

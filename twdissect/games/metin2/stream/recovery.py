@@ -301,7 +301,7 @@ class Recovery(Serializable):
             self._stray_zeros(culprit, offset) if culprit is before else 0,
         )
         earlier, framing.surplus[culprit.opcode] = framing.surplus.get(culprit.opcode), count
-        is_before_game = framing.phase in (*phases.LOGIN_PHASES, "select", "loading")
+        is_before_game = framing.phase in phases.LOGIN_PHASES or framing.phase in ("select", "loading")
         is_wrong = (is_before_game or zeros >= BLOCK) and goes_wrong(culprit.format.layer, culprit.data)
         if earlier is not None or is_wrong or MOST_ZEROS < zeros <= MAX_SKIPPED:
             is_repeated = count == earlier and (count <= MAX_SURPLUS or count == zeros)
