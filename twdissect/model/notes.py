@@ -113,6 +113,11 @@ NOTE_KINDS = {
         "A Metin2 packet seems longer or shorter than its layer, or has bytes where its layer has none.",
         "Give the server's or the client's source with --headers.",
     ),
+    "peer-mismatch": NoteKind(
+        "warning",
+        "By the two sources of --headers, a Metin2 packet's receiver reads it otherwise than it was sent.",
+        "Make the two sides agree; `twdissect headers SERVER CLIENT` names the places.",
+    ),
     "text-encoding": NoteKind(
         "info",
         "Metin2 text does not fit the code page. It is said once for a connection.",

@@ -7,6 +7,7 @@ from twdissect.capture.net.tcp import HALF_SEQUENCE_SPACE, SEQUENCE_MASK, SYN, P
 from twdissect.capture.records import Segment
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import CaptureGaps, Conversation
+from twdissect.engine.findings import Side
 from twdissect.engine.flow import Context
 from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE, notes
 from twdissect.games.metin2.crypto.batch_decrypt import SegmentIndex
@@ -15,9 +16,11 @@ from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket
 from twdissect.games.metin2.layers.wide.kinds import CG16, DG16, GC16, GD16, GG16
 from twdissect.games.metin2.players import NAMING_ROLES, CharacterNames
+from twdissect.games.metin2.session.disagreements import DISAGREEMENTS, PeerMismatch
+from twdissect.games.metin2.session.endings import ENDING_ROLES, Endings
 from twdissect.games.metin2.session.key_switch import KEY_ROLES, KeySwitch
 from twdissect.games.metin2.session.layouts import LayoutCheck
-from twdissect.games.metin2.session.login import LOGIN_ROLES, LoginProgress, outcome_clause
+from twdissect.games.metin2.session.login import outcome_clause
 from twdissect.games.metin2.session.sequence import SequenceCheck
 from twdissect.games.metin2.stream.buffer import Deadline, StreamBuffer
 from twdissect.games.metin2.stream.damage_notes import unfinished
@@ -41,7 +44,7 @@ WIDE_LINKS: Final[dict[str, tuple[type[GamePacket], type[GamePacket]]]] = {
 }
 BYTES_PER_NAME: Final = 150
 
-_ROLES: Final = KEY_ROLES | LOGIN_ROLES | NAMING_ROLES  # the classic packets that an observer follows
+_ROLES: Final = KEY_ROLES | ENDING_ROLES | NAMING_ROLES  # the classic packets that an observer follows
 _TOLD_BY_OPCODE: Final = frozenset([*LOGINS, "key_agreement", "key_challenge", "key_response"])
 
 
@@ -56,6 +59,7 @@ class StreamSide(Serializable):
         self.queue: PacketQueue = PacketQueue(self.buffer, conversation, direction)
         self.layouts: LayoutCheck = LayoutCheck(framer, conversation.layouts)
         self.roles: dict[int, str] = framer.roles(_ROLES) if has_phases else {}
+        self.mismatches: dict[int, PeerMismatch] = {}  # by opcode
         self.is_start_unnoted: bool = False  # its first packet has to say that the capture starts mid-stream
         self.kept_offset: int = -1  # the packet that has this byte stays, as it may get a note
 
@@ -88,7 +92,12 @@ class TcpConnection(Serializable):
             conversation, context.settings.key, self.client.reader, self.server.reader
         )
         self.sequence: SequenceCheck = SequenceCheck(context)
-        self.login: LoginProgress = LoginProgress(conversation)
+        self.endings: Endings = Endings(context, conversation)
+        if self.has_phases and (mismatches := DISAGREEMENTS.get(context.settings.registry)):
+            self.client.mismatches, self.server.mismatches = (
+                mismatches.get("CG", {}),
+                mismatches.get("GC", {}),
+            )
         self.names: CharacterNames = CharacterNames(conversation)
         self._context: Context = context
         self._is_numbered: bool = is_trial
@@ -185,6 +194,12 @@ class TcpConnection(Serializable):
         self._forget_names()  # `stats` keeps the conversation
         return packets
 
+    def judge(self, close: Segment | None, closer: Side, acks: dict[Side, int]) -> None:
+        """States the findings, once all is read and the missing bytes are counted."""
+        if self.has_phases:
+            is_readable = not self.keys.undecryptable and bool(self.server.buffer.received)
+            self.endings.judge(close, closer, acks, is_readable, self.client.reader.framer.is_tailored)
+
     def _receive(self, side: StreamSide, piece: Piece) -> Packet:
         segment, missing, data, buffer = piece.segment, piece.missing, piece.data, side.buffer
         self.conversation.last_time = segment.time
@@ -244,6 +259,8 @@ class TcpConnection(Serializable):
             text: str | None = message.fields.get(label)
             if text and ("\0" in text or text[0] < " " or not text.isascii()):
                 side.layouts.see_text(framed, message, packet, label)
+        if side.mismatches and framed.opcode in side.mismatches and not framed.is_uncertain:
+            packet.notes.append(side.mismatches[framed.opcode].note(framed, message))
         role = side.roles.get(framed.opcode)
         if role is not None and not broken:
             self._observe(side, role, message, packet)
@@ -251,8 +268,6 @@ class TcpConnection(Serializable):
             self._server_has_answered = self._is_answer(found.name)
 
     def _observe(self, side: StreamSide, role: str, message: Message, packet: Packet) -> None:
-        if role in LOGIN_ROLES and not message.uncertain:
-            self.login.see(role, message, packet, self.keys.phase)
         if side is self.client:
             self.keys.from_client(role, message, packet)
         elif role in NAMING_ROLES:
@@ -260,6 +275,8 @@ class TcpConnection(Serializable):
                 self.names.see(role, message)
         else:
             self.keys.from_server(role, message, packet)
+        if role in ENDING_ROLES:
+            self.endings.see(role, message, packet, self.keys.phase)
 
     def _add_skipped(self, side: StreamSide, skipped: SkippedBytesRun) -> None:
         message, packet = parse_skipped(side.reader.framer, skipped), side.queue.completing(skipped.end)
@@ -389,6 +406,8 @@ class TcpConnection(Serializable):
             self._is_numbered = True
         for packet in packets:
             self.conversation.stamp(packet)
+            if packet.notes:
+                self.endings.see_notes(packet)
         return packets
 
     def _ending(self, ending: tuple[str, bool] | None) -> str:
@@ -398,7 +417,7 @@ class TcpConnection(Serializable):
         elif ending:
             sides = ["server", "client"] if self.has_phases else ["listening core", "connecting core"]
             last = f"the {sides[ending[1]]} {'reset' if ending[0] == 'RST' else 'closed'} the connection"
-        first = outcome_clause(self.login.outcome)
+        first = outcome_clause(self.endings.login.outcome)
         if self.keys.undecryptable:
             first = "the stream went on under encryption that could not be opened"
         for side in self.client, self.server:

@@ -11,10 +11,12 @@ from typing import TYPE_CHECKING
 
 from twdissect.capture.net.tcp import ACK, FIN, RST, SYN, Piece, TcpStream, sliced
 from twdissect.capture.records import Datagram, IcmpError, Segment
+from twdissect.engine.findings import Side
 from twdissect.engine.flow import Context, Flow
 from twdissect.games.metin2 import AUTH_PORT, BETWEEN_CORES, DATABASE, DATABASE_PORT, GAME, GAME_PORT, WIDE
 from twdissect.games.metin2.detection import Greeting, greeting_of, may_open
 from twdissect.games.metin2.link_detection import is_login, is_lone_setup, is_wide_link, link_of
+from twdissect.games.metin2.session.attempt import Attempt, attempt_of
 from twdissect.model.records import Packet
 
 if TYPE_CHECKING:
@@ -37,6 +39,8 @@ class Metin2Flow(Flow):
     def _begin(self) -> None:
         self.stream: TcpStream | None = TcpStream()  # None once it is known to be something else
         self.connection: TcpConnection | None = None
+        self.attempt: Attempt | None = None  # until the first byte, if the server may be Metin2's
+        self.close: Segment | None = None  # the first FIN or RST
         self.client_is_forward: bool = True
         self.acks: list[int] = [-1] * 4  # the backward side's first and last, then the forward side's
         self.pieces: list[Piece] = []  # these three only until detection is over
@@ -86,13 +90,26 @@ class Metin2Flow(Flow):
             if self.acks[first] < 0:
                 self.acks[first] = datagram.acknowledgement
             self.acks[first + 1] = datagram.acknowledgement
+        if datagram.flags & (FIN | RST) and self.close is None:
+            self.close = datagram
         pieces = stream.feed(datagram, forward)
         has_hole = stream.has_hole
         if connection and not (pieces or has_hole or self.hole_frame or stream.ending):
             return ()  # a bare acknowledgement
         self.hole_frame = (self.hole_frame or datagram.frame) if has_hole else None
         if connection is None:
+            if not self.segments and datagram.flags & (SYN | ACK) == SYN:
+                self.attempt = attempt_of(self.context, datagram)
             self.segments, self.latest = self.segments + 1, datagram
+            if self.attempt and (pieces or has_hole):
+                self.attempt = self.held_frame = None
+            elif attempt := self.attempt:
+                if attempt.conversation.number:
+                    return ()  # the last acknowledgement
+                attempt.see(datagram)
+                self.held_frame = attempt.syn.frame if self.segments == 1 else self.held_frame
+                if stream.closed and (failed := self._report(attempt)):
+                    return failed
             self.pieces += pieces
             if stream.held_bytes > MAX_BYTES_BEFORE_GREETING:
                 self.pieces += stream.flush()
@@ -131,7 +148,13 @@ class Metin2Flow(Flow):
     def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
         if self.connection:
             self.connection.conversation.record_icmp_error(error, forward == self.client_is_forward)
-        return self.connection is not None
+        elif self.attempt:
+            self.attempt.conversation.record_icmp_error(error, error.dport == self.attempt.syn.dport)
+        return bool(self.connection or self.attempt)
+
+    def _report(self, attempt: Attempt) -> list[Packet]:
+        self.held_frame = None
+        return [] if attempt.conversation.number else attempt.report(self.context.now)
 
     def release(self) -> Sequence[Packet]:
         pieces = self._detect(self.stream, is_final=True) if self.stream and self.is_orienting else []
@@ -140,7 +163,7 @@ class Metin2Flow(Flow):
 
     def forget(self) -> Sequence[Packet]:
         """Gives up the holes, and then the packets that are not whole."""
-        if self.stream is None:
+        if self.stream is None or self.attempt:
             return ()
         packets = self._flush(self.stream)
         self.held_frame = self.hole_frame = None
@@ -150,6 +173,8 @@ class Metin2Flow(Flow):
         stream = self.stream
         if stream is None:
             return ()
+        if self.attempt and ((failed := self._report(self.attempt)) or self.attempt.conversation.number):
+            return failed
         packets = self._flush(stream)
         return packets + self._close(self.connection, stream) if self.connection else ()
 
@@ -180,9 +205,13 @@ class Metin2Flow(Flow):
     def _close(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
         ending = stream.ending and (stream.ending[0], stream.ending[1] == self.client_is_forward)
         packets = self._read(connection, stream.flush()) + connection.finish(ending)
+        acks: dict[Side, int] = {}
         for first, last, forward in (self.acks[0], self.acks[1], False), (self.acks[2], self.acks[3], True):
             if self.is_open and first >= 0:
                 connection.count_acknowledged(first, last, forward == self.client_is_forward)
+                acks["client" if forward == self.client_is_forward else "server"] = last
+        if self.is_open:
+            connection.judge(self.close, "client" if ending and ending[1] else "server", acks)
         self.held_frame, self.is_open = None, False
         return packets
 
@@ -278,3 +307,4 @@ class Metin2Flow(Flow):
             for _ in range(self.segments):
                 self.context.not_a_game(self.latest)
         self.stream, self.pieces, self.latest, self.held_frame = None, [], None, None
+        self.attempt = None

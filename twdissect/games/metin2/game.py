@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from twdissect.capture.records import BarePayload, Datagram
 from twdissect.engine.flow import Context, Flow
-from twdissect.engine.game import Game
+from twdissect.engine.game import Game, LagMeter
 from twdissect.fields.registry import Registry
 from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE
 from twdissect.games.metin2.routine import routine
@@ -51,6 +51,11 @@ class Metin2Game(Game):
         from twdissect.games.metin2.world import Metin2World
 
         return Metin2World(keeps_scene)
+
+    def lag_meter(self) -> LagMeter:
+        from twdissect.games.metin2.session.ping import PingMeter
+
+        return PingMeter()
 
     def claims(self, payload: bytes) -> bool:
         from twdissect.games.metin2.detection import is_greeting

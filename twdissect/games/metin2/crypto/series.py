@@ -26,6 +26,17 @@ def series() -> bytes:
     return bytes((number >> 1) % 255 for number in state[_DISCARDED:])
 
 
+def pcg32_series(seed: int) -> bytes:
+    """The low bytes of PCG's `pcg32`, which some forks have in place of the table."""
+    multiplier, increment, mask = 6364136223846793005, 1442695040888963407, 2**64 - 1
+    state, values = seed + increment, bytearray()
+    for _ in range(LENGTH):
+        state = state * multiplier + increment & mask
+        mixed, rotation = (state >> 18 ^ state) >> 27 & 0xFFFFFFFF, state >> 59
+        values.append((mixed << 32 | mixed) >> rotation & 0xFF)
+    return bytes(values)
+
+
 def index_after(values: bytes, run: bytes, near: int = 0, reach: int = LENGTH) -> int:
     """Where a series goes on after `run`, if `run` lies within `reach` of the index `near`; else -1."""
     found = (values + values[: len(run)]).find(run, max(0, near - reach), near + reach + len(run))

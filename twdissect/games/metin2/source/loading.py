@@ -7,7 +7,8 @@ from pathlib import Path
 from twdissect.cpp.layouts import depends_on_build
 from twdissect.fields.layer import derived_layer
 from twdissect.fields.registry import DEFAULT, Registry
-from twdissect.games.metin2.crypto.series import SERIES_IN_SOURCE
+from twdissect.games.metin2.crypto.series import SERIES_IN_SOURCE, pcg32_series
+from twdissect.games.metin2.session.disagreements import DISAGREEMENTS, PeerMismatch
 from twdissect.games.metin2.source.comparison import PairComparison
 from twdissect.games.metin2.source.fork import Fork
 from twdissect.games.metin2.source.spelling import fingerprint
@@ -39,6 +40,7 @@ def load_fork(folders: Sequence[Path], defines: Sequence[str], registry: Registr
         more = f", and {len(unsized) - 1} more that `twdissect headers` lists" if len(unsized) > 1 else ""
         warnings.append(f"could not be sized: {unsized[0]}{more}")
     if len(fork.tables) > 1 and (compared := PairComparison(fork)).found:
+        _add_disagreements(compared, registry)
         advice = "packets are read as their sender has them, and `twdissect headers SERVER CLIENT` lists them"
         warnings.append(f"the server and the client disagree on {compared.summary}; {advice}")
     return warnings
@@ -61,3 +63,15 @@ def _add_series(fork: Fork, registry: Registry) -> None:
     for tables in fork.tables.values():
         if (found := series_of(tables.side)) and found.is_used and found.table:
             SERIES_IN_SOURCE.setdefault(registry, bytes((each or 0) & 0xFF for each in found.table))
+        elif found and found.is_used and len(found.seeds) == 1:
+            SERIES_IN_SOURCE.setdefault(registry, pcg32_series(*found.seeds))
+
+
+def _add_disagreements(compared: PairComparison, registry: Registry) -> None:
+    by_kind = DISAGREEMENTS.setdefault(registry, {})
+    for each in compared.found:
+        if packet := each.packet:
+            sender, receiver = packet.listings[0].struct, packet.listings[-1].struct
+            is_static = packet.layer and not packet.layer.length_type
+            size = receiver.size if is_static and sender and receiver and sender.size != receiver.size else 0
+            by_kind.setdefault(packet.kind, {}).setdefault(packet.opcode, PeerMismatch(each.finding, size))
