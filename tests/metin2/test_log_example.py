@@ -100,6 +100,7 @@ def test_the_log_tells_who_closed(tmp_path):
 @pytest.mark.parametrize(
     ("line", "ending"),
     [
+        ("192.0.2.1:13000 > 192.0.2.7:40000 close", "stream ended"),
         ("192.0.2.1:13000 > 192.0.2.7:40000 fin", "server closed"),
         ("192.0.2.7:40000 > 192.0.2.1:13000 fin", "client closed"),
     ],
