@@ -94,6 +94,12 @@ def test_a_link_is_detected(dialect, segments, names):
     assert [each[:2] for each in found] == [(dialect, name) for name in names]
 
 
+def test_a_link_without_its_start_finds_its_first_whole_reply():
+    cut, time = b"\x2a\0\0\0\0\0\0\x10\0 of a packet", db(90, pack("<I", 1_798_211_715))
+    names = [each[1] for each in messages((UP, COUNT), (DOWN, cut[3:]), *[(DOWN, time)] * 5)]
+    assert names.count("time") == 5
+
+
 def test_a_scrubbed_link_is_still_detected(tmp_path):
     log = log_of((UP, db(255, ADDRESS + bytes(9))), (UP, db(30, b"item")))
     run("read", "-", "--scrub", "-w", tmp_path / "scrubbed.pcap", input=log)

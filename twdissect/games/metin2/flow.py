@@ -232,7 +232,9 @@ class Metin2Flow(Flow):
             link = None if forced else link_of(first.data)
         if link:
             client_is_forward = first.forward if link == DATABASE or stream.opener is None else stream.opener
-            self._connect(link, "a game core's packets", client_is_forward)
+            connection = self._connect(link, "a game core's packets", client_is_forward)
+            if stream.opener is None:  # the other direction may start inside a packet
+                connection.start_midstream()
             return pieces
         if not (forced or may_open(pieces[0]) or self._known_dialect(pieces[0].segment)):
             self.lacks_start = stream.opener is None or is_lone_setup(first.data)
