@@ -6,7 +6,8 @@ import subprocess
 import sys
 
 import pytest
-from scapy.layers.inet import UDP
+from scapy.layers.inet import IP, TCP, UDP
+from scapy.layers.l2 import Ether
 from scapy.packet import Raw, fuzz, rfc
 from scapy.utils import rdpcap
 from scapy.volatile import RandNum
@@ -16,16 +17,20 @@ from tests.support import CAPTURES, run_apart
 from twdissect import layers
 from twdissect.fields.layer import PUBLIC_NAMES
 from twdissect.layers import (
+    CGStream,
     Chunk06,
     Chunk07,
     ClSay,
     Connless07,
     Control,
+    GCStream,
     Header064,
     Header065,
     Header07,
+    SequenceByte,
     Teeworlds,
     cg,
+    gc,
     v07,
 )
 
@@ -132,6 +137,13 @@ def test_command_rebuilds_every_layer():
     unspared = Header064(flags="compression", spare_byte=False) / Raw(b"\0")
     assert bytes(Header064(bytes(unspared)).copy()) == bytes(unspared)
     assert_command_rebuilds([Header064(bytes(unspared))])
+
+
+def test_command_rebuilds_streams_and_padded_frames():
+    chat = CGStream(packets=[cg.Chat(message="hi"), SequenceByte(sequence=0xAF)])
+    phase = GCStream(bytes(gc.Phase()) + bytes(3))
+    frame = Ether(src="2:0:0:0:0:1", dst="2:0:0:0:0:2") / IP(src="10.0.0.1") / TCP() / chat
+    assert_command_rebuilds([chat, phase, Ether(bytes(frame) + bytes(4))])
 
 
 def test_teeworlds_finds_any_header():

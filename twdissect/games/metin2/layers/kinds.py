@@ -10,6 +10,8 @@ Source: the classic server (r40250), `game/src/input.cpp` and `db/src/Peer.cpp`.
 
 from typing import Any, ClassVar
 
+from scapy.config import conf
+
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.interpreter import read_layer
 from twdissect.fields.layer import Layer
@@ -199,6 +201,11 @@ class Padding(Layer):
     """Zeros where an opcode is due, which the receiver skips."""
 
     fields_desc = [Bytes("padding").framing()]
+
+    @classmethod
+    def dispatch_hook(cls, *args: Any, **fields: Any) -> type:
+        """After `import *` this name hides Scapy's, which the `command()` of a short frame uses."""
+        return conf.padding_layer if "load" in fields else cls
 
 
 class SequenceByte(Layer):
