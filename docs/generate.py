@@ -1,4 +1,4 @@
-"""Writes glossary.md, the table in notes.md and both JSON Schemas from the code: python docs/generate.py
+"""Writes the table and the glossary of notes.md, and both JSON Schemas from the code: python docs/generate.py
 
 A schema has the types of its structs. A key's description is the comment beside or above its field.
 """
@@ -44,14 +44,14 @@ def notes_page() -> str:
         f"| `{code}` | {each.severity} | {each.meaning} | {each.advice} |\n"
         for code, each in NOTE_KINDS.items()
     )
-    return introduction + TABLE_HEAD + "".join(rows)
+    return introduction + TABLE_HEAD + "".join(rows) + glossary()
 
 
-def glossary_page() -> str:
-    page = "# Glossary\n\n`twdissect explain WORD` prints each of these.\n"
+def glossary() -> str:
+    text = "\n## Glossary\n\n`twdissect explain WORD` prints each of these.\n"
     for game, terms in Catalogue.of(DEFAULT).terms().items():
-        page += f"\n## {game}\n\n" + "".join(f"- **{word}**: {text}\n" for word, text in terms.items())
-    return page
+        text += f"\n### {game}\n\n" + "".join(f"- **{word}**: {meaning}\n" for word, meaning in terms.items())
+    return text
 
 
 def structs_in(annotation: Any) -> Iterator[type[Struct]]:
@@ -110,7 +110,6 @@ def packet_schema() -> Schema:
 def generated() -> dict[Path, str]:
     stats_schema = schema_of(CaptureReport, "twdissect stats --json")
     return {
-        DOCS / "glossary.md": glossary_page(),
         DOCS / "notes.md": notes_page(),
         DOCS / "packet.schema.json": json.dumps(packet_schema(), indent=2) + "\n",
         DOCS / "stats.schema.json": json.dumps(stats_schema, indent=2) + "\n",

@@ -1,4 +1,4 @@
-"""A bit-level dissector for Teeworlds, DDNet and Metin2 traffic. docs/python.md is the manual."""
+"""A bit-level dissector for Teeworlds, DDNet and Metin2 traffic. docs/scripting.md is the manual."""
 
 from twdissect.api import as_dict, decode, read, stats
 from twdissect.common.errors import CaptureError

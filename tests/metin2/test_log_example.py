@@ -40,7 +40,7 @@ def essence(packets):
 @needs("g++")
 def test_the_log_reads_as_the_plain_text_does(tmp_path):
     function, calls = re.findall(
-        r"```cpp\n(.*?)```", (ROOT / "docs" / "forks.md").read_text("utf-8"), re.DOTALL
+        r"```cpp\n(.*?)```", (ROOT / "docs" / "metin2.md").read_text("utf-8"), re.DOTALL
     )
     capture = made_up("key_agreement_decrypted")
     turns = ""
@@ -88,7 +88,7 @@ int main() {
 
 @needs("g++")
 def test_the_log_tells_who_closed(tmp_path):
-    function, calls = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/forks.md").read_text("utf-8"), re.DOTALL)
+    function, calls = re.findall(r"```cpp\n(.*?)```", (ROOT / "docs/metin2.md").read_text("utf-8"), re.DOTALL)
     source = CLOSING.replace("FUNCTION", function).replace("CALL", calls.splitlines()[-1])
     subprocess.run(["g++", "-xc++", "-", "-o", tmp_path / "server"], input=source, text=True, check=True)
     port = subprocess.check_output([tmp_path / "server"], cwd=tmp_path, text=True)

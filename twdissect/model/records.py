@@ -2,7 +2,7 @@
 
 A record is a value: once yielded it never changes, and it can be copied and pickled. As `table.dissect`
 gives it to a program, it shares nothing changeable with another. Attributes with the name of a JSON key
-are public (docs/python.md); the others serve the views.
+are public (docs/scripting.md); the others serve the views.
 """
 
 from collections.abc import Mapping

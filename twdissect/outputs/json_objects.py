@@ -1,4 +1,4 @@
-"""The objects of JSON Lines, which give its schema. docs/json.md describes the keys.
+"""The objects of JSON Lines, which give its schema. docs/scripting.md describes the keys.
 
 They are structs, which are quicker than dicts to make and to encode. `UNSET` leaves a key out.
 """

@@ -1,4 +1,4 @@
-"""Finds the secrets in text that need no knowledge of a game. docs/secrets.md has the rules.
+"""Finds the secrets in text that need no knowledge of a game. docs/saving.md has the rules.
 
 A secret reaches to the end of its line, or of the quotes around its command:
 

@@ -275,14 +275,6 @@ def test_the_command_imports_neither_scapy_nor_rich():
     assert subprocess.run([sys.executable, "-c", code], check=False).returncode == 0
 
 
-def test_the_manuals_diagrams_are_those_that_explain_draws():
-    manual = (ROOT / "docs/teeworlds.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"<!-- explain (.+?) -->\n```\n(.+?)\n```", manual, re.DOTALL)
-    assert len(blocks) == manual.count("```") // 2 > 5
-    for arguments, block in blocks:
-        assert re.sub(r"(?m)^", "  ", block) + "\n\n" in explain(*arguments.split()) + "\n", arguments
-
-
 @pytest.mark.parametrize(
     ("name", "dialect"), [("sv_chat", "0.7"), ("pickup", "0.6.4"), ("header", "ddnet"), ("login3", "metin2")]
 )

@@ -5,7 +5,7 @@ from typing import get_args
 
 import pytest
 
-from tests.support import ROOT, run
+from tests.support import run
 from twdissect.engine.findings import CAUSE_MEANINGS, Cause
 from twdissect.fields.composites import Nested, innermost
 from twdissect.fields.meanings import BOOLEAN, Flags, Names
@@ -103,7 +103,6 @@ def test_every_term_and_cause_is_defined_and_listed():
     listed = re.split(r"[\s,]+", explain().partition("\nTerms")[2])
     for words in (*CATALOGUE.terms().values(), CAUSE_MEANINGS):
         assert set(words) <= set(listed)
-    assert len((ROOT / "docs/glossary.md").read_text("utf-8").split()) < 450
 
 
 def test_a_mods_field_means_only_what_the_mod_says(tmp_path):

@@ -9,7 +9,7 @@ from twdissect.model.notes import note
 from twdissect.model.records import Message, Note
 
 _TRAFFIC_LOG = (
-    "to read them, (1) add the few lines in docs/forks.md to the server's desc.cpp, so that it logs what it "
+    "to read them, (1) add the few lines in docs/metin2.md to the server's desc.cpp, so that it logs what it "
     "decrypts and encrypts, (2) rebuild the server, and (3) run twdissect read on that log, with --headers "
     "and the server's source"
 )
