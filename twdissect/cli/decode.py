@@ -25,13 +25,13 @@ LONGEST_GROUP = 8  # characters: longer arguments are packets of their own
 @click.command(cls=Command, epilog=EXAMPLES, short_help="Dissect bytes pasted from a log.")
 @click.argument("words", metavar="[HEX]...", nargs=-1)
 @click.option(
-    "--to", type=click.Choice(["server", "client"]), help="Whom bytes without addresses were sent to."
+    "--to", type=click.Choice(["server", "client"]), help="The receiver of bytes without addresses."
 )
-@click.option("--together", is_flag=True, help="Packets without addresses are one connection.")
+@click.option("--together", is_flag=True, help="Read bare packets as one connection.")
 @click.option(
     "--start",
     type=click.Choice(["chunk", "message"]),
-    help="The bytes begin there, without what goes before.",
+    help="The bytes begin there, and lack earlier headers.",
 )
 @display_options
 def decode(

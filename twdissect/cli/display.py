@@ -125,7 +125,7 @@ def display_options(command: Callback) -> Callback:
     severity = click.Choice(["warning", "error"])
     return with_options(
         callback,
-        shared("-V", "verbose", is_flag=True, help="List each snapshot's changed items too."),
+        shared("-V", "verbose", is_flag=True, help="Also draw every number of each snapshot's delta."),
         *(
             shared(*kind.flags, name, is_flag=True, help=kind.help)
             for name, kind in _FLAGGED_VIEWS.items()
@@ -136,7 +136,7 @@ def display_options(command: Callback) -> Callback:
             "fields",
             metavar="fields -e NAME",
             callback=checked_by(checked_format),
-            help="A column for each -e; -E as in tshark.",
+            help="One column for each -e, laid out by tshark's -E.",
         ),
         shared("-e", "columns", multiple=True, hidden=True),
         shared("-E", "layout", multiple=True, hidden=True),

@@ -34,10 +34,14 @@ def shell_complete(context: click.Context, parameter: click.Parameter, start: st
     metavar="A B",
     nargs=2,
     type=DialectChoice(),
-    help="Compare two dialects: all, or just NAME.",
+    help="Compare two dialects, wholly or only in NAME.",
 )
 @click.option(
-    "--as", "dialect", metavar="NAME", type=DialectChoice(), help=f"Keep to one: {' '.join(GAME_OF_DIALECT)}."
+    "--as",
+    "dialect",
+    metavar="NAME",
+    type=DialectChoice(),
+    help=f"Show only one dialect: {' '.join(GAME_OF_DIALECT)}.",
 )
 @load_option
 @terminal_options

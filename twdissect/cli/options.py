@@ -112,7 +112,7 @@ time_option = shared(
     metavar="FORMAT",
     type=click.Choice(TIME_FORMATS),
     default="r",
-    help="Time, as in tshark: r, a, ad, u, ud, d, dd, e...",
+    help="Time as in tshark, such as a (local) or u (UTC).",
 )
 folder_option = click.option(
     "-o",
@@ -121,7 +121,7 @@ folder_option = click.option(
     metavar="DIR",
     type=click.Path(file_okay=False, path_type=Path),
     default=".",
-    help="The folder, made if need be (the current one).",
+    help="The folder to write to; by default the current folder.",
 )
 filter_option = shared("-Y", "expression", metavar="EXPR", help="Display filter, as in Wireshark.")
 force_option = shared("--force", is_flag=True, help="With -w: replace a file that exists.")
@@ -142,14 +142,18 @@ def load_option(command: Callback) -> Callback:
             **early,
         ),
         shared(
-            "--define", metavar="NAME[=VALUE]", callback=keep_defines, help="A macro for --headers.", **early
+            "--define",
+            metavar="NAME[=VALUE]",
+            callback=keep_defines,
+            help="Define a macro for --headers, as -D does.",
+            **early,
         ),
         shared(
             "--names",
             metavar="DIR",
             type=PATH,
             callback=keep_names,
-            help="Metin2: a server's names of items, mobs and maps.",
+            help="Metin2: name items, mobs and maps by a server's files.",
             **early,
         ),
         shared(
@@ -173,7 +177,12 @@ _DISSECTION_OPTIONS = (
         help=f"Force {' '.join(GAME_OF_DIALECT)}.",
     ),
     shared(
-        "--port", "ports", metavar="N", multiple=True, type=click.IntRange(0, 65535), help="Keep to a port."
+        "--port",
+        "ports",
+        metavar="N",
+        multiple=True,
+        type=click.IntRange(0, 65535),
+        help="Dissect only this port. May be repeated.",
     ),
     shared(
         "--encoding",
@@ -215,6 +224,12 @@ def terminal_options(command: Callback) -> Callback:
     when = click.Choice(["auto", "always", "never"])
     return with_options(
         callback,
-        shared("--color", metavar="WHEN", type=when, default="auto", help="auto, always or never."),
+        shared(
+            "--color",
+            metavar="WHEN",
+            type=when,
+            default="auto",
+            help="When to use colour: auto, always or never.",
+        ),
         shared("--no-pager", is_flag=True, help="Print straight to the terminal."),
     )

@@ -58,7 +58,7 @@ def capture_options(command: Callback) -> Callback:
             "--interface",
             metavar="IFACE",
             shell_complete=_complete_interface,
-            help="Where to listen, or `any`.",
+            help="The interface to listen on, or `any`.",
         ),
         click.option(
             "-D",
@@ -98,7 +98,7 @@ def capture_options(command: Callback) -> Callback:
     "seconds",
     metavar="SECONDS",
     type=click.IntRange(1, LONGEST_PERIOD),
-    help="Start one so often; FILE may hold %F, %H and so on.",
+    help="Start a new file so often; FILE may hold %F or %H.",
 )
 @click.option(
     "-W",

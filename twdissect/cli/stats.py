@@ -25,10 +25,12 @@ EXAMPLES = """
 """
 
 
-@click.command(cls=Command, epilog=EXAMPLES, short_help="Sum up a capture: connections, lag, bytes, notes.")
+@click.command(
+    cls=Command, epilog=EXAMPLES, short_help="Say who played, who lagged, and why a connection broke."
+)
 @files_argument
-@click.option("--json", "is_json", is_flag=True, help="One JSON object.")
-@click.option("-a", "--all", "shows_all", is_flag=True, help="Every connection and table, not only 60 lines.")
+@click.option("--json", "is_json", is_flag=True, help="Print one JSON object.")
+@click.option("-a", "--all", "shows_all", is_flag=True, help="Show every connection and every table.")
 @click.option("--html", "page_path", metavar="FILE", help="Write a page to pass on, with made-up addresses.")
 @click.option("--force", is_flag=True, help="With --html: replace a file that exists.")
 @filter_option
