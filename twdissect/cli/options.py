@@ -174,7 +174,7 @@ _DISSECTION_OPTIONS = (
         "dialect",
         metavar="NAME",
         type=DialectChoice(),
-        help=f"Force {' '.join(GAME_OF_DIALECT)}.",
+        help="Force a dialect, such as 0.7, ddnet or metin2.",
     ),
     shared(
         "--port",
