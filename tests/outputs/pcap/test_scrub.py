@@ -10,7 +10,7 @@ import struct
 import pytest
 
 import twdissect
-from tests.support import CAPTURES, SHARED, frames, needs, needs_shared, run
+from tests.support import CAPTURES, SHARED, frames, metin2, needs, needs_shared, run
 from tests.support.saving import frames_of, save, tshark
 from tests.support.scripted_games import Capture, Client, DDNetClient, game, packed, signed, system
 from tests.support.truth import DATA, each_of, recordings, texts_in
@@ -307,6 +307,16 @@ def test_text_under_the_opcode_of_a_packet_of_numbers_goes():
     assert b"JohnSmith 203.0.113.9" in all_bytes(original)
     assert re.findall(rb"John|Smith|203\.|113\.|\.9", all_bytes(data)[len(data) :]) == []
     assert outline(data) == outline(original)
+
+
+def test_a_packet_with_an_impossible_length_takes_no_later_packets():
+    whisper = b"\x13\x0e\0JohnSmith\0!"  # shorter than its fixed fields
+    sent = metin2.marked([*metin2.MOVES[:2], whisper, *metin2.MOVES[2:]])
+    original = frames.pcap(map(bytes, metin2.frames([*metin2.in_game(), (metin2.C, sent)])))
+    data, _ = save(original, "--scrub")
+    assert len(fields_named(data, "player_move")) == len(metin2.MOVES)
+    assert outline(data) == outline(original)
+    assert b"John" not in all_bytes(data)
 
 
 def test_text_under_the_id_of_a_list_of_numbers_goes():

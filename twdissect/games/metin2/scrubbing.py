@@ -33,6 +33,7 @@ CLIENT_KEY = "client_key"
 
 _NEW_CLIENT_KEY = FILLER * KEY_SIZE
 _LONG_TEXT = re.compile(rb"[ -~]{8}")  # real numbers seldom reach their highest byte
+_SMALLEST_LENGTH_LIKE_TEXT = int.from_bytes(b"\0 ", "little")
 _SPEAKER = re.compile(rb"(^/| : )")  # the server puts "Name : " before a line
 
 
@@ -86,7 +87,17 @@ class Metin2Scrubber(Scrubber):
         if message.layer not in (SkippedBytes, SkippedSecret):
             return self.scrub_parts(packet, message, message.parts, changes)
         data = b"".join(part.data for part in message.parts)
-        return data[:1] + blank(data[1:], changes, self._filler(packet.dialect, message.kind))
+        kept = self._header_size(packet, message, data)
+        return data[:kept] + blank(data[kept:], changes, self._filler(packet.dialect, message.kind))
+
+    def _header_size(self, packet: Packet, message: Message, skipped: bytes) -> int:
+        """An impossible length stays with its opcode. A blanked length might take in the next packets."""
+        layer = self.settings.registry.table(packet.dialect, message.kind).get(message.id)
+        if message.layer is SkippedBytes and layer and issubclass(layer, GamePacket) and layer.length_type:
+            size = layer.announced_size(skipped, 0)
+            if size is not None and size < _SMALLEST_LENGTH_LIKE_TEXT:
+                return layer.length_at + layer.length_type.layout.size
+        return 1
 
     def _free_opcode(self, dialect: str, kind: str) -> bytes:
         """A byte that is no opcode, so that bytes which could not be framed stay so."""
