@@ -81,6 +81,8 @@ class ParallelBuildExt(build_ext):
 
         def compile_file(source: str, extra_postargs: list[str], **options: object) -> list[str]:
             flags = [flag for flag in extra_postargs if flag != "-Werror"]  # newer compilers warn of more
+            if "-O1" in flags:  # as for gcc and clang
+                flags.append("-fvisibility=hidden")  # so that the modules call each other directly
             if INNER_LOOPS in Path(source).name:
                 flags = [flag.replace("-O1", "-O3") for flag in flags]
             return compile_files([source], extra_postargs=flags, **options)

@@ -15,8 +15,8 @@ from twdissect.engine.pipeline import Output, Pipeline
 from twdissect.model.settings import Settings
 from twdissect.outputs.other_traffic import other_traffic_warnings
 
-# Packets hold no cycles, so Python's 700 allocations would only cost time; connections do, and die old.
-COLLECTION_THRESHOLDS = (50_000, 2, 2)
+# Neither packets nor connections hold cycles, and a flood's flows are fewer objects than this.
+COLLECTION_THRESHOLDS = (300_000, 2, 2)
 
 
 class Run:

@@ -15,7 +15,7 @@ from types import FunctionType
 from typing import Any
 
 from twdissect.capture.records import CaptureCounters, Datagram, IcmpError
-from twdissect.common.compiled import CompiledConstant, replace
+from twdissect.common.compiled import CompiledConstant
 from twdissect.common.spill import Spill
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.table import FlowTable
@@ -56,9 +56,6 @@ class FlowCache(RunConstant):
                 flow = entry.flow = _CachedFlow(self, flow)
             if flow.loaded is not None and not flow.was_used:
                 flow.evict(flow.loaded)
-                entry.latest = replace(
-                    entry.latest, payload=b""
-                )  # the table only asks when that datagram came
             flow.was_used = False
 
     def store(self, flow: Flow) -> tuple[int, tuple[object, ...]]:

@@ -2,53 +2,38 @@
 
 from collections.abc import Mapping
 from math import inf
-from typing import Literal
+from typing import Final, Literal
+from weakref import ref
 
-from msgspec import Struct, field
+from mypy_extensions import mypyc_attr
 
 from twdissect.capture.records import IcmpError
-from twdissect.engine.findings import Close, Finding, Side
-from twdissect.model.json_types import Count, Seconds
+from twdissect.common.compiled import PlainRecord
+from twdissect.engine.findings import Close, Finding, Side, Stall
+from twdissect.engine.findings import LayoutMismatch as LayoutMismatch
 from twdissect.model.records import NOTHING, Direction, Packet
 
-SENDER: dict[Direction, Side] = {"to_server": "client", "to_client": "server"}
-WAY_OF = {side: way for way, side in SENDER.items()}
-STALL_SECONDS = 1.1  # a keep-alive is due after one second, and may be a little late
-REPLY_SECONDS = 0.5  # within which a peer usually refers to a packet
-MAX_GAP_PERIODS = 64
-MAX_ICMP_ERRORS = 16  # of a connection: the first half of these and the latest
+SENDER: Final[dict[Direction, Side]] = {"to_server": "client", "to_client": "server"}
+WAY_OF: Final = {side: way for way, side in SENDER.items()}
+STALL_SECONDS: Final = 1.1  # a keep-alive is due after one second, and may be a little late
+REPLY_SECONDS: Final = 0.5  # within which a peer usually refers to a packet
+MAX_GAP_PERIODS: Final = 64
+MAX_ICMP_ERRORS: Final = 16  # of a connection: the first half of these and the latest
 
 
-class LayoutMismatch(Struct, frozen=True):
-    """A packet whose size on the wire seems not to be its layer's."""
-
-    kind: str  # As in `read --json`.
-    id: Count  # Its opcode.
-    name: str  # As in `read --json`.
-    expected: Count  # Its layer's bytes.
-    observed: Count | None  # The bytes that it seems to have; null if it is longer by an unsure number.
-
-
-class Stall(Struct, frozen=True, gc=False):
-    """One side sent nothing for over a second."""
-
-    time: float  # Its last packet before.
-    seconds: Seconds  # Until its next, or else until the other side's last.
-    side: Side  # Who was silent.
-
-
-class CaptureGaps(Struct):
+class CaptureGaps(PlainRecord):
     """What a connection's peers have received and the capture does not hold."""
 
-    unit: Literal["messages", "bytes"]
-    missing: dict[Direction, int] = field(default_factory=dict)  # at least so many
-    periods: list[tuple[float, float]] = field(default_factory=list)  # the latest in which frames are missing
-    # When a peer first showed that it had heard from a side that is silent in the capture.
-    unseen_at: dict[Direction, float] = field(default_factory=dict)
-    pause_end: float = -inf  # of the latest silence of both sides
-    pauses: list[Stall] = field(default_factory=list)  # stalls of both sides, until frames prove missing
-    ways: set[Direction] = field(default_factory=set)  # in which packets of the game were captured
-    silences: list[Stall] = field(default_factory=list)  # the longest of those that are no proven stall
+    def __init__(self, unit: Literal["messages", "bytes"]) -> None:
+        self.unit = unit
+        self.missing: dict[Direction, int] = {}  # at least so many
+        self.periods: list[tuple[float, float]] = []  # the latest in which frames are missing
+        # When a peer first showed that it had heard from a side that is silent in the capture.
+        self.unseen_at: dict[Direction, float] = {}
+        self.pause_end = -inf  # of the latest silence of both sides
+        self.pauses: list[Stall] = []  # stalls of both sides, until frames prove missing
+        self.ways: set[Direction] = set()  # in which packets of the game were captured
+        self.silences: list[Stall] = []  # the longest of those that are no proven stall
 
     @property
     def is_proven(self) -> bool:
@@ -77,40 +62,51 @@ class CaptureGaps(Struct):
         return is_one_keep_alive or was_heard or self.pause_end > start
 
 
-class Conversation(Struct, weakref=True):
-    game: str
-    number: int = 0
-    dialect: str = ""
-    evidence: str = ""  # for the dialect
-    player: str | None = None
-    client_version: str | None = None  # what the client says that it is
-    found_player: str | None = None  # the name in the connection that this one continues
-    map: str | None = None
-    findings: Mapping[str, Finding] = NOTHING  # what is wrong now, by a key of its observer's choice
-    close: Close | None = None
-    ending: str = ""  # a sentence on its outcome, for when nothing went wrong
-    next: int | None = None  # the number of the connection in which it goes on
-    has_keep_alives: bool = False  # both sides now owe a packet each second, so a silence is a fault
-    is_browsing: bool = False  # asks about a server, and does not join it
-    is_half_open: bool = False  # the client asked to connect, and has sent nothing of a game
-    entered: bool | None = None  # whether the player got into the game; None if the join was not captured
-    owed: str = ""  # while a join is under way: its next step, and who owes it
-    missing_step: tuple[Side, str] | None = None  # the sender and the name of that step; a close keeps it
-    reliable: int = 0  # messages that the protocol resends when they are lost
-    resends: int = 0
-    lost: int = 0  # those that the sequence numbers skipped
-    recovered: int = 0  # those of `lost` that came as a resend, so that the network has lost them
-    gaps: CaptureGaps | None = None  # None until a game looks for them
-    reply_times: dict[Direction, float] = field(default_factory=dict)  # the quickest, by the question's way
-    names: Mapping[int, str] = NOTHING  # players by id, in a `FrozenDict`
-    stalls: list[Stall] = field(default_factory=list)  # the longest of those that have ended
-    last_heard: dict[Direction, float] = field(default_factory=dict)  # each way, in a running game
-    layouts: dict[tuple[str, int], LayoutMismatch] = field(default_factory=dict)  # by kind and id
-    unread: dict[Direction, int] = field(default_factory=dict)  # payload bytes that reached no packet
-    last_time: float | None = None  # of its last frame, if that may have given no packet
-    masked_texts: Mapping[str, str] = NOTHING  # what to show for a quoted text that holds a secret
-    icmp_errors: tuple[tuple[Direction, IcmpError], ...] = ()  # each with its quoted packet's way
-    icmp_error_count: int = 0
+@mypyc_attr(weakrefs=True, serializable=True)
+class Conversation:
+    def __init__(
+        self,
+        game: str,
+        number: int = 0,
+        dialect: str = "",
+        evidence: str = "",
+        ending: str = "",
+        is_browsing: bool = False,
+        gaps: CaptureGaps | None = None,
+    ) -> None:
+        self.game = game
+        self.number = number
+        self.dialect = dialect
+        self.evidence = evidence  # for the dialect
+        self.player: str | None = None
+        self.client_version: str | None = None  # what the client says that it is
+        self.found_player: str | None = None  # the name in the connection that this one continues
+        self.map: str | None = None
+        self.findings: Mapping[str, Finding] = NOTHING  # what is wrong now, by a key of its observer's choice
+        self.close: Close | None = None
+        self.ending = ending  # a sentence on its outcome, for when nothing went wrong
+        self.next: int | None = None  # the number of the connection in which it goes on
+        self.has_keep_alives = False  # both sides now owe a packet each second, so a silence is a fault
+        self.is_browsing = is_browsing  # asks about a server, and does not join it
+        self.is_half_open = False  # the client asked to connect, and has sent nothing of a game
+        self.entered: bool | None = None  # the player got into the game; None if the capture lacks the join
+        self.owed = ""  # while a join is under way: its next step, and who owes it
+        self.missing_step: tuple[Side, str] | None = None  # that step's sender and name; a close keeps it
+        self.reliable = 0  # messages that the protocol resends when they are lost
+        self.resends = 0
+        self.lost = 0  # those that the sequence numbers skipped
+        self.recovered = 0  # those of `lost` that came as a resend, so that the network has lost them
+        self.gaps = gaps  # None until a game looks for them
+        self.reply_times: dict[Direction, float] = {}  # the quickest, by the question's way
+        self.names: Mapping[int, str] = NOTHING  # players by id, in a `FrozenDict`
+        self.stalls: list[Stall] = []  # the longest of those that have ended
+        self.last_heard: dict[Direction, float] = {}  # each way, in a running game
+        self.layouts: dict[tuple[str, int], LayoutMismatch] = {}  # by kind and id
+        self.unread: dict[Direction, int] = {}  # payload bytes that reached no packet
+        self.last_time: float | None = None  # of its last frame, if that may have given no packet
+        self.masked_texts: Mapping[str, str] = NOTHING  # what to show for a quoted text that holds a secret
+        self.icmp_errors: tuple[tuple[Direction, IcmpError], ...] = ()  # each with its quoted packet's way
+        self.icmp_error_count = 0
 
     def state(self, key: str, finding: Finding) -> None:
         """Replaces the finding that had this key."""
@@ -146,3 +142,21 @@ class Conversation(Struct, weakref=True):
         packet.connection, packet.names = self.number, self.names
         packet.player, packet.is_browsing = self.player, self.is_browsing
         return packet
+
+
+class WeakConversations:
+    """By number, for as long as something else holds each. A `WeakValueDictionary` is slow in a flood."""
+
+    def __init__(self) -> None:
+        self._references: dict[int, ref[Conversation]] = {}
+        self._most = 0
+
+    def add(self, conversation: Conversation) -> None:
+        self._references[conversation.number] = ref(conversation)
+        if len(self._references) > self._most:
+            self._references = {key: each for key, each in self._references.items() if each() is not None}
+            self._most = 2 * len(self._references) + 64
+
+    def get(self, number: int) -> Conversation | None:
+        reference = self._references.get(number)
+        return None if reference is None else reference()

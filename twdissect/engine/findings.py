@@ -4,6 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
+from twdissect.model.json_types import Count, Seconds
+
 Side = Literal["client", "server"]
 Party = Literal["client", "server", "path"]
 # Of the findings that begin at about the same time, one explains those whose cause stands after its own.
@@ -60,3 +62,21 @@ class Close(Struct, frozen=True, gc=False):
     text: str  # a whole sentence, with the frame and the reason
     cause: Cause | None = None  # as far as the close itself tells; None for one in good order
     at_fault: Party | None = None
+
+
+class LayoutMismatch(Struct, frozen=True):
+    """A packet whose size on the wire seems not to be its layer's."""
+
+    kind: str  # As in `read --json`.
+    id: Count  # Its opcode.
+    name: str  # As in `read --json`.
+    expected: Count  # Its layer's bytes.
+    observed: Count | None  # The bytes that it seems to have; null if it is longer by an unsure number.
+
+
+class Stall(Struct, frozen=True, gc=False):
+    """One side sent nothing for over a second."""
+
+    time: float  # Its last packet before.
+    seconds: Seconds  # Until its next, or else until the other side's last.
+    side: Side  # Who was silent.

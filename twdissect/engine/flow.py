@@ -3,13 +3,12 @@
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Final, TypeVar
-from weakref import WeakValueDictionary
 
 from mypy_extensions import mypyc_attr
 
 from twdissect.capture.records import CaptureCounters, Datagram, IcmpError, Idle, traffic_name
 from twdissect.common.compiled import attributes, blank, restore
-from twdissect.engine.conversation import Conversation
+from twdissect.engine.conversation import Conversation, WeakConversations
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 
@@ -44,7 +43,7 @@ class Context:
         # By a client's address and the port to which it was sent: the connection in which it was told so.
         self.redirects: dict[Endpoint, int] = {}
         self._connections = 0
-        self._conversations: WeakValueDictionary[int, Conversation] = WeakValueDictionary()
+        self._conversations = WeakConversations()
         self._shared: dict[Callable[[Settings], Any], Any] = {}
 
     def __reduce__(self) -> tuple[object, ...]:
@@ -60,9 +59,9 @@ class Context:
 
     def shared(self, make: Callable[[Settings], T]) -> T:
         """The one result of `make` in this run."""
-        if make not in self._shared:
-            self._shared[make] = make(self.settings)
-        made: T = self._shared[make]
+        made: T | None = self._shared.get(make)
+        if made is None:
+            made = self._shared[make] = make(self.settings)
         return made
 
     def number(self, conversation: Conversation) -> None:
@@ -71,7 +70,7 @@ class Context:
             self._connections += 1
             conversation.number = self._connections
             if self.on_connection:
-                self._conversations[conversation.number] = conversation
+                self._conversations.add(conversation)
                 self.on_connection(conversation)
 
     def conversation(self, number: int) -> Conversation | None:

@@ -26,15 +26,23 @@ IDLE_OTHER_SECONDS: Final = 120.0  # for closed connections too
 FlowKey = tuple[Any, ...]
 
 
+def key_of(datagram: Datagram) -> FlowKey:
+    return datagram.sport, datagram.dport, datagram.src, datagram.dst, type(datagram)
+
+
 class FlowEntry(Serializable):
     """A flow in the table, under the keys of both its directions."""
 
-    __slots__ = ("datagrams", "flow", "keys", "latest", "size")
-
-    def __init__(self, flow: Flow, keys: tuple[FlowKey, FlowKey], latest: Datagram) -> None:
-        self.flow, self.keys, self.latest = flow, keys, latest
+    def __init__(self, flow: Flow, first: Datagram, key: FlowKey) -> None:
+        self.flow, self.src, self.sport, self.key = flow, first.src, first.sport, key
+        self.reverse_key: FlowKey = (first.dport, first.sport, first.dst, first.src, type(first))
+        self.frame, self.time = first.frame, 0.0  # of its latest datagram
         self.datagrams = 0
         self.size = 0  # in bytes, when it was last measured
+        self.is_measured = True  # since it was last fed
+
+    def is_forward(self, datagram: Datagram) -> bool:
+        return datagram.sport == self.sport and datagram.src == self.src
 
 
 def flows_to_close(
@@ -44,9 +52,10 @@ def flows_to_close(
     games: list[FlowEntry] = []
     others: list[FlowEntry] = []
     half_open: list[FlowEntry] = []
-    for entry in sorted(entries, key=attrgetter("latest.frame"), reverse=True):
-        is_game = entry.flow.is_game
-        if _seconds_between(entry.latest, now) > (IDLE_GAME_SECONDS if is_game else IDLE_OTHER_SECONDS):
+    time = now.time or 0.0
+    for entry in sorted(entries, key=attrgetter("frame"), reverse=True):
+        is_game = entry.datagrams > 1 and entry.flow.is_game
+        if time and entry.time and time - entry.time > (IDLE_GAME_SECONDS if is_game else IDLE_OTHER_SECONDS):
             yield entry
         elif is_game:
             games.append(entry)
@@ -70,10 +79,13 @@ def _shrink(
     warn: Callable[[str], None],
 ) -> Iterator[FlowEntry]:
     is_full = f"the connections' state has reached {MAX_STATE_BYTES // 1_000_000} MB"
-    while excess > 0 and len(half_open) > HALF_OPEN_ALWAYS_KEPT:
+    if len(half_open) > HALF_OPEN_ALWAYS_KEPT:
         warn(f"{is_full}; the oldest half-open connections are forgotten")
+    while excess > 0 and len(half_open) > HALF_OPEN_ALWAYS_KEPT:
         excess -= half_open[-1].size
         yield half_open.pop()
+    if excess <= 0:
+        return
     for entry in sorted(kept + half_open, key=attrgetter("size"), reverse=True):
         if excess <= 0 or entry.size <= FLOW_BYTES:
             break
@@ -88,7 +100,3 @@ def _shrink(
         warn(f"{is_full}; the largest connections lose their state")
         excess -= entry.size
         yield entry
-
-
-def _seconds_between(earlier: Datagram, later: Datagram) -> float:
-    return later.time - earlier.time if later.time and earlier.time else 0.0

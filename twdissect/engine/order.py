@@ -4,9 +4,11 @@ A flow may hold a frame back, to see more before it decides. Every later packet,
 here. When too much waits, the flow that holds the earliest frame is told to decide with what it has.
 """
 
+from bisect import insort
+from collections import deque
 from collections.abc import Sequence
-from heapq import heapify, heappop, heappush
-from typing import Final
+from operator import attrgetter
+from typing import Final, TypeVar
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Flow
@@ -19,19 +21,34 @@ PACKET_BYTES: Final = 600  # about what the records take, beside their payload
 MESSAGE_BYTES: Final = 600
 
 
-class Hold(Serializable):
+class Queued(Serializable):
     def __init__(self, frame: int) -> None:
         self.frame = frame
+
+
+class Hold(Queued):
+    def __init__(self, frame: int, flow: Flow) -> None:
+        super().__init__(frame)
+        self.flow: Flow | None = flow  # None once the hold has ended or moved on
         self.idle_since: float | None = None
+
+
+class WaitingPacket(Queued):
+    def __init__(self, packet: Packet) -> None:
+        super().__init__(packet.frame)
+        self.packet, self.size = packet, _size_of(packet)
+
+
+AnyQueued = TypeVar("AnyQueued", bound=Queued)
 
 
 class FrameOrder(Serializable):
     def __init__(self) -> None:
         self.holding: dict[Flow, Hold] = {}
-        # Two heaps by frame, then by arrival. A hold that has ended or moved on is skipped when it comes up.
-        self._holds: list[tuple[int, int, Flow]] = []
-        self._waiting: list[tuple[int, int, int, Packet]] = []  # each with its size
-        self._arrivals = self._waiting_bytes = 0
+        # Both by frame, then by arrival. A hold that has ended is skipped when it comes up.
+        self._holds: deque[Hold] = deque()
+        self._waiting: deque[WaitingPacket] = deque()
+        self._waiting_bytes = 0
         self.log: list[Packet] | None = None  # if set, it gets each packet as its flow gives it
 
     @property
@@ -42,18 +59,18 @@ class FrameOrder(Serializable):
         """Takes what a flow gave, and notes what it holds now."""
         self._wait(packets)
         frame, hold = flow.held, self.holding.get(flow)
-        if not frame:
-            self.holding.pop(flow, None)
-        elif hold is None or hold.frame != frame:
-            self.holding[flow] = Hold(frame)
-            self._arrivals += 1
-            heappush(self._holds, (frame, self._arrivals, flow))
+        if hold is not None:
+            if hold.frame == frame:
+                return
+            self._end_hold(flow)
+        if frame:
+            hold = self.holding[flow] = Hold(frame, flow)
+            _enqueue(self._holds, hold)
             if len(self._holds) > 2 * len(self.holding) + 64:
-                self._holds = [each for each in self._holds if self._is_current(each[0], each[2])]
-                heapify(self._holds)
+                self._holds = deque([each for each in self._holds if each.flow is not None])
 
     def finish(self, flow: Flow) -> None:
-        self.holding.pop(flow, None)
+        self._end_hold(flow)
         self._wait(flow.finish())
 
     def release_overdue(self, now: float) -> None:
@@ -72,10 +89,10 @@ class FrameOrder(Serializable):
         ready, waiting = [], self._waiting
         while waiting:
             frame, flow = self._earliest_hold()
-            while waiting and (flow is None or waiting[0][0] < frame):
-                _, _, size, packet = heappop(waiting)
-                self._waiting_bytes -= size
-                ready.append(packet)
+            while waiting and (flow is None or waiting[0].frame < frame):
+                first = waiting.popleft()
+                self._waiting_bytes -= first.size
+                ready.append(first.packet)
             if flow is None or not self._is_too_much_behind(flow):
                 break
             self._release(flow)
@@ -85,28 +102,37 @@ class FrameOrder(Serializable):
         if self.log is not None:
             self.log.extend(packets)
         for packet in packets:
-            size = _size_of(packet)
-            self._arrivals += 1
-            self._waiting_bytes += size
-            heappush(self._waiting, (packet.frame, self._arrivals, size, packet))
+            waiting = WaitingPacket(packet)
+            self._waiting_bytes += waiting.size
+            _enqueue(self._waiting, waiting)
 
     def _earliest_hold(self) -> tuple[int, Flow | None]:
         while self._holds:
-            frame, _, flow = self._holds[0]
-            if self._is_current(frame, flow):
-                return frame, flow
-            heappop(self._holds)
+            hold = self._holds[0]
+            if hold.flow is not None:
+                return hold.frame, hold.flow
+            self._holds.popleft()
         return 0, None
 
-    def _is_current(self, frame: int, flow: Flow) -> bool:
-        return flow in self.holding and self.holding[flow].frame == frame
+    def _end_hold(self, flow: Flow) -> None:
+        hold = self.holding.get(flow)
+        if hold is not None:
+            hold.flow = None
+            del self.holding[flow]
 
     def _is_too_much_behind(self, flow: Flow) -> bool:
         return self.is_full or (len(self._waiting) > MAX_WAITING_FOR_DETECTION and not flow.is_game)
 
     def _release(self, flow: Flow) -> None:
         self._wait(flow.release())
-        del self.holding[flow]
+        self._end_hold(flow)
+
+
+def _enqueue(queue: deque[AnyQueued], item: AnyQueued) -> None:
+    if queue and queue[-1].frame > item.frame:
+        insort(queue, item, key=attrgetter("frame"))
+    else:
+        queue.append(item)
 
 
 def _size_of(packet: Packet) -> int:

@@ -12,7 +12,7 @@ from twdissect.engine.batches import Batch, batches
 from twdissect.engine.detection import open_flow
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.game import secret_finder_of
-from twdissect.engine.limits import FlowEntry, FlowKey
+from twdissect.engine.limits import FlowEntry, FlowKey, key_of
 from twdissect.engine.order import FrameOrder
 from twdissect.model.records import Packet
 
@@ -43,13 +43,14 @@ class FlowTable(Serializable):
         from twdissect.redact.redactor import Redactor  # `import twdissect` and `--help` do without Scapy
 
         self.context = context
-        self._entries_by_key: dict[FlowKey, tuple[FlowEntry, bool]] = {}  # and whether that way is forward
+        self._entries_by_key: dict[FlowKey, FlowEntry] = {}
+        self._entries: dict[FlowEntry, None] = {}  # each once, in the order of their opening
         self._order = FrameOrder()
         self._redactor = (
             None if context.settings.show_secrets else Redactor(context.settings, secret_finder_of)
         )
         self._next_sweep, self._opened = SWEEP_FRAMES, 0
-        self._fed: dict[FlowEntry, None] = {}  # since they were last measured
+        self._fed: list[FlowEntry] = []  # since they were last measured
         self._next_measuring = self._state_bytes = 0
         self._warnings: set[str] = set()
 
@@ -78,24 +79,25 @@ class FlowTable(Serializable):
         self._order.log, self.context.now = given, datagram.time
         ready = [packet for packets in self._dissect([datagram]) for packet in packets]
         self._order.log = None
-        key = (datagram.sport, datagram.dport, datagram.src, datagram.dst, type(datagram))
-        found = self._entries_by_key.get(key)
-        return self._redacted(ready), given, found[0].flow if found else None
+        entry = self._entries_by_key.get(key_of(datagram))
+        return self._redacted(ready), given, entry.flow if entry else None
 
     def _dissect(self, datagrams: list[Datagram]) -> Iterator[list[Packet]]:
         """The packets that are ready after these; in several batches if a datagram is very large."""
-        find, order, fed = self._entries_by_key.get, self._order, self._fed
+        order = self._order
         ready: list[Packet] = []
         for datagram in datagrams:
-            key = (datagram.sport, datagram.dport, datagram.src, datagram.dst, type(datagram))
-            found = find(key) or self._open(key, datagram)
-            if found is None:
+            key = key_of(datagram)
+            entry = self._entries_by_key.get(key) or self._open(key, datagram)
+            if entry is None:
                 continue
-            entry, forward = found
-            entry.latest, fed[entry] = datagram, None
+            entry.frame, entry.time = datagram.frame, datagram.time or 0.0
             entry.datagrams += 1
+            if entry.is_measured:
+                entry.is_measured = False
+                self._fed.append(entry)
             flow = entry.flow
-            packets = flow.feed(datagram, forward)
+            packets = flow.feed(datagram, entry.is_forward(datagram))
             is_last = isinstance(datagram, BarePayload) and datagram.is_last
             if order.holding or flow.held is not None or is_last or order.log is not None:
                 self.context.now = datagram.time
@@ -130,37 +132,38 @@ class FlowTable(Serializable):
             self._redactor.redact(packets, self.context.keep_masked_texts)
         return packets
 
-    def _open(self, key: FlowKey, datagram: Datagram) -> tuple[FlowEntry, bool] | None:
+    def _open(self, key: FlowKey, datagram: Datagram) -> FlowEntry | None:
         if isinstance(datagram, IcmpError):  # it opens no flow, and keeps none open
             found = self._entries_by_key.get((*key[:4], Segment if datagram.transport == "TCP" else Datagram))
-            if found is None or not found[0].flow.take_icmp_error(datagram, found[1]):
+            if found is None or not found.flow.take_icmp_error(datagram, found.is_forward(datagram)):
                 self.context.not_a_game(datagram)
             return None
         flow = open_flow(datagram, self.context)
         if flow is None:
             return None
-        reverse = (datagram.dport, datagram.sport, datagram.dst, datagram.src, type(datagram))
-        entry = FlowEntry(flow, (key, reverse), datagram)
-        self._entries_by_key[reverse] = entry, False
-        self._entries_by_key[key] = entry, True
+        entry = self._entries_by_key[key] = FlowEntry(flow, datagram, key)
+        self._entries_by_key[entry.reverse_key] = entry
+        self._entries[entry] = None
         self._opened += 1
         if self._opened % SWEEP_FLOWS == 0:
             self._next_sweep = datagram.frame
-        return entry, True
+        return entry
 
     def entries(self) -> list[FlowEntry]:
-        return [entry for entry, forward in self._entries_by_key.values() if forward]
+        return list(self._entries)
 
     def _close(self, entry: FlowEntry) -> None:
-        for key in entry.keys:
-            self._entries_by_key.pop(key, None)
-        self._fed.pop(entry, None)
+        del self._entries[entry], self._entries_by_key[entry.key]
+        self._entries_by_key.pop(entry.reverse_key, None)  # which may be the same key
+        if not entry.is_measured:
+            self._fed.remove(entry)
         self._state_bytes -= entry.size
         self._order.finish(entry.flow)
 
     def _keep_within_limits(self, now: Datagram) -> None:
         for entry in self._fed:
             self._measure(entry)
+            entry.is_measured = True
         self._fed.clear()
         self.context.now = now.time
         has_room = self._state_bytes < limits.MAX_STATE_BYTES // 4

@@ -10,13 +10,14 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any
+from typing import Any, ClassVar
 
 from twdissect.common.loose_hex import NotHex, loose_hex
 from twdissect.filter.patterns import compile_pattern
 from twdissect.filter.syntax import Word
 
 Test = Callable[[Any], Any]
+Relations = Mapping[str, Callable[[Any, Any], Any]]
 
 RELATIONS = {"==": operator.eq, "<": operator.lt, "<=": operator.le, ">": operator.gt, ">=": operator.ge}
 _NUMBER = re.compile(
@@ -44,8 +45,8 @@ class ValueType:
 
     noun = "a group of fields"
     words: Collection[str] = ()  # the values that it knows by name
-    relations: Mapping[str, Callable[[Any, Any], Any]] = {}
-    compared_as: str | None = None  # two fields can be compared if this is the same for both
+    relations: ClassVar[Relations] = {}
+    compared_as: ClassVar[str | None] = None  # two fields can be compared if this is the same for both
 
     def comparable(self, value: Any) -> Any:
         """A packet's value as a number or as bytes, or None if it is not of this type."""
@@ -60,14 +61,19 @@ class ValueType:
     def test(self, relation: str, word: Word) -> Test:
         if relation not in self.relations:
             raise NotComparable
-        holds, wanted, comparable = self.relations[relation], self.read(word), self.comparable
-        return lambda value: (own := comparable(value)) is not None and holds(own, wanted)
+        holds, wanted = self.relations[relation], self.read(word)
+
+        def passes(value: Any) -> Any:
+            own = self.comparable(value)
+            return own is not None and holds(own, wanted)
+
+        return passes
 
 
 class NumberType(ValueType):
     noun = "a number"
-    relations = RELATIONS
-    compared_as = "number"
+    relations: ClassVar[Relations] = RELATIONS
+    compared_as: ClassVar[str | None] = "number"
 
     def comparable(self, value: Any) -> Any:
         if isinstance(value, str):  # JSON has numbers above 2**53 as text
@@ -92,7 +98,7 @@ class FloatType(NumberType):
 
 class BooleanType(NumberType):
     noun = "true or false"
-    _NUMBERS = {"true": 1, "false": 0, "yes": 1, "no": 0}
+    _NUMBERS: ClassVar[dict[str, int]] = {"true": 1, "false": 0, "yes": 1, "no": 0}
 
     def presence(self) -> Test:
         return bool
@@ -106,8 +112,8 @@ class TextType(ValueType):
     """Text is compared as UTF-8, so that `\\xc3` stands for a byte as it does in Wireshark."""
 
     noun = "text in quotes"
-    relations = RELATIONS | {"contains": _text_contains}
-    compared_as = "text"
+    relations: ClassVar[Relations] = RELATIONS | {"contains": _text_contains}
+    compared_as: ClassVar[str | None] = "text"
 
     def comparable(self, value: Any) -> Any:
         return value.encode(errors="surrogatepass") if isinstance(value, str) else None
@@ -188,8 +194,8 @@ class FlagsType(EnumType):
 
 class BytesType(ValueType):
     noun = "bytes in hex, or text in quotes"
-    relations = {"==": operator.eq, "contains": operator.contains}
-    compared_as = "bytes"
+    relations: ClassVar[Relations] = {"==": operator.eq, "contains": operator.contains}
+    compared_as: ClassVar[str | None] = "bytes"
 
     def comparable(self, value: Any) -> Any:
         try:
@@ -209,8 +215,8 @@ class BytesType(ValueType):
 
 class AddressType(ValueType):
     noun = "an IP address or network"
-    relations = RELATIONS
-    compared_as = "address"
+    relations: ClassVar[Relations] = RELATIONS
+    compared_as: ClassVar[str | None] = "address"
 
     def comparable(self, value: Any) -> Any:
         return _packed_address(value) if isinstance(value, str) else None
@@ -224,14 +230,14 @@ class AddressType(ValueType):
             raise NotComparable(word) from None
         holds, first, last = RELATIONS[relation], network[0].packed, network[-1].packed
 
-        def test(value: Any) -> bool:
+        def passes(value: Any) -> bool:
             address = self.comparable(value)
             if address is None or len(address) != len(first):
                 return False
             nearest_in_network = min(max(address, first), last)
             return bool(holds(address, nearest_in_network))
 
-        return test
+        return passes
 
 
 class MaskedType(NumberType):
@@ -251,14 +257,16 @@ class MaskedType(NumberType):
         return self.comparable
 
 
-def _number(text: str) -> float | None:
+def _number(text: str) -> int | float | None:
     found = _NUMBER.fullmatch(text)
     if not found:
         return None
-    return float(text) if any(found.groups()) else int(text, 10 if text.lstrip("+-").isdigit() else 0)
+    if any(found.groups()):
+        return float(text)
+    return int(text, 10 if text.lstrip("+-").isdigit() else 0)
 
 
-def _read_number(word: Word) -> float:
+def _read_number(word: Word) -> int | float:
     if word.is_character:
         return word.data[0]
     if word.is_quoted or (number := _number(word.text)) is None:
@@ -274,7 +282,12 @@ def hex_bytes(text: str) -> bytes | None:
 
 def _matches_bytes(word: Word, comparable: Callable[[Any], bytes | None]) -> Test:
     search = compile_pattern(word, for_bytes=True)
-    return lambda value: (data := comparable(value)) is not None and search(data)
+
+    def passes(value: Any) -> Any:
+        data = comparable(value)
+        return data is not None and search(data)
+
+    return passes
 
 
 @lru_cache(maxsize=1024)

@@ -2,28 +2,35 @@
 
 from collections.abc import Iterator
 from struct import Struct
+from typing import Final
+
+from librt.strings import read_u32_be, read_u32_le
 
 from twdissect.capture.buffer import BadCapture, ReadBuffer
 from twdissect.capture.net.frames import FrameParser
 from twdissect.capture.net.link import LINKS, link_name
 from twdissect.capture.records import Datagram, Idle
 
-MAX_FRAME_BYTES = 1024 * 1024
+MAX_FRAME_BYTES: Final = 1024 * 1024
 
 MICROSECOND_MAGIC, NANOSECOND_MAGIC, KUZNETZOV_MAGIC = 0xA1B2C3D4, 0xA1B23C4D, 0xA1B2CD34
-FILE_HEADER = "IHH8xII"  # magic, major and minor version, snap length, link type
-RECORD_HEADER = "IIII"  # seconds, their fraction, bytes captured, bytes on the wire
+FILE_HEADER_SIZE: Final = 24  # it ends with the link type
+RECORD_HEADER_SIZE: Final = 16  # seconds, their fraction, bytes captured, bytes on the wire
 
-# By a file's first four bytes: its header, its record header and its clock's ticks per second.
+# By a file's first four bytes: whether it is big-endian, its record header's size and its ticks per second.
 VARIANTS = {
-    Struct(order + "I").pack(magic): (Struct(order + FILE_HEADER), Struct(order + record), ticks)
+    Struct(order + "I").pack(magic): (order == ">", header_size, ticks)
     for order in "<>"
-    for magic, record, ticks in [
-        (MICROSECOND_MAGIC, RECORD_HEADER, 1e6),
-        (NANOSECOND_MAGIC, RECORD_HEADER, 1e9),
-        (KUZNETZOV_MAGIC, RECORD_HEADER + "8x", 1e6),
+    for magic, header_size, ticks in [
+        (MICROSECOND_MAGIC, RECORD_HEADER_SIZE, 1e6),
+        (NANOSECOND_MAGIC, RECORD_HEADER_SIZE, 1e9),
+        (KUZNETZOV_MAGIC, RECORD_HEADER_SIZE + 8, 1e6),
     ]
 }
+
+
+def read_u32(data: bytes, position: int, is_big: bool) -> int:
+    return int(read_u32_be(data, position) if is_big else read_u32_le(data, position))
 
 
 def frame_too_large(size: int) -> str:
@@ -31,22 +38,25 @@ def frame_too_large(size: int) -> str:
 
 
 def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Idle]:
-    file_header, record_header, ticks_per_second = VARIANTS[buffer.data[:4]]
-    if not (yield from buffer.refill(0, file_header.size)):
+    is_big, header_size, ticks_per_second = VARIANTS[buffer.data[:4]]
+    if not (yield from buffer.refill(0, FILE_HEADER_SIZE)):
         raise buffer.cut_short("the file header")
-    link = file_header.unpack_from(buffer.data)[-1] & 0xFFFF  # the high bits describe the checksum
+    link = read_u32(buffer.data, FILE_HEADER_SIZE - 4, is_big) & 0xFFFF  # the high bits describe the checksum
     if link not in LINKS:
         raise BadCapture(f"{link_name(link)} is not supported")
 
-    frames, unpack, header_size = parser.for_link(link), record_header.unpack_from, record_header.size
+    frames = parser.for_link(link)
     reports_frames = parser.census.on_frame is not None
-    position, wanted = file_header.size, header_size
+    position, wanted = FILE_HEADER_SIZE, header_size
     while (yield from buffer.refill(position, wanted)):
         data, position, wanted = buffer.data, 0, header_size
         available = len(data)
         while (start := position + header_size) <= available:
-            record: tuple[int, int, int, int] = unpack(data, position)
-            seconds, ticks, captured, wire_length = record
+            seconds, ticks = read_u32(data, position, is_big), read_u32(data, position + 4, is_big)
+            captured, wire_length = (
+                read_u32(data, position + 8, is_big),
+                read_u32(data, position + 12, is_big),
+            )
             end = start + captured
             if end > available:
                 if captured > MAX_FRAME_BYTES:

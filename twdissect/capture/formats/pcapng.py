@@ -6,26 +6,30 @@ and a clock. Enhanced packet blocks are nearly all of a file, so they are read i
 
 import struct
 from collections.abc import Iterator
+from operator import truediv
+from typing import Final
 
 from twdissect.capture.buffer import BadCapture, ReadBuffer
-from twdissect.capture.formats.pcap import MAX_FRAME_BYTES, frame_too_large
+from twdissect.capture.formats.pcap import MAX_FRAME_BYTES, frame_too_large, read_u32
 from twdissect.capture.net.frames import FrameParser, LinkParser
 from twdissect.capture.net.link import LINKS, link_name
 from twdissect.capture.records import Datagram, Idle
 from twdissect.common.text import counted
 
-MAX_BLOCK_BYTES = 16 * 1024 * 1024
+MAX_BLOCK_BYTES: Final = 16 * 1024 * 1024
 MAX_INTERFACES = 4096
 
 MAGIC = b"\n\r\r\n"
 BYTE_ORDERS = {b"\x4d\x3c\x2b\x1a": "<", b"\x1a\x2b\x3c\x4d": ">"}
-SECTION, INTERFACE, OBSOLETE_PACKET, SIMPLE_PACKET, ENHANCED_PACKET = 0x0A0D0D0A, 1, 2, 3, 6
+SECTION: Final = 0x0A0D0D0A
+ENHANCED_PACKET: Final = 6
+INTERFACE, OBSOLETE_PACKET, SIMPLE_PACKET = 1, 2, 3
 INTERFACE_STATISTICS = 5
 END_OF_OPTIONS, TIME_RESOLUTION, TIME_OFFSET = 0, 9, 14
 DROPPED_BEFORE_PACKET, DROPPED_BY_INTERFACE, DROPPED_BY_SYSTEM = 4, 5, 7
 UNKNOWN_COUNT = 2**64 - 1
-EMPTY_BLOCK_SIZE = 12
-PACKET_HEADER_SIZE = 28
+EMPTY_BLOCK_SIZE: Final = 12
+PACKET_HEADER_SIZE: Final = 28
 
 # Wireshark gives these a frame number, though they hold no packet.
 NUMBERED_BLOCKS = {0x9: "journal entry", 0xBAD: "custom block", 0x40000BAD: "custom block"}
@@ -52,17 +56,17 @@ def read_pcapng(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | 
         available = len(data)
         try:
             while position + EMPTY_BLOCK_SIZE <= available:
-                kind, size = reader.unpack_header(data, position)
+                kind = reader.word(data, position)
                 if kind == SECTION:
                     reader.begin_section(data[position + 8 : position + 12])
-                    kind, size = reader.unpack_header(data, position)
+                size = reader.word(data, position + 4)
                 if size % 4 or not EMPTY_BLOCK_SIZE <= size <= MAX_BLOCK_BYTES:
                     raise _BadBlock(_size_fault(size))
                 end = position + size
                 if end > available:
                     wanted = size
                     break
-                if reader.unpack_trailer(data, end - 4)[0] != size:
+                if reader.word(data, end - 4) != size:
                     raise _BadBlock("a block's two lengths differ")
                 if kind == ENHANCED_PACKET:
                     datagram = reader.packet(data, position, end)
@@ -71,7 +75,7 @@ def read_pcapng(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | 
                 position = end
                 if datagram is not None:
                     yield datagram
-        except (_BadBlock, struct.error) as damage:
+        except (_BadBlock, struct.error, IndexError) as damage:
             cause = damage if isinstance(damage, _BadBlock) else "a block is too short for its fields"
             raise BadCapture(f"damaged at byte {buffer.offset + position:,}: {cause}") from None
     if dropped := reader.dropped():
@@ -111,13 +115,15 @@ class _PcapngReader:
         return self._dropped_in_earlier_sections + sum(counts)
 
     def _set_byte_order(self, order: str) -> None:
-        self._order = order
-        self.unpack_header = struct.Struct(order + "II").unpack_from
-        self.unpack_trailer = struct.Struct(order + "I").unpack_from
-        self._unpack_packet = struct.Struct(order + "8xIIIII").unpack_from
+        self._order, self._is_big = order, order == ">"
+
+    def word(self, data: bytes, position: int) -> int:
+        return read_u32(data, position, self._is_big)
 
     def packet(self, data: bytes, position: int, end: int) -> Datagram | None:
-        index, high, low, captured, wire_length = self._unpack_packet(data, position)
+        index, captured = self.word(data, position + 8), self.word(data, position + 20)
+        ticks = self.word(data, position + 12) << 32 | self.word(data, position + 16)
+        wire_length = self.word(data, position + 24)
         start = position + PACKET_HEADER_SIZE
         if start + captured + 4 > end:
             raise _BadBlock("a packet is longer than its block")
@@ -130,10 +136,10 @@ class _PcapngReader:
         if end - start - captured >= 16:  # it has room for a count among its options
             options = data[start + captured + -captured % 4 : end - 4]
             interface.dropped_before_packets += self._sum_of_counts(options, DROPPED_BEFORE_PACKET)
-        frame, ticks = data[start : start + captured], high << 32 | low
-        datagram = interface.frames.parse(
-            frame, wire_length, ticks / interface.ticks_per_second + interface.time_offset
-        )
+        frame = data[start : start + captured]
+        # Compiled, `/` would round a count of nanoseconds twice.
+        seconds: float = truediv(ticks, interface.ticks_per_second)
+        datagram = interface.frames.parse(frame, wire_length, seconds + interface.time_offset)
         if self._reports_frames:
             nanoseconds = ticks * 10**9 // interface.ticks_per_second + interface.time_offset * 10**9
             self._parser.report_frame(interface.link, frame, wire_length, nanoseconds, datagram)

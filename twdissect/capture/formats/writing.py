@@ -20,7 +20,8 @@ LATEST_IN_PCAP = 2**32 * NANOSECONDS
 
 SavedFrame = tuple[int, int | None, bytes, int]  # link type, nanoseconds, bytes, and length on the wire
 
-_FILE_HEADER, _RECORD_HEADER = Struct("<" + pcap.FILE_HEADER), Struct("<" + pcap.RECORD_HEADER)
+_FILE_HEADER = Struct("<IHH8xII")  # magic, major and minor version, snap length, link type
+_RECORD_HEADER = Struct("<IIII")
 _WORD, _BLOCK_HEADER = Struct("<I"), Struct("<II")
 _SECTION = Struct("<IHHq").pack(0x1A2B3C4D, 1, 0, -1)  # byte-order mark, version, and no length
 _INTERFACE = Struct("<H2xIHHB3x4x")  # link type, snap length, and one option of one byte

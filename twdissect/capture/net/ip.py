@@ -4,12 +4,12 @@ Payloads are sliced by the headers' own lengths, which drops Ethernet padding an
 Checksums are not checked: with offloading, most outgoing packets are captured before they have one.
 """
 
-from functools import lru_cache
-from socket import AF_INET6, inet_ntoa, inet_ntop
+from socket import AF_INET6, inet_ntop
 from struct import Struct
 from typing import Final
 
 from librt.strings import read_u16_be, read_u32_be
+from mypy_extensions import i64
 
 from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
 from twdissect.capture.net.fragments import Defragmenter
@@ -19,6 +19,7 @@ from twdissect.capture.net.tunnels import GRE, MAX_NESTED_TUNNELS, in_ip_tunnel,
 from twdissect.capture.records import CaptureCounters, Datagram, IcmpError, Segment
 
 MAX_CACHED_ADDRESS_PAIRS: Final = 4096
+PORTS_IN_HASH: Final = 30  # a shift, which keeps the ports' bits apart from those of the IP id
 
 TCP: Final = 6
 UDP: Final = 17
@@ -56,13 +57,25 @@ IPV4_CHECKSUM_AT: Final = 10
 UDP_CHECKSUM_AT: Final = 6
 TCP_CHECKSUM_AT: Final = 16
 
+_OCTETS: Final = [str(octet) for octet in range(256)]  # inet_ntoa would take a twentieth of a flood's time
+_ADDRESS_PAIRS: Final[dict[bytes, tuple[str, str]]] = {}
 
-@lru_cache(MAX_CACHED_ADDRESS_PAIRS)
+
 def address_pair(packed: bytes) -> tuple[str, str]:
     """The source and destination that lie side by side in an IPv4 or IPv6 header."""
-    if len(packed) == 8:
-        return inet_ntoa(packed[:4]), inet_ntoa(packed[4:])
-    return inet_ntop(AF_INET6, packed[:16]), inet_ntop(AF_INET6, packed[16:])
+    pair = _ADDRESS_PAIRS.get(packed)
+    if pair is None:
+        if len(_ADDRESS_PAIRS) >= MAX_CACHED_ADDRESS_PAIRS:
+            _ADDRESS_PAIRS.clear()
+        half = len(packed) // 2
+        pair = _ADDRESS_PAIRS[packed] = _address(packed[:half]), _address(packed[half:])
+    return pair
+
+
+def _address(packed: bytes) -> str:
+    if len(packed) == 4:
+        return ".".join([_OCTETS[packed[0]], _OCTETS[packed[1]], _OCTETS[packed[2]], _OCTETS[packed[3]]])
+    return inet_ntop(AF_INET6, packed)
 
 
 class IpParser:
@@ -170,7 +183,8 @@ class IpParser:
             if (inner := in_udp_tunnel(payload, end - first, dport)) is not None:
                 return self._wrapped(inner, payload, end - first, addresses, arrival)
             datagram = Datagram(arrival.frame, arrival.time, src, sport, dst, dport, payload, end - first)
-            return self.duplicates.mark(datagram, arrival, hash(addresses + frame[start : start + 4]))
+            ports: i64 = sport << 16 | dport
+            return self.duplicates.mark(datagram, arrival, i64(hash(addresses)) ^ ports << PORTS_IN_HASH)
         first = start + (frame[start + 12] >> 4) * 4
         if not start + TCP_HEADER_SIZE <= first <= end:
             raise BadHeader

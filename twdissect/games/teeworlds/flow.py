@@ -13,7 +13,7 @@ from typing import Final
 from twdissect.capture.records import BareMessages, BarePayload, Datagram, IcmpError, RecordedMessage
 from twdissect.engine.flow import Context, Flow
 from twdissect.games.teeworlds.demos.flow import DemoFlow
-from twdissect.games.teeworlds.layers.headers import ConnlessHeader, connless_header
+from twdissect.games.teeworlds.layers.headers import ConnlessHeader
 from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.parse import pasted, server_browsing
 from twdissect.games.teeworlds.parse.detection import (
@@ -21,6 +21,7 @@ from twdissect.games.teeworlds.parse.detection import (
     DialectEvidence,
     DialectFit,
     TrialParse,
+    connless_header,
     direction,
     fit_of,
     has_sound_chunks,

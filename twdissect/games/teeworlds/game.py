@@ -88,9 +88,14 @@ class TeeworldsGame(Game):
         return in_any_text(text)
 
     def secret_finder(self, settings: Settings) -> SecretFinder:
+        return self._secret_finder(settings)
+
+    @cached_property
+    def _secret_finder(self) -> Callable[[Settings], SecretFinder]:
+        """Imported once, since each packet of a flood may come this way."""
         from twdissect.games.teeworlds.secrets import TeeworldsSecretFinder
 
-        return TeeworldsSecretFinder(settings)
+        return TeeworldsSecretFinder
 
     def scrubber(self, settings: Settings, pseudonyms: Pseudonyms) -> Scrubber:
         from twdissect.games.teeworlds.scrubbing import TeeworldsScrubber

@@ -11,8 +11,14 @@ from twdissect.capture.records import BarePayload
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import DEFAULT
-from twdissect.games.teeworlds.layers.headers import CONNLESS_HEADERS, HEADERS, connless_header
-from twdissect.games.teeworlds.parse.detection import USUAL_PORTS, DialectEvidence, DialectFit, trial_parses
+from twdissect.games.teeworlds.layers.headers import CONNLESS_HEADERS, HEADERS
+from twdissect.games.teeworlds.parse.detection import (
+    USUAL_PORTS,
+    DialectEvidence,
+    DialectFit,
+    connless_header,
+    trial_parses,
+)
 from twdissect.games.teeworlds.parse.parser import Parsers
 from twdissect.model.settings import Settings
 

@@ -1,8 +1,8 @@
 """Counts one connection's packets, and makes its entry in the report."""
 
 from twdissect.common.text import endpoint
-from twdissect.engine.conversation import STALL_SECONDS, Conversation, Stall
-from twdissect.engine.findings import Side
+from twdissect.engine.conversation import STALL_SECONDS, Conversation
+from twdissect.engine.findings import Side, Stall
 from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.lag import LagEvents
 from twdissect.engine.verdict import LastPacket, weigh

@@ -43,7 +43,7 @@ class _Burst:
         self.addresses[address] = self.addresses.get(address, 0) + 1
         self.most_addresses = max(self.most_addresses, len(self.addresses))
         if len(self.addresses) >= MAX_ADDRESSES:
-            self.addresses = dict(Counter(self.addresses).most_common(MAX_ADDRESSES // 2))
+            self.addresses = dict(Counter(self.addresses).most_common()[: MAX_ADDRESSES // 2])
 
     def flood(self) -> Flood:
         seconds = self.end - self.start

@@ -2,7 +2,8 @@
 
 from operator import attrgetter
 
-from twdissect.engine.conversation import SENDER, STALL_SECONDS, Conversation, Stall
+from twdissect.engine.conversation import SENDER, STALL_SECONDS, Conversation
+from twdissect.engine.findings import Stall
 from twdissect.outputs.stats.report import GapReport
 
 

@@ -5,7 +5,8 @@ from itertools import groupby
 
 from rich.text import Text
 
-from twdissect.engine.conversation import STALL_SECONDS, Stall
+from twdissect.engine.conversation import STALL_SECONDS
+from twdissect.engine.findings import Stall
 from twdissect.outputs.stats.clock import Clock
 from twdissect.outputs.stats.report import ConnectionReport, PingTimeline
 from twdissect.outputs.stats.units import duration_text, ping_text

@@ -7,8 +7,7 @@ from typing import Annotated, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import asdict
 
-from twdissect.engine.conversation import LayoutMismatch, Stall
-from twdissect.engine.findings import Cause, Party, Side
+from twdissect.engine.findings import Cause, LayoutMismatch, Party, Side, Stall
 from twdissect.model.json_types import Count, NonEmptyText, Seconds, Share
 from twdissect.model.records import Severity
 

@@ -49,7 +49,8 @@ class SourceCounter:
         counted = (sent for (_, server), sent in self.counts.items() if server in servers or sent.connections)
         by_address: dict[str, Source] = {}
         for sent in (*connections, *counted):
-            _add_to(by_address.setdefault(sent.address, Source(sent.address)), sent)
+            known = by_address.get(sent.address)
+            by_address[sent.address] = sent if known is None else total(sent.address, (known, sent))
         others = by_address.pop(_OTHERS, Source(_OTHERS))
         ranked = sorted((each for each in by_address.values() if each.packets), key=_by_size, reverse=True)
         members: defaultdict[str, list[Source]] = defaultdict(list)
@@ -63,7 +64,7 @@ class SourceCounter:
         ]
         networks.sort(key=_by_size, reverse=True)
         return (
-            ranked[:MOST_SOURCES],
+            [replace(each) for each in ranked[:MOST_SOURCES]],
             networks[:MOST_NETWORKS],
             total("others", [*ranked[MOST_SOURCES:], others]),
         )

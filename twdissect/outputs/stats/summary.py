@@ -7,7 +7,7 @@ from contextlib import suppress
 from datetime import UTC, datetime
 
 from twdissect.common.text import count_bytes, counted, printable
-from twdissect.engine.conversation import LayoutMismatch
+from twdissect.engine.findings import LayoutMismatch
 from twdissect.engine.game import GAME_OF_DIALECT, GAMES, title_of
 from twdissect.outputs.stats.clock import Clock
 from twdissect.outputs.stats.flood_counter import flood_notes

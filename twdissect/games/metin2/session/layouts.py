@@ -1,7 +1,7 @@
 """Notes the packets that differ from their layers, and text that does not fit the code page."""
 
 from twdissect.common.compiled import Serializable
-from twdissect.engine.conversation import LayoutMismatch
+from twdissect.engine.findings import LayoutMismatch
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.foreign import fields_of
 from twdissect.games.metin2 import notes

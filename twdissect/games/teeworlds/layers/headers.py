@@ -7,7 +7,6 @@ Source: `CNetBase` in src/engine/shared/network.cpp of Teeworlds 0.6.4, 0.6.5 an
 20.1.
 """
 
-import re
 from typing import Any, ClassVar
 
 from scapy.fields import Field
@@ -211,23 +210,3 @@ CONNLESS_HEADERS: tuple[type[ConnlessHeader], ...] = (Connless06, ConnlessDDNet,
 def ack_as_064_reads_it(payload: bytes) -> int:
     unused, ack, _ = picker(Header064, "unused", "ack")(payload.ljust(fixed_size(Header064) or 0), 0)
     return int(unused << _ACK.picture.count("x") | ack)
-
-
-def connless_header(payload: bytes) -> type[ConnlessHeader] | None:
-    """The connectionless header that `payload` begins with, if any."""
-    if not payload or not payload[0] & _CONNLESS_FLAG:
-        return None
-    for start, header in _CONNLESS_STARTS:
-        if payload.startswith(start):
-            return header
-    return Connless06 if _FLAG_AND_TAG_06.match(payload) else None
-
-
-_CONNLESS_FLAG = 0x20  # in every dialect
-# A 0.6 receiver looks only at the connless flag, and skips the other bits of the six bytes.
-_FLAG_AND_TAG_06 = re.compile(rb"[\x20-\x3f\x60-\x7f\xa0-\xbf\xe0-\xff].{5}\xff{4}[!-~]{4}", re.DOTALL)
-_CONNLESS_STARTS: list[tuple[bytes, type[ConnlessHeader]]] = [
-    (Connless06.marker.default, Connless06),
-    (ConnlessDDNet.marker.default, ConnlessDDNet),
-    (bytes(Connless07())[:1], Connless07),
-]

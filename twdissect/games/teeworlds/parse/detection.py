@@ -4,13 +4,21 @@ Each dialect parses the datagram, and is scored by how exactly it fits. The scor
 datagrams are added up, and the highest wins. A message that only ever goes one way gives the direction.
 """
 
+import re
 from enum import IntEnum
 from typing import Final, NamedTuple
 
 from twdissect.capture.records import Datagram
 from twdissect.common.compiled import Serializable
 from twdissect.games.teeworlds.codec import huffman
-from twdissect.games.teeworlds.layers.headers import HEADERS, NO_TOKEN
+from twdissect.games.teeworlds.layers.headers import (
+    HEADERS,
+    NO_TOKEN,
+    Connless06,
+    Connless07,
+    ConnlessDDNet,
+    ConnlessHeader,
+)
 from twdissect.games.teeworlds.layers.kinds import V065, V07
 from twdissect.games.teeworlds.layers.messages.control import ConnectDDNet
 from twdissect.games.teeworlds.parse.parser import MAX_PAYLOAD, Parser, Parsers
@@ -24,6 +32,15 @@ _DAMAGE: Final = kinds_of("malformed", "truncated")
 _UNKNOWN: Final = kinds_of("unknown-message")
 _TKEN: Final = ConnectDDNet.magic.default.hex()
 _BYTES_FROM_A_CUT_MARK: Final = 8  # what the start of Huffman's end mark may decompress to
+_TAG_AT_06: Final = 6
+_CONNLESS_FLAG: Final = 0x20  # in every dialect
+# A 0.6 receiver looks only at the connless flag, and skips the other bits of the six bytes.
+_FLAG_AND_TAG_06: Final = re.compile(rb"[\x20-\x3f\x60-\x7f\xa0-\xbf\xe0-\xff].{5}\xff{4}[!-~]{4}", re.DOTALL)
+_CONNLESS_STARTS: Final[list[tuple[bytes, type[ConnlessHeader]]]] = [
+    (Connless06.marker.default, Connless06),
+    (ConnlessDDNet.marker.default, ConnlessDDNet),
+    (bytes(Connless07())[:1], Connless07),
+]
 
 
 class DialectFit(IntEnum):
@@ -37,6 +54,17 @@ class DialectFit(IntEnum):
 class TrialParse(Serializable):
     def __init__(self, fit: DialectFit, packet: Packet) -> None:
         self.fit, self.packet = fit, packet
+
+
+def connless_header(payload: bytes) -> type[ConnlessHeader] | None:
+    """The connectionless header that `payload` begins with, if any."""
+    if not payload or not payload[0] & _CONNLESS_FLAG:
+        return None
+    for start, header in _CONNLESS_STARTS:
+        if payload.startswith(start):
+            return header
+    may_have_tag = len(payload) > _TAG_AT_06 and payload[_TAG_AT_06] == 0xFF
+    return Connless06 if may_have_tag and _FLAG_AND_TAG_06.match(payload) else None
 
 
 def may_be_game(datagram: Datagram, parsers: Parsers) -> bool:

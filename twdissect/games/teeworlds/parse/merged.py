@@ -8,8 +8,8 @@ from typing import Final
 from twdissect.capture.records import Datagram
 from twdissect.common.compiled import replace
 from twdissect.games.teeworlds.codec import huffman
-from twdissect.games.teeworlds.layers.headers import HEADERS, connless_header
-from twdissect.games.teeworlds.parse.detection import DialectFit, fit_of
+from twdissect.games.teeworlds.layers.headers import HEADERS
+from twdissect.games.teeworlds.parse.detection import DialectFit, connless_header, fit_of
 from twdissect.games.teeworlds.parse.parser import MAX_PAYLOAD, Parser, Parsers
 from twdissect.model.records import Packet
 

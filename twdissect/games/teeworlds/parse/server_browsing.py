@@ -19,7 +19,9 @@ def known_dialect(layer: type[ConnlessHeader], forced: str | None, spoken: set[s
     """What the header, the user's choice or the server's other packets say; None if nothing does."""
     if layer is not Connless06:
         return layer.dialect_name
-    return next((each for each in (forced, *sorted(spoken)) if each in FAMILY_06), None)
+    if forced is not None and forced in FAMILY_06:
+        return forced
+    return min([each for each in spoken if each in FAMILY_06], default=None) if spoken else None
 
 
 def evidence(layer: type[ConnlessHeader], known: str | None) -> str:
@@ -69,7 +71,7 @@ def check_counts(packet: Packet, message: Message) -> None:
 def _named_dialect(packet: Packet) -> tuple[str, str] | None:
     for message in packet.messages if packet.dialect != V07 else []:
         layer, version = message.layer, message.fields.get("version")
-        if layer and issubclass(layer, Registered) and set(layer.wire_ids) == {DDNET}:
+        if layer and issubclass(layer, Registered) and len(layer.wire_ids) == 1 and DDNET in layer.wire_ids:
             return DDNET, f"{message.name}, which only DDNet has"
         if isinstance(version, str):  # DDNet's reads "0.6.4, 16.4"
             dialect = DDNET if ", " in version else V065 if version.startswith(V065) else V064

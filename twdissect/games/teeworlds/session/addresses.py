@@ -4,6 +4,7 @@ A server derives a token from the client's address without its port, so the clie
 A token alone therefore links nothing: the earlier connection's sender must also have stopped.
 """
 
+from itertools import islice
 from typing import Final
 
 from twdissect.common.compiled import Serializable
@@ -77,8 +78,9 @@ def add_request(context: Context, conversation: Conversation, packet: Packet) ->
         and (earlier.is_one_of_many or earlier.server != request.server)
     )
     requests[request.client] = request
-    if len(requests) > MOST_KEPT:
-        del requests[next(iter(requests))]
+    if len(requests) > MOST_KEPT + MOST_KEPT // 8:  # a dict is slow to find its oldest key again and again
+        for client in list(islice(requests, MOST_KEPT // 8)):
+            del requests[client]
 
 
 def add_answer(context: Context, conversation: Conversation, packet: Packet, is_asked: bool) -> None:

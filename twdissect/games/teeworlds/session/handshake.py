@@ -187,7 +187,9 @@ def is_broadcast(address: str | None) -> bool:
         return False
     if ":" in address:
         return address.startswith("ff") and address.index(":") == len("ff02")
-    return address == "255.255.255.255" or address.partition(".")[0] in _MULTICAST
+    return address.startswith("2") and (
+        address == "255.255.255.255" or address.partition(".")[0] in _MULTICAST
+    )
 
 
 def may_be_broadcast(address: str | None) -> bool:

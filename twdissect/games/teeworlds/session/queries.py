@@ -49,12 +49,16 @@ class InfoQueries(Serializable):
 
     @property
     def held(self) -> int | None:
-        frames = [answer.first.frame for answer in self.answers.values()]
-        return min([*frames, self.request.frame] if self.request else frames, default=None)
+        earliest = self.request.frame if self.request else None
+        for answer in self.answers.values():
+            earliest = min(earliest or answer.first.frame, answer.first.frame)
+        return earliest
 
     def add(self, packet: Packet, message: Message, servers_token: str | None) -> None:
         """`servers_token` is the one that a 0.7 server gave this client."""
-        if message.name in _REQUESTS + _MASTER_REQUESTS and packet.direction == "to_server":
+        if (
+            message.name in _REQUESTS or message.name in _MASTER_REQUESTS
+        ) and packet.direction == "to_server":
             self.has_wrong_token = servers_token not in (None, packet.header.get("token"))
             self.is_asked = True
             addresses.add_request(self.context, self.conversation, packet)
@@ -73,7 +77,7 @@ class InfoQueries(Serializable):
 
     def release(self, is_end: bool) -> None:
         request, self.request, now = self.request, None, self.context.now
-        is_overdue = request and (now or 0) - (request.time or 0) > SECONDS_TO_ANSWER
+        is_overdue = request is not None and (now or 0.0) - (request.time or 0.0) > SECONDS_TO_ANSWER
         if request and is_overdue and self._is_worth_a_note(request):
             self._record_no_reply(request, "unanswered-query")
             add_notes(request)

@@ -10,7 +10,8 @@ from operator import attrgetter
 from typing import Final
 
 from twdissect.common.compiled import Serializable
-from twdissect.engine.conversation import SENDER, STALL_SECONDS, CaptureGaps, Conversation, Stall
+from twdissect.engine.conversation import SENDER, STALL_SECONDS, CaptureGaps, Conversation
+from twdissect.engine.findings import Stall
 from twdissect.model.records import Direction, Packet
 
 MAX_STALLS = 100  # per connection; the shortest are forgotten

@@ -4,7 +4,7 @@ A template may name the fact's values, and `sender`, `receiver` and `name`, whic
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Final
 
 from twdissect.common.text import quoted
 from twdissect.engine.conversation import SENDER
@@ -17,10 +17,11 @@ Values = dict[str, Any]
 Template = str | Callable[[Values], str]
 
 
-class Words(NamedTuple):
-    finding: Template  # what is wrong
-    consequence: Template = ""  # what the peer does about it, or what would help
-    field: str = ""  # beside which the note stands
+class Words:
+    def __init__(self, finding: Template, consequence: Template = "", field: str = "") -> None:
+        self.finding = finding  # what is wrong
+        self.consequence = consequence  # what the peer does about it, or what would help
+        self.field = field  # beside which the note stands
 
 
 def _chunks(values: Values) -> str:
@@ -489,17 +490,19 @@ WORDS: dict[str, dict[str, Words]] = {
     },
 }
 
-_BY_KIND = {kind: (code, words) for code, kinds in WORDS.items() for kind, words in kinds.items()}
+_BY_KIND: Final = {kind: (code, words) for code, kinds in WORDS.items() for kind, words in kinds.items()}
 
 
 def kinds_of(*codes: str) -> frozenset[str]:
     return frozenset(kind for code in codes for kind in WORDS[code])
 
 
-MALFORMED = kinds_of("malformed")
+MALFORMED: Final = kinds_of("malformed")
 # What may explain why a connection goes no further. The lack of an answer explains nothing.
 _SYMPTOMS = ("no-reply", "unreachable", "other-address", "chunk-stuck")
-FAULTS = kinds_of(*(code for code in WORDS if NOTE_KINDS[code].severity != "info" and code not in _SYMPTOMS))
+FAULTS: Final = kinds_of(
+    *(code for code in WORDS if NOTE_KINDS[code].severity != "info" and code not in _SYMPTOMS)
+)
 
 
 def add_notes(packet: Packet) -> None:
@@ -518,7 +521,7 @@ def _note(fact: Fact, packet: Packet) -> Note:
         values["reason"] = quoted(packet.messages[0].fields["reason"])
     finding, consequence = _finding(fact, values), _filled(words.consequence, values)
     message = fact.message_of(packet)
-    worded = note(code, finding, consequence, message, words.field.format_map(values))
+    worded = note(code, finding, consequence, message, _filled(words.field, values))
     if advice := values.get("advice"):
         return Note(
             worded.severity, code, f"{worded.text}. {advice}", message, worded.field, f"{finding}. {advice}"
@@ -528,7 +531,12 @@ def _note(fact: Fact, packet: Packet) -> Note:
 
 def _values(fact: Fact) -> Values:
     receiver = "server" if fact.direction == "to_server" else "client"
-    values = {"sender": SENDER[fact.direction], "receiver": receiver, "name": fact.name, **fact.values}
+    values: Values = {
+        "sender": SENDER[fact.direction],
+        "receiver": receiver,
+        "name": fact.name,
+        **fact.values,
+    }
     if fact.cause:
         values["cause"] = as_cause(fact.cause)
     return values
@@ -542,4 +550,5 @@ def _finding(fact: Fact, values: Values) -> str:
 
 
 def _filled(template: Template, values: Values) -> str:
-    return (template if isinstance(template, str) else template(values)).format_map(values)
+    text = template if isinstance(template, str) else template(values)
+    return text.format_map(values) if "{" in text else text
