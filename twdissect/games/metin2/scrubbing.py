@@ -92,7 +92,8 @@ class Metin2Scrubber(Scrubber):
 
     def _header_size(self, packet: Packet, message: Message, skipped: bytes) -> int:
         """An impossible length stays with its opcode. A blanked length might take in the next packets."""
-        layer = self.settings.registry.table(packet.dialect, message.kind).get(message.id)
+        layers = self.settings.registry.table(packet.dialect, message.kind)
+        layer = None if message.id is None else layers.get(message.id)
         if message.layer is SkippedBytes and layer and issubclass(layer, GamePacket) and layer.length_type:
             size = layer.announced_size(skipped, 0)
             if size is not None and size < _SMALLEST_LENGTH_LIKE_TEXT:
