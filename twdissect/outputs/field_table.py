@@ -120,6 +120,8 @@ class FieldTable:
             return self.times.text(packet)
         if name not in _EXACT_TIMES:
             return f"{time if name == 'time' else time - self.times.start:.6f}"
+        if packet.src is None:  # a demo has no clock
+            return ""
         whole = int(time // 1)
         nanoseconds = (
             self._nanoseconds.get(packet.frame) or whole * 10**9 + round((time - whole) * 1e6) * 1000

@@ -49,7 +49,7 @@ class TimeColumn:
         time = packet.time
         if time is None:
             return ""
-        if self.format == "r":
+        if self.format == "r" or (self.start == 0 and self.format[0] in "au"):  # a demo has no clock
             return self._relative(time).decode()
         if self.format in ("d", "dd"):
             before, self._shown = self._before.get(id(packet), self._shown), time

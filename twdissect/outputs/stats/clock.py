@@ -23,13 +23,13 @@ class Clock:
 
     @property
     def is_relative(self) -> bool:
-        """A report has no packet before, from which `d` and `dd` could count."""
-        return self.time_format in ("r", "d", "dd")
+        """A report has no packet before, from which `d` and `dd` could count. A demo has no clock."""
+        return self.time_format in ("r", "d", "dd") or self.origin == 0
 
     def text(self, time: float, digits: int = 1) -> str:
         if self.is_relative:
             return f"{time - (self.origin or 0):z,.{digits}f} s"
-        whole, _, fraction = TimeColumn(self.time_format, 0).text(_Moment(time)).partition(".")
+        whole, _, fraction = TimeColumn(self.time_format, time).text(_Moment(time)).partition(".")
         return f"{whole}.{fraction[:digits]}".rstrip(".")
 
     def ticks(self, start: float, seconds: float, most: int) -> Iterator[tuple[float, str]]:
