@@ -110,7 +110,10 @@ def _save(
     prints = options.view != DEFAULT_VIEW or options.lists_items or options.dumps_hex
     if prints and target.is_standard_output:
         raise click.UsageError("-w - takes standard output, so no view can be printed beside it")
-    with Saver(target, display.settings, scrub, with_context) as saver:
+    shows_all = display.filter is None and most == math.inf
+    if shows_all and not (prints or scrub or display.outputs):  # then no output would use the masking
+        display.pipeline.context.settings = display.settings._replace(show_secrets=True)
+    with Saver(target, display.settings, scrub, with_context, shows_all) as saver:
 
         def finish() -> None:
             written = saver.save(terminal.warn, is_cut_short=display.pipeline.shown >= most)

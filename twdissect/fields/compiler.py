@@ -154,6 +154,7 @@ class _FunctionSource:
         while fields and not (fields[0].condition or _is_often_absent(fields[0])):
             if not self.read_ahead:
                 self.read_together([*takewhile(_is_mergeable, fields)])
+                self.read_several(fields)
             field = fields.pop(0)
             shown = self.value(field, variables)
             if field.is_quiet:
@@ -207,6 +208,14 @@ class _FunctionSource:
             self.read_ahead = [self.variable() for _ in fields]
             self.add(f"{', '.join(self.read_ahead)} = {self.bind(layout.unpack_from)}(data, position)")
             self.add(f"position += {layout.size}")
+
+    def read_several(self, fields: list[WireField]) -> None:
+        """With one call, the first fields that share a `read_several`."""
+        read = _reader_of_several(fields[0])
+        count = len([*takewhile(lambda field: _reader_of_several(field) is read, fields)])
+        if read and count > 1:
+            self.read_ahead = [self.variable() for _ in range(count)]
+            self.add(f"{', '.join(self.read_ahead)}, position = {self.bind(read)}(data, position, {count})")
 
     def read(self, field: WireField, variables: dict[str, str]) -> str:
         """Read the field into a variable, as Scapy would keep it."""
@@ -264,6 +273,10 @@ class _FunctionSource:
 def _is_mergeable(field: WireField) -> bool:
     """Whether one `struct` can read it along with its neighbours."""
     return isinstance(field, Fixed) and field.layout.format[0] == "<" and not field.condition
+
+
+def _reader_of_several(field: WireField) -> object:
+    return field.read_several if isinstance(field, Integer) and not field.condition else None
 
 
 def _leaves_no_trace(field: WireField) -> bool:

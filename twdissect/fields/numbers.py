@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import groupby
 from typing import Any, NamedTuple
 
@@ -23,6 +23,8 @@ class Integer(WireField):
 
     # Where the first byte is the whole field: its value by that byte, else None.
     by_first_byte: tuple[int | None, ...] | None = None
+    # `(data, position, count)` to so many values and then their end, if that is quicker than one by one.
+    read_several: Callable[[bytes, int, int], list[int]] | None = None
 
     def __init__(self, name: str, meaning: Meaning | Mapping[int, str] = PLAIN, default: Any = 0) -> None:
         self.meaning = meaning if isinstance(meaning, Meaning) else Names(meaning)

@@ -69,5 +69,5 @@ class Snapshot(Protocol):
         Given `unfolded`, a run of unchanged fields is one node. It names the fields to keep apart.
         """
 
-    def sizes(self) -> list[tuple[str, int]]:
-        """The name of each item that was sent, and the bytes that it took."""
+    def sizes(self) -> list[tuple[str, int, int]]:
+        """For each run of sent items that have one type: its name, their count, and the bytes they took."""

@@ -8,10 +8,11 @@ import pytest
 
 import twdissect
 from tests.support.saving import save
-from tests.support.scripted_games import Capture, packed, signed
+from tests.support.scripted_games import Capture, signed
 from tests.support.teeworlds import Game, each_dialect
 from twdissect.fields.registry import DEFAULT
 from twdissect.games.teeworlds.codec.deltas import make_delta
+from twdissect.games.teeworlds.codec.item_table import ItemTable
 from twdissect.games.teeworlds.layers.deltas import agreed_sizes
 from twdissect.games.teeworlds.layers.fields import uuid_of
 
@@ -100,7 +101,7 @@ class Session:
             game.server(game.chunk(message), **chance.choice([{}, {"flags": "compression"}]))
 
     def delta_from(self, base):
-        return packed(*map(signed, make_delta(self.sent[base], self.items, self.sizes)))
+        return make_delta(ItemTable(self.sent[base]), ItemTable(self.items), self.sizes)
 
     def over_path(self, join, play, seed):
         """Even seeds lose nothing, so that most of their snapshots have a base. Seed 7 starts mid-game."""
@@ -154,7 +155,9 @@ def test_an_item_for_which_a_delta_has_no_room_goes_into_the_next(order):
     states.append(states[1] | flags | {EX << 16 | UUID_TYPE: KNOWN_UUID})
     states.append(states[2] | {FLAG << 16: (1, 2, 3)})
     for step in order:
-        delta = packed(*make_delta(states[step], states[step + 1], agreed_sizes(DEFAULT, "ddnet")))
+        delta = make_delta(
+            ItemTable(states[step]), ItemTable(states[step + 1]), agreed_sizes(DEFAULT, "ddnet")
+        )
         assert step != 1 or PART_SIZE - 10 < len(delta) <= PART_SIZE
         tick, crc = 102 + 2 * step, signed(sum(map(sum, states[step + 1].values())))
         game.server(

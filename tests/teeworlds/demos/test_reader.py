@@ -15,6 +15,8 @@ from tests.support.demos import played
 from tests.support.snapshots import DATA, FLAG
 from tests.support.teeworlds import FULL, PATHS
 from twdissect.engine.recorder import DemoMap
+from twdissect.games.teeworlds.codec.item_table import ItemTable
+from twdissect.games.teeworlds.codec.packing import pack_ints
 from twdissect.games.teeworlds.demos import file_format
 from twdissect.model.tree import field_tree
 
@@ -61,7 +63,7 @@ def made_demo(version, *chunks):
 
 
 def keyframe(tick, values=(1, 2, 0)):
-    return file_format.tick_chunk(tick, None) + file_format.snapshot_chunk({FLAG << 16: values})
+    return file_format.tick_chunk(tick, None) + file_format.snapshot_chunk(ItemTable({FLAG << 16: values}))
 
 
 @pytest.mark.parametrize("dialect", CLIENT_DEMOS)
@@ -141,7 +143,7 @@ def test_a_killed_servers_demo_gives_what_is_whole():
 
 @pytest.mark.parametrize(("version", "step"), [(3, 0x80 | 40), (4, 0x80 | 40), (5, 0xA0 | 8), (6, 0xA0 | 8)])
 def test_each_version_has_its_header_and_its_ticks(version, step):
-    moved = file_format.data_chunk(file_format.DELTA, [0, 1, 0, FLAG, 0, 5, 0, 0])
+    moved = file_format.data_chunk(file_format.DELTA, pack_ints([0, 1, 0, FLAG, 0, 5, 0, 0]))
     packets, error = read(
         gzip.compress(made_demo(version, keyframe(100), bytes([step]), moved, bytes([step])))
     )
@@ -151,7 +153,7 @@ def test_each_version_has_its_header_and_its_ticks(version, step):
 
 
 def test_a_mods_item_may_have_another_size():
-    moved = file_format.data_chunk(file_format.DELTA, [0, 1, 0, FLAG, 0, 0, 0, 0, 1])
+    moved = file_format.data_chunk(file_format.DELTA, pack_ints([0, 1, 0, FLAG, 0, 0, 0, 0, 1]))
     packets, _ = read(made_demo(4, keyframe(2, (1, 2, 0, 8)), b"\x82", moved))
     assert ticks_of(packets)[4] == {FLAG << 16: [1, 2, 0, 9]}
 

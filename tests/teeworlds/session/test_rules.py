@@ -9,6 +9,7 @@ from tests.support import ROOT, run
 from tests.support.demos import played
 from tests.support.snapshots import FLAG, UNSIZED, delta, part
 from tests.support.teeworlds import Game, codes, faults, packets, text_of
+from twdissect.games.teeworlds.codec.item_table import ItemTable
 from twdissect.games.teeworlds.demos.file_format import fits_client
 from twdissect.layers import ddnet, v06, v07
 
@@ -113,7 +114,7 @@ def test_a_ddnet_demo_holds_1024_items(tmp_path):
     run("export", "demo", DATA / "items_1024.log.zst", "-o", tmp_path)
     (path,) = tmp_path.iterdir()
     assert max(map(len, played(path).ticks.values())) == 1024
-    assert not fits_client({FLAG << 16 | number: (0, 0, 0) for number in range(1024)}, "0.7")
+    assert not fits_client(ItemTable({FLAG << 16 | number: (0, 0, 0) for number in range(1024)}), "0.7")
 
 
 def in_parts(game, data, size=900):

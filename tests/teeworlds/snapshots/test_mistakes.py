@@ -83,4 +83,4 @@ def test_a_resized_item_keeps_its_size_or_is_refused(dialect, sent, crc, data):
         data,
         [] if data else ["malformed"],
     )
-    assert not snapshot or snapshot.sizes() == [("unknown", 3 + len(sent))]
+    assert not snapshot or snapshot.sizes() == [("unknown", 1, 3 + len(sent))]

@@ -2,6 +2,7 @@
 
 import copy
 import pickle
+from itertools import groupby
 
 import pytest
 from hypothesis import given, settings
@@ -52,7 +53,13 @@ def test_the_leaves_cover_the_delta_once_and_agree_with_the_items(capture, first
         assert sorted(node.label for node in items) == sorted(
             f"{each.name} {each.id}" for each in snapshot.items
         )
-        assert sorted((node.name, len(node.data)) for node in items if node.data) == sorted(snapshot.sizes())
+        runs = [
+            [*run]
+            for _, run in groupby((node for node in items if node.data), lambda node: node.children[0].value)
+        ]
+        assert snapshot.sizes() == [
+            (run[0].name, len(run), sum(len(node.data) for node in run)) for run in runs
+        ]
 
 
 def test_a_snapshot_is_a_value():

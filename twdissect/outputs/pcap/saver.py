@@ -26,11 +26,12 @@ class Saver(Output):
         settings: Settings,
         scrub: bool = False,
         with_context: bool = False,
+        shows_all: bool = False,
     ) -> None:
         self.target = target
         self._settings, self._with_context = settings, with_context
         self._spool = Spool()
-        self._writer = SpoolWriter(self._spool, scrub)
+        self._writer = SpoolWriter(self._spool, scrub, shows_all)
         self._scrub = None
         if scrub:
             from twdissect.outputs.pcap.scrub import Scrub  # it imports Scapy

@@ -30,6 +30,7 @@ BEGIN;
 ABSENT: Final = -1
 _ROWS = {
     "frames": "?, nullif(?, -1), nullif(?, -1), ?, ?, ?, ?, ?, ?, ?",
+    "wanted": "?",
     "icmp_errors": "?, ?",
     "fragments": "?, ?",
     "packets": "?, ?, ?, ?, ?, ?, ?, nullif(?, -1), ?, nullif(?, -1), nullif(?, -1), ?",

@@ -25,11 +25,13 @@ LATEST_TIME: Final = 2**63 - 1  # in nanoseconds, as SQLite holds them: the year
 
 
 class SpoolWriter:
-    def __init__(self, spool: Spool, scrubs: bool) -> None:
-        self._spool, self._scrubs = spool, scrubs
+    def __init__(self, spool: Spool, scrubs: bool, shows_all: bool = False) -> None:
+        """With `shows_all` no packet is left out, so nothing will be read back."""
+        self._spool, self._scrubs, self._shows_all = spool, scrubs, shows_all
         self.last_frame = 0
         self._frame_rows: list[Row] = self._spool.rows["frames"]
         self._packet_rows: list[Row] = self._spool.rows["packets"]
+        self._wanted_rows: list[Row] = self._spool.rows["wanted"]
         self._waiting: dict[int, list[CapturedFrame]] = {}  # by number; a line of a log may make two frames
         self._waiting_bytes = 0
 
@@ -47,8 +49,14 @@ class SpoolWriter:
             self._waiting_bytes -= _size(frame)
 
     def add_packets(self, packets: list[Packet], shown: list[Packet]) -> None:
-        for packet, is_shown in are_shown(packets, shown):
-            self._packet_rows.append(_packet_row(packet, is_shown))
+        if not self._shows_all:
+            self._packet_rows += [_packet_row(*each) for each in are_shown(packets, shown)]
+            return
+        for packet in packets:
+            if _is_stream(packet):
+                self._packet_rows.append(_packet_row(packet, True))
+            else:
+                self._wanted_rows.append((packet.frame,))
 
     def flush(self) -> None:
         self._spool_frames(0, 0)
@@ -64,10 +72,12 @@ class SpoolWriter:
 
     def _add_rows(self, frame: CapturedFrame) -> None:
         datagram, rows = frame.datagram, self._frame_rows
-        whole = None if datagram is None or isinstance(datagram, IcmpError) else packed(datagram)
+        whole: bytes | None = None
         if isinstance(datagram, IcmpError):
             way = _hashed((datagram.src, datagram.sport, datagram.dst, datagram.dport))
             self._spool.rows["icmp_errors"].append((frame.number, way))
+        elif datagram is not None:
+            whole = b"" if self._shows_all else packed(datagram)
         if self._scrubs:  # the frame is built anew, from its headers
             if datagram is not None:
                 envelope = envelope_of(frame, datagram)
@@ -85,6 +95,10 @@ class SpoolWriter:
 
 def way_of(packet: Packet) -> int:
     return _hashed((packet.src, packet.sport, packet.dst, packet.dport))
+
+
+def _is_stream(packet: Packet) -> bool:
+    return GAME_OF_DIALECT[packet.dialect].transport == "TCP"
 
 
 def _size(frame: CapturedFrame) -> int:
@@ -106,7 +120,7 @@ def _frame_row(frame: CapturedFrame, whole: bytes | None, link: int, wire_length
 
 def _packet_row(packet: Packet, is_shown: bool) -> Row:
     """What the selection needs to know of a packet."""
-    messages, is_stream = packet.messages, GAME_OF_DIALECT[packet.dialect].transport == "TCP"
+    messages, is_stream = packet.messages, _is_stream(packet)
     way = way_of(packet)
     back = _hashed((packet.dst, packet.dport, packet.src, packet.sport))
     reading = fingerprint(packet, is_stream) if is_shown else 0

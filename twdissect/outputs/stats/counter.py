@@ -47,8 +47,8 @@ class _Tally:
         self.first_frame = first_frame
         self.count = self.size = self.uncertain = 0
 
-    def add(self, size: int) -> None:
-        self.count += 1
+    def add(self, size: int, count: int = 1) -> None:
+        self.count += count
         self.size += size
 
 
@@ -59,12 +59,12 @@ class _Tallies:
         self.by_name: dict[str, _Tally] = {}
         self._most = most
 
-    def add(self, name: str, size: int, frame: int) -> None:
+    def add(self, name: str, size: int, frame: int, count: int = 1) -> None:
         tally = self.by_name.get(name)
         if tally is None:
             is_full = self._most is not None and len(self.by_name) >= self._most
             tally = self.by_name.setdefault("others" if is_full else name, _Tally(frame))
-        tally.add(size)
+        tally.add(size, count)
 
 
 class StatsCounter:
@@ -256,12 +256,12 @@ class StatsCounter:
     def _count_items(self, packet: Packet, snapshot: Snapshot) -> None:
         items = self.items.get(packet.game) or self.items.setdefault(packet.game, _Tallies())
         unmapped, frame = GAME_OF_DIALECT[packet.dialect].unmapped_item, packet.frame
-        for name, size in snapshot.sizes():
-            items.add(name, size, frame)
+        for name, count, size in snapshot.sizes():
+            items.add(name, size, frame, count)
             if name == "unknown":
-                self.unknown.add(f"{packet.dialect} item", size, frame)
+                self.unknown.add(f"{packet.dialect} item", size, frame, count)
             elif name == unmapped:
-                self.unmapped.add(f"{packet.dialect} item", size, frame)
+                self.unmapped.add(f"{packet.dialect} item", size, frame, count)
 
     def _count_notes(self, packet: Packet, notes: Iterable[Note]) -> None:
         connection = self.connections.get(packet.connection)

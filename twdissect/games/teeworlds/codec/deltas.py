@@ -11,16 +11,16 @@ and of DDNet 20.1.
 """
 
 from collections.abc import Iterable, Mapping
-from operator import sub
 from typing import Final
 
+from librt.strings import BytesWriter
 from librt.vecs import vec
-from mypy_extensions import i32
+from mypy_extensions import i32, i64
 
 from twdissect.common.compiled import Serializable
 from twdissect.fields.field import EndsEarly
-from twdissect.games.teeworlds.codec.item_table import ABSENT, Items, ItemTable, sum_of
-from twdissect.games.teeworlds.codec.packing import unpack_ints
+from twdissect.games.teeworlds.codec.item_table import ItemTable, sum_of
+from twdissect.games.teeworlds.codec.packing import pack_ints, unpack_ints, write_int
 
 HEADER_SIZE: Final = 3  # the numbers before the removed keys
 MAX_ITEMS: Final = 4096  # the games stop at 1,024
@@ -134,7 +134,7 @@ def apply_delta(numbers: vec[i32], base: ItemTable, total: int, rules: DeltaRule
         if not cursor.advance() or cursor.end > size:
             raise BadDelta(cursor.fault or f"ends inside its {count} items")
         key, first, end = cursor.key, cursor.first, cursor.end
-        start = base.starts.get(key, ABSENT)
+        start = base.starts.get(key)
         applied.sent.append(key)
         if cursor.type_id != watched_type:
             watched_type, is_watched = cursor.type_id, cursor.type_id in rules.watched_types
@@ -176,18 +176,41 @@ def _replace_item(applied: AppliedDelta, old: vec[i32], cursor: ItemCursor, rule
             raise BadDelta(f"gives the item of {item} the size {len(sent)}, and its base has {len(old)}")
         applied.resized.append(key)
     items.put(key, old if is_resized and not is_removed else old[:shared])
-    items.add_at(items.starts[key], sent, 0, shared)
+    items.add_at(items.starts.get(key), sent, 0, shared)
     applied.total += sum_of(sent, 0, len(sent))
 
 
-def make_delta(base: Items, items: Items, sizes: Mapping[int, int]) -> list[int]:
-    """The numbers that turn `base` into `items`; none if the two are equal. No item may change its size."""
-    removed = [key for key in base if key not in items]
-    changed = [key for key, values in items.items() if base.get(key) != values]
-    numbers = [len(removed), len(changed), 0, *removed]
-    for key in changed:
-        numbers += divmod(key, 1 << 16)
+def make_delta(base: ItemTable, items: ItemTable, sizes: dict[int, int]) -> bytes:
+    """The delta that turns `base` into `items`; empty if the two are equal. No item may change its size."""
+    body, removals, count = BytesWriter(), 0, 0
+    for key in base.starts.in_order():
+        if not items.starts.get(key):
+            write_int(body, key)
+            removals += 1
+    old, new = base.numbers, items.numbers
+    for key in items.starts.in_order():
+        old_start, start = base.starts.get(key), items.starts.get(key)
+        size = items.size_at(start)
+        if old_start and base.size_at(old_start) != size:
+            raise BadDelta("cannot change an item's size")
+        if old_start and _are_equal(old, old_start, new, start, size):
+            continue
+        count += 1
+        write_int(body, key >> 16)
+        write_int(body, key & 0xFFFF)
         if key >> 16 not in sizes:
-            numbers.append(len(items[key]))
-        numbers += map(sub, items[key], base[key]) if key in base else items[key]
-    return numbers if removed or changed else []
+            write_int(body, size)
+        for index in range(size):
+            value: int = new[start + index]
+            if old_start:
+                before: int = old[old_start + index]
+                value -= before
+            write_int(body, value)
+    return pack_ints([removals, count, 0]) + body.getvalue() if removals or count else b""
+
+
+def _are_equal(one: vec[i32], start: i64, other: vec[i32], other_start: i64, size: i64) -> bool:
+    index: i64 = 0
+    while index < size and one[start + index] == other[other_start + index]:
+        index += 1
+    return index == size

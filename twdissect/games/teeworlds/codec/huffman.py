@@ -15,6 +15,7 @@ END_MARK: Final = 256
 _ROOT: Final = 2 * END_MARK  # the inner nodes are those after the end mark
 _WINDOW_BITS: Final = 12  # a larger table would not stay in the processor's cache
 _MOST_BYTES_AT_ONCE: Final = 7
+_LONGEST_CODE: Final = 15
 
 # How often the games expect each byte. The end mark counts once.
 # fmt: off
@@ -53,36 +54,41 @@ def _build_tree() -> list[int]:
 
 def _build_codes() -> list[str]:
     """Each symbol's bits, the first one last."""
-    codes = {_ROOT: ""}
+    codes: dict[int, str] = {_ROOT: ""}
     for node in range(_ROOT, END_MARK, -1):
         zero, one = _CHILDREN[2 * node], _CHILDREN[2 * node + 1]
         codes[zero], codes[one] = "0" + codes[node], "1" + codes[node]
     return [codes[symbol] for symbol in range(END_MARK + 1)]
 
 
-_CHILDREN: Final = _build_tree()
+_CHILDREN: Final = vec[i64](_build_tree())
 _CODES: Final = _build_codes()
+_CODES_AND_LENGTHS: Final = vec[i64]([int(code, 2) << 8 | len(code) for code in _CODES])
 _END_MARK_CODE: Final = int(_CODES[END_MARK], 2)
 
 
-def _next_symbol(bits: i64) -> tuple[i64, i64]:
-    """The byte or end mark that `bits` begin with, and the length of its code."""
-    node: i64 = _ROOT
-    length: i64 = 0
-    while node > END_MARK:
-        node = _CHILDREN[2 * node + (bits >> length & 1)]
+def _follow(bits: i64, node: i64, length: i64, longest: i64) -> tuple[i64, i64]:
+    """Goes on from the node that `length` bits have led to, until a symbol, or until `longest` are used."""
+    children = _CHILDREN
+    while node > END_MARK and length < longest:
+        node = children[2 * node + (bits >> length & 1)]
         length += 1
     return node, length
 
 
 def _table_entry(window: i64) -> i64:
-    """From its lowest bit up: the bits of `window` that are used (4), the count of bytes (3), the bytes."""
+    """From its lowest bit up: the bits of `window` that are used (4), the count of bytes (3), the bytes.
+
+    Where a longer code begins, the two counts are zero, and the node that `window` leads to follows.
+    """
     output: i64 = 0
     count: i64 = 0
     used: i64 = 0
     while count < _MOST_BYTES_AT_ONCE:
-        symbol, length = _next_symbol(window >> used)
-        if symbol == END_MARK or used + length > _WINDOW_BITS:
+        symbol, length = _follow(window >> used, _ROOT, 0, _WINDOW_BITS - used)
+        if symbol >= END_MARK:
+            if not count:
+                output = symbol
             break
         output, count, used = output | symbol << 8 * count, count + 1, used + length
     return output << 7 | count << 4 | used
@@ -103,7 +109,10 @@ def decompress(data: bytes) -> tuple[bytes, bytes | None]:
         entry = table[bits & (1 << _WINDOW_BITS) - 1]
         used = entry & 0xF
         if not used or position + used > end:
-            symbol, used = _next_symbol(bits)
+            if used:
+                symbol, used = _follow(bits, _ROOT, 0, _LONGEST_CODE)
+            else:
+                symbol, used = _follow(bits, entry >> 7, _WINDOW_BITS, _LONGEST_CODE)
             if position + used > end:
                 return plain.getvalue(), None
             if symbol == END_MARK:
@@ -117,8 +126,23 @@ def decompress(data: bytes) -> tuple[bytes, bytes | None]:
 
 def compress(plain: bytes, spare_byte: bool = True) -> bytes:
     """When the code ends on a byte border, Teeworlds adds a spare byte and current DDNet does not."""
-    bits = _CODES[END_MARK] + plain[::-1].decode("latin-1").translate(_CODES)
-    return int(bits, 2).to_bytes((len(bits) + 7 + spare_byte) // 8, "little")
+    code, codes = BytesWriter(), _CODES_AND_LENGTHS
+    bits: i64 = 0
+    count: i64 = 0  # of the bits that are not written yet
+    for byte in plain:
+        entry = codes[byte]
+        bits |= entry >> 8 << count
+        count += entry & 0xFF
+        if count >= 32:
+            write_i64_le(code, bits)
+            code.truncate(len(code) - 4)
+            bits >>= 32
+            count -= 32
+    entry = codes[END_MARK]
+    write_i64_le(code, bits | entry >> 8 << count)
+    count += (entry & 0xFF) + (8 if spare_byte else 7)
+    code.truncate(len(code) - 8 + (count >> 3))
+    return code.getvalue()
 
 
 def ends_with_end_mark(data: bytes) -> bool:

@@ -10,10 +10,11 @@ from typing import Any, Final
 from librt.vecs import append, extend, vec
 from mypy_extensions import i32, i64
 
+from twdissect.games.teeworlds.codec.key_index import NO_KEYS, KeyIndex
+
 Values = tuple[int, ...]
 Items = Mapping[int, Values]
 
-ABSENT: Final = 0  # no item starts there, since its size comes first
 _SLACK: Final = 64  # numbers of removed items that are never worth clearing away
 
 
@@ -21,34 +22,43 @@ class ItemTable:
     """Whoever makes a table fills it. After that it is shared, and never changes."""
 
     def __init__(self, items: Items | None = None) -> None:
-        self.starts: dict[int, int] = {}
+        self.starts = NO_KEYS
         self.numbers = vec[i32]()
         self.value_count = 0
-        self._shares_starts = False  # with the table that it is a copy of, until an item comes or goes
+        self._shares_starts = True  # with another table, until an item comes or goes
         if items is not None:
             for key, values in items.items():
                 self.put(key, vec[i32](values))
 
     def __len__(self) -> int:
-        return len(self.starts)
+        return self.starts.count
 
     def __iter__(self) -> Iterator[int]:
-        return iter(self.starts)
+        return iter(self.starts.in_order())
 
     def __contains__(self, key: int) -> bool:
-        return key in self.starts
+        return self.starts.get(key) > 0
 
     def __getitem__(self, key: int) -> Values:
-        return tuple(self.values_at(self.starts[key]))
+        if key not in self:
+            raise KeyError(key)
+        return tuple(self.values_at(self.starts.get(key)))
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, ItemTable) and self.as_dict() == other.as_dict()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return _restored, (self.starts, bytes(self.numbers), self.value_count)
+        starts = bytes(self.starts.entries), bytes(self.starts.slots), self.starts.count
+        return _restored, (*starts, bytes(self.numbers), self.value_count)
+
+    @property
+    def size(self) -> int:
+        """Of its arrays, in bytes."""
+        return 8 * len(self.starts.entries) + 4 * (len(self.starts.slots) + len(self.numbers))
 
     def get(self, key: int) -> Values | None:
-        return self[key] if key in self.starts else None
+        start = self.starts.get(key)
+        return tuple(self.values_at(start)) if start else None
 
     def size_at(self, start: int) -> int:
         return self.numbers[start - 1]
@@ -58,14 +68,14 @@ class ItemTable:
 
     def pick(self, keys: Iterable[int]) -> dict[int, Values]:
         """The values of those of the keys that it has."""
-        return {key: self[key] for key in keys if key in self.starts}
+        return {key: self[key] for key in keys if key in self}
 
     def as_dict(self) -> dict[int, Values]:
-        return self.pick(self.starts)
+        return self.pick(self)
 
     def total(self) -> int:
         """The sum of all values, which is the CRC once it has wrapped."""
-        return sum(self.sum_at(start) for start in self.starts.values())
+        return sum(self.sum_at(self.starts.get(key)) for key in self.starts.in_order())
 
     def sum_at(self, start: int) -> int:
         return sum_of(self.numbers, start, start + self.size_at(start))
@@ -74,31 +84,33 @@ class ItemTable:
         """Every item keeps its start."""
         table = ItemTable()
         table.starts, table.numbers, table.value_count = self.starts, self.numbers[:], self.value_count
-        table._shares_starts = True
         return table
 
     def compacted(self) -> "ItemTable":
         """Itself, unless the numbers of removed items have come to take half of its room."""
-        if len(self.numbers) <= 2 * (self.value_count + len(self.starts)) + _SLACK:
+        if len(self.numbers) <= 2 * (self.value_count + len(self)) + _SLACK:
             return self
-        table = ItemTable()
-        for key, start in self.starts.items():
-            table.put(key, self.values_at(start))
+        return NO_ITEMS.merged(self)
+
+    def merged(self, other: "ItemTable") -> "ItemTable":
+        table = self.copy()
+        for key in other.starts.in_order():
+            table.put(key, other.values_at(other.starts.get(key)))
         return table
 
     def put(self, key: int, values: vec[i32]) -> None:
         """An item that is there already keeps its place in the order."""
-        replaced = self.starts.get(key, ABSENT)
+        replaced = self.starts.get(key)
         size: int = len(values)
         self.value_count += size - (self.size_at(replaced) if replaced else 0)
-        self._own_starts()[key] = len(self.numbers) + 1
+        self._own_starts().put(key, len(self.numbers) + 1)
         self.numbers = extend(append(self.numbers, size), values)
 
     def remove(self, key: int) -> int:
         """Returns where the item's values still lie, or `ABSENT`."""
-        start = self.starts.get(key, ABSENT)
+        start = self.starts.get(key)
         if start:
-            del self._own_starts()[key]
+            self._own_starts().remove(key)
             self.value_count -= self.size_at(start)
         return start
 
@@ -113,7 +125,7 @@ class ItemTable:
                 total += difference
         return total
 
-    def _own_starts(self) -> dict[int, int]:
+    def _own_starts(self) -> KeyIndex:
         if self._shares_starts:
             self.starts, self._shares_starts = self.starts.copy(), False
         return self.starts
@@ -135,11 +147,10 @@ def wrapped(values: Iterable[int]) -> Values:
     return tuple([(value + 0x80000000 & 0xFFFFFFFF) - 0x80000000 for value in values])
 
 
-def _restored(starts: dict[int, int], numbers: bytes, value_count: int) -> ItemTable:
+def _restored(entries: bytes, slots: bytes, count: int, numbers: bytes, value_count: int) -> ItemTable:
     table = ItemTable()
-    table.starts, table.numbers, table.value_count = (
-        starts,
-        vec[i32](memoryview(numbers).cast("i")),
-        value_count,
+    table.starts = KeyIndex(
+        vec[i64](memoryview(entries).cast("q")), vec[i32](memoryview(slots).cast("i")), count
     )
+    table.numbers, table.value_count = vec[i32](memoryview(numbers).cast("i")), value_count
     return table

@@ -33,6 +33,15 @@ def read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]
     return ~value if first & _SIGN else value, at + 1
 
 
+def read_ints(data: bytes, position: int, count: int) -> list[int]:
+    """So many values, and then the next position."""
+    values = [position] * (count + 1)
+    for index in range(count):
+        values[index], position = read_int(data, position)
+    values[count] = position
+    return values
+
+
 def unpack_ints(data: bytes) -> vec[i32]:
     size: i64 = len(data)
     numbers = vec[i32]([0] * size)
@@ -64,18 +73,23 @@ def pack_ints(values: Iterable[int]) -> bytes:
     for value in values:
         if not -0x80000000 <= value <= 0xFFFFFFFF:
             raise ValueError(f"{value} does not fit in 32 bits")
-        rest = value - 0x100000000 if value > 0x7FFFFFFF else value
-        byte = 0
-        if rest < 0:
-            rest, byte = ~rest, _SIGN
-        byte |= rest & 0x3F
-        rest >>= 6
-        while rest:
-            packed.append(byte | _EXTEND)
-            byte = rest & 0x7F
-            rest >>= 7
-        packed.append(byte)
+        write_int(packed, value)
     return packed.getvalue()
+
+
+def write_int(packed: BytesWriter, value: i64) -> None:
+    """Writes its lowest 32 bits."""
+    rest = (value + 0x80000000 & 0xFFFFFFFF) - 0x80000000
+    byte: int = 0
+    if rest < 0:
+        rest, byte = ~rest, _SIGN
+    low: int = rest & 0x3F
+    rest >>= 6
+    while rest:
+        packed.append(byte | low | _EXTEND)
+        byte, low = 0, rest & 0x7F
+        rest >>= 7
+    packed.append(byte | low)
 
 
 def pack_int(value: int) -> bytes:

@@ -8,7 +8,6 @@ Source: src/engine/demo.h and src/engine/shared/demo.cpp of Teeworlds 0.7.5.
 
 import re
 import struct
-from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import Final, Literal
 
@@ -16,8 +15,8 @@ from twdissect.engine.recorder import DemoMap
 from twdissect.fields.field import EndsEarly
 from twdissect.fields.numbers import as_int32
 from twdissect.games.teeworlds.codec import huffman
-from twdissect.games.teeworlds.codec.item_table import Items, Values
-from twdissect.games.teeworlds.codec.packing import pack_int, unpack_ints
+from twdissect.games.teeworlds.codec.item_table import ItemTable, Values
+from twdissect.games.teeworlds.codec.packing import pack_ints, unpack_ints
 from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.layers.messages.demo import DemoHeader
 from twdissect.games.teeworlds.snapshots import limits
@@ -71,41 +70,37 @@ def tick_chunk(tick: int, previous: int | None) -> bytes:
     return bytes([_TICK | tick - previous])
 
 
-def fits_client(items: Items, dialect: str) -> bool:
+def fits_client(items: ItemTable, dialect: str) -> bool:
     """Teeworlds plays a demo of 0.7, and DDNet the others."""
-    size = limits.bytes_in_client(dialect, len(items), sum(map(len, items.values())))
+    size = limits.bytes_in_client(dialect, len(items), items.value_count)
     if dialect == V07:
         fits = len(items) <= limits.MAX_ITEMS and size < limits.MAX_BYTES
     else:
         fits = len(items) <= limits.MAX_ITEMS_IN_DDNET and size <= limits.MAX_BYTES
-    return fits and max(items, default=0) >> 16 <= limits.MAX_TYPE
+    return fits and all(key >> 16 <= limits.MAX_TYPE for key in items.starts.in_order())
 
 
-def snapshot_chunk(items: Items) -> bytes:
+def snapshot_chunk(table: ItemTable) -> bytes:
+    items = table.as_dict()
     *offsets, size = accumulate((4 + 4 * len(values) for values in items.values()), initial=0)
     numbers = [number for key, values in items.items() for number in (key, *values)]
-    return data_chunk(SNAPSHOT, [size, len(items), *offsets, *numbers])
+    return data_chunk(SNAPSHOT, pack_ints([size, len(items), *offsets, *numbers]))
 
 
 def message_chunk(message: bytes) -> bytes:
     """`message` is as on the network, from its id on."""
     padded = message + bytes(-len(message) % 4)
-    return data_chunk(MESSAGE, [*struct.unpack(f"<{len(padded) // 4}i", padded)])
+    return data_chunk(MESSAGE, pack_ints(struct.unpack(f"<{len(padded) // 4}i", padded)))
 
 
-def data_chunk(kind: int, numbers: list[int]) -> bytes:
+def data_chunk(kind: int, packed: bytes) -> bytes:
     """Raises OverflowError if the code is longer than a chunk can be."""
-    code = huffman.compress(b"".join(map(_packed, numbers)))
+    code = huffman.compress(packed)
     if len(code) < 30:
         return bytes([kind << 5 | len(code)]) + code
     if len(code) < 256:
         return bytes([kind << 5 | 30, len(code)]) + code
     return bytes([kind << 5 | 31]) + len(code).to_bytes(2, "little") + code
-
-
-@lru_cache(1 << 14)
-def _packed(number: int) -> bytes:
-    return pack_int(as_int32(number))
 
 
 class BadChunk(Exception):

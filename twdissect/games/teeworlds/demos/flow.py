@@ -15,8 +15,7 @@ from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.flow import Context, Flow
 from twdissect.games.teeworlds.codec.deltas import make_delta
-from twdissect.games.teeworlds.codec.item_table import NO_ITEMS
-from twdissect.games.teeworlds.codec.packing import pack_ints
+from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
 from twdissect.games.teeworlds.demos.file_format import DELTA, HEADER, MESSAGE, SNAPSHOT, snapshot_items
 from twdissect.games.teeworlds.layers.chunks import MessageId
 from twdissect.games.teeworlds.layers.kinds import DDNET, V07, DemoRecord
@@ -106,7 +105,7 @@ class Demo(Serializable):
             found = {key >> 16: len(values) for key, values in items.items() if key >> 16 in types.sizes}
             sizes = rebuilder.rules.sizes = types.sizes | found
             base, base_tick = GameState(None, NO_ITEMS, 0, ItemTypes(types.layers, sizes)), -1
-            delta = pack_ints(make_delta({}, items, sizes))
+            delta = make_delta(NO_ITEMS, ItemTable(items), sizes)
         rebuilder.notes_missing_base = False  # the damage that took the base has a note
         rebuilder.rebuild(ReceivedDelta(packet, message, record.tick, base_tick, delta, None), base)
         snapshot = message.snapshot

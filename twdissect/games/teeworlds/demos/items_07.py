@@ -8,7 +8,7 @@ Source: `OnDemoRecSnap` and `OnMessage` in src/game/client/gameclient.cpp of Tee
 
 from typing import Any
 
-from twdissect.games.teeworlds.codec.item_table import Values
+from twdissect.games.teeworlds.codec.item_table import ItemTable, Values
 from twdissect.games.teeworlds.codec.packing import pack_int, unpack_ints
 from twdissect.games.teeworlds.demos.file_format import clipped
 from twdissect.games.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT
@@ -40,7 +40,7 @@ _LEFT_OUT = {
 class DemoItems07:
     def __init__(self) -> None:
         self.players: dict[int, dict[str, Any]] = {}  # the fields of each one's `de_client_info`
-        self.items: dict[int, Values] = {_key(DeGameInfo): values_of(DeGameInfo())}
+        self.items = ItemTable({_key(DeGameInfo): values_of(DeGameInfo())})
         self.has_entered = False  # the players that come before the client's own were there already
 
     def translate(self, message: Message, sent: bytes, is_whole: bool) -> bytes:
@@ -58,7 +58,7 @@ class DemoItems07:
         if message.name == "sv_tune_params":
             self._tune(message.parts[-1].data)
         elif message.name == "sv_game_info":
-            self.items[_key(DeGameInfo)] = values_of(DeGameInfo(message.parts[-1].data))
+            self._put(_key(DeGameInfo), values_of(DeGameInfo(message.parts[-1].data)))
         elif (
             message.name == "sv_client_info"
             and 0 <= client_id < MAX_CLIENTS
@@ -79,7 +79,7 @@ class DemoItems07:
         elif message.name == "sv_skin_change":
             self._change(client_id, fields, *_SKIN)
         elif message.name == "sv_client_drop" and not self.players[client_id]["local"]:
-            del self.items[_key(DeClientInfo, client_id)]
+            self.items.remove(_key(DeClientInfo, client_id))
             name = self.players.pop(client_id)["name_"]
             if is_told:
                 return v07.DeClientLeave(name_=name, client_id=client_id, reason=fields["reason"])
@@ -89,14 +89,17 @@ class DemoItems07:
         player = self.players[client_id]
         player.update({label: fields[label] for label in labels})
         player["skin_part_names"] = [clipped(name, 23) for name in player["skin_part_names"]]
-        self.items[_key(DeClientInfo, client_id)] = values_of(DeClientInfo(**player))
+        self._put(_key(DeClientInfo, client_id), values_of(DeClientInfo(**player)))
+
+    def _put(self, key: int, values: Values) -> None:
+        self.items = self.items.merged(ItemTable({key: values})).compacted()
 
     def _tune(self, data: bytes) -> None:
         values = tuple(unpack_ints(data + b"\0"))[:-1][: len(STANDARD_TUNING)]  # the zero ends a cut number
         if values == STANDARD_TUNING:
-            self.items.pop(_key(DeTuneParams), None)
+            self.items.remove(_key(DeTuneParams))
         elif len(values) == len(STANDARD_TUNING):
-            self.items[_key(DeTuneParams)] = values
+            self._put(_key(DeTuneParams), values)
 
 
 def _key(layer: type[SnapshotItem], item_id: int = 0) -> int:

@@ -3,21 +3,21 @@
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 
 from twdissect.common.compiled import replace
 from twdissect.engine.recorder import DemoMap
 from twdissect.fields.field import with_masks
-from twdissect.games.teeworlds.codec.deltas import make_delta
-from twdissect.games.teeworlds.codec.item_table import Items
+from twdissect.games.teeworlds.codec.deltas import BadDelta, make_delta
+from twdissect.games.teeworlds.codec.item_table import ItemTable
 from twdissect.games.teeworlds.demos import file_format
 from twdissect.games.teeworlds.demos.items_07 import DemoItems07
 from twdissect.games.teeworlds.layers.chunks import ChunkHeader06
 from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.layers.messages import v06, v07
-from twdissect.games.teeworlds.snapshots.game_state import bytes_of
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.games.teeworlds.wording.notes import MALFORMED
-from twdissect.model.records import NOTHING, Message, Packet, secret_spans
+from twdissect.model.records import Message, Packet, secret_spans
 
 TICKS_BETWEEN_KEYFRAMES = 250
 MAX_EARLY_BYTES = 1 << 16  # of the messages that wait for the first snapshot
@@ -36,7 +36,7 @@ class DemoRecorder:
         self.snapshots = 0
         self.left_out: Counter[str] = Counter()
         self.first_tick = self.tick = self.keyframe_tick = -1
-        self.items: Items = NOTHING  # of the last snapshot
+        self.items: ItemTable | None = None  # of the last snapshot
         self.state_bytes = 0  # of those
         self.early = bytearray()
         self.tuning = b""  # 0.6's last, which is repeated wherever a player can seek to
@@ -66,7 +66,7 @@ class DemoRecorder:
         return None
 
     def forget(self) -> None:
-        self.items, self.state_bytes = NOTHING, 0
+        self.items, self.state_bytes = None, 0
 
     def successor(self, write: Callable[[bytes], None]) -> "DemoRecorder":
         self.forget()
@@ -106,9 +106,9 @@ class DemoRecorder:
             self.early += chunk
 
     def _add_snapshot(self, packet: Packet, snapshot: RebuiltSnapshot) -> None:
-        items = snapshot.state.items.as_dict()
+        items = snapshot.state.items
         if self.additions:
-            items = {**items, **self.additions.items}
+            items = items.merged(self.additions.items)
         if not snapshot.is_whole:
             self.left_out["snapshots whose base is not in the capture"] += 1
         elif snapshot.state.has_wrong_crc:
@@ -120,27 +120,24 @@ class DemoRecorder:
                 self.first_tick, self.started = snapshot.tick, packet.time
             self.write(chunks + self.early)
             self.early.clear()
-            self.state_bytes = bytes_of(len(items), sum(map(len, items.values())))
+            self.state_bytes = items.size
             self.snapshots, self.tick, self.items = self.snapshots + 1, snapshot.tick, items
         else:
             self.left_out["snapshots that are too large for the client"] += 1
 
-    def _chunks(self, snapshot: RebuiltSnapshot, items: Items) -> bytes:
+    def _chunks(self, snapshot: RebuiltSnapshot, items: ItemTable) -> bytes:
         """Empty for a snapshot that the client could not hold."""
         tick, last = snapshot.tick, self.items
-        is_due = last is NOTHING or tick - self.keyframe_tick > TICKS_BETWEEN_KEYFRAMES
+        if not file_format.fits_client(items, self.dialect):
+            return b""
         try:
-            if not is_due and items == last:
-                return file_format.tick_chunk(tick, self.tick)
-            if not file_format.fits_client(items, self.dialect):
-                return b""
-            if is_due or any(len(last.get(key, values)) != len(values) for key, values in items.items()):
-                chunks = file_format.tick_chunk(tick, None) + file_format.snapshot_chunk(items) + self.tuning
-                self.keyframe_tick = tick
-                return chunks
-            chunks = file_format.tick_chunk(tick, self.tick)
-            if numbers := make_delta(last, items, snapshot.state.types.sizes):
-                chunks += file_format.data_chunk(file_format.DELTA, numbers)
+            if last is not None and tick - self.keyframe_tick <= TICKS_BETWEEN_KEYFRAMES:
+                with suppress(BadDelta):
+                    delta = make_delta(last, items, snapshot.state.types.sizes)
+                    chunk = file_format.data_chunk(file_format.DELTA, delta) if delta else b""
+                    return file_format.tick_chunk(tick, self.tick) + chunk
+            chunks = file_format.tick_chunk(tick, None) + file_format.snapshot_chunk(items) + self.tuning
+            self.keyframe_tick = tick
             return chunks
         except OverflowError:
             return b""

@@ -19,8 +19,8 @@ from twdissect.fields.numbers import as_int32
 from twdissect.fields.registry import Registry, current
 from twdissect.fields.strings import Bytes
 from twdissect.games.teeworlds.codec.deltas import make_delta
-from twdissect.games.teeworlds.codec.item_table import Values
-from twdissect.games.teeworlds.codec.packing import pack_ints, unpack_ints
+from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable, Values
+from twdissect.games.teeworlds.codec.packing import unpack_ints
 from twdissect.games.teeworlds.layers.chunks import MessagePrefix
 from twdissect.games.teeworlds.layers.fields import PackedInt, packed_ints
 from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE, Ex
@@ -94,7 +94,7 @@ def _stacked_items(message: Packet) -> tuple[str, dict[int, Values]]:
 
 def _stacked_delta(message: Packet) -> bytes:
     dialect, items = _stacked_items(message)
-    return pack_ints(make_delta({}, items, agreed_sizes(current(), dialect))) if items else b""
+    return make_delta(NO_ITEMS, ItemTable(items), agreed_sizes(current(), dialect)) if items else b""
 
 
 def _stacked_crc(message: Packet) -> int:

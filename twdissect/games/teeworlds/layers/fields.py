@@ -14,7 +14,7 @@ from twdissect.common.text import quoted
 from twdissect.fields.field import EndsEarly, Fields, Reading, Seen, WireField
 from twdissect.fields.numbers import Fixed, Integer
 from twdissect.fields.strings import Bytes, Text
-from twdissect.games.teeworlds.codec.packing import BY_FIRST_BYTE, pack_int, pack_ints, read_int
+from twdissect.games.teeworlds.codec.packing import BY_FIRST_BYTE, pack_int, pack_ints, read_int, read_ints
 
 _DDNET_NAMESPACE = bytes.fromhex("e05ddaaac4e64cfbb6425d48e80c0029")
 _names_by_uuid: dict[bytes, str] = {}
@@ -39,6 +39,7 @@ class PackedInt(Integer):
     wire_type = "packed int"
     by_first_byte = BY_FIRST_BYTE
     read = staticmethod(read_int)
+    read_several = staticmethod(read_ints)
     write = staticmethod(pack_int)
 
 

@@ -29,6 +29,7 @@ class CapturedNumbers(Serializable):
     def __init__(self) -> None:
         self.captured: dict[int, None] = {}
         self.missing: dict[int, None] = {}
+        self.latest: int | None = None  # the one to which a peer mostly refers
         self.oldest: int | None = None  # nothing is known of the numbers before it
 
 
@@ -118,19 +119,21 @@ class GapFinder(Serializable):
         ticks = side.ticks
         if not isinstance(tick, int):
             return
-        ticks.captured[tick] = None
+        ticks.captured[tick], ticks.latest = None, tick
         if ticks.oldest is None:
             ticks.oldest = tick
         elif len(ticks.captured) > 2 * REMEMBERED:
             ticks.captured = dict.fromkeys(list(ticks.captured)[REMEMBERED:])
             ticks.oldest = next(iter(ticks.captured))
-        if tick in ticks.missing:  # the capture only has it out of order
+        if len(ticks.missing) and tick in ticks.missing:  # the capture only has it out of order
             del ticks.missing[tick]
             self.gaps.missing[side.way] -= 1
 
     def _refer_to_tick(self, side: WatchedSide, tick: object, now: float) -> None:
         ticks = side.ticks
-        if isinstance(tick, int) and tick not in ticks.captured and tick not in ticks.missing:
+        if not isinstance(tick, int) or (ticks.latest is not None and tick == ticks.latest):
+            return
+        if tick not in ticks.captured and tick not in ticks.missing:
             self._count_missing(side, ticks, tick, ticks.oldest is not None and tick < ticks.oldest, now)
 
     def _add_chunk(self, side: WatchedSide, sequence: int, is_resent: bool) -> None:

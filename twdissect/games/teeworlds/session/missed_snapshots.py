@@ -15,6 +15,7 @@ their greatest age at the first input that named them, less the time between two
 """
 
 from collections import Counter, deque
+from math import inf
 from typing import Final
 
 from twdissect.common.compiled import Serializable
@@ -37,11 +38,13 @@ class MissedSnapshots(Serializable):
         self.captured = 0
         self.steps: Counter[int] = Counter()  # in ticks, from one snapshot to the next
         self.holes: deque[range] = deque(maxlen=8)  # the latest, by their ticks
+        self.holes_end = -(2**31)  # no hole reaches past this tick
         self.only_uncaptured = 0  # snapshots in a hole that the client acknowledged
         self.newest_ack = -1
         self.last_gap = 0.0  # between two inputs
         self.under_way: deque[tuple[int, float]] = deque(maxlen=MAX_UNDER_WAY)  # ticks, and when they passed
         self.ages: deque[float] = deque(maxlen=RECENT_ACKS)
+        self.greatest_age = -inf  # of those
         self.unchecked = self.checked = self.failed = 0
         self.last_failed = (-1, 0)  # its tick, and how many it stood for
 
@@ -54,6 +57,7 @@ class MissedSnapshots(Serializable):
             self.steps[step] += 1
             if step > 2:
                 self.holes.append(range(self.newest + 1, tick))
+                self.holes_end = max(self.holes_end, tick)
         self.newest, self.newest_is_delta = tick, is_delta
         self.captured += 1
         self.under_way.append((tick, now))
@@ -62,7 +66,7 @@ class MissedSnapshots(Serializable):
         """An input names `tick`."""
         if tick > self.newest_ack:
             self.newest_ack = tick
-            if any(tick in hole for hole in self.holes):
+            if tick < self.holes_end and any(tick in hole for hole in self.holes):
                 self.only_uncaptured += 1
         if tick == self.last_failed[0]:
             self.failed -= self.last_failed[1]
@@ -70,7 +74,7 @@ class MissedSnapshots(Serializable):
         is_late, self.last_gap = reply.gap > self.last_gap + LATE_INPUT, reply.gap
         needed = reply.seconds + GRACE_SECONDS
         if len(self.ages) > RECENT_ACKS // 4 and reply.gap < STEADY_INPUT_GAP:
-            needed = min(needed, max(self.ages) - SNAPSHOT_SECONDS + MARGIN_SECONDS)
+            needed = min(needed, self.greatest_age - SNAPSHOT_SECONDS + MARGIN_SECONDS)
         due, under_way = None, self.under_way
         while under_way and under_way[0][1] < now - needed:
             due = under_way.popleft()[0]
@@ -85,7 +89,9 @@ class MissedSnapshots(Serializable):
 
     def add_first_ack(self, age: float, reply: ReplyTime) -> None:
         if reply.gap < STEADY_INPUT_GAP:
+            drops_greatest = len(self.ages) == RECENT_ACKS and self.ages[0] == self.greatest_age
             self.ages.append(age)
+            self.greatest_age = max(self.ages) if drops_greatest else max(self.greatest_age, age)
 
     def skip_stall(self) -> None:
         """Nothing shows which snapshots arrived during a silence."""

@@ -9,17 +9,14 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.games.teeworlds.codec.deltas import MAX_ITEMS, MAX_VALUES, AppliedDelta
-from twdissect.games.teeworlds.codec.item_table import ABSENT, NO_ITEMS, ItemTable
+from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
 from twdissect.games.teeworlds.snapshots.item_types import ItemTypes
 
 MAX_ABSENT: Final = 1024
 
 # About what CPython takes, in bytes.
-_STATE_BYTES: Final = 400
-_ENTRY_BYTES: Final = 50  # a place in a dict or set
-_NUMBER_BYTES: Final = 4  # in an `ItemTable`
-_ITEM_BYTES: Final = 72  # an item's key and tuple, in a dict of tuples
-_VALUE_BYTES: Final = 28  # one of that tuple's values
+_STATE_BYTES: Final = 450
+_ENTRY_BYTES: Final = 50  # a place in a set
 
 
 class GameState(Serializable):
@@ -44,17 +41,11 @@ class GameState(Serializable):
     @property
     def size(self) -> int:
         """An estimate of its memory, in bytes."""
-        entries = len(self.items) + (len(self.absent) if self.absent is not None else 0)
-        return _STATE_BYTES + entries * _ENTRY_BYTES + len(self.items.numbers) * _NUMBER_BYTES
+        return _STATE_BYTES + self.items.size + len(self.absent or ()) * _ENTRY_BYTES
 
     def knows(self, key: int) -> bool:
         """Whether a delta's numbers for this key lead to the item's true values."""
         return self.absent is None or key in self.items or key in self.absent
-
-
-def bytes_of(item_count: int, value_count: int) -> int:
-    """An estimate of the memory of so many items, as a dict of tuples."""
-    return item_count * (_ENTRY_BYTES + _ITEM_BYTES) + value_count * _VALUE_BYTES
 
 
 def unknown_state(types: ItemTypes) -> GameState:
@@ -66,21 +57,25 @@ def next_partial_state(base: GameState, differences: AppliedDelta, frame: int) -
     """`differences` is the delta applied to nothing."""
     known, sent = base.items, differences.items
     items, was_absent = known.copy(), base.absent or frozenset()
-    absent = set(was_absent)
-    for key in differences.removed:
-        items.remove(key & 0xFFFFFFFF)
-        absent.add(key & 0xFFFFFFFF)
-    for key, first in sent.starts.items():
-        absent.discard(key)
+    absent = was_absent
+    if differences.removed:
+        gone = [key & 0xFFFFFFFF for key in differences.removed]
+        absent = absent.union(gone)
+        for each in gone:
+            items.remove(each)
+    if not absent.isdisjoint(differences.sent):
+        absent = absent.difference(differences.sent)
+    for key in sent.starts.in_order():
         items.remove(key)
-        start, size = known.starts.get(key, ABSENT), sent.size_at(first)
+        start, first = known.starts.get(key), sent.starts.get(key)
+        size = sent.size_at(first)
         if start and known.size_at(start) == size:
             items.put(key, known.values_at(start))
-            items.add_at(items.starts[key], sent.numbers, first, first + size)
+            items.add_at(items.starts.get(key), sent.numbers, first, first + size)
         elif not start and key in was_absent:
             items.put(key, sent.values_at(first))
     if len(absent) > MAX_ABSENT:  # projectiles run through all ids; players have the lowest
-        absent = set(sorted(absent, key=lambda each: each & 0xFFFF)[: MAX_ABSENT // 2])
+        absent = frozenset(sorted(absent, key=lambda each: each & 0xFFFF)[: MAX_ABSENT // 2])
     if len(items) > MAX_ITEMS or (differences.watched and items.value_count > MAX_VALUES):
         items = NO_ITEMS
-    return GameState(frame, items.compacted(), 0, base.types, frozenset(absent))
+    return GameState(frame, items.compacted(), 0, base.types, absent)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, Final
 
 from twdissect.common.frozen_dict import FrozenDict
 from twdissect.fields.layer import Layer
@@ -15,19 +15,20 @@ from twdissect.games.teeworlds.snapshots.layout import ItemLayout
 from twdissect.model.records import NOTHING
 from twdissect.model.settings import RunConstant, Settings
 
-MAX_CACHED_LAYOUTS = 1024
+MAX_CACHED_LAYOUTS: Final = 1024
 
 _layout = lru_cache(MAX_CACHED_LAYOUTS)(ItemLayout)
 
 
 class ItemTypes:
-    """A value, which many snapshots share. Only its cache grows."""
+    """A value, which many snapshots share. Only its caches grow."""
 
     def __init__(
         self, layers: Mapping[Id, type[Layer]], sizes: dict[int, int], uuids: Mapping[int, bytes] = NOTHING
     ) -> None:
         self.layers, self.uuids = layers, uuids
         self.sizes = sizes  # of the types whose size is not sent
+        self._names: dict[int, str] = {}
         self._layouts: dict[int, ItemLayout] = {}  # by type: the last, since a type's items have one size
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -38,7 +39,9 @@ class ItemTypes:
 
     def named_by(self, items: ItemTable) -> "ItemTypes":
         """With the UUIDs that the `ex` items among `items` give."""
-        names = items.pick([key for key in items.starts if key >> 16 == EX_TYPE and key >= FIRST_UUID_TYPE])
+        names = items.pick(
+            [key for key in items.starts.in_order() if key >> 16 == EX_TYPE and key >= FIRST_UUID_TYPE]
+        )
         uuids = FrozenDict(
             (key & 0xFFFF, Ex.uuid.raw_bytes([*words]))
             for key, words in names.items()
@@ -52,7 +55,12 @@ class ItemTypes:
         return self.layers.get(self.uuids.get(type_id, type_id), UnknownItem)
 
     def name_of(self, type_id: int) -> str:
-        return self.layer(type_id).wire_name
+        name = self._names.get(type_id)
+        if name is None:
+            name = self.layer(type_id).wire_name
+            if len(self._names) < MAX_CACHED_LAYOUTS:
+                self._names[type_id] = name
+        return name
 
     def number_of(self, name: str) -> int | None:
         """Of a type that has no UUID."""

@@ -11,7 +11,7 @@ from librt.vecs import vec
 from mypy_extensions import i32, i64
 
 from twdissect.fields.foreign import fields_of
-from twdissect.games.teeworlds.codec.item_table import ABSENT, ItemTable
+from twdissect.games.teeworlds.codec.item_table import ItemTable
 from twdissect.games.teeworlds.layers.items import common, v07
 from twdissect.games.teeworlds.layers.kinds import V07, SnapshotItem
 
@@ -91,7 +91,7 @@ def first_out_of_range(items: ItemTable, keys: list[int]) -> tuple[ItemRanges, i
     for key in keys:
         if key >> 16 != type_id:
             type_id, ranges = key >> 16, _BY_TYPE.get(key >> 16)
-        if ranges is not None and (start := items.starts.get(key, ABSENT)):
+        if ranges is not None and (start := items.starts.get(key)):
             place = ranges.first_outside(items.numbers, start)
             if place >= 0:
                 return ranges, key, place

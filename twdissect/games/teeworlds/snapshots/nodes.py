@@ -15,7 +15,7 @@ from twdissect.fields.field import WireField
 from twdissect.fields.interpreter import FieldReader, reader_of
 from twdissect.fields.node import Buffer, Node
 from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, ItemCursor
-from twdissect.games.teeworlds.codec.item_table import ABSENT
+from twdissect.games.teeworlds.codec.key_index import NO_KEYS
 from twdissect.games.teeworlds.codec.packing import int_ends, unpack_ints
 from twdissect.games.teeworlds.layers.deltas import DeltaHeader, ItemHeader, RemovedKey, UnknownValue
 from twdissect.games.teeworlds.layers.fields import PackedInt
@@ -28,6 +28,7 @@ _BARE_NUMBER: Final = PackedInt("data")
 _UNKNOWN_VALUE: Final = UnknownValue("difference")
 _UNCHANGED_RUN: Final = WireField("zeros", None)
 _DELTA_HEADER: Final = reader_of(DeltaHeader).fields
+_REMOVED: Final = reader_of(RemovedKey).fields[0]
 _ITEM_HEADER: Final = reader_of(ItemHeader).fields
 
 
@@ -39,7 +40,7 @@ class _SentItem:
         self.key, self.numbers, self.first, self.size = key, numbers, first, end - first
         self.is_known = base.knows(key)  # else the capture does not tell whether it is new or changed
         self.old = base.items.numbers
-        self.old_start = base.items.starts.get(key, ABSENT)
+        self.old_start = base.items.starts.get(key)
         self.old_size = base.items.size_at(self.old_start) if self.old_start else 0
 
     def sent(self, index: int) -> int:
@@ -80,7 +81,7 @@ class DeltaNodes:
         numbers = self.numbers = unpack_ints(delta[: self._offset(count) - start])
         nodes = self._leaves(_DELTA_HEADER, 0, count)
         index, is_item_due = len(nodes), False
-        sent: set[int] = set()
+        sent = NO_KEYS.copy()
         removals: int = numbers[0] if index == HEADER_SIZE else -1
         if 0 <= removals <= count - index:
             nodes += [self._removal(at) for at in range(index, index + removals)]
@@ -88,8 +89,8 @@ class DeltaNodes:
             due: int = numbers[1]
             cursor = ItemCursor(numbers, self.state.types.sizes)
             while due > 0 and cursor.advance():
-                nodes.append(self._sent_item(cursor, count, cursor.key in sent))
-                sent.add(cursor.key)
+                nodes.append(self._sent_item(cursor, count, sent.get(cursor.key) > 0))
+                sent.put(cursor.key, cursor.first)
                 index, due = min(cursor.end, count), due - 1
             is_item_due = due > 0
         if index < count:
@@ -97,12 +98,14 @@ class DeltaNodes:
         if (cut := self._offset(count)) < end:
             nodes.append(Node("cut number", self.buffer, cut, end, delta[cut - start :]))
         if self.lists_all:
-            nodes += [self._unsent_item(key, end) for key in self.state.items.starts if key not in sent]
+            nodes += [self._unsent_item(key, end) for key in self.state.items if not sent.get(key)]
         return nodes
 
     def _offset(self, index: int) -> int:
         """Of a number in the buffer."""
-        end: int = self.ends[index - 1] if index else 0
+        if not index:
+            return self.start
+        end: int = self.ends[index - 1]
         return self.start + end
 
     def _leaves(self, fields: list[FieldReader], first: int, end: int) -> list[Node]:
@@ -134,8 +137,9 @@ class DeltaNodes:
 
     def _removal(self, at: int) -> Node:
         key: int = self.numbers[at]
-        field, item = RemovedKey.removed, f"{self.base.types.name_of(key >> 16 & 0xFFFF)} {key & 0xFFFF}"
-        return RemovalNode(field.label, self.buffer, self._offset(at), self._offset(at + 1), key, field, item)
+        item = f"{self.base.types.name_of(key >> 16 & 0xFFFF)} {key & 0xFFFF}"
+        start, end = self._offset(at), self._offset(at + 1)
+        return RemovalNode(_REMOVED.label, self.buffer, start, end, key, _REMOVED.field, item)
 
     def _sent_item(self, cursor: ItemCursor, count: int, is_repeat: bool) -> Node:
         header, end = self._leaves(_ITEM_HEADER, cursor.start, cursor.first), min(cursor.end, count)
@@ -148,7 +152,7 @@ class DeltaNodes:
 
     def _unsent_item(self, key: int, end: int) -> Node:
         """As if zeros had been sent for it, which take no bytes at the delta's end."""
-        size = self.state.items.size_at(self.state.items.starts[key])
+        size = self.state.items.size_at(self.state.items.starts.get(key))
         self.start, self.ends = end, vec[i32]([0] * size)
         return self._item(_SentItem(key, self.ends, 0, size, self.base), [])
 

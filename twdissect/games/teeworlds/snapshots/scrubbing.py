@@ -21,6 +21,7 @@ from twdissect.fields.composites import innermost
 from twdissect.fields.field import WireField
 from twdissect.fields.numbers import as_int32
 from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, delta_numbers, item_extents, make_delta
+from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
 from twdissect.games.teeworlds.codec.packing import int_ends, pack_int
 from twdissect.games.teeworlds.layers.fields import PackedInt, PackedName, PackedUuid
 from twdissect.games.teeworlds.snapshots.game_state import GameState
@@ -77,14 +78,13 @@ class DeltaScrubber:
         """The new delta, longer by `room` at most, and its CRC. That is None if the base is not known."""
         state, base, delta = snapshot.state, snapshot.base, snapshot.delta
         before = self._states.get((packet.connection, base.frame, snapshot.base_tick))
-        before = before or _ScrubbedState(_total(self._offsets(base, base.items, Changes())))
+        before = before or _ScrubbedState(_total(self._offsets(base, list(base.items), Changes())))
         is_retyped = state.types is not base.types
         if packet.dialect not in self._harmless_types:
             self._harmless_types[packet.dialect] = self._find_harmless_types(state.types)
         harmless = self._harmless_types[packet.dialect]
-        keys = [
-            key for key in (state.items if is_retyped else snapshot.sent_keys) if key >> 16 not in harmless
-        ]
+        keys = list(state.items) if is_retyped else snapshot.sent_keys
+        keys = [key for key in keys if key >> 16 not in harmless]
         keys += before.stale
         new = self._offsets(state, keys, changes)
         removed = [key & 0xFFFFFFFF for key in snapshot.removed_keys]
@@ -139,7 +139,7 @@ class DeltaScrubber:
         if zeros:
             changes["unexplained", ""] += sum(len(pack_int(numbers[index])) for index in zeros)
         unsent = {key: each for key, each in additions.items() if key not in places and any(each)}
-        added = make_delta({}, unsent, types.sizes)[HEADER_SIZE:]
+        added = list(delta_numbers(make_delta(NO_ITEMS, ItemTable(unsent), types.sizes)))[HEADER_SIZE:]
         new = sums | zeros | ({1: numbers[1] + len(unsent)} if unsent else {})
         scrubbed, left_out = _with_numbers(delta, new, end, added), {}
         if len(scrubbed) > len(delta) + room:
@@ -149,15 +149,19 @@ class DeltaScrubber:
             left_out = unsent | {key: tuple(sums.get(index, 0) for index in places[key]) for key in sent}
         return scrubbed, left_out, sum(new[index] - numbers[index] for index in new if index < end)
 
-    def _offsets(self, state: GameState, keys: Iterable[int], changes: Changes) -> dict[int, tuple[int, ...]]:
+    def _offsets(self, state: GameState, keys: list[int], changes: Changes) -> dict[int, tuple[int, ...]]:
         """Of those items that have anything to scrub."""
-        found, layout_of, private_indexes = {}, state.types.layout, self._private_indexes
-        items = state.items
+        found, items = {}, state.items
+        layout: ItemLayout | None = None
+        is_private = False
         for key in keys:
-            start = items.starts.get(key)
-            if start and private_indexes(layout := layout_of(key, items.size_at(start))):
-                found[key], own_changes = self._item_offsets(layout, items[key])
-                changes.add(own_changes)
+            if start := items.starts.get(key):
+                before, layout = layout, state.types.layout(key, items.size_at(start))
+                if layout is not before:
+                    is_private = bool(self._private_indexes(layout))
+                if is_private:
+                    found[key], own_changes = self._item_offsets(layout, items[key])
+                    changes.add(own_changes)
         return found
 
     def _scrub_item(self, layout: ItemLayout, values: tuple[int, ...]) -> tuple[tuple[int, ...], Changes]:

@@ -10,7 +10,8 @@ from twdissect.common.compiled import Serializable
 from twdissect.fields.field import Reading
 from twdissect.fields.node import Buffer, Node
 from twdissect.games.teeworlds.codec.deltas import AppliedDelta, ItemCursor
-from twdissect.games.teeworlds.codec.item_table import ABSENT, NO_ITEMS, ItemTable
+from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
+from twdissect.games.teeworlds.codec.key_index import ABSENT
 from twdissect.games.teeworlds.codec.packing import int_ends, unpack_ints
 from twdissect.games.teeworlds.snapshots.game_state import GameState
 from twdissect.games.teeworlds.snapshots.nodes import DeltaNodes
@@ -69,7 +70,7 @@ class RebuiltSnapshot(Serializable):
         for key in keys:
             text.write(separator)
             separator = b","
-            start = items.starts[key] if self.is_whole else ABSENT
+            start = items.starts.get(key) if self.is_whole else ABSENT
             writer = self.state.types.layout(key, items.size_at(start)).writer if start else None
             if writer is None:
                 text.write(encode(self._item(key)))
@@ -98,7 +99,7 @@ class RebuiltSnapshot(Serializable):
     def named(self, name: str) -> list[Item]:
         """All known items of one numbered type, changed or not."""
         type_id = self.state.types.number_of(name)
-        return self.select([key for key in self.state.items.starts if key >> 16 == type_id])
+        return self.select([key for key in self.state.items.starts.in_order() if key >> 16 == type_id])
 
     def select(self, keys: Iterable[int]) -> list[Item]:
         return [self._item(key) for key in keys if key in self.state.items or not self.is_whole]
@@ -116,7 +117,7 @@ class RebuiltSnapshot(Serializable):
                 type_id, is_wanted = key >> 16, types.name_of(key >> 16) == name
             if not is_wanted:
                 continue
-            start = items.starts.get(key, ABSENT)
+            start = items.starts.get(key)
             if label is None or not start:
                 found.append(key & 0xFFFF if label is None else None)
                 continue
@@ -140,14 +141,20 @@ class RebuiltSnapshot(Serializable):
         removed = f", {len(self.removed_keys)} removed" if self.removed_keys else ""
         return f"tick {self.tick}, {base}, {len(self.sent_keys)} changed{removed}{_VERDICTS[self.crc_ok]}"
 
-    def sizes(self) -> list[tuple[str, int]]:
-        """The name and the length of each item's node. Making the nodes takes many times longer."""
-        found: list[tuple[str, int]] = []
-        if self.sent_keys:
-            types, ends = self.state.types, int_ends(self.delta)
-            item = ItemCursor(unpack_ints(self.delta), types.sizes)
-            while len(found) < len(self.sent_keys) and item.advance():
-                found.append((types.name_of(item.type_id), ends[item.end - 1] - ends[item.start - 1]))
+    def sizes(self) -> list[tuple[str, int, int]]:
+        found: list[tuple[str, int, int]] = []
+        keys = self.sent_keys
+        if not keys:
+            return found
+        types, ends = self.state.types, int_ends(self.delta)
+        item = ItemCursor(unpack_ints(self.delta), types.sizes)
+        first, count = item.end, 0  # of the run
+        for index in range(1, len(keys) + 1):
+            item.advance()
+            count += 1
+            if index == len(keys) or keys[index] >> 16 != item.type_id:
+                found.append((types.name_of(item.type_id), count, ends[item.end - 1] - ends[first - 1]))
+                first, count = item.end, 0
         return found
 
     def nodes(
@@ -163,7 +170,7 @@ class RebuiltSnapshot(Serializable):
 
     def _listed_keys(self) -> list[int]:
         if self.lists_all:
-            return list(self.differences.starts | self.state.items.starts)
+            return list(dict.fromkeys([*self.differences, *self.state.items]))
         return list(dict.fromkeys(self.sent_keys)) if self.repeats_key else self.sent_keys
 
     def _item(self, key: int) -> Item:
