@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import Final, Generic, TypeVar
 
 from librt.strings import BytesWriter
+from mypy_extensions import i64
 
 from twdissect.common.text import endpoint
 from twdissect.fields.field import Reading
@@ -16,7 +17,7 @@ from twdissect.outputs.time_column import TimeColumn
 T = TypeVar("T")
 
 MOST_ROUTES_KEPT: Final = 4096
-_DIGITS: Final = [b"%d" % number for number in range(1024)]
+_ZERO: Final = 0x30
 _SPACES: Final = [b" " * count for count in range(32)]
 
 
@@ -63,8 +64,15 @@ class ByConnection(Generic[T]):
         return known[1]
 
 
-def digits_of(number: int) -> bytes:
-    return _DIGITS[number] if 0 <= number < len(_DIGITS) else b"%d" % number
+def write_digits(out: BytesWriter, number: i64) -> i64:
+    """Returns the columns that they take."""
+    if number < 0:
+        out.write(b"-")
+        return 1 + write_digits(out, -number)
+    count: i64 = write_digits(out, number // 10) if number >= 10 else 0
+    digit: int = number % 10
+    out.append(_ZERO + digit)
+    return count + 1
 
 
 def write_spaces(out: BytesWriter, count: int) -> None:

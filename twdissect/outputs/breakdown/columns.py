@@ -33,7 +33,7 @@ class RowFormat:
     """What the rows of one field share in one layout: all but their bits and their value."""
 
     def __init__(self, field: WireField | None, label: str, pen: Pen, padded_label: str, room: int) -> None:
-        self.label, self.pen = label, pen
+        self.field, self.label, self.pen = field, label, pen
         self.room = room  # for the value and the remark
         before, after = pen("|").split("|")
         self.before_bits, self.after_bits = before.encode(), f"  {padded_label}{after}".encode()
@@ -42,6 +42,7 @@ class RowFormat:
         self.is_digits: bool = isinstance(field, Integer) and _is_shown_as_digits(field)
         self.may_remark: bool = not isinstance(field, Integer) or _may_remark(field)
         self.other_labels: dict[str, RowFormat] = {}  # an array's elements share their field
+        self.next: RowFormat | None = None  # that of the row which last followed one of these
 
 
 @final
@@ -51,6 +52,7 @@ class RowColumns:
     def __init__(self, margin: Margin, label_width: int, depth: int = 0) -> None:
         self.margin, self.label_width, self.depth = margin, label_width, depth
         self.formats: dict[object, RowFormat] = {}  # by field
+        self.last: RowFormat | None = None
         self._deeper: RowColumns | None = None
 
     def one_deeper(self) -> "RowColumns":

@@ -18,7 +18,6 @@ Highlights = Set[tuple[str, str]]  # of a message, an item or "header": a field,
 NARROWEST_LABEL: Final = 14
 VALUE_COLUMN: Final = 8
 LABEL_WIDTH: Final = 24  # under -V
-MOST_HEADINGS_KEPT: Final = 4096
 VERDICT_STYLES: Final = {True: "good", False: "error", None: "faint"}
 
 
@@ -36,7 +35,11 @@ class SnapshotRows:
         self.columns = RowColumns(margin, LABEL_WIDTH)
         self.opening = f"{self.pens['title']('snapshot')}  "
         self.room = painter.width - len("snapshot  ")
-        self._headings: dict[object, bytes] = {}
+        self.before_item = margin.stem + b" " * (painter.bits_width + 2 if lists_items else 2)
+        self.item_style, self.match_style = (
+            painter.options.escapes("to_client"),
+            painter.options.escapes("match"),
+        )
 
     def summary(self, out: BytesWriter, snapshot: Snapshot) -> None:
         pen = self.pens[VERDICT_STYLES[snapshot.crc_ok]]
@@ -53,31 +56,33 @@ class SnapshotRows:
                 continue
             marked = marked_labels(matched, node.name) if has_matches else []
             if self.lists_items or marked:
-                out.write(self._heading(node, bool(marked)))
+                self._heading(out, node, len(marked) > 0)
                 if self.lists_items:
                     self._every_number(out, node, marked)
                 else:
                     self._changed_fields(out, node, marked)
 
-    def _heading(self, item: ItemNode, is_marked: bool) -> bytes:
-        key: object = item.label, item.remark, is_marked
-        heading = self._headings.get(key)
-        if heading is None:
-            if len(self._headings) >= MOST_HEADINGS_KEPT:
-                self._headings.clear()
-            indent = " " * (self.painter.bits_width + 2 if self.lists_items else 2)
-            name = self.pens["match" if is_marked else "to_client"](item.name)
-            remark = f"  {self.painter.faint(item.remark)}" if item.remark else ""
-            number = item.label.removeprefix(item.name)
-            heading = self._headings[key] = self.margin.rows(
-                f"{indent}{name}{number}{remark}{MATCH * is_marked}"
-            )
-        return heading
+    def _heading(self, out: BytesWriter, item: ItemNode, is_marked: bool) -> None:
+        on, off = self.match_style if is_marked else self.item_style
+        label = item.label.encode()
+        out.write(self.before_item)
+        if on:  # it colours the name, and not the id
+            end = label.rindex(b" ")
+            label = on + label[:end] + off + label[end:]
+        out.write(label)
+        if item.remark:
+            out.write(b"  " + self.painter.faint_on + item.remark.encode() + self.painter.faint_off)
+        if is_marked:
+            out.write(MATCH.encode())
 
     def _every_number(self, out: BytesWriter, item: Node, marked: list[str]) -> None:
         columns = self.columns.one_deeper()
-        for node in item.children:
-            is_marked = node.label in marked and (isinstance(node, FieldNode) or node.label == "id")
+        for node in list(item.children):
+            is_marked = (
+                len(marked) > 0
+                and node.label in marked
+                and (isinstance(node, FieldNode) or node.label == "id")
+            )
             self.painter.row(out, node, columns, is_marked)
 
     def _changed_fields(self, out: BytesWriter, item: Node, marked: list[str]) -> None:

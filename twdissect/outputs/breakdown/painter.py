@@ -13,7 +13,7 @@ from twdissect.fields.numbers import Flag
 from twdissect.model.tree import SecretNode, describe, is_masked
 from twdissect.outputs.breakdown import bits
 from twdissect.outputs.breakdown.columns import INDENT, RowColumns, RowFormat
-from twdissect.outputs.look import RenderOptions, cells, digits_of, wrap, write_spaces
+from twdissect.outputs.look import RenderOptions, cells, wrap, write_digits, write_spaces
 from twdissect.outputs.theme import FIELD_STYLES, Pen
 
 NARROWEST_VALUE: Final = 12
@@ -81,6 +81,17 @@ class RowPainter:
         return lines
 
     def _format(self, node: Node, columns: RowColumns) -> RowFormat:
+        """Rows mostly follow each other as they did last time, which spares looking their format up."""
+        last = columns.last
+        form = None if last is None else last.next
+        if form is None or form.field is not node.field or form.label != node.label:
+            form = self._find_format(node, columns)
+            if last is not None:
+                last.next = form
+        columns.last = form
+        return form
+
+    def _find_format(self, node: Node, columns: RowColumns) -> RowFormat:
         first = columns.formats.get(node.field)
         if first is None:
             first = columns.formats[node.field] = self._new_format(node, columns)
@@ -89,6 +100,8 @@ class RowPainter:
         form = first.other_labels.get(node.label)
         if form is None:
             if len(first.other_labels) >= MOST_LABELS_KEPT:
+                for each in first.other_labels.values():
+                    each.next = None  # or a chain of them would stay in memory
                 first.other_labels.clear()
             form = first.other_labels[node.label] = self._new_format(node, columns)
         return form
@@ -112,17 +125,19 @@ class RowPainter:
         if LONGEST_NUMBER + 2 + (LONGEST_NUMBER if difference else len(remark)) > form.room:
             return False
         out.write(columns.margin.stem)
-        out.write(form.before_bits)
+        if form.before_bits:
+            out.write(form.before_bits)
         write_spaces(out, self.bits_width - bits.write_number(out, node, form.prefers_hex, self.bits_width))
         out.write(form.after_bits)
-        digits = digits_of(value)
-        out.write(digits)
+        digits: int = write_digits(out, value)
         if difference or remark:
-            write_spaces(out, max(0, VALUE_COLUMN - len(digits)) + 2)
+            write_spaces(out, max(0, VALUE_COLUMN - digits) + 2)
             out.write(self.faint_on)
             if difference:
-                out.write(b"+" if difference > 0 else b"-")
-            out.write(digits_of(abs(difference)) if difference else remark.encode())
+                out.write(b"+" if difference > 0 else b"")
+                write_digits(out, difference)
+            else:
+                out.write(remark.encode())
             out.write(self.faint_off)
         return True
 

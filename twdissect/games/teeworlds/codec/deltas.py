@@ -52,6 +52,7 @@ class AppliedDelta:
         self.sent: list[int] = []
         self.removed: list[int] = []
         self.watched: list[int] = []  # of those sent: the watched types, and new items that bring their size
+        self.run_starts: list[int] = []  # among the numbers, of each run of one type; last, their end
         self.resized: list[int] = []
         self.surplus = 0  # numbers after the last item
         self.repeats_key = False
@@ -138,6 +139,7 @@ def apply_delta(numbers: vec[i32], base: ItemTable, total: int, rules: DeltaRule
         applied.sent.append(key)
         if cursor.type_id != watched_type:
             watched_type, is_watched = cursor.type_id, cursor.type_id in rules.watched_types
+            applied.run_starts.append(cursor.start)
         if is_watched or (not start and cursor.agreed_size == NOT_AGREED):
             applied.watched.append(key)
         if not start:
@@ -151,6 +153,7 @@ def apply_delta(numbers: vec[i32], base: ItemTable, total: int, rules: DeltaRule
         else:
             applied.total += items.add_at(start, numbers, first, end)
             touched[start] = 1
+    applied.run_starts.append(cursor.end)
     applied.surplus = size - cursor.end
     if is_total_stale:
         applied.total, applied.repeats_key = items.total(), len(set(applied.sent)) < count

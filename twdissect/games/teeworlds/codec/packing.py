@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Final
 
 from librt.strings import BytesWriter
-from librt.vecs import append, vec
+from librt.vecs import vec
 from mypy_extensions import i32, i64
 
 from twdissect.fields.field import EndsEarly
@@ -60,12 +60,13 @@ def unpack_ints(data: bytes) -> vec[i32]:
 
 def int_ends(data: bytes) -> vec[i32]:
     """The position after each whole int. A fifth byte ends its int whatever its extend bit says."""
-    ends, start = vec[i32](capacity=len(data)), 0
+    ends, start, count = vec[i32]([0] * len(data)), 0, 0
     for position in range(len(data)):
         if data[position] < _EXTEND or position - start == 4:
             start = position + 1
-            ends = append(ends, start)
-    return ends
+            ends[count] = start
+            count += 1
+    return ends[:count]
 
 
 def pack_ints(values: Iterable[int]) -> bytes:

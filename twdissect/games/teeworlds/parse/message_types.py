@@ -28,6 +28,7 @@ class MessageTypes(CompiledConstant):
             for kind in ["control", "connless", "demo", *KINDS_BY_SYSTEM_BIT]
         }
         self._pick_id = picker(MessageId, "id", "uuid")
+        self.directions: dict[object, str | None] = {}  # of the layers found; quicker than asking them
         self._found: dict[tuple[str, Id], MessageType] = {}
 
     def find(self, kind: str, key: Id, shown_id: int | str | None) -> MessageType:
@@ -36,6 +37,7 @@ class MessageTypes(CompiledConstant):
             found = MessageType(kind, shown_id, self.layers[kind].get(key, Unknown))
             if found.is_known:
                 self._found[kind, key] = found
+                self.directions[found.layer] = getattr(found.layer, "wire_direction", None)
         return found
 
     def read_id(self, data: bytes, start: int) -> tuple[MessageType, int]:

@@ -135,6 +135,8 @@ def check_header(packet: Packet, has_ddnet_receiver: bool) -> None:
 
 def is_misdirected(packet: Packet, message: Message, types: MessageTypes) -> bool:
     """Whether the message only ever goes the other way."""
+    if types.directions.get(message.layer) == packet.direction:
+        return False
     way = direction_of(message, packet)
     if way is None or way == packet.direction or message.name == "token":
         return False

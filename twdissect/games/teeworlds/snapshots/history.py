@@ -114,7 +114,8 @@ class SnapshotHistory(Serializable):
 
     def _rebuild_late(self, received: ReceivedDelta, base: GameState) -> None:
         self.rebuilder.rebuild(received, base)
-        add_notes(received.packet)  # the flow has given the packet out
+        if received.packet.facts:
+            add_notes(received.packet)  # the flow has given the packet out
 
     def _rebuild_waiting_for(self, tick: int) -> None:
         ticks = [tick]

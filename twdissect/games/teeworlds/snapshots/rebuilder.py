@@ -33,6 +33,7 @@ BYTES_TO_DIAGNOSE: Final = 65536  # of a connection's bad deltas: each is read d
 # A server sends one snapshot in a packet. A forged packet can hold a hundred, each a copy of a large base.
 MAX_BYTES_PER_PACKET: Final = 1_000_000
 MESSAGES_UNCOUNTED: Final = 4  # so few cannot take much more
+_AFTER_EX_ITEMS: Final[int] = EX_TYPE + 1 << 16
 _NO_CHANGE: Final = AppliedDelta(NO_ITEMS, 0)
 
 
@@ -125,7 +126,7 @@ class Rebuilder(Serializable):
         if delta:
             applied = apply_delta(delta_numbers(delta), items, total, self.rules)
             items, total = applied.items, applied.total
-            if any(key >> 16 <= EX_TYPE for key in applied.watched + applied.removed):
+            if _has_ex_item(applied.watched) or _has_ex_item(applied.removed):
                 types = types.named_by(items)
         has_wrong_crc = base.has_wrong_crc if crc is None else not mistakes.meets(crc, total)
         return GameState(frame, items, total, types, None, has_wrong_crc), applied
@@ -164,3 +165,7 @@ class Rebuilder(Serializable):
             kind = "base-forgotten" if self.has_forgotten else "base-not-captured"
             kind = "base-not-pasted" if self.stands_alone else kind
             received.packet.record(kind, received.message, tick=received.base_tick)
+
+
+def _has_ex_item(keys: list[int]) -> bool:
+    return any(key < _AFTER_EX_ITEMS for key in keys)

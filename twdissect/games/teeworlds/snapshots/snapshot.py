@@ -9,10 +9,10 @@ from msgspec.json import encode
 from twdissect.common.compiled import Serializable
 from twdissect.fields.field import Reading
 from twdissect.fields.node import Buffer, Node
-from twdissect.games.teeworlds.codec.deltas import AppliedDelta, ItemCursor
+from twdissect.games.teeworlds.codec.deltas import AppliedDelta
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
 from twdissect.games.teeworlds.codec.key_index import ABSENT
-from twdissect.games.teeworlds.codec.packing import int_ends, unpack_ints
+from twdissect.games.teeworlds.codec.packing import int_ends
 from twdissect.games.teeworlds.snapshots.game_state import GameState
 from twdissect.games.teeworlds.snapshots.nodes import DeltaNodes
 from twdissect.model.snapshot import Item
@@ -40,6 +40,7 @@ class RebuiltSnapshot(Serializable):
         self.is_broken = applied is None
         self.sent_keys = applied.sent if applied is not None else []
         self.removed_keys = applied.removed if applied is not None else []
+        self.run_starts = applied.run_starts if applied is not None else []
         self.repeats_key = applied is not None and applied.repeats_key
         self.surplus = applied.surplus if applied is not None else 0  # numbers after the last item
         # The items as they were sent, if the base is not whole.
@@ -146,15 +147,12 @@ class RebuiltSnapshot(Serializable):
         keys = self.sent_keys
         if not keys:
             return found
-        types, ends = self.state.types, int_ends(self.delta)
-        item = ItemCursor(unpack_ints(self.delta), types.sizes)
-        first, count = item.end, 0  # of the run
+        ends, starts, first = int_ends(self.delta), self.run_starts, 0
         for index in range(1, len(keys) + 1):
-            item.advance()
-            count += 1
-            if index == len(keys) or keys[index] >> 16 != item.type_id:
-                found.append((types.name_of(item.type_id), count, ends[item.end - 1] - ends[first - 1]))
-                first, count = item.end, 0
+            if index == len(keys) or keys[index] >> 16 != keys[first] >> 16:
+                size: int = ends[starts[len(found) + 1] - 1] - ends[starts[len(found)] - 1]
+                found.append((self.state.types.name_of(keys[first] >> 16), index - first, size))
+                first = index
         return found
 
     def nodes(

@@ -62,8 +62,8 @@ class StateStore(Serializable):
             states[tick] = state
 
     def keep_newest(self, count: int) -> None:
-        for tick in list(self.states)[:-count]:
-            del self.states[tick]
+        while len(self.states) > count:
+            del self.states[next(iter(self.states))]
 
     def _forget_old(self, tick: int, base_tick: int, base_frame: int) -> None:
         """Ticks start again with each map, so a state far ahead that came before the base is old as well."""
