@@ -73,6 +73,13 @@ async def test_the_diagram_follows_a_redirect():
 
 
 @asynchronous
+async def test_the_diagram_follows_a_metin2_player_from_the_auth_server():
+    async with browsing("metin2_xtea_session.pcap") as user:
+        await user.press("d")
+        await user.until(lambda: "connection 2, Aldric" in user.screen)
+
+
+@asynchronous
 async def test_the_timeline_and_the_connections_tell_good_from_bad():
     async with browsing("join_bugs_075.pcap") as user:
         await user.press("t")
