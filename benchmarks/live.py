@@ -14,7 +14,7 @@ from benchmarks.inputs import Inputs
 from benchmarks.processes import TWDISSECT, print_row, print_table
 from benchmarks.records import rounds
 
-RATE, SECONDS = 20_000, 20
+RATE, SECONDS = 25_000, 20
 BURST = 20
 CLONE_NEWNET = 0x40000000
 
@@ -26,7 +26,7 @@ def replay(inputs: Inputs) -> None:
         return
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
     print_table("replayed | packets per second | sent | shown | dropped | share of a core")
-    for name in ("0.7", "16 players"):
+    for name in ("0.7", "16 players", "64 players"):
         if capture := inputs.get(name):
             print_row(name, *_sniff(capture))
 

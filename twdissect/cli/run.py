@@ -16,7 +16,7 @@ from twdissect.model.settings import Settings
 from twdissect.outputs.other_traffic import other_traffic_warnings
 
 # Neither packets nor connections hold cycles, and a flood's flows are fewer objects than this.
-COLLECTION_THRESHOLDS = (300_000, 2, 2)
+COLLECTION_THRESHOLDS = (400_000, 2, 2)
 
 
 class Run:

@@ -1,5 +1,7 @@
 """Counts one connection's packets, and makes its entry in the report."""
 
+from mypy_extensions import mypyc_attr
+
 from twdissect.common.text import endpoint
 from twdissect.engine.conversation import STALL_SECONDS, Conversation
 from twdissect.engine.findings import Side, Stall
@@ -23,6 +25,7 @@ HIGH_PEAK = 0.5
 MANY_MISSED = 0.05
 
 
+@mypyc_attr(acyclic=True)
 class _Sender:
     """One end of the connection, and what it sent."""
 

@@ -3,6 +3,8 @@
 import re
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from twdissect.model.records import Note
 from twdissect.outputs.stats.report import NoteGroup
 
@@ -18,6 +20,7 @@ def likeness(note: Note) -> str:
     return "" if note.severity == "info" else _VALUES.sub("", note.finding or note.text)
 
 
+@mypyc_attr(acyclic=True)
 class _NoteRow:
     def __init__(self, note: Note, alike: str | None) -> None:
         self.code, self.severity, self.alike = note.code, note.severity, alike
@@ -26,6 +29,7 @@ class _NoteRow:
         self.frames: list[int] = []
 
 
+@mypyc_attr(acyclic=True)
 class NoteGroups:
     def __init__(self) -> None:
         self._rows: list[_NoteRow] = []  # those of one code side by side

@@ -7,6 +7,8 @@ A token alone therefore links nothing: the earlier connection's sender must also
 from itertools import islice
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from twdissect.common.compiled import Serializable
 from twdissect.common.text import endpoint
 from twdissect.engine.conversation import SENDER, Conversation
@@ -24,6 +26,7 @@ LONGEST_PAUSE: Final = 20.0  # between a sender's last packet from its old addre
 SECONDS_TO_ANSWER: Final = 2.0
 
 
+@mypyc_attr(acyclic=True)
 class Sighting(Serializable):
     """A recent packet of one side."""
 

@@ -7,6 +7,8 @@ network_server.cpp, network_conn.cpp and 0.7's network_token.cpp.
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from twdissect.common.compiled import Serializable
 from twdissect.engine.findings import Finding
 from twdissect.games.teeworlds.layers.headers import NO_TOKEN
@@ -30,6 +32,7 @@ DIALECT_EVIDENCE: Final = {
 }
 
 
+@mypyc_attr(acyclic=True)
 class HandshakeTracker(Serializable):
     def __init__(self) -> None:
         self.to_server, self.to_client = ExpectedToken(), ExpectedToken()

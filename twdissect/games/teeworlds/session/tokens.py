@@ -2,12 +2,15 @@
 
 from collections.abc import Mapping
 
+from mypy_extensions import mypyc_attr
+
 from twdissect.common.compiled import Serializable
 from twdissect.common.frozen_dict import FrozenDict
 from twdissect.games.teeworlds.layers.kinds import V065
 from twdissect.model.records import NOTHING, Packet
 
 
+@mypyc_attr(acyclic=True)
 class ExpectedToken(Serializable):
     def __init__(self) -> None:
         self.value: str | None = None
