@@ -9,8 +9,7 @@ from mypy_extensions import mypyc_attr
 
 from twdissect.capture.records import IcmpError
 from twdissect.common.compiled import PlainRecord
-from twdissect.engine.findings import Close, Finding, Side, Stall
-from twdissect.engine.findings import LayoutMismatch as LayoutMismatch
+from twdissect.engine.findings import Close, Finding, LayoutMismatch, Side, Stall
 from twdissect.model.records import NOTHING, Direction, Packet
 
 SENDER: Final[dict[Direction, Side]] = {"to_server": "client", "to_client": "server"}

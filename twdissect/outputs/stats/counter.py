@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from copy import copy
 from operator import attrgetter
-from weakref import WeakValueDictionary
+from typing import Final
 
 from twdissect.capture.records import CaptureCounters, Datagram
-from twdissect.engine.conversation import Conversation, LayoutMismatch
+from twdissect.engine.conversation import Conversation, WeakConversations
+from twdissect.engine.findings import LayoutMismatch
 from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.world import is_duplicate
 from twdissect.fields.field import MASK
@@ -35,6 +36,7 @@ from twdissect.outputs.stats.timeline import TimeBuckets
 MAX_CONNECTIONS = 10_000  # past that, the least important quarter goes into `unlisted`
 MAX_STALLS = 200_000  # of all listed connections together; likewise
 STALLS_COUNTED_EVERY = 256  # connections
+GAME_IMPORTANCE: Final = 1 << 48  # more than any count of packets
 MAX_UNDECODED_KINDS = 256  # kinds of unknown message, and of extra bytes
 JSON_BUCKETS = 120
 SOONEST_RETRY = 0.25  # seconds; a client that asks to connect no more often is no part of a flood
@@ -72,7 +74,7 @@ class StatsCounter:
         """`expression` is the filter that chooses the packets, if one does."""
         self.expression = expression
         self.announced: dict[int, Conversation] = {}  # until their first packet
-        self.dropped: WeakValueDictionary[int, Conversation] = WeakValueDictionary()  # while they go on
+        self.dropped = WeakConversations()  # while they go on
         self.unlisted = Unlisted()
         self.unlisted_layouts: dict[tuple[str, int], LayoutMismatch] = {}
         self.sources = SourceCounter()  # of junk, and of unlisted connections
@@ -80,6 +82,7 @@ class StatsCounter:
         self.games = GameCounters()
         self.hitches, self.floods = HitchCounter(), FloodCounter()
         self.connections: dict[int, ConnectionCounter] = {}
+        self.long_connections: dict[int, ConnectionCounter] = {}  # with several packets, so they may stall
         self.duplicates = 0
         self.messages: dict[tuple[str, str, str], _Tally] = {}  # by game, kind and name; layers are few
         self.items: dict[str, _Tallies] = {}  # by game
@@ -108,7 +111,11 @@ class StatsCounter:
                 self.duplicates += 1
                 self._count_notes(packet, (note for note in packet.notes if note.code == "duplicate"))
             return
-        connection = self.connections.get(packet.connection) or self._open(packet)
+        connection = self.connections.get(packet.connection)
+        if connection is None:
+            connection = self._open(packet)
+        else:
+            self.long_connections[packet.connection] = connection
         if is_chosen and (packet.is_browsing or connection.conversation.is_half_open):
             self._count_request(packet, connection)
         connection.add(packet, is_chosen)
@@ -148,7 +155,7 @@ class StatsCounter:
             if counter.packets:
                 connections.append(counter.report(capture_end, seen.get(counter.conversation.number, [])))
                 senders.append(counter.source())
-                layouts |= counter.conversation.layouts
+                layouts.update(counter.conversation.layouts)
         sources, networks, others = self.sources.report(filter(None, senders), servers)
         floods = self.floods.report(servers)
         return CaptureReport(
@@ -192,9 +199,11 @@ class StatsCounter:
         while len(self.connections) >= MAX_CONNECTIONS or (
             number % STALLS_COUNTED_EVERY == 0 and self._stall_count() > MAX_STALLS
         ):
-            for least in sorted(self.connections, key=self._importance)[: len(self.connections) // 4 or 1]:
-                self._unlist(least)
-        known = self.announced.pop(number, None) or self.dropped.pop(number, None)
+            for least in sorted(self.connections.values(), key=_importance)[
+                : len(self.connections) // 4 or 1
+            ]:
+                self._unlist(least.conversation.number)
+        known = self.announced.pop(number, None) or self.dropped.get(number)
         conversation = known or Conversation(packet.game, number, packet.dialect)
         counter = ConnectionCounter(
             packet, conversation, self.games, self.players, self.hitches, not self.expression
@@ -204,26 +213,23 @@ class StatsCounter:
 
     def _stall_count(self) -> int:
         count = 0
-        for counter in self.connections.values():
+        for counter in self.long_connections.values():
             gaps = counter.conversation.gaps
             count += len(counter.conversation.stalls) + (len(gaps.silences) if gaps else 0)
         return count
 
     def _unlist(self, number: int) -> None:
         dropped = self.connections.pop(number)
-        self.games.in_memory.pop(number, None)
-        self.dropped[number] = dropped.conversation
+        if self.long_connections.pop(number, None):
+            self.games.in_memory.pop(number, None)
+        self.dropped.add(dropped.conversation)
         if dropped.packets:
             self.unlisted.connections += 1
             self.unlisted.packets += dropped.packets
             self.unlisted.bytes += dropped.size
-            self.unlisted_layouts |= dropped.conversation.layouts
+            self.unlisted_layouts.update(dropped.conversation.layouts)
         if source := dropped.source():
             self.sources.add(source, dropped.server)
-
-    def _importance(self, number: int) -> tuple[bool, int]:
-        counter = self.connections[number]
-        return not (counter.conversation.is_browsing or counter.conversation.is_half_open), counter.packets
 
     def _count_request(self, packet: Packet, connection: ConnectionCounter) -> None:
         """Takes the packets of a connection that is no game, both ways."""
@@ -271,6 +277,11 @@ class StatsCounter:
             if connection:
                 connection.notes = connection.notes or NoteGroups()
                 connection.notes.add(note, alike, packet.frame)
+
+
+def _importance(counter: ConnectionCounter) -> int:
+    is_game = not (counter.conversation.is_browsing or counter.conversation.is_half_open)
+    return counter.packets + (GAME_IMPORTANCE if is_game else 0)
 
 
 def _name_totals(tallies: dict[tuple[str, str, str], _Tally]) -> list[NameTotal]:
