@@ -232,6 +232,12 @@ def test_the_report_names_what_was_changed_and_kept():
     assert "overwrote 0 secrets" in save(GAME, "--scrub", "-c", "3")[1]
 
 
+@pytest.mark.parametrize(("name", "is_fork"), [("metin2_fork", True), ("metin2_xtea_session", False)])
+def test_the_report_says_when_the_layers_do_not_fit(name, is_fork):
+    _, report = save(CAPTURES / f"{name}.pcap", "--scrub")
+    assert ("may read differently" in report) == is_fork
+
+
 def test_comments_of_a_pcapng_go():
     comment = b"\1\0\x08\0hostname"
     data, _ = save(frames.section() + frames.interface(1, comment) + frames.packet(frames.frame()), "--scrub")

@@ -51,12 +51,15 @@ class Scrub:
         )
         self._changes = Changes()
         self._left_out = 0  # datagrams that no game scrubbed
+        self._has_other_layouts = False
 
     def add(self, packet: Packet) -> None:
         if self._redactor:
             packets = [packet]
             self._redactor.redact(packets, lambda connection, texts: None)
             (packet,) = packets
+        for note in packet.notes:
+            self._has_other_layouts |= note.code == "layout-mismatch"
         scrubber, rows = self._scrubber(packet.game), self._spool.rows
         for each in scrubber.scrub(packet) if scrubber else ():
             changes = msgpack.encode(each.changes) if each.changes else None
@@ -119,6 +122,11 @@ class Scrub:
         blanked = count_bytes(_total(changes, "unexplained") + self._streams.noise_bytes)
         left_out = f", and left out {counted(self._left_out, 'datagram')}" if self._left_out else ""
         yield f"blanked {blanked} that no field explains{left_out}"
+        if self._has_other_layouts:
+            yield (
+                "some packets do not fit their layers, so the file may read differently; "
+                "scrub with the server's own, from --headers or --load, to avoid that"
+            )
         yield f"kept times, ports, sizes, tokens and all other numbers{_fields(changes, 'kept', ', and')}"
 
     def _new_scrubber(self, name: str) -> Scrubber | None:
