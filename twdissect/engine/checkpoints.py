@@ -135,6 +135,9 @@ class _CachedFlow(Flow):
         self._is_game, self._state_bytes, self._has_forgotten = flow.is_game, flow.state_bytes, True
         return packets
 
+    def mark_forgotten(self, quiet: float) -> None:
+        self._use().mark_forgotten(quiet)
+
     def release(self) -> Sequence[Packet]:
         return self._use().release()
 

@@ -103,6 +103,7 @@ class Conversation:
         self.layouts: dict[tuple[str, int], LayoutMismatch] = {}  # by kind and id
         self.unread: dict[Direction, int] = {}  # payload bytes that reached no packet
         self.last_time: float | None = None  # of its last frame, if that may have given no packet
+        self.forgotten_after: float | None = None  # seconds of silence, if it was dropped to save memory
         self.masked_texts: Mapping[str, str] = NOTHING  # what to show for a quoted text that holds a secret
         self.icmp_errors: tuple[tuple[Direction, IcmpError], ...] = ()  # each with its quoted packet's way
         self.icmp_error_count = 0

@@ -59,6 +59,10 @@ class UndecidedFlow(Flow):
     def forget(self) -> Sequence[Packet]:
         return self._ask(lambda flow: flow.forget())
 
+    def mark_forgotten(self, quiet: float) -> None:
+        for flow in self._rejected:
+            flow.mark_forgotten(quiet)
+
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         return self._ask(lambda flow: flow.feed(datagram, forward))
 

@@ -158,6 +158,9 @@ class Flow:
         """Memory is short: drop what is large and can best be spared, and go on."""
         return ()
 
+    def mark_forgotten(self, quiet: float) -> None:
+        """It is about to be finished to save memory, `quiet` seconds after its last datagram."""
+
     def release(self) -> Sequence[Packet]:
         """Stop holding back: decide now, or accept that the packets will come late."""
         return ()

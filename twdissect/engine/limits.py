@@ -3,7 +3,8 @@
 Flows are of three classes, each with a limit of its own, so that a flood of one never pushes out another:
 running games, flows that have got past a request and its answer, and half-open ones, which anybody can
 forge. On top of that, all flows share one budget of memory. Past it, a flood's flows go first. Then the
-largest flows are asked to drop what they can spare, and only if that is not enough are they closed.
+largest flows are asked to drop what they can spare, and only if that is not enough are flows closed:
+the large and long silent first.
 """
 
 from collections.abc import Callable, Iterator
@@ -41,6 +42,9 @@ class FlowEntry(Serializable):
         self.size = 0  # in bytes, when it was last measured
         self.is_measured = True  # since it was last fed
 
+    def quiet_seconds(self, now: float) -> float:
+        return max(0.0, now - self.time) if now and self.time else 0.0
+
     def is_forward(self, datagram: Datagram) -> bool:
         return datagram.sport == self.sport and datagram.src == self.src
 
@@ -55,7 +59,7 @@ def flows_to_close(
     time = now.time or 0.0
     for entry in sorted(entries, key=attrgetter("frame"), reverse=True):
         is_game = entry.datagrams > 1 and entry.flow.is_game
-        if time and entry.time and time - entry.time > (IDLE_GAME_SECONDS if is_game else IDLE_OTHER_SECONDS):
+        if entry.quiet_seconds(time) > (IDLE_GAME_SECONDS if is_game else IDLE_OTHER_SECONDS):
             yield entry
         elif is_game:
             games.append(entry)
@@ -65,16 +69,20 @@ def flows_to_close(
         warn(f"more than {MAX_GAME_FLOWS} games are open at once; the idlest lose their state")
     if len(others) > MAX_OTHER_FLOWS:
         warn(f"more than {MAX_OTHER_FLOWS} flows without a running game are open; the idlest are forgotten")
-    yield from games[MAX_GAME_FLOWS:] + others[MAX_OTHER_FLOWS:]
+    forgotten = games[MAX_GAME_FLOWS:] + others[MAX_OTHER_FLOWS:]
     kept = games[:MAX_GAME_FLOWS] + others[:MAX_OTHER_FLOWS]
     if (total := sum(entry.size for entry in kept + half_open)) > MAX_STATE_BYTES:
-        yield from _shrink(total - MAX_STATE_BYTES * 7 // 8, kept, half_open, forget, warn)
+        forgotten += _shrink(total - MAX_STATE_BYTES * 7 // 8, kept, half_open, time, forget, warn)
+    for entry in forgotten:
+        entry.flow.mark_forgotten(entry.quiet_seconds(time))
+        yield entry
 
 
 def _shrink(
     excess: int,
     kept: list[FlowEntry],
     half_open: list[FlowEntry],
+    now: float,
     forget: Callable[[FlowEntry], None],
     warn: Callable[[str], None],
 ) -> Iterator[FlowEntry]:
@@ -94,9 +102,9 @@ def _shrink(
         if entry.size < before:
             warn(f"{is_full}; the largest connections forget old snapshots and unfinished packets")
         excess -= before - entry.size
-    for entry in sorted(kept + half_open, key=attrgetter("size"), reverse=True):
+    for entry in sorted(kept + half_open, key=lambda each: -each.size * (1 + each.quiet_seconds(now))):
         if excess <= 0:
             break
-        warn(f"{is_full}; the largest connections lose their state")
+        warn(f"{is_full}; the largest and idlest connections lose their state")
         excess -= entry.size
         yield entry

@@ -22,6 +22,7 @@ from twdissect.engine.game import GAME_OF_DIALECT
 TOGETHER_SECONDS = 1.5  # a fault may show only with the next keep-alive or resend
 SILENT_SECONDS = 3.0  # without a packet, though a keep-alive is due each second
 ICMP_PAUSE_SECONDS = 3.0  # hosts limit the rate of their errors
+FORGOTTEN = "To save memory, twdissect then forgot the connection; later packets would count as a new one."
 _RANKS = {cause: rank for rank, cause in enumerate(get_args(Cause))}
 
 
@@ -43,6 +44,8 @@ def weigh(
 ) -> Verdict:
     """`last` has each side that sent anything. The capture goes on for `quiet` seconds after both."""
     close = conversation.close
+    if conversation.forgotten_after is not None:  # a longer silence was not seen
+        quiet = min(quiet, conversation.forgotten_after)
     times = {side: packet.time for side, packet in last.items() if packet.time is not None}
     end = close.time if close else max([*times.values(), conversation.last_time or -inf]) + quiet
     findings = [
@@ -63,6 +66,8 @@ def weigh(
         sentences = [conversation.ending if close else _still_open(conversation, last, quiet, has_gaps)]
     if close and close.text not in sentences:
         sentences.append(close.text)
+    if conversation.forgotten_after is not None and not (close or conversation.is_browsing):
+        sentences.append(FORGOTTEN)
     return Verdict(cause, at_fault, conversation.masked(" ".join(filter(None, sentences))))
 
 
@@ -176,6 +181,8 @@ def _last_resort(
     elif times and not has_gaps and not conversation.is_browsing:
         frame, time = max(each.frame for each in last.values()), max(times.values())
         nothing = f"Nothing came after frame {frame}, for the last {quiet:,.1f} s of the capture."
+        if conversation.forgotten_after is not None:
+            nothing = f"Nothing came for {quiet:,.1f} s after frame {frame}."
         stopped = Finding("unknown", time, f"No close was captured. {nothing}")
         if conversation.owed and quiet > SILENT_SECONDS:
             yield replace(
@@ -196,6 +203,8 @@ def _still_open(
             return "Only browsing: the server answered, and the capture holds no question."
         outcome = "the server answered" if "server" in last else "the capture holds no answer"
         return f"Only browsing: the client asked, and {outcome}."
+    if conversation.forgotten_after is not None:
+        return f"Still open at frame {max([each.frame for each in last.values()], default=0)}."
     times = [each.time or 0 for each in last.values()]
     has_silence = quiet + max(times, default=0) - min(times, default=0) > STALL_SECONDS
     if has_gaps and (has_silence or conversation.owed):

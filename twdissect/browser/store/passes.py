@@ -25,6 +25,7 @@ EVICTION_STEPS = 12
 LARGE_TABLE_BYTES = 12_000_000  # a filter is quicker if the idle flows of a smaller table stay in memory
 MAX_DIAGRAM_ROWS = 5_000  # of one connection
 MAX_CANDIDATES = 64  # later connections, since only a login may show that a player goes on in one
+MAX_CONNECTIONS = 5_000  # fewer than `stats` lists, since the browser needs memory too
 LARGE_REPORT = 500  # connections; such a report is not made again and again, since two would fill memory
 
 
@@ -71,7 +72,7 @@ class ConnectionsPass(_Pass):
     report: CaptureReport | None = None  # of the packets so far
 
     def run(self) -> Iterator[None]:
-        counter, census = StatsCounter(), CaptureCounters()
+        counter, census = StatsCounter(most_connections=MAX_CONNECTIONS), CaptureCounters()
         next_report, reported = time.monotonic() + FIRST_REPORT_SECONDS, 0
         for packets in self._packets(counter.announce):
             for packet in packets:

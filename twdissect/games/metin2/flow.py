@@ -67,6 +67,10 @@ class Metin2Flow(Flow):
             size += self.stream.held_bytes
         return size + self.connection.state_bytes() if self.connection else size
 
+    def mark_forgotten(self, quiet: float) -> None:
+        if owner := self.connection or self.attempt:
+            owner.conversation.forgotten_after = quiet
+
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         assert isinstance(datagram, Segment)
         stream, connection = self.stream, self.connection

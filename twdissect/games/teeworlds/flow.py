@@ -88,9 +88,14 @@ class TeeworldsFlow(Flow):
 
     def forget(self) -> Sequence[Packet]:
         game = self.connection.game if self.connection else None
-        if game and game.snapshots:
-            game.snapshots.forget()
+        if game:
+            game.forget()
         return self.release()
+
+    def mark_forgotten(self, quiet: float) -> None:
+        for connection in self.connection, self.attempt:
+            if connection:
+                connection.conversation.forgotten_after = quiet
 
     def may_begin_with(self, datagram: Datagram) -> bool:
         if connless_header(datagram.payload) or self._fit_needed(datagram) is not DialectFit.LOOSE:

@@ -85,6 +85,7 @@ class ConnectionCounter:
             game = None
         ping = game.meter.add(packet) if game and game.meter else None
         if game and packet.time is not None:
+            game.last_time = packet.time
             self._take_events(game, game.events, packet.time)
         if game and game.world and (packet.names is not game.names or not packet.player):
             self._find_player(packet, game, game.world)
@@ -112,10 +113,10 @@ class ConnectionCounter:
             events.loss = None
 
     def _load_game(self, packet: Packet) -> GameCounter:
-        if self.is_game:
-            return self.games.add(packet.connection, self.games.get(packet.connection))
+        number = packet.connection
+        game = self.games.get(number) if self.is_game else GameCounter(GAME_OF_DIALECT[packet.dialect])
         self.is_game = True
-        return self.games.add(packet.connection, GameCounter(GAME_OF_DIALECT[packet.dialect]))
+        return self.games.add(number, game, packet.time or 0.0)
 
     def _find_player(self, packet: Packet, game: GameCounter, world: World) -> None:
         if packet.names is not game.names:

@@ -70,9 +70,10 @@ class _Tallies:
 
 
 class StatsCounter:
-    def __init__(self, expression: str | None = None) -> None:
+    def __init__(self, expression: str | None = None, most_connections: int | None = None) -> None:
         """`expression` is the filter that chooses the packets, if one does."""
         self.expression = expression
+        self._most_connections = most_connections or MAX_CONNECTIONS
         self.announced: dict[int, Conversation] = {}  # until their first packet
         self.dropped = WeakConversations()  # while they go on
         self.unlisted = Unlisted()
@@ -196,7 +197,7 @@ class StatsCounter:
 
     def _open(self, packet: Packet) -> ConnectionCounter:
         number = packet.connection
-        while len(self.connections) >= MAX_CONNECTIONS or (
+        while len(self.connections) >= self._most_connections or (
             number % STALLS_COUNTED_EVERY == 0 and self._stall_count() > MAX_STALLS
         ):
             for least in sorted(self.connections.values(), key=_importance)[

@@ -1,6 +1,6 @@
 """Measures a connection in which both sides play: its pings, and which player is its own.
 
-That takes up to 30 kB. Most connections of a long capture have ended, so only the newest stay in memory.
+That takes up to 30 kB. Most connections of a long capture have ended, so those that rest wait on disk.
 """
 
 import pickle
@@ -21,7 +21,9 @@ from twdissect.outputs.stats.pings import PingCounter
 if TYPE_CHECKING:
     from twdissect.common.spill import TemporaryDatabase
 
-MAX_IN_MEMORY = 2048  # as many games as the dissector follows at once
+MAX_IN_MEMORY = 1024  # about as many running games as the flows' budget has room for
+RESTING_SECONDS: Final = 1.5  # without a packet; a running game of Teeworlds sends one each second
+SWEEP_GAMES = 128  # that come into memory, between two looks for those that rest
 PINGS_HELD: Final = 64  # over a second of them, until the acks have shown whether frames are missing
 
 
@@ -30,6 +32,7 @@ class GameCounter(Serializable):
         self.meter = game.lag_meter()
         self.events = self.meter.events if self.meter else LagEvents()
         self.losses = LossCounter()
+        self.last_time = 0.0  # of its connection's latest packet
         self.world = game.new_world() if game.shares_player_ids else None  # else no other connection can help
         self.names: Mapping[int, str] = NOTHING
         self._pings: PingCounter | None = None
@@ -88,11 +91,17 @@ class GameCounters:
     def __init__(self) -> None:
         self.in_memory: dict[int, GameCounter] = {}
         self._database: TemporaryDatabase | None = None
+        self._added = 0
 
-    def add(self, number: int, counter: GameCounter) -> GameCounter:
+    def add(self, number: int, counter: GameCounter, now: float) -> GameCounter:
+        self._added += 1
+        if self._added % SWEEP_GAMES == 0:
+            for other, each in list(self.in_memory.items()):
+                if now - each.last_time > RESTING_SECONDS:
+                    self._spill(other)
         if len(self.in_memory) >= MAX_IN_MEMORY:
             self._spill(next(iter(self.in_memory)))
-        self.in_memory[number] = counter
+        self.in_memory[number], counter.last_time = counter, now
         return counter
 
     def get(self, number: int) -> GameCounter:

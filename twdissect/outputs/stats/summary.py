@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from twdissect.common.text import count_bytes, counted, printable
 from twdissect.engine.findings import LayoutMismatch
 from twdissect.engine.game import GAME_OF_DIALECT, GAMES, title_of
+from twdissect.engine.verdict import FORGOTTEN
 from twdissect.outputs.stats.clock import Clock
 from twdissect.outputs.stats.flood_counter import flood_notes
 from twdissect.outputs.stats.groups import Group, failure, games, player_name, symptoms
@@ -205,6 +206,8 @@ def capture_warnings(report: CaptureReport) -> Iterator[str]:
         yield f"The capture lacks frames of {counted(proven, 'connection')}."
     if one_way := sum(each.one_way for each in gaps):
         yield f"The capture holds only one direction of {counted(one_way, 'connection')}."
+    if forgotten := sum(each.ending.endswith(FORGOTTEN) for each in report.connections):
+        yield f"To save memory, {counted(forgotten, 'connection')} could not be followed to the end."
 
 
 def _some(values: Iterable[str | None], noun: str, preposition: str = "", article: str = "") -> str:

@@ -33,6 +33,8 @@ from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Direction, Message, Packet
 
 PACKETS_AS_PROOF: Final = 16  # that fit a dialect and a direction, in place of a handshake
+OBSERVERS_BYTES: Final = 10_000  # without the chunks, ticks and snapshots that they keep
+BYTES_PER_TICK_KEPT: Final = 70
 PACKET_FAULTS: Final = kinds_of("token-mismatch", "bad-ack") | {"ack-goes-back"}
 
 
@@ -74,8 +76,16 @@ class GameObservers(Serializable):
 
     @property
     def state_bytes(self) -> int:
-        size = (len(self.client.chunks.seen) + len(self.server.chunks.seen)) * BYTES_PER_CHUNK_KEPT
+        chunks = len(self.client.chunks.seen) + len(self.server.chunks.seen)
+        ticks = len(self.gap_finder.client.ticks.captured) + len(self.gap_finder.server.ticks.captured)
+        size = OBSERVERS_BYTES + chunks * BYTES_PER_CHUNK_KEPT + ticks * BYTES_PER_TICK_KEPT
         return size + (self.snapshots.state_bytes if self.snapshots else 0)
+
+    def forget(self) -> None:
+        self.client.chunks.forget()
+        self.server.chunks.forget()
+        if self.snapshots:
+            self.snapshots.forget()
 
     def add(self, packet: Packet, is_from_client: bool) -> None:
         """Takes each packet that has the right token."""

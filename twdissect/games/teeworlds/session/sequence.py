@@ -15,6 +15,7 @@ from twdissect.model.records import Message, Packet
 SEQUENCE_RANGE: Final = 1024  # NET_MAX_SEQUENCE in network.h
 HALF_RANGE: Final = SEQUENCE_RANGE // 2
 BYTES_PER_CHUNK_KEPT: Final = 200
+FEWEST_CHUNKS_KEPT: Final = 128  # when memory is short
 
 # A sender resends when it is asked, and again each second.
 SECONDS_TO_RESEND: Final = 2.2
@@ -50,6 +51,10 @@ class VitalChunks(Serializable):
         """The handshake is done, so the first chunk is number 1."""
         if self.newest is None:
             self.newest, self.is_from_start = 0, True
+
+    def forget(self) -> None:
+        if len(self.seen) > FEWEST_CHUNKS_KEPT:
+            self.seen = dict(list(self.seen.items())[-FEWEST_CHUNKS_KEPT:])
 
     def acknowledge(self, ack: int) -> float | None:
         """When the timed chunk was sent, if this ack covers it."""
