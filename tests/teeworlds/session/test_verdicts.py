@@ -107,6 +107,11 @@ def test_the_warnings(name, warnings):
     assert {each["code"] for each in report(name)["notes"] if each["severity"] != "info"} == warnings
 
 
+def test_no_reply_guesses_no_cause_after_an_icmp_error():
+    (text,) = (each["text"] for each in report("icmp_error")["notes"] if each["code"] == "no-reply")
+    assert text == "4 requests and no answer; the client keeps trying, in spite of an ICMP error"
+
+
 def test_a_ban_that_the_client_cannot_read_is_one_connection():
     assert len(report("banned_07")["connections"]) == 1
 

@@ -103,6 +103,7 @@ class TeeworldsConnection(Serializable):
 
     def add_icmp_error(self, error: IcmpError, forward: bool) -> None:
         self.conversation.record_icmp_error(error, forward == self.client_is_forward)
+        self.handshake.is_unreachable |= self.handshake.is_waiting and error.mtu is None
         if not (self._has_icmp_error or self.is_closed) and error.mtu is None:
             self.icmp_error, self._has_icmp_error = error, True
 

@@ -46,6 +46,7 @@ class HandshakeTracker(Serializable):
         self.old_slot: tuple[int, int] | None = (
             None  # an earlier connection, and the server's last frame to it
         )
+        self.is_unreachable = False  # an ICMP error has answered a request
         self._is_other_dialect = self._is_broadcast = False
         self._first_frame = self._last_frame = self._answer_frame = 0
         self.fault: Fact | None = None  # the first since the server last answered
@@ -116,6 +117,7 @@ class HandshakeTracker(Serializable):
         now = packet.time or 0.0
         is_repeat = self.tries > 0 and now - (self.answer_time or now) < SECONDS_BETWEEN_TRIES
         self.token_answers = (self.token_answers if is_repeat else 0) + 1 if message.name == "token" else 0
+        self.is_unreachable = False
         self.outcome, self.fault, self.answer_time, self._answer_frame = "", None, now, packet.frame
         if message.name == "token":
             if self._unpadded:
@@ -175,6 +177,8 @@ class HandshakeTracker(Serializable):
     def _record_no_reply(self, packet: Packet, message: Message, spoken: set[str]) -> None:
         if self.old_slot:
             packet.record("slot-still-held", message, tries=self.tries, number=self.old_slot[0])
+        elif self.is_unreachable:
+            packet.record("rejected-requests", message, tries=self.tries)
         else:
             packet.record("unanswered-requests", message, tries=self.tries)
         if spoken and DDNET not in spoken and (V07 in spoken) != (packet.dialect == V07):

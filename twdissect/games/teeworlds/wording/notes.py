@@ -214,6 +214,9 @@ WORDS: dict[str, dict[str, Words]] = {
             "the client keeps trying. The server may be down, behind a firewall or on another port, "
             "or speak another version than {dialect}",
         ),
+        "rejected-requests": Words(
+            "{tries} requests and no answer", "the client keeps trying, in spite of an ICMP error"
+        ),
         "unanswered-query": Words("the request for the server's info has no answer", _unanswered_query),
         "unanswered-master": Words(
             "{name} gets no answer from the master server",
