@@ -201,9 +201,8 @@ def _loss(connection: ConnectionReport) -> Text:
         return Text()
     share = f"{connection.loss_ratio or 0:.1%}"
     skipped = f", {connection.lost:,} missed ({share})" if connection.lost else ""
-    return Text(
-        f"{counted(connection.reliable, 'message')}, {counted(connection.resends, 'resend')}{skipped}"
-    )
+    reliable, resends = connection.reliable or 0, connection.resends or 0
+    return Text(f"{counted(reliable, 'message')}, {counted(resends, 'resend')}{skipped}")
 
 
 def browsing_section(connections: Sequence[ConnectionReport], most_servers: int | None) -> Blocks:

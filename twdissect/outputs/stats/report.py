@@ -136,8 +136,8 @@ class ConnectionReport(Struct):
     bytes: Count  # Both ways.
     to_server: Traffic
     to_client: Traffic
-    reliable: Count  # Messages that are resent when lost, each counted once.
-    resends: Count  # Copies of them that were sent again.
+    reliable: Count | None  # Messages that are resent when lost, each counted once. Null for a demo.
+    resends: Count | None  # Copies of them that were sent again. Null for a demo.
     # Those that the sequence numbers skipped. Null without reliable messages, or if the snap length cut
     # packets. With capture_gaps, only those that came as a resend, and null if none did.
     lost: int | None
