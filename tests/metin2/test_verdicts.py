@@ -6,7 +6,7 @@ import pytest
 from scapy.layers.inet import ICMP, IP, TCP
 from scapy.utils import wrpcap
 
-from tests.support import run_json
+from tests.support import run, run_json
 from tests.support.metin2 import HANDSHAKE, LOGIN2, LOGIN3, MOVES, PONG, C, S, in_game, marked, phase
 from tests.support.metin2_source import copy_of
 from twdissect.games.metin2.crypto.series import pcg32_series
@@ -187,3 +187,9 @@ def test_the_packet_that_throws_the_client_off(tmp_path, pause, cause):
     assert (
         "takes 8 of its 10 bytes, and reads the byte at offset 8 as an opcode (header 77)" in warning["text"]
     )
+
+
+def test_a_slow_handshake_and_a_change_of_core_are_no_trouble(tmp_path):
+    choice = [*OPEN, HANDSHAKE[0], 0.6, *in_game()[1:-1], (S, gc.LoginSuccess4()), *CLIENT_CLOSES]
+    wrpcap(str(tmp_path / "made.pcap"), tcp(choice) + tcp(GAME, 13002, 2))
+    assert "no connection failed, and nobody lagged" in run("stats", tmp_path / "made.pcap").stdout.lower()

@@ -23,6 +23,7 @@ from twdissect.outputs.stats.sources import Server
 HIGH_PING = 0.15  # as its 95th percentile
 HIGH_PEAK = 0.5
 MANY_MISSED = 0.05
+FEWEST_PINGS = 5  # fewer may only show a peer that was busy starting
 
 
 @mypyc_attr(acyclic=True)
@@ -174,6 +175,7 @@ class ConnectionCounter:
         pings = game.pings(self.start, conversation.gaps, self.pauses) if game else None
         ping = pings.summary() if pings else None
         is_slow = ping is not None and (ping.p95 >= HIGH_PING or ping.max >= HIGH_PEAK)
+        is_slow &= pings is not None and sum(pings.histogram.values()) >= FEWEST_PINGS
         losses = game.loss() if game and not (self.is_cut or gaps) else LossCounter()
         loss = losses.total()
         is_lossy = max(missed or 0, loss.to_server or 0, loss.to_client or 0) >= MANY_MISSED

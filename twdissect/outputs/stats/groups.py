@@ -141,7 +141,7 @@ def status(group: Group, hitches: Sequence[Hitch]) -> str:
     if group.is_rest:
         count = sum(map(is_in_trouble, group.members))
         return f"{count:,} in trouble" if count else ""
-    if first.cause or first.entered is False:
+    if first.cause or (first.entered is False and not first.next):
         return first.cause or "not joined"
     if found := symptoms(first, hitches):
         return found[0].brief

@@ -151,7 +151,7 @@ def _all_clear(report: CaptureReport, played: Sequence[ConnectionReport]) -> str
         answered = sum(each.to_client.packets > 0 for each in report.connections)
         text = f"nobody joined: {counted(len(report.connections), 'connection')} only browsed, and "
         text += f"{answered or 'none'} got an answer"
-    elif waiting := sum(each.entered is False and not each.cause for each in played):
+    elif waiting := sum(each.entered is False and not (each.cause or each.next) for each in played):
         text = f"{_part(waiting, len(played), 'connection')} did not finish the join, though nothing failed"
     elif any(each.to_server.unread_bytes or each.to_client.unread_bytes for each in played):
         text = "part of the traffic could not be read, and the rest shows no failure"
