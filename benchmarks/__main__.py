@@ -8,11 +8,11 @@ from pathlib import Path
 import click
 
 import twdissect
-from benchmarks import browse, live, memory, recording, speed
+from benchmarks import browse, live, memory, recording, speed, ways
 from benchmarks.inputs import Inputs
 from twdissect.common.compiled import BUILD
 
-PARTS = ("speed", "metin2", "peers", "memory", "live", "browse")
+PARTS = ("speed", "ways", "metin2", "peers", "memory", "live", "browse")
 
 
 @click.command()
@@ -40,6 +40,8 @@ def main(parts: tuple[str, ...], runs: int, busy: Path, release: Path | None) ->
         inputs = Inputs(Path(folder), busy)
         if "speed" in parts:
             speed.against(inputs, runs, release)
+        if "ways" in parts:
+            ways.measure(inputs, runs)
         if "metin2" in parts:
             speed.between_games(inputs, runs)
         if "peers" in parts:

@@ -128,6 +128,9 @@ MADE: dict[str, Callable[[], Iterator[Record]]] = {
     "gaps": _with_gaps,
     "others": _among_others,
     "flood": _flood,
+    # These two are kept aside: time them, but never profile them.
+    "0.6.5": lambda: rounds(SAMPLES.parent / "tests/data/teeworlds/full_065.pcap"),
+    "lossy ddnet": lambda: rounds(SAMPLES / "loss_ddnet.pcap"),
     "Metin2 stream": lambda: _metin2_stream(is_encrypted=False),
     "Metin2 XTEA stream": lambda: _metin2_stream(is_encrypted=True),
 }

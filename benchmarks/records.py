@@ -40,9 +40,9 @@ def rounds(capture: Path) -> Iterator[Record]:
             yield seconds + number * duration, microseconds, frame
 
 
-def write(target: Path, frames: Iterator[Record]) -> Path:
+def write(target: Path, frames: Iterator[Record], link: int = ETHERNET) -> Path:
     with target.open("wb") as file:
-        file.write(struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, SNAP_LENGTH, ETHERNET))
+        file.write(struct.pack("<IHH8xII", 0xA1B2C3D4, 2, 4, SNAP_LENGTH, link))
         for seconds, microseconds, frame in frames:
             file.write(RECORD.pack(seconds, microseconds, len(frame), len(frame)) + frame)
     return target

@@ -20,9 +20,11 @@ class Task(NamedTuple):
 
 
 SESSIONS, CROWDS = ("0.7", "ddnet", "metin2"), ("16 players", "64 players")
-TASKS = [
+FIELDS = ["-T", "fields", "-e", "frame.number", "-e", "ip.src", "-e", "udp.srcport"]
+CELLS = [
     Task(["read", "--brief"], [], [*SESSIONS, "pcapng", *CROWDS, "gaps", "others", "flood"]),
-    Task(["read"], ["-V"], [*SESSIONS, *CROWDS, "ten packets"]),
+    Task(["read"], ["-V"], [*SESSIONS, *CROWDS]),
+    Task(["read", *FIELDS], FIELDS, ["ddnet", "64 players"]),
     Task(["read", "-Y", "udp.port == 1"], ["-Y", "udp.port == 1"], ["ddnet"]),
     Task(["read", "-w", "-"], ["-Y", "udp", "-w", "-"], ["ddnet"]),
     Task(
@@ -30,7 +32,14 @@ TASKS = [
         ["-q", "-z", "conv,udp", "-z", "io,stat,10", "-z", "expert"],
         ["ddnet", "flood", "16 players"],
     ),
+]
+FURTHER_CELLS = [  # outside the mean
+    Task(["read", "--brief"], [], ["ten packets", "0.6.5", "lossy ddnet"]),
     Task(["read", "--json"], ["-T", "ek"], ["0.7", "metin2", *CROWDS]),
+]
+CELLS_OF_RELEASES = [
+    Task(ours, [], ["64 players"])
+    for ours in (["read", "-V"], ["read", "--scrub", "-w", "-"], ["export", "demo"])
 ]
 START_UP_RUNS = 5  # times as many, since these are short
 
@@ -38,20 +47,26 @@ START_UP_RUNS = 5  # times as many, since these are short
 def against(inputs: Inputs, runs: int, release: Path | None = None) -> None:
     """Beside tshark, or beside the `twdissect` command of another release."""
     print_table(f"ours | input | our time | {'that release' if release else 'tshark'} | speed")
-    speeds = []
-    for task in TASKS:
-        for name in task.inputs:
-            if capture := inputs.get(name):
-                peer: Command = (
-                    [release, *task.ours, capture] if release else ["tshark", "-r", capture, *task.tshark]
-                )
-                turns = runs * (START_UP_RUNS if name == "ten packets" else 1)
-                mine, other = side_by_side([[*TWDISSECT, *task.ours, capture], peer], turns)
-                print_row(
-                    f"`{' '.join(task.ours)}`", name, f"{mine:.2f} s", f"{other:.2f} s", f"{other / mine:.2f}"
-                )
-                speeds.append(other / mine)
+    tasks = [task for task in CELLS if not (release and "-T" in task.ours)]
+    speeds = [speed for task in tasks for speed in _time(task, inputs, runs, release)]
     print_row("geometric mean", "", "", "", f"{geometric_mean(speeds):.2f}")
+    for task in FURTHER_CELLS + (CELLS_OF_RELEASES if release else []):
+        _time(task, inputs, runs, release)
+
+
+def _time(task: Task, inputs: Inputs, runs: int, release: Path | None) -> list[float]:
+    speeds = []
+    for name in task.inputs:
+        if capture := inputs.get(name):
+            ours: Command = [*task.ours, capture, *(["-o", inputs.folder] if "demo" in task.ours else [])]
+            peer: Command = [release, *ours] if release else ["tshark", "-r", capture, *task.tshark]
+            turns = runs * (START_UP_RUNS if name == "ten packets" else 1)
+            mine, other = side_by_side([[*TWDISSECT, *ours], peer], turns)
+            speeds.append(other / mine)
+            print_row(
+                f"`{' '.join(task.ours)}`", name, f"{mine:.2f} s", f"{other:.2f} s", f"{speeds[-1]:.2f}"
+            )
+    return speeds
 
 
 def against_peers(inputs: Inputs, runs: int) -> None:
