@@ -58,7 +58,8 @@ def _time(task: Task, inputs: Inputs, runs: int, release: Path | None) -> list[f
     speeds = []
     for name in task.inputs:
         if capture := inputs.get(name):
-            ours: Command = [*task.ours, capture, *(["-o", inputs.folder] if "demo" in task.ours else [])]
+            folder: Command = ["-o", inputs.folder] if "demo" in task.ours else []
+            ours: Command = [*task.ours, capture, *folder]
             peer: Command = [release, *ours] if release else ["tshark", "-r", capture, *task.tshark]
             turns = runs * (START_UP_RUNS if name == "ten packets" else 1)
             mine, other = side_by_side([[*TWDISSECT, *ours], peer], turns)
