@@ -105,14 +105,11 @@ class Brief:
 
     def _notes(self, notes: list[Note]) -> str:
         """Each code once. Information is only named; a warning or an error says what is wrong."""
-        text = ""
-        codes: set[str] = set()
-        for note in notes:
-            if note.code not in codes:
-                codes.add(note.code)
-                said = note.code if note.severity == "info" else _finding(note)
-                text += "  " + self.pens[note.severity](f"[{said}]")
-        return text
+        first_by_code = {note.code: note for note in reversed(notes)}
+        return "".join(
+            "  " + self.pens[note.severity](f"[{code}]" if note.severity == "info" else f"[{_finding(note)}]")
+            for code, note in reversed(first_by_code.items())
+        )
 
 
 @final
