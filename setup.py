@@ -22,7 +22,8 @@ MYPY_OPTIONS = [
     "--follow-imports=silent",
     "--disable-error-code=arg-type",  # without Scapy, a layer's class does not pass for hashable
 ]
-INNER_LOOPS = "codec"  # only these gain from more than -O1, which halves the time of the build
+# Only these gain from more than -O1, which halves the time of the build.
+INNER_LOOPS = ("codec", "snapshots___nodes", "breakdown___painter")
 
 # In a folder that an earlier build had used, its compiled modules would hide today's source.
 scratch = tempfile.TemporaryDirectory()
@@ -83,7 +84,7 @@ class ParallelBuildExt(build_ext):
             flags = [flag for flag in extra_postargs if flag != "-Werror"]  # newer compilers warn of more
             if "-O1" in flags:  # as for gcc and clang
                 flags.append("-fvisibility=hidden")  # so that the modules call each other directly
-            if INNER_LOOPS in Path(source).name:
+            if any(name in Path(source).name for name in INNER_LOOPS):
                 flags = [flag.replace("-O1", "-O3") for flag in flags]
             return compile_files([source], extra_postargs=flags, **options)
 

@@ -36,15 +36,15 @@ def saving_options(command: Callback) -> Callback:
             "-w", "target", metavar="FILE", help="Save the shown packets' frames; `-` is standard output."
         ),
         force_option,
-        click.option("--with-context", is_flag=True, help="With -w: also what they need to be read."),
-        click.option("--scrub", is_flag=True, help="With -w: without addresses, names, chat or secrets."),
+        click.option("--with-context", is_flag=True, help="With -w: add their connections' earlier packets."),
+        click.option("--scrub", is_flag=True, help="With -w: overwrite addresses, names, chat and secrets."),
     )
 
 
 @click.command(cls=_Read, epilog=EXAMPLES, short_help="Dissect capture files.")
 @files_argument
 @click.option(
-    "-c", "count", metavar="COUNT", type=click.IntRange(1), help="Stop after so many packets shown."
+    "-c", "count", metavar="COUNT", type=click.IntRange(1), help="Stop after showing so many packets."
 )
 @saving_options
 @display_options
@@ -57,7 +57,7 @@ def read(
     scrub: bool,
     display: Display,
 ) -> None:
-    """Dissect capture files, bit by bit. `-` is standard input."""
+    """Dissect captures, demos or traffic logs. `-` is standard input."""
     most = count or math.inf
     is_live = not all(Path(file).is_file() for file in files)
     if target is not None:

@@ -15,7 +15,8 @@ def printable(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    return '"' + printable(text.replace("\\", "\\\\").replace('"', '\\"')) + '"'
+    escaped = printable(text.replace("\\", "\\\\").replace('"', '\\"'))
+    return f'"{escaped}"'
 
 
 def as_ascii(data: bytes) -> str:

@@ -104,6 +104,8 @@ def cells(text: str) -> int:
 def wrap(text: str, width: int, keeps_spaces: bool = False) -> list[str]:
     if cells(text) <= width:
         return [text]
+    if text.isascii() and text.isalnum() and width > 0:  # as hex is, for which `textwrap` is slow
+        return [text[start : start + width] for start in range(0, len(text), width)]
     if cells(text) == len(text):
         return textwrap.wrap(text, width, drop_whitespace=not keeps_spaces, break_on_hyphens=False)
     from rich.cells import chop_cells

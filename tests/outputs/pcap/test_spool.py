@@ -2,7 +2,9 @@
 
 import io
 
-from tests.support import run
+import pytest
+
+from tests.support import CAPTURES, run
 from tests.support.frames import ethernet, frame, ipv4, pcap, tcp
 from twdissect.capture.files import read_files
 from twdissect.capture.records import CaptureCounters
@@ -28,3 +30,11 @@ def test_large_frames_do_not_pile_up_in_memory(monkeypatch):
     census = CaptureCounters(on_frame=spool_writer.SpoolWriter(frames, False).add_frame)
     list(read_files([io.BytesIO(pcap([frame()] * 10))], census))
     assert [number for (number,) in frames.query("SELECT number FROM frames")] == [*range(1, 9)]
+
+
+@pytest.mark.parametrize("name", ["loss_ddnet", "metin2_xtea_session"])
+@pytest.mark.parametrize("options", [(), ("--scrub",)])
+def test_without_a_filter_the_same_is_saved_as_with_one_that_shows_all(name, options, tmp_path):
+    run("read", CAPTURES / f"{name}.pcap", *options, "-w", tmp_path / "all.pcap")
+    run("read", CAPTURES / f"{name}.pcap", *options, "-Y", "frame > 0", "-w", tmp_path / "shown.pcap")
+    assert (tmp_path / "all.pcap").read_bytes() == (tmp_path / "shown.pcap").read_bytes()

@@ -14,6 +14,7 @@ from mypy_extensions import i64
 END_MARK: Final = 256
 _ROOT: Final = 2 * END_MARK  # the inner nodes are those after the end mark
 _WINDOW_BITS: Final = 12  # a larger table would not stay in the processor's cache
+_WINDOW_MASK: Final = (1 << _WINDOW_BITS) - 1
 _MOST_BYTES_AT_ONCE: Final = 7
 _LONGEST_CODE: Final = 15
 
@@ -106,7 +107,7 @@ def decompress(data: bytes) -> tuple[bytes, bytes | None]:
     while True:
         word: int = read_u32_le(padded, position >> 3)
         bits: i64 = word >> (position & 7)
-        entry = table[bits & (1 << _WINDOW_BITS) - 1]
+        entry = table[bits & _WINDOW_MASK]
         used = entry & 0xF
         if not used or position + used > end:
             if used:

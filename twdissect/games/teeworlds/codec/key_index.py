@@ -57,13 +57,12 @@ class KeyIndex:
     def _slot_of(self, key: i64) -> i64:
         """The one that has the key, or else the free one that it would get."""
         slots = self.slots
-        mask = len(slots) - 1
         slot = (key * _GOLDEN_RATIO & 0x7FFFFFFF) * len(slots) >> 31
         while True:
             place: int = slots[slot]
             if not place or self.entries[place - 1] == key:
                 return slot
-            slot = slot + 1 & mask
+            slot = slot + 1 & len(slots) - 1
 
     def _rehash(self) -> None:
         """Drops the removed keys, and leaves at least two thirds of the slots free."""

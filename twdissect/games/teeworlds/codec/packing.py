@@ -34,10 +34,15 @@ def read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]
 
 
 def read_ints(data: bytes, position: int, count: int) -> list[int]:
-    """So many values, and then the next position."""
+    """So many values, and then the next position. Bytes that end early may raise `IndexError`."""
     values = [position] * (count + 1)
     for index in range(count):
-        values[index], position = read_int(data, position)
+        value = data[position]
+        if value < _SIGN:
+            position += 1
+        else:
+            value, position = read_int(data, position)
+        values[index] = value
     values[count] = position
     return values
 

@@ -66,18 +66,18 @@ class ItemRanges:
     def __init__(self, layer: type[SnapshotItem], ranges: dict[str, tuple[int, int]]) -> None:
         self.layer = layer
         self.labels: list[str] = [field.label for field in fields_of(layer)]
-        self.indexes = vec[i32]([self.labels.index(label) for label in ranges])
+        self.indexes = vec[i64]([self.labels.index(label) for label in ranges])
         self.lows = vec[i32]([low for low, _ in ranges.values()])
         self.highs = vec[i32]([high for _, high in ranges.values()])
 
     def first_outside(self, numbers: vec[i32], start: i64) -> i64:
         """The place among these ranges of the first that the item at `start` breaks, or -1."""
-        for place in range(len(self.indexes)):
-            index = self.indexes[place]
-            if index < numbers[start - 1]:
-                value = numbers[start + i64(index)]
-                if value < self.lows[place] or value > self.highs[place]:
-                    return place
+        size: int = numbers[start - 1]
+        lows, highs, indexes = self.lows, self.highs, self.indexes
+        for place in range(len(indexes)):
+            index = indexes[place]
+            if index < size and not lows[place] <= numbers[start + index] <= highs[place]:
+                return place
         return -1
 
 
