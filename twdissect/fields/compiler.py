@@ -197,6 +197,15 @@ class _FunctionSource:
             self.add(f"{result} = [{', '.join(self.value(element, {}) for _ in range(field.count))}]")
             return result
         self.add(f"{result} = []")
+        if is_flat and isinstance(field.count, int):
+            layout = _layout_of(inner)
+            size, self.read_ahead = layout.size * field.count, [self.variable() for _ in inner]
+            self.add(f"position += {size}")
+            self.add("if position > len(data): raise IndexError")
+            rows = f"{self.bind(layout.iter_unpack)}(data[position - {size} : position])"
+            with self.block(f"for {', '.join(self.read_ahead)}, in {rows}:"):
+                self.add(f"{result}.append({self.value(element, {})})")
+            return result
         count = f"{variables[field.count]} or 0" if isinstance(field.count, str) else field.count
         with self.block("while position < len(data):" if count is None else f"for _ in range({count}):"):
             self.add(f"{result}.append({self.value(element, dict(variables))})")
@@ -204,7 +213,7 @@ class _FunctionSource:
 
     def read_together(self, fields: list[Any]) -> None:
         if len(fields) > 1:
-            layout = struct.Struct("<" + "".join(field.layout.format[1:] for field in fields))
+            layout = _layout_of(fields)
             self.read_ahead = [self.variable() for _ in fields]
             self.add(f"{', '.join(self.read_ahead)} = {self.bind(layout.unpack_from)}(data, position)")
             self.add(f"position += {layout.size}")
@@ -268,6 +277,10 @@ class _FunctionSource:
         else:
             shown = f"{self.bind(field.meaning.present)}({name})"
         return shown
+
+
+def _layout_of(fields: Sequence[Any]) -> struct.Struct:
+    return struct.Struct("<" + "".join(field.layout.format[1:] for field in fields))
 
 
 def _is_mergeable(field: WireField) -> bool:

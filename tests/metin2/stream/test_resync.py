@@ -26,6 +26,7 @@ from tests.support.metin2 import (
     segments,
     talk,
 )
+from twdissect.common.compiled import IS_COMPILED
 from twdissect.games.metin2.layers import gc
 from twdissect.games.metin2.stream import search, trial
 
@@ -82,6 +83,7 @@ def test_the_search_backs_off_in_long_garbage_and_still_finds_its_end(monkeypatc
     )
     packets = talk([*in_game(), (S, b"\xde"), *[(S, garbage)] * 100, (S, MOVED * 100)])
     assert names(packets)[-400:] == ["move"] * 400
+    assert tried or IS_COMPILED  # compiled calls cannot be counted
     assert len(tried) < search.EFFORT_IN_ADVANCE + 300_000 // search.BYTES_PER_EFFORT
 
 

@@ -5,7 +5,7 @@ from typing import Final
 
 from twdissect.capture.net.tcp import HALF_SEQUENCE_SPACE, SEQUENCE_MASK, SYN, Piece
 from twdissect.capture.records import Segment
-from twdissect.common.compiled import Serializable
+from twdissect.common.compiled import IS_COMPILED, Serializable
 from twdissect.engine.conversation import CaptureGaps, Conversation
 from twdissect.engine.findings import Side
 from twdissect.engine.flow import Context
@@ -220,7 +220,8 @@ class TcpConnection(Serializable):
         elif side.is_start_unnoted:
             packet.notes.append(notes.midstream())
         side.is_start_unnoted = False
-        if buffer.key and segment.frame > buffer.decryptor.last_frame and buffer.candidates is None:
+        is_ahead = segment.frame > buffer.decryptor.last_frame
+        if not IS_COMPILED and buffer.key and is_ahead and buffer.candidates is None:
             coming = self._context.shared(SegmentIndex).from_segment(self._context.batch, segment)
             buffer.decryptor.prepare(buffer.waiting, coming, buffer.key)
         buffer.receive(data)
@@ -437,4 +438,4 @@ def _first_sequence(piece: Piece) -> int:
 
 
 def _by_frame(packets: list[Packet]) -> list[Packet]:
-    return sorted(packets, key=attrgetter("frame"))
+    return sorted(packets, key=attrgetter("frame")) if len(packets) > 1 else packets

@@ -1,6 +1,7 @@
 """Recognises Metin2 by the server's greeting. All TCP passes here, so it does without the opcode tables."""
 
 from enum import IntEnum
+from typing import Final
 
 from twdissect.capture.net.tcp import Piece
 from twdissect.games.metin2.crypto.openings import (
@@ -10,16 +11,19 @@ from twdissect.games.metin2.crypto.openings import (
     opens_with,
 )
 
-GREETINGS = (b"\xfd\x01\xff", b"\xfd\x00\xff")  # a phase, then a handshake; one emulator announces phase 0
-WIDE_GREETING = WIDE_PHASE_OPENING + b"\x01"  # the same phase, with 16-bit opcodes
-EARLY_CLIENT_OPCODES = b"\xce\xff"  # a status probe does not wait, and a capture may swap two segments
-MAX_EARLY_CLIENT_BYTES = 128
+GREETINGS: Final = (
+    b"\xfd\x01\xff",
+    b"\xfd\x00\xff",
+)  # a phase, then a handshake; one emulator announces phase 0
+WIDE_GREETING: Final = WIDE_PHASE_OPENING + b"\x01"  # the same phase, with 16-bit opcodes
+EARLY_CLIENT_OPCODES: Final = b"\xce\xff"  # a status probe does not wait, and a capture may swap two segments
+MAX_EARLY_CLIENT_BYTES: Final = 128
 
 # The opcode, a token, the time, and a delta, which is zero in the client's echo.
 HANDSHAKE, TIME_AT, DELTA_AT, HANDSHAKE_BYTES = b"\xff", 5, 9, 13
 
-_ALL = (*GREETINGS, WIDE_GREETING)
-_FIRST_BYTES = bytes([each[0] for each in _ALL]) + EARLY_CLIENT_OPCODES
+_ALL: Final = (*GREETINGS, WIDE_GREETING)
+_FIRST_BYTES: Final = bytes([each[0] for each in _ALL]) + EARLY_CLIENT_OPCODES
 
 
 class Greeting(IntEnum):

@@ -1,12 +1,12 @@
 """Where Metin2's text holds secrets: in chat commands, and in what the server tells a player."""
 
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, Final
 
 from twdissect.redact.text import Spans, command_arguments, pattern, secret_spans
 
 # Those of `cmd_info` in the server's cmd.cpp that take arguments, and no password; and open-mt2's `invoke`.
-_HARMLESS = (
+_HARMLESS: Final = (
     r"stat[-+]?|g?skillup|pvp|pkmode|(?:no)?war|messenger_auth|setblockmode|party_request(?:_accept|_deny)?"
     r"|emotion_allow|(?:french_)?kiss|slap|cube|dice|view_equip|gift|user_horse_\w+|ride|mount|horse_\w+"
     r"|w|warp|go|goto|transfer|i|item|ipurge|purge|m|mob|mob_ld|m[acm]|group|grrandom|level|advance|state"

@@ -25,19 +25,21 @@ LOGIN_REACH, FORKS_SECRET_BYTES = 512, 81  # a login comes this early in its str
 NAME_BYTES, SECRET_BYTES = 31, 33  # of a login: its name, then at most a password and a key
 TAIL_BYTES: Final = 64  # of a direction's earlier bytes, in which a pattern may start
 
-_GAPS = ("stream-gap", "truncated")
-_PADDED_TEXT = re.compile(rb"[ -~]{2}\0\0")  # as a login's name and password are
-_DELETE_CODE = re.compile(rb"\d{7}")
-_SLOT_AND_CODE = re.compile(rb"[\0-\x07](?:\d{7}\0(?!\0{8})|\d{2,7}\Z)")  # a name of digits has more zeros
-_COMMAND = re.compile(rb"/[a-z_]{2,40} [ -~]+")
+_GAPS: Final = ("stream-gap", "truncated")
+_PADDED_TEXT: Final = re.compile(rb"[ -~]{2}\0\0")  # as a login's name and password are
+_DELETE_CODE: Final = re.compile(rb"\d{7}")
+_SLOT_AND_CODE: Final = re.compile(
+    rb"[\0-\x07](?:\d{7}\0(?!\0{8})|\d{2,7}\Z)"
+)  # a name of digits has more zeros
+_COMMAND: Final = re.compile(rb"/[a-z_]{2,40} [ -~]+")
 # A login's opcode or the zero that ends a length, the account's name, and the first byte of the secret.
-_PADDED_NAME = re.compile(rb"[\0\x01\x09o][!-~]{2,30}\0+[!-~]|m[!-~]{2,30}\0+[^\0]")
+_PADDED_NAME: Final = re.compile(rb"[\0\x01\x09o][!-~]{2,30}\0+[!-~]|m[!-~]{2,30}\0+[^\0]")
 # A fork's, with a name of any length: a header, the name, and the first byte of a legible password.
-_FORKS_NAME = rb"[!-~]{2,64}\0+(?=[!-~]{3})"
-_HEADER_AND_NAME = re.compile(rb".{1,4}?" + _FORKS_NAME, re.DOTALL)
-_OPCODE_AND_NAME = re.compile(rb"[om]" + _FORKS_NAME)
+_FORKS_NAME: Final = rb"[!-~]{2,64}\0+(?=[!-~]{3})"
+_HEADER_AND_NAME: Final = re.compile(rb".{1,4}?" + _FORKS_NAME, re.DOTALL)
+_OPCODE_AND_NAME: Final = re.compile(rb"[om]" + _FORKS_NAME)
 # In a note; they may be a secret's bytes.
-_SIZES = re.compile(r" of (?:its )?\d+(?= bytes)| of an unlikely \d+")
+_SIZES: Final = re.compile(r" of (?:its )?\d+(?= bytes)| of an unlikely \d+")
 
 
 class Metin2SecretFinder(SecretFinder):
@@ -145,6 +147,9 @@ class _SecretWatch(Serializable):
 
     def _is_misread(self, message: Message, start: int, phase: str) -> bool:
         """Whether a packet may be a login, or part of one, under another name."""
+        is_due = self._is_login_due(message, phase)
+        if message.kind in ("CG", "GC") and not (is_due or message.uncertain or self._typed or self._logins):
+            return False
         layer, data = message.layer, message.parts[0].data
         assert layer and issubclass(layer, GamePacket)
         names, holds_secret = {layer.wire_name, layer.replaces}, text_labels(layer) is None
@@ -153,7 +158,7 @@ class _SecretWatch(Serializable):
             return True  # the end of a password may pass for the start of a packet
         if holds_secret and layer.uncounted and len(layer.own_fields()) > 1:
             return message.ignored or "data" in message.fields  # in another size, the secret lies elsewhere
-        if self._is_login_due(message, phase):
+        if is_due:
             if names.isdisjoint(phases.AROUND_LOGIN):
                 self._is_login_damaged = message.kind == "CG"
                 return True

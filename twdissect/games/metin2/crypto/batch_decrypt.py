@@ -1,4 +1,4 @@
-"""Decrypts the segments that have been read ahead in one go, since XTEA's cost is mostly per call."""
+"""Decrypts the segments that have been read ahead in one go, since uncompiled XTEA costs most per call."""
 
 from collections.abc import Sequence
 from typing import Any

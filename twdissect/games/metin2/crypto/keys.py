@@ -5,23 +5,26 @@ padding and fixed-width text put in nearly every packet, and which ciphertext do
 """
 
 import re
-from typing import NamedTuple
+from typing import Final, NamedTuple
 
+from twdissect.common.compiled import Serializable
 from twdissect.games.metin2.crypto import xtea
 from twdissect.games.metin2.crypto.openings import opens_with
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.layers import cg, gc
 
-OPENING_WINDOW = 48  # bytes from a packet's start within which a key has to prove itself
-MIDSTREAM_WINDOW = 128
-SHORTEST_CIPHERTEXT = 2 * BLOCK  # that is told from a short plain packet when the stream ends
-ZEROS_OF_PLAIN_TEXT = 4  # in the mid-stream window, where ciphertext has half of one
+OPENING_WINDOW: Final = 48  # bytes from a packet's start within which a key has to prove itself
+MIDSTREAM_WINDOW: Final = 128
+SHORTEST_CIPHERTEXT: Final = 2 * BLOCK  # that is told from a short plain packet when the stream ends
+ZEROS_OF_PLAIN_TEXT: Final = 4  # in the mid-stream window, where ciphertext has half of one
 
-_LOGINS = bytes(each.wire_id for each in (cg.Login, cg.DirectEnter, cg.Login2, cg.Login3))
-_NAMED_LOGIN = rb"[%b][ -~]{2,30}\0" % re.escape(_LOGINS)
-_PADDED_AUTH_SUCCESS = re.escape(bytes([gc.AuthSuccess.wire_id])) + rb".{4}\x01\0\0"  # it has only two zeros
-_PLAIN_OPENING = re.compile(rb"\0\0\0|^%b|^%b" % (_NAMED_LOGIN, _PADDED_AUTH_SUCCESS), re.DOTALL)
-_PLAIN_MIDSTREAM = re.compile(rb"\0\0\0|[ -~]{14}")
+_LOGINS: Final = bytes(each.wire_id for each in (cg.Login, cg.DirectEnter, cg.Login2, cg.Login3))
+_NAMED_LOGIN: Final = rb"[%b][ -~]{2,30}\0" % re.escape(_LOGINS)
+_PADDED_AUTH_SUCCESS: Final = (
+    re.escape(bytes([gc.AuthSuccess.wire_id])) + rb".{4}\x01\0\0"
+)  # it has only two zeros
+_PLAIN_OPENING: Final = re.compile(rb"\0\0\0|^%b|^%b" % (_NAMED_LOGIN, _PADDED_AUTH_SUCCESS), re.DOTALL)
+_PLAIN_MIDSTREAM: Final = re.compile(rb"\0\0\0|[ -~]{14}")
 
 
 class NamedKey(NamedTuple):
@@ -29,12 +32,12 @@ class NamedKey(NamedTuple):
     value: bytes
 
 
-PLAIN = NamedKey("no key", b"")
-STATIC_KEYS = (
+PLAIN: Final = NamedKey("no key", b"")
+STATIC_KEYS: Final = (
     NamedKey("the static key of Europe and most private servers", b"1234abcd5678efgh"),
     NamedKey("the static key used outside Europe", b"testtesttesttest"),
 )
-MIXING_KEYS = (
+MIXING_KEYS: Final = (
     NamedKey("the classic mixing key", bytes.fromhex("c928b68fff5d0c89356b6287eb9cb881")),
     NamedKey("the Korean mixing key", b"JyTxtHljHJlVJHor"),
 )
@@ -62,13 +65,20 @@ class Undecryptable(Exception):
     """No key opens the bytes. The argument is a `KeyFailure`."""
 
 
-class KeyCandidates(NamedTuple):
+class KeyCandidates(Serializable):
     """The keys that the coming bytes may have. With none at all, the bytes are known to be unreadable."""
 
-    keys: tuple[NamedKey, ...]
-    failure: KeyFailure | None = None  # what to report if it is none of them
-    fallback: NamedKey | None = None
-    plain_openings: tuple[bytes, ...] = ()  # of packets that need no proof
+    def __init__(
+        self,
+        keys: tuple[NamedKey, ...],
+        failure: KeyFailure | None = None,
+        fallback: NamedKey | None = None,
+        plain_openings: tuple[bytes, ...] = (),
+    ) -> None:
+        self.keys = keys
+        self.failure = failure  # what to report if it is none of them
+        self.fallback = fallback
+        self.plain_openings = plain_openings  # of packets that need no proof
 
     def choose(
         self, data: bytes, lead: int, is_midstream: bool, is_answered: bool, is_final: bool
@@ -86,7 +96,7 @@ class KeyCandidates(NamedTuple):
         window = MIDSTREAM_WINDOW if is_midstream else OPENING_WINDOW
         sample = data[: lead + window]
         blocks = sample[lead : len(sample) - (len(sample) - lead) % BLOCK]
-        proven = None
+        proven: NamedKey | None = None
         for key in self.keys:  # the earliest proof counts: the key may change again
             text = xtea.decrypt(blocks[:window], key.value) if key.value else sample[:window]
             may_be_any_part = is_midstream and key == PLAIN

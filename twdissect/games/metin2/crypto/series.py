@@ -1,15 +1,16 @@
 """The series of sequence bytes that are known before a capture is read."""
 
 from functools import cache
+from typing import Final
 from weakref import WeakKeyDictionary
 
 from twdissect.fields.registry import Registry
 
-SEED = 1096657517
-LENGTH = 32768
-LOCATING_RUN = 4  # so many values in a row practically fix a place in the series
+SEED: Final = 1096657517
+LENGTH: Final = 32768
+LOCATING_RUN: Final = 4  # so many values in a row practically fix a place in the series
 
-_DISCARDED = 344  # by `srandom`
+_DISCARDED: Final = 344  # by `srandom`
 
 SERIES_IN_SOURCE: WeakKeyDictionary[Registry, bytes] = WeakKeyDictionary()  # the table that --headers found
 

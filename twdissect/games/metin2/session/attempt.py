@@ -1,7 +1,10 @@
 """A TCP connection to a Metin2 server that carries no byte: refused, unanswered, or never greeted."""
 
+from typing import Final
+
 from twdissect.capture.net.tcp import ACK, EITHER_SIDE, FIN, RST, SEQUENCE_MASK, SYN
 from twdissect.capture.records import Segment
+from twdissect.common.compiled import Serializable
 from twdissect.common.text import counted, endpoint
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.findings import Close, Finding, Side
@@ -12,8 +15,8 @@ from twdissect.games.metin2.session.route import ADDRESS, NamedServers
 from twdissect.model.notes import note
 from twdissect.model.records import Packet
 
-RESEND_SECONDS = 0.5  # a SYN that comes again sooner is a copy in the capture
-PATIENCE_SECONDS = 3.0
+RESEND_SECONDS: Final = 0.5  # a SYN that comes again sooner is a copy in the capture
+PATIENCE_SECONDS: Final = 3.0
 
 
 def attempt_of(context: Context, syn: Segment) -> "Attempt | None":
@@ -32,7 +35,7 @@ def attempt_of(context: Context, syn: Segment) -> "Attempt | None":
     return None
 
 
-class Attempt:
+class Attempt(Serializable):
     def __init__(self, context: Context, syn: Segment, conversation: Conversation) -> None:
         self.syn, self.conversation, self._context = syn, conversation, context
         self._syns = 1

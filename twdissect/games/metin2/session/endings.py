@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 from math import inf
+from typing import Final
 
 from msgspec.structs import replace
 
 from twdissect.capture.net.tcp import EITHER_SIDE, HALF_SEQUENCE_SPACE, SEQUENCE_MASK
 from twdissect.capture.records import Segment
+from twdissect.common.compiled import Serializable
 from twdissect.common.text import quoted
 from twdissect.engine.conversation import SENDER, WAY_OF, Conversation
 from twdissect.engine.findings import PEER, Finding, Party, Side
@@ -20,24 +22,25 @@ from twdissect.games.metin2.session.route import ADDRESS, PlayerRoute
 from twdissect.games.metin2.stream.phases import LOGINS
 from twdissect.model.records import Message, Packet
 
-ENDING_ROLES = LOGIN_ROLES | PING_ROLES | {"chat"}
+ENDING_ROLES: Final = LOGIN_ROLES | PING_ROLES | {"chat"}
 
-REACTION_SECONDS = 3.0  # within which a receiver closes on a packet that it cannot take
-COUNTDOWN_SECONDS = 15.0  # a server waits 10 s after a wrong version, and after a request to log out
-LOADING_SECONDS = 30.0  # that a client may take, if the connection stays open
-PONG_SECONDS = 59.0  # a server closes when the next ping is due, by default after a minute
+REACTION_SECONDS: Final = 3.0  # within which a receiver closes on a packet that it cannot take
+COUNTDOWN_SECONDS: Final = 15.0  # a server waits 10 s after a wrong version, and after a request to log out
+LOADING_SECONDS: Final = 30.0  # that a client may take, if the connection stays open
+PONG_SECONDS: Final = 59.0  # a server closes when the next ping is due, by default after a minute
 
-_CLIENTS_FAULTS = ("WRONGPWD", "NOID", "BLOCK", "BLKLOGIN", "WEBBLK", "WRONGMAT", "VERSION")
-_SURE_FAULTS = ("sequence-mismatch", "peer-mismatch")
-_BROKEN_RULES = (*_SURE_FAULTS, "malformed", "unknown-message")
-_LOGOUT = re.compile(r"/(quit|logout)\b")
+_OFFERS: Final = ("warp", *CHARACTER_LISTS)
+_CLIENTS_FAULTS: Final = ("WRONGPWD", "NOID", "BLOCK", "BLKLOGIN", "WEBBLK", "WRONGMAT", "VERSION")
+_SURE_FAULTS: Final = ("sequence-mismatch", "peer-mismatch")
+_BROKEN_RULES: Final = (*_SURE_FAULTS, "malformed", "unknown-message")
+_LOGOUT: Final = re.compile(r"/(quit|logout)\b")
 # The notice is in the server's language.
-_VERSION = re.compile(
+_VERSION: Final = re.compile(
     r"(?is)(?=.*(vers|wersj|verz|sürüm|верси|버전)).*(client|klien|istemci|клиент|클라이언트)"
 )
 
 
-class Endings:
+class Endings(Serializable):
     def __init__(self, context: Context, conversation: Conversation) -> None:
         self._conversation = conversation
         self.login = LoginProgress(conversation)
@@ -62,7 +65,7 @@ class Endings:
             return
         elif role in LOGINS:
             self._route.see_login(role, message, packet)
-        elif role in ("warp", *CHARACTER_LISTS) or (role == "auth_success" and message.fields.get("result")):
+        elif role in _OFFERS or (role == "auth_success" and message.fields.get("result")):
             self._route.see_offer(role, message, packet)
 
     def see_notes(self, packet: Packet) -> None:

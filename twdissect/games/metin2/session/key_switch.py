@@ -35,15 +35,15 @@ KEY_ROLES: Final = frozenset(
     [*LOGINS, "handshake", "key_response", "phase", "ping", *_KEY_OFFERS, *_KEYS_AGREED]
 )
 
-PINGS_ACROSS_KEY_SWITCH = 2  # that may have been on their way under the old key
+PINGS_ACROSS_KEY_SWITCH: Final = 2  # that may have been on their way under the old key
 
 # Of the packets that come before any cipher.
-_CLIENT_OPENINGS = (
+_CLIENT_OPENINGS: Final = (
     KEYS_OPENING,
     *(bytes([each.wire_id]) for each in (cg.Handshake, cg.Pong, cg.StateChecker)),
 )
-_SERVER_OPENINGS = (KEYS_OPENING, *LOGIN_OPENINGS, bytes([gc.Handshake.wire_id]))
-_AGREEING_OPENINGS = (KEYS_OPENING, bytes(gc.KeyAgreementCompleted()))
+_SERVER_OPENINGS: Final = (KEYS_OPENING, *LOGIN_OPENINGS, bytes([gc.Handshake.wire_id]))
+_AGREEING_OPENINGS: Final = (KEYS_OPENING, bytes(gc.KeyAgreementCompleted()))
 
 
 class KeySwitch(Serializable):
@@ -85,8 +85,8 @@ class KeySwitch(Serializable):
             if self._expects_login:
                 _change_key(self._client, self._static_keys())
             elif self._is_opening:  # the capture may lack the announcement
-                candidates = self._static_keys()._replace(fallback=PLAIN, plain_openings=_CLIENT_OPENINGS)
-                _change_key(self._client, candidates)
+                static = self._static_keys()
+                _change_key(self._client, KeyCandidates(static.keys, static.failure, PLAIN, _CLIENT_OPENINGS))
         elif role in ("key_agreement", "key_response") and self._may_agree(message):
             self._is_agreeing = True
             _change_key(self._client, KeyCandidates((), self._agreed_cipher))
@@ -197,7 +197,7 @@ class KeySwitch(Serializable):
     def _choose_anew(self, reader: StreamReader, default: KeyCandidates, openings: tuple[bytes, ...]) -> None:
         buffer = reader.buffer
         candidates = buffer.next_candidates or buffer.candidates or default
-        _change_key(reader, candidates._replace(plain_openings=openings))
+        _change_key(reader, KeyCandidates(candidates.keys, candidates.failure, candidates.fallback, openings))
         buffer.is_midstream = buffer.is_gapped = True  # XTEA may have started in the gap
         reader.recovery.resynchronise(openings)
 

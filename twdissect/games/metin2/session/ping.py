@@ -1,17 +1,20 @@
 """Measures the round trip by the handshake and the ping, and keeps the ping that is still unanswered."""
 
+from typing import Final
+
+from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.lag import LagEvents
 from twdissect.games.metin2.session.milestone import Milestone
 from twdissect.model.records import Message, Packet
 
-PING_ROLES = frozenset(
+PING_ROLES: Final = frozenset(
     ["handshake", "time_sync", "phase", "ping", "pong", "key_challenge", "key_response", "key_complete"]
 )
-_ROUND_TRIP = frozenset(["round-trip"])
+_ROUND_TRIP: Final = frozenset(["round-trip"])
 
 
-class PingCheck:
+class PingCheck(Serializable):
     """A capture lies somewhere between the two, so a round trip is the sum of both sides' reply times."""
 
     def __init__(self, conversation: Conversation) -> None:
@@ -45,7 +48,7 @@ class PingCheck:
             self._client_reply = None
 
 
-class PingMeter:
+class PingMeter(Serializable):
     """Hands the round trips to `stats`."""
 
     def __init__(self) -> None:

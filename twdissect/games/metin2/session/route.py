@@ -1,8 +1,9 @@
 """Follows a player from the auth server through the cores, by the account and the named addresses."""
 
 from ipaddress import ip_address, ip_network
-from typing import Any
+from typing import Any, Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.common.text import endpoint
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.findings import Finding
@@ -11,18 +12,18 @@ from twdissect.games.metin2.session.milestone import Milestone
 from twdissect.model.records import Message, Packet
 from twdissect.model.settings import Settings
 
-ADDRESS = "address"  # the key of the finding that the player's next server cannot be reached
-_LOCAL_NETWORKS = [*map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "127.0.0.0/8"))]
+ADDRESS: Final = "address"  # the key of the finding that the player's next server cannot be reached
+_LOCAL_NETWORKS: Final = [*map(ip_network, ("10.0.0.0/8", "172.16.0.0/12", "192.168.0.0/16", "127.0.0.0/8"))]
 
 
-class NamedServers:
+class NamedServers(Serializable):
     """The addresses to which servers have sent their clients. A run's connections share this."""
 
     def __init__(self, settings: Settings) -> None:
         self.dialects: dict[Endpoint, str] = {}
 
 
-class PlayerRoute:
+class PlayerRoute(Serializable):
     def __init__(self, context: Context, conversation: Conversation) -> None:
         self._context, self._conversation = context, conversation
         self._client: str | None = None
@@ -73,8 +74,12 @@ class PlayerRoute:
     def bad_address(self) -> Finding | None:
         """If the client can reach none of the addresses that it was last given."""
         offer = self.offer
-        flaws = [_flaw(host, port, self._client) for host, port in offer.detail] if offer else []
-        if not (offer and flaws and all(flaws)):
+        flaws: list[str] = []
+        for host, port in offer.detail if offer else []:
+            flaws.append(_flaw(host, port, self._client))
+            if not flaws[-1]:
+                return None
+        if not (offer and flaws):
             return None
         subject = "the warp's" if offer.name == "warp" else "the character's"
         text = (

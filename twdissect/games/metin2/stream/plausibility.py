@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cache
-from typing import Any
+from typing import Any, Final
 
 from scapy.packet import Packet
 
@@ -20,17 +20,17 @@ from twdissect.fields.numbers import F32, U16, Fixed, Integer
 from twdissect.games.metin2.layers.fields import CodePageText, OpenNames
 from twdissect.games.metin2.layers.kinds import GamePacket
 
-LARGEST_USUAL_NUMBER = 2**25  # of ids, coordinates and counts
-LARGEST_USUAL_FLOAT = 1000.0  # an angle or a volume
-ELEMENTS_LOOKED_AT = 8
-FRONT_BYTES = 24
-SHORTEST_TELLING_PACKET = 12
-FIRST_FIELD_END = 5  # an opcode, and mostly an id
+LARGEST_USUAL_NUMBER: Final = 2**25  # of ids, coordinates and counts
+LARGEST_USUAL_FLOAT: Final = 1000.0  # an angle or a volume
+ELEMENTS_LOOKED_AT: Final = 8
+FRONT_BYTES: Final = 24
+SHORTEST_TELLING_PACKET: Final = 12
+FIRST_FIELD_END: Final = 5  # an opcode, and mostly an id
 
 # By name, and not marked in the layers, so that a fork's own layers have the same leeway.
-_CLOCKS_AND_HASHES = {"time", "unix_time", "next_read", "duration", "token", "crc", "crcs", "handle"}
-_BIT_SETS = {"flag", "flags", "anti_flags", "affects", "sockets", "index"}
-MAY_BE_ANYTHING = _CLOCKS_AND_HASHES | _BIT_SETS | {"points", "amount", "value", "gold", "price"}
+_CLOCKS_AND_HASHES: Final = {"time", "unix_time", "next_read", "duration", "token", "crc", "crcs", "handle"}
+_BIT_SETS: Final = {"flag", "flags", "anti_flags", "affects", "sockets", "index"}
+MAY_BE_ANYTHING: Final = _CLOCKS_AND_HASHES | _BIT_SETS | {"points", "amount", "value", "gold", "price"}
 
 
 class Plausibility(IntEnum):

@@ -9,7 +9,7 @@ Where the stream resumes shows which packet had the wrong size. But skipped byte
 or hide true ones. So a packet is blamed only if the same has happened before, or its own values go wrong.
 """
 
-from collections import Counter
+from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.games.metin2.crypto.openings import opens_with
@@ -44,10 +44,10 @@ from twdissect.games.metin2.stream.search import (
 from twdissect.games.metin2.stream.trial import Result, StreamView, Trial
 from twdissect.model.records import Note
 
-SCORE_TO_TRUST = 4  # after a place that was picked among many
-MOST_ZEROS = 31  # that an emulator may put between two packets
-MAX_LOGIN_SURPLUS = 512
-TRUSTED_AFTER = 3  # unusual packets of one opcode that have stood; this server just sends such packets
+SCORE_TO_TRUST: Final = 4  # after a place that was picked among many
+MOST_ZEROS: Final = 31  # that an emulator may put between two packets
+MAX_LOGIN_SURPLUS: Final = 512
+TRUSTED_AFTER: Final = 3  # unusual packets of one opcode that have stood; this server just sends such packets
 
 
 class Recovery(Serializable):
@@ -63,7 +63,7 @@ class Recovery(Serializable):
         self._unusual: tuple[PacketFormat, str] | None = None  # the packet that it may overrule, and why
         self._openings: tuple[bytes, ...] = ()  # of packets that need no trial
         self._budget = SearchBudget()
-        self._stood: Counter[int] = Counter()
+        self._stood: dict[int, int] = {}
 
     def is_undecided(self) -> bool:
         return bool(self._buffer.unread()) if self.search else not self.cut
@@ -112,7 +112,7 @@ class Recovery(Serializable):
         is_unconfirmed = before is not None and framing.is_size_in_doubt(before)
         if before and (before.opcode in framing.surplus or self._stray_zeros(before, offset)):
             self._start_search(is_start_likely=True)
-        elif (is_odd and self._stood[data[0]] < TRUSTED_AFTER) or is_unconfirmed:
+        elif (is_odd and self._stood.get(data[0], 0) < TRUSTED_AFTER) or is_unconfirmed:
             reach = 1 + (MAX_SURPLUS if is_unconfirmed else NEARBY)
             reach = OVERLAP_REACH if size > LONGEST_USUAL_PACKET else reach
             self._start_search(is_start_likely=True, reach=reach)
@@ -225,7 +225,7 @@ class Recovery(Serializable):
         assert self._unusual
         (found, oddity), self.search = self._unusual, None
         if oddity or (before and self._may_be_short(before, self._buffer.offset())):
-            self._stood[data[0]] += 1
+            self._stood[data[0]] = self._stood.get(data[0], 0) + 1
         if before and framing.is_size_in_doubt(before):
             if trial and trial.result >= Result.FRAMES:
                 framing.confirmed.add(before.opcode)

@@ -5,20 +5,25 @@ has a budget for them, which grows with its length. In long garbage the budget r
 tries only about one place in a hundred bytes.
 """
 
+from typing import Final
+
+from twdissect.common.compiled import Serializable
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.stream.trial import PROVING_SCORE, Result, StreamView, Trial
 
-MAX_SKIPPED = 4096  # bytes in one `unknown` message; more make several
-BYTES_PER_EFFORT = 64  # of the stream, that pay for one packet framed on trial
-EFFORT_IN_ADVANCE = 3000
-MAX_REFUND = 512
-MAX_SURPLUS = 64  # bytes by which a packet is taken to be too long; more may well hide a packet
-SCORE_TO_SHORTEN = 12  # a packet that has been read; its last bytes easily start another
-NEARBY = 8  # bytes by which a packet is taken to be too short, or an unusual packet to be a stray number
-OVERLAP_REACH = 256  # bytes within which a better start is looked for
+MAX_SKIPPED: Final = 4096  # bytes in one `unknown` message; more make several
+BYTES_PER_EFFORT: Final = 64  # of the stream, that pay for one packet framed on trial
+EFFORT_IN_ADVANCE: Final = 3000
+MAX_REFUND: Final = 512
+MAX_SURPLUS: Final = 64  # bytes by which a packet is taken to be too long; more may well hide a packet
+SCORE_TO_SHORTEN: Final = 12  # a packet that has been read; its last bytes easily start another
+NEARBY: Final = (
+    8  # bytes by which a packet is taken to be too short, or an unusual packet to be a stray number
+)
+OVERLAP_REACH: Final = 256  # bytes within which a better start is looked for
 
 
-class SearchBudget:
+class SearchBudget(Serializable):
     def __init__(self) -> None:
         self.allowed_from = -EFFORT_IN_ADVANCE * BYTES_PER_EFFORT  # the stream offset of the next trial
 
@@ -27,7 +32,7 @@ class SearchBudget:
         self.allowed_from = max(self.allowed_from, earliest) + effort * BYTES_PER_EFFORT
 
 
-class PacketSearch:
+class PacketSearch(Serializable):
     """From the stream offset `start`. A `strict` search has to overrule a packet, so it asks for more."""
 
     def __init__(self, budget: SearchBudget, start: int, likely: list[int], reach: int = MAX_SKIPPED) -> None:

@@ -8,7 +8,9 @@ trial stays undecided.
 
 from collections.abc import Container, Mapping
 from enum import IntEnum
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.games.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.stream.buffer import StreamBuffer
@@ -22,11 +24,11 @@ from twdissect.games.metin2.stream.plausibility import (
 )
 from twdissect.model.records import NOTHING
 
-PROVING_SCORE = 3  # a long packet that looks right counts 2, and a short one 1
-LONGEST_TRIAL = 12  # so many packets in a row are accepted whatever they look like
-MAX_TRIAL_PACKET_BYTES = 8192
-MAX_TRIAL_ZEROS = 4096
-EMULATORS_PADDING = 16  # open-mt2 puts so many zeros after packets whose values are right
+PROVING_SCORE: Final = 3  # a long packet that looks right counts 2, and a short one 1
+LONGEST_TRIAL: Final = 12  # so many packets in a row are accepted whatever they look like
+MAX_TRIAL_PACKET_BYTES: Final = 8192
+MAX_TRIAL_ZEROS: Final = 4096
+EMULATORS_PADDING: Final = 16  # open-mt2 puts so many zeros after packets whose values are right
 
 
 class Result(IntEnum):
@@ -38,7 +40,7 @@ class Result(IntEnum):
     UNDECIDED = 5  # more bytes will tell
 
 
-class StreamView:
+class StreamView(Serializable):
     """The bytes that are not framed yet, and what is known of the stream. `before` precedes those bytes."""
 
     def __init__(
@@ -69,7 +71,7 @@ class StreamView:
         return max(trials, key=lambda trial: (trial.result, trial.score))
 
 
-class Trial:
+class Trial(Serializable):
     """Runs when it is made. A lenient trial does not mind values that look wrong."""
 
     def __init__(
@@ -91,7 +93,7 @@ class Trial:
         self.stray_zeros = 0  # the longest run between its packets that is no padding
         self._view, self._surplus, self._needed, self._is_lenient = view, surplus, needed, is_lenient
         self._has_right = self._has_wrong = False
-        result = None
+        result: Result | None = None
         while result is None:
             if self.score >= needed:  # a false start may lead to true packets, which a later trial finds
                 result = Result.FAILED if self._has_wrong else Result.PROVEN

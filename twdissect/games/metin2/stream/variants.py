@@ -3,11 +3,13 @@
 Each function returns None if it takes more bytes to tell.
 """
 
+from typing import Final
+
 from twdissect.games.metin2.stream.framer import PacketFormat
 from twdissect.games.metin2.stream.trial import Result, StreamView, Trial
 from twdissect.model.records import NOTHING
 
-BUILD_SCORE = 4  # more than one packet can score, so that a trial sees what follows the packet
+BUILD_SCORE: Final = 4  # more than one packet can score, so that a trial sees what follows the packet
 
 
 def is_sequence_byte(
