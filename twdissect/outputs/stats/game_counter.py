@@ -9,7 +9,7 @@ from collections.abc import Mapping
 from copy import deepcopy
 from typing import TYPE_CHECKING, Final
 
-from twdissect.common.compiled import Serializable
+from twdissect.common.compiled import Serializable, replace
 from twdissect.engine.conversation import CaptureGaps
 from twdissect.engine.game import Game
 from twdissect.engine.lag import LagEvents
@@ -62,7 +62,7 @@ class GameCounter(Serializable):
 
     def loss(self) -> LossCounter:
         """A copy, in which the latest packets are counted too."""
-        losses = deepcopy(self.losses)
+        losses = replace(self.losses, periods=self.losses.periods.copy())
         if self.meter and (sample := self.meter.latest_loss()):
             losses.add(sample)
         return losses

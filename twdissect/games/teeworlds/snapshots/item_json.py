@@ -24,11 +24,13 @@ class FieldWriter:
         self.key: bytes = (b"" if is_first else b",") + encode(field.label) + b":"
         self.is_number: bool = isinstance(field, Integer) and field.meaning.is_number
         self.texts: dict[int, bytes] = {}
+        self.zero: bytes = self.key + encode(field.present(0, Reading()))  # the most frequent value
 
     def text_of(self, number: int) -> bytes:
+        """With its key."""
         text = self.texts.get(number)
         if text is None:
-            text = encode(self.field.present(number, Reading()))
+            text = self.key + encode(self.field.present(number, Reading()))
             if len(self.texts) < _MOST_TEXTS_KEPT:
                 self.texts[number] = text
         return text
@@ -46,8 +48,10 @@ class ItemWriter:
         for field in self.fields:
             number: int = numbers[start]
             start += 1
-            text.write(field.key)
-            if field.is_number:
+            if number == 0:
+                text.write(field.zero)
+            elif field.is_number:
+                text.write(field.key)
                 _write_number(text, number)
             else:
                 text.write(field.text_of(number))
