@@ -166,6 +166,7 @@ def _run(session: "BrowserSession", display: Display, save: Callable[[], None]) 
             opens_diagram=display.options.view == "flow",
         )
         signals.defer(browser.stop)
+        gc.set_threshold(10_000)  # Textual leaves cycles behind whenever it draws
         gc.freeze()  # or each full collection would walk Scapy and Textual, for as long as a key may take
         # Textual draws on `sys.__stderr__`. To `sys.stderr` it reports a crash, with every local variable.
         with whole_terminal(when_terminal_is_gone), redirect_stderr(io.StringIO()):

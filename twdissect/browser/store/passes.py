@@ -25,7 +25,7 @@ EVICTION_STEPS = 12
 LARGE_TABLE_BYTES = 12_000_000  # a filter is quicker if the idle flows of a smaller table stay in memory
 MAX_DIAGRAM_ROWS = 5_000  # of one connection
 MAX_CANDIDATES = 64  # later connections, since only a login may show that a player goes on in one
-MAX_CONNECTIONS = 5_000  # fewer than `stats` lists, since the browser needs memory too
+MAX_CONNECTIONS = 4_000  # fewer than `stats` lists, since the browser needs memory too
 LARGE_REPORT = 500  # connections; such a report is not made again and again, since two would fill memory
 
 
@@ -77,6 +77,7 @@ class ConnectionsPass(_Pass):
         for packets in self._packets(counter.announce):
             for packet in packets:
                 counter.add(packet)
+            counter.sources.counts.clear()  # the browser shows no senders, and a flood's take 9 MB
             is_wanted = self.has_caught_up or not self.report or len(self.report.connections) < LARGE_REPORT
             if is_wanted and self.examined > reported and (start := time.monotonic()) >= next_report:
                 self.report, reported = counter.report(census), self.examined
