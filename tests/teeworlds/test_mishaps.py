@@ -17,7 +17,7 @@ from tests.support.teeworlds import (
     messages,
     renumbered,
 )
-from twdissect.common.compiled import replace
+from twdissect.common.compiled import attributes, replace
 
 GAMES = [*FULL.values(), "loss_ddnet"]
 FRAMES = 160
@@ -128,4 +128,5 @@ def test_a_duplicate_is_no_resend_and_changes_no_state(dialect, start):
     assert [codes([each]) for each in found[::2]] == [codes([each]) for each in once]
     assert all(each.ignored and not each.snapshot for each in messages(found[1::2]))
     assert [each.direction for each in found[1::2]] == [each.direction for each in once]
-    assert conversations(renumbered(twice)) == conversations(source)
+    known_twice, known_once = (map(attributes, conversations(each)) for each in (renumbered(twice), source))
+    assert [*known_twice] == [*known_once]
