@@ -1,6 +1,7 @@
 """Fields that hold text or bytes."""
 
 import ipaddress
+import socket
 from typing import Any
 
 from scapy.packet import Packet
@@ -58,6 +59,8 @@ class Address(Bytes):
         self.wire_type = "IPv4 address" if size == 4 else "IP address"
 
     def present(self, value: bytes, reading: Reading) -> str:
+        if len(value) == 4:
+            return socket.inet_ntoa(value)
         address = ipaddress.ip_address(value)
         return str(getattr(address, "ipv4_mapped", None) or address)
 

@@ -6,8 +6,7 @@ lane's upper half takes the carries. Compiled, an `i64` is a machine word, so th
 """
 
 import struct
-from functools import lru_cache
-from typing import Final
+from typing import Final, final
 
 from librt.strings import BytesWriter, read_i64_le, write_i64_le
 from mypy_extensions import i64
@@ -19,40 +18,51 @@ CYCLES: Final = 32
 DELTA: Final = 0x9E3779B9
 WORD: Final = 0xFFFFFFFF
 WORD_BITS: Final = 32
-BATCH: Final = 2048  # bytes; longer integers are no faster, and their round keys are costly to keep
+BATCH: Final = 2048  # bytes; longer integers are no faster
 
 
+@final
 class _Rounds:
     """For one key and so many bytes."""
 
     def __init__(self, key: bytes, size: int) -> None:
         ones = int.from_bytes(b"\1".ljust(BLOCK, b"\0") * (size // BLOCK), "little")
-        words: list[int] = list(struct.unpack("<4I", key))
+        words: tuple[int, int, int, int] = struct.unpack("<4I", key)
+        self._key0: i64 = words[0] * ones
+        self._key1: i64 = words[1] * ones
+        self._key2: i64 = words[2] * ones
+        self._key3: i64 = words[3] * ones
+        self._deltas: i64 = ones * DELTA
         self._mask: i64 = ones * WORD
-        self._borrow: i64 = ones << 33  # keeps a subtraction within its lane
-        self._keys: list[int] = []  # two for each cycle, in every lane
-        for cycle in range(CYCLES):
-            before, after = cycle * DELTA & WORD, (cycle + 1) * DELTA & WORD
-            self._keys.append((before + words[before & 3] & WORD) * ones)
-            self._keys.append((after + words[after >> 11 & 3] & WORD) * ones)
+        self._borrow: i64 = ones << 40  # above any sum, so it keeps a subtraction within its lane
+
+    def _key(self, index: i64) -> i64:
+        if index & 2:
+            return self._key3 if index & 1 else self._key2
+        return self._key1 if index & 1 else self._key0
 
     def run(self, blocks: i64, is_decrypting: bool) -> i64:
-        keys, mask, borrow = self._keys, self._mask, self._borrow
+        deltas, mask, borrow = self._deltas, self._mask, self._borrow
         left, right = blocks & mask, blocks >> WORD_BITS & mask
+        total: i64 = CYCLES * DELTA if is_decrypting else 0
+        totals: i64 = CYCLES * deltas if is_decrypting else 0  # the same, in every lane
         if is_decrypting:
-            for at in range(2 * CYCLES - 2, -1, -2):
-                right = (right | borrow) - (((left << 4 ^ left >> 5) & mask) + left ^ keys[at + 1]) & mask
-                left = (left | borrow) - (((right << 4 ^ right >> 5) & mask) + right ^ keys[at]) & mask
+            while total:
+                key = totals + self._key(total >> 11)
+                right = (right | borrow) - (((left << 4 ^ left >> 5) & mask) + left ^ key) & mask
+                total -= DELTA
+                totals -= deltas
+                key = totals + self._key(total)
+                left = (left | borrow) - (((right << 4 ^ right >> 5) & mask) + right ^ key) & mask
         else:
-            for at in range(0, 2 * CYCLES, 2):
-                left = left + (((right << 4 ^ right >> 5) & mask) + right ^ keys[at]) & mask
-                right = right + (((left << 4 ^ left >> 5) & mask) + left ^ keys[at + 1]) & mask
+            while total < CYCLES * DELTA:
+                key = totals + self._key(total)
+                left = left + (((right << 4 ^ right >> 5) & mask) + right ^ key) & mask
+                total += DELTA
+                totals += deltas
+                key = totals + self._key(total >> 11)
+                right = right + (((left << 4 ^ left >> 5) & mask) + left ^ key) & mask
         return left | right << WORD_BITS
-
-
-@lru_cache(maxsize=128)
-def _rounds(key: bytes, size: int) -> _Rounds:
-    return _Rounds(key, size)
 
 
 def decrypt(data: bytes, key: bytes) -> bytes:
@@ -68,12 +78,12 @@ def _convert(data: bytes, key: bytes, is_decrypting: bool) -> bytes:
         raise ValueError(f"XTEA takes whole blocks of {BLOCK} bytes, not {len(data)} bytes")
     result = BytesWriter()
     if IS_COMPILED:
-        rounds = _rounds(key, BLOCK)
+        rounds = _Rounds(key, BLOCK)
         for at in range(0, len(data), BLOCK):
             write_i64_le(result, rounds.run(read_i64_le(data, at), is_decrypting))
     else:
         for at in range(0, len(data), BATCH):
             batch = data[at : at + BATCH]
-            blocks: int = _rounds(key, len(batch)).run(int.from_bytes(batch, "little"), is_decrypting)
+            blocks: int = _Rounds(key, len(batch)).run(int.from_bytes(batch, "little"), is_decrypting)
             result.write(blocks.to_bytes(len(batch), "little"))
     return result.getvalue()

@@ -1,6 +1,6 @@
 """Follows a player from the auth server through the cores, by the account and the named addresses."""
 
-from ipaddress import ip_address, ip_network
+from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Any, Final
 
 from twdissect.common.compiled import Serializable
@@ -47,11 +47,12 @@ class PlayerRoute(Serializable):
     def see_offer(self, role: str, message: Message, packet: Packet) -> None:
         """Takes a packet after which the client may connect to another server."""
         context, fields = self._context, message.fields
-        places: list[Any] = [fields] if role == "warp" else fields.get("players") or []
+        places: Any = [fields] if role == "warp" else fields.get("players") or []
         addresses = [
             (each["addr"], each["port"])
             for each in places
-            if isinstance(each, dict) and isinstance(each.get("addr"), str) and "port" in each
+            if isinstance(each, dict) and isinstance(each.get("addr"), str)
+            if isinstance(each.get("port"), int)
             if each.get("id", 1)
             if each["port"] or each.get("x") or each.get("y")  # else it is an emulator's placeholder
         ]
@@ -110,5 +111,10 @@ def _flaw(address: str, port: int, client: str | None) -> str:
         return "port 0 means that no core hosts the map"
     if (server.is_unspecified or server.is_loopback) and not own.is_loopback:
         return "that address means the client's own machine"
-    is_local = [any(each in network for network in _LOCAL_NETWORKS) for each in (server, own)]
-    return "the address is private, and the client's is not" if is_local == [True, False] else ""
+    if server != own and _is_local(server) and not _is_local(own):
+        return "the address is private, and the client's is not"
+    return ""
+
+
+def _is_local(address: IPv4Address | IPv6Address) -> bool:
+    return any(address in network for network in _LOCAL_NETWORKS)
