@@ -22,6 +22,7 @@ from twdissect.cli.options import checked_target, force_option, shared
 from twdissect.cli.signals import Interrupted, signals
 from twdissect.cli.sniff import capture_options
 from twdissect.common.errors import CaptureError
+from twdissect.common.heap import keep_heap_compact
 from twdissect.outputs.views import Printer
 
 if TYPE_CHECKING:
@@ -166,6 +167,7 @@ def _run(session: "BrowserSession", display: Display, save: Callable[[], None]) 
             opens_diagram=display.options.view == "flow",
         )
         signals.defer(browser.stop)
+        keep_heap_compact()
         gc.set_threshold(10_000)  # Textual leaves cycles behind whenever it draws
         gc.freeze()  # or each full collection would walk Scapy and Textual, for as long as a key may take
         # Textual draws on `sys.__stderr__`. To `sys.stderr` it reports a crash, with every local variable.
