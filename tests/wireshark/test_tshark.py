@@ -250,7 +250,7 @@ def test_a_child_that_fails_gives_one_message(tmp_path, cause):
     elif cause == "changed":
         layers.write_text(mod + "class Late(GameMessage, id=61): pass")
     else:
-        dies = "import os, twdissect.wireshark.session as s; s.PacketRows = lambda *_: os._exit(1)"
+        dies = "import os, twdissect.wireshark.channel as c; c.unhexlify = lambda _: os._exit(1)"
         layers.write_text(mod + dies)
     done = tshark(WRONG_PASSWORD, fails=True)
     reason = {
@@ -271,3 +271,28 @@ def test_a_live_frame_is_shown_before_the_next_comes(tshark):
         for frame in frames_of(WRONG_PASSWORD):
             live.stdin.write(frames.record(frame.data))
             assert b"Teeworlds" in live.stdout.readline()
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "teeworlds.player",
+        "teeworlds.header.ack",
+        "teeworlds.vital",
+        "teeworlds.cl_say.message",
+        "teeworlds.snapshot.tick",
+        "teeworlds.character.x",
+        "metin2.note.code",
+        "metin2.whisper.message",
+    ],
+)
+def test_a_field_is_the_same_when_only_it_is_asked_for(tshark, tmp_path, name):
+    capture = merged(
+        tmp_path / "both.pcapng", [CAPTURES / "full_075.pcap", XTEA, DATA / "metin2/stray_byte.pcap.gz"]
+    )
+    columns = f'-ogui.column.format:"No.","%m","Value","%Cus:{name}","Info","%i"'
+    alone = tshark(capture, columns, "-Y", name)
+    assert alone
+    # With -V, the tree has every field.
+    whole = tshark(capture, columns, "-Y", name, "-V", "-P", "-O", "none")
+    assert alone.splitlines() == re.findall(r"^(.*)\nFrame \d+: ", whole, re.MULTILINE)

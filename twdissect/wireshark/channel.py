@@ -7,6 +7,7 @@ prints, such as an error, is thereby told from an answer.
     new NUMBER TIME LENGTH SPORT DPORT HEX    a frame that Wireshark sees for the first time
     part HEX                                  the start of the next such frame, if it is large
     old NUMBER                                a frame that it visits again
+    only NAME...                              the fields that first visits need, if not all
 """
 
 import os
@@ -46,6 +47,9 @@ def answers(requests: Iterable[bytes], session: WiresharkSession) -> Iterator[by
                 yield b""
             case [b"old", number]:
                 yield session.later_visit(int(number))
+            case [b"only", *names]:
+                session.limit_to([name.decode() for name in names])
+                yield b""
             case _:
                 return
 

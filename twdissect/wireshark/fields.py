@@ -1,7 +1,8 @@
 """A game's fields in Wireshark: the names of our own filters, each with the one type that Wireshark needs."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import accumulate
 from typing import Any, NamedTuple
 
 from twdissect.engine.game import Game
@@ -38,6 +39,16 @@ class GameFields:
         self.keys_of_messages = {name for name, each in names.items() if isinstance(each[0], MessageKey)}
         self.lookups: dict[str, Any] = {key: Field(names[key]).values for key in (*PACKET_KEYS, *NOTE_KEYS)}
         self.known_rows: dict[object, Any] = {}  # see `PacketRows._recall`
+        self._item_names = set(vocabulary.items)
+        self.want(None)
+
+    def want(self, names: Iterable[str] | None) -> None:
+        """From now on, only these fields and the groups around them get rows. None stands for all."""
+        groups = {each for name in names or () for each in accumulate(name.split("."), "{}.{}".format)}
+        self.wanted = None if names is None else groups
+        self.wants_every_message = not groups.isdisjoint(self.message_keys)
+        self.wants_items = not groups.isdisjoint(self._item_names)
+        self.known_rows.clear()
 
 
 def _field_type(name: str, types: Sequence[ValueType]) -> FieldType:

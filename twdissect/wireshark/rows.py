@@ -50,7 +50,8 @@ class PacketRows:
         self.types: dict[str, Any] = fields.types
         self.rows: list[str] = []
         self.tabs: list[Buffer] = []
-        self.tree = branches(packet)
+        self.tree: list[Branch] = []
+        self.wanted: set[str] | None = fields.wanted
         self.wire_start = -1
 
     def text(self, wire_start: int, summary: str, remark: str) -> str:
@@ -64,21 +65,37 @@ class PacketRows:
         )
         self.rows.append(f"0\t=columns\t0\t0\t0\t{title}\t{summary}\n")
         for key in PACKET_KEYS + NOTE_KEYS if packet.notes else PACKET_KEYS:
-            for found in self.fields.lookups[key](packet):
+            for found in self.fields.lookups[key](packet) if self._wants(key) else ():
                 self._row(1, key, found.value, _NOWHERE, "")
+        if packet.notes or self._wants(HEADER) or any(self._wants_message(each) for each in packet.messages):
+            self._branches()
+        return "".join(self.rows)
+
+    def _wants(self, name: str) -> bool:
+        return self.wanted is None or name in self.wanted
+
+    def _wants_message(self, message: Message) -> bool:
+        if self._wants(message.name) or self.fields.wants_every_message:
+            return True
+        has_snapshot = message.snapshot is not None or message.broken_snapshot is not None
+        return has_snapshot and (self._wants("snapshot") or (self.has_items and self.fields.wants_items))
+
+    def _branches(self) -> None:
+        packet = self.packet
+        self.tree = branches(packet)
         header = dict(packet.header)
         if not self.tree or self.tree[0].label != HEADER:  # then it is the state of the connection
             self._row(1, HEADER, True, _NOWHERE, "")
         for branch in self.tree:
             if branch.message is not None:
-                self._message(branch, branch.message)
-            else:
+                if self._wants_message(branch.message):
+                    self._message(branch, branch.message)
+            elif self._wants(HEADER):
                 self._row(1, HEADER if branch.label == HEADER else "", True, branch, printable(branch.label))
                 self._parts(branch, HEADER, header, {})
             for note in branch.notes:
                 self.rows.append(f"2\t=note\t0\t0\t0\t{note.code}\t{printable(note.text)}\n")
         self._without_nodes(1, HEADER, header, _NOWHERE)
-        return "".join(self.rows)
 
     def _message(self, branch: Branch, message: Message) -> None:
         name = message.name
@@ -187,7 +204,7 @@ class PacketRows:
                 own = _flattened(values.pop(label, None))
             name = f"{prefix}.{label}" if prefix else label
             first = own[0] if own else None
-            self._row(depth, name, first, node, self._text(node))
+            self._row(depth, name, first, node, self._text(node) if self._wants(name) else "")
             if node.children or isinstance(first, dict):
                 inner = dict(first) if isinstance(first, dict) else {}
                 self._nodes(depth + 1, name, node.children, inner)
@@ -217,6 +234,8 @@ class PacketRows:
 
     def _row(self, depth: int, name: str, value: Any, node: Node, text: str) -> None:
         """A value that its field's type cannot hold, such as a masked number, is left to the text."""
+        if not self._wants(name):
+            return
         field = None if value is None else self.types.get(name)
         kind: str = "" if field is None else field[0]
         buffer, start, size, written = node.buffer, node.start, node.end - node.start, ""

@@ -3,10 +3,14 @@
 Wireshark wants each answer before the next frame, while a flow may hold a frame back until it knows more.
 Forcing it to decide would change all that follows. So the first visit to such a frame shows what a copy of
 the flow decides, and a later visit shows the packet as `read` has it.
+
+Most runs of tshark visit each frame once and need few fields. They get only those, and the frames are kept
+in place of their rows, to be dissected again if a second pass does come.
 """
 
 import sys
 from collections import OrderedDict, defaultdict
+from typing import Final
 
 from twdissect.capture.net.frames import FrameParser
 from twdissect.capture.net.link import LINKS, Link
@@ -29,16 +33,23 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-OTHER_TRAFFIC = b"other"
-MAX_WAITING = 1024  # frames; the payload of an older one gets a tab of its own
-IP_HEADER_SIZES = (20, 40)
+OTHER_TRAFFIC: Final = b"other"
+MAX_WAITING: Final = 1024  # frames; the payload of an older one gets a tab of its own
+IP_HEADER_SIZES: Final = (20, 40)
 # Copies of flows may take this many bytes at first, and then so many for each frame.
-COPY_BYTES, COPY_BYTES_PER_FRAME = 32_000_000, 8_000
+COPY_BYTES: Final = 32_000_000
+COPY_BYTES_PER_FRAME: Final = 8_000
+_Visit = tuple[int, float, int, tuple[int, int], bytes]
 
 
 class WiresharkSession:
     def __init__(self, settings: Settings, fields: dict[str, GameFields], has_items: bool) -> None:
-        self._fields, self._has_items = fields, has_items
+        self._settings, self._fields, self._has_items = settings, fields, has_items
+        self._is_answering = True
+        self._begin()
+
+    def _begin(self) -> None:
+        settings = self._settings
         counters = self._counters = CaptureCounters()
         self._table = FlowTable(Context(settings, counters, on_junk=self._on_junk))
         self._redactor = None if settings.show_secrets else Redactor(settings, secret_finder_of)
@@ -51,24 +62,33 @@ class WiresharkSession:
         self._source = without_proxy_headers(arrivals, counters)
         self._checkpoints, self._copy_bytes = Checkpoints(), COPY_BYTES
         self._compressor = zstd.ZstdCompressor(level=1)
-        self._frame = self._last_ready = self._junk_frame = 0
+        self._frame, self._last_ready, self._junk_frame = 0, 0, 0
         self._frames: dict[int, int] = {}  # ours by Wireshark's, which `tshark -2 -R` uses again
         self._waiting: OrderedDict[int, bytes] = OrderedDict()  # frames that may yet give a packet
         self._previewed: dict[int, int] = {}  # the number of messages that a frame has shown so far
         self._kept: defaultdict[int, bytes] = defaultdict(bytes)
         self._ending: list[Packet] | None = None
+        self._visits: list[_Visit] | None = None  # while rows are not kept
+
+    def limit_to(self, names: list[str]) -> None:
+        """First visits need only these fields, whose names begin with their game's."""
+        self._visits = []
+        for game, fields in self._fields.items():
+            fields.want([name.partition(".")[2] for name in names if name.startswith(f"{game}.")])
 
     def first_visit(
         self, number: int, time: float, length: int, ports: tuple[int, int], data: bytes
     ) -> bytes:
         frame = self._frame = self._frames[number] = max(number, self._frame + 1)
         self._ending = None
+        if self._visits is not None:
+            self._visits.append((number, time, length, ports, data))
         datagram = self._datagram(time, length, ports, data)
         if datagram is None:
             return b"" if self._parser.ip.fragments.latest_frame == frame else OTHER_TRAFFIC
         self._arrived.append(datagram)
         self._waiting[frame], answer = data, b""
-        while (each := next(self._source)) is not IDLE:
+        while isinstance(each := next(self._source), Datagram):
             answer += self._dissect(each, frame)
         while len(self._waiting) > MAX_WAITING:
             self._waiting.popitem(last=False)
@@ -77,14 +97,19 @@ class WiresharkSession:
     def _dissect(self, datagram: Datagram, frame: int) -> bytes:
         """The rows to show in this frame."""
         ready, given, flow = self._table.feed_one(datagram)
+        ready = ready if self._visits is None else []
         rows = [self._rows(packet, packet.frame) for packet in ready]
         for packet, text in zip(ready, rows, strict=True):
             self._kept[packet.frame] += self._compressor.compress(text, zstd.ZstdCompressor.FLUSH_FRAME)
             self._last_ready = max(self._last_ready, packet.frame)
+        if not self._is_answering:
+            return b""
         self._copy_bytes = min(COPY_BYTES, self._copy_bytes + COPY_BYTES_PER_FRAME)
-        lacks_packet = datagram.payload and all(packet.frame != frame for packet in given)
+        lacks_packet = bool(datagram.payload) and all(packet.frame != frame for packet in given)
         previews = self._preview(flow) if flow and flow.held and lacks_packet else []
         given += previews
+        if not given:
+            return b""
         if self._redactor:
             self._redactor.redact(given, lambda connection, texts: None)
         shown = [packet for packet in given if len(packet.messages) > self._previewed.get(packet.frame, -1)]
@@ -96,6 +121,8 @@ class WiresharkSession:
 
     def later_visit(self, number: int) -> bytes:
         """No call tells of the capture's end, so a frame that still waits is read as if that had come."""
+        if self._visits is not None:
+            self._dissect_again(self._visits)
         frame = self._frames.get(number, 0)
         if frame in self._kept:
             return zstd.decompress(self._kept[frame])
@@ -103,20 +130,30 @@ class WiresharkSession:
             self._ending = self._checkpoints.restore(self._checkpoints.save(self._table)).finish()
         return b"".join([self._rows(packet, frame) for packet in self._ending or () if packet.frame == frame])
 
+    def _dissect_again(self, visits: list[_Visit]) -> None:
+        """Now with all fields, and keeping the rows."""
+        for fields in self._fields.values():
+            fields.want(None)
+        self._begin()
+        self._is_answering = False
+        for visit in visits:
+            self.first_visit(*visit)
+        self._is_answering = True
+
     def _datagram(self, time: float, length: int, ports: tuple[int, int], data: bytes) -> Datagram | None:
         """Lua is not told the link type, so it is the one that gives the ports that Wireshark has found.
 
         Under a link or in a tunnel that only Wireshark reads, the IP header is sought before those ports.
         """
-        ports_at = data.find((ports[0] << 16 | ports[1]).to_bytes(8)[4:])
         for index, link in enumerate(self._links):
             self._counters.frames = self._frame - 1
             found = link.parse(data, length, time)
-            has_no_ports = not any(ports) or isinstance(found, IcmpError)
+            has_no_ports = ports == (0, 0) or isinstance(found, IcmpError)
             if has_no_ports or (found and (found.sport, found.dport) == ports):
                 self._links.insert(0, self._links.pop(index))
                 return found
-        for start in (ports_at - size for size in IP_HEADER_SIZES if size <= ports_at):
+        ports_at = data.find((ports[0] << 16 | ports[1]).to_bytes(8)[4:])
+        for start in [ports_at - size for size in IP_HEADER_SIZES if size <= ports_at]:
             self._counters.frames = self._frame - 1
             found = self._parser.for_link(Link.RAW).parse(data[start:], length - start, time)
             if found and (found.sport, found.dport) == ports:

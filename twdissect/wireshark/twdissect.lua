@@ -70,39 +70,54 @@ function twdissect.init() -- for each capture, and after a change of preferences
 end
 
 local function flow_of(pinfo, sport, dport)
-    local one, other = tostring(pinfo.src) .. " " .. sport, tostring(pinfo.dst) .. " " .. dport
-    local key = pinfo.port_type .. " " .. (one < other and one .. " " .. other or other .. " " .. one)
+    local one, other = tostring(pinfo.src), tostring(pinfo.dst)
+    if sport > dport or sport == dport and one > other then one, other, sport, dport = other, one, dport, sport end
+    local key = ("%d %s %d %s %d"):format(pinfo.port_type, one, sport, other, dport)
     flows[key] = flows[key] or { others = 0 }
     return flows[key]
 end
 
-local function first_visit(tvb, pinfo)
-    local sport, dport, size = pinfo.src_port, pinfo.dst_port, tvb:len()
+-- Without a window, filters and columns stay the same throughout a pass.
+local function limit_fields(tree)
+    if gui_enabled() or tree.visible then return end
+    local words = { "only" }
+    for name, game in pairs(games) do
+        for path, field in pairs(game.fields) do
+            if tree:referenced(field) then words[#words + 1] = name .. "." .. path end
+        end
+    end
+    local request = table.concat(words, " ")
+    if #request <= PART_BYTES then ask(request) end
+end
+
+local function first_visit(tvb, pinfo, tree)
+    local number, sport, dport, size = pinfo.number, pinfo.src_port, pinfo.dst_port, tvb:len()
     local port = math.min(sport, dport)
     local is_system_port = port > 0 and port <= LAST_SYSTEM_PORT
-    asked[pinfo.number] = nil
+    asked[number] = nil
     if size == 0 or is_system_port and not unclaimed[pinfo.port_type * 65536 + port] then return end
     local flow = flow_of(pinfo, sport, dport)
     local most = is_system_port and OTHERS_TO_SKIP_ON_SYSTEM_PORT or OTHERS_TO_SKIP
     flow.others = flow.others + 1
     if flow.others > most and flow.others % OTHERS_TO_SKIP > 0 then return end
+    if not child and not has_failed then limit_fields(tree) end
     local start = 0
     while size - start > PART_BYTES do
         ask("part " .. tvb:bytes(start, PART_BYTES):tohex())
         start = start + PART_BYTES
     end
     local answer = ask(("new %d %.9f %d %d %d %s"):format(
-        pinfo.number, pinfo.abs_ts, tvb:reported_len(), sport, dport, tvb:bytes(start, size - start):tohex()))
+        number, pinfo.abs_ts, tvb:reported_len(), sport, dport, tvb:bytes(start, size - start):tohex()))
     if not answer or answer == "other" then return end
     flow.others, flow.game = 0, answer:match(GAME_OF_ANSWER) or flow.game
-    asked[pinfo.number] = true
+    asked[number] = true
     return answer
 end
 
 function twdissect.dissector(tvb, pinfo, tree)
     local answer
     if not pinfo.visited then
-        answer = first_visit(tvb, pinfo)
+        answer = first_visit(tvb, pinfo, tree)
     elseif asked[pinfo.number] then
         answer = ask("old " .. pinfo.number)
     end
