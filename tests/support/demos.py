@@ -5,9 +5,8 @@ from itertools import pairwise
 from pathlib import Path
 from types import SimpleNamespace
 
-from twdissect.fields.numbers import as_int32
 from twdissect.games.teeworlds.codec.huffman import decompress
-from twdissect.games.teeworlds.codec.packing import unpack_ints
+from twdissect.games.teeworlds.codec.packing import as_int32, unpack_ints
 
 # From the games' datasrc/network.py, by type from 1 on.
 SIZES = {

@@ -13,11 +13,6 @@ from twdissect.fields.field import EndsEarly, Reading, Seen, WireField, value_to
 from twdissect.fields.meanings import PLAIN, Meaning, Names
 
 
-def as_int32(number: int) -> int:
-    """The number as a signed 32-bit int holds it."""
-    return (number + 0x80000000 & 0xFFFFFFFF) - 0x80000000
-
-
 class Integer(WireField):
     """A whole number and what it means. Subclasses say how it is laid out."""
 

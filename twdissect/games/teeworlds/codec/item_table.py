@@ -11,6 +11,7 @@ from librt.vecs import append, extend, vec
 from mypy_extensions import i32, i64
 
 from twdissect.games.teeworlds.codec.key_index import NO_KEYS, KeyIndex
+from twdissect.games.teeworlds.codec.packing import as_int32
 
 Values = tuple[int, ...]
 Items = Mapping[int, Values]
@@ -121,7 +122,7 @@ class ItemTable:
             difference: int = differences[index]
             if difference:
                 value: int = numbers[index + shift]
-                numbers[index + shift] = (value + difference + 0x80000000 & 0xFFFFFFFF) - 0x80000000
+                numbers[index + shift] = as_int32(value + difference)
                 total += difference
         return total
 
@@ -144,7 +145,7 @@ def sum_of(numbers: vec[i32], first: i64, end: i64) -> int:
 
 def wrapped(values: Iterable[int]) -> Values:
     """The values as the client's 32-bit ints hold them."""
-    return tuple([(value + 0x80000000 & 0xFFFFFFFF) - 0x80000000 for value in values])
+    return tuple([as_int32(value) for value in values])
 
 
 def _restored(entries: bytes, slots: bytes, count: int, numbers: bytes, value_count: int) -> ItemTable:

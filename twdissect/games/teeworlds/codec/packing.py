@@ -14,6 +14,11 @@ _SIGN: Final = 0x40  # flips all bits of the value
 _LAST_SHIFT: Final = 27  # of a fifth byte, which has only four bits left to give
 
 
+def as_int32(number: int) -> int:
+    """The number as a signed 32-bit int holds it."""
+    return (number + 0x80000000 & 0xFFFFFFFF) - 0x80000000
+
+
 def read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]:
     """The value and the next position. The arguments are those of a field's `read`."""
     at: i64 = position
@@ -85,7 +90,7 @@ def pack_ints(values: Iterable[int]) -> bytes:
 
 def write_int(packed: BytesWriter, value: i64) -> None:
     """Writes its lowest 32 bits."""
-    rest = (value + 0x80000000 & 0xFFFFFFFF) - 0x80000000
+    rest: i64 = as_int32(value)
     byte: int = 0
     if rest < 0:
         rest, byte = ~rest, _SIGN

@@ -13,10 +13,9 @@ from typing import Final, Literal
 
 from twdissect.engine.recorder import DemoMap
 from twdissect.fields.field import EndsEarly
-from twdissect.fields.numbers import as_int32
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.codec.item_table import ItemTable, Values
-from twdissect.games.teeworlds.codec.packing import pack_ints, unpack_ints
+from twdissect.games.teeworlds.codec.packing import as_int32, pack_ints, unpack_ints
 from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.layers.messages.demo import DemoHeader
 from twdissect.games.teeworlds.snapshots import limits

@@ -15,12 +15,11 @@ from scapy.packet import Packet
 from twdissect.fields.field import Reading, value_to_build
 from twdissect.fields.layer import Layer
 from twdissect.fields.meanings import CHECKSUM, Meaning
-from twdissect.fields.numbers import as_int32
 from twdissect.fields.registry import Registry, current
 from twdissect.fields.strings import Bytes
 from twdissect.games.teeworlds.codec.deltas import make_delta
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable, Values
-from twdissect.games.teeworlds.codec.packing import unpack_ints
+from twdissect.games.teeworlds.codec.packing import as_int32, unpack_ints
 from twdissect.games.teeworlds.layers.chunks import MessagePrefix
 from twdissect.games.teeworlds.layers.fields import PackedInt, packed_ints
 from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE, Ex

@@ -16,7 +16,7 @@ from twdissect.fields.interpreter import FieldReader, reader_of
 from twdissect.fields.node import Buffer, Node
 from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, ItemCursor
 from twdissect.games.teeworlds.codec.key_index import NO_KEYS
-from twdissect.games.teeworlds.codec.packing import int_ends, unpack_ints
+from twdissect.games.teeworlds.codec.packing import as_int32, int_ends, unpack_ints
 from twdissect.games.teeworlds.layers.deltas import DeltaHeader, ItemHeader, RemovedKey, UnknownValue
 from twdissect.games.teeworlds.layers.fields import PackedInt
 from twdissect.games.teeworlds.layers.kinds import Unmapped
@@ -50,7 +50,7 @@ class _SentItem:
         if index >= self.old_size:
             return self.sent(index)
         old: int = self.old[self.old_start + index]
-        return (old + self.sent(index) + 0x80000000 & 0xFFFFFFFF) - 0x80000000
+        return as_int32(old + self.sent(index))
 
     def changes(self, place: FieldPlace) -> bool:
         return any(self.sent(index) != 0 for index in range(place.first, place.end))

@@ -6,7 +6,6 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Context
-from twdissect.fields.numbers import as_int32
 from twdissect.games.teeworlds.codec.deltas import (
     AppliedDelta,
     BadDelta,
@@ -15,6 +14,7 @@ from twdissect.games.teeworlds.codec.deltas import (
     delta_numbers,
 )
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS
+from twdissect.games.teeworlds.codec.packing import as_int32
 from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE
 from twdissect.games.teeworlds.layers.kinds import DDNET
 from twdissect.games.teeworlds.snapshots import mistakes

@@ -19,10 +19,9 @@ from typing import NamedTuple
 
 from twdissect.fields.composites import innermost
 from twdissect.fields.field import WireField
-from twdissect.fields.numbers import as_int32
 from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, delta_numbers, item_extents, make_delta
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
-from twdissect.games.teeworlds.codec.packing import int_ends, pack_int
+from twdissect.games.teeworlds.codec.packing import as_int32, int_ends, pack_int
 from twdissect.games.teeworlds.layers.fields import PackedInt, PackedName, PackedUuid
 from twdissect.games.teeworlds.snapshots.game_state import GameState
 from twdissect.games.teeworlds.snapshots.item_types import MAX_CACHED_LAYOUTS, ItemTypes
