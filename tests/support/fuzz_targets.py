@@ -23,13 +23,14 @@ from tests.support.pipeline import dissect, exported
 from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame
 from twdissect.capture.target import Target
+from twdissect.common.compiled import RunConstant
 from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable
 from twdissect.engine.world import BadMap
 from twdissect.fields.registry import DEFAULT
 from twdissect.filter import FilterError, compile_filter
 from twdissect.games.teeworlds.map_file import read_terrain
-from twdissect.model.settings import RunConstant, Settings
+from twdissect.model.settings import Settings
 from twdissect.outputs.breakdown import Breakdown
 from twdissect.outputs.brief import Brief
 from twdissect.outputs.export.chat import ChatExport

@@ -18,8 +18,9 @@ class Serializable:
     __slots__ = ()
 
 
-class CompiledConstant:
-    """As `RunConstant`, for a compiled class, which cannot derive from that."""
+@mypyc_attr(allow_interpreted_subclasses=True)
+class RunConstant:
+    """Marks what follows from the settings alone, such as a table of decoders. No checkpoint copies it."""
 
 
 @mypyc_attr(acyclic=True)
@@ -42,6 +43,11 @@ def attributes(value: Any) -> dict[str, Any]:
         for part in state if isinstance(state, tuple) else [state]:
             found.update(part or {})
     return found
+
+
+def reduced(value: object) -> tuple[object, ...]:
+    """For `__reduce__`: what mypyc pickles leaves out the attributes of a subclass that is not compiled."""
+    return blank, (type(value),), attributes(value), None, None, restore
 
 
 def blank(kind: Any) -> Any:

@@ -15,14 +15,14 @@ from types import FunctionType
 from typing import Any
 
 from twdissect.capture.records import CaptureCounters, Datagram, IcmpError
-from twdissect.common.compiled import CompiledConstant
+from twdissect.common.compiled import RunConstant
 from twdissect.common.spill import Spill
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet
-from twdissect.model.settings import RunConstant, Settings
+from twdissect.model.settings import Settings
 
-_CONSTANT_TYPES = (type, FunctionType, RunConstant, CompiledConstant, Settings)
+_CONSTANT_TYPES = (type, FunctionType, RunConstant, Settings)
 
 
 class Checkpoints:

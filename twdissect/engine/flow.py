@@ -7,7 +7,7 @@ from typing import Any, Final, TypeVar
 from mypy_extensions import mypyc_attr
 
 from twdissect.capture.records import CaptureCounters, Datagram, IcmpError, Idle, traffic_name
-from twdissect.common.compiled import attributes, blank, restore
+from twdissect.common.compiled import reduced, restore
 from twdissect.engine.conversation import Conversation, WeakConversations
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
@@ -128,8 +128,7 @@ class Flow:
     __slots__ = ()
 
     def __reduce__(self) -> tuple[object, ...]:
-        """What mypyc pickles leaves out the attributes of a subclass that is not compiled."""
-        return blank, (type(self),), attributes(self), None, None, restore
+        return reduced(self)
 
     @property
     def held(self) -> int | None:

@@ -21,12 +21,6 @@ class Settings(NamedTuple):
     registry: Registry = DEFAULT
 
 
-class RunConstant:
-    """Marks what follows from the settings alone, such as a table of decoders. No checkpoint copies it."""
-
-    __slots__ = ()
-
-
 def checked_ports(ports: int | Iterable[int]) -> frozenset[int]:
     listed = list(ports) if isinstance(ports, Iterable) else [ports]
     if not all(isinstance(port, int) and 0 <= port <= 65535 for port in listed):

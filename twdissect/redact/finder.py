@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Final
 
 from mypy_extensions import mypyc_attr
 
-from twdissect.common.compiled import attributes, blank, restore
+from twdissect.common.compiled import reduced
 from twdissect.fields.composites import Nested, innermost
 from twdissect.fields.field import Reading, WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
@@ -40,7 +40,7 @@ class SecretFinder:
         self.has_state = False  # so it is worth keeping for the connection's next packet
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return blank, (type(self),), attributes(self), None, None, restore
+        return reduced(self)
 
     @staticmethod
     def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:

@@ -8,7 +8,7 @@ import re
 from importlib import import_module
 from typing import Any, Final
 
-from twdissect.common.compiled import CompiledConstant
+from twdissect.common.compiled import RunConstant
 from twdissect.fields.compiler import decoder
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.field import Reading
@@ -35,7 +35,7 @@ IMPOSSIBLE: Final = -1
 _ZEROS: Final = re.compile(rb"\0+")
 
 
-class PacketFormat(CompiledConstant):
+class PacketFormat(RunConstant):
     """What framing and parsing need of a layer."""
 
     def __init__(self, layer: type[GamePacket], reading: Reading) -> None:
@@ -90,7 +90,7 @@ class PacketFormat(CompiledConstant):
         return end
 
 
-class Framer(CompiledConstant):
+class Framer(RunConstant):
     """Frames one kind of packet. An opcode's format is worked out when the opcode is first met."""
 
     def __init__(self, kind: type[GamePacket], reading: Reading, registry: Registry) -> None:
@@ -153,7 +153,7 @@ class Framer(CompiledConstant):
         return self._roles[names]
 
 
-class Framers(CompiledConstant):
+class Framers(RunConstant):
     """A run's framers, by the kind of packet."""
 
     def __init__(self, settings: Settings) -> None:

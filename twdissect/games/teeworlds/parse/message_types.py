@@ -1,6 +1,6 @@
 """Finds a message's layer and decoder by its kind and id, in one dialect."""
 
-from twdissect.common.compiled import CompiledConstant
+from twdissect.common.compiled import RunConstant
 from twdissect.fields.compiler import SURPRISES, Decoder, decoder, picker
 from twdissect.fields.field import Reading
 from twdissect.fields.layer import Layer
@@ -20,7 +20,7 @@ class MessageType:
         self.decode: Decoder = decoder(layer, Reading())
 
 
-class MessageTypes(CompiledConstant):
+class MessageTypes(RunConstant):
     def __init__(self, dialect: str, settings: Settings) -> None:
         self.registry = settings.registry
         self.layers = {

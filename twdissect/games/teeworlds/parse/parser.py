@@ -8,7 +8,7 @@ raises: the packet is filled in as far as it goes, and a fact says where it stop
 from typing import Any, Final
 
 from twdissect.capture.records import Datagram
-from twdissect.common.compiled import CompiledConstant
+from twdissect.common.compiled import RunConstant
 from twdissect.fields.compiler import SURPRISES, picker
 from twdissect.fields.field import WireField
 from twdissect.games.teeworlds.codec import huffman
@@ -40,7 +40,7 @@ class ChunkStart:
         self.length = len(part.data)
 
 
-class Parser(CompiledConstant):
+class Parser(RunConstant):
     def __init__(self, dialect: str, settings: Settings) -> None:
         self.dialect = dialect
         self.header = HEADERS[dialect]
@@ -156,7 +156,7 @@ class Parser(CompiledConstant):
         return chunk
 
 
-class Parsers(CompiledConstant):
+class Parsers(RunConstant):
     """One parser per dialect, made when it is first needed."""
 
     def __init__(self, settings: Settings) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any, Final
 
+from twdissect.common.compiled import RunConstant
 from twdissect.common.frozen_dict import FrozenDict
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import Id
@@ -13,7 +14,7 @@ from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE, Ex
 from twdissect.games.teeworlds.layers.kinds import UnknownItem, Unmapped, layers_by_id
 from twdissect.games.teeworlds.snapshots.layout import ItemLayout
 from twdissect.model.records import NOTHING
-from twdissect.model.settings import RunConstant, Settings
+from twdissect.model.settings import Settings
 
 MAX_CACHED_LAYOUTS: Final = 1024
 
@@ -79,11 +80,13 @@ class ItemTypes:
         return layout
 
 
-class ItemTypesByDialect(dict[str, ItemTypes], RunConstant):
+class ItemTypesByDialect(RunConstant):
     def __init__(self, settings: Settings) -> None:
         self.registry = settings.registry
+        self._made: dict[str, ItemTypes] = {}
 
-    def __missing__(self, dialect: str) -> ItemTypes:
-        layers = FrozenDict(layers_by_id(self.registry, dialect, "item"))
-        self[dialect] = ItemTypes(layers, agreed_sizes(self.registry, dialect))
-        return self[dialect]
+    def __getitem__(self, dialect: str) -> ItemTypes:
+        if dialect not in self._made:
+            layers = FrozenDict(layers_by_id(self.registry, dialect, "item"))
+            self._made[dialect] = ItemTypes(layers, agreed_sizes(self.registry, dialect))
+        return self._made[dialect]
