@@ -14,7 +14,7 @@ from setuptools.command.build import build
 from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
-# The libraries are left unread, which saves a third of the time. CI checks the types in full.
+# The libraries are left unread, so the build does not need them. CI checks the types in full.
 MYPY_OPTIONS = [
     "--config-file=",
     "--no-site-packages",
@@ -82,8 +82,6 @@ class ParallelBuildExt(build_ext):
 
         def compile_file(source: str, extra_postargs: list[str], **options: object) -> list[str]:
             flags = [flag for flag in extra_postargs if flag != "-Werror"]  # newer compilers warn of more
-            if "-O1" in flags:  # as for gcc and clang
-                flags.append("-fvisibility=hidden")  # so that the modules call each other directly
             if any(name in Path(source).name for name in INNER_LOOPS):
                 flags = [flag.replace("-O1", "-O3") for flag in flags]
             return compile_files([source], extra_postargs=flags, **options)
