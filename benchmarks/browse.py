@@ -139,8 +139,8 @@ def _read_briefly(capture: Path) -> Lapse:
 
 def figures(capture: Path, home: Path) -> dict[str, str]:
     """`home` takes the history of filters."""
-    reading = _read_briefly(capture)
-    found = {"`read --brief`": _seconds(reading)}
+    display = _read_briefly(capture)
+    found = {"`read --brief`": _seconds(display)}
     browser = _Browser(capture, home)
     try:
         found["first rows"] = _seconds(browser.wait_for_cursor().since(browser.start))
@@ -151,7 +151,7 @@ def figures(capture: Path, home: Path) -> dict[str, str]:
     try:
         browser.wait_for_cursor()
         loaded = browser.wait_for_status(b" packets", without=b"loading")
-        found["loading, beside `read --brief`"] = _seconds(loaded.since(browser.start), reading)
+        found["loading, beside `read --brief`"] = _seconds(loaded.since(browser.start), display)
         _press(browser, "G")
         found["a key"] = _spread(_press(browser, ["k", "\x1b[5~"] * (KEYS // 2))[0])
         frames = random.Random(1).sample(range(1, int(browser.frame), 10), JUMPS)
@@ -164,7 +164,7 @@ def figures(capture: Path, home: Path) -> dict[str, str]:
         start = browser.type("\r")
         found["a filter's first matches"] = _seconds(browser.wait_for_status(b" of ", b" 0 of ").since(start))
         filtered = browser.wait_for_status(b" of ", without=b"filtering")
-        found["the whole filter, beside `read --brief`"] = _seconds(filtered.since(start), reading)
+        found["the whole filter, beside `read --brief`"] = _seconds(filtered.since(start), display)
         found["peak memory"] = f"{browser.megabytes():.0f} MB"
     finally:
         browser.close()

@@ -26,8 +26,8 @@ NEEDLESS = (
 
 
 async def screenshot() -> str:
-    files, census = Files([str(SAMPLE)]), CaptureCounters()
-    capture = Capture(files.name, files.read(census), census, Settings(), files.size)
+    files, counters = Files([str(SAMPLE)]), CaptureCounters()
+    capture = Capture(files.name, files.read(counters), counters, Settings(), files.size)
     session = BrowserSession(capture, lambda frames, target: "", FILTER, [], None)
     session.loader.start().result()
     async with Browser(session).run_test(size=SIZE) as pilot:

@@ -11,7 +11,7 @@ from twdissect import decode
 from twdissect.capture.files import read_files
 from twdissect.capture.records import CaptureCounters
 from twdissect.common.compiled import replace
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.node import Buffer
 from twdissect.model.settings import Settings
 from twdissect.model.tree import describe, field_tree
@@ -57,7 +57,7 @@ def test_the_leaves_cover_each_buffer_once(path, seed):
         for branch in tree:
             assert not branch.parts or branch.data == b"".join(part.data for part in branch.parts)
         for node in nodes:
-            assert all(text.isprintable() for text in describe(node, Reading(errors="replace")))
+            assert all(text.isprintable() for text in describe(node, DisplayOptions(errors="replace")))
 
 
 def test_a_node_knows_its_buffer_its_bits_and_its_value():

@@ -46,8 +46,8 @@ def read(source: Source | Iterable[Source], **options: Unpack[ReadOptions]) -> I
     What the command line warns of, such as a traffic log's bad line, goes to Python's `warnings`.
     """
     expression = options.pop("filter", None)
-    sources, census = _sources(source), CaptureCounters(warnings.warn)
-    return _pipeline(_settings(options), census, expression).packets(read_files(sources, census))
+    sources, counters = _sources(source), CaptureCounters(warnings.warn)
+    return _pipeline(_settings(options), counters, expression).packets(read_files(sources, counters))
 
 
 def stats(source: Source | Iterable[Source], **options: Unpack[ReadOptions]) -> dict[str, Any]:
@@ -56,9 +56,11 @@ def stats(source: Source | Iterable[Source], **options: Unpack[ReadOptions]) -> 
     from twdissect.outputs.stats.output import StatsOutput
 
     expression = options.pop("filter", None)
-    sources, census, counter = _sources(source), CaptureCounters(warnings.warn), StatsCounter(expression)
-    _pipeline(_settings(options), census, expression).run(read_files(sources, census), [StatsOutput(counter)])
-    report: dict[str, Any] = msgspec.json.decode("".join(counter.report(census).json_pieces()))
+    sources, counters, counter = _sources(source), CaptureCounters(warnings.warn), StatsCounter(expression)
+    _pipeline(_settings(options), counters, expression).run(
+        read_files(sources, counters), [StatsOutput(counter)]
+    )
+    report: dict[str, Any] = msgspec.json.decode("".join(counter.report(counters).json_pieces()))
     return report
 
 
@@ -90,14 +92,14 @@ def _sources(given: Any) -> list[Source]:
     return in_time_order(sources)
 
 
-def _pipeline(settings: Settings, census: CaptureCounters, expression: str | None) -> Pipeline:
+def _pipeline(settings: Settings, counters: CaptureCounters, expression: str | None) -> Pipeline:
     if expression is None:
-        return Pipeline(settings, census)
-    from twdissect.fields.field import Reading
+        return Pipeline(settings, counters)
+    from twdissect.fields.field import DisplayOptions
     from twdissect.filter import compile_filter
 
-    reading = Reading(settings.encoding, settings.show_secrets)
-    return Pipeline(settings, census, compile_filter(expression, settings.registry, reading))
+    display = DisplayOptions(settings.encoding, settings.show_secrets)
+    return Pipeline(settings, counters, compile_filter(expression, settings.registry, display))
 
 
 def _settings(options: Options) -> Settings:

@@ -17,10 +17,10 @@ from typing import Any
 
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.layer import PUBLIC_NAMES, Layer
-from twdissect.fields.meanings import BOOLEAN, CHECKSUM, PLAYER, Flags, Names
 from twdissect.fields.numbers import F32, F64, I8, I16, I32, I64, U8, U16, U16BE, U32, U64
 from twdissect.fields.registry import DEFAULT
 from twdissect.fields.strings import Address, Bytes, Text
+from twdissect.fields.value_formats import BOOLEAN, CHECKSUM, PLAYER, Flags, Names
 from twdissect.games.metin2.layers import enums, structs
 from twdissect.games.metin2.layers.changes import change_fields, define, replace_layer
 from twdissect.games.metin2.layers.fields import BytesBySub, FixedText, Line, OpenNames, Peek, RestText

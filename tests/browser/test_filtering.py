@@ -51,7 +51,7 @@ def test_completion_offers_names_and_values(typed, first):
 )
 def test_a_field_becomes_a_filter(frame, labels, expression):
     session = loaded("full_075.pcap", most=frame)
-    details = Details(session.replay.packet(frame - 1), session.reading)
+    details = Details(session.replay.packet(frame - 1), session.display)
     path = next(path for path in details.paths() if "/".join(node.label for node in path) == labels)
     assert filter_for(path, details, session.compile) == expression
 

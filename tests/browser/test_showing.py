@@ -19,7 +19,7 @@ HOSTILE = "[/oops] [bold red]x[/] :100: \x1b[2J \u202e"
 
 
 def visible_bytes(session, index):
-    details = Details(session.replay.packet(index), session.reading)
+    details = Details(session.replay.packet(index), session.display)
     return {
         buffer.name: bytes(byte for at, byte in enumerate(buffer.data) if at not in details.hidden(buffer))
         for buffer in details.buffers
@@ -69,7 +69,7 @@ def test_only_what_a_player_simply_says_shows_of_the_secrets_log():
     session = loaded(DATA / "secrets" / "secrets.log.zst")
     shown = set()
     for index in range(len(session.rows)):
-        details = Details(session.replay.packet(index), session.reading)
+        details = Details(session.replay.packet(index), session.display)
         texts = [line.text.plain for line in Outline(details, bool, 500, Console()).lines(details.tree)]
         texts += [session.rows[index].summary, *map(repr, visible_bytes(session, index).values())]
         shown.update(re.findall(r"HUNTER\D?(\d+)", " ".join(texts)))
@@ -79,7 +79,7 @@ def test_only_what_a_player_simply_says_shows_of_the_secrets_log():
 def test_a_packet_with_too_many_messages_says_how_many_are_left_out(monkeypatch):
     monkeypatch.setattr("twdissect.browser.details.MOST_MESSAGES", 1)
     session = loaded("full_075.pcap", most=211)
-    labels = [branch.label for branch in Details(session.replay.packet(210), session.reading).tree]
+    labels = [branch.label for branch in Details(session.replay.packet(210), session.display).tree]
     assert (labels[1], labels[-1]) == ("sv_chat", "2 more messages, which `read` shows")
 
 

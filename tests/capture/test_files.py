@@ -53,11 +53,11 @@ def tar(variant):
 
 
 def read_until_error(data):
-    census, datagrams = CaptureCounters(), []
+    counters, datagrams = CaptureCounters(), []
     with pytest.raises(CaptureError) as error:
-        for datagram in read_files([io.BytesIO(data)], census):
+        for datagram in read_files([io.BytesIO(data)], counters):
             datagrams.append(datagram)
-    assert census.frames >= len(datagrams)
+    assert counters.frames >= len(datagrams)
     return datagrams, str(error.value)
 
 
@@ -132,9 +132,9 @@ def test_packing_and_block_edges_change_nothing(container, pack):
     payloads = [rng.randbytes(rng.randrange(8)) * 170 for _ in range(600)]
     plain = container(map(frame, payloads))
     stored = pack(plain[:1001]) + pack(plain[1001:])
-    datagrams, census = read(stored)
+    datagrams, counters = read(stored)
     assert [d.payload for d in datagrams] == payloads
-    assert (census.frames, census.bytes_read) == (600, len(stored))
+    assert (counters.frames, counters.bytes_read) == (600, len(stored))
     assert list(read_files([Trickle(stored)], CaptureCounters())) == datagrams
 
 
@@ -176,9 +176,9 @@ def flushed_zstd():
 @pytest.mark.parametrize("packer", [lambda: bytes, flushed_gzip, flushed_zstd])
 @pytest.mark.parametrize(("header", "wrap"), [(pcap(), record), (pcapng(), packet)], ids=["pcap", "pcapng"])
 def test_a_pipe_gives_each_packet_as_it_arrives(packer, header, wrap):
-    reading, writing = os.pipe()
+    display, writing = os.pipe()
     pack = packer()
-    with os.fdopen(reading, "rb") as pipe, os.fdopen(writing, "wb", buffering=0) as feed:
+    with os.fdopen(display, "rb") as pipe, os.fdopen(writing, "wb", buffering=0) as feed:
         datagrams = read_files([pipe], CaptureCounters())
         assert next(datagrams) is IDLE
         feed.write(pack(header + wrap(THREE[0]) + wrap(THREE[1])[:20]))
@@ -251,10 +251,10 @@ def test_paths_that_cannot_be_opened(tmp_path, name, cause):
 
 def test_an_unsupported_link_beside_a_supported_one_is_named_once():
     warnings = []
-    census = CaptureCounters(warn=warnings.append)
+    counters = CaptureCounters(warn=warnings.append)
     data = section() + interface(105) + packet(b"x") + interface() + packet(frame(), index=1) + packet(b"x")
-    assert [d.frame for d in read_files([io.BytesIO(data * 2)], census)] == [2, 5]
-    assert census.others == {"link type 105 (IEEE 802.11)": 4}
+    assert [d.frame for d in read_files([io.BytesIO(data * 2)], counters)] == [2, 5]
+    assert counters.others == {"link type 105 (IEEE 802.11)": 4}
     assert warnings == ["link type 105 (IEEE 802.11) is not supported; its frames are skipped"]
 
 
@@ -262,10 +262,10 @@ def test_damage_anywhere_is_at_worst_a_capture_error():
     rng = random.Random(2)
     samples = [pcap(THREE), pcapng(THREE), gzip.compress(pcapng(THREE)), zstd.compress(pcap(THREE))]
     for _ in range(3000):
-        data, census = bytearray(rng.choice(samples)), CaptureCounters()
+        data, counters = bytearray(rng.choice(samples)), CaptureCounters()
         for _ in range(rng.randint(1, 4)):
             data[rng.randrange(len(data))] = rng.choice([0, 1, 255, rng.randrange(256)])
         with contextlib.suppress(CaptureError):
-            for datagram in read_files([io.BytesIO(data)], census):
-                assert datagram.frame == census.frames
+            for datagram in read_files([io.BytesIO(data)], counters):
+                assert datagram.frame == counters.frames
                 assert len(datagram.payload) <= datagram.length

@@ -23,9 +23,9 @@ def icmp(kind, code, quote, rest=0, identifier=1):
 
 
 def connections(data):
-    found, census = [], CaptureCounters()
-    list(dissect(read(data)[0], Settings(), census, found.append))
-    return found, census.others
+    found, counters = [], CaptureCounters()
+    list(dissect(read(data)[0], Settings(), counters, found.append))
+    return found, counters.others
 
 
 @pytest.mark.parametrize(

@@ -60,11 +60,11 @@ print(from_file({packer}.compress(pcapng()) + largest_block * 17 + {packer}.comp
 
 def test_a_flood_of_fragments_is_forgotten():
     assert capped("""
-census = CaptureCounters()
-parse = FrameParser(census).for_link(101).parse
+counters = CaptureCounters()
+parse = FrameParser(counters).for_link(101).parse
 for identifier in range(10_000):
     parse(ipv4(bytes(8), fragment=8000, identifier=identifier), 28, None)
-print(*census.others.values())
+print(*counters.others.values())
 """) == ["10000"]
 
 

@@ -84,10 +84,10 @@ def fragments_v6(datagram, size=200):
 @pytest.mark.parametrize("name", CARRIERS)
 def test_every_carrier_gives_the_same_datagram(name):
     link, data = CARRIERS[name]
-    [datagram], census = read(pcap([data], link))
+    [datagram], counters = read(pcap([data], link))
     assert (datagram.sport, datagram.dport, datagram.payload, datagram.length) == (50000, 8303, CLOSE, 8)
     assert (datagram.src, datagram.dst) in [("10.0.0.1", "10.0.0.2"), ("2001:db8::1", "2001:db8::2")]
-    assert not census.others
+    assert not counters.others
 
 
 @needs("tshark")
@@ -133,17 +133,17 @@ def test_other_frames_are_counted_by_name():
         frame()[:30],
         b"",
     ]
-    datagrams, census = read(pcap([*others, frame()]))
+    datagrams, counters = read(pcap([*others, frame()]))
     assert [d.frame for d in datagrams] == [6]
-    assert census.others == {"ARP": 1, "ICMP": 1, "EtherType 0x1234": 1, "cut or damaged headers": 2}
+    assert counters.others == {"ARP": 1, "ICMP": 1, "EtherType 0x1234": 1, "cut or damaged headers": 2}
 
 
 @pytest.mark.parametrize("split", [fragments_v4, fragments_v6])
 def test_a_datagram_belongs_to_the_fragment_that_completes_it(split):
     for first, *rest in itertools.permutations(split(udp(LONG))):
-        datagrams, census = read(pcap([first, first, *rest]))
+        datagrams, counters = read(pcap([first, first, *rest]))
         assert [(d.frame, d.payload) for d in datagrams] == [(4, LONG)]
-        assert not census.others
+        assert not counters.others
 
 
 def test_a_reassembled_datagram_names_its_earlier_frames():
@@ -155,8 +155,8 @@ def test_a_reassembled_datagram_names_its_earlier_frames():
 
 
 def test_a_copy_of_the_last_fragment_is_not_called_incomplete():
-    datagrams, census = read(pcap([each for each in fragments_v4(udp(LONG)) for _ in range(2)]))
-    assert (len(datagrams), census.others) == (1, {"repeated IP fragment": 1})
+    datagrams, counters = read(pcap([each for each in fragments_v4(udp(LONG)) for _ in range(2)]))
+    assert (len(datagrams), counters.others) == (1, {"repeated IP fragment": 1})
 
 
 def test_a_firewalls_log_is_dissected():
@@ -175,13 +175,13 @@ def test_websocket_is_named():
 def test_fragments_of_different_datagrams_stay_apart():
     first, middle, last = fragments_v4(udp(LONG))
     _, foreign, _ = fragments_v4(udp(LONG), identifier=2)
-    datagrams, census = read(pcap([first, foreign, last]) + record(middle, time=(1700000060, 0)))
-    assert (datagrams, census.others) == ([], {"incomplete IP fragment": 4})
+    datagrams, counters = read(pcap([first, foreign, last]) + record(middle, time=(1700000060, 0)))
+    assert (datagrams, counters.others) == ([], {"incomplete IP fragment": 4})
 
 
 def test_no_frame_raises_and_each_is_counted():
-    rng, census = random.Random(3), CaptureCounters()
-    parser = FrameParser(census)
+    rng, counters = random.Random(3), CaptureCounters()
+    parser = FrameParser(counters)
     samples = [*CARRIERS.values(), (1, ethernet(ipv4(tcp(CLOSE), TCP))), (1, next(fragments_v6(udp(LONG))))]
     for number in range(1, 20_001):
         link, original = rng.choice(samples)
@@ -190,5 +190,5 @@ def test_no_frame_raises_and_each_is_counted():
             data[rng.randrange(min(len(data), 70))] = rng.choice([0, 44, 255, rng.randrange(256)])
         parse = parser.for_link(link if number % 9 else rng.choice(list(LINKS))).parse
         datagram = parse(bytes(data[: rng.randrange(3 * len(data))]), rng.randrange(200), None)
-        assert census.frames == number
+        assert counters.frames == number
         assert datagram is None or len(datagram.payload) <= datagram.length

@@ -152,8 +152,8 @@ def test_unreadable_bytes_leave_a_hole_in_their_stream():
 
 
 def test_a_pipe_gives_each_line_as_it_ends():
-    reading, writing = os.pipe()
-    with os.fdopen(reading, "rb") as pipe, os.fdopen(writing, "wb", buffering=0) as feed:
+    display, writing = os.pipe()
+    with os.fdopen(display, "rb") as pipe, os.fdopen(writing, "wb", buffering=0) as feed:
         datagrams = read_files([pipe], CaptureCounters())
         for part in "# started\n", UDP_LINE[:10], UDP_LINE[10:-4]:
             feed.write(part.encode())

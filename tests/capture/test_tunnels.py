@@ -43,8 +43,8 @@ def contents(data):
 
 @pytest.mark.parametrize("name", TUNNELS)
 def test_a_wrapped_packet_reads_as_it_would_unwrapped(name):
-    datagrams, census = read(pcap([wrapped(TUNNELS[name], packet) for packet in PACKETS]))
-    assert (datagrams, census.others) == (read(pcap(PACKETS, link=101))[0], {})
+    datagrams, counters = read(pcap([wrapped(TUNNELS[name], packet) for packet in PACKETS]))
+    assert (datagrams, counters.others) == (read(pcap(PACKETS, link=101))[0], {})
 
 
 @needs("tshark")
@@ -76,8 +76,8 @@ def test_nesting_is_limited():
     packets = [PACKETS[0]]
     for _ in range(MAX_NESTED_TUNNELS + 1):
         packets.append(ipv4(packets[-1], 4))
-    datagrams, census = read(pcap(packets[-2:], link=101))
-    assert (len(datagrams), census.others) == (1, {"in more than 8 nested tunnels": 1})
+    datagrams, counters = read(pcap(packets[-2:], link=101))
+    assert (len(datagrams), counters.others) == (1, {"in more than 8 nested tunnels": 1})
 
 
 @pytest.mark.parametrize("port", [4789, 37008])

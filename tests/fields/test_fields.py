@@ -12,11 +12,11 @@ from twdissect.common.text import printable, quoted
 from twdissect.engine.game import secret_finder_of
 from twdissect.fields.compiler import decoder
 from twdissect.fields.composites import Array, Nested, fixed_size
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import BOOLEAN, HUNDREDTHS, Flags, Names
 from twdissect.fields.numbers import F32, I8, I16, I32, I64, U8, U16, U16BE, U32, U64, Bits
 from twdissect.fields.strings import Address, Bytes, Text
+from twdissect.fields.value_formats import BOOLEAN, HUNDREDTHS, Flags, Names
 from twdissect.model.records import Message, Packet
 from twdissect.model.settings import Settings
 from twdissect.redact.redactor import Redactor
@@ -26,8 +26,8 @@ def layer_of(*fields):
     return type(Layer)("Probe", (Layer,), {"fields_desc": list(fields)})
 
 
-def decoded(layer, data, reading=OPEN):
-    return decoder(layer, reading)(bytes.fromhex(data), 0)
+def decoded(layer, data, display=OPEN):
+    return decoder(layer, display)(bytes.fromhex(data), 0)
 
 
 POINT = layer_of(U8("x"), I8("y"))
@@ -90,7 +90,7 @@ def test_a_count_from_the_wire_allocates_nothing():
 
 
 def masked(layer, data):
-    fields, end, _ = decoded(layer, data.hex(), Reading())
+    fields, end, _ = decoded(layer, data.hex(), DisplayOptions())
     fields |= {"extra": data[end:].hex()} if data[end:] else {}
     message = Message("game", 1, "probe", len(data), fields, layer=layer, body=data)
     packets = [

@@ -8,7 +8,7 @@ import pytest
 import twdissect
 from tests.support import run
 from twdissect.common.compiled import replace
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.filter import compile_filter
 from twdissect.layers import Chunk07, Header07, v07
 
@@ -120,7 +120,7 @@ def test_frame_contains_finds_text_in_the_code_page_of_metin2(packet):
 def test_frame_contains_finds_no_masked_password():
     packet = twdissect.decode(bytes(Header07() / Chunk07() / v07.RconAuth(password="hunter2")), dialect="0.7")
     assert not compile_filter('frame contains "hunt"').matches(packet)
-    assert compile_filter('frame contains "hunt"', reading=Reading(show_secrets=True)).matches(packet)
+    assert compile_filter('frame contains "hunt"', display=DisplayOptions(show_secrets=True)).matches(packet)
 
 
 def test_a_regular_expression_that_backtracks_ends_the_run():

@@ -61,16 +61,16 @@ def test_the_greeting_is_enough_on_any_port_without_a_syn():
     ],
 )
 def test_other_traffic_is_counted_once_a_segment(turns, opens):
-    census, source = CaptureCounters(), segments(turns, opens)
-    assert not dissected(source, census)
-    assert census.others == {"TCP": len(source)}
+    counters, source = CaptureCounters(), segments(turns, opens)
+    assert not dissected(source, counters)
+    assert counters.others == {"TCP": len(source)}
 
 
 def test_a_games_bare_segments_are_not_other_traffic():
-    census = CaptureCounters()
-    packets = dissected(segments([*in_game(), (C, b""), (S, b"")]), census)
+    counters = CaptureCounters()
+    packets = dissected(segments([*in_game(), (C, b""), (S, b"")]), counters)
     assert [packet.frame for packet in packets] == [3, 4, 5, 6, 7]
-    assert not census.others
+    assert not counters.others
 
 
 def test_other_traffic_does_not_load_the_tables():

@@ -8,7 +8,7 @@ from tests.support import CAPTURES, SHARED, needs_shared, run
 from twdissect.layers import Chunk07, ClSay, Header07, v07
 from twdissect.model.settings import Settings
 from twdissect.outputs.breakdown import Breakdown
-from twdissect.outputs.look import RenderOptions
+from twdissect.outputs.rendering import RenderOptions
 
 SAMPLES = sorted(CAPTURES.glob("*.pcap"))
 HOSTILE = "[/x] [bold red]x[/] :100: \x1b[2J \x9b \u202e %s {0} \n\r\a"

@@ -4,13 +4,13 @@ from scapy.packet import Packet
 
 from twdissect.fields.compiler import decoder
 from twdissect.fields.composites import Array, Nested
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.interpreter import interpret, present_layer
 from twdissect.fields.node import Buffer
 from twdissect.fields.walker import layer_nodes
 
-OPEN = Reading(show_secrets=True)
+OPEN = DisplayOptions(show_secrets=True)
 
 
 def random_bytes(random):
@@ -41,8 +41,8 @@ def check_agreement(layer, data):
     """Returns whether the bytes were enough for the layer."""
     fields, end, broken = decoder(layer, OPEN)(data, 0)
     assert (None if broken else (fields, end)) == by_scapy(layer, data), (layer, data)
-    for reading in (OPEN, Reading()):
-        assert decoder(layer, reading)(data, 0) == interpret(layer, data, 0, reading), (layer, data)
+    for display in (OPEN, DisplayOptions()):
+        assert decoder(layer, display)(data, 0) == interpret(layer, data, 0, display), (layer, data)
     check_nodes(layer, data)
     return not broken
 

@@ -22,15 +22,15 @@ PATIENCE = 30  # seconds
 def session_of(source, expression="", settings=Settings(), history_file=None, **details):  # noqa: B008
     """`source` is a sample's name, a path, or datagrams. It is not loaded yet."""
     warnings = []
-    census = CaptureCounters(warnings.append)
+    counters = CaptureCounters(warnings.append)
     if isinstance(source, str) or hasattr(source, "exists"):
         files = Files([str(CAPTURES / source)])
         capture, originals = (
-            Capture(files.name, files.read(census), census, settings, files.size),
+            Capture(files.name, files.read(counters), counters, settings, files.size),
             files.originals,
         )
     else:
-        capture, originals = Capture("made up", source, census, settings, 1), []
+        capture, originals = Capture("made up", source, counters, settings, 1), []
     saver = InputSaver(originals, settings, False, False)
     return BrowserSession(capture._replace(**details), saver.save, expression, warnings, history_file)
 

@@ -78,8 +78,8 @@ def pcapng(frames=()):
 
 
 def read(data):
-    census = CaptureCounters()
-    return list(read_files([io.BytesIO(data)], census)), census
+    counters = CaptureCounters()
+    return list(read_files([io.BytesIO(data)], counters)), counters
 
 
 def send_udp(*payloads, host="127.0.0.1", port=8303):

@@ -1,4 +1,4 @@
-"""Each way in, as a function from any bytes to datagrams, their census and settings; and seeds for each."""
+"""Each way in, as a function from any bytes to datagrams, their counters and settings; and seeds for each."""
 
 import gzip
 import io
@@ -28,8 +28,8 @@ LOG_LINES = [
 
 
 def file(data):
-    census = CaptureCounters()
-    return read_files([io.BytesIO(data)], census), census, Settings()
+    counters = CaptureCounters()
+    return read_files([io.BytesIO(data)], counters), counters, Settings()
 
 
 def link(data):
@@ -39,13 +39,13 @@ def link(data):
 
 
 def pasted(data):
-    census = CaptureCounters()
+    counters = CaptureCounters()
     byte = data[0] if data else 0
     start = [None, None, "chunk", "message"][byte >> 4 & 3]
     chosen = Settings([None, "0.7", "ddnet", "metin2"][byte & 3])
     return (
-        read_pasted(data[1:], census, "to_client" if byte & 8 else None, byte & 4 > 0, start),
-        census,
+        read_pasted(data[1:], counters, "to_client" if byte & 8 else None, byte & 4 > 0, start),
+        counters,
         chosen,
     )
 

@@ -38,8 +38,8 @@ from twdissect.outputs.export.maps import MapExport
 from twdissect.outputs.export.positions import PositionExport
 from twdissect.outputs.flow.view import FlowView
 from twdissect.outputs.json import JsonLines
-from twdissect.outputs.look import RenderOptions
 from twdissect.outputs.pcap import Saver
+from twdissect.outputs.rendering import RenderOptions
 from twdissect.outputs.stats.counter import StatsCounter
 from twdissect.outputs.stats.report_text import print_report
 from twdissect.outputs.theme import STYLES
@@ -147,10 +147,10 @@ def wireshark_seeds():
         yield b"\0" + b"".join(record(0, frame.data) for frame in captured[:36])
 
 
-def through_every_view(source, census, chosen):
+def through_every_view(source, counters, chosen):
     packets = []
     with suppress(twdissect.CaptureError):
-        packets.extend(packet for packet in dissect(source, chosen, census) if packet is not IDLE)
+        packets.extend(packet for packet in dissect(source, chosen, counters) if packet is not IDLE)
     if not packets:
         return
     look = RenderOptions(80, False, chosen, 0, dumps_hex=True)
@@ -165,7 +165,7 @@ def through_every_view(source, census, chosen):
     flow = FlowView(look, choice.highlights)
     flow.see(packets, packets)
     printed.write(flow.rest().decode())
-    report = counter.report(census)
+    report = counter.report(counters)
     json.loads(report.json_line())
     if len(packets) % 8 == 1:  # rich's tables take longer than all the rest
         print_report(report, Console(file=printed, width=80, theme=Theme(STYLES)), True)
@@ -191,21 +191,21 @@ class QuickContext(Context):
         return super().shared(make)
 
 
-def only_dissect(source, census, chosen):
-    table = FlowTable(QuickContext(chosen, census))
+def only_dissect(source, counters, chosen):
+    table = FlowTable(QuickContext(chosen, counters))
     with suppress(twdissect.CaptureError):
         for _ in table.feed(source):
             pass
     table.finish()
 
 
-def save_and_scrub(source, census, chosen):
+def save_and_scrub(source, counters, chosen):
     """The saved file must be a capture that can be read again, with as many frames as were reported."""
 
     def reported(datagrams):
         for each in datagrams:
-            if not census.frames and each is not IDLE:  # it was made up, and came in no frame
-                census.on_frame(CapturedFrame(each.frame, 0, None, 0, each.frame, each))
+            if not counters.frames and each is not IDLE:  # it was made up, and came in no frame
+                counters.on_frame(CapturedFrame(each.frame, 0, None, 0, each.frame, each))
             yield each
 
     scrub = not chosen.show_secrets
@@ -213,9 +213,9 @@ def save_and_scrub(source, census, chosen):
         tempfile.TemporaryDirectory() as folder,
         Saver(Target(path := Path(folder, "saved")), chosen, scrub) as saver,
     ):
-        saver.start(Context(chosen, census))
+        saver.start(Context(chosen, counters))
         with suppress(twdissect.CaptureError):
-            for packet in dissect(reported(source), chosen, census):
+            for packet in dissect(reported(source), chosen, counters):
                 if packet is not IDLE:
                     saver.write([packet], [packet] if packet.frame % 7 else [])
         written, again = saver.save(lambda text: None), CaptureCounters()

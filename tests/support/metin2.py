@@ -107,8 +107,8 @@ def frames(turns):
     ]
 
 
-def dissected(source, census=None, **settings):
-    return list(dissect(source, Settings(**settings), census or CaptureCounters()))
+def dissected(source, counters=None, **settings):
+    return list(dissect(source, Settings(**settings), counters or CaptureCounters()))
 
 
 def talk(turns, opens=True, closes=FIN, **settings):

@@ -8,9 +8,9 @@ from twdissect.engine.flow import Context
 from twdissect.engine.table import dissect_in_batches
 
 
-def dissect(source, settings, census, on_connection=None):
+def dissect(source, settings, counters, on_connection=None):
     """The packets, and `IDLE` wherever the source has it."""
-    return chain.from_iterable(dissect_in_batches(source, Context(settings, census, on_connection)))
+    return chain.from_iterable(dissect_in_batches(source, Context(settings, counters, on_connection)))
 
 
 def exported(kind, packets, warn, *arguments, **options):

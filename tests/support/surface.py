@@ -81,7 +81,7 @@ def value_names():
     found = defaultdict(set)
     for _, layer in public_layers():
         for field in layer.fields_desc:
-            for number, name in getattr(getattr(field, "meaning", None), "names", {}).items():
+            for number, name in getattr(getattr(field, "value_format", None), "names", {}).items():
                 found[field.name].add((number, name))
     return {field: " ".join(f"{number}={name}" for number, name in sorted(found[field])) for field in found}
 

@@ -11,7 +11,7 @@ from twdissect.model.settings import Settings
 from twdissect.outputs.breakdown import Breakdown
 from twdissect.outputs.brief import Brief
 from twdissect.outputs.json import JsonLines
-from twdissect.outputs.look import RenderOptions
+from twdissect.outputs.rendering import RenderOptions
 
 SECRET = "SEKRETword"
 IN_COMMANDS = ROOT / "tests" / "data" / "secrets" / "secrets_in_commands.pcap"

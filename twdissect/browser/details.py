@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from twdissect.common.compiled import replace
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.node import Buffer, Node
 from twdissect.model.records import Message, Packet
 from twdissect.model.tree import PAYLOAD, WIRE, Branch, FramingNode, field_tree, is_masked
@@ -14,13 +14,13 @@ Path = tuple[Node, ...]  # from a branch down to a node
 
 
 class Details:
-    def __init__(self, packet: Packet, reading: Reading) -> None:
-        self.packet, self.reading = packet, reading
+    def __init__(self, packet: Packet, display: DisplayOptions) -> None:
+        self.packet, self.display = packet, display
         self.tree = [_with_framing(branch) for branch in _bounded_tree(packet)]
         nodes = [node for branch in self.tree for node in branch.walk()]
         buffers = dict.fromkeys([Buffer(WIRE, packet.wire), *(node.buffer for node in nodes)])
         self.buffers = [buffer for buffer in buffers if buffer.data]
-        self._hidden = [] if reading.show_secrets else self._revealing(nodes)
+        self._hidden = [] if display.show_secrets else self._revealing(nodes)
 
     def paths(self) -> Iterator[Path]:
         """Of every node, each before its children."""
@@ -37,7 +37,7 @@ class Details:
     def hidden(self, buffer: Buffer) -> set[int]:
         """The offsets of the bytes that would give a secret away."""
         spans = [(node.start, node.end) for node in self._hidden if node.buffer == buffer]
-        if buffer.name == WIRE and not self.reading.show_secrets:
+        if buffer.name == WIRE and not self.display.show_secrets:
             spans += [(span.start, span.end) for span in self.packet.secrets if span.buffer == WIRE]
         return {offset for start, end in spans for offset in range(start, end)}
 
@@ -46,7 +46,7 @@ class Details:
 
         In a stream it may also hold the start of the next message, of which nothing is known yet.
         """
-        secrets = [node for node in nodes if is_masked(node, self.reading)]
+        secrets = [node for node in nodes if is_masked(node, self.display)]
         is_harmless = not secrets and any(
             buffer.name != WIRE and buffer.data == self.packet.plain for buffer in self.buffers
         )

@@ -29,8 +29,8 @@ class Files:
         for name in names:
             self._add(name)
 
-    def read(self, census: CaptureCounters) -> Iterator[Datagram | Idle]:
-        return read_files(self._sources(), census)
+    def read(self, counters: CaptureCounters) -> Iterator[Datagram | Idle]:
+        return read_files(self._sources(), counters)
 
     def _add(self, name: str) -> None:
         try:

@@ -17,7 +17,7 @@ from twdissect.browser.store.passes import ConnectionsPass, FilterPass
 from twdissect.browser.store.replay import Replay
 from twdissect.browser.store.search import Query, Search
 from twdissect.common.errors import CaptureError
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.filter import Filter, compile_filter
 
 MOST_KINDS_NAMED = 4
@@ -37,7 +37,7 @@ class BrowserSession:
         """`warnings` is where the source leaves its own."""
         self.capture, self._save, self.warnings = capture, save, warnings
         settings = capture.settings
-        self.reading = Reading(settings.encoding, settings.show_secrets, errors="replace")
+        self.display = DisplayOptions(settings.encoding, settings.show_secrets, errors="replace")
         self.matches = self.matches_for(expression)
         self.loader = Loader(capture, self.matches)
         self.rows, self.replay = self.loader.rows, Replay(self.loader.journal)
@@ -93,7 +93,7 @@ class BrowserSession:
         """Raises `FilterError`. Its packets are masked as the run's settings say, whatever the panes show."""
         settings = self.capture.settings
         return compile_filter(
-            expression, settings.registry, Reading(settings.encoding, settings.show_secrets)
+            expression, settings.registry, DisplayOptions(settings.encoding, settings.show_secrets)
         )
 
     def matches_for(self, expression: str) -> Matches | None:
@@ -115,7 +115,7 @@ class BrowserSession:
             if not self.is_complete:
                 return "No packet has matched the filter yet."
             return self.matches.advice() or "No packet matches the filter."
-        others = Counter(dict(self.capture.census.others))  # the loader goes on counting
+        others = Counter(dict(self.capture.counters.others))  # the loader goes on counting
         seen = ", ".join(f"{count:,} {kind}" for kind, count in others.most_common(MOST_KINDS_NAMED))
         state = "There is no game traffic." if self.loader.is_done else "Waiting for game traffic…"
         return f"{state} Other frames: {seen}." if seen else state

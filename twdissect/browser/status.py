@@ -36,11 +36,11 @@ def _counts(session: BrowserSession, room: int) -> Text:
         counts.append(Text(f"{faults:,} with faults", "warning"))
     if dropped := session.capture.count_drops():
         counts.append(Text(f"{dropped:,} dropped by the kernel", "error"))
-    if session.reading.show_secrets:
+    if session.display.show_secrets:
         counts.append(Text("secrets shown", "warning"))
     separator = Text.assemble((" · ", "faint"))
     line = separator.join(counts)
-    if others := session.capture.census.others:
+    if others := session.capture.counters.others:
         rest = Text.assemble(separator, (f"{sum(list(others.values())):,} other frames", "faint"))
         line += rest if line.cell_len + rest.cell_len <= room else Text()
     name = Text(session.capture.name, "faint")
@@ -61,7 +61,7 @@ def _work(session: BrowserSession) -> Text:
     if filter_pass and filter_pass.is_cancelled and filter_pass.matches is session.matches:
         return Text(f"filter stopped at {filter_pass.examined / max(1, total):.0%}", "warning")
     if not session.loader.is_done and capture.size is not None:
-        return _progress("loading", capture.census.bytes_read, capture.size)
+        return _progress("loading", capture.counters.bytes_read, capture.size)
     if counting and not (counting.is_done or counting.has_caught_up):
         return _progress("counting", counting.examined, total)
     if session.loader.is_done:

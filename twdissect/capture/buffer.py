@@ -27,7 +27,7 @@ class UnknownFormat(BadCapture):
     """The input is not damaged, but no capture at all."""
 
 
-def read_blocks(file: BinaryIO, census: CaptureCounters) -> Blocks:
+def read_blocks(file: BinaryIO, counters: CaptureCounters) -> Blocks:
     read = getattr(file, "read1", file.read)  # read1 returns what has arrived; read would wait for more
     may_block = _may_block(file)
     while True:
@@ -36,7 +36,7 @@ def read_blocks(file: BinaryIO, census: CaptureCounters) -> Blocks:
         block = read(BLOCK_BYTES)
         if not block:
             return
-        census.bytes_read += len(block)
+        counters.bytes_read += len(block)
         yield block
 
 

@@ -83,17 +83,17 @@ def _fault(source: Source, cause: Exception) -> str:
     return f"{_name(source)}: {reason(cause) if isinstance(cause, OSError) else cause}"
 
 
-def read_files(sources: Iterable[Source], census: CaptureCounters) -> Iterator[Datagram | Idle]:
+def read_files(sources: Iterable[Source], counters: CaptureCounters) -> Iterator[Datagram | Idle]:
     """Every UDP datagram and TCP segment, with `IDLE` wherever a pipe has nothing more for now."""
-    return without_proxy_headers(_read_each(sources, census), census)
+    return without_proxy_headers(_read_each(sources, counters), counters)
 
 
-def _read_each(sources: Iterable[Source], census: CaptureCounters) -> Iterator[Datagram | Idle]:
-    parser, fault, faults = FrameParser(census), "", 0
+def _read_each(sources: Iterable[Source], counters: CaptureCounters) -> Iterator[Datagram | Idle]:
+    parser, fault, faults = FrameParser(counters), "", 0
     previous_start = -math.inf
     for source in sources:
         if fault:
-            census.warn(fault)
+            counters.warn(fault)
         fault = ""
         try:
             datagrams = _read_file(source, parser)
@@ -101,7 +101,7 @@ def _read_each(sources: Iterable[Source], census: CaptureCounters) -> Iterator[D
                 yield datagram
                 if datagram is not IDLE and datagram.time is not None:
                     if datagram.time < previous_start:
-                        census.warn(f"{_name(source)}: {OUT_OF_ORDER}")
+                        counters.warn(f"{_name(source)}: {OUT_OF_ORDER}")
                     previous_start = datagram.time
                     break
             yield from datagrams
@@ -115,7 +115,7 @@ def _read_each(sources: Iterable[Source], census: CaptureCounters) -> Iterator[D
 def _read_file(source: Source, parser: FrameParser) -> Generator[Datagram | Idle, None, None]:
     parser.begin_file()
     with _open(source) as file:
-        buffer = ReadBuffer(read_blocks(file, parser.census))
+        buffer = ReadBuffer(read_blocks(file, parser.counters))
         yield from buffer.refill(0, MAGIC_SIZE)
         buffer = unpacked(buffer)
         yield from buffer.refill(0, MAGIC_SIZE)
@@ -147,11 +147,11 @@ def _read_format(buffer: ReadBuffer, parser: FrameParser, name: str) -> Iterator
     if magic == pcapng.MAGIC:
         return pcapng.read_pcapng(buffer, parser)
     if magic in GAME_FORMATS:
-        return GAME_FORMATS[magic](buffer, parser.census)
-    return _read_text(buffer, parser.census, name)
+        return GAME_FORMATS[magic](buffer, parser.counters)
+    return _read_text(buffer, parser.counters, name)
 
 
-def _read_text(buffer: ReadBuffer, census: CaptureCounters, name: str) -> Iterator[Datagram | Idle]:
+def _read_text(buffer: ReadBuffer, counters: CaptureCounters, name: str) -> Iterator[Datagram | Idle]:
     """A traffic log, if a line of one comes soon. A pipe is read only until that line has come."""
     from twdissect.capture.formats.traffic_log import SIGNATURE, read_traffic_log
     from twdissect.capture.lines import encoding_of, read_lines
@@ -162,7 +162,7 @@ def _read_text(buffer: ReadBuffer, census: CaptureCounters, name: str) -> Iterat
         text = buffer.data[:MAX_BYTES_BEFORE_LOG].decode(encoding, "replace")
         is_binary = BINARY.search(text)
         if SIGNATURE.search(text, 0, is_binary.start() if is_binary else len(text)):
-            yield from read_traffic_log(read_lines(buffer.rest(), encoding), census, name)
+            yield from read_traffic_log(read_lines(buffer.rest(), encoding), counters, name)
             return
         if has_ended or len(buffer.data) >= (TAR_HEADER_SIZE if is_binary else MAX_BYTES_BEFORE_LOG):
             break

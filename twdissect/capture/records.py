@@ -219,7 +219,7 @@ _SERVICES: Final[dict[int | None, str]] = {
 
 
 def traffic_name(datagram: Datagram) -> str:
-    """What the census counts it as, if it is no game's."""
+    """What `stats` counts the frame as, if it is no game's."""
     if isinstance(datagram, BarePayload):
         return "without addresses"
     if isinstance(datagram, IcmpError):

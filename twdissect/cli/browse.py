@@ -94,8 +94,8 @@ def browse(
 
     maps = [*map(read_map, map_files)]
     warnings: list[str] = []
-    census, settings = display.census, display.settings
-    census.warn = warnings.append
+    counters, settings = display.counters, display.settings
+    counters.warn = warnings.append
     with ExitStack() as running:
         sniffer = None
         if interface:
@@ -103,12 +103,12 @@ def browse(
 
             recording = InputRecording(interface)
             sniffer = Sniffer(interface, bpf=bpf, promiscuous=promiscuous, save_to=cast(BinaryIO, recording))
-            capture = Capture(interface, running.enter_context(sniffer).read(census), census, settings)
+            capture = Capture(interface, running.enter_context(sniffer).read(counters), counters, settings)
             capture = capture._replace(count_drops=partial(getattr, sniffer, "dropped"))
             originals: list[str | InputRecording] = [recording]
         else:
             stored = Files(in_time_order(files))
-            capture = Capture(stored.name, stored.read(census), census, settings, stored.size)
+            capture = Capture(stored.name, stored.read(counters), counters, settings, stored.size)
             originals = stored.originals
         saver = InputSaver(originals, settings, scrub, with_context)
         capture = capture._replace(time_format=display.options.time_format, most=count or math.inf, maps=maps)

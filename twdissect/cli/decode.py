@@ -65,7 +65,7 @@ def decode(
         text = sys.stdin.read() if sys.stdin else ""
     else:
         text = sys.stdin.buffer.read(MAX_PASTED_BYTES + 1)
-    source = read_pasted(text, display.census, DIRECTIONS.get(to), together, start)
+    source = read_pasted(text, display.counters, DIRECTIONS.get(to), together, start)
     if display.show(source, pages=True):
         display.report()
     display.finish()

@@ -23,7 +23,7 @@ from twdissect.cli.terminal import Terminal
 from twdissect.engine.pipeline import Output, Source
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
-from twdissect.outputs.views import DEFAULT_VIEW, VIEWS, DisplayOptions, Printer
+from twdissect.outputs.views import DEFAULT_VIEW, VIEWS, Printer, ViewOptions
 
 if TYPE_CHECKING:
     from twdissect.outputs.field_table import FieldTable
@@ -58,7 +58,7 @@ class Display(Run):
         layout: tuple[str, ...],
     ) -> None:
         super().__init__(settings, terminal, expression)
-        self.options = DisplayOptions(
+        self.options = ViewOptions(
             view=view,
             settings=settings,
             filter=self.filter,

@@ -61,12 +61,12 @@ def compiled_filter(expression: str | None, settings: Settings) -> "Filter | Non
     """What -Y gave. A mistake in it is a usage error, with a pointer to its place."""
     if expression is None:
         return None
-    from twdissect.fields.field import Reading
+    from twdissect.fields.field import DisplayOptions
     from twdissect.filter import FilterError, compile_filter, starred
 
-    reading = Reading(settings.encoding, settings.show_secrets)
+    display = DisplayOptions(settings.encoding, settings.show_secrets)
     try:
-        return compile_filter(expression, settings.registry, reading)
+        return compile_filter(expression, settings.registry, display)
     except FilterError as error:
         is_drawable = error.column and expression.isprintable()
         pointer = f"\n  {starred(expression)}\n  {'^':>{error.column}}" if is_drawable else ""

@@ -32,12 +32,12 @@ class ProgressBar(Output):
     def start(self, context: Context) -> None:
         if sys.stderr and sys.stderr.isatty():
             self._painter = threading.Thread(
-                target=_paint, args=(self._files, context.census, self._done), daemon=True
+                target=_paint, args=(self._files, context.counters, self._done), daemon=True
             )
             self._painter.start()
 
     def write(self, packets: list[Packet], shown: list[Packet]) -> None:
-        """The bar follows the census, which counts other traffic too."""
+        """The bar follows the count of frames, which has other traffic too."""
 
     def close(self) -> None:
         self._done.set()
@@ -45,7 +45,7 @@ class ProgressBar(Output):
             self._painter.join()
 
 
-def _paint(files: Sequence[str], census: CaptureCounters, done: threading.Event) -> None:
+def _paint(files: Sequence[str], counters: CaptureCounters, done: threading.Event) -> None:
     if done.wait(SECONDS_BEFORE_SHOWN):
         return
     from rich.console import Console
@@ -60,4 +60,4 @@ def _paint(files: Sequence[str], census: CaptureCounters, done: threading.Event)
     ) as bar:
         task = bar.add_task("", total=total, frames=0)
         while not done.wait(SECONDS_BETWEEN_UPDATES):
-            bar.update(task, completed=census.bytes_read, frames=census.frames, refresh=True)
+            bar.update(task, completed=counters.bytes_read, frames=counters.frames, refresh=True)

@@ -21,9 +21,9 @@ COLLECTION_THRESHOLDS = (400_000, 2, 2)
 
 class Run:
     def __init__(self, settings: Settings, terminal: Terminal, expression: str | None) -> None:
-        self.settings, self.terminal, self.census = settings, terminal, CaptureCounters(terminal.warn)
+        self.settings, self.terminal, self.counters = settings, terminal, CaptureCounters(terminal.warn)
         self.filter = compiled_filter(expression, settings)
-        self.pipeline = Pipeline(settings, self.census, self.filter)
+        self.pipeline = Pipeline(settings, self.counters, self.filter)
         gc.set_threshold(*COLLECTION_THRESHOLDS)
         atexit.register(gc.freeze)  # a last collection would take a tenth of a short run
 
@@ -33,7 +33,7 @@ class Run:
         """Under a progress bar, unless what the run `prints` meanwhile would disturb that."""
         if not prints or is_output_redirected():
             outputs = [ProgressBar(files), *outputs]
-        source = signals.until_received(read_files(in_time_order(files), self.census))
+        source = signals.until_received(read_files(in_time_order(files), self.counters))
         self.pipeline.run(source, outputs, most)
 
     def report_no_match(self) -> None:
@@ -41,5 +41,5 @@ class Run:
             self.terminal.warn(self.filter.no_match_warning(self.pipeline.found))
 
     def report_other_traffic(self) -> None:
-        for text in other_traffic_warnings(self.census, self.settings, bool(self.pipeline.found)):
+        for text in other_traffic_warnings(self.counters, self.settings, bool(self.pipeline.found)):
             self.terminal.warn(text)

@@ -153,17 +153,17 @@ def sniff(
         signals.defer(sniffer.stop)
         display.terminal.warn(f"listening on {interface}")
         if not needs_packets:
-            sniffer.record(display.census, most)
+            sniffer.record(display.counters, most)
         elif is_quiet:
-            display.pipeline.run(sniffer.read(display.census), display.outputs, most)
+            display.pipeline.run(sniffer.read(display.counters), display.outputs, most)
         else:
-            display.show(sniffer.read(display.census), False, most)
-    if display.census.frames and needs_packets:
+            display.show(sniffer.read(display.counters), False, most)
+    if display.counters.frames and needs_packets:
         display.report()
     dropped = "" if sniffer.dropped is None else f", {sniffer.dropped:,} dropped by the kernel"
     shown = "matched" if is_quiet and needs_packets else "shown"
     display.terminal.warn(
-        f"{display.census.frames:,} packets seen, {display.pipeline.shown:,} {shown}{dropped}"
+        f"{display.counters.frames:,} packets seen, {display.pipeline.shown:,} {shown}{dropped}"
     )
     display.finish()
 

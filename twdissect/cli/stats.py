@@ -72,22 +72,22 @@ def stats(
         if target and counter.buckets:
             from twdissect.outputs.page.render import page
 
-            target.write([page(counter.report(run.census), joins, time_format, has_own_layers).encode()])
+            target.write([page(counter.report(run.counters), joins, time_format, has_own_layers).encode()])
         elif is_json:
             with terminal.output(pages=False) as stream:
-                stream.writelines(counter.report(run.census).json_pieces())
+                stream.writelines(counter.report(run.counters).json_pieces())
         elif counter.buckets:
             from twdissect.outputs.stats.bytes_text import sparkline_width
             from twdissect.outputs.stats.report_text import print_report
 
             with terminal.console() as console:
-                report = counter.report(run.census, sparkline_width(console.width))
+                report = counter.report(run.counters, sparkline_width(console.width))
                 print_report(report, console, shows_all, time_format, has_own_layers)
 
     try:
         run.read(files, outputs, prints=False)
     except (CaptureError, KeyboardInterrupt):
-        if run.census.frames:
+        if run.counters.frames:
             show()
         raise
     show()

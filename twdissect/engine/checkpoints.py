@@ -33,7 +33,7 @@ class Checkpoints:
         return _Pickler(self._constants).dumps(state)
 
     def restore(self, checkpoint: bytes) -> Any:
-        """A copy. A restored table counts into a new census, and reports no connections."""
+        """A copy. A restored table has counters of its own, and reports no connections."""
         return _Unpickler(checkpoint, self._constants).load()
 
 

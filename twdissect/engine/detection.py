@@ -14,7 +14,7 @@ def open_flow(datagram: Datagram, context: Context) -> Flow | None:
     """None, and counted as other traffic, if no game can have it."""
     ports = context.settings.ports
     if ports and not isinstance(datagram, BarePayload) and ports.isdisjoint((datagram.sport, datagram.dport)):
-        context.census.others[OTHER_PORTS] += 1
+        context.counters.others[OTHER_PORTS] += 1
         return None
     games = _possible_games(datagram, context.settings)
     flows = [flow for game in games if (flow := game.open_flow(datagram, context))]
@@ -81,19 +81,19 @@ class UndecidedFlow(Flow):
     def _ask(self, step: Callable[[Flow], Sequence[Packet]]) -> Sequence[Packet]:
         if self._chosen:
             return step(self._chosen)
-        census = self._context.census
-        others = census.others
+        counters = self._context.counters
+        others = counters.others
         for flow, rejected in self._rejected.items():
-            census.others = rejected
+            counters.others = rejected
             try:
                 packets = step(flow)
             finally:
-                census.others = others
+                counters.others = others
             if packets:
                 self._choose(flow)
                 return packets
         return ()
 
     def _choose(self, flow: Flow) -> None:
-        self._context.census.others.update(self._rejected[flow])
+        self._context.counters.others.update(self._rejected[flow])
         self._chosen, self._rejected = flow, {flow: Counter()}

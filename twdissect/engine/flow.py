@@ -28,11 +28,11 @@ class Context:
     def __init__(
         self,
         settings: Settings,
-        census: CaptureCounters,
+        counters: CaptureCounters,
         on_connection: OnConnection | None = None,
         on_junk: OnJunk | None = None,
     ) -> None:
-        self.settings, self.census = settings, census
+        self.settings, self.counters = settings, counters
         self.on_connection = on_connection  # told of each connection before its first packet
         self.on_junk = on_junk  # and of each datagram that is no game's
         self.servers: dict[Endpoint, set[str]] = {}  # and the dialects that each spoke
@@ -55,7 +55,7 @@ class Context:
             "_connections": self._connections,
             "_shared": self._shared,
         }
-        return Context, (self.settings, self.census), kept, None, None, restore
+        return Context, (self.settings, self.counters), kept, None, None, restore
 
     def shared(self, make: Callable[[Settings], T]) -> T:
         """The one result of `make` in this run."""
@@ -103,7 +103,7 @@ class Context:
             del self.servers[next(iter(self.servers))]
 
     def not_a_game(self, datagram: Datagram) -> None:
-        self.census.others[traffic_name(datagram)] += 1
+        self.counters.others[traffic_name(datagram)] += 1
         if self.on_junk:
             self.on_junk(datagram)
 

@@ -61,7 +61,7 @@ class Game(Protocol):
     reads_source: bool = False  # it implements `load_source`
     stock_name: str = "stock"  # what its users call the protocol that its forks start from
     unmapped_item: str = ""  # its name for a snapshot item whose type has not been announced yet
-    # The warning for a capture without a game packet, by what the census has counted in it.
+    # The warning for a capture without a game packet, by the other traffic in it.
     unsupported_traffic: Mapping[str, str] = NOTHING
     file_formats: Mapping[bytes, FileReader] = NOTHING  # its own recordings, by their first four bytes
 

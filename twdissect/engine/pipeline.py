@@ -47,9 +47,9 @@ class Output(Protocol):
 
 class Pipeline:
     def __init__(
-        self, settings: Settings, census: CaptureCounters, display_filter: PacketFilter | None = None
+        self, settings: Settings, counters: CaptureCounters, display_filter: PacketFilter | None = None
     ) -> None:
-        self.context = Context(settings, census)
+        self.context = Context(settings, counters)
         self._filter = display_filter
         self.found = self.shown = 0  # game packets, and those that passed the filter
 

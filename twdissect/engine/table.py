@@ -186,4 +186,4 @@ class FlowTable(Serializable):
     def _warn_once(self, text: str) -> None:
         if text not in self._warnings:
             self._warnings.add(text)
-            self.context.census.warn(text)
+            self.context.counters.warn(text)

@@ -14,33 +14,33 @@ from itertools import takewhile
 from typing import Any
 
 from twdissect.fields.composites import Array, Nested
-from twdissect.fields.field import Reading, WireField
+from twdissect.fields.field import DisplayOptions, WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.interpreter import interpret
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import BOOLEAN, Flags, Names
 from twdissect.fields.numbers import U8, Bits, Fixed, Integer
 from twdissect.fields.strings import Bytes, Text
+from twdissect.fields.value_formats import BOOLEAN, Flags, Names
 
 Decoder = Callable[[bytes, int], tuple[dict[str, Any], int, WireField | None]]
 
 # What generated code raises on bytes that end early, or on text that is not valid.
-SURPRISES = (IndexError, ValueError, struct.error)
+DECODE_ERRORS = (IndexError, ValueError, struct.error)
 LONGEST_UNROLLED = 256  # elements of an array
 LONGEST_UNROLLED_STRUCTS = 16
 LONGEST_DICT_DISPLAY = 15  # a longer one grows as it is filled, and a copy of its keys does not
 
 
 @cache
-def decoder(layer: type[Layer], reading: Reading) -> Decoder:
+def decoder(layer: type[Layer], display: DisplayOptions) -> Decoder:
     """`(data, position)` to the fields as JSON, their end, and the field that broke, if any."""
-    careful = partial(interpret, layer, reading=reading)
+    careful = partial(interpret, layer, display=display)
     if _has_foreign_field(layer):
         return careful
-    source = _FunctionSource(reading)
+    source = _FunctionSource(display)
     with source.block("try:"):
         source.add(f"return {source.layer(layer)}, position, None")
-    with source.block(f"except {source.bind(SURPRISES)}:"):
+    with source.block(f"except {source.bind(DECODE_ERRORS)}:"):
         source.add(f"return {source.bind(careful)}(data, start)")
     return source.function(f"decode_{layer.__name__}", "data, start", "position = start")
 
@@ -49,9 +49,9 @@ def decoder(layer: type[Layer], reading: Reading) -> Decoder:
 def picker(layer: type[Layer], *names: str) -> Callable[[bytes, int], tuple[Any, ...]]:
     """`(data, position)` to the raw values of the named fields, then the layer's end.
 
-    For the layers that frame others. It raises one of `SURPRISES` if the bytes end early.
+    For the layers that frame others. It raises one of `DECODE_ERRORS` if the bytes end early.
     """
-    source = _FunctionSource(Reading())
+    source = _FunctionSource(DisplayOptions())
     variables: dict[str, str] = {}
     for field in fields_of(layer):
         if field.condition:
@@ -72,7 +72,7 @@ def presenter(layer: type[Layer], count: int) -> Callable[[Sequence[int]], dict[
     fields = fields_of(layer)[:count]
     if not 0 < count == len(fields) or not all(isinstance(field, Integer) for field in fields):
         return None
-    source = _FunctionSource(Reading())
+    source = _FunctionSource(DisplayOptions())
     variables = [source.variable() for _ in fields]
     source.add(f"{', '.join(variables)}, = numbers")
     pairs = {field.label: source.show(field, name) for field, name in zip(fields, variables, strict=True)}
@@ -94,10 +94,10 @@ def _has_foreign_field(layer: type[Layer]) -> bool:
 class _FunctionSource:
     """The body of a function being written. Its methods add statements, and return expressions."""
 
-    def __init__(self, reading: Reading) -> None:
-        self.reading = reading
+    def __init__(self, display: DisplayOptions) -> None:
+        self.display = display
         self.lines: list[str] = []
-        self.namespace: dict[str, Any] = {"reading": reading}
+        self.namespace: dict[str, Any] = {"display": display}
         self.depth = 1
         self.variables = 0
         self.read_ahead: list[str] = []  # the variables of the next fields, where those are read already
@@ -262,20 +262,20 @@ class _FunctionSource:
     def show(self, field: WireField, name: str) -> str:
         if type(field).present is Bytes.present:
             shown = f"{name}.hex()"
-        elif type(field) is Text and self.reading.errors == "strict":
+        elif type(field) is Text and self.display.errors == "strict":
             shown = f"{name}.decode()"
         elif not isinstance(field, Integer) or type(field).present is not Integer.present:
-            shown = f"{self.bind(field.present)}({name}, reading)"
-        elif field.meaning.is_number:
+            shown = f"{self.bind(field.present)}({name}, display)"
+        elif field.value_format.is_number:
             shown = name
-        elif type(field.meaning) is Names:
-            shown = f"{self.bind(field.meaning.names)}.get({name}, {name})"
-        elif type(field.meaning) is Flags:
-            shown = f"[*{self.bind(field.meaning.sets)}[{name}]]"
-        elif field.meaning is BOOLEAN:
+        elif type(field.value_format) is Names:
+            shown = f"{self.bind(field.value_format.names)}.get({name}, {name})"
+        elif type(field.value_format) is Flags:
+            shown = f"[*{self.bind(field.value_format.sets)}[{name}]]"
+        elif field.value_format is BOOLEAN:
             shown = f"({name} == 1 if 0 <= {name} <= 1 else {name})"
         else:
-            shown = f"{self.bind(field.meaning.present)}({name})"
+            shown = f"{self.bind(field.value_format.present)}({name})"
         return shown
 
 

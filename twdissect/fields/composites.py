@@ -4,12 +4,12 @@ from typing import Any
 
 from scapy.packet import Packet
 
-from twdissect.fields.field import EndsEarly, Reading, Seen, WireField, attribute_name
+from twdissect.fields.field import DisplayOptions, EndsEarly, Seen, WireField, attribute_name
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.interpreter import present_layer, read_layer
 from twdissect.fields.layer import Layer
 from twdissect.fields.lengths import Length
-from twdissect.fields.meanings import PLAIN, Meaning
+from twdissect.fields.value_formats import PLAIN, ValueFormat
 
 
 def fixed_size(layer: type[Packet]) -> int | None:
@@ -43,10 +43,10 @@ class Nested(WireField):
     def write(self, value: Packet | None) -> bytes:
         return bytes(self.layer() if value is None else value)
 
-    def present(self, value: Seen, reading: Reading) -> dict[str, Any]:
-        return present_layer(self.layer, value, reading)
+    def present(self, value: Seen, display: DisplayOptions) -> dict[str, Any]:
+        return present_layer(self.layer, value, display)
 
-    def describe(self, value: Any, reading: Reading) -> str:
+    def describe(self, value: Any, display: DisplayOptions) -> str:
         return repr(value)
 
     def accept(self, value: Any) -> Any:
@@ -60,7 +60,7 @@ class Array(WireField):
     value_type = list
 
     def __init__(
-        self, element: WireField, count: int | Length | str | None = None, index: Meaning = PLAIN
+        self, element: WireField, count: int | Length | str | None = None, index: ValueFormat = PLAIN
     ) -> None:
         self.size = count if isinstance(count, Length) else None
         count = count.value() if isinstance(count, Length) else count
@@ -102,11 +102,11 @@ class Array(WireField):
     def write(self, value: list[Any]) -> bytes:
         return b"".join(map(self.element.write, value))
 
-    def present(self, value: list[Any], reading: Reading) -> list[Any]:
-        return [self.element.present(each, reading) for each in value]
+    def present(self, value: list[Any], display: DisplayOptions) -> list[Any]:
+        return [self.element.present(each, display) for each in value]
 
-    def describe(self, value: list[Any], reading: Reading) -> str:
-        return f"[{', '.join(self.element.describe(each, reading) for each in value)}]"
+    def describe(self, value: list[Any], display: DisplayOptions) -> str:
+        return f"[{', '.join(self.element.describe(each, display) for each in value)}]"
 
     def as_hex(self, value: list[Any]) -> list[Any]:
         return [self.element.as_hex(each) for each in value]

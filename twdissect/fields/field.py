@@ -22,7 +22,7 @@ Seen = Mapping[str, Any]  # the values of a layer's earlier fields
 Fields = list[Any]  # a `fields_desc` or a stretch of one: our fields, Scapy's, and layers to take theirs from
 
 
-class Reading(NamedTuple):
+class DisplayOptions(NamedTuple):
     """The user's choices that change how values are shown."""
 
     encoding: str = DEFAULT_CODE_PAGE
@@ -86,12 +86,12 @@ class WireField(Field[Any, Any]):
     def write(self, value: Any) -> bytes:
         raise NotImplementedError
 
-    def present(self, value: Any, reading: Reading) -> Any:
+    def present(self, value: Any, display: DisplayOptions) -> Any:
         return value
 
-    def describe(self, value: Any, reading: Reading) -> str:
+    def describe(self, value: Any, display: DisplayOptions) -> str:
         """The value as the breakdown prints it."""
-        return str(self.present(value, reading))
+        return str(self.present(value, display))
 
     def as_hex(self, value: Any) -> Any:
         """The bytes of text that is not valid in its encoding."""
@@ -225,7 +225,7 @@ class WireField(Field[Any, Any]):
             return MASK
         if x is None or self.stands_for_several(x):
             return repr(x)
-        return self.describe(self.accept(x), Reading(errors="replace"))
+        return self.describe(self.accept(x), DisplayOptions(errors="replace"))
 
 
 class AbsentUnlessSent(ConditionalField):

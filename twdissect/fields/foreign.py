@@ -11,9 +11,9 @@ from scapy.fields import FlagValue, StrField, XStrField, _BitField
 from scapy.packet import Packet
 
 from twdissect.common.text import quoted
-from twdissect.fields.field import EndsEarly, Reading, Seen, WireField
-from twdissect.fields.meanings import PLAIN, Flags, Meaning, Names
+from twdissect.fields.field import DisplayOptions, EndsEarly, Seen, WireField
 from twdissect.fields.numbers import Bits
+from twdissect.fields.value_formats import PLAIN, Flags, Names, ValueFormat
 
 LOADED_PREFIX = "twdissect_layers_"  # of the names of the modules that --load makes
 
@@ -39,11 +39,11 @@ class ScapyFieldAdapter(WireField):
             raise EndsEarly from error
         return value, len(data) - len(rest)
 
-    def present(self, value: Any, reading: Reading) -> Any:
-        return _plain(self.field, value, reading)
+    def present(self, value: Any, display: DisplayOptions) -> Any:
+        return _plain(self.field, value, display)
 
-    def describe(self, value: Any, reading: Reading) -> str:
-        shown = self.present(value, reading)
+    def describe(self, value: Any, display: DisplayOptions) -> str:
+        shown = self.present(value, display)
         return quoted(shown) if _is_text(self.field) and isinstance(shown, str) else str(shown)
 
 
@@ -58,18 +58,18 @@ def _is_text(field: Any) -> bool:
     return isinstance(field, StrField) and not isinstance(field, XStrField)
 
 
-def _plain(field: Any, value: Any, reading: Reading) -> Any:
+def _plain(field: Any, value: Any, display: DisplayOptions) -> Any:
     if isinstance(value, list):
-        return [_plain(getattr(field, "field", field), each, reading) for each in value]
+        return [_plain(getattr(field, "field", field), each, display) for each in value]
     if isinstance(value, Packet):
         return {
-            name.rstrip("_"): _plain(value.get_field(name), each, reading)
+            name.rstrip("_"): _plain(value.get_field(name), each, display)
             for name, each in value.fields.items()
         }
     if isinstance(value, FlagValue):
         return list(value)
     if isinstance(value, bytes) and _is_text(field):
-        return value.rstrip(b"\0").decode("utf-8", reading.errors)
+        return value.rstrip(b"\0").decode("utf-8", display.errors)
     if isinstance(value, bytes):
         return value.hex()
     if isinstance(value, int):
@@ -81,7 +81,7 @@ def _is_bit_field(field: Any) -> bool:
     return isinstance(field, _BitField) and not getattr(field, "rev", False)
 
 
-def _meaning(field: Any) -> Meaning:
+def _meaning(field: Any) -> ValueFormat:
     if isinstance(getattr(field, "names", None), list):
         return Flags(" ".join(field.names))
     return Names(field.i2s) if getattr(field, "i2s", None) else PLAIN

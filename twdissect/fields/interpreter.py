@@ -6,11 +6,11 @@ from typing import Any, Final, NamedTuple, final
 
 from mypy_extensions import mypyc_attr
 
-from twdissect.fields.field import EndsEarly, Reading, Seen, WireField
+from twdissect.fields.field import DisplayOptions, EndsEarly, Seen, WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import BOOLEAN, Flags, is_player
 from twdissect.fields.numbers import Bits, Fixed, Flag, Integer
+from twdissect.fields.value_formats import BOOLEAN, Flags, is_player
 
 _ZEROS: Final = bytes(1024)
 
@@ -82,13 +82,13 @@ def _may_look_back(field: WireField) -> bool:
 
 def _flags_of(field: Bits) -> list[FieldReader]:
     """A field for each bit of a set of flags, from the highest."""
-    if not isinstance(field.meaning, Flags):
+    if not isinstance(field.value_format, Flags):
         return []
     places = [place for place, mark in enumerate(field.picture) if mark == "x"]
     flags = []
     for bit, place in enumerate(reversed(places)):
         picture = ("." * place + "x").ljust(len(field.picture), ".")
-        flags.append(FieldReader(Flag(field.meaning.names.get(1 << bit, "unused"), picture, BOOLEAN)))
+        flags.append(FieldReader(Flag(field.value_format.names.get(1 << bit, "unused"), picture, BOOLEAN)))
     return flags[::-1]
 
 
@@ -155,7 +155,7 @@ def read_layer(layer: type[Layer], data: bytes, position: int = 0) -> Outcome:
     return Outcome(cursor.values, cursor.position, None)
 
 
-def present_layer(layer: type[Layer], values: Seen, reading: Reading) -> dict[str, Any]:
+def present_layer(layer: type[Layer], values: Seen, display: DisplayOptions) -> dict[str, Any]:
     """The values as JSON. Text that is not valid in its encoding gets its bytes beside it."""
     shown: dict[str, Any] = {}
     for field in fields_of(layer):
@@ -163,19 +163,19 @@ def present_layer(layer: type[Layer], values: Seen, reading: Reading) -> dict[st
         if value is None or field.is_framing or (field.is_quiet and not value):
             continue
         try:
-            shown[field.label] = field.present(value, reading)
+            shown[field.label] = field.present(value, display)
         except UnicodeDecodeError:
-            shown[field.label] = field.present(value, reading._replace(errors="replace"))
+            shown[field.label] = field.present(value, display._replace(errors="replace"))
             shown[f"{field.label}_hex"] = field.as_hex(value)
     return shown
 
 
 def interpret(
-    layer: type[Layer], data: bytes, position: int, reading: Reading
+    layer: type[Layer], data: bytes, position: int, display: DisplayOptions
 ) -> tuple[dict[str, Any], int, WireField | None]:
     """What a decoder returns: the fields as JSON, where they end, and the field that broke, if any."""
     values, end, broken = read_layer(layer, data, position)
-    shown = present_layer(layer, values, reading)
+    shown = present_layer(layer, values, display)
     if broken and isinstance(cut := values[broken.name], bytes):
         shown[f"{broken.label}_hex"] = cut.hex()
     return shown, end, broken

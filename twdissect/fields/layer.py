@@ -10,7 +10,7 @@ from scapy.fields import Field
 from scapy.packet import Packet
 from scapy.volatile import VolatileValue
 
-from twdissect.fields.field import AbsentUnlessSent, Reading, WireField, attribute_name
+from twdissect.fields.field import AbsentUnlessSent, DisplayOptions, WireField, attribute_name
 
 PUBLIC_NAMES: dict[type, str] = {}  # as `twdissect.layers` has them, such as "v06.ClSay"
 _MADE_NAME = re.compile(r"(.+)_[0-9a-f]{16}")
@@ -96,7 +96,7 @@ class Layer(Packet, metaclass=LayerType):
     def simple_fields(self) -> dict[str, Any]:
         """The numbers and the texts, as JSON has them."""
         return {
-            field.label: field.present(value, Reading(errors="replace"))
+            field.label: field.present(value, DisplayOptions(errors="replace"))
             for field in type(self).fields_desc
             if isinstance(field, WireField) and isinstance(value := self.getfieldval(field.name), int | bytes)
         }

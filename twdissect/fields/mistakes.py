@@ -7,8 +7,8 @@ from scapy.packet import Packet
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
-from twdissect.fields.meanings import Names
 from twdissect.fields.numbers import F32, Integer
+from twdissect.fields.value_formats import Names
 
 WIDEST_FIELD = 16 * 1024 * 1024
 
@@ -37,7 +37,11 @@ def _mistakes_of(field: WireField, earlier: dict[str, WireField]) -> Iterator[st
         is_of_number = isinstance(earlier.get(field.condition.field), Integer)
         if is_of_number and not all(isinstance(value, int) for value in field.condition.values):
             yield f"{field.label} needs numbers, as in .when({field.condition.field!r}, 1, 2)"
-    names = field.meaning.names if isinstance(field, Integer) and isinstance(field.meaning, Names) else {}
+    names = (
+        field.value_format.names
+        if isinstance(field, Integer) and isinstance(field.value_format, Names)
+        else {}
+    )
     if not all(isinstance(number, int) and isinstance(name, str) for number, name in names.items()):
         yield f'the names of {field.label} go by number, as in Names({{1: "all"}})'
     if isinstance(field, Array):

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from scapy.packet import Packet
 from scapy.volatile import RandFloat, RandNum
 
-from twdissect.fields.field import EndsEarly, Reading, Seen, WireField, value_to_build
-from twdissect.fields.meanings import PLAIN, Meaning, Names
+from twdissect.fields.field import DisplayOptions, EndsEarly, Seen, WireField, value_to_build
+from twdissect.fields.value_formats import PLAIN, Names, ValueFormat
 
 
 class Integer(WireField):
@@ -21,21 +21,23 @@ class Integer(WireField):
     # `(data, position, count)` to so many values and then their end, if that is quicker than one by one.
     read_several: Callable[[bytes, int, int], list[int]] | None = None
 
-    def __init__(self, name: str, meaning: Meaning | Mapping[int, str] = PLAIN, default: Any = 0) -> None:
-        self.meaning = meaning if isinstance(meaning, Meaning) else Names(meaning)
+    def __init__(
+        self, name: str, value_format: ValueFormat | Mapping[int, str] = PLAIN, default: Any = 0
+    ) -> None:
+        self.value_format = value_format if isinstance(value_format, ValueFormat) else Names(value_format)
         super().__init__(name, default)
 
-    def present(self, value: int, reading: Reading) -> Any:
-        return self.meaning.present(value)
+    def present(self, value: int, display: DisplayOptions) -> Any:
+        return self.value_format.present(value)
 
-    def describe(self, value: int, reading: Reading) -> str:
-        return self.meaning.describe(value)
+    def describe(self, value: int, display: DisplayOptions) -> str:
+        return self.value_format.describe(value)
 
     def remark(self, value: int) -> str:
-        return self.meaning.remark(value) or self.annotation
+        return self.value_format.remark(value) or self.annotation
 
     def accept(self, value: Any) -> int:
-        return self.meaning.number(value)
+        return self.value_format.number(value)
 
     def random_value(self) -> Any:
         bits = 8 * (self.width or 4)
@@ -80,8 +82,8 @@ class U32(Fixed):
 class U64(Fixed):
     layout = struct.Struct("<Q")
 
-    def present(self, value: int, reading: Reading) -> Any:
-        shown = self.meaning.present(value)
+    def present(self, value: int, display: DisplayOptions) -> Any:
+        shown = self.value_format.present(value)
         return str(shown) if isinstance(shown, int) and abs(shown) > 2**53 else shown  # jq would round it
 
 
@@ -110,10 +112,10 @@ class F32(Fixed):
 
     value_type = float
 
-    def present(self, value: float, reading: Reading) -> float | str:
+    def present(self, value: float, display: DisplayOptions) -> float | str:
         return float(f"{value:.7g}") if math.isfinite(value) else str(value)  # JSON has no NaN
 
-    def describe(self, value: float, reading: Reading) -> str:
+    def describe(self, value: float, display: DisplayOptions) -> str:
         return f"{value:.7g}"
 
     def accept(self, value: Any) -> Any:
@@ -126,10 +128,10 @@ class F32(Fixed):
 class F64(F32):
     layout = struct.Struct("<d")
 
-    def present(self, value: float, reading: Reading) -> float | str:
+    def present(self, value: float, display: DisplayOptions) -> float | str:
         return value if math.isfinite(value) else str(value)
 
-    def describe(self, value: float, reading: Reading) -> str:
+    def describe(self, value: float, display: DisplayOptions) -> str:
         return str(value)
 
 
@@ -157,9 +159,14 @@ class Bits(Integer):
     """
 
     def __init__(
-        self, name: str, picture: str, meaning: Meaning = PLAIN, closes: bool = False, overlap: int = 0
+        self,
+        name: str,
+        picture: str,
+        value_format: ValueFormat = PLAIN,
+        closes: bool = False,
+        overlap: int = 0,
     ) -> None:
-        super().__init__(name, meaning)
+        super().__init__(name, value_format)
         self.picture = picture.replace(" ", "")
         self.word_size = len(self.picture) // 8
         self.mask = int(self.picture.replace(".", "0").replace("x", "1"), 2)

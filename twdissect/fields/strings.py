@@ -8,7 +8,7 @@ from scapy.packet import Packet
 from scapy.volatile import RandBin, RandNum
 
 from twdissect.common.text import count_bytes, quoted
-from twdissect.fields.field import LONGEST_RANDOM, EndsEarly, Reading, Seen, WireField, with_masks
+from twdissect.fields.field import LONGEST_RANDOM, DisplayOptions, EndsEarly, Seen, WireField, with_masks
 from twdissect.fields.layer import Layer
 
 
@@ -36,11 +36,11 @@ class Bytes(WireField):
             raise ValueError(f"{len(value)} bytes given, {self.width} wanted")
         return value
 
-    def present(self, value: bytes, reading: Reading) -> str:
+    def present(self, value: bytes, display: DisplayOptions) -> str:
         return value.hex()
 
-    def describe(self, value: bytes, reading: Reading) -> str:
-        return self.present(value, reading) if self.width and self.width <= 32 else count_bytes(len(value))
+    def describe(self, value: bytes, display: DisplayOptions) -> str:
+        return self.present(value, display) if self.width and self.width <= 32 else count_bytes(len(value))
 
     def accept(self, value: Any) -> bytes:
         if isinstance(value, int) and self.width:
@@ -58,7 +58,7 @@ class Address(Bytes):
         super().__init__(name, size)
         self.wire_type = "IPv4 address" if size == 4 else "IP address"
 
-    def present(self, value: bytes, reading: Reading) -> str:
+    def present(self, value: bytes, display: DisplayOptions) -> str:
         if len(value) == 4:
             return socket.inet_ntoa(value)
         address = ipaddress.ip_address(value)
@@ -87,17 +87,17 @@ class Text(WireField):
     def write(self, value: bytes) -> bytes:
         return value + b"\0"
 
-    def codec(self, reading: Reading) -> str:
+    def codec(self, display: DisplayOptions) -> str:
         return "utf-8"
 
-    def decode(self, value: bytes, reading: Reading) -> str:
-        return value.decode("utf-8", reading.errors)
+    def decode(self, value: bytes, display: DisplayOptions) -> str:
+        return value.decode("utf-8", display.errors)
 
-    def present(self, value: bytes, reading: Reading) -> Any:
-        return self.decode(value, reading)
+    def present(self, value: bytes, display: DisplayOptions) -> Any:
+        return self.decode(value, display)
 
-    def describe(self, value: bytes, reading: Reading) -> str:
-        return quoted(self.present(value, reading))
+    def describe(self, value: bytes, display: DisplayOptions) -> str:
+        return quoted(self.present(value, display))
 
     def accept(self, value: Any) -> bytes:
         return value.encode() if isinstance(value, str) else bytes(value)
@@ -109,6 +109,6 @@ class Text(WireField):
         shown = super().i2repr(pkt, x)
         if not (isinstance(pkt, Layer) and shown.startswith('"')):
             return shown
-        text = self.decode(self.accept(x), Reading(errors="replace"))
+        text = self.decode(self.accept(x), DisplayOptions(errors="replace"))
         spans = pkt.secrets_in(self.label, text)
         return quoted(with_masks(text, spans)) if spans else shown

@@ -7,7 +7,7 @@ a packet, and `comparisons` makes a closure of each comparison. No part of the t
 from collections.abc import Callable, Iterator
 
 from twdissect.common.text import counted
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.filter.comparisons import compile_comparison
 from twdissect.filter.errors import FilterError, starred, without_secret
@@ -41,17 +41,19 @@ def find_field(name: str, registry: Registry = DEFAULT, clock: RelativeClock | N
     return Vocabulary(registry, clock).look_up(Word(name, 1), is_compared=True)
 
 
-def compile_filter(expression: str, registry: Registry = DEFAULT, reading: Reading | None = None) -> "Filter":
+def compile_filter(
+    expression: str, registry: Registry = DEFAULT, display: DisplayOptions | None = None
+) -> "Filter":
     """Raises `FilterError`."""
     try:
-        return Filter(parse(expression), Vocabulary(registry), reading or Reading())
+        return Filter(parse(expression), Vocabulary(registry), display or DisplayOptions())
     except FilterError as error:
         raise without_secret(error, expression) from None
 
 
 class Filter:
-    def __init__(self, tree: Expression, vocabulary: Vocabulary, reading: Reading) -> None:
-        self._vocabulary, self._reading = vocabulary, reading
+    def __init__(self, tree: Expression, vocabulary: Vocabulary, display: DisplayOptions) -> None:
+        self._vocabulary, self._display = vocabulary, display
         self._names: list[str] = []
         self._dialects_seen: set[str] = set()
         self._check, self._search = self._compile(tree)
@@ -88,7 +90,7 @@ class Filter:
         if isinstance(tree, Comparison):
             if tree.name.text not in self._names:
                 self._names.append(tree.name.text)
-            search = compile_comparison(tree, self._vocabulary, self._reading)
+            search = compile_comparison(tree, self._vocabulary, self._display)
             return lambda packet: any(search(packet)), search
         operands = [self._compile(operand) for operand in tree.operands]
         check = _combine(tree.operator, [operand_check for operand_check, _ in operands])

@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any
 
 from twdissect.common.suggestions import did_you_mean
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.filter.errors import FilterError, excerpt
 from twdissect.filter.frame_bytes import search_frame
 from twdissect.filter.lookups import WHOLE_PACKET, Field, FieldValue, Search
@@ -33,7 +33,7 @@ from twdissect.model.records import Packet
 _FIELD_RELATIONS = RELATIONS | {"!=": operator.ne, "contains": TEXT.relations["contains"]}
 
 
-def compile_comparison(comparison: Comparison, vocabulary: Vocabulary, reading: Reading) -> Search:
+def compile_comparison(comparison: Comparison, vocabulary: Vocabulary, display: DisplayOptions) -> Search:
     name, relation, mask = comparison.name, comparison.operator, comparison.mask
     field = vocabulary.look_up(name, is_compared=bool(relation or mask))
     types = _types_as_compared(field, mask)
@@ -44,7 +44,7 @@ def compile_comparison(comparison: Comparison, vocabulary: Vocabulary, reading: 
     word = comparison.values[0] if len(comparison.values) == 1 else None
     if isinstance(word, Word) and not mask:
         if name.text == "frame" and relation.text in ("contains", "matches") and not word.is_field:
-            return search_frame(relation.text, word, reading)
+            return search_frame(relation.text, word, display)
         if _names_a_field(word, relation.text, field, vocabulary):
             return _compare_fields(comparison, field, relation, word, vocabulary)
     for value in comparison.values:

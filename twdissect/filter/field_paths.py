@@ -8,8 +8,8 @@ from scapy.packet import Packet
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
-from twdissect.fields.meanings import Boolean, Flags, Hundredths, Names
 from twdissect.fields.strings import Address, Bytes
+from twdissect.fields.value_formats import Boolean, Flags, Hundredths, Names
 from twdissect.filter.value_types import (
     ADDRESS,
     BOOLEAN,
@@ -83,14 +83,14 @@ def _inner_layer(field: WireField) -> Any:
 
 
 def _value_types(field: WireField) -> tuple[ValueType, ...]:
-    meaning: Any = getattr(field, "meaning", None)
-    if isinstance(meaning, Flags):
-        return (FlagsType(meaning.names),)
-    if isinstance(meaning, Names):
-        return (EnumType(meaning.names),)
-    if isinstance(meaning, Boolean):
+    value_format: Any = getattr(field, "value_format", None)
+    if isinstance(value_format, Flags):
+        return (FlagsType(value_format.names),)
+    if isinstance(value_format, Names):
+        return (EnumType(value_format.names),)
+    if isinstance(value_format, Boolean):
         return (BOOLEAN,)
-    if isinstance(meaning, Hundredths):
+    if isinstance(value_format, Hundredths):
         return (FLOAT,)
     if isinstance(field, ScapyFieldAdapter) and (names := getattr(field.field, "i2s", None)):
         return (EnumType(names),)

@@ -3,7 +3,7 @@
 from contextlib import suppress
 
 from twdissect.engine.game import GAME_OF_DIALECT
-from twdissect.fields.field import Reading, with_masks
+from twdissect.fields.field import DisplayOptions, with_masks
 from twdissect.filter.errors import FilterError
 from twdissect.filter.lookups import WHOLE_PACKET, FieldValue, Search
 from twdissect.filter.patterns import compile_pattern
@@ -13,13 +13,13 @@ from twdissect.model.records import Packet, secret_spans
 from twdissect.model.tree import decoded_bytes, decoded_parts
 
 
-def search_frame(relation: str, word: Word, reading: Reading) -> Search:
+def search_frame(relation: str, word: Word, display: DisplayOptions) -> Search:
     in_utf8 = compile_pattern(word, for_bytes=True) if relation == "matches" else _contains(word, "utf-8")
-    in_code_page = in_utf8 if relation == "matches" else _contains(word, reading.encoding)
+    in_code_page = in_utf8 if relation == "matches" else _contains(word, display.encoding)
 
     def search(packet: Packet) -> list[FieldValue]:
         test = in_code_page if GAME_OF_DIALECT[packet.dialect].has_code_page else in_utf8
-        data = decoded_bytes(packet) if reading.show_secrets else _without_secrets(packet)
+        data = decoded_bytes(packet) if display.show_secrets else _without_secrets(packet)
         return [WHOLE_PACKET] if test(data) else []
 
     return search

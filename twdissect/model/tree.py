@@ -14,7 +14,7 @@ from mypy_extensions import mypyc_attr
 
 from twdissect.common.text import as_ascii, count_bytes, printable, quoted
 from twdissect.fields.composites import Array
-from twdissect.fields.field import MASK, Reading, with_masks
+from twdissect.fields.field import MASK, DisplayOptions, with_masks
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer, Unexplained
 from twdissect.fields.node import Buffer, Node
@@ -171,11 +171,11 @@ def snapshot_nodes(
     return snapshot.nodes(Buffer(REASSEMBLED, snapshot.delta), 0, names, unfolded)
 
 
-def describe(node: Node, reading: Reading) -> tuple[str, str]:
+def describe(node: Node, display: DisplayOptions) -> tuple[str, str]:
     """A node's value and the remark beside it, as text that is safe to show."""
     field, value = node.field, node.value
-    if isinstance(node, SecretNode) and not reading.show_secrets:
-        return printable(field.describe(node.masked, reading)) if field and node.masked else MASK, ""
+    if isinstance(node, SecretNode) and not display.show_secrets:
+        return printable(field.describe(node.masked, display)) if field and node.masked else MASK, ""
     if field is None:
         if not isinstance(value, bytes):
             return "", printable(node.remark)
@@ -187,12 +187,12 @@ def describe(node: Node, reading: Reading) -> tuple[str, str]:
     remark = printable(node.remark or field.remark(value))
     if node.difference:
         remark = f"{node.difference:+}  {remark}".rstrip()
-    return printable(field.describe(value, reading)), remark
+    return printable(field.describe(value, display)), remark
 
 
-def is_masked(node: Node, reading: Reading) -> bool:
+def is_masked(node: Node, display: DisplayOptions) -> bool:
     """Whether the node's bytes would give a secret away."""
-    return isinstance(node, SecretNode) and not reading.show_secrets
+    return isinstance(node, SecretNode) and not display.show_secrets
 
 
 def _with_secrets(node: Node, spans: list[tuple[int, int]]) -> Node:

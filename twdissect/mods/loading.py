@@ -15,7 +15,7 @@ from twdissect.common.text import printable, reason, shown_name
 from twdissect.engine.game import GAMES, references
 from twdissect.engine.reference import ITEM
 from twdissect.fields.compiler import decoder
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.foreign import LOADED_PREFIX, fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.mistakes import mistakes_in
@@ -114,7 +114,7 @@ def _try_out(layer: type[Layer], path: Path) -> None:
     """Meet a layer's mistakes now, and not at its first packet."""
     try:
         if not (cause := next(_mistakes(layer), None)):
-            decoder(layer, Reading())(bytes(64), 0)
+            decoder(layer, DisplayOptions())(bytes(64), 0)
     except Exception as error:
         cause = _cause(error)
     if cause:

@@ -13,11 +13,11 @@ from twdissect.common.text import count_bytes, player_tag, printable, quoted
 from twdissect.engine.game import GAME_OF_DIALECT, Phrase
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import is_player
+from twdissect.fields.value_formats import is_player
 from twdissect.model.records import Message, Note, Packet
 from twdissect.outputs.folding import fold
 from twdissect.outputs.hexdump import dumps
-from twdissect.outputs.look import ByConnection, RenderOptions, route, write_spaces
+from twdissect.outputs.rendering import ByConnection, RenderOptions, route, write_spaces
 from twdissect.outputs.theme import Pen
 
 NARROWEST_WITH_HOSTS: Final = 110

@@ -67,9 +67,9 @@ class FieldTable:
         self._columns = [(name, name in _TIMES, _field(name, settings)) for name in names]
         self._nanoseconds: FIFOCache[int, int] = FIFOCache(MOST_EXACT_TIMES)  # by frame
 
-    def watch(self, census: CaptureCounters) -> None:
+    def watch(self, counters: CaptureCounters) -> None:
         """A packet's time is a float, which holds no nanoseconds, so those are taken from its frame."""
-        earlier = census.on_frame
+        earlier = counters.on_frame
 
         def on_frame(frame: CapturedFrame) -> None:
             if earlier is not None:
@@ -78,7 +78,7 @@ class FieldTable:
                 self._nanoseconds[frame.number] = frame.nanoseconds
 
         if any(name in _EXACT_TIMES for name, _, _ in self._columns):
-            census.on_frame = on_frame
+            counters.on_frame = on_frame
 
     def lines(self, packets: Sequence[Packet]) -> bytes:
         lines = []

@@ -2,7 +2,7 @@
 
 import re
 
-from twdissect.outputs.look import cells
+from twdissect.outputs.rendering import cells
 
 NARROWEST_ROOM = 30
 

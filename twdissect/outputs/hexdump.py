@@ -8,7 +8,7 @@ from twdissect.common.text import as_ascii
 from twdissect.model.records import Packet
 
 if TYPE_CHECKING:  # JSON does without rich
-    from twdissect.outputs.look import RenderOptions
+    from twdissect.outputs.rendering import RenderOptions
 
 BYTES_PER_ROW = 16
 

@@ -11,9 +11,9 @@ MOST_KINDS_NAMED = 5
 
 
 def other_traffic_warnings(
-    census: CaptureCounters, settings: Settings, has_game_packets: bool
+    counters: CaptureCounters, settings: Settings, has_game_packets: bool
 ) -> Iterator[str]:
-    others, frames = census.others.copy(), census.frames
+    others, frames = counters.others.copy(), counters.frames
     if left_out := others.pop(OTHER_PORTS, 0):
         yield f"--port left out {left_out:,} of {counted(frames, 'frame')}"
         frames -= left_out

@@ -16,10 +16,10 @@ from twdissect.model.settings import Settings
 if TYPE_CHECKING:
     from twdissect.filter import Filter
     from twdissect.outputs.field_table import FieldTable
-    from twdissect.outputs.look import RenderOptions
+    from twdissect.outputs.rendering import RenderOptions
 
 
-class DisplayOptions(NamedTuple):
+class ViewOptions(NamedTuple):
     view: str  # a key of `VIEWS`
     settings: Settings
     filter: "Filter | None"
@@ -51,7 +51,7 @@ class HoldingView(View, Protocol):
 
 
 class ViewKind(NamedTuple):
-    make: Callable[["RenderOptions", DisplayOptions, bool], View]  # and whether the stream is in UTF-8
+    make: Callable[["RenderOptions", ViewOptions, bool], View]  # and whether the stream is in UTF-8
     flags: tuple[str, ...] = ()
     help: str = ""  # without it, the commands declare the flag themselves
     can_list_items: bool = True  # so -V goes with it
@@ -59,31 +59,31 @@ class ViewKind(NamedTuple):
     holds_lines: bool = False  # it is a `HoldingView`
 
 
-def _breakdown(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:
+def _breakdown(render_options: "RenderOptions", options: ViewOptions, is_utf8: bool) -> View:
     from twdissect.outputs.breakdown import Breakdown
 
     return Breakdown(render_options, options.lists_items, options.filter)
 
 
-def _brief(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:
+def _brief(render_options: "RenderOptions", options: ViewOptions, is_utf8: bool) -> View:
     from twdissect.outputs.brief import Brief
 
     return Brief(render_options, fits_width=options.is_terminal)
 
 
-def _flow(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> HoldingView:
+def _flow(render_options: "RenderOptions", options: ViewOptions, is_utf8: bool) -> HoldingView:
     from twdissect.outputs.flow.view import FlowView
 
     return FlowView(render_options, options.filter.highlights if options.filter else None)
 
 
-def _json(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:
+def _json(render_options: "RenderOptions", options: ViewOptions, is_utf8: bool) -> View:
     from twdissect.outputs.json import JsonLines
 
     return JsonLines(options.dumps_hex, only_ascii=options.is_terminal and not is_utf8)
 
 
-def _fields(render_options: "RenderOptions", options: DisplayOptions, is_utf8: bool) -> View:
+def _fields(render_options: "RenderOptions", options: ViewOptions, is_utf8: bool) -> View:
     assert options.table
     options.table.times.start = render_options.times.start
     render_options.times = options.table.times
@@ -103,7 +103,7 @@ VIEWS = {
 
 
 class Printer(Output):
-    def __init__(self, options: DisplayOptions, stream: TextIO) -> None:
+    def __init__(self, options: ViewOptions, stream: TextIO) -> None:
         self.options, self._stream, self._kind = options, stream, VIEWS[options.view]
         self._is_utf8 = (stream.encoding or "").lower() == "utf-8"
         keeps_bytes = self._kind.is_binary or (self._is_utf8 and os.linesep == "\n")
@@ -114,7 +114,7 @@ class Printer(Output):
 
     def start(self, context: Context) -> None:
         if self.options.table:
-            self.options.table.watch(context.census)
+            self.options.table.watch(context.counters)
         if self._kind.holds_lines:
             self._opened = self._open(None)
             self._holding = cast("HoldingView", self._opened[1])
@@ -150,7 +150,7 @@ class Printer(Output):
         self._stream.flush()
 
     def _open(self, start: float | None) -> tuple["RenderOptions", View]:
-        from twdissect.outputs.look import RenderOptions
+        from twdissect.outputs.rendering import RenderOptions
 
         options = self.options
         render_options = RenderOptions(

@@ -9,7 +9,7 @@ from mypy_extensions import mypyc_attr
 
 from twdissect.common.compiled import reduced
 from twdissect.fields.composites import Nested, innermost
-from twdissect.fields.field import Reading, WireField
+from twdissect.fields.field import DisplayOptions, WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.node import Node
@@ -108,7 +108,7 @@ class SecretFinder:
         field = node.field
         if isinstance(field, Text):
             self._remember_password(
-                field.decode(node.value, Reading(self.settings.encoding, errors="replace"))
+                field.decode(node.value, DisplayOptions(self.settings.encoding, errors="replace"))
             )
             if not field.width:  # without the NUL that ends it
                 return node.start, node.start + len(node.value)
@@ -117,7 +117,7 @@ class SecretFinder:
     def _in_text_node(self, message: Message, node: Node, field: WireField) -> Spans:
         data = node.value if isinstance(node.value, bytes) and node.value in node.data else node.data
         offset = node.start + node.data.find(data)
-        codec = field.codec(Reading(self.settings.encoding)) if isinstance(field, Text) else "utf-8"
+        codec = field.codec(DisplayOptions(self.settings.encoding)) if isinstance(field, Text) else "utf-8"
         text = data.rstrip(b"\0").decode(codec, "surrogateescape")
         spans = self.in_text(message, field.label, text)
         for start, end in spans:

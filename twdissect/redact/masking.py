@@ -11,7 +11,7 @@ from typing import Any
 from twdissect.common.compiled import replace
 from twdissect.common.text import quoted
 from twdissect.fields.composites import Array, Nested
-from twdissect.fields.field import MASK, Reading
+from twdissect.fields.field import MASK, DisplayOptions
 from twdissect.fields.layer import Unexplained
 from twdissect.fields.node import Node
 from twdissect.model.records import Message, Note, Packet, Part, SecretPart, Span, secret_spans
@@ -27,7 +27,7 @@ _HOW_TO_SEE = ". Bytes that may hold a password are masked; --show-secrets shows
 class PacketMasker:
     def __init__(self, packet: Packet, finder: SecretFinder) -> None:
         self.packet, self.finder = packet, finder
-        self.reading = Reading(finder.settings.encoding, errors="replace")
+        self.display = DisplayOptions(finder.settings.encoding, errors="replace")
         self.strays = merged(finder.strays(packet))
         self.position = 0  # in the decoded bytes
         self.notes = packet.notes
@@ -145,7 +145,7 @@ class PacketMasker:
             return inner
         if not (isinstance(node, SecretNode) and node.field and node.masked is not None):
             return MASK
-        masked = node.field.present(node.masked, self.reading)
+        masked = node.field.present(node.masked, self.display)
         if isinstance(shown, str) and isinstance(masked, str):
             self.finder.remember_text(quoted(shown), quoted(masked))
         return masked

@@ -12,7 +12,7 @@ from typing import Any, Final, final
 
 from twdissect.common.text import printable
 from twdissect.engine.game import title_of
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.node import Buffer, Node
 from twdissect.fields.numbers import Bits
 from twdissect.model.item_nodes import FieldNode, ItemNode, RemovalNode
@@ -45,8 +45,8 @@ _INTEGER: Final = re.compile(r"-?\d{1,19}", re.ASCII)
 
 @final
 class PacketRows:
-    def __init__(self, packet: Packet, fields: GameFields, reading: Reading, has_items: bool) -> None:
-        self.packet, self.fields, self.reading, self.has_items = packet, fields, reading, has_items
+    def __init__(self, packet: Packet, fields: GameFields, display: DisplayOptions, has_items: bool) -> None:
+        self.packet, self.fields, self.display, self.has_items = packet, fields, display, has_items
         self.types: dict[str, Any] = fields.types
         self.rows: list[str] = []
         self.tabs: list[Buffer] = []
@@ -226,9 +226,9 @@ class PacketRows:
                 self._without_nodes(depth, name, each, around)
 
     def _text(self, node: Node) -> str:
-        shown, remark = describe(node, self.reading)
+        shown, remark = describe(node, self.display)
         text = f"{printable(node.label)}: {shown}" if shown else printable(node.label)
-        if isinstance(node.field, Bits) and not is_masked(node, self.reading):
+        if isinstance(node.field, Bits) and not is_masked(node, self.display):
             text = f"{draw(node, node.data, False, 80, 1)[0]} = {text}"
         return f"{text}  ({remark})" if remark else text
 

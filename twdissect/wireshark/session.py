@@ -23,7 +23,7 @@ from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.brief import Brief
-from twdissect.outputs.look import RenderOptions
+from twdissect.outputs.rendering import RenderOptions
 from twdissect.redact.redactor import Redactor
 from twdissect.wireshark.fields import GameFields
 from twdissect.wireshark.rows import PacketRows
@@ -54,7 +54,7 @@ class WiresharkSession:
         self._table = FlowTable(Context(settings, counters, on_junk=self._on_junk))
         self._redactor = None if settings.show_secrets else Redactor(settings, secret_finder_of)
         options = RenderOptions(0, False, settings, None, dumps_hex=False)
-        self._brief, self._reading = Brief(options), options.reading
+        self._brief, self._display = Brief(options), options.display
         self._parser = FrameParser(counters)
         self._links = [self._parser.for_link(link) for link in (Link.ETHERNET, *LINKS)]
         self._arrived: list[Datagram] = []
@@ -179,7 +179,7 @@ class WiresharkSession:
         start = self._waiting.get(packet.frame, b"").rfind(packet.wire)
         if packet.frame != shown_in:
             summary, start, remark = f"[frame {packet.frame}] {summary}", -1, f", from frame {packet.frame}"
-        rows = PacketRows(packet, self._fields[packet.game], self._reading, self._has_items)
+        rows = PacketRows(packet, self._fields[packet.game], self._display, self._has_items)
         return rows.text(start, summary, remark).encode(errors="replace")
 
     def _on_junk(self, datagram: Datagram) -> None:

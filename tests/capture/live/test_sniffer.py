@@ -128,9 +128,9 @@ def test_only_the_frames_of_a_port_are_saved_with_their_fragments(tmp_path):
         send_udp(b"other", bytes(4000), port=9)
         send_udp(b"one", b"x" * 4000)
         wanted = [each for each in finish(sniffer) if each.dport == 8303]
-    census = CaptureCounters()
-    saved = list(read_files([tmp_path / "saved"], census))
-    assert (payloads(saved), census.frames) == ([b"one", b"x" * 4000], 4)
+    counters = CaptureCounters()
+    saved = list(read_files([tmp_path / "saved"], counters))
+    assert (payloads(saved), counters.frames) == ([b"one", b"x" * 4000], 4)
     assert [each.time for each in saved] == [each.time for each in wanted]
 
 

@@ -25,7 +25,7 @@ from tests.support.metin2 import (
 )
 from twdissect.fields.compiler import decoder
 from twdissect.fields.composites import fixed_size
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.interpreter import present_layer
 from twdissect.fields.layer import Layer
 from twdissect.fields.numbers import U8
@@ -39,7 +39,7 @@ from twdissect.games.metin2.stream import phases, plausibility
 from twdissect.games.metin2.stream.framer import Framer
 
 KINDS = {kind.wire_kind: kind for kind in (CG, GC, GG, GD, DG)}
-READING = Reading(show_secrets=True)
+READING = DisplayOptions(show_secrets=True)
 
 
 def layers(kind):

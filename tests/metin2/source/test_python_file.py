@@ -3,7 +3,7 @@
 from tests.support.metin2_source import SERVER
 from twdissect import layers
 from twdissect.fields.compiler import decoder
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.games.metin2.source.fork import Fork
 from twdissect.games.metin2.source.python_file import PythonFile
@@ -20,4 +20,6 @@ def test_each_classic_layer_can_be_written_out_and_reads_the_same():
     for layer in ours:
         written = registry.table(layer.wire_dialect, layer.wire_kind)[layer.wire_id]
         assert written is not layer
-        assert decoder(written, Reading())(data, 0)[:2] == decoder(layer, Reading())(data, 0)[:2], layer
+        assert (
+            decoder(written, DisplayOptions())(data, 0)[:2] == decoder(layer, DisplayOptions())(data, 0)[:2]
+        ), layer

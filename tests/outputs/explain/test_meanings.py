@@ -8,8 +8,8 @@ import pytest
 from tests.support import run
 from twdissect.engine.findings import CAUSE_MEANINGS, Cause
 from twdissect.fields.composites import Nested, innermost
-from twdissect.fields.meanings import BOOLEAN, Flags, Names
 from twdissect.fields.registry import DEFAULT
+from twdissect.fields.value_formats import BOOLEAN, Flags, Names
 from twdissect.outputs.explain.catalogue import Catalogue, shared_meanings
 from twdissect.outputs.explain.field_table import placed_fields
 
@@ -46,7 +46,7 @@ def leaves(layer, shared):
 def unexplained(layer, shared):
     """The fields that have neither a meaning nor named values."""
     for _, each in leaves(layer, shared):
-        values = getattr(innermost(each.field), "meaning", None)
+        values = getattr(innermost(each.field), "value_format", None)
         if not (each.explanation or isinstance(values, Names | Flags) or values is BOOLEAN):
             yield each.field.label
 
@@ -68,7 +68,7 @@ def test_every_shared_meaning_is_of_a_field_that_exists():
         for owner, each in (leaf for _, layer in layers(reference) for leaf in leaves(layer, {})):
             label = each.field.label
             known |= {label, f"{owner.wire_name}.{label}"}
-            if isinstance(values := getattr(each.field, "meaning", None), Flags):
+            if isinstance(values := getattr(each.field, "value_format", None), Flags):
                 known |= {f"{label}.{flag}" for flag in values.names.values()}
         names = " ".join(reference.field_meanings).split()
         assert set(names) - known == set()

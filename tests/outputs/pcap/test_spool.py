@@ -27,8 +27,8 @@ def test_other_traffic_never_reaches_the_disk(monkeypatch, tmp_path):
 def test_large_frames_do_not_pile_up_in_memory(monkeypatch):
     monkeypatch.setattr(spool_writer, "MAX_WAITING_BYTES", len(frame()) * 5 // 2)
     frames = spool.Spool()
-    census = CaptureCounters(on_frame=spool_writer.SpoolWriter(frames, False).add_frame)
-    list(read_files([io.BytesIO(pcap([frame()] * 10))], census))
+    counters = CaptureCounters(on_frame=spool_writer.SpoolWriter(frames, False).add_frame)
+    list(read_files([io.BytesIO(pcap([frame()] * 10))], counters))
     assert [number for (number,) in frames.query("SELECT number FROM frames")] == [*range(1, 9)]
 
 

@@ -3,7 +3,7 @@
 from tests.support.toy_game.layers import MAGIC, TagHeader, TagMessage
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.flow import Flow
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.model.records import Message, Packet, Part
 
 
@@ -25,7 +25,9 @@ class TagFlow(Flow):
         self.is_game = True
         self.context.number(self.conversation)
         values = layer(data).fields
-        fields = {each.label: each.present(values[each.name], Reading()) for each in layer.fields_desc[1:]}
+        fields = {
+            each.label: each.present(values[each.name], DisplayOptions()) for each in layer.fields_desc[1:]
+        }
         message = Message(
             layer.wire_kind,
             data[0],

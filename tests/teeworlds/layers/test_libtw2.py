@@ -8,8 +8,8 @@ import pytest
 from tests.support import SHARED, needs_shared
 from tests.support.teeworlds import faults, messages, packets
 from twdissect.fields.foreign import fields_of
-from twdissect.fields.meanings import BOOLEAN
 from twdissect.fields.registry import DEFAULT
+from twdissect.fields.value_formats import BOOLEAN
 from twdissect.layers import v06, v07
 
 pytestmark = needs_shared
@@ -153,9 +153,11 @@ class Spec:
             assert FIELD_TYPES.get(kind, "PackedInt") in [base.__name__ for base in type(field).__mro__], (
                 field
             )
-            assert (kind == "boolean") == (getattr(field, "meaning", None) is BOOLEAN), field
+            assert (kind == "boolean") == (getattr(field, "value_format", None) is BOOLEAN), field
             names = self.enums["_".join(wanted[kind])] if kind in ("enum", "flags") else {}
-            if lacking := [name for number, name in names.items() if field.meaning.names.get(number) != name]:
+            if lacking := [
+                name for number, name in names.items() if field.value_format.names.get(number) != name
+            ]:
                 yield f"lacks {' '.join(lacking)}"
 
 

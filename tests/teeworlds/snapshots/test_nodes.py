@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from tests.support import run
 from tests.support.snapshots import DATA, FLAG, delta, last_snapshot, snap, started
 from tests.support.teeworlds import FULL, dissected, game_of, messages
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.node import Buffer
 from twdissect.games.teeworlds.codec.packing import pack_ints
 from twdissect.model.item_nodes import ItemNode
@@ -27,7 +27,7 @@ def leaves_of(snapshot):
 
 
 def rows_of(snapshot):
-    return [(leaf.label, *describe(leaf, Reading())) for leaf in leaves_of(snapshot)]
+    return [(leaf.label, *describe(leaf, DisplayOptions())) for leaf in leaves_of(snapshot)]
 
 
 def snapshots_of(datagrams, **settings):
@@ -82,7 +82,7 @@ def test_the_leaves_cover_any_delta_once(numbers, tail, has_base):
     snapshot = message.snapshot or message.broken_snapshot
     covered = [at for leaf in leaves_of(snapshot) for at in range(leaf.start, leaf.end)]
     assert covered == list(range(3, 3 + len(data)))
-    assert all(describe(leaf, Reading())[0] for leaf in leaves_of(snapshot))
+    assert all(describe(leaf, DisplayOptions())[0] for leaf in leaves_of(snapshot))
 
 
 def test_a_broken_delta_has_its_rows_up_to_the_fault():

@@ -88,13 +88,13 @@ def copy_hex(screen: PacketScreen) -> None:
 
 def _value(node: Node, details: Details) -> str:
     """Text comes without its quotes, and bytes whole."""
-    shown = describe(node, details.reading)[0]
+    shown = describe(node, details.display)[0]
     if MASK in shown:
         return shown
     if node.field is None or node.value is None:
         is_bytes = isinstance(node.value, bytes)
         return _hex(node.buffer, range(node.start, node.end), details) if is_bytes else node.label
-    presented = node.field.present(node.value, details.reading)
+    presented = node.field.present(node.value, details.display)
     return presented if isinstance(presented, str) and presented.isprintable() else shown
 
 

@@ -78,7 +78,7 @@ def ask_search(screen: PacketScreen) -> None:
     def take(text: str) -> None:
         if text:
             session.search_history.add(text)
-            session.query = Query(text, session.reading)
+            session.query = Query(text, session.display)
             search(screen, 1)
 
     screen.prompt.ask(Question("search", take, hint=SEARCH_HINT, history=session.search_history))

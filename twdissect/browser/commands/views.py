@@ -47,7 +47,7 @@ def toggle_secrets(screen: PacketScreen) -> None:
     if session.capture.settings.show_secrets:
         screen.session.say("With --show-secrets, nothing is masked.", "warning")
         return
-    session.reading = session.reading._replace(show_secrets=not session.reading.show_secrets)
+    session.display = session.display._replace(show_secrets=not session.display.show_secrets)
     screen.show_details()
 
 

@@ -37,8 +37,8 @@ def _expressions(path: Path, details: Details) -> Iterator[str]:
         differs = "!=" if names[0] == HEADER else "!=="  # another message or item may have the flag set
         yield f"{'.'.join(names[:-1])} {'==' if node.value else differs} {node.label}"
         yield f"{names[0]}.{node.label} == {_literal(bool(node.value))}"
-    elif node.field and node.value is not None and not is_masked(node, details.reading):
-        presented = node.field.present(node.value, details.reading)
+    elif node.field and node.value is not None and not is_masked(node, details.display):
+        presented = node.field.present(node.value, details.display)
         literals = [
             _literal(value) for value in (presented, node.value) if isinstance(value, str | int | float)
         ]

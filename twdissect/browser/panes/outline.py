@@ -8,8 +8,8 @@ from rich.text import Text
 
 from twdissect.browser.details import Details, Path
 from twdissect.common.text import count_bytes, printable
-from twdissect.fields.meanings import BOOLEAN
 from twdissect.fields.node import Node, NodeNote
+from twdissect.fields.value_formats import BOOLEAN
 from twdissect.model.item_nodes import ItemNode, ListedNode
 from twdissect.model.tree import Branch, describe
 
@@ -55,7 +55,7 @@ class Outline:
         node = path[-1]
         sign = ("▾" if is_open else "▸") if node.children else " "
         style = "title" if isinstance(node, Branch | ItemNode) else ""
-        value, remark = describe(node, self.details.reading)
+        value, remark = describe(node, self.details.display)
         if node.children and not is_open and not value:
             remark = f"{remark} {self._summary(node)}".strip()
         elif isinstance(node, Branch) and node.message:
@@ -74,8 +74,8 @@ class Outline:
         for leaf in node.leaves():
             if not (isinstance(leaf, ListedNode) if isinstance(node, ItemNode) else leaf.value):
                 continue
-            is_flag = getattr(leaf.field, "meaning", None) is BOOLEAN and leaf.value
-            words.append(leaf.label if is_flag else f"{leaf.label}={describe(leaf, self.details.reading)[0]}")
+            is_flag = getattr(leaf.field, "value_format", None) is BOOLEAN and leaf.value
+            words.append(leaf.label if is_flag else f"{leaf.label}={describe(leaf, self.details.display)[0]}")
             length += len(words[-1])
             if length > self.width:
                 break
@@ -83,7 +83,7 @@ class Outline:
 
     def _leaf(self, path: Path, margin: str, label_width: int) -> list[Text]:
         node = path[-1]
-        value, remark = describe(node, self.details.reading)
+        value, remark = describe(node, self.details.display)
         is_unchanged = isinstance(path[-2], ItemNode) and not isinstance(node, ListedNode)
         label = Text.assemble(
             margin, (printable(node.label).ljust(label_width), "faint" if is_unchanged else ""), "  "

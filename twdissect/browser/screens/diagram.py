@@ -10,7 +10,7 @@ from twdissect.browser.screens.base import Overlay
 from twdissect.browser.session import BrowserSession
 from twdissect.browser.store.passes import DiagramPass, DiagramState
 from twdissect.outputs.flow.text import DiagramText
-from twdissect.outputs.look import RenderOptions
+from twdissect.outputs.rendering import RenderOptions
 
 
 class DiagramPane(Pane):

@@ -145,7 +145,7 @@ class PacketScreen(BrowserScreen):
             self._rows_drawn = drawn
             self.packets.lines_changed()
         expression = session.expression
-        self.prompt.show_filter(expression if session.reading.show_secrets else starred(expression))
+        self.prompt.show_filter(expression if session.display.show_secrets else starred(expression))
         super().update()
         if self.selected != self._detailed and not self._is_catching_up:
             self._is_catching_up = True
@@ -201,7 +201,7 @@ class PacketScreen(BrowserScreen):
 
     def show_details(self) -> None:
         index = self._detailed = self.selected
-        details = None if index is None else Details(self.session.replay.packet(index), self.session.reading)
+        details = None if index is None else Details(self.session.replay.packet(index), self.session.display)
         self.fields.show(details)
         self.bytes.show(details)
         self._light_field()

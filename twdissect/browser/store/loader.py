@@ -28,7 +28,7 @@ from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet, Severity
 from twdissect.model.settings import Settings
 from twdissect.outputs.brief import Brief
-from twdissect.outputs.look import ByConnection, RenderOptions, route
+from twdissect.outputs.rendering import ByConnection, RenderOptions, route
 
 STEP = 128  # datagrams
 STEP_BYTES = 12_000  # large datagrams make shorter steps, since a key may have to wait for one
@@ -46,7 +46,7 @@ class Capture(NamedTuple):
 
     name: str
     datagrams: Iterable[Datagram | Idle]
-    census: CaptureCounters
+    counters: CaptureCounters
     settings: Settings
     size: int | None = None  # in bytes; None for a source that is live
     time_format: str = "r"
@@ -84,7 +84,7 @@ class Loader:
 
     def _run(self) -> None:
         try:
-            self._load(FlowTable(Context(self.capture.settings, self.capture.census)))
+            self._load(FlowTable(Context(self.capture.settings, self.capture.counters)))
         except Exception as error:
             self.error = error
         self.is_done = True

@@ -72,7 +72,7 @@ class ConnectionsPass(_Pass):
     report: CaptureReport | None = None  # of the packets so far
 
     def run(self) -> Iterator[None]:
-        counter, census = StatsCounter(most_connections=MAX_CONNECTIONS), CaptureCounters()
+        counter, counters = StatsCounter(most_connections=MAX_CONNECTIONS), CaptureCounters()
         next_report, reported = time.monotonic() + FIRST_REPORT_SECONDS, 0
         for packets in self._packets(counter.announce):
             for packet in packets:
@@ -80,11 +80,11 @@ class ConnectionsPass(_Pass):
             counter.sources.counts.clear()  # the browser shows no senders, and a flood's take 9 MB
             is_wanted = self.has_caught_up or not self.report or len(self.report.connections) < LARGE_REPORT
             if is_wanted and self.examined > reported and (start := time.monotonic()) >= next_report:
-                self.report, reported = counter.report(census), self.examined
+                self.report, reported = counter.report(counters), self.examined
                 now = time.monotonic()
                 next_report = now + max(REPORT_SECONDS, WORK_PER_REPORT * (now - start))
             yield
-        self.report = counter.report(census)
+        self.report = counter.report(counters)
 
 
 class DiagramState(NamedTuple):

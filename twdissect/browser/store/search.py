@@ -14,7 +14,7 @@ from twdissect.browser.store.jobs import Job
 from twdissect.browser.store.loader import Loader
 from twdissect.browser.store.replay import Replay
 from twdissect.common.loose_hex import loose_hex
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.node import Node
 from twdissect.model.records import Packet
 from twdissect.model.tree import describe, field_tree
@@ -29,8 +29,8 @@ _COLORS = re.compile("\x1b\\[[0-9;]*m")
 class Query:
     """Text, whatever its case. Where it can be read as hex, it stands for those bytes too."""
 
-    def __init__(self, text: str, reading: Reading) -> None:
-        self.text, self._reading = text, reading
+    def __init__(self, text: str, display: DisplayOptions) -> None:
+        self.text, self._display = text, display
         self._folded = text.casefold()
         self._in_json = msgspec.json.encode(self._folded).decode()[1:-1]
         self._data = b""
@@ -49,7 +49,7 @@ class Query:
         return any(self.is_at(node) for branch in field_tree(packet) for node in branch.walk())
 
     def is_at(self, node: Node) -> bool:
-        texts = [node.label, describe(node, self._reading)[0]]
+        texts = [node.label, describe(node, self._display)[0]]
         texts += (f"{note.code}: {note.text}" for note in node.notes)
         if any(self._folded in text.casefold() for text in texts):
             return True

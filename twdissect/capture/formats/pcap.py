@@ -46,7 +46,7 @@ def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Id
         raise BadCapture(f"{link_name(link)} is not supported")
 
     frames = parser.for_link(link)
-    reports_frames = parser.census.on_frame is not None
+    reports_frames = parser.counters.on_frame is not None
     position, wanted = FILE_HEADER_SIZE, header_size
     while (yield from buffer.refill(position, wanted)):
         data, position, wanted = buffer.data, 0, header_size
@@ -72,4 +72,4 @@ def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Id
             if datagram is not None:
                 yield datagram
     if buffer.data:
-        raise buffer.cut_short(f"frame {parser.census.frames + 1}")
+        raise buffer.cut_short(f"frame {parser.counters.frames + 1}")

@@ -79,9 +79,9 @@ def read_pcapng(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | 
             cause = damage if isinstance(damage, _BadBlock) else "a block is too short for its fields"
             raise BadCapture(f"damaged at byte {buffer.offset + position:,}: {cause}") from None
     if dropped := reader.dropped():
-        parser.census.warn(f"the file says that the capture dropped {counted(dropped, 'packet')}")
+        parser.counters.warn(f"the file says that the capture dropped {counted(dropped, 'packet')}")
     if buffer.data:
-        frames = parser.census.frames
+        frames = parser.counters.frames
         raise buffer.cut_short(f"the block after frame {frames}" if frames else "a block before any frame")
     reader.finish()
 
@@ -97,7 +97,7 @@ class _PcapngReader:
 
     def __init__(self, parser: FrameParser) -> None:
         self._parser = parser
-        self._reports_frames = parser.census.on_frame is not None
+        self._reports_frames = parser.counters.on_frame is not None
         self._interfaces: list[_InterfaceDescription] = []
         self._has_supported_link = False
         self._dropped_in_earlier_sections = 0

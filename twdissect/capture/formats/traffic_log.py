@@ -53,8 +53,8 @@ def has_log_line(text: str) -> bool:
     return any((found := LINE.match(line.strip())) and TIME.fullmatch(found[1]) for line in text.split("\n"))
 
 
-def read_traffic_log(lines: Lines, census: CaptureCounters, name: str) -> Iterator[Datagram | Idle]:
-    reader, frames_before = _LogReader(census), census.frames
+def read_traffic_log(lines: Lines, counters: CaptureCounters, name: str) -> Iterator[Datagram | Idle]:
+    reader, frames_before = _LogReader(counters), counters.frames
     number = good = bad = 0
     for line in lines:
         if line is IDLE:
@@ -64,7 +64,7 @@ def read_traffic_log(lines: Lines, census: CaptureCounters, name: str) -> Iterat
         text = without_decoration(line).strip()
         if not text or text.startswith("#"):
             continue
-        census.frames = frames_before + number
+        counters.frames = frames_before + number
         try:
             if len(line) > MAX_LINE_LENGTH:
                 raise _BadLine(f"it is over the limit of {MAX_LINE_LENGTH:,} characters")
@@ -74,21 +74,21 @@ def read_traffic_log(lines: Lines, census: CaptureCounters, name: str) -> Iterat
             is_cut = not line.endswith("\n") and len(line) <= MAX_LINE_LENGTH
             if bad <= MAX_NAMED_LINES:
                 ending = "; the log may be cut short" if is_cut else ""
-                census.warn(f"{name}: line {number} is skipped: {cause}{ending}")
+                counters.warn(f"{name}: line {number} is skipped: {cause}{ending}")
             continue
         good += 1
         yield from datagrams
     if bad and not good:
         raise BadCapture(f"no line has the form `{FORM}`")
     if bad > MAX_NAMED_LINES:
-        census.warn(f"{name}: {bad:,} lines were skipped in all")
+        counters.warn(f"{name}: {bad:,} lines were skipped in all")
 
 
 class _LogReader:
     """Parses single lines, and keeps each open stream's next sequence numbers."""
 
-    def __init__(self, census: CaptureCounters) -> None:
-        self._census = census
+    def __init__(self, counters: CaptureCounters) -> None:
+        self._counters = counters
         self._streams: LRUCache[frozenset[Endpoint], dict[Endpoint, int]] = LRUCache(MAX_OPEN_STREAMS)
         self._next_initial_sequence = 1  # past all that was used, so a reused port is a new connection
 
@@ -113,12 +113,12 @@ class _LogReader:
                 raise _BadLine("only a TCP stream can be closed")
             if len(payload) > MAX_UDP_PAYLOAD:
                 raise _BadLine(f"a datagram cannot hold {len(payload):,} bytes")
-            datagrams = [Datagram(self._census.frames, time, *source, *destination, payload, len(payload))]
+            datagrams = [Datagram(self._counters.frames, time, *source, *destination, payload, len(payload))]
         elif is_close:
             datagrams = self._close(time, source, destination, _CLOSING_FLAGS[digits.lower()])
         else:
             datagrams = [self._segment(time, source, destination, payload, PSH | ACK)]
-        if on_frame := self._census.on_frame:
+        if on_frame := self._counters.on_frame:
             for each in datagrams:
                 on_frame(CapturedFrame(each.frame, Link.RAW, None, each.length, nanoseconds, each))
         return datagrams
@@ -135,7 +135,7 @@ class _LogReader:
     def _segment(
         self, time: float, source: Endpoint, destination: Endpoint, payload: bytes, flags: int
     ) -> Segment:
-        size, frame = len(payload), self._census.frames
+        size, frame = len(payload), self._counters.frames
         sequence, acknowledgement = self._advance(source, destination, 1 if flags & FIN else size)
         return Segment(frame, time, *source, *destination, payload, size, sequence, acknowledgement, flags)
 

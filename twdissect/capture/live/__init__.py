@@ -93,16 +93,16 @@ class Sniffer:
         """Make `read` end once it has handed on what has arrived. Safe in a signal handler."""
         self._deadline = -math.inf
 
-    def read(self, census: CaptureCounters) -> Iterator[Datagram | Idle]:
-        return without_proxy_headers(self._datagrams(census), census)
+    def read(self, counters: CaptureCounters) -> Iterator[Datagram | Idle]:
+        return without_proxy_headers(self._datagrams(counters), counters)
 
-    def _datagrams(self, census: CaptureCounters) -> Iterator[Datagram | Idle]:
-        link, writer, parser = self._socket.link, self._writer, FrameParser(census)
+    def _datagrams(self, counters: CaptureCounters) -> Iterator[Datagram | Idle]:
+        link, writer, parser = self._socket.link, self._writer, FrameParser(counters)
         parse = parser.for_link(link).parse
         if writer and self._ports:
-            census.on_frame, writer = self._save_if_on_port, None
+            counters.on_frame, writer = self._save_if_on_port, None
         try:
-            for arrival in self._arrivals(census):
+            for arrival in self._arrivals(counters):
                 if arrival is IDLE:
                     yield IDLE
                     continue
@@ -110,7 +110,7 @@ class Sniffer:
                 if writer:
                     writer.add(frame, arrived_at)
                 datagram = parse(frame, len(frame), arrived_at)
-                if census.on_frame:
+                if counters.on_frame:
                     parser.report_frame(link, frame, len(frame), round(arrived_at * 1e6) * 1000, datagram)
                 if datagram:
                     yield datagram
@@ -128,18 +128,18 @@ class Sniffer:
                     self._writer.add(*held.pop(number))
             self._writer.add(*arrival)
 
-    def record(self, census: CaptureCounters, most: float = math.inf) -> None:
+    def record(self, counters: CaptureCounters, most: float = math.inf) -> None:
         """Only count and save the frames, which is several times as fast as dissecting them."""
         writer = self._writer
-        for arrival in self._arrivals(census):
+        for arrival in self._arrivals(counters):
             if arrival is not IDLE:
                 if writer:
                     writer.add(*arrival)
-                census.frames += 1
-                if census.frames >= most:
+                counters.frames += 1
+                if counters.frames >= most:
                     break
 
-    def _arrivals(self, census: CaptureCounters) -> Iterator[Arrival | Idle]:
+    def _arrivals(self, counters: CaptureCounters) -> Iterator[Arrival | Idle]:
         """`IDLE` comes at least every `IDLE_SECONDS`, so that steady traffic is not shown or saved late."""
         sock, was_down = self._socket, False
         next_idle = time.monotonic() + IDLE_SECONDS
@@ -152,7 +152,7 @@ class Sniffer:
                 if sock.is_down != was_down:
                     was_down = sock.is_down
                     news = "went down; waiting for it" if was_down else "is up again"
-                    census.warn(f"{shown_name(self._interface)} {news}")
+                    counters.warn(f"{shown_name(self._interface)} {news}")
                 self._count_drops()
                 self._flush()
                 yield IDLE

@@ -30,8 +30,8 @@ class _PartialDatagram(Struct):
 
 
 class Defragmenter:
-    def __init__(self, census: CaptureCounters) -> None:
-        self._census, self._others = census, census.others
+    def __init__(self, counters: CaptureCounters) -> None:
+        self._counters, self._others = counters, counters.others
         self._finished: tuple[Hashable, bytes] = None, b""
         self._sources = array("Q")
         self.latest_frame = 0  # that held a fragment
@@ -39,14 +39,14 @@ class Defragmenter:
 
     def earlier_frames(self) -> tuple[int, ...]:
         """Those that were joined to the current frame, if it has completed a datagram."""
-        is_current = self._sources and self._sources[-1] == self._census.frames
+        is_current = self._sources and self._sources[-1] == self._counters.frames
         return tuple(self._sources[:-1]) if is_current else ()
 
     def add(
         self, key: Hashable, time: float | None, offset: int, data: bytes, length: int, more: bool
     ) -> tuple[bytes, int] | None:
         """Take a fragment. If it completes its datagram, return the bytes and their length on the wire."""
-        self.latest_frame, end = self._census.frames, offset + length
+        self.latest_frame, end = self._counters.frames, offset + length
         is_repeat = key == self._finished[0] and self._finished[1].startswith(data, offset)
         self._others[REPEATED if is_repeat else INCOMPLETE] += 1
         if end > MAX_DATAGRAM_BYTES or (more and length % 8):
@@ -59,7 +59,7 @@ class Defragmenter:
         datagram.data[offset : offset + len(data)] = data
         units = _units_before(end) ^ _units_before(offset)
         if units & ~datagram.units or (not more and datagram.length is None):
-            datagram.numbers.extend((*self.earlier_frames(), self._census.frames))  # with those of a tunnel
+            datagram.numbers.extend((*self.earlier_frames(), self._counters.frames))  # with those of a tunnel
         datagram.units |= units
         if len(data) < length:
             datagram.captured = min(datagram.captured, offset + len(data))

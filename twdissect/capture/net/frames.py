@@ -13,9 +13,9 @@ DAMAGED: Final = "cut or damaged headers"
 class FrameParser:
     """Numbers and parses the frames of one run. Fragments may span its interfaces and files."""
 
-    def __init__(self, census: CaptureCounters) -> None:
-        self.census = census
-        self.ip = IpParser(census)
+    def __init__(self, counters: CaptureCounters) -> None:
+        self.counters = counters
+        self.ip = IpParser(counters)
         self.arrival = Arrival(0, None, 0, 0, b"")  # of the frame that was parsed last
         self._reported: set[int] = set()
 
@@ -30,7 +30,7 @@ class FrameParser:
         self, link: int, frame: bytes, wire_length: int, nanoseconds: int | None, datagram: Datagram | None
     ) -> None:
         """Pass the frame that was parsed last to `CaptureCounters.on_frame`."""
-        on_frame, number, fragments = self.census.on_frame, self.census.frames, self.ip.fragments
+        on_frame, number, fragments = self.counters.on_frame, self.counters.frames, self.ip.fragments
         if on_frame:
             earlier, is_fragment = fragments.earlier_frames(), fragments.latest_frame == number
             captured = CapturedFrame(
@@ -41,13 +41,13 @@ class FrameParser:
 
     def skip(self, label: str) -> None:
         """Count a frame that cannot hold a datagram."""
-        self.census.frames += 1
-        self.census.others[label] += 1
+        self.counters.frames += 1
+        self.counters.others[label] += 1
 
     def report_unsupported(self, link: int) -> None:
         if link not in self._reported:
             self._reported.add(link)
-            self.census.warn(f"{link_name(link)} is not supported; its frames are skipped")
+            self.counters.warn(f"{link_name(link)} is not supported; its frames are skipped")
 
 
 class LinkParser:
@@ -60,19 +60,19 @@ class LinkParser:
 
     def parse(self, frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
         """Counts the frame, and never raises."""
-        census, ip, find_payload = self._frames.census, self._frames.ip, self._find_payload
+        counters, ip, find_payload = self._frames.counters, self._frames.ip, self._find_payload
         if find_payload is None:
             self._frames.skip(link_name(self._link))
             return None
-        census.frames += 1
+        counters.frames += 1
         try:
             ethertype, start = find_payload(frame)
             link_size = start if self._path_size else 0
             arrival = Arrival(
-                census.frames, time, self._interface, link_size, frame[: min(start, self._path_size)]
+                counters.frames, time, self._interface, link_size, frame[: min(start, self._path_size)]
             )
             self._frames.arrival = arrival
             return ip.packet(ethertype, frame, start, max(wire_length, len(frame)), arrival)
         except (BadHeader, IndexError):
-            census.others[DAMAGED] += 1
+            counters.others[DAMAGED] += 1
         return None

@@ -84,9 +84,9 @@ class IpParser:
     `end` is where the frame ended on the wire, which may be past the bytes that were captured.
     """
 
-    def __init__(self, census: CaptureCounters) -> None:
-        self._census = census
-        self.fragments = Defragmenter(census)
+    def __init__(self, counters: CaptureCounters) -> None:
+        self._counters = counters
+        self.fragments = Defragmenter(counters)
         self.duplicates = DuplicateFinder()
 
     def packet(self, ethertype: int, frame: bytes, start: int, end: int, arrival: Arrival) -> Datagram | None:
@@ -94,7 +94,7 @@ class IpParser:
             return self._ipv4(frame, start, end, arrival)
         if ethertype == IPV6:
             return self._ipv6(frame, start, end, arrival)
-        self._census.others[ethertype_name(ethertype)] += 1
+        self._counters.others[ethertype_name(ethertype)] += 1
         return None
 
     def _wrapped(
@@ -102,7 +102,7 @@ class IpParser:
     ) -> Datagram | None:
         """The addresses of the tunnel's ends become part of the path that the packet came by."""
         if arrival.tunnels == MAX_NESTED_TUNNELS:
-            self._census.others[f"in more than {MAX_NESTED_TUNNELS} nested tunnels"] += 1
+            self._counters.others[f"in more than {MAX_NESTED_TUNNELS} nested tunnels"] += 1
             return None
         ethertype, start = inner
         arrival.tunnels, arrival.identifier = arrival.tunnels + 1, 0
@@ -167,7 +167,7 @@ class IpParser:
                 return self.duplicates.mark(error, arrival, hash(addresses + frame[start:end]))
             if inner := in_ip_tunnel(protocol, frame[start:end]):
                 return self._wrapped(inner, frame[start:end], end - start, addresses, arrival)
-            self._census.others[PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")] += 1
+            self._counters.others[PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")] += 1
             return None
         if start + (UDP_HEADER_SIZE if protocol == UDP else TCP_BYTES_READ) > len(frame):
             raise BadHeader

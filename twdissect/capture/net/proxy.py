@@ -40,7 +40,7 @@ class ProxyHeader:
 
 
 def without_proxy_headers(
-    source: Iterable[Datagram | Idle], census: CaptureCounters
+    source: Iterable[Datagram | Idle], counters: CaptureCounters
 ) -> Iterator[Datagram | Idle]:
     proxies = _Proxies()
     try:
@@ -50,7 +50,7 @@ def without_proxy_headers(
                     yield from proxies.release(0)
                 yield IDLE
             elif not proxies.unwrap(datagram):
-                census.others["PROXY header alone"] += 1
+                counters.others["PROXY header alone"] += 1
             elif proxies.is_holding:
                 proxies.held.append(datagram)
                 yield from proxies.release(MAX_HELD if len(datagram.payload) <= MAX_HELD_PAYLOAD else 0)

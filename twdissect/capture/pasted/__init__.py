@@ -32,7 +32,7 @@ __all__ = ["MAX_PASTED_BYTES", "read_pasted"]
 
 def read_pasted(
     text: str | bytes,
-    census: CaptureCounters,
+    counters: CaptureCounters,
     direction: Direction | None = None,
     together: bool = False,
     start: Start | None = None,
@@ -45,24 +45,24 @@ def read_pasted(
     text = clean_text(text)
     if traffic_log.has_log_line(text):
         try:
-            yield from traffic_log.read_traffic_log(io.StringIO(text), census, "the text")
+            yield from traffic_log.read_traffic_log(io.StringIO(text), counters, "the text")
         except BadCapture as cause:
             raise CaptureError(str(cause)) from None
         return
-    packets = _parse(text, census.warn)
+    packets = _parse(text, counters.warn)
     if not packets:
         raise CaptureError("there are no hex bytes in the text")
-    parser = FrameParser(census)
+    parser = FrameParser(counters)
     for number, packet in enumerate(packets, 1):
         link, surplus = find_link(packet)
         if link is None:
-            census.frames += 1
-            bare = packet, census.frames, direction, not together
+            counters.frames += 1
+            bare = packet, counters.frames, direction, not together
             yield BareMessages(*bare, start) if start else BarePayload(*bare)
             continue
         if surplus:
             advice = "put a blank line between packets"
-            census.warn(f"packet {number}: {surplus:,} bytes past its IP length were not read; {advice}")
+            counters.warn(f"packet {number}: {surplus:,} bytes past its IP length were not read; {advice}")
         if datagram := parser.for_link(link).parse(packet, len(packet), None):
             yield datagram
 

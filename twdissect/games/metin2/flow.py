@@ -200,7 +200,7 @@ class Metin2Flow(Flow):
             messages += sum(len(packet.messages) for packet in found)
             packets += found
         if skipped:
-            self.context.census.warn(
+            self.context.counters.warn(
                 f"connection {connection.conversation.number}: {skipped:,} bytes behind a gap are skipped, "
                 f"as the limit is {MAX_MESSAGES_AT_ONCE:,} messages"
             )

@@ -10,7 +10,7 @@ from scapy.fields import PacketListField
 from scapy.layers.inet import TCP
 from scapy.packet import Packet, Raw, bind_bottom_up, bind_layers
 
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.registry import current
 from twdissect.games.metin2 import AUTH_PORT, GAME_PORT
 from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
@@ -41,7 +41,7 @@ class Stream(Packet):
     fields_desc = [PacketListField("packets", [])]
 
     def do_dissect(self, s: bytes) -> bytes:
-        self.packets = _read(StreamReader(Framer(self.kind, Reading(), current())), s)
+        self.packets = _read(StreamReader(Framer(self.kind, DisplayOptions(), current())), s)
         return b""
 
     @classmethod
@@ -50,7 +50,7 @@ class Stream(Packet):
     ) -> "Stream | None":
         """For `TCPSession`: the bytes so far, once they end with a whole packet."""
         key = cls, metadata.get("ident")
-        reader = StreamReader(Framer(cls.kind, Reading(), current()))
+        reader = StreamReader(Framer(cls.kind, DisplayOptions(), current()))
         # Until it is known whether sequence bytes are sent, a packet that may yet get one is read again.
         known, earlier = session.get(key, (reader.framing.has_sequence_bytes, b""))
         reader.framing.has_sequence_bytes = known

@@ -177,7 +177,7 @@ class TeeworldsFlow(Flow):
             if packet and (fault := packet.first_fact(FAULTS)):
                 fault.values["advice"] = advice
             else:
-                self.context.census.warn(f"packet {datagram.frame} has no known header. {advice}")
+                self.context.counters.warn(f"packet {datagram.frame} has no known header. {advice}")
 
     def _duplicate(self, datagram: Datagram, forward: bool) -> list[Packet]:
         """It is shown as its first copy was, and so has to wait if that does."""

@@ -24,13 +24,13 @@ if TYPE_CHECKING:
     from twdissect.redact.text import Spans
 
 
-def _read_demo(buffer: ReadBuffer, census: CaptureCounters) -> Iterator[Datagram | Idle]:
+def _read_demo(buffer: ReadBuffer, counters: CaptureCounters) -> Iterator[Datagram | Idle]:
     from twdissect.games.teeworlds.demos.reader import DemoReader
 
-    return DemoReader(buffer, census).records()
+    return DemoReader(buffer, counters).records()
 
 
-def _refuse_teehistorian(buffer: ReadBuffer, census: CaptureCounters) -> Iterator[Datagram | Idle]:
+def _refuse_teehistorian(buffer: ReadBuffer, counters: CaptureCounters) -> Iterator[Datagram | Idle]:
     raise UnknownFormat("is a teehistorian file, a DDNet server's log of inputs; only its demos can be read")
 
 

@@ -84,7 +84,7 @@ def _since_07(before: str, after: str) -> dict[str, str]:
 def _flag_order(dialect: str) -> str:
     flags: Any = HEADERS[dialect].flags
     highest = 7 - flags.picture.index("x")
-    return f"From bit {highest} down: {', '.join(flags.meaning.names.values())}."
+    return f"From bit {highest} down: {', '.join(flags.value_format.names.values())}."
 
 
 _MOVED = {f"{SOUND.number(sound)} {sound}": bit for sound, bit in SOUNDS_MOVED_IN_07.items()}

@@ -14,7 +14,7 @@ from itertools import product
 
 from msgspec import Struct
 
-from twdissect.fields.compiler import SURPRISES, picker
+from twdissect.fields.compiler import DECODE_ERRORS, picker
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.node import Buffer, Node
@@ -110,7 +110,7 @@ def _announced_sizes(data: bytes, id_place: int) -> Iterator[int]:
         for layer in _CHUNK_HEADERS:
             try:
                 size, end = picker(layer, "size")(data, start)
-            except SURPRISES:
+            except DECODE_ERRORS:
                 continue
             if end == id_place:
                 yield size

@@ -6,8 +6,8 @@ from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import Flags, Meaning
 from twdissect.fields.numbers import Bits, Fixed, Integer
+from twdissect.fields.value_formats import Flags, ValueFormat
 from twdissect.outputs.theme import Pen
 
 INDENT: Final = 5
@@ -38,7 +38,7 @@ class RowFormat:
         before, after = pen("|").split("|")
         self.before_bits, self.after_bits = before.encode(), f"  {padded_label}{after}".encode()
         # A number of several whole bytes is easier to follow in hex, unless its bits are flags.
-        self.prefers_hex: bool = isinstance(field, Fixed) and not isinstance(field.meaning, Flags)
+        self.prefers_hex: bool = isinstance(field, Fixed) and not isinstance(field.value_format, Flags)
         self.is_digits: bool = isinstance(field, Integer) and _is_shown_as_digits(field)
         self.may_remark: bool = not isinstance(field, Integer) or _may_remark(field)
         self.other_labels: dict[str, RowFormat] = {}  # an array's elements share their field
@@ -78,12 +78,14 @@ def _is_shown_as_digits(field: Integer) -> bool:
     """Whether its value is the number itself, of whole bytes and at most 32 bits."""
     return (
         type(field).describe is Integer.describe
-        and field.meaning.is_number
-        and type(field.meaning).describe is Meaning.describe
+        and field.value_format.is_number
+        and type(field.value_format).describe is ValueFormat.describe
         and not (isinstance(field, Bits) or (field.width or 0) > 4)
     )
 
 
 def _may_remark(field: Integer) -> bool:
-    has_own = type(field).remark is not Integer.remark or type(field.meaning).remark is not Meaning.remark
+    has_own = (
+        type(field).remark is not Integer.remark or type(field.value_format).remark is not ValueFormat.remark
+    )
     return has_own or bool(field.annotation)

@@ -11,7 +11,7 @@ from twdissect.model.snapshot import Snapshot
 from twdissect.model.tree import describe
 from twdissect.outputs.breakdown.columns import MATCH, Margin, RowColumns
 from twdissect.outputs.breakdown.painter import RowPainter
-from twdissect.outputs.look import wrap
+from twdissect.outputs.rendering import wrap
 
 Highlights = Set[tuple[str, str]]  # of a message, an item or "header": a field, or "" for all of it
 
@@ -90,7 +90,7 @@ class SnapshotRows:
         label_width = max([NARROWEST_LABEL, *[len(node.label) for node in listed]]) + 2
         room = self.painter.width - 4 - label_width
         for node in listed:
-            label, (value, remark) = node.label, describe(node, self.painter.options.reading)
+            label, (value, remark) = node.label, describe(node, self.painter.options.display)
             for line in self.painter.beside(value, remark, room, label in marked, VALUE_COLUMN):
                 sign = "▶" if label and label in marked else " "
                 out.write(self.margin.rows(f"  {sign} {label.ljust(label_width)}{line}"))

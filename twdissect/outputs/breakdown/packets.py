@@ -13,7 +13,7 @@ from twdissect.outputs.breakdown.items import Highlights
 from twdissect.outputs.breakdown.painter import RowPainter
 from twdissect.outputs.breakdown.titles import Titles
 from twdissect.outputs.hexdump import dumps
-from twdissect.outputs.look import RenderOptions
+from twdissect.outputs.rendering import RenderOptions
 
 if TYPE_CHECKING:
     from twdissect.filter import Filter

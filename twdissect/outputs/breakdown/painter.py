@@ -13,7 +13,7 @@ from twdissect.fields.numbers import Flag
 from twdissect.model.tree import SecretNode, describe, is_masked
 from twdissect.outputs.breakdown import bits
 from twdissect.outputs.breakdown.columns import INDENT, RowColumns, RowFormat
-from twdissect.outputs.look import RenderOptions, cells, wrap, write_digits, write_spaces
+from twdissect.outputs.rendering import RenderOptions, cells, wrap, write_digits, write_spaces
 from twdissect.outputs.theme import FIELD_STYLES, Pen
 
 NARROWEST_VALUE: Final = 12
@@ -159,11 +159,11 @@ class RowPainter:
         return row
 
     def _painted(self, node: Node, form: RowFormat, columns: RowColumns, is_marked: bool = False) -> bytes:
-        value, remark = describe(node, self.options.reading)
+        value, remark = describe(node, self.options.display)
         right = self.beside(value, remark, form.room, is_marked)
         if value == "yes":  # a flag that is set stands out among those that are not
             right[0] = right[0].replace(value, self.options.pens["title"](value), 1)
-        if is_masked(node, self.options.reading):
+        if is_masked(node, self.options.display):
             left = [bits.HIDDEN]
         else:
             data = b"" if node.value is None and isinstance(node.field, Nested) else node.data

@@ -8,7 +8,7 @@ from twdissect.common.text import count_bytes
 from twdissect.engine.game import title_of
 from twdissect.model.records import Packet
 from twdissect.outputs.breakdown.columns import INDENT, Margin
-from twdissect.outputs.look import ByConnection, RenderOptions, route, wrap
+from twdissect.outputs.rendering import ByConnection, RenderOptions, route, wrap
 
 
 @final

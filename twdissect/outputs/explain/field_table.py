@@ -12,8 +12,8 @@ from twdissect.fields.composites import Array, Nested, innermost
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import BOOLEAN, CHECKSUM, HUNDREDTHS, PLAYER, Flags, Meaning, Names
 from twdissect.fields.numbers import Bits
+from twdissect.fields.value_formats import BOOLEAN, CHECKSUM, HUNDREDTHS, PLAYER, Flags, Names, ValueFormat
 from twdissect.model.records import NOTHING
 from twdissect.outputs.blocks import faint
 from twdissect.outputs.explain.blocks import NO_BREAK, field_style, table
@@ -22,7 +22,7 @@ UNUSED = "unused"
 
 Shared = Mapping[str, str]  # what a game's fields mean, by `field` or `layer.field`
 
-_MEANINGS = {
+_FORMAT_REMARKS = {
     BOOLEAN: "0 or 1",
     HUNDREDTHS: "in hundredths",
     CHECKSUM: "a checksum",
@@ -65,15 +65,14 @@ def _condition(field: WireField, others: Sequence[WireField]) -> str:
     if not field.condition:
         return ""
     name, values, text = field.condition
-    meaning = next((getattr(each, "meaning", None) for each in others if each.name == name), None)
-    if isinstance(meaning, Flags):
-        return (
-            f"the {' or '.join(flag for mask, flag in meaning.names.items() if mask in values)} flag is set"
-        )
-    if meaning is BOOLEAN:
+    value_format = next((getattr(each, "value_format", None) for each in others if each.name == name), None)
+    if isinstance(value_format, Flags):
+        flags = [flag for mask, flag in value_format.names.items() if mask in values]
+        return f"the {' or '.join(flags)} flag is set"
+    if value_format is BOOLEAN:
         return f"{name.rstrip('_')} is {'set' if 1 in values else 'not set'}"
-    if isinstance(meaning, Names) and isinstance(values, tuple):
-        return f"{name.rstrip('_')} is {' or '.join(str(meaning.present(each)) for each in values)}"
+    if isinstance(value_format, Names) and isinstance(values, tuple):
+        return f"{name.rstrip('_')} is {' or '.join(str(value_format.present(each)) for each in values)}"
     return text.replace("_ ", " ")
 
 
@@ -135,11 +134,11 @@ def _bit_rows(each: PlacedField, shared: Shared) -> Iterator[list[Text]]:
         yield row(whole_bytes(each), field.label, details(each))
         return
     picture = bit_letters(each)
-    if isinstance(field.meaning, Flags):
-        masks = iter(sorted(field.meaning.names, reverse=True))
+    if isinstance(field.value_format, Flags):
+        masks = iter(sorted(field.value_format.names, reverse=True))
         for index in (index for index, mark in enumerate(picture) if mark != "."):
             alone = ("." * index + picture[index]).ljust(len(picture), ".")
-            flag = field.meaning.names.get(next(masks, 0), "")
+            flag = field.value_format.names.get(next(masks, 0), "")
             yield row(nibbles(alone), flag, Text(shared.get(f"{field.label}.{flag}", "")))
         return
     skipped = (len(picture) - len(picture.lstrip("."))) // 8
@@ -168,24 +167,27 @@ def details(each: PlacedField) -> Text:
     ]
     if isinstance(field, Array) and isinstance(field.index, Names):
         remarks.append(f"one each for {', '.join(field.index.names.values())}")
-    meaning = getattr(innermost(field), "meaning", None)
-    if not (each.explanation and meaning in (PLAYER, CHECKSUM, BOOLEAN)):  # then it would be said twice
-        remarks.insert(0, _MEANINGS.get(meaning or Meaning(), ""))
+    value_format = getattr(innermost(field), "value_format", None)
+    if not (each.explanation and value_format in (PLAYER, CHECKSUM, BOOLEAN)):  # then it would be said twice
+        remarks.insert(0, _FORMAT_REMARKS.get(value_format or ValueFormat(), ""))
     said = faint("; ").join(filter(None, [Text(each.explanation), *map(faint, remarks)]))
-    return Text("\n").join(filter(None, [said, *_values(meaning)]))
+    return Text("\n").join(filter(None, [said, *_values(value_format)]))
 
 
-def _values(meaning: Meaning | None) -> list[Text]:
+def _values(value_format: ValueFormat | None) -> list[Text]:
     """The values of an enum or the bits of a flag set, and then a line for each that has a remark."""
-    if not isinstance(meaning, Names | Flags):
+    if not isinstance(value_format, Names | Flags):
         return []
-    spell = hex if isinstance(meaning, Flags) else str
+    spell = hex if isinstance(value_format, Flags) else str
     listed = {
-        name: Text.assemble(faint(spell(number)), NO_BREAK, name) for number, name in meaning.names.items()
+        name: Text.assemble(faint(spell(number)), NO_BREAK, name)
+        for number, name in value_format.names.items()
     }
-    plain = faint(", ").join(text for name, text in listed.items() if name not in meaning.remarks)
+    plain = faint(", ").join(text for name, text in listed.items() if name not in value_format.remarks)
     remarked = (
-        text + faint(f": {meaning.remarks[name]}") for name, text in listed.items() if name in meaning.remarks
+        text + faint(f": {value_format.remarks[name]}")
+        for name, text in listed.items()
+        if name in value_format.remarks
     )
     return [plain, *remarked]
 
@@ -204,7 +206,7 @@ def signature(layer: type[Layer], shared: Shared = NOTHING) -> list[tuple[str, F
     found = []
     for each in placed_fields(layer, shared=shared):
         field, inner = each.field, innermost(each.field)
-        names = getattr(getattr(inner, "meaning", None), "names", {})
+        names = getattr(getattr(inner, "value_format", None), "names", {})
         wire_type = getattr(field, "picture", field.wire_type)
         found.append((field.label, FieldSignature(wire_type, names, details(each).plain, each.explanation)))
         if isinstance(inner, Nested):

@@ -20,7 +20,7 @@ from twdissect.engine.verdict import LastPacket, Verdict, weigh
 from twdissect.model.records import Direction, Message, Note, Packet, Severity
 from twdissect.model.settings import Settings
 from twdissect.outputs.brief import Brief
-from twdissect.outputs.look import RenderOptions
+from twdissect.outputs.rendering import RenderOptions
 from twdissect.outputs.stats.gaps import stalls_and_gaps
 
 RECENT_ARROWS = 4  # a packet that says the same as one of these is a repeat

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from twdissect.engine.verdict import Verdict
 from twdissect.outputs.flow.diagram import Diagram, DiagramRow
-from twdissect.outputs.look import RenderOptions, cells, wrap
+from twdissect.outputs.rendering import RenderOptions, cells, wrap
 from twdissect.outputs.time_column import TimeColumn
 
 WIDEST = 110  # longer arrows are hard to follow

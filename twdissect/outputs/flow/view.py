@@ -21,7 +21,7 @@ from twdissect.engine.verdict import Verdict
 from twdissect.model.records import Packet
 from twdissect.outputs.flow.diagram import Diagram, DiagramRow, in_players_order
 from twdissect.outputs.flow.text import DiagramText
-from twdissect.outputs.look import RenderOptions, wrap
+from twdissect.outputs.rendering import RenderOptions, wrap
 
 MAX_DIAGRAMS = 4096  # past that, the less important half is printed
 MAX_HELD_ROWS = 20_000

@@ -28,11 +28,11 @@ def save_frames(
     """
     last, reached = max(frames, default=0), 0
     with Saver(target, settings, scrub, with_context) as saver:
-        census = CaptureCounters()
-        pipeline = Pipeline(settings, census)
+        counters = CaptureCounters()
+        pipeline = Pipeline(settings, counters)
         saver.start(pipeline.context)
         try:
-            for packet in pipeline.packets(read_files(sources, census)):
+            for packet in pipeline.packets(read_files(sources, counters)):
                 reached = max(reached, packet.frame)
                 saver.write([packet], [packet] if packet.frame in frames else [])
                 if reached > last:

@@ -46,8 +46,8 @@ class Saver(Output):
         self._spool.close()
 
     def start(self, context: Context) -> None:
-        context.census.is_saving = True
-        context.census.on_frame, context.on_junk = self._writer.add_frame, self._writer.drop_frame
+        context.counters.is_saving = True
+        context.counters.on_frame, context.on_junk = self._writer.add_frame, self._writer.drop_frame
 
     def write(self, packets: list[Packet], shown: list[Packet]) -> None:
         if shown:

@@ -141,17 +141,17 @@ class StatsCounter:
             self._count_notes(packet, packet.notes)
             connection.faults += sum(note.severity != "info" for note in packet.notes)
 
-    def report(self, census: CaptureCounters, most_buckets: int = JSON_BUCKETS) -> CaptureReport:
+    def report(self, counters: CaptureCounters, most_buckets: int = JSON_BUCKETS) -> CaptureReport:
         """The state so far. It changes nothing, and nothing changes it later."""
-        counters = [self.connections[number] for number in sorted(self.connections)]
-        capture_end = latest(self.end, self.capture_end, *(each.conversation.last_time for each in counters))
+        listed = [self.connections[number] for number in sorted(self.connections)]
+        capture_end = latest(self.end, self.capture_end, *(each.conversation.last_time for each in listed))
         connections, senders, servers, layouts = [], [], set(), dict(self.unlisted_layouts)
         hitches = self.hitches.report()
         seen: dict[int, list[Hitch]] = {}
         for hitch in hitches:
             for number in hitch.connections:
                 seen.setdefault(number, []).append(hitch)
-        for counter in counters:
+        for counter in listed:
             servers.add(counter.server)
             if counter.packets:
                 connections.append(counter.report(capture_end, seen.get(counter.conversation.number, [])))
@@ -161,7 +161,7 @@ class StatsCounter:
         floods = self.floods.report(servers)
         return CaptureReport(
             filter=self.expression,
-            frames=census.frames,
+            frames=counters.frames,
             duplicates=self.duplicates,
             packets=sum(each.packets for each in connections) + self.unlisted.packets,
             bytes=sum(each.bytes for each in connections) + self.unlisted.bytes,
@@ -189,7 +189,7 @@ class StatsCounter:
                 [*flood_notes(floods), *self.notes.report()], key=lambda each: each.severity != "error"
             ),
             undecoded=Undecoded(
-                [OtherFrames(*each) for each in census.others.most_common()],
+                [OtherFrames(*each) for each in counters.others.most_common()],
                 *map(_undecoded_totals, (self.unknown, self.unmapped, self.extra, self.uncertain)),
             ),
             layouts=list(layouts.values()),

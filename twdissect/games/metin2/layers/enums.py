@@ -3,7 +3,7 @@
 Source: the classic server (r40250), `game/src/packet.h` and `common/length.h`.
 """
 
-from twdissect.fields.meanings import Flags, Meaning, Names
+from twdissect.fields.value_formats import Flags, Names, ValueFormat
 from twdissect.games.metin2.layers.fields import OpenNames
 
 
@@ -12,7 +12,7 @@ class _MoveFunction(Names):
         return f"skill, with motion {number & 0x7F}" if number & 0x80 else ""
 
 
-class _Rotation(Meaning):
+class _Rotation(ValueFormat):
     def remark(self, number: int) -> str:
         return f"{number * 5} degrees"
 

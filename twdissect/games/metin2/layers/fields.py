@@ -2,11 +2,11 @@
 
 import re
 
-from twdissect.fields.field import EndsEarly, Reading, Seen
+from twdissect.fields.field import DisplayOptions, EndsEarly, Seen
 from twdissect.fields.lengths import Length
-from twdissect.fields.meanings import PLAYER, Names
 from twdissect.fields.numbers import U32
 from twdissect.fields.strings import Bytes, Text
+from twdissect.fields.value_formats import PLAYER, Names
 
 
 class CodePageText(Text):
@@ -15,11 +15,11 @@ class CodePageText(Text):
     def significant(self, value: bytes) -> bytes:
         return value.partition(b"\0")[0]
 
-    def codec(self, reading: Reading) -> str:
-        return reading.encoding
+    def codec(self, display: DisplayOptions) -> str:
+        return display.encoding
 
-    def decode(self, value: bytes, reading: Reading) -> str:
-        return self.significant(value).decode(reading.encoding, reading.errors)
+    def decode(self, value: bytes, display: DisplayOptions) -> str:
+        return self.significant(value).decode(display.encoding, display.errors)
 
     def as_hex(self, value: bytes) -> str:
         return self.significant(value).hex()
@@ -29,7 +29,7 @@ class CodePageText(Text):
 
     def accept(self, value: str | bytes) -> bytes:
         """A `str` is sent as cp1252; give bytes for another code page."""
-        return value.encode(Reading().encoding) if isinstance(value, str) else bytes(value)
+        return value.encode(DisplayOptions().encoding) if isinstance(value, str) else bytes(value)
 
 
 class FixedText(CodePageText):

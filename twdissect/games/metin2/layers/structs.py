@@ -5,9 +5,9 @@ Source: the classic server (r40250), `game/src/packet.h` and `common/tables.h`.
 
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import BOOLEAN
 from twdissect.fields.numbers import I16, I32, U8, U16, U32
 from twdissect.fields.strings import Address, Bytes
+from twdissect.fields.value_formats import BOOLEAN
 from twdissect.games.metin2.layers.constants import ITEM_ATTRIBUTE_MAX_NUM, ITEM_SOCKET_MAX_NUM, NAME_SIZE
 from twdissect.games.metin2.layers.enums import CHANNEL_STATUS, ENTITY_TYPE, WINDOW
 from twdissect.games.metin2.layers.fields import FixedText, vid

@@ -44,7 +44,7 @@ class LayoutCheck(Serializable):
 
     def see_text(self, framed: FramedPacket, message: Message, packet: Packet, label: str) -> None:
         """For a field whose text has a NUL, starts with a control byte, or is not all ASCII."""
-        text, encoding = message.fields[label], self._framer.reading.encoding
+        text, encoding = message.fields[label], self._framer.display.encoding
         if "\0" in text:
             self._blame_for_nul(framed, message, packet, label)
         elif text[0] < " " and text[0] not in "\t\r\n":  # as where a fork has put a flag before the text

@@ -13,8 +13,8 @@ from twdissect.games.metin2.layers.fields import RestText
 from twdissect.games.metin2.source import naming
 from twdissect.games.metin2.source.classic_bodies import GROUPS
 from twdissect.games.metin2.source.fields import NestedLayers, Translator
-from twdissect.games.metin2.source.meanings import Meanings
 from twdissect.games.metin2.source.tables import Tables
+from twdissect.games.metin2.source.value_formats import ValueFormats
 
 MAX_MEMBERS = 20_000  # of all bodies; a large fork has 1,000
 
@@ -22,8 +22,12 @@ _PIECE = re.compile(r"([\w:|]+)(?: (\w+)(?:\[(\w*)(\+1)?\])?)?(?: if (\w+))?")
 
 
 class Bodies:
-    def __init__(self, tables: Tables, meanings: Meanings, nested: NestedLayers) -> None:
-        self.translator, self.tables, self.types = Translator(tables, meanings, nested), tables, tables.types
+    def __init__(self, tables: Tables, value_formats: ValueFormats, nested: NestedLayers) -> None:
+        self.translator, self.tables, self.types = (
+            Translator(tables, value_formats, nested),
+            tables,
+            tables.types,
+        )
         self._place = self.tables.side.folder.place(self.tables.side.packet_file)
         self._member_count = 0
 

@@ -18,18 +18,18 @@ from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer, made_layer
 from twdissect.fields.lengths import Length
-from twdissect.fields.meanings import BOOLEAN, PLAIN, Meaning
 from twdissect.fields.numbers import F32, F64, I8, I16, I32, I64, U8, U16, U32, U64, Fixed, Integer
 from twdissect.fields.strings import Bytes
+from twdissect.fields.value_formats import BOOLEAN, PLAIN, ValueFormat
 from twdissect.games.metin2.layers import structs
 from twdissect.games.metin2.layers.changes import LARGEST_CONSTANT, resized
 from twdissect.games.metin2.layers.fields import FixedText
 from twdissect.games.metin2.layers.structs import Extras
 from twdissect.games.metin2.source import classic, naming
 from twdissect.games.metin2.source.matching import Labelled, match
-from twdissect.games.metin2.source.meanings import Meanings
 from twdissect.games.metin2.source.spelling import fingerprint
 from twdissect.games.metin2.source.tables import Tables
+from twdissect.games.metin2.source.value_formats import ValueFormats
 
 MAX_LISTED_BYTES = 32  # a longer array of bytes is shown as hex, not as numbers
 
@@ -43,8 +43,8 @@ NestedLayers = dict[tuple[str, ...], type[Layer]]  # by name and fingerprint, so
 class Translator:
     """For the structs of one side."""
 
-    def __init__(self, tables: Tables, meanings: Meanings, nested: NestedLayers) -> None:
-        self.tables, self.meanings, self.nested = tables, meanings, nested
+    def __init__(self, tables: Tables, value_formats: ValueFormats, nested: NestedLayers) -> None:
+        self.tables, self.value_formats, self.nested = tables, value_formats, nested
 
     def fields(
         self, members: Sequence[Member], ours: Sequence[WireField], packet: str = ""
@@ -94,7 +94,7 @@ class Translator:
             kinds = {"float": _FLOATS, "signed": _SIGNED}.get(type_.kind, _UNSIGNED)
             return kinds[type_.size](name, self._meaning(name, type_, ours))
         if isinstance(ours, Array):
-            index = self.meanings.instead_of(ours.index, self.tables.side)
+            index = self.value_formats.instead_of(ours.index, self.tables.side)
             return Array(self._field(name, type_.element, ours.element), type_.count, index)
         if isinstance(type_.element, Scalar) and type_.element.size == 1:
             if type_.element.kind == "char" or ours:
@@ -103,12 +103,12 @@ class Translator:
                 return Bytes(name, type_.count)
         return Array(self._field(name, type_.element, None), type_.count)
 
-    def _meaning(self, name: str, type_: Scalar, ours: WireField | None) -> Meaning:
+    def _meaning(self, name: str, type_: Scalar, ours: WireField | None) -> ValueFormat:
         if type_.kind == "float":
             return PLAIN
-        if isinstance(ours, Integer) and not (type_.names and ours.meaning is PLAIN):
-            return self.meanings.instead_of(ours.meaning, self.tables.side)
-        return BOOLEAN if type_.kind == "bool" else self.meanings.of_enum(name, type_.names)
+        if isinstance(ours, Integer) and not (type_.names and ours.value_format is PLAIN):
+            return self.value_formats.instead_of(ours.value_format, self.tables.side)
+        return BOOLEAN if type_.kind == "bool" else self.value_formats.of_enum(name, type_.names)
 
     def _layer(self, struct: Record, ours: type[Layer] | None) -> type[Layer]:
         fields = self.fields(struct.members, fields_of(ours) if ours else ())

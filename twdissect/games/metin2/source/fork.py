@@ -18,13 +18,13 @@ from twdissect.games.metin2.source.database import DatabaseLayers
 from twdissect.games.metin2.source.fields import NestedLayers, Translator
 from twdissect.games.metin2.source.framings import framing_of, opcode_size
 from twdissect.games.metin2.source.listings import Listing
-from twdissect.games.metin2.source.meanings import Meanings
 from twdissect.games.metin2.source.packets import ForkPacket
 from twdissect.games.metin2.source.side import SERVER, Side, read_sides
 from twdissect.games.metin2.source.spelling import fingerprint
 from twdissect.games.metin2.source.sub_layers import with_sub_packets
 from twdissect.games.metin2.source.sub_packets import SubPackets
 from twdissect.games.metin2.source.tables import Tables
+from twdissect.games.metin2.source.value_formats import ValueFormats
 
 FIELDS_IN_BRIEF = 3  # of a new packet
 MAX_PACKET_MEMBERS, MAX_PACKET_BYTES = (
@@ -42,7 +42,7 @@ class Fork:
             for tables in self.tables.values():
                 tables.identify(self.framing.names)
                 _refuse_too_large(tables)
-            self.meanings = Meanings([tables.side for tables in self.tables.values()])
+            self.value_formats = ValueFormats([tables.side for tables in self.tables.values()])
             self.nested: NestedLayers = {}
             self.packets = list(self._packets())
             with Registry(DEFAULT).collecting():
@@ -59,7 +59,7 @@ class Fork:
     @cached_property
     def changed(self) -> list[type[GamePacket]]:
         """The layers that are not ours as they are."""
-        bodies = {role: Bodies(each, self.meanings, self.nested) for role, each in self.tables.items()}
+        bodies = {role: Bodies(each, self.value_formats, self.nested) for role, each in self.tables.items()}
         layers = []
         for each in self.packets:
             layer = each.layer and with_sub_packets(each.layer, bodies[each.source.role])
@@ -130,7 +130,7 @@ class Fork:
         try:
             if not 0 < packet.opcode <= self.framing.largest_opcode:
                 raise UnknownLayout(packet.source.place, f"{packet.opcode} cannot be an opcode")
-            translator = Translator(self.tables[packet.source.role], self.meanings, self.nested)
+            translator = Translator(self.tables[packet.source.role], self.value_formats, self.nested)
             packet.layer = self._layer(packet, *packet.layout(self.framing, translator))
         except UnknownLayout as problem:
             packet.problem = problem

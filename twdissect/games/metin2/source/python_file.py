@@ -12,7 +12,7 @@ from types import ModuleType
 
 from twdissect.fields.field import WireField
 from twdissect.fields.layer import Layer, default_name
-from twdissect.fields.meanings import Names
+from twdissect.fields.value_formats import Names
 from twdissect.games.metin2.layers.kinds import GamePacket
 from twdissect.games.metin2.source import naming
 from twdissect.games.metin2.source.fork import Fork
@@ -55,7 +55,7 @@ class PythonFile:
                 self._imports.add(name.partition(".")[0])
             return name
         if isinstance(named, Names):
-            title = self.fork.meanings.titles.get(named, "NAMES")
+            title = self.fork.value_formats.titles.get(named, "NAMES")
             pairs = [f"{value:d}: {json.dumps(name)}" for value, name in named.names.items()]
             kind = self._name_of(type(named))
             self._blocks.append(_listed(f"{self._new_name(named, title)} = {kind}({{", pairs, "})", ""))

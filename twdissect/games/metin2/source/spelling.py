@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
-from twdissect.fields.meanings import PLAIN
 from twdissect.fields.numbers import Integer
 from twdissect.fields.strings import Address, Bytes
+from twdissect.fields.value_formats import PLAIN
 from twdissect.games.metin2.layers.fields import BytesBySub, FixedText, Opaque, Peek, RestText
 
 # What the file calls a field type, a nested layer or a meaning.
@@ -44,8 +44,8 @@ def _arguments(field: WireField, name_of: Namer) -> list[str]:
             return arguments if field.index is PLAIN else [*arguments, f"index={name_of(field.index)}"]
         case Nested():
             return [name, name_of(field.layer)]
-        case Integer() if field.meaning is not PLAIN:
-            return [name, name_of(field.meaning)]
+        case Integer() if field.value_format is not PLAIN:
+            return [name, name_of(field.value_format)]
         case BytesBySub():
             return [name, str({int(sub): int(size) for sub, size in field.sizes.items()})]
         case FixedText() if field.longest:

@@ -9,9 +9,9 @@ from twdissect.cpp.problems import HeaderError, UnknownLayout
 from twdissect.fields.composites import Nested
 from twdissect.fields.field import WireField
 from twdissect.fields.layer import derived_layer
-from twdissect.fields.meanings import Names
 from twdissect.fields.numbers import Integer
 from twdissect.fields.strings import Bytes
+from twdissect.fields.value_formats import Names
 from twdissect.games.metin2.layers.enums import SHOP_REPLY, SHOP_REQUEST
 from twdissect.games.metin2.layers.fields import BytesBySub, OpenNames, Peek
 from twdissect.games.metin2.layers.kinds import GamePacket
@@ -35,9 +35,11 @@ def with_sub_packets(layer: type[GamePacket], bodies: Bodies) -> type[GamePacket
     if layer.wire_name == "shop":  # its sub-headers keep our names
         stock = (SHOP_REQUEST if layer.wire_kind == "CG" else SHOP_REPLY).names
         names |= {values[name]: stock[number] for number, name in enumerate(lines) if name in values}
-    if not (isinstance(sub.meaning, Names) and names == sub.meaning.names):
+    if not (isinstance(sub.value_format, Names) and names == sub.value_format.names):
         title = f"{layer.wire_name}_{layer.wire_kind}"
-        named.meaning = bodies.translator.meanings.interned(OpenNames, title, dict(sorted(names.items())))
+        named.value_format = bodies.translator.value_formats.interned(
+            OpenNames, title, dict(sorted(names.items()))
+        )
 
     groups: dict[int, WireField] = {}
     taken = {"rest", *(field.label for field in layer.fields_desc)}

@@ -11,7 +11,7 @@ from typing import Any, Final
 from twdissect.common.compiled import RunConstant
 from twdissect.fields.compiler import decoder
 from twdissect.fields.composites import fixed_size
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.interpreter import read_layer
 from twdissect.fields.numbers import U16
@@ -38,11 +38,11 @@ _ZEROS: Final = re.compile(rb"\0+")
 class PacketFormat(RunConstant):
     """What framing and parsing need of a layer."""
 
-    def __init__(self, layer: type[GamePacket], reading: Reading) -> None:
+    def __init__(self, layer: type[GamePacket], display: DisplayOptions) -> None:
         fields = fields_of(layer)
         self.layer: type[GamePacket] = layer
         self.name: str = layer.wire_name
-        self.decode: Any = decoder(layer, reading)
+        self.decode: Any = decoder(layer, display)
         self.has_length: bool = layer.length_type is not None
         self.size: int = NOT_YET if self.has_length else fixed_size(layer) or NOT_YET  # if it is constant
         self.expected: int = sum(  # of the fields that it always has
@@ -64,7 +64,7 @@ class PacketFormat(RunConstant):
             field.label for field in fields if isinstance(field, CodePageText) and not field.is_secret
         ]
         wider = vars(layer).get("on_64_bits")
-        self.on_64_bits: PacketFormat | None = PacketFormat(wider, reading) if wider else None
+        self.on_64_bits: PacketFormat | None = PacketFormat(wider, display) if wider else None
 
     def measure(self, data: bytes, position: int) -> int:
         """The size of the packet at `position`, which may reach past `data`; NOT_YET; or IMPOSSIBLE."""
@@ -93,9 +93,9 @@ class PacketFormat(RunConstant):
 class Framer(RunConstant):
     """Frames one kind of packet. An opcode's format is worked out when the opcode is first met."""
 
-    def __init__(self, kind: type[GamePacket], reading: Reading, registry: Registry) -> None:
+    def __init__(self, kind: type[GamePacket], display: DisplayOptions, registry: Registry) -> None:
         self.kind: str = kind.wire_kind
-        self.reading: Reading = reading
+        self.display: DisplayOptions = display
         self.is_wide: bool = kind.opcode_type is U16
         if self.is_wide:
             import_module("twdissect.games.metin2.layers.wide.tables")
@@ -112,9 +112,9 @@ class Framer(RunConstant):
         self.unknown: PacketFormat | None = None  # where every packet has a length, that of any opcode
         if kind.uncounted:
             unknown = UnknownWideDatabasePacket if self.is_wide else UnknownDatabasePacket
-            self.unknown = PacketFormat(unknown, reading)
+            self.unknown = PacketFormat(unknown, display)
         elif kind.length_type:
-            self.unknown = PacketFormat(UnknownWidePacket, reading)
+            self.unknown = PacketFormat(UnknownWidePacket, display)
         self._formats: dict[int, PacketFormat] = {}
         self._roles: dict[frozenset[str], dict[int, str]] = {}
 
@@ -130,7 +130,7 @@ class Framer(RunConstant):
         opcode = self.opcode_at(data, position)
         found = self._formats.get(opcode)
         if found is None and opcode in self.layers:
-            found = self._formats[opcode] = PacketFormat(self.layers[opcode], self.reading)
+            found = self._formats[opcode] = PacketFormat(self.layers[opcode], self.display)
         return found
 
     def zeros_at(self, data: bytes, position: int) -> int:
@@ -162,5 +162,7 @@ class Framers(RunConstant):
 
     def of(self, kind: type[GamePacket]) -> Framer:
         if kind not in self._framers:
-            self._framers[kind] = Framer(kind, Reading(self._settings.encoding), self._settings.registry)
+            self._framers[kind] = Framer(
+                kind, DisplayOptions(self._settings.encoding), self._settings.registry
+            )
         return self._framers[kind]

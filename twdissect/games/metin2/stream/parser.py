@@ -30,7 +30,7 @@ def parse_packet(kind: str, packet: FramedPacket) -> tuple[Message, int, str]:
 
 
 def parse_skipped(framer: Framer, skipped: SkippedBytesRun) -> Message:
-    fields = decoder(SkippedBytes, framer.reading)(skipped.data, 0)[0]
+    fields = decoder(SkippedBytes, framer.display)(skipped.data, 0)[0]
     message = Message(framer.kind, skipped.opcode, "unknown", len(skipped.data), fields, layer=SkippedBytes)
     message.first_parts, message.ignored = (Part(SkippedBytes, skipped.data),), True
     message.remarks = {"data": f"{skipped.what}, from stream offset {skipped.offset}"}

@@ -15,8 +15,8 @@ from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.interpreter import read_layer
-from twdissect.fields.meanings import BOOLEAN, PLAYER, Meaning, Names
 from twdissect.fields.numbers import F32, U16, Fixed, Integer
+from twdissect.fields.value_formats import BOOLEAN, PLAYER, Names, ValueFormat
 from twdissect.games.metin2.layers.fields import CodePageText, OpenNames
 from twdissect.games.metin2.layers.kinds import GamePacket
 
@@ -98,12 +98,12 @@ def _usual_number(field: WireField) -> bytes:
     """A pattern that goes by a number's high byte, or nothing if that may be any."""
     if not isinstance(field, Fixed) or field.width not in (1, 4) or _may_be_anything(field):
         return b""
-    return _pattern_of(type(field), field.meaning)
+    return _pattern_of(type(field), field.value_format)
 
 
 @cache
-def _pattern_of(kind: type[Fixed], meaning: Meaning) -> bytes:
-    field = kind("number", meaning)
+def _pattern_of(kind: type[Fixed], value_format: ValueFormat) -> bytes:
+    field = kind("number", value_format)
     low = b"\1".ljust(kind.layout.size, b"\0")[:-1]
     numbers = {byte: field.read(low + bytes([byte]), 0, {})[0] for byte in range(1, 256)}
     usual = bytes(byte for byte in numbers if _of_field(field, numbers[byte]) is not Plausibility.WRONG)
@@ -155,12 +155,16 @@ def _of_text(field: CodePageText, value: bytes) -> Plausibility:
 
 
 def _of_number(field: Integer, value: int) -> Plausibility:
-    meaning = field.meaning
-    if isinstance(meaning, Names) and not isinstance(meaning, OpenNames):
-        return Plausibility.NEUTRAL if value in meaning.names or meaning.remark(value) else Plausibility.WRONG
-    if meaning is BOOLEAN:
+    value_format = field.value_format
+    if isinstance(value_format, Names) and not isinstance(value_format, OpenNames):
+        return (
+            Plausibility.NEUTRAL
+            if value in value_format.names or value_format.remark(value)
+            else Plausibility.WRONG
+        )
+    if value_format is BOOLEAN:
         return Plausibility.NEUTRAL if value == 1 else Plausibility.WRONG
     if field.width != 4:
         return Plausibility.NEUTRAL
-    is_shifted = meaning is PLAYER and not value & 0xFFFF  # a small number, read from the wrong place
+    is_shifted = value_format is PLAYER and not value & 0xFFFF  # a small number, read from the wrong place
     return Plausibility.RIGHT if abs(value) < LARGEST_USUAL_NUMBER and not is_shifted else Plausibility.WRONG

@@ -12,7 +12,7 @@ from typing import Final
 from twdissect.capture.buffer import BadCapture, ReadBuffer, UnknownFormat
 from twdissect.capture.records import CaptureCounters, Idle, RecordedMessage
 from twdissect.fields.compiler import decoder
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.registry import DEFAULT
 from twdissect.games.teeworlds.codec.deltas import BadDelta, delta_numbers, item_extents
 from twdissect.games.teeworlds.demos import file_format
@@ -48,8 +48,8 @@ _NO_FRAMES: Final = (
 
 
 class DemoReader:
-    def __init__(self, buffer: ReadBuffer, census: CaptureCounters) -> None:
-        self.buffer, self.census = buffer, census
+    def __init__(self, buffer: ReadBuffer, counters: CaptureCounters) -> None:
+        self.buffer, self.counters = buffer, counters
         self.position = 0  # in the buffer
         self.dialect = ""
         self.first_tick = self.tick = -1
@@ -60,7 +60,7 @@ class DemoReader:
         buffer = self.buffer
         yield from buffer.refill(0, file_format.LONGEST_HEADER)
         header = buffer.data[: self._header_size()]
-        fields = decoder(DemoHeader, Reading())(header, 0)[0]
+        fields = decoder(DemoHeader, DisplayOptions())(header, 0)[0]
         map_size: int = fields["map_size"]
         if map_size > MAX_MAP_BYTES:
             raise BadCapture(f"its header claims a map of {map_size:,} bytes; the limit is {MAX_MAP_BYTES:,}")
@@ -87,7 +87,7 @@ class DemoReader:
         data = self.buffer.data
         if not file_format.MAGIC.startswith(data[: len(file_format.MAGIC)]):
             raise UnknownFormat(f"is neither a capture nor a demo (it starts with {data[:8]!r})")
-        if self.census.is_saving:
+        if self.counters.is_saving:
             raise UnknownFormat(_NO_FRAMES)
         version = data[len(file_format.MAGIC)] if len(data) > len(file_format.MAGIC) else 3
         if version not in file_format.VERSIONS:
@@ -156,10 +156,10 @@ class DemoReader:
         return "before the first tick" if self.tick < 0 else f"after tick {self.tick}"
 
     def _record(self, kind: int, end: int, plain: bytes) -> RecordedMessage:
-        self.census.frames += 1
+        self.counters.frames += 1
         stored, self.position = self.buffer.data[self.position : end], end
         time = (self.tick - self.first_tick) / TICKS_PER_SECOND
         skipped = self.skipped_bytes
         return RecordedMessage(
-            stored, self.census.frames, time, self.dialect, kind, self.tick, plain, skipped
+            stored, self.counters.frames, time, self.dialect, kind, self.tick, plain, skipped
         )

@@ -13,9 +13,9 @@ from scapy.packet import NoPayload, Packet, Raw
 
 from twdissect.fields.field import value_to_build
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import BOOLEAN, Meaning
 from twdissect.fields.numbers import U8, Bits
 from twdissect.fields.registry import Id, current
+from twdissect.fields.value_formats import BOOLEAN, ValueFormat
 from twdissect.games.teeworlds.layers.fields import Magic, PackedInt, Token, Uuid, uuid_of
 from twdissect.games.teeworlds.layers.kinds import DDNET, V07, Registered, layers_by_id
 
@@ -84,7 +84,7 @@ class TrailingToken(Layer):
     fields_desc = [Token()]
 
 
-class _IdAndKind(Meaning):
+class _IdAndKind(ValueFormat):
     def describe(self, number: int) -> str:
         return f"{number >> 1 or 'UUID'}, {KINDS_BY_SYSTEM_BIT[number & 1]}"
 

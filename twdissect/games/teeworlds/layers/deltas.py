@@ -12,11 +12,11 @@ from typing import Any
 
 from scapy.packet import Packet
 
-from twdissect.fields.field import Reading, value_to_build
+from twdissect.fields.field import DisplayOptions, value_to_build
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import CHECKSUM, Meaning
 from twdissect.fields.registry import Registry, current
 from twdissect.fields.strings import Bytes
+from twdissect.fields.value_formats import CHECKSUM, ValueFormat
 from twdissect.games.teeworlds.codec.deltas import make_delta
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable, Values
 from twdissect.games.teeworlds.codec.packing import as_int32, unpack_ints
@@ -29,7 +29,7 @@ LAST_AGREED_TYPE_06, LAST_AGREED_TYPE_07 = 20, 22  # later types carry their siz
 FIRST_UUID_TYPE, LAST_UUID_TYPE = 0x4000, 0x7FFF
 
 
-class _TypeAndId(Meaning):
+class _TypeAndId(ValueFormat):
     def describe(self, number: int) -> str:
         return f"type {number >> 16 & 0xFFFF}, id {number & 0xFFFF}"
 
@@ -37,7 +37,7 @@ class _TypeAndId(Meaning):
 class UnknownValue(PackedInt):
     """A number that is added to a value which the capture lacks."""
 
-    def describe(self, value: Any, reading: Reading) -> str:
+    def describe(self, value: Any, display: DisplayOptions) -> str:
         return "?"
 
 

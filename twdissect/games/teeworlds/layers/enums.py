@@ -3,7 +3,7 @@
 Source: datasrc/network.py of Teeworlds 0.6.5 and 0.7.5 and of DDNet 20.1.
 """
 
-from twdissect.fields.meanings import Flags, Names
+from twdissect.fields.value_formats import Flags, Names
 
 # Sounds that 0.6 sends as events. In 0.7 each is a bit of the character's triggered_events.
 SOUNDS_MOVED_IN_07 = {

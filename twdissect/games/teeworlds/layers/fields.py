@@ -11,7 +11,7 @@ from functools import cache
 from typing import Any
 
 from twdissect.common.text import quoted
-from twdissect.fields.field import EndsEarly, Fields, Reading, Seen, WireField
+from twdissect.fields.field import DisplayOptions, EndsEarly, Fields, Seen, WireField
 from twdissect.fields.numbers import Fixed, Integer
 from twdissect.fields.strings import Bytes, Text
 from twdissect.games.teeworlds.codec.packing import BY_FIRST_BYTE, pack_int, pack_ints, read_int, read_ints
@@ -57,11 +57,11 @@ class Decimal(Text):
     def __init__(self, name: str) -> None:
         super().__init__(name, "0")
 
-    def present(self, value: bytes, reading: Reading) -> Any:
-        return int(value) if re.fullmatch(rb"-?\d{1,11}", value) else super().present(value, reading)
+    def present(self, value: bytes, display: DisplayOptions) -> Any:
+        return int(value) if re.fullmatch(rb"-?\d{1,11}", value) else super().present(value, display)
 
-    def describe(self, value: bytes, reading: Reading) -> str:
-        shown = self.present(value, reading)
+    def describe(self, value: bytes, display: DisplayOptions) -> str:
+        shown = self.present(value, display)
         return quoted(shown) if isinstance(shown, str) else str(shown)
 
     def accept(self, value: Any) -> bytes:
@@ -91,8 +91,8 @@ class PaddedText(Text):
             raise ValueError(f"{value!r} is longer than {self.width} bytes")
         return value.ljust(self.width, b"\0")
 
-    def present(self, value: bytes, reading: Reading) -> Any:
-        return super().present(value.partition(b"\0")[0], reading)
+    def present(self, value: bytes, display: DisplayOptions) -> Any:
+        return super().present(value.partition(b"\0")[0], display)
 
 
 class Token(Bytes):
@@ -103,7 +103,7 @@ class Token(Bytes):
 class Magic(Bytes):
     """Bytes that spell a word."""
 
-    def describe(self, value: bytes, reading: Reading) -> str:
+    def describe(self, value: bytes, display: DisplayOptions) -> str:
         return quoted(value.lstrip(b"\xff").decode("latin-1"))
 
 
@@ -112,7 +112,7 @@ class Uuid(Bytes):
         super().__init__(name, 16)
         self.wire_type = "UUID"
 
-    def present(self, value: bytes, reading: Reading) -> str:
+    def present(self, value: bytes, display: DisplayOptions) -> str:
         return uuid_text(value)
 
     def remark(self, value: bytes) -> str:
@@ -162,11 +162,11 @@ class PackedName(PackedWords):
     def as_hex(self, value: list[int]) -> str:
         return self.raw_bytes(value).hex()
 
-    def present(self, value: list[int], reading: Reading) -> str:
-        return self.raw_bytes(value).decode("utf-8", reading.errors)
+    def present(self, value: list[int], display: DisplayOptions) -> str:
+        return self.raw_bytes(value).decode("utf-8", display.errors)
 
-    def describe(self, value: list[int], reading: Reading) -> str:
-        return quoted(self.present(value, reading))
+    def describe(self, value: list[int], display: DisplayOptions) -> str:
+        return quoted(self.present(value, display))
 
     def accept(self, value: Any) -> list[int]:
         if not isinstance(value, str):
@@ -187,7 +187,7 @@ class PackedUuid(PackedWords):
     def raw_bytes(self, value: list[int]) -> bytes:
         return self.words.pack(*value)
 
-    def present(self, value: list[int], reading: Reading) -> str:
+    def present(self, value: list[int], display: DisplayOptions) -> str:
         return uuid_text(self.raw_bytes(value))
 
     def remark(self, value: list[int]) -> str:

@@ -12,13 +12,13 @@ from typing import Any, ClassVar
 from scapy.fields import Field
 from scapy.packet import Packet, Raw
 
-from twdissect.fields.compiler import SURPRISES, picker
+from twdissect.fields.compiler import DECODE_ERRORS, picker
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.field import value_to_build
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import Flags
 from twdissect.fields.numbers import U8, Bits
 from twdissect.fields.strings import Bytes
+from twdissect.fields.value_formats import Flags
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.layers.chunks import (
     Chunk,
@@ -60,8 +60,8 @@ class Header(Layer):
         self.default_fields = {**self.default_fields, _SPARE_BYTE.name: True}
 
     def flag_names(self) -> list[str]:
-        meaning: Flags = self.get_field("flags").meaning  # type: ignore[union-attr]
-        return meaning.present(value_to_build(self, "flags"))
+        value_format: Flags = self.get_field("flags").value_format  # type: ignore[union-attr]
+        return value_format.present(value_to_build(self, "flags"))
 
     def likely_flags(self) -> list[str]:
         """The flags that the games would set."""
@@ -91,7 +91,7 @@ class Header(Layer):
             for _ in range(self.num_chunks):
                 size, start = picker(self.chunk_header, "size")(s, position)
                 position += self._stack(self.chunk, s[position : min(end, start + size)])
-        except SURPRISES:
+        except DECODE_ERRORS:
             pass  # what remains is kept as raw bytes
         self._stack(Raw, s[position:end])
         self._stack(TrailingToken if len(s) - end == TRAILER_SIZE else Raw, s[end:])

@@ -3,7 +3,7 @@
 from typing import Any, Final
 
 from twdissect.fields.compiler import decoder
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.games.teeworlds.layers.chunks import TrailingToken
@@ -17,7 +17,7 @@ FieldsAndTail = tuple[dict[str, Any], tuple[Part, ...]]
 
 class DecodedHeader:
     def __init__(self, layer: type[Layer], data: bytes) -> None:
-        fields, size, broken = decoder(layer, Reading())(data, 0)
+        fields, size, broken = decoder(layer, DisplayOptions())(data, 0)
         # 0.6's connectionless marker stands for the flag.
         flags = fields.setdefault("flags", ["connless"] if issubclass(layer, ConnlessHeader) else [])
         self.fields = fields  # packets share it, so whoever adds to a packet's header makes a new one

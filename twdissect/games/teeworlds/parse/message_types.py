@@ -1,8 +1,8 @@
 """Finds a message's layer and decoder by its kind and id, in one dialect."""
 
 from twdissect.common.compiled import RunConstant
-from twdissect.fields.compiler import SURPRISES, Decoder, decoder, picker
-from twdissect.fields.field import Reading
+from twdissect.fields.compiler import DECODE_ERRORS, Decoder, decoder, picker
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import Id
 from twdissect.games.teeworlds.layers import items, messages  # noqa: F401  (registers the layers)
@@ -17,7 +17,7 @@ class MessageType:
         self.kind, self.id, self.layer = kind, shown_id, layer
         self.name: str = layer.wire_name
         self.is_known = layer is not Unknown
-        self.decode: Decoder = decoder(layer, Reading())
+        self.decode: Decoder = decoder(layer, DisplayOptions())
 
 
 class MessageTypes(RunConstant):
@@ -44,7 +44,7 @@ class MessageTypes(RunConstant):
         """The type of a chunk's message, and where its id ends."""
         try:
             number, uuid, end = self._pick_id(data, start)
-        except SURPRISES:
+        except DECODE_ERRORS:
             kind = KINDS_BY_SYSTEM_BIT[data[start] & 1 if start < len(data) else 0]
             return self.find(kind, b"", None), start
         kind = KINDS_BY_SYSTEM_BIT[number & 1]

@@ -9,7 +9,7 @@ from typing import Any, Final
 
 from twdissect.capture.records import Datagram
 from twdissect.common.compiled import RunConstant
-from twdissect.fields.compiler import SURPRISES, picker
+from twdissect.fields.compiler import DECODE_ERRORS, picker
 from twdissect.fields.field import WireField
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.layers.chunks import TAG_PREFIX, Control, Tag
@@ -97,7 +97,7 @@ class Parser(RunConstant):
         wire = packet.wire
         try:
             tag, end = picker(Tag, "tag")(wire, start)
-        except SURPRISES:
+        except DECODE_ERRORS:
             packet.extra = wire[start:]
             packet.record("short-tag")
             return
@@ -144,7 +144,7 @@ class Parser(RunConstant):
             return chunk
         try:
             header = self._pick_chunk_header(data, position)
-        except SURPRISES:
+        except DECODE_ERRORS:
             return None
         size, start = header[0], header[-1]
         message_type, end = self.types.read_id(data[: start + size], start)

@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from twdissect.fields.compiler import SURPRISES, decoder, picker
-from twdissect.fields.field import Reading
+from twdissect.fields.compiler import DECODE_ERRORS, decoder, picker
+from twdissect.fields.field import DisplayOptions
 from twdissect.games.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT
 from twdissect.games.teeworlds.layers.headers import HEADERS, TRAILER_SIZE, Header
 from twdissect.games.teeworlds.layers.kinds import V064, V07, layers_by_id
@@ -41,7 +41,7 @@ def _chunk_sizes(data: bytes, layer: type[Header], wrapped: int) -> list[int]:
     while position < len(data):
         try:
             size, position = pick(data, position)
-        except SURPRISES:
+        except DECODE_ERRORS:
             return []
         sizes.append(size + SIZE_RANGE_06 * (len(sizes) + 1 == wrapped))
         position += sizes[-1]
@@ -56,7 +56,7 @@ def find_other_layout(packet: Packet, message: Message, types: MessageTypes) -> 
     other, body = V064 if packet.dialect == V07 else V07, message.body or b""
     for layer in layers_by_id(types.registry, other, message.kind).values():
         if layer.wire_name == message.name and fault.message_of(packet) is message:
-            _, end, broken = decoder(layer, Reading())(body, 0)
+            _, end, broken = decoder(layer, DisplayOptions())(body, 0)
             if broken is None and end == len(body):
                 fault.cause = Fact("other-layout", packet, {"version": other[:3]}, message)
 

@@ -10,7 +10,7 @@ from librt.vecs import vec
 from msgspec.json import encode
 from mypy_extensions import i32, i64
 
-from twdissect.fields.field import Reading, WireField
+from twdissect.fields.field import DisplayOptions, WireField
 from twdissect.fields.numbers import Integer
 
 _MOST_TEXTS_KEPT: Final = 256  # a game uses few of the values that have names or flags
@@ -22,15 +22,15 @@ class FieldWriter:
     def __init__(self, field: WireField, is_first: bool) -> None:
         self.field = field
         self.key: bytes = (b"" if is_first else b",") + encode(field.label) + b":"
-        self.is_number: bool = isinstance(field, Integer) and field.meaning.is_number
+        self.is_number: bool = isinstance(field, Integer) and field.value_format.is_number
         self.texts: dict[int, bytes] = {}
-        self.zero: bytes = self.key + encode(field.present(0, Reading()))  # the most frequent value
+        self.zero: bytes = self.key + encode(field.present(0, DisplayOptions()))  # the most frequent value
 
     def text_of(self, number: int) -> bytes:
         """With its key."""
         text = self.texts.get(number)
         if text is None:
-            text = self.key + encode(self.field.present(number, Reading()))
+            text = self.key + encode(self.field.present(number, DisplayOptions()))
             if len(self.texts) < _MOST_TEXTS_KEPT:
                 self.texts[number] = text
         return text

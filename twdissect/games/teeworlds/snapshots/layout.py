@@ -11,11 +11,11 @@ from itertools import takewhile
 from typing import Any, final
 
 from twdissect.fields.compiler import decoder, presenter
-from twdissect.fields.field import EndsEarly, Reading, WireField
+from twdissect.fields.field import DisplayOptions, EndsEarly, WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.interpreter import FieldCursor, reader_of
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import is_player
+from twdissect.fields.value_formats import is_player
 from twdissect.games.teeworlds.codec.item_table import Values, wrapped
 from twdissect.games.teeworlds.codec.packing import int_ends, pack_ints
 from twdissect.games.teeworlds.layers.fields import PackedInt, PackedName, uuid_text
@@ -67,7 +67,7 @@ class ItemLayout:
         """The field `name`, if it has one. Where that comes first, the others are not decoded."""
         first = next(iter(fields_of(self.layer)), None)
         if type(first) is PackedName and first.label == "name" and first.count <= self.size:
-            return first.present([*values[: first.count]], Reading(errors="replace"))
+            return first.present([*values[: first.count]], DisplayOptions(errors="replace"))
         return self.fields(values).get("name")
 
     def differences(self, numbers: Values) -> dict[str, Any]:
@@ -102,7 +102,7 @@ class ItemLayout:
 
     def _decoded(self, values: Values) -> dict[str, Any]:
         data = pack_ints(values)
-        fields, end, _ = decoder(self.layer, Reading())(data, 0)
+        fields, end, _ = decoder(self.layer, DisplayOptions())(data, 0)
         return fields | {"extra": data[end:].hex()} if end < len(data) else fields
 
 

@@ -7,7 +7,7 @@ from librt.strings import BytesWriter
 from msgspec.json import encode
 
 from twdissect.common.compiled import Serializable
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.fields.node import Buffer, Node
 from twdissect.games.teeworlds.codec.deltas import AppliedDelta
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
@@ -18,7 +18,7 @@ from twdissect.games.teeworlds.snapshots.nodes import DeltaNodes
 from twdissect.model.snapshot import Item
 
 _VERDICTS: Final = {True: ", CRC ok", False: ", CRC wrong", None: ""}
-_READING: Final = Reading()
+_READING: Final = DisplayOptions()
 
 
 class RebuiltSnapshot(Serializable):

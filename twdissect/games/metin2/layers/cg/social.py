@@ -4,9 +4,9 @@ Source: the classic server (r40250), `game/src/packet.h`.
 """
 
 from twdissect.fields.composites import Array
-from twdissect.fields.meanings import BOOLEAN, CHECKSUM
 from twdissect.fields.numbers import U8, U32
 from twdissect.fields.strings import Bytes
+from twdissect.fields.value_formats import BOOLEAN, CHECKSUM
 from twdissect.games.metin2.layers.constants import CHARACTER_NAME_MAX_LEN, GUILD_NAME_SIZE, NAME_SIZE
 from twdissect.games.metin2.layers.enums import CHAT_TYPE
 from twdissect.games.metin2.layers.fields import BytesBySub, FixedText, RestText, vid

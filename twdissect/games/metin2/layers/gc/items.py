@@ -4,9 +4,9 @@ Source: the classic server (r40250), `game/src/packet.h`.
 """
 
 from twdissect.fields.composites import Array, Nested
-from twdissect.fields.meanings import BOOLEAN
 from twdissect.fields.numbers import I32, U8, U32
 from twdissect.fields.strings import Bytes
+from twdissect.fields.value_formats import BOOLEAN
 from twdissect.games.metin2.layers.constants import (
     ITEM_ATTRIBUTE_MAX_NUM,
     ITEM_SOCKET_MAX_NUM,

@@ -4,9 +4,9 @@ Source: the classic server (r40250), `game/src/packet.h`.
 """
 
 from twdissect.fields.composites import Array, Nested
-from twdissect.fields.meanings import BOOLEAN
 from twdissect.fields.numbers import I32, U8, U16, U32
 from twdissect.fields.strings import Bytes
+from twdissect.fields.value_formats import BOOLEAN
 from twdissect.games.metin2.layers.enums import DAMAGE_FLAGS, MOVE_FUNCTION, ROTATION
 from twdissect.games.metin2.layers.fields import vid
 from twdissect.games.metin2.layers.kinds import GC

@@ -3,7 +3,7 @@
 Source: datasrc/network.py of Teeworlds 0.6.5 and 0.7.5.
 """
 
-from twdissect.fields.meanings import PLAYER
+from twdissect.fields.value_formats import PLAYER
 from twdissect.games.teeworlds.layers.enums import WEAPON, WORLD_SOUND
 from twdissect.games.teeworlds.layers.fields import PackedInt, packed_ints
 from twdissect.games.teeworlds.layers.kinds import SnapshotItem

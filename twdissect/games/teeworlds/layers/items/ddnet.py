@@ -4,7 +4,7 @@ Source: datasrc/network.py and src/engine/shared/snapshot.cpp of DDNet 20.1.
 """
 
 from twdissect.fields.composites import Array
-from twdissect.fields.meanings import BOOLEAN, PLAYER
+from twdissect.fields.value_formats import BOOLEAN, PLAYER
 from twdissect.games.teeworlds.layers import enums
 from twdissect.games.teeworlds.layers.fields import PackedInt, PackedUuid, packed_ints
 from twdissect.games.teeworlds.layers.items import v06

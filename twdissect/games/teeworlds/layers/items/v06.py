@@ -4,7 +4,7 @@ Source: datasrc/network.py of Teeworlds 0.6.5.
 """
 
 from twdissect.fields.field import optional
-from twdissect.fields.meanings import PLAYER
+from twdissect.fields.value_formats import PLAYER
 from twdissect.games.teeworlds.layers.enums import (
     EMOTE,
     GAME_FLAGS_06,

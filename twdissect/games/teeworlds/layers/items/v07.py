@@ -5,7 +5,7 @@ Source: datasrc/network.py of Teeworlds 0.7.5.
 
 from twdissect.fields.composites import Array
 from twdissect.fields.field import optional
-from twdissect.fields.meanings import BOOLEAN, PLAYER
+from twdissect.fields.value_formats import BOOLEAN, PLAYER
 from twdissect.games.teeworlds.layers.enums import (
     GAME_FLAGS,
     GAME_STATE_07,

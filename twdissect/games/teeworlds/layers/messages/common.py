@@ -5,8 +5,8 @@ Source: datasrc/network.py, src/engine/shared/protocol.h and src/engine/server/s
 """
 
 from twdissect.fields.composites import Nested
-from twdissect.fields.meanings import CHECKSUM, PLAYER
 from twdissect.fields.strings import Bytes, Text
+from twdissect.fields.value_formats import CHECKSUM, PLAYER
 from twdissect.games.teeworlds.layers.deltas import DELTA_DATA
 from twdissect.games.teeworlds.layers.enums import EMOTICON, TEAM, WEAPON
 from twdissect.games.teeworlds.layers.fields import PackedInt, packed_ints

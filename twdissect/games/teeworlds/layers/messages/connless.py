@@ -6,9 +6,9 @@ src/engine/shared/masterserver.cpp of DDNet 20.1.
 
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import Flags
 from twdissect.fields.numbers import U8, U16BE
 from twdissect.fields.strings import Address, Text
+from twdissect.fields.value_formats import Flags
 from twdissect.games.teeworlds.layers.enums import SERVER_FLAGS
 from twdissect.games.teeworlds.layers.fields import Decimal, PackedInt, packed_ints
 from twdissect.games.teeworlds.layers.kinds import ConnlessMessage

@@ -6,8 +6,8 @@ Source: datasrc/network.py, src/engine/shared/protocol_ex_msgs.h and src/engine/
 
 from twdissect.fields.composites import Array
 from twdissect.fields.field import optional
-from twdissect.fields.meanings import BOOLEAN, PLAYER
 from twdissect.fields.strings import Bytes, Text
+from twdissect.fields.value_formats import BOOLEAN, PLAYER
 from twdissect.games.teeworlds.layers.enums import CAPABILITIES, SAVE_STATE
 from twdissect.games.teeworlds.layers.fields import PackedInt, Uuid, packed_ints
 from twdissect.games.teeworlds.layers.kinds import GameMessage, SystemMessage

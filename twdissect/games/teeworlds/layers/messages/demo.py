@@ -6,9 +6,9 @@ Source: src/engine/demo.h and src/engine/shared/demo.cpp of Teeworlds 0.6.5 and 
 """
 
 from twdissect.fields.composites import Array
-from twdissect.fields.meanings import CHECKSUM
 from twdissect.fields.numbers import U8
 from twdissect.fields.strings import Bytes
+from twdissect.fields.value_formats import CHECKSUM
 from twdissect.games.teeworlds.layers.fields import U32BE, PaddedText, Uuid, packed_ints
 from twdissect.games.teeworlds.layers.kinds import DemoRecord
 

@@ -4,7 +4,7 @@ Source: src/game/tuning.h of Teeworlds 0.6.5 and 0.7.5 and of DDNet 20.1.
 """
 
 from twdissect.fields.field import WireField
-from twdissect.fields.meanings import HUNDREDTHS
+from twdissect.fields.value_formats import HUNDREDTHS
 from twdissect.games.teeworlds.layers.fields import PackedInt
 from twdissect.games.teeworlds.layers.kinds import GameMessage
 

@@ -6,8 +6,8 @@ Source: datasrc/network.py, src/engine/shared/protocol.h and src/engine/server/s
 
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import optional
-from twdissect.fields.meanings import BOOLEAN, PLAYER
 from twdissect.fields.strings import Text
+from twdissect.fields.value_formats import BOOLEAN, PLAYER
 from twdissect.games.teeworlds.layers.enums import SOUND
 from twdissect.games.teeworlds.layers.fields import PackedInt, packed_ints
 from twdissect.games.teeworlds.layers.items.v06 import PlayerInput

@@ -5,8 +5,8 @@ Source: datasrc/network.py, src/engine/shared/protocol.h and src/engine/server/s
 """
 
 from twdissect.fields.composites import Array, Nested
-from twdissect.fields.meanings import BOOLEAN, PLAYER
 from twdissect.fields.strings import Bytes, Text
+from twdissect.fields.value_formats import BOOLEAN, PLAYER
 from twdissect.games.teeworlds.layers.enums import (
     CHAT_MODE,
     GAME_MESSAGE,

@@ -5,8 +5,8 @@ Source: src/versionsrv/versionsrv.h and versionsrv.cpp of Teeworlds 0.6.5 and 0.
 
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.layer import Layer
-from twdissect.fields.meanings import CHECKSUM
 from twdissect.fields.strings import Bytes, Text
+from twdissect.fields.value_formats import CHECKSUM
 from twdissect.games.teeworlds.layers.fields import U32BE, PaddedText
 from twdissect.games.teeworlds.layers.kinds import ConnlessMessage
 

@@ -8,7 +8,7 @@ from librt.strings import BytesWriter
 from mypy_extensions import i64
 
 from twdissect.common.text import endpoint
-from twdissect.fields.field import Reading
+from twdissect.fields.field import DisplayOptions
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.theme import Pens
@@ -33,7 +33,7 @@ class RenderOptions:
     ) -> None:
         self.width, self.dumps_hex = width, dumps_hex
         self.pens = Pens(has_color)
-        self.reading = Reading(settings.encoding, settings.show_secrets, errors="replace")
+        self.display = DisplayOptions(settings.encoding, settings.show_secrets, errors="replace")
         self.times = TimeColumn(time_format, start or 0.0)  # `start` is the first game packet's
 
     def escapes(self, style: str) -> tuple[bytes, bytes]:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from itertools import takewhile
 
-from twdissect.fields.meanings import PLAIN, Meaning, Names
+from twdissect.fields.value_formats import PLAIN, Names, ValueFormat
 from twdissect.games.metin2.layers import enums
 from twdissect.games.metin2.layers.fields import OpenNames
 from twdissect.games.metin2.source import classic
@@ -14,14 +14,14 @@ from twdissect.games.metin2.source.side import Side
 _COUNT = re.compile(r"(\A|_)(MAX_NUM|MAX|NUM)\Z")
 
 
-class Meanings:
+class ValueFormats:
     """Equal enums are one object, so that layers which use them can be compared."""
 
     def __init__(self, sides: Sequence[Side]) -> None:
-        self.titles: dict[Meaning, str] = {}  # of those that were made here
+        self.titles: dict[ValueFormat, str] = {}  # of those that were made here
         self._made: dict[object, Names] = {}
-        self._by_enum: dict[int, Meaning] = {}  # by the id of the enumerators, which their side keeps
-        self._instead: dict[tuple[str, Meaning], Meaning] = {}
+        self._by_enum: dict[int, ValueFormat] = {}  # by the id of the enumerators, which their side keeps
+        self._instead: dict[tuple[str, ValueFormat], ValueFormat] = {}
         for title, (member, prefix) in classic.ENUMS.items():
             ours = getattr(enums, title)
             found = {side.role: side.enum_with(member) for side in sides}
@@ -29,17 +29,17 @@ class Meanings:
                 if enumerators := found[side.role] or max(found.values(), key=len):
                     self._instead[side.role, ours] = self._extended(ours, title, enumerators, prefix)
 
-    def instead_of(self, ours: Meaning, side: Side) -> Meaning:
+    def instead_of(self, ours: ValueFormat, side: Side) -> ValueFormat:
         return self._instead.get((side.role, ours), ours)
 
-    def of_enum(self, title: str, enumerators: Mapping[str, int]) -> Meaning:
+    def of_enum(self, title: str, enumerators: Mapping[str, int]) -> ValueFormat:
         if enumerators and id(enumerators) not in self._by_enum:
             columns = zip(*(name.split("_")[:-1] for name in enumerators), strict=False)
             prefix = "_".join(words[0] for words in takewhile(lambda words: len(set(words)) == 1, columns))
             self._by_enum[id(enumerators)] = self.interned(OpenNames, title, _names(enumerators, prefix))
         return self._by_enum[id(enumerators)] if enumerators else PLAIN
 
-    def _extended(self, ours: Names, title: str, enumerators: Mapping[str, int], prefix: str) -> Meaning:
+    def _extended(self, ours: Names, title: str, enumerators: Mapping[str, int], prefix: str) -> ValueFormat:
         own = _names({name: value for name, value in enumerators.items() if name.startswith(prefix)}, prefix)
         names = {value: classic.ENUMERATORS.get(name, name) for value, name in own.items()}
         if all(ours.names.get(value) == name for value, name in names.items() if name not in classic.UNNAMED):
@@ -47,9 +47,9 @@ class Meanings:
         return self.interned(type(ours), title, names)
 
     def interned(self, kind: type[Names], title: str, names: dict[int, str]) -> Names:
-        meaning = self._made.setdefault((kind, *names.items()), kind(names))
-        self.titles.setdefault(meaning, snake_case(title).upper())
-        return meaning
+        value_format = self._made.setdefault((kind, *names.items()), kind(names))
+        self.titles.setdefault(value_format, snake_case(title).upper())
+        return value_format
 
 
 def _names(enumerators: Mapping[str, int], prefix: str) -> dict[int, str]:

@@ -4,13 +4,13 @@ from collections.abc import Iterable, Mapping
 from typing import Any
 
 
-class Meaning:
+class ValueFormat:
     """The number itself. Subclasses translate in both directions."""
 
     @property
     def is_number(self) -> bool:
         """Whether `present` leaves a number as it is."""
-        return type(self).present is Meaning.present
+        return type(self).present is ValueFormat.present
 
     def present(self, number: int) -> Any:
         """The value as JSON and filters see it."""
@@ -28,7 +28,7 @@ class Meaning:
         return int(value)
 
 
-class Names(Meaning):
+class Names(ValueFormat):
     """An enum: `Names("none all team")` counts from `start`; a mapping gives each number."""
 
     def __init__(
@@ -67,7 +67,7 @@ class _FlagSets(dict[int, tuple[str, ...]]):
         return found
 
 
-class Flags(Meaning):
+class Flags(ValueFormat):
     """One name per bit, from the lowest; or from the highest, as a header's diagram reads."""
 
     def __init__(
@@ -97,7 +97,7 @@ class Flags(Meaning):
         return sum({_number_named(name, self.names) for name in names})
 
 
-class Boolean(Meaning):
+class Boolean(ValueFormat):
     def present(self, number: int) -> bool | int:
         return number == 1 if 0 <= number <= 1 else number
 
@@ -105,7 +105,7 @@ class Boolean(Meaning):
         return {0: "no", 1: "yes"}.get(number, str(number))
 
 
-class Hundredths(Meaning):
+class Hundredths(ValueFormat):
     """A fraction sent as a whole number of hundredths. A layer takes 0.5, or the 50 of the wire."""
 
     def present(self, number: int) -> float:
@@ -115,19 +115,19 @@ class Hundredths(Meaning):
         return round(value * 100) if isinstance(value, float) else int(value)
 
 
-class Checksum(Meaning):
+class Checksum(ValueFormat):
     """A CRC, which the games' logs print in hex."""
 
     def remark(self, number: int) -> str:
         return f"{number & 0xFFFFFFFF:08x}"
 
 
-class PlayerId(Meaning):
+class PlayerId(ValueFormat):
     """The number by which the server knows a player; the breakdown puts the name beside it."""
 
 
 def is_player(field: object) -> bool:
-    return getattr(field, "meaning", None) is PLAYER
+    return getattr(field, "value_format", None) is PLAYER
 
 
 def _number_named(name: str, names: Mapping[int, str]) -> int:
@@ -137,4 +137,4 @@ def _number_named(name: str, names: Mapping[int, str]) -> int:
     raise ValueError(f"{name!r} is none of {', '.join(names.values())}")
 
 
-PLAIN, BOOLEAN, HUNDREDTHS, CHECKSUM, PLAYER = Meaning(), Boolean(), Hundredths(), Checksum(), PlayerId()
+PLAIN, BOOLEAN, HUNDREDTHS, CHECKSUM, PLAYER = ValueFormat(), Boolean(), Hundredths(), Checksum(), PlayerId()
