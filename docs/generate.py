@@ -13,11 +13,10 @@ from typing import Any, get_args
 import msgspec
 from msgspec import Struct, UnsetType
 
-from twdissect.engine.game import GAME_OF_DIALECT, GAMES, references
+from twdissect.engine.game import GAME_OF_DIALECT, GAMES, note_codes, references
 from twdissect.engine.reference import ITEM
 from twdissect.fields.registry import DEFAULT
 from twdissect.model.json_types import Hex
-from twdissect.model.notes import NOTE_KINDS
 from twdissect.outputs.explain import Catalogue
 from twdissect.outputs.json_objects import PacketObject
 from twdissect.outputs.stats.report import CaptureReport
@@ -42,7 +41,7 @@ def notes_page() -> str:
     introduction, _ = (DOCS / "notes.md").read_text("utf-8").split(TABLE_HEAD)
     rows = (
         f"| `{code}` | {each.severity} | {each.meaning} | {each.advice} |\n"
-        for code, each in NOTE_KINDS.items()
+        for code, each in note_codes().items()
     )
     return introduction + TABLE_HEAD + "".join(rows) + glossary()
 
@@ -99,7 +98,7 @@ def packet_schema() -> Schema:
     packet["dialect"]["enum"] = list(GAME_OF_DIALECT)
     packet["header"]["properties"] = {key: msgspec.json.schema(kind) for key, kind in HEADER_KEYS.items()}
     message["kind"]["enum"] = [kind for game in references().values() for kind in game.kinds if kind != ITEM]
-    note["code"]["enum"] = list(NOTE_KINDS)
+    note["code"]["enum"] = list(note_codes())
     # Items are encoded before their packet, and leave out the keys that are None.
     item = snapshot["removed"]["items"] | {"anyOf": [{"required": ["fields"]}, {"required": ["delta"]}]}
     snapshot["items"] = {"type": "array", "items": item}

@@ -11,7 +11,7 @@ import pytest
 from tests.support import CAPTURES, ROOT, run, run_apart
 from tests.support.demos import played
 from tests.support.surface import SAMPLES, surface
-from twdissect.model.notes import NOTE_KINDS
+from twdissect.engine.game import note_codes
 
 VERSION_1, VERSION_2 = (ROOT / "tests" / "data" / f"release_{each}" for each in ("0_1_0", "0_2_0"))
 PROMISED = json.loads((VERSION_2 / "surface.json").read_text("utf-8"))
@@ -60,14 +60,14 @@ def test_every_layer_keeps_the_order_of_its_fields():
 
 
 def test_notes_keep_their_severity():
-    assert {code: NOTE_KINDS[code].severity for code in RESULTS["notes"]} == RESULTS["notes"]
+    assert {code: note_codes()[code].severity for code in RESULTS["notes"]} == RESULTS["notes"]
 
 
 @pytest.mark.parametrize(("expression", "count"), RESULTS["filters"].items())
 def test_a_filter_matches_what_it_did(expression, count):
     """Notes that have been added since are left out."""
     expression = UPGRADED_FILTERS.get(expression, expression)
-    if expression.startswith("note") and (new_notes := set(NOTE_KINDS) - set(RESULTS["notes"])):
+    if expression.startswith("note") and (new_notes := set(note_codes()) - set(RESULTS["notes"])):
         expression = f"({expression}) && !(note in {{{', '.join(new_notes)}}})"
     shown = run("read", "-b", "-Y", expression, *(CAPTURES / f"{name}.pcap" for name in SAMPLES))
     assert shown.stdout.count("\n") == count

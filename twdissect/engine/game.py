@@ -16,6 +16,7 @@ from twdissect.engine.flow import Context, Flow
 from twdissect.engine.lag import LagEvents, LossSample
 from twdissect.engine.world import BadMap, Terrain, World
 from twdissect.fields.registry import DEFAULT, Registry
+from twdissect.model import notes
 from twdissect.model.records import NOTHING, Message, Packet
 from twdissect.model.settings import Settings
 
@@ -152,3 +153,9 @@ def secret_finder_of(dialect: str, settings: Settings) -> SecretFinder:
 
 def references(registry: Registry = DEFAULT) -> dict[Game, Reference]:
     return {game: game.reference()._replace(registry=registry) for game in GAMES}
+
+
+def note_codes() -> dict[str, notes.NoteCode]:
+    """By name: the shared codes, and then each game's."""
+    own = [code for game in GAMES for code in game.reference().note_codes]
+    return {code.name: code for code in [*notes.codes_in(notes), *own]}

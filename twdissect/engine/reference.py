@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from twdissect.fields.field import WireField
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import DEFAULT, Entry, Registry
+from twdissect.model.notes import NoteCode
 from twdissect.model.records import NOTHING, Direction
 
 ITEM = "item"  # the kind of the layers that lie in snapshots; all others are messages
@@ -42,6 +43,7 @@ class Reference(NamedTuple):
     terms: Mapping[str, str] = NOTHING  # the game's words, and their definitions
     # What fields mean that several layers have. A key lists names, each `field` or `layer.field`.
     field_meanings: Mapping[str, str] = NOTHING
+    note_codes: Sequence[NoteCode] = ()
     has_opcodes: bool = False  # ids are one byte, and known in hex too
     headers: Mapping[str, Header] = NOTHING
     differences: Sequence[Difference] = ()

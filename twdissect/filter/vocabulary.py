@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable
 from typing import Any, get_args
 
 from twdissect.common.suggestions import did_you_mean
-from twdissect.engine.game import GAME_OF_DIALECT, GAMES, Game, references, title_of
+from twdissect.engine.game import GAME_OF_DIALECT, GAMES, Game, note_codes, references, title_of
 from twdissect.engine.reference import ITEM, Reference
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.registry import Entry, Registry
@@ -37,7 +37,6 @@ from twdissect.filter.value_types import (
     KeywordType,
     ValueType,
 )
-from twdissect.model.notes import NOTE_KINDS
 from twdissect.model.records import Direction, Packet, Severity
 
 Names = dict[str, list[Lookup]]
@@ -150,7 +149,7 @@ class Vocabulary:
         }
 
     def _keys(self, packet_keys: dict[str, PacketKey]) -> Names:
-        codes, severities = KeywordType(NOTE_KINDS), EnumType(dict(enumerate(get_args(Severity))))
+        codes, severities = KeywordType(note_codes()), EnumType(dict(enumerate(get_args(Severity))))
         keys: dict[str, Lookup] = {
             **packet_keys,
             **{key: MessageKey(key, *types) for key, types in self.message_keys.items()},

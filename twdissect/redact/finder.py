@@ -14,7 +14,7 @@ from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.node import Node
 from twdissect.fields.strings import Text
-from twdissect.model.notes import note
+from twdissect.model.notes import MALFORMED
 from twdissect.model.records import Message, Note, Packet, Part
 from twdissect.model.settings import Settings
 from twdissect.model.tree import part_nodes
@@ -59,7 +59,7 @@ class SecretFinder:
 
     def misread_note(self, message: Message) -> Note:
         finding = "these bytes may be part of a password, and are masked"
-        return note("malformed", finding, "--show-secrets shows them", message, "data")
+        return MALFORMED.note(finding, "--show-secrets shows them", message, "data")
 
     def in_text(self, message: Message, label: str, text: str) -> Spans:
         spans = self.in_field(message.name, label, text, message.fields)

@@ -9,9 +9,8 @@ from importlib.resources import files
 from pathlib import Path
 
 from twdissect.common.new_files import PRIVATE, PUBLIC, write_whole
-from twdissect.engine.game import GAMES
+from twdissect.engine.game import GAMES, note_codes
 from twdissect.fields.registry import Registry
-from twdissect.model.notes import NOTE_KINDS
 from twdissect.wireshark.fields import GameFields
 
 FILE_NAME = "twdissect.lua"
@@ -24,7 +23,7 @@ class Plugin:
         self.fields = {game.name: GameFields(game, registry) for game in GAMES}
         lines = [
             f"note({_lua(code)}, {_lua(kind.severity)}, {_lua(kind.meaning)})"
-            for code, kind in NOTE_KINDS.items()
+            for code, kind in note_codes().items()
         ]
         for game in GAMES:
             lines.append(f"game({_lua(game.name)}, {_lua(game.title)}, {_lua(game.transport.lower())}, {{")

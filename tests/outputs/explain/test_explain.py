@@ -15,10 +15,9 @@ from rich.theme import Theme
 
 from tests.support import ROOT, run
 from twdissect.cli import main
-from twdissect.engine.game import GAME_OF_DIALECT, references
+from twdissect.engine.game import GAME_OF_DIALECT, note_codes, references
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.registry import DEFAULT
-from twdissect.model.notes import NOTE_KINDS
 from twdissect.outputs.explain.blocks import Page
 from twdissect.outputs.explain.catalogue import subjects
 from twdissect.outputs.explain.layer_page import subject_page
@@ -168,7 +167,7 @@ def test_a_miss_gets_one_line(arguments, advice):
 @pytest.mark.parametrize("columns", [60, 80, 120])
 def test_the_index_lists_every_layer(columns):
     text = explain(columns=columns)
-    assert {entry.layer.wire_name for entry in DEFAULT.entries()} | set(NOTE_KINDS) <= set(
+    assert {entry.layer.wire_name for entry in DEFAULT.entries()} | set(note_codes()) <= set(
         re.split(r"[\s,]+", text)
     )
     assert "7 0x07 16 player_move" in squeezed(text)
@@ -238,10 +237,10 @@ def test_colour_adds_nothing_but_colour():
     assert coloured != re.sub(r"\x1b\[[\d;]*m", "", coloured) == explain("chunk_header")
 
 
-@pytest.mark.parametrize("code", NOTE_KINDS)
+@pytest.mark.parametrize("code", note_codes())
 def test_every_note_is_explained(code):
     page = " ".join(explain(code).split())
-    assert NOTE_KINDS[code].meaning in page and NOTE_KINDS[code].advice in page
+    assert note_codes()[code].meaning in page and note_codes()[code].advice in page
 
 
 def test_a_loaded_layer_is_explained():

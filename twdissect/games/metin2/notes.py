@@ -1,12 +1,48 @@
-"""The wording of Metin2's notes: on encryption, on gaps, and on what the observers find."""
+"""Metin2's note codes, and the wording of its notes on encryption, gaps and layouts."""
 
 from functools import cache
 
 from twdissect.common.text import DEFAULT_CODE_PAGE, count_bytes
 from twdissect.games.metin2.crypto.keys import KeyFailure
-from twdissect.games.metin2.stream.framer import Framer
-from twdissect.model.notes import note
+from twdissect.model.notes import MALFORMED, TRUNCATED, UNKNOWN_MESSAGE, NoteCode
 from twdissect.model.records import Message, Note
+
+STREAM_GAP = NoteCode(
+    "stream-gap",
+    "warning",
+    "TCP bytes are missing, or the capture starts inside a stream.",
+    "Capture from before the connection opens, with a larger buffer.",
+)
+SEQUENCE_MISMATCH = NoteCode(
+    "sequence-mismatch",
+    "error",
+    "A Metin2 sequence byte is not the one expected.",
+    "Look for a packet that was sent without its sequence byte, or with two.",
+)
+ENCRYPTED = NoteCode(
+    "encrypted",
+    "warning",
+    "A Metin2 stream is encrypted, and no key that is known opens it.",
+    "For XTEA, give --key and capture the login too. Otherwise have the server print a traffic log.",
+)
+LAYOUT_MISMATCH = NoteCode(
+    "layout-mismatch",
+    "info",
+    "A Metin2 packet seems longer or shorter than its layer, or has bytes where its layer has none.",
+    "Give the server's or the client's source with --headers.",
+)
+PEER_MISMATCH = NoteCode(
+    "peer-mismatch",
+    "warning",
+    "By the two sources of --headers, a Metin2 packet's receiver reads it otherwise than it was sent.",
+    "Make the two sides agree; `twdissect headers SERVER CLIENT` names the places.",
+)
+TEXT_ENCODING = NoteCode(
+    "text-encoding",
+    "info",
+    "Metin2 text does not fit the code page. It is said once for a connection.",
+    "Give the server's code page with --encoding.",
+)
 
 _TRAFFIC_LOG = (
     "to read them, (1) add the few lines in docs/metin2.md to the server's desc.cpp, so that it logs what it "
@@ -57,27 +93,25 @@ def unknown_mixing_key(is_key_given: bool) -> KeyFailure:
 
 
 def encrypted(failure: KeyFailure, message: Message | None) -> Note:
-    return note("encrypted", failure.finding, failure.advice, message)
+    return ENCRYPTED.note(failure.finding, failure.advice, message)
 
 
 def gap(missing: int, offset: int, cut: Message | None, field: str, is_frame_kept: bool) -> Note:
     inside = f", which cuts {cut.name} short" if cut else ""
     resumption = "after that packet" if is_frame_kept else "at the next place from which the stream parses"
     finding = f"the capture lacks {count_bytes(missing)} from stream offset {offset}{inside}"
-    return note("stream-gap", finding, f"decoding resumes {resumption}", cut, field)
+    return STREAM_GAP.note(finding, f"decoding resumes {resumption}", cut, field)
 
 
 def midstream() -> Note:
-    return note(
-        "stream-gap",
+    return STREAM_GAP.note(
         "the capture starts inside this stream",
         "decoding starts at the first place from which it parses",
     )
 
 
 def over_memory_limit(count: int, offset: int) -> Note:
-    return note(
-        "stream-gap",
+    return STREAM_GAP.note(
         f"too many bytes are waiting in all streams together, so the {count_bytes(count)} of the unfinished "
         f"packet at stream offset {offset} are given up",
     )
@@ -85,47 +119,43 @@ def over_memory_limit(count: int, offset: int) -> Note:
 
 def truncated(kept: int, length: int, cut: Message | None, field: str) -> Note:
     consequence = "the receiver got them all, so capture with a larger snap length"
-    return note("truncated", f"the capture kept {kept} of {length} bytes", consequence, cut, field)
+    return TRUNCATED.note(f"the capture kept {kept} of {length} bytes", consequence, cut, field)
 
 
 def wrong_sequence(message: Message, value: int, due: int, origin: str) -> Note:
     finding = f"the sequence byte after {message.name} is 0x{value:02x} ({value})"
     finding += f", where {origin} 0x{due:02x} ({due})"
-    return note("sequence-mismatch", finding, "a classic server disconnects", message, "sequence")
+    return SEQUENCE_MISMATCH.note(finding, "a classic server disconnects", message, "sequence")
 
 
 def short_length(message: Message, field: str) -> Note:
     finding = f"the length of {message.name} ends it inside {field}"
-    return note("malformed", finding, "the receiver reads on past its end", message, "length")
+    return MALFORMED.note(finding, "the receiver reads on past its end", message, "length")
 
 
 def long_length(message: Message, count: int) -> Note:
     finding = f"the length of {message.name} covers {count_bytes(count)} after its last field"
-    return note(
-        "malformed", finding, "the packet may be false, and these bytes other packets", message, "extra"
-    )
+    return MALFORMED.note(finding, "the packet may be false, and these bytes other packets", message, "extra")
 
 
-def no_layer(framer: Framer, message: Message) -> Note:
+def no_layer(message: Message, is_tailored: bool) -> Note:
     finding = f"no layer has {message.kind} opcode {message.id}"
-    advice = "" if framer.is_tailored else ", and --load adds a fork's"
-    return note(
-        "unknown-message", finding, f"its length lets the receiver skip it{advice}", message, "opcode"
-    )
+    advice = "" if is_tailored else ", and --load adds a fork's"
+    return UNKNOWN_MESSAGE.note(finding, f"its length lets the receiver skip it{advice}", message, "opcode")
 
 
 def layout_mismatch(
-    framer: Framer, name: str, difference: int | None, evidence: str, message: Message | None, field: str
+    is_tailored: bool, name: str, difference: int | None, evidence: str, message: Message | None, field: str
 ) -> Note:
     """Without a `difference`, the packet is longer by a number of bytes that is not sure."""
     amount = "longer"
     if difference is not None:
         amount = f"{count_bytes(abs(difference))} {'longer' if difference > 0 else 'shorter'}"
     advice = "--headers reads a fork's layouts from its source"
-    if framer.is_tailored:
+    if is_tailored:
         advice = "the layers that were given are not those of this sender"
     finding = f"{name} seems {amount} than its layer: {evidence}"
-    return note("layout-mismatch", finding, f"its values may be wrong; {advice}", message, field)
+    return LAYOUT_MISMATCH.note(finding, f"its values may be wrong; {advice}", message, field)
 
 
 def text_encoding(message: Message, field: str, encoding: str, is_utf8: bool) -> Note:
@@ -136,12 +166,11 @@ def text_encoding(message: Message, field: str, encoding: str, is_utf8: bool) ->
         advice = "give the server's code page with --encoding, such as cp1250, cp1254, cp949 or utf-8"
         if encoding != DEFAULT_CODE_PAGE:
             advice = "the server has another code page"
-    return note("text-encoding", f"the text in {message.name} {finding}", advice, message, field)
+    return TEXT_ENCODING.note(f"the text in {message.name} {finding}", advice, message, field)
 
 
 def unexpected_at_login(name: str, message: Message) -> Note:
-    return note(
-        "malformed",
+    return MALFORMED.note(
         f"these bytes would make {name}, but stand where a login or its key does",
         "they are masked, since they may hold a secret",
         message,

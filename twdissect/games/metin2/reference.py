@@ -3,12 +3,13 @@
 from twdissect.engine.reference import Difference, Reference
 from twdissect.fields.numbers import U32
 from twdissect.fields.registry import Entry
-from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE
+from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE, notes
 from twdissect.games.metin2.crypto.keys import PLAIN, STATIC_KEYS, key_word
 from twdissect.games.metin2.layers import tables  # noqa: F401  (registers the layers)
 from twdissect.games.metin2.layers.enums import PHASE
 from twdissect.games.metin2.layers.field_meanings import FIELD_MEANINGS
 from twdissect.games.metin2.layers.wide import tables as wide_tables  # noqa: F401  (registers the layers)
+from twdissect.model.notes import codes_in
 
 _WAYS = {
     "CG": "client → server",
@@ -71,4 +72,5 @@ REFERENCE = Reference(
     unknown_message_fields=[U32("handle")],
     differences=(_FRAMING,),
     header_words={"phase": [*PHASE.names.values(), "unknown"], "xtea_key": _KEY_WORDS},
+    note_codes=codes_in(notes),
 )

@@ -20,6 +20,7 @@ from twdissect.games.teeworlds.layers.headers import HEADERS, Connless06, Connle
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V065, V07, UnknownItem, Unmapped
 from twdissect.games.teeworlds.layers.messages.control import PADDED_SIZE
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
+from twdissect.games.teeworlds.wording.notes import WORDS
 from twdissect.model.records import Direction
 
 _DIALECTS = GAME_OF_DIALECT[V07].dialects
@@ -244,4 +245,5 @@ REFERENCE = Reference(
     aliases=_aliases,
     direction_of=_direction_of,
     constant_prefixes=_CONSTANT_PREFIXES.__getitem__,
+    note_codes=list(WORDS),
 )

@@ -1,6 +1,6 @@
 """The protocol reference. It is drawn from the layers, so it cannot go stale."""
 
-from twdissect.model.notes import NOTE_KINDS
+from twdissect.engine.game import note_codes
 from twdissect.outputs.blocks import Blocks
 from twdissect.outputs.explain.blocks import Page
 from twdissect.outputs.explain.catalogue import Catalogue, find, headers
@@ -48,7 +48,7 @@ def diff(old: str, new: str, catalogue: Catalogue, width: int) -> Page:
 
 def _pages(name: str, catalogue: Catalogue, width: int) -> list[Blocks]:
     word, dialects = name.lower(), catalogue.dialects
-    pages = [note_page(word)] if word in NOTE_KINDS else []
+    pages = [note_page(word)] if word in note_codes() else []
     if meaning := catalogue.undecoded_names().get(word):
         pages.append(undecoded_page(word, meaning))
     for reference in catalogue.references.values():

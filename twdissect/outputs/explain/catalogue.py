@@ -8,11 +8,10 @@ from typing import NamedTuple
 
 from twdissect.common.text import printable
 from twdissect.engine.findings import CAUSE_MEANINGS
-from twdissect.engine.game import GAME_OF_DIALECT, Game, references
+from twdissect.engine.game import GAME_OF_DIALECT, Game, note_codes, references
 from twdissect.engine.reference import Header, Reference
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import DEFAULT, Entry, Id, Registry
-from twdissect.model.notes import NOTE_KINDS
 
 UNDECODED = "what no layer explains"
 CAUSE = "a cause in the verdict of stats"
@@ -118,7 +117,7 @@ def names(catalogue: Catalogue) -> dict[str, str]:
     """Every name but those of fields, each with a few words on what it is."""
     found = {word: "term" for terms in catalogue.terms().values() for word in terms}
     found |= dict.fromkeys(CAUSE_MEANINGS, CAUSE)
-    found |= dict.fromkeys(NOTE_KINDS, "note") | dict.fromkeys(catalogue.undecoded_names(), UNDECODED)
+    found |= dict.fromkeys(note_codes(), "note") | dict.fromkeys(catalogue.undecoded_names(), UNDECODED)
     for reference in catalogue.references.values():
         for subject in subjects(reference, catalogue.dialects):
             found[subject.name] = reference.kinds[subject.kind]

@@ -3,7 +3,7 @@
 from rich.text import Text
 
 from twdissect.engine.findings import CAUSE_MEANINGS
-from twdissect.model.notes import NOTE_KINDS
+from twdissect.engine.game import note_codes
 from twdissect.outputs.blocks import Blocks, Indented, faint
 from twdissect.outputs.explain.blocks import BLANK, table, title
 from twdissect.outputs.explain.catalogue import CAUSE, UNDECODED, Catalogue
@@ -25,7 +25,7 @@ def definition_index(catalogue: Catalogue) -> Blocks:
 
 
 def note_page(code: str) -> Blocks:
-    kind = NOTE_KINDS[code]
+    kind = note_codes()[code]
     yield Text.assemble((code, "title"), faint("  note · "), (kind.severity, kind.severity))
     yield Text(kind.meaning)
     yield BLANK
@@ -37,7 +37,7 @@ def note_index() -> Blocks:
     yield title("Notes", "what twdissect points out")
     yield BLANK
     codes: dict[str, list[str]] = {}
-    for code, kind in NOTE_KINDS.items():
+    for code, kind in note_codes().items():
         codes.setdefault(kind.severity, []).append(code)
     yield Indented(
         table([[Text(severity, severity), Text(", ".join(codes[severity]))] for severity in codes])

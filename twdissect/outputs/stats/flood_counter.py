@@ -9,7 +9,7 @@ from typing import Final
 
 from twdissect.capture.records import Datagram, IcmpError
 from twdissect.common.text import counted, endpoint
-from twdissect.model.notes import NOTE_KINDS
+from twdissect.model.notes import FLOOD
 from twdissect.outputs.stats.report import Flood, FloodKind, FloodSource, NoteGroup
 from twdissect.outputs.stats.sources import Server
 from twdissect.outputs.stats.units import duration_text, size
@@ -143,5 +143,5 @@ def flood_notes(floods: list[Flood]) -> list[NoteGroup]:
             amplified = f"{size(flood.answer_bytes)} out, an amplification of {flood.amplification:.1f}"
             text += amplified if flood.answer_bytes else "no answer"
             frames = [each.first_frame for each in alike[:5]]
-            notes.append(NoteGroup("flood", NOTE_KINDS["flood"].severity, text, len(alike), frames))
+            notes.append(NoteGroup(FLOOD.name, FLOOD.severity, text, len(alike), frames))
     return notes

@@ -12,7 +12,7 @@ from twdissect.engine.flow import Context
 from twdissect.engine.verdict import icmp_clause
 from twdissect.games.metin2 import AUTH_PORT, DATABASE, GAME, GAME_PORT, WIDE
 from twdissect.games.metin2.session.route import ADDRESS, NamedServers
-from twdissect.model.notes import note
+from twdissect.model.notes import NO_REPLY, UNREACHABLE
 from twdissect.model.records import Packet
 
 RESEND_SECONDS: Final = 0.5  # a SYN that comes again sooner is a copy in the capture
@@ -92,8 +92,8 @@ class Attempt(Serializable):
             {},
             b"",
         )
-        code = "no-reply" if self._is_established else "unreachable"
-        packet.notes.append(note(code, finding.text[0].lower() + finding.text[1:-1]))
+        code = NO_REPLY if self._is_established else UNREACHABLE
+        packet.notes.append(code.note(finding.text[0].lower() + finding.text[1:-1]))
         return [conversation.stamp(packet)]
 
     def _unopened(self, waited: float) -> Finding | None:

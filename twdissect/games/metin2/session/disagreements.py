@@ -5,8 +5,8 @@ from weakref import WeakKeyDictionary
 
 from twdissect.common.text import count_bytes
 from twdissect.fields.registry import Registry
+from twdissect.games.metin2.notes import PEER_MISMATCH
 from twdissect.games.metin2.stream.events import FramedPacket
-from twdissect.model.notes import note
 from twdissect.model.records import Message, Note
 
 
@@ -28,7 +28,7 @@ class PeerMismatch(NamedTuple):
             if rest and message.kind == "GC" and not framed.format.holds_secret and not framed.format.texts:
                 effect += f" (header {rest[0]})"
         finding = f"the two sources disagree on {message.name}: {self.finding}"
-        return note("peer-mismatch", finding, effect, message)
+        return PEER_MISMATCH.note(finding, effect, message)
 
 
 # What --headers found, by kind and opcode.

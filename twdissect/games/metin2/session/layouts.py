@@ -40,7 +40,7 @@ class LayoutCheck(Serializable):
             evidence = "its length covers bytes after its last field"
             self._blame(framed, message, packet, used, size, evidence, "extra")
         else:
-            packet.notes.append(notes.no_layer(self._framer, message))
+            packet.notes.append(notes.no_layer(message, self._framer.is_tailored))
 
     def see_text(self, framed: FramedPacket, message: Message, packet: Packet, label: str) -> None:
         """For a field whose text has a NUL, starts with a control byte, or is not all ASCII."""
@@ -86,4 +86,6 @@ class LayoutCheck(Serializable):
         if observed is not None or key not in self._layouts:
             self._layouts[key] = LayoutMismatch(*key, name, expected, observed)
         difference = None if observed is None else observed - expected
-        packet.notes.append(notes.layout_mismatch(self._framer, name, difference, evidence, message, field))
+        packet.notes.append(
+            notes.layout_mismatch(self._framer.is_tailored, name, difference, evidence, message, field)
+        )

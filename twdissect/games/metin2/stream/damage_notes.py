@@ -3,9 +3,10 @@
 from collections.abc import Iterable
 
 from twdissect.common.text import count_bytes
+from twdissect.games.metin2.notes import STREAM_GAP
 from twdissect.games.metin2.stream.events import Event
 from twdissect.games.metin2.stream.framer import Framer, PacketFormat
-from twdissect.model.notes import note
+from twdissect.model.notes import MALFORMED, UNKNOWN_MESSAGE
 from twdissect.model.records import Note
 
 SUSPECTS = 3  # packets that a note names when the framing is lost
@@ -22,8 +23,7 @@ def unknown_opcode(framer: Framer, opcode: int, offset: int, recent: Recent) -> 
         if framer.is_tailored
         else "it is a fork's own, which --headers or --load adds"
     )
-    return note(
-        "unknown-message",
+    return UNKNOWN_MESSAGE.note(
         f"{_byte_at(opcode, offset)} is no {framer.kind} opcode",
         f"{_suspects(recent)}; unless {own}, {_receiver(framer.kind)} disconnects with an unknown header",
     )
@@ -31,28 +31,26 @@ def unknown_opcode(framer: Framer, opcode: int, offset: int, recent: Recent) -> 
 
 def still_skipping(count: int, offset: int) -> Note:
     finding = f"{count_bytes(count)} more are skipped, from stream offset {offset}"
-    return note("unknown-message", finding, "the framing has not been found again yet")
+    return UNKNOWN_MESSAGE.note(finding, "the framing has not been found again yet")
 
 
 def too_many_zeros(most: int, before: Event) -> Note:
     finding = f"more than {most} zeros follow {before}, too many for padding"
-    return note("unknown-message", finding, "the receiver skips them, but they may be part of that packet")
+    return UNKNOWN_MESSAGE.note(finding, "the receiver skips them, but they may be part of that packet")
 
 
 def impossible_size(framer: Framer, found: PacketFormat, data: bytes, offset: int, recent: Recent) -> Note:
     claim = "fields that give it no possible size"
     if (size := found.layer.announced_size(data, 0)) is not None:
         claim = f"an impossible size of {count_bytes(size)}"
-    return note(
-        "malformed",
+    return MALFORMED.note(
         f"{_byte_at(framer.opcode_at(data, 0), offset)} starts {found.name} with {claim}",
         f"{_suspects(recent)}; {_receiver(framer.kind)} disconnects or loses the frame too",
     )
 
 
 def false_packet(found: PacketFormat, oddity: str, count: int, offset: int, recent: Recent) -> Note:
-    return note(
-        "malformed",
+    return MALFORMED.note(
         f"{_byte_at(found.layer.wire_id, offset)} would start {found.name}{oddity}, but the stream does not "
         f"parse from there, and {count_bytes(count)} {'is' if count == 1 else 'are'} skipped",
         f"{_suspects(recent)}; {_receiver(found.layer.wire_kind)} loses the frame",
@@ -60,8 +58,7 @@ def false_packet(found: PacketFormat, oddity: str, count: int, offset: int, rece
 
 
 def long_login(framer: Framer, name: str, count: int, offset: int) -> Note:
-    return note(
-        "malformed",
+    return MALFORMED.note(
         f"the {count_bytes(count)} after {name}, from stream offset {offset}, make no packets, so it seems "
         "longer than its layer says",
         "they may hold the password" + ("" if framer.is_tailored else ", and --load declares a longer login"),
@@ -72,10 +69,10 @@ def unfinished(name: str, size: int, present: int, offset: int, recent: Recent, 
     amount = f"{present} of its {size} bytes" if size > 0 else count_bytes(present)
     where = f"inside {name} at stream offset {offset}, after {amount}"
     if is_closed:
-        return note(
-            "malformed", f"the connection ends {where}, so the receiver never handles it", _suspects(recent)
+        return MALFORMED.note(
+            f"the connection ends {where}, so the receiver never handles it", _suspects(recent)
         )
-    return note("stream-gap", f"the capture ends {where}")
+    return STREAM_GAP.note(f"the capture ends {where}")
 
 
 def next_packet_at(offset: int) -> str:

@@ -27,7 +27,7 @@ from twdissect.games.teeworlds.snapshots.item_types import ItemTypes
 from twdissect.games.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.games.teeworlds.wording.notes import add_notes
-from twdissect.model.notes import note
+from twdissect.model.notes import MALFORMED
 from twdissect.model.records import Message, Packet, Part
 
 MOST_PADDING: Final = 3  # zero bytes, which fill a message's last int
@@ -73,7 +73,7 @@ class Demo(Serializable):
             add_notes(packet)
         if skipped := record.skipped_bytes - self.skipped_bytes:
             finding = f"the {skipped:,} bytes of the demo before this are damaged"
-            packet.notes.append(note("malformed", finding, "they are skipped", packet.messages[0]))
+            packet.notes.append(MALFORMED.note(finding, "they are skipped", packet.messages[0]))
             self.skipped_bytes = record.skipped_bytes
         return self.conversation.stamp(packet)
 

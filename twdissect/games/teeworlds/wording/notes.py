@@ -1,4 +1,4 @@
-"""The note for each kind of fact.
+"""Teeworlds' note codes, and the wording of each kind of fact.
 
 A template may name the fact's values, and `sender`, `receiver` and `name`, which is the message's.
 """
@@ -10,7 +10,8 @@ from twdissect.common.text import quoted
 from twdissect.engine.conversation import SENDER
 from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.wording.join import owed_step
-from twdissect.model.notes import NOTE_KINDS, note
+from twdissect.model import notes
+from twdissect.model.notes import NoteCode
 from twdissect.model.records import Fact, Note, Packet
 
 Values = dict[str, Any]
@@ -110,8 +111,8 @@ def _broken(fault: str, field: str = "size") -> Words:
 
 
 # By the note's code, and then by the fact's kind.
-WORDS: dict[str, dict[str, Words]] = {
-    "malformed": {
+WORDS: dict[NoteCode, dict[str, Words]] = {
+    notes.MALFORMED: {
         "short-header": Words("{size} bytes are too few for the header", _DROPS_PACKET),
         "long-packet": Words("the packet is longer than {most} bytes", _DROPS_PACKET),
         "short-tag": Words("the packet ends inside its tag", _DROPS_PACKET),
@@ -152,19 +153,19 @@ WORDS: dict[str, dict[str, Words]] = {
             "the packet's snapshots take more than {megabytes} MB", "this one is not rebuilt", "data"
         ),
     },
-    "truncated": {
+    notes.TRUNCATED: {
         "truncated": Words(
             "the capture kept {kept} of {length} bytes",
             "the receiver got them all, so capture with a larger snap length",
         ),
     },
-    "duplicate": {
+    notes.DUPLICATE: {
         "duplicate": Words(
             "the capture holds this frame twice, first as frame {first}",
             "it is no resend. A bridge, a mirror port or -i any shows a frame at each interface",
         ),
     },
-    "unknown-message": {
+    notes.UNKNOWN_MESSAGE: {
         "unknown-message": Words(
             "no layer has {message_kind} id {id!r}",
             "a peer that does not know it skips it, and --load adds a mod's",
@@ -173,14 +174,29 @@ WORDS: dict[str, dict[str, Words]] = {
         "unknown-item": Words("no layer has item type {type}", _CLIENT_SKIPS, "data"),
         "unknown-item-uuid": Words("no layer has the UUID of item type {type}", _CLIENT_SKIPS, "data"),
     },
-    "ambiguous-dialect": {
+    NoteCode(
+        "ambiguous-dialect",
+        "info",
+        "More than one dialect fits. The likeliest is used; --as chooses another.",
+        "Start the capture before the client connects.",
+    ): {
         "rival-dialects": Words("this fits {rivals} as well as {dialect}", "--as chooses"),
         "dialects-browse-alike": Words(
             "this fits 0.6.5 and ddnet as well as 0.6.4, for they browse alike", "--as chooses"
         ),
     },
-    "unused-bits": {"unused-bits": Words("unused header bits are set", _unused_bits, "unused")},
-    "missing-padding": {
+    NoteCode(
+        "unused-bits",
+        "warning",
+        "Unused header bits are set. 0.6.4 reads its two as the top of the ack.",
+        "Check that the sender writes this dialect's header.",
+    ): {"unused-bits": Words("unused header bits are set", _unused_bits, "unused")},
+    NoteCode(
+        "missing-padding",
+        "error",
+        "A 0.7 token request lacks its 512 bytes, or a 0.6.5 connect has only some of them.",
+        "Pad the request with zeros.",
+    ): {
         "unpadded-token-request": Words(
             _UNPADDED, "a 0.7 server does not answer, which guards against reflection attacks", "padding"
         ),
@@ -188,7 +204,12 @@ WORDS: dict[str, dict[str, Words]] = {
             _UNPADDED, "a 0.6.5 server takes it for an old client's, and gives no token", "padding"
         ),
     },
-    "token-mismatch": {
+    NoteCode(
+        "token-mismatch",
+        "error",
+        "The token is not the one agreed for this connection, so the packet changes no state.",
+        "Send the token of the frame that the note names.",
+    ): {
         "wrong-token": Words("the token should be {token} ({origin})", _DROPS_PACKET, "token"),
         "no-token": Words("the packet lacks the token {token} ({origin})", _DROPS_PACKET, "token"),
         "connect-without-token": Words(
@@ -197,7 +218,12 @@ WORDS: dict[str, dict[str, Words]] = {
             "token",
         ),
     },
-    "version-mismatch": {
+    NoteCode(
+        "version-mismatch",
+        "error",
+        "The server's own packets show that it speaks another version than the client.",
+        "Use a client of the server's version.",
+    ): {
         "answer-in-other-dialect": Words(
             "the server answers in {server}, and the client speaks {client}", "it cannot join", "reason"
         ),
@@ -208,7 +234,7 @@ WORDS: dict[str, dict[str, Words]] = {
         ),
         "version-refused": Words("the server refuses the client's network version", "", "reason"),
     },
-    "no-reply": {
+    notes.NO_REPLY: {
         "unanswered-requests": Words(
             "{tries} requests and no answer",
             "the client keeps trying. The server may be down, behind a firewall or on another port, "
@@ -234,8 +260,13 @@ WORDS: dict[str, dict[str, Words]] = {
             "{tries} requests for the server's info and no answer", _unanswered_query
         ),
     },
-    "unreachable": {"icmp-error": Words("{clause}", "{meaning}")},
-    "other-address": {
+    notes.UNREACHABLE: {"icmp-error": Words("{clause}", "{meaning}")},
+    NoteCode(
+        "other-address",
+        "warning",
+        "An answer comes from another address than was asked, or a peer's address or port has changed.",
+        "Bind the server to the address that its clients use. For a client, look at its NAT.",
+    ): {
         "answer-from-elsewhere": Words(
             "this answers frame {frame}, which went to {asked}",
             "a current client drops an answer from another address than it asked",
@@ -245,13 +276,23 @@ WORDS: dict[str, dict[str, Words]] = {
             "the {receiver} ignores the new address",
         ),
     },
-    "chunk-stuck": {
+    NoteCode(
+        "chunk-stuck",
+        "warning",
+        "A vital chunk stays unacknowledged for seconds, though both sides go on sending.",
+        "If it is sent again and again, look for a size limit on the path. Else look at its sender.",
+    ): {
         "chunk-stuck": Words(
             "the {owner}'s vital chunk {sequence} has not been acknowledged for {seconds:.1f} s",
             "every later chunk waits behind it. Copies in the capture so far: {copies}",
         ),
     },
-    "incomplete-info": {
+    NoteCode(
+        "incomplete-info",
+        "warning",
+        "A server's info lacks parts or clients.",
+        "Check that every part is sent, and that the counts match the clients listed.",
+    ): {
         "info-lacks-first-part": Words(
             "the info's first part, info_extended, is missing",
             "a browser has no name or map for the server, and does not list it",
@@ -264,7 +305,12 @@ WORDS: dict[str, dict[str, Words]] = {
             _LISTS_TOO_FEW, "a part was lost, or left out" + _WHEN_ASKED_OFTEN, "num_clients"
         ),
     },
-    "resend": {
+    NoteCode(
+        "resend",
+        "info",
+        "A vital chunk came again. It is shown, and counts once.",
+        "Nothing, unless there are many: then packets or their acks are being lost.",
+    ): {
         "repeated-chunk": Words(
             "chunk {sequence} repeats frame {first}", "the receiver acts on it once", "resend"
         ),
@@ -274,7 +320,12 @@ WORDS: dict[str, dict[str, Words]] = {
             "resend",
         ),
     },
-    "sequence-gap": {
+    NoteCode(
+        "sequence-gap",
+        "info",
+        "A vital chunk was skipped, so the receiver will ask for it.",
+        "Look for its resend. Without one, only the capture lost it.",
+    ): {
         "missing-chunks": Words(
             lambda values: f"vital {_chunks(values)} missing",
             lambda values: (
@@ -285,7 +336,12 @@ WORDS: dict[str, dict[str, Words]] = {
             "sequence",
         ),
     },
-    "bad-ack": {
+    NoteCode(
+        "bad-ack",
+        "error",
+        "A peer acknowledges a chunk that was never sent. Frames that the capture lacks do not raise it.",
+        "Acknowledge the sequence number of the last vital chunk that came in order.",
+    ): {
         "ack-ahead": Words(_last_sent("the ack is {ack}, but %s"), _DROPS_PACKET, "ack"),
         "ack-taken-back": Words(_REFUTED + "the ack is now back at {now}", _DROPS_BAD_ACKS, "ack"),
         "ack-before-chunk": Words(_REFUTED + "chunk {chunk} is only sent now", _DROPS_BAD_ACKS, "ack"),
@@ -293,7 +349,12 @@ WORDS: dict[str, dict[str, Words]] = {
             _last_sent(_REFUTED + "%s, and it has acted on no packet since"), _DROPS_BAD_ACKS, "ack"
         ),
     },
-    "ignored-by-peer": {
+    NoteCode(
+        "ignored-by-peer",
+        "warning",
+        "A packet, chunk or message is well-formed, but its receiver will drop it.",
+        "Make the sender follow the rule that the note names.",
+    ): {
         "control-with-chunks": Words(
             "a control packet has num_chunks {count}, not 0", _DDNET_DROPS, "num_chunks"
         ),
@@ -428,7 +489,12 @@ WORDS: dict[str, dict[str, Words]] = {
             "delta_tick",
         ),
     },
-    "join-stalled": {
+    NoteCode(
+        "join-stalled",
+        "warning",
+        "A join stops short of the game. A capture that merely ends during a join does not raise it.",
+        "Have the side that the note names send what it owes.",
+    ): {
         "join-waits": _stalled("the join has made no step for {seconds:.1f} s"),
         "entry-dropped": _stalled("the client takes itself to be in the game, and is not"),
         "closed-during-join": _stalled("the connection is closed during the join"),
@@ -447,7 +513,12 @@ WORDS: dict[str, dict[str, Words]] = {
             "refused after {step}", "the server does not let the player in, and closes with {reason}"
         ),
     },
-    "stall": {
+    NoteCode(
+        "stall",
+        "info",
+        "One side of a running game was silent for over a second.",
+        "See `stats` for when it happened, and for the ping around it.",
+    ): {
         "silence": Words(_SILENT, "it was frozen, or its packets were lost"),
         "silence-of-both": Words(
             _SILENT, "so was the other side, so the network or the capture may have paused"
@@ -456,19 +527,35 @@ WORDS: dict[str, dict[str, Words]] = {
             "the {receiver} has been silent for {seconds:.1f} s", "if that goes on, the {sender} times out"
         ),
     },
-    "snapshot-crc": {
+    NoteCode(
+        "snapshot-crc",
+        "error",
+        "The rebuilt snapshot does not match its CRC.",
+        "Check the delta's base and its items' sizes with -V.",
+    ): {
         "wrong-crc": Words(
             _probably("the rebuilt snapshot sums to {total}, and its CRC is {crc}"),
             _CLIENT_DROPS + ", and after ten such asks for a whole one",
             "crc",
         ),
     },
-    "snapshot-full": {
+    NoteCode(
+        "snapshot-full",
+        "info",
+        "A snapshot is at the games' cap of 1,023 or 1,024 items, so the server may be leaving some out.",
+        "Send fewer items, such as only those near the player.",
+    ): {
         "snapshot-full": Words(
             "the snapshot has {count:,} items, the games' cap", "the server may be leaving some out", "data"
         ),
     },
-    "snapshot-base-missing": {
+    NoteCode(
+        "snapshot-base-missing",
+        "info",
+        "A snapshot's base is not in the capture. Items show as deltas, and with their values once they "
+        "have been removed and sent again. It is said once, until a snapshot can be rebuilt.",
+        "Start the capture before the client joins.",
+    ): {
         "base-not-captured": Words(_MISSING_BASE % "is not in the capture", _SHOWN_AS_DELTA, "delta_tick"),
         "base-forgotten": Words(
             _MISSING_BASE % "was forgotten to save memory", _SHOWN_AS_DELTA, "delta_tick"
@@ -479,7 +566,12 @@ WORDS: dict[str, dict[str, Words]] = {
             "delta_tick",
         ),
     },
-    "removed-in-0.7": {
+    NoteCode(
+        "removed-in-0.7",
+        "info",
+        "A 0.7 connection carries what 0.7 dropped: laser_damage, or sound 15, 21, 22 or 23 as sound_world.",
+        "Leave it out when the client speaks 0.7.",
+    ): {
         "laser-damage": Words(
             "the list still has 0.6's laser_damage",
             "a 0.7 client reads that as player_collision, and player_collision as player_hooking",
@@ -497,14 +589,14 @@ _BY_KIND: Final = {kind: (code, words) for code, kinds in WORDS.items() for kind
 
 
 def kinds_of(*codes: str) -> frozenset[str]:
-    return frozenset(kind for code in codes for kind in WORDS[code])
+    return frozenset(kind for code, kinds in WORDS.items() if code.name in codes for kind in kinds)
 
 
 MALFORMED: Final = kinds_of("malformed")
 # What may explain why a connection goes no further. The lack of an answer explains nothing.
 _SYMPTOMS = ("no-reply", "unreachable", "other-address", "chunk-stuck")
 FAULTS: Final = kinds_of(
-    *(code for code in WORDS if NOTE_KINDS[code].severity != "info" and code not in _SYMPTOMS)
+    *(code.name for code in WORDS if code.severity != "info" and code.name not in _SYMPTOMS)
 )
 
 
@@ -524,10 +616,15 @@ def _note(fact: Fact, packet: Packet) -> Note:
         values["reason"] = quoted(packet.messages[0].fields["reason"])
     finding, consequence = _finding(fact, values), _filled(words.consequence, values)
     message = fact.message_of(packet)
-    worded = note(code, finding, consequence, message, _filled(words.field, values))
+    worded = code.note(finding, consequence, message, _filled(words.field, values))
     if advice := values.get("advice"):
         return Note(
-            worded.severity, code, f"{worded.text}. {advice}", message, worded.field, f"{finding}. {advice}"
+            code.severity,
+            code.name,
+            f"{worded.text}. {advice}",
+            message,
+            worded.field,
+            f"{finding}. {advice}",
         )
     return worded
 
