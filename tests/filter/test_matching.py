@@ -9,7 +9,7 @@ import twdissect
 from tests.support import CAPTURES, ROOT, SHARED, needs_shared, run, run_apart, run_json
 from twdissect.common.compiled import replace
 from twdissect.fields.field import MASK
-from twdissect.filter import RelativeClock, compile_filter, find_field, quote
+from twdissect.filter import compile_filter, find_field, quote
 from twdissect.filter.value_types import BYTES
 from twdissect.games.teeworlds.layers.chunks import Chunk06, Chunk07
 from twdissect.games.teeworlds.layers.headers import Header064, Header07, HeaderDDNet
@@ -137,17 +137,13 @@ def test_highlights_are_what_made_it_match(chat, expression, expected):
 
 
 def test_a_field_gives_its_values_in_order(chat):
-    def values(name, clock=None):
-        return [each.value for each in find_field(name, clock=clock).values(chat)]
+    def values(name):
+        return [each.value for each in find_field(name).values(chat)]
 
     assert values("name") == ["sv_chat", "input"]
     assert values("udp.port") == [8303, 50000]
     assert values("input.input.player_flags") == [["chatting", "ready"]]
     assert values("cl_say.message") == values("time_relative") == []
-    clock = RelativeClock()
-    clock.advance(replace(chat, time=1.0))
-    clock.advance(chat)
-    assert values("time_delta", clock) == [0.5]
 
 
 def test_quoted_text_reads_back():

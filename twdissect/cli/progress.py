@@ -25,6 +25,8 @@ def is_output_redirected() -> bool:
 
 
 class ProgressBar(Output):
+    needs_hidden_packets = False
+
     def __init__(self, files: Sequence[str]) -> None:
         self._files, self._done = files, threading.Event()
         self._painter: threading.Thread | None = None

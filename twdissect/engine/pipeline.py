@@ -21,9 +21,15 @@ class PacketFilter(Protocol):
     def matches(self, packet: Packet) -> bool:
         """Is asked once about each packet, in order."""
 
+    def may_match_flow(self, first: Datagram) -> bool:
+        """False if the addresses and ports rule out every packet of this datagram's flow."""
+        return True
+
 
 class Output(Protocol):
     """An output derives from this class, and has to implement only `write`."""
+
+    needs_hidden_packets: bool = True  # otherwise, flows that the filter rules out need not be dissected
 
     def start(self, context: Context) -> None:
         """Comes before the first frame. Here an output asks to be told of frames, connections or junk."""
@@ -51,10 +57,16 @@ class Pipeline:
     ) -> None:
         self.context = Context(settings, counters)
         self._filter = display_filter
-        self.found = self.shown = 0  # game packets, and those that passed the filter
+        self._dissected = self.shown = 0  # game packets, and those that passed the filter
+
+    @property
+    def found(self) -> int:
+        return self._dissected + self.context.skipped
 
     def run(self, source: Source, outputs: Sequence[Output], most: float = math.inf) -> None:
         """Stops once `most` packets are shown. A source's error is raised after the outputs have finished."""
+        if self._filter and not any(output.needs_hidden_packets for output in outputs):
+            self.context.wants_flow = self._filter.may_match_flow
         with ExitStack() as started:
             for output in outputs:
                 started.callback(output.close)
@@ -90,7 +102,7 @@ class Pipeline:
         for batch in dissect_in_batches(source, self.context):
             is_idle = bool(batch) and batch[-1] is IDLE
             found = cast("list[Packet]", batch[:-1] if is_idle else batch)
-            self.found += len(found)
+            self._dissected += len(found)
             for start in range(0, len(found), MOST_WRITTEN):
                 yield self._filtered(found[start : start + MOST_WRITTEN], most)
                 if self.shown >= most:

@@ -6,39 +6,30 @@ a packet, and `comparisons` makes a closure of each comparison. No part of the t
 
 from collections.abc import Callable, Iterator
 
+from twdissect.capture.records import Datagram, Segment
 from twdissect.common.text import counted
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.fields.field import DisplayOptions
 from twdissect.fields.registry import DEFAULT, Registry
-from twdissect.filter.comparisons import compile_comparison
+from twdissect.filter.comparisons import compile_comparison, names_a_field
 from twdissect.filter.errors import FilterError, starred, without_secret
 from twdissect.filter.lookups import Field, FieldValue, Search
-from twdissect.filter.syntax import Comparison, Expression, Word, parse, quote
-from twdissect.filter.times import RelativeClock
+from twdissect.filter.syntax import Comparison, Expression, Interval, Word, parse, quote
 from twdissect.filter.vocabulary import Vocabulary
+from twdissect.filter.wireshark import ADDRESS_KEYS
 from twdissect.model.records import Message, Note, Packet
 
-__all__ = [
-    "Field",
-    "FieldValue",
-    "Filter",
-    "FilterError",
-    "RelativeClock",
-    "compile_filter",
-    "find_field",
-    "quote",
-    "starred",
-]
+__all__ = ["Field", "Filter", "FilterError", "compile_filter", "find_field", "quote", "starred"]
 
 _Check = Callable[[Packet], object]
 
 
-def find_field(name: str, registry: Registry = DEFAULT, clock: RelativeClock | None = None) -> Field:
+def find_field(name: str, registry: Registry = DEFAULT) -> Field:
     """The field with a filter's name. `find_field("sv_chat.message").values(packet)` gives its values.
 
-    `time_relative` and `time_delta` have values only with a `clock` that the caller advances.
     Raises `FilterError`, which offers the nearest names.
     """
-    return Vocabulary(registry, clock).look_up(Word(name, 1), is_compared=True)
+    return Vocabulary(registry).look_up(Word(name, 1), is_compared=True)
 
 
 def compile_filter(
@@ -54,15 +45,24 @@ def compile_filter(
 class Filter:
     def __init__(self, tree: Expression, vocabulary: Vocabulary, display: DisplayOptions) -> None:
         self._vocabulary, self._display = vocabulary, display
-        self._names: list[str] = []
         self._dialects_seen: set[str] = set()
         self._check, self._search = self._compile(tree)
+        self._check_addresses = None if "time_delta" in vocabulary.used else self._address_check(tree)
 
     def matches(self, packet: Packet) -> bool:
         """Call it for every packet in order, for the sake of `time_delta`. Raises `PatternTimeout`."""
         self._vocabulary.clock.advance(packet)  # here, since && and || may skip the part that reads it
         self._dialects_seen.add(packet.dialect)
         return bool(self._check(packet))
+
+    def may_match_flow(self, first: Datagram) -> bool:
+        if self._check_addresses is None:
+            return True
+        transport = "TCP" if isinstance(first, Segment) else "UDP"
+        dialect = next(name for name, game in GAME_OF_DIALECT.items() if game.transport == transport)
+        ends = (first.src, first.sport), (first.dst, first.dport)
+        both_ways = (Packet(0, None, *src, *dst, 0, "", dialect, {}, b"") for src, dst in (ends, ends[::-1]))
+        return any(map(self._check_addresses, both_ways))
 
     def highlights(self, packet: Packet) -> set[tuple[str, str]]:
         """What made the packet match: a message's or item's name or "header", and a field's label or ""."""
@@ -82,14 +82,12 @@ class Filter:
     def advice(self) -> str:
         """What to write instead, if the filter names a message of another game or dialect."""
         seen = self._dialects_seen.copy()  # the browser's loader may add to it
-        advice = (self._vocabulary.advice_for_dialects(name, seen) for name in self._names)
+        advice = (self._vocabulary.advice_for_dialects(name, seen) for name in self._vocabulary.used)
         return next(filter(None, advice), "") if seen else ""
 
     def _compile(self, tree: Expression) -> tuple[_Check, Search]:
         """Whether a packet matches, and the values that made it match."""
         if isinstance(tree, Comparison):
-            if tree.name.text not in self._names:
-                self._names.append(tree.name.text)
             search = compile_comparison(tree, self._vocabulary, self._display)
             return lambda packet: any(search(packet)), search
         operands = [self._compile(operand) for operand in tree.operands]
@@ -101,6 +99,25 @@ class Filter:
                     yield from search_operand(packet)
 
         return check, search_operands
+
+    def _address_check(self, tree: Expression) -> _Check | None:
+        """The part of the filter that looks only at addresses and ports, and that every match passes."""
+        if self._is_about_addresses(tree):
+            return self._compile(tree)[0]
+        if isinstance(tree, Comparison) or tree.operator not in ("and", "or"):
+            return None
+        checks = [*filter(None, map(self._address_check, tree.operands))]
+        is_enough = len(checks) >= (1 if tree.operator == "and" else len(tree.operands))
+        return _combine(tree.operator, checks) if is_enough else None
+
+    def _is_about_addresses(self, tree: Expression) -> bool:
+        if not isinstance(tree, Comparison):
+            return all(map(self._is_about_addresses, tree.operands))
+        if tree.name.text not in ADDRESS_KEYS or tree.operator is None:
+            return False
+        field = self._vocabulary.look_up(tree.name, is_compared=True)
+        relation, value = tree.operator.text, tree.values[0]
+        return isinstance(value, Interval) or not names_a_field(value, relation, field, self._vocabulary)
 
 
 def _combine(operator: str, checks: list[_Check]) -> _Check:

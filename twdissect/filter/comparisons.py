@@ -45,12 +45,12 @@ def compile_comparison(comparison: Comparison, vocabulary: Vocabulary, display: 
     if isinstance(word, Word) and not mask:
         if name.text == "frame" and relation.text in ("contains", "matches") and not word.is_field:
             return search_frame(relation.text, word, display)
-        if _names_a_field(word, relation.text, field, vocabulary):
+        if names_a_field(word, relation.text, field, vocabulary):
             return _compare_fields(comparison, field, relation, word, vocabulary)
     for value in comparison.values:
         for each in (value,) if isinstance(value, Word) else value:
-            if not mask and _names_a_field(each, relation.text, field, vocabulary):
-                advice = f"a set takes no field; compare with {each.text} apart, or put text in quotes"
+            if not mask and names_a_field(each, relation.text, field, vocabulary):
+                advice = f"a set cannot hold the field {each.text}; compare it alone, or quote it as text"
                 raise FilterError(advice, each.column)
     return _search(comparison, field, _tests_by_type(comparison, relation, types, vocabulary))
 
@@ -133,19 +133,16 @@ def _types_as_compared(field: Field, mask: Word | None) -> dict[ValueType, Value
     return masked
 
 
-def _names_a_field(word: Word, relation: str, field: Field, vocabulary: Vocabulary) -> bool:
+def names_a_field(word: Word, relation: str, field: Field, vocabulary: Vocabulary) -> bool:
     """A bare word is the field of that name, unless it names a value too, as in `note == resend`."""
-    if word.is_field or word.is_quoted or not vocabulary.knows(word.text):
+    if word.is_field or word.is_quoted or word.text in field.value_names:
         return word.is_field
-    is_message_or_item = word.text not in vocabulary.keys and "." not in word.text
-    if is_message_or_item or word.text in field.value_names:
-        return False
     for type_ in field.types:
         if type_ is not TEXT:
             with suppress(NotComparable):
                 _test(type_, relation, word)
                 return False
-    return True
+    return word.text in vocabulary.keys or ("." in word.text and vocabulary.knows(word.text))
 
 
 def _tests_by_type(

@@ -85,10 +85,6 @@ class PacketKey(CommonKey):
     def values(self, packet: Packet) -> Sequence[FieldValue]:
         return self.values_of(packet, "", self.label)
 
-    def only_where(self, holds: Callable[[Packet], bool]) -> "PacketKey":
-        get = self.get
-        return PacketKey(lambda packet: get(packet) if holds(packet) else None, *self.types)
-
 
 class MessageKey(CommonKey):
     """Of every message, or of those named `layer_name`."""

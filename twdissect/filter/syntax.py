@@ -1,52 +1,42 @@
-"""Parses the text of a filter into a tree. What a word means is settled later, by the name before it."""
+"""Parses the text of a filter into a tree. What a word means is settled later, by the name before it.
+
+expression  terms, joined by && (which binds most tightly), ^^ and ||
+term        ! term  |  ( expression )  |  subject  |  [any | all] subject relation
+subject     name [& mask]
+relation    operator value  |  [not] in { value | value..value , ... }
+"""
 
 import re
-from functools import cache
-from typing import Any, NamedTuple
-
-from lark import Lark, Token, Transformer, UnexpectedCharacters, UnexpectedToken, v_args
+from typing import NamedTuple
 
 from twdissect.filter.errors import FilterError, excerpt
 
 MAX_LENGTH = 65536
 MAX_DEPTH = 64
 
-_GRAMMAR = r"""
-?any_of: one_of (("||" | "or"i) one_of)*
-?one_of: all_of (("^^" | "xor"i) all_of)*
-?all_of: term (("&&" | "and"i) term)*
-?term: ("!" | "not"i) term              -> negation
-     | "(" any_of ")"                   -> group
-     | subject                          -> presence
-     | relation
-     | "any"i relation                  -> for_any
-     | "all"i relation                  -> for_all
-?relation: subject operator (value | field) -> comparison
-     | subject "in"i members            -> member
-     | subject "not"i "in"i members     -> no_member
-subject: (word | field) (("&" | "bitwise_and"i | "bitand"i) word)?
-word: WORD
-field: FIELD
-!operator: "==" | "!=" | "===" | "!==" | "~=" | "<" | "<=" | ">" | ">=" | "~"
-     | "any_eq"i | "all_eq"i | "any_ne"i | "all_ne"i
-     | "eq"i | "ne"i | "lt"i | "le"i | "gt"i | "ge"i | "contains"i | "matches"i
-members: "{" element (","? element)* "}"
-?element: value | value ".." value      -> interval
-value: WORD | STRING
-
-WORD: /(?:[\w:\/@+?-]|\.(?!\.))+/
-STRING.2: /[rR]?"(?:[^"\\]|\\.)*"|[rR]?'(?:[^'\\]|\\.)*'/s
-FIELD: /\$\{[\w.-]+\}/
-%ignore /\s+/
-"""
+_TOKEN = re.compile(
+    r"""(?P<string>[rR]?"(?:[^"\\]|\\.)*"|[rR]?'(?:[^'\\]|\\.)*')"""
+    r"|(?P<word>(?:[\w:/@+?-]|\.(?!\.))+)"
+    r"|(?P<field>\$\{[\w.-]+\})"
+    r"|(?P<symbol>[=!]==|[=!<>~]=|&&|\|\||\^\^|\.\.|[<>~!&(){},])"
+    r"|(?P<unknown>\S)"
+    r"|(?P<end>\Z)",
+    re.DOTALL,
+)
+_JOINERS = (("||", "or"), ("^^", "xor"), ("&&", "and"))  # from the loosest to the tightest
 _RELATION_OF_OPERATOR = {
-    **dict.fromkeys(("eq", "any_eq", "===", "all_eq"), "=="),
-    **dict.fromkeys(("ne", "all_ne", "!==", "any_ne", "~="), "!="),
-    "lt": "<",
-    "le": "<=",
-    "gt": ">",
-    "ge": ">=",
-    "~": "matches",
+    operator: spellings[0]
+    for spellings in (
+        ("==", "eq", "any_eq", "===", "all_eq"),
+        ("!=", "ne", "all_ne", "!==", "any_ne", "~="),
+        ("<", "lt"),
+        ("<=", "le"),
+        (">", "gt"),
+        (">=", "ge"),
+        ("contains",),
+        ("matches", "~"),
+    )
+    for operator in spellings
 }
 _OPERATORS_FOR_ALL = ("!=", "ne", "all_ne", "===", "all_eq")
 # Any other backslash stays, so that a regular expression's `\d` needs only one.
@@ -56,7 +46,7 @@ _ESCAPE = re.compile(
 _COMMON_MISTAKES = {
     "=": "write == to compare",
     "$": "write a field as ${name}",
-    "[": "there are no slices here; frame contains 04:0a finds bytes",
+    "[": "slices are not supported; frame contains 04:0a finds bytes",
     "|": "write || or 'or'",
     '"': "this quote is never closed",
     "'": "this quote is never closed",
@@ -90,7 +80,6 @@ class Comparison(NamedTuple):
     name: Word
     operator: Word | None = None
     values: tuple[Word | Interval, ...] = ()
-    depth: int = 0
     mask: Word | None = None  # after `&`
     is_for_all: bool = False  # every value of the field must pass, and not just one
     matches_if_absent: bool = False
@@ -99,7 +88,6 @@ class Comparison(NamedTuple):
 class LogicalOperation(NamedTuple):
     operator: str  # and, or, xor, not
     operands: "tuple[LogicalOperation | Comparison, ...]"
-    depth: int
 
 
 Expression = LogicalOperation | Comparison
@@ -112,47 +100,115 @@ def parse(expression: str) -> Expression:
         raise FilterError("the filter is empty")
     try:
         expression.encode(errors="surrogateescape")
-        tree: Any = _parser().parse(expression)
     except UnicodeEncodeError as error:
         raise FilterError("this is not a valid character", error.start + 1) from None
-    except UnexpectedCharacters as error:
-        advice = _COMMON_MISTAKES.get(
-            error.char, f"{excerpt(error.char)} has no meaning here; text goes in quotes"
-        )
-        raise FilterError(advice, (error.pos_in_stream or 0) + 1) from None
-    except UnexpectedToken as error:
-        wanted = _wanted(set(error.accepts or error.expected))
-        if error.token == "(" and "CONTAINS" in (error.accepts or error.expected):
-            raise FilterError(
-                "there are no functions here, such as len()", _word(error.token).column
-            ) from None
-        if error.token.type == "$END":
-            raise FilterError(f"the filter ends before {wanted}", len(expression.rstrip()) + 1) from None
-        raise FilterError(
-            f"expected {wanted}, not {excerpt(error.token)}", _word(error.token).column
-        ) from None
-    assert isinstance(tree, LogicalOperation | Comparison)
-    return tree
+    return _Parser(expression).whole_filter()
 
 
-def _wanted(terminals: set[str]) -> str:
-    """What could have come next, from the terminals that the parser would accept."""
-    if "$END" in terminals:
-        return "a comparison, && or ||" if "CONTAINS" in terminals else "&& or ||"
-    if "CONTAINS" in terminals and "RPAR" not in terminals:
-        return "a comparison"
-    phrases = {
-        "RPAR": "a closing )",
-        "RBRACE": "a value or a closing }",
-        "STRING": "a value",
-        "WORD": "a name",
-        "LBRACE": "a set such as {1, 2}",
-    }
-    return next((phrase for terminal, phrase in phrases.items() if terminal in terminals), "'in'")
+class _Parser:
+    """By recursive descent. A keyword is one only where it can stand, so `name == in` has a value."""
 
+    def __init__(self, expression: str) -> None:
+        self._tokens = _TOKEN.finditer(expression.rstrip())
+        self._token = next(self._tokens)
+        self._follows_subject = False
 
-def _word(token: Token) -> Word:
-    return Word(str(token), (token.start_pos or 0) + 1)
+    def whole_filter(self) -> Expression:
+        tree = self._expression(0)
+        if self._token.lastgroup != "end":
+            raise self._expected("a comparison, && or ||" if self._follows_subject else "&& or ||")
+        return tree
+
+    def _expression(self, depth: int, level: int = 0) -> Expression:
+        if level == len(_JOINERS):
+            return self._term(depth)
+        operands = [self._expression(depth, level + 1)]
+        while self._accept(*_JOINERS[level]):
+            operands.append(self._expression(depth, level + 1))
+        return LogicalOperation(_JOINERS[level][1], tuple(operands)) if len(operands) > 1 else operands[0]
+
+    def _term(self, depth: int) -> Expression:
+        if depth > MAX_DEPTH:
+            raise FilterError(f"the filter is nested more than {MAX_DEPTH} deep")
+        if self._accept("!", "not"):
+            return LogicalOperation("not", (self._term(depth + 1),))
+        if self._accept("("):
+            inner = self._expression(depth + 1)
+            self._require(")", "a closing )")
+            return inner
+        quantifier = self._accept("any", "all")
+        comparison = self._relation(self._subject())
+        if quantifier is None:
+            return comparison
+        if comparison.operator is None:
+            raise self._expected("a comparison")
+        if quantifier.text == "all":
+            return comparison._replace(is_for_all=True)
+        return comparison._replace(is_for_all=False, matches_if_absent=False)
+
+    def _subject(self) -> Comparison:
+        name = self._word("a name", "word", "field")
+        mask = self._word("a number", "word") if self._accept("&", "bitwise_and", "bitand") else None
+        self._follows_subject = True
+        if self._token[0] == "(":
+            raise FilterError("functions such as len() are not supported", self._token.start() + 1)
+        return Comparison(name, mask=mask)
+
+    def _relation(self, subject: Comparison) -> Comparison:
+        if operator := self._accept(*_RELATION_OF_OPERATOR):
+            return subject._replace(
+                operator=operator._replace(text=_RELATION_OF_OPERATOR[operator.text]),
+                values=(self._word("a value", "word", "string", "field"),),
+                is_for_all=operator.text in _OPERATORS_FOR_ALL,
+            )
+        if self._accept("in"):
+            return subject._replace(operator=Word("==", subject.name.column), values=self._set())
+        if self._accept("not"):
+            self._require("in", "'in'")
+            subject = subject._replace(is_for_all=True, matches_if_absent=True)
+            return subject._replace(operator=Word("!=", subject.name.column), values=self._set())
+        return subject
+
+    def _set(self) -> tuple[Word | Interval, ...]:
+        self._require("{", "a set such as {1, 2}")
+        members = [self._member("a value")]
+        while not self._accept("}"):
+            members.append(self._member("a value" if self._accept(",") else "a value or a closing }"))
+        return tuple(members)
+
+    def _member(self, wanted: str) -> Word | Interval:
+        low = self._word(wanted, "word", "string")
+        return Interval(low, self._word("a value", "word", "string")) if self._accept("..") else low
+
+    def _word(self, wanted: str, *kinds: str) -> Word:
+        kind = self._token.lastgroup
+        if kind not in kinds:
+            raise self._expected(wanted)
+        word = self._advance()
+        if kind == "field":
+            return word._replace(text=word.text[2:-1], is_field=True)
+        return _string(word) if kind == "string" else word
+
+    def _accept(self, *spellings: str) -> Word | None:
+        """Takes the next token if it is one of these, in any case."""
+        text = self._token[0].lower()
+        return self._advance()._replace(text=text) if text in spellings else None
+
+    def _require(self, spelling: str, wanted: str) -> None:
+        if not self._accept(spelling):
+            raise self._expected(wanted)
+
+    def _advance(self) -> Word:
+        token, self._token, self._follows_subject = self._token, next(self._tokens), False
+        return Word(token[0], token.start() + 1)
+
+    def _expected(self, wanted: str) -> FilterError:
+        text, column = self._token[0], self._token.start() + 1
+        if self._token.lastgroup == "unknown":
+            advice = _COMMON_MISTAKES.get(text, f"{excerpt(text)} has no meaning here; text goes in quotes")
+            return FilterError(advice, column)
+        reason = f"expected {wanted}, not {excerpt(text)}" if text else f"the filter ends before {wanted}"
+        return FilterError(reason, column)
 
 
 def quote(text: str) -> str:
@@ -172,8 +228,9 @@ def _unescape(escape: re.Match[bytes]) -> bytes:
     return escape[0].decode("unicode_escape").encode()
 
 
-def _string(token: Token) -> Word:
-    word = _word(token)._replace(text=token[1:-1], is_quoted=True)
+def _string(written: Word) -> Word:
+    token = written.text
+    word = written._replace(text=token[1:-1], is_quoted=True)
     if token[0] in "rR":
         return word._replace(text=token[2:-1])
     try:
@@ -188,78 +245,3 @@ def _string(token: Token) -> Word:
             each.lastgroup and not _unescape(each).isascii() for each in _ESCAPE.finditer(word.data)
         ),
     )
-
-
-def _depth(*operands: Expression) -> int:
-    depth = 1 + max(operand.depth for operand in operands)
-    if depth > MAX_DEPTH:
-        raise FilterError(f"the filter is nested more than {MAX_DEPTH} deep")
-    return depth
-
-
-@v_args(inline=True)
-class _Builder(Transformer[Token, Expression]):
-    """Called as each rule is reduced, so that no recursion follows the filter's depth."""
-
-    def any_of(self, *operands: Expression) -> LogicalOperation:
-        return LogicalOperation("or", operands, _depth(*operands))
-
-    def one_of(self, *operands: Expression) -> LogicalOperation:
-        return LogicalOperation("xor", operands, _depth(*operands))
-
-    def all_of(self, *operands: Expression) -> LogicalOperation:
-        return LogicalOperation("and", operands, _depth(*operands))
-
-    def negation(self, operand: Expression) -> LogicalOperation:
-        return LogicalOperation("not", (operand,), _depth(operand))
-
-    def group(self, inner: Expression) -> Expression:
-        return inner._replace(depth=_depth(inner))
-
-    def subject(self, name: Word, mask: Word | None = None) -> Comparison:
-        return Comparison(name, mask=mask)
-
-    def word(self, token: Token) -> Word:
-        return _word(token)
-
-    def field(self, token: Token) -> Word:
-        return _word(token)._replace(text=token[2:-1], is_field=True)
-
-    def presence(self, subject: Comparison) -> Comparison:
-        return subject
-
-    def comparison(self, subject: Comparison, operator: Word, value: Word) -> Comparison:
-        relation = operator._replace(text=_RELATION_OF_OPERATOR.get(operator.text, operator.text))
-        return subject._replace(
-            operator=relation, values=(value,), is_for_all=operator.text in _OPERATORS_FOR_ALL
-        )
-
-    def for_any(self, comparison: Comparison) -> Comparison:
-        return comparison._replace(is_for_all=False, matches_if_absent=False)
-
-    def for_all(self, comparison: Comparison) -> Comparison:
-        return comparison._replace(is_for_all=True)
-
-    def member(self, subject: Comparison, members: tuple[Word | Interval, ...]) -> Comparison:
-        return subject._replace(operator=Word("==", subject.name.column), values=members)
-
-    def no_member(self, subject: Comparison, members: tuple[Word | Interval, ...]) -> Comparison:
-        operator = Word("!=", subject.name.column)
-        return subject._replace(operator=operator, values=members, is_for_all=True, matches_if_absent=True)
-
-    def operator(self, token: Token) -> Word:
-        return _word(token)._replace(text=token.lower())
-
-    def members(self, *elements: Word | Interval) -> tuple[Word | Interval, ...]:
-        return elements
-
-    def interval(self, low: Word, high: Word) -> Interval:
-        return Interval(low, high)
-
-    def value(self, token: Token) -> Word:
-        return _word(token) if token.type == "WORD" else _string(token)
-
-
-@cache
-def _parser() -> Lark:
-    return Lark(_GRAMMAR, start="any_of", parser="lalr", transformer=_Builder())

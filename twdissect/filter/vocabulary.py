@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from functools import cached_property
 from typing import Any, get_args
 
 from twdissect.common.suggestions import did_you_mean
@@ -47,38 +48,60 @@ _UNKNOWN_DATA = FieldPath(("data",), (BYTES,))
 
 
 class Vocabulary:
-    def __init__(
-        self, registry: Registry, clock: RelativeClock | None = None, game: Game | None = None
-    ) -> None:
-        """Of all games, or of one."""
-        self.references = [each for owner, each in references(registry).items() if game in (None, owner)]
-        self.messages: defaultdict[str, list[Entry]] = defaultdict(list, unknown=[])
-        self.items: dict[str, tuple[Reference, list[Entry]]] = {}
+    """Of all games, or of one. The layers are slow to import, so a packet's own keys do without them."""
+
+    def __init__(self, registry: Registry, game: Game | None = None) -> None:
+        self._registry, self._game = registry, game
+        self.clock = RelativeClock()
+        self.used: dict[str, None] = {}  # the names that were looked up, in order
+        own_keys = self._packet_keys()
+        self.wireshark_keys = wireshark.aliases(own_keys)
+        self.packet_keys = own_keys | self.wireshark_keys
+
+    @cached_property
+    def references(self) -> list[Reference]:
+        return [each for game, each in references(self._registry).items() if self._game in (None, game)]
+
+    @cached_property
+    def messages(self) -> dict[str, list[Entry]]:
+        messages: dict[str, list[Entry]] = {"unknown": []}
+        for entry in self._entries():
+            if entry.kind != ITEM:
+                messages.setdefault(entry.layer.wire_name, []).append(entry)
+        return messages
+
+    @cached_property
+    def items(self) -> dict[str, tuple[Reference, list[Entry]]]:
+        items: dict[str, tuple[Reference, list[Entry]]] = {}
         for reference in self.references:
-            self.items |= {name: (reference, []) for name in reference.items_without_layer}
+            items |= {name: (reference, []) for name in reference.items_without_layer}
             for entry in reference.entries():
                 if entry.kind == ITEM:
-                    self.items.setdefault(entry.layer.wire_name, (reference, []))[1].append(entry)
-                else:
-                    self.messages[entry.layer.wire_name].append(entry)
+                    items.setdefault(entry.layer.wire_name, (reference, []))[1].append(entry)
+        return items
+
+    @cached_property
+    def message_keys(self) -> dict[str, tuple[ValueType, ...]]:
         kinds = [kind for reference in self.references for kind in reference.kinds if kind != ITEM]
-        self.message_keys: dict[str, tuple[ValueType, ...]] = {
+        return {
             "name": (KeywordType(list(self.messages)),),
             "kind": (KeywordType(kinds),),
             "id": (NUMBER, TEXT),
             **dict.fromkeys(("size", "sequence"), (NUMBER,)),
             **dict.fromkeys(("vital", "resend"), (BOOLEAN,)),
         }
-        self.clock = clock or RelativeClock()
-        packet_keys = self._packet_keys()
-        self.wireshark_keys = wireshark.aliases(packet_keys)
-        self.keys = self._keys(packet_keys | self.wireshark_keys)
+
+    def _entries(self) -> list[Entry]:
+        return [entry for reference in self.references for entry in reference.entries()]
 
     def look_up(self, name: Word, is_compared: bool) -> Field:
         """Where a key and a message share a name, the key is compared and the message stands alone."""
         if name.is_field and name.text in self.wireshark_keys:
             reason = f"in Wireshark, ${{{name.text}}} is the selected packet's; write {name.text} or a value"
             raise FilterError(reason, name.column)
+        self.used[name.text] = None
+        if is_compared and name.text in self.packet_keys:
+            return Field([self.packet_keys[name.text]])
         key = self.keys.get(name.text)
         of_layer = self._names_under(name.text.partition(".")[0]).get(name.text)
         if lookups := (key or of_layer) if is_compared else (of_layer or key):
@@ -99,8 +122,7 @@ class Vocabulary:
 
     def advice_for_dialects(self, name: str, dialects: Collection[str]) -> str:
         """What to write instead, if the name is of a message or item that none of the dialects has."""
-        prefix = name.partition(".")[0]
-        entries = [entry for reference in self.references for entry in reference.entries()]
+        prefix, entries = name.partition(".")[0], self._entries()
         having = {entry.dialect for entry in entries if entry.layer.wire_name == prefix}
         if not having or prefix in self.keys or not having.isdisjoint(dialects):
             return ""
@@ -109,9 +131,9 @@ class Vocabulary:
         return f"{' or '.join(map(title_of, sorted(dialects)))} has no {prefix}; {advice}"
 
     def _advice(self, name: str) -> str:
-        unknown = f"nothing is named {excerpt(name)}"
+        unknown = f"no field, message or item is named {excerpt(name)}"
         if name in wireshark.HINTS:
-            return f"{name} is Wireshark's; {wireshark.HINTS[name]}"
+            return f"{name} exists only in Wireshark; {wireshark.HINTS[name]}"
         for key in ("game", "dialect", "direction", "note", "kind", "note.severity"):
             if name in Field(self.keys[key]).value_names:
                 return f"{name} is a value of {key}; write {key} == {name}"
@@ -148,10 +170,12 @@ class Vocabulary:
             "direction": PacketKey(_direction, KeywordType(get_args(Direction))),
         }
 
-    def _keys(self, packet_keys: dict[str, PacketKey]) -> Names:
+    @cached_property
+    def keys(self) -> Names:
+        """The names that belong to no layer."""
         codes, severities = KeywordType(note_codes()), EnumType(dict(enumerate(get_args(Severity))))
         keys: dict[str, Lookup] = {
-            **packet_keys,
+            **self.packet_keys,
             **{key: MessageKey(key, *types) for key, types in self.message_keys.items()},
             "uncertain": MessageKey("uncertain", BOOLEAN),
             "note": NoteKey("code", codes),

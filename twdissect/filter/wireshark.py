@@ -1,9 +1,10 @@
 """Wireshark's commonest names: aliases where we mean just the same, and a hint where we do not."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping, Sequence
+from typing import Final
 
-from twdissect.engine.game import GAME_OF_DIALECT
-from twdissect.filter.lookups import PacketKey
+from twdissect.engine.game import GAMES
+from twdissect.filter.lookups import FieldValue, PacketKey
 from twdissect.filter.times import EXACT_TIME
 from twdissect.filter.value_types import GROUP
 from twdissect.model.records import Packet
@@ -22,18 +23,36 @@ HINTS = {
 
 _PORTS = {"port": "port", "srcport": "sport", "dstport": "dport"}
 _ADDRESSES = {"addr": "addr", "src": "src", "dst": "dst"}
-_PROTOCOLS: dict[str, tuple[Callable[[Packet], bool], Mapping[str, str]]] = {
-    "udp": (lambda packet: GAME_OF_DIALECT[packet.dialect].transport == "UDP", _PORTS),
-    "tcp": (lambda packet: GAME_OF_DIALECT[packet.dialect].transport == "TCP", _PORTS),
-    "ip": (lambda packet: packet.src is not None and ":" not in packet.src, _ADDRESSES),
-    "ipv6": (lambda packet: packet.src is not None and ":" in packet.src, _ADDRESSES),
-}
+_PROTOCOLS = {"udp": _PORTS, "tcp": _PORTS, "ip": _ADDRESSES, "ipv6": _ADDRESSES}
+
+# The keys whose values a frame's IP and UDP or TCP headers settle.
+ADDRESS_KEYS: Final = frozenset(
+    [*_PORTS.values(), *_ADDRESSES]
+    + [f"{protocol}.{field}" for protocol, fields in _PROTOCOLS.items() for field in fields]
+)
+
+
+class _ProtocolKey(PacketKey):
+    """A key that only the packets of one protocol have, such as `udp.port`."""
+
+    def __init__(self, protocol: str, key: PacketKey) -> None:
+        super().__init__(key.get, *key.types)
+        self._is_ip, self._is_ipv6 = protocol in ("ip", "ipv6"), protocol == "ipv6"
+        games = [game for game in GAMES if game.transport == protocol.upper()]
+        self._dialects = {dialect for game in games for dialect in game.dialects}
+
+    def values(self, packet: Packet) -> Sequence[FieldValue]:
+        if self._is_ip:
+            is_carried = packet.src is not None and (":" in packet.src) == self._is_ipv6
+        else:
+            is_carried = packet.dialect in self._dialects
+        return self.values_of(packet, "", "") if is_carried else ()
 
 
 def aliases(own: Mapping[str, PacketKey]) -> dict[str, PacketKey]:
     time = PacketKey("time", EXACT_TIME)
     found = {"frame.number": own["frame"], "frame.time": time, "frame.time_epoch": time}
-    for protocol, (is_carried, fields) in _PROTOCOLS.items():
-        found[protocol] = PacketKey("frame", GROUP).only_where(is_carried)
-        found |= {f"{protocol}.{field}": own[key].only_where(is_carried) for field, key in fields.items()}
+    for protocol, fields in _PROTOCOLS.items():
+        found[protocol] = _ProtocolKey(protocol, PacketKey("frame", GROUP))
+        found |= {f"{protocol}.{field}": _ProtocolKey(protocol, own[key]) for field, key in fields.items()}
     return found

@@ -63,7 +63,7 @@ class FieldTable:
         self.separator, self.aggregator = layout["separator"], layout["aggregator"]
         self.quote, self.occurrence = layout["quote"], layout["occurrence"]
         self.header = layout["bom"] + (self.separator.join(names) + "\n" if layout["header"] else "")
-        self.times = TimeColumn("d", 0.0)
+        self.times, self.has_time_delta = TimeColumn("d", 0.0), "time_delta" in names
         self._columns = [(name, name in _TIMES, _field(name, settings)) for name in names]
         self._nanoseconds: FIFOCache[int, int] = FIFOCache(MOST_EXACT_TIMES)  # by frame
 

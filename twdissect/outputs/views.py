@@ -111,6 +111,8 @@ class Printer(Output):
         self._opened: tuple[RenderOptions, View] | None = None
         self._holding: HoldingView | None = None
         self._header = options.table.header if options.table else ""
+        has_deltas = options.table.has_time_delta if options.table else options.time_format == "d"
+        self.needs_hidden_packets = has_deltas or self._kind.holds_lines
 
     def start(self, context: Context) -> None:
         if self.options.table:

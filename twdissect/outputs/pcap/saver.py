@@ -20,6 +20,8 @@ from twdissect.outputs.pcap.spool_writer import SpoolWriter
 class Saver(Output):
     """Writes the file when `save` is called. Every failure is a `CaptureError`."""
 
+    needs_hidden_packets = False
+
     def __init__(
         self,
         target: Target,

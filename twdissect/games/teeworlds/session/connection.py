@@ -7,14 +7,14 @@ than a request, so that a flood of spoofed requests costs little memory.
 
 from typing import Final
 
-from twdissect.capture.records import BarePayload, IcmpError
+from twdissect.capture.records import BarePayload, Datagram, IcmpError
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import SENDER, Conversation
 from twdissect.engine.findings import Cause, Close, Party
 from twdissect.engine.flow import Context
 from twdissect.engine.verdict import icmp_clause, icmp_meaning
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064
-from twdissect.games.teeworlds.parse.detection import direction
+from twdissect.games.teeworlds.parse.detection import direction, has_sound_chunks
 from twdissect.games.teeworlds.parse.parser import GAME, Parsers
 from twdissect.games.teeworlds.session import addresses, receiver
 from twdissect.games.teeworlds.session.diagnosis import find_overflow
@@ -101,6 +101,22 @@ class TeeworldsConnection(Serializable):
             self.note_icmp_error(packet)
         return self.conversation.stamp(packet)
 
+    def skip(self, datagram: Datagram, forward: bool) -> bool:
+        """Of a running game's chunks, other connections need only the few that `addresses` is shown."""
+        if self.chunk_packets < PACKETS_AS_PROOF or self.is_closed or not self.is_settled or self.bare:
+            return False
+        head, now = self.parser.headers.read(datagram.payload), datagram.time
+        if not head.count or head.is_control or head.is_connless or head.has_unused_bits:
+            return False
+        is_from_client = forward == self.client_is_forward
+        if now is not None and self._is_sighting_due(is_from_client, now):
+            packet = self.parser.parse(datagram)
+            expected = self.handshake.to_server if is_from_client else self.handshake.to_client
+            if not has_sound_chunks(packet) or packet.header.get("token") != expected.value:
+                return False
+            self._sight(packet, self._set_direction(packet, forward), now)
+        return True
+
     def add_icmp_error(self, error: IcmpError, forward: bool) -> None:
         self.conversation.record_icmp_error(error, forward == self.client_is_forward)
         self.handshake.is_unreachable |= self.handshake.is_waiting and error.mtu is None
@@ -179,9 +195,12 @@ class TeeworldsConnection(Serializable):
             return
         if game.is_named and not is_named and game.join is not None:
             addresses.find_same_player(self.context, self.conversation, packet, self.first_frame)
-        since = now - (self._sighted_client if is_from_client else self._sighted_server)
-        if not 0 <= since < addresses.SECONDS_BETWEEN_SIGHTINGS:
+        if self._is_sighting_due(is_from_client, now):
             self._sight(packet, is_from_client, now)
+
+    def _is_sighting_due(self, is_from_client: bool, now: float) -> bool:
+        since = now - (self._sighted_client if is_from_client else self._sighted_server)
+        return not 0 <= since < addresses.SECONDS_BETWEEN_SIGHTINGS
 
     def _watch_for_answer(self, packet: Packet, now: float) -> None:
         if packet.frame == self.first_frame:
