@@ -236,7 +236,7 @@ class _FunctionSource:
             f"{name}, position = {self.bind(field.read)}(data, position, {f'{{{seen}}}' if seen else None})"
         )
         if isinstance(field, Bits):
-            self.add(f"{name} = {_bits_expression(field)}")
+            self.add(f"{name} = {self.bind(field.bits.read)}(data, position)")
         elif isinstance(field, U8):
             self.add(f"{name} = data[position]")
         elif isinstance(field, Fixed):
@@ -299,17 +299,3 @@ def _leaves_no_trace(field: WireField) -> bool:
 def _is_often_absent(field: WireField) -> bool:
     """A missing number raises, and so reaches the interpreter; other fields may read as empty."""
     return field.is_optional and not isinstance(field, Integer)
-
-
-def _bits_expression(field: Bits) -> str:
-    """Each run, cut at the byte borders: indexing bytes is faster than making a word of them."""
-    terms = []
-    for shift, mask, place in field.runs:
-        for index in range(field.word_size):
-            low = 8 * (field.word_size - 1 - index)
-            if byte_mask := mask << shift >> low & 0xFF:
-                byte = f"data[position + {index}]" if index else "data[position]"
-                move = low - shift + place
-                masked = byte if byte_mask == 0xFF else f"({byte} & {byte_mask})"
-                terms.append(f"{masked} {'<<' if move > 0 else '>>'} {abs(move)}" if move else masked)
-    return " | ".join(terms)

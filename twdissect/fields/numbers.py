@@ -3,12 +3,12 @@
 import math
 import struct
 from collections.abc import Callable, Mapping
-from itertools import groupby
 from typing import Any, NamedTuple
 
 from scapy.packet import Packet
 from scapy.volatile import RandFloat, RandNum
 
+from twdissect.fields.bit_runs import BitRuns
 from twdissect.fields.field import DisplayOptions, EndsEarly, Seen, WireField, value_to_build
 from twdissect.fields.value_formats import PLAIN, Names, ValueFormat
 
@@ -135,14 +135,6 @@ class F64(F32):
         return str(value)
 
 
-class BitRun(NamedTuple):
-    """Adjacent bits of a field: `word >> shift & mask`, moved up by `place` in the value."""
-
-    shift: int
-    mask: int
-    place: int
-
-
 class _OpenWord(NamedTuple):
     """Bytes being built, and the bits gathered so far for the word that follows them."""
 
@@ -171,7 +163,8 @@ class Bits(Integer):
         self.word_size = len(self.picture) // 8
         self.mask = int(self.picture.replace(".", "0").replace("x", "1"), 2)
         self.width = self.word_size if closes else 0
-        self.runs = _runs(self.picture, overlap)
+        self.bits = BitRuns(self.picture, overlap)
+        self.runs = self.bits.runs
         self.highest = self.runs[-1].mask << self.runs[-1].place | (1 << self.runs[-1].place) - 1
         count = self.picture.count("x")
         self.wire_type = "1 bit" if count == 1 else f"{count} bits"
@@ -179,11 +172,7 @@ class Bits(Integer):
     def read(self, data: bytes, position: int, seen: Seen) -> tuple[int, int]:
         if position + self.word_size > len(data):
             raise EndsEarly
-        word = int.from_bytes(data[position : position + self.word_size])
-        value = 0
-        for shift, mask, place in self.runs:
-            value |= (word >> shift & mask) << place
-        return value, position + (self.width or 0)
+        return self.bits.read(data, position), position + (self.width or 0)
 
     def drawn_size(self) -> float:
         if len(self.runs) > 1:
@@ -202,8 +191,8 @@ class Bits(Integer):
         if not 0 <= value <= self.highest:
             raise ValueError(f"{value} does not fit in {self.wire_type}")
         before, word = s if isinstance(s, _OpenWord) else (s, 0)
-        for shift, mask, place in self.runs:
-            word |= (value >> place & mask) << shift + _WORD_BITS - len(self.picture)
+        for run in self.runs:
+            word |= (value >> run.place & run.mask) << run.shift + _WORD_BITS - len(self.picture)
         if self.width:
             return before + word.to_bytes(_WORD_BITS // 8)[: self.width]
         return _OpenWord(before, word)
@@ -214,16 +203,3 @@ class Flag(Bits):
 
 
 _WORD_BITS = 64  # pictures of different lengths are gathered left-aligned in a word of this size
-
-
-def _runs(picture: str, overlap: int) -> list[BitRun]:
-    """The runs of a picture, from the lowest."""
-    runs: list[BitRun] = []
-    shift = place = 0
-    for mark, group in groupby(reversed(picture)):
-        length = len(list(group))
-        if mark == "x":
-            runs.append(BitRun(shift, (1 << length) - 1, place - overlap if runs else place))
-            place += length
-        shift += length
-    return runs

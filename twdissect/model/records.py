@@ -16,9 +16,10 @@ from typing import (
 
 from mypy_extensions import mypyc_attr
 
-from twdissect.common.compiled import PlainRecord
+from twdissect.common.compiled import PlainRecord, attributes, blank
 from twdissect.common.frozen_dict import FrozenDict
 from twdissect.model.snapshot import Snapshot
+from twdissect.model.undecoded import UndecodedFields
 
 if TYPE_CHECKING:  # `import twdissect` and `--help` do without Scapy
     from twdissect.fields.layer import Layer
@@ -73,7 +74,7 @@ class Message(PlainRecord):
         id: int | str | None,
         name: str,
         size: int,
-        fields: dict[str, Any],
+        fields: dict[str, Any] | UndecodedFields,
         vital: bool | None = None,
         resend: bool | None = None,
         sequence: int | None = None,
@@ -81,7 +82,7 @@ class Message(PlainRecord):
         first_parts: tuple[Part, ...] = (),
         body: bytes | None = None,
     ) -> None:
-        self.kind, self.name, self.size, self.fields, self.layer = kind, name, size, fields, layer
+        self.kind, self.name, self.size, self._fields, self.layer = kind, name, size, fields, layer
         self.id = id  # None where the bytes end before it
         self.vital, self.resend, self.sequence = vital, resend, sequence  # None where a game has none
         self.first_parts = first_parts  # all but `body`; messages with the same may share them
@@ -97,6 +98,41 @@ class Message(PlainRecord):
         self.may_be_secret = False  # it stands where a login is due, and may be that, misread
 
     @property
+    def fields(self) -> dict[str, Any]:
+        """Decoded when first asked for. What sees every packet uses `has`, `number` and `data` instead."""
+        fields = self._fields
+        if isinstance(fields, UndecodedFields):
+            self._fields = decoded = fields.decoded()
+            return decoded
+        return fields
+
+    @fields.setter
+    def fields(self, fields: dict[str, Any]) -> None:
+        self._fields = fields
+
+    def has(self, label: str) -> bool:
+        fields = self._fields
+        return label in fields.labels.labels if isinstance(fields, UndecodedFields) else label in fields
+
+    def number(self, label: str, default: int) -> int:
+        """`default` if the field is missing or no number. A nested field's label is as in `input.fire`."""
+        fields = self._fields
+        if isinstance(fields, UndecodedFields) and (index := fields.index_of(label)) >= 0:
+            return fields.numbers[index]
+        outer, _, inner = label.partition(".")
+        value = self.fields.get(outer) if self.has(outer) else None
+        if inner:
+            value = value.get(inner) if isinstance(value, dict) else None
+        return int(value) if isinstance(value, int) else default
+
+    def data(self, label: str) -> bytes:
+        """The bytes of a field that JSON has in hex."""
+        fields = self._fields
+        if isinstance(fields, UndecodedFields) and label == fields.labels.of_data:
+            return fields.body[fields.data_start :]
+        return bytes.fromhex(self.fields[label])
+
+    @property
     def parts(self) -> tuple[Part, ...]:
         if self.body is None or self.layer is None:
             return self.first_parts
@@ -105,6 +141,17 @@ class Message(PlainRecord):
     @parts.setter
     def parts(self, parts: tuple[Part, ...]) -> None:
         self.first_parts, self.body = parts, None
+
+    def __eq__(self, other: object) -> bool:
+        return (
+            isinstance(other, Message)
+            and self.fields == other.fields
+            and attributes(self) == attributes(other)
+        )
+
+    def __reduce__(self) -> tuple[object, ...]:
+        self._fields = self.fields
+        return blank, (Message,), self.__getstate__()
 
     def __repr__(self) -> str:
         return f"<Message {self.kind} {self.name} {self.fields}>"

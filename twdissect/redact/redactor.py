@@ -48,7 +48,7 @@ def _is_plain(packet: Packet) -> bool:
     if packet.notes or packet.ends_in_secret:
         return False
     for message in packet.messages:
-        if message.layer not in _WITHOUT_TEXT or message.may_be_secret or "extra" in message.fields:
+        if message.layer not in _WITHOUT_TEXT or message.may_be_secret or message.has("extra"):
             return False
     return True
 

@@ -7,30 +7,31 @@ from twdissect.common.text import player_tag
 from twdissect.games.teeworlds.layers.enums import WEAPON
 from twdissect.model.records import Message
 
-_DIRECTIONS: Final = {-1: "left", 1: "right"}
+_NO_TICK: Final = 1 << 40
 # From `gamecontext.h`.
 _DEATHS_WITHOUT_WEAPON: Final = {-1: "died", -2: "chose to die", -3: "was taken out of the game"}
 
 
 def _keys(message: Message, names: Mapping[int, str]) -> str:
-    keys = message.fields.get("input")
-    if not isinstance(keys, dict):
-        return message.name
-    pressed = [_DIRECTIONS[direction]] if (direction := keys.get("direction")) in (-1, 1) else []
-    if keys.get("jump"):
+    direction = message.number("input.direction", 0)
+    pressed = ["left"] if direction == -1 else ["right"] if direction == 1 else []
+    if message.number("input.jump", 0):
         pressed.append("jump")
-    if isinstance(fire := keys.get("fire"), int) and fire & 1:  # it counts presses and releases
+    if message.number("input.fire", 0) & 1:  # it counts presses and releases
         pressed.append("fire")
-    if keys.get("hook"):
+    if message.number("input.hook", 0):
         pressed.append("hook")
     return f"{message.name} {'+'.join(pressed)}" if pressed else message.name
 
 
 def _tick(message: Message, names: Mapping[int, str]) -> str:
-    fields = message.fields
-    if type(tick := fields.get("tick", message.snapshot and message.snapshot.tick)) is not int:
-        return message.name
-    if "part" in fields and type(part := fields["part"]) is type(count := fields.get("num_parts")) is int:
+    tick = message.number("tick", _NO_TICK)
+    if tick == _NO_TICK:
+        if message.snapshot is None:
+            return message.name
+        tick = message.snapshot.tick
+    if message.has("part") and message.has("num_parts"):
+        part, count = message.number("part", 0), message.number("num_parts", 0)
         return f"{message.name} tick={tick} part {part + 1}/{count}"
     return f"{message.name} tick={tick}"
 

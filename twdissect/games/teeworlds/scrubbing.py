@@ -25,7 +25,6 @@ from twdissect.games.teeworlds.layers.fields import Magic, Token
 from twdissect.games.teeworlds.layers.kinds import V07, Unknown
 from twdissect.games.teeworlds.parse.parser import MAX_PAYLOAD
 from twdissect.games.teeworlds.session.receiver import DDNET_GREETING, MAX_SNAPSHOT_PART
-from twdissect.games.teeworlds.snapshots.parts import data_of
 from twdissect.games.teeworlds.snapshots.scrubbing import DeltaScrubber, padded_int, scrub_broken_delta
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.model.records import Message, Packet, Part, secret_spans
@@ -192,12 +191,12 @@ class TeeworldsScrubber(Scrubber):
             old = message.broken_snapshot.delta
             delta, crc = scrub_broken_delta(old, changes), None
         else:
-            old = data_of(message)
+            old = message.data("data")
             delta, crc = blank(old, changes), None
         pieces = _split(delta, len(old), chunks)
         for each in chunks:
             if (piece := pieces.get(each.part)) is None:
-                piece = blank(data_of(each.message), Changes())
+                piece = blank(each.message.data("data"), Changes())
             each.draft.changes[each.place] = changes if each is chunks[-1] else _NO_CHANGES
             each.draft.messages[each.place] = self._with_delta(each.draft.packet, each.message, piece, crc)
 
@@ -235,12 +234,12 @@ def _room(chunk: _Chunk) -> int:
     """The bytes by which the last part of a delta can grow before the client drops it, or its packet."""
     packet = chunk.draft.packet
     in_packet = MAX_PAYLOAD - CRC_ROOM - max(len(packet.wire), len(packet.head[0].data) + len(packet.plain))
-    return max(0, min(MAX_SNAPSHOT_PART - len(data_of(chunk.message)), in_packet))
+    return max(0, min(MAX_SNAPSHOT_PART - len(chunk.message.data("data")), in_packet))
 
 
 def _split(delta: bytes, old_size: int, chunks: list[_Chunk]) -> dict[int, bytes]:
     """Each part keeps its size, and the last takes what the delta has grown by. Nothing if one is missing."""
-    sizes = {each.part: len(data_of(each.message)) for each in chunks}
+    sizes = {each.part: len(each.message.data("data")) for each in chunks}
     if sum(sizes.values()) != old_size:
         return {}
     pieces, position = {}, 0

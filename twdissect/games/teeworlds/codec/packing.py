@@ -21,7 +21,11 @@ def as_int32(number: int) -> int:
 
 def read_int(data: bytes, position: int, seen: object = None) -> tuple[int, int]:
     """The value and the next position. The arguments are those of a field's `read`."""
-    at: i64 = position
+    value, end = _read_int(data, position)
+    return value, end
+
+
+def _read_int(data: bytes, at: i64) -> tuple[i64, i64]:
     size: i64 = len(data)
     if at >= size:
         raise EndsEarly
@@ -52,20 +56,27 @@ def read_ints(data: bytes, position: int, count: int) -> list[int]:
     return values
 
 
-def unpack_ints(data: bytes) -> vec[i32]:
+def read_ints_into(numbers: vec[i32], data: bytes) -> tuple[i64, i64]:
+    """Until `numbers` is full or the bytes are used up. Returns the count of numbers, and their end."""
     size: i64 = len(data)
-    numbers = vec[i32]([0] * size)
+    most: i64 = len(numbers)
     position: i64 = 0
     count: i64 = 0
-    while position < size:
-        value = data[position]
+    while position < size and count < most:
+        value: i64 = data[position]
         if value < _SIGN:  # the byte is the value
             position += 1
         else:
-            value, position = read_int(data, position)
-        numbers[count] = value
+            value, position = _read_int(data, position)
+        number: int = value
+        numbers[count] = number
         count += 1
-    return numbers[:count]
+    return count, position
+
+
+def unpack_ints(data: bytes) -> vec[i32]:
+    numbers = vec[i32]([0] * len(data))
+    return numbers[: read_ints_into(numbers, data)[0]]
 
 
 def int_ends(data: bytes) -> vec[i32]:

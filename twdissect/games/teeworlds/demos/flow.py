@@ -154,7 +154,7 @@ class Demo(Serializable):
     def _parse(self, record: RecordedMessage, dialect: str) -> Packet:
         """The file does not say how many last zeros are padding. A message keeps as few as it needs."""
         packet, data = _new_packet(record, dialect), record.plain
-        of_type, start = self.parsers[dialect].types.read_id(data, 0)
+        of_type, start = self.parsers[dialect].types.read_id(data, 0, len(data))
         end = max(start, len(data) - MOST_PADDING, len(data.rstrip(b"\0"))) if of_type.is_known else len(data)
         while end < len(data) and of_type.decode(data[start:end], 0)[2] is not None:
             end += 1

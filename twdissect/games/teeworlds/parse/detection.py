@@ -21,6 +21,7 @@ from twdissect.games.teeworlds.layers.headers import (
 )
 from twdissect.games.teeworlds.layers.kinds import V065, V07
 from twdissect.games.teeworlds.layers.messages.control import ConnectDDNet
+from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.parse.parser import MAX_PAYLOAD, Parser, Parsers
 from twdissect.games.teeworlds.wording.notes import MALFORMED, kinds_of
 from twdissect.model.records import Direction, Message, Packet
@@ -107,7 +108,8 @@ def has_sound_chunks(packet: Packet) -> bool:
     """Whether the packet, as it was parsed, casts no doubt on its dialect."""
     if packet.facts or not packet.messages or packet.messages[0].kind == "control":
         return False
-    return "unused" not in packet.header and "connless" not in packet.header["flags"]
+    header = header_of(packet)
+    return not (header.has_unused_bits or header.is_connless)
 
 
 def is_garbled(packet: Packet) -> bool:

@@ -5,12 +5,18 @@ the header, decompression, DDNet's trailing token, then one control message or t
 raises: the packet is filled in as far as it goes, and a fact says where it stopped.
 """
 
-from typing import Any, Final
+from typing import Final, final
+
+from mypy_extensions import i64, mypyc_attr
 
 from twdissect.capture.records import Datagram
 from twdissect.common.compiled import RunConstant
+from twdissect.common.int_cache import IntCache, key_of_bytes
 from twdissect.fields.compiler import DECODE_ERRORS, picker
 from twdissect.fields.field import WireField
+from twdissect.fields.foreign import fields_of
+from twdissect.fields.layer import Layer
+from twdissect.fields.numbers import Bits
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.layers.chunks import TAG_PREFIX, Control, Tag
 from twdissect.games.teeworlds.layers.headers import CONNLESS_HEADERS, HEADERS, TRAILER_SIZE, ConnlessHeader
@@ -21,23 +27,24 @@ from twdissect.model.settings import Settings
 
 GAME: Final = "teeworlds"
 MAX_PAYLOAD: Final = 1400  # NET_MAX_PACKETSIZE in network.h
-MOST_CHUNK_STARTS: Final = 4096
+_TRAILER_SIZE: Final[int] = TRAILER_SIZE
+CHUNK_STARTS_KEPT: Final = 2048
 SHORTEST_CHUNK_START: Final = 3  # bytes: a header without a sequence number, and a small id
 
 
+@final
+@mypyc_attr(acyclic=True)
 class ChunkStart:
     """A chunk's header and its message's id."""
 
-    def __init__(self, header: tuple[Any, ...], position: int, message_type: MessageType, part: Part) -> None:
-        size, vital, resend, sequence, id_position = header
-        self.size: int = size
-        self.vital: bool = vital == 1
-        self.resend: bool = resend == 1
-        self.sequence: int | None = sequence
-        self.header_size: int = id_position - position
-        self.type = message_type
-        self.parts: tuple[Part, ...] = (part,)
-        self.length = len(part.data)
+    def __init__(self, parser: "Parser", data: bytes, position: int, is_vital: bool, start: int) -> None:
+        """The header lies from `position` to `start`."""
+        self.size, self.header_size = parser.chunk_size.read(data, position), start - position
+        self.vital, self.resend = is_vital, parser.chunk_resend.read(data, position) == 1
+        self.sequence = parser.chunk_sequence.read(data, position) if is_vital else None
+        self.type, end = parser.types.read_id(data, start, start + self.size)
+        self.parts: tuple[Part, ...] = (Part(parser.chunk, data[position:end]),)
+        self.length = end - position
 
 
 class Parser(RunConstant):
@@ -48,8 +55,12 @@ class Parser(RunConstant):
         self.has_trailing_token: bool = self.header.has_trailing_token
         self.headers = HeaderReader(self.header)
         self._connless_headers = {layer: HeaderReader(layer) for layer in CONNLESS_HEADERS}
-        self._pick_chunk_header = picker(self.header.chunk_header, "size", "vital", "resend", "sequence")
-        self._chunk_starts: dict[int, ChunkStart] = {}  # the shortest recur, as those of inputs and snapshots
+        self.chunk: type[Layer] = self.header.chunk
+        bits = {field.name: field.bits for field in fields_of(self.chunk) if isinstance(field, Bits)}
+        self.chunk_size, self.chunk_sequence = bits["size"], bits["sequence"]
+        self.chunk_vital, self.chunk_resend = bits["vital"], bits["resend"]
+        # The shortest recur, as those of inputs and snapshots.
+        self._chunk_starts: IntCache[ChunkStart] = IntCache(CHUNK_STARTS_KEPT)
 
     def parse(self, datagram: Datagram, connless: type[ConnlessHeader] | None = None) -> Packet:
         """`connless` is the datagram's header, if it has one of those."""
@@ -57,7 +68,7 @@ class Parser(RunConstant):
         head = (self.headers if connless is None else self._connless_headers[connless]).read(wire)
         packet = Packet(
             datagram.frame, datagram.time, datagram.src, datagram.sport, datagram.dst, datagram.dport,
-            datagram.length, GAME, self.dialect, head.fields, wire, head.parts,
+            datagram.length, GAME, self.dialect, head.fields, wire, (head,),
         )  # fmt: skip
         if head.is_cut:
             packet.header = {**head.fields, "extra": wire.hex()}
@@ -74,16 +85,19 @@ class Parser(RunConstant):
         return packet
 
     def _parse_payload(self, packet: Packet, head: DecodedHeader) -> None:
-        data = packet.wire[head.size :]
+        data, start = packet.wire, head.size
         if head.is_compressed:
-            data = packet.plain = _decompress(packet, data)
+            data, start = _decompress(packet, data[start:]), 0
+            packet.plain = data
+        end = len(data)
         if self.has_trailing_token and len(packet.wire) >= packet.length:
-            if len(data) < TRAILER_SIZE:
+            if end - start < _TRAILER_SIZE:
                 packet.record("no-trailing-token")
             else:
-                end = len(data) - TRAILER_SIZE
-                packet.header, packet.tail = self.headers.with_trailing_token(head, data[end:])
-                data = data[:end]
+                end -= _TRAILER_SIZE
+                head = self.headers.with_trailing_token(head, data, end)
+                packet.header, packet.head, packet.tail = head.fields, (head,), head.tail
+        data = data[start:end]
         if not head.is_control:
             self._parse_chunks(packet, data, head.count)
         elif data:
@@ -115,14 +129,13 @@ class Parser(RunConstant):
                 return
             start, of_type = position + chunk.header_size, chunk.type
             body = data[position + chunk.length : start + chunk.size]
-            fields, used, broken = of_type.decode(body, 0)
+            undecoded = of_type.undecoded(body)
             message = Message(
-                of_type.kind, of_type.id, of_type.name, chunk.size, fields, chunk.vital, chunk.resend,
-                chunk.sequence, of_type.layer, chunk.parts, body,
+                of_type.kind, of_type.id, of_type.name, chunk.size, {} if undecoded is None else undecoded,
+                chunk.vital, chunk.resend, chunk.sequence, of_type.layer, chunk.parts, body,
             )  # fmt: skip
             packet.messages.append(message)
-            if used < len(body):
-                fields["extra"] = body[used:].hex()
+            broken = _decode(message, of_type, body) if undecoded is None else None
             position = start + chunk.size
             if position > end:
                 message.ignored = True
@@ -136,23 +149,19 @@ class Parser(RunConstant):
 
     def _read_chunk_start(self, data: bytes, position: int) -> ChunkStart | None:
         """None if the bytes end inside the header."""
-        key = -1
+        key: i64 = -1
         if position + SHORTEST_CHUNK_START <= len(data):
-            key = data[position] << 16 | data[position + 1] << 8 | data[position + 2]
+            key = key_of_bytes(data, position, position + SHORTEST_CHUNK_START)
         chunk = self._chunk_starts.get(key)
-        if chunk is not None:
+        if chunk is not None or position == len(data):
             return chunk
-        try:
-            header = self._pick_chunk_header(data, position)
-        except DECODE_ERRORS:
+        is_vital = self.chunk_vital.read(data, position) == 1
+        start = position + (self.chunk_sequence if is_vital else self.chunk_size).word_size
+        if start > len(data):
             return None
-        size, start = header[0], header[-1]
-        message_type, end = self.types.read_id(data[: start + size], start)
-        chunk = ChunkStart(header, position, message_type, Part(self.header.chunk, data[position:end]))
-        if chunk.length == SHORTEST_CHUNK_START and message_type.is_known:
-            if len(self._chunk_starts) >= MOST_CHUNK_STARTS:
-                self._chunk_starts.clear()
-            self._chunk_starts[key] = chunk
+        chunk = ChunkStart(self, data, position, is_vital, start)
+        if chunk.length == SHORTEST_CHUNK_START and chunk.type.is_known:
+            self._chunk_starts.put(key, chunk)
         return chunk
 
 
@@ -184,26 +193,22 @@ def _decompress(packet: Packet, code: bytes) -> bytes:
 
 def add_only_message(packet: Packet, of_type: MessageType, envelope: Part, body: bytes) -> None:
     """A control packet, a connectionless one or a demo's record has one message, and no chunk around it."""
-    fields, used, broken = of_type.decode(body, 0)
-    size = len(envelope.data) + len(body)
+    size, parts = len(envelope.data) + len(body), (envelope,)
     message = Message(
-        of_type.kind,
-        of_type.id,
-        of_type.name,
-        size,
-        fields,
-        None,
-        None,
-        None,
-        of_type.layer,
-        (envelope,),
-        body,
+        of_type.kind, of_type.id, of_type.name, size, {}, layer=of_type.layer, first_parts=parts, body=body
     )
     packet.messages.append(message)
-    if used < len(body):
-        fields["extra"] = body[used:].hex()
+    broken = _decode(message, of_type, body)
     if broken is not None or not of_type.is_known:
         _record_unreadable(packet, message, broken)
+
+
+def _decode(message: Message, of_type: MessageType, body: bytes) -> WireField | None:
+    """Gives the message its fields, and returns the one in which the bytes ran out."""
+    message.fields, used, broken = of_type.decode(body, 0)
+    if used < len(body):
+        message.fields["extra"] = body[used:].hex()
+    return broken
 
 
 def _record_unreadable(packet: Packet, message: Message, broken: WireField | None) -> None:

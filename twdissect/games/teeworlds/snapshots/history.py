@@ -11,7 +11,7 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.snapshots.game_state import GameState
-from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS, PartJoiner, data_of
+from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS, PartJoiner
 from twdissect.games.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
 from twdissect.games.teeworlds.snapshots.store import StateStore
 from twdissect.games.teeworlds.wording.notes import add_notes
@@ -19,6 +19,7 @@ from twdissect.model.records import Message, Packet
 
 MAX_WAITING: Final = 256  # ten seconds of them
 TICKS_REORDERED: Final = 25  # a longer step back is a new map
+_MISSING: Final = 1 << 40  # no packed int is so large
 KEPT_AFTER_CLOSE: Final = 16  # a few packets may still be under way
 
 
@@ -48,21 +49,22 @@ class SnapshotHistory(Serializable):
         return size + self.waiting_count * size // (len(store.states) or 1)
 
     def add(self, packet: Packet, message: Message) -> None:
-        fields = message.fields
-        try:
-            tick = fields["tick"]
-            base_tick = tick - fields["delta_tick"]
-            if "part" in fields:
-                delta = self._join(packet, message)
-            else:
-                delta = data_of(message) if "data" in fields else b""
-        except KeyError:  # a user's layer with other fields
+        tick, delta_tick = message.number("tick", _MISSING), message.number("delta_tick", _MISSING)
+        if tick == _MISSING or delta_tick == _MISSING:  # a user's layer with other fields
             return
+        base_tick, crc = (
+            tick - delta_tick,
+            message.number("crc", _MISSING) if message.has("crc") else _MISSING,
+        )
+        if message.has("part"):
+            delta = self._join(packet, message)
+        else:
+            delta = message.data("data") if message.has("data") else b""
         if delta is None:
             return
         if self.may_lack_map_change:
             self._watch_ticks(tick, packet.time or 0.0)
-        received = ReceivedDelta(packet, message, tick, base_tick, delta, fields.get("crc"))
+        received = ReceivedDelta(packet, message, tick, base_tick, delta, None if crc == _MISSING else crc)
         base = self.rebuilder.state_at(base_tick)
         if base is not None:
             self.rebuilder.rebuild(received, base)
@@ -106,9 +108,9 @@ class SnapshotHistory(Serializable):
         self.last_tick, self.last_time = tick, now
 
     def _join(self, packet: Packet, message: Message) -> bytes | None:
-        count, part = message.fields["num_parts"], message.fields["part"]
+        count, part = message.number("num_parts", 0), message.number("part", 0)
         if 0 <= part < count <= MAX_PARTS:
-            return self.parts.add(message)
+            return self.parts.add(message, part, count)
         packet.record("no-such-part", message, part=part, count=count, most=MAX_PARTS)
         return None
 

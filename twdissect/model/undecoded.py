@@ -1,0 +1,45 @@
+"""The fields of a message whose bytes are known to fit its layer. Few are ever asked for, so none is decoded
+until then. The numbers that the observers need of every input and snapshot are at hand without that."""
+
+import sys
+from collections.abc import Callable, Sequence
+from typing import Any, Final, final
+
+from librt.vecs import vec
+from mypy_extensions import i32, mypyc_attr
+
+NO_NUMBERS: Final = vec[i32]()
+
+
+@final
+class FieldLabels:
+    """What the undecoded messages of one layer share."""
+
+    def __init__(
+        self,
+        decode: Callable[[bytes, int], tuple[dict[str, Any], int, Any]],
+        labels: set[str],
+        of_numbers: Sequence[str] = (),
+        of_data: str = "",
+    ) -> None:
+        self.decode, self.labels, self.of_data = decode, labels, of_data
+        # Interned, so that a literal finds its own by identity. Empty where JSON shows another value.
+        self.of_numbers: list[str] = [sys.intern(label) for label in of_numbers]
+
+
+@final
+@mypyc_attr(acyclic=True)
+class UndecodedFields:
+    def __init__(self, labels: FieldLabels, body: bytes, numbers: vec[i32], data_start: int) -> None:
+        self.labels, self.body, self.numbers = labels, body, numbers
+        self.data_start = data_start  # of a last field of bytes
+
+    def decoded(self) -> dict[str, Any]:
+        return self.labels.decode(self.body, 0)[0]
+
+    def index_of(self, label: str) -> int:
+        """Among `numbers`, or -1."""
+        for index, each in enumerate(self.labels.of_numbers):
+            if each is label:
+                return index
+        return -1
