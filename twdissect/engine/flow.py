@@ -176,6 +176,10 @@ class Flow:
     def mark_forgotten(self, quiet: float) -> None:
         """It is about to be finished to save memory, `quiet` seconds after its last datagram."""
 
+    def preview(self) -> Sequence[Packet] | None:
+        """The packets that `release` would give, with the flow unchanged. None if it has to decide first."""
+        return None
+
     def release(self) -> Sequence[Packet]:
         """Stop holding back: decide now, or accept that the packets will come late."""
         return ()

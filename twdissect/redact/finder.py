@@ -1,7 +1,7 @@
 """Finds the secret spans of one connection's packets. A game extends it in its module `secrets`."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import cache
 from typing import Any, ClassVar, Final
 
@@ -15,7 +15,7 @@ from twdissect.fields.layer import Layer
 from twdissect.fields.node import Node
 from twdissect.fields.strings import Text
 from twdissect.model.notes import MALFORMED
-from twdissect.model.records import Message, Note, Packet, Part
+from twdissect.model.records import NOTHING, Message, Note, Packet, Part
 from twdissect.model.settings import Settings
 from twdissect.model.tree import part_nodes
 from twdissect.redact.secret_bytes import SecretBytes
@@ -83,11 +83,20 @@ class SecretFinder:
         return isinstance(value, list) and any(self._has_secret_text(message, label, each) for each in value)
 
     def in_part(self, message: Message, part: Part) -> Spans:
+        labels = text_labels(part.layer)
+        if labels == ():
+            return []
+        return merged(
+            self._in_nodes(message, part_nodes(part, NOTHING, NOTHING), has_declared=labels is None)
+        )
+
+    def _in_nodes(self, message: Message, nodes: Sequence[Node], has_declared: bool) -> Spans:
         spans: Spans = []
-        has_declared = text_labels(part.layer) is None
-        for node in (leaf for top in part_nodes(part, {}, {}) for leaf in top.leaves()):
+        for node in nodes:
             field = node.field
-            if field is None:
+            if node.children:
+                spans += self._in_nodes(message, node.children, has_declared)
+            elif field is None:
                 if has_declared:  # a secret may be longer than its field
                     spans.append((node.start, node.end))
             elif field.is_secret:
@@ -97,7 +106,7 @@ class SecretFinder:
                 spans += self._in_text_node(message, node, field)
                 if has_declared and field.width and any(rest := node.data.partition(b"\0")[2]):
                     spans.append((node.end - len(rest), node.end))  # a fork's password may start earlier
-        return merged(spans)
+        return spans
 
     def remember_text(self, text: str, masked: str) -> None:
         self.masked_texts[text], self.has_state = masked, True
@@ -144,6 +153,7 @@ def text_labels(layer: type[Layer] | None) -> tuple[str, ...] | None:
     return tuple(field.label for field in fields if _is_text(field))
 
 
+@cache
 def _is_text(field: WireField) -> bool:
     field = innermost(field)
     if isinstance(field, Nested):

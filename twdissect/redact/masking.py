@@ -4,7 +4,6 @@ Its fields and notes have `***`. Its bytes stay as they are, with the spans besi
 """
 
 import re
-from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
@@ -15,19 +14,19 @@ from twdissect.fields.field import MASK, DisplayOptions
 from twdissect.fields.layer import Unexplained
 from twdissect.fields.node import Node
 from twdissect.model.records import Message, Note, Packet, Part, SecretPart, Span, secret_spans
-from twdissect.model.tree import SecretNode, decoded_bytes, decoded_parts, part_nodes
+from twdissect.model.tree import SecretNode, decoded_parts, part_nodes
 from twdissect.redact.finder import SecretFinder
 from twdissect.redact.text import Spans, merged
 
 _ABOUT_FRAMING = ("malformed", "truncated", "unknown-message", "ignored-by-peer", "duplicate")
 _QUOTED_BYTES = re.compile(r" \([0-9a-f]{2}(?: [0-9a-f]{2})*\)")
+_RUN = re.compile(r"(\d+)\.\.(\d+)\]")
 _HOW_TO_SEE = ". Bytes that may hold a password are masked; --show-secrets shows them"
 
 
 class PacketMasker:
     def __init__(self, packet: Packet, finder: SecretFinder) -> None:
         self.packet, self.finder = packet, finder
-        self.display = DisplayOptions(finder.settings.encoding, errors="replace")
         self.strays = merged(finder.strays(packet))
         self.position = 0  # in the decoded bytes
         self.notes = packet.notes
@@ -35,12 +34,12 @@ class PacketMasker:
 
     def masked(self) -> Packet:
         packet = self.packet
-        head = tuple(map(self._outer_part, packet.head))
+        head = tuple([self._outer_part(part) for part in packet.head])
         messages: list[Message] = []
         for message in packet.messages:
             self._add_message(message, messages)
         extra = self._outer_part(Part(Unexplained, packet.extra))
-        tail = tuple(map(self._outer_part, packet.tail))
+        tail = tuple([self._outer_part(part) for part in packet.tail])
         header = dict(packet.header)
         for part in head + tail:
             if secret_spans(part):
@@ -78,7 +77,7 @@ class PacketMasker:
             parts.append(_with_spans(part, spans + [(node.start, node.end) for node in exposed]))
         if message.name in self.finder.followed:
             self.finder.follow(message)
-        if not any(map(secret_spans, parts)):
+        if not any(secret_spans(part) for part in parts):
             messages.append(message)
             return
         masked = replace(message, first_parts=tuple(parts), body=None, fields=dict(message.fields))
@@ -90,7 +89,8 @@ class PacketMasker:
             ]
         else:
             for part in parts:
-                self._mask_fields(part_nodes(part, {}, {}), masked.fields)
+                if secret_spans(part):
+                    self._mask_fields(part_nodes(part, {}, {}), masked.fields)
         self.notes = [
             replace(each, message=masked) if each.message is message else each for each in self.notes
         ]
@@ -120,12 +120,14 @@ class PacketMasker:
             self.notes.append(replace(self.finder.misread_note(message), message=unread))
 
     def _mask_fields(self, nodes: Sequence[Node], fields: dict[str, Any]) -> None:
-        counts: Counter[str] = Counter()  # of each array's elements so far
+        counts: dict[str, int] = {}  # of each array's elements so far
         for node in nodes:
-            label, _, index = node.label.partition("[")
-            place = counts[label]
-            counts[label] += _elements(node, index)
-            if not any(isinstance(leaf, SecretNode) for leaf in node.leaves()):
+            label, index, place = node.label, "", 0
+            if "[" in label:
+                label, _, index = label.partition("[")
+                place = counts.get(label, 0)
+                counts[label] = place + _elements(node, index)
+            if not _holds_secret(node):
                 continue
             fields.pop(f"{label}_hex", None)
             shown = fields.get(label)
@@ -145,7 +147,9 @@ class PacketMasker:
             return inner
         if not (isinstance(node, SecretNode) and node.field and node.masked is not None):
             return MASK
-        masked = node.field.present(node.masked, self.display)
+        masked = node.field.present(
+            node.masked, DisplayOptions(self.finder.settings.encoding, errors="replace")
+        )
         if isinstance(shown, str) and isinstance(masked, str):
             self.finder.remember_text(quoted(shown), quoted(masked))
         return masked
@@ -173,25 +177,29 @@ def _within(spans: Spans, start: int, end: int) -> Spans:
     return [(max(a, start) - start, min(b, end) - start) for a, b in spans if a < end and start < b]
 
 
+def _holds_secret(node: Node) -> bool:
+    return isinstance(node, SecretNode) or any(_holds_secret(child) for child in node.children)
+
+
 def _is_exposed(node: Node, strays: Spans) -> bool:
     return not isinstance(node, SecretNode) and bool(_within(strays, node.start, node.end))
 
 
 def _elements(node: Node, index: str) -> int:
     """A run of zeros has one node, such as `slots[2..7]`."""
-    run = isinstance(node.field, Array) and re.fullmatch(r"(\d+)\.\.(\d+)\]", index)
+    run = _RUN.fullmatch(index) if ".." in index and isinstance(node.field, Array) else None
     return int(run[2]) - int(run[1]) + 1 if run else 1
 
 
 def _dump_spans(packet: Packet) -> tuple[Span, ...]:
     """What a hex dump must hide. Where the parts cannot be found in a buffer, that is all of it."""
-    spans, end = [], 0
-    for part in decoded_parts(packet):
+    parts, spans, end = decoded_parts(packet), [], 0
+    for part in parts:
         spans += [(end + start, end + stop) for start, stop in secret_spans(part)]
         end += len(part.data)
     if not (spans or packet.ends_in_secret):
         return ()
-    decoded, wire, plain = decoded_bytes(packet), packet.wire, packet.plain
+    decoded, wire, plain = b"".join([part.data for part in parts]), packet.wire, packet.plain
     if plain:
         start = decoded.find(plain)
         inner = _within(spans, start, start + len(plain)) if start >= 0 else [(0, len(plain))]

@@ -164,8 +164,13 @@ class WiresharkSession:
         """The packets that the flow holds back, as it would give them now."""
         if self._copy_bytes < 0:
             return []
-        saved = self._checkpoints.save(flow)
+        ready = flow.preview()
+        if ready is not None and not ready:
+            return []
+        saved = self._checkpoints.save(flow if ready is None else ready)
         self._copy_bytes -= len(saved)
+        if ready is not None:  # a copy too, since masking marks the messages
+            return list(self._checkpoints.restore(saved))
         packets: list[Packet] = list(self._checkpoints.restore(saved).release())
         if any(packet.frame == self._frame and packet.messages for packet in packets):
             return packets

@@ -46,7 +46,7 @@ def test_a_packet_that_is_too_long_is_named_and_decoding_resumes():
     for clue in "0xde", "offset 49", "target (63, 6 bytes at offset 43)", "move (3, 24 bytes at offset 19)":
         assert clue in fault.text
     assert conversation(segments([*in_game(), (S, moved() + target + MOVED)])).ending == (
-        "The GC stream lost its frame at offset 49, and the client closed the connection."
+        "The GC stream lost its framing at offset 49, and the client closed the connection."
     )
 
 

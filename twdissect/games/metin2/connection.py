@@ -5,32 +5,26 @@ from typing import Final
 
 from twdissect.capture.net.tcp import HALF_SEQUENCE_SPACE, SEQUENCE_MASK, SYN, Piece
 from twdissect.capture.records import Segment
-from twdissect.common.compiled import IS_COMPILED, Serializable
+from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import CaptureGaps, Conversation
 from twdissect.engine.findings import Side
 from twdissect.engine.flow import Context
 from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE, notes
-from twdissect.games.metin2.crypto.batch_decrypt import SegmentIndex
 from twdissect.games.metin2.crypto.keys import KeyFailure, Undecryptable
-from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket
 from twdissect.games.metin2.layers.wide.kinds import CG16, DG16, GC16, GD16, GG16
 from twdissect.games.metin2.players import NAMING_ROLES, CharacterNames
-from twdissect.games.metin2.session.disagreements import DISAGREEMENTS, PeerMismatch
+from twdissect.games.metin2.session.disagreements import DISAGREEMENTS
 from twdissect.games.metin2.session.endings import ENDING_ROLES, Endings
 from twdissect.games.metin2.session.key_switch import KEY_ROLES, KeySwitch
-from twdissect.games.metin2.session.layouts import LayoutCheck
 from twdissect.games.metin2.session.login import outcome_clause
 from twdissect.games.metin2.session.sequence import SequenceCheck
-from twdissect.games.metin2.stream.buffer import Deadline, StreamBuffer
-from twdissect.games.metin2.stream.damage_notes import unfinished
+from twdissect.games.metin2.session.side import StreamSide
+from twdissect.games.metin2.stream.buffer import Deadline
 from twdissect.games.metin2.stream.events import FramedPacket, RightSize, SkippedBytesRun, WrongSize, ZeroRun
-from twdissect.games.metin2.stream.framer import Framer, Framers
-from twdissect.games.metin2.stream.packet_queue import PacketQueue
-from twdissect.games.metin2.stream.parser import parse_packet, parse_skipped
+from twdissect.games.metin2.stream.framer import Framers
 from twdissect.games.metin2.stream.phases import LOGIN_PHASES, LOGINS, SAID
-from twdissect.games.metin2.stream.reader import StreamReader
-from twdissect.model.records import NOTHING, Direction, Message, Packet
+from twdissect.model.records import NOTHING, Message, Packet
 
 KINDS: Final[dict[str, tuple[type[GamePacket], type[GamePacket]]]] = {
     GAME: (CG, GC),
@@ -48,34 +42,6 @@ _ROLES: Final = KEY_ROLES | ENDING_ROLES | NAMING_ROLES  # the classic packets t
 _TOLD_BY_OPCODE: Final = frozenset([*LOGINS, "key_agreement", "key_challenge", "key_response"])
 
 
-class StreamSide(Serializable):
-    """One direction."""
-
-    def __init__(
-        self, framer: Framer, conversation: Conversation, direction: Direction, has_phases: bool
-    ) -> None:
-        self.reader: StreamReader = StreamReader(framer)
-        self.buffer: StreamBuffer = self.reader.buffer
-        self.queue: PacketQueue = PacketQueue(self.buffer, conversation, direction)
-        self.layouts: LayoutCheck = LayoutCheck(framer, conversation.layouts)
-        self.roles: dict[int, str] = framer.roles(_ROLES) if has_phases else {}
-        self.mismatches: dict[int, PeerMismatch] = {}  # by opcode
-        self.is_start_unnoted: bool = False  # its first packet has to say that the capture starts mid-stream
-        self.kept_offset: int = -1  # the packet that has this byte stays, as it may get a note
-
-    def collect(self) -> list[Packet]:
-        """A segment that ends inside a packet waits for the next, as the stream may end with it."""
-        buffer = self.buffer
-        if self.kept_offset >= 0:
-            return self.queue.collect(self.kept_offset)
-        if self.reader.is_undecided:
-            return self.queue.collect(buffer.offset())
-        return self.queue.collect(buffer.received - 1 if buffer.held_bytes() else buffer.received)
-
-    def state_bytes(self) -> int:
-        return self.buffer.held_bytes() + self.buffer.decryptor.held_bytes() + self.queue.state_bytes()
-
-
 class TcpConnection(Serializable):
     def __init__(
         self, context: Context, dialect: str, evidence: str, is_trial: bool = False, is_wide: bool = False
@@ -86,31 +52,28 @@ class TcpConnection(Serializable):
         self.conversation: Conversation = conversation
         self.has_phases: bool = dialect in (GAME, WIDE)
         framers, kinds = context.shared(Framers), (WIDE_LINKS if is_wide else KINDS)[dialect]
-        self.client: StreamSide = StreamSide(framers.of(kinds[0]), conversation, "to_server", self.has_phases)
-        self.server: StreamSide = StreamSide(framers.of(kinds[1]), conversation, "to_client", self.has_phases)
+        self.client: StreamSide = StreamSide(framers.of(kinds[0]), conversation, "to_server")
+        self.server: StreamSide = StreamSide(framers.of(kinds[1]), conversation, "to_client")
+        self.sides: list[StreamSide] = [self.client, self.server]
         self.keys: KeySwitch = KeySwitch(
             conversation, context.settings.key, self.client.reader, self.server.reader
         )
         self.sequence: SequenceCheck = SequenceCheck(context)
         self.endings: Endings = Endings(context, conversation)
-        if self.has_phases and (mismatches := DISAGREEMENTS.get(context.settings.registry)):
-            self.client.mismatches, self.server.mismatches = (
-                mismatches.get("CG", {}),
-                mismatches.get("GC", {}),
-            )
+        if self.has_phases:
+            mismatches = DISAGREEMENTS.get(context.settings.registry) or {}
+            for side in self.sides:
+                side.roles, side.mismatches = side.framer.roles(_ROLES), mismatches.get(side.framer.kind, {})
         self.names: CharacterNames = CharacterNames(conversation)
         self._context: Context = context
         self._is_numbered: bool = is_trial
         self._flushed_frame: int = 0  # no frame up to this one is held back any more
         self._server_has_answered: bool = False  # with a packet that it does not send unasked
 
-    def start_with_greeting(self) -> None:
-        self.keys.start_with_greeting()
-
     def start_midstream(self) -> None:
         self.sequence.lose_place()
-        for side in self.client, self.server:
-            side.is_start_unnoted = True
+        for side in self.sides:
+            side.lacks_start = True
             side.reader.recovery.resynchronise()
         if self.has_phases:
             self.keys.start_midstream()
@@ -120,11 +83,17 @@ class TcpConnection(Serializable):
         return self.client.state_bytes() + self.server.state_bytes() + names
 
     def held_frame(self) -> int | None:
-        client, server = self.client.queue.open, self.server.queue.open
-        if not (client or server):
-            return None
-        frame = min([queue[0][1].frame for queue in [client, server] if queue])
+        client, server = self.client.queue.first_frame(), self.server.queue.first_frame()
+        frame = min(client, server) if client and server else client or server
         return frame if frame > self._flushed_frame else None
+
+    def preview(self) -> list[Packet] | None:
+        packets: list[Packet] = []
+        for side in self.sides:
+            if side.buffer.is_undecryptable() or (side.reader.is_undecided and side.buffer.held_bytes()):
+                return None
+            packets += side.queue.preview()
+        return _by_frame([self.conversation.stamp(packet) for packet in packets])
 
     def feed(self, piece: Piece, is_from_client: bool) -> list[Packet]:
         side, other = (self.client, self.server) if is_from_client else (self.server, self.client)
@@ -147,17 +116,9 @@ class TcpConnection(Serializable):
             )
         return self._stamp(side.collect()) if is_alone else self._collect(other, side)
 
-    def count_acknowledged(self, first_ack: int, last_ack: int, is_from_client: bool) -> None:
-        """Takes one side's TCP acks in the end. What they cover past the other's last bytes is missing."""
-        side = self.server if is_from_client else self.client
-        buffer = side.buffer
-        end = buffer.first_sequence + buffer.received if buffer.received else first_ack
-        if 1 < (count := last_ack - end & SEQUENCE_MASK) < HALF_SEQUENCE_SPACE:  # a FIN takes one number
-            self._gaps.add(side.queue.direction, count - 1)
-
     def release(self) -> list[Packet]:
         packets: list[Packet] = []
-        for side in self.client, self.server:
+        for side in self.sides:
             self._read(side, Deadline.OUTPUT)
             self.keys.keys_agreed, side.kept_offset = None, -1
             packets += self._stamp(side.collect())
@@ -168,37 +129,49 @@ class TcpConnection(Serializable):
 
     def forget(self) -> list[Packet]:
         """Gives up the packets that are not whole yet, and the names, to free their memory."""
-        for side in self.client, self.server:
+        for side in self.sides:
             if side.buffer.held_bytes():
                 note = notes.over_memory_limit(side.buffer.held_bytes(), side.buffer.offset())
                 _, packet = side.queue.reaching(side.buffer.received)
                 self._skip_gap(side, 0, packet)
                 packet.notes.append(note)
-            side.buffer.decryptor.clear()
-            self.keys.keys_agreed, side.kept_offset, side.reader.is_undecided = None, -1, False
+            side.stop_waiting()
+        self.keys.keys_agreed = None
         self._forget_names()
         return self._collect(self.client, self.server)
 
-    def finish(self, ending: tuple[str, bool] | None) -> list[Packet]:
-        """`ending` is the first FIN or RST, and whether the client sent it."""
-        for side in self.client, self.server:
+    def finish(self, is_closed: bool) -> list[Packet]:
+        for side in self.sides:
             self._read(side, Deadline.END)
         self.keys.finish()
-        for side in self.client, self.server:
+        for side in self.sides:
             if side.buffer.held_bytes():
-                self._show_unfinished(side, ending is not None)
+                side.add_unfinished(is_closed)
             side.reader.framing.recent.clear()
-            side.kept_offset, side.reader.is_undecided = -1, False
-        self.conversation.ending = self._ending(ending)
+            side.stop_waiting()
         packets = self._collect(self.client, self.server)
         self._forget_names()  # `stats` keeps the conversation
         return packets
 
-    def judge(self, close: Segment | None, closer: Side, acks: dict[Side, int]) -> None:
-        """States the findings, once all is read and the missing bytes are counted."""
+    def judge(self, close: Segment | None, closer: Side, acks: dict[Side, tuple[int, int]]) -> None:
+        """After `finish`. `close` is the first FIN or RST, and `acks` are each side's first and last."""
+        for name, (first_ack, last_ack) in acks.items():
+            side = self.server if name == "client" else self.client
+            end = side.buffer.first_sequence + side.buffer.received if side.buffer.received else first_ack
+            if 1 < (count := last_ack - end & SEQUENCE_MASK) < HALF_SEQUENCE_SPACE:  # a FIN takes one number
+                self._gaps.add(side.queue.direction, count - 1)
+        trouble = (
+            "the stream went on under encryption that could not be opened" if self.keys.has_failed else ""
+        )
+        trouble = trouble or outcome_clause(self.endings.login.outcome)
+        for side in self.sides:
+            if not trouble and (lost_at := side.reader.framing.lost_at) is not None:
+                trouble = f"the {side.framer.kind} stream lost its framing at offset {lost_at}"
+        self.conversation.ending = notes.ending(trouble, close, closer, is_link=not self.has_phases)
         if self.has_phases:
-            is_readable = not self.keys.undecryptable and bool(self.server.buffer.received)
-            self.endings.judge(close, closer, acks, is_readable, self.client.reader.framer.is_tailored)
+            is_readable = not self.keys.has_failed and self.server.buffer.received > 0
+            last_acks = {name: each[1] for name, each in acks.items()}
+            self.endings.judge(close, closer, last_acks, is_readable, self.client.framer.is_tailored)
 
     def _receive(self, side: StreamSide, piece: Piece) -> Packet:
         segment, missing, data, buffer = piece.segment, piece.missing, piece.data, side.buffer
@@ -208,8 +181,8 @@ class TcpConnection(Serializable):
         if missing:
             self._gaps.add(side.queue.direction, missing)
             self._read_up_to_gap(side)
-        header = {"phase": self.keys.phase} if self.has_phases else {}
-        packet = side.queue.begin(segment, buffer.received + missing + len(data), header)
+        end = buffer.received + missing + len(data)
+        packet = side.queue.begin(segment, end, self.keys.header if self.has_phases else {})
         if missing:
             offset, was_undecryptable = buffer.received, buffer.is_undecryptable()
             message, field = self._skip_gap(side, missing, packet)
@@ -217,13 +190,9 @@ class TcpConnection(Serializable):
                 packet.notes.append(
                     notes.gap(missing, offset, message, field, bool(side.reader.recovery.cut))
                 )
-        elif side.is_start_unnoted:
+        elif side.lacks_start:
             packet.notes.append(notes.midstream())
-        side.is_start_unnoted = False
-        is_ahead = segment.frame > buffer.decryptor.last_frame
-        if not IS_COMPILED and buffer.key and is_ahead and buffer.candidates is None:
-            coming = self._context.shared(SegmentIndex).from_segment(self._context.batch, segment)
-            buffer.decryptor.prepare(buffer.waiting, coming, buffer.key)
+        side.lacks_start = False
         buffer.receive(data)
         return packet
 
@@ -235,9 +204,9 @@ class TcpConnection(Serializable):
                 elif isinstance(event, ZeroRun):
                     side.queue.pad(side.queue.completing(event.end), event.end - event.offset)
                 elif isinstance(event, SkippedBytesRun):
-                    self._add_skipped(side, event)
+                    side.add_skipped(event)
                 elif isinstance(event, WrongSize):
-                    self._add_wrong_size(side, event)
+                    side.add_wrong_size(event)
                 elif isinstance(event, RightSize):
                     side.layouts.see_right_size(event.opcode)
         except Undecryptable as error:
@@ -247,14 +216,14 @@ class TcpConnection(Serializable):
             side.kept_offset = side.buffer.offset() - 1
 
     def _add_packet(self, side: StreamSide, framed: FramedPacket) -> None:
-        found, framer, packet = framed.format, side.reader.framer, side.queue.completing(framed.end)
-        message, used, broken = parse_packet(framer.kind, framed)
-        packet.messages.append(side.buffer.locate(message, framed.offset))
+        found, packet = framed.format, side.queue.completing(framed.end)
+        message, used, broken = side.parse(framed)
+        packet.messages.append(message)
         if found.is_sequenced:
             self.sequence.see(framed, message, packet)
         elif framed.is_resumed and side is self.client:
             self.sequence.lose_place()
-        if broken or used < message.size or found is framer.unknown:
+        if broken or used < message.size or found is side.framer.unknown:
             side.layouts.see_length(framed, message, packet, used, broken)
         for label in found.texts:
             text: str | None = message.fields.get(label)
@@ -278,50 +247,6 @@ class TcpConnection(Serializable):
             self.keys.from_server(role, message, packet)
         if role in ENDING_ROLES:
             self.endings.see(role, message, packet, self.keys.phase)
-
-    def _add_skipped(self, side: StreamSide, skipped: SkippedBytesRun) -> None:
-        message, packet = parse_skipped(side.reader.framer, skipped), side.queue.completing(skipped.end)
-        if not any(skipped.data) and skipped.what == "skipped" and side.reader.framer.unknown is None:
-            if skipped.data:
-                side.queue.pad(packet, len(skipped.data))
-            else:
-                packet.notes += [skipped.note] if skipped.note else []
-            return
-        packet.messages.append(side.buffer.locate(message, skipped.offset))
-        if skipped.note:
-            skipped.note.message, skipped.note.field = message, "data"
-            packet.notes.append(skipped.note)
-        for offset in skipped.doubted:
-            if place := side.queue.find(offset):
-                place[1].uncertain = True
-
-    def _add_wrong_size(self, side: StreamSide, event: WrongSize) -> None:
-        framed, place = event.packet, side.queue.find(event.offset)
-        missing = framed.end - event.end
-        if place is None:
-            side.layouts.see_wrong_size(event, None, side.queue.completing(framed.end + 1))
-            side.reader.drop_shown(event.given_back)
-            return
-        packet, message = place
-        if missing > 0:  # its last bytes are the next packet's
-            taken, size = framed.data + framed.sequence, len(framed.data) - missing
-            short = FramedPacket(
-                framed.offset, framed.opcode, framed.format, taken[:size], taken[size:-missing]
-            )
-            packet.notes = [note for note in packet.notes if note.message is not message]
-            message = packet.messages[-1] = self._parse_part(side, short)[0]
-            side.queue.drop_padding_after(packet)
-        elif not side.reader.framer.is_tailored:  # so what was taken for its sequence byte is a field's
-            packet.notes = [
-                each for each in packet.notes if each.message is not message or each.field != "sequence"
-            ]
-        side.layouts.see_wrong_size(event, message, packet)
-
-    def _parse_part(self, side: StreamSide, part: FramedPacket) -> tuple[Message, str]:
-        """A packet that lacks its end; and the field that a note on that belongs under."""
-        message, _, broken = parse_packet(side.reader.framer.kind, part)
-        message.ignored = True
-        return side.buffer.locate(message, part.offset), broken or "length"
 
     def _is_answer(self, name: str) -> bool:
         """Whether a packet of the server's is one that it does not send unasked."""
@@ -361,7 +286,7 @@ class TcpConnection(Serializable):
             self._read_up_to_gap(side)
         cut, message, field = recovery.cut_packet(), None, ""
         if cut:
-            message, field = self._parse_part(side, cut)
+            message, field = side.parse_cut(cut)
             packet.messages.append(message)
             if cut.format.is_sequenced:
                 self.sequence.pass_over()
@@ -370,30 +295,13 @@ class TcpConnection(Serializable):
         while side.reader.framing.pending:
             skipped = side.reader.framing.pending.pop()
             assert isinstance(skipped, SkippedBytesRun)
-            self._add_skipped(side, skipped)
+            side.add_skipped(skipped)
         if self.has_phases and not side.buffer.is_undecryptable():
             if cut and message and side.roles.get(cut.opcode) in _TOLD_BY_OPCODE:
                 self._observe(side, side.roles[cut.opcode], message, packet)
             if not (recovery.cut or side.buffer.is_undecryptable()):
                 self.keys.after_gap(side.reader)
         return message, field
-
-    def _show_unfinished(self, side: StreamSide, is_closed: bool) -> None:
-        """Shows the packet in which the stream ends, as far as it goes."""
-        buffer, recent = side.buffer, list(side.reader.framing.recent)
-        _, packet = side.queue.reaching(buffer.received)
-        cut, offset, packet.extra = side.reader.recovery.cut_packet(), buffer.offset(), buffer.waiting
-        if cut:
-            size = cut.format.measure(cut.data, 0)
-            note = unfinished(cut.format.name, size, len(cut.data), offset, recent, is_closed)
-            message, note.field = self._parse_part(side, cut)
-            note.message = message
-            packet.messages.append(message)
-            packet.notes.append(note)
-        elif not side.reader.recovery.cut:
-            count = len(buffer.waiting)
-            packet.notes.append(unfinished("a cipher block", BLOCK, count, offset, recent, is_closed))
-        buffer.clear()
 
     def _forget_names(self) -> None:
         self.conversation.names, self.names = NOTHING, CharacterNames(self.conversation)
@@ -410,23 +318,6 @@ class TcpConnection(Serializable):
             if packet.notes:
                 self.endings.see_notes(packet)
         return packets
-
-    def _ending(self, ending: tuple[str, bool] | None) -> str:
-        last = "the capture ends with the connection open"
-        if ending and ending[0] == "END":  # a traffic log that does not say who closed
-            last = "the stream ended"
-        elif ending:
-            sides = ["server", "client"] if self.has_phases else ["listening core", "connecting core"]
-            last = f"the {sides[ending[1]]} {'reset' if ending[0] == 'RST' else 'closed'} the connection"
-        first = outcome_clause(self.endings.login.outcome)
-        if self.keys.undecryptable:
-            first = "the stream went on under encryption that could not be opened"
-        for side in self.client, self.server:
-            lost_at = side.reader.framing.lost_at
-            if not first and lost_at is not None:
-                first = f"the {side.reader.framer.kind} stream lost its frame at offset {lost_at}"
-        sentence = f"{first}, and {last}." if first else f"{last}."
-        return sentence[0].upper() + sentence[1:]
 
 
 def _first_sequence(piece: Piece) -> int:

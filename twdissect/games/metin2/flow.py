@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from twdissect.capture.net.tcp import ACK, FIN, RST, SYN, Piece, TcpStream, sliced
 from twdissect.capture.records import Datagram, IcmpError, Segment
+from twdissect.common.compiled import Serializable
 from twdissect.engine.findings import Side
 from twdissect.engine.flow import Context, Flow
 from twdissect.games.metin2 import AUTH_PORT, BETWEEN_CORES, DATABASE, DATABASE_PORT, GAME, GAME_PORT, WIDE
@@ -31,6 +32,13 @@ SLICE_BYTES = 65_535  # are decoded at a time, since each may be a message
 MAX_MESSAGES_AT_ONCE = 65_536  # from behind a hole that is given up
 
 
+class _Acks(Serializable):
+    """One side's first and last TCP acknowledgement, or -1."""
+
+    def __init__(self) -> None:
+        self.first = self.last = -1
+
+
 class Metin2Flow(Flow):
     def __init__(self, context: Context) -> None:
         self.context: Context = context
@@ -42,7 +50,7 @@ class Metin2Flow(Flow):
         self.attempt: Attempt | None = None  # until the first byte, if the server may be Metin2's
         self.close: Segment | None = None  # the first FIN or RST
         self.client_is_forward: bool = True
-        self.acks: list[int] = [-1] * 4  # the backward side's first and last, then the forward side's
+        self.forward_acks, self.backward_acks = _Acks(), _Acks()
         self.pieces: list[Piece] = []  # these three only until detection is over
         self.segments: int = 0
         self.latest: Segment | None = None
@@ -90,45 +98,49 @@ class Metin2Flow(Flow):
                 self._begin()
             return ()
         if datagram.flags & (ACK | RST) == ACK:
-            first = 2 if forward else 0
-            if self.acks[first] < 0:
-                self.acks[first] = datagram.acknowledgement
-            self.acks[first + 1] = datagram.acknowledgement
+            acks = self.forward_acks if forward else self.backward_acks
+            acks.last = datagram.acknowledgement
+            if acks.first < 0:
+                acks.first = acks.last
         if datagram.flags & (FIN | RST) and self.close is None:
             self.close = datagram
         pieces = stream.feed(datagram, forward)
         has_hole = stream.has_hole
-        if connection and not (pieces or has_hole or self.hole_frame or stream.ending):
+        if connection and not (pieces or has_hole or self.hole_frame or datagram.flags & (FIN | RST)):
             return ()  # a bare acknowledgement
         self.hole_frame = (self.hole_frame or datagram.frame) if has_hole else None
         if connection is None:
-            if not self.segments and datagram.flags & (SYN | ACK) == SYN:
-                self.attempt = attempt_of(self.context, datagram)
-            self.segments, self.latest = self.segments + 1, datagram
-            if self.attempt and (pieces or has_hole):
-                self.attempt = self.held_frame = None
-            elif attempt := self.attempt:
-                if attempt.conversation.number:
-                    return ()  # the last acknowledgement
-                attempt.see(datagram)
-                self.held_frame = attempt.syn.frame if self.segments == 1 else self.held_frame
-                if stream.closed and (failed := self._report(attempt)):
-                    return failed
+            if failed := self._follow_attempt(datagram, stream, pieces):
+                return failed
+            if self.attempt and self.attempt.conversation.number:
+                return ()  # the last acknowledgement
             self.pieces += pieces
             if stream.held_bytes > MAX_BYTES_BEFORE_GREETING:
                 self.pieces += stream.flush()
             pieces = self._detect(stream, is_final=stream.closed)
             if (connection := self.connection) is None:
                 return ()
-        if sum([len(each.data) for each in pieces]) > SLICE_BYTES:
-            held = self.held_frame = min(
-                [self.held_frame or datagram.frame] + [each.segment.frame for each in pieces]
-            )
+        if sum(len(each.data) for each in pieces) > SLICE_BYTES:
+            held = min([self.held_frame or datagram.frame] + [each.segment.frame for each in pieces])
+            self.held_frame = held
             *slices, last = list(sliced(pieces, SLICE_BYTES))
             self.context.backlog += [partial(self._read_slice, connection, each, held) for each in slices]
             self.context.backlog.append(partial(self._deliver, connection, stream, datagram, [last]))
             return ()
         return self._deliver(connection, stream, datagram, pieces)
+
+    def _follow_attempt(self, segment: Segment, stream: TcpStream, pieces: list[Piece]) -> list[Packet]:
+        """A packet for the SYN, if the connection closes before its first byte."""
+        if not self.segments and segment.flags & (SYN | ACK) == SYN:
+            self.attempt = attempt_of(self.context, segment)
+            self.held_frame = segment.frame if self.attempt else None
+        self.segments, self.latest = self.segments + 1, segment
+        if self.attempt and (pieces or stream.has_hole):
+            self.attempt = self.held_frame = None
+        elif self.attempt and not self.attempt.conversation.number:
+            self.attempt.see(segment)
+            return self._report(self.attempt) if stream.closed else []
+        return []
 
     def _read_slice(self, connection: "TcpConnection", piece: Piece, held: int) -> list[Packet]:
         self.held_frame = held
@@ -137,10 +149,7 @@ class Metin2Flow(Flow):
     def _deliver(
         self, connection: "TcpConnection", stream: TcpStream, datagram: Segment, pieces: list[Piece]
     ) -> list[Packet]:
-        if len(pieces) == 1:
-            packets = connection.feed(pieces[0], pieces[0].forward == self.client_is_forward)
-        else:
-            packets = self._read(connection, pieces)
+        packets = self._read(connection, pieces)
         if datagram.flags & (FIN | RST):
             connection.conversation.last_time = datagram.time
         if stream.closed:
@@ -159,6 +168,9 @@ class Metin2Flow(Flow):
     def _report(self, attempt: Attempt) -> list[Packet]:
         self.held_frame = None
         return [] if attempt.conversation.number else attempt.report(self.context.now)
+
+    def preview(self) -> Sequence[Packet] | None:
+        return self.connection.preview() if self.connection and self.hole_frame is None else None
 
     def release(self) -> Sequence[Packet]:
         pieces = self._detect(self.stream, is_final=True) if self.stream and self.is_orienting else []
@@ -179,6 +191,8 @@ class Metin2Flow(Flow):
             return ()
         if self.attempt and ((failed := self._report(self.attempt)) or self.attempt.conversation.number):
             return failed
+        if self.connection and not (self.is_open or self.hole_frame):
+            return ()
         packets = self._flush(stream)
         return packets + self._close(self.connection, stream) if self.connection else ()
 
@@ -190,6 +204,8 @@ class Metin2Flow(Flow):
         return self._read(self.connection, pieces) if self.connection else []
 
     def _read(self, connection: "TcpConnection", pieces: list[Piece]) -> list[Packet]:
+        if len(pieces) < 2 and all(len(each.data) <= SLICE_BYTES for each in pieces):
+            return connection.feed(pieces[0], pieces[0].forward == self.client_is_forward) if pieces else []
         packets: list[Packet] = []
         messages = skipped = 0
         for piece in sliced(pieces, SLICE_BYTES):
@@ -207,17 +223,19 @@ class Metin2Flow(Flow):
         return sorted(packets, key=attrgetter("frame"))
 
     def _close(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
-        ending = stream.ending and (stream.ending[0], stream.ending[1] == self.client_is_forward)
-        packets = self._read(connection, stream.flush()) + connection.finish(ending)
-        acks: dict[Side, int] = {}
-        for first, last, forward in (self.acks[0], self.acks[1], False), (self.acks[2], self.acks[3], True):
-            if self.is_open and first >= 0:
-                connection.count_acknowledged(first, last, forward == self.client_is_forward)
-                acks["client" if forward == self.client_is_forward else "server"] = last
-        if self.is_open:
-            connection.judge(self.close, "client" if ending and ending[1] else "server", acks)
+        packets = self._read(connection, stream.flush()) + connection.finish(self.close is not None)
+        if self.is_open and self.context.on_connection:  # else no output will ask for a verdict
+            acks = {
+                self._side(forward): (each.first, each.last)
+                for forward, each in [(False, self.backward_acks), (True, self.forward_acks)]
+                if each.first >= 0
+            }
+            connection.judge(self.close, self._side(stream.ending[1]) if stream.ending else "server", acks)
         self.held_frame, self.is_open = None, False
         return packets
+
+    def _side(self, forward: bool) -> Side:
+        return "client" if forward == self.client_is_forward else "server"
 
     def _detect(self, stream: TcpStream, is_final: bool) -> list[Piece]:
         """Start the connection if this is one, and return the pieces that were held back for it."""
@@ -252,9 +270,8 @@ class Metin2Flow(Flow):
             evidence = "the server's greeting"
             if greeting is Greeting.DAMAGED:
                 evidence += ", of which part is lost"
-            self._connect(
-                WIDE if greeting is Greeting.WIDE else GAME, evidence, not greeter
-            ).start_with_greeting()
+            spoken = WIDE if greeting is Greeting.WIDE else GAME
+            self._connect(spoken, evidence, not greeter).keys.start_with_greeting()
             return pieces
         known = self._known_dialect(pieces[0].segment)
         self.is_orienting = bool(forced) and stream.opener is None and not known
@@ -293,7 +310,7 @@ class Metin2Flow(Flow):
         if stream.opener is None:
             connection.start_midstream()
         elif dialect in (GAME, WIDE):
-            connection.start_with_greeting()
+            connection.keys.start_with_greeting()
 
     def _connect(self, dialect: str, evidence: str, client_is_forward: bool) -> "TcpConnection":
         from twdissect.games.metin2.connection import TcpConnection

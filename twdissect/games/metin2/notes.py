@@ -2,7 +2,10 @@
 
 from functools import cache
 
+from twdissect.capture.net.tcp import EITHER_SIDE, RST
+from twdissect.capture.records import Segment
 from twdissect.common.text import DEFAULT_CODE_PAGE, count_bytes
+from twdissect.engine.findings import Side
 from twdissect.games.metin2.crypto.keys import KeyFailure
 from twdissect.model.notes import MALFORMED, TRUNCATED, UNKNOWN_MESSAGE, NoteCode
 from twdissect.model.records import Message, Note
@@ -176,3 +179,16 @@ def unexpected_at_login(name: str, message: Message) -> Note:
         message,
         "data",
     )
+
+
+def ending(trouble: str, close: Segment | None, closer: Side, is_link: bool) -> str:
+    """The sentence on how a connection ended. `close` is its first FIN or RST."""
+    if close is None:
+        last = "the capture ends with the connection open"
+    elif close.flags & EITHER_SIDE:  # a traffic log that does not say who closed
+        last = "the stream ended"
+    else:
+        name = {"client": "connecting core", "server": "listening core"}[closer] if is_link else closer
+        last = f"the {name} {'reset' if close.flags & RST else 'closed'} the connection"
+    sentence = f"{trouble}, and {last}." if trouble else f"{last}."
+    return sentence[0].upper() + sentence[1:]

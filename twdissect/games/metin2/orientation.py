@@ -23,7 +23,7 @@ def is_client_forward(context: Context, dialect: str, pieces: list[Piece], count
         packets = []
         for piece in _front(pieces, count):
             packets += connection.feed(piece, piece.forward == client_side)
-        found = parse_score(packets + connection.finish(None), connection)
+        found = parse_score(packets + connection.finish(is_closed=False), connection)
         fits[client_side] = found.right + found.explained
         is_any_right |= found.right > 0
     if abs(fits[True] - fits[False]) < CLEAR_LEAD or not is_any_right:
@@ -54,7 +54,7 @@ def parse_score(packets: list[Packet], connection: TcpConnection) -> ParseScore:
     for packet in packets:
         side = connection.client if packet.direction == "to_server" else connection.server
         for message in packet.messages:
-            found = None if message.ignored else side.reader.framer.format_at(message.parts[0].data, 0)
+            found = None if message.ignored else side.framer.format_at(message.parts[0].data, 0)
             seen = plausibility(found.layer, message.parts[0].data) if found else Plausibility.WRONG
             if seen >= Plausibility.NEUTRAL:
                 right += message.size

@@ -44,10 +44,9 @@ def _dissect(datagram: BarePayload, context: Context) -> list[Packet]:
             context, each, "the server's greeting" if is_greeted else "--as", True, is_wide_link(each, [data])
         )
         if is_greeted:
-            connection.start_with_greeting()
+            connection.keys.start_with_greeting()
         connection.sequence.lose_place()
         packets = _read(connection, piece, is_from_client)
-        connection.conversation.ending = ""
         readings.append((parse_score(packets, connection), packets, connection.conversation))
         readings, packets = [max(readings, key=lambda reading: reading[0])], []
     _, best, conversation = readings[0]
@@ -70,7 +69,7 @@ def _read(connection: TcpConnection, whole: Piece, is_from_client: bool) -> list
         packets += connection.feed(piece, is_from_client)
         if sum(len(packet.messages) for packet in packets) > MAX_MESSAGES:
             raise CaptureError(f"packet {whole.segment.frame} is over the limit of {MAX_MESSAGES:,} messages")
-    return packets + connection.finish(("FIN", True))
+    return packets + connection.finish(is_closed=True)
 
 
 def _has_wide_lengths(data: bytes) -> bool:

@@ -15,15 +15,16 @@ _HARMLESS: Final = (
     r"|qf|set_state|clear_quest|polymorph|polyitem|book|priv_(?:empire|guild)|block_chat|weaken|xmas_\w+"
     r"|refine_(?:rod|pick)|max_pick|fish_simul|dragon_soul|invoke"
 )
+_HARMLESS_COMMAND: Final = f"/(?:{_HARMLESS}) "
 
 
 def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:
     """The secrets in the text of a field of the packet `name`."""
     if text.isidentifier():
         return []
-    if name == "chat" and pattern(f"/(?:{_HARMLESS}) ").match(text):
+    if name == "chat" and text.startswith("/") and pattern(_HARMLESS_COMMAND).match(text):
         return []
-    speaker = pattern(r"\S+ : ").match(text)  # as the server passes on what a player says
+    speaker = pattern(r"\S+ : ").match(text) if " : " in text else None  # as the server passes on chat
     is_said = bool(speaker) or (name in ("chat", "whisper") and fields.get("type") in ("talk", "normal"))
     spans = secret_spans(text, may_announce=not is_said)
     return spans + in_chat(text, speaker.end() if speaker else 0) if name in ("chat", "whisper") else spans

@@ -79,9 +79,9 @@ class _SecretWatch(Serializable):
 
     def inspect(self, packet: Packet) -> None:
         phase, start = str(packet.header.get("phase", "")), self._count
-        padding = b"".join([part.data for part in packet.head])
-        data = padding + b"".join([part.data for message in packet.messages for part in message.parts])
-        start += len(padding)
+        for part in packet.head:
+            start += len(part.data)
+        data = packet.plain or _message_bytes(packet)
         self._may_be_misread &= (
             phase != "handshake" or not packet.messages or packet.messages[0].name != "handshake"
         )
@@ -106,8 +106,8 @@ class _SecretWatch(Serializable):
                 self._is_playing |= message.name in phases.PLAYING and not is_secret
                 if message.name == "phase" and not is_secret:
                     phase = str(message.fields.get("phase"))
-            for note in packet.notes if is_secret else ():
-                if note.message is message:
+            for note in packet.notes:
+                if is_secret and note.message is message:
                     note.text, note.finding = _SIZES.sub("", note.text), _SIZES.sub("", note.finding)
             start += sum(len(part.data) for part in message.parts)
         self._has_logged_in |= has_gap
@@ -194,6 +194,13 @@ class _SecretWatch(Serializable):
         if secret_patterns.in_any_text(data.decode("latin-1")):  # a command such as /safebox_password
             return True
         return self._may_log_in(message, phase) and bool(_PADDED_TEXT.search(data))
+
+
+def _message_bytes(packet: Packet) -> bytes:
+    parts = [*packet.head]
+    for message in packet.messages:
+        parts.extend(message.parts)
+    return b"".join([part.data for part in parts])
 
 
 def _looks(message: Message) -> Plausibility:

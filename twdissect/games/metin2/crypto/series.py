@@ -4,6 +4,10 @@ from functools import cache
 from typing import Final
 from weakref import WeakKeyDictionary
 
+from librt.strings import BytesWriter
+from librt.vecs import vec
+from mypy_extensions import i64, u8
+
 from twdissect.fields.registry import Registry
 
 SEED: Final = 1096657517
@@ -18,13 +22,14 @@ SERIES_IN_SOURCE: WeakKeyDictionary[Registry, bytes] = WeakKeyDictionary()  # th
 @cache
 def series() -> bytes:
     """The classic series: the C library's `random()` modulo 255, from a known seed."""
-    state = [SEED]
-    while len(state) < 31:
-        state.append(16807 * state[-1] % (2**31 - 1))
-    state += state[:3]
-    for _ in range(LENGTH + _DISCARDED - len(state)):
-        state.append((state[-31] + state[-3]) & 0xFFFFFFFF)
-    return bytes((number >> 1) % 255 for number in state[_DISCARDED:])
+    state, values = vec[i64]([SEED] * (_DISCARDED + LENGTH)), BytesWriter()
+    for index in range(1, 34):
+        state[index] = 16807 * state[index - 1] % (2**31 - 1) if index < 31 else state[index - 31]
+    for index in range(34, len(state)):
+        state[index] = (state[index - 31] + state[index - 3]) & 0xFFFFFFFF
+        if index >= _DISCARDED:
+            values.append(u8((state[index] >> 1) % 255))
+    return values.getvalue()
 
 
 def pcg32_series(seed: int) -> bytes:

@@ -1,89 +1,80 @@
 """XTEA in ECB mode, with little-endian words.
 
-Uncompiled, a loop over blocks would take 20 µs for each, so a batch of blocks goes through a round together.
-Their left words lie in the 8-byte lanes of one big integer, and their right words in those of another. A
-lane's upper half takes the carries. Compiled, an `i64` is a machine word, so the same rounds have one lane.
+The rounds work on as many blocks as an `i64` holds. Compiled, that is a machine word, and so one block.
+Uncompiled, it is an integer of any length, and each block has a lane of 8 bytes, whose upper half takes the
+carries. A loop over the blocks would there cost as much for each block as this costs for them all.
 """
 
 import struct
-from typing import Final, final
+from typing import Final
 
 from librt.strings import BytesWriter, read_i64_le, write_i64_le
+from librt.vecs import vec
 from mypy_extensions import i64
 
 from twdissect.common.compiled import IS_COMPILED
+from twdissect.common.kept import kept
 
 BLOCK: Final = 8
 CYCLES: Final = 32
 DELTA: Final = 0x9E3779B9
 WORD: Final = 0xFFFFFFFF
 WORD_BITS: Final = 32
-BATCH: Final = 2048  # bytes; longer integers are no faster
-
-
-@final
-class _Rounds:
-    """For one key and so many bytes."""
-
-    def __init__(self, key: bytes, size: int) -> None:
-        ones = int.from_bytes(b"\1".ljust(BLOCK, b"\0") * (size // BLOCK), "little")
-        words: tuple[int, int, int, int] = struct.unpack("<4I", key)
-        self._key0: i64 = words[0] * ones
-        self._key1: i64 = words[1] * ones
-        self._key2: i64 = words[2] * ones
-        self._key3: i64 = words[3] * ones
-        self._deltas: i64 = ones * DELTA
-        self._mask: i64 = ones * WORD
-        self._borrow: i64 = ones << 40  # above any sum, so it keeps a subtraction within its lane
-
-    def _key(self, index: i64) -> i64:
-        if index & 2:
-            return self._key3 if index & 1 else self._key2
-        return self._key1 if index & 1 else self._key0
-
-    def run(self, blocks: i64, is_decrypting: bool) -> i64:
-        deltas, mask, borrow = self._deltas, self._mask, self._borrow
-        left, right = blocks & mask, blocks >> WORD_BITS & mask
-        total: i64 = CYCLES * DELTA if is_decrypting else 0
-        totals: i64 = CYCLES * deltas if is_decrypting else 0  # the same, in every lane
-        if is_decrypting:
-            while total:
-                key = totals + self._key(total >> 11)
-                right = (right | borrow) - (((left << 4 ^ left >> 5) & mask) + left ^ key) & mask
-                total -= DELTA
-                totals -= deltas
-                key = totals + self._key(total)
-                left = (left | borrow) - (((right << 4 ^ right >> 5) & mask) + right ^ key) & mask
-        else:
-            while total < CYCLES * DELTA:
-                key = totals + self._key(total)
-                left = left + (((right << 4 ^ right >> 5) & mask) + right ^ key) & mask
-                total += DELTA
-                totals += deltas
-                key = totals + self._key(total >> 11)
-                right = right + (((left << 4 ^ left >> 5) & mask) + left ^ key) & mask
-        return left | right << WORD_BITS
+MAX_KEYS: Final = 1024  # whose round keys are remembered
 
 
 def decrypt(data: bytes, key: bytes) -> bytes:
-    return _convert(data, key, True)
+    return _convert(data, _decrypting_keys(key), True)
 
 
 def encrypt(data: bytes, key: bytes) -> bytes:
-    return _convert(data, key, False)
+    return _convert(data, _encrypting_keys(key), False)
 
 
-def _convert(data: bytes, key: bytes, is_decrypting: bool) -> bytes:
+def _round_keys(key: bytes) -> vec[i64]:
+    words: tuple[int, ...] = struct.unpack("<4I", key)
+    keys = vec[i64]([0] * (2 * CYCLES))
+    for cycle in range(CYCLES):
+        before, after = cycle * DELTA, (cycle + 1) * DELTA
+        keys[2 * cycle] = before + words[before & 3] & WORD
+        keys[2 * cycle + 1] = after + words[after >> 11 & 3] & WORD
+    return keys
+
+
+def _inverse_round_keys(key: bytes) -> vec[i64]:
+    """Decrypting subtracts what encrypting adds, and to subtract a word is to add its complement and 1."""
+    keys = _encrypting_keys(key)
+    return vec[i64]([keys[-index] ^ WORD for index in range(1, 2 * CYCLES + 1)])
+
+
+_encrypting_keys: Final = kept(_round_keys, MAX_KEYS)
+_decrypting_keys: Final = kept(_inverse_round_keys, MAX_KEYS)
+
+
+def _convert(data: bytes, keys: vec[i64], is_decrypting: bool) -> bytes:
     if len(data) % BLOCK:
         raise ValueError(f"XTEA takes whole blocks of {BLOCK} bytes, not {len(data)} bytes")
+    if not IS_COMPILED:
+        ones = int.from_bytes(b"\1".ljust(BLOCK, b"\0") * (len(data) // BLOCK), "little")
+        blocks: int = _rounds(int.from_bytes(data, "little"), ones, keys, is_decrypting)
+        return blocks.to_bytes(len(data), "little")
     result = BytesWriter()
-    if IS_COMPILED:
-        rounds = _Rounds(key, BLOCK)
-        for at in range(0, len(data), BLOCK):
-            write_i64_le(result, rounds.run(read_i64_le(data, at), is_decrypting))
-    else:
-        for at in range(0, len(data), BATCH):
-            batch = data[at : at + BATCH]
-            blocks: int = _Rounds(key, len(batch)).run(int.from_bytes(batch, "little"), is_decrypting)
-            result.write(blocks.to_bytes(len(batch), "little"))
+    previous: i64 = 0
+    converted: i64 = 0
+    for at in range(0, len(data), BLOCK):
+        block = read_i64_le(data, at)
+        if not at or block != previous:  # most of a packet is runs of zeros, whose blocks are all alike
+            previous, converted = block, _rounds(block, 1, keys, is_decrypting)
+        write_i64_le(result, converted)
     return result.getvalue()
+
+
+def _rounds(blocks: i64, ones: i64, keys: vec[i64], is_decrypting: bool) -> i64:
+    """`ones` has a 1 in each lane."""
+    mask = ones * WORD
+    carry: i64 = ones if is_decrypting else 0
+    low, high = blocks & mask, blocks >> WORD_BITS & mask
+    changed, other = (high, low) if is_decrypting else (low, high)
+    for key in keys:
+        changed, other = other, changed + carry + ((other << 4 ^ other >> 5) + other ^ key * ones) & mask
+    return other | changed << WORD_BITS if is_decrypting else changed | other << WORD_BITS

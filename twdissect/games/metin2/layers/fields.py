@@ -19,7 +19,10 @@ class CodePageText(Text):
         return display.encoding
 
     def decode(self, value: bytes, display: DisplayOptions) -> str:
-        return self.significant(value).decode(display.encoding, display.errors)
+        text = self.significant(value)
+        return text.decode() if text.isascii() else text.decode(display.encoding, display.errors)
+
+    present = decode
 
     def as_hex(self, value: bytes) -> str:
         return self.significant(value).hex()

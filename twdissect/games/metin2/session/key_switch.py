@@ -24,7 +24,6 @@ from twdissect.games.metin2.crypto.keys import (
 from twdissect.games.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS, WIDE_PHASE_OPENING
 from twdissect.games.metin2.layers import cg, gc
 from twdissect.games.metin2.layers.enums import PHASE
-from twdissect.games.metin2.session.milestone import Milestone
 from twdissect.games.metin2.stream.phases import LOGIN_PHASES, LOGINS
 from twdissect.games.metin2.stream.reader import StreamReader
 from twdissect.model.records import Message, Packet
@@ -53,8 +52,8 @@ class KeySwitch(Serializable):
         self, conversation: Conversation, key: bytes | None, client: StreamReader, server: StreamReader
     ) -> None:
         self.phase: str = "unknown"
-        self.phases: dict[str, Milestone] = {}  # the latest announcement of each classic phase
-        self.undecryptable: Milestone | None = None  # its detail is the `KeyFailure`
+        self.header: dict[str, str] = {"phase": self.phase}  # which the packets of a phase share
+        self.has_failed: bool = False  # some bytes could not be decrypted
         self.keys_agreed: tuple[Message, Packet] | None = None  # until the next bytes show if a cipher starts
         self._conversation: Conversation = conversation
         self._client: StreamReader = client
@@ -95,8 +94,6 @@ class KeySwitch(Serializable):
         if role == "phase":
             phase = message.fields.get("phase", self.phase)  # a user's layer may lack the names
             self._phase(str(PHASE.names.get(phase, phase) if isinstance(phase, int) else phase))
-            if self.phase in PHASE.names.values():
-                self.phases[self.phase] = Milestone(self.phase, packet)
         elif role == "ping":
             candidates = self._server_candidates
             if (
@@ -156,9 +153,9 @@ class KeySwitch(Serializable):
         """A connection has one such note. True if it has gone to `packet`, and not to the key agreement."""
         agreed, self.keys_agreed = self.keys_agreed, None
         message, noted = agreed[0] if agreed else None, agreed[1] if agreed else packet
-        if self.undecryptable:
+        if self.has_failed:
             return False
-        self.undecryptable = Milestone("encrypted", noted, failure)
+        self.has_failed = True
         noted.notes.append(notes.encrypted(failure, message))
         return message is None
 
@@ -179,7 +176,7 @@ class KeySwitch(Serializable):
         )
 
     def _enter_phase(self, phase: str) -> None:
-        self.phase = phase
+        self.phase, self.header = phase, {"phase": phase}
         self._client.enter_phase(phase)
         self._server.enter_phase(phase)
 
@@ -236,7 +233,8 @@ class KeySwitch(Serializable):
         """Says at the login what opened it, and if that was not the key that the user gave."""
         is_other = bool(self._given) and static not in self._given
         if static.value or is_other:
-            packet.header["xtea_key"] = "--key" if static in self._given else key_word(static, is_other)
+            word = "--key" if static in self._given else key_word(static, is_other)
+            packet.header = {**packet.header, "xtea_key": word}
             self._conversation.evidence += f"; XTEA under {static.name}" if static.value else "; plain text"
         if is_other:
             self._conversation.evidence += ", so --key is not its static key"

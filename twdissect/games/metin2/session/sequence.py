@@ -11,7 +11,6 @@ from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Context
 from twdissect.games.metin2 import notes
 from twdissect.games.metin2.crypto.series import LOCATING_RUN, SERIES_IN_SOURCE, index_after, series
-from twdissect.games.metin2.session.milestone import Milestone
 from twdissect.games.metin2.stream.events import FramedPacket
 from twdissect.model.records import Message, Packet
 from twdissect.model.settings import Settings
@@ -49,7 +48,6 @@ class KnownSeries(Serializable):
 
 class SequenceCheck(Serializable):
     def __init__(self, context: Context) -> None:
-        self.mismatch: Milestone | None = None  # the first; its detail is the byte that was due
         self.count: int = 0  # of the sequence bytes so far; -1 once some may have been missed
         self._context: Context = context  # a flow may share nothing else with other flows
         self._first: int = 0
@@ -84,7 +82,7 @@ class SequenceCheck(Serializable):
         if due != value and due >= 0:
             origin = "the source's series has" if self._table else "the capture's other connections have"
             origin = "the classic series has" if self._table == series() else origin
-            self.count, self.mismatch = -1, self.mismatch or Milestone(message.name, packet, due)
+            self.count = -1
             packet.notes.append(notes.wrong_sequence(message, value, due, origin))
 
     def _due_by_capture(self, value: int) -> int:

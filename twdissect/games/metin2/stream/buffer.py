@@ -5,7 +5,6 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.games.metin2.crypto import xtea
-from twdissect.games.metin2.crypto.batch_decrypt import BatchDecryptor
 from twdissect.games.metin2.crypto.keys import PLAIN, KeyCandidates, NamedKey
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.model.records import Message
@@ -35,7 +34,6 @@ class StreamBuffer(Serializable):
         self.next_candidates: KeyCandidates | None = None  # for the bytes after the latest packet
         self.is_midstream: bool = False  # `waiting` may begin inside a packet
         self.is_gapped: bool = False  # bytes were lost while the key was not chosen
-        self.decryptor: BatchDecryptor = BatchDecryptor()
         self._block_start: int = 0  # a stream offset at which a block begins
         self._gathered: list[bytes] = []  # follows `waiting`, until a large packet is whole
         self._gathered_bytes: int = 0
@@ -52,7 +50,7 @@ class StreamBuffer(Serializable):
 
     def has_ciphertext(self) -> bool:
         """Whether `decrypt` has anything to do."""
-        return bool(self.waiting) or self._gathered_bytes > 0 or self.next_candidates is not None
+        return len(self.waiting) > 0 or self._gathered_bytes > 0 or self.next_candidates is not None
 
     def is_undecryptable(self) -> bool:
         """Whether what follows is known to be under a cipher that no key opens."""
@@ -60,7 +58,7 @@ class StreamBuffer(Serializable):
         return candidates is not None and not candidates.keys
 
     def block_end(self, offset: int) -> int:
-        return offset + (self._block_start - offset) % BLOCK if self.key else offset
+        return offset + (self._block_start - offset) % BLOCK if len(self.key) else offset
 
     def locate(self, message: Message, offset: int) -> Message:
         """Tells a message where it lies, so that it can be put back into its segments and encrypted again."""
@@ -75,7 +73,7 @@ class StreamBuffer(Serializable):
             self._gathered.append(data)
             self._gathered_bytes += len(data)
         else:
-            self.waiting += data
+            self.waiting = self.waiting + data
 
     def take(self, count: int) -> bytes:
         self.start += count
@@ -111,7 +109,7 @@ class StreamBuffer(Serializable):
         plain, self.waiting = waiting, b""
         if self.key:
             end = lead + max(0, len(waiting) - lead) // BLOCK * BLOCK
-            plain = self.decryptor.decrypt(waiting[lead:end], self.key) if end > lead else b""
+            plain = xtea.decrypt(waiting[lead:end], self.key) if end > lead else b""
             self.waiting = waiting[end:]
         self.data, self.start = self.unread() + plain, 0
 

@@ -21,7 +21,7 @@ from twdissect.games.metin2.layers import tables  # noqa: F401  (registers the l
 from twdissect.games.metin2.layers.fields import CodePageText, Line
 from twdissect.games.metin2.layers.kinds import GamePacket, UnknownDatabasePacket
 from twdissect.games.metin2.layers.wide.kinds import UnknownWideDatabasePacket, UnknownWidePacket, WidePacket
-from twdissect.games.metin2.stream.plausibility import usual_front
+from twdissect.games.metin2.stream.plausibility import UsualFront
 from twdissect.model.settings import Settings
 
 MAX_COUNTED_BYTES: Final = 65535  # of a packet that only its fields give a size
@@ -54,9 +54,7 @@ class PacketFormat(RunConstant):
         self.longest: int = layer.longest
         is_opaque = self.has_length and type(fields[-1]) is Bytes and not fields[-1].condition
         self.longest_usual: int = LONGEST_USUAL_OPAQUE_PACKET if is_opaque else LONGEST_USUAL_PACKET
-        front, pattern = usual_front(layer)
-        self.front: int = front  # so many bytes are what `starts_as_usual` looks at
-        self.starts_as_usual: Any = pattern.match
+        self.front: UsualFront = UsualFront(layer)
         self.is_sequenced: bool = layer.is_sequenced
         self.is_pong: bool = self.name == "pong" or (layer.replaces == "pong" and self.size == 1)
         self.holds_secret: bool = any(field.holds_secret() for field in fields)
@@ -116,6 +114,15 @@ class Framer(RunConstant):
         elif kind.length_type:
             self.unknown = PacketFormat(UnknownWidePacket, display)
         self._formats: dict[int, PacketFormat] = {}
+        present = {layer.wire_name for layer in self.layers.values()}  # if so, a packet has only moved
+        self._classic_names: list[tuple[int, str]] = [
+            *[
+                (opcode, each.replaces)
+                for opcode, each in self.layers.items()
+                if each.replaces not in present
+            ],
+            *[(opcode, each.wire_name) for opcode, each in self.layers.items()],
+        ]
         self._roles: dict[frozenset[str], dict[int, str]] = {}
 
     def opcode_at(self, data: bytes, position: int) -> int:
@@ -142,15 +149,12 @@ class Framer(RunConstant):
 
     def roles(self, names: frozenset[str]) -> dict[int, str]:
         """By opcode, which of these packets a layer is, or has replaced."""
-        if names not in self._roles:
-            present = {layer.wire_name for layer in self.layers.values()}  # if so, it has only moved
-            self._roles[names] = {
-                opcode: name
-                for opcode, layer in self.layers.items()
-                for name in [layer.replaces, layer.wire_name]
-                if name in names and (name == layer.wire_name or name not in present)
+        roles = self._roles.get(names)
+        if roles is None:
+            roles = self._roles[names] = {
+                opcode: role for opcode, role in self._classic_names if role in names
             }
-        return self._roles[names]
+        return roles
 
 
 class Framers(RunConstant):

@@ -32,6 +32,10 @@ class PacketQueue(Serializable):
             self.open[-1][0] - self.open[0][0], self._buffer.held_bytes()
         )
 
+    def first_frame(self) -> int:
+        """0 if no packet is open."""
+        return self.open[0][1].frame if self.open else 0
+
     def begin(self, segment: Datagram, end: int, header: dict[str, str]) -> Packet:
         packet = Packet(
             segment.frame, segment.time, segment.src, segment.sport, segment.dst, segment.dport,
@@ -82,12 +86,12 @@ class PacketQueue(Serializable):
         ready = []
         while self.open and self.open[0][0] <= before:
             packet = self.open.pop(0)[1]
-            if packet.head or self._padding:
+            if packet.head or len(self._padding):
                 self._padding += b"".join([part.data for part in packet.head])
                 packet.head = (Part(Padding, self._padding),)
             if packet.messages or packet.notes or len(self._padding) > MAX_CARRIED_PADDING:
                 self._padding = b""
-                if self._buffer.key:
+                if len(self._buffer.key):
                     plain = [part.data for each in packet.messages for part in each.first_parts]
                     packet.plain = b"".join([packet.head[0].data, *plain] if packet.head else plain)
                     packet.plain_name = "decrypted"
@@ -99,6 +103,14 @@ class PacketQueue(Serializable):
                 unread = self._conversation.unread
                 unread[self.direction] = unread.get(self.direction, 0) + packet.length
         return ready
+
+    def preview(self) -> list[Packet]:
+        """Copies of what `flush` would give. They share their messages with the open packets."""
+        if not any(packet.messages or packet.notes for _, packet in self.open):
+            return []
+        return replace(self, open=[(end, replace(packet)) for end, packet in self.open]).collect(
+            self.open[-1][0]
+        )
 
     def flush(self) -> list[Packet]:
         """All that there is to show. What a shown segment completes later goes to the next one."""
@@ -112,5 +124,5 @@ class PacketQueue(Serializable):
 
 def _empty_copy(packet: Packet) -> Packet:
     """A further packet for the same segment. A segment's bytes count once, with the first that is shown."""
-    empty = replace(packet, header=dict(packet.header), messages=[], notes=[], head=(), extra=b"", plain=b"")
+    empty = replace(packet, messages=[], notes=[], head=(), extra=b"", plain=b"")
     return replace(empty, length=0) if packet.messages or packet.notes else empty

@@ -1,6 +1,5 @@
 """Which packets have no place in a phase. They are named, so a fork's own never count as such."""
 
-from functools import cache
 from typing import Final
 
 LOGIN_PHASES: Final = ("login", "auth")
@@ -25,14 +24,17 @@ IN_THE_WORLD: Final = frozenset({
     "ground_del", "quickslot_add", "quickslot_del", "quickslot_swap", "item_ownership",
 })  # fmt: skip
 _BEFORE_WORLD: Final = ("handshake", *LOGIN_PHASES, "select")
+_BETWEEN_LOGIN_AND_WORLD: Final = BEFORE_LOGIN | IN_THE_WORLD
+_NONE: Final[frozenset[str]] = frozenset()
 
 
 def past(phase: str) -> frozenset[str]:
     """The packets that are over for good."""
-    return BEFORE_LOGIN if phase in LOGGED_IN_PHASES else frozenset()
+    return BEFORE_LOGIN if phase in LOGGED_IN_PHASES else _NONE
 
 
-@cache
 def misplaced(kind: str, phase: str) -> frozenset[str]:
     """The packets that are over, or that need a character in the world while there is none."""
-    return past(phase) | IN_THE_WORLD if kind == "GC" and phase in _BEFORE_WORLD else past(phase)
+    if kind == "GC" and phase in _BEFORE_WORLD:
+        return _BETWEEN_LOGIN_AND_WORLD if phase in LOGGED_IN_PHASES else IN_THE_WORLD
+    return past(phase)

@@ -3,11 +3,10 @@
 Nearly half of all byte values are opcodes, so framing alone finds packets in any garbage.
 """
 
-import re
 from collections.abc import Iterator
 from enum import IntEnum
 from functools import cache
-from typing import Any, Final
+from typing import Any, Final, final
 
 from scapy.packet import Packet
 
@@ -71,19 +70,38 @@ def goes_wrong(layer: type[GamePacket], data: bytes) -> bool:
     return plausibility(layer, data[:FIRST_FIELD_END], is_whole=False) is not Plausibility.WRONG
 
 
-def usual_front(layer: type[GamePacket]) -> tuple[int, re.Pattern[bytes]]:
-    """The same rules for the numbers at a packet's front, quick enough for every packet; and their extent."""
-    position = extent = 0
-    pattern = b""
-    for field in _leading_fields(layer):
-        width = field.width or 0
-        if position + width > FRONT_BYTES:
-            break
-        if usual := _usual_number(field):
-            pattern += b".{%d}%b" % (position - extent, usual)
-            extent = position + width
-        position += width
-    return extent, re.compile(pattern, re.DOTALL)
+@final
+class UsualFront:
+    """The same rules for the numbers at a packet's front, by their high bytes: quick enough for all."""
+
+    def __init__(self, layer: type[GamePacket]) -> None:
+        self.size = 0  # in which those numbers lie
+        self._numbers: list[_UsualNumber] = []
+        position = 0
+        for field in _leading_fields(layer):
+            start, position = position, position + (field.width or 0)
+            if position > FRONT_BYTES:
+                break
+            if isinstance(field, Fixed) and field.width in (1, 4) and not _may_be_anything(field):
+                high_bytes = _usual_high_bytes(type(field), field.value_format)
+                if len(high_bytes) < 256:
+                    self._numbers.append(_UsualNumber(start, position, high_bytes))
+                    self.size = position
+
+    def fits(self, data: bytes, position: int) -> bool:
+        if position + self.size > len(data):
+            return False
+        for number in self._numbers:
+            is_usual = data[position + number.end - 1] in number.high_bytes
+            if not is_usual and any(data[position + number.start : position + number.end]):
+                return False
+        return True
+
+
+@final
+class _UsualNumber:
+    def __init__(self, start: int, end: int, high_bytes: bytes) -> None:
+        self.start, self.end, self.high_bytes = start, end, high_bytes
 
 
 def _leading_fields(layer: type[Packet]) -> Iterator[WireField]:
@@ -94,24 +112,16 @@ def _leading_fields(layer: type[Packet]) -> Iterator[WireField]:
         yield from _leading_fields(field.layer) if isinstance(field, Nested) else [field]
 
 
-def _usual_number(field: WireField) -> bytes:
-    """A pattern that goes by a number's high byte, or nothing if that may be any."""
-    if not isinstance(field, Fixed) or field.width not in (1, 4) or _may_be_anything(field):
-        return b""
-    return _pattern_of(type(field), field.value_format)
-
-
 @cache
-def _pattern_of(kind: type[Fixed], value_format: ValueFormat) -> bytes:
-    field = kind("number", value_format)
-    low = b"\1".ljust(kind.layout.size, b"\0")[:-1]
-    numbers = {byte: field.read(low + bytes([byte]), 0, {})[0] for byte in range(1, 256)}
-    usual = bytes(byte for byte in numbers if _of_field(field, numbers[byte]) is not Plausibility.WRONG)
-    if len(usual) == len(numbers):
-        return b""
-    if issubclass(kind, F32):  # a high byte of zero makes it zero, or else absurdly small
-        return b"(?:...[%b]|\0{4})" % re.escape(usual)
-    return b".{%d}[\0%b]" % (len(low), re.escape(usual))
+def _usual_high_bytes(kind: type[Fixed], value_format: ValueFormat) -> bytes:
+    low, is_float = b"\1".ljust(kind.layout.size, b"\0")[:-1], issubclass(kind, F32)
+    usual = [] if is_float else [0]  # a float with that high byte is zero, or else absurdly small
+    for byte in range(1, 256):
+        (value,) = kind.layout.unpack(low + bytes([byte]))
+        seen = _of_float(value) if is_float else _of_number(value, value_format, len(low) + 1)
+        if seen is not Plausibility.WRONG:
+            usual.append(byte)
+    return bytes(usual)
 
 
 def _may_be_anything(field: WireField) -> bool:
@@ -138,12 +148,15 @@ def _of_field(field: WireField, value: Any) -> Plausibility:
     if isinstance(field, CodePageText):
         return _of_text(field, value)
     if isinstance(field, F32):
-        return (
-            Plausibility.NEUTRAL
-            if 1 / LARGEST_USUAL_FLOAT < abs(value) < LARGEST_USUAL_FLOAT
-            else Plausibility.WRONG
-        )
-    return _of_number(field, value) if isinstance(field, Integer) else Plausibility.NEUTRAL
+        return _of_float(value)
+    if isinstance(field, Integer):
+        return _of_number(value, field.value_format, field.width or 0)
+    return Plausibility.NEUTRAL
+
+
+def _of_float(value: float) -> Plausibility:
+    is_usual = 1 / LARGEST_USUAL_FLOAT < abs(value) < LARGEST_USUAL_FLOAT
+    return Plausibility.NEUTRAL if is_usual else Plausibility.WRONG
 
 
 def _of_text(field: CodePageText, value: bytes) -> Plausibility:
@@ -154,17 +167,13 @@ def _of_text(field: CodePageText, value: bytes) -> Plausibility:
     return Plausibility.RIGHT if len(text) > 1 and not field.is_secret else Plausibility.NEUTRAL
 
 
-def _of_number(field: Integer, value: int) -> Plausibility:
-    value_format = field.value_format
+def _of_number(value: int, value_format: ValueFormat, width: int) -> Plausibility:
     if isinstance(value_format, Names) and not isinstance(value_format, OpenNames):
-        return (
-            Plausibility.NEUTRAL
-            if value in value_format.names or value_format.remark(value)
-            else Plausibility.WRONG
-        )
+        is_named = value in value_format.names or value_format.remark(value)
+        return Plausibility.NEUTRAL if is_named else Plausibility.WRONG
     if value_format is BOOLEAN:
         return Plausibility.NEUTRAL if value == 1 else Plausibility.WRONG
-    if field.width != 4:
+    if width != 4:
         return Plausibility.NEUTRAL
     is_shifted = value_format is PLAYER and not value & 0xFFFF  # a small number, read from the wrong place
     return Plausibility.RIGHT if abs(value) < LARGEST_USUAL_NUMBER and not is_shifted else Plausibility.WRONG

@@ -44,7 +44,8 @@ class StreamReader(Serializable):
         if framing.pending:
             return framing.pending.pop(0)
         if self.wanted:
-            if buffer.held_bytes() < self.wanted and not deadline and buffer.next_candidates is None:
+            is_short = buffer.held_bytes() < self.wanted
+            if is_short and deadline is Deadline.NONE and buffer.next_candidates is None:
                 return None
             self.wanted = 0
         if buffer.has_ciphertext():
@@ -105,13 +106,13 @@ class StreamReader(Serializable):
         if size == IMPOSSIBLE:
             self.recovery.lose_framing(found)
             return None
-        if (not size or present < found.front) and deadline is not Deadline.END:
+        if (not size or present < found.front.size) and deadline is not Deadline.END:
             return None
         if (
             offset != self._next_due
             or size > found.longest_usual
             or opcode in framing.misplaced
-            or not found.starts_as_usual(data, at)
+            or not found.front.fits(data, at)
         ) and offset != framing.examined_at:
             self.recovery.examine(found, size)
             if framing.is_recovering:
@@ -133,14 +134,14 @@ class StreamReader(Serializable):
         buffer, framing = self.buffer, self.framing
         end = buffer.start + packet.end - packet.offset
         padding = buffer.block_end(packet.end) - packet.end
-        if padding and buffer.data[end : end + padding] == bytes(padding):
+        if padding and buffer.data[end : end + padding] == b"\0" * padding:
             packet.padding = padding
         buffer.start = end + packet.padding
         packet.is_uncertain = packet.offset < framing.sure_from
         if framing.doubt:
             self.recovery.weigh_doubted(packet)
         packet.is_resumed = packet.offset == framing.resumed_at
-        framing.recent.append(packet)
+        framing.remember(packet)
         self._next_due = -1 if framing.is_size_in_doubt(packet) else packet.end + packet.padding
         return packet
 

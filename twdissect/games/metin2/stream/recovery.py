@@ -105,7 +105,7 @@ class Recovery(Serializable):
             oddity = f", which has no place in the {framing.phase} phase"
         elif found.has_length and size > found.longest_usual:
             oddity = f" of an unlikely {size} bytes"
-        elif len(data) >= found.front and not found.starts_as_usual(data, 0):
+        elif len(data) >= found.front.size and not found.front.fits(data, 0):
             oddity = " with unlikely values"
         before = framing.latest_packet()
         is_odd = bool(oddity or (before and self._may_be_short(before, offset)))
@@ -340,7 +340,7 @@ class Recovery(Serializable):
         self._cause = self._unusual = None
         if count > NEARBY:  # the next phase may have been announced in these bytes
             framing.misplaced = framing.past
-        framing.recent.append(skipped)
+        framing.remember(skipped)
         framing.pending.append(skipped)
         return skipped
 

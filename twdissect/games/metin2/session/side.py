@@ -1,0 +1,139 @@
+"""One direction of a connection: makes messages of what its reader finds, and puts them in their packets."""
+
+from typing import Final
+
+from twdissect.common.compiled import Serializable
+from twdissect.engine.conversation import Conversation
+from twdissect.fields.compiler import decoder
+from twdissect.fields.field import WireField
+from twdissect.games.metin2.crypto.xtea import BLOCK
+from twdissect.games.metin2.layers.kinds import Padding, SequenceByte, SkippedBytes
+from twdissect.games.metin2.session.disagreements import PeerMismatch
+from twdissect.games.metin2.session.layouts import LayoutCheck
+from twdissect.games.metin2.stream import damage_notes
+from twdissect.games.metin2.stream.buffer import StreamBuffer
+from twdissect.games.metin2.stream.events import FramedPacket, SkippedBytesRun, WrongSize
+from twdissect.games.metin2.stream.framer import Framer
+from twdissect.games.metin2.stream.packet_queue import PacketQueue
+from twdissect.games.metin2.stream.reader import StreamReader
+from twdissect.model.records import Direction, Message, Packet, Part
+
+_SEQUENCE_PARTS: Final = [Part(SequenceByte, bytes([value])) for value in range(256)]
+_PADDING_PARTS: Final = [Part(Padding, bytes(size)) for size in range(BLOCK)]
+
+
+class StreamSide(Serializable):
+    def __init__(self, framer: Framer, conversation: Conversation, direction: Direction) -> None:
+        self.framer: Framer = framer
+        self.reader: StreamReader = StreamReader(framer)
+        self.buffer: StreamBuffer = self.reader.buffer
+        self.queue: PacketQueue = PacketQueue(self.buffer, conversation, direction)
+        self.layouts: LayoutCheck = LayoutCheck(framer, conversation.layouts)
+        self.roles: dict[int, str] = {}  # the classic names of the packets that an observer follows
+        self.mismatches: dict[int, PeerMismatch] = {}  # by opcode
+        self.lacks_start: bool = False  # so its first packet has to say that the capture starts mid-stream
+        self.kept_offset: int = -1  # the packet that has this byte stays, as it may get a note
+
+    def state_bytes(self) -> int:
+        return self.buffer.held_bytes() + self.queue.state_bytes()
+
+    def collect(self) -> list[Packet]:
+        """A segment that ends inside a packet waits for the next, as the stream may end with it."""
+        buffer = self.buffer
+        if self.kept_offset >= 0:
+            return self.queue.collect(self.kept_offset)
+        if self.reader.is_undecided:
+            return self.queue.collect(buffer.offset())
+        return self.queue.collect(buffer.received - 1 if buffer.held_bytes() else buffer.received)
+
+    def stop_waiting(self) -> None:
+        self.kept_offset, self.reader.is_undecided = -1, False
+
+    def parse(self, framed: FramedPacket) -> tuple[Message, int, str]:
+        """The message; how many bytes its fields have taken; and the field in which the bytes end, if any."""
+        found, data = framed.format, framed.data
+        decoded: tuple[dict[str, object], int, WireField | None] = found.decode(data, 0)
+        fields, used, broken = decoded
+        if used < len(data):
+            fields["extra"] = data[used:].hex()
+        parts = [Part(found.layer, data)]
+        message = Message(self.framer.kind, framed.opcode, found.name, len(data), fields, layer=found.layer)
+        if len(framed.sequence):
+            message.sequence = framed.sequence[0]
+            parts.append(_SEQUENCE_PARTS[framed.sequence[0]])
+        if framed.padding:
+            parts.append(_PADDING_PARTS[framed.padding])
+        message.first_parts, message.ignored = tuple(parts), broken is not None
+        if framed.is_resumed:
+            message.remarks = {"opcode": damage_notes.RESUMED}
+        if framed.is_uncertain:
+            message.uncertain = True
+        return self.buffer.locate(message, framed.offset), used, "" if broken is None else broken.label
+
+    def parse_cut(self, framed: FramedPacket) -> tuple[Message, str]:
+        """A packet that lacks its end; and the field that a note on that belongs under."""
+        message, _, broken = self.parse(framed)
+        message.ignored = True
+        return message, broken or "length"
+
+    def add_skipped(self, skipped: SkippedBytesRun) -> None:
+        data, note, packet = skipped.data, skipped.note, self.queue.completing(skipped.end)
+        if not any(data) and skipped.what == "skipped" and self.framer.unknown is None:
+            if data:
+                self.queue.pad(packet, len(data))
+            elif note:
+                packet.notes.append(note)
+            return
+        fields = decoder(SkippedBytes, self.framer.display)(data, 0)[0]
+        message = Message(self.framer.kind, skipped.opcode, "unknown", len(data), fields, layer=SkippedBytes)
+        message.first_parts, message.ignored = (Part(SkippedBytes, data),), True
+        message.remarks = {"data": f"{skipped.what}, from stream offset {skipped.offset}"}
+        packet.messages.append(self.buffer.locate(message, skipped.offset))
+        if note:
+            note.message, note.field = message, "data"
+            packet.notes.append(note)
+        for offset in skipped.doubted:
+            if place := self.queue.find(offset):
+                place[1].uncertain = True
+
+    def add_wrong_size(self, event: WrongSize) -> None:
+        framed, place = event.packet, self.queue.find(event.offset)
+        missing = framed.end - event.end
+        if place is None:
+            self.layouts.see_wrong_size(event, None, self.queue.completing(framed.end + 1))
+            self.reader.drop_shown(event.given_back)
+            return
+        packet, message = place
+        if missing > 0:  # its last bytes are the next packet's
+            taken, size = framed.data + framed.sequence, len(framed.data) - missing
+            data, sequence = taken[:size], taken[size:-missing]
+            packet.notes = [note for note in packet.notes if note.message is not message]
+            message, _ = self.parse_cut(
+                FramedPacket(framed.offset, framed.opcode, framed.format, data, sequence)
+            )
+            packet.messages[-1] = message
+            self.queue.drop_padding_after(packet)
+        elif not self.framer.is_tailored:  # so what was taken for its sequence byte is a field's
+            packet.notes = [
+                each for each in packet.notes if each.message is not message or each.field != "sequence"
+            ]
+        self.layouts.see_wrong_size(event, message, packet)
+
+    def add_unfinished(self, is_closed: bool) -> None:
+        """Shows the packet in which the stream ends, as far as it goes."""
+        buffer, recent = self.buffer, self.reader.framing.recent
+        _, packet = self.queue.reaching(buffer.received)
+        cut, offset, packet.extra = self.reader.recovery.cut_packet(), buffer.offset(), buffer.waiting
+        if cut:
+            size = cut.format.measure(cut.data, 0)
+            note = damage_notes.unfinished(cut.format.name, size, len(cut.data), offset, recent, is_closed)
+            message, note.field = self.parse_cut(cut)
+            note.message = message
+            packet.messages.append(message)
+            packet.notes.append(note)
+        elif not self.reader.recovery.cut:
+            count = len(buffer.waiting)
+            packet.notes.append(
+                damage_notes.unfinished("a cipher block", BLOCK, count, offset, recent, is_closed)
+            )
+        buffer.clear()
