@@ -13,6 +13,7 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.games.teeworlds.layers.kinds import V064
+from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.sequence import HALF_RANGE, SEQUENCE_RANGE, VitalChunks, distance
 from twdissect.model.records import Packet
 
@@ -143,7 +144,7 @@ def _first_new_chunk(packet: Packet) -> int | None:
 
 def _stays_ignored(doubt: DoubtfulAck, packet: Packet, own: VitalChunks, now: float) -> bool:
     """Whether the receiver, which sent `packet`, has for long acted on nothing with the doubtful ack."""
-    ack, before = packet.header.get("ack", 0), doubt.receivers_ack
+    ack, before = header_of(packet).ack, doubt.receivers_ack
     doubt.receivers_ack = ack
     if ack != before or any(each.name == "input_timing" for each in packet.messages):
         doubt.ignored_since, doubt.ignored_chunks, doubt.ignored_inputs = None, 0, 0

@@ -14,6 +14,7 @@ from twdissect.common.text import endpoint
 from twdissect.engine.conversation import SENDER, Conversation
 from twdissect.engine.findings import Finding
 from twdissect.engine.flow import Context, Endpoint
+from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.handshake import may_be_broadcast
 from twdissect.games.teeworlds.wording import endings
 from twdissect.model.records import Direction, Packet
@@ -33,7 +34,7 @@ class Sighting(Serializable):
     def __init__(self, number: int, packet: Packet) -> None:
         self.number, self.frame, self.time = number, packet.frame, packet.time or 0.0
         self.way: Direction = packet.direction
-        self.token: str | None = packet.header.get("token")
+        self.token: str | None = header_of(packet).token
         source, destination = (packet.src, packet.sport), (packet.dst, packet.dport)
         self.client: Endpoint = source if self.way == "to_server" else destination
         self.server: Endpoint = destination if self.way == "to_server" else source

@@ -8,7 +8,7 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.findings import Finding
-from twdissect.games.teeworlds.session.ranges import MAX_TICK
+from twdissect.games.teeworlds.session.ranges import ABSENT, MAX_TICK
 from twdissect.games.teeworlds.session.sequence import distance
 from twdissect.games.teeworlds.wording.notes import as_cause
 from twdissect.model.records import Fact, Message, Packet
@@ -52,13 +52,14 @@ class InputAnswers(Serializable):
         self.tick, self.base_tick = tick, base_tick
 
     def add_input(self, packet: Packet, message: Message) -> None:
-        ack = message.fields.get("ack_snapshot")
-        if not isinstance(ack, int) or self.tick < 0:
+        ack = message.number("ack_snapshot", ABSENT)
+        if ack == ABSENT or self.tick < 0:
             return
-        flaw, intended = self._flaw(message, ack), message.fields.get("intended_tick")
+        intended = message.number("intended_tick", ABSENT)
+        flaw = self._flaw(message, ack, intended)
         # A server that takes the input shows that only if its tick is new, or its ack names a new base.
         would_show = ack in self.whole_ticks or 0 <= self.base_tick < ack <= self.tick
-        if isinstance(intended, int):
+        if intended != ABSENT:
             would_show, self.intended_tick = would_show or intended > self.intended_tick, intended
         if flaw and would_show:
             if not self.flawed:
@@ -83,14 +84,14 @@ class InputAnswers(Serializable):
             text = f"The server drops the client's inputs, so the player cannot move: {as_cause(fact)}."
             self.conversation.state("inputs", Finding("protocol-error", packet.time, text, "client"))
 
-    def _flaw(self, message: Message, ack: int) -> str:
+    def _flaw(self, message: Message, ack: int, tick: int) -> str:
         """The field for which DDNet 20.1 drops the input, if any."""
-        size, tick = message.fields.get("input_size"), message.fields.get("intended_tick")
+        size = message.number("input_size", INPUT_SIZE)
         if message.vital:
             return "vital"
-        if isinstance(size, int) and (size < INPUT_SIZE or size % 4):
+        if size < INPUT_SIZE or size % 4:
             return "input_size"
-        if isinstance(tick, int) and not 0 <= tick <= MAX_TICK:
+        if tick != ABSENT and not 0 <= tick <= MAX_TICK:
             return "intended_tick"
         return "" if -1 <= ack <= self.tick else "ack_snapshot"
 

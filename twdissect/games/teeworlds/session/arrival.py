@@ -10,6 +10,7 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import SENDER, Conversation
 from twdissect.engine.findings import Finding, Party
+from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.join import LONGEST_SILENCE
 from twdissect.games.teeworlds.session.sequence import (
     SECONDS_TO_RESEND,
@@ -112,8 +113,8 @@ class ArrivalWatcher(Serializable):
         passed, self.received_at = now - self.received_at, now
         if not 0 < passed <= LONGEST_SILENCE or now - self.sent_at > LONGEST_SILENCE:
             passed = 0.0
-        ack: int = packet.header["ack"]
-        is_request = "resend" in packet.header["flags"]
+        header = header_of(packet)
+        ack, is_request = header.ack, header.is_resend
         is_taken = self._has_answer(packet) or is_request
         if newest is not None:
             acked = newest + distance(ack, newest)
@@ -153,8 +154,8 @@ class ArrivalWatcher(Serializable):
     def _has_answer(self, packet: Packet) -> bool:
         for message in packet.messages:
             if message.name == "input":
-                tick = message.fields.get("ack_snapshot")
-                if not isinstance(tick, int) or tick == self.acked_tick:
+                tick = message.number("ack_snapshot", self.acked_tick)
+                if tick == self.acked_tick:
                     continue
                 self.acked_tick = tick
             elif message.name != "input_timing":

@@ -15,6 +15,8 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import REPLY_SECONDS, STALL_SECONDS, CaptureGaps
+from twdissect.games.teeworlds.parse.headers import header_of
+from twdissect.games.teeworlds.session.ranges import ABSENT
 from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE, distance
 from twdissect.model.records import Direction, Message, Packet
 
@@ -58,7 +60,7 @@ class GapFinder(Serializable):
 
     def add(self, packet: Packet, is_from_client: bool) -> None:
         """Takes each packet with the right token, before any other check has marked its messages."""
-        now, header, gaps = packet.time, packet.header, self.gaps
+        now, header, gaps = packet.time, header_of(packet), self.gaps
         if now is None:
             return
         sender, receiver = (self.client, self.server) if is_from_client else (self.server, self.client)
@@ -67,8 +69,7 @@ class GapFinder(Serializable):
         elif now - self.latest > STALL_SECONDS:
             gaps.pause_end = now
         self.latest = now
-        count: int = header["num_chunks"]
-        if len(packet.messages) < count:
+        if len(packet.messages) < header.count:
             sender.damaged_at = now
         for message in packet.messages:
             if message.ignored:
@@ -76,8 +77,8 @@ class GapFinder(Serializable):
             if message.sequence is not None:
                 self._add_chunk(sender, message.sequence, bool(message.resend))
             self._add_ticks(message, now)
-        ack: int = header["ack"]
-        if (receiver.acked is None or ack != receiver.acked) and "unused" not in header:
+        ack = header.ack
+        if (receiver.acked is None or ack != receiver.acked) and not header.has_unused_bits:
             self._add_ack(receiver, ack, now)
         if sender.heard_at == -inf:
             gaps.ways.add(sender.way)
@@ -92,17 +93,17 @@ class GapFinder(Serializable):
         side.missing_chunks = None
 
     def _add_ticks(self, message: Message, now: float) -> None:
-        name, fields = message.name, message.fields
+        name = message.name
         if name == "input":
-            self._add_tick(self.client, fields.get("intended_tick"))
-            tick = fields.get("ack_snapshot")
-            if isinstance(tick, int) and self._may_be_uncaptured(tick, now):
+            self._add_tick(self.client, message.number("intended_tick", ABSENT))
+            tick = message.number("ack_snapshot", ABSENT)
+            if tick != ABSENT and self._may_be_uncaptured(tick, now):
                 self._refer_to_tick(self.server, tick, now)
         elif name == "input_timing":
-            self._refer_to_tick(self.client, fields.get("input_pred_tick"), now)
+            self._refer_to_tick(self.client, message.number("input_pred_tick", ABSENT), now)
         elif name in ("snap", "snap_single", "snap_empty"):
-            tick, age = fields.get("tick"), fields.get("delta_tick")
-            if isinstance(tick, int) and isinstance(age, int):
+            tick, age = message.number("tick", ABSENT), message.number("delta_tick", ABSENT)
+            if tick != ABSENT and age != ABSENT:
                 is_delta = 0 < age <= tick
                 if is_delta:
                     self._refer_to_tick(self.server, tick - age, now)
@@ -115,9 +116,9 @@ class GapFinder(Serializable):
         is_due = 0 < tick - self.newest_tick <= elapsed / TICK_SECONDS + 2
         return is_due and (self.newest_is_delta or elapsed > REPLY_SECONDS)
 
-    def _add_tick(self, side: WatchedSide, tick: object) -> None:
+    def _add_tick(self, side: WatchedSide, tick: int) -> None:
         ticks = side.ticks
-        if not isinstance(tick, int):
+        if tick == ABSENT:
             return
         ticks.captured[tick], ticks.latest = None, tick
         if ticks.oldest is None:
@@ -129,9 +130,9 @@ class GapFinder(Serializable):
             del ticks.missing[tick]
             self.gaps.missing[side.way] -= 1
 
-    def _refer_to_tick(self, side: WatchedSide, tick: object, now: float) -> None:
+    def _refer_to_tick(self, side: WatchedSide, tick: int, now: float) -> None:
         ticks = side.ticks
-        if not isinstance(tick, int) or (ticks.latest is not None and tick == ticks.latest):
+        if tick == ABSENT or (ticks.latest is not None and tick == ticks.latest):
             return
         if tick not in ticks.captured and tick not in ticks.missing:
             self._count_missing(side, ticks, tick, ticks.oldest is not None and tick < ticks.oldest, now)

@@ -15,6 +15,7 @@ from twdissect.engine.flow import Context
 from twdissect.engine.verdict import icmp_clause, icmp_meaning
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064
 from twdissect.games.teeworlds.parse.detection import direction, has_sound_chunks
+from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.parse.parser import GAME, Parsers
 from twdissect.games.teeworlds.session import addresses, receiver
 from twdissect.games.teeworlds.session.diagnosis import find_overflow
@@ -84,10 +85,9 @@ class TeeworldsConnection(Serializable):
         is_from_client = self._set_direction(packet, forward)
         if packet.is_direction_open:
             return self.conversation.stamp(packet)
-        header = packet.header
-        is_cut = "extra" in header
-        if is_cut or "connless" in header["flags"]:
-            if not is_cut:
+        header = header_of(packet)
+        if header.is_cut or header.is_connless:
+            if not header.is_cut:
                 packet.record("stray-connless-flag")
             for message in packet.messages:
                 message.ignored = True
@@ -112,7 +112,7 @@ class TeeworldsConnection(Serializable):
         if now is not None and self._is_sighting_due(is_from_client, now):
             packet = self.parser.parse(datagram)
             expected = self.handshake.to_server if is_from_client else self.handshake.to_client
-            if not has_sound_chunks(packet) or packet.header.get("token") != expected.value:
+            if not has_sound_chunks(packet) or header_of(packet).token != expected.value:
                 return False
             self._sight(packet, self._set_direction(packet, forward), now)
         return True
@@ -178,7 +178,7 @@ class TeeworldsConnection(Serializable):
             game = self._start_chunks(packet, is_from_client)
         game.packets += 1
         expected = self.handshake.to_server if is_from_client else self.handshake.to_client
-        token: str | None = packet.header.get("token")
+        token = header_of(packet).token
         if token != expected.value and not expected.accepts_other(packet, token):
             game.reject(packet, is_from_client)
             return

@@ -12,6 +12,7 @@ from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import CaptureGaps, Conversation
 from twdissect.engine.findings import Finding
 from twdissect.engine.flow import Context
+from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.parse.message_types import MessageTypes
 from twdissect.games.teeworlds.session import players, receiver
 from twdissect.games.teeworlds.session.acks import AckChecker
@@ -178,7 +179,7 @@ class GameObservers(Serializable):
         self.peers.watch_short_request(packet, is_last=True)
         self.gap_finder.add(packet, is_from_client)
         sender.chunks.watch_sender(packet)
-        if sender.arrival.dropped and not sender.acks.is_good(packet.header["ack"], other.chunks):
+        if sender.arrival.dropped and not sender.acks.is_good(header_of(packet).ack, other.chunks):
             sender.arrival.state_drops(packet.frame, has_close=True)
         elif self.bare is None:
             other.arrival.watch_receiver(packet, other.chunks)
@@ -208,10 +209,10 @@ class GameObservers(Serializable):
             self.snapshots.close()
 
     def _accepts_ack(self, packet: Packet, sender: ChunkSender, other: ChunkSender) -> bool:
-        acked, header = other.chunks, packet.header
-        if self.bare is not None or self.is_closed or "unused" in header:
+        acked, header = other.chunks, header_of(packet)
+        if self.bare is not None or self.is_closed or header.has_unused_bits:
             return True  # pasted packets come in any order, and stray bits have their own note
-        ack: int = header["ack"]
+        ack = header.ack
         if not sender.acks.accepts(packet, ack, acked):
             return False
         if acked.timed is not None and (sent := acked.acknowledge(ack)) is not None:
@@ -228,7 +229,7 @@ class GameObservers(Serializable):
         if message.sequence is not None:
             sender.chunks.track(packet, message, message.sequence, self.conversation)
             if message.order == sender.chunks.newest and not (message.ignored or message.resend):
-                sender.acks.last_chunk = message.sequence, packet.header["ack"]
+                sender.acks.last_chunk = message.sequence, header_of(packet).ack
             if sender.chunks.has_gaps:
                 self._lacks_chunks()
         return not message.ignored

@@ -17,7 +17,9 @@ from twdissect.engine.conversation import SENDER
 from twdissect.engine.findings import Finding, Party, Side
 from twdissect.games.teeworlds.layers.kinds import V064
 from twdissect.games.teeworlds.parse.detection import is_garbled
+from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.map_download import MapDownload
+from twdissect.games.teeworlds.session.ranges import ABSENT
 from twdissect.games.teeworlds.session.receiver import Peers
 from twdissect.games.teeworlds.session.sequence import distance
 from twdissect.games.teeworlds.wording import endings
@@ -114,13 +116,12 @@ class JoinTracker(Serializable):
 
     def add_from_server(self, packet: Packet, message: Message) -> None:
         name = message.name
-        if not self.entered and packet.dialect == V064 and not packet.header.get("ack"):
+        if not self.entered and packet.dialect == V064 and not header_of(packet).ack:
             # Against spoofing, an old client is first sent through a join with a dummy map.
             self.peers.is_complete = False
         elif name in SNAPSHOT_MESSAGES:
             self._answer(packet, IN_GAME)
-            tick = message.fields.get("tick")
-            self._snapshots, self._tick = self._snapshots + 1, tick if isinstance(tick, int) else 0
+            self._snapshots, self._tick = self._snapshots + 1, message.number("tick", 0)
         elif name == "map_data":
             self._add_map_data(packet, message)
         elif (
@@ -139,7 +140,7 @@ class JoinTracker(Serializable):
     def watch(self, packet: Packet) -> None:
         """Takes every packet of the join, also those that its receiver drops, after their messages."""
         self._learn_cause(packet)
-        now, ack = packet.time or 0.0, packet.header.get("ack", 0)
+        now, ack = packet.time or 0.0, header_of(packet).ack
         if self._last_time is not None and 0 < now - self._last_time <= LONGEST_SILENCE:
             self._waited += now - self._last_time
         self._last_time = now
@@ -170,7 +171,7 @@ class JoinTracker(Serializable):
 
     def may_lack_steps(self, packet: Packet) -> bool:
         """Whether the capture lacks frames, and the acks leave room for a whole join in those."""
-        chunks = packet.header.get("ack", 0) + (packet.direction == "to_server")
+        chunks = header_of(packet).ack + (packet.direction == "to_server")
         has_room = max(self._server_ack, chunks) >= len(REQUESTS)
         return has_room and not self.cause and self.peers.conversation.lacks_frames
 
@@ -181,7 +182,7 @@ class JoinTracker(Serializable):
         self._learn_cause(close)
         heard = self._server_heard
         is_server_heard = heard is not None and (close.time or 0.0) - heard <= LONGEST_SILENCE
-        is_unanswered = not (self._has_client_acked or self._answered or close.header.get("ack"))
+        is_unanswered = not (self._has_client_acked or self._answered or header_of(close).ack)
         if not (self.peers.is_complete or self.is_stalled or self.cause or is_server_heard or is_unanswered):
             return False
         if is_refusal and not self.entered:
@@ -317,8 +318,8 @@ class JoinTracker(Serializable):
             packet.record(kind, owed=self.owed(), seconds=self._waited).cause = self.cause
 
     def _check_snapshot_ack(self, packet: Packet, message: Message) -> None:
-        tick = message.fields.get("ack_snapshot")
-        if not isinstance(tick, int):
+        tick = message.number("ack_snapshot", ABSENT)
+        if tick == ABSENT:
             return
         if self._server_heard is None:  # a capture of one direction
             if tick > 0 and self._requested == IN_GAME:

@@ -20,6 +20,7 @@ from twdissect.games.teeworlds.session.capture_gaps import TICK_SECONDS
 from twdissect.games.teeworlds.session.join import SNAPSHOT_MESSAGES
 from twdissect.games.teeworlds.session.loss import LossWindow
 from twdissect.games.teeworlds.session.missed_snapshots import MissedSnapshots
+from twdissect.games.teeworlds.session.ranges import ABSENT
 from twdissect.games.teeworlds.session.reply_time import ReplyTime
 from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE
 from twdissect.games.teeworlds.wording.notes import kinds_of
@@ -135,25 +136,26 @@ class TeeworldsLagMeter(Serializable):
         return client.seconds + server.seconds
 
     def _add_snapshot(self, message: Message, now: float) -> int | None:
-        tick, delta_tick = message.fields.get("tick"), message.fields.get("delta_tick")
-        if not (isinstance(tick, int) and isinstance(delta_tick, int)):  # damaged, or a user's layer
+        tick, delta_tick = message.number("tick", ABSENT), message.number("delta_tick", ABSENT)
+        if tick == ABSENT or delta_tick == ABSENT:  # damaged, or a user's layer
             return None
         self.client.await_tick(tick, now)
-        is_delta, parts = tick - delta_tick >= 0, message.fields.get("num_parts")
+        is_delta, parts = tick - delta_tick >= 0, message.number("num_parts", ABSENT)
         if tick - self.snapshots.newest >= SKIPPED_TICKS:
             self.skipped_to = tick
         self.snapshots.add(tick, is_delta, now)
         self.events.has_update, self.events.is_steady = True, is_delta
         if is_delta:  # the others come at a lower rate
-            self.window.add_snapshot(
-                tick, parts if isinstance(parts, int) and 0 < parts <= MAX_PARTS else 1, now
-            )
+            self.window.add_snapshot(tick, parts if 0 < parts <= MAX_PARTS else 1, now)
         return tick
 
     def _add_input(self, message: Message, now: float) -> None:
-        fields, reply = message.fields, self.client.reply
-        acknowledged, intended = fields.get("ack_snapshot"), fields.get("intended_tick")
-        if not (isinstance(acknowledged, int) and isinstance(intended, int)):
+        reply = self.client.reply
+        acknowledged, intended = (
+            message.number("ack_snapshot", ABSENT),
+            message.number("intended_tick", ABSENT),
+        )
+        if acknowledged == ABSENT or intended == ABSENT:
             return
         self.window.inputs.append((intended, now, acknowledged))
         if intended not in self.server.ticks:
@@ -164,9 +166,9 @@ class TeeworldsLagMeter(Serializable):
         sent = self.client.acknowledge_tick(acknowledged)
         if sent is None:
             return
-        delay, held = now - sent, fields.get("ping_correction")
+        delay, held = now - sent, message.number("ping_correction", ABSENT)
         self.snapshots.add_first_ack(delay, reply)
-        if isinstance(held, int) and 0 <= held / 1000 <= delay + TICK_SECONDS:
+        if 0 <= held / 1000 <= delay + TICK_SECONDS:
             reply.set_exact(delay - held / 1000)
         else:  # one late ack may follow a lost snapshot, but two in a row show a slow path
             reply.add_ack(delay, min(delay, self.last_snapshot_delay) - LONGEST_HOLD)
@@ -174,8 +176,8 @@ class TeeworldsLagMeter(Serializable):
 
     def _add_arrival(self, timing: Message) -> None:
         """When the server read an input, by its own clock."""
-        intended, time_left = timing.fields.get("input_pred_tick"), timing.fields.get("time_left")
-        if not (isinstance(intended, int) and isinstance(time_left, int)):
+        intended, time_left = timing.number("input_pred_tick", ABSENT), timing.number("time_left", ABSENT)
+        if intended == ABSENT or time_left == ABSENT:
             return
         arrival, newest = intended * TICK_SECONDS - time_left / 1000, self.snapshots.newest
         self.window.timings[intended] = newest, arrival
@@ -187,8 +189,8 @@ class TeeworldsLagMeter(Serializable):
             self.events.held = max(self.events.held, held)
 
     def _add_timing(self, message: Message, snapshot_tick: int | None, now: float) -> None:
-        intended, time_left = message.fields.get("input_pred_tick"), message.fields.get("time_left")
-        if not (isinstance(intended, int) and isinstance(time_left, int)):
+        intended, time_left = message.number("input_pred_tick", ABSENT), message.number("time_left", ABSENT)
+        if intended == ABSENT or time_left == ABSENT:
             return
         sent = self.server.acknowledge_tick(intended)
         if sent is None:

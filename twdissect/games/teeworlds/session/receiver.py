@@ -18,10 +18,11 @@ from twdissect.games.teeworlds.codec.packing import unpack_ints
 from twdissect.games.teeworlds.layers.headers import ack_as_064_reads_it
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V07
 from twdissect.games.teeworlds.parse.detection import direction_of, is_garbled
+from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.parse.message_types import MessageTypes
 from twdissect.games.teeworlds.session.answers import INPUT_SIZE, InputAnswers, ShortRequest
 from twdissect.games.teeworlds.session.diagnosis import meant_message
-from twdissect.games.teeworlds.session.ranges import ranges
+from twdissect.games.teeworlds.session.ranges import ABSENT, ranges
 from twdissect.games.teeworlds.snapshots.limits import MAX_INT
 from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS
 from twdissect.model.records import Fact, Message, Packet
@@ -119,17 +120,16 @@ def accepts(packet: Packet, message: Message, peers: Peers) -> bool:
 
 def check_header(packet: Packet, has_ddnet_receiver: bool) -> None:
     """DDNet's rules are those of `CNetBase::IsValidConnectionOrientedPacket` in its network.cpp."""
-    header = packet.header
-    if "unused" in header:
-        packet.record("unused-bits", ack=header["ack"], old_ack=ack_as_064_reads_it(packet.wire))
+    header = header_of(packet)
+    if header.has_unused_bits:
+        packet.record("unused-bits", ack=header.ack, old_ack=ack_as_064_reads_it(packet.wire))
     if packet.facts or not has_ddnet_receiver or (packet.messages and packet.messages[0].kind != "control"):
         return
-    flags, count = header["flags"], header["num_chunks"]
-    if "control" in flags and count:
-        packet.record("control-with-chunks", count=count)
-    elif "control" in flags and "compression" in flags:
+    if header.is_control and header.count:
+        packet.record("control-with-chunks", count=header.count)
+    elif header.is_control and header.is_compressed:
         packet.record("compressed-control")
-    elif "control" not in flags and "resend" not in flags:
+    elif not (header.is_control or header.is_resend):
         packet.record("empty-packet")
 
 
@@ -144,6 +144,10 @@ def is_misdirected(packet: Packet, message: Message, types: MessageTypes) -> boo
         fact = Fact("misdirected", packet, meant_message(packet, message, types), message)
         packet.facts = (fact, *packet.facts)
     return True
+
+
+def _data_size(message: Message) -> int:
+    return len(message.data("data")) if message.has("data") else 0
 
 
 def _is_greeting(message: Message) -> bool:
@@ -207,26 +211,23 @@ def _request_is_whole(packet: Packet, message: Message, peers: Peers) -> None:
 
 @rule("snap", "snap_single", "snap_empty")
 def _snapshot_answers_inputs(packet: Packet, message: Message, peers: Peers) -> None:
-    tick, delta_tick = message.fields.get("tick"), message.fields.get("delta_tick")
-    if isinstance(tick, int) and isinstance(delta_tick, int):
+    tick, delta_tick = message.number("tick", ABSENT), message.number("delta_tick", ABSENT)
+    if tick != ABSENT and delta_tick != ABSENT:
         peers.inputs.add_snapshot(tick, tick - delta_tick)
 
 
 @rule("snap", "snap_single")
 def _part_fits(packet: Packet, message: Message, peers: Peers) -> None:
-    if (
-        message.size > MAX_SNAPSHOT_PART
-        and (size := len(message.fields.get("data", "")) // 2) > MAX_SNAPSHOT_PART
-    ):
+    if message.size > MAX_SNAPSHOT_PART and (size := _data_size(message)) > MAX_SNAPSHOT_PART:
         packet.record("large-part", message, size=size, most=MAX_SNAPSHOT_PART)
 
 
 @rule("snap")
 def _parts_can_be_joined(packet: Packet, message: Message, peers: Peers) -> None:
-    part, count = message.fields.get("part"), message.fields.get("num_parts")
-    if not (isinstance(part, int) and isinstance(count, int) and 0 <= part < count <= MAX_PARTS):
+    part, count = message.number("part", ABSENT), message.number("num_parts", ABSENT)
+    if not 0 <= part < count <= MAX_PARTS:
         return
-    if part < count - 1 and (size := len(message.fields.get("data", "")) // 2) < MAX_SNAPSHOT_PART:
+    if part < count - 1 and (size := _data_size(message)) < MAX_SNAPSHOT_PART:
         packet.record("small-part", message, size=size, usual=MAX_SNAPSHOT_PART)
     elif part == MAX_PARTS_IN_TEEWORLDS and peers.has_teeworlds_client(packet.dialect):
         packet.record("many-parts", message, count=count, most=MAX_PARTS_IN_TEEWORLDS)
@@ -240,8 +241,8 @@ def _input_is_taken(packet: Packet, message: Message, peers: Peers) -> None:
 
 @rule("input")
 def _input_has_its_size(packet: Packet, message: Message, peers: Peers) -> None:
-    size = message.fields.get("input_size")
-    if isinstance(size, int) and not INPUT_SIZE <= size <= MAX_INPUT_SIZE:
+    size = message.number("input_size", ABSENT)
+    if size != ABSENT and not INPUT_SIZE <= size <= MAX_INPUT_SIZE:
         kind = "large-input" if size > INPUT_SIZE else "small-input"
         numbers = None if peers.is_ddnet_server(packet) else max(0, size // 4)  # that depends on its version
         packet.record(kind, message, size=size, usual=INPUT_SIZE, numbers=numbers)
@@ -251,13 +252,8 @@ def _input_has_its_size(packet: Packet, message: Message, peers: Peers) -> None:
 def _input_is_timely(packet: Packet, message: Message, peers: Peers) -> None:
     """After a change of map, an input that is still under way has a tick of the old one."""
     peers.inputs.take_inputs()
-    early = message.fields.get("time_left")
-    if (
-        isinstance(early, int)
-        and early > EARLIEST_INPUT
-        and peers.is_running
-        and not peers.conversation.lacks_frames
-    ):
+    early = message.number("time_left", ABSENT)
+    if early > EARLIEST_INPUT and peers.is_running and not peers.conversation.lacks_frames:
         packet.record("early-input", message, seconds=early // 1000)
 
 

@@ -10,6 +10,7 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import STALL_SECONDS, Conversation
+from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.model.records import Message, Packet
 
 SEQUENCE_RANGE: Final = 1024  # NET_MAX_SEQUENCE in network.h
@@ -125,7 +126,7 @@ class VitalChunks(Serializable):
         if gap is None or distance(ack, gap.number) >= 0:
             self.gap = None
         elif now is not None and distance(ack, gap.number) == -1:
-            if gap.asked is None and "resend" in packet.header["flags"]:
+            if gap.asked is None and header_of(packet).is_resend:
                 gap.asked, gap.is_confirmed = now, False
             elif gap.asked is not None and now - gap.asked > SECONDS_TO_RESEND_BEFORE_CLOSE:
                 gap.is_confirmed = True
