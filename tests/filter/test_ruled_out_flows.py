@@ -1,18 +1,19 @@
-"""The flows that a filter rules out by their addresses go unparsed, and the output stays the same."""
+"""A game whose content no output reads is only skimmed, and the output stays the same."""
 
 import pytest
 
 from tests.support import CAPTURES, ROOT, run, run_json
 from twdissect.capture.files import read_files
-from twdissect.capture.records import CaptureCounters, Datagram
-from twdissect.engine.pipeline import Output, Pipeline
+from twdissect.capture.records import CaptureCounters
+from twdissect.engine.pipeline import Needs, Output, Pipeline
 from twdissect.filter import compile_filter
+from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 
 GAMES = [CAPTURES / f"{name}.pcap" for name in ("full_075", "full_ddnet", "loss_ddnet")]
 MOVED = ROOT / "tests" / "data" / "teeworlds" / "verdicts" / "address_changed.pcap.gz"
-# A filter that has `time_delta` needs every packet.
-IN_FULL = " && (time_delta || frame)"
+# --fail-on reads the notes of every packet.
+IN_FULL = ("--fail-on", "error")
 
 
 @pytest.mark.parametrize(
@@ -27,32 +28,62 @@ IN_FULL = " && (time_delta || frame)"
         ("!(port == 8303 && cl_say)", True),
         ("port == 1 ^^ cl_say", True),
         ("sport == length", True),
-        ("port == 1 && length > time_delta", True),
+        ("sport == dport", False),
+        ("tcp", False),
+        ("port == 8303 ^^ udp", False),
+        ("!(port == 8303 || cl_say)", False),
+        ("port == 1 && length > time_delta", False),
     ],
 )
 def test_which_filters_rule_a_flow_out(expression, may_match):
-    first = Datagram(1, 0.0, "10.0.0.1", 50000, "10.0.0.2", 8303, b"", 0)
-    assert compile_filter(expression).may_match_flow(first) == may_match
+    first = Packet(1, 0.0, "10.0.0.1", 50000, "10.0.0.2", 8303, 0, "teeworlds", "0.7", {}, b"")
+    assert compile_filter(expression).rules_out_flow(first) != may_match
 
 
-def test_most_of_a_game_that_is_ruled_out_is_not_dissected():
-    class Quiet(Output):
-        needs_hidden_packets = False
+@pytest.mark.parametrize(
+    ("needs", "expression", "is_skimmed"),
+    [
+        (Needs.SHOWN_CONTENT, "port == 1", True),
+        (Needs.SHOWN_CONTENT, "frame == 0", False),
+        (Needs.ENVELOPES, "frame == 0", True),
+        (Needs.ENVELOPES, "frame contains 00", False),
+        (Needs.ENVELOPES, "player == x", False),
+        (Needs.ALL_CONTENT, "port == 1", False),
+    ],
+)
+def test_which_runs_skim(needs, expression, is_skimmed):
+    kinds = set()
 
-    pipeline = Pipeline(Settings(), counters := CaptureCounters(), compile_filter("port == 1"))
-    pipeline.run(read_files(GAMES[1:2], counters), [Quiet()])
-    assert pipeline.found == 600 and pipeline.context.skipped > 500
+    class Collector(Output):
+        def write(self, packets, shown):
+            kinds.update(message.kind for packet in packets for message in packet.messages)
+
+    output = Collector()
+    output.needs = needs
+    pipeline = Pipeline(Settings(), counters := CaptureCounters(), compile_filter(expression))
+    pipeline.run(read_files(GAMES[1:2], counters), [output])
+    assert pipeline.found == 600 and ("system" not in kinds) == is_skimmed
 
 
 def client_ports(*files):
     return {each["sport"] for each in run_json("read", *files) if each["direction"] == "to_server"}
 
 
-@pytest.mark.parametrize("options", ["--json", "-b -t d", "--flow", "-w -", "-T fields -e time_delta"])
-def test_the_output_is_the_same(options):
-    wanted = f"port == {max(client_ports(GAMES[1]))}"
-    quick, full = (run("read", *GAMES, *options.split(), "-Y", wanted + more) for more in ("", IN_FULL))
+def assert_the_same_as_in_full(*arguments):
+    quick, full = (run("read", *arguments, *more, exit_code=None) for more in ((), IN_FULL))
     assert (quick.stdout_bytes, quick.stderr) == (full.stdout_bytes, full.stderr) and quick.stdout_bytes
+
+
+@pytest.mark.parametrize("options", ["--json", "-b -t d", "--flow", "-w -", "-T fields -e time_delta"])
+def test_a_filter_on_ports_shows_the_same(options):
+    assert_the_same_as_in_full(*GAMES, *options.split(), "-Y", f"port == {max(client_ports(GAMES[1]))}")
+
+
+@pytest.mark.parametrize(
+    "options", ["-w -", "-T fields -e frame -e length -e connection -e dialect -e direction"]
+)
+def test_envelopes_are_the_same(options):
+    assert_the_same_as_in_full(*GAMES, MOVED, CAPTURES / "metin2_xtea_session.pcap", *options.split())
 
 
 def test_a_note_still_names_the_connection_that_was_ruled_out():

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from twdissect.capture.records import CaptureCounters
 from twdissect.engine.flow import Context
-from twdissect.engine.pipeline import Output
+from twdissect.engine.pipeline import Needs, Output
 from twdissect.model.records import Packet
 
 SECONDS_BEFORE_SHOWN = 1.0
@@ -25,7 +25,7 @@ def is_output_redirected() -> bool:
 
 
 class ProgressBar(Output):
-    needs_hidden_packets = False
+    needs = Needs.ENVELOPES
 
     def __init__(self, files: Sequence[str]) -> None:
         self._files, self._done = files, threading.Event()

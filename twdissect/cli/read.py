@@ -111,8 +111,6 @@ def _save(
     if prints and target.is_standard_output:
         raise click.UsageError("-w - takes standard output, so no view can be printed beside it")
     shows_all = display.filter is None and most == math.inf
-    if shows_all and not (prints or scrub or display.outputs):  # then no output would use the masking
-        display.pipeline.context.settings = display.settings._replace(show_secrets=True)
     with Saver(target, display.settings, scrub, with_context, shows_all) as saver:
 
         def finish() -> None:

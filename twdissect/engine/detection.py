@@ -66,9 +66,6 @@ class UndecidedFlow(Flow):
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         return self._ask(lambda flow: flow.feed(datagram, forward))
 
-    def skip(self, datagram: Datagram, forward: bool) -> bool:
-        return self._chosen is not None and self._chosen.skip(datagram, forward)
-
     def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
         return any(flow.take_icmp_error(error, forward) for flow in self._rejected)
 

@@ -35,10 +35,8 @@ class Context:
         self.settings, self.counters = settings, counters
         self.on_connection = on_connection  # told of each connection before its first packet
         self.on_junk = on_junk  # and of each datagram that is no game's
-        # Is asked about a flow's first datagram. The flows that no output wants may skip their datagrams.
-        self.wants_flow: Callable[[Datagram], bool] | None = None
-        self.on_skipped: Callable[[Datagram], None] | None = None
-        self.skipped = 0
+        # Is asked about a game's first packet. Of a skimmed game, no output reads more than the envelopes.
+        self.may_skim: Callable[[Packet], bool] | None = None
         self.servers: dict[Endpoint, set[str]] = {}  # and the dialects that each spoke
         self.batch: Sequence[Datagram | Idle] = ()  # those being dissected, for work that is quicker in bulk
         # What a flow has left of a large datagram. The table takes these steps before the next datagram.
@@ -106,11 +104,6 @@ class Context:
         if len(self.servers) > MAX_KNOWN_SERVERS:
             del self.servers[next(iter(self.servers))]
 
-    def skip(self, datagram: Datagram) -> None:
-        self.skipped += 1
-        if self.on_skipped is not None:
-            self.on_skipped(datagram)
-
     def not_a_game(self, datagram: Datagram) -> None:
         self.counters.others[traffic_name(datagram)] += 1
         if self.on_junk:
@@ -157,13 +150,6 @@ class Flow:
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         """`forward` is the way that the flow's first datagram went."""
         raise NotImplementedError
-
-    def skip(self, datagram: Datagram, forward: bool) -> bool:
-        """Comes before `feed` if no output wants this flow's packets, and takes its place if it returns True.
-
-        A flow may skip a datagram that is surely its game's, and on which no other flow's packets depend.
-        """
-        return False
 
     def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
         """Whether a connection has recorded it. `forward` is the way of the packet that it quotes."""

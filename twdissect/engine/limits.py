@@ -39,7 +39,6 @@ class FlowEntry(Serializable):
         self.reverse_key: FlowKey = (first.dport, first.sport, first.dst, first.src, type(first))
         self.frame, self.time = first.frame, 0.0  # of its latest datagram
         self.datagrams = 0
-        self.is_wanted = True  # by an output
         self.size = 0  # in bytes, when it was last measured
         self.is_measured = True  # since it was last fed
 

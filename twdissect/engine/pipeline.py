@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack
+from enum import IntEnum
 from typing import Protocol, cast
 
 from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Idle
@@ -17,19 +18,28 @@ MOST_WRITTEN = 64  # packets at once; thousands may become ready when a flow has
 Source = Iterable[Datagram | Idle]
 
 
+class Needs(IntEnum):
+    """What an output reads. Every packet comes with its envelope, but the rest may be left out."""
+
+    ENVELOPES = 0  # a packet's frame, time, addresses, length, connection, dialect and direction
+    SHOWN_CONTENT = 1  # also the header, messages and notes of the connections that it is shown
+    ALL_CONTENT = 2
+
+
 class PacketFilter(Protocol):
+    needs_content: bool
+
     def matches(self, packet: Packet) -> bool:
         """Is asked once about each packet, in order."""
 
-    def may_match_flow(self, first: Datagram) -> bool:
-        """False if the addresses and ports rule out every packet of this datagram's flow."""
-        return True
+    def rules_out_flow(self, packet: Packet) -> bool:
+        """Whether no packet between this packet's addresses and ports can match."""
 
 
 class Output(Protocol):
     """An output derives from this class, and has to implement only `write`."""
 
-    needs_hidden_packets: bool = True  # otherwise, flows that the filter rules out need not be dissected
+    needs: Needs = Needs.ALL_CONTENT
 
     def start(self, context: Context) -> None:
         """Comes before the first frame. Here an output asks to be told of frames, connections or junk."""
@@ -57,16 +67,11 @@ class Pipeline:
     ) -> None:
         self.context = Context(settings, counters)
         self._filter = display_filter
-        self._dissected = self.shown = 0  # game packets, and those that passed the filter
-
-    @property
-    def found(self) -> int:
-        return self._dissected + self.context.skipped
+        self.found = self.shown = 0  # game packets, and those that passed the filter
 
     def run(self, source: Source, outputs: Sequence[Output], most: float = math.inf) -> None:
         """Stops once `most` packets are shown. A source's error is raised after the outputs have finished."""
-        if self._filter and not any(output.needs_hidden_packets for output in outputs):
-            self.context.wants_flow = self._filter.may_match_flow
+        self._skim(max(output.needs for output in outputs))
         with ExitStack() as started:
             for output in outputs:
                 started.callback(output.close)
@@ -89,6 +94,14 @@ class Pipeline:
                     header["flags"] = header["flags"].copy()
                 yield packet
 
+    def _skim(self, needs: Needs) -> None:
+        context, display_filter = self.context, self._filter
+        if needs is Needs.ENVELOPES and not (display_filter and display_filter.needs_content):
+            context.may_skim = lambda packet: True
+            context.settings = context.settings._replace(show_secrets=True)  # an envelope holds none
+        elif needs is not Needs.ALL_CONTENT and display_filter:
+            context.may_skim = display_filter.rules_out_flow
+
     def _write(self, source: Source, outputs: Sequence[Output], most: float) -> None:
         for batch in self._batches(source, most):
             for output in outputs:
@@ -102,7 +115,7 @@ class Pipeline:
         for batch in dissect_in_batches(source, self.context):
             is_idle = bool(batch) and batch[-1] is IDLE
             found = cast("list[Packet]", batch[:-1] if is_idle else batch)
-            self._dissected += len(found)
+            self.found += len(found)
             for start in range(0, len(found), MOST_WRITTEN):
                 yield self._filtered(found[start : start + MOST_WRITTEN], most)
                 if self.shown >= most:

@@ -93,9 +93,6 @@ class FlowTable(Serializable):
                 continue
             entry.frame, entry.time = datagram.frame, datagram.time or 0.0
             entry.datagrams += 1
-            if not entry.is_wanted and entry.flow.skip(datagram, entry.is_forward(datagram)):
-                self.context.skip(datagram)
-                continue
             if entry.is_measured:
                 entry.is_measured = False
                 self._fed.append(entry)
@@ -147,7 +144,6 @@ class FlowTable(Serializable):
         entry = self._entries_by_key[key] = FlowEntry(flow, datagram, key)
         self._entries_by_key[entry.reverse_key] = entry
         self._entries[entry] = None
-        entry.is_wanted = self.context.wants_flow is None or self.context.wants_flow(datagram)
         self._opened += 1
         if self._opened % SWEEP_FLOWS == 0:
             self._next_sweep = datagram.frame

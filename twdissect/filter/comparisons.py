@@ -1,19 +1,19 @@
-"""Compiles one comparison, such as `frame > 100`, or a name alone, into a search of a packet.
+"""Compiles one comparison, such as `frame > 100`, or a name alone, into a predicate on a packet.
 
-A search gives the values that make the comparison true, and none if it is false.
 A name can have several types, by dialect or by game. A value needs to fit only one of them.
 """
 
 import operator
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
 
 from twdissect.common.suggestions import did_you_mean
-from twdissect.fields.field import DisplayOptions
+from twdissect.engine.game import GAME_OF_DIALECT
+from twdissect.fields.field import DisplayOptions, with_masks
 from twdissect.filter.errors import FilterError, excerpt
-from twdissect.filter.frame_bytes import search_frame
-from twdissect.filter.lookups import WHOLE_PACKET, Field, FieldValue, Search
+from twdissect.filter.lookups import ADDRESSES, CONTENT, Field, FieldValue
+from twdissect.filter.patterns import compile_pattern
 from twdissect.filter.syntax import Comparison, Interval, Word
 from twdissect.filter.value_types import (
     BOOLEAN,
@@ -26,93 +26,145 @@ from twdissect.filter.value_types import (
     NumberType,
     Test,
     ValueType,
+    hex_bytes,
 )
 from twdissect.filter.vocabulary import Vocabulary
-from twdissect.model.records import Packet
+from twdissect.model.records import Packet, secret_spans
+from twdissect.model.tree import decoded_parts
 
 _FIELD_RELATIONS = RELATIONS | {"!=": operator.ne, "contains": TEXT.relations["contains"]}
 
 
-def compile_comparison(comparison: Comparison, vocabulary: Vocabulary, display: DisplayOptions) -> Search:
+class Predicate:
+    depth: int  # how far into a packet it looks, as `Field.depth`
+
+    def holds(self, packet: Packet) -> bool:
+        raise NotImplementedError
+
+    def holds_by_addresses(self, packet: Packet) -> bool | None:
+        """None if the addresses and ports do not settle it."""
+        return self.holds(packet) if self.depth == ADDRESSES else None
+
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
+        """Those that make it hold."""
+        return ()
+
+
+class FieldPredicate(Predicate):
+    """Holds if one of a field's values passes its test, or with `all`, if every value does."""
+
+    def __init__(self, comparison: Comparison, field: Field, tests: dict[ValueType, list[Test]]) -> None:
+        self.field, self.depth, self.tests = field, field.depth, tests
+        self.is_for_all, self.matches_if_absent = comparison.is_for_all, comparison.matches_if_absent
+        self.is_negated = comparison.operator is not None and comparison.operator.text == "!="
+
+    def passes(self, found: FieldValue, packet: Packet) -> bool:
+        for type_ in found.types:
+            for test in self.tests[type_]:
+                if test(found.value):
+                    return not self.is_negated
+        return self.is_negated
+
+    def holds(self, packet: Packet) -> bool:
+        is_absent = True
+        for found in self.field.values(packet):
+            if self.passes(found, packet) != self.is_for_all:
+                return not self.is_for_all
+            is_absent = False
+        return self.matches_if_absent if is_absent else self.is_for_all
+
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
+        if self.is_for_all and not self.holds(packet):
+            return ()
+        return [found for found in self.field.values(packet) if self.passes(found, packet)]
+
+
+class TwoFieldPredicate(FieldPredicate):
+    """A value passes against one of the other field's values, or with `all`, against every one."""
+
+    def __init__(self, comparison: Comparison, field: Field, other: Field, relation: Word) -> None:
+        super().__init__(comparison, field, {})
+        self.other, self.depth = other, max(field.depth, other.depth)
+        kinds = {each.compared_as for each in field.types} & {each.compared_as for each in other.types}
+        self.kinds = kinds - ({None, "number", "address"} if relation.text == "contains" else {None})
+        if relation.text not in _FIELD_RELATIONS or not self.kinds:
+            reason = f"{relation.text} cannot compare {field.name} with the field {other.name}"
+            advice = f'; for the text, write "{other.name}"' if TEXT in field.types else ""
+            raise FilterError(reason + advice, relation.column)
+        self.relation = _FIELD_RELATIONS[relation.text]
+        self._others: tuple[Packet | None, list[tuple[str | None, Any]]] = None, []  # of the latest packet
+
+    def passes(self, found: FieldValue, packet: Packet) -> bool:
+        latest, others = self._others
+        if latest is not packet:
+            others = [form for each in self.other.values(packet) for form in self._comparable(each)]
+            self._others = packet, others
+        results = [
+            self.relation(own, other)
+            for kind, own in self._comparable(found)
+            for other_kind, other in others
+            if kind == other_kind
+        ]
+        return bool(results) and (all(results) if self.is_for_all else any(results))
+
+    def _comparable(self, found: FieldValue) -> list[tuple[str | None, Any]]:
+        forms = [(type_.compared_as, type_.comparable(found.value)) for type_ in found.types]
+        return [(kind, value) for kind, value in forms if kind in self.kinds and value is not None]
+
+
+class FramePredicate(Predicate):
+    """`frame contains` and `frame matches` search the decoded bytes, but not what the views mask."""
+
+    def __init__(self, relation: str, word: Word, display: DisplayOptions) -> None:
+        self.depth, self.shows_secrets = CONTENT, display.show_secrets
+        self.in_utf8 = compile_pattern(word, True) if relation == "matches" else _contains(word, "utf-8")
+        self.in_code_page = self.in_utf8 if relation == "matches" else _contains(word, display.encoding)
+
+    def holds(self, packet: Packet) -> bool:
+        test = self.in_code_page if GAME_OF_DIALECT[packet.dialect].has_code_page else self.in_utf8
+        pieces = [
+            part.data if self.shows_secrets else with_masks(part.data, secret_spans(part))
+            for part in decoded_parts(packet)
+        ]
+        return bool(test(b"".join(pieces)))
+
+
+def _contains(word: Word, code_page: str) -> Test:
+    data = word.data if word.is_quoted else hex_bytes(word.text)
+    if data is None:
+        raise FilterError("frame contains takes text in quotes, or bytes in hex", word.column)
+    in_code_page = data
+    if word.is_quoted and not word.has_byte_escape:
+        with suppress(UnicodeError):
+            in_code_page = word.text.encode(code_page)
+    return lambda decoded: bool(data) and (data in decoded or in_code_page in decoded)
+
+
+def compile_comparison(comparison: Comparison, vocabulary: Vocabulary, display: DisplayOptions) -> Predicate:
     name, relation, mask = comparison.name, comparison.operator, comparison.mask
     field = vocabulary.look_up(name, is_compared=bool(relation or mask))
     types = _types_as_compared(field, mask)
+    tests: dict[ValueType, list[Test]] = {type_: [] for type_ in field.types}
     if relation is None:
-        return _search(comparison, field, {own: [compared.presence()] for own, compared in types.items()})
+        return FieldPredicate(
+            comparison, field, tests | {own: [each.presence()] for own, each in types.items()}
+        )
     if field.types == [GROUP]:
         raise _has_no_value(name, relation, vocabulary)
     word = comparison.values[0] if len(comparison.values) == 1 else None
     if isinstance(word, Word) and not mask:
         if name.text == "frame" and relation.text in ("contains", "matches") and not word.is_field:
-            return search_frame(relation.text, word, display)
-        if names_a_field(word, relation.text, field, vocabulary):
-            return _compare_fields(comparison, field, relation, word, vocabulary)
+            return FramePredicate(relation.text, word, display)
+        if _names_a_field(word, relation.text, field, vocabulary):
+            return TwoFieldPredicate(comparison, field, vocabulary.look_up(word, is_compared=True), relation)
     for value in comparison.values:
         for each in (value,) if isinstance(value, Word) else value:
-            if not mask and names_a_field(each, relation.text, field, vocabulary):
+            if not mask and _names_a_field(each, relation.text, field, vocabulary):
                 advice = f"a set cannot hold the field {each.text}; compare it alone, or quote it as text"
                 raise FilterError(advice, each.column)
-    return _search(comparison, field, _tests_by_type(comparison, relation, types, vocabulary))
-
-
-def _selector(comparison: Comparison) -> Callable[[Test, Iterable[FieldValue]], Iterable[FieldValue]]:
-    """A function that gives the values that pass a test; for `all`, only if every value does."""
-
-    def if_all_pass(passes: Test, values: Iterable[FieldValue]) -> Iterable[FieldValue]:
-        if found := list(values):
-            return found if all(map(passes, found)) else ()
-        return (WHOLE_PACKET,) if comparison.matches_if_absent else ()
-
-    return if_all_pass if comparison.is_for_all else filter
-
-
-def _search(comparison: Comparison, field: Field, tests: dict[ValueType, list[Test]]) -> Search:
-    is_negated = comparison.operator is not None and comparison.operator.text == "!="
-    test_of_types = {
-        types: _any_of([test for type_ in types for test in tests.get(type_, ())])
-        for types in field.type_choices
-    }
-
-    def passes(each: FieldValue) -> bool:
-        return bool(test_of_types[each.types](each.value)) != is_negated
-
-    select, values = _selector(comparison), field.values
-    return lambda packet: select(passes, values(packet))
-
-
-def _compare_fields(
-    comparison: Comparison, field: Field, relation: Word, other_name: Word, vocabulary: Vocabulary
-) -> Search:
-    """Any pair of the two fields' values must pass, or every pair."""
-    other_field = vocabulary.look_up(other_name, is_compared=True)
-    kinds = {each.compared_as for each in field.types} & {each.compared_as for each in other_field.types}
-    kinds -= {None} if relation.text != "contains" else {None, "number", "address"}
-    if relation.text not in _FIELD_RELATIONS or not kinds:
-        reason = f"{relation.text} cannot compare {comparison.name.text} with the field {other_name.text}"
-        advice = f'; for the text, write "{other_name.text}"' if TEXT in field.types else ""
-        raise FilterError(reason + advice, relation.column)
-    holds, quantifier = _FIELD_RELATIONS[relation.text], all if comparison.is_for_all else any
-    select = _selector(comparison)
-
-    def comparable(each: FieldValue) -> list[tuple[str | None, Any]]:
-        forms = ((type_.compared_as, type_.comparable(each.value)) for type_ in each.types)
-        return [(kind, value) for kind, value in forms if kind in kinds and value is not None]
-
-    def search(packet: Packet) -> Iterable[FieldValue]:
-        others = [form for each in other_field.values(packet) for form in comparable(each)]
-
-        def passes(each: FieldValue) -> bool:
-            results = [
-                holds(own, other)
-                for kind, own in comparable(each)
-                for other_kind, other in others
-                if kind == other_kind
-            ]
-            return bool(results) and quantifier(results)
-
-        return select(passes, field.values(packet)) if others else ()
-
-    return search
+        for type_, test in _tests_by_type(name.text, relation, value, types, vocabulary).items():
+            tests[type_].append(test)
+    return FieldPredicate(comparison, field, tests)
 
 
 def _types_as_compared(field: Field, mask: Word | None) -> dict[ValueType, ValueType]:
@@ -133,7 +185,7 @@ def _types_as_compared(field: Field, mask: Word | None) -> dict[ValueType, Value
     return masked
 
 
-def names_a_field(word: Word, relation: str, field: Field, vocabulary: Vocabulary) -> bool:
+def _names_a_field(word: Word, relation: str, field: Field, vocabulary: Vocabulary) -> bool:
     """A bare word is the field of that name, unless it names a value too, as in `note == resend`."""
     if word.is_field or word.is_quoted or word.text in field.value_names:
         return word.is_field
@@ -146,47 +198,34 @@ def names_a_field(word: Word, relation: str, field: Field, vocabulary: Vocabular
 
 
 def _tests_by_type(
-    comparison: Comparison, relation: Word, types: dict[ValueType, ValueType], vocabulary: Vocabulary
-) -> dict[ValueType, list[Test]]:
-    name = comparison.name.text
-    tests: dict[ValueType, list[Test]] = {type_: [] for type_ in types}
-    for value in comparison.values:
-        refusals = {}
-        for type_, compared in types.items():
-            try:
-                tests[type_].append(_test(compared, relation.text, value))
-            except NotComparable as refusal:
-                refusals[type_] = refusal
-        if len(refusals) < len(types):
-            continue
-        refusing = [type_ for type_ in types if refusals[type_].word]
-        if refusing and (word := refusals[refusing[0]].word):
-            reason = refusals[refusing[0]].reason or _wrong_value(name, word, refusing, vocabulary)
-            raise FilterError(reason, word.column)
-        how = relation.text if isinstance(value, Word) else "a range"
-        raise FilterError(f"{name} takes {_nouns(types)}, so {how} does not apply", relation.column)
-    return tests
+    name: str,
+    relation: Word,
+    value: Word | Interval,
+    types: dict[ValueType, ValueType],
+    vocabulary: Vocabulary,
+) -> dict[ValueType, Test]:
+    tests, refusals = {}, {}
+    for type_, compared in types.items():
+        try:
+            tests[type_] = _test(compared, relation.text, value)
+        except NotComparable as refusal:
+            refusals[type_] = refusal
+    if tests:
+        return tests
+    refusing = [type_ for type_ in types if refusals[type_].word]
+    if refusing and (word := refusals[refusing[0]].word):
+        reason = refusals[refusing[0]].reason or _wrong_value(name, word, refusing, vocabulary)
+        raise FilterError(reason, word.column)
+    how = relation.text if isinstance(value, Word) else "a range"
+    raise FilterError(f"{name} takes {_nouns(types)}, so {how} does not apply", relation.column)
 
 
 def _test(type_: ValueType, relation: str, value: Word | Interval) -> Test:
-    """For `!=` it is the test of `==`, which the search negates."""
+    """For `!=` it is the test of `==`, which the predicate negates."""
     if isinstance(value, Word):
         return type_.test("==" if relation == "!=" else relation, value)
     is_above, is_below = type_.test(">=", value.low), type_.test("<=", value.high)
     return lambda each: is_above(each) and is_below(each)
-
-
-def _any_of(tests: Sequence[Test]) -> Test:
-    if len(tests) == 1:
-        return tests[0]
-
-    def any_of(value: object) -> bool:
-        for test in tests:  # noqa: SIM110  (a generator would take twice as long)
-            if test(value):
-                return True
-        return False
-
-    return any_of
 
 
 def _nouns(types: Iterable[ValueType]) -> str:

@@ -1,16 +1,24 @@
 """Gets a name's values from a packet: from its own keys, its header, its messages, notes or snapshots."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from itertools import chain
 from operator import attrgetter
-from typing import Any, Protocol
+from typing import Any, Final
+
+from mypy_extensions import mypyc_attr
 
 from twdissect.engine.reference import Picker
 from twdissect.filter.field_paths import FieldPath, values_at
-from twdissect.filter.value_types import GROUP, ValueType
+from twdissect.filter.value_types import ValueType
 from twdissect.model.records import Packet
 
+# How far into a packet a name looks. A skimmed packet has no content.
+ADDRESSES: Final = 0
+ENVELOPE: Final = 1
+CONTENT: Final = 2
 
+
+@mypyc_attr(acyclic=True)
 class FieldValue:
     """One occurrence of a field in a packet."""
 
@@ -29,32 +37,29 @@ class FieldValue:
         self.record = record  # the message, or whatever else it was read from
 
 
-Search = Callable[[Packet], Iterable[FieldValue]]
-WHOLE_PACKET = FieldValue(True, (GROUP,))
+class Lookup:
+    def __init__(self, paths: Mapping[Any, FieldPath], layer_name: str, label: str) -> None:
+        self.paths = paths  # by layer or by dialect, since a name can have other numbers or types in each
+        self.layer_name, self.label, self.depth = layer_name, label, CONTENT
 
-
-class Lookup(Protocol):
-    @property
-    def paths(self) -> Mapping[Any, FieldPath]:
-        """By layer or by dialect, since the same name can have other numbers or another type in each."""
-
-    def values(self, packet: Packet) -> Iterable[FieldValue]: ...
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
+        raise NotImplementedError
 
 
 class Field:
-    """What one of a filter's names stands for. It may lie in several places, as `extra` does.
+    """What one of a filter's names stands for. It may lie in several places, as `extra` does."""
 
-    `values(packet)` gives each occurrence in order. Items are worked out only as far as they are read.
-    """
+    def __init__(self, lookups: Sequence[Lookup], name: str = "") -> None:
+        self.lookups, self.name = list(lookups), name
+        self.depth = max(lookup.depth for lookup in lookups)
+        paths = [path for lookup in lookups for path in lookup.paths.values()]
+        self.types = list(dict.fromkeys([type_ for path in paths for type_ in path.types]))
 
-    def __init__(self, lookups: Sequence[Lookup]) -> None:
-        def values_in_all(packet: Packet) -> Iterable[FieldValue]:
-            return chain.from_iterable([lookup.values(packet) for lookup in lookups])
-
-        self.values: Search = lookups[0].values if len(lookups) == 1 else values_in_all
-        paths = (path for lookup in lookups for path in lookup.paths.values())
-        self.type_choices = list(dict.fromkeys(path.types for path in paths))  # of `FieldValue.types`
-        self.types = list(dict.fromkeys(chain.from_iterable(self.type_choices)))
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
+        """Each occurrence in order. Items are worked out only as far as they are read."""
+        if len(self.lookups) == 1:
+            return self.lookups[0].values(packet)
+        return chain.from_iterable([lookup.values(packet) for lookup in self.lookups])
 
     @property
     def value_names(self) -> list[str]:
@@ -62,63 +67,64 @@ class Field:
         return list(dict.fromkeys(word for type_ in self.types for word in type_.words))
 
 
-class CommonKey:
+class CommonKey(Lookup):
     """What every packet, message, note or snapshot has, whatever its layer.
 
     `get` is an attribute's name or a function. It gives a value, a tuple of values, or None.
     """
 
-    def __init__(self, get: str | Callable[[Any], Any], *types: ValueType, layer_name: str = "") -> None:
+    def __init__(
+        self, get: str | Callable[[Any], Any], *types: ValueType, layer_name: str = "", depth: int = CONTENT
+    ) -> None:
+        label = get if isinstance(get, str) and get != "name" else ""
+        super().__init__({None: FieldPath((), types)}, layer_name, label)
         self.get = attrgetter(get) if isinstance(get, str) else get
-        self.label = get if isinstance(get, str) and get != "name" else ""
-        self.types, self.layer_name = types, layer_name
-        self.paths = {None: FieldPath((), types)}
+        self.types, self.depth = types, depth
 
-    def values_of(self, record: object, owner: str, label: str) -> Sequence[FieldValue]:
+    def values_of(self, record: object, owner: str, label: str) -> list[FieldValue]:
         value = self.get(record)
-        if type(value) is tuple:
+        if isinstance(value, tuple):
             return [FieldValue(each, self.types, owner, label, record) for each in value if each is not None]
-        return () if value is None else (FieldValue(value, self.types, owner, label, record),)
+        return [] if value is None else [FieldValue(value, self.types, owner, label, record)]
 
 
 class PacketKey(CommonKey):
-    def values(self, packet: Packet) -> Sequence[FieldValue]:
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
         return self.values_of(packet, "", self.label)
 
 
 class MessageKey(CommonKey):
     """Of every message, or of those named `layer_name`."""
 
-    def values(self, packet: Packet) -> Iterator[FieldValue]:
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
         for message in packet.messages:
             if not self.layer_name or message.name == self.layer_name:
                 yield from self.values_of(message, message.name, self.label)
 
 
 class NoteKey(CommonKey):
-    def values(self, packet: Packet) -> Iterator[FieldValue]:
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
         for note in packet.notes:
             yield from self.values_of(note, note.message.name if note.message else "header", note.field)
 
 
 class SnapshotKey(CommonKey):
-    def values(self, packet: Packet) -> Iterator[FieldValue]:
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
         for message in packet.messages:
             if message.snapshot:
                 yield from self.values_of(message.snapshot, message.name, "")
 
 
-class LayerField:
+class LayerField(Lookup):
     """A field that layers describe. A layer or dialect without a path of its own takes the first."""
 
     def __init__(self, layer_name: str, paths: Mapping[Any, FieldPath], label: str = "") -> None:
-        self.layer_name, self.paths = layer_name, paths
         self.first_path = next(iter(paths.values()))
-        self.label = label or self.first_path.name.rpartition(".")[2]
+        super().__init__(paths, layer_name, label or self.first_path.name.rpartition(".")[2])
 
 
 class HeaderField(LayerField):
-    def values(self, packet: Packet) -> Iterator[FieldValue]:
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
         path = self.paths.get(packet.dialect, self.first_path)
         for value in values_at(path.steps, packet.header):
             yield FieldValue(value, path.types, self.layer_name, self.label)
@@ -127,7 +133,7 @@ class HeaderField(LayerField):
 class MessageField(LayerField):
     """With no `layer_name`, a field of any message."""
 
-    def values(self, packet: Packet) -> list[FieldValue]:
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
         found = []
         for message in packet.messages:
             if message.name == self.layer_name or not self.layer_name:
@@ -146,7 +152,7 @@ class ItemField(LayerField):
         super().__init__(layer_name, paths, label)
         self.pick, self.picked_label = pick, next(iter(self.first_path.steps), None)
 
-    def values(self, packet: Packet) -> Iterator[FieldValue]:
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
         for message in packet.messages:
             if message.snapshot:
                 steps, types, _ = self.paths.get(packet.dialect, self.first_path)

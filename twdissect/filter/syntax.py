@@ -102,10 +102,10 @@ def parse(expression: str) -> Expression:
         expression.encode(errors="surrogateescape")
     except UnicodeEncodeError as error:
         raise FilterError("this is not a valid character", error.start + 1) from None
-    return _Parser(expression).whole_filter()
+    return _FilterParser(expression).whole_filter()
 
 
-class _Parser:
+class _FilterParser:
     """By recursive descent. A keyword is one only where it can stand, so `name == in` has a value."""
 
     def __init__(self, expression: str) -> None:

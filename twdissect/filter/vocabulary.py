@@ -2,7 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import cached_property, partial
+from operator import attrgetter
 from typing import Any, get_args
 
 from twdissect.common.suggestions import did_you_mean
@@ -14,6 +15,8 @@ from twdissect.filter import wireshark
 from twdissect.filter.errors import FilterError, excerpt
 from twdissect.filter.field_paths import FieldPath, field_paths
 from twdissect.filter.lookups import (
+    ADDRESSES,
+    ENVELOPE,
     Field,
     HeaderField,
     ItemField,
@@ -53,7 +56,7 @@ class Vocabulary:
     def __init__(self, registry: Registry, game: Game | None = None) -> None:
         self._registry, self._game = registry, game
         self.clock = RelativeClock()
-        self.used: dict[str, None] = {}  # the names that were looked up, in order
+        self._used_prefixes: dict[str, None] = {}  # of the layers' names that were looked up, in order
         own_keys = self._packet_keys()
         self.wireshark_keys = wireshark.aliases(own_keys)
         self.packet_keys = own_keys | self.wireshark_keys
@@ -99,13 +102,14 @@ class Vocabulary:
         if name.is_field and name.text in self.wireshark_keys:
             reason = f"in Wireshark, ${{{name.text}}} is the selected packet's; write {name.text} or a value"
             raise FilterError(reason, name.column)
-        self.used[name.text] = None
-        if is_compared and name.text in self.packet_keys:
-            return Field([self.packet_keys[name.text]])
-        key = self.keys.get(name.text)
-        of_layer = self._names_under(name.text.partition(".")[0]).get(name.text)
+        if name.text in (self.packet_keys if is_compared else self.wireshark_keys):
+            return Field([self.packet_keys[name.text]], name.text)
+        prefix = name.text.partition(".")[0]
+        key, of_layer = self.keys.get(name.text), self._names_under(prefix).get(name.text)
+        if prefix not in self.keys:
+            self._used_prefixes[prefix] = None
         if lookups := (key or of_layer) if is_compared else (of_layer or key):
-            return Field(lookups)
+            return Field(lookups, name.text)
         raise FilterError(self._advice(name.text), name.column)
 
     def names_of_layers(self) -> Names:
@@ -120,15 +124,15 @@ class Vocabulary:
         names = self.keys | self._names_under(name.partition(".")[0])
         return [each for each in _listed(names) if each.startswith(f"{name}.")]
 
-    def advice_for_dialects(self, name: str, dialects: Collection[str]) -> str:
-        """What to write instead, if the name is of a message or item that none of the dialects has."""
-        prefix, entries = name.partition(".")[0], self._entries()
-        having = {entry.dialect for entry in entries if entry.layer.wire_name == prefix}
-        if not having or prefix in self.keys or not having.isdisjoint(dialects):
-            return ""
-        present = [entry.layer.wire_name for entry in entries if entry.dialect in dialects]
-        advice = did_you_mean(prefix, present) or _SEE_EXPLAIN
-        return f"{' or '.join(map(title_of, sorted(dialects)))} has no {prefix}; {advice}"
+    def advice_for_dialects(self, dialects: Collection[str]) -> str:
+        """What to write instead, if a name was of a message or item that none of the dialects has."""
+        for prefix in self._used_prefixes:
+            entries = self._entries()
+            present = [entry.layer.wire_name for entry in entries if entry.dialect in dialects]
+            if prefix not in present and any(entry.layer.wire_name == prefix for entry in entries):
+                advice = did_you_mean(prefix, present) or _SEE_EXPLAIN
+                return f"{' or '.join(map(title_of, sorted(dialects)))} has no {prefix}; {advice}"
+        return ""
 
     def _advice(self, name: str) -> str:
         unknown = f"no field, message or item is named {excerpt(name)}"
@@ -155,19 +159,20 @@ class Vocabulary:
         return f"{unknown}; {advice or _SEE_EXPLAIN}"
 
     def _packet_keys(self) -> dict[str, PacketKey]:
-        numbers = ("frame", "sport", "dport", "length", "connection")
+        of_addresses, of_envelope = partial(PacketKey, depth=ADDRESSES), partial(PacketKey, depth=ENVELOPE)
         return {
-            **{key: PacketKey(key, NUMBER) for key in numbers},
-            "time": PacketKey("time", TIME),
-            "time_relative": PacketKey(self.clock.since_start, FLOAT),
-            "time_delta": PacketKey(self.clock.since_previous, FLOAT),
+            **{key: of_addresses(key, NUMBER) for key in ("sport", "dport")},
+            **{key: of_addresses(key, ADDRESS) for key in ("src", "dst")},
+            "port": of_addresses(attrgetter("sport", "dport"), NUMBER),
+            "addr": of_addresses(attrgetter("src", "dst"), ADDRESS),
+            **{key: of_envelope(key, NUMBER) for key in ("frame", "length", "connection")},
+            "time": of_envelope("time", TIME),
+            "time_relative": of_envelope(self.clock.since_start, FLOAT),
+            "time_delta": of_envelope(self.clock.since_previous, FLOAT),
+            "game": of_envelope("game", KeywordType([game.name for game in GAMES])),
+            "dialect": of_envelope("dialect", KeywordType(GAME_OF_DIALECT)),
+            "direction": of_envelope(_direction, KeywordType(get_args(Direction))),
             "player": PacketKey("player", TEXT),
-            **{key: PacketKey(key, ADDRESS) for key in ("src", "dst")},
-            "port": PacketKey(lambda packet: (packet.sport, packet.dport), NUMBER),
-            "addr": PacketKey(lambda packet: (packet.src, packet.dst), ADDRESS),
-            "game": PacketKey("game", KeywordType([game.name for game in GAMES])),
-            "dialect": PacketKey("dialect", KeywordType(GAME_OF_DIALECT)),
-            "direction": PacketKey(_direction, KeywordType(get_args(Direction))),
         }
 
     @cached_property

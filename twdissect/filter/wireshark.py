@@ -1,10 +1,9 @@
 """Wireshark's commonest names: aliases where we mean just the same, and a hint where we do not."""
 
-from collections.abc import Mapping, Sequence
-from typing import Final
+from collections.abc import Iterable, Mapping
 
 from twdissect.engine.game import GAMES
-from twdissect.filter.lookups import FieldValue, PacketKey
+from twdissect.filter.lookups import ADDRESSES, ENVELOPE, FieldValue, PacketKey
 from twdissect.filter.times import EXACT_TIME
 from twdissect.filter.value_types import GROUP
 from twdissect.model.records import Packet
@@ -25,23 +24,17 @@ _PORTS = {"port": "port", "srcport": "sport", "dstport": "dport"}
 _ADDRESSES = {"addr": "addr", "src": "src", "dst": "dst"}
 _PROTOCOLS = {"udp": _PORTS, "tcp": _PORTS, "ip": _ADDRESSES, "ipv6": _ADDRESSES}
 
-# The keys whose values a frame's IP and UDP or TCP headers settle.
-ADDRESS_KEYS: Final = frozenset(
-    [*_PORTS.values(), *_ADDRESSES]
-    + [f"{protocol}.{field}" for protocol, fields in _PROTOCOLS.items() for field in fields]
-)
-
 
 class _ProtocolKey(PacketKey):
     """A key that only the packets of one protocol have, such as `udp.port`."""
 
     def __init__(self, protocol: str, key: PacketKey) -> None:
-        super().__init__(key.get, *key.types)
+        super().__init__(key.get, *key.types, depth=ADDRESSES)
         self._is_ip, self._is_ipv6 = protocol in ("ip", "ipv6"), protocol == "ipv6"
         games = [game for game in GAMES if game.transport == protocol.upper()]
         self._dialects = {dialect for game in games for dialect in game.dialects}
 
-    def values(self, packet: Packet) -> Sequence[FieldValue]:
+    def values(self, packet: Packet) -> Iterable[FieldValue]:
         if self._is_ip:
             is_carried = packet.src is not None and (":" in packet.src) == self._is_ipv6
         else:
@@ -50,7 +43,7 @@ class _ProtocolKey(PacketKey):
 
 
 def aliases(own: Mapping[str, PacketKey]) -> dict[str, PacketKey]:
-    time = PacketKey("time", EXACT_TIME)
+    time = PacketKey("time", EXACT_TIME, depth=ENVELOPE)
     found = {"frame.number": own["frame"], "frame.time": time, "frame.time_epoch": time}
     for protocol, fields in _PROTOCOLS.items():
         found[protocol] = _ProtocolKey(protocol, PacketKey("frame", GROUP))

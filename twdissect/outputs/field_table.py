@@ -10,6 +10,7 @@ from cachetools import FIFOCache
 from twdissect.capture.records import CaptureCounters, CapturedFrame
 from twdissect.common.text import printable
 from twdissect.filter import Field, FilterError, find_field
+from twdissect.filter.lookups import CONTENT
 from twdissect.filter.value_types import GROUP
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
@@ -62,9 +63,11 @@ class FieldTable:
         layout = _layout(options)
         self.separator, self.aggregator = layout["separator"], layout["aggregator"]
         self.quote, self.occurrence = layout["quote"], layout["occurrence"]
+        self._is_csv = self.separator not in "\t "
         self.header = layout["bom"] + (self.separator.join(names) + "\n" if layout["header"] else "")
-        self.times, self.has_time_delta = TimeColumn("d", 0.0), "time_delta" in names
+        self.times = TimeColumn("d" if "time_delta" in names else "r", 0.0)
         self._columns = [(name, name in _TIMES, _field(name, settings)) for name in names]
+        self.needs_content = any(field.depth == CONTENT for _, _, field in self._columns)
         self._nanoseconds: FIFOCache[int, int] = FIFOCache(MOST_EXACT_TIMES)  # by frame
 
     def watch(self, counters: CaptureCounters) -> None:
@@ -103,12 +106,14 @@ class FieldTable:
                 return self._quoted(texts[0])
         if not texts:
             return ""
-        return self._quoted(texts[-1] if self.occurrence == "l" else self.aggregator.join(texts))
+        return self._quoted(
+            texts[-1] if self.occurrence == "l" or len(texts) == 1 else self.aggregator.join(texts)
+        )
 
     def _quoted(self, cell: str) -> str:
         """Text never spills into the next column of a CSV file, even where no quotes were asked for."""
         quote = self.quote
-        if not quote and self.separator not in "\t " and (self.separator in cell or '"' in cell):
+        if not quote and self._is_csv and (self.separator in cell or '"' in cell):
             quote = '"'
         return quote + cell.replace(quote, quote + quote) + quote if quote and cell else cell
 
@@ -139,6 +144,8 @@ class FieldTable:
 def _text(value: object) -> str:
     if isinstance(value, bool):
         return "1" if value else "0"
+    if isinstance(value, int):
+        return str(value)
     if isinstance(value, float):
         return f"{value:.15g}"
     if not isinstance(value, str):

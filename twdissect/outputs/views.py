@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, NamedTuple, Protocol, TextIO, cast
 
 from twdissect.engine.flow import Context
-from twdissect.engine.pipeline import Output
+from twdissect.engine.pipeline import Needs, Output
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 
@@ -111,8 +111,9 @@ class Printer(Output):
         self._opened: tuple[RenderOptions, View] | None = None
         self._holding: HoldingView | None = None
         self._header = options.table.header if options.table else ""
-        has_deltas = options.table.has_time_delta if options.table else options.time_format == "d"
-        self.needs_hidden_packets = has_deltas or self._kind.holds_lines
+        self.needs = Needs.ALL_CONTENT if self._kind.holds_lines else Needs.SHOWN_CONTENT
+        if options.table and not options.table.needs_content:
+            self.needs = Needs.ENVELOPES
 
     def start(self, context: Context) -> None:
         if self.options.table:

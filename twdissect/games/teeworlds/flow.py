@@ -110,11 +110,6 @@ class TeeworldsFlow(Flow):
         self._update_held()
         return _with_notes(packets)
 
-    def skip(self, datagram: Datagram, forward: bool) -> bool:
-        connection = self.connection
-        is_steady = self._held is None and not self.other_dialect_run and datagram.duplicate_of is None
-        return is_steady and connection is not None and connection.skip(datagram, forward)
-
     def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
         if connection := self.connection:
             connection.add_icmp_error(error, forward)

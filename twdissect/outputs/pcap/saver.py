@@ -9,7 +9,7 @@ from twdissect.capture.net.link import Link
 from twdissect.capture.target import Target
 from twdissect.common.spill import spill_errors
 from twdissect.engine.flow import Context
-from twdissect.engine.pipeline import Output
+from twdissect.engine.pipeline import Needs, Output
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.selection import choose_frames
@@ -20,8 +20,6 @@ from twdissect.outputs.pcap.spool_writer import SpoolWriter
 class Saver(Output):
     """Writes the file when `save` is called. Every failure is a `CaptureError`."""
 
-    needs_hidden_packets = False
-
     def __init__(
         self,
         target: Target,
@@ -31,6 +29,7 @@ class Saver(Output):
         shows_all: bool = False,
     ) -> None:
         self.target = target
+        self.needs = Needs.ALL_CONTENT if scrub else Needs.ENVELOPES if shows_all else Needs.SHOWN_CONTENT
         self._settings, self._with_context = settings, with_context
         self._spool = Spool()
         self._writer = SpoolWriter(self._spool, scrub, shows_all)

@@ -7,14 +7,14 @@ than a request, so that a flood of spoofed requests costs little memory.
 
 from typing import Final
 
-from twdissect.capture.records import BarePayload, Datagram, IcmpError
+from twdissect.capture.records import BarePayload, IcmpError
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import SENDER, Conversation
 from twdissect.engine.findings import Cause, Close, Party
 from twdissect.engine.flow import Context
 from twdissect.engine.verdict import icmp_clause, icmp_meaning
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064
-from twdissect.games.teeworlds.parse.detection import direction, has_sound_chunks
+from twdissect.games.teeworlds.parse.detection import direction
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.parse.parser import GAME, Parsers
 from twdissect.games.teeworlds.session import addresses, receiver
@@ -51,6 +51,7 @@ class TeeworldsConnection(Serializable):
         self.game: GameObservers | None = None
         self.is_settled = False  # the dialect and the direction are known
         self.is_closed = False
+        self.is_skimmed = False  # no output reads its chunks, so they are neither observed nor passed on
         self.first_frame = self.server_frame = 0  # the latter is a recent one of the server's
         self.icmp_error: IcmpError | None = None  # the first, until a packet has its note
         self._has_icmp_error = False
@@ -97,25 +98,11 @@ class TeeworldsConnection(Serializable):
             self._add_control(packet, packet.messages[0], is_from_client)
         else:
             self._add_chunks(packet, is_from_client)
+            if self.is_skimmed:
+                packet.messages, packet.facts = [], ()
         if self.icmp_error is not None:
             self.note_icmp_error(packet)
         return self.conversation.stamp(packet)
-
-    def skip(self, datagram: Datagram, forward: bool) -> bool:
-        """Of a running game's chunks, other connections need only the few that `addresses` is shown."""
-        if self.chunk_packets < PACKETS_AS_PROOF or self.is_closed or not self.is_settled or self.bare:
-            return False
-        head, now = self.parser.headers.read(datagram.payload), datagram.time
-        if not head.count or head.is_control or head.is_connless or head.has_unused_bits:
-            return False
-        is_from_client = forward == self.client_is_forward
-        if now is not None and self._is_sighting_due(is_from_client, now):
-            packet = self.parser.parse(datagram)
-            expected = self.handshake.to_server if is_from_client else self.handshake.to_client
-            if not has_sound_chunks(packet) or header_of(packet).token != expected.value:
-                return False
-            self._sight(packet, self._set_direction(packet, forward), now)
-        return True
 
     def add_icmp_error(self, error: IcmpError, forward: bool) -> None:
         self.conversation.record_icmp_error(error, forward == self.client_is_forward)
@@ -189,7 +176,8 @@ class TeeworldsConnection(Serializable):
 
     def _add_to_game(self, game: GameObservers, packet: Packet, is_from_client: bool) -> None:
         is_named = game.is_named
-        game.add(packet, is_from_client)
+        if not self.is_skimmed:
+            game.add(packet, is_from_client)
         now = packet.time
         if now is None or self.is_closed:
             return
@@ -307,6 +295,7 @@ class TeeworldsConnection(Serializable):
         server = (packet.dst, packet.dport) if is_from_client else (packet.src, packet.sport)
         self.context.saw_server(server, self.dialect)
         self.conversation.is_browsing = False
+        self.is_skimmed = self.context.may_skim is not None and self.context.may_skim(packet)
         game = self.game or self._start_game()
         if self.handshake.is_waiting:
             self.handshake.assume_answered()
