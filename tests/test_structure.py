@@ -93,8 +93,8 @@ def test_imports_run_one_way():
     assert upward == []
 
 
-def test_only_the_list_of_games_and_the_users_ways_to_its_layers_import_a_game():
-    allowed = {"twdissect.games.__init__", "twdissect.layers", "twdissect.cli.headers"}
+def test_only_the_list_of_games_and_the_public_layers_import_a_game():
+    allowed = {"twdissect.games.__init__", "twdissect.layers"}
     into_games = [(a, b) for a, b in imports("twdissect") if part_of(b) in GAMES]
     assert into_games
     assert [(a, b) for a, b in into_games if a not in allowed and part_of(a) != part_of(b)] == []

@@ -13,11 +13,12 @@ import twdissect.games  # noqa: F401  (adds the games)
 from twdissect.capture.files import Source, in_time_order, read_files
 from twdissect.capture.records import BarePayload, CaptureCounters
 from twdissect.common.errors import CaptureError
-from twdissect.engine.game import GAME_OF_DIALECT
+from twdissect.engine.game import GAME_OF_DIALECT, checked_key
 from twdissect.engine.pipeline import Pipeline
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.model.records import Packet
-from twdissect.model.settings import Settings, checked_encoding, checked_key, checked_ports
+from twdissect.model.settings import Settings, checked_encoding, checked_ports
+from twdissect.mods import load_mods, read_source
 from twdissect.outputs.json import packet_object
 
 Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
@@ -127,13 +128,11 @@ def _registry(options: Options, encoding: str) -> Registry:
         raise ValueError("`defines` is for the C++ source that `headers` names")
     if not (folders or names):
         return DEFAULT
-    from twdissect.mods.loading import load_headers, load_names
-
-    registry, macros = Registry(DEFAULT), [defines] if isinstance(defines, str) else [*defines]
-    found = load_headers(folders, macros, registry) if folders else []
-    for warning in found + (load_names(names, encoding, registry) if names else []):
+    source = read_source(folders, [defines] if isinstance(defines, str) else [*defines]) if folders else None
+    mods = load_mods(source, (), names, encoding)
+    for warning in mods.warnings:
         warnings.warn(warning, stacklevel=4)
-    return registry
+    return mods.registry
 
 
 def _paths(given: Paths | None) -> list[Path]:

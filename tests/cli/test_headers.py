@@ -74,7 +74,7 @@ def test_a_bad_folder_gets_one_line(tmp_path, command, files, cause):
     [
         (["headers", SERVER, SERVER], "both folders hold the server"),
         (["headers", SERVER, "--define", "1X"], "is not NAME or NAME=VALUE"),
-        (["read", SAMPLE, "--define", "X"], "--define is for"),
+        (["read", SAMPLE, "--define", "X"], "needs --headers"),
     ],
 )
 def test_a_bad_option_gets_one_line(arguments, cause):

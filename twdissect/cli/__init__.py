@@ -14,6 +14,7 @@ from twdissect.cli.signals import Interrupted, signals
 from twdissect.common.compiled import BUILD
 from twdissect.common.errors import CaptureError, PatternTimeout
 from twdissect.common.text import reason
+from twdissect.common.user_files import LoadError
 
 UNREADABLE_INPUT = 1
 COMMANDS = ("read", "browse", "sniff", "decode", "stats", "export", "explain", "headers", "wireshark")
@@ -63,6 +64,8 @@ class _Commands(click.Group):
             sys.exit(signals.exit_code)
         except CaptureError as error:
             _fail(str(error), UNREADABLE_INPUT)
+        except LoadError as error:
+            _fail(str(error), click.UsageError.exit_code)
         except PatternTimeout as error:
             _fail(f"-Y: {error}", click.UsageError.exit_code)
         except OSError as error:

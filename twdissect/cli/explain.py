@@ -4,10 +4,12 @@ import click
 from click.shell_completion import CompletionItem
 
 from twdissect.cli.command import Command
+from twdissect.cli.headers import print_report
 from twdissect.cli.options import DialectChoice, load_option, terminal_options
 from twdissect.cli.terminal import Terminal
 from twdissect.engine.game import GAME_OF_DIALECT, GAMES
-from twdissect.fields.registry import DEFAULT, Registry
+from twdissect.fields.registry import DEFAULT
+from twdissect.mods import Mods
 
 EXAMPLES = """
     twdissect explain sv_chat
@@ -49,22 +51,26 @@ def explain(
     name: str | None,
     pair: tuple[str, str] | None,
     dialect: str | None,
-    registry: Registry,
+    mods: Mods,
     terminal: Terminal,
 ) -> None:
     """Look up a message, item, header, field or term.
 
     NAME is a name, the game's own constant (NETMSG_INFO), an id or opcode (24, 0x18), a UUID or its
-    name, a connectionless tag, a note's code, a cause, or a line from a Metin2 syserr.
-    Without it, everything is listed.
+    name, a connectionless tag, a note's code, a cause, or a line from a game's error log, such as
+    syserr. Without it, everything is listed.
     """
     from twdissect.outputs import explain as pages
 
     if pair and dialect:
         raise click.UsageError("--diff names its two dialects, so it takes no --as")
-    catalogue, width = pages.Catalogue.of(registry, *(pair or [dialect])), terminal.width
-    if name and " " in name and _explain_log_line(name, registry, terminal):
-        return
+    for game in GAMES:
+        if name and " " in name and (report := game.explain_log_line(name, mods.registry, mods.source)):
+            print_report(report, terminal)  # it has all that the warnings could say of this line
+            return
+    for warning in mods.warnings:
+        terminal.warn(warning)
+    catalogue, width = pages.Catalogue.of(mods.registry, *(pair or [dialect])), terminal.width
     try:
         if pair and name is None:
             page = pages.diff(*pair, catalogue, width)
@@ -78,15 +84,3 @@ def explain(
         raise click.UsageError(str(error)) from None
     with terminal.console() as console:
         console.print(page)
-
-
-def _explain_log_line(line: str, registry: Registry, terminal: Terminal) -> bool:
-    """False if no game writes such a line."""
-    meta = click.get_current_context().meta
-    source = meta.get("folders", ()), meta.get("defines", ())
-    parts = [part for game in GAMES for part in game.explain_log_line(line, registry, *source)]
-    if parts:
-        with terminal.console() as console:
-            for part in parts:
-                console.print(part, soft_wrap=part.plain.startswith(" "))  # so that a path stays whole
-    return bool(parts)

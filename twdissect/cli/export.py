@@ -97,7 +97,7 @@ def positions(files: tuple[str, ...], expression: str | None, settings: Settings
     """
     from twdissect.outputs.export.positions import PositionExport
 
-    make = partial(PositionExport, has_maps=bool(click.get_current_context().meta.get("names")))
+    make = partial(PositionExport, has_maps=bool(click.get_current_context().params["names"]))
     _export(make, files, expression, settings, may_page=not no_pager)
 
 

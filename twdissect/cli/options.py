@@ -9,12 +9,13 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from twdissect.cli.habits import advice_for_missing
-from twdissect.cli.layer_options import PATH, keep_defines, keep_folders, keep_names, make_registry
+from twdissect.cli.layer_options import PATH, checked_defines, with_mods
 from twdissect.cli.terminal import Terminal
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name
-from twdissect.engine.game import GAME_OF_DIALECT
-from twdissect.model.settings import Settings, checked_encoding, checked_key
+from twdissect.engine.game import GAME_OF_DIALECT, GAMES, checked_key, titles_with
+from twdissect.model.settings import Settings, checked_encoding
+from twdissect.mods import Mods
 from twdissect.outputs.time_column import TIME_FORMATS
 
 if TYPE_CHECKING:
@@ -77,7 +78,7 @@ def checked_target(path: str, files: Sequence[str], force: bool) -> "Target":
     """What -w gave. A file of --load is an input too."""
     from twdissect.capture.target import Target
 
-    return Target(path, [*files, *click.get_current_context().meta.get("loaded", ())], force)
+    return Target(path, [*files, *click.get_current_context().params.get("layer_files", ())], force)
 
 
 def files_argument(command: Callback) -> Callback:
@@ -129,41 +130,26 @@ show_secrets_option = shared("--show-secrets", is_flag=True, help="Do not mask p
 
 
 def load_option(command: Callback) -> Callback:
-    """Passes `registry`."""
-    early: dict[str, Any] = {"multiple": True, "is_eager": True, "expose_value": False}
+    """Passes `mods`."""
+    paths: dict[str, Any] = {"metavar": "DIR", "multiple": True, "type": PATH}
+    games = titles_with("reads_source")
     return with_options(
-        command,
-        shared(
-            "--headers",
-            metavar="DIR",
-            type=PATH,
-            callback=keep_folders,
-            help="Metin2: take the packets from a fork's C++ source.",
-            **early,
-        ),
+        with_mods(command),
+        shared("--headers", "folders", help=f"{games}: take the packets from a fork's C++ source.", **paths),
         shared(
             "--define",
+            "defines",
             metavar="NAME[=VALUE]",
-            callback=keep_defines,
+            multiple=True,
+            callback=checked_defines,
             help="Define a macro for --headers, as -D does.",
-            **early,
         ),
-        shared(
-            "--names",
-            metavar="DIR",
-            type=PATH,
-            callback=keep_names,
-            help="Metin2: name items, mobs and maps by a server's files.",
-            **early,
-        ),
+        shared("--names", help=f"{games}: name items, mobs and maps by a server's files.", **paths),
         shared(
             "--load",
-            "registry",
-            metavar="FILE.py",
-            multiple=True,
-            type=PATH,
-            callback=make_registry,
+            "layer_files",
             help="Add or replace layers, for a mod or a private server.",
+            **paths | {"metavar": "FILE.py"},
         ),
     )
 
@@ -189,14 +175,15 @@ _DISSECTION_OPTIONS = (
         metavar="NAME",
         default=Settings().encoding,
         callback=checked_by(checked_encoding),
-        is_eager=True,  # --names needs it
-        help=f"Metin2: the server's code page ({Settings().encoding}).",
+        help=f"{titles_with('has_code_page')}: the server's code page ({Settings().encoding}).",
     ),
     shared(
         "--key",
         metavar="KEY",
         callback=checked_by(checked_key),
-        help="Metin2: the XTEA key, as text or hex.",
+        help=" ".join(
+            f"{game.title}: the {game.cipher} key, as text or hex." for game in GAMES if game.cipher
+        ),
     ),
     load_option,
 )
@@ -206,8 +193,10 @@ def dissection_options(command: Callback) -> Callback:
     """Passes `settings`, with --show-secrets and --full-snapshots where the command has them."""
 
     @wraps(command)
-    def callback(**given: Any) -> None:
-        given["ports"] = frozenset(given["ports"])
+    def callback(mods: Mods, **given: Any) -> None:
+        for warning in mods.warnings:
+            click.echo(f"twdissect: {warning}", err=True)
+        given |= {"ports": frozenset(given["ports"]), "registry": mods.registry}
         settings = Settings(**{name: given.pop(name) for name in Settings._fields if name in given})
         command(settings=settings, **given)
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Container
 from contextlib import suppress
 
+from twdissect.common.user_files import LoadError
 from twdissect.cpp.preprocessor import DIRECTIVE, Preprocessor, condition_of
-from twdissect.cpp.problems import HeaderError
 
 DEFINITION = re.compile(r"#[ \t]*+define[ \t]++(\w+)")
 
@@ -21,10 +21,8 @@ class Branches:
         """Line for line."""
         own_macros = set(DEFINITION.findall(code))
         parts, position = [], 0
-        is_on, outer = (
-            True,
-            list[tuple[bool, bool]](),
-        )  # whether the code around is on, and a branch was taken
+        is_on = True
+        outer: list[tuple[bool, bool]] = []  # whether the code around is on, and a branch was taken
         for found in DIRECTIVE.finditer(code):
             name, before = found[1], code[position : found.start()]
             parts.append(before if is_on else "\n" * before.count("\n"))
@@ -47,6 +45,6 @@ class Branches:
             return None
         if condition not in self._results:
             self._results[condition] = None
-            with suppress(HeaderError):
+            with suppress(LoadError):
                 self._results[condition] = self._preprocessor.holds(condition.replace("\\\n", " "))
         return self._results[condition]

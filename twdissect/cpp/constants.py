@@ -8,8 +8,9 @@ from itertools import islice
 
 from tree_sitter import Node
 
+from twdissect.common.user_files import LoadError, SourceLocation
 from twdissect.cpp.preprocessor import Preprocessor
-from twdissect.cpp.problems import SourceLocation, UnknownLayout, excerpt
+from twdissect.cpp.problems import UnknownLayout, excerpt
 from twdissect.cpp.scopes import Scope, ScopedNode, Symbol, field_of, parse, text_of
 
 MAX_NUMBER = 2**64
@@ -38,9 +39,7 @@ class Evaluator:
     def __init__(self, preprocessor: Preprocessor, find_elsewhere: Callable[[str], bool]) -> None:
         self.preprocessor, self._find_elsewhere = preprocessor, find_elsewhere
         self.top = Scope()
-        self._values: dict[
-            int, tuple[int, dict[str, int]]
-        ] = {}  # by node, with the constants that each depends on
+        self._values: dict[int, tuple[int, dict[str, int]]] = {}  # by node, with the constants behind each
         self._steps: dict[int, tuple[Node | None, int]] = {}  # by enumerator; see `_count_enumerators`
         self._being_defined: list[int] = []
 
@@ -145,6 +144,8 @@ class Evaluator:
     def _number(self, scoped: ScopedNode, used: dict[str, int]) -> int:
         try:
             value = self._by_syntax(scoped, used)
+        except LoadError:
+            raise
         except (KeyError, ValueError, ZeroDivisionError):
             value = None
         if value is None or scoped.node.has_error:

@@ -1,24 +1,21 @@
 """The C++ files under a folder. Nothing outside it is ever opened, through a symbolic link or otherwise."""
 
-# ruff: noqa: PTH113, PTH114, PTH118, PTH123  (with thousands of files, pathlib takes a tenth of the time)
+# ruff: noqa: PTH114, PTH118  (with thousands of files, pathlib takes a tenth of the time)
 
 import os
 import posixpath
 import re
-from itertools import takewhile
+from itertools import islice, takewhile
 from pathlib import Path
 
-from twdissect.common.text import reason
-from twdissect.cpp.problems import HeaderError, SourceLocation
+from twdissect.common.user_files import UTF16_MARKS, LoadError, SourceLocation, files_under, read_at_most
 
-MAX_ENTRIES = 300_000  # files and folders to look through
 MAX_SOURCE_FILES = 50_000
 MAX_CACHED_CHARACTERS = 8 * 1024 * 1024  # further files are read again when they are needed
 MAX_FILE_BYTES = 4 * 1024 * 1024  # the largest packet.h that is known has 130 kB
 HEADER_SUFFIXES = (".h", ".hpp", ".hh", ".inc", ".inl")
 THIRD_PARTY = {"extern", "external", "vendor", "boost", "cryptopp", "node_modules"}
 
-_UTF16_MARKS = (b"\xff\xfe", b"\xfe\xff")  # Visual Studio offers UTF-16 for a file with Korean comments
 _COMMENT_OR_LITERAL = re.compile(
     r"""//(?:[^\n\\]++|\\.?)*+|/\*.*?(?:\*/|\Z)|"(?:[^"\n\\]++|\\.)*+"?|'(?:[^'\n\\]|\\.){1,4}'""", re.DOTALL
 )
@@ -35,7 +32,11 @@ class Folder:
         self._cached_characters = 0
         self._paths: dict[str, str] = {}
         self._real_folders: dict[str, str] = {}
-        self.files = sorted(self._walk())
+        files = files_under(path, skipped=THIRD_PARTY)
+        sources = (file for file in files if file.lower().endswith((*HEADER_SUFFIXES, ".cpp")))
+        self.files = sorted(islice(sources, MAX_SOURCE_FILES + 1))
+        if len(self.files) > MAX_SOURCE_FILES:
+            raise LoadError(path, f"holds over {MAX_SOURCE_FILES:,} C++ files; give a folder further down")
         for file in self.files:
             self._by_name.setdefault(posixpath.basename(file).lower(), []).append(file)
 
@@ -65,7 +66,7 @@ class Folder:
         if file in self._texts:
             return self._texts[file]
         data = self._bytes(file).removeprefix(b"\xef\xbb\xbf")
-        if data.startswith(_UTF16_MARKS):
+        if data.startswith(UTF16_MARKS):
             data = data.decode("utf-16", "replace").encode("latin-1", "replace")
         text = data.decode("latin-1").replace("\r\n", "\n").replace("\r", "\n")
         if self._cached_characters + len(text) <= MAX_CACHED_CHARACTERS:
@@ -79,43 +80,18 @@ class Folder:
 
     def _bytes(self, file: str) -> bytes:
         if self.is_outside(file):
-            raise HeaderError(self.place(file), "is a link to a file outside the folder, which is not read")
-        try:
-            if not os.path.isfile(path := os.path.join(self._real_path, file)):
-                raise HeaderError(self.place(file), "is not a regular file")
-            with open(path, "rb") as opened:
-                data = opened.read(MAX_FILE_BYTES + 1)
-        except OSError as error:
-            raise HeaderError(self.place(file), reason(error)) from None
+            raise LoadError(self.place(file), "is a link to a file outside the folder, which is not read")
+        data = read_at_most(self.path / file, MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
-            raise HeaderError(self.place(file), f"is larger than {MAX_FILE_BYTES >> 20} MB")
+            raise LoadError(self.place(file), f"is larger than {MAX_FILE_BYTES >> 20} MB")
         return data
 
     def text_if_readable(self, file: str) -> str | None:
         """For a file that is only searched, and may be passed over."""
         try:
             return self.text(file)
-        except HeaderError:
+        except LoadError:
             return None
-
-    def _walk(self) -> list[str]:
-        try:
-            os.scandir(self.path).close()
-        except OSError as error:
-            raise HeaderError(self.place(""), reason(error)) from None
-        found, entries = [], 0
-        for parent, folders, names in os.walk(self.path):
-            entries += len(folders) + len(names)
-            if entries > MAX_ENTRIES:
-                raise HeaderError(self.place(""), f"holds over {MAX_ENTRIES:,} files; give the source's own")
-            folders[:] = [name for name in folders if name[0] != "." and name.lower() not in THIRD_PARTY]
-            within = Path(parent).relative_to(self.path).as_posix()
-            sources = (name for name in names if name.lower().endswith((*HEADER_SUFFIXES, ".cpp")))
-            found += [posixpath.normpath(f"{within}/{name}") for name in sources]
-            if len(found) > MAX_SOURCE_FILES:
-                cause = f"holds over {MAX_SOURCE_FILES:,} C++ files; give the source's own"
-                raise HeaderError(self.place(""), cause)
-        return found
 
 
 def shared_depth(file: str, other: str) -> int:

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from twdissect.cpp.problems import SourceLocation
+from twdissect.common.user_files import SourceLocation
 
 Kind = Literal["signed", "unsigned", "float", "bool", "char", "pointer"]
 Constants = Mapping[str, int]  # those that a number depends on, the most basic first

@@ -16,8 +16,9 @@ from typing import Any, NamedTuple
 
 import pcpp  # type: ignore[import-untyped]
 
+from twdissect.common.user_files import LoadError, SourceLocation
 from twdissect.cpp.folder import THIRD_PARTY, Folder
-from twdissect.cpp.problems import HeaderError, SourceLocation, excerpt
+from twdissect.cpp.problems import excerpt
 
 MAX_INCLUDE_DEPTH = 40
 MAX_INCLUDES = 2_000
@@ -123,11 +124,11 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
                 self._count_parsed(token)
                 units[-1].add(token)
         except RecursionError:
-            raise HeaderError(self._place, "macros are nested too deeply") from None
+            raise LoadError(self._place, "macros are nested too deeply") from None
         except (IndexError, AttributeError):  # how pcpp meets a directive without its name
-            raise HeaderError(self._place, "this directive is incomplete") from None
+            raise LoadError(self._place, "this directive is incomplete") from None
         if depth:
-            raise HeaderError(units[-1].place(0)._replace(line=0), "its braces do not balance")
+            raise LoadError(units[-1].place(0)._replace(line=0), "its braces do not balance")
         for unit in units:
             self._apply_pragmas(unit)
         return units
@@ -143,7 +144,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
     def unit_of(self, code: str, place: SourceLocation) -> PreprocessedText:
         unit = PreprocessedText(self.folder)
         file = str(Path(place.file).relative_to(self.folder.path))
-        for token in self.expand_macros(self._lexed(code, Origin(file), place.line)):
+        for token in self.expand_macros(self._lexed(code, Origin(file), place.line or 0)):
             unit.add(token)
         self._apply_pragmas(unit)
         return unit
@@ -153,9 +154,9 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         if len(self._open_files) >= MAX_INCLUDE_DEPTH:
             is_loop = file in self._open_files
             cause = "its includes loop" if is_loop else f"includes are nested over {MAX_INCLUDE_DEPTH} deep"
-            raise HeaderError(self._place, cause)
+            raise LoadError(self._place, cause)
         if self._includes > MAX_INCLUDES:
-            raise HeaderError(self._place, f"over {MAX_INCLUDES:,} files are included")
+            raise LoadError(self._place, f"over {MAX_INCLUDES:,} files are included")
         self.files_read.add(file)
         self._open_files.append(file)
         code = _PRAGMA_AS_TEXT.sub(r"__pragma(\1)", self.folder.code(file))
@@ -168,13 +169,13 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         self._characters += characters
         if self._macro_tokens > MAX_MACRO_TOKENS or self._characters > MAX_CHARACTERS:
             limit = f"{MAX_MACRO_TOKENS:,} tokens or {MAX_CHARACTERS >> 20} MB"
-            raise HeaderError(self._place, f"macros and includes expand to over {limit}")
+            raise LoadError(self._place, f"macros and includes expand to over {limit}")
 
     def _count_parsed(self, token: Any) -> None:
         self._parsed_tokens += _count(_TOKEN, token.value, MAX_PARSED_TOKENS)
         if self._parsed_tokens > MAX_PARSED_TOKENS:
             cause = f"with this file, the headers have over {MAX_PARSED_TOKENS:,} tokens"
-            raise HeaderError(self.folder.place(token.source.file), cause)
+            raise LoadError(self.folder.place(token.source.file), cause)
 
     def _without_large_shift(self, tokens: list[Any]) -> list[Any]:
         if _LARGE_SHIFT.search("".join(token.value for token in tokens)):
@@ -278,7 +279,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), name))
         if self.folder.is_outside(beside) and posixpath.exists(self.folder.path / beside):
             cause = f"includes {excerpt(name)}, which lies outside the folder; give a folder that holds both"
-            raise HeaderError(self._place, cause)
+            raise LoadError(self._place, cause)
         if posixpath.isfile(self.folder.path / beside):
             return beside
         exact = [file for file in self.folder.named(beside) if file.lower() == beside.lower()]
@@ -289,7 +290,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         text = "".join(token.value for token in tokens)
         # Further in, an #error is about the libraries whose headers were left out.
         if directive.value == "error" and self._follows_includes and len(self._open_files) == 1:
-            raise HeaderError(self._place, f"#error {excerpt(text)}")
+            raise LoadError(self._place, f"#error {excerpt(text)}")
         return True
 
     def _apply_pragmas(self, unit: PreprocessedText) -> None:
@@ -317,7 +318,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
     def on_error(self, origin: Any, line: int, message: str) -> None:
         place = self.folder.place(origin.file, line) if isinstance(origin, Origin) else self._place
         is_condition = message.startswith("Could not evaluate")
-        raise HeaderError(place, "this condition cannot be worked out" if is_condition else excerpt(message))
+        raise LoadError(place, "this condition cannot be worked out" if is_condition else excerpt(message))
 
 
 def condition_of(directive: str, rest: str) -> str:

@@ -1,32 +1,18 @@
-"""What can go wrong with headers, and where."""
-
-from typing import NamedTuple
+"""What goes wrong with headers. A `LoadError` spoils the whole folder, and an `UnknownLayout` one packet."""
 
 from twdissect.common.text import printable
+from twdissect.common.user_files import LoadError, SourceLocation
 
 MAX_EXCERPT_LENGTH = 60
 
 
-class SourceLocation(NamedTuple):
-    file: str
-    line: int = 0
-
-    def __str__(self) -> str:
-        return printable(f"{self.file}:{self.line}" if self.line else self.file)
-
-
-class _Problem(Exception):
+class UnknownLayout(Exception):
     def __init__(self, place: SourceLocation, cause: str) -> None:
         self.place, self.cause = place, printable(cause)
         super().__init__(f"{place}: {self.cause}")
 
 
-class HeaderError(_Problem):
-    """The folder cannot be used at all."""
-
-
-class UnknownLayout(_Problem):
-    """One packet's layout cannot be told. The others are not affected."""
+UNREADABLE = (UnknownLayout, LoadError, RecursionError)  # for a name that the packets can do without
 
 
 def excerpt(text: str) -> str:

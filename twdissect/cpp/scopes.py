@@ -6,8 +6,9 @@ from typing import Literal, NamedTuple
 import tree_sitter_cpp
 from tree_sitter import Language, Node, Parser
 
+from twdissect.common.user_files import SourceLocation
 from twdissect.cpp.preprocessor import PreprocessedText
-from twdissect.cpp.problems import SourceLocation, UnknownLayout, excerpt
+from twdissect.cpp.problems import UnknownLayout, excerpt
 
 RECORDS = ("struct_specifier", "class_specifier", "union_specifier")
 _DECLARATIONS = ("declaration", "field_declaration", "type_definition")

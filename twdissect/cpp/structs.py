@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from tree_sitter import Node
 
+from twdissect.common.user_files import LoadError
 from twdissect.cpp.constants import Evaluator
 from twdissect.cpp.layouts import (
     BYTE,
@@ -18,7 +19,7 @@ from twdissect.cpp.layouts import (
     innermost,
 )
 from twdissect.cpp.preprocessor import Preprocessor
-from twdissect.cpp.problems import HeaderError, UnknownLayout, excerpt
+from twdissect.cpp.problems import UnknownLayout, excerpt
 from twdissect.cpp.scopes import (
     RECORDS,
     Scope,
@@ -146,9 +147,9 @@ class Types(Evaluator):
         if count < 0:
             raise UnknownLayout(size.place, f"an array has {count} elements")
         if count * max(1, element.size) > MAX_TYPE_BYTES:
-            raise HeaderError(size.place, f"an array of {count:,} elements is over {MAX_TYPE_BYTES >> 20} MB")
+            raise LoadError(size.place, f"an array of {count:,} elements is over {MAX_TYPE_BYTES >> 20} MB")
         if _depth(element) >= MAX_TYPE_DEPTH:
-            raise HeaderError(size.place, f"arrays and structs are nested over {MAX_TYPE_DEPTH} deep")
+            raise LoadError(size.place, f"arrays and structs are nested over {MAX_TYPE_DEPTH} deep")
         return Repeated(element, count, constants)
 
     def _record(self, scoped: ScopedNode) -> Record:
@@ -160,7 +161,7 @@ class Types(Evaluator):
         for member in self._members(scoped):
             self._member_count += 1
             if self._member_count > MAX_ALL_MEMBERS:
-                raise HeaderError(scoped.place, f"the structs have over {MAX_ALL_MEMBERS:,} members in all")
+                raise LoadError(scoped.place, f"the structs have over {MAX_ALL_MEMBERS:,} members in all")
             own_alignment = min(pack, self._alignment(member.type))
             alignment = max(alignment, own_alignment)
             if not is_union and (gap := -size % own_alignment):
@@ -174,7 +175,7 @@ class Types(Evaluator):
         member_count = sum(getattr(innermost(member.type), "member_count", 1) for member in members)
         if size > MAX_TYPE_BYTES or depth > MAX_TYPE_DEPTH or member_count > MAX_MEMBERS:
             limits = f"{MAX_TYPE_BYTES >> 20} MB, {MAX_MEMBERS:,} members or {MAX_TYPE_DEPTH} levels"
-            raise HeaderError(scoped.place, f"a struct has over {limits}")
+            raise LoadError(scoped.place, f"a struct has over {limits}")
         name = text_of(field_of(scoped.node, "name"))
         return Record(
             name, tuple(members), size + gap, alignment, scoped.place, is_union, depth, member_count

@@ -7,11 +7,13 @@ start-up does without Scapy, and a game is imported at its first packet.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 from twdissect.capture.files import GAME_FORMATS, FileReader
 from twdissect.capture.records import Datagram, Transport
+from twdissect.common.loose_hex import NotHex, loose_hex
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.lag import LagEvents, LossSample
 from twdissect.engine.world import BadMap, Terrain, World
@@ -21,8 +23,7 @@ from twdissect.model.records import NOTHING, Message, Packet
 from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
-    from rich.text import Text
-
+    from twdissect.engine.fork_source import ForkSource, Report
     from twdissect.engine.recorder import Recorder
     from twdissect.engine.reference import Reference
     from twdissect.redact.finder import SecretFinder
@@ -59,7 +60,9 @@ class Game(Protocol):
     has_code_page: bool = False  # its text is in the code page of --encoding, and not in UTF-8
     shares_player_ids: bool = False  # all clients of a server know a player by the same id
     has_map_files: bool = False  # it implements `read_terrain`
-    reads_source: bool = False  # it implements `load_source`
+    reads_source: bool = False  # it implements `read_source`
+    cipher: str = ""  # the name of the cipher whose key --key gives
+    key_size: int = 0  # of that key, in bytes
     stock_name: str = "stock"  # what its users call the protocol that its forks start from
     unmapped_item: str = ""  # its name for a snapshot item whose type has not been announced yet
     # The warning for a capture without a game packet, by the other traffic in it.
@@ -114,17 +117,15 @@ class Game(Protocol):
     def read_terrain(self, map_file: memoryview) -> Terrain:
         raise BadMap("is no map of this game")
 
-    def load_source(self, folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
-        """Registers the layers that the C++ source of --headers declares, and returns the warnings."""
-        return []
+    def read_source(self, folders: Sequence[Path], defines: Sequence[str]) -> ForkSource | None:
+        """The fork whose source lies in the folders. Raises `LoadError`."""
+        return None
 
     def load_names(self, paths: Sequence[Path], encoding: str, registry: Registry) -> list[str]:
         """Has the registered layers show the names in the files of --names, and returns the warnings."""
         return []
 
-    def explain_log_line(
-        self, line: str, registry: Registry, folders: Sequence[Path], defines: Sequence[str]
-    ) -> list[Text]:
+    def explain_log_line(self, line: str, registry: Registry, source: ForkSource | None) -> Report:
         """What a line of the game's own log means, given the source of --headers. Empty for other text."""
         return []
 
@@ -145,6 +146,27 @@ def add_game(game: Game) -> None:
 
 def title_of(dialect: str) -> str:
     return GAME_OF_DIALECT[dialect].title_of(dialect)
+
+
+def titles_with(feature: str) -> str:
+    """For a help text: the games for which this attribute is set."""
+    return " or ".join(game.title for game in GAMES if getattr(game, feature))
+
+
+def checked_key(key: str | bytes) -> bytes:
+    """The key of any game's cipher, from its text, its hex or its bytes."""
+    sizes = sorted({game.key_size for game in GAMES if game.cipher})
+    if isinstance(key, str):
+        with suppress(NotHex):
+            if len(data := loose_hex(key)) in sizes:
+                return data
+        key = key.encode(errors="surrogateescape")
+    if not isinstance(key, bytes):
+        raise ValueError(f"a key is text or bytes, not {type(key).__name__}")
+    if len(key) not in sizes:
+        allowed = " or ".join(f"{size} characters or {2 * size} hex digits" for size in sizes)
+        raise ValueError(f"a key is {allowed}, not {len(key)} bytes")
+    return key
 
 
 def secret_finder_of(dialect: str, settings: Settings) -> SecretFinder:

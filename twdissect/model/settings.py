@@ -1,14 +1,10 @@
 """The user's choices, and the checks that the command line and the Python API share."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from typing import NamedTuple
 
-from twdissect.common.loose_hex import NotHex, loose_hex
 from twdissect.common.text import DEFAULT_CODE_PAGE
 from twdissect.fields.registry import DEFAULT, Registry
-
-KEY_SIZE = 16
 
 
 class Settings(NamedTuple):
@@ -26,20 +22,6 @@ def checked_ports(ports: int | Iterable[int]) -> frozenset[int]:
     if not all(isinstance(port, int) and 0 <= port <= 65535 for port in listed):
         raise ValueError(f"ports are numbers from 0 to 65535, not {ports!r}")
     return frozenset(listed)
-
-
-def checked_key(key: str | bytes) -> bytes:
-    """A cipher's key of 128 bits, from its text, its hex or its bytes."""
-    if isinstance(key, str):
-        with suppress(NotHex):
-            if len(data := loose_hex(key)) == KEY_SIZE:
-                return data
-        key = key.encode(errors="surrogateescape")
-    if not isinstance(key, bytes):
-        raise ValueError(f"a key is text or bytes, not {type(key).__name__}")
-    if len(key) != KEY_SIZE:
-        raise ValueError(f"a key is {KEY_SIZE} characters or {2 * KEY_SIZE} hex digits, not {len(key)} bytes")
-    return key
 
 
 def checked_encoding(name: str) -> str:

@@ -199,8 +199,20 @@ def test_six_faults_in_one_pair():
         ("Unprocessed packet header 44, state Game", "GC 44 ping"),
         ("Analyze: login phase does not handle this packet! header 7", "CG 7 player_move"),
         ("Analyze: Handshake phase does not handle packet 7 (fd 20)", "CG 7 player_move"),
-        ("UNKNOWN HEADER: 0x7777 (recv_seq #5), LAST: 0x0301[19], REMAIN: 4", "before it CG 769 player_move"),
+        (
+            "UNKNOWN HEADER: 0x7777 (recv_seq #5), LAST: 0x0301[19], REMAIN: 4",
+            "before it CG 0x0301 player_move",
+        ),
         ("in InputDB: UNKNOWN HEADER: 250, LAST HEADER: 43(9), REMAIN BYTES: 1", "before it DG 43 boot"),
+        ("InputDB: UNKNOWN HEADER: 0x9999, LAST HEADER: 0x910E(9)", "before it DG 0x910e boot"),
+        ("ProcessPackets: Unknown header (header: 4 handle: 0 length: 9)", "GD 4 player_save"),
+        ("UNKNOWN HEADER: 97(0x61) LAST HEADER: 19(0x13)[68], REMAIN BYTES: 3", "before it CG 19 whisper"),
+        ("Unknown packet header: 77, last: 4 19", "before that GC 4 chat"),
+        ("Failed to analyze header(19) size: 68 phase: 5 host 10.0.0.1", "in the line CG 19 whisper"),
+        ("Jan  2 :: Whisper: invalid packet length (len -3 size 65 buffer 70)", "in the line CG 19 whisper"),
+        ("[int CInputMain::Chat(LPCHARACTER)()] invalid packet length (len -1 size 3", "line CG 3 chat"),
+        ("invalid packet length (len -3 size 65 buffer 70)", "perhaps CG 3 chat perhaps CG 19 whisper"),
+        ("SYSERR: Jan  2 17:03:41 :: Boot: item table size error", "different sizes of TItemTable"),
     ],
 )
 def test_a_syserr_line_has_its_opcodes_named(line, named):
@@ -214,3 +226,24 @@ def test_a_syserr_line_leads_to_the_struct_of_the_packet_before(tmp_path):
     shown = words("explain", "Unknown packet header: 77, last: 38 222", "--headers", tmp_path)
     assert "no disagreement on these packets" in shown
     assert "server: TPacketGCPrize, 5 bytes" in shown
+
+
+def test_the_packet_before_the_last_is_the_next_suspect(tmp_path):
+    pair(tmp_path, "Packet.h", "DWORD gold", "WORD gold")
+    shown = run("explain", "Unknown packet header: 77, last: 222 44", "--headers", tmp_path)
+    assert "To fix\nGC 222 prize: TPacketGCPrize has 5 bytes" in shown.stdout
+    assert shown.stderr == ""
+    assert "disagree on 1 packet" in run("explain", "prize", "--headers", tmp_path).stderr
+
+
+def test_one_sides_source_shows_its_struct(tmp_path):
+    tables = "namespace building { struct TLand { DWORD id, map; }; }"
+    server = write(tmp_path, FILES | {"server/game/building.h": tables}) / "server"
+    shown = words("explain", "UNKNOWN HEADER: 9, LAST HEADER: 220(9)", "--headers", server)
+    assert f"server: TPacketCGRaffle, 9 bytes, {server}/game/packet.h:8" in shown
+    assert "server: TLand, 8 bytes" in words("explain", "Boot: land table size error", "--headers", server)
+
+
+def test_a_line_that_points_to_no_packet_is_refused():
+    error = run("explain", "SYSERR: Jan  2 17:03:41 :: no such quest", exit_code=2).stderr
+    assert "neither a name nor one of the log lines" in error

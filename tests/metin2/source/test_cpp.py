@@ -7,7 +7,7 @@ import pytest
 
 from tests.support import needs
 from tests.support.metin2_source import SERVER, copy_of, server_with, sizes, write
-from twdissect.cpp.problems import HeaderError
+from twdissect.common.user_files import LoadError
 from twdissect.games.metin2.source.fork import Fork
 
 LAYOUTS = [
@@ -115,7 +115,7 @@ NESTING = "struct S0 { BYTE a; };" + "".join(f"struct S{n + 1} {{ S{n} a, b; }};
 )
 def test_what_is_refused(tmp_path, members, before, others, cause):
     write(tmp_path, {"outside.h": "#error was read"})
-    with pytest.raises(HeaderError, match=cause):
+    with pytest.raises(LoadError, match=cause):
         Fork([server_with(tmp_path, members, before, **others)])
 
 
@@ -140,7 +140,7 @@ def test_source_past_a_limit_is_refused(tmp_path, monkeypatch, limit, value, mem
     folder = server_with(tmp_path, members, before)
     assert Fork([folder]).packets
     monkeypatch.setattr(f"twdissect.{limit}", value)
-    with pytest.raises(HeaderError, match=cause):
+    with pytest.raises(LoadError, match=cause):
         Fork([folder])
 
 
@@ -158,7 +158,7 @@ def test_a_long_enum_is_counted_and_the_lines_after_it_are_right(tmp_path):
 
 def test_no_link_and_no_absolute_path_leads_outside(tmp_path):
     write(tmp_path, {"outside.h": "enum { N = 3 };"})
-    with pytest.raises(HeaderError, match="outside the folder"):
+    with pytest.raises(LoadError, match="outside the folder"):
         Fork([server_with(tmp_path, "char a[N];", f'#include "{tmp_path}/outside.h"')])
     folder = server_with(tmp_path, "char a[N];", f"#include <{tmp_path}/outside.h>")
     (folder / "game" / "link.h").symlink_to(tmp_path / "outside.h")

@@ -7,4 +7,5 @@ The packages import one another in this order only: layers, crypto, stream, sess
 
 GAME, BETWEEN_CORES, DATABASE = "metin2", "metin2-gg", "metin2-db"  # the dialects
 WIDE = "metin2-16"  # a client and a server, with 16-bit opcodes
+KEY_SIZE = 16  # of XTEA, in bytes
 AUTH_PORT, GAME_PORT, DATABASE_PORT = 11002, 13001, 15000  # the usual ones; a server may have any

@@ -10,14 +10,13 @@ from twdissect.capture.records import BarePayload, Datagram
 from twdissect.engine.flow import Context, Flow
 from twdissect.engine.game import Game, LagMeter
 from twdissect.fields.registry import Registry
-from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE
+from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, KEY_SIZE, WIDE
 from twdissect.games.metin2.routine import routine
 from twdissect.model.records import Message
 from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
-    from rich.text import Text
-
+    from twdissect.engine.fork_source import ForkSource, Report
     from twdissect.engine.reference import Reference
     from twdissect.engine.world import World
     from twdissect.redact.finder import SecretFinder
@@ -32,6 +31,7 @@ class Metin2Game(Game):
     quiet_seconds = 300  # a server may ping only every few minutes
     has_code_page = reads_source = True
     stock_name = "classic"
+    cipher, key_size = "XTEA", KEY_SIZE
 
     def open_flow(self, first: Datagram, context: Context) -> Flow:
         if isinstance(first, BarePayload):
@@ -80,10 +80,10 @@ class Metin2Game(Game):
 
         return Metin2Scrubber(settings, pseudonyms)
 
-    def load_source(self, folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
-        from twdissect.games.metin2.source.loading import load_fork
+    def read_source(self, folders: Sequence[Path], defines: Sequence[str]) -> ForkSource:
+        from twdissect.games.metin2.source.loading import Metin2Source
 
-        return load_fork(folders, defines, registry)
+        return Metin2Source(folders, defines)
 
     def load_names(self, paths: Sequence[Path], encoding: str, registry: Registry) -> list[str]:
         from twdissect.games.metin2.names.fields import LayerNamer
@@ -93,12 +93,10 @@ class Metin2Game(Game):
         LayerNamer(names).register(registry)
         return names.warnings
 
-    def explain_log_line(
-        self, line: str, registry: Registry, folders: Sequence[Path], defines: Sequence[str]
-    ) -> list[Text]:
+    def explain_log_line(self, line: str, registry: Registry, source: ForkSource | None) -> Report:
         from twdissect.games.metin2.source.syserr import explanation
 
-        return explanation(line, registry, folders, defines)
+        return explanation(line, registry, source)
 
     def apply_changes(self, registry: Registry) -> bool:
         from twdissect.games.metin2.layers.changes import apply_changes

@@ -13,12 +13,13 @@ from cachetools import LRUCache
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.interpreter import read_layer
 from twdissect.fields.layer import Layer
+from twdissect.games.metin2 import KEY_SIZE
 from twdissect.games.metin2.crypto import xtea
 from twdissect.games.metin2.crypto.keys import MIXING_KEYS, server_key
 from twdissect.games.metin2.layers.kinds import GamePacket, SkippedBytes, SkippedSecret
 from twdissect.games.metin2.stream.plausibility import Plausibility, plausibility
 from twdissect.model.records import Message, Packet, Part
-from twdissect.model.settings import KEY_SIZE, Settings
+from twdissect.model.settings import Settings
 from twdissect.redact.pseudonyms import Pseudonyms
 from twdissect.redact.scrubber import (
     FILLER,

@@ -6,12 +6,16 @@ from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.outputs.explain.catalogue import Catalogue, find, names, subjects
 from twdissect.outputs.explain.field_page import every_field
 
+MOST_WORDS = 3  # of a mistyped name; a longer text is taken for a line of a log
+
 
 class NotFound(LookupError):
     """Its text says what there is in its place."""
 
 
 def not_found(name: str, catalogue: Catalogue) -> NotFound:
+    if len(name.split()) > MOST_WORDS:
+        return NotFound("this is neither a name nor one of the log lines that point to a packet or a struct")
     shown, dialects = quoted(name[:60]), catalogue.dialects
     if found := _dialects_with(name, catalogue._replace(dialects=list(GAME_OF_DIALECT))):
         lack = f"{dialects[0]} has no" if len(dialects) == 1 else f"neither {' nor '.join(dialects)} has"

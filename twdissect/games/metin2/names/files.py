@@ -9,10 +9,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from twdissect.common.text import DEFAULT_CODE_PAGE, reason
-from twdissect.cpp.problems import HeaderError, SourceLocation
+from twdissect.common.text import DEFAULT_CODE_PAGE
+from twdissect.common.user_files import UTF16_MARKS, LoadError, files_under, read_at_most
 
-MAX_ENTRIES = 300_000  # files and folders to look through
 MAX_BYTES = 32 << 20  # of all files that are read; a large server has 2 MB
 MAX_MAPS = 2_000
 LONGEST_NAME = 200  # characters; the rest is cut off
@@ -53,15 +52,10 @@ class ServerNames:
         self.warnings: list[str] = []
         self._encoding, self._bytes_left = encoding, MAX_BYTES
         self._areas: list[tuple[range, range, str]] = []
-        try:
-            found = {kind: files for path in paths for kind, files in _name_files(path).items()}
-            self.items, self.mobs, self.maps = (
-                self._table(found.get(kind)) for kind in ("item", "mob", "map")
-            )
-            if "map" in found:
-                self._read_areas(found["map"][0])
-        except OSError as error:
-            raise _error(error.filename or paths[0], reason(error)) from None
+        found = {kind: files for path in paths for kind, files in _name_files(path).items()}
+        self.items, self.mobs, self.maps = (self._table(found.get(kind)) for kind in ("item", "mob", "map"))
+        if "map" in found:
+            self._read_areas(found["map"][0])
 
     def map_at(self, x: int, y: int) -> str:
         """The first in the index that holds the position, as the server decides. An empty slot has 0, 0."""
@@ -76,15 +70,15 @@ class ServerNames:
             return NameTable()
         data = self._bytes(files[0])
         if other := next((file for file in files[1:] if self._bytes(file) != data), None):
-            raise _error(files[0], f"differs from {other}; give --names the file or the folder of one")
+            raise LoadError(files[0], f"differs from {other}; give --names the file or the folder of one")
         table = NameTable(self._text(files[0], data))
         if not table.names:
-            raise _error(files[0], "has no line with a number and then a name")
+            raise LoadError(files[0], "has no line with a number and then a name")
         return table
 
     def _read_areas(self, index: Path) -> None:
         if len(self.maps.names) > MAX_MAPS:
-            raise _error(index, f"lists over {MAX_MAPS:,} maps")
+            raise LoadError(index, f"lists over {MAX_MAPS:,} maps")
         files = {
             each.parent.name.lower(): each for each in index.parent.glob("*/[Ss][Ee][Tt][Tt][Ii][Nn][Gg].*")
         }
@@ -105,19 +99,16 @@ class ServerNames:
             )
 
     def _bytes(self, file: Path) -> bytes:
-        if not file.is_file():
-            raise _error(file, "is not a regular file")
-        with file.open("rb") as opened:
-            data = opened.read(self._bytes_left + 1)
+        data = read_at_most(file, self._bytes_left + 1)
         self._bytes_left -= len(data)
         if self._bytes_left < 0:
-            raise _error(file, f"with this file, the names have over {MAX_BYTES >> 20} MB")
+            raise LoadError(file, f"with this file, the names have over {MAX_BYTES >> 20} MB")
         return data
 
     def _text(self, file: Path, data: bytes, is_shown: bool = True) -> str:
         """Newer servers keep UTF-8, and older ones the code page that they send."""
         with suppress(UnicodeDecodeError):
-            return data.decode("utf-16" if data.startswith((b"\xff\xfe", b"\xfe\xff")) else "utf-8-sig")
+            return data.decode("utf-16" if data.startswith(UTF16_MARKS) else "utf-8-sig")
         text = data.decode(self._encoding, "replace")
         if is_shown and (self._encoding == DEFAULT_CODE_PAGE or "\ufffd" in text):
             self.warnings.append(f"{file} is read as {self._encoding}; --encoding names another code page")
@@ -126,14 +117,8 @@ class ServerNames:
 
 def _name_files(path: Path) -> dict[str, list[Path]]:
     """By kind, the nearest files. A translation such as item_names_de.txt gives way to item_names.txt."""
-    files, entries = [path] if path.is_file() else [], 0
-    path.stat()
-    for parent, folders, names in os.walk(path):
-        entries += len(folders) + len(names)
-        if entries > MAX_ENTRIES:
-            raise _error(path, f"holds over {MAX_ENTRIES:,} files; give the folder that has the names")
-        folders[:] = [name for name in folders if not name.startswith(".")]
-        files += [Path(parent, name) for name in names if _FILE.fullmatch(name)]
+    within = (file for file in files_under(path) if _FILE.fullmatch(file.rpartition("/")[2]))
+    files = [path] if os.path.isfile(path) else [path / file for file in within]  # noqa: PTH113  (never raises)
     ranked: dict[str, dict[tuple[bool, int], list[Path]]] = {}
     for file in sorted(files):
         found = _FILE.fullmatch(file.name)
@@ -141,9 +126,5 @@ def _name_files(path: Path) -> dict[str, list[Path]]:
             by_rank = ranked.setdefault((found[1] or "map").lower(), {})
             by_rank.setdefault((bool(found[3]), len(file.parts)), []).append(file)
     if not ranked:
-        raise _error(path, "holds no item_names.txt, no mob_names.txt and no map/index")
+        raise LoadError(path, "holds no item_names.txt, no mob_names.txt and no map/index")
     return {kind: by_rank[min(by_rank)] for kind, by_rank in ranked.items()}
-
-
-def _error(path: Path | str, cause: str) -> HeaderError:
-    return HeaderError(SourceLocation(str(path)), cause)

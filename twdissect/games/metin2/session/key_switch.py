@@ -10,7 +10,7 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import Conversation
 from twdissect.fields.interpreter import read_layer
-from twdissect.games.metin2 import WIDE, notes
+from twdissect.games.metin2 import KEY_SIZE, WIDE, notes
 from twdissect.games.metin2.crypto.keys import (
     MIXING_KEYS,
     PLAIN,
@@ -27,7 +27,6 @@ from twdissect.games.metin2.layers.enums import PHASE
 from twdissect.games.metin2.stream.phases import LOGIN_PHASES, LOGINS
 from twdissect.games.metin2.stream.reader import StreamReader
 from twdissect.model.records import Message, Packet
-from twdissect.model.settings import KEY_SIZE
 
 _KEY_OFFERS, _KEYS_AGREED = ("key_agreement", "key_challenge"), ("key_agreement_completed", "key_complete")
 KEY_ROLES: Final = frozenset(

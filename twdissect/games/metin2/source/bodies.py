@@ -4,7 +4,7 @@ import re
 from functools import cached_property
 
 from twdissect.cpp.layouts import Member, Repeated, Type, built_in
-from twdissect.cpp.problems import HeaderError, UnknownLayout
+from twdissect.cpp.problems import UNREADABLE, UnknownLayout
 from twdissect.cpp.scopes import Symbol
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
@@ -42,14 +42,14 @@ class Bodies:
                 return self.types.macro_value(name, self._place)
             symbol = self.symbols.get(name) or self.types.search(name, self.types.top)
             return self.types.value(symbol, {}) if symbol else None
-        except (UnknownLayout, HeaderError, RecursionError):
+        except UNREADABLE:
             return None
 
     def fields(self, line: str, packet: str, ours: tuple[WireField, ...] = ()) -> list[WireField]:
         """Empty if the source lacks something that the line names."""
         try:
             return self._fields(line, packet, ours)
-        except (UnknownLayout, HeaderError, RecursionError):
+        except UNREADABLE:
             return []
 
     def _fields(self, line: str, packet: str, ours: tuple[WireField, ...] = ()) -> list[WireField]:

@@ -137,6 +137,22 @@ ELEMENTS = {
     "npc": "TNPCPosition",
 }
 
+# The tables in the database core's boot packet, as `syserr` names them, and the struct of a row.
+BOOT_TABLES = {
+    "mob table": "TMobTable",
+    "item table": "TItemTable",
+    "shop table": "TShopTable",
+    "skill table": "TSkillTable",
+    "refine table": "TRefineTable",
+    "item attr table": "TItemAttrTable",
+    "item rare table": "TItemAttrTable",
+    "ban word table": "TBanwordTable",
+    "land table": "building::TLand",
+    "object proto table": "building::TObjectProto",
+    "object table": "building::TObject",
+    "item id range": "TItemIDRangeTable",
+}
+
 # Our nested layers, where a new packet holds their struct.
 NESTED = {"TItemPos": "ItemPosition", "TPlayerItemAttribute": "Attribute"}
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from copy import copy
 
+from twdissect.common.user_files import LoadError
 from twdissect.cpp.layouts import (
     Member,
     Record,
@@ -12,7 +13,7 @@ from twdissect.cpp.layouts import (
     innermost,
     members_within,
 )
-from twdissect.cpp.problems import HeaderError, UnknownLayout
+from twdissect.cpp.problems import UnknownLayout
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
@@ -79,7 +80,7 @@ class Translator:
             if symbol := types.lookup(name, types.top):
                 values[name] = types.value(symbol, {})
                 if not 0 < values[name] <= LARGEST_CONSTANT:
-                    raise HeaderError(symbol.place, f"{name} is {values[name]:,}, too much for a packet")
+                    raise LoadError(symbol.place, f"{name} is {values[name]:,}, too much for a packet")
         return values
 
     def _field(self, name: str, type_: Type, ours: WireField | None) -> WireField:

@@ -5,7 +5,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from twdissect.cpp.problems import HeaderError, SourceLocation, UnknownLayout
+from twdissect.common.user_files import LoadError, SourceLocation
+from twdissect.cpp.problems import UnknownLayout
 from twdissect.fields.field import WireField
 from twdissect.fields.layer import made_layer
 from twdissect.fields.numbers import Fixed
@@ -49,12 +50,12 @@ class Fork:
                 for packet in self.packets:
                     self._give_layer(packet)
         except UnknownLayout as problem:  # of the phase packet
-            raise HeaderError(problem.place, problem.cause) from None
+            raise LoadError(problem.place, problem.cause) from None
         except RecursionError:
-            raise HeaderError(SourceLocation(str(folders[0])), "its C++ is nested too deeply") from None
+            raise LoadError(SourceLocation(str(folders[0])), "its C++ is nested too deeply") from None
         if not any(packet.layer and packet.source.struct for packet in self.packets):
             side = next(iter(self.tables.values())).side
-            raise HeaderError(*next(iter(self.problems), _no_packets(side)))
+            raise LoadError(*next(iter(self.problems), _no_packets(side)))
 
     @cached_property
     def changed(self) -> list[type[GamePacket]]:
@@ -178,7 +179,7 @@ def _refuse_too_large(tables: Tables) -> None:
         members, size = members + struct.member_count, size + struct.size
         if members > MAX_PACKET_MEMBERS or size > MAX_PACKET_BYTES:
             limits = f"{MAX_PACKET_MEMBERS:,} members or {MAX_PACKET_BYTES >> 20} MB"
-            raise HeaderError(struct.place, f"with this struct, the packets have over {limits}")
+            raise LoadError(struct.place, f"with this struct, the packets have over {limits}")
 
 
 def _no_packets(side: Side) -> tuple[SourceLocation, str]:

@@ -3,8 +3,8 @@
 from importlib import import_module
 from typing import Any
 
+from twdissect.common.user_files import LoadError
 from twdissect.cpp.layouts import Scalar, members_within
-from twdissect.cpp.problems import HeaderError
 from twdissect.fields.numbers import U16, Fixed
 from twdissect.fields.registry import DEFAULT
 from twdissect.games.metin2.layers import tables  # noqa: F401  (registers the layers)
@@ -55,5 +55,5 @@ def opcode_size(side: Tables) -> int | None:
     sizes = [each.type.size for each in members_within(phase) if isinstance(each.type, Scalar)]
     if sizes[:1] != [1] and sizes[:2] != [2, 2]:
         cause = "only two framings are read: an opcode of 8 bits, or one of 16 bits and a length of 16"
-        raise HeaderError(phase.place, cause)
+        raise LoadError(phase.place, cause)
     return sizes[0]

@@ -7,8 +7,9 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from twdissect.common.user_files import SourceLocation
 from twdissect.cpp.layouts import Record, Scalar
-from twdissect.cpp.problems import SourceLocation, UnknownLayout
+from twdissect.cpp.problems import UnknownLayout
 
 CONSTANT = re.compile(r"(?:\w+::)*?(?:HEADER_(CG|GC|GG)_|(CG|GC|GG)::)(\w+)")
 

@@ -1,16 +1,21 @@
-"""What --headers does: registers the packets of a fork's source."""
+"""A fork's source as the commands see it: what --headers registers, and what `headers` prints."""
 
 import gc
 from collections.abc import Sequence
+from functools import cached_property
 from pathlib import Path
+from types import ModuleType
 
+from twdissect.common.user_files import LoadError
 from twdissect.cpp.layouts import depends_on_build
+from twdissect.engine.fork_source import ForkSource, Report
 from twdissect.fields.layer import derived_layer
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.games.metin2.crypto.series import SERIES_IN_SOURCE, pcg32_series
 from twdissect.games.metin2.session.disagreements import DISAGREEMENTS, PeerMismatch
 from twdissect.games.metin2.source.comparison import PairComparison
 from twdissect.games.metin2.source.fork import Fork
+from twdissect.games.metin2.source.python_file import PythonFile
 from twdissect.games.metin2.source.spelling import fingerprint
 from twdissect.games.metin2.source.transport import series_of
 from twdissect.redact.inheritance import keep_secrets
@@ -18,32 +23,62 @@ from twdissect.redact.inheritance import keep_secrets
 LP64 = "__LP64__"
 
 
-def load_fork(folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
-    """Returns the warnings: of packets that could not be sized, and of sides that disagree."""
+class Metin2Source(ForkSource):
+    def __init__(self, folders: Sequence[Path], defines: Sequence[str]) -> None:
+        self._folders, self._defines = folders, defines
+        self.fork = _read(folders, defines)
+
+    @cached_property
+    def compared(self) -> PairComparison | None:
+        """None for the source of one side."""
+        return PairComparison(self.fork) if len(self.fork.tables) > 1 else None
+
+    def register(self, registry: Registry) -> list[str]:
+        fork, warnings = self.fork, []
+        structs = (each.source.struct for each in fork.packets if each.source.struct)
+        fork.register(registry)
+        if LP64 not in self._defines and any(map(depends_on_build, structs)):
+            _add_64_bit_layers(_read(self._folders, [*self._defines, LP64]), registry)
+        _add_series(fork, registry)
+        if unsized := self._unsized():
+            more = f", and {len(unsized) - 1} more that `twdissect headers` lists" if unsized[1:] else ""
+            warnings.append(f"a packet could not be sized: {unsized[0]}{more}")
+        if self.compared and self.compared.found:
+            _add_disagreements(self.compared, registry)
+            warnings.append(
+                f"the server and the client disagree on {self.compared.summary}; packets are read as their "
+                "sender has them, and `twdissect headers SERVER CLIENT` lists them"
+            )
+        return warnings
+
+    def differences(self) -> Report:
+        from twdissect.games.metin2.source import report  # --headers does without rich
+
+        return report.differences(self.fork, self.compared)
+
+    def comparison(self) -> tuple[Report, bool]:
+        from twdissect.games.metin2.source import report
+
+        if not self.compared:
+            role = next(iter(self.fork.tables))
+            raise LoadError(self._folders[-1], f"both folders hold the {role}; give one of each side")
+        return report.comparison(self.compared), bool(self.compared.found)
+
+    def python_file(self, layers: ModuleType) -> tuple[str, list[str]]:
+        return PythonFile(self.fork, layers).text(), self._unsized()
+
+    def _unsized(self) -> list[str]:
+        return [f"{place}: {cause}" for place, cause in self.fork.problems]
+
+
+def _read(folders: Sequence[Path], defines: Sequence[str]) -> Fork:
     was_collecting = gc.isenabled()
     gc.disable()  # nearly all that is made here stays in use
     try:
-        fork = Fork(folders, defines)
-        is_open = LP64 not in defines and any(
-            depends_on_build(each.source.struct) for each in fork.packets if each.source.struct
-        )
-        wider = Fork(folders, [*defines, LP64]) if is_open else None
+        return Fork(folders, defines)
     finally:
         if was_collecting:
             gc.enable()
-    fork.register(registry)
-    if wider:
-        _add_64_bit_layers(wider, registry)
-    _add_series(fork, registry)
-    warnings = []
-    if unsized := [f"{place}: {cause}" for place, cause in fork.problems]:
-        more = f", and {len(unsized) - 1} more that `twdissect headers` lists" if len(unsized) > 1 else ""
-        warnings.append(f"could not be sized: {unsized[0]}{more}")
-    if len(fork.tables) > 1 and (compared := PairComparison(fork)).found:
-        _add_disagreements(compared, registry)
-        advice = "packets are read as their sender has them, and `twdissect headers SERVER CLIENT` lists them"
-        warnings.append(f"the server and the client disagree on {compared.summary}; {advice}")
-    return warnings
 
 
 def _add_64_bit_layers(wider: Fork, registry: Registry) -> None:

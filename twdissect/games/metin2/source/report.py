@@ -20,14 +20,14 @@ _DIRECTIONS = {"CG": "client to server", "GC": "server to client", "GG": "betwee
 _CHANGES = ("resized", "rearranged", "renumbered", "new")
 
 
-def differences(fork: Fork) -> list[RenderableType]:
+def differences(fork: Fork, compared: PairComparison | None) -> list[RenderableType]:
     parts: list[RenderableType] = [*_sources(fork)]
     for kind in fork.framing.bases:
         packets = [each for each in fork.packets if each.kind == kind and each.layer]
         if packets:
             parts += [Text(), *_of_kind(kind, packets)]
     parts += _problems(fork)
-    if len(fork.tables) == 2 and (compared := PairComparison(fork)).found:
+    if compared and compared.found:
         parts += [Text(), _verdict(compared) + Text(" Give the folder twice to see which.")]
     return parts
 

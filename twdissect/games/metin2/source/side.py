@@ -11,10 +11,11 @@ from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
+from twdissect.common.user_files import LoadError
 from twdissect.cpp.branches import DEFINITION, Branches
 from twdissect.cpp.folder import HEADER_SUFFIXES, Folder, shared_depth
 from twdissect.cpp.preprocessor import Preprocessor
-from twdissect.cpp.problems import HeaderError
+from twdissect.cpp.problems import UNREADABLE
 from twdissect.cpp.scopes import ScopedNode, parse
 from twdissect.cpp.structs import Types
 
@@ -69,7 +70,7 @@ class Side:
                 size += len(text)
                 if size > MAX_PROGRAM_BYTES:
                     cause = f"holds over {MAX_PROGRAM_BYTES >> 20} MB of the {self.role}'s .cpp files"
-                    raise HeaderError(self.folder.place(within), cause)
+                    raise LoadError(self.folder.place(within), cause)
                 if any(sign in text for sign in ("HEADER", "CG::", "GC::", "GD::", "Recv")):
                     texts[file] = self._branches.compiled(self.folder.code(file))
         return texts
@@ -83,7 +84,7 @@ class Side:
 
     def look_for(self, name: str) -> None:
         """Reads the header that defines a name which no packet needs. So a bad header is passed over."""
-        with suppress(HeaderError, RecursionError):
+        with suppress(*UNREADABLE):
             self.types.search(name, self.types.top)
 
     def enum_with(self, member: str) -> dict[str, int]:
@@ -151,7 +152,7 @@ class Side:
             self._searched_bytes += OPENING_COST + len(text) * (MATCHING_COST if has_name else 1)
             if self._searched_bytes > MAX_SEARCHED_BYTES:
                 cause = f"the search for missing names has read over {MAX_SEARCHED_BYTES >> 30} GB of headers"
-                raise HeaderError(self.folder.place(self.packet_file), cause)
+                raise LoadError(self.folder.place(self.packet_file), cause)
             if has_name and definition.search(self.folder.code(file)):
                 yield file
 
@@ -171,14 +172,14 @@ def packet_files(folder: Folder) -> dict[str, str]:
             found.setdefault(role, {})[file] = is_excerpt, distance
     if not found:
         cause = "holds no Metin2 source: no server's game/src/packet.h, no client's UserInterface/Packet.h"
-        raise HeaderError(folder.place(""), cause)
+        raise LoadError(folder.place(""), cause)
     chosen = {}
     for role, distances in sorted(found.items(), reverse=True):
         least = min(distances.values())
         best = [file for file in distances if distances[file] == least]
         if len({posixpath.dirname(file) for file in best}) > 1:
             cause = f"holds more than one {role}, {best[0]} and {best[-1]}; give the folder of one"
-            raise HeaderError(folder.place(""), cause)
+            raise LoadError(folder.place(""), cause)
         chosen[role] = best[0]
     return chosen
 
@@ -204,7 +205,7 @@ def read_sides(folders: Sequence[Path], defines: Sequence[str]) -> list[Side]:
     for folder, files in sorted(offers, key=lambda offer: len(offer[1])):
         roles = [role for role in files if role not in chosen]
         if not roles:
-            raise HeaderError(folder.place(""), f"holds a second {next(iter(files))}; give one of each side")
+            raise LoadError(folder.place(""), f"holds a second {next(iter(files))}; give one of each side")
         for role in roles if len(offers) == 1 else roles[:1]:
             chosen[role] = folder, files[role]
     return [

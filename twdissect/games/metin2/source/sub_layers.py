@@ -5,7 +5,7 @@ from contextlib import suppress
 from copy import copy
 from typing import Any
 
-from twdissect.cpp.problems import HeaderError, UnknownLayout
+from twdissect.cpp.problems import UNREADABLE
 from twdissect.fields.composites import Nested
 from twdissect.fields.field import WireField
 from twdissect.fields.layer import derived_layer
@@ -78,7 +78,7 @@ def _sub_headers(layer: type[GamePacket], bodies: Bodies) -> dict[str, int]:
 def _by_name(layer: type[GamePacket], name: str, bodies: Bodies) -> str:
     """A fork's own sub-packet: SHOP_SUBHEADER_GC_AUCTION has TPacketGCShopAuction, if that has no header."""
     struct = f"TPacket{layer.wire_kind}{layer.wire_name}{name}"
-    with suppress(UnknownLayout, HeaderError, RecursionError):
+    with suppress(*UNREADABLE):
         if (found := bodies.tables.struct(struct)) and found.members and not has_header(found):
             return struct
     return ""

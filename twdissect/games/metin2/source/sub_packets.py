@@ -5,8 +5,9 @@ import re
 from contextlib import suppress
 from functools import cached_property
 
+from twdissect.common.user_files import SourceLocation
 from twdissect.cpp.layouts import Record, innermost, members_within
-from twdissect.cpp.problems import HeaderError, SourceLocation, UnknownLayout
+from twdissect.cpp.problems import UNREADABLE
 from twdissect.cpp.scopes import Symbol
 from twdissect.games.metin2.source import classic
 from twdissect.games.metin2.source.listings import CONSTANT
@@ -31,7 +32,7 @@ class SubPackets:
         for name, symbol in self._enumerators.items():
             is_sub_header = SUB_HEADER.search(name)
             if is_sub_header or not CONSTANT.fullmatch(name):
-                with suppress(UnknownLayout, HeaderError, RecursionError):
+                with suppress(*UNREADABLE):
                     by_enum.setdefault(symbol.parent.id, {})[name] = self.types.value(symbol, {})
                 if is_sub_header or name in members or self._is_with_packets(symbol):
                     sent.add(symbol.parent.id)
@@ -53,7 +54,7 @@ class SubPackets:
 
     def struct(self, name: str) -> Record | None:
         """None if it is not defined, has no sure layout, or belongs to a packet's own struct."""
-        with suppress(UnknownLayout, HeaderError, RecursionError):
+        with suppress(*UNREADABLE):
             if name in self.tables.usage.words:
                 self.side.look_for(name)
             symbol = self.types.lookup(name, self.types.top)

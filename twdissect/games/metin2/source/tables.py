@@ -11,8 +11,9 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import cached_property
 
+from twdissect.common.user_files import LoadError, SourceLocation
 from twdissect.cpp.layouts import Member, Record, Type, built_in
-from twdissect.cpp.problems import HeaderError, SourceLocation, UnknownLayout
+from twdissect.cpp.problems import UnknownLayout
 from twdissect.cpp.scopes import ScopedNode, Symbol, text_of
 from twdissect.games.metin2.source import classic
 from twdissect.games.metin2.source.listings import CONSTANT, Listing, has_length, name_known
@@ -105,7 +106,7 @@ class Tables:
     def _listing(self, constant: str, opcode: int, place: SourceLocation, kind: str = "") -> Listing:
         self._listing_count += 1
         if self._listing_count + len(self.problems) > MAX_LISTINGS:
-            raise HeaderError(place, f"there are over {MAX_LISTINGS:,} opcodes and entries of the table")
+            raise LoadError(place, f"there are over {MAX_LISTINGS:,} opcodes and entries of the table")
         if not kind and (found := CONSTANT.fullmatch(constant)):
             kind = found[1] or found[2]
         return Listing(self.side.role, kind, opcode, constant, place)

@@ -4,8 +4,9 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from twdissect.common.user_files import LoadError
 from twdissect.cpp.constants import literal
-from twdissect.cpp.problems import HeaderError, UnknownLayout
+from twdissect.cpp.problems import UnknownLayout
 from twdissect.games.metin2.source.side import CLIENT, SERVER, Side
 
 KEY_AGREEMENT, XTEA = "key agreement", "XTEA"
@@ -80,6 +81,6 @@ def _values(name: str, side: Side) -> list[int]:
     """The value of a number, a constant or a macro, if it can be worked out."""
     if literal(name) is None:
         side.look_for(name)
-    with suppress(UnknownLayout, HeaderError):
+    with suppress(UnknownLayout, LoadError):
         return [side.types.macro_value(name, side.folder.place(side.packet_file))]
     return []

@@ -10,7 +10,7 @@ from bisect import bisect
 from collections.abc import Iterator
 from functools import cached_property
 
-from twdissect.cpp.problems import HeaderError, SourceLocation
+from twdissect.common.user_files import LoadError, SourceLocation
 from twdissect.games.metin2.source.side import Side
 
 LOOK_BACK = 30_000  # characters, from an assignment to its variable's declaration
@@ -175,7 +175,7 @@ class Usage:
     def _check_count(self, count: int, file: str) -> None:
         if count >= MAX_MENTIONS:
             cause = f"with this file, the code names opcodes or handlers over {MAX_MENTIONS:,} times"
-            raise HeaderError(self.side.folder.place(file), cause)
+            raise LoadError(self.side.folder.place(file), cause)
 
     def _all_mentions(self) -> Iterator[Mention]:
         for file, text in self.side.programs.items():

@@ -1,72 +1,39 @@
-"""Brings a user's layers into a run, from a Python file or from a game's C++ source.
+"""Brings a user's layers into a run, from a Python file.
 
-A mistake in either becomes one line: the file, its line and the cause.
+A mistake in it becomes one line: the file, its line and the cause.
 """
 
 import inspect
 import sys
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from difflib import get_close_matches
 from pathlib import Path
 from types import ModuleType
 
-from twdissect.common.text import printable, reason, shown_name
-from twdissect.engine.game import GAMES, references
+from twdissect.common.text import reason
+from twdissect.common.user_files import UTF16_MARKS, LoadError, SourceLocation
+from twdissect.engine.game import GAMES
 from twdissect.engine.reference import ITEM
 from twdissect.fields.compiler import decoder
 from twdissect.fields.field import DisplayOptions
 from twdissect.fields.foreign import LOADED_PREFIX, fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.mistakes import mistakes_in
-from twdissect.fields.registry import Entry, Registry
+from twdissect.fields.registry import Registry
 from twdissect.redact.inheritance import keep_secrets
 
 
-class LoadError(ValueError):
-    def __init__(self, path: Path | str, line: int | None, cause: str) -> None:
-        super().__init__(f"{shown_name(str(path))}{f':{line}' if line else ''}: {shown_name(cause)}")
-
-
-def load_headers(folders: Sequence[Path], defines: Sequence[str], registry: Registry) -> list[str]:
-    """Returns the warnings."""
-    from twdissect.cpp.problems import HeaderError
-
-    before = _built_in_and_loaded(registry)
-    try:
-        warnings = [text for game in GAMES for text in game.load_source(folders, defines, registry)]
-    except HeaderError as error:
-        raise LoadError(*error.place, error.cause) from None
-    keep_secrets(before, registry)
-    return warnings
-
-
-def load_names(paths: Sequence[Path], encoding: str, registry: Registry) -> list[str]:
-    """Comes last, as it extends the layers that are there. Returns the warnings."""
-    from twdissect.cpp.problems import HeaderError
-
-    references()
-    try:
-        return [printable(text) for game in GAMES for text in game.load_names(paths, encoding, registry)]
-    except HeaderError as error:
-        raise LoadError(*error.place, error.cause) from None
-
-
 def load_layers(path: Path, registry: Registry) -> None:
-    before = _built_in_and_loaded(registry)
+    before = list(registry.entries())
     _run(path, registry)
     changed = [game for game in GAMES if game.apply_changes(registry)]
     if not changed and list(registry.entries()) == before:
-        raise LoadError(path, None, "declares no layer with an id, as in `class Hello(GameMessage, id=50)`")
+        raise LoadError(path, "declares no layer with an id, as in `class Hello(GameMessage, id=50)`")
     known = {entry.layer for entry in before}
     for layer in dict.fromkeys(entry.layer for entry in registry.entries() if entry.layer not in known):
         _try_out(layer, path)
     keep_secrets(before, registry)
-
-
-def _built_in_and_loaded(registry: Registry) -> list[Entry]:
-    references()  # registers our layers first, so that the user's replace them
-    return list(registry.entries())
 
 
 def blame(error: Exception) -> LoadError | None:
@@ -74,14 +41,14 @@ def blame(error: Exception) -> LoadError | None:
     frames = list(traceback.walk_tb(error.__traceback__))[::-1]
     for frame, line in frames:
         if frame.f_globals.get("__name__", "").startswith(LOADED_PREFIX):
-            return LoadError(frame.f_code.co_filename, line, _cause(error))
+            return LoadError(SourceLocation(frame.f_code.co_filename, line), _cause(error))
     for value in (value for frame, _ in frames for value in frame.f_locals.values()):
         layer = value if isinstance(value, type) else inspect.getattr_static(value, "layer", None)
         if inspect.ismemberdescriptor(layer):
             layer = getattr(value, "layer", None)
         if isinstance(layer, type) and (own := _users_class(layer)):
             path = sys.modules[own.__module__].__file__ or ""
-            return LoadError(path, _line_of(own), f"{own.__name__}: {_cause(error)}")
+            return LoadError(SourceLocation(path, _line_of(own)), f"{own.__name__}: {_cause(error)}")
     return None
 
 
@@ -89,25 +56,20 @@ def _run(path: Path, registry: Registry) -> None:
     try:
         source = path.read_bytes()
     except OSError as error:
-        raise LoadError(path, None, reason(error)) from None
+        raise LoadError(path, reason(error)) from None
     module = ModuleType(f"{LOADED_PREFIX}{len(sys.modules)}")
     module.__file__ = str(path)
     sys.modules[module.__name__] = module
     try:
         with registry.collecting():
-            exec(compile(_as_python_reads_it(source), path, "exec"), vars(module))
+            code = source.decode("utf-16") if source.startswith(UTF16_MARKS) else source
+            exec(compile(code, path, "exec"), vars(module))
     except SyntaxError as error:
-        raise LoadError(path, error.lineno, error.msg) from None
+        raise LoadError(SourceLocation(str(path), error.lineno), error.msg) from None
     except (Exception, SystemExit) as error:
-        lines = [
-            frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(path)
-        ]
-        raise LoadError(path, lines[-1] if lines else None, _cause(error)) from None
-
-
-def _as_python_reads_it(source: bytes) -> str | bytes:
-    """PowerShell saves text as UTF-16, which `compile` refuses."""
-    return source.decode("utf-16") if source.startswith((b"\xff\xfe", b"\xfe\xff")) else source
+        frames = reversed(traceback.extract_tb(error.__traceback__))
+        line = next((frame.lineno for frame in frames if frame.filename == str(path)), None)
+        raise LoadError(SourceLocation(str(path), line), _cause(error)) from None
 
 
 def _try_out(layer: type[Layer], path: Path) -> None:
@@ -119,7 +81,9 @@ def _try_out(layer: type[Layer], path: Path) -> None:
         cause = _cause(error)
     if cause:
         own = _users_class(layer)
-        raise LoadError(path, _line_of(own) if own else None, f"{layer.__name__}: {cause}")
+        raise LoadError(
+            SourceLocation(str(path), _line_of(own) if own else None), f"{layer.__name__}: {cause}"
+        )
 
 
 def _mistakes(layer: type[Layer]) -> Iterator[str]:
