@@ -11,7 +11,6 @@ and `cg`, `gc`, `gg`, `gd` and `dg` Metin2's packets of each direction. `cg16` a
 its 16-bit framing.
 """
 
-from importlib import import_module
 from types import SimpleNamespace
 from typing import Any
 
@@ -25,6 +24,7 @@ from twdissect.games.metin2.layers import enums, structs
 from twdissect.games.metin2.layers.changes import change_fields, define, replace_layer
 from twdissect.games.metin2.layers.fields import BytesBySub, FixedText, Line, OpenNames, Peek, RestText
 from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket, Padding, SequenceByte
+from twdissect.games.metin2.layers.wide import tables  # noqa: F401  (registers the layers)
 from twdissect.games.metin2.layers.wide.kinds import CG16, DG16, GC16, GD16, GG16
 from twdissect.games.metin2.scapy_binding import CGStream, DGStream, GCStream, GDStream, GGStream
 from twdissect.games.teeworlds.layers.chunks import Chunk06, Chunk07, Control, Tag, TrailingToken
@@ -51,21 +51,13 @@ from twdissect.games.teeworlds.layers.kinds import (
 from twdissect.games.teeworlds.scapy_binding import Teeworlds, namespace
 
 
-def _packets(direction: str) -> SimpleNamespace:
-    found = vars(import_module(f"twdissect.games.metin2.layers.{direction}")).items()
-    layers = {name: each for name, each in found if isinstance(each, type) and issubclass(each, GamePacket)}
-    return SimpleNamespace(**{name: layer for name, layer in layers.items() if hasattr(layer, "wire_id")})
-
-
-def _wide_packets(kind: type[GamePacket]) -> SimpleNamespace:
-    import_module("twdissect.games.metin2.layers.wide.tables")
+def _packets(kind: type[GamePacket]) -> SimpleNamespace:
     layers = DEFAULT.table(kind.wire_dialect, kind.wire_kind).values()
-    return SimpleNamespace(**{layer.__name__: layer for layer in layers})
+    return SimpleNamespace(**{layer.__name__: layer for layer in layers if issubclass(layer, kind)})
 
 
 v06, v07, ddnet = namespace(V064, V065), namespace(V07), namespace(DDNET)
-cg, gc, gg, gd, dg = map(_packets, ("cg", "gc", "gg", "gd", "dg"))
-cg16, gc16 = _wide_packets(CG16), _wide_packets(GC16)
+cg, gc, gg, gd, dg, cg16, gc16 = map(_packets, (CG, GC, GG, GD, DG, CG16, GC16))
 
 _BARE_NAMES = {name: layer for name, layer in vars(v07).items() if issubclass(layer, GameMessage)}
 

@@ -1,6 +1,9 @@
 """The 16-bit framing. The bytes follow m2dev's structs, as go-metin2-server's frames do."""
 
+import pickle
 import random
+import subprocess
+import sys
 
 import pytest
 
@@ -20,6 +23,7 @@ from tests.support.metin2 import (
 )
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.registry import DEFAULT
+from twdissect.games.metin2.layers.kinds import GamePacket
 from twdissect.games.metin2.layers.wide import tables  # noqa: F401  (registers the layers)
 
 NOISE = random.Random(2).randbytes(500)
@@ -101,3 +105,10 @@ def test_pasted_packets(dialect):
         "metin2-16",
         ["move", "ping"],
     )
+
+
+def test_another_process_unpickles_every_layer():
+    layers = [entry.layer for entry in DEFAULT.entries() if issubclass(entry.layer, GamePacket)]
+    code = "import pickle, sys; print(*(each.wire_id for each in pickle.load(sys.stdin.buffer)))"
+    shown = subprocess.check_output([sys.executable, "-c", code], input=pickle.dumps(layers))
+    assert [*map(int, shown.split())] == [layer.wire_id for layer in layers]

@@ -11,6 +11,7 @@ import pytest
 
 import twdissect
 from tests.support import CAPTURES, SHARED, frames, metin2, needs, needs_shared, run
+from tests.support.metin2_source import SERVER, copy_of
 from tests.support.saving import frames_of, save, tshark
 from tests.support.scripted_games import Capture, Client, DDNetClient, game, packed, signed, system
 from tests.support.truth import DATA, each_of, recordings, texts_in
@@ -261,8 +262,10 @@ def fields_named(data, name, **options):
     return [m.fields for packet in packets_of(data, **options) for m in packet.messages if m.name == name]
 
 
-def test_of_a_forks_own_fields_nothing_stays():
-    original, headers = (CASES / "hwid.log").read_bytes(), CASES / "fork_hwid"
+def test_of_a_forks_own_fields_nothing_stays(tmp_path):
+    original, headers = (CASES / "hwid.log").read_bytes(), copy_of(SERVER, tmp_path)
+    packets, members = headers / "game" / "packet.h", "BYTE szName[12], byMacAddress[6]; DWORD dwHWID;"
+    packets.write_text(packets.read_text().replace("EPrize prize;", members))
     data, _ = save(original, "--scrub", "--headers", headers)
     (before,), (after,) = (fields_named(each, "lottery", headers=headers) for each in (original, data))
     assert bytes(before["name"]).startswith(b"JohnSmith")
@@ -277,8 +280,8 @@ def test_a_forks_longer_packet_keeps_the_numbers_that_the_classic_packet_has():
     update = struct.pack("<BI5I3B2IIhBI", 19, 77, 1, 2, 3, 4, 5, 100, 100, 0, 0, 0, 9, 0, 0, 0)
     opening = (CASES / "hwid.log").read_text().splitlines()[:-1]
     log = "\n".join([*opening, opening[-1].rpartition(" ")[0] + " " + update.hex(), ""]).encode()
-    data, _ = save(log, "--scrub", "--headers", CASES / "fork_hwid")
-    (after,) = fields_named(data, "character_update", headers=CASES / "fork_hwid")
+    data, _ = save(log, "--scrub", "--headers", SERVER)
+    (after,) = fields_named(data, "character_update", headers=SERVER)
     assert (after["vid"], after["parts"], after["guild"]) == (77, [1, 2, 3, 4, 5], 9)
 
 

@@ -38,4 +38,4 @@ def _name(layer: type[Layer]) -> str:
     if layer.__module__ == Layer.__module__:  # no `class` statement declares it
         return f"{layer.__name__}, made as the program runs"
     is_built_in = layer.__module__.startswith("twdissect.")
-    return f"{layer.__module__}.{layer.__name__}" if is_built_in else f"{layer.__name__}, your own"
+    return f"{layer.__module__}.{layer.__qualname__}" if is_built_in else f"{layer.__name__}, your own"

@@ -5,7 +5,7 @@ takes its place in the registry. All changes so far are applied to the original 
 does not matter.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from copy import copy
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -49,7 +49,7 @@ class Changes:
         if layer not in changed:
             changed[layer] = layer  # a replacement may hold the layer that it replaces
             fields = [
-                self._field(each, changed)
+                rebuilt(each, self.constants, lambda inner: self._layer(inner, changed))
                 for field in layer.fields_desc
                 for each in [*self.instead.get(id(field), [field]), *self.appended.get(id(field), [])]
             ]
@@ -58,15 +58,16 @@ class Changes:
                 self._originals[changed[layer]] = layer
         return changed[layer]
 
-    def _field(self, field: Any, changed: dict[type[Layer], type[Layer]]) -> Any:
-        if isinstance(field, Nested) and self._layer(field.layer, changed) is not field.layer:
-            return _like(field, Nested(field.name, changed[field.layer]))
-        return resized(
-            field, self.constants, self._field(field.element, changed) if isinstance(field, Array) else None
-        )
-
 
 _CHANGES: WeakKeyDictionary[Registry, Changes] = WeakKeyDictionary()
+
+
+def rebuilt(field: Any, values: Mapping[str, int], instead_of: Callable[[type[Layer]], type[Layer]]) -> Any:
+    """The field with these values for the constants, and with other layers for those that it holds."""
+    if isinstance(field, Nested) and (layer := instead_of(field.layer)) is not field.layer:
+        return _like(field, Nested(field.name, layer))
+    element = rebuilt(field.element, values, instead_of) if isinstance(field, Array) else None
+    return resized(field, values, element)
 
 
 def resized(field: WireField, values: Mapping[str, int], element: WireField | None = None) -> WireField:
@@ -81,8 +82,8 @@ def resized(field: WireField, values: Mapping[str, int], element: WireField | No
 
 
 def _like(old: WireField, new: WireField) -> WireField:
-
     new.condition, new.is_optional = old.condition, old.is_optional
+    new.annotation, new.explanation = old.annotation, old.explanation
     new.is_secret = new.is_secret or old.is_secret
     return new
 

@@ -3,143 +3,96 @@
 Source: the classic server (r40250), `common/tables.h`.
 """
 
-from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers.kinds import DG
 
 
-class Notice(DG, id=1):
+class Notice(DG, id=1, payload="public"):
     """A notice for all players."""
 
-    fields_desc = [Bytes("data")]
 
-
-class LoginSuccess(DG, id=30):
+class LoginSuccess(DG, id=30, payload="secret"):
     """An account and its characters."""
 
-    fields_desc = [Bytes("data").secret()]
 
-
-class LoginNotExist(DG, id=31):
+class LoginNotExist(DG, id=31, payload="public"):
     """There is no such account."""
 
-    fields_desc = [Bytes("data")]
 
-
-class WrongPassword(DG, id=33):
+class WrongPassword(DG, id=33, payload="public"):
     """The password was wrong."""
 
-    fields_desc = [Bytes("data")]
 
-
-class LoginAlready(DG, id=34):
+class LoginAlready(DG, id=34, payload="public"):
     """The account is logged in already."""
 
-    fields_desc = [Bytes("data")]
 
-
-class PlayerLoadSuccess(DG, id=35):
+class PlayerLoadSuccess(DG, id=35, payload="public"):
     """A character."""
 
-    fields_desc = [Bytes("data")]
 
-
-class PlayerLoadFailed(DG, id=36):
+class PlayerLoadFailed(DG, id=36, payload="public"):
     """The character could not be loaded."""
 
-    fields_desc = [Bytes("data")]
 
-
-class CreateSuccess(DG, id=37):
+class CreateSuccess(DG, id=37, payload="public"):
     """The character was created."""
 
-    fields_desc = [Bytes("data")]
 
-
-class CreateAlready(DG, id=38):
+class CreateAlready(DG, id=38, payload="public"):
     """The character's name is taken."""
 
-    fields_desc = [Bytes("data")]
 
-
-class CreateFailed(DG, id=39):
+class CreateFailed(DG, id=39, payload="public"):
     """The character was not created."""
 
-    fields_desc = [Bytes("data")]
 
-
-class DeleteSuccess(DG, id=40):
+class DeleteSuccess(DG, id=40, payload="public"):
     """The character was deleted."""
 
-    fields_desc = [Bytes("data")]
 
-
-class DeleteFailed(DG, id=41):
+class DeleteFailed(DG, id=41, payload="public"):
     """The character was not deleted."""
 
-    fields_desc = [Bytes("data")]
 
-
-class ItemLoad(DG, id=42):
+class ItemLoad(DG, id=42, payload="public"):
     """A character's items."""
 
-    fields_desc = [Bytes("data")]
 
-
-class Boot(DG, id=43):
+class Boot(DG, id=43, payload="public"):
     """The tables that a core needs to start."""
 
-    fields_desc = [Bytes("data")]
 
-
-class QuestLoad(DG, id=44):
+class QuestLoad(DG, id=44, payload="public"):
     """A character's quest flags."""
 
-    fields_desc = [Bytes("data")]
 
-
-class SafeboxLoad(DG, id=45):
+class SafeboxLoad(DG, id=45, payload="public"):
     """A safebox and its items."""
 
-    fields_desc = [Bytes("data")]
 
-
-class EmpireSelect(DG, id=49):
+class EmpireSelect(DG, id=49, payload="public"):
     """The account's empire was stored."""
 
-    fields_desc = [Bytes("data")]
 
-
-class AffectLoad(DG, id=50):
+class AffectLoad(DG, id=50, payload="public"):
     """The effects on a character."""
 
-    fields_desc = [Bytes("data")]
 
-
-class Time(DG, id=90):
+class Time(DG, id=90, payload="public"):
     """The database core's clock."""
 
-    fields_desc = [Bytes("data")]
 
-
-class AuthLogin(DG, id=122):
+class AuthLogin(DG, id=122, payload="public"):
     """Answers `auth_login`."""
 
-    fields_desc = [Bytes("data")]
 
-
-class ChannelStatus(DG, id=181):
+class ChannelStatus(DG, id=181, payload="public"):
     """How full the channels are."""
 
-    fields_desc = [Bytes("data")]
 
-
-class MapLocations(DG, id=254):
+class MapLocations(DG, id=254, payload="public"):
     """Which core has which maps."""
 
-    fields_desc = [Bytes("data")]
 
-
-class P2P(DG, id=255, name="p2p"):
+class P2P(DG, id=255, name="p2p", payload="public"):
     """Another core to connect to."""
-
-    fields_desc = [Bytes("data")]

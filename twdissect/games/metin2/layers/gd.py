@@ -3,137 +3,92 @@
 Source: the classic server (r40250), `common/tables.h`.
 """
 
-from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers.kinds import GD
 
 
-class Login(GD, id=1):
+class Login(GD, id=1, payload="secret"):
     """Checks an account's password."""
 
-    fields_desc = [Bytes("data").secret()]
 
-
-class Logout(GD, id=2):
+class Logout(GD, id=2, payload="secret"):
     """An account has logged out. The packet has its password."""
 
-    fields_desc = [Bytes("data").secret()]
 
-
-class PlayerLoad(GD, id=3):
+class PlayerLoad(GD, id=3, payload="public"):
     """Asks for a character."""
 
-    fields_desc = [Bytes("data")]
 
-
-class PlayerSave(GD, id=4):
+class PlayerSave(GD, id=4, payload="public"):
     """Stores a character."""
 
-    fields_desc = [Bytes("data")]
 
-
-class PlayerCreate(GD, id=5):
+class PlayerCreate(GD, id=5, payload="secret"):
     """Creates a character."""
 
-    fields_desc = [Bytes("data").secret()]
 
-
-class PlayerDelete(GD, id=6):
+class PlayerDelete(GD, id=6, payload="secret"):
     """Deletes a character."""
 
-    fields_desc = [Bytes("data").secret()]
 
-
-class LoginKey(GD, id=7):
+class LoginKey(GD, id=7, payload="secret"):
     """Stores a login key."""
 
-    fields_desc = [Bytes("data").secret()]
 
-
-class Boot(GD, id=9):
+class Boot(GD, id=9, payload="public"):
     """Asks for the tables that a core needs to start."""
 
-    fields_desc = [Bytes("data")]
 
-
-class PlayerCount(GD, id=10):
+class PlayerCount(GD, id=10, payload="public"):
     """How many players the core has."""
 
-    fields_desc = [Bytes("data")]
 
-
-class QuestSave(GD, id=11):
+class QuestSave(GD, id=11, payload="public"):
     """Stores a character's quest flags."""
 
-    fields_desc = [Bytes("data")]
 
-
-class SafeboxLoad(GD, id=12):
+class SafeboxLoad(GD, id=12, payload="secret"):
     """Asks for a safebox, with its password."""
 
-    fields_desc = [Bytes("data").secret()]
 
-
-class SafeboxSave(GD, id=13):
+class SafeboxSave(GD, id=13, payload="public"):
     """Stores a safebox."""
 
-    fields_desc = [Bytes("data")]
 
-
-class EmpireSelect(GD, id=15):
+class EmpireSelect(GD, id=15, payload="public"):
     """Stores an account's empire."""
 
-    fields_desc = [Bytes("data")]
 
-
-class ItemSave(GD, id=30):
+class ItemSave(GD, id=30, payload="public"):
     """Stores an item."""
 
-    fields_desc = [Bytes("data")]
 
-
-class ItemDestroy(GD, id=31):
+class ItemDestroy(GD, id=31, payload="public"):
     """Deletes an item."""
 
-    fields_desc = [Bytes("data")]
 
-
-class AddAffect(GD, id=32):
+class AddAffect(GD, id=32, payload="public"):
     """Stores an effect on a character."""
 
-    fields_desc = [Bytes("data")]
 
-
-class RemoveAffect(GD, id=33):
+class RemoveAffect(GD, id=33, payload="public"):
     """Deletes an effect on a character."""
 
-    fields_desc = [Bytes("data")]
 
-
-class AuthLogin(GD, id=100):
+class AuthLogin(GD, id=100, payload="secret"):
     """The auth server announces a login and its keys."""
 
-    fields_desc = [Bytes("data").secret()]
 
-
-class LoginByKey(GD, id=101):
+class LoginByKey(GD, id=101, payload="secret"):
     """Checks a login key."""
 
-    fields_desc = [Bytes("data").secret()]
 
-
-class UpdateChannelStatus(GD, id=139):
+class UpdateChannelStatus(GD, id=139, payload="public"):
     """How full the core's channel is."""
 
-    fields_desc = [Bytes("data")]
 
-
-class RequestChannelStatus(GD, id=140):
+class RequestChannelStatus(GD, id=140, payload="public"):
     """Asks how full the channels are."""
 
-    fields_desc = [Bytes("data")]
 
-
-class Setup(GD, id=255):
+class Setup(GD, id=255, payload="secret"):
     """The core's address and maps, and the keys of those logged in on it."""
-
-    fields_desc = [Bytes("data").secret()]

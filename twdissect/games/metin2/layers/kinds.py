@@ -153,12 +153,21 @@ class GG(GamePacket):
 
 
 class DatabasePacket(GamePacket):
-    """Its 9-byte header has the payload's length, so an unknown opcode does not lose the frame."""
+    """Its 9-byte header has the payload's length, so an unknown opcode does not lose the frame.
+
+    `payload="public"` or `"secret"` keeps the payload as bytes, in the one field `data`.
+    """
 
     wire_dialect = DATABASE
     length_type = U32
     length_at = GamePacket.length_at + _HANDLE.layout.size
     uncounted = length_at + length_type.layout.size
+
+    @classmethod
+    def prepare(cls, body: dict[str, Any], /, *args: Any, payload: str = "", **keywords: Any) -> None:
+        if payload:
+            body["fields_desc"] = [Bytes("data") if payload == "public" else Bytes("data").secret()]
+        super().prepare(body, **keywords)
 
     @classmethod
     def _header(cls, opcode: int) -> list[Any]:

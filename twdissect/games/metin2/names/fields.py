@@ -5,15 +5,14 @@ Numbers are recognised by their labels, so the layers of --headers and --load ge
 
 import re
 from collections.abc import Callable, Iterator
-from copy import copy
 from typing import Any
 
-from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import Seen, WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer, derived_layer
 from twdissect.fields.numbers import Integer
 from twdissect.fields.registry import Registry
+from twdissect.games.metin2.layers.changes import rebuilt
 from twdissect.games.metin2.layers.kinds import GamePacket
 from twdissect.games.metin2.names.files import ServerNames
 
@@ -58,7 +57,7 @@ class LayerNamer:
             fields, gist = [], list(layer.gist)
             own = {field.label: field for field in fields_of(layer)}
             for field in layer.fields_desc:
-                fields.append(self._with_inner_names(field))
+                fields.append(rebuilt(field, {}, self._layer))
                 for name in self._names_after(layer.wire_name, getattr(field, "label", ""), own):
                     if own.setdefault(name.label, name) is name:
                         fields.append(name)
@@ -71,16 +70,6 @@ class LayerNamer:
             is_same = [*map(id, fields)] == [*map(id, layer.fields_desc)]
             self._named[layer] = layer if is_same else derived_layer(layer, **attributes)
         return self._named[layer]
-
-    def _with_inner_names(self, field: Any) -> Any:
-        twin = copy(field)
-        if isinstance(field, Array):
-            twin.element = self._with_inner_names(field.element)
-            return field if twin.element is field.element else twin
-        if isinstance(field, Nested):
-            twin.layer = self._layer(field.layer)
-            return field if twin.layer is field.layer else twin
-        return field
 
     def _names_after(self, layer: str, label: str, own: dict[str, WireField]) -> Iterator[NameOf]:
         numbers = {key: each for key, each in own.items() if isinstance(each, Integer) and not each.is_secret}

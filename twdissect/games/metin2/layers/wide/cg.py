@@ -3,7 +3,7 @@
 Source: m2dev-server-src (commit 2151989), `src/game/packet_structs.h`, built for 64 bits.
 """
 
-from twdissect.fields.numbers import U8, U16, U32
+from twdissect.fields.numbers import U8, U32
 from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers import cg
 from twdissect.games.metin2.layers.constants import (
@@ -12,19 +12,19 @@ from twdissect.games.metin2.layers.constants import (
 )
 from twdissect.games.metin2.layers.fields import FixedText, RestText, vid
 from twdissect.games.metin2.layers.wide.kinds import CG16, renumber
-from twdissect.games.metin2.layers.wide.structs import WIDE_NAME_SIZE
 
-renumber(CG16, {
+renumber(__name__, CG16, {
     0x0006: cg.Pong, 0x000D: cg.ClientVersion, 0x010A: cg.Empire,
-    0x0202: cg.PlayerDestroy, 0x0203: cg.PlayerSelect, 0x0204: cg.EnterGame,
-    0x0301: cg.PlayerMove, 0x0303: cg.SyncPosition, 0x0305: cg.Warp,
-    0x0401: cg.Attack, 0x0402: cg.UseSkill, 0x0403: cg.Shoot,
-    0x0404: cg.FlyTargeting, 0x0405: cg.AddFlyTargeting, 0x0501: cg.ItemUse,
-    0x0502: cg.ItemDrop, 0x0503: cg.ItemDrop2, 0x0504: cg.ItemMove,
-    0x0505: cg.Pickup, 0x0506: cg.ItemUseToItem, 0x0507: cg.GiveItem,
-    0x0508: cg.Exchange, 0x0509: cg.QuickslotAdd, 0x050A: cg.QuickslotDelete,
-    0x050B: cg.QuickslotSwap, 0x050C: cg.Refine, 0x050D: cg.DragonSoulRefine,
-    0x0601: cg.Chat, 0x0701: cg.PartyInvite, 0x0702: cg.PartyInviteAnswer,
+    0x010B: cg.ChangeName, 0x0201: cg.PlayerCreate, 0x0202: cg.PlayerDestroy,
+    0x0203: cg.PlayerSelect, 0x0204: cg.EnterGame, 0x0301: cg.PlayerMove,
+    0x0303: cg.SyncPosition, 0x0305: cg.Warp, 0x0401: cg.Attack,
+    0x0402: cg.UseSkill, 0x0403: cg.Shoot, 0x0404: cg.FlyTargeting,
+    0x0405: cg.AddFlyTargeting, 0x0501: cg.ItemUse, 0x0502: cg.ItemDrop,
+    0x0503: cg.ItemDrop2, 0x0504: cg.ItemMove, 0x0505: cg.Pickup,
+    0x0506: cg.ItemUseToItem, 0x0507: cg.GiveItem, 0x0508: cg.Exchange,
+    0x0509: cg.QuickslotAdd, 0x050A: cg.QuickslotDelete, 0x050B: cg.QuickslotSwap,
+    0x050C: cg.Refine, 0x050D: cg.DragonSoulRefine, 0x0601: cg.Chat,
+    0x0602: cg.Whisper, 0x0701: cg.PartyInvite, 0x0702: cg.PartyInviteAnswer,
     0x0703: cg.PartyRemove, 0x0704: cg.PartySetState, 0x0705: cg.PartyUseSkill,
     0x0706: cg.PartyParameter, 0x0720: cg.Guild, 0x0721: cg.AnswerMakeGuild,
     0x0722: cg.SymbolUpload, 0x0723: cg.SymbolCrc, 0x0801: cg.Shop,
@@ -79,36 +79,6 @@ class LoginSecure(CG16, id=0x0103):
         Bytes("token", 32).secret(),
     ]
     gist = ("login",)
-
-
-class ChangeName(CG16, id=0x010B):
-    """Renames a character."""
-
-    fields_desc = [U8("slot"), FixedText("name_", WIDE_NAME_SIZE)]
-    gist = ("name",)
-
-
-class PlayerCreate(CG16, id=0x0201):
-    """Makes a character."""
-
-    fields_desc = [
-        U8("slot"),
-        FixedText("name_", WIDE_NAME_SIZE),
-        U16("job"),
-        U8("shape"),
-        U8("con"),
-        U8("int"),
-        U8("str"),
-        U8("dex"),
-    ]
-    gist = ("name",)
-
-
-class Whisper(CG16, id=0x0602):
-    """A private line to another player."""
-
-    fields_desc = [FixedText("to", WIDE_NAME_SIZE), RestText("message")]
-    gist = ("to", "message")
 
 
 class Messenger(CG16, id=0x0740):

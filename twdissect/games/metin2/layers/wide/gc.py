@@ -4,25 +4,21 @@ Source: m2dev-server-src (commit 2151989), `src/game/packet_structs.h`, built fo
 """
 
 from twdissect.fields.composites import Array, Nested
-from twdissect.fields.numbers import F32, I16, I32, U8, U16, U32
+from twdissect.fields.numbers import I32, U8, U16, U32
 from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers import gc
-from twdissect.games.metin2.layers.constants import (
-    CHR_EQUIPPART_NUM,
-    GUILD_NAME_SIZE,
-    PLAYER_PER_ACCOUNT,
-)
-from twdissect.games.metin2.layers.enums import EMPIRE, POINT, WHISPER_TYPE
-from twdissect.games.metin2.layers.fields import FixedText, RestText, vid
+from twdissect.games.metin2.layers.enums import POINT
+from twdissect.games.metin2.layers.fields import FixedText, vid
 from twdissect.games.metin2.layers.structs import ItemPosition
-from twdissect.games.metin2.layers.wide.kinds import GC16, renumber
-from twdissect.games.metin2.layers.wide.structs import WIDE_NAME_SIZE, WideNpc, WidePlayer
+from twdissect.games.metin2.layers.wide.kinds import GC16, renumber, widened
+from twdissect.games.metin2.layers.wide.structs import WIDE_NAME_SIZE, WideNpc
 
-renumber(GC16, {
-    0x0008: gc.Phase, 0x0010: gc.ChannelStatus, 0x0106: gc.LoginFailure,
-    0x0107: gc.LoginKey, 0x0108: gc.AuthSuccess, 0x0109: gc.Empire,
-    0x0205: gc.CharacterAdd, 0x0208: gc.CharacterDel, 0x0209: gc.CharacterUpdate,
-    0x020B: gc.CharacterPosition, 0x020D: gc.CreateFailure, 0x020E: gc.DeleteSuccess,
+renumber(__name__, GC16, {
+    0x0008: gc.Phase, 0x0010: gc.ChannelStatus, 0x0105: gc.LoginSuccess4,
+    0x0106: gc.LoginFailure, 0x0107: gc.LoginKey, 0x0108: gc.AuthSuccess,
+    0x0109: gc.Empire, 0x0205: gc.CharacterAdd, 0x0207: gc.CharacterInfo,
+    0x0208: gc.CharacterDel, 0x0209: gc.CharacterUpdate, 0x020B: gc.CharacterPosition,
+    0x020C: gc.CreateSuccess, 0x020D: gc.CreateFailure, 0x020E: gc.DeleteSuccess,
     0x020F: gc.DeleteFailure, 0x0214: gc.Points, 0x0216: gc.Stun,
     0x0217: gc.Dead, 0x0218: gc.ChangeSpeed, 0x0219: gc.WalkMode,
     0x021C: gc.SkillCooldownEnd, 0x021D: gc.SkillGroup, 0x0302: gc.Move,
@@ -31,9 +27,10 @@ renumber(GC16, {
     0x0412: gc.AddFlyTargeting, 0x0413: gc.CreateFly, 0x0414: gc.Pvp,
     0x0415: gc.DuelStart, 0x0511: gc.ItemSet, 0x0512: gc.ItemUse,
     0x0514: gc.ItemUpdate, 0x0515: gc.GroundAdd, 0x0516: gc.GroundDel,
-    0x0519: gc.QuickslotAdd, 0x051A: gc.QuickslotDel, 0x051B: gc.QuickslotSwap,
-    0x051C: gc.Exchange, 0x051E: gc.Refine2, 0x051F: gc.DragonSoulRefine,
-    0x0603: gc.Chat, 0x0710: gc.PartyInvite, 0x0712: gc.PartyUpdate,
+    0x0517: gc.ItemOwnership, 0x0519: gc.QuickslotAdd, 0x051A: gc.QuickslotDel,
+    0x051B: gc.QuickslotSwap, 0x051C: gc.Exchange, 0x051E: gc.Refine2,
+    0x051F: gc.DragonSoulRefine, 0x0603: gc.Chat, 0x0604: gc.Whisper,
+    0x0710: gc.PartyInvite, 0x0711: gc.PartyAdd, 0x0712: gc.PartyUpdate,
     0x0713: gc.PartyRemove, 0x0714: gc.PartyLink, 0x0715: gc.PartyUnlink,
     0x0716: gc.PartyParameter, 0x0730: gc.Guild, 0x0731: gc.RequestMakeGuild,
     0x0732: gc.SymbolData, 0x0741: gc.Messenger, 0x0751: gc.LovePoint,
@@ -67,18 +64,6 @@ class KeyComplete(GC16, id=0x000C):
     fields_desc = [Bytes("token", 48), Bytes("nonce", 24)]
 
 
-class LoginSuccess4(GC16, id=0x0105):
-    """The account's characters."""
-
-    fields_desc = [
-        Array(Nested("players", WidePlayer), PLAYER_PER_ACCOUNT),
-        Array(U32("guild_ids"), PLAYER_PER_ACCOUNT),
-        Array(FixedText("guild_names", GUILD_NAME_SIZE), PLAYER_PER_ACCOUNT),
-        U32("handle"),
-        U32("random_key").secret(),
-    ]
-
-
 class ChangeName(GC16, id=0x010C):
     """A character has been renamed."""
 
@@ -86,45 +71,10 @@ class ChangeName(GC16, id=0x010C):
     gist = ("name",)
 
 
-class CharacterInfo(GC16, id=0x0207):
-    """The name and looks of a player or an NPC in sight."""
-
-    fields_desc = [
-        vid(),
-        FixedText("name_", WIDE_NAME_SIZE),
-        Array(U16("parts"), CHR_EQUIPPART_NUM),
-        U8("empire", EMPIRE),
-        U32("guild"),
-        U32("level"),
-        I16("alignment"),
-        U8("pk_mode"),
-        U32("mount"),
-    ]
-    gist = ("name",)
-
-
-class CreateSuccess(GC16, id=0x020C):
-    """The new character."""
-
-    fields_desc = [U8("slot"), Nested("player", WidePlayer)]
-    gist = ("slot",)
-
-
 class MainCharacter(GC16, id=0x0210):
     """The player's own character, and where it stands."""
 
-    fields_desc = [
-        vid(),
-        U16("race"),
-        FixedText("name_", WIDE_NAME_SIZE),
-        FixedText("music", 25),
-        F32("volume"),
-        I32("x"),
-        I32("y"),
-        I32("z"),
-        U8("empire", EMPIRE),
-        U8("skill_group"),
-    ]
+    fields_desc = widened(gc.MainCharacter4.own_fields())
     gist = ("name",)
 
 
@@ -155,32 +105,11 @@ class ItemClear(GC16, id=0x0510):
     gist = ("item",)
 
 
-class ItemOwnership(GC16, id=0x0517):
-    """Whose an item on the ground is."""
-
-    fields_desc = [U32("vid"), FixedText("name_", WIDE_NAME_SIZE)]
-    gist = ("name",)
-
-
 class ItemGet(GC16, id=0x0518):
     """The character has been given an item."""
 
     fields_desc = [U32("vnum"), U8("count"), U8("arg"), FixedText("from_", WIDE_NAME_SIZE)]
     gist = ("vnum", "count")
-
-
-class Whisper(GC16, id=0x0604):
-    """A private line from another player, or why one was not delivered."""
-
-    fields_desc = [U8("type", WHISPER_TYPE), FixedText("sender", WIDE_NAME_SIZE), RestText("message")]
-    gist = ("sender", "message")
-
-
-class PartyAdd(GC16, id=0x0711):
-    """A member joins the party."""
-
-    fields_desc = [U32("pid"), FixedText("name_", WIDE_NAME_SIZE)]
-    gist = ("name",)
 
 
 class LoverInfo(GC16, id=0x0750):

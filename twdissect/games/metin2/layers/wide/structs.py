@@ -7,17 +7,8 @@ from twdissect.fields.layer import Layer
 from twdissect.fields.numbers import I32, U8, U32
 from twdissect.games.metin2.layers.enums import ENTITY_TYPE
 from twdissect.games.metin2.layers.fields import FixedText
-from twdissect.games.metin2.layers.structs import Player
 
 WIDE_NAME_SIZE = 65  # of a character's name; the classic game has 25
-
-
-class WidePlayer(Layer, name="player"):
-    """A character on the selection screen. Only its name is longer than the classic one's."""
-
-    fields_desc = [
-        FixedText("name_", WIDE_NAME_SIZE) if each.name == "name_" else each for each in Player.fields_desc
-    ]
 
 
 class WideNpc(Layer, name="npc"):
