@@ -6,7 +6,7 @@ from typing import Any, Final, TypeVar
 
 from mypy_extensions import mypyc_attr
 
-from twdissect.capture.records import CaptureCounters, Datagram, IcmpError, Idle, traffic_name
+from twdissect.capture.records import CaptureCounters, Datagram, IcmpError, traffic_name
 from twdissect.common.compiled import reduced, restore
 from twdissect.engine.conversation import Conversation, WeakConversations
 from twdissect.model.records import Packet
@@ -38,7 +38,6 @@ class Context:
         # Is asked about a game's first packet. Of a skimmed game, no output reads more than the envelopes.
         self.may_skim: Callable[[Packet], bool] | None = None
         self.servers: dict[Endpoint, set[str]] = {}  # and the dialects that each spoke
-        self.batch: Sequence[Datagram | Idle] = ()  # those being dissected, for work that is quicker in bulk
         # What a flow has left of a large datagram. The table takes these steps before the next datagram.
         self.backlog: deque[Callable[[], Sequence[Packet]]] = deque()
         self.now: float | None = None  # the capture's time, for a flow that is released or finished

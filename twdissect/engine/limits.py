@@ -35,7 +35,8 @@ class FlowEntry(Serializable):
     """A flow in the table, under the keys of both its directions."""
 
     def __init__(self, flow: Flow, first: Datagram, key: FlowKey) -> None:
-        self.flow, self.src, self.sport, self.key = flow, first.src, first.sport, key
+        self.flow, self.key, self.kind = flow, key, type(first)
+        self.src, self.sport, self.dst, self.dport = first.src, first.sport, first.dst, first.dport
         self.reverse_key: FlowKey = (first.dport, first.sport, first.dst, first.src, type(first))
         self.frame, self.time = first.frame, 0.0  # of its latest datagram
         self.datagrams = 0
@@ -45,8 +46,20 @@ class FlowEntry(Serializable):
     def quiet_seconds(self, now: float) -> float:
         return max(0.0, now - self.time) if now and self.time else 0.0
 
+    def has(self, datagram: Datagram) -> bool:
+        if type(datagram) is not self.kind:
+            return False
+        if self.is_forward(datagram):
+            return _is_same_end(datagram.dst, datagram.dport, self.dst, self.dport)
+        is_from_dst = _is_same_end(datagram.src, datagram.sport, self.dst, self.dport)
+        return is_from_dst and _is_same_end(datagram.dst, datagram.dport, self.src, self.sport)
+
     def is_forward(self, datagram: Datagram) -> bool:
-        return datagram.sport == self.sport and datagram.src == self.src
+        return _is_same_end(datagram.src, datagram.sport, self.src, self.sport)
+
+
+def _is_same_end(address: str | None, port: int | None, other: str | None, other_port: int | None) -> bool:
+    return (port or 0) == (other_port or 0) and address == other
 
 
 def flows_to_close(

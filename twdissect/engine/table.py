@@ -16,7 +16,7 @@ from twdissect.engine.limits import FlowEntry, FlowKey, key_of
 from twdissect.engine.order import FrameOrder
 from twdissect.model.records import Packet
 
-READ_AHEAD: Final = 256  # datagrams
+RECENT_FLOWS: Final = 1024
 IN_A_ROW: Final = 32  # dissected before they are passed on; many more would not stay in the processor's cache
 BYTES_IN_A_ROW: Final = 48 * 1024  # as a single byte can be a message, which takes 400
 MEASURING_FRAMES: Final = 64  # between two looks at the memory of the flows that were fed
@@ -45,6 +45,7 @@ class FlowTable(Serializable):
         self.context = context
         self._entries_by_key: dict[FlowKey, FlowEntry] = {}
         self._entries: dict[FlowEntry, None] = {}  # each once, in the order of their opening
+        self._recent: list[FlowEntry | None] = [None] * RECENT_FLOWS  # by `_slot_of`
         self._order = FrameOrder()
         self._redactor = (
             None if context.settings.show_secrets else Redactor(context.settings, secret_finder_of)
@@ -57,18 +58,15 @@ class FlowTable(Serializable):
     def feed(
         self, source: Iterable[Datagram | Idle], clock: Callable[[], float] = time.monotonic
     ) -> Iterator[Batch]:
-        for batch in batches(source, READ_AHEAD):
-            self.context.batch = batch
+        for batch in batches(source, IN_A_ROW, BYTES_IN_A_ROW):
             is_idle = bool(batch) and batch[-1] is IDLE
             datagrams = cast("list[Datagram]", batch[:-1] if is_idle else batch)
-            for row in batches(datagrams, IN_A_ROW, BYTES_IN_A_ROW):
-                yield from map(self._redacted, self._dissect(cast("list[Datagram]", row)))
+            if datagrams:
+                yield from map(self._redacted, self._dissect(datagrams))
+                self.context.now = datagrams[-1].time
             if is_idle:
                 self._order.release_overdue(clock())
                 yield [*self._redacted(self._order.take_ready()), IDLE]
-            if datagrams:
-                self.context.now = datagrams[-1].time
-        self.context.batch = ()
 
     def feed_one(self, datagram: Datagram) -> tuple[list[Packet], list[Packet], Flow | None]:
         """For a caller that cannot wait: the packets that are ready, those just given, and the flow.
@@ -87,8 +85,7 @@ class FlowTable(Serializable):
         order = self._order
         ready: list[Packet] = []
         for datagram in datagrams:
-            key = key_of(datagram)
-            entry = self._entries_by_key.get(key) or self._open(key, datagram)
+            entry = self._entry_of(datagram)
             if entry is None:
                 continue
             entry.frame, entry.time = datagram.frame, datagram.time or 0.0
@@ -116,6 +113,15 @@ class FlowTable(Serializable):
                 self._keep_within_limits(datagram)
                 ready += order.take_ready()
         yield ready
+
+    def _entry_of(self, datagram: Datagram) -> FlowEntry | None:
+        """Making a key and looking it up takes five times as long as trying the ports' last flow."""
+        slot = _slot_of(datagram.sport, datagram.dport)
+        entry = self._recent[slot]
+        if entry is None or not entry.has(datagram):
+            key = key_of(datagram)
+            entry = self._recent[slot] = self._entries_by_key.get(key) or self._open(key, datagram)
+        return entry
 
     def finish(self) -> list[Packet]:
         return [*chain.from_iterable(self.finish_in_batches())]
@@ -155,6 +161,7 @@ class FlowTable(Serializable):
     def _close(self, entry: FlowEntry) -> None:
         del self._entries[entry], self._entries_by_key[entry.key]
         self._entries_by_key.pop(entry.reverse_key, None)  # which may be the same key
+        self._recent[_slot_of(entry.sport, entry.dport)] = None
         if not entry.is_measured:
             self._fed.remove(entry)
         self._state_bytes -= entry.size
@@ -187,3 +194,7 @@ class FlowTable(Serializable):
         if text not in self._warnings:
             self._warnings.add(text)
             self.context.counters.warn(text)
+
+
+def _slot_of(sport: int | None, dport: int | None) -> int:
+    return ((sport or 0) + (dport or 0)) % RECENT_FLOWS

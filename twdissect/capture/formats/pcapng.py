@@ -86,6 +86,11 @@ def read_pcapng(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | 
     reader.finish()
 
 
+def _quotient(ticks: int, ticks_per_second: int) -> float:
+    """Compiled, `/` first makes a float of each number, which would round a count of nanoseconds twice."""
+    return ticks / ticks_per_second if ticks < 1 << 53 else float(truediv(ticks, ticks_per_second))
+
+
 def _size_fault(size: int) -> str:
     if size > MAX_BLOCK_BYTES:
         return f"a block of {size:,} bytes is over the limit of {MAX_BLOCK_BYTES:,}"
@@ -137,8 +142,7 @@ class _PcapngReader:
             options = data[start + captured + -captured % 4 : end - 4]
             interface.dropped_before_packets += self._sum_of_counts(options, DROPPED_BEFORE_PACKET)
         frame = data[start : start + captured]
-        # Compiled, `/` would round a count of nanoseconds twice.
-        seconds: float = truediv(ticks, interface.ticks_per_second)
+        seconds = _quotient(ticks, interface.ticks_per_second)
         datagram = interface.frames.parse(frame, wire_length, seconds + interface.time_offset)
         if self._reports_frames:
             nanoseconds = ticks * 10**9 // interface.ticks_per_second + interface.time_offset * 10**9

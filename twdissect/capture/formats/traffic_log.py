@@ -18,7 +18,7 @@ from cachetools import LRUCache
 
 from twdissect.capture.buffer import BadCapture
 from twdissect.capture.lines import MAX_LINE_LENGTH, Lines, excerpt, without_decoration
-from twdissect.capture.net.ip import MAX_CACHED_ADDRESS_PAIRS, address_pair
+from twdissect.capture.net.ip import MAX_CACHED_ADDRESS_PAIRS, address_text
 from twdissect.capture.net.link import Link
 from twdissect.capture.net.tcp import ACK, EITHER_SIDE, FIN, PSH, SEQUENCE_MASK
 from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame, Datagram, Idle, Segment
@@ -169,7 +169,7 @@ def _endpoint(text: str) -> Endpoint:
         except ValueError:
             pass
         else:
-            return address_pair(packed * 2)[0], int(found[2])  # spelled as it is for a capture
+            return address_text(packed), int(found[2])  # spelled as it is for a capture
     raise _BadLine(f"{excerpt(text)} is not an address and port, such as 192.0.2.1:8303 or [::1]:8303")
 
 

@@ -17,6 +17,7 @@ from typing import Final
 from mypy_extensions import i64, mypyc_attr
 
 from twdissect.capture.records import Datagram
+from twdissect.common.int_cache import IntCache
 
 FRAMES_PER_GENERATION: Final = 4096
 MAX_SECONDS_WITH_ID: Final = 2.0
@@ -47,8 +48,9 @@ class Arrival:
 
 class DuplicateFinder:
     def __init__(self) -> None:
-        self._newer: dict[int, Arrival] = {}
-        self._older: dict[int, Arrival] = {}
+        self._newer: IntCache[Arrival] = IntCache(FRAMES_PER_GENERATION)
+        self._older: IntCache[Arrival] = IntCache(1)
+        self._newer_since = 0  # a frame's number
         self._paths: dict[int, list[Path]] = {}  # of the copies, by the frame that they repeat
         self._last_id = self._shared_id = 0  # "shared": two different packets in a row had it
         self._last_time: float | None = None
@@ -60,7 +62,7 @@ class DuplicateFinder:
         if time is None:
             return datagram
         payload_hash: i64 = hash(datagram.payload)
-        key: int = (payload_hash ^ header_hash) >> 4 ^ identifier  # small enough to need no big integer
+        key = payload_hash ^ header_hash ^ identifier
         first = self._newer.get(key) or self._older.get(key)
         if first is None:
             if identifier == self._last_id:
@@ -72,10 +74,10 @@ class DuplicateFinder:
         elif self._is_copy(first, arrival, abs(time - (first.time or 0.0))):
             datagram.duplicate_of = first.frame
             return datagram
-        self._newer[key] = arrival
-        if len(self._newer) == FRAMES_PER_GENERATION:
-            self._newer, self._older = {}, self._newer
-            oldest = min([each.frame for each in self._older.values()]) if self._paths else 0
+        self._newer.put(key, arrival)
+        if self._newer.count == FRAMES_PER_GENERATION:
+            self._newer, self._older = IntCache(FRAMES_PER_GENERATION), self._newer
+            oldest, self._newer_since = self._newer_since, arrival.frame
             self._paths = {frame: paths for frame, paths in self._paths.items() if frame >= oldest}
         return datagram
 

@@ -4,7 +4,7 @@ from typing import Final
 
 from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
 from twdissect.capture.net.ip import IpParser
-from twdissect.capture.net.link import LINKS, PATH_SIZES, BadHeader, link_name
+from twdissect.capture.net.link import LINKS, BadHeader, link_name
 from twdissect.capture.records import CaptureCounters, CapturedFrame, Datagram
 
 DAMAGED: Final = "cut or damaged headers"
@@ -55,21 +55,20 @@ class LinkParser:
 
     def __init__(self, frames: FrameParser, link: int, interface: int) -> None:
         self._frames, self._link, self._interface = frames, link, interface
-        self._find_payload = LINKS.get(link)
-        self._path_size = PATH_SIZES.get(link, 0)
+        self._type = LINKS.get(link)
 
     def parse(self, frame: bytes, wire_length: int, time: float | None) -> Datagram | None:
         """Counts the frame, and never raises."""
-        counters, ip, find_payload = self._frames.counters, self._frames.ip, self._find_payload
-        if find_payload is None:
+        counters, ip, link = self._frames.counters, self._frames.ip, self._type
+        if link is None:
             self._frames.skip(link_name(self._link))
             return None
         counters.frames += 1
         try:
-            ethertype, start = find_payload(frame)
-            link_size = start if self._path_size else 0
+            ethertype, start = link.find_payload(frame)
+            link_size = start if link.path_size else 0
             arrival = Arrival(
-                counters.frames, time, self._interface, link_size, frame[: min(start, self._path_size)]
+                counters.frames, time, self._interface, link_size, frame[: min(start, link.path_size)]
             )
             self._frames.arrival = arrival
             return ip.packet(ethertype, frame, start, max(wire_length, len(frame)), arrival)

@@ -6,10 +6,10 @@ Checksums are not checked: with offloading, most outgoing packets are captured b
 
 from socket import AF_INET6, inet_ntop
 from struct import Struct
-from typing import Final
+from typing import Final, final
 
-from librt.strings import read_u16_be, read_u32_be
-from mypy_extensions import i64
+from librt.strings import read_i64_le, read_u16_be, read_u32_be
+from mypy_extensions import i64, mypyc_attr
 
 from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
 from twdissect.capture.net.fragments import Defragmenter
@@ -17,6 +17,7 @@ from twdissect.capture.net.icmp import ICMP, ICMP_HEADER_SIZE, ICMPV6, TOO_BIG, 
 from twdissect.capture.net.link import IPV4, IPV6, BadHeader, ethertype_name
 from twdissect.capture.net.tunnels import GRE, MAX_NESTED_TUNNELS, in_ip_tunnel, in_udp_tunnel
 from twdissect.capture.records import CaptureCounters, Datagram, IcmpError, Segment
+from twdissect.common.int_cache import IntCache
 
 MAX_CACHED_ADDRESS_PAIRS: Final = 4096
 PORTS_IN_HASH: Final = 30  # a shift, which keeps the ports' bits apart from those of the IP id
@@ -58,21 +59,35 @@ UDP_CHECKSUM_AT: Final = 6
 TCP_CHECKSUM_AT: Final = 16
 
 _OCTETS: Final = [str(octet) for octet in range(256)]  # inet_ntoa would take a twentieth of a flood's time
-_ADDRESS_PAIRS: Final[dict[bytes, tuple[str, str]]] = {}
 
 
-def address_pair(packed: bytes) -> tuple[str, str]:
+@final
+@mypyc_attr(acyclic=True)
+class AddressPair:
     """The source and destination that lie side by side in an IPv4 or IPv6 header."""
-    pair = _ADDRESS_PAIRS.get(packed)
-    if pair is None:
-        if len(_ADDRESS_PAIRS) >= MAX_CACHED_ADDRESS_PAIRS:
-            _ADDRESS_PAIRS.clear()
+
+    def __init__(self, packed: bytes) -> None:
         half = len(packed) // 2
-        pair = _ADDRESS_PAIRS[packed] = _address(packed[:half]), _address(packed[half:])
-    return pair
+        self.packed, self.src, self.dst = packed, address_text(packed[:half]), address_text(packed[half:])
+        self.hash: i64 = hash(packed)
 
 
-def _address(packed: bytes) -> str:
+_ADDRESS_PAIRS: Final[IntCache[AddressPair]] = IntCache(MAX_CACHED_ADDRESS_PAIRS)
+
+
+def _ipv4_pair(data: bytes, start: int) -> AddressPair:
+    key = read_i64_le(data, start)
+    return _ADDRESS_PAIRS.get(key) or _ADDRESS_PAIRS.put(key, AddressPair(data[start : start + 8]))
+
+
+def _ipv6_pair(data: bytes, start: int) -> AddressPair:
+    packed = data[start : start + 32]
+    key: i64 = hash(packed)
+    pair = _ADDRESS_PAIRS.get(key)
+    return pair if pair and pair.packed == packed else _ADDRESS_PAIRS.put(key, AddressPair(packed))
+
+
+def address_text(packed: bytes) -> str:
     if len(packed) == 4:
         return ".".join([_OCTETS[packed[0]], _OCTETS[packed[1]], _OCTETS[packed[2]], _OCTETS[packed[3]]])
     return inet_ntop(AF_INET6, packed)
@@ -113,7 +128,7 @@ class IpParser:
     def _ipv4(self, frame: bytes, start: int, end: int, arrival: Arrival) -> Datagram | None:
         if start + IPV4_HEADER_SIZE > len(frame):
             raise BadHeader
-        first, protocol, addresses = frame[start], frame[start + 9], frame[start + 12 : start + 20]
+        first, protocol, addresses = frame[start], frame[start + 9], _ipv4_pair(frame, start + 12)
         length: int = read_u16_be(frame, start + 2)
         fragment: int = read_u16_be(frame, start + 6)
         arrival.identifier, arrival.ttl = read_u16_be(frame, start + 4), frame[start + 8]
@@ -123,7 +138,7 @@ class IpParser:
         if not 0x45 <= first <= 0x4F or start > end:
             raise BadHeader
         if fragment & FRAGMENTED:
-            key = addresses, arrival.identifier, protocol
+            key = addresses.packed, arrival.identifier, protocol
             offset, more = (fragment & FRAGMENT_OFFSET) * 8, bool(fragment & MORE_FRAGMENTS)
             whole = self.fragments.add(key, arrival.time, offset, frame[start:end], end - start, more)
             if whole is None:
@@ -135,7 +150,7 @@ class IpParser:
         if start + IPV6_HEADER_SIZE > len(frame) or frame[start] >> 4 != 6:
             raise BadHeader
         length: int = read_u16_be(frame, start + 4)
-        protocol, arrival.ttl, addresses = frame[start + 6], frame[start + 7], frame[start + 8 : start + 40]
+        protocol, arrival.ttl, addresses = frame[start + 6], frame[start + 7], _ipv6_pair(frame, start + 8)
         start += IPV6_HEADER_SIZE
         if length:  # 0 in a jumbogram, or when segmentation is left to the network card
             end = start + length
@@ -150,7 +165,7 @@ class IpParser:
                 raise BadHeader
             offset, more = fragment & ~7, bool(fragment & 1)
             if header == FRAGMENT_HEADER and (offset or more):
-                arrival.identifier, key = identifier, (addresses, identifier, protocol)
+                arrival.identifier, key = identifier, (addresses.packed, identifier, protocol)
                 whole = self.fragments.add(key, arrival.time, offset, frame[start:end], end - start, more)
                 if whole is None:
                     return None
@@ -158,22 +173,23 @@ class IpParser:
         return self._transport(protocol, addresses, frame, start, end, arrival)
 
     def _transport(
-        self, protocol: int, addresses: bytes, frame: bytes, start: int, end: int, arrival: Arrival
+        self, protocol: int, addresses: AddressPair, frame: bytes, start: int, end: int, arrival: Arrival
     ) -> Datagram | None:
         if protocol != UDP and protocol != TCP:
             if protocol in (ICMP, ICMPV6) and (
                 error := _icmp_error(protocol, addresses, frame[start:end], arrival)
             ):
-                return self.duplicates.mark(error, arrival, hash(addresses + frame[start:end]))
+                return self.duplicates.mark(error, arrival, addresses.hash ^ hash(frame[start:end]))
             if inner := in_ip_tunnel(protocol, frame[start:end]):
-                return self._wrapped(inner, frame[start:end], end - start, addresses, arrival)
+                return self._wrapped(inner, frame[start:end], end - start, addresses.packed, arrival)
             self._counters.others[PROTOCOL_NAMES.get(protocol, f"IP protocol {protocol}")] += 1
             return None
         if start + (UDP_HEADER_SIZE if protocol == UDP else TCP_BYTES_READ) > len(frame):
             raise BadHeader
-        src, dst = address_pair(addresses)
+        src, dst = addresses.src, addresses.dst
         sport: int = read_u16_be(frame, start)
         dport: int = read_u16_be(frame, start + 2)
+        ends_hash = addresses.hash ^ (sport << 16 | dport) << PORTS_IN_HASH
         if protocol == UDP:
             length: int = read_u16_be(frame, start + 4)
             first, end = start + UDP_HEADER_SIZE, start + length if 0 < length < end - start else end
@@ -181,10 +197,9 @@ class IpParser:
                 raise BadHeader
             payload = frame[first:end]
             if (inner := in_udp_tunnel(payload, end - first, dport)) is not None:
-                return self._wrapped(inner, payload, end - first, addresses, arrival)
+                return self._wrapped(inner, payload, end - first, addresses.packed, arrival)
             datagram = Datagram(arrival.frame, arrival.time, src, sport, dst, dport, payload, end - first)
-            ports: i64 = sport << 16 | dport
-            return self.duplicates.mark(datagram, arrival, i64(hash(addresses)) ^ ports << PORTS_IN_HASH)
+            return self.duplicates.mark(datagram, arrival, ends_hash)
         first = start + (frame[start + 12] >> 4) * 4
         if not start + TCP_HEADER_SIZE <= first <= end:
             raise BadHeader
@@ -192,10 +207,11 @@ class IpParser:
             arrival.frame, arrival.time, src, sport, dst, dport, frame[first:end], end - first,
             read_u32_be(frame, start + 4), read_u32_be(frame, start + 8), frame[start + 13],
         )  # fmt: skip
-        return self.duplicates.mark(segment, arrival, hash(addresses + frame[start : start + TCP_BYTES_READ]))
+        numbers_hash: i64 = hash(frame[start + 4 : start + TCP_BYTES_READ])
+        return self.duplicates.mark(segment, arrival, ends_hash ^ numbers_hash)
 
 
-def _icmp_error(protocol: int, addresses: bytes, message: bytes, arrival: Arrival) -> IcmpError | None:
+def _icmp_error(protocol: int, addresses: AddressPair, message: bytes, arrival: Arrival) -> IcmpError | None:
     """None unless it is an error that quotes a UDP or TCP packet as far as its ports."""
     quote = message[ICMP_HEADER_SIZE:]
     if len(quote) < IPV4_HEADER_SIZE or (kind := error_kind(protocol, message[0], message[1])) is None:
@@ -214,11 +230,12 @@ def _icmp_error(protocol: int, addresses: bytes, message: bytes, arrival: Arriva
             transport, start = quote[start], start + _extension_size(transport, quote[start + 1])
     if transport not in (UDP, TCP) or start + 4 > len(quote):
         return None
-    src, dst = address_pair(pair)
+    quoted = AddressPair(pair)
+    src, dst = quoted.src, quoted.dst
     mtu = int.from_bytes(message[6 if protocol == ICMP else 4 : 8]) if kind in TOO_BIG else None
     return IcmpError(
         arrival.frame, arrival.time, src, read_u16_be(quote, start), dst, read_u16_be(quote, start + 2),
-        "UDP" if transport == UDP else "TCP", size, address_pair(addresses)[0], (message[0], message[1]),
+        "UDP" if transport == UDP else "TCP", size, addresses.src, (message[0], message[1]),
         kind, mtu,
     )  # fmt: skip
 

@@ -1,11 +1,8 @@
-"""Parses link-layer headers (Ethernet, Linux cooked, loopback, PPP, NFLOG, PKTAP) to find the IP packet.
-
-A link type is one small function that finds the frame's EtherType and where its payload starts.
-"""
+"""Parses link-layer headers (Ethernet, Linux cooked, loopback, PPP, NFLOG, PKTAP) to find the IP packet."""
 
 from collections.abc import Callable
 from enum import IntEnum
-from typing import Final, Literal, NamedTuple
+from typing import Final, Literal
 
 from librt.strings import read_u16_be
 
@@ -82,11 +79,24 @@ BY_ADDRESS_FAMILY: Final = {
 }  # each system has its own AF_INET6
 
 
-def _ethertype_at(position: int, header_size: int) -> FindPayload:
-    def find_payload(frame: bytes) -> tuple[int, int]:
-        return _past_tags(frame, read_u16_be(frame, position), header_size)
+class LinkType:
+    def __init__(self, find_payload: FindPayload, path_size: int = 0) -> None:
+        self._find_payload = find_payload
+        self.path_size = path_size  # how much of its header says which way the frame came
 
-    return find_payload
+    def find_payload(self, frame: bytes) -> tuple[int, int]:
+        """The frame's EtherType, and where its payload starts."""
+        return self._find_payload(frame)
+
+
+class EthertypeLink(LinkType):
+    """Its header has an EtherType, and a fixed size but for VLAN tags."""
+
+    def __init__(self, ethertype_at: int, size: int, path_size: int) -> None:
+        self.ethertype_at, self.size, self.path_size = ethertype_at, size, path_size
+
+    def find_payload(self, frame: bytes) -> tuple[int, int]:
+        return _past_tags(frame, read_u16_be(frame, self.ethertype_at), self.size)
 
 
 def ethernet(frame: bytes, start: int) -> tuple[int, int]:
@@ -132,7 +142,7 @@ def _pktap(frame: bytes) -> tuple[int, int]:
     size, link = int.from_bytes(frame[:4], order), int.from_bytes(frame[8:12], order)
     if link not in LINKS or link in PKTAP_LINKS:
         return NOT_IP, size
-    ethertype, start = LINKS[link](frame[size:])
+    ethertype, start = LINKS[link].find_payload(frame[size:])
     return ethertype, size + start
 
 
@@ -140,28 +150,18 @@ def _raw(frame: bytes) -> tuple[int, int]:
     return BY_IP_VERSION.get(frame[0] >> 4, NOT_IP), 0
 
 
-class LinkHeader(NamedTuple):
-    ethertype_at: int
-    size: int  # without VLAN tags
-    path_size: int  # how much says which way the frame came; a cooked header's address may end in junk
-
-
-ETHERTYPE_LINKS: dict[int, LinkHeader] = {
-    Link.ETHERNET: LinkHeader(12, size=14, path_size=22),
-    Link.COOKED: LinkHeader(14, size=16, path_size=4),
-    Link.COOKED_V2: LinkHeader(0, size=20, path_size=11),
+ETHERTYPE_LINKS: dict[int, EthertypeLink] = {
+    Link.ETHERNET: EthertypeLink(12, size=14, path_size=22),
+    Link.COOKED: EthertypeLink(14, size=16, path_size=4),  # its address may end in junk
+    Link.COOKED_V2: EthertypeLink(0, size=20, path_size=11),
 }
-PATH_SIZES: dict[int, int] = {
-    **{link: header.path_size for link, header in ETHERTYPE_LINKS.items()},
-    **dict.fromkeys(PKTAP_LINKS, PKTAP_PATH_SIZE),
-}
-LINKS: dict[int, FindPayload] = {
-    **{link: _ethertype_at(header.ethertype_at, header.size) for link, header in ETHERTYPE_LINKS.items()},
-    Link.NFLOG: _nflog,
-    **dict.fromkeys(PKTAP_LINKS, _pktap),
-    **dict.fromkeys([Link.NULL, Link.LOOP], _loopback),
-    **dict.fromkeys([Link.PPP, Link.PPP_HDLC], _ppp),
-    **dict.fromkeys([Link.RAW, Link.RAW_LEGACY, Link.RAW_OPENBSD, Link.IPV4, Link.IPV6], _raw),
+LINKS: dict[int, LinkType] = {
+    **ETHERTYPE_LINKS,
+    Link.NFLOG: LinkType(_nflog),
+    **dict.fromkeys(PKTAP_LINKS, LinkType(_pktap, PKTAP_PATH_SIZE)),
+    **dict.fromkeys([Link.NULL, Link.LOOP], LinkType(_loopback)),
+    **dict.fromkeys([Link.PPP, Link.PPP_HDLC], LinkType(_ppp)),
+    **dict.fromkeys([Link.RAW, Link.RAW_LEGACY, Link.RAW_OPENBSD, Link.IPV4, Link.IPV6], LinkType(_raw)),
 }
 
 

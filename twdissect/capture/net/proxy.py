@@ -14,7 +14,7 @@ from typing import Final
 
 from librt.strings import read_u16_be
 
-from twdissect.capture.net.ip import address_pair
+from twdissect.capture.net.ip import AddressPair
 from twdissect.capture.net.tcp import ACK, FIN, HALF_SEQUENCE_SPACE, RST, SEQUENCE_MASK, SYN
 from twdissect.capture.records import IDLE, CaptureCounters, Datagram, IcmpError, Idle, Segment
 
@@ -144,7 +144,7 @@ def _parse_header(data: bytes) -> ProxyHeader | None:
         size, ports_at = V2_FIXED_SIZE + length, V2_FIXED_SIZE + ADDRESS_PAIR_SIZES.get(data[13] >> 4, length)
         if data.startswith(V2_LOCAL) or ports_at + 4 > min(size, len(data)):
             return ProxyHeader(size)
-        return ProxyHeader(size, address_pair(data[V2_FIXED_SIZE:ports_at])[0], read_u16_be(data, ports_at))
+        return ProxyHeader(size, AddressPair(data[V2_FIXED_SIZE:ports_at]).src, read_u16_be(data, ports_at))
     line = V1.match(data)
     if line and line[1] and b"%" not in line[1] and int(line[2]) <= 0xFFFF:  # any text may follow a "%"
         with suppress(ValueError):

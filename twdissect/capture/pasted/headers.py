@@ -30,7 +30,7 @@ def _fitting_links(packet: bytes) -> Iterator[tuple[Link, int]]:
         return
     for link in CANDIDATES:
         try:
-            ethertype, start = LINKS[link](packet)
+            ethertype, start = LINKS[link].find_payload(packet)
         except IndexError:
             continue
         body = packet[start:]

@@ -7,14 +7,16 @@ copy is a copy of memory. A crowded server's snapshot takes hundreds of look-ups
 from typing import Final, final
 
 from librt.vecs import append, vec
-from mypy_extensions import i32, i64
+from mypy_extensions import i32, i64, mypyc_attr
+
+from twdissect.common.int_cache import GOLDEN_RATIO
 
 ABSENT: Final = 0  # no item starts there, since its size comes first
-_GOLDEN_RATIO: Final = 0x4F1BBCDD  # times 2**31: it scatters keys that differ only in a few bits
 _FEWEST_SLOTS: Final = 16
 
 
 @final
+@mypyc_attr(acyclic=True)
 class KeyIndex:
     def __init__(self, entries: vec[i64], slots: vec[i32], count: i64) -> None:
         self.entries = entries  # each key and then its start, which is `ABSENT` once it is removed
@@ -34,19 +36,20 @@ class KeyIndex:
     def copy(self) -> "KeyIndex":
         return KeyIndex(self.entries[:], self.slots[:], self.count)
 
-    def put(self, key: i64, start: i64) -> None:
-        """A key that is there already keeps its place in the order."""
+    def put(self, key: i64, start: i64) -> int:
+        """Returns the start that it had. A key that is there already keeps its place in the order."""
         if len(self.entries) >= len(self.slots):
             self._rehash()
         slot = self._slot_of(key)
         place: int = self.slots[slot]
-        if place and self.entries[place]:
+        if place and (replaced := self.entries[place]):
             self.entries[place] = start
-        else:
-            self.entries = append(append(self.entries, key), start)
-            place = len(self.entries) - 1
-            self.slots[slot] = place
-            self.count += 1
+            return replaced
+        self.entries = append(append(self.entries, key), start)
+        place = len(self.entries) - 1
+        self.slots[slot] = place
+        self.count += 1
+        return ABSENT
 
     def remove(self, key: i64) -> None:
         """The key must be there."""
@@ -57,7 +60,7 @@ class KeyIndex:
     def _slot_of(self, key: i64) -> i64:
         """The one that has the key, or else the free one that it would get."""
         slots = self.slots
-        slot = (key * _GOLDEN_RATIO & 0x7FFFFFFF) * len(slots) >> 31
+        slot = (key * GOLDEN_RATIO & 0x7FFFFFFF) * len(slots) >> 31
         while True:
             place: int = slots[slot]
             if not place or self.entries[place - 1] == key:
