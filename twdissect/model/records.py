@@ -117,12 +117,13 @@ class Message(PlainRecord):
     def number(self, label: str, default: int) -> int:
         """`default` if the field is missing or no number. A nested field's label is as in `input.fire`."""
         fields = self._fields
-        if isinstance(fields, UndecodedFields) and (index := fields.index_of(label)) >= 0:
+        if isinstance(fields, UndecodedFields) and (index := fields.labels.indexes.get(label)) is not None:
             return fields.numbers[index]
-        outer, _, inner = label.partition(".")
-        value = self.fields.get(outer) if self.has(outer) else None
-        if inner:
-            value = value.get(inner) if isinstance(value, dict) else None
+        value = self.fields.get(label) if self.has(label) else None
+        if value is None and "." in label:
+            outer, _, inner = label.partition(".")
+            nested = self.fields.get(outer) if self.has(outer) else None
+            value = nested.get(inner) if isinstance(nested, dict) else None
         return int(value) if isinstance(value, int) else default
 
     def data(self, label: str) -> bytes:

@@ -1,7 +1,6 @@
 """The fields of a message whose bytes are known to fit its layer. Few are ever asked for, so none is decoded
 until then. The numbers that the observers need of every input and snapshot are at hand without that."""
 
-import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Final, final
 
@@ -22,9 +21,10 @@ class FieldLabels:
         of_numbers: Sequence[str] = (),
         of_data: str = "",
     ) -> None:
+        """A label among `of_numbers` is empty where JSON shows another value than the number."""
         self.decode, self.labels, self.of_data = decode, labels, of_data
-        # Interned, so that a literal finds its own by identity. Empty where JSON shows another value.
-        self.of_numbers: list[str] = [sys.intern(label) for label in of_numbers]
+        self.count = len(of_numbers)
+        self.indexes = {label: index for index, label in enumerate(of_numbers) if label}
 
 
 @final
@@ -36,10 +36,3 @@ class UndecodedFields:
 
     def decoded(self) -> dict[str, Any]:
         return self.labels.decode(self.body, 0)[0]
-
-    def index_of(self, label: str) -> int:
-        """Among `numbers`, or -1."""
-        for index, each in enumerate(self.labels.of_numbers):
-            if each is label:
-                return index
-        return -1

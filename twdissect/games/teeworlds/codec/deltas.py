@@ -11,15 +11,15 @@ and of DDNet 20.1.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Final
+from typing import Final, final
 
 from librt.strings import BytesWriter
-from librt.vecs import vec
-from mypy_extensions import i32, i64
+from librt.vecs import append, vec
+from mypy_extensions import i32, i64, mypyc_attr, u8
 
-from twdissect.common.compiled import Serializable
 from twdissect.fields.field import EndsEarly
-from twdissect.games.teeworlds.codec.item_table import ItemTable, sum_of
+from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable, sum_of
+from twdissect.games.teeworlds.codec.key_index import NO_KEYS
 from twdissect.games.teeworlds.codec.packing import pack_ints, unpack_ints, write_int
 
 HEADER_SIZE: Final = 3  # the numbers before the removed keys
@@ -33,7 +33,8 @@ class BadDelta(ValueError):
     """Its text says what the delta claims that cannot be."""
 
 
-class DeltaRules(Serializable):
+@final
+class DeltaRules:
     def __init__(
         self,
         sizes: Mapping[int, int],
@@ -41,31 +42,56 @@ class DeltaRules(Serializable):
         refuses_resizing: bool = False,
     ) -> None:
         self.sizes = dict(sizes)  # of the types whose size is not sent
-        self.watched_types = set(watched_types)
+        self.watched_types = {each for each in watched_types if each is not None}
         self.refuses_resizing = refuses_resizing  # as DDNet does
+        # The same for `apply_delta`, since a crowded server sends hundreds of items in a snapshot.
+        self.sizes_plus_one, self.watched = NO_KEYS.copy(), NO_KEYS.copy()
+        for type_id, size in self.sizes.items():
+            self.sizes_plus_one.put(type_id, size + 1)
+        for type_id in self.watched_types:
+            self.watched.put(type_id, 1)
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return DeltaRules, (self.sizes, self.watched_types, self.refuses_resizing)
 
 
+@final
+@mypyc_attr(acyclic=True)
 class AppliedDelta:
     def __init__(self, items: ItemTable, total: int) -> None:
         self.items = items
         self.total = total  # of all values, right modulo 2**32: the CRC
-        self.sent: list[int] = []
-        self.removed: list[int] = []
-        self.watched: list[int] = []  # of those sent: the watched types, and new items that bring their size
-        self.run_starts: list[int] = []  # among the numbers, of each run of one type; last, their end
-        self.resized: list[int] = []
+        self.sent, self.removed, self.resized = vec[i64](), vec[i64](), vec[i64]()  # keys
+        self.watched = vec[i64]()  # of those sent: the watched types, and new items that bring their size
+        self.run_starts = vec[i64]()  # among the numbers, of each run of one type; last, their end
         self.surplus = 0  # numbers after the last item
         self.repeats_key = False
 
+    def __reduce__(self) -> tuple[object, ...]:
+        """A `vec` cannot be pickled."""
+        lists = [[*each] for each in (self.sent, self.removed, self.resized, self.watched, self.run_starts)]
+        return AppliedDelta, (self.items, self.total), (lists, self.surplus, self.repeats_key)
 
+    def __setstate__(self, state: tuple[list[list[int]], int, bool]) -> None:
+        lists, self.surplus, self.repeats_key = state
+        self.sent, self.removed, self.resized, self.watched, self.run_starts = [
+            vec[i64](each) for each in lists
+        ]
+
+
+NO_CHANGE: Final = AppliedDelta(NO_ITEMS, 0)
+
+
+@final
+@mypyc_attr(acyclic=True)
 class ItemCursor:
     """Steps through a delta's items, whatever their count says. This is the one walk of a delta."""
 
-    def __init__(self, numbers: vec[i32], sizes: dict[int, int]) -> None:
-        self.numbers, self.sizes = numbers, sizes
+    def __init__(self, numbers: vec[i32], rules: DeltaRules) -> None:
+        self.numbers, self.rules = numbers, rules
         removed: int = numbers[0] if len(numbers) else -1
-        self.type_id, self.agreed_size = -1, NOT_AGREED
-        self.key = 0
+        self.key = self.type_id = 0
+        self.has_agreed_size = False
         # The indexes of the item's type, of its values and of their end, which may lie past the last number.
         self.start = self.first = 0
         self.end: int = HEADER_SIZE + removed if removed >= 0 else len(numbers)
@@ -81,9 +107,9 @@ class ItemCursor:
         if not 0 <= item_id <= 0xFFFF:
             self.fault = f"has an item with id {item_id}"
             return False
-        if type_id != self.type_id:  # most items have the type of the one before
-            self.type_id, self.agreed_size = type_id, self.sizes.get(type_id, NOT_AGREED)
-        first, size = start + 2, self.agreed_size
+        first = start + 2
+        size = self.rules.sizes_plus_one.get(type_id) - 1
+        self.has_agreed_size = size != NOT_AGREED
         if size == NOT_AGREED:
             if first == len(numbers):
                 return False
@@ -92,13 +118,14 @@ class ItemCursor:
             if not (0 <= size <= MAX_ITEM_VALUES and 0 <= type_id <= 0xFFFF):
                 self.fault = f"has an item of type {type_id} and size {size}"
                 return False
-        self.key, self.start, self.first, self.end = type_id << 16 | item_id, start, first, first + size
+        self.key, self.type_id = type_id * 0x10000 + item_id, type_id
+        self.start, self.first, self.end = start, first, first + size
         return True
 
 
 def item_extents(numbers: Iterable[int], sizes: Mapping[int, int]) -> list[tuple[int, int, int]]:
     """For each item: the index of its type, of its values and of their end."""
-    cursor, extents = ItemCursor(vec[i32](numbers), dict(sizes)), []
+    cursor, extents = ItemCursor(vec[i32](numbers), DeltaRules(sizes)), []
     while cursor.advance():
         extents.append((cursor.start, cursor.first, cursor.end))
     return extents
@@ -122,44 +149,46 @@ def apply_delta(numbers: vec[i32], base: ItemTable, total: int, rules: DeltaRule
         raise BadDelta(f"claims {removals} removed and {count} changed items in {size} numbers")
     items = base.copy()
     applied = AppliedDelta(items, total)
-    touched = bytearray(len(base.numbers) + 1)  # by their start: the base's items that are removed or changed
+    touched = vec[u8]([0] * (len(base.numbers) + 1))  # by their start: the base's removed or changed items
     is_total_stale = False
     for index in range(HEADER_SIZE, HEADER_SIZE + removals):
         key: int = numbers[index]
-        applied.removed.append(key)
+        applied.removed = append(applied.removed, key)
         if start := items.remove(key & 0xFFFFFFFF):
             touched[start] = 1
-            applied.total -= base.sum_at(start)
-    cursor, watched_type, is_watched = ItemCursor(numbers, rules.sizes), -1, False
-    for _ in range(count):
+            total -= base.sum_at(start)
+    cursor, type_id, is_watched = ItemCursor(numbers, rules), -1, False
+    sent, run_starts = vec[i64]([0] * count), vec[i64](capacity=count + 1)
+    for index in range(count):
         if not cursor.advance() or cursor.end > size:
             raise BadDelta(cursor.fault or f"ends inside its {count} items")
         key, first, end = cursor.key, cursor.first, cursor.end
         start = base.starts.get(key)
-        applied.sent.append(key)
-        if cursor.type_id != watched_type:
-            watched_type, is_watched = cursor.type_id, cursor.type_id in rules.watched_types
-            applied.run_starts.append(cursor.start)
-        if is_watched or (not start and cursor.agreed_size == NOT_AGREED):
-            applied.watched.append(key)
+        sent[index] = key
+        if cursor.type_id != type_id:
+            type_id, run_starts = cursor.type_id, append(run_starts, cursor.start)
+            is_watched = rules.watched.get(type_id) > 0
+        if is_watched or not (start or cursor.has_agreed_size):
+            applied.watched = append(applied.watched, key)
         if not start:
             is_total_stale = is_total_stale or key in items
-            items.put(key, numbers[first:end])
-            applied.total += sum_of(numbers, first, end)
+            items.put(key, numbers, first, end)
+            total += sum_of(numbers, first, end)
         elif touched[start] or base.size_at(start) != end - first:
-            is_total_stale = is_total_stale or bool(touched[start]) or cursor.agreed_size == NOT_AGREED
+            is_total_stale = is_total_stale or touched[start] > 0 or not cursor.has_agreed_size
             _replace_item(applied, base.values_at(start), cursor, rules)
+            total += sum_of(numbers, first, end)
             touched[start] = 1
         else:
-            applied.total += items.add_at(start, numbers, first, end)
+            total += items.add_at(start, numbers, first, end)
             touched[start] = 1
-    applied.run_starts.append(cursor.end)
+    applied.sent, applied.run_starts, applied.total = sent, append(run_starts, cursor.end), total
     applied.surplus = size - cursor.end
     if is_total_stale:
         applied.total, applied.repeats_key = items.total(), len(set(applied.sent)) < count
     if len(items) > MAX_ITEMS:
         raise BadDelta(f"has more than {MAX_ITEMS} items")
-    if applied.watched and items.value_count > MAX_VALUES:
+    if len(applied.watched) and items.value_count > MAX_VALUES:
         raise BadDelta(f"has more than {MAX_VALUES} values")
     applied.items = items.compacted()
     return applied
@@ -172,15 +201,14 @@ def _replace_item(applied: AppliedDelta, old: vec[i32], cursor: ItemCursor, rule
     """
     items, key, sent = applied.items, cursor.key, cursor.numbers[cursor.first : cursor.end]
     is_removed, shared = key not in items, min(len(old), len(sent))
-    is_resized = len(sent) != len(old) and cursor.agreed_size == NOT_AGREED
+    is_resized = len(sent) != len(old) and not cursor.has_agreed_size
     if is_resized:
         if rules.refuses_resizing or any(sent[shared:]) or (is_removed and len(sent) > len(old)):
             item = f"type {key >> 16}, id {key & 0xFFFF}"
             raise BadDelta(f"gives the item of {item} the size {len(sent)}, and its base has {len(old)}")
-        applied.resized.append(key)
-    items.put(key, old if is_resized and not is_removed else old[:shared])
+        applied.resized = append(applied.resized, key)
+    items.put(key, old, 0, len(old) if is_resized and not is_removed else shared)
     items.add_at(items.starts.get(key), sent, 0, shared)
-    applied.total += sum_of(sent, 0, len(sent))
 
 
 def make_delta(base: ItemTable, items: ItemTable, sizes: dict[int, int]) -> bytes:

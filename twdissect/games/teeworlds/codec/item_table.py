@@ -5,10 +5,10 @@ snapshot is then one copy of memory, and makes no object for a number.
 """
 
 from collections.abc import Iterable, Iterator, Mapping
-from typing import Any, Final
+from typing import Any, Final, final
 
 from librt.vecs import append, extend, vec
-from mypy_extensions import i32, i64
+from mypy_extensions import i32, i64, mypyc_attr
 
 from twdissect.games.teeworlds.codec.key_index import NO_KEYS, KeyIndex
 from twdissect.games.teeworlds.codec.packing import as_int32
@@ -19,6 +19,8 @@ Items = Mapping[int, Values]
 _SLACK: Final = 64  # numbers of removed items that are never worth clearing away
 
 
+@final
+@mypyc_attr(acyclic=True)
 class ItemTable:
     """Whoever makes a table fills it. After that it is shared, and never changes."""
 
@@ -29,7 +31,7 @@ class ItemTable:
         self._shares_starts = True  # with another table, until an item comes or goes
         if items is not None:
             for key, values in items.items():
-                self.put(key, vec[i32](values))
+                self.put(key, vec[i32](values), 0, len(values))
 
     def __len__(self) -> int:
         return self.starts.count
@@ -96,16 +98,18 @@ class ItemTable:
     def merged(self, other: "ItemTable") -> "ItemTable":
         table = self.copy()
         for key in other.starts.in_order():
-            table.put(key, other.values_at(other.starts.get(key)))
+            table.put_from(other, key)
         return table
 
-    def put(self, key: int, values: vec[i32]) -> None:
-        """An item that is there already keeps its place in the order."""
-        replaced = self.starts.get(key)
-        size: int = len(values)
+    def put(self, key: int, numbers: vec[i32], first: int, end: int) -> None:
+        """Takes the values from `first` to `end`. An item that is there already keeps its place."""
+        replaced, size = self._own_starts().put(key, len(self.numbers) + 1), end - first
         self.value_count += size - (self.size_at(replaced) if replaced else 0)
-        self._own_starts().put(key, len(self.numbers) + 1)
-        self.numbers = extend(append(self.numbers, size), values)
+        self.numbers = extend(append(self.numbers, size), numbers[first:end])
+
+    def put_from(self, other: "ItemTable", key: int) -> None:
+        start = other.starts.get(key)
+        self.put(key, other.numbers, start, start + other.size_at(start))
 
     def remove(self, key: int) -> int:
         """Returns where the item's values still lie, or `ABSENT`."""
@@ -117,12 +121,16 @@ class ItemTable:
 
     def add_at(self, start: i64, differences: vec[i32], first: i64, end: i64) -> int:
         """Adds those from `first` to `end` to the values at `start`, and returns their sum."""
-        numbers, shift, total = self.numbers, start - first, 0
+        numbers, shift = self.numbers, start - first
+        total: i64 = 0
         for index in range(first, end):
-            difference: int = differences[index]
-            if difference:
-                value: int = numbers[index + shift]
-                numbers[index + shift] = as_int32(value + difference)
+            if sent := differences[index]:
+                difference: int = sent
+                old: int = numbers[index + shift]
+                value: i64 = old
+                value += difference
+                new: int = (value + 0x80000000 & 0xFFFFFFFF) - 0x80000000  # `as_int32`, without a call
+                numbers[index + shift] = new
                 total += difference
         return total
 
@@ -136,7 +144,7 @@ NO_ITEMS: Final = ItemTable()
 
 
 def sum_of(numbers: vec[i32], first: i64, end: i64) -> int:
-    total = 0
+    total: i64 = 0
     for index in range(first, end):
         number: int = numbers[index]
         total += number

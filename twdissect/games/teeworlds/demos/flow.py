@@ -14,7 +14,7 @@ from twdissect.capture.records import Datagram, RecordedMessage
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.flow import Context, Flow
-from twdissect.games.teeworlds.codec.deltas import make_delta
+from twdissect.games.teeworlds.codec.deltas import DeltaRules, make_delta
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
 from twdissect.games.teeworlds.demos.file_format import DELTA, HEADER, MESSAGE, SNAPSHOT, snapshot_items
 from twdissect.games.teeworlds.layers.chunks import MessageId
@@ -103,7 +103,8 @@ class Demo(Serializable):
             # The deltas leave out the sizes that the recorder took for agreed, and those of a mod may differ.
             items, types = snapshot_items(record.plain), rebuilder.empty.types
             found = {key >> 16: len(values) for key, values in items.items() if key >> 16 in types.sizes}
-            sizes = rebuilder.rules.sizes = types.sizes | found
+            sizes, rules = types.sizes | found, rebuilder.rules
+            rebuilder.rules = DeltaRules(sizes, rules.watched_types, rules.refuses_resizing)
             base, base_tick = GameState(None, NO_ITEMS, 0, ItemTypes(types.layers, sizes)), -1
             delta = make_delta(NO_ITEMS, ItemTable(items), sizes)
         rebuilder.notes_missing_base = False  # the damage that took the base has a note

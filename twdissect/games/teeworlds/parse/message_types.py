@@ -10,6 +10,7 @@ from twdissect.fields.compiler import DECODE_ERRORS, Decoder, decoder, picker
 from twdissect.fields.composites import Nested
 from twdissect.fields.field import DisplayOptions, EndsEarly, WireField
 from twdissect.fields.foreign import fields_of
+from twdissect.fields.interpreter import interpret
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import Id
 from twdissect.fields.strings import Bytes
@@ -22,6 +23,7 @@ from twdissect.games.teeworlds.layers.kinds import Unknown, layers_by_id
 from twdissect.model.settings import Settings
 from twdissect.model.undecoded import FieldLabels, UndecodedFields
 
+USES_WITHOUT_DECODER: Final = 8  # making one takes as long as interpreting its layer so many times
 _BYTE_VALUES: Final = 256
 
 
@@ -32,11 +34,14 @@ class MessageType:
         self.name: str = layer.wire_name
         self.is_known = layer is not Unknown
         self._decoder: Decoder | None = None
+        self._uses = 0
         self._labels = _labels_of_numbers(self) if self.is_known else None
 
     def decode(self, body: bytes, start: int) -> tuple[dict[str, Any], int, WireField | None]:
-        """Most layers of numbers never need their decoder, which takes long to make."""
         if self._decoder is None:
+            self._uses += 1
+            if self._uses <= USES_WITHOUT_DECODER:
+                return interpret(self.layer, body, start, DisplayOptions())
             self._decoder = decoder(self.layer, DisplayOptions())
         return self._decoder(body, start)
 
@@ -45,7 +50,7 @@ class MessageType:
         labels = self._labels
         if labels is None:
             return None
-        count: i64 = len(labels.of_numbers)
+        count: i64 = labels.count
         numbers = vec[i32]([0] * count)
         try:
             found, end = read_ints_into(numbers, body)

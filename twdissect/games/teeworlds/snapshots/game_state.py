@@ -58,24 +58,24 @@ def next_partial_state(base: GameState, differences: AppliedDelta, frame: int) -
     known, sent = base.items, differences.items
     items, was_absent = known.copy(), base.absent or frozenset()
     absent = was_absent
-    if differences.removed:
+    if len(differences.removed):
         gone = [key & 0xFFFFFFFF for key in differences.removed]
         absent = absent.union(gone)
         for each in gone:
             items.remove(each)
-    if not absent.isdisjoint(differences.sent):
+    if absent and not absent.isdisjoint(differences.sent):
         absent = absent.difference(differences.sent)
     for key in sent.starts.in_order():
         items.remove(key)
         start, first = known.starts.get(key), sent.starts.get(key)
         size = sent.size_at(first)
         if start and known.size_at(start) == size:
-            items.put(key, known.values_at(start))
+            items.put_from(known, key)
             items.add_at(items.starts.get(key), sent.numbers, first, first + size)
         elif not start and key in was_absent:
-            items.put(key, sent.values_at(first))
+            items.put_from(sent, key)
     if len(absent) > MAX_ABSENT:  # projectiles run through all ids; players have the lowest
         absent = frozenset(sorted(absent, key=lambda each: each & 0xFFFF)[: MAX_ABSENT // 2])
-    if len(items) > MAX_ITEMS or (differences.watched and items.value_count > MAX_VALUES):
+    if len(items) > MAX_ITEMS or (len(differences.watched) and items.value_count > MAX_VALUES):
         items = NO_ITEMS
     return GameState(frame, items.compacted(), 0, base.types, absent)

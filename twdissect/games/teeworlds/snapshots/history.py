@@ -46,16 +46,13 @@ class SnapshotHistory(Serializable):
         store = self.rebuilder.store
         size = store.size + self.parts.size
         # Each waiting delta will become a state, and all of them at once.
-        return size + self.waiting_count * size // (len(store.states) or 1)
+        return size + self.waiting_count * size // (len(store.kept) or 1)
 
     def add(self, packet: Packet, message: Message) -> None:
         tick, delta_tick = message.number("tick", _MISSING), message.number("delta_tick", _MISSING)
         if tick == _MISSING or delta_tick == _MISSING:  # a user's layer with other fields
             return
-        base_tick, crc = (
-            tick - delta_tick,
-            message.number("crc", _MISSING) if message.has("crc") else _MISSING,
-        )
+        base_tick, crc = tick - delta_tick, message.number("crc", _MISSING)
         if message.has("part"):
             delta = self._join(packet, message)
         else:

@@ -46,7 +46,7 @@ class ItemInspector(Serializable):
             packet.record("large-snapshot", message, size=size, most=limits.MAX_BYTES)
         elif limits.MAX_ITEMS <= count <= limits.MAX_ITEMS_IN_DDNET:
             packet.record("snapshot-full", message, count=count)
-        if self.checks_ranges and (found := limits.first_out_of_range(items, snapshot.sent_keys)):
+        if self.checks_ranges and (found := limits.first_out_of_range(items, snapshot.applied.sent)):
             ranges, key, place = found
             if snapshot.state.types.layer(key >> 16) is ranges.layer:  # else a mod has its own client
                 index = ranges.indexes[place]
@@ -56,9 +56,9 @@ class ItemInspector(Serializable):
                     high=ranges.highs[place], is_core=ranges.labels[index] in limits.CORE_RANGES,
                 )  # fmt: skip
 
-    def inspect(self, packet: Packet, message: Message, snapshot: RebuiltSnapshot, keys: list[int]) -> None:
+    def inspect(self, packet: Packet, message: Message, snapshot: RebuiltSnapshot) -> None:
         types = snapshot.state.types
-        for key, values in snapshot.state.items.pick(keys).items():
+        for key, values in snapshot.state.items.pick(snapshot.applied.watched).items():
             type_id = key & 0xFFFF if key >> 16 == EX_TYPE else key >> 16
             if key >> 16 > limits.MAX_TYPE:
                 packet.record("large-type", message, type=key >> 16, most=limits.MAX_TYPE)

@@ -8,6 +8,7 @@ from twdissect.common.compiled import RunConstant
 from twdissect.common.frozen_dict import FrozenDict
 from twdissect.fields.layer import Layer
 from twdissect.fields.registry import Id
+from twdissect.games.teeworlds.codec.deltas import DeltaRules
 from twdissect.games.teeworlds.codec.item_table import ItemTable
 from twdissect.games.teeworlds.layers.deltas import FIRST_UUID_TYPE, agreed_sizes
 from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE, Ex
@@ -29,6 +30,7 @@ class ItemTypes:
     ) -> None:
         self.layers, self.uuids = layers, uuids
         self.sizes = sizes  # of the types whose size is not sent
+        self.rules = DeltaRules(sizes)
         self._names: dict[int, str] = {}
         self._layouts: dict[int, ItemLayout] = {}  # by type: the last, since a type's items have one size
 

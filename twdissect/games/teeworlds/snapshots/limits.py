@@ -84,7 +84,7 @@ class ItemRanges:
 _BY_TYPE: Final = {layer.wire_ids[V07]: ItemRanges(layer, ranges) for layer, ranges in _RANGES_07.items()}
 
 
-def first_out_of_range(items: ItemTable, keys: list[int]) -> tuple[ItemRanges, int, int] | None:
+def first_out_of_range(items: ItemTable, keys: vec[i64]) -> tuple[ItemRanges, int, int] | None:
     """Of the first such item among `keys`: its type's ranges, its key, and the place of the broken range."""
     type_id = -1
     ranges: ItemRanges | None = None

@@ -87,7 +87,7 @@ class DeltaNodes:
             nodes += [self._removal(at) for at in range(index, index + removals)]
             index = len(nodes)
             due: int = numbers[1]
-            cursor = ItemCursor(numbers, self.state.types.sizes)
+            cursor = ItemCursor(numbers, self.state.types.rules)
             while due > 0 and cursor.advance():
                 nodes.append(self._sent_item(cursor, count, sent.get(cursor.key) > 0))
                 sent.put(cursor.key, cursor.first)

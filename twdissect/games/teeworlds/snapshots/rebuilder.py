@@ -4,9 +4,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Final
 
+from librt.vecs import vec
+from mypy_extensions import i64
+
 from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.codec.deltas import (
+    NO_CHANGE,
     AppliedDelta,
     BadDelta,
     DeltaRules,
@@ -34,7 +38,6 @@ BYTES_TO_DIAGNOSE: Final = 65536  # of a connection's bad deltas: each is read d
 MAX_BYTES_PER_PACKET: Final = 1_000_000
 MESSAGES_UNCOUNTED: Final = 4  # so few cannot take much more
 _AFTER_EX_ITEMS: Final[int] = EX_TYPE + 1 << 16
-_NO_CHANGE: Final = AppliedDelta(NO_ITEMS, 0)
 
 
 class ReceivedDelta(Serializable):
@@ -64,20 +67,18 @@ class Rebuilder(Serializable):
         self.counted_frame = self.bytes_in_frame = 0
 
     def state_at(self, tick: int) -> GameState | None:
-        state = self.store.states.get(tick) if tick >= 0 else self.empty
-        if isinstance(state, GameState) or state is None:
-            return state
-        built = self.store.states[tick] = self._build(state.base, state.delta, state.crc, state.frame)[0]
-        return built
+        if tick < 0:
+            return self.empty
+        if (kept := self.store.find(tick)) is None:
+            return None
+        state = kept.state
+        if not isinstance(state, GameState):
+            kept.state = state = self._build(state.base, state.delta, state.crc, state.frame)[0]
+        return state
 
     def rebuild(self, received: ReceivedDelta, base: GameState) -> None:
-        packet, message, tick, base_tick = (
-            received.packet,
-            received.message,
-            received.tick,
-            received.base_tick,
-        )
-        delta, crc = received.delta, received.crc
+        packet, message = received.packet, received.message
+        tick, base_tick, delta, crc = received.tick, received.base_tick, received.delta, received.crc
         if delta and len(packet.messages) > MESSAGES_UNCOUNTED and not self._has_room(packet, message, base):
             return
         try:
@@ -100,8 +101,8 @@ class Rebuilder(Serializable):
             self.notes_missing_base, self.has_forgotten = True, False
         if base.absent is None and not state.has_wrong_crc:
             self.inspector.check_limits(packet, message, snapshot)
-        if applied.watched and not state.has_wrong_crc:
-            self.inspector.inspect(packet, message, snapshot, applied.watched)
+        if len(applied.watched) and not state.has_wrong_crc:
+            self.inspector.inspect(packet, message, snapshot)
         self.store.add(tick, state, base_tick, base, delta, crc)
 
     def _has_room(self, packet: Packet, message: Message, base: GameState) -> bool:
@@ -117,7 +118,7 @@ class Rebuilder(Serializable):
     def _build(
         self, base: GameState, delta: bytes, crc: int | None, frame: int
     ) -> tuple[GameState, AppliedDelta]:
-        types, items, total, applied = base.types, base.items, base.total, _NO_CHANGE
+        types, items, total, applied = base.types, base.items, base.total, NO_CHANGE
         if not delta and base.absent is not None:
             return GameState(frame, items, 0, types, base.absent), applied
         if base.absent is not None:
@@ -167,5 +168,5 @@ class Rebuilder(Serializable):
             received.packet.record(kind, received.message, tick=received.base_tick)
 
 
-def _has_ex_item(keys: list[int]) -> bool:
-    return any(key < _AFTER_EX_ITEMS for key in keys)
+def _has_ex_item(keys: vec[i64]) -> bool:
+    return len(keys) > 0 and any(key < _AFTER_EX_ITEMS for key in keys)

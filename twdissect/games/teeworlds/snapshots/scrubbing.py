@@ -82,15 +82,16 @@ class DeltaScrubber:
         if packet.dialect not in self._harmless_types:
             self._harmless_types[packet.dialect] = self._find_harmless_types(state.types)
         harmless = self._harmless_types[packet.dialect]
-        keys = list(state.items) if is_retyped else snapshot.sent_keys
-        keys = [key for key in keys if key >> 16 not in harmless]
+        changed = state.items.starts.in_order() if is_retyped else snapshot.applied.sent
+        keys: list[int] = [key for key in changed if key >> 16 not in harmless]
         keys += before.stale
         new = self._offsets(state, keys, changes)
-        removed = [key & 0xFFFFFFFF for key in snapshot.removed_keys]
+        removed = [key & 0xFFFFFFFF for key in snapshot.applied.removed]
         old = self._offsets(base, [*(keys if is_retyped else new), *removed], Changes()) | {**before.stale}
         stale: Offsets = NOTHING
         moved = 0
-        is_odd = not snapshot.is_whole or snapshot.crc_ok is False or snapshot.surplus or snapshot.repeats_key
+        applied = snapshot.applied
+        is_odd = not snapshot.is_whole or snapshot.crc_ok is False or applied.surplus or applied.repeats_key
         if new != old or is_odd:
             additions = {
                 key: _difference(new.get(key, ()), old.get(key, ()))
@@ -116,9 +117,9 @@ class DeltaScrubber:
         if not delta:
             return delta, additions, 0
         numbers = list(delta_numbers(delta))
-        items = list(zip(snapshot.sent_keys, item_extents(numbers, types.sizes), strict=False))
-        end = items[-1][1][2] if items else HEADER_SIZE + len(snapshot.removed_keys)
-        known = snapshot.state.items.pick(snapshot.sent_keys)
+        items = list(zip(snapshot.applied.sent, item_extents(numbers, types.sizes), strict=False))
+        end = items[-1][1][2] if items else HEADER_SIZE + len(snapshot.applied.removed)
+        known = snapshot.state.items.pick(snapshot.applied.sent)
         places = {key: range(first, last) for key, (_, first, last) in items}  # of a repeated key, the last
         zeroed = list(range(end, len(numbers)))
         for key, (_, first, last) in items:

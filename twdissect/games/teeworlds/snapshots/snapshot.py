@@ -4,12 +4,14 @@ from collections.abc import Iterable, Mapping, Set
 from typing import Any, Final
 
 from librt.strings import BytesWriter
+from librt.vecs import vec
 from msgspec.json import encode
+from mypy_extensions import i64
 
 from twdissect.common.compiled import Serializable
 from twdissect.fields.field import DisplayOptions
 from twdissect.fields.node import Buffer, Node
-from twdissect.games.teeworlds.codec.deltas import AppliedDelta
+from twdissect.games.teeworlds.codec.deltas import NO_CHANGE, AppliedDelta
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
 from twdissect.games.teeworlds.codec.key_index import ABSENT
 from twdissect.games.teeworlds.codec.packing import int_ends
@@ -37,16 +39,12 @@ class RebuiltSnapshot(Serializable):
     ) -> None:
         self.tick, self.crc_ok, self.state, self.base = tick, crc_ok, state, base
         self.base_tick, self.lists_all, self.delta = base_tick, lists_all, delta
-        self.is_broken = applied is None
-        self.sent_keys = applied.sent if applied is not None else []
-        self.removed_keys = applied.removed if applied is not None else []
-        self.run_starts = applied.run_starts if applied is not None else []
-        self.repeats_key = applied is not None and applied.repeats_key
-        self.surplus = applied.surplus if applied is not None else 0  # numbers after the last item
-        # The items as they were sent, if the base is not whole.
-        self.differences: ItemTable = (
-            applied.items if applied is not None and base.absent is not None else NO_ITEMS
-        )
+        self.is_broken, self.applied = applied is None, NO_CHANGE if applied is None else applied
+
+    @property
+    def differences(self) -> ItemTable:
+        """The items as they were sent, if the base is not whole."""
+        return NO_ITEMS if self.is_whole else self.applied.items
 
     def __eq__(self, other: object) -> bool:
         return (
@@ -65,7 +63,7 @@ class RebuiltSnapshot(Serializable):
 
     def items_json(self) -> bytes:
         keys, items = self._listed_keys(), self.state.items
-        if not keys:
+        if not len(keys):
             return b"[]"
         text, separator = BytesWriter(), b"["
         for key in keys:
@@ -82,7 +80,9 @@ class RebuiltSnapshot(Serializable):
 
     @property
     def removed(self) -> list[Item]:
-        return [Item(self.base.types.name_of(key >> 16 & 0xFFFF), key & 0xFFFF) for key in self.removed_keys]
+        return [
+            Item(self.base.types.name_of(key >> 16 & 0xFFFF), key & 0xFFFF) for key in self.applied.removed
+        ]
 
     @property
     def base_frame(self) -> int | None:
@@ -139,15 +139,15 @@ class RebuiltSnapshot(Serializable):
             base = "no base" if self.is_whole else f"base {self.base_tick} not captured"
         if self.is_broken:
             return f"tick {self.tick}, {base}, broken"
-        removed = f", {len(self.removed_keys)} removed" if self.removed_keys else ""
-        return f"tick {self.tick}, {base}, {len(self.sent_keys)} changed{removed}{_VERDICTS[self.crc_ok]}"
+        removed = f", {len(self.applied.removed)} removed" if len(self.applied.removed) else ""
+        return f"tick {self.tick}, {base}, {len(self.applied.sent)} changed{removed}{_VERDICTS[self.crc_ok]}"
 
     def sizes(self) -> list[tuple[str, int, int]]:
         found: list[tuple[str, int, int]] = []
-        keys = self.sent_keys
-        if not keys:
+        keys = self.applied.sent
+        if not len(keys):
             return found
-        ends, starts, first = int_ends(self.delta), self.run_starts, 0
+        ends, starts, first = int_ends(self.delta), self.applied.run_starts, 0
         for index in range(1, len(keys) + 1):
             if index == len(keys) or keys[index] >> 16 != keys[first] >> 16:
                 size: int = ends[starts[len(found) + 1] - 1] - ends[starts[len(found)] - 1]
@@ -166,10 +166,10 @@ class RebuiltSnapshot(Serializable):
         maker = DeltaNodes(self.state, self.base, self.lists_all, buffer, names, unfolded)
         return maker.of(self.delta, start)
 
-    def _listed_keys(self) -> list[int]:
+    def _listed_keys(self) -> vec[i64]:
         if self.lists_all:
-            return list(dict.fromkeys([*self.differences, *self.state.items]))
-        return list(dict.fromkeys(self.sent_keys)) if self.repeats_key else self.sent_keys
+            return vec[i64](dict.fromkeys([*self.differences, *self.state.items]))
+        return vec[i64](dict.fromkeys(self.applied.sent)) if self.applied.repeats_key else self.applied.sent
 
     def _item(self, key: int) -> Item:
         values, numbers = self.state.items.get(key), self.differences.get(key)

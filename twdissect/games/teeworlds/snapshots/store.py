@@ -23,11 +23,17 @@ class UnbuiltState(Serializable):
         self.frame, self.base, self.delta, self.crc = frame, base, delta, crc
 
 
+class KeptState(Serializable):
+    def __init__(self, tick: int, state: GameState | UnbuiltState) -> None:
+        self.tick, self.state = tick, state
+
+
 class StateStore(Serializable):
     def __init__(self) -> None:
-        self.states: dict[int, GameState | UnbuiltState] = {}  # oldest first
+        self.kept: list[KeptState] = []  # oldest first
         self.may_forget = True  # not while a delta waits: its late base will need an old one
         self._base_tick, self._on_same_base = -1, 0
+        self._highest_tick = -1
         self._items_since_cleanup = 0
 
     @property
@@ -35,42 +41,53 @@ class StateStore(Serializable):
         """An estimate, in bytes. An empty delta's state shares its items with its base."""
         size = 0
         built: dict[int, GameState] = {}
-        for state in self.states.values():
+        for each in self.kept:
+            state = each.state
             if isinstance(state, UnbuiltState):
                 size += len(state.delta) + UNBUILT_BYTES
                 state = state.base
             built[id(state.items)] = state
         return size + sum(state.size for state in built.values())
 
+    def find(self, tick: int) -> KeptState | None:
+        """A base is nearly always among the newest."""
+        for each in reversed(self.kept):
+            if each.tick == tick:
+                return each
+        return None
+
     def add(
         self, tick: int, state: GameState, base_tick: int, base: GameState, delta: bytes, crc: int | None
     ) -> None:
-        states = self.states
-        if tick in states:
+        if tick > self._highest_tick:
+            self._highest_tick = tick
+        elif earlier := self.find(tick):
             if state.has_wrong_crc or state.absent is not None:
                 return
-            del states[tick]
+            self.kept.remove(earlier)
         self._items_since_cleanup += len(state.items) + 32
-        if self._items_since_cleanup > ITEMS_BETWEEN_CLEANUPS or len(states) >= MAX_KEPT:
+        if self._items_since_cleanup > ITEMS_BETWEEN_CLEANUPS or len(self.kept) >= MAX_KEPT:
             self._forget_old(tick, base_tick, base.frame or 0)
         if base_tick != self._base_tick:
             self._base_tick, self._on_same_base = base_tick, 0
         self._on_same_base += 1
         if self._on_same_base > MOST_BUILT_ON_ONE_BASE or base_tick < 0:
-            states[tick] = UnbuiltState(state.frame or 0, base, delta, crc)
+            self.kept.append(KeptState(tick, UnbuiltState(state.frame or 0, base, delta, crc)))
         else:
-            states[tick] = state
+            self.kept.append(KeptState(tick, state))
 
     def keep_newest(self, count: int) -> None:
-        while len(self.states) > count:
-            del self.states[next(iter(self.states))]
+        del self.kept[:-count]
 
     def _forget_old(self, tick: int, base_tick: int, base_frame: int) -> None:
         """Ticks start again with each map, so a state far ahead that came before the base is old as well."""
-        states, oldest, newest = self.states, base_tick - TICKS_KEPT_BEFORE_BASE, tick + MAX_KEPT
-        for each in [each for each in states if not oldest <= each <= newest] if self.may_forget else ():
-            if each < oldest or (states[each].frame or 0) < base_frame:
-                del states[each]
-        if len(states) >= MAX_KEPT:
+        oldest, newest = base_tick - TICKS_KEPT_BEFORE_BASE, tick + MAX_KEPT
+        if self.may_forget:
+            self.kept = [
+                each
+                for each in self.kept
+                if oldest <= each.tick and (each.tick <= newest or (each.state.frame or 0) >= base_frame)
+            ]
+        if len(self.kept) >= MAX_KEPT:
             self.keep_newest(MAX_KEPT - 1)
         self._items_since_cleanup = 0
