@@ -15,9 +15,10 @@ from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.value_formats import is_player
 from twdissect.model.records import Message, Note, Packet
+from twdissect.outputs.digits import write_digits
 from twdissect.outputs.folding import fold
 from twdissect.outputs.hexdump import dumps
-from twdissect.outputs.rendering import ByConnection, RenderOptions, route, write_spaces
+from twdissect.outputs.rendering import ByConnection, RenderOptions, route
 from twdissect.outputs.theme import Pen
 
 NARROWEST_WITH_HOSTS: Final = 110
@@ -60,12 +61,10 @@ class Brief:
 
     def _write_opening(self, out: BytesWriter, packet: Packet) -> None:
         """All before the messages."""
-        frame, time = b"%d" % packet.frame, self.options.times.encoded(packet)
         out.write(self.faint_on)
-        write_spaces(out, FRAME_WIDTH - len(frame))
-        out.write(frame)
-        write_spaces(out, max(0, TIME_WIDTH - len(time)) + 1)
-        out.write(time)
+        write_digits(out, packet.frame, FRAME_WIDTH)
+        out.write(b" ")
+        self.options.times.write(out, packet, TIME_WIDTH)
         out.write(self.faint_off)
         out.write(self.routes.get(packet))
 

@@ -4,9 +4,7 @@ import textwrap
 from collections.abc import Callable, Sequence
 from typing import Final, Generic, TypeVar
 
-from librt.strings import BytesWriter
-from mypy_extensions import i64
-
+from twdissect.common.int_cache import IntCache
 from twdissect.common.text import endpoint
 from twdissect.fields.field import DisplayOptions
 from twdissect.model.records import Packet
@@ -17,8 +15,6 @@ from twdissect.outputs.time_column import TimeColumn
 T = TypeVar("T")
 
 MOST_ROUTES_KEPT: Final = 4096
-_ZERO: Final = 0x30
-_SPACES: Final = [b" " * count for count in range(32)]
 
 
 class RenderOptions:
@@ -47,7 +43,7 @@ class ByConnection(Generic[T]):
 
     def __init__(self, make: Callable[[Packet], T]) -> None:
         self.make = make
-        self._known: dict[int, tuple[str, T]] = {}  # with the dialect
+        self._known: IntCache[tuple[str, T]] = IntCache(MOST_ROUTES_KEPT)  # with the dialect
 
     def of(self, packets: Sequence[Packet]) -> list[T]:
         return [self.get(packet) for packet in packets]
@@ -58,27 +54,8 @@ class ByConnection(Generic[T]):
         )
         known = self._known.get(way)
         if known is None or known[0] != packet.dialect:
-            if len(self._known) >= MOST_ROUTES_KEPT:
-                self._known.clear()
-            known = self._known[way] = packet.dialect, self.make(packet)
+            known = self._known.put(way, (packet.dialect, self.make(packet)))
         return known[1]
-
-
-def write_digits(out: BytesWriter, number: i64) -> i64:
-    """Returns the columns that they take."""
-    if number < 0:
-        out.write(b"-")
-        return 1 + write_digits(out, -number)
-    count: i64 = write_digits(out, number // 10) if number >= 10 else 0
-    digit: int = number % 10
-    out.append(_ZERO + digit)
-    return count + 1
-
-
-def write_spaces(out: BytesWriter, count: int) -> None:
-    """Pads a column, which is narrower than 32."""
-    if count > 0:
-        out.write(_SPACES[count])
 
 
 def route(packet: Packet, has_hosts: bool = True) -> str:

@@ -4,11 +4,14 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Final, Protocol
 
+from librt.strings import BytesWriter
+
 from twdissect.model.records import Packet
+from twdissect.outputs.digits import THREE_DIGITS, write_digits
 
 TIME_FORMATS = ("r", "a", "ad", "adoy", "u", "ud", "udoy", "d", "dd", "e")
 _DATES: Final = {"": "", "d": "%Y-%m-%d ", "doy": "%Y/%j "}
-_THOUSANDTHS: Final = [b"%03d" % number for number in range(1000)]
+_POINT: Final = 0x2E
 
 
 class Timed(Protocol):
@@ -31,26 +34,23 @@ class TimeColumn:
             times = [self._latest, *(packet.time for packet in packets)]
             self._before, self._latest = dict(zip(map(id, packets), times, strict=False)), times[-1]
 
-    def encoded(self, packet: Packet) -> bytes:
-        if self.format == "r" and packet.time is not None:
-            return self._relative(packet.time)
-        return self.text(packet).encode()
-
-    def _relative(self, time: float) -> bytes:
-        """Formatting a float is slow, so that is left to the times that are hard to round."""
-        seconds = time - self.start
-        if 0 < seconds < 1e9:
+    def write(self, out: BytesWriter, packet: Packet, width: int = 0) -> None:
+        """Right-aligned. Formatting a float is slow, so that is left to the times that are hard to round."""
+        if self.format == "r" and packet.time is not None and 0 < (seconds := packet.time - self.start) < 1e9:
             millis = int(seconds * 1000 + 0.5)
             if abs(seconds * 1000 - millis) < 0.499:
-                return b"%d.%b" % (millis // 1000, _THOUSANDTHS[millis % 1000])
-        return b"%.3f" % seconds
+                write_digits(out, millis // 1000, width - 4)
+                out.append(_POINT)
+                out.write(THREE_DIGITS[millis % 1000])
+                return
+        out.write(self.text(packet).rjust(width).encode())
 
     def text(self, packet: Timed) -> str:
         time = packet.time
         if time is None:
             return ""
         if self.format == "r" or (self.start == 0 and self.format[0] in "au"):  # a demo has no clock
-            return self._relative(time).decode()
+            return f"{time - self.start:.3f}"
         if self.format in ("d", "dd"):
             before, self._shown = self._before.get(id(packet), self._shown), time
             return f"{time - (before or time):.6f}"

@@ -1,10 +1,12 @@
 """Draws a branch of the field tree: a heading, and then its rows."""
 
+from collections.abc import Mapping
 from textwrap import shorten
 from typing import Final, final
 
 from librt.strings import BytesWriter
 
+from twdissect.common.int_cache import IntCache, key_of_bytes
 from twdissect.common.text import count_bytes, counted, printable
 from twdissect.fields.layer import Layer, Unexplained
 from twdissect.model.records import Message, Packet, Part, SecretPart
@@ -20,6 +22,16 @@ MOST_KEPT: Final = 4096  # of headings and the rows of parts
 
 
 @final
+class _PartRows:
+    def __init__(self, part: Part, remarks: Mapping[str, str], columns: RowColumns, rows: bytes) -> None:
+        self.part, self.remarks, self.columns, self.rows = part, remarks, columns, rows
+
+    def shows(self, part: Part, remarks: Mapping[str, str], columns: RowColumns) -> bool:
+        is_same_part = part.layer is self.part.layer and part.data == self.part.data
+        return is_same_part and remarks is self.remarks and columns is self.columns
+
+
+@final
 class BranchPainter:
     """For the branches that have one margin: a packet's last, or its others."""
 
@@ -30,6 +42,7 @@ class BranchPainter:
         self._compressed_heading = self.heading(HEADER, "%d bytes; the %d after it unpack to %d")
         self._columns: dict[object, RowColumns] = {}  # by layer
         self._kept: dict[object, bytes] = {}
+        self._framing: IntCache[_PartRows] = IntCache(MOST_KEPT)
 
     def heading(self, name: str, details: str) -> bytes:
         return self.margin.fork + f"{self.pens['title'](name)}  {self.painter.faint(details)}".encode()
@@ -100,18 +113,14 @@ class BranchPainter:
 
     def _framing_rows(self, part: Part, branch: Branch, columns: RowColumns) -> bytes:
         """A connection sends much the same headers and trailers again and again."""
-        key: object = (
-            columns,
-            part.layer,
-            part.data,
-            tuple(branch.remarks.items()) if branch.remarks else None,
-        )
-        rows = self._kept.get(key)
-        if rows is not None:
-            return rows
-        out = BytesWriter()
-        self.painter.tree(out, part_nodes(part, branch.remarks, {}), columns, [])
-        return self._keep(key, out.getvalue())
+        data, remarks = part.data, branch.remarks
+        key = key_of_bytes(data, 0, min(len(data), 7)) ^ id(columns) + id(remarks) + id(part.layer)
+        kept = self._framing.get(key)
+        if kept is None or not kept.shows(part, remarks, columns):
+            out = BytesWriter()
+            self.painter.tree(out, part_nodes(part, remarks, {}), columns, [])
+            kept = self._framing.put(key, _PartRows(part, remarks, columns, out.getvalue()))
+        return kept.rows
 
     def _keep(self, key: object, text: bytes) -> bytes:
         if len(self._kept) >= MOST_KEPT:

@@ -13,7 +13,8 @@ from twdissect.fields.numbers import Flag
 from twdissect.model.tree import SecretNode, describe, is_masked
 from twdissect.outputs.breakdown import bits
 from twdissect.outputs.breakdown.columns import INDENT, RowColumns, RowFormat
-from twdissect.outputs.rendering import RenderOptions, cells, wrap, write_digits, write_spaces
+from twdissect.outputs.digits import write_digits, write_spaces
+from twdissect.outputs.rendering import RenderOptions, cells, wrap
 from twdissect.outputs.theme import FIELD_STYLES, Pen
 
 NARROWEST_VALUE: Final = 12

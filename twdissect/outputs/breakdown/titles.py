@@ -8,6 +8,7 @@ from twdissect.common.text import count_bytes
 from twdissect.engine.game import title_of
 from twdissect.model.records import Packet
 from twdissect.outputs.breakdown.columns import INDENT, Margin
+from twdissect.outputs.digits import write_digits
 from twdissect.outputs.rendering import ByConnection, RenderOptions, route, wrap
 
 
@@ -31,12 +32,15 @@ class Titles:
 
     def write(self, out: BytesWriter, packet: Packet) -> None:
         way: _Route = self.routes.get(packet)
-        time = self.options.times.encoded(packet)
-        when = b"#%d  %b" % (packet.frame, time) if time else b"#%d" % packet.frame
         what = f"{way.game}  {count_bytes(packet.length)}{_state(packet)}"
-        fits = len(when) + len(way.text) + len(what) + 4 <= self.options.width
         out.write(self.title_on)
-        out.write(when)
+        start: int = len(out)
+        out.write(b"#")
+        write_digits(out, packet.frame)
+        if packet.time is not None:
+            out.write(b"  ")
+            self.options.times.write(out, packet)
+        fits = len(out) - start + len(way.text) + len(what) + 4 <= self.options.width
         out.write(self.title_off)
         out.write(way.drawn if fits else b"  ")
         out.write(self.faint_on)
