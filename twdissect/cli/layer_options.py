@@ -39,8 +39,6 @@ def with_mods(command: Callable[..., None]) -> Callable[..., None]:
     ) -> None:
         if defines and not folders:
             raise click.UsageError("--define sets a macro for the C++ source, so it needs --headers")
-        if before_dissecting := click.get_current_context().obj:  # set by `__main__` alone
-            before_dissecting()
         source = read_source(folders, defines) if folders else None
         mods = load_mods(source, layer_files, names, given.get("encoding", DEFAULT_CODE_PAGE))
         try:

@@ -1,7 +1,5 @@
 """A command's pipeline, with the terminal's warnings, progress bar and signals."""
 
-import atexit
-import gc
 import math
 from collections.abc import Sequence
 
@@ -15,17 +13,12 @@ from twdissect.engine.pipeline import Output, Pipeline
 from twdissect.model.settings import Settings
 from twdissect.outputs.other_traffic import other_traffic_warnings
 
-# Neither packets nor connections hold cycles, and a flood's flows are fewer objects than this.
-COLLECTION_THRESHOLDS = (400_000, 2, 2)
-
 
 class Run:
     def __init__(self, settings: Settings, terminal: Terminal, expression: str | None) -> None:
         self.settings, self.terminal, self.counters = settings, terminal, CaptureCounters(terminal.warn)
         self.filter = compiled_filter(expression, settings)
         self.pipeline = Pipeline(settings, self.counters, self.filter)
-        gc.set_threshold(*COLLECTION_THRESHOLDS)
-        atexit.register(gc.freeze)  # a last collection would take a tenth of a short run
 
     def read(
         self, files: Sequence[str], outputs: Sequence[Output], most: float = math.inf, prints: bool = True
