@@ -9,9 +9,8 @@ import sys
 from pathlib import Path
 
 from twdissect.browser.app import Browser
-from twdissect.browser.inputs import Files
+from twdissect.browser.inputs import Capture
 from twdissect.browser.session import BrowserSession
-from twdissect.browser.store.loader import Capture
 from twdissect.capture.records import CaptureCounters
 from twdissect.model.settings import Settings
 
@@ -26,10 +25,10 @@ NEEDLESS = (
 
 
 async def screenshot() -> str:
-    files, counters = Files([str(SAMPLE)]), CaptureCounters()
-    capture = Capture(files.name, files.read(counters), counters, Settings(), files.size)
-    session = BrowserSession(capture, lambda frames, target: "", FILTER, [], None)
-    session.loader.start().result()
+    capture = Capture(Settings(), CaptureCounters())
+    capture.open_files([str(SAMPLE)])
+    session = BrowserSession(capture, FILTER)
+    session.loader.run()
     async with Browser(session).run_test(size=SIZE) as pilot:
         await pilot.press(*KEYS)
         await pilot.pause(1)

@@ -30,7 +30,7 @@ async def test_arrows_and_vim_keys_move_alike():
         await user.answer(":", "#152")
         assert 'message  "brb, coffee"' in user.screen
         await user.answer(":", "abc")
-        assert "A frame, as in 152" in user.screen
+        assert "Type a frame (152)" in user.screen
         await user.press("ctrl+u", *"9999", "enter")
         assert (user.frame, "past the last packet" in user.screen) == (505, True)
 

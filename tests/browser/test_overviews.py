@@ -7,8 +7,7 @@ from tests.support import CAPTURES, ROOT, run
 from tests.support.browser import asynchronous, browsing, loaded
 from tests.support.maps import map_file
 from tests.support.teeworlds import game_of
-from twdissect.browser.panes.viewport import Projection
-from twdissect.browser.panes.walls import wall_lines
+from twdissect.browser.panes.viewport import Viewport, wall_lines
 from twdissect.engine.recorder import DemoMap
 from twdissect.engine.world import AIR, HAZARD, WALL, Terrain
 
@@ -17,7 +16,7 @@ DATA = ROOT / "tests" / "data"
 
 def terrain_at_the_end(session):
     scene = session.replay.scene(len(session.rows) - 1)
-    return session.loader.journal.worlds.maps.terrain(session.rows[0].dialect, scene.map)
+    return session.loader.worlds.terrain(session.rows[0].dialect, scene.map)
 
 
 @asynchronous
@@ -33,7 +32,7 @@ async def test_named_players_stand_between_the_walls_and_a_flag_is_no_letter():
 
 def test_a_character_shows_two_squares_and_nothing_outside_the_map():
     terrain = Terrain(5, 2, 32, bytes([WALL, WALL, AIR, AIR, HAZARD, WALL, AIR, WALL, AIR, AIR]))
-    assert wall_lines(terrain, Projection(-32, 0, 32), 7, 2) == [" █▀▄ ░ ", "       "]
+    assert wall_lines(terrain, Viewport(-32, 0, 32), 7, 2) == [" █▀▄ ░ ", "       "]
 
 
 def test_the_map_comes_from_the_demo_or_is_given_with_the_right_crc():
@@ -44,13 +43,13 @@ def test_the_map_comes_from_the_demo_or_is_given_with_the_right_crc():
         DemoMap("x", crc, 1, lambda: [map_file(1, 1, bytes(4))]),
     ]
     assert terrain_at_the_end(loaded("lag_ddnet.pcap.zst", most=40, maps=given)).width == 1
-    assert "use --map" in terrain_at_the_end(loaded("lag_ddnet.pcap.zst", most=40, maps=given[:1]))
+    assert "Walls need --map" in terrain_at_the_end(loaded("lag_ddnet.pcap.zst", most=40, maps=given[:1]))
 
 
 def test_a_game_that_does_not_name_its_map_takes_the_only_one_given():
     game = game_of("full_075")
     session = loaded(game[:4] + game[12:40], maps=[DemoMap("broken", 1, 4, lambda: [b"DATA"])])
-    assert terrain_at_the_end(session) == 'map "broken" is damaged'
+    assert terrain_at_the_end(session) == 'The map "broken" is damaged.'
 
 
 @asynchronous

@@ -11,7 +11,7 @@ from tests.support.teeworlds import Game, datagrams, dissected, game_of
 from tests.support.truth import DATA
 from twdissect.browser.details import Details
 from twdissect.browser.panes.outline import Outline
-from twdissect.browser.panes.viewport import Viewport
+from twdissect.browser.panes.viewport import fit
 from twdissect.browser.store.replay import Replay
 from twdissect.common.compiled import replace
 
@@ -140,7 +140,7 @@ async def test_keys_are_answered_during_a_long_replay(monkeypatch):
             patch.setattr(Replay, "prepare", lambda *arguments: False)
             for key in "Gkk":
                 user.app.post_message(key_event(key))
-            await user.until(lambda: "on their way" in user.screen)
+            await user.until(lambda: "still being dissected" in user.screen)
             assert (user.frame, "frame 503" in user.screen) == (503, False)
         await user.until(lambda: "frame 503" in user.screen)
 
@@ -170,9 +170,10 @@ def test_metin2_has_the_characters_in_view():
 
 @pytest.mark.parametrize("size", [(1, 1), (2, 30), (40, 9)])
 def test_every_place_lies_on_the_plot(size):
-    viewport = Viewport()
+    viewport = None
     for places in ([(0, 0)], [(-(2**31), 5), (2**31, -900)], [(7, 7), (7, 90_000)], [(3, 3), (4, 4)]):
-        cells = map(viewport.fit(places, *size, 1600).cell, places)
+        viewport = fit(viewport, places, *size, 1600)
+        cells = map(viewport.cell, places)
         assert all(0 <= x < size[0] and 0 <= y < size[1] for x, y in cells)
 
 
@@ -198,7 +199,7 @@ async def test_explain_opens_the_page_of_what_is_selected():
         pages |= {"snap_single/data/player_info 0/score": "player_info"}
         paths = {"/".join(node.label for node in path): path for path in user.window.details().paths()}
         for labels, page in pages.items():
-            user.window.select_field(paths[labels])
+            user.window.fields.select(paths[labels])
             await user.press("e")
             assert f"explain {page} " in user.screen
             await user.press("q")

@@ -9,8 +9,8 @@ from tests.support import CAPTURES
 from tests.support.browser import PATIENCE, finished, loaded, session_of
 from tests.support.teeworlds import datagrams, dissected, game_of
 from twdissect.browser.store import loader, passes, replay
+from twdissect.browser.store.journal import play
 from twdissect.browser.store.passes import ConnectionsPass
-from twdissect.browser.store.rows import PacketRow, RowStore
 from twdissect.capture.records import IDLE
 from twdissect.common import spill
 from twdissect.common.compiled import replace
@@ -74,10 +74,10 @@ def test_packets_that_an_idle_source_released_are_replayed_alike(monkeypatch):
             counts.append(len(session.rows))
 
     session = session_of(source(), size=None)
-    session.loader.start().result(PATIENCE)
+    finished(session.loader)
     assert counts == [1, 2, 3, 4, 5, 6]
     table, journal = session.loader.journal.table(0), session.loader.journal
-    released = [sum(map(len, journal.step(number).play(table))) for number in range(session.loader.steps)]
+    released = [sum(map(len, play(journal.step(number), table))) for number in range(session.loader.steps)]
     assert [sum(released[at : at + 2]) for at in range(0, 12, 2)] == [1] * 6
 
 
@@ -97,7 +97,7 @@ def test_the_world_is_the_same_wherever_the_checkpoints_fall(monkeypatch):
 def test_a_filter_finds_the_same_from_the_start_and_later():
     from_the_start, later = loaded("full_075.pcap", expression="sv_chat"), loaded("full_075.pcap")
     later.filter("sv_chat")
-    finished(later.filter_pass)
+    later.filter_pass.join(PATIENCE)
     for session in (from_the_start, later):
         assert [session.rows[index].frame for index in session.shown] == [153, 189, 211, 301]
         assert session.is_complete
@@ -121,7 +121,7 @@ def test_a_pass_that_evicts_its_idle_flows_reports_the_same(monkeypatch):
 def test_a_cut_file_keeps_what_is_whole(tmp_path):
     (tmp_path / "cut.pcap").write_bytes((CAPTURES / "full_075.pcap").read_bytes()[:3000])
     session = loaded(tmp_path / "cut.pcap")
-    assert "cut short at byte 3,000" in str(session.loader.error)
+    assert "cut short at byte 3,000" in str(*session.background.errors)
     assert session.replay.packet(len(session.rows) - 1).frame == len(session.rows) > 5
 
 
@@ -136,14 +136,12 @@ def test_a_full_disk_ends_the_loading_with_its_reason(monkeypatch):
 
     monkeypatch.setattr(spill.Spill, "append", append_until_full)
     session = loaded("full_075.pcap")
-    assert "temporary file: database or disk is full" in str(session.loader.error)
+    assert "temporary file: database or disk is full" in str(*session.background.errors)
     assert session.replay.packet(len(session.rows) - 1).frame == len(session.rows) > 20
     assert not session.is_complete
 
 
 def test_a_frame_is_found_although_it_came_late():
-    rows = RowStore()
-    rows.extend(
-        [PacketRow(frame, 0.0, 1, "to_server", "", "0.7", 1, "", None) for frame in (1, 5, 5, 7, 2, 9)]
-    )
+    rows, packet = session_of([]).rows, dissected(game_of("full_075")[:4])[0]
+    rows.extend([replace(packet, frame=frame) for frame in (1, 5, 5, 7, 2, 9)])
     assert [rows.index_of(frame) for frame in (5, 2, 9, 10)] == [1, 4, 5, 6]

@@ -2,6 +2,7 @@
 
 import asyncio
 from contextlib import asynccontextmanager
+from dataclasses import replace
 from functools import wraps
 
 from textual import events
@@ -10,10 +11,10 @@ from textual.strip import Strip
 
 from tests.support import CAPTURES
 from twdissect.browser.app import Browser
-from twdissect.browser.inputs import Files, InputSaver
+from twdissect.browser.inputs import Capture
 from twdissect.browser.session import BrowserSession
-from twdissect.browser.store.loader import Capture
 from twdissect.capture.records import CaptureCounters
+from twdissect.common.errors import CaptureError
 from twdissect.model.settings import Settings
 
 PATIENCE = 30  # seconds
@@ -21,28 +22,28 @@ PATIENCE = 30  # seconds
 
 def session_of(source, expression="", settings=Settings(), history_file=None, **details):  # noqa: B008
     """`source` is a sample's name, a path, or datagrams. It is not loaded yet."""
-    warnings = []
-    counters = CaptureCounters(warnings.append)
+    capture = Capture(settings, CaptureCounters())
     if isinstance(source, str) or hasattr(source, "exists"):
-        files = Files([str(CAPTURES / source)])
-        capture, originals = (
-            Capture(files.name, files.read(counters), counters, settings, files.size),
-            files.originals,
-        )
+        capture.open_files([str(CAPTURES / source)])
     else:
-        capture, originals = Capture("made up", source, counters, settings, 1), []
-    saver = InputSaver(originals, settings, False, False)
-    return BrowserSession(capture._replace(**details), saver.save, expression, warnings, history_file)
+        capture.name, capture.datagrams, capture.size = "made up", source, 1
+    return BrowserSession(replace(capture, **details), expression, history_file)
 
 
 def loaded(source, **details):
     session = session_of(source, **details)
-    session.loader.start().result(PATIENCE)
+    finished(session.loader)
     return session
 
 
 def finished(job):
-    list(job.steps)
+    """Fails if the job has crashed."""
+    job.start()
+    job.join(PATIENCE)
+    assert job.is_done
+    for error in job.background.errors:
+        if not isinstance(error, CaptureError):
+            raise error
     return job
 
 
@@ -95,7 +96,7 @@ class User:
         if session.loader.is_done:
             await self.until(lambda: all(job.is_done for job in jobs if job))
         if session.saving:
-            session.saving.result(PATIENCE)
+            session.saving.join(PATIENCE)
         await self.pilot.pause(0)
         self.app.update()
         self.window.details()

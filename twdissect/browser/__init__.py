@@ -3,8 +3,8 @@
 `store` holds a capture of any size and knows no screen. `panes` draw, `filtering` serves the filter line, and
 `screens` put them together. `keys` binds each key to one of the `commands`, and `app` runs it all.
 
-To add a view, subclass `Pane`, compose it in a subclass of `Overlay`, and give `keys` a command that pushes
-that screen. A `Job` does any long work, and the screen's `update` is called as the job progresses.
+To add a view, subclass `Pane`, and give `keys` a command that pushes an `Overlay` of it. A `Job` does any
+long work, and the pane's `update` is called as the job progresses.
 
 Textual reads a plain string as markup, so it is given none: every line is drawn from a rich `Text`.
 """

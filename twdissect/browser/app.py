@@ -56,28 +56,18 @@ class Browser(App[None], inherit_bindings=False):
     ENABLE_COMMAND_PALETTE = ALLOW_SELECT = False
     AUTO_FOCUS = None
     CSS = STYLESHEET
-    BINDINGS = [
-        *KEY_BINDINGS,
-        bind("ctrl+c", "interrupt"),
-        bind("ctrl+q", "quit"),
-        bind("ctrl+z", "suspend_process"),
-    ]
+    BINDINGS = [*KEY_BINDINGS, bind("ctrl+c,ctrl+q", "quit"), bind("ctrl+z", "suspend_process")]
 
-    def __init__(
-        self,
-        session: BrowserSession,
-        opens_items: bool = False,
-        is_brief: bool = False,
-        opens_diagram: bool = False,
-    ) -> None:
+    def __init__(self, session: BrowserSession, view: str = "", opens_items: bool = False) -> None:
+        """With the view "brief" it starts on the list alone, and with "flow" on the first diagram."""
         super().__init__(ansi_color=True)
         self.theme = "ansi-dark"  # for the terminal's own background, so it suits light ones too
         self.animation_level = "none"
         self.console.push_theme(Theme(STYLES))
-        self.session, self.packet_screen = session, PacketScreen(session, opens_items, is_brief)
+        self.session, self.packet_screen = session, PacketScreen(session, opens_items, view == "brief")
         self.crash: BaseException | None = None
-        self.is_stopped, self._opens_diagram = False, opens_diagram
-        self._has_progress, self._warnings_said = asyncio.Event(), 0
+        self.is_stopped, self._opens_diagram = False, view == "flow"
+        self._has_progress = asyncio.Event()
 
     def get_default_screen(self) -> PacketScreen:
         return self.packet_screen
@@ -90,7 +80,7 @@ class Browser(App[None], inherit_bindings=False):
                 with suppress(RuntimeError):  # the loop has ended
                     loop.call_soon_threadsafe(self._has_progress.set)
 
-        self.session.loader.on_progress = on_progress
+        self.session.background.on_progress = on_progress
         self._follow_progress()
         if self._opens_diagram:
             self.call_later(self.action_command, "d")
@@ -98,7 +88,7 @@ class Browser(App[None], inherit_bindings=False):
     def stop(self) -> None:
         """Ends the application soon. A signal's handler may call this at any moment."""
         self.is_stopped = True
-        self.session.loader.on_progress()
+        self.session.background.on_progress()
 
     def bell(self) -> None:
         """Textual rings while it handles a crash, and gives no other access to the exception."""
@@ -109,22 +99,20 @@ class Browser(App[None], inherit_bindings=False):
             await super().on_event(event)
             return
         screen, prompt = self.packet_screen, self.packet_screen.prompt
-        self.session.loader.ui_priority.claim()
+        self.session.background.ui_is_idle.clear()
         self.session.say("")
         if screen.pane is not screen.packets:
             screen.details()
         # Text goes into the prompt at once, or an Enter that is typed ahead would overtake it.
-        if isinstance(event, events.Paste):
-            if prompt.question:
-                prompt.insert(event.text)
-        elif prompt.question and event.character and event.is_printable:
-            prompt.insert(event.character)
-        else:
+        text = event.text if isinstance(event, events.Paste) else event.is_printable and event.character
+        if text and prompt.question:
+            prompt.insert(text)
+        elif isinstance(event, events.Key):
             await super().on_event(event)
         self.update()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        if action in ("command", "interrupt") and self.packet_screen.prompt.question:
+        if action in ("command", "quit") and self.packet_screen.prompt.question:
             return False
         return action != "command" or self.screen is self.packet_screen or parameters[0] in ON_EVERY_SCREEN
 
@@ -132,21 +120,11 @@ class Browser(App[None], inherit_bindings=False):
         if pending := COMMANDS[key](self.packet_screen):
             await pending
 
-    def action_interrupt(self) -> None:
-        self.exit()
-
     def update(self) -> None:
-        session = self.session
-        if session.loader.error and not isinstance(session.loader.error, CaptureError):
-            raise session.loader.error
-        if (saving := session.saving) and saving.done():
-            session.saving = None
-            outcome, has_failed = saving.result()
-            session.say("; ".join(outcome.splitlines()), "error" if has_failed else "good")
-        if len(session.warnings) > self._warnings_said:
-            self._warnings_said = len(session.warnings)
-            session.say(session.warnings[-1], "warning")
-        self.call_after_refresh(session.loader.ui_priority.release)
+        for error in self.session.background.errors:
+            if not isinstance(error, CaptureError):  # those are for the status line
+                raise error
+        self.call_after_refresh(self.session.background.ui_is_idle.set)
         if isinstance(self.screen, BrowserScreen):
             self.screen.update()
 

@@ -9,9 +9,10 @@ from rich.table import Table
 from rich.text import Text
 
 from twdissect.browser.commands import filters, marks_and_copies, navigation, views
+from twdissect.browser.panes.page import TextPage
 from twdissect.browser.panes.pane import KEY_STYLE, bind
+from twdissect.browser.screens.base import Overlay
 from twdissect.browser.screens.packets import PacketScreen
-from twdissect.browser.screens.page import PageScreen
 
 Command = Callable[[PacketScreen], Awaitable[None] | None]
 
@@ -35,25 +36,27 @@ def _key(key: str, job: str, command: Command) -> KeyEntry:
 
 
 async def _toggle_help(screen: PacketScreen) -> None:
-    if screen.app.screen.title == "keys":
+    if screen.app.screen.name == "keys":
         screen.app.pop_screen()
     else:
-        await screen.app.push_screen(PageScreen(screen.session, "keys", _help))
+        await screen.app.push_screen(Overlay(screen.session, TextPage("keys", _help)))
 
 
 SECTIONS = {
     "Move": [
         KeyEntry("↓ ↑  j k", "a line; PgDn PgUp: a page"),
-        KeyEntry("← →  h l", "fold, unfold; a byte"),
+        KeyEntry("← →  h l", "fold, unfold, or by a byte"),
         KeyEntry("g G", "first, last; also Home End"),
         KeyEntry("Tab", "next pane", _pair("tab", "shift+tab", views.next_pane)),
         KeyEntry("J K", "next packet, from any pane", _pair("J", "K", navigation.step)),
         _key(":", "go to a frame or a time", navigation.ask_frame_or_time),
         _key("s", "search for text or hex", navigation.ask_search),
         KeyEntry("n N", "next, previous hit", _pair("n", "N", navigation.search)),
-        KeyEntry("] [", "next warning or stall", _pair("]", "[", navigation.go_to_fault)),
+        KeyEntry(
+            "] [", "next warning or stall", _pair("]", "[", partial(navigation.go_to_note, only_trouble=True))
+        ),
         KeyEntry("} {", "next, previous note", _pair("}", "{", navigation.go_to_note)),
-        _key("o", "original, or delta's base", navigation.go_to_origin),
+        _key("o", "origin of a resend or delta", navigation.go_to_origin),
         KeyEntry("Backspace", "back from a jump", {"backspace,ctrl+o": navigation.go_back}),
     ],
     "Filter": [
@@ -61,7 +64,7 @@ SECTIONS = {
         _key("f", "filter on the field", filters.filter_on_field),
         _key("!", "hide packets with the field", filters.exclude_field),
         _key("F", "follow the connection", filters.follow_connection),
-        KeyEntry("Esc", "stop; clear the filter", {"escape": views.cancel}),
+        KeyEntry("Esc", "stop, or clear the filter", {"escape": views.cancel}),
     ],
     "Show": [
         _key("e", "explain what is selected", views.explain_selected),
@@ -72,9 +75,9 @@ SECTIONS = {
         _key("z", "zoom in on the pane", views.toggle_zoom),
         _key("S", "unmask or mask secrets", views.toggle_secrets),
         _key("?", "these keys", _toggle_help),
-        _key("q", "close the page, or quit", views.quit_browser),
+        _key("q", "close the page, or quit", lambda screen: screen.app.exit()),
     ],
-    "Take out": [
+    "Mark, save and copy": [
         _key("m", "mark or unmark the packet", marks_and_copies.toggle_mark),
         KeyEntry("' \"", "next, previous mark", _pair("'", '"', navigation.go_to_mark)),
         _key("M", "clear all marks", marks_and_copies.clear_marks),

@@ -11,7 +11,6 @@ from rich.text import Text
 from textual import work
 from textual.binding import Binding
 from textual.containers import Horizontal
-from textual.suggester import Suggester
 from textual.widget import Widget
 from textual.widgets import Input, Static
 
@@ -42,18 +41,6 @@ class Question(NamedTuple):
     check: Callable[[str], None] = lambda text: None  # when the typing pauses; may raise `Refusal`
 
 
-class _FirstChoice(Suggester):
-    def __init__(self, complete: Complete) -> None:
-        super().__init__(use_cache=False, case_sensitive=True)
-        self._complete = complete
-
-    async def get_suggestion(self, value: str) -> str | None:
-        word, choices = self._complete(value)
-        if word and word not in choices and choices and choices[0].startswith(word):
-            return value.removesuffix(word) + choices[0]
-        return None
-
-
 class _OrderedInput(Input):
     """Its editing keys have priority too; see `bind`. Enter is the prompt's."""
 
@@ -71,10 +58,8 @@ class Prompt(Horizontal):
     ]
 
     def __init__(self) -> None:
-        self.label, self.input = (
-            Static(Text(), id="label"),
-            _OrderedInput(compact=True, select_on_focus=False),
-        )
+        self.label = Static(Text(), id="label")
+        self.input = _OrderedInput(compact=True, select_on_focus=False)
         super().__init__(self.label, self.input)
         self.hint = Static(Text(), id="hint")  # lies over the line below
         self.question: Question | None = None
@@ -95,12 +80,12 @@ class Prompt(Horizontal):
         if question.history:
             question.history.rewind()
         self.label.update(Text(question.label, KEY_STYLE))
-        self.input.display, self.input.suggester = True, _FirstChoice(question.complete)
+        self.input.display = True
         self.screen.set_focus(self.input, scroll_visible=False)
         self._set(question.text)
         self.on_input_changed()
 
-    def close(self) -> None:
+    def action_close(self) -> None:
         self.question = self._refused = None
         if self.screen.focused is self.input:
             self.screen.set_focus(self._focused_before, scroll_visible=False)
@@ -112,9 +97,6 @@ class Prompt(Horizontal):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return self.question is not None and (action != "recall" or self.question.history is not None)
 
-    def action_close(self) -> None:
-        self.close()
-
     def action_submit(self) -> None:
         assert self.question
         try:
@@ -123,7 +105,7 @@ class Prompt(Horizontal):
             self._refused = self.input.value
             self._point_out(self.question, refusal)
         else:
-            self.close()
+            self.action_close()
 
     def action_recall(self, step: int) -> None:
         if self.question and self.question.history:

@@ -3,7 +3,6 @@
 from rich.text import Text
 
 from twdissect.browser.session import BrowserSession
-from twdissect.common.errors import CaptureError
 from twdissect.common.text import counted, printable
 
 BAR_WIDTH = 10
@@ -12,52 +11,48 @@ BAR_WIDTH = 10
 def status_line(session: BrowserSession, width: int) -> Text:
     """A message takes the place of the counts, and a long one that of the progress too."""
     text, style = session.message
-    message, work = Text(printable(text), style), _work(session)
+    work = _work(session)
     room = width - 2 - (work.cell_len + 2 if work else 0)
-    line = message.copy() or _counts(session, room)
-    if work and message.cell_len <= room:
+    line = Text.assemble((printable(text), style)) or _counts(session, room)
+    if work and not (text and line.cell_len > room):
         line.truncate(max(0, room), overflow="ellipsis", pad=True)
         line.append("  ").append_text(work)
     if session.matches and session.matches.failure:
-        line.append(f"\nthe filter has stopped: {printable(session.matches.failure)}", "error")
-    if isinstance(error := session.loader.error, CaptureError):
+        line.append(f"\nThe filter has stopped: {printable(session.matches.failure)}", "error")
+    for error in session.background.errors:
         line.append(f"\n{printable(str(error))}", "error")
     return line
 
 
 def _counts(session: BrowserSession, room: int) -> Text:
-    total, faults = len(session.rows), session.rows.faults
-    counts = [Text(counted(total, "packet"))]
-    if session.matches:
-        counts = [Text(f"{len(session.shown):,} of {counted(total, 'packet')}")]
-    if session.marks:
-        counts.append(Text(f"{len(session.marks):,} marked"))
-    if faults:
-        counts.append(Text(f"{faults:,} with faults", "warning"))
-    if dropped := session.capture.count_drops():
-        counts.append(Text(f"{dropped:,} dropped by the kernel", "error"))
+    capture, troubles = session.capture, session.rows.troubles
+    matched = f"{len(session.shown):,} of " if session.matches else ""
+    parts = [Text(matched + counted(len(session.rows), "packet"))]
+    for count, what, style in (
+        (len(session.marks), "marked", ""),
+        (troubles["warning"] + troubles["error"], "with faults", "warning"),
+        (capture.count_drops(), "dropped by the kernel", "error"),
+    ):
+        if count:
+            parts.append(Text(f"{count:,} {what}", style))
     if session.display.show_secrets:
-        counts.append(Text("secrets shown", "warning"))
+        parts.append(Text("secrets shown", "warning"))
+    others = sum(list(capture.counters.others.values()))  # the loader goes on counting
+    rest = [Text(counted(others, "other frame"), "faint")] if others else []
     separator = Text.assemble((" · ", "faint"))
-    line = separator.join(counts)
-    if others := session.capture.counters.others:
-        rest = Text.assemble(separator, (f"{sum(list(others.values())):,} other frames", "faint"))
-        line += rest if line.cell_len + rest.cell_len <= room else Text()
-    name = Text(session.capture.name, "faint")
-    if line.cell_len + name.cell_len + separator.cell_len <= room:
-        line = separator.join([name, line])
-    return line
+    lines = map(separator.join, ([Text(capture.name, "faint"), *parts, *rest], [*parts, *rest]))
+    return next((line for line in lines if line.cell_len <= room), separator.join(parts))
 
 
 def _work(session: BrowserSession) -> Text:
     capture, total = session.capture, len(session.rows)
     filter_pass, counting = session.filter_pass, session.connections_pass
-    if session.saving:
+    if session.saving and not session.saving.is_done:
         return Text("saving…", "info")
     if session.search:
-        return _progress("searching", session.search.examined, session.search.total, "Esc stops")
+        return _progress("searching", session.search.examined, session.search.total, "  Esc stops")
     if filter_pass and session.is_filtering:
-        return _progress("filtering", filter_pass.examined, total, "Esc stops")
+        return _progress("filtering", filter_pass.examined, total, "  Esc stops")
     if filter_pass and filter_pass.is_cancelled and filter_pass.matches is session.matches:
         return Text(f"filter stopped at {filter_pass.examined / max(1, total):.0%}", "warning")
     if not session.loader.is_done and capture.size is not None:
@@ -72,7 +67,7 @@ def _work(session: BrowserSession) -> Text:
 def _progress(what: str, done: int, total: int, hint: str = "") -> Text:
     share = min(0.99, done / max(1, total))
     filled = round(share * BAR_WIDTH)
-    bar = Text.assemble(("━" * filled, "info"), ("─" * (BAR_WIDTH - filled), "faint"))
+    left = "─" * (BAR_WIDTH - filled), "faint"
     return Text.assemble(
-        (f"{what} ", "info"), bar, (f" {share:3.0%}", "info"), (hint and f"  {hint}", "faint")
+        (f"{what} {'━' * filled}", "info"), left, (f" {share:3.0%}", "info"), (hint, "faint")
     )

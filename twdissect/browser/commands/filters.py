@@ -26,7 +26,7 @@ def edit_filter(screen: PacketScreen) -> None:
             if error.column and error.column <= len(text.rstrip()):
                 raise _refusal(error) from None
 
-    screen.close_other_screens()
+    screen.close_overlays()
     history, complete = session.filter_history, session.completer.complete
     screen.prompt.ask(Question("filter", take, session.expression, HINT, history, complete, check))
     screen.call_after_refresh(check, "frame")  # the first check is slow, so it comes before the typing
@@ -34,14 +34,10 @@ def edit_filter(screen: PacketScreen) -> None:
 
 def apply_filter(screen: PacketScreen, expression: str) -> None:
     """The selected packet stays so, if it matches. Raises `FilterError`."""
-    session, selected = screen.session, screen.selected
-    session.filter(expression)
-    if session.filter_pass:
-        screen.run_job(session.filter_pass)
-    if session.expression:
-        session.filter_history.add(expression, is_private=session.completer.has_free_text(expression))
-    if screen.wanted_packet is None:
-        screen.wanted_packet = selected
+    selected = screen.selected
+    screen.session.filter(expression)
+    if screen.packets.wanted is None:
+        screen.packets.wanted = selected
     screen.packets.place(0)
 
 
@@ -58,26 +54,20 @@ def exclude_field(screen: PacketScreen) -> None:
 
 def follow_connection(screen: PacketScreen) -> None:
     if screen.selected is not None:
-        show_connection(screen, screen.session.rows[screen.selected].connection)
-
-
-def show_connection(screen: PacketScreen, number: int) -> None:
-    screen.close_other_screens()
-    apply_filter(screen, f"connection == {number}")
+        apply_filter(screen, f"connection == {screen.session.rows[screen.selected].connection}")
 
 
 def _field_filter(screen: PacketScreen) -> str | None:
-    details = screen.details()
-    if details is None or not screen.fields.path:
+    details, path = screen.details(), screen.subject()
+    if not (details and path):
         return None
     if note := screen.fields.note:
         return f"note == {note.code}"
-    path = screen.subject()
     nameless = f"Filters have no name for {path[-1].label}"
     for depth in range(len(path), 0, -1):
         if expression := filter_for(path[:depth], details, screen.session.compile):
             if depth < len(path):
-                screen.session.say(f"{nameless}, so this is for its {path[depth - 1].label}.")
+                screen.session.say(f"{nameless}, so this filter is for its {path[depth - 1].label}.")
             return expression
     screen.session.say(f"{nameless}.", "warning")
     return None

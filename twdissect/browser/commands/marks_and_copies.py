@@ -7,6 +7,7 @@ from twdissect.browser.details import Details
 from twdissect.browser.panes.bytes import HIDDEN
 from twdissect.browser.prompt import Question, Refusal
 from twdissect.browser.screens.packets import PacketScreen
+from twdissect.browser.session import Saving
 from twdissect.common.text import counted
 from twdissect.fields.field import MASK
 from twdissect.fields.node import Buffer, Node
@@ -29,14 +30,7 @@ def clear_marks(screen: PacketScreen) -> None:
 
 def ask_file(screen: PacketScreen) -> None:
     """For the marked packets, or without marks for those in the list."""
-    session = screen.session
-    if session.saving:
-        screen.session.say("The last file is still being written.", "warning")
-        return
-    indexes = session.chosen()
-    if not indexes:
-        screen.session.say("There is no packet to save.", "warning")
-        return
+    session, indexes = screen.session, screen.session.chosen()
 
     def take(text: str) -> None:
         if not text.strip():
@@ -44,11 +38,17 @@ def ask_file(screen: PacketScreen) -> None:
         target = Path(os.path.expanduser(text.strip()))  # noqa: PTH111  (Path's raises for an unknown user)
         if os.path.isfile(target):  # noqa: PTH113  (Path's raises on a long name)
             raise Refusal("That file exists. Choose another name.")
-        session.start_saving(indexes, target)
+        session.saving = Saving(session, indexes, target)
+        session.saving.start()
 
-    is_growing = not session.marks and not session.is_complete
-    what = counted(len(indexes), "marked packet" if session.marks else "shown packet")
-    screen.prompt.ask(Question(f"save {what}{' so far' if is_growing else ''} to", take))
+    if session.saving and not session.saving.is_done:
+        session.say("The last file is still being written.", "warning")
+    elif not indexes:
+        session.say("There is no packet to save.", "warning")
+    else:
+        what = counted(len(indexes), "marked packet" if session.marks else "shown packet")
+        so_far = "" if session.marks or session.is_complete else " so far"
+        screen.prompt.ask(Question(f"save {what}{so_far} to", take))
 
 
 def copy_selected(screen: PacketScreen) -> None:
@@ -59,9 +59,8 @@ def copy_selected(screen: PacketScreen) -> None:
     elif screen.pane is screen.bytes:
         copy_hex(screen)
     elif screen.pane is screen.actors:
-        _copy(
-            screen, screen.actors.line(screen.actors.cursor).plain.strip() if screen.actors.selected else ""
-        )
+        actors = screen.actors
+        _copy(screen, actors.line(actors.cursor).plain.strip() if actors.selected else "")
     elif note := screen.fields.note:
         _copy(screen, note.text)
     else:

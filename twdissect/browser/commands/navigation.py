@@ -1,23 +1,20 @@
 """Commands that go to another packet: by its number or time, a search, a fault, a mark or a reference."""
 
 import re
-import time
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import UTC, datetime, timedelta
-from functools import partial
 from itertools import chain
 
 from twdissect.browser.details import message_of
 from twdissect.browser.prompt import Question, Refusal
 from twdissect.browser.screens.packets import PacketScreen
-from twdissect.browser.session import BrowserSession, JumpStart
+from twdissect.browser.session import BrowserSession
+from twdissect.browser.store.rows import TROUBLES
 from twdissect.browser.store.search import Query, Search
-from twdissect.fields.node import NodeNote
-from twdissect.model.records import Message
 
-SEARCH_HINT = "Text of a row, a field or a note; or bytes in hex, such as 0x04 or 04 0a."
-PLACE_HINT = "A frame, as in 152; seconds from the start, as in 90s or 12.5; or a clock time, as in 15:04:05."
+SEARCH_HINT = "Type text of a row, a field or a note, or bytes in hex such as 0x04 or 04 0a."
+PLACE_HINT = "Type a frame (152), seconds from the start (90s or 12.5) or a time (15:04:05)."
 NEAR_HIT_SECONDS = 0.03  # a hit that comes so soon is shown before the next key is taken
 LONGEST_FRAME = 18  # digits
 
@@ -41,31 +38,31 @@ def go_to_origin(screen: PacketScreen) -> None:
     """Of the message that is selected, or else of the packet's first that has one."""
     details = screen.details()
     messages = [message_of(screen.fields.path), *details.packet.messages] if details else []
-    frame = next(filter(None, (_origin(message) for message in messages if message)), None)
-    if frame is None:
-        screen.session.say(
-            "This packet has no resend or delta whose original or base is in the capture.", "warning"
-        )
-    else:
+    origins = (each.first_frame or (each.snapshot and each.snapshot.base_frame) for each in messages if each)
+    if frame := next(filter(None, origins), None):
         go_to_frame(screen, frame)
+    else:
+        screen.session.say("This packet has no resend or delta whose origin is in the capture.", "warning")
 
 
 def go_back(screen: PacketScreen) -> None:
     if screen.session.jump_starts:
         packet_index, screen.session.matches = screen.session.jump_starts.pop()
-        screen.select(packet_index)
+        screen.packets.select(packet_index)
     else:
         screen.session.say("There is no jump to go back from.", "warning")
 
 
-def go_to_fault(screen: PacketScreen, by: int) -> None:
-    if _go_to_next(screen, screen.session.rows.troubles, by, "has a warning, an error or a stall"):
-        _select_note(screen, lambda note: note.severity != "info" or note.code == "stall")
-
-
-def go_to_note(screen: PacketScreen, by: int) -> None:
-    if _go_to_next(screen, screen.session.rows.noted, by, "has a note"):
-        _select_note(screen, lambda note: True)
+def go_to_note(screen: PacketScreen, by: int, only_trouble: bool = False) -> None:
+    rows = screen.session.rows
+    indexes, what = (
+        (rows.troubled, "a warning, an error or a stall") if only_trouble else (rows.noted, "a note")
+    )
+    if _go_to_next(screen, indexes, by, f"has {what}") and (details := screen.details()):
+        for path, note in ((each, note) for each in details.paths() for note in each[-1].notes):
+            if not only_trouble or note.severity in TROUBLES or note.code in TROUBLES:
+                screen.fields.select(path, note)
+                return
 
 
 def go_to_mark(screen: PacketScreen, by: int) -> None:
@@ -89,55 +86,22 @@ def search(screen: PacketScreen, by: int) -> None:
     if session.query is None:
         ask_search(screen)
     elif session.search is None:
-        job = session.search = Search(session.loader, session.query, session.shown, screen.packets.cursor, by)
-        deadline = time.monotonic() + NEAR_HIT_SECONDS
-        for _ in job.steps:
-            if time.monotonic() > deadline:
-                screen.run_job(job, then=partial(_show_found, screen, job))
-                return
-        _show_found(screen, job)
-
-
-def _show_found(screen: PacketScreen, search: Search) -> None:
-    session = screen.session
-    if search.is_cancelled:
-        return
-    session.search = None
-    if search.found is None:
-        so_far = "" if session.is_complete else " so far"
-        session.say(f"No packet in the list{so_far} holds {search.query.text}", "warning")
-        return
-    _jump(screen, search.found)
-    details = screen.details()
-    if details and (path := next((path for path in details.paths() if search.query.is_at(path[-1])), None)):
-        screen.select_field(path)
-
-
-def _select_note(screen: PacketScreen, is_wanted: Callable[[NodeNote], bool]) -> None:
-    details = screen.details()
-    for path in details.paths() if details else ():
-        for note in path[-1].notes:
-            if is_wanted(note):
-                screen.select_field(path, note)
-                return
-
-
-def _origin(message: Message) -> int | None:
-    return message.first_frame or (message.snapshot.base_frame if message.snapshot else None)
+        session.search = Search(session.loader, session.query, session.shown, screen.packets.cursor, by)
+        session.background.ui_is_idle.set()
+        session.search.start()
+        session.search.join(NEAR_HIT_SECONDS)
 
 
 def go_to_frame(screen: PacketScreen, frame: int) -> None:
-    rows = screen.session.rows
+    session, rows = screen.session, screen.session.rows
     index = rows.index_of(frame)
     if index >= len(rows):
         index = len(rows) - 1
-        screen.session.say(
-            f"Frame {frame} is past the last packet{'' if screen.session.loader.is_done else ' so far'}."
-        )
+        session.say(f"Frame {frame} is past the last packet{'' if session.loader.is_done else ' so far'}.")
     elif rows.frames[index] != frame:
-        screen.session.say(f"Frame {frame} holds no game packet of its own; this is the next.")
+        session.say(f"Frame {frame} holds no game packet of its own, so the next one is selected.")
     if index >= 0:
-        _jump(screen, index)
+        screen.jump(index)
 
 
 def _time_of(text: str, session: BrowserSession) -> float:
@@ -160,9 +124,9 @@ def _go_to_time(screen: PacketScreen, wanted: float) -> None:
     session, shown = screen.session, screen.session.shown
     position = bisect_left(shown, wanted - 0.0005, key=lambda index: session.rows[index].time or 0.0)
     if position == len(shown):
-        session.say(f"That is after the list's last packet{'' if session.is_complete else ' so far'}.")
+        session.say(f"That time is after the list's last packet{'' if session.is_complete else ' so far'}.")
     if shown:
-        _jump(screen, shown[min(position, len(shown) - 1)])
+        screen.jump(shown[min(position, len(shown) - 1)])
 
 
 def _go_to_next(screen: PacketScreen, indexes: Sequence[int], by: int, quality: str) -> bool:
@@ -179,16 +143,6 @@ def _go_to_next(screen: PacketScreen, indexes: Sequence[int], by: int, quality: 
         screen.session.say(f"No packet in the list {quality}.")
         return False
     if (found - here) * by < 0:
-        screen.session.say("Went on from the top." if by > 0 else "Went on from the bottom.")
-    _jump(screen, found)
+        screen.session.say(f"The search went on from the {'top' if by > 0 else 'bottom'} of the list.")
+    screen.jump(found)
     return True
-
-
-def _jump(screen: PacketScreen, packet_index: int) -> None:
-    session = screen.session
-    if screen.selected not in (None, packet_index):
-        session.jump_starts.append(JumpStart(screen.selected or 0, session.matches))
-    if not session.is_shown(packet_index):
-        session.matches = None
-        screen.session.say("The filter hid this packet, so it is off; Backspace goes back to it.")
-    screen.select(packet_index)

@@ -1,19 +1,20 @@
-"""Commands that change what is in sight: panes, the world, secrets, the screens over them, and `explain`."""
+"""Commands that change what is in sight: panes, the world, secrets, and the overlays."""
 
 from collections.abc import Iterator
+from contextlib import suppress
 from functools import partial
 
 from rich.console import Group, RenderableType
 from rich.text import Text
 
-from twdissect.browser.commands.filters import apply_filter, show_connection
+from twdissect.browser.commands.filters import apply_filter
 from twdissect.browser.commands.navigation import go_to_frame
 from twdissect.browser.details import Path, message_of
-from twdissect.browser.screens.connections import ConnectionScreen
-from twdissect.browser.screens.diagram import DiagramScreen
+from twdissect.browser.panes.connections import ConnectionTable
+from twdissect.browser.panes.diagram import DiagramPane
+from twdissect.browser.panes.page import TextPage
+from twdissect.browser.screens.base import Overlay
 from twdissect.browser.screens.packets import PacketScreen
-from twdissect.browser.screens.page import PageScreen
-from twdissect.browser.store.passes import ConnectionsPass, DiagramPass
 from twdissect.common.text import printable
 from twdissect.fields.foreign import fields_of
 from twdissect.model.item_nodes import ItemNode
@@ -29,7 +30,8 @@ MOST_TIMELINE_ROWS = 128
 
 def next_pane(screen: PacketScreen, by: int) -> None:
     panes = screen.panes()
-    screen.activate(panes[(panes.index(screen.pane) + by) % len(panes)])
+    screen.pane = panes[(panes.index(screen.pane) + by) % len(panes)]
+    screen.rearrange()
 
 
 def toggle_zoom(screen: PacketScreen) -> None:
@@ -38,122 +40,101 @@ def toggle_zoom(screen: PacketScreen) -> None:
 
 
 def toggle_world(screen: PacketScreen) -> None:
-    screen.wants_world, screen.is_zoomed = not screen.has_world, False
+    screen.wants_world, screen.is_zoomed = screen.actors not in screen.panes(), False
     screen.rearrange()
 
 
 def toggle_secrets(screen: PacketScreen) -> None:
     session = screen.session
     if session.capture.settings.show_secrets:
-        screen.session.say("With --show-secrets, nothing is masked.", "warning")
-        return
-    session.display = session.display._replace(show_secrets=not session.display.show_secrets)
-    screen.show_details()
+        session.say("With --show-secrets, nothing is masked.", "warning")
+    else:
+        session.display = session.display._replace(show_secrets=not session.display.show_secrets)
+        screen.show_details()
 
 
 def cancel(screen: PacketScreen) -> None:
     """Undoes the nearest thing: work that is running, the zoom, and at last the filter."""
     session = screen.session
     if session.search:
-        session.search.is_cancelled = True
-        session.search = None
+        session.search.is_cancelled, session.search = True, None
     elif session.filter_pass and session.is_filtering:
-        session.filter_pass.is_cancelled = True
-        screen.wanted_packet = None
+        session.filter_pass.is_cancelled, screen.packets.wanted = True, None
     elif screen.is_zoomed:
         toggle_zoom(screen)
     elif session.matches:
         apply_filter(screen, "")
 
 
-def quit_browser(screen: PacketScreen) -> None:
-    screen.app.exit()
-
-
 async def toggle_connections(screen: PacketScreen) -> None:
+    def enter(number: int) -> None:
+        screen.close_overlays()
+        screen.pane = screen.packets
+        screen.rearrange()
+        apply_filter(screen, f"connection == {number}")
+
     if _makes_way_for(screen, "connections"):
-        _count(screen)
-        enter = partial(_enter_connection, screen)
-        await screen.app.push_screen(ConnectionScreen(screen.session, _selected_connection(screen), enter))
+        table = ConnectionTable(screen.session, _selected_connection(screen), enter)
+        details = TextPage("details", table.details, lambda: table.selected)
+        await screen.app.push_screen(Overlay(screen.session, table, details))
 
 
 async def toggle_timeline(screen: PacketScreen) -> None:
+    def content(width: int) -> RenderableType:
+        if (report := counting.report) is None:
+            return Text("Counting…", "faint")
+        clock = Clock(report.origin, screen.session.capture.time_format)
+        verdict = summary.findings(report, clock, False)[: summary.VERDICT_SENTENCES]
+        lines = timeline_lines(report, row_groups(report, MOST_TIMELINE_ROWS), clock, width)
+        return Group(Text(printable(" ".join(verdict)), "title"), "", *lines)
+
     if _makes_way_for(screen, "timeline"):
-        counting, time_format = _count(screen), screen.session.capture.time_format
-        content = partial(_timeline, counting, time_format)
-        await screen.app.push_screen(PageScreen(screen.session, "timeline", content, lambda: counting.report))
+        counting = screen.session.count_connections()
+        page = TextPage("timeline", content, lambda: counting.report)
+        await screen.app.push_screen(Overlay(screen.session, page))
 
 
 async def toggle_diagram(screen: PacketScreen) -> None:
     """Of the connection under the cursor, in the list or among the connections."""
-    top = screen.app.screen
-    number = top.selected if isinstance(top, ConnectionScreen) else _selected_connection(screen)
+
+    def enter(frame: int) -> None:
+        screen.close_overlays()
+        go_to_frame(screen, frame)
+
+    tables = screen.app.screen.query(ConnectionTable)
+    number = tables.first().wanted if tables else _selected_connection(screen)
     if number is not None and _makes_way_for(screen, "diagram"):
-        job = DiagramPass(screen.session.loader, number)
-        screen.run_job(job)
-        await screen.app.push_screen(DiagramScreen(screen.session, job, partial(_enter_frame, screen)))
+        await screen.app.push_screen(Overlay(screen.session, DiagramPane(screen.session, number, enter)))
 
 
-def _makes_way_for(screen: PacketScreen, title: str) -> bool:
-    """Closes all screens over the packets. False if this one was on top, since its key then closes it."""
-    was_open = screen.app.screen.title == title
-    screen.close_other_screens()
+def _makes_way_for(screen: PacketScreen, name: str) -> bool:
+    """Closes all overlays. False if this one was on top, since its key then closes it."""
+    was_open = screen.app.screen.name == name
+    screen.close_overlays()
     return not was_open
-
-
-def _count(screen: PacketScreen) -> ConnectionsPass:
-    session = screen.session
-    if session.connections_pass is None:
-        session.replay.forget()
-        session.connections_pass = ConnectionsPass(session.loader)
-        screen.run_job(session.connections_pass)
-    return session.connections_pass
 
 
 def _selected_connection(screen: PacketScreen) -> int | None:
     return None if screen.selected is None else screen.session.rows[screen.selected].connection
 
 
-def _timeline(counting: ConnectionsPass, time_format: str, width: int) -> RenderableType:
-    if (report := counting.report) is None:
-        return Text("Counting…", "faint")
-    clock = Clock(report.origin, time_format)
-    verdict = summary.findings(report, clock, False)[: summary.VERDICT_SENTENCES]
-    lines = timeline_lines(report, row_groups(report, MOST_TIMELINE_ROWS), clock, width)
-    return Group(Text(printable(" ".join(verdict)), "title"), "", *lines)
-
-
-def _enter_frame(screen: PacketScreen, frame: int) -> None:
-    screen.close_other_screens()
-    go_to_frame(screen, frame)
-
-
-def _enter_connection(screen: PacketScreen, number: int) -> None:
-    screen.activate(screen.packets)
-    show_connection(screen, number)
-
-
 async def explain_selected(screen: PacketScreen) -> None:
-    details = screen.details()
-    if details is None or not screen.fields.path:
+    details, path = screen.details(), screen.subject()
+    if not (details and path):
         return
     catalogue = explain.Catalogue.of(screen.session.capture.settings.registry, details.packet.dialect)
-    for name in _subjects(screen, catalogue):
-        try:
-            explain.article(name, catalogue, screen.size.width)
-        except explain.NotFound:
-            continue
-        page = PageScreen(screen.session, f"explain {name}", partial(explain.article, name, catalogue))
-        await screen.app.push_screen(page)
-        return
-    screen.session.say(f"There is no page on {screen.subject()[-1].label}.", "warning")
+    note = screen.fields.note
+    for name in [note.code] if note else _subjects(path, catalogue):
+        content = partial(explain.article, name, catalogue)
+        with suppress(explain.NotFound):
+            content(screen.size.width)
+            await screen.app.push_screen(Overlay(screen.session, TextPage(f"explain {name}", content)))
+            return
+    screen.session.say(f"There is no page that explains {path[-1].label}.", "warning")
 
 
-def _subjects(screen: PacketScreen, catalogue: explain.Catalogue) -> Iterator[str]:
+def _subjects(path: Path, catalogue: explain.Catalogue) -> Iterator[str]:
     """What the selected node is part of, from the nearest: the page of a layer explains its fields too."""
-    if note := screen.fields.note:
-        yield note.code
-    path = screen.subject()
     branch = path[0]
     if path[-1].label == "extra" or branch.label == LEFT_OVER:
         yield "extra"

@@ -1,6 +1,7 @@
 """Lines up the cells of a table whose lines are drawn one by one."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
+from typing import NamedTuple
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -9,18 +10,22 @@ Cell = str | Text
 GAP = "  "
 
 
-class Columns:
-    """A title that starts with `>` heads numbers. A column of no width is left out."""
-
-    def __init__(self, titles: Sequence[str], widths: Sequence[int]) -> None:
-        self.titles, self.widths = titles, widths
+class Columns(NamedTuple):
+    titles: tuple[str, ...]  # one that starts with `>` heads numbers
+    widths: tuple[int, ...]  # a column of no width is left out
 
     @staticmethod
-    def fitting(titles: Sequence[str], rows: Iterable[Sequence[Cell]]) -> "Columns":
-        """As wide as their cells, and without the empty ones."""
-        widths = [max(cell_len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
-        pairs = zip(titles, widths or [0] * len(titles), strict=True)
-        return Columns(titles, [width and max(width, len(title.lstrip(">"))) for title, width in pairs])
+    def fitting(
+        titles: tuple[str, ...], rows: Iterable[Sequence[Cell]], before: Sequence[int] = ()
+    ) -> "Columns":
+        """As wide as their cells. They only grow from the widths `before`, so that nothing jitters."""
+        sizes = [before or [0] * len(titles), *([cell_len(str(cell)) for cell in row] for row in rows)]
+        pairs = zip(titles, map(max, zip(*sizes, strict=True)), strict=True)
+        return Columns(titles, tuple(width and max(width, len(title.lstrip(">"))) for title, width in pairs))
+
+    def without(self, hidden: Container[str]) -> "Columns":
+        pairs = zip(self.titles, self.widths, strict=True)
+        return Columns(self.titles, tuple(0 if title in hidden else width for title, width in pairs))
 
     @property
     def width(self) -> int:
@@ -32,13 +37,11 @@ class Columns:
         return heading
 
     def line(self, cells: Sequence[Cell], margin: Cell = " ") -> Text:
-        line, gap = Text.assemble(margin), ""
+        line = Text.assemble(margin)
         for title, width, cell in zip(self.titles, self.widths, cells, strict=True):
             if width:
-                text = Text(cell) if isinstance(cell, str) else cell.copy()
-                text.truncate(width, overflow="ellipsis")
+                text = Text.assemble(cell, overflow="ellipsis")
                 text.align("right" if title.startswith(">") else "left", width)
-                line.append(gap).append_text(text)
-                gap = GAP
+                line.append_text(text).append(GAP)
         line.rstrip()
         return line

@@ -2,11 +2,18 @@
 
 from collections.abc import Callable
 
+from rich.console import Group as Stack
 from rich.text import Text
 
 from twdissect.browser.panes.columns import Cell, Columns
 from twdissect.browser.panes.pane import Pane, bind
-from twdissect.outputs.stats.connection_text import COMPARED_TITLES, compared_cells, hidden_titles
+from twdissect.browser.session import BrowserSession
+from twdissect.outputs.stats.connection_text import (
+    COMPARED_TITLES,
+    compared_cells,
+    connection_details,
+    hidden_titles,
+)
 from twdissect.outputs.stats.groups import Group, is_in_trouble, status
 from twdissect.outputs.stats.report import CaptureReport, ConnectionReport
 
@@ -16,45 +23,58 @@ MOST_MEASURED = 500  # connections whose cells decide the widths of the columns
 
 
 class ConnectionTable(Pane):
-    BINDINGS = [bind("enter", "enter", "its packets", "Enter")]
+    BINDINGS = [bind("enter", "enter", "its packets", "Enter"), bind("tab", "app.focus_next", "pane", "Tab")]
+    placeholder = "Counting…"
 
-    def __init__(self, wanted: int | None, when_entered: Callable[[int], None]) -> None:
-        super().__init__()
-        self.report: CaptureReport | None = None
-        self._wanted = wanted  # the number of the connection that the cursor keeps to
-        self._when_entered = when_entered
+    def __init__(
+        self, session: BrowserSession, wanted: int | None, when_entered: Callable[[int], None]
+    ) -> None:
+        super().__init__("connections")
+        self._session, self._counting, self._when_entered = session, session.count_connections(), when_entered
+        self.wanted = wanted  # the number of the connection that the cursor keeps to
+        self._report: CaptureReport | None = None
         self._connections: list[ConnectionReport] = []
-        self._columns = Columns.fitting(TITLES, [])
+        self._columns = Columns((), ())
 
     @property
     def selected(self) -> ConnectionReport | None:
         return self._connections[self.cursor] if self._connections else None
 
-    def show(self, report: CaptureReport) -> None:
-        self.report = report
+    def details(self, width: int) -> Stack:
+        if not (self._report and self.selected):
+            return Stack()
+        return Stack(
+            *connection_details(self.selected, self._report.origin, self._session.capture.time_format)
+        )
+
+    def update(self) -> None:
+        if self._counting.report is not self._report:
+            self.on_resize()
+
+    def on_resize(self) -> None:
+        report = self._report = self._counting.report
+        if report is None:
+            return
+        if unlisted := report.unlisted.connections:
+            self._session.say(f"{unlisted:,} small connections are left out of this list.", "warning")
+        self.placeholder = "There are no connections."
         self._connections = sorted(report.connections, key=lambda each: each.browsing)
-        largest = sorted(report.connections, key=lambda each: each.bytes)[-MOST_MEASURED:]
-        self._columns = Columns.fitting(TITLES, map(self._cells, [*largest, *report.connections[-1:]]))
-        playing = [each for each in report.connections if not each.browsing]
-        hidden = hidden_titles(playing, self.app.size.width)
-        self._columns.widths = [
-            0 if title in hidden else width for title, width in zip(TITLES, self._columns.widths, strict=True)
-        ]
+        measured = sorted(report.connections, key=lambda each: each.bytes)[-MOST_MEASURED:]
+        hidden = hidden_titles(
+            [each for each in report.connections if not each.browsing], self.app.size.width
+        )
+        rows = map(self._cells, [*measured, *report.connections[-1:]])
+        self._columns = Columns.fitting(TITLES, rows).without(hidden)
         self.styles.height = 2 + len(self._connections)  # the rest is for the details
         numbers = [each.connection for each in self._connections]
-        index = numbers.index(self._wanted) if self._wanted in numbers else 0
+        index = numbers.index(self.wanted) if self.wanted in numbers else 0
         if index != self.cursor:
             self.place(index, is_far=True)
         self.lines_changed()
 
-    def on_resize(self) -> None:
-        if self.report:
-            self.show(self.report)
-        super().on_resize()
-
     def move(self, index: int) -> None:
         super().move(index)
-        self._wanted = self.selected.connection if self.selected else None
+        self.wanted = self.selected.connection if self.selected else None
 
     def action_enter(self) -> None:
         if self.selected:
@@ -71,18 +91,14 @@ class ConnectionTable(Pane):
     def heading(self) -> Text:
         return self._columns.heading()
 
-    def placeholder(self) -> str:
-        return "There are no connections." if self.report else "Counting…"
-
     def line(self, index: int) -> Text:
         connection = self._connections[index]
         line = self._columns.line(self._cells(connection))
-        if connection.browsing:
-            line.stylize_before("faint")
+        line.stylize_before("faint" if connection.browsing else "")
         return line
 
     def _cells(self, connection: ConnectionReport) -> list[Cell]:
-        word = status(Group([connection]), self.report.hitches if self.report else [])
+        word = status(Group([connection]), self._report.hitches if self._report else [])
         if is_in_trouble(connection):
             state = Text(f"! {word or 'faults'}", "warning")
         elif connection.cause or connection.entered is False:

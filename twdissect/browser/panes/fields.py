@@ -18,7 +18,7 @@ class FieldTree(Pane):
     BINDINGS = [bind("left,h", "fold"), bind("right,l", "unfold"), bind("enter,space", "toggle_fold")]
 
     def __init__(self, opens_items: bool) -> None:
-        super().__init__()
+        super().__init__("fields")
         self.details: Details | None = None
         self._opens_items = opens_items
         self._lines: list[OutlineLine] = []
@@ -42,7 +42,7 @@ class FieldTree(Pane):
 
     def heading(self) -> Text:
         if self.details is None:
-            return titled("fields")
+            return super().heading()
         packet = self.details.packet
         # Once the headings of the first line are out of sight, they take the dialect's place.
         above = self._lines[self.top].path[:-1] if self.top < len(self._lines) else ()
@@ -53,9 +53,9 @@ class FieldTree(Pane):
         self.details, self._revealed = details, set()
         self.scroll_to_line(0)
         self._lay_out()
-        lines = enumerate(self._lines)
-        alike = [(len(line.path), -index) for index, line in lines if _starts(self._wanted, line.path)]
-        self.place(-max(alike)[1] if alike else 0, is_far=True)
+        labels = [_labels(line.path) for line in self._lines]
+        starts = (self._wanted[:depth] for depth in range(len(self._wanted), 0, -1))
+        self.place(next((labels.index(each) for each in starts if each in labels), 0), is_far=True)
 
     def select(self, path: Path, note: NodeNote | None = None) -> None:
         """Unfolds what hides the node."""
@@ -124,18 +124,12 @@ class FieldTree(Pane):
         return not isinstance(node, FramingNode) and not (isinstance(node, Branch) and node.label == HEADER)
 
     def _lay_out(self) -> None:
-        details, self.cursor = self.details, 0
-        if details is None:
-            self._lines = []
-        else:
-            outline = Outline(details, self._is_open, self.line_width, self.app.console)
-            self._lines = list(outline.lines(details.tree))
+        self._lines, self.cursor = [], 0
+        if self.details:
+            outline = Outline(self.details, self._is_open, self.line_width, self.app.console)
+            self._lines = list(outline.lines(self.details.tree))
         self.lines_changed()
 
 
 def _labels(path: Path) -> Labels:
     return tuple(node.label for node in path)
-
-
-def _starts(labels: Labels, path: Path) -> bool:
-    return labels[: len(path)] == _labels(path)

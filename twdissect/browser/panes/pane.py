@@ -1,7 +1,6 @@
 """The base of every pane: a fixed heading over any number of lines, with a cursor."""
 
 import re
-from collections.abc import Callable
 
 from rich.segment import Segment
 from rich.style import Style
@@ -40,39 +39,34 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
     ]
     has_cursor = True
     footer_lines = 0
+    placeholder = ""  # stands in the first line while there is no other
 
-    def __init__(self) -> None:
-        super().__init__()
+    def __init__(self, title: str = "") -> None:
+        super().__init__(name=title)
         self.cursor = 0
-        # Not a message, since the next key may depend on what it does.
-        self.when_moved: Callable[[], None] = lambda: None
+        self.lines: list[Text] = []  # a pane of many lines overrides `count` and `line` instead
 
-    # What a pane says of itself.
+    def update(self) -> None:
+        """Catches up with its subject. Unlike a message, this comes before the next key."""
 
     def count(self) -> int:
-        raise NotImplementedError
+        return len(self.lines)
 
     def line(self, index: int) -> Text:
-        raise NotImplementedError
+        return self.lines[index]
 
     def heading(self) -> Text:
         """Its wider gaps are drawn as a rule."""
-        raise NotImplementedError
+        return titled(self.name or "")
 
     def footer(self) -> Text:
         return Text()
-
-    def placeholder(self) -> str:
-        """Stands in the first line while there is no other."""
-        return ""
 
     def shows_cursor(self) -> bool:
         return self.has_cursor
 
     def cursor_color(self) -> str:
         return ACCENT
-
-    # Moving.
 
     @property
     def is_active(self) -> bool:
@@ -109,7 +103,6 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
     def move(self, index: int) -> None:
         """As the user does."""
         self.place(index)
-        self.when_moved()
 
     def place(self, index: int, is_far: bool = False) -> None:
         self.cursor = max(0, min(index, self.count() - 1))
@@ -131,6 +124,7 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         self.refresh()
 
     def on_resize(self) -> None:
+        """Textual calls this as well as a subclass's."""
         if self.has_cursor:
             self.reveal(self.cursor)
 
@@ -143,8 +137,6 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         if self.has_cursor:
             self.move(index)
 
-    # Drawing.
-
     def render_line(self, y: int) -> Strip:
         index = self.top + y - 1
         if y == 0:
@@ -152,14 +144,11 @@ class Pane(ScrollView, can_focus=True, inherit_bindings=False):
         elif y > self.room:
             text = self.footer()
         elif index >= self.count():
-            text = Text("" if index else f" {self.placeholder()}", "faint")
+            text = Text("" if index else f" {self.placeholder}", "faint")
         elif index == self.cursor and self.shows_cursor():
             text = Text(self.line(index).plain, self._cursor_style())
         else:
             text = self.line(index)
-        return self._strip(text)
-
-    def _strip(self, text: Text) -> Strip:
         console, width = self.app.console, self.line_width
         if text.cell_len > width:
             text = text.copy()

@@ -1,70 +1,76 @@
-"""The stretch of a map that the plot shows.
+"""The stretch of a map that the plot shows, and its walls in characters.
 
-It stays where it is for as long as everything is inside it, or else nothing would seem to move. It grows to
-take in what leaves it, and closes in again when all that it shows has gathered in a small part of it.
+The stretch stays where it is for as long as everything is inside it, or else nothing would seem to move.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
+from math import floor
 from typing import NamedTuple
 
-CELL_ASPECT = 2  # a terminal's cell is about twice as tall as it is wide
-SLACK = 0.1  # of its span, added on each side when it moves
+from twdissect.engine.world import HAZARD, WALL, Terrain
+
+CELL_ASPECT = 2  # a terminal's cell is about twice as tall as it is wide, so it shows two squares of the map
+SLACK = 1.25  # times the span that it needs, when it moves
 CLOSES_IN_AT = 5  # times the span that it needs
+WALL_SYMBOL, HAZARD_SYMBOL = "█", "░"
+SHARE = 0.5  # of a square's tiles, from which on it counts as of their kind
+MOST_SAMPLED = 4  # of a square's rows and columns of tiles
+
+_HALVES = {(True, True): WALL_SYMBOL, (True, False): "▀", (False, True): "▄"}
 
 Point = tuple[int, int]
 
 
-class _Range(NamedTuple):
-    low: float
-    high: float
-
-    @property
-    def span(self) -> float:
-        return self.high - self.low
-
-    @property
-    def middle(self) -> float:
-        return (self.low + self.high) / 2
-
-    def taking_in(self, other: "_Range") -> "_Range":
-        slack = SLACK * max(self.span, other.span)
-        low = other.low - slack if other.low < self.low else self.low
-        return _Range(low, other.high + slack if other.high > self.high else self.high)
-
-
-class Projection(NamedTuple):
-    """Both axes have the same scale."""
-
+class Viewport(NamedTuple):
     left: float
     top: float
-    per_column: float
+    per_column: float  # both axes have the same scale
 
     def cell(self, place: Point) -> Point:
         """Its column and its line."""
         x, y = place
-        return int((x - self.left) / self.per_column), int((y - self.top) / self.per_column / CELL_ASPECT)
+        return floor((x - self.left) / self.per_column), floor((y - self.top) / self.per_column / CELL_ASPECT)
 
 
-class Viewport:
-    def __init__(self) -> None:
-        self._ranges: list[_Range] = []  # of x and of y
+def fit(
+    before: Viewport | None, places: Sequence[Point], width: int, height: int, least_span: int
+) -> Viewport:
+    """Takes in the places, of which there is at least one."""
+    (left, right), (top, bottom) = ((min(axis), max(axis)) for axis in zip(*places, strict=True))
+    needed = max(max(least_span, right - left) / width, (bottom - top) / height / CELL_ASPECT)
+    is_close = before and before.per_column <= CLOSES_IN_AT * needed
+    if before and is_close and all(0 <= x < width and 0 <= y < height for x, y in map(before.cell, places)):
+        return before
+    scale = SLACK * needed
+    return Viewport(
+        (left + right - width * scale) / 2, (top + bottom - height * scale * CELL_ASPECT) / 2, scale
+    )
 
-    def fit(self, places: Sequence[Point], width: int, height: int, smallest_span: int) -> Projection:
-        """Takes in the places, of which there is at least one."""
-        needed = [_Range(min(axis), max(axis)) for axis in zip(*places, strict=True)]
-        span = max(smallest_span, *(each.span for each in needed))
-        kept = [old.taking_in(new) for old, new in zip(self._ranges, needed, strict=False)]
-        if not kept or max(each.span for each in kept) > CLOSES_IN_AT * span:
-            halves = smallest_span / 2, smallest_span / 8
-            around = [
-                _Range(each.middle - half, each.middle + half)
-                for each, half in zip(needed, halves, strict=True)
-            ]
-            kept = [old.taking_in(new) for old, new in zip(around, needed, strict=True)]
-        across, down = self._ranges = kept
-        per_column = max(across.span / max(0.5, width - 1), down.span / max(0.5, height - 1) / CELL_ASPECT)
-        left, top = (
-            across.middle - width / 2 * per_column,
-            down.middle - height / 2 * per_column * CELL_ASPECT,
-        )
-        return Projection(left, top, per_column)
+
+@lru_cache(1)  # the plot mostly stays where it is
+def wall_lines(terrain: Terrain, viewport: Viewport, width: int, height: int) -> list[str]:
+    left, top, size = (each / terrain.tile_size for each in viewport)
+    columns = [_tiles(left + x * size, size, terrain.width) for x in range(width)]
+    lines = []
+    for y in range(0, 2 * height, 2):
+        halves = [_tiles(top + half * size, size, terrain.height) for half in (y, y + 1)]
+        kinds = ([_kind(terrain, across, rows) for rows in halves] for across in columns)
+        lines.append("".join(_symbol(*pair) for pair in kinds))
+    return lines
+
+
+def _tiles(start: float, size: float, end: int) -> list[int]:
+    count = min(MOST_SAMPLED, max(1, round(size)))
+    return [
+        tile for index in range(count) if 0 <= (tile := floor(start + size * (index + 0.5) / count)) < end
+    ]
+
+
+def _kind(terrain: Terrain, columns: list[int], rows: list[int]) -> int | None:
+    found = [terrain.tiles[y * terrain.width + x] for y in rows for x in columns]
+    return next((kind for kind in (WALL, HAZARD) if found.count(kind) >= SHARE * len(found) > 0), None)
+
+
+def _symbol(upper: int | None, lower: int | None) -> str:
+    return _HALVES.get((upper == WALL, lower == WALL), HAZARD_SYMBOL if HAZARD in (upper, lower) else " ")

@@ -1,1 +1,1 @@
-"""What fills the terminal: the packets, and over them the connections or a page of text."""
+"""What fills the terminal: the packets, or an overlay of other panes."""

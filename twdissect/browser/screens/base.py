@@ -1,40 +1,38 @@
-"""What all screens have: the status line and the footer."""
+"""What all screens have: panes, the status line and the footer."""
 
 from rich.text import Text
+from textual import events, on
 from textual.app import ComposeResult
 from textual.screen import Screen
+from textual.widget import Widget
 from textual.widgets import Footer, Static
 
-from twdissect.browser.panes.pane import bind
+from twdissect.browser.panes.pane import Pane, bind
 from twdissect.browser.session import BrowserSession
 from twdissect.browser.status import status_line
 
 
 class BrowserScreen(Screen[None], inherit_bindings=False):
-    def __init__(self, session: BrowserSession) -> None:
-        super().__init__()
-        self.session, self.status = session, Static(Text(), id="status")
+    def __init__(self, session: BrowserSession, *parts: Widget) -> None:
+        super().__init__(name=parts[0].name)
+        self.session, self._parts, self.status = session, parts, Static(Text(), id="status")
 
     def compose(self) -> ComposeResult:
-        yield from self.compose_panes()
-        yield self.status
-        yield Footer(compact=True)
+        yield from (*self._parts, self.status, Footer(compact=True))
 
-    def compose_panes(self) -> ComposeResult:
-        raise NotImplementedError
-
-    def on_resize(self) -> None:
-        self.update()
-
+    @on(events.Resize)
+    @on(events.Click)
     def update(self) -> None:
-        """Called after every key, and while background work progresses."""
+        """Also called after every key, and while background work progresses."""
+        for pane in self.walk_children(Pane):
+            pane.update()
         line = status_line(self.session, self.app.size.width)
         if line != self.status.content:
             self.status.update(line)
 
 
 class Overlay(BrowserScreen):
-    """A screen over the packets. Its first pane has the focus."""
+    """A screen over the packets. Its first pane gives it its name, and has the focus."""
 
     BINDINGS = [
         bind("escape,q", "app.pop_screen", "back", "Esc"),
@@ -43,4 +41,4 @@ class Overlay(BrowserScreen):
     ]
 
     def on_mount(self) -> None:
-        self.set_focus(self.query("Pane").first())
+        self.set_focus(self._parts[0])

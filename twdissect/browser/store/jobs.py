@@ -1,60 +1,43 @@
-"""Work that goes on beside the screen."""
+"""Work that goes on beside the screen, each job in a thread of its own."""
 
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future
-from typing import TypeVar
-
-T = TypeVar("T")
+from collections.abc import Callable
 
 LONGEST_PAUSE_SECONDS = 0.1
 
 
-class UiPriority:
-    """Python's threads share one processor, so background work pauses while the screen answers a key."""
+class Background:
+    """What all jobs share with the screen."""
 
     def __init__(self) -> None:
-        self._is_idle = threading.Event()
-        self._is_idle.set()
-
-    def claim(self) -> None:
-        self._is_idle.clear()
-
-    def release(self) -> None:
-        self._is_idle.set()
-
-    def wait(self) -> None:
-        self._is_idle.wait(LONGEST_PAUSE_SECONDS)
+        self.on_progress: Callable[[], None] = lambda: None  # called in the jobs' threads
+        self.errors: list[Exception] = []  # that have ended a job early
+        self.ui_is_idle = threading.Event()
+        self.ui_is_idle.set()
 
 
-class Job:
-    """Work in short steps. Whoever iterates over `steps` may pause or stop between two."""
+class Job(threading.Thread):
+    """A daemon, since opening a pipe may block for ever."""
 
-    def __init__(self) -> None:
+    def __init__(self, background: Background) -> None:
+        super().__init__(daemon=True)
+        self.background = background
         self.is_cancelled = self.is_done = False
         self.examined = 0  # packets
-        self.steps = self._steps()
 
-    def run(self) -> Iterator[None]:
+    def work(self) -> None:
+        """Calls `pause` often, and returns soon after the job is cancelled."""
         raise NotImplementedError
 
-    def _steps(self) -> Iterator[None]:
-        for _ in self.run():
-            yield
-            if self.is_cancelled:
-                break
-        self.is_done = True
-
-
-def in_thread(function: Callable[[], T]) -> Future[T]:
-    """For work that outlives the screen. The thread is a daemon, since opening a pipe may block for ever."""
-    future = Future[T]()
-
-    def run() -> None:
+    def run(self) -> None:
         try:
-            future.set_result(function())
+            self.work()
         except Exception as error:
-            future.set_exception(error)
+            self.background.errors.append(error)
+        self.is_done = True
+        self.background.on_progress()
 
-    threading.Thread(target=run, daemon=True).start()
-    return future
+    def pause(self) -> None:
+        """Python's threads share one processor, so a job waits while the screen answers a key."""
+        self.background.on_progress()
+        self.background.ui_is_idle.wait(LONGEST_PAUSE_SECONDS)

@@ -1,7 +1,6 @@
 """The packets that a filter has matched so far."""
 
 from array import array
-from collections.abc import Sequence
 
 from twdissect.common.errors import PatternTimeout
 from twdissect.filter import Filter
@@ -17,17 +16,16 @@ class Matches:
         self.examined = 0  # packets
         self.failure = ""  # why it examines no more
 
-    def among(self, packets: list[Packet], first_index: int) -> Sequence[int]:
-        test = self._test
+    def among(self, packets: list[Packet]) -> list[int]:
+        """The indexes of those that match, given the packets that come next."""
         try:
-            return (
-                [] if self.failure else [at for at, packet in enumerate(packets, first_index) if test(packet)]
-            )
+            if not self.failure:
+                return [index for index, packet in enumerate(packets, self.examined) if self._test(packet)]
         except PatternTimeout as error:
             self.failure = str(error)
-            return []
+        return []
 
-    def add(self, indexes: Sequence[int], examined: int) -> None:
+    def add(self, indexes: list[int], packet_count: int) -> None:
         if not self.failure:
             self.indexes.extend(indexes)
-            self.examined = examined
+            self.examined += packet_count

@@ -2,9 +2,9 @@
 
 import time
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from twdissect.browser.store.jobs import Job
+from twdissect.browser.store.journal import play
 from twdissect.browser.store.loader import Loader
 from twdissect.browser.store.matches import Matches
 from twdissect.capture.records import CaptureCounters
@@ -18,9 +18,9 @@ from twdissect.outputs.flow.diagram import Diagram, DiagramRow, in_players_order
 from twdissect.outputs.stats.counter import StatsCounter
 from twdissect.outputs.stats.report import CaptureReport
 
-WAIT_SECONDS = 0.2  # for the loader's next step, and so for a cancelled pass to end
-FIRST_REPORT_SECONDS, REPORT_SECONDS = 0.05, 0.5
-WORK_PER_REPORT = 5  # times what the last report took
+WAIT_SECONDS = 0.05  # for the loader's next step
+FIRST_SUMMARY_SECONDS, SUMMARY_SECONDS = 0.05, 0.5
+WORK_PER_SUMMARY = 5  # times what the last summary took
 EVICTION_STEPS = 12
 LARGE_TABLE_BYTES = 12_000_000  # a filter is quicker if the idle flows of a smaller table stay in memory
 MAX_DIAGRAM_ROWS = 5_000  # of one connection
@@ -30,26 +30,48 @@ LARGE_REPORT = 500  # connections; such a report is not made again and again, si
 
 
 class _Pass(Job):
+    on_connection: OnConnection | None = None
+
     def __init__(self, loader: Loader) -> None:
-        super().__init__()
-        self._loader = loader
+        super().__init__(loader.background)
+        self.loader = loader
         self.has_caught_up = False  # with the loader, at least once
 
-    def _packets(self, on_connection: OnConnection | None = None) -> Iterator[list[Packet]]:
-        """Step by step, with an empty list while it waits for the loader."""
-        loader, number = self._loader, 0
-        table = FlowTable(Context(loader.capture.settings, CaptureCounters(), on_connection))
-        cache, large = (FlowCache(Conversation), 0) if on_connection else (FlowCache(), LARGE_TABLE_BYTES)
+    def add(self, packets: list[Packet]) -> None:
+        raise NotImplementedError
+
+    def sum_up(self, is_last: bool) -> None:
+        """Publishes the result so far. It is called a few times a second."""
+
+    def work(self) -> None:
+        due, summed = time.monotonic() + FIRST_SUMMARY_SECONDS, 0
+        for packets in self._packets():
+            if self.is_cancelled:
+                return
+            self.add(packets)
+            self.examined += len(packets)
+            if self.examined > summed and (start := time.monotonic()) >= due:
+                self.sum_up(is_last=False)
+                now = time.monotonic()
+                due, summed = now + max(SUMMARY_SECONDS, WORK_PER_SUMMARY * (now - start)), self.examined
+            self.pause()
+        self.sum_up(is_last=True)
+
+    def _packets(self) -> Iterator[list[Packet]]:
+        """Step by step, with empty lists while it waits for the loader."""
+        loader, number = self.loader, 0
+        table = FlowTable(Context(loader.capture.settings, CaptureCounters(), self.on_connection))
+        cache, large = (
+            (FlowCache(Conversation), 0) if self.on_connection else (FlowCache(), LARGE_TABLE_BYTES)
+        )
         while not loader.is_done or number < loader.steps:
-            if number >= loader.steps:
+            if number == loader.steps:
                 self.has_caught_up = True
                 yield []
-                loader.wait_for_step(number, WAIT_SECONDS)
+                time.sleep(WAIT_SECONDS)
                 continue
-            for packets in loader.journal.step(number).play(table):
-                del packets[len(loader.rows) - self.examined :]
-                self.examined += len(packets)
-                yield packets
+            for packets in play(loader.journal.step(number), table):
+                yield packets[: len(loader.rows) - self.examined]  # -c may have ended the loading there
             number += 1
             if number % EVICTION_STEPS == 0 and sum(each.size for each in table.entries()) > large:
                 cache.evict_idle(table)
@@ -60,37 +82,29 @@ class FilterPass(_Pass):
         super().__init__(loader)
         self.matches = matches
 
-    def run(self) -> Iterator[None]:
-        for packets in self._packets():
-            self.matches.add(self.matches.among(packets, self.matches.examined), self.examined)
-            if self.matches.failure:
-                return
-            yield
+    def add(self, packets: list[Packet]) -> None:
+        self.matches.add(self.matches.among(packets), len(packets))
+        if self.matches.failure:
+            self.is_cancelled = True
 
 
 class ConnectionsPass(_Pass):
-    report: CaptureReport | None = None  # of the packets so far
+    def __init__(self, loader: Loader) -> None:
+        super().__init__(loader)
+        self.report: CaptureReport | None = None
+        self._counter = StatsCounter(most_connections=MAX_CONNECTIONS)
+        self.on_connection = self._counter.announce
 
-    def run(self) -> Iterator[None]:
-        counter, counters = StatsCounter(most_connections=MAX_CONNECTIONS), CaptureCounters()
-        next_report, reported = time.monotonic() + FIRST_REPORT_SECONDS, 0
-        for packets in self._packets(counter.announce):
-            for packet in packets:
-                counter.add(packet)
-            counter.sources.counts.clear()  # the browser shows no senders, and a flood's take 9 MB
-            is_wanted = self.has_caught_up or not self.report or len(self.report.connections) < LARGE_REPORT
-            if is_wanted and self.examined > reported and (start := time.monotonic()) >= next_report:
-                self.report, reported = counter.report(counters), self.examined
-                now = time.monotonic()
-                next_report = now + max(REPORT_SECONDS, WORK_PER_REPORT * (now - start))
-            yield
-        self.report = counter.report(counters)
+    def add(self, packets: list[Packet]) -> None:
+        for packet in packets:
+            self._counter.add(packet)
+        self._counter.sources.counts.clear()  # the browser shows no senders, and a flood's take 9 MB
 
-
-class DiagramState(NamedTuple):
-    diagram: Diagram
-    rows: list[DiagramRow]
-    verdict: Verdict
+    def sum_up(self, is_last: bool) -> None:
+        if is_last or self.has_caught_up or not self.report or len(self.report.connections) < LARGE_REPORT:
+            self.report = self._counter.report(CaptureCounters())
+        if is_last:
+            del self._counter, self.on_connection  # they take more memory than the report
 
 
 class DiagramPass(_Pass):
@@ -98,40 +112,27 @@ class DiagramPass(_Pass):
 
     def __init__(self, loader: Loader, connection: int) -> None:
         super().__init__(loader)
+        self.chain: list[tuple[Diagram, list[DiagramRow], Verdict]] = []
         self._first = connection
         self._diagrams: dict[int, Diagram] = {}
-        self.states: list[DiagramState] = []  # as the packets so far leave them
-        self.is_cut = False
+        self._end: float | None = None
+        self._announced: dict[int, Conversation] = {}  # until their first packet
+        self.on_connection = lambda each: self._announced.update({each.number: each})
 
-    def run(self) -> Iterator[None]:
-        announced: dict[int, Conversation] = {}
-        end, next_update, updated = None, time.monotonic() + FIRST_REPORT_SECONDS, 0
-        for packets in self._packets(lambda each: announced.update({each.number: each})):
-            for packet in packets:
-                self._add(packet, announced.pop(packet.connection, None))
-                end = packet.time
-            if self.examined > updated and time.monotonic() >= next_update:
-                self._update(end)
-                next_update, updated = time.monotonic() + REPORT_SECONDS, self.examined
-            yield
-        self._update(end)
+    def add(self, packets: list[Packet]) -> None:
+        for packet in packets:
+            self._end, new = packet.time, self._announced.pop(packet.connection, None)
+            if new and (new.number == self._first or (self._diagrams and not packet.is_browsing)):
+                self._diagrams[new.number] = Diagram(new, packet)
+                if len(self._diagrams) % MAX_CANDIDATES == 0:
+                    latest = [*self._diagrams.values()][-MAX_CANDIDATES // 2 :]
+                    kept = [*in_players_order(self._diagrams, [self._first]), *latest]
+                    self._diagrams = {each.conversation.number: each for each in kept}
+            if diagram := self._diagrams.get(packet.connection):
+                (diagram.add if len(diagram.rows) < MAX_DIAGRAM_ROWS else diagram.see)(packet)
 
-    def _add(self, packet: Packet, new: Conversation | None) -> None:
-        diagrams = self._diagrams
-        if new and (new.number == self._first or (diagrams and not packet.is_browsing)):
-            diagrams[new.number] = Diagram(new, packet)
-            if len(diagrams) % MAX_CANDIDATES == 0:
-                kept = {each.conversation.number for each in self._chain()} | {
-                    *[*diagrams][-MAX_CANDIDATES // 2 :]
-                }
-                self._diagrams = {number: each for number, each in diagrams.items() if number in kept}
-        if diagram := diagrams.get(packet.connection):
-            (diagram.add if len(diagram.rows) < MAX_DIAGRAM_ROWS else diagram.see)(packet)
-
-    def _chain(self) -> list[Diagram]:
-        return in_players_order(self._diagrams, [self._first])
-
-    def _update(self, end: float | None) -> None:
-        verdicts = [(each, each.verdict(end)) for each in self._chain()]
-        self.states = [DiagramState(each, each.all_rows(verdict), verdict) for each, verdict in verdicts]
-        self.is_cut = any(len(each.rows) >= MAX_DIAGRAM_ROWS for each, _ in verdicts)
+    def sum_up(self, is_last: bool) -> None:
+        verdicts = [
+            (each, each.verdict(self._end)) for each in in_players_order(self._diagrams, [self._first])
+        ]
+        self.chain = [(each, each.all_rows(verdict), verdict) for each, verdict in verdicts]

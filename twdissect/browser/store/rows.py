@@ -4,16 +4,20 @@ from array import array
 from bisect import bisect_left
 from functools import lru_cache
 
-import msgspec
+from msgspec import Struct, msgpack
 
 from twdissect.common.spill import Spill
-from twdissect.model.records import Direction, Severity
+from twdissect.model.records import Direction, Packet
+from twdissect.model.settings import Settings
+from twdissect.outputs.brief import Brief
+from twdissect.outputs.rendering import ByConnection, RenderOptions, route
 
 PAGE = 256  # rows; under a filter, every line of the screen may need another page
 PAGES_KEPT = 64
+TROUBLES = ("error", "warning", "stall")  # from the worst
 
 
-class PacketRow(msgspec.Struct, array_like=True, gc=False):
+class PacketRow(Struct, array_like=True, gc=False):
     frame: int
     time: float | None
     connection: int
@@ -22,27 +26,25 @@ class PacketRow(msgspec.Struct, array_like=True, gc=False):
     dialect: str
     length: int
     summary: str  # safe to show, with the escapes of our own colours
-    severity: Severity | None  # of its worst note
-    player: str | None = None
-    has_stall: bool = False
+    player: str | None
+    trouble: str = ""  # the worst of `TROUBLES` that its notes have
 
 
 class RowStore:
-    """A packet's index is its place here. One thread extends it, and any may read."""
+    """A packet's index is its place here. One thread extends the store, and any may read."""
 
-    def __init__(self) -> None:
+    def __init__(self, settings: Settings) -> None:
         self.frames = array("Q")
         self.noted = array("Q")  # the indexes of the packets with a note
-        self.troubles = array("Q")  # and of those with a warning, an error or a stall
-        self.faults = 0  # packets with a warning or an error
-        self.severities: set[Severity] = set()
+        self.troubled = array("Q")  # and of those with a trouble
+        self.troubles = dict.fromkeys(TROUBLES, 0)  # how many packets have each as their worst
+        self._brief = Brief(RenderOptions(0, True, settings, None, dumps_hex=False))
+        self._routes = ByConnection(route)
         self._pages = Spill()
-        self._tail: tuple[int, list[PacketRow]] = (
-            0,
-            [],
-        )  # its first index, and the rows that fill no page yet
-        self._decode = msgspec.msgpack.Decoder(list[PacketRow]).decode
-        self._page = lru_cache(PAGES_KEPT)(self._read_page)
+        self._tail = 0, list[PacketRow]()  # its first index, and the rows that fill no page yet
+        self._page = lru_cache(PAGES_KEPT)(
+            lambda page: msgpack.decode(self._pages[page], type=list[PacketRow])
+        )
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -51,19 +53,19 @@ class RowStore:
         first, tail = self._tail
         return tail[index - first] if index >= first else self._page(index // PAGE)[index % PAGE]
 
-    def extend(self, rows: list[PacketRow]) -> None:
-        first, tail = self._tail
-        tail = tail + rows
+    def extend(self, packets: list[Packet]) -> None:
+        rows = [*map(self._row, packets, self._routes.of(packets), self._brief.summaries(packets))]
+        first, tail = self._tail[0], self._tail[1] + rows
         while len(tail) >= PAGE:
-            self._pages.append(msgspec.msgpack.encode(tail[:PAGE]))
+            self._pages.append(msgpack.encode(tail[:PAGE]))
             first, tail = first + PAGE, tail[PAGE:]
-        self._tail = first, tail
-        noted = [(index, row) for index, row in enumerate(rows, len(self)) if row.severity]
+        self._tail, start = (first, tail), len(self)
         self.frames.extend([row.frame for row in rows])
-        self.noted.extend([index for index, _ in noted])
-        self.troubles.extend([index for index, row in noted if row.severity != "info" or row.has_stall])
-        self.faults += sum(row.severity != "info" for _, row in noted)
-        self.severities.update(row.severity for _, row in noted if row.severity)
+        for at in [at for at, packet in enumerate(packets) if packet.notes]:
+            self.noted.append(start + at)
+            if trouble := rows[at].trouble:
+                self.troubled.append(start + at)
+                self.troubles[trouble] += 1
 
     def index_of(self, frame: int) -> int:
         """Of the frame's first packet, or else of the next one; `len` if there is none."""
@@ -73,5 +75,11 @@ class RowStore:
             return self.frames.index(frame)
         return index
 
-    def _read_page(self, number: int) -> list[PacketRow]:
-        return self._decode(self._pages[number])
+    @staticmethod
+    def _row(packet: Packet, way: str, summary: str) -> PacketRow:
+        where = packet.frame, packet.time, packet.connection, packet.direction, way
+        row = PacketRow(*where, packet.dialect, packet.length, summary, packet.player)
+        if packet.notes:
+            found = {word for note in packet.notes for word in (note.severity, note.code)}
+            row.trouble = next((each for each in TROUBLES if each in found), "")
+        return row

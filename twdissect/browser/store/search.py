@@ -5,7 +5,7 @@ build, so it is built only for a packet whose JSON has the text somewhere.
 """
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 
 import msgspec
@@ -61,21 +61,20 @@ class Query:
 class Search(Job):
     def __init__(self, loader: Loader, query: Query, shown: Sequence[int], start: int, step: int) -> None:
         """`start` is a place in `shown`, and is looked at last. `step` is 1 or -1."""
-        super().__init__()
+        super().__init__(loader.background)
         self.query = query
         self.found: int | None = None  # a packet's index
         self.total = len(shown)
-        self._loader, self._shown, self._start, self._step = loader, shown, start, step
+        self._loader, self._shown, self._first, self._step = loader, shown, start, step
 
-    def run(self) -> Iterator[None]:
-        replay = Replay(self._loader.journal)
-        while self.examined < self.total:
-            self.examined += 1
-            index = self._shown[(self._start + self._step * self.examined) % self.total]
-            while not replay.prepare(index, STEP_SECONDS):
-                yield
-            if self.query.is_in(replay.packet(index), self._loader.rows[index].summary):
+    def work(self) -> None:
+        replay = Replay(self._loader)
+        while self.examined < self.total and not self.is_cancelled:
+            index = self._shown[(self._first + self._step * (self.examined + 1)) % self.total]
+            is_at_hand = replay.prepare(index, STEP_SECONDS)
+            if is_at_hand and self.query.is_in(replay.packet(index), self._loader.rows[index].summary):
                 self.found = index
                 return
-            if self.examined % STEP_PACKETS == 0:
-                yield
+            self.examined += is_at_hand
+            if not is_at_hand or self.examined % STEP_PACKETS == 0:
+                self.pause()

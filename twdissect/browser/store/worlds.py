@@ -1,18 +1,23 @@
-"""Each connection's world as it stood at each checkpoint, in a temporary file."""
+"""What the world pane needs, on disk: each connection's world at each checkpoint, and the maps."""
 
 from array import array
+from collections.abc import Sequence
+from functools import lru_cache
 from itertools import repeat
 
 from msgspec import msgpack
 
-from twdissect.browser.store.maps import Maps
 from twdissect.common.spill import Spill
+from twdissect.common.text import quoted
 from twdissect.engine.checkpoints import Checkpoints
 from twdissect.engine.game import GAME_OF_DIALECT
-from twdissect.engine.world import World
+from twdissect.engine.recorder import DemoMap
+from twdissect.engine.world import BadMap, MapOffer, Terrain, World
 from twdissect.model.records import Packet
+from twdissect.outputs.export.downloads import Downloads
 
 NOWHERE = -1
+MAX_MAPS = 4096
 
 Places = dict[int, int]  # by connection: where in the file its world is
 
@@ -20,25 +25,31 @@ Places = dict[int, int]  # by connection: where in the file its world is
 class Worlds:
     """The loader writes, and any thread may read."""
 
-    def __init__(self, maps: Maps) -> None:
-        self.maps = maps
+    def __init__(self, given_maps: Sequence[DemoMap]) -> None:
         self.players: dict[int, str] = {}  # by connection: the first name that its own player is known by
         self._checkpoints, self._worlds, self._blocks = Checkpoints(), Spill(), Spill()
         self._latest = array("q")  # the place of each connection's world
         self._open_block: tuple[int, Places] = 0, {}
         self._active: dict[int, World] = {}  # in the open block
         self._recent: dict[int, World] = {}  # in the block before it
+        self._only_given_map = given_maps[0] if len(given_maps) == 1 else None
+        self._maps = {each.crc: each for each in given_maps}
+        self._downloads = Downloads(warn=lambda text: None)
+        self._read_terrain = lru_cache(2)(_read_terrain)
 
     def see(self, packets: list[Packet]) -> None:
-        active = self._active
+        latest: dict[int, Packet] = {}
         for packet in packets:
-            world = active[packet.connection] if packet.connection in active else self._activate(packet)
-            world.add(packet)
-            self.maps.add(packet, world)
-        for connection, packet in {packet.connection: packet for packet in packets}.items():
+            if not packet.is_browsing:  # a query tells nothing of a game, and a flood has thousands
+                latest[packet.connection] = packet
+                world = self._active.get(packet.connection) or self._activate(packet)
+                world.add(packet)
+                if packet.direction == "to_client":
+                    self._collect_maps(packet, world)
+        for connection, packet in latest.items():
             if connection not in self.players and (packet.player or packet.names):
-                own_id = active[connection].likely_own_id()
-                if name := packet.player or (own_id is not None and packet.names.get(own_id)):
+                own_id = self._active[connection].likely_own_id()
+                if name := packet.player or (None if own_id is None else packet.names.get(own_id)):
                     self.players[connection] = name
 
     def close_block(self) -> None:
@@ -49,22 +60,46 @@ class Worlds:
         self._open_block = len(self._blocks), {}
         self._recent, self._active = self._active, {}
 
-    def places(self, block: int) -> Places:
-        """Of the worlds of the block's connections, as they stood before the block."""
+    def before(self, block: int, packet: Packet) -> World:
+        """A copy of the world of the packet's connection, as it stood before the block."""
         open_block, places = self._open_block
-        return places if block == open_block else msgpack.decode(self._blocks[block], type=Places)
+        if block != open_block:
+            places = msgpack.decode(self._blocks[block])
+        if packet.connection not in places:
+            return GAME_OF_DIALECT[packet.dialect].new_world(keeps_scene=True)
+        world: World = self._checkpoints.restore(self._worlds[places[packet.connection]])
+        return world
 
-    def world(self, packet: Packet, places: Places) -> World:
-        """A copy of the world of the packet's connection."""
-        if packet.connection in places:
-            world: World = self._checkpoints.restore(self._worlds[places[packet.connection]])
-            return world
-        return GAME_OF_DIALECT[packet.dialect].new_world(keeps_scene=True)
+    def terrain(self, dialect: str, named: MapOffer | None) -> Terrain | str:
+        """Or why there is none. A game that was joined before the capture began does not name its map."""
+        if not GAME_OF_DIALECT[dialect].has_map_files:
+            return ""
+        if file := self._maps.get(named.crc) if named else self._only_given_map:
+            return self._read_terrain(dialect, file)
+        if named is None:
+            return "Give one --map to see the walls."
+        return f"Walls need --map: {quoted(named.name)}, CRC {named.crc:08x}"
 
     def _activate(self, packet: Packet) -> World:
-        connection, (_, places) = packet.connection, self._open_block
+        connection, (block, places) = packet.connection, self._open_block
         self._latest.extend(repeat(NOWHERE, connection + 1 - len(self._latest)))
         if self._latest[connection] != NOWHERE:
             places[connection] = self._latest[connection]
-        self._active[connection] = self._recent.get(connection) or self.world(packet, places)
+        self._active[connection] = self._recent.get(connection) or self.before(block, packet)
         return self._active[connection]
+
+    def _collect_maps(self, packet: Packet, world: World) -> None:
+        for found in world.maps(packet):
+            for file in self._downloads.add(packet.connection, found):
+                if len(self._maps) < MAX_MAPS:
+                    self._maps.setdefault(file.crc, DemoMap(file.name, file.crc, file.size, file.content))
+
+
+def _read_terrain(dialect: str, file: DemoMap) -> Terrain | str:
+    data = bytearray()
+    for block in file.content():
+        data += block
+    try:
+        return GAME_OF_DIALECT[dialect].read_terrain(memoryview(data))
+    except BadMap as error:
+        return f"The map {quoted(file.name)} {error}."
