@@ -11,7 +11,8 @@ from twdissect.games.metin2.layers.constants import (
     PASSWORD_SIZE,
 )
 from twdissect.games.metin2.layers.fields import FixedText, RestText, vid
-from twdissect.games.metin2.layers.wide.kinds import CG16, renumber
+from twdissect.games.metin2.layers.wide.kinds import CG16
+from twdissect.games.metin2.layers.wide.renumbering import renumber
 
 renumber(__name__, CG16, {
     0x0006: cg.Pong, 0x000D: cg.ClientVersion, 0x010A: cg.Empire,

@@ -4,14 +4,15 @@ Source: m2dev-server-src (commit 2151989), `src/game/packet_structs.h`, built fo
 """
 
 from twdissect.fields.composites import Array, Nested
+from twdissect.fields.layer import Layer
 from twdissect.fields.numbers import I32, U8, U16, U32
 from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers import gc
-from twdissect.games.metin2.layers.enums import POINT
+from twdissect.games.metin2.layers.enums import ENTITY_TYPE, POINT
 from twdissect.games.metin2.layers.fields import FixedText, vid
 from twdissect.games.metin2.layers.structs import ItemPosition
-from twdissect.games.metin2.layers.wide.kinds import GC16, renumber, widened
-from twdissect.games.metin2.layers.wide.structs import WIDE_NAME_SIZE, WideNpc
+from twdissect.games.metin2.layers.wide.kinds import GC16
+from twdissect.games.metin2.layers.wide.renumbering import WIDE_NAME_SIZE, renumber, widened
 
 renumber(__name__, GC16, {
     0x0008: gc.Phase, 0x0010: gc.ChannelStatus, 0x0105: gc.LoginSuccess4,
@@ -131,6 +132,18 @@ class MallDel(GC16, id=0x0843):
 
     fields_desc = [Nested("item", ItemPosition)]
     gist = ("item",)
+
+
+class WideNpc(Layer, name="npc"):
+    """A mark on the map."""
+
+    fields_desc = [
+        U8("type", ENTITY_TYPE),
+        U32("vnum"),
+        FixedText("name_", WIDE_NAME_SIZE),
+        I32("x"),
+        I32("y"),
+    ]
 
 
 class NpcPositions(GC16, id=0x0A50):

@@ -9,18 +9,10 @@ follows.
 Source: m2dev-server-src (commit 2151989), `src/common/packet_headers.h` and `src/game/input.cpp`.
 """
 
-import sys
-from collections.abc import Mapping
-from functools import cache
-from typing import Any
-
-from twdissect.fields.layer import Layer, LayerType, derived_layer
 from twdissect.fields.numbers import U16, U32
 from twdissect.fields.strings import Bytes
 from twdissect.games.metin2 import BETWEEN_CORES, WIDE
-from twdissect.games.metin2.layers.changes import rebuilt
 from twdissect.games.metin2.layers.kinds import DatabasePacket, GamePacket
-from twdissect.games.metin2.layers.wide.structs import WIDE_NAME_SIZE
 
 
 class WidePacket(GamePacket):
@@ -84,26 +76,3 @@ class UnknownWidePacket(WidePacket, name="unknown"):
     """A packet that has no layer."""
 
     fields_desc = [*WidePacket._header(0), U16("length").framing(), Bytes("data")]
-
-
-def renumber(module: str, kind: type[GamePacket], layers: Mapping[int, type[GamePacket]]) -> None:
-    """Declares classic packets under their 16-bit opcodes. Only a character's name is longer in them."""
-    for opcode, classic in layers.items():
-        body: dict[str, Any] = {"fields_desc": widened(classic.own_fields()), "gist": classic.gist}
-        body |= {"__doc__": classic.__doc__, "__module__": module}
-        layer = LayerType(classic.__name__, (kind,), body, id=opcode, name=classic.wire_name)
-        layer.__qualname__ = classic.__name__ + kind.__name__
-        setattr(sys.modules[module], layer.__qualname__, layer)  # where pickle looks for it
-
-
-def widened(fields: list[Any]) -> list[Any]:
-    return [
-        rebuilt(field, {"CHARACTER_NAME_MAX_LEN": WIDE_NAME_SIZE - 1}, _widened_layer) for field in fields
-    ]
-
-
-@cache
-def _widened_layer(layer: type[Layer]) -> type[Layer]:
-    fields = widened(layer.fields_desc)
-    is_same = [*map(id, fields)] == [*map(id, layer.fields_desc)]
-    return layer if is_same else derived_layer(layer, fields_desc=fields)

@@ -6,7 +6,8 @@ Source: m2dev-server-src (commit 2151989), `src/common/packet_headers.h` and `sr
 from twdissect.fields.numbers import U32
 from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers import dg, gd, gg
-from twdissect.games.metin2.layers.wide.kinds import DG16, GD16, GG16, renumber
+from twdissect.games.metin2.layers.wide.kinds import DG16, GD16, GG16
+from twdissect.games.metin2.layers.wide.renumbering import renumber
 
 renumber(__name__, GG16, {
     0x8001: gg.Login, 0x8002: gg.Logout, 0x8003: gg.Relay, 0x8004: gg.Notice,
