@@ -72,9 +72,7 @@ def explain(
         terminal.warn(warning)
     catalogue, width = pages.Catalogue.of(mods.registry, *(pair or [dialect])), terminal.width
     try:
-        if pair and name is None:
-            page = pages.diff(*pair, catalogue, width)
-        elif pair and name is not None:
+        if pair:
             page = pages.comparison(name, *pair, catalogue, width)
         elif name is None:
             page = pages.index(catalogue, width)

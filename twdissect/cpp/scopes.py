@@ -74,8 +74,8 @@ class Symbol(NamedTuple):
 
 
 class Scope:
-    def __init__(self, name: str = "", outer: "Scope | None" = None) -> None:
-        self.name, self.outer = name, outer
+    def __init__(self, outer: "Scope | None" = None) -> None:
+        self.outer = outer
         self.symbols: dict[str, Symbol] = {}
         self.namespaces: dict[str, Scope] = {}
         self.used: list[Scope] = []  # base classes, and `using namespace`
@@ -99,7 +99,7 @@ class Scope:
     def inside(self, node: Node, unit: PreprocessedText) -> "Scope":
         """The scope of a class or an enum that is declared in this one."""
         if node.id not in self._bodies:
-            scope = self._bodies[node.id] = Scope(text_of(field_of(node, "name")), self)
+            scope = self._bodies[node.id] = Scope(self)
             if node.type == "enum_specifier":
                 scope._add_enumerators(node, unit)
             elif body := field_of(node, "body"):
@@ -128,7 +128,7 @@ class Scope:
     def _add_namespace(self, node: Node, unit: PreprocessedText) -> None:
         scope = self
         for name in filter(None, text_of(field_of(node, "name")).split("::")):
-            scope = scope.namespaces.setdefault(name, Scope(name, scope))
+            scope = scope.namespaces.setdefault(name, Scope(scope))
         scope.add(field_of(node, "body") or node, unit)
 
     def _add_type(self, node: Node, unit: PreprocessedText) -> None:

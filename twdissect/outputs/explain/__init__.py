@@ -18,7 +18,7 @@ from twdissect.outputs.explain.index import game_index, match_index
 from twdissect.outputs.explain.layer_page import header_page, subject_page
 from twdissect.outputs.explain.not_found import NotFound, not_found
 
-__all__ = ["Catalogue", "NotFound", "article", "comparison", "diff", "index"]
+__all__ = ["Catalogue", "NotFound", "article", "comparison", "index"]
 
 
 def index(catalogue: Catalogue, width: int) -> Page:
@@ -35,15 +35,13 @@ def article(name: str, catalogue: Catalogue, width: int) -> Page:
     return Page(*_pages(name, catalogue, width))
 
 
-def comparison(name: str, old: str, new: str, catalogue: Catalogue, width: int) -> Page:
-    """The same in two dialects, after what changed between them. Raises `NotFound`."""
+def comparison(name: str | None, old: str, new: str, catalogue: Catalogue, width: int) -> Page:
+    """Two dialects, wholly or only in what has this name. Raises `NotFound`."""
+    if name is None:
+        return Page(diff_page(old, new, catalogue, width))
     found = find(name, catalogue)
     changes = [changes_page(found, old, new)] if found else []
     return Page(*changes, *_pages(name, catalogue, width))
-
-
-def diff(old: str, new: str, catalogue: Catalogue, width: int) -> Page:
-    return Page(diff_page(old, new, catalogue, width))
 
 
 def _pages(name: str, catalogue: Catalogue, width: int) -> list[Blocks]:

@@ -51,7 +51,9 @@ class PairComparison:
         self.framings_differ = set(fork.opcode_sizes.values()) == {1, 2}
         if self.framings_differ:
             server, client = (8 * (fork.opcode_sizes[role] or 0) for role in _ROLES)
-            self._setting("Framing", f"an opcode has {server} bits on the server and {client} on the client")
+            self._add(
+                SETTING, "Framing", f"an opcode has {server} bits on the server and {client} on the client"
+            )
             self._skip("all else, since the framings differ")
             return
         if fork.framing.has_lengths:
@@ -74,8 +76,8 @@ class PairComparison:
         *others, last = (counted(count, noun) for noun, count in counts.items())
         return f"{', '.join(others)} and {last}" if others else last
 
-    def _setting(self, subject: str, finding: str, *causes: str) -> None:
-        self.found.append(Disagreement(SETTING, subject, finding, [*causes]))
+    def _add(self, noun: str, subject: str, finding: str, *causes: str) -> None:
+        self.found.append(Disagreement(noun, subject, finding, [*causes]))
 
     def _skip(self, what: str, *names: str) -> None:
         self.not_compared.setdefault(what, []).extend(names)
@@ -86,12 +88,12 @@ class PairComparison:
             self._skip("the cipher, for lack of service.h or ServiceDefs.h")
         elif server[0] != client[0]:
             reasons = (reason for _, reason in sorted((server, client), key=lambda each: each[0] == XTEA))
-            self._setting("Cipher", f"the server uses {server[0]} and the client {client[0]}", *reasons)
+            self._add(SETTING, "Cipher", f"the server uses {server[0]} and the client {client[0]}", *reasons)
         elif server[0] == XTEA:
             keys = [*map(static_keys, self.sides)]
             if all(keys) and keys[0].isdisjoint(keys[1]):
-                self._setting(
-                    "Cipher", "no static key in the server's desc.cpp is in the client's Locale.cpp"
+                self._add(
+                    SETTING, "Cipher", "no static key in the server's desc.cpp is in the client's Locale.cpp"
                 )
             else:
                 self._skip("which static key of XTEA each side's locale picks")
@@ -107,7 +109,9 @@ class PairComparison:
             finding = "the server expects them, but the client's SendSequence sends none"
             if client.is_used:
                 finding = "the server expects none, but the client sends them"
-            self._setting(subject, finding, "see input.cpp and NetStream.cpp, and any ENABLE_SEQUENCE_SYSTEM")
+            self._add(
+                SETTING, subject, finding, "see input.cpp and NetStream.cpp, and any ENABLE_SEQUENCE_SYSTEM"
+            )
         elif is_checked:
             self._skip("the client's scripts: they must call SetPacketSequenceMode for this server")
             if not (server and client and any(server[1:]) and any(client[1:])):
@@ -117,11 +121,8 @@ class PairComparison:
                 causes = [
                     f"entry {at} is {a} on the server and {b} on the client" for at, (a, b) in pairs if a != b
                 ]
-                self._setting(
-                    subject,
-                    f"the series differ: the server has {server} and the client {client}",
-                    *causes[:1],
-                )
+                finding = f"the series differ: the server has {server} and the client {client}"
+                self._add(SETTING, subject, finding, *causes[:1])
 
     def _compare_packet(self, packet: ForkPacket) -> None:
         sender = packet.listings[0]
@@ -285,7 +286,7 @@ class PairComparison:
                     f"server: {server.place(name)}",
                     f"client: {client.place(name)}",
                 ]
-                self.found.append(Disagreement("enum", name, finding, causes))
+                self._add("enum", name, finding, *causes)
             elif theirs := next(
                 (enum_of[name] for name in ours if name in enum_of and SUB_HEADER.search(name)), {}
             ):
@@ -310,13 +311,8 @@ class PairComparison:
                     and not re.search(classic.UNHANDLED_SUB_HEADERS, name)
                 ):
                     finding = f"the {role} sends it, but the {_OTHER[role]} has no case for it"
-                    self.found.append(
-                        Disagreement(
-                            "sub-header",
-                            name,
-                            finding,
-                            [f"{role}: {self.fork.sub_packets[role].place(name)}"],
-                        )
+                    self._add(
+                        "sub-header", name, finding, f"{role}: {self.fork.sub_packets[role].place(name)}"
                     )
 
 

@@ -6,20 +6,19 @@ struct. A packet for which the code shows anything else stays bytes.
 
 import re
 from collections.abc import Iterator
-from copy import copy
 from typing import Any
 
 from twdissect.cpp.layouts import built_in
 from twdissect.fields.field import WireField
 from twdissect.fields.layer import made_layer
-from twdissect.fields.numbers import Fixed
 from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers import gc
-from twdissect.games.metin2.layers.fields import FixedText, Peek
+from twdissect.games.metin2.layers.fields import Peek
 from twdissect.games.metin2.layers.kinds import GamePacket
 from twdissect.games.metin2.source import naming
 from twdissect.games.metin2.source.bodies import Bodies
 from twdissect.games.metin2.source.classic_bodies import DATABASE_BODIES, DATABASE_NAMES
+from twdissect.games.metin2.source.fields import brief_labels, relabelled
 from twdissect.games.metin2.source.framings import Framing
 from twdissect.games.metin2.source.usage import LOOK_AHEAD, rest_of_function, types_of
 
@@ -42,7 +41,7 @@ class DatabaseLayers:
     def __init__(self, bodies: Bodies, framing: Framing) -> None:
         self._bodies, self._framing = bodies, framing
         self._lines: dict[str, set[str]] = {}  # by "GD_X": what each place in the code says of it
-        for text in bodies.tables.side.programs.values():
+        for text in bodies.side.programs.values():
             handlers = {found[1]: found.end() for found in _HANDLER.finditer(text)}
             for found in _SENT.finditer(text):
                 self._lines.setdefault(_key(found), set()).add(_sent_line(found))
@@ -51,11 +50,11 @@ class DatabaseLayers:
                 self._lines.setdefault(_key(found), set()).add(_received_line(code, text, handlers))
 
     def layers(self) -> Iterator[type[GamePacket]]:
-        constants = [found for name in self._bodies.symbols if (found := re.fullmatch(_NAME, name))]
+        constants = [found for name in self._bodies.names if (found := re.fullmatch(_NAME, name))]
         constants.sort(key=lambda found: _key(found) not in self._lines)  # of two with a value, one is dead
         opcodes, taken = set(), set()
         for found in constants[:MAX_OPCODES]:
-            kind, opcode = found[1] or found[2], self._bodies.value(found[0])
+            kind, opcode = found[1] or found[2], self._bodies.side.value(found[0])
             name = DATABASE_NAMES.get(_key(found)) or naming.snake_case(found[3])
             if opcode is not None and 0 <= opcode <= self._framing.largest_opcode:
                 if (kind, opcode) not in opcodes and (kind, name) not in taken and name != "unknown":
@@ -71,7 +70,7 @@ class DatabaseLayers:
         sizes = {tuple(field.width for field in each) for each in layouts}
         fields = [*map(_apart_from_header, layouts[0])] if len(sizes) == 1 else []
         is_public = ours is not None and not any(each.holds_secret() for each in ours.own_fields())
-        labels = [each.label for each in fields if isinstance(each, Fixed | FixedText) and not each.is_secret]
+        labels = brief_labels(fields)
         if any(field.holds_secret() for field in fields):
             fields.append(Bytes("data").optional().secret())
         elif not fields or (ours and not is_public):
@@ -110,7 +109,4 @@ def _received_line(code: str, text: str, handlers: dict[str, int]) -> str:
 
 
 def _apart_from_header(field: WireField) -> WireField:
-    if field.label in ("handle", "data"):
-        field = copy(field)
-        field.name = field.label = f"own_{field.label}"
-    return field
+    return relabelled(field, f"own_{field.label}") if field.label in ("handle", "data") else field

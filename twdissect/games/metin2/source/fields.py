@@ -61,7 +61,7 @@ class Translator:
             else:
                 field = self._field(naming.attribute_name(naming.own_label(label, taken)), type_, None)
                 is_secret = _is_secret(label, type_, packet)
-            fields.append(_masked(field) if is_secret else field)
+            fields.append(copy(field).secret() if is_secret and not field.is_secret else field)
         return self._with_extras(fields) if has_extras and "extras" not in taken else fields
 
     def tail_field(self, ours: WireField) -> WireField:
@@ -135,6 +135,17 @@ class Translator:
         return [*fields[:start], Nested("extras", extras), *fields[end:]]
 
 
+def brief_labels(fields: Sequence[WireField]) -> list[str]:
+    """Those that --brief could show of a packet that we do not know."""
+    return [each.label for each in fields if isinstance(each, Fixed | FixedText) and not each.is_secret]
+
+
+def relabelled(field: WireField, label: str) -> WireField:
+    field = copy(field)
+    field.name = field.label = label
+    return field
+
+
 def _labelled(members: Sequence[Member], inlines: bool) -> Iterator[Labelled]:
     for member in members:
         label, inner = naming.label_of(member.name or "padding"), innermost(member.type)
@@ -160,7 +171,3 @@ def _is_secret(label: str, type_: Type, packet: str) -> bool:
             _is_secret(naming.label_of(each.name), each.type, packet) for each in members_within(inner)
         )
     return naming.is_secret(label, isinstance(type_, Repeated) and inner.size == 1, packet)
-
-
-def _masked(field: WireField) -> WireField:
-    return field if field.is_secret else copy(field).secret()

@@ -11,16 +11,15 @@ from twdissect.fields.field import WireField
 from twdissect.fields.layer import made_layer
 from twdissect.fields.numbers import Fixed
 from twdissect.fields.registry import DEFAULT, Registry
-from twdissect.games.metin2.layers.fields import FixedText
 from twdissect.games.metin2.layers.kinds import GamePacket
 from twdissect.games.metin2.source import naming
 from twdissect.games.metin2.source.bodies import Bodies
 from twdissect.games.metin2.source.database import DatabaseLayers
-from twdissect.games.metin2.source.fields import NestedLayers, Translator
+from twdissect.games.metin2.source.fields import NestedLayers, Translator, brief_labels
 from twdissect.games.metin2.source.framings import framing_of, opcode_size
 from twdissect.games.metin2.source.listings import Listing
 from twdissect.games.metin2.source.packets import ForkPacket
-from twdissect.games.metin2.source.side import SERVER, Side, read_sides
+from twdissect.games.metin2.source.side import SERVER, read_sides
 from twdissect.games.metin2.source.spelling import fingerprint
 from twdissect.games.metin2.source.sub_layers import with_sub_packets
 from twdissect.games.metin2.source.sub_packets import SubPackets
@@ -28,10 +27,8 @@ from twdissect.games.metin2.source.tables import Tables
 from twdissect.games.metin2.source.value_formats import ValueFormats
 
 FIELDS_IN_BRIEF = 3  # of a new packet
-MAX_PACKET_MEMBERS, MAX_PACKET_BYTES = (
-    20_000,
-    4 << 20,
-)  # of a side's packets together; a large fork has 1,000 and 22 kB
+MAX_PACKET_MEMBERS = 20_000  # of a side's packets together; a large fork has 1,000
+MAX_PACKET_BYTES = 4 << 20  # and 22 kB
 
 
 class Fork:
@@ -44,7 +41,10 @@ class Fork:
                 tables.identify(self.framing.names)
                 _refuse_too_large(tables)
             self.value_formats = ValueFormats([tables.side for tables in self.tables.values()])
-            self.nested: NestedLayers = {}
+            nested: NestedLayers = {}
+            self._translators = {
+                role: Translator(tables, self.value_formats, nested) for role, tables in self.tables.items()
+            }
             self.packets = list(self._packets())
             with Registry(DEFAULT).collecting():
                 for packet in self.packets:
@@ -52,15 +52,17 @@ class Fork:
         except UnknownLayout as problem:  # of the phase packet
             raise LoadError(problem.place, problem.cause) from None
         except RecursionError:
-            raise LoadError(SourceLocation(str(folders[0])), "its C++ is nested too deeply") from None
+            raise LoadError(folders[0], "its C++ is nested too deeply") from None
         if not any(packet.layer and packet.source.struct for packet in self.packets):
             side = next(iter(self.tables.values())).side
-            raise LoadError(*next(iter(self.problems), _no_packets(side)))
+            raise LoadError(
+                *next(iter(self.problems), (side.place, "declares no packet: no opcode has a struct"))
+            )
 
     @cached_property
     def changed(self) -> list[type[GamePacket]]:
         """The layers that are not ours as they are."""
-        bodies = {role: Bodies(each, self.value_formats, self.nested) for role, each in self.tables.items()}
+        bodies = {role: Bodies(each) for role, each in self._translators.items()}
         layers = []
         for each in self.packets:
             layer = each.layer and with_sub_packets(each.layer, bodies[each.source.role])
@@ -131,7 +133,7 @@ class Fork:
         try:
             if not 0 < packet.opcode <= self.framing.largest_opcode:
                 raise UnknownLayout(packet.source.place, f"{packet.opcode} cannot be an opcode")
-            translator = Translator(self.tables[packet.source.role], self.value_formats, self.nested)
+            translator = self._translators[packet.source.role]
             packet.layer = self._layer(packet, *packet.layout(self.framing, translator))
         except UnknownLayout as problem:
             packet.problem = problem
@@ -165,8 +167,7 @@ class Fork:
                 naming.snake_case(source.short_name), taken | {*self.framing.layers[packet.kind], "unknown"}
             )
             body["__doc__"] = f"This fork's own {naming.snake_case(source.constant).upper()}."
-            telling = (each for each in fields if isinstance(each, Fixed | FixedText) and not each.is_secret)
-            body["gist"] = tuple(field.label for field in telling)[:FIELDS_IN_BRIEF]
+            body["gist"] = tuple(brief_labels(fields)[:FIELDS_IN_BRIEF])
         keywords = self.framing.keywords(packet.kind, *framing)
         return made_layer(
             naming.class_name(name), self.framing.bases[packet.kind], body, name=name, **keywords
@@ -180,7 +181,3 @@ def _refuse_too_large(tables: Tables) -> None:
         if members > MAX_PACKET_MEMBERS or size > MAX_PACKET_BYTES:
             limits = f"{MAX_PACKET_MEMBERS:,} members or {MAX_PACKET_BYTES >> 20} MB"
             raise LoadError(struct.place, f"with this struct, the packets have over {limits}")
-
-
-def _no_packets(side: Side) -> tuple[SourceLocation, str]:
-    return side.folder.place(side.packet_file), "declares no packet: no opcode has a struct"

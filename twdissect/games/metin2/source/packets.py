@@ -23,7 +23,7 @@ from twdissect.fields.numbers import U16, U32, Fixed
 from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers.kinds import GamePacket
 from twdissect.games.metin2.source import classic, naming
-from twdissect.games.metin2.source.fields import Translator
+from twdissect.games.metin2.source.fields import Translator, relabelled
 from twdissect.games.metin2.source.framings import Framing
 from twdissect.games.metin2.source.listings import Listing, has_length
 from twdissect.games.metin2.source.side import CLIENT, SERVER
@@ -155,10 +155,7 @@ def _joined(head: list[WireField], tail: list[WireField], struct: Record) -> lis
         names.add(field.name)
     taken = {field.label for field in [*head, *tail]}
     tail_labels = {field.label for field in tail}
-    return [_renamed(field, taken) if field.label in tail_labels else field for field in head] + tail
-
-
-def _renamed(field: WireField, taken: set[str]) -> WireField:
-    field = copy(field)
-    field.name = field.label = naming.own_label(field.label, taken)
-    return field
+    return [
+        relabelled(field, naming.own_label(field.label, taken)) if field.label in tail_labels else field
+        for field in head
+    ] + tail

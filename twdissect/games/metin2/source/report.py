@@ -60,7 +60,7 @@ def _sources(fork: Fork) -> Iterator[Text]:
         side = tables.side
         is_encrypted = KEY_AGREEMENT in (cipher_of(side) or ())
         remark = "; built with key agreement, so it needs a traffic log" if is_encrypted else ""
-        yield Text.assemble((role, "title"), f"  {side.folder.place(side.packet_file)}", (remark, "faint"))
+        yield Text.assemble((role, "title"), f"  {side.place}", (remark, "faint"))
 
 
 def _of_kind(kind: str, packets: list[ForkPacket]) -> Iterator[RenderableType]:

@@ -42,6 +42,7 @@ _SIGN_OF_PACKETS = re.compile(r"HEADER_[CG][GC]_|Packet[CG][GC]")
 class Side:
     def __init__(self, folder: Folder, role: str, packet_file: str, defines: Sequence[str]) -> None:
         self.folder, self.role, self.packet_file = folder, role, packet_file
+        self.place = folder.place(packet_file)
         self.sends, self.receives = ("GC", "CG") if role == SERVER else ("CG", "GC")
         self.preprocessor = Preprocessor(folder, [*_COMPILER_MACROS[role], *defines])
         self.types = Types(self.preprocessor, self._find_elsewhere)
@@ -86,6 +87,15 @@ class Side:
         """Reads the header that defines a name which no packet needs. So a bad header is passed over."""
         with suppress(*UNREADABLE):
             self.types.search(name, self.types.top)
+
+    def value(self, name: str) -> int | None:
+        """Of a constant or a macro in any header. None if it is not defined, or cannot be worked out."""
+        with suppress(*UNREADABLE):
+            symbol = self.types.search(name, self.types.top)
+            if name in self.preprocessor.macros:
+                return self.types.macro_value(name, self.place)
+            return self.types.value(symbol, {}) if symbol else None
+        return None
 
     def enum_with(self, member: str) -> dict[str, int]:
         self.look_for(member)  # the server has its points in char.h, and its affects in affect.h
@@ -152,7 +162,7 @@ class Side:
             self._searched_bytes += OPENING_COST + len(text) * (MATCHING_COST if has_name else 1)
             if self._searched_bytes > MAX_SEARCHED_BYTES:
                 cause = f"the search for missing names has read over {MAX_SEARCHED_BYTES >> 30} GB of headers"
-                raise LoadError(self.folder.place(self.packet_file), cause)
+                raise LoadError(self.place, cause)
             if has_name and definition.search(self.folder.code(file)):
                 yield file
 

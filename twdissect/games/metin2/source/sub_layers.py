@@ -70,8 +70,8 @@ def _sub_headers(layer: type[GamePacket], bodies: Bodies) -> dict[str, int]:
     """By what follows GUILD_SUBHEADER_GC_ or GuildSub::GC::."""
     packet, kind = layer.wire_name, layer.wire_kind
     prefix = re.compile(rf"{packet.upper()}_SUBHEADER_{kind}_|{packet.title()}Sub::{kind}::")
-    names = {name[found.end() :]: name for name in bodies.symbols if (found := prefix.match(name))}
-    values = {name: bodies.value(whole) for name, whole in [*names.items()][:MAX_SUB_HEADERS]}
+    names = {name[found.end() :]: name for name in bodies.names if (found := prefix.match(name))}
+    values = {name: bodies.side.value(whole) for name, whole in [*names.items()][:MAX_SUB_HEADERS]}
     return {name: value for name, value in values.items() if value is not None}
 
 

@@ -1,12 +1,9 @@
 """What the sides must share for any packet to pass: the cipher and the series of sequence bytes."""
 
 import re
-from contextlib import suppress
 from typing import NamedTuple
 
-from twdissect.common.user_files import LoadError
 from twdissect.cpp.constants import literal
-from twdissect.cpp.problems import UnknownLayout
 from twdissect.games.metin2.source.side import CLIENT, SERVER, Side
 
 KEY_AGREEMENT, XTEA = "key agreement", "XTEA"
@@ -62,9 +59,8 @@ def series_of(side: Side) -> SequenceSeries | None:
     if not found or not re.search(r"GetSequence|\bSend\s*\(", user or found[0]):
         return SequenceSeries(False)
     if "[" not in found[1]:
-        return SequenceSeries(
-            True, seeds=frozenset(each for name in _SEED.findall(code) for each in _values(name, side))
-        )
+        seeds = (side.value(name) if literal(name) is None else literal(name) for name in _SEED.findall(code))
+        return SequenceSeries(True, seeds=frozenset(each for each in seeds if each is not None))
     table = _TABLE.search(code) or _TABLE.search(side.program("sequence.cpp") or "")
     values = tuple(map(literal, re.findall(r"\w+", table[1]))) if table else ()
     return SequenceSeries(not values or any(values), values)
@@ -75,12 +71,3 @@ def is_left_to_scripts(client: Side) -> bool:
     file = client.nearest(_NEXT_BYTE[CLIENT][0])
     text = client.folder.code(file) if file else ""
     return "m_bUseSequence" in text and "ENABLE_SEQUENCE_SYSTEM" not in text
-
-
-def _values(name: str, side: Side) -> list[int]:
-    """The value of a number, a constant or a macro, if it can be worked out."""
-    if literal(name) is None:
-        side.look_for(name)
-    with suppress(UnknownLayout, LoadError):
-        return [side.types.macro_value(name, side.folder.place(side.packet_file))]
-    return []
