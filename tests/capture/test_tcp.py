@@ -145,16 +145,26 @@ def test_fin_closes_only_when_both_sides_are_whole():
     stream = opened()
     stream.feed(segment(500, flags=FIN), SERVER)
     stream.feed(segment(101, b"b", FIN), CLIENT)
-    assert (stream.ending, stream.closed) == (("FIN", SERVER), False)
+    assert (stream.close.flags, stream.closer, stream.closed) == (FIN, SERVER, False)
     stream.feed(segment(100, b"a"), CLIENT)
     assert stream.closed
+
+
+def test_the_last_acknowledgement_tells_what_the_capture_lacks_at_its_end():
+    stream = opened()
+    stream.feed(segment(100, b"ab"), CLIENT)
+    assert (stream.is_delivered(100, CLIENT), stream.missing_at_end(CLIENT)) == (False, 0)
+    stream.feed(segment(500, flags=ACK, ack=103), SERVER)  # one more may be a FIN
+    assert (stream.is_delivered(100, CLIENT), stream.missing_at_end(CLIENT)) == (True, 0)
+    stream.feed(segment(500, flags=ACK, ack=110), SERVER)
+    assert (stream.missing_at_end(CLIENT), stream.missing_at_end(SERVER)) == (7, 0)
 
 
 def test_rst_closes_at_once_and_releases_what_was_held():
     stream = opened()
     stream.feed(segment(102, b"c"), CLIENT)
     assert runs(stream.feed(segment(500, b"a reason, not data", RST), SERVER)) == [(2, b"c")]
-    assert (stream.ending, stream.closed) == (("RST", SERVER), True)
+    assert (stream.close.flags, stream.closer, stream.closed) == (RST, SERVER, True)
 
 
 def test_only_a_new_syn_restarts():

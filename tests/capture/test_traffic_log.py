@@ -11,7 +11,7 @@ from tests.support.frames import CLOSE
 from twdissect.capture.files import read_files
 from twdissect.capture.formats.traffic_log import MAX_NAMED_LINES
 from twdissect.capture.lines import MAX_LINE_LENGTH
-from twdissect.capture.net.tcp import TcpStream
+from twdissect.capture.net.tcp import EITHER_SIDE, FIN, TcpStream
 from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Segment
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import endpoint
@@ -141,7 +141,7 @@ def test_tcp_lines_are_one_stream_until_close():
     *first, again = read_log("\n".join(lines))[0]
     stream, pieces = reassembled(first)
     assert pieces == [(False, 0, b"\1"), (True, 0, b"\2\3"), (False, 0, b"\4")]
-    assert (stream.closed, stream.ending) == (True, ("FIN", True))
+    assert (stream.closed, stream.closer, stream.close.flags & (FIN | EITHER_SIDE)) == (True, True, FIN)
     assert stream.restarts(again, False)
     assert not any(stream.restarts(each, each.dport == 13001) for each in first)
 

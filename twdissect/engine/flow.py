@@ -161,8 +161,8 @@ class Flow:
     def mark_forgotten(self, quiet: float) -> None:
         """It is about to be finished to save memory, `quiet` seconds after its last datagram."""
 
-    def preview(self) -> Sequence[Packet] | None:
-        """The packets that `release` would give, with the flow unchanged. None if it has to decide first."""
+    def preview(self, frame: int) -> Sequence[Packet] | None:
+        """Copies of what `release` would give for the latest frame. None if the flow has to decide first."""
         return None
 
     def release(self) -> Sequence[Packet]:

@@ -46,12 +46,14 @@ class WiresharkSession:
     def __init__(self, settings: Settings, fields: dict[str, GameFields], has_items: bool) -> None:
         self._settings, self._fields, self._has_items = settings, fields, has_items
         self._is_answering = True
-        self._begin()
+        self._begin(keeps_rows=True)
 
-    def _begin(self) -> None:
+    def _begin(self, keeps_rows: bool) -> None:
         settings = self._settings
         counters = self._counters = CaptureCounters()
-        self._table = FlowTable(Context(settings, counters, on_junk=self._on_junk))
+        # What the table has ready only goes into kept rows, so without those it need not mask.
+        of_table = settings if keeps_rows else settings._replace(show_secrets=True)
+        self._table = FlowTable(Context(of_table, counters, on_junk=self._on_junk))
         self._redactor = None if settings.show_secrets else Redactor(settings, secret_finder_of)
         options = RenderOptions(0, False, settings, None, dumps_hex=False)
         self._brief, self._display = Brief(options), options.display
@@ -68,11 +70,11 @@ class WiresharkSession:
         self._previewed: dict[int, int] = {}  # the number of messages that a frame has shown so far
         self._kept: defaultdict[int, bytes] = defaultdict(bytes)
         self._ending: list[Packet] | None = None
-        self._visits: list[_Visit] | None = None  # while rows are not kept
+        self._visits: list[_Visit] | None = None if keeps_rows else []
 
     def limit_to(self, names: list[str]) -> None:
         """First visits need only these fields, whose names begin with their game's."""
-        self._visits = []
+        self._begin(keeps_rows=False)
         for game, fields in self._fields.items():
             fields.want([name.partition(".")[2] for name in names if name.startswith(f"{game}.")])
 
@@ -134,7 +136,7 @@ class WiresharkSession:
         """Now with all fields, and keeping the rows."""
         for fields in self._fields.values():
             fields.want(None)
-        self._begin()
+        self._begin(keeps_rows=True)
         self._is_answering = False
         for visit in visits:
             self.first_visit(*visit)
@@ -150,7 +152,8 @@ class WiresharkSession:
             found = link.parse(data, length, time)
             has_no_ports = ports == (0, 0) or isinstance(found, IcmpError)
             if has_no_ports or (found and (found.sport, found.dport) == ports):
-                self._links.insert(0, self._links.pop(index))
+                if index:
+                    self._links.insert(0, self._links.pop(index))
                 return found
         ports_at = data.find((ports[0] << 16 | ports[1]).to_bytes(8)[4:])
         for start in [ports_at - size for size in IP_HEADER_SIZES if size <= ports_at]:
@@ -164,13 +167,10 @@ class WiresharkSession:
         """The packets that the flow holds back, as it would give them now."""
         if self._copy_bytes < 0:
             return []
-        ready = flow.preview()
-        if ready is not None and not ready:
-            return []
-        saved = self._checkpoints.save(flow if ready is None else ready)
+        if (copies := flow.preview(self._frame)) is not None:
+            return list(copies)
+        saved = self._checkpoints.save(flow)
         self._copy_bytes -= len(saved)
-        if ready is not None:  # a copy too, since masking marks the messages
-            return list(self._checkpoints.restore(saved))
         packets: list[Packet] = list(self._checkpoints.restore(saved).release())
         if any(packet.frame == self._frame and packet.messages for packet in packets):
             return packets

@@ -57,6 +57,7 @@ class _HalfStream(Serializable):
         self.missing = self.held_bytes = self.arrivals = 0
         self.acknowledged = -1  # a position past a hole that the peer has confirmed
         self.segments_left = 0  # until that hole is skipped
+        self.first_ack = self.last_ack = -1  # the peer's acknowledgements of these bytes, as sent
 
     @property
     def is_acked_past_hole(self) -> bool:
@@ -124,7 +125,8 @@ class TcpStream(Serializable):
 
     def __init__(self) -> None:
         self.opener: bool | None = None  # the side that sent the SYN, if the capture shows it
-        self.ending: tuple[str, bool] | None = None  # the first "FIN" or "RST", and its side; or "END"
+        self.close: Segment | None = None  # the first FIN or RST
+        self.closer = False  # its side
         self.closed = False
         self._directions = _HalfStream(False), _HalfStream(True)
         self._in_order = True
@@ -143,7 +145,11 @@ class TcpStream(Serializable):
 
     def feed(self, segment: Segment, forward: bool) -> list[Piece]:
         """The bytes that this segment makes readable, in either direction."""
-        sender, payload = self._sender(forward), segment.payload
+        sender, receiver, payload = self._sender(forward), self._sender(not forward), segment.payload
+        if segment.flags & (ACK | RST) == ACK:
+            receiver.last_ack = segment.acknowledgement
+            if receiver.first_ack < 0:
+                receiver.first_ack = receiver.last_ack
         if (
             self._in_order
             and segment.sequence == sender.position & SEQUENCE_MASK
@@ -173,14 +179,27 @@ class TcpStream(Serializable):
             return sender.start != (segment.sequence + 1) & SEQUENCE_MASK
         return self.opener is None and receiver.start is not None
 
+    def is_delivered(self, sequence: int, forward: bool) -> bool:
+        """Whether the peer has acknowledged the byte that a side sent with this sequence number."""
+        ack = self._sender(forward).last_ack
+        return ack >= 0 and 0 < ack - sequence & SEQUENCE_MASK < HALF_SEQUENCE_SPACE
+
+    def missing_at_end(self, forward: bool) -> int:
+        """After `flush`: the bytes that the peer has acknowledged beyond a side's last in the capture."""
+        sender = self._sender(forward)
+        end = sender.first_ack if sender.start is None or sender.position == sender.start else sender.position
+        if not self.is_delivered(end, forward):
+            return 0
+        return (sender.last_ack - end & SEQUENCE_MASK) - 1  # a FIN takes one number
+
     def _sender(self, forward: bool) -> _HalfStream:
         return self._directions[1] if forward else self._directions[0]
 
     def _feed_any(self, segment: Segment, forward: bool) -> list[Piece]:
         sender, receiver = self._sender(forward), self._sender(not forward)
         flags, sequence = segment.flags, segment.sequence
-        if flags & (FIN | RST) and self.ending is None:
-            self.ending = "RST" if flags & RST else "END" if flags & EITHER_SIDE else "FIN", forward
+        if flags & (FIN | RST) and self.close is None:
+            self.close, self.closer = segment, forward
         if flags & RST:
             self.closed = True
             return self.flush()

@@ -1,7 +1,7 @@
 """Metin2: the opcode tables of its five directions, its ciphers, its framing, and a connection's state.
 
 A segment goes from `flow` (which connection?) to `connection` (which side?). That side's `stream/reader` cuts
-it into packets, `stream/parser` makes messages of those, and the observers in `session/` see each message.
+it into packets, `session/side` makes messages of those, and the observers in `session/` see each message.
 The packages import one another in this order only: layers, crypto, stream, session.
 """
 

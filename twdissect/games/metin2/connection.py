@@ -3,9 +3,10 @@
 from operator import attrgetter
 from typing import Final
 
-from twdissect.capture.net.tcp import HALF_SEQUENCE_SPACE, SEQUENCE_MASK, SYN, Piece
+from twdissect.capture.net.tcp import SYN, Piece, TcpStream
 from twdissect.capture.records import Segment
 from twdissect.common.compiled import Serializable
+from twdissect.common.text import count_bytes
 from twdissect.engine.conversation import CaptureGaps, Conversation
 from twdissect.engine.findings import Side
 from twdissect.engine.flow import Context
@@ -13,28 +14,30 @@ from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, WIDE, notes
 from twdissect.games.metin2.crypto.keys import KeyFailure, Undecryptable
 from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket
 from twdissect.games.metin2.layers.wide.kinds import CG16, DG16, GC16, GD16, GG16
+from twdissect.games.metin2.link_detection import is_wide_link
 from twdissect.games.metin2.players import NAMING_ROLES, CharacterNames
 from twdissect.games.metin2.session.disagreements import DISAGREEMENTS
-from twdissect.games.metin2.session.endings import ENDING_ROLES, Endings
+from twdissect.games.metin2.session.endings import ENDING_ROLES, Endings, ending
 from twdissect.games.metin2.session.key_switch import KEY_ROLES, KeySwitch
 from twdissect.games.metin2.session.login import outcome_clause
 from twdissect.games.metin2.session.sequence import SequenceCheck
 from twdissect.games.metin2.session.side import StreamSide
+from twdissect.games.metin2.stream import damage_notes
 from twdissect.games.metin2.stream.buffer import Deadline
 from twdissect.games.metin2.stream.events import FramedPacket, RightSize, SkippedBytesRun, WrongSize, ZeroRun
 from twdissect.games.metin2.stream.framer import Framers
 from twdissect.games.metin2.stream.phases import LOGIN_PHASES, LOGINS, SAID
+from twdissect.model.notes import TRUNCATED
 from twdissect.model.records import NOTHING, Message, Packet
 
-KINDS: Final[dict[str, tuple[type[GamePacket], type[GamePacket]]]] = {
-    GAME: (CG, GC),
-    WIDE: (CG16, GC16),
-    BETWEEN_CORES: (GG, GG),
-    DATABASE: (GD, DG),
-}
-WIDE_LINKS: Final[dict[str, tuple[type[GamePacket], type[GamePacket]]]] = {
-    BETWEEN_CORES: (GG16, GG16),
-    DATABASE: (GD16, DG16),
+# By the dialect, and whether it is a link with 16-bit opcodes: the client's packets, and the server's.
+KINDS: Final[dict[tuple[str, bool], tuple[type[GamePacket], type[GamePacket]]]] = {
+    (GAME, False): (CG, GC),
+    (WIDE, False): (CG16, GC16),
+    (BETWEEN_CORES, False): (GG, GG),
+    (BETWEEN_CORES, True): (GG16, GG16),
+    (DATABASE, False): (GD, DG),
+    (DATABASE, True): (GD16, DG16),
 }
 BYTES_PER_NAME: Final = 150
 
@@ -44,29 +47,27 @@ _TOLD_BY_OPCODE: Final = frozenset([*LOGINS, "key_agreement", "key_challenge", "
 
 class TcpConnection(Serializable):
     def __init__(
-        self, context: Context, dialect: str, evidence: str, is_trial: bool = False, is_wide: bool = False
+        self, context: Context, dialect: str, evidence: str, first: list[Piece], client_is_forward: bool
     ) -> None:
-        """A trial is not given a number. `is_wide` is for the links, which have both framings."""
+        """`first` are its first pieces, which it is not fed yet."""
         self._gaps: CaptureGaps = CaptureGaps("bytes")
         conversation = Conversation(GAME, dialect=dialect, evidence=evidence, gaps=self._gaps)
         self.conversation: Conversation = conversation
         self.has_phases: bool = dialect in (GAME, WIDE)
-        framers, kinds = context.shared(Framers), (WIDE_LINKS if is_wide else KINDS)[dialect]
-        self.client: StreamSide = StreamSide(framers.of(kinds[0]), conversation, "to_server")
-        self.server: StreamSide = StreamSide(framers.of(kinds[1]), conversation, "to_client")
+        framers = context.shared(Framers)
+        sent, answered = map(framers.of, KINDS[dialect, is_wide_link(dialect, [each.data for each in first])])
+        self.client: StreamSide = StreamSide(sent, conversation, "to_server", client_is_forward)
+        self.server: StreamSide = StreamSide(answered, conversation, "to_client", not client_is_forward)
         self.sides: list[StreamSide] = [self.client, self.server]
-        self.keys: KeySwitch = KeySwitch(
-            conversation, context.settings.key, self.client.reader, self.server.reader
-        )
+        self.keys = KeySwitch(conversation, context.settings.key, self.client.reader, self.server.reader)
         self.sequence: SequenceCheck = SequenceCheck(context)
         self.endings: Endings = Endings(context, conversation)
-        if self.has_phases:
-            mismatches = DISAGREEMENTS.get(context.settings.registry) or {}
+        if mismatches := DISAGREEMENTS.get(context.settings.registry):
             for side in self.sides:
-                side.roles, side.mismatches = side.framer.roles(_ROLES), mismatches.get(side.framer.kind, {})
+                side.mismatches = mismatches.get(side.framer.kind, {}) if self.has_phases else {}
         self.names: CharacterNames = CharacterNames(conversation)
         self._context: Context = context
-        self._is_numbered: bool = is_trial
+        self.is_trial: bool = False  # so it is not given a number
         self._flushed_frame: int = 0  # no frame up to this one is held back any more
         self._server_has_answered: bool = False  # with a packet that it does not send unasked
 
@@ -87,15 +88,19 @@ class TcpConnection(Serializable):
         frame = min(client, server) if client and server else client or server
         return frame if frame > self._flushed_frame else None
 
-    def preview(self) -> list[Packet] | None:
+    def preview(self, frame: int) -> list[Packet] | None:
         packets: list[Packet] = []
         for side in self.sides:
-            if side.buffer.is_undecryptable() or (side.reader.is_undecided and side.buffer.held_bytes()):
-                return None
-            packets += side.queue.preview()
-        return _by_frame([self.conversation.stamp(packet) for packet in packets])
+            if side.queue.open and side.queue.open[-1][1].frame == frame:
+                buffer = side.buffer
+                is_open = buffer.is_undecryptable() or (side.reader.is_undecided and buffer.held_bytes())
+                if is_open or not self.conversation.number or (copies := side.queue.preview()) is None:
+                    return None
+                packets = [self.conversation.stamp(packet) for packet in copies]
+        return packets
 
-    def feed(self, piece: Piece, is_from_client: bool) -> list[Packet]:
+    def feed(self, piece: Piece) -> list[Packet]:
+        is_from_client = piece.forward == self.client.forward
         side, other = (self.client, self.server) if is_from_client else (self.server, self.client)
         packet = self._receive(side, piece)
         self._server_has_answered = False
@@ -111,9 +116,9 @@ class TcpConnection(Serializable):
             packet.ends_in_secret = not is_harmless or self.keys.phase in LOGIN_PHASES
         if piece.cut:
             message, field = self._skip_gap(side, piece.cut, packet)
-            packet.notes.append(
-                notes.truncated(len(piece.segment.payload), piece.segment.length, message, field)
-            )
+            finding = f"the capture kept {len(piece.segment.payload)} of {piece.segment.length} bytes"
+            advice = "the receiver got them all, so capture with a larger snap length"
+            packet.notes.append(TRUNCATED.note(finding, advice, message, field))
         return self._stamp(side.collect()) if is_alone else self._collect(other, side)
 
     def release(self) -> list[Packet]:
@@ -130,8 +135,11 @@ class TcpConnection(Serializable):
     def forget(self) -> list[Packet]:
         """Gives up the packets that are not whole yet, and the names, to free their memory."""
         for side in self.sides:
-            if side.buffer.held_bytes():
-                note = notes.over_memory_limit(side.buffer.held_bytes(), side.buffer.offset())
+            if held := side.buffer.held_bytes():
+                note = notes.STREAM_GAP.note(
+                    f"too many bytes are waiting in all streams together, so the {count_bytes(held)} of the "
+                    f"unfinished packet at stream offset {side.buffer.offset()} are given up"
+                )
                 _, packet = side.queue.reaching(side.buffer.received)
                 self._skip_gap(side, 0, packet)
                 packet.notes.append(note)
@@ -153,25 +161,21 @@ class TcpConnection(Serializable):
         self._forget_names()  # `stats` keeps the conversation
         return packets
 
-    def judge(self, close: Segment | None, closer: Side, acks: dict[Side, tuple[int, int]]) -> None:
-        """After `finish`. `close` is the first FIN or RST, and `acks` are each side's first and last."""
-        for name, (first_ack, last_ack) in acks.items():
-            side = self.server if name == "client" else self.client
-            end = side.buffer.first_sequence + side.buffer.received if side.buffer.received else first_ack
-            if 1 < (count := last_ack - end & SEQUENCE_MASK) < HALF_SEQUENCE_SPACE:  # a FIN takes one number
-                self._gaps.add(side.queue.direction, count - 1)
-        trouble = (
-            "the stream went on under encryption that could not be opened" if self.keys.has_failed else ""
-        )
-        trouble = trouble or outcome_clause(self.endings.login.outcome)
+    def judge(self, stream: TcpStream) -> None:
+        """States the findings, after `finish`."""
+        trouble = outcome_clause(self.endings.login.outcome)
+        if self.keys.has_failed:
+            trouble = "the stream went on under encryption that could not be opened"
         for side in self.sides:
+            if missing := stream.missing_at_end(side.forward):
+                self._gaps.add(side.queue.direction, missing)
             if not trouble and (lost_at := side.reader.framing.lost_at) is not None:
                 trouble = f"the {side.framer.kind} stream lost its framing at offset {lost_at}"
-        self.conversation.ending = notes.ending(trouble, close, closer, is_link=not self.has_phases)
+        closer: Side = "client" if stream.closer == self.client.forward else "server"
+        self.conversation.ending = ending(trouble, stream.close, closer, is_link=not self.has_phases)
         if self.has_phases:
             is_readable = not self.keys.has_failed and self.server.buffer.received > 0
-            last_acks = {name: each[1] for name, each in acks.items()}
-            self.endings.judge(close, closer, last_acks, is_readable, self.client.framer.is_tailored)
+            self.endings.judge(stream, self.client.forward, is_readable, self.client.framer.is_tailored)
 
     def _receive(self, side: StreamSide, piece: Piece) -> Packet:
         segment, missing, data, buffer = piece.segment, piece.missing, piece.data, side.buffer
@@ -187,11 +191,11 @@ class TcpConnection(Serializable):
             offset, was_undecryptable = buffer.received, buffer.is_undecryptable()
             message, field = self._skip_gap(side, missing, packet)
             if not was_undecryptable:
-                packet.notes.append(
-                    notes.gap(missing, offset, message, field, bool(side.reader.recovery.cut))
-                )
+                is_framed = bool(side.reader.recovery.cut)
+                packet.notes.append(damage_notes.gap(missing, offset, message, field, is_framed))
         elif side.lacks_start:
-            packet.notes.append(notes.midstream())
+            advice = "decoding starts at the first place from which it parses"
+            packet.notes.append(notes.STREAM_GAP.note("the capture starts inside this stream", advice))
         side.lacks_start = False
         buffer.receive(data)
         return packet
@@ -231,8 +235,7 @@ class TcpConnection(Serializable):
                 side.layouts.see_text(framed, message, packet, label)
         if side.mismatches and framed.opcode in side.mismatches and not framed.is_uncertain:
             packet.notes.append(side.mismatches[framed.opcode].note(framed, message))
-        role = side.roles.get(framed.opcode)
-        if role is not None and not broken:
+        if self.has_phases and not broken and (role := found.role(_ROLES)):
             self._observe(side, role, message, packet)
         if side is self.server and self.client.reader.is_undecided:
             self._server_has_answered = self._is_answer(found.name)
@@ -252,18 +255,16 @@ class TcpConnection(Serializable):
         """Whether a packet of the server's is one that it does not send unasked."""
         if self.server.buffer.key and self.client.buffer.candidates:
             return False  # under XTEA, too few bytes for a login are no plain packet, but part of one
-        is_invitation = name == "phase" and (
-            self.keys.phase == "handshake" or self.keys.phase in LOGIN_PHASES
-        )
+        is_invitation = name == "phase" and self.keys.phase in ("handshake", *LOGIN_PHASES)
         return name not in ("ping", "handshake") and not is_invitation
 
     def _give_up(self, side: StreamSide, failure: KeyFailure) -> None:
         """Drops the bytes that no key opens. The first of them go with the note."""
         buffer = side.buffer
-        start = buffer.received - len(buffer.waiting)
+        start = buffer.received - buffer.waiting_bytes
         end, packet = side.queue.reaching(start + 1)
         if self.keys.note_encryption(failure, packet):
-            packet.extra = buffer.waiting[: end - start]
+            packet.extra = buffer.waiting()[: end - start]
         self.keys.give_up(side.reader, failure)
         buffer.clear()
         self.server.kept_offset, side.reader.is_undecided = -1, False
@@ -273,9 +274,8 @@ class TcpConnection(Serializable):
         framing = side.reader.framing
         side.reader.recovery.has_gap_ahead, was_known = True, framing.has_sequence_bytes is not None
         candidates = side.buffer.candidates  # a key may still prove itself after the gap, unless it is lost
-        self._read(
-            side, Deadline.NONE if candidates and candidates.failure != notes.LOST_LOGIN else Deadline.END
-        )
+        may_wait = candidates and candidates.failure != notes.LOST_LOGIN
+        self._read(side, Deadline.NONE if may_wait else Deadline.END)
         if not (was_known or framing.has_sequence_bytes):  # the gap may have taken the byte
             framing.has_sequence_bytes = None
 
@@ -297,8 +297,8 @@ class TcpConnection(Serializable):
             assert isinstance(skipped, SkippedBytesRun)
             side.add_skipped(skipped)
         if self.has_phases and not side.buffer.is_undecryptable():
-            if cut and message and side.roles.get(cut.opcode) in _TOLD_BY_OPCODE:
-                self._observe(side, side.roles[cut.opcode], message, packet)
+            if cut and message and (role := cut.format.role(_ROLES)) in _TOLD_BY_OPCODE:
+                self._observe(side, role, message, packet)
             if not (recovery.cut or side.buffer.is_undecryptable()):
                 self.keys.after_gap(side.reader)
         return message, field
@@ -310,9 +310,8 @@ class TcpConnection(Serializable):
         return _by_frame(self._stamp(first.collect() + second.collect()))
 
     def _stamp(self, packets: list[Packet]) -> list[Packet]:
-        if packets and not self._is_numbered:
+        if packets and not (self.conversation.number or self.is_trial):
             self._context.number(self.conversation)
-            self._is_numbered = True
         for packet in packets:
             self.conversation.stamp(packet)
             if packet.notes:

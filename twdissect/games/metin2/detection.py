@@ -1,9 +1,11 @@
 """Recognises Metin2 by the server's greeting. All TCP passes here, so it does without the opcode tables."""
 
+from collections.abc import Container
 from enum import IntEnum
 from typing import Final
 
 from twdissect.capture.net.tcp import Piece
+from twdissect.games.metin2 import DATABASE, GAME, WIDE
 from twdissect.games.metin2.crypto.openings import (
     KEYS_OPENING,
     LOGIN_OPENINGS,
@@ -11,10 +13,8 @@ from twdissect.games.metin2.crypto.openings import (
     opens_with,
 )
 
-GREETINGS: Final = (
-    b"\xfd\x01\xff",
-    b"\xfd\x00\xff",
-)  # a phase, then a handshake; one emulator announces phase 0
+# A phase, then a handshake. One emulator announces phase 0.
+GREETINGS: Final = (b"\xfd\x01\xff", b"\xfd\x00\xff")
 WIDE_GREETING: Final = WIDE_PHASE_OPENING + b"\x01"  # the same phase, with 16-bit opcodes
 EARLY_CLIENT_OPCODES: Final = b"\xce\xff"  # a status probe does not wait, and a capture may swap two segments
 MAX_EARLY_CLIENT_BYTES: Final = 128
@@ -36,6 +36,11 @@ class Greeting(IntEnum):
 
 def is_greeting(payload: bytes) -> bool:
     return payload.startswith(_ALL)
+
+
+def spoken_dialect(spoken: Container[str]) -> str | None:
+    """The likeliest of those that a server has spoken. Its links to other cores say nothing of a client."""
+    return next((each for each in (GAME, WIDE, DATABASE) if each in spoken), None)
 
 
 def may_open(first: Piece) -> bool:

@@ -7,36 +7,29 @@ traffic is only counted from then on, and never causes the opcode tables to be i
 from collections.abc import Sequence
 from functools import partial
 from operator import attrgetter
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Final
 
 from twdissect.capture.net.tcp import ACK, FIN, RST, SYN, Piece, TcpStream, sliced
 from twdissect.capture.records import Datagram, IcmpError, Segment
-from twdissect.common.compiled import Serializable
-from twdissect.engine.findings import Side
 from twdissect.engine.flow import Context, Flow
 from twdissect.games.metin2 import AUTH_PORT, BETWEEN_CORES, DATABASE, DATABASE_PORT, GAME, GAME_PORT, WIDE
-from twdissect.games.metin2.detection import Greeting, greeting_of, may_open
-from twdissect.games.metin2.link_detection import is_login, is_lone_setup, is_wide_link, link_of
+from twdissect.games.metin2.detection import Greeting, greeting_of, may_open, spoken_dialect
+from twdissect.games.metin2.link_detection import is_login, is_lone_setup, link_of
 from twdissect.games.metin2.session.attempt import Attempt, attempt_of
 from twdissect.model.records import Packet
 
 if TYPE_CHECKING:
     from twdissect.games.metin2.connection import TcpConnection
 
-USUAL_PORTS = (AUTH_PORT, GAME_PORT, DATABASE_PORT)
-MAX_BYTES_BEFORE_GREETING = 8192  # that wait behind a hole
-ORIENTING_BYTES = 8192  # by which the client is told from the server, in a connection without its start
-MAX_PIECES = 512  # that are held back for detection
-BYTES_PER_PIECE = 300  # that a held segment takes beside its payload
-SLICE_BYTES = 65_535  # are decoded at a time, since each may be a message
-MAX_MESSAGES_AT_ONCE = 65_536  # from behind a hole that is given up
-
-
-class _Acks(Serializable):
-    """One side's first and last TCP acknowledgement, or -1."""
-
-    def __init__(self) -> None:
-        self.first = self.last = -1
+USUAL_PORTS: Final = (AUTH_PORT, GAME_PORT, DATABASE_PORT)
+MAX_BYTES_BEFORE_GREETING: Final = 8192  # that wait behind a hole
+ORIENTING_BYTES: Final = (
+    8192  # by which the client is told from the server, in a connection without its start
+)
+MAX_PIECES: Final = 512  # that are held back for detection
+BYTES_PER_PIECE: Final = 300  # that a held segment takes beside its payload
+SLICE_BYTES: Final = 65_535  # are decoded at a time, since each may be a message
+MAX_MESSAGES_AT_ONCE: Final = 65_536  # from behind a hole that is given up
 
 
 class Metin2Flow(Flow):
@@ -48,9 +41,6 @@ class Metin2Flow(Flow):
         self.stream: TcpStream | None = TcpStream()  # None once it is known to be something else
         self.connection: TcpConnection | None = None
         self.attempt: Attempt | None = None  # until the first byte, if the server may be Metin2's
-        self.close: Segment | None = None  # the first FIN or RST
-        self.client_is_forward: bool = True
-        self.forward_acks, self.backward_acks = _Acks(), _Acks()
         self.pieces: list[Piece] = []  # these three only until detection is over
         self.segments: int = 0
         self.latest: Segment | None = None
@@ -70,7 +60,7 @@ class Metin2Flow(Flow):
 
     @property
     def state_bytes(self) -> int:
-        size = sum(len(piece.data) + BYTES_PER_PIECE for piece in self.pieces)
+        size = _size_of(self.pieces) + BYTES_PER_PIECE * len(self.pieces)
         if self.stream:
             size += self.stream.held_bytes
         return size + self.connection.state_bytes() if self.connection else size
@@ -97,13 +87,6 @@ class Metin2Flow(Flow):
             if datagram.flags & FIN:  # in a traffic log no SYN announces the next stream
                 self._begin()
             return ()
-        if datagram.flags & (ACK | RST) == ACK:
-            acks = self.forward_acks if forward else self.backward_acks
-            acks.last = datagram.acknowledgement
-            if acks.first < 0:
-                acks.first = acks.last
-        if datagram.flags & (FIN | RST) and self.close is None:
-            self.close = datagram
         pieces = stream.feed(datagram, forward)
         has_hole = stream.has_hole
         if connection and not (pieces or has_hole or self.hole_frame or datagram.flags & (FIN | RST)):
@@ -120,7 +103,7 @@ class Metin2Flow(Flow):
             pieces = self._detect(stream, is_final=stream.closed)
             if (connection := self.connection) is None:
                 return ()
-        if sum(len(each.data) for each in pieces) > SLICE_BYTES:
+        if _size_of(pieces) > SLICE_BYTES:
             held = min([self.held_frame or datagram.frame] + [each.segment.frame for each in pieces])
             self.held_frame = held
             *slices, last = list(sliced(pieces, SLICE_BYTES))
@@ -144,7 +127,7 @@ class Metin2Flow(Flow):
 
     def _read_slice(self, connection: "TcpConnection", piece: Piece, held: int) -> list[Packet]:
         self.held_frame = held
-        return self._read(connection, [piece])
+        return connection.feed(piece)
 
     def _deliver(
         self, connection: "TcpConnection", stream: TcpStream, datagram: Segment, pieces: list[Piece]
@@ -160,7 +143,7 @@ class Metin2Flow(Flow):
 
     def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
         if self.connection:
-            self.connection.conversation.record_icmp_error(error, forward == self.client_is_forward)
+            self.connection.conversation.record_icmp_error(error, forward == self.connection.client.forward)
         elif self.attempt:
             self.attempt.conversation.record_icmp_error(error, error.dport == self.attempt.syn.dport)
         return bool(self.connection or self.attempt)
@@ -169,8 +152,8 @@ class Metin2Flow(Flow):
         self.held_frame = None
         return [] if attempt.conversation.number else attempt.report(self.context.now)
 
-    def preview(self) -> Sequence[Packet] | None:
-        return self.connection.preview() if self.connection and self.hole_frame is None else None
+    def preview(self, frame: int) -> Sequence[Packet] | None:
+        return self.connection.preview(frame) if self.connection and self.hole_frame is None else None
 
     def release(self) -> Sequence[Packet]:
         pieces = self._detect(self.stream, is_final=True) if self.stream and self.is_orienting else []
@@ -204,15 +187,15 @@ class Metin2Flow(Flow):
         return self._read(self.connection, pieces) if self.connection else []
 
     def _read(self, connection: "TcpConnection", pieces: list[Piece]) -> list[Packet]:
-        if len(pieces) < 2 and all(len(each.data) <= SLICE_BYTES for each in pieces):
-            return connection.feed(pieces[0], pieces[0].forward == self.client_is_forward) if pieces else []
+        if len(pieces) == 1 and len(pieces[0].data) <= SLICE_BYTES:
+            return connection.feed(pieces[0])
         packets: list[Packet] = []
         messages = skipped = 0
         for piece in sliced(pieces, SLICE_BYTES):
             if messages > MAX_MESSAGES_AT_ONCE:
                 skipped += len(piece.data)
                 piece = Piece(piece.segment, piece.forward, piece.missing + len(piece.data) + piece.cut, b"")
-            found = connection.feed(piece, piece.forward == self.client_is_forward)
+            found = connection.feed(piece)
             messages += sum(len(packet.messages) for packet in found)
             packets += found
         if skipped:
@@ -223,19 +206,11 @@ class Metin2Flow(Flow):
         return sorted(packets, key=attrgetter("frame"))
 
     def _close(self, connection: "TcpConnection", stream: TcpStream) -> list[Packet]:
-        packets = self._read(connection, stream.flush()) + connection.finish(self.close is not None)
+        packets = self._read(connection, stream.flush()) + connection.finish(stream.close is not None)
         if self.is_open and self.context.on_connection:  # else no output will ask for a verdict
-            acks = {
-                self._side(forward): (each.first, each.last)
-                for forward, each in [(False, self.backward_acks), (True, self.forward_acks)]
-                if each.first >= 0
-            }
-            connection.judge(self.close, self._side(stream.ending[1]) if stream.ending else "server", acks)
+            connection.judge(stream)
         self.held_frame, self.is_open = None, False
         return packets
-
-    def _side(self, forward: bool) -> Side:
-        return "client" if forward == self.client_is_forward else "server"
 
     def _detect(self, stream: TcpStream, is_final: bool) -> list[Piece]:
         """Start the connection if this is one, and return the pieces that were held back for it."""
@@ -275,7 +250,7 @@ class Metin2Flow(Flow):
             return pieces
         known = self._known_dialect(pieces[0].segment)
         self.is_orienting = bool(forced) and stream.opener is None and not known
-        is_short = len(pieces) < MAX_PIECES and sum(len(piece.data) for piece in pieces) < ORIENTING_BYTES
+        is_short = len(pieces) < MAX_PIECES and _size_of(pieces) < ORIENTING_BYTES
         if not is_final and is_short and (greeting is Greeting.NOT_YET or self.is_orienting):
             self.held_frame = self.held_frame or pieces[0].segment.frame
             return []
@@ -289,10 +264,8 @@ class Metin2Flow(Flow):
     def _known_dialect(self, segment: Datagram) -> str | None:
         """What a server at either end has spoken on another connection."""
         servers = self.context.servers
-        if not servers:
-            return None
         spoken = servers.get((segment.src, segment.sport)) or servers.get((segment.dst, segment.dport))
-        return next((each for each in (GAME, WIDE, DATABASE) if each in spoken), None) if spoken else None
+        return spoken_dialect(spoken) if spoken else None
 
     def _connect_without_greeting(self, stream: TcpStream, dialect: str) -> None:
         forced = self.context.settings.dialect
@@ -319,15 +292,16 @@ class Metin2Flow(Flow):
         segment, is_to_server = first.segment, first.forward == client_is_forward
         server = (segment.dst, segment.dport) if is_to_server else (segment.src, segment.sport)
         self.context.saw_server(server, dialect)
-        is_wide = is_wide_link(dialect, [piece.data for piece in self.pieces])
-        self.connection = TcpConnection(self.context, dialect, evidence, is_wide=is_wide)
-        self.client_is_forward, self.is_open = client_is_forward, True
-        self.pieces, self.latest, self.is_orienting = [], None, False
+        self.connection = TcpConnection(self.context, dialect, evidence, self.pieces, client_is_forward)
+        self.pieces, self.latest, self.is_orienting, self.is_open = [], None, False, True
         return self.connection
 
     def _reject(self) -> None:
         if self.latest:
             for _ in range(self.segments):
                 self.context.not_a_game(self.latest)
-        self.stream, self.pieces, self.latest, self.held_frame = None, [], None, None
-        self.attempt = None
+        self.stream, self.pieces, self.latest, self.held_frame, self.attempt = None, [], None, None, None
+
+
+def _size_of(pieces: list[Piece]) -> int:
+    return sum(len(piece.data) for piece in pieces)

@@ -10,7 +10,6 @@ from twdissect.games.metin2 import GAME, WIDE
 from twdissect.games.metin2.connection import TcpConnection
 from twdissect.games.metin2.detection import WIDE_GREETING, is_greeting
 from twdissect.games.metin2.layers.wide.kinds import WidePacket
-from twdissect.games.metin2.link_detection import is_wide_link
 from twdissect.games.metin2.orientation import parse_score
 from twdissect.model.records import Packet
 
@@ -40,13 +39,13 @@ def _dissect(datagram: BarePayload, context: Context) -> list[Packet]:
     piece = Piece(datagram, True, 0, data)
     readings = []
     for each, is_from_client in product(dialects, senders):
-        connection = TcpConnection(
-            context, each, "the server's greeting" if is_greeted else "--as", True, is_wide_link(each, [data])
-        )
+        evidence = "the server's greeting" if is_greeted else "--as"
+        connection = TcpConnection(context, each, evidence, [piece], is_from_client)
+        connection.is_trial = True
         if is_greeted:
             connection.keys.start_with_greeting()
         connection.sequence.lose_place()
-        packets = _read(connection, piece, is_from_client)
+        packets = _read(connection, piece)
         readings.append((parse_score(packets, connection), packets, connection.conversation))
         readings, packets = [max(readings, key=lambda reading: reading[0])], []
     _, best, conversation = readings[0]
@@ -63,10 +62,10 @@ def _dissect(datagram: BarePayload, context: Context) -> list[Packet]:
     return [packet]
 
 
-def _read(connection: TcpConnection, whole: Piece, is_from_client: bool) -> list[Packet]:
+def _read(connection: TcpConnection, whole: Piece) -> list[Packet]:
     packets = []
     for piece in sliced([whole], MAX_MESSAGES):
-        packets += connection.feed(piece, is_from_client)
+        packets += connection.feed(piece)
         if sum(len(packet.messages) for packet in packets) > MAX_MESSAGES:
             raise CaptureError(f"packet {whole.segment.frame} is over the limit of {MAX_MESSAGES:,} messages")
     return packets + connection.finish(is_closed=True)

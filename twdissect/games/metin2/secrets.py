@@ -12,10 +12,11 @@ from typing import Any, ClassVar, Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.fields.layer import Layer
-from twdissect.games.metin2 import GAME, notes, secret_patterns
+from twdissect.games.metin2 import GAME, secret_patterns
 from twdissect.games.metin2.layers.kinds import GamePacket, SkippedBytes, SkippedSecret
 from twdissect.games.metin2.stream import phases
 from twdissect.games.metin2.stream.plausibility import Plausibility, is_telling, plausibility
+from twdissect.model.notes import MALFORMED
 from twdissect.model.records import Message, Note, Packet, Part
 from twdissect.model.settings import Settings
 from twdissect.redact.finder import SecretFinder, text_labels
@@ -28,9 +29,8 @@ TAIL_BYTES: Final = 64  # of a direction's earlier bytes, in which a pattern may
 _GAPS: Final = ("stream-gap", "truncated")
 _PADDED_TEXT: Final = re.compile(rb"[ -~]{2}\0\0")  # as a login's name and password are
 _DELETE_CODE: Final = re.compile(rb"\d{7}")
-_SLOT_AND_CODE: Final = re.compile(
-    rb"[\0-\x07](?:\d{7}\0(?!\0{8})|\d{2,7}\Z)"
-)  # a name of digits has more zeros
+# It starts with the digits, which a search finds sooner than their slot. A name of digits has more zeros.
+_CODE_AFTER_SLOT: Final = re.compile(rb"[0-9](?<=[\0-\x07].)(?:\d{6}\0(?!\0{8})|\d{1,6}\Z)")
 _COMMAND: Final = re.compile(rb"/[a-z_]{2,40} [ -~]+")
 # A login's opcode or the zero that ends a length, the account's name, and the first byte of the secret.
 _PADDED_NAME: Final = re.compile(rb"[\0\x01\x09o][!-~]{2,30}\0+[!-~]|m[!-~]{2,30}\0+[^\0]")
@@ -62,7 +62,8 @@ class Metin2SecretFinder(SecretFinder):
             self._server.inspect(packet)
 
     def misread_note(self, message: Message) -> Note:
-        return notes.unexpected_at_login(message.name, message)
+        finding = f"these bytes would make {message.name}, but stand where a login or its key does"
+        return MALFORMED.note(finding, "they are masked, since they may hold a secret", message, "data")
 
 
 class _SecretWatch(Serializable):
@@ -115,14 +116,14 @@ class _SecretWatch(Serializable):
 
     def _scan(self, packet: Packet, data: bytes, phase: str) -> None:
         text, origin = self._tail + data, self._count - len(self._tail)
-        spans = []
+        spans: Spans = []
         # The announcement of a phase may be read late, while the server's stream is searched.
         is_selecting = phase == "select" or (phase == "login" and self._has_logged_in)
-        if packet.direction == "to_server" and (is_selecting or b"/" in text):
-            spans = [each.span() for each in _SLOT_AND_CODE.finditer(text)] if is_selecting else []
-            spans += [
-                each.span() for each in _COMMAND.finditer(text) if secret_patterns.in_chat(each[0].decode())
-            ]
+        if packet.direction == "to_server" and is_selecting:
+            spans = [(each.start() - 1, each.end()) for each in _CODE_AFTER_SLOT.finditer(text)]
+        if packet.direction == "to_server" and b"/" in text:
+            commands = _COMMAND.finditer(text)
+            spans += [each.span() for each in commands if secret_patterns.in_chat(each[0].decode())]
         self._typed = [(origin + start, origin + end) for start, end in spans if end > len(self._tail)]
         if self._may_be_misread:
             self._logins = [span for span in self._logins if span[1] > self._count]

@@ -20,11 +20,9 @@ ZEROS_OF_PLAIN_TEXT: Final = 4  # in the mid-stream window, where ciphertext has
 
 _LOGINS: Final = bytes(each.wire_id for each in (cg.Login, cg.DirectEnter, cg.Login2, cg.Login3))
 _NAMED_LOGIN: Final = rb"[%b][ -~]{2,30}\0" % re.escape(_LOGINS)
-_PADDED_AUTH_SUCCESS: Final = (
-    re.escape(bytes([gc.AuthSuccess.wire_id])) + rb".{4}\x01\0\0"
-)  # it has only two zeros
-_PLAIN_OPENING: Final = re.compile(rb"\0\0\0|^%b|^%b" % (_NAMED_LOGIN, _PADDED_AUTH_SUCCESS), re.DOTALL)
-_PLAIN_MIDSTREAM: Final = re.compile(rb"\0\0\0|[ -~]{14}")
+_PADDED_AUTH_SUCCESS: Final = rb"%b.{4}\x01\0\0" % re.escape(bytes([gc.AuthSuccess.wire_id]))
+_OPENING_WITH_FEW_ZEROS: Final = re.compile(rb"%b|%b" % (_NAMED_LOGIN, _PADDED_AUTH_SUCCESS), re.DOTALL)
+_WORDS: Final = re.compile(rb"[ -~]{14}")
 
 
 class NamedKey(NamedTuple):
@@ -121,6 +119,8 @@ class KeyCandidates(Serializable):
 
 
 def _looks_plain(text: bytes, may_be_any_part: bool) -> bool:
+    if text.find(b"\0\0\0") >= 0:
+        return True
     if may_be_any_part:
-        return text.count(0) >= ZEROS_OF_PLAIN_TEXT or bool(_PLAIN_MIDSTREAM.search(text))
-    return bool(_PLAIN_OPENING.search(text))
+        return text.count(0) >= ZEROS_OF_PLAIN_TEXT or bool(_WORDS.search(text))
+    return bool(_OPENING_WITH_FEW_ZEROS.match(text))

@@ -10,7 +10,8 @@ from twdissect.engine.conversation import Conversation
 from twdissect.engine.findings import Close, Finding, Side
 from twdissect.engine.flow import Context
 from twdissect.engine.verdict import icmp_clause
-from twdissect.games.metin2 import AUTH_PORT, DATABASE, GAME, GAME_PORT, WIDE
+from twdissect.games.metin2 import AUTH_PORT, GAME, GAME_PORT, WIDE
+from twdissect.games.metin2.detection import spoken_dialect
 from twdissect.games.metin2.session.route import ADDRESS, NamedServers
 from twdissect.model.notes import NO_REPLY, UNREACHABLE
 from twdissect.model.records import Packet
@@ -22,10 +23,9 @@ PATIENCE_SECONDS: Final = 3.0
 def attempt_of(context: Context, syn: Segment) -> "Attempt | None":
     """None unless something speaks for Metin2, since any other TCP fails in just the same way."""
     server = syn.dst, syn.dport
-    spoken = [each for each in (GAME, WIDE, DATABASE) if each in context.servers.get(server, ())]
     for dialect, evidence in (
         (context.settings.dialect, "--as"),
-        (spoken and spoken[0], "its server's packets on another connection"),
+        (spoken_dialect(context.servers.get(server, ())), "its server's packets on another connection"),
         (context.shared(NamedServers).dialects.get(server), "a server has named its address"),
         (syn.dport in context.settings.ports and GAME, "--port"),
         (syn.dport in (AUTH_PORT, GAME_PORT) and GAME, "its port alone"),
@@ -79,19 +79,8 @@ class Attempt(Serializable):
         conversation.entered, conversation.is_half_open = False, not self._is_established
         self._context.number(conversation)
         self._link(finding)
-        packet = Packet(
-            syn.frame,
-            syn.time,
-            syn.src,
-            syn.sport,
-            syn.dst,
-            syn.dport,
-            0,
-            GAME,
-            conversation.dialect,
-            {},
-            b"",
-        )
+        ends = syn.src, syn.sport, syn.dst, syn.dport
+        packet = Packet(syn.frame, syn.time, *ends, 0, GAME, conversation.dialect, {}, b"")
         code = NO_REPLY if self._is_established else UNREACHABLE
         packet.notes.append(code.note(finding.text[0].lower() + finding.text[1:-1]))
         return [conversation.stamp(packet)]

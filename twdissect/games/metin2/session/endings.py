@@ -7,7 +7,7 @@ from typing import Final
 
 from msgspec.structs import replace
 
-from twdissect.capture.net.tcp import EITHER_SIDE, HALF_SEQUENCE_SPACE, SEQUENCE_MASK
+from twdissect.capture.net.tcp import EITHER_SIDE, RST, TcpStream
 from twdissect.capture.records import Segment
 from twdissect.common.compiled import Serializable
 from twdissect.common.text import quoted
@@ -50,7 +50,8 @@ class Endings(Serializable):
         self._faults: dict[Side, Milestone] = {}  # by sender: the first note of its latest run of them
         self._damaged_at: dict[Side, int] = {}  # the last frame in which a side's packets may be misread
         self._end = inf
-        self._acks: dict[Side, int] = {}
+        self._stream: TcpStream | None = None  # these two once the connection is judged
+        self._client_is_forward = True
 
     def see(self, role: str, message: Message, packet: Packet, phase: str) -> None:
         if role == "chat":
@@ -95,20 +96,17 @@ class Endings(Serializable):
         elif message.fields.get("type") == "notice" and _VERSION.match(text):
             self._version_notice = Milestone("chat", packet, text)
 
-    def judge(
-        self, close: Segment | None, closer: Side, acks: dict[Side, int], is_readable: bool, has_source: bool
-    ) -> None:
-        """`close` is the first FIN or RST, and `acks` has each side's last TCP acknowledgement."""
-        conversation, login = self._conversation, self.login
-        self._acks, self._end = acks, inf if close is None or close.time is None else close.time
+    def judge(self, stream: TcpStream, client_is_forward: bool, is_readable: bool, has_source: bool) -> None:
+        conversation, login, close = self._conversation, self.login, stream.close
+        self._stream, self._client_is_forward = stream, client_is_forward
+        self._end = inf if close is None or close.time is None else close.time
         if close and not close.flags & EITHER_SIDE:
-            conversation.close = close_of(closer, close)
+            conversation.close = close_of("client" if stream.closer == client_is_forward else "server", close)
         is_emblem_link = login.login is not None and login.login.name == "mark_login"
         if is_readable and not (conversation.is_browsing or is_emblem_link):
             for finding in self._findings(bool(close), has_source):
-                conversation.state(
-                    ADDRESS if finding.cause in ("unreachable", "unknown") else finding.cause, finding
-                )
+                is_about_address = finding.cause in ("unreachable", "unknown")
+                conversation.state(ADDRESS if is_about_address else finding.cause, finding)
             is_accepted = login.outcome and login.outcome.name == "auth_success" and login.outcome.detail
             is_whole = not (conversation.lacks_frames or "server" in self._damaged_at)
             if (login.login or login.request) and not is_accepted and (is_whole or conversation.missing_step):
@@ -189,20 +187,13 @@ class Endings(Serializable):
         text += f"after {request.name} in frame {request.frame}."
         at_fault: Party | None = debtor if is_long and self._has_received(debtor, request) else None
         if debtor == "client" and (fault := self._faults.get("server")):
-            text, at_fault = (
-                f"{text} The server's frame {fault.frame} may be the reason: {fault.detail}.",
-                None,
-            )
+            text += f" The server's frame {fault.frame} may be the reason: {fault.detail}."
+            at_fault = None
         elif is_loading and not login.has_character:
             text, at_fault = f"{text} The capture shows no main_character, which a client waits for.", None
         patience = LOADING_SECONDS if is_loading else 2 * PATIENCE_SECONDS
-        return Finding(
-            "join-stalled",
-            request.time,
-            text,
-            at_fault,
-            due=None if is_over else (request.time or 0) + patience,
-        )
+        due = None if is_over else (request.time or 0) + patience
+        return Finding("join-stalled", request.time, text, at_fault, due=due)
 
     def _missing_pong(self, is_over: bool, closer: Side | None) -> Finding | None:
         ping = self._ping.unanswered
@@ -210,17 +201,13 @@ class Endings(Serializable):
             return None
         if self._age(ping) < (PATIENCE_SECONDS if closer else PONG_SECONDS):
             return None
-        text, due = f"The client sent no pong for the ping in frame {ping.frame}", None
-        if not is_over:
-            due = (ping.time or 0) + 2 * PONG_SECONDS
+        text = f"The client sent no pong for the ping in frame {ping.frame}"
         if self._has_received("client", ping):
-            return (
-                Finding("protocol-error", ping.time, f"{text}, though TCP delivered it.", "client")
-                if is_over
-                else None
-            )
+            text += ", though TCP delivered it."
+            return Finding("protocol-error", ping.time, text, "client") if is_over else None
+        text += ". Either the client stopped, or the path was cut."
         return Finding(
-            "silent", ping.time, f"{text}. Either the client stopped, or the path was cut.", due=due
+            "silent", ping.time, text, due=None if is_over else (ping.time or 0) + 2 * PONG_SECONDS
         )
 
     def _shows_silence(self, side: Side, since: Milestone) -> bool:
@@ -230,10 +217,22 @@ class Endings(Serializable):
         return is_whole and self._damaged_at.get(side, 0) < since.frame
 
     def _has_received(self, side: Side, sent: Milestone) -> bool:
-        return (
-            side in self._acks and 0 < self._acks[side] - sent.sequence & SEQUENCE_MASK < HALF_SEQUENCE_SPACE
-        )
+        is_sent_forward = (side == "server") == self._client_is_forward
+        return self._stream is not None and self._stream.is_delivered(sent.sequence, is_sent_forward)
 
     def _age(self, milestone: Milestone | None) -> float:
         """Seconds from it to the close; infinite without either."""
         return inf if milestone is None or milestone.time is None else self._end - milestone.time
+
+
+def ending(trouble: str, close: Segment | None, closer: Side, is_link: bool) -> str:
+    """The sentence on how a connection ended. `close` is its first FIN or RST."""
+    if close is None:
+        last = "the capture ends with the connection open"
+    elif close.flags & EITHER_SIDE:  # a traffic log that does not say who closed
+        last = "the stream ended"
+    else:
+        name = {"client": "connecting core", "server": "listening core"}[closer] if is_link else closer
+        last = f"the {name} {'reset' if close.flags & RST else 'closed'} the connection"
+    sentence = f"{trouble}, and {last}." if trouble else f"{last}."
+    return sentence[0].upper() + sentence[1:]

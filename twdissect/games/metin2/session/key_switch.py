@@ -155,7 +155,7 @@ class KeySwitch(Serializable):
         if self.has_failed:
             return False
         self.has_failed = True
-        noted.notes.append(notes.encrypted(failure, message))
+        noted.notes.append(notes.ENCRYPTED.note(failure.finding, failure.advice, message))
         return message is None
 
     def finish(self) -> None:

@@ -9,8 +9,8 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Context
-from twdissect.games.metin2 import notes
 from twdissect.games.metin2.crypto.series import LOCATING_RUN, SERIES_IN_SOURCE, index_after, series
+from twdissect.games.metin2.notes import SEQUENCE_MISMATCH
 from twdissect.games.metin2.stream.events import FramedPacket
 from twdissect.model.records import Message, Packet
 from twdissect.model.settings import Settings
@@ -83,14 +83,16 @@ class SequenceCheck(Serializable):
             origin = "the source's series has" if self._table else "the capture's other connections have"
             origin = "the classic series has" if self._table == series() else origin
             self.count = -1
-            packet.notes.append(notes.wrong_sequence(message, value, due, origin))
+            finding = f"the sequence byte after {message.name} is 0x{value:02x} ({value})"
+            finding += f", where {origin} 0x{due:02x} ({due})"
+            packet.notes.append(
+                SEQUENCE_MISMATCH.note(finding, "a classic server disconnects", message, "sequence")
+            )
 
     def _due_by_capture(self, value: int) -> int:
         """-1 if no value is known to be due."""
         index = self.count
-        if index < 0:
-            return -1
-        if self._matches >= LOCATING_RUN:  # the table tells it all
+        if index < 0 or self._matches >= LOCATING_RUN:  # in the second case, the table tells it all
             return -1
         if index == 0:
             self._first = value

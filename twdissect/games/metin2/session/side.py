@@ -1,6 +1,6 @@
 """One direction of a connection: makes messages of what its reader finds, and puts them in their packets."""
 
-from typing import Final
+from typing import Any, Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import Conversation
@@ -15,21 +15,24 @@ from twdissect.games.metin2.stream.buffer import StreamBuffer
 from twdissect.games.metin2.stream.events import FramedPacket, SkippedBytesRun, WrongSize
 from twdissect.games.metin2.stream.framer import Framer
 from twdissect.games.metin2.stream.packet_queue import PacketQueue
-from twdissect.games.metin2.stream.reader import StreamReader
+from twdissect.games.metin2.stream.reader import PADDINGS, StreamReader
 from twdissect.model.records import Direction, Message, Packet, Part
+from twdissect.model.undecoded import NO_NUMBERS, UndecodedFields
 
 _SEQUENCE_PARTS: Final = [Part(SequenceByte, bytes([value])) for value in range(256)]
-_PADDING_PARTS: Final = [Part(Padding, bytes(size)) for size in range(BLOCK)]
+_PADDING_PARTS: Final = [Part(Padding, zeros) for zeros in PADDINGS]
 
 
 class StreamSide(Serializable):
-    def __init__(self, framer: Framer, conversation: Conversation, direction: Direction) -> None:
+    def __init__(
+        self, framer: Framer, conversation: Conversation, direction: Direction, forward: bool
+    ) -> None:
+        self.forward: bool = forward  # as TCP's pieces have it
         self.framer: Framer = framer
         self.reader: StreamReader = StreamReader(framer)
         self.buffer: StreamBuffer = self.reader.buffer
         self.queue: PacketQueue = PacketQueue(self.buffer, conversation, direction)
         self.layouts: LayoutCheck = LayoutCheck(framer, conversation.layouts)
-        self.roles: dict[int, str] = {}  # the classic names of the packets that an observer follows
         self.mismatches: dict[int, PeerMismatch] = {}  # by opcode
         self.lacks_start: bool = False  # so its first packet has to say that the capture starts mid-stream
         self.kept_offset: int = -1  # the packet that has this byte stays, as it may get a note
@@ -52,12 +55,16 @@ class StreamSide(Serializable):
     def parse(self, framed: FramedPacket) -> tuple[Message, int, str]:
         """The message; how many bytes its fields have taken; and the field in which the bytes end, if any."""
         found, data = framed.format, framed.data
-        decoded: tuple[dict[str, object], int, WireField | None] = found.decode(data, 0)
-        fields, used, broken = decoded
-        if used < len(data):
-            fields["extra"] = data[used:].hex()
-        parts = [Part(found.layer, data)]
+        fields: dict[str, Any] | UndecodedFields
+        if found.labels is not None and len(data) == found.size:
+            fields, used, broken = UndecodedFields(found.labels, data, NO_NUMBERS, 0), len(data), None
+        else:
+            decoded: tuple[dict[str, Any], int, WireField | None] = found.decode(data, 0)
+            fields, used, broken = decoded
+            if used < len(data):
+                decoded[0]["extra"] = data[used:].hex()
         message = Message(self.framer.kind, framed.opcode, found.name, len(data), fields, layer=found.layer)
+        parts = [Part(found.layer, data)]
         if len(framed.sequence):
             message.sequence = framed.sequence[0]
             parts.append(_SEQUENCE_PARTS[framed.sequence[0]])
@@ -108,10 +115,8 @@ class StreamSide(Serializable):
             taken, size = framed.data + framed.sequence, len(framed.data) - missing
             data, sequence = taken[:size], taken[size:-missing]
             packet.notes = [note for note in packet.notes if note.message is not message]
-            message, _ = self.parse_cut(
-                FramedPacket(framed.offset, framed.opcode, framed.format, data, sequence)
-            )
-            packet.messages[-1] = message
+            shortened = FramedPacket(framed.offset, framed.opcode, framed.format, data, sequence)
+            message = packet.messages[-1] = self.parse_cut(shortened)[0]
             self.queue.drop_padding_after(packet)
         elif not self.framer.is_tailored:  # so what was taken for its sequence byte is a field's
             packet.notes = [
@@ -123,7 +128,7 @@ class StreamSide(Serializable):
         """Shows the packet in which the stream ends, as far as it goes."""
         buffer, recent = self.buffer, self.reader.framing.recent
         _, packet = self.queue.reaching(buffer.received)
-        cut, offset, packet.extra = self.reader.recovery.cut_packet(), buffer.offset(), buffer.waiting
+        cut, offset, packet.extra = self.reader.recovery.cut_packet(), buffer.offset(), buffer.waiting()
         if cut:
             size = cut.format.measure(cut.data, 0)
             note = damage_notes.unfinished(cut.format.name, size, len(cut.data), offset, recent, is_closed)
@@ -132,8 +137,8 @@ class StreamSide(Serializable):
             packet.messages.append(message)
             packet.notes.append(note)
         elif not self.reader.recovery.cut:
-            count = len(buffer.waiting)
-            packet.notes.append(
-                damage_notes.unfinished("a cipher block", BLOCK, count, offset, recent, is_closed)
+            note = damage_notes.unfinished(
+                "a cipher block", BLOCK, len(packet.extra), offset, recent, is_closed
             )
+            packet.notes.append(note)
         buffer.clear()

@@ -1,15 +1,12 @@
 """One direction's bytes between TCP and the framer: their place in the stream, and their decryption."""
 
 from enum import IntEnum
-from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.games.metin2.crypto import xtea
 from twdissect.games.metin2.crypto.keys import PLAIN, KeyCandidates, NamedKey
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.model.records import Message
-
-MAX_APPENDED_TO: Final = 65_536  # each append copies `data`, so a large packet's rest gathers in `waiting`
 
 
 class Deadline(IntEnum):
@@ -27,19 +24,19 @@ class StreamBuffer(Serializable):
         self.first_sequence: int = 0  # the TCP sequence number of stream offset 0
         self.data: bytes = b""  # plain text, which is framed up to `start`
         self.start: int = 0
-        self.waiting: bytes = b""  # follows `data`: part of a block, or bytes whose key is not chosen
+        # What follows `data`: part of a block or of a large packet, or bytes whose key is not chosen.
+        self._waiting: list[bytes] = []
+        self.waiting_bytes: int = 0
         self.named_key: NamedKey = PLAIN
         self.key: bytes = b""  # its value
-        self.candidates: KeyCandidates | None = None  # while the key of `waiting` is not chosen
+        self.candidates: KeyCandidates | None = None  # while the key of the waiting bytes is not chosen
         self.next_candidates: KeyCandidates | None = None  # for the bytes after the latest packet
-        self.is_midstream: bool = False  # `waiting` may begin inside a packet
+        self.is_midstream: bool = False  # they may begin inside a packet
         self.is_gapped: bool = False  # bytes were lost while the key was not chosen
         self._block_start: int = 0  # a stream offset at which a block begins
-        self._gathered: list[bytes] = []  # follows `waiting`, until a large packet is whole
-        self._gathered_bytes: int = 0
 
     def held_bytes(self) -> int:
-        return len(self.data) - self.start + len(self.waiting) + self._gathered_bytes
+        return len(self.data) - self.start + self.waiting_bytes
 
     def offset(self) -> int:
         """The stream offset of the first byte that is not framed."""
@@ -48,9 +45,8 @@ class StreamBuffer(Serializable):
     def unread(self) -> bytes:
         return self.data[self.start :]
 
-    def has_ciphertext(self) -> bool:
-        """Whether `decrypt` has anything to do."""
-        return len(self.waiting) > 0 or self._gathered_bytes > 0 or self.next_candidates is not None
+    def waiting(self) -> bytes:
+        return self._waiting[0] if len(self._waiting) == 1 else b"".join(self._waiting)
 
     def is_undecryptable(self) -> bool:
         """Whether what follows is known to be under a cipher that no key opens."""
@@ -69,11 +65,8 @@ class StreamBuffer(Serializable):
 
     def receive(self, data: bytes) -> None:
         self.received += len(data)
-        if self._gathered_bytes or self.held_bytes() > MAX_APPENDED_TO:
-            self._gathered.append(data)
-            self._gathered_bytes += len(data)
-        else:
-            self.waiting = self.waiting + data
+        self.waiting_bytes += len(data)
+        self._waiting.append(data)
 
     def take(self, count: int) -> bytes:
         self.start += count
@@ -83,7 +76,8 @@ class StreamBuffer(Serializable):
         self.data, self.start = data + self.unread(), 0
 
     def clear(self) -> None:
-        self.data, self.start, self.waiting, self._gathered, self._gathered_bytes = b"", 0, b"", [], 0
+        self.data, self.start = b"", 0
+        self._keep_waiting(b"")
 
     def skip_gap(self, missing: int) -> None:
         self.clear()
@@ -91,13 +85,10 @@ class StreamBuffer(Serializable):
         self.received += missing
 
     def decrypt(self, deadline: Deadline) -> None:
-        """Moves all that it can from `waiting` to `data`. Raises `Undecryptable` if no key fits."""
-        if self._gathered_bytes:
-            self.waiting += b"".join(self._gathered)
-            self._gathered, self._gathered_bytes = [], 0
+        """Moves all that it can of the waiting bytes to `data`. Raises `Undecryptable` if no key fits."""
         if self.next_candidates is not None:
             self._start_key_change()
-        waiting = self.waiting
+        waiting = self.waiting()
         lead = (self._block_start - self.received + len(waiting)) % BLOCK  # the rest of a block after a gap
         if self.candidates is not None:
             is_answered, is_final = deadline >= Deadline.REPLY, deadline is Deadline.END
@@ -106,17 +97,20 @@ class StreamBuffer(Serializable):
                 return
             self.named_key, self.key, self.candidates = key, key.value, None
             self.is_midstream = self.is_gapped = False
-        plain, self.waiting = waiting, b""
+        plain, end = waiting, len(waiting)
         if self.key:
-            end = lead + max(0, len(waiting) - lead) // BLOCK * BLOCK
+            end = lead + max(0, end - lead) // BLOCK * BLOCK
             plain = xtea.decrypt(waiting[lead:end], self.key) if end > lead else b""
-            self.waiting = waiting[end:]
         self.data, self.start = self.unread() + plain, 0
+        self._keep_waiting(waiting[end:])
+
+    def _keep_waiting(self, rest: bytes) -> None:
+        self._waiting, self.waiting_bytes = [rest] if rest else [], len(rest)
 
     def _start_key_change(self) -> None:
         """The rest of the latest packet's block is padding. What follows was decrypted too early."""
         offset, unread = self.offset(), self.unread()
         kept = min(self.block_end(offset) - offset, len(unread))
         self.data, self.start, later = unread[:kept], 0, unread[kept:]
-        self.waiting = (xtea.encrypt(later, self.key) if self.key and later else later) + self.waiting
+        self._keep_waiting((xtea.encrypt(later, self.key) if self.key and later else later) + self.waiting())
         self.candidates, self.next_candidates, self._block_start = self.next_candidates, None, offset + kept

@@ -1,4 +1,4 @@
-"""The wording of the notes on bytes that make no packet."""
+"""The wording of the notes on gaps, and on bytes that make no packet."""
 
 from collections.abc import Iterable
 
@@ -7,7 +7,7 @@ from twdissect.games.metin2.notes import STREAM_GAP
 from twdissect.games.metin2.stream.events import Event
 from twdissect.games.metin2.stream.framer import Framer, PacketFormat
 from twdissect.model.notes import MALFORMED, UNKNOWN_MESSAGE
-from twdissect.model.records import Note
+from twdissect.model.records import Message, Note
 
 SUSPECTS = 3  # packets that a note names when the framing is lost
 RESUMED = "decoding resumes here, so this packet is a guess"
@@ -15,6 +15,13 @@ RESUMED = "decoding resumes here, so this packet is a guess"
 _RECEIVERS = {"CG": "the server", "GC": "the client"}
 
 Recent = Iterable[Event]  # the latest last
+
+
+def gap(missing: int, offset: int, cut: Message | None, field: str, is_framed: bool) -> Note:
+    inside = f", which cuts {cut.name} short" if cut else ""
+    resumption = "after that packet" if is_framed else "at the next place from which the stream parses"
+    finding = f"the capture lacks {count_bytes(missing)} from stream offset {offset}{inside}"
+    return STREAM_GAP.note(finding, f"decoding resumes {resumption}", cut, field)
 
 
 def unknown_opcode(framer: Framer, opcode: int, offset: int, recent: Recent) -> Note:

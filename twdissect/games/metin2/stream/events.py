@@ -5,6 +5,7 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.common.text import count_bytes
 from twdissect.games.metin2.stream.framer import PacketFormat
+from twdissect.games.metin2.stream.phases import NO_PACKETS
 from twdissect.model.records import Note
 
 REMEMBERED_EVENTS: Final = 6
@@ -80,8 +81,8 @@ class FramingState(Serializable):
         self.has_sequence_bytes: bool | None = has_sequence_bytes  # None until the bytes have shown it
         self.is_64_bit: bool | None = None  # the server's build; None until the bytes have shown it
         self.phase: str = "unknown"
-        self.misplaced: dict[int, str] = {}  # the opcodes that have no place in that phase
-        self.past: dict[int, str] = {}  # those among them that are over for good
+        self.misplaced: frozenset[str] = NO_PACKETS  # the packets that have no place in that phase
+        self.past: frozenset[str] = NO_PACKETS  # those among them that are over for good
         self.phase_start: int = 0  # bytes before this offset were sent earlier
         self.surplus: dict[int, int] = {}  # bytes that followed an opcode's latest packet; negative if short
         self.confirmed: set[int] = set()  # the opcodes whose size a trial has borne out

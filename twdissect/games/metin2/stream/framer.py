@@ -23,6 +23,8 @@ from twdissect.games.metin2.layers.kinds import GamePacket, UnknownDatabasePacke
 from twdissect.games.metin2.layers.wide.kinds import UnknownWideDatabasePacket, UnknownWidePacket, WidePacket
 from twdissect.games.metin2.stream.plausibility import UsualFront
 from twdissect.model.settings import Settings
+from twdissect.model.undecoded import FieldLabels
+from twdissect.redact.finder import text_labels
 
 MAX_COUNTED_BYTES: Final = 65535  # of a packet that only its fields give a size
 LONGEST_USUAL_PACKET: Final = 2048
@@ -38,10 +40,11 @@ _ZEROS: Final = re.compile(rb"\0+")
 class PacketFormat(RunConstant):
     """What framing and parsing need of a layer."""
 
-    def __init__(self, layer: type[GamePacket], display: DisplayOptions) -> None:
+    def __init__(self, layer: type[GamePacket], display: DisplayOptions, replaced: str = "") -> None:
         fields = fields_of(layer)
         self.layer: type[GamePacket] = layer
         self.name: str = layer.wire_name
+        self._replaced: str = replaced  # the classic packet in whose place a fork has this one
         self.decode: Any = decoder(layer, display)
         self.has_length: bool = layer.length_type is not None
         self.size: int = NOT_YET if self.has_length else fixed_size(layer) or NOT_YET  # if it is constant
@@ -61,8 +64,17 @@ class PacketFormat(RunConstant):
         self.texts: list[str] = [  # the labels of its fields of text, but for secret ones
             field.label for field in fields if isinstance(field, CodePageText) and not field.is_secret
         ]
+        self.labels: FieldLabels | None = None  # if its bytes always fit, so that they need no decoding yet
+        if self.size and not any(field.is_quiet for field in fields) and text_labels(layer) == ():
+            self.labels = FieldLabels(self.decode, {field.label for field in fields if not field.is_framing})
         wider = vars(layer).get("on_64_bits")
-        self.on_64_bits: PacketFormat | None = PacketFormat(wider, display) if wider else None
+        self.on_64_bits: PacketFormat | None = PacketFormat(wider, display, replaced) if wider else None
+
+    def role(self, names: frozenset[str]) -> str:
+        """Which of these classic packets it is, or has replaced; else the empty string."""
+        if self.name in names:
+            return self.name
+        return self._replaced if self._replaced and self._replaced in names else ""
 
     def measure(self, data: bytes, position: int) -> int:
         """The size of the packet at `position`, which may reach past `data`; NOT_YET; or IMPOSSIBLE."""
@@ -114,16 +126,7 @@ class Framer(RunConstant):
         elif kind.length_type:
             self.unknown = PacketFormat(UnknownWidePacket, display)
         self._formats: dict[int, PacketFormat] = {}
-        present = {layer.wire_name for layer in self.layers.values()}  # if so, a packet has only moved
-        self._classic_names: list[tuple[int, str]] = [
-            *[
-                (opcode, each.replaces)
-                for opcode, each in self.layers.items()
-                if each.replaces not in present
-            ],
-            *[(opcode, each.wire_name) for opcode, each in self.layers.items()],
-        ]
-        self._roles: dict[frozenset[str], dict[int, str]] = {}
+        self._names: set[str] = {layer.wire_name for layer in self.layers.values()}
 
     def opcode_at(self, data: bytes, position: int) -> int:
         if self.is_wide and position + 1 < len(data):
@@ -137,7 +140,9 @@ class Framer(RunConstant):
         opcode = self.opcode_at(data, position)
         found = self._formats.get(opcode)
         if found is None and opcode in self.layers:
-            found = self._formats[opcode] = PacketFormat(self.layers[opcode], self.display)
+            layer = self.layers[opcode]
+            replaced = "" if layer.replaces in self._names else layer.replaces  # else it has only moved
+            found = self._formats[opcode] = PacketFormat(layer, self.display, replaced)
         return found
 
     def zeros_at(self, data: bytes, position: int) -> int:
@@ -147,26 +152,15 @@ class Framer(RunConstant):
         zeros = _ZEROS.match(data, position)
         return zeros.end() - position if zeros else 0
 
-    def roles(self, names: frozenset[str]) -> dict[int, str]:
-        """By opcode, which of these packets a layer is, or has replaced."""
-        roles = self._roles.get(names)
-        if roles is None:
-            roles = self._roles[names] = {
-                opcode: role for opcode, role in self._classic_names if role in names
-            }
-        return roles
-
 
 class Framers(RunConstant):
     """A run's framers, by the kind of packet."""
 
     def __init__(self, settings: Settings) -> None:
-        self._settings: Settings = settings
+        self._display, self._registry = DisplayOptions(settings.encoding), settings.registry
         self._framers: dict[type[GamePacket], Framer] = {}
 
     def of(self, kind: type[GamePacket]) -> Framer:
         if kind not in self._framers:
-            self._framers[kind] = Framer(
-                kind, DisplayOptions(self._settings.encoding), self._settings.registry
-            )
+            self._framers[kind] = Framer(kind, self._display, self._registry)
         return self._framers[kind]

@@ -19,18 +19,14 @@ class PacketQueue(Serializable):
         self.direction: Direction = direction
         self.open: list[tuple[int, Packet]] = []  # each with the stream offset at which it ends
         self._conversation: Conversation = conversation
-        self._dialect: str = conversation.dialect
         self._buffer: StreamBuffer = buffer
         self._flushed: Packet | None = None  # an empty copy of the latest packet, if that left early
         self._padding: bytes = b""  # from segments that completed no message
         self._shown_frame: int = 0
 
     def state_bytes(self) -> int:
-        if not self.open:
-            return 0
-        return len(self.open) * BYTES_PER_PACKET + min(
-            self.open[-1][0] - self.open[0][0], self._buffer.held_bytes()
-        )
+        payloads = min(self.open[-1][0] - self.open[0][0], self._buffer.held_bytes()) if self.open else 0
+        return len(self.open) * BYTES_PER_PACKET + payloads
 
     def first_frame(self) -> int:
         """0 if no packet is open."""
@@ -39,7 +35,7 @@ class PacketQueue(Serializable):
     def begin(self, segment: Datagram, end: int, header: dict[str, str]) -> Packet:
         packet = Packet(
             segment.frame, segment.time, segment.src, segment.sport, segment.dst, segment.dport,
-            segment.length, GAME, self._dialect, header, segment.payload,
+            segment.length, GAME, self._conversation.dialect, header, segment.payload,
         )  # fmt: skip
         packet.direction = self.direction
         self.open.append((end, packet))
@@ -104,13 +100,14 @@ class PacketQueue(Serializable):
                 unread[self.direction] = unread.get(self.direction, 0) + packet.length
         return ready
 
-    def preview(self) -> list[Packet]:
-        """Copies of what `flush` would give. They share their messages with the open packets."""
-        if not any(packet.messages or packet.notes for _, packet in self.open):
+    def preview(self) -> list[Packet] | None:
+        """Copies of what `flush` would give. None if a packet has a note, which may refer to a message."""
+        if any(packet.notes for _, packet in self.open):
+            return None
+        if not any(packet.messages for _, packet in self.open):
             return []
-        return replace(self, open=[(end, replace(packet)) for end, packet in self.open]).collect(
-            self.open[-1][0]
-        )
+        copies = [(end, replace(each, messages=[*map(replace, each.messages)])) for end, each in self.open]
+        return replace(self, open=copies).collect(self.open[-1][0])
 
     def flush(self) -> list[Packet]:
         """All that there is to show. What a shown segment completes later goes to the next one."""

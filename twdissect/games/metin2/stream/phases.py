@@ -25,12 +25,12 @@ IN_THE_WORLD: Final = frozenset({
 })  # fmt: skip
 _BEFORE_WORLD: Final = ("handshake", *LOGIN_PHASES, "select")
 _BETWEEN_LOGIN_AND_WORLD: Final = BEFORE_LOGIN | IN_THE_WORLD
-_NONE: Final[frozenset[str]] = frozenset()
+NO_PACKETS: Final[frozenset[str]] = frozenset()
 
 
 def past(phase: str) -> frozenset[str]:
     """The packets that are over for good."""
-    return BEFORE_LOGIN if phase in LOGGED_IN_PHASES else _NONE
+    return BEFORE_LOGIN if phase in LOGGED_IN_PHASES else NO_PACKETS
 
 
 def misplaced(kind: str, phase: str) -> frozenset[str]:

@@ -3,9 +3,9 @@
 Nearly half of all byte values are opcodes, so framing alone finds packets in any garbage.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from enum import IntEnum
-from functools import cache
+from functools import cache, partial
 from typing import Any, Final, final
 
 from scapy.packet import Packet
@@ -37,6 +37,9 @@ class Plausibility(IntEnum):
     OPAQUE = 1  # its layer is nothing but bytes
     NEUTRAL = 2  # nothing in it could have been wrong, or little
     RIGHT = 3
+
+
+_Rule = Callable[[Any], Plausibility]  # for a field's value, unless that is zero or empty
 
 
 def plausibility(layer: type[GamePacket], data: bytes, is_whole: bool = True) -> Plausibility:
@@ -82,8 +85,8 @@ class UsualFront:
             start, position = position, position + (field.width or 0)
             if position > FRONT_BYTES:
                 break
-            if isinstance(field, Fixed) and field.width in (1, 4) and not _may_be_anything(field):
-                high_bytes = _usual_high_bytes(type(field), field.value_format)
+            if isinstance(field, Fixed) and field.width in (1, 4) and (rule := _rule_for(field)):
+                high_bytes = _usual_high_bytes(type(field), rule)
                 if len(high_bytes) < 256:
                     self._numbers.append(_UsualNumber(start, position, high_bytes))
                     self.size = position
@@ -113,45 +116,54 @@ def _leading_fields(layer: type[Packet]) -> Iterator[WireField]:
 
 
 @cache
-def _usual_high_bytes(kind: type[Fixed], value_format: ValueFormat) -> bytes:
-    low, is_float = b"\1".ljust(kind.layout.size, b"\0")[:-1], issubclass(kind, F32)
-    usual = [] if is_float else [0]  # a float with that high byte is zero, or else absurdly small
-    for byte in range(1, 256):
-        (value,) = kind.layout.unpack(low + bytes([byte]))
-        seen = _of_float(value) if is_float else _of_number(value, value_format, len(low) + 1)
-        if seen is not Plausibility.WRONG:
-            usual.append(byte)
-    return bytes(usual)
-
-
-def _may_be_anything(field: WireField) -> bool:
-    return (
-        field.is_framing or field.label in MAY_BE_ANYTHING or (field.is_secret and isinstance(field, Integer))
-    )
+def _usual_high_bytes(kind: type[Fixed], rule: _Rule) -> bytes:
+    low = b"\1".ljust(kind.layout.size, b"\0")[:-1]
+    values = {high: kind.layout.unpack(low + bytes([high]))[0] for high in range(1, 256)}
+    usual = bytes([high for high, value in values.items() if rule(value) is not Plausibility.WRONG])
+    return usual if rule is _of_float else b"\0" + usual  # such a float is zero, or else absurdly small
 
 
 def _of_layer(layer: type[Packet], values: dict[str, Any]) -> Plausibility:
-    return _combined([_of_field(field, values.get(field.name)) for field in fields_of(layer)])
+    return _combined([rule(value) for name, rule in _rules(layer) if (value := values.get(name))])
+
+
+def _of_array(rule: _Rule, values: list[Any]) -> Plausibility:
+    return _combined([rule(each) for each in values[:ELEMENTS_LOOKED_AT] if each])
 
 
 def _combined(results: list[Plausibility]) -> Plausibility:
     return Plausibility.WRONG if Plausibility.WRONG in results else max(results, default=Plausibility.NEUTRAL)
 
 
-def _of_field(field: WireField, value: Any) -> Plausibility:
-    if not value or _may_be_anything(field):
-        return Plausibility.NEUTRAL
+@cache
+def _rules(layer: type[Packet]) -> list[tuple[str, _Rule]]:
+    return [(field.name, rule) for field in fields_of(layer) if (rule := _rule_for(field))]
+
+
+def _rule_for(field: WireField) -> _Rule | None:
+    """None if the field may have any value."""
+    if field.is_framing or field.label in MAY_BE_ANYTHING:
+        return None
     if isinstance(field, Nested):
-        return _of_layer(field.layer, value)
+        return partial(_of_layer, field.layer)
     if isinstance(field, Array):
-        return _combined([_of_field(field.element, each) for each in value[:ELEMENTS_LOOKED_AT]])
+        return partial(_of_array, rule) if (rule := _rule_for(field.element)) else None
     if isinstance(field, CodePageText):
-        return _of_text(field, value)
+        return partial(_of_text, field)
     if isinstance(field, F32):
-        return _of_float(value)
-    if isinstance(field, Integer):
-        return _of_number(value, field.value_format, field.width or 0)
-    return Plausibility.NEUTRAL
+        return _of_float
+    if isinstance(field, Integer) and not field.is_secret:
+        return _rule_for_number(field.value_format, field.width or 0)
+    return None
+
+
+@cache
+def _rule_for_number(value_format: ValueFormat, width: int) -> _Rule | None:
+    if isinstance(value_format, Names) and not isinstance(value_format, OpenNames):
+        return partial(_of_enum, value_format)
+    if value_format is BOOLEAN:
+        return _of_boolean
+    return partial(_of_u32, value_format is PLAYER) if width == 4 else None
 
 
 def _of_float(value: float) -> Plausibility:
@@ -167,13 +179,14 @@ def _of_text(field: CodePageText, value: bytes) -> Plausibility:
     return Plausibility.RIGHT if len(text) > 1 and not field.is_secret else Plausibility.NEUTRAL
 
 
-def _of_number(value: int, value_format: ValueFormat, width: int) -> Plausibility:
-    if isinstance(value_format, Names) and not isinstance(value_format, OpenNames):
-        is_named = value in value_format.names or value_format.remark(value)
-        return Plausibility.NEUTRAL if is_named else Plausibility.WRONG
-    if value_format is BOOLEAN:
-        return Plausibility.NEUTRAL if value == 1 else Plausibility.WRONG
-    if width != 4:
-        return Plausibility.NEUTRAL
-    is_shifted = value_format is PLAYER and not value & 0xFFFF  # a small number, read from the wrong place
+def _of_enum(names: Names, value: int) -> Plausibility:
+    return Plausibility.NEUTRAL if value in names.names or names.remark(value) else Plausibility.WRONG
+
+
+def _of_boolean(value: int) -> Plausibility:
+    return Plausibility.NEUTRAL if value == 1 else Plausibility.WRONG
+
+
+def _of_u32(is_vid: bool, value: int) -> Plausibility:
+    is_shifted = is_vid and not value & 0xFFFF  # a small number, read from the wrong place
     return Plausibility.RIGHT if abs(value) < LARGEST_USUAL_NUMBER and not is_shifted else Plausibility.WRONG

@@ -7,6 +7,7 @@ asks for more bytes. Events come one at a time, since the byte after a packet ma
 from typing import Final
 
 from twdissect.common.compiled import Serializable
+from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.stream import phases
 from twdissect.games.metin2.stream.buffer import Deadline, StreamBuffer
 from twdissect.games.metin2.stream.events import Event, FramedPacket, FramingState, ZeroRun
@@ -15,7 +16,7 @@ from twdissect.games.metin2.stream.recovery import Recovery
 from twdissect.games.metin2.stream.trial import StreamView
 from twdissect.games.metin2.stream.variants import format_for_build, is_sequence_byte
 
-MOST_PADDING: Final = 7  # zeros in a block of XTEA
+PADDINGS: Final = [bytes(size) for size in range(BLOCK)]  # the zeros that may fill a block of XTEA
 ZEROS_IN_NO_SERIES: Final = 2  # a series may start with a zero, but not with so many
 
 
@@ -35,8 +36,7 @@ class StreamReader(Serializable):
     def enter_phase(self, phase: str) -> None:
         framing, is_clients = self.framing, self.framer.kind == "CG"
         framing.phase, self.is_pong_bare = phase, phase == "handshake"
-        framing.misplaced = self.framer.roles(phases.misplaced(self.framer.kind, phase))
-        framing.past = self.framer.roles(phases.past(phase))
+        framing.misplaced, framing.past = phases.misplaced(self.framer.kind, phase), phases.past(phase)
         framing.phase_start = self.buffer.received if is_clients else self.buffer.offset()
 
     def next_event(self, deadline: Deadline) -> Event | None:
@@ -48,7 +48,7 @@ class StreamReader(Serializable):
             if is_short and deadline is Deadline.NONE and buffer.next_candidates is None:
                 return None
             self.wanted = 0
-        if buffer.has_ciphertext():
+        if buffer.waiting_bytes or buffer.next_candidates is not None:
             buffer.decrypt(deadline)
         self.is_undecided = False
         while not framing.pending:
@@ -64,7 +64,7 @@ class StreamReader(Serializable):
                     break
         if framing.pending:
             return framing.pending.pop(0)
-        if buffer.candidates is not None and buffer.waiting:
+        if buffer.candidates is not None and buffer.waiting_bytes:
             self.is_undecided = True
         return None
 
@@ -76,7 +76,7 @@ class StreamReader(Serializable):
         if latest is None:
             return -1
         was_short = self.framing.surplus.get(latest.opcode, 0) < 0
-        is_doubted = was_short or self.recovery.search or self.buffer.offset() - latest.end > MOST_PADDING
+        is_doubted = was_short or self.recovery.search or self.buffer.offset() - latest.end >= BLOCK
         return latest.end - 1 if is_doubted else -1
 
     def drop_shown(self, count: int) -> None:
@@ -102,7 +102,7 @@ class StreamReader(Serializable):
             if found is None:
                 self.is_undecided = True
                 return None
-        size, opcode, present = found.measure(data, at), framer.opcode_at(data, at), len(data) - at
+        size, present = found.measure(data, at), len(data) - at
         if size == IMPOSSIBLE:
             self.recovery.lose_framing(found)
             return None
@@ -111,7 +111,7 @@ class StreamReader(Serializable):
         if (
             offset != self._next_due
             or size > found.longest_usual
-            or opcode in framing.misplaced
+            or found.role(framing.misplaced)
             or not found.front.fits(data, at)
         ) and offset != framing.examined_at:
             self.recovery.examine(found, size)
@@ -128,13 +128,13 @@ class StreamReader(Serializable):
                 return None
             if has_byte:
                 sequence = data[end : end + 1]
-        return self._take(FramedPacket(offset, opcode, found, data[at:end], sequence))
+        return self._take(FramedPacket(offset, framer.opcode_at(data, at), found, data[at:end], sequence))
 
     def _take(self, packet: FramedPacket) -> FramedPacket:
         buffer, framing = self.buffer, self.framing
         end = buffer.start + packet.end - packet.offset
         padding = buffer.block_end(packet.end) - packet.end
-        if padding and buffer.data[end : end + padding] == b"\0" * padding:
+        if padding and buffer.data[end : end + padding] == PADDINGS[padding]:
             packet.padding = padding
         buffer.start = end + packet.padding
         packet.is_uncertain = packet.offset < framing.sure_from

@@ -101,7 +101,7 @@ class Recovery(Serializable):
         if self._framer.unknown:  # every packet has a length
             return
         oddity = ""
-        if data[0] in framing.misplaced and offset >= framing.phase_start:
+        if found.role(framing.misplaced) and offset >= framing.phase_start:
             oddity = f", which has no place in the {framing.phase} phase"
         elif found.has_length and size > found.longest_usual:
             oddity = f" of an unlikely {size} bytes"

@@ -17,9 +17,7 @@ EFFORT_IN_ADVANCE: Final = 3000
 MAX_REFUND: Final = 512
 MAX_SURPLUS: Final = 64  # bytes by which a packet is taken to be too long; more may well hide a packet
 SCORE_TO_SHORTEN: Final = 12  # a packet that has been read; its last bytes easily start another
-NEARBY: Final = (
-    8  # bytes by which a packet is taken to be too short, or an unusual packet to be a stray number
-)
+NEARBY: Final = 8  # bytes by which a packet is taken to be too short, or an unusual one a stray number
 OVERLAP_REACH: Final = 256  # bytes within which a better start is looked for
 
 

@@ -110,7 +110,7 @@ class Trial(Serializable):
             return self._ending(Result.CUT if view.has_gap_ahead else Result.ENDS)
         found = view.framer.format_at(data, at) or view.framer.unknown
         opcode = view.framer.opcode_at(data, at)
-        if found is None or (opcode in view.framing.past and start >= view.framing.phase_start):
+        if found is None or (found.role(view.framing.past) and start >= view.framing.phase_start):
             return Result.FAILED
         found = (view.is_64_bit and found.on_64_bits) or found
         size = found.measure(data, at)
