@@ -42,6 +42,7 @@ KINDS: Final[dict[tuple[str, bool], tuple[type[GamePacket], type[GamePacket]]]] 
 BYTES_PER_NAME: Final = 150
 
 _ROLES: Final = KEY_ROLES | ENDING_ROLES | NAMING_ROLES  # the classic packets that an observer follows
+_INVITING_PHASES: Final = ("handshake", *LOGIN_PHASES)
 _TOLD_BY_OPCODE: Final = frozenset([*LOGINS, "key_agreement", "key_challenge", "key_response"])
 
 
@@ -255,7 +256,7 @@ class TcpConnection(Serializable):
         """Whether a packet of the server's is one that it does not send unasked."""
         if self.server.buffer.key and self.client.buffer.candidates:
             return False  # under XTEA, too few bytes for a login are no plain packet, but part of one
-        is_invitation = name == "phase" and self.keys.phase in ("handshake", *LOGIN_PHASES)
+        is_invitation = name == "phase" and self.keys.phase in _INVITING_PHASES
         return name not in ("ping", "handshake") and not is_invitation
 
     def _give_up(self, side: StreamSide, failure: KeyFailure) -> None:
