@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterator
 from operator import attrgetter
 from typing import Any, Final
 
-from twdissect.capture.records import Datagram
-from twdissect.common.compiled import Serializable
+from twdissect.capture.records import Datagram, IcmpError, Segment
 from twdissect.engine.flow import Flow
+from twdissect.engine.order import Holder
 
 MAX_STATE_BYTES = 28_000_000  # the process takes up to twice that: freed snapshots leave gaps in the heap
 FLOW_BYTES: Final = 3000  # about the least that a flow takes
@@ -28,16 +28,21 @@ FlowKey = tuple[Any, ...]
 
 
 def key_of(datagram: Datagram) -> FlowKey:
-    return datagram.sport, datagram.dport, datagram.src, datagram.dst, type(datagram)
+    """The same for both directions. An ICMP error has the key of the packet that it quotes."""
+    kind = type(datagram)
+    if isinstance(datagram, IcmpError):
+        kind = Segment if datagram.transport == "TCP" else Datagram
+    sport, dport = datagram.sport or 0, datagram.dport or 0
+    if sport < dport or (sport == dport and (datagram.src or "") < (datagram.dst or "")):
+        return datagram.sport, datagram.dport, datagram.src, datagram.dst, kind
+    return datagram.dport, datagram.sport, datagram.dst, datagram.src, kind
 
 
-class FlowEntry(Serializable):
-    """A flow in the table, under the keys of both its directions."""
-
+class FlowEntry(Holder):
     def __init__(self, flow: Flow, first: Datagram, key: FlowKey) -> None:
-        self.flow, self.key, self.kind = flow, key, type(first)
+        super().__init__(flow)
+        self.key, self.kind = key, type(first)
         self.src, self.sport, self.dst, self.dport = first.src, first.sport, first.dst, first.dport
-        self.reverse_key: FlowKey = (first.dport, first.sport, first.dst, first.src, type(first))
         self.frame, self.time = first.frame, 0.0  # of its latest datagram
         self.datagrams = 0
         self.size = 0  # in bytes, when it was last measured

@@ -5,10 +5,8 @@ here. When too much waits, the flow that holds the earliest frame is told to dec
 """
 
 from bisect import insort
-from collections import deque
 from collections.abc import Sequence
-from operator import attrgetter
-from typing import Final, TypeVar
+from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Flow
@@ -21,118 +19,115 @@ PACKET_BYTES: Final = 600  # about what the records take, beside their payload
 MESSAGE_BYTES: Final = 600
 
 
-class Queued(Serializable):
-    def __init__(self, frame: int) -> None:
-        self.frame = frame
+class Holder(Serializable):
+    """A flow, and its place in the queue while it holds a frame back."""
 
-
-class Hold(Queued):
-    def __init__(self, frame: int, flow: Flow) -> None:
-        super().__init__(frame)
-        self.flow: Flow | None = flow  # None once the hold has ended or moved on
+    def __init__(self, flow: Flow) -> None:
+        self.flow = flow
+        self.hold: Queued | None = None
         self.idle_since: float | None = None
 
 
-class WaitingPacket(Queued):
-    def __init__(self, packet: Packet) -> None:
-        super().__init__(packet.frame)
-        self.packet, self.size = packet, _size_of(packet)
+class Queued(Serializable):
+    """A waiting packet, a held frame, or neither once it has left or ended."""
 
-
-AnyQueued = TypeVar("AnyQueued", bound=Queued)
+    def __init__(self, frame: int, packet: Packet | None, holder: Holder | None) -> None:
+        self.frame, self.packet, self.holder = frame, packet, holder
+        self.rank = 2 * frame + (0 if packet is None else 1)  # a held frame stops its own packets too
+        self.size = 0 if packet is None else _size_of(packet)
 
 
 class FrameOrder(Serializable):
     def __init__(self) -> None:
-        self.holding: dict[Flow, Hold] = {}
-        # Both by frame, then by arrival. A hold that has ended is skipped when it comes up.
-        self._holds: deque[Hold] = deque()
-        self._waiting: deque[WaitingPacket] = deque()
-        self._waiting_bytes = 0
+        self.holds = self._waiting = self._waiting_bytes = 0
+        self._queue: list[Queued] = []  # by rank, then by arrival
+        self._first = 0  # those before it have left
         self.log: list[Packet] | None = None  # if set, it gets each packet as its flow gives it
 
     @property
     def is_full(self) -> bool:
         return self._waiting_bytes > MAX_WAITING_BYTES
 
-    def add(self, flow: Flow, packets: Sequence[Packet]) -> None:
+    def add(self, holder: Holder, packets: Sequence[Packet]) -> None:
         """Takes what a flow gave, and notes what it holds now."""
         self._wait(packets)
-        frame, hold = flow.held, self.holding.get(flow)
-        if hold is not None:
-            if hold.frame == frame:
-                return
-            self._end_hold(flow)
+        frame = holder.flow.held
+        if holder.hold is not None and holder.hold.frame == frame:
+            return
+        self._end_hold(holder)
         if frame:
-            hold = self.holding[flow] = Hold(frame, flow)
-            _enqueue(self._holds, hold)
-            if len(self._holds) > 2 * len(self.holding) + 64:
-                self._holds = deque([each for each in self._holds if each.flow is not None])
+            holder.hold, holder.idle_since = self._enqueue(Queued(frame, None, holder)), None
+            self.holds += 1
 
-    def finish(self, flow: Flow) -> None:
-        self._end_hold(flow)
-        self._wait(flow.finish())
+    def finish(self, holder: Holder) -> None:
+        self._end_hold(holder)
+        self._wait(holder.flow.finish())
 
     def release_overdue(self, now: float) -> None:
-        for flow, hold in list(self.holding.items()):
-            if hold.idle_since is None:
-                hold.idle_since = now
-            elif now - hold.idle_since > LONGEST_HOLD_SECONDS:
-                self._release(flow)
+        for holder in self._holders():
+            if holder.idle_since is None:
+                holder.idle_since = now
+            elif now - holder.idle_since > LONGEST_HOLD_SECONDS:
+                self._release(holder)
 
     def release_all(self) -> None:
-        for flow in list(self.holding):
-            self._release(flow)
+        for holder in self._holders():
+            self._release(holder)
 
     def take_ready(self) -> list[Packet]:
         """The waiting packets that no held frame precedes."""
-        ready, waiting = [], self._waiting
-        while waiting:
-            frame, flow = self._earliest_hold()
-            while waiting and (flow is None or waiting[0].frame < frame):
-                first = waiting.popleft()
-                self._waiting_bytes -= first.size
+        ready = []
+        while self._waiting:
+            first = self._queue[self._first]
+            if first.holder is not None:
+                if not self._is_too_much_behind(first.holder.flow):
+                    break
+                self._release(first.holder)
+                continue
+            self._first += 1
+            if first.packet is not None:
                 ready.append(first.packet)
-            if flow is None or not self._is_too_much_behind(flow):
-                break
-            self._release(flow)
+                first.packet = None
+                self._waiting -= 1
+                self._waiting_bytes -= first.size
         return ready
+
+    def _holders(self) -> list[Holder]:
+        return [each.holder for each in self._queue if each.holder is not None] if self.holds else []
 
     def _wait(self, packets: Sequence[Packet]) -> None:
         if self.log is not None:
             self.log.extend(packets)
         for packet in packets:
-            waiting = WaitingPacket(packet)
-            self._waiting_bytes += waiting.size
-            _enqueue(self._waiting, waiting)
+            self._waiting_bytes += self._enqueue(Queued(packet.frame, packet, None)).size
+            self._waiting += 1
 
-    def _earliest_hold(self) -> tuple[int, Flow | None]:
-        while self._holds:
-            hold = self._holds[0]
-            if hold.flow is not None:
-                return hold.frame, hold.flow
-            self._holds.popleft()
-        return 0, None
+    def _enqueue(self, item: Queued) -> Queued:
+        if len(self._queue) > 2 * (self._waiting + self.holds) + 64:
+            self._queue = [each for each in self._queue if each.packet is not None or each.holder is not None]
+            self._first = 0
+        if self._queue and self._queue[-1].rank > item.rank:
+            insort(self._queue, item, self._first, key=_rank)
+        else:
+            self._queue.append(item)
+        return item
 
-    def _end_hold(self, flow: Flow) -> None:
-        hold = self.holding.get(flow)
-        if hold is not None:
-            hold.flow = None
-            del self.holding[flow]
+    def _end_hold(self, holder: Holder) -> None:
+        if holder.hold is not None:
+            holder.hold.holder = None
+            holder.hold = None
+            self.holds -= 1
 
     def _is_too_much_behind(self, flow: Flow) -> bool:
-        return self.is_full or (len(self._waiting) > MAX_WAITING_FOR_DETECTION and not flow.is_game)
+        return self.is_full or (self._waiting > MAX_WAITING_FOR_DETECTION and not flow.is_game)
 
-    def _release(self, flow: Flow) -> None:
-        self._wait(flow.release())
-        self._end_hold(flow)
+    def _release(self, holder: Holder) -> None:
+        self._wait(holder.flow.release())
+        self._end_hold(holder)
 
 
-def _enqueue(queue: deque[AnyQueued], item: AnyQueued) -> None:
-    if queue and queue[-1].frame > item.frame:
-        insort(queue, item, key=attrgetter("frame"))
-    else:
-        queue.append(item)
+def _rank(item: Queued) -> int:
+    return item.rank
 
 
 def _size_of(packet: Packet) -> int:

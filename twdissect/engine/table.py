@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 from typing import Final, cast
 
-from twdissect.capture.records import IDLE, BarePayload, Datagram, IcmpError, Idle, Segment
+from twdissect.capture.records import IDLE, BarePayload, Datagram, IcmpError, Idle
 from twdissect.common.compiled import Serializable
 from twdissect.engine import limits
 from twdissect.engine.batches import Batch, batches
@@ -43,8 +43,7 @@ class FlowTable(Serializable):
         from twdissect.redact.redactor import Redactor  # `import twdissect` and `--help` do without Scapy
 
         self.context = context
-        self._entries_by_key: dict[FlowKey, FlowEntry] = {}
-        self._entries: dict[FlowEntry, None] = {}  # each once, in the order of their opening
+        self._entries: dict[FlowKey, FlowEntry] = {}  # in the order of their opening
         self._recent: list[FlowEntry | None] = [None] * RECENT_FLOWS  # by `_slot_of`
         self._order = FrameOrder()
         self._redactor = (
@@ -77,7 +76,7 @@ class FlowTable(Serializable):
         self._order.log, self.context.now = given, datagram.time
         ready = [packet for packets in self._dissect([datagram]) for packet in packets]
         self._order.log = None
-        entry = self._entries_by_key.get(key_of(datagram))
+        entry = None if isinstance(datagram, IcmpError) else self._entries.get(key_of(datagram))
         return self._redacted(ready), given, entry.flow if entry else None
 
     def _dissect(self, datagrams: list[Datagram]) -> Iterator[list[Packet]]:
@@ -96,13 +95,13 @@ class FlowTable(Serializable):
             flow = entry.flow
             packets = flow.feed(datagram, entry.is_forward(datagram))
             is_last = isinstance(datagram, BarePayload) and datagram.is_last
-            if order.holding or flow.held is not None or is_last or order.log is not None:
+            if order.holds or flow.held is not None or is_last or order.log is not None:
                 self.context.now = datagram.time
-                order.add(flow, packets)
+                order.add(entry, packets)
                 while self.context.backlog:
                     yield ready + order.take_ready()
                     ready = []
-                    order.add(flow, self.context.backlog.popleft()())
+                    order.add(entry, self.context.backlog.popleft()())
                 if len(datagram.payload) > BYTES_IN_A_ROW:  # it may be waiting behind a hole
                     self._next_measuring = 0
                 if is_last:
@@ -120,7 +119,12 @@ class FlowTable(Serializable):
         entry = self._recent[slot]
         if entry is None or not entry.has(datagram):
             key = key_of(datagram)
-            entry = self._recent[slot] = self._entries_by_key.get(key) or self._open(key, datagram)
+            entry = self._entries.get(key)
+            if isinstance(datagram, IcmpError):  # it opens no flow, and keeps none open
+                if entry is None or not entry.flow.take_icmp_error(datagram, entry.is_forward(datagram)):
+                    self.context.not_a_game(datagram)
+                return None
+            entry = self._recent[slot] = entry or self._open(key, datagram)
         return entry
 
     def finish(self) -> list[Packet]:
@@ -139,33 +143,25 @@ class FlowTable(Serializable):
         return packets
 
     def _open(self, key: FlowKey, datagram: Datagram) -> FlowEntry | None:
-        if isinstance(datagram, IcmpError):  # it opens no flow, and keeps none open
-            found = self._entries_by_key.get((*key[:4], Segment if datagram.transport == "TCP" else Datagram))
-            if found is None or not found.flow.take_icmp_error(datagram, found.is_forward(datagram)):
-                self.context.not_a_game(datagram)
-            return None
         flow = open_flow(datagram, self.context)
         if flow is None:
             return None
-        entry = self._entries_by_key[key] = FlowEntry(flow, datagram, key)
-        self._entries_by_key[entry.reverse_key] = entry
-        self._entries[entry] = None
+        entry = self._entries[key] = FlowEntry(flow, datagram, key)
         self._opened += 1
         if self._opened % SWEEP_FLOWS == 0:
             self._next_sweep = datagram.frame
         return entry
 
     def entries(self) -> list[FlowEntry]:
-        return list(self._entries)
+        return list(self._entries.values())
 
     def _close(self, entry: FlowEntry) -> None:
-        del self._entries[entry], self._entries_by_key[entry.key]
-        self._entries_by_key.pop(entry.reverse_key, None)  # which may be the same key
+        del self._entries[entry.key]
         self._recent[_slot_of(entry.sport, entry.dport)] = None
         if not entry.is_measured:
             self._fed.remove(entry)
         self._state_bytes -= entry.size
-        self._order.finish(entry.flow)
+        self._order.finish(entry)
 
     def _keep_within_limits(self, now: Datagram) -> None:
         for entry in self._fed:
@@ -187,7 +183,7 @@ class FlowTable(Serializable):
 
     def _forget(self, entry: FlowEntry) -> None:
         self._order.release_all()  # a packet that waits would keep what its flow forgets
-        self._order.add(entry.flow, entry.flow.forget())
+        self._order.add(entry, entry.flow.forget())
         self._measure(entry)
 
     def _warn_once(self, text: str) -> None:
