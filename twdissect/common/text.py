@@ -48,4 +48,5 @@ def player_tag(number: int, names: Mapping[int, str]) -> str:
 
 
 def endpoint(host: str, port: int | None) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+    number = port or 0
+    return f"[{host}]:{number}" if ":" in host else f"{host}:{number}"

@@ -89,7 +89,7 @@ def branches(packet: Packet) -> list[Branch]:
     notes: Sequence[Note] = packet.notes
     if notes:
         notes = [note for note in notes if not any(note.message is message for message in messages)]
-    if head and head[0].layer.is_header:
+    if has_header(packet):
         buffer = Buffer(WIRE, packet.wire)
         found.append(Branch(HEADER, buffer, 0, head, packet.remarks, notes))
         end = found[-1].end
@@ -112,6 +112,16 @@ def branches(packet: Packet) -> list[Branch]:
         found.append(Branch(tail_label(part.layer), buffer, end, (part,), packet.remarks))
         end = found[-1].end
     return found
+
+
+def has_header(packet: Packet) -> bool:
+    """Whether it has one on the wire. A stream's packet has none."""
+    return len(packet.head) > 0 and _is_header(packet.head[0].layer)
+
+
+@cache
+def _is_header(layer: type[Layer]) -> bool:
+    return layer.is_header
 
 
 def expand(branch: Branch, names: Mapping[int, str]) -> None:

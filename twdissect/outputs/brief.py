@@ -32,6 +32,8 @@ class Brief:
         self.options, self.pens, self.fits_width = options, options.pens, fits_width
         self.faint = options.pens["faint"]
         self.faint_on, self.faint_off = options.escapes("faint")
+        self.to_server, self.to_client = options.escapes("to_server"), options.escapes("to_client")
+        self.named_notes: dict[str, str] = {}  # by code
         self.phrases: dict[object, Phrase] = {}  # by layer
         self.routes = ByConnection(self._route)
 
@@ -70,8 +72,9 @@ class Brief:
 
     def _route(self, packet: Packet) -> bytes:
         has_hosts = not self.fits_width or self.options.width >= NARROWEST_WITH_HOSTS
-        way = self.pens[packet.direction](route(packet, has_hosts))
-        return f"  {way}  {self.faint(packet.dialect)}  ".encode()
+        on, off = self.to_server if packet.direction == "to_server" else self.to_client
+        way, dialect = route(packet, has_hosts).encode(), packet.dialect.encode()
+        return b"  %b%b%b  %b%b%b  " % (on, way, off, self.faint_on, dialect, self.faint_off)
 
     def _summary(self, packet: Packet) -> str:
         said = [self.said(message, packet) for message in packet.messages]
@@ -104,11 +107,18 @@ class Brief:
 
     def _notes(self, notes: list[Note]) -> str:
         """Each code once. Information is only named; a warning or an error says what is wrong."""
+        if len(notes) == 1:
+            return self._note(notes[0])
         first_by_code = {note.code: note for note in reversed(notes)}
-        return "".join(
-            "  " + self.pens[note.severity](f"[{code}]" if note.severity == "info" else f"[{_finding(note)}]")
-            for code, note in reversed(first_by_code.items())
-        )
+        return "".join([self._note(note) for note in reversed(first_by_code.values())])
+
+    def _note(self, note: Note) -> str:
+        if note.severity != "info":
+            return "  " + self.pens[note.severity](f"[{_finding(note)}]")
+        text = self.named_notes.get(note.code)
+        if text is None:
+            text = self.named_notes[note.code] = "  " + self.pens["info"](f"[{note.code}]")
+        return text
 
 
 @final

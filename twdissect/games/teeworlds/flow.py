@@ -14,7 +14,7 @@ from twdissect.capture.records import BareMessages, BarePayload, Datagram, IcmpE
 from twdissect.engine.flow import Context, Flow
 from twdissect.games.teeworlds.demos.flow import DemoFlow
 from twdissect.games.teeworlds.layers.headers import ConnlessHeader
-from twdissect.games.teeworlds.layers.kinds import V07
+from twdissect.games.teeworlds.layers.kinds import V064, V07
 from twdissect.games.teeworlds.parse import pasted, server_browsing
 from twdissect.games.teeworlds.parse.detection import (
     USUAL_PORTS,
@@ -363,7 +363,7 @@ class TeeworldsFlow(Flow):
             {self.connection.conversation.dialect} if self.connection else self._server_dialects(datagram)
         )
         known = server_browsing.known_dialect(layer, self.context.settings.dialect, spoken)
-        return known or layer.dialect_name, known
+        return known or V064, known  # only the header of 0.6 leaves it open
 
     def _trial_parses(self, datagram: Datagram, thorough: bool) -> dict[str, TrialParse]:
         forced = self.context.settings.dialect

@@ -7,6 +7,7 @@ from librt.strings import BytesWriter
 from twdissect.common.text import count_bytes
 from twdissect.engine.game import title_of
 from twdissect.model.records import Packet
+from twdissect.model.tree import has_header
 from twdissect.outputs.breakdown.columns import INDENT, Margin
 from twdissect.outputs.digits import write_digits
 from twdissect.outputs.rendering import ByConnection, RenderOptions, route, wrap
@@ -53,6 +54,6 @@ class Titles:
 
 def _state(packet: Packet) -> str:
     """In a packet that has no header on the wire, `header` is the connection's state."""
-    if packet.head and packet.head[0].layer.is_header:
+    if has_header(packet):
         return ""
     return "".join([f"  {name} {value}" for name, value in packet.header.items() if value is not None])

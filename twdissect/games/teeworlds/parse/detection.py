@@ -6,6 +6,7 @@ datagrams are added up, and the highest wins. A message that only ever goes one 
 
 import re
 from enum import IntEnum
+from functools import cache
 from typing import Final, NamedTuple
 
 from twdissect.capture.records import Datagram
@@ -163,8 +164,12 @@ def direction_of(message: Message, packet: Packet) -> Direction | None:
     if message.name == "token":
         is_request = "padding" in message.fields or packet.header.get("token") == NO_TOKEN
         return "to_server" if is_request else "to_client"
-    way: Direction | None = getattr(message.layer, "wire_direction", None)
-    return way
+    return _direction_of_layer(message.layer)
+
+
+@cache
+def _direction_of_layer(layer: type | None) -> Direction | None:
+    return getattr(layer, "wire_direction", None)
 
 
 def direction(packet: Packet) -> Direction | None:

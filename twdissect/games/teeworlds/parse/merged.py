@@ -27,10 +27,12 @@ def split_merged(datagram: Datagram, parsers: Parsers, dialect: str | None) -> l
     if len(wire) < datagram.length:
         return []
     if layer := connless_header(wire):
+        if len(wire) <= 2 * CONNLESS_START:
+            return []
         start = wire[:CONNLESS_START]
         parts = _parts(datagram, wire.find(start, CONNLESS_START + 1))
-        parser = parsers[dialect or layer.dialect_name]
         for part in parts:
+            parser = parsers[dialect or layer.dialect_name]
             if not part.payload.startswith(start) or parser.parse(part, layer).facts:
                 return []
         return parts

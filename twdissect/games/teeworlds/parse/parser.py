@@ -7,12 +7,13 @@ raises: the packet is filled in as far as it goes, and a fact says where it stop
 
 from typing import Final, final
 
+from librt.strings import read_i64_le
 from mypy_extensions import i64, mypyc_attr
 
 from twdissect.capture.records import Datagram
 from twdissect.common.compiled import RunConstant
 from twdissect.common.int_cache import IntCache, key_of_bytes
-from twdissect.fields.compiler import DECODE_ERRORS, picker
+from twdissect.fields.compiler import picker
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
@@ -28,6 +29,8 @@ from twdissect.model.settings import Settings
 GAME: Final = "teeworlds"
 MAX_PAYLOAD: Final = 1400  # NET_MAX_PACKETSIZE in network.h
 _TRAILER_SIZE: Final[int] = TRAILER_SIZE
+_TAG_SIZE: Final[int] = Tag.tag.width
+TAGS_KEPT: Final = 64
 CHUNK_STARTS_KEPT: Final = 2048
 SHORTEST_CHUNK_START: Final = 3  # bytes: a header without a sequence number, and a small id
 
@@ -61,6 +64,7 @@ class Parser(RunConstant):
         self.chunk_vital, self.chunk_resend = bits["vital"], bits["resend"]
         # The shortest recur, as those of inputs and snapshots.
         self._chunk_starts: IntCache[ChunkStart] = IntCache(CHUNK_STARTS_KEPT)
+        self._tags: IntCache[tuple[MessageType, Part]] = IntCache(TAGS_KEPT)
 
     def parse(self, datagram: Datagram, connless: type[ConnlessHeader] | None = None) -> Packet:
         """`connless` is the datagram's header, if it has one of those."""
@@ -108,16 +112,18 @@ class Parser(RunConstant):
             packet.record("no-control-message")
 
     def _parse_connless(self, packet: Packet, start: int) -> None:
-        wire = packet.wire
-        try:
-            tag, end = picker(Tag, "tag")(wire, start)
-        except DECODE_ERRORS:
+        wire, end = packet.wire, start + _TAG_SIZE
+        if len(wire) < end:
             packet.extra = wire[start:]
             packet.record("short-tag")
             return
-        tag = tag.removeprefix(TAG_PREFIX)
-        message_type = self.types.find("connless", tag, tag.decode() if tag.isascii() else tag.hex())
-        add_only_message(packet, message_type, Part(Tag, wire[start:end]), wire[end:])
+        key = read_i64_le(wire, start)
+        known = self._tags.get(key)
+        if known is None:
+            tag = wire[start:end].removeprefix(TAG_PREFIX)
+            of_type = self.types.find("connless", tag, tag.decode() if tag.isascii() else tag.hex())
+            known = self._tags.put(key, (of_type, Part(Tag, wire[start:end])))
+        add_only_message(packet, known[0], known[1], wire[end:])
 
     def _parse_chunks(self, packet: Packet, data: bytes, count: int) -> None:
         position, end = 0, len(data)

@@ -3,6 +3,7 @@
 0.6.4, 0.6.5 and DDNet share a header, so the rest must tell them apart.
 """
 
+from functools import cache
 from typing import Final
 
 from twdissect.engine.conversation import Conversation
@@ -31,7 +32,7 @@ def evidence(layer: type[ConnlessHeader], known: str | None) -> str:
 
 
 def is_tagged(packet: Packet) -> bool:
-    return any(message.parts[0].data.startswith(TAG_PREFIX) for message in packet.messages)
+    return any(message.first_parts[0].data.startswith(TAG_PREFIX) for message in packet.messages)
 
 
 def refine_dialect(packet: Packet, conversation: Conversation, is_open: bool) -> None:
@@ -70,10 +71,15 @@ def check_counts(packet: Packet, message: Message) -> None:
 
 def _named_dialect(packet: Packet) -> tuple[str, str] | None:
     for message in packet.messages if packet.dialect != V07 else []:
-        layer, version = message.layer, message.fields.get("version")
-        if layer and issubclass(layer, Registered) and len(layer.wire_ids) == 1 and DDNET in layer.wire_ids:
+        version = message.fields.get("version")
+        if _is_only_ddnets(message.layer):
             return DDNET, f"{message.name}, which only DDNet has"
         if isinstance(version, str):  # DDNet's reads "0.6.4, 16.4"
             dialect = DDNET if ", " in version else V065 if version.startswith(V065) else V064
             return dialect, "the version in the server's info"
     return None
+
+
+@cache
+def _is_only_ddnets(layer: type | None) -> bool:
+    return layer is not None and issubclass(layer, Registered) and [*layer.wire_ids] == [DDNET]
