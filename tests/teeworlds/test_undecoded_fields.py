@@ -35,7 +35,7 @@ def test_numbers_and_data_are_those_of_the_fields(dialect, numbers):
             fields, used, broken = of_type.decode(body, 0)
             assert (used, broken) == (len(body), None)
             for label, value in [*flattened(fields), ("absent", None)]:
-                message = Message("system", key, of_type.name, len(body), undecoded)
+                message = Message("system", None, of_type.name, len(body), undecoded)
                 assert message.has(label) == (label in fields)
                 if label == "data":
                     assert message.data(label).hex() == value

@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
+from math import inf
 from typing import Any, Final, TypeVar
 
 from mypy_extensions import mypyc_attr
@@ -135,6 +136,11 @@ class Flow:
     def held(self) -> int | None:
         """The earliest frame for which a packet may still come."""
         return None
+
+    @property
+    def longest_silent_hold(self) -> float:
+        """After so many seconds of the capture without a datagram, nothing that it waits for will come."""
+        return inf
 
     @property
     def is_game(self) -> bool:

@@ -43,7 +43,7 @@ class FlowEntry(Holder):
         super().__init__(flow)
         self.key, self.kind = key, type(first)
         self.src, self.sport, self.dst, self.dport = first.src, first.sport, first.dst, first.dport
-        self.frame, self.time = first.frame, 0.0  # of its latest datagram
+        self.frame = first.frame  # of its latest datagram
         self.datagrams = 0
         self.size = 0  # in bytes, when it was last measured
         self.is_measured = True  # since it was last fed

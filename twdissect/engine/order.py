@@ -24,6 +24,7 @@ class Holder(Serializable):
 
     def __init__(self, flow: Flow) -> None:
         self.flow = flow
+        self.time = 0.0  # of its latest datagram
         self.hold: Queued | None = None
         self.idle_since: float | None = None
 
@@ -41,6 +42,7 @@ class FrameOrder(Serializable):
     def __init__(self) -> None:
         self.holds = self._waiting = self._waiting_bytes = 0
         self._queue: list[Queued] = []  # by rank, then by arrival
+        self._latest_time = 0.0  # of a waiting packet
         self._first = 0  # those before it have left
         self.log: list[Packet] | None = None  # if set, it gets each packet as its flow gives it
 
@@ -80,7 +82,7 @@ class FrameOrder(Serializable):
         while self._waiting:
             first = self._queue[self._first]
             if first.holder is not None:
-                if not self._is_too_much_behind(first.holder.flow):
+                if not self._has_held_too_long(first.holder):
                     break
                 self._release(first.holder)
                 continue
@@ -101,6 +103,7 @@ class FrameOrder(Serializable):
         for packet in packets:
             self._waiting_bytes += self._enqueue(Queued(packet.frame, packet, None)).size
             self._waiting += 1
+            self._latest_time = packet.time or 0.0
 
     def _enqueue(self, item: Queued) -> Queued:
         if len(self._queue) > 2 * (self._waiting + self.holds) + 64:
@@ -118,8 +121,10 @@ class FrameOrder(Serializable):
             holder.hold = None
             self.holds -= 1
 
-    def _is_too_much_behind(self, flow: Flow) -> bool:
-        return self.is_full or (self._waiting > MAX_WAITING_FOR_DETECTION and not flow.is_game)
+    def _has_held_too_long(self, holder: Holder) -> bool:
+        if self.is_full or self._latest_time - holder.time > holder.flow.longest_silent_hold:
+            return True
+        return self._waiting > MAX_WAITING_FOR_DETECTION and not holder.flow.is_game
 
     def _release(self, holder: Holder) -> None:
         self._wait(holder.flow.release())

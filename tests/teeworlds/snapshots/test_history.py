@@ -5,7 +5,19 @@ from itertools import permutations
 import pytest
 
 from tests.support.snapshots import FLAG, UNSIZED, delta, last_snapshot, part, snap, started
-from tests.support.teeworlds import DIALECTS, FULL, Game, codes, dissected, faults, game_of, messages, packets
+from tests.support.teeworlds import (
+    DIALECTS,
+    FULL,
+    Game,
+    codes,
+    dissected,
+    faults,
+    game_of,
+    messages,
+    packets,
+    renumbered,
+)
+from twdissect.common.compiled import replace
 from twdissect.games.teeworlds.codec import deltas
 from twdissect.games.teeworlds.codec.item_table import ItemTable
 from twdissect.games.teeworlds.codec.packing import pack_ints
@@ -154,3 +166,15 @@ def test_a_snapshot_of_the_last_map_is_no_base():
     game.server(game.layers.MapChange(name_="next"))
     packet = snap(game, 12, 10, delta([FLAG, 0, 1, 0, 0]), 99).last()
     assert (codes([packet]), packet.messages[0].snapshot.crc_ok) == (["snapshot-base-missing"], None)
+
+
+@pytest.mark.parametrize(("silence", "crc_ok"), [(2, True), (4, None)])
+def test_a_delta_waits_for_its_base_until_its_game_falls_silent(silence, crc_ok):
+    """Another game's packets would otherwise pile up behind it."""
+    game = started().chat().chat()
+    *before, early, base = snap(
+        snap(game, 14, 12, delta([FLAG, 0, 1, 0, 0]), 16), 12, 10, delta([FLAG, 0, 1, 0, 0]), 15
+    ).sent
+    other = [replace(each, time=early.time + silence) for each in Game("0.7", client_port=50001).sent]
+    found = dissected(renumbered([*before, early, *other, replace(base, time=early.time + silence)]))
+    assert [each.snapshot.crc_ok for each in messages(found, "snap_single")] == [True, crc_ok, True]

@@ -8,6 +8,7 @@ request for the server's info for its answer. `held` keeps it from being shown u
 """
 
 from collections.abc import Sequence
+from math import inf
 from typing import Final
 
 from twdissect.capture.records import BareMessages, BarePayload, Datagram, IcmpError, RecordedMessage
@@ -42,6 +43,7 @@ from twdissect.model.records import NOTHING, Packet
 MAX_HELD: Final = 8
 MAX_HELD_DUPLICATES: Final = 64
 OTHER_DIALECT_TO_SWITCH: Final = 4  # in a row, each exact in another dialect, to overturn a handshake
+LATEST_BASE_SECONDS: Final = 3.0  # a server takes bases from so long ago
 PACKETS_OF_A_GAME: Final = 4  # with chunks; fewer could be a flood's
 
 
@@ -71,6 +73,10 @@ class TeeworldsFlow(Flow):
     @property
     def held(self) -> int | None:
         return self._held
+
+    @property
+    def longest_silent_hold(self) -> float:
+        return LATEST_BASE_SECONDS if self.is_game else inf
 
     @property
     def is_game(self) -> bool:
