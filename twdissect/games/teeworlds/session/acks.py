@@ -38,10 +38,10 @@ class DoubtfulAck(Serializable):
 
 class AckChecker(Serializable):
     def __init__(self) -> None:
-        self.highest: int | None = None
+        self.highest = -1
         self.highest_time = 0.0  # when it first came
         self.late_packets = 0  # with a lower ack, long after it or far below it
-        self.last_chunk: tuple[int, int] | None = None  # the newest one's sequence number, and its ack
+        self.last_chunk = self.last_chunks_ack = -1  # the newest one's sequence number, and the ack beside it
         self.doubt: DoubtfulAck | None = None
         self.is_refuted = False  # an ack was proven bad, and no good one has followed
         self.was_doubted = False  # so the capture may lack chunks
@@ -56,7 +56,7 @@ class AckChecker(Serializable):
                 return False
             self._add_doubt(packet, ack, now)
             return True
-        if self.highest is not None and distance(ack, self.highest) < 0:
+        if self.highest >= 0 and distance(ack, self.highest) < 0:
             return not self._is_stale(packet, ack, self.highest, now)
         self.is_refuted = False
         if ack != self.highest:
@@ -70,7 +70,7 @@ class AckChecker(Serializable):
         return True
 
     def is_good(self, ack: int, acked: VitalChunks) -> bool:
-        return not _ahead(ack, acked) and (self.highest is None or distance(ack, self.highest) >= 0)
+        return not _ahead(ack, acked) and (self.highest < 0 or distance(ack, self.highest) >= 0)
 
     def watch_receiver(self, packet: Packet, acked: VitalChunks, own: VitalChunks) -> None:
         """Takes the receiver's packets while an ack is in doubt, after their chunks have been tracked."""
@@ -101,9 +101,9 @@ class AckChecker(Serializable):
         packet.record(kind, None, frame=doubt.frame, ack=doubt.ack, **proof)
 
     def _is_stale(self, packet: Packet, ack: int, highest: int, now: float) -> bool:
-        chunk, last = _first_new_chunk(packet), self.last_chunk
-        is_sent_later = (
-            chunk is not None and last is not None and distance(chunk, last[0]) > 0 > distance(ack, last[1])
+        chunk = _first_new_chunk(packet) if self.last_chunk >= 0 else None
+        is_sent_later = chunk is not None and distance(chunk, self.last_chunk) > 0 > distance(
+            ack, self.last_chunks_ack
         )
         is_far_back = distance(ack, highest) < -2 * MOST_CHUNKS_REORDERED
         self.late_packets += is_far_back or now - self.highest_time > NETWORK_REORDER_SECONDS

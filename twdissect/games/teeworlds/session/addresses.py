@@ -57,7 +57,8 @@ class AddressBook(Serializable):
 def sight(context: Context, conversation: Conversation, packet: Packet) -> None:
     """Takes a few packets a second of each side of a connection with chunks."""
     senders, key = context.shared(AddressBook).senders, (conversation.number, packet.direction)
-    senders.pop(key, None)
+    if key in senders:  # the latest comes last
+        del senders[key]
     senders[key] = Sighting(conversation.number, packet)
     if len(senders) > MOST_KEPT:
         del senders[next(iter(senders))]
@@ -75,7 +76,8 @@ def add_request(context: Context, conversation: Conversation, packet: Packet) ->
     if packet.dst is None:
         return
     requests, request = context.shared(AddressBook).requests, Sighting(conversation.number, packet)
-    earlier = requests.pop(request.client, None)
+    if (earlier := requests.get(request.client)) is not None:
+        del requests[request.client]
     request.is_one_of_many = may_be_broadcast(packet.dst) or (
         earlier is not None
         and request.time - earlier.time < SECONDS_TO_ANSWER
@@ -115,7 +117,7 @@ def find_old_address(context: Context, conversation: Conversation, first: Sighti
     """Takes a connection that has no handshake, once its packets since `first` have long got no answer."""
     senders, found = context.shared(AddressBook).senders, None
     other_way: Direction = "to_client" if first.way == "to_server" else "to_server"
-    for each in senders.values():  # the latest comes last
+    for each in senders.values():
         is_same = each.server == first.server if first.way == "to_server" else each.client == first.client
         if (
             is_same

@@ -8,15 +8,18 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.findings import Finding
-from twdissect.games.teeworlds.session.ranges import ABSENT, MAX_TICK
 from twdissect.games.teeworlds.session.sequence import distance
+from twdissect.games.teeworlds.session.ticks import (
+    ABSENT,
+    MAX_TICK,
+    TICK_SECONDS,
+)
 from twdissect.games.teeworlds.wording.notes import as_cause
 from twdissect.model.records import Fact, Message, Packet
 
 INPUT_SIZE: Final = 40  # in bytes
 INPUTS_AS_PROOF: Final = 3  # fewer may all be lost
 TICKS_AS_PROOF: Final = 25  # beyond the round trip
-TICKS_PER_SECOND: Final = 50
 MAX_WHOLE_TICKS: Final = 256
 SECONDS_UNTIL_RESENT: Final = 1.5  # by then a lost answer has come again
 
@@ -51,17 +54,17 @@ class InputAnswers(Serializable):
             self.whole_ticks.add(tick)
         self.tick, self.base_tick = tick, base_tick
 
-    def add_input(self, packet: Packet, message: Message) -> None:
+    def add_input(self, packet: Packet, message: Message, size: int) -> None:
         ack = message.number("ack_snapshot", ABSENT)
         if ack == ABSENT or self.tick < 0:
             return
         intended = message.number("intended_tick", ABSENT)
-        flaw = self._flaw(message, ack, intended)
-        # A server that takes the input shows that only if its tick is new, or its ack names a new base.
-        would_show = ack in self.whole_ticks or 0 <= self.base_tick < ack <= self.tick
+        flaw = self._flaw(message, size, ack, intended)
+        is_new_tick = intended > self.intended_tick
         if intended != ABSENT:
-            would_show, self.intended_tick = would_show or intended > self.intended_tick, intended
-        if flaw and would_show:
+            self.intended_tick = intended
+        # A server that takes the input shows that only if its tick is new, or its ack names a new base.
+        if flaw and (is_new_tick or ack in self.whole_ticks or 0 <= self.base_tick < ack <= self.tick):
             if not self.flawed:
                 self.flawed_since = self.tick
             self.flawed += 1
@@ -84,9 +87,8 @@ class InputAnswers(Serializable):
             text = f"The server drops the client's inputs, so the player cannot move: {as_cause(fact)}."
             self.conversation.state("inputs", Finding("protocol-error", packet.time, text, "client"))
 
-    def _flaw(self, message: Message, ack: int, tick: int) -> str:
+    def _flaw(self, message: Message, size: int, ack: int, tick: int) -> str:
         """The field for which DDNet 20.1 drops the input, if any."""
-        size = message.number("input_size", INPUT_SIZE)
         if message.vital:
             return "vital"
         if size < INPUT_SIZE or size % 4:
@@ -96,7 +98,7 @@ class InputAnswers(Serializable):
         return "" if -1 <= ack <= self.tick else "ack_snapshot"
 
     def _is_proof(self, inputs: int, since: int) -> bool:
-        round_trip = int(self.conversation.reply_times.get("to_server", 0.0) * TICKS_PER_SECOND)
+        round_trip = int(self.conversation.reply_times.get("to_server", 0.0) / TICK_SECONDS)
         return inputs >= INPUTS_AS_PROOF and self.tick - since >= TICKS_AS_PROOF + round_trip
 
 

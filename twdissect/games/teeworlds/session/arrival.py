@@ -19,6 +19,12 @@ from twdissect.games.teeworlds.session.sequence import (
     VitalChunks,
     distance,
 )
+from twdissect.games.teeworlds.session.ticks import (
+    INPUT,
+    INPUT_TIMING,
+    SNAPSHOT,
+    role_of,
+)
 from twdissect.games.teeworlds.wording import endings
 from twdissect.model.records import Direction, Fact, Packet
 
@@ -89,10 +95,9 @@ class ArrivalWatcher(Serializable):
             self._withdraw("dropped")
         has_chunks = False
         for message in packet.messages:
-            name = message.name
             if message.sequence is not None:
                 has_chunks = True
-            elif not packet.facts and name in ("input", "snap_single", "snap_empty", "snap"):
+            elif not packet.facts and role_of(message) in (INPUT, SNAPSHOT):
                 if not self.unanswered:
                     self.unanswered_frame, self.unanswered_time = packet.frame, now
                 self.unanswered += 1
@@ -117,7 +122,7 @@ class ArrivalWatcher(Serializable):
         ack, is_request = header.ack, header.is_resend
         is_taken = self._has_answer(packet) or is_request
         if newest is not None:
-            acked = newest + distance(ack, newest)
+            acked: int = newest + distance(ack, newest)
             if self.acked is None or acked > self.acked:
                 self._acknowledge(acked, chunks, newest)
                 is_taken = True
@@ -153,12 +158,13 @@ class ArrivalWatcher(Serializable):
 
     def _has_answer(self, packet: Packet) -> bool:
         for message in packet.messages:
-            if message.name == "input":
+            role = role_of(message)
+            if role == INPUT:
                 tick = message.number("ack_snapshot", self.acked_tick)
                 if tick == self.acked_tick:
                     continue
                 self.acked_tick = tick
-            elif message.name != "input_timing":
+            elif role != INPUT_TIMING:
                 continue
             self.has_answered = True
             return True
@@ -170,8 +176,7 @@ class ArrivalWatcher(Serializable):
                 self._withdraw("stuck")
             if acked >= backlog.last:
                 backlog.last = newest
-                is_next_late = acked + 1 in self.repeats or acked + 1 not in chunks.seen
-                if acked >= newest or not is_next_late:
+                if acked >= newest or (acked + 1 not in self.repeats and chunks.first_copy(acked + 1)):
                     self.backlog = None
         self.acked, self.oldest = acked, None
         if self.repeats:
@@ -220,12 +225,12 @@ class ArrivalWatcher(Serializable):
         self._state("unanswered", Finding("no-answer", self.unanswered_time, text, None, is_proof))
 
     def _state_stuck(self, packet: Packet, oldest: OldestChunk, chunks: VitalChunks) -> None:
-        first = chunks.seen.get(oldest.number)
+        first = chunks.first_copy(oldest.number)
         copies = self.repeats.get(oldest.number, 0) + (first is not None)
         lacks_frames = self.conversation.lacks_frames
         if copies < ENOUGH and (lacks_frames or not oldest.requests):
             return
-        sequence, frame = oldest.number % SEQUENCE_RANGE, oldest.frame if first is None else first[0]
+        sequence, frame = oldest.number % SEQUENCE_RANGE, oldest.frame if first is None else first.frame
         at_fault: Party | None = None
         if not copies:
             text = endings.chunk_missing(self.way, sequence, frame, oldest.requests)

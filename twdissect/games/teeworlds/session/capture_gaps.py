@@ -16,30 +16,36 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import REPLY_SECONDS, STALL_SECONDS, CaptureGaps
 from twdissect.games.teeworlds.parse.headers import header_of
-from twdissect.games.teeworlds.session.ranges import ABSENT
 from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE, distance
+from twdissect.games.teeworlds.session.ticks import (
+    ABSENT,
+    INPUT,
+    INPUT_TIMING,
+    SNAPSHOT,
+    TICK_SECONDS,
+    role_of,
+)
 from twdissect.model.records import Direction, Message, Packet
 
-TICK_SECONDS: Final = 0.02
 REMEMBERED: Final = 256  # ticks or chunks, of each kind
 REFERENCE_SECONDS: Final = 3.0  # how far back a peer refers: the server keeps its snapshots so long
 
 
 class CapturedNumbers(Serializable):
-    """The recent ticks of one side's snapshots or inputs, or the sequence numbers of its chunks."""
+    """The ticks of one side's snapshots or inputs, or the sequence numbers of its chunks."""
 
     def __init__(self) -> None:
-        self.captured: dict[int, None] = {}
         self.missing: dict[int, None] = {}
-        self.latest: int | None = None  # the one to which a peer mostly refers
-        self.oldest: int | None = None  # nothing is known of the numbers before it
+        self.oldest = ABSENT  # nothing is known of the numbers before it
 
 
 class WatchedSide(Serializable):
     def __init__(self, way: Direction) -> None:
         self.way = way
         self.ticks, self.chunks = CapturedNumbers(), CapturedNumbers()
-        self.acked: int | None = None  # the last chunk that the peer has acknowledged
+        self.recent_ticks = [ABSENT] * REMEMBERED  # a ring, by tick
+        self.unacked: set[int] = set()  # captured chunks
+        self.acked = -1  # the last chunk that the peer has acknowledged
         self.missing_chunks: int | None = 0  # None once the peer's acks have proven false
         self.heard_at = -inf
         self.damaged_at = -inf  # its latest packet that could not be read whole
@@ -78,7 +84,7 @@ class GapFinder(Serializable):
                 self._add_chunk(sender, message.sequence, bool(message.resend))
             self._add_ticks(message, now)
         ack = header.ack
-        if (receiver.acked is None or ack != receiver.acked) and not header.has_unused_bits:
+        if ack != receiver.acked and not header.has_unused_bits:
             self._add_ack(receiver, ack, now)
         if sender.heard_at == -inf:
             gaps.ways.add(sender.way)
@@ -93,15 +99,15 @@ class GapFinder(Serializable):
         side.missing_chunks = None
 
     def _add_ticks(self, message: Message, now: float) -> None:
-        name = message.name
-        if name == "input":
+        role = role_of(message)
+        if role == INPUT:
             self._add_tick(self.client, message.number("intended_tick", ABSENT))
             tick = message.number("ack_snapshot", ABSENT)
             if tick != ABSENT and self._may_be_uncaptured(tick, now):
                 self._refer_to_tick(self.server, tick, now)
-        elif name == "input_timing":
+        elif role == INPUT_TIMING:
             self._refer_to_tick(self.client, message.number("input_pred_tick", ABSENT), now)
-        elif name in ("snap", "snap_single", "snap_empty"):
+        elif role == SNAPSHOT:
             tick, age = message.number("tick", ABSENT), message.number("delta_tick", ABSENT)
             if tick != ABSENT and age != ABSENT:
                 is_delta = 0 < age <= tick
@@ -120,53 +126,48 @@ class GapFinder(Serializable):
         ticks = side.ticks
         if tick == ABSENT:
             return
-        ticks.captured[tick], ticks.latest = None, tick
-        if ticks.oldest is None:
+        side.recent_ticks[tick & (REMEMBERED - 1)] = tick
+        if ticks.oldest == ABSENT or tick < ticks.oldest - REMEMBERED:  # they start again with each map
             ticks.oldest = tick
-        elif len(ticks.captured) > 2 * REMEMBERED:
-            ticks.captured = dict.fromkeys(list(ticks.captured)[REMEMBERED:])
-            ticks.oldest = next(iter(ticks.captured))
         if len(ticks.missing) and tick in ticks.missing:  # the capture only has it out of order
             del ticks.missing[tick]
             self.gaps.missing[side.way] -= 1
 
     def _refer_to_tick(self, side: WatchedSide, tick: int, now: float) -> None:
-        ticks = side.ticks
-        if tick == ABSENT or (ticks.latest is not None and tick == ticks.latest):
-            return
-        if tick not in ticks.captured and tick not in ticks.missing:
-            self._count_missing(side, ticks, tick, ticks.oldest is not None and tick < ticks.oldest, now)
+        ticks, in_ring = side.ticks, side.recent_ticks[tick & (REMEMBERED - 1)]
+        if tick != ABSENT and tick != in_ring and tick not in ticks.missing:
+            self._count_missing(side, ticks, tick, tick < max(ticks.oldest, in_ring), now)
 
     def _add_chunk(self, side: WatchedSide, sequence: int, is_resent: bool) -> None:
         chunks = side.chunks
-        chunks.captured[sequence] = None
-        if chunks.oldest is None:
+        side.unacked.add(sequence)
+        if chunks.oldest == ABSENT:
             chunks.oldest = sequence
-        if sequence in chunks.missing and side.missing_chunks and not is_resent:
+        if side.missing_chunks and not is_resent and sequence in chunks.missing:
             del chunks.missing[sequence]
             side.missing_chunks -= 1
             self.gaps.missing[side.way] -= 1
 
     def _add_ack(self, side: WatchedSide, ack: int, now: float) -> None:
         before, chunks = side.acked, side.chunks
-        if before is None:
+        if before < 0:
             side.acked = ack
             return
-        for step in range(1, distance(ack, before) + 1):
+        for step in range(1, int(distance(ack, before)) + 1):
             number = side.acked = (before + step) % SEQUENCE_RANGE
-            is_early = chunks.oldest is not None and distance(number, chunks.oldest) < 0
-            if number in chunks.captured:
-                del chunks.captured[number]
+            is_early = chunks.oldest != ABSENT and distance(number, chunks.oldest) < 0
+            if number in side.unacked:
+                side.unacked.discard(number)
             elif side.missing_chunks is not None:
                 side.missing_chunks += self._count_missing(side, chunks, number, is_early, now)
-            if chunks.oldest is not None and not is_early:
+            if chunks.oldest != ABSENT and not is_early:
                 chunks.oldest = number
 
     def _count_missing(
         self, side: WatchedSide, numbers: CapturedNumbers, number: int, is_early: bool, now: float
     ) -> bool:
         """False if the number may have been sent before the capture began, or in a damaged packet."""
-        if numbers.oldest is None and not self.is_from_start:
+        if numbers.oldest == ABSENT and not self.is_from_start:
             is_early = now - self.start < REFERENCE_SECONDS
         if is_early or now - side.damaged_at < REFERENCE_SECONDS:
             return False

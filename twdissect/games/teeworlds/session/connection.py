@@ -18,13 +18,13 @@ from twdissect.games.teeworlds.parse.detection import direction
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.parse.parser import GAME, Parsers
 from twdissect.games.teeworlds.session import addresses, receiver
-from twdissect.games.teeworlds.session.diagnosis import find_overflow
+from twdissect.games.teeworlds.session.diagnosis import find_overflow, is_misdirected
 from twdissect.games.teeworlds.session.game import PACKET_FAULTS, PACKETS_AS_PROOF, GameObservers
 from twdissect.games.teeworlds.session.handshake import DIALECT_EVIDENCE, HandshakeTracker
 from twdissect.games.teeworlds.session.join import FIRST_STEP, cause_in
 from twdissect.games.teeworlds.session.senders import SenderEvidence
 from twdissect.games.teeworlds.wording import endings
-from twdissect.games.teeworlds.wording.join import missing_step, owed_step
+from twdissect.games.teeworlds.wording.join import worded
 from twdissect.model.records import Message, Packet
 
 # How the games word a close: for want of acks, for want of any packet, and for the client's own doing.
@@ -47,7 +47,7 @@ class TeeworldsConnection(Serializable):
         self.conversation = Conversation(GAME, dialect=dialect, is_browsing=True)
         self.dialect, self.parser = dialect, parsers[dialect]
         self.client_is_forward = client_is_forward
-        self.handshake = HandshakeTracker()
+        self._handshake: HandshakeTracker | None = None
         self.game: GameObservers | None = None
         self.is_settled = False  # the dialect and the direction are known
         self.is_closed = False
@@ -58,6 +58,13 @@ class TeeworldsConnection(Serializable):
         self._sighted_client = self._sighted_server = 0.0  # when the other flows were last told of each
         self._unanswered: addresses.Sighting | None = None  # the first packet, if no handshake came before
         self._senders = SenderEvidence() if bare is not None and not bare.is_last else None
+
+    @property
+    def handshake(self) -> HandshakeTracker:
+        """Those who only ask for a server's info, as in a flood, never need one."""
+        if self._handshake is None:
+            self._handshake = HandshakeTracker()
+        return self._handshake
 
     @property
     def chunk_packets(self) -> int:
@@ -121,11 +128,13 @@ class TeeworldsConnection(Serializable):
     def add_connless(self, packet: Packet, forward: bool) -> Packet:
         if not self._set_direction(packet, forward):
             self.context.saw_server((packet.src, packet.sport), packet.dialect)
-        self.handshake.token_answers = 0
+        if self._handshake is not None:
+            self._handshake.token_answers = 0
         if self.icmp_error is not None:
             self.note_icmp_error(packet)
         for message in packet.messages:
-            self.conversation.map = self.conversation.map or message.fields.get("map")
+            if not self.conversation.map and message.has("map"):
+                self.conversation.map = message.fields["map"]
         return self.conversation.stamp(packet)
 
     def add_duplicate(self, packet: Packet, forward: bool, first_frame: int | None) -> Packet:
@@ -171,7 +180,8 @@ class TeeworldsConnection(Serializable):
             return
         packet.remarks = expected.remarks
         self._add_to_game(game, packet, is_from_client)
-        if is_from_client or packet.dialect != V064:  # DDNet answers any old client's connect with chunks
+        # DDNet answers any old client's connect with chunks.
+        if self.conversation.is_half_open and (is_from_client or packet.dialect != V064):
             self.conversation.is_half_open = False
 
     def _add_to_game(self, game: GameObservers, packet: Packet, is_from_client: bool) -> None:
@@ -213,9 +223,7 @@ class TeeworldsConnection(Serializable):
         handshake = self.handshake
         is_accepted = handshake.accepts_token(packet, message)
         self._check_header(packet, is_from_client)
-        if not is_accepted or (
-            handshake.is_joining and receiver.is_misdirected(packet, message, self.parser.types)
-        ):
+        if not is_accepted or (handshake.is_joining and is_misdirected(packet, message, self.parser.types)):
             if self.game and packet.first_fact(PACKET_FAULTS):
                 self.game.reject(packet, is_from_client)
             elif self.game:
@@ -270,10 +278,10 @@ class TeeworldsConnection(Serializable):
             else:
                 conversation.withdraw("handshake")
             if handshake.is_joining:
+                clause, conversation.missing_step = worded(handshake.owed(self.dialect) or FIRST_STEP)
                 conversation.is_half_open, conversation.entered = True, False
-                conversation.missing_step = missing_step(handshake.owed(self.dialect) or FIRST_STEP)
-            if handshake.is_accepted:
-                conversation.owed = owed_step(handshake.owed(self.dialect) or FIRST_STEP)
+                if handshake.is_accepted:
+                    conversation.owed = clause
 
     def _start_game(self) -> GameObservers:
         handshake = self.handshake

@@ -1,4 +1,7 @@
-"""Looks for the mistake behind a fault: a number that overflowed, or a message sent with another's id."""
+"""Looks for the mistake behind a fault: a number that overflowed, or a message sent with another's id.
+
+These read the packet's bytes again, which no observer does.
+"""
 
 from typing import Any
 
@@ -7,6 +10,7 @@ from twdissect.fields.field import DisplayOptions
 from twdissect.games.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT
 from twdissect.games.teeworlds.layers.headers import HEADERS, TRAILER_SIZE, Header
 from twdissect.games.teeworlds.layers.kinds import V064, V07, layers_by_id
+from twdissect.games.teeworlds.parse.detection import direction_of, is_garbled
 from twdissect.games.teeworlds.parse.message_types import MessageTypes
 from twdissect.games.teeworlds.parse.parser import MAX_PAYLOAD
 from twdissect.games.teeworlds.wording.notes import MALFORMED
@@ -61,7 +65,18 @@ def find_other_layout(packet: Packet, message: Message, types: MessageTypes) -> 
                 fault.cause = Fact("other-layout", packet, {"version": other[:3]}, message)
 
 
-def meant_message(packet: Packet, message: Message, types: MessageTypes) -> dict[str, Any]:
+def is_misdirected(packet: Packet, message: Message, types: MessageTypes) -> bool:
+    """Whether the message only ever goes the other way."""
+    way = direction_of(message, packet)
+    if way is None or way == packet.direction or message.name == "token":
+        return False
+    if not is_garbled(packet):  # the fact comes first, for it explains any damage too
+        fact = Fact("misdirected", packet, _meant_message(packet, message, types), message)
+        packet.facts = (fact, *packet.facts)
+    return True
+
+
+def _meant_message(packet: Packet, message: Message, types: MessageTypes) -> dict[str, Any]:
     """What a misdirected message would be with the other system bit, or in the other version."""
     if message.kind not in KINDS_BY_SYSTEM_BIT or not isinstance(message.id, int):
         return {}

@@ -7,6 +7,8 @@ overdue. An observer records facts on the packet and calls no other; what it nee
 from functools import partial
 from typing import Final
 
+from mypy_extensions import i64
+
 from twdissect.capture.records import BarePayload
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import CaptureGaps, Conversation
@@ -17,25 +19,32 @@ from twdissect.games.teeworlds.parse.message_types import MessageTypes
 from twdissect.games.teeworlds.session import players, receiver
 from twdissect.games.teeworlds.session.acks import AckChecker
 from twdissect.games.teeworlds.session.arrival import ArrivalWatcher
-from twdissect.games.teeworlds.session.capture_gaps import GapFinder
-from twdissect.games.teeworlds.session.diagnosis import find_other_layout
-from twdissect.games.teeworlds.session.join import ANSWERS, REQUESTS, SNAPSHOT_MESSAGES, JoinTracker
+from twdissect.games.teeworlds.session.capture_gaps import REMEMBERED, GapFinder
+from twdissect.games.teeworlds.session.diagnosis import find_other_layout, is_misdirected
+from twdissect.games.teeworlds.session.join import ANSWERS, REQUESTS, JoinTracker
 from twdissect.games.teeworlds.session.sequence import (
-    BYTES_PER_CHUNK_KEPT,
     SEQUENCE_RANGE,
     VitalChunks,
     distance,
 )
 from twdissect.games.teeworlds.session.stalls import SilenceTracker
+from twdissect.games.teeworlds.session.ticks import (
+    INPUT,
+    INPUT_TIMING,
+    OTHER,
+    SNAPSHOT,
+    role_of,
+)
 from twdissect.games.teeworlds.snapshots.history import SnapshotHistory
 from twdissect.games.teeworlds.wording import endings
-from twdissect.games.teeworlds.wording.join import missing_step, owed_step
+from twdissect.games.teeworlds.wording.join import worded
 from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Direction, Message, Packet
 
 PACKETS_AS_PROOF: Final = 16  # that fit a dialect and a direction, in place of a handshake
-OBSERVERS_BYTES: Final = 10_000  # without the chunks, ticks and snapshots that they keep
-BYTES_PER_TICK_KEPT: Final = 70
+OBSERVERS_BYTES: Final = 22_000  # without the chunks, ticks and snapshots that they keep
+BYTES_PER_CHUNK: Final = 64
+BYTES_PER_TICK: Final = 32
 PACKET_FAULTS: Final = kinds_of("token-mismatch", "bad-ack") | {"ack-goes-back"}
 
 
@@ -77,14 +86,11 @@ class GameObservers(Serializable):
 
     @property
     def state_bytes(self) -> int:
-        chunks = len(self.client.chunks.seen) + len(self.server.chunks.seen)
-        ticks = len(self.gap_finder.client.ticks.captured) + len(self.gap_finder.server.ticks.captured)
-        size = OBSERVERS_BYTES + chunks * BYTES_PER_CHUNK_KEPT + ticks * BYTES_PER_TICK_KEPT
+        size = OBSERVERS_BYTES + min(self.conversation.reliable, SEQUENCE_RANGE) * BYTES_PER_CHUNK
+        size += min(self.packets, 2 * REMEMBERED) * BYTES_PER_TICK
         return size + (self.snapshots.state_bytes if self.snapshots else 0)
 
     def forget(self) -> None:
-        self.client.chunks.forget()
-        self.server.chunks.forget()
         if self.snapshots:
             self.snapshots.forget()
 
@@ -96,26 +102,16 @@ class GameObservers(Serializable):
         if not self._accepts_ack(packet, sender, other):
             for message in packet.messages:  # the user still wants to see what is in them
                 if not (message.ignored or message.resend):
-                    self._update_world(packet, message)
+                    self._update_world(packet, message, role_of(message))
             self.reject(packet, is_from_client)
             return
         if self.peers.is_running:
-            self.silences.add(packet)
+            self.silences.add(packet, is_from_client)
         if len(packet.wire) < packet.length:
             self._abandon_join()
         for message in packet.messages:
-            is_damaged = message.ignored
-            if message.kind == "control" or not (self._is_in_sequence(packet, message, sender) or is_damaged):
-                continue
-            is_direction_known = self.is_direction_known or self.packets > PACKETS_AS_PROOF
-            if is_direction_known and receiver.is_misdirected(packet, message, self.types):
-                continue
-            if is_damaged:
-                find_other_layout(packet, message, self.types)
-                continue
-            if receiver.accepts(packet, message, self.peers):
-                self._advance_join(packet, message, is_from_client)
-            self._update_world(packet, message)
+            if message.kind != "control":
+                self._add_message(packet, message, sender)
         if not self.is_closed:
             sender.chunks.watch_sender(packet)
             other.acks.watch_receiver(packet, sender.chunks, other.chunks)
@@ -135,7 +131,7 @@ class GameObservers(Serializable):
         for message in packet.messages:
             message.ignored = True
         if self.peers.is_running:  # it was on the wire all the same
-            self.silences.add(packet)
+            self.silences.add(packet, packet.direction == "to_server")
         self.watch_join(packet)
 
     def watch_join(self, packet: Packet) -> None:
@@ -153,8 +149,9 @@ class GameObservers(Serializable):
             return
         self.is_joining = join.is_under_way
         conversation.entered = join.entered
-        conversation.owed = owed_step(join.owed()) if join.is_under_way else ""
-        conversation.missing_step = missing_step(join.owed()) if join.is_under_way else None
+        conversation.owed, conversation.missing_step = (
+            worded(join.owed()) if join.is_under_way else ("", None)
+        )
         if join.is_stalled:
             conversation.state("join", join.finding(packet.frame))
         else:
@@ -199,7 +196,7 @@ class GameObservers(Serializable):
         """A sentence for the ending, if that side's ack is behind the other's vital chunks."""
         acker, sender = (self.client, self.server) if of_client else (self.server, self.client)
         ack, newest = acker.acks.highest, sender.chunks.newest
-        if ack is None or newest is None or distance(newest, ack) <= 0:
+        if ack < 0 or newest is None or distance(newest, ack) <= 0:
             return ""
         return endings.ack_behind(acker.way, ack % SEQUENCE_RANGE, newest % SEQUENCE_RANGE)
 
@@ -215,7 +212,7 @@ class GameObservers(Serializable):
         ack = header.ack
         if not sender.acks.accepts(packet, ack, acked):
             return False
-        if acked.timed is not None and (sent := acked.acknowledge(ack)) is not None:
+        if (sent := acked.acknowledge(ack)) is not None:
             self.conversation.record_reply(other.way, sent, packet.time)
         acked.watch_receiver(packet, ack)
         login = self.peers.login_order
@@ -225,14 +222,45 @@ class GameObservers(Serializable):
             self._lacks_chunks()
         return True
 
-    def _is_in_sequence(self, packet: Packet, message: Message, sender: ChunkSender) -> bool:
+    def _add_message(self, packet: Packet, message: Message, sender: ChunkSender) -> None:
+        is_damaged, is_from_client, role = message.ignored, sender is self.client, role_of(message)
         if message.sequence is not None:
-            sender.chunks.track(packet, message, message.sequence, self.conversation)
-            if message.order == sender.chunks.newest and not (message.ignored or message.resend):
-                sender.acks.last_chunk = message.sequence, header_of(packet).ack
-            if sender.chunks.has_gaps:
-                self._lacks_chunks()
-        return not message.ignored
+            self._track(packet, message, message.sequence, sender)
+        if message.ignored and not is_damaged:
+            return
+        if self._may_be_misdirected(packet, message, role, is_from_client) and is_misdirected(
+            packet, message, self.types
+        ):
+            return
+        if is_damaged:
+            find_other_layout(packet, message, self.types)
+            return
+        join = None if self.is_closed else self.join
+        if role == SNAPSHOT:
+            if receiver.accepts_snapshot(packet, message, self.peers) and join and not is_from_client:
+                join.add_snapshot(packet, message)
+        elif role == INPUT:
+            if receiver.accepts_input(packet, message, self.peers) and join and is_from_client:
+                join.add_input(packet, message)
+        elif role == INPUT_TIMING:
+            receiver.check_input_timing(packet, message, self.peers)
+        elif receiver.accepts(packet, message, self.peers):
+            self._advance_join(packet, message, is_from_client)
+        self._update_world(packet, message, role)
+
+    def _track(self, packet: Packet, message: Message, sequence: int, sender: ChunkSender) -> None:
+        sender.chunks.track(packet, message, sequence, self.conversation)
+        if not (message.ignored or message.resend) and message.order >= (sender.chunks.newest or 0):
+            sender.acks.last_chunk, sender.acks.last_chunks_ack = sequence, header_of(packet).ack
+        if sender.chunks.has_gaps:
+            self._lacks_chunks()
+
+    def _may_be_misdirected(self, packet: Packet, message: Message, role: i64, is_from_client: bool) -> bool:
+        if not self.is_direction_known and self.packets <= PACKETS_AS_PROOF:
+            return False
+        if role != OTHER:
+            return (role == INPUT) != is_from_client
+        return self.types.directions.get(message.layer) != packet.direction
 
     def _advance_join(self, packet: Packet, message: Message, is_from_client: bool) -> None:
         if self.is_closed or self.is_cut or self.bare is not None:
@@ -255,20 +283,22 @@ class GameObservers(Serializable):
             self.conversation.withdraw("join")
             self.conversation.entered = self.conversation.entered or None
 
-    def _update_world(self, packet: Packet, message: Message) -> None:
+    def _update_world(self, packet: Packet, message: Message, role: i64) -> None:
         """What a message says is kept even if its receiver drops it: the note tells the user of that."""
         name = message.name
-        if name in SNAPSHOT_MESSAGES:
+        if role == SNAPSHOT:
             snapshots = self.snapshots or self._start_snapshots()
             snapshots.may_lack_map_change = self.may_lack_chunks
             snapshots.add(packet, message)
             self.peers.is_running = not self.is_closed and not (self.join and self.join.is_under_way)
+        elif role != OTHER:
+            return
         elif name in players.NAMING_MESSAGES:
             players.learn_names(self.conversation, message)
             self.is_named = self.is_named or name == "cl_start_info"
         elif name == "map_change":
             self.conversation.map, self.peers.is_running = message.fields.get("name"), False
-            self.conversation.last_heard.clear()
+            self.silences.restart()
             if self.snapshots:
                 self.snapshots.restart()
         elif name in ("redirect", "reconnect") and not self.is_closed:

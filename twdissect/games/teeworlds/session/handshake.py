@@ -190,13 +190,11 @@ class HandshakeTracker(Serializable):
 
 def is_broadcast(address: str | None) -> bool:
     """Clients look for servers on the local network this way; silence is then no fault."""
-    if address is None:
+    if not address or address[0] not in ("2", "f"):
         return False
     if ":" in address:
         return address.startswith("ff") and address.index(":") == len("ff02")
-    return address.startswith("2") and (
-        address == "255.255.255.255" or address.partition(".")[0] in _MULTICAST
-    )
+    return address == "255.255.255.255" or address.partition(".")[0] in _MULTICAST
 
 
 def may_be_broadcast(address: str | None) -> bool:

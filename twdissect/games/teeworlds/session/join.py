@@ -19,9 +19,11 @@ from twdissect.games.teeworlds.layers.kinds import V064
 from twdissect.games.teeworlds.parse.detection import is_garbled
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.map_download import MapDownload
-from twdissect.games.teeworlds.session.ranges import ABSENT
 from twdissect.games.teeworlds.session.receiver import Peers
 from twdissect.games.teeworlds.session.sequence import distance
+from twdissect.games.teeworlds.session.ticks import (
+    ABSENT,
+)
 from twdissect.games.teeworlds.wording import endings
 from twdissect.games.teeworlds.wording.join import Owed, is_clients_turn
 from twdissect.games.teeworlds.wording.notes import FAULTS
@@ -46,7 +48,6 @@ REQUESTS: Final = {request: step for step, (request, _) in STEPS.items() if step
 ANSWERS: Final = {answer: step for step, (_, answer) in STEPS.items() if HANDSHAKE < step < IN_GAME}
 FIRST_STEP: Final[Owed] = ("request", "info", "handshake")
 
-SNAPSHOT_MESSAGES: Final = frozenset({"snap", "snap_single", "snap_empty"})
 IN_GAME_MESSAGES: Final = frozenset(
     """cl_say cl_set_team cl_set_spectator_mode cl_change_info cl_kill cl_emoticon cl_vote cl_call_vote
     cl_ready_change cl_skin_change cl_command""".split()  # noqa: SIM905
@@ -96,10 +97,7 @@ class JoinTracker(Serializable):
 
     def add_from_client(self, packet: Packet, message: Message) -> None:
         name = message.name
-        if name == "input":
-            if self.is_under_way or self._snapshots < SNAPSHOTS_WATCHED:
-                self._check_snapshot_ack(packet, message)
-        elif name in REQUESTS:
+        if name in REQUESTS:
             self._add_request(packet, message, REQUESTS[name])
         elif name == "request_map_data" and (self._requested >= MAP or not self.peers.is_complete):
             if self._download.accepts_request(packet, message):
@@ -116,13 +114,9 @@ class JoinTracker(Serializable):
 
     def add_from_server(self, packet: Packet, message: Message) -> None:
         name = message.name
-        if not self.entered and packet.dialect == V064 and not header_of(packet).ack:
-            # Against spoofing, an old client is first sent through a join with a dummy map.
-            self.peers.is_complete = False
-        elif name in SNAPSHOT_MESSAGES:
-            self._answer(packet, IN_GAME)
-            self._snapshots, self._tick = self._snapshots + 1, message.number("tick", 0)
-        elif name == "map_data":
+        if self._is_dummy_join(packet):
+            return
+        if name == "map_data":
             self._add_map_data(packet, message)
         elif (
             name == "con_ready" and self.peers.is_complete and (self._requested < READY or not self._answered)
@@ -136,6 +130,29 @@ class JoinTracker(Serializable):
             if name == "map_change":
                 self._download = MapDownload(message.fields.get("size"))
             self._answer(packet, ANSWERS[name])
+
+    def add_snapshot(self, packet: Packet, message: Message) -> None:
+        if not self._is_dummy_join(packet):
+            self._answer(packet, IN_GAME)
+            self._snapshots, self._tick = self._snapshots + 1, message.number("tick", 0)
+
+    def add_input(self, packet: Packet, message: Message) -> None:
+        if not self.is_under_way and self._snapshots >= SNAPSHOTS_WATCHED:
+            return
+        tick = message.number("ack_snapshot", ABSENT)
+        if tick == ABSENT:
+            return
+        if self._server_heard is None:  # a capture of one direction
+            if tick > 0 and self._requested == IN_GAME:
+                self._answer(packet, IN_GAME)
+                self._snapshots = SNAPSHOTS_WATCHED
+        elif self._snapshots and tick > 0 and abs(tick - self._tick) < TICKS_KEPT_BY_SERVER:
+            self._snapshots = SNAPSHOTS_WATCHED
+        elif self._snapshots > 1:
+            self._inputs_without_ack += 1
+            if self._inputs_without_ack == INPUTS_WITHOUT_ACK:
+                self._snapshots = SNAPSHOTS_WATCHED
+                packet.record("no-snapshot-acknowledged", message, ack=tick, tick=self._tick)
 
     def watch(self, packet: Packet) -> None:
         """Takes every packet of the join, also those that its receiver drops, after their messages."""
@@ -317,21 +334,12 @@ class JoinTracker(Serializable):
             self.entered = self.entered and not (self.is_first_map or self._has_begun)
             packet.record(kind, owed=self.owed(), seconds=self._waited).cause = self.cause
 
-    def _check_snapshot_ack(self, packet: Packet, message: Message) -> None:
-        tick = message.number("ack_snapshot", ABSENT)
-        if tick == ABSENT:
-            return
-        if self._server_heard is None:  # a capture of one direction
-            if tick > 0 and self._requested == IN_GAME:
-                self._answer(packet, IN_GAME)
-                self._snapshots = SNAPSHOTS_WATCHED
-        elif self._snapshots and tick > 0 and abs(tick - self._tick) < TICKS_KEPT_BY_SERVER:
-            self._snapshots = SNAPSHOTS_WATCHED
-        elif self._snapshots > 1:
-            self._inputs_without_ack += 1
-            if self._inputs_without_ack == INPUTS_WITHOUT_ACK:
-                self._snapshots = SNAPSHOTS_WATCHED
-                packet.record("no-snapshot-acknowledged", message, ack=tick, tick=self._tick)
+    def _is_dummy_join(self, packet: Packet) -> bool:
+        """Against spoofing, a server first sends an old client through a join with a dummy map."""
+        if self.entered or packet.dialect != V064 or header_of(packet).ack:
+            return False
+        self.peers.is_complete = False
+        return True
 
 
 def cause_in(packet: Packet) -> Fact | None:

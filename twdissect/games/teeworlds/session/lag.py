@@ -16,13 +16,16 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.lag import LagEvents, LossSample
-from twdissect.games.teeworlds.session.capture_gaps import TICK_SECONDS
-from twdissect.games.teeworlds.session.join import SNAPSHOT_MESSAGES
 from twdissect.games.teeworlds.session.loss import LossWindow
 from twdissect.games.teeworlds.session.missed_snapshots import MissedSnapshots
-from twdissect.games.teeworlds.session.ranges import ABSENT
 from twdissect.games.teeworlds.session.reply_time import ReplyTime
 from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE
+from twdissect.games.teeworlds.session.ticks import (
+    ABSENT,
+    SNAPSHOT,
+    TICK_SECONDS,
+    role_of,
+)
 from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Message, Packet
 
@@ -110,7 +113,7 @@ class TeeworldsLagMeter(Serializable):
             if is_from_client:
                 if message.name == "input":
                     self._add_input(message, now)
-            elif message.name in SNAPSHOT_MESSAGES:
+            elif role_of(message) == SNAPSHOT:
                 tick = self._add_snapshot(message, now)
             elif message.name == "input_timing":
                 timing = message

@@ -13,7 +13,7 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.lag import LossSample
-from twdissect.games.teeworlds.session.capture_gaps import TICK_SECONDS
+from twdissect.games.teeworlds.session.ticks import TICK_SECONDS
 
 WINDOW_SECONDS: Final = 2.0
 MAX_EVENTS: Final = 512  # of each kind in a window

@@ -1,6 +1,7 @@
 """Learns the players' names, which player is the connection's own, and its client's version."""
 
 import re
+from typing import Final
 
 from twdissect.common.frozen_dict import FrozenDict
 from twdissect.engine.conversation import Conversation
@@ -8,7 +9,7 @@ from twdissect.model.records import Message
 
 LONGEST_VERSION = 128
 MAX_NAMES = 256  # twice the players of the largest servers
-NAMING_MESSAGES = (
+NAMING_MESSAGES: Final = (
     "cl_start_info",
     "cl_change_info",
     "sv_client_info",

@@ -5,15 +5,13 @@ and of DDNet 16.4 and 20.1, which `CNetObjHandler::SecureUnpackMsg` enforces.
 """
 
 from functools import cache
-from typing import Final
 
 from twdissect.games.teeworlds.layers.kinds import V07
+from twdissect.games.teeworlds.session.ticks import MAX_TICK
 from twdissect.games.teeworlds.snapshots.limits import MAX_INT
 
 Ranges = dict[str, dict[str, tuple[int, int]]]  # by message and field: the lowest and the highest value
 
-MAX_TICK: Final = 0x6FFFFFFF
-ABSENT: Final = -(1 << 40)  # a number that a damaged message or a user's layer lacks
 _SWITCH, _TEAM, _WEAPON, _EMOTICON, _COUNT = (0, 1), (-1, 1), (0, 5), (0, 15), (0, MAX_INT)
 
 

@@ -1,14 +1,12 @@
 """The rules by which a receiver drops a well-formed packet or message: its flags, direction and values.
 
-A rule is a function under `@rule`, which names the messages that it judges. It records a fact if the message
-breaks it, and then no later rule sees that message.
+A rule records a fact if the message breaks it. `accepts` and its like give each message to its rules.
 
 Source: `CServer::ProcessClientPacket` (server.cpp), `CClient::ProcessServerPacket` (client.cpp) and
 `CGameContext::OnMessage` (gamecontext.cpp) of Teeworlds 0.6.5 and 0.7.5 and of DDNet 16.4 and 20.1. Where
 the games differ, the capture must show which one is receiving; if it does not, the more lenient rule holds.
 """
 
-from collections.abc import Callable
 from typing import Final
 
 from twdissect.common.compiled import Serializable
@@ -17,15 +15,15 @@ from twdissect.fields.field import EndsEarly
 from twdissect.games.teeworlds.codec.packing import unpack_ints
 from twdissect.games.teeworlds.layers.headers import ack_as_064_reads_it
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V07
-from twdissect.games.teeworlds.parse.detection import direction_of, is_garbled
 from twdissect.games.teeworlds.parse.headers import header_of
-from twdissect.games.teeworlds.parse.message_types import MessageTypes
 from twdissect.games.teeworlds.session.answers import INPUT_SIZE, InputAnswers, ShortRequest
-from twdissect.games.teeworlds.session.diagnosis import meant_message
-from twdissect.games.teeworlds.session.ranges import ABSENT, ranges
+from twdissect.games.teeworlds.session.ranges import ranges
+from twdissect.games.teeworlds.session.ticks import (
+    ABSENT,
+)
 from twdissect.games.teeworlds.snapshots.limits import MAX_INT
 from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS
-from twdissect.model.records import Fact, Message, Packet
+from twdissect.model.records import Message, Packet
 
 MAX_SNAPSHOT_PART: Final = 900  # MAX_SNAPSHOT_PACKSIZE in protocol.h
 MAX_PARTS_IN_TEEWORLDS: Final = 32  # its client has a bit for each
@@ -35,6 +33,7 @@ TUNINGS_IN_07: Final = 32
 DDNET_WITH_UTF8_CHECK: Final = 17030
 DDNET_WITH_128_PLAYERS: Final = 19000
 DDNET_GREETING: Final = "crashmeplx"  # a console command by which a DDNet client tells old servers what it is
+_VOTE_TYPES: Final = ("option", "kick", "spectate")
 
 # Every game message must be vital, and of the system messages these.
 _VITAL_ONLY: Final = frozenset(
@@ -76,6 +75,10 @@ class Peers(Serializable):
             if isinstance(version := message.fields.get("ddnet_version"), int):
                 self.ddnet_version = version
 
+    @property
+    def may_be_logged_in(self) -> bool:
+        return self.is_logged_in or self.login_order is not None or not self.is_complete
+
     def is_ddnet_server(self, packet: Packet) -> bool:
         return self.has_ddnet_server or packet.dialect == DDNET
 
@@ -89,33 +92,66 @@ class Peers(Serializable):
             packet.facts, self.short_request = (*packet.facts, request.fact), None
 
 
-Rule = Callable[[Packet, Message, Peers], None]
-RULES: Final[dict[str, list[Rule]]] = {}  # by the message's name
-
-
-def rule(*names: str) -> Callable[[Rule], Rule]:
-    def register(check: Rule) -> Rule:
-        for name in names:
-            RULES.setdefault(name, []).append(check)
-        return check
-
-    return register
-
-
 def accepts(packet: Packet, message: Message, peers: Peers) -> bool:
-    """Whether the receiver acts on the message."""
+    """Whether the receiver acts on a message that carries no tick."""
     peers.learn(message)
     if _lacks_vital_flag(packet, message, peers) or _is_out_of_range(packet, message, peers):
         return False
     if message.vital and _has_invalid_text(packet, message, peers):
         return False
-    rules, known = RULES.get(message.name), len(packet.facts)
-    if rules is not None:
-        for check in rules:
-            check(packet, message, peers)
-            if len(packet.facts) > known:
-                return False
-    return True
+    name, known = message.name, len(packet.facts)
+    if name in ("info", "rcon_auth"):
+        _request_is_whole(packet, message, peers)
+    elif name == "cl_say":
+        _chat_is_heard(packet, message, peers)
+    elif name == "sv_game_info":
+        _game_flags_are_known(packet, message, peers)
+    elif name == "cl_vote" and message.fields.get("vote") == 0:
+        packet.record("zero-vote", message)
+    elif name == "cl_call_vote" and str(message.fields.get("type", "option")).lower() not in _VOTE_TYPES:
+        packet.record("unknown-vote-type", message)
+    elif name == "rcon_cmd" and not (peers.may_be_logged_in or _is_greeting(message)):
+        packet.record("command-without-login", message)
+    return len(packet.facts) == known
+
+
+def accepts_snapshot(packet: Packet, message: Message, peers: Peers) -> bool:
+    tick, delta_tick = message.number("tick", ABSENT), message.number("delta_tick", ABSENT)
+    if tick != ABSENT and delta_tick != ABSENT:
+        peers.inputs.add_snapshot(tick, tick - delta_tick)
+    if message.size <= MAX_SNAPSHOT_PART and message.name != "snap":
+        return True
+    size = len(message.data("data")) if message.has("data") else 0
+    part, count = message.number("part", -1), message.number("num_parts", 0)
+    is_part = 0 <= part < count <= MAX_PARTS
+    if size > MAX_SNAPSHOT_PART:
+        packet.record("large-part", message, size=size, most=MAX_SNAPSHOT_PART)
+    elif is_part and part < count - 1 and size < MAX_SNAPSHOT_PART:
+        packet.record("small-part", message, size=size, usual=MAX_SNAPSHOT_PART)
+    elif is_part and part == MAX_PARTS_IN_TEEWORLDS and peers.has_teeworlds_client(packet.dialect):
+        packet.record("many-parts", message, count=count, most=MAX_PARTS_IN_TEEWORLDS)
+    else:
+        return True
+    return False
+
+
+def accepts_input(packet: Packet, message: Message, peers: Peers) -> bool:
+    size, known = message.number("input_size", INPUT_SIZE), len(packet.facts)
+    if peers.is_running and not peers.is_bare:
+        peers.inputs.add_input(packet, message, size)
+    if len(packet.facts) == known and not INPUT_SIZE <= size <= MAX_INPUT_SIZE:
+        kind = "large-input" if size > INPUT_SIZE else "small-input"
+        numbers = None if peers.is_ddnet_server(packet) else max(0, size // 4)  # that depends on its version
+        packet.record(kind, message, size=size, usual=INPUT_SIZE, numbers=numbers)
+    return len(packet.facts) == known
+
+
+def check_input_timing(packet: Packet, message: Message, peers: Peers) -> None:
+    """After a change of map, an input that is still under way has a tick of the old one."""
+    peers.inputs.take_inputs()
+    early = message.number("time_left", 0)
+    if early > EARLIEST_INPUT and peers.is_running and not peers.conversation.lacks_frames:
+        packet.record("early-input", message, seconds=early // 1000)
 
 
 def check_header(packet: Packet, has_ddnet_receiver: bool) -> None:
@@ -131,23 +167,6 @@ def check_header(packet: Packet, has_ddnet_receiver: bool) -> None:
         packet.record("compressed-control")
     elif not (header.is_control or header.is_resend):
         packet.record("empty-packet")
-
-
-def is_misdirected(packet: Packet, message: Message, types: MessageTypes) -> bool:
-    """Whether the message only ever goes the other way."""
-    if types.directions.get(message.layer) == packet.direction:
-        return False
-    way = direction_of(message, packet)
-    if way is None or way == packet.direction or message.name == "token":
-        return False
-    if not is_garbled(packet):  # the fact comes first, for it explains any damage too
-        fact = Fact("misdirected", packet, meant_message(packet, message, types), message)
-        packet.facts = (fact, *packet.facts)
-    return True
-
-
-def _data_size(message: Message) -> int:
-    return len(message.data("data")) if message.has("data") else 0
 
 
 def _is_greeting(message: Message) -> bool:
@@ -199,7 +218,6 @@ def _has_invalid_text(packet: Packet, message: Message, peers: Peers) -> bool:
     return False
 
 
-@rule("info", "rcon_auth")
 def _request_is_whole(packet: Packet, message: Message, peers: Peers) -> None:
     if message.name == "info":
         if "password" not in message.fields and not peers.conversation.map:
@@ -209,55 +227,6 @@ def _request_is_whole(packet: Packet, message: Message, peers: Peers) -> None:
         peers.short_request = ShortRequest(packet, message, "request_commands", answers)
 
 
-@rule("snap", "snap_single", "snap_empty")
-def _snapshot_answers_inputs(packet: Packet, message: Message, peers: Peers) -> None:
-    tick, delta_tick = message.number("tick", ABSENT), message.number("delta_tick", ABSENT)
-    if tick != ABSENT and delta_tick != ABSENT:
-        peers.inputs.add_snapshot(tick, tick - delta_tick)
-
-
-@rule("snap", "snap_single")
-def _part_fits(packet: Packet, message: Message, peers: Peers) -> None:
-    if message.size > MAX_SNAPSHOT_PART and (size := _data_size(message)) > MAX_SNAPSHOT_PART:
-        packet.record("large-part", message, size=size, most=MAX_SNAPSHOT_PART)
-
-
-@rule("snap")
-def _parts_can_be_joined(packet: Packet, message: Message, peers: Peers) -> None:
-    part, count = message.number("part", ABSENT), message.number("num_parts", ABSENT)
-    if not 0 <= part < count <= MAX_PARTS:
-        return
-    if part < count - 1 and (size := _data_size(message)) < MAX_SNAPSHOT_PART:
-        packet.record("small-part", message, size=size, usual=MAX_SNAPSHOT_PART)
-    elif part == MAX_PARTS_IN_TEEWORLDS and peers.has_teeworlds_client(packet.dialect):
-        packet.record("many-parts", message, count=count, most=MAX_PARTS_IN_TEEWORLDS)
-
-
-@rule("input")
-def _input_is_taken(packet: Packet, message: Message, peers: Peers) -> None:
-    if peers.is_running and not peers.is_bare:
-        peers.inputs.add_input(packet, message)
-
-
-@rule("input")
-def _input_has_its_size(packet: Packet, message: Message, peers: Peers) -> None:
-    size = message.number("input_size", ABSENT)
-    if size != ABSENT and not INPUT_SIZE <= size <= MAX_INPUT_SIZE:
-        kind = "large-input" if size > INPUT_SIZE else "small-input"
-        numbers = None if peers.is_ddnet_server(packet) else max(0, size // 4)  # that depends on its version
-        packet.record(kind, message, size=size, usual=INPUT_SIZE, numbers=numbers)
-
-
-@rule("input_timing")
-def _input_is_timely(packet: Packet, message: Message, peers: Peers) -> None:
-    """After a change of map, an input that is still under way has a tick of the old one."""
-    peers.inputs.take_inputs()
-    early = message.number("time_left", ABSENT)
-    if early > EARLIEST_INPUT and peers.is_running and not peers.conversation.lacks_frames:
-        packet.record("early-input", message, seconds=early // 1000)
-
-
-@rule("cl_say")
 def _chat_is_heard(packet: Packet, message: Message, peers: Peers) -> None:
     if not peers.is_bare and not str(message.fields.get("message", "?")).strip():
         packet.record("empty-chat", message)
@@ -265,32 +234,12 @@ def _chat_is_heard(packet: Packet, message: Message, peers: Peers) -> None:
         packet.record("chat-to-nobody", message)
 
 
-@rule("sv_game_info")
 def _game_flags_are_known(packet: Packet, message: Message, peers: Peers) -> None:
     flags = message.fields.get("game_flags")
     if isinstance(flags, list) and peers.has_teeworlds_client(packet.dialect):
         for flag in flags:
             if flag.startswith("0x"):  # the bits that have no name
                 packet.record("unknown-flags", message, field="game_flags", bits=flag)
-
-
-@rule("cl_vote")
-def _vote_counts(packet: Packet, message: Message, peers: Peers) -> None:
-    if message.fields.get("vote") == 0:
-        packet.record("zero-vote", message)
-
-
-@rule("cl_call_vote")
-def _vote_has_a_type(packet: Packet, message: Message, peers: Peers) -> None:
-    if str(message.fields.get("type", "option")).lower() not in ("option", "kick", "spectate"):
-        packet.record("unknown-vote-type", message)
-
-
-@rule("rcon_cmd")
-def _command_follows_login(packet: Packet, message: Message, peers: Peers) -> None:
-    may_be_logged_in = peers.is_logged_in or peers.login_order is not None or not peers.is_complete
-    if not may_be_logged_in and not _is_greeting(message):
-        packet.record("command-without-login", message)
 
 
 def check_tuning(packet: Packet, message: Message) -> None:

@@ -8,6 +8,8 @@ when the receiver has asked for that chunk, and the sender leaves the request un
 
 from typing import Final
 
+from mypy_extensions import i64, mypyc_attr
+
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import STALL_SECONDS, Conversation
 from twdissect.games.teeworlds.parse.headers import header_of
@@ -15,8 +17,6 @@ from twdissect.model.records import Message, Packet
 
 SEQUENCE_RANGE: Final = 1024  # NET_MAX_SEQUENCE in network.h
 HALF_RANGE: Final = SEQUENCE_RANGE // 2
-BYTES_PER_CHUNK_KEPT: Final = 200
-FEWEST_CHUNKS_KEPT: Final = 128  # when memory is short
 
 # A sender resends when it is asked, and again each second.
 SECONDS_TO_RESEND: Final = 2.2
@@ -24,9 +24,15 @@ SECONDS_TO_RESEND_UNDER_LOSS: Final = 5.2
 SECONDS_TO_RESEND_BEFORE_CLOSE: Final = 0.2
 
 
-def distance(number: int, reference: int) -> int:
+def distance(number: i64, reference: i64) -> i64:
     """How far a sequence number lies after another, from -512 to 511."""
-    return (number - reference + HALF_RANGE) % SEQUENCE_RANGE - HALF_RANGE
+    return ((number - reference + HALF_RANGE) & (SEQUENCE_RANGE - 1)) - HALF_RANGE
+
+
+@mypyc_attr(acyclic=True)
+class FirstCopy(Serializable):
+    def __init__(self, number: int, frame: int, checksum: i64) -> None:
+        self.number, self.frame, self.checksum = number, frame, checksum
 
 
 class OpenGap(Serializable):
@@ -43,8 +49,9 @@ class VitalChunks(Serializable):
     def __init__(self) -> None:
         self.newest: int | None = None  # the highest sequence number so far, not wrapped
         self.is_from_start = False  # so the numbers count from the handshake
-        self.seen: dict[int, tuple[int, int]] = {}  # by recent number: its first frame, and a checksum
-        self.timed: tuple[int, float | None] | None = None  # a chunk whose ack is awaited, and when it left
+        self._copies: list[FirstCopy | None] = [None] * HALF_RANGE  # a ring, by number
+        self._timed = 0  # the sequence number of a chunk whose ack is awaited
+        self._timed_at: float | None = None
         self.gap: OpenGap | None = None
         self.has_gaps = False
 
@@ -53,22 +60,22 @@ class VitalChunks(Serializable):
         if self.newest is None:
             self.newest, self.is_from_start = 0, True
 
-    def forget(self) -> None:
-        if len(self.seen) > FEWEST_CHUNKS_KEPT:
-            self.seen = dict(list(self.seen.items())[-FEWEST_CHUNKS_KEPT:])
+    def first_copy(self, number: int) -> FirstCopy | None:
+        copy = self._copies[number & (HALF_RANGE - 1)]
+        return copy if copy is not None and copy.number == number else None
 
     def acknowledge(self, ack: int) -> float | None:
         """When the timed chunk was sent, if this ack covers it."""
-        if self.timed is None or distance(ack, self.timed[0]) < 0:
+        if self._timed_at is None or distance(ack, self._timed) < 0:
             return None
-        sent, self.timed = self.timed[1], None
+        sent, self._timed_at = self._timed_at, None
         return sent
 
     def track(self, packet: Packet, message: Message, sequence: int, conversation: Conversation) -> None:
         """Marks as ignored what the receiver will not act on, so that it changes no state."""
         if self.newest is None:
             self.newest = sequence - 1
-        step = distance(sequence, self.newest)
+        step: int = distance(sequence, self.newest)
         number = message.order = self.newest + step
         if step > 1:
             self._open_gap(packet, message, self.newest + 1, conversation)
@@ -77,11 +84,10 @@ class VitalChunks(Serializable):
             self.newest = number
             conversation.reliable += step
         # A damaged copy has no checksum, and so matches any other.
-        checksum = 0 if message.ignored else hash((message.name, message.body or message.parts[-1].data))
-        if number in self.seen:
-            first, first_checksum = self.seen[number]
-            message.ignored = True
-            if checksum and first_checksum and checksum != first_checksum:
+        checksum = 0 if message.ignored else _checksum(message)
+        if (copy := self.first_copy(number)) is not None:
+            first, message.ignored = copy.frame, True
+            if checksum and copy.checksum and checksum != copy.checksum:
                 packet.record("reused-sequence", message, sequence=sequence, first=first)
                 return
             message.first_frame, message.remarks = first, {"sequence": f"repeats #{first}"}
@@ -91,18 +97,17 @@ class VitalChunks(Serializable):
             packet.record("sequence-before-first", message, sequence=sequence)
             return
         else:
-            self.seen[number] = packet.frame, checksum
-            if len(self.seen) > HALF_RANGE:
-                del self.seen[next(iter(self.seen))]
+            self._copies[number & (HALF_RANGE - 1)] = FirstCopy(number, packet.frame, checksum)
             if self.gap and self.gap.number == number:
                 self.gap = None
             if not message.resend:
-                self.timed = self.timed or (sequence, packet.time)
+                if self._timed_at is None:
+                    self._timed, self._timed_at = sequence, packet.time
                 return
             conversation.recovered += step <= 0 and conversation.recovered < conversation.lost
             message.remarks = {"resend": "no earlier copy was captured"}
             packet.record("resent-chunk", message, sequence=sequence)
-        self.timed = None  # an ack could now answer either copy
+        self._timed_at = None  # an ack could now answer either copy
         conversation.resends += 1
 
     def watch_sender(self, packet: Packet) -> None:
@@ -141,6 +146,10 @@ class VitalChunks(Serializable):
             return
         self.gap = self.gap or OpenGap(first, conversation.lost > 0, packet.time or 0.0)
         packet.record("missing-chunks", message, lacks_frames=conversation.lacks_frames, **missing)
+
+
+def _checksum(message: Message) -> i64:
+    return hash(message.parts[-1].data if message.body is None else message.body) ^ hash(message.name)
 
 
 def _is_new(chunk: Message, current: Message) -> bool:

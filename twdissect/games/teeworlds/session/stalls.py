@@ -12,7 +12,7 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import SENDER, STALL_SECONDS, CaptureGaps, Conversation
 from twdissect.engine.findings import Stall
-from twdissect.model.records import Direction, Packet
+from twdissect.model.records import Packet
 
 MAX_STALLS = 100  # per connection; the shortest are forgotten
 LONG_SILENCE: Final = 5.0  # gets a note while it lasts, since it may never end
@@ -22,26 +22,32 @@ class SilenceTracker(Serializable):
     def __init__(self, conversation: Conversation, gaps: CaptureGaps) -> None:
         self.conversation, self.gaps = conversation, gaps
         self.time_before_step = -inf  # the capture's, before it last ran backwards
+        self.client_heard = self.server_heard = inf  # as in `last_heard`, which is slow to read
 
-    def add(self, packet: Packet) -> None:
-        """Takes each packet of a running game that its receiver accepts."""
-        now, way, last_heard = packet.time, packet.direction, self.conversation.last_heard
-        if now is None:
+    def restart(self) -> None:
+        """Loading a map is no stall."""
+        self.client_heard = self.server_heard = inf
+        self.conversation.last_heard.clear()
+
+    def add(self, packet: Packet, is_from_client: bool) -> None:
+        """Takes each packet of a running game."""
+        if packet.time is None:
             return
-        other_way: Direction = "to_client" if way == "to_server" else "to_server"
-        before = last_heard.get(way, now)
-        other = last_heard.get(other_way)
-        last_heard[way] = now
+        now = self.conversation.last_heard[packet.direction] = packet.time
+        if is_from_client:
+            before, other, self.client_heard = self.client_heard, self.server_heard, now
+        else:
+            before, other, self.server_heard = self.server_heard, self.client_heard, now
+        if before == inf:
+            return
         if now < before:
             self.time_before_step = before
         elif before < self.time_before_step < now + STALL_SECONDS:
             before = self.time_before_step  # the times are back where they were
         if now - before > STALL_SECONDS:
-            self._end_silence(packet, Stall(before, round(now - before, 6), SENDER[way]))
-        elif (
-            other is not None
-            and now - other > LONG_SILENCE >= before - other
-            and not self.gaps.may_explain(other_way, other, now)
+            self._end_silence(packet, Stall(before, round(now - before, 6), SENDER[packet.direction]))
+        elif now - other > LONG_SILENCE >= before - other and not self.gaps.may_explain(
+            "to_client" if is_from_client else "to_server", other, now
         ):
             packet.record("long-silence", seconds=now - other)
 

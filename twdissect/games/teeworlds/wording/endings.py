@@ -3,7 +3,7 @@
 from twdissect.common.text import counted, quoted
 from twdissect.engine.conversation import SENDER
 from twdissect.engine.findings import PEER
-from twdissect.games.teeworlds.wording.join import Owed, owed_step
+from twdissect.games.teeworlds.wording.join import Owed, worded
 from twdissect.games.teeworlds.wording.notes import as_cause
 from twdissect.model.records import Direction, Fact
 
@@ -72,7 +72,7 @@ def redirected(frame: int, port: object) -> str:
 
 
 def stalled(owed: Owed, frame: int, is_first_map: bool, cause: Fact | None) -> str:
-    step, join = owed_step(owed), "The join" if is_first_map else "The change of map"
+    step, join = worded(owed)[0], "The join" if is_first_map else "The change of map"
     return f"{join} stalled after frame {frame}: {step}.{likely_cause(cause)}"
 
 

@@ -24,13 +24,10 @@ def is_clients_turn(owed: Owed) -> bool:
     return not owed[0].endswith("answer")
 
 
-def missing_step(owed: Owed) -> tuple[Side, str]:
-    name = _NAMES.get(owed[1], owed[1]) or f"an answer to the {_NAMES.get(owed[2], owed[2])}"
-    side: Side = "client" if is_clients_turn(owed) else "server"
-    return side, f"a valid {name}" if owed[0] == "valid-request" else name
-
-
 @cache
-def owed_step(owed: Owed) -> str:
-    why, *messages = owed
-    return _TEMPLATES[why].format(*(_NAMES.get(name, name) for name in messages))
+def worded(owed: Owed) -> tuple[str, tuple[Side, str]]:
+    """The step as a clause, and its sender and name."""
+    why, due, follows = owed[0], _NAMES.get(owed[1], owed[1]), _NAMES.get(owed[2], owed[2])
+    side: Side = "client" if is_clients_turn(owed) else "server"
+    name = f"a valid {due}" if why == "valid-request" else due or f"an answer to the {follows}"
+    return _TEMPLATES[why].format(due, follows), (side, name)

@@ -9,7 +9,7 @@ from typing import Any, Final
 from twdissect.common.text import quoted
 from twdissect.engine.conversation import SENDER
 from twdissect.games.teeworlds.layers.kinds import V07
-from twdissect.games.teeworlds.wording.join import owed_step
+from twdissect.games.teeworlds.wording.join import worded
 from twdissect.model import notes
 from twdissect.model.notes import NoteCode
 from twdissect.model.records import Fact, Note, Packet
@@ -23,6 +23,10 @@ class Words:
         self.finding = finding  # what is wrong
         self.consequence = consequence  # what the peer does about it, or what would help
         self.field = field  # beside which the note stands
+        # Then it is the same for every fact.
+        self.is_fixed = all(
+            isinstance(each, str) and "{" not in each for each in (finding, consequence, field)
+        )
 
 
 def _chunks(values: Values) -> str:
@@ -64,7 +68,7 @@ def _dropped_input(values: Values) -> str:
 
 def _stalled(consequence: str) -> Words:
     return Words(
-        lambda values: owed_step(values["owed"]),
+        lambda values: worded(values["owed"])[0],
         lambda values: consequence + (". The likely cause: {cause}" if "cause" in values else ""),
     )
 
@@ -610,23 +614,19 @@ def as_cause(fact: Fact) -> str:
 
 
 def _note(fact: Fact, packet: Packet) -> Note:
-    (code, words), values = _BY_KIND[fact.kind], _values(fact)
+    code, words = _BY_KIND[fact.kind]
+    message = fact.message_of(packet)
+    if words.is_fixed and fact.cause is None and not fact.values:
+        return code.note(str(words.finding), str(words.consequence), message, words.field)
+    values = _values(fact)
     values["dialect"] = packet.dialect
     if fact.kind == "join-refused":  # a fact holds no text from the wire, as that may be secret
         values["reason"] = quoted(packet.messages[0].fields["reason"])
     finding, consequence = _finding(fact, values), _filled(words.consequence, values)
-    message = fact.message_of(packet)
-    worded = code.note(finding, consequence, message, _filled(words.field, values))
+    note = code.note(finding, consequence, message, _filled(words.field, values))
     if advice := values.get("advice"):
-        return Note(
-            code.severity,
-            code.name,
-            f"{worded.text}. {advice}",
-            message,
-            worded.field,
-            f"{finding}. {advice}",
-        )
-    return worded
+        note.text, note.finding = f"{note.text}. {advice}", f"{finding}. {advice}"
+    return note
 
 
 def _values(fact: Fact) -> Values:
