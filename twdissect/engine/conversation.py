@@ -99,7 +99,7 @@ class Conversation:
         self.reply_times: dict[Direction, float] = {}  # the quickest, by the question's way
         self.names: Mapping[int, str] = NOTHING  # players by id, in a `FrozenDict`
         self.stalls: list[Stall] = []  # the longest of those that have ended
-        self.last_heard: dict[Direction, float] = {}  # each way, in a running game
+        self.client_heard = self.server_heard = inf  # last, in a running game
         self.layouts: dict[tuple[str, int], LayoutMismatch] = {}  # by kind and id
         self.unread: dict[Direction, int] = {}  # payload bytes that reached no packet
         self.last_time: float | None = None  # of its last frame, if that may have given no packet
@@ -113,8 +113,8 @@ class Conversation:
         self.findings = {**self.findings, key: finding}
 
     def withdraw(self, key: str) -> None:
-        if key in self.findings:
-            self.findings = {other: each for other, each in self.findings.items() if other != key}
+        if self.findings is not NOTHING and key in self.findings:
+            self.findings = {other: each for other, each in self.findings.items() if other != key} or NOTHING
 
     def masked(self, text: str) -> str:
         for whole, masked in self.masked_texts.items():
@@ -122,12 +122,21 @@ class Conversation:
         return text
 
     @property
+    def last_heard(self) -> dict[Direction, float]:
+        heard: dict[Direction, float] = {"to_server": self.client_heard, "to_client": self.server_heard}
+        return {way: time for way, time in heard.items() if time != inf}
+
+    @property
     def lacks_frames(self) -> bool:
         return self.gaps is not None and self.gaps.is_proven
 
     def record_reply(self, way: Direction, asked: float | None, answered: float | None) -> None:
-        if asked is not None and answered is not None and answered >= asked:
-            self.reply_times[way] = min(answered - asked, self.reply_times.get(way, answered - asked))
+        if (
+            asked is not None
+            and answered is not None
+            and 0 <= answered - asked < self.reply_times.get(way, inf)
+        ):
+            self.reply_times[way] = answered - asked
 
     def record_icmp_error(self, error: IcmpError, is_to_server: bool) -> None:
         if error.duplicate_of is None:

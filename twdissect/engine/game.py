@@ -15,11 +15,11 @@ from twdissect.capture.files import GAME_FORMATS, FileReader
 from twdissect.capture.records import Datagram, Transport
 from twdissect.common.loose_hex import NotHex, loose_hex
 from twdissect.engine.flow import Context, Flow
-from twdissect.engine.lag import LagEvents, LossSample
+from twdissect.engine.lag import LagMeter
 from twdissect.engine.world import BadMap, Terrain, World
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.model import notes
-from twdissect.model.records import NOTHING, Message, Packet
+from twdissect.model.records import NOTHING, Message
 from twdissect.model.settings import Settings
 
 if TYPE_CHECKING:
@@ -32,21 +32,6 @@ if TYPE_CHECKING:
     from twdissect.redact.text import Spans
 
 Phrase = Callable[[Message, Mapping[int, str]], str]  # from a message and the players' names
-
-
-class LagMeter(Protocol):
-    """Measures one connection's lag from its packets. Only `stats` runs one."""
-
-    events: LagEvents
-
-    def add(self, packet: Packet) -> float | None:
-        """The round trip in seconds, if this packet completes a measurement."""
-
-    def missed_snapshots(self) -> float | None:
-        """The share so far that did not reach the client in time, if the packets show it."""
-
-    def latest_loss(self) -> LossSample | None:
-        """Of the packets since the last sample in `events`."""
 
 
 class Game(Protocol):

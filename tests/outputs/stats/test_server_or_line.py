@@ -141,6 +141,19 @@ def test_loss_is_the_same_at_either_end_of_a_slow_and_jittery_path(position, los
     assert tuple(connection["loss"].values()) == pytest.approx((loss, loss), abs=error)
 
 
+class OverloadedGame(SimulatedGame):
+    def send_snapshot(self, tick):
+        if self.chance.random() > 0.3:
+            super().send_snapshot(tick)
+
+
+def test_a_slow_client_of_an_overloaded_server_loses_nothing():
+    game = OverloadedGame(lambda time: 0.01, 0, seconds=30, input_gaps=(0.04, 0.06) * 4 + (0.12,))
+    [connection] = stats(game.capture)["connections"]
+    assert connection["loss"] == {"to_server": None, "to_client": None}
+    assert connection["missed_snapshots"] < 0.01
+
+
 def test_a_client_in_its_menu_has_no_figure():
     [connection] = stats(SimulatedGame(lambda time: 0.05, 0, input_gaps=(1.0,)).capture)["connections"]
     assert connection["loss"] == {"to_server": None, "to_client": None}

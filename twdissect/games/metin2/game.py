@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING
 
 from twdissect.capture.records import BarePayload, Datagram
 from twdissect.engine.flow import Context, Flow
-from twdissect.engine.game import Game, LagMeter
+from twdissect.engine.game import Game
+from twdissect.engine.lag import LagMeter
 from twdissect.fields.registry import Registry
 from twdissect.games.metin2 import BETWEEN_CORES, DATABASE, GAME, KEY_SIZE, WIDE
 from twdissect.games.metin2.routine import routine

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING
 from twdissect.capture.buffer import ReadBuffer, UnknownFormat
 from twdissect.capture.records import WEBSOCKET, CaptureCounters, Datagram, Idle
 from twdissect.engine.flow import Context, Flow
-from twdissect.engine.game import Game, LagMeter, Phrase
+from twdissect.engine.game import Game, Phrase
+from twdissect.engine.lag import LagMeter
 from twdissect.games.teeworlds.routine import ROUTINE
 from twdissect.model.records import Message
 from twdissect.model.settings import Settings

@@ -6,7 +6,7 @@ from twdissect.common.text import endpoint
 from twdissect.engine.conversation import STALL_SECONDS, Conversation
 from twdissect.engine.findings import Side, Stall
 from twdissect.engine.game import GAME_OF_DIALECT
-from twdissect.engine.lag import LagEvents
+from twdissect.engine.lag import LagMeter
 from twdissect.engine.verdict import LastPacket, weigh
 from twdissect.engine.world import World
 from twdissect.model.records import Direction, Packet
@@ -84,10 +84,10 @@ class ConnectionCounter:
             game = self.games.in_memory.get(packet.connection) or self._load_game(packet)
         else:
             game = None
-        ping = game.meter.add(packet) if game and game.meter else None
+        ping = game.meter.add(packet) if game else None
         if game and packet.time is not None:
             game.last_time = packet.time
-            self._take_events(game, game.events, packet.time)
+            self._take_events(game, game.meter, packet.time)
         if game and game.world and (packet.names is not game.names or not packet.player):
             self._find_player(packet, game, game.world)
         if not is_chosen:
@@ -100,7 +100,7 @@ class ConnectionCounter:
         if game and ping is not None and packet.time is not None:
             game.add_ping(packet.time, ping, self.start, self.conversation.gaps, self.pauses)
 
-    def _take_events(self, game: GameCounter, events: LagEvents, now: float) -> None:
+    def _take_events(self, game: GameCounter, events: LagMeter, now: float) -> None:
         if events.has_update:
             pauses = self.pauses = self.pauses or self.hitches.of_server(self.server)
             pauses.add_update(now, self.steady_at, self.conversation)
@@ -171,7 +171,7 @@ class ConnectionCounter:
         if self.is_cut or not conversation.reliable:
             lost = None
         game = self.games.get(conversation.number) if self.is_game else None
-        missed = game.meter.missed_snapshots() if game and game.meter and not (self.is_cut or gaps) else None
+        missed = game.meter.missed_snapshots() if game and not (self.is_cut or gaps) else None
         pings = game.pings(self.start, conversation.gaps, self.pauses) if game else None
         ping = pings.summary() if pings else None
         is_slow = ping is not None and (ping.p95 >= HIGH_PING or ping.max >= HIGH_PEAK)

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Final
 from twdissect.common.compiled import Serializable, replace
 from twdissect.engine.conversation import CaptureGaps
 from twdissect.engine.game import Game
-from twdissect.engine.lag import LagEvents
+from twdissect.engine.lag import LagMeter
 from twdissect.model.records import NOTHING
 from twdissect.outputs.stats.hitch_counter import ServerPauses
 from twdissect.outputs.stats.loss_counter import LossCounter
@@ -29,8 +29,7 @@ PINGS_HELD: Final = 64  # over a second of them, until the acks have shown wheth
 
 class GameCounter(Serializable):
     def __init__(self, game: Game) -> None:
-        self.meter = game.lag_meter()
-        self.events = self.meter.events if self.meter else LagEvents()
+        self.meter = game.lag_meter() or LagMeter()
         self.losses = LossCounter()
         self.last_time = 0.0  # of its connection's latest packet
         self.world = game.new_world() if game.shares_player_ids else None  # else no other connection can help
@@ -63,7 +62,7 @@ class GameCounter(Serializable):
     def loss(self) -> LossCounter:
         """A copy, in which the latest packets are counted too."""
         losses = replace(self.losses, periods=self.losses.periods.copy())
-        if self.meter and (sample := self.meter.latest_loss()):
+        if sample := self.meter.latest_loss():
             losses.add(sample)
         return losses
 

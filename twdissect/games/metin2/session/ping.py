@@ -4,7 +4,7 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import Conversation
-from twdissect.engine.lag import LagEvents
+from twdissect.engine.lag import LagMeter
 from twdissect.games.metin2.session.milestone import Milestone
 from twdissect.model.records import Message, Packet
 
@@ -48,18 +48,9 @@ class PingCheck(Serializable):
             self._client_reply = None
 
 
-class PingMeter(Serializable):
+class PingMeter(LagMeter):
     """Hands the round trips to `stats`."""
-
-    def __init__(self) -> None:
-        self.events = LagEvents()
 
     def add(self, packet: Packet) -> float | None:
         fact = packet.first_fact(_ROUND_TRIP) if packet.facts else None
         return fact.values["seconds"] if fact else None
-
-    def missed_snapshots(self) -> None:
-        return None
-
-    def latest_loss(self) -> None:
-        return None

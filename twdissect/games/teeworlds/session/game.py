@@ -5,6 +5,7 @@ overdue. An observer records facts on the packet and calls no other; what it nee
 """
 
 from functools import partial
+from math import inf
 from typing import Final
 
 from mypy_extensions import i64
@@ -298,7 +299,7 @@ class GameObservers(Serializable):
             self.is_named = self.is_named or name == "cl_start_info"
         elif name == "map_change":
             self.conversation.map, self.peers.is_running = message.fields.get("name"), False
-            self.silences.restart()
+            self.conversation.client_heard = self.conversation.server_heard = inf
             if self.snapshots:
                 self.snapshots.restart()
         elif name in ("redirect", "reconnect") and not self.is_closed:

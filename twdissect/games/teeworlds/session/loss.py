@@ -9,92 +9,148 @@ changed (`CControls::SnapInput`). It sends one a second in its menu, and every o
 """
 
 from bisect import bisect_left, bisect_right
-from typing import Final
+from operator import attrgetter
+from typing import Final, TypeVar
+
+from mypy_extensions import mypyc_attr
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.lag import LossSample
-from twdissect.games.teeworlds.session.ticks import TICK_SECONDS
+from twdissect.games.teeworlds.session.ticks import ABSENT, TICK_SECONDS
 
 WINDOW_SECONDS: Final = 2.0
-MAX_EVENTS: Final = 512  # of each kind in a window
+MAX_EVENTS: Final = 512  # snapshots and inputs in a window
 FEWEST: Final = 8  # inputs, and snapshots, that say anything
 USUAL_STEP: Final = 3  # ticks between two inputs, at most
 STEADY_SHARE: Final = 0.4  # of usual steps, below which the client has another rhythm
 LONGEST_HOLE: Final = 30  # ticks; in a longer one the client may have been in its chat or menu
+OVERLOADED_HOLES: Final = 4  # in the snapshots of a window
 OVERTAKING: Final = 0.035  # a change of delay by which one input may pass another
 PUNCTUAL: Final = 0.075  # between two inputs; after a longer time the client may not have read its socket
 MARGIN: Final = 0.008  # beyond the longest that a snapshot has taken to be named
 
 
+@mypyc_attr(acyclic=True)
+class Sent(Serializable):
+    """A snapshot or an input, and when it passed the point of capture."""
+
+    def __init__(self, tick: int, time: float) -> None:
+        self.tick, self.time = tick, time
+
+
+@mypyc_attr(acyclic=True)
+class SentSnapshot(Sent):
+    def __init__(self, tick: int, time: float, parts: int) -> None:
+        super().__init__(tick, time)
+        self.missing_parts = parts - 1
+        self.is_named = False  # by an input
+
+
+@mypyc_attr(acyclic=True)
+class SentInput(Sent):
+    def __init__(self, tick: int, time: float, ack: int) -> None:
+        super().__init__(tick, time)
+        self.ack = ack
+        self.beside = ABSENT  # the newest snapshot's tick when its `input_timing` came
+        self.arrival = 0.0  # by the server's clock
+
+
+S = TypeVar("S", bound=Sent)
+
+
+def index_of(sent: list[S], tick: int) -> int:
+    """Of the last one with this tick, or -1."""
+    at = len(sent) - 1
+    while at >= 0 and sent[at].tick != tick:
+        at -= 1
+    return at
+
+
 class LossWindow(Serializable):
     def __init__(self, start: float) -> None:
         self.start = self.end = start
-        self.inputs: list[tuple[int, float, int]] = []  # the intended tick, the time, the snapshot's tick
-        self.timings: dict[int, tuple[int, float]] = {}  # the snapshot beside each, and its input's arrival
-        self.times: dict[int, float] = {}  # of the snapshots, by tick
-        self.missing_parts: dict[int, int] = {}
+        self.inputs: list[SentInput] = []
+        self.snapshots: list[SentSnapshot] = []
         self.parts = 0  # that the captured snapshots have
+        self.in_holes = 0  # snapshots that were lost before the point of capture, as `sample` has found
+        self.highest = ABSENT  # of their ticks
+        # A snapshot was first named no sooner than this, and surely not by an input that left this late:
+        self.quickest, self.slowest = WINDOW_SECONDS, 0.0
 
     def is_over(self, now: float) -> bool:
         if not 0 <= now - self.start < WINDOW_SECONDS:
             return True
         self.end = now
-        return len(self.inputs) + len(self.timings) + len(self.times) > MAX_EVENTS
+        return len(self.inputs) + len(self.snapshots) > MAX_EVENTS
 
     def add_snapshot(self, tick: int, parts: int, now: float) -> None:
-        if tick not in self.times:
-            self.times[tick] = now
-            self.parts += parts
-        if parts > 1:
-            self.missing_parts[tick] = max(0, self.missing_parts.get(tick, parts) - 1)
+        if tick <= self.highest and (at := index_of(self.snapshots, tick)) >= 0:
+            self.snapshots[at].missing_parts = max(0, self.snapshots[at].missing_parts - 1)
+        else:
+            self.snapshots.append(SentSnapshot(tick, now, parts))
+            self.parts, self.highest = self.parts + parts, max(self.highest, tick)
+
+    def add_input(self, sent: SentInput) -> None:
+        at = index_of(self.snapshots, sent.ack)
+        if at >= 0 and not (named := self.snapshots[at]).is_named:
+            named.is_named, time_before = True, self.inputs[-1].time if self.inputs else self.start
+            self.quickest = min(self.quickest, sent.time - named.time)
+            self.slowest = max(self.slowest, time_before - named.time)
+        self.inputs.append(sent)
+
+    def add_timing(self, tick: int, beside: int, arrival: float) -> None:
+        at = index_of(self.inputs, tick)
+        while at >= 0 and self.inputs[at].tick == tick:
+            self.inputs[at].beside, self.inputs[at].arrival = beside, arrival
+            at -= 1
 
     def sample(self) -> LossSample | None:
-        ticks, inputs = sorted(self.times), self.inputs
-        if len(ticks) < FEWEST or len(inputs) < FEWEST:
+        snapshots, inputs = _by_tick(self.snapshots), self.inputs
+        if len(snapshots) < FEWEST or len(inputs) < FEWEST:
             return None
+        ticks = [each.tick for each in snapshots]
         usual = min([ticks[at] - ticks[at - 1] for at in range(1, len(ticks))])
-        edge = 0 if ticks == list(self.times) else 3  # an overtaken snapshot may be in the next window
-        holes = [
-            tick
-            for at in range(1 + edge, len(ticks) - edge)
-            for tick in _between(ticks[at - 1], ticks[at], usual)
-        ]
-        broken = [tick for tick in ticks[1:-1] for _ in range(self.missing_parts.get(tick, 0))]
+        edge = 0 if snapshots is self.snapshots else 3  # an overtaken snapshot may be in the next window
+        holes: list[int] = []
+        for at in range(1 + edge, len(ticks) - edge):
+            if usual < ticks[at] - ticks[at - 1] <= 2 * LONGEST_HOLE:
+                holes += range(ticks[at - 1] + usual, ticks[at], usual)
+        broken = [each.tick for each in snapshots[1:-1] for _ in range(each.missing_parts)]
         asked, unanswered, lost_answers = self._unanswered(sorted(holes + broken))
         if unanswered > 0:  # then some of the inputs beside lost snapshots were lost too
             by_holes = (asked + lost_answers) * len(holes) // (len(ticks) + len(holes))
             more = max(0, lost_answers - by_holes)
             asked, unanswered = asked + more, unanswered + more
-        skipped = self._skipped_inputs()
+        # An overloaded server leaves holes too, but still answers each input. Its snapshots then come in
+        # bursts, and no longer tell a client that is slow from a packet that is lost.
+        is_overloaded = len(holes) >= OVERLOADED_HOLES and not lost_answers
+        skipped = -1 if is_overloaded else self._skipped_inputs()
         to_server = 0 if unanswered < 0 or (skipped < 0 and not unanswered) else len(inputs) + max(0, skipped)
         lost_to_server = max(0, skipped) + len(inputs) * unanswered / (asked or 1) if to_server else 0.0
-        # An overloaded server leaves holes too, but still answers each input.
-        parts = self.parts / len(ticks)
-        in_holes = round(min(len(holes), 2 * lost_answers) * parts)
-        before, after = in_holes + len(broken), self._unnamed_share(ticks)
+        parts, self.in_holes = self.parts / len(ticks), min(len(holes), 2 * lost_answers)
+        in_holes = round(self.in_holes * parts)
+        before, after = in_holes + len(broken), -1.0 if is_overloaded else self._unnamed_share(snapshots)
         to_client = self.parts + in_holes if before or after >= 0 else 0
         lost_to_client = before + (to_client - before) * (1 - (1 - max(0.0, after)) ** (1 / parts))
         return LossSample(self.start, self.end, (to_server, to_client), (lost_to_server, lost_to_client))
 
     def _skipped_inputs(self) -> int:
         """Those that the rhythm lacks, or -1 without a rhythm."""
-        inputs = sorted(self.inputs)
-        edge = 0 if inputs == self.inputs else 3  # an overtaken input may be in the next window
+        inputs = _by_tick(self.inputs)
+        edge = 0 if inputs is self.inputs else 3  # an overtaken input may be in the next window
         holes: list[float] = []  # in ticks, as all lengths here
         usual = usual_steps = freezes = 0
         usual_time = 0.0
         for at in range(1 + edge, len(inputs) - edge):
             before, after = inputs[at - 1], inputs[at]
-            step, time = after[0] - before[0], (after[1] - before[1]) / TICK_SECONDS
+            step, time = after.tick - before.tick, (after.time - before.time) / TICK_SECONDS
             # Only the tick jumps when the client corrects its clock, and only the time when delay grows.
             length = min(float(step), time + 0.5)
             if length < USUAL_STEP + 0.75:
-                usual, usual_steps, usual_time = (
-                    usual + 1,
-                    usual_steps + min(step, USUAL_STEP),
-                    usual_time + time,
-                )
-            elif after[2] - before[2] < step - 1 - step // 6:
+                usual += 1
+                usual_steps += min(step, USUAL_STEP)
+                usual_time += time
+            elif after.ack - before.ack < step - 1 - step // 6:
                 freezes += 1  # a client that froze sends before it reads, so it names an old snapshot
             elif step <= LONGEST_HOLE:
                 holes.append(length)
@@ -113,43 +169,40 @@ class LossWindow(Serializable):
         """
         asked = lost = lost_answers = waiting = jumps = 0
         last_tick, last_beside, last_delay = -1, -1, 0.0
-        for tick, time, _ in self.inputs:
-            is_due, last_tick = tick > last_tick, tick
-            if tick not in self.timings:
+        for each in self.inputs:
+            is_due, last_tick = each.tick > last_tick, each.tick
+            beside, delay = each.beside, each.arrival - each.time
+            if beside == ABSENT:
                 waiting += is_due
                 continue
-            beside, arrival = self.timings[tick]
             if last_beside >= 0:
-                jumps += abs(arrival - time - last_delay) > OVERTAKING
+                jumps += abs(delay - last_delay) > OVERTAKING
                 missing = bisect_left(holes, beside) - bisect_right(holes, last_beside) if waiting else 0
                 with_snapshots = min(waiting, 2 * max(0, missing))  # each carries up to two answers
                 lost_answers += with_snapshots
                 lost += waiting - with_snapshots
                 asked += waiting - with_snapshots + 1
-            waiting, last_beside, last_delay = 0, beside, arrival - time
+            waiting, last_beside, last_delay = 0, beside, delay
         return asked, -1 if lost and jumps > 2 else lost, lost_answers
 
-    def _unnamed_share(self, ticks: list[int]) -> float:
+    def _unnamed_share(self, snapshots: list[SentSnapshot]) -> float:
         """Of the snapshots that were due to be the client's newest at an input; -1 if too few surely were."""
-        named: set[int] = set()
-        quickest, slowest, time_before = WINDOW_SECONDS, 0.0, self.start
-        for _, time, tick in self.inputs:
-            if tick in self.times and tick not in named:
-                named.add(tick)
-                quickest = min(quickest, time - self.times[tick])
-                slowest = max(slowest, time_before - self.times[tick])
-            time_before = time
-        slowest = max(slowest, quickest) + MARGIN
+        slowest, time_before = max(self.slowest, self.quickest) + MARGIN, self.inputs[-1].time
         checked = failed = at = 0
-        for _, time, _ in self.inputs:
-            is_punctual, time_before = time - time_before < PUNCTUAL, time
-            while at + 1 < len(ticks) and self.times[ticks[at + 1]] < time - quickest + 0.001:
+        for each in self.inputs:
+            is_punctual, time_before = each.time - time_before < PUNCTUAL, each.time
+            while at + 1 < len(snapshots) and snapshots[at + 1].time < each.time - self.quickest + 0.001:
                 at += 1
-            if is_punctual and at + 1 < len(ticks) and self.times[ticks[at]] < time - slowest:
+            due = snapshots[at]
+            if is_punctual and at + 1 < len(snapshots) and due.time < each.time - slowest:
                 checked += 1
-                failed += ticks[at] not in named and not self.missing_parts.get(ticks[at])
-        return failed / checked if named and checked >= FEWEST // 2 else -1.0
+                failed += not (due.is_named or due.missing_parts)
+        return failed / checked if checked >= FEWEST // 2 else -1.0
 
 
-def _between(before: int, after: int, step: int) -> list[int]:
-    return list(range(before + step, after, step)) if after - before <= 2 * LONGEST_HOLE else []
+def _by_tick(sent: list[S]) -> list[S]:
+    """The same list, if it is in order."""
+    for at in range(1, len(sent)):
+        if sent[at].tick < sent[at - 1].tick:
+            return sorted(sent, key=attrgetter("tick"))
+    return sent

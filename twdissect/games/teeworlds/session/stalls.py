@@ -22,22 +22,24 @@ class SilenceTracker(Serializable):
     def __init__(self, conversation: Conversation, gaps: CaptureGaps) -> None:
         self.conversation, self.gaps = conversation, gaps
         self.time_before_step = -inf  # the capture's, before it last ran backwards
-        self.client_heard = self.server_heard = inf  # as in `last_heard`, which is slow to read
-
-    def restart(self) -> None:
-        """Loading a map is no stall."""
-        self.client_heard = self.server_heard = inf
-        self.conversation.last_heard.clear()
 
     def add(self, packet: Packet, is_from_client: bool) -> None:
         """Takes each packet of a running game."""
-        if packet.time is None:
+        now, conversation = packet.time, self.conversation
+        if now is None:
             return
-        now = self.conversation.last_heard[packet.direction] = packet.time
         if is_from_client:
-            before, other, self.client_heard = self.client_heard, self.server_heard, now
+            before, other, conversation.client_heard = (
+                conversation.client_heard,
+                conversation.server_heard,
+                now,
+            )
         else:
-            before, other, self.server_heard = self.server_heard, self.client_heard, now
+            before, other, conversation.server_heard = (
+                conversation.server_heard,
+                conversation.client_heard,
+                now,
+            )
         if before == inf:
             return
         if now < before:
