@@ -1,6 +1,7 @@
 """The filter line: completion, mistakes, the history, filters from fields, and stopping."""
 
 import threading
+from itertools import count
 
 import pytest
 
@@ -8,7 +9,7 @@ from tests.support.browser import PATIENCE, asynchronous, browsing, loaded
 from twdissect.browser.details import Details
 from twdissect.browser.filtering.completion import Completer
 from twdissect.browser.filtering.from_field import filter_for
-from twdissect.browser.store.journal import Journal
+from twdissect.browser.store import loader, passes
 from twdissect.fields.registry import DEFAULT
 
 COMPLETER = Completer(DEFAULT)
@@ -128,14 +129,15 @@ async def test_a_field_without_a_name_filters_on_what_holds_it():
 
 @asynchronous
 async def test_matches_show_as_they_come_and_escape_stops_the_filter(monkeypatch):
-    may_go_on, step = threading.Event(), Journal.step
+    may_go_on, play, numbers = threading.Event(), passes.play, count()
 
-    def slow_step(journal, number):
-        if number == 2 and threading.current_thread() is not threading.main_thread():
+    def slow_play(step, table):
+        if next(numbers) == 2:
             may_go_on.wait(PATIENCE)
-        return step(journal, number)
+        return play(step, table)
 
-    monkeypatch.setattr(Journal, "step", slow_step)
+    monkeypatch.setattr(loader, "STEP", 128)
+    monkeypatch.setattr(passes, "play", slow_play)
     async with browsing("full_075.pcap") as user:
         await user.pilot.press("/", *"input", "enter")
         await user.until(

@@ -255,7 +255,7 @@ def test_an_interface_that_goes_down_keeps_its_queue_and_is_waited_for():
         assert next(items) is IDLE
         send_udp(b"later")
         assert next_payload(items) == b"later"
-    assert warnings == ["lo went down; waiting for it", "lo is up again"]
+    assert warnings == ["lo went down; waiting for it to come back", "lo is up again"]
 
 
 def test_an_interface_that_is_removed_and_made_again():

@@ -23,8 +23,8 @@ from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet
 
-STEP = 128  # datagrams
-STEP_BYTES = 12_000  # large datagrams make shorter steps, since a key may have to wait for one
+STEP = 256  # datagrams
+STEP_BYTES = 24_000  # large datagrams make shorter steps, since a key may have to wait for one
 BLOCK_SECONDS = 0.09
 WORK_PER_CHECKPOINT = 5  # times what the last checkpoint took
 LONG_BLOCK_SECONDS = 0.1  # past that, half as much work will do

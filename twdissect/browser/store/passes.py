@@ -21,7 +21,7 @@ from twdissect.outputs.stats.report import CaptureReport
 WAIT_SECONDS = 0.05  # for the loader's next step
 FIRST_SUMMARY_SECONDS, SUMMARY_SECONDS = 0.05, 0.5
 WORK_PER_SUMMARY = 5  # times what the last summary took
-EVICTION_STEPS = 12
+EVICTION_STEPS = 6
 LARGE_TABLE_BYTES = 12_000_000  # a filter is quicker if the idle flows of a smaller table stay in memory
 MAX_DIAGRAM_ROWS = 5_000  # of one connection
 MAX_CANDIDATES = 64  # later connections, since only a login may show that a player goes on in one

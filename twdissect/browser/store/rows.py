@@ -3,8 +3,9 @@
 from array import array
 from bisect import bisect_left
 from functools import lru_cache
+from typing import Any, NamedTuple
 
-from msgspec import Struct, msgpack
+from msgspec import msgpack
 
 from twdissect.common.spill import Spill
 from twdissect.model.records import Direction, Packet
@@ -17,7 +18,7 @@ PAGES_KEPT = 64
 TROUBLES = ("error", "warning", "stall")  # from the worst
 
 
-class PacketRow(Struct, array_like=True, gc=False):
+class PacketRow(NamedTuple):
     frame: int
     time: float | None
     connection: int
@@ -27,7 +28,7 @@ class PacketRow(Struct, array_like=True, gc=False):
     length: int
     summary: str  # safe to show, with the escapes of our own colours
     player: str | None
-    trouble: str = ""  # the worst of `TROUBLES` that its notes have
+    trouble: str  # the worst of `TROUBLES` that its notes have
 
 
 class RowStore:
@@ -41,31 +42,34 @@ class RowStore:
         self._brief = Brief(RenderOptions(0, True, settings, None, dumps_hex=False))
         self._routes = ByConnection(route)
         self._pages = Spill()
-        self._tail = 0, list[PacketRow]()  # its first index, and the rows that fill no page yet
-        self._page = lru_cache(PAGES_KEPT)(
-            lambda page: msgpack.decode(self._pages[page], type=list[PacketRow])
-        )
+        self._tail: tuple[int, list[Any]] = 0, []  # its first index, and the rows that fill no page yet
+        self._page = lru_cache(PAGES_KEPT)(lambda page: msgpack.decode(self._pages[page]))
 
     def __len__(self) -> int:
         return len(self.frames)
 
     def __getitem__(self, index: int) -> PacketRow:
         first, tail = self._tail
-        return tail[index - first] if index >= first else self._page(index // PAGE)[index % PAGE]
+        return PacketRow(
+            *(tail[index - first] if index >= first else self._page(index // PAGE)[index % PAGE])
+        )
 
     def extend(self, packets: list[Packet]) -> None:
-        rows = [*map(self._row, packets, self._routes.of(packets), self._brief.summaries(packets))]
-        first, tail = self._tail[0], self._tail[1] + rows
+        first, tail = self._tail[0], self._tail[1].copy()
+        for each, summary in zip(packets, self._brief.summaries(packets), strict=True):
+            where = each.frame, each.time, each.connection, each.direction, self._routes.get(each)
+            tail.append((*where, each.dialect, each.length, summary, each.player, _trouble(each)))
         while len(tail) >= PAGE:
             self._pages.append(msgpack.encode(tail[:PAGE]))
             first, tail = first + PAGE, tail[PAGE:]
         self._tail, start = (first, tail), len(self)
-        self.frames.extend([row.frame for row in rows])
-        for at in [at for at, packet in enumerate(packets) if packet.notes]:
-            self.noted.append(start + at)
-            if trouble := rows[at].trouble:
-                self.troubled.append(start + at)
-                self.troubles[trouble] += 1
+        self.frames.extend([each.frame for each in packets])  # only now, since this makes the rows known
+        for index, each in enumerate(packets, start):
+            if each.notes:
+                self.noted.append(index)
+                if trouble := _trouble(each):
+                    self.troubled.append(index)
+                    self.troubles[trouble] += 1
 
     def index_of(self, frame: int) -> int:
         """Of the frame's first packet, or else of the next one; `len` if there is none."""
@@ -75,11 +79,10 @@ class RowStore:
             return self.frames.index(frame)
         return index
 
-    @staticmethod
-    def _row(packet: Packet, way: str, summary: str) -> PacketRow:
-        where = packet.frame, packet.time, packet.connection, packet.direction, way
-        row = PacketRow(*where, packet.dialect, packet.length, summary, packet.player)
-        if packet.notes:
-            found = {word for note in packet.notes for word in (note.severity, note.code)}
-            row.trouble = next((each for each in TROUBLES if each in found), "")
-        return row
+
+def _trouble(packet: Packet) -> str:
+    if packet.notes:
+        for trouble in TROUBLES:
+            if any(trouble in (note.severity, note.code) for note in packet.notes):
+                return trouble
+    return ""

@@ -10,20 +10,20 @@ import sys
 import time
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack
+from functools import partial
 from typing import BinaryIO, Self
 
 from cachetools import FIFOCache
 
 from twdissect.capture.buffer import IDLE_SECONDS
 from twdissect.capture.formats.writing import PcapWriter
-from twdissect.capture.live.backend import CaptureSocket, Interface
+from twdissect.capture.live.backend import Arrival, Interface
 from twdissect.capture.live.rotation import RotatingWriter, Rotation
 from twdissect.capture.net.frames import FrameParser
 from twdissect.capture.net.proxy import without_proxy_headers
 from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame, Datagram, Idle
-from twdissect.capture.target import Target
-from twdissect.common.errors import CaptureError
-from twdissect.common.text import reason, shown_name
+from twdissect.capture.target import Target, naming_errors
+from twdissect.common.text import shown_name
 
 if sys.platform == "linux":
     from twdissect.capture.live.linux import interfaces, open_socket
@@ -34,16 +34,12 @@ __all__ = ["Interface", "Rotation", "Sniffer", "interfaces"]
 
 MAX_HELD_FRAMES = 256  # that may be IP fragments, whose port is known only once they are joined
 
-Arrival = tuple[bytes, float]  # a frame and its time
-
 
 class Sniffer:
     """Captures from the moment that it is entered. An open file in `save_to` is left open.
 
     With `ports`, `read` saves only the frames of those.
     """
-
-    _socket: CaptureSocket
 
     def __init__(
         self,
@@ -56,9 +52,9 @@ class Sniffer:
         duration: float | None = None,
     ) -> None:
         self.dropped: int | None = None  # by the kernel so far, if it says
-        self._interface, self._bpf, self._promiscuous = interface, bpf, promiscuous
+        self._name, self._open = shown_name(interface), partial(open_socket, interface, bpf, promiscuous)
         self._save_to, self._ports = save_to, ports
-        self._held: FIFOCache[int, Arrival] = FIFOCache(MAX_HELD_FRAMES)  # by frame number
+        self._held = FIFOCache[int, Arrival](MAX_HELD_FRAMES)  # by frame number
         self._duration = math.inf if duration is None else duration
         if isinstance(save_to, Rotation):
             self._duration = min(self._duration, save_to.duration)
@@ -66,11 +62,8 @@ class Sniffer:
         self._writer: PcapWriter | RotatingWriter | None = None
 
     def __enter__(self) -> Self:
-        with ExitStack() as opened:
-            try:
-                self._socket = open_socket(self._interface, self._bpf, self._promiscuous)
-            except OSError as error:
-                raise self._failure(error) from None
+        with ExitStack() as opened, naming_errors(self._name):
+            self._socket = self._open()
             opened.callback(self._socket.close)
             # Only now, so that a mistyped interface leaves no file, and replaces none.
             save_to, link = self._save_to, self._socket.link
@@ -130,11 +123,10 @@ class Sniffer:
 
     def record(self, counters: CaptureCounters, most: float = math.inf) -> None:
         """Only count and save the frames, which is several times as fast as dissecting them."""
-        writer = self._writer
         for arrival in self._arrivals(counters):
             if arrival is not IDLE:
-                if writer:
-                    writer.add(*arrival)
+                if self._writer:
+                    self._writer.add(*arrival)
                 counters.frames += 1
                 if counters.frames >= most:
                     break
@@ -143,7 +135,7 @@ class Sniffer:
         """`IDLE` comes at least every `IDLE_SECONDS`, so that steady traffic is not shown or saved late."""
         sock, was_down = self._socket, False
         next_idle = time.monotonic() + IDLE_SECONDS
-        try:
+        with naming_errors(self._name):
             while (now := time.monotonic()) < self._deadline:
                 if arrival := sock.receive():
                     yield arrival
@@ -151,8 +143,8 @@ class Sniffer:
                         continue
                 if sock.is_down != was_down:
                     was_down = sock.is_down
-                    news = "went down; waiting for it" if was_down else "is up again"
-                    counters.warn(f"{shown_name(self._interface)} {news}")
+                    news = "went down; waiting for it to come back" if was_down else "is up again"
+                    counters.warn(f"{self._name} {news}")
                 self._count_drops()
                 self._flush()
                 yield IDLE
@@ -161,8 +153,6 @@ class Sniffer:
                 next_idle = time.monotonic() + IDLE_SECONDS
             sock.stop_receiving()
             yield from iter(sock.receive, None)
-        except OSError as error:
-            raise self._failure(error) from None
 
     def _count_drops(self) -> None:
         """Asking the kernel resets its count."""
@@ -174,6 +164,3 @@ class Sniffer:
             self._writer.flush()
             if self._writer.has_lost_reader:
                 self.stop()
-
-    def _failure(self, error: OSError) -> CaptureError:
-        return CaptureError(f"{shown_name(self._interface)}: {reason(error)}")

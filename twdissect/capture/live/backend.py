@@ -1,15 +1,15 @@
 """The interface that the two capture backends, `linux` and `portable`, implement."""
 
 import sys
-from typing import Protocol
-
-from msgspec import Struct
+from typing import NamedTuple, Protocol
 
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name
 
+Arrival = tuple[bytes, float]  # a frame and its time
 
-class Interface(Struct, frozen=True):
+
+class Interface(NamedTuple):
     name: str
     addresses: tuple[str, ...] = ()
     description: str = ""
@@ -20,8 +20,8 @@ class CaptureSocket(Protocol):
     link: int
     is_down: bool  # the interface is, and `wait` watches for its return
 
-    def receive(self) -> tuple[bytes, float] | None:
-        """The next frame and its time, or None at once if there is none."""
+    def receive(self) -> Arrival | None:
+        """Returns None at once if no frame has arrived."""
 
     def wait(self, seconds: float) -> None:
         """Return when a frame may have arrived, or after this long."""
@@ -51,7 +51,7 @@ def named_interfaces() -> list[Interface]:
 
 
 def no_such_interface(name: str) -> CaptureError:
-    return CaptureError(f"{shown_name(name)}: no such interface; `twdissect sniff -D` lists them")
+    return CaptureError(f"{shown_name(name)}: no such interface; `twdissect sniff -D` lists the interfaces")
 
 
 def bad_filter(expression: str, cause: str) -> CaptureError:

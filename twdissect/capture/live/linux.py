@@ -17,7 +17,13 @@ from functools import lru_cache
 
 from twdissect.capture.formats.writing import SNAP_LENGTH
 from twdissect.capture.live import bpf
-from twdissect.capture.live.backend import CaptureSocket, Interface, named_interfaces, no_such_interface
+from twdissect.capture.live.backend import (
+    Arrival,
+    CaptureSocket,
+    Interface,
+    named_interfaces,
+    no_such_interface,
+)
 from twdissect.capture.net.link import Link
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name
@@ -45,7 +51,7 @@ def interfaces() -> list[Interface]:
 
 def open_socket(name: str, expression: str | None, promiscuous: bool) -> CaptureSocket:
     if name == ANY and promiscuous:
-        raise CaptureError("any: promiscuous mode works on one interface only; name it")
+        raise CaptureError("--promiscuous works on one interface only, so -i cannot be `any`")
     link = _link_of(name)
     if name != ANY and not _is_up(name):
         raise CaptureError(f"{shown_name(name)}: the interface is down; bring it up with `ip link set`")
@@ -104,7 +110,7 @@ class _PacketSocket:
             membership = struct.pack("iH10x", socket.if_nametoindex(self._name), PACKET_MR_PROMISC)
             self._socket.setsockopt(SOL_PACKET, PACKET_ADD_MEMBERSHIP, membership)
 
-    def receive(self) -> tuple[bytes, float] | None:
+    def receive(self) -> Arrival | None:
         try:
             size, ancillary, _, sender = self._socket.recvmsg_into([self._buffer], TIMESTAMP_SPACE)
         except BlockingIOError:
