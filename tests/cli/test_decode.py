@@ -18,7 +18,7 @@ def test_packets_are_one_connection_only_when_asked(options, expected):
 def test_a_skipped_prefix_is_named_on_standard_error():
     result = run("decode", "--brief", "12:30:45", "net:", *CLOSE.hex(" ").split())
     assert "close" in result.stdout
-    assert result.stderr == "twdissect: line 1: all up to 'net:' was skipped as a log's prefix\n"
+    assert result.stderr == "twdissect: line 1: the text up to 'net:' was skipped as a log's prefix\n"
 
 
 @pytest.mark.parametrize(("platform", "keys"), [("linux", "Ctrl-D"), ("win32", "Ctrl-Z")])

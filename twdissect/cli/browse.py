@@ -72,7 +72,7 @@ def browse(
     with_context: bool,
     display: Display,
 ) -> None:
-    """Explore capture files or live traffic: packets, fields, bytes, and the players.
+    """Explore the packets, fields, bytes and players of a capture or an interface.
 
     `-` is standard input. Inside, ? lists the keys and q quits.
     """
@@ -102,7 +102,7 @@ def browse(
         if (destination or display.options.view in PRINTED_VIEWS) and not (
             session.marks or session.is_complete
         ):
-            session.warn("the list was not complete yet; these are its packets so far")
+            session.warn("the packet list was not complete yet, so later packets are missing")
         if destination:
             session.save(session.chosen(), destination)
 

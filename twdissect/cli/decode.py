@@ -25,13 +25,13 @@ LONGEST_GROUP = 8  # characters: longer arguments are packets of their own
 @click.command(cls=Command, epilog=EXAMPLES, short_help="Dissect bytes pasted from a log.")
 @click.argument("words", metavar="[HEX]...", nargs=-1)
 @click.option(
-    "--to", type=click.Choice(["server", "client"]), help="The receiver of bytes without addresses."
+    "--to", type=click.Choice(["server", "client"]), help="Say who received bytes that have no addresses."
 )
-@click.option("--together", is_flag=True, help="Read bare packets as one connection.")
+@click.option("--together", is_flag=True, help="Read packets without addresses as one connection.")
 @click.option(
     "--start",
     type=click.Choice(["chunk", "message"]),
-    help="The bytes begin there, and lack earlier headers.",
+    help="Say where bytes that lack a packet header begin.",
 )
 @display_options
 def decode(
@@ -39,8 +39,9 @@ def decode(
 ) -> None:
     """Dissect bytes from a log or a bug report, given here or on standard input.
 
-    They may be plain hex, a log's lines, a C array, Python's or Node's output, or a dump of tcpdump,
-    xxd, hexdump -C, gdb or Wireshark; with or without link and IP headers; one packet or several.
+    The text may hold one packet or several, with or without link and IP headers. It may be plain hex,
+    a log's lines, a C array, Python's or Node's output, or a dump of tcpdump, xxd, hexdump -C, gdb or
+    Wireshark.
     """
     from twdissect.capture.pasted import MAX_PASTED_BYTES, read_pasted
 
@@ -49,16 +50,11 @@ def decode(
         raise click.UsageError(f"{shown_name(words[0])} is a file; {advice}")
     text: str | bytes
     if words and words != ("-",):
-        text = ("\n\n" if min(map(len, words)) > LONGEST_GROUP else " ").join(words)
-        if (
-            "\n\n" in text
-            and len(words) > 2
-            and len({*map(len, words[:-1])}) == 1
-            and len(words[0]) in (16, 32)
-        ):
-            display.terminal.warn(
-                f"read as {len(words)} packets; if they are one, put quotes around them all"
-            )
+        are_packets = min(map(len, words)) > LONGEST_GROUP
+        text = ("\n\n" if are_packets else " ").join(words)
+        if are_packets and len(words) > 2 and {*map(len, words[:-1])} in ({16}, {32}):  # as a dump's rows
+            advice = "if they are one packet, put quotes around them all"
+            display.terminal.warn(f"the arguments were read as {len(words)} packets; {advice}")
     elif sys.stdin is None or sys.stdin.isatty():
         end_of_input = "Ctrl-Z and Enter on a new line" if sys.platform == "win32" else "Ctrl-D"
         display.terminal.warn(f"paste the bytes, then press {end_of_input}")

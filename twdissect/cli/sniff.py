@@ -45,7 +45,7 @@ def _megabytes(size: str) -> float:
     """As in tcpdump, a bare number counts millions of bytes, and k, m and g are powers of 1024."""
     found = re.fullmatch(r"(\d*\.?\d+(?:e-?\d\d?)?)([kmg]?)", size.lower())
     if not (found and float(found[1])):
-        raise ValueError(f"{size!r} is no size, such as 100 (millions of bytes), 500k or 2g")
+        raise ValueError(f"{size!r} is not a size; write 100 (millions of bytes), 500k or 2g")
     return float(found[1]) * (1024 ** " kmg".index(found[2]) / 1e6 if found[2] else 1)
 
 
@@ -58,7 +58,7 @@ def capture_options(command: Callback) -> Callback:
             "--interface",
             metavar="IFACE",
             shell_complete=_complete_interface,
-            help="The interface to listen on, or `any`.",
+            help="Listen on this interface; `any` means all of them.",
         ),
         click.option(
             "-D",
@@ -68,8 +68,8 @@ def capture_options(command: Callback) -> Callback:
             callback=_list_interfaces,
             help="List the interfaces.",
         ),
-        click.option("-f", "bpf", metavar="BPF", help="Capture filter, as in tcpdump."),
-        click.option("--promiscuous", is_flag=True, help="Also take frames meant for other hosts."),
+        click.option("-f", "bpf", metavar="BPF", help="Capture only what passes this tcpdump filter."),
+        click.option("--promiscuous", is_flag=True, help="Also capture frames meant for other hosts."),
         ignored("-n", "-l", "-p"),
     )
 
@@ -91,26 +91,26 @@ def capture_options(command: Callback) -> Callback:
     "megabytes",
     metavar="MB",
     callback=checked_by(_megabytes),
-    help="Start a new file at this size.",
+    help="Start a new file after this many megabytes.",
 )
 @click.option(
     "-G",
     "seconds",
     metavar="SECONDS",
     type=click.IntRange(1, LONGEST_PERIOD),
-    help="Start a new file so often; FILE may hold %F or %H.",
+    help="Start a new file this often; FILE may hold %F or %H.",
 )
 @click.option(
     "-W",
     "files",
     metavar="COUNT",
     type=click.IntRange(1, MOST_FILES),
-    help="Reuse so many files (-C), or stop after them (-G).",
+    help="Reuse COUNT files with -C; stop after them with -G.",
 )
 @click.option(
-    "-c", "count", metavar="COUNT", type=click.IntRange(1), help="Stop after showing so many packets."
+    "-c", "count", metavar="COUNT", type=click.IntRange(1), help="Stop after showing COUNT packets."
 )
-@click.option("--duration", metavar="SECONDS", type=click.FloatRange(0), help="Stop after so long.")
+@click.option("--duration", metavar="SECONDS", type=click.FloatRange(0), help="Stop after this many seconds.")
 @display_options
 def sniff(
     words: tuple[str, ...],
@@ -131,7 +131,7 @@ def sniff(
     from twdissect.capture.live import Sniffer
 
     if interface is None:
-        raise click.UsageError("name an interface, as in `-i any`; -D lists them")
+        raise click.UsageError("name an interface, as in `-i any`; -D lists the interfaces")
     if words and re.match(r"(filesize|files|duration|interval|packets):", words[0]):
         raise click.UsageError("-b is --brief here; rotate files with -C MB, -G SECONDS and -W COUNT")
     if words and bpf:
@@ -175,7 +175,7 @@ def _checked_rotation(
 
     if not (megabytes or seconds):
         if files:
-            raise click.UsageError("-W counts the files that -C or -G starts; give one of them")
+            raise click.UsageError("-W counts the files that -C or -G starts, so it needs -C or -G")
         return None
     if save_to is None or save_to == "-":
         raise click.UsageError("-C and -G need a file to save to, as in `-w game.pcap`")

@@ -11,6 +11,7 @@ changes with another flow, except through their `Context`.
 import io
 import pickle
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
@@ -23,6 +24,8 @@ from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 
 _CONSTANT_TYPES = (type, FunctionType, RunConstant, Settings)
+
+Stored = tuple[int, tuple[object, ...]]  # a flow's place in the file, and the objects that it shares
 
 
 class Checkpoints:
@@ -58,8 +61,7 @@ class FlowCache(RunConstant):
                 flow.evict(flow.loaded)
             flow.was_used = False
 
-    def store(self, flow: Flow) -> tuple[int, tuple[object, ...]]:
-        """The flow's place in the file, and the objects that the flow shares with others."""
+    def store(self, flow: Flow) -> Stored:
         pickler = _Pickler(self._constants, self._shared_types)
         self._flows.append(pickler.dumps(flow))
         return len(self._flows) - 1, tuple(pickler.shared)
@@ -69,42 +71,30 @@ class FlowCache(RunConstant):
         return flow
 
 
+@dataclass(slots=True, eq=False)
 class _CachedFlow(Flow):
     """Stands for a flow, and loads the flow only when there is work for it."""
 
-    __slots__ = (
-        "_cache",
-        "_has_forgotten",
-        "_is_game",
-        "_place",
-        "_shared",
-        "_state_bytes",
-        "loaded",
-        "was_used",
-    )
-
-    def __init__(
-        self,
-        cache: FlowCache,
-        loaded: Flow | None,
-        place: int = 0,
-        shared: tuple[object, ...] = (),
-        is_game: bool = False,
-        state_bytes: int = 0,
-        has_forgotten: bool = False,
-    ) -> None:
-        self._cache, self.loaded, self.was_used = cache, loaded, False
-        self._place, self._shared, self._is_game, self._state_bytes = place, shared, is_game, state_bytes
-        self._has_forgotten = has_forgotten  # more than the flow in the file has
+    cache: FlowCache
+    loaded: Flow | None
+    stored: Stored = 0, ()
+    was_game: bool = False  # when it was evicted
+    bytes_when_loaded: int = 0
+    has_forgotten: bool = False  # more than the flow in the file has
+    was_used: bool = False
 
     def __reduce__(self) -> tuple[Any, ...]:
-        evicted = self._place, self._shared, self._is_game, self._state_bytes, self._has_forgotten
-        return _CachedFlow, (self._cache, self.loaded, *evicted)
+        """A checkpoint may hold thousands, and a dict for each would be slow."""
+        evicted = self.stored, self.was_game, self.bytes_when_loaded, self.has_forgotten
+        return _CachedFlow, (self.cache, self.loaded, *evicted)
 
     def evict(self, flow: Flow) -> None:
-        self._place, self._shared = self._cache.store(flow)
-        self._is_game, self._state_bytes, self.loaded = flow.is_game, flow.state_bytes, None
-        self._has_forgotten = False
+        self.stored, self.was_game, self.bytes_when_loaded = (
+            self.cache.store(flow),
+            flow.is_game,
+            flow.state_bytes,
+        )
+        self.loaded, self.has_forgotten = None, False
 
     @property
     def held(self) -> int | None:
@@ -112,11 +102,11 @@ class _CachedFlow(Flow):
 
     @property
     def is_game(self) -> bool:
-        return self._is_game if self.loaded is None else self.loaded.is_game
+        return self.was_game if self.loaded is None else self.loaded.is_game
 
     @property
     def state_bytes(self) -> int:
-        return self._state_bytes if self.loaded is None else self.loaded.state_bytes
+        return self.bytes_when_loaded if self.loaded is None else self.loaded.state_bytes
 
     def feed(self, datagram: Datagram, forward: bool) -> Sequence[Packet]:
         return self._use().feed(datagram, forward)
@@ -128,11 +118,11 @@ class _CachedFlow(Flow):
         """The table asks this of thousands of flows at once, so an evicted flow does not stay in memory."""
         if self.loaded is not None:
             return self.loaded.forget()
-        if self._has_forgotten:
+        if self.has_forgotten:
             return ()
-        flow = self._cache.load(self._place, self._shared)
+        flow = self.cache.load(*self.stored)
         packets = flow.forget()
-        self._is_game, self._state_bytes, self._has_forgotten = flow.is_game, flow.state_bytes, True
+        self.was_game, self.bytes_when_loaded, self.has_forgotten = flow.is_game, flow.state_bytes, True
         return packets
 
     def mark_forgotten(self, quiet: float) -> None:
@@ -147,8 +137,8 @@ class _CachedFlow(Flow):
 
     def _use(self) -> Flow:
         if self.loaded is None:
-            self.loaded = self._cache.load(self._place, self._shared)
-            if self._has_forgotten:
+            self.loaded = self.cache.load(*self.stored)
+            if self.has_forgotten:
                 self.loaded.forget()
         self.was_used = True
         return self.loaded

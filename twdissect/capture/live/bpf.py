@@ -103,4 +103,4 @@ def _without_cooked_header(instruction: Instruction, expression: str) -> Instruc
         return instruction._replace(operand=instruction.operand - COOKED_HEADER_SIZE)
     if instruction.code == LOAD_SHORT and instruction.operand in COOKED_FIELDS:
         return Instruction(LOAD, operand=COOKED_FIELDS[instruction.operand])
-    raise bad_filter(expression, "this interface has no link header to look into")
+    raise bad_filter(expression, "this interface has no link header for the filter to test")

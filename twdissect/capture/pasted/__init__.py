@@ -62,7 +62,9 @@ def read_pasted(
             continue
         if surplus:
             advice = "put a blank line between packets"
-            counters.warn(f"packet {number}: {surplus:,} bytes past its IP length were not read; {advice}")
+            counters.warn(
+                f"packet {number} has {surplus:,} bytes past its IP length, which were not read; {advice}"
+            )
         if datagram := parser.for_link(link).parse(packet, len(packet), None):
             yield datagram
 

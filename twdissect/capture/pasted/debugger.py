@@ -33,7 +33,7 @@ def parse_memory_dump(text: str) -> list[bytes]:
             continue
         address, values = int(row["address"], 16), row["values"].split()
         if not all(map(BYTE.fullmatch, values)):
-            raise bad_line(number, "these are not single bytes in hex; in gdb, use `x/NNxb`")
+            raise bad_line(number, "the values are not single bytes in hex; in gdb, use `x/NNxb`")
         if start is None or address == start:
             packets.append(bytearray())
             start = address

@@ -119,7 +119,9 @@ def _refuse_operators(code: str, line: int, follows_literal: bool) -> None:
     if found:
         line += code.count("\n", 0, found.end() - 1)
         shown = code[code.rfind("\n", 0, found.end() - 1) + 1 :].partition("\n")[0].strip()
-        raise bad_line(line, f"{excerpt(shown)} changes the bytes, and no code is run; paste its result")
+        raise bad_line(
+            line, f"{excerpt(shown)} changes the bytes, but pasted code is never run; paste its result"
+        )
 
 
 def _value(found: re.Match[str], line: int, is_decimal: bool) -> bytes:

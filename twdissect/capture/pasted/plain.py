@@ -21,7 +21,7 @@ Paragraph = list[bytes]
 
 def parse_hex(text: str, line: int) -> bytes:
     if "\ufffd" in text:
-        raise bad_line(line, "the text is not UTF-8 or UTF-16; save it as one of them")
+        raise bad_line(line, "the text is not UTF-8 or UTF-16; save it in one of these encodings")
     try:
         return loose_hex(text, SEPARATORS, pads=True)
     except NotHex as error:

@@ -9,6 +9,7 @@ import re
 
 from twdissect.capture.lines import excerpt
 from twdissect.capture.pasted.dumps import ROW
+from twdissect.common.text import counted
 
 MAX_PREFIX_LENGTH = 256
 
@@ -39,9 +40,9 @@ def without_prefixes(text: str) -> tuple[str, str | None]:
         if start := _start_of_bytes(line.rstrip()):
             lines[index], count = line[start:], count + 1
             last_word = excerpt(line[:start].split()[-1])
-            warning = warning or f"line {index + 1}: all up to {last_word} was skipped as a log's prefix"
+            warning = warning or f"line {index + 1}: the text up to {last_word} was skipped as a log's prefix"
     if warning and count > 1:
-        warning += f", and likewise on {count - 1:,} more"
+        warning += f", and likewise on {counted(count - 1, 'more line')}"
     return "\n".join(lines), warning
 
 

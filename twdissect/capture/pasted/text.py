@@ -41,7 +41,7 @@ def clean_text(text: str | bytes) -> str:
         )
     if isinstance(text, bytes):
         if text.startswith(CAPTURE_MAGICS):
-            raise CaptureError("this is a capture file, not text; use `twdissect read`")
+            raise CaptureError("the input is a capture file, not text; use `twdissect read`")
         text = text.decode(encoding_of(text), "replace")
     return MARKDOWN.sub(r"\1", re.sub(r"\r\r?\n|\r", "\n", without_decoration(text)))
 
@@ -54,7 +54,7 @@ def refuse_omissions(code: str) -> None:
     """Node, gdb and people shorten long packets."""
     for found in OMISSION.finditer(code):
         if sign := found["sign"]:
-            advice = "paste them all"
+            advice = "paste all the bytes"
             if "more" in sign:
                 advice = "in Node, print `.toString('hex')`"
             elif "repeats" in sign:
