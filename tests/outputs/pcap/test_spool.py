@@ -3,6 +3,7 @@
 import io
 
 import pytest
+from msgspec import msgpack
 
 from tests.support import CAPTURES, run
 from tests.support.frames import ethernet, frame, ipv4, pcap, tcp
@@ -15,7 +16,7 @@ def test_other_traffic_never_reaches_the_disk(monkeypatch, tmp_path):
     spooled, close = [], spool.Spool.close
 
     def count_and_close(self):
-        spooled.append(self.value("SELECT count(*) FROM frames"))
+        spooled.append(sum(len(msgpack.decode(data)) for (data,) in self.query("SELECT data FROM blocks")))
         close(self)
 
     monkeypatch.setattr(spool.Spool, "close", count_and_close)
@@ -27,7 +28,7 @@ def test_other_traffic_never_reaches_the_disk(monkeypatch, tmp_path):
 def test_large_frames_do_not_pile_up_in_memory(monkeypatch):
     monkeypatch.setattr(spool_writer, "MAX_WAITING_BYTES", len(frame()) * 5 // 2)
     frames = spool.Spool()
-    counters = CaptureCounters(on_frame=spool_writer.SpoolWriter(frames, False).add_frame)
+    counters = CaptureCounters(on_frame=spool_writer.SpoolWriter(frames, False, False).add_frame)
     list(read_files([io.BytesIO(pcap([frame()] * 10))], counters))
     assert [number for (number,) in frames.query("SELECT number FROM frames")] == [*range(1, 9)]
 

@@ -50,10 +50,7 @@ def add_openers(spool: Spool, settings: Settings, last_frame: int) -> int:
     read_back = ReadBack(settings)
     spool.query("CREATE INDEX packets_by_connection ON packets (connection, frame)")
     spool.query(_PAST_THE_START)
-    datagrams = spool.query(
-        "SELECT datagram FROM frames WHERE +number IN wanted AND number NOT IN unchecked "
-        "AND datagram NOT NULL"
-    )
+    datagrams = spool.query("SELECT datagram FROM frames WHERE +number IN wanted AND number NOT IN unchecked")
     shown = spool.query(f"{_SHOWN} AND frame NOT IN unchecked GROUP BY frame ORDER BY frame")
     for frame in read_back.misread((data for (data,) in datagrams), shown):
         spool.query("INSERT INTO misread VALUES (?)", frame)
@@ -170,7 +167,7 @@ class _OpenerSearch:
     def _misread(self, end: int | None = None) -> list[int]:
         spool, connection, end = self._spool, self._connection, end or self._end
         datagrams = spool.query(
-            """SELECT datagram FROM frames INDEXED BY frames_by_number WHERE datagram NOT NULL AND number IN (
+            """SELECT datagram FROM frames INDEXED BY frames_by_number WHERE number IN (
                 SELECT number FROM frames INDEXED BY frames_by_way
                 WHERE way IN (?, ?) AND number BETWEEN ? AND ? AND +number IN wanted
                 UNION SELECT number FROM trial

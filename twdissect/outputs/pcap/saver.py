@@ -1,10 +1,11 @@
 """Takes a run's frames and packets as they come, and in the end writes the frames that are wanted."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
+from itertools import chain
 from types import TracebackType
 from typing import Self
 
-from twdissect.capture.formats.writing import LATEST_IN_PCAP, SavedFrame, as_pcap, as_pcapng
+from twdissect.capture.formats.writing import SavedFrame, as_pcap, as_pcapng
 from twdissect.capture.net.link import Link
 from twdissect.capture.target import Target
 from twdissect.common.spill import spill_errors
@@ -14,7 +15,7 @@ from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.selection import choose_frames
 from twdissect.outputs.pcap.spool import Spool
-from twdissect.outputs.pcap.spool_writer import SpoolWriter
+from twdissect.outputs.pcap.spool_writer import LATE_TIME, MICROSECONDS, NANOSECONDS, SpoolWriter, format_of
 
 
 class Saver(Output):
@@ -30,7 +31,7 @@ class Saver(Output):
     ) -> None:
         self.target = target
         self.needs = Needs.ALL_CONTENT if scrub else Needs.ENVELOPES if shows_all else Needs.SHOWN_CONTENT
-        self._settings, self._with_context = settings, with_context
+        self._settings, self._with_context, self._shows_all = settings, with_context, shows_all
         self._spool = Spool()
         self._writer = SpoolWriter(self._spool, scrub, shows_all)
         self._scrub = None
@@ -53,45 +54,38 @@ class Saver(Output):
     def write(self, packets: list[Packet], shown: list[Packet]) -> None:
         if shown:
             self._last_shown = shown[-1].frame
-        self._writer.add_packets(packets, shown)
         if self._scrub:
             with spill_errors():
-                for packet in packets:
-                    self._scrub.add(packet)
-        self._spool.write_rows()
+                self._scrub.add(packets)
+        self._writer.add_packets(packets, shown)
 
     def save(self, warn: Callable[[str], None], is_cut_short: bool = False) -> int:
         """Writes the file, and returns the number of its frames."""
-        spool = self._spool
-        self._writer.flush()
+        self._writer.spool_frames(0, 0)
         with spill_errors():
             last_frame = self._last_shown if is_cut_short else self._writer.last_frame
-            remarks = choose_frames(spool, self._settings, self._with_context, last_frame)
-            self.target.write(
-                self._file(self._counted(self._scrub.frames() if self._scrub else self._as_captured()))
+            remarks = choose_frames(
+                self._spool, self._settings, self._with_context, self._shows_all, last_frame
             )
-            for line in self._scrub.report() if self._scrub else ():
-                warn(line)
-            for line in remarks:
+            self.target.write(self._file())
+            for line in [*self._scrub.report(), *remarks] if self._scrub else remarks:
                 warn(line)
         return self._written
 
-    def _as_captured(self) -> Iterator[SavedFrame]:
-        return self._spool.query(
-            "SELECT link, nanoseconds, data, wire_length FROM frames WHERE +number IN wanted ORDER BY rowid"
-        )
+    def _blocks(self) -> Iterator[list[SavedFrame]]:
+        for block in self._spool.wanted_blocks():
+            frames = [*self._scrub.frames(block)] if self._scrub else [frame for _, frame in block]
+            self._written += len(frames)
+            yield frames
 
-    def _counted(self, frames: Iterable[SavedFrame]) -> Iterator[SavedFrame]:
-        for self._written, frame in enumerate(frames, 1):
-            yield frame
-
-    def _file(self, frames: Iterable[SavedFrame]) -> Iterator[bytes]:
+    def _file(self) -> Iterator[bytes]:
         """A pcap, unless the name asks for pcapng or a pcap cannot hold the frames."""
-        links = self._spool.query(
-            "SELECT link, max(nanoseconds IS NULL) AS lacks_time, max(nanoseconds), max(nanoseconds % 1000) "
-            "FROM frames WHERE +number IN wanted GROUP BY link ORDER BY lacks_time DESC"
-        ).fetchall() or [(Link.ETHERNET, False, 0, 0)]
-        link, lacks_time, latest, nanoseconds = links[0]
-        if self.target.wants_pcapng or len(links) > 1 or lacks_time or latest >= LATEST_IN_PCAP:
-            return as_pcapng(frames, [link for link, *_ in links])
-        return as_pcap(frames, link, bool(nanoseconds))
+        formats = self._writer.formats
+        if len(formats) > 1:
+            formats = {format_of(*frame[:2]) for block in self._spool.wanted_blocks() for _, frame in block}
+        # A link whose frames have no time comes first.
+        times, links = zip(*sorted(formats or [(MICROSECONDS, Link.ETHERNET)], reverse=True), strict=True)
+        frames = chain.from_iterable(self._blocks())
+        if self.target.wants_pcapng or len(set(links)) > 1 or times[0] >= LATE_TIME:
+            return as_pcapng(frames, list(dict.fromkeys(links)))
+        return as_pcap(frames, links[0], times[0] == NANOSECONDS)

@@ -3,7 +3,8 @@
 No payload reaches the file unless a game gave it. Addresses are replaced, and the headers are made anew.
 """
 
-from collections.abc import Iterable, Iterator
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache, lru_cache
 
 from msgspec import msgpack
@@ -21,14 +22,13 @@ from twdissect.common.text import count_bytes, counted
 from twdissect.engine.game import GAMES, secret_finder_of
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
-from twdissect.outputs.pcap.spool import Row, Spool
+from twdissect.outputs.pcap.spool import Block, Spool
 from twdissect.outputs.pcap.spool_writer import way_of
 from twdissect.redact.pseudonyms import MAC_SIZE, MAX_CACHED, Pseudonyms
 from twdissect.redact.redactor import Redactor
 from twdissect.redact.scrubber import Changes, ScrubbedPayload, Scrubber, Treatment
 from twdissect.redact.streams import StreamFiller
 
-FRAMES_PER_BATCH, BYTES_PER_BATCH = 256, 1 << 20  # whose segments are encrypted together
 MOST_FIELDS_NAMED = 8
 
 _decode_envelope = msgpack.Decoder(Envelope).decode
@@ -53,11 +53,13 @@ class Scrub:
         self._left_out = 0  # datagrams that no game scrubbed
         self._has_other_layouts = False
 
-    def add(self, packet: Packet) -> None:
+    def add(self, packets: list[Packet]) -> None:
         if self._redactor:
-            packets = [packet]
-            self._redactor.redact(packets, lambda connection, texts: None)
-            (packet,) = packets
+            self._redactor.redact(packets := packets.copy(), lambda connection, texts: None)
+        for packet in packets:
+            self._add(packet)
+
+    def _add(self, packet: Packet) -> None:
         for note in packet.notes:
             self._has_other_layouts |= note.code == "layout-mismatch"
         scrubber, rows = self._scrubber(packet.game), self._spool.rows
@@ -70,44 +72,42 @@ class Scrub:
                 if changes:
                     rows["stream_changes"].append((packet.frame, changes))
 
-    def frames(self) -> Iterator[SavedFrame]:
+    def frames(self, block: Block) -> Iterator[SavedFrame]:
         """Datagrams that offloading merged get a frame each, since scrubbing may change their sizes."""
-        rows = self._spool.query(
-            "SELECT frames.data, number, way, nanoseconds, payloads.data, changes, ifnull(part, 0) "
-            "FROM frames LEFT JOIN payloads ON frame = number WHERE +number IN wanted "
-            "ORDER BY frames.rowid, part"
-        )
-        for batch in _batches(rows):
-            segments = [
-                (number, way, envelope.tcp[0], envelope.captured)
-                for envelope, number, way, *_ in batch
-                if envelope.tcp
-            ]
-            filled = iter(self._streams.payloads(segments))
-            for envelope, _, _, time, payload, changes, part in batch:
-                envelope.identifier = envelope.identifier + part & 0xFFFF
-                header = self._link_header(envelope.link, envelope.link_header)
-                if icmp := envelope.icmp:
-                    quoted = self._addresses(envelope.src, envelope.dst)
-                    frame = header + icmp_packet(
-                        envelope, icmp, self._addresses(icmp.sender, envelope.src), quoted
-                    )
-                    yield envelope.link, time, frame, len(frame)
-                    continue
-                if envelope.tcp:
-                    payload = bytes(next(filled))
-                elif envelope.duplicate_of:  # it must stay the same as its first capture
-                    payload = self._spool.value(
-                        "SELECT data FROM payloads WHERE frame = ? AND part = ?", envelope.duplicate_of, part
-                    )
-                if payload is None:
-                    self._left_out += 1
-                    continue
+        frames = [(number, time, _decode_envelope(data)) for number, (_, time, data, _) in block]
+        segments = [(number, way_of(own), own.tcp[0], own.captured) for number, _, own in frames if own.tcp]
+        filled, payloads = iter(self._streams.payloads(segments)), self._payloads(block[0][0], block[-1][0])
+        for number, time, envelope in frames:
+            header = self._link_header(envelope.link, envelope.link_header)
+            addresses = self._addresses(envelope.src, envelope.dst)
+            if icmp := envelope.icmp:
+                frame = header + icmp_packet(
+                    envelope, icmp, self._addresses(icmp.sender, envelope.src), addresses
+                )
+                yield envelope.link, time, frame, len(frame)
+                continue
+            own_payloads = [(bytes(next(filled)), None)] if envelope.tcp else payloads[number]
+            if (first := envelope.duplicate_of) and not envelope.tcp:  # it must stay as its first capture is
+                own_payloads = self._payloads(first, first)[first]
+            self._left_out += not own_payloads
+            for payload, changes in own_payloads:
                 if changes:
                     self._changes.add(_decode_changes(changes))
                 for own, data in split_segment(envelope, payload):
-                    frame = header + ip_packet(own, self._addresses(own.src, own.dst), data)
+                    frame = header + ip_packet(own, addresses, data)
                     yield own.link, time, frame, len(frame) + own.cut
+                envelope.identifier = envelope.identifier + 1 & 0xFFFF
+
+    def _payloads(self, first: int, last: int) -> dict[int, list[tuple[bytes, bytes | None]]]:
+        """By frame, each with what was changed in it."""
+        found = defaultdict(list)
+        for frame, data, changes in self._spool.query(
+            "SELECT frame, data, changes FROM payloads WHERE frame BETWEEN ? AND ? ORDER BY frame, part",
+            first,
+            last,
+        ):
+            found[frame].append((data, changes))
+        return found
 
     def report(self) -> Iterator[str]:
         """What was changed and what was kept, in the frames that were saved."""
@@ -146,20 +146,6 @@ class Scrub:
                 room, b"\0"
             )
         return bytes(new)
-
-
-def _batches(rows: Iterable[Row]) -> Iterator[list[Row]]:
-    """Each row starts with its envelope, which is decoded here."""
-    batch: list[Row] = []
-    size = 0
-    for encoded, *rest in rows:
-        envelope = _decode_envelope(encoded)
-        batch.append((envelope, *rest))
-        size += envelope.captured
-        if len(batch) == FRAMES_PER_BATCH or size > BYTES_PER_BATCH:
-            yield batch
-            batch, size = [], 0
-    yield batch
 
 
 def _total(changes: Changes, treatment: Treatment) -> int:

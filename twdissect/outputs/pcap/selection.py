@@ -22,22 +22,21 @@ SELECT connection, way, back, server, min(frame) AS first, max(frame) AS last, m
 FROM packets GROUP BY connection HAVING max(is_shown)
 """
 _ICMP_ERRORS = """
-INSERT OR IGNORE INTO wanted SELECT number FROM icmp_errors AS error WHERE number <= ? AND (
-    SELECT number FROM frames WHERE way = error.way AND number < error.number AND datagram NOT NULL
-    ORDER BY number DESC LIMIT 1
-) IN wanted
-"""
+INSERT OR IGNORE INTO wanted SELECT number FROM icmp_errors AS error WHERE number <= ? AND ifnull(
+    (SELECT number FROM frames WHERE way = error.way AND number < error.number ORDER BY number DESC LIMIT 1)
+    IN wanted, ?
+)"""
 
 
-def choose_frames(spool: Spool, settings: Settings, with_context: bool, last_frame: int) -> list[str]:
-    """Fills the table `wanted`, and returns sentences on the cut. No stream is followed past `last_frame`."""
-    spool.query("INSERT OR IGNORE INTO wanted SELECT frame FROM packets WHERE is_shown")
+def choose_frames(
+    spool: Spool, settings: Settings, with_context: bool, shows_all: bool, last_frame: int
+) -> list[str]:
+    """Adds to the table `wanted`, and returns sentences on the cut. No stream goes past `last_frame`."""
+    index_segments(spool)
     remarks = []
     if spool.value("SELECT 1 FROM packets WHERE NOT is_shown OR sequence NOT NULL"):
         remarks = _complete_connections(spool, settings, with_context, last_frame)
-    if spool.value("SELECT 1 FROM icmp_errors"):
-        spool.query("CREATE INDEX datagrams_by_way ON frames (way, number) WHERE datagram NOT NULL")
-        spool.query(_ICMP_ERRORS, last_frame)
+    spool.query(_ICMP_ERRORS, last_frame, shows_all)
     spool.query("INSERT OR IGNORE INTO wanted SELECT number FROM fragments WHERE whole IN wanted")
     return remarks
 
@@ -50,7 +49,6 @@ def _complete_connections(spool: Spool, settings: Settings, with_context: bool, 
             "INSERT OR IGNORE INTO wanted SELECT frame FROM packets JOIN connections USING (connection) "
             "WHERE frame < last_shown"
         )
-    index_segments(spool)
     _add_streams(spool, with_context, last_frame)
     remarks = []
     if spool.value("SELECT 1 FROM packets WHERE frame <= ? AND frame NOT IN wanted", last_frame):

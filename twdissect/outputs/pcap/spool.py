@@ -3,16 +3,22 @@
 That is known only at the end: a packet that is shown an hour in may need the handshake.
 """
 
+from collections.abc import Iterator
 from typing import Any, Final
 
+from msgspec import json, msgpack
+
+from twdissect.capture.formats.writing import SavedFrame
 from twdissect.common.spill import TemporaryDatabase, spill_errors
 
+# The frames lie in `blocks`. `frames` and `packets` have what the selection needs to know of them.
 # A `way` stands for one direction between two endpoints, and `back` for the other.
 _SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
-CREATE TABLE frames (number, way, sequence, length, flags, datagram, link, nanoseconds, wire_length, data);
-CREATE TABLE icmp_errors (number, way);
+CREATE TABLE blocks (data);
+CREATE TABLE frames (number, way, sequence, length, flags, datagram);
+CREATE TABLE icmp_errors (number INTEGER PRIMARY KEY, way);
 CREATE TABLE fragments (whole, number);
 CREATE TABLE packets (
     frame, connection, way, back, server, is_shown, fingerprint, sequence, length, key, base_frame, is_vital
@@ -29,16 +35,20 @@ BEGIN;
 # For NULL in `frames` and `packets`: sqlite3 takes five times as long to bind None, or a bool, as a number.
 ABSENT: Final = -1
 _ROWS = {
-    "frames": "?, nullif(?, -1), nullif(?, -1), ?, ?, ?, ?, ?, ?, ?",
-    "wanted": "?",
-    "icmp_errors": "?, ?",
-    "fragments": "?, ?",
-    "packets": "?, ?, ?, ?, ?, ?, ?, nullif(?, -1), ?, nullif(?, -1), nullif(?, -1), ?",
-    "payloads": "?, ?, ?, ?",
-    "stream_changes": "?, ?",
+    "blocks": "VALUES (?)",
+    "frames": "VALUES (?, ?, nullif(?, -1), ?, ?, ?)",
+    "wanted": "SELECT value FROM json_each(?)",
+    "icmp_errors": "VALUES (?, ?)",
+    "fragments": "VALUES (?, ?)",
+    "packets": "VALUES (?, ?, ?, ?, ?, ?, ?, nullif(?, -1), ?, nullif(?, -1), nullif(?, -1), ?)",
+    "payloads": "VALUES (?, ?, ?, ?)",
+    "stream_changes": "VALUES (?, ?)",
 }
 
 Row = tuple[Any, ...]
+Block = list[tuple[int, SavedFrame]]  # each frame with its number
+
+_decode_block = msgpack.Decoder(Block).decode
 
 
 class Spool(TemporaryDatabase):
@@ -50,7 +60,16 @@ class Spool(TemporaryDatabase):
         with spill_errors():
             for table, rows in self.rows.items():
                 if rows:
-                    self.connection.executemany(
-                        f"INSERT OR REPLACE INTO {table} VALUES ({_ROWS[table]})", rows
-                    )
+                    self.connection.executemany(f"INSERT OR REPLACE INTO {table} {_ROWS[table]}", rows)
                     rows.clear()
+
+    def wanted_blocks(self) -> Iterator[Block]:
+        """The frames to save, in order. No block is empty."""
+        for (data,) in self.query("SELECT data FROM blocks ORDER BY rowid"):
+            block = _decode_block(data)
+            numbers = self.value(
+                "SELECT json_group_array(number) FROM wanted WHERE number BETWEEN ? AND ?",
+                block[0][0], block[-1][0],
+            )  # fmt: skip
+            if wanted := set(json.decode(numbers)):
+                yield [each for each in block if each[0] in wanted]
