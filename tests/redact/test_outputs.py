@@ -17,7 +17,7 @@ from twdissect.layers import Chunk07, Control, Header07, v07
 from twdissect.outputs.json import JsonLines
 
 DATA = ROOT / "tests" / "data" / "secrets"
-SAID = {"24", "25", "29", "69"}  # by a player, outside any command
+SAID = {"25", "29", "69"}  # by a player, outside any command
 
 
 def as_json(packets):

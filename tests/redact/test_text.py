@@ -7,6 +7,7 @@ from twdissect.fields.field import with_masks
 from twdissect.games.metin2 import secret_patterns as metin2
 from twdissect.games.teeworlds import secret_patterns as teeworlds
 from twdissect.layers import Chunk07, Header07, v07
+from twdissect.redact.text import secret_spans
 
 
 def without_secrets(text, name="sv_chat", game=teeworlds, **fields):
@@ -21,6 +22,8 @@ def without_secrets(text, name="sv_chat", game=teeworlds, **fields):
         ("/logın bob x", "/logın ***"),
         ("/LOGİN bob x", "/LOGİN ***"),
         ("!register bob a a", "!register ***"),
+        ("7login bob x", "7login ***"),
+        ("sv_rcon_password$hunter2", "sv_rcon_password***"),
         ("/login <bob> <hunter2>", "/login ***"),
         ("/changepassword old new", "/changepassword ***"),
         ("/acc_login bob x", "/acc_login ***"),
@@ -56,6 +59,8 @@ def test_a_secret_is_replaced_where_it_stands(text, shown):
         "please /login to play",
         "/timer cycle",
         "sv_rcon_password",
+        "sv_rcon_password_hash",
+        "#login is down",
         "sv_rcon_max_tries 3",
         "'Laggy' would have timed out, but can use timeout protection now",
         "ClientID=1 authed with key=default_admin (admin)",
@@ -95,6 +100,19 @@ def test_other_text_is_left_alone(text):
 )
 def test_what_is_not_known_to_be_harmless_is_masked(name, text, secret):
     assert without_secrets(text, name) == (text.replace(secret, "***") if secret else text)
+
+
+@pytest.mark.parametrize(
+    "word",
+    "pass passphrase pw secret token pin code log_in sign_up reg auth timeout save load".split(),  # noqa: SIM905
+)
+def test_the_quick_search_for_stems_misses_no_word(word):
+    assert secret_spans(f"say /{word} x1") and secret_spans(f"say /{word} x1".upper())
+
+
+@pytest.mark.parametrize("word", ["passwort", "parola", "sifreniz", "haslo", "senha", "contrasena", "key"])
+def test_nor_one_that_announces_a_secret(word):
+    assert secret_spans(f"{word}: x1", may_announce=True)
 
 
 def test_metin2s_commands():

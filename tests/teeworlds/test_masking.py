@@ -84,6 +84,24 @@ def test_a_secret_stays_masked_after_a_wrong_bit_in_the_framing(dialect):
             assert not leaks(shown(bare(damaged, dialect=dialect))), damaged.hex()
 
 
+@pytest.mark.parametrize("dialect", ["0.6.4", "ddnet"])
+def test_a_secret_stays_masked_after_any_wrong_bit(dialect):
+    for payload in with_secrets(dialect, flags=[]):
+        for bit in range(8 * len(payload)):
+            damaged = bytearray(payload)
+            damaged[bit // 8] ^= 1 << bit % 8
+            text = JsonLines(adds_hex=True).lines([bare(damaged, dialect=dialect)]).decode()
+            assert not leaks(text), damaged.hex()
+
+
+def test_a_wrong_bit_of_a_huffman_code_bares_no_command():
+    *_, payload = with_secrets("0.6.4", flags=["compression"])
+    for bit in range(8 * 3, 8 * len(payload)):
+        damaged = bytearray(payload)
+        damaged[bit // 8] ^= 1 << bit % 8
+        assert not leaks(shown(bare(damaged, dialect="0.6.4"))), damaged.hex()
+
+
 @each_dialect
 def test_a_secret_stays_masked_in_a_packet_that_is_cut(dialect):
     for payload in with_secrets(dialect, flags=["token"] * (dialect == "0.6.5")):

@@ -33,7 +33,7 @@ def all_answers(capture):
 
 def test_only_what_a_player_says_is_shown(tmp_path):
     run("read", ROOT / "tests/data/secrets/secrets.log.zst", "-w", tmp_path / "all.pcap")
-    assert {*re.findall(rb"HUNTER(\d\d)", all_answers(tmp_path / "all.pcap"))} == {b"24", b"25", b"29", b"69"}
+    assert {*re.findall(rb"HUNTER(\d\d)", all_answers(tmp_path / "all.pcap"))} == {b"25", b"29", b"69"}
 
 
 @pytest.mark.parametrize("cut", [30, 35, 40])

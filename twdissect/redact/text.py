@@ -30,6 +30,8 @@ _QUOTED_BY: Final = (
 _IN_ANY_LANGUAGE: Final = r"passw(?:or[dt]|d)|parola|[sş]ifre(?:niz)?|has[lł]o|senha|contrase[nñ]a|пароль"
 _BEFORE_SECRET: Final = (
     rf"^\s*[/\\!.](?:{_COMMAND})\s+"
+    rf"|^\s*\S(?:log_?[io]n|register|password)\s+(?!{_PROSE})"  # with a wrong character for the slash
+    r"|(?<=\w_)password(?=[^\s_]\S{4})"  # or for the space
     rf"|(?:{_QUOTED_BY}/(?:{_COMMAND})\s+|(?<=\s)/(?:{_COMMAND})\s+(?!{_PROSE}))(?!{_PLACEHOLDER})"
     r"|(?:(?<=[;'])|(?<=; ))(?:password|login|timeout)\s+"
     rf"|\b(?:{_SETTING})(?:\s+|\s*[:=]\s*)"
@@ -49,8 +51,11 @@ _CHAT_COMMAND: Final = (
     r"\s*(?:/\s*|!(?=\w))([^\s:=,\"\udca0]*)[\s:=,\udca0]*"  # the last is a stray no-break space
 )
 # Nearly all text lacks these, which is far quicker to tell.
-_HINT: Final = rf"(?:{_WORD}|{_IN_ANY_LANGUAGE}|save|load|key|sig|signature)[\s_:=]|://|/webhooks/"
-_LOWER_CASE_HINT: Final = re.compile(_HINT)
+_HINT: Final = rf"(?:{_WORD}|{_IN_ANY_LANGUAGE}|save|load|key|sig|signature)[\s_:=]|://|/webhooks/|_password"
+_STEMS: Final = (  # every hint in ASCII has one of these, and a search for them takes a fifth of the time
+    "pass", "pw", "secret", "token", "pin", "code", "log", "sig", "reg", "auth", "timeout",
+    "parola", "sifre", "haslo", "senha", "contrasena", "save", "load", "key", "://", "/webhooks/",
+)  # fmt: skip
 
 
 @cache
@@ -77,8 +82,10 @@ def secret_spans(text: str, may_announce: bool = False) -> Spans:
 
 def _has_hint(text: str) -> bool:
     if text.isascii():
-        return _LOWER_CASE_HINT.search(text.lower()) is not None  # much quicker than ignoring the case
-    return pattern(_HINT).search(text) is not None  # which takes both Turkish forms of i for an i
+        lower = text.lower()
+        if not any(stem in lower for stem in _STEMS):
+            return False
+    return pattern(_HINT).search(text) is not None
 
 
 def after(opening: str, text: str) -> Spans:
@@ -98,9 +105,14 @@ def after(opening: str, text: str) -> Spans:
     return spans
 
 
+def has_command(text: str) -> bool:
+    """Whether it may hold a chat command."""
+    return "/" in text or "!" in text
+
+
 def command_arguments(text: str, start: int, is_harmless: Callable[[str, str], bool]) -> Spans:
     """Those of a chat command at `start`, unless `is_harmless` with that name and those arguments."""
-    found = pattern(_CHAT_COMMAND).match(text, start)
+    found = pattern(_CHAT_COMMAND).match(text, start) if has_command(text) else None
     if not found or found.end() == len(text) or is_harmless(found[1].lower(), text[found.end() :]):
         return []
     return [(found.end(), len(text))]

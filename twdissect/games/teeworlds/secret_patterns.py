@@ -7,7 +7,15 @@ Teeworlds 0.7.5 register. A command that is given without arguments needs no ent
 from collections.abc import Mapping
 from typing import Any, Final
 
-from twdissect.redact.text import Spans, after, command_arguments, is_secret_name, pattern, secret_spans
+from twdissect.redact.text import (
+    Spans,
+    after,
+    command_arguments,
+    has_command,
+    is_secret_name,
+    pattern,
+    secret_spans,
+)
 
 _CHAT_WITH_TEXT: Final = (
     "w|whisper|c|converse|me|all|friend|mute|emote|eyeemote|settings|help|list|pause|spec|swap|invite|join"
@@ -39,7 +47,7 @@ _ECHOED: Final = r"(?:\b(?:rcon|cmd)=|added option '.*?' )'(.*)'"
 _LOGGED_CHAT: Final = r"(?:\bused |\d:[^:]*: )(?=[/!])"
 _BEFORE_SECRET: Final = (
     rf"\b(?:{_WITH_SECRET})(?:\s+|\s*[:=]\s*)"
-    r"|\b0\.[67] [0-9a-f]{16}(?=[^\s'\"\0])"  # a version without its NUL runs into the password
+    r"|\b0\.[67] [0-9a-f]{16}(?=\s*[^\s'\"\0])"  # a version without its NUL runs into the password
 )
 
 
@@ -49,16 +57,18 @@ def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spa
         return [] if _is_harmless(str(fields.get("name")).lower(), text) else [(0, len(text))]
     if name == "rcon_cmd":
         return in_console(text) + in_any_text(text, may_announce=True)
+    if name == "rcon_auth" and not fields.get("password"):  # then it may stand in the place of the name
+        return [(0, len(text))] if text else []
     if text.isidentifier():
         return []
+    if name in ("cl_say", "sv_chat") and (spans := in_chat(text)):
+        return spans
     is_said = name == "cl_say" or (name == "sv_chat" and fields.get("client_id", -1) != -1)
     spans = in_any_text(text, may_announce=not is_said)
-    if name in ("cl_say", "sv_chat"):
-        spans += in_chat(text)
-    elif name == "rcon_line":
-        if echo := pattern(_ECHOED).search(text):
+    if name == "rcon_line":
+        if "'" in text and (echo := pattern(_ECHOED).search(text)):
             spans += in_console(text[: echo.end(1)], echo.start(1))
-        if chat := pattern(_LOGGED_CHAT).search(text):
+        if has_command(text) and (chat := pattern(_LOGGED_CHAT).search(text)):
             spans += in_chat(text, chat.end())
     return spans
 
@@ -69,7 +79,7 @@ def in_any_text(text: str, may_announce: bool = False) -> Spans:
 
 
 def in_chat(text: str, start: int = 0) -> Spans:
-    several = pattern(r"\s*/mc;").match(text, start)
+    several = pattern(r"\s*/mc;").match(text, start) if ";" in text else None
     if several is None:
         return command_arguments(text, start, _is_harmless)
     for command in pattern(r"([^\s;]+)\s+([^;]+)").finditer(text, several.end()):

@@ -12,7 +12,7 @@ from twdissect.games.teeworlds.stray_secrets import is_under_other_compression, 
 from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Message, Packet
 from twdissect.model.settings import Settings
-from twdissect.model.tree import branches, decoded_bytes
+from twdissect.model.tree import decoded_bytes
 from twdissect.redact.finder import SecretFinder
 from twdissect.redact.text import Spans
 
@@ -20,6 +20,7 @@ MOST_ASKED: Final = 16
 
 _VALUE: Final = re.compile(r"(?:[Cc]onsole|config)\]?: Value: (.+)")
 _ECHO: Final = re.compile(r"rcon='(.*)'")
+_TEXT: Final = re.compile(rb"[ -~]{3}")
 _DAMAGE: Final = kinds_of("malformed", "truncated", "unknown-message", "ignored-by-peer")
 _CHUNKS_DO_NOT_ADD_UP: Final = frozenset({"too-few-chunks", "bytes-after-chunks", "long-chunk", "short-id"})
 
@@ -38,7 +39,7 @@ class TeeworldsSecretFinder(SecretFinder):
 
     def in_text(self, message: Message, label: str, text: str) -> Spans:
         spans = super().in_text(message, label, text)
-        value = _VALUE.search(text) if message.name == "rcon_line" else None
+        value = _VALUE.search(text) if message.name == "rcon_line" and "Value: " in text else None
         if value and (
             quoted(text) in self.masked_texts  # a late copy
             or message.vital is None  # as in a server's demo, which lacks the question
@@ -62,14 +63,13 @@ class TeeworldsSecretFinder(SecretFinder):
             self.asked, self.has_state = self.asked[-MOST_ASKED:], True
 
     def strays(self, packet: Packet) -> Spans:
-        is_damaged = packet.first_fact(_DAMAGE)
-        if not (is_damaged or any("extra" in message.fields for message in packet.messages)):
+        if not (packet.first_fact(_DAMAGE) or any(message.has("extra") for message in packet.messages)):
             return []
         decoded, read = decoded_bytes(packet), packet.plain or packet.wire
         offset = len(decoded) - len(read)
         if not decoded.endswith(read):  # pasted without its header
             read, offset = decoded, 0
-        whole = [range(*span) for message, span in _places(packet) if _is_whole(message)]
+        whole = [place for message, place in _places(packet) if _is_whole(message, packet)]
         spans = [
             (offset + each.start, offset + each.end)
             for each in stray_secrets(read, self.settings.registry)
@@ -77,29 +77,42 @@ class TeeworldsSecretFinder(SecretFinder):
         ]
         if not spans and is_under_other_compression(packet.wire, read, self.settings.registry):
             return [(sum(len(part.data) for part in packet.head), len(decoded))]
-        return spans + _after_unfinished_secret(packet, len(decoded))
+        return spans + self._after_secret(packet, decoded)
+
+    def _after_secret(self, packet: Packet, decoded: bytes) -> Spans:
+        """Damage may cut a secret in two, so the unexplained text after one counts as part of it.
+
+        If the chunks do not add up, that is all the text to the end of the packet. One wrong bit of a Huffman
+        code garbles several bytes, so there any message of a client may have been the start of a secret.
+        """
+        is_out_of_step = packet.first_fact(_CHUNKS_DO_NOT_ADD_UP) is not None
+        may_be_clients = packet.direction == "to_server" or packet.src is None  # pasted, so that is a guess
+        is_garbled = is_out_of_step and bool(packet.plain) and may_be_clients
+        chunks_end = len(decoded) - sum(len(part.data) for part in packet.tail)
+        spans = []
+        for message, place in _places(packet):
+            if is_garbled or message.name == "rcon_cmd" or self.may_hold_secret(message):
+                unexplained = message.fields.get("data" if message.name == "unknown" else "extra", "")
+                start, end = place.stop - len(unexplained) // 2, chunks_end if is_out_of_step else place.stop
+                if start < end and (_is_unfinished(message) or _TEXT.search(decoded, start, end)):
+                    spans.append((start, end))
+        return spans
 
 
-def _places(packet: Packet) -> list[tuple[Message, tuple[int, int]]]:
+def _places(packet: Packet) -> list[tuple[Message, range]]:
     """Each message, and where it lies in the decoded bytes."""
-    places, end = [], 0
-    for branch in branches(packet):
-        start, end = end, end + branch.end - branch.start
-        if branch.message:
-            places.append((branch.message, (start, end)))
+    places, end = [], sum(len(part.data) for part in packet.head)
+    for message in packet.messages:
+        start, end = end, end + sum(len(part.data) for part in message.parts)
+        places.append((message, range(start, end)))
     return places
 
 
-def _is_whole(message: Message) -> bool:
-    return not message.ignored and message.name != "unknown" and "extra" not in message.fields
+def _is_whole(message: Message, packet: Packet) -> bool:
+    is_faulty = any(fact.kind in _DAMAGE and fact.message_of(packet) is message for fact in packet.facts)
+    return not (is_faulty or message.ignored or message.has("extra"))
 
 
-def _after_unfinished_secret(packet: Packet, size: int) -> Spans:
-    """If the chunks do not add up, all that follows an unfinished secret counts as part of it."""
-    if packet.first_fact(_CHUNKS_DO_NOT_ADD_UP):
-        stop = size - sum(len(part.data) for part in packet.tail)
-        for message, (_, end) in _places(packet):
-            secrets = (field.label for field in fields_of(message.layer or Layer) if field.holds_secret())
-            if end < stop and any(message.ignored or label not in message.fields for label in secrets):
-                return [(end, stop)]
-    return []
+def _is_unfinished(message: Message) -> bool:
+    secrets = [field.label for field in fields_of(message.layer or Layer) if field.holds_secret()]
+    return any(message.ignored or not message.has(label) for label in secrets)
