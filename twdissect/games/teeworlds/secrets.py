@@ -80,7 +80,7 @@ class TeeworldsSecretFinder(SecretFinder):
         return spans + self._after_secret(packet, decoded)
 
     def _after_secret(self, packet: Packet, decoded: bytes) -> Spans:
-        """Damage may cut a secret in two, so the unexplained text after one counts as part of it.
+        """Damage may cut a client's secret in two, so the unexplained text after one counts as part of it.
 
         If the chunks do not add up, that is all the text to the end of the packet. One wrong bit of a Huffman
         code garbles several bytes, so there any message of a client may have been the start of a secret.
@@ -94,7 +94,8 @@ class TeeworldsSecretFinder(SecretFinder):
             if is_garbled or message.name == "rcon_cmd" or self.may_hold_secret(message):
                 unexplained = message.fields.get("data" if message.name == "unknown" else "extra", "")
                 start, end = place.stop - len(unexplained) // 2, chunks_end if is_out_of_step else place.stop
-                if start < end and (_is_unfinished(message) or _TEXT.search(decoded, start, end)):
+                is_text = may_be_clients and _TEXT.search(decoded, start, end)
+                if start < end and (is_text or _is_unfinished(message)):
                     spans.append((start, end))
         return spans
 
