@@ -12,9 +12,6 @@ from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
-from rich.console import Console
-from rich.theme import Theme
-
 import twdissect
 from tests.support import CAPTURES, ROOT, run
 from tests.support.fuzz_inputs import CUT, WAYS_IN, record, records
@@ -40,9 +37,9 @@ from twdissect.outputs.flow.view import FlowView
 from twdissect.outputs.json import JsonLines
 from twdissect.outputs.pcap import Saver
 from twdissect.outputs.rendering import RenderOptions
+from twdissect.outputs.stats.clock import Clock
 from twdissect.outputs.stats.counter import StatsCounter
-from twdissect.outputs.stats.report_text import print_report
-from twdissect.outputs.theme import STYLES
+from twdissect.outputs.stats.report_text import ReportText
 from twdissect.wireshark.channel import answers
 from twdissect.wireshark.plugin import Plugin
 from twdissect.wireshark.session import OTHER_TRAFFIC, WiresharkSession
@@ -166,9 +163,10 @@ def through_every_view(source, counters, chosen):
     flow.see(packets, packets)
     printed.write(flow.rest().decode())
     report = counter.report(counters)
-    json.loads(report.json_line())
-    if len(packets) % 8 == 1:  # rich's tables take longer than all the rest
-        print_report(report, Console(file=printed, width=80, theme=Theme(STYLES)), True)
+    json.loads("".join(report.json_pieces()))
+    printed.writelines(
+        text for line in ReportText(report, Clock(report.origin), 80).everything() for text, _ in line
+    )
     with tempfile.TemporaryDirectory() as folder:
         printed.write(exported(MapExport, packets, printed.write, Path(folder)))
     assert printed.getvalue().replace("\n", "").isprintable()

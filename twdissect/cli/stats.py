@@ -16,6 +16,7 @@ from twdissect.cli.terminal import Terminal
 from twdissect.common.errors import CaptureError
 from twdissect.engine.pipeline import Output
 from twdissect.model.settings import Settings
+from twdissect.outputs.theme import Pens
 
 EXAMPLES = """
     twdissect stats game.pcap
@@ -58,7 +59,7 @@ def stats(
     if page_path is not None and (is_json or shows_all):
         raise click.UsageError(f"--html cannot be combined with {'--json' if is_json else '--all'}")
     if force and page_path is None:
-        raise click.UsageError("--force is for the file that --html names")
+        raise click.UsageError("--force can only be used with --html")
     target = None if page_path is None else checked_target(page_path, files, force)
     run, counter = Run(settings, terminal, expression), StatsCounter(expression)
     has_own_layers = settings.registry.has_own_layers()
@@ -69,20 +70,26 @@ def stats(
         outputs.append(joins := JoinDiagrams(counter))
 
     def show() -> None:
-        if target and counter.buckets:
+        if target and counter.has_packets:
             from twdissect.outputs.page.render import page
 
             target.write([page(counter.report(run.counters), joins, time_format, has_own_layers).encode()])
         elif is_json:
             with terminal.output(pages=False) as stream:
                 stream.writelines(counter.report(run.counters).json_pieces())
-        elif counter.buckets:
+        elif counter.has_packets:
             from twdissect.outputs.stats.bytes_text import sparkline_width
-            from twdissect.outputs.stats.report_text import print_report
+            from twdissect.outputs.stats.clock import Clock
+            from twdissect.outputs.stats.report_text import ReportText
 
-            with terminal.console() as console:
-                report = counter.report(run.counters, sparkline_width(console.width))
-                print_report(report, console, shows_all, time_format, has_own_layers)
+            report, pens = (
+                counter.report(run.counters, sparkline_width(terminal.width)),
+                Pens(terminal.has_color),
+            )
+            text = ReportText(report, Clock(report.origin, time_format), terminal.width, has_own_layers)
+            with terminal.output() as stream:
+                for line in text.everything() if shows_all else text.overview():
+                    stream.write("".join(pens[role](part) if role else part for part, role in line) + "\n")
 
     try:
         run.read(files, outputs, prints=False)
@@ -94,5 +101,5 @@ def stats(
     run.report_no_match()
     if not run.pipeline.found:
         run.report_other_traffic()
-    if target and not counter.buckets:
+    if target and not counter.has_packets:
         raise CaptureError(f"{target.name}: is not written, since there are no game packets to report on")

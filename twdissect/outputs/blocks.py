@@ -1,4 +1,4 @@
-"""What the pages of `explain` and the text of `stats` are both laid out with."""
+"""What the pages of `explain` are laid out with."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -19,7 +19,7 @@ from tests.support.scripted_games import (
 )
 from twdissect.capture.records import CaptureCounters
 from twdissect.common.compiled import replace
-from twdissect.outputs.stats import counter
+from twdissect.outputs.stats import content_counter, counter
 
 
 def games(report):
@@ -160,7 +160,7 @@ def test_unmapped_items_count_as_not_decoded():
 
 
 def test_what_was_not_decoded(monkeypatch):
-    monkeypatch.setattr(counter, "MAX_UNDECODED_KINDS", 2)
+    monkeypatch.setattr(content_counter, "MAX_UNDECODED_KINDS", 2)
     capture = Capture()
     client = Client(capture)
     for number in (900, 901, 900, 902, 903):
@@ -257,11 +257,11 @@ def test_a_report_changes_nothing_and_is_not_changed_later():
     reports = []
     for index, packet in enumerate(packets):
         if index % 200 == 0:
-            reports.append((report := asked.report(CaptureCounters()), report.json_line()))
+            reports.append((report := asked.report(CaptureCounters()), [*report.json_pieces()]))
         asked.add(packet)
         unasked.add(packet)
     assert asked.report(CaptureCounters()) == unasked.report(CaptureCounters())
-    assert all(report.json_line() == then for report, then in reports)
+    assert all([*report.json_pieces()] == then for report, then in reports)
 
 
 def test_uncertain_messages_are_counted_as_such():

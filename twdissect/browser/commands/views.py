@@ -12,7 +12,7 @@ from twdissect.browser.commands.navigation import go_to_frame
 from twdissect.browser.details import Path, message_of
 from twdissect.browser.panes.connections import ConnectionTable
 from twdissect.browser.panes.diagram import DiagramPane
-from twdissect.browser.panes.page import TextPage
+from twdissect.browser.panes.page import TextPage, laid_out
 from twdissect.browser.screens.base import Overlay
 from twdissect.browser.screens.packets import PacketScreen
 from twdissect.common.text import printable
@@ -23,7 +23,7 @@ from twdissect.outputs import explain
 from twdissect.outputs.stats import summary
 from twdissect.outputs.stats.clock import Clock
 from twdissect.outputs.stats.groups import row_groups
-from twdissect.outputs.stats.timeline_text import timeline_lines
+from twdissect.outputs.stats.timeline_text import timeline_blocks
 
 MOST_TIMELINE_ROWS = 128
 
@@ -85,8 +85,8 @@ async def toggle_timeline(screen: PacketScreen) -> None:
             return Text("Counting…", "faint")
         clock = Clock(report.origin, screen.session.capture.time_format)
         verdict = summary.findings(report, clock, False)[: summary.VERDICT_SENTENCES]
-        lines = timeline_lines(report, row_groups(report, MOST_TIMELINE_ROWS), clock, width)
-        return Group(Text(printable(" ".join(verdict)), "title"), "", *lines)
+        blocks = timeline_blocks(report, row_groups(report, MOST_TIMELINE_ROWS), clock, width)
+        return Group(Text(printable(" ".join(verdict)), "title"), "", laid_out(blocks, width))
 
     if _makes_way_for(screen, "timeline"):
         counting = screen.session.count_connections()

@@ -2,23 +2,17 @@
 
 from collections.abc import Callable
 
-from rich.console import Group as Stack
 from rich.text import Text
 
 from twdissect.browser.panes.columns import Cell, Columns
+from twdissect.browser.panes.page import laid_out
 from twdissect.browser.panes.pane import Pane, bind
 from twdissect.browser.session import BrowserSession
-from twdissect.outputs.stats.connection_text import (
-    COMPARED_TITLES,
-    compared_cells,
-    connection_details,
-    hidden_titles,
-)
+from twdissect.outputs.stats.clock import Clock
+from twdissect.outputs.stats.connection_text import compared_cells, details, hidden_titles
 from twdissect.outputs.stats.groups import Group, is_in_trouble, status
 from twdissect.outputs.stats.report import CaptureReport, ConnectionReport
 
-_STATUS_PLACE = COMPARED_TITLES.index("player") + 1  # where no narrow terminal cuts it off
-TITLES = (*COMPARED_TITLES[:_STATUS_PLACE], "status", *COMPARED_TITLES[_STATUS_PLACE:], ">faults")
 MOST_MEASURED = 500  # connections whose cells decide the widths of the columns
 
 
@@ -40,11 +34,11 @@ class ConnectionTable(Pane):
     def selected(self) -> ConnectionReport | None:
         return self._connections[self.cursor] if self._connections else None
 
-    def details(self, width: int) -> Stack:
+    def details(self, width: int) -> Text:
         if not (self._report and self.selected):
-            return Stack()
-        return Stack(
-            *connection_details(self.selected, self._report.origin, self._session.capture.time_format)
+            return Text()
+        return laid_out(
+            details(self.selected, Clock(self._report.origin, self._session.capture.time_format)), width
         )
 
     def update(self) -> None:
@@ -63,8 +57,9 @@ class ConnectionTable(Pane):
         hidden = hidden_titles(
             [each for each in report.connections if not each.browsing], self.app.size.width
         )
-        rows = map(self._cells, [*measured, *report.connections[-1:]])
-        self._columns = Columns.fitting(TITLES, rows).without(hidden)
+        rows = [*map(self._cells, [*measured, *report.connections[-1:]])]
+        titles = tuple(rows[0]) if rows else ()
+        self._columns = Columns.fitting(titles, ([*row.values()] for row in rows)).without(hidden)
         self.styles.height = 2 + len(self._connections)  # the rest is for the details
         numbers = [each.connection for each in self._connections]
         index = numbers.index(self.wanted) if self.wanted in numbers else 0
@@ -93,11 +88,11 @@ class ConnectionTable(Pane):
 
     def line(self, index: int) -> Text:
         connection = self._connections[index]
-        line = self._columns.line(self._cells(connection))
+        line = self._columns.line([*self._cells(connection).values()])
         line.stylize_before("faint" if connection.browsing else "")
         return line
 
-    def _cells(self, connection: ConnectionReport) -> list[Cell]:
+    def _cells(self, connection: ConnectionReport) -> dict[str, Cell]:
         word = status(Group([connection]), self._report.hitches if self._report else [])
         if is_in_trouble(connection):
             state = Text(f"! {word or 'faults'}", "warning")
@@ -105,6 +100,7 @@ class ConnectionTable(Pane):
             state = Text(word)
         else:
             state = Text("browsing") if connection.browsing else Text("ok", "good")
-        cells = compared_cells(connection)
+        cells = [(title, Text.assemble(cell)) for title, cell in compared_cells(connection).items()]
         faults = Text(f"{connection.faults:,}" if connection.faults else "", "warning")
-        return [*cells[:_STATUS_PLACE], state, *cells[_STATUS_PLACE:], faults]
+        # The status follows the name, where no narrow terminal cuts it off.
+        return dict([*cells[:2], ("status", state), *cells[2:], (">faults", faults)])

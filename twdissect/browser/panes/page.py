@@ -6,8 +6,13 @@ from rich.console import RenderableType
 from rich.text import Text
 
 from twdissect.browser.panes.pane import Pane, bind
+from twdissect.outputs.stats.blocks import Blocks, lines_of
 
 NARROWEST = 40
+
+
+def laid_out(blocks: Blocks, width: int) -> Text:
+    return Text("\n").join(Text.assemble(*line) for line in lines_of(blocks, width))
 
 
 class TextPage(Pane):

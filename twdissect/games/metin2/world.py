@@ -58,7 +58,7 @@ class Metin2World(World):
 
     def positions(self, packet: Packet) -> Iterator[Position]:
         for message in packet.messages:
-            if message.ignored:
+            if message.ignored or message.name not in ("move", "player_move"):
                 continue
             time, map_name = message.fields.get("time"), message.fields.get("map_name", "")
             match message.kind, message.name, message.fields:

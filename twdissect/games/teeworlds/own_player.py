@@ -6,32 +6,37 @@ lacks those, the server gives it away by relaying what the client says, with the
 echoed a long line, or two short things, and leads all others.
 """
 
-from collections import Counter
+from typing import Final
 
+from twdissect.common.compiled import Serializable
 from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.model.records import Message, Packet
 
-ECHO_SECONDS = 1.0
-LONG_LINE = 8  # characters; no two players type that by chance
-SNAPSHOTS_PER_LOOK = 25  # after the first so many, since working out a snapshot's items takes time
+ECHO_SECONDS: Final = 1.0
+LONG_LINE: Final = 8  # characters; no two players type that by chance
+SNAPSHOTS_PER_LOOK: Final = 25  # after the first so many, since working out a snapshot's items takes time
 
-_ECHOES = {"cl_say": "sv_chat", "cl_emoticon": "sv_emoticon"}
-_MAX_CLIENT_ID = 255
+_ECHOES: Final = {"cl_say": "sv_chat", "cl_emoticon": "sv_emoticon"}
+_MAX_CLIENT_ID: Final = 255
 
 
-class OwnPlayer:
+class OwnPlayer(Serializable):
     def __init__(self) -> None:
         self.id: int | None = None  # as the server has said
-        self.votes: Counter[int] = Counter()
+        self.votes: dict[int, int] = {}
         self.awaited: dict[str, tuple[object, float]] = {}  # by the echo's name: its content, and since when
         self.snapshots = 0
 
     def likely_id(self) -> int | None:
         if self.id is not None or not self.votes:
             return self.id
-        (leader, votes), *_ = self.votes.most_common(1)
-        others = max((count for each, count in self.votes.items() if each != leader), default=0)
-        return leader if votes >= 2 and votes > 2 * others else None
+        leader, most, second = 0, 0, 0
+        for speaker, votes in self.votes.items():
+            if votes > most:
+                leader, most, second = speaker, votes, most
+            else:
+                second = max(second, votes)
+        return leader if most >= 2 and most > 2 * second else None
 
     def add(self, packet: Packet) -> None:
         for message in packet.messages:
@@ -45,7 +50,7 @@ class OwnPlayer:
             elif message.name in self.awaited:
                 self._vote(message, packet.time or 0)
             elif message.name == "sv_client_info" and message.fields.get("local"):
-                self.id = message.fields.get("client_id")
+                self.id = number if (number := message.number("client_id", -1)) >= 0 else None
             elif message.name == "map_change" and packet.dialect != V07:
                 self.id, self.snapshots = None, 0
 
@@ -58,17 +63,16 @@ class OwnPlayer:
         self.snapshots += 1
 
     def _vote(self, echo: Message, now: float) -> None:
-        (content, since), speaker = self.awaited[echo.name], echo.fields.get("client_id")
-        is_player = isinstance(speaker, int) and 0 <= speaker <= _MAX_CLIENT_ID
+        (content, since), speaker = self.awaited[echo.name], echo.number("client_id", -1)
         # Only the client's own whisper comes back in DDNet with the receiver's id, as team 2.
         if (
-            is_player
+            0 <= speaker <= _MAX_CLIENT_ID
             and content == _content(echo)
             and now - since <= ECHO_SECONDS
             and echo.fields.get("team") != 2
         ):
             is_long = echo.name == "sv_chat" and len(str(content)) >= LONG_LINE
-            self.votes[echo.fields["client_id"]] += 2 if is_long else 1
+            self.votes[speaker] = self.votes.get(speaker, 0) + (2 if is_long else 1)
 
 
 def item_with_local(dialect: str) -> str:

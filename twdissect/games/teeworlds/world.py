@@ -32,6 +32,7 @@ SMALLEST_SPAN = 50 * 32  # in units, of which a tile has 32
 MOST_TICKS_LATE = 150  # a snapshot from further back is of a game that has started again
 
 _SYMBOLS = {"pickup": "·", "flag": "▲"}
+_MAP_MESSAGES = {"map_details", "map_change", "map_data", "demo_header", "demo_map_data"}
 
 Fields = Mapping[str, Any]
 
@@ -86,7 +87,7 @@ class TeeworldsWorld(World):
 
     def maps(self, packet: Packet) -> Iterator[MapOffer | MapPiece]:
         for message in packet.messages:
-            if message.ignored:
+            if message.ignored or message.name not in _MAP_MESSAGES:  # the others' fields stay undecoded
                 continue
             match message.name, message.fields:
                 case "map_details", details:

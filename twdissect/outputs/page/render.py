@@ -10,6 +10,7 @@ from twdissect.common.text import printable
 from twdissect.outputs.page.addresses import AddressScrubber
 from twdissect.outputs.page.joins import MAX_ROWS, JoinDiagrams
 from twdissect.outputs.stats import connection_text, summary
+from twdissect.outputs.stats.blocks import Table
 from twdissect.outputs.stats.clock import Clock
 from twdissect.outputs.stats.groups import row_groups, trouble_groups
 from twdissect.outputs.stats.player_timeline import MEANINGS, PING_STEPS, Mark, PlayerTimeline, TimelineRow
@@ -41,7 +42,7 @@ def page(report: CaptureReport, joins: JoinDiagrams, time_format: str, has_own_l
     timeline = PlayerTimeline(report, COLUMNS)
     rows = list(timeline.rows(groups))
     found = summary.findings(report, clock, has_own_layers)
-    roster = list(summary.roster(report, groups, clock))
+    roster = Table(summary.ROSTER_TITLES, summary.roster(report, groups, clock))
     return environment.get_template(
         "report.html"
     ).render(
@@ -55,9 +56,9 @@ def page(report: CaptureReport, joins: JoinDiagrams, time_format: str, has_own_l
         key={
             mark.name.lower(): text for mark, text in MEANINGS.items() if any(mark in it.marks for it in rows)
         },
-        high_pings=PING_STEPS if any(any(_ping_shares(row)) for row in rows) else (),
+        high_pings=PING_STEPS if any(any(row.pings) for row in rows) else (),
         traffic=list(_traffic(report, timeline)),
-        roster=[column for column in zip(summary.ROSTER_TITLES, *roster, strict=True) if any(column[1:])],
+        roster=roster.columns,
         troubles=[
             (
                 connection_text.trouble_title(group),
@@ -99,7 +100,7 @@ def _runs(row: TimelineRow) -> Iterator[tuple[str, Markup]]:
 
 
 def _ping_shares(row: TimelineRow) -> list[float]:
-    return [min(1, ping / PING_STEPS[-1]) if ping >= PING_STEPS[0] else 0 for ping in row.pings]
+    return [min(1, ping / PING_STEPS[-1]) for ping in row.pings]
 
 
 def _bars(shares: Sequence[float], is_line: bool = False) -> Markup:

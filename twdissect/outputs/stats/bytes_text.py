@@ -1,14 +1,11 @@
-"""Prints where the bytes went: over time, by message and item, and what was not decoded."""
+"""Words where the bytes went: over time, by message and item, and what was not decoded."""
 
 from collections.abc import Iterator, Sequence
 
-from rich.text import Text
-
 from twdissect.common.text import counted, printable
 from twdissect.engine.game import GAME_OF_DIALECT
-from twdissect.outputs.blocks import GAP, INDENT, Blocks
-from twdissect.outputs.stats.blocks import Labelled, heading, table
-from twdissect.outputs.stats.report import CaptureReport, NameTotal, Timeline, UndecodedTotal
+from twdissect.outputs.stats.blocks import GAP, INDENT, Blocks, Paragraph, Table, heading, labelled
+from twdissect.outputs.stats.report import CaptureReport, NameTotal, Timeline
 from twdissect.outputs.stats.units import bar, duration_text, size, sparkline
 
 MOST_NAMED = 3
@@ -16,19 +13,21 @@ WIDEST = 120  # bars and sparklines gain nothing from more
 
 # Notes on undecoded bytes that nothing else counts.
 _UNDECODED_NOTES = ("malformed", "truncated", "stream-gap", "encrypted")
-_PEAK_WIDTH = len("peak 999.9 kB in 1 s")
 
 
 def sparkline_width(terminal_width: int) -> int:
-    return min(terminal_width, WIDEST) - INDENT - len("to server") - GAP - _PEAK_WIDTH - GAP
+    return min(terminal_width, WIDEST) - len(f"{INDENT}to server{GAP}{GAP}peak 999.9 kB in 1 s")
 
 
 def byte_sections(report: CaptureReport, width: int) -> Blocks:
-    if report.timeline:
+    if report.timeline and len(report.timeline.to_server.bytes) > 1:
         yield from _timeline(report.timeline)
     yield from _shares("Messages", "message", report.messages, min(width, WIDEST))
     yield from _shares("Snapshot items", "item", report.items, min(width, WIDEST))
-    yield from _undecoded(report)
+    if rows := [*_undecoded_rows(report)]:
+        yield from (heading("Not decoded"), Table(("why", "what", ">count", ">bytes", ">first frame"), rows))
+    elif not report.layouts:
+        yield Paragraph(("Everything was decoded.", "faint"), is_spaced=True)
 
 
 def byte_sentences(report: CaptureReport) -> Iterator[str]:
@@ -36,11 +35,9 @@ def byte_sentences(report: CaptureReport) -> Iterator[str]:
     if total := sum(each.bytes for each in report.messages):
         largest = (f"{each.name} ({each.bytes / total:.0%})" for each in report.messages[:MOST_NAMED])
         yield f"Most bytes are in {', '.join(largest)}."
-    if rows := [
-        row for row in _undecoded_rows(report) if row[0] not in ("see Notes", "unmapped", "not a game")
-    ]:
-        kinds = [f"{what} ({why})" for why, what, *_ in rows[:MOST_NAMED]]
-        yield f"Not decoded: {', '.join(kinds)}{', and more' * (len(rows) > MOST_NAMED)}."
+    untold = "see Notes", "unmapped", "not a game"
+    if kinds := [f"{what} ({why})" for why, what, *_ in _undecoded_rows(report) if why not in untold]:
+        yield f"Not decoded: {', '.join(kinds[:MOST_NAMED])}{', and more' * (len(kinds) > MOST_NAMED)}."
 
 
 def advice(report: CaptureReport, has_own_layers: bool) -> Iterator[str]:
@@ -53,18 +50,15 @@ def advice(report: CaptureReport, has_own_layers: bool) -> Iterator[str]:
 
 
 def _timeline(timeline: Timeline) -> Blocks:
-    if len(timeline.to_server.bytes) == 1:
-        return
     step = (
         duration_text(timeline.step) if timeline.unit == "seconds" else counted(int(timeline.step), "frame")
     )
     yield heading("Traffic", f"payload bytes per {step}, each way to its own scale")
     for way, series in (("to_server", timeline.to_server), ("to_client", timeline.to_client)):
         if any(series.bytes):
-            line = Text(sparkline(series.bytes), way)
-            if peak := series.peak_bytes_per_second:
-                line = Text.assemble(line, " " * GAP, ("peak ", "faint"), size(peak), (" in 1 s", "faint"))
-            yield Labelled(Text(way.replace("_", " "), "faint"), line)
+            peak = series.peak_bytes_per_second
+            remark = f"{GAP}peak {size(peak)} in 1 s" if peak else ""
+            yield labelled(way.replace("_", " "), (sparkline(series.bytes), way), (remark, "faint"))
 
 
 def _shares(title: str, noun: str, shares: Sequence[NameTotal], width: int) -> Blocks:
@@ -72,7 +66,7 @@ def _shares(title: str, noun: str, shares: Sequence[NameTotal], width: int) -> B
         return
     total = sum(each.bytes for each in shares)
     yield heading(title, f"{sum(each.count for each in shares):,} in all, {size(total)} unpacked")
-    rows = [
+    rows = (
         [
             each.name,
             "" if each.kind == noun else each.kind,
@@ -82,49 +76,28 @@ def _shares(title: str, noun: str, shares: Sequence[NameTotal], width: int) -> B
             f"{each.bytes / (total or 1):.1%}",
         ]
         for each in shares
-    ]
-    titles = ("name", "kind", ">count", ">uncertain", ">bytes", ">share")
-    taken = sum(max(map(len, column)) + GAP for column in zip(titles, *rows, strict=True) if any(column[1:]))
-    room = max(1, width - INDENT - taken)
-    bars = [Text(bar(each.bytes, shares[0].bytes, room), "info") for each in shares]
-    yield table(*titles, "", rows=[(*row, drawn) for row, drawn in zip(rows, bars, strict=True)])
+    )
+    table = Table(("name", "kind", ">count", ">uncertain", ">bytes", ">share"), rows)
+    room = max(1, -table.excess(width) - len(GAP))
+    table.columns[""] = [(bar(each.bytes, shares[0].bytes, room), "info") for each in shares]
+    yield table
 
 
-def _undecoded_rows(report: CaptureReport) -> list[list[str]]:
+def _undecoded_rows(report: CaptureReport) -> Iterator[list[str]]:
     undecoded = report.undecoded
-    kinds = [
-        [["not a game", each.what, f"{each.count:,}", "", ""] for each in undecoded.other_frames],
-        [_undecoded_row("no layer", each) for each in undecoded.unknown_messages],
-        [_undecoded_row("unmapped", each) for each in undecoded.unmapped_items],
-        [_undecoded_row("extra bytes", each) for each in undecoded.extra_bytes],
-        [_undecoded_row("uncertain", each) for each in undecoded.uncertain_messages],
-        [
-            ["unread", f"connection {each.connection}", "", size(unread), ""]
-            for each in report.connections
-            if (unread := each.to_server.unread_bytes + each.to_client.unread_bytes)
-        ],
-        [
-            ["see Notes", each.code, f"{each.count:,}", "", str(each.frames[0])]
-            for each in report.notes
-            if each.code in _UNDECODED_NOTES
-        ],
-    ]
-    return [row for kind in kinds for row in kind]
-
-
-def _undecoded(report: CaptureReport) -> Blocks:
-    if rows := _undecoded_rows(report):
-        yield heading("Not decoded")
-        yield table("why", "what", ">count", ">bytes", ">first frame", rows=rows)
-    elif not report.layouts:
-        yield Text("\nEverything was decoded.", "faint")
-
-
-def _undecoded_row(why: str, total: UndecodedTotal) -> list[str]:
-    return [
-        why,
-        printable(total.what),
-        f"{total.count:,}",
-        size(total.bytes),
-        str(total.first_frame),
-    ]
+    for frames in undecoded.other_frames:
+        yield ["not a game", frames.what, f"{frames.count:,}", "", ""]
+    for why, totals in (
+        ("no layer", undecoded.unknown_messages),
+        ("unmapped", undecoded.unmapped_items),
+        ("extra bytes", undecoded.extra_bytes),
+        ("uncertain", undecoded.uncertain_messages),
+    ):
+        for total in totals:
+            yield [why, printable(total.what), f"{total.count:,}", size(total.bytes), str(total.first_frame)]
+    for each in report.connections:
+        if unread := (each.to_server.unread_bytes or 0) + (each.to_client.unread_bytes or 0):
+            yield ["unread", f"connection {each.connection}", "", size(unread), ""]
+    for note in report.notes:
+        if note.code in _UNDECODED_NOTES:
+            yield ["see Notes", note.code, f"{note.count:,}", "", str(note.frames[0])]

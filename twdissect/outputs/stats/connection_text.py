@@ -1,62 +1,47 @@
-"""Prints the connections: a table that compares them, the facts of each, and browsing by server."""
+"""Words the connections: a table that compares them, and the facts of each."""
 
 from collections.abc import Iterable, Iterator, Sequence
-
-from rich.console import RenderableType
-from rich.text import Text
+from itertools import groupby
 
 from twdissect.common.text import counted, printable
+from twdissect.engine.conversation import STALL_SECONDS
 from twdissect.engine.game import GAME_OF_DIALECT, title_of
-from twdissect.outputs.blocks import Blocks, Indented
-from twdissect.outputs.stats.blocks import Labelled, heading, table, wire_text
+from twdissect.outputs.stats.blocks import Blocks, Cell, Paragraph, Table, cut, heading, labelled
 from twdissect.outputs.stats.clock import Clock
-from twdissect.outputs.stats.groups import Group, failure, player_name, symptoms
-from twdissect.outputs.stats.lag_text import lag_facts
-from twdissect.outputs.stats.report import ConnectionReport, Hitch, NamedPlayer, Traffic
+from twdissect.outputs.stats.groups import Group, failure, player_name
+from twdissect.outputs.stats.report import ConnectionReport, GapReport, Hitch, NamedPlayer, PingTimeline
+from twdissect.outputs.stats.symptoms import symptoms
 from twdissect.outputs.stats.units import duration_text, ping_text, size
 
 LONGEST_NAME = 24  # of a player in the table; the games allow no more
-
-COMPARED_TITLES = (
-    ">#",
-    "player",
-    "dialect",
-    "entered",
-    ">time",
-    ">packets",
-    ">bytes",
-    ">resends",
-    ">lost",
-    ">ping",
-    ">p95",
-    ">missed",
-    ">stalls",
-)
-WIDE = 110  # from here on the table has room for all of them
+WIDE = 110  # from here on the table has room for all columns
+RISE = 0.1  # seconds above the connection's best, from which a ping is called high
+MOST_NAMED = 3  # stalls, and periods of high ping
 
 _ONLY_IF_WIDE = (">packets", ">resends", ">lost")
 _ENTERED = {True: "yes", False: "no", None: ""}
-_LABEL_WIDTH = len("to server")
+
+Facts = Iterator[tuple[str, Paragraph]]  # a label comes again for each further line
 
 
-def compared_cells(connection: ConnectionReport) -> Sequence[str | Text]:
-    """A row under `COMPARED_TITLES`."""
+def compared_cells(connection: ConnectionReport) -> dict[str, Cell]:
+    """A row of the table, by the columns' titles."""
     ping, missed = connection.ping, connection.missed_snapshots
-    return (
-        Text(str(connection.connection), "warning" if connection.troubled else ""),
-        wire_text(player_name(connection), LONGEST_NAME),
-        connection.dialect,
-        _ENTERED[connection.entered],
-        "" if connection.duration is None else duration_text(connection.duration),
-        f"{connection.packets:,}",
-        size(connection.bytes),
-        f"{connection.resends:,}" if connection.reliable else "",
-        "" if connection.loss_ratio is None else f"{connection.loss_ratio:.1%}",
-        ping_text(ping.median) if ping else "",
-        ping_text(ping.p95) if ping else "",
-        "" if missed is None else f"{missed:.1%}",
-        f"{len(connection.stalls):,}" if connection.stalls else "",
-    )
+    return {
+        ">#": (str(connection.connection), "warning" if connection.troubled else ""),
+        "player": cut(player_name(connection), LONGEST_NAME),
+        "dialect": connection.dialect,
+        "entered": _ENTERED[connection.entered],
+        ">time": "" if connection.duration is None else duration_text(connection.duration),
+        ">packets": f"{connection.packets:,}",
+        ">bytes": size(connection.bytes),
+        ">resends": f"{connection.resends:,}" if connection.reliable else "",
+        ">lost": "" if connection.loss_ratio is None else f"{connection.loss_ratio:.1%}",
+        ">ping": ping_text(ping.median) if ping else "",
+        ">p95": ping_text(ping.p95) if ping else "",
+        ">missed": "" if missed is None else f"{missed:.1%}",
+        ">stalls": f"{len(connection.stalls):,}" if connection.stalls else "",
+    }
 
 
 def hidden_titles(connections: Sequence[ConnectionReport], width: int) -> set[str]:
@@ -69,173 +54,177 @@ def hidden_titles(connections: Sequence[ConnectionReport], width: int) -> set[st
     return hidden
 
 
-def comparison(connections: Sequence[ConnectionReport], width: int) -> RenderableType:
+def comparison(connections: Sequence[ConnectionReport], width: int) -> Table:
     hidden = hidden_titles(connections, width)
-    rows = [
-        [
-            "" if title in hidden else cell
-            for title, cell in zip(COMPARED_TITLES, compared_cells(each), strict=True)
-        ]
-        for each in connections
-    ]
-    return table(*COMPARED_TITLES, rows=rows)
+    titles = [title for title in compared_cells(connections[0]) if title not in hidden]
+    return Table(titles, ([row[title] for title in titles] for row in map(compared_cells, connections)))
 
 
-def connection_details(connection: ConnectionReport, origin: float | None, time_format: str = "r") -> Blocks:
+def named_players(players: Sequence[NamedPlayer]) -> Blocks:
+    if players:
+        yield heading("Players", "everyone whom a message names")
+    by_server: dict[str, list[str]] = {}
+    for each in sorted(players, key=lambda player: player.id):
+        by_server.setdefault(each.server or "?", []).append(f"#{each.id} {printable(each.name)}")
+    for server, names in by_server.items():
+        yield Paragraph((server, "faint"), "  ", ", ".join(names), margin="  ")
+
+
+def details(connection: ConnectionReport, clock: Clock) -> Blocks:
     yield heading(f"Connection {connection.connection}", _ends(connection))
-    yield from labelled(_facts(connection, Clock(origin, time_format)))
-
-
-def trouble_title(group: Group) -> tuple[str, str]:
-    """A heading, and the remark beside it."""
-    first, name = group.first, player_name(group.first)
-    if len(group.members) == 1:
-        return f"Connection {first.connection}{f', {name}' if name else ''}", _ends(first)
-    example = f"connection {first.connection}{f', {name}' if name else ''}"
-    return f"{len(group.members):,} connections alike", f"for example {example}"
-
-
-def trouble_facts(
-    connection: ConnectionReport, hitches: Sequence[Hitch], clock: Clock
-) -> list[tuple[str, Text]]:
-    """Only those that show what went wrong."""
-    labels = {"capture", *(each.label for each in symptoms(connection, hitches))}
-    if failure(connection):
-        labels |= {"cause", "ending"}
-    return [(label, fact) for label, fact in _facts(connection, clock) if label in labels]
-
-
-def labelled(facts: Iterable[tuple[str, Text]]) -> Iterator[Labelled]:
-    before = ""
-    for label, fact in facts:
-        yield Labelled(Text(("" if label == before else label).ljust(_LABEL_WIDTH), "faint"), fact)
-        before = label
+    yield from fact_blocks(_facts(connection, clock))
 
 
 def _ends(connection: ConnectionReport) -> str:
     return f"{connection.client} → {connection.server}" if connection.client else ""
 
 
-def _facts(connection: ConnectionReport, clock: Clock) -> list[tuple[str, Text]]:
-    dialect = title_of(connection.dialect)
+def trouble_title(group: Group) -> tuple[str, str]:
+    """A heading, and the remark beside it."""
+    first = ", ".join(filter(None, [str(group.first.connection), player_name(group.first)]))
+    if len(group.members) == 1:
+        return f"Connection {first}", _ends(group.first)
+    return f"{len(group.members):,} connections alike", f"for example connection {first}"
+
+
+def trouble_facts(connection: ConnectionReport, hitches: Sequence[Hitch], clock: Clock) -> Facts:
+    """Only those that show what went wrong."""
+    labels = {"capture", *(each.label for each in symptoms(connection, hitches) if connection.troubled)}
+    if failure(connection):
+        labels |= {"cause", "ending"}
+    return (fact for fact in _facts(connection, clock) if fact[0] in labels)
+
+
+def fact_blocks(shown: Iterable[tuple[str, Paragraph]]) -> Blocks:
+    before = ""
+    for label, fact in shown:
+        yield labelled(("" if label == before else label).ljust(len("to server")), *fact.spans)
+        before = label
+
+
+def _facts(connection: ConnectionReport, clock: Clock) -> Facts:
+    for label, *parts in _fact_parts(connection, clock):
+        if str(fact := Paragraph(*parts)):
+            yield str(label), fact
+
+
+_Parts = Iterator[tuple[Cell, ...]]  # each a label, and the parts of a fact that may be empty
+
+
+def _fact_parts(connection: ConnectionReport, clock: Clock) -> _Parts:
+    yield "player", player_name(connection)
+    yield "client", printable(connection.client_version or "")
+    yield "map", printable(connection.map or "")
     evidence = f", by {connection.evidence}" if connection.evidence else ""
-    facts = [
-        ("player", wire_text(player_name(connection))),
-        ("client", wire_text(connection.client_version or "")),
-        ("map", wire_text(connection.map or "")),
-        ("dialect", Text.assemble(dialect, (evidence, "faint"))),
-        ("entered", Text(_ENTERED[connection.entered], "" if connection.entered else "warning")),
-        ("time", _time(connection, clock)),
-        ("to server", _traffic(connection, connection.to_server, "to_server")),
-        ("to client", _traffic(connection, connection.to_client, "to_client")),
-        ("capture", _gaps(connection)),
-        ("reliable", _loss(connection)),
-        *lag_facts(connection, clock),
-        ("cause", _cause(connection)),
-        ("ending", Text(printable(connection.ending), "title")),
-    ]
-    return [(label, fact) for label, fact in facts if fact]
-
-
-def _cause(connection: ConnectionReport) -> Text:
-    if connection.cause is None:
-        return Text()
-    blame = f", and the {connection.at_fault} is at fault" if connection.at_fault else ""
-    goes_on = f"; it goes on as connection {connection.next}" if connection.next else ""
-    return Text.assemble((connection.cause, "warning"), blame, goes_on)
-
-
-def named_players(players: Sequence[NamedPlayer]) -> Blocks:
-    if players:
-        yield heading("Players", "all that a message names")
-    by_server: dict[str, list[str]] = {}
-    for each in sorted(players, key=lambda player: player.id):
-        by_server.setdefault(each.server or "?", []).append(f"#{each.id} {printable(each.name)}")
-    for server, names in by_server.items():
-        yield Indented(Text.assemble((server, "faint"), "  ", ", ".join(names)))
-
-
-def _time(connection: ConnectionReport, clock: Clock) -> Text:
+    yield "dialect", title_of(connection.dialect), (evidence, "faint")
+    yield "entered", (_ENTERED[connection.entered], "" if connection.entered else "warning")
     first, last = connection.first_frame, connection.last_frame
     frames = f"frame {first}" if first == last else f"frames {first} to {last}"
-    if connection.start is None or connection.duration is None:
-        return Text(frames)
-    start = clock.text(connection.start, 3)
-    return Text.assemble(duration_text(connection.duration), (f", from {start}, {frames}", "faint"))
+    if connection.duration is None:
+        yield "time", frames
+    else:
+        start = "" if connection.start is None else f", from {clock.text(connection.start, 3)}"
+        yield "time", duration_text(connection.duration), (f"{start}, {frames}", "faint")
+    yield from _traffic(connection)
+    if gaps := connection.capture_gaps:
+        yield "capture", (" ".join(_gap_sentences(connection, gaps)), "warning")
+    if connection.loss_ratio is not None or (gaps and connection.resends):
+        counts = (
+            f"{counted(connection.reliable or 0, 'message')}, {counted(connection.resends or 0, 'resend')}"
+        )
+        skipped = f", {connection.lost:,} missed ({connection.loss_ratio:.1%})" if connection.lost else ""
+        yield "reliable", counts, skipped
+    yield from _ping(connection, clock)
+    yield from _stalls(connection, clock)
+    yield from _loss(connection)
+    if connection.cause:
+        blame = f", and the {connection.at_fault} is at fault" if connection.at_fault else ""
+        goes_on = f"; it goes on as connection {connection.next}" if connection.next else ""
+        yield "cause", (connection.cause, "warning"), blame, goes_on
+    yield "ending", (printable(connection.ending), "title")
 
 
-def _traffic(connection: ConnectionReport, traffic: Traffic, style: str) -> Text:
-    if not traffic.packets and not traffic.bytes:
-        return Text("nothing" if connection.client else "", style)  # without addresses, it is not known
-    text = Text.assemble((f"{counted(traffic.packets, 'packet')}, {size(traffic.bytes)}", style))
-    if traffic.unread_bytes:
-        text.append(f", of which {size(traffic.unread_bytes)} could not be read", "warning")
-    quiet = traffic.silent_for or 0
-    if quiet >= GAME_OF_DIALECT[connection.dialect].quiet_seconds and not connection.stalls:
-        text.append(f", then nothing for the last {duration_text(quiet)}", "warning")
-    return text
+def _traffic(connection: ConnectionReport) -> _Parts:
+    for way, traffic in (("to_server", connection.to_server), ("to_client", connection.to_client)):
+        if traffic.packets is None or traffic.bytes is None:
+            continue
+        text = f"{counted(traffic.packets, 'packet')}, {size(traffic.bytes)}"
+        warning = f", of which {size(traffic.unread_bytes)} could not be read" if traffic.unread_bytes else ""
+        quiet = traffic.silent_for or 0
+        if quiet >= GAME_OF_DIALECT[connection.dialect].quiet_seconds and not connection.stalls:
+            warning += f", then nothing for the last {duration_text(quiet)}"
+        if not (traffic.packets or traffic.bytes):
+            text, warning = "nothing", ""
+        yield way.replace("_", " "), (text, way), (warning, "warning")
 
 
-def _gaps(connection: ConnectionReport) -> Text:
-    gaps = connection.capture_gaps
-    if gaps is None:
-        return Text()
-    missing = [
-        f"{counted(count, gaps.unit.removesuffix('s'))} to the {side}"
-        for side, count in (("server", gaps.to_server), ("client", gaps.to_client))
-        if count
-    ]
-    sentences = ["It holds only one direction."] if gaps.one_way else []
-    if missing:
-        sentences.append(f"It lacks at least {' and '.join(missing)}, which the peers did receive.")
+def _gap_sentences(connection: ConnectionReport, gaps: GapReport) -> Iterator[str]:
+    if gaps.one_way:
+        yield "It holds only one direction."
+    counts = {"server": gaps.to_server, "client": gaps.to_client}
+    unit = gaps.unit.removesuffix("s")
+    if missing := [f"{counted(count, unit)} to the {side}" for side, count in counts.items() if count]:
+        yield f"It lacks at least {' and '.join(missing)}, which the peers did receive."
     if gaps.silences:
         silences, longest = counted(len(gaps.silences), "silence"), duration_text(gaps.silences[0].seconds)
-        sentences.append(f"It cannot tell missing frames from a stall in {silences} of up to {longest}.")
+        yield f"It cannot tell missing frames from a stall in {silences} of up to {longest}."
     if connection.reliable or connection.ping:
-        sentences.append("Loss and lag are given only where they are proven.")
-    return Text(" ".join(sentences), "warning")
+        yield "Loss and lag are given only where they are proven."
 
 
-def _loss(connection: ConnectionReport) -> Text:
-    if connection.loss_ratio is None and not (connection.capture_gaps and connection.resends):
-        return Text()
-    share = f"{connection.loss_ratio or 0:.1%}"
-    skipped = f", {connection.lost:,} missed ({share})" if connection.lost else ""
-    reliable, resends = connection.reliable or 0, connection.resends or 0
-    return Text(f"{counted(reliable, 'message')}, {counted(resends, 'resend')}{skipped}")
+def _ping(connection: ConnectionReport, clock: Clock) -> _Parts:
+    if ping := connection.ping:
+        median, p95, highest = map(ping_text, (ping.median, ping.p95, ping.max))
+        yield "ping", f"{median} median, {p95} at the 95th percentile, {highest} at most"
+    elif connection.round_trip is not None:
+        yield "latency", f"{duration_text(connection.round_trip)} round trip, at best"
+    else:
+        for who, way in (("server", connection.to_server), ("client", connection.to_client)):
+            if way.quickest_reply is not None:
+                yield "latency", f"the {who} answered in {duration_text(way.quickest_reply)}, at best"
+    if connection.troubled and connection.ping_timeline:
+        yield "ping", (_high_periods(connection.ping_timeline, clock), "warning")
 
 
-def browsing_section(connections: Sequence[ConnectionReport], most_servers: int | None) -> Blocks:
-    if not connections:
-        return
-    by_server: dict[str, list[ConnectionReport]] = {}
-    for each in connections:
-        by_server.setdefault(each.server or "?", []).append(each)
-    ranked = sorted(by_server.items(), key=lambda entry: (_answered(entry[1]), len(entry[1])), reverse=True)
-    # A search of the local network asks dozens of addresses, and most stay silent.
-    most = min(most_servers or 0, sum(_answered(flows) > 0 for _, flows in ranked))
-    yield heading("Browsing", f"{counted(len(connections), 'connection')} that did not join")
-    if most_servers and len(ranked) > most + 1:
-        if not most:
-            yield Labelled(Text("no answer", "faint"), Text(f"from any of {len(ranked):,} addresses (--all)"))
-            return
-        others = [each for _, flows in ranked[most:] for each in flows]
-        ranked[most:] = [(f"{len(ranked) - most:,} other addresses (--all)", others)]
-    rows = [
-        (
-            server,
-            f"{len(flows):,}",
-            f"{_answered(flows):,}",
-            f"{sum(each.packets for each in flows):,}",
-            size(sum(each.bytes for each in flows)),
-            wire_text(
-                next((each.map for each in flows if each.map and each.server == server), ""), LONGEST_NAME
-            ),
+def _high_periods(timeline: PingTimeline, clock: Clock) -> str:
+    peaks = {index: peak for index, peak in enumerate(timeline.max) if peak is not None}
+    limit = round(min(peaks.values()) + RISE, 2)
+    runs = [[*run] for is_high, run in groupby(peaks, lambda index: peaks[index] > limit) if is_high]
+    named = []
+    for run in sorted(sorted(runs, key=len, reverse=True)[:MOST_NAMED]):
+        begin, end = (clock.text(timeline.start + index * timeline.step) for index in (run[0], run[-1] + 1))
+        named.append(f"from {begin.removesuffix(' s')} to {end}")
+    if len(runs) > MOST_NAMED:
+        named.append(f"and in {len(runs) - MOST_NAMED} more")
+    return f"peaks over {ping_text(limit)} {', '.join(named)}" if runs else ""
+
+
+def _stalls(connection: ConnectionReport, clock: Clock) -> _Parts:
+    stalls = connection.stalls
+    for stall in sorted(stalls[:MOST_NAMED], key=lambda stall: stall.time):
+        when = f"for {duration_text(stall.seconds)}, from {clock.text(stall.time)}"
+        yield "stalls", (f"the {stall.side} was silent {when}", "warning")
+    if len(stalls) > MOST_NAMED:
+        yield "stalls", (f"and {len(stalls) - MOST_NAMED} shorter (--json lists them)", "faint")
+    if any(
+        one.side != other.side and one.time <= other.time < one.time + one.seconds - STALL_SECONDS
+        for one in stalls
+        for other in stalls
+    ):
+        yield "stalls", ("both were silent at once; the capture cannot tell that from its own pause", "faint")
+
+
+def _loss(connection: ConnectionReport) -> _Parts:
+    if (missed := connection.missed_snapshots) is not None:
+        yield (
+            "snapshots",
+            f"the client missed {_share(missed)}",
+            ", outside the stalls" * bool(connection.stalls),
         )
-        for server, flows in ranked
-    ]
-    yield table("server", ">asked", ">answered", ">packets", ">bytes", "map", rows=rows)
+    to_server, to_client = connection.loss.to_server, connection.loss.to_client
+    if to_server is not None or to_client is not None:
+        yield "loss", f"{_share(to_server)} to the server, {_share(to_client)} to the client"
 
 
-def _answered(flows: Sequence[ConnectionReport]) -> int:
-    return sum(each.to_client.packets > 0 for each in flows)
+def _share(share: float | None) -> str:
+    return "unknown" if share is None else f"about {share:.1%}" if share else "none"

@@ -4,12 +4,11 @@ Every such packet joins a burst, which lasts while they come at `LOWEST_RATE` or
 """
 
 from collections import Counter
-from collections.abc import Collection
 from typing import Final
 
-from twdissect.capture.records import Datagram, IcmpError
 from twdissect.common.text import counted, endpoint
 from twdissect.model.notes import FLOOD
+from twdissect.model.records import Packet
 from twdissect.outputs.stats.report import Flood, FloodKind, FloodSource, NoteGroup
 from twdissect.outputs.stats.sources import Server
 from twdissect.outputs.stats.units import duration_text, size
@@ -21,6 +20,7 @@ LONGEST_WAIT: Final = 1.0
 MAX_BURSTS: Final = 128  # under way, and as many floods; the smaller half is forgotten
 MAX_ADDRESSES: Final = 2048  # of a burst; likewise
 MOST_SOURCES: Final = 5
+SOONEST_RETRY: Final = 0.25  # seconds; a client that asks to connect no more often is no part of a flood
 
 _NOUNS: Final = {"info": "info request", "connect": "connect request", "junk": "junk packet"}
 
@@ -43,7 +43,10 @@ class _Burst:
         self.addresses[address] = self.addresses.get(address, 0) + 1
         self.most_addresses = max(self.most_addresses, len(self.addresses))
         if len(self.addresses) >= MAX_ADDRESSES:
-            self.addresses = dict(Counter(self.addresses).most_common()[: MAX_ADDRESSES // 2])
+            for least in sorted(self.addresses, key=self.addresses.__getitem__, reverse=True)[
+                MAX_ADDRESSES // 2 :
+            ]:
+                del self.addresses[least]
 
     def flood(self) -> Flood:
         seconds = self.end - self.start
@@ -66,17 +69,22 @@ class _Burst:
 
 class FloodCounter:
     def __init__(self) -> None:
-        self.bursts: dict[tuple[Server, str], _Burst] = {}
+        self.bursts: dict[tuple[str | None, int | None, str], _Burst] = {}  # by server and kind
         self.ended: list[_Burst] = []
 
-    def add_junk(self, junk: Datagram) -> None:
-        if (
-            junk.src
-            and junk.time is not None
-            and junk.duplicate_of is None
-            and not isinstance(junk, IcmpError)
-        ):
-            self.add((junk.dst, junk.dport), "junk", junk.src, junk.length, junk.frame, junk.time)
+    def add_request(self, packet: Packet, last_asked: float | None) -> None:
+        """Takes the packets of a connection that is no game, both ways."""
+        kind: FloodKind = "info" if packet.is_browsing else "connect"
+        now = packet.time
+        if now is None or packet.src is None:
+            return
+        if packet.direction == "to_client":
+            burst = self.bursts.get((packet.src, packet.sport, kind))
+            if burst and now <= burst.deadline:
+                burst.answer_size += packet.length
+        elif packet.is_browsing or last_asked is None or now - last_asked < SOONEST_RETRY:
+            server, name = (packet.dst, packet.dport), packet.messages[0].name if packet.messages else ""
+            self.add(server, kind, packet.src, packet.length, packet.frame, now, name)
 
     def add(
         self,
@@ -88,28 +96,23 @@ class FloodCounter:
         now: float,
         message: str = "",
     ) -> None:
-        burst = self.bursts.get((server, kind))
+        burst = self.bursts.get((server[0], server[1], kind))
         if burst is None or now > burst.deadline:
             if burst:
                 self._end(burst)
             elif len(self.bursts) >= MAX_BURSTS:
                 for each in sorted(self.bursts.values(), key=_importance)[: MAX_BURSTS // 2]:
                     self._end(each)
-            burst = self.bursts[server, kind] = _Burst(server, kind, frame, now)
+            burst = self.bursts[server[0], server[1], kind] = _Burst(server, kind, frame, now)
         burst.add(address, length, now, message)
 
-    def add_answer(self, server: Server, kind: FloodKind, length: int, now: float) -> None:
-        burst = self.bursts.get((server, kind))
-        if burst and now <= burst.deadline:
-            burst.answer_size += length
-
-    def report(self, servers: Collection[Server]) -> list[Flood]:
+    def report(self, servers: set[Server]) -> list[Flood]:
         """Junk counts only where it went to one of the game's `servers`."""
         bursts = sorted([*self.ended, *self.bursts.values()], key=lambda each: each.start)
         return [each.flood() for each in bursts if each.packets >= FEWEST_PACKETS and each.server in servers]
 
     def _end(self, burst: _Burst) -> None:
-        del self.bursts[burst.server, burst.kind]
+        del self.bursts[burst.server[0], burst.server[1], burst.kind]
         if burst.packets >= FEWEST_PACKETS:
             self.ended.append(burst)
             if len(self.ended) > MAX_BURSTS:

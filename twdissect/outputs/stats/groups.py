@@ -4,23 +4,14 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from twdissect.common.text import counted, printable
-from twdissect.outputs.stats.connection_counter import HIGH_PEAK, HIGH_PING, MANY_MISSED, is_in_hitch
+from twdissect.common.text import printable
 from twdissect.outputs.stats.report import CaptureReport, ConnectionReport, Hitch
-from twdissect.outputs.stats.units import duration_text, ping_text
+from twdissect.outputs.stats.symptoms import symptoms
+from twdissect.outputs.stats.units import ping_text
 
 FEWEST_ALIKE = 4  # fewer are shown one by one
 
 _NUMBERS = re.compile(r"\S*\d\S*")
-
-
-@dataclass(frozen=True)
-class Symptom:
-    """One way in which a connection lagged."""
-
-    label: str  # of the fact that has the figures
-    brief: str  # for a column
-    phrase: str  # for a sentence
 
 
 @dataclass(frozen=True)
@@ -58,29 +49,6 @@ def failure(connection: ConnectionReport) -> str:
 
 def is_in_trouble(connection: ConnectionReport) -> bool:
     return connection.troubled or bool(failure(connection))
-
-
-def own_hitches(connection: ConnectionReport, hitches: Sequence[Hitch]) -> list[Hitch]:
-    return [each for each in hitches if connection.connection in each.connections]
-
-
-def symptoms(connection: ConnectionReport, hitches: Sequence[Hitch]) -> list[Symptom]:
-    """Why it is `troubled`, the most telling first."""
-    if not connection.troubled:
-        return []
-    found = []
-    seen = own_hitches(connection, hitches) if connection.stalls else []
-    if stalls := [each for each in connection.stalls if not is_in_hitch(each, seen)]:
-        count, longest = counted(len(stalls), "stall"), duration_text(stalls[0].seconds)
-        found.append(Symptom("stalls", count, f"{count} of {'up to ' * (len(stalls) > 1)}{longest}"))
-    for side, share in (("server", connection.loss.to_server), ("client", connection.loss.to_client)):
-        if share and share >= MANY_MISSED:
-            found.append(Symptom("loss", f"loss {share:.0%}", f"{share:.0%} loss to the {side}"))
-    if (ping := connection.ping) and (ping.p95 >= HIGH_PING or ping.max >= HIGH_PEAK):
-        found.append(Symptom("ping", f"peak {ping_text(ping.max)}", f"ping up to {ping_text(ping.max)}"))
-    if (missed := connection.missed_snapshots or 0) >= MANY_MISSED:
-        found.append(Symptom("snapshots", f"missed {missed:.0%}", f"{missed:.0%} of snapshots missed"))
-    return found
 
 
 def games(report: CaptureReport) -> list[ConnectionReport]:
@@ -143,6 +111,6 @@ def status(group: Group, hitches: Sequence[Hitch]) -> str:
         return f"{count:,} in trouble" if count else ""
     if first.cause or (first.entered is False and not first.next):
         return first.cause or "not joined"
-    if found := symptoms(first, hitches):
-        return found[0].brief
+    if first.troubled:
+        return symptoms(first, hitches)[0].brief
     return f"ping {ping_text(first.ping.median)}" if first.ping else ""

@@ -6,17 +6,16 @@ is the server's only if an input proves to have waited for it, and no frames are
 
 from typing import Final
 
-from twdissect.common.text import endpoint
 from twdissect.engine.conversation import Conversation
 from twdissect.outputs.stats.report import Hitch
-from twdissect.outputs.stats.sources import Server
+from twdissect.outputs.stats.seconds import rounded
 
 SHORTEST: Final = 0.145  # 150 ms, less what the path may take off
 AFTERMATH: Final = 0.2  # in which a server answers what has waited
 SETTLED: Final = 3.0  # seconds after its end, when all is known of a pause
 MAX_HITCHES: Final = 1000  # the shortest are forgotten
 MAX_RECENT: Final = 32
-MAX_SERVERS: Final = 4096
+MAX_SERVERS: Final = 4096  # the first are forgotten
 
 
 class _Pause:
@@ -31,35 +30,32 @@ class _Pause:
             return False
         return not any(each.gaps and each.gaps.is_near(self.end) for each in self.players.values())
 
+    def hitch(self, server: str | None) -> Hitch:
+        return Hitch(server, self.start, rounded(self.end - self.start), sorted(self.players))
 
-class ServerPauses:
+
+class _ServerPauses:
     def __init__(self, name: str | None, hitches: list[Hitch]) -> None:
         self.name, self.hitches = name, hitches
         self.last_update: float | None = None  # for any player
         self.open: list[_Pause] = []
         self.recent: list[tuple[float, float]] = []  # the latest that proved to be hitches
 
-    def add_update(self, now: float, steady_at: float | None, player: Conversation) -> None:
-        """`steady_at` is the time of this player's update before, if that came at the full rate."""
+    def add_update(self, now: float, steady_at: float | None, held: float, player: Conversation) -> None:
+        """`steady_at` is the time of this player's update before, if that came at the full rate.
+
+        `held` is how long an input of this player has waited for the server.
+        """
         last, self.last_update = self.last_update, now
         if last is not None and now - last >= SHORTEST:
             self.open.append(_Pause(last, now))
-        if steady_at is not None and now - steady_at >= SHORTEST:
-            for pause in self.open:
-                if steady_at <= pause.start:
-                    pause.players[player.number] = player
-        while self.open and not 0 <= now - self.open[0].end < SETTLED:
-            pause = self.open.pop(0)
-            if pause.is_hitch:
-                self.recent = [*self.recent[-MAX_RECENT:], (pause.start, pause.end)]
-                self.hitches.append(self.hitch(pause))
-                if len(self.hitches) > 2 * MAX_HITCHES:
-                    self.hitches[:] = _longest(self.hitches)
-
-    def add_held_input(self, now: float, held: float) -> None:
         for pause in self.open:
-            if pause.end > now - held - AFTERMATH:
+            if steady_at is not None and steady_at <= pause.start:
+                pause.players[player.number] = player
+            if held and pause.end > now - held - AFTERMATH:
                 pause.has_held_input = True
+        while self.open and not 0 <= now - self.open[0].end < SETTLED:
+            self._settle(self.open.pop(0))
 
     def explains(self, start: float, end: float) -> bool:
         """Whether a hitch, or its aftermath, overlaps this time."""
@@ -68,29 +64,30 @@ class ServerPauses:
                 return True
         return any(began < end and start < ended + AFTERMATH for began, ended in self.recent)
 
-    def hitch(self, pause: _Pause) -> Hitch:
-        return Hitch(self.name, pause.start, round(pause.end - pause.start, 6), sorted(pause.players))
+    def _settle(self, pause: _Pause) -> None:
+        if pause.is_hitch:
+            self.recent = [*self.recent[-MAX_RECENT:], (pause.start, pause.end)]
+            self.hitches.append(pause.hitch(self.name))
+            if len(self.hitches) > 2 * MAX_HITCHES:
+                self.hitches[:] = _longest(self.hitches)
 
 
 class HitchCounter:
     def __init__(self) -> None:
-        self.servers: dict[Server, ServerPauses] = {}
-        self.hitches: list[Hitch] = []
+        self._servers: dict[str | None, _ServerPauses] = {}
+        self._settled: list[Hitch] = []
 
-    def of_server(self, server: Server) -> ServerPauses:
-        address, port = server
-        pauses = self.servers.pop(server, None)
-        pauses = pauses or ServerPauses(None if address is None else endpoint(address, port), self.hitches)
-        self.servers[server] = pauses
-        if len(self.servers) > MAX_SERVERS:
-            del self.servers[next(iter(self.servers))]
+    def of(self, server: str | None) -> _ServerPauses:
+        pauses = self._servers.get(server)
+        if pauses is None:
+            pauses = self._servers[server] = _ServerPauses(server, self._settled)
+            if len(self._servers) > MAX_SERVERS:
+                del self._servers[next(iter(self._servers))]
         return pauses
 
     def report(self) -> list[Hitch]:
-        latest = [
-            each.hitch(pause) for each in self.servers.values() for pause in each.open if pause.is_hitch
-        ]
-        return sorted(_longest(self.hitches + latest), key=lambda hitch: hitch.time)
+        latest = [it.hitch(each.name) for each in self._servers.values() for it in each.open if it.is_hitch]
+        return sorted(_longest(self._settled + latest), key=lambda hitch: hitch.time)
 
 
 def _longest(hitches: list[Hitch]) -> list[Hitch]:

@@ -1,10 +1,12 @@
 """Sums up one connection's loss each way, and keeps it over time in a bounded number of periods."""
 
+from functools import reduce
 from typing import Final
 
-from twdissect.common.compiled import Serializable
+from twdissect.common.compiled import Serializable, replace
 from twdissect.engine.lag import LossSample
 from twdissect.outputs.stats.report import Loss, LossPeriod
+from twdissect.outputs.stats.seconds import rounded
 
 MAX_PERIODS: Final = 60  # they double in length as the connection goes on
 KNOWN_SHARE: Final = 0.3  # of the samples, below which a direction's loss is unknown
@@ -14,38 +16,42 @@ class LossCounter(Serializable):
     def __init__(self) -> None:
         self.periods: list[LossSample] = []
         self.samples, self.per_period = 0, 1
-        self.known = [0, 0]
+        self.known = 0, 0  # the samples that tell of each way
 
     def add(self, sample: LossSample) -> None:
+        periods = self.periods
         if self.samples == MAX_PERIODS * self.per_period:
-            self.periods = [_joined(self.periods[at : at + 2]) for at in range(0, MAX_PERIODS, 2)]
+            periods[:] = map(_joined, periods[::2], periods[1::2])
             self.per_period *= 2
-        self.periods.append(
-            _joined([self.periods.pop(), sample]) if self.samples % self.per_period else sample
-        )
+        periods.append(_joined(periods.pop(), sample) if self.samples % self.per_period else sample)
         self.samples += 1
-        self.known = [self.known[0] + bool(sample.sent[0]), self.known[1] + bool(sample.sent[1])]
+        self.known = self.known[0] + bool(sample.sent[0]), self.known[1] + bool(sample.sent[1])
 
-    def total(self) -> Loss:
-        shares = _shares(_joined(self.periods)) if self.periods else [None, None]
-        return Loss(
-            *[shares[way] if self.known[way] >= KNOWN_SHARE * self.samples else None for way in (0, 1)]
-        )
-
-    def timeline(self) -> list[LossPeriod]:
-        return [
-            LossPeriod(each.start, round(max(0.0, each.end - each.start), 3), Loss(*_shares(each)))
-            for each in self.periods
+    def report(self, latest: LossSample | None) -> tuple[Loss, list[LossPeriod]]:
+        """`latest` is a sample under way. It counts only in this report."""
+        twin = replace(self, periods=self.periods.copy())
+        if latest:
+            twin.add(latest)
+        total = _loss(reduce(_joined, twin.periods)) if twin.periods else Loss(None, None)
+        if twin.known[0] < KNOWN_SHARE * twin.samples:
+            total.to_server = None
+        if twin.known[1] < KNOWN_SHARE * twin.samples:
+            total.to_client = None
+        return total, [
+            LossPeriod(each.start, rounded(max(0.0, each.end - each.start), 1e3), _loss(each))
+            for each in twin.periods
         ]
 
 
-def _joined(samples: list[LossSample]) -> LossSample:
-    sent = sum([each.sent[0] for each in samples]), sum([each.sent[1] for each in samples])
-    lost = sum([each.lost[0] for each in samples]), sum([each.lost[1] for each in samples])
-    return LossSample(samples[0].start, samples[-1].end, sent, lost)
+def _joined(first: LossSample, second: LossSample) -> LossSample:
+    sent = first.sent[0] + second.sent[0], first.sent[1] + second.sent[1]
+    lost = first.lost[0] + second.lost[0], first.lost[1] + second.lost[1]
+    return LossSample(first.start, second.end, sent, lost)
 
 
-def _shares(sample: LossSample) -> list[float | None]:
-    return [
-        round(lost / sent, 4) if sent else None for lost, sent in zip(sample.lost, sample.sent, strict=True)
-    ]
+def _loss(sample: LossSample) -> Loss:
+    return Loss(_share(sample.lost[0], sample.sent[0]), _share(sample.lost[1], sample.sent[1]))
+
+
+def _share(lost: float, sent: int) -> float | None:
+    return rounded(lost / sent, 1e4) if sent else None

@@ -1,7 +1,7 @@
 """`stats` as an output of the pipeline."""
 
 from twdissect.engine.flow import Context
-from twdissect.engine.pipeline import Output, are_shown
+from twdissect.engine.pipeline import Output
 from twdissect.model.records import Packet
 from twdissect.outputs.stats.counter import StatsCounter
 
@@ -15,5 +15,4 @@ class StatsOutput(Output):
         context.on_junk = None if self._counter.expression else self._counter.add_junk
 
     def write(self, packets: list[Packet], shown: list[Packet]) -> None:
-        for packet, is_shown in are_shown(packets, shown):
-            self._counter.add(packet, is_shown)
+        self._counter.add_all(packets, shown)

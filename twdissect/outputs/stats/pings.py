@@ -1,55 +1,56 @@
 """Sums up one connection's pings in flat memory: a histogram for percentiles, and peaks over time."""
 
-from array import array
-from itertools import accumulate
 from typing import Final
 
-from twdissect.common.compiled import Serializable
+from twdissect.common.compiled import Serializable, replace
 from twdissect.outputs.stats.report import PingSummary, PingTimeline
 
 EXACT_BITS: Final = 7  # of a number of milliseconds, so that a percentile is off by under 2%
-MAX_BUCKETS = 120  # they double in length as the connection goes on
-SHORTEST_STEP = 0.25  # seconds
+MAX_BUCKETS: Final = 120  # they double in length as the connection goes on
+SHORTEST_STEP: Final = 0.25  # seconds
 
-_NO_PING = -1.0
+_NO_PING: Final = -1
 
 
 class PingCounter(Serializable):
-    def __init__(self, start: float) -> None:
-        self.histogram: dict[int, int] = {}  # by milliseconds
-        self.highest = 0.0
-        self.start, self.step = start, SHORTEST_STEP
-        self.peaks: array[float] = array("f")
+    """It counts in milliseconds."""
 
-    def add(self, time: float, seconds: float) -> None:
-        milliseconds = round(seconds * 1000)
-        if (spare_bits := milliseconds.bit_length() - EXACT_BITS) > 0:
-            milliseconds = milliseconds >> spare_bits << spare_bits
-        self.histogram[milliseconds] = self.histogram.get(milliseconds, 0) + 1
-        if seconds > self.highest:
-            self.highest = seconds
-        index = int((time - self.start) / self.step) if time > self.start else 0
-        if index >= len(self.peaks):
-            index = self._make_room(index)
-        if seconds > self.peaks[index]:
-            self.peaks[index] = seconds
+    def __init__(self) -> None:
+        self.histogram: dict[int, int] = {}
+        self.count = 0
+        self.start, self.step = 0.0, SHORTEST_STEP
+        self.peaks: list[int] = []
+
+    def add(self, start: float, time: float, seconds: float) -> None:
+        """`start` is the time of the connection's first packet."""
+        if not self.count:
+            self.start = start
+        self.count += 1
+        ping = max(0, int(seconds * 1000 + 0.5))
+        spare_bits = max(0, ping.bit_length() - EXACT_BITS)
+        coarse = ping >> spare_bits << spare_bits
+        self.histogram[coarse] = self.histogram.get(coarse, 0) + 1
+        index, peaks = max(0, int((time - self.start) / self.step)), self.peaks
+        while index >= MAX_BUCKETS:
+            peaks[:] = map(max, peaks[::2], [*peaks[1::2], _NO_PING])
+            self.step, index = self.step * 2, index // 2
+        while index >= len(peaks):
+            peaks.append(_NO_PING)
+        peaks[index] = max(peaks[index], ping)
+
+    def copy(self) -> "PingCounter":
+        return replace(self, histogram=self.histogram.copy(), peaks=self.peaks.copy())
 
     def summary(self) -> PingSummary:
-        return PingSummary(self._percentile(0.5), self._percentile(0.95), round(self.highest, 3))
+        return PingSummary(self._percentile(0.5), self._percentile(0.95), max(self.peaks) / 1000)
 
     def timeline(self) -> PingTimeline:
-        return PingTimeline(
-            self.start, self.step, [None if each < 0 else round(each, 3) for each in self.peaks]
-        )
+        return PingTimeline(self.start, self.step, [None if it < 0 else it / 1000 for it in self.peaks])
 
     def _percentile(self, share: float) -> float:
-        values, rank = sorted(self.histogram), share * sum(self.histogram.values())
-        totals = accumulate(self.histogram[each] for each in values)
-        return next(value for value, total in zip(values, totals, strict=True) if total >= rank) / 1000
-
-    def _make_room(self, index: int) -> int:
-        while index >= MAX_BUCKETS:
-            self.peaks = array("f", (max(self.peaks[at : at + 2]) for at in range(0, len(self.peaks), 2)))
-            self.step, index = self.step * 2, index // 2
-        self.peaks.extend([_NO_PING] * (index + 1 - len(self.peaks)))
-        return index
+        below = 0
+        for ping in sorted(self.histogram):
+            below += self.histogram[ping]
+            if below >= share * self.count:
+                break
+        return ping / 1000

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import IntEnum
 
 from twdissect.outputs.stats.clock import Clock
-from twdissect.outputs.stats.connection_counter import MANY_MISSED, is_in_hitch
-from twdissect.outputs.stats.groups import Group, failure, is_in_trouble, own_hitches, status
+from twdissect.outputs.stats.groups import Group, failure, is_in_trouble, status
 from twdissect.outputs.stats.report import CaptureReport, ConnectionReport
+from twdissect.outputs.stats.symptoms import MANY_MISSED, own_stalls
 
 PING_STEPS = (0.1, 0.2, 0.4)  # seconds; a lower ping is not drawn
 HEAVY_LOSS = 0.25  # in a period of a connection that is not troubled; less may be a single packet
@@ -44,29 +44,21 @@ MEANINGS = {
 
 @dataclass
 class TimelineRow:
-    number: str  # of its connection, if it has only one
     name: str
-    status: str
-    is_in_trouble: bool
     marks: list[Mark]  # one for each column
-    pings: list[float]  # the highest in each column, or 0
+    pings: list[float]  # the highest in each column, or 0 if that is too low to draw
+    number: str = ""  # of its connection, if it has only one
+    status: str = ""
+    is_in_trouble: bool = True
     group: Group | None = None  # None for the rows of pauses and floods
 
 
-@dataclass
 class PlayerTimeline:
     """It has no time axis, and no rows, if the capture has no times."""
 
-    report: CaptureReport
-    columns: int
-
-    @property
-    def start(self) -> float:
-        return self.report.start or 0
-
-    @property
-    def seconds(self) -> float:
-        return self.report.duration or 0
+    def __init__(self, report: CaptureReport, columns: int) -> None:
+        self.report, self.columns = report, columns
+        self.start, self.seconds = report.start or 0, report.duration or 0
 
     def rows(self, groups: Sequence[Group]) -> Iterator[TimelineRow]:
         """The server's pauses and floods, and then a row for each group."""
@@ -76,7 +68,7 @@ class PlayerTimeline:
             ("server", Mark.PAUSE, self.report.hitches),
             ("flood", Mark.FLOOD, self.report.floods),
         ):
-            row = TimelineRow("", name, "", True, [Mark.NOTHING] * self.columns, [0] * self.columns)
+            row = self._empty_row(name)
             for period in periods:
                 self._mark(row, mark, period.time, period.seconds)
             if any(row.marks):
@@ -88,16 +80,13 @@ class PlayerTimeline:
         ticks = clock.ticks(self.start, self.seconds, most)
         return [(max(0, time - self.start) / self.seconds, label) for time, label in ticks]
 
+    def _empty_row(self, name: str) -> TimelineRow:
+        return TimelineRow(name, [Mark.NOTHING] * self.columns, [0] * self.columns)
+
     def _row(self, group: Group) -> TimelineRow:
-        row = TimelineRow(
-            group.number,
-            group.name,
-            status(group, self.report.hitches),
-            any(map(is_in_trouble, group.members)),
-            [Mark.NOTHING] * self.columns,
-            [0] * self.columns,
-            group,
-        )
+        row = self._empty_row(group.name)
+        row.group, row.number, row.status = group, group.number, status(group, self.report.hitches)
+        row.is_in_trouble = any(map(is_in_trouble, group.members))
         for connection in group.members:
             if connection.start is not None:
                 self._add(row, connection, connection.start, connection.duration or 0)
@@ -109,19 +98,18 @@ class PlayerTimeline:
 
     def _add(self, row: TimelineRow, connection: ConnectionReport, start: float, seconds: float) -> None:
         self._mark(row, Mark.ACTIVE, start, seconds)
-        if pings := connection.ping_timeline:
+        if (pings := connection.ping_timeline) and connection.ping and connection.ping.max >= PING_STEPS[0]:
             for index, ping in enumerate(pings.max):
                 time = pings.start + index * pings.step
-                for column in self._columns(time, min(pings.step, start + seconds - time)) if ping else ():
-                    row.pings[column] = max(row.pings[column], ping or 0)
+                if ping and ping >= PING_STEPS[0]:
+                    for column in self._columns(time, min(pings.step, start + seconds - time)):
+                        row.pings[column] = max(row.pings[column], ping)
         limit = MANY_MISSED if connection.troubled else HEAVY_LOSS
         for period in connection.loss_timeline:
             if max(period.loss.to_server or 0, period.loss.to_client or 0) >= limit:
                 self._mark(row, Mark.LOSS, period.time, period.seconds + BETWEEN_PERIODS)
-        hitches = own_hitches(connection, self.report.hitches) if connection.stalls else []
-        for stall in connection.stalls:
-            if not is_in_hitch(stall, hitches):
-                self._mark(row, Mark.STALL, stall.time, stall.seconds)
+        for stall in own_stalls(connection, self.report.hitches):
+            self._mark(row, Mark.STALL, stall.time, stall.seconds)
         for silence in connection.capture_gaps.silences if connection.capture_gaps else ():
             self._mark(row, Mark.GAP, silence.time, silence.seconds)
         # Under a filter, the first and the last chosen packet need not be the connection's.

@@ -15,11 +15,11 @@ FloodKind = Literal["info", "connect", "junk"]
 
 
 class Traffic(Struct):
-    """One direction of a connection."""
+    """One direction of a connection. All is null for a demo's `to_server`, which the file does not hold."""
 
-    packets: Count  # Game packets.
-    bytes: Count  # Their payloads, and the unread bytes.
-    unread_bytes: Count  # The part of `bytes` that gave no packet, as in a stream that cannot be decrypted.
+    packets: Count | None  # Game packets.
+    bytes: Count | None  # Their payloads, and the unread bytes.
+    unread_bytes: Count | None  # The part of `bytes` that gave no packet, as in an encrypted stream.
     last_time: float | None  # The time of the last.
     silent_for: float | None  # From the last packet this way to the connection's last.
     quickest_reply: float | None  # The least time from a packet that went this way to its answer.
@@ -130,7 +130,7 @@ class ConnectionReport(Struct):
     entered: bool | None
     first_frame: Count  # Its first packet.
     last_frame: Count  # Its last packet.
-    start: float | None  # The time of its first packet.
+    start: float | None  # The time of its first packet. Null for a demo that is read beside a capture.
     duration: float | None  # From there to its last.
     packets: Count  # Both ways.
     bytes: Count  # Both ways.
@@ -156,9 +156,8 @@ class ConnectionReport(Struct):
     troubled: bool
     faults: Count  # Warnings and errors.
     notes: list[NoteGroup]  # Its own, errors first.
-    cause: (
-        Cause | None
-    )  # What went wrong. Null if it is still open or ended in good order, with nothing amiss.
+    # What went wrong. Null if it is still open or ended in good order, with nothing amiss.
+    cause: Cause | None
     at_fault: Party | None  # Null if nothing went wrong, or the capture cannot tell.
     closed_by: Side | None  # Who closed it first. Null if no close was captured.
     next: int | None  # The number of the connection in which it goes on.
@@ -264,7 +263,7 @@ class CaptureReport(Struct):
     bytes: Count  # Their UDP or TCP payloads, and the unread bytes of their connections.
     # The time of the first game packet, chosen by -Y or not. The text views count from it.
     origin: float | None
-    start: float | None  # The earliest game packet.
+    start: float | None  # The earliest game packet. Beside a capture, demos count in no time and no timeline.
     duration: float | None  # From there to the latest.
     connections: list[ConnectionReport]  # By number, browsing flows included.
     hitches: Annotated[list[Hitch], Meta(max_length=1000)]  # The longest, by time.
@@ -283,9 +282,6 @@ class CaptureReport(Struct):
     notes: list[NoteGroup]  # Errors first.
     undecoded: Undecoded
     layouts: list[LayoutMismatch]  # Metin2 packets that seem to differ from their layer.
-
-    def json_line(self) -> str:
-        return "".join(self.json_pieces())
 
     def json_pieces(self) -> Iterator[str]:
         """In ASCII, so that no name from the wire can steer a terminal. Joined, they may take 10 MB."""

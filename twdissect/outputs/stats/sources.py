@@ -6,92 +6,105 @@ addresses and is only summed. A sender that stands out keeps its place, and the 
 """
 
 import ipaddress
-from collections import defaultdict
-from collections.abc import Collection, Iterable
-from operator import attrgetter
+from typing import Final
 
-from msgspec.structs import replace
+from mypy_extensions import mypyc_attr
 
-from twdissect.capture.records import Datagram, IcmpError
 from twdissect.outputs.stats.report import Source
 
 MAX_COUNTED = 16_384  # pairs of a sender and a server
-MOST_SOURCES = 20
-MOST_NETWORKS = 5
-FEWEST_IN_A_NETWORK = 8  # addresses; fewer are no pattern
+MOST_SOURCES: Final = 20
+MOST_NETWORKS: Final = 5
+FEWEST_IN_A_NETWORK: Final = 8  # addresses; fewer are no pattern
 
 Server = tuple[str | None, int | None]
 
-_OTHERS = ""  # in place of an address
-_by_size = attrgetter("packets", "bytes")
+_OTHERS: Final = "others"  # in place of an address
+
+
+@mypyc_attr(acyclic=True)
+class Sent:
+    """The figures of a `Source`, which is slow to add to."""
+
+    def __init__(
+        self,
+        address: str,
+        server: Server = (None, None),
+        packets: int = 0,
+        size: int = 0,
+        connections: int = 0,
+        half_open: int = 0,
+        junk: int = 0,
+    ) -> None:
+        self.address, self.server, self.packets, self.size = address, server, packets, size
+        self.connections, self.half_open, self.junk = connections, half_open, junk
+
+    def add(self, other: "Sent") -> None:
+        self.packets += other.packets
+        self.size += other.size
+        self.connections += other.connections
+        self.half_open += other.half_open
+        self.junk += other.junk
+
+    def source(self) -> Source:
+        return Source(self.address, self.packets, self.size, self.connections, self.half_open, self.junk)
 
 
 class SourceCounter:
     def __init__(self) -> None:
-        self.counts: dict[tuple[str, Server], Source] = {}
+        self.counts: dict[tuple[str, Server], Sent] = {}
 
-    def add_junk(self, datagram: Datagram) -> None:
-        if datagram.src is not None and not isinstance(datagram, IcmpError):
-            self.add(Source(datagram.src, 1, datagram.length, junk=1), (datagram.dst, datagram.dport))
-
-    def add(self, sent: Source, server: Server) -> None:
-        if known := self.counts.get((sent.address, server)):
-            _add_to(known, sent)
-            return
-        self.counts[sent.address, server] = sent
-        if len(self.counts) > MAX_COUNTED:
+    def add(self, sent: Sent) -> None:
+        known = self.counts.setdefault((sent.address, sent.server), sent)
+        if known is not sent:
+            known.add(sent)
+        elif len(self.counts) > MAX_COUNTED:
             self._forget_the_smallest()
 
-    def report(
-        self, connections: Iterable[Source], servers: Collection[Server]
-    ) -> tuple[list[Source], list[Source], Source]:
+    def report(self, listed: list[Sent], servers: set[Server]) -> tuple[list[Source], list[Source], Source]:
         """The largest senders, the largest networks of many small ones, and the sum of the other senders."""
-        counted = (sent for (_, server), sent in self.counts.items() if server in servers or sent.connections)
-        by_address: dict[str, Source] = {}
-        for sent in (*connections, *counted):
+        by_address: dict[str, Sent] = {}
+        for sent in listed + [it for it in self.counts.values() if it.connections or it.server in servers]:
             known = by_address.get(sent.address)
-            by_address[sent.address] = sent if known is None else total(sent.address, (known, sent))
-        others = by_address.pop(_OTHERS, Source(_OTHERS))
-        ranked = sorted((each for each in by_address.values() if each.packets), key=_by_size, reverse=True)
-        members: defaultdict[str, list[Source]] = defaultdict(list)
+            by_address[sent.address] = sent if known is None else _total(sent.address, [known, sent])
+        others = by_address.pop(_OTHERS, Sent(_OTHERS))
+        ranked = sorted(by_address.values(), key=_rank)
+        members: dict[str, list[Sent]] = {}
         for sent in ranked:
-            members[network_of(sent.address)].append(sent)
+            members.setdefault(network_of(sent.address), []).append(sent)
         networks = [
             network
             for name, each in members.items()
             if len(each) >= FEWEST_IN_A_NETWORK
-            and (network := total(name, each)).packets > 2 * each[0].packets
+            and (network := _total(name, each)).packets > 2 * each[0].packets
         ]
-        networks.sort(key=_by_size, reverse=True)
         return (
-            [replace(each) for each in ranked[:MOST_SOURCES]],
-            networks[:MOST_NETWORKS],
-            total("others", [*ranked[MOST_SOURCES:], others]),
+            [each.source() for each in ranked[:MOST_SOURCES]],
+            [each.source() for each in sorted(networks, key=_rank)[:MOST_NETWORKS]],
+            _total(_OTHERS, [*ranked[MOST_SOURCES:], others]).source(),
         )
 
     def _forget_the_smallest(self) -> None:
-        ranked = sorted(self.counts.items(), key=lambda entry: _by_size(entry[1]), reverse=True)
-        self.counts = dict(ranked[: MAX_COUNTED // 2])
-        for (_, server), sent in ranked[MAX_COUNTED // 2 :]:
-            if (_OTHERS, server) in self.counts:
-                _add_to(self.counts[_OTHERS, server], sent)
+        ranked = sorted(self.counts.values(), key=_rank)
+        self.counts = {(each.address, each.server): each for each in ranked[: MAX_COUNTED // 2]}
+        for sent in ranked[MAX_COUNTED // 2 :]:
+            sent.address = _OTHERS
+            if known := self.counts.get((_OTHERS, sent.server)):
+                known.add(sent)
             elif len(self.counts) < MAX_COUNTED * 3 // 4:  # more servers than that are a port scan
-                self.counts[_OTHERS, server] = replace(sent, address=_OTHERS)
+                self.counts[_OTHERS, sent.server] = sent
 
 
-def total(name: str, sources: Iterable[Source]) -> Source:
-    summed = Source(name)
-    for sent in sources:
-        _add_to(summed, sent)
-    return summed
+def _rank(sent: Sent) -> int:
+    """The most packets first, and of equals the most bytes. Numbers sort far more quickly than pairs."""
+    return -(sent.packets << 24) - min(sent.size, 0xFFFFFF)
 
 
-def _add_to(summed: Source, sent: Source) -> None:
-    summed.packets += sent.packets
-    summed.bytes += sent.bytes
-    summed.connections += sent.connections
-    summed.half_open += sent.half_open
-    summed.junk += sent.junk
+def _total(name: str, parts: list[Sent]) -> Sent:
+    total = Sent(name)
+    for sent in parts:
+        total.add(sent)
+    return total
 
 
 def network_of(address: str) -> str:

@@ -12,8 +12,10 @@ from twdissect.engine.game import GAME_OF_DIALECT, GAMES, title_of
 from twdissect.engine.verdict import FORGOTTEN
 from twdissect.outputs.stats.clock import Clock
 from twdissect.outputs.stats.flood_counter import flood_notes
-from twdissect.outputs.stats.groups import Group, failure, games, player_name, symptoms
+from twdissect.outputs.stats.groups import Group, failure, games, player_name
 from twdissect.outputs.stats.report import CaptureReport, ConnectionReport
+from twdissect.outputs.stats.source_text import answered
+from twdissect.outputs.stats.symptoms import symptoms
 from twdissect.outputs.stats.units import duration_text, size
 
 VERDICT_SENTENCES = 2
@@ -148,9 +150,8 @@ def _difference(layout: LayoutMismatch) -> str:
 
 def _all_clear(report: CaptureReport, played: Sequence[ConnectionReport]) -> str:
     if not played:
-        answered = sum(each.to_client.packets > 0 for each in report.connections)
         text = f"nobody joined: {counted(len(report.connections), 'connection')} only browsed, and "
-        text += f"{answered or 'none'} got an answer"
+        text += f"{answered(report.connections) or 'none'} got an answer"
     elif waiting := sum(each.entered is False and not (each.cause or each.next) for each in played):
         text = f"{_part(waiting, len(played), 'connection')} did not finish the join, though nothing failed"
     elif any(each.to_server.unread_bytes or each.to_client.unread_bytes for each in played):
@@ -195,9 +196,11 @@ def capture_facts(report: CaptureReport, clock: Clock) -> Iterator[str]:
         yield f"{len(report.connections):,} connections, {browsing:,} of them only browsing."
     if (unlisted := report.unlisted).connections:
         total = f"{counted(unlisted.packets, 'packet')}, {size(unlisted.bytes)}"
-        yield f"Too many to list: {counted(unlisted.connections, 'more small connection')} ({total})."
+        yield f"The lists leave out {counted(unlisted.connections, 'more small connection')} ({total})."
     if report.duplicates:
-        yield f"Left out: {counted(report.duplicates, 'packet')} that the capture holds twice."
+        yield f"The figures leave out {counted(report.duplicates, 'packet')} that the capture holds twice."
+    if demos := sum(each.start is None and each.duration is not None for each in played):
+        yield f"The times leave out {counted(demos, 'demo')}, since a demo shares no clock with a capture."
 
 
 def capture_warnings(report: CaptureReport) -> Iterator[str]:

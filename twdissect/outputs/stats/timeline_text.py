@@ -4,14 +4,13 @@ from bisect import bisect
 from collections.abc import Iterator, Sequence
 from itertools import groupby
 
-from rich.cells import cell_len
-from rich.text import Text
-
-from twdissect.outputs.blocks import GAP, INDENT, faint
+from twdissect.outputs.rendering import cells
+from twdissect.outputs.stats.blocks import GAP, INDENT, Blocks, Paragraph, Span, cut
 from twdissect.outputs.stats.clock import Clock
 from twdissect.outputs.stats.groups import Group, status
 from twdissect.outputs.stats.player_timeline import MEANINGS, PING_STEPS, Mark, PlayerTimeline, TimelineRow
 from twdissect.outputs.stats.report import CaptureReport
+from twdissect.outputs.stats.units import ping_text
 
 LONGEST_NAME = 15
 
@@ -28,35 +27,37 @@ _GLYPHS = {
     Mark.LEAVE: ("]", "good"),
     Mark.FAILURE: ("X", "error"),
 }
+_KEY = {_GLYPHS[mark]: meaning for mark, meaning in MEANINGS.items()} | {
+    (bar, "warning"): f"ping over {ping_text(step)}" for bar, step in zip(_PING_BARS, PING_STEPS, strict=True)
+}
 
 
-def timeline_lines(
-    report: CaptureReport, groups: Sequence[Group], clock: Clock, width: int
-) -> Iterator[Text]:
+def timeline_blocks(report: CaptureReport, groups: Sequence[Group], clock: Clock, width: int) -> Blocks:
     """The axis, a line for each row, and a key to the marks that they hold. No line is wider than `width`."""
-    number_width = max((len(each.number) for each in groups), default=0)
-    name_width = min(LONGEST_NAME, max([len("server"), *(cell_len(each.name) for each in groups)]))
+    number_width = len(INDENT) + max((len(each.number) for each in groups), default=0)
+    name_width = min(LONGEST_NAME, max([len("server"), *(cells(each.name) for each in groups)]))
     status_width = max((len(status(each, report.hitches)) for each in groups), default=0)
-    margin = INDENT + number_width + 1 + name_width + GAP
-    timeline = PlayerTimeline(report, max(1, width - margin - GAP - status_width))
-    drawn: set[str] = set()
+    margin = number_width + 1 + name_width + len(GAP)
+    timeline = PlayerTimeline(report, max(1, width - margin - len(GAP) - status_width))
+    drawn: set[Span] = set()
     for row in timeline.rows(groups):
         if not drawn:
-            yield faint(" " * margin + _axis(timeline, clock))
-        name = Text(row.name)
-        name.truncate(name_width, overflow="ellipsis", pad=True)
-        line = Text.assemble((f"{row.number:>{INDENT + number_width}} ", "faint"), name, " " * GAP)
-        for (glyph, style), run in groupby(_cells(row)):
-            line.append(glyph * len(list(run)), style)
-            drawn.add(glyph)
-        line.append(" " * GAP + row.status, "warning" if row.is_in_trouble else "faint")
-        line.rstrip()
-        yield line
-    if drawn:
-        yield from _key(drawn, width)
+            yield Paragraph((_axis(timeline, clock), "faint"), margin=" " * margin)
+        name, glyphs = cut(row.name, name_width), [*_cells(row)]
+        drawn.update(glyphs)
+        yield Paragraph(
+            (f"{row.number:>{number_width}} ", "faint"),
+            name + " " * (name_width - cells(name)) + GAP,
+            *((glyph * len([*run]), role) for (glyph, role), run in groupby(glyphs)),
+            (GAP + row.status, "warning" if row.is_in_trouble else "faint"),
+        )
+    if key := [
+        part for glyph in _KEY if glyph in drawn for part in (glyph, (f" {_KEY[glyph]}{GAP}", "faint"))
+    ]:
+        yield Paragraph(*key, margin=(f"{INDENT}Key:{GAP}", "faint"), breaks_at=GAP)
 
 
-def _cells(row: TimelineRow) -> Iterator[tuple[str, str]]:
+def _cells(row: TimelineRow) -> Iterator[Span]:
     for column, (mark, ping) in enumerate(zip(row.marks, row.pings, strict=True)):
         level = bisect(PING_STEPS, ping)
         # Where the ping is high and packets are lost too, the two take turns.
@@ -73,23 +74,3 @@ def _axis(timeline: PlayerTimeline, clock: Clock) -> str:
         if len(axis) <= column <= timeline.columns - len(label):
             axis = f"{axis:{column}}┌{label} "
     return axis.rstrip()
-
-
-def _key(drawn: set[str], width: int) -> Iterator[Text]:
-    entries = [
-        Text.assemble(_GLYPHS[mark], (f" {meaning}", "faint"))
-        for mark, meaning in MEANINGS.items()
-        if _GLYPHS[mark][0] in drawn
-    ]
-    entries += [
-        Text.assemble((bar, "warning"), (f" ping over {step * 1000:.0f} ms", "faint"))
-        for bar, step in zip(_PING_BARS, PING_STEPS, strict=True)
-        if bar in drawn
-    ]
-    line = faint(" " * INDENT + "Key:")
-    for entry in entries:
-        if len(line) + GAP + len(entry) > width:
-            yield line
-            line = Text(" " * (INDENT + len("Key:")))
-        line = Text.assemble(line, " " * GAP, entry)
-    yield line

@@ -90,6 +90,16 @@ def int_ends(data: bytes) -> vec[i32]:
     return ends[:count]
 
 
+def skip_ints(data: bytes, position: i64, count: i64) -> i64:
+    """The position after so many ints, which must be whole."""
+    for _ in range(count):
+        last = position + 4
+        while position < last and data[position] >= _EXTEND:
+            position += 1
+        position += 1
+    return position
+
+
 def pack_ints(values: Iterable[int]) -> bytes:
     packed = BytesWriter()
     for value in values:

@@ -14,7 +14,7 @@ from twdissect.fields.node import Buffer, Node
 from twdissect.games.teeworlds.codec.deltas import NO_CHANGE, AppliedDelta
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
 from twdissect.games.teeworlds.codec.key_index import ABSENT
-from twdissect.games.teeworlds.codec.packing import int_ends
+from twdissect.games.teeworlds.codec.packing import skip_ints
 from twdissect.games.teeworlds.snapshots.game_state import GameState
 from twdissect.games.teeworlds.snapshots.nodes import DeltaNodes
 from twdissect.model.snapshot import Item
@@ -147,12 +147,13 @@ class RebuiltSnapshot(Serializable):
         keys = self.applied.sent
         if not len(keys):
             return found
-        ends, starts, first = int_ends(self.delta), self.applied.run_starts, 0
+        starts, first = self.applied.run_starts, 0
+        start = skip_ints(self.delta, 0, starts[0])
         for index in range(1, len(keys) + 1):
             if index == len(keys) or keys[index] >> 16 != keys[first] >> 16:
-                size: int = ends[starts[len(found) + 1] - 1] - ends[starts[len(found)] - 1]
-                found.append((self.state.types.name_of(keys[first] >> 16), index - first, size))
-                first = index
+                end = skip_ints(self.delta, start, starts[len(found) + 1] - starts[len(found)])
+                found.append((self.state.types.name_of(keys[first] >> 16), index - first, end - start))
+                first, start = index, end
         return found
 
     def nodes(
