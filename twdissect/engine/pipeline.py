@@ -71,7 +71,7 @@ class Pipeline:
 
     def run(self, source: Source, outputs: Sequence[Output], most: float = math.inf) -> None:
         """Stops once `most` packets are shown. A source's error is raised after the outputs have finished."""
-        self._skim(max(output.needs for output in outputs))
+        self._skim(max((output.needs for output in outputs), default=Needs.ALL_CONTENT))
         with ExitStack() as started:
             for output in outputs:
                 started.callback(output.close)

@@ -117,7 +117,7 @@ class Message(PlainRecord):
     def number(self, label: str, default: int) -> int:
         """`default` if the field is missing or no number. A nested field's label is as in `input.fire`."""
         fields = self._fields
-        if isinstance(fields, UndecodedFields) and (index := fields.labels.indexes.get(label)) is not None:
+        if isinstance(fields, UndecodedFields) and (index := fields.labels.index_of(label)) >= 0:
             return fields.numbers[index]
         value = self.fields.get(label) if self.has(label) else None
         if value is None and "." in label:

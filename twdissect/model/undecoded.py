@@ -1,6 +1,7 @@
 """The fields of a message whose bytes are known to fit its layer. Few are ever asked for, so none is decoded
 until then. The numbers that the observers need of every input and snapshot are at hand without that."""
 
+import sys
 from collections.abc import Callable, Sequence
 from typing import Any, Final, final
 
@@ -23,8 +24,14 @@ class FieldLabels:
     ) -> None:
         """A label among `of_numbers` is empty where JSON shows another value than the number."""
         self.decode, self.labels, self.of_data = decode, labels, of_data
-        self.count = len(of_numbers)
-        self.indexes = {label: index for index, label in enumerate(of_numbers) if label}
+        self.of_numbers = [sys.intern(label) for label in of_numbers]
+
+    def index_of(self, label: str) -> int:
+        """Among `of_numbers`, or -1. Compiled, a literal is interned too, and so is found by identity."""
+        for index, each in enumerate(self.of_numbers):
+            if each is label:
+                return index
+        return self.of_numbers.index(label) if label in self.of_numbers else -1
 
 
 @final

@@ -2,6 +2,8 @@
 
 from typing import Final
 
+from mypy_extensions import i64
+
 from twdissect.capture.net.duplicates import Arrival, DuplicateFinder
 from twdissect.capture.net.ip import IpParser
 from twdissect.capture.net.link import LINKS, BadHeader, link_name
@@ -16,7 +18,7 @@ class FrameParser:
     def __init__(self, counters: CaptureCounters) -> None:
         self.counters = counters
         self.ip = IpParser(counters)
-        self.arrival = Arrival(0, None, 0, 0, b"")  # of the frame that was parsed last
+        self.arrival = Arrival(0, None, 0)  # of the frame that was parsed last
         self._reported: set[int] = set()
 
     def begin_file(self) -> None:
@@ -66,11 +68,9 @@ class LinkParser:
         counters.frames += 1
         try:
             ethertype, start = link.find_payload(frame)
-            link_size = start if link.path_size else 0
-            arrival = Arrival(
-                counters.frames, time, self._interface, link_size, frame[: min(start, link.path_size)]
-            )
-            self._frames.arrival = arrival
+            path: i64 = hash(frame[: min(start, link.path_size)])
+            path ^= (self._interface << 24 | (start if link.path_size else 0)) << 8  # the TTL takes 8 bits
+            arrival = self._frames.arrival = Arrival(counters.frames, time, path)
             return ip.packet(ethertype, frame, start, max(wire_length, len(frame)), arrival)
         except (BadHeader, IndexError):
             counters.others[DAMAGED] += 1

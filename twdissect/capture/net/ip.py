@@ -121,8 +121,7 @@ class IpParser:
             return None
         ethertype, start = inner
         arrival.tunnels, arrival.identifier = arrival.tunnels + 1, 0
-        arrival.link_header += tunnel
-        arrival.link_size += start
+        arrival.path = hash((arrival.path, tunnel, start))
         return self.packet(ethertype, payload, start, length, arrival)
 
     def _ipv4(self, frame: bytes, start: int, end: int, arrival: Arrival) -> Datagram | None:

@@ -17,9 +17,9 @@ from librt.strings import BytesWriter
 from librt.vecs import append, vec
 from mypy_extensions import i32, i64, mypyc_attr, u8
 
+from twdissect.common.key_index import empty_index
 from twdissect.fields.field import EndsEarly
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable, sum_of
-from twdissect.games.teeworlds.codec.key_index import NO_KEYS
 from twdissect.games.teeworlds.codec.packing import pack_ints, unpack_ints, write_int
 
 HEADER_SIZE: Final = 3  # the numbers before the removed keys
@@ -45,7 +45,7 @@ class DeltaRules:
         self.watched_types = {each for each in watched_types if each is not None}
         self.refuses_resizing = refuses_resizing  # as DDNet does
         # The same for `apply_delta`, since a crowded server sends hundreds of items in a snapshot.
-        self.sizes_plus_one, self.watched = NO_KEYS.copy(), NO_KEYS.copy()
+        self.sizes_plus_one, self.watched = empty_index(), empty_index()
         for type_id, size in self.sizes.items():
             self.sizes_plus_one.put(type_id, size + 1)
         for type_id in self.watched_types:

@@ -10,7 +10,7 @@ from typing import Any, Final, final
 from librt.vecs import append, extend, vec
 from mypy_extensions import i32, i64, mypyc_attr
 
-from twdissect.games.teeworlds.codec.key_index import NO_KEYS, KeyIndex
+from twdissect.common.key_index import NO_KEYS, KeyIndex
 from twdissect.games.teeworlds.codec.packing import as_int32
 
 Values = tuple[int, ...]

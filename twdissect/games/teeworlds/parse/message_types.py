@@ -50,7 +50,7 @@ class MessageType:
         labels = self._labels
         if labels is None:
             return None
-        count: i64 = labels.count
+        count: i64 = len(labels.of_numbers)
         numbers = vec[i32]([0] * count)
         try:
             found, end = read_ints_into(numbers, body)

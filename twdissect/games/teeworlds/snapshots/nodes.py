@@ -10,12 +10,12 @@ from typing import Final, final
 from librt.vecs import vec
 from mypy_extensions import i32
 
+from twdissect.common.key_index import empty_index
 from twdissect.common.text import quoted
 from twdissect.fields.field import WireField
 from twdissect.fields.interpreter import FieldReader, reader_of
 from twdissect.fields.node import Buffer, Node
 from twdissect.games.teeworlds.codec.deltas import HEADER_SIZE, ItemCursor
-from twdissect.games.teeworlds.codec.key_index import NO_KEYS
 from twdissect.games.teeworlds.codec.packing import as_int32, int_ends, unpack_ints
 from twdissect.games.teeworlds.layers.deltas import DeltaHeader, ItemHeader, RemovedKey, UnknownValue
 from twdissect.games.teeworlds.layers.fields import PackedInt
@@ -81,7 +81,7 @@ class DeltaNodes:
         numbers = self.numbers = unpack_ints(delta[: self._offset(count) - start])
         nodes = self._leaves(_DELTA_HEADER, 0, count)
         index, is_item_due = len(nodes), False
-        sent = NO_KEYS.copy()
+        sent = empty_index()
         removals: int = numbers[0] if index == HEADER_SIZE else -1
         if 0 <= removals <= count - index:
             nodes += [self._removal(at) for at in range(index, index + removals)]

@@ -9,11 +9,11 @@ from msgspec.json import encode
 from mypy_extensions import i64
 
 from twdissect.common.compiled import Serializable
+from twdissect.common.key_index import ABSENT
 from twdissect.fields.field import DisplayOptions
 from twdissect.fields.node import Buffer, Node
 from twdissect.games.teeworlds.codec.deltas import NO_CHANGE, AppliedDelta
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
-from twdissect.games.teeworlds.codec.key_index import ABSENT
 from twdissect.games.teeworlds.codec.packing import skip_ints
 from twdissect.games.teeworlds.snapshots.game_state import GameState
 from twdissect.games.teeworlds.snapshots.nodes import DeltaNodes

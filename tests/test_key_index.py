@@ -2,7 +2,7 @@
 
 import random
 
-from twdissect.games.teeworlds.codec.key_index import NO_KEYS
+from twdissect.common.key_index import NO_KEYS
 
 
 def test_it_keeps_the_values_and_the_order_of_a_dict():

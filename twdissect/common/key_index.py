@@ -1,4 +1,4 @@
-"""An ordered map from items' keys to where their values start.
+"""An ordered map from 64-bit keys to where their values start in an array.
 
 It does a `dict[int, int]`'s work without an object for each number, so a look-up allocates nothing, and a
 copy is a copy of memory. A crowded server's snapshot takes hundreds of look-ups, and most take a copy.
@@ -11,7 +11,7 @@ from mypy_extensions import i32, i64, mypyc_attr
 
 from twdissect.common.int_cache import GOLDEN_RATIO
 
-ABSENT: Final = 0  # no item starts there, since its size comes first
+ABSENT: Final = 0  # so no values may start there
 _FEWEST_SLOTS: Final = 16
 
 
@@ -60,7 +60,7 @@ class KeyIndex:
     def _slot_of(self, key: i64) -> i64:
         """The one that has the key, or else the free one that it would get."""
         slots = self.slots
-        slot = (key * GOLDEN_RATIO & 0x7FFFFFFF) * len(slots) >> 31
+        slot = ((key & 0x7FFFFFFF) * GOLDEN_RATIO & 0x7FFFFFFF) * len(slots) >> 31
         while True:
             place: int = slots[slot]
             if not place or self.entries[place - 1] == key:
@@ -78,4 +78,9 @@ class KeyIndex:
                 self.put(entries[place], entries[place + 1])
 
 
-NO_KEYS: Final = KeyIndex(vec[i64](), vec[i32]([0] * _FEWEST_SLOTS), 0)
+def empty_index(slots: int = _FEWEST_SLOTS) -> KeyIndex:
+    """`slots` is a power of two. It grows once half of them are taken."""
+    return KeyIndex(vec[i64](capacity=slots), vec[i32]([0] * slots), 0)
+
+
+NO_KEYS: Final = empty_index()
