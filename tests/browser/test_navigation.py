@@ -208,4 +208,4 @@ async def test_every_key_survives_every_size(source, tmp_path, monkeypatch):
         for size in [(1, 1), (30, 8), (150, 45)]:
             await user.pilot.resize_terminal(*size)
             await user.press(*(each for key in keys for each in (key, "j", "l", "enter", "escape", "escape")))
-        await user.until(lambda: "q quit" in user.screen)  # Textual composes its footer anew, a little later
+        assert "q quit" in user.screen

@@ -105,6 +105,22 @@ async def test_the_next_trouble_may_be_a_stall_and_rows_name_their_player():
 
 
 @asynchronous
+async def test_the_messages_stand_under_their_title_beside_a_long_name():
+    async with browsing("join_bugs_075.pcap") as user:
+        await user.press("G")
+        heading, *_, last = user.lines(user.window.packets)
+        assert "nosnapack" in last and heading.index("messages") == last.index("close")
+
+
+@asynchronous
+async def test_the_diagram_is_that_of_the_connection_under_the_cursor():
+    async with browsing("join_bugs_075.pcap") as user:
+        await user.press("c")
+        await user.press("j", "j", "d")
+        await user.until(lambda: "connection 3, badack" in user.screen)
+
+
+@asynchronous
 async def test_going_to_a_time():
     async with browsing("full_075.pcap", time_format="u") as user:
         clock = datetime.fromtimestamp(user.app.session.rows[210].time, UTC).strftime("%H:%M:%S.%f")

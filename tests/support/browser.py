@@ -67,7 +67,7 @@ def screen_lines(app):
     """Each line's segments, put together from those of the widgets in sight."""
     width, height = app.size
     lines = [Strip.blank(width) for _ in range(height)]
-    for widget in app.screen.query("Pane, Static, Input, FooterKey"):
+    for widget in app.screen.query("Pane, Static, Input"):
         region = widget.region
         for y, strip in enumerate(widget.render_lines(region.reset_offset) if region else (), region.y):
             if y < height:

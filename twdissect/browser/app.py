@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import time
 from contextlib import suppress
 
 from rich.theme import Theme
@@ -16,7 +17,8 @@ from twdissect.browser.session import BrowserSession
 from twdissect.common.errors import CaptureError
 from twdissect.outputs.theme import STYLES
 
-UPDATE_SECONDS = 0.2  # between two updates for background work
+# Between two updates for background work. Drawing slows that work, so it gets rarer after the last key.
+SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PAUSE_GROWTH = 0.2, 0.6, 0.2
 
 STYLESHEET = """
 Screen { layers: panes hint; overflow: hidden; }
@@ -45,10 +47,7 @@ FieldTree, Plot { width: 1fr; }
 BytesPane, Plot { border-left: solid ansi_bright_black; }
 
 #status { max-height: 4; padding: 0 1; }
-Footer.-compact FooterKey { margin: 0 2 0 0; }
-Footer { padding-left: 1; }
-Footer FooterKey .footer-key--key { color: ansi_blue; }
-Footer FooterKey .footer-key--description { text-style: dim; }
+#footer { height: 1; padding-left: 1; text-wrap: nowrap; text-overflow: clip; }
 """
 
 
@@ -67,7 +66,7 @@ class Browser(App[None], inherit_bindings=False):
         self.session, self.packet_screen = session, PacketScreen(session, opens_items, view == "brief")
         self.crash: BaseException | None = None
         self.is_stopped, self._opens_diagram = False, view == "flow"
-        self._has_progress = asyncio.Event()
+        self._has_progress, self._last_key = asyncio.Event(), time.monotonic()
 
     def get_default_screen(self) -> PacketScreen:
         return self.packet_screen
@@ -101,6 +100,7 @@ class Browser(App[None], inherit_bindings=False):
         screen, prompt = self.packet_screen, self.packet_screen.prompt
         self.session.background.ui_is_idle.clear()
         self.session.say("")
+        self._last_key = time.monotonic()
         if screen.pane is not screen.packets:
             screen.details()
         # Text goes into the prompt at once, or an Enter that is typed ahead would overtake it.
@@ -132,7 +132,10 @@ class Browser(App[None], inherit_bindings=False):
     async def _follow_progress(self) -> None:
         while not self.is_stopped:
             self.update()
-            await asyncio.sleep(UPDATE_SECONDS)
+            waited = 0 if self.session.is_following else time.monotonic() - self._last_key
+            await asyncio.sleep(
+                min(max(SHORTEST_PAUSE_SECONDS, PAUSE_GROWTH * waited), LONGEST_PAUSE_SECONDS)
+            )
             await self._has_progress.wait()
             self._has_progress.clear()
         self.exit()

@@ -101,8 +101,9 @@ async def toggle_diagram(screen: PacketScreen) -> None:
         screen.close_overlays()
         go_to_frame(screen, frame)
 
-    tables = screen.app.screen.query(ConnectionTable)
-    number = tables.first().wanted if tables else _selected_connection(screen)
+    number = _selected_connection(screen)
+    for table in screen.app.screen.query(ConnectionTable):
+        number = table.selected.connection if table.selected else None
     if number is not None and _makes_way_for(screen, "diagram"):
         await screen.app.push_screen(Overlay(screen.session, DiagramPane(screen.session, number, enter)))
 

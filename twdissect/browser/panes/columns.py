@@ -31,17 +31,18 @@ class Columns(NamedTuple):
     def width(self) -> int:
         return sum(width + len(GAP) for width in self.widths if width)
 
-    def heading(self, margin: str = " ") -> Text:
-        heading = self.line([title.lstrip(">") for title in self.titles], margin)
+    def heading(self, margin: str = " ", rest: str = "") -> Text:
+        heading = self.line([title.lstrip(">") for title in self.titles], margin, rest)
         heading.highlight_regex(r"\S+", "title")
         return heading
 
-    def line(self, cells: Sequence[Cell], margin: Cell = " ") -> Text:
+    def line(self, cells: Sequence[Cell], margin: Cell = " ", rest: Cell = "") -> Text:
+        """`rest` follows the columns, and may have any width."""
         line = Text.assemble(margin)
         for title, width, cell in zip(self.titles, self.widths, cells, strict=True):
             if width:
                 text = Text.assemble(cell, overflow="ellipsis")
                 text.align("right" if title.startswith(">") else "left", width)
                 line.append_text(text).append(GAP)
-        line.rstrip()
+        line.append(rest).rstrip()
         return line

@@ -25,7 +25,7 @@ class ConnectionTable(Pane):
     ) -> None:
         super().__init__("connections")
         self._session, self._counting, self._when_entered = session, session.count_connections(), when_entered
-        self.wanted = wanted  # the number of the connection that the cursor keeps to
+        self._wanted = wanted  # the number of the connection that the cursor keeps to
         self._report: CaptureReport | None = None
         self._connections: list[ConnectionReport] = []
         self._columns = Columns((), ())
@@ -62,14 +62,14 @@ class ConnectionTable(Pane):
         self._columns = Columns.fitting(titles, ([*row.values()] for row in rows)).without(hidden)
         self.styles.height = 2 + len(self._connections)  # the rest is for the details
         numbers = [each.connection for each in self._connections]
-        index = numbers.index(self.wanted) if self.wanted in numbers else 0
+        index = numbers.index(self._wanted) if self._wanted in numbers else 0
         if index != self.cursor:
             self.place(index, is_far=True)
         self.lines_changed()
 
     def move(self, index: int) -> None:
         super().move(index)
-        self.wanted = self.selected.connection if self.selected else None
+        self._wanted = self.selected.connection if self.selected else None
 
     def action_enter(self) -> None:
         if self.selected:

@@ -79,7 +79,7 @@ class PacketList(Pane):
         return len(self.session.shown)
 
     def heading(self) -> Text:
-        return self._columns.heading("  ").append("  messages", "title")
+        return self._columns.heading("  ", "messages")
 
     def line(self, index: int) -> Text:
         row, is_marked = self._row(index), self.session.shown[index] in self.session.marks
@@ -141,9 +141,7 @@ def _draw(
 ) -> Text:
     styles = "faint", "faint", way, "", way, "faint", "faint"
     margin = Text.assemble(("●" if is_marked else " ", "title"), _SIGNS[trouble])
-    line = columns.line([*map(Text, cells, styles)], margin)
-    line.pad_right(len(margin) + columns.width - line.cell_len)
-    line.append_text(Text.from_ansi(summary))
+    line = columns.line([*map(Text, cells, styles)], margin, Text.from_ansi(summary))
     if trouble in STYLES:
         line.stylize(trouble)
     return line

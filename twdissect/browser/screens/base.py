@@ -1,13 +1,14 @@
 """What all screens have: panes, the status line and the footer."""
 
+from rich.style import Style
 from rich.text import Text
 from textual import events, on
 from textual.app import ComposeResult
 from textual.screen import Screen
 from textual.widget import Widget
-from textual.widgets import Footer, Static
+from textual.widgets import Static
 
-from twdissect.browser.panes.pane import Pane, bind
+from twdissect.browser.panes.pane import KEY_STYLE, Pane, bind
 from twdissect.browser.session import BrowserSession
 from twdissect.browser.status import status_line
 
@@ -16,9 +17,12 @@ class BrowserScreen(Screen[None], inherit_bindings=False):
     def __init__(self, session: BrowserSession, *parts: Widget) -> None:
         super().__init__(name=parts[0].name)
         self.session, self._parts, self.status = session, parts, Static(Text(), id="status")
+        # Textual's own footer mounts a widget for each key whenever the focus moves, which takes 50 ms.
+        self.footer = Static(Text(), id="footer")
+        self.footer.auto_links = False
 
     def compose(self) -> ComposeResult:
-        yield from (*self._parts, self.status, Footer(compact=True))
+        yield from (*self._parts, self.status, self.footer)
 
     @on(events.Resize)
     @on(events.Click)
@@ -29,6 +33,22 @@ class BrowserScreen(Screen[None], inherit_bindings=False):
         line = status_line(self.session, self.app.size.width)
         if line != self.status.content:
             self.status.update(line)
+        if (line := self._keys()) != self.footer.content:
+            self.footer.update(line, layout=False)
+
+    def _keys(self) -> Text:
+        line = Text()
+        for _, binding, _, _ in self.active_bindings.values():
+            if binding.show and f" {binding.description}  " not in line.plain:
+                name, click = (
+                    self.app.get_key_display(binding),
+                    Style.on(click=f"app.simulate_key({binding.key!r})"),
+                )
+                line.append(
+                    Text.assemble((name, KEY_STYLE), (f" {binding.description}", "faint"), style=click)
+                )
+                line.append("  ")
+        return line
 
 
 class Overlay(BrowserScreen):

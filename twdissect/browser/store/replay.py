@@ -9,7 +9,7 @@ from twdissect.browser.store.loader import Loader
 from twdissect.engine.world import Scene, World
 from twdissect.model.records import Packet
 
-STEPS_KEPT, MESSAGES_KEPT = 20, 8192  # a block can be far longer, and its packets are large
+STEPS_KEPT, MESSAGES_KEPT = 6, 4096  # a block can be far longer, and its packets are large
 
 
 class Replay:
