@@ -11,12 +11,10 @@ from collections.abc import Iterator, Mapping
 from math import inf
 from typing import NamedTuple, get_args
 
-from msgspec.structs import replace
-
 from twdissect.capture.records import IcmpError
 from twdissect.common.text import counted, endpoint
 from twdissect.engine.conversation import SENDER, STALL_SECONDS, WAY_OF, Conversation
-from twdissect.engine.findings import PEER, Cause, Finding, Party, Side
+from twdissect.engine.findings import PEER, Cause, Close, Finding, Party, Side
 from twdissect.engine.game import GAME_OF_DIALECT
 
 TOGETHER_SECONDS = 1.5  # a fault may show only with the next keep-alive or resend
@@ -47,15 +45,7 @@ def weigh(
     if conversation.forgotten_after is not None:  # a longer silence was not seen
         quiet = min(quiet, conversation.forgotten_after)
     times = {side: packet.time for side, packet in last.items() if packet.time is not None}
-    end = close.time if close else max([*times.values(), conversation.last_time or -inf]) + quiet
-    findings = [
-        *(each for each in conversation.findings.values() if each.due is None or each.due <= (end or -inf)),
-        *_silence(conversation, last, times),
-        *_last_resort(conversation, last, times, quiet, has_gaps),
-    ]
-    findings += _icmp_findings(
-        conversation, last, min((_beginning(each, times) for each in findings), default=inf)
-    )
+    findings = _findings(conversation, last, times, quiet, has_gaps)
     if any(each.is_proof for each in findings):
         winner = _earliest(findings, times)
         cause, at_fault, sentences = winner.cause, winner.at_fault, [winner.text]
@@ -68,7 +58,32 @@ def weigh(
         sentences.append(close.text)
     if conversation.forgotten_after is not None and not (close or conversation.is_browsing):
         sentences.append(FORGOTTEN)
-    return Verdict(cause, at_fault, conversation.masked(" ".join(filter(None, sentences))))
+    return Verdict(cause, at_fault, conversation.masked(" ".join([each for each in sentences if each])))
+
+
+def _findings(
+    conversation: Conversation,
+    last: Mapping[Side, LastPacket],
+    times: dict[Side, float],
+    quiet: float,
+    has_gaps: bool,
+) -> list[Finding]:
+    close, findings = conversation.close, []
+    if conversation.findings:
+        end = close.time if close else max([*times.values(), conversation.last_time or -inf]) + quiet
+        findings += [
+            each for each in conversation.findings.values() if each.due is None or each.due <= (end or -inf)
+        ]
+    if conversation.has_keep_alives and len(times) == 2:
+        findings += _silence(conversation, last, times)
+    if close:
+        findings += _of_close(close, last, times)
+    elif times and not has_gaps and not conversation.is_browsing:
+        findings += _both_stopped(conversation, last, max(times.values()), quiet)
+    if conversation.icmp_errors:
+        trouble = min([_beginning(each, times) for each in findings], default=inf)
+        findings += _icmp_findings(conversation, last, trouble)
+    return findings
 
 
 def _beginning(finding: Finding, times: Mapping[Side, float]) -> float:
@@ -141,8 +156,6 @@ def _too_big(conversation: Conversation) -> str:
 def _silence(
     conversation: Conversation, last: Mapping[Side, LastPacket], times: Mapping[Side, float]
 ) -> Iterator[Finding]:
-    if not conversation.has_keep_alives or len(times) < 2:
-        return
     silent, other = sorted(times, key=times.__getitem__)
     start, end, gaps = times[silent], times[other], conversation.gaps
     if end - start <= SILENT_SECONDS or (gaps and gaps.may_explain(WAY_OF[silent], start, end)):
@@ -163,33 +176,28 @@ def _silence(
     yield Finding("silent", start, text)
 
 
-def _last_resort(
-    conversation: Conversation,
-    last: Mapping[Side, LastPacket],
-    times: Mapping[Side, float],
-    quiet: float,
-    has_gaps: bool,
+def _of_close(
+    close: Close, last: Mapping[Side, LastPacket], times: Mapping[Side, float]
 ) -> Iterator[Finding]:
-    """What the close says, or else that both sides have stopped."""
-    if close := conversation.close:
-        other = PEER[close.side]
-        if close.cause == "silent" and other in times and (close.time or 0) - times[other] <= SILENT_SECONDS:
-            text = f"The {other} sent until frame {last[other].frame}, but the {close.side} took none of it."
-            yield Finding("no-answer", close.time, text)
-        elif close.cause:
-            yield Finding(close.cause, close.time, close.text, close.at_fault)
-    elif times and not has_gaps and not conversation.is_browsing:
-        frame, time = max(each.frame for each in last.values()), max(times.values())
-        nothing = f"Nothing came after frame {frame}, for the last {quiet:,.1f} s of the capture."
-        if conversation.forgotten_after is not None:
-            nothing = f"Nothing came for {quiet:,.1f} s after frame {frame}."
-        stopped = Finding("unknown", time, f"No close was captured. {nothing}")
-        if conversation.owed and quiet > SILENT_SECONDS:
-            yield replace(
-                stopped, cause="join-stalled", text=f"The join stalled: {conversation.owed}. {nothing}"
-            )
-        elif quiet >= GAME_OF_DIALECT[conversation.dialect].quiet_seconds and not conversation.ending:
-            yield stopped
+    other = PEER[close.side]
+    if close.cause == "silent" and other in times and (close.time or 0) - times[other] <= SILENT_SECONDS:
+        text = f"The {other} sent until frame {last[other].frame}, but the {close.side} took none of it."
+        yield Finding("no-answer", close.time, text)
+    elif close.cause:
+        yield Finding(close.cause, close.time, close.text, close.at_fault)
+
+
+def _both_stopped(
+    conversation: Conversation, last: Mapping[Side, LastPacket], time: float, quiet: float
+) -> Iterator[Finding]:
+    frame = max(each.frame for each in last.values())
+    nothing = f"Nothing came after frame {frame}, for the last {quiet:,.1f} s of the capture."
+    if conversation.forgotten_after is not None:
+        nothing = f"Nothing came for {quiet:,.1f} s after frame {frame}."
+    if conversation.owed and quiet > SILENT_SECONDS:
+        yield Finding("join-stalled", time, f"The join stalled: {conversation.owed}. {nothing}")
+    elif quiet >= GAME_OF_DIALECT[conversation.dialect].quiet_seconds and not conversation.ending:
+        yield Finding("unknown", time, f"No close was captured. {nothing}")
 
 
 def _still_open(

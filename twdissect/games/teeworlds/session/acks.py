@@ -46,9 +46,8 @@ class AckChecker(Serializable):
         self.is_refuted = False  # an ack was proven bad, and no good one has followed
         self.was_doubted = False  # so the capture may lack chunks
 
-    def accepts(self, packet: Packet, ack: int, acked: VitalChunks) -> bool:
+    def accepts(self, packet: Packet, ack: int, now: float, acked: VitalChunks) -> bool:
         """Whether the receiver, whose chunks are `acked`, takes the packet. If not, a fact says why."""
-        now = packet.time or 0.0
         if ahead := _ahead(ack, acked):
             if self.is_refuted or ahead > _most_unseen(packet, acked):
                 self.doubt, self.is_refuted = None, True

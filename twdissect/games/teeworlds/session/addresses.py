@@ -50,13 +50,13 @@ class AddressBook(Serializable):
     """What the flows of a run know of each other. No flow may keep it, as a flow may be saved alone."""
 
     def __init__(self, settings: Settings) -> None:
-        self.senders: dict[tuple[int, Direction], Sighting] = {}  # of the open connections
+        self.senders: dict[int, Sighting] = {}  # of the open connections, by `_side`
         self.requests: dict[Endpoint, Sighting] = {}  # each client's latest, until it is answered
 
 
 def sight(context: Context, conversation: Conversation, packet: Packet) -> None:
     """Takes a few packets a second of each side of a connection with chunks."""
-    senders, key = context.shared(AddressBook).senders, (conversation.number, packet.direction)
+    senders, key = context.shared(AddressBook).senders, _side(conversation.number, packet.direction)
     if key in senders:  # the latest comes last
         del senders[key]
     senders[key] = Sighting(conversation.number, packet)
@@ -69,7 +69,7 @@ def sight(context: Context, conversation: Conversation, packet: Packet) -> None:
 
 def forget(context: Context, conversation: Conversation) -> None:
     for way in SENDER:
-        context.shared(AddressBook).senders.pop((conversation.number, way), None)
+        context.shared(AddressBook).senders.pop(_side(conversation.number, way), None)
 
 
 def add_request(context: Context, conversation: Conversation, packet: Packet) -> None:
@@ -125,12 +125,12 @@ def find_old_address(context: Context, conversation: Conversation, first: Sighti
             and each.token == first.token
             and (first.token is not None or each.client[0] == first.client[0])
             and 0 <= first.time - each.time < LONGEST_PAUSE
-            and (each.number, other_way) in senders
+            and _side(each.number, other_way) in senders
         ):
             found = each
     if found is None:
         return
-    del senders[found.number, found.way]
+    del senders[_side(found.number, found.way)]
     packet.record("address-changed", old=found.sender, frame=first.frame, number=found.number)
     text = endings.address_changed(first.way, found.sender, first.sender, first.frame)
     finding = Finding("other-address", first.time, text, explains_silence_of=SENDER[first.way])
@@ -160,6 +160,10 @@ def find_same_player(context: Context, conversation: Conversation, packet: Packe
             is_open = earlier is not None and earlier.next is None and each.frame < first_frame
             if earlier is not None and is_open and earlier.player == conversation.player:
                 rejoin(earlier, conversation.number, first_frame, now)
+
+
+def _side(number: int, way: Direction) -> int:
+    return 2 * number + (way == "to_server")
 
 
 def _key(way: Direction) -> str:

@@ -54,8 +54,7 @@ class InputAnswers(Serializable):
             self.whole_ticks.add(tick)
         self.tick, self.base_tick = tick, base_tick
 
-    def add_input(self, packet: Packet, message: Message, size: int) -> None:
-        ack = message.number("ack_snapshot", ABSENT)
+    def add_input(self, packet: Packet, message: Message, ack: int, size: int) -> None:
         if ack == ABSENT or self.tick < 0:
             return
         intended = message.number("intended_tick", ABSENT)

@@ -10,7 +10,7 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import SENDER, Conversation
 from twdissect.engine.findings import Finding, Party
-from twdissect.games.teeworlds.parse.headers import header_of
+from twdissect.games.teeworlds.parse.headers import DecodedHeader
 from twdissect.games.teeworlds.session.join import LONGEST_SILENCE
 from twdissect.games.teeworlds.session.sequence import (
     SECONDS_TO_RESEND,
@@ -19,12 +19,7 @@ from twdissect.games.teeworlds.session.sequence import (
     VitalChunks,
     distance,
 )
-from twdissect.games.teeworlds.session.ticks import (
-    INPUT,
-    INPUT_TIMING,
-    SNAPSHOT,
-    role_of,
-)
+from twdissect.games.teeworlds.session.ticks import ABSENT
 from twdissect.games.teeworlds.wording import endings
 from twdissect.model.records import Direction, Fact, Packet
 
@@ -68,6 +63,7 @@ class ArrivalWatcher(Serializable):
         self.unanswered = self.unanswered_frame = 0
         self.unanswered_time = self.unanswered_seconds = 0.0
         self.has_answered = False  # an input or a snapshot, ever
+        self._is_answered = False  # in the packet at hand
         self.acked_tick = -1
         # The sender's latest packets, if the receiver drops them all:
         self.dropped = 0
@@ -87,20 +83,24 @@ class ArrivalWatcher(Serializable):
             text = endings.dropped_packets(self.drop_cause, self.dropped, last_frame, has_close)
             self._state("dropped", Finding("protocol-error", self.drop_time, text, SENDER[self.way]))
 
-    def watch_sender(self, packet: Packet, chunks: VitalChunks) -> None:
+    def await_answer(self, packet: Packet) -> None:
+        """Takes each of the sender's inputs or snapshots."""
+        if not self.unanswered:
+            self.unanswered_frame, self.unanswered_time = packet.frame, packet.time or 0.0
+        self.unanswered += 1
+
+    def add_answer(self, acked_tick: int = ABSENT) -> None:
+        """The receiver sends `input_timing`, or an input that names this tick."""
+        if acked_tick == ABSENT or acked_tick != self.acked_tick:
+            self.has_answered = self._is_answered = True
+            self.acked_tick = acked_tick
+
+    def watch_sender(self, packet: Packet, now: float, chunks: VitalChunks) -> None:
         """Takes each packet that the receiver would take, after its chunks have been tracked."""
-        now = self.sent_at = packet.time or 0.0
+        self.sent_at = now
         if self.dropped:
             self.dropped, self.drop_cause = 0, None
             self._withdraw("dropped")
-        has_chunks = False
-        for message in packet.messages:
-            if message.sequence is not None:
-                has_chunks = True
-            elif not packet.facts and role_of(message) in (INPUT, SNAPSHOT):
-                if not self.unanswered:
-                    self.unanswered_frame, self.unanswered_time = packet.frame, now
-                self.unanswered += 1
         newest, acked = chunks.newest, self.acked
         if newest is None:
             return
@@ -109,18 +109,17 @@ class ArrivalWatcher(Serializable):
         if self.oldest is None and acked is not None and newest > acked:
             self.oldest = OldestChunk(acked + 1, packet.frame, now, self.conversation.resends > 0)
             self.backlog = self.backlog or Backlog(newest, packet.frame, now)
-        if has_chunks:
+        if chunks.last_packet == packet.frame:
             self._add_chunks(packet, chunks, newest)
 
-    def watch_receiver(self, packet: Packet, chunks: VitalChunks) -> None:
+    def watch_receiver(self, packet: Packet, header: DecodedHeader, now: float, chunks: VitalChunks) -> None:
         """Takes each packet of the receiver's that has a good ack."""
-        now, newest = packet.time or 0.0, chunks.newest
+        newest = chunks.newest
         passed, self.received_at = now - self.received_at, now
         if not 0 < passed <= LONGEST_SILENCE or now - self.sent_at > LONGEST_SILENCE:
             passed = 0.0
-        header = header_of(packet)
         ack, is_request = header.ack, header.is_resend
-        is_taken = self._has_answer(packet) or is_request
+        is_taken, self._is_answered = self._is_answered or is_request, False
         if newest is not None:
             acked: int = newest + distance(ack, newest)
             if self.acked is None or acked > self.acked:
@@ -155,20 +154,6 @@ class ArrivalWatcher(Serializable):
         """A client that is kicked may have stopped its inputs by its own choice."""
         if self.oldest is None:
             self._withdraw("unanswered")
-
-    def _has_answer(self, packet: Packet) -> bool:
-        for message in packet.messages:
-            role = role_of(message)
-            if role == INPUT:
-                tick = message.number("ack_snapshot", self.acked_tick)
-                if tick == self.acked_tick:
-                    continue
-                self.acked_tick = tick
-            elif role != INPUT_TIMING:
-                continue
-            self.has_answered = True
-            return True
-        return False
 
     def _acknowledge(self, acked: int, chunks: VitalChunks, newest: int) -> None:
         if (backlog := self.backlog) is not None:

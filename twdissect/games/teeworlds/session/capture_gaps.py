@@ -15,7 +15,7 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import REPLY_SECONDS, STALL_SECONDS, CaptureGaps
-from twdissect.games.teeworlds.parse.headers import header_of
+from twdissect.games.teeworlds.parse.headers import DecodedHeader
 from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE, distance
 from twdissect.games.teeworlds.session.ticks import (
     ABSENT,
@@ -64,9 +64,9 @@ class GapFinder(Serializable):
         for side in self.client, self.server:
             side.acked, side.chunks.oldest = 0, 1
 
-    def add(self, packet: Packet, is_from_client: bool) -> None:
+    def add(self, packet: Packet, header: DecodedHeader, is_from_client: bool) -> None:
         """Takes each packet with the right token, before any other check has marked its messages."""
-        now, header, gaps = packet.time, header_of(packet), self.gaps
+        now, gaps = packet.time, self.gaps
         if now is None:
             return
         sender, receiver = (self.client, self.server) if is_from_client else (self.server, self.client)

@@ -166,7 +166,9 @@ class TeeworldsConnection(Serializable):
         receiver.check_header(packet, is_to_ddnet_server or self.dialect == DDNET)
 
     def _add_chunks(self, packet: Packet, is_from_client: bool) -> None:
-        self._check_header(packet, is_from_client)
+        header = header_of(packet)
+        if header.has_unused_bits or not packet.messages:
+            self._check_header(packet, is_from_client)
         if packet.facts:
             find_overflow(packet)
         game = self.game
@@ -174,7 +176,7 @@ class TeeworldsConnection(Serializable):
             game = self._start_chunks(packet, is_from_client)
         game.packets += 1
         expected = self.handshake.to_server if is_from_client else self.handshake.to_client
-        token = header_of(packet).token
+        token = header.token
         if token != expected.value and not expected.accepts_other(packet, token):
             game.reject(packet, is_from_client)
             return

@@ -15,14 +15,15 @@ from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import CaptureGaps, Conversation
 from twdissect.engine.findings import Finding
 from twdissect.engine.flow import Context
-from twdissect.games.teeworlds.parse.headers import header_of
+from twdissect.games.teeworlds.parse.headers import DecodedHeader, header_of
 from twdissect.games.teeworlds.parse.message_types import MessageTypes
-from twdissect.games.teeworlds.session import players, receiver
+from twdissect.games.teeworlds.session import receiver
 from twdissect.games.teeworlds.session.acks import AckChecker
 from twdissect.games.teeworlds.session.arrival import ArrivalWatcher
 from twdissect.games.teeworlds.session.capture_gaps import REMEMBERED, GapFinder
 from twdissect.games.teeworlds.session.diagnosis import find_other_layout, is_misdirected
 from twdissect.games.teeworlds.session.join import ANSWERS, REQUESTS, JoinTracker
+from twdissect.games.teeworlds.session.players import NAMING_MESSAGES, learn_names, set_name
 from twdissect.games.teeworlds.session.sequence import (
     SEQUENCE_RANGE,
     VitalChunks,
@@ -30,6 +31,7 @@ from twdissect.games.teeworlds.session.sequence import (
 )
 from twdissect.games.teeworlds.session.stalls import SilenceTracker
 from twdissect.games.teeworlds.session.ticks import (
+    ABSENT,
     INPUT,
     INPUT_TIMING,
     OTHER,
@@ -98,9 +100,10 @@ class GameObservers(Serializable):
     def add(self, packet: Packet, is_from_client: bool) -> None:
         """Takes each packet that has the right token."""
         sender, other = (self.client, self.server) if is_from_client else (self.server, self.client)
+        header, now = header_of(packet), packet.time or 0.0
         if not self.is_closed:
-            self.gap_finder.add(packet, is_from_client)
-        if not self._accepts_ack(packet, sender, other):
+            self.gap_finder.add(packet, header, is_from_client)
+        if not self._accepts_ack(packet, header, now, sender, other):
             for message in packet.messages:  # the user still wants to see what is in them
                 if not (message.ignored or message.resend):
                     self._update_world(packet, message, role_of(message))
@@ -117,8 +120,8 @@ class GameObservers(Serializable):
             sender.chunks.watch_sender(packet)
             other.acks.watch_receiver(packet, sender.chunks, other.chunks)
             if self.bare is None:
-                sender.arrival.watch_sender(packet, sender.chunks)
-                other.arrival.watch_receiver(packet, other.chunks)
+                sender.arrival.watch_sender(packet, now, sender.chunks)
+                other.arrival.watch_receiver(packet, header, now, other.chunks)
         self.watch_join(packet)
 
     def reject(self, packet: Packet, is_from_client: bool) -> None:
@@ -175,12 +178,13 @@ class GameObservers(Serializable):
         join = self.join
         sender, other = (self.client, self.server) if is_from_client else (self.server, self.client)
         self.peers.watch_short_request(packet, is_last=True)
-        self.gap_finder.add(packet, is_from_client)
+        header = header_of(packet)
+        self.gap_finder.add(packet, header, is_from_client)
         sender.chunks.watch_sender(packet)
-        if sender.arrival.dropped and not sender.acks.is_good(header_of(packet).ack, other.chunks):
+        if sender.arrival.dropped and not sender.acks.is_good(header.ack, other.chunks):
             sender.arrival.state_drops(packet.frame, has_close=True)
         elif self.bare is None:
-            other.arrival.watch_receiver(packet, other.chunks)
+            other.arrival.watch_receiver(packet, header, packet.time or 0.0, other.chunks)
         is_refusal = is_by_choice and not is_from_client
         if is_refusal:
             sender.arrival.excuse_receiver()
@@ -206,12 +210,14 @@ class GameObservers(Serializable):
         if self.snapshots:
             self.snapshots.close()
 
-    def _accepts_ack(self, packet: Packet, sender: ChunkSender, other: ChunkSender) -> bool:
-        acked, header = other.chunks, header_of(packet)
+    def _accepts_ack(
+        self, packet: Packet, header: DecodedHeader, now: float, sender: ChunkSender, other: ChunkSender
+    ) -> bool:
+        acked = other.chunks
         if self.bare is not None or self.is_closed or header.has_unused_bits:
             return True  # pasted packets come in any order, and stray bits have their own note
         ack = header.ack
-        if not sender.acks.accepts(packet, ack, acked):
+        if not sender.acks.accepts(packet, ack, now, acked):
             return False
         if (sent := acked.acknowledge(ack)) is not None:
             self.conversation.record_reply(other.way, sent, packet.time)
@@ -236,18 +242,34 @@ class GameObservers(Serializable):
         if is_damaged:
             find_other_layout(packet, message, self.types)
             return
-        join = None if self.is_closed else self.join
         if role == SNAPSHOT:
-            if receiver.accepts_snapshot(packet, message, self.peers) and join and not is_from_client:
-                join.add_snapshot(packet, message)
+            self._add_snapshot(packet, message, sender)
         elif role == INPUT:
-            if receiver.accepts_input(packet, message, self.peers) and join and is_from_client:
-                join.add_input(packet, message)
+            self._add_input(packet, message, sender)
         elif role == INPUT_TIMING:
             receiver.check_input_timing(packet, message, self.peers)
+            self.client.arrival.add_answer()
         elif receiver.accepts(packet, message, self.peers):
             self._advance_join(packet, message, is_from_client)
         self._update_world(packet, message, role)
+
+    def _add_snapshot(self, packet: Packet, message: Message, sender: ChunkSender) -> None:
+        tick = message.number("tick", ABSENT)
+        if receiver.accepts_snapshot(packet, message, tick, self.peers) and sender is self.server:
+            if not packet.facts:
+                sender.arrival.await_answer(packet)
+            if self.join and not self.is_closed:
+                self.join.add_snapshot(packet, tick)
+
+    def _add_input(self, packet: Packet, message: Message, sender: ChunkSender) -> None:
+        ack = message.number("ack_snapshot", ABSENT)
+        if ack != ABSENT:
+            self.server.arrival.add_answer(ack)
+        if receiver.accepts_input(packet, message, ack, self.peers) and sender is self.client:
+            if not packet.facts:
+                sender.arrival.await_answer(packet)
+            if self.join and not self.is_closed:
+                self.join.add_input(packet, message, ack)
 
     def _track(self, packet: Packet, message: Message, sequence: int, sender: ChunkSender) -> None:
         sender.chunks.track(packet, message, sequence, self.conversation)
@@ -294,8 +316,8 @@ class GameObservers(Serializable):
             self.peers.is_running = not self.is_closed and not (self.join and self.join.is_under_way)
         elif role != OTHER:
             return
-        elif name in players.NAMING_MESSAGES:
-            players.learn_names(self.conversation, message)
+        elif name in NAMING_MESSAGES:
+            learn_names(self.conversation, message)
             self.is_named = self.is_named or name == "cl_start_info"
         elif name == "map_change":
             self.conversation.map, self.peers.is_running = message.fields.get("name"), False
@@ -316,7 +338,7 @@ class GameObservers(Serializable):
             self.join.is_redirected = True
 
     def _start_snapshots(self) -> SnapshotHistory:
-        name_player = partial(players.set_name, self.conversation)
+        name_player = partial(set_name, self.conversation)
         stands_alone = self.bare is not None and self.bare.is_last
         snapshots = self.snapshots = SnapshotHistory(
             self.dialect, self.context, name_player, True, stands_alone

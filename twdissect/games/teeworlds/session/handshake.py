@@ -190,7 +190,7 @@ class HandshakeTracker(Serializable):
 
 def is_broadcast(address: str | None) -> bool:
     """Clients look for servers on the local network this way; silence is then no fault."""
-    if not address or address[0] not in ("2", "f"):
+    if not address or ord(address[0]) not in (ord("2"), ord("f")):
         return False
     if ":" in address:
         return address.startswith("ff") and address.index(":") == len("ff02")

@@ -131,16 +131,13 @@ class JoinTracker(Serializable):
                 self._download = MapDownload(message.fields.get("size"))
             self._answer(packet, ANSWERS[name])
 
-    def add_snapshot(self, packet: Packet, message: Message) -> None:
+    def add_snapshot(self, packet: Packet, tick: int) -> None:
         if not self._is_dummy_join(packet):
             self._answer(packet, IN_GAME)
-            self._snapshots, self._tick = self._snapshots + 1, message.number("tick", 0)
+            self._snapshots, self._tick = self._snapshots + 1, tick
 
-    def add_input(self, packet: Packet, message: Message) -> None:
-        if not self.is_under_way and self._snapshots >= SNAPSHOTS_WATCHED:
-            return
-        tick = message.number("ack_snapshot", ABSENT)
-        if tick == ABSENT:
+    def add_input(self, packet: Packet, message: Message, tick: int) -> None:
+        if tick == ABSENT or (not self.is_under_way and self._snapshots >= SNAPSHOTS_WATCHED):
             return
         if self._server_heard is None:  # a capture of one direction
             if tick > 0 and self._requested == IN_GAME:

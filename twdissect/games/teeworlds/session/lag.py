@@ -37,6 +37,7 @@ MAX_AWAITED: Final = 128  # snapshots, and inputs; five seconds of them
 SAMPLE_SECONDS: Final = 0.02  # at least, between two pings, or a burst of acks would outweigh the rest
 SKIPPED_TICKS: Final = 6  # or more between two snapshots, when a server has paused and caught up
 HELD_SECONDS: Final = 0.05  # by which an input is later than the one before, when the server has paused
+FIRST_DELTAS: Final = 12  # of a map, during which the client is still busy with it
 OVERTAKEN_TICKS: Final = 55  # at most; a snapshot that is older still shows that the ticks began again
 
 _DROPPED: Final = kinds_of("token-mismatch", "bad-ack")  # such a packet's ack proves nothing
@@ -79,6 +80,7 @@ class TeeworldsLagMeter(LagMeter):
         self.last_sample = 0.0
         self.has_news = False
         self.window = LossWindow(0.0)
+        self.deltas = 0  # on this map
         self.missed = MissedSnapshots()
         self.skipped_to = -SKIPPED_TICKS  # the latest snapshot that came after skipped ticks
         self.time_left = ABSENT  # of the latest input
@@ -136,7 +138,7 @@ class TeeworldsLagMeter(LagMeter):
         """The ticks start again with each map."""
         for sent in self.client.awaited, self.server.awaited, self.missed.under_way:
             sent.clear()
-        self.newest = self.missed.newest_ack = -1
+        self.newest, self.missed.newest_ack, self.deltas = -1, -1, 0
         self.window, self.time_left, self.is_steady = LossWindow(now), ABSENT, False
 
     def _sample(self, now: float) -> float | None:
@@ -160,6 +162,9 @@ class TeeworldsLagMeter(LagMeter):
             self.missed.add(sent)
         self.has_update, self.is_steady = True, tick >= delta_tick
         if self.is_steady:  # those without a base come at a lower rate
+            self.deltas += 1
+            if self.deltas <= FIRST_DELTAS:
+                self.window.busy_until = tick
             parts = message.number("num_parts", 1) if message.name == "snap" else 1
             self.window.add_snapshot(tick, parts if 0 < parts <= MAX_PARTS else 1, now)
         return tick

@@ -73,6 +73,7 @@ class LossWindow(Serializable):
         self.snapshots: list[SentSnapshot] = []
         self.parts = 0  # that the captured snapshots have
         self.in_holes = 0  # snapshots that were lost before the point of capture, as `sample` has found
+        self.busy_until = ABSENT  # a tick; a client that has just entered skips some snapshots
         self.highest = ABSENT  # of their ticks
         # A snapshot was first named no sooner than this, and surely not by an input that left this late:
         self.quickest, self.slowest = WINDOW_SECONDS, 0.0
@@ -129,7 +130,10 @@ class LossWindow(Serializable):
         lost_to_server = max(0, skipped) + len(inputs) * unanswered / (asked or 1) if to_server else 0.0
         parts, self.in_holes = self.parts / len(ticks), min(len(holes), 2 * lost_answers)
         in_holes = round(self.in_holes * parts)
-        before, after = in_holes + len(broken), -1.0 if is_overloaded else self._unnamed_share(snapshots)
+        before, after = (
+            in_holes + len(broken),
+            -1.0 if is_overloaded else self._unnamed_share(snapshots),
+        )
         to_client = self.parts + in_holes if before or after >= 0 else 0
         lost_to_client = before + (to_client - before) * (1 - (1 - max(0.0, after)) ** (1 / parts))
         return LossSample(self.start, self.end, (to_server, to_client), (lost_to_server, lost_to_client))
@@ -194,7 +198,8 @@ class LossWindow(Serializable):
             while at + 1 < len(snapshots) and snapshots[at + 1].time < each.time - self.quickest + 0.001:
                 at += 1
             due = snapshots[at]
-            if is_punctual and at + 1 < len(snapshots) and due.time < each.time - slowest:
+            is_due = due.tick > self.busy_until and due.time < each.time - slowest
+            if is_punctual and is_due and at + 1 < len(snapshots):
                 checked += 1
                 failed += not (due.is_named or due.missing_parts)
         return failed / checked if checked >= FEWEST // 2 else -1.0

@@ -25,8 +25,8 @@ FULL_PART: Final = 1200  # bytes; a shorter packet had room for another client, 
 MAX_OPEN_ANSWERS: Final = 8
 UNASKED: Final = -1  # the token of an info that a server sends to its players, without the list of them
 
-_REQUESTS: Final = ("request_info", "request_info_64")
 _MASTER_REQUESTS: Final = ("request_list", "request_count", "heartbeat")
+_REQUESTS: Final = frozenset({"request_info", "request_info_64", *_MASTER_REQUESTS})
 _ANSWERS: Final = ("info", "info_64", "info_extended", "info_extended_more")
 
 
@@ -56,10 +56,8 @@ class InfoQueries(Serializable):
 
     def add(self, packet: Packet, message: Message, servers_token: str | None) -> None:
         """`servers_token` is the one that a 0.7 server gave this client."""
-        if (
-            message.name in _REQUESTS or message.name in _MASTER_REQUESTS
-        ) and packet.direction == "to_server":
-            self.has_wrong_token = servers_token not in (None, packet.header.get("token"))
+        if packet.direction == "to_server" and message.name in _REQUESTS:
+            self.has_wrong_token = servers_token is not None and servers_token != packet.header.get("token")
             self.is_asked = True
             addresses.add_request(self.context, self.conversation, packet)
             self._add_request(packet)
@@ -77,8 +75,11 @@ class InfoQueries(Serializable):
 
     def release(self, is_end: bool) -> None:
         request, self.request, now = self.request, None, self.context.now
-        is_overdue = request is not None and (now or 0.0) - (request.time or 0.0) > SECONDS_TO_ANSWER
-        if request and is_overdue and self._is_worth_a_note(request):
+        if (
+            request
+            and (now or 0.0) - (request.time or 0.0) > SECONDS_TO_ANSWER
+            and self._is_worth_a_note(request)
+        ):
             self._record_no_reply(request, "unanswered-query")
             add_notes(request)
         for answer in self.answers.values():
@@ -118,8 +119,10 @@ class InfoQueries(Serializable):
             and (request.dst, (request.dport or 0) + 1) in self.context.servers
         ):
             return False  # a master checks the server's port from its own next port
-        spoken = self.context.servers.get((request.dst, request.dport), ())
-        return self.has_wrong_token or not any((each == V07) == (request.dialect == V07) for each in spoken)
+        spoken = self.context.servers.get((request.dst, request.dport))
+        if self.has_wrong_token or spoken is None:
+            return True
+        return not any((each == V07) == (request.dialect == V07) for each in spoken)
 
     def _add_answer(self, packet: Packet, message: Message) -> None:
         fields = message.fields

@@ -115,8 +115,8 @@ def accepts(packet: Packet, message: Message, peers: Peers) -> bool:
     return len(packet.facts) == known
 
 
-def accepts_snapshot(packet: Packet, message: Message, peers: Peers) -> bool:
-    tick, delta_tick = message.number("tick", ABSENT), message.number("delta_tick", ABSENT)
+def accepts_snapshot(packet: Packet, message: Message, tick: int, peers: Peers) -> bool:
+    delta_tick = message.number("delta_tick", ABSENT)
     if tick != ABSENT and delta_tick != ABSENT:
         peers.inputs.add_snapshot(tick, tick - delta_tick)
     if message.size <= MAX_SNAPSHOT_PART and message.name != "snap":
@@ -135,10 +135,10 @@ def accepts_snapshot(packet: Packet, message: Message, peers: Peers) -> bool:
     return False
 
 
-def accepts_input(packet: Packet, message: Message, peers: Peers) -> bool:
+def accepts_input(packet: Packet, message: Message, ack: int, peers: Peers) -> bool:
     size, known = message.number("input_size", INPUT_SIZE), len(packet.facts)
     if peers.is_running and not peers.is_bare:
-        peers.inputs.add_input(packet, message, size)
+        peers.inputs.add_input(packet, message, ack, size)
     if len(packet.facts) == known and not INPUT_SIZE <= size <= MAX_INPUT_SIZE:
         kind = "large-input" if size > INPUT_SIZE else "small-input"
         numbers = None if peers.is_ddnet_server(packet) else max(0, size // 4)  # that depends on its version
@@ -159,7 +159,7 @@ def check_header(packet: Packet, has_ddnet_receiver: bool) -> None:
     header = header_of(packet)
     if header.has_unused_bits:
         packet.record("unused-bits", ack=header.ack, old_ack=ack_as_064_reads_it(packet.wire))
-    if packet.facts or not has_ddnet_receiver or (packet.messages and packet.messages[0].kind != "control"):
+    if packet.facts or not has_ddnet_receiver or (packet.messages and not header.is_control):
         return
     if header.is_control and header.count:
         packet.record("control-with-chunks", count=header.count)

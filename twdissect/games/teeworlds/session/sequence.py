@@ -7,6 +7,7 @@ when the receiver has asked for that chunk, and the sender leaves the request un
 """
 
 from typing import Final
+from zlib import crc32
 
 from mypy_extensions import i64, mypyc_attr
 
@@ -31,8 +32,13 @@ def distance(number: i64, reference: i64) -> i64:
 
 @mypyc_attr(acyclic=True)
 class FirstCopy(Serializable):
-    def __init__(self, number: int, frame: int, checksum: i64) -> None:
-        self.number, self.frame, self.checksum = number, frame, checksum
+    def __init__(self, number: int, frame: int, message: Message) -> None:
+        self.number, self.frame, self.name = number, frame, message.name
+        self.checksum = _checksum(message)  # not the bytes, which may be many, or secret
+
+    def differs_from(self, message: Message) -> bool:
+        checksum = _checksum(message)
+        return bool(checksum and self.checksum) and (checksum != self.checksum or message.name != self.name)
 
 
 class OpenGap(Serializable):
@@ -54,6 +60,7 @@ class VitalChunks(Serializable):
         self._timed_at: float | None = None
         self.gap: OpenGap | None = None
         self.has_gaps = False
+        self.last_packet = 0  # the frame of the latest chunk
 
     def start(self) -> None:
         """The handshake is done, so the first chunk is number 1."""
@@ -75,6 +82,7 @@ class VitalChunks(Serializable):
         """Marks as ignored what the receiver will not act on, so that it changes no state."""
         if self.newest is None:
             self.newest = sequence - 1
+        self.last_packet = packet.frame
         step: int = distance(sequence, self.newest)
         number = message.order = self.newest + step
         if step > 1:
@@ -83,11 +91,9 @@ class VitalChunks(Serializable):
         if step > 0:
             self.newest = number
             conversation.reliable += step
-        # A damaged copy has no checksum, and so matches any other.
-        checksum = 0 if message.ignored else _checksum(message)
         if (copy := self.first_copy(number)) is not None:
-            first, message.ignored = copy.frame, True
-            if checksum and copy.checksum and checksum != copy.checksum:
+            first, is_other, message.ignored = copy.frame, copy.differs_from(message), True
+            if is_other:
                 packet.record("reused-sequence", message, sequence=sequence, first=first)
                 return
             message.first_frame, message.remarks = first, {"sequence": f"repeats #{first}"}
@@ -97,7 +103,7 @@ class VitalChunks(Serializable):
             packet.record("sequence-before-first", message, sequence=sequence)
             return
         else:
-            self._copies[number & (HALF_RANGE - 1)] = FirstCopy(number, packet.frame, checksum)
+            self._copies[number & (HALF_RANGE - 1)] = FirstCopy(number, packet.frame, message)
             if self.gap and self.gap.number == number:
                 self.gap = None
             if not message.resend:
@@ -149,7 +155,8 @@ class VitalChunks(Serializable):
 
 
 def _checksum(message: Message) -> i64:
-    return hash(message.parts[-1].data if message.body is None else message.body) ^ hash(message.name)
+    """A damaged copy has none, and so matches any other."""
+    return 0 if message.ignored else crc32(message.body or b"", 1)
 
 
 def _is_new(chunk: Message, current: Message) -> bool:
