@@ -73,7 +73,7 @@ def test_only_what_a_player_simply_says_shows_of_the_secrets_log():
         texts = [line.text.plain for line in Outline(details, bool, 500, Console()).lines(details.tree)]
         texts += [session.rows[index].summary, *map(repr, visible_bytes(session, index).values())]
         shown.update(re.findall(r"HUNTER\D?(\d+)", " ".join(texts)))
-    assert shown == {"24", "25", "29", "69"}
+    assert shown == {"25", "29", "69"}
 
 
 def test_a_packet_with_too_many_messages_says_how_many_are_left_out(monkeypatch):
