@@ -8,11 +8,11 @@ from pathlib import Path
 import click
 
 import twdissect
-from benchmarks import browse, live, memory, recording, speed, ways
+from benchmarks import browse, live, memory, recording, speed, ways, wireshark
 from benchmarks.inputs import Inputs
 from twdissect.common.compiled import BUILD
 
-PARTS = ("speed", "ways", "metin2", "peers", "memory", "live", "browse")
+PARTS = ("speed", "ways", "metin2", "peers", "memory", "live", "browse", "wireshark")
 
 
 @click.command()
@@ -32,7 +32,8 @@ PARTS = ("speed", "ways", "metin2", "peers", "memory", "live", "browse")
 )
 def main(parts: tuple[str, ...], runs: int, busy: Path, release: Path | None) -> None:
     parts = parts or PARTS
-    if "speed" in parts and not release and not shutil.which("tshark"):
+    needs_tshark = "wireshark" in parts or ("speed" in parts and not release)
+    if needs_tshark and not shutil.which("tshark"):
         raise click.ClickException("tshark is not installed")
     compileall.compile_dir(Path(twdissect.__file__).parent, quiet=1)  # as installing does
     print(f"twdissect {twdissect.__version__} ({BUILD})")
@@ -54,6 +55,8 @@ def main(parts: tuple[str, ...], runs: int, busy: Path, release: Path | None) ->
             recording.record()
         if "browse" in parts:
             browse.measure(inputs)
+        if "wireshark" in parts:
+            wireshark.measure(inputs, runs)
 
 
 main()

@@ -6,6 +6,7 @@ carries. A loop over the blocks would there cost as much for each block as this 
 """
 
 import struct
+from functools import lru_cache
 from typing import Final
 
 from librt.strings import BytesWriter, read_i64_le, write_i64_le
@@ -13,7 +14,6 @@ from librt.vecs import vec
 from mypy_extensions import i64
 
 from twdissect.common.compiled import IS_COMPILED
-from twdissect.common.kept import kept
 
 BLOCK: Final = 8
 CYCLES: Final = 32
@@ -31,7 +31,8 @@ def encrypt(data: bytes, key: bytes) -> bytes:
     return _convert(data, _encrypting_keys(key), False)
 
 
-def _round_keys(key: bytes) -> vec[i64]:
+@lru_cache(MAX_KEYS)
+def _encrypting_keys(key: bytes) -> vec[i64]:
     words: tuple[int, ...] = struct.unpack("<4I", key)
     keys = vec[i64]([0] * (2 * CYCLES))
     for cycle in range(CYCLES):
@@ -41,14 +42,11 @@ def _round_keys(key: bytes) -> vec[i64]:
     return keys
 
 
-def _inverse_round_keys(key: bytes) -> vec[i64]:
+@lru_cache(MAX_KEYS)
+def _decrypting_keys(key: bytes) -> vec[i64]:
     """Decrypting subtracts what encrypting adds, and to subtract a word is to add its complement and 1."""
     keys = _encrypting_keys(key)
     return vec[i64]([keys[-index] ^ WORD for index in range(1, 2 * CYCLES + 1)])
-
-
-_encrypting_keys: Final = kept(_round_keys, MAX_KEYS)
-_decrypting_keys: Final = kept(_inverse_round_keys, MAX_KEYS)
 
 
 def _convert(data: bytes, keys: vec[i64], is_decrypting: bool) -> bytes:
