@@ -3,12 +3,14 @@
 import copy
 from typing import Any, Final, TypeVar
 
-from mypy_extensions import mypyc_attr
+from mypy_extensions import i64, mypyc_attr
 
 T = TypeVar("T")
 
 IS_COMPILED: Final = not __file__.endswith(".py")
 BUILD: Final = "compiled" if IS_COMPILED else "not compiled"
+# The bytes that an `i64` takes at a time. Uncompiled it has no limit, but a longer one is no quicker.
+I64_BYTES: Final[i64] = 8 if IS_COMPILED else 128
 
 
 @mypyc_attr(serializable=True, acyclic=True)

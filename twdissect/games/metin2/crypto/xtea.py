@@ -1,19 +1,18 @@
 """XTEA in ECB mode, with little-endian words.
 
-The rounds work on as many blocks as an `i64` holds. Compiled, that is a machine word, and so one block.
-Uncompiled, it is an integer of any length, and each block has a lane of 8 bytes, whose upper half takes the
-carries. A loop over the blocks would there cost as much for each block as this costs for them all.
+The rounds work on as many blocks at once as an `i64` holds. Each block has a lane of 8 bytes, whose upper
+half takes the carries.
 """
 
 import struct
 from functools import lru_cache
 from typing import Final
 
-from librt.strings import BytesWriter, read_i64_le, write_i64_le
+from librt.strings import BytesWriter
 from librt.vecs import vec
 from mypy_extensions import i64
 
-from twdissect.common.compiled import IS_COMPILED
+from twdissect.common.compiled import I64_BYTES
 
 BLOCK: Final = 8
 CYCLES: Final = 32
@@ -21,6 +20,8 @@ DELTA: Final = 0x9E3779B9
 WORD: Final = 0xFFFFFFFF
 WORD_BITS: Final = 32
 MAX_KEYS: Final = 1024  # whose round keys are remembered
+_number_of: Final = int.from_bytes  # looking it up costs half as much as the call
+_ONES: Final[i64] = _number_of(b"\1".ljust(BLOCK, b"\0") * (I64_BYTES // BLOCK), "little")  # in each lane
 
 
 def decrypt(data: bytes, key: bytes) -> bytes:
@@ -52,27 +53,25 @@ def _decrypting_keys(key: bytes) -> vec[i64]:
 def _convert(data: bytes, keys: vec[i64], is_decrypting: bool) -> bytes:
     if len(data) % BLOCK:
         raise ValueError(f"XTEA takes whole blocks of {BLOCK} bytes, not {len(data)} bytes")
-    if not IS_COMPILED:
-        ones = int.from_bytes(b"\1".ljust(BLOCK, b"\0") * (len(data) // BLOCK), "little")
-        blocks: int = _rounds(int.from_bytes(data, "little"), ones, keys, is_decrypting)
-        return blocks.to_bytes(len(data), "little")
-    result = BytesWriter()
-    previous: i64 = 0
-    converted: i64 = 0
-    for at in range(0, len(data), BLOCK):
-        block = read_i64_le(data, at)
-        if not at or block != previous:  # most of a packet is runs of zeros, whose blocks are all alike
-            previous, converted = block, _rounds(block, 1, keys, is_decrypting)
-        write_i64_le(result, converted)
+    result, previous, converted = BytesWriter(), b"", b""
+    at: i64 = 0
+    while at < len(data):
+        blocks = data[at : at + I64_BYTES]
+        if blocks != previous:  # most of a packet is runs of zeros, whose blocks are all alike
+            previous, converted = blocks, _rounds(blocks, keys, is_decrypting)
+        result.write(converted)
+        at += I64_BYTES
     return result.getvalue()
 
 
-def _rounds(blocks: i64, ones: i64, keys: vec[i64], is_decrypting: bool) -> i64:
-    """`ones` has a 1 in each lane."""
+def _rounds(data: bytes, keys: vec[i64], is_decrypting: bool) -> bytes:
+    blocks: i64 = _number_of(data, "little", signed=True)
+    ones: i64 = _ONES >> 8 * (I64_BYTES - len(data))
     mask = ones * WORD
     carry: i64 = ones if is_decrypting else 0
     low, high = blocks & mask, blocks >> WORD_BITS & mask
     changed, other = (high, low) if is_decrypting else (low, high)
     for key in keys:
         changed, other = other, changed + carry + ((other << 4 ^ other >> 5) + other ^ key * ones) & mask
-    return other | changed << WORD_BITS if is_decrypting else changed | other << WORD_BITS
+    result: int = other | changed << WORD_BITS if is_decrypting else changed | other << WORD_BITS
+    return result.to_bytes(len(data), "little", signed=result < 0)

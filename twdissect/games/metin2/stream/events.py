@@ -1,5 +1,6 @@
 """What a `StreamReader` finds in a stream. Offsets count from the stream's first byte."""
 
+from collections import deque
 from typing import Final
 
 from twdissect.common.compiled import Serializable
@@ -76,7 +77,7 @@ class FramingState(Serializable):
     """What a reader and its recovery both know of one direction."""
 
     def __init__(self, has_sequence_bytes: bool | None) -> None:
-        self.recent: list[Event] = []  # packets and skipped bytes
+        self.recent: deque[Event] = deque(maxlen=REMEMBERED_EVENTS)  # packets and skipped bytes
         self.pending: list[Event] = []  # found, and not yet handed out
         self.has_sequence_bytes: bool | None = has_sequence_bytes  # None until the bytes have shown it
         self.is_64_bit: bool | None = None  # the server's build; None until the bytes have shown it
@@ -93,18 +94,12 @@ class FramingState(Serializable):
         self.doubt: int = 0  # so are later ones, until packets that look right have scored so much
         self.lost_at: int | None = None  # where the framing was last lost
 
-    def remember(self, event: Event) -> None:
-        self.recent.append(event)
-        if len(self.recent) > REMEMBERED_EVENTS:
-            self.recent.pop(0)
-
     def is_size_in_doubt(self, packet: FramedPacket) -> bool:
         """Once one packet has had another size than its layer, any may have."""
         if not len(self.surplus):
             return False
-        return packet.opcode in self.surplus or not (
-            packet.format.has_length or packet.opcode in self.confirmed
-        )
+        is_sure = packet.format.has_length or packet.opcode in self.confirmed
+        return packet.opcode in self.surplus or not is_sure
 
     def latest_packet(self) -> FramedPacket | None:
         """None if bytes were skipped or lost since."""

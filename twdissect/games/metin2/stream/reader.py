@@ -141,7 +141,7 @@ class StreamReader(Serializable):
         if framing.doubt:
             self.recovery.weigh_doubted(packet)
         packet.is_resumed = packet.offset == framing.resumed_at
-        framing.remember(packet)
+        framing.recent.append(packet)
         self._next_due = -1 if framing.is_size_in_doubt(packet) else packet.end + packet.padding
         return packet
 

@@ -283,9 +283,8 @@ class Recovery(Serializable):
                 break
             seen = plausibility(packet.format.layer, packet.data)
             is_long = len(packet.data) >= SHORTEST_TELLING_PACKET
-            if seen is Plausibility.RIGHT or (is_long and goes_wrong(packet.format.layer, packet.data)):
-                return packet, doubted
-            if is_long and seen is not Plausibility.WRONG:
+            may_be_true = seen is not Plausibility.WRONG or goes_wrong(packet.format.layer, packet.data)
+            if seen is Plausibility.RIGHT or (is_long and may_be_true):
                 return packet, doubted
             doubted.append(packet.offset)
         return None, doubted
@@ -296,10 +295,8 @@ class Recovery(Serializable):
         culprit, before = self._suspects()[0], framing.latest_packet()
         if culprit is None or before is None or self._framer.unknown:
             return
-        count, zeros = (
-            resumption - culprit.end,
-            self._stray_zeros(culprit, offset) if culprit is before else 0,
-        )
+        count = resumption - culprit.end
+        zeros = self._stray_zeros(culprit, offset) if culprit is before else 0
         earlier, framing.surplus[culprit.opcode] = framing.surplus.get(culprit.opcode), count
         is_before_game = framing.phase in phases.LOGIN_PHASES or framing.phase in ("select", "loading")
         is_wrong = (is_before_game or zeros >= BLOCK) and goes_wrong(culprit.format.layer, culprit.data)
@@ -313,18 +310,15 @@ class Recovery(Serializable):
             evidence = damage_notes.next_packet_at(resumption) if is_sure else evidence
             framing.pending.append(WrongSize(culprit, resumption, is_sure, evidence))
         if zeros > MOST_ZEROS and earlier is None:
-            self._skip_zeros(culprit)
+            skipped = SkippedBytesRun(offset, b"", "skipped")
+            skipped.note = damage_notes.too_many_zeros(MOST_ZEROS, culprit)
+            framing.pending.append(skipped)
 
     def _ends_packet(self, end: int) -> bool:
         """Whether the bytes that are to be skipped may hold a packet that ends at this offset."""
         data, count = self._buffer.unread(), end - self._buffer.offset()
         formats = [(at, self._framer.format_at(data, at)) for at in range(min(count, MAX_SURPLUS))]
         return any(found and at + found.measure(data, at) == count for at, found in formats)
-
-    def _skip_zeros(self, before: FramedPacket) -> None:
-        skipped = SkippedBytesRun(self._buffer.offset(), b"", "skipped")
-        skipped.note = damage_notes.too_many_zeros(MOST_ZEROS, before)
-        self._framing.pending.append(skipped)
 
     def _skip(self, count: int, what: str = "skipped") -> SkippedBytesRun:
         framing, offset = self._framing, self._buffer.offset()
@@ -340,7 +334,7 @@ class Recovery(Serializable):
         self._cause = self._unusual = None
         if count > NEARBY:  # the next phase may have been announced in these bytes
             framing.misplaced = framing.past
-        framing.remember(skipped)
+        framing.recent.append(skipped)
         framing.pending.append(skipped)
         return skipped
 
