@@ -114,6 +114,13 @@ class Message(PlainRecord):
         fields = self._fields
         return label in fields.labels.labels if isinstance(fields, UndecodedFields) else label in fields
 
+    def value(self, label: str) -> Any:
+        """As `fields.get`, but it may spare a long message its decoding."""
+        fields = self._fields
+        if isinstance(fields, UndecodedFields) and label in fields.labels.readers:
+            return fields.labels.readers[label](fields.body)
+        return self.fields.get(label)
+
     def number(self, label: str, default: int) -> int:
         """`default` if the field is missing or no number. A nested field's label is as in `input.fire`."""
         fields = self._fields

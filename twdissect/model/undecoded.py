@@ -25,6 +25,7 @@ class FieldLabels:
         """A label among `of_numbers` is empty where JSON shows another value than the number."""
         self.decode, self.labels, self.of_data = decode, labels, of_data
         self.of_numbers = [sys.intern(label) for label in of_numbers]
+        self.readers: dict[str, Callable[[bytes], object]] = {}  # of single fields, where that is quicker
 
     def index_of(self, label: str) -> int:
         """Among `of_numbers`, or -1. Compiled, a literal is interned too, and so is found by identity."""

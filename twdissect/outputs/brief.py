@@ -138,10 +138,10 @@ class _FieldSummary:
     def phrase(self, message: Message, names: Mapping[int, str]) -> str:
         words: list[str] = [self.pen(message.name)]
         for label in self.other_players:
-            if isinstance(number := message.fields.get(label), int) and number in names:
+            if isinstance(number := message.value(label), int) and number in names:
                 words.append(player_tag(number, names))
         for label, is_player_id, is_text in self.fields:
-            value = message.fields.get(label)
+            value = message.value(label)
             if is_player_id and isinstance(value, int):
                 if value >= 0:
                     words.append(player_tag(value, names))

@@ -274,3 +274,22 @@ def test_a_mistake_in_a_users_layer_is_named(own_layers, keywords, fields, compl
 
         class Mine(GC, **keywords):
             fields_desc = fields
+
+
+@pytest.mark.parametrize("kind", [CG, GC, GG])
+def test_fields_that_are_decoded_on_demand_are_those_of_the_decoder(kind):
+    framer, chance, lazy = Framer(kind, READING, DEFAULT), random.Random(1), set()
+    for opcode, layer in framer.layers.items():
+        found = framer.format_at(bytes([opcode]), 0)
+        header = layer.length_at + (layer.length_type.layout.size if layer.length_type else 0)
+        for sub in range(12):
+            noise = bytes([opcode]) + bytes(header - 1) + bytes([sub]) + chance.randbytes(4000)
+            data = noise[: found.decode(noise, 0)[1]]
+            assert found.lazy_fields.of(data[:-1]) is found.lazy_fields.of(data + b"\0") is None
+            if undecoded := found.lazy_fields.of(data):
+                fields, end, broken = found.decode(data, 0)
+                assert (end, broken, undecoded.labels.labels) == (len(data), None, set(fields))
+                for label, read in undecoded.labels.readers.items():
+                    assert repr(read(data)) == repr(fields[label])
+                lazy.add(found.name)
+    assert lazy >= ({"shop", "skill_levels", "move"} if kind is GC else set()) and lazy

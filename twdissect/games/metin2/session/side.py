@@ -17,7 +17,7 @@ from twdissect.games.metin2.stream.framer import Framer
 from twdissect.games.metin2.stream.packet_queue import PacketQueue
 from twdissect.games.metin2.stream.reader import PADDINGS, StreamReader
 from twdissect.model.records import Direction, Message, Packet, Part
-from twdissect.model.undecoded import NO_NUMBERS, UndecodedFields
+from twdissect.model.undecoded import UndecodedFields
 
 _SEQUENCE_PARTS: Final = [Part(SequenceByte, bytes([value])) for value in range(256)]
 _PADDING_PARTS: Final = [Part(Padding, zeros) for zeros in PADDINGS]
@@ -55,10 +55,9 @@ class StreamSide(Serializable):
     def parse(self, framed: FramedPacket) -> tuple[Message, int, str]:
         """The message; how many bytes its fields have taken; and the field in which the bytes end, if any."""
         found, data = framed.format, framed.data
-        fields: dict[str, Any] | UndecodedFields
-        if found.labels is not None and len(data) == found.size:
-            fields, used, broken = UndecodedFields(found.labels, data, NO_NUMBERS, 0), len(data), None
-        else:
+        fields: dict[str, Any] | UndecodedFields | None = found.lazy_fields.of(data)
+        used, broken = len(data), None
+        if fields is None:
             decoded: tuple[dict[str, Any], int, WireField | None] = found.decode(data, 0)
             fields, used, broken = decoded
             if used < len(data):

@@ -21,10 +21,9 @@ from twdissect.games.metin2.layers import tables  # noqa: F401  (registers the l
 from twdissect.games.metin2.layers.fields import CodePageText, Line
 from twdissect.games.metin2.layers.kinds import GamePacket, UnknownDatabasePacket
 from twdissect.games.metin2.layers.wide.kinds import UnknownWideDatabasePacket, UnknownWidePacket, WidePacket
+from twdissect.games.metin2.stream.lazy_fields import LazyFields
 from twdissect.games.metin2.stream.plausibility import UsualFront
 from twdissect.model.settings import Settings
-from twdissect.model.undecoded import FieldLabels
-from twdissect.redact.finder import text_labels
 
 MAX_COUNTED_BYTES: Final = 65535  # of a packet that only its fields give a size
 LONGEST_USUAL_PACKET: Final = 2048
@@ -64,9 +63,7 @@ class PacketFormat(RunConstant):
         self.texts: list[str] = [  # the labels of its fields of text, but for secret ones
             field.label for field in fields if isinstance(field, CodePageText) and not field.is_secret
         ]
-        self.labels: FieldLabels | None = None  # if its bytes always fit, so that they need no decoding yet
-        if self.size and not any(field.is_quiet for field in fields) and text_labels(layer) == ():
-            self.labels = FieldLabels(self.decode, {field.label for field in fields if not field.is_framing})
+        self.lazy_fields: LazyFields = LazyFields(layer, display)
         wider = vars(layer).get("on_64_bits")
         self.on_64_bits: PacketFormat | None = PacketFormat(wider, display, replaced) if wider else None
 
