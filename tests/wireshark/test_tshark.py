@@ -255,7 +255,7 @@ def test_a_child_that_fails_gives_one_message(tmp_path, cause):
     done = tshark(WRONG_PASSWORD, fails=True)
     reason = {
         "missing": "not found",
-        "changed": "no longer those of the plugin",
+        "changed": "plugin has other fields",
         "dead": "without a message",
     }[cause]
     assert done.stderr.count("twdissect has stopped") == done.stderr.count(reason) == 1

@@ -93,5 +93,5 @@ def serve(fingerprint: str, has_items: bool, settings: Settings) -> None:
 
     plugin = Plugin(settings.registry)
     if fingerprint != plugin.fingerprint:
-        raise click.ClickException("its fields are no longer those of the plugin")
+        raise click.ClickException("the installed plugin has other fields than this twdissect")
     channel.serve(WiresharkSession(settings, plugin.fields, has_items))

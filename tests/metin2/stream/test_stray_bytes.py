@@ -82,7 +82,7 @@ def test_a_packet_that_is_out_of_its_phase():
     nobody = bytes(gc.CharacterDel(vid=7))
     refusals = bytes(gc.LoginFailure(status="FULL")) * 6
     select = [*in_game()[:-1], (S, phase("select"))]
-    assert "no place in the select phase" in notes(any_cut([*select, (S, nobody[:1] + refusals)]))[0].text
+    assert "not sent in the select phase" in notes(any_cut([*select, (S, nobody[:1] + refusals)]))[0].text
     assert not codes(any_cut([*select, (S, nobody + refusals)]))
 
 

@@ -138,8 +138,8 @@ class TcpConnection(Serializable):
         for side in self.sides:
             if held := side.buffer.held_bytes():
                 note = notes.STREAM_GAP.note(
-                    f"too many bytes are waiting in all streams together, so the {count_bytes(held)} of the "
-                    f"unfinished packet at stream offset {side.buffer.offset()} are given up"
+                    f"too many bytes are buffered in all streams together, so the {count_bytes(held)} of the "
+                    f"unfinished packet at stream offset {side.buffer.offset()} are dropped"
                 )
                 _, packet = side.queue.reaching(side.buffer.received)
                 self._skip_gap(side, 0, packet)
@@ -166,7 +166,7 @@ class TcpConnection(Serializable):
         """States the findings, after `finish`."""
         trouble = outcome_clause(self.endings.login.outcome)
         if self.keys.has_failed:
-            trouble = "the stream went on under encryption that could not be opened"
+            trouble = "the stream went on under encryption for which no key is known"
         for side in self.sides:
             if missing := stream.missing_at_end(side.forward):
                 self._gaps.add(side.queue.direction, missing)

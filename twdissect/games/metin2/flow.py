@@ -28,8 +28,8 @@ ORIENTING_BYTES: Final = (
 )
 MAX_PIECES: Final = 512  # that are held back for detection
 BYTES_PER_PIECE: Final = 300  # that a held segment takes beside its payload
-SLICE_BYTES: Final = 65_535  # are decoded at a time, since each may be a message
-MAX_MESSAGES_AT_ONCE: Final = 65_536  # from behind a hole that is given up
+SLICE_BYTES = 65_535  # are decoded at a time, since each may be a message
+MAX_MESSAGES_AT_ONCE = 65_536  # from behind a hole that is given up
 
 
 class Metin2Flow(Flow):

@@ -20,7 +20,7 @@ SEQUENCE_MISMATCH = NoteCode(
 ENCRYPTED = NoteCode(
     "encrypted",
     "warning",
-    "A Metin2 stream is encrypted, and no key that is known opens it.",
+    "A Metin2 stream is encrypted, and no known key decrypts it.",
     "For XTEA, give --key and capture the login too. Otherwise have the server print a traffic log.",
 )
 LAYOUT_MISMATCH = NoteCode(
@@ -32,13 +32,13 @@ LAYOUT_MISMATCH = NoteCode(
 PEER_MISMATCH = NoteCode(
     "peer-mismatch",
     "warning",
-    "By the two sources of --headers, a Metin2 packet's receiver reads it otherwise than it was sent.",
+    "The two sources of --headers give a Metin2 packet different layouts, so its receiver misreads it.",
     "Make the two sides agree; `twdissect headers SERVER CLIENT` names the places.",
 )
 TEXT_ENCODING = NoteCode(
     "text-encoding",
     "info",
-    "Metin2 text does not fit the code page. It is said once for a connection.",
+    "Metin2 text does not fit the code page. This is noted once for each connection.",
     "Give the server's code page with --encoding.",
 )
 
@@ -57,12 +57,12 @@ WIDE_KEY_EXCHANGE = KeyFailure(
     _TRAFFIC_LOG,
 )
 LOST_LOGIN = KeyFailure(
-    "the capture lacks the client's login, or part of it, and XTEA's keys are made from that",
+    "the capture lacks the client's login, or part of it, and XTEA's keys are derived from the login",
     "capture both directions, from the connection's start and without a snap length",
 )
 LOST_START = KeyFailure(
-    "the bytes look like XTEA, but the capture lacks those at which it starts or changes keys, and no key "
-    "proves itself on the rest",
+    "the bytes look like XTEA, but the capture lacks the packets at which the encryption starts or changes "
+    "keys, and no known key decrypts the rest",
     "capture again, without losses or a snap length",
 )
 
@@ -76,15 +76,15 @@ def unknown_key(is_key_given: bool, is_midstream: bool) -> KeyFailure:
     if is_midstream:
         advice = "XTEA's keys change at the login, so capture from the connection's start"
         advice += "" if is_key_given else ", and give --key if the server has its own static key"
-        return KeyFailure(f"the bytes look encrypted, and {tried} opens them", advice)
-    return KeyFailure(f"the bytes after the handshake look like XTEA, but {tried} opens them", advice)
+        return KeyFailure(f"the bytes look encrypted, and {tried} decrypts them", advice)
+    return KeyFailure(f"the bytes after the handshake look like XTEA, but {tried} decrypts them", advice)
 
 
 @cache
 def unknown_mixing_key(is_key_given: bool) -> KeyFailure:
-    advice = "nor is it the one from --key" if is_key_given else "--key also takes a mixing key"
+    advice = "the key from --key does not fit either" if is_key_given else "--key also takes a mixing key"
     return KeyFailure(
-        "after the login the server's XTEA key is made with a mixing key that is neither the classic nor the "
-        "Korean one",
+        "after the login the server's XTEA key is derived with a mixing key that is neither the classic nor "
+        "the Korean one",
         f"{advice}, and the client's packets are still read",
     )

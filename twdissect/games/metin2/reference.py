@@ -49,7 +49,7 @@ _FRAMING = Difference(
         BETWEEN_CORES: "A 1-byte opcode, and no sequence byte.",
         DATABASE: "A 1-byte opcode, a u32 handle and the payload's u32 length.",
     },
-    "Numbers are little-endian. Where a packet carries no length, an unknown opcode loses the frame.",
+    "Numbers are little-endian. Where a packet carries no length, an unknown opcode loses the framing.",
 )
 
 

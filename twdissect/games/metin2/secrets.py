@@ -62,7 +62,7 @@ class Metin2SecretFinder(SecretFinder):
             self._server.inspect(packet)
 
     def misread_note(self, message: Message) -> Note:
-        finding = f"these bytes would make {message.name}, but stand where a login or its key does"
+        finding = f"these bytes parse as {message.name}, but a login or its key is expected here"
         return MALFORMED.note(finding, "they are masked, since they may hold a secret", message, "data")
 
 

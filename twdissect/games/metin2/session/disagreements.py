@@ -16,9 +16,9 @@ class PeerMismatch(NamedTuple):
 
     def note(self, framed: FramedPacket, message: Message) -> Note:
         receiver, sent = "server" if message.kind == "CG" else "client", len(framed.data)
-        effect = f"the {receiver} cannot read it as it is meant"
+        effect = f"the {receiver} misreads the packet"
         if self.size > sent:
-            effect = f"the {receiver} takes {count_bytes(self.size - sent)} of the next packets for its rest"
+            effect = f"the {receiver} reads {count_bytes(self.size - sent)} of the next packets as part of it"
         elif self.size:
             rest = framed.data[self.size :].lstrip(b"\0")  # a receiver skips zeros
             effect = f"the {receiver} takes {self.size:,} of its {count_bytes(sent)}, and "

@@ -81,7 +81,9 @@ class Endings(Serializable):
             if not first or is_surer or (packet.time or 0) - (first.time or 0) > REACTION_SECONDS:
                 # Around a login, the bytes that a note quotes may be a password's.
                 rule = (
-                    "a wrong sequence byte" if note.code == "sequence-mismatch" else "bytes that fit no layer"
+                    "a wrong sequence byte"
+                    if note.code == "sequence-mismatch"
+                    else "bytes that are no valid packet"
                 )
                 is_safe = self._conversation.entered or note.code == "peer-mismatch"
                 self._faults[side] = Milestone(
@@ -155,9 +157,9 @@ class Endings(Serializable):
             is_sure = fault.name in _SURE_FAULTS or has_source
             is_fatal = closer == PEER[side] if closer else is_sure
             if is_fatal and (is_sure or side == "client") and self._age(fault) <= REACTION_SECONDS:
-                text = f"The {PEER[side]} cannot take the {side}'s frame {fault.frame}: {fault.detail}."
+                text = f"The {PEER[side]} cannot accept the {side}'s frame {fault.frame}: {fault.detail}."
                 if not is_sure:
-                    text += " That is so unless the server is a fork, whose source --headers takes."
+                    text += " If the server is a fork, give its source with --headers to be sure."
                 # Of two sources either may be wrong, and the server's does not tell what a client takes.
                 is_blamed = is_sure and side == "client" and fault.name != "peer-mismatch"
                 return Finding("protocol-error", fault.time, text, side if is_blamed else None)

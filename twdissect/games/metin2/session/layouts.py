@@ -32,15 +32,15 @@ class LayoutCheck(Serializable):
         """The layer has taken `used` bytes, and ran out of them in the field `broken`, if any."""
         size = len(framed.data)
         if broken:
-            finding = f"the length of {message.name} ends it inside {broken}"
+            finding = f"the length of {message.name} is too small, so the packet ends inside {broken}"
             packet.notes.append(
-                MALFORMED.note(finding, "the receiver reads on past its end", message, "length")
+                MALFORMED.note(finding, "the receiver reads past the packet's end", message, "length")
             )
             if expected := fixed_size(framed.format.layer):
                 self._blame(framed, message, packet, expected, size, f"its length is {size}", "length")
         elif size - used > MAX_SURPLUS and not self._framer.unknown:  # so it may well be a false packet
             finding = f"the length of {message.name} covers {count_bytes(size - used)} after its last field"
-            consequence = "the packet may be false, and these bytes other packets"
+            consequence = "the packet may be misread, and these bytes may be other packets"
             packet.notes.append(MALFORMED.note(finding, consequence, message, "extra"))
         elif used < size:
             evidence = "its length covers bytes after its last field"
@@ -105,7 +105,7 @@ class LayoutCheck(Serializable):
             amount = f"{count_bytes(abs(observed - expected))} {amount}"
         advice = "--headers reads a fork's layouts from its source"
         if self._framer.is_tailored:
-            advice = "the layers that were given are not those of this sender"
+            advice = "the given layers do not match this sender"
         finding = f"{name} seems {amount} than its layer: {evidence}"
         packet.notes.append(
             LAYOUT_MISMATCH.note(finding, f"its values may be wrong; {advice}", message, field)

@@ -25,11 +25,9 @@ def gap(missing: int, offset: int, cut: Message | None, field: str, is_framed: b
 
 
 def unknown_opcode(framer: Framer, opcode: int, offset: int, recent: Recent) -> Note:
-    own = (
-        "the layers lack a packet"
-        if framer.is_tailored
-        else "it is a fork's own, which --headers or --load adds"
-    )
+    own = "it is a fork's own packet, which --headers or --load adds"
+    if framer.is_tailored:
+        own = "the given layers lack this packet"
     return UNKNOWN_MESSAGE.note(
         f"{_byte_at(opcode, offset)} is no {framer.kind} opcode",
         f"{_suspects(recent)}; unless {own}, {_receiver(framer.kind)} disconnects with an unknown header",
@@ -47,12 +45,12 @@ def too_many_zeros(most: int, before: Event) -> Note:
 
 
 def impossible_size(framer: Framer, found: PacketFormat, data: bytes, offset: int, recent: Recent) -> Note:
-    claim = "fields that give it no possible size"
+    claim = "fields from which no valid size follows"
     if (size := found.layer.announced_size(data, 0)) is not None:
         claim = f"an impossible size of {count_bytes(size)}"
     return MALFORMED.note(
         f"{_byte_at(framer.opcode_at(data, 0), offset)} starts {found.name} with {claim}",
-        f"{_suspects(recent)}; {_receiver(framer.kind)} disconnects or loses the frame too",
+        f"{_suspects(recent)}; {_receiver(framer.kind)} disconnects, or loses the framing too",
     )
 
 
@@ -60,14 +58,14 @@ def false_packet(found: PacketFormat, oddity: str, count: int, offset: int, rece
     return MALFORMED.note(
         f"{_byte_at(found.layer.wire_id, offset)} would start {found.name}{oddity}, but the stream does not "
         f"parse from there, and {count_bytes(count)} {'is' if count == 1 else 'are'} skipped",
-        f"{_suspects(recent)}; {_receiver(found.layer.wire_kind)} loses the frame",
+        f"{_suspects(recent)}; {_receiver(found.layer.wire_kind)} loses the framing",
     )
 
 
 def long_login(framer: Framer, name: str, count: int, offset: int) -> Note:
     return MALFORMED.note(
-        f"the {count_bytes(count)} after {name}, from stream offset {offset}, make no packets, so it seems "
-        "longer than its layer says",
+        f"the {count_bytes(count)} after {name}, from stream offset {offset}, are no valid packets, so the "
+        "login seems longer than its layer says",
         "they may hold the password" + ("" if framer.is_tailored else ", and --load declares a longer login"),
     )
 

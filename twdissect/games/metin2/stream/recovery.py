@@ -102,7 +102,7 @@ class Recovery(Serializable):
             return
         oddity = ""
         if found.role(framing.misplaced) and offset >= framing.phase_start:
-            oddity = f", which has no place in the {framing.phase} phase"
+            oddity = f", which is not sent in the {framing.phase} phase"
         elif found.has_length and size > found.longest_usual:
             oddity = f" of an unlikely {size} bytes"
         elif len(data) >= found.front.size and not found.front.fits(data, 0):
@@ -304,7 +304,7 @@ class Recovery(Serializable):
             is_repeated = count == earlier and (count <= MAX_SURPLUS or count == zeros)
             is_proven = trial is not None and trial.proof == resumption and not self._ends_packet(resumption)
             is_sure = is_repeated and is_proven and not self._buffer.key  # XTEA's padding passes for surplus
-            evidence = "bytes that make no packet follow it"
+            evidence = "the bytes after it are no valid packet"
             if zeros > MOST_ZEROS:
                 evidence = f"{zeros} zeros follow it"
             evidence = damage_notes.next_packet_at(resumption) if is_sure else evidence
