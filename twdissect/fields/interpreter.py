@@ -6,6 +6,7 @@ from typing import Any, Final, NamedTuple, final
 
 from mypy_extensions import mypyc_attr
 
+from twdissect.common.memo import Memo
 from twdissect.fields.field import DisplayOptions, EndsEarly, Seen, WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.layer import Layer
@@ -46,8 +47,9 @@ class FieldReader:
         self.unpack: Callable[[bytes, int], tuple[Any, ...]] | None = None
         if isinstance(field, Fixed) and type(field).read is Fixed.read and self.width > 1:
             self.unpack = field.layout.unpack_from
-        self.is_small: bool = isinstance(field, Integer) and not field.needs and self.word_size <= 2
-        self.small_values: dict[int, object] = {}  # by their bits, where those are a byte or part of a word
+        # Where the first byte may hold the whole field: its value by that byte, once it has been seen.
+        is_small = isinstance(field, Integer) and not field.needs and self.word_size == 1
+        self.by_byte: list[object] = [None] * 256 if is_small else []
 
     def zero_width(self) -> int:
         """The length of a value that is nothing but zero bytes; 0 if the field has no such length."""
@@ -65,14 +67,11 @@ class LayerReader:
         self.looks_back = any(_may_look_back(field) for field in fields)
 
 
-_readers: Final[dict[object, LayerReader]] = {}
+_READERS: Final = Memo[type[Layer], LayerReader](lambda layer: LayerReader(fields_of(layer)))
 
 
 def reader_of(layer: type[Layer]) -> LayerReader:
-    reader = _readers.get(layer)
-    if reader is None:
-        reader = _readers[layer] = LayerReader(fields_of(layer))
-    return reader
+    return _READERS.of(layer)
 
 
 def _may_look_back(field: WireField) -> bool:
@@ -120,19 +119,17 @@ class FieldCursor:
         return value
 
     def _value(self, reader: FieldReader) -> object:
-        data, start, bits = self.data, self.position, -1
+        data, start = self.data, self.position
         if reader.unpack is not None and start + reader.width <= len(data):
             self.position += reader.width
             return reader.unpack(data, start)[0]
-        if reader.is_small and start + reader.word_size <= len(data):
-            word = data[start] if reader.word_size == 1 else data[start] << 8 | data[start + 1]
-            bits = word & (reader.mask or 0xFF)
-            if (known := reader.small_values.get(bits)) is not None:
-                self.position += reader.width if reader.mask else 1
-                return known
+        is_small = len(reader.by_byte) > 0 and start < len(data)
+        if is_small and (known := reader.by_byte[data[start]]) is not None:
+            self.position += reader.width if reader.mask else 1
+            return known
         value, self.position = reader.read(data, start, self.values)
-        if bits >= 0 and (reader.mask or self.position == start + 1):
-            reader.small_values[bits] = value
+        if is_small and (reader.mask or self.position == start + 1):
+            reader.by_byte[data[start]] = value
         return value
 
 

@@ -7,15 +7,16 @@ bytes. So does the rest, unless it was decompressed, decrypted or reassembled fr
 """
 
 from collections.abc import Mapping, Sequence, Set
-from functools import cache
 from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from twdissect.common.memo import Memo
 from twdissect.common.text import as_ascii, count_bytes, printable, quoted
 from twdissect.fields.composites import Array
 from twdissect.fields.field import MASK, DisplayOptions, with_masks
 from twdissect.fields.foreign import fields_of
+from twdissect.fields.interpreter import reader_of
 from twdissect.fields.layer import Layer, Unexplained
 from twdissect.fields.node import Buffer, Node
 from twdissect.fields.numbers import Flag
@@ -29,6 +30,8 @@ REASSEMBLED: Final = "reassembled"
 HEADER: Final = "header"
 PAYLOAD: Final = "payload"
 LEFT_OVER: Final = "left over"
+
+_IS_HEADER: Final = Memo[type[Layer], bool](lambda layer: layer.is_header)
 
 
 @mypyc_attr(acyclic=True)
@@ -116,12 +119,7 @@ def branches(packet: Packet) -> list[Branch]:
 
 def has_header(packet: Packet) -> bool:
     """Whether it has one on the wire. A stream's packet has none."""
-    return len(packet.head) > 0 and _is_header(packet.head[0].layer)
-
-
-@cache
-def _is_header(layer: type[Layer]) -> bool:
-    return layer.is_header
+    return len(packet.head) > 0 and _IS_HEADER.of(packet.head[0].layer)
 
 
 def expand(branch: Branch, names: Mapping[int, str]) -> None:
@@ -239,9 +237,8 @@ def _stream_buffer(packet: Packet) -> Buffer:
     return Buffer(WIRE, packet.wire) if packet.wire.startswith(data) else Buffer(REASSEMBLED, data)
 
 
-@cache
 def tail_label(layer: type[Layer]) -> str:
-    return "trailer" if fields_of(layer) else LEFT_OVER
+    return "trailer" if reader_of(layer).fields else LEFT_OVER
 
 
 def _place_notes(notes: Sequence[Note], nodes: list[Node], layer: type[Layer]) -> Sequence[Note]:

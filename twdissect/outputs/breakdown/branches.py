@@ -14,6 +14,7 @@ from twdissect.model.tree import HEADER, Branch, expand, part_nodes, snapshot_no
 from twdissect.outputs.breakdown.columns import MATCH, Margin, RowColumns, label_width_of
 from twdissect.outputs.breakdown.items import Highlights, SnapshotRows, marked_labels
 from twdissect.outputs.breakdown.painter import RowPainter
+from twdissect.outputs.digits import write_digits
 
 LONGEST_ID_IN_HEADING: Final = 12  # a UUID is left to its row
 ROOM_FOR_VALUES: Final = 24  # at the least, where long names would take it
@@ -39,7 +40,7 @@ class BranchPainter:
         self.painter, self.pens, self.lists_items = painter, painter.options.pens, lists_items
         self.margin = Margin(painter.faint, is_last)
         self.snapshots = SnapshotRows(painter, self.margin, lists_items)
-        self._compressed_heading = self.heading(HEADER, "%d bytes; the %d after it unpack to %d")
+        self._compressed = self.heading(HEADER, "| bytes; the | after it unpack to |").split(b"|")
         self._columns: dict[object, RowColumns] = {}  # by layer
         self._kept: dict[object, bytes] = {}
         self._framing: IntCache[_PartRows] = IntCache(MOST_KEPT)
@@ -60,7 +61,7 @@ class BranchPainter:
         marked = [] if matched is None else marked_labels(matched, owner)
         if message is None:
             layer = branch.parts[0].layer if branch.parts else None
-            out.write(self._framing_heading(branch, layer, packet))
+            self._framing_heading(out, branch, layer, packet)
             self._rows(out, branch, layer, packet, marked)
             return
         out.write(self._message_heading(message, bool(marked)))
@@ -74,15 +75,19 @@ class BranchPainter:
                 unfolded = frozenset() if matched is None else matched
                 self.snapshots.items(out, snapshot_nodes(branch, snapshot, packet.names, unfolded), unfolded)
 
-    def _framing_heading(self, branch: Branch, layer: type[Layer] | None, packet: Packet) -> bytes:
+    def _framing_heading(self, out: BytesWriter, branch: Branch, layer: object, packet: Packet) -> None:
         """Of a branch that is no message: a header, padding, a trailer, or bytes that are left over."""
         size = branch.end - branch.start
         if layer is None or layer is Unexplained:
-            return self.margin.fork + f"{self.pens['title'](branch.label)}".encode()
-        if branch.label == HEADER and packet.plain:
-            return self._compressed_heading % (size, len(packet.wire) - size, len(packet.plain))
-        key: object = branch.label, size
-        return self._kept.get(key) or self._keep(key, self.heading(branch.label, count_bytes(size)))
+            out.write(self.margin.fork + f"{self.pens['title'](branch.label)}".encode())
+        elif branch.label == HEADER and packet.plain:
+            for index, number in enumerate([size, len(packet.wire) - size, len(packet.plain)]):
+                out.write(self._compressed[index])
+                write_digits(out, number)
+            out.write(self._compressed[-1])
+        else:
+            key: object = branch.label, size
+            out.write(self._kept.get(key) or self._keep(key, self.heading(branch.label, count_bytes(size))))
 
     def _message_heading(self, message: Message, is_marked: bool) -> bytes:
         key: object = message.name, message.kind, message.id, is_marked

@@ -26,14 +26,11 @@ class SnapshotRows:
     """For the branches that have one margin."""
 
     def __init__(self, painter: RowPainter, margin: Margin, lists_items: bool) -> None:
-        self.painter, self.pens, self.margin, self.lists_items = (
-            painter,
-            painter.options.pens,
-            margin,
-            lists_items,
-        )
+        self.painter, self.pens = painter, painter.options.pens
+        self.margin, self.lists_items = margin, lists_items
         self.columns = RowColumns(margin, LABEL_WIDTH)
-        self.opening = f"{self.pens['title']('snapshot')}  "
+        self.opening = margin.stem + f"{self.pens['title']('snapshot')}  ".encode()
+        self.styles = {crc_ok: painter.options.escapes(style) for crc_ok, style in VERDICT_STYLES.items()}
         self.room = painter.width - len("snapshot  ")
         self.before_item = margin.stem + b" " * (painter.bits_width + 2 if lists_items else 2)
         self.item_style, self.match_style = (
@@ -42,9 +39,10 @@ class SnapshotRows:
         )
 
     def summary(self, out: BytesWriter, snapshot: Snapshot) -> None:
-        pen = self.pens[VERDICT_STYLES[snapshot.crc_ok]]
-        lines: list[str] = [pen(line) for line in wrap(snapshot.summary(), self.room)]
-        out.write(self.margin.rows(self.opening + "\n  ".join(lines)))
+        (on, off), opening = self.styles[snapshot.crc_ok], self.opening
+        for line in wrap(snapshot.summary(), self.room):
+            out.write(b"".join([opening, on, line.encode(), off]))
+            opening = self.margin.stem + b"  "
 
     def items(self, out: BytesWriter, nodes: list[Node], matched: Highlights) -> None:
         """Without -V, only the items that the filter matched, in short, to show why the packet is there."""

@@ -6,11 +6,11 @@ datagrams are added up, and the highest wins. A message that only ever goes one 
 
 import re
 from enum import IntEnum
-from functools import cache
 from typing import Final, NamedTuple
 
 from twdissect.capture.records import Datagram
 from twdissect.common.compiled import Serializable
+from twdissect.common.memo import Memo
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.layers.headers import (
     HEADERS,
@@ -30,6 +30,7 @@ from twdissect.model.records import Direction, Message, Packet
 USUAL_PORTS: Final = range(8303, 8311)
 
 _DIALECTS: Final = list(HEADERS)
+_DIRECTIONS: Final = Memo[object, Direction | None](lambda layer: getattr(layer, "wire_direction", None))
 _DAMAGE: Final = kinds_of("malformed", "truncated")
 _UNKNOWN: Final = kinds_of("unknown-message")
 _TKEN: Final = ConnectDDNet.magic.default.hex()
@@ -164,12 +165,7 @@ def direction_of(message: Message, packet: Packet) -> Direction | None:
     if message.name == "token":
         is_request = "padding" in message.fields or packet.header.get("token") == NO_TOKEN
         return "to_server" if is_request else "to_client"
-    return _direction_of_layer(message.layer)
-
-
-@cache
-def _direction_of_layer(layer: type | None) -> Direction | None:
-    return getattr(layer, "wire_direction", None)
+    return _DIRECTIONS.of(message.layer)
 
 
 def direction(packet: Packet) -> Direction | None:

@@ -3,17 +3,18 @@
 0.6.4, 0.6.5 and DDNet share a header, so the rest must tell them apart.
 """
 
-from functools import cache
 from typing import Final
 
+from twdissect.common.memo import Memo
 from twdissect.engine.conversation import Conversation
 from twdissect.games.teeworlds.layers.chunks import TAG_PREFIX
 from twdissect.games.teeworlds.layers.headers import Connless06, ConnlessHeader
-from twdissect.games.teeworlds.layers.kinds import DDNET, FAMILY_06, V064, V065, V07, Registered
+from twdissect.games.teeworlds.layers.kinds import DDNET, FAMILY_06, V064, V065, V07
 from twdissect.model.records import Message, Packet
 
 _COUNTS: Final = ("num_players", "max_players", "num_clients", "max_clients")
 _STANDARD_GAME_TYPES: Final = ("DM", "TDM", "CTF", "LTS", "LMS")
+_IS_ONLY_DDNETS: Final = Memo[object, bool](lambda layer: [*getattr(layer, "wire_ids", ())] == [DDNET])
 
 
 def known_dialect(layer: type[ConnlessHeader], forced: str | None, spoken: set[str]) -> str | None:
@@ -72,14 +73,9 @@ def check_counts(packet: Packet, message: Message) -> None:
 def _named_dialect(packet: Packet) -> tuple[str, str] | None:
     for message in packet.messages if packet.dialect != V07 else []:
         version = message.fields.get("version")
-        if _is_only_ddnets(message.layer):
+        if _IS_ONLY_DDNETS.of(message.layer):
             return DDNET, f"{message.name}, which only DDNet has"
         if isinstance(version, str):  # DDNet's reads "0.6.4, 16.4"
             dialect = DDNET if ", " in version else V065 if version.startswith(V065) else V064
             return dialect, "the version in the server's info"
     return None
-
-
-@cache
-def _is_only_ddnets(layer: type | None) -> bool:
-    return layer is not None and issubclass(layer, Registered) and [*layer.wire_ids] == [DDNET]
