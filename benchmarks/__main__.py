@@ -32,7 +32,7 @@ PARTS = ("speed", "ways", "metin2", "peers", "memory", "live", "browse", "wiresh
 )
 def main(parts: tuple[str, ...], runs: int, busy: Path, release: Path | None) -> None:
     parts = parts or PARTS
-    needs_tshark = "wireshark" in parts or ("speed" in parts and not release)
+    needs_tshark = "wireshark" in parts or "ways" in parts or ("speed" in parts and not release)
     if needs_tshark and not shutil.which("tshark"):
         raise click.ClickException("tshark is not installed")
     compileall.compile_dir(Path(twdissect.__file__).parent, quiet=1)  # as installing does

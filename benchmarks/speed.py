@@ -21,8 +21,10 @@ class Task(NamedTuple):
 
 SESSIONS, CROWDS = ("0.7", "ddnet", "metin2"), ("16 players", "64 players")
 FIELDS = ["-T", "fields", "-e", "frame.number", "-e", "ip.src", "-e", "udp.srcport"]
+INPUTS = (*SESSIONS, "pcapng", *CROWDS, "gaps", "others", "flood")
+KEPT_ASIDE = ("0.6.5", "lossy ddnet")
 CELLS = [
-    Task(["read", "--brief"], [], [*SESSIONS, "pcapng", *CROWDS, "gaps", "others", "flood"]),
+    Task(["read", "--brief"], [], INPUTS),
     Task(["read"], ["-V"], [*SESSIONS, *CROWDS]),
     Task(["read", *FIELDS], FIELDS, ["ddnet", "64 players"]),
     Task(["read", "-Y", "udp.port == 1"], ["-Y", "udp.port == 1"], ["ddnet"]),
@@ -34,8 +36,8 @@ CELLS = [
     ),
 ]
 FURTHER_CELLS = [  # outside the mean
-    Task(["read", "--brief"], [], ["ten packets", "0.6.5", "lossy ddnet"]),
-    Task(["read", "--json"], ["-T", "ek"], ["0.7", "metin2", *CROWDS]),
+    Task(["read", "--brief"], [], ["ten packets", *KEPT_ASIDE]),
+    Task(["read", "--json"], ["-T", "ek"], [*INPUTS, *KEPT_ASIDE]),
 ]
 CELLS_OF_RELEASES = [
     Task(ours, [], ["64 players"])

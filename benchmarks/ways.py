@@ -1,4 +1,4 @@
-"""Every other way in which users call us, each beside `read --brief` on the same packets."""
+"""Every other way in which users call us, each beside tshark's nearest job on the same packets."""
 
 import gzip
 import struct
@@ -18,7 +18,15 @@ SCAPY_PACKETS = 4000  # Scapy's own dissection takes a hundred times as long
 IP_OFFSET, PAYLOAD_OFFSET = 14, 42
 GRE = 47
 
-VIEWS = ["-b --color always", "--color always", "-V", "-x", "--flow", "--scrub -w -"]
+VIEWS = {
+    "-b --color always": "--color",
+    "--color always": "-V",
+    "-V": "-V",
+    "-x": "-V -x",
+    "--flow": "-q -z flow,any,standard",
+    "--scrub -w -": "-Y udp -w -",
+}
+PAYLOADS = "-T fields -e data"  # where somebody would begin who wanted an export, or the packets in a program
 PROGRAMS = {
     "twdissect.read": "for packet in twdissect.read(path): pass",
     "as_dict": "for packet in twdissect.read(path): twdissect.as_dict(packet)",
@@ -70,32 +78,32 @@ def _program(code: str, capture: Path) -> Command:
 
 def measure(inputs: Inputs, runs: int) -> None:
     capture, folder = Path(str(inputs.get("ddnet", PACKETS))), inputs.folder
-    forms = _other_forms(capture, folder)
-    ways: dict[str, Command] = {
-        **{f"`--brief` on {name}": [*TWDISSECT, "read", "-b", path] for name, path in forms.items()},
-        **{f"`read {view}`": [*TWDISSECT, "read", *view.split(), capture] for view in VIEWS},
-        **{f"`export {what}`": [*TWDISSECT, "export", what, capture] for what in ("chat", "positions")},
-        **{
-            f"`export {what}`": [*TWDISSECT, "export", what, capture, "-o", folder / what]
-            for what in ("maps", "demo")
-        },
-        **{f"`{name}`": _program(code, capture) for name, code in PROGRAMS.items()},
-    }
-    print_table("way | time | speed beside `--brief`")
-    brief, *times = side_by_side([[*TWDISSECT, "read", "-b", capture], *ways.values()], runs)
-    for label, seconds in zip(ways, times, strict=True):
-        print_row(label, f"{seconds:.2f} s", f"{brief / seconds:.2f}")
+
+    def time(label: str, ours: Command, options: str = "", file: Path = capture) -> None:
+        mine, other = side_by_side([ours, ["tshark", "-r", file, *options.split()]], runs)
+        print_row(label, f"`{options}`" if options else "default", f"{mine:.2f} s", f"{other / mine:.2f}")
+
+    print_table("way | tshark | our time | speed")
+    for name, path in _other_forms(capture, folder).items():
+        is_log = path.suffix == ".log"
+        time(f"`--brief` on {name}", [*TWDISSECT, "read", "-b", path], file=capture if is_log else path)
+    for view, options in VIEWS.items():
+        time(f"`read {view}`", [*TWDISSECT, "read", *view.split(), capture], options)
+    for what in ("chat", "positions", "maps", "demo"):
+        target: Command = ["-o", folder / what] if what in ("maps", "demo") else []
+        time(f"`export {what}`", [*TWDISSECT, "export", what, capture, *target], PAYLOADS)
+    for name, code in PROGRAMS.items():
+        time(f"`{name}`", _program(code, capture), PAYLOADS)
     short = write(folder / "short.pcap", islice(records(capture), SCAPY_PACKETS))
-    with_scapy = _program("import twdissect.layers, scapy.utils\nscapy.utils.rdpcap(path)", short)
-    _print_beside_brief("`rdpcap`", with_scapy, short, runs)
+    time(
+        "`rdpcap`",
+        _program("import twdissect.layers, scapy.utils\nscapy.utils.rdpcap(path)", short),
+        "-V",
+        short,
+    )
     if crowd := inputs.get("64 players"):
         subprocess.run(
             [*TWDISSECT, "export", "demo", crowd, "-o", folder / "crowd"], capture_output=True, check=True
         )
         demo = max((folder / "crowd").iterdir(), key=lambda path: path.stat().st_size)
-        _print_beside_brief("`--brief` on a demo", [*TWDISSECT, "read", "-b", demo], crowd, runs)
-
-
-def _print_beside_brief(label: str, command: Command, capture: Path, runs: int) -> None:
-    seconds, brief = side_by_side([command, [*TWDISSECT, "read", "-b", capture]], runs)
-    print_row(label, f"{seconds:.2f} s", f"{brief / seconds:.2f}")
+        time("`--brief` on a demo of 64 players", [*TWDISSECT, "read", "-b", demo], file=crowd)
