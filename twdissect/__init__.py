@@ -5,7 +5,7 @@ from twdissect.common.errors import CaptureError
 from twdissect.model.records import Message, Note, Packet
 from twdissect.model.snapshot import Item, Snapshot
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 __all__ = [
     "CaptureError",
     "Item",
