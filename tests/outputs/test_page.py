@@ -99,6 +99,7 @@ def test_no_address_is_real(page, file):
         ("10.0.0.2:80 → 10.0.0.1:80, 10.0.0.2.", "198.18.0.1:80 → 198.18.0.2:80, 198.18.0.1."),
         ("[2a01:4f8::1]:8303 and fe80::1.", "[2001:db8:ffff::1]:8303 and 2001:db8:ffff::2."),
         ("2a01:4f8::/64, ip:2a01:1:2:3:4:5:6:7", "2001:db8:ffff::1/64, ip:2001:db8:ffff::2"),
+        (r"from\n2a01:4f8::7 \x0110.1.2.3", r"from\n2001:db8:ffff::1 \x01198.18.0.1"),
         ("warp to 10.20.30…", "warp to …"),
         ("0.0.0.0 at 15:15:06.1 with 0.7.5", "0.0.0.0 at 15:15:06.1 with 0.7.5"),
     ],
@@ -112,6 +113,16 @@ def test_it_holds_no_password_also_from_the_filter(page):
     password = run("read", file, "--show-secrets", "-Y", "info", "-T", "fields", "-e", "info.password").stdout
     made = page(file, "-Y", f'frame > 0 || info.password == "{password.strip()}"')
     assert 'class="steps"' in made.source and password.strip() not in made.text
+
+
+def test_a_name_that_read_masks_is_masked_in_every_report(page):
+    capture = Capture()
+    client = Client(capture).meet(0, ["password: hunter22"])
+    client.offer("password: hunter33", b"")
+    close(client, "full")
+    views = [("read", "--json"), ("read", "--flow"), ("stats", "--all"), ("stats", "--json")]
+    for text in (page(capture).text, *(capture.run(*view).stdout for view in views)):
+        assert "password: ***" in text and "hunter" not in text
 
 
 def test_it_stays_under_2_mb(page):

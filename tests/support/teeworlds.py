@@ -14,11 +14,13 @@ from twdissect.capture.records import BareMessages, BarePayload, CaptureCounters
 from twdissect.common.compiled import replace
 from twdissect.engine.flow import Context
 from twdissect.engine.game import secret_finder_of
+from twdissect.engine.pipeline import Pipeline
 from twdissect.engine.verdict import Verdict
 from twdissect.games.teeworlds.game import TeeworldsGame
 from twdissect.layers import Chunk06, Chunk07, Control, TrailingToken, ddnet, v06, v07
 from twdissect.model.settings import Settings
 from twdissect.outputs.stats.counter import StatsCounter
+from twdissect.outputs.stats.output import StatsOutput
 from twdissect.redact.redactor import Redactor
 
 DATA = ROOT / "tests" / "data" / "teeworlds"
@@ -60,8 +62,7 @@ def conversations(source, **settings):
 def verdict(source, number=1, quiet=0):
     """Of the connection with this number, in a capture that goes on for `quiet` seconds after `source`."""
     counter = StatsCounter()
-    for packet in dissect(source, Settings(), CaptureCounters(), counter.announce):
-        counter.add(packet)
+    Pipeline(Settings(), CaptureCounters()).run(source, [StatsOutput(counter)])
     counter.capture_end = source[-1].time + quiet
     found = counter.report(CaptureCounters()).connections[number - 1]
     return Verdict(found.cause, found.at_fault, found.ending)

@@ -34,7 +34,8 @@ def apart(joins, seconds):
 
 def counted(source):
     counter = StatsCounter()
-    table = FlowTable(Context(Settings(), CaptureCounters(), counter.announce))
+    counter.listen(context := Context(Settings(), CaptureCounters()))
+    table = FlowTable(context)
     for batch in table.feed(source):
         for packet in batch:
             counter.add(packet)

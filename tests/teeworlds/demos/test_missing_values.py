@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.support import run
+from tests.support import CAPTURES, run
 from tests.support.snapshots import DATA
 
 DEMO = DATA / "demo_ddnet.demo"
@@ -23,3 +23,19 @@ def test_a_frame_has_no_date():
 def test_stats_counts_no_resends():
     (connection,) = json.loads(run("stats", "--json", DEMO).stdout)["connections"]
     assert (connection["reliable"], connection["resends"]) == (None, None)
+
+
+def test_stats_counts_nothing_to_the_server():
+    (connection,) = json.loads(run("stats", "--json", DEMO).stdout)["connections"]
+    assert set(connection["to_server"].values()) == {None} and connection["to_client"]["packets"] > 0
+
+
+def test_beside_a_capture_a_demo_counts_in_no_time():
+    capture = CAPTURES / "full_075.pcap"
+    alone, both = (json.loads(run("stats", "--json", *files).stdout) for files in ([capture], [capture, DEMO]))
+    for key in ("origin", "start", "duration", "timeline"):
+        assert both[key] == alone[key]
+    demo = both["connections"][0]
+    assert demo["start"] is None and demo["duration"] > 0
+    assert both["packets"] == alone["packets"] + demo["packets"]
+    assert "The times leave out 1 demo" in " ".join(run("stats", capture, DEMO).stdout.split())

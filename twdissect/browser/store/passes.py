@@ -10,7 +10,7 @@ from twdissect.browser.store.matches import Matches
 from twdissect.capture.records import CaptureCounters
 from twdissect.engine.checkpoints import FlowCache
 from twdissect.engine.conversation import Conversation
-from twdissect.engine.flow import Context, OnConnection
+from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable
 from twdissect.engine.verdict import Verdict
 from twdissect.model.records import Packet
@@ -30,12 +30,13 @@ LARGE_REPORT = 500  # connections; such a report is not made again and again, si
 
 
 class _Pass(Job):
-    on_connection: OnConnection | None = None
-
     def __init__(self, loader: Loader) -> None:
         super().__init__(loader.background)
         self.loader = loader
         self.has_caught_up = False  # with the loader, at least once
+
+    def listen(self, context: Context) -> None:
+        """Here a pass asks to be told of connections."""
 
     def add(self, packets: list[Packet]) -> None:
         raise NotImplementedError
@@ -60,9 +61,10 @@ class _Pass(Job):
     def _packets(self) -> Iterator[list[Packet]]:
         """Step by step, with empty lists while it waits for the loader."""
         loader, number = self.loader, 0
-        table = FlowTable(Context(loader.capture.settings, CaptureCounters(), self.on_connection))
+        self.listen(context := Context(loader.capture.settings, CaptureCounters()))
+        table = FlowTable(context)
         cache, large = (
-            (FlowCache(Conversation), 0) if self.on_connection else (FlowCache(), LARGE_TABLE_BYTES)
+            (FlowCache(Conversation), 0) if context.on_connection else (FlowCache(), LARGE_TABLE_BYTES)
         )
         while not loader.is_done or number < loader.steps:
             if number == loader.steps:
@@ -93,7 +95,9 @@ class ConnectionsPass(_Pass):
         super().__init__(loader)
         self.report: CaptureReport | None = None
         self._counter = StatsCounter(most_connections=MAX_CONNECTIONS)
-        self.on_connection = self._counter.announce
+
+    def listen(self, context: Context) -> None:
+        self._counter.listen(context)
 
     def add(self, packets: list[Packet]) -> None:
         for packet in packets:
@@ -104,7 +108,7 @@ class ConnectionsPass(_Pass):
         if is_last or self.has_caught_up or not self.report or len(self.report.connections) < LARGE_REPORT:
             self.report = self._counter.report(CaptureCounters())
         if is_last:
-            del self._counter, self.on_connection  # they take more memory than the report
+            del self._counter  # it takes more memory than the report
 
 
 class DiagramPass(_Pass):
@@ -117,7 +121,9 @@ class DiagramPass(_Pass):
         self._diagrams: dict[int, Diagram] = {}
         self._end: float | None = None
         self._announced: dict[int, Conversation] = {}  # until their first packet
-        self.on_connection = lambda each: self._announced.update({each.number: each})
+
+    def listen(self, context: Context) -> None:
+        context.on_connection = lambda each: self._announced.update({each.number: each})
 
     def add(self, packets: list[Packet]) -> None:
         for packet in packets:

@@ -22,6 +22,7 @@ from twdissect.model.settings import Settings
 from twdissect.outputs.brief import Brief
 from twdissect.outputs.rendering import RenderOptions
 from twdissect.outputs.stats.gaps import stalls_and_gaps
+from twdissect.outputs.stats.players import masked
 
 RECENT_ARROWS = 4  # a packet that says the same as one of these is a repeat
 BURST_ARROWS = 3  # after so many in a row with the same messages, the rest are a burst
@@ -48,13 +49,6 @@ class DiagramRow(Struct, gc=False):
     text: str
     notes: list[DiagramNote] = []
     details: str = ""  # a fold's messages with their counts, or the routine ones beside an arrow's steps
-
-
-class _Arrow(Struct, gc=False):
-    """What tells whether a packet says anything new."""
-
-    outline: tuple[object, ...]  # its way, its messages' names and its notes' codes
-    text: str
 
 
 class _Fold:
@@ -102,13 +96,13 @@ class Diagram:
         self._game = GAME_OF_DIALECT[first.dialect]
         self._last: dict[Side, LastPacket] = {}
         self._fold: _Fold | None = None
-        self._recent: deque[_Arrow] = deque(maxlen=RECENT_ARROWS)
+        self._recent: deque[tuple[object, str]] = deque(maxlen=RECENT_ARROWS)  # each an outline and a text
         self._step_time = 0.0
 
     @property
     def title(self) -> str:
         conversation = self.conversation
-        player = printable(conversation.masked(conversation.player or conversation.found_player or ""))
+        player = printable(masked(conversation.player or conversation.found_player) or "")
         return ", ".join(filter(None, [f"connection {conversation.number}", player, title_of(self.dialect)]))
 
     @property
@@ -162,12 +156,12 @@ class Diagram:
         """What to call the packet if it only goes on as the latest arrows began. Else it is one of them."""
         outline = packet.direction, *{each.name: None for each in steps}, *(each.code for each in notes)
         stalls = [note.text for note in notes if note.code == "stall"]
-        arrow = _Arrow(outline, " ".join([*(_phrase(each, packet) for each in steps), *stalls]))
+        arrow = outline, " ".join([*(_phrase(each, packet) for each in steps), *stalls])
         now, latest = packet.time or 0, [*self._recent][-BURST_ARROWS:]
         is_quick, self._step_time = now - self._step_time < BURST_PAUSE_SECONDS, now
         if arrow in self._recent:
             return "repeats"
-        if is_quick and [each.outline for each in latest] == [outline] * BURST_ARROWS:
+        if is_quick and [each for each, _ in latest] == [outline] * BURST_ARROWS:
             return "burst"
         self._recent.append(arrow)
         return ""

@@ -8,7 +8,6 @@ drawn and the others counted.
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from math import inf
-from weakref import WeakValueDictionary
 
 from msgspec import Struct
 
@@ -52,7 +51,7 @@ class FlowView:
         self._options, self._highlights, self._clock = options, highlights, clock
         self._text = DiagramText(options)
         self._announced: dict[int, Conversation] = {}  # until their first packet
-        self._ended: WeakValueDictionary[int, Conversation] = WeakValueDictionary()  # they may still go on
+        self._context: Context | None = None  # it knows the printed connections that go on
         self._diagrams: dict[int, Diagram] = {}
         self._begun: set[int] = set()  # some of their rows are printed
         self._kinds: dict[object, _Alike] = {}
@@ -62,6 +61,7 @@ class FlowView:
         self._heard_at = self._printed_at = self._counted_at = clock()
 
     def start(self, context: Context) -> None:
+        self._context = context
         context.on_connection = lambda each: self._announced.update({each.number: each})
 
     def see(self, packets: list[Packet], shown: list[Packet]) -> None:
@@ -106,7 +106,7 @@ class FlowView:
 
     def _open(self, packet: Packet) -> Diagram:
         number = packet.connection
-        known = self._announced.pop(number, None) or self._ended.pop(number, None)
+        known = self._announced.pop(number, None) or (self._context and self._context.conversation(number))
         self._diagrams[number] = Diagram(known or Conversation(packet.game, number, packet.dialect), packet)
         return self._diagrams[number]
 
@@ -132,7 +132,7 @@ class FlowView:
                 is_shown = any(row.kind != "missing" for row in rows)  # a filter may hide all its packets
                 if number in self._begun or (is_shown and self._is_drawn(diagram, rows, verdict)):
                     yield from self._block(diagram, rows, verdict)
-                self._ended[number] = self._diagrams.pop(number).conversation
+                del self._diagrams[number]
                 self._begun.discard(number)
             elif also_open and diagram.rows and self._is_due(diagram):
                 yield from self._block(diagram, diagram.rows, None)

@@ -10,6 +10,7 @@ _IPV4 = r"\d{1,3}(?:\.\d{1,3}){3}"
 _IPV6 = rf"(?:[0-9a-f]{{0,4}}:){{2,8}}(?:{_IPV4}|[0-9a-f]{{1,4}}|(?<=::))"
 _ADDRESS = re.compile(rf"(?<![0-9a-z]){_IPV6}(?![0-9a-z])|(?<!\d){_IPV4}(?!\d)", re.IGNORECASE)
 _CUT_ADDRESS = re.compile(r"(?:\d{1,3}\.|[0-9a-f]{1,4}:)[0-9a-f.:]{0,45}(?=…)", re.IGNORECASE)
+_ESCAPE = re.compile(r"(\\(?:[nrt]|x[0-9a-f]{2}|u[0-9a-f]{4}|U[0-9a-f]{8}))")  # its end would pass for digits
 
 
 class AddressScrubber:
@@ -17,7 +18,9 @@ class AddressScrubber:
         self._pseudonyms = Pseudonyms(TemporaryDatabase(""))
 
     def scrubbed(self, text: str) -> str:
-        return _ADDRESS.sub(self._replacement, _CUT_ADDRESS.sub("", text))
+        parts = _ESCAPE.split(text)
+        parts[::2] = (_ADDRESS.sub(self._replacement, _CUT_ADDRESS.sub("", each)) for each in parts[::2])
+        return "".join(parts)
 
     def _replacement(self, match: re.Match[str]) -> str:
         try:

@@ -3,17 +3,13 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from math import ceil
+from types import SimpleNamespace
 
 from twdissect.outputs.time_column import TimeColumn
 
 _DAY = 86_400
 _TICK_STEPS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30)
 _TICK_STEPS_IN_MINUTES = (1, 2, 5, 10, 15, 30, 60, 120, 180, 360, 720)
-
-
-@dataclass(frozen=True)
-class _Moment:
-    time: float
 
 
 @dataclass(frozen=True)
@@ -29,7 +25,7 @@ class Clock:
     def text(self, time: float, digits: int = 1) -> str:
         if self.is_relative:
             return f"{time - (self.origin or 0):z,.{digits}f} s"
-        whole, _, fraction = TimeColumn(self.time_format, time).text(_Moment(time)).partition(".")
+        whole, _, fraction = TimeColumn(self.time_format, time).text(SimpleNamespace(time=time)).partition(".")
         return f"{whole}.{fraction[:digits]}".rstrip(".")
 
     def ticks(self, start: float, seconds: float, most: int) -> Iterator[tuple[float, str]]:

@@ -1,5 +1,7 @@
 """Counts one connection's packets, and makes its entry in the report."""
 
+from typing import Final
+
 from mypy_extensions import mypyc_attr
 
 from twdissect.common.text import endpoint
@@ -9,10 +11,13 @@ from twdissect.engine.verdict import LastPacket, weigh
 from twdissect.model.notes import TRUNCATED
 from twdissect.model.records import Direction, Packet
 from twdissect.outputs.stats.gaps import stalls_and_gaps
-from twdissect.outputs.stats.note_groups import NoteRow, note_groups
+from twdissect.outputs.stats.note_groups import NoteRows, note_groups
+from twdissect.outputs.stats.players import masked
 from twdissect.outputs.stats.report import ConnectionReport, Loss, Traffic
 from twdissect.outputs.stats.seconds import later, rounded, seconds_between
 from twdissect.outputs.stats.sources import Sent, Server
+
+GAME_IMPORTANCE: Final = 1 << 48  # more than any count of packets
 
 
 @mypyc_attr(acyclic=True)
@@ -45,7 +50,8 @@ class ConnectionCounter:
         self.client, self.server = _Sender(first.src, first.sport), _Sender(first.dst, first.dport)
         self.packets = self.first_frame = self.last_frame = 0
         self.start: float | None = None
-        self.notes: list[NoteRow] = []
+        self.notes: NoteRows = ()
+        self.importance = 0  # for keeping it listed
         self.is_cut = False  # by the snap length, whose gaps would pass for loss
         self.is_game = False  # both sides have sent, and did not only browse
         self._counts_unread = counts_unread  # no filter can match bytes that gave no packet
@@ -69,6 +75,8 @@ class ConnectionCounter:
             self.packets += 1
             sender.packets += 1
             sender.size += packet.length
+        is_request = self.conversation.is_browsing or self.conversation.is_half_open
+        self.importance = self.packets + (0 if is_request else GAME_IMPORTANCE)
 
     @property
     def size(self) -> int:
@@ -108,10 +116,10 @@ class ConnectionCounter:
             evidence=conversation.evidence,
             client=client.endpoint,
             server=server.endpoint,
-            player=conversation.player or conversation.found_player,
+            player=masked(conversation.player or conversation.found_player),
             player_id=None,
-            client_version=conversation.client_version,
-            map=conversation.map,
+            client_version=masked(conversation.client_version),
+            map=masked(conversation.map),
             browsing=conversation.is_browsing,
             half_open=conversation.is_half_open,
             entered=conversation.entered,

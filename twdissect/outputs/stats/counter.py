@@ -3,15 +3,17 @@
 from typing import Final
 
 from twdissect.capture.records import CaptureCounters, Datagram, IcmpError
-from twdissect.engine.conversation import Conversation, WeakConversations
+from twdissect.engine.conversation import Conversation
 from twdissect.engine.findings import LayoutMismatch
+from twdissect.engine.flow import Context
 from twdissect.model.notes import DUPLICATE
 from twdissect.model.records import Note, Packet
 from twdissect.outputs.stats.connection_counter import ConnectionCounter
 from twdissect.outputs.stats.content_counter import ContentCounter
 from twdissect.outputs.stats.flood_counter import FloodCounter, flood_notes
 from twdissect.outputs.stats.game_counter import GameCounters
-from twdissect.outputs.stats.note_groups import NoteRow, count_note, likeness, note_groups
+from twdissect.outputs.stats.note_groups import NoteRows, count_note, likeness, note_groups
+from twdissect.outputs.stats.ranking import take_least
 from twdissect.outputs.stats.report import CaptureReport, Unlisted
 from twdissect.outputs.stats.seconds import later, seconds_between
 from twdissect.outputs.stats.sources import Sent, SourceCounter
@@ -20,7 +22,6 @@ from twdissect.outputs.stats.timeline import TimeBuckets
 MAX_CONNECTIONS = 10_000  # past that, the least important quarter goes into `unlisted`
 MAX_STALLS = 200_000  # of all listed connections together; likewise
 STALLS_COUNTED_EVERY = 32_768  # packets
-GAME_IMPORTANCE: Final = 1 << 48  # more than any count of packets
 JSON_BUCKETS: Final = 120
 
 
@@ -31,13 +32,13 @@ class StatsCounter:
         self._most_connections = most_connections or MAX_CONNECTIONS
         self.connections: dict[int, ConnectionCounter] = {}
         self._announced: dict[int, Conversation] = {}  # until their first packet
-        self._dropped = WeakConversations()  # while they go on
+        self._context: Context | None = None  # it knows the unlisted connections that go on
         self._unlisted_connections = self._unlisted_packets = self._unlisted_bytes = self._duplicates = 0
         self._unlisted_layouts: dict[tuple[str, int], LayoutMismatch] = {}
         self._until_stalls_are_counted = STALLS_COUNTED_EVERY
         self.sources = SourceCounter()  # of junk, and of unlisted connections
         self.games, self._floods, self._content = GameCounters(), FloodCounter(), ContentCounter()
-        self._notes: list[NoteRow] = []
+        self._notes: NoteRows = ()
         # A demo's times count from its first tick, so they cannot share an axis with a capture's.
         self._captured, self._recorded = TimeBuckets(), TimeBuckets()
         self.capture_end: float | None = None  # of the packets that were not chosen
@@ -46,8 +47,8 @@ class StatsCounter:
     def has_packets(self) -> bool:
         return self._captured.has_packets or self._recorded.has_packets
 
-    def announce(self, conversation: Conversation) -> None:
-        self._announced[conversation.number] = conversation
+    def listen(self, context: Context) -> None:
+        self._context, context.on_connection = context, self._announce
 
     def add_junk(self, junk: Datagram) -> None:
         if junk.src is not None and not isinstance(junk, IcmpError):
@@ -139,20 +140,22 @@ class StatsCounter:
             layouts=list(layouts.values()),
         )
 
+    def _announce(self, conversation: Conversation) -> None:
+        self._announced[conversation.number] = conversation
+
     def _open(self, packet: Packet) -> ConnectionCounter:
         if len(self.connections) >= self._most_connections:
             self._unlist_the_least()
         number = packet.connection
-        known = self._announced.pop(number, None) or self._dropped.get(number)
+        known = self._announced.pop(number, None) or (self._context and self._context.conversation(number))
         conversation = known or Conversation(packet.game, number, packet.dialect)
         counter = self.connections[number] = ConnectionCounter(packet, conversation, not self.expression)
         return counter
 
     def _unlist_the_least(self) -> None:
-        for least in sorted(self.connections.values(), key=_importance)[: len(self.connections) // 4 or 1]:
+        ranks = [each.importance for each in self.connections.values()]
+        for least in take_least(self.connections, ranks, len(ranks) // 4 or 1):
             conversation = least.conversation
-            del self.connections[conversation.number]
-            self._dropped.add(conversation)
             if least.is_game:
                 self.games.in_memory.pop(conversation.number, None)
             if least.packets:
@@ -166,11 +169,6 @@ class StatsCounter:
 
     def _count_note(self, note: Note, packet: Packet, connection: ConnectionCounter | None) -> None:
         alike = likeness(note)
-        count_note(self._notes, note, alike, packet.frame)
+        self._notes = count_note(self._notes, note, alike, packet.frame)
         if connection:
-            count_note(connection.notes, note, alike, packet.frame)
-
-
-def _importance(counter: ConnectionCounter) -> int:
-    is_game = not (counter.conversation.is_browsing or counter.conversation.is_half_open)
-    return counter.packets + (GAME_IMPORTANCE if is_game else 0)
+            connection.notes = count_note(connection.notes, note, alike, packet.frame)

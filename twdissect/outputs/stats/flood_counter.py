@@ -9,6 +9,7 @@ from typing import Final
 from twdissect.common.text import counted, endpoint
 from twdissect.model.notes import FLOOD
 from twdissect.model.records import Packet
+from twdissect.outputs.stats.ranking import take_least
 from twdissect.outputs.stats.report import Flood, FloodKind, FloodSource, NoteGroup
 from twdissect.outputs.stats.sources import Server
 from twdissect.outputs.stats.units import duration_text, size
@@ -43,10 +44,7 @@ class _Burst:
         self.addresses[address] = self.addresses.get(address, 0) + 1
         self.most_addresses = max(self.most_addresses, len(self.addresses))
         if len(self.addresses) >= MAX_ADDRESSES:
-            for least in sorted(self.addresses, key=self.addresses.__getitem__, reverse=True)[
-                MAX_ADDRESSES // 2 :
-            ]:
-                del self.addresses[least]
+            take_least(self.addresses, list(self.addresses.values()), MAX_ADDRESSES // 2)
 
     def flood(self) -> Flood:
         seconds = self.end - self.start
@@ -127,24 +125,25 @@ def _importance(burst: _Burst) -> tuple[bool, int]:
 def flood_notes(floods: list[Flood]) -> list[NoteGroup]:
     """A note for each kind, which describes its largest flood."""
     notes = []
-    for kind, noun in _NOUNS.items():
+    for kind in _NOUNS:
         if alike := [each for each in floods if each.kind == kind]:
             flood = max(alike, key=lambda each: each.packets)
-            top = flood.sources[0]
-            source = top.address
-            if flood.addresses > 1:
-                source = f"{'over ' * (flood.addresses >= MAX_ADDRESSES)}{flood.addresses:,} addresses"
-                source += f", of which {top.address} sent {top.packets:,}" * (
-                    top.packets * 20 >= flood.packets
-                )
-            what = counted(flood.packets, noun) + (f" ({flood.message})" if flood.message else "")
-            text = (
-                f"a flood of {what} hit {flood.server} in "
-                f"{duration_text(flood.seconds)}, {flood.rate:,.0f} a second, from {source}; "
-                f"{size(flood.bytes)} in drew "
-            )
-            amplified = f"{size(flood.answer_bytes)} out, an amplification of {flood.amplification:.1f}"
-            text += amplified if flood.answer_bytes else "no answer"
-            frames = [each.first_frame for each in alike[:5]]
+            answer = f"sent no answer to these {size(flood.bytes)}"
+            if flood.answer_bytes:
+                answer = f"answered these {size(flood.bytes)} with {size(flood.answer_bytes)}"
+                answer += f", an amplification of {flood.amplification:.1f}"
+            text, frames = f"{flood_text(flood)}; the server {answer}", [it.first_frame for it in alike[:5]]
             notes.append(NoteGroup(FLOOD.name, FLOOD.severity, text, len(alike), frames))
     return notes
+
+
+def flood_text(flood: Flood) -> str:
+    top = flood.sources[0]
+    source = top.address
+    if flood.addresses > 1:
+        source = f"{'over ' * (flood.addresses >= MAX_ADDRESSES)}{flood.addresses:,} addresses"
+        if top.packets * 20 >= flood.packets:
+            source += f", of which {top.address} sent {top.packets:,}"
+    what = counted(flood.packets, _NOUNS[flood.kind]) + (f" ({flood.message})" if flood.message else "")
+    when = f"in {duration_text(flood.seconds)}, {flood.rate:,.0f} a second"
+    return f"a flood of {what} hit {flood.server} {when}, from {source}"

@@ -16,7 +16,7 @@ from twdissect.outputs.stats.connection_counter import ConnectionCounter
 from twdissect.outputs.stats.hitch_counter import HitchCounter
 from twdissect.outputs.stats.loss_counter import LossCounter
 from twdissect.outputs.stats.pings import PingCounter
-from twdissect.outputs.stats.players import PlayerNames
+from twdissect.outputs.stats.players import PlayerNames, masked
 from twdissect.outputs.stats.report import ConnectionReport, Hitch
 from twdissect.outputs.stats.seconds import rounded
 from twdissect.outputs.stats.symptoms import symptoms
@@ -67,7 +67,7 @@ class GameCounters:
         """Adds the lag and the player to a connection's entry in the report."""
         number, pings = connection.conversation.number, 0
         if connection.is_game and (game := self.in_memory.get(number) or self._from_disk(number)):
-            entry.player = entry.player or game.found_name
+            entry.player = entry.player or masked(game.found_name)
             if game.world is not None and not connection.conversation.player:
                 entry.player_id = game.world.likely_own_id()
             counter = game.pings.copy()
@@ -99,7 +99,8 @@ class GameCounters:
         self, pings: PingCounter, held: tuple[float, float], game: _GameCounter, connection: ConnectionCounter
     ) -> None:
         """Where frames are missing, the first ack may be among them, and a later one would pass for lag."""
-        (time, ping), gaps = held, connection.conversation.gaps
+        time, ping = held
+        gaps = connection.conversation.gaps
         is_in_hitch = game.server is not None and self.hitches.of(game.server).explains(time - ping, time)
         if not (is_in_hitch or (gaps and gaps.periods and gaps.is_near(time))):
             pings.add(connection.start or time, time, ping)

@@ -11,7 +11,7 @@ class StatsOutput(Output):
         self._counter = counter
 
     def start(self, context: Context) -> None:
-        context.on_connection = self._counter.announce
+        self._counter.listen(context)
         context.on_junk = None if self._counter.expression else self._counter.add_junk
 
     def write(self, packets: list[Packet], shown: list[Packet]) -> None:

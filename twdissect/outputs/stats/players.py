@@ -7,6 +7,8 @@ from collections.abc import Mapping
 from typing import Final
 
 from twdissect.outputs.stats.report import NamedPlayer
+from twdissect.redact.text import merged, secret_spans
+from twdissect.fields.field import with_masks
 
 MAX_PLAYERS: Final = 4096  # the first are forgotten
 
@@ -29,4 +31,9 @@ class PlayerNames:
                 del self.current[server, number]
 
     def report(self) -> list[NamedPlayer]:
-        return [NamedPlayer(*each) for each in self._seen]
+        return [NamedPlayer(server, number, masked(name) or "") for server, number, name in self._seen]
+
+
+def masked(name: str | None) -> str | None:
+    """A connection learns its names before secrets are masked in the packets that hold them."""
+    return name and with_masks(name, merged(secret_spans(name, may_announce=True)))

@@ -10,6 +10,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from twdissect.outputs.stats.ranking import take_least
 from twdissect.outputs.stats.report import Source
 
 MAX_COUNTED = 16_384  # pairs of a sender and a server
@@ -68,7 +69,7 @@ class SourceCounter:
             known = by_address.get(sent.address)
             by_address[sent.address] = sent if known is None else _total(sent.address, [known, sent])
         others = by_address.pop(_OTHERS, Sent(_OTHERS))
-        ranked = sorted(by_address.values(), key=_rank)
+        ranked = sorted(by_address.values(), key=_rank, reverse=True)
         members: dict[str, list[Sent]] = {}
         for sent in ranked:
             members.setdefault(network_of(sent.address), []).append(sent)
@@ -80,14 +81,13 @@ class SourceCounter:
         ]
         return (
             [each.source() for each in ranked[:MOST_SOURCES]],
-            [each.source() for each in sorted(networks, key=_rank)[:MOST_NETWORKS]],
+            [each.source() for each in sorted(networks, key=_rank, reverse=True)[:MOST_NETWORKS]],
             _total(_OTHERS, [*ranked[MOST_SOURCES:], others]).source(),
         )
 
     def _forget_the_smallest(self) -> None:
-        ranked = sorted(self.counts.values(), key=_rank)
-        self.counts = {(each.address, each.server): each for each in ranked[: MAX_COUNTED // 2]}
-        for sent in ranked[MAX_COUNTED // 2 :]:
+        ranks = [_rank(each) for each in self.counts.values()]
+        for sent in take_least(self.counts, ranks, len(ranks) - MAX_COUNTED // 2):
             sent.address = _OTHERS
             if known := self.counts.get((_OTHERS, sent.server)):
                 known.add(sent)
@@ -96,8 +96,8 @@ class SourceCounter:
 
 
 def _rank(sent: Sent) -> int:
-    """The most packets first, and of equals the most bytes. Numbers sort far more quickly than pairs."""
-    return -(sent.packets << 24) - min(sent.size, 0xFFFFFF)
+    """By packets, and then by bytes."""
+    return (sent.packets << 24) + min(sent.size, 0xFFFFFF)
 
 
 def _total(name: str, parts: list[Sent]) -> Sent:

@@ -11,7 +11,7 @@ from twdissect.engine.findings import LayoutMismatch
 from twdissect.engine.game import GAME_OF_DIALECT, GAMES, title_of
 from twdissect.engine.verdict import FORGOTTEN
 from twdissect.outputs.stats.clock import Clock
-from twdissect.outputs.stats.flood_counter import flood_notes
+from twdissect.outputs.stats.flood_counter import flood_text
 from twdissect.outputs.stats.groups import Group, failure, games, player_name
 from twdissect.outputs.stats.report import CaptureReport, ConnectionReport
 from twdissect.outputs.stats.source_text import answered
@@ -58,8 +58,7 @@ def findings(report: CaptureReport, clock: Clock, has_own_layers: bool, shows_al
 def _flood(report: CaptureReport) -> Iterator[str]:
     """Only the largest, since the notes have the others."""
     if report.floods:
-        (note,) = flood_notes([max(report.floods, key=lambda each: each.packets)])
-        yield note.text.partition(";")[0]
+        yield flood_text(max(report.floods, key=lambda each: each.packets))
 
 
 def _pauses(report: CaptureReport, clock: Clock) -> Iterator[str]:

@@ -90,7 +90,7 @@ def int_ends(data: bytes) -> vec[i32]:
     return ends[:count]
 
 
-def skip_ints(data: bytes, position: i64, count: i64) -> i64:
+def skip_ints(data: bytes, position: int, count: int) -> int:
     """The position after so many ints, which must be whole."""
     for _ in range(count):
         last = position + 4
