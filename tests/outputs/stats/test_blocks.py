@@ -14,7 +14,9 @@ def test_a_paragraph_wraps_between_words_beside_its_label_and_keeps_its_roles():
 
 
 def test_a_narrow_table_cuts_names_and_then_wraps_text_but_keeps_numbers():
-    table = Table(("name", "empty", "what", ">count"), [("a rather long name", "", "two words", "1,000")], ["name"])
+    table = Table(
+        ("name", "empty", "what", ">count"), [("a rather long name", "", "two words", "1,000")], ["name"]
+    )
     assert texts(table, 30) == ["  name        what       count", "  a rather …  two words  1,000"]
     assert texts(table, 24)[1:] == ["  a rathe…  two    1,000", "            words"]
 

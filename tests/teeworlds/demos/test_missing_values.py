@@ -32,7 +32,9 @@ def test_stats_counts_nothing_to_the_server():
 
 def test_beside_a_capture_a_demo_counts_in_no_time():
     capture = CAPTURES / "full_075.pcap"
-    alone, both = (json.loads(run("stats", "--json", *files).stdout) for files in ([capture], [capture, DEMO]))
+    alone, both = (
+        json.loads(run("stats", "--json", *files).stdout) for files in ([capture], [capture, DEMO])
+    )
     for key in ("origin", "start", "duration", "timeline"):
         assert both[key] == alone[key]
     demo = both["connections"][0]

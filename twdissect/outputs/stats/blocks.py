@@ -67,11 +67,9 @@ class Table:
 
     def lines(self, width: int) -> Iterator[Line]:
         widths = self._widths()
-        texts = [title for title in widths if not title.startswith(">")]
-        for titles, least in (
-            ([it for it in texts if it in self.may_cut], SHORTEST_CUT),
-            (texts, SHORTEST_WRAP),
-        ):
+        to_cut = [title for title in widths if title in self.may_cut]
+        to_wrap = [title for title in widths if title not in to_cut and not title.startswith(">")]
+        for titles, least in ((to_cut, SHORTEST_CUT), (to_wrap, SHORTEST_WRAP)):
             while titles and _excess(widths, width) > 0:
                 if widths[widest := max(titles, key=widths.__getitem__)] <= least:
                     break

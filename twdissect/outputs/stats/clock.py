@@ -25,7 +25,9 @@ class Clock:
     def text(self, time: float, digits: int = 1) -> str:
         if self.is_relative:
             return f"{time - (self.origin or 0):z,.{digits}f} s"
-        whole, _, fraction = TimeColumn(self.time_format, time).text(SimpleNamespace(time=time)).partition(".")
+        whole, _, fraction = (
+            TimeColumn(self.time_format, time).text(SimpleNamespace(time=time)).partition(".")
+        )
         return f"{whole}.{fraction[:digits]}".rstrip(".")
 
     def ticks(self, start: float, seconds: float, most: int) -> Iterator[tuple[float, str]]:

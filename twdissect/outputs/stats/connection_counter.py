@@ -15,7 +15,7 @@ from twdissect.outputs.stats.note_groups import NoteRows, note_groups
 from twdissect.outputs.stats.players import masked
 from twdissect.outputs.stats.report import ConnectionReport, Loss, Traffic
 from twdissect.outputs.stats.seconds import later, rounded, seconds_between
-from twdissect.outputs.stats.sources import Sent, Server
+from twdissect.outputs.stats.sources import Server, SourceTally
 
 GAME_IMPORTANCE: Final = 1 << 48  # more than any count of packets
 
@@ -87,13 +87,13 @@ class ConnectionCounter:
         gaps = self.conversation.gaps
         return len(self.conversation.stalls) + (len(gaps.silences) if gaps else 0)
 
-    def sent(self) -> Sent | None:
+    def sent(self) -> SourceTally | None:
         """What the client sent."""
         client = self.client
         if client.address is None or not client.packets:
             return None
         size, half_open = client.size + self._unread("to_server"), int(self.conversation.is_half_open)
-        return Sent(client.address, self.server.host_and_port, client.packets, size, 1, half_open)
+        return SourceTally(client.address, self.server.host_and_port, client.packets, size, 1, half_open)
 
     def report(self, capture_end: float | None) -> ConnectionReport:
         """Without what `GameCounters.complete` adds."""

@@ -16,7 +16,7 @@ from twdissect.outputs.stats.note_groups import NoteRows, count_note, likeness, 
 from twdissect.outputs.stats.ranking import take_least
 from twdissect.outputs.stats.report import CaptureReport, Unlisted
 from twdissect.outputs.stats.seconds import later, seconds_between
-from twdissect.outputs.stats.sources import Sent, SourceCounter
+from twdissect.outputs.stats.sources import SourceCounter, SourceTally
 from twdissect.outputs.stats.timeline import TimeBuckets
 
 MAX_CONNECTIONS = 10_000  # past that, the least important quarter goes into `unlisted`
@@ -52,7 +52,7 @@ class StatsCounter:
 
     def add_junk(self, junk: Datagram) -> None:
         if junk.src is not None and not isinstance(junk, IcmpError):
-            self.sources.add(Sent(junk.src, (junk.dst, junk.dport), 1, junk.length, junk=1))
+            self.sources.add(SourceTally(junk.src, (junk.dst, junk.dport), 1, junk.length, junk=1))
             if junk.time is not None and junk.duplicate_of is None:
                 self._floods.add((junk.dst, junk.dport), "junk", junk.src, junk.length, junk.frame, junk.time)
 

@@ -6,9 +6,9 @@ A client that joins is told everyone's name, so one connection can name the play
 from collections.abc import Mapping
 from typing import Final
 
-from twdissect.outputs.stats.report import NamedPlayer
-from twdissect.redact.text import merged, secret_spans
 from twdissect.fields.field import with_masks
+from twdissect.outputs.stats.report import NamedPlayer
+from twdissect.redact.text import secret_spans
 
 MAX_PLAYERS: Final = 4096  # the first are forgotten
 
@@ -36,4 +36,4 @@ class PlayerNames:
 
 def masked(name: str | None) -> str | None:
     """A connection learns its names before secrets are masked in the packets that hold them."""
-    return name and with_masks(name, merged(secret_spans(name, may_announce=True)))
+    return name and with_masks(name, secret_spans(name, may_announce=True))

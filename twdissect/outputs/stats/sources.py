@@ -24,7 +24,7 @@ _OTHERS: Final = "others"  # in place of an address
 
 
 @mypyc_attr(acyclic=True)
-class Sent:
+class SourceTally:
     """The figures of a `Source`, which is slow to add to."""
 
     def __init__(
@@ -40,7 +40,7 @@ class Sent:
         self.address, self.server, self.packets, self.size = address, server, packets, size
         self.connections, self.half_open, self.junk = connections, half_open, junk
 
-    def add(self, other: "Sent") -> None:
+    def add(self, other: "SourceTally") -> None:
         self.packets += other.packets
         self.size += other.size
         self.connections += other.connections
@@ -53,24 +53,26 @@ class Sent:
 
 class SourceCounter:
     def __init__(self) -> None:
-        self.counts: dict[tuple[str, Server], Sent] = {}
+        self.counts: dict[tuple[str, Server], SourceTally] = {}
 
-    def add(self, sent: Sent) -> None:
+    def add(self, sent: SourceTally) -> None:
         known = self.counts.setdefault((sent.address, sent.server), sent)
         if known is not sent:
             known.add(sent)
         elif len(self.counts) > MAX_COUNTED:
             self._forget_the_smallest()
 
-    def report(self, listed: list[Sent], servers: set[Server]) -> tuple[list[Source], list[Source], Source]:
+    def report(
+        self, listed: list[SourceTally], servers: set[Server]
+    ) -> tuple[list[Source], list[Source], Source]:
         """The largest senders, the largest networks of many small ones, and the sum of the other senders."""
-        by_address: dict[str, Sent] = {}
+        by_address: dict[str, SourceTally] = {}
         for sent in listed + [it for it in self.counts.values() if it.connections or it.server in servers]:
             known = by_address.get(sent.address)
             by_address[sent.address] = sent if known is None else _total(sent.address, [known, sent])
-        others = by_address.pop(_OTHERS, Sent(_OTHERS))
+        others = by_address.pop(_OTHERS, SourceTally(_OTHERS))
         ranked = sorted(by_address.values(), key=_rank, reverse=True)
-        members: dict[str, list[Sent]] = {}
+        members: dict[str, list[SourceTally]] = {}
         for sent in ranked:
             members.setdefault(network_of(sent.address), []).append(sent)
         networks = [
@@ -95,13 +97,13 @@ class SourceCounter:
                 self.counts[_OTHERS, sent.server] = sent
 
 
-def _rank(sent: Sent) -> int:
+def _rank(sent: SourceTally) -> int:
     """By packets, and then by bytes."""
     return (sent.packets << 24) + min(sent.size, 0xFFFFFF)
 
 
-def _total(name: str, parts: list[Sent]) -> Sent:
-    total = Sent(name)
+def _total(name: str, parts: list[SourceTally]) -> SourceTally:
+    total = SourceTally(name)
     for sent in parts:
         total.add(sent)
     return total
