@@ -50,11 +50,11 @@ _URL_PASSWORD: Final = (
 _CHAT_COMMAND: Final = (
     r"\s*(?:/\s*|!(?=\w))([^\s:=,\"\udca0]*)[\s:=,\udca0]*"  # the last is a stray no-break space
 )
-# Nearly all text lacks these, which is far quicker to tell.
+# Nearly all text lacks a hint, which is far quicker to tell. Each hint starts with one of the stems.
 _HINT: Final = rf"(?:{_WORD}|{_IN_ANY_LANGUAGE}|save|load|key|sig|signature)[\s_:=]|://|/webhooks/|_password"
-_STEMS: Final = (  # every hint in ASCII has one of these, and a search for them takes a fifth of the time
-    "pass", "pw", "secret", "token", "pin", "code", "log", "sig", "reg", "auth", "timeout",
-    "parola", "sifre", "haslo", "senha", "contrasena", "save", "load", "key", "://", "/webhooks/",
+_STEMS: Final = (
+    "pass", "pw", "secret", "token", "pin", "code", "log", "sig", "reg", "auth", "timeout", "save", "load",
+    "key", "://", "/webhooks/", "_pass", "parola", "sifre", "şifre", "has", "senha", "contrase", "пароль",
 )  # fmt: skip
 
 
@@ -81,11 +81,15 @@ def secret_spans(text: str, may_announce: bool = False) -> Spans:
 
 
 def _has_hint(text: str) -> bool:
-    if text.isascii():
-        lower = text.lower()
-        if not any(stem in lower for stem in _STEMS):
-            return False
-    return pattern(_HINT).search(text) is not None
+    # The patterns take both Turkish forms of i for an i.
+    lower = text.lower() if text.isascii() else text.casefold().replace("i\u0307", "i").replace("ı", "i")
+    for stem in _STEMS:
+        start = lower.find(stem)
+        while start >= 0:
+            if pattern(_HINT).match(lower, start):
+                return True
+            start = lower.find(stem, start + 1)
+    return False
 
 
 def after(opening: str, text: str) -> Spans:
