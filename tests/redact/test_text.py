@@ -110,7 +110,10 @@ def test_the_quick_search_for_stems_misses_no_word(word):
     assert secret_spans(f"say /{word} x1") and secret_spans(f"say /{word} x1".upper())
 
 
-@pytest.mark.parametrize("word", ["passwort", "parola", "sifreniz", "haslo", "senha", "Şifre", "hasło", "ПАРОЛЬ", "contrasena", "key"])
+@pytest.mark.parametrize(
+    "word",
+    ["passwort", "parola", "sifreniz", "haslo", "senha", "Şifre", "hasło", "ПАРОЛЬ", "contrasena", "key"],
+)
 def test_nor_one_that_announces_a_secret(word):
     assert secret_spans(f"{word}: x1", may_announce=True)
 

@@ -95,7 +95,7 @@ class Game(Protocol):
         """Without a scrubber, --scrub leaves the game's frames out."""
         return None
 
-    def demo_recorder(self, dialect: str, write: Callable[[bytes], None]) -> Recorder | None:
+    def demo_recorder(self, dialect: str) -> Recorder | None:
         """`write` takes all of the demo that follows its head and its map."""
         return None
 

@@ -17,6 +17,7 @@ class DemoMap(NamedTuple):
 class Recorder(Protocol):
     """Records one connection on one map."""
 
+    chunks: bytearray  # what follows the head and the map; the export takes them away as they grow
     map: DemoMap | None  # as the server named it
     started: float | None  # the time of the first snapshot
     snapshots: int
@@ -31,8 +32,8 @@ class Recorder(Protocol):
     def forget(self) -> None:
         """Frees that memory, at the price of a larger file."""
 
-    def successor(self, write: Callable[[bytes], None]) -> "Recorder":
-        """Ends this recording, and returns the one for the connection's next map."""
+    def successor(self) -> "Recorder":
+        """The recorder for the connection's next map."""
 
     def head(self, map: DemoMap) -> bytes: ...
 

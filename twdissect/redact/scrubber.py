@@ -96,6 +96,10 @@ class Scrubber:
         """Bytes of the game for which it gives nothing are never saved as they were."""
         raise NotImplementedError
 
+    def finish(self) -> Iterable[ScrubbedPayload]:
+        """Those that were still waiting for later packets."""
+        return ()
+
     def encrypt(self, blocks: bytes, key: bytes) -> bytes:
         raise NotImplementedError
 

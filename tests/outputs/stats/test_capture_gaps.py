@@ -17,7 +17,7 @@ XTEA = CAPTURES / "metin2_xtea_session.pcap"
 
 def written(frames):
     rows = [(each.link, each.nanoseconds, each.data, each.wire_length) for each in frames]
-    return b"".join(as_pcap(rows, frames[0].link, False))
+    return b"".join(as_pcap([list(rows)], frames[0].link, False))
 
 
 def report_of(data):

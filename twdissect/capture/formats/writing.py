@@ -8,6 +8,9 @@ from itertools import accumulate
 from struct import Struct
 from typing import BinaryIO, Final
 
+from librt.strings import BytesWriter, write_u32_le
+from mypy_extensions import i64
+
 from twdissect.capture.buffer import BLOCK_BYTES
 from twdissect.capture.formats import pcap, pcapng
 from twdissect.common.errors import CaptureError
@@ -16,22 +19,21 @@ from twdissect.common.text import reason
 CLOSED_PIPE = (errno.EPIPE, errno.EINVAL) if sys.platform == "win32" else (errno.EPIPE,)
 SNAP_LENGTH = 262_144  # the most that Wireshark reads
 NANOSECONDS: Final = 10**9
-LATEST_IN_PCAP = 2**32 * NANOSECONDS
+LATEST_IN_PCAP: Final = 2**32 * NANOSECONDS
 
 SavedFrame = tuple[int, int | None, bytes, int]  # link type, nanoseconds, bytes, and length on the wire
 
 _FILE_HEADER = Struct("<IHH8xII")  # magic, major and minor version, snap length, link type
-_RECORD_HEADER = Struct("<IIII")
 _WORD, _BLOCK_HEADER = Struct("<I"), Struct("<II")
 _SECTION = Struct("<IHHq").pack(0x1A2B3C4D, 1, 0, -1)  # byte-order mark, version, and no length
 _INTERFACE = Struct("<H2xIHHB3x4x")  # link type, snap length, and one option of one byte
 _PACKET = Struct("<IIIII")
 
 
-def as_pcap(frames: Iterable[SavedFrame], link: int, has_nanoseconds: bool) -> Iterator[bytes]:
+def as_pcap(blocks: Iterable[list[SavedFrame]], link: int, has_nanoseconds: bool) -> Iterator[bytes]:
     yield _file_header(link, has_nanoseconds)
-    for _, time, data, wire_length in frames:
-        yield _record(time or 0, data, wire_length, has_nanoseconds)
+    for frames in blocks:
+        yield _records(frames, has_nanoseconds)
 
 
 def _file_header(link: int, has_nanoseconds: bool = False) -> bytes:
@@ -39,10 +41,16 @@ def _file_header(link: int, has_nanoseconds: bool = False) -> bytes:
     return _FILE_HEADER.pack(magic, 2, 4, SNAP_LENGTH, link)
 
 
-def _record(nanoseconds: int, data: bytes, wire_length: int, has_nanoseconds: bool = False) -> bytes:
-    seconds, fraction = divmod(nanoseconds, NANOSECONDS)
-    ticks = fraction if has_nanoseconds else fraction // 1000
-    return _RECORD_HEADER.pack(seconds, ticks, len(data), wire_length) + data
+def _records(frames: list[SavedFrame], has_nanoseconds: bool = False) -> bytes:
+    records = BytesWriter()
+    for _, time, data, wire_length in frames:
+        nanoseconds: i64 = time or 0
+        write_u32_le(records, int(nanoseconds // NANOSECONDS))
+        write_u32_le(records, int(nanoseconds % NANOSECONDS // (1 if has_nanoseconds else 1000)))
+        write_u32_le(records, len(data))
+        write_u32_le(records, wire_length)
+        records.write(data)
+    return records.getvalue()
 
 
 def as_pcapng(frames: Iterable[SavedFrame], links: Sequence[int]) -> Iterator[bytes]:
@@ -83,7 +91,7 @@ class PcapWriter:
         self.flush()
 
     def add(self, frame: bytes, time: float) -> None:
-        record = _record(round(time * 1e6) * 1000, frame[:SNAP_LENGTH], len(frame))
+        record = _records([(0, round(time * 1e6) * 1000, frame[:SNAP_LENGTH], len(frame))])
         self._pending.append(record)
         self.size += len(record)
         self.has_frames = True

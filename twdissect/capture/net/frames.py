@@ -34,7 +34,8 @@ class FrameParser:
         """Pass the frame that was parsed last to `CaptureCounters.on_frame`."""
         on_frame, number, fragments = self.counters.on_frame, self.counters.frames, self.ip.fragments
         if on_frame:
-            earlier, is_fragment = fragments.earlier_frames(), fragments.latest_frame == number
+            is_fragment = fragments.latest_frame == number
+            earlier = fragments.earlier_frames() if is_fragment else ()
             captured = CapturedFrame(
                 number, link, frame, wire_length, nanoseconds, datagram, earlier, is_fragment
             )

@@ -108,7 +108,7 @@ class TeeworldsGame(Game):
 
         return read_terrain(map_file)
 
-    def demo_recorder(self, dialect: str, write: Callable[[bytes], None]) -> Recorder:
+    def demo_recorder(self, dialect: str) -> Recorder:
         from twdissect.games.teeworlds.demos.recorder import DemoRecorder
 
-        return DemoRecorder(dialect, write)
+        return DemoRecorder(dialect)

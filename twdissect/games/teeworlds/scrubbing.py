@@ -1,14 +1,15 @@
 """Scrubs Teeworlds' packets: overwrites their fields, mends sizes and CRCs, and compresses them again.
 
 Only a snapshot can change its length. One that comes in parts cannot be scrubbed before its last part is
-there, so each part is first given out blank, and given out again once the snapshot is whole. Likewise a
-snapshot that comes before its base is given out again after the base.
+there, so its packets wait; they are given out blank if it never becomes whole. A snapshot that comes before
+its base is given out again after the base.
 
 Source of the stock reasons: src/engine/shared/network_*.cpp, netban.cpp and src/engine/server/server.cpp,
 of Teeworlds 0.6.5 and 0.7.5 and DDNet 16.4.
 """
 
 import re
+from collections.abc import Iterator
 from functools import lru_cache
 from itertools import chain
 from operator import attrgetter
@@ -66,7 +67,7 @@ class _Draft(Struct, gc=False):
     """A packet's scrubbed messages, each with what was changed in it."""
 
     packet: Packet
-    messages: list[bytes]
+    messages: list[bytes | None]  # None while a snapshot's part waits
     changes: list[Changes]
     index: int  # among the packets of its frame
 
@@ -129,15 +130,18 @@ class TeeworldsScrubber(Scrubber):
         if not (packet.notes or packet.extra or packet.secrets) and all(map(self._stays, packet.messages)):
             return [ScrubbedPayload(packet.frame, packet.wire, _NO_CHANGES, self._index)]
         draft = _Draft(packet, [], [], self._index)
-        chunks = []
+        chunks: list[_Chunk] = []
         for place, message in enumerate(packet.messages):
             draft.changes.append(changes := Changes())
             has_delta = _has_delta(message)
-            draft.messages.append(b"" if has_delta else self._scrub_message(packet, message, changes))
+            draft.messages.append(None if has_delta else self._scrub_message(packet, message, changes))
             if has_delta or message.snapshot:  # an empty snapshot may become a base
                 chunks += self._add_chunk(_Chunk(draft, place))
-        drafts = {id(draft): draft} | {id(each.draft): each.draft for each in chunks}
-        return [*map(_payload, drafts.values())]
+        return _payloads([draft, *(each.draft for each in chunks)])
+
+    def finish(self) -> Iterator[ScrubbedPayload]:
+        while self._unfinished:
+            yield from _payloads([each.draft for each in self._blanked(self._unfinished.popitem()[1])])
 
     def _stays(self, message: Message) -> bool:
         parts = message.parts
@@ -159,11 +163,13 @@ class TeeworldsScrubber(Scrubber):
         fields, snapshot, chunks = message.fields, message.snapshot, [chunk]
         if "part" in fields:
             key = packet.connection, *map(fields.get, ("tick", "delta_tick", "crc", "num_parts"))
-            chunks = self._unfinished.pop(key, [])[-2 * fields["num_parts"] :] + chunks
+            chunks = self._unfinished.pop(key, []) + chunks
             if not (snapshot or message.broken_snapshot):
-                self._unfinished[key], chunks = chunks, [chunk]
+                most = max(1, 2 * fields["num_parts"])
+                self._unfinished[key], given_up = chunks[-most:], chunks[:-most]
                 if len(self._unfinished) > MAX_UNFINISHED:
-                    del self._unfinished[next(iter(self._unfinished))]
+                    given_up += self._unfinished.pop(next(iter(self._unfinished)))
+                return self._blanked(given_up)
         self._scrub_snapshot(chunks)
         if not snapshot:
             return chunks
@@ -176,6 +182,11 @@ class TeeworldsScrubber(Scrubber):
                 self._scrub_snapshot(each)
             return list(chain(*early, chunks))
         return chunks
+
+    def _blanked(self, parts: list[_Chunk]) -> list[_Chunk]:
+        for each in parts:
+            self._scrub_snapshot([each])
+        return parts
 
     def _scrub_snapshot(self, chunks: list[_Chunk]) -> None:
         """The last of the chunks completed the snapshot, if it is whole."""
@@ -263,6 +274,15 @@ def _resized(prefix: Part, growth: int) -> bytes:
     return bytes(chunk)
 
 
+def _payloads(drafts: list[_Draft]) -> list[ScrubbedPayload]:
+    """Of each draft once, unless it has a part that still waits."""
+    return [
+        _payload(draft)
+        for draft in {id(each): each for each in drafts}.values()
+        if None not in draft.messages
+    ]
+
+
 def _payload(draft: _Draft) -> ScrubbedPayload:
     packet, header = draft.packet, draft.packet.head[0]
     header = Part(header.layer, without_secret_spans(header, header.data))
@@ -273,7 +293,7 @@ def _payload(draft: _Draft) -> ScrubbedPayload:
         without_secret_spans(part, part.data) if part.layer is TrailingToken else blank(part.data, changes)
         for part in packet.tail
     )
-    plain = b"".join([*draft.messages, blank(packet.extra, changes), *tail])
+    plain = b"".join([*filter(None, draft.messages), blank(packet.extra, changes), *tail])
     if "compression" not in packet.header["flags"] or len(header.data) == len(packet.wire):
         return ScrubbedPayload(packet.frame, header.data + plain, changes, draft.index)
     if packet.notes and (code := _compressed_with_faults(packet, plain, changes)) is not None:

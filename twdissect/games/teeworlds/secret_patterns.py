@@ -59,7 +59,7 @@ def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spa
         return in_console(text) + in_any_text(text, may_announce=True)
     if name == "rcon_auth" and not fields.get("password"):  # then it may stand in the place of the name
         return [(0, len(text))] if text else []
-    if text.isidentifier():
+    if text.isidentifier() or name == "rcon_cmd_add":  # hundreds of those hold the server's own help texts
         return []
     if name in ("cl_say", "sv_chat") and (spans := in_chat(text)):
         return spans

@@ -9,7 +9,6 @@ from pathlib import Path
 from twdissect.common.new_files import write_whole
 
 MAX_STEM_BYTES = 128
-BLOCK_BYTES = 1 << 16
 
 Content = Callable[[], Iterable[bytes]]  # gives a file's bytes in blocks, anew at each call
 
@@ -22,12 +21,6 @@ def safe_stem(name: str) -> str:
     stem = _UNSAFE.sub("_", name).encode()[:MAX_STEM_BYTES].decode(errors="ignore")
     stem = stem.lstrip(" .-").rstrip(" .") or "unnamed"
     return f"_{stem}" if _WINDOWS_DEVICE.match(stem) else stem
-
-
-def blocks_of(path: Path) -> Iterator[bytes]:
-    with path.open("rb") as file:
-        while block := file.read(BLOCK_BYTES):
-            yield block
 
 
 def store(content: Content, paths: Iterator[Path], mode: int) -> tuple[Path, bool]:

@@ -61,6 +61,8 @@ class Saver(Output):
 
     def save(self, warn: Callable[[str], None], is_cut_short: bool = False) -> int:
         """Writes the file, and returns the number of its frames."""
+        if self._scrub:
+            self._scrub.finish()
         self._writer.spool_frames(0, 0)
         with spill_errors():
             last_frame = self._last_shown if is_cut_short else self._writer.last_frame
@@ -85,7 +87,6 @@ class Saver(Output):
             formats = {format_of(*frame[:2]) for block in self._spool.wanted_blocks() for _, frame in block}
         # A link whose frames have no time comes first.
         times, links = zip(*sorted(formats or [(MICROSECONDS, Link.ETHERNET)], reverse=True), strict=True)
-        frames = chain.from_iterable(self._blocks())
         if self.target.wants_pcapng or len(set(links)) > 1 or times[0] >= LATE_TIME:
-            return as_pcapng(frames, list(dict.fromkeys(links)))
-        return as_pcap(frames, links[0], times[0] == NANOSECONDS)
+            return as_pcapng(chain.from_iterable(self._blocks()), list(dict.fromkeys(links)))
+        return as_pcap(self._blocks(), links[0], times[0] == NANOSECONDS)

@@ -4,7 +4,7 @@ No payload reaches the file unless a game gave it. Addresses are replaced, and t
 """
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cache, lru_cache
 
 from msgspec import msgpack
@@ -26,7 +26,7 @@ from twdissect.outputs.pcap.spool import Block, Spool
 from twdissect.outputs.pcap.spool_writer import way_of
 from twdissect.redact.pseudonyms import MAC_SIZE, MAX_CACHED, Pseudonyms
 from twdissect.redact.redactor import Redactor
-from twdissect.redact.scrubber import Changes, ScrubbedPayload, Scrubber, Treatment
+from twdissect.redact.scrubber import Changes, ScrubbedPayload, ScrubbedStretch, Scrubber, Treatment
 from twdissect.redact.streams import StreamFiller
 
 MOST_FIELDS_NAMED = 8
@@ -40,6 +40,7 @@ class Scrub:
         self._spool, self._settings = spool, settings
         self._pseudonyms = Pseudonyms(spool)
         self._scrubber = cache(self._new_scrubber)
+        self._scrubbers: set[Scrubber] = set()  # that were used
         self._streams = StreamFiller(spool, self._scrubber)
         self._addresses = lru_cache(MAX_CACHED)(self._new_addresses)
         self._link_header = lru_cache(MAX_CACHED)(self._new_link_header)
@@ -57,20 +58,24 @@ class Scrub:
         if self._redactor:
             self._redactor.redact(packets := packets.copy(), lambda connection, texts: None)
         for packet in packets:
-            self._add(packet)
+            self._has_other_layouts |= any(note.code == "layout-mismatch" for note in packet.notes)
+            if scrubber := self._scrubber(packet.game):
+                self._scrubbers.add(scrubber)
+                self._store(scrubber.scrub(packet))
 
-    def _add(self, packet: Packet) -> None:
-        for note in packet.notes:
-            self._has_other_layouts |= note.code == "layout-mismatch"
-        scrubber, rows = self._scrubber(packet.game), self._spool.rows
-        for each in scrubber.scrub(packet) if scrubber else ():
+    def finish(self) -> None:
+        for scrubber in self._scrubbers:
+            self._store(scrubber.finish())
+
+    def _store(self, scrubbed: Iterable[ScrubbedPayload | ScrubbedStretch]) -> None:
+        for each in scrubbed:
             changes = msgpack.encode(each.changes) if each.changes else None
             if isinstance(each, ScrubbedPayload):
-                rows["payloads"].append((each.frame, each.index, each.data, changes))
+                self._spool.rows["payloads"].append((each.frame, each.index, each.data, changes))
             else:
-                self._streams.add(each, way_of(packet))
+                self._streams.add(each, way_of(each.packet))
                 if changes:
-                    rows["stream_changes"].append((packet.frame, changes))
+                    self._spool.rows["stream_changes"].append((each.packet.frame, changes))
 
     def frames(self, block: Block) -> Iterator[SavedFrame]:
         """Datagrams that offloading merged get a frame each, since scrubbing may change their sizes."""

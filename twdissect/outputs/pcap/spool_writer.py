@@ -67,7 +67,7 @@ class SpoolWriter:
             self._wanted.append(packet.frame)
             if self._shows_all and packet.dialect in self._stream_dialects:
                 rows.append(_packet_row(packet, True, True))
-        if len(rows) + len(self._wanted) > MAX_WAITING_FRAMES:
+        if self._scrubs or len(rows) + len(self._wanted) > MAX_WAITING_FRAMES:  # payloads may be large
             self._write_rows()
 
     def spool_frames(self, frames_left: int, bytes_left: int) -> None:
@@ -106,7 +106,7 @@ class SpoolWriter:
 
     def _add_to_block(self, frame: CapturedFrame, block: Block) -> None:
         datagram, link, time = frame.datagram, frame.link, frame.nanoseconds
-        if time is not None:
+        if time is not None and not 0 <= time < LATEST_IN_PCAP:
             time = min(max(0, time), LATEST_TIME)
         if frame.data is not None and not self._scrubs:
             block.append((frame.number, (link, time, frame.data, frame.wire_length)))

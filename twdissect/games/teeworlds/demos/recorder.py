@@ -2,7 +2,6 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 
 from twdissect.common.compiled import replace
@@ -26,8 +25,8 @@ _VITAL_HEADER_SIZE = len(ChunkHeader06(size=0, sequence=0))  # the same in 0.7
 
 
 class DemoRecorder:
-    def __init__(self, dialect: str, write: Callable[[bytes], None]) -> None:
-        self.dialect, self.write = dialect, write
+    def __init__(self, dialect: str) -> None:
+        self.dialect, self.chunks = dialect, bytearray()
         self.version: str = (v07 if dialect == V07 else v06).Info().version.decode()
         self.additions = DemoItems07() if dialect == V07 else None
         self.map: DemoMap | None = None
@@ -68,9 +67,8 @@ class DemoRecorder:
     def forget(self) -> None:
         self.items, self.state_bytes = None, 0
 
-    def successor(self, write: Callable[[bytes], None]) -> "DemoRecorder":
-        self.forget()
-        recorder = DemoRecorder(self.dialect, write)
+    def successor(self) -> "DemoRecorder":
+        recorder = DemoRecorder(self.dialect)
         recorder.version = self.version
         return recorder
 
@@ -101,7 +99,7 @@ class DemoRecorder:
         if message.name == "sv_tune_params":
             self.tuning = chunk
         if is_chosen and self.snapshots:
-            self.write(chunk)
+            self.chunks += chunk
         elif is_chosen and len(self.early) < MAX_EARLY_BYTES:
             self.early += chunk
 
@@ -118,7 +116,7 @@ class DemoRecorder:
         elif chunks := self._chunks(snapshot, items):
             if not self.snapshots:
                 self.first_tick, self.started = snapshot.tick, packet.time
-            self.write(chunks + self.early)
+            self.chunks += chunks + self.early
             self.early.clear()
             self.state_bytes = items.size
             self.snapshots, self.tick, self.items = self.snapshots + 1, snapshot.tick, items
