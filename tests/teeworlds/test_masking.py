@@ -114,6 +114,11 @@ def test_damage_without_a_secret_hides_nothing():
     assert b"hello there".hex() in shown(bare(payload, dialect="0.7"))
 
 
+def test_a_value_out_of_range_hides_nothing():
+    path = ROOT / "tests" / "data" / "teeworlds" / "faults" / "info_128_slots.pcap"
+    assert "my server" in run("read", path, "--json").stdout
+
+
 def test_a_secret_stays_masked_under_the_id_of_a_message_that_goes_the_other_way():
     info = bytes(v07.Info(password=SECRET))
     game = Game("0.7").client(v07.MapData(data=info))

@@ -22,6 +22,7 @@ _VALUE: Final = re.compile(r"(?:[Cc]onsole|config)\]?: Value: (.+)")
 _ECHO: Final = re.compile(r"rcon='(.*)'")
 _TEXT: Final = re.compile(rb"[ -~]{3}")
 _DAMAGE: Final = kinds_of("malformed", "truncated", "unknown-message", "ignored-by-peer")
+_WRONG_ID: Final = ("unknown-message", "misdirected")
 _CHUNKS_DO_NOT_ADD_UP: Final = frozenset({"too-few-chunks", "bytes-after-chunks", "long-chunk", "short-id"})
 
 
@@ -110,8 +111,8 @@ def _places(packet: Packet) -> list[tuple[Message, range]]:
 
 
 def _is_whole(message: Message, packet: Packet) -> bool:
-    is_faulty = any(fact.kind in _DAMAGE and fact.message_of(packet) is message for fact in packet.facts)
-    return not (is_faulty or message.ignored or message.has("extra"))
+    is_misread = any(fact.kind in _WRONG_ID and fact.message_of(packet) is message for fact in packet.facts)
+    return not (is_misread or message.ignored or message.has("extra"))
 
 
 def _is_unfinished(message: Message) -> bool:
