@@ -13,7 +13,7 @@ from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Message, Packet
 from twdissect.model.settings import Settings
 from twdissect.model.tree import decoded_bytes
-from twdissect.redact.finder import SecretFinder
+from twdissect.redact.finder import SecretFinder, text_labels
 from twdissect.redact.text import Spans
 
 MOST_ASKED: Final = 16
@@ -22,7 +22,7 @@ _VALUE: Final = re.compile(r"(?:[Cc]onsole|config)\]?: Value: (.+)")
 _ECHO: Final = re.compile(r"rcon='(.*)'")
 _TEXT: Final = re.compile(rb"[ -~]{3}")
 _DAMAGE: Final = kinds_of("malformed", "truncated", "unknown-message", "ignored-by-peer")
-_WRONG_ID: Final = ("unknown-message", "misdirected")
+_WRONG_ID: Final = frozenset({"unknown-message", "misdirected"})
 _CHUNKS_DO_NOT_ADD_UP: Final = frozenset({"too-few-chunks", "bytes-after-chunks", "long-chunk", "short-id"})
 
 
@@ -111,7 +111,9 @@ def _places(packet: Packet) -> list[tuple[Message, range]]:
 
 
 def _is_whole(message: Message, packet: Packet) -> bool:
-    is_misread = any(fact.kind in _WRONG_ID and fact.message_of(packet) is message for fact in packet.facts)
+    """A message of numbers with any fault may be text, misread. For others, only the id casts that doubt."""
+    faults = _DAMAGE if text_labels(message.layer) == () else _WRONG_ID
+    is_misread = any(fact.kind in faults and fact.message_of(packet) is message for fact in packet.facts)
     return not (is_misread or message.ignored or message.has("extra"))
 
 
