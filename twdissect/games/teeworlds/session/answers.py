@@ -9,11 +9,7 @@ from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.findings import Finding
 from twdissect.games.teeworlds.session.sequence import distance
-from twdissect.games.teeworlds.session.ticks import (
-    ABSENT,
-    MAX_TICK,
-    TICK_SECONDS,
-)
+from twdissect.games.teeworlds.session.ticks import ABSENT, MAX_TICK, TICK_SECONDS
 from twdissect.games.teeworlds.wording.notes import as_cause
 from twdissect.model.records import Fact, Message, Packet
 

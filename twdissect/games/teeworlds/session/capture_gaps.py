@@ -36,6 +36,7 @@ class CapturedNumbers(Serializable):
 
     def __init__(self) -> None:
         self.missing: dict[int, None] = {}
+        self.highest_missing = ABSENT
         self.oldest = ABSENT  # nothing is known of the numbers before it
 
 
@@ -129,7 +130,7 @@ class GapFinder(Serializable):
         side.recent_ticks[tick & (REMEMBERED - 1)] = tick
         if ticks.oldest == ABSENT or tick < ticks.oldest - REMEMBERED:  # they start again with each map
             ticks.oldest = tick
-        if len(ticks.missing) and tick in ticks.missing:  # the capture only has it out of order
+        if tick <= ticks.highest_missing and tick in ticks.missing:  # the capture only has it out of order
             del ticks.missing[tick]
             self.gaps.missing[side.way] -= 1
 
@@ -171,7 +172,7 @@ class GapFinder(Serializable):
             is_early = now - self.start < REFERENCE_SECONDS
         if is_early or now - side.damaged_at < REFERENCE_SECONDS:
             return False
-        numbers.missing[number] = None
+        numbers.missing[number], numbers.highest_missing = None, max(number, numbers.highest_missing)
         if len(numbers.missing) > REMEMBERED:
             del numbers.missing[next(iter(numbers.missing))]
         self.gaps.add(side.way, 1, max(side.heard_at, self.start), now)

@@ -128,13 +128,12 @@ class TeeworldsConnection(Serializable):
     def add_connless(self, packet: Packet, forward: bool) -> Packet:
         if not self._set_direction(packet, forward):
             self.context.saw_server((packet.src, packet.sport), packet.dialect)
+            for message in packet.messages:
+                self.conversation.map = self.conversation.map or message.fields.get("map")
         if self._handshake is not None:
             self._handshake.token_answers = 0
         if self.icmp_error is not None:
             self.note_icmp_error(packet)
-        for message in packet.messages:
-            if not self.conversation.map and message.has("map"):
-                self.conversation.map = message.fields["map"]
         return self.conversation.stamp(packet)
 
     def add_duplicate(self, packet: Packet, forward: bool, first_frame: int | None) -> Packet:

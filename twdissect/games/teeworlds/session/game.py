@@ -24,20 +24,9 @@ from twdissect.games.teeworlds.session.capture_gaps import REMEMBERED, GapFinder
 from twdissect.games.teeworlds.session.diagnosis import find_other_layout, is_misdirected
 from twdissect.games.teeworlds.session.join import ANSWERS, REQUESTS, JoinTracker
 from twdissect.games.teeworlds.session.players import NAMING_MESSAGES, learn_names, set_name
-from twdissect.games.teeworlds.session.sequence import (
-    SEQUENCE_RANGE,
-    VitalChunks,
-    distance,
-)
+from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE, VitalChunks, distance
 from twdissect.games.teeworlds.session.stalls import SilenceTracker
-from twdissect.games.teeworlds.session.ticks import (
-    ABSENT,
-    INPUT,
-    INPUT_TIMING,
-    OTHER,
-    SNAPSHOT,
-    role_of,
-)
+from twdissect.games.teeworlds.session.ticks import ABSENT, INPUT, INPUT_TIMING, OTHER, SNAPSHOT, role_of
 from twdissect.games.teeworlds.snapshots.history import SnapshotHistory
 from twdissect.games.teeworlds.wording import endings
 from twdissect.games.teeworlds.wording.join import worded

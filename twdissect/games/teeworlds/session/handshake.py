@@ -43,9 +43,7 @@ class HandshakeTracker(Serializable):
         self.is_joining = False  # the client wants more than the server's info
         self.outcome = ""  # a sentence, if the server has answered a request without padding
         self.token_answers = 0  # in a row, to requests that the client repeated
-        self.old_slot: tuple[int, int] | None = (
-            None  # an earlier connection, and the server's last frame to it
-        )
+        self.old_slot: tuple[int, int] | None = None  # an earlier connection, and its server's last frame
         self.is_unreachable = False  # an ICMP error has answered a request
         self._is_other_dialect = self._is_broadcast = False
         self._first_frame = self._last_frame = self._answer_frame = 0

@@ -21,9 +21,7 @@ from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.map_download import MapDownload
 from twdissect.games.teeworlds.session.receiver import Peers
 from twdissect.games.teeworlds.session.sequence import distance
-from twdissect.games.teeworlds.session.ticks import (
-    ABSENT,
-)
+from twdissect.games.teeworlds.session.ticks import ABSENT
 from twdissect.games.teeworlds.wording import endings
 from twdissect.games.teeworlds.wording.join import Owed, is_clients_turn
 from twdissect.games.teeworlds.wording.notes import FAULTS

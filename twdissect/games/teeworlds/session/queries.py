@@ -49,10 +49,11 @@ class InfoQueries(Serializable):
 
     @property
     def held(self) -> int | None:
-        earliest = self.request.frame if self.request else None
-        for answer in self.answers.values():
-            earliest = min(earliest or answer.first.frame, answer.first.frame)
-        return earliest
+        request = self.request
+        if not len(self.answers):
+            return request.frame if request else None
+        earliest = min([answer.first.frame for answer in self.answers.values()])
+        return min(earliest, request.frame) if request else earliest
 
     def add(self, packet: Packet, message: Message, servers_token: str | None) -> None:
         """`servers_token` is the one that a 0.7 server gave this client."""
@@ -82,14 +83,14 @@ class InfoQueries(Serializable):
         ):
             self._record_no_reply(request, "unanswered-query")
             add_notes(request)
-        for answer in self.answers.values():
+        while len(self.answers):
+            answer = self.answers.popitem()[1]
             last = answer.last
             is_last_frame = is_end and (now or 0) - (last.time or 0) < SECONDS_BETWEEN_PARTS
             may_go_on = is_last_frame and last.length >= FULL_PART
             began_earlier = answer.announced is None and answer.first.frame == 1
             if not (may_go_on or began_earlier):
                 _record_incomplete(answer)
-        self.answers.clear()
 
     def _add_request(self, packet: Packet) -> None:
         if is_broadcast(packet.dst):

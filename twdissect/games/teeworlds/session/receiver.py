@@ -18,9 +18,7 @@ from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V07
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.answers import INPUT_SIZE, InputAnswers, ShortRequest
 from twdissect.games.teeworlds.session.ranges import ranges
-from twdissect.games.teeworlds.session.ticks import (
-    ABSENT,
-)
+from twdissect.games.teeworlds.session.ticks import ABSENT
 from twdissect.games.teeworlds.snapshots.limits import MAX_INT
 from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS
 from twdissect.model.records import Message, Packet

@@ -7,7 +7,6 @@ when the receiver has asked for that chunk, and the sender leaves the request un
 """
 
 from typing import Final
-from zlib import crc32
 
 from mypy_extensions import i64, mypyc_attr
 
@@ -154,9 +153,9 @@ class VitalChunks(Serializable):
         packet.record("missing-chunks", message, lacks_frames=conversation.lacks_frames, **missing)
 
 
-def _checksum(message: Message) -> i64:
+def _checksum(message: Message) -> int:
     """A damaged copy has none, and so matches any other."""
-    return 0 if message.ignored else crc32(message.body or b"", 1)
+    return 0 if message.ignored else hash(message.body or b"\0")
 
 
 def _is_new(chunk: Message, current: Message) -> bool:

@@ -23,10 +23,13 @@ class Words:
         self.finding = finding  # what is wrong
         self.consequence = consequence  # what the peer does about it, or what would help
         self.field = field  # beside which the note stands
-        # Then it is the same for every fact.
-        self.is_fixed = all(
-            isinstance(each, str) and "{" not in each for each in (finding, consequence, field)
-        )
+        self.fixed: tuple[str, str] | None = None  # the two, if they are the same for every fact
+        if (
+            isinstance(finding, str)
+            and isinstance(consequence, str)
+            and "{" not in finding + consequence + field
+        ):
+            self.fixed = finding, consequence
 
 
 def _chunks(values: Values) -> str:
@@ -616,8 +619,8 @@ def as_cause(fact: Fact) -> str:
 def _note(fact: Fact, packet: Packet) -> Note:
     code, words = _BY_KIND[fact.kind]
     message = fact.message_of(packet)
-    if words.is_fixed and fact.cause is None and not fact.values:
-        return code.note(str(words.finding), str(words.consequence), message, words.field)
+    if (fixed := words.fixed) is not None and fact.cause is None and not fact.values:
+        return code.note(fixed[0], fixed[1], message, words.field)
     values = _values(fact)
     values["dialect"] = packet.dialect
     if fact.kind == "join-refused":  # a fact holds no text from the wire, as that may be secret
