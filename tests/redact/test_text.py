@@ -80,6 +80,7 @@ def test_other_text_is_left_alone(text):
         ("cl_say", "/rank nameless tee", None),
         ("cl_say", "/mc;emote happy;showall 1", None),
         ("cl_say", "/mc;emote happy;l a;b", "a;b"),
+        ("cl_say", "/mc;w bob sv_password x;l a", "x;l a"),
         ("cl_say", "my password is on a note", None),
         ("sv_chat", "Your PIN is 4711", "4711"),
         ("sv_chat", "Your password has been changed to swordfish", "swordfish"),

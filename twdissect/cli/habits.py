@@ -17,17 +17,17 @@ _ADVICE = {
     "-d": "the games are found on any port; `--as NAME` and `--port N` overrule that",
     "-O": "choose packets with -Y, as in -Y sv_chat, and fields with `-T fields -e NAME`",
     "-R": "write -Y",
-    "-2": "no second pass is needed, so leave it out",
+    "-2": "no second pass is needed, so leave -2 out",
     "-F": "-w picks the format; convert its file with `editcap -F`",
     "-P": "beside -w, name a view, such as -b",
     "-X": "-x adds a hex dump, and `--load FILE.py` adds layers",
     "-f": _FILE_FILTER,
-    "-s": "whole frames are always captured, so leave it out",
+    "-s": "whole frames are always captured, so leave -s out",
     "-a": "stop after `-c COUNT` packets",
     "-r": "give a capture to `twdissect read FILE`",
     "-i": "listen with `twdissect sniff -i IFACE`",
     "sniff -a": "stop with `--duration SECONDS` or `-c COUNT`, and rotate files with -C, -G and -W",
-    "browse -r": "give the file without it",
+    "browse -r": "give the file without -r",
     "chat -o": _CSV,
     "positions -o": _CSV,
     "chat --json": "write `twdissect read FILE --json -Y 'sv_chat || chat'`",
@@ -37,7 +37,7 @@ _OTHER_FORMATS = {
     **dict.fromkeys(
         ("json", "jsonraw", "ek", "pdml"), "write --json, which prints an object for each packet"
     ),
-    **dict.fromkeys(("text", "tabs", "psml", "ps"), "write -b for a line for each packet, or leave it out"),
+    **dict.fromkeys(("text", "tabs", "psml", "ps"), "write -b for a line for each packet, or leave -T out"),
 }
 _CAPTURES_LIVE = re.compile(r"-[nlpqxVb]*[iD]|--interface")
 _TAKE_NO_PATH = ("-Y", "-f", "-e", "-E", "--key", "--define")

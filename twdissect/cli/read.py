@@ -44,7 +44,7 @@ def saving_options(command: Callback) -> Callback:
 @click.command(cls=_Read, epilog=EXAMPLES, short_help="Dissect capture files.")
 @files_argument
 @click.option(
-    "-c", "count", metavar="COUNT", type=click.IntRange(1), help="Stop after showing so many packets."
+    "-c", "count", metavar="COUNT", type=click.IntRange(1), help="Stop after showing COUNT packets."
 )
 @saving_options
 @display_options

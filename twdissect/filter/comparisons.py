@@ -234,7 +234,7 @@ def _nouns(types: Iterable[ValueType]) -> str:
 
 def _wrong_value(name: str, word: Word, types: list[ValueType], vocabulary: Vocabulary) -> str:
     if name == "name" and word.text in vocabulary.items:
-        return f"{word.text} is a snapshot item, and name is a message's; write {word.text} alone"
+        return f"{word.text} is a snapshot item, not the name of a message; write {word.text} alone"
     if words := [each for type_ in types for each in type_.words]:
         return f"{name} cannot be {excerpt(word.text)}; {did_you_mean(word.text, words, or_list=True)}"
     given = f"the text {excerpt(word.text)}" if word.is_quoted else excerpt(word.text)

@@ -37,7 +37,7 @@ def compile_pattern(word: Word, for_bytes: bool) -> Callable[[Any], object]:
         pattern = regex.compile(source, regex.IGNORECASE)
     except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
         reason = getattr(error, "msg", "it is too large or too deep")
-        raise FilterError(f"this is no regular expression: {reason}", word.column) from None
+        raise FilterError(f"the regular expression is not valid: {reason}", word.column) from None
 
     def search(value: Any) -> object:
         try:

@@ -8,7 +8,7 @@ from twdissect.filter.times import EXACT_TIME
 from twdissect.filter.value_types import GROUP
 from twdissect.model.records import Packet
 
-_LENGTH = "write length, which is the UDP or TCP payload's"
+_LENGTH = "write length, which is the size of the UDP or TCP payload"
 _CONNECTION = "write connection, which counts game traffic only, from 1"
 HINTS = {
     "frame.time_relative": "write time_relative, which counts from the first game packet",

@@ -48,7 +48,7 @@ def _layout(options: Sequence[str]) -> dict[str, str]:
 
 def _field(name: str, settings: Settings) -> Field:
     if name in _PAYLOADS:
-        raise ValueError(f"-e: {name} is Wireshark's; `--json -x` has the payload as `wire`")
+        raise ValueError(f"-e: {name} exists only in Wireshark; `--json -x` has the payload as `wire`")
     if name in ("ip", "ipv6", "udp", "tcp"):
         raise ValueError(f"-e: {name} has no value of its own; name a field, such as ip.src or udp.port")
     try:

@@ -61,10 +61,11 @@ def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spa
         return [(0, len(text))] if text else []
     if text.isidentifier() or name == "rcon_cmd_add":  # hundreds of those hold the server's own help texts
         return []
-    if name in ("cl_say", "sv_chat") and (spans := in_chat(text)):
+    spans = in_chat(text) if name in ("cl_say", "sv_chat") else []
+    if spans and ";" not in text:  # one command, whose arguments are all masked
         return spans
     is_said = name == "cl_say" or (name == "sv_chat" and fields.get("client_id", -1) != -1)
-    spans = in_any_text(text, may_announce=not is_said)
+    spans += in_any_text(text, may_announce=not is_said)
     if name == "rcon_line":
         if "'" in text and (echo := pattern(_ECHOED).search(text)):
             spans += in_console(text[: echo.end(1)], echo.start(1))

@@ -52,7 +52,9 @@ class MapExport(Export):
         self._waiting[file.name, file.crc] = file
         if len(self._waiting) > MAX_REMEMBERED:
             oldest = self._waiting.pop(next(iter(self._waiting)))
-            self.warn(f"not written: map {quoted(oldest.name)} had no match yet, and too many were waiting")
+            self.warn(
+                f"not written: map {quoted(oldest.name)} had not matched -Y yet, and too many maps were waiting"
+            )
 
     def _store(self, file: MapFile) -> None:
         stem, folder = safe_stem(file.name), self._folder

@@ -130,7 +130,7 @@ class Scrub:
         if self._has_other_layouts:
             yield (
                 "some packets do not fit their layers, so the file may read differently; "
-                "scrub with the server's own, from --headers or --load, to avoid that"
+                "to avoid that, give the server's own layers with --headers or --load"
             )
         yield f"kept times, ports, sizes, tokens and all other numbers{_fields(changes, 'kept', ', and')}"
 

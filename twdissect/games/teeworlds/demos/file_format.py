@@ -177,7 +177,7 @@ def snapshot_items(plain: bytes) -> dict[int, Values]:
     size, count = numbers[:2] if len(numbers) >= 2 else (-1, -1)
     offsets, values = [*numbers[2 : 2 + count], size], numbers[2 + count :]
     if count < 0 or size != 4 * len(values) or len(offsets) != count + 1 or offsets[0]:
-        raise BadChunk("a whole snapshot has not the size that it claims")
+        raise BadChunk("a whole snapshot does not have the size that it claims")
     if any(end <= start or end % 4 for start, end in pairwise(offsets)):
         raise BadChunk("a whole snapshot's items overlap")
     return {values[start // 4]: tuple(values[start // 4 + 1 : end // 4]) for start, end in pairwise(offsets)}

@@ -81,7 +81,7 @@ class DemoRecorder:
     def remarks(self) -> list[str]:
         if self.dialect != V07:
             return ["play a demo of 0.6 or DDNet with DDNet or Teeworlds 0.6"]
-        remarks = ["play a demo of 0.7 with Teeworlds 0.7; older releases of DDNet cannot"]
+        remarks = ["play a demo of 0.7 with Teeworlds 0.7; older releases of DDNet cannot play it"]
         if self.additions and not self.additions.players:
             remarks.append("a 0.7 demo shows no tees if the capture lacks the join, which names the players")
         return remarks
