@@ -12,11 +12,10 @@ from mypy_extensions import mypyc_attr
 from twdissect.common.compiled import Serializable
 from twdissect.common.text import endpoint
 from twdissect.engine.conversation import SENDER, Conversation
-from twdissect.engine.findings import Finding
+from twdissect.engine.findings import PEER, Finding
 from twdissect.engine.flow import Context, Endpoint
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.handshake import may_be_broadcast
-from twdissect.games.teeworlds.wording import endings
 from twdissect.model.records import Direction, Packet
 from twdissect.model.settings import Settings
 
@@ -105,7 +104,11 @@ def add_answer(context: Context, conversation: Conversation, packet: Packet, is_
         return
     asked, answered = endpoint(request.server[0] or "?", request.server[1]), Sighting(0, packet).sender
     packet.record("answer-from-elsewhere", asked=asked, frame=request.frame)
-    text = endings.answered_from_elsewhere(asked, request.frame, answered, packet.frame)
+    text = (
+        f"The client asked {asked} in frame {request.frame}, but {answered} answered, in frame "
+        f"{packet.frame}. A current client drops such an answer, so bind the server to the address that its "
+        "clients use."
+    )
     finding = Finding("other-address", request.time, text, "server", explains_silence_of="server")
     conversation.state("other-address", finding)  # until the client follows
     if earlier := context.conversation(request.number):
@@ -132,8 +135,12 @@ def find_old_address(context: Context, conversation: Conversation, first: Sighti
         return
     del senders[_side(found.number, found.way)]
     packet.record("address-changed", old=found.sender, frame=first.frame, number=found.number)
-    text = endings.address_changed(first.way, found.sender, first.sender, first.frame)
-    finding = Finding("other-address", first.time, text, explains_silence_of=SENDER[first.way])
+    side = SENDER[first.way]
+    text = (
+        f"The {side}'s address changed from {found.sender} to {first.sender} in frame {first.frame}, as when "
+        f"a NAT forgets a port. The {PEER[side]} knows it only by the old address, and ignores the new."
+    )
+    finding = Finding("other-address", first.time, text, explains_silence_of=side)
     conversation.state("address-changed", finding)
     conversation.gaps = None  # the other direction is not missing, but goes to the old address
     if earlier := context.conversation(found.number):
@@ -144,7 +151,7 @@ def find_old_address(context: Context, conversation: Conversation, first: Sighti
 
 def rejoin(earlier: Conversation, number: int, frame: int, time: float | None) -> None:
     """The client of an open connection has begun connection `number`."""
-    text = endings.rejoined(number, frame)
+    text = f"The client connected anew in frame {frame}, as connection {number}, without closing this one."
     earlier.state(_key("to_server"), Finding("rejoined", time, text, explains_silence_of="client"))
     earlier.next = number
 

@@ -8,8 +8,9 @@ send, so that neither a frozen peer nor a hole in the capture passes for a lost 
 from typing import Final
 
 from twdissect.common.compiled import Serializable
+from twdissect.common.text import counted
 from twdissect.engine.conversation import SENDER, Conversation
-from twdissect.engine.findings import Finding, Party
+from twdissect.engine.findings import PEER, Finding, Party, Side
 from twdissect.games.teeworlds.parse.headers import DecodedHeader
 from twdissect.games.teeworlds.session.join import LONGEST_SILENCE
 from twdissect.games.teeworlds.session.sequence import (
@@ -20,7 +21,7 @@ from twdissect.games.teeworlds.session.sequence import (
     distance,
 )
 from twdissect.games.teeworlds.session.ticks import ABSENT
-from twdissect.games.teeworlds.wording import endings
+from twdissect.games.teeworlds.wording.notes import as_cause
 from twdissect.model.records import Direction, Fact, Packet
 
 SECONDS_STUCK: Final = 3.0
@@ -53,6 +54,8 @@ class Backlog(Serializable):
 class ArrivalWatcher(Serializable):
     def __init__(self, way: Direction, conversation: Conversation) -> None:
         self.way, self.conversation = way, conversation
+        self.sender: Side = SENDER[way]
+        self.receiver: Side = PEER[self.sender]
         self.sent_at = self.received_at = 0.0  # the sender's last packet, and the receiver's
         self.acked: int | None = None  # not wrapped
         self.oldest: OldestChunk | None = None
@@ -80,8 +83,12 @@ class ArrivalWatcher(Serializable):
 
     def state_drops(self, last_frame: int, has_close: bool) -> None:
         if self.drop_cause is not None:
-            text = endings.dropped_packets(self.drop_cause, self.dropped, last_frame, has_close)
-            self._state("dropped", Finding("protocol-error", self.drop_time, text, SENDER[self.way]))
+            packets, close = counted(self.dropped, "packet"), ", and its close" if has_close else ""
+            text = (
+                f"The {self.sender} broke a rule: {as_cause(self.drop_cause)}. So the {self.receiver} "
+                f"dropped {packets} of the {self.sender}'s{close}, until frame {last_frame}."
+            )
+            self._state("dropped", Finding("protocol-error", self.drop_time, text, self.sender))
 
     def await_answer(self, packet: Packet) -> None:
         """Takes each of the sender's inputs or snapshots."""
@@ -145,8 +152,10 @@ class ArrivalWatcher(Serializable):
         elif (
             backlog is not None and backlog.waited > SECONDS_TO_RESEND and not self.conversation.lacks_frames
         ):
-            text = endings.backlog(
-                self.way, backlog.last % SEQUENCE_RANGE, ack, backlog.frame, backlog.waited
+            text = (
+                f"The {self.sender}'s vital chunks from frame {backlog.frame} on got through too slowly: "
+                f"after {backlog.waited:.1f} s, the {self.receiver}'s ack had only reached {ack}, and chunk "
+                f"{backlog.last % SEQUENCE_RANGE} was waiting."
             )
             self._state("stuck", Finding("chunk-stuck", backlog.time, text, None, is_proof=False))
 
@@ -173,10 +182,13 @@ class ArrivalWatcher(Serializable):
     def _add_chunks(self, packet: Packet, chunks: VitalChunks, newest: int) -> None:
         if self.misused_until is None and (fault := packet.first_fact(SEQUENCE_FAULTS)):
             self.misused_until = newest + (fault.kind != "skipped-in-packet")
-            text = endings.misused_sequence(
-                fault, None if fault.kind == "skipped-in-packet" else newest % SEQUENCE_RANGE
+            reached = 0 if fault.kind == "skipped-in-packet" else newest % SEQUENCE_RANGE
+            before = f" The numbers had reached {reached}." if reached else ""
+            text = (
+                f"The {self.sender} broke a rule: {as_cause(fault)}.{before} The {self.receiver} takes vital "
+                "chunks only in sequence, and has acknowledged no later one."
             )
-            self._state("sequence", Finding("protocol-error", packet.time, text, SENDER[self.way]))
+            self._state("sequence", Finding("protocol-error", packet.time, text, self.sender))
         oldest = self.oldest
         if oldest is None:
             return
@@ -206,7 +218,12 @@ class ArrivalWatcher(Serializable):
     def _state_unanswered(self) -> None:
         """A client need not send inputs, but it has to acknowledge chunks."""
         is_proof = self.oldest is not None and self.oldest.waited > SECONDS_STUCK
-        text = endings.not_taken(self.way, self.unanswered, self.unanswered_frame, self.unanswered_seconds)
+        sent = counted(self.unanswered, "input" if self.way == "to_server" else "snapshot")
+        text = (
+            f"The {self.sender}'s packets got no answer from frame {self.unanswered_frame} on: the "
+            f"{self.receiver} went on sending for {self.unanswered_seconds:.1f} s, and took none of {sent}. "
+            "Either they were lost, or it drops them."
+        )
         self._state("unanswered", Finding("no-answer", self.unanswered_time, text, None, is_proof))
 
     def _state_stuck(self, packet: Packet, oldest: OldestChunk, chunks: VitalChunks) -> None:
@@ -217,14 +234,27 @@ class ArrivalWatcher(Serializable):
             return
         sequence, frame = oldest.number % SEQUENCE_RANGE, oldest.frame if first is None else first.frame
         at_fault: Party | None = None
+        sender, asked = self.sender, f"{self.receiver} asked for a resend {counted(oldest.requests, 'time')}"
         if not copies:
-            text = endings.chunk_missing(self.way, sequence, frame, oldest.requests)
+            text = (
+                f"The {sender}'s vital chunk {sequence} never came, though later ones did from frame {frame} "
+                f"on, and the {asked}. Either the {sender} skipped that sequence number, or the path drops "
+                "the packets that carry it, perhaps for their size."
+            )
         elif oldest.resends_without >= ENOUGH and not oldest.smallest and not lacks_frames:
-            at_fault = SENDER[self.way]
-            text = endings.chunk_not_resent(self.way, sequence, frame, oldest.requests)
+            at_fault = self.sender
+            text = (
+                f"Vital chunk {sequence}, which the {sender} sent in frame {frame}, was lost. The {asked}, "
+                f"and the {sender} resent only later chunks, as it does when its resend buffer has "
+                "overflowed."
+            )
         else:
             at_fault = "path" if min(copies, oldest.requests) >= ENOUGH else None
-            text = endings.chunk_lost(self.way, sequence, frame, copies, oldest.smallest, at_fault == "path")
+            size = f", each of at least {oldest.smallest:,} bytes" if oldest.smallest else ""
+            text = (
+                f"The {sender} sent vital chunk {sequence} in {counted(copies, 'packet')} from frame {frame} "
+                f"on{size}, and the {self.receiver} never acknowledged it."
+            ) + (" Other packets did arrive, so the path may drop those over some size." if at_fault else "")
         is_proof = oldest.waited > SECONDS_STUCK
         began = (self.backlog or oldest).time
         self._state("stuck", Finding("chunk-stuck", began, text, at_fault, is_proof))
@@ -232,8 +262,9 @@ class ArrivalWatcher(Serializable):
         is_sure = is_proof and not oldest.is_lossy and copies + oldest.requests >= MANY_TRIES
         if (is_sure or oldest.waited > SECONDS_TO_RESEND_UNDER_LOSS) and not oldest.is_noted:
             oldest.is_noted = True
-            owner = SENDER[self.way]
-            packet.record("chunk-stuck", sequence=sequence, owner=owner, seconds=oldest.waited, copies=copies)
+            packet.record(
+                "chunk-stuck", sequence=sequence, owner=sender, seconds=oldest.waited, copies=copies
+            )
 
     def _state(self, key: str, finding: Finding) -> None:
         self.conversation.state(f"{key} {self.way}", finding)

@@ -9,6 +9,7 @@ from typing import Final
 
 from twdissect.capture.records import BarePayload, IcmpError
 from twdissect.common.compiled import Serializable
+from twdissect.common.text import quoted
 from twdissect.engine.conversation import SENDER, Conversation
 from twdissect.engine.findings import Cause, Close, Party
 from twdissect.engine.flow import Context
@@ -23,7 +24,6 @@ from twdissect.games.teeworlds.session.game import PACKET_FAULTS, PACKETS_AS_PRO
 from twdissect.games.teeworlds.session.handshake import DIALECT_EVIDENCE, HandshakeTracker
 from twdissect.games.teeworlds.session.join import FIRST_STEP, cause_in
 from twdissect.games.teeworlds.session.senders import SenderEvidence
-from twdissect.games.teeworlds.wording import endings
 from twdissect.games.teeworlds.wording.join import worded
 from twdissect.model.records import Message, Packet
 
@@ -335,7 +335,10 @@ class TeeworldsConnection(Serializable):
             self.game.close()
 
     def _describe_close(self, packet: Packet, reason: str, is_from_client: bool, is_in_join: bool) -> Close:
-        text, game = endings.closed(packet.direction, packet.frame, reason, is_in_join), self.game
+        side, game = SENDER[packet.direction], self.game
+        when = ", before the player had entered the game" if is_in_join else ""
+        why = f": {quoted(reason)}" if reason else "" if is_in_join else ", without a reason"
+        text = f"The {side} closed the connection in frame {packet.frame}{when}{why}."
         cause: Cause | None = None
         at_fault: Party | None = None
         if reason.startswith(_TIMEOUT):
@@ -347,5 +350,5 @@ class TeeworldsConnection(Serializable):
             is_first_join = is_in_join and not (game and game.join and not game.join.is_first_map)
             cause = "refused" if is_first_join else "kicked"
             at_fault = "client" if is_first_join and reason.startswith(_CLIENTS_FAULTS) else None
-            text += endings.likely_cause(game.join.cause) if is_first_join and game and game.join else ""
-        return Close(SENDER[packet.direction], packet.frame, packet.time, text, cause, at_fault)
+            text += game.join.likely_cause() if is_first_join and game and game.join else ""
+        return Close(side, packet.frame, packet.time, text, cause, at_fault)

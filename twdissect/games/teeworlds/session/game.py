@@ -12,7 +12,7 @@ from mypy_extensions import i64
 
 from twdissect.capture.records import BarePayload
 from twdissect.common.compiled import Serializable
-from twdissect.engine.conversation import CaptureGaps, Conversation
+from twdissect.engine.conversation import SENDER, CaptureGaps, Conversation
 from twdissect.engine.findings import Finding
 from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.parse.headers import DecodedHeader, header_of
@@ -28,7 +28,6 @@ from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE, VitalChun
 from twdissect.games.teeworlds.session.stalls import SilenceTracker
 from twdissect.games.teeworlds.session.ticks import ABSENT, INPUT, INPUT_TIMING, OTHER, SNAPSHOT, role_of
 from twdissect.games.teeworlds.snapshots.history import SnapshotHistory
-from twdissect.games.teeworlds.wording import endings
 from twdissect.games.teeworlds.wording.join import worded
 from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Direction, Message, Packet
@@ -192,7 +191,8 @@ class GameObservers(Serializable):
         ack, newest = acker.acks.highest, sender.chunks.newest
         if ack < 0 or newest is None or distance(newest, ack) <= 0:
             return ""
-        return endings.ack_behind(acker.way, ack % SEQUENCE_RANGE, newest % SEQUENCE_RANGE)
+        reached = newest % SEQUENCE_RANGE
+        return f" The {SENDER[acker.way]}'s ack stayed at {ack}, and the vital chunks had reached {reached}."
 
     def close(self) -> None:
         self.is_closed, self.peers.is_running = True, False
@@ -319,9 +319,9 @@ class GameObservers(Serializable):
             receiver.check_tuning(packet, message)
 
     def _redirect(self, packet: Packet, port: object) -> None:
-        self.conversation.state(
-            "redirect", Finding("redirected", packet.time, endings.redirected(packet.frame, port))
-        )
+        order = "to connect anew" if port is None else f"to connect to port {port}"
+        text = f"In frame {packet.frame}, the server told the client {order}."
+        self.conversation.state("redirect", Finding("redirected", packet.time, text))
         self.context.redirect(self.conversation, packet.dst, port if isinstance(port, int) else packet.sport)
         if self.join:
             self.join.is_redirected = True

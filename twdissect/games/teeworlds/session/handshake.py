@@ -15,7 +15,6 @@ from twdissect.games.teeworlds.layers.headers import NO_TOKEN
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V065, V07
 from twdissect.games.teeworlds.layers.messages.control import PADDED_SIZE
 from twdissect.games.teeworlds.session.tokens import ExpectedToken
-from twdissect.games.teeworlds.wording import endings
 from twdissect.games.teeworlds.wording.join import Owed
 from twdissect.model.records import Fact, Message, Packet
 
@@ -119,7 +118,13 @@ class HandshakeTracker(Serializable):
         self.outcome, self.fault, self.answer_time, self._answer_frame = "", None, now, packet.frame
         if message.name == "token":
             if self._unpadded:
-                self.outcome = endings.answered_without_padding(self._unpadded, self._padded)
+                when = (
+                    f"only after the padded one in frame {self._padded}" if self._padded else "all the same"
+                )
+                self.outcome = (
+                    f"The token request in frame {self._unpadded} lacked its padding; "
+                    f"the server answered {when}, and no connect followed."
+                )
             if self.token_answers == TRIES_BEFORE_NO_REPLY:
                 self.is_joining = True
                 packet.record("answers-not-taken", count=self.token_answers)
@@ -144,16 +149,28 @@ class HandshakeTracker(Serializable):
     def finding(self, has_given_up: bool = False) -> Finding | None:
         """What holds the handshake up."""
         if self.token_answers >= TRIES_BEFORE_NO_REPLY and not self.has_connected:
-            text = endings.answers_not_taken(self.token_answers, self._answer_frame)
+            text = (
+                f"The server answered {self.token_answers} token requests until frame {self._answer_frame}, "
+                "and no connect followed. Either its answers were lost, or the client does not take them."
+            )
             return Finding("join-stalled", self.answer_time, text)
         if not self.is_waiting or self._is_broadcast or not (self.is_joining or has_given_up):
             return None
         first, last = self.first_try or 0.0, self.last_try or 0.0
-        text = endings.unanswered(
-            self.tries, last - first, self._first_frame, self._last_frame, self._unpadded
-        )
-        text += endings.OTHER_DIALECT * self._is_other_dialect
-        text += endings.old_slot(*self.old_slot) if self.old_slot else ""
+        how = f"in frame {self._first_frame}"
+        if self.tries > 1:
+            frames = f"{self._first_frame} to {self._last_frame}"
+            how = f"{self.tries} times in {last - first:.1f} s, in frames {frames}"
+        text = f"The client asked to connect {how}, and the capture holds no answer."
+        if self._unpadded:
+            text += f" The request in frame {self._unpadded} lacked its full padding."
+        if self._is_other_dialect:
+            text += " The server speaks another version to others."
+        if slot := self.old_slot:
+            text += (
+                f" The server still sent to connection {slot[0]}, from the same port, in frame {slot[1]}. "
+                "It ignores new requests until that connection has timed out."
+            )
         due = None if has_given_up or self.tries >= TRIES_BEFORE_NO_REPLY else last + SECONDS_TO_GIVE_UP
         is_unpadded = self._unpadded is not None and self._padded is None
         return Finding("no-answer", first, text, "client" if is_unpadded else None, due=due)

@@ -22,9 +22,8 @@ from twdissect.games.teeworlds.session.map_download import MapDownload
 from twdissect.games.teeworlds.session.receiver import Peers
 from twdissect.games.teeworlds.session.sequence import distance
 from twdissect.games.teeworlds.session.ticks import ABSENT
-from twdissect.games.teeworlds.wording import endings
-from twdissect.games.teeworlds.wording.join import Owed, is_clients_turn
-from twdissect.games.teeworlds.wording.notes import FAULTS
+from twdissect.games.teeworlds.wording.join import Owed, is_clients_turn, worded
+from twdissect.games.teeworlds.wording.notes import FAULTS, as_cause
 from twdissect.model.records import Fact, Message, Packet
 
 # A join's state is the last step that the client has requested, and the last that the server has answered.
@@ -229,11 +228,16 @@ class JoinTracker(Serializable):
     def finding(self, frame: int) -> Finding:
         """Of a join that has stalled. Without a culprit it is only a symptom, and begins when it showed."""
         if (count := self._download.completions) >= DOWNLOADS_OF_A_LOOP and self._answered == MAP:
-            return Finding("join-stalled", self._step_time, endings.map_loop(count, frame), "client")
+            text = f"The client downloaded the whole map {count} times until frame {frame}"
+            return Finding("join-stalled", self._step_time, f"{text}, and never sent ready.", "client")
         owed = self.owed()
         at_fault = self._culprit("client" if is_clients_turn(owed) else "server")
-        text = endings.stalled(owed, self._step_frame, self.is_first_map, self.cause)
+        join = "The join" if self.is_first_map else "The change of map"
+        text = f"{join} stalled after frame {self._step_frame}: {worded(owed)[0]}.{self.likely_cause()}"
         return Finding("join-stalled", self._step_time if at_fault else self._stall_time, text, at_fault)
+
+    def likely_cause(self) -> str:
+        return f" The likely cause: {as_cause(self.cause)}." if self.cause else ""
 
     def _culprit(self, debtor: Side) -> Party | None:
         """The side that owes the step, if the path cannot have lost that step."""

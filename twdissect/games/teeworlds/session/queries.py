@@ -15,7 +15,6 @@ from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.session import addresses
 from twdissect.games.teeworlds.session.handshake import TRIES_BEFORE_NO_REPLY, is_broadcast, may_be_broadcast
-from twdissect.games.teeworlds.wording import endings
 from twdissect.games.teeworlds.wording.notes import FAULTS, add_notes
 from twdissect.model.records import Message, Packet
 
@@ -67,8 +66,11 @@ class InfoQueries(Serializable):
             self.conversation.withdraw("query")
             if message.name == "forward_error":
                 packet.record("port-check-failed", message)
-                finding = Finding("unreachable", packet.time, endings.port_check_failed(packet.frame))
-                self.conversation.state("query", finding)
+                text = (
+                    f"The master server says in frame {packet.frame} that it cannot reach the game "
+                    "server's port."
+                )
+                self.conversation.state("query", Finding("unreachable", packet.time, text))
             elif message.name in _ANSWERS and self.conversation.is_browsing:
                 addresses.add_answer(self.context, self.conversation, packet, self.is_asked)
             if message.name in _ANSWERS and not packet.first_fact(FAULTS):
@@ -108,7 +110,7 @@ class InfoQueries(Serializable):
             kind = "unanswered-master"
         request.record(kind, message, tries=self.tries)
         if self.conversation.is_browsing and not may_be_broadcast(request.dst):
-            text = endings.unanswered_query(message.name, request.frame)
+            text = f"The {message.name} in frame {request.frame} has no answer in the capture."
             self.conversation.state("query", Finding("no-answer", request.time, text))
 
     def _is_worth_a_note(self, request: Packet) -> bool:
