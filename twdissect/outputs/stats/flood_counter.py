@@ -69,6 +69,7 @@ class FloodCounter:
     def __init__(self) -> None:
         self.bursts: dict[tuple[str | None, int | None, str], _Burst] = {}  # by server and kind
         self.ended: list[_Burst] = []
+        self._latest: _Burst | None = None  # the next packet is nearly always of this one
 
     def add_request(self, packet: Packet, last_asked: float | None) -> None:
         """Takes the packets of a connection that is no game, both ways."""
@@ -94,7 +95,9 @@ class FloodCounter:
         now: float,
         message: str = "",
     ) -> None:
-        burst = self.bursts.get((server[0], server[1], kind))
+        burst = self._latest
+        if not (burst and burst.kind == kind and burst.server == server):
+            burst = self.bursts.get((server[0], server[1], kind))
         if burst is None or now > burst.deadline:
             if burst:
                 self._end(burst)
@@ -103,6 +106,7 @@ class FloodCounter:
                     self._end(each)
             burst = self.bursts[server[0], server[1], kind] = _Burst(server, kind, frame, now)
         burst.add(address, length, now, message)
+        self._latest = burst
 
     def report(self, servers: set[Server]) -> list[Flood]:
         """Junk counts only where it went to one of the game's `servers`."""

@@ -90,13 +90,13 @@ def int_ends(data: bytes) -> vec[i32]:
     return ends[:count]
 
 
-def skip_ints(data: bytes, position: int, count: int) -> int:
+def skip_ints(data: bytes, position: i64, count: i64) -> i64:
     """The position after so many ints, which must be whole."""
-    for _ in range(count):
+    while count:
         last = position + 4
-        while position < last and data[position] >= _EXTEND:
+        while data[position] >= _EXTEND and position < last:
             position += 1
-        position += 1
+        position, count = position + 1, count - 1
     return position
 
 
