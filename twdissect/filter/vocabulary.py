@@ -100,7 +100,10 @@ class Vocabulary:
     def look_up(self, name: Word, is_compared: bool) -> Field:
         """Where a key and a message share a name, the key is compared and the message stands alone."""
         if name.is_field and name.text in self.wireshark_keys:
-            reason = f"in Wireshark, ${{{name.text}}} means the selected packet's value; write {name.text} or a value"
+            reason = (
+                f"in Wireshark, ${{{name.text}}} means the selected packet's value; "
+                f"write {name.text} or a value"
+            )
             raise FilterError(reason, name.column)
         if name.text in (self.packet_keys if is_compared else self.wireshark_keys):
             return Field([self.packet_keys[name.text]], name.text)

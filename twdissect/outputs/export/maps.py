@@ -53,7 +53,8 @@ class MapExport(Export):
         if len(self._waiting) > MAX_REMEMBERED:
             oldest = self._waiting.pop(next(iter(self._waiting)))
             self.warn(
-                f"not written: map {quoted(oldest.name)} had not matched -Y yet, and too many maps were waiting"
+                f"not written: map {quoted(oldest.name)} had not matched -Y yet, "
+                "and too many maps were waiting"
             )
 
     def _store(self, file: MapFile) -> None:

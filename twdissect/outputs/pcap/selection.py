@@ -58,7 +58,8 @@ def _complete_connections(spool: Spool, settings: Settings, with_context: bool, 
             remarks.append(f"added {counted(added, 'frame')} without which the packets cannot be read")
         if misread:
             remarks.append(
-                f"{counted(misread, 'packet')} will read differently in the saved file; read it with --as to name the dialect"
+                f"{counted(misread, 'packet')} will read differently in the saved file; "
+                "read it with --as to name the dialect"
             )
     return remarks + _what_will_be_missing(spool)
 
