@@ -137,7 +137,7 @@ def test_stats_takes_a_time_format():
         ("-r F -F pcap", "editcap"),
         ("read F -f udp", "with -Y"),
         ("sniff -a duration:5", "--duration"),
-        ("sniff -s 0", "leave it out"),
+        ("sniff -s 0", "leave -s out"),
         ("sniff -C 10x", "500k"),
         ("-i none -b filesize:10", "-C MB"),
         ("-i none -f udp tcp", "once"),
