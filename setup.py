@@ -23,7 +23,7 @@ MYPY_OPTIONS = [
     "--disable-error-code=arg-type",  # without Scapy, a layer's class does not pass for hashable
 ]
 # Only these gain from more than -O1, which halves the time of the build.
-INNER_LOOPS = ("codec", "snapshots___nodes", "breakdown___painter")
+INNER_LOOPS = ("codec", "snapshots___nodes", "snapshots___item_json", "breakdown___painter")
 
 # In a folder that an earlier build had used, its compiled modules would hide today's source.
 scratch = tempfile.TemporaryDirectory()

@@ -10,12 +10,12 @@ from librt.vecs import vec
 from msgspec.json import encode
 from mypy_extensions import i32, i64
 
+from twdissect.common.int_cache import IntCache
 from twdissect.fields.field import DisplayOptions, WireField
 from twdissect.fields.numbers import Integer
 
 _MOST_TEXTS_KEPT: Final = 256  # a game uses few of the values that have names or flags
-_DIGITS: Final = [b"%d" % number for number in range(1000)]
-_THREE_DIGITS: Final = [b"%03d" % number for number in range(1000)]
+_ZERO: Final = 0x30
 
 
 class FieldWriter:
@@ -23,16 +23,14 @@ class FieldWriter:
         self.field = field
         self.key: bytes = (b"" if is_first else b",") + encode(field.label) + b":"
         self.is_number: bool = isinstance(field, Integer) and field.value_format.is_number
-        self.texts: dict[int, bytes] = {}
+        self.texts = IntCache[bytes](_MOST_TEXTS_KEPT)
         self.zero: bytes = self.key + encode(field.present(0, DisplayOptions()))  # the most frequent value
 
     def text_of(self, number: int) -> bytes:
         """With its key."""
         text = self.texts.get(number)
         if text is None:
-            text = self.key + encode(self.field.present(number, DisplayOptions()))
-            if len(self.texts) < _MOST_TEXTS_KEPT:
-                self.texts[number] = text
+            text = self.texts.put(number, self.key + encode(self.field.present(number, DisplayOptions())))
         return text
 
 
@@ -62,8 +60,7 @@ def _write_number(text: BytesWriter, number: i64) -> None:
     if number < 0:
         text.write(b"-")
         number = -number
-    if number < 1000:
-        text.write(_DIGITS[number])
-    else:
-        _write_number(text, number // 1000)
-        text.write(_THREE_DIGITS[number % 1000])
+    if number >= 10:
+        _write_number(text, number // 10)
+    digit: int = number % 10 + _ZERO
+    text.append(digit)
