@@ -8,7 +8,12 @@ from benchmarks.inputs import Inputs
 from benchmarks.processes import TWDISSECT, Command, print_row, print_table, side_by_side
 
 FRAMES = 40_000
-FILTERS = {"0.7": "teeworlds.sv_chat", "ddnet": "teeworlds.sv_chat", "metin2": "metin2.chat"}
+FILTERS = {
+    "0.7": "teeworlds.sv_chat",
+    "ddnet": "teeworlds.sv_chat",
+    "metin2": "metin2.chat",
+    "Metin2 stream": "metin2.chat",
+}
 
 
 def measure(inputs: Inputs, runs: int) -> None:

@@ -14,11 +14,16 @@ import os
 import signal
 import sys
 import tempfile
+import time
 from binascii import unhexlify
 from collections.abc import Iterable, Iterator
 from pathlib import Path
+from select import select
+from typing import BinaryIO
 
 from twdissect.wireshark.session import WiresharkSession
+
+POLLING_SECONDS = 0.0002  # in which Wireshark, reading a file, comes to its next frame
 
 
 def serve(session: WiresharkSession) -> None:
@@ -28,8 +33,17 @@ def serve(session: WiresharkSession) -> None:
         _send(bytes(path))
         requests = path.open("rb")
     with requests:
-        for answer in answers(requests, session):
+        for answer in answers(_lines(requests), session):
             _send(answer)
+
+
+def _lines(requests: BinaryIO) -> Iterator[bytes]:
+    """Waking from a blocked read takes longer than most answers, so it first polls for a moment."""
+    while True:
+        deadline = time.monotonic() + POLLING_SECONDS
+        while not select([requests], [], [], 0)[0] and time.monotonic() < deadline:
+            os.sched_yield()
+        yield requests.readline()
 
 
 def answers(requests: Iterable[bytes], session: WiresharkSession) -> Iterator[bytes]:
@@ -37,10 +51,10 @@ def answers(requests: Iterable[bytes], session: WiresharkSession) -> Iterator[by
     parts: list[bytes] = []
     for line in requests:
         match line.split():
-            case [b"new", number, time, length, sport, dport, digits]:
+            case [b"new", number, seconds, length, sport, dport, digits]:
                 data, parts = unhexlify(b"".join([*parts, digits])), []
                 yield session.first_visit(
-                    int(number), float(time), int(length), (int(sport), int(dport)), data
+                    int(number), float(seconds), int(length), (int(sport), int(dport)), data
                 )
             case [b"part", digits]:
                 parts.append(digits)
