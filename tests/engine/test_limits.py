@@ -4,7 +4,7 @@ import pytest
 
 from tests.support import ROOT
 from tests.support.teeworlds import datagrams, game_of, messages, renumbered
-from twdissect.capture.records import CaptureCounters
+from twdissect.capture.records import CaptureCounters, Datagram, IcmpError
 from twdissect.common.compiled import replace
 from twdissect.engine import limits, table
 from twdissect.engine.flow import Context
@@ -53,3 +53,39 @@ def test_long_histories_are_cut_to_the_budget_with_a_warning(monkeypatch):
     assert len(found) == len(source)
     assert size < 2 * limits.MAX_STATE_BYTES
     assert warnings != []
+
+
+def info_requests(count):
+    """10,000 a second, each from another address."""
+    request = Datagram(0, 0.0, "", 4000, "10.0.0.1", 8303, b"\xff" * 10 + b"gie3\x01", 15)
+    return [replace(each, time=1 + at / 10_000) for at, each in enumerate(forged(request, range(count)))]
+
+
+def test_a_flood_of_requests_pushes_out_no_join():
+    game = game_of("full_ddnet")
+    flood = [replace(each, time=game[0].time + each.time - 1) for each in info_requests(15_000)]
+    found, warnings, _ = run_table(renumbered([game[0], *flood, *game[1:]]))
+    assert sum(packet.connection == 1 for packet in found) == len(game)
+    assert warnings == ["a flood has filled the connections' state; its requests are forgotten"]
+
+
+def test_the_senders_of_a_flood_keep_their_connections_while_there_is_room():
+    found, warnings, _ = run_table(renumbered(2 * info_requests(5000)))
+    assert (len({packet.connection for packet in found}), warnings) == (5000, [])
+
+
+def test_a_request_in_a_flood_still_gets_its_icmp_error():
+    flood = info_requests(10_000)
+    asked = flood[9000]
+    ends = asked.src, asked.sport, asked.dst, asked.dport
+    error = IcmpError(0, asked.time, *ends, "UDP", 43, asked.dst, (3, 3), "port unreachable", None)
+    found, _, _ = run_table(renumbered([*flood[:9200], error, *flood[9200:]]))
+    assert [each.frame for each in found if "icmp-error" in {fact.kind for fact in each.facts}] == [9001]
+
+
+def test_a_request_after_a_flood_waits_for_its_answer_again():
+    *flood, late = info_requests(10_001)
+    game = game_of("full_ddnet")
+    game = [replace(each, time=3 + (each.time - game[0].time) / 2) for each in game]
+    found, _, _ = run_table(renumbered([*flood, replace(late, time=3.0), *game]))
+    assert "unanswered-query" in {fact.kind for fact in found[10_000].facts}

@@ -148,6 +148,11 @@ class Flow:
         return False
 
     @property
+    def is_flood(self) -> bool:
+        """Whether its first datagram is a request among thousands that get no answer."""
+        return False
+
+    @property
     def state_bytes(self) -> int:
         """About how much memory it holds, beyond a flow's least. This is asked often."""
         return 0

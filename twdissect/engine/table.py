@@ -23,6 +23,7 @@ MEASURING_FRAMES: Final = 64  # between two looks at the memory of the flows tha
 MEASURING_FRAMES_WITH_ROOM: Final = 256  # so many cannot fill the other three quarters of the budget
 SWEEP_FLOWS: Final = 2048  # new flows, or else so many frames, between two looks at all flows
 SWEEP_FRAMES: Final = 32768
+FLOOD_FLOWS: Final = 256  # a server answers within so many requests, if at all
 
 
 def dissect_in_batches(source: Iterable[Datagram | Idle], context: Context) -> Iterator[Batch]:
@@ -51,6 +52,7 @@ class FlowTable(Serializable):
         )
         self._next_sweep, self._opened = SWEEP_FRAMES, 0
         self._fed: list[FlowEntry] = []  # since they were last measured
+        self._flood: list[FlowEntry] = []  # the latest flows that a flood has opened
         self._next_measuring = self._state_bytes = 0
         self._warnings: set[str] = set()
 
@@ -94,6 +96,8 @@ class FlowTable(Serializable):
                 self._fed.append(entry)
             flow = entry.flow
             packets = flow.feed(datagram, entry.is_forward(datagram))
+            if entry.datagrams == 1 and flow.is_flood:
+                self._flood.append(entry)
             is_last = isinstance(datagram, BarePayload) and datagram.is_last
             if order.holds or flow.held is not None or is_last or order.log is not None:
                 self.context.now = datagram.time
@@ -148,7 +152,7 @@ class FlowTable(Serializable):
             return None
         entry = self._entries[key] = FlowEntry(flow, datagram, key)
         self._opened += 1
-        if self._opened % SWEEP_FLOWS == 0:
+        if self._opened >= SWEEP_FLOWS:
             self._next_sweep = datagram.frame
         return entry
 
@@ -169,12 +173,24 @@ class FlowTable(Serializable):
             entry.is_measured = True
         self._fed.clear()
         self.context.now = now.time
+        self._close_flood(now.time or 0.0)
         has_room = self._state_bytes < limits.MAX_STATE_BYTES // 4
         self._next_measuring = now.frame + (MEASURING_FRAMES_WITH_ROOM if has_room else MEASURING_FRAMES)
         if now.frame >= self._next_sweep or self._state_bytes > limits.MAX_STATE_BYTES:
             for entry in limits.flows_to_close(self.entries(), now, self._forget, self._warn_once):
                 self._close(entry)
-            self._next_sweep = now.frame + SWEEP_FRAMES
+            self._next_sweep, self._opened = now.frame + SWEEP_FRAMES, 0
+
+    def _close_flood(self, now: float) -> None:
+        """Near the budget, new flows of a flood would push out joining players, and be slow to free later."""
+        if self._state_bytes > limits.MAX_STATE_BYTES * 3 // 4:
+            for entry in self._flood[:-FLOOD_FLOWS]:
+                if entry.datagrams == 1 and self._entries.get(entry.key) is entry:
+                    self._warn_once("a flood has filled the connections' state; its requests are forgotten")
+                    entry.flow.mark_forgotten(entry.quiet_seconds(now))
+                    self._close(entry)
+                    self._opened -= 1
+        del self._flood[:-FLOOD_FLOWS]
 
     def _measure(self, entry: FlowEntry) -> None:
         size = limits.FLOW_BYTES + entry.flow.state_bytes

@@ -88,6 +88,10 @@ class TeeworldsFlow(Flow):
         )
 
     @property
+    def is_flood(self) -> bool:
+        return self.queries is not None and self.queries.is_flood
+
+    @property
     def state_bytes(self) -> int:
         game = self.connection.game if self.connection else None
         return game.state_bytes if game else 0

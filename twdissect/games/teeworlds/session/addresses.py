@@ -5,6 +5,7 @@ A token alone therefore links nothing: the earlier connection's sender must also
 """
 
 from itertools import islice
+from math import inf
 from typing import Final
 
 from mypy_extensions import mypyc_attr
@@ -24,6 +25,7 @@ SECONDS_BETWEEN_SIGHTINGS: Final = 0.25
 STOPPED_SECONDS: Final = 1.5  # a sender that lives has been sighted again by then
 LONGEST_PAUSE: Final = 20.0  # between a sender's last packet from its old address and the first from its new
 SECONDS_TO_ANSWER: Final = 2.0
+FLOOD_SECONDS: Final = 1.0  # in a flood, more than `MOST_KEPT` clients ask in vain within this time
 
 
 @mypyc_attr(acyclic=True)
@@ -51,6 +53,7 @@ class AddressBook(Serializable):
     def __init__(self, settings: Settings) -> None:
         self.senders: dict[int, Sighting] = {}  # of the open connections, by `_side`
         self.requests: dict[Endpoint, Sighting] = {}  # each client's latest, until it is answered
+        self.flood_end = -inf  # unless it goes on
 
 
 def sight(context: Context, conversation: Conversation, packet: Packet) -> None:
@@ -74,7 +77,8 @@ def forget(context: Context, conversation: Conversation) -> None:
 def add_request(context: Context, conversation: Conversation, packet: Packet) -> None:
     if packet.dst is None:
         return
-    requests, request = context.shared(AddressBook).requests, Sighting(conversation.number, packet)
+    book, request = context.shared(AddressBook), Sighting(conversation.number, packet)
+    requests = book.requests
     if (earlier := requests.get(request.client)) is not None:
         del requests[request.client]
     request.is_one_of_many = may_be_broadcast(packet.dst) or (
@@ -84,8 +88,15 @@ def add_request(context: Context, conversation: Conversation, packet: Packet) ->
     )
     requests[request.client] = request
     if len(requests) > MOST_KEPT + MOST_KEPT // 8:  # a dict is slow to find its oldest key again and again
-        for client in list(islice(requests, MOST_KEPT // 8)):
+        oldest = list(islice(requests, MOST_KEPT // 8))
+        if request.time - requests[oldest[0]].time < FLOOD_SECONDS:
+            book.flood_end = request.time + FLOOD_SECONDS / 8
+        for client in oldest:
             del requests[client]
+
+
+def is_flood(context: Context, request: Packet) -> bool:
+    return (request.time or 0.0) < context.shared(AddressBook).flood_end
 
 
 def add_answer(context: Context, conversation: Conversation, packet: Packet, is_asked: bool) -> None:

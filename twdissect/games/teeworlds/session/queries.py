@@ -39,7 +39,7 @@ class OpenAnswer(Serializable):
 class InfoQueries(Serializable):
     def __init__(self, context: Context, conversation: Conversation, is_bare: bool) -> None:
         self.context, self.conversation, self.is_bare = context, conversation, is_bare
-        self.is_asked = False
+        self.is_asked = self.is_flood = False
         self.has_wrong_token = False
         self.finished: tuple[bool, object] | None = None  # the last answer, whose parts may come twice
         self.request: Packet | None = None  # the first that is unanswered, while it is held back
@@ -60,6 +60,7 @@ class InfoQueries(Serializable):
             self.has_wrong_token = servers_token is not None and servers_token != packet.header.get("token")
             self.is_asked = True
             addresses.add_request(self.context, self.conversation, packet)
+            self.is_flood = addresses.is_flood(self.context, packet)
             self._add_request(packet)
         elif packet.direction == "to_client":
             self.request, self.tries = None, 0
