@@ -79,7 +79,7 @@ def test_a_request_in_a_flood_still_gets_its_icmp_error():
     asked = flood[9000]
     ends = asked.src, asked.sport, asked.dst, asked.dport
     error = IcmpError(0, asked.time, *ends, "UDP", 43, asked.dst, (3, 3), "port unreachable", None)
-    found, _, _ = run_table(renumbered([*flood[:9200], error, *flood[9200:]]))
+    found, _, _ = run_table(renumbered([*flood[:9100], error, *flood[9100:]]))
     assert [each.frame for each in found if "icmp-error" in {fact.kind for fact in each.facts}] == [9001]
 
 

@@ -164,7 +164,7 @@ class WeakConversations:
         self._references[conversation.number] = ref(conversation)
         if len(self._references) > self._most:
             self._references = {key: each for key, each in self._references.items() if each() is not None}
-            self._most = 4 * len(self._references) + 64
+            self._most = 2 * len(self._references) + 64
 
     def get(self, number: int) -> Conversation | None:
         reference = self._references.get(number)

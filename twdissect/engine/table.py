@@ -23,7 +23,7 @@ MEASURING_FRAMES: Final = 64  # between two looks at the memory of the flows tha
 MEASURING_FRAMES_WITH_ROOM: Final = 256  # so many cannot fill the other three quarters of the budget
 SWEEP_FLOWS: Final = 2048  # new flows, or else so many frames, between two looks at all flows
 SWEEP_FRAMES: Final = 32768
-FLOOD_FLOWS: Final = 256  # a server answers within so many requests, if at all
+FLOOD_FLOWS: Final = 128  # a server answers within so many requests, if at all
 
 
 def dissect_in_batches(source: Iterable[Datagram | Idle], context: Context) -> Iterator[Batch]:

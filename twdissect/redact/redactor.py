@@ -29,12 +29,12 @@ class Redactor(Serializable):
             if packet.dialect not in self._inspects_all:
                 finder = self._new_finder(packet.dialect, self._settings)
                 self._inspects_all[packet.dialect] = finder.inspects_all
-            if not self._inspects_all[packet.dialect] and _is_plain(packet):
+            if not self._inspects_all[packet.dialect] and self._is_plain(packet):
                 continue
             known = self._finders.pop(packet.connection) if packet.connection in self._finders else None
             finder = known or self._new_finder(packet.dialect, self._settings)
             finder.inspect(packet)
-            if not _is_plain(packet) and _needs_masking(packet, finder):
+            if (packet.notes or not _has_only_numbers(packet)) and _needs_masking(packet, finder):
                 packets[index] = PacketMasker(packet, finder).masked()
                 on_masked(packet.connection, finder.masked_texts)
             if finder.has_state:
@@ -42,10 +42,16 @@ class Redactor(Serializable):
                 if len(self._finders) > MOST_CONNECTIONS:
                     del self._finders[next(iter(self._finders))]
 
+    def _is_plain(self, packet: Packet) -> bool:
+        """Most packets need no finder. A note may tell of damage, or quote a secret of its connection."""
+        for note in packet.notes:
+            if note.severity != "info" or packet.connection in self._finders:
+                return False
+        return _has_only_numbers(packet)
 
-def _is_plain(packet: Packet) -> bool:
-    """Most packets hold only numbers, and need no finder."""
-    if packet.notes or packet.ends_in_secret:
+
+def _has_only_numbers(packet: Packet) -> bool:
+    if packet.ends_in_secret:
         return False
     for message in packet.messages:
         if message.layer not in _WITHOUT_TEXT or message.may_be_secret or message.has("extra"):

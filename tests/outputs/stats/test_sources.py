@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.support.scripted_games import Capture, Client, stats
@@ -61,3 +63,14 @@ def test_an_ordinary_capture_has_no_such_table():
     Client(capture).meet(0, ["ann"])
     assert "Sources" not in capture.run("stats").stdout
     assert "Sources" in capture.run("stats", "--all").stdout
+
+
+def test_a_flood_that_fills_the_state_keeps_its_totals():
+    capture = Capture()
+    for number in range(12_000):
+        capture.now = number / 10_000
+        capture.add((f"11.0.{number >> 8}.{number & 255}", 4000), SERVER, INFO_REQUEST)
+    report = json.loads(capture.run("stats", "--json").stdout)
+    assert report["unlisted"]["connections"] > 3000
+    assert len(report["connections"]) + report["unlisted"]["connections"] == report["packets"] == 12_000
+    assert sum(each["connections"] for each in [*report["sources"], report["other_sources"]]) == 12_000

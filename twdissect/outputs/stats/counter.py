@@ -22,6 +22,7 @@ from twdissect.outputs.stats.timeline import TimeBuckets
 MAX_CONNECTIONS = 10_000  # past that, the least important quarter goes into `unlisted`
 MAX_STALLS = 200_000  # of all listed connections together; likewise
 STALLS_COUNTED_EVERY = 32_768  # packets
+LATEST_REQUESTS: Final = 256  # more than the flow table keeps of a flood
 JSON_BUCKETS: Final = 120
 
 
@@ -32,6 +33,7 @@ class StatsCounter:
         self._most_connections = most_connections or MAX_CONNECTIONS
         self.connections: dict[int, ConnectionCounter] = {}
         self._announced: dict[int, Conversation] = {}  # until their first packet
+        self._latest_requests: list[ConnectionCounter] = []  # those that found the list nearly full
         self._context: Context | None = None  # it knows the unlisted connections that go on
         self._unlisted_connections = self._unlisted_packets = self._unlisted_bytes = self._duplicates = 0
         self._unlisted_layouts: dict[tuple[str, int], LayoutMismatch] = {}
@@ -150,22 +152,38 @@ class StatsCounter:
         known = self._announced.pop(number, None) or (self._context and self._context.conversation(number))
         conversation = known or Conversation(packet.game, number, packet.dialect)
         counter = self.connections[number] = ConnectionCounter(packet, conversation, not self.expression)
+        if packet.is_browsing and len(self.connections) > self._most_connections * 3 // 4:
+            self._latest_requests.append(counter)
+            if len(self._latest_requests) > LATEST_REQUESTS + LATEST_REQUESTS // 8:
+                self._unlist_forgotten_requests()
         return counter
+
+    def _unlist_forgotten_requests(self) -> None:
+        """Nothing more can come of them, and this spares a flood the ranking of all connections."""
+        for counter in self._latest_requests[:-LATEST_REQUESTS]:
+            conversation = counter.conversation
+            is_over = conversation.forgotten_after is not None and counter.importance <= 1
+            if is_over and self.connections.pop(conversation.number, None) is not None:
+                self._unlist(counter)
+        del self._latest_requests[:-LATEST_REQUESTS]
 
     def _unlist_the_least(self) -> None:
         ranks = [each.importance for each in self.connections.values()]
         for least in take_least(self.connections, ranks, len(ranks) // 4 or 1):
-            conversation = least.conversation
-            if least.is_game:
-                self.games.in_memory.pop(conversation.number, None)
-            if least.packets:
-                self._unlisted_connections += 1
-                self._unlisted_packets += least.packets
-                self._unlisted_bytes += least.size
-                if conversation.layouts:
-                    self._unlisted_layouts.update(conversation.layouts)
-            if sent := least.sent():
-                self.sources.add(sent)
+            self._unlist(least)
+
+    def _unlist(self, counter: ConnectionCounter) -> None:
+        conversation = counter.conversation
+        if counter.is_game:
+            self.games.in_memory.pop(conversation.number, None)
+        if counter.packets:
+            self._unlisted_connections += 1
+            self._unlisted_packets += counter.packets
+            self._unlisted_bytes += counter.size
+            if conversation.layouts:
+                self._unlisted_layouts.update(conversation.layouts)
+        if sent := counter.sent():
+            self.sources.add(sent)
 
     def _count_note(self, note: Note, packet: Packet, connection: ConnectionCounter | None) -> None:
         alike = likeness(note)

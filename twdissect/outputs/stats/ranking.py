@@ -17,6 +17,5 @@ def take_least(table: dict[K, V], ranks: list[int], count: int) -> list[V]:
     for index, rank in enumerate(ranks):
         if rank < limit or (rank == limit and ties > 0):
             ties -= rank == limit
-            taken.append(table[keys[index]])
-            del table[keys[index]]
+            taken.append(table.pop(keys[index]))
     return taken

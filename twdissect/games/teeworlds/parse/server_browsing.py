@@ -47,7 +47,7 @@ def refine_dialect(packet: Packet, conversation: Conversation, is_open: bool) ->
 
 def check_counts(packet: Packet, message: Message) -> None:
     """Source: the comment "don't add invalid info" in client.cpp of 0.6.5, 0.7.5 and DDNet 16.4."""
-    if _COUNTS[0] not in message.fields:
+    if not message.has(_COUNTS[0]):
         return
     counts = {name: count for name in _COUNTS if isinstance(count := message.fields.get(name), int)}
     if len(counts) < len(_COUNTS):
@@ -72,7 +72,7 @@ def check_counts(packet: Packet, message: Message) -> None:
 
 def _named_dialect(packet: Packet) -> tuple[str, str] | None:
     for message in packet.messages if packet.dialect != V07 else []:
-        version = message.fields.get("version")
+        version = message.fields["version"] if message.has("version") else None
         if _IS_ONLY_DDNETS.of(message.layer):
             return DDNET, f"{message.name}, which only DDNet has"
         if isinstance(version, str):  # DDNet's reads "0.6.4, 16.4"
