@@ -8,6 +8,7 @@ from typing import Any, Final, TypeVar
 from mypy_extensions import mypyc_attr
 
 from twdissect.capture.records import CaptureCounters, Datagram, IcmpError, traffic_name
+from twdissect.common.bounded import put_latest
 from twdissect.common.compiled import reduced, restore
 from twdissect.engine.conversation import Conversation, WeakConversations
 from twdissect.model.records import Packet
@@ -81,9 +82,7 @@ class Context:
 
     def redirect(self, conversation: Conversation, client: str | None, port: int | None) -> None:
         """The server has told its client to connect to this port."""
-        self.redirects[client, port] = conversation.number
-        if len(self.redirects) > MAX_REDIRECTS:
-            del self.redirects[next(iter(self.redirects))]
+        put_latest(self.redirects, (client, port), conversation.number, MAX_REDIRECTS)
 
     def follow_redirect(
         self, conversation: Conversation, client: str | None, port: int | None
@@ -100,9 +99,7 @@ class Context:
             conversation.masked_texts = texts
 
     def saw_server(self, server: Endpoint, dialect: str) -> None:
-        self.servers[server] = self.servers.pop(server, set()) | {dialect}
-        if len(self.servers) > MAX_KNOWN_SERVERS:
-            del self.servers[next(iter(self.servers))]
+        put_latest(self.servers, server, self.servers.get(server, set()) | {dialect}, MAX_KNOWN_SERVERS)
 
     def not_a_game(self, datagram: Datagram) -> None:
         self.counters.others[traffic_name(datagram)] += 1

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, Final
 
 from mypy_extensions import mypyc_attr
 
+from twdissect.common.bounded import put_latest
 from twdissect.common.compiled import reduced
 from twdissect.fields.composites import Nested, innermost
 from twdissect.fields.field import DisplayOptions, WireField
@@ -109,9 +110,8 @@ class SecretFinder:
         return spans
 
     def remember_text(self, text: str, masked: str) -> None:
-        self.masked_texts[text], self.has_state = masked, True
-        if len(self.masked_texts) > MOST_REMEMBERED:
-            del self.masked_texts[next(iter(self.masked_texts))]
+        put_latest(self.masked_texts, text, masked, MOST_REMEMBERED)
+        self.has_state = True
 
     def _declared(self, node: Node) -> tuple[int, int]:
         field = node.field

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Final
 
+from twdissect.common.bounded import put_latest
 from twdissect.common.compiled import Serializable
 from twdissect.fields.layer import Layer
 from twdissect.model.records import Packet
@@ -31,16 +32,13 @@ class Redactor(Serializable):
                 self._inspects_all[packet.dialect] = finder.inspects_all
             if not self._inspects_all[packet.dialect] and self._is_plain(packet):
                 continue
-            known = self._finders.pop(packet.connection) if packet.connection in self._finders else None
-            finder = known or self._new_finder(packet.dialect, self._settings)
+            finder = self._finders.get(packet.connection) or self._new_finder(packet.dialect, self._settings)
             finder.inspect(packet)
             if (packet.notes or not _has_only_numbers(packet)) and _needs_masking(packet, finder):
                 packets[index] = PacketMasker(packet, finder).masked()
                 on_masked(packet.connection, finder.masked_texts)
             if finder.has_state:
-                self._finders[packet.connection] = finder
-                if len(self._finders) > MOST_CONNECTIONS:
-                    del self._finders[next(iter(self._finders))]
+                put_latest(self._finders, packet.connection, finder, MOST_CONNECTIONS)
 
     def _is_plain(self, packet: Packet) -> bool:
         """Most packets need no finder. A note may tell of damage, or quote a secret of its connection."""

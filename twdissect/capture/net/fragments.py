@@ -10,6 +10,7 @@ from collections.abc import Hashable
 from msgspec import Struct, field
 
 from twdissect.capture.records import CaptureCounters
+from twdissect.common.bounded import put_latest
 
 MAX_DATAGRAM_BYTES = 65_535
 MAX_UNFINISHED_DATAGRAMS = 256
@@ -78,12 +79,10 @@ class Defragmenter:
         return whole, datagram.length
 
     def _find(self, key: Hashable, now: float) -> _PartialDatagram:
-        datagram = self._unfinished.pop(key, None)
+        datagram = self._unfinished.get(key)
         if datagram is None or now - datagram.since > MAX_WAIT_SECONDS:
             datagram = _PartialDatagram(now)
-        if len(self._unfinished) == MAX_UNFINISHED_DATAGRAMS:
-            del self._unfinished[next(iter(self._unfinished))]
-        self._unfinished[key] = datagram
+        put_latest(self._unfinished, key, datagram, MAX_UNFINISHED_DATAGRAMS)
         return datagram
 
 

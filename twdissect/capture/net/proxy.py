@@ -17,6 +17,7 @@ from librt.strings import read_u16_be
 from twdissect.capture.net.ip import AddressPair
 from twdissect.capture.net.tcp import ACK, FIN, HALF_SEQUENCE_SPACE, RST, SEQUENCE_MASK, SYN
 from twdissect.capture.records import IDLE, CaptureCounters, Datagram, IcmpError, Idle, Segment
+from twdissect.common.bounded import put_latest
 
 MAX_PROXIED_FLOWS: Final = 16_384
 MAX_HELD: Final = 128  # datagrams, from a SYN on
@@ -112,10 +113,7 @@ class _Proxies:
                     self._rewrite(each)
 
     def _remember(self, key: FlowKey, header: ProxyHeader) -> None:
-        self._headers.pop(key, None)
-        self._headers[key] = header
-        if len(self._headers) > MAX_PROXIED_FLOWS:
-            del self._headers[next(iter(self._headers))]
+        put_latest(self._headers, key, header, MAX_PROXIED_FLOWS)
 
     def _rewrite(self, datagram: Datagram) -> None:
         """A stream's sequence numbers go on as if the header had never been in it."""

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple, TextIO
 
+from twdissect.common.bounded import put_latest
 from twdissect.common.compiled import replace
 from twdissect.common.text import counted
 from twdissect.engine.game import GAME_OF_DIALECT
@@ -58,13 +59,10 @@ class Export(Output):
         self.header = ""
 
     def _connection(self, packet: Packet) -> FollowedConnection:
-        connections = self._connections
-        connection = connections.pop(packet.connection, None)
+        connection = self._connections.get(packet.connection)
         if connection is None:
             connection = FollowedConnection(GAME_OF_DIALECT[packet.dialect].new_world(), clock(packet))
-            if len(connections) >= MAX_CONNECTIONS:
-                del connections[next(iter(connections))]
-        connections[packet.connection] = connection
+        put_latest(self._connections, packet.connection, connection, MAX_CONNECTIONS)
         return connection
 
     def _without_doubt(self, packet: Packet) -> Packet:

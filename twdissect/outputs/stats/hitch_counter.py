@@ -6,6 +6,7 @@ is the server's only if an input proves to have waited for it, and no frames are
 
 from typing import Final
 
+from twdissect.common.bounded import put_latest
 from twdissect.engine.conversation import Conversation
 from twdissect.outputs.stats.report import Hitch
 from twdissect.outputs.stats.seconds import rounded
@@ -80,9 +81,7 @@ class HitchCounter:
     def of(self, server: str | None) -> _ServerPauses:
         pauses = self._servers.get(server)
         if pauses is None:
-            pauses = self._servers[server] = _ServerPauses(server, self._settled)
-            if len(self._servers) > MAX_SERVERS:
-                del self._servers[next(iter(self._servers))]
+            pauses = put_latest(self._servers, server, _ServerPauses(server, self._settled), MAX_SERVERS)
         return pauses
 
     def report(self) -> list[Hitch]:

@@ -3,6 +3,7 @@
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import Any, Final
 
+from twdissect.common.bounded import put_latest
 from twdissect.common.compiled import Serializable
 from twdissect.common.text import endpoint
 from twdissect.engine.conversation import Conversation
@@ -59,9 +60,7 @@ class PlayerRoute(Serializable):
         self._client, self.offer = packet.dst, Milestone(role, packet, addresses)
         named = context.shared(NamedServers).dialects
         for address in addresses:
-            named[address] = packet.dialect
-            if len(named) > MAX_KNOWN_SERVERS:
-                del named[next(iter(named))]
+            put_latest(named, address, packet.dialect, MAX_KNOWN_SERVERS)
         for key in self._keys():
             context.redirect(self._conversation, *key)
 

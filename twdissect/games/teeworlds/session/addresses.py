@@ -10,6 +10,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
+from twdissect.common.bounded import put_latest
 from twdissect.common.compiled import Serializable
 from twdissect.common.text import endpoint
 from twdissect.engine.conversation import SENDER, Conversation
@@ -59,11 +60,7 @@ class AddressBook(Serializable):
 def sight(context: Context, conversation: Conversation, packet: Packet) -> None:
     """Takes a few packets a second of each side of a connection with chunks."""
     senders, key = context.shared(AddressBook).senders, _side(conversation.number, packet.direction)
-    if key in senders:  # the latest comes last
-        del senders[key]
-    senders[key] = Sighting(conversation.number, packet)
-    if len(senders) > MOST_KEPT:
-        del senders[next(iter(senders))]
+    put_latest(senders, key, Sighting(conversation.number, packet), MOST_KEPT)
     if conversation.next is not None and _key(packet.direction) in conversation.findings:
         conversation.withdraw(_key(packet.direction))  # the sender had only paused
         conversation.next = None

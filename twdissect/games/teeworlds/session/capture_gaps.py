@@ -13,6 +13,7 @@ A packet that the network lost is never referred to, and a lost vital chunk is s
 from math import inf
 from typing import Final
 
+from twdissect.common.bounded import put_latest
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import REPLY_SECONDS, STALL_SECONDS, CaptureGaps
 from twdissect.games.teeworlds.parse.headers import DecodedHeader
@@ -172,9 +173,8 @@ class GapFinder(Serializable):
             is_early = now - self.start < REFERENCE_SECONDS
         if is_early or now - side.damaged_at < REFERENCE_SECONDS:
             return False
-        numbers.missing[number], numbers.highest_missing = None, max(number, numbers.highest_missing)
-        if len(numbers.missing) > REMEMBERED:
-            del numbers.missing[next(iter(numbers.missing))]
+        put_latest(numbers.missing, number, None, REMEMBERED)
+        numbers.highest_missing = max(number, numbers.highest_missing)
         self.gaps.add(side.way, 1, max(side.heard_at, self.start), now)
         unseen_at = self.gaps.unseen_at
         if unseen_at.get(side.way, -inf) <= side.heard_at < now - REPLY_SECONDS:

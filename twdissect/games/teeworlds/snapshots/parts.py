@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from twdissect.common.bounded import put_latest
 from twdissect.common.compiled import Serializable
 from twdissect.model.records import Message
 
@@ -20,11 +21,10 @@ class PartJoiner(Serializable):
     def add(self, message: Message, part: int, count: int) -> bytes | None:
         """Takes a `snap` message. Returns the whole delta once every part has come."""
         key = message.number("tick", 0), message.number("delta_tick", 0), message.number("crc", 0), count
-        parts = self.unfinished.setdefault(key, {})
+        parts = self.unfinished.get(key, {})
         parts[part] = message.data("data")
         if len(parts) == count:
-            del self.unfinished[key]
+            self.unfinished.pop(key, None)
             return b"".join(map(parts.__getitem__, range(count)))
-        if len(self.unfinished) > MAX_UNFINISHED:
-            del self.unfinished[next(iter(self.unfinished))]
+        put_latest(self.unfinished, key, parts, MAX_UNFINISHED)
         return None
