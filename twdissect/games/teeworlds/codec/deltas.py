@@ -19,7 +19,7 @@ from mypy_extensions import i32, i64, mypyc_attr, u8
 
 from twdissect.common.key_index import empty_index
 from twdissect.fields.field import EndsEarly
-from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable, sum_of
+from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable, are_equal, sum_of
 from twdissect.games.teeworlds.codec.packing import pack_ints, unpack_ints, write_int
 
 HEADER_SIZE: Final = 3  # the numbers before the removed keys
@@ -224,7 +224,7 @@ def make_delta(base: ItemTable, items: ItemTable, sizes: dict[int, int]) -> byte
         size = items.size_at(start)
         if old_start and base.size_at(old_start) != size:
             raise BadDelta("cannot change an item's size")
-        if old_start and _are_equal(old, old_start, new, start, size):
+        if old_start and are_equal(old, old_start, new, start, size):
             continue
         count += 1
         write_int(body, key >> 16)
@@ -238,10 +238,3 @@ def make_delta(base: ItemTable, items: ItemTable, sizes: dict[int, int]) -> byte
                 value -= before
             write_int(body, value)
     return pack_ints([removals, count, 0]) + body.getvalue() if removals or count else b""
-
-
-def _are_equal(one: vec[i32], start: i64, other: vec[i32], other_start: i64, size: i64) -> bool:
-    index: i64 = 0
-    while index < size and one[start + index] == other[other_start + index]:
-        index += 1
-    return index == size

@@ -151,6 +151,13 @@ def sum_of(numbers: vec[i32], first: i64, end: i64) -> int:
     return total
 
 
+def are_equal(one: vec[i32], start: i64, other: vec[i32], other_start: i64, size: i64) -> bool:
+    index: i64 = 0
+    while index < size and one[start + index] == other[other_start + index]:
+        index += 1
+    return index == size
+
+
 def wrapped(values: Iterable[int]) -> Values:
     """The values as the client's 32-bit ints hold them."""
     return tuple([as_int32(value) for value in values])

@@ -3,16 +3,17 @@
 A crowded server's JSON is nearly all such items.
 """
 
-from typing import Final
+from typing import Final, final
 
 from librt.strings import BytesWriter
 from librt.vecs import vec
 from msgspec.json import encode
-from mypy_extensions import i32, i64
+from mypy_extensions import i32, i64, mypyc_attr
 
 from twdissect.common.int_cache import IntCache
 from twdissect.fields.field import DisplayOptions, WireField
 from twdissect.fields.numbers import Integer
+from twdissect.games.teeworlds.codec.item_table import are_equal
 
 _MOST_TEXTS_KEPT: Final = 256  # a game uses few of the values that have names or flags
 _ZERO: Final = 0x30
@@ -39,13 +40,13 @@ class ItemWriter:
         self.opening: bytes = b'{"name":' + encode(name) + b',"id":'
         self.fields = [FieldWriter(field, index == 0) for index, field in enumerate(fields)]
 
-    def write(self, text: BytesWriter, item_id: int, numbers: vec[i32], start: i64) -> None:
+    def text(self, item_id: int, values: vec[i32]) -> bytes:
+        text = BytesWriter()
         text.write(self.opening)
         _write_number(text, item_id)
         text.write(b',"fields":{')
-        for field in self.fields:
-            number: int = numbers[start]
-            start += 1
+        for index, field in enumerate(self.fields):
+            number: int = values[index]
             if number == 0:
                 text.write(field.zero)
             elif field.is_number:
@@ -54,6 +55,17 @@ class ItemWriter:
             else:
                 text.write(field.text_of(number))
         text.write(b"}}")
+        return text.getvalue()
+
+
+@final
+@mypyc_attr(acyclic=True)
+class WrittenItem:
+    def __init__(self, layout: object, values: vec[i32], text: bytes) -> None:
+        self.layout, self.values, self.text = layout, values, text
+
+    def has_values(self, numbers: vec[i32], start: i64) -> bool:
+        return are_equal(self.values, 0, numbers, start, len(self.values))
 
 
 def _write_number(text: BytesWriter, number: i64) -> None:

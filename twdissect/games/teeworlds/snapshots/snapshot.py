@@ -9,6 +9,7 @@ from msgspec.json import encode
 from mypy_extensions import i64
 
 from twdissect.common.compiled import Serializable
+from twdissect.common.int_cache import IntCache
 from twdissect.common.key_index import ABSENT
 from twdissect.fields.field import DisplayOptions
 from twdissect.fields.node import Buffer, Node
@@ -16,11 +17,14 @@ from twdissect.games.teeworlds.codec.deltas import NO_CHANGE, AppliedDelta
 from twdissect.games.teeworlds.codec.item_table import NO_ITEMS, ItemTable
 from twdissect.games.teeworlds.codec.packing import skip_ints
 from twdissect.games.teeworlds.snapshots.game_state import GameState
+from twdissect.games.teeworlds.snapshots.item_json import WrittenItem
 from twdissect.games.teeworlds.snapshots.nodes import DeltaNodes
 from twdissect.model.snapshot import Item
 
 _VERDICTS: Final = {True: ", CRC ok", False: ", CRC wrong", None: ""}
 _READING: Final = DisplayOptions()
+_LONGEST_TEXT_KEPT: Final = 1024
+_LATEST_ITEMS: Final[IntCache[WrittenItem]] = IntCache(1024)  # by key; a snapshot has at most so many
 
 
 class RebuiltSnapshot(Serializable):
@@ -70,13 +74,23 @@ class RebuiltSnapshot(Serializable):
             text.write(separator)
             separator = b","
             start = items.starts.get(key) if self.is_whole else ABSENT
-            writer = self.state.types.layout(key, items.size_at(start)).writer if start else None
-            if writer is None:
-                text.write(encode(self._item(key)))
-            else:
-                writer.write(text, key & 0xFFFF, items.numbers, start)
+            item: bytes = self._whole_item_json(key, start) if start else encode(self._item(key))
+            text.write(item)
         text.write(b"]")
         return text.getvalue()
+
+    def _whole_item_json(self, key: int, start: int) -> bytes:
+        """A server sends each of its clients nearly the same items, so a key's latest text is kept."""
+        items = self.state.items
+        layout, latest = self.state.types.layout(key, items.size_at(start)), _LATEST_ITEMS.get(key)
+        if latest is not None and latest.layout is layout and latest.has_values(items.numbers, start):
+            return latest.text
+        values = items.values_at(start)
+        writer = layout.writer
+        text: bytes = writer.text(key & 0xFFFF, values) if writer else encode(self._item(key))
+        if len(text) <= _LONGEST_TEXT_KEPT:
+            _LATEST_ITEMS.put(key, WrittenItem(layout, values, text))
+        return text
 
     @property
     def removed(self) -> list[Item]:
