@@ -23,7 +23,14 @@ MYPY_OPTIONS = [
     "--disable-error-code=arg-type",  # without Scapy, a layer's class does not pass for hashable
 ]
 # Only these gain from more than -O1, which halves the time of the build.
-INNER_LOOPS = ("codec", "snapshots___nodes", "snapshots___item_json", "breakdown___painter")
+INNER_LOOPS = (
+    "codec",
+    "key_index",
+    "int_cache",
+    "snapshots___nodes",
+    "snapshots___item_json",
+    "breakdown___painter",
+)
 
 # In a folder that an earlier build had used, its compiled modules would hide today's source.
 scratch = tempfile.TemporaryDirectory()
@@ -82,6 +89,8 @@ class ParallelBuildExt(build_ext):
 
         def compile_file(source: str, extra_postargs: list[str], **options: object) -> list[str]:
             flags = [flag for flag in extra_postargs if flag != "-Werror"]  # newer compilers warn of more
+            if "-O1" in flags:  # not with Microsoft's compiler
+                flags.append("-fvisibility=hidden")  # calls are then direct, and may be inlined
             if any(name in Path(source).name for name in INNER_LOOPS):
                 flags = [flag.replace("-O1", "-O3") for flag in flags]
             return compile_files([source], extra_postargs=flags, **options)
