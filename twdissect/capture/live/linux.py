@@ -28,7 +28,7 @@ from twdissect.capture.net.link import Link
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import shown_name
 
-RECEIVE_BUFFER_BYTES = 16 * 1024 * 1024
+RECEIVE_BUFFER_BYTES = 32 * 1024 * 1024  # about two seconds of a crowded server, for when we or a pipe pause
 GATHER_SECONDS = 0.002  # waking once for a few packets costs far less than once for each
 
 ANY = "any"
