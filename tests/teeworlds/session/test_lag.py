@@ -1,11 +1,11 @@
 """Ping and missed snapshots, against simulated paths and a recording whose delays are known."""
 
-from statistics import median
+from statistics import mean, median
 
 import pytest
 
 import twdissect
-from tests.support import CAPTURES
+from tests.support import CAPTURES, run
 from tests.support.scripted_games import LAGGY_GAME, Capture, Client, stats
 from tests.support.simulated_path import SimulatedGame
 from twdissect.common.compiled import replace
@@ -82,6 +82,15 @@ def test_the_recording_moved_to_the_client_gives_the_same_ping(laggy):
         for packets in (steady, moved)
     )
     assert at_client == pytest.approx(at_server, abs=0.003)
+
+
+def test_recorded_loss_is_found_under_jitter():
+    """A quarter of the packets was dropped each way from 9 to 19 s, and the delay was 90 to 210 ms."""
+    connection = stats(LAGGY_GAME)["connections"][1]
+    periods = [each for each in connection["loss_timeline"] if 9 < each["time"] - connection["start"] < 17]
+    assert mean(each["loss"]["to_server"] for each in periods) == pytest.approx(0.25, abs=0.04)
+    assert connection["loss"]["to_client"] is None
+    assert "up to 27% to the server, at 16.1 s" in run("stats", LAGGY_GAME).stdout
 
 
 @pytest.mark.parametrize(("name", "share"), [("loss_ddnet", 0.1), ("full_075", 0)])

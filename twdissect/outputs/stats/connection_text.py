@@ -10,7 +10,7 @@ from twdissect.outputs.stats.blocks import Blocks, Cell, Paragraph, Table, cut, 
 from twdissect.outputs.stats.clock import Clock
 from twdissect.outputs.stats.groups import Group, failure, player_name
 from twdissect.outputs.stats.report import ConnectionReport, GapReport, Hitch, NamedPlayer, PingTimeline
-from twdissect.outputs.stats.symptoms import symptoms
+from twdissect.outputs.stats.symptoms import MANY_MISSED, symptoms
 from twdissect.outputs.stats.units import duration_text, ping_text, size
 
 LONGEST_NAME = 24  # of a player in the table; the games allow no more
@@ -136,7 +136,7 @@ def _fact_parts(connection: ConnectionReport, clock: Clock) -> _Parts:
         yield "reliable", counts, skipped
     yield from _ping(connection, clock)
     yield from _stalls(connection, clock)
-    yield from _loss(connection)
+    yield from _loss(connection, clock)
     if connection.cause:
         blame = f", and the {connection.at_fault} is at fault" if connection.at_fault else ""
         goes_on = f"; it goes on as connection {connection.next}" if connection.next else ""
@@ -214,7 +214,7 @@ def _stalls(connection: ConnectionReport, clock: Clock) -> _Parts:
         yield "stalls", ("both were silent at once; the capture cannot tell that from its own pause", "faint")
 
 
-def _loss(connection: ConnectionReport) -> _Parts:
+def _loss(connection: ConnectionReport, clock: Clock) -> _Parts:
     if (missed := connection.missed_snapshots) is not None:
         yield (
             "snapshots",
@@ -224,6 +224,13 @@ def _loss(connection: ConnectionReport) -> _Parts:
     to_server, to_client = connection.loss.to_server, connection.loss.to_client
     if to_server is not None or to_client is not None:
         yield "loss", f"{_share(to_server)} to the server, {_share(to_client)} to the client"
+        for side, whole, shares in (
+            ("server", to_server, [each.loss.to_server or 0 for each in connection.loss_timeline]),
+            ("client", to_client, [each.loss.to_client or 0 for each in connection.loss_timeline]),
+        ):
+            if whole and whole >= MANY_MISSED and (most := max(shares)) >= 2 * whole:
+                time = clock.text(connection.loss_timeline[shares.index(most)].time)
+                yield "loss", (f"up to {most:.0%} to the {side}, at {time}", "warning")
 
 
 def _share(share: float | None) -> str:

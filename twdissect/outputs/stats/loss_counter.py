@@ -10,6 +10,7 @@ from twdissect.outputs.stats.seconds import rounded
 
 MAX_PERIODS: Final = 60  # they double in length as the connection goes on
 KNOWN_SHARE: Final = 0.3  # of the samples, below which a direction's loss is unknown
+FEW_PACKETS: Final = 10.0  # lost ones, which may be chance
 
 
 class LossCounter(Serializable):
@@ -33,14 +34,21 @@ class LossCounter(Serializable):
         if latest:
             twin.add(latest)
         total = _loss(reduce(_joined, twin.periods)) if twin.periods else Loss(None, None)
-        if twin.known[0] < KNOWN_SHARE * twin.samples:
+        if twin._is_unknown(0):
             total.to_server = None
-        if twin.known[1] < KNOWN_SHARE * twin.samples:
+        if twin._is_unknown(1):
             total.to_client = None
         return total, [
             LossPeriod(each.start, rounded(max(0.0, each.end - each.start), 1e3), _loss(each))
             for each in twin.periods
         ]
+
+    def _is_unknown(self, way: int) -> bool:
+        """A share from the calm periods alone would deny a loss that went both ways."""
+        other = 1 - way
+        lost = sum([each.lost[other] for each in self.periods])
+        unseen = sum([each.lost[other] for each in self.periods if not each.sent[way]])
+        return self.known[way] < KNOWN_SHARE * self.samples or unseen > max(FEW_PACKETS, lost / 2)
 
 
 def _joined(first: LossSample, second: LossSample) -> LossSample:

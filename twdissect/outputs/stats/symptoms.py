@@ -26,9 +26,10 @@ def symptoms(connection: ConnectionReport, hitches: Sequence[Hitch]) -> list[Sym
     if stalls := own_stalls(connection, hitches):
         count, longest = counted(len(stalls), "stall"), duration_text(stalls[0].seconds)
         found.append(Symptom("stalls", count, f"{count} of {'up to ' * (len(stalls) > 1)}{longest}"))
-    for side, share in (("server", connection.loss.to_server), ("client", connection.loss.to_client)):
-        if share and share >= MANY_MISSED:
-            found.append(Symptom("loss", f"loss {share:.0%}", f"{share:.0%} loss to the {side}"))
+    shares = {"server": connection.loss.to_server, "client": connection.loss.to_client}
+    if lost := {side: share for side, share in shares.items() if share and share >= MANY_MISSED}:
+        phrase = " and ".join(f"{share:.0%} loss to the {side}" for side, share in lost.items())
+        found.append(Symptom("loss", f"loss {max(lost.values()):.0%}", phrase))
     if (ping := connection.ping) and (ping.p95 >= HIGH_PING or ping.max >= HIGH_PEAK):
         found.append(Symptom("ping", f"peak {ping_text(ping.max)}", f"ping up to {ping_text(ping.max)}"))
     if (missed := connection.missed_snapshots or 0) >= MANY_MISSED:

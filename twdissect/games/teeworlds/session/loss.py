@@ -26,6 +26,8 @@ STEADY_SHARE: Final = 0.4  # of usual steps, below which the client has another 
 LONGEST_HOLE: Final = 30  # ticks; in a longer one the client may have been in its chat or menu
 OVERLOADED_HOLES: Final = 4  # in the snapshots of a window
 OVERTAKING: Final = 0.035  # a change of delay by which one input may pass another
+JITTER_TICKS: Final = 1.5  # by which the time between two inputs differs from that of their ticks
+JITTERING_SHARE: Final = 0.1  # of the inputs that come so much sooner, and of those that come so much later
 PUNCTUAL: Final = 0.075  # between two inputs; after a longer time the client may not have read its socket
 MARGIN: Final = 0.008  # beyond the longest that a snapshot has taken to be named
 
@@ -144,17 +146,19 @@ class LossWindow(Serializable):
         edge = 0 if inputs is self.inputs else 3  # an overtaken input may be in the next window
         holes: list[float] = []  # in ticks, as all lengths here
         usual = usual_steps = freezes = 0
-        usual_time = 0.0
+        usual_time, has_jitter = 0.0, _has_jitter(inputs)
         for at in range(1 + edge, len(inputs) - edge):
             before, after = inputs[at - 1], inputs[at]
             step, time = after.tick - before.tick, (after.time - before.time) / TICK_SECONDS
+            if has_jitter:  # then only the ticks tell when the client sent
+                time = float(step)
             # Only the tick jumps when the client corrects its clock, and only the time when delay grows.
             length = min(float(step), time + 0.5)
             if length < USUAL_STEP + 0.75:
                 usual += 1
                 usual_steps += min(step, USUAL_STEP)
                 usual_time += time
-            elif after.ack - before.ack < step - 1 - step // 6:
+            elif not has_jitter and after.ack - before.ack < step - 1 - step // 6:
                 freezes += 1  # a client that froze sends before it reads, so it names an old snapshot
             elif step <= LONGEST_HOLE:
                 holes.append(length)
@@ -203,6 +207,16 @@ class LossWindow(Serializable):
                 checked += 1
                 failed += not (due.is_named or due.missing_parts)
         return failed / checked if checked >= FEWEST // 2 else -1.0
+
+
+def _has_jitter(inputs: list[SentInput]) -> bool:
+    sooner = later = 0
+    for at in range(1, len(inputs)):
+        before, after = inputs[at - 1], inputs[at]
+        late = (after.time - before.time) / TICK_SECONDS - (after.tick - before.tick)
+        sooner += late < -JITTER_TICKS
+        later += late > JITTER_TICKS
+    return min(sooner, later) > JITTERING_SHARE * len(inputs)
 
 
 def _by_tick(sent: list[S]) -> list[S]:
