@@ -1,4 +1,4 @@
-"""Writes the table and the glossary of notes.md, and both JSON Schemas from the code: python docs/generate.py
+"""Writes the table and the glossary of notes.md, and both JSON Schemas from the code: python -m docs.generate
 
 A schema has the types of its structs. A key's description is the comment beside or above its field.
 """

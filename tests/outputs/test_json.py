@@ -67,7 +67,7 @@ def test_the_schema_refuses_what_it_does_not_describe():
 def test_the_schemas_and_the_table_of_notes_are_current():
     generated = runpy.run_path(ROOT / "docs" / "generate.py")["generated"]()
     stale = [path.name for path, text in generated.items() if path.read_text("utf-8") != text]
-    assert (len(generated), stale) == (3, []), "run python docs/generate.py"
+    assert (len(generated), stale) == (3, []), "run python -m docs.generate"
 
 
 @needs_shared

@@ -1,6 +1,6 @@
 """What a note code is, and the codes that are no one game's. A game declares its own beside their wording.
 
-After a change to any code, run docs/generate.py for the manual and the schema.
+After a change to any code, run `python -m docs.generate` for the manual and the schema.
 """
 
 from typing import Final

@@ -51,6 +51,9 @@ _TERMS = {
     "delta": "The form in which a snapshot travels: its differences from an earlier one, the base.",
     "prediction": "The client runs the physics ahead of the server, so that keys act at once.",
     "rcon": "The remote console, through which an admin gives the server commands.",
+    "lag": "A stall, loss, a high ping or a pause of the server. `stats` says which of them a player had.",
+    "loss": "The share of packets that do not arrive. `stats` estimates it from inputs and snapshots.",
+    "hitch": "A pause of the server, in which none of its players gets a snapshot for 150 ms or more.",
 }
 
 _HEADERS = {
