@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.support import ROOT, frames, run
+from tests.support import CAPTURES, ROOT, frames, run
 from tests.support.fuzz_targets import wireshark_fields
 from tests.support.metin2 import HANDSHAKE, LOGIN3, C, S, phase
 from twdissect.capture.files import read_files
@@ -50,3 +50,13 @@ def test_a_login_in_several_segments(tmp_path, cut, order):
     shown = all_answers(tmp_path / "login.pcap")
     assert b"login3.password" in shown
     assert not any(b"Maple-4821"[at : at + 3] in shown for at in range(7))
+
+
+@pytest.mark.parametrize("damaged", [5, 8, 11])
+def test_skipped_bytes_of_a_login_are_masked_while_they_wait_and_again_in_their_turn(tmp_path, damaged):
+    captured = []
+    list(read_files([CAPTURES / "metin2_xtea_session.pcap"], CaptureCounters(on_frame=captured.append)))
+    made = [frame.data for frame in captured[:36]]
+    made[damaged] = made[damaged][:66] + b"\xee" + made[damaged][67:]
+    (tmp_path / "damaged.pcap").write_bytes(frames.pcap(made, link=1))
+    assert b"***" in all_answers(tmp_path / "damaged.pcap")

@@ -40,6 +40,7 @@ _HEADER_AND_NAME: Final = re.compile(rb".{1,4}?" + _FORKS_NAME, re.DOTALL)
 _OPCODE_AND_NAME: Final = re.compile(rb"[om]" + _FORKS_NAME)
 # In a note; they may be a secret's bytes.
 _SIZES: Final = re.compile(r" of (?:its )?\d+(?= bytes)| of an unlikely \d+")
+_SKIPPED: Final = SkippedBytes, SkippedSecret  # the Wireshark plugin has a waiting packet inspected twice
 
 
 class Metin2SecretFinder(SecretFinder):
@@ -88,15 +89,15 @@ class _SecretWatch(Serializable):
         )
         self._scan(packet, data, phase)
         is_calm = not (self._logins or self._typed or packet.notes or self._is_after_secret)
-        if phase == "game" and is_calm and SkippedBytes not in [each.layer for each in packet.messages]:
+        if phase == "game" and is_calm and not any(each.layer in _SKIPPED for each in packet.messages):
             return
         has_gap = any(note.code in _GAPS for note in packet.notes)  # which may have held the login
         for message in packet.messages:
             self._has_logged_in |= (
                 has_gap and not message.ignored and _looks(message) is not Plausibility.WRONG
             )
-            if message.layer is SkippedBytes:
-                is_secret = self._is_in_skipped(message, start, phase)
+            if message.layer in _SKIPPED:
+                is_secret = self._is_in_skipped(message, start, phase) or message.layer is SkippedSecret
                 if is_secret:
                     message.layer = SkippedSecret
                     message.parts = (Part(SkippedSecret, message.parts[0].data), *message.parts[1:])
