@@ -21,11 +21,13 @@ from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame
 from twdissect.capture.target import Target
 from twdissect.common.compiled import RunConstant
+from twdissect.common.user_files import LoadError
 from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable
 from twdissect.engine.world import BadMap
 from twdissect.fields.registry import DEFAULT
 from twdissect.filter import FilterError, compile_filter
+from twdissect.games.metin2.names.files import LONGEST_NAME, ServerNames
 from twdissect.games.teeworlds.map_file import read_terrain
 from twdissect.model.settings import Settings
 from twdissect.outputs.breakdown import Breakdown
@@ -82,10 +84,10 @@ def name_files(data):
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(SHARE, folder, dirs_exist_ok=True)
         Path(folder, SHARE_FILES[data[0] % len(SHARE_FILES) if data else 0]).write_bytes(data[1:])
-        ground_add = "1a e8030000 e8030000 00000000 07000000 13000000"
-        result = run("decode", "--as=metin2", "--to=client", "--names", folder, ground_add, exit_code=None)
-        assert result.exit_code == 0 or (result.exit_code, result.stderr.count("\n")) == (2, 1)
-        assert "\x1b" not in result.output
+        with suppress(LoadError):
+            names = ServerNames([Path(folder)], "cp1252")
+            found = names.items.name(19), names.mobs.name(101), names.map_named(1), names.map_at(1000, 1000)
+            assert all(len(name) <= LONGEST_NAME for name in found)
 
 
 def map_walls(data):
