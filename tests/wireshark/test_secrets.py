@@ -52,11 +52,24 @@ def test_a_login_in_several_segments(tmp_path, cut, order):
     assert not any(b"Maple-4821"[at : at + 3] in shown for at in range(7))
 
 
+def first_frames(name, count):
+    captured = []
+    list(read_files([CAPTURES / name], CaptureCounters(on_frame=captured.append)))
+    return [frame.data for frame in captured[:count]]
+
+
 @pytest.mark.parametrize("damaged", [5, 8, 11])
 def test_skipped_bytes_of_a_login_are_masked_while_they_wait_and_again_in_their_turn(tmp_path, damaged):
-    captured = []
-    list(read_files([CAPTURES / "metin2_xtea_session.pcap"], CaptureCounters(on_frame=captured.append)))
-    made = [frame.data for frame in captured[:36]]
+    made = first_frames("metin2_xtea_session.pcap", 36)
     made[damaged] = made[damaged][:66] + b"\xee" + made[damaged][67:]
     (tmp_path / "damaged.pcap").write_bytes(frames.pcap(made, link=1))
     assert b"***" in all_answers(tmp_path / "damaged.pcap")
+
+
+def test_another_game_may_take_the_number_that_a_waiting_connection_was_shown_with(tmp_path):
+    made = first_frames("metin2_xtea_session.pcap", 9)
+    del made[3]  # the greeting, so the connection waits for its hole to be filled
+    made += first_frames("wrongpw_065.pcap", 4)
+    (tmp_path / "both.pcap").write_bytes(frames.pcap(made, link=1))
+    shown = all_answers(tmp_path / "both.pcap")
+    assert b"handshake" in shown and b"info.password" in shown

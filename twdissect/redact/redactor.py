@@ -21,7 +21,7 @@ class Redactor(Serializable):
     def __init__(self, settings: Settings, new_finder: Callable[[str, Settings], SecretFinder]) -> None:
         """`new_finder` gives the finder of a dialect's game."""
         self._settings, self._new_finder = settings, new_finder
-        self._finders: dict[int, SecretFinder] = {}  # by connection; the last used is last
+        self._finders: dict[tuple[int, str, int], SecretFinder] = {}  # the last used is last
         self._inspects_all: dict[str, bool] = {}  # by dialect
 
     def redact(self, packets: list[Packet], on_masked: Callable[[int, Mapping[str, str]], None]) -> None:
@@ -32,20 +32,26 @@ class Redactor(Serializable):
                 self._inspects_all[packet.dialect] = finder.inspects_all
             if not self._inspects_all[packet.dialect] and self._is_plain(packet):
                 continue
-            finder = self._finders.get(packet.connection) or self._new_finder(packet.dialect, self._settings)
+            key = _connection_of(packet)
+            finder = self._finders.get(key) or self._new_finder(packet.dialect, self._settings)
             finder.inspect(packet)
             if (packet.notes or not _has_only_numbers(packet)) and _needs_masking(packet, finder):
                 packets[index] = PacketMasker(packet, finder).masked()
                 on_masked(packet.connection, finder.masked_texts)
             if finder.has_state:
-                put_latest(self._finders, packet.connection, finder, MOST_CONNECTIONS)
+                put_latest(self._finders, key, finder, MOST_CONNECTIONS)
 
     def _is_plain(self, packet: Packet) -> bool:
         """Most packets need no finder. A note may tell of damage, or quote a secret of its connection."""
         for note in packet.notes:
-            if note.severity != "info" or packet.connection in self._finders:
+            if note.severity != "info" or _connection_of(packet) in self._finders:
                 return False
         return _has_only_numbers(packet)
+
+
+def _connection_of(packet: Packet) -> tuple[int, str, int]:
+    """The Wireshark plugin shows a waiting packet under a number that another connection may then get."""
+    return packet.connection, packet.game, (packet.sport or 0) + (packet.dport or 0)
 
 
 def _has_only_numbers(packet: Packet) -> bool:
