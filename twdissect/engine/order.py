@@ -30,15 +30,12 @@ class Holder(Serializable):
 
 
 class Queued(Serializable):
-    """A waiting packet, a held frame, or neither once the hold has ended."""
+    """A waiting packet, a held frame, or neither once it has left or ended."""
 
     def __init__(self, frame: int, packet: Packet | None, holder: Holder | None) -> None:
         self.frame, self.packet, self.holder = frame, packet, holder
         self.rank = 2 * frame + (0 if packet is None else 1)  # a held frame stops its own packets too
         self.size = 0 if packet is None else _size_of(packet)
-
-
-_LEFT: Final = Queued(0, None, None)
 
 
 class FrameOrder(Serializable):
@@ -89,10 +86,10 @@ class FrameOrder(Serializable):
                     break
                 self._release(first.holder)
                 continue
-            self._queue[self._first] = _LEFT  # it is freed now, while it is in the processor's cache
             self._first += 1
             if first.packet is not None:
                 ready.append(first.packet)
+                first.packet = None
                 self._waiting -= 1
                 self._waiting_bytes -= first.size
         return ready
@@ -110,19 +107,13 @@ class FrameOrder(Serializable):
 
     def _enqueue(self, item: Queued) -> Queued:
         if len(self._queue) > 2 * (self._waiting + self.holds) + 64:
-            self._compact()
+            self._queue = [each for each in self._queue if each.packet is not None or each.holder is not None]
+            self._first = 0
         if self._queue and self._queue[-1].rank > item.rank:
             insort(self._queue, item, self._first, key=_rank)
         else:
             self._queue.append(item)
         return item
-
-    def _compact(self) -> None:
-        """Drops those that have left, and the holds that have ended if they are many."""
-        queue = self._queue[self._first :]
-        if 2 * len(queue) > 3 * (self._waiting + self.holds):
-            queue = [each for each in queue if each.packet is not None or each.holder is not None]
-        self._queue, self._first = queue, 0
 
     def _end_hold(self, holder: Holder) -> None:
         if holder.hold is not None:

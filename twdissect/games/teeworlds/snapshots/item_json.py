@@ -10,7 +10,6 @@ from librt.vecs import vec
 from msgspec.json import encode
 from mypy_extensions import i32, i64, mypyc_attr
 
-from twdissect.common.int_cache import IntCache
 from twdissect.fields.field import DisplayOptions, WireField
 from twdissect.fields.numbers import Integer
 from twdissect.games.teeworlds.codec.item_table import are_equal
@@ -24,14 +23,16 @@ class FieldWriter:
         self.field = field
         self.key: bytes = (b"" if is_first else b",") + encode(field.label) + b":"
         self.is_number: bool = isinstance(field, Integer) and field.value_format.is_number
-        self.texts = IntCache[bytes](_MOST_TEXTS_KEPT)
+        self.texts: dict[int, bytes] = {}
         self.zero: bytes = self.key + encode(field.present(0, DisplayOptions()))  # the most frequent value
 
     def text_of(self, number: int) -> bytes:
         """With its key."""
         text = self.texts.get(number)
         if text is None:
-            text = self.texts.put(number, self.key + encode(self.field.present(number, DisplayOptions())))
+            text = self.key + encode(self.field.present(number, DisplayOptions()))
+            if len(self.texts) < _MOST_TEXTS_KEPT:
+                self.texts[number] = text
         return text
 
 
