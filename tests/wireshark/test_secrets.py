@@ -7,16 +7,14 @@ import pytest
 from tests.support import CAPTURES, ROOT, frames, run
 from tests.support.fuzz_targets import wireshark_fields
 from tests.support.metin2 import HANDSHAKE, LOGIN3, C, S, phase
-from twdissect.capture.files import read_files
-from twdissect.capture.records import CaptureCounters
+from tests.support.saving import frames_of
 from twdissect.model.settings import Settings
 from twdissect.wireshark.session import WiresharkSession
 
 
 def all_answers(capture):
     """With the bytes of each tab spelled out."""
-    captured, session = [], WiresharkSession(Settings(), wireshark_fields(), has_items=False)
-    list(read_files([capture], CaptureCounters(on_frame=captured.append)))
+    captured, session = frames_of(capture), WiresharkSession(Settings(), wireshark_fields(), has_items=False)
     answers = []
     for frame in captured:
         each = frame.datagram
@@ -53,9 +51,7 @@ def test_a_login_in_several_segments(tmp_path, cut, order):
 
 
 def first_frames(name, count):
-    captured = []
-    list(read_files([CAPTURES / name], CaptureCounters(on_frame=captured.append)))
-    return [frame.data for frame in captured[:count]]
+    return [frame.data for frame in frames_of(CAPTURES / name)[:count]]
 
 
 @pytest.mark.parametrize("damaged", [5, 8, 11])
