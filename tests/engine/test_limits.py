@@ -66,7 +66,7 @@ def test_a_flood_of_requests_pushes_out_no_join():
     flood = [replace(each, time=game[0].time + each.time - 1) for each in info_requests(15_000)]
     found, warnings, _ = run_table(renumbered([game[0], *flood, *game[1:]]))
     assert sum(packet.connection == 1 for packet in found) == len(game)
-    assert warnings == ["a flood has filled the connections' state; its requests are forgotten"]
+    assert warnings == ["the connections' state is nearly full; a flood's connections are forgotten"]
 
 
 def test_the_senders_of_a_flood_keep_their_connections_while_there_is_room():

@@ -186,7 +186,9 @@ class FlowTable(Serializable):
         if self._state_bytes > limits.MAX_STATE_BYTES * 3 // 4:
             for entry in self._flood[:-FLOOD_FLOWS]:
                 if entry.datagrams == 1 and self._entries.get(entry.key) is entry:
-                    self._warn_once("a flood has filled the connections' state; its requests are forgotten")
+                    self._warn_once(
+                        "the connections' state is nearly full; a flood's connections are forgotten"
+                    )
                     entry.flow.mark_forgotten(entry.quiet_seconds(now))
                     self._close(entry)
                     self._opened -= 1
