@@ -7,7 +7,16 @@ from itertools import groupby
 from traceback import walk_tb
 from typing import Any
 
-from scapy.fields import FlagValue, StrField, XStrField, _BitField
+from scapy.fields import (
+    BitEnumField,
+    BitField,
+    BitMultiEnumField,
+    FlagsField,
+    FlagValue,
+    MultiFlagsField,
+    StrField,
+    XStrField,
+)
 from scapy.packet import Packet
 
 from twdissect.common.text import quoted
@@ -16,6 +25,7 @@ from twdissect.fields.numbers import Bits
 from twdissect.fields.value_formats import PLAIN, Flags, Names, ValueFormat
 
 LOADED_PREFIX = "twdissect_layers_"  # of the names of the modules that --load makes
+_BIT_FIELDS = BitField, BitEnumField, BitMultiEnumField, FlagsField, MultiFlagsField
 
 
 class ScapyFieldAdapter(WireField):
@@ -78,10 +88,10 @@ def _plain(field: Any, value: Any, display: DisplayOptions) -> Any:
 
 
 def _is_bit_field(field: Any) -> bool:
-    return isinstance(field, _BitField) and not getattr(field, "rev", False)
+    return isinstance(field, _BIT_FIELDS) and not getattr(field, "rev", False)
 
 
-def _meaning(field: Any) -> ValueFormat:
+def _value_format(field: Any) -> ValueFormat:
     if isinstance(getattr(field, "names", None), list):
         return Flags(" ".join(field.names))
     return Names(field.i2s) if getattr(field, "i2s", None) else PLAIN
@@ -96,7 +106,7 @@ def _as_bits(fields: list[Any]) -> list[WireField]:
     for field in fields:
         picture = ("." * before + "x" * field.size).ljust(total, ".")
         before += field.size
-        converted.append(Bits(field.name, picture, _meaning(field), closes=before == total))
+        converted.append(Bits(field.name, picture, _value_format(field), closes=before == total))
     return converted
 
 
