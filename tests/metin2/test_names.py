@@ -1,11 +1,16 @@
 """--names, with made-up files."""
 
+import gc as collector
+import pickle
+import warnings
+
 import pytest
 
 import twdissect
 from tests.support import CAPTURES, ROOT, run, run_json
 from tests.support.metin2 import C, S
 from tests.support.metin2_source import copy_of, traffic_log, write
+from twdissect.fields.layer import LayerType
 from twdissect.games.metin2.names import files
 from twdissect.layers import cg, gc
 
@@ -125,3 +130,27 @@ def test_a_bad_folder_gets_one_line(tmp_path, monkeypatch, content, cause):
     monkeypatch.setattr(files, "MAX_BYTES", 100)
     error = run(*AS_SERVER, "2c", "--names", write(tmp_path, content), exit_code=2).stderr
     assert cause in error and error.count("\n") == 1
+
+
+@pytest.mark.parametrize("option", ["names", "headers"])
+def test_the_layers_of_a_call_are_freed_with_its_packets(option):
+    folder = ROOT / "docs/examples" / ("share" if option == "names" else "fork")
+    capture = CAPTURES / "metin2_xtea_session.pcap"
+
+    def use():
+        with warnings.catch_warnings(action="ignore"):
+            packets = list(twdissect.read(capture, filter="frame.number > 0", **{option: folder}))
+            twdissect.stats(capture, **{option: folder})
+        collector.collect()
+        copies = pickle.loads(pickle.dumps(packets))
+        assert [*map(twdissect.as_dict, copies)] == [*map(twdissect.as_dict, packets)]
+
+    def layers():
+        while collector.collect():
+            pass
+        return sum(isinstance(each, LayerType) for each in collector.get_objects())
+
+    use()
+    before = layers()
+    use()
+    assert layers() == before

@@ -8,7 +8,7 @@ import io
 import json
 import shutil
 import tempfile
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
 
@@ -21,7 +21,6 @@ from twdissect.capture.files import read_files
 from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame
 from twdissect.capture.target import Target
 from twdissect.common.compiled import RunConstant
-from twdissect.common.user_files import LoadError
 from twdissect.engine.flow import Context
 from twdissect.engine.table import FlowTable
 from twdissect.engine.world import BadMap
@@ -79,26 +78,17 @@ def fork_source(data):
             assert "\x1b" not in result.output
 
 
-@contextmanager
-def changed_share(data):
+def name_files(data):
     """The first byte chooses the file of the example server that the others replace."""
     with tempfile.TemporaryDirectory() as folder:
         shutil.copytree(SHARE, folder, dirs_exist_ok=True)
         Path(folder, SHARE_FILES[data[0] % len(SHARE_FILES) if data else 0]).write_bytes(data[1:])
-        yield folder
-
-
-def name_files(data):
-    """Each run keeps its layers, so a long fuzzing takes `names-parser`."""
-    with changed_share(data) as folder:
         ground_add = "1a e8030000 e8030000 00000000 07000000 13000000"
         result = run("decode", "--as=metin2", "--to=client", "--names", folder, ground_add, exit_code=None)
         assert result.exit_code == 0 or (result.exit_code, result.stderr.count("\n")) == (2, 1)
         assert "\x1b" not in result.output
-
-
-def only_read_names(data):
-    with changed_share(data) as folder, suppress(LoadError):
+        if result.exit_code:
+            return
         names = ServerNames([Path(folder)], "cp1252")
         found = names.items.name(19), names.mobs.name(101), names.map_named(1), names.map_at(1000, 1000)
         assert all(len(name) <= LONGEST_NAME for name in found)
@@ -261,7 +251,6 @@ TARGETS = {
 }
 TARGETS["headers"] = fork_source, fork_seeds
 TARGETS["names"] = name_files, name_seeds
-TARGETS["names-parser"] = only_read_names, name_seeds
 TARGETS["map"] = map_walls, map_seeds
 TARGETS["filter"] = display_filter, lambda: map(str.encode, FILTERS)
 TARGETS["wireshark"] = wireshark_channel, wireshark_seeds

@@ -13,6 +13,7 @@ from functools import cache, partial
 from itertools import takewhile
 from typing import Any
 
+from twdissect.common.memo import Memo
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import DisplayOptions, WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
@@ -31,9 +32,17 @@ LONGEST_UNROLLED_STRUCTS = 16
 LONGEST_DICT_DISPLAY = 15  # a longer one grows as it is filled, and a copy of its keys does not
 
 
-@cache
 def decoder(layer: type[Layer], display: DisplayOptions) -> Decoder:
     """`(data, position)` to the fields as JSON, their end, and the field that broke, if any."""
+    return _DECODERS.of(layer)(display)
+
+
+_DECODERS = Memo[type[Layer], Callable[[DisplayOptions], Decoder]](
+    lambda layer: cache(partial(_decoder, layer))
+)
+
+
+def _decoder(layer: type[Layer], display: DisplayOptions) -> Decoder:
     careful = partial(interpret, layer, display=display)
     if _has_foreign_field(layer):
         return careful

@@ -80,6 +80,9 @@ class WireField(Field[Any, Any]):
         self.needs = tuple(map(attribute_name, self.needs))
         super().__init__(attribute_name(name), default)
 
+    def register_owner(self, cls: type[Packet]) -> None:
+        """A stock field would keep each run's layers alive."""
+
     def read(self, data: bytes, position: int, seen: Seen) -> tuple[Any, int]:
         raise NotImplementedError
 

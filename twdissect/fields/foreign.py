@@ -2,7 +2,6 @@
 
 import struct
 from copy import copy
-from functools import cache
 from itertools import groupby
 from traceback import walk_tb
 from typing import Any
@@ -19,6 +18,7 @@ from scapy.fields import (
 )
 from scapy.packet import Packet
 
+from twdissect.common.memo import memoized
 from twdissect.common.text import quoted
 from twdissect.fields.field import DisplayOptions, EndsEarly, Seen, WireField
 from twdissect.fields.numbers import Bits
@@ -110,7 +110,7 @@ def _as_bits(fields: list[Any]) -> list[WireField]:
     return converted
 
 
-@cache
+@memoized
 def fields_of(layer: type[Packet]) -> tuple[WireField, ...]:
     """A layer's fields, each of them one that we can read."""
     fields: list[WireField] = []

@@ -4,6 +4,7 @@ import os
 import re
 from functools import cached_property
 from typing import Any, ClassVar, Self, TypeVar
+from weakref import WeakValueDictionary
 
 from scapy.base_classes import Packet_metaclass
 from scapy.fields import Field
@@ -13,7 +14,8 @@ from scapy.volatile import VolatileValue
 from twdissect.fields.field import AbsentUnlessSent, DisplayOptions, WireField, attribute_name
 
 PUBLIC_NAMES: dict[type, str] = {}  # as `twdissect.layers` has them, such as "v06.ClSay"
-_MADE_NAME = re.compile(r"(.+)_[0-9a-f]{16}")
+_MADE: WeakValueDictionary[str, type] = WeakValueDictionary()  # by their unique names
+_MADE_NAME = re.compile(r".+_[0-9a-f]{16}")
 
 
 def default_name(name: str) -> str:
@@ -151,21 +153,26 @@ AnyLayer = TypeVar("AnyLayer", bound=Layer)
 
 
 def made_layer(title: str, base: type[AnyLayer], body: dict[str, Any], /, **keywords: Any) -> type[AnyLayer]:
-    """A layer that no `class` statement declares. It is named in this module, where pickle looks for it."""
-    unique = f"{title}_{os.urandom(8).hex()}"
-    layer: type[AnyLayer] = LayerType(title, (base,), {**body, "__module__": __name__}, **keywords)
-    layer.__qualname__ = unique
-    globals()[unique] = layer
+    """A layer that no `class` statement declares. It is freed with its registry and its records."""
+    return _made(f"{title}_{os.urandom(8).hex()}", base, body, keywords)
+
+
+def _made(
+    unique: str, base: type[AnyLayer], body: dict[str, Any], keywords: dict[str, Any]
+) -> type[AnyLayer]:
+    title = unique.rpartition("_")[0]
+    body = {**body, "__module__": __name__, "__qualname__": unique, "memo_results": {}}
+    # Scapy lists every class for good, unless its name starts with an underscore.
+    layer: type[AnyLayer] = LayerType(f"_{title}", (base,), body, **{"name": default_name(title), **keywords})
+    layer.__name__, _MADE[unique] = title, layer
     return layer
 
 
-def __getattr__(name: str) -> type[Layer]:
-    """For pickle: a layer that another process made. Its records keep their values, so it needs no fields."""
-    if not (found := _MADE_NAME.fullmatch(name)):
+def __getattr__(name: str) -> type:
+    """For pickle. A layer that another process made needs no fields, as its records keep their values."""
+    if not _MADE_NAME.fullmatch(name):
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    layer: type[Layer] = LayerType(found[1], (Layer,), {"__module__": __name__})
-    layer.__qualname__, globals()[name] = name, layer
-    return layer
+    return _MADE.get(name) or _made(name, Layer, {}, {})
 
 
 def derived_layer(layer: type[AnyLayer], **attributes: Any) -> type[AnyLayer]:

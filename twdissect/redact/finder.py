@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from functools import cache
 from typing import Any, ClassVar, Final
 
 from mypy_extensions import mypyc_attr
 
 from twdissect.common.bounded import put_latest
 from twdissect.common.compiled import reduced
+from twdissect.common.memo import memoized
 from twdissect.fields.composites import Nested, innermost
 from twdissect.fields.field import DisplayOptions, WireField
 from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
@@ -144,7 +144,7 @@ class SecretFinder:
             self.passwords, self.has_state = (*self.passwords[1 - MOST_REMEMBERED :], password), True
 
 
-@cache
+@memoized
 def text_labels(layer: type[Layer] | None) -> tuple[str, ...] | None:
     """Those of the fields that have text. None if a field is declared secret."""
     fields = fields_of(layer or Layer)
@@ -153,7 +153,6 @@ def text_labels(layer: type[Layer] | None) -> tuple[str, ...] | None:
     return tuple(field.label for field in fields if _is_text(field))
 
 
-@cache
 def _is_text(field: WireField) -> bool:
     field = innermost(field)
     if isinstance(field, Nested):

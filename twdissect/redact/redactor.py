@@ -5,6 +5,7 @@ from typing import Final
 
 from twdissect.common.bounded import put_latest
 from twdissect.common.compiled import Serializable
+from twdissect.common.memo import Memo
 from twdissect.fields.layer import Layer
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
@@ -13,8 +14,7 @@ from twdissect.redact.masking import PacketMasker
 
 MOST_CONNECTIONS: Final = 4096  # whose secrets are remembered
 
-# The layers met so far that have neither text nor a secret.
-_WITHOUT_TEXT: Final[set[type[Layer] | None]] = set()
+_HAS_TEXT_OR_SECRET: Final = Memo[type[Layer] | None, bool](lambda layer: text_labels(layer) != ())
 
 
 class Redactor(Serializable):
@@ -58,7 +58,7 @@ def _has_only_numbers(packet: Packet) -> bool:
     if packet.ends_in_secret:
         return False
     for message in packet.messages:
-        if message.layer not in _WITHOUT_TEXT or message.may_be_secret or message.has("extra"):
+        if _HAS_TEXT_OR_SECRET.of(message.layer) or message.may_be_secret or message.has("extra"):
             return False
     return True
 
@@ -67,8 +67,6 @@ def _needs_masking(packet: Packet, finder: SecretFinder) -> bool:
     if packet.ends_in_secret or (packet.notes and finder.masked_texts) or finder.strays(packet):
         return True
     for message in packet.messages:
-        if text_labels(message.layer) == ():
-            _WITHOUT_TEXT.add(message.layer)
         if message.may_be_secret or message.name in finder.followed or finder.may_hold_secret(message):
             return True
     return False

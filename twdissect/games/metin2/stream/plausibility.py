@@ -5,11 +5,12 @@ Nearly half of all byte values are opcodes, so framing alone finds packets in an
 
 from collections.abc import Callable, Iterator
 from enum import IntEnum
-from functools import cache, partial
+from functools import lru_cache, partial
 from typing import Any, Final, final
 
 from scapy.packet import Packet
 
+from twdissect.common.memo import memoized
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
@@ -115,7 +116,7 @@ def _leading_fields(layer: type[Packet]) -> Iterator[WireField]:
         yield from _leading_fields(field.layer) if isinstance(field, Nested) else [field]
 
 
-@cache
+@lru_cache
 def _usual_high_bytes(kind: type[Fixed], rule: _Rule) -> bytes:
     low = b"\1".ljust(kind.layout.size, b"\0")[:-1]
     values = {high: kind.layout.unpack(low + bytes([high]))[0] for high in range(1, 256)}
@@ -135,7 +136,7 @@ def _combined(results: list[Plausibility]) -> Plausibility:
     return Plausibility.WRONG if Plausibility.WRONG in results else max(results, default=Plausibility.NEUTRAL)
 
 
-@cache
+@memoized
 def _rules(layer: type[Packet]) -> list[tuple[str, _Rule]]:
     return [(field.name, rule) for field in fields_of(layer) if (rule := _rule_for(field))]
 
@@ -157,7 +158,7 @@ def _rule_for(field: WireField) -> _Rule | None:
     return None
 
 
-@cache
+@lru_cache
 def _rule_for_number(value_format: ValueFormat, width: int) -> _Rule | None:
     if isinstance(value_format, Names) and not isinstance(value_format, OpenNames):
         return partial(_of_enum, value_format)
