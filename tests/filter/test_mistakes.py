@@ -47,6 +47,9 @@ from twdissect.filter.syntax import MAX_DEPTH, MAX_LENGTH
         ("ip.src == ${ip.src}", 11, "selected packet"),
         ('player ~ "a{,2}"', 10, "write {0,"),
         (r'player ~ r"\v"', 10, r"write \x0b"),
+        ("ip && any port not in {1}", 7, "write x !== {a, b}"),
+        ("all port in {1, 2}", 1, "write x === {a, b}"),
+        ("port < {1, 2}", 8, "expected a value"),
         ("all port", 9, "ends before a comparison"),
         ("zzzzzz", 1, "twdissect explain"),
         ('frame == "3"', 10, "takes a number"),
@@ -100,6 +103,13 @@ def test_the_command_line_exits_with_2_before_it_reads():
     result = run("read", CAPTURES / "full_075.pcap", "-Y", "sv_caht", exit_code=2)
     assert "sv_chat" in result.stderr
     assert not result.stdout
+
+
+@pytest.mark.parametrize("operator", ["in", "not in", "===", "!=="])
+def test_an_error_repeats_no_password_in_a_set(operator):
+    expression = f'rcon_auth.password {operator} {{"a}}", "hunter2"}} &&'
+    said = run("read", CAPTURES / "full_075.pcap", "-Y", expression, exit_code=2).stderr
+    assert "rcon_auth.password" in said and "hunter2" not in said
 
 
 @pytest.mark.parametrize("command", ["read", "stats"])

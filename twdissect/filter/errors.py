@@ -9,8 +9,8 @@ from twdissect.redact.text import is_secret_name
 LONGEST_QUOTE = 40
 
 _COMPARED = re.compile(
-    r"""(?<!note)(?<!header)\.(\w+)\s*(?:[=!<>~]+|contains|matches|(?:any_|all_)?(?:eq|ne))"""
-    r"""\s*("[^"]*"?|'[^']*'?|\S+)"""
+    r"""(?<!note)(?<!header)\.(\w+)\s*(?:[=!<>~]+|contains|matches|(?:any_|all_)?(?:eq|ne)|(?:not\s+)?in)"""
+    r"""\s*(\{(?:"[^"]*"|[^}])*\}?|"[^"]*"?|'[^']*'?|\S+)"""
 )
 
 
