@@ -30,6 +30,17 @@ def test_stats_counts_nothing_to_the_server():
     assert set(connection["to_server"].values()) == {None} and connection["to_client"]["packets"] > 0
 
 
+def test_the_timeline_has_nothing_to_the_server():
+    timeline = json.loads(run("stats", "--json", DEMO).stdout)["timeline"]
+    assert timeline["to_server"] is None and sum(timeline["to_client"]["packets"]) > 0
+
+
+def test_the_roster_has_no_rate(tmp_path):
+    run("stats", DEMO, "--html", tmp_path / "page.html")
+    for text in (run("stats", DEMO).stdout, (tmp_path / "page.html").read_text("utf-8")):
+        assert "Roster" in text and "both ways" not in text
+
+
 def test_beside_a_capture_a_demo_counts_in_no_time():
     capture = CAPTURES / "full_075.pcap"
     alone, both = (

@@ -119,6 +119,8 @@ def _traffic(report: CaptureReport, axis: PlayerTimeline) -> Iterator[tuple[str,
     traffic, headers = report.timeline, summary.mean_header_size(report)
     if traffic and traffic.unit == "seconds" and axis.seconds:
         for way, series in (("to_server", traffic.to_server), ("to_client", traffic.to_client)):
+            if series is None:
+                continue
             sizes = [each + count * headers for each, count in zip(series.bytes, series.packets, strict=True)]
             if peak := max(sizes):
                 label = f"peak {size(peak / traffic.step)}/s"

@@ -20,7 +20,7 @@ def sparkline_width(terminal_width: int) -> int:
 
 
 def byte_sections(report: CaptureReport, width: int) -> Blocks:
-    if report.timeline and len(report.timeline.to_server.bytes) > 1:
+    if report.timeline and len(report.timeline.to_client.bytes) > 1:
         yield from _timeline(report.timeline)
     yield from _shares("Messages", "message", report.messages, min(width, WIDEST))
     yield from _shares("Snapshot items", "item", report.items, min(width, WIDEST))
@@ -55,7 +55,7 @@ def _timeline(timeline: Timeline) -> Blocks:
     )
     yield heading("Traffic", f"payload bytes per {step}, each way to its own scale")
     for way, series in (("to_server", timeline.to_server), ("to_client", timeline.to_client)):
-        if any(series.bytes):
+        if series and any(series.bytes):
             peak = series.peak_bytes_per_second
             remark = f"{GAP}peak {size(peak)} in 1 s" if peak else ""
             yield labelled(way.replace("_", " "), (sparkline(series.bytes), way), (remark, "faint"))

@@ -136,7 +136,7 @@ class StatsCounter:
             other_sources=others,
             messages=self._content.messages.totals(),
             items=self._content.items.totals(),
-            timeline=buckets.timeline(most_buckets) if buckets.has_packets else None,
+            timeline=buckets.timeline(most_buckets, is_demo) if buckets.has_packets else None,
             notes=sorted(notes, key=lambda each: each.severity != "error"),
             undecoded=self._content.undecoded(counters),
             layouts=list(layouts.values()),

@@ -218,7 +218,7 @@ class Timeline(Struct):
     unit: Literal["seconds", "frames"]  # Frames if the capture has no times.
     start: float  # Where the first bucket begins.
     step: Annotated[float, Meta(gt=0)]  # A bucket's length.
-    to_server: Series
+    to_server: Series | None  # Null for a demo, which does not hold what the client sent.
     to_client: Series
 
 

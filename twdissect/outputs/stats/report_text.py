@@ -101,12 +101,12 @@ class ReportText:
     def _roster(self, most: int | None) -> Blocks:
         rows = summary.roster(self.report, row_groups(self.report, most), self.clock)
         table = Table(summary.ROSTER_TITLES, rows, ("player", "client") if most else ())
-        addresses = table.columns.get("address", [])
         if most and table.excess(self.width, GOOD_CUT) > 0:
+            addresses = table.columns.get("address", [])
             addresses[:] = [(re.sub(r"(?<=[\d\]]):\d+$", "", text), role) for text, role in addresses]
         if table.columns:
-            remark = "the rate counts both ways" + ", with headers" * bool(addresses)
-            yield from (heading("Roster", remark if ">rate" in table.columns else ""), table)
+            remark = "the rate counts both ways, with headers" if ">rate" in table.columns else ""
+            yield from (heading("Roster", remark), table)
 
     def _connections(self, most: int | None) -> Blocks:
         games = [each for each in self.report.connections if not each.browsing]

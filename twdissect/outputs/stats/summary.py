@@ -247,7 +247,7 @@ def roster(report: CaptureReport, groups: Sequence[Group], clock: Clock) -> Iter
             start, end = min(each[0] for each in spans), max(each[1] for each in spans)
             first, last = (clock.text(each, int(clock.is_relative)) for each in (start, end))
             first, last = first.removeprefix(date), last.removeprefix(date)
-            if end - start >= 1:
+            if end - start >= 1 and all(each.client for each in members):  # a demo is no traffic
                 rate = f"{size(sum(each.bytes + _header_bytes(each) for each in members) / (end - start))}/s"
         hosts = {each.client.rpartition(":")[0] for each in members if each.client}
         address = group.first.client if len(members) == 1 else _one(hosts, "addresses")

@@ -67,7 +67,7 @@ class TimeBuckets:
         way.of_second += packet.length
         way.peak = max(way.peak, way.of_second)
 
-    def timeline(self, most_buckets: int) -> Timeline:
+    def timeline(self, most_buckets: int, is_demo: bool) -> Timeline:
         indexes = range(self._lowest, self._highest + 1)
         joined = -(-len(indexes) // most_buckets)
         count, series = -(-len(indexes) // joined), []
@@ -76,9 +76,10 @@ class TimeBuckets:
             peak = way.peak if self._has_times else None
             series.append(Series(list(packets[:count]), list(sizes[:count]), peak))
         start, step = self._zero + self._lowest * self._step, round(joined * self._step, 6)
+        to_server = None if is_demo else series[0]
         if self._has_times:
-            return Timeline("seconds", start, step, *series)
-        return Timeline("frames", int(start), int(step), *series)
+            return Timeline("seconds", start, step, to_server, series[1])
+        return Timeline("frames", int(start), int(step), to_server, series[1])
 
     def _make_room(self, index: int) -> int:
         lowest, highest = min(self._lowest, index), max(self._highest, index)
