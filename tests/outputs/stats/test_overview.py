@@ -2,11 +2,16 @@
 
 import re
 
+import msgspec
 import pytest
 from rich.cells import cell_len
 
+import twdissect
 from tests.support import CAPTURES, ROOT, SHARED, run
 from tests.support.scripted_games import LAGGY_GAME, Capture, Client
+from twdissect.outputs.stats.clock import Clock
+from twdissect.outputs.stats.report import CaptureReport, Hitch
+from twdissect.outputs.stats.report_text import ReportText
 
 DATA = ROOT / "tests" / "data"
 LAG = DATA / "teeworlds" / "lag"
@@ -118,6 +123,30 @@ def test_a_pause_of_the_server_is_one_column_through_all_rows():
     columns = [[each.start() for each in re.finditer("┃", line)] for line in rows(text).values()]
     assert len(columns) == 6 and len(columns[0]) == 4 and all(each == columns[0] for each in columns)
     assert "\nConnection " not in text
+
+
+def pauses(text):
+    return [line.split() for line in text.partition("\nPauses")[2].partition("\n\n")[0].splitlines()[2:]]
+
+
+def test_each_pause_has_its_time_on_the_clock():
+    found = pauses(shown(LAG / "server_hitch_300ms.pcap.gz", "-t", "u"))
+    assert [each[0] for each in found] == ["15:15:17.636", "15:15:20.638", "15:15:23.639", "15:15:26.635"]
+    assert found[0][1:] == ["325", "ms", "5", "127.0.0.1:8303"]
+
+
+def test_of_many_pauses_the_longest_are_shown_in_order():
+    report = msgspec.convert(twdissect.stats(LAG / "server_hitch_300ms.pcap.gz"), CaptureReport)
+    report.hitches = [Hitch("a:1", report.start + at / 10, 0.2 + at % 10 / 100, [1, 3]) for at in range(120)]
+    text = ReportText(report, Clock(report.origin), 80)
+    short, whole = (
+        "\n".join("".join(part for part, _ in line) for line in lines)
+        for lines in (text.overview(), text.everything())
+    )
+    assert_fits(short)
+    *listed, rest = pauses(short)
+    assert [each[:3] for each in listed] == [[f"{at}.900", "s", "290"] for at in range(12)]
+    assert (" ".join(rest), len(pauses(whole))) == ("and 108 more pauses (--all)", 120)
 
 
 def test_each_kind_of_lag_has_its_own_mark():

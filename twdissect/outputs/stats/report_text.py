@@ -24,6 +24,7 @@ from twdissect.outputs.stats.groups import row_groups, trouble_groups
 from twdissect.outputs.stats.note_groups import FIRST_FRAMES
 from twdissect.outputs.stats.report import CaptureReport
 from twdissect.outputs.stats.timeline_text import timeline_blocks
+from twdissect.outputs.stats.units import duration_text
 
 MOST_LINES = 60
 LONGEST_SENTENCE = 400  # columns; only text from the wire makes one longer
@@ -46,6 +47,7 @@ class ReportText:
         limits: dict[Section, int] = {
             self._opening: 12,
             self._timeline: 20,
+            self._pauses: 12,
             self._roster: 20,
             self._troubles: 6,
             self._browsing: 5,
@@ -59,6 +61,7 @@ class ReportText:
             (self._roster, 8),
             (self._troubles, 3),
             (self._notes, 1),
+            (self._pauses, 5),
             (self._timeline, 8),
             (self._troubles, 1),
             *((section, floor) for floor in (1, 0) for section in reversed(limits)),
@@ -71,9 +74,9 @@ class ReportText:
         return chain(*lines.values())
 
     def everything(self) -> Iterable[Line]:
-        sections = self._opening, self._timeline, self._roster, self._connections, self._sources, self._notes
         blocks = chain(
-            *(section(None) for section in sections),
+            *(section(None) for section in (self._opening, self._timeline, self._pauses, self._roster)),
+            *(section(None) for section in (self._connections, self._sources, self._notes)),
             bytes_text.byte_sections(self.report, self.width),
             (
                 Paragraph((each, "warning"), is_spaced=True)
@@ -97,6 +100,27 @@ class ReportText:
         width = min(self.width, bytes_text.WIDEST)
         if blocks := [*timeline_blocks(self.report, row_groups(self.report, most), self.clock, width)]:
             yield from (heading("Timeline"), *blocks)
+
+    def _pauses(self, most: int | None) -> Blocks:
+        """The longest, in the order of a server's log."""
+        hitches = self.report.hitches
+        shown = sorted(sorted(hitches, key=lambda each: -each.seconds)[:most], key=lambda each: each.time)
+        rows = (
+            [
+                self.clock.text(each.time, 3),
+                duration_text(each.seconds),
+                str(len(each.connections)),
+                each.server or "",
+            ]
+            for each in shown
+        )
+        if shown:
+            yield heading(
+                "Pauses",
+                "the longest, " * (len(shown) < len(hitches)) + "each from the server's last snapshot",
+            )
+            yield Table((">from", ">for", ">players", "server"), rows)
+        yield from more(len(hitches) - len(shown), "pause")
 
     def _roster(self, most: int | None) -> Blocks:
         rows = summary.roster(self.report, row_groups(self.report, most), self.clock)
