@@ -99,7 +99,7 @@ def masked(layer, data):
             messages=[message],
         )
     ]
-    Redactor(Settings(), secret_finder_of).redact(packets, lambda *_: None)
+    Redactor(Settings(), secret_finder_of).redact(packets)
     return packets[0].messages[0].fields
 
 

@@ -12,9 +12,12 @@ import twdissect
 from tests.support import CAPTURES, ROOT, run
 from tests.support.metin2 import HANDSHAKE, LOGIN3, C, S, phase, talk
 from tests.support.teeworlds import Game, messages
+from twdissect.engine.game import secret_finder_of
 from twdissect.games.metin2.layers import cg
 from twdissect.layers import Chunk07, Control, Header07, v07
+from twdissect.model.settings import Settings
 from twdissect.outputs.json import JsonLines
+from twdissect.redact.redactor import Redactor
 
 DATA = ROOT / "tests" / "data" / "secrets"
 SAID = {"25", "29", "69"}  # by a player, outside any command
@@ -58,6 +61,16 @@ def test_a_forks_login_under_a_wrong_dialect(dialect, name_size):
     login = b"o" + b"aldertest".ljust(name_size, b"\0") + b"Maple-4821".ljust(33, b"\0") + bytes(16)
     shown = as_json(talk([*HANDSHAKE, (C, login)], dialect=dialect))
     assert not any(form in shown for form in ("Mapl", b"Mapl".hex(), "4821", b"4821".hex()))
+
+
+@pytest.mark.parametrize("opcode", [b"\xde", b"\x07"], ids=["skipped", "misread"])
+def test_masking_changes_no_packet_so_that_one_may_be_masked_twice(opcode):
+    turns = [*HANDSHAKE, (S, phase("auth")), (C, opcode + LOGIN3[1:] + b"\xaf")]
+    raw, expected = talk(turns, show_secrets=True), as_json(talk(turns))
+    for _ in range(2):
+        Redactor(Settings(), secret_finder_of).redact(masked := raw.copy())
+        assert as_json(masked) == expected != as_json(raw)
+        assert raw == talk(turns, show_secrets=True)
 
 
 def test_masked_extra_bytes_are_counted():

@@ -95,7 +95,6 @@ class Message(PlainRecord):
         self.broken_snapshot: Snapshot | None = None  # a delta that the client drops, for the field tree
         self.cipher: tuple[bytes, int] | None = None  # the key that opened it, and its block's earlier bytes
         self.first_frame: int | None = None  # of a repeat: the frame that first held it
-        self.may_be_secret = False  # it stands where a login is due, and may be that, misread
 
     @property
     def fields(self) -> dict[str, Any]:

@@ -15,11 +15,9 @@ from twdissect.fields.foreign import ScapyFieldAdapter, fields_of
 from twdissect.fields.layer import Layer
 from twdissect.fields.node import Node
 from twdissect.fields.strings import Text
-from twdissect.model.notes import MALFORMED
-from twdissect.model.records import NOTHING, Message, Note, Packet, Part
+from twdissect.model.records import NOTHING, Message, Packet, Part
 from twdissect.model.settings import Settings
 from twdissect.model.tree import part_nodes
-from twdissect.redact.secret_bytes import SecretBytes
 from twdissect.redact.text import Spans, is_secret_name, merged, secret_spans
 
 MOST_REMEMBERED: Final = 16  # of a connection's passwords, and of its masked texts
@@ -30,7 +28,6 @@ FREE_TEXT: Final = ("message", "line", "cmd", "reason", "description", "argument
 
 @mypyc_attr(allow_interpreted_subclasses=True, serializable=True)
 class SecretFinder:
-    secret_bytes: ClassVar[type[Layer]] = SecretBytes
     followed: ClassVar[tuple[str, ...]] = ()  # the messages that tell whether a later one holds a secret
     inspects_all: ClassVar[bool] = False  # so `inspect` is shown even the packets that hold only numbers
 
@@ -48,8 +45,9 @@ class SecretFinder:
         """The game's patterns, for the text of a field of the message `name`."""
         return secret_spans(text)
 
-    def inspect(self, packet: Packet) -> None:
-        """Marks the messages that may be a secret, misread, before the packet is searched."""
+    def inspect(self, packet: Packet) -> Packet:
+        """The packet to search. In a copy, `SecretBytes` may stand for what may be a secret, misread."""
+        return packet
 
     def follow(self, message: Message) -> None:
         """Is shown each message named in `followed`, after its text was searched."""
@@ -57,10 +55,6 @@ class SecretFinder:
     def strays(self, packet: Packet) -> Spans:
         """The secrets that damage has left outside their fields, as spans of the decoded bytes."""
         return []
-
-    def misread_note(self, message: Message) -> Note:
-        finding = "these bytes may be part of a password, and are masked"
-        return MALFORMED.note(finding, "--show-secrets shows them", message, "data")
 
     def in_text(self, message: Message, label: str, text: str) -> Spans:
         spans = self.in_field(message.name, label, text, message.fields)

@@ -13,9 +13,11 @@ from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import MASK, DisplayOptions
 from twdissect.fields.layer import Unexplained
 from twdissect.fields.node import Node
+from twdissect.model.notes import MALFORMED
 from twdissect.model.records import Message, Note, Packet, Part, SecretPart, Span, secret_spans
 from twdissect.model.tree import SecretNode, decoded_parts, part_nodes
 from twdissect.redact.finder import SecretFinder
+from twdissect.redact.secret_bytes import SecretBytes
 from twdissect.redact.text import Spans, merged
 
 _ABOUT_FRAMING = ("malformed", "truncated", "unknown-message", "ignored-by-peer", "duplicate")
@@ -25,9 +27,8 @@ _HOW_TO_SEE = ". Bytes that may hold a password are masked; --show-secrets shows
 
 
 class PacketMasker:
-    def __init__(self, packet: Packet, finder: SecretFinder) -> None:
-        self.packet, self.finder = packet, finder
-        self.strays = merged(finder.strays(packet))
+    def __init__(self, packet: Packet, finder: SecretFinder, strays: Spans) -> None:
+        self.packet, self.finder, self.strays = packet, finder, merged(strays)
         self.position = 0  # in the decoded bytes
         self.notes = packet.notes
         self.has_masked_strays = False
@@ -64,7 +65,7 @@ class PacketMasker:
     def _add_message(self, message: Message, messages: list[Message]) -> None:
         parts, is_misread = [], False
         strays = [self._next_strays(len(part.data)) for part in message.parts]
-        if message.may_be_secret or (strays and strays[0]):
+        if strays and strays[0]:
             self._add_unread(message, messages)
             return
         may_hold_secret = self.finder.may_hold_secret(message)
@@ -91,33 +92,22 @@ class PacketMasker:
             for part in parts:
                 if secret_spans(part):
                     self._mask_fields(part_nodes(part, {}, {}), masked.fields)
-        self.notes = [
-            replace(each, message=masked) if each.message is message else each for each in self.notes
-        ]
+        self.notes = moved_notes(self.notes, message, masked)
         messages.append(masked)
 
     def _add_unread(self, message: Message, messages: list[Message]) -> None:
         """Even its id and its size may be part of a secret. A run of such chunks becomes one message."""
-        layer, own = self.finder.secret_bytes, list(message.parts)
-        padding: list[Part] = []
-        while message.may_be_secret and len(own) > 1 and not any(own[-1].data):
-            padding.insert(0, own.pop())
-        is_more = not message.may_be_secret and bool(messages) and messages[-1].layer is layer
-        if not is_more:
-            messages.append(Message(message.kind, None, layer.wire_name, 0, {"data": MASK}, layer=layer))
-        unread = messages[-1]
-        data = b"".join(part.data for part in (*unread.parts, *own))
-        framing = [] if message.may_be_secret else [Part(Unexplained, b"")]  # a chunk's comes first
-        unread.parts = (*framing, SecretPart(layer, data, ((0, len(data)),)), *padding)
-        unread.size, unread.ignored = len(data), True
-        self.notes = [
-            replace(each, message=unread) if each.message is message else each
-            for each in self.notes
-            if each.message is not message or message.may_be_secret
-        ]
-        if not is_more:
-            unread.order, unread.cipher = message.order, message.cipher
-            self.notes.append(replace(self.finder.misread_note(message), message=unread))
+        self.notes = [each for each in self.notes if each.message is not message]
+        data = b"".join([part.data for part in message.parts])
+        if messages and messages[-1].layer is SecretBytes:
+            unread = messages[-1]
+            data = unread.parts[-1].data + data
+        else:
+            messages.append(unread := unread_message(message))
+            finding = "these bytes may be part of a password, and are masked"
+            self.notes.append(MALFORMED.note(finding, "--show-secrets shows them", unread, "data"))
+        no_header = Part(Unexplained, b"")  # a chunk's first part is its header
+        unread.size, unread.parts = len(data), (no_header, SecretPart(SecretBytes, data, ((0, len(data)),)))
 
     def _mask_fields(self, nodes: Sequence[Node], fields: dict[str, Any]) -> None:
         counts: dict[str, int] = {}  # of each array's elements so far
@@ -135,9 +125,7 @@ class PacketMasker:
                 fields[label] = [*shown[:place], self._masked_value(node, shown[place]), *shown[place + 1 :]]
             elif shown is not None:
                 fields[label] = MASK if index else self._masked_value(node, shown)
-            elif (
-                node.field and node.field.holds_secret()
-            ):  # the bytes end inside it, so they were shown as extra
+            elif node.field and node.field.holds_secret():  # cut short, so its bytes were shown as extra
                 fields[label] = MASK
                 fields.pop("extra", None)
 
@@ -167,6 +155,17 @@ class PacketMasker:
         for whole, masked in self.finder.masked_texts.items():
             text = text.replace(whole, masked)
         return _QUOTED_BYTES.sub("", text) if self.strays else text
+
+
+def unread_message(misread: Message) -> Message:
+    """To stand in the place of a misread message, once it has been given its size and its parts."""
+    unread = Message(misread.kind, None, SecretBytes.wire_name, 0, {"data": MASK}, layer=SecretBytes)
+    unread.ignored, unread.order, unread.cipher = True, misread.order, misread.cipher
+    return unread
+
+
+def moved_notes(notes: list[Note], old: Message, new: Message) -> list[Note]:
+    return [replace(each, message=new) if each.message is old else each for each in notes]
 
 
 def _with_spans(part: Part, spans: Spans) -> Part:

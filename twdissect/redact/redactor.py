@@ -14,6 +14,8 @@ from twdissect.redact.masking import PacketMasker
 
 MOST_CONNECTIONS: Final = 4096  # whose secrets are remembered
 
+OnMasked = Callable[[int, Mapping[str, str]], None]  # gets a connection, and its masked texts
+
 _HAS_TEXT_OR_SECRET: Final = Memo[type[Layer] | None, bool](lambda layer: text_labels(layer) != ())
 
 
@@ -21,52 +23,57 @@ class Redactor(Serializable):
     def __init__(self, settings: Settings, new_finder: Callable[[str, Settings], SecretFinder]) -> None:
         """`new_finder` gives the finder of a dialect's game."""
         self._settings, self._new_finder = settings, new_finder
-        self._finders: dict[tuple[int, str, int], SecretFinder] = {}  # the last used is last
+        self._finders: dict[int, SecretFinder] = {}  # by connection; the last used is last
         self._inspects_all: dict[str, bool] = {}  # by dialect
 
-    def redact(self, packets: list[Packet], on_masked: Callable[[int, Mapping[str, str]], None]) -> None:
-        """Replaces the packets that hold a secret. `on_masked` gets a connection's masked texts."""
+    def redact(self, packets: list[Packet], on_masked: OnMasked | None = None) -> None:
+        """Replaces each packet that holds a secret by a masked copy, and changes no packet."""
         for index, packet in enumerate(packets):
             if packet.dialect not in self._inspects_all:
                 finder = self._new_finder(packet.dialect, self._settings)
                 self._inspects_all[packet.dialect] = finder.inspects_all
             if not self._inspects_all[packet.dialect] and self._is_plain(packet):
                 continue
-            key = _connection_of(packet)
-            finder = self._finders.get(key) or self._new_finder(packet.dialect, self._settings)
-            finder.inspect(packet)
-            if (packet.notes or not _has_only_numbers(packet)) and _needs_masking(packet, finder):
-                packets[index] = PacketMasker(packet, finder).masked()
-                on_masked(packet.connection, finder.masked_texts)
+            finder = self._finders.get(packet.connection) or self._new_finder(packet.dialect, self._settings)
+            packet = finder.inspect(packet)
+            if packet.notes or not _has_only_numbers(packet):
+                strays = finder.strays(packet)
+                if strays or _needs_masking(packet, finder):
+                    packets[index] = PacketMasker(packet, finder, strays).masked()
+                    if on_masked:
+                        on_masked(packet.connection, finder.masked_texts)
             if finder.has_state:
-                put_latest(self._finders, key, finder, MOST_CONNECTIONS)
+                put_latest(self._finders, packet.connection, finder, MOST_CONNECTIONS)
+
+    def part_for(self, packets: list[Packet]) -> "Redactor":
+        """One that shares the finders of these packets' connections, and so is quick to copy."""
+        part, known = Redactor(self._settings, self._new_finder), self._finders
+        part._finders = {
+            each.connection: known[each.connection] for each in packets if each.connection in known
+        }
+        return part
 
     def _is_plain(self, packet: Packet) -> bool:
         """Most packets need no finder. A note may tell of damage, or quote a secret of its connection."""
         for note in packet.notes:
-            if note.severity != "info" or _connection_of(packet) in self._finders:
+            if note.severity != "info" or packet.connection in self._finders:
                 return False
         return _has_only_numbers(packet)
-
-
-def _connection_of(packet: Packet) -> tuple[int, str, int]:
-    """The Wireshark plugin shows a waiting packet under a number that another connection may then get."""
-    return packet.connection, packet.game, (packet.sport or 0) + (packet.dport or 0)
 
 
 def _has_only_numbers(packet: Packet) -> bool:
     if packet.ends_in_secret:
         return False
     for message in packet.messages:
-        if _HAS_TEXT_OR_SECRET.of(message.layer) or message.may_be_secret or message.has("extra"):
+        if _HAS_TEXT_OR_SECRET.of(message.layer) or message.has("extra"):
             return False
     return True
 
 
 def _needs_masking(packet: Packet, finder: SecretFinder) -> bool:
-    if packet.ends_in_secret or (packet.notes and finder.masked_texts) or finder.strays(packet):
+    if packet.ends_in_secret or (packet.notes and finder.masked_texts):
         return True
     for message in packet.messages:
-        if message.may_be_secret or message.name in finder.followed or finder.may_hold_secret(message):
+        if message.name in finder.followed or finder.may_hold_secret(message):
             return True
     return False

@@ -10,7 +10,8 @@ in place of their rows, to be dissected again if a second pass does come.
 
 import sys
 from collections import OrderedDict, defaultdict
-from typing import Final
+from collections.abc import Sequence
+from typing import Final, TypeVar
 
 from twdissect.capture.net.frames import FrameParser
 from twdissect.capture.net.link import LINKS, Link
@@ -39,6 +40,7 @@ IP_HEADER_SIZES: Final = (20, 40)
 # Copies of flows may take this many bytes at first, and then so many for each frame.
 COPY_BYTES: Final = 32_000_000
 COPY_BYTES_PER_FRAME: Final = 8_000
+T = TypeVar("T")
 _Visit = tuple[int, float, int, tuple[int, int], bytes]
 
 
@@ -108,12 +110,12 @@ class WiresharkSession:
             return b""
         self._copy_bytes = min(COPY_BYTES, self._copy_bytes + COPY_BYTES_PER_FRAME)
         lacks_packet = bool(datagram.payload) and all(packet.frame != frame for packet in given)
+        if self._redactor:
+            self._redactor.redact(given)
         previews = self._preview(flow) if flow and flow.held and lacks_packet else []
         given += previews
         if not given:
             return b""
-        if self._redactor:
-            self._redactor.redact(given, lambda connection, texts: None)
         shown = [packet for packet in given if len(packet.messages) > self._previewed.get(packet.frame, -1)]
         for packet in previews:
             self._previewed[packet.frame] = max(len(packet.messages), self._previewed.get(packet.frame, 0))
@@ -129,7 +131,7 @@ class WiresharkSession:
         if frame in self._kept:
             return zstd.decompress(self._kept[frame])
         if self._ending is None and frame >= self._last_ready:
-            self._ending = self._checkpoints.restore(self._checkpoints.save(self._table)).finish()
+            self._ending = self._copy(self._table).finish()
         return b"".join([self._rows(packet, frame) for packet in self._ending or () if packet.frame == frame])
 
     def _dissect_again(self, visits: list[_Visit]) -> None:
@@ -164,20 +166,31 @@ class WiresharkSession:
         return None
 
     def _preview(self, flow: Flow) -> list[Packet]:
-        """The packets that the flow holds back, as it would give them now."""
+        """Masked copies of the packets that the flow holds back, as it would give them now."""
         if self._copy_bytes < 0:
             return []
         if (copies := flow.preview(self._frame)) is not None:
-            return list(copies)
+            return self._masked(copies)
         saved = self._checkpoints.save(flow)
         self._copy_bytes -= len(saved)
-        packets: list[Packet] = list(self._checkpoints.restore(saved).release())
+        packets = self._masked(self._checkpoints.restore(saved).release())
         if any(packet.frame == self._frame and packet.messages for packet in packets):
             return packets
         # The end of a capture settles more, but its notes would tell of an end that has not come.
-        at_end = self._checkpoints.restore(saved).finish()
+        at_end = self._masked(self._checkpoints.restore(saved).finish())
         whole = [each for each in at_end if each.frame == self._frame and each.messages and not each.notes]
         return [packet for packet in packets if packet.frame != self._frame] + whole if whole else packets
+
+    def _masked(self, previews: Sequence[Packet]) -> list[Packet]:
+        """By a copy of the redactor: they will come again, and a new connection's number may change."""
+        packets = list(previews)
+        if packets and self._redactor:
+            self._copy(self._redactor.part_for(packets)).redact(packets)
+        return packets
+
+    def _copy(self, state: T) -> T:
+        copy: T = self._checkpoints.restore(self._checkpoints.save(state))
+        return copy
 
     def _rows(self, packet: Packet, shown_in: int) -> bytes:
         summary, remark = self._brief.summaries([packet])[0], ""

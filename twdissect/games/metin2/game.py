@@ -67,9 +67,9 @@ class Metin2Game(Game):
         return routine(message)
 
     def secrets_in(self, text: str) -> Spans:
-        from twdissect.games.metin2.secret_patterns import in_any_text
+        from twdissect.redact.text import secret_spans
 
-        return in_any_text(text)
+        return secret_spans(text)
 
     def secret_finder(self, settings: Settings) -> SecretFinder:
         from twdissect.games.metin2.secrets import Metin2SecretFinder

@@ -16,18 +16,13 @@ from twdissect.fields.layer import Layer
 from twdissect.games.metin2 import KEY_SIZE
 from twdissect.games.metin2.crypto import xtea
 from twdissect.games.metin2.crypto.keys import MIXING_KEYS, server_key
-from twdissect.games.metin2.layers.kinds import GamePacket, SkippedBytes, SkippedSecret
+from twdissect.games.metin2.layers.kinds import GamePacket, SkippedBytes
 from twdissect.games.metin2.stream.plausibility import Plausibility, plausibility
 from twdissect.model.records import Message, Packet, Part
 from twdissect.model.settings import Settings
 from twdissect.redact.pseudonyms import Pseudonyms
-from twdissect.redact.scrubber import (
-    FILLER,
-    Changes,
-    ScrubbedStretch,
-    Scrubber,
-    blank,
-)
+from twdissect.redact.scrubber import FILLER, Changes, ScrubbedStretch, Scrubber, blank
+from twdissect.redact.secret_bytes import SecretBytes
 
 MAX_SESSIONS = 8192  # whose keys are remembered; four times the games that the dissector follows
 CLIENT_KEY = "client_key"
@@ -85,7 +80,7 @@ class Metin2Scrubber(Scrubber):
             yield stretch
 
     def _scrub_message(self, packet: Packet, message: Message, changes: Changes) -> bytes:
-        if message.layer not in (SkippedBytes, SkippedSecret):
+        if message.layer not in (SkippedBytes, SecretBytes):
             return self.scrub_parts(packet, message, message.parts, changes)
         data = b"".join(part.data for part in message.parts)
         kept = self._header_size(packet, message, data)

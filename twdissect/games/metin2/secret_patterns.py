@@ -30,9 +30,5 @@ def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spa
     return spans + in_chat(text, speaker.end() if speaker else 0) if name in ("chat", "whisper") else spans
 
 
-def in_any_text(text: str) -> Spans:
-    return secret_spans(text)
-
-
 def in_chat(text: str, start: int = 0) -> Spans:
     return command_arguments(text, start, lambda command, _: bool(pattern(_HARMLESS).fullmatch(command)))

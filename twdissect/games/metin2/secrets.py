@@ -10,17 +10,18 @@ import re
 from collections.abc import Mapping
 from typing import Any, ClassVar, Final
 
-from twdissect.common.compiled import Serializable
-from twdissect.fields.layer import Layer
+from twdissect.common.compiled import Serializable, replace
 from twdissect.games.metin2 import GAME, secret_patterns
-from twdissect.games.metin2.layers.kinds import GamePacket, SkippedBytes, SkippedSecret
+from twdissect.games.metin2.layers.kinds import GamePacket, SkippedBytes
 from twdissect.games.metin2.stream import phases
 from twdissect.games.metin2.stream.plausibility import Plausibility, is_telling, plausibility
 from twdissect.model.notes import MALFORMED
-from twdissect.model.records import Message, Note, Packet, Part
+from twdissect.model.records import Message, Packet, Part
 from twdissect.model.settings import Settings
 from twdissect.redact.finder import SecretFinder, text_labels
-from twdissect.redact.text import Spans
+from twdissect.redact.masking import moved_notes, unread_message
+from twdissect.redact.secret_bytes import SecretBytes
+from twdissect.redact.text import Spans, secret_spans
 
 LOGIN_REACH, FORKS_SECRET_BYTES = 512, 81  # a login comes this early in its stream; a fork's may be longer
 NAME_BYTES, SECRET_BYTES = 31, 33  # of a login: its name, then at most a password and a key
@@ -40,11 +41,9 @@ _HEADER_AND_NAME: Final = re.compile(rb".{1,4}?" + _FORKS_NAME, re.DOTALL)
 _OPCODE_AND_NAME: Final = re.compile(rb"[om]" + _FORKS_NAME)
 # In a note; they may be a secret's bytes.
 _SIZES: Final = re.compile(r" of (?:its )?\d+(?= bytes)| of an unlikely \d+")
-_SKIPPED: Final = SkippedBytes, SkippedSecret  # the Wireshark plugin has a waiting packet inspected twice
 
 
 class Metin2SecretFinder(SecretFinder):
-    secret_bytes: ClassVar[type[Layer]] = SkippedSecret
     inspects_all: ClassVar[bool] = True
 
     def __init__(self, settings: Settings) -> None:
@@ -56,15 +55,12 @@ class Metin2SecretFinder(SecretFinder):
     def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:
         return secret_patterns.in_field(name, label, text, fields)
 
-    def inspect(self, packet: Packet) -> None:
+    def inspect(self, packet: Packet) -> Packet:
         if packet.direction == "to_server":
-            self._client.inspect(packet)
-        elif self.settings.dialect or packet.notes or packet.header.get("phase") != "game":
-            self._server.inspect(packet)
-
-    def misread_note(self, message: Message) -> Note:
-        finding = f"these bytes parse as {message.name}, but a login or its key is expected here"
-        return MALFORMED.note(finding, "they are masked, since they may hold a secret", message, "data")
+            return self._client.inspect(packet)
+        if self.settings.dialect or packet.notes or packet.header.get("phase") != "game":
+            return self._server.inspect(packet)
+        return packet
 
 
 class _SecretWatch(Serializable):
@@ -79,7 +75,7 @@ class _SecretWatch(Serializable):
         self._is_login_damaged = False  # so what seems to be the next packet may be its password
         self._is_after_secret = False  # so skipped bytes may be the rest of that secret
 
-    def inspect(self, packet: Packet) -> None:
+    def inspect(self, packet: Packet) -> Packet:
         phase, start = str(packet.header.get("phase", "")), self._count
         for part in packet.head:
             start += len(part.data)
@@ -89,31 +85,30 @@ class _SecretWatch(Serializable):
         )
         self._scan(packet, data, phase)
         is_calm = not (self._logins or self._typed or packet.notes or self._is_after_secret)
-        if phase == "game" and is_calm and not any(each.layer in _SKIPPED for each in packet.messages):
-            return
+        if phase == "game" and is_calm and SkippedBytes not in [each.layer for each in packet.messages]:
+            return packet
         has_gap = any(note.code in _GAPS for note in packet.notes)  # which may have held the login
-        for message in packet.messages:
+        suspects: list[int] = []
+        for index, message in enumerate(packet.messages):
             self._has_logged_in |= (
                 has_gap and not message.ignored and _looks(message) is not Plausibility.WRONG
             )
-            if message.layer in _SKIPPED:
-                is_secret = self._is_in_skipped(message, start, phase) or message.layer is SkippedSecret
-                if is_secret:
-                    message.layer = SkippedSecret
-                    message.parts = (Part(SkippedSecret, message.parts[0].data), *message.parts[1:])
+            if message.layer is SkippedBytes:
+                is_secret = self._is_in_skipped(message, start, phase)
             else:
-                is_secret = message.may_be_secret = self._is_misread(message, start, phase)
+                is_secret = self._is_misread(message, start, phase)
                 self._is_after_secret = text_labels(message.layer) is None and message.name != "handshake"
                 self._has_logged_in |= message.name in phases.LOGINS and not is_secret
                 self._is_playing |= message.name in phases.PLAYING and not is_secret
                 if message.name == "phase" and not is_secret:
                     phase = str(message.fields.get("phase"))
-            for note in packet.notes:
-                if is_secret and note.message is message:
-                    note.text, note.finding = _SIZES.sub("", note.text), _SIZES.sub("", note.finding)
+            if is_secret:
+                suspects.append(index)
             start += sum(len(part.data) for part in message.parts)
         self._has_logged_in |= has_gap
-        packet.ends_in_secret |= len(data) < len(packet.wire) and bool(self._logins or self._typed)
+        if len(data) < len(packet.wire) and (self._logins or self._typed):
+            packet = replace(packet, ends_in_secret=True)
+        return _with_secret_bytes(packet, suspects) if suspects else packet
 
     def _scan(self, packet: Packet, data: bytes, phase: str) -> None:
         text, origin = self._tail + data, self._count - len(self._tail)
@@ -193,9 +188,33 @@ class _SecretWatch(Serializable):
             return True
         if message.kind == "CG" and _DELETE_CODE.search(data):
             return True
-        if secret_patterns.in_any_text(data.decode("latin-1")):  # a command such as /safebox_password
+        if secret_spans(data.decode("latin-1")):  # a command such as /safebox_password
             return True
         return self._may_log_in(message, phase) and bool(_PADDED_TEXT.search(data))
+
+
+def _with_secret_bytes(packet: Packet, suspects: list[int]) -> Packet:
+    """A copy in which `SecretBytes` stands for the messages with these indexes."""
+    messages, notes = [*packet.messages], packet.notes
+    for index in suspects:
+        old = messages[index]
+        is_skipped, parts = old.layer is SkippedBytes, old.parts
+        new = messages[index] = replace(old, layer=SecretBytes) if is_skipped else unread_message(old)
+        end = 1 if is_skipped else len(parts)
+        while end > 1 and not any(parts[end - 1].data):  # padding stays
+            end -= 1
+        new.parts = (Part(SecretBytes, b"".join([part.data for part in parts[:end]])), *parts[end:])
+        notes = moved_notes(notes, old, new)
+        for note in notes:
+            if note.message is new:
+                note.text, note.finding = _SIZES.sub("", note.text), _SIZES.sub("", note.finding)
+        if not is_skipped:
+            new.size = len(new.parts[0].data)
+            finding = f"these bytes parse as {old.name}, but a login or its key is expected here"
+            notes.append(
+                MALFORMED.note(finding, "they are masked, since they may hold a secret", new, "data")
+            )
+    return replace(packet, messages=messages, notes=notes)
 
 
 def _message_bytes(packet: Packet) -> bytes:

@@ -56,7 +56,7 @@ class Scrub:
 
     def add(self, packets: list[Packet]) -> None:
         if self._redactor:
-            self._redactor.redact(packets := packets.copy(), lambda connection, texts: None)
+            self._redactor.redact(packets := packets.copy())
         for packet in packets:
             self._has_other_layouts |= any(note.code == "layout-mismatch" for note in packet.notes)
             if scrubber := self._scrubber(packet.game):

@@ -200,12 +200,6 @@ class SkippedBytes(Layer, name="unknown"):
     fields_desc = [Bytes("data")]
 
 
-class SkippedSecret(Layer, name="unknown"):
-    """Bytes that could not be framed, and that may hold a password or a key."""
-
-    fields_desc = [Bytes("data").secret()]
-
-
 class Padding(Layer):
     """Zeros where an opcode is due, which the receiver skips."""
 
