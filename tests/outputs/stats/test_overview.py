@@ -151,7 +151,7 @@ def test_of_many_pauses_the_longest_are_shown_in_order():
 
 def test_each_kind_of_lag_has_its_own_mark():
     text = shown(LAG / "one_way_lag.pcap.gz")
-    assert verdict(text).startswith("4 of 5 players lagged: UpLoss (20% loss to the server), DownLoss (18%")
+    assert verdict(text).startswith("4 of 5 players lagged: UpLoss (22% loss to the server), DownLoss (19%")
     marks = {name: set(re.search(r"\[(.*)\]", line)[1]) - {"▁"} for name, line in rows(text).items()}
     assert marks == {"Ann": set(), "UpLoss": {"%"}, "DownLoss": {"%"}, "UpDelay": {"▆"}, "DownDelay": {"▆"}}
 

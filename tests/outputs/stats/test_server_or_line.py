@@ -141,6 +141,50 @@ def test_loss_is_the_same_at_either_end_of_a_slow_and_jittery_path(position, los
     assert tuple(connection["loss"].values()) == pytest.approx((loss, loss), abs=error)
 
 
+def shares_of(connection):
+    losses = [connection["loss"], *(each["loss"] for each in connection["loss_timeline"])]
+    return {share for loss in losses for share in loss.values()}
+
+
+@pytest.mark.parametrize("file", [HITCHES, DATA / "full_065.pcap", DATA / "lag" / "pauses.pcap.gz"])
+def test_a_slow_frame_of_a_real_client_is_no_loss(file):
+    for each in players(stats(file)).values():
+        assert shares_of(each) - {None} == {0} and each["missed_snapshots"] == 0
+
+
+def test_jitter_is_no_loss():
+    chance = random.Random(2)
+    game = SimulatedGame(lambda time: 0.08 + chance.random() / 25, 0, seconds=40)
+    assert shares_of(stats(game.capture)["connections"][0]) - {None} == {0}
+
+
+class FreezingGame(SimulatedGame):
+    """The server stands still from 5 to 5.5 s. Its socket holds two inputs, and overflows."""
+
+    def send_snapshot(self, tick):
+        if not 5 < self.now < 5.5:
+            super().send_snapshot(tick)
+
+    def receive_input(self, *message):
+        if not 5 < self.now < 5.5:
+            super().receive_input(*message)
+        elif self.now < 5.1:
+            self.at(5.5, self.receive_input, *message)
+
+
+@pytest.mark.parametrize("position", [0, 1])
+def test_a_freeze_of_the_server_is_no_loss(position):
+    [connection] = stats(FreezingGame(lambda time: 0.02, position).capture)["connections"]
+    assert shares_of(connection) == {0, None}
+    assert (*connection["loss"].values(), connection["missed_snapshots"]) == (0, 0, 0)
+
+
+@recordings("busy_")
+def test_an_overloaded_machine_loses_nothing_on_the_path(capture, truth):
+    for each in players(stats(capture)).values():
+        assert shares_of(each) <= {0, None} and not each["missed_snapshots"]
+
+
 class OverloadedGame(SimulatedGame):
     def send_snapshot(self, tick):
         if self.chance.random() > 0.3:

@@ -17,7 +17,6 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.lag import LagMeter, LossSample
 from twdissect.games.teeworlds.session.loss import LossWindow, Sent, SentInput, index_of
-from twdissect.games.teeworlds.session.missed_snapshots import MissedSnapshots
 from twdissect.games.teeworlds.session.reply_time import ReplyTime
 from twdissect.games.teeworlds.session.sequence import distance
 from twdissect.games.teeworlds.session.ticks import (
@@ -37,6 +36,7 @@ MAX_AWAITED: Final = 128  # snapshots, and inputs; five seconds of them
 SAMPLE_SECONDS: Final = 0.02  # at least, between two pings, or a burst of acks would outweigh the rest
 SKIPPED_TICKS: Final = 6  # or more between two snapshots, when a server has paused and caught up
 HELD_SECONDS: Final = 0.05  # by which an input is later than the one before, when the server has paused
+AFTERMATH_SECONDS: Final = 0.5  # of a pause, until the clients have their rhythm back
 FIRST_DELTAS: Final = 12  # of a map, during which the client is still busy with it
 OVERTAKEN_TICKS: Final = 55  # at most; a snapshot that is older still shows that the ticks began again
 
@@ -81,7 +81,8 @@ class TeeworldsLagMeter(LagMeter):
         self.has_news = False
         self.window = LossWindow(0.0)
         self.deltas = 0  # on this map
-        self.missed = MissedSnapshots()
+        self.due, self.missed = 0, 0.0  # snapshots, in the windows before
+        self.paused_until = 0.0
         self.skipped_to = -SKIPPED_TICKS  # the latest snapshot that came after skipped ticks
         self.time_left = ABSENT  # of the latest input
 
@@ -90,7 +91,8 @@ class TeeworldsLagMeter(LagMeter):
 
     def missed_snapshots(self) -> float | None:
         self.window.sample()
-        return self.missed.share(self.window.in_holes)
+        due = self.due + self.window.due
+        return (self.missed + self.window.missed) / due if due else None
 
     def add(self, packet: Packet) -> float | None:
         now = packet.time
@@ -101,12 +103,12 @@ class TeeworldsLagMeter(LagMeter):
         sender, receiver = (self.client, self.server) if is_from_client else (self.server, self.client)
         if self.window.is_over(now):
             self.loss = self.window.sample()
-            self.missed.in_holes += self.window.in_holes
-            self.window = LossWindow(now)
+            self.due, self.missed = self.due + self.window.due, self.missed + self.window.missed
+            self.window = LossWindow(now, self.window)
+            self.window.has_pause = now < self.paused_until
         if not sender.reply.saw_packet(now):
             sender.chunk = -1
             sender.awaited.clear()
-            self.missed.under_way.clear()  # nothing shows which arrived during the silence
         if sender.chunk >= 0 and distance(ack, sender.chunk) >= 0:
             sender.acknowledge_chunk(now - sender.chunk_time)
             self.has_news = True
@@ -136,9 +138,9 @@ class TeeworldsLagMeter(LagMeter):
 
     def _restart(self, now: float) -> None:
         """The ticks start again with each map."""
-        for sent in self.client.awaited, self.server.awaited, self.missed.under_way:
-            sent.clear()
-        self.newest, self.missed.newest_ack, self.deltas = -1, -1, 0
+        self.client.awaited.clear()
+        self.server.awaited.clear()
+        self.newest, self.deltas = -1, 0
         self.window, self.time_left, self.is_steady = LossWindow(now), ABSENT, False
 
     def _sample(self, now: float) -> float | None:
@@ -153,13 +155,11 @@ class TeeworldsLagMeter(LagMeter):
         tick, delta_tick = message.number("tick", ABSENT), message.number("delta_tick", ABSENT)
         if tick == ABSENT or delta_tick == ABSENT:
             return ABSENT
-        sent = Sent(tick, now)
-        self.client.await_tick(sent)
+        self.client.await_tick(Sent(tick, now))
         if tick - self.newest >= SKIPPED_TICKS:
             self.skipped_to = tick
         if not 0 <= self.newest - tick <= OVERTAKEN_TICKS:
             self.newest = tick
-            self.missed.add(sent)
         self.has_update, self.is_steady = True, tick >= delta_tick
         if self.is_steady:  # those without a base come at a lower rate
             self.deltas += 1
@@ -177,13 +177,10 @@ class TeeworldsLagMeter(LagMeter):
         self.window.add_input(sent)
         if index_of(self.server.awaited, intended) < 0:
             self.server.await_tick(sent)
-        if reply.is_measured:
-            self.missed.add_ack(ack, now, reply)
         snapshot = self.client.acknowledge_tick(ack)
         if snapshot is None:
             return
         delay, held = now - snapshot.time, message.number("ping_correction", -1)
-        self.missed.add_first_ack(delay, reply)
         if 0 <= held / 1000 <= delay + TICK_SECONDS:
             reply.set_exact(delay - held / 1000)
         else:  # one late ack may follow a lost snapshot, but two in a row show a slow path
@@ -201,6 +198,8 @@ class TeeworldsLagMeter(LagMeter):
             tick - self.newest >= SKIPPED_TICKS or abs(tick - self.skipped_to) < SKIPPED_TICKS
         ):
             self.held = max(self.held, later)
+        if self.held or self.newest - tick >= SKIPPED_TICKS:  # the input has waited, or its answer has
+            self.window.has_pause, self.paused_until = True, now + AFTERMATH_SECONDS
         if not is_last or (sent := self.server.acknowledge_tick(intended)) is None:
             return
         delay, self.has_news = now - sent.time, True

@@ -6,6 +6,10 @@
 
 A playing client sends an input at the first tick that comes 40 ms after its last, or sooner if a key has
 changed (`CControls::SnapInput`). It sends one a second in its menu, and every other one for a DDNet dummy.
+
+One slow frame of the client looks like a lost input, or like a snapshot that it did not get, so those two
+signs count only where they recur. Nothing counts around a pause of the server: it skips ticks, its socket
+overflows, and its clients correct their clocks.
 """
 
 from bisect import bisect_left, bisect_right
@@ -30,6 +34,10 @@ JITTER_TICKS: Final = 1.5  # by which the time between two inputs differs from t
 JITTERING_SHARE: Final = 0.1  # of the inputs that come so much sooner, and of those that come so much later
 PUNCTUAL: Final = 0.075  # between two inputs; after a longer time the client may not have read its socket
 MARGIN: Final = 0.008  # beyond the longest that a snapshot has taken to be named
+STEADY_SPREAD: Final = 0.03  # of the times that snapshots take to be named, on a path without jitter
+MOST_PER_CHECK: Final = 4  # snapshots for which one check stands, where jitter leaves few checks
+SLOW_FRAMES: Final = 3.5  # that a healthy client may have in a few seconds
+FADING: Final = 0.75  # what a window weighs in the next
 
 
 @mypyc_attr(acyclic=True)
@@ -68,17 +76,43 @@ def index_of(sent: list[S], tick: int) -> int:
     return at
 
 
+class Signs(Serializable):
+    """Counts a sign of loss that a slow frame gives too. Those of earlier windows fade."""
+
+    def __init__(self, earlier: "Signs | None") -> None:
+        self.earlier = FADING * earlier.total if earlier else 0.0
+        self.total: float = self.earlier
+
+    def are_losses(self, count: int) -> bool:
+        """Takes this window's count. False if there are some, and slow frames would explain them."""
+        self.total = self.earlier + max(0, count)
+        return count == 0 or self.total > SLOW_FRAMES
+
+
 class LossWindow(Serializable):
-    def __init__(self, start: float) -> None:
+    def __init__(self, start: float, before: "LossWindow | None" = None) -> None:
         self.start = self.end = start
+        self.has_pause = False  # of the server
+        self.skipped: Signs = Signs(before.skipped if before else None)  # inputs
+        self.unnamed: Signs = Signs(before.unnamed if before else None)  # snapshots
         self.inputs: list[SentInput] = []
         self.snapshots: list[SentSnapshot] = []
         self.parts = 0  # that the captured snapshots have
-        self.in_holes = 0  # snapshots that were lost before the point of capture, as `sample` has found
+        self.due, self.missed = 0, 0.0  # snapshots, where `sample` has found how many did not come in time
         self.busy_until = ABSENT  # a tick; a client that has just entered skips some snapshots
         self.highest = ABSENT  # of their ticks
         # A snapshot was first named no sooner than this, and surely not by an input that left this late:
         self.quickest, self.slowest = WINDOW_SECONDS, 0.0
+        self.earlier_spread: float = FADING * before.spread if before and before.is_steady else 0.0
+
+    @property
+    def spread(self) -> float:
+        """Of the times that snapshots take to be named. One window seldom shows all of it."""
+        return max(self.slowest - self.quickest, self.earlier_spread)
+
+    @property
+    def is_steady(self) -> bool:
+        return self.spread <= STEADY_SPREAD
 
     def is_over(self, now: float) -> bool:
         if not 0 <= now - self.start < WINDOW_SECONDS:
@@ -111,33 +145,35 @@ class LossWindow(Serializable):
         snapshots, inputs = _by_tick(self.snapshots), self.inputs
         if len(snapshots) < FEWEST or len(inputs) < FEWEST:
             return None
-        ticks = [each.tick for each in snapshots]
-        usual = min([ticks[at] - ticks[at - 1] for at in range(1, len(ticks))])
-        edge = 0 if snapshots is self.snapshots else 3  # an overtaken snapshot may be in the next window
-        holes: list[int] = []
-        for at in range(1 + edge, len(ticks) - edge):
-            if usual < ticks[at] - ticks[at - 1] <= 2 * LONGEST_HOLE:
-                holes += range(ticks[at - 1] + usual, ticks[at], usual)
+        if self.has_pause:
+            return LossSample(self.start, self.end, (0, 0), (0.0, 0.0))
+        holes = _holes(snapshots, is_reordered=snapshots is not self.snapshots)
         broken = [each.tick for each in snapshots[1:-1] for _ in range(each.missing_parts)]
         asked, unanswered, lost_answers = self._unanswered(sorted(holes + broken))
         if unanswered > 0:  # then some of the inputs beside lost snapshots were lost too
-            by_holes = (asked + lost_answers) * len(holes) // (len(ticks) + len(holes))
+            by_holes = (asked + lost_answers) * len(holes) // (len(snapshots) + len(holes))
             more = max(0, lost_answers - by_holes)
             asked, unanswered = asked + more, unanswered + more
         # An overloaded server leaves holes too, but still answers each input. Its snapshots then come in
         # bursts, and no longer tell a client that is slow from a packet that is lost.
         is_overloaded = len(holes) >= OVERLOADED_HOLES and not lost_answers
         skipped = -1 if is_overloaded else self._skipped_inputs()
+        if not self.skipped.are_losses(skipped):
+            skipped = -1
         to_server = 0 if unanswered < 0 or (skipped < 0 and not unanswered) else len(inputs) + max(0, skipped)
         lost_to_server = max(0, skipped) + len(inputs) * unanswered / (asked or 1) if to_server else 0.0
-        parts, self.in_holes = self.parts / len(ticks), min(len(holes), 2 * lost_answers)
-        in_holes = round(self.in_holes * parts)
-        before, after = (
-            in_holes + len(broken),
-            -1.0 if is_overloaded else self._unnamed_share(snapshots),
-        )
-        to_client = self.parts + in_holes if before or after >= 0 else 0
-        lost_to_client = before + (to_client - before) * (1 - (1 - max(0.0, after)) ** (1 / parts))
+
+        in_holes, unnamed = min(len(holes), 2 * lost_answers), self._unnamed_share(snapshots)
+        if in_holes or broken or unnamed >= 0:
+            whole = sum([each.tick > self.busy_until and each.tick not in broken for each in snapshots])
+            lacking = in_holes + len(set(broken))
+            self.due, self.missed = whole + lacking, lacking + whole * max(0.0, unnamed)
+        if is_overloaded or not self.is_steady:  # they may only have come late
+            unnamed, self.unnamed.total = -1.0, 0.0
+        parts = self.parts / len(snapshots)
+        before = round(in_holes * parts) + len(broken)
+        to_client = self.parts + round(in_holes * parts) if before or unnamed >= 0 else 0
+        lost_to_client = before + (to_client - before) * (1 - (1 - max(0.0, unnamed)) ** (1 / parts))
         return LossSample(self.start, self.end, (to_server, to_client), (lost_to_server, lost_to_client))
 
     def _skipped_inputs(self) -> int:
@@ -194,19 +230,40 @@ class LossWindow(Serializable):
         return asked, -1 if lost and jumps > 2 else lost, lost_answers
 
     def _unnamed_share(self, snapshots: list[SentSnapshot]) -> float:
-        """Of the snapshots that were due to be the client's newest at an input; -1 if too few surely were."""
-        slowest, time_before = max(self.slowest, self.quickest) + MARGIN, self.inputs[-1].time
-        checked = failed = at = 0
+        """Of the snapshots that were due at an input, or -1 if that is unknown.
+
+        When an input leaves the client, one snapshot is the newest that must have arrived. It did if any
+        input names it. An input that names a newer one tells nothing of it.
+        """
+        slowest, time_before = self.quickest + self.spread + MARGIN, self.inputs[-1].time
+        last_named, checked, failed, at = self.inputs[-1].ack, 0, 0, -1
         for each in self.inputs:
             is_punctual, time_before = each.time - time_before < PUNCTUAL, each.time
-            while at + 1 < len(snapshots) and snapshots[at + 1].time < each.time - self.quickest + 0.001:
+            while at + 1 < len(snapshots) and snapshots[at + 1].time < each.time - slowest:
                 at += 1
             due = snapshots[at]
-            is_due = due.tick > self.busy_until and due.time < each.time - slowest
-            if is_punctual and is_due and at + 1 < len(snapshots):
+            if not (is_punctual and 0 <= at < len(snapshots) - 1 and self.busy_until < due.tick < last_named):
+                continue
+            # To choose by the ack favours a run of losses, but under jitter a newer one may always be there.
+            is_newest = snapshots[at + 1].time >= each.time - self.quickest + 0.001
+            if is_newest or (not self.is_steady and each.ack <= due.tick):
                 checked += 1
                 failed += not (due.is_named or due.missing_parts)
-        return failed / checked if checked >= FEWEST // 2 else -1.0
+        if checked < FEWEST // 2 or not self.unnamed.are_losses(failed):
+            return -1.0
+        return failed / max(checked, 0 if self.is_steady else len(snapshots) // MOST_PER_CHECK)
+
+
+def _holes(snapshots: list[SentSnapshot], is_reordered: bool) -> list[int]:
+    """The ticks that the snapshots' rhythm lacks."""
+    ticks = [each.tick for each in snapshots]
+    usual = min([ticks[at] - ticks[at - 1] for at in range(1, len(ticks))])
+    edge = 3 if is_reordered else 0  # an overtaken snapshot may be in the next window
+    holes: list[int] = []
+    for at in range(1 + edge, len(ticks) - edge):
+        if usual < ticks[at] - ticks[at - 1] <= 2 * LONGEST_HOLE:
+            holes += range(ticks[at - 1] + usual, ticks[at], usual)
+    return holes
 
 
 def _has_jitter(inputs: list[SentInput]) -> bool:
