@@ -85,8 +85,10 @@ class TcpConnection(Serializable):
         return self.client.state_bytes() + self.server.state_bytes() + names
 
     def held_frame(self) -> int | None:
-        client, server = self.client.queue.first_frame(), self.server.queue.first_frame()
-        frame = min(client, server) if client and server else client or server
+        client, server = self.client.queue.open, self.server.queue.open
+        frame = client[0][1].frame if client else 0
+        if server and not 0 < frame < server[0][1].frame:
+            frame = server[0][1].frame
         return frame if frame > self._flushed_frame else None
 
     def preview(self, frame: int) -> list[Packet] | None:
@@ -111,9 +113,9 @@ class TcpConnection(Serializable):
             self._read(other, Deadline.REPLY if self._server_has_answered else Deadline.NONE)
             if side.buffer.next_candidates is not None:
                 self._read(side, Deadline.NONE)
-        if side.buffer.held_bytes():
-            cut = side.reader.recovery.cut_packet()
-            is_harmless = cut and not (cut.format.holds_secret or cut.format.name in SAID)
+        if side.buffer.offset < side.buffer.received:
+            cut = side.reader.recovery.cut_format()
+            is_harmless = cut and not (cut.holds_secret or cut.name in SAID)
             packet.ends_in_secret = not is_harmless or self.keys.phase in LOGIN_PHASES
         if piece.cut:
             message, field = self._skip_gap(side, piece.cut, packet)
@@ -139,7 +141,7 @@ class TcpConnection(Serializable):
             if held := side.buffer.held_bytes():
                 note = notes.STREAM_GAP.note(
                     f"too many bytes are buffered in all streams together, so the {count_bytes(held)} of the "
-                    f"unfinished packet at stream offset {side.buffer.offset()} are dropped"
+                    f"unfinished packet at stream offset {side.buffer.offset} are dropped"
                 )
                 _, packet = side.queue.reaching(side.buffer.received)
                 self._skip_gap(side, 0, packet)
@@ -218,7 +220,7 @@ class TcpConnection(Serializable):
             self._give_up(side, self.keys.explain(side.reader, error.args[0]))
         side.kept_offset = side.reader.doubted_offset()
         if side is self.server and self.keys.keys_agreed is not None:
-            side.kept_offset = side.buffer.offset() - 1
+            side.kept_offset = side.buffer.offset - 1
 
     def _add_packet(self, side: StreamSide, framed: FramedPacket) -> None:
         found, packet = framed.format, side.queue.completing(framed.end)
@@ -236,8 +238,8 @@ class TcpConnection(Serializable):
                 side.layouts.see_text(framed, message, packet, label)
         if side.mismatches and framed.opcode in side.mismatches and not framed.is_uncertain:
             packet.notes.append(side.mismatches[framed.opcode].note(framed, message))
-        if self.has_phases and not broken and (role := found.role(_ROLES)):
-            self._observe(side, role, message, packet)
+        if self.has_phases and not broken and found.role in _ROLES:
+            self._observe(side, found.role, message, packet)
         if side is self.server and self.client.reader.is_undecided:
             self._server_has_answered = self._is_answer(found.name)
 
@@ -298,8 +300,8 @@ class TcpConnection(Serializable):
             assert isinstance(skipped, SkippedBytesRun)
             side.add_skipped(skipped)
         if self.has_phases and not side.buffer.is_undecryptable():
-            if cut and message and (role := cut.format.role(_ROLES)) in _TOLD_BY_OPCODE:
-                self._observe(side, role, message, packet)
+            if cut and message and cut.format.role in _TOLD_BY_OPCODE:
+                self._observe(side, cut.format.role, message, packet)
             if not (recovery.cut or side.buffer.is_undecryptable()):
                 self.keys.after_gap(side.reader)
         return message, field

@@ -23,9 +23,7 @@ if TYPE_CHECKING:
 
 USUAL_PORTS: Final = (AUTH_PORT, GAME_PORT, DATABASE_PORT)
 MAX_BYTES_BEFORE_GREETING: Final = 8192  # that wait behind a hole
-ORIENTING_BYTES: Final = (
-    8192  # by which the client is told from the server, in a connection without its start
-)
+ORIENTING_BYTES: Final = 8192  # that tell the client from the server, if the capture lacks the start
 MAX_PIECES: Final = 512  # that are held back for detection
 BYTES_PER_PIECE: Final = 300  # that a held segment takes beside its payload
 SLICE_BYTES = 65_535  # are decoded at a time, since each may be a message
@@ -132,7 +130,7 @@ class Metin2Flow(Flow):
     def _deliver(
         self, connection: "TcpConnection", stream: TcpStream, datagram: Segment, pieces: list[Piece]
     ) -> list[Packet]:
-        packets = self._read(connection, pieces)
+        packets = connection.feed(pieces[0]) if len(pieces) == 1 else self._read(connection, pieces)
         if datagram.flags & (FIN | RST):
             connection.conversation.last_time = datagram.time
         if stream.closed:
@@ -187,8 +185,6 @@ class Metin2Flow(Flow):
         return self._read(self.connection, pieces) if self.connection else []
 
     def _read(self, connection: "TcpConnection", pieces: list[Piece]) -> list[Packet]:
-        if len(pieces) == 1 and len(pieces[0].data) <= SLICE_BYTES:
-            return connection.feed(pieces[0])
         packets: list[Packet] = []
         messages = skipped = 0
         for piece in sliced(pieces, SLICE_BYTES):
@@ -304,4 +300,4 @@ class Metin2Flow(Flow):
 
 
 def _size_of(pieces: list[Piece]) -> int:
-    return sum(len(piece.data) for piece in pieces)
+    return len(pieces[0].data) if len(pieces) == 1 else sum([len(piece.data) for piece in pieces])

@@ -4,16 +4,13 @@ from functools import cache
 from typing import Final
 from weakref import WeakKeyDictionary
 
-from librt.strings import BytesWriter
-from librt.vecs import vec
-from mypy_extensions import i64, u8
-
 from twdissect.fields.registry import Registry
 
 SEED: Final = 1096657517
 LENGTH: Final = 32768
 LOCATING_RUN: Final = 4  # so many values in a row practically fix a place in the series
 
+_PRIME: Final = 2**31 - 1
 _DISCARDED: Final = 344  # by `srandom`
 
 SERIES_IN_SOURCE: WeakKeyDictionary[Registry, bytes] = WeakKeyDictionary()  # the table that --headers found
@@ -22,14 +19,10 @@ SERIES_IN_SOURCE: WeakKeyDictionary[Registry, bytes] = WeakKeyDictionary()  # th
 @cache
 def series() -> bytes:
     """The classic series: the C library's `random()` modulo 255, from a known seed."""
-    state, values = vec[i64]([SEED] * (_DISCARDED + LENGTH)), BytesWriter()
-    for index in range(1, 34):
-        state[index] = 16807 * state[index - 1] % (2**31 - 1) if index < 31 else state[index - 31]
-    for index in range(34, len(state)):
-        state[index] = (state[index - 31] + state[index - 3]) & 0xFFFFFFFF
-        if index >= _DISCARDED:
-            values.append(u8((state[index] >> 1) % 255))
-    return values.getvalue()
+    state = [SEED * pow(16807, index % 31, _PRIME) % _PRIME for index in range(34)]
+    for _ in range(len(state), _DISCARDED + LENGTH):
+        state.append(state[-31] + state[-3] & 0xFFFFFFFF)
+    return bytes([(each >> 1) % 255 for each in state[_DISCARDED:]])
 
 
 def pcg32_series(seed: int) -> bytes:

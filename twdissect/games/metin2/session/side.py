@@ -46,8 +46,8 @@ class StreamSide(Serializable):
         if self.kept_offset >= 0:
             return self.queue.collect(self.kept_offset)
         if self.reader.is_undecided:
-            return self.queue.collect(buffer.offset())
-        return self.queue.collect(buffer.received - 1 if buffer.held_bytes() else buffer.received)
+            return self.queue.collect(buffer.offset)
+        return self.queue.collect(buffer.received - 1 if buffer.offset < buffer.received else buffer.received)
 
     def stop_waiting(self) -> None:
         self.kept_offset, self.reader.is_undecided = -1, False
@@ -62,14 +62,17 @@ class StreamSide(Serializable):
             fields, used, broken = decoded
             if used < len(data):
                 decoded[0]["extra"] = data[used:].hex()
-        message = Message(self.framer.kind, framed.opcode, found.name, len(data), fields, layer=found.layer)
-        parts = [Part(found.layer, data)]
-        if len(framed.sequence):
-            message.sequence = framed.sequence[0]
-            parts.append(_SEQUENCE_PARTS[framed.sequence[0]])
+        parts: tuple[Part, ...] = (Part(found.layer, data),)
+        sequence = framed.sequence[0] if framed.sequence else None
+        if sequence is not None:
+            parts += (_SEQUENCE_PARTS[sequence],)
         if framed.padding:
-            parts.append(_PADDING_PARTS[framed.padding])
-        message.first_parts, message.ignored = tuple(parts), broken is not None
+            parts += (_PADDING_PARTS[framed.padding],)
+        kind, size = self.framer.kind, len(data)
+        message = Message(
+            kind, framed.opcode, found.name, size, fields, None, None, sequence, found.layer, parts
+        )
+        message.ignored = broken is not None
         if framed.is_resumed:
             message.remarks = {"opcode": damage_notes.RESUMED}
         if framed.is_uncertain:
@@ -127,7 +130,7 @@ class StreamSide(Serializable):
         """Shows the packet in which the stream ends, as far as it goes."""
         buffer, recent = self.buffer, self.reader.framing.recent
         _, packet = self.queue.reaching(buffer.received)
-        cut, offset, packet.extra = self.reader.recovery.cut_packet(), buffer.offset(), buffer.waiting()
+        cut, offset, packet.extra = self.reader.recovery.cut_packet(), buffer.offset, buffer.waiting()
         if cut:
             size = cut.format.measure(cut.data, 0)
             note = damage_notes.unfinished(cut.format.name, size, len(cut.data), offset, recent, is_closed)

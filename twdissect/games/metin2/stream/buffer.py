@@ -21,6 +21,7 @@ class Deadline(IntEnum):
 class StreamBuffer(Serializable):
     def __init__(self) -> None:
         self.received: int = 0  # the stream offset after all that has come
+        self.offset: int = 0  # that of the first byte that is not framed
         self.first_sequence: int = 0  # the TCP sequence number of stream offset 0
         self.data: bytes = b""  # plain text, which is framed up to `start`
         self.start: int = 0
@@ -36,17 +37,13 @@ class StreamBuffer(Serializable):
         self._block_start: int = 0  # a stream offset at which a block begins
 
     def held_bytes(self) -> int:
-        return len(self.data) - self.start + self.waiting_bytes
-
-    def offset(self) -> int:
-        """The stream offset of the first byte that is not framed."""
-        return self.received - self.held_bytes()
+        return self.received - self.offset
 
     def unread(self) -> bytes:
         return self.data[self.start :]
 
     def waiting(self) -> bytes:
-        return self._waiting[0] if len(self._waiting) == 1 else b"".join(self._waiting)
+        return b"".join(self._waiting)
 
     def is_undecryptable(self) -> bool:
         """Whether what follows is known to be under a cipher that no key opens."""
@@ -54,7 +51,7 @@ class StreamBuffer(Serializable):
         return candidates is not None and not candidates.keys
 
     def block_end(self, offset: int) -> int:
-        return offset + (self._block_start - offset) % BLOCK if len(self.key) else offset
+        return offset + (self._block_start - offset) % BLOCK if self.key else offset
 
     def locate(self, message: Message, offset: int) -> Message:
         """Tells a message where it lies, so that it can be put back into its segments and encrypted again."""
@@ -68,28 +65,28 @@ class StreamBuffer(Serializable):
         self.waiting_bytes += len(data)
         self._waiting.append(data)
 
-    def take(self, count: int) -> bytes:
+    def advance(self, count: int) -> None:
         self.start += count
-        return self.data[self.start - count : self.start]
+        self.offset += count
 
     def give_back(self, data: bytes) -> None:
-        self.data, self.start = data + self.unread(), 0
+        self.data, self.start, self.offset = data + self.unread(), 0, self.offset - len(data)
 
     def clear(self) -> None:
-        self.data, self.start = b"", 0
-        self._keep_waiting(b"")
+        self.data, self.start, self.offset = b"", 0, self.received
+        self._waiting, self.waiting_bytes = [], 0
 
     def skip_gap(self, missing: int) -> None:
+        self.received += missing
         self.clear()
         self.is_midstream = self.is_gapped = bool(self.candidates or self.next_candidates)
-        self.received += missing
 
     def decrypt(self, deadline: Deadline) -> None:
         """Moves all that it can of the waiting bytes to `data`. Raises `Undecryptable` if no key fits."""
         if self.next_candidates is not None:
             self._start_key_change()
-        waiting = self.waiting()
-        lead = (self._block_start - self.received + len(waiting)) % BLOCK  # the rest of a block after a gap
+        waiting, size = b"".join(self._waiting), self.waiting_bytes
+        lead = (self._block_start - self.received + size) % BLOCK  # the rest of a block after a gap
         if self.candidates is not None:
             is_answered, is_final = deadline >= Deadline.REPLY, deadline is Deadline.END
             key = self.candidates.choose(waiting, lead, self.is_midstream, is_answered, is_final)
@@ -97,20 +94,20 @@ class StreamBuffer(Serializable):
                 return
             self.named_key, self.key, self.candidates = key, key.value, None
             self.is_midstream = self.is_gapped = False
-        plain, end = waiting, len(waiting)
+        self._waiting, self.waiting_bytes, plain = [], 0, waiting
         if self.key:
-            end = lead + max(0, end - lead) // BLOCK * BLOCK
+            end = size - (size - lead) % BLOCK if size > lead else size
             plain = xtea.decrypt(waiting[lead:end], self.key) if end > lead else b""
-        self.data, self.start = self.unread() + plain, 0
-        self._keep_waiting(waiting[end:])
-
-    def _keep_waiting(self, rest: bytes) -> None:
-        self._waiting, self.waiting_bytes = [rest] if rest else [], len(rest)
+            self.offset += end - len(plain)
+            if end < size:
+                self._waiting, self.waiting_bytes = [waiting[end:]], size - end
+        self.data, self.start = self.data[self.start :] + plain, 0
 
     def _start_key_change(self) -> None:
         """The rest of the latest packet's block is padding. What follows was decrypted too early."""
-        offset, unread = self.offset(), self.unread()
+        offset, unread = self.offset, self.unread()
         kept = min(self.block_end(offset) - offset, len(unread))
         self.data, self.start, later = unread[:kept], 0, unread[kept:]
-        self._keep_waiting((xtea.encrypt(later, self.key) if self.key and later else later) + self.waiting())
+        self._waiting.insert(0, xtea.encrypt(later, self.key) if self.key and later else later)
+        self.waiting_bytes += len(later)
         self.candidates, self.next_candidates, self._block_start = self.next_candidates, None, offset + kept

@@ -23,6 +23,10 @@ class ZeroRun(Event):
 
 
 class FramedPacket(Event):
+    padding: int = 0  # the zeros that fill its last XTEA block
+    is_uncertain: bool = False  # its place is a guess
+    is_resumed: bool = False  # it is the first packet after a search
+
     def __init__(self, offset: int, opcode: int, found: PacketFormat, data: bytes, sequence: bytes) -> None:
         self.offset = offset
         self.end = offset + len(data) + len(sequence)
@@ -30,9 +34,6 @@ class FramedPacket(Event):
         self.format: PacketFormat = found
         self.data: bytes = data
         self.sequence: bytes = sequence  # the sequence byte, if one follows
-        self.padding: int = 0  # the zeros that fill its last XTEA block
-        self.is_uncertain: bool = False  # its place is a guess
-        self.is_resumed: bool = False  # it is the first packet after a search
 
     def __str__(self) -> str:
         return f"{self.format.name} ({self.opcode}, {count_bytes(len(self.data))} at offset {self.offset})"
@@ -92,13 +93,12 @@ class FramingState(Serializable):
         self.resumed_at: int = -1
         self.sure_from: int = 0  # packets before this offset are uncertain
         self.doubt: int = 0  # so are later ones, until packets that look right have scored so much
+        self.spent: int = 0  # the stream offset up to which trials have used up the search's budget
         self.lost_at: int | None = None  # where the framing was last lost
 
     def is_size_in_doubt(self, packet: FramedPacket) -> bool:
         """Once one packet has had another size than its layer, any may have."""
-        if not len(self.surplus):
-            return False
-        is_sure = packet.format.has_length or packet.opcode in self.confirmed
+        is_sure = not self.surplus or packet.format.has_length or packet.opcode in self.confirmed
         return packet.opcode in self.surplus or not is_sure
 
     def latest_packet(self) -> FramedPacket | None:

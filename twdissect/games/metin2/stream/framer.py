@@ -5,7 +5,6 @@ sequence byte follows a packet depends on the stream's past, and is left to them
 """
 
 import re
-from importlib import import_module
 from typing import Any, Final
 
 from twdissect.common.compiled import RunConstant
@@ -17,9 +16,9 @@ from twdissect.fields.interpreter import read_layer
 from twdissect.fields.numbers import U16
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.fields.strings import Bytes
-from twdissect.games.metin2.layers import tables  # noqa: F401  (registers the layers)
 from twdissect.games.metin2.layers.fields import CodePageText, Line
 from twdissect.games.metin2.layers.kinds import GamePacket, UnknownDatabasePacket
+from twdissect.games.metin2.layers.tables import layers_of
 from twdissect.games.metin2.layers.wide.kinds import UnknownWideDatabasePacket, UnknownWidePacket, WidePacket
 from twdissect.games.metin2.stream.lazy_fields import LazyFields
 from twdissect.games.metin2.stream.plausibility import UsualFront
@@ -39,11 +38,12 @@ _ZEROS: Final = re.compile(rb"\0+")
 class PacketFormat(RunConstant):
     """What framing and parsing need of a layer."""
 
-    def __init__(self, layer: type[GamePacket], display: DisplayOptions, replaced: str = "") -> None:
+    def __init__(self, layer: type[GamePacket], display: DisplayOptions, role: str = "") -> None:
         fields = fields_of(layer)
         self.layer: type[GamePacket] = layer
         self.name: str = layer.wire_name
-        self._replaced: str = replaced  # the classic packet in whose place a fork has this one
+        self.role: str = role or self.name  # or that of the classic packet in whose place a fork has this one
+        self.opcode: int = getattr(layer, "wire_id", 0)
         self.decode: Any = decoder(layer, display)
         self.has_length: bool = layer.length_type is not None
         self.size: int = NOT_YET if self.has_length else fixed_size(layer) or NOT_YET  # if it is constant
@@ -65,13 +65,7 @@ class PacketFormat(RunConstant):
         ]
         self.lazy_fields: LazyFields = LazyFields(layer, display)
         wider = vars(layer).get("on_64_bits")
-        self.on_64_bits: PacketFormat | None = PacketFormat(wider, display, replaced) if wider else None
-
-    def role(self, names: frozenset[str]) -> str:
-        """Which of these classic packets it is, or has replaced; else the empty string."""
-        if self.name in names:
-            return self.name
-        return self._replaced if self._replaced and self._replaced in names else ""
+        self.on_64_bits: PacketFormat | None = PacketFormat(wider, display, role) if wider else None
 
     def measure(self, data: bytes, position: int) -> int:
         """The size of the packet at `position`, which may reach past `data`; NOT_YET; or IMPOSSIBLE."""
@@ -104,12 +98,7 @@ class Framer(RunConstant):
         self.kind: str = kind.wire_kind
         self.display: DisplayOptions = display
         self.is_wide: bool = kind.opcode_type is U16
-        if self.is_wide:
-            import_module("twdissect.games.metin2.layers.wide.tables")
-        layers = registry.table(kind.wire_dialect, self.kind).values()
-        self.layers: dict[int, type[GamePacket]] = {
-            layer.wire_id: layer for layer in layers if issubclass(layer, kind)
-        }
+        self.layers: dict[int, type[GamePacket]] = layers_of(kind, registry)
         self.is_tailored: bool = any(  # by --headers or --load, to the server at hand
             vars(layer).get("without_names", layer) is not stock.get(opcode)
             for each in ["CG", "GC", self.kind]
@@ -123,7 +112,8 @@ class Framer(RunConstant):
         elif kind.length_type:
             self.unknown = PacketFormat(UnknownWidePacket, display)
         self._formats: dict[int, PacketFormat] = {}
-        self._names: set[str] = {layer.wire_name for layer in self.layers.values()}
+        self._stock_names = {layer.wire_name for layer in layers_of(kind, DEFAULT).values()}
+        self._lost_names = self._stock_names - {layer.wire_name for layer in self.layers.values()}
 
     def opcode_at(self, data: bytes, position: int) -> int:
         if self.is_wide and position + 1 < len(data):
@@ -132,14 +122,19 @@ class Framer(RunConstant):
 
     def format_at(self, data: bytes, position: int) -> PacketFormat | None:
         """The format of the layer that has the opcode at `position`, if there is such a layer."""
-        if self.is_wide and position + 1 == len(data):  # half an opcode may start any packet
-            return self.unknown
-        opcode = self.opcode_at(data, position)
+        opcode = data[position]
+        if self.is_wide:
+            if position + 1 == len(data):  # half an opcode may start any packet
+                return self.unknown
+            opcode = self.opcode_at(data, position)
         found = self._formats.get(opcode)
         if found is None and opcode in self.layers:
             layer = self.layers[opcode]
-            replaced = "" if layer.replaces in self._names else layer.replaces  # else it has only moved
-            found = self._formats[opcode] = PacketFormat(layer, self.display, replaced)
+            # Else one of the two packets has only moved.
+            replaces = layer.replaces in self._lost_names and layer.wire_name not in self._stock_names
+            found = self._formats[opcode] = PacketFormat(
+                layer, self.display, layer.replaces if replaces else ""
+            )
         return found
 
     def zeros_at(self, data: bytes, position: int) -> int:

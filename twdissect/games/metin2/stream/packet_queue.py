@@ -28,10 +28,6 @@ class PacketQueue(Serializable):
         payloads = min(self.open[-1][0] - self.open[0][0], self._buffer.held_bytes()) if self.open else 0
         return len(self.open) * BYTES_PER_PACKET + payloads
 
-    def first_frame(self) -> int:
-        """0 if no packet is open."""
-        return self.open[0][1].frame if self.open else 0
-
     def begin(self, segment: Datagram, end: int, header: dict[str, str]) -> Packet:
         packet = Packet(
             segment.frame, segment.time, segment.src, segment.sport, segment.dst, segment.dport,
@@ -82,12 +78,12 @@ class PacketQueue(Serializable):
         ready = []
         while self.open and self.open[0][0] <= before:
             packet = self.open.pop(0)[1]
-            if packet.head or len(self._padding):
+            if packet.head or self._padding:
                 self._padding += b"".join([part.data for part in packet.head])
                 packet.head = (Part(Padding, self._padding),)
             if packet.messages or packet.notes or len(self._padding) > MAX_CARRIED_PADDING:
                 self._padding = b""
-                if len(self._buffer.key):
+                if self._buffer.key:
                     plain = [part.data for each in packet.messages for part in each.first_parts]
                     packet.plain = b"".join([packet.head[0].data, *plain] if packet.head else plain)
                     packet.plain_name = "decrypted"

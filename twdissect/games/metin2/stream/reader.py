@@ -37,7 +37,7 @@ class StreamReader(Serializable):
         framing, is_clients = self.framing, self.framer.kind == "CG"
         framing.phase, self.is_pong_bare = phase, phase == "handshake"
         framing.misplaced, framing.past = phases.misplaced(self.framer.kind, phase), phases.past(phase)
-        framing.phase_start = self.buffer.received if is_clients else self.buffer.offset()
+        framing.phase_start = self.buffer.received if is_clients else self.buffer.offset
 
     def next_event(self, deadline: Deadline) -> Event | None:
         buffer, framing = self.buffer, self.framing
@@ -51,47 +51,46 @@ class StreamReader(Serializable):
         if buffer.waiting_bytes or buffer.next_candidates is not None:
             buffer.decrypt(deadline)
         self.is_undecided = False
-        while not framing.pending:
-            if framing.is_recovering:
-                if not self.recovery.step(deadline):
-                    self.is_undecided = self.recovery.is_undecided()
-                    break
-            else:
-                event = self._read(deadline) if buffer.start < len(buffer.data) else None
+        while framing.is_recovering or buffer.start < len(buffer.data):
+            if not framing.is_recovering:
+                event = self._read(deadline)
                 if event is not None:
                     return event
                 if not framing.is_recovering:
                     break
-        if framing.pending:
-            return framing.pending.pop(0)
+            elif not self.recovery.step(deadline):
+                self.is_undecided = self.recovery.is_undecided()
+                break
+            elif framing.pending:
+                return framing.pending.pop(0)
         if buffer.candidates is not None and buffer.waiting_bytes:
             self.is_undecided = True
         return None
 
     def doubted_offset(self) -> int:
         """An offset in the latest packet, while the bytes after that packet may yet blame it; else -1."""
-        if not self.framing.is_recovering and self.buffer.offset() == self._next_due:
+        if not self.framing.is_recovering and self.buffer.offset == self._next_due:
             return -1
         latest = self.framing.latest_packet()
         if latest is None:
             return -1
         was_short = self.framing.surplus.get(latest.opcode, 0) < 0
-        is_doubted = was_short or self.recovery.search or self.buffer.offset() - latest.end >= BLOCK
+        is_doubted = was_short or self.recovery.search or self.buffer.offset - latest.end >= BLOCK
         return latest.end - 1 if is_doubted else -1
 
     def drop_shown(self, count: int) -> None:
         """The next `count` bytes have left with a packet that was too short, so they start no packet now."""
         if count > 0:
-            self.buffer.take(count)
+            self.buffer.advance(count)
             self.recovery.resynchronise()
 
     def _read(self, deadline: Deadline) -> Event | None:
         buffer, framer, framing = self.buffer, self.framer, self.framing
-        data, at, offset = buffer.data, buffer.start, buffer.offset()
+        data, at, offset = buffer.data, buffer.start, buffer.offset
         found = framer.format_at(data, at)
         if found is None:
             if zeros := framer.zeros_at(data, at):
-                buffer.start += zeros
+                buffer.advance(zeros)
                 return ZeroRun(offset, offset + zeros)
             found = framer.unknown
             if found is None:
@@ -102,7 +101,7 @@ class StreamReader(Serializable):
             if found is None:
                 self.is_undecided = True
                 return None
-        size, present = found.measure(data, at), len(data) - at
+        size, present = found.size or found.measure(data, at), len(data) - at
         if size == IMPOSSIBLE:
             self.recovery.lose_framing(found)
             return None
@@ -111,7 +110,7 @@ class StreamReader(Serializable):
         if (
             offset != self._next_due
             or size > found.longest_usual
-            or found.role(framing.misplaced)
+            or found.role in framing.misplaced
             or not found.front.fits(data, at)
         ) and offset != framing.examined_at:
             self.recovery.examine(found, size)
@@ -128,21 +127,21 @@ class StreamReader(Serializable):
                 return None
             if has_byte:
                 sequence = data[end : end + 1]
-        return self._take(FramedPacket(offset, framer.opcode_at(data, at), found, data[at:end], sequence))
+        opcode = found.opcode or framer.opcode_at(data, at)
+        return self._take(FramedPacket(offset, opcode, found, data[at:end], sequence), end + len(sequence))
 
-    def _take(self, packet: FramedPacket) -> FramedPacket:
-        buffer, framing = self.buffer, self.framing
-        end = buffer.start + packet.end - packet.offset
-        padding = buffer.block_end(packet.end) - packet.end
+    def _take(self, packet: FramedPacket, end: int) -> FramedPacket:
+        buffer, framing, due = self.buffer, self.framing, packet.end
+        padding = buffer.block_end(due) - due
         if padding and buffer.data[end : end + padding] == PADDINGS[padding]:
-            packet.padding = padding
-        buffer.start = end + packet.padding
+            packet.padding, end, due = padding, end + padding, due + padding
+        buffer.start, buffer.offset = end, due
         packet.is_uncertain = packet.offset < framing.sure_from
         if framing.doubt:
             self.recovery.weigh_doubted(packet)
         packet.is_resumed = packet.offset == framing.resumed_at
         framing.recent.append(packet)
-        self._next_due = -1 if framing.is_size_in_doubt(packet) else packet.end + packet.padding
+        self._next_due = -1 if framing.surplus and framing.is_size_in_doubt(packet) else due
         return packet
 
     def _format_for_build(
@@ -163,7 +162,7 @@ class StreamReader(Serializable):
         if is_last:
             known = False if deadline >= Deadline.REPLY else None
         elif buffer.data[end]:
-            offset = buffer.offset() + end - buffer.start
+            offset = buffer.offset + end - buffer.start
             known = is_sequence_byte(self._view(deadline >= Deadline.REPLY), offset, False, True)
         else:  # it is skipped as padding is, whichever it is
             self._zero_sequence_bytes += 1
@@ -183,7 +182,7 @@ class StreamReader(Serializable):
             return False if is_final or (deadline is Deadline.REPLY and known is None) else None
         if (known and buffer.key) or not buffer.data[end]:
             return bool(known)
-        offset = buffer.offset() + end - buffer.start
+        offset = buffer.offset + end - buffer.start
         has_byte = is_sequence_byte(self._view(is_final), offset, bool(known), self._pong_had_byte)
         if has_byte:
             self._pong_had_byte = self.framing.has_sequence_bytes = True

@@ -33,14 +33,7 @@ from twdissect.games.metin2.stream.plausibility import (
     plausibility,
     score,
 )
-from twdissect.games.metin2.stream.search import (
-    MAX_SKIPPED,
-    MAX_SURPLUS,
-    NEARBY,
-    OVERLAP_REACH,
-    PacketSearch,
-    SearchBudget,
-)
+from twdissect.games.metin2.stream.search import MAX_SKIPPED, MAX_SURPLUS, NEARBY, OVERLAP_REACH, PacketSearch
 from twdissect.games.metin2.stream.trial import Result, StreamView, Trial
 from twdissect.model.records import Note
 
@@ -62,7 +55,6 @@ class Recovery(Serializable):
         self._cause: Note | None = None  # for the bytes that the search may skip
         self._unusual: tuple[PacketFormat, str] | None = None  # the packet that it may overrule, and why
         self._openings: tuple[bytes, ...] = ()  # of packets that need no trial
-        self._budget = SearchBudget()
         self._stood: dict[int, int] = {}
 
     def is_undecided(self) -> bool:
@@ -87,7 +79,7 @@ class Recovery(Serializable):
 
     def lose_framing(self, found: PacketFormat | None) -> None:
         """The buffer starts with an unknown opcode, or with a packet of an impossible size."""
-        data, offset, recent = self._buffer.unread(), self._buffer.offset(), self._framing.recent
+        data, offset, recent = self._buffer.unread(), self._buffer.offset, self._framing.recent
         self._start_search(is_start_likely=False)
         if found:
             self._cause = damage_notes.impossible_size(self._framer, found, data, offset, recent)
@@ -96,12 +88,12 @@ class Recovery(Serializable):
 
     def examine(self, found: PacketFormat, size: int) -> None:
         """Starts a search if the packet with which the buffer starts may be none."""
-        framing, data, offset = self._framing, self._buffer.unread(), self._buffer.offset()
+        framing, data, offset = self._framing, self._buffer.unread(), self._buffer.offset
         framing.examined_at = offset
         if self._framer.unknown:  # every packet has a length
             return
         oddity = ""
-        if found.role(framing.misplaced) and offset >= framing.phase_start:
+        if found.role in framing.misplaced and offset >= framing.phase_start:
             oddity = f", which is not sent in the {framing.phase} phase"
         elif found.has_length and size > found.longest_usual:
             oddity = f" of an unlikely {size} bytes"
@@ -128,14 +120,20 @@ class Recovery(Serializable):
             framing.doubt = SCORE_TO_TRUST
         framing.doubt = max(0, framing.doubt - score(seen, len(packet.data)))
 
-    def cut_packet(self) -> FramedPacket | None:
-        """The buffered bytes as the start of a packet, if they are known to start one."""
-        buffer, framing, data = self._buffer, self._framing, self._buffer.unread()
-        found = (self._framer.format_at(data, 0) or self._framer.unknown) if data else None
-        if found is None or self.search or self.cut:
+    def cut_format(self) -> PacketFormat | None:
+        """Of the packet with which the buffer starts, if it is known to start with one."""
+        buffer, framer = self._buffer, self._framer
+        if self.search or self.cut or buffer.start == len(buffer.data):
             return None
-        found = (framing.is_64_bit and found.on_64_bits) or found
-        packet = FramedPacket(buffer.offset(), self._framer.opcode_at(data, 0), found, data, b"")
+        found = framer.format_at(buffer.data, buffer.start) or framer.unknown
+        return (found.on_64_bits or found) if found and self._framing.is_64_bit else found
+
+    def cut_packet(self) -> FramedPacket | None:
+        """The buffered bytes as the start of that packet."""
+        buffer, framing, data, found = self._buffer, self._framing, self._buffer.unread(), self.cut_format()
+        if found is None:
+            return None
+        packet = FramedPacket(buffer.offset, self._framer.opcode_at(data, 0), found, data, b"")
         packet.is_uncertain = packet.offset < framing.sure_from or framing.doubt > 0
         packet.is_resumed = packet.offset == framing.resumed_at
         return packet
@@ -172,12 +170,12 @@ class Recovery(Serializable):
         return zeros > 0 and not self._view(False).is_padding(before.end, zeros, lacks_byte)
 
     def _start_search(self, is_start_likely: bool, reach: int = MAX_SKIPPED) -> None:
-        framing, offset = self._framing, self._buffer.offset()
+        framing, offset = self._framing, self._buffer.offset
         likely, before = [offset] if is_start_likely else [], framing.latest_packet()
         if before and before.end + framing.surplus.get(before.opcode, 0) > offset:
             likely.append(before.end + framing.surplus[before.opcode])
         likely += range(offset - 1, offset - 1 - len(self._last_bytes()), -1)
-        self.search, framing.is_recovering = PacketSearch(self._budget, offset, likely, reach), True
+        self.search, framing.is_recovering = PacketSearch(offset, likely, reach), True
         self._cause, self._unusual, self._openings = None, None, ()
 
     def _last_bytes(self) -> bytes:
@@ -185,7 +183,7 @@ class Recovery(Serializable):
         before = self._framing.latest_packet()
         if not before or not before.format.size or before.format.holds_secret:
             return b""
-        zeros = self._buffer.offset() - before.end
+        zeros = self._buffer.offset - before.end
         return (before.data[1:] + before.sequence)[-NEARBY:] + bytes(zeros) if zeros < NEARBY else b""
 
     def _view(self, is_final: bool) -> StreamView:
@@ -195,7 +193,7 @@ class Recovery(Serializable):
         return view
 
     def _search_on(self, search: PacketSearch, deadline: Deadline) -> bool:
-        data, offset, is_final = self._buffer.unread(), self._buffer.offset(), deadline is Deadline.END
+        data, offset, is_final = self._buffer.unread(), self._buffer.offset, deadline is Deadline.END
         is_expected = opens_with(data, self._openings)
         if not data or (is_expected is None and not is_final):
             return False
@@ -203,7 +201,7 @@ class Recovery(Serializable):
             self.search, self._framing.resumed_at = None, offset
             return True
         if offset > search.start:  # the rest of a block that a gap has cut was dropped
-            search = self.search = PacketSearch(self._budget, offset, [offset])
+            search = self.search = PacketSearch(offset, [offset])
         found = search.advance(self._view(is_final))
         if isinstance(found, Trial):
             self._resume(found)
@@ -224,7 +222,7 @@ class Recovery(Serializable):
         framing, data, before = self._framing, self._buffer.unread(), self._framing.latest_packet()
         assert self._unusual
         (found, oddity), self.search = self._unusual, None
-        if oddity or (before and self._may_be_short(before, self._buffer.offset())):
+        if oddity or (before and self._may_be_short(before, self._buffer.offset)):
             self._stood[data[0]] = self._stood.get(data[0], 0) + 1
         if before and framing.is_size_in_doubt(before):
             if trial and trial.result >= Result.FRAMES:
@@ -233,7 +231,7 @@ class Recovery(Serializable):
                 framing.doubt = max(1, framing.doubt)
 
     def _resume(self, trial: Trial) -> None:
-        buffer, framing, offset = self._buffer, self._framing, self._buffer.offset()
+        buffer, framing, offset = self._buffer, self._framing, self._buffer.offset
         before, is_strict = framing.latest_packet(), bool(self.search and self.search.is_strict)
         self.search, framing.examined_at = None, trial.start
         if trial.start == offset and is_strict:
@@ -270,7 +268,7 @@ class Recovery(Serializable):
         """Whether a trial starts neither near the packet before, nor where that opcode has ended before."""
         framing, before = self._framing, self._framing.latest_packet()
         if before is None:
-            return bool(framing.recent) or trial.start > self._buffer.offset()
+            return bool(framing.recent) or trial.start > self._buffer.offset
         distance = trial.start - before.end
         is_as_before = distance == framing.surplus.get(before.opcode) and trial.proof == trial.start
         return distance > NEARBY + before.padding and not is_as_before
@@ -291,7 +289,7 @@ class Recovery(Serializable):
 
     def _blame(self, resumption: int, trial: Trial | None) -> None:
         """The bytes from the packet before up to the offset `resumption` make no packet."""
-        framing, offset = self._framing, self._buffer.offset()
+        framing, offset = self._framing, self._buffer.offset
         culprit, before = self._suspects()[0], framing.latest_packet()
         if culprit is None or before is None or self._framer.unknown:
             return
@@ -316,13 +314,14 @@ class Recovery(Serializable):
 
     def _ends_packet(self, end: int) -> bool:
         """Whether the bytes that are to be skipped may hold a packet that ends at this offset."""
-        data, count = self._buffer.unread(), end - self._buffer.offset()
+        data, count = self._buffer.unread(), end - self._buffer.offset
         formats = [(at, self._framer.format_at(data, at)) for at in range(min(count, MAX_SURPLUS))]
         return any(found and at + found.measure(data, at) == count for at, found in formats)
 
     def _skip(self, count: int, what: str = "skipped") -> SkippedBytesRun:
-        framing, offset = self._framing, self._buffer.offset()
-        skipped = SkippedBytesRun(offset, self._buffer.take(count), what)
+        framing, offset = self._framing, self._buffer.offset
+        skipped = SkippedBytesRun(offset, self._buffer.unread()[:count], what)
+        self._buffer.advance(count)
         latest = framing.recent[-1] if framing.recent else None
         if self._unusual:
             self._cause = damage_notes.false_packet(*self._unusual, count, offset, framing.recent)
@@ -339,12 +338,12 @@ class Recovery(Serializable):
         return skipped
 
     def _skip_rest(self, found: PacketFormat, end: int, deadline: Deadline) -> bool:
-        present, count = len(self._buffer.unread()), min(end - self._buffer.offset(), MAX_SKIPPED)
+        present, count = len(self._buffer.unread()), min(end - self._buffer.offset, MAX_SKIPPED)
         if not present or (count > present and deadline is not Deadline.END):
             return False
         if count > 0:
             self._skip(min(count, present), f"the rest of {found.name}").note = None
-        if self._buffer.offset() >= end:
+        if self._buffer.offset >= end:
             self.cut = None
             # A client may have put another packet in a block that is lost, or a sequence byte may be left.
             if found.is_sequenced and (count < 0 or self._framing.has_sequence_bytes is None):
@@ -353,7 +352,7 @@ class Recovery(Serializable):
 
     def _check_login(self, deadline: Deadline) -> bool:
         """A client waits for the answer, so its bytes until then are packets, or a longer login's end."""
-        data, offset = self._buffer.unread(), self._buffer.offset()
+        data, offset = self._buffer.unread(), self._buffer.offset
         is_final, is_full = deadline >= Deadline.REPLY, len(data) >= MAX_LOGIN_SURPLUS
         zeros = len(data) - len(data.lstrip(b"\0"))
         result = Result.ENDS if is_final or is_full else Result.UNDECIDED

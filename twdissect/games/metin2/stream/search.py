@@ -21,22 +21,13 @@ NEARBY: Final = 8  # bytes by which a packet is taken to be too short, or an unu
 OVERLAP_REACH: Final = 256  # bytes within which a better start is looked for
 
 
-class SearchBudget(Serializable):
-    def __init__(self) -> None:
-        self.allowed_from = -EFFORT_IN_ADVANCE * BYTES_PER_EFFORT  # the stream offset of the next trial
-
-    def spend(self, effort: int, offset: int) -> None:
-        earliest = offset - EFFORT_IN_ADVANCE * BYTES_PER_EFFORT
-        self.allowed_from = max(self.allowed_from, earliest) + effort * BYTES_PER_EFFORT
-
-
 class PacketSearch(Serializable):
     """From the stream offset `start`. A `strict` search has to overrule a packet, so it asks for more."""
 
-    def __init__(self, budget: SearchBudget, start: int, likely: list[int], reach: int = MAX_SKIPPED) -> None:
+    def __init__(self, start: int, likely: list[int], reach: int = MAX_SKIPPED) -> None:
         self.start, self.limit = start, start + reach
         self.is_strict = reach < MAX_SKIPPED
-        self._likely, self._next, self._budget, self._effort = likely, start + 1, budget, 0
+        self._likely, self._next, self._effort = likely, start + 1, 0
 
     def advance(self, view: StreamView) -> Trial | int | None:
         """The trial that has succeeded; or the offset up to which none has; or None for more bytes."""
@@ -53,18 +44,18 @@ class PacketSearch(Serializable):
                     return None
                 if not is_overlapped:
                     # A fork may lose the framing at every other packet, and those searches succeed.
-                    self._budget.spend(-min(self._effort, MAX_REFUND), offset)
+                    _spend(view, -min(self._effort, MAX_REFUND), offset)
                     return trial
             if trial and offset == self.start and self.is_strict and trial.score >= PROVING_SCORE:
                 self.limit = min(self.limit, offset + NEARBY + 1)  # the damage lies further on
             if trial:
                 effort = 1 + trial.count + (trial.end - offset) // BYTES_PER_EFFORT
                 self._effort += effort
-                self._budget.spend(effort, offset)
+                _spend(view, effort, offset)
             if self._likely:
                 self._likely.pop(0)
             else:
-                self._next = max(offset + 1, self._budget.allowed_from)
+                self._next = max(offset + 1, view.framing.spent - EFFORT_IN_ADVANCE * BYTES_PER_EFFORT)
         return min(self.limit, view.end) if view.is_final or view.end >= self.limit else None
 
     def _trial(self, view: StreamView, offset: int) -> Trial | None:
@@ -108,3 +99,7 @@ class PacketSearch(Serializable):
             if later and later.result is Result.PROVEN and later.proof == offset:
                 return True
         return False
+
+
+def _spend(view: StreamView, effort: int, offset: int) -> None:
+    view.framing.spent = max(view.framing.spent, offset) + effort * BYTES_PER_EFFORT

@@ -47,7 +47,7 @@ class StreamView(Serializable):
         self, framer: Framer, buffer: StreamBuffer, framing: FramingState, is_final: bool, before: bytes = b""
     ) -> None:
         self.framer, self.buffer, self.framing, self.is_final = framer, buffer, framing, is_final
-        self.data, self.origin = before + buffer.unread(), buffer.offset() - len(before)
+        self.data, self.origin = before + buffer.unread(), buffer.offset - len(before)
         self.end = self.origin + len(self.data)
         self.is_64_bit = bool(framing.is_64_bit)
         self.has_gap_ahead = False
@@ -110,7 +110,7 @@ class Trial(Serializable):
             return self._ending(Result.CUT if view.has_gap_ahead else Result.ENDS)
         found = view.framer.format_at(data, at) or view.framer.unknown
         opcode = view.framer.opcode_at(data, at)
-        if found is None or (found.role(view.framing.past) and start >= view.framing.phase_start):
+        if found is None or (found.role in view.framing.past and start >= view.framing.phase_start):
             return Result.FAILED
         found = (view.is_64_bit and found.on_64_bits) or found
         size = found.measure(data, at)
