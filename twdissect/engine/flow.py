@@ -37,6 +37,7 @@ class Context:
         self.settings, self.counters = settings, counters
         self.on_connection = on_connection  # told of each connection before its first packet
         self.on_junk = on_junk  # and of each datagram that is no game's
+        self.on_flood_closed: Callable[[int], None] | None = None  # of a flood's connection, by its number
         # Is asked about a game's first packet. Of a skimmed game, no output reads more than the envelopes.
         self.may_skim: Callable[[Packet], bool] | None = None
         self.servers: dict[Endpoint, set[str]] = {}  # and the dialects that each spoke

@@ -52,7 +52,7 @@ class FlowTable(Serializable):
         )
         self._next_sweep, self._opened = SWEEP_FRAMES, 0
         self._fed: list[FlowEntry] = []  # since they were last measured
-        self._flood: list[FlowEntry] = []  # the latest flows that a flood has opened
+        self._flood: list[tuple[FlowEntry, int]] = []  # a flood's latest flows, each with its connection
         self._next_measuring = self._state_bytes = 0
         self._warnings: set[str] = set()
 
@@ -96,8 +96,8 @@ class FlowTable(Serializable):
                 self._fed.append(entry)
             flow = entry.flow
             packets = flow.feed(datagram, entry.is_forward(datagram))
-            if entry.datagrams == 1 and flow.is_flood:
-                self._flood.append(entry)
+            if entry.datagrams == 1 and flow.is_flood and packets:
+                self._flood.append((entry, packets[0].connection))
             is_last = isinstance(datagram, BarePayload) and datagram.is_last
             if order.holds or flow.held is not None or is_last or order.log is not None:
                 self.context.now = datagram.time
@@ -184,7 +184,7 @@ class FlowTable(Serializable):
     def _close_flood(self, now: float) -> None:
         """Near the budget, new flows of a flood would push out joining players, and be slow to free later."""
         if self._state_bytes > limits.MAX_STATE_BYTES * 3 // 4:
-            for entry in self._flood[:-FLOOD_FLOWS]:
+            for entry, connection in self._flood[:-FLOOD_FLOWS]:
                 if entry.datagrams == 1 and self._entries.get(entry.key) is entry:
                     self._warn_once(
                         "the connections' state is nearly full; a flood's connections are forgotten"
@@ -192,6 +192,8 @@ class FlowTable(Serializable):
                     entry.flow.mark_forgotten(entry.quiet_seconds(now))
                     self._close(entry)
                     self._opened -= 1
+                    if self.context.on_flood_closed:
+                        self.context.on_flood_closed(connection)
         del self._flood[:-FLOOD_FLOWS]
 
     def _measure(self, entry: FlowEntry) -> None:

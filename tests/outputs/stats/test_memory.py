@@ -7,15 +7,15 @@ import pytest
 
 from benchmarks.large_inputs import joins_amid_a_flood
 from tests.support.teeworlds import datagrams
-from twdissect.capture.records import CaptureCounters
+from twdissect.capture.records import CaptureCounters, Datagram
 from twdissect.common.compiled import replace
 from twdissect.engine import limits
 from twdissect.engine.flow import Context
-from twdissect.engine.table import FlowTable
+from twdissect.engine.table import MEASURING_FRAMES, FlowTable
 from twdissect.engine.verdict import FORGOTTEN
 from twdissect.model.settings import Settings
 from twdissect.outputs.stats import game_counter
-from twdissect.outputs.stats.counter import StatsCounter
+from twdissect.outputs.stats.counter import MAX_CONNECTIONS, StatsCounter
 from twdissect.outputs.stats.summary import capture_warnings
 
 JOINS, FRAMES_PER_JOIN = 16, 90
@@ -87,3 +87,18 @@ def test_a_forgotten_connection_has_a_cause_only_for_a_silence_that_was_seen(
     assert [*capture_warnings(report)] == [
         f"To save memory, {len(forgotten)} connections could not be followed to the end."
     ]
+
+
+def test_the_requests_of_a_flood_leave_the_list_when_the_table_closes_them():
+    request = Datagram(0, 0.0, "", 4000, "10.0.0.1", 8303, b"\xff" * 10 + b"gie3\x01", 15)
+    flood = [
+        replace(request, frame=at + 1, time=1 + at / 10_000, src=f"100.64.{at >> 8}.{at & 255}")
+        for at in range(9000)
+    ]
+    table, counter = counted(flood)
+    for packet in table.finish():
+        counter.add(packet)
+    report = counter.report(CaptureCounters())
+    assert len(report.connections) + report.unlisted.connections == report.packets == len(flood)
+    late = [each for each in counter.connections.values() if each.first_frame > MAX_CONNECTIONS * 3 // 4]
+    assert late and sum(each.conversation.forgotten_after is not None for each in late) <= MEASURING_FRAMES

@@ -1,5 +1,6 @@
 """Sums up a capture's packets into a report, in memory that does not grow with their number."""
 
+from collections import deque
 from typing import Final
 
 from twdissect.capture.records import CaptureCounters, Datagram, IcmpError
@@ -22,7 +23,6 @@ from twdissect.outputs.stats.timeline import TimeBuckets
 MAX_CONNECTIONS = 10_000  # past that, the least important quarter goes into `unlisted`
 MAX_STALLS = 200_000  # of all listed connections together; likewise
 STALLS_COUNTED_EVERY = 32_768  # packets
-LATEST_REQUESTS: Final = 256  # more than the flow table keeps of a flood
 JSON_BUCKETS: Final = 120
 
 
@@ -33,7 +33,7 @@ class StatsCounter:
         self._most_connections = most_connections or MAX_CONNECTIONS
         self.connections: dict[int, ConnectionCounter] = {}
         self._announced: dict[int, Conversation] = {}  # until their first packet
-        self._latest_requests: list[ConnectionCounter] = []  # those that found the list nearly full
+        self._closed_requests: deque[int] = deque()  # the connections of a flood that the table has closed
         self._context: Context | None = None  # it knows the unlisted connections that go on
         self._unlisted_connections = self._unlisted_packets = self._unlisted_bytes = self._duplicates = 0
         self._unlisted_layouts: dict[tuple[str, int], LayoutMismatch] = {}
@@ -51,6 +51,7 @@ class StatsCounter:
 
     def listen(self, context: Context) -> None:
         self._context, context.on_connection = context, self._announce
+        context.on_flood_closed = self._closed_requests.append
 
     def add_junk(self, junk: Datagram) -> None:
         if junk.src is not None and not isinstance(junk, IcmpError):
@@ -146,26 +147,25 @@ class StatsCounter:
         self._announced[conversation.number] = conversation
 
     def _open(self, packet: Packet) -> ConnectionCounter:
+        self._unlist_closed_requests(packet.connection)
         if len(self.connections) >= self._most_connections:
             self._unlist_the_least()
         number = packet.connection
         known = self._announced.pop(number, None) or (self._context and self._context.conversation(number))
         conversation = known or Conversation(packet.game, number, packet.dialect)
         counter = self.connections[number] = ConnectionCounter(packet, conversation, not self.expression)
-        if packet.is_browsing and len(self.connections) > self._most_connections * 3 // 4:
-            self._latest_requests.append(counter)
-            if len(self._latest_requests) > LATEST_REQUESTS + LATEST_REQUESTS // 8:
-                self._unlist_forgotten_requests()
         return counter
 
-    def _unlist_forgotten_requests(self) -> None:
-        """Nothing more can come of them, and this spares a flood the ranking of all connections."""
-        for counter in self._latest_requests[:-LATEST_REQUESTS]:
-            conversation = counter.conversation
-            is_over = conversation.forgotten_after is not None and counter.importance <= 1
-            if is_over and self.connections.pop(conversation.number, None) is not None:
+    def _unlist_closed_requests(self, opened: int) -> None:
+        """Nothing more can come of them, and this spares a flood the ranking of all connections.
+
+        The table runs ahead of its outputs, so those from the connection `opened` on are not counted yet.
+        """
+        while self._closed_requests and self._closed_requests[0] < opened:
+            counter = self.connections.get(number := self._closed_requests.popleft())
+            if counter and len(self.connections) > self._most_connections * 3 // 4:
+                del self.connections[number]
                 self._unlist(counter)
-        del self._latest_requests[:-LATEST_REQUESTS]
 
     def _unlist_the_least(self) -> None:
         ranks = [each.importance for each in self.connections.values()]
