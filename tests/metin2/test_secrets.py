@@ -18,7 +18,10 @@ from tests.support.metin2 import (
     talk,
 )
 from tests.support.metin2_source import traffic_log
-from twdissect.capture.records import BarePayload
+from tests.support.truth import DATA
+from twdissect.capture.files import read_files
+from twdissect.capture.records import BarePayload, CaptureCounters
+from twdissect.common.compiled import replace
 from twdissect.games.metin2.layers import cg, gc, gd
 from twdissect.games.metin2.layers.wide import cg as cg16
 
@@ -47,6 +50,23 @@ def test_a_login_under_every_damaged_opcode():
     for opcode in range(256):
         turns = [*AUTH, (C, bytes([opcode]) + LOGIN3[1:] + b"\xaf"), (S, gc.LoginFailure(status="NOID"))]
         assert not leaks(talk(turns)), opcode
+
+
+@pytest.mark.parametrize(("name", "frame", "size"), [("xtea_aioplace", 32, 3), ("handmade_rest", 22, 1)])
+def test_a_recorded_login_after_a_wrong_bit_at_its_start(name, frame, size):
+    sent = list(read_files([DATA / "truth" / "metin2" / f"{name}.pcap"], CaptureCounters()))[: frame + 5]
+    for bit in range(8 * size):
+        payload = bytearray(sent[frame - 1].payload)
+        payload[bit // 8] ^= 1 << bit % 8
+        damaged = replace(sent[frame - 1], payload=bytes(payload))
+        assert not leaks(dissected([*sent[: frame - 1], damaged, *sent[frame:]])), bit
+
+
+def test_a_pasted_code_under_a_damaged_opcode():
+    sent = bytes(cg.PlayerDestroy(slot=1, code="7654321")) + b"\x48"
+    for bit in range(8):
+        pasted = BarePayload(bytes([sent[0] ^ 1 << bit]) + sent[1:])
+        assert not leaks(dissected([pasted], dialect="metin2"), b"7654321"), bit
 
 
 def test_a_login_key_under_every_damaged_opcode():

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from tests.support import CAPTURES, ROOT, run
-from tests.support.teeworlds import DIALECTS, Game, bare, each_dialect
+from tests.support.teeworlds import DIALECTS, Game, bare, datagrams, dissected, each_dialect
+from twdissect.common.compiled import replace
 from twdissect.layers import Chunk07, Control, Header07, v07
 from twdissect.model.settings import Settings
 from twdissect.outputs.breakdown import Breakdown
@@ -92,6 +93,65 @@ def test_a_secret_stays_masked_after_any_wrong_bit(dialect):
             damaged[bit // 8] ^= 1 << bit % 8
             text = JsonLines(adds_hex=True).lines([bare(damaged, dialect=dialect)]).decode()
             assert not leaks(text), damaged.hex()
+
+
+def with_each_wrong_bit(payload, start, end):
+    for bit in range(8 * start, 8 * end):
+        damaged = bytearray(payload)
+        damaged[bit // 8] ^= 1 << bit % 8
+        yield bytes(damaged)
+
+
+def shown_after(earlier, datagram, payload):
+    packets = dissected([*earlier, replace(datagram, payload=payload, length=len(payload))])
+    return JsonLines(adds_hex=True).lines([each for each in packets if each.frame == datagram.frame]).decode()
+
+
+@pytest.mark.parametrize(
+    ("capture", "frame", "secret", "end"),
+    [
+        ("full_075", 231, "admin-42", 12),
+        ("full_ddnet", 122, "EaXgdZ", 18),
+        ("full_ddnet", 311, "sesame", 8),
+        ("mixed_ddnet_to_064", 259, "sesame", 8),  # compressed
+    ],
+)
+def test_a_recorded_secret_stays_masked_after_a_wrong_bit_before_it(capture, frame, secret, end):
+    (datagram,) = (each for each in datagrams(capture) if each.frame == frame)
+    for payload in with_each_wrong_bit(datagram.payload, 0, end):
+        text = shown_after(datagrams(capture)[:6], datagram, payload)
+        assert secret not in text and secret.encode().hex() not in text, payload.hex()
+
+
+@each_dialect
+@pytest.mark.parametrize("flags", [[], ["compression"]])
+def test_a_password_stays_masked_behind_a_byte_too_many_or_too_few(dialect, flags):
+    game = Game(dialect)
+    game.client(game.layers.RconAuth(password=SECRET), flags=flags + ["token"] * (dialect == "0.6.5"))
+    *earlier, datagram = game.sent
+    sent = datagram.payload
+    for at in range(1, len(sent) - len(SECRET)):
+        for payload in sent[:at] + sent[at + 1 :], sent[:at] + b"\x81" + sent[at:]:
+            assert not leaks(shown_after(earlier, datagram, payload)), payload.hex()
+
+
+@pytest.mark.parametrize(
+    ("message", "separator", "damaged"),
+    [
+        (v07.ClCommand(name_="login", arguments=SECRET), b"\0SEK", b"\1SEK"),
+        (v07.ClSay(message=f"/logix {SECRET}"), b" SEK", b"\0SEK"),
+    ],
+)
+def test_a_command_stays_masked_after_a_wrong_separator(message, separator, damaged):
+    payload = bytes(Game("0.7").build(True, [message], {"flags": []}))
+    assert not leaks(shown(bare(payload.replace(separator, damaged), dialect="0.7")))
+
+
+@pytest.mark.parametrize("number", [109, 27 << 1], ids=["a mod's", "too short"])
+def test_a_message_with_a_text_is_no_secret_for_being_unknown_or_short(number):
+    chunk = Chunk07(sequence=1, id=number)
+    packet = Game("0.7").client(chunk / b"nameless\0", flags=[], num_chunks=1).last()
+    assert not packet.secrets and packet.messages[0].fields != {"data": "***"}
 
 
 def test_a_wrong_bit_of_a_huffman_code_bares_no_command():

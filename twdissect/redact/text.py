@@ -28,10 +28,11 @@ _QUOTED_BY: Final = (
     r"(?:(?<=['\"(;>\]\0])|(?<=[:;>=\]] )|(?<=used ))"  # in a log's line, or after another command
 )
 _IN_ANY_LANGUAGE: Final = r"passw(?:or[dt]|d)|parola|[sş]ifre(?:niz)?|has[lł]o|senha|contrase[nñ]a|пароль"
+_TAKES_ONE: Final = r"log_?[io]n|register|password|timeout"  # whose names tell it even in a damaged command
 _BEFORE_SECRET: Final = (
     rf"^\s*[/\\!.](?:{_COMMAND})\s+"
-    rf"|^\s*\S(?:log_?[io]n|register|password)\s+(?!{_PROSE})"  # with a wrong character for the slash
-    r"|(?<=\w_)password(?=[^\s_]\S{4})"  # or for the space
+    rf"|^\s*\S(?:{_TAKES_ONE})\s+(?!{_PROSE})"  # with a wrong character for the slash
+    rf"|(?<=\w_)password(?=[^\s_]\S{{4}})|^/(?:{_TAKES_ONE})(?=[^\s_]\S{{5}})"  # or for the space
     rf"|(?:{_QUOTED_BY}/(?:{_COMMAND})\s+|(?<=\s)/(?:{_COMMAND})\s+(?!{_PROSE}))(?!{_PLACEHOLDER})"
     r"|(?:(?<=[;'])|(?<=; ))(?:password|login|timeout)\s+"
     rf"|\b(?:{_SETTING})(?:\s+|\s*[:=]\s*)"
@@ -51,7 +52,10 @@ _CHAT_COMMAND: Final = (
     r"\s*(?:/\s*|!(?=\w))([^\s:=,\"\udca0]*)[\s:=,\udca0]*"  # the last is a stray no-break space
 )
 # Nearly all text lacks a hint, which is far quicker to tell. Each hint starts with one of the stems.
-_HINT: Final = rf"(?:{_WORD}|{_IN_ANY_LANGUAGE}|save|load|key|sig|signature)[\s_:=]|://|/webhooks/|_password"
+_HINT: Final = (
+    rf"(?:{_WORD}|{_IN_ANY_LANGUAGE}|save|load|key|sig|signature)[\s_:=]"
+    rf"|://|/webhooks/|_password|(?<=^/)(?:{_TAKES_ONE})"
+)
 _STEMS: Final = (
     "pass", "pw", "secret", "token", "pin", "code", "log", "sig", "reg", "auth", "timeout", "save", "load",
     "key", "://", "/webhooks/", "_pass", "parola", "sifre", "şifre", "has", "senha", "contrase", "пароль",

@@ -115,7 +115,8 @@ class _SecretWatch(Serializable):
         spans: Spans = []
         # The announcement of a phase may be read late, while the server's stream is searched.
         is_selecting = phase == "select" or (phase == "login" and self._has_logged_in)
-        if packet.direction == "to_server" and is_selecting:
+        is_damaged_anywhere = phase == "unknown" and bool(packet.notes)  # as pasted bytes may be
+        if (packet.direction == "to_server" and is_selecting) or is_damaged_anywhere:
             spans = [(each.start() - 1, each.end()) for each in _CODE_AFTER_SLOT.finditer(text)]
         if packet.direction == "to_server" and b"/" in text:
             commands = _COMMAND.finditer(text)
@@ -156,7 +157,7 @@ class _SecretWatch(Serializable):
         if holds_secret and layer.uncounted and len(layer.own_fields()) > 1:
             return message.ignored or "data" in message.fields  # in another size, the secret lies elsewhere
         if is_due:
-            if names.isdisjoint(phases.AROUND_LOGIN):
+            if names.isdisjoint(phases.AROUND_LOGIN) or _may_be_garbled(message):
                 self._is_login_damaged = message.kind == "CG"
                 return True
             if message.kind == "CG" and _PADDED_NAME.fullmatch(b"o" + data[1 : NAME_BYTES + 2]):
@@ -190,7 +191,8 @@ class _SecretWatch(Serializable):
             return True
         if secret_spans(data.decode("latin-1")):  # a command such as /safebox_password
             return True
-        return self._may_log_in(message, phase) and bool(_PADDED_TEXT.search(data))
+        may_be_login = self._may_log_in(message, phase) or (self._is_login_damaged and not self._is_playing)
+        return may_be_login and bool(_PADDED_TEXT.search(data))
 
 
 def _with_secret_bytes(packet: Packet, suspects: list[int]) -> Packet:
@@ -222,6 +224,12 @@ def _message_bytes(packet: Packet) -> bytes:
     for message in packet.messages:
         parts.extend(message.parts)
     return b"".join([part.data for part in parts])
+
+
+def _may_be_garbled(message: Message) -> bool:
+    """One wrong bit garbles a whole block of the cipher: a login's opcode, and the start of its name."""
+    texts = [str(message.fields.get(label)) for label in text_labels(message.layer) or ()]
+    return message.kind == "CG" and message.cipher is not None and not "".join(texts).isascii()
 
 
 def _looks(message: Message) -> Plausibility:

@@ -55,9 +55,11 @@ def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spa
     """The secrets in the text of a field of the message `name`."""
     if name == "cl_command" and label != "name":
         return [] if _is_harmless(str(fields.get("name")).lower(), text) else [(0, len(text))]
+    if name == "cl_command" and "arguments" not in fields:  # a name without its NUL runs into them
+        return after(r"^\w+\W", text)
     if name == "rcon_cmd":
         return in_console(text) + in_any_text(text, may_announce=True)
-    if name == "rcon_auth" and not fields.get("password"):  # then it may stand in the place of the name
+    if name == "rcon_auth" and str(fields.get("password") or "")[:1] < " ":  # it may then stand in the name
         return [(0, len(text))] if text else []
     if text.isidentifier() or name == "rcon_cmd_add":  # hundreds of those hold the server's own help texts
         return []

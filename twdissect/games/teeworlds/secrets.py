@@ -17,6 +17,7 @@ from twdissect.redact.finder import SecretFinder, text_labels
 from twdissect.redact.text import Spans
 
 MOST_ASKED: Final = 16
+ID_END: Final = 4  # of a chunk's header and an id of one byte
 
 _VALUE: Final = re.compile(r"(?:[Cc]onsole|config)\]?: Value: (.+)")
 _ECHO: Final = re.compile(r"rcon='(.*)'")
@@ -24,6 +25,7 @@ _TEXT: Final = re.compile(rb"[ -~]{3}")
 _DAMAGE: Final = kinds_of("malformed", "truncated", "unknown-message", "ignored-by-peer")
 _WRONG_ID: Final = frozenset({"unknown-message", "misdirected"})
 _CHUNKS_DO_NOT_ADD_UP: Final = frozenset({"too-few-chunks", "bytes-after-chunks", "long-chunk", "short-id"})
+_UNFIT: Final = frozenset({"short-message", "long-chunk", "misdirected"})
 
 
 class TeeworldsSecretFinder(SecretFinder):
@@ -78,26 +80,29 @@ class TeeworldsSecretFinder(SecretFinder):
         ]
         if not spans and is_under_other_compression(packet.wire, read, self.settings.registry):
             return [(sum(len(part.data) for part in packet.head), len(decoded))]
-        return spans + self._after_secret(packet, decoded)
+        return spans + self._in_damage(packet, decoded)
 
-    def _after_secret(self, packet: Packet, decoded: bytes) -> Spans:
-        """Damage may cut a client's secret in two, so the unexplained text after one counts as part of it.
+    def _in_damage(self, packet: Packet, decoded: bytes) -> Spans:
+        """A client's text that may be a secret: that of a misread message, and what follows a secret.
 
-        If the chunks do not add up, that is all the text to the end of the packet. One wrong bit of a Huffman
-        code garbles several bytes, so there any message of a client may have been the start of a secret.
+        If the chunks do not add up, either reaches to the end of the packet.
         """
         is_out_of_step = packet.first_fact(_CHUNKS_DO_NOT_ADD_UP) is not None
         may_be_clients = packet.direction == "to_server" or packet.src is None  # pasted, so that is a guess
-        is_garbled = is_out_of_step and bool(packet.plain) and may_be_clients
         chunks_end = len(decoded) - sum(len(part.data) for part in packet.tail)
         spans = []
         for message, place in _places(packet):
-            if is_garbled or message.name == "rcon_cmd" or self.may_hold_secret(message):
-                unexplained = message.fields.get("data" if message.name == "unknown" else "extra", "")
-                start, end = place.stop - len(unexplained) // 2, chunks_end if is_out_of_step else place.stop
-                is_text = may_be_clients and _TEXT.search(decoded, start, end)
-                if start < end and (is_text or _is_unfinished(message)):
-                    spans.append((start, end))
+            if may_be_clients and _may_be_misread(message, packet, is_out_of_step):
+                start = place.start + min(len(message.parts[0].data), ID_END)  # a UUID may be text
+            elif _is_command(message) or self.may_hold_secret(message):
+                start = place.stop - len(message.fields.get("extra", "")) // 2
+            else:
+                continue
+            end = chunks_end if is_out_of_step else place.stop
+            if start < end and (
+                (may_be_clients and _TEXT.search(decoded, start, end)) or _is_unfinished(message)
+            ):
+                spans.append((start, end))
         return spans
 
 
@@ -110,11 +115,31 @@ def _places(packet: Packet) -> list[tuple[Message, range]]:
     return places
 
 
+def _faults(message: Message, packet: Packet) -> set[str]:
+    return {fact.kind for fact in packet.facts if fact.message_of(packet) is message}
+
+
 def _is_whole(message: Message, packet: Packet) -> bool:
     """A message of numbers with any fault may be text, misread. For others, only the id casts that doubt."""
-    faults = _DAMAGE if text_labels(message.layer) == () else _WRONG_ID
-    is_misread = any(fact.kind in faults and fact.message_of(packet) is message for fact in packet.facts)
+    is_misread = _faults(message, packet) & (_DAMAGE if text_labels(message.layer) == () else _WRONG_ID)
     return not (is_misread or message.ignored or message.has("extra"))
+
+
+def _may_be_misread(message: Message, packet: Packet, is_out_of_step: bool) -> bool:
+    """Whether a client's message may have been another, which `stray_secrets` can no longer recognise.
+
+    That takes more than one wrong byte: chunks that do not add up, or a wrong bit of a Huffman code.
+    """
+    faults = _faults(message, packet)
+    if is_out_of_step and (message.name == "unknown" or "misdirected" in faults):
+        return True
+    return bool(packet.plain) and (bool(faults & _UNFIT) or (is_out_of_step and message.has("extra")))
+
+
+def _is_command(message: Message) -> bool:
+    return message.name == "rcon_cmd" or (
+        message.name == "cl_say" and str(message.value("message"))[:1] == "/"
+    )
 
 
 def _is_unfinished(message: Message) -> bool:

@@ -77,7 +77,7 @@ def _layers(registry: Registry) -> dict[int, dict[type[Layer], bool]]:
             if isinstance(key, int) and key < ONE_BYTE_IDS and has_secret:
                 id_byte = key << 1 | system_bit
                 found.setdefault(id_byte, {})[layer] = True
-                for bit in range(7):
+                for bit in range(8):
                     found.setdefault(id_byte ^ 1 << bit, {}).setdefault(layer, False)
     return found
 
@@ -86,6 +86,8 @@ def _in_messages(data: bytes, run: re.Match[bytes], registry: Registry) -> Itera
     """The id stands just before the text or an empty string, and may look like text itself."""
     for place in range(max(1, run.start() - 2), min(run.end(), run.start() + LONGEST_CHUNK_HEADER + 1)):
         body = data[place + 1 : run.end() + 1]
+        if data[place] & 0x80 and place < run.start():  # a mod's id of two bytes, and no wrong top bit
+            continue
         for layer, is_own_id in _layers(registry).get(data[place], {}).items():
             errors = [abs(size - len(body) - 1) for size in _announced_sizes(data, place)]
             is_first = place <= max(HEADER_SIZES) + LONGEST_CHUNK_HEADER
