@@ -115,6 +115,19 @@ def test_it_holds_no_password_also_from_the_filter(page):
     assert 'class="steps"' in made.source and password.strip() not in made.text
 
 
+@pytest.mark.parametrize(
+    ("file", "login", "account"),
+    [
+        (DATA / "truth" / "metin2" / "openmt2_login_failure.pcap", "login3", "aldertest"),
+        (DATA / "metin2" / "login_stalls.pcap.gz", "login2", "madeup"),
+    ],
+)
+def test_a_failed_login_is_drawn_without_its_account(page, file, login, account):
+    assert f'{login} "{account}"' in run("read", "--flow", file).stdout
+    made = page(file)
+    assert f'to_server">{login}</div>' in made.source and account not in made.source
+
+
 def test_a_name_that_read_masks_is_masked_in_every_report(page):
     capture = Capture()
     client = Client(capture).meet(0, ["password: hunter22"])

@@ -82,6 +82,10 @@ class Game(Protocol):
         """What --flow calls a run of such messages, such as "play". Empty for a step, which gets an arrow."""
         return ""
 
+    def names_account(self, message: Message) -> bool:
+        """Whether it may hold an account's name, which is half of a login and known to no other player."""
+        return False
+
     def secrets_in(self, text: str) -> Spans:
         """Where the game's patterns find a secret in text of no known field, such as a filter."""
         return []

@@ -66,6 +66,11 @@ class Metin2Game(Game):
     def routine(self, message: Message) -> str:
         return routine(message)
 
+    def names_account(self, message: Message) -> bool:
+        from twdissect.redact.finder import text_labels
+
+        return message.has("login") or (message.kind == "CG" and text_labels(message.layer) is None)
+
     def secrets_in(self, text: str) -> Spans:
         from twdissect.redact.text import secret_spans
 

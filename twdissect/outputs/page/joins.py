@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from twdissect.common.compiled import replace
+from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.pipeline import Output
 from twdissect.engine.verdict import Verdict
 from twdissect.model.records import Packet
@@ -32,7 +34,7 @@ class JoinDiagrams(Output):
                 self._make_room()
                 self._diagrams[number] = Diagram(connection.conversation, packet)
             if (diagram := self._diagrams.get(number)) and len(diagram.rows) < MAX_ROWS:
-                diagram.add(packet)
+                diagram.add(_without_accounts(packet))
 
     def of_group(self, group: Group) -> tuple[Diagram, list[DiagramRow]] | None:
         """That of the first member whose join failed, if one is kept."""
@@ -53,3 +55,12 @@ class JoinDiagrams(Output):
             seen[way] += 1
             if seen[way] > 4 or len(seen) > MAX_DIAGRAMS // 16:
                 del self._diagrams[number]
+
+
+def _without_accounts(packet: Packet) -> Packet:
+    """The page goes to strangers, so of a login it has only the name of the message."""
+    names_account = GAME_OF_DIALECT[packet.dialect].names_account
+    if not any(map(names_account, packet.messages)):
+        return packet
+    messages = [replace(each, fields={}) if names_account(each) else each for each in packet.messages]
+    return replace(packet, messages=messages)
