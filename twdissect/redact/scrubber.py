@@ -107,6 +107,10 @@ class Scrubber:
         """Whether a mod sends text where the layer has numbers. In `numbers`, other fields are zeros."""
         raise NotImplementedError
 
+    def filler(self, layer: type[Layer]) -> bytes:
+        """For the raw bytes of a message with this layer."""
+        return FILLER
+
     def stays_as_it_is(self, part: Part) -> bool:
         """A quick test, which most messages pass."""
         return self._has_only_kept_numbers(part.layer) and not LIKE_TEXT.search(part.data)
@@ -175,7 +179,7 @@ class Scrubber:
             changes["kept", f"{message_name}.{node.label}"] += 1
             return blank_what_looks_like_text(data, changes)
         if field is None or not any(data):
-            return blank(data, changes)
+            return blank(data, changes, self.filler(layer))
         name = f"{message_name}.{field.label}"
         if field.is_secret:
             changes["secret", name] += 1
@@ -197,7 +201,7 @@ class Scrubber:
         if kept is EVERYTHING:
             changes["kept", name] += 1
             return data
-        return data if isinstance(field, self.harmless_types) else blank(data, changes)
+        return data if isinstance(field, self.harmless_types) else blank(data, changes, self.filler(layer))
 
 
 def blank(data: bytes, changes: Changes, filler: bytes = FILLER) -> bytes:

@@ -15,6 +15,8 @@ from tests.support.metin2_source import SERVER, copy_of
 from tests.support.saving import frames_of, save, tshark
 from tests.support.scripted_games import Capture, Client, DDNetClient, game, packed, signed, system
 from tests.support.truth import DATA, each_of, recordings, texts_in
+from twdissect.fields.registry import DEFAULT
+from twdissect.games.metin2.layers import gc
 
 GAME, XTEA = CAPTURES / "full_ddnet.pcap", CAPTURES / "metin2_xtea_session.pcap"
 CASES = DATA / "scrub"
@@ -326,6 +328,22 @@ def test_a_packet_with_an_impossible_length_takes_no_later_packets():
     assert len(fields_named(data, "player_move")) == len(metin2.MOVES)
     assert outline(data) == outline(original)
     assert b"John" not in all_bytes(data)
+
+
+def test_a_servers_raw_bytes_become_no_opcode():
+    sent = bytes(gc.Guild(sub=2, data=b"\x0b\0\0\0Alicia"))
+    data, _ = save(frames.pcap(map(bytes, metin2.frames([*metin2.in_game(), (metin2.S, sent)]))), "--scrub")
+    (after,) = fields_named(data, "guild")
+    (filler,) = set(bytes.fromhex(after["data"])) - {0}
+    assert filler not in DEFAULT.table("metin2", "GC")
+
+
+@needs_shared
+def test_a_forks_guild_packets_are_framed_as_before_without_its_headers():
+    original = (SHARED / "public" / "metin2-recorded" / "xtea_classic_series.pcap.zst").read_bytes()
+    assert (
+        len(fields_named(save(original, "--scrub")[0], "guild")) == len(fields_named(original, "guild")) > 0
+    )
 
 
 def test_text_under_the_id_of_a_list_of_numbers_goes():

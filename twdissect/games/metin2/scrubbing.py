@@ -58,6 +58,12 @@ class Metin2Scrubber(Scrubber):
             issubclass(part.layer, GamePacket) and plausibility(part.layer, part.data) is Plausibility.WRONG
         )
 
+    def filler(self, layer: type[Layer]) -> bytes:
+        """A run of `x` passes for the start of a server's packet. A database link is recognised by one."""
+        if issubclass(layer, GamePacket) and layer.wire_kind == "GC":
+            return self._filler(layer.wire_dialect, layer.wire_kind)
+        return FILLER
+
     def scrub(self, packet: Packet) -> Iterator[ScrubbedStretch]:
         """Messages that follow each other under one key share a stretch."""
         new_keys = self._new_keys.get(packet.connection, {})
