@@ -339,11 +339,13 @@ def test_a_servers_raw_bytes_become_no_opcode():
 
 
 @needs_shared
-def test_a_forks_guild_packets_are_framed_as_before_without_its_headers():
+def test_a_forks_guild_packets_draw_no_new_note_without_its_headers():
     original = (SHARED / "public" / "metin2-recorded" / "xtea_classic_series.pcap.zst").read_bytes()
-    assert (
-        len(fields_named(save(original, "--scrub")[0], "guild")) == len(fields_named(original, "guild")) > 0
+    before, after = (
+        [each.time for each in packets_of(data) for note in each.notes if "would start guild" in note.text]
+        for data in (original, save(original, "--scrub")[0])
     )
+    assert len(before) == 1 and after == before
 
 
 def test_text_under_the_id_of_a_list_of_numbers_goes():
