@@ -80,7 +80,7 @@ def test_a_request_in_a_flood_still_gets_its_icmp_error():
     ends = asked.src, asked.sport, asked.dst, asked.dport
     error = IcmpError(0, asked.time, *ends, "UDP", 43, asked.dst, (3, 3), "port unreachable", None)
     found, _, _ = run_table(renumbered([*flood[:9100], error, *flood[9100:]]))
-    assert [each.frame for each in found if "icmp-error" in {fact.kind for fact in each.facts}] == [9001]
+    assert [each.frame for each in found if "unreachable" in {note.code for note in each.notes}] == [9001]
 
 
 def test_a_request_after_a_flood_waits_for_its_answer_again():
@@ -88,4 +88,4 @@ def test_a_request_after_a_flood_waits_for_its_answer_again():
     game = game_of("full_ddnet")
     game = [replace(each, time=3 + (each.time - game[0].time) / 2) for each in game]
     found, _, _ = run_table(renumbered([*flood, replace(late, time=3.0), *game]))
-    assert "unanswered-query" in {fact.kind for fact in found[10_000].facts}
+    assert "the request for the server's info has no answer" in {it.finding for it in found[10_000].notes}

@@ -1,11 +1,11 @@
-"""What a note code is, and the codes that are no one game's. A game declares its own beside their wording.
+"""What a note code is, and the codes that are no one game's. A game declares its own in its `notes.py`.
 
 After a change to any code, run `python -m docs.generate` for the manual and the schema.
 """
 
 from typing import Final
 
-from twdissect.model.records import Message, Note, Severity
+from twdissect.model.records import Message, Note, Packet, Severity
 
 
 class NoteCode:
@@ -19,6 +19,24 @@ class NoteCode:
         """`finding` says what is wrong, and `consequence` what the peer does about it, or what would help."""
         text = f"{finding}; {consequence}" if consequence else finding
         return Note(self.severity, self.name, text, message, field, finding)
+
+    def add(
+        self,
+        packet: Packet,
+        finding: str,
+        consequence: str = "",
+        message: Message | None = None,
+        field: str = "",
+    ) -> Note:
+        note = self.note(finding, consequence, message, field)
+        packet.notes.append(note)
+        return note
+
+    def first_in(self, packet: Packet) -> Note | None:
+        for note in packet.notes:
+            if note.code == self.name:
+                return note
+        return None
 
 
 def codes_in(module: object) -> list[NoteCode]:

@@ -181,36 +181,13 @@ class Note(PlainRecord):
         self.severity, self.code, self.text = severity, code, text
         self.message, self.field = message, field  # where it sits: in the header if there is no message
         self.finding = finding  # the start of `text`: what is wrong, without what follows from it
+        self.tag = ""  # by which the game's other rules know it
 
     def __repr__(self) -> str:
         return f"<Note {self.severity} {self.code}: {self.text}>"
 
     def __rich_repr__(self) -> _RichRepr:
         return _attributes(self, "severity code text")
-
-
-@mypyc_attr(acyclic=True)
-class Fact(PlainRecord):
-    """What a parser or an observer has found in a packet. Notes and endings are worded from facts.
-
-    A fact holds no text from the wire, so it needs no masking, and it may outlive its packet.
-    """
-
-    def __init__(
-        self, kind: str, packet: "Packet", values: dict[str, Any], message: Message | None = None
-    ) -> None:
-        self.kind, self.values = kind, values
-        self.frame: int = packet.frame
-        self.direction: Direction = packet.direction
-        self.name = "" if message is None else message.name
-        self.message_index: int | None = None  # None for a fact about the whole packet
-        self.cause: Fact | None = None
-        for index, each in enumerate(packet.messages):
-            if each is message:
-                self.message_index = index
-
-    def message_of(self, packet: "Packet") -> Message | None:
-        return None if self.message_index is None else packet.messages[self.message_index]
 
 
 @mypyc_attr(acyclic=True)
@@ -237,7 +214,6 @@ class Packet(PlainRecord):
         self.game, self.dialect, self.header, self.wire, self.head = game, dialect, header, wire, head
         self.messages: list[Message] = []
         self.notes: list[Note] = []
-        self.facts: tuple[Fact, ...] = ()
         self.plain = b""  # decompressed or decrypted, where that differs from the wire
         self.plain_name = "decompressed"  # what the field tree calls `plain`
         self.tail: tuple[Part, ...] = ()
@@ -252,17 +228,7 @@ class Packet(PlainRecord):
         self.remarks: Mapping[str, str] = NOTHING  # cross-references, by the header field beside them
         self.ends_in_secret = False  # it ends inside a message that may hold one
         self.secrets: tuple[Span, ...] = ()
-
-    def record(self, kind: str, message: Message | None = None, **values: Any) -> Fact:
-        fact = Fact(kind, self, values, message)
-        self.facts += (fact,)
-        return fact
-
-    def first_fact(self, kinds: frozenset[str]) -> Fact | None:
-        for fact in self.facts:
-            if fact.kind in kinds:
-                return fact
-        return None
+        self.round_trip: float | None = None  # in seconds, if it completes a measurement of one
 
     def __repr__(self) -> str:
         names = ", ".join(message.name for message in self.messages)

@@ -16,6 +16,7 @@ from twdissect.engine.flow import Context, Flow
 from twdissect.games.teeworlds.demos.flow import DemoFlow
 from twdissect.games.teeworlds.layers.headers import ConnlessHeader
 from twdissect.games.teeworlds.layers.kinds import V064, V07
+from twdissect.games.teeworlds.notes import JOIN_STALLED, VERSION_MISMATCH, first_fault
 from twdissect.games.teeworlds.parse import pasted, server_browsing
 from twdissect.games.teeworlds.parse.detection import (
     USUAL_PORTS,
@@ -30,6 +31,7 @@ from twdissect.games.teeworlds.parse.detection import (
     is_ban,
     is_connect_request,
     may_be_game,
+    note_rivals,
     trial_parses,
 )
 from twdissect.games.teeworlds.parse.merged import split_merged
@@ -37,7 +39,6 @@ from twdissect.games.teeworlds.parse.parser import Parsers
 from twdissect.games.teeworlds.session import addresses
 from twdissect.games.teeworlds.session.connection import TeeworldsConnection
 from twdissect.games.teeworlds.session.queries import InfoQueries
-from twdissect.games.teeworlds.wording.notes import FAULTS, add_notes
 from twdissect.model.records import NOTHING, Packet
 
 MAX_HELD: Final = 8
@@ -118,7 +119,7 @@ class TeeworldsFlow(Flow):
         if connection is not None and connection is not self.connection:
             connection.release()
         self._update_held()
-        return _with_notes(packets)
+        return packets
 
     def take_icmp_error(self, error: IcmpError, forward: bool) -> bool:
         if connection := self.connection:
@@ -127,7 +128,6 @@ class TeeworldsFlow(Flow):
                 self.attempt.add_icmp_error(error, forward)
             if self.queries and (request := self.queries.request):
                 connection.note_icmp_error(request)
-                add_notes(request)
         elif self.evidence and len(self.held_errors) < MAX_HELD:
             self.held_errors += ((error, forward),)
         else:
@@ -138,7 +138,7 @@ class TeeworldsFlow(Flow):
         return self._release(is_end=False)
 
     def _release(self, is_end: bool) -> list[Packet]:
-        packets = _with_notes(self._decide())
+        packets = self._decide()
         if self.connection:
             self.connection.release()
         if self.queries:
@@ -184,8 +184,8 @@ class TeeworldsFlow(Flow):
         if self.bare is None or (packet and fit_of(packet) >= DialectFit.LOOSE):
             return
         if advice := pasted.suggest_start(datagram, self.parsers, self.context.settings.dialect):
-            if packet and (fault := packet.first_fact(FAULTS)):
-                fault.values["advice"] = advice
+            if packet and (fault := first_fault(packet)):
+                fault.text, fault.finding = f"{fault.text}. {advice}", f"{fault.finding}. {advice}"
             else:
                 self.context.counters.warn(f"packet {datagram.frame} has no known header. {advice}")
 
@@ -232,7 +232,7 @@ class TeeworldsFlow(Flow):
         connection = self.connection = self._connect(choice.dialect, client_is_forward, reason)
         connection.is_settled = choice.client_is_forward is not None and not choice.rivals
         packets = [_dissect(connection, datagram, forward) for datagram, forward in evidence.datagrams]
-        _record_rivals(packets[0], choice.rivals)
+        note_rivals(packets[0], choice.rivals)
         self._suggest_start(first, packets[0])
         for datagram, forward in evidence.duplicates:
             packets += self._duplicate(datagram, forward)
@@ -327,8 +327,7 @@ class TeeworldsFlow(Flow):
         ):
             packet = connection.add(self.parsers[other].parse(datagram), forward)
             if not self.is_refusal_unread:
-                kind = "refusal-unread" if is_ban(packet) else "answer-in-other-dialect"
-                packet.record(kind, server=other, client=connection.dialect)
+                _note_other_dialect(packet, connection.dialect)
             if connection.is_closed:
                 self.is_refusal_unread, connection.handshake.tries = True, 0
             return packet
@@ -419,7 +418,7 @@ class MessageFlow(TeeworldsFlow):
             self.connection = self._connect(dialect, forward, f"the best fit for its {datagram.start}")
         add = self.connection.add_connless if "connless" in packet.header["flags"] else self.connection.add
         pasted.cut_to_start(add(packet, forward), datagram)
-        _record_rivals(packet, rivals)
+        note_rivals(packet, rivals)
         return [packet]
 
 
@@ -442,16 +441,13 @@ def _watch_old_slot(attempt: TeeworldsConnection, running: TeeworldsConnection) 
         attempt.handshake.old_slot = running.conversation.number, running.server_frame
 
 
-def _record_rivals(packet: Packet, rivals: list[str]) -> None:
-    if rivals:
-        packet.record("rival-dialects", rivals=" and ".join(rivals))
-
-
-def _with_notes(packets: list[Packet]) -> list[Packet]:
-    for packet in packets:
-        if packet.facts:
-            add_notes(packet)
-    return packets
+def _note_other_dialect(answer: Packet, clients: str) -> None:
+    if is_ban(answer):
+        finding = f"the server refuses a {clients} client with a close in {answer.dialect}'s form"
+        JOIN_STALLED.add(answer, finding, "the client cannot read that, and keeps asking")
+    else:
+        finding = f"the server answers in {answer.dialect}, and the client speaks {clients}"
+        VERSION_MISMATCH.add(answer, finding, "it cannot join", None, "reason")
 
 
 def _earlier(one: int | None, other: int | None) -> int | None:

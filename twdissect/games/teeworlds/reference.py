@@ -10,6 +10,7 @@ from twdissect.fields.field import WireField
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.registry import Entry
 from twdissect.fields.strings import Text
+from twdissect.games.teeworlds import notes
 from twdissect.games.teeworlds.codec.packing import pack_int
 from twdissect.games.teeworlds.layers import items, messages  # noqa: F401  (registers the layers)
 from twdissect.games.teeworlds.layers.chunks import KINDS_BY_SYSTEM_BIT, TAG_PREFIX, MessageId, TrailingToken
@@ -20,7 +21,7 @@ from twdissect.games.teeworlds.layers.headers import HEADERS, Connless06, Connle
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V065, V07, UnknownItem, Unmapped
 from twdissect.games.teeworlds.layers.messages.control import PADDED_SIZE
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.games.teeworlds.wording.notes import WORDS
+from twdissect.model.notes import codes_in
 from twdissect.model.records import Direction
 
 _DIALECTS = GAME_OF_DIALECT[V07].dialects
@@ -248,5 +249,5 @@ REFERENCE = Reference(
     aliases=_aliases,
     direction_of=_direction_of,
     constant_prefixes=_CONSTANT_PREFIXES.__getitem__,
-    note_codes=list(WORDS),
+    note_codes=codes_in(notes),
 )

@@ -8,8 +8,8 @@ from twdissect.common.text import quoted
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
 from twdissect.games.teeworlds import secret_patterns
+from twdissect.games.teeworlds.notes import MISDIRECTED, OUT_OF_STEP, first_tagged
 from twdissect.games.teeworlds.stray_secrets import is_under_other_compression, stray_secrets
-from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Message, Packet
 from twdissect.model.settings import Settings
 from twdissect.model.tree import decoded_bytes
@@ -22,10 +22,7 @@ ID_END: Final = 4  # of a chunk's header and an id of one byte
 _VALUE: Final = re.compile(r"(?:[Cc]onsole|config)\]?: Value: (.+)")
 _ECHO: Final = re.compile(r"rcon='(.*)'")
 _TEXT: Final = re.compile(rb"[ -~]{3}")
-_DAMAGE: Final = kinds_of("malformed", "truncated", "unknown-message", "ignored-by-peer")
-_WRONG_ID: Final = frozenset({"unknown-message", "misdirected"})
-_CHUNKS_DO_NOT_ADD_UP: Final = frozenset({"too-few-chunks", "bytes-after-chunks", "long-chunk", "short-id"})
-_UNFIT: Final = frozenset({"short-message", "long-chunk", "misdirected"})
+_DAMAGE: Final = ("malformed", "truncated", "unknown-message", "ignored-by-peer")
 
 
 class TeeworldsSecretFinder(SecretFinder):
@@ -66,7 +63,8 @@ class TeeworldsSecretFinder(SecretFinder):
             self.asked, self.has_state = self.asked[-MOST_ASKED:], True
 
     def strays(self, packet: Packet) -> Spans:
-        if not (packet.first_fact(_DAMAGE) or any(message.has("extra") for message in packet.messages)):
+        is_damaged = any(note.code in _DAMAGE for note in packet.notes)
+        if not (is_damaged or any(message.has("extra") for message in packet.messages)):
             return []
         decoded, read = decoded_bytes(packet), packet.plain or packet.wire
         offset = len(decoded) - len(read)
@@ -87,7 +85,7 @@ class TeeworldsSecretFinder(SecretFinder):
 
         If the chunks do not add up, either reaches to the end of the packet.
         """
-        is_out_of_step = packet.first_fact(_CHUNKS_DO_NOT_ADD_UP) is not None
+        is_out_of_step = first_tagged(packet, OUT_OF_STEP) is not None
         may_be_clients = packet.direction == "to_server" or packet.src is None  # pasted, so that is a guess
         chunks_end = len(decoded) - sum(len(part.data) for part in packet.tail)
         spans = []
@@ -115,13 +113,12 @@ def _places(packet: Packet) -> list[tuple[Message, range]]:
     return places
 
 
-def _faults(message: Message, packet: Packet) -> set[str]:
-    return {fact.kind for fact in packet.facts if fact.message_of(packet) is message}
-
-
 def _is_whole(message: Message, packet: Packet) -> bool:
     """A message of numbers with any fault may be text, misread. For others, only the id casts that doubt."""
-    is_misread = _faults(message, packet) & (_DAMAGE if text_labels(message.layer) == () else _WRONG_ID)
+    codes = _DAMAGE if text_labels(message.layer) == () else ("unknown-message",)
+    is_misread = any(
+        it.message is message and (it.code in codes or it.tag == MISDIRECTED) for it in packet.notes
+    )
     return not (is_misread or message.ignored or message.has("extra"))
 
 
@@ -130,10 +127,12 @@ def _may_be_misread(message: Message, packet: Packet, is_out_of_step: bool) -> b
 
     That takes more than one wrong byte: chunks that do not add up, or a wrong bit of a Huffman code.
     """
-    faults = _faults(message, packet)
-    if is_out_of_step and (message.name == "unknown" or "misdirected" in faults):
+    notes = [note for note in packet.notes if note.message is message]
+    is_misdirected = any(note.tag == MISDIRECTED for note in notes)
+    if is_out_of_step and (message.name == "unknown" or is_misdirected):
         return True
-    return bool(packet.plain) and (bool(faults & _UNFIT) or (is_out_of_step and message.has("extra")))
+    is_cut = (message.ignored or message.kind == "control") and any(it.code == "malformed" for it in notes)
+    return bool(packet.plain) and (is_misdirected or is_cut or (is_out_of_step and message.has("extra")))
 
 
 def _is_command(message: Message) -> bool:

@@ -11,7 +11,6 @@ from twdissect.model.records import Message, Packet
 PING_ROLES: Final = frozenset(
     ["handshake", "time_sync", "phase", "ping", "pong", "key_challenge", "key_response", "key_complete"]
 )
-_ROUND_TRIP: Final = frozenset(["round-trip"])
 
 
 class PingCheck(Serializable):
@@ -44,7 +43,7 @@ class PingCheck(Serializable):
                 conversation.record_reply("to_client", asked, packet.time)
                 self._client_reply = packet.time - asked
         if self._client_reply is not None and "to_server" in conversation.reply_times:
-            packet.record("round-trip", seconds=self._client_reply + conversation.reply_times["to_server"])
+            packet.round_trip = self._client_reply + conversation.reply_times["to_server"]
             self._client_reply = None
 
 
@@ -52,5 +51,4 @@ class PingMeter(LagMeter):
     """Hands the round trips to `stats`."""
 
     def add(self, packet: Packet) -> float | None:
-        fact = packet.first_fact(_ROUND_TRIP) if packet.facts else None
-        return fact.values["seconds"] if fact else None
+        return packet.round_trip

@@ -20,13 +20,13 @@ from twdissect.games.teeworlds.demos.file_format import DELTA, HEADER, MESSAGE, 
 from twdissect.games.teeworlds.layers.chunks import MessageId
 from twdissect.games.teeworlds.layers.kinds import DDNET, V07, DemoRecord
 from twdissect.games.teeworlds.own_player import item_with_local
+from twdissect.games.teeworlds.parse.detection import note_rivals
 from twdissect.games.teeworlds.parse.parser import GAME, Parsers, add_only_message
 from twdissect.games.teeworlds.session import players
 from twdissect.games.teeworlds.snapshots.game_state import GameState
 from twdissect.games.teeworlds.snapshots.item_types import ItemTypes
 from twdissect.games.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.games.teeworlds.wording.notes import add_notes
 from twdissect.model.notes import MALFORMED
 from twdissect.model.records import Message, Packet, Part
 
@@ -69,11 +69,9 @@ class Demo(Serializable):
 
     def dissect(self, record: RecordedMessage) -> Packet:
         packet = self._message(record) if record.kind == MESSAGE else self._demo_record(record)
-        if packet.facts:
-            add_notes(packet)
         if skipped := record.skipped_bytes - self.skipped_bytes:
             finding = f"the {skipped:,} bytes of the demo before this are damaged"
-            packet.notes.append(MALFORMED.note(finding, "they are skipped", packet.messages[0]))
+            MALFORMED.add(packet, finding, "they are skipped", packet.messages[0])
             self.skipped_bytes = record.skipped_bytes
         return self.conversation.stamp(packet)
 
@@ -146,10 +144,10 @@ class Demo(Serializable):
         if rival.name == "input_timing" and rival.fields.get("input_pred_tick", 0) > 1:
             return other  # in 0.6 that number would be a flag
         if rival.name == "sv_chat" and own.fields.get("team") and rival.fields.get("target_id") == -1:
-            other.record("rival-dialects", rival, rivals=DDNET)  # in 0.6, a team's line that starts with @
+            note_rivals(other, [DDNET], rival)  # in 0.6, a team's line that starts with @
             return other
         if rival.name != own.name:
-            packet.record("rival-dialects", own, rivals=V07)
+            note_rivals(packet, [V07], own)
         return None
 
     def _parse(self, record: RecordedMessage, dialect: str) -> Packet:
@@ -175,4 +173,4 @@ def _new_packet(record: RecordedMessage, dialect: str) -> Packet:
 def _is_exact(packet: Packet) -> bool:
     message = packet.messages[0]
     is_for_client = getattr(message.layer, "wire_direction", None) != "to_server"
-    return is_for_client and not packet.facts and "extra" not in message.fields
+    return is_for_client and not packet.notes and "extra" not in message.fields

@@ -15,7 +15,7 @@ from twdissect.games.teeworlds.layers.chunks import ChunkHeader06
 from twdissect.games.teeworlds.layers.kinds import V07
 from twdissect.games.teeworlds.layers.messages import v06, v07
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
-from twdissect.games.teeworlds.wording.notes import MALFORMED
+from twdissect.model.notes import MALFORMED
 from twdissect.model.records import Message, Packet, secret_spans
 
 TICKS_BETWEEN_KEYFRAMES = 250
@@ -87,9 +87,7 @@ class DemoRecorder:
         return remarks
 
     def _add_message(self, packet: Packet, message: Message, is_chosen: bool) -> None:
-        is_whole = not any(
-            fact.kind in MALFORMED and fact.message_of(packet) is message for fact in packet.facts
-        )
+        is_whole = not any(note.code == MALFORMED.name and note.message is message for note in packet.notes)
         sent = _masked_bytes(message) if is_whole else b""
         if self.additions:
             sent = self.additions.translate(message, sent, is_whole)

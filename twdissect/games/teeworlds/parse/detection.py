@@ -22,17 +22,16 @@ from twdissect.games.teeworlds.layers.headers import (
 )
 from twdissect.games.teeworlds.layers.kinds import V065, V07
 from twdissect.games.teeworlds.layers.messages.control import ConnectDDNet
+from twdissect.games.teeworlds.notes import AMBIGUOUS_DIALECT
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.parse.parser import MAX_PAYLOAD, Parser, Parsers
-from twdissect.games.teeworlds.wording.notes import MALFORMED, kinds_of
+from twdissect.model.notes import MALFORMED, TRUNCATED, UNKNOWN_MESSAGE
 from twdissect.model.records import Direction, Message, Packet
 
 USUAL_PORTS: Final = range(8303, 8311)
 
 _DIALECTS: Final = list(HEADERS)
 _DIRECTIONS: Final = Memo[object, Direction | None](lambda layer: getattr(layer, "wire_direction", None))
-_DAMAGE: Final = kinds_of("malformed", "truncated")
-_UNKNOWN: Final = kinds_of("unknown-message")
 _TKEN: Final = ConnectDDNet.magic.default.hex()
 _BYTES_FROM_A_CUT_MARK: Final = 8  # what the start of Huffman's end mark may decompress to
 _TAG_AT_06: Final = 6
@@ -108,15 +107,21 @@ def trial_parses(datagram: Datagram, parsers: Parsers, thorough: bool) -> dict[s
 
 def has_sound_chunks(packet: Packet) -> bool:
     """Whether the packet, as it was parsed, casts no doubt on its dialect."""
-    if packet.facts or not packet.messages or packet.messages[0].kind == "control":
+    if packet.notes or not packet.messages or packet.messages[0].kind == "control":
         return False
     header = header_of(packet)
     return not (header.has_unused_bits or header.is_connless)
 
 
+def note_rivals(packet: Packet, rivals: list[str], message: Message | None = None) -> None:
+    if rivals:
+        finding = f"this fits {' and '.join(rivals)} as well as {packet.dialect}"
+        AMBIGUOUS_DIALECT.add(packet, finding, "--as chooses", message)
+
+
 def is_garbled(packet: Packet) -> bool:
     """Whether the chunks are out of step, so that even those that parse are no real messages."""
-    return packet.first_fact(MALFORMED) is not None and packet.first_fact(_UNKNOWN) is not None
+    return MALFORMED.first_in(packet) is not None and UNKNOWN_MESSAGE.first_in(packet) is not None
 
 
 def fit_of(packet: Packet) -> DialectFit:
@@ -129,10 +134,10 @@ def fit_of(packet: Packet) -> DialectFit:
     ):
         return DialectFit.NONE
     if "control" in flags:
-        is_sound = bool(messages) and all(fact.kind == "truncated" for fact in packet.facts)
+        is_sound = bool(messages) and all(note.code == TRUNCATED.name for note in packet.notes)
         return DialectFit.EXACT if is_sound and _is_plausible_control(messages[0]) else DialectFit.HEADER
     known = [message for message in messages if message.name != "unknown" and not message.ignored]
-    if packet.first_fact(_DAMAGE):
+    if MALFORMED.first_in(packet) or TRUNCATED.first_in(packet):
         return DialectFit.FRAMING if _is_damaged_in_one_place(packet, known) else DialectFit.HEADER
     if not known or len({direction_of(message, packet) for message in known} - {None}) > 1:
         return DialectFit.FRAMING

@@ -33,7 +33,7 @@ def split_merged(datagram: Datagram, parsers: Parsers, dialect: str | None) -> l
         parts = _parts(datagram, wire.find(start, CONNLESS_START + 1))
         for part in parts:
             parser = parsers[dialect or layer.dialect_name]
-            if not part.payload.startswith(start) or parser.parse(part, layer).facts:
+            if not part.payload.startswith(start) or parser.parse(part, layer).notes:
                 return []
         return parts
     if dialect is None and wire.find(wire[:2], SHORTEST_PACKET) < 0:  # which spares a flood the trials

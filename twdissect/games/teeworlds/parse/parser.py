@@ -2,7 +2,7 @@
 
 The order is that of the games' `CNetBase::UnpackPacket` and `CNetRecvUnpacker::FetchChunk` (network.cpp):
 the header, decompression, DDNet's trailing token, then one control message or the chunks. Damage never
-raises: the packet is filled in as far as it goes, and a fact says where it stopped.
+raises: the packet is filled in as far as it goes, and a note says where it stopped.
 """
 
 from typing import Final, final
@@ -21,9 +21,11 @@ from twdissect.fields.numbers import Bits
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.layers.chunks import TAG_PREFIX, Control, Tag
 from twdissect.games.teeworlds.layers.headers import CONNLESS_HEADERS, HEADERS, TRAILER_SIZE, ConnlessHeader
+from twdissect.games.teeworlds.notes import DROPS_PACKET, HARMLESS, OUT_OF_STEP
 from twdissect.games.teeworlds.parse.headers import DecodedHeader, HeaderReader
 from twdissect.games.teeworlds.parse.message_types import MessageType, MessageTypes
-from twdissect.model.records import Message, Packet, Part
+from twdissect.model.notes import MALFORMED, TRUNCATED, UNKNOWN_MESSAGE
+from twdissect.model.records import Message, Note, Packet, Part
 from twdissect.model.settings import Settings
 
 GAME: Final = "teeworlds"
@@ -76,16 +78,17 @@ class Parser(RunConstant):
         )  # fmt: skip
         if head.is_cut:
             packet.header = {**head.fields, "extra": wire.hex()}
-            packet.record("short-header", size=len(wire))
+            MALFORMED.add(packet, f"{len(wire)} bytes are too few for the header", DROPS_PACKET)
         elif connless is not None:
             self._parse_connless(packet, head.size)
         else:
             self._parse_payload(packet, head)
         if len(wire) < packet.length:  # then what looks malformed is the capture's doing
-            packet.facts = tuple([fact for fact in packet.facts if fact.kind == "unknown-message"])
-            packet.record("truncated", kept=len(wire), length=packet.length)
+            packet.notes = [note for note in packet.notes if note.code != MALFORMED.name]
+            finding = f"the capture kept {len(wire)} of {packet.length} bytes"
+            TRUNCATED.add(packet, finding, "the receiver got them all, so capture with a larger snap length")
         elif packet.length > MAX_PAYLOAD:
-            packet.record("long-packet", most=MAX_PAYLOAD)
+            MALFORMED.add(packet, f"the packet is longer than {MAX_PAYLOAD} bytes", DROPS_PACKET)
         return packet
 
     def _parse_payload(self, packet: Packet, head: DecodedHeader) -> None:
@@ -96,7 +99,7 @@ class Parser(RunConstant):
         end = len(data)
         if self.has_trailing_token and len(packet.wire) >= packet.length:
             if end - start < _TRAILER_SIZE:
-                packet.record("no-trailing-token")
+                MALFORMED.add(packet, "there is no room for the trailing token", DROPS_PACKET)
             else:
                 end -= _TRAILER_SIZE
                 head = self.headers.with_trailing_token(head, data, end)
@@ -109,13 +112,13 @@ class Parser(RunConstant):
             message_type = self.types.find("control", number, number)
             add_only_message(packet, message_type, Part(Control, data[:start]), data[start:])
         else:
-            packet.record("no-control-message")
+            MALFORMED.add(packet, "the control flag is set, but no message follows", DROPS_PACKET)
 
     def _parse_connless(self, packet: Packet, start: int) -> None:
         wire, end = packet.wire, start + _TAG_SIZE
         if len(wire) < end:
             packet.extra = wire[start:]
-            packet.record("short-tag")
+            MALFORMED.add(packet, "the packet ends inside its tag", DROPS_PACKET)
             return
         key = read_i64_le(wire, start)
         known = self._tags.get(key)
@@ -131,7 +134,9 @@ class Parser(RunConstant):
             chunk = self._read_chunk_start(data, position)
             if chunk is None:
                 packet.extra = data[position:]
-                packet.record("too-few-chunks", count=count, found=found)
+                finding = f"num_chunks is {count}, but the payload holds {found}"
+                note = MALFORMED.add(packet, finding, "the receiver keeps those", None, "num_chunks")
+                note.tag = OUT_OF_STEP
                 return
             start, of_type = position + chunk.header_size, chunk.type
             body = data[position + chunk.length : start + chunk.size]
@@ -144,14 +149,15 @@ class Parser(RunConstant):
             broken = _decode(message, of_type, body) if undecoded is None else None
             position = start + chunk.size
             if position > end:
-                message.ignored = True
-                packet.record("long-chunk", message, size=chunk.size, left=end - start, is_dropped=True)
+                fault = f"claims {chunk.size} bytes, but only {end - start} are left"
+                _note_broken(packet, message, fault, "size").tag = OUT_OF_STEP
                 return
             if broken is not None or not of_type.is_known:
-                _record_unreadable(packet, message, broken)
+                _note_unreadable(packet, message, broken)
         if position < end:
             packet.extra = data[position:]
-            packet.record("bytes-after-chunks", count=count, size=end - position)
+            finding = f"num_chunks is {count}, but {end - position} more bytes follow"
+            MALFORMED.add(packet, finding, "the receiver ignores them", None, "num_chunks").tag = OUT_OF_STEP
 
     def _read_chunk_start(self, data: bytes, position: int) -> ChunkStart | None:
         """None if the bytes end inside the header."""
@@ -188,12 +194,14 @@ class Parsers(RunConstant):
 def _decompress(packet: Packet, code: bytes) -> bytes:
     data, rest = huffman.decompress(code)
     if len(data) > MAX_PAYLOAD:
-        packet.record("long-payload", most=MAX_PAYLOAD)
+        finding = f"the compressed payload unpacks to more than {MAX_PAYLOAD} bytes"
+        MALFORMED.add(packet, finding, DROPS_PACKET, None, "compression")
         return data[:MAX_PAYLOAD]
     if rest is None:
-        packet.record("no-end-mark")
+        MALFORMED.add(packet, "the compressed payload has no end mark", DROPS_PACKET, None, "compression")
     elif rest and rest != b"\0":  # Teeworlds adds a spare byte where the code ends on a byte's border
-        packet.record("bytes-after-end-mark", size=len(rest), start=rest[:32].hex(" "))
+        finding = f"the compressed payload is followed by {len(rest)} bytes ({rest[:32].hex(' ')})"
+        MALFORMED.add(packet, finding, "the receiver ignores them", None, "compression").tag = HARMLESS
     return data
 
 
@@ -206,7 +214,7 @@ def add_only_message(packet: Packet, of_type: MessageType, envelope: Part, body:
     packet.messages.append(message)
     broken = _decode(message, of_type, body)
     if broken is not None or not of_type.is_known:
-        _record_unreadable(packet, message, broken)
+        _note_unreadable(packet, message, broken)
 
 
 def _decode(message: Message, of_type: MessageType, body: bytes) -> WireField | None:
@@ -217,12 +225,19 @@ def _decode(message: Message, of_type: MessageType, body: bytes) -> WireField | 
     return broken
 
 
-def _record_unreadable(packet: Packet, message: Message, broken: WireField | None) -> None:
+def _note_unreadable(packet: Packet, message: Message, broken: WireField | None) -> None:
     if broken is not None:
-        message.ignored = message.kind != "control"  # the games take what there is of those
-        packet.record("short-message", message, field=broken.label, is_dropped=message.ignored)
+        _note_broken(packet, message, f"ends inside {broken.label}", broken.label)
     elif message.id is None:
-        message.ignored = True
-        packet.record("short-id", message, is_dropped=True)
+        _note_broken(packet, message, "ends before its id does", "size").tag = OUT_OF_STEP
     else:
-        packet.record("unknown-message", message, message_kind=message.kind, id=message.id)
+        finding = f"no layer has {message.kind} id {message.id!r}"
+        consequence = "a peer that does not know it skips it, and --load adds a mod's"
+        UNKNOWN_MESSAGE.add(packet, finding, consequence, message, "data")
+
+
+def _note_broken(packet: Packet, message: Message, fault: str, field: str) -> Note:
+    message.ignored = message.kind != "control"  # the games take what there is of those
+    subject = "the chunk" if message.name == "unknown" else message.name
+    consequence = "the receiver drops it" if message.ignored else "the receiver takes what there is"
+    return MALFORMED.add(packet, f"{subject} {fault}", consequence, message, field)

@@ -10,6 +10,7 @@ from twdissect.engine.conversation import Conversation
 from twdissect.games.teeworlds.layers.chunks import TAG_PREFIX
 from twdissect.games.teeworlds.layers.headers import Connless06, ConnlessHeader
 from twdissect.games.teeworlds.layers.kinds import DDNET, FAMILY_06, V064, V065, V07
+from twdissect.games.teeworlds.notes import AMBIGUOUS_DIALECT, IGNORED_BY_PEER
 from twdissect.model.records import Message, Packet
 
 _COUNTS: Final = ("num_players", "max_players", "num_clients", "max_clients")
@@ -41,7 +42,8 @@ def refine_dialect(packet: Packet, conversation: Conversation, is_open: bool) ->
     if found := _named_dialect(packet):
         packet.dialect, conversation.evidence = found
     elif is_open:
-        packet.record("dialects-browse-alike")
+        finding = "this fits 0.6.5 and ddnet as well as 0.6.4, for they browse alike"
+        AMBIGUOUS_DIALECT.add(packet, finding, "--as chooses")
     conversation.dialect = packet.dialect
 
 
@@ -60,14 +62,11 @@ def check_counts(packet: Packet, message: Message) -> None:
             limits += [("max_players", 16)]
     elif message.name == "info":
         limits += [("max_clients", 16), ("num_clients", 16)]
-    for name, count in counts.items():
-        if count < 0:
-            packet.record("negative-count", message, field=name, count=count)
-            return
-    for name, most in limits:
-        if counts[name] > most:
-            packet.record("large-count", message, field=name, count=counts[name], most=most)
-            return
+    faults = [(name, "below 0") for name, count in counts.items() if count < 0]
+    faults += [(name, f"more than {most}") for name, most in limits if counts[name] > most]
+    for name, fault in faults[:1]:
+        consequence = "a browser drops the info, and does not list the server"
+        IGNORED_BY_PEER.add(packet, f"{name} is {counts[name]}, {fault}", consequence, message, name)
 
 
 def _named_dialect(packet: Packet) -> tuple[str, str] | None:

@@ -12,7 +12,9 @@ goes back is a fault once reordering cannot explain it.
 from typing import Final
 
 from twdissect.common.compiled import Serializable
+from twdissect.engine.conversation import SENDER
 from twdissect.games.teeworlds.layers.kinds import V064
+from twdissect.games.teeworlds.notes import BAD_ACK, DROPPED, DROPS_PACKET, IGNORED_BY_PEER
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.sequence import HALF_RANGE, SEQUENCE_RANGE, VitalChunks, distance
 from twdissect.model.records import Packet
@@ -47,11 +49,12 @@ class AckChecker(Serializable):
         self.was_doubted = False  # so the capture may lack chunks
 
     def accepts(self, packet: Packet, ack: int, now: float, acked: VitalChunks) -> bool:
-        """Whether the receiver, whose chunks are `acked`, takes the packet. If not, a fact says why."""
+        """Whether the receiver, whose chunks are `acked`, takes the packet. If not, a note says why."""
         if ahead := _ahead(ack, acked):
             if self.is_refuted or ahead > _most_unseen(packet, acked):
                 self.doubt, self.is_refuted = None, True
-                packet.record("ack-ahead", ack=ack, newest=_last_sent(acked))
+                finding = f"the ack is {ack}, but {_last_sent(acked)}"
+                BAD_ACK.add(packet, finding, DROPS_PACKET, None, "ack").tag = DROPPED
                 return False
             self._add_doubt(packet, ack, now)
             return True
@@ -64,7 +67,7 @@ class AckChecker(Serializable):
         if doubt and (
             _ahead(doubt.ack, acked) > MOST_CHUNKS_REORDERED or now - doubt.time > NETWORK_REORDER_SECONDS
         ):
-            self._refute(packet, doubt, "ack-taken-back", now=ack)
+            self._refute(packet, doubt, f"the ack is now back at {ack}")
             self.is_refuted = False
         return True
 
@@ -79,11 +82,11 @@ class AckChecker(Serializable):
         first, ahead, now = _first_new_chunk(packet), _ahead(doubt.ack, acked), packet.time or 0.0
         is_sent_late = first is not None and distance(doubt.ack, first) >= 0
         if is_sent_late and (ahead > MOST_CHUNKS_REORDERED or now - doubt.time > CAPTURE_REORDER_SECONDS):
-            self._refute(packet, doubt, "ack-before-chunk", chunk=first)
+            self._refute(packet, doubt, f"chunk {first} is only sent now")
         elif not ahead:
             self.doubt = None
         elif not (acked.has_gaps or own.has_gaps) and _stays_ignored(doubt, packet, own, now):
-            self._refute(packet, doubt, "ack-ignored", newest=_last_sent(acked))
+            self._refute(packet, doubt, f"{_last_sent(acked)}, and it has acted on no packet since")
 
     def _add_doubt(self, packet: Packet, ack: int, now: float) -> None:
         doubt = self.doubt = self.doubt or DoubtfulAck(ack, packet.frame, now)
@@ -95,9 +98,11 @@ class AckChecker(Serializable):
         if doubt.ignored_since is None and (doubt.ignored_chunks or doubt.ignored_inputs):
             doubt.ignored_since = now
 
-    def _refute(self, packet: Packet, doubt: DoubtfulAck, kind: str, **proof: int | None) -> None:
+    def _refute(self, packet: Packet, doubt: DoubtfulAck, proof: str) -> None:
         self.doubt, self.is_refuted = None, True
-        packet.record(kind, None, frame=doubt.frame, ack=doubt.ack, **proof)
+        finding = f"frame {doubt.frame} acknowledged chunk {doubt.ack}, but {proof}"
+        consequence = "the receiver drops each packet whose ack is beyond its last chunk"
+        BAD_ACK.add(packet, finding, consequence, None, "ack").tag = DROPPED
 
     def _is_stale(self, packet: Packet, ack: int, highest: int, now: float) -> bool:
         chunk = _first_new_chunk(packet) if self.last_chunk >= 0 else None
@@ -108,7 +113,9 @@ class AckChecker(Serializable):
         self.late_packets += is_far_back or now - self.highest_time > NETWORK_REORDER_SECONDS
         if not is_sent_later and self.late_packets < LATE_PACKETS:
             return False
-        packet.record("ack-goes-back", ack=ack, highest=highest)
+        finding = f"the ack is {ack}, though the {SENDER[packet.direction]} has acknowledged {highest}"
+        consequence = "the receiver drops a packet whose ack goes back"
+        IGNORED_BY_PEER.add(packet, finding, consequence, None, "ack").tag = DROPPED
         return True
 
 
@@ -132,8 +139,10 @@ def _most_unseen(packet: Packet, acked: VitalChunks) -> int:
     return CHUNKS_BEFORE_FIRST_ANSWER if packet.direction == "to_client" or packet.dialect == V064 else 0
 
 
-def _last_sent(acked: VitalChunks) -> int | None:
-    return None if acked.is_from_start and not acked.newest else (acked.newest or 0) % SEQUENCE_RANGE
+def _last_sent(acked: VitalChunks) -> str:
+    if acked.is_from_start and not acked.newest:
+        return "the other side has sent no vital chunk"
+    return f"the other side's last vital chunk is {(acked.newest or 0) % SEQUENCE_RANGE}"
 
 
 def _first_new_chunk(packet: Packet) -> int | None:

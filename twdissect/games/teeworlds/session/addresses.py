@@ -16,6 +16,7 @@ from twdissect.common.text import endpoint
 from twdissect.engine.conversation import SENDER, Conversation
 from twdissect.engine.findings import PEER, Finding
 from twdissect.engine.flow import Context, Endpoint
+from twdissect.games.teeworlds.notes import OTHER_ADDRESS
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.handshake import may_be_broadcast
 from twdissect.model.records import Direction, Packet
@@ -111,7 +112,8 @@ def add_answer(context: Context, conversation: Conversation, packet: Packet, is_
     if is_asked or not is_alike or not 0 <= (packet.time or 0.0) - request.time < SECONDS_TO_ANSWER:
         return
     asked, answered = endpoint(request.server[0] or "?", request.server[1]), Sighting(0, packet).sender
-    packet.record("answer-from-elsewhere", asked=asked, frame=request.frame)
+    consequence = "a current client drops an answer from another address than it asked"
+    OTHER_ADDRESS.add(packet, f"this answers frame {request.frame}, which went to {asked}", consequence)
     text = (
         f"The client asked {asked} in frame {request.frame}, but {answered} answered, in frame "
         f"{packet.frame}. A current client drops such an answer, so bind the server to the address that its "
@@ -142,8 +144,13 @@ def find_old_address(context: Context, conversation: Conversation, first: Sighti
     if found is None:
         return
     del senders[_side(found.number, found.way)]
-    packet.record("address-changed", old=found.sender, frame=first.frame, number=found.number)
     side = SENDER[first.way]
+    OTHER_ADDRESS.add(
+        packet,
+        f"the {side} of connection {found.number} has left {found.sender}, "
+        f"and sends from here since frame {first.frame}",
+        f"the {PEER[side]} ignores the new address",
+    )
     text = (
         f"The {side}'s address changed from {found.sender} to {first.sender} in frame {first.frame}, as when "
         f"a NAT forgets a port. The {PEER[side]} knows it only by the old address, and ignores the new."

@@ -8,10 +8,10 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.findings import Finding
+from twdissect.games.teeworlds.notes import IGNORED_BY_PEER, Fault
 from twdissect.games.teeworlds.session.sequence import distance
 from twdissect.games.teeworlds.session.ticks import ABSENT, MAX_TICK, TICK_SECONDS
-from twdissect.games.teeworlds.wording.notes import as_cause
-from twdissect.model.records import Fact, Message, Packet
+from twdissect.model.records import Message, Packet
 
 INPUT_SIZE: Final = 40  # in bytes
 INPUTS_AS_PROOF: Final = 3  # fewer may all be lost
@@ -64,33 +64,37 @@ class InputAnswers(Serializable):
                 self.flawed_since = self.tick
             self.flawed += 1
             if self._is_proof(self.flawed, self.flawed_since):
-                self._record_drop(packet, message, flaw)
+                self._note_drop(packet, message, *flaw)
                 return
         if ack > self.known_after and ack not in self.whole_ticks:
             if not self.unsent:
                 self.unsent_since = self.tick
             self.unsent += 1
             if self._is_proof(self.unsent, self.unsent_since):
-                packet.record("unsent-snapshot-acknowledged", message, ack=ack, tick=self.tick)
+                finding = "the client acknowledges ticks that were not sent"
+                finding += f": ack_snapshot is {ack}, at tick {self.tick}"
+                consequence = "the server has no such base, and sends every snapshot whole"
+                IGNORED_BY_PEER.add(packet, finding, consequence, message, "ack_snapshot")
 
-    def _record_drop(self, packet: Packet, message: Message, field: str) -> None:
-        fact = packet.record(
-            "input-dropped", message, field=field, value=message.fields.get(field), tick=self.tick
-        )
+    def _note_drop(self, packet: Packet, message: Message, field: str, finding: str) -> None:
+        consequence = "no input_timing answers, for newer DDNet servers drop such an input"
+        note = IGNORED_BY_PEER.add(packet, finding, consequence, message, field)
         if not self.is_dropping:
-            self.is_dropping = True
-            text = f"The server drops the client's inputs, so the player cannot move: {as_cause(fact)}."
+            self.is_dropping, clause = True, Fault(packet, note).clause
+            text = f"The server drops the client's inputs, so the player cannot move: {clause}."
             self.conversation.state("inputs", Finding("protocol-error", packet.time, text, "client"))
 
-    def _flaw(self, message: Message, size: int, ack: int, tick: int) -> str:
-        """The field for which DDNet 20.1 drops the input, if any."""
+    def _flaw(self, message: Message, size: int, ack: int, tick: int) -> tuple[str, str] | None:
+        """The field for which DDNet 20.1 drops the input, and what is wrong with it."""
         if message.vital:
-            return "vital"
+            return "vital", "input is vital"
         if size < INPUT_SIZE or size % 4:
-            return "input_size"
+            return "input_size", f"input_size is {size}, not {INPUT_SIZE}"
         if tick != ABSENT and not 0 <= tick <= MAX_TICK:
-            return "intended_tick"
-        return "" if -1 <= ack <= self.tick else "ack_snapshot"
+            return "intended_tick", f"intended_tick of input is {tick}, which is no tick"
+        if -1 <= ack <= self.tick:
+            return None
+        return "ack_snapshot", f"ack_snapshot of input is {ack}, and the newest snapshot has tick {self.tick}"
 
     def _is_proof(self, inputs: int, since: int) -> bool:
         round_trip = int(self.conversation.reply_times.get("to_server", 0.0) / TICK_SECONDS)
@@ -102,8 +106,12 @@ class ShortRequest(Serializable):
 
     def __init__(self, packet: Packet, message: Message, field: str, answers: tuple[str, ...]) -> None:
         self.order, self.answers = message.order, answers
-        self.fact = Fact("short-request", packet, {"field": field, "first": packet.frame}, message)
-        self.fact.message_index = None  # the note stands on a later packet
+        consequence = f"the server has acknowledged frame {packet.frame} and not answered, "
+        consequence += "for newer DDNet servers drop that"
+        # The note stands on the later packet that proves the drop.
+        self.note = IGNORED_BY_PEER.note(f"{message.name} ends before {field}", consequence)
+        self.fault = Fault(packet, self.note)
+        self.fault.name = message.name
         self.acknowledged: float | None = None
 
     def is_dropped(self, packet: Packet, is_last: bool) -> bool:

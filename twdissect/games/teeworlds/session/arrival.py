@@ -11,24 +11,25 @@ from twdissect.common.compiled import Serializable
 from twdissect.common.text import counted
 from twdissect.engine.conversation import SENDER, Conversation
 from twdissect.engine.findings import PEER, Finding, Party, Side
+from twdissect.games.teeworlds.notes import CHUNK_STUCK, Fault
 from twdissect.games.teeworlds.parse.headers import DecodedHeader
 from twdissect.games.teeworlds.session.join import LONGEST_SILENCE
 from twdissect.games.teeworlds.session.sequence import (
+    REUSED,
     SECONDS_TO_RESEND,
     SECONDS_TO_RESEND_UNDER_LOSS,
     SEQUENCE_RANGE,
+    SKIPPED,
     VitalChunks,
     distance,
 )
 from twdissect.games.teeworlds.session.ticks import ABSENT
-from twdissect.games.teeworlds.wording.notes import as_cause
-from twdissect.model.records import Direction, Fact, Packet
+from twdissect.model.records import Direction, Note, Packet
 
 SECONDS_STUCK: Final = 3.0
 MANY_TRIES: Final = 16
 ENOUGH: Final = 3  # copies, requests or dropped packets: more than chance explains
 UNANSWERED_MESSAGES: Final = 10
-SEQUENCE_FAULTS: Final = frozenset({"reused-sequence", "sequence-before-first", "skipped-in-packet"})
 
 
 class OldestChunk(Serializable):
@@ -70,13 +71,13 @@ class ArrivalWatcher(Serializable):
         self.acked_tick = -1
         # The sender's latest packets, if the receiver drops them all:
         self.dropped = 0
-        self.drop_cause: Fact | None = None
+        self.drop_cause: Fault | None = None
         self.drop_time: float | None = None
 
-    def add_dropped(self, packet: Packet, cause: Fact) -> None:
+    def add_dropped(self, packet: Packet, note: Note) -> None:
         """Takes a packet of the sender's that has a wrong token or ack."""
         if self.drop_cause is None:
-            self.drop_cause, self.drop_time = cause, packet.time
+            self.drop_cause, self.drop_time = Fault(packet, note), packet.time
         self.dropped += 1
         if self.dropped >= ENOUGH:
             self.state_drops(packet.frame, has_close=False)
@@ -85,7 +86,7 @@ class ArrivalWatcher(Serializable):
         if self.drop_cause is not None:
             packets, close = counted(self.dropped, "packet"), ", and its close" if has_close else ""
             text = (
-                f"The {self.sender} broke a rule: {as_cause(self.drop_cause)}. So the {self.receiver} "
+                f"The {self.sender} broke a rule: {self.drop_cause.clause}. So the {self.receiver} "
                 f"dropped {packets} of the {self.sender}'s{close}, until frame {last_frame}."
             )
             self._state("dropped", Finding("protocol-error", self.drop_time, text, self.sender))
@@ -180,12 +181,13 @@ class ArrivalWatcher(Serializable):
             self._withdraw("sequence")
 
     def _add_chunks(self, packet: Packet, chunks: VitalChunks, newest: int) -> None:
-        if self.misused_until is None and (fault := packet.first_fact(SEQUENCE_FAULTS)):
-            self.misused_until = newest + (fault.kind != "skipped-in-packet")
-            reached = 0 if fault.kind == "skipped-in-packet" else newest % SEQUENCE_RANGE
+        note = next((each for each in packet.notes if each.tag in (REUSED, SKIPPED)), None)
+        if self.misused_until is None and note is not None:
+            self.misused_until = newest + (note.tag == REUSED)
+            reached, clause = newest % SEQUENCE_RANGE if note.tag == REUSED else 0, Fault(packet, note).clause
             before = f" The numbers had reached {reached}." if reached else ""
             text = (
-                f"The {self.sender} broke a rule: {as_cause(fault)}.{before} The {self.receiver} takes vital "
+                f"The {self.sender} broke a rule: {clause}.{before} The {self.receiver} takes vital "
                 "chunks only in sequence, and has acknowledged no later one."
             )
             self._state("sequence", Finding("protocol-error", packet.time, text, self.sender))
@@ -262,8 +264,10 @@ class ArrivalWatcher(Serializable):
         is_sure = is_proof and not oldest.is_lossy and copies + oldest.requests >= MANY_TRIES
         if (is_sure or oldest.waited > SECONDS_TO_RESEND_UNDER_LOSS) and not oldest.is_noted:
             oldest.is_noted = True
-            packet.record(
-                "chunk-stuck", sequence=sequence, owner=sender, seconds=oldest.waited, copies=copies
+            CHUNK_STUCK.add(
+                packet,
+                f"the {sender}'s vital chunk {sequence} has not been acknowledged for {oldest.waited:.1f} s",
+                f"every later chunk waits behind it. Copies in the capture so far: {copies}",
             )
 
     def _state(self, key: str, finding: Finding) -> None:

@@ -15,16 +15,18 @@ from twdissect.engine.findings import Cause, Close, Party
 from twdissect.engine.flow import Context
 from twdissect.engine.verdict import icmp_clause, icmp_meaning
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064
+from twdissect.games.teeworlds.notes import DROPPED, VERSION_MISMATCH, first_tagged
 from twdissect.games.teeworlds.parse.detection import direction
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.parse.parser import GAME, Parsers
 from twdissect.games.teeworlds.session import addresses, receiver
 from twdissect.games.teeworlds.session.diagnosis import find_overflow, is_misdirected
-from twdissect.games.teeworlds.session.game import PACKET_FAULTS, PACKETS_AS_PROOF, GameObservers
+from twdissect.games.teeworlds.session.game import PACKETS_AS_PROOF, GameObservers
 from twdissect.games.teeworlds.session.handshake import DIALECT_EVIDENCE, HandshakeTracker
 from twdissect.games.teeworlds.session.join import FIRST_STEP, cause_in
+from twdissect.games.teeworlds.session.owed import worded
 from twdissect.games.teeworlds.session.senders import SenderEvidence
-from twdissect.games.teeworlds.wording.join import worded
+from twdissect.model.notes import DUPLICATE, MALFORMED, UNREACHABLE
 from twdissect.model.records import Message, Packet
 
 # How the games word a close: for want of acks, for want of any packet, and for the client's own doing.
@@ -96,7 +98,8 @@ class TeeworldsConnection(Serializable):
         header = header_of(packet)
         if header.is_cut or header.is_connless:
             if not header.is_cut:
-                packet.record("stray-connless-flag")
+                finding = "the connless flag is set on a connection's header"
+                MALFORMED.add(packet, finding, "the receiver does not act on what follows", None, "connless")
             for message in packet.messages:
                 message.ignored = True
             if self.game:
@@ -106,7 +109,7 @@ class TeeworldsConnection(Serializable):
         else:
             self._add_chunks(packet, is_from_client)
             if self.is_skimmed:
-                packet.messages, packet.facts = [], ()
+                packet.messages, packet.notes = [], []
         if self.icmp_error is not None:
             self.note_icmp_error(packet)
         return self.conversation.stamp(packet)
@@ -122,7 +125,7 @@ class TeeworldsConnection(Serializable):
         error = self.icmp_error
         if error is not None and (packet.dst, packet.dport) == (error.dst, error.dport):
             meaning = icmp_meaning(error)
-            packet.record("icmp-error", clause=icmp_clause(error), meaning=meaning[0].lower() + meaning[1:-1])
+            UNREACHABLE.add(packet, icmp_clause(error), meaning[0].lower() + meaning[1:-1])
             self.icmp_error = None
 
     def add_connless(self, packet: Packet, forward: bool) -> Packet:
@@ -137,10 +140,12 @@ class TeeworldsConnection(Serializable):
         return self.conversation.stamp(packet)
 
     def add_duplicate(self, packet: Packet, forward: bool, first_frame: int | None) -> Packet:
-        """A frame that the capture holds twice changes no state. Its first copy has the facts."""
+        """A frame that the capture holds twice changes no state. Its first copy has the notes."""
         self._set_direction(packet, forward)
-        packet.facts = ()
-        packet.record("duplicate", first=first_frame)
+        packet.notes = []
+        finding = f"the capture holds this frame twice, first as frame {first_frame}"
+        consequence = "it is no resend. A bridge, a mirror port or -i any shows a frame at each interface"
+        DUPLICATE.add(packet, finding, consequence)
         for message in packet.messages:
             message.ignored, message.first_frame = True, first_frame
         return self.conversation.stamp(packet)
@@ -156,8 +161,6 @@ class TeeworldsConnection(Serializable):
                 self.client_is_forward = (way == "to_server") == forward
             packet.is_direction_open = way is None and senders is not None
         packet.direction = "to_server" if forward == self.client_is_forward else "to_client"
-        for fact in packet.facts:
-            fact.direction = packet.direction
         return forward == self.client_is_forward
 
     def _check_header(self, packet: Packet, is_from_client: bool) -> None:
@@ -168,7 +171,7 @@ class TeeworldsConnection(Serializable):
         header = header_of(packet)
         if header.has_unused_bits or not packet.messages:
             self._check_header(packet, is_from_client)
-        if packet.facts:
+        if packet.notes:
             find_overflow(packet)
         game = self.game
         if game is None or not game.packets:
@@ -225,7 +228,7 @@ class TeeworldsConnection(Serializable):
         is_accepted = handshake.accepts_token(packet, message)
         self._check_header(packet, is_from_client)
         if not is_accepted or (handshake.is_joining and is_misdirected(packet, message, self.parser.types)):
-            if self.game and packet.first_fact(PACKET_FAULTS):
+            if self.game and first_tagged(packet, DROPPED):
                 self.game.reject(packet, is_from_client)
             elif self.game:
                 self.game.watch_join(packet)
@@ -246,7 +249,7 @@ class TeeworldsConnection(Serializable):
             self._add_to_game(game, packet, is_from_client)
         elif packet.time is not None:
             self._watch_for_answer(packet, packet.time)
-        if packet.facts and not self.game:
+        if packet.notes and not self.game:
             handshake.fault = handshake.fault or cause_in(packet)
 
     def _add_answer(self, packet: Packet, message: Message) -> None:
@@ -315,7 +318,8 @@ class TeeworldsConnection(Serializable):
             return
         reason = str(message.fields.get("reason", ""))
         if not is_from_client and reason.startswith("Wrong version"):
-            packet.record("version-refused", message)
+            refusal = "the server refuses the client's network version"
+            VERSION_MISMATCH.add(packet, refusal, "", message, "reason")
         conversation, handshake = self.conversation, self.handshake
         is_by_choice = bool(reason) and not reason.startswith((_TIMEOUT, _UNACKNOWLEDGED))
         is_in_join = self.game is None and not is_from_client and handshake.is_waiting

@@ -1,7 +1,7 @@
 """The observers of a connection once chunks flow, and the order in which they see a packet.
 
 `GameObservers.add` states that order, which is the receiver's: the header, each message, and then what is
-overdue. An observer records facts on the packet and calls no other; what it needs of another is handed to it.
+overdue. An observer adds notes to the packet and calls no other; what it needs of another is handed to it.
 """
 
 from functools import partial
@@ -15,6 +15,7 @@ from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import SENDER, CaptureGaps, Conversation
 from twdissect.engine.findings import Finding
 from twdissect.engine.flow import Context
+from twdissect.games.teeworlds.notes import DROPPED, first_tagged
 from twdissect.games.teeworlds.parse.headers import DecodedHeader, header_of
 from twdissect.games.teeworlds.parse.message_types import MessageTypes
 from twdissect.games.teeworlds.session import receiver
@@ -23,20 +24,18 @@ from twdissect.games.teeworlds.session.arrival import ArrivalWatcher
 from twdissect.games.teeworlds.session.capture_gaps import REMEMBERED, GapFinder
 from twdissect.games.teeworlds.session.diagnosis import find_other_layout, is_misdirected
 from twdissect.games.teeworlds.session.join import ANSWERS, REQUESTS, JoinTracker
+from twdissect.games.teeworlds.session.owed import worded
 from twdissect.games.teeworlds.session.players import NAMING_MESSAGES, learn_names, set_name
 from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE, VitalChunks, distance
 from twdissect.games.teeworlds.session.stalls import SilenceTracker
 from twdissect.games.teeworlds.session.ticks import ABSENT, INPUT, INPUT_TIMING, OTHER, SNAPSHOT, role_of
 from twdissect.games.teeworlds.snapshots.history import SnapshotHistory
-from twdissect.games.teeworlds.wording.join import worded
-from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Direction, Message, Packet
 
 PACKETS_AS_PROOF: Final = 16  # that fit a dialect and a direction, in place of a handshake
 OBSERVERS_BYTES: Final = 22_000  # without the chunks, ticks and snapshots that they keep
 BYTES_PER_CHUNK: Final = 64
 BYTES_PER_TICK: Final = 32
-PACKET_FAULTS: Final = kinds_of("token-mismatch", "bad-ack") | {"ack-goes-back"}
 
 
 class ChunkSender(Serializable):
@@ -114,7 +113,7 @@ class GameObservers(Serializable):
 
     def reject(self, packet: Packet, is_from_client: bool) -> None:
         """Takes a packet whose token or ack is wrong."""
-        if not self.is_closed and self.bare is None and (fault := packet.first_fact(PACKET_FAULTS)):
+        if not self.is_closed and self.bare is None and (fault := first_tagged(packet, DROPPED)):
             (self.client if is_from_client else self.server).arrival.add_dropped(packet, fault)
         self.drop(packet)
 
@@ -229,7 +228,8 @@ class GameObservers(Serializable):
         ):
             return
         if is_damaged:
-            find_other_layout(packet, message, self.types)
+            if is_from_client:
+                find_other_layout(packet, message, self.types)
             return
         if role == SNAPSHOT:
             self._add_snapshot(packet, message, sender)
@@ -245,7 +245,7 @@ class GameObservers(Serializable):
     def _add_snapshot(self, packet: Packet, message: Message, sender: ChunkSender) -> None:
         tick = message.number("tick", ABSENT)
         if receiver.accepts_snapshot(packet, message, tick, self.peers) and sender is self.server:
-            if not packet.facts:
+            if not packet.notes:
                 sender.arrival.await_answer(packet)
             if self.join and not self.is_closed:
                 self.join.add_snapshot(packet, tick)
@@ -255,7 +255,7 @@ class GameObservers(Serializable):
         if ack != ABSENT:
             self.server.arrival.add_answer(ack)
         if receiver.accepts_input(packet, message, ack, self.peers) and sender is self.client:
-            if not packet.facts:
+            if not packet.notes:
                 sender.arrival.await_answer(packet)
             if self.join and not self.is_closed:
                 self.join.add_input(packet, message, ack)
@@ -279,7 +279,7 @@ class GameObservers(Serializable):
             return
         join = self.join
         if join is None:
-            if packet.facts or not (message.name in REQUESTS or message.name in ANSWERS):
+            if packet.notes or not (message.name in REQUESTS or message.name in ANSWERS):
                 return
             join = self.start_join(is_accepted=False, server_heard=None)
         if is_from_client:

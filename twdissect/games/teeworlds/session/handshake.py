@@ -14,9 +14,18 @@ from twdissect.engine.findings import Finding
 from twdissect.games.teeworlds.layers.headers import NO_TOKEN
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V065, V07
 from twdissect.games.teeworlds.layers.messages.control import PADDED_SIZE
+from twdissect.games.teeworlds.notes import (
+    DROPPED,
+    JOIN_STALLED,
+    MISSING_PADDING,
+    TOKEN_MISMATCH,
+    VERSION_MISMATCH,
+    Fault,
+)
+from twdissect.games.teeworlds.session.owed import Owed
 from twdissect.games.teeworlds.session.tokens import ExpectedToken
-from twdissect.games.teeworlds.wording.join import Owed
-from twdissect.model.records import Fact, Message, Packet
+from twdissect.model.notes import NO_REPLY
+from twdissect.model.records import Message, Packet
 
 TRIES_BEFORE_NO_REPLY: Final = 4  # two seconds of them; a few lost packets should not raise it
 SECONDS_TO_GIVE_UP: Final = 3.0  # after its last request, a client is no longer asking
@@ -46,7 +55,7 @@ class HandshakeTracker(Serializable):
         self.is_unreachable = False  # an ICMP error has answered a request
         self._is_other_dialect = self._is_broadcast = False
         self._first_frame = self._last_frame = self._answer_frame = 0
-        self.fault: Fact | None = None  # the first since the server last answered
+        self.fault: Fault | None = None  # the first since the server last answered
         self.tries = 0  # since the server last answered
         self.first_try: float | None = None
         self.last_try: float | None = None
@@ -77,7 +86,8 @@ class HandshakeTracker(Serializable):
         )
         if packet.dialect == V07 and message.name == "connect" and token == NO_TOKEN and packet.src:
             self.is_joining = True
-            packet.record("connect-without-token")
+            consequence = "a 0.7 server takes it only with the token that it gave for a token request"
+            TOKEN_MISMATCH.add(packet, "connect has no token", consequence, None, "token").tag = DROPPED
             return False
         may_lack_token = not self.is_accepted or message.name in ("connect", "token")
         is_accepted = (
@@ -108,7 +118,7 @@ class HandshakeTracker(Serializable):
             self._is_broadcast = message.name == "token" and may_be_broadcast(packet.dst)
         if self.tries == TRIES_BEFORE_NO_REPLY:
             self.is_joining = self.is_joining or not self._is_broadcast
-            self._record_no_reply(packet, message, server_dialects)
+            self._note_no_reply(packet, message, server_dialects)
 
     def answer(self, packet: Packet, message: Message) -> None:
         now = packet.time or 0.0
@@ -127,7 +137,10 @@ class HandshakeTracker(Serializable):
                 )
             if self.token_answers == TRIES_BEFORE_NO_REPLY:
                 self.is_joining = True
-                packet.record("answers-not-taken", count=self.token_answers)
+                finding = (
+                    f"the server has answered {self.token_answers} token requests, and no connect follows"
+                )
+                JOIN_STALLED.add(packet, finding, "the answers are lost, or the client does not take them")
             self.to_server.offer(message.fields.get("response_token"), "the server's", packet.frame)
         else:
             self.is_accepted = self.is_joining = True
@@ -179,28 +192,34 @@ class HandshakeTracker(Serializable):
         size = packet.length - len(packet.head[0].data) - len(message.first_parts[0].data)
         # 0.7's server counts the control id among the 512.
         if message.name == "token" and size < PADDED_SIZE - 1:
-            kind = "unpadded-token-request"
+            consequence = "a 0.7 server does not answer, which guards against reflection attacks"
         elif packet.dialect == V065 and 0 < size < PADDED_SIZE:
-            kind = "unpadded-connect"
+            consequence = "a 0.6.5 server takes it for an old client's, and gives no token"
         else:
             self._padded = packet.frame
             return
-        packet.record(kind, message, size=size, full=PADDED_SIZE)
+        finding = f"the request has {size} of its {PADDED_SIZE} bytes of token and padding"
+        MISSING_PADDING.add(packet, finding, consequence, message, "padding")
         self.is_joining = True
         self._unpadded, self._padded = self._unpadded or packet.frame, None
 
-    def _record_no_reply(self, packet: Packet, message: Message, spoken: set[str]) -> None:
+    def _note_no_reply(self, packet: Packet, message: Message, spoken: set[str]) -> None:
+        finding = f"{self.tries} requests and no answer"
         if self.old_slot:
-            packet.record("slot-still-held", message, tries=self.tries, number=self.old_slot[0])
+            finding += f", while the server still sends to connection {self.old_slot[0]}"
+            consequence = "it ignores requests from that port until the old connection has timed out"
         elif self.is_unreachable:
-            packet.record("rejected-requests", message, tries=self.tries)
+            consequence = "the client keeps trying, in spite of an ICMP error"
         else:
-            packet.record("unanswered-requests", message, tries=self.tries)
-        if spoken and DDNET not in spoken and (V07 in spoken) != (packet.dialect == V07):
-            self._is_other_dialect = True
-            packet.record(
-                "server-of-other-dialect", server=" and ".join(sorted(spoken)), client=packet.dialect
+            consequence = (
+                "the client keeps trying. The server may be down, behind a firewall or on another port, "
+                f"or speak another version than {packet.dialect}"
             )
+        NO_REPLY.add(packet, finding, consequence, message)
+        if spoken and DDNET not in spoken and (V07 in spoken) != (packet.dialect == V07):
+            self._is_other_dialect, servers = True, " and ".join(sorted(spoken))
+            finding = f"the server's other packets are {servers}, and the client speaks {packet.dialect}"
+            VERSION_MISMATCH.add(packet, finding, "it cannot join", None, "reason")
 
 
 def is_broadcast(address: str | None) -> bool:

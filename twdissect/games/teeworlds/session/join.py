@@ -13,18 +13,20 @@ that merely ends has no such packet, and so raises no note.
 from typing import Final
 
 from twdissect.common.compiled import Serializable
+from twdissect.common.text import quoted
 from twdissect.engine.conversation import SENDER
 from twdissect.engine.findings import Finding, Party, Side
 from twdissect.games.teeworlds.layers.kinds import V064
+from twdissect.games.teeworlds.notes import IGNORED_BY_PEER, JOIN_STALLED, Fault, first_fault, is_fault
 from twdissect.games.teeworlds.parse.detection import is_garbled
 from twdissect.games.teeworlds.parse.headers import header_of
-from twdissect.games.teeworlds.session.map_download import MapDownload
+from twdissect.games.teeworlds.session.map_download import NO_SUCH_CHUNK, MapDownload
+from twdissect.games.teeworlds.session.owed import Owed, is_clients_turn, worded
 from twdissect.games.teeworlds.session.receiver import Peers
 from twdissect.games.teeworlds.session.sequence import distance
 from twdissect.games.teeworlds.session.ticks import ABSENT
-from twdissect.games.teeworlds.wording.join import Owed, is_clients_turn, worded
-from twdissect.games.teeworlds.wording.notes import FAULTS, as_cause
-from twdissect.model.records import Fact, Message, Packet
+from twdissect.model.notes import MALFORMED
+from twdissect.model.records import Message, Packet
 
 # A join's state is the last step that the client has requested, and the last that the server has answered.
 HANDSHAKE: Final = 0
@@ -61,8 +63,7 @@ INPUTS_WITHOUT_ACK: Final = 3
 SNAPSHOTS_WATCHED: Final = 100  # for the client's first ack of one
 TICKS_KEPT_BY_SERVER: Final = 500
 
-# Faults that the path or the capture can cause, and those that cost the receiver no step.
-_NO_PROOF: Final = ("never-resent", "truncated", "unknown-message", "empty-packet", "bytes-after-end-mark")
+_EARLY: Final = "early"  # tags the note on a request that comes too early
 
 
 class JoinTracker(Serializable):
@@ -71,7 +72,7 @@ class JoinTracker(Serializable):
         self.handshake_step: Owed | None = None  # one that the capture lacks, while nothing shows it was made
         self.entered = self.is_stalled = False
         self.is_first_map, self.is_redirected = True, False
-        self.cause: Fact | None = None  # the first fault since the last step
+        self.cause: Fault | None = None  # the first fault since the last step
         self._requested = self._answered = HANDSHAKE
         self._sent: dict[int, int] = {}  # the sequence numbers of this map's requests, by their step
         self._has_begun = False  # the client has made a request for this map, if only an early one
@@ -100,14 +101,14 @@ class JoinTracker(Serializable):
             if self._download.accepts_request(packet, message):
                 self._go_on_with_map(packet)
         elif name == "request_map_data":
-            packet.record("early-request", message, needed=STEPS[MAP][0])
+            _note_early(packet, message, MAP)
         elif (
             name in IN_GAME_MESSAGES
             and self.peers.is_complete
             and self._has_begun
             and self._requested < IN_GAME
         ):
-            packet.record("early-request", message, needed=STEPS[IN_GAME][0])
+            _note_early(packet, message, IN_GAME)
 
     def add_from_server(self, packet: Packet, message: Message) -> None:
         name = message.name
@@ -146,7 +147,9 @@ class JoinTracker(Serializable):
             self._inputs_without_ack += 1
             if self._inputs_without_ack == INPUTS_WITHOUT_ACK:
                 self._snapshots = SNAPSHOTS_WATCHED
-                packet.record("no-snapshot-acknowledged", message, ack=tick, tick=self._tick)
+                finding = f"the client acknowledges no snapshot: ack_snapshot is {tick}, at tick {self._tick}"
+                consequence = "the server has no such base, and sends only whole snapshots, five a second"
+                IGNORED_BY_PEER.add(packet, finding, consequence, message, "ack_snapshot")
 
     def watch(self, packet: Packet) -> None:
         """Takes every packet of the join, also those that its receiver drops, after their messages."""
@@ -172,13 +175,15 @@ class JoinTracker(Serializable):
             self._has_client_acked, self.handshake_step = True, None
         # In a capture of one direction, only an ack shows that the server answers.
         is_watched = self._server_heard is not None or not self._has_client_acked
-        is_entry_dropped = any(each.name == "enter_game" and each.kind in FAULTS for each in packet.facts)
+        is_entry_dropped = any(
+            it.message and it.message.name == "enter_game" and is_fault(it) for it in packet.notes
+        )
         if self.is_redirected or self.may_lack_steps(packet):
             self._waited = 0.0
         elif is_watched and self._waited > self._patience():
-            self._stall(packet, "join-waits")
+            self._stall(packet, f"the join has made no step for {self._waited:.1f} s")
         elif is_entry_dropped and self._requested < IN_GAME:
-            self._stall(packet, "entry-dropped")
+            self._stall(packet, "the client takes itself to be in the game, and is not")
 
     def may_lack_steps(self, packet: Packet) -> bool:
         """Whether the capture lacks frames, and the acks leave room for a whole join in those."""
@@ -197,9 +202,11 @@ class JoinTracker(Serializable):
         if not (self.peers.is_complete or self.is_stalled or self.cause or is_server_heard or is_unanswered):
             return False
         if is_refusal and not self.entered:
-            close.record("join-refused", step=STEPS[self._requested][0])
+            reason = quoted(close.messages[0].fields["reason"])
+            consequence = f"the server does not let the player in, and closes with {reason}"
+            JOIN_STALLED.add(close, f"refused after {STEPS[self._requested][0]}", consequence)
         elif not self.entered and not self.is_redirected:
-            self._stall(close, "closed-during-join")
+            self._stall(close, "the connection is closed during the join")
         return True
 
     def owed(self) -> Owed:
@@ -211,13 +218,13 @@ class JoinTracker(Serializable):
         if self._requested >= step:
             is_taken = step in self._sent and self._sent[step] <= self._server_ack
             cause = self.cause if self._is_clients_fault else None
-            if cause and cause.kind not in _NO_PROOF and (not is_taken or cause.name == request):
+            if cause and cause.is_proof and (not is_taken or cause.name == request):
                 return "valid-request", request, ""
             return "ack-and-answer" if step in self._sent and not is_taken else "answer", answer, request
         download = self._download
         if self._answered == MAP and download.is_complete:
             return "whole-map", request, "map_data"
-        if self._answered == MAP and self.cause and self.cause.kind == "no-such-map-chunk":
+        if self._answered == MAP and self.cause and self.cause.tag == NO_SUCH_CHUNK:
             return "valid-request", "request_map_data", ""
         if self._answered == MAP and download.last_message == "request_map_data":
             return "answer", "map_data", "request_map_data"
@@ -237,12 +244,12 @@ class JoinTracker(Serializable):
         return Finding("join-stalled", self._step_time if at_fault else self._stall_time, text, at_fault)
 
     def likely_cause(self) -> str:
-        return f" The likely cause: {as_cause(self.cause)}." if self.cause else ""
+        return f" The likely cause: {self.cause.clause}." if self.cause else ""
 
     def _culprit(self, debtor: Side) -> Party | None:
         """The side that owes the step, if the path cannot have lost that step."""
         cause = self.cause
-        if cause and SENDER[cause.direction] == debtor and cause.kind not in _NO_PROOF:
+        if cause and SENDER[cause.direction] == debtor and cause.is_proof:
             return debtor
         is_idle = min(self._client_keep_alives, self._server_keep_alives) >= KEEP_ALIVES_AS_PROOF
         return debtor if is_idle and (debtor == "client" or self._is_orderly) else None
@@ -262,7 +269,8 @@ class JoinTracker(Serializable):
         self._go_on_with_map(packet)
         if before < self._download.completions == DOWNLOADS_OF_A_LOOP and self._requested == MAP:
             self.is_stalled, self.entered = True, False
-            packet.record("map-loop", message, count=DOWNLOADS_OF_A_LOOP)
+            finding = f"the client has downloaded the whole map {DOWNLOADS_OF_A_LOOP} times"
+            JOIN_STALLED.add(packet, finding, "it owes ready after the first time", message)
 
     def _go_on_with_map(self, packet: Packet) -> None:
         self._waited = 0.0
@@ -275,11 +283,13 @@ class JoinTracker(Serializable):
         self._client_keep_alives = self._server_keep_alives = 0
 
     def _learn_cause(self, packet: Packet) -> None:
-        if packet.facts and (self.cause is None or self.cause.kind == "unknown-message"):
-            cause = cause_in(packet)
-            if cause is None or (cause.kind == "early-request" and cause.name in IN_GAME_MESSAGES):
+        if packet.notes and (self.cause is None or self.cause.is_unknown):
+            cause, request = cause_in(packet), self.peers.dropped_request
+            if request is not None and first_fault(packet) is request.note:
+                cause = request.fault  # which lies in an earlier packet than its note
+            if cause is None or (cause.tag == _EARLY and cause.name in IN_GAME_MESSAGES):
                 return  # such a message only follows from the missing step
-            if self.cause and cause.kind in _NO_PROOF:
+            if self.cause and not cause.is_proof:
                 return
             self.cause = cause
             self._is_clients_fault = cause.direction == "to_server"
@@ -293,10 +303,11 @@ class JoinTracker(Serializable):
         if step == self._requested == IN_GAME and self.peers.has_ddnet_client:
             return  # the stock client sends it twice for a dummy
         if self._is_exact() and step in self._sent and step <= self._requested:
-            packet.record("repeated-request", message)
+            finding = f"{message.name} comes a second time"
+            IGNORED_BY_PEER.add(packet, finding, "the server takes it once", message, "id")
         elif self.peers.is_complete and step > self._requested + 1:
             self._has_begun = True
-            packet.record("early-request", message, needed=STEPS[self._requested + 1][0])
+            _note_early(packet, message, self._requested + 1)
         elif step > self._requested:
             self._sent[step], self._requested, self._has_begun = message.sequence or 0, step, True
             self._step(packet, is_progress=step <= self._answered + 1)
@@ -326,12 +337,13 @@ class JoinTracker(Serializable):
             return SECONDS_TO_FETCH_MAP if may_fetch else SECONDS_TO_LOAD_MAP
         return SECONDS_PER_STEP_UNDER_LOSS if self.peers.conversation.resends else SECONDS_PER_STEP
 
-    def _stall(self, packet: Packet, kind: str) -> None:
+    def _stall(self, packet: Packet, consequence: str) -> None:
         if not self.is_stalled:
             self.is_stalled, self._stall_time = True, packet.time
             # A client that never learned of the new map was in the game to its end.
             self.entered = self.entered and not (self.is_first_map or self._has_begun)
-            packet.record(kind, owed=self.owed(), seconds=self._waited).cause = self.cause
+            cause = f". The likely cause: {self.cause.clause}" if self.cause else ""
+            JOIN_STALLED.add(packet, worded(self.owed())[0], consequence + cause)
 
     def _is_dummy_join(self, packet: Packet) -> bool:
         """Against spoofing, a server first sends an old client through a join with a dummy map."""
@@ -341,6 +353,15 @@ class JoinTracker(Serializable):
         return True
 
 
-def cause_in(packet: Packet) -> Fact | None:
+def cause_in(packet: Packet) -> Fault | None:
     """The packet's first fault. If its chunks are out of step, the details of that mean nothing."""
-    return Fact("garbled-packet", packet, {}) if is_garbled(packet) else packet.first_fact(FAULTS)
+    if is_garbled(packet):
+        return Fault(packet, MALFORMED.note(f"the {SENDER[packet.direction]} sent a malformed packet"))
+    note = first_fault(packet)
+    return None if note is None else Fault(packet, note)
+
+
+def _note_early(packet: Packet, message: Message, needed: int) -> None:
+    finding = f"{message.name} comes before the server has taken {STEPS[needed][0]}"
+    consequence = "the server drops it, for a join goes info, ready, cl_start_info, enter_game"
+    IGNORED_BY_PEER.add(packet, finding, consequence, message, "id").tag = _EARLY

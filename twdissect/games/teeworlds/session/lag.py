@@ -16,6 +16,7 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.lag import LagMeter, LossSample
+from twdissect.games.teeworlds.notes import BAD_ACK, TOKEN_MISMATCH
 from twdissect.games.teeworlds.session.loss import LossWindow, Sent, SentInput, index_of
 from twdissect.games.teeworlds.session.reply_time import ReplyTime
 from twdissect.games.teeworlds.session.sequence import distance
@@ -28,7 +29,6 @@ from twdissect.games.teeworlds.session.ticks import (
     role_of,
 )
 from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS
-from twdissect.games.teeworlds.wording.notes import kinds_of
 from twdissect.model.records import Message, Packet
 
 LONGEST_HOLD: Final = 0.06  # of a snapshot by a client that gets them all: until the next one, and a frame
@@ -39,8 +39,6 @@ HELD_SECONDS: Final = 0.05  # by which an input is later than the one before, wh
 AFTERMATH_SECONDS: Final = 0.5  # of a pause, until the clients have their rhythm back
 FIRST_DELTAS: Final = 12  # of a map, during which the client is still busy with it
 OVERTAKEN_TICKS: Final = 55  # at most; a snapshot that is older still shows that the ticks began again
-
-_DROPPED: Final = kinds_of("token-mismatch", "bad-ack")  # such a packet's ack proves nothing
 
 
 class _Peer(Serializable):
@@ -97,8 +95,10 @@ class TeeworldsLagMeter(LagMeter):
     def add(self, packet: Packet) -> float | None:
         now = packet.time
         ack: int = packet.header.get("ack", -1)
-        if now is None or ack < 0 or (packet.messages and packet.first_fact(_DROPPED)):
+        if now is None or ack < 0:
             return None
+        if packet.notes and packet.messages and (TOKEN_MISMATCH.first_in(packet) or BAD_ACK.first_in(packet)):
+            return None  # the ack of a packet that is dropped proves nothing
         is_from_client = packet.direction == "to_server"
         sender, receiver = (self.client, self.server) if is_from_client else (self.server, self.client)
         if self.window.is_over(now):

@@ -6,9 +6,11 @@ Source: the case NETMSG_REQUEST_MAP_DATA in server.cpp of 0.6.5, 0.7.5 and DDNet
 from typing import Final
 
 from twdissect.common.compiled import Serializable
+from twdissect.games.teeworlds.notes import IGNORED_BY_PEER
 from twdissect.model.records import Message, Packet
 
 CHUNK_SIZE_06: Final = 896
+NO_SUCH_CHUNK: Final = "no such chunk"  # a note's tag
 
 
 class MapDownload(Serializable):
@@ -25,7 +27,9 @@ class MapDownload(Serializable):
         chunk = message.fields.get("chunk")
         if isinstance(chunk, int) and self.map_size and not 0 <= chunk * self.chunk_size <= self.map_size:
             count = -(-self.map_size // self.chunk_size)
-            packet.record("no-such-map-chunk", message, chunk=chunk, count=count)
+            finding = f"request_map_data asks for chunk {chunk}, and the map has {count}"
+            consequence = "the server drops it. The field counts chunks, and not bytes"
+            IGNORED_BY_PEER.add(packet, finding, consequence, message, "chunk").tag = NO_SUCH_CHUNK
             return False
         if chunk == 0:
             self.is_complete, self.received = False, 0

@@ -13,9 +13,10 @@ from twdissect.engine.conversation import Conversation
 from twdissect.engine.findings import Finding
 from twdissect.engine.flow import Context
 from twdissect.games.teeworlds.layers.kinds import V07
+from twdissect.games.teeworlds.notes import INCOMPLETE_INFO, first_fault
 from twdissect.games.teeworlds.session import addresses
 from twdissect.games.teeworlds.session.handshake import TRIES_BEFORE_NO_REPLY, is_broadcast, may_be_broadcast
-from twdissect.games.teeworlds.wording.notes import FAULTS, add_notes
+from twdissect.model.notes import NO_REPLY
 from twdissect.model.records import Message, Packet
 
 SECONDS_TO_ANSWER: Final = 1.0  # after which the games' browsers give a request up
@@ -66,7 +67,9 @@ class InfoQueries(Serializable):
             self.request, self.tries = None, 0
             self.conversation.withdraw("query")
             if message.name == "forward_error":
-                packet.record("port-check-failed", message)
+                finding = "the master server's check of the game's port got no answer"
+                consequence = "it does not list the server until a firewall or NAT lets that port through"
+                NO_REPLY.add(packet, finding, consequence, message)
                 text = (
                     f"The master server says in frame {packet.frame} that it cannot reach the game "
                     "server's port."
@@ -74,7 +77,7 @@ class InfoQueries(Serializable):
                 self.conversation.state("query", Finding("unreachable", packet.time, text))
             elif message.name in _ANSWERS and self.conversation.is_browsing:
                 addresses.add_answer(self.context, self.conversation, packet, self.is_asked)
-            if message.name in _ANSWERS and not packet.first_fact(FAULTS):
+            if message.name in _ANSWERS and not first_fault(packet):
                 self._add_answer(packet, message)
 
     def release(self, is_end: bool) -> None:
@@ -84,8 +87,7 @@ class InfoQueries(Serializable):
             and (now or 0.0) - (request.time or 0.0) > SECONDS_TO_ANSWER
             and self._is_worth_a_note(request)
         ):
-            self._record_no_reply(request, "unanswered-query")
-            add_notes(request)
+            self._note_no_reply(request, "the request for the server's info has no answer")
         while len(self.answers):
             answer = self.answers.popitem()[1]
             last = answer.last
@@ -93,7 +95,7 @@ class InfoQueries(Serializable):
             may_go_on = is_last_frame and last.length >= FULL_PART
             began_earlier = answer.announced is None and answer.first.frame == 1
             if not (may_go_on or began_earlier):
-                _record_incomplete(answer)
+                _note_incomplete(answer)
 
     def _add_request(self, packet: Packet) -> None:
         if is_broadcast(packet.dst):
@@ -101,15 +103,20 @@ class InfoQueries(Serializable):
         self.tries, self.finished = self.tries + 1, None
         if self.tries == TRIES_BEFORE_NO_REPLY:
             self.request = None
-            self._record_no_reply(packet, "unanswered-queries")
+            self._note_no_reply(packet, f"{self.tries} requests for the server's info and no answer")
         elif self.tries < TRIES_BEFORE_NO_REPLY and self._is_worth_a_note(packet):
             self.request = self.request or packet
 
-    def _record_no_reply(self, request: Packet, kind: str) -> None:
-        message = request.messages[0]
+    def _note_no_reply(self, request: Packet, finding: str) -> None:
+        message, causes = request.messages[0], "the server may be down, behind a firewall or on another port"
         if message.name in _MASTER_REQUESTS:
-            kind = "unanswered-master"
-        request.record(kind, message, tries=self.tries)
+            finding = f"{message.name} gets no answer from the master server"
+            causes = "it may be down or behind a firewall, or its name may resolve to an old address"
+        elif request.dialect == V07:
+            causes += ", or the token in the header is not one that it gave"
+        else:
+            causes += ", or speak 0.7, which answers only after a token request"
+        NO_REPLY.add(request, finding, causes, message)
         if self.conversation.is_browsing and not may_be_broadcast(request.dst):
             text = f"The {message.name} in frame {request.frame} has no answer in the capture."
             self.conversation.state("query", Finding("no-answer", request.time, text))
@@ -146,14 +153,17 @@ class InfoQueries(Serializable):
             self.finished = key
             return
         if message.name == "info":
-            _record_incomplete(answer)
+            _note_incomplete(answer)
         elif len(self.answers) < MAX_OPEN_ANSWERS:
             self.answers[key] = answer
 
 
-def _record_incomplete(answer: OpenAnswer) -> None:
+def _note_incomplete(answer: OpenAnswer) -> None:
     message, count = answer.first.messages[0], sum(answer.clients.values())
-    kind = "info-lacks-clients" if message.name == "info" else "info-lacks-part"
-    kind = "info-lacks-first-part" if answer.announced is None else kind
-    answer.first.record(kind, message, announced=answer.announced, count=count)
-    add_notes(answer.first)
+    finding = f"the info announces {answer.announced} clients, and lists {count}"
+    why = "the server left them out" if message.name == "info" else "a part was lost, or left out"
+    consequence = f"{why}, as DDNet does when it is asked too often"
+    if answer.announced is None:
+        finding = "the info's first part, info_extended, is missing"
+        consequence = "a browser has no name or map for the server, and does not list it"
+    INCOMPLETE_INFO.add(answer.first, finding, consequence, message, "num_clients")

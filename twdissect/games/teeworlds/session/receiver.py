@@ -1,6 +1,6 @@
 """The rules by which a receiver drops a well-formed packet or message: its flags, direction and values.
 
-A rule records a fact if the message breaks it. `accepts` and its like give each message to its rules.
+A rule adds a note if the message breaks it. `accepts` and its like give each message to its rules.
 
 Source: `CServer::ProcessClientPacket` (server.cpp), `CClient::ProcessServerPacket` (client.cpp) and
 `CGameContext::OnMessage` (gamecontext.cpp) of Teeworlds 0.6.5 and 0.7.5 and of DDNet 16.4 and 20.1. Where
@@ -15,6 +15,7 @@ from twdissect.fields.field import EndsEarly
 from twdissect.games.teeworlds.codec.packing import unpack_ints
 from twdissect.games.teeworlds.layers.headers import ack_as_064_reads_it
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V07
+from twdissect.games.teeworlds.notes import HARMLESS, IGNORED_BY_PEER, REMOVED_IN_07, UNUSED_BITS
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.answers import INPUT_SIZE, InputAnswers, ShortRequest
 from twdissect.games.teeworlds.session.ranges import ranges
@@ -31,6 +32,7 @@ TUNINGS_IN_07: Final = 32
 DDNET_WITH_UTF8_CHECK: Final = 17030
 DDNET_WITH_128_PLAYERS: Final = 19000
 DDNET_GREETING: Final = "crashmeplx"  # a console command by which a DDNet client tells old servers what it is
+_DDNET_DROPS: Final = "DDNet drops it, since version 19.4"
 _VOTE_TYPES: Final = ("option", "kick", "spectate")
 
 # Every game message must be vital, and of the system messages these.
@@ -54,6 +56,7 @@ class Peers(Serializable):
         self.login_order: int | None = None  # of an `rcon_auth` that the server has not acknowledged
         self.inputs = InputAnswers(conversation)
         self.short_request: ShortRequest | None = None
+        self.dropped_request: ShortRequest | None = None  # the last that got its note
 
     def learn(self, message: Message) -> None:
         name = message.name
@@ -87,7 +90,8 @@ class Peers(Serializable):
     def watch_short_request(self, packet: Packet, is_last: bool = False) -> None:
         request = self.short_request
         if request is not None and self.is_complete and request.is_dropped(packet, is_last):
-            packet.facts, self.short_request = (*packet.facts, request.fact), None
+            packet.notes.append(request.note)
+            self.short_request, self.dropped_request = None, request
 
 
 def accepts(packet: Packet, message: Message, peers: Peers) -> bool:
@@ -97,7 +101,7 @@ def accepts(packet: Packet, message: Message, peers: Peers) -> bool:
         return False
     if message.vital and _has_invalid_text(packet, message, peers):
         return False
-    name, known = message.name, len(packet.facts)
+    name, known = message.name, len(packet.notes)
     if name in ("info", "rcon_auth"):
         _request_is_whole(packet, message, peers)
     elif name == "cl_say":
@@ -105,12 +109,15 @@ def accepts(packet: Packet, message: Message, peers: Peers) -> bool:
     elif name == "sv_game_info":
         _game_flags_are_known(packet, message, peers)
     elif name == "cl_vote" and message.fields.get("vote") == 0:
-        packet.record("zero-vote", message)
+        consequence = "the server counts only 1 for yes and -1 for no"
+        IGNORED_BY_PEER.add(packet, "the vote is 0", consequence, message, "vote")
     elif name == "cl_call_vote" and str(message.fields.get("type", "option")).lower() not in _VOTE_TYPES:
-        packet.record("unknown-vote-type", message)
+        finding = "the vote's type must be option, kick or spectate"
+        IGNORED_BY_PEER.add(packet, finding, "the server starts no vote", message, "type")
     elif name == "rcon_cmd" and not (peers.may_be_logged_in or _is_greeting(message)):
-        packet.record("command-without-login", message)
-    return len(packet.facts) == known
+        consequence = "the server drops it until rcon_auth has succeeded"
+        IGNORED_BY_PEER.add(packet, "rcon_cmd comes without a login", consequence, message, "id")
+    return len(packet.notes) == known
 
 
 def accepts_snapshot(packet: Packet, message: Message, tick: int, peers: Peers) -> bool:
@@ -123,25 +130,37 @@ def accepts_snapshot(packet: Packet, message: Message, tick: int, peers: Peers) 
     part, count = message.number("part", -1), message.number("num_parts", 0)
     is_part = 0 <= part < count <= MAX_PARTS
     if size > MAX_SNAPSHOT_PART:
-        packet.record("large-part", message, size=size, most=MAX_SNAPSHOT_PART)
+        field, finding = "data", f"{message.name} has {size} bytes of data"
+        consequence = (
+            f"the client drops a part of more than {MAX_SNAPSHOT_PART}, so split it into snap messages"
+        )
     elif is_part and part < count - 1 and size < MAX_SNAPSHOT_PART:
-        packet.record("small-part", message, size=size, usual=MAX_SNAPSHOT_PART)
+        field, usual = "data", MAX_SNAPSHOT_PART
+        finding = f"a part of the snapshot that is not the last has {size} bytes of data, not {usual}"
+        consequence = f"the client places the parts {usual} bytes apart, and so cannot rebuild the snapshot"
     elif is_part and part == MAX_PARTS_IN_TEEWORLDS and peers.has_teeworlds_client(packet.dialect):
-        packet.record("many-parts", message, count=count, most=MAX_PARTS_IN_TEEWORLDS)
+        field, finding = "num_parts", f"the snapshot has {count} parts"
+        consequence = f"a Teeworlds client can join {MAX_PARTS_IN_TEEWORLDS} at most"
     else:
         return True
+    IGNORED_BY_PEER.add(packet, finding, consequence, message, field)
     return False
 
 
 def accepts_input(packet: Packet, message: Message, ack: int, peers: Peers) -> bool:
-    size, known = message.number("input_size", INPUT_SIZE), len(packet.facts)
+    size, known = message.number("input_size", INPUT_SIZE), len(packet.notes)
     if peers.is_running and not peers.is_bare:
         peers.inputs.add_input(packet, message, ack, size)
-    if len(packet.facts) == known and not INPUT_SIZE <= size <= MAX_INPUT_SIZE:
-        kind = "large-input" if size > INPUT_SIZE else "small-input"
-        numbers = None if peers.is_ddnet_server(packet) else max(0, size // 4)  # that depends on its version
-        packet.record(kind, message, size=size, usual=INPUT_SIZE, numbers=numbers)
-    return len(packet.facts) == known
+    if len(packet.notes) == known and not INPUT_SIZE <= size <= MAX_INPUT_SIZE:
+        if size > INPUT_SIZE:
+            outcome = "and the server drops the input"
+        elif peers.is_ddnet_server(packet):  # how much it reads depends on its version
+            outcome = "so the server does not get the whole input"
+        else:
+            outcome = f"and the server reads only {max(0, size // 4)} of its numbers"
+        finding = f"input_size is {size}, not {INPUT_SIZE}"
+        IGNORED_BY_PEER.add(packet, finding, f"it counts bytes, {outcome}", message, "input_size")
+    return len(packet.notes) == known
 
 
 def check_input_timing(packet: Packet, message: Message, peers: Peers) -> None:
@@ -149,22 +168,32 @@ def check_input_timing(packet: Packet, message: Message, peers: Peers) -> None:
     peers.inputs.take_inputs()
     early = message.number("time_left", 0)
     if early > EARLIEST_INPUT and peers.is_running and not peers.conversation.lacks_frames:
-        packet.record("early-input", message, seconds=early // 1000)
+        finding = f"the client's input is for a tick that is {early // 1000} s away"
+        advice = "the server sets it aside until then, so intended_tick must be just ahead of the snapshots"
+        IGNORED_BY_PEER.add(packet, finding, advice, message, "time_left")
 
 
 def check_header(packet: Packet, has_ddnet_receiver: bool) -> None:
     """DDNet's rules are those of `CNetBase::IsValidConnectionOrientedPacket` in its network.cpp."""
     header = header_of(packet)
     if header.has_unused_bits:
-        packet.record("unused-bits", ack=header.ack, old_ack=ack_as_064_reads_it(packet.wire))
-    if packet.facts or not has_ddnet_receiver or (packet.messages and not header.is_control):
+        old_ack = ack_as_064_reads_it(packet.wire)
+        consequence = f"0.6.4 would read the ack as {old_ack}"
+        if old_ack != header.ack:
+            consequence += f", not {header.ack}, and drop the packet for it"
+        if packet.dialect == V07:
+            consequence += "; a 0.7 peer ignores them"
+        UNUSED_BITS.add(packet, "unused header bits are set", consequence, None, "unused")
+    if packet.notes or not has_ddnet_receiver or (packet.messages and not header.is_control):
         return
     if header.is_control and header.count:
-        packet.record("control-with-chunks", count=header.count)
+        finding = f"a control packet has num_chunks {header.count}, not 0"
+        IGNORED_BY_PEER.add(packet, finding, _DDNET_DROPS, None, "num_chunks")
     elif header.is_control and header.is_compressed:
-        packet.record("compressed-control")
+        IGNORED_BY_PEER.add(packet, "a control packet is compressed", _DDNET_DROPS, None, "compression")
     elif not (header.is_control or header.is_resend):
-        packet.record("empty-packet")
+        finding = "the packet has no chunks, and asks for no resend"
+        IGNORED_BY_PEER.add(packet, finding, _DDNET_DROPS, None, "num_chunks").tag = HARMLESS
 
 
 def _is_greeting(message: Message) -> bool:
@@ -179,7 +208,9 @@ def _lacks_vital_flag(packet: Packet, message: Message, peers: Peers) -> bool:
     may_be_ddnet = peers.has_ddnet_client or packet.dialect == DDNET
     if name in ("unknown", "sv_pre_input") or (name == "map_data" and may_be_ddnet) or _is_greeting(message):
         return False
-    packet.record("not-vital", message, is_game=is_game)
+    subject = "a game message" if is_game else name
+    consequence = f"the {_receiver(packet)} drops {subject} without the vital flag"
+    IGNORED_BY_PEER.add(packet, f"{name} is not vital", consequence, message, "vital")
     return True
 
 
@@ -196,10 +227,19 @@ def _is_out_of_range(packet: Packet, message: Message, peers: Peers) -> bool:
         value = message.fields.get(field)
         for each in value if isinstance(value, list) else [value]:
             if isinstance(each, int) and not low <= each <= high:  # a value with a name is in range
-                kind = "below-range" if high == MAX_INT else "outside-range"
-                packet.record(kind, message, field=field, value=each, low=low, high=high)
+                where = f"below {low}" if high == MAX_INT else f"outside {low} to {high}"
+                _note_out_of_range(packet, message, field, f"is {each}, {where}")
                 return True
     return False
+
+
+def _note_out_of_range(packet: Packet, message: Message, field: str, fault: str) -> None:
+    consequence = f"the {_receiver(packet)} drops a message with a value out of range"
+    IGNORED_BY_PEER.add(packet, f"{field} of {message.name} {fault}", consequence, message, field)
+
+
+def _receiver(packet: Packet) -> str:
+    return packet.direction.removeprefix("to_")
 
 
 def _has_invalid_text(packet: Packet, message: Message, peers: Peers) -> bool:
@@ -211,7 +251,10 @@ def _has_invalid_text(packet: Packet, message: Message, peers: Peers) -> bool:
     if is_checked:
         for key in message.fields:
             if key.endswith("_hex") and key != "url_hex":  # the client does without a map's URL
-                packet.record("not-utf8", message, field=key.removesuffix("_hex"))
+                field = key.removesuffix("_hex")
+                consequence = f"a DDNet {_receiver(packet)} drops the message"
+                finding = f"{field} of {message.name} is not valid UTF-8"
+                IGNORED_BY_PEER.add(packet, finding, consequence, message, field)
                 return True
     return False
 
@@ -227,9 +270,11 @@ def _request_is_whole(packet: Packet, message: Message, peers: Peers) -> None:
 
 def _chat_is_heard(packet: Packet, message: Message, peers: Peers) -> None:
     if not peers.is_bare and not str(message.fields.get("message", "?")).strip():
-        packet.record("empty-chat", message)
+        consequence = "the server drops an empty line"
+        IGNORED_BY_PEER.add(packet, "cl_say has no text", consequence, message, "message")
     elif message.fields.get("mode") == "none" and peers.is_complete and not peers.is_ddnet_server(packet):
-        packet.record("chat-to-nobody", message)
+        consequence = "the server relays the line to nobody"
+        IGNORED_BY_PEER.add(packet, "the mode of cl_say is none", consequence, message, "mode")
 
 
 def _game_flags_are_known(packet: Packet, message: Message, peers: Peers) -> None:
@@ -237,7 +282,7 @@ def _game_flags_are_known(packet: Packet, message: Message, peers: Peers) -> Non
     if isinstance(flags, list) and peers.has_teeworlds_client(packet.dialect):
         for flag in flags:
             if flag.startswith("0x"):  # the bits that have no name
-                packet.record("unknown-flags", message, field="game_flags", bits=flag)
+                _note_out_of_range(packet, message, "game_flags", f"has the unknown bits {flag}")
 
 
 def check_tuning(packet: Packet, message: Message) -> None:
@@ -251,4 +296,6 @@ def check_tuning(packet: Packet, message: Message) -> None:
     # A 0 there may also be DDNet's jetpack_strength; then the place of laser_damage holds a switch.
     has_damage = message.fields.get("player_collision") not in (0, 1)
     if spilled and (len(spilled) == 1 or spilled[0] == 100 or (spilled[0] == 0 and has_damage)):
-        packet.record("laser-damage", message)
+        finding = "the list still has 0.6's laser_damage"
+        consequence = "a 0.7 client reads that as player_collision, and player_collision as player_hooking"
+        REMOVED_IN_07.add(packet, finding, consequence, message, "player_collision")

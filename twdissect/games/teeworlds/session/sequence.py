@@ -12,6 +12,7 @@ from mypy_extensions import i64, mypyc_attr
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import STALL_SECONDS, Conversation
+from twdissect.games.teeworlds.notes import HARMLESS, IGNORED_BY_PEER, RESEND, SEQUENCE_GAP
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.model.records import Message, Packet
 
@@ -22,6 +23,10 @@ HALF_RANGE: Final = SEQUENCE_RANGE // 2
 SECONDS_TO_RESEND: Final = 2.2
 SECONDS_TO_RESEND_UNDER_LOSS: Final = 5.2
 SECONDS_TO_RESEND_BEFORE_CLOSE: Final = 0.2
+
+REUSED: Final = "reused"  # these two tag the notes on a sequence number
+SKIPPED: Final = "skipped"
+_DROPS_LATER: Final = "the receiver takes vital chunks only in sequence, and so drops every later one"
 
 
 def distance(number: i64, reference: i64) -> i64:
@@ -93,13 +98,15 @@ class VitalChunks(Serializable):
         if (copy := self.first_copy(number)) is not None:
             first, is_other, message.ignored = copy.frame, copy.differs_from(message), True
             if is_other:
-                packet.record("reused-sequence", message, sequence=sequence, first=first)
+                _note_reused(packet, message, f"sequence {sequence} was another chunk's in frame {first}")
                 return
             message.first_frame, message.remarks = first, {"sequence": f"repeats #{first}"}
-            packet.record("repeated-chunk", message, sequence=sequence, first=first)
+            finding = f"chunk {sequence} repeats frame {first}"
+            RESEND.add(packet, finding, "the receiver acts on it once", message, "resend")
         elif self.is_from_start and number <= 0:
             message.ignored = True
-            packet.record("sequence-before-first", message, sequence=sequence)
+            finding = f"a vital chunk has sequence number {sequence}, but numbering starts at 1"
+            _note_reused(packet, message, finding)
             return
         else:
             self._copies[number & (HALF_RANGE - 1)] = FirstCopy(number, packet.frame, message)
@@ -111,7 +118,8 @@ class VitalChunks(Serializable):
                 return
             conversation.recovered += step <= 0 and conversation.recovered < conversation.lost
             message.remarks = {"resend": "no earlier copy was captured"}
-            packet.record("resent-chunk", message, sequence=sequence)
+            finding = f"chunk {sequence} was not acknowledged, so it is sent again"
+            RESEND.add(packet, finding, "the capture has no earlier copy", message, "resend")
         self._timed_at = None  # an ack could now answer either copy
         conversation.resends += 1
 
@@ -128,7 +136,11 @@ class VitalChunks(Serializable):
             patience = SECONDS_TO_RESEND_BEFORE_CLOSE
         if gap.asked is not None and gap.is_confirmed and now - gap.asked > patience:
             self.gap = None
-            packet.record("never-resent", sequence=gap.number % SEQUENCE_RANGE, seconds=now - gap.asked)
+            finding = (
+                f"vital chunk {gap.number % SEQUENCE_RANGE} was asked for {now - gap.asked:.1f} s ago and "
+                "has not come, so either its sequence number was skipped or the path drops it"
+            )
+            IGNORED_BY_PEER.add(packet, finding, _DROPS_LATER, None, "num_chunks").tag = HARMLESS
 
     def watch_receiver(self, packet: Packet, ack: int) -> None:
         """Takes the receiver's packets, which may close a gap or ask for its chunk."""
@@ -143,14 +155,27 @@ class VitalChunks(Serializable):
 
     def _open_gap(self, packet: Packet, message: Message, first: int, conversation: Conversation) -> None:
         self.has_gaps = True
-        missing = {"first": first % SEQUENCE_RANGE, "last": (message.order - 1) % SEQUENCE_RANGE}
+        low, high = first % SEQUENCE_RANGE, (message.order - 1) % SEQUENCE_RANGE
+        chunks = f"vital chunk {low} is" if low == high else f"vital chunks {low} to {high} are"
         if not message.resend and any(
             each.order == first - 1 and _is_new(each, message) for each in packet.messages
         ):
-            packet.record("skipped-in-packet", message, **missing)
+            finding = f"{chunks} skipped between two chunks of one packet"
+            IGNORED_BY_PEER.add(packet, finding, _DROPS_LATER, message, "sequence").tag = SKIPPED
             return
         self.gap = self.gap or OpenGap(first, conversation.lost > 0, packet.time or 0.0)
-        packet.record("missing-chunks", message, lacks_frames=conversation.lacks_frames, **missing)
+        consequence = "unless the loss is only the capture's, the receiver asks for a resend"
+        if conversation.lacks_frames:
+            consequence = "the capture lacks frames of this connection, so that shows no loss"
+        SEQUENCE_GAP.add(packet, f"{chunks} missing", consequence, message, "sequence")
+
+
+def _note_reused(packet: Packet, message: Message, finding: str) -> None:
+    consequence = (
+        "the receiver takes the chunk for a repeat, and drops it. "
+        "Each vital chunk has the next number, and they wrap at 1024"
+    )
+    IGNORED_BY_PEER.add(packet, finding, consequence, message, "sequence").tag = REUSED
 
 
 def _checksum(message: Message) -> int:

@@ -11,7 +11,8 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import SENDER, STALL_SECONDS, CaptureGaps, Conversation
-from twdissect.engine.findings import Stall
+from twdissect.engine.findings import PEER, Stall
+from twdissect.games.teeworlds.notes import STALL
 from twdissect.model.records import Packet
 
 MAX_STALLS = 100  # per connection; the shortest are forgotten
@@ -51,7 +52,9 @@ class SilenceTracker(Serializable):
         elif now - other > LONG_SILENCE >= before - other and not self.gaps.may_explain(
             "to_client" if is_from_client else "to_server", other, now
         ):
-            packet.record("long-silence", seconds=now - other)
+            sender = SENDER[packet.direction]
+            finding = f"the {PEER[sender]} has been silent for {now - other:.1f} s"
+            STALL.add(packet, finding, f"if that goes on, the {sender} times out")
 
     def _end_silence(self, packet: Packet, stall: Stall) -> None:
         end = stall.time + stall.seconds
@@ -60,10 +63,11 @@ class SilenceTracker(Serializable):
             _keep_longest(self.gaps.silences, stall)
             return
         _keep_longest(self.conversation.stalls, stall)
-        is_pause = self.gaps.pause_end > stall.time
-        if is_pause:
+        consequence = "it was frozen, or its packets were lost"
+        if self.gaps.pause_end > stall.time:
             _keep_longest(self.gaps.pauses, stall)
-        packet.record("silence-of-both" if is_pause else "silence", seconds=stall.seconds)
+            consequence = "so was the other side, so the network or the capture may have paused"
+        STALL.add(packet, f"the {stall.side} was silent for {stall.seconds:.1f} s", consequence)
 
 
 def _keep_longest(stalls: list[Stall], stall: Stall) -> None:

@@ -7,6 +7,7 @@ from mypy_extensions import mypyc_attr
 from twdissect.common.compiled import Serializable
 from twdissect.common.frozen_dict import FrozenDict
 from twdissect.games.teeworlds.layers.kinds import V065
+from twdissect.games.teeworlds.notes import DROPPED, DROPS_PACKET, TOKEN_MISMATCH
 from twdissect.model.records import NOTHING, Packet
 
 
@@ -29,12 +30,14 @@ class ExpectedToken(Serializable):
             self.agree(token, whose, frame)
 
     def accepts_other(self, packet: Packet, token: str | None) -> bool:
-        """Whether the receiver takes a packet whose token is not `value`. If not, a fact says why."""
-        if token is None and not (self.is_agreed and packet.dialect == V065 and not packet.facts):
+        """Whether the receiver takes a packet whose token is not `value`. If not, a note says why."""
+        if token is None and not (self.is_agreed and packet.dialect == V065 and not packet.notes):
             return True  # cut off, which has its own note; only 0.6.5 can leave a token out
         if not self.is_agreed and (self.value is None or token == self.last_other):
             self.value, self.remarks = token, FrozenDict({"token": f"first seen in #{packet.frame}"})
             return True
         self.last_other = token
-        packet.record("wrong-token" if token else "no-token", token=self.value, origin=self.remarks["token"])
+        fault = "the token should be" if token else "the packet lacks the token"
+        finding = f"{fault} {self.value} ({self.remarks['token']})"
+        TOKEN_MISMATCH.add(packet, finding, DROPS_PACKET, None, "token").tag = DROPPED
         return False

@@ -10,11 +10,11 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.flow import Context
-from twdissect.games.teeworlds.snapshots.game_state import GameState
+from twdissect.games.teeworlds.notes import CLIENT_DROPS
 from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS, PartJoiner
 from twdissect.games.teeworlds.snapshots.rebuilder import Rebuilder, ReceivedDelta
 from twdissect.games.teeworlds.snapshots.store import StateStore
-from twdissect.games.teeworlds.wording.notes import add_notes
+from twdissect.model.notes import MALFORMED
 from twdissect.model.records import Message, Packet
 
 MAX_WAITING: Final = 256  # ten seconds of them
@@ -80,7 +80,7 @@ class SnapshotHistory(Serializable):
         """Stop waiting for the bases that have not come."""
         while self.waiting:
             for received in self.waiting.pop(min(self.waiting)):
-                self._rebuild_late(received, self.rebuilder.unknown)
+                self.rebuilder.rebuild(received, self.rebuilder.unknown)
                 self._rebuild_waiting_for(received.tick)
 
     def restart(self) -> None:
@@ -108,13 +108,9 @@ class SnapshotHistory(Serializable):
         count, part = message.number("num_parts", 0), message.number("part", 0)
         if 0 <= part < count <= MAX_PARTS:
             return self.parts.add(message, part, count)
-        packet.record("no-such-part", message, part=part, count=count, most=MAX_PARTS)
+        finding = f"there is no part {part} of {count}, with {MAX_PARTS} at most"
+        MALFORMED.add(packet, finding, CLIENT_DROPS, message, "num_parts")
         return None
-
-    def _rebuild_late(self, received: ReceivedDelta, base: GameState) -> None:
-        self.rebuilder.rebuild(received, base)
-        if received.packet.facts:
-            add_notes(received.packet)  # the flow has given the packet out
 
     def _rebuild_waiting_for(self, tick: int) -> None:
         ticks = [tick]
@@ -123,7 +119,7 @@ class SnapshotHistory(Serializable):
             if tick in self.waiting and (base := self.rebuilder.state_at(tick)):
                 for received in self.waiting.pop(tick):
                     self.rebuilder.store.may_forget = not self.waiting
-                    self._rebuild_late(received, base)
+                    self.rebuilder.rebuild(received, base)
                     ticks.append(received.tick)
         if not self.waiting:
             self.held, self.waiting_count, self.rebuilder.store.may_forget = None, 0, True

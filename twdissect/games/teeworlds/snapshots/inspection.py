@@ -8,9 +8,11 @@ from twdissect.games.teeworlds.layers.deltas import FIRST_UUID_TYPE
 from twdissect.games.teeworlds.layers.enums import SOUND, SOUNDS_MOVED_IN_07
 from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE
 from twdissect.games.teeworlds.layers.kinds import V07, UnknownItem
+from twdissect.games.teeworlds.notes import IGNORED_BY_PEER, REMOVED_IN_07, SNAPSHOT_FULL
 from twdissect.games.teeworlds.snapshots import limits
 from twdissect.games.teeworlds.snapshots.item_types import ItemTypes
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
+from twdissect.model.notes import UNKNOWN_MESSAGE
 from twdissect.model.records import Message, Packet
 
 MAX_UNKNOWN_TYPES: Final = 256  # noted once each
@@ -41,42 +43,57 @@ class ItemInspector(Serializable):
         count = len(items)
         size = limits.bytes_in_client(self.dialect, count, items.value_count)
         if count > self.max_items >= len(base):
-            packet.record("many-items", message, count=count, most=self.max_items)
+            _note_too_large(packet, message, f"has {count:,} items, more than {self.max_items:,}")
         elif size > limits.MAX_BYTES >= limits.bytes_in_client(self.dialect, len(base), base.value_count):
-            packet.record("large-snapshot", message, size=size, most=limits.MAX_BYTES)
+            _note_too_large(packet, message, f"takes {size:,} bytes, over {limits.MAX_BYTES:,}")
         elif limits.MAX_ITEMS <= count <= limits.MAX_ITEMS_IN_DDNET:
-            packet.record("snapshot-full", message, count=count)
+            finding = f"the snapshot has {count:,} items, the games' cap"
+            SNAPSHOT_FULL.add(packet, finding, "the server may be leaving some out", message, "data")
         if self.checks_ranges and (found := limits.first_out_of_range(items, snapshot.applied.sent)):
             ranges, key, place = found
             if snapshot.state.types.layer(key >> 16) is ranges.layer:  # else a mod has its own client
                 index = ranges.indexes[place]
-                packet.record(
-                    "item-out-of-range", message, item=ranges.layer.wire_name, id=key & 0xFFFF,
-                    field=ranges.labels[index], value=items[key][index], low=ranges.lows[place],
-                    high=ranges.highs[place], is_core=ranges.labels[index] in limits.CORE_RANGES,
-                )  # fmt: skip
+                label, item = ranges.labels[index], f"{ranges.layer.wire_name} {key & 0xFFFF}"
+                allowed = f"{ranges.lows[place]} to {ranges.highs[place]}"
+                finding = f"{label} of {item} is {items[key][index]}, outside {allowed}"
+                consequence = "a Teeworlds client ignores the item"
+                if label in limits.CORE_RANGES:
+                    consequence += ", though 0.7.5 does not yet check this field"
+                IGNORED_BY_PEER.add(packet, finding, consequence, message, "data")
 
     def inspect(self, packet: Packet, message: Message, snapshot: RebuiltSnapshot) -> None:
         types = snapshot.state.types
         for key, values in snapshot.state.items.pick(snapshot.applied.watched).items():
             type_id = key & 0xFFFF if key >> 16 == EX_TYPE else key >> 16
             if key >> 16 > limits.MAX_TYPE:
-                packet.record("large-type", message, type=key >> 16, most=limits.MAX_TYPE)
+                _note_too_large(packet, message, f"has an item of type {key >> 16}, above {limits.MAX_TYPE}")
                 return
             if type_id == self.sound_type:
                 if _MOVED_SOUND_IDS.isdisjoint(values):
                     continue  # most sounds, without the cost of their fields
                 sound = types.layout(key, len(values)).fields(values).get("sound_id")
                 if sound in SOUNDS_MOVED_IN_07:
-                    packet.record("moved-sound", message, sound=sound, bit=SOUNDS_MOVED_IN_07[sound])
+                    _note_moved_sound(packet, message, sound)
             elif type_id in self.watched_types:
                 if (name := types.layout(key, len(values)).player_name(values)) is not None:
                     self.name_player(key & 0xFFFF, name)
             elif snapshot.is_whole and types.layer(type_id) is UnknownItem:
-                self._record_unknown_type(packet, message, type_id)
+                self._note_unknown_type(packet, message, type_id)
 
-    def _record_unknown_type(self, packet: Packet, message: Message, type_id: int) -> None:
+    def _note_unknown_type(self, packet: Packet, message: Message, type_id: int) -> None:
         if type_id not in self.noted_types and len(self.noted_types) < MAX_UNKNOWN_TYPES:
             self.noted_types.add(type_id)
-            kind = "unknown-item-uuid" if type_id >= FIRST_UUID_TYPE else "unknown-item"
-            packet.record(kind, message, type=type_id)
+            subject = "the UUID of item type" if type_id >= FIRST_UUID_TYPE else "item type"
+            finding = f"no layer has {subject} {type_id}"
+            UNKNOWN_MESSAGE.add(packet, finding, "a client that does not know it skips it", message, "data")
+
+
+def _note_too_large(packet: Packet, message: Message, fault: str) -> None:
+    consequence = "a stock client drops such a snapshot, or crashes"
+    IGNORED_BY_PEER.add(packet, f"the snapshot {fault}", consequence, message, "data")
+
+
+def _note_moved_sound(packet: Packet, message: Message, sound: str) -> None:
+    finding = f"sound_world carries {sound}, for which 0.7 has the bit {SOUNDS_MOVED_IN_07[sound]}"
+    consequence = "a 0.7 client still plays it, and so may play it twice"
+    REMOVED_IN_07.add(packet, f"{finding} in a character's triggered_events", consequence, message, "data")

@@ -1,4 +1,4 @@
-"""Applies one delta to its base, gives its message the snapshot, and records what is wrong with it."""
+"""Applies one delta to its base, gives its message the snapshot, and notes what is wrong with it."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -21,6 +21,7 @@ from twdissect.games.teeworlds.codec.item_table import NO_ITEMS
 from twdissect.games.teeworlds.codec.packing import as_int32
 from twdissect.games.teeworlds.layers.items.ddnet import EX_TYPE
 from twdissect.games.teeworlds.layers.kinds import DDNET
+from twdissect.games.teeworlds.notes import CLIENT_DROPS, IGNORED_BY_PEER, SNAPSHOT_BASE_MISSING, SNAPSHOT_CRC
 from twdissect.games.teeworlds.snapshots import mistakes
 from twdissect.games.teeworlds.snapshots.game_state import (
     GameState,
@@ -31,6 +32,7 @@ from twdissect.games.teeworlds.snapshots.inspection import ItemInspector
 from twdissect.games.teeworlds.snapshots.item_types import ItemTypesByDialect
 from twdissect.games.teeworlds.snapshots.snapshot import RebuiltSnapshot
 from twdissect.games.teeworlds.snapshots.store import StateStore
+from twdissect.model.notes import MALFORMED
 from twdissect.model.records import Message, Packet
 
 BYTES_TO_DIAGNOSE: Final = 65536  # of a connection's bad deltas: each is read dozens of times
@@ -85,7 +87,8 @@ class Rebuilder(Serializable):
             state, applied = self._build(base, delta, crc, packet.frame)
         except BadDelta as fault:
             message.broken_snapshot = RebuiltSnapshot(tick, None, base, base, base_tick, False, delta, None)
-            packet.record("bad-delta", message, fault=str(fault), mistake=self._mistake(received, base, None))
+            finding = f"the snapshot {fault}{self._mistake(received, base, None)}"
+            MALFORMED.add(packet, finding, CLIENT_DROPS, message, "data")
             return
         crc_ok = None if crc is None or base.absent is not None else not state.has_wrong_crc
         snapshot = RebuiltSnapshot(tick, crc_ok, state, base, base_tick, self.lists_all, delta, applied)
@@ -93,10 +96,12 @@ class Rebuilder(Serializable):
         if base is self.unknown:
             if self._is_based_wrongly(received):
                 return
-            self._record_missing_base(received)
+            self._note_missing_base(received)
         elif crc_ok is False:
             mistake = self._mistake(received, base, applied)
-            packet.record("wrong-crc", message, total=as_int32(state.total), crc=crc, mistake=mistake)
+            finding = f"the rebuilt snapshot sums to {as_int32(state.total)}, and its CRC is {crc}{mistake}"
+            consequence = f"{CLIENT_DROPS}, and after ten such asks for a whole one"
+            SNAPSHOT_CRC.add(packet, finding, consequence, message, "crc")
         elif base is self.empty:
             self.notes_missing_base, self.has_forgotten = True, False
         if base.absent is None and not state.has_wrong_crc:
@@ -106,11 +111,12 @@ class Rebuilder(Serializable):
         self.store.add(tick, state, base_tick, base, delta, crc)
 
     def _has_room(self, packet: Packet, message: Message, base: GameState) -> bool:
-        """For one more snapshot of this packet. If not, a fact says so."""
+        """For one more snapshot of this packet. If not, a note says so."""
         if packet.frame != self.counted_frame:
             self.counted_frame, self.bytes_in_frame = packet.frame, 0
         if self.bytes_in_frame > MAX_BYTES_PER_PACKET:
-            packet.record("too-many-snapshots", message, megabytes=MAX_BYTES_PER_PACKET // 1_000_000)
+            finding = f"the packet's snapshots take more than {MAX_BYTES_PER_PACKET // 1_000_000} MB"
+            MALFORMED.add(packet, finding, "this one is not rebuilt", message, "data")
             return False
         self.bytes_in_frame += base.size
         return True
@@ -144,10 +150,10 @@ class Rebuilder(Serializable):
                 cause = mistakes.likely_mistake(
                     tuple(delta_numbers(received.delta)), base, crc, self.rules, others
                 )
-        return cause
+        return cause and f", probably because {cause}"
 
     def _is_based_wrongly(self, received: ReceivedDelta) -> bool:
-        """Records a base that was never sent. A gap in the capture must not pass for that, so this takes only
+        """Notes a base that was never sent. A gap in the capture must not pass for that, so this takes only
         what no stock server does: a base at tick 0, or a `delta_tick` of 0 or less."""
         if not received.crc or 0 < received.base_tick < received.tick:
             return False
@@ -155,17 +161,22 @@ class Rebuilder(Serializable):
             tuple(delta_numbers(received.delta)), received.crc, self.rules, {-1: self.empty}
         )
         if cause:
-            received.packet.record(
-                "base-never-sent", received.message, tick=received.base_tick, mistake=cause
-            )
+            finding = f"no snapshot was sent for the base, tick {received.base_tick}: {cause}"
+            consequence = f"{CLIENT_DROPS}, and asks for a whole one"
+            IGNORED_BY_PEER.add(received.packet, finding, consequence, received.message, "delta_tick")
         return bool(cause)
 
-    def _record_missing_base(self, received: ReceivedDelta) -> None:
-        if self.notes_missing_base:
-            self.notes_missing_base = False
-            kind = "base-forgotten" if self.has_forgotten else "base-not-captured"
-            kind = "base-not-pasted" if self.stands_alone else kind
-            received.packet.record(kind, received.message, tick=received.base_tick)
+    def _note_missing_base(self, received: ReceivedDelta) -> None:
+        if not self.notes_missing_base:
+            return
+        self.notes_missing_base = False
+        why = "was forgotten to save memory" if self.has_forgotten else "is not in the capture"
+        finding = f"the base, tick {received.base_tick}, {why}, though the client will have it"
+        consequence = "an item shows as a delta until it is removed and sent again, or a whole snapshot comes"
+        if self.stands_alone:
+            finding = "the base is not in this packet, and --together looks for it in the others"
+            consequence = "without it, items show as deltas"
+        SNAPSHOT_BASE_MISSING.add(received.packet, finding, consequence, received.message, "delta_tick")
 
 
 def _has_ex_item(keys: vec[i64]) -> bool:

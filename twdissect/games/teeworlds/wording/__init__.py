@@ -1,1 +1,0 @@
-"""Puts into words the facts that the parser and the observers record. No rule is decided here."""
