@@ -14,7 +14,7 @@ from twdissect.cpp.problems import UnknownLayout, excerpt
 from twdissect.cpp.scopes import Scope, ScopedNode, Symbol, field_of, parse, text_of
 
 MAX_NUMBER = 2**64
-MAX_DEFINITION_DEPTH = 40  # of names that are defined through each other
+MAX_NAME_DEPTH = 40  # of names that are defined through each other
 MAX_DEPENDENCIES = 16  # constants that are passed on with a value, to explain it; the most basic ones
 
 _NUMBER = re.compile(r"([-+]?)(0x[0-9a-f]{1,16}|0b[01]{1,64}|0[0-7]{0,22}|[1-9]\d{0,19})(?:[ulz]*|u?i64)")
@@ -46,18 +46,15 @@ class Evaluator:
     def size_of(self, scoped: ScopedNode) -> int:
         raise NotImplementedError
 
-    def scope_of(self, symbol: Symbol) -> Scope | None:
-        raise NotImplementedError
-
-    def lookup(self, name: str, scope: Scope) -> Symbol | None:
+    def lookup(self, name: str, scope: Scope | None = None) -> Symbol | None:
         *path, last = (word.strip() for word in name.strip(":").split("::"))
-        scopes = list(scope.outwards())
+        scopes = list((scope or self.top).outwards())
         for word in path:
-            within = next(filter(None, (self._scope_named(word, each) for each in scopes)), None)
+            within = next(filter(None, (each.scope_named(word) for each in scopes)), None)
             scopes = [within, *within.used] if within else []
         return next((each.symbols[last] for each in scopes if last in each.symbols), None)
 
-    def search(self, name: str, scope: Scope) -> Symbol | None:
+    def search(self, name: str, scope: Scope | None = None) -> Symbol | None:
         """As `lookup`, in the headers that have not been read as well."""
         for word in reversed(name.split("::")):
             while not self.lookup(name, scope) and name not in self.preprocessor.macros:
@@ -65,17 +62,12 @@ class Evaluator:
                     break
         return self.lookup(name, scope)
 
-    def _scope_named(self, name: str, scope: Scope) -> Scope | None:
-        return self.scope_of(scope.symbols[name]) if name in scope.symbols else scope.namespaces.get(name)
-
     @contextmanager
     def defining(self, scoped: ScopedNode) -> Iterator[None]:
         if scoped.node.id in self._being_defined:
             raise UnknownLayout(scoped.place, "this is defined through itself")
-        if len(self._being_defined) >= MAX_DEFINITION_DEPTH:
-            raise UnknownLayout(
-                scoped.place, f"this is defined through over {MAX_DEFINITION_DEPTH} other names"
-            )
+        if len(self._being_defined) >= MAX_NAME_DEPTH:
+            raise UnknownLayout(scoped.place, f"this is defined through over {MAX_NAME_DEPTH} other names")
         self._being_defined.append(scoped.node.id)
         try:
             yield
@@ -169,11 +161,8 @@ class Evaluator:
             case "identifier" | "qualified_identifier":
                 return self._named(scoped, used)
             case "parenthesized_expression" | "initializer_list" | "argument_list":
-                return (
-                    self._number(scoped.at(node.named_children[0]), used)
-                    if node.named_child_count == 1
-                    else None
-                )
+                (inner,) = node.named_children
+                return self._number(scoped.at(inner), used)
             case "unary_expression":
                 return _UNARY[text_of(field_of(node, "operator"))](operand("argument"))
             case "binary_expression":

@@ -1,7 +1,5 @@
 """The C++ files under a folder. Nothing outside it is ever opened, through a symbolic link or otherwise."""
 
-# ruff: noqa: PTH114, PTH118  (with thousands of files, pathlib takes a tenth of the time)
-
 import os
 import posixpath
 import re
@@ -26,12 +24,11 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         self.path = path
-        self._real_path = os.path.join(os.path.realpath(path), "")
+        self._real_path = os.path.realpath(path)
         self._by_name: dict[str, list[str]] = {}  # in lower case, as the source is written on Windows
         self._texts: dict[str, str] = {}
         self._cached_characters = 0
         self._paths: dict[str, str] = {}
-        self._real_folders: dict[str, str] = {}
         files = files_under(path, skipped=THIRD_PARTY)
         sources = (file for file in files if file.lower().endswith((*HEADER_SUFFIXES, ".cpp")))
         self.files = sorted(islice(sources, MAX_SOURCE_FILES + 1))
@@ -53,13 +50,7 @@ class Folder:
         return sorted(matching, key=lambda file: (-shared_depth(file, near), file.count("/")))
 
     def is_outside(self, file: str) -> bool:
-        folder, name = os.path.split(os.path.join(self._real_path, file))
-        if folder not in self._real_folders:
-            self._real_folders[folder] = os.path.realpath(folder)
-        real = os.path.join(self._real_folders[folder], name)
-        if name == os.pardir or os.path.islink(real):
-            real = os.path.realpath(real)
-        return not os.path.join(real, "").startswith(self._real_path)
+        return not Path(os.path.realpath(self.path / file)).is_relative_to(self._real_path)
 
     def text(self, file: str) -> str:
         """Comments are in cp949 or worse, so each byte is one character."""

@@ -30,9 +30,8 @@ LINE_INDEX_STEP = 4096  # bytes of a unit between two positions whose line is no
 DIRECTIVE = re.compile(r"^[ \t]*+#[ \t]*+(\w*+)((?:[^\n\\]++|\\[ \t]*\n|\\)*+)\n?", re.MULTILINE)
 _WORD = re.compile(r"[A-Za-z_]\w*+")
 _TOKEN = re.compile(r"\w++|\S")
-_TOKEN_OR_BLANKS = re.compile(
-    r"[A-Za-z_]\w*+|\d++|[ \t]++|.", re.DOTALL | re.ASCII
-)  # as pcpp cuts them, or finer
+# As pcpp cuts them, or finer.
+_TOKEN_OR_BLANKS = re.compile(r"[A-Za-z_]\w*+|\d++|[ \t]++|.", re.DOTALL | re.ASCII)
 _LITERAL = re.compile(r""""(?:[^"\n\\]++|\\.)*+"?|'[{}()]'""")
 _SEPARATED_DIGITS = re.compile(r"\b\d\w*+(?:'\w++)++")
 _PRAGMA_AS_TEXT = re.compile(r'_Pragma\s*\(\s*"([^"\n]*)"\s*\)')
@@ -185,9 +184,8 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
     def _lexed(self, text: str, origin: Origin, line: int) -> list[Any]:
         self._place = self.folder.place(origin.file, line)
         self._count_expanded(_count(_TOKEN_OR_BLANKS, text, MAX_MACRO_TOKENS), 0)
-        tokens: list[Any] = self.tokenize(
-            _SEPARATED_DIGITS.sub(lambda number: number[0].replace("'", ""), text)
-        )
+        text = _SEPARATED_DIGITS.sub(lambda number: number[0].replace("'", ""), text)
+        tokens: list[Any] = self.tokenize(text)
         for token in tokens:
             token.source, token.lineno = origin, line
         return tokens
@@ -272,9 +270,7 @@ class Preprocessor(pcpp.Preprocessor):  # type: ignore[misc]
         """None for what the packets do without: system headers, libraries, other projects' stdafx.h."""
         name, includer = re.sub(r"[\\/]+", "/", written[1:-1]), self._open_files[-1]
         parts = name.lower().split("/")
-        if written[:1] != '"' or "\0" in name or THIRD_PARTY.intersection(parts):
-            return None
-        if parts[-1] == "stdafx.h":
+        if written[:1] != '"' or "\0" in name or THIRD_PARTY.intersection(parts) or parts[-1] == "stdafx.h":
             return None
         beside = posixpath.normpath(posixpath.join(posixpath.dirname(includer), name))
         if self.folder.is_outside(beside) and posixpath.exists(self.folder.path / beside):

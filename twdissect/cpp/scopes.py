@@ -72,6 +72,11 @@ class Symbol(NamedTuple):
     def place(self) -> SourceLocation:
         return self.definition.place
 
+    @property
+    def inner_scope(self) -> "Scope | None":
+        node = field_of(self.parent, "type") if self.kind == "typedef" else self.node
+        return self.scope.inside(node, self.unit) if node and field_of(node, "body") else None
+
 
 class Scope:
     def __init__(self, outer: "Scope | None" = None) -> None:
@@ -121,6 +126,9 @@ class Scope:
         for name, scope in self.namespaces.items():
             yield from scope.everything(f"{prefix}{name}::")
 
+    def scope_named(self, name: str) -> "Scope | None":
+        return self.symbols[name].inner_scope if name in self.symbols else self.namespaces.get(name)
+
     def _name(self, name: str, symbol: Symbol) -> None:
         if name:
             self.symbols.setdefault(name, symbol)
@@ -147,12 +155,11 @@ class Scope:
     def _add_declaration(self, node: Node, unit: PreprocessedText) -> None:
         if specifier := field_of(node, "type"):
             self._add_type(specifier, unit)
+        is_static_constant = field_of(node, "default_value") and is_static(node)
         for declarator in node.children_by_field_name("declarator"):
             if node.type == "type_definition":
                 self._name(declared_name(declarator), Symbol("typedef", declarator, node, self, unit))
-            elif declarator.type == "init_declarator" or (
-                field_of(node, "default_value") and is_static(node)
-            ):
+            elif declarator.type == "init_declarator" or is_static_constant:
                 self._name(declared_name(declarator), Symbol("constant", declarator, node, self, unit))
 
 

@@ -8,16 +8,7 @@ from tree_sitter import Node
 
 from twdissect.common.user_files import LoadError
 from twdissect.cpp.constants import Evaluator
-from twdissect.cpp.layouts import (
-    BYTE,
-    Member,
-    Record,
-    Repeated,
-    Scalar,
-    Type,
-    built_in,
-    innermost,
-)
+from twdissect.cpp.layouts import BYTE, Member, Record, Repeated, Scalar, Type, built_in, innermost
 from twdissect.cpp.preprocessor import Preprocessor
 from twdissect.cpp.problems import UnknownLayout, excerpt
 from twdissect.cpp.scopes import (
@@ -74,10 +65,6 @@ class Types(Evaluator):
     def size_of(self, scoped: ScopedNode) -> int:
         return self.measured(scoped).size
 
-    def scope_of(self, symbol: Symbol) -> Scope | None:
-        node = field_of(symbol.parent, "type") if symbol.kind == "typedef" else symbol.node
-        return symbol.scope.inside(node, symbol.unit) if node and field_of(node, "body") else None
-
     def enumerators(self, enum: ScopedNode) -> dict[str, int]:
         """Those whose values can be worked out."""
         found = {}
@@ -92,11 +79,8 @@ class Types(Evaluator):
             case "record":
                 return self._record(scoped)
             case "enum":
-                base = (
-                    self._specified(scoped.field("base"))
-                    if field_of(scoped.node, "base")
-                    else Scalar("signed", 4)
-                )
+                has_base = field_of(scoped.node, "base")
+                base = self._specified(scoped.field("base")) if has_base else Scalar("signed", 4)
                 if isinstance(base, Scalar):
                     return replace(base, names=self.enumerators(scoped))
             case "alias":
@@ -186,9 +170,7 @@ class Types(Evaluator):
         return inner.alignment if isinstance(inner, Record) else min(inner.size, self._widest_alignment)
 
     def _members(self, record: ScopedNode) -> Iterator[Member]:
-        body = ScopedNode(
-            record.field("body").node, record.scope.inside(record.node, record.unit), record.unit
-        )
+        body = record.field("body")._replace(scope=record.scope.inside(record.node, record.unit))
         yield from self._inherited(record, body.scope)
         around = record.unit.origin(record.node.start_byte).condition
         for node in body.node.children:
@@ -225,7 +207,7 @@ class Types(Evaluator):
                 base, symbol = self._specified(record.at(node)), self.lookup(text_of(node), record.scope)
                 if not isinstance(base, Record) or not symbol:
                     raise record.at(node).not_understood()
-                scope.used += filter(None, [self.scope_of(symbol)])
+                scope.used += filter(None, [symbol.inner_scope])
                 if any(member.name for member in base.members):
                     yield from base.members
 

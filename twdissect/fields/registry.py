@@ -32,13 +32,16 @@ class Registry:
         """The layer replaces any that had this id, here or in the parent."""
         self._own.setdefault((dialect, kind), {})[key] = layer
 
-    def has_own_layers(self) -> bool:
-        """Whether --headers or --load has added any. The layers that --names derives do not count."""
-        parent = self._parent
-        return parent is not None and any(
-            vars(layer).get("without_names", layer) is not parent.table(*kind).get(key)
-            for kind, layers in self._own.items()
-            for key, layer in layers.items()
+    def has_own_layers(self, *tables: tuple[str, str]) -> bool:
+        """Whether --headers or --load has added any: to these tables, by dialect and kind, or else to any.
+
+        The layers that --names derives do not count.
+        """
+        return self._parent is not None and any(
+            vars(layer).get("without_names", layer) is not stock.get(key)
+            for table in tables or self._own
+            for stock in [self._parent.table(*table)]
+            for key, layer in self._own.get(table, {}).items()
         )
 
     def table(self, dialect: str, kind: str) -> Table:
@@ -46,7 +49,7 @@ class Registry:
         return inherited | self._own.get((dialect, kind), {})
 
     def entries(self) -> Iterator[Entry]:
-        for dialect, kind in self._dialects_and_kinds():
+        for dialect, kind in {**DEFAULT._own, **self._own}:
             layers = self.table(dialect, kind)
             for key in sorted(layers, key=lambda key: (0, key) if isinstance(key, int) else (1, 0)):
                 yield Entry(dialect, kind, key, layers[key])
@@ -59,10 +62,6 @@ class Registry:
             yield
         finally:
             _collecting.reset(token)
-
-    def _dialects_and_kinds(self) -> list[tuple[str, str]]:
-        inherited = self._parent._dialects_and_kinds() if self._parent else []
-        return list(dict.fromkeys([*inherited, *self._own]))
 
 
 DEFAULT = Registry()

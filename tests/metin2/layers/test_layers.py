@@ -31,7 +31,7 @@ from twdissect.fields.layer import Layer
 from twdissect.fields.numbers import U8
 from twdissect.fields.registry import DEFAULT, Registry
 from twdissect.games.metin2 import detection
-from twdissect.games.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS
+from twdissect.games.metin2.crypto.prefixes import KEYS_PREFIX, LOGIN_PREFIXES
 from twdissect.games.metin2.layers import cg, dg, gc, gd
 from twdissect.games.metin2.layers.fields import RestText
 from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG
@@ -228,16 +228,16 @@ def test_text_whose_optional_size_was_not_sent(own_layers):
 
 
 def test_what_is_stated_apart_from_the_layers_agrees_with_them():
-    openings = [bytes(gc.Phase(phase=phase) / gc.Handshake())[:3] for phase in ("handshake", "close")]
-    assert list(detection.GREETINGS) == openings
+    prefixes = [bytes(gc.Phase(phase=phase) / gc.Handshake())[:3] for phase in ("handshake", "close")]
+    assert list(detection.GREETINGS) == prefixes
     assert list(detection.EARLY_CLIENT_OPCODES) == [cg.StateChecker.wire_id, cg.Handshake.wire_id]
     assert bytes(cg.Handshake(token=0x01010101, time_=0x02020202)) == (
         detection.HANDSHAKE.ljust(detection.TIME_AT, b"\1")
         .ljust(detection.DELTA_AT, b"\2")
         .ljust(detection.HANDSHAKE_BYTES, b"\0")
     )
-    assert list(LOGIN_OPENINGS) == [bytes(gc.Phase(phase=each)) for each in phases.LOGIN_PHASES]
-    assert bytes(gc.KeyAgreement(agreed_length=256)).startswith(KEYS_OPENING)
+    assert list(LOGIN_PREFIXES) == [bytes(gc.Phase(phase=each)) for each in phases.LOGIN_PHASES]
+    assert bytes(gc.KeyAgreement(agreed_length=256)).startswith(KEYS_PREFIX)
     named = {layer.wire_name for kind in ("CG", "GC") for layer in layers(kind).values()}
     assert named | {"login_secure", "login5_openid"} >= phases.AROUND_LOGIN | phases.IN_THE_WORLD
     every = [*(layer for kind in KINDS for layer in layers(kind).values()), *Layer.__subclasses__()]

@@ -24,7 +24,7 @@ from twdissect.games.metin2.session.sequence import SequenceCheck
 from twdissect.games.metin2.session.side import StreamSide
 from twdissect.games.metin2.stream import damage_notes
 from twdissect.games.metin2.stream.buffer import Deadline
-from twdissect.games.metin2.stream.events import FramedPacket, RightSize, SkippedBytesRun, WrongSize, ZeroRun
+from twdissect.games.metin2.stream.events import FramedPacket, ObservedSize, SkippedBytesRun, ZeroRun
 from twdissect.games.metin2.stream.framer import Framers
 from twdissect.games.metin2.stream.phases import LOGIN_PHASES, LOGINS, SAID
 from twdissect.model.notes import TRUNCATED
@@ -178,7 +178,7 @@ class TcpConnection(Serializable):
         self.conversation.ending = ending(trouble, stream.close, closer, is_link=not self.has_phases)
         if self.has_phases:
             is_readable = not self.keys.has_failed and self.server.buffer.received > 0
-            self.endings.judge(stream, self.client.forward, is_readable, self.client.framer.is_tailored)
+            self.endings.judge(stream, self.client.forward, is_readable, self.client.framer.is_custom)
 
     def _receive(self, side: StreamSide, piece: Piece) -> Packet:
         segment, missing, data, buffer = piece.segment, piece.missing, piece.data, side.buffer
@@ -212,10 +212,8 @@ class TcpConnection(Serializable):
                     side.queue.pad(side.queue.completing(event.end), event.end - event.offset)
                 elif isinstance(event, SkippedBytesRun):
                     side.add_skipped(event)
-                elif isinstance(event, WrongSize):
-                    side.add_wrong_size(event)
-                elif isinstance(event, RightSize):
-                    side.layouts.see_right_size(event.opcode)
+                elif isinstance(event, ObservedSize):
+                    side.add_observed_size(event)
         except Undecryptable as error:
             self._give_up(side, self.keys.explain(side.reader, error.args[0]))
         side.kept_offset = side.reader.doubted_offset()

@@ -6,16 +6,16 @@ from typing import Final
 
 from twdissect.capture.net.tcp import Piece
 from twdissect.games.metin2 import DATABASE, GAME, WIDE
-from twdissect.games.metin2.crypto.openings import (
-    KEYS_OPENING,
-    LOGIN_OPENINGS,
-    WIDE_PHASE_OPENING,
-    opens_with,
+from twdissect.games.metin2.crypto.prefixes import (
+    KEYS_PREFIX,
+    LOGIN_PREFIXES,
+    WIDE_PHASE_PREFIX,
+    has_prefix,
 )
 
 # A phase, then a handshake. One emulator announces phase 0.
 GREETINGS: Final = (b"\xfd\x01\xff", b"\xfd\x00\xff")
-WIDE_GREETING: Final = WIDE_PHASE_OPENING + b"\x01"  # the same phase, with 16-bit opcodes
+WIDE_GREETING: Final = WIDE_PHASE_PREFIX + b"\x01"  # the same phase, with 16-bit opcodes
 EARLY_CLIENT_OPCODES: Final = b"\xce\xff"  # a status probe does not wait, and a capture may swap two segments
 MAX_EARLY_CLIENT_BYTES: Final = 128
 
@@ -53,7 +53,7 @@ def greeting_of(pieces: list[Piece], forward: bool) -> Greeting:
     own, other = opening(pieces, forward), opening(pieces, not forward)
     if is_greeting(own):
         return Greeting.WIDE if own.startswith(WIDE_GREETING) else Greeting.WHOLE
-    if opens_with(own, _ALL) is False or other[:1] not in EARLY_CLIENT_OPCODES:
+    if has_prefix(own, _ALL) is False or other[:1] not in EARLY_CLIENT_OPCODES:
         return Greeting.NONE
     if _has_gap(pieces, forward):
         return _damaged_greeting(pieces, forward, own, other)
@@ -67,7 +67,7 @@ def _damaged_greeting(pieces: list[Piece], forward: bool, before: bytes, echo: b
     if len(echo) < HANDSHAKE_BYTES:
         return Greeting.NONE if _has_gap(pieces, not forward) else Greeting.NOT_YET
     left = b"".join(piece.data[:HANDSHAKE_BYTES] for piece in pieces if piece.forward == forward)
-    fits = len(before) > 1 or opens_with(left[len(before) :], (echo[:TIME_AT], *LOGIN_OPENINGS, KEYS_OPENING))
+    fits = len(before) > 1 or has_prefix(left[len(before) :], (echo[:TIME_AT], *LOGIN_PREFIXES, KEYS_PREFIX))
     return Greeting.NOT_YET if fits is None else Greeting.DAMAGED if fits else Greeting.NONE
 
 

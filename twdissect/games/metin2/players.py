@@ -27,12 +27,9 @@ class CharacterNames(Serializable):
                 self._monsters.add(vid)
         if role in MAIN_CHARACTERS and isinstance(name, str):
             self._conversation.player, self._own_vid = name, vid
-        if (
-            isinstance(vid, int)
-            and isinstance(name, str)
-            and name
-            and self._conversation.names.get(vid) != name
-        ):
+        if not (name and isinstance(vid, int) and isinstance(name, str)):
+            return
+        if self._conversation.names.get(vid) != name:
             names = {**self._conversation.names, vid: name}
             if len(names) > MAX_NAMES:
                 others = [each for each in names if each != self._own_vid]

@@ -9,7 +9,7 @@ from typing import Final, NamedTuple
 
 from twdissect.common.compiled import Serializable
 from twdissect.games.metin2.crypto import xtea
-from twdissect.games.metin2.crypto.openings import opens_with
+from twdissect.games.metin2.crypto.prefixes import has_prefix
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.layers import cg, gc
 
@@ -71,12 +71,12 @@ class KeyCandidates(Serializable):
         keys: tuple[NamedKey, ...],
         failure: KeyFailure | None = None,
         fallback: NamedKey | None = None,
-        plain_openings: tuple[bytes, ...] = (),
+        plain_prefixes: tuple[bytes, ...] = (),
     ) -> None:
         self.keys = keys
         self.failure = failure  # what to report if it is none of them
         self.fallback = fallback
-        self.plain_openings = plain_openings  # of packets that need no proof
+        self.plain_prefixes = plain_prefixes  # of packets that need no proof
 
     def choose(
         self, data: bytes, lead: int, is_midstream: bool, is_answered: bool, is_final: bool
@@ -86,7 +86,7 @@ class KeyCandidates(Serializable):
             return self.keys[0]
         if not data:
             return None
-        is_plain = opens_with(data[:BLOCK], self.plain_openings)
+        is_plain = has_prefix(data[:BLOCK], self.plain_prefixes)
         if is_plain or (is_plain is None and not is_final):
             return PLAIN if is_plain else None
         if not self.keys:

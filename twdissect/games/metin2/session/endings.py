@@ -80,15 +80,12 @@ class Endings(Serializable):
             is_surer = first and first.name not in _SURE_FAULTS and note.code in _SURE_FAULTS
             if not first or is_surer or (packet.time or 0) - (first.time or 0) > REACTION_SECONDS:
                 # Around a login, the bytes that a note quotes may be a password's.
-                rule = (
-                    "a wrong sequence byte"
-                    if note.code == "sequence-mismatch"
-                    else "bytes that are no valid packet"
-                )
                 is_safe = self._conversation.entered or note.code == "peer-mismatch"
-                self._faults[side] = Milestone(
-                    note.code, packet, note.text.split("; ")[0] if is_safe else rule
+                rule = (
+                    "a wrong sequence byte" if note.code in _SURE_FAULTS else "bytes that are no valid packet"
                 )
+                detail = note.text.split("; ")[0] if is_safe else rule
+                self._faults[side] = Milestone(note.code, packet, detail)
 
     def _see_chat(self, message: Message, packet: Packet) -> None:
         text = str(message.fields.get("message", ""))
@@ -175,20 +172,20 @@ class Endings(Serializable):
 
     def _stall(self, is_over: bool, closer: Side | None) -> Finding | None:
         login, request = self.login, self.login.request
-        if not request or not self._shows_silence(login.debtor, request):
+        if not request or not self._shows_silence(login.awaited, request):
             return None
         is_loading, waited = request.name == "phase loading", self._age(request)
         is_long = waited >= PATIENCE_SECONDS
         if is_over and not (is_long or is_loading or closer == "server"):
             return None
-        debtor, owed = login.debtor, request.detail
-        self._conversation.missing_step = debtor, owed
+        awaited, owed = login.awaited, request.detail
+        self._conversation.missing_step = awaited, owed
         place = "at the loading screen" if is_loading else "before the game"
         span = f" in {waited:,.1f} s" if waited < inf else ""
-        text = f"The login stalled {place}: the {debtor} sent no {owed}{span}, "
+        text = f"The login stalled {place}: the {awaited} sent no {owed}{span}, "
         text += f"after {request.name} in frame {request.frame}."
-        at_fault: Party | None = debtor if is_long and self._has_received(debtor, request) else None
-        if debtor == "client" and (fault := self._faults.get("server")):
+        at_fault: Party | None = awaited if is_long and self._has_received(awaited, request) else None
+        if awaited == "client" and (fault := self._faults.get("server")):
             text += f" The server's frame {fault.frame} may be the reason: {fault.detail}."
             at_fault = None
         elif is_loading and not login.has_character:

@@ -21,7 +21,7 @@ from twdissect.games.metin2.crypto.keys import (
     key_word,
     server_key,
 )
-from twdissect.games.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS, WIDE_PHASE_OPENING
+from twdissect.games.metin2.crypto.prefixes import KEYS_PREFIX, LOGIN_PREFIXES, WIDE_PHASE_PREFIX
 from twdissect.games.metin2.layers import cg, gc
 from twdissect.games.metin2.layers.enums import PHASE
 from twdissect.games.metin2.stream.phases import LOGIN_PHASES, LOGINS
@@ -36,12 +36,12 @@ KEY_ROLES: Final = frozenset(
 PINGS_ACROSS_KEY_SWITCH: Final = 2  # that may have been on their way under the old key
 
 # Of the packets that come before any cipher.
-_CLIENT_OPENINGS: Final = (
-    KEYS_OPENING,
+_CLIENT_PREFIXES: Final = (
+    KEYS_PREFIX,
     *(bytes([each.wire_id]) for each in (cg.Handshake, cg.Pong, cg.StateChecker)),
 )
-_SERVER_OPENINGS: Final = (KEYS_OPENING, *LOGIN_OPENINGS, bytes([gc.Handshake.wire_id]))
-_AGREEING_OPENINGS: Final = (KEYS_OPENING, bytes(gc.KeyAgreementCompleted()))
+_SERVER_PREFIXES: Final = (KEYS_PREFIX, *LOGIN_PREFIXES, bytes([gc.Handshake.wire_id]))
+_AGREEING_PREFIXES: Final = (KEYS_PREFIX, bytes(gc.KeyAgreementCompleted()))
 
 
 class KeySwitch(Serializable):
@@ -59,7 +59,7 @@ class KeySwitch(Serializable):
         self._server: StreamReader = server
         self._is_wide: bool = conversation.dialect == WIDE
         self._agreed_cipher: KeyFailure = notes.WIDE_KEY_EXCHANGE if self._is_wide else notes.KEY_AGREEMENT
-        self._phase_openings: tuple[bytes, ...] = (WIDE_PHASE_OPENING,) if self._is_wide else LOGIN_OPENINGS
+        self._phase_prefixes: tuple[bytes, ...] = (WIDE_PHASE_PREFIX,) if self._is_wide else LOGIN_PREFIXES
         self._given: list[NamedKey] = [NamedKey("the key from --key", key)] if key else []
         self._is_greeted = self._is_agreeing = self._expects_login = self._has_logged_in = False
         self._server_candidates: KeyCandidates | None = None
@@ -72,7 +72,7 @@ class KeySwitch(Serializable):
 
     def start_midstream(self) -> None:
         self._choose_anew(self._client, self._static_keys(True), ())
-        self._choose_anew(self._server, self._static_keys(True), self._phase_openings)
+        self._choose_anew(self._server, self._static_keys(True), self._phase_prefixes)
         self._client.buffer.is_gapped = self._server.buffer.is_gapped = False
 
     def from_client(self, role: str, message: Message, packet: Packet) -> None:
@@ -84,7 +84,7 @@ class KeySwitch(Serializable):
                 _change_key(self._client, self._static_keys())
             elif self._is_opening:  # the capture may lack the announcement
                 static = self._static_keys()
-                _change_key(self._client, KeyCandidates(static.keys, static.failure, PLAIN, _CLIENT_OPENINGS))
+                _change_key(self._client, KeyCandidates(static.keys, static.failure, PLAIN, _CLIENT_PREFIXES))
         elif role in ("key_agreement", "key_response") and self._may_agree(message):
             self._is_agreeing = True
             _change_key(self._client, KeyCandidates((), self._agreed_cipher))
@@ -95,11 +95,8 @@ class KeySwitch(Serializable):
             self._phase(str(PHASE.names.get(phase, phase) if isinstance(phase, int) else phase))
         elif role == "ping":
             candidates = self._server_candidates
-            if (
-                candidates
-                and self._server.buffer.named_key == candidates.keys[-1]
-                and self._pings < PINGS_ACROSS_KEY_SWITCH
-            ):
+            has_old_key = candidates and self._server.buffer.named_key == candidates.keys[-1]
+            if candidates and has_old_key and self._pings < PINGS_ACROSS_KEY_SWITCH:
                 self._pings += 1
                 _change_key(self._server, candidates)
         elif role in _KEY_OFFERS:
@@ -108,23 +105,23 @@ class KeySwitch(Serializable):
             # In a traffic log, or if the cipher is switched off, a phase follows in plain text.
             self._is_agreeing, self.keys_agreed = True, (message, packet)
             _change_key(
-                self._server, KeyCandidates((), self._agreed_cipher, plain_openings=self._phase_openings)
+                self._server, KeyCandidates((), self._agreed_cipher, plain_prefixes=self._phase_prefixes)
             )
 
     def after_gap(self, reader: StreamReader) -> None:
         """Allows for what a gap of unknown content may have held."""
         if self._is_agreeing:
-            openings = (*_AGREEING_OPENINGS, *self._phase_openings)
-            _change_key(reader, KeyCandidates((), self._agreed_cipher, plain_openings=openings))
-            reader.recovery.resynchronise(openings)
+            prefixes = (*_AGREEING_PREFIXES, *self._phase_prefixes)
+            _change_key(reader, KeyCandidates((), self._agreed_cipher, plain_prefixes=prefixes))
+            reader.recovery.resynchronise(prefixes)
         elif self._is_wide:
             return
         elif reader is self._client and (self._is_opening or self._expects_login) and not self._has_logged_in:
-            self._choose_anew(self._client, self._static_keys(), _CLIENT_OPENINGS if self._is_opening else ())
+            self._choose_anew(self._client, self._static_keys(), _CLIENT_PREFIXES if self._is_opening else ())
         elif reader is self._server and self._is_opening and not self._is_aligned:
             self._enter_phase("unknown")
             self._is_aligned = self._has_logged_in
-            self._choose_anew(self._server, self._static_keys(True), _SERVER_OPENINGS)
+            self._choose_anew(self._server, self._static_keys(True), _SERVER_PREFIXES)
 
     def explain(self, reader: StreamReader, failure: KeyFailure) -> KeyFailure:
         """Why no key opens a direction. What the capture lacks comes before what the user may lack."""
@@ -134,11 +131,8 @@ class KeySwitch(Serializable):
         if self._is_agreeing:
             return self._agreed_cipher
         is_unasked = reader is self._server and not self._client.buffer.held_bytes()
-        if (
-            self.phase == "login"
-            and not self._has_logged_in
-            and (is_unasked or self._client.buffer.is_gapped)
-        ):
+        lacks_login = self.phase == "login" and not self._has_logged_in
+        if lacks_login and (is_unasked or self._client.buffer.is_gapped):
             return notes.LOST_LOGIN
         return notes.LOST_START if buffer.is_gapped and self._is_greeted else failure
 
@@ -190,12 +184,12 @@ class KeySwitch(Serializable):
             _change_key(self._client, self._static_keys())
             _change_key(self._server, self._static_keys())
 
-    def _choose_anew(self, reader: StreamReader, default: KeyCandidates, openings: tuple[bytes, ...]) -> None:
+    def _choose_anew(self, reader: StreamReader, default: KeyCandidates, prefixes: tuple[bytes, ...]) -> None:
         buffer = reader.buffer
         candidates = buffer.next_candidates or buffer.candidates or default
-        _change_key(reader, KeyCandidates(candidates.keys, candidates.failure, candidates.fallback, openings))
+        _change_key(reader, KeyCandidates(candidates.keys, candidates.failure, candidates.fallback, prefixes))
         buffer.is_midstream = buffer.is_gapped = True  # XTEA may have started in the gap
-        reader.recovery.resynchronise(openings)
+        reader.recovery.resynchronise(prefixes)
 
     def _login(self, message: Message, packet: Packet) -> None:
         self._has_logged_in, self._expects_login = True, False
@@ -241,7 +235,7 @@ class KeySwitch(Serializable):
     def _may_agree(self, keys: Message) -> bool:
         """Where the phase is not known, the packet has to start as a key agreement does."""
         return self.phase == "handshake" or (
-            self.phase == "unknown" and keys.parts[0].data.startswith(KEYS_OPENING)
+            self.phase == "unknown" and keys.parts[0].data.startswith(KEYS_PREFIX)
         )
 
 

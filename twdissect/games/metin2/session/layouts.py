@@ -5,7 +5,7 @@ from twdissect.common.text import DEFAULT_CODE_PAGE, count_bytes
 from twdissect.engine.findings import LayoutMismatch
 from twdissect.fields.composites import fixed_size
 from twdissect.games.metin2.notes import LAYOUT_MISMATCH, TEXT_ENCODING
-from twdissect.games.metin2.stream.events import FramedPacket, WrongSize
+from twdissect.games.metin2.stream.events import FramedPacket, ObservedSize
 from twdissect.games.metin2.stream.framer import Framer
 from twdissect.games.metin2.stream.search import MAX_SURPLUS
 from twdissect.model.notes import MALFORMED, UNKNOWN_MESSAGE
@@ -17,7 +17,7 @@ class LayoutCheck(Serializable):
         self._framer, self._layouts = framer, layouts
         self._has_suggested_encoding = False
 
-    def see_wrong_size(self, event: WrongSize, message: Message | None, packet: Packet) -> None:
+    def see_wrong_size(self, event: ObservedSize, message: Message | None, packet: Packet) -> None:
         """`message` is None if it has left with an earlier packet."""
         framed, size = event.packet, len(event.packet.data)
         observed = size + event.end - framed.end if event.is_sure else None
@@ -48,7 +48,7 @@ class LayoutCheck(Serializable):
         else:
             finding = f"no layer has {message.kind} opcode {message.id}"
             consequence = "its length lets the receiver skip it"
-            consequence += "" if self._framer.is_tailored else ", and --load adds a fork's"
+            consequence += "" if self._framer.is_custom else ", and --load adds a fork's"
             packet.notes.append(UNKNOWN_MESSAGE.note(finding, consequence, message, "opcode"))
 
     def see_text(self, framed: FramedPacket, message: Message, packet: Packet, label: str) -> None:
@@ -104,7 +104,7 @@ class LayoutCheck(Serializable):
         if observed is not None:
             amount = f"{count_bytes(abs(observed - expected))} {amount}"
         advice = "--headers reads a fork's layouts from its source"
-        if self._framer.is_tailored:
+        if self._framer.is_custom:
             advice = "the given layers do not match this sender"
         finding = f"{name} seems {amount} than its layer: {evidence}"
         packet.notes.append(

@@ -45,14 +45,14 @@ class LoginProgress(Serializable):
         self.login: Milestone | None = None
         self.outcome: Milestone | None = None  # the latest
         self.request: Milestone | None = None  # that is still unanswered; its detail is what is owed
-        self.debtor: Side = "client"  # who owes that
+        self.awaited: Side = "client"  # who owes that
         self.has_character: bool = False
         self._step_frame: int = 0  # a packet whose framing was in doubt may be seen after its answer
 
     def see(self, role: str, message: Message, packet: Packet, phase: str) -> None:
         is_from_client = message.kind == "CG"
         if message.uncertain and role != "phase":
-            if is_from_client == (self.debtor == "client") and packet.frame >= self._step_frame:
+            if is_from_client == (self.awaited == "client") and packet.frame >= self._step_frame:
                 self.request = None  # it may be the answer
             self.has_character |= role in MAIN_CHARACTERS
             return
@@ -83,7 +83,7 @@ class LoginProgress(Serializable):
         ):
             owed = "next phase" if is_from_client and step in _OPENING else _OWED[step]
             self.request = Milestone(step, packet, owed, message.order)
-            self.debtor, self._step_frame = "server" if is_from_client else "client", packet.frame
+            self.awaited, self._step_frame = "server" if is_from_client else "client", packet.frame
 
 
 def outcome_clause(outcome: Milestone | None) -> str:

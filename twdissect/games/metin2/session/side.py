@@ -12,7 +12,7 @@ from twdissect.games.metin2.session.disagreements import PeerMismatch
 from twdissect.games.metin2.session.layouts import LayoutCheck
 from twdissect.games.metin2.stream import damage_notes
 from twdissect.games.metin2.stream.buffer import StreamBuffer
-from twdissect.games.metin2.stream.events import FramedPacket, SkippedBytesRun, WrongSize
+from twdissect.games.metin2.stream.events import FramedPacket, ObservedSize, SkippedBytesRun
 from twdissect.games.metin2.stream.framer import Framer
 from twdissect.games.metin2.stream.packet_queue import PacketQueue
 from twdissect.games.metin2.stream.reader import PADDINGS, StreamReader
@@ -105,9 +105,12 @@ class StreamSide(Serializable):
             if place := self.queue.find(offset):
                 place[1].uncertain = True
 
-    def add_wrong_size(self, event: WrongSize) -> None:
+    def add_observed_size(self, event: ObservedSize) -> None:
         framed, place = event.packet, self.queue.find(event.offset)
         missing = framed.end - event.end
+        if not missing:
+            self.layouts.see_right_size(framed.opcode)
+            return
         if place is None:
             self.layouts.see_wrong_size(event, None, self.queue.completing(framed.end + 1))
             self.reader.drop_shown(event.given_back)
@@ -120,7 +123,7 @@ class StreamSide(Serializable):
             shortened = FramedPacket(framed.offset, framed.opcode, framed.format, data, sequence)
             message = packet.messages[-1] = self.parse_cut(shortened)[0]
             self.queue.drop_padding_after(packet)
-        elif not self.framer.is_tailored:  # so what was taken for its sequence byte is a field's
+        elif not self.framer.is_custom:  # so what was taken for its sequence byte is a field's
             packet.notes = [
                 each for each in packet.notes if each.message is not message or each.field != "sequence"
             ]

@@ -7,6 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from twdissect.common.text import counted
+from twdissect.common.user_files import SourceLocation
 from twdissect.cpp.layouts import Record
 from twdissect.games.metin2.source import classic
 from twdissect.games.metin2.source.fork import Fork
@@ -51,9 +52,8 @@ class PairComparison:
         self.framings_differ = set(fork.opcode_sizes.values()) == {1, 2}
         if self.framings_differ:
             server, client = (8 * (fork.opcode_sizes[role] or 0) for role in _ROLES)
-            self._add(
-                SETTING, "Framing", f"an opcode has {server} bits on the server and {client} on the client"
-            )
+            finding = f"an opcode has {server} bits on the server and {client} on the client"
+            self._add(SETTING, "Framing", finding)
             self._skip("all else, since the framings differ")
             return
         if fork.framing.has_lengths:
@@ -92,9 +92,8 @@ class PairComparison:
         elif server[0] == XTEA:
             keys = [*map(static_keys, self.sides)]
             if all(keys) and keys[0].isdisjoint(keys[1]):
-                self._add(
-                    SETTING, "Cipher", "no static key in the server's desc.cpp is in the client's Locale.cpp"
-                )
+                finding = "no static key in the server's desc.cpp is in the client's Locale.cpp"
+                self._add(SETTING, "Cipher", finding)
             else:
                 self._skip("which static key of XTEA each side's locale picks")
 
@@ -109,9 +108,8 @@ class PairComparison:
             finding = "the server expects them, but the client's SendSequence sends none"
             if client.is_used:
                 finding = "the server expects none, but the client sends them"
-            self._add(
-                SETTING, subject, finding, "see input.cpp and NetStream.cpp, and any ENABLE_SEQUENCE_SYSTEM"
-            )
+            cause = "see input.cpp and NetStream.cpp, and any ENABLE_SEQUENCE_SYSTEM"
+            self._add(SETTING, subject, finding, cause)
         elif is_checked:
             self._skip("the client's scripts: they must call SetPacketSequenceMode for this server")
             if not (server and client and any(server[1:]) and any(client[1:])):
@@ -187,10 +185,8 @@ class PairComparison:
         is_dynamic_by_default = bool(packet.ours and packet.ours.length_type)
         places = [f"server: {sender.struct.place}", f"client: {receiver.place}"]
         if receiver.is_dynamic:
-            if not (
-                is_dynamic_by_default
-                or any(each.struct and has_length(each.struct) for each in packet.listings)
-            ):
+            has_any_length = any(each.struct and has_length(each.struct) for each in packet.listings)
+            if not (is_dynamic_by_default or has_any_length):
                 yield "the client's table has it as dynamic, but the server sends no length", places
         elif has_length(sender.struct) and (sender.has_tail or is_dynamic_by_default):
             yield "its size is dynamic on the server, but the client's table has it as static", places
@@ -210,32 +206,27 @@ class PairComparison:
             yield finding, [f"server: {receiver.place}", *wrong]
 
     def _of_handler(self, receiver: Listing) -> Iterator[Finding]:
-        role, tables = receiver.role, self.fork.tables[receiver.role]
+        role, kind, tables = receiver.role, receiver.kind, self.fork.tables[receiver.role]
         if not any(_DISPATCHER.search(name) for name in tables.usage.receivers):
             self._skip(f"which packets the {role} has a case for, for lack of its .cpp files")
             return
-        synonyms = (
-            each for each in tables.listings if (each.kind, each.opcode) == (receiver.kind, receiver.opcode)
-        )
+        synonyms = (each for each in tables.listings if each.opcode == receiver.opcode and each.kind == kind)
         mentions = [mention for each in synonyms for mention in tables.usage.mentions(each.constant)]
         missing = [] if mentions else ["its code"]
-        for pattern, names in classic.HANDLED_IN[receiver.kind].items():
-            if receiver.known in names.split() and not any(
-                re.search(pattern, each.function) for each in mentions
-            ):
+        for pattern, names in classic.HANDLED_IN[kind].items():
+            has_case = any(re.search(pattern, each.function) for each in mentions)
+            if receiver.known in names.split() and not has_case:
                 missing += [name for name in tables.usage.receivers if re.search(pattern, name)][:1]
         if missing:
-            yield (
-                f"the {role}'s table has it, but {missing[0]} has no case for it",
-                [f"{receiver.constant}, {receiver.place}"],
-            )
+            finding = f"the {role}'s table has it, but {missing[0]} has no case for it"
+            yield finding, [f"{receiver.constant}, {receiver.place}"]
 
     def _compare_structs(self) -> None:
         """Those of sub-packets, which the two sides name alike."""
         server, client = (self.fork.sub_packets[role] for role in _ROLES)
         words = server.tables.usage.words | client.tables.usage.words
         named = [*server.structs.items(), *client.structs.items()]
-        used = {each.place for name, struct in named if name in words for each in records_of(struct)}
+        used = {place for name, struct in named if name in words for place in _places(struct)}
         names = dict.fromkeys(name for name, struct in named if struct.place in used)
         pairs: dict[object, tuple[str, Record, Record]] = {}
         alone = []
@@ -244,17 +235,13 @@ class PairComparison:
             if (ours := server.struct(name)) and (theirs := client.struct(their_name)):
                 pair = their_name, _without(apart, ours, theirs), theirs
                 pairs.setdefault((ours.place, theirs.place), pair)
-            elif name in words and not all(side.types.lookup(name, side.types.top) for side in self.sides):
+            elif name in words and not all(side.types.lookup(name) for side in self.sides):
                 alone.append(name)
         at_fault: set[object] = set()
         for name, ours, theirs in sorted(pairs.values(), key=lambda pair: pair[1].depth):
             found = difference(ours, theirs)
-            if found and at_fault.isdisjoint(each.place for each in records_of(ours)):
-                holders = (
-                    each
-                    for each, struct in named
-                    if ours.place in [inner.place for inner in records_of(struct)]
-                )
+            if found and at_fault.isdisjoint(_places(ours)):
+                holders = (each for each, struct in named if ours.place in _places(struct))
                 subject, finding = f"Sub-packet {name}", f"it {found[0]}"
                 self.found.append(Disagreement("struct", subject, finding, found[1], names=" ".join(holders)))
                 at_fault.add(ours.place)
@@ -276,21 +263,14 @@ class PairComparison:
                 and name not in classic.UNEQUAL_ENUMERATORS
             ]
             if any(map(self._is_sent_value, unequal)):
-                name, theirs = unequal[0], enum_of[unequal[0]]
+                name, theirs, later = unequal[0], enum_of[unequal[0]], len(unequal) - 1
                 finding = f"it is {ours[name]} on the server and {theirs[name]} on the client"
-                causes = (
-                    [f"{counted(len(unequal) - 1, 'later value')} of its enum too"] if unequal[1:] else []
-                )
-                causes += [
-                    *_added_before(name, ours, theirs),
-                    f"server: {server.place(name)}",
-                    f"client: {client.place(name)}",
-                ]
+                causes = [f"{counted(later, 'later value')} of its enum too"] if later else []
+                causes += _added_before(name, ours, theirs)
+                causes += f"server: {server.place(name)}", f"client: {client.place(name)}"
                 self._add("enum", name, finding, *causes)
-            elif theirs := next(
-                (enum_of[name] for name in ours if name in enum_of and SUB_HEADER.search(name)), {}
-            ):
-                self._compare_cases(ours, theirs)
+            elif sub_headers := [name for name in ours if name in enum_of and SUB_HEADER.search(name)]:
+                self._compare_cases(ours, enum_of[sub_headers[0]])
 
     def _is_sent_value(self, name: str) -> bool:
         if name.startswith("POINT_") or SUB_HEADER.search(name):
@@ -304,21 +284,20 @@ class PairComparison:
             handled = {value for name, value in other.items() if receiver.usage.names(name)}
             for name, value in own.items():
                 is_sent = re.search(rf"[_:]{tables.side.sends}[_:]", name) and tables.usage.names(name)
-                if (
-                    handled
-                    and is_sent
-                    and value not in handled
-                    and not re.search(classic.UNHANDLED_SUB_HEADERS, name)
-                ):
+                needs_case = is_sent and not re.search(classic.UNHANDLED_SUB_HEADERS, name)
+                if handled and needs_case and value not in handled:
                     finding = f"the {role} sends it, but the {_OTHER[role]} has no case for it"
-                    self._add(
-                        "sub-header", name, finding, f"{role}: {self.fork.sub_packets[role].place(name)}"
-                    )
+                    place = self.fork.sub_packets[role].place(name)
+                    self._add("sub-header", name, finding, f"{role}: {place}")
 
 
 def _is_used(listing: Listing, fork: Fork) -> bool:
     """Without the sender's .cpp files, each packet that has a struct may be sent."""
     return listing.is_sent if fork.tables[listing.role].has_senders else bool(listing.struct)
+
+
+def _places(struct: Record) -> list[SourceLocation]:
+    return [each.place for each in records_of(struct)]
 
 
 def _without(name: str, server: Record, client: Record) -> Record:

@@ -80,7 +80,7 @@ class DatabaseLayers:
         gist = [label for label in labels if label in _TELLING] or labels
         body: dict[str, Any] = {"fields_desc": fields, "gist": tuple(gist[:FIELDS_IN_BRIEF])}
         body["__doc__"] = ours.__doc__ if ours else f"This fork's own HEADER_{kind}_{name.upper()}."
-        return made_layer(naming.class_name(name), self._framing.database[kind], body, name=name, id=opcode)
+        return made_layer(naming.class_name(name), self._framing.bases[kind], body, name=name, id=opcode)
 
 
 def _key(constant: re.Match[str]) -> str:

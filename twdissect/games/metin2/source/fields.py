@@ -4,15 +4,7 @@ from collections.abc import Iterator, Sequence
 from copy import copy
 
 from twdissect.common.user_files import LoadError
-from twdissect.cpp.layouts import (
-    Member,
-    Record,
-    Repeated,
-    Scalar,
-    Type,
-    innermost,
-    members_within,
-)
+from twdissect.cpp.layouts import Member, Record, Repeated, Scalar, Type, innermost, members_within
 from twdissect.cpp.problems import UnknownLayout
 from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
@@ -77,7 +69,7 @@ class Translator:
     def _constants(self, length: Length | None) -> dict[str, int]:
         types, values = self.tables.types, {}
         for name, _ in length.factors if length else ():
-            if symbol := types.lookup(name, types.top):
+            if symbol := types.lookup(name):
                 values[name] = types.value(symbol, {})
                 if not 0 < values[name] <= LARGEST_CONSTANT:
                     raise LoadError(symbol.place, f"{name} is {values[name]:,}, too much for a packet")
@@ -93,7 +85,7 @@ class Translator:
             return Nested(name, self._layer(type_, ours.layer if isinstance(ours, Nested) else by_struct))
         if isinstance(type_, Scalar):
             kinds = {"float": _FLOATS, "signed": _SIGNED}.get(type_.kind, _UNSIGNED)
-            return kinds[type_.size](name, self._meaning(name, type_, ours))
+            return kinds[type_.size](name, self._value_format(name, type_, ours))
         if isinstance(ours, Array):
             index = self.value_formats.instead_of(ours.index, self.tables.side)
             return Array(self._field(name, type_.element, ours.element), type_.count, index)
@@ -104,7 +96,7 @@ class Translator:
                 return Bytes(name, type_.count)
         return Array(self._field(name, type_.element, None), type_.count)
 
-    def _meaning(self, name: str, type_: Scalar, ours: WireField | None) -> ValueFormat:
+    def _value_format(self, name: str, type_: Scalar, ours: WireField | None) -> ValueFormat:
         if type_.kind == "float":
             return PLAIN
         if isinstance(ours, Integer) and not (type_.names and ours.value_format is PLAIN):

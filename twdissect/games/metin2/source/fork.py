@@ -16,7 +16,7 @@ from twdissect.games.metin2.source import naming
 from twdissect.games.metin2.source.bodies import Bodies
 from twdissect.games.metin2.source.database import DatabaseLayers
 from twdissect.games.metin2.source.fields import NestedLayers, Translator, brief_labels
-from twdissect.games.metin2.source.framings import framing_of, opcode_size
+from twdissect.games.metin2.source.framings import Framing, opcode_size
 from twdissect.games.metin2.source.listings import Listing
 from twdissect.games.metin2.source.packets import ForkPacket
 from twdissect.games.metin2.source.side import SERVER, read_sides
@@ -36,9 +36,9 @@ class Fork:
         try:
             self.tables = {side.role: Tables(side) for side in read_sides(folders, defines)}
             self.opcode_sizes = {role: opcode_size(tables) for role, tables in self.tables.items()}
-            self.framing = framing_of(list(self.tables.values()))
+            self.framing = Framing(next(filter(None, self.opcode_sizes.values()), 1))
             for tables in self.tables.values():
-                tables.identify(self.framing.names)
+                tables.identify(self.framing.layers)
                 _refuse_too_large(tables)
             self.value_formats = ValueFormats([tables.side for tables in self.tables.values()])
             nested: NestedLayers = {}
@@ -55,9 +55,8 @@ class Fork:
             raise LoadError(folders[0], "its C++ is nested too deeply") from None
         if not any(packet.layer and packet.source.struct for packet in self.packets):
             side = next(iter(self.tables.values())).side
-            raise LoadError(
-                *next(iter(self.problems), (side.place, "declares no packet: no opcode has a struct"))
-            )
+            problems = self.problems or [(side.place, "declares no packet: no opcode has a struct")]
+            raise LoadError(*problems[0])
 
     @cached_property
     def changed(self) -> list[type[GamePacket]]:
@@ -95,15 +94,13 @@ class Fork:
         by_opcode: dict[tuple[str, int], list[Listing]] = {}
         for tables in self.tables.values():
             for listing in tables.listings:
-                if listing.kind in self.framing.bases:
-                    by_opcode.setdefault((listing.kind, listing.opcode), []).append(listing)
+                by_opcode.setdefault((listing.kind, listing.opcode), []).append(listing)
         for (kind, opcode), listings in sorted(by_opcode.items()):
             listings.sort(key=self._rank)
             first = listings[0]
             same = [
-                each
-                for each in listings
-                if each is first or (each.role != first.role and self._is_same(each, first))
+                first,
+                *(each for each in listings if each.role != first.role and self._is_same(each, first)),
             ]
             known = next((each.known for each in same if each.known), "")
             yield ForkPacket(kind, opcode, same[:2], self.framing.layers[kind].get(known))
@@ -125,9 +122,8 @@ class Fork:
         return not (is_used or listing.struct), not is_sender, not is_used, not listing.struct
 
     def _give_layer(self, packet: ForkPacket) -> None:
-        if packet.is_leftover and not any(
-            each.is_in_table or (each.role == SERVER and each.is_sent) for each in packet.listings
-        ):
+        is_live = any(each.is_in_table or (each.role == SERVER and each.is_sent) for each in packet.listings)
+        if packet.is_leftover and not is_live:
             return
         self._borrow_struct_name(packet)
         try:
@@ -163,15 +159,12 @@ class Fork:
             body["gist"] = tuple(label for label in ours.gist if label in labels)
         else:
             taken = {each.layer.wire_name for each in self.packets if each.layer and each.kind == packet.kind}
-            name = naming.unique(
-                naming.snake_case(source.short_name), taken | {*self.framing.layers[packet.kind], "unknown"}
-            )
+            taken |= {*self.framing.layers[packet.kind], "unknown"}
+            name = naming.unique(naming.snake_case(source.short_name), taken)
             body["__doc__"] = f"This fork's own {naming.snake_case(source.constant).upper()}."
             body["gist"] = tuple(brief_labels(fields)[:FIELDS_IN_BRIEF])
-        keywords = self.framing.keywords(packet.kind, *framing)
-        return made_layer(
-            naming.class_name(name), self.framing.bases[packet.kind], body, name=name, **keywords
-        )
+        base, keywords = self.framing.bases[packet.kind], self.framing.keywords(packet.kind, *framing)
+        return made_layer(naming.class_name(name), base, body, name=name, **keywords)
 
 
 def _refuse_too_large(tables: Tables) -> None:

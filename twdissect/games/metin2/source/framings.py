@@ -1,30 +1,26 @@
 """The two framings that a fork may have, and our layers for each."""
 
-from importlib import import_module
 from typing import Any
 
 from twdissect.common.user_files import LoadError
 from twdissect.cpp.layouts import Scalar, members_within
 from twdissect.fields.numbers import U16, Fixed
 from twdissect.fields.registry import DEFAULT
-from twdissect.games.metin2.layers import tables  # noqa: F401  (registers the layers)
 from twdissect.games.metin2.layers.kinds import CG, DG, GC, GD, GG, GamePacket
+from twdissect.games.metin2.layers.tables import layers_of
 from twdissect.games.metin2.layers.wide.kinds import CG16, DG16, GC16, GD16, GG16
 from twdissect.games.metin2.source.tables import Tables
 
 
 class Framing:
-    def __init__(self, opcode_size: int, *bases: type[GamePacket]) -> None:
+    def __init__(self, opcode_size: int) -> None:
         self.opcode_size, self.largest_opcode = opcode_size, 256**opcode_size - 1
         self.has_lengths = opcode_size > 1  # in every packet
-        self.bases = {base.wire_kind: base for base in bases}  # of the packets that the sides' tables have
-        self.database = {base.wire_kind: base for base in ((GD16, DG16) if self.has_lengths else (GD, DG))}
-        self.layers: dict[str, dict[str, type[GamePacket]]] = {}  # by kind and name
-        for kind, base in (self.bases | self.database).items():
-            layers = DEFAULT.table(base.wire_dialect, kind).values()
-            self.layers[kind] = {each.wire_name: each for each in layers if issubclass(each, base)}
-        self.names = {
-            kind: {layer.wire_id: name for name, layer in self.layers[kind].items()} for kind in self.bases
+        bases = (CG16, GC16, GG16, GD16, DG16) if self.has_lengths else (CG, GC, GG, GD, DG)
+        self.bases: dict[str, type[GamePacket]] = {base.wire_kind: base for base in bases}
+        self.layers = {  # by kind and name
+            kind: {each.wire_name: each for each in layers_of(base, DEFAULT).values()}
+            for kind, base in self.bases.items()
         }
 
     def keywords(
@@ -32,20 +28,11 @@ class Framing:
     ) -> dict[str, Any]:
         """Those of a layer's class."""
         keywords: dict[str, Any] = {"id": opcode}
-        if kind in self.database:
-            return keywords
-        if length and not self.has_lengths:
+        if length and not self.bases[kind].length_type:
             keywords["dynamic"] = True if length is U16 else length
         if self.bases[kind].is_sequenced and not is_sequenced:
             keywords["sequenced"] = False
         return keywords
-
-
-def framing_of(sides: list[Tables]) -> Framing:
-    if next(filter(None, map(opcode_size, sides)), 1) == 1:
-        return Framing(1, CG, GC, GG)
-    import_module("twdissect.games.metin2.layers.wide.tables")
-    return Framing(2, CG16, GC16, GG16)
 
 
 def opcode_size(side: Tables) -> int | None:

@@ -12,6 +12,7 @@ from twdissect.cpp.layouts import Record, Scalar
 from twdissect.cpp.problems import UnknownLayout
 
 CONSTANT = re.compile(r"(?:\w+::)*?(?:HEADER_(CG|GC|GG)_|(CG|GC|GG)::)(\w+)")
+_LENGTH = re.compile(r"(m_)?(w|dw|u|us|s|i)?_?(buf|packet|dynamicpacket)?_?(size|len|length)")
 
 
 @dataclass
@@ -39,10 +40,10 @@ class Listing:
         return found[3] if found else self.constant
 
 
-def name_known(listings: list[Listing], ours: Mapping[int, str], aliases: Mapping[str, str]) -> None:
+def name_known(listings: list[Listing], opcodes: Mapping[str, int], aliases: Mapping[str, str]) -> None:
     """Sets `known`. A constant that may be either of two packets goes to the one with its number."""
     free = {listing.short_name: listing for listing in listings}
-    opcodes = {name: opcode for opcode, name in ours.items()}
+    ours = {opcode: name for name, opcode in opcodes.items()}
     names = [name for name in dict.fromkeys([*aliases, *opcodes]) if name in opcodes]
     for is_renumbered in (False, True):
         for name in list(names):
@@ -59,10 +60,7 @@ def name_known(listings: list[Listing], ours: Mapping[int, str], aliases: Mappin
 
 def has_length(struct: Record) -> bool:
     """Whether a length follows the opcode, as far as a name tells."""
-    if len(struct.members) < 2 or not isinstance(second := struct.members[1].type, Scalar):
+    second = struct.members[1] if len(struct.members) > 1 else None
+    if not (second and isinstance(second.type, Scalar)):
         return False
-    is_named_so = re.fullmatch(
-        r"(m_)?(w|dw|u|us|s|i)?_?(buf|packet|dynamicpacket)?_?(size|len|length)",
-        struct.members[1].name.lower(),
-    )
-    return bool(is_named_so) and second.size > 1
+    return second.type.size > 1 and bool(_LENGTH.fullmatch(second.name.lower()))

@@ -1,6 +1,5 @@
 """A fork's source as the commands see it: what --headers registers, and what `headers` prints."""
 
-import gc
 from collections.abc import Sequence
 from functools import cached_property
 from pathlib import Path
@@ -26,7 +25,7 @@ LP64 = "__LP64__"
 class Metin2Source(ForkSource):
     def __init__(self, folders: Sequence[Path], defines: Sequence[str]) -> None:
         self._folders, self._defines = folders, defines
-        self.fork = _read(folders, defines)
+        self.fork = Fork(folders, defines)
 
     @cached_property
     def compared(self) -> PairComparison | None:
@@ -38,7 +37,7 @@ class Metin2Source(ForkSource):
         structs = (each.source.struct for each in fork.packets if each.source.struct)
         fork.register(registry)
         if LP64 not in self._defines and any(map(depends_on_build, structs)):
-            _add_64_bit_layers(_read(self._folders, [*self._defines, LP64]), registry)
+            _add_64_bit_layers(Fork(self._folders, [*self._defines, LP64]), registry)
         _add_series(fork, registry)
         if unsized := self._unsized():
             more = f", and {len(unsized) - 1} more that `twdissect headers` lists" if unsized[1:] else ""
@@ -71,24 +70,13 @@ class Metin2Source(ForkSource):
         return [f"{place}: {cause}" for place, cause in self.fork.problems]
 
 
-def _read(folders: Sequence[Path], defines: Sequence[str]) -> Fork:
-    was_collecting = gc.isenabled()
-    gc.disable()  # nearly all that is made here stays in use
-    try:
-        return Fork(folders, defines)
-    finally:
-        if was_collecting:
-            gc.enable()
-
-
 def _add_64_bit_layers(wider: Fork, registry: Registry) -> None:
     """The source does not say for how many bits it was built, so the traffic has to choose."""
     theirs = Registry(DEFAULT)
     wider.register(theirs)
     keep_secrets(list(DEFAULT.entries()), theirs)
-    for dialect, kind, opcode in {
-        (each.wire_dialect, each.wire_kind, each.wire_id) for each in wider.changed
-    }:
+    for each in wider.changed:
+        dialect, kind, opcode = each.wire_dialect, each.wire_kind, each.wire_id
         layer, other = registry.table(dialect, kind).get(opcode), theirs.table(dialect, kind)[opcode]
         if layer and fingerprint(layer.fields_desc) != fingerprint(other.fields_desc):
             registry.add(dialect, kind, opcode, derived_layer(layer, on_64_bits=other))

@@ -12,7 +12,7 @@ from twdissect.fields.composites import Array, Nested
 from twdissect.fields.field import WireField
 from twdissect.fields.strings import Bytes
 from twdissect.games.metin2.layers.fields import FixedText
-from twdissect.games.metin2.source.member_names import MEMBER_NAMES
+from twdissect.games.metin2.source.classic import MEMBER_NAMES
 
 Labelled = tuple[str, Type]
 

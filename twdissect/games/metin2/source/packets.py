@@ -8,15 +8,7 @@ from copy import copy
 from dataclasses import dataclass
 from itertools import takewhile
 
-from twdissect.cpp.layouts import (
-    BYTE,
-    Member,
-    Record,
-    Repeated,
-    Scalar,
-    depends_on_build,
-    is_pointer,
-)
+from twdissect.cpp.layouts import BYTE, Member, Record, Repeated, Scalar, depends_on_build, is_pointer
 from twdissect.cpp.problems import UnknownLayout
 from twdissect.fields.field import WireField
 from twdissect.fields.numbers import U16, U32, Fixed
@@ -92,9 +84,8 @@ class ForkPacket:
     ) -> list[WireField]:
         own = self.ours.own_fields() if self.ours else []
         own_head = list(takewhile(lambda field: field.width and not field.condition, own))
-        head = translator.fields(
-            members, [] if is_opaque(self.ours) else own_head, self.source.short_name.lower()
-        )
+        known = [] if is_opaque(self.ours) else own_head
+        head = translator.fields(members, known, self.source.short_name.lower())
         tail = [translator.tail_field(field) for field in own[len(own_head) :]]
         if is_opaque(self.ours) and head and tail:
             tail = [copy(tail[0]).optional()]

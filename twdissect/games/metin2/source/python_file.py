@@ -79,7 +79,7 @@ class PythonFile:
         ]
         title = naming.class_name(layer.wire_name)
         title = title + kind if title in self._taken else title
-        self._class(layer, title, (framing.bases | framing.database)[kind], spelled, layer.own_fields())
+        self._class(layer, title, framing.bases[kind], spelled, layer.own_fields())
 
     def _class(
         self, layer: type[Layer], title: str, base: type, keywords: list[str], fields: list[WireField]

@@ -22,7 +22,7 @@ _CHANGES = ("resized", "rearranged", "renumbered", "new")
 
 def differences(fork: Fork, compared: PairComparison | None) -> list[RenderableType]:
     parts: list[RenderableType] = [*_sources(fork)]
-    for kind in fork.framing.bases:
+    for kind in _DIRECTIONS:
         packets = [each for each in fork.packets if each.kind == kind and each.layer]
         if packets:
             parts += [Text(), *_of_kind(kind, packets)]

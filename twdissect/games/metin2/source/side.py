@@ -86,12 +86,12 @@ class Side:
     def look_for(self, name: str) -> None:
         """Reads the header that defines a name which no packet needs. So a bad header is passed over."""
         with suppress(*UNREADABLE):
-            self.types.search(name, self.types.top)
+            self.types.search(name)
 
     def value(self, name: str) -> int | None:
         """Of a constant or a macro in any header. None if it is not defined, or cannot be worked out."""
         with suppress(*UNREADABLE):
-            symbol = self.types.search(name, self.types.top)
+            symbol = self.types.search(name)
             if name in self.preprocessor.macros:
                 return self.types.macro_value(name, self.place)
             return self.types.value(symbol, {}) if symbol else None
@@ -99,7 +99,7 @@ class Side:
 
     def enum_with(self, member: str) -> dict[str, int]:
         self.look_for(member)  # the server has its points in char.h, and its affects in affect.h
-        symbol = self.types.lookup(member, self.types.top)
+        symbol = self.types.lookup(member)
         return self.types.enumerators(symbol.declaration) if symbol and symbol.kind == "enumerator" else {}
 
     @cached_property

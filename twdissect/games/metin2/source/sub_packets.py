@@ -47,7 +47,7 @@ class SubPackets:
         found: dict[str, Record] = {}
         for name, symbol in list(self.types.top.everything()):
             if symbol.kind in ("record", "typedef", "alias") and self._is_with_packets(symbol):
-                inner = self.types.scope_of(symbol)
+                inner = symbol.inner_scope
                 nested = [f"{name}::{each}" for each in inner.symbols] if inner else []
                 found |= {each: struct for each in (name, *nested) if (struct := self.struct(each))}
         return found
@@ -57,7 +57,7 @@ class SubPackets:
         with suppress(*UNREADABLE):
             if name in self.tables.usage.words:
                 self.side.look_for(name)
-            symbol = self.types.lookup(name, self.types.top)
+            symbol = self.types.lookup(name)
             if symbol and isinstance(found := self.types.named(symbol), Record):
                 return None if (found.place, found.size) in self._in_packets else found
         return None

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from typing import NamedTuple
 
 from rich.console import Group, RenderableType
 from rich.text import Text
@@ -46,28 +45,24 @@ _BOOT = (
 )
 
 
-class Wording(NamedTuple):
-    pattern: str  # N is the opcode, L the last opcode before it, and E the one before that
-    kind: str
-    meaning: str
-
-
+# A pattern, the kind of packet, and what the line means. N is the opcode, L the last one before it, and E the
+# one before that.
 _WORDINGS = (
-    Wording(r"InputDB: UNKNOWN HEADER: N(, LAST HEADER: L)?", "DG", _UNKNOWN),
-    Wording(r"unknown header \(header: N handle", "GD", _UNKNOWN),
-    Wording(r"(?-i:UNKNOWN HEADER): N(.{0,40}?LAST( HEADER)?: L)?", "CG", _LOST),
-    Wording(r"unknown packet header:? N(.{0,40}?last:? (E,? )?L)?", "GC", _LOST),
-    Wording(r"SEQUENCE .{0,40}?mismatch (?P<expected>\w+) != (?P<found>\w+),? header:? N", "CG", _SEQUENCE),
-    Wording(r"does not handle this header \(header: N, last: L", "GC", _UNHANDLED),  # its last is N itself
-    Wording(r"(?-i:Phase) \w+ does not handle header N", "GC", _UNHANDLED),
-    Wording(r"\sN, state (Game|Loading|Select|Login|HandShake|OffLine)", "GC", _UNHANDLED),  # after Korean
-    Wording(r"phase does not handle (this )?(packet|header)(! header)? N", "CG", _UNHANDLED),
-    Wording(r"CInputP2P::Analyze: unknown header N", "GG", _UNHANDLED),
-    Wording(r"Analyze: unknown header N", "CG", _UNHANDLED),
-    Wording(r"DispatchPacket: Invalid packet length: header N", "GC", _LENGTH),
-    Wording(r"invalid packet length: header N", "CG", _LENGTH),
-    Wording(r"invalid packet length \(len -\d+ size (?P<length>\d+)", "CG", _TOO_SHORT),
-    Wording(r"failed to analyze header ?\(N\)", "CG", _UNFINISHED),
+    (r"InputDB: UNKNOWN HEADER: N(, LAST HEADER: L)?", "DG", _UNKNOWN),
+    (r"unknown header \(header: N handle", "GD", _UNKNOWN),
+    (r"(?-i:UNKNOWN HEADER): N(.{0,40}?LAST( HEADER)?: L)?", "CG", _LOST),
+    (r"unknown packet header:? N(.{0,40}?last:? (E,? )?L)?", "GC", _LOST),
+    (r"SEQUENCE .{0,40}?mismatch (?P<expected>\w+) != (?P<found>\w+),? header:? N", "CG", _SEQUENCE),
+    (r"does not handle this header \(header: N, last: L", "GC", _UNHANDLED),  # its last is N itself
+    (r"(?-i:Phase) \w+ does not handle header N", "GC", _UNHANDLED),
+    (r"\sN, state (Game|Loading|Select|Login|HandShake|OffLine)", "GC", _UNHANDLED),  # after Korean
+    (r"phase does not handle (this )?(packet|header)(! header)? N", "CG", _UNHANDLED),
+    (r"CInputP2P::Analyze: unknown header N", "GG", _UNHANDLED),
+    (r"Analyze: unknown header N", "CG", _UNHANDLED),
+    (r"DispatchPacket: Invalid packet length: header N", "GC", _LENGTH),
+    (r"invalid packet length: header N", "CG", _LENGTH),
+    (r"invalid packet length \(len -\d+ size (?P<length>\d+)", "CG", _TOO_SHORT),
+    (r"failed to analyze header ?\(N\)", "CG", _UNFINISHED),
 )
 _ROWS = {"N": "in the line", "L": "before it", "E": "before that"}
 _DIALECTS = {"DG": DATABASE, "GD": DATABASE, "GG": BETWEEN_CORES}
@@ -82,10 +77,10 @@ def explanation(line: str, registry: Registry, source: ForkSource | None) -> Rep
     for table, struct in classic.BOOT_TABLES.items():
         if f"{table} size error" in line.lower():
             return [*_boot_table(struct, source)]
-    for wording in _WORDINGS:
-        pattern = re.sub(r"(?<![A-Z])([NLE])\b", r"(?P<\1>0x[0-9a-f]{1,4}\\b|\\d{1,5}\\b)", wording.pattern)
+    for wording, kind, meaning in _WORDINGS:
+        pattern = re.sub(r"(?<![A-Z])([NLE])\b", r"(?P<\1>0x[0-9a-f]{1,4}\\b|\\d{1,5}\\b)", wording)
         if found := re.search(pattern, line, re.IGNORECASE):
-            return [*_packets(found, wording, registry, source)]
+            return [*_packets(found, kind, meaning, registry, source)]
     return []
 
 
@@ -99,9 +94,9 @@ def _boot_table(name: str, source: Metin2Source | None) -> Iterator[RenderableTy
 
 
 def _packets(
-    found: re.Match[str], wording: Wording, registry: Registry, source: Metin2Source | None
+    found: re.Match[str], kind: str, meaning: str, registry: Registry, source: Metin2Source | None
 ) -> Iterator[RenderableType]:
-    kind, groups = wording.kind, found.groupdict()
+    groups = found.groupdict()
     written = {row: groups[row].lower() for row in _ROWS if groups.get(row)}
     numbers = {row: int(text, 16 if "x" in text else 10) for row, text in written.items()}
     is_wide = "x" in written.get("N", "") or numbers.get("N", 0) > 0xFF
@@ -117,7 +112,7 @@ def _packets(
             if name in opcodes
         ]
 
-    meaning = _UNKNOWN if is_wide and wording.meaning is _LOST else wording.meaning  # each has its length
+    meaning = _UNKNOWN if is_wide and meaning is _LOST else meaning  # each has its length
     yield _paragraph(meaning.format(receiver=_RECEIVERS.get(kind, SERVER), **groups))
     yield Text()
     packets = {each.opcode: each for each in source.fork.packets if each.kind == kind} if source else {}

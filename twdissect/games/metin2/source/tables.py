@@ -15,6 +15,7 @@ from twdissect.common.user_files import LoadError, SourceLocation
 from twdissect.cpp.layouts import Member, Record, Type, built_in
 from twdissect.cpp.problems import UnknownLayout
 from twdissect.cpp.scopes import ScopedNode, Symbol, text_of
+from twdissect.games.metin2.layers.kinds import GamePacket
 from twdissect.games.metin2.source import classic
 from twdissect.games.metin2.source.listings import CONSTANT, Listing, has_length, name_known
 from twdissect.games.metin2.source.side import CLIENT, SERVER, Side
@@ -39,10 +40,11 @@ class Tables:
             by_constant[listing.constant] = listing
         self.listings = list(by_constant.values())
 
-    def identify(self, ours: Mapping[str, Mapping[int, str]]) -> None:
-        """Names the packets that we know, by `ours`: our names by kind and opcode. Then ties the rest."""
-        for kind, names in ours.items():
-            name_known([each for each in self.listings if each.kind == kind], names, classic.CONSTANTS[kind])
+    def identify(self, ours: Mapping[str, Mapping[str, type[GamePacket]]]) -> None:
+        """Names the packets that we know, by `ours`: our layers by kind and name. Then ties the rest."""
+        for kind, aliases in classic.CONSTANTS.items():
+            opcodes = {name: layer.wire_id for name, layer in ours[kind].items()}
+            name_known([each for each in self.listings if each.kind == kind], opcodes, aliases)
         for listing in self.listings:
             try:
                 self._complete(listing)
@@ -52,7 +54,7 @@ class Tables:
     def struct(self, *names: str) -> Record | None:
         """The first of these that is defined."""
         for name in names:
-            symbol = self.types.lookup(name, self.types.top) or self.types_by_name.get(plain_name(name))
+            symbol = self.types.lookup(name) or self.types_by_name.get(plain_name(name))
             if symbol and symbol.kind != "constant" and isinstance(found := self.types.named(symbol), Record):
                 return found
         return None
@@ -75,9 +77,6 @@ class Tables:
     def has_senders(self) -> bool:
         """Whether the folder holds the .cpp files that send packets."""
         return any(each.is_sent for each in self.listings)
-
-    def _is_defined(self, name: str) -> bool:
-        return plain_name(name) in self.types_by_name
 
     @cached_property
     def types_by_name(self) -> dict[str, Symbol]:
@@ -158,9 +157,8 @@ class Tables:
                 listing.is_sequenced = len(rest) > 2 and bool(self.types.number(rest[2], {}))
             elif len(rest) > 1:
                 flag = text_of(rest[1].node)
-                listing.is_dynamic = "DYNAMIC" in flag or (
-                    "STATIC" not in flag and bool(self.types.number(rest[1], {}))
-                )
+                is_named = "DYNAMIC" in flag or "STATIC" in flag
+                listing.is_dynamic = "DYNAMIC" in flag if is_named else bool(self.types.number(rest[1], {}))
             if rest[0].node.type != "sizeof_expression":
                 raise UnknownLayout(call.place, "its size is not the size of one struct")
             listing.struct = _as_record(self.types.measured(rest[0]), call.place)
@@ -179,12 +177,8 @@ class Tables:
             listing.has_tail = self.usage.reads_by_size(listing.constant)
             with suppress(UnknownLayout):
                 struct = self.struct(*read)
-                if (
-                    struct
-                    and has_header(struct)
-                    and struct.size > listing.struct.size
-                    and not listing.is_dynamic
-                ):
+                is_longer = struct and has_header(struct) and struct.size > listing.struct.size
+                if is_longer and not listing.is_dynamic:
                     listing.struct = struct
         elif listing.kind == self.side.sends:
             listing.is_sent = bool(self.usage.mentions(listing.constant))
@@ -199,7 +193,7 @@ class Tables:
         names = self.usage.sent_structs(listing.constant)
         structs = (name for name in names if name != "struct" and not built_in(name, long_size=4))
         defined = [
-            name for name in structs if self._is_defined(name) or self.types.search(name, self.types.top)
+            name for name in structs if plain_name(name) in self.types_by_name or self.types.search(name)
         ]
         sent = [found for name in defined if (found := self.struct(name))]
         if len({each.size for each in sent}) == 1:
@@ -213,14 +207,8 @@ class Tables:
         raise UnknownLayout(listing.place, f"it is sent as {sizes}")
 
     def _named_struct(self, listing: Listing, classic_structs: list[str]) -> Record | None:
-        tag = "command_" if listing.kind == "CG" else "packet_"
-        prefixes = (
-            f"TPacket{listing.kind}",
-            f"SPacket{listing.kind}",
-            f"Packet{listing.kind}",
-            tag,
-            "TPacket",
-        )
+        kind, tag = listing.kind, "command_" if listing.kind == "CG" else "packet_"
+        prefixes = f"TPacket{kind}", f"SPacket{kind}", f"Packet{kind}", tag, "TPacket"
         by_rule = (prefix + listing.short_name for prefix in prefixes)
         by_default = self.usage.structs_with_default(listing.constant)
         return self.struct(*classic_structs, *by_default) or self.unclaimed_struct(listing, *by_rule)

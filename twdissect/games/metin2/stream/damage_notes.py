@@ -26,7 +26,7 @@ def gap(missing: int, offset: int, cut: Message | None, field: str, is_framed: b
 
 def unknown_opcode(framer: Framer, opcode: int, offset: int, recent: Recent) -> Note:
     own = "it is a fork's own packet, which --headers or --load adds"
-    if framer.is_tailored:
+    if framer.is_custom:
         own = "the given layers lack this packet"
     return UNKNOWN_MESSAGE.note(
         f"{_byte_at(opcode, offset)} is no {framer.kind} opcode",
@@ -66,7 +66,7 @@ def long_login(framer: Framer, name: str, count: int, offset: int) -> Note:
     return MALFORMED.note(
         f"the {count_bytes(count)} after {name}, from stream offset {offset}, are no valid packets, so the "
         "login seems longer than its layer says",
-        "they may hold the password" + ("" if framer.is_tailored else ", and --load declares a longer login"),
+        "they may hold the password" + ("" if framer.is_custom else ", and --load declares a longer login"),
     )
 
 

@@ -55,23 +55,15 @@ class SkippedBytesRun(Event):
         return f"unknown ({opcode}{count_bytes(len(self.data))} at offset {self.offset})"
 
 
-class WrongSize(Event):
-    """An earlier packet is not as long as its layer: the next packet starts at `end`."""
+class ObservedSize(Event):
+    """An earlier packet really ends at `end`. Where its layer does too, that clears a suspicion."""
 
-    def __init__(self, packet: FramedPacket, end: int, is_sure: bool, evidence: str) -> None:
+    def __init__(self, packet: FramedPacket, end: int, is_sure: bool, evidence: str = "") -> None:
         super().__init__(packet.offset, end)
         self.packet: FramedPacket = packet
         self.is_sure: bool = is_sure  # else padding or other packets may lie before `end`
         self.evidence: str = evidence
         self.given_back: int = 0  # bytes that are read again, if the packet is shorter
-
-
-class RightSize(Event):
-    """A packet that was suspected has come just as long as its layer."""
-
-    def __init__(self, packet: FramedPacket) -> None:
-        super().__init__(packet.offset, packet.end)
-        self.opcode: int = packet.opcode
 
 
 class FramingState(Serializable):
@@ -89,7 +81,7 @@ class FramingState(Serializable):
         self.surplus: dict[int, int] = {}  # bytes that followed an opcode's latest packet; negative if short
         self.confirmed: set[int] = set()  # the opcodes whose size a trial has borne out
         self.is_recovering: bool = False
-        self.examined_at: int = -1  # the unusual packet at this offset stands
+        self.examined_at: int = -1  # the unusual packet at this offset is accepted
         self.resumed_at: int = -1
         self.sure_from: int = 0  # packets before this offset are uncertain
         self.doubt: int = 0  # so are later ones, until packets that look right have scored so much

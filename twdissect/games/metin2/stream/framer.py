@@ -99,12 +99,8 @@ class Framer(RunConstant):
         self.display: DisplayOptions = display
         self.is_wide: bool = kind.opcode_type is U16
         self.layers: dict[int, type[GamePacket]] = layers_of(kind, registry)
-        self.is_tailored: bool = any(  # by --headers or --load, to the server at hand
-            vars(layer).get("without_names", layer) is not stock.get(opcode)
-            for each in ["CG", "GC", self.kind]
-            for stock in [DEFAULT.table(kind.wire_dialect, each)]
-            for opcode, layer in registry.table(kind.wire_dialect, each).items()
-        )
+        tables = [(kind.wire_dialect, each) for each in ["CG", "GC", self.kind]]
+        self.is_custom: bool = registry.has_own_layers(*tables)  # so they are made for the server at hand
         self.unknown: PacketFormat | None = None  # where every packet has a length, that of any opcode
         if kind.uncounted:
             unknown = UnknownWideDatabasePacket if self.is_wide else UnknownDatabasePacket

@@ -80,7 +80,9 @@ class UsualFront:
 
     def __init__(self, layer: type[GamePacket]) -> None:
         self.size = 0  # in which those numbers lie
-        self._numbers: list[_UsualNumber] = []
+        self._numbers: list[
+            tuple[int, int, bytes]
+        ] = []  # each one's first and last byte, and the last's values
         position = 0
         for field in _leading_fields(layer):
             start, position = position, position + (field.width or 0)
@@ -89,23 +91,16 @@ class UsualFront:
             if isinstance(field, Fixed) and field.width in (1, 4) and (rule := _rule_for(field)):
                 high_bytes = _usual_high_bytes(type(field), rule)
                 if len(high_bytes) < 256:
-                    self._numbers.append(_UsualNumber(start, position, high_bytes))
+                    self._numbers.append((start, position - 1, high_bytes))
                     self.size = position
 
     def fits(self, data: bytes, position: int) -> bool:
         if position + self.size > len(data):
             return False
-        for number in self._numbers:
-            is_usual = data[position + number.end - 1] in number.high_bytes
-            if not is_usual and any(data[position + number.start : position + number.end]):
+        for first, last, usual in self._numbers:
+            if data[position + last] not in usual and any(data[position + first : position + last + 1]):
                 return False
         return True
-
-
-@final
-class _UsualNumber:
-    def __init__(self, start: int, end: int, high_bytes: bytes) -> None:
-        self.start, self.end, self.high_bytes = start, end, high_bytes
 
 
 def _leading_fields(layer: type[Packet]) -> Iterator[WireField]:

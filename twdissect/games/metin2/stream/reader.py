@@ -138,7 +138,7 @@ class StreamReader(Serializable):
         buffer.start, buffer.offset = end, due
         packet.is_uncertain = packet.offset < framing.sure_from
         if framing.doubt:
-            self.recovery.weigh_doubted(packet)
+            self.recovery.score_uncertain(packet)
         packet.is_resumed = packet.offset == framing.resumed_at
         framing.recent.append(packet)
         self._next_due = -1 if framing.surplus and framing.is_size_in_doubt(packet) else due

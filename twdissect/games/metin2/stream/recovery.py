@@ -12,17 +12,11 @@ or hide true ones. So a packet is blamed only if the same has happened before, o
 from typing import Final
 
 from twdissect.common.compiled import Serializable
-from twdissect.games.metin2.crypto.openings import opens_with
+from twdissect.games.metin2.crypto.prefixes import has_prefix
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.stream import damage_notes, phases
 from twdissect.games.metin2.stream.buffer import Deadline, StreamBuffer
-from twdissect.games.metin2.stream.events import (
-    FramedPacket,
-    FramingState,
-    RightSize,
-    SkippedBytesRun,
-    WrongSize,
-)
+from twdissect.games.metin2.stream.events import FramedPacket, FramingState, ObservedSize, SkippedBytesRun
 from twdissect.games.metin2.stream.framer import LONGEST_USUAL_PACKET, Framer, PacketFormat
 from twdissect.games.metin2.stream.plausibility import (
     FIRST_FIELD_END,
@@ -40,7 +34,7 @@ from twdissect.model.records import Note
 SCORE_TO_TRUST: Final = 4  # after a place that was picked among many
 MOST_ZEROS: Final = 31  # that an emulator may put between two packets
 MAX_LOGIN_SURPLUS: Final = 512
-TRUSTED_AFTER: Final = 3  # unusual packets of one opcode that have stood; this server just sends such packets
+TRUSTED_AFTER: Final = 3  # accepted unusual packets of one opcode; this server just sends such packets
 
 
 class Recovery(Serializable):
@@ -54,8 +48,8 @@ class Recovery(Serializable):
         self.has_gap_ahead = False
         self._cause: Note | None = None  # for the bytes that the search may skip
         self._unusual: tuple[PacketFormat, str] | None = None  # the packet that it may overrule, and why
-        self._openings: tuple[bytes, ...] = ()  # of packets that need no trial
-        self._stood: dict[int, int] = {}
+        self._prefixes: tuple[bytes, ...] = ()  # of packets that need no trial
+        self._accepted: dict[int, int] = {}
 
     def is_undecided(self) -> bool:
         return bool(self._buffer.unread()) if self.search else not self.cut
@@ -71,11 +65,11 @@ class Recovery(Serializable):
     def await_answer(self, login: str) -> None:
         self.unanswered_login, self._framing.is_recovering = login, True
 
-    def resynchronise(self, openings: tuple[bytes, ...] = ()) -> None:
-        """The bytes that follow may begin inside a packet, unless they have one of these `openings`."""
+    def resynchronise(self, prefixes: tuple[bytes, ...] = ()) -> None:
+        """The bytes that follow may begin inside a packet, unless they have one of these `prefixes`."""
         self._framing.recent.clear()
         self._start_search(is_start_likely=True)
-        self._openings = openings
+        self._prefixes = prefixes
 
     def lose_framing(self, found: PacketFormat | None) -> None:
         """The buffer starts with an unknown opcode, or with a packet of an impossible size."""
@@ -104,7 +98,7 @@ class Recovery(Serializable):
         is_unconfirmed = before is not None and framing.is_size_in_doubt(before)
         if before and (before.opcode in framing.surplus or self._stray_zeros(before, offset)):
             self._start_search(is_start_likely=True)
-        elif (is_odd and self._stood.get(data[0], 0) < TRUSTED_AFTER) or is_unconfirmed:
+        elif (is_odd and self._accepted.get(data[0], 0) < TRUSTED_AFTER) or is_unconfirmed:
             reach = 1 + (MAX_SURPLUS if is_unconfirmed else NEARBY)
             reach = OVERLAP_REACH if size > LONGEST_USUAL_PACKET else reach
             self._start_search(is_start_likely=True, reach=reach)
@@ -112,7 +106,7 @@ class Recovery(Serializable):
             return
         self._unusual = found, oddity
 
-    def weigh_doubted(self, packet: FramedPacket) -> None:
+    def score_uncertain(self, packet: FramedPacket) -> None:
         """Marks a packet as uncertain, and counts what it says for the place of the packets after it."""
         framing, before = self._framing, self._framing.latest_packet()
         seen, packet.is_uncertain = plausibility(packet.format.layer, packet.data), True
@@ -176,7 +170,7 @@ class Recovery(Serializable):
             likely.append(before.end + framing.surplus[before.opcode])
         likely += range(offset - 1, offset - 1 - len(self._last_bytes()), -1)
         self.search, framing.is_recovering = PacketSearch(offset, likely, reach), True
-        self._cause, self._unusual, self._openings = None, None, ()
+        self._cause, self._unusual, self._prefixes = None, None, ()
 
     def _last_bytes(self) -> bytes:
         """Those of the packet before that may be the next packet's. A key's bytes can pass for anything."""
@@ -189,12 +183,12 @@ class Recovery(Serializable):
     def _view(self, is_final: bool) -> StreamView:
         view = StreamView(self._framer, self._buffer, self._framing, is_final, self._last_bytes())
         view.has_gap_ahead = self.has_gap_ahead
-        view.trusted = [opcode for opcode, count in self._stood.items() if count >= TRUSTED_AFTER]
+        view.trusted = [opcode for opcode, count in self._accepted.items() if count >= TRUSTED_AFTER]
         return view
 
     def _search_on(self, search: PacketSearch, deadline: Deadline) -> bool:
         data, offset, is_final = self._buffer.unread(), self._buffer.offset, deadline is Deadline.END
-        is_expected = opens_with(data, self._openings)
+        is_expected = has_prefix(data, self._prefixes)
         if not data or (is_expected is None and not is_final):
             return False
         if is_expected:
@@ -206,7 +200,7 @@ class Recovery(Serializable):
         if isinstance(found, Trial):
             self._resume(found)
         elif search.is_strict and (found is not None or deadline is Deadline.OUTPUT):
-            self._let_stand(None)
+            self._accept_unusual(None)
         elif found is not None:
             self._blame(found, None)
             self._skip(found - offset)
@@ -217,13 +211,13 @@ class Recovery(Serializable):
             return False
         return True
 
-    def _let_stand(self, trial: Trial | None) -> None:
+    def _accept_unusual(self, trial: Trial | None) -> None:
         """Nothing overrules the buffer's first packet. Without a trial, nothing bears it out either."""
         framing, data, before = self._framing, self._buffer.unread(), self._framing.latest_packet()
         assert self._unusual
         (found, oddity), self.search = self._unusual, None
         if oddity or (before and self._may_be_short(before, self._buffer.offset)):
-            self._stood[data[0]] = self._stood.get(data[0], 0) + 1
+            self._accepted[data[0]] = self._accepted.get(data[0], 0) + 1
         if before and framing.is_size_in_doubt(before):
             if trial and trial.result >= Result.FRAMES:
                 framing.confirmed.add(before.opcode)
@@ -235,7 +229,7 @@ class Recovery(Serializable):
         before, is_strict = framing.latest_packet(), bool(self.search and self.search.is_strict)
         self.search, framing.examined_at = None, trial.start
         if trial.start == offset and is_strict:
-            self._let_stand(trial)
+            self._accept_unusual(trial)
             return
         framing.sure_from = trial.end + (trial.result is Result.CUT) if trial.proof is None else trial.proof
         if (trial.proof is None and trial.start > offset) or self._is_far(trial):
@@ -246,14 +240,14 @@ class Recovery(Serializable):
             framing.resumed_at = trial.start
         if before and trial.start < offset:
             framing.surplus[before.opcode], framing.lost_at = trial.start - before.end, before.end
-            event = WrongSize(before, trial.start, True, damage_notes.next_packet_at(trial.start))
+            event = ObservedSize(before, trial.start, True, damage_notes.next_packet_at(trial.start))
             event.given_back = offset - trial.start
             framing.pending.append(event)
             buffer.give_back(self._last_bytes()[-event.given_back :])
         elif before and trial.start == offset and not self._stray_zeros(before, offset):
             if trial.result is Result.PROVEN and before.opcode in framing.surplus:
                 del framing.surplus[before.opcode]
-                framing.pending.append(RightSize(before))
+                framing.pending.append(ObservedSize(before, before.end, True))
             if trial.result >= Result.FRAMES:  # so it was no guess after all
                 framing.confirmed.add(before.opcode)
                 framing.sure_from = min(
@@ -290,14 +284,14 @@ class Recovery(Serializable):
     def _blame(self, resumption: int, trial: Trial | None) -> None:
         """The bytes from the packet before up to the offset `resumption` make no packet."""
         framing, offset = self._framing, self._buffer.offset
-        culprit, before = self._suspects()[0], framing.latest_packet()
-        if culprit is None or before is None or self._framer.unknown:
+        suspect, before = self._suspects()[0], framing.latest_packet()
+        if suspect is None or before is None or self._framer.unknown:
             return
-        count = resumption - culprit.end
-        zeros = self._stray_zeros(culprit, offset) if culprit is before else 0
-        earlier, framing.surplus[culprit.opcode] = framing.surplus.get(culprit.opcode), count
+        count = resumption - suspect.end
+        zeros = self._stray_zeros(suspect, offset) if suspect is before else 0
+        earlier, framing.surplus[suspect.opcode] = framing.surplus.get(suspect.opcode), count
         is_before_game = framing.phase in phases.LOGIN_PHASES or framing.phase in ("select", "loading")
-        is_wrong = (is_before_game or zeros >= BLOCK) and goes_wrong(culprit.format.layer, culprit.data)
+        is_wrong = (is_before_game or zeros >= BLOCK) and goes_wrong(suspect.format.layer, suspect.data)
         if earlier is not None or is_wrong or MOST_ZEROS < zeros <= MAX_SKIPPED:
             is_repeated = count == earlier and (count <= MAX_SURPLUS or count == zeros)
             is_proven = trial is not None and trial.proof == resumption and not self._ends_packet(resumption)
@@ -306,10 +300,10 @@ class Recovery(Serializable):
             if zeros > MOST_ZEROS:
                 evidence = f"{zeros} zeros follow it"
             evidence = damage_notes.next_packet_at(resumption) if is_sure else evidence
-            framing.pending.append(WrongSize(culprit, resumption, is_sure, evidence))
+            framing.pending.append(ObservedSize(suspect, resumption, is_sure, evidence))
         if zeros > MOST_ZEROS and earlier is None:
             skipped = SkippedBytesRun(offset, b"", "skipped")
-            skipped.note = damage_notes.too_many_zeros(MOST_ZEROS, culprit)
+            skipped.note = damage_notes.too_many_zeros(MOST_ZEROS, suspect)
             framing.pending.append(skipped)
 
     def _ends_packet(self, end: int) -> bool:

@@ -62,16 +62,13 @@ class PacketSearch(Serializable):
         if offset >= view.end or not view.framer.format_at(view.data, offset - view.origin):
             return None
         # Layers that were made for the server count for more than what a classic server's values are like.
-        is_lenient = offset == self.start and view.framer.is_tailored
-        view.surplus, before = view.framing.surplus, view.framing.latest_packet()
+        is_lenient = offset == self.start and view.framer.is_custom
+        known, before = view.framing.surplus, view.framing.latest_packet()
+        view.surplus = known
         if before and offset != before.end and (offset <= self.start or offset <= before.end + MAX_SURPLUS):
-            view.surplus = {**view.surplus, before.opcode: offset - before.end}  # it may be so each time
+            view.surplus = {**known, before.opcode: offset - before.end}  # it may be so each time
         needed = 2 * PROVING_SCORE if self.is_strict and not is_lenient else PROVING_SCORE
-        if (
-            before
-            and offset < self.start
-            and offset != before.end + view.framing.surplus.get(before.opcode, 0)
-        ):
+        if before and offset < self.start and offset != before.end + known.get(before.opcode, 0):
             needed = SCORE_TO_SHORTEN
         return view.best_trial(offset, needed, is_lenient)
 
@@ -89,7 +86,7 @@ class PacketSearch(Serializable):
 
     def _has_better_start(self, view: StreamView, trial: Trial) -> bool | None:
         """Whether the packets at its front, which prove little, overlap a later packet that proves more."""
-        if trial.start == self.start and self.is_strict and view.framer.is_tailored:
+        if trial.start == self.start and self.is_strict and view.framer.is_custom:
             return False  # such a layer may well hold other packets
         unproven = trial.end if trial.proof is None else trial.proof
         for offset in range(trial.start + 1, min(unproven, trial.start + OVERLAP_REACH)):

@@ -11,7 +11,7 @@ from enum import IntEnum
 from typing import Final
 
 from twdissect.common.compiled import Serializable
-from twdissect.games.metin2.crypto.openings import KEYS_OPENING, LOGIN_OPENINGS
+from twdissect.games.metin2.crypto.prefixes import KEYS_PREFIX, LOGIN_PREFIXES
 from twdissect.games.metin2.crypto.xtea import BLOCK
 from twdissect.games.metin2.stream.buffer import StreamBuffer
 from twdissect.games.metin2.stream.events import FramingState
@@ -181,4 +181,4 @@ class Trial(Serializable):
 def _changes_cipher(found: PacketFormat, packet: bytes) -> bool:
     if found.name in ("login2", "login3"):
         return plausibility(found.layer, packet) is Plausibility.RIGHT
-    return found.name in ("phase", "key_agreement") and packet.startswith((*LOGIN_OPENINGS, KEYS_OPENING))
+    return found.name in ("phase", "key_agreement") and packet.startswith((*LOGIN_PREFIXES, KEYS_PREFIX))

@@ -22,10 +22,10 @@ def is_sequence_byte(
     rest_of_block = view.data[at + 1 : view.buffer.block_end(offset + 1) - view.origin]
     if view.buffer.key and not any(rest_of_block):
         return True
-    without = Trial(view, offset, later_packets_have_one, is_lenient=view.framer.is_tailored)
+    without = Trial(view, offset, later_packets_have_one, is_lenient=view.framer.is_custom)
     if without.result is Result.FAILED and not without.count:
         return True
-    with_byte = Trial(view, offset + 1, True, is_lenient=view.framer.is_tailored)
+    with_byte = Trial(view, offset + 1, True, is_lenient=view.framer.is_custom)
     if without.result is Result.UNDECIDED or with_byte.result is Result.UNDECIDED:
         return None
     if with_byte.result is not without.result:
