@@ -39,6 +39,16 @@ def session(series):
     return [*in_game(series[:1]), *((C, each) for each in moves)]
 
 
+@pytest.mark.parametrize(("name", "cause"), [("Stun", None), ("Sorry", "refused")])
+def test_a_classic_packet_at_anothers_opcode_does_not_play_its_part(tmp_path, name, cause):
+    layers = tmp_path / "fork.py"
+    declaration = f"class {name}(GC, id={gc.LoginFailure.wire_id}):\n    fields_desc = [U32('vid')]\n"
+    layers.write_text(f"from twdissect.layers import *\n{declaration}")
+    sent = bytes([gc.LoginFailure.wire_id, 1, 2, 0, 0])
+    log = traffic_log(tmp_path / "traffic.log", [*in_game(), (S, sent)])
+    assert run_json("stats", log, "--load", layers)[0]["connections"][0]["cause"] == cause
+
+
 def test_an_own_series_under_xtea():
     static = STATIC_KEYS[0].value
     moves = [encrypted(CLIENT_KEY, each + OWN[at : at + 1]) for at, each in enumerate(MOVES, 1)]

@@ -97,7 +97,7 @@ class SecretFinder:
             elif field.is_secret:
                 if node.value:  # an empty password hides nothing, and may be why a login failed
                     spans.append(self._declared(node))
-            elif _is_text(field) and node.value is not None:
+            elif field.value_type is not int and node.value is not None and _is_text(field):
                 spans += self._in_text_node(message, node, field)
                 if has_declared and field.width and any(rest := node.data.partition(b"\0")[2]):
                     spans.append((node.end - len(rest), node.end))  # a fork's password may start earlier

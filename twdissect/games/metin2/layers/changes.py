@@ -53,13 +53,18 @@ class Changes:
                 for field in layer.fields_desc
                 for each in [*self.instead.get(id(field), [field]), *self.appended.get(id(field), [])]
             ]
-            if list(map(id, fields)) != list(map(id, layer.fields_desc)):
-                changed[layer] = derived_layer(layer, fields_desc=fields)
-                self._originals[changed[layer]] = layer
+            changed[layer] = with_fields(layer, fields)
+            self._originals[changed[layer]] = layer
         return changed[layer]
 
 
 _CHANGES: WeakKeyDictionary[Registry, Changes] = WeakKeyDictionary()
+
+
+def with_fields(layer: type[Layer], fields: list[Any], **attributes: Any) -> type[Layer]:
+    """A subclass, unless these are the layer's own fields."""
+    is_same = [*map(id, fields)] == [*map(id, layer.fields_desc)]
+    return layer if is_same else derived_layer(layer, fields_desc=fields, **attributes)
 
 
 def rebuilt(field: Any, values: Mapping[str, int], instead_of: Callable[[type[Layer]], type[Layer]]) -> Any:

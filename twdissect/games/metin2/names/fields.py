@@ -9,10 +9,10 @@ from typing import Any
 
 from twdissect.fields.field import Seen, WireField
 from twdissect.fields.foreign import fields_of
-from twdissect.fields.layer import Layer, derived_layer
+from twdissect.fields.layer import Layer
 from twdissect.fields.numbers import Integer
 from twdissect.fields.registry import Registry
-from twdissect.games.metin2.layers.changes import rebuilt
+from twdissect.games.metin2.layers.changes import rebuilt, with_fields
 from twdissect.games.metin2.layers.kinds import GamePacket
 from twdissect.games.metin2.names.files import ServerNames
 
@@ -64,11 +64,10 @@ class LayerNamer:
                         place = gist.index(field.label) + 1 if field.label in gist else len(gist)
                         gist.insert(place, name.label)
             gist.sort(key=lambda label: label == "map_name")
-            attributes: dict[str, Any] = {"fields_desc": fields, "gist": tuple(gist), "without_names": layer}
+            attributes: dict[str, Any] = {"gist": tuple(gist), "without_names": layer}
             if wider := vars(layer).get("on_64_bits"):
                 attributes["on_64_bits"] = self._layer(wider)
-            is_same = [*map(id, fields)] == [*map(id, layer.fields_desc)]
-            self._named[layer] = layer if is_same else derived_layer(layer, **attributes)
+            self._named[layer] = with_fields(layer, fields, **attributes)
         return self._named[layer]
 
     def _names_after(self, layer: str, label: str, own: dict[str, WireField]) -> Iterator[NameOf]:

@@ -63,6 +63,7 @@ class PacketFormat(RunConstant):
         self.texts: list[str] = [  # the labels of its fields of text, but for secret ones
             field.label for field in fields if isinstance(field, CodePageText) and not field.is_secret
         ]
+        self._counts: list[str] = [need for field in fields if field.width != 0 for need in field.needs]
         self.lazy_fields: LazyFields = LazyFields(layer, display)
         wider = vars(layer).get("on_64_bits")
         self.on_64_bits: PacketFormat | None = PacketFormat(wider, display, role) if wider else None
@@ -79,12 +80,9 @@ class PacketFormat(RunConstant):
         present = data[position : position + MAX_COUNTED_BYTES]
         # Scapy's own fields accept bytes that end early, but then they take the byte added here too.
         values, end, broken = read_layer(self.layer, present + b"\0")
-        counts = [
-            values.get(need) for field in fields_of(self.layer) if field.width != 0 for need in field.needs
-        ]
-        if any(count and not 0 <= count <= MAX_COUNTED_BYTES for count in counts):
+        if any(not 0 <= (values.get(name) or 0) <= MAX_COUNTED_BYTES for name in self._counts):
             return IMPOSSIBLE
-        if isinstance(broken, Line) and not broken.may_start_with(present[end:]):
+        if broken and isinstance(broken, Line) and not broken.may_start_with(present[end:]):
             return IMPOSSIBLE
         if broken or end > len(present):
             return NOT_YET if len(present) < MAX_COUNTED_BYTES else IMPOSSIBLE

@@ -50,7 +50,7 @@ class PacketQueue(Serializable):
 
     def completing(self, offset: int) -> Packet:
         """As `reaching`, but for plain text: an encrypted byte is there once its whole block is."""
-        return self.reaching(self._buffer.block_end(offset))[1]
+        return self.open[0][1] if len(self.open) == 1 else self.reaching(self._buffer.block_end(offset))[1]
 
     def find(self, offset: int) -> tuple[Packet, Message] | None:
         """The message that starts at a stream offset, unless it has left."""

@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from functools import cache
 from typing import Any
 
-from twdissect.fields.layer import Layer, LayerType, derived_layer
-from twdissect.games.metin2.layers.changes import rebuilt
+from twdissect.fields.layer import Layer, LayerType
+from twdissect.games.metin2.layers.changes import rebuilt, with_fields
 from twdissect.games.metin2.layers.kinds import GamePacket
 
 WIDE_NAME_SIZE = 65  # of a character's name; the classic game has 25
@@ -30,6 +30,4 @@ def widened(fields: list[Any]) -> list[Any]:
 
 @cache
 def _widened_layer(layer: type[Layer]) -> type[Layer]:
-    fields = widened(layer.fields_desc)
-    is_same = [*map(id, fields)] == [*map(id, layer.fields_desc)]
-    return layer if is_same else derived_layer(layer, fields_desc=fields)
+    return with_fields(layer, widened(layer.fields_desc))
