@@ -165,9 +165,9 @@ def through_every_view(source, counters, chosen):
         choice.matches(packet)
         counter.add(packet)
         printed.writelines(view.lines([packet]).decode() for view in views)
-    flow = FlowView(look, choice.highlights)
-    flow.see(packets, packets)
-    printed.write(flow.rest().decode())
+    flow = FlowView(look, choice.highlights, printed)
+    flow.write(packets, packets)
+    flow.finish(is_complete=True)
     report = counter.report(counters)
     json.loads("".join(report.json_pieces()))
     printed.writelines(

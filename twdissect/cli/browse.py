@@ -23,7 +23,7 @@ from twdissect.cli.signals import Interrupted, signals
 from twdissect.cli.sniff import capture_options
 from twdissect.common.heap import keep_heap_compact
 from twdissect.common.text import counted
-from twdissect.outputs.views import Printer
+from twdissect.outputs.views import open_view
 
 if TYPE_CHECKING:
     from twdissect.browser.app import Browser
@@ -132,7 +132,7 @@ def browse(
             display.terminal.warn(text)
     if display.options.view in PRINTED_VIEWS:
         with display.terminal.output() as stream:
-            printer = Printer(display.options, stream)
+            printer = open_view(display.options, stream)
             for packet in map(session.replay.packet, session.chosen()):
                 printer.write([packet], [packet])
     if browser.return_code:

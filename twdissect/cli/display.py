@@ -23,7 +23,7 @@ from twdissect.cli.terminal import Terminal
 from twdissect.engine.pipeline import Output, Source
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
-from twdissect.outputs.views import DEFAULT_VIEW, VIEWS, Printer, ViewOptions
+from twdissect.outputs.views import DEFAULT_VIEW, VIEWS, ViewOptions, open_view
 
 if TYPE_CHECKING:
     from twdissect.outputs.field_table import FieldTable
@@ -76,7 +76,7 @@ class Display(Run):
     def show(self, source: Source, pages: bool, most: float = math.inf) -> bool:
         """Prints the packets. False if the reader has left."""
         with self.terminal.output(pages) as stream:
-            self.pipeline.run(source, [*self.outputs, Printer(self.options, stream)], most)
+            self.pipeline.run(source, [*self.outputs, open_view(self.options, stream)], most)
             return True
         return False
 

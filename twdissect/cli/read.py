@@ -3,6 +3,7 @@
 import math
 from contextlib import nullcontext
 from pathlib import Path
+from typing import TextIO
 
 import click
 
@@ -14,8 +15,10 @@ from twdissect.cli.signals import Interrupted
 from twdissect.cli.terminal import until_the_reader_leaves
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import counted
+from twdissect.engine.flow import Context
+from twdissect.engine.pipeline import Output
 from twdissect.model.records import Packet
-from twdissect.outputs.views import DEFAULT_VIEW, Printer
+from twdissect.outputs.views import DEFAULT_VIEW, ViewOptions, open_view
 
 EXAMPLES = """
     twdissect read game.pcap -b -Y 'sv_chat || note'
@@ -69,28 +72,40 @@ def read(
     else:
         has_reader = False
         with display.terminal.output(not is_live) as stream:
-            display.read(files, [*display.outputs, Printer(display.options, stream)], most)
+            display.read(files, [*display.outputs, open_view(display.options, stream)], most)
             has_reader = True
     if has_reader and display.pipeline.shown < most:
         display.report()
     display.finish()
 
 
-class _PrinterBesideSaver(Printer):
+class _ViewBesideSaver(Output):
     """The saving goes on after the reader of the view has left."""
 
-    has_reader = True
+    def __init__(self, options: ViewOptions, stream: TextIO) -> None:
+        self._view, self._is_terminal, self._has_reader = (
+            open_view(options, stream),
+            options.is_terminal,
+            True,
+        )
+        self.needs = self._view.needs
+
+    def start(self, context: Context) -> None:
+        self._view.start(context)
 
     def write(self, packets: list[Packet], shown: list[Packet]) -> None:
-        if self.has_reader:
-            with until_the_reader_leaves(self.options.is_terminal):
-                return super().write(packets, shown)
-        self.has_reader = False
+        if self._has_reader:
+            with until_the_reader_leaves(self._is_terminal):
+                return self._view.write(packets, shown)
+        self._has_reader = False
         return None
 
     def flush(self) -> None:
-        with until_the_reader_leaves(self.options.is_terminal):
-            super().flush()
+        with until_the_reader_leaves(self._is_terminal):
+            self._view.flush()
+
+    def finish(self, is_complete: bool) -> None:
+        self._view.finish(is_complete)
 
 
 def _save(
@@ -119,7 +134,7 @@ def _save(
 
         try:
             with terminal.output(False) if prints else nullcontext() as stream:
-                printers = [_PrinterBesideSaver(options, stream)] if stream else []
+                printers = [_ViewBesideSaver(options, stream)] if stream else []
                 display.read(files, [*display.outputs, saver, *printers], most, prints)
         except Interrupted:  # the usual end of a live source; a file can be read again
             if is_live:

@@ -64,7 +64,7 @@ class FieldTable:
         self.separator, self.aggregator = layout["separator"], layout["aggregator"]
         self.quote, self.occurrence = layout["quote"], layout["occurrence"]
         self._is_csv = self.separator not in "\t "
-        self.header = layout["bom"] + (self.separator.join(names) + "\n" if layout["header"] else "")
+        self._header = layout["bom"] + (self.separator.join(names) + "\n" if layout["header"] else "")
         self.times = TimeColumn("d" if "time_delta" in names else "r", 0.0)
         self._columns = [(name, name in _TIMES, _field(name, settings)) for name in names]
         self.needs_content = any(field.depth == CONTENT for _, _, field in self._columns)
@@ -84,7 +84,7 @@ class FieldTable:
             counters.on_frame = on_frame
 
     def lines(self, packets: Sequence[Packet]) -> bytes:
-        lines = []
+        lines, self._header = [self._header], ""
         for packet in packets:
             cells = [
                 self._quoted(self._time(name, packet)) if is_time else self._cell(name, field, packet)

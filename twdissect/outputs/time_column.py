@@ -1,6 +1,5 @@
 """A packet's time in the text views, in each of the formats that tshark's -t has."""
 
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Final, Protocol
 
@@ -25,12 +24,15 @@ class TimeColumn:
     def __init__(self, time_format: str, start: float) -> None:
         self.format, self.start = time_format, start
         self._shown: float | None = None
+        self._has_seen = False
         self._latest: float | None = None
         self._before: dict[int, float | None] = {}  # by a packet's `id`
 
-    def see(self, packets: Sequence[Timed]) -> None:
-        """The next packets, with those that a filter hides, from which `d` counts too."""
-        if self.format == "d" and packets:
+    def see(self, packets: list[Packet]) -> None:
+        """The next packets, with those that a filter hides. `r` counts from the first, and `d` from each."""
+        if not self._has_seen:
+            self.start, self._has_seen = packets[0].time or 0.0, True
+        if self.format == "d":
             times = [self._latest, *(packet.time for packet in packets)]
             self._before, self._latest = dict(zip(map(id, packets), times, strict=False)), times[-1]
 

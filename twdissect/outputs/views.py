@@ -1,17 +1,18 @@
-"""The table of the ways to print packets, and the output that prints them.
+"""The table of the ways to print packets, and the output that prints them batch by batch.
 
 A view is a module of its own, and a row in `VIEWS`, from which the commands take its flag. Only the view that
 is asked for is imported.
 """
 
 import os
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, Protocol, TextIO, cast
+from collections.abc import Callable
+from typing import TYPE_CHECKING, NamedTuple, TextIO
 
 from twdissect.engine.flow import Context
 from twdissect.engine.pipeline import Needs, Output
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
+from twdissect.outputs.time_column import TimeColumn
 
 if TYPE_CHECKING:
     from twdissect.filter import Filter
@@ -31,137 +32,109 @@ class ViewOptions(NamedTuple):
     is_terminal: bool
     table: "FieldTable | None" = None  # for -T fields
 
+    def rendering(self) -> "RenderOptions":
+        from twdissect.outputs.rendering import RenderOptions
 
-class View(Protocol):
-    def lines(self, packets: Sequence[Packet]) -> bytes:
-        """In UTF-8."""
-
-
-class HoldingView(View, Protocol):
-    """Follows whole connections, and prints its lines later than their packets."""
-
-    def start(self, context: Context) -> None: ...
-
-    def see(self, packets: list[Packet], shown: list[Packet]) -> None:
-        """Comes before `lines`."""
-
-    def when_idle(self) -> bytes: ...
-
-    def rest(self) -> bytes: ...
-
-
-class ViewKind(NamedTuple):
-    make: Callable[["RenderOptions", ViewOptions, bool], View]  # and whether the stream is in UTF-8
-    flags: tuple[str, ...] = ()
-    help: str = ""  # without it, the commands declare the flag themselves
-    can_list_items: bool = True  # so -V goes with it
-    is_binary: bool = False  # its bytes are written as they are, whatever the stream's encoding
-    holds_lines: bool = False  # it is a `HoldingView`
-
-
-def _breakdown(render_options: "RenderOptions", options: ViewOptions, is_utf8: bool) -> View:
-    from twdissect.outputs.breakdown import Breakdown
-
-    return Breakdown(render_options, options.lists_items, options.filter)
-
-
-def _brief(render_options: "RenderOptions", options: ViewOptions, is_utf8: bool) -> View:
-    from twdissect.outputs.brief import Brief
-
-    return Brief(render_options, fits_width=options.is_terminal)
-
-
-def _flow(render_options: "RenderOptions", options: ViewOptions, is_utf8: bool) -> HoldingView:
-    from twdissect.outputs.flow.view import FlowView
-
-    return FlowView(render_options, options.filter.highlights if options.filter else None)
-
-
-def _json(render_options: "RenderOptions", options: ViewOptions, is_utf8: bool) -> View:
-    from twdissect.outputs.json import JsonLines
-
-    return JsonLines(options.dumps_hex, only_ascii=options.is_terminal and not is_utf8)
-
-
-def _fields(render_options: "RenderOptions", options: ViewOptions, is_utf8: bool) -> View:
-    assert options.table
-    options.table.times.start = render_options.times.start
-    render_options.times = options.table.times
-    return options.table
-
-
-DEFAULT_VIEW = "breakdown"
-VIEWS = {
-    DEFAULT_VIEW: ViewKind(_breakdown),
-    "brief": ViewKind(_brief, ("-b", "--brief"), "One line per packet.", can_list_items=False),
-    "flow": ViewKind(
-        _flow, ("--flow",), "A sequence diagram of each connection.", can_list_items=False, holds_lines=True
-    ),
-    "json": ViewKind(_json, ("--json",), "One JSON object per packet.", is_binary=True),
-    "fields": ViewKind(_fields, ("-T fields",), can_list_items=False),
-}
+        return RenderOptions(
+            self.width, self.has_color, self.settings, None, self.dumps_hex, self.time_format
+        )
 
 
 class Printer(Output):
-    def __init__(self, options: ViewOptions, stream: TextIO) -> None:
-        self.options, self._stream, self._kind = options, stream, VIEWS[options.view]
-        self._is_utf8 = (stream.encoding or "").lower() == "utf-8"
-        keeps_bytes = self._kind.is_binary or (self._is_utf8 and os.linesep == "\n")
-        self._writes_bytes = keeps_bytes and hasattr(stream, "buffer")  # a program may have replaced stdout
-        self._opened: tuple[RenderOptions, View] | None = None
-        self._holding: HoldingView | None = None
-        self._header = options.table.header if options.table else ""
-        self.needs = Needs.ALL_CONTENT if self._kind.holds_lines else Needs.SHOWN_CONTENT
-        if options.table and not options.table.needs_content:
-            self.needs = Needs.ENVELOPES
+    """`lines` gives some packets' text in UTF-8. JSON stays in it, whatever the stream's encoding."""
 
-    def start(self, context: Context) -> None:
-        if self.options.table:
-            self.options.table.watch(context.counters)
-        if self._kind.holds_lines:
-            self._opened = self._open(None)
-            self._holding = cast("HoldingView", self._opened[1])
-            self._holding.start(context)
+    needs = Needs.SHOWN_CONTENT
+
+    def __init__(
+        self,
+        lines: Callable[[list[Packet]], bytes],
+        times: TimeColumn | None,
+        options: ViewOptions,
+        stream: TextIO,
+    ) -> None:
+        self._lines, self._times, self._stream, self._is_terminal = lines, times, stream, options.is_terminal
+        keeps_bytes = options.view == "json" or (_is_utf8(stream) and os.linesep == "\n")
+        self._writes_bytes = keeps_bytes and hasattr(stream, "buffer")  # a program may have replaced stdout
 
     def write(self, packets: list[Packet], shown: list[Packet]) -> None:
-        render_options, view = self._opened = self._opened or self._open(packets[0].time)
-        if self._holding:
-            self._holding.see(packets, shown)
-        else:
-            render_options.times.see(packets)
-        self._print(view.lines(shown))
-        if self.options.is_terminal:
-            self._stream.flush()
+        if self._times:
+            self._times.see(packets)
+        self._print(self._lines(shown))
+        if self._is_terminal:
+            self.flush()
 
-    def finish(self, is_complete: bool) -> None:
-        if self._holding:
-            self._print(self._holding.rest())
-        if is_complete and self._header:
-            self._print(b"")
+    def flush(self) -> None:
+        self._stream.flush()
 
     def _print(self, lines: bytes) -> None:
-        if self._header:
-            lines, self._header = self._header.encode() + lines, ""
         if self._writes_bytes:
             self._stream.buffer.write(lines)
         else:
             self._stream.write(lines.decode())
 
-    def flush(self) -> None:
-        if self._holding:
-            self._print(self._holding.when_idle())
-        self._stream.flush()
 
-    def _open(self, start: float | None) -> tuple["RenderOptions", View]:
-        from twdissect.outputs.rendering import RenderOptions
+class _TablePrinter(Printer):
+    def __init__(self, options: ViewOptions, stream: TextIO) -> None:
+        assert options.table
+        self._table = options.table
+        super().__init__(self._table.lines, self._table.times, options, stream)
+        self.needs = Needs.SHOWN_CONTENT if self._table.needs_content else Needs.ENVELOPES
 
-        options = self.options
-        render_options = RenderOptions(
-            options.width,
-            options.has_color,
-            options.settings,
-            start,
-            options.dumps_hex,
-            options.time_format,
-        )
-        return render_options, self._kind.make(render_options, options, self._is_utf8)
+    def start(self, context: Context) -> None:
+        self._table.watch(context.counters)
+
+    def finish(self, is_complete: bool) -> None:
+        if is_complete:
+            self._print(self._table.lines([]))  # the header, if no packet came
+
+
+def _breakdown(options: ViewOptions, stream: TextIO) -> Output:
+    from twdissect.outputs.breakdown import Breakdown
+
+    view = Breakdown(options.rendering(), options.lists_items, options.filter)
+    return Printer(view.lines, view.options.times, options, stream)
+
+
+def _brief(options: ViewOptions, stream: TextIO) -> Output:
+    from twdissect.outputs.brief import Brief
+
+    view = Brief(options.rendering(), fits_width=options.is_terminal)
+    return Printer(view.lines, view.options.times, options, stream)
+
+
+def _flow(options: ViewOptions, stream: TextIO) -> Output:
+    from twdissect.outputs.flow.view import FlowView
+
+    return FlowView(options.rendering(), options.filter.highlights if options.filter else None, stream)
+
+
+def _json(options: ViewOptions, stream: TextIO) -> Output:
+    from twdissect.outputs.json import JsonLines
+
+    view = JsonLines(options.dumps_hex, only_ascii=options.is_terminal and not _is_utf8(stream))
+    return Printer(view.lines, None, options, stream)
+
+
+def _is_utf8(stream: TextIO) -> bool:
+    return (stream.encoding or "").lower() == "utf-8"
+
+
+class View(NamedTuple):
+    open: Callable[[ViewOptions, TextIO], Output]
+    flags: tuple[str, ...] = ()
+    help: str = ""  # without it, the commands declare the flag themselves
+    can_list_items: bool = True  # so -V goes with it
+
+
+DEFAULT_VIEW = "breakdown"
+VIEWS = {
+    DEFAULT_VIEW: View(_breakdown),
+    "brief": View(_brief, ("-b", "--brief"), "One line per packet.", can_list_items=False),
+    "flow": View(_flow, ("--flow",), "A sequence diagram of each connection.", can_list_items=False),
+    "json": View(_json, ("--json",), "One JSON object per packet."),
+    "fields": View(_TablePrinter, ("-T fields",), can_list_items=False),
+}
+
+
+def open_view(options: ViewOptions, stream: TextIO) -> Output:
+    return VIEWS[options.view].open(options, stream)

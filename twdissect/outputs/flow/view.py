@@ -6,8 +6,9 @@ drawn and the others counted.
 """
 
 import time
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from math import inf
+from typing import TextIO
 
 from msgspec import Struct
 
@@ -15,7 +16,7 @@ from twdissect.common.text import counted
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.flow import Context
 from twdissect.engine.game import GAME_OF_DIALECT
-from twdissect.engine.pipeline import are_shown
+from twdissect.engine.pipeline import Output, are_shown
 from twdissect.engine.verdict import Verdict
 from twdissect.model.records import Packet
 from twdissect.outputs.flow.diagram import Diagram, DiagramRow, in_players_order
@@ -41,14 +42,14 @@ class _Alike(Struct):
     count: int = 0
 
 
-class FlowView:
+class FlowView(Output):
     def __init__(
         self,
         options: RenderOptions,
         highlights: Callable[[Packet], set[tuple[str, str]]] | None,
-        clock: Callable[[], float] = time.monotonic,
+        stream: TextIO,
     ) -> None:
-        self._options, self._highlights, self._clock = options, highlights, clock
+        self._options, self._highlights, self._stream = options, highlights, stream
         self._text = DiagramText(options)
         self._announced: dict[int, Conversation] = {}  # until their first packet
         self._context: Context | None = None  # it knows the printed connections that go on
@@ -58,16 +59,16 @@ class FlowView:
         self._held_rows = self._early_starts = 0
         self._on_screen = 0  # the connection of the last printed row
         self._capture_end = -inf
-        self._heard_at = self._printed_at = self._counted_at = clock()
+        self._heard_at = self._printed_at = self._counted_at = time.monotonic()
 
     def start(self, context: Context) -> None:
         self._context = context
         context.on_connection = lambda each: self._announced.update({each.number: each})
 
-    def see(self, packets: list[Packet], shown: list[Packet]) -> None:
+    def write(self, packets: list[Packet], shown: list[Packet]) -> None:
         if self._capture_end == -inf:
             self._options.times.start = packets[0].time or 0.0
-        self._capture_end, self._heard_at = max(self._capture_end, packets[-1].time or 0), self._clock()
+        self._capture_end, self._heard_at = max(self._capture_end, packets[-1].time or 0), time.monotonic()
         for packet, is_shown in are_shown(packets, shown):
             diagram = self._diagrams.get(packet.connection) or self._open(packet)
             before = len(diagram.rows)
@@ -78,31 +79,29 @@ class FlowView:
             else:
                 diagram.add(packet)
             self._held_rows += len(diagram.rows) - before
+        if len(self._diagrams) > MAX_DIAGRAMS or self._held_rows > MAX_HELD_ROWS:
+            self._make_room()
 
-    def lines(self, packets: Sequence[Packet]) -> bytes:
-        """What there is no more room to hold."""
-        if len(self._diagrams) <= MAX_DIAGRAMS and self._held_rows <= MAX_HELD_ROWS:
-            return b""
+    def flush(self) -> None:
+        now = time.monotonic()
+        if now - self._printed_at >= PRINT_EVERY:
+            self._printed_at, end = now, self._capture_end + now - self._heard_at
+            self._draw(lambda each: self._is_over(each, end), end, also_open=True)
+            if now - self._counted_at >= COUNTS_EVERY:
+                self._counted_at, self._early_starts = now, 0
+                self._print_counts()
+        self._stream.flush()
+
+    def finish(self, is_complete: bool) -> None:
+        self._draw(lambda each: True, self._capture_end, is_last=True)
+        self._print_counts()
+
+    def _make_room(self) -> None:
         ranked = sorted(self._diagrams.values(), key=lambda each: (_is_game(each), each.last_frame))
-        least = {each.conversation.number for each in ranked[: -MAX_DIAGRAMS // 2]}
-        lines = [*self._print(lambda each: each.conversation.number in least, self._capture_end)]
+        least, end = {each.conversation.number for each in ranked[: -MAX_DIAGRAMS // 2]}, self._capture_end
+        self._draw(lambda each: each.conversation.number in least, end)
         if self._held_rows > MAX_HELD_ROWS // 2:
-            lines += self._print(lambda each: self._is_over(each, self._capture_end), self._capture_end, True)
-        return _encoded(lines)
-
-    def when_idle(self) -> bytes:
-        now = self._clock()
-        if now - self._printed_at < PRINT_EVERY:
-            return b""
-        self._printed_at, end = now, self._capture_end + now - self._heard_at
-        lines = [*self._print(lambda each: self._is_over(each, end), end, True)]
-        if now - self._counted_at >= COUNTS_EVERY:
-            self._counted_at, self._early_starts = now, 0
-            lines += self._counts()
-        return _encoded(lines)
-
-    def rest(self) -> bytes:
-        return _encoded([*self._print(lambda each: True, self._capture_end, is_last=True), *self._counts()])
+            self._draw(lambda each: self._is_over(each, end), end, also_open=True)
 
     def _open(self, packet: Packet) -> Diagram:
         number = packet.connection
@@ -115,9 +114,9 @@ class FlowView:
         is_closed = close is not None and close.frame <= diagram.last_frame
         return quiet >= (WAIT_AFTER_CLOSE if is_closed else GAME_OF_DIALECT[diagram.dialect].quiet_seconds)
 
-    def _print(
+    def _draw(
         self, ends: Callable[[Diagram], bool], now: float, also_open: bool = False, is_last: bool = False
-    ) -> Iterator[str]:
+    ) -> None:
         """The diagrams that end, and with `also_open` the new rows of the others."""
         for diagram in in_players_order(self._diagrams, self._diagrams):
             number = diagram.conversation.number
@@ -131,18 +130,18 @@ class FlowView:
                 rows = diagram.all_rows(verdict)
                 is_shown = any(row.kind != "missing" for row in rows)  # a filter may hide all its packets
                 if number in self._begun or (is_shown and self._is_drawn(diagram, rows, verdict)):
-                    yield from self._block(diagram, rows, verdict)
+                    self._print(self._block(diagram, rows, verdict))
                 del self._diagrams[number]
                 self._begun.discard(number)
             elif also_open and diagram.rows and self._is_due(diagram):
-                yield from self._block(diagram, diagram.rows, None)
+                self._print(self._block(diagram, diagram.rows, None))
                 self._begun.add(number)
             else:
                 continue
             self._held_rows -= len(diagram.rows)
             diagram.rows = []
         if len(self._kinds) > MAX_KINDS:
-            yield from self._counts()
+            self._print_counts()
 
     def _is_due(self, diagram: Diagram) -> bool:
         """A close waits for its ending. In a flood, a connection waits until it is a game, or is over."""
@@ -184,7 +183,7 @@ class FlowView:
         if verdict:
             yield from self._text.ending(verdict, diagram.conversation.next)
 
-    def _counts(self) -> Iterator[str]:
+    def _print_counts(self) -> None:
         lines = [
             f"Not drawn: {counted(each.count - DRAWN_ALIKE, 'more connection')} like connection {each.first}."
             f" -Y 'connection == {each.latest}' draws the last."
@@ -194,9 +193,12 @@ class FlowView:
         self._kinds.clear()
         if lines:
             self._on_screen = -1
-            yield ""
+            self._print([""])
         for line in lines:
-            yield from map(self._options.pens["title"], wrap(line, self._text.width))
+            self._print(map(self._options.pens["title"], wrap(line, self._text.width)))
+
+    def _print(self, lines: Iterable[str]) -> None:
+        self._stream.writelines(f"{line}\n" for line in lines)
 
 
 def _is_game(diagram: Diagram) -> bool:
@@ -204,7 +206,3 @@ def _is_game(diagram: Diagram) -> bool:
     if conversation.entered is None:  # its join was not captured
         return bool(conversation.player or conversation.names or len(conversation.last_heard) > 1)
     return conversation.entered
-
-
-def _encoded(lines: Iterable[str]) -> bytes:
-    return "".join(f"{line}\n" for line in lines).encode()
