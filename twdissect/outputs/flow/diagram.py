@@ -12,16 +12,15 @@ from typing import Literal
 
 from msgspec import Struct
 
-from twdissect.common.text import counted, endpoint, printable
-from twdissect.engine.conversation import SENDER, WAY_OF, Conversation
-from twdissect.engine.findings import Side
+from twdissect.common.text import counted, printable
+from twdissect.engine.conversation import WAY_OF, Conversation
 from twdissect.engine.game import GAME_OF_DIALECT, title_of
-from twdissect.engine.verdict import LastPacket, Verdict, weigh
+from twdissect.engine.verdict import Verdict
 from twdissect.model.records import Direction, Message, Note, Packet, Severity
 from twdissect.model.settings import Settings
 from twdissect.outputs.brief import Brief
 from twdissect.outputs.rendering import RenderOptions
-from twdissect.outputs.stats.gaps import stalls_and_gaps
+from twdissect.outputs.stats.connection_counter import ConnectionCounter
 from twdissect.outputs.stats.players import masked
 
 RECENT_ARROWS = 4  # a packet that says the same as one of these is a repeat
@@ -90,11 +89,10 @@ class Diagram:
 
     def __init__(self, conversation: Conversation, first: Packet) -> None:
         self.conversation, self.dialect = conversation, first.dialect
-        self.client, self.server = _ends(first)
         self.rows: list[DiagramRow] = []  # those that are complete; whoever has drawn them may remove them
         self.last_frame, self.last_time = first.frame, first.time
         self._game = GAME_OF_DIALECT[first.dialect]
-        self._last: dict[Side, LastPacket] = {}
+        self._counter = ConnectionCounter(first, conversation, counts_unread=True)
         self._fold: _Fold | None = None
         self._recent: deque[tuple[object, str]] = deque(maxlen=RECENT_ARROWS)  # each an outline and a text
         self._step_time = 0.0
@@ -106,14 +104,22 @@ class Diagram:
         return ", ".join(filter(None, [f"connection {conversation.number}", player, title_of(self.dialect)]))
 
     @property
+    def client(self) -> str:
+        """Its address; empty for pasted bytes."""
+        return self._counter.client.endpoint or ""
+
+    @property
+    def server(self) -> str:
+        return self._counter.server.endpoint or ""
+
+    @property
     def is_answered(self) -> bool:
-        return len(self._last) == len(SENDER)
+        return bool(self._counter.client.open_frame and self._counter.server.open_frame)
 
     def see(self, packet: Packet) -> None:
         """For a packet that is not to be drawn, but counts for the verdict."""
         self.last_frame, self.last_time, self.dialect = packet.frame, packet.time, packet.dialect
-        if (close := self.conversation.close) is None or packet.frame <= close.frame:
-            self._last[SENDER[packet.direction]] = LastPacket(packet.frame, packet.time)
+        self._counter.add(packet, is_chosen=True)
 
     def add(self, packet: Packet, wanted: Container[str] = ()) -> None:
         """Messages with the `wanted` names are steps, even if they are routine."""
@@ -129,7 +135,6 @@ class Diagram:
             if repetition := self._repetition(packet, steps, telling):
                 activity = repetition if steps else activity
             else:
-                self.client, self.server = _ends(packet)  # which is which may have become clear only now
                 self.rows += [self._fold.row()] if self._fold else []
                 self.rows.append(_arrow_row(packet, steps or packet.messages))
                 self._fold = None
@@ -138,10 +143,9 @@ class Diagram:
         self._fold.add(packet, activity)
 
     def verdict(self, capture_end: float | None) -> Verdict:
-        conversation = self.conversation
-        quiet = (capture_end or 0) - max(self.last_time or 0, conversation.last_time or 0)
-        _, gaps = stalls_and_gaps(conversation, is_one_way=not self.is_answered)
-        return weigh(conversation, self._last, max(0, quiet), bool(gaps))
+        """That of `stats`."""
+        entry = self._counter.report(capture_end)
+        return Verdict(entry.cause, entry.at_fault, entry.ending)
 
     def all_rows(self, verdict: Verdict | None) -> list[DiagramRow]:
         """With the fold under way, and with the step that a failed join lacks. It changes nothing."""
@@ -206,10 +210,3 @@ def _note(note: Note) -> DiagramNote:
 
 def _listed(names: Counter[str]) -> str:
     return ", ".join(f"{name} ×{count:,}" if count > 1 else name for name, count in names.most_common())
-
-
-def _ends(packet: Packet) -> tuple[str, str]:
-    """The client's address and the server's; empty for pasted bytes."""
-    src = endpoint(packet.src, packet.sport) if packet.src else ""
-    dst = endpoint(packet.dst, packet.dport) if packet.dst else ""
-    return (src, dst) if packet.direction == "to_server" else (dst, src)
