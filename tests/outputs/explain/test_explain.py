@@ -18,7 +18,7 @@ from twdissect.cli import main
 from twdissect.engine.game import GAME_OF_DIALECT, note_codes, references
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.registry import DEFAULT
-from twdissect.outputs.explain.blocks import Page
+from twdissect.outputs.explain.blocks import page_of
 from twdissect.outputs.explain.catalogue import subjects
 from twdissect.outputs.explain.layer_page import subject_page
 from twdissect.outputs.theme import STYLES
@@ -180,7 +180,7 @@ def test_every_page_fits_80_columns_and_names_every_field():
         each for reference in references().values() for each in subjects(reference, reference.dialects)
     ):
         console = Console(file=io.StringIO(), width=80, theme=Theme(STYLES), color_system=None)
-        console.print(Page(subject_page(subject, list(GAME_OF_DIALECT), 80)))
+        console.print(page_of(subject_page(subject, list(GAME_OF_DIALECT), 80)))
         text = console.file.getvalue()
         assert_tidy(text, 80)
         for field in (field for entry in subject.entries for field in fields_of(entry.layer)):

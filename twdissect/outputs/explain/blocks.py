@@ -1,7 +1,7 @@
 """The titles, headings and tables that the pages of `explain` are built from."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from dataclasses import dataclass
 from typing import TypeVar
 
 from rich.console import Console, ConsoleOptions, Group, RenderableType
@@ -10,35 +10,52 @@ from rich.segment import Segment
 from rich.table import Table
 from rich.text import Text
 
-from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented, faint
 from twdissect.outputs.theme import FIELD_STYLES
 
+INDENT = 2
+GAP = 2
 NARROWEST_SIDE = 37  # three bytes of a diagram
 BLANK = Text()
 NO_BREAK = "\N{BLANK SYMBOL}"  # printed as a space; rich would wrap at a real no-break space
 
+Blocks = Iterable[RenderableType]
 Value = TypeVar("Value")
 
 
-class Page:
-    """Sections, one under the other, with two blank lines between them."""
+@dataclass
+class Indented:
+    """Indents a block, and removes the spaces that rich leaves at the ends of its lines."""
 
-    def __init__(self, *sections: Blocks) -> None:
-        self.sections = sections
+    block: RenderableType
+    by: int = INDENT
 
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> Iterator[Segment]:
-        for number, section in enumerate(self.sections):
-            for block in chain([BLANK, BLANK] if number else [], section):
-                for text, style, _ in console.render(Indented(block, by=0), options):
-                    yield Segment(text.replace(NO_BREAK, " "), style)
+        for line in console.render_lines(self.block, options.update_width(options.max_width - self.by)):
+            line = [
+                Segment(" " * self.by),
+                *(Segment(it.text.replace(NO_BREAK, " "), it.style) for it in line),
+            ]
+            length = Segment("".join(each.text for each in line).rstrip()).cell_length
+            yield from Segment.adjust_line_length(line, length)
+            yield Segment.line()
+
+
+def page_of(*sections: Blocks) -> RenderableType:
+    """One under the other, with two blank lines between them."""
+    blocks = [block for section in sections for block in (BLANK, BLANK, *section)]
+    return Indented(Group(*blocks[2:]), by=0)
+
+
+def faint(text: str) -> Text:
+    return Text(text, "faint")
 
 
 def title(name: str, *facts: str) -> Text:
     return Text.assemble((name, "title"), "  ", faint(" · ".join(filter(None, facts))))
 
 
-def heading(text: str) -> Rule:
-    return Rule(Text(text, "title"), align="left", style="faint")
+def heading(text: str) -> Group:
+    return Group(BLANK, Rule(Text(text, "title"), align="left", style="faint"))
 
 
 def by_value(pairs: Iterable[tuple[str, Value]]) -> list[tuple[str, Value]]:

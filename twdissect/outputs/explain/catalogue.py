@@ -18,6 +18,7 @@ CAUSE = "a cause in the verdict of stats"
 COMMON_TERMS = {"dialect": "One variant of a game's protocol, such as 0.7 or metin2-16. --as names it."}
 
 Dialects = Sequence[str]  # those that were asked about
+Layouts = list[tuple[str, type[Layer]]]  # by dialect
 
 
 class Subject(NamedTuple):
@@ -31,6 +32,10 @@ class Subject(NamedTuple):
     @property
     def way(self) -> str:
         return self.reference.way_of(self.entries[0])
+
+    @property
+    def layouts(self) -> Layouts:
+        return [(entry.dialect, entry.layer) for entry in self.entries]
 
     def spellings(self) -> Iterator[str]:
         for prefix in ("", *self.reference.constant_prefixes(self.kind)):

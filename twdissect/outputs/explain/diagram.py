@@ -8,7 +8,7 @@ from rich.text import Text
 
 from twdissect.fields.layer import Layer
 from twdissect.fields.numbers import Bits, Integer
-from twdissect.outputs.blocks import faint
+from twdissect.outputs.explain.blocks import faint
 from twdissect.outputs.explain.field_table import (
     PlacedField,
     bit_letters,

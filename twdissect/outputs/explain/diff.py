@@ -10,8 +10,17 @@ from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.reference import Reference
 from twdissect.fields.foreign import fields_of
 from twdissect.fields.layer import Layer
-from twdissect.outputs.blocks import Blocks, Indented, faint
-from twdissect.outputs.explain.blocks import BLANK, heading, side_by_side, side_width, table, title
+from twdissect.outputs.explain.blocks import (
+    BLANK,
+    Blocks,
+    Indented,
+    faint,
+    heading,
+    side_by_side,
+    side_width,
+    table,
+    title,
+)
 from twdissect.outputs.explain.catalogue import Catalogue, Subject, subjects
 from twdissect.outputs.explain.diagram import diagram
 from twdissect.outputs.explain.field_table import field_table, signature
@@ -72,7 +81,6 @@ def _headers(reference: Reference, old: str, new: str, width: int) -> Blocks:
         before, after = header.layers.get(old), header.layers.get(new)
         is_same = before is after or (before and after and signature(before) == signature(after))
         if not is_same or (before and header.is_always_compared):
-            yield BLANK
             yield heading(f"{name} · the same in both" if is_same else name)
             yield side_by_side(side(old, before), side(new, after), width)
 
@@ -81,7 +89,6 @@ def _differences(reference: Reference, old: str, new: str, width: int) -> Blocks
     for difference in reference.differences:
         before, after = (difference.by_dialect.get(dialect) for dialect in (old, new))
         if before and after and before != after:
-            yield BLANK
             yield heading(difference.title)
             left, right = (
                 Text.assemble((each, "title"), "\n", difference.by_dialect[each]) for each in (old, new)
@@ -99,7 +106,6 @@ def _kinds(reference: Reference, old: str, new: str) -> Blocks:
         keys = [key for key in before | after if key[0] == kind]
         rows = [row for key in keys if (row := _row(key[1], before.get(key), after.get(key)))]
         if keys:
-            yield BLANK
             same = len(keys) - len(rows)
             yield heading(f"{plural_title(noun)} · {same} the same" if same else plural_title(noun))
         if rows:

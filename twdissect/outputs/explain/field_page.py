@@ -9,14 +9,10 @@ from rich.text import Text
 from twdissect.common.suggestions import MAX_SUGGESTIONS
 from twdissect.engine.game import GAME_OF_DIALECT
 from twdissect.engine.reference import Reference
-from twdissect.fields.layer import Layer
-from twdissect.outputs.blocks import Blocks, Indented, faint
-from twdissect.outputs.explain.blocks import BLANK, table, title
-from twdissect.outputs.explain.catalogue import Catalogue, Dialects, headers, names, shared_meanings, subjects
+from twdissect.outputs.explain.blocks import BLANK, Blocks, Indented, faint, table, title
+from twdissect.outputs.explain.catalogue import Catalogue, headers, names, shared_meanings, subjects
 from twdissect.outputs.explain.field_table import signature
 from twdissect.outputs.explain.layer_page import differences
-
-Layouts = list[tuple[str, type[Layer]]]  # by dialect
 
 
 class FieldUse(NamedTuple):
@@ -34,22 +30,19 @@ class FieldUse(NamedTuple):
 
 
 def every_field(catalogue: Catalogue) -> Iterator[FieldUse]:
+    dialects = catalogue.dialects
     for reference in catalogue.references.values():
-        for layer_name, about, layouts in _named_layers(reference, catalogue.dialects):
+        named = [
+            (name, "header", [*each.layers.items()]) for name, each in headers(reference, dialects).items()
+        ]
+        named += ((it.name, reference.kinds[it.kind], it.layouts) for it in subjects(reference, dialects))
+        for layer_name, about, layouts in named:
             shared = shared_meanings(reference, layer_name)
             uses: defaultdict[tuple[str, str], dict[str, None]] = defaultdict(dict)
             for dialect, layer in layouts:
                 for path, field in signature(layer, shared):
                     uses[path, field.explanation][dialect] = None
             yield from (FieldUse(reference, layer_name, about, *key, where) for key, where in uses.items())
-
-
-def _named_layers(reference: Reference, dialects: Dialects) -> Iterator[tuple[str, str, Layouts]]:
-    for name, header in headers(reference, dialects).items():
-        yield name, "header", list(header.layers.items())
-    for subject in subjects(reference, dialects):
-        layouts = [(entry.dialect, entry.layer) for entry in subject.entries]
-        yield subject.name, reference.kinds[subject.kind], layouts
 
 
 def _where(field: FieldUse) -> str:

@@ -15,8 +15,7 @@ from twdissect.fields.layer import Layer
 from twdissect.fields.numbers import Bits
 from twdissect.fields.value_formats import BOOLEAN, CHECKSUM, HUNDREDTHS, PLAYER, Flags, Names, ValueFormat
 from twdissect.model.records import NOTHING
-from twdissect.outputs.blocks import faint
-from twdissect.outputs.explain.blocks import NO_BREAK, field_style, table
+from twdissect.outputs.explain.blocks import NO_BREAK, faint, field_style, table
 
 UNUSED = "unused"
 

@@ -10,8 +10,16 @@ from twdissect.engine.reference import Reference
 from twdissect.fields.composites import fixed_size
 from twdissect.fields.registry import Entry
 from twdissect.model.records import Direction
-from twdissect.outputs.blocks import GAP, INDENT, Blocks, Indented, faint
-from twdissect.outputs.explain.blocks import BLANK, heading, table, title
+from twdissect.outputs.explain.blocks import (
+    GAP,
+    INDENT,
+    Blocks,
+    Indented,
+    faint,
+    heading,
+    table,
+    title,
+)
 from twdissect.outputs.explain.catalogue import Dialects, Subject, headers, id_text, subjects, summary
 
 NARROWEST_SUMMARY = 20
@@ -22,13 +30,11 @@ _RECEIVERS: dict[Direction | None, str] = {"to_server": "server", "to_client": "
 def game_index(game: Game, reference: Reference, dialects: Dialects, width: int) -> Blocks:
     yield title(game.title, game.transport, ", ".join(each for each in game.dialects if each in dialects))
     if named := headers(reference, dialects):
-        yield BLANK
         yield heading("Headers")
         yield Indented(table([[Text(name, "title"), faint(each.summary)] for name, each in named.items()]))
     listed = subjects(reference, dialects)
     for kind, noun in reference.kinds.items():
         if of_kind := [subject for subject in listed if subject.kind == kind]:
-            yield BLANK
             yield heading(plural_title(noun) + (f" · {of_kind[0].way}" if _is_one_way(of_kind) else ""))
             yield (_opcode_table if reference.has_opcodes else _id_table)(of_kind, width)
 
