@@ -18,8 +18,8 @@ class FilterError(ValueError):
     """A filter that cannot be compiled. `column` counts from 1, and is None if no one place is at fault."""
 
     def __init__(self, reason: str, column: int | None = None) -> None:
-        super().__init__(printable(reason) if column is None else f"column {column}: {printable(reason)}")
-        self.column = column
+        self.reason, self.column = printable(reason), column
+        super().__init__(self.reason if column is None else f"column {column}: {self.reason}")
 
 
 def starred(expression: str) -> str:
@@ -41,8 +41,7 @@ def without_secret(error: FilterError, expression: str) -> FilterError:
     word = slice(error.column - 1, error.column + LONGEST_QUOTE)
     if masked[word] == expression[word]:
         return error
-    reason = str(error).removeprefix(f"column {error.column}: ")
-    return FilterError(re.sub(r"'.*'", "'***'", reason), error.column)
+    return FilterError(re.sub(r"'.*'", "'***'", error.reason), error.column)
 
 
 def excerpt(text: str) -> str:

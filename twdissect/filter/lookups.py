@@ -38,9 +38,9 @@ class FieldValue:
 
 
 class Lookup:
-    def __init__(self, paths: Mapping[Any, FieldPath], layer_name: str, label: str) -> None:
-        self.paths = paths  # by layer or by dialect, since a name can have other numbers or types in each
-        self.layer_name, self.label, self.depth = layer_name, label, CONTENT
+    def __init__(self, types: tuple[ValueType, ...], layer_name: str, label: str, is_listed: bool) -> None:
+        self.types, self.layer_name, self.label, self.depth = types, layer_name, label, CONTENT
+        self.is_listed = is_listed  # among the names that an error offers
 
     def values(self, packet: Packet) -> Iterable[FieldValue]:
         raise NotImplementedError
@@ -52,8 +52,7 @@ class Field:
     def __init__(self, lookups: Sequence[Lookup], name: str = "") -> None:
         self.lookups, self.name = list(lookups), name
         self.depth = max(lookup.depth for lookup in lookups)
-        paths = [path for lookup in lookups for path in lookup.paths.values()]
-        self.types = list(dict.fromkeys([type_ for path in paths for type_ in path.types]))
+        self.types = list(dict.fromkeys([type_ for lookup in lookups for type_ in lookup.types]))
 
     def values(self, packet: Packet) -> Iterable[FieldValue]:
         """Each occurrence in order. Items are worked out only as far as they are read."""
@@ -77,9 +76,9 @@ class CommonKey(Lookup):
         self, get: str | Callable[[Any], Any], *types: ValueType, layer_name: str = "", depth: int = CONTENT
     ) -> None:
         label = get if isinstance(get, str) and get != "name" else ""
-        super().__init__({None: FieldPath((), types)}, layer_name, label)
+        super().__init__(types, layer_name, label, is_listed=not layer_name)
         self.get = attrgetter(get) if isinstance(get, str) else get
-        self.types, self.depth = types, depth
+        self.depth = depth
 
     def values_of(self, record: object, owner: str, label: str) -> list[FieldValue]:
         value = self.get(record)
@@ -119,8 +118,11 @@ class LayerField(Lookup):
     """A field that layers describe. A layer or dialect without a path of its own takes the first."""
 
     def __init__(self, layer_name: str, paths: Mapping[Any, FieldPath], label: str = "") -> None:
+        self.paths = paths  # by layer or by dialect, since a name can have other numbers or types in each
         self.first_path = next(iter(paths.values()))
-        super().__init__(paths, layer_name, label or self.first_path.name.rpartition(".")[2])
+        types = tuple([type_ for path in paths.values() for type_ in path.types])
+        label = label or self.first_path.name.rpartition(".")[2]
+        super().__init__(types, layer_name, label, any(path.is_listed for path in paths.values()))
 
 
 class HeaderField(LayerField):

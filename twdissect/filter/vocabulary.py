@@ -1,7 +1,7 @@
 """The names that a filter may use: the JSON's keys, and whatever the registered layers hold."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property, partial
 from operator import attrgetter
 from typing import Any, get_args
@@ -124,8 +124,9 @@ class Vocabulary:
         return name in self.keys or name in self._names_under(name.partition(".")[0])
 
     def fields_under(self, name: str) -> list[str]:
-        names = self.keys | self._names_under(name.partition(".")[0])
-        return [each for each in _listed(names) if each.startswith(f"{name}.")]
+        """Those worth suggesting, which leaves out the keys that every message has."""
+        names, start = self.keys | self._names_under(name.partition(".")[0]), f"{name}."
+        return [each for each in names if each.startswith(start) and any(it.is_listed for it in names[each])]
 
     def advice_for_dialects(self, dialects: Collection[str]) -> str:
         """What to write instead, if a name was of a message or item that none of the dialects has."""
@@ -208,7 +209,7 @@ class Vocabulary:
     def _names_under(self, prefix: str) -> Names:
         names: Names = defaultdict(list)
         if prefix == "header":
-            for name, variants in self._header_paths().items():
+            for name, variants in _by_name(prefix, self._header_paths()).items():
                 names[name].append(HeaderField(prefix, variants))
         if prefix in self.messages:
             found: list[tuple[Any, FieldPath]] = [
@@ -233,16 +234,12 @@ class Vocabulary:
             names[f"{prefix}.id"].append(ItemField(prefix, {None: FieldPath((), (NUMBER,))}, pick, "id"))
         return names
 
-    def _header_paths(self) -> dict[str, dict[Any, FieldPath]]:
-        found: list[tuple[Any, FieldPath]] = []
+    def _header_paths(self) -> Iterator[tuple[str | None, FieldPath]]:
         for reference in self.references:
             for dialect, fields in reference.header_fields.items():
-                found += ((dialect, path) for path in field_paths(fields))
-            found += (
-                (None, FieldPath((key,), (KeywordType(words),)))
-                for key, words in reference.header_words.items()
-            )
-        return _by_name("header", found)
+                yield from ((dialect, path) for path in field_paths(fields))
+            for key, words in reference.header_words.items():
+                yield None, FieldPath((key,), (KeywordType(words),))
 
 
 def _paths_of(entry: Entry) -> Iterable[FieldPath]:
@@ -255,19 +252,6 @@ def _by_name(prefix: str, found: Iterable[tuple[Any, FieldPath]]) -> dict[str, d
     for key, path in [*found, (None, _EXTRA)]:
         names[f"{prefix}.{path.name}"].setdefault(key, path)
     return names
-
-
-def _listed(names: Names) -> list[str]:
-    """The names worth suggesting, which leaves out those that every message has."""
-    return [
-        name
-        for name, lookups in names.items()
-        if any(
-            path.is_listed and not isinstance(lookup, MessageKey)
-            for lookup in lookups
-            for path in lookup.paths.values()
-        )
-    ]
 
 
 def _direction(packet: Packet) -> Direction | None:

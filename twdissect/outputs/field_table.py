@@ -54,7 +54,7 @@ def _field(name: str, settings: Settings) -> Field:
     try:
         return find_field(name or " ", settings.registry)
     except FilterError as error:
-        raise ValueError(f"-e: {str(error).removeprefix('column 1: ')}") from None
+        raise ValueError(f"-e: {error.reason}") from None
 
 
 class FieldTable:
