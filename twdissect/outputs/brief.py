@@ -55,7 +55,7 @@ class Brief:
                 self._write_opening(out, packet)
                 out.write(self._summary(packet).encode())
             if self.options.dumps_hex:
-                for title, size, rows in dumps(packet, self.options):
+                for title, size, rows in dumps(packet, self.faint):
                     for row in [self.faint(f"{title}, {count_bytes(size)}"), *rows]:
                         out.write(f"\n      {row}".encode())
             out.write(b"\n")

@@ -2,20 +2,18 @@
 
 import re
 from collections.abc import Iterator
-from typing import TYPE_CHECKING
 
 from twdissect.common.text import as_ascii
 from twdissect.model.records import Packet
-
-if TYPE_CHECKING:  # JSON does without rich
-    from twdissect.outputs.rendering import RenderOptions
+from twdissect.outputs.theme import Pen
 
 BYTES_PER_ROW = 16
 
 
-def dumps(packet: Packet, options: "RenderOptions") -> list[tuple[str, int, list[str]]]:
+def dumps(packet: Packet, faint: Pen) -> list[tuple[str, int, list[str]]]:
     """The title, the size and the rows of each dump."""
-    return [(name, len(data), list(_rows(packet, name, data, options))) for name, data in _buffers(packet)]
+    buffers = [("wire", packet.wire), ("plain", packet.plain)] if packet.plain else [("wire", packet.wire)]
+    return [(name, len(data), [*_rows(masked_hex(packet, name, data), faint)]) for name, data in buffers]
 
 
 def masked_hex(packet: Packet, name: str, data: bytes) -> str:
@@ -27,15 +25,10 @@ def masked_hex(packet: Packet, name: str, data: bytes) -> str:
     return digits
 
 
-def _buffers(packet: Packet) -> list[tuple[str, bytes]]:
-    return [("wire", packet.wire), ("plain", packet.plain)] if packet.plain else [("wire", packet.wire)]
-
-
-def _rows(packet: Packet, name: str, data: bytes, options: "RenderOptions") -> Iterator[str]:
-    faint, half = options.pens["faint"], BYTES_PER_ROW // 2
-    pairs = re.findall("..", masked_hex(packet, name, data))
-    text = as_ascii(bytes.fromhex("".join(pairs).replace("**", b"*".hex())))
-    for offset in range(0, len(data), BYTES_PER_ROW):
+def _rows(masked: str, faint: Pen) -> Iterator[str]:
+    pairs, half = re.findall("..", masked), BYTES_PER_ROW // 2
+    text = as_ascii(bytes.fromhex(masked.replace("**", b"*".hex())))
+    for offset in range(0, len(pairs), BYTES_PER_ROW):
         row = pairs[offset : offset + BYTES_PER_ROW]
         digits = f"{' '.join(row[:half])}  {' '.join(row[half:])}"
         characters = text[offset : offset + BYTES_PER_ROW]

@@ -1,7 +1,7 @@
 """What the views of single packets share: the terminal's limits, and how a packet is introduced."""
 
 import textwrap
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Final, Generic, TypeVar
 
 from twdissect.common.int_cache import IntCache
@@ -14,7 +14,7 @@ from twdissect.outputs.time_column import TimeColumn
 
 T = TypeVar("T")
 
-MOST_ROUTES_KEPT: Final = 4096
+MOST_ROUTES_CACHED: Final = 4096
 
 
 class RenderOptions:
@@ -43,10 +43,7 @@ class ByConnection(Generic[T]):
 
     def __init__(self, make: Callable[[Packet], T]) -> None:
         self.make = make
-        self._known: IntCache[tuple[str, T]] = IntCache(MOST_ROUTES_KEPT)  # with the dialect
-
-    def of(self, packets: Sequence[Packet]) -> list[T]:
-        return [self.get(packet) for packet in packets]
+        self._known: IntCache[tuple[str, T]] = IntCache(MOST_ROUTES_CACHED)  # with the dialect
 
     def get(self, packet: Packet) -> T:
         way = 3 * packet.connection + (

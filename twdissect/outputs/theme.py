@@ -18,21 +18,18 @@ FIELD_STYLES = ("color(32)", "color(130)", "color(133)", "color(64)", "color(98)
 Pen = Callable[[str], str]
 
 
-def pen(style: str, has_color: bool) -> Pen:
-    """What puts text in a role or a style. Rich renders it once: its layout engine costs 100 µs a line."""
-    if not has_color:
-        return str
-    from rich.color import ColorSystem
-    from rich.style import Style
-
-    template = Style.parse(STYLES.get(style, style)).render("%s", color_system=ColorSystem.EIGHT_BIT)
-    return template.__mod__
-
-
 class Pens(dict[str, Pen]):
+    """What puts text in a role or a style. Rich renders each once: its layout engine costs 100 µs a line."""
+
     def __init__(self, has_color: bool) -> None:
         self.has_color = has_color
 
     def __missing__(self, style: str) -> Pen:
-        self[style] = pen(style, self.has_color)
-        return self[style]
+        return self.setdefault(style, _template(style).__mod__ if self.has_color else str)
+
+
+def _template(style: str) -> str:
+    from rich.color import ColorSystem
+    from rich.style import Style
+
+    return Style.parse(STYLES.get(style, style)).render("%s", color_system=ColorSystem.EIGHT_BIT)

@@ -18,8 +18,8 @@ from twdissect.outputs.digits import write_digits
 
 LONGEST_ID_IN_HEADING: Final = 12  # a UUID is left to its row
 ROOM_FOR_VALUES: Final = 24  # at the least, where long names would take it
-LONGEST_KEPT_PART: Final = 32  # bytes
-MOST_KEPT: Final = 4096  # of headings and the rows of parts
+LONGEST_CACHED_PART: Final = 32  # bytes
+MOST_CACHED: Final = 4096  # of headings and the rows of parts
 
 
 @final
@@ -42,8 +42,8 @@ class BranchPainter:
         self.snapshots = SnapshotRows(painter, self.margin, lists_items)
         self._compressed = self.heading(HEADER, "| bytes; the | after it unpack to |").split(b"|")
         self._columns: dict[object, RowColumns] = {}  # by layer
-        self._kept: dict[object, bytes] = {}
-        self._framing: IntCache[_PartRows] = IntCache(MOST_KEPT)
+        self._cache: dict[object, bytes] = {}
+        self._framing: IntCache[_PartRows] = IntCache(MOST_CACHED)
 
     def heading(self, name: str, details: str) -> bytes:
         return self.margin.fork + f"{self.pens['title'](name)}  {self.painter.faint(details)}".encode()
@@ -87,18 +87,18 @@ class BranchPainter:
             out.write(self._compressed[-1])
         else:
             key: object = branch.label, size
-            out.write(self._kept.get(key) or self._keep(key, self.heading(branch.label, count_bytes(size))))
+            out.write(self._cache.get(key) or self._put(key, self.heading(branch.label, count_bytes(size))))
 
     def _message_heading(self, message: Message, is_marked: bool) -> bytes:
         key: object = message.name, message.kind, message.id, is_marked
-        heading = self._kept.get(key)
+        heading = self._cache.get(key)
         if heading is not None:
             return heading
         has_number = message.id is not None and len(str(message.id)) <= LONGEST_ID_IN_HEADING
         number = printable(f" {message.id}") if has_number else ""
         name = self.pens["match"](message.name) if is_marked else message.name
         heading = self.heading(name, f"{message.kind} message{number}")
-        return self._keep(key, heading + MATCH.encode() if is_marked else heading)
+        return self._put(key, heading + MATCH.encode() if is_marked else heading)
 
     def _rows(
         self, out: BytesWriter, branch: Branch, layer: type[Layer] | None, packet: Packet, marked: list[str]
@@ -111,7 +111,7 @@ class BranchPainter:
             return
         for part in branch.parts:
             is_framing = branch.message is None or part.layer is not layer
-            if is_framing and len(part.data) <= LONGEST_KEPT_PART and not isinstance(part, SecretPart):
+            if is_framing and len(part.data) <= LONGEST_CACHED_PART and not isinstance(part, SecretPart):
                 out.write(self._framing_rows(part, branch, columns))
             elif part.data:
                 self.painter.tree(out, part_nodes(part, branch.remarks, packet.names), columns, marked)
@@ -120,17 +120,17 @@ class BranchPainter:
         """A connection sends much the same headers and trailers again and again."""
         data, remarks = part.data, branch.remarks
         key = key_of_bytes(data, 0, min(len(data), 7)) ^ id(columns) + id(remarks) + id(part.layer)
-        kept = self._framing.get(key)
-        if kept is None or not kept.shows(part, remarks, columns):
+        cached = self._framing.get(key)
+        if cached is None or not cached.shows(part, remarks, columns):
             out = BytesWriter()
             self.painter.tree(out, part_nodes(part, remarks, {}), columns, [])
-            kept = self._framing.put(key, _PartRows(part, remarks, columns, out.getvalue()))
-        return kept.rows
+            cached = self._framing.put(key, _PartRows(part, remarks, columns, out.getvalue()))
+        return cached.rows
 
-    def _keep(self, key: object, text: bytes) -> bytes:
-        if len(self._kept) >= MOST_KEPT:
-            self._kept.clear()
-        self._kept[key] = text
+    def _put(self, key: object, text: bytes) -> bytes:
+        if len(self._cache) >= MOST_CACHED:
+            self._cache.clear()
+        self._cache[key] = text
         return text
 
     def _columns_for(self, layer: type[Layer] | None) -> RowColumns:

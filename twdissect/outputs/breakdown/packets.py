@@ -69,7 +69,7 @@ class Breakdown:
             out.write(self._painter(True).others(others))
 
     def _write_dumps(self, out: BytesWriter, packet: Packet) -> None:
-        found = dumps(packet, self.options)
+        found = dumps(packet, self.options.pens["faint"])
         for index, (title, size, rows) in enumerate(found):
             painter = self.last if index == len(found) - 1 else self.inner
             out.write(painter.heading(title, count_bytes(size)))

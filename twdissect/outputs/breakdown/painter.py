@@ -21,10 +21,10 @@ NARROWEST_VALUE: Final = 12
 VALUE_COLUMN: Final = 5  # short values are padded to this, so that the remarks after them line up
 LONGEST_NUMBER: Final = 11  # characters of one that has 32 bits
 MOST_LINES_OF_BYTES: Final = 8  # for those that nothing explains; -x has them all
-MOST_LABELS_KEPT: Final = 256  # of one field
-MOST_ROWS_KEPT: Final = 16384
-LONGEST_KEPT_VALUE: Final = 4  # bytes: a flag, an enum or a token comes again and again
-LONGEST_KEPT_ZEROS: Final = 256
+MOST_LABELS_CACHED: Final = 256  # of one field
+MOST_ROWS_CACHED: Final = 16384
+LONGEST_CACHED_VALUE: Final = 4  # bytes: a flag, an enum or a token comes again and again
+LONGEST_CACHED_ZEROS: Final = 256
 
 
 @final
@@ -37,7 +37,7 @@ class RowPainter:
         self.bits_width = 20 if options.width < 100 else 29  # two or three bytes as bits
         self._next_pen = cycle([options.pens[style] for style in FIELD_STYLES])
         self._pens: dict[object, Pen] = {None: options.pens["warning"]}  # by field
-        self._kept: dict[object, bytes] = {}
+        self._cache: dict[object, bytes] = {}
 
     def tree(self, out: BytesWriter, nodes: Sequence[Node], columns: RowColumns, marked: list[str]) -> None:
         """The rows of the nodes and all below them. `marked` are the labels that a filter matched."""
@@ -57,7 +57,7 @@ class RowPainter:
         if is_marked or isinstance(node, SecretNode):
             out.write(self._painted(node, form, columns, is_marked))
         elif not (form.is_digits and self._write_number(out, node, form, columns)):
-            out.write(self._remembered(node, form, columns))
+            out.write(self._cached_row(node, form, columns))
 
     def notes(self, out: BytesWriter, notes: Sequence[NodeNote], columns: RowColumns) -> None:
         for note in notes:
@@ -100,7 +100,7 @@ class RowPainter:
             return first
         form = first.other_labels.get(node.label)
         if form is None:
-            if len(first.other_labels) >= MOST_LABELS_KEPT:
+            if len(first.other_labels) >= MOST_LABELS_CACHED:
                 for each in first.other_labels.values():
                     each.next = None  # or a chain of them would stay in memory
                 first.other_labels.clear()
@@ -142,7 +142,7 @@ class RowPainter:
             out.write(self.faint_off)
         return True
 
-    def _remembered(self, node: Node, form: RowFormat, columns: RowColumns) -> bytes:
+    def _cached_row(self, node: Node, form: RowFormat, columns: RowColumns) -> bytes:
         value, size = node.value, node.end - node.start
         if value is None and node.children:
             key: object = form  # a nested layer's heading
@@ -152,11 +152,11 @@ class RowPainter:
             key = form, int.from_bytes(node.data) & node.mask, node.remark
         else:
             key = form, node.data, value, node.remark, node.difference
-        row = self._kept.get(key)
+        row = self._cache.get(key)
         if row is None:
-            if len(self._kept) >= MOST_ROWS_KEPT:
-                self._kept.clear()
-            row = self._kept[key] = self._painted(node, form, columns)
+            if len(self._cache) >= MOST_ROWS_CACHED:
+                self._cache.clear()
+            row = self._cache[key] = self._painted(node, form, columns)
         return row
 
     def _painted(self, node: Node, form: RowFormat, columns: RowColumns, is_marked: bool = False) -> bytes:
@@ -190,7 +190,7 @@ def _is_likely_again(node: Node, size: int) -> bool:
     value = node.value
     is_hashable = value is None or isinstance(value, (str, int, bytes))
     return is_hashable and (
-        size <= LONGEST_KEPT_VALUE or (size <= LONGEST_KEPT_ZEROS and not node.buffer.data[node.start])
+        size <= LONGEST_CACHED_VALUE or (size <= LONGEST_CACHED_ZEROS and not node.buffer.data[node.start])
     )
 
 

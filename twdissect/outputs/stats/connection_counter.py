@@ -5,15 +5,14 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from twdissect.common.text import endpoint
-from twdissect.engine.conversation import Conversation
-from twdissect.engine.findings import Side
+from twdissect.engine.conversation import SENDER, STALL_SECONDS, Conversation
+from twdissect.engine.findings import Side, Stall
 from twdissect.engine.verdict import LastPacket, weigh
 from twdissect.model.notes import TRUNCATED
 from twdissect.model.records import Direction, Packet
-from twdissect.outputs.stats.gaps import stalls_and_gaps
 from twdissect.outputs.stats.note_groups import NoteRows, note_groups
 from twdissect.outputs.stats.players import masked
-from twdissect.outputs.stats.report import ConnectionReport, Loss, Traffic
+from twdissect.outputs.stats.report import ConnectionReport, GapReport, Loss, Traffic
 from twdissect.outputs.stats.seconds import later, rounded, seconds_between
 from twdissect.outputs.stats.sources import Server, SourceTally
 
@@ -100,7 +99,7 @@ class ConnectionCounter:
         conversation, client, server = self.conversation, self.client, self.server
         end = later(later(client.last_time, server.last_time), conversation.last_time)
         chosen_end = end if self._counts_unread else later(client.last_chosen, server.last_chosen)
-        stalls, gaps = stalls_and_gaps(conversation, is_one_way=client.has_sent != server.has_sent)
+        stalls, gaps = _stalls_and_gaps(conversation, is_one_way=client.has_sent != server.has_sent)
         sides: list[tuple[Side, _Sender]] = [("client", client), ("server", server)]
         last = {side: LastPacket(each.open_frame, each.open_time) for side, each in sides if each.open_frame}
         verdict = weigh(conversation, last, seconds_between(end, capture_end) or 0.0, bool(gaps))
@@ -170,3 +169,36 @@ class ConnectionCounter:
     def _unread(self, way: Direction) -> int:
         unread = self.conversation.unread
         return unread.get(way, 0) if unread and self._counts_unread else 0
+
+
+def _last_silence(conversation: Conversation) -> tuple[Stall | None, bool]:
+    """The silence of one side that lasted until the other's last packet, and whether it is a stall."""
+    last_heard, gaps = conversation.last_heard, conversation.gaps
+    if len(last_heard) < 2:
+        return None, False
+    silent, other = sorted(last_heard, key=last_heard.__getitem__)
+    start, end = last_heard[silent], last_heard[other]
+    if end - start <= STALL_SECONDS:
+        return None, False
+    is_stall = not (gaps and gaps.may_explain(silent, start, end))
+    return Stall(start, round(end - start, 6), SENDER[silent]), is_stall
+
+
+def _stalls_and_gaps(conversation: Conversation, is_one_way: bool) -> tuple[list[Stall], GapReport | None]:
+    """The stalls, the longest first. The report is None if nothing shows that the capture lacks frames."""
+    gaps, stalls = conversation.gaps, list(conversation.stalls)
+    silences = list(gaps.silences) if gaps else []
+    last, is_stall = _last_silence(conversation)
+    if last:
+        (stalls if is_stall else silences).append(last)
+    if gaps and gaps.is_proven:  # the proof may have come only after these
+        silences += [each for each in stalls if each in gaps.pauses]
+        stalls = [each for each in stalls if each not in gaps.pauses]
+    for each in stalls, silences:
+        if each:
+            each.sort(key=lambda stall: -stall.seconds)
+    is_one_way = is_one_way and conversation.entered is not False and not conversation.is_browsing
+    if gaps is None or not (gaps.is_proven or silences or (is_one_way and gaps.ways)):
+        return stalls, None
+    to_server, to_client = gaps.missing.get("to_server", 0), gaps.missing.get("to_client", 0)
+    return stalls, GapReport(gaps.unit, to_server, to_client, is_one_way, silences)
