@@ -10,8 +10,10 @@ import twdissect
 from tests.support import CAPTURES, ROOT, SHARED, run
 from tests.support.scripted_games import LAGGY_GAME, Capture, Client
 from twdissect.outputs.stats.clock import Clock
+from twdissect.outputs.stats.hitch_counter import MAX_HITCHES
 from twdissect.outputs.stats.report import CaptureReport, Hitch
 from twdissect.outputs.stats.report_text import ReportText
+from twdissect.outputs.stats.summary import findings
 
 DATA = ROOT / "tests" / "data"
 LAG = DATA / "teeworlds" / "lag"
@@ -147,6 +149,12 @@ def test_of_many_pauses_the_longest_are_shown_in_order():
     *listed, rest = pauses(short)
     assert [each[:3] for each in listed] == [[f"{at}.900", "s", "290"] for at in range(12)]
     assert (" ".join(rest), len(pauses(whole))) == ("and 108 more pauses (--all)", 120)
+
+
+def test_pauses_beyond_the_limit_are_not_counted_as_all():
+    report = msgspec.convert(twdissect.stats(LAG / "server_hitch_300ms.pcap.gz"), CaptureReport)
+    report.hitches = report.hitches[:1] * MAX_HITCHES
+    assert "paused at least 1,000 times" in findings(report, Clock(report.origin), False)[0]
 
 
 def test_each_kind_of_lag_has_its_own_mark():

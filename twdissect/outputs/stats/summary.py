@@ -13,6 +13,7 @@ from twdissect.engine.verdict import FORGOTTEN
 from twdissect.outputs.stats.clock import Clock
 from twdissect.outputs.stats.flood_counter import flood_text
 from twdissect.outputs.stats.groups import Group, failure, games, player_name
+from twdissect.outputs.stats.hitch_counter import MAX_HITCHES
 from twdissect.outputs.stats.report import CaptureReport, ConnectionReport
 from twdissect.outputs.stats.source_text import answered
 from twdissect.outputs.stats.symptoms import symptoms
@@ -66,6 +67,8 @@ def _pauses(report: CaptureReport, clock: Clock) -> Iterator[str]:
     for server, count in servers.most_common(MOST_NAMED):
         longest = max((each for each in report.hitches if each.server == server), key=lambda it: it.seconds)
         how = "once for" if count == 1 else f"{count:,} times for up to"
+        if len(report.hitches) >= MAX_HITCHES:  # the shortest are forgotten
+            how = f"at least {how}"
         yield (
             f"the server{f' {server}' if server else ''} paused {how} {duration_text(longest.seconds)} "
             f"(at {clock.text(longest.time)}), for all {len(longest.connections):,} players at once"
