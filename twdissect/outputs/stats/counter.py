@@ -4,6 +4,7 @@ from collections import deque
 from typing import Final
 
 from twdissect.capture.records import CaptureCounters, Datagram, IcmpError
+from twdissect.common.bounded import take_least
 from twdissect.engine.conversation import Conversation
 from twdissect.engine.findings import LayoutMismatch
 from twdissect.engine.flow import Context
@@ -14,7 +15,6 @@ from twdissect.outputs.stats.content_counter import ContentCounter
 from twdissect.outputs.stats.flood_counter import FloodCounter, flood_notes
 from twdissect.outputs.stats.game_counter import GameCounters
 from twdissect.outputs.stats.note_groups import NoteRows, count_note, likeness, note_groups
-from twdissect.outputs.stats.ranking import take_least
 from twdissect.outputs.stats.report import CaptureReport, Unlisted
 from twdissect.outputs.stats.seconds import later, seconds_between
 from twdissect.outputs.stats.sources import SourceCounter, SourceTally

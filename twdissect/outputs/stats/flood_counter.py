@@ -6,10 +6,10 @@ Every such packet joins a burst, which lasts while they come at `LOWEST_RATE` or
 from collections import Counter
 from typing import Final
 
+from twdissect.common.bounded import take_least
 from twdissect.common.text import counted, endpoint
 from twdissect.model.notes import FLOOD
 from twdissect.model.records import Packet
-from twdissect.outputs.stats.ranking import take_least
 from twdissect.outputs.stats.report import Flood, FloodKind, FloodSource, NoteGroup
 from twdissect.outputs.stats.sources import Server
 from twdissect.outputs.stats.units import duration_text, size

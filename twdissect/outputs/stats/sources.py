@@ -10,7 +10,7 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from twdissect.outputs.stats.ranking import take_least
+from twdissect.common.bounded import take_least
 from twdissect.outputs.stats.report import Source
 
 MAX_COUNTED = 16_384  # pairs of a sender and a server
