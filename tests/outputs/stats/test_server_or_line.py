@@ -179,6 +179,18 @@ def test_a_freeze_of_the_server_is_no_loss(position):
     assert (*connection["loss"].values(), connection["missed_snapshots"]) == (0, 0, 0)
 
 
+class BlockedGame(SimulatedGame):
+    def receive_snapshot(self, tick):
+        if not 5 < self.now < 10:
+            super().receive_snapshot(tick)
+
+
+def test_a_block_beyond_the_capture_is_a_total_loss():
+    [connection] = stats(BlockedGame(lambda time: 0.02, 0).capture)["connections"]
+    assert 1 in shares_of(connection)
+    assert connection["missed_snapshots"] == pytest.approx(5 / 12, abs=0.1)
+
+
 @recordings("busy_")
 def test_an_overloaded_machine_loses_nothing_on_the_path(capture, truth):
     for each in players(stats(capture)).values():

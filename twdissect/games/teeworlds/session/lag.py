@@ -16,7 +16,7 @@ from typing import Final
 
 from twdissect.common.compiled import Serializable
 from twdissect.engine.lag import LagMeter, LossSample
-from twdissect.games.teeworlds.notes import BAD_ACK, TOKEN_MISMATCH
+from twdissect.games.teeworlds.notes import BAD_ACK, TOKEN_MISMATCH, first_fault
 from twdissect.games.teeworlds.session.loss import LossWindow, Sent, SentInput, index_of
 from twdissect.games.teeworlds.session.reply_time import ReplyTime
 from twdissect.games.teeworlds.session.sequence import distance
@@ -126,6 +126,8 @@ class TeeworldsLagMeter(LagMeter):
                 self._add_input(message, now)
             elif role == SNAPSHOT:
                 tick = self._add_snapshot(message, now)
+                if packet.notes and first_fault(packet):
+                    self.window.excused_until = tick
             elif role == INPUT_TIMING:
                 timings += 1
             elif message.name == "map_change":
@@ -164,7 +166,7 @@ class TeeworldsLagMeter(LagMeter):
         if self.is_steady:  # those without a base come at a lower rate
             self.deltas += 1
             if self.deltas <= FIRST_DELTAS:
-                self.window.busy_until = tick
+                self.window.excused_until = tick
             parts = message.number("num_parts", 1) if message.name == "snap" else 1
             self.window.add_snapshot(tick, parts if 0 < parts <= MAX_PARTS else 1, now)
         return tick

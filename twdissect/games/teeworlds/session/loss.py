@@ -34,6 +34,7 @@ JITTER_TICKS: Final = 1.5  # by which the time between two inputs differs from t
 JITTERING_SHARE: Final = 0.1  # of the inputs that come so much sooner, and of those that come so much later
 PUNCTUAL: Final = 0.075  # between two inputs; after a longer time the client may not have read its socket
 MARGIN: Final = 0.008  # beyond the longest that a snapshot has taken to be named
+LONGEST_DELAY: Final = 1.0  # that a path may suddenly add
 STEADY_SPREAD: Final = 0.03  # of the times that snapshots take to be named, on a path without jitter
 MOST_PER_CHECK: Final = 4  # snapshots for which one check stands, where jitter leaves few checks
 SLOW_FRAMES: Final = 3.5  # that a healthy client may have in a few seconds
@@ -99,10 +100,11 @@ class LossWindow(Serializable):
         self.snapshots: list[SentSnapshot] = []
         self.parts = 0  # that the captured snapshots have
         self.due, self.missed = 0, 0.0  # snapshots, where `sample` has found how many did not come in time
-        self.busy_until = ABSENT  # a tick; a client that has just entered skips some snapshots
+        self.excused_until = ABSENT  # a tick; a client skips its first snapshots, and faulty ones
         self.highest = ABSENT  # of their ticks
         # A snapshot was first named no sooner than this, and surely not by an input that left this late:
-        self.quickest, self.slowest = WINDOW_SECONDS, 0.0
+        self.quickest: float = before.quickest if before else WINDOW_SECONDS  # until one is named
+        self.slowest, self.has_named = 0.0, False
         self.earlier_spread: float = FADING * before.spread if before and before.is_steady else 0.0
 
     @property
@@ -131,7 +133,8 @@ class LossWindow(Serializable):
         at = index_of(self.snapshots, sent.ack)
         if at >= 0 and not (named := self.snapshots[at]).is_named:
             named.is_named, time_before = True, self.inputs[-1].time if self.inputs else self.start
-            self.quickest = min(self.quickest, sent.time - named.time)
+            age = sent.time - named.time
+            self.quickest, self.has_named = min(self.quickest, age) if self.has_named else age, True
             self.slowest = max(self.slowest, time_before - named.time)
         self.inputs.append(sent)
 
@@ -165,7 +168,7 @@ class LossWindow(Serializable):
 
         in_holes, unnamed = min(len(holes), 2 * lost_answers), self._unnamed_share(snapshots)
         if in_holes or broken or unnamed >= 0:
-            whole = sum([each.tick > self.busy_until and each.tick not in broken for each in snapshots])
+            whole = sum([each.tick > self.excused_until and each.tick not in broken for each in snapshots])
             lacking = in_holes + len(set(broken))
             self.due, self.missed = whole + lacking, lacking + whole * max(0.0, unnamed)
         if is_overloaded or not self.is_steady:  # they may only have come late
@@ -242,7 +245,9 @@ class LossWindow(Serializable):
             while at + 1 < len(snapshots) and snapshots[at + 1].time < each.time - slowest:
                 at += 1
             due = snapshots[at]
-            if not (is_punctual and 0 <= at < len(snapshots) - 1 and self.busy_until < due.tick < last_named):
+            if not (is_punctual and 0 <= at < len(snapshots) - 1 and due.tick > self.excused_until):
+                continue
+            if due.tick >= last_named and due.time > self.end - LONGEST_DELAY:  # it may still be named
                 continue
             # To choose by the ack favours a run of losses, but under jitter a newer one may always be there.
             is_newest = snapshots[at + 1].time >= each.time - self.quickest + 0.001
