@@ -46,7 +46,7 @@ def connection(name, number):
         ("redirect", 1, "redirected", None, 2, ["port 8305"]),
         ("map_loop", 1, "join-stalled", "client", None, ["whole map 12 times"]),
         ("map_chunk_as_offset", 1, "join-stalled", "client", None, ["chunk 896, and the map has 46"]),
-        ("ack_8_bits", 1, "protocol-error", "client", None, ["the ack is 8", "its close"]),
+        ("ack_8_bits", 1, "protocol-error", "client", None, ["frame 263, the ack is 8", "207", "its close"]),
         # One client ignores the second map_change, and one skips cl_start_info after it.
         ("bugs_075", 3, "join-stalled", "client", None, ["change of map", "owes ready"]),
         ("bugs_075", 4, "join-stalled", "client", None, ["change of map", "owes cl_start_info"]),
@@ -119,6 +119,18 @@ def test_a_ban_that_the_client_cannot_read_is_one_connection():
 def test_a_new_port_keeps_its_player_and_lacks_no_frames():
     moved = connection("address_changed", 3)
     assert (moved["player"], moved["capture_gaps"]) == (connection("address_changed", 1)["player"], None)
+
+
+def test_the_packets_before_the_proof_of_a_bad_ack_count_as_dropped():
+    game = Game("0.7").enter()
+    first = len(game.sent) + 1
+    for _ in range(2):
+        game.client(game.chunk(v07.Input(ack_snapshot=100)), ack=300)
+    game.server(v07.SvMotd())  # chunk 300 did not exist, then
+    for _ in range(3):
+        game.client(game.chunk(v07.Input(ack_snapshot=100)), ack=300)
+    ending = game.verdict().ending
+    assert f"in frame {first}, the ack is 300" in ending and "dropped 5 packets" in ending
 
 
 def test_dropped_packets_are_no_silence():

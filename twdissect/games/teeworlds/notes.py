@@ -149,7 +149,7 @@ class Fault(Serializable):
     """What an ending cites of a note. It holds no text from the wire, so it may outlive its packet."""
 
     def __init__(self, packet: Packet, note: Note) -> None:
-        self.direction, self.tag = packet.direction, note.tag
+        self.time, self.direction, self.tag = packet.time, packet.direction, note.tag
         self.name = "" if note.message is None else note.message.name
         self.clause = f"in frame {packet.frame}, {note.finding}"
         self.is_unknown = note.code == UNKNOWN_MESSAGE.name

@@ -14,10 +14,10 @@ from typing import Final
 from twdissect.common.compiled import Serializable
 from twdissect.engine.conversation import SENDER
 from twdissect.games.teeworlds.layers.kinds import V064
-from twdissect.games.teeworlds.notes import BAD_ACK, DROPPED, DROPS_PACKET, IGNORED_BY_PEER
+from twdissect.games.teeworlds.notes import BAD_ACK, DROPPED, DROPS_PACKET, IGNORED_BY_PEER, Fault
 from twdissect.games.teeworlds.parse.headers import header_of
 from twdissect.games.teeworlds.session.sequence import HALF_RANGE, SEQUENCE_RANGE, VitalChunks, distance
-from twdissect.model.records import Packet
+from twdissect.model.records import Note, Packet
 
 CAPTURE_REORDER_SECONDS: Final = 0.5  # between the two directions
 NETWORK_REORDER_SECONDS: Final = 1.0
@@ -47,20 +47,23 @@ class AckChecker(Serializable):
         self.doubt: DoubtfulAck | None = None
         self.is_refuted = False  # an ack was proven bad, and no good one has followed
         self.was_doubted = False  # so the capture may lack chunks
+        # The packets since the last good ack. Once one of them is proven bad, the receiver has dropped all.
+        self.bad_packets = 0
+        self.first_bad: Fault | None = None
 
     def accepts(self, packet: Packet, ack: int, now: float, acked: VitalChunks) -> bool:
         """Whether the receiver, whose chunks are `acked`, takes the packet. If not, a note says why."""
         if ahead := _ahead(ack, acked):
-            if self.is_refuted or ahead > _most_unseen(packet, acked):
+            if is_proven := self.is_refuted or ahead > _most_unseen(packet, acked):
                 self.doubt, self.is_refuted = None, True
-                finding = f"the ack is {ack}, but {_last_sent(acked)}"
-                BAD_ACK.add(packet, finding, DROPS_PACKET, None, "ack").tag = DROPPED
-                return False
-            self._add_doubt(packet, ack, now)
-            return True
+            else:
+                self._add_doubt(packet, ack, now)
+            note = BAD_ACK.note(f"the ack is {ack}, but {_last_sent(acked)}", DROPS_PACKET, None, "ack")
+            self._add_bad(packet, note, is_proven)
+            return not is_proven
         if self.highest >= 0 and distance(ack, self.highest) < 0:
             return not self._is_stale(packet, ack, self.highest, now)
-        self.is_refuted = False
+        self.is_refuted, self.bad_packets = False, 0
         if ack != self.highest:
             self.highest, self.highest_time, self.late_packets = ack, now, 0
         doubt = self.doubt
@@ -111,12 +114,19 @@ class AckChecker(Serializable):
         )
         is_far_back = distance(ack, highest) < -2 * MOST_CHUNKS_REORDERED
         self.late_packets += is_far_back or now - self.highest_time > NETWORK_REORDER_SECONDS
-        if not is_sent_later and self.late_packets < LATE_PACKETS:
-            return False
+        is_proven = is_sent_later or self.late_packets >= LATE_PACKETS
         finding = f"the ack is {ack}, though the {SENDER[packet.direction]} has acknowledged {highest}"
         consequence = "the receiver drops a packet whose ack goes back"
-        IGNORED_BY_PEER.add(packet, finding, consequence, None, "ack").tag = DROPPED
-        return True
+        self._add_bad(packet, IGNORED_BY_PEER.note(finding, consequence, None, "ack"), is_proven)
+        return is_proven
+
+    def _add_bad(self, packet: Packet, note: Note, is_proven: bool) -> None:
+        if not self.bad_packets:
+            self.first_bad = Fault(packet, note)
+        self.bad_packets += 1
+        if is_proven:
+            note.tag = DROPPED
+            packet.notes.append(note)
 
 
 def _ahead(ack: int, acked: VitalChunks) -> int:

@@ -13,6 +13,7 @@ from twdissect.engine.conversation import SENDER, Conversation
 from twdissect.engine.findings import PEER, Finding, Party, Side
 from twdissect.games.teeworlds.notes import CHUNK_STUCK, Fault
 from twdissect.games.teeworlds.parse.headers import DecodedHeader
+from twdissect.games.teeworlds.session.acks import AckChecker
 from twdissect.games.teeworlds.session.join import LONGEST_SILENCE
 from twdissect.games.teeworlds.session.sequence import (
     REUSED,
@@ -72,13 +73,15 @@ class ArrivalWatcher(Serializable):
         # The sender's latest packets, if the receiver drops them all:
         self.dropped = 0
         self.drop_cause: Fault | None = None
-        self.drop_time: float | None = None
 
-    def add_dropped(self, packet: Packet, note: Note) -> None:
+    def add_dropped(self, packet: Packet, note: Note, acks: AckChecker) -> None:
         """Takes a packet of the sender's that has a wrong token or ack."""
-        if self.drop_cause is None:
-            self.drop_cause, self.drop_time = Fault(packet, note), packet.time
-        self.dropped += 1
+        if self.dropped:
+            self.dropped += 1
+        elif note.field == "ack":
+            self.dropped, self.drop_cause = acks.bad_packets, acks.first_bad
+        else:
+            self.dropped, self.drop_cause = 1, Fault(packet, note)
         if self.dropped >= ENOUGH:
             self.state_drops(packet.frame, has_close=False)
 
@@ -89,7 +92,7 @@ class ArrivalWatcher(Serializable):
                 f"The {self.sender} broke a rule: {self.drop_cause.clause}. So the {self.receiver} "
                 f"dropped {packets} of the {self.sender}'s{close}, until frame {last_frame}."
             )
-            self._state("dropped", Finding("protocol-error", self.drop_time, text, self.sender))
+            self._state("dropped", Finding("protocol-error", self.drop_cause.time, text, self.sender))
 
     def await_answer(self, packet: Packet) -> None:
         """Takes each of the sender's inputs or snapshots."""

@@ -114,7 +114,8 @@ class GameObservers(Serializable):
     def reject(self, packet: Packet, is_from_client: bool) -> None:
         """Takes a packet whose token or ack is wrong."""
         if not self.is_closed and self.bare is None and (fault := first_tagged(packet, DROPPED)):
-            (self.client if is_from_client else self.server).arrival.add_dropped(packet, fault)
+            sender = self.client if is_from_client else self.server
+            sender.arrival.add_dropped(packet, fault, sender.acks)
         self.drop(packet)
 
     def drop(self, packet: Packet) -> None:
