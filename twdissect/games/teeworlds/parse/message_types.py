@@ -85,7 +85,6 @@ class MessageTypes(RunConstant):
             kind: layers_by_id(settings.registry, dialect, kind)
             for kind in ["control", "connless", "demo", *KINDS_BY_SYSTEM_BIT]
         }
-        self.directions: dict[object, str | None] = {}  # of the layers found; quicker than asking them
         self._found: dict[tuple[str, Id], MessageType] = {}
         self._by_only_byte: list[MessageType | None] = [None] * _BYTE_VALUES  # of an id
 
@@ -95,7 +94,6 @@ class MessageTypes(RunConstant):
             found = MessageType(kind, shown_id, self.layers[kind].get(key, Unknown))
             if found.is_known:
                 self._found[kind, key] = found
-                self.directions[found.layer] = getattr(found.layer, "wire_direction", None)
         return found
 
     def read_id(self, data: bytes, start: int, end: int) -> tuple[MessageType, int]:

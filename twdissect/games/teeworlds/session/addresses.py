@@ -23,17 +23,15 @@ from twdissect.model.records import Direction, Packet
 from twdissect.model.settings import Settings
 
 MOST_KEPT: Final = 2048  # senders, and likewise requests
-SECONDS_BETWEEN_SIGHTINGS: Final = 0.25
-STOPPED_SECONDS: Final = 1.5  # a sender that lives has been sighted again by then
+SECONDS_BETWEEN_UPDATES: Final = 0.25
+STOPPED_SECONDS: Final = 1.5  # a sender that lives has sent again by then
 LONGEST_PAUSE: Final = 20.0  # between a sender's last packet from its old address and the first from its new
 SECONDS_TO_ANSWER: Final = 2.0
 FLOOD_SECONDS: Final = 1.0  # in a flood, more than `MOST_KEPT` clients ask in vain within this time
 
 
 @mypyc_attr(acyclic=True)
-class Sighting(Serializable):
-    """A recent packet of one side."""
-
+class RecentPacket(Serializable):
     def __init__(self, number: int, packet: Packet) -> None:
         self.number, self.frame, self.time = number, packet.frame, packet.time or 0.0
         self.way: Direction = packet.direction
@@ -53,15 +51,15 @@ class AddressBook(Serializable):
     """What the flows of a run know of each other. No flow may keep it, as a flow may be saved alone."""
 
     def __init__(self, settings: Settings) -> None:
-        self.senders: dict[int, Sighting] = {}  # of the open connections, by `_side`
-        self.requests: dict[Endpoint, Sighting] = {}  # each client's latest, until it is answered
+        self.senders: dict[int, RecentPacket] = {}  # of the open connections, by `_side`
+        self.requests: dict[Endpoint, RecentPacket] = {}  # each client's latest, until it is answered
         self.flood_end = -inf  # unless it goes on
 
 
-def sight(context: Context, conversation: Conversation, packet: Packet) -> None:
+def update_sender(context: Context, conversation: Conversation, packet: Packet) -> None:
     """Takes a few packets a second of each side of a connection with chunks."""
     senders, key = context.shared(AddressBook).senders, _side(conversation.number, packet.direction)
-    put_latest(senders, key, Sighting(conversation.number, packet), MOST_KEPT)
+    put_latest(senders, key, RecentPacket(conversation.number, packet), MOST_KEPT)
     if conversation.next is not None and _key(packet.direction) in conversation.findings:
         conversation.withdraw(_key(packet.direction))  # the sender had only paused
         conversation.next = None
@@ -75,7 +73,7 @@ def forget(context: Context, conversation: Conversation) -> None:
 def add_request(context: Context, conversation: Conversation, packet: Packet) -> None:
     if packet.dst is None:
         return
-    book, request = context.shared(AddressBook), Sighting(conversation.number, packet)
+    book, request = context.shared(AddressBook), RecentPacket(conversation.number, packet)
     requests = book.requests
     if (earlier := requests.get(request.client)) is not None:
         del requests[request.client]
@@ -111,7 +109,7 @@ def add_answer(context: Context, conversation: Conversation, packet: Packet, is_
     is_alike = packet.src == request.server[0] or packet.sport == request.server[1]
     if is_asked or not is_alike or not 0 <= (packet.time or 0.0) - request.time < SECONDS_TO_ANSWER:
         return
-    asked, answered = endpoint(request.server[0] or "?", request.server[1]), Sighting(0, packet).sender
+    asked, answered = endpoint(request.server[0] or "?", request.server[1]), RecentPacket(0, packet).sender
     consequence = "a current client drops an answer from another address than it asked"
     OTHER_ADDRESS.add(packet, f"this answers frame {request.frame}, which went to {asked}", consequence)
     text = (
@@ -126,7 +124,9 @@ def add_answer(context: Context, conversation: Conversation, packet: Packet, is_
         earlier.next = conversation.number
 
 
-def find_old_address(context: Context, conversation: Conversation, first: Sighting, packet: Packet) -> None:
+def find_old_address(
+    context: Context, conversation: Conversation, first: RecentPacket, packet: Packet
+) -> None:
     """Takes a connection that has no handshake, once its packets since `first` have long got no answer."""
     senders, found = context.shared(AddressBook).senders, None
     other_way: Direction = "to_client" if first.way == "to_server" else "to_server"

@@ -24,7 +24,6 @@ from twdissect.games.teeworlds.session.diagnosis import find_overflow, is_misdir
 from twdissect.games.teeworlds.session.game import PACKETS_AS_PROOF, GameObservers
 from twdissect.games.teeworlds.session.handshake import DIALECT_EVIDENCE, HandshakeTracker
 from twdissect.games.teeworlds.session.join import FIRST_STEP, cause_in
-from twdissect.games.teeworlds.session.owed import worded
 from twdissect.games.teeworlds.session.senders import SenderEvidence
 from twdissect.model.notes import DUPLICATE, MALFORMED, UNREACHABLE
 from twdissect.model.records import Message, Packet
@@ -57,8 +56,10 @@ class TeeworldsConnection(Serializable):
         self.first_frame = self.server_frame = 0  # the latter is a recent one of the server's
         self.icmp_error: IcmpError | None = None  # the first, until a packet has its note
         self._has_icmp_error = False
-        self._sighted_client = self._sighted_server = 0.0  # when the other flows were last told of each
-        self._unanswered: addresses.Sighting | None = None  # the first packet, if no handshake came before
+        self._client_updated = self._server_updated = 0.0  # when the other flows were last told of each
+        self._unanswered: addresses.RecentPacket | None = (
+            None  # the first packet, if no handshake came before
+        )
         self._senders = SenderEvidence() if bare is not None and not bare.is_last else None
 
     @property
@@ -197,16 +198,16 @@ class TeeworldsConnection(Serializable):
             return
         if game.is_named and not is_named and game.join is not None:
             addresses.find_same_player(self.context, self.conversation, packet, self.first_frame)
-        if self._is_sighting_due(is_from_client, now):
-            self._sight(packet, is_from_client, now)
+        if self._is_update_due(is_from_client, now):
+            self._update_sender(packet, is_from_client, now)
 
-    def _is_sighting_due(self, is_from_client: bool, now: float) -> bool:
-        since = now - (self._sighted_client if is_from_client else self._sighted_server)
-        return not 0 <= since < addresses.SECONDS_BETWEEN_SIGHTINGS
+    def _is_update_due(self, is_from_client: bool, now: float) -> bool:
+        since = now - (self._client_updated if is_from_client else self._server_updated)
+        return not 0 <= since < addresses.SECONDS_BETWEEN_UPDATES
 
     def _watch_for_answer(self, packet: Packet, now: float) -> None:
         if packet.frame == self.first_frame:
-            self._unanswered = addresses.Sighting(0, packet)
+            self._unanswered = addresses.RecentPacket(0, packet)
         elif (first := self._unanswered) is not None:
             if first.way != packet.direction:
                 self._unanswered = None
@@ -214,14 +215,14 @@ class TeeworldsConnection(Serializable):
                 self._unanswered = None
                 addresses.find_old_address(self.context, self.conversation, first, packet)
 
-    def _sight(self, packet: Packet, is_from_client: bool, now: float) -> None:
+    def _update_sender(self, packet: Packet, is_from_client: bool, now: float) -> None:
         self._watch_for_answer(packet, now)
         if is_from_client:
-            self._sighted_client = now
+            self._client_updated = now
             self.conversation.withdraw("other-address")
         else:
-            self._sighted_server, self.server_frame = now, packet.frame
-        addresses.sight(self.context, self.conversation, packet)
+            self._server_updated, self.server_frame = now, packet.frame
+        addresses.update_sender(self.context, self.conversation, packet)
 
     def _add_control(self, packet: Packet, message: Message, is_from_client: bool) -> None:
         handshake = self.handshake
@@ -268,7 +269,7 @@ class TeeworldsConnection(Serializable):
         self._record_handshake()
         if self.game:
             if self.game.join and self.game.join.handshake_step:
-                self.game.join.handshake_step = self.handshake.owed(self.dialect)
+                self.game.join.handshake_step = self.handshake.next_step(self.dialect)
             self.game.watch_join(packet)
 
     def _record_handshake(self) -> None:
@@ -282,10 +283,11 @@ class TeeworldsConnection(Serializable):
             else:
                 conversation.withdraw("handshake")
             if handshake.is_joining:
-                clause, conversation.missing_step = worded(handshake.owed(self.dialect) or FIRST_STEP)
+                step = handshake.next_step(self.dialect) or FIRST_STEP
+                conversation.missing_step = step.side, step.name
                 conversation.is_half_open, conversation.entered = True, False
                 if handshake.is_accepted:
-                    conversation.owed = clause
+                    conversation.owed = step.clause
 
     def _start_game(self) -> GameObservers:
         handshake = self.handshake
@@ -294,7 +296,7 @@ class TeeworldsConnection(Serializable):
             game.close()
         elif handshake.is_joining or handshake.answer_time is not None:
             join = game.start_join(handshake.is_accepted, handshake.answer_time)
-            join.handshake_step, join.cause = handshake.owed(self.dialect), handshake.fault
+            join.handshake_step, join.cause = handshake.next_step(self.dialect), handshake.fault
             if self.bare is not None:  # a paste may leave out any step, so nobody owes one
                 game.join = None
         self.game, self.conversation.has_keep_alives = game, True
@@ -332,7 +334,7 @@ class TeeworldsConnection(Serializable):
             conversation.entered = False
         conversation.close = self._describe_close(packet, reason, is_from_client, is_in_join)
         if is_from_client:
-            addresses.sight(self.context, conversation, packet)
+            addresses.update_sender(self.context, conversation, packet)
         addresses.forget(self.context, conversation)
         self.is_closed, conversation.owed, conversation.is_browsing = True, "", False
         if self.game:

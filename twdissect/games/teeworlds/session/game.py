@@ -24,7 +24,6 @@ from twdissect.games.teeworlds.session.arrival import ArrivalWatcher
 from twdissect.games.teeworlds.session.capture_gaps import REMEMBERED, GapFinder
 from twdissect.games.teeworlds.session.diagnosis import find_other_layout, is_misdirected
 from twdissect.games.teeworlds.session.join import ANSWERS, REQUESTS, JoinTracker
-from twdissect.games.teeworlds.session.owed import worded
 from twdissect.games.teeworlds.session.players import NAMING_MESSAGES, learn_names, set_name
 from twdissect.games.teeworlds.session.sequence import SEQUENCE_RANGE, VitalChunks, distance
 from twdissect.games.teeworlds.session.stalls import SilenceTracker
@@ -59,10 +58,8 @@ class GameObservers(Serializable):
         self.bare = bare
         gaps = conversation.gaps = CaptureGaps("messages")
         self.gap_finder = GapFinder(gaps)
-        self.client, self.server = (
-            ChunkSender("to_server", conversation),
-            ChunkSender("to_client", conversation),
-        )
+        self.client = ChunkSender("to_server", conversation)
+        self.server = ChunkSender("to_client", conversation)
         self.silences = SilenceTracker(conversation, gaps)
         self.peers = receiver.Peers(conversation, bare is not None)
         self.join: JoinTracker | None = None
@@ -141,9 +138,9 @@ class GameObservers(Serializable):
             return
         self.is_joining = join.is_under_way
         conversation.entered = join.entered
-        conversation.owed, conversation.missing_step = (
-            worded(join.owed()) if join.is_under_way else ("", None)
-        )
+        step = join.next_step() if join.is_under_way else None
+        conversation.owed = step.clause if step else ""
+        conversation.missing_step = (step.side, step.name) if step else None
         if join.is_stalled:
             conversation.state("join", join.finding(packet.frame))
         else:
@@ -224,9 +221,7 @@ class GameObservers(Serializable):
             self._track(packet, message, message.sequence, sender)
         if message.ignored and not is_damaged:
             return
-        if self._may_be_misdirected(packet, message, role, is_from_client) and is_misdirected(
-            packet, message, self.types
-        ):
+        if self._may_be_misdirected(role, is_from_client) and is_misdirected(packet, message, self.types):
             return
         if is_damaged:
             if is_from_client:
@@ -268,12 +263,10 @@ class GameObservers(Serializable):
         if sender.chunks.has_gaps:
             self._lacks_chunks()
 
-    def _may_be_misdirected(self, packet: Packet, message: Message, role: i64, is_from_client: bool) -> bool:
+    def _may_be_misdirected(self, role: i64, is_from_client: bool) -> bool:
         if not self.is_direction_known and self.packets <= PACKETS_AS_PROOF:
             return False
-        if role != OTHER:
-            return (role == INPUT) != is_from_client
-        return self.types.directions.get(message.layer) != packet.direction
+        return role == OTHER or (role == INPUT) != is_from_client
 
     def _advance_join(self, packet: Packet, message: Message, is_from_client: bool) -> None:
         if self.is_closed or self.is_cut or self.bare is not None:
@@ -330,9 +323,7 @@ class GameObservers(Serializable):
     def _start_snapshots(self) -> SnapshotHistory:
         name_player = partial(set_name, self.conversation)
         stands_alone = self.bare is not None and self.bare.is_last
-        snapshots = self.snapshots = SnapshotHistory(
-            self.dialect, self.context, name_player, True, stands_alone
-        )
+        snapshots = self.snapshots = SnapshotHistory(self.dialect, self.context, name_player, stands_alone)
         is_teeworlds = self.peers.has_teeworlds_client(self.dialect)
         snapshots.rebuilder.inspector.set_client(None if is_teeworlds else self.peers.ddnet_version)
         return snapshots

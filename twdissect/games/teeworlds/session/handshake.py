@@ -5,12 +5,12 @@ In 0.6 the client sends `connect`, and the server answers `connect_accept`. In 0
 network_server.cpp, network_conn.cpp and 0.7's network_token.cpp.
 """
 
-from typing import Final
+from typing import Final, NamedTuple
 
 from mypy_extensions import mypyc_attr
 
 from twdissect.common.compiled import Serializable
-from twdissect.engine.findings import Finding
+from twdissect.engine.findings import Finding, Side
 from twdissect.games.teeworlds.layers.headers import NO_TOKEN
 from twdissect.games.teeworlds.layers.kinds import DDNET, V064, V065, V07
 from twdissect.games.teeworlds.layers.messages.control import PADDED_SIZE
@@ -22,7 +22,6 @@ from twdissect.games.teeworlds.notes import (
     VERSION_MISMATCH,
     Fault,
 )
-from twdissect.games.teeworlds.session.owed import Owed
 from twdissect.games.teeworlds.session.tokens import ExpectedToken
 from twdissect.model.notes import NO_REPLY
 from twdissect.model.records import Message, Packet
@@ -38,6 +37,26 @@ DIALECT_EVIDENCE: Final = {
     DDNET: "the handshake: connect_accept has TKEN",
     V07: "the handshake: 0.7's tokens and connect_accept",
 }
+
+
+class Step(NamedTuple):
+    """The next step of a handshake or a join."""
+
+    side: Side  # who owes it
+    name: str
+    clause: str
+
+
+def owed(side: Side, name: str, why: str = "") -> Step:
+    return Step(side, name, f"the {side} owes {name}{why}")
+
+
+_ACCEPT: Final = Step("client", "accept", "the client owes the handshake's accept")
+_CONNECT: Final = Step("client", "connect", "the client owes the handshake's connect")
+_ANSWER_TO_CONNECT, _ANSWER_TO_TOKEN = (
+    Step("server", f"an answer to the {request}", f"the server owes an answer to the client's {request}")
+    for request in ("connect", "token request")
+)
 
 
 @mypyc_attr(acyclic=True)
@@ -67,13 +86,13 @@ class HandshakeTracker(Serializable):
     def is_waiting(self) -> bool:
         return self.tries > 0
 
-    def owed(self, dialect: str) -> Owed | None:
+    def next_step(self, dialect: str) -> Step | None:
         """The step that the capture lacks."""
         if self.is_accepted:
-            return ("handshake-request", "accept", "connect_accept") if dialect == DDNET else None
+            return _ACCEPT if dialect == DDNET else None
         if self.is_waiting:
-            return "handshake-answer", "", "connect" if self.has_connected else "token"
-        return "handshake-request", "connect", "token"
+            return _ANSWER_TO_CONNECT if self.has_connected else _ANSWER_TO_TOKEN
+        return _CONNECT
 
     def accepts_token(self, packet: Packet, message: Message) -> bool:
         """Whether the receiver takes this control message, which may come before a token is agreed."""

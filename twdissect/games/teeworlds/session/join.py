@@ -20,8 +20,8 @@ from twdissect.games.teeworlds.layers.kinds import V064
 from twdissect.games.teeworlds.notes import IGNORED_BY_PEER, JOIN_STALLED, Fault, first_fault, is_fault
 from twdissect.games.teeworlds.parse.detection import is_garbled
 from twdissect.games.teeworlds.parse.headers import header_of
+from twdissect.games.teeworlds.session.handshake import Step, owed
 from twdissect.games.teeworlds.session.map_download import NO_SUCH_CHUNK, MapDownload
-from twdissect.games.teeworlds.session.owed import Owed, is_clients_turn, worded
 from twdissect.games.teeworlds.session.receiver import Peers
 from twdissect.games.teeworlds.session.sequence import distance
 from twdissect.games.teeworlds.session.ticks import ABSENT
@@ -37,15 +37,15 @@ IN_GAME: Final = 4
 
 # Each step's request, and its answer.
 STEPS: Final = {
-    HANDSHAKE: ("connect", "handshake"),
+    HANDSHAKE: ("connect", "the handshake"),
     MAP: ("info", "map_change"),
     READY: ("ready", "con_ready"),
     START_INFO: ("cl_start_info", "sv_ready_to_enter"),
-    IN_GAME: ("enter_game", "snap"),
+    IN_GAME: ("enter_game", "a first snapshot"),
 }
 REQUESTS: Final = {request: step for step, (request, _) in STEPS.items() if step != HANDSHAKE}
 ANSWERS: Final = {answer: step for step, (_, answer) in STEPS.items() if HANDSHAKE < step < IN_GAME}
-FIRST_STEP: Final[Owed] = ("request", "info", "handshake")
+FIRST_STEP: Final = owed("client", "info", ", which follows the handshake")
 
 IN_GAME_MESSAGES: Final = frozenset(
     """cl_say cl_set_team cl_set_spectator_mode cl_change_info cl_kill cl_emoticon cl_vote cl_call_vote
@@ -69,7 +69,7 @@ _EARLY: Final = "early"  # tags the note on a request that comes too early
 class JoinTracker(Serializable):
     def __init__(self, peers: Peers, server_heard: float | None) -> None:
         self.peers = peers
-        self.handshake_step: Owed | None = None  # one that the capture lacks, while nothing shows it was made
+        self.handshake_step: Step | None = None  # one that the capture lacks, while nothing shows it was made
         self.entered = self.is_stalled = False
         self.is_first_map, self.is_redirected = True, False
         self.cause: Fault | None = None  # the first fault since the last step
@@ -209,8 +209,8 @@ class JoinTracker(Serializable):
             self._stall(close, "the connection is closed during the join")
         return True
 
-    def owed(self) -> Owed:
-        """The step at which a join that is under way stands."""
+    def next_step(self) -> Step:
+        """Of a join that is under way."""
         if self.handshake_step is not None:
             return self.handshake_step
         step = self._answered + 1
@@ -219,28 +219,29 @@ class JoinTracker(Serializable):
             is_taken = step in self._sent and self._sent[step] <= self._server_ack
             cause = self.cause if self._is_clients_fault else None
             if cause and cause.is_proof and (not is_taken or cause.name == request):
-                return "valid-request", request, ""
-            return "ack-and-answer" if step in self._sent and not is_taken else "answer", answer, request
+                return _owed_anew(request)
+            unacknowledged = ", which it has not acknowledged" if step in self._sent and not is_taken else ""
+            return owed("server", answer, f", in answer to {request}{unacknowledged}")
         download = self._download
         if self._answered == MAP and download.is_complete:
-            return "whole-map", request, "map_data"
+            return owed("client", request, ", for it has the whole map")
         if self._answered == MAP and self.cause and self.cause.tag == NO_SUCH_CHUNK:
-            return "valid-request", "request_map_data", ""
+            return _owed_anew("request_map_data")
         if self._answered == MAP and download.last_message == "request_map_data":
-            return "answer", "map_data", "request_map_data"
+            return owed("server", "map_data", ", in answer to request_map_data")
         if self._answered == MAP and download.last_message:
-            return "rest-of-map", request, "map_data"
-        return "request", request, STEPS[self._answered][1]
+            return owed("client", request, ", or a request_map_data for the rest of the map")
+        return owed("client", request, f", which follows {STEPS[self._answered][1]}")
 
     def finding(self, frame: int) -> Finding:
         """Of a join that has stalled. Without a culprit it is only a symptom, and begins when it showed."""
         if (count := self._download.completions) >= DOWNLOADS_OF_A_LOOP and self._answered == MAP:
             text = f"The client downloaded the whole map {count} times until frame {frame}"
             return Finding("join-stalled", self._step_time, f"{text}, and never sent ready.", "client")
-        owed = self.owed()
-        at_fault = self._culprit("client" if is_clients_turn(owed) else "server")
+        step = self.next_step()
+        at_fault = self._culprit(step.side)
         join = "The join" if self.is_first_map else "The change of map"
-        text = f"{join} stalled after frame {self._step_frame}: {worded(owed)[0]}.{self.likely_cause()}"
+        text = f"{join} stalled after frame {self._step_frame}: {step.clause}.{self.likely_cause()}"
         return Finding("join-stalled", self._step_time if at_fault else self._stall_time, text, at_fault)
 
     def likely_cause(self) -> str:
@@ -343,7 +344,7 @@ class JoinTracker(Serializable):
             # A client that never learned of the new map was in the game to its end.
             self.entered = self.entered and not (self.is_first_map or self._has_begun)
             cause = f". The likely cause: {self.cause.clause}" if self.cause else ""
-            JOIN_STALLED.add(packet, worded(self.owed())[0], consequence + cause)
+            JOIN_STALLED.add(packet, self.next_step().clause, consequence + cause)
 
     def _is_dummy_join(self, packet: Packet) -> bool:
         """Against spoofing, a server first sends an old client through a join with a dummy map."""
@@ -359,6 +360,10 @@ def cause_in(packet: Packet) -> Fault | None:
         return Fault(packet, MALFORMED.note(f"the {SENDER[packet.direction]} sent a malformed packet"))
     note = first_fault(packet)
     return None if note is None else Fault(packet, note)
+
+
+def _owed_anew(request: str) -> Step:
+    return Step("client", f"a valid {request}", f"the client owes {request}, in a form that the server takes")
 
 
 def _note_early(packet: Packet, message: Message, needed: int) -> None:

@@ -77,10 +77,10 @@ def index_of(sent: list[S], tick: int) -> int:
     return at
 
 
-class Signs(Serializable):
+class SuspectedLosses(Serializable):
     """Counts a sign of loss that a slow frame gives too. Those of earlier windows fade."""
 
-    def __init__(self, earlier: "Signs | None") -> None:
+    def __init__(self, earlier: "SuspectedLosses | None") -> None:
         self.earlier = FADING * earlier.total if earlier else 0.0
         self.total: float = self.earlier
 
@@ -94,8 +94,8 @@ class LossWindow(Serializable):
     def __init__(self, start: float, before: "LossWindow | None" = None) -> None:
         self.start = self.end = start
         self.has_pause = False  # of the server
-        self.skipped: Signs = Signs(before.skipped if before else None)  # inputs
-        self.unnamed: Signs = Signs(before.unnamed if before else None)  # snapshots
+        self.skipped: SuspectedLosses = SuspectedLosses(before.skipped if before else None)  # inputs
+        self.unnamed: SuspectedLosses = SuspectedLosses(before.unnamed if before else None)  # snapshots
         self.inputs: list[SentInput] = []
         self.snapshots: list[SentSnapshot] = []
         self.parts = 0  # that the captured snapshots have

@@ -30,17 +30,11 @@ class SilenceTracker(Serializable):
         if now is None:
             return
         if is_from_client:
-            before, other, conversation.client_heard = (
-                conversation.client_heard,
-                conversation.server_heard,
-                now,
-            )
+            before, other = conversation.client_heard, conversation.server_heard
+            conversation.client_heard = now
         else:
-            before, other, conversation.server_heard = (
-                conversation.server_heard,
-                conversation.client_heard,
-                now,
-            )
+            before, other = conversation.server_heard, conversation.client_heard
+            conversation.server_heard = now
         if before == inf:
             return
         if now < before:

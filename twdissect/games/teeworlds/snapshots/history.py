@@ -25,14 +25,8 @@ KEPT_AFTER_CLOSE: Final = 16  # a few packets may still be under way
 
 class SnapshotHistory(Serializable):
     def __init__(
-        self,
-        dialect: str,
-        context: Context,
-        name_player: Callable[[int, str], None],
-        may_wait: bool = False,
-        stands_alone: bool = False,
+        self, dialect: str, context: Context, name_player: Callable[[int, str], None], stands_alone: bool
     ) -> None:
-        self.may_wait = may_wait  # only for a caller that heeds `held`
         self.rebuilder, self.parts = Rebuilder(dialect, context, name_player, stands_alone), PartJoiner()
         self.waiting: dict[int, list[ReceivedDelta]] = {}  # by their base's tick
         self.waiting_count = 0
@@ -73,7 +67,7 @@ class SnapshotHistory(Serializable):
         self.held, self.rebuilder.store.may_forget = self.held or packet.frame, False
         if self.is_closed:
             self.rebuilder.notes_missing_base = False
-        if not self.may_wait or self.waiting_count > MAX_WAITING:
+        if self.is_closed or self.waiting_count > MAX_WAITING:
             self.release()
 
     def release(self) -> None:
@@ -92,7 +86,7 @@ class SnapshotHistory(Serializable):
     def close(self) -> None:
         self.release()
         self.rebuilder.store.keep_newest(KEPT_AFTER_CLOSE)
-        self.parts, self.is_closed, self.may_wait = PartJoiner(), True, False
+        self.parts, self.is_closed = PartJoiner(), True
 
     def forget(self) -> None:
         """Frees all memory. What follows is read as if the capture began here."""

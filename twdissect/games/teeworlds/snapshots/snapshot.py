@@ -22,7 +22,7 @@ from twdissect.games.teeworlds.snapshots.nodes import DeltaNodes
 from twdissect.model.snapshot import Item
 
 _VERDICTS: Final = {True: ", CRC ok", False: ", CRC wrong", None: ""}
-_READING: Final = DisplayOptions()
+_DISPLAY: Final = DisplayOptions()
 _LONGEST_TEXT_KEPT: Final = 1024
 _LATEST_ITEMS: Final[IntCache[WrittenItem]] = IntCache(1024)  # by key; a snapshot has at most so many
 
@@ -142,7 +142,7 @@ class RebuiltSnapshot(Serializable):
                 found.append(layout.fields(items[key]))
             else:
                 found.append(
-                    {label: layout.single_fields[index].present(items.numbers[start + index], _READING)}
+                    {label: layout.single_fields[index].present(items.numbers[start + index], _DISPLAY)}
                 )
         return found
 
