@@ -78,7 +78,7 @@ def test_a_snapshot_is_a_value():
 )
 def test_the_leaves_cover_any_delta_once(numbers, tail, has_base):
     data = pack_ints(numbers) + tail
-    message = snap(started(), 12, 10 if has_base else 8, data, 1).last().messages[0]
+    message = snap(started(), 12, 10 if has_base else 8, data, 1).last(show_secrets=True).messages[0]
     snapshot = message.snapshot or message.broken_snapshot
     covered = [at for leaf in leaves_of(snapshot) for at in range(leaf.start, leaf.end)]
     assert covered == list(range(3, 3 + len(data)))
