@@ -29,7 +29,7 @@ REMOVED = {
     "layers": {"v06.RconAuth _unused", "ddnet.RconAuth _unused"},
 }
 UPGRADED_FILTERS = {
-    "name not in {input, input_timing, snap_empty}": "name !== {input, input_timing, snap_empty}",
+    "name not in {input, input_timing, snap_empty}": "any name not in {input, input_timing, snap_empty}",
     "sv_chat.mode == all and sv_chat.client_id != -1": "sv_chat.mode == all and sv_chat.client_id !== -1",
     "sv_chat.team == 0 and sv_chat.client_id != -1": "sv_chat.team == 0 and sv_chat.client_id !== -1",
 }

@@ -6,9 +6,7 @@ for each expression, so that one run answers them all.
 
 import random
 import subprocess
-from contextlib import suppress
 from decimal import Decimal
-from itertools import product
 
 import pytest
 from scapy.layers.inet import IP, UDP
@@ -18,7 +16,7 @@ from scapy.utils import wrpcap
 
 import twdissect
 from tests.support import needs
-from twdissect.filter import FilterError, compile_filter
+from twdissect.filter import compile_filter
 from twdissect.layers import Chunk07, Header07, v07
 
 pytestmark = needs("tshark")
@@ -168,29 +166,12 @@ def our_frames(expression, packets):
     return [str(packet.frame) for packet in packets if matches(packet)]
 
 
-@pytest.fixture(autouse=True)
-def tshark_4_0():
+def test_expressions_find_the_frames_that_tshark_finds(tmp_path):
     version = subprocess.run(["tshark", "-v"], capture_output=True, text=True, check=True).stdout
     if " 4.0." not in version.partition("\n")[0] or "with Lua" not in " ".join(version.split()):
         pytest.skip("needs tshark 4.0 with Lua, whose language the manual describes")
-
-
-def test_expressions_find_the_frames_that_tshark_finds(tmp_path):
     capture, expressions = tmp_path / "chat.pcap", [line.strip() for line in EXPRESSIONS.strip().split("\n")]
     theirs = frames_in_tshark(capture, make_capture(capture), expressions, tmp_path / "fields.lua")
     packets = list(twdissect.read(capture, dialect="0.7"))
     assert {each: our_frames(each, packets) for each in expressions} == theirs
     assert sum(0 < len(frames) < len(packets) for frames in theirs.values()) > 0.9 * len(expressions)
-
-
-def test_a_quantifier_over_a_set_means_the_same_or_is_refused(tmp_path):
-    capture, sets = tmp_path / "chat.pcap", ["{8}", "{1..10}", "{8, 10}", "{1..8, 10}"]
-    forms = product(["", "any", "all"], ["sv_chat.client_id"], ["in", "not in"], sets)
-    expressions = [" ".join(each).strip() for each in forms]
-    theirs = frames_in_tshark(capture, make_capture(capture), expressions, tmp_path / "fields.lua")
-    packets, ours = list(twdissect.read(capture, dialect="0.7")), {}
-    for each in expressions:
-        with suppress(FilterError):
-            ours[each] = our_frames(each, packets)
-    assert ours.items() <= theirs.items()
-    assert len(expressions) - len(ours) == 6

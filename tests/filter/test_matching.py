@@ -44,8 +44,8 @@ TRUE = r"""
     frame in {77..77}
     frame not in {1..76}
     time > 1.25 && time < 2e0
-    name == input && name !== input && any name != input && name !== {input}
-    name != cl_say && name === {input, sv_chat} && all size > 1 && sv_chat.mode === team
+    name == input && name !== input && any name != input && any name not in {input}
+    name != cl_say && all name in {input, sv_chat} && all size > 1 && sv_chat.mode === team
     cl_say.mode not in {all} && all input.input.player_flags != dead
     name ~ "^SV_"
     name contains _ch
@@ -82,8 +82,7 @@ FALSE = r"""
     frame not in {77}
     !(name == input)
     name != input || name === input || name not in {input} || all kind == game
-    name !== {input, sv_chat} || name === {input, cl_say} || name != {input, cl_say}
-    cl_say.mode !== {all} || cl_say.mode === {all, team} || all cl_say.mode == all
+    any cl_say.mode not in {all} || all cl_say.mode == all
     port in {9000..10000}
     cl_say.message != "x"
     sv_chat.team != 1

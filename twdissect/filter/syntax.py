@@ -3,8 +3,7 @@
 expression  terms, joined by && (which binds most tightly), ^^ and ||
 term        ! term  |  ( expression )  |  subject  |  [any | all] subject relation
 subject     name [& mask]
-relation    operator value  |  equality set  |  [not] in set
-set         { value | value..value , ... }
+relation    operator value  |  [not] in { value | value..value , ... }
 """
 
 import re
@@ -40,11 +39,6 @@ _RELATION_OF_OPERATOR = {
     for operator in spellings
 }
 _OPERATORS_FOR_ALL = ("!=", "ne", "all_ne", "===", "all_eq")
-# tshark 4.0 and 4.4 ignore this `any`. For this `all`, 4.0 wants all values equal to one member of the set.
-_AMBIGUOUS_SETS = {
-    ("any", "not"): "Wireshark ignores this any; for any value outside a set, write x !== {a, b}",
-    ("all", "in"): "Wireshark's versions differ on this all; for all values in a set, write x === {a, b}",
-}
 # Any other backslash stays, so that a regular expression's `\d` needs only one.
 _ESCAPE = re.compile(
     rb"""\\(?:[\\"'abfnrtv]|(?P<octal>[0-7]{1,3})|x(?P<hex>[\da-fA-F]{1,2})|u[\da-fA-F]{4}|U[\da-fA-F]{8})"""
@@ -143,16 +137,14 @@ class _FilterParser:
             self._require(")", "a closing )")
             return inner
         quantifier = self._accept("any", "all")
-        subject = self._subject()
-        spelling, comparison = self._token[0].lower(), self._relation(subject)
+        comparison = self._relation(self._subject())
         if quantifier is None:
             return comparison
         if comparison.operator is None:
             raise self._expected("a comparison")
-        advice = _AMBIGUOUS_SETS.get((quantifier.text, spelling))
-        if advice and (spelling == "not" or len(comparison.values) > 1):
-            raise FilterError(advice, quantifier.column)
-        return comparison._replace(is_for_all=quantifier.text == "all")
+        if quantifier.text == "all":
+            return comparison._replace(is_for_all=True)
+        return comparison._replace(is_for_all=False, matches_if_absent=False)
 
     def _subject(self) -> Comparison:
         name = self._word("a name", "word", "field")
@@ -164,11 +156,9 @@ class _FilterParser:
 
     def _relation(self, subject: Comparison) -> Comparison:
         if operator := self._accept(*_RELATION_OF_OPERATOR):
-            relation = _RELATION_OF_OPERATOR[operator.text]
-            is_set = relation in ("==", "!=") and self._token[0] == "{"
             return subject._replace(
-                operator=operator._replace(text=relation),
-                values=self._set() if is_set else (self._word("a value", "word", "string", "field"),),
+                operator=operator._replace(text=_RELATION_OF_OPERATOR[operator.text]),
+                values=(self._word("a value", "word", "string", "field"),),
                 is_for_all=operator.text in _OPERATORS_FOR_ALL,
             )
         if self._accept("in"):
