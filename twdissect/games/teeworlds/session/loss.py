@@ -239,7 +239,7 @@ class LossWindow(Serializable):
         input names it. An input that names a newer one tells nothing of it.
         """
         slowest, time_before = self.quickest + self.spread + MARGIN, self.inputs[-1].time
-        last_named, checked, failed, at = self.inputs[-1].ack, 0, 0, -1
+        last_named, checked, failed, pending, at = self.inputs[-1].ack, 0, 0, 0, -1
         for each in self.inputs:
             is_punctual, time_before = each.time - time_before < PUNCTUAL, each.time
             while at + 1 < len(snapshots) and snapshots[at + 1].time < each.time - slowest:
@@ -248,13 +248,14 @@ class LossWindow(Serializable):
             if not (is_punctual and 0 <= at < len(snapshots) - 1 and due.tick > self.excused_until):
                 continue
             if due.tick >= last_named and due.time > self.end - LONGEST_DELAY:  # it may still be named
+                pending += due.tick > last_named
                 continue
             # To choose by the ack favours a run of losses, but under jitter a newer one may always be there.
             is_newest = snapshots[at + 1].time >= each.time - self.quickest + 0.001
             if is_newest or (not self.is_steady and each.ack <= due.tick):
                 checked += 1
                 failed += not (due.is_named or due.missing_parts)
-        if checked < FEWEST // 2 or not self.unnamed.are_losses(failed):
+        if checked < FEWEST // 2 or not self.unnamed.are_losses(failed) or (pending >= FEWEST and not failed):
             return -1.0
         return failed / max(checked, 0 if self.is_steady else len(snapshots) // MOST_PER_CHECK)
 
