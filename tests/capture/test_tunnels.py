@@ -25,9 +25,10 @@ from tests.support.frames import (
 from tests.support.saving import as_captured, frames_of, save, tshark
 from tests.support.tunnels import MACS, OUTER, TUNNELS, pktap, proxy_v2, wrapped
 from twdissect.capture.files import read_files
-from twdissect.capture.net.proxy import MAX_HELD
+from twdissect.capture.net.proxy import MAX_HELD_BYTES, without_proxy_headers
+from twdissect.capture.net.tcp import ACK, RST, SYN
 from twdissect.capture.net.tunnels import MAX_NESTED_TUNNELS
-from twdissect.capture.records import CaptureCounters
+from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Segment
 from twdissect.common.errors import CaptureError
 
 PACKETS = ipv4(udp()), ipv6(udp())
@@ -108,7 +109,7 @@ def test_the_client_takes_the_place_of_the_proxy_in_both_directions():
     assert [(each.src, each.sport, each.payload) for each in datagrams] == [("::7", 4000, CLOSE)] * 2
 
 
-def stream(header, delay=0):
+def stream(header, delay=0, size=0):
     """The sample session with the header after its handshake, and so many other frames before that."""
     datagrams, _ = read((ROOT / "captures" / "metin2_xtea_session.pcap").read_bytes())
     first, frames = datagrams[0], []
@@ -120,17 +121,72 @@ def stream(header, delay=0):
         packet = Ether(**MACS) / IP(src=each.src, dst=each.dst) / tcp
         frames.append(bytes(packet / each.payload))
         if len(frames) == 3 and header:
-            frames += [ethernet(ipv4(udp(b""), src="10.1.1.1"))] * delay + [bytes(packet / header)] * 2
+            frames += [ethernet(ipv4(udp(bytes(size)), src="10.1.1.1"))] * delay + [
+                bytes(packet / header)
+            ] * 2
     return pcap(frames)
 
 
-@pytest.mark.parametrize(("header", "delay"), [(V1, 0), (proxy_v2(), 0), (V1, MAX_HELD)])
-def test_a_stream_reads_as_without_its_proxy_header(header, delay):
-    data, plain = stream(header, delay), contents(stream(b""))
+@pytest.mark.parametrize(
+    ("header", "delay", "size"),
+    [
+        (V1, 0, 0),
+        (proxy_v2(), 0, 0),
+        (V1, 3000, 0),
+        (V1, 1, 30_000),
+        (V1, MAX_HELD_BYTES // 60_000 + 1, 60_000),
+    ],
+)
+def test_a_stream_reads_as_without_its_proxy_header(header, delay, size):
+    """Past the limit of what may wait, it keeps the proxy's address."""
+    data, plain = stream(header, delay, size), contents(stream(b""))
     assert plain and contents(data) == plain
-    assert contents(save(data)[0]) == plain
-    assert ("203.0.113.9" in {each.src for each in read(data)[0]}) == (not delay)
-    assert len(contents(save(data, "--scrub")[0])) == len(plain)
+    saved, scrubbed = save(data)[0], save(data, "--scrub")[0]
+    assert contents(saved) == plain and len(contents(scrubbed)) == len(plain)
+    assert ("203.0.113.9" in {each.src for each in read(data)[0]}) == (delay * size < MAX_HELD_BYTES)
+    for file in saved, scrubbed:
+        segments = read(file)[0]
+        assert segments[0].flags == SYN and len({each.sport for each in segments}) == 2
+
+
+def segment(number, flags, sequence=0, payload=b"", port=50000):
+    return Segment(
+        number, 0.0, "10.0.0.1", port, "10.0.0.2", 13000, payload, len(payload), sequence, 0, flags
+    )
+
+
+def other(number):
+    return Datagram(number, 0.0, "10.1.1.1", 1, "10.0.0.2", 2, CLOSE, len(CLOSE))
+
+
+@pytest.mark.parametrize(("hold_seconds", "client"), [(1e6, "203.0.113.9"), (0.0, "10.0.0.1")])
+def test_a_live_source_waits_a_while_for_the_header(hold_seconds, client):
+    source = [segment(1, SYN), other(2), IDLE, other(3), IDLE, segment(4, ACK, 1, V1)]
+    found = [
+        each for each in without_proxy_headers(source, CaptureCounters(), hold_seconds) if each is not IDLE
+    ]
+    assert [(each.frame, each.src) for each in found] == [
+        *enumerate([client, "10.1.1.1", "10.1.1.1", client], 1)
+    ]
+
+
+def test_a_refused_syn_is_not_held_back():
+    refusal = Segment(2, 0.0, "10.0.0.2", 13000, "10.0.0.1", 50000, b"", 0, 0, 1, RST | ACK)
+    source = [segment(1, SYN), refusal, IDLE]
+    assert list(without_proxy_headers(source, CaptureCounters())) == source
+
+
+def test_a_flood_of_syns_is_held_within_the_limit_and_in_order():
+    taken = 0
+
+    def flood():
+        nonlocal taken
+        for taken in range(1, 40_001):
+            yield segment(taken, SYN, port=taken)
+
+    for number, each in enumerate(without_proxy_headers(flood(), CaptureCounters()), 1):
+        assert each.frame == number and taken - number < 20_000
+    assert number == 40_000
 
 
 def test_merged_datagrams_are_split_and_scrubbed_one_by_one():

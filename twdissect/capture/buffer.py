@@ -15,6 +15,7 @@ from twdissect.capture.records import IDLE, CaptureCounters, Idle
 
 BLOCK_BYTES = 128 * 1024
 IDLE_SECONDS = 0.1
+CAN_POLL = hasattr(select, "poll")  # Windows cannot ask a pipe whether a read would block
 
 Blocks = Iterator[bytes | Idle]
 
@@ -48,7 +49,7 @@ def _may_block(file: BinaryIO) -> bool:
 
 
 def _wait_for(file: BinaryIO) -> Iterator[Idle]:
-    if not hasattr(select, "poll"):  # Windows cannot ask a pipe whether a read would block
+    if not CAN_POLL:
         yield IDLE
         return
     poller = select.poll()

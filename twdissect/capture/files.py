@@ -15,11 +15,11 @@ from itertools import compress
 from pathlib import Path
 from typing import BinaryIO, TypeVar
 
-from twdissect.capture.buffer import BadCapture, ReadBuffer, UnknownFormat, read_blocks
+from twdissect.capture.buffer import CAN_POLL, BadCapture, ReadBuffer, UnknownFormat, read_blocks
 from twdissect.capture.formats import pcap, pcapng
 from twdissect.capture.formats.compressed import unpacked
 from twdissect.capture.net.frames import FrameParser
-from twdissect.capture.net.proxy import without_proxy_headers
+from twdissect.capture.net.proxy import LIVE_HOLD_SECONDS, without_proxy_headers
 from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Idle
 from twdissect.common.errors import CaptureError
 from twdissect.common.text import reason, shown_name
@@ -85,7 +85,9 @@ def _fault(source: Source, cause: Exception) -> str:
 
 def read_files(sources: Iterable[Source], counters: CaptureCounters) -> Iterator[Datagram | Idle]:
     """Every UDP datagram and TCP segment, with `IDLE` wherever a pipe has nothing more for now."""
-    return without_proxy_headers(_read_each(sources, counters), counters)
+    return without_proxy_headers(
+        _read_each(sources, counters), counters, LIVE_HOLD_SECONDS if CAN_POLL else 0.0
+    )
 
 
 def _read_each(sources: Iterable[Source], counters: CaptureCounters) -> Iterator[Datagram | Idle]:

@@ -63,7 +63,7 @@ class WiresharkSession:
         self._links = [self._parser.for_link(link) for link in (Link.ETHERNET, *LINKS)]
         self._arrived: list[Datagram] = []
         arrivals = iter(lambda: self._arrived.pop() if self._arrived else IDLE, None)
-        self._source = without_proxy_headers(arrivals, counters)
+        self._source = without_proxy_headers(arrivals, counters, hold_seconds=0.0)
         self._checkpoints, self._copy_bytes = Checkpoints(), COPY_BYTES
         self._compressor = zstd.ZstdCompressor(level=1)
         self._frame, self._last_ready, self._junk_frame = 0, 0, 0

@@ -1,27 +1,32 @@
 """Takes off PROXY protocol headers, and puts the client that they name in the place of the proxy.
 
 The server keeps its captured address. Its answers carry no header, and are known by the proxy's address and
-port. A TCP connection has begun before its header comes, so its opening is held back for a short while. If
-that is not long enough, the connection keeps the proxy's address.
+port. A TCP connection has begun before its header comes, and the server may even speak first. So a SYN is
+held back until its sender's first bytes, and all that follows it waits too, to keep the order. If too much
+waits, or a live source waits too long, the connection keeps the proxy's address.
 """
 
 import re
+import time
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from ipaddress import ip_address
+from math import inf
 from typing import Final
 
 from librt.strings import read_u16_be
 
 from twdissect.capture.net.ip import AddressPair
 from twdissect.capture.net.tcp import ACK, FIN, HALF_SEQUENCE_SPACE, RST, SEQUENCE_MASK, SYN
-from twdissect.capture.records import IDLE, CaptureCounters, Datagram, IcmpError, Idle, Segment
+from twdissect.capture.records import IDLE, CaptureCounters, CapturedFrame, Datagram, IcmpError, Idle, Segment
 from twdissect.common.bounded import put_latest
 
 MAX_PROXIED_FLOWS: Final = 16_384
-MAX_HELD: Final = 128  # datagrams, from a SYN on
-MAX_HELD_PAYLOAD: Final = 16_384
+MAX_HELD_BYTES: Final = 16_000_000
+RECORD_BYTES: Final = 300  # about what a datagram or a frame takes beside its bytes
+OPENING_BYTES: Final = 700
+LIVE_HOLD_SECONDS: Final = 0.25
 
 V1: Final = re.compile(
     rb"PROXY (?:UNKNOWN.{0,92}?|(?:TCP|UDP)[46] (\S{2,45}) \S{2,45} (\d{1,5}) \d{1,5})\r\n"
@@ -40,43 +45,99 @@ class ProxyHeader:
         self.sequence = 0  # of its first byte, in a TCP stream
 
 
+class _Opening:
+    """A TCP connection from its SYN until the SYN's sender has sent its first bytes."""
+
+    def __init__(self, key: FlowKey, syn: Segment) -> None:
+        self.key, self.syn, self.since = key, syn, time.monotonic()
+        self.own: list[Datagram] = []  # in both directions
+        self.held: list[Datagram] = []  # of any connection, up to the next opening
+        self.size = OPENING_BYTES
+
+
 def without_proxy_headers(
-    source: Iterable[Datagram | Idle], counters: CaptureCounters
+    source: Iterable[Datagram | Idle], counters: CaptureCounters, hold_seconds: float = LIVE_HOLD_SECONDS
 ) -> Iterator[Datagram | Idle]:
-    proxies = _Proxies()
+    """A source whose `IDLE` is not soon followed by another needs a `hold_seconds` of 0."""
+    proxies = _Proxies(counters)
     try:
         for datagram in source:
             if datagram is IDLE:
-                if any(each.payload for each in proxies.held):
-                    yield from proxies.release(0)
+                if proxies.holds_payload():  # else nobody waits for what is held
+                    yield from proxies.release(time.monotonic() - hold_seconds)
                 yield IDLE
             elif not proxies.unwrap(datagram):
                 counters.others["PROXY header alone"] += 1
-            elif proxies.is_holding:
-                proxies.held.append(datagram)
-                yield from proxies.release(MAX_HELD if len(datagram.payload) <= MAX_HELD_PAYLOAD else 0)
-            else:
+            elif not proxies.is_holding:
                 yield datagram
+            elif proxies.hold(datagram):
+                yield from proxies.release(-inf)
     except Exception:
-        yield from proxies.release(0)
+        yield from proxies.release(inf)
         raise
-    yield from proxies.release(0)
+    yield from proxies.release(inf)
 
 
 class _Proxies:
-    def __init__(self) -> None:
-        self.held: deque[Datagram] = deque()
+    def __init__(self, counters: CaptureCounters) -> None:
         self.is_holding = False
-        self._openings: dict[FlowKey, Segment] = {}  # held SYNs whose senders have sent no data yet
+        self._queue: deque[_Opening] = deque()
+        self._openings: dict[FlowKey, _Opening] = {}  # those in the queue that still wait
         self._headers: dict[FlowKey, ProxyHeader] = {}  # the flow that was used last comes last
+        # Frames wait with their datagrams, since whoever saves a frame takes its addresses soon after.
+        self._frames: deque[CapturedFrame] = deque()
+        self._held_bytes = self._frame_bytes = self._latest_payload_frame = 0
+        self._on_frame = counters.on_frame
+        counters.on_frame = counters.on_frame and self._hold_frame
 
-    def release(self, most_held: int) -> Iterator[Datagram]:
-        held = self.held
-        while held and (len(held) > most_held or self._openings.get(_key(held[0])) is not held[0]):
-            if self._openings.get(_key(held[0])) is held[0]:
-                del self._openings[_key(held[0])]
-            yield held.popleft()
-        self.is_holding = bool(held)
+    def holds_payload(self) -> bool:
+        return self.is_holding and self._latest_payload_frame >= self._queue[0].syn.frame
+
+    def hold(self, datagram: Datagram) -> bool:
+        """Whether anything can be released now."""
+        latest: _Opening = self._queue[-1]
+        latest.held.append(datagram)
+        latest.size += RECORD_BYTES + len(datagram.payload)
+        self._held_bytes += RECORD_BYTES + len(datagram.payload)
+        if datagram.payload:
+            self._latest_payload_frame = datagram.frame
+        return not self._waits(self._queue[0])
+
+    def release(self, begun_until: float) -> Iterator[Datagram]:
+        """Gives up the openings that have begun by that time on the clock."""
+        while self._queue and not (self._waits(self._queue[0]) and self._queue[0].since > begun_until):
+            opening = self._queue.popleft()
+            self._held_bytes -= opening.size
+            if self._openings.get(opening.key) is opening:
+                del self._openings[opening.key]
+            for datagram in opening.held:
+                self._report_frames(datagram.frame)
+                yield datagram
+        self.is_holding = bool(self._queue)
+        self._report_frames(0)
+
+    def _waits(self, opening: _Opening) -> bool:
+        return self._held_bytes <= MAX_HELD_BYTES and self._openings.get(opening.key) is opening
+
+    def _hold_frame(self, frame: CapturedFrame) -> None:
+        if self.is_holding:
+            self._frames.append(frame)
+            self._frame_bytes += RECORD_BYTES + len(frame.data or b"")
+            self._report_frames(0)
+        elif self._on_frame:
+            self._on_frame(frame)
+
+    def _report_frames(self, last: int) -> None:
+        """Frames without a datagram release nothing, so they need a limit of their own."""
+        frames = self._frames
+        while (
+            self._on_frame
+            and frames
+            and (not self.is_holding or frames[0].number <= last or self._frame_bytes > 2 * MAX_HELD_BYTES)
+        ):
+            frame = frames.popleft()
+            self._frame_bytes -= RECORD_BYTES + len(frame.data or b"")
+            self._on_frame(frame)
 
     def unwrap(self, datagram: Datagram) -> bool:
         """Changes the datagram. False if it was only a header."""
@@ -88,29 +149,38 @@ class _Proxies:
             if _reverse(_key(datagram)) not in self._headers:  # some servers echo the header
                 self._remember(_key(datagram), header)
             _cut(datagram, header.size)
+        elif isinstance(datagram, IcmpError):
+            self._add_to_opening(_key(datagram), datagram)
         if self._headers:
             self._rewrite(datagram)
         return header is None or datagram.length > 0 or isinstance(datagram, Segment)
 
     def _follow_opening(self, segment: Segment, header: ProxyHeader | None) -> None:
         key = _key(segment)
-        if segment.flags & (SYN | ACK) == SYN and segment.duplicate_of is None:
-            self._headers.pop(key, None)
-            self._openings.setdefault(key, segment)
-            self.is_holding = True
         opening = self._openings.get(key)
+        if opening is None and segment.flags & (SYN | ACK) == SYN and segment.duplicate_of is None:
+            self._headers.pop(key, None)
+            opening = self._openings[key] = _Opening(key, segment)
+            self._queue.append(opening)
+            self._held_bytes, self.is_holding = self._held_bytes + opening.size, True
         start = segment.sequence + (1 if segment.flags & SYN else 0)
-        is_first = opening is not None and (start - opening.sequence) & SEQUENCE_MASK == 1
-        if (is_first and segment.length) or segment.flags & (FIN | RST):
-            self._openings.pop(key, None)
+        is_first = opening is not None and (start - opening.syn.sequence) & SEQUENCE_MASK == 1
         if header is not None and key not in self._headers and (is_first or opening is None):
             header.sequence = start
             if not is_first:  # earlier segments have been handed on with the proxy's address
                 header.address = None
             self._remember(key, header)
-            for each in self.held:
-                if _key(each) == key or _key(each) == _reverse(key):
-                    self._rewrite(each)
+            for each in opening.own if opening else []:
+                self._rewrite(each)
+        if (is_first and segment.length) or segment.flags & (FIN | RST):
+            self._openings.pop(key, None)
+        if segment.flags & RST and not segment.sequence:  # so a server refuses a SYN
+            self._openings.pop(_reverse(key), None)
+        self._add_to_opening(key, segment)
+
+    def _add_to_opening(self, key: FlowKey, datagram: Datagram) -> None:
+        if opening := self._openings.get(key) or self._openings.get(_reverse(key)):
+            opening.own.append(datagram)
 
     def _remember(self, key: FlowKey, header: ProxyHeader) -> None:
         put_latest(self._headers, key, header, MAX_PROXIED_FLOWS)
