@@ -7,24 +7,24 @@ import pytest
 
 from tests.support import CAPTURES
 from tests.support.browser import PATIENCE, finished, loaded, session_of
+from tests.support.frames import DATA
 from tests.support.teeworlds import datagrams, dissected, game_of
 from twdissect.browser.store import loader, passes, replay
-from twdissect.browser.store.journal import play
+from twdissect.browser.store.journal import Journal, play
 from twdissect.browser.store.passes import ConnectionsPass
-from twdissect.capture.records import IDLE
+from twdissect.capture.records import IDLE, BarePayload, IcmpError, Segment
 from twdissect.common import spill
 from twdissect.common.compiled import replace
-from twdissect.engine import limits, order
+from twdissect.engine import checkpoints, limits, order
 from twdissect.outputs.json import JsonLines
 
 
 @pytest.fixture(autouse=True)
 def small_blocks(monkeypatch):
     monkeypatch.setattr(loader, "STEP", 7)
-    monkeypatch.setattr("twdissect.browser.store.journal.MOST_MESSAGES", 9)
-    monkeypatch.setattr(replay, "STEPS_KEPT", 3)
-    monkeypatch.setattr(loader, "MOST_BLOCK_PACKETS", 12)
-    monkeypatch.setattr(loader, "WORK_PER_CHECKPOINT", 0)
+    monkeypatch.setattr(replay, "BYTES_KEPT", 500)
+    for name in ("BLOCK_SECONDS", "WORK_PER_CHECKPOINT", "LEAST_WORK_PER_CHECKPOINT"):
+        monkeypatch.setattr(loader, name, 0)
 
 
 def as_json(packets):
@@ -45,9 +45,11 @@ def test_any_packet_is_replayed_as_it_was_first_dissected(name, skipped):
         assert as_json([session.replay.packet(index)]) == as_json([expected[index]])
 
 
+@pytest.mark.parametrize("room", [checkpoints.IDLE_BYTES_IN_MEMORY, 0])
 @pytest.mark.parametrize("budget", [limits.MAX_STATE_BYTES, 60_000])
-def test_a_flow_that_rested_is_evicted_and_goes_on_alike(monkeypatch, budget):
-    """With the small budget, evicted flows are also told to forget."""
+def test_a_flow_that_rested_is_parked_and_goes_on_alike(monkeypatch, budget, room):
+    """With the small budget, parked flows are also told to forget."""
+    monkeypatch.setattr(checkpoints, "IDLE_BYTES_IN_MEMORY", room)
     monkeypatch.setattr(limits, "MAX_STATE_BYTES", budget)
     games = [
         datagrams(CAPTURES / f"{name}.pcap")[:150]
@@ -60,6 +62,29 @@ def test_a_flow_that_rested_is_evicted_and_goes_on_alike(monkeypatch, budget):
     last_table = journal.table(journal.block_of(len(expected) - 1))
     assert sum(entry.flow.loaded is None for entry in last_table.entries()) >= 2
     assert as_json([*map(session.replay.packet, range(len(expected)))]) == as_json(expected)
+
+
+def test_a_flow_that_is_never_fed_again_is_never_written(monkeypatch):
+    """That would take a fifth of the time to load many short sessions."""
+    monkeypatch.setattr(loader, "STEP", 50)
+    game, written = game_of("full_075")[:50], []
+    ports = [
+        {"sport" if each.sport == game[0].sport else "dport": port} for port in (1, 2, 3) for each in game
+    ]
+    source = [replace(game[at % 50], frame=at + 1, **port) for at, port in enumerate(ports)]
+    monkeypatch.setattr(checkpoints.FlowCache, "store", lambda *arguments: written.append(arguments))
+    session = loaded(source)
+    assert not written and len(session.loader.journal.first_packets) == 4
+    assert as_json([*map(session.replay.packet, range(150))]) == as_json(dissected(source))
+
+
+def test_the_journal_gives_back_every_kind_of_datagram():
+    names = "icmp_error.pcap", "frames_twice.pcap.zst", "websocket.pcap"
+    batch = [*(each for name in names for each in datagrams(DATA / name)), IDLE, BarePayload(b"1")]
+    journal = Journal()
+    journal.add_step((batch, 1.5))
+    assert journal.step(0) == (batch, 1.5)
+    assert {IcmpError, Segment} <= {*map(type, batch)} and any(each.duplicate_of for each in batch[:-2])
 
 
 def test_packets_that_an_idle_source_released_are_replayed_alike(monkeypatch):
@@ -85,7 +110,6 @@ def test_the_world_is_the_same_wherever_the_checkpoints_fall(monkeypatch):
     for name in ("full_075.pcap", "metin2_xtea_session.pcap"):
         in_blocks = loaded(name)
         with monkeypatch.context() as patch:
-            patch.setattr(loader, "MOST_BLOCK_PACKETS", 10**6)
             patch.setattr(loader, "BLOCK_SECONDS", 10**6)
             whole = loaded(name)
         indexes = range(0, len(whole.rows), len(whole.rows) // 40)

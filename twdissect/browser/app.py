@@ -18,7 +18,7 @@ from twdissect.common.errors import CaptureError
 from twdissect.outputs.theme import STYLES
 
 # Between two updates for background work. Drawing slows that work, so it gets rarer after the last key.
-SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PAUSE_GROWTH = 0.2, 0.6, 0.2
+SHORTEST_PAUSE_SECONDS, LONGEST_PAUSE_SECONDS, PAUSE_GROWTH = 0.2, 1.0, 0.2
 
 STYLESHEET = """
 Screen { layers: panes hint; overflow: hidden; }

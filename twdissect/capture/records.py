@@ -37,12 +37,8 @@ class Datagram(PlainRecord):
         self.duplicate_of: int | None = None  # the frame of which this is a second capture
 
     def arguments(self) -> tuple[object, ...]:
+        """That make it again. The browser stores every datagram so, which is quicker than to pickle it."""
         return self.frame, self.time, self.src, self.sport, self.dst, self.dport, self.payload, self.length
-
-    def __reduce__(self) -> tuple[object, ...]:
-        """The browser pickles every datagram, and a dict for each would double the time."""
-        state = None if self.duplicate_of is None else {"duplicate_of": self.duplicate_of}
-        return type(self), self.arguments(), state
 
 
 @mypyc_attr(acyclic=True)

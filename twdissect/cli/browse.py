@@ -171,7 +171,7 @@ def _run(session: "BrowserSession", display: Display, when_terminal_is_gone: Cal
     browser = Browser(session, "" if options.dumps_hex else options.view, options.lists_items)
     signals.defer(browser.stop)
     keep_heap_compact()
-    gc.set_threshold(10_000)  # Textual leaves cycles behind whenever it draws
+    gc.set_threshold(10_000, 10, 5)  # Textual leaves cycles behind whenever it draws
     gc.freeze()  # or each full collection would walk Scapy and Textual, for as long as a key may take
     # Textual draws on `sys.__stderr__`. To `sys.stderr` it reports a crash, with every local variable.
     with whole_terminal(when_terminal_is_gone), redirect_stderr(io.StringIO()):

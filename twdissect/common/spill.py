@@ -75,8 +75,12 @@ class Spill:
             raise IndexError(index)
         return zstd.decompress(packed)
 
-    def append(self, record: bytes) -> None:
+    def __setitem__(self, index: int, record: bytes) -> None:
+        """Once for each index, in any order."""
         packed = self._compressor.compress(record, zstd.ZstdCompressor.FLUSH_FRAME)
         with self._lock, spill_errors():
-            self._database.query("INSERT INTO records VALUES (?, ?)", self._count, packed)
+            self._database.query("INSERT INTO records VALUES (?, ?)", index, packed)
         self._count += 1
+
+    def append(self, record: bytes) -> None:
+        self[self._count] = record

@@ -151,6 +151,11 @@ class Flow:
         return False
 
     @property
+    def ends_silently(self) -> bool:
+        """Whether `finish` would now give no packet, and change no more than the flow and its connections."""
+        return False
+
+    @property
     def state_bytes(self) -> int:
         """About how much memory it holds, beyond a flow's least. This is asked often."""
         return 0

@@ -1,8 +1,8 @@
 """The first pass over a capture, which fills the rows, the journal and the worlds.
 
-Checkpoints are spaced by the processor time that a block takes, since that is how long its replay keeps the
-user waiting. Where many open flows make a checkpoint slow, the blocks grow with it, so that loading never
-spends more than a fixed share of its time on them.
+Checkpoints are spaced by the processor time that a block's dissection takes, since that is how long its
+replay keeps the user waiting. Where many open flows make a checkpoint slow, the blocks grow with it, so that
+loading never spends more than a fixed share of its time on them.
 """
 
 import math
@@ -25,10 +25,9 @@ from twdissect.model.records import Packet
 
 STEP = 256  # datagrams
 STEP_BYTES = 24_000  # large datagrams make shorter steps, since a key may have to wait for one
-BLOCK_SECONDS = 0.09
-WORK_PER_CHECKPOINT = 5  # times what the last checkpoint took
-LONG_BLOCK_SECONDS = 0.1  # past that, half as much work will do
-MOST_BLOCK_PACKETS = 8192  # unless checkpoints are slow
+BLOCK_SECONDS, LONG_BLOCK_SECONDS = 0.09, 0.14
+# Times what the last checkpoint took: as far as a long block allows, and in any case.
+WORK_PER_CHECKPOINT, LEAST_WORK_PER_CHECKPOINT = 15, 2
 SILENCE_SECONDS = 2.0  # after which no flow holds a packet back, so that idling need not be recorded
 
 
@@ -40,8 +39,9 @@ class Loader(Job):
         self.rows, self.journal, self.worlds = RowStore(capture.settings), Journal(), Worlds(capture.maps)
         self.is_complete = False  # the source has ended, or -c is reached
         self.steps = 0  # whose packets all have their rows
-        self._table, self._idle_flows = FlowTable(Context(capture.settings, capture.counters)), FlowCache()
-        self._block_start, self._checkpoint_seconds = 0.0, 0.0
+        self._table = FlowTable(Context(capture.settings, capture.counters))
+        self._idle_flows = FlowCache(self._table.context)
+        self._block_end = -math.inf  # on the clock of this thread's processor time
 
     def work(self) -> None:
         last_datagram = -math.inf
@@ -66,11 +66,13 @@ class Loader(Job):
         self.is_complete = True
 
     def _take(self, step: Step) -> None:
-        if not self.steps or self._is_block_full():
+        if time.thread_time() >= self._block_end:
             self._open_block()
         self.journal.add_step(step)
         for packets in play(step, self._table):
+            start = time.thread_time()
             self._add(packets)
+            self._block_end += time.thread_time() - start  # a replay makes no rows
             if self.is_complete or self.is_cancelled:
                 break
         self.steps += 1
@@ -87,19 +89,12 @@ class Loader(Job):
         if matches:  # only now, since the screen takes each match to have its row
             matches.add(shown, len(packets))
 
-    def _is_block_full(self) -> bool:
-        seconds = time.thread_time() - self._block_start
-        work = WORK_PER_CHECKPOINT * self._checkpoint_seconds
-        if seconds < min(work, max(LONG_BLOCK_SECONDS, work / 2)):
-            return False
-        packets = len(self.rows) - self.journal.first_packets[-1]
-        return seconds >= BLOCK_SECONDS or packets >= MOST_BLOCK_PACKETS
-
     def _open_block(self) -> None:
         if self.steps:
             self.worlds.close_block()
-        self._idle_flows.evict_idle(self._table)
-        start = time.thread_time()  # only now, since longer blocks would not evict fewer flows
+        self._idle_flows.park_idle(self._table, for_checkpoint=True)
+        start = time.thread_time()  # only now, since longer blocks would not park fewer flows
         self.journal.open_block(self._table, len(self.rows))
-        self._block_start = time.thread_time()
-        self._checkpoint_seconds = self._block_start - start
+        now = time.thread_time()
+        wanted = min(LONG_BLOCK_SECONDS, WORK_PER_CHECKPOINT * (now - start))
+        self._block_end = now + max(BLOCK_SECONDS, wanted, LEAST_WORK_PER_CHECKPOINT * (now - start))

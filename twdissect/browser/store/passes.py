@@ -22,7 +22,6 @@ WAIT_SECONDS = 0.05  # for the loader's next step
 FIRST_SUMMARY_SECONDS, SUMMARY_SECONDS = 0.05, 0.5
 WORK_PER_SUMMARY = 5  # times what the last summary took
 EVICTION_STEPS = 6
-LARGE_TABLE_BYTES = 12_000_000  # a filter is quicker if the idle flows of a smaller table stay in memory
 MAX_DIAGRAM_ROWS = 5_000  # of one connection
 MAX_CANDIDATES = 64  # later connections, since only a login may show that a player goes on in one
 MAX_CONNECTIONS = 4_000  # fewer than `stats` lists, since the browser needs memory too
@@ -62,10 +61,7 @@ class _Pass(Job):
         """Step by step, with empty lists while it waits for the loader."""
         loader, number = self.loader, 0
         self.listen(context := Context(loader.capture.settings, CaptureCounters()))
-        table = FlowTable(context)
-        cache, large = (
-            (FlowCache(Conversation), 0) if context.on_connection else (FlowCache(), LARGE_TABLE_BYTES)
-        )
+        table, cache = FlowTable(context), FlowCache(context)
         while not loader.is_done or number < loader.steps:
             if number == loader.steps:
                 self.has_caught_up = True
@@ -75,8 +71,8 @@ class _Pass(Job):
             for packets in play(loader.journal.step(number), table):
                 yield packets[: len(loader.rows) - self.examined]  # -c may have ended the loading there
             number += 1
-            if number % EVICTION_STEPS == 0 and sum(each.size for each in table.entries()) > large:
-                cache.evict_idle(table)
+            if number % EVICTION_STEPS == 0:
+                cache.park_idle(table)
 
 
 class FilterPass(_Pass):

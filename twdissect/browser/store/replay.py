@@ -9,7 +9,8 @@ from twdissect.browser.store.loader import Loader
 from twdissect.engine.world import Scene, World
 from twdissect.model.records import Packet
 
-STEPS_KEPT, MESSAGES_KEPT = 6, 4096  # a block can be far longer, and its packets are large
+# Of the packets on the wire. A block can be far longer, and a dissected packet is 50 times as large.
+BYTES_KEPT, BYTES_PER_MESSAGE = 150_000, 32
 
 
 class Replay:
@@ -23,8 +24,8 @@ class Replay:
         """Frees the memory of the block that was replayed last."""
         self._block = self._first = -1  # `_first` is the index of the first of `_packets`
         self._coming: Iterator[list[Packet]] = iter(())
-        self._packets: list[Packet] = []  # of the latest steps
-        self._step_sizes: deque[tuple[int, int]] = deque()  # their packets and their messages
+        self._packets: list[Packet] = []  # of the latest batches
+        self._batches: deque[tuple[int, int]] = deque()  # their packets and their bytes
         self._worlds: dict[int, World] = {}  # as they stood before `_packets`
 
     def prepare(self, index: int, seconds: float = math.inf) -> bool:
@@ -58,16 +59,16 @@ class Replay:
         return world.scene(latest)
 
     def _advance(self) -> None:
-        sizes = self._step_sizes
-        while len(sizes) >= STEPS_KEPT or sum(messages for _, messages in sizes) > MESSAGES_KEPT:
-            dropped, _ = sizes.popleft()
+        while sum(size for _, size in self._batches) > BYTES_KEPT:
+            dropped, _ = self._batches.popleft()
             for packet in self._packets[:dropped]:
                 self._world(packet).add(packet)
             del self._packets[:dropped]
             self._first += dropped
-        packets = next(self._coming)
-        sizes.append((len(packets), sum([len(packet.messages) for packet in packets])))
-        self._packets += packets
+        if packets := next(self._coming):
+            size = sum([len(each.wire) + BYTES_PER_MESSAGE * len(each.messages) for each in packets])
+            self._batches.append((len(packets), size))
+            self._packets += packets
 
     def _world(self, packet: Packet) -> World:
         if packet.connection not in self._worlds:

@@ -55,20 +55,23 @@ class RowStore:
         )
 
     def extend(self, packets: list[Packet]) -> None:
-        first, tail = self._tail[0], self._tail[1].copy()
+        (first, tail), start = self._tail, len(self.frames)
         for each, summary in zip(packets, self._brief.summaries(packets), strict=True):
-            where = each.frame, each.time, each.connection, each.direction, self._routes.get(each)
-            tail.append((*where, each.dialect, each.length, summary, each.player, _trouble(each)))
+            row = (
+                each.frame, each.time, each.connection, each.direction, self._routes.get(each),
+                each.dialect, each.length, summary, each.player, _trouble(each),
+            )  # fmt: skip
+            tail.append(row)
         while len(tail) >= PAGE:
             self._pages.append(msgpack.encode(tail[:PAGE]))
             first, tail = first + PAGE, tail[PAGE:]
-        self._tail, start = (first, tail), len(self)
-        self.frames.extend([each.frame for each in packets])  # only now, since this makes the rows known
-        for index, each in enumerate(packets, start):
+        self._tail = first, tail
+        self.frames.fromlist([each.frame for each in packets])  # only now, since this makes the rows known
+        for index, each in enumerate(packets):
             if each.notes:
-                self.noted.append(index)
+                self.noted.append(start + index)
                 if trouble := _trouble(each):
-                    self.troubled.append(index)
+                    self.troubled.append(start + index)
                     self.troubles[trouble] += 1
 
     def index_of(self, frame: int) -> int:

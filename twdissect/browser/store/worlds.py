@@ -44,7 +44,7 @@ class Worlds:
                 latest[packet.connection] = packet
                 world = self._active.get(packet.connection) or self._activate(packet)
                 world.add(packet)
-                if packet.direction == "to_client":
+                if packet.direction == "to_client" and _may_hold_map(packet):
                     self._collect_maps(packet, world)
         for connection, packet in latest.items():
             if connection not in self.players and (packet.player or packet.names):
@@ -90,9 +90,17 @@ class Worlds:
 
     def _collect_maps(self, packet: Packet, world: World) -> None:
         for found in world.maps(packet):
+            offer = self._downloads.latest_offer(packet.connection)
+            if offer and offer.crc in self._maps and not isinstance(found, MapOffer):
+                continue  # every player who joins may download the same map
             for file in self._downloads.add(packet.connection, found):
                 if len(self._maps) < MAX_MAPS:
                     self._maps.setdefault(file.crc, DemoMap(file.name, file.crc, file.size, file.content))
+
+
+def _may_hold_map(packet: Packet) -> bool:
+    """Most packets hold only snapshots, and asking their world would slow the loading."""
+    return any(message.snapshot is None for message in packet.messages)
 
 
 def _read_terrain(dialect: str, file: DemoMap) -> Terrain | str:

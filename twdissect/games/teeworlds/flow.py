@@ -93,6 +93,10 @@ class TeeworldsFlow(Flow):
         return self.queries is not None and self.queries.is_flood
 
     @property
+    def ends_silently(self) -> bool:
+        return self.held is None
+
+    @property
     def state_bytes(self) -> int:
         game = self.connection.game if self.connection else None
         return game.state_bytes if game else 0

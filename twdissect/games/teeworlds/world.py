@@ -6,11 +6,12 @@ A user's layer may have other fields, hence `get`.
 """
 
 from collections.abc import Iterator, Mapping
-from copy import deepcopy
+from copy import copy, deepcopy
 from typing import Any, Self
 
 from msgspec.structs import replace
 
+from twdissect.common.compiled import Serializable
 from twdissect.engine.world import (
     Actor,
     ChatLine,
@@ -20,7 +21,6 @@ from twdissect.engine.world import (
     Position,
     Scene,
     Unreadable,
-    World,
 )
 from twdissect.games.teeworlds.chat import chat_lines
 from twdissect.games.teeworlds.own_player import OwnPlayer
@@ -37,7 +37,9 @@ _MAP_MESSAGES = {"map_details", "map_change", "map_data", "demo_header", "demo_m
 Fields = Mapping[str, Any]
 
 
-class TeeworldsWorld(World):
+class TeeworldsWorld(Serializable):
+    """A `World`, from which a compiled class cannot derive."""
+
     def __init__(self, keeps_scene: bool) -> None:
         self.keeps_scene, self.own_player = keeps_scene, OwnPlayer()
         self.snapshot: RebuiltSnapshot | None = None  # of the scene
@@ -47,7 +49,7 @@ class TeeworldsWorld(World):
         self.details: Fields = {}  # of the map that the server is about to name
 
     def copy(self) -> Self:
-        twin = super().copy()
+        twin = copy(self)
         twin.own_player = deepcopy(self.own_player)
         return twin
 
