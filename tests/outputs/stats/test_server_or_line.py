@@ -7,7 +7,7 @@ import struct
 import pytest
 
 from tests.support import CAPTURES, ROOT, run
-from tests.support.scripted_games import Capture, Client, ask_about, recordings, stats
+from tests.support.scripted_games import Capture, Client, ask_about, recordings, stats, system
 from tests.support.simulated_path import SimulatedGame
 
 DATA = ROOT / "tests" / "data" / "teeworlds"
@@ -189,6 +189,27 @@ def test_a_block_beyond_the_capture_is_a_total_loss():
     [connection] = stats(BlockedGame(lambda time: 0.02, 0).capture)["connections"]
     assert 1 in shares_of(connection)
     assert connection["missed_snapshots"] == pytest.approx(5 / 12, abs=0.1)
+
+
+def test_snapshots_that_the_real_client_dropped_are_missed_and_not_lost():
+    [connection] = stats(DATA.parent / "snapshots" / "odd_deltas_075.pcap")["connections"]
+    assert connection["missed_snapshots"] == pytest.approx(22 / 85, abs=0.001)
+    assert connection["troubled"] and not connection["loss"]["to_client"]
+
+
+class CrcBreakingGame(SimulatedGame):
+    """Its client does not check the CRC."""
+
+    def send_snapshot(self, tick):
+        snapshot = system(7, tick, tick + 1, 12345, 3, 0, 0, 0)
+        messages, self.timings = [*self.timings, snapshot], []
+        self.send("server", messages, self.receive_snapshot, tick)
+
+
+def test_faulty_snapshots_that_the_client_acknowledges_are_not_missed():
+    report = stats(CrcBreakingGame(lambda time: 0.02, 0, seconds=3).capture)
+    assert "snapshot-crc" in [note["code"] for note in report["notes"]]
+    assert not report["connections"][0]["missed_snapshots"]
 
 
 @recordings("busy_")

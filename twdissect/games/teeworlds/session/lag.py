@@ -14,10 +14,12 @@ The rules are those of `CServer::ProcessClientPacket` and `CClient::SendInput` i
 
 from typing import Final
 
+from mypy_extensions import mypyc_attr
+
 from twdissect.common.compiled import Serializable
 from twdissect.engine.lag import LagMeter, LossSample
 from twdissect.games.teeworlds.notes import BAD_ACK, TOKEN_MISMATCH, first_fault
-from twdissect.games.teeworlds.session.loss import LossWindow, Sent, SentInput, index_of
+from twdissect.games.teeworlds.session.loss import FEWEST, LossWindow, Sent, SentInput, index_of
 from twdissect.games.teeworlds.session.reply_time import ReplyTime
 from twdissect.games.teeworlds.session.sequence import distance
 from twdissect.games.teeworlds.session.ticks import (
@@ -29,6 +31,7 @@ from twdissect.games.teeworlds.session.ticks import (
     role_of,
 )
 from twdissect.games.teeworlds.snapshots.parts import MAX_PARTS
+from twdissect.model.notes import UNKNOWN_MESSAGE
 from twdissect.model.records import Message, Packet
 
 LONGEST_HOLD: Final = 0.06  # of a snapshot by a client that gets them all: until the next one, and a frame
@@ -39,6 +42,11 @@ HELD_SECONDS: Final = 0.05  # by which an input is later than the one before, wh
 AFTERMATH_SECONDS: Final = 0.5  # of a pause, until the clients have their rhythm back
 FIRST_DELTAS: Final = 12  # of a map, during which the client is still busy with it
 OVERTAKEN_TICKS: Final = 55  # at most; a snapshot that is older still shows that the ticks began again
+
+
+@mypyc_attr(acyclic=True)
+class _FaultySnapshot(Sent):
+    """A stock client drops it."""
 
 
 class _Peer(Serializable):
@@ -80,6 +88,8 @@ class TeeworldsLagMeter(LagMeter):
         self.window = LossWindow(0.0)
         self.deltas = 0  # on this map
         self.due, self.missed = 0, 0.0  # snapshots, in the windows before
+        self.snapshots = self.faulty = 0  # the faulty ones are no loss, but the client misses them too
+        self.takes_faulty = False  # it has acknowledged one, so it is less strict than the stock client
         self.paused_until = 0.0
         self.skipped_to = -SKIPPED_TICKS  # the latest snapshot that came after skipped ticks
         self.time_left = ABSENT  # of the latest input
@@ -89,8 +99,12 @@ class TeeworldsLagMeter(LagMeter):
 
     def missed_snapshots(self) -> float | None:
         self.window.sample()
-        due = self.due + self.window.due
-        return (self.missed + self.window.missed) / due if due else None
+        due, dropped = self.due + self.window.due, 0.0
+        if self.snapshots >= FEWEST and not self.takes_faulty:
+            dropped = min(1.0, self.faulty / self.snapshots)
+        if not due:
+            return dropped or None
+        return dropped + (1 - dropped) * (self.missed + self.window.missed) / due
 
     def add(self, packet: Packet) -> float | None:
         now = packet.time
@@ -126,8 +140,8 @@ class TeeworldsLagMeter(LagMeter):
                 self._add_input(message, now)
             elif role == SNAPSHOT:
                 tick = self._add_snapshot(message, now)
-                if packet.notes and first_fault(packet):
-                    self.window.excused_until = tick
+                if packet.notes and (fault := first_fault(packet)) and fault.code != UNKNOWN_MESSAGE.name:
+                    self._add_faulty(tick, now, is_own_fault=fault.message is message)
             elif role == INPUT_TIMING:
                 timings += 1
             elif message.name == "map_change":
@@ -162,6 +176,7 @@ class TeeworldsLagMeter(LagMeter):
             self.skipped_to = tick
         if not 0 <= self.newest - tick <= OVERTAKEN_TICKS:
             self.newest = tick
+            self.snapshots += 1
         self.has_update, self.is_steady = True, tick >= delta_tick
         if self.is_steady:  # those without a base come at a lower rate
             self.deltas += 1
@@ -170,6 +185,12 @@ class TeeworldsLagMeter(LagMeter):
             parts = message.number("num_parts", 1) if message.name == "snap" else 1
             self.window.add_snapshot(tick, parts if 0 < parts <= MAX_PARTS else 1, now)
         return tick
+
+    def _add_faulty(self, tick: int, now: float, is_own_fault: bool) -> None:
+        self.window.excused_until = tick
+        if is_own_fault and self.client.reply.is_measured:
+            self.client.await_tick(_FaultySnapshot(tick, now))
+            self.faulty += 1
 
     def _add_input(self, message: Message, now: float) -> None:
         ack, intended = message.number("ack_snapshot", ABSENT), message.number("intended_tick", ABSENT)
@@ -182,6 +203,8 @@ class TeeworldsLagMeter(LagMeter):
         snapshot = self.client.acknowledge_tick(ack)
         if snapshot is None:
             return
+        if isinstance(snapshot, _FaultySnapshot):
+            self.takes_faulty = True
         delay, held = now - snapshot.time, message.number("ping_correction", -1)
         if 0 <= held / 1000 <= delay + TICK_SECONDS:
             reply.set_exact(delay - held / 1000)
