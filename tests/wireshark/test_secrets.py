@@ -8,7 +8,11 @@ from tests.support import CAPTURES, ROOT, frames, run
 from tests.support.fuzz_targets import wireshark_fields
 from tests.support.metin2 import HANDSHAKE, LOGIN3, C, S, phase
 from tests.support.saving import frames_of
+from tests.support.teeworlds import Game
+from twdissect.engine.game import secret_finder_of
+from twdissect.layers import v07
 from twdissect.model.settings import Settings
+from twdissect.redact.redactor import Redactor
 from twdissect.wireshark.session import WiresharkSession
 
 
@@ -60,6 +64,22 @@ def test_skipped_bytes_of_a_login_are_masked_while_they_wait_and_again_in_their_
     made[damaged] = made[damaged][:66] + b"\xee" + made[damaged][67:]
     (tmp_path / "damaged.pcap").write_bytes(frames.pcap(made, link=1))
     assert b"***" in all_answers(tmp_path / "damaged.pcap")
+
+
+def test_a_preview_teaches_the_finder_nothing():
+    game = (
+        Game("0.7")
+        .enter()
+        .client(v07.RconAuth(password="swordfish"))
+        .client(v07.RconAuth(password="marlin77"))
+    )
+    *_, known, previewed, said = game.chat("swordfish marlin77").read(show_secrets=True)
+    redactor = Redactor(Settings(), secret_finder_of)
+    redactor.redact([known])
+    redactor.redact_previews(previews := [previewed, said])
+    redactor.redact(later := [said])
+    assert previews[-1].messages[0].fields["message"] == "*** ***"
+    assert later[-1].messages[0].fields["message"] == "*** marlin77"
 
 
 def test_another_game_may_take_the_number_that_a_waiting_connection_was_shown_with(tmp_path):

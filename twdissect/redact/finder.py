@@ -1,13 +1,13 @@
 """Finds the secret spans of one connection's packets. A game extends it in its module `secrets`."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import Any, ClassVar, Final
 
 from mypy_extensions import mypyc_attr
 
 from twdissect.common.bounded import put_latest
-from twdissect.common.compiled import reduced
+from twdissect.common.compiled import attributes, blank, reduced, restore
 from twdissect.common.memo import memoized
 from twdissect.fields.composites import Nested, innermost
 from twdissect.fields.field import DisplayOptions, WireField
@@ -40,10 +40,11 @@ class SecretFinder:
     def __reduce__(self) -> tuple[Any, ...]:
         return reduced(self)
 
-    @staticmethod
-    def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:
-        """The game's patterns, for the text of a field of the message `name`."""
-        return secret_spans(text)
+    def copy(self) -> "SecretFinder":
+        """One that goes on from here by itself. A game's finder copies whatever else it changes in place."""
+        twin: SecretFinder = blank(type(self))
+        restore(twin, attributes(self) | {"masked_texts": self.masked_texts.copy()})
+        return twin
 
     def inspect(self, packet: Packet) -> Packet:
         """The packet to search. In a copy, `SecretBytes` may stand for what may be a secret, misread."""
@@ -57,7 +58,11 @@ class SecretFinder:
         return []
 
     def in_text(self, message: Message, label: str, text: str) -> Spans:
-        spans = self.in_field(message.name, label, text, message.fields)
+        """A game has patterns of its own in the place of `secret_spans`."""
+        return secret_spans(text) + self.repeated_passwords(label, text)
+
+    def repeated_passwords(self, label: str, text: str) -> Spans:
+        spans: Spans = []
         for password in self.passwords:
             if password in text and label in FREE_TEXT:
                 spans += (each.span() for each in re.finditer(rf"(?<!\w){re.escape(password)}(?!\w)", text))

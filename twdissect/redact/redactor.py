@@ -45,13 +45,14 @@ class Redactor(Serializable):
             if finder.has_state:
                 put_latest(self._finders, packet.connection, finder, MOST_CONNECTIONS)
 
-    def part_for(self, packets: list[Packet]) -> "Redactor":
-        """One that shares the finders of these packets' connections, and so is quick to copy."""
-        part, known = Redactor(self._settings, self._new_finder), self._finders
-        part._finders = {
-            each.connection: known[each.connection] for each in packets if each.connection in known
+    def redact_previews(self, packets: list[Packet]) -> None:
+        """Remembers nothing: these packets will come again, and a new connection's number may change."""
+        apart, numbers = Redactor(self._settings, self._new_finder), {each.connection for each in packets}
+        apart._inspects_all = self._inspects_all
+        apart._finders = {
+            number: self._finders[number].copy() for number in numbers if number in self._finders
         }
-        return part
+        apart.redact(packets)
 
     def _is_plain(self, packet: Packet) -> bool:
         """Most packets need no finder. A note may tell of damage, or quote a secret of its connection."""

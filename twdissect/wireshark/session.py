@@ -11,7 +11,7 @@ in place of their rows, to be dissected again if a second pass does come.
 import sys
 from collections import OrderedDict, defaultdict
 from collections.abc import Sequence
-from typing import Final, TypeVar
+from typing import Final
 
 from twdissect.capture.net.frames import FrameParser
 from twdissect.capture.net.link import LINKS, Link
@@ -40,7 +40,6 @@ IP_HEADER_SIZES: Final = (20, 40)
 # Copies of flows may take this many bytes at first, and then so many for each frame.
 COPY_BYTES: Final = 32_000_000
 COPY_BYTES_PER_FRAME: Final = 8_000
-T = TypeVar("T")
 _Visit = tuple[int, float, int, tuple[int, int], bytes]
 
 
@@ -131,7 +130,7 @@ class WiresharkSession:
         if frame in self._kept:
             return zstd.decompress(self._kept[frame])
         if self._ending is None and frame >= self._last_ready:
-            self._ending = self._copy(self._table).finish()
+            self._ending = self._checkpoints.restore(self._checkpoints.save(self._table)).finish()
         return b"".join([self._rows(packet, frame) for packet in self._ending or () if packet.frame == frame])
 
     def _dissect_again(self, visits: list[_Visit]) -> None:
@@ -182,15 +181,10 @@ class WiresharkSession:
         return [packet for packet in packets if packet.frame != self._frame] + whole if whole else packets
 
     def _masked(self, previews: Sequence[Packet]) -> list[Packet]:
-        """By a copy of the redactor: they will come again, and a new connection's number may change."""
         packets = list(previews)
         if packets and self._redactor:
-            self._copy(self._redactor.part_for(packets)).redact(packets)
+            self._redactor.redact_previews(packets)
         return packets
-
-    def _copy(self, state: T) -> T:
-        copy: T = self._checkpoints.restore(self._checkpoints.save(state))
-        return copy
 
     def _rows(self, packet: Packet, shown_in: int) -> bytes:
         summary, remark = self._brief.summaries([packet])[0], ""

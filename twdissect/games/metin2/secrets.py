@@ -7,10 +7,9 @@ for a command that takes a password.
 """
 
 import re
-from collections.abc import Mapping
-from typing import Any, ClassVar, Final
+from typing import ClassVar, Final
 
-from twdissect.common.compiled import Serializable, replace
+from twdissect.common.compiled import Serializable, replace, restore
 from twdissect.games.metin2 import GAME, secret_patterns
 from twdissect.games.metin2.layers.kinds import GamePacket, SkippedBytes
 from twdissect.games.metin2.stream import phases
@@ -49,11 +48,16 @@ class Metin2SecretFinder(SecretFinder):
     def __init__(self, settings: Settings) -> None:
         super().__init__(settings)
         self.has_state = True
-        self._client, self._server = _SecretWatch(settings), _SecretWatch(settings)
+        self._client, self._server = _LoginTracker(settings), _LoginTracker(settings)
 
-    @staticmethod
-    def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:
-        return secret_patterns.in_field(name, label, text, fields)
+    def copy(self) -> SecretFinder:
+        twin = super().copy()
+        restore(twin, {"_client": replace(self._client), "_server": replace(self._server)})
+        return twin
+
+    def in_text(self, message: Message, label: str, text: str) -> Spans:
+        spans = secret_patterns.in_field(message.name, label, text, message.fields)
+        return spans + self.repeated_passwords(label, text)
 
     def inspect(self, packet: Packet) -> Packet:
         if packet.direction == "to_server":
@@ -63,8 +67,8 @@ class Metin2SecretFinder(SecretFinder):
         return packet
 
 
-class _SecretWatch(Serializable):
-    """One direction. Its places count the decoded bytes."""
+class _LoginTracker(Serializable):
+    """One direction. Its places count the decoded bytes. A shallow copy of it is a whole one."""
 
     def __init__(self, settings: Settings) -> None:
         self._may_be_misread = settings.dialect is not None  # unless a greeting bears --as out
@@ -84,14 +88,14 @@ class _SecretWatch(Serializable):
             phase != "handshake" or not packet.messages or packet.messages[0].name != "handshake"
         )
         self._scan(packet, data, phase)
-        is_calm = not (self._logins or self._typed or packet.notes or self._is_after_secret)
-        if phase == "game" and is_calm and SkippedBytes not in [each.layer for each in packet.messages]:
+        is_ordinary = not (self._logins or self._typed or packet.notes or self._is_after_secret)
+        if phase == "game" and is_ordinary and SkippedBytes not in [each.layer for each in packet.messages]:
             return packet
         has_gap = any(note.code in _GAPS for note in packet.notes)  # which may have held the login
         suspects: list[int] = []
         for index, message in enumerate(packet.messages):
             self._has_logged_in |= (
-                has_gap and not message.ignored and _looks(message) is not Plausibility.WRONG
+                has_gap and not message.ignored and _plausibility_of(message) is not Plausibility.WRONG
             )
             if message.layer is SkippedBytes:
                 is_secret = self._is_in_skipped(message, start, phase)
@@ -152,7 +156,7 @@ class _SecretWatch(Serializable):
         assert layer and issubclass(layer, GamePacket)
         names, holds_secret = {layer.wire_name, layer.replaces}, text_labels(layer) is None
         is_cut_guess = message.uncertain and message.ignored and self._may_log_in(message, phase)
-        if is_cut_guess and (holds_secret or _looks(message) is not Plausibility.RIGHT):
+        if is_cut_guess and (holds_secret or _plausibility_of(message) is not Plausibility.RIGHT):
             return True  # the end of a password may pass for the start of a packet
         if holds_secret and layer.uncounted and len(layer.own_fields()) > 1:
             return message.ignored or "data" in message.fields  # in another size, the secret lies elsewhere
@@ -164,7 +168,7 @@ class _SecretWatch(Serializable):
                 return not holds_secret
             if holds_secret or not (message.ignored or self._is_login_damaged):
                 return False
-            return _looks(message) is not Plausibility.RIGHT
+            return _plausibility_of(message) is not Plausibility.RIGHT
         for first, end in self._typed:
             if first < start + len(data) and start < end:
                 is_command = data.startswith(b"/", first - start)
@@ -232,7 +236,7 @@ def _may_be_garbled(message: Message) -> bool:
     return message.kind == "CG" and message.cipher is not None and not "".join(texts).isascii()
 
 
-def _looks(message: Message) -> Plausibility:
+def _plausibility_of(message: Message) -> Plausibility:
     assert message.layer and issubclass(message.layer, GamePacket)
     return plausibility(message.layer, message.parts[0].data, not message.ignored)
 

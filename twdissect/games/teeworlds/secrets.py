@@ -1,8 +1,7 @@
 """What the search for secrets needs to know of Teeworlds: the console's answers, and damaged packets."""
 
 import re
-from collections.abc import Mapping
-from typing import Any, ClassVar, Final
+from typing import ClassVar, Final
 
 from twdissect.common.text import quoted
 from twdissect.fields.foreign import fields_of
@@ -33,12 +32,9 @@ class TeeworldsSecretFinder(SecretFinder):
         self.asked: tuple[str, ...] = ()  # a setting's name alone asks for its value; the answer omits it
         self.is_answered = False
 
-    @staticmethod
-    def in_field(name: str, label: str, text: str, fields: Mapping[str, Any]) -> Spans:
-        return secret_patterns.in_field(name, label, text, fields)
-
     def in_text(self, message: Message, label: str, text: str) -> Spans:
-        spans = super().in_text(message, label, text)
+        spans = secret_patterns.in_field(message.name, label, text, message.fields)
+        spans += self.repeated_passwords(label, text)
         value = _VALUE.search(text) if message.name == "rcon_line" and "Value: " in text else None
         if value and (
             quoted(text) in self.masked_texts  # a late copy
@@ -97,9 +93,8 @@ class TeeworldsSecretFinder(SecretFinder):
             else:
                 continue
             end = chunks_end if is_out_of_step else place.stop
-            if start < end and (
-                (may_be_clients and _TEXT.search(decoded, start, end)) or _is_unfinished(message)
-            ):
+            is_text = may_be_clients and _TEXT.search(decoded, start, end)
+            if start < end and (is_text or _is_unfinished(message)):
                 spans.append((start, end))
         return spans
 
@@ -136,9 +131,8 @@ def _may_be_misread(message: Message, packet: Packet, is_out_of_step: bool) -> b
 
 
 def _is_command(message: Message) -> bool:
-    return message.name == "rcon_cmd" or (
-        message.name == "cl_say" and str(message.value("message"))[:1] == "/"
-    )
+    said = str(message.value("message")) if message.name == "cl_say" else ""
+    return message.name == "rcon_cmd" or said.startswith("/")
 
 
 def _is_unfinished(message: Message) -> bool:
