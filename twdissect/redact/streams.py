@@ -7,7 +7,7 @@ once, and bytes that no game explained become noise, as ciphertext would be.
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from twdissect.capture.net.tcp import SEQUENCE_MASK
@@ -26,8 +26,8 @@ _Cipher = tuple[str, bytes]  # the game, and the key
 
 
 class StreamFiller:
-    def __init__(self, database: TemporaryDatabase, scrubber_of: Callable[[str], Scrubber | None]) -> None:
-        self._database, self._scrubber_of = database, scrubber_of
+    def __init__(self, database: TemporaryDatabase, scrubbers: Mapping[str, Scrubber | None]) -> None:
+        self._database, self._scrubbers = database, scrubbers
         self.noise_bytes = 0
         database.query("CREATE TABLE stretches (way, sequence, end, frame, game, key, block_offset, data)")
         database.query("CREATE INDEX stretches_by_place ON stretches (way, sequence, end)")
@@ -57,7 +57,7 @@ class StreamFiller:
             self.noise_bytes += unexplained.count(1)
             payloads.append(payload)
         for (game, key), runs in to_encrypt.items():
-            scrubber = self._scrubber_of(game)
+            scrubber = self._scrubbers[game]
             assert scrubber is not None
             blocks, position = scrubber.encrypt(b"".join(plain for _, _, plain in runs), key), 0
             for payload, start, plain in runs:
@@ -69,7 +69,7 @@ class StreamFiller:
         """Plain text around a segment, with its offset there. Under a key, a run is whole blocks."""
         runs: list[tuple[_Cipher, int, bytearray]] = []
         for start, game, key, block_offset, data in self._pieces(frame, way, sequence, size) if size else ():
-            scrubber = self._scrubber_of(game)
+            scrubber = self._scrubbers[game]
             block = scrubber.block_size if key and scrubber else 1
             first = start - block_offset % block
             low, high = first % block - block if first % block else 0, size + (first - size) % block

@@ -18,8 +18,6 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 
 from twdissect.fields.foreign import fields_of
-from twdissect.fields.node import Buffer, Node
-from twdissect.fields.walker import layer_nodes
 from twdissect.games.teeworlds.codec import huffman
 from twdissect.games.teeworlds.layers.chunks import TrailingToken
 from twdissect.games.teeworlds.layers.fields import Magic, Token
@@ -260,10 +258,6 @@ def _split(delta: bytes, old_size: int, chunks: list[_Chunk]) -> dict[int, bytes
     return pieces
 
 
-def _nodes(part: Part) -> list[Node]:
-    return layer_nodes(part.layer, part.data, Buffer("", part.data), 0)
-
-
 @lru_cache(1024)
 def _resized(prefix: Part, growth: int) -> bytes:
     if not growth:
@@ -316,6 +310,6 @@ def _compressed_with_faults(packet: Packet, plain: bytes, changes: Changes) -> b
 
 
 def _without_compression_flag(header: Part) -> bytes:
-    flag = next(node for top in _nodes(header) for node in top.leaves() if node.label == "compression")
-    word = (int.from_bytes(flag.data) & ~flag.mask).to_bytes(flag.end - flag.start)
-    return header.data[: flag.start] + word + header.data[flag.end :]
+    """The flags lie in the first byte."""
+    flag = bytes(header.layer(flags=["compression"]))[0]
+    return bytes([header.data[0] & ~flag]) + header.data[1:]

@@ -5,7 +5,7 @@ No payload reaches the file unless a game gave it. Addresses are replaced, and t
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from functools import cache, lru_cache
+from functools import lru_cache
 
 from msgspec import msgpack
 
@@ -19,7 +19,7 @@ from twdissect.capture.net.envelope import (
     split_segment,
 )
 from twdissect.common.text import count_bytes, counted
-from twdissect.engine.game import GAMES, secret_finder_of
+from twdissect.engine.game import GAME_OF_DIALECT, secret_finder_of
 from twdissect.model.records import Packet
 from twdissect.model.settings import Settings
 from twdissect.outputs.pcap.spool import Block, Spool
@@ -39,17 +39,12 @@ class Scrub:
     def __init__(self, spool: Spool, settings: Settings) -> None:
         self._spool, self._settings = spool, settings
         self._pseudonyms = Pseudonyms(spool)
-        self._scrubber = cache(self._new_scrubber)
-        self._scrubbers: set[Scrubber] = set()  # that were used
-        self._streams = StreamFiller(spool, self._scrubber)
+        self._scrubbers: dict[str, Scrubber | None] = {}  # by game; None for one that cannot scrub
+        self._streams = StreamFiller(spool, self._scrubbers)
         self._addresses = lru_cache(MAX_CACHED)(self._new_addresses)
         self._link_header = lru_cache(MAX_CACHED)(self._new_link_header)
         # With --show-secrets the packets come without their secret spans.
-        self._redactor = (
-            Redactor(settings._replace(show_secrets=False), secret_finder_of)
-            if settings.show_secrets
-            else None
-        )
+        self._redactor = Redactor(settings, secret_finder_of) if settings.show_secrets else None
         self._changes = Changes()
         self._left_out = 0  # datagrams that no game scrubbed
         self._has_other_layouts = False
@@ -59,12 +54,14 @@ class Scrub:
             self._redactor.redact(packets := packets.copy())
         for packet in packets:
             self._has_other_layouts |= any(note.code == "layout-mismatch" for note in packet.notes)
-            if scrubber := self._scrubber(packet.game):
-                self._scrubbers.add(scrubber)
+            if packet.game not in self._scrubbers:
+                game = GAME_OF_DIALECT[packet.dialect]
+                self._scrubbers[packet.game] = game.scrubber(self._settings, self._pseudonyms)
+            if scrubber := self._scrubbers[packet.game]:
                 self._store(scrubber.scrub(packet))
 
     def finish(self) -> None:
-        for scrubber in self._scrubbers:
+        for scrubber in filter(None, self._scrubbers.values()):
             self._store(scrubber.finish())
 
     def _store(self, scrubbed: Iterable[ScrubbedPayload | ScrubbedStretch]) -> None:
@@ -134,22 +131,16 @@ class Scrub:
             )
         yield f"kept times, ports, sizes, tokens and all other numbers{_fields(changes, 'kept', ', and')}"
 
-    def _new_scrubber(self, name: str) -> Scrubber | None:
-        """None for a game that cannot scrub."""
-        return next(game for game in GAMES if game.name == name).scrubber(self._settings, self._pseudonyms)
-
     def _new_addresses(self, src: str, dst: str) -> bytes:
         pair = packed_pair(src, dst)
-        return self._pseudonyms.address(pair[: len(pair) // 2]) + self._pseudonyms.address(
-            pair[len(pair) // 2 :]
-        )
+        middle = len(pair) // 2
+        return self._pseudonyms.address(pair[:middle]) + self._pseudonyms.address(pair[middle:])
 
     def _new_link_header(self, link: int, header: bytes) -> bytes:
         new = bytearray(header)
         for start, room in MAC_PLACES.get(link, ()):
-            new[start : start + room] = self._pseudonyms.mac(header[start : start + MAC_SIZE]).ljust(
-                room, b"\0"
-            )
+            mac = self._pseudonyms.mac(header[start : start + MAC_SIZE])
+            new[start : start + room] = mac.ljust(room, b"\0")
         return bytes(new)
 
 
