@@ -29,6 +29,7 @@ from twdissect.capture.net.proxy import MAX_HELD_BYTES, without_proxy_headers
 from twdissect.capture.net.tcp import ACK, RST, SYN
 from twdissect.capture.net.tunnels import MAX_NESTED_TUNNELS
 from twdissect.capture.records import IDLE, CaptureCounters, Datagram, Segment
+from twdissect.common.compiled import replace
 from twdissect.common.errors import CaptureError
 
 PACKETS = ipv4(udp()), ipv6(udp())
@@ -168,6 +169,14 @@ def test_a_live_source_waits_a_while_for_the_header(hold_seconds, client):
     assert [(each.frame, each.src) for each in found] == [
         *enumerate([client, "10.1.1.1", "10.1.1.1", client], 1)
     ]
+
+
+def test_an_unanswered_syn_holds_only_ten_seconds_back():
+    source = iter(
+        [replace(each, time=4.0 * each.frame) for each in (segment(1, SYN), *map(other, range(2, 9)))]
+    )
+    assert next(without_proxy_headers(source, CaptureCounters())).frame == 1
+    assert next(source).frame == 5
 
 
 def test_a_refused_syn_is_not_held_back():

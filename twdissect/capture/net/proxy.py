@@ -3,7 +3,7 @@
 The server keeps its captured address. Its answers carry no header, and are known by the proxy's address and
 port. A TCP connection has begun before its header comes, and the server may even speak first. So a SYN is
 held back until its sender's first bytes, and all that follows it waits too, to keep the order. If too much
-waits, or a live source waits too long, the connection keeps the proxy's address.
+waits, or for too long, the connection keeps the proxy's address.
 """
 
 import re
@@ -26,7 +26,8 @@ MAX_PROXIED_FLOWS: Final = 16_384
 MAX_HELD_BYTES: Final = 16_000_000
 RECORD_BYTES: Final = 300  # about what a datagram or a frame takes beside its bytes
 OPENING_BYTES: Final = 700
-LIVE_HOLD_SECONDS: Final = 0.25
+MAX_HOLD_SECONDS: Final = 10.0  # of the capture; by then a lost SYN has been sent three more times
+LIVE_HOLD_SECONDS: Final = 0.25  # on the clock
 
 V1: Final = re.compile(
     rb"PROXY (?:UNKNOWN.{0,92}?|(?:TCP|UDP)[46] (\S{2,45}) \S{2,45} (\d{1,5}) \d{1,5})\r\n"
@@ -52,72 +53,89 @@ class _Opening:
         self.key, self.syn, self.since = key, syn, time.monotonic()
         self.own: list[Datagram] = []  # in both directions
         self.held: list[Datagram] = []  # of any connection, up to the next opening
-        self.size = OPENING_BYTES
+        self.size, self.is_settled = OPENING_BYTES, False
 
 
 def without_proxy_headers(
     source: Iterable[Datagram | Idle], counters: CaptureCounters, hold_seconds: float = LIVE_HOLD_SECONDS
 ) -> Iterator[Datagram | Idle]:
     """A source whose `IDLE` is not soon followed by another needs a `hold_seconds` of 0."""
-    proxies = _Proxies(counters)
+    queue = _Queue(counters)
+    proxies = _Proxies(queue)
     try:
         for datagram in source:
             if datagram is IDLE:
-                if proxies.holds_payload():  # else nobody waits for what is held
-                    yield from proxies.release(time.monotonic() - hold_seconds)
+                if queue.holds_payload():  # else nobody waits for what is held
+                    yield from queue.release(time.monotonic() - hold_seconds)
                 yield IDLE
             elif not proxies.unwrap(datagram):
                 counters.others["PROXY header alone"] += 1
-            elif not proxies.is_holding:
+            elif not queue.is_holding:
                 yield datagram
-            elif proxies.hold(datagram):
-                yield from proxies.release(-inf)
+            elif queue.hold(datagram):
+                yield from queue.release(-inf)
     except Exception:
-        yield from proxies.release(inf)
+        yield from queue.release(inf)
         raise
-    yield from proxies.release(inf)
+    yield from queue.release(inf)
 
 
-class _Proxies:
+class _Queue:
+    """The openings, and all that waits behind them."""
+
     def __init__(self, counters: CaptureCounters) -> None:
         self.is_holding = False
-        self._queue: deque[_Opening] = deque()
-        self._openings: dict[FlowKey, _Opening] = {}  # those in the queue that still wait
-        self._headers: dict[FlowKey, ProxyHeader] = {}  # the flow that was used last comes last
+        self._openings: deque[_Opening] = deque()
+        self.waiting: dict[FlowKey, _Opening] = {}  # those that are not settled
         # Frames wait with their datagrams, since whoever saves a frame takes its addresses soon after.
         self._frames: deque[CapturedFrame] = deque()
         self._held_bytes = self._frame_bytes = self._latest_payload_frame = 0
+        self._latest_time = 0.0
         self._on_frame = counters.on_frame
         counters.on_frame = counters.on_frame and self._hold_frame
 
     def holds_payload(self) -> bool:
-        return self.is_holding and self._latest_payload_frame >= self._queue[0].syn.frame
+        return self.is_holding and self._latest_payload_frame >= self._openings[0].syn.frame
+
+    def open(self, key: FlowKey, syn: Segment) -> _Opening:
+        opening = self.waiting[key] = _Opening(key, syn)
+        self._openings.append(opening)
+        self._held_bytes, self.is_holding = self._held_bytes + opening.size, True
+        return opening
 
     def hold(self, datagram: Datagram) -> bool:
         """Whether anything can be released now."""
-        latest: _Opening = self._queue[-1]
+        latest: _Opening = self._openings[-1]
         latest.held.append(datagram)
         latest.size += RECORD_BYTES + len(datagram.payload)
         self._held_bytes += RECORD_BYTES + len(datagram.payload)
+        self._latest_time = datagram.time or 0.0
         if datagram.payload:
             self._latest_payload_frame = datagram.frame
-        return not self._waits(self._queue[0])
+        return not self._waits(self._openings[0])
 
     def release(self, begun_until: float) -> Iterator[Datagram]:
         """Gives up the openings that have begun by that time on the clock."""
-        while self._queue and not (self._waits(self._queue[0]) and self._queue[0].since > begun_until):
-            opening = self._queue.popleft()
+        while self._openings and not (
+            self._waits(self._openings[0]) and self._openings[0].since > begun_until
+        ):
+            opening = self._openings.popleft()
             self._held_bytes -= opening.size
-            if self._openings.get(opening.key) is opening:
-                del self._openings[opening.key]
+            self.settle(opening)
             for datagram in opening.held:
                 self._report_frames(datagram.frame)
                 yield datagram
-        self.is_holding = bool(self._queue)
+        self.is_holding = bool(self._openings)
         self._report_frames(0)
 
     def _waits(self, opening: _Opening) -> bool:
-        return self._held_bytes <= MAX_HELD_BYTES and self._openings.get(opening.key) is opening
+        is_late = self._latest_time - (opening.syn.time or inf) > MAX_HOLD_SECONDS
+        return not (opening.is_settled or is_late or self._held_bytes > MAX_HELD_BYTES)
+
+    def settle(self, opening: _Opening) -> None:
+        if not opening.is_settled:
+            opening.is_settled = True
+            del self.waiting[opening.key]
 
     def _hold_frame(self, frame: CapturedFrame) -> None:
         if self.is_holding:
@@ -129,40 +147,43 @@ class _Proxies:
 
     def _report_frames(self, last: int) -> None:
         """Frames without a datagram release nothing, so they need a limit of their own."""
-        frames = self._frames
-        while (
-            self._on_frame
-            and frames
-            and (not self.is_holding or frames[0].number <= last or self._frame_bytes > 2 * MAX_HELD_BYTES)
-        ):
-            frame = frames.popleft()
+        while self._frames and self._on_frame:
+            if self.is_holding and self._frames[0].number > last and self._frame_bytes <= 2 * MAX_HELD_BYTES:
+                break
+            frame = self._frames.popleft()
             self._frame_bytes -= RECORD_BYTES + len(frame.data or b"")
             self._on_frame(frame)
+
+
+class _Proxies:
+    def __init__(self, queue: _Queue) -> None:
+        self._queue = queue
+        self._headers: dict[FlowKey, ProxyHeader] = {}  # the flow that was used last comes last
 
     def unwrap(self, datagram: Datagram) -> bool:
         """Changes the datagram. False if it was only a header."""
         header = _parse_header(datagram.payload)
         if isinstance(datagram, Segment):
-            if header is not None or self.is_holding or datagram.flags & SYN:
+            if header is not None or self._queue.is_holding or datagram.flags & SYN:
                 self._follow_opening(datagram, header)
         elif header is not None:
             if _reverse(_key(datagram)) not in self._headers:  # some servers echo the header
                 self._remember(_key(datagram), header)
             _cut(datagram, header.size)
         elif isinstance(datagram, IcmpError):
-            self._add_to_opening(_key(datagram), datagram)
+            key = _key(datagram)
+            if opening := self._queue.waiting.get(key) or self._queue.waiting.get(_reverse(key)):
+                opening.own.append(datagram)
         if self._headers:
             self._rewrite(datagram)
         return header is None or datagram.length > 0 or isinstance(datagram, Segment)
 
     def _follow_opening(self, segment: Segment, header: ProxyHeader | None) -> None:
         key = _key(segment)
-        opening = self._openings.get(key)
+        opening = self._queue.waiting.get(key)
         if opening is None and segment.flags & (SYN | ACK) == SYN and segment.duplicate_of is None:
             self._headers.pop(key, None)
-            opening = self._openings[key] = _Opening(key, segment)
-            self._queue.append(opening)
-            self._held_bytes, self.is_holding = self._held_bytes + opening.size, True
+            opening = self._queue.open(key, segment)
         start = segment.sequence + (1 if segment.flags & SYN else 0)
         is_first = opening is not None and (start - opening.syn.sequence) & SEQUENCE_MASK == 1
         if header is not None and key not in self._headers and (is_first or opening is None):
@@ -172,15 +193,14 @@ class _Proxies:
             self._remember(key, header)
             for each in opening.own if opening else []:
                 self._rewrite(each)
-        if (is_first and segment.length) or segment.flags & (FIN | RST):
-            self._openings.pop(key, None)
-        if segment.flags & RST and not segment.sequence:  # so a server refuses a SYN
-            self._openings.pop(_reverse(key), None)
-        self._add_to_opening(key, segment)
-
-    def _add_to_opening(self, key: FlowKey, datagram: Datagram) -> None:
-        if opening := self._openings.get(key) or self._openings.get(_reverse(key)):
-            opening.own.append(datagram)
+        if opening:
+            opening.own.append(segment)
+            if (is_first and segment.length) or segment.flags & (FIN | RST):
+                self._queue.settle(opening)
+        elif opening := self._queue.waiting.get(_reverse(key)):
+            opening.own.append(segment)
+            if segment.flags & RST and not segment.sequence:  # so a server refuses a SYN
+                self._queue.settle(opening)
 
     def _remember(self, key: FlowKey, header: ProxyHeader) -> None:
         put_latest(self._headers, key, header, MAX_PROXIED_FLOWS)
