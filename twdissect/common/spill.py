@@ -55,7 +55,7 @@ class TemporaryDatabase:
 
 
 class Spill:
-    """A growing list of byte strings, compressed. One thread appends, and any may read."""
+    """Byte strings by their indexes, compressed. One thread writes, and any may read."""
 
     def __init__(self) -> None:
         self._database = TemporaryDatabase(
@@ -69,11 +69,16 @@ class Spill:
         return self._count
 
     def __getitem__(self, index: int) -> bytes:
-        with self._lock:
-            packed = self._database.value("SELECT data FROM records WHERE number = ?", index)
-        if packed is None:
+        if (record := self.last(index, index + 1)) is None:
             raise IndexError(index)
-        return zstd.decompress(packed)
+        return record
+
+    def last(self, start: int, end: int) -> bytes | None:
+        """Of the records in this range of indexes."""
+        statement = "SELECT data FROM records WHERE number >= ? AND number < ? ORDER BY number DESC LIMIT 1"
+        with self._lock:
+            packed = self._database.value(statement, start, end)
+        return None if packed is None else zstd.decompress(packed)
 
     def __setitem__(self, index: int, record: bytes) -> None:
         """Once for each index, in any order."""

@@ -1,11 +1,7 @@
 """What the world pane needs, on disk: each connection's world at each checkpoint, and the maps."""
 
-from array import array
 from collections.abc import Sequence
 from functools import lru_cache
-from itertools import repeat
-
-from msgspec import msgpack
 
 from twdissect.common.spill import Spill
 from twdissect.common.text import quoted
@@ -16,10 +12,8 @@ from twdissect.engine.world import BadMap, MapOffer, Terrain, World
 from twdissect.model.records import Packet
 from twdissect.outputs.export.downloads import Downloads
 
-NOWHERE = -1
 MAX_MAPS = 4096
-
-Places = dict[int, int]  # by connection: where in the file its world is
+BLOCK_BITS = 32  # of a world's place in the file; its connection has the bits above
 
 
 class Worlds:
@@ -27,9 +21,7 @@ class Worlds:
 
     def __init__(self, given_maps: Sequence[DemoMap]) -> None:
         self.players: dict[int, str] = {}  # by connection: the first name that its own player is known by
-        self._checkpoints, self._worlds, self._blocks = Checkpoints(), Spill(), Spill()
-        self._latest = array("q")  # the place of each connection's world
-        self._open_block: tuple[int, Places] = 0, {}
+        self._checkpoints, self._worlds, self._open_block = Checkpoints(), Spill(), 0
         self._active: dict[int, World] = {}  # in the open block
         self._recent: dict[int, World] = {}  # in the block before it
         self._only_given_map = given_maps[0] if len(given_maps) == 1 else None
@@ -42,7 +34,10 @@ class Worlds:
         for packet in packets:
             if not packet.is_browsing:  # a query tells nothing of a game, and a flood has thousands
                 latest[packet.connection] = packet
-                world = self._active.get(packet.connection) or self._activate(packet)
+                world = self._active.get(packet.connection)
+                if world is None:
+                    world = self._recent.get(packet.connection) or self.before(self._open_block, packet)
+                    self._active[packet.connection] = world
                 world.add(packet)
                 if packet.direction == "to_client" and _may_hold_map(packet):
                     self._collect_maps(packet, world)
@@ -54,20 +49,16 @@ class Worlds:
 
     def close_block(self) -> None:
         for connection, world in self._active.items():
-            self._latest[connection] = len(self._worlds)
-            self._worlds.append(self._checkpoints.save(world))
-        self._blocks.append(msgpack.encode(self._open_block[1]))
-        self._open_block = len(self._blocks), {}
-        self._recent, self._active = self._active, {}
+            self._worlds[connection << BLOCK_BITS | self._open_block] = self._checkpoints.save(world)
+        self._recent, self._active, self._open_block = self._active, {}, self._open_block + 1
 
     def before(self, block: int, packet: Packet) -> World:
         """A copy of the world of the packet's connection, as it stood before the block."""
-        open_block, places = self._open_block
-        if block != open_block:
-            places = msgpack.decode(self._blocks[block])
-        if packet.connection not in places:
+        first = packet.connection << BLOCK_BITS
+        saved = self._worlds.last(first, first + block)
+        if saved is None:
             return GAME_OF_DIALECT[packet.dialect].new_world(keeps_scene=True)
-        world: World = self._checkpoints.restore(self._worlds[places[packet.connection]])
+        world: World = self._checkpoints.restore(saved)
         return world
 
     def terrain(self, dialect: str, named: MapOffer | None) -> Terrain | str:
@@ -79,14 +70,6 @@ class Worlds:
         if named is None:
             return "Give one --map to see the walls."
         return f"Walls need --map: {quoted(named.name)}, CRC {named.crc:08x}"
-
-    def _activate(self, packet: Packet) -> World:
-        connection, (block, places) = packet.connection, self._open_block
-        self._latest.extend(repeat(NOWHERE, connection + 1 - len(self._latest)))
-        if self._latest[connection] != NOWHERE:
-            places[connection] = self._latest[connection]
-        self._active[connection] = self._recent.get(connection) or self.before(block, packet)
-        return self._active[connection]
 
     def _collect_maps(self, packet: Packet, world: World) -> None:
         for found in world.maps(packet):
