@@ -26,11 +26,8 @@ class BrowserSession:
         self.display = DisplayOptions(settings.encoding, settings.show_secrets, errors="replace")
         self.matches = Matches(expression, self.compile(expression)) if expression.strip() else None
         self.loader = Loader(capture, self.matches)
-        self.background, self.rows, self.replay = (
-            self.loader.background,
-            self.loader.rows,
-            Replay(self.loader),
-        )
+        self.background, self.rows = self.loader.background, self.loader.rows
+        self.replay = Replay(self.loader)
         self.filter_pass: FilterPass | None = None
         self.connections_pass: ConnectionsPass | None = None
         self.search: Search | None = None

@@ -113,11 +113,8 @@ def browse(
             recording = InputRecording(interface)
             sniffer = Sniffer(interface, bpf=bpf, promiscuous=promiscuous, save_to=cast(BinaryIO, recording))
             capture.datagrams = running.enter_context(sniffer).read(display.counters)
-            capture.name, capture.originals, capture.count_drops = (
-                interface,
-                [recording],
-                lambda: sniffer.dropped,
-            )
+            capture.name, capture.originals = interface, [recording]
+            capture.count_drops = lambda: sniffer.dropped
         else:
             capture.open_files(in_time_order(files))
         session = BrowserSession(capture, expression, history_file)
@@ -149,11 +146,8 @@ def browse(
 
 def _run(session: "BrowserSession", display: Display, when_terminal_is_gone: Callable[[], None]) -> "Browser":
     sys.setswitchinterval(THREAD_TURN_SECONDS)
-    for name in (
-        "NO_COLOR",
-        "COLUMNS",
-        "LINES",
-    ):  # Textual would keep to them, and not to --color and the window
+    # Textual would keep to these, and not to --color and the window.
+    for name in ("NO_COLOR", "COLUMNS", "LINES"):
         os.environ.pop(name, None)
     if not display.terminal.has_color:
         os.environ["NO_COLOR"] = "1"  # Textual has no other switch

@@ -40,14 +40,9 @@ class BrowserScreen(Screen[None], inherit_bindings=False):
         line = Text()
         for _, binding, _, _ in self.active_bindings.values():
             if binding.show and f" {binding.description}  " not in line.plain:
-                name, click = (
-                    self.app.get_key_display(binding),
-                    Style.on(click=f"app.simulate_key({binding.key!r})"),
-                )
-                line.append(
-                    Text.assemble((name, KEY_STYLE), (f" {binding.description}", "faint"), style=click)
-                )
-                line.append("  ")
+                key, job = self.app.get_key_display(binding), f" {binding.description}"
+                click = Style.on(click=f"app.simulate_key({binding.key!r})")
+                line.append(Text.assemble((key, KEY_STYLE), (job, "faint"), style=click)).append("  ")
         return line
 
 

@@ -34,11 +34,8 @@ class Replay:
         block = journal.block_of(index)
         if block != self._block or index < self._first:
             self.forget()
-            self._block, self._first, self._coming = (
-                block,
-                journal.first_packets[block],
-                journal.replay(block),
-            )
+            self._block, self._first = block, journal.first_packets[block]
+            self._coming = journal.replay(block)
         while self._first + len(self._packets) <= index:
             if time.monotonic() > deadline:
                 return False

@@ -53,10 +53,8 @@ def read_pcap(buffer: ReadBuffer, parser: FrameParser) -> Iterator[Datagram | Id
         available = len(data)
         while (start := position + header_size) <= available:
             seconds, ticks = read_u32(data, position, is_big), read_u32(data, position + 4, is_big)
-            captured, wire_length = (
-                read_u32(data, position + 8, is_big),
-                read_u32(data, position + 12, is_big),
-            )
+            captured = read_u32(data, position + 8, is_big)
+            wire_length = read_u32(data, position + 12, is_big)
             end = start + captured
             if end > available:
                 if captured > MAX_FRAME_BYTES:

@@ -107,20 +107,18 @@ class _PcapngReader:
         self._has_supported_link = False
         self._dropped_in_earlier_sections = 0
         self._unreported_links: set[int] = set()
-        self._set_byte_order("<")
+        self._order, self._is_big = "<", False
 
     def begin_section(self, byte_order_mark: bytes) -> None:
         if byte_order_mark not in BYTE_ORDERS:
             raise _BadBlock("a section header has no byte-order mark")
-        self._set_byte_order(BYTE_ORDERS[byte_order_mark])
+        self._order = BYTE_ORDERS[byte_order_mark]
+        self._is_big = self._order == ">"
         self._dropped_in_earlier_sections, self._interfaces = self.dropped(), []
 
     def dropped(self) -> int:
         counts = [max(each.dropped, each.dropped_before_packets) for each in self._interfaces]
         return self._dropped_in_earlier_sections + sum(counts)
-
-    def _set_byte_order(self, order: str) -> None:
-        self._order, self._is_big = order, order == ">"
 
     def word(self, data: bytes, position: int) -> int:
         return read_u32(data, position, self._is_big)

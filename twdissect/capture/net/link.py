@@ -70,13 +70,8 @@ ETHERTYPE_NAMES: Final = {
 
 BY_IP_VERSION: Final = {4: IPV4, 6: IPV6}
 BY_PPP_PROTOCOL: Final = {0x21: IPV4, 0x57: IPV6}
-BY_ADDRESS_FAMILY: Final = {
-    2: IPV4,
-    23: IPV6,
-    24: IPV6,
-    28: IPV6,
-    30: IPV6,
-}  # each system has its own AF_INET6
+# Each system has its own AF_INET6.
+BY_ADDRESS_FAMILY: Final = {2: IPV4, 23: IPV6, 24: IPV6, 28: IPV6, 30: IPV6}
 
 
 class LinkType:
