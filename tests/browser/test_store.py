@@ -23,8 +23,8 @@ from twdissect.outputs.json import JsonLines
 def small_blocks(monkeypatch):
     monkeypatch.setattr(loader, "STEP", 7)
     monkeypatch.setattr(replay, "BYTES_KEPT", 500)
-    for name in ("BLOCK_SECONDS", "WORK_PER_CHECKPOINT", "LEAST_WORK_PER_CHECKPOINT"):
-        monkeypatch.setattr(loader, name, 0)
+    monkeypatch.setattr(loader, "BLOCK_SECONDS", 0)
+    monkeypatch.setattr(loader, "WORK_PER_CHECKPOINT", 0)
 
 
 def as_json(packets):

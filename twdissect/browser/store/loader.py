@@ -25,9 +25,8 @@ from twdissect.model.records import Packet
 
 STEP = 256  # datagrams
 STEP_BYTES = 24_000  # large datagrams make shorter steps, since a key may have to wait for one
-BLOCK_SECONDS, LONG_BLOCK_SECONDS = 0.09, 0.14
-# Times what the last checkpoint took: as far as a long block allows, and in any case.
-WORK_PER_CHECKPOINT, LEAST_WORK_PER_CHECKPOINT = 15, 2
+BLOCK_SECONDS = 0.1
+WORK_PER_CHECKPOINT = 2  # times what the last checkpoint took
 SILENCE_SECONDS = 2.0  # after which no flow holds a packet back, so that idling need not be recorded
 
 
@@ -96,5 +95,4 @@ class Loader(Job):
         start = time.thread_time()  # only now, since longer blocks would not park fewer flows
         self.journal.open_block(self._table, len(self.rows))
         now = time.thread_time()
-        wanted = min(LONG_BLOCK_SECONDS, WORK_PER_CHECKPOINT * (now - start))
-        self._block_end = now + max(BLOCK_SECONDS, wanted, LEAST_WORK_PER_CHECKPOINT * (now - start))
+        self._block_end = now + max(BLOCK_SECONDS, WORK_PER_CHECKPOINT * (now - start))

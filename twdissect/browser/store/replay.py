@@ -26,6 +26,7 @@ class Replay:
         self._coming: Iterator[list[Packet]] = iter(())
         self._packets: list[Packet] = []  # of the latest batches
         self._batches: deque[tuple[int, int]] = deque()  # their packets and their bytes
+        self._bytes = 0
         self._worlds: dict[int, World] = {}  # as they stood before `_packets`
 
     def prepare(self, index: int, seconds: float = math.inf) -> bool:
@@ -56,16 +57,18 @@ class Replay:
         return world.scene(latest)
 
     def _advance(self) -> None:
-        while sum(size for _, size in self._batches) > BYTES_KEPT:
-            dropped, _ = self._batches.popleft()
+        while self._bytes > BYTES_KEPT:
+            dropped, size = self._batches.popleft()
             for packet in self._packets[:dropped]:
-                self._world(packet).add(packet)
+                if not packet.is_browsing:  # as in `Worlds.see`
+                    self._world(packet).add(packet)
             del self._packets[:dropped]
-            self._first += dropped
+            self._first, self._bytes = self._first + dropped, self._bytes - size
         if packets := next(self._coming):
             size = sum([len(each.wire) + BYTES_PER_MESSAGE * len(each.messages) for each in packets])
             self._batches.append((len(packets), size))
             self._packets += packets
+            self._bytes += size
 
     def _world(self, packet: Packet) -> World:
         if packet.connection not in self._worlds:
