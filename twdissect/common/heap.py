@@ -3,8 +3,9 @@
 import ctypes
 import platform
 
-M_MMAP_THRESHOLD, M_ARENA_MAX = -3, -8  # in malloc.h
-MAPPED_BYTES = 128 * 1024  # glibc's default, which it raises as it goes unless it is set
+M_TRIM_THRESHOLD, M_MMAP_THRESHOLD, M_ARENA_MAX = -1, -3, -8  # in malloc.h
+# glibc raises both as it goes, unless they are set. With less, each block of a file would take fresh pages.
+MAPPED_BYTES, SPARE_BYTES = 512 * 1024, 2 * 1024 * 1024
 
 
 def keep_heap_compact() -> None:
@@ -12,4 +13,5 @@ def keep_heap_compact() -> None:
     if platform.libc_ver()[0] == "glibc":
         mallopt = ctypes.CDLL(None).mallopt
         mallopt(M_MMAP_THRESHOLD, MAPPED_BYTES)
+        mallopt(M_TRIM_THRESHOLD, SPARE_BYTES)
         mallopt(M_ARENA_MAX, 1)
