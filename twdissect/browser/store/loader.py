@@ -1,8 +1,8 @@
 """The first pass over a capture, which fills the rows, the journal and the worlds.
 
-Checkpoints are spaced by the processor time that a block's dissection takes, since that is how long its
-replay keeps the user waiting. Where many open flows make a checkpoint slow, the blocks grow with it, so that
-loading never spends more than a fixed share of its time on them.
+Checkpoints are spaced by the processor time that a block takes, since that is how long its replay keeps the
+user waiting. Where many open flows make a checkpoint slow, the blocks grow with it, so that loading never
+spends more than a fixed share of its time on them.
 """
 
 import math
@@ -25,8 +25,8 @@ from twdissect.model.records import Packet
 
 STEP = 256  # datagrams
 STEP_BYTES = 24_000  # large datagrams make shorter steps, since a key may have to wait for one
-BLOCK_SECONDS = 0.1
-WORK_PER_CHECKPOINT = 2  # times what the last checkpoint took
+BLOCK_SECONDS = 0.09
+WORK_PER_CHECKPOINT = 3  # times what the last checkpoint took
 SILENCE_SECONDS = 2.0  # after which no flow holds a packet back, so that idling need not be recorded
 
 
@@ -69,9 +69,7 @@ class Loader(Job):
             self._open_block()
         self.journal.add_step(step)
         for packets in play(step, self._table):
-            start = time.thread_time()
             self._add(packets)
-            self._block_end += time.thread_time() - start  # a replay makes no rows
             if self.is_complete or self.is_cancelled:
                 break
         self.steps += 1
