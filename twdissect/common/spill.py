@@ -19,7 +19,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-QUICKEST_LEVEL = 1
+QUICK_LEVEL = -1
 
 
 class SpillError(CaptureError):
@@ -62,7 +62,7 @@ class Spill:
             "PRAGMA cache_size = 64; CREATE TABLE records (number INTEGER PRIMARY KEY, data)"
         )
         self._count = 0
-        self._compressor = zstd.ZstdCompressor(QUICKEST_LEVEL)
+        self._compressor = zstd.ZstdCompressor(QUICK_LEVEL)
         self._lock = threading.Lock()
 
     def __len__(self) -> int:

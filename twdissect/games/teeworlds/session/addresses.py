@@ -89,6 +89,10 @@ def add_request(context: Context, conversation: Conversation, packet: Packet) ->
             book.flood_end = request.time + FLOOD_SECONDS / 8
         for client in oldest:
             del requests[client]
+    elif len(requests) < MOST_KEPT // 8:  # requests that are long past would slow every checkpoint
+        first = next(iter(requests.values()))
+        if request.time - first.time >= SECONDS_TO_ANSWER:
+            del requests[first.client]
 
 
 def is_flood(context: Context, request: Packet) -> bool:
