@@ -83,12 +83,9 @@ class _ViewBesideSaver(Output):
     """The saving goes on after the reader of the view has left."""
 
     def __init__(self, options: ViewOptions, stream: TextIO) -> None:
-        self._view, self._is_terminal, self._has_reader = (
-            open_view(options, stream),
-            options.is_terminal,
-            True,
-        )
+        self._view = open_view(options, stream)
         self.needs = self._view.needs
+        self._is_terminal, self._has_reader = options.is_terminal, True
 
     def start(self, context: Context) -> None:
         self._view.start(context)
