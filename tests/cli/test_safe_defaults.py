@@ -13,9 +13,11 @@ import time
 from subprocess import PIPE
 
 import pytest
+from scapy.layers.inet import TCP
 
 import twdissect
 from tests.support import CAPTURES, COMMAND, ROOT, run, run_apart, run_json
+from tests.support.frames import ethernet, frame, ipv4, pcap
 from twdissect.capture.files import in_time_order
 from twdissect.capture.target import Target
 from twdissect.cli import main
@@ -121,14 +123,14 @@ def test_under_sudo_a_private_file_is_the_users(tmp_path, monkeypatch):
 
 
 @contextlib.contextmanager
-def fed(arguments, folder, **details):
+def fed(arguments, folder, data=None, **details):
     """A command that has begun to read a whole game from a pipe, which stays open."""
     (folder / "tmp").mkdir()
     environment = os.environ | {"TMPDIR": str(folder / "tmp")}
     with subprocess.Popen(
         [*COMMAND, *arguments], stdin=PIPE, stdout=PIPE, stderr=PIPE, cwd=folder, env=environment, **details
     ) as process:
-        process.stdin.write(GAME.read_bytes())
+        process.stdin.write(data or GAME.read_bytes())
         process.stdin.flush()
         while is_unread(process.stdin):
             time.sleep(0.01)
@@ -167,6 +169,13 @@ def test_a_signal_gives_what_the_end_of_the_input_would(tmp_path, monkeypatch, a
     expected = run(*arguments, "-", input=GAME.read_bytes()).stdout_bytes
     assert (printed, files_in(signalled)) == (expected, files_in(ended)) != (b"", {})
     assert [*(signalled / "tmp").iterdir()] == []
+
+
+def test_a_signal_loses_no_packet_that_waits_behind_a_syn(tmp_path):
+    syn = ethernet(ipv4(bytes(TCP(flags="S")), protocol=6))
+    with fed(["read", "--json", "-"], tmp_path, pcap([frame(), syn, frame(), frame()])) as process:
+        process.send_signal(signal.SIGTERM)
+        assert [json.loads(line)["frame"] for line in process.stdout] == [1, 3, 4]
 
 
 def test_under_nohup_a_hang_up_changes_nothing(tmp_path):

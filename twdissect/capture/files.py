@@ -83,11 +83,17 @@ def _fault(source: Source, cause: Exception) -> str:
     return f"{_name(source)}: {reason(cause) if isinstance(cause, OSError) else cause}"
 
 
-def read_files(sources: Iterable[Source], counters: CaptureCounters) -> Iterator[Datagram | Idle]:
-    """Every UDP datagram and TCP segment, with `IDLE` wherever a pipe has nothing more for now."""
-    return without_proxy_headers(
-        _read_each(sources, counters), counters, LIVE_HOLD_SECONDS if CAN_POLL else 0.0
-    )
+def read_files(
+    sources: Iterable[Source],
+    counters: CaptureCounters,
+    until: Callable[[Iterable[Datagram | Idle]], Iterable[Datagram | Idle]] = iter,
+) -> Iterator[Datagram | Idle]:
+    """Every UDP datagram and TCP segment, with `IDLE` wherever a pipe has nothing more for now.
+
+    `until` may end the reading early. What was read by then still comes, also if it was held back.
+    """
+    datagrams = until(_read_each(sources, counters))
+    return without_proxy_headers(datagrams, counters, LIVE_HOLD_SECONDS if CAN_POLL else 0.0)
 
 
 def _read_each(sources: Iterable[Source], counters: CaptureCounters) -> Iterator[Datagram | Idle]:

@@ -26,7 +26,7 @@ class Run:
         """Under a progress bar, unless what the run `prints` meanwhile would disturb that."""
         if not prints or is_output_redirected():
             outputs = [ProgressBar(files), *outputs]
-        source = signals.until_received(read_files(in_time_order(files), self.counters))
+        source = read_files(in_time_order(files), self.counters, signals.until_received)
         self.pipeline.run(source, outputs, most)
 
     def report_no_match(self) -> None:
