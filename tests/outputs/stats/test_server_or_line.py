@@ -179,6 +179,17 @@ def test_a_freeze_of_the_server_is_no_loss(position):
     assert (*connection["loss"].values(), connection["missed_snapshots"]) == (0, 0, 0)
 
 
+@pytest.mark.parametrize("start", [4.3, 4.7, 5.1, 5.5, 5.9])
+@pytest.mark.parametrize("delays", [(0.0, 0.04), (0.04, 0.0)])
+def test_a_client_that_begins_to_read_a_frame_later_or_sooner_has_no_loss(start, delays):
+    class LateGame(SimulatedGame):
+        def receive_snapshot(self, tick):
+            self.at(self.now + delays[self.now > start], super().receive_snapshot, tick)
+
+    [connection] = stats(LateGame(lambda time: 0.018, 0, input_gaps=(0.0535,)).capture)["connections"]
+    assert not connection["loss"]["to_client"] and not connection["missed_snapshots"]
+
+
 class BlockedGame(SimulatedGame):
     def receive_snapshot(self, tick):
         if not 5 < self.now < 10:

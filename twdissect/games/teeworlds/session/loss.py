@@ -34,6 +34,8 @@ JITTER_TICKS: Final = 1.5  # by which the time between two inputs differs from t
 JITTERING_SHARE: Final = 0.1  # of the inputs that come so much sooner, and of those that come so much later
 PUNCTUAL: Final = 0.075  # between two inputs; after a longer time the client may not have read its socket
 MARGIN: Final = 0.008  # beyond the longest that a snapshot has taken to be named
+ADDED_DELAY: Final = 0.025  # of all nearby acks, by which the path or the client has become slower
+NEARBY_INPUTS: Final = 8
 LONGEST_DELAY: Final = 1.0  # that a path may suddenly add
 STEADY_SPREAD: Final = 0.03  # of the times that snapshots take to be named, on a path without jitter
 MOST_PER_CHECK: Final = 4  # snapshots for which one check stands, where jitter leaves few checks
@@ -62,6 +64,7 @@ class SentInput(Sent):
     def __init__(self, tick: int, time: float, ack: int) -> None:
         super().__init__(tick, time)
         self.ack = ack
+        self.age = -1.0  # of the snapshot, if no earlier input has named it
         self.beside = ABSENT  # the newest snapshot's tick when its `input_timing` came
         self.arrival = 0.0  # by the server's clock
 
@@ -133,7 +136,7 @@ class LossWindow(Serializable):
         at = index_of(self.snapshots, sent.ack)
         if at >= 0 and not (named := self.snapshots[at]).is_named:
             named.is_named, time_before = True, self.inputs[-1].time if self.inputs else self.start
-            age = sent.time - named.time
+            age = sent.age = sent.time - named.time
             self.quickest, self.has_named = min(self.quickest, age) if self.has_named else age, True
             self.slowest = max(self.slowest, time_before - named.time)
         self.inputs.append(sent)
@@ -240,7 +243,7 @@ class LossWindow(Serializable):
         """
         slowest, time_before = self.quickest + self.spread + MARGIN, self.inputs[-1].time
         last_named, checked, failed, pending, at = self.inputs[-1].ack, 0, 0, 0, -1
-        for each in self.inputs:
+        for index, each in enumerate(self.inputs):
             is_punctual, time_before = each.time - time_before < PUNCTUAL, each.time
             while at + 1 < len(snapshots) and snapshots[at + 1].time < each.time - slowest:
                 at += 1
@@ -254,10 +257,18 @@ class LossWindow(Serializable):
             is_newest = snapshots[at + 1].time >= each.time - self.quickest + 0.001
             if is_newest or (not self.is_steady and each.ack <= due.tick):
                 checked += 1
-                failed += not (due.is_named or due.missing_parts)
+                failed += not (due.is_named or due.missing_parts or self._is_delayed(index))
         if checked < FEWEST // 2 or not self.unnamed.are_losses(failed) or (pending >= FEWEST and not failed):
             return -1.0
         return failed / max(checked, 0 if self.is_steady else len(snapshots) // MOST_PER_CHECK)
+
+    def _is_delayed(self, index: int) -> bool:
+        """Whether all snapshots take longer just before or after this input, so that none was due yet."""
+        for start in max(0, index - NEARBY_INPUTS), index:
+            ages = [each.age for each in self.inputs[start : start + NEARBY_INPUTS] if each.age >= 0]
+            if 2 * len(ages) > NEARBY_INPUTS and min(ages) > self.quickest + ADDED_DELAY:
+                return True
+        return False
 
 
 def _holes(snapshots: list[SentSnapshot], is_reordered: bool) -> list[int]:
