@@ -6,6 +6,7 @@ from typing import Protocol, Self
 
 from msgspec import Struct
 
+from twdissect.model.notes import DUPLICATE
 from twdissect.model.records import Packet
 
 WHISPER = "whisper"
@@ -133,7 +134,7 @@ class World(Protocol):
 
 def is_duplicate(packet: Packet) -> bool:
     """Whether the capture holds this frame a second time."""
-    return any(note.code == "duplicate" for note in packet.notes)
+    return DUPLICATE.first_in(packet) is not None
 
 
 def server_of(packet: Packet) -> tuple[str | None, int | None]:

@@ -232,8 +232,9 @@ def _message_bytes(packet: Packet) -> bytes:
 
 def _may_be_garbled(message: Message) -> bool:
     """One wrong bit garbles a whole block of the cipher: a login's opcode, and the start of its name."""
-    texts = [str(message.fields.get(label)) for label in text_labels(message.layer) or ()]
-    return message.kind == "CG" and message.cipher is not None and not "".join(texts).isascii()
+    if message.kind != "CG" or message.cipher is None:
+        return False
+    return not all(str(message.fields.get(label)).isascii() for label in text_labels(message.layer) or ())
 
 
 def _plausibility_of(message: Message) -> Plausibility:

@@ -10,7 +10,8 @@ the games differ, the capture must show which one is receiving; if it does not, 
 from typing import Final
 
 from twdissect.common.compiled import Serializable
-from twdissect.engine.conversation import Conversation
+from twdissect.engine.conversation import SENDER, Conversation
+from twdissect.engine.findings import PEER
 from twdissect.fields.field import EndsEarly
 from twdissect.games.teeworlds.codec.packing import unpack_ints
 from twdissect.games.teeworlds.layers.headers import ack_as_064_reads_it
@@ -239,7 +240,7 @@ def _note_out_of_range(packet: Packet, message: Message, field: str, fault: str)
 
 
 def _receiver(packet: Packet) -> str:
-    return packet.direction.removeprefix("to_")
+    return PEER[SENDER[packet.direction]]
 
 
 def _has_invalid_text(packet: Packet, message: Message, peers: Peers) -> bool:
