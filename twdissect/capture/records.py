@@ -37,7 +37,7 @@ class Datagram(PlainRecord):
         self.duplicate_of: int | None = None  # the frame of which this is a second capture
 
     def arguments(self) -> tuple[object, ...]:
-        """That make it again. The browser stores every datagram so, which is quicker than to pickle it."""
+        """The constructor's. The browser stores these, which is quicker than pickling the datagram."""
         return self.frame, self.time, self.src, self.sport, self.dst, self.dport, self.payload, self.length
 
 

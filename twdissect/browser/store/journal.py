@@ -16,9 +16,8 @@ from twdissect.engine.checkpoints import Checkpoints
 from twdissect.engine.table import FlowTable
 from twdissect.model.records import Packet
 
-PLAIN_MARSHAL: Final = (
-    2  # later versions look for repeated objects, as pickle does, which takes twice as long
-)
+# Later versions look for repeated objects, as pickle does, which takes twice as long.
+PLAIN_MARSHAL: Final = 2
 
 # Its datagrams, or None at the end of the capture, and the clock, by which idle flows release their packets.
 Step = tuple[list[Datagram | Idle] | None, float]

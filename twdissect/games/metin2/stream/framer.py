@@ -124,7 +124,7 @@ class Framer(RunConstant):
         found = self._formats.get(opcode)
         if found is None and opcode in self.layers:
             layer = self.layers[opcode]
-            # Else one of the two packets has only moved.
+            # If the old packet still exists, or the new one is a stock packet, an opcode has only moved.
             replaces = layer.replaces in self._lost_names and layer.wire_name not in self._stock_names
             found = self._formats[opcode] = PacketFormat(
                 layer, self.display, layer.replaces if replaces else ""

@@ -80,9 +80,8 @@ class UsualFront:
 
     def __init__(self, layer: type[GamePacket]) -> None:
         self.size = 0  # in which those numbers lie
-        self._numbers: list[
-            tuple[int, int, bytes]
-        ] = []  # each one's first and last byte, and the last's values
+        # Each number's first and last byte, and the usual values of the last.
+        self._numbers: list[tuple[int, int, bytes]] = []
         position = 0
         for field in _leading_fields(layer):
             start, position = position, position + (field.width or 0)

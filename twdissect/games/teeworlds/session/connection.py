@@ -57,9 +57,8 @@ class TeeworldsConnection(Serializable):
         self.icmp_error: IcmpError | None = None  # the first, until a packet has its note
         self._has_icmp_error = False
         self._client_updated = self._server_updated = 0.0  # when the other flows were last told of each
-        self._unanswered: addresses.RecentPacket | None = (
-            None  # the first packet, if no handshake came before
-        )
+        # The first packet, if no handshake came before.
+        self._unanswered: addresses.RecentPacket | None = None
         self._senders = SenderEvidence() if bare is not None and not bare.is_last else None
 
     @property
